@@ -1,0 +1,12 @@
+# What scripts/lint runs. It is apart from environment.yml so that users never download it.
+name: tandem-lint
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - buf=1.66.0
+  - clang-format=22.1.0
+  - clang-tools=22.1.0
+  - mypy=2.3.0
+  - ruff=0.16.9
+  - shellcheck=0.11.0

@@ -1,0 +1,110 @@
+# shellcheck shell=bash disable=SC2154  # root and cache come from common.sh.
+# Creates the pinned conda-forge environments, outside the checkout.
+
+readonly RATTLER_VERSION=0.30.0
+# Written last: a prefix without it is the remains of an interrupted set-up.
+readonly READY_MARKER=.tandem-ready
+
+# Prints the dependencies of an environment file, sorted, without comments or white space.
+package_specs() {
+  sed -n -e 's/#.*//' -e "s/[\"'\r]//g" \
+    -e '/^dependencies:/,/^[a-z]/{s/[[:space:]]//g;s/^-//p}' -- "$1" | LC_ALL=C sort
+}
+
+# Prints where an environment file's packages live. Other packages get another prefix, so checkouts
+# at different commits never disturb each other.
+environment_prefix() {
+  local file=$1 name digest
+  [[ -r $file ]] || fail "cannot read $file"
+  name=$(sed -n 's/^name:[[:space:]]*\([[:alnum:]_-]*\).*/\1/p' -- "$file")
+  # Clusters share one home folder between architectures.
+  digest=$({ package_specs "$file" && echo "$HOSTTYPE"; } | sha256sum)
+  echo "$cache/envs/$name-${digest:0:12}"
+}
+
+# Drops what an activated environment exports, but keeps proxies, certificates and package caches.
+forget_active_environment() {
+  unset "${!CONDA_PREFIX@}" CONDA_DEFAULT_ENV CONDA_SHLVL CONDA_CHANNELS CONDA_SUBDIR \
+    MAMBA_CHANNELS PYTHONHOME PYTHONPATH PYTHONSTARTUP
+  export PYTHONNOUSERSITE=1
+}
+
+# Makes PREFIX's programs the first choice of this shell and its children.
+activate() {
+  forget_active_environment
+  unset LD_LIBRARY_PATH
+  export PATH=$1/bin:$PATH
+}
+
+find_installer() {
+  local tool
+  for tool in micromamba mamba conda; do
+    if type -P "$tool" >/dev/null; then
+      echo "$tool"
+      return
+    fi
+  done
+  python3 -c 'import pip, sys; sys.exit(sys.version_info < (3, 9))' 2>/dev/null ||
+    fail "install micromamba, mamba, conda, or Python 3.9+ with pip, then run this again"
+  echo py-rattler
+}
+
+# install_with_rattler PREFIX SPEC...
+install_with_rattler() {
+  local library=$cache/py-rattler-$RATTLER_VERSION-$HOSTTYPE
+  with_lock "$library.lock" "installing py-rattler" fetch_rattler "$library" || return
+  PYTHONPATH=$library python3 "$root/scripts/lib/rattler_install.py" "$cache/packages" "$@"
+}
+
+fetch_rattler() {
+  local library=$1
+  [[ -e $library/$READY_MARKER ]] && return
+  rm -rf -- "$library"
+  # The user's pip may itself live in the user's site folder.
+  PYTHONNOUSERSITE='' PIP_USER=false PIP_REQUIRE_VIRTUALENV=false python3 -m pip install \
+    --disable-pip-version-check --only-binary :all: --target "$library" \
+    "py-rattler==$RATTLER_VERSION" && touch -- "$library/$READY_MARKER"
+}
+
+# install_packages INSTALLER PREFIX SPEC...
+install_packages() {
+  local installer=$1 prefix=$2
+  shift 2
+  forget_active_environment
+  if [[ $installer == py-rattler ]]; then
+    install_with_rattler "$prefix" "$@"
+    return
+  fi
+  # These overrule the channels, pins and extra packages in the user's condarc.
+  local options=(--override-channels --channel conda-forge --no-pin)
+  if [[ $installer == conda ]]; then options+=(--no-default-packages); fi
+  command "$installer" create --yes --prefix "$prefix" "${options[@]}" "$@"
+}
+
+create_environment() {
+  local file=$1 prefix=$2 installer specs started=$SECONDS
+  # The process that held the lock may have done the work.
+  [[ -e $prefix/$READY_MARKER ]] && return
+  installer=$(find_installer) || exit
+  mapfile -t specs < <(package_specs "$file")
+  ((${#specs[@]})) || fail "$file lists no dependencies"
+  say "installing ${file##*/} with $installer into $prefix (once; it can take a few minutes)"
+  # Downloads survive in the installer's package cache, so starting again only repeats the linking.
+  rm -rf -- "$prefix"
+  if ! run_logged "$prefix.log" install_packages "$installer" "$prefix" "${specs[@]}"; then
+    tail -n 30 -- "$prefix.log" >&2
+    fail "$installer could not install ${file##*/}; the whole log is $prefix.log"
+  fi
+  touch -- "$prefix/$READY_MARKER" || fail "$installer did not create $prefix"
+  say "installed in $((SECONDS - started)) s"
+}
+
+# Sets up the environment file NAME of the checkout, if need be, and prints its prefix.
+ensure_environment() {
+  local file=$root/$1 prefix
+  prefix=$(environment_prefix "$file") || exit
+  if [[ ! -e $prefix/$READY_MARKER ]]; then
+    with_lock "$prefix.lock" "installing $1" create_environment "$file" "$prefix" || exit
+  fi
+  echo "$prefix"
+}
