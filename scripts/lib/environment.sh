@@ -1,7 +1,8 @@
 # shellcheck shell=bash disable=SC2154  # root and cache come from common.sh.
 # Creates the pinned conda-forge environments, outside the checkout.
 
-readonly RATTLER_VERSION=0.30.0
+# The last release for Python 3.9, which is what many clusters have.
+readonly RATTLER_VERSION=0.25.0
 # Written last: a prefix without it is the remains of an interrupted set-up.
 readonly READY_MARKER=.tandem-ready
 
@@ -81,6 +82,17 @@ install_packages() {
   command "$installer" create --yes --prefix "$prefix" "${options[@]}" "$@"
 }
 
+# conda-forge's GCC has the prefix in its spec files unquoted, where a space splits it in two.
+escape_prefix_in_gcc_specs() {
+  local prefix=$1 file text
+  [[ $prefix == *' '* ]] || return 0
+  for file in "$prefix"/lib/gcc/*/*/{specs,conda.specs}; do
+    [[ -f $file ]] || continue
+    text=$(<"$file")
+    printf '%s\n\n' "${text//"$prefix"/"${prefix// /\\ }"}" >"$file" || return
+  done
+}
+
 create_environment() {
   local file=$1 prefix=$2 installer specs started=$SECONDS
   # The process that held the lock may have done the work.
@@ -95,6 +107,7 @@ create_environment() {
     tail -n 30 -- "$prefix.log" >&2
     fail "$installer could not install ${file##*/}; the whole log is $prefix.log"
   fi
+  escape_prefix_in_gcc_specs "$prefix" || fail "cannot write to $prefix"
   touch -- "$prefix/$READY_MARKER" || fail "$installer did not create $prefix"
   say "installed in $((SECONDS - started)) s"
 }
