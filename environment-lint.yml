@@ -5,8 +5,11 @@ channels:
   - nodefaults
 dependencies:
   - buf=1.66.0
+  # The compiler brings the built-in headers, such as stddef.h, that clang-tidy needs.
+  - clang-22=22.1.0
   - clang-format=22.1.0
   - clang-tools=22.1.0
-  - mypy=2.3.0
+  - mypy=1.20.0
+  - python=3.14.8
   - ruff=0.16.9
   - shellcheck=0.11.0

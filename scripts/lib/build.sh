@@ -72,3 +72,9 @@ configure_and_build() {
 
 # build PREFIX DIRECTORY [-DOPTION=VALUE...] [TARGET...]
 build() { with_lock "$2/.lock" "building in $2" configure_and_build "$@"; }
+
+# run_unit_tests DIRECTORY [CTEST_ARGUMENT...]
+run_unit_tests() {
+  ctest --output-on-failure --no-tests=error --timeout 300 --parallel "$(parallel_jobs)" \
+    --test-dir "$@"
+}
