@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# Stands in for a conda tool, cmake or ninja, according to the name it is called by.
+# It is linked to from a copy in the sandbox, beside the files that steer and record it.
+set -eu
+self=$(readlink -f -- "$0")
+state=${self%/*}
+name=${0##*/}
+
+echo "$name $*" >>"$state/calls"
+env >"$state/$name.environment"
+ls -l "/proc/$$/fd" >"$state/$name.descriptors"
+
+value_of() {
+  local option=$1
+  shift
+  while [[ $1 != "$option" ]]; do shift; done
+  echo "$2"
+}
+
+wait_if_held() {
+  if [[ -p $state/$name.hold ]]; then cat -- "$state/$name.hold"; fi
+}
+
+if [[ -e $state/$name.error ]]; then
+  cat -- "$state/$name.error"
+  exit 1
+fi
+
+case $name in
+  cmake)
+    echo "-- Configuring done"
+    : >"$(value_of -B "$@")/build.ninja"
+    rm -rf -- "$(value_of -B "$@")/bin"
+    ;;
+  ninja)
+    build=$(value_of -C "$@")
+    echo "ninja: Entering directory \`$build'"
+    echo "[0/2] Re-checking globbed directories..."
+    if [[ -e $build/bin/tandem ]]; then
+      echo "ninja: no work to do."
+      exit
+    fi
+    for step in {1..50}; do echo "[$step/50] Building"; done
+    wait_if_held
+    mkdir -- "$build/bin"
+    cp -- "$state/program" "$build/bin/tandem"
+    ;;
+  *)
+    prefix=$(value_of --prefix "$@")
+    echo "Downloading packages"
+    # Like the real ones, this refuses a folder that is in the way.
+    mkdir -- "$prefix" "$prefix/bin"
+    wait_if_held
+    ln -s -- "$self" "$prefix/bin/cmake"
+    ln -s -- "$self" "$prefix/bin/ninja"
+    ;;
+esac
