@@ -1,0 +1,1 @@
+"""Runs PyTorch for a tandem worker. proto/tandem/v1/runner.proto is the specification."""

@@ -1,0 +1,66 @@
+"""The one device that a subject runs on."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import torch
+
+from tandem_runner import installation
+from tandem_runner.errors import InfraError, UnsupportedError
+
+TORCH_TYPES = {"cpu": "cpu", "cuda": "cuda", "rocm": "cuda", "xpu": "xpu"}
+
+
+@dataclass(frozen=True)
+class Device:
+    kind: str
+    torch_device: torch.device
+    # Returns once all queued work is done.
+    synchronize: Callable[[], None]
+
+    def require(self, dtype: torch.dtype) -> None:
+        """Raises UnsupportedError unless the device can compute in `dtype`."""
+        api = torch.get_device_module(self.torch_device.type)
+        supported = True
+        with suppress(AttributeError):
+            if dtype == torch.bfloat16:
+                supported = api.is_bf16_supported()
+            elif dtype == torch.float64:
+                supported = api.get_device_properties().has_fp64
+        if not supported:
+            raise UnsupportedError(f"this {self.kind} device cannot compute in {dtype}")
+
+    def settings(self) -> dict[str, str]:
+        """The switches that trade precision for speed."""
+        readers: dict[str, Callable[[], object]] = {
+            "float32_matmul_precision": torch.get_float32_matmul_precision,
+            "deterministic": torch.are_deterministic_algorithms_enabled,
+        }
+        if self.torch_device.type == "cuda":
+            readers["cudnn_tf32"] = lambda: torch.backends.cudnn.allow_tf32
+            readers["cudnn_benchmark"] = lambda: torch.backends.cudnn.benchmark
+        settings = {}
+        for name, read in readers.items():
+            # Reading TF32 the old way raises once a model has set it the new way.
+            with suppress(RuntimeError):
+                settings[name] = str(read()).lower()
+        return settings
+
+
+def open_device(kind: str) -> Device:
+    if kind not in installation.device_kinds():
+        raise UnsupportedError(f"PyTorch {torch.__version__} was not built for {kind} devices")
+    torch_device = torch.device(TORCH_TYPES[kind])
+    if kind == "cpu":
+        # Inductor's pool of Triton compilers would start up, unused, on the cores being timed.
+        os.environ.setdefault("TORCH_WARM_POOL", "0")
+        return Device(kind, torch_device, lambda: None)
+    if not torch.accelerator.is_available():
+        raise InfraError(f"PyTorch finds no {kind} device")
+    # Pays for the device's context, and finds out whether another process has the device.
+    torch.zeros(1, device=torch_device)
+    return Device(kind, torch_device, torch.accelerator.synchronize)

@@ -1,0 +1,86 @@
+"""Turns exceptions into the protocol's Failure."""
+
+from __future__ import annotations
+
+import difflib
+import traceback
+from collections.abc import Iterable, Iterator
+
+import torch
+
+from tandem_runner.channel import Message
+
+MODEL_LIBRARIES = ("timm", "torchvision", "transformers")
+
+_MAX_MESSAGE_CHARACTERS = 4000
+_OUT_OF_MEMORY_TEXTS = (
+    "DefaultCPUAllocator: can't allocate memory",
+    "DefaultCPUAllocator: not enough memory",
+    "std::bad_alloc",
+    "error: out of memory",
+    "CUBLAS_STATUS_ALLOC_FAILED",
+)
+_DEVICE_BUSY_TEXT = "busy or unavailable"
+
+
+class RunnerError(Exception):
+    """A failure whose message says it all."""
+
+    kind = "ERROR_KIND_EXCEPTION"
+
+
+class NotFoundError(RunnerError):
+    kind = "ERROR_KIND_NOT_FOUND"
+
+
+class UnsupportedError(RunnerError):
+    kind = "ERROR_KIND_UNSUPPORTED"
+
+
+class InfraError(RunnerError):
+    kind = "ERROR_KIND_INFRA"
+
+
+def suggest(name: str, known: Iterable[str], prefix: str = "") -> str:
+    """The end of a message about an unknown name: the nearest names, or all if there are few."""
+    by_lower_case = {candidate.lower(): prefix + candidate for candidate in known}
+    if nearest := difflib.get_close_matches(name.lower(), by_lower_case):
+        return f"; did you mean {' or '.join(by_lower_case[match] for match in nearest)}?"
+    if 0 < len(by_lower_case) <= 10:
+        return f"; choose from {', '.join(by_lower_case.values())}"
+    return ""
+
+
+def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        # Dynamo wraps a compiler's exception without chaining it.
+        error = error.__cause__ or getattr(error, "inner_exception", None)
+
+
+def _summary(error: BaseException) -> str:
+    return "".join(traceback.format_exception_only(type(error), error)).strip()
+
+
+def _is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, (MemoryError, torch.OutOfMemoryError)) or any(
+        text in _summary(error) for text in _OUT_OF_MEMORY_TEXTS
+    )
+
+
+def to_failure(error: BaseException) -> Message:
+    kind, message = RunnerError.kind, _summary(error)
+    if isinstance(error, RunnerError):
+        kind, message = error.kind, str(error)
+    elif isinstance(error, ModuleNotFoundError) and error.name in MODEL_LIBRARIES:
+        kind, message = UnsupportedError.kind, f"{error.name} is not installed in this environment"
+    elif isinstance(error, SystemExit):
+        message = f"SystemExit: sys.exit({error.code!r}) was called"
+    elif any(map(_is_out_of_memory, _with_causes(error))):
+        kind = "ERROR_KIND_OUT_OF_MEMORY"
+    device_busy = _DEVICE_BUSY_TEXT in message
+    if len(message) > _MAX_MESSAGE_CHARACTERS:
+        message = message[:_MAX_MESSAGE_CHARACTERS] + "..."
+    return {"kind": kind, "message": message, "device_busy": device_busy}

@@ -1,0 +1,68 @@
+"""`file:PATH:FUNCTION`: a user's function that returns `(module, inputs)`."""
+
+from __future__ import annotations
+
+import ast
+import hashlib
+import importlib
+import inspect
+from collections.abc import Mapping
+
+import torch
+
+from tandem_runner import seeding, user_files
+from tandem_runner.errors import MODEL_LIBRARIES, RunnerError
+from tandem_runner.models.model import BuildRequest, Inputs, Model
+
+
+def preload(name: str) -> None:
+    """Reads the file, without running it, to see which of the slow libraries it imports."""
+    path, _ = user_files.split(name)
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                if alias.name in MODEL_LIBRARIES:
+                    importlib.import_module(alias.name)
+        elif isinstance(node, ast.ImportFrom) and node.module in MODEL_LIBRARIES:
+            library = importlib.import_module(node.module)
+            for alias in node.names:
+                # Transformers imports a class only when it is asked for.
+                getattr(library, alias.name, None)
+
+
+def _unpack(function_name: str, result: object) -> tuple[torch.nn.Module, Inputs]:
+    contract = f"{function_name} must return (module, inputs)"
+    if not isinstance(result, (tuple, list)) or len(result) != 2:
+        raise RunnerError(f"{contract}, not this {type(result).__name__}")
+    module, inputs = result
+    if not isinstance(module, torch.nn.Module):
+        raise RunnerError(f"{contract} with a torch.nn.Module, not a {type(module).__name__}")
+    if isinstance(inputs, (tuple, list)):
+        return module, tuple(inputs)
+    if isinstance(inputs, Mapping):
+        return module, dict(inputs)
+    raise RunnerError(
+        f"{contract} with inputs a tuple of arguments, such as (x,), or a dict of keywords, "
+        f"not a {type(inputs).__name__}"
+    )
+
+
+def _batch_size(parameter: inspect.Parameter, requested: int | None) -> int | None:
+    if requested is not None:
+        return requested
+    if parameter.default is parameter.empty:
+        return 1
+    return parameter.default if type(parameter.default) is int and parameter.default > 0 else None
+
+
+def build(name: str, request: BuildRequest) -> Model:
+    path, function_name = user_files.split(name)
+    function = user_files.find_function(name)
+    parameter = inspect.signature(function).parameters.get("batch_size")
+    batch_size = None if parameter is None else _batch_size(parameter, request.batch_size)
+    # The file may have brought in NumPy, which has a generator of its own.
+    seeding.reseed()
+    result = function() if batch_size is None else function(batch_size=batch_size)
+    module, inputs = _unpack(function_name, result)
+    digest = hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+    return Model(module, inputs, batch_size, {"model_file": digest})

@@ -1,0 +1,97 @@
+"""Random weights for built-in models, such that a wrong answer shows.
+
+As initialised for training, many networks give outputs near zero, or silence whole branches with
+a zero scale, so that almost any result would pass for correct.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from tandem_runner.models.model import BuildRequest
+
+_NEGLIGIBLE = 1e-4
+_INITIALISERS = frozenset(
+    {"uniform_", "normal_", "kaiming_uniform_", "erfinv_", "mul_", "add_", "clamp_"}
+)
+
+
+class _SkipInitialisers(TorchFunctionMode):
+    """Unlike the meta device, this lets constructors compute whatever else they need."""
+
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: Any,
+        args: Sequence[Any] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        kwargs = kwargs or {}
+        target = args[0] if args else kwargs.get("tensor")
+        if isinstance(target, torch.nn.Parameter) and func.__name__ in _INITIALISERS:
+            return target
+        return func(*args, **kwargs)
+
+
+def _wake_parameters(module: torch.nn.Module) -> None:
+    for name, parameter in module.named_parameters():
+        if not parameter.is_floating_point() or parameter.numel() == 0:
+            continue
+        lowest, highest = parameter.aminmax()
+        if max(-float(lowest), float(highest)) > _NEGLIGIBLE:
+            continue
+        if "bias" in name:
+            parameter.normal_(std=0.02)
+        elif parameter.squeeze().ndim > 1:
+            parameter.normal_(std=parameter[0].numel() ** -0.5)
+        else:
+            parameter.uniform_(0.1, 0.3)
+
+
+def _fit_statistics(norm: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
+    """Sets statistics that keep activations near 1.
+
+    True statistics for each channel would make a random network chaotic: it would amplify rounding
+    until no answer in half precision could be told from a wrong one.
+    """
+    mean_square = float(inputs[0].square().mean()) or 1.0
+    norm.get_buffer("running_mean").normal_(std=0.1 * mean_square**0.5)
+    norm.get_buffer("running_var").uniform_(0.8 * mean_square, 1.2 * mean_square)
+
+
+def _fit_batch_norms(module: torch.nn.Module, run: Callable[[], object]) -> None:
+    hooks = [
+        layer.register_forward_pre_hook(_fit_statistics)
+        for layer in module.modules()
+        if layer._buffers.keys() >= {"running_mean", "running_var"}
+        and layer.running_var is not None
+    ]
+    if hooks:
+        run()
+    for hook in hooks:
+        hook.remove()
+
+
+def construct(constructor: Callable[[], torch.nn.Module], request: BuildRequest) -> torch.nn.Module:
+    if not request.needs_weights:
+        with _SkipInitialisers():
+            return constructor()
+    module = constructor().eval()
+    with torch.no_grad():
+        _wake_parameters(module)
+    return module
+
+
+def make_images(
+    module: torch.nn.Module, shape: Sequence[int], request: BuildRequest
+) -> torch.Tensor:
+    """Returns a batch of images, having fitted the module's batch norms to the first."""
+    images = torch.randn(request.batch_size_or(32), *shape)
+    if request.needs_weights:
+        with torch.no_grad():
+            _fit_batch_norms(module, lambda: module(images[:1]))
+    return images

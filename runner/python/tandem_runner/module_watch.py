@@ -1,0 +1,57 @@
+"""Notices what becomes of a module's parameters and buffers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import torch
+
+from tandem_runner import tensors
+from tandem_runner.channel import Message
+
+_MAX_CHANGES = 100
+
+
+@dataclass(frozen=True)
+class _Seen:
+    type_name: str
+    form: str
+    fingerprint: tuple[int, ...] | None
+
+
+def _see(tensor: torch.Tensor) -> _Seen:
+    if not tensors.is_plain(tensor):
+        type_name = type(tensor).__name__
+        is_meta = tensor.is_meta and type(tensor) in (torch.Tensor, torch.nn.Parameter)
+        return _Seen("meta tensor" if is_meta else type_name, "", None)
+    form = f"{tensor.dtype} {list(tensor.shape)} on {tensor.device}".removeprefix("torch.")
+    return _Seen("tensor", form, tensors.fingerprint(tensor))
+
+
+def _change(before: _Seen | None, after: _Seen | None) -> str:
+    if before is None:
+        return "was added"
+    if after is None:
+        return "was removed"
+    if after.type_name != before.type_name:
+        return f"was replaced by a {after.type_name}"
+    if after.form != before.form:
+        return f"was {before.form} and is now {after.form}"
+    return "has other values" if after.fingerprint != before.fingerprint else ""
+
+
+class ModuleWatch:
+    def __init__(self, module: torch.nn.Module) -> None:
+        self._module = module
+        self._before = self._look()
+
+    def _look(self) -> dict[str, _Seen]:
+        return {name: _see(tensor) for name, tensor in tensors.registered(self._module).items()}
+
+    def changes(self) -> list[Message]:
+        after = self._look()
+        return [
+            {"name": name, "change": change}
+            for name in {**self._before, **after}
+            if (change := _change(self._before.get(name), after.get(name)))
+        ][:_MAX_CHANGES]

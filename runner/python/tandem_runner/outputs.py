@@ -1,0 +1,105 @@
+"""Writes a call's outputs where the worker can judge them."""
+
+from __future__ import annotations
+
+import enum
+import hashlib
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
+
+import torch
+
+from tandem_runner import nesting, tensors
+from tandem_runner.channel import Message
+from tandem_runner.errors import InfraError, RunnerError
+
+_MAX_LEAVES = 50_000
+_MAX_TEXT_CHARACTERS = 200
+_READABLE_DTYPES = re.compile(
+    r"torch\.(bool|u?int(8|16|32|64)|bfloat16|float(16|32|64)|complex(64|128))"
+)
+_NUMBER_DTYPES = {
+    bool: torch.bool,
+    int: torch.int64,
+    float: torch.float64,
+    complex: torch.complex128,
+}
+_ADDRESS = re.compile(r"0x[0-9a-f]+")
+
+
+def _leaves(output: object) -> Iterator[tuple[str, object]]:
+    for name, leaf in nesting.leaves("output", output):
+        if isinstance(leaf, torch.Tensor) and leaf.is_nested:
+            yield from nesting.leaves(name, leaf.unbind())
+        else:
+            yield name, leaf
+
+
+def _as_tensor(leaf: object) -> torch.Tensor | None:
+    if isinstance(leaf, torch.Tensor):
+        return leaf
+    # Integers beyond 64 bits and arrays of strings are compared as text.
+    with suppress(OverflowError, RuntimeError, TypeError, ValueError):
+        if type(leaf).__module__ == "numpy":
+            return torch.as_tensor(leaf.copy())  # type: ignore[attr-defined]
+        if type(leaf) in _NUMBER_DTYPES:
+            return torch.tensor(leaf, dtype=_NUMBER_DTYPES[type(leaf)])
+    return None
+
+
+def _readable(name: str, tensor: torch.Tensor) -> torch.Tensor:
+    """A plain tensor in a dtype that the worker knows."""
+    if tensor.is_meta or type(tensor).__name__ == "FakeTensor":
+        raise RunnerError(f"{name} is a meta tensor or a FakeTensor, so it has no values")
+    if tensor.is_quantized:
+        tensor = tensor.dequantize()
+    if not _READABLE_DTYPES.fullmatch(str(tensor.dtype)):
+        tensor = tensor.to(torch.complex64 if tensor.is_complex() else torch.float32)
+    if tensors.is_plain(tensor):
+        return tensor
+    plain = torch.empty(tensor.shape, dtype=tensor.dtype)
+    plain.copy_(tensor)
+    return plain
+
+
+def _text(leaf: object) -> str:
+    if leaf is None or isinstance(leaf, (str, bytes, int, enum.Enum)):
+        return repr(leaf)
+    if isinstance(leaf, (tuple, list, Mapping)):
+        return "(recursive)" if leaf else "(empty)"
+    if isinstance(leaf, (set, frozenset)):
+        return "{" + ", ".join(sorted(map(_text, leaf))) + "}"
+    return _ADDRESS.sub("...", repr(leaf))
+
+
+def _bounded(text: str) -> str:
+    if len(text) <= _MAX_TEXT_CHARACTERS:
+        return text
+    digest = hashlib.sha256(text.encode("utf-8", "backslashreplace")).hexdigest()
+    return f"{text[:_MAX_TEXT_CHARACTERS]}... ({digest[:16]})"
+
+
+def write(path: str, output: object) -> list[Message]:
+    """Returns an Output message for each leaf."""
+    leaves = list(islice(_leaves(output), _MAX_LEAVES + 1))
+    if len(leaves) > _MAX_LEAVES:
+        raise RunnerError(f"the output has over {_MAX_LEAVES} parts; return tensors, not lists")
+    messages = []
+    try:
+        with open(path, "wb") as file:
+            for name, leaf in leaves:
+                message: Message = {"name": _bounded(name)}
+                if (tensor := _as_tensor(leaf)) is None:
+                    message["text"] = _bounded(_text(leaf))
+                else:
+                    tensor = _readable(name, tensor)
+                    message["dtype"] = str(tensor.dtype).removeprefix("torch.")
+                    message["shape"] = list(tensor.shape)
+                    message["offset"] = file.tell()
+                    file.write(tensors.raw_bytes(tensor))
+                messages.append(message)
+    except OSError as error:
+        raise InfraError(f"cannot store the model's outputs: {error}") from error
+    return messages

@@ -1,0 +1,50 @@
+"""What a job's dtype means for its tensors and its calls."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager, nullcontext
+
+import torch
+
+from tandem_runner.devices import Device
+from tandem_runner.errors import UnsupportedError, suggest
+
+_STORED_AS = {
+    "float32": torch.float32,
+    "bfloat16": torch.bfloat16,
+    "float16": torch.float16,
+    "amp": torch.float32,
+}
+_WIDENED = {
+    torch.float16: torch.float64,
+    torch.bfloat16: torch.float64,
+    torch.float32: torch.float64,
+    torch.complex64: torch.complex128,
+}
+
+
+class Precision:
+    def __init__(self, dtype: str, widen: bool, device: Device) -> None:
+        if dtype not in _STORED_AS:
+            raise UnsupportedError(f"there is no dtype {dtype}{suggest(dtype, _STORED_AS)}")
+        self._stored_as = _STORED_AS[dtype]
+        self._widen = widen
+        self._device_type = device.torch_device.type
+        self.autocast_dtype = (
+            torch.get_autocast_dtype(self._device_type) if dtype == "amp" and not widen else None
+        )
+        device.require(torch.float64 if widen else self.autocast_dtype or self._stored_as)
+
+    def round(self, tensor: torch.Tensor) -> torch.Tensor:
+        """The values that every subject of the job starts from."""
+        return tensor.to(self._stored_as) if tensor.dtype == torch.float32 else tensor
+
+    def widen(self, tensor: torch.Tensor) -> torch.Tensor:
+        """Widens in the reference, and does nothing in other subjects."""
+        return tensor.to(_WIDENED.get(tensor.dtype, tensor.dtype)) if self._widen else tensor
+
+    def autocast(self) -> AbstractContextManager[object]:
+        if self.autocast_dtype is None:
+            return nullcontext()
+        # One context spans many calls, so a cache would spare eager the casts that each call owes.
+        return torch.autocast(self._device_type, self.autocast_dtype, cache_enabled=False)

@@ -1,0 +1,80 @@
+"""Makes a freshly forked process fit to run a stranger's code."""
+
+from __future__ import annotations
+
+import ctypes
+import faulthandler
+import fcntl
+import os
+import resource
+import signal
+import socket
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from tandem_runner.channel import Channel
+
+_PR_SET_PDEATHSIG = 1
+# Out of the way of code that assumes that low descriptors are its own.
+_HIGH_DESCRIPTOR = 900
+
+_subject_pid: int | None = None
+
+
+def detach(server_pid: int, output: int) -> None:
+    """Leads a process group, dies with the server, and prints to `output`."""
+    global _subject_pid
+    _subject_pid = os.getpid()
+    os.setpgid(0, 0)
+    with suppress(AttributeError):
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    if os.getppid() != server_pid:
+        os._exit(1)
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(nothing, 0)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    os.close(nothing)
+    os.close(output)
+
+
+def exit_if_forked() -> None:
+    """Ends a child that user code forked and let return, before it answers or writes a file."""
+    if _subject_pid not in (None, os.getpid()):
+        os._exit(0)
+
+
+def _move_high(descriptor: int) -> int:
+    limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, min(_HIGH_DESCRIPTOR, limit - 16))
+    os.close(descriptor)
+    return moved
+
+
+def private_channel(descriptor: int) -> Channel:
+    """A channel that no child inherits, so that the worker sees it close when we die."""
+    channel = Channel(socket.socket(fileno=_move_high(descriptor)))
+    os.register_at_fork(after_in_child=channel.close)
+    return channel
+
+
+def enter_scratch_dir(folder: str) -> None:
+    os.makedirs(folder, exist_ok=True)
+    os.chdir(folder)
+    os.environ["TMPDIR"] = os.environ["PWD"] = folder
+    tempfile.tempdir = None
+    sys.dont_write_bytecode = True
+    os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
+
+
+def report_faults(stacks_file: str) -> None:
+    """Has Python stacks written to standard error on a crash, and to the file on SIGUSR1."""
+    faulthandler.enable(2)
+    if stacks_file:
+        stacks = os.open(stacks_file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o644)
+        faulthandler.register(signal.SIGUSR1, _move_high(stacks))

@@ -1,0 +1,94 @@
+"""Puts back what a call changes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from tandem_runner import tensors
+
+
+class TensorSnapshot:
+    def __init__(self, tensor: torch.Tensor) -> None:
+        self._tensor = tensor
+        # Keeps the shape and strides, which operations such as `unsqueeze_` change.
+        self._view = tensor.detach()
+        # On the host, so that it adds nothing to an accelerator's peak memory.
+        self._values = tensor.detach().to("cpu", copy=True)
+        self._fingerprint = tensors.fingerprint(tensor)
+        self._version = self._current_version()
+
+    def _current_version(self) -> int:
+        return 0 if self._tensor.is_inference() else self._tensor._version
+
+    def was_written(self) -> bool:
+        """Costs nothing, but misses writes that go behind PyTorch's back."""
+        return self._current_version() != self._version
+
+    def differs(self) -> bool:
+        return self._was_reshaped() or tensors.fingerprint(self._tensor) != self._fingerprint
+
+    def _was_reshaped(self) -> bool:
+        tensor, view = self._tensor, self._view
+        return tensor.layout == torch.strided and (
+            tensor.shape != view.shape or tensor.stride() != view.stride()
+        )
+
+    def restore(self) -> None:
+        if self._was_reshaped():
+            self._tensor.data = self._view
+        with torch.inference_mode(self._tensor.is_inference()):
+            tensors.overwrite(self._tensor, self._values)
+        self._version = self._current_version()
+
+
+class InputSnapshot:
+    """Also learns which of the inputs the model writes to."""
+
+    def __init__(self, inputs: list[torch.Tensor]) -> None:
+        self._all = [TensorSnapshot(tensor) for tensor in inputs]
+        self.mutated: list[TensorSnapshot] = []
+
+    def note_mutations(self, *, compare_values: bool) -> None:
+        for snapshot in self._all:
+            if snapshot not in self.mutated and (
+                snapshot.was_written() or (compare_values and snapshot.differs())
+            ):
+                self.mutated.append(snapshot)
+
+    def restore_mutated(self) -> None:
+        for snapshot in self.mutated:
+            snapshot.restore()
+
+    def restore(self) -> None:
+        for snapshot in self._all:
+            if snapshot.was_written() or snapshot.differs():
+                snapshot.restore()
+
+
+class BufferSnapshot:
+    """A module's buffers and tensor attributes, whether it updates them or assigns new ones."""
+
+    def __init__(self, module: torch.nn.Module) -> None:
+        self._bindings: list[tuple[Any, str, torch.Tensor]] = [
+            (members, name, value)
+            for owner in module.modules()
+            for members in (owner._buffers, vars(owner))
+            for name, value in members.items()
+            if isinstance(value, torch.Tensor)
+        ]
+        held = [*module.buffers(), *tensors.attributes(module).values()]
+        self._snapshots = [
+            TensorSnapshot(tensor)
+            for tensor in tensors.distinct(held)
+            if not isinstance(tensor, torch.nn.Parameter)
+        ]
+
+    def restore(self) -> None:
+        for members, name, tensor in self._bindings:
+            if name in members and members[name] is not tensor:
+                members[name] = tensor
+        for snapshot in self._snapshots:
+            if snapshot.differs():
+                snapshot.restore()

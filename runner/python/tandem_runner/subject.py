@@ -1,0 +1,94 @@
+"""A subject: answers the worker's requests for one side of one job."""
+
+from __future__ import annotations
+
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from time import perf_counter
+
+import torch
+
+from tandem_runner import errors, process
+from tandem_runner.channel import Channel, Message
+from tandem_runner.cores import Cores
+from tandem_runner.program import Program
+from tandem_runner.workload import Workload
+
+# PyTorch runs an operation on fewer elements than 32768 on one thread.
+_PARALLEL_ELEMENTS = 1 << 16
+
+
+class Subject:
+    def __init__(self, channel: Channel, cores: Cores) -> None:
+        self._channel = channel
+        self._cores = cores
+        self._workload: Workload | None = None
+        self._program: Program | None = None
+        self._handlers: dict[str, Callable[[Message], Message]] = {
+            "load": self._load,
+            "prepare": self._prepare,
+            "check": self._check,
+            "time": self._time,
+            "inspect": self._inspect,
+        }
+
+    def serve(self) -> None:
+        """Answers until the socket closes, then ends the process."""
+        while (request := self._channel.receive()) is not None:
+            start = perf_counter()
+            reply = self._answer(request)
+            process.exit_if_forked()
+            # The worker may kill us as soon as it has the reply.
+            with suppress(Exception):
+                sys.stdout.flush()
+            self._channel.send({**reply, "busy_seconds": perf_counter() - start})
+        os._exit(0)
+
+    def _answer(self, request: Message) -> Message:
+        try:
+            for name, handler in self._handlers.items():
+                if name in request:
+                    return {name: handler(request[name])}
+            raise errors.InfraError(f"the runner does not know the request {sorted(request)}")
+        except BaseException as error:
+            process.exit_if_forked()
+            with suppress(Exception):
+                traceback.print_exc(file=sys.__stderr__)
+            return {"failure": errors.to_failure(error)}
+
+    def _load(self, request: Message) -> Message:
+        threads = int(request.get("threads", 0)) or len(self._cores)
+        torch.set_num_threads(threads)
+        # Starts OpenMP's threads now, so that it has bound this one before we release it.
+        torch.ones(_PARALLEL_ELEMENTS).exp_()
+        with self._cores.released():
+            self._workload = Workload(request)
+        # The batch decides, whatever the model's file has set.
+        torch.set_num_threads(threads)
+        return self._workload.describe()
+
+    def _prepare(self, request: Message) -> Message:
+        if self._workload is None:
+            raise errors.InfraError("the runner was asked to prepare before it had loaded a model")
+        with self._cores.released():
+            program = Program(self._workload, request.get("backend", {}))
+            reply = program.first_call(request["outputs_file"])
+        self._program = program
+        return reply
+
+    def _prepared(self) -> Program:
+        if self._program is None:
+            raise errors.InfraError("the runner was asked to run before it had prepared a backend")
+        return self._program
+
+    def _check(self, request: Message) -> Message:
+        return self._prepared().check(request["outputs_file"], request.get("vary_inputs", False))
+
+    def _time(self, request: Message) -> Message:
+        return self._prepared().time(int(request.get("calls", 0)))
+
+    def _inspect(self, request: Message) -> Message:
+        return self._prepared().inspect(request.get("measure_memory", False))

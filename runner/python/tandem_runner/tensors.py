@@ -1,0 +1,86 @@
+"""Operations that must work on any tensor that a model may hold."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Iterable
+
+import torch
+
+from tandem_runner import nesting
+
+_MODULE_INTERNALS = frozenset(vars(torch.nn.Module()))
+_SAMPLED_WORDS = 64
+
+
+def is_plain(tensor: torch.Tensor) -> bool:
+    """Whether it has values of its own, unlike FakeTensors, lazy parameters and wrappers."""
+    return type(tensor) in (torch.Tensor, torch.nn.Parameter) and not (
+        tensor.is_meta or tensor.is_nested or tensor.is_quantized
+    )
+
+
+def distinct(tensors: Iterable[torch.Tensor]) -> list[torch.Tensor]:
+    """The plain ones, each once, however often they are tied."""
+    return list({id(tensor): tensor for tensor in tensors if is_plain(tensor)}.values())
+
+
+def registered(module: torch.nn.Module) -> dict[str, torch.Tensor]:
+    """Parameters and buffers, under each of their names."""
+    return {
+        **dict(module.named_parameters(remove_duplicate=False)),
+        **dict(module.named_buffers(remove_duplicate=False)),
+    }
+
+
+def attributes(module: torch.nn.Module) -> dict[str, torch.Tensor]:
+    """The tensors that a module keeps without registering them, alone or in containers."""
+    found = {}
+    for prefix, owner in module.named_modules():
+        for name, value in vars(owner).items():
+            if name not in _MODULE_INTERNALS and isinstance(
+                value, (torch.Tensor, list, tuple, dict)
+            ):
+                found.update(nesting.tensors_in(f"{prefix}.{name}".lstrip("."), value))
+    return found
+
+
+def dense(tensor: torch.Tensor) -> torch.Tensor:
+    """The same values in row-major order, without gaps."""
+    tensor = tensor.detach()
+    if tensor.layout != torch.strided:
+        tensor = tensor.to_dense()
+    return tensor.resolve_conj().resolve_neg().contiguous()
+
+
+def raw_bytes(tensor: torch.Tensor) -> memoryview:
+    """The elements' bytes, without a copy where they are dense and on the host already."""
+    tensor = dense(tensor).cpu()
+    memory = (ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr())
+    # The view keeps `memory` alive, and that must keep the tensor alive.
+    vars(memory)["owner"] = tensor
+    return memoryview(memory)
+
+
+def fingerprint(tensor: torch.Tensor) -> tuple[int, ...]:
+    """Changes when the values do. Unlike a hash, it runs on the device at the speed of memory."""
+    flat = dense(tensor).view(-1)
+    if flat.numel() == 0:
+        return ()
+    octets = flat.as_strided(flat.shape, (1,)).view(torch.uint8)
+    if octets.numel() % 8 or octets.storage_offset() % 8:
+        octets = torch.cat([octets, octets.new_zeros(-octets.numel() % 8)])
+    words = octets.view(torch.int64)
+    # The sum sees one changed element, and the sample sees elements that changed places.
+    return (int(words.sum()), *words[:: words.numel() // _SAMPLED_WORDS + 1].tolist())
+
+
+def overwrite(target: torch.Tensor, source: torch.Tensor) -> None:
+    """Copies values in place, so that whatever shares the target's memory still does."""
+    target = target.detach()
+    if target.layout == torch.strided:
+        # An expanded dimension can be written only once.
+        for dimension, stride in enumerate(target.stride()):
+            if stride == 0 and target.shape[dimension] > 1:
+                target, source = target.narrow(dimension, 0, 1), source.narrow(dimension, 0, 1)
+    target.copy_(source)

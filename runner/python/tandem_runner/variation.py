@@ -1,0 +1,37 @@
+"""Other values for a model's inputs, the same in every subject and every PyTorch version."""
+
+from __future__ import annotations
+
+import torch
+
+from tandem_runner import tensors
+
+_SCALE = 0.75
+
+
+def _reversed(tensor: torch.Tensor) -> torch.Tensor:
+    """Of all permutations, this one keeps triangular masks and symmetric matrices valid."""
+    flat = tensors.dense(tensor).cpu().view(-1)
+    return flat[torch.arange(flat.numel() - 1, -1, -1)].view(tensor.shape)
+
+
+def _is_ascending(tensor: torch.Tensor) -> bool:
+    flat = tensor.flatten().long()
+    return bool((flat[1:] >= flat[:-1]).all())
+
+
+def vary(inputs: list[torch.Tensor], job_dtypes: list[torch.dtype]) -> None:
+    """Changes inputs in place. Rounding to `job_dtypes` gives the reference the same values."""
+    strided = [pair for pair in zip(inputs, job_dtypes) if pair[0].layout == torch.strided]
+    changes = [
+        (tensor, _reversed(tensor).to(dtype) * _SCALE)
+        for tensor, dtype in strided
+        if dtype.is_floating_point or dtype.is_complex
+    ]
+    if not changes:
+        integers = [tensor for tensor, _ in strided]
+        # Ascending integers may be offsets or positions, which are valid only in that order.
+        unordered = [tensor for tensor in integers if not _is_ascending(tensor)]
+        changes = [(tensor, _reversed(tensor)) for tensor in unordered or integers]
+    for tensor, values in changes:
+        tensors.overwrite(tensor, values)
