@@ -77,9 +77,9 @@ def scan_inputs(tools: Path, database: Path, jobs: int) -> dict[Path, list[str]]
         str(tools / "clang-scan-deps"),
         f"-compilation-database={database}",
         "-format=experimental-full",
-        f"-j={jobs}",
+        *("-j", str(jobs)),
     ]
-    scan = subprocess.run(command, check=False, capture_output=True, text=True)
+    scan = subprocess.run(command, check=False, stdout=subprocess.PIPE, text=True)
     return {
         Path(step["input-file"]): step["file-deps"]
         for unit in json.loads(scan.stdout or "{}").get("translation-units", [])
