@@ -29,8 +29,9 @@ fi
 case $name in
   cmake)
     echo "-- Configuring done"
-    : >"$(value_of -B "$@")/build.ninja"
-    rm -rf -- "$(value_of -B "$@")/bin"
+    build=$(value_of -B "$@")
+    : >"$build/build.ninja"
+    rm -rf -- "${build:?}/bin"
     ;;
   ninja)
     build=$(value_of -C "$@")
