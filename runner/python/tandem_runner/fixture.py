@@ -19,7 +19,7 @@ def write(path: str, named: dict[str, torch.Tensor]) -> str:
     digest = hashlib.sha256()
     for name, tensor in named.items():
         digest.update(repr((name, tensor.dtype, tuple(tensor.shape))).encode())
-        digest.update(tensors.raw_bytes(tensor))
+        digest.update(tensors.raw_bytes(tensors.stored_values(tensor)))
     unfinished = f"{path}.{os.getpid()}"
     try:
         with open(unfinished, "wb") as file:

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import functools
 import gc
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from time import perf_counter
 
 from tandem_runner import backends, memory, outputs, process, seeding, timing
 from tandem_runner.channel import Message
-from tandem_runner.compiler import toolchain
+from tandem_runner.compiler import one_off
 from tandem_runner.compiler.activity import CompilerActivity
 from tandem_runner.errors import UnsupportedError
+from tandem_runner.models.model import bind
 from tandem_runner.module_watch import ModuleWatch
 from tandem_runner.snapshots import BufferSnapshot, InputSnapshot
 from tandem_runner.workload import Workload
@@ -26,32 +25,27 @@ class Program:
         """Applies the backend."""
         self._workload = workload
         self._backend = backends.find(backend.get("backend", "eager"))
-        self._backend.warm_up(workload.device.torch_device)
         self._inputs = InputSnapshot(workload.input_tensors)
         self._module_watch = ModuleWatch(workload.module)
         self._activity = CompilerActivity()
         self._first_call_seconds = 0.0
 
-        inputs = workload.inputs
         options = backends.read_options(backend.get("options", {}))
         seeding.reseed()
         with self._charged_to_first_call():
-            function = self._backend.apply(workload.module, inputs, options)
-        if isinstance(inputs, dict):
-            self._call = functools.partial(function, **inputs)
-        else:
-            self._call = functools.partial(function, *inputs)
+            function = self._backend.apply(workload.module, workload.inputs, options)
+        self._call = bind(function, workload.inputs)
         # Only now, since a backend may rightly rewrite buffers, as in folding a batch norm.
         self._buffers = BufferSnapshot(workload.module)
 
     @contextmanager
     def _charged_to_first_call(self) -> Iterator[None]:
         with self._workload.running():
-            start = perf_counter() - toolchain.seconds_spent()
+            start = one_off.charged_clock()
             yield
             process.exit_if_forked()
             self._workload.device.synchronize()
-            self._first_call_seconds += perf_counter() - toolchain.seconds_spent() - start
+            self._first_call_seconds += one_off.charged_clock() - start
 
     def _rewind(self) -> None:
         self._inputs.restore()

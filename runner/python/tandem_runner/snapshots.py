@@ -76,7 +76,7 @@ class BufferSnapshot:
             for owner in module.modules()
             for members in (owner._buffers, vars(owner))
             for name, value in members.items()
-            if isinstance(value, torch.Tensor)
+            if isinstance(value, torch.Tensor) and tensors.is_plain(value)
         ]
         held = [*module.buffers(), *tensors.attributes(module).values()]
         self._snapshots = [
@@ -87,7 +87,8 @@ class BufferSnapshot:
 
     def restore(self) -> None:
         for members, name, tensor in self._bindings:
-            if name in members and members[name] is not tensor:
+            # One of another shape is a cache that has grown, and the module knows its new size.
+            if name in members and getattr(members[name], "shape", None) == tensor.shape:
                 members[name] = tensor
         for snapshot in self._snapshots:
             if snapshot.differs():

@@ -53,6 +53,13 @@ def dense(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.resolve_conj().resolve_neg().contiguous()
 
 
+def stored_values(tensor: torch.Tensor) -> torch.Tensor:
+    """Leaves out the zeros of a sparse tensor, which may be too many for memory."""
+    if tensor.layout == torch.strided or tensor.is_mkldnn:
+        return tensor
+    return tensor.detach().to_sparse().coalesce().values()
+
+
 def raw_bytes(tensor: torch.Tensor) -> memoryview:
     """The elements' bytes, without a copy where they are dense and on the host already."""
     tensor = dense(tensor).cpu()
@@ -64,7 +71,7 @@ def raw_bytes(tensor: torch.Tensor) -> memoryview:
 
 def fingerprint(tensor: torch.Tensor) -> tuple[int, ...]:
     """Changes when the values do. Unlike a hash, it runs on the device at the speed of memory."""
-    flat = dense(tensor).view(-1)
+    flat = dense(stored_values(tensor)).view(-1)
     if flat.numel() == 0:
         return ()
     octets = flat.as_strided(flat.shape, (1,)).view(torch.uint8)

@@ -22,5 +22,3 @@ class Backend:
     must_capture: bool = False
     # Pays one-off costs in the fork server, so it may touch no device and start no thread.
     preload: Callable[[], None] = lambda: None
-    # Pays the remaining ones in the subject, before the clock starts.
-    warm_up: Callable[[torch.device], None] = lambda device: None

@@ -31,4 +31,4 @@ def load(name: str) -> Backend:
             )
         return result
 
-    return Backend(apply, warm_up=startup.warm_up)
+    return Backend(apply)

@@ -34,4 +34,4 @@ def _apply(module: torch.nn.Module, inputs: Inputs, options: Options) -> Callabl
     return torch.compile(module, options=_checked(options) if options else None)
 
 
-BACKEND = Backend(_apply, must_capture=True, preload=startup.preload, warm_up=startup.warm_up)
+BACKEND = Backend(_apply, must_capture=True, preload=startup.preload)

@@ -1,20 +1,31 @@
-"""Pays ahead what torch.compile otherwise pays in its first use, whatever the model."""
+"""Pays in the fork server what torch.compile would pay in its first use, whatever the model."""
 
 from __future__ import annotations
 
 import functools
 import importlib
-import inspect
 from contextlib import suppress
+from typing import Any
 
-import torch
-
-from tandem_runner import installation
+from tandem_runner.compiler import one_off
 
 _MODULES = (
     "torch._dynamo",
+    "torch._dynamo.dce_extra_outputs",
+    "torch._functorch._activation_checkpointing.remat_using_tags_for_fwd_loss_bwd_graph_pass",
+    "torch._functorch._aot_autograd.subclass_codegen",
+    "torch._higher_order_ops.passes.inline_invoke_subgraph",
+    "torch._inductor.bounds",
+    "torch._inductor.choices",
+    "torch._inductor.codegen.memory_planning",
     "torch._inductor.compile_fx",
     "torch._inductor.cpu_vec_isa",
+    "torch._inductor.fx_passes.fuse_attention",
+    "torch._inductor.fx_passes.mkldnn_fusion",
+    "torch._inductor.fx_passes.split_cat",
+    "torch.distributed.tensor.experimental",
+    "torch.export._trace",
+    "torch.fx.experimental.validator",
     "torch.utils.cpp_extension",
     "sympy.physics.units",
     "sympy.tensor.tensor",
@@ -24,38 +35,23 @@ _FUNCTIONS = (
     ("torch._dynamo.backends.registry", "_lazy_import"),
     ("torch._dynamo.trace_rules", "get_torch_obj_rule_map"),
     ("torch._inductor.codecache", "torch_key"),
+    ("torch._inductor.codecache", "triton_key"),
     ("torch._inductor.codegen.common", "init_backend_registration"),
     ("torch._inductor.cpp_builder", "is_gcc"),
 )
-
-
-def _register_patterns(device: torch.device) -> None:
-    for name in ("pre_grad", "joint_graph", "post_grad"):
-        with suppress(Exception):
-            register = importlib.import_module(f"torch._inductor.fx_passes.{name}").lazy_init
-            # Each is remembered by its arguments, so these must be the ones that Inductor passes.
-            if name == "joint_graph" and inspect.signature(register).parameters:
-                register(torch.empty(0, device=device).device)
-            else:
-                register()
+_PATTERN_PASSES = ("pre_grad", "joint_graph", "post_grad")
 
 
 @functools.cache
 def preload() -> None:
-    """The part that is safe before a fork."""
     for module in _MODULES:
         with suppress(Exception):
             importlib.import_module(module)
     for module, function in _FUNCTIONS:
         with suppress(Exception):
             getattr(importlib.import_module(module), function)()
-    # In a build for a GPU, tracing the patterns would open it.
-    if installation.device_kinds() == ["cpu"]:
-        _register_patterns(torch.device("cpu"))
-
-
-def warm_up(device: torch.device) -> None:
-    """The part that needs the device."""
-    _register_patterns(device)
-    with suppress(Exception):
-        importlib.import_module("torch._inductor.codecache").CacheBase.get_system()
+    # Registering patterns starts a thread and opens any GPU, so it has to wait for the subject.
+    for name in _PATTERN_PASSES:
+        with suppress(Exception):
+            passes: Any = importlib.import_module(f"torch._inductor.fx_passes.{name}")
+            passes.lazy_init = one_off.uncharged()(passes.lazy_init)

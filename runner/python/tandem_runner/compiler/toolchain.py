@@ -15,16 +15,10 @@ import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 
 from tandem_runner import installation
-
-_seconds_spent = 0.0
-
-
-def seconds_spent() -> float:
-    return _seconds_spent
+from tandem_runner.compiler import one_off
 
 
 @functools.cache
@@ -40,27 +34,23 @@ def _compiler() -> tuple[str | None, str]:
     return shutil.which(compiler), builder.get_compiler_version_info(compiler)
 
 
+@one_off.uncharged()
 def _once(root: Path, key: Callable[[], object], make: Callable[[Path | None], str]) -> str:
     """Returns what `make` returned here or in another process; an empty answer is not kept.
 
     `make` is given a folder for its files, or None if the cache cannot be used.
     """
-    global _seconds_spent
-    start = perf_counter()
     try:
-        try:
-            identity = (installation.build_id(), _processor_features(), _compiler(), key())
-            entry = root / hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
-            root.mkdir(parents=True, exist_ok=True)
-            lock = entry.with_suffix(".lock").open("w")
-        except Exception:
-            return make(None)
-        with lock:
-            # The kernel releases this lock however its holder dies.
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            return _read_or_make(entry, make)
-    finally:
-        _seconds_spent += perf_counter() - start
+        identity = (installation.build_id(), _processor_features(), _compiler(), key())
+        entry = root / hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
+        root.mkdir(parents=True, exist_ok=True)
+        lock = entry.with_suffix(".lock").open("w")
+    except Exception:
+        return make(None)
+    with lock:
+        # The kernel releases this lock however its holder dies.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return _read_or_make(entry, make)
 
 
 def _read_or_make(entry: Path, make: Callable[[Path], str]) -> str:

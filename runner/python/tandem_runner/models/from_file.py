@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import copy
 import hashlib
 import importlib
 import inspect
@@ -12,7 +13,7 @@ import torch
 
 from tandem_runner import seeding, user_files
 from tandem_runner.errors import MODEL_LIBRARIES, RunnerError
-from tandem_runner.models.model import BuildRequest, Inputs, Model
+from tandem_runner.models.model import BuildRequest, Inputs, Model, bind
 
 
 def preload(name: str) -> None:
@@ -64,5 +65,9 @@ def build(name: str, request: BuildRequest) -> Model:
     seeding.reseed()
     result = function() if batch_size is None else function(batch_size=batch_size)
     module, inputs = _unpack(function_name, result)
+    if any(map(torch.nn.parameter.is_lazy, module.parameters())):
+        # Lazy layers have no weights to share or cast until they have run.
+        with torch.no_grad():
+            bind(module.eval(), copy.deepcopy(inputs))()
     digest = hashlib.sha256(path.read_bytes()).hexdigest()[:16]
     return Model(module, inputs, batch_size, {"model_file": digest})

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import functools
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol, Union
 
@@ -11,6 +12,13 @@ import torch
 from tandem_runner.errors import NotFoundError, suggest
 
 Inputs = Union[tuple[Any, ...], dict[str, Any]]
+
+
+def bind(function: Callable[..., Any], inputs: Inputs) -> Callable[[], Any]:
+    """A call with these inputs that adds no Python frame."""
+    if isinstance(inputs, dict):
+        return functools.partial(function, **inputs)
+    return functools.partial(function, *inputs)
 
 
 @dataclass(frozen=True)

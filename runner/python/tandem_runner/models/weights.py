@@ -6,12 +6,14 @@ a zero scale, so that almost any result would pass for correct.
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
 
+from tandem_runner import tensors
 from tandem_runner.models.model import BuildRequest
 
 _NEGLIGIBLE = 1e-4
@@ -63,17 +65,20 @@ def _fit_statistics(norm: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> 
     norm.get_buffer("running_var").uniform_(0.8 * mean_square, 1.2 * mean_square)
 
 
-def _fit_batch_norms(module: torch.nn.Module, run: Callable[[], object]) -> None:
-    hooks = [
+def _is_batch_norm(layer: torch.nn.Module) -> bool:
+    return all(layer._buffers.get(name) is not None for name in ("running_mean", "running_var"))
+
+
+def _fit_batch_norms(module: torch.nn.Module, images: torch.Tensor) -> None:
+    if not any(map(_is_batch_norm, module.modules())):
+        return
+    # A copy that shares the tensors takes the hooks, and whatever the model caches as it runs.
+    shared = {id(tensor): tensor for tensor in tensors.registered(module).values()}
+    stand_in = copy.deepcopy(module, shared)
+    for layer in filter(_is_batch_norm, stand_in.modules()):
         layer.register_forward_pre_hook(_fit_statistics)
-        for layer in module.modules()
-        if layer._buffers.keys() >= {"running_mean", "running_var"}
-        and layer.running_var is not None
-    ]
-    if hooks:
-        run()
-    for hook in hooks:
-        hook.remove()
+    with torch.no_grad():
+        stand_in(images)
 
 
 def construct(constructor: Callable[[], torch.nn.Module], request: BuildRequest) -> torch.nn.Module:
@@ -92,6 +97,5 @@ def make_images(
     """Returns a batch of images, having fitted the module's batch norms to the first."""
     images = torch.randn(request.batch_size_or(32), *shape)
     if request.needs_weights:
-        with torch.no_grad():
-            _fit_batch_norms(module, lambda: module(images[:1]))
+        _fit_batch_norms(module, images[:1])
     return images

@@ -1,0 +1,24 @@
+"""Keeps count of time spent on the process or the toolchain, which is not the model's to pay."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import perf_counter
+
+_seconds = 0.0
+
+
+def charged_clock() -> float:
+    """A clock that stands still during one-off work."""
+    return perf_counter() - _seconds
+
+
+@contextmanager
+def uncharged() -> Iterator[None]:
+    global _seconds
+    start = charged_clock()
+    try:
+        yield
+    finally:
+        _seconds += charged_clock() - start
