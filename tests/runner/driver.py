@@ -80,7 +80,7 @@ class Server:
         self.connection = Connection()
         descriptor = self.connection.far_end.fileno()
         self.process = subprocess.Popen(
-            ["bash", "-c", f'exec "$@" 3<&{descriptor}', "-", sys.executable, *arguments],
+            ["bash", "-c", f'exec "$@" 3<&{descriptor}-', "-", sys.executable, *arguments],
             pass_fds=[descriptor],
             cwd=folder,
             env={

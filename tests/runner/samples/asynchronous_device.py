@@ -1,0 +1,46 @@
+"""A fork server whose "xpu" only queues work, and does it when it is synchronised."""
+
+import gc
+import time
+
+import torch
+from tandem_runner import __main__, devices, installation
+
+WORK_SECONDS = 0.01
+_queue = []
+
+
+def _synchronize():
+    while _queue:
+        _queue.pop(0)()
+
+
+class _Model(torch.nn.Module):
+    def forward(self):
+        result = torch.zeros(1)
+        torch.accelerator.launch(lambda: (time.sleep(WORK_SECONDS), result.fill_(1)))
+        return result
+
+
+def build():
+    return _Model(), ()
+
+
+def with_backlog(module, inputs):
+    """Queues a long job whenever the collector runs, as it does between samples."""
+
+    def queue_backlog(phase, info):
+        if phase == "stop" and info["generation"] == 1:
+            torch.accelerator.launch(lambda: time.sleep(50 * WORK_SECONDS))
+
+    gc.callbacks.append(queue_backlog)
+    return module
+
+
+if __name__ == "__main__":
+    torch.accelerator.launch = _queue.append
+    torch.accelerator.synchronize = _synchronize
+    torch.accelerator.is_available = lambda: True
+    installation.device_kinds = lambda: ["cpu", "xpu"]
+    devices.TORCH_TYPES["xpu"] = "cpu"
+    __main__.main()

@@ -1,0 +1,160 @@
+"""The fork server, and the process that it makes for each subject."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from driver import HERE, FailureError, Server, Subject, sample, wait_until
+
+LINEAR = sample("models", "linear")
+CORES = os.sched_getaffinity(0)
+needs_two_cores = pytest.mark.skipif(len(CORES) < 2, reason="needs two cores")
+
+
+def threads_of(pid):
+    return [int(name) for name in os.listdir(f"/proc/{pid}/task")]
+
+
+def is_dead(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+def test_hello_describes_the_environment(server):
+    assert "cpu" in server.hello["device_kinds"]
+    assert {"python", "torch"} <= server.hello["versions"].keys()
+    assert server.hello["build_id"]
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [("raise ImportError('broken')", "cannot import PyTorch"), ("__version__ = '2.7.1'", "2.8")],
+)
+def test_hello_says_what_is_wrong_with_pytorch(tmp_path, source, expected):
+    (tmp_path / "library").mkdir()
+    (tmp_path / "library/torch.py").write_text(source)
+    server = Server(tmp_path, python_path=[tmp_path / "library"])
+    assert list(server.hello) == ["failure"]
+    assert expected in server.hello["failure"]
+    assert server.close() == 1
+
+
+def test_server_and_subjects_end_when_the_socket_closes(server, tmp_path):
+    other = Server(tmp_path)
+    assert other.hello["build_id"] == server.hello["build_id"]
+    subject = Subject(other, tmp_path / "subject", LINEAR, "eager")
+    subject.load()
+    assert other.close() == 0
+    wait_until(lambda: is_dead(subject.pid))
+    subject.connection.close()
+
+
+def test_server_imports_libraries_without_starting_a_thread(server, spawn):
+    spawn("timm/test_resnet", "inductor")
+    spawn("huggingface/bert-tiny")
+    assert threads_of(server.process.pid) == [server.process.pid]
+    # Pillow comes with timm.
+    assert "_imaging" in Path(f"/proc/{server.process.pid}/maps").read_text()
+
+
+def test_server_never_runs_a_users_file(spawn, tmp_path):
+    (tmp_path / "model.py").write_text("import os\nopen(__file__ + f'.{os.getpid()}', 'w')")
+    name = f"file:{tmp_path}/model.py:build"
+    subject = spawn(name, name)
+    with pytest.raises(FailureError):
+        subject.load()
+    assert [path.suffix for path in tmp_path.glob("model.py.*")] == [f".{subject.pid}"]
+
+
+def test_subject_is_set_apart(spawn):
+    subject = spawn(sample("faults", "describes_process"))
+    assert os.getpgid(subject.pid) == subject.pid
+    found = subject.start()
+    assert found["output.cwd"] == found["output.temporary"] == repr(str(subject.scratch_dir))
+    assert Path(f"/proc/{subject.pid}/oom_score_adj").read_text() == "1000\n"
+    descriptors = Path(f"/proc/{subject.pid}/fd").iterdir()
+    sockets = [int(path.name) for path in descriptors if "socket:" in os.readlink(path)]
+    assert len(sockets) == 1
+    assert sockets[0] > 100
+    assert not list((HERE / "samples").glob("__pycache__/*"))
+
+
+def test_subject_exits_when_its_socket_closes(spawn):
+    subject = spawn(LINEAR, layout_seed=5)
+    subject.connection.close()
+    assert subject.reap() == 0
+
+
+@needs_two_cores
+def test_two_threads_work_on_two_cores(spawn):
+    subject = spawn(sample("faults", "multiplies"))
+    subject.start(threads=2)
+
+    def nanoseconds_run():
+        return {
+            thread: int(Path(f"/proc/{thread}/schedstat").read_text().split()[0])
+            for thread in threads_of(subject.pid)
+        }
+
+    before = nanoseconds_run()
+    subject.ask("time", calls=20)
+    busy = [thread for thread, after in nanoseconds_run().items() if after > before[thread] + 1e6]
+    first, second = map(os.sched_getaffinity, busy)
+    assert len(first) == len(second) == 1
+    assert first != second
+
+
+@needs_two_cores
+def test_compilers_get_every_core(spawn):
+    found = spawn(sample("faults", "describes_process")).start(threads=2)
+    assert found["output.child_cores"] == [len(CORES)]
+
+
+def test_layout_seed_moves_heap_mappings_and_stack(spawn):
+    model = sample("faults", "gives_addresses")
+    spawn(model).load()
+    layouts = [spawn(model, layout_seed=seed).start() for seed in range(1, 5)]
+    for name, address in layouts[0].items():
+        if address != "None":
+            assert len({layout[name][0] for layout in layouts}) > 2, name
+
+
+def test_printing_never_reaches_the_protocol(spawn):
+    subject = spawn(sample("faults", "prints"))
+    assert subject.start() == {"output": "''"}
+    assert subject.ask("time", calls=2)["seconds"] > 0
+    assert subject.log().count('"printed"') == 6
+
+
+def test_a_forked_child_that_returns_does_not_answer(spawn):
+    subject = spawn(sample("faults", "forks_and_returns"))
+    assert subject.load()["fixture_digest"]
+    assert subject.prepare()["outputs"]
+    assert subject.log() == ""
+
+
+def test_a_surviving_child_does_not_hold_the_socket_open(spawn):
+    subject = spawn(sample("faults", "leaves_child"))
+    with pytest.raises(EOFError):
+        subject.start()
+
+
+def test_a_crash_leaves_its_stack_and_spares_the_server(spawn):
+    subject = spawn(sample("faults", "segfaults"))
+    with pytest.raises(EOFError):
+        subject.start()
+    assert os.WTERMSIG(subject.reap()) == signal.SIGSEGV
+    assert "faults.py" in subject.log()
+    assert spawn(sample("faults", "prints")).start()
+
+
+def test_a_hung_subject_writes_its_stacks_when_asked(spawn):
+    subject = spawn(sample("faults", "hangs"))
+    subject.load()
+    subject.connection.send({"prepare": {"outputs_file": str(subject.outputs_file)}})
+    wait_until((subject.scratch_dir / "hanging").exists)
+    os.kill(subject.pid, signal.SIGUSR1)
+    wait_until(lambda: "_hang_here" in subject.stacks_file.read_text())
