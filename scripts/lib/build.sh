@@ -26,7 +26,8 @@ in_toolchain() {
   local prefix=$1
   shift
   env -i PATH="$prefix/bin:/usr/bin:/bin" HOME="${HOME:-}" TMPDIR="${TMPDIR:-/tmp}" LC_ALL=C \
-    CCACHE_DIR="$cache/ccache" CCACHE_BASEDIR="$root" CCACHE_NOHASHDIR=1 "$@"
+    CCACHE_DIR="$cache/ccache" CCACHE_BASEDIR="$root" CCACHE_NOHASHDIR=1 \
+    CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime "$@"
 }
 
 # Shows the errors in a log, without the steps that went well.

@@ -50,11 +50,19 @@ def gcc_header_options(compiler: str) -> list[str]:
     return options
 
 
+def without_pch(options: list[str]) -> list[str]:
+    """Clang cannot read GCC's precompiled headers, and they would hide a missing #include."""
+    if "-include" in options:
+        index = options.index("-include")
+        options = options[:index] + options[index + 2 :]
+    return [option for option in options if option != "-fpch-preprocess"]
+
+
 def load_units(build: Path, clang: Path) -> dict[Path, Unit]:
     units = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         compiler, *options = shlex.split(entry["command"])
-        kept = [option for option in options if not option.startswith("-W")]
+        kept = [option for option in without_pch(options) if not option.startswith("-W")]
         arguments = [str(clang), "--driver-mode=g++", *kept, *CLANG_WARNINGS]
         source = Path(entry["file"])
         units[source] = Unit(source, entry["directory"], arguments + gcc_header_options(compiler))

@@ -1,0 +1,117 @@
+#include "base/files.h"
+
+#include <fcntl.h>
+#include <pwd.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "base/ids.h"
+#include "base/process.h"
+
+namespace tandem {
+namespace {
+
+absl::Status FileError(std::string_view action, const fs::path& path) {
+  return absl::ErrnoToStatus(errno, absl::StrCat("cannot ", action, " ", path.string()));
+}
+
+absl::StatusOr<Fd> CreateWith(const fs::path& path, std::string_view content) {
+  ABSL_RETURN_IF_ERROR(MakeFolders(path.parent_path()));
+  Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644));
+  if (!file.valid() || !WriteAll(file.get(), content).ok()) return FileError("write", path);
+  return file;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> ReadFile(const fs::path& path, size_t max_bytes) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file.valid()) return FileError("read", path);
+  std::string content;
+  std::array<char, 16384> buffer;
+  while (content.size() <= max_bytes) {
+    const ssize_t count = TEMP_FAILURE_RETRY(read(file.get(), buffer.data(), buffer.size()));
+    if (count < 0) return FileError("read", path);
+    if (count == 0) return content;
+    content.append(buffer.data(), count);
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat(path.string(), " is larger than the limit of ", max_bytes >> 20, " MiB"));
+}
+
+absl::Status WriteFile(const fs::path& path, std::string_view content) {
+  return CreateWith(path, content).status();
+}
+
+absl::Status WriteFileDurably(const fs::path& path, std::string_view content) {
+  const fs::path draft = path.string() + ".draft";
+  ABSL_ASSIGN_OR_RETURN(const Fd file, CreateWith(draft, content));
+  if (fsync(file.get()) != 0 || rename(draft.c_str(), path.c_str()) != 0) {
+    return FileError("write", path);
+  }
+  const Fd folder(open(path.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!folder.valid() || fsync(folder.get()) != 0) return FileError("sync", path.parent_path());
+  return absl::OkStatus();
+}
+
+absl::Status MakeFolders(const fs::path& path) {
+  std::error_code error;
+  if (!path.empty()) fs::create_directories(path, error);
+  return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot create ", path.string()));
+}
+
+absl::Status CreateFolderOnce(const fs::path& folder,
+                              absl::FunctionRef<absl::Status(const fs::path& draft)> fill) {
+  if (Exists(folder)) return absl::OkStatus();
+  const ScopedFolder draft(absl::StrCat(folder.string(), ".draft-", RandomId(8)));
+  ABSL_RETURN_IF_ERROR(MakeFolders(draft.path()));
+  ABSL_RETURN_IF_ERROR(fill(draft.path()));
+  if (rename(draft.path().c_str(), folder.c_str()) == 0 || errno == ENOTEMPTY || errno == EEXIST) {
+    return absl::OkStatus();
+  }
+  return FileError("create", folder);
+}
+
+void RemoveTree(const fs::path& path) {
+  std::error_code ignored;
+  fs::remove_all(path, ignored);
+}
+
+bool Exists(const fs::path& path) { return access(path.c_str(), F_OK) == 0; }
+
+std::vector<fs::path> ListFolder(const fs::path& folder) {
+  std::vector<fs::path> paths;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::end(entry);
+       entry.increment(error)) {
+    paths.push_back(entry->path());
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
+
+absl::StatusOr<std::optional<Fd>> TryLockFile(const fs::path& path) {
+  Fd file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0644));
+  if (!file.valid()) return FileError("open", path);
+  if (flock(file.get(), LOCK_EX | LOCK_NB) == 0) return file;
+  if (errno == EWOULDBLOCK) return std::nullopt;
+  return FileError("lock", path);
+}
+
+fs::path UserFolder(const char* variable, const fs::path& default_below_home) {
+  if (const std::string base = GetEnv(variable); !base.empty()) return fs::path(base) / "tandem";
+  fs::path home = GetEnv("HOME");
+  if (home.empty()) {
+    const passwd* user = getpwuid(getuid());
+    home = user != nullptr ? user->pw_dir : "/";
+  }
+  return home / default_below_home / "tandem";
+}
+
+}  // namespace tandem

@@ -1,0 +1,9 @@
+add_library(tandem_core
+  accuracy.cc batch_file.cc batch_rules.cc elements.cc file_reference.cc job_id.cc matrix.cc
+  placement.cc speedup.cc statistics.cc text.cc timing_guards.cc vocabulary.cc)
+target_include_directories(tandem_core SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
+target_link_libraries(tandem_core
+  PUBLIC tandem_messages absl::status absl::status_macros absl::statusor absl::str_format
+         absl::strings
+  PRIVATE yaml-cpp::yaml-cpp)
+target_precompile_headers(tandem_core REUSE_FROM common_headers)

@@ -1,0 +1,183 @@
+#include "core/batch_rules.h"
+
+#include <algorithm>
+#include <set>
+#include <string>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "core/file_reference.h"
+#include "core/text.h"
+#include "core/vocabulary.h"
+
+namespace tandem {
+namespace {
+
+constexpr size_t kMaxNameBytes = 512;
+constexpr size_t kMaxOptionsBytes = 8192;
+constexpr double kMaxSeconds = 30 * 24 * 3600;
+constexpr int kMaxThreads = 4096;
+
+using WordParser = absl::StatusOr<std::string> (*)(std::string_view);
+
+absl::Status FieldError(std::string_view path, std::string_view message) {
+  return absl::InvalidArgumentError(absl::StrCat(path, ": ", message));
+}
+
+std::string Item(std::string_view list, int index) { return absl::StrCat(list, "[", index, "]"); }
+
+absl::Status CheckModelOrBackend(std::string_view path, const std::string& name) {
+  if (name.empty()) return FieldError(path, "is empty");
+  if (name.starts_with(kFilePrefix) && !FileReference::Parse(name)) {
+    return FieldError(path, "write a file as file:PATH:FUNCTION");
+  }
+  return CheckText(path, name);
+}
+
+absl::Status CheckRange(std::string_view path, bool present, double value, double most) {
+  if (!present || (value > 0 && value <= most)) return absl::OkStatus();
+  return FieldError(path,
+                    absl::StrFormat("must be above 0 and at most %.10g, not %g", most, value));
+}
+
+absl::Status NormalizeWord(std::string_view path, WordParser parse, std::string& word) {
+  absl::StatusOr<std::string> proper = parse(word);
+  if (!proper.ok()) return FieldError(path, proper.status().message());
+  word = *std::move(proper);
+  return absl::OkStatus();
+}
+
+template <typename List>
+absl::Status CheckNoRepeats(std::string_view path, const List& list) {
+  std::set<typename List::value_type> seen;
+  for (int i = 0; i < static_cast<int>(list.size()); ++i) {
+    if (!seen.insert(list[i]).second) {
+      return FieldError(Item(path, i), absl::StrCat("'", list[i], "' is listed twice"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status NormalizeWords(std::string_view path, WordParser parse,
+                            google::protobuf::RepeatedPtrField<std::string>& words) {
+  for (int i = 0; i < words.size(); ++i) {
+    ABSL_RETURN_IF_ERROR(NormalizeWord(Item(path, i), parse, words[i]));
+  }
+  return CheckNoRepeats(path, words);
+}
+
+absl::Status NormalizeBackends(v1::BatchSpec& spec) {
+  if (spec.backends().empty()) spec.add_backends()->set_backend("inductor");
+  std::set<std::string> names;
+  for (int i = 0; i < spec.backends_size(); ++i) {
+    const std::string path = Item("backends", i);
+    v1::Backend& backend = *spec.mutable_backends(i);
+    if (backend.backend().empty()) return FieldError(path, "needs the key 'backend'");
+    ABSL_RETURN_IF_ERROR(CheckModelOrBackend(path, backend.backend()));
+    if (backend.name().empty()) backend.set_name(backend.backend());
+    ABSL_RETURN_IF_ERROR(CheckText(path + ".name", backend.name()));
+    if (backend.options().ByteSizeLong() > kMaxOptionsBytes) {
+      return FieldError(path + ".options", absl::StrCat("exceed ", kMaxOptionsBytes, " bytes"));
+    }
+    if (!names.insert(backend.name()).second) {
+      return FieldError(path, absl::StrCat("'", backend.name(),
+                                           "' is listed twice; give each variant its own 'name'"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckBaseline(const v1::Baseline& baseline) {
+  if (!baseline.backend().empty()) {
+    ABSL_RETURN_IF_ERROR(CheckModelOrBackend("baseline.backend", baseline.backend()));
+  }
+  if (!baseline.environment().empty() && !baseline.commit().empty()) {
+    return FieldError("baseline", "takes 'environment' or 'commit', not both");
+  }
+  ABSL_RETURN_IF_ERROR(CheckText("baseline.environment", baseline.environment()));
+  return CheckText("baseline.commit", baseline.commit());
+}
+
+absl::Status NormalizeOverride(const std::string& path, v1::Override& override) {
+  const auto normalize = [&](std::string_view key, WordParser parse, std::string& glob) {
+    if (glob.empty() || glob.find_first_of("*?") != std::string::npos) return absl::OkStatus();
+    return NormalizeWord(absl::StrCat(path, ".match.", key), parse, glob);
+  };
+  v1::Override::Match& match = *override.mutable_match();
+  ABSL_RETURN_IF_ERROR(normalize("dtype", ParseDtype, *match.mutable_dtype()));
+  ABSL_RETURN_IF_ERROR(normalize("mode", ParseMode, *match.mutable_mode()));
+  ABSL_RETURN_IF_ERROR(normalize("device", ParseDevice, *match.mutable_device()));
+  if (override.has_tolerance() && !(override.tolerance() >= 0 && override.tolerance() <= 1)) {
+    return FieldError(path + ".tolerance", "must be from 0 to 1");
+  }
+  return CheckRange(path + ".timeout_seconds", override.has_timeout_seconds(),
+                    override.timeout_seconds(), kMaxSeconds);
+}
+
+absl::Status CheckNumbers(const v1::BatchSpec& spec) {
+  for (int i = 0; i < spec.batch_size_size(); ++i) {
+    ABSL_RETURN_IF_ERROR(CheckRange(Item("batch_size", i), true, spec.batch_size(i), INT32_MAX));
+  }
+  ABSL_RETURN_IF_ERROR(CheckNoRepeats("batch_size", spec.batch_size()));
+  ABSL_RETURN_IF_ERROR(CheckRange("threads", spec.has_threads(), spec.threads(), kMaxThreads));
+  ABSL_RETURN_IF_ERROR(CheckRange("precision", spec.has_precision(), spec.precision(), 1));
+  ABSL_RETURN_IF_ERROR(
+      CheckRange("max_seconds", spec.has_max_seconds(), spec.max_seconds(), kMaxSeconds));
+  ABSL_RETURN_IF_ERROR(CheckRange("timeout_seconds", spec.has_timeout_seconds(),
+                                  spec.timeout_seconds(), kMaxSeconds));
+  ABSL_RETURN_IF_ERROR(CheckRange("queue_timeout_seconds", spec.has_queue_timeout_seconds(),
+                                  spec.queue_timeout_seconds(), kMaxSeconds));
+  ABSL_RETURN_IF_ERROR(CheckRange("repeats", spec.has_repeats(), spec.repeats(), kMaxJobsInBatch));
+  return CheckRange("memory_limit_mb", spec.has_memory_limit_mb(), spec.memory_limit_mb(),
+                    INT32_MAX);
+}
+
+absl::Status CheckMatrixSize(const v1::BatchSpec& spec) {
+  double jobs = std::max(spec.repeats(), 1U);
+  for (const int size : {spec.models_size(), spec.backends_size(), spec.dtypes_size(),
+                         spec.modes_size(), spec.devices_size(), spec.batch_size_size()}) {
+    jobs *= std::max(size, 1);
+  }
+  if (jobs <= kMaxJobsInBatch) return absl::OkStatus();
+  return FieldError("models", absl::StrFormat("the matrix has %.0f jobs, and the limit is %d", jobs,
+                                              kMaxJobsInBatch));
+}
+
+}  // namespace
+
+absl::Status CheckText(std::string_view path, const std::string& text) {
+  if (text.size() > kMaxNameBytes) {
+    return FieldError(path, absl::StrCat("is longer than ", kMaxNameBytes, " bytes"));
+  }
+  if (Printable(text) != text) return FieldError(path, "must be one line of UTF-8 text");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::BatchSpec> NormalizeBatch(v1::BatchSpec spec) {
+  if (spec.models().empty()) return FieldError("models", "a batch needs at least one model");
+  for (int i = 0; i < spec.models_size(); ++i) {
+    ABSL_RETURN_IF_ERROR(CheckModelOrBackend(Item("models", i), spec.models(i)));
+  }
+  ABSL_RETURN_IF_ERROR(CheckNoRepeats("models", spec.models()));
+  ABSL_RETURN_IF_ERROR(NormalizeBackends(spec));
+  if (spec.modes().empty()) spec.add_modes("inference");
+  ABSL_RETURN_IF_ERROR(NormalizeWords("dtypes", ParseDtype, *spec.mutable_dtypes()));
+  ABSL_RETURN_IF_ERROR(NormalizeWords("modes", ParseMode, *spec.mutable_modes()));
+  ABSL_RETURN_IF_ERROR(NormalizeWords("devices", ParseDevice, *spec.mutable_devices()));
+  ABSL_RETURN_IF_ERROR(CheckText("name", spec.name()));
+  ABSL_RETURN_IF_ERROR(CheckText("environment", spec.environment()));
+  ABSL_RETURN_IF_ERROR(CheckBaseline(spec.baseline()));
+  if (spec.calibration() && !spec.baseline().backend().empty()) {
+    return FieldError("baseline.backend", "a calibration compares each backend with itself");
+  }
+  ABSL_RETURN_IF_ERROR(CheckNumbers(spec));
+  for (int i = 0; i < spec.overrides_size(); ++i) {
+    ABSL_RETURN_IF_ERROR(NormalizeOverride(Item("overrides", i), *spec.mutable_overrides(i)));
+  }
+  ABSL_RETURN_IF_ERROR(CheckMatrixSize(spec));
+  return spec;
+}
+
+}  // namespace tandem

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "tandem/v1/batch.pb.h"
+
+namespace tandem {
+
+inline constexpr int kMaxJobsInBatch = 100'000;
+
+// Checks a batch's values, and returns it with its words spelt properly and its backends named. An
+// error starts with the path of the field at fault, as in "dtypes[1]: unknown dtype".
+//
+// Names of models and backends are not checked: only the environment under test knows those.
+absl::StatusOr<v1::BatchSpec> NormalizeBatch(v1::BatchSpec spec);
+
+// Checks that a name or label is one short line.
+absl::Status CheckText(std::string_view path, const std::string& text);
+
+}  // namespace tandem

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "tandem/v1/batch.pb.h"
+#include "tandem/v1/job.pb.h"
+
+namespace tandem {
+
+// The jobs of a batch that has passed NormalizeBatch, in the order in which they run.
+std::vector<v1::JobSpec> ExpandMatrix(const v1::BatchSpec& batch);
+
+// Fills in all that was left open until the job's device was known, and applies its overrides.
+v1::JobSpec SettleJob(v1::JobSpec job, const v1::Device& device);
+
+}  // namespace tandem

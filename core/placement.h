@@ -1,0 +1,35 @@
+// Which workers can run which jobs.
+
+#pragma once
+
+#include <compare>
+#include <string>
+#include <vector>
+
+#include "tandem/v1/job.pb.h"
+
+namespace tandem {
+
+// What a job needs of its worker. Jobs with equal needs queue together.
+struct Needs {
+  std::string batch_id;
+  std::string device;
+  std::string mode;
+  std::string candidate_environment;
+  std::string baseline_environment;
+  std::string baseline_commit;
+
+  static Needs Of(const std::string& batch_id, const v1::JobSpec& job);
+
+  auto operator<=>(const Needs&) const = default;
+};
+
+// `wanted` is a kind or a model of device, or empty for any.
+bool DeviceMatches(const std::string& wanted, const v1::Device& device);
+
+bool CanRun(const v1::Worker& worker, const Needs& needs);
+
+// Why none of these workers can run such a job; empty if one can.
+std::string WhyNoneCanRun(std::vector<const v1::Worker*> workers, const Needs& needs);
+
+}  // namespace tandem

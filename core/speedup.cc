@@ -1,0 +1,160 @@
+#include "core/speedup.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tandem {
+namespace {
+
+// Above the 95% that we promise, because stopping as soon as an interval is narrow favours the
+// intervals that are narrow by luck. A simulation in the tests checks that this makes up for it.
+constexpr double kNominalConfidence = 0.97;
+
+// Fewer pairs than this say too little about how processes differ ...
+constexpr int kMinPairs = 5;
+// ... so a pair is then assumed to be off by this much, however many rounds it has.
+constexpr double kAssumedPairBias = 0.01;
+// Sides that do not take turns also differ by whatever the machine did in between.
+constexpr double kAssumedSequentialBias = 0.05;
+
+constexpr double kSinglePairPrecision = 0.03;
+constexpr int kMaxPairs = 200;
+constexpr int kMinRounds = 6;
+constexpr int kMinRoundsToStopEarly = 12;
+constexpr int kMaxRounds = 400;
+constexpr double kMinPairSeconds = 0.4;
+constexpr double kSampleSeconds = 0.01;
+
+std::vector<double> Logs(std::vector<double> values) {
+  for (double& value : values) value = std::log(value);
+  return values;
+}
+
+Location LogSpeedup(const v1::PairSamples& pair, bool sequential) {
+  std::vector<double> baseline = Logs(SecondsOf(pair, Side::kBaseline));
+  const std::vector<double> candidate = Logs(SecondsOf(pair, Side::kCandidate));
+  if (sequential) {
+    const Location above = HodgesLehmann(baseline);
+    const Location below = HodgesLehmann(candidate);
+    return {above.value - below.value, above.variance + below.variance};
+  }
+  for (size_t i = 0; i < baseline.size(); ++i) baseline[i] -= candidate[i];
+  return HodgesLehmann(baseline);
+}
+
+}  // namespace
+
+void SpeedupEstimator::Add(const v1::PairSamples& pair) {
+  const Location location = LogSpeedup(pair, sequential_);
+  log_speedups_.push_back(location.value);
+  variances_.push_back(location.variance);
+  rounds_ += pair.baseline_seconds_size();
+}
+
+bool SpeedupEstimator::HasEnoughPairs() const { return pairs() >= kMinPairs; }
+
+double SpeedupEstimator::LogHalfWidth() const {
+  // Pairs cannot truly agree better than their own rounds allow.
+  double least_variance = Mean(variances_);
+  int degrees_of_freedom = pairs() - 1;
+  if (!HasEnoughPairs()) {
+    least_variance += std::pow(sequential_ ? kAssumedSequentialBias : kAssumedPairBias, 2);
+    degrees_of_freedom = std::max(rounds_ - pairs(), 1);
+  }
+  const double variance = std::max(Variance(log_speedups_), least_variance);
+  return StudentT(kNominalConfidence, degrees_of_freedom) * std::sqrt(variance / pairs());
+}
+
+v1::Estimate SpeedupEstimator::Estimate() const {
+  const double centre = Mean(log_speedups_);
+  const double half_width = LogHalfWidth();
+  v1::Estimate estimate;
+  estimate.set_value(std::exp(centre));
+  estimate.set_low(std::exp(centre - half_width));
+  estimate.set_high(std::exp(centre + half_width));
+  return estimate;
+}
+
+double SpeedupEstimator::RelativeHalfWidth() const { return std::sinh(LogHalfWidth()); }
+
+StoppingRule::StoppingRule(double precision, double max_seconds, bool sequential)
+    : precision_(precision),
+      max_seconds_(max_seconds),
+      sequential_(sequential),
+      single_pair_(!sequential && precision >= kSinglePairPrecision),
+      estimator_(sequential) {}
+
+bool StoppingRule::PairIsDone(const v1::PairSamples& pair, double seconds,
+                              double setup_seconds) const {
+  const int rounds = pair.candidate_first_size();
+  // An even number, so that each side has gone first equally often.
+  if (rounds < kMinRounds || rounds % 2 != 0) return false;
+  if (rounds >= kMaxRounds || seconds_ + seconds >= max_seconds_) return true;
+  if (single_pair_) {
+    SpeedupEstimator with_this_pair = estimator_;
+    with_this_pair.Add(pair);
+    return rounds >= kMinRoundsToStopEarly && with_this_pair.RelativeHalfWidth() <= precision_;
+  }
+  // Rounds average out noise and pairs average out bias, so spend about as much on each; but leave
+  // room in the budget for enough pairs.
+  return seconds >=
+         std::min(std::max(setup_seconds, kMinPairSeconds), max_seconds_ / (kMinPairs + 1));
+}
+
+void StoppingRule::AddPair(const v1::PairSamples& pair, double seconds) {
+  estimator_.Add(pair);
+  seconds_ += seconds;
+}
+
+bool StoppingRule::PrecisionReached() const {
+  return (single_pair_ ? estimator_.pairs() > 0 : estimator_.HasEnoughPairs()) &&
+         estimator_.RelativeHalfWidth() <= precision_;
+}
+
+bool StoppingRule::JobIsDone() const {
+  return seconds_ >= max_seconds_ || estimator_.pairs() >= kMaxPairs || PrecisionReached();
+}
+
+v1::Timing StoppingRule::Summary() const {
+  v1::Timing timing;
+  timing.set_pairs(estimator_.pairs());
+  timing.set_rounds(estimator_.rounds());
+  timing.set_seconds(seconds_);
+  timing.set_precision_reached(PrecisionReached());
+  timing.set_sequential(sequential_);
+  return timing;
+}
+
+bool IsSteady(std::span<const double> seconds) {
+  constexpr size_t kRecent = 2;
+  constexpr double kStillFalling = 0.98;
+  if (seconds.size() <= kRecent) return false;
+  return std::ranges::min(seconds.last(kRecent)) >=
+         kStillFalling * std::ranges::min(seconds.first(seconds.size() - kRecent));
+}
+
+uint32_t CallsPerSample(double seconds_per_call) {
+  constexpr double kMaxCalls = 100'000;
+  return static_cast<uint32_t>(
+      std::clamp(std::round(kSampleSeconds / seconds_per_call), 1.0, kMaxCalls));
+}
+
+std::vector<double> SecondsOf(const v1::PairSamples& pair, Side side) {
+  const auto& seconds =
+      side == Side::kBaseline ? pair.baseline_seconds() : pair.candidate_seconds();
+  return {seconds.begin(), seconds.end()};
+}
+
+v1::Latency LatencyOf(std::span<const v1::PairSamples> pairs, Side side) {
+  std::vector<double> milliseconds;
+  for (const v1::PairSamples& pair : pairs) {
+    for (const double seconds : SecondsOf(pair, side)) milliseconds.push_back(seconds * 1000);
+  }
+  v1::Latency latency;
+  latency.set_median(Median(milliseconds));
+  latency.set_p90(Quantile(milliseconds, 0.9));
+  latency.set_p99(Quantile(milliseconds, 0.99));
+  return latency;
+}
+
+}  // namespace tandem

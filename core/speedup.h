@@ -1,0 +1,82 @@
+// From raw timings to a speedup and its interval, and the rules for when to stop taking them.
+// docs/method.md gives the reasoning.
+
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "core/statistics.h"
+#include "tandem/v1/result.pb.h"
+
+namespace tandem {
+
+// Collects the pairs of one job.
+class SpeedupEstimator {
+ public:
+  // `sequential`: the sides ran one after the other, so their rounds are not paired.
+  explicit SpeedupEstimator(bool sequential) : sequential_(sequential) {}
+
+  void Add(const v1::PairSamples& pair);
+
+  // Needs at least one pair.
+  v1::Estimate Estimate() const;
+  double RelativeHalfWidth() const;
+
+  int pairs() const { return static_cast<int>(log_speedups_.size()); }
+  int rounds() const { return rounds_; }
+
+  // Whether the differences between processes were measured, rather than assumed.
+  bool HasEnoughPairs() const;
+
+ private:
+  double LogHalfWidth() const;
+
+  bool sequential_;
+  std::vector<double> log_speedups_;
+  std::vector<double> variances_;
+  int rounds_ = 0;
+};
+
+// Decides how long to time each pair, and how many pairs to time.
+class StoppingRule {
+ public:
+  StoppingRule(double precision, double max_seconds, bool sequential);
+
+  // `seconds` is this pair's timing so far, and `setup_seconds` what a fresh pair costs.
+  bool PairIsDone(const v1::PairSamples& pair, double seconds, double setup_seconds) const;
+
+  void AddPair(const v1::PairSamples& pair, double seconds);
+
+  bool PrecisionReached() const;
+  bool JobIsDone() const;
+
+  const SpeedupEstimator& estimator() const { return estimator_; }
+  v1::Timing Summary() const;
+
+ private:
+  double precision_;
+  double max_seconds_;
+  bool sequential_;
+  bool single_pair_;
+  SpeedupEstimator estimator_;
+  double seconds_ = 0;
+};
+
+// Whether these times for one call, oldest first, have stopped falling.
+bool IsSteady(std::span<const double> seconds);
+
+// Enough calls that the costs of a sample (timer, synchronisation, cold caches) vanish.
+uint32_t CallsPerSample(double seconds_per_call);
+
+enum class Side { kBaseline, kCandidate };
+
+inline std::string_view NameOf(Side side) {
+  return side == Side::kBaseline ? "baseline" : "candidate";
+}
+
+std::vector<double> SecondsOf(const v1::PairSamples& pair, Side side);
+v1::Latency LatencyOf(std::span<const v1::PairSamples> pairs, Side side);
+
+}  // namespace tandem

@@ -1,0 +1,37 @@
+// Helpers for text that came from a user or a model.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tandem {
+
+// "unknown dtype 'flaot32'; did you mean 'float32'?", and what the valid words are.
+std::string UnknownWord(std::string_view what, std::string_view word,
+                        const std::vector<std::string>& valid);
+
+// * stands for any run of characters, ? for one.
+bool GlobMatches(std::string_view glob, std::string_view text);
+
+// Replaces each byte that is not part of valid UTF-8, which Protobuf would refuse, with U+FFFD.
+std::string ToValidUtf8(std::string_view bytes);
+bool IsValidUtf8(std::string_view bytes);
+
+// Escapes control characters, so that text cannot move a terminal's cursor or start a new line.
+std::string Printable(std::string_view text);
+
+// The number of characters in UTF-8 text.
+size_t CharacterCount(std::string_view text);
+
+// The end of `text`, with at most so many lines and bytes.
+std::string_view LastLines(std::string_view text, int max_lines, size_t max_bytes);
+
+// Appends to `tail`, which keeps at least the last `bytes` and at most twice as many.
+void AppendKeepingEnd(std::string& tail, std::string_view more, size_t bytes);
+
+// "1 job", "2 jobs".
+std::string Counted(size_t count, std::string_view noun);
+
+}  // namespace tandem

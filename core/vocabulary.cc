@@ -1,0 +1,78 @@
+#include "core/vocabulary.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
+#include "core/text.h"
+
+namespace tandem {
+namespace {
+
+absl::StatusOr<std::string> ParseWord(std::string_view what, std::string_view word,
+                                      const std::vector<std::string>& valid,
+                                      const std::map<std::string, std::string>& aliases = {}) {
+  std::string lower = absl::AsciiStrToLower(word);
+  if (const auto alias = aliases.find(lower); alias != aliases.end()) return alias->second;
+  if (std::ranges::find(valid, lower) != valid.end()) return lower;
+  return absl::InvalidArgumentError(UnknownWord(what, word, valid));
+}
+
+std::string EnumWord(std::string_view name, std::string_view prefix) {
+  return absl::AsciiStrToLower(absl::StripPrefix(name, prefix));
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> ParseDtype(std::string_view word) {
+  return ParseWord("dtype", word, {"float32", "bfloat16", "float16", "amp"},
+                   {{"fp32", "float32"}, {"bf16", "bfloat16"}, {"fp16", "float16"}});
+}
+
+absl::StatusOr<std::string> ParseMode(std::string_view word) {
+  return ParseWord("mode", word, {"inference", "training"});
+}
+
+absl::StatusOr<std::string> ParseDevice(std::string_view word) {
+  return ParseWord("device", word, {"cpu", "cuda", "rocm", "xpu", "h100", "mi300", "pvc"});
+}
+
+std::string Word(v1::JobStatus status) {
+  return EnumWord(v1::JobStatus_Name(status), "JOB_STATUS_");
+}
+
+std::string Word(v1::Verdict verdict) { return EnumWord(v1::Verdict_Name(verdict), "VERDICT_"); }
+
+std::string Word(v1::ErrorKind kind) { return EnumWord(v1::ErrorKind_Name(kind), "ERROR_KIND_"); }
+
+bool HasEnded(v1::JobStatus status) {
+  return status != v1::JOB_STATUS_QUEUED && status != v1::JOB_STATUS_RUNNING;
+}
+
+v1::JobStatus StatusAfter(v1::ErrorKind kind) {
+  return kind == v1::ERROR_KIND_UNSUPPORTED ? v1::JOB_STATUS_SKIPPED : v1::JOB_STATUS_FAILED;
+}
+
+v1::Result ResultOfError(v1::ErrorKind kind, std::string_view message) {
+  v1::Result result;
+  result.set_status(StatusAfter(kind));
+  result.mutable_error()->set_kind(kind);
+  result.mutable_error()->set_message(ToValidUtf8(message));
+  result.mutable_accuracy()->set_verdict(v1::VERDICT_SKIPPED);
+  return result;
+}
+
+v1::Warning MakeWarning(std::string_view kind, std::string_view message) {
+  v1::Warning warning;
+  warning.set_kind(kind);
+  warning.set_message(ToValidUtf8(message));
+  return warning;
+}
+
+bool HasWarning(const v1::Result& result, std::string_view kind) {
+  return std::ranges::any_of(result.warnings(),
+                             [&](const v1::Warning& warning) { return warning.kind() == kind; });
+}
+
+}  // namespace tandem

@@ -1,0 +1,20 @@
+set(folder ${CMAKE_CURRENT_SOURCE_DIR}/tandem/v1)
+set(services ${folder}/client.proto ${folder}/worker.proto)
+
+add_library(tandem_messages
+  ${folder}/batch.proto ${folder}/job.proto ${folder}/result.proto ${folder}/runner.proto
+  ${services})
+protobuf_generate(TARGET tandem_messages IMPORT_DIRS ${CMAKE_CURRENT_SOURCE_DIR}
+  OUT_VAR message_sources)
+target_include_directories(tandem_messages SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(tandem_messages PUBLIC protobuf::libprotobuf)
+
+add_library(tandem_services ${services})
+protobuf_generate(TARGET tandem_services IMPORT_DIRS ${CMAKE_CURRENT_SOURCE_DIR}
+  LANGUAGE grpc GENERATE_EXTENSIONS .grpc.pb.h .grpc.pb.cc
+  PLUGIN "protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>"
+  OUT_VAR service_sources)
+target_link_libraries(tandem_services PUBLIC tandem_messages gRPC::grpc++)
+
+# For linters, which need the headers and nothing compiled.
+add_custom_target(tandem_generated DEPENDS ${message_sources} ${service_sources})
