@@ -1,0 +1,15 @@
+add_library(tandem_store
+  store/attempts.cc store/batches.cc store/database_file.cc store/job_views.cc store/outputs.cc
+  store/results.cc store/sqlite.cc)
+tandem_embed_files(tandem_store MigrationFiles ${PROJECT_SOURCE_DIR}/migrations *.sql)
+target_link_libraries(tandem_store
+  PUBLIC tandem_base tandem_core
+  PRIVATE SQLite3::SQLite3 nlohmann_json::nlohmann_json)
+
+add_library(tandem_server
+  client_service.cc coordinator.cc fleet.cc job_queue.cc server.cc worker_service.cc)
+target_link_libraries(tandem_server
+  PUBLIC tandem_store
+  PRIVATE tandem_rpc gRPC::grpc++_reflection)
+target_precompile_headers(tandem_store REUSE_FROM common_headers)
+target_precompile_headers(tandem_server REUSE_FROM common_headers)

@@ -1,0 +1,45 @@
+// Attempts: who ran a job, under which lease, and how that ended.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "server/store/batches.h"
+#include "server/store/sqlite.h"
+#include "tandem/v1/worker.pb.h"
+
+namespace tandem {
+
+enum class Outcome { kRunning, kFinished, kLost, kReleased, kCancelled };
+
+struct Attempt {
+  int64_t key = 0;
+  JobKey job = 0;
+  std::string token;
+  std::string worker_id;
+  std::string request_id;
+  Outcome outcome = Outcome::kRunning;
+  // Nothing has taken its place: it is the latest attempt, and its job has not ended.
+  bool current = false;
+};
+
+namespace store {
+
+// Marks the job as running, with its spec settled for the worker's device.
+absl::StatusOr<Attempt> StartAttempt(Database& database, JobKey job, const std::string& token,
+                                     const v1::AcquireLeaseRequest& request);
+
+// All but the lease's duration.
+absl::StatusOr<v1::Lease> LeaseOf(Database& database, const Attempt& attempt);
+
+absl::StatusOr<std::optional<Attempt>> FindAttempt(Database& database, const std::string& token);
+absl::StatusOr<std::vector<Attempt>> RunningAttempts(Database& database);
+
+absl::Status EndAttempt(Database& database, const Attempt& attempt, Outcome outcome);
+absl::StatusOr<int64_t> CountLostAttempts(Database& database, JobKey job);
+
+}  // namespace store
+}  // namespace tandem

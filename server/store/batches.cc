@@ -1,0 +1,191 @@
+#include "server/store/batches.h"
+
+#include <set>
+#include <tuple>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/digest.h"
+#include "core/text.h"
+#include "core/vocabulary.h"
+#include "google/protobuf/util/message_differencer.h"
+
+namespace tandem::store {
+namespace {
+
+PendingJob MakePending(JobKey key, const std::string& batch_id, const v1::JobSpec& spec) {
+  return {key, Needs::Of(batch_id, spec), absl::Seconds(spec.queue_timeout_seconds())};
+}
+
+absl::StatusOr<std::vector<PendingJob>> PendingJobsWhere(Database& database,
+                                                         std::string_view condition,
+                                                         Params params) {
+  std::vector<PendingJob> jobs;
+  const std::string sql = absl::StrCat(
+      "SELECT j.id, b.public_id, j.spec FROM jobs j JOIN batches b ON b.id = j.batch_id WHERE ",
+      condition);
+  ABSL_RETURN_IF_ERROR(database.ForEach(sql, params, [&](const Row& row) -> absl::Status {
+    v1::JobSpec spec;
+    ABSL_RETURN_IF_ERROR(row.Parse(2, spec));
+    jobs.push_back(MakePending(row.Int(0), row.Text(1), spec));
+    return absl::OkStatus();
+  }));
+  return jobs;
+}
+
+absl::StatusOr<std::vector<JobKey>> JobKeys(Database& database, std::string_view sql,
+                                            Params params) {
+  std::vector<JobKey> keys;
+  ABSL_RETURN_IF_ERROR(database.ForEach(sql, params, [&](const Row& row) {
+    keys.push_back(row.Int(0));
+    return absl::OkStatus();
+  }));
+  return keys;
+}
+
+absl::StatusOr<int64_t> FindBatch(Database& database, const std::string& batch_id) {
+  ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> batch,
+                        database.FindInt("SELECT id FROM batches WHERE public_id = ?", {batch_id}));
+  if (batch) return *batch;
+  return absl::NotFoundError(absl::StrCat("there is no batch '", Printable(batch_id), "'"));
+}
+
+// A later batch may know what an earlier one did not, but does not change what is known.
+absl::StatusOr<int64_t> UpsertCommit(Database& database, const std::string& project,
+                                     const v1::Commit& commit) {
+  return database.GetInt(
+      R"(INSERT INTO commits (project, sha, parent, commit_time, sort_time)
+         VALUES (?1, ?2, nullif(?3, ''), ?4, coalesce(?4, ?5))
+         ON CONFLICT DO UPDATE SET
+           parent = coalesce(parent, excluded.parent),
+           commit_time = coalesce(commit_time, ?4),
+           sort_time = coalesce(commit_time, ?4, iif(sha = '', ?5, sort_time))
+         RETURNING id)",
+      {project, commit.id(), commit.parent(),
+       Param::NullUnless(commit.has_time(), absl::FromUnixSeconds(commit.time().seconds())),
+       absl::Now()});
+}
+
+absl::StatusOr<bool> HasSameFiles(Database& database, int64_t batch,
+                                  const v1::SubmitBatchRequest& request) {
+  std::set<std::tuple<std::string, std::string>> sent;
+  std::set<std::tuple<std::string, std::string>> stored;
+  for (const v1::File& file : request.files()) sent.emplace(file.name(), Digest({file.content()}));
+  ABSL_RETURN_IF_ERROR(database.ForEach("SELECT name, digest FROM batch_files WHERE batch_id = ?",
+                                        {batch}, [&](const Row& row) {
+                                          stored.emplace(row.Text(0), row.Text(1));
+                                          return absl::OkStatus();
+                                        }));
+  return sent == stored;
+}
+
+}  // namespace
+
+absl::StatusOr<std::optional<v1::SubmitBatchResponse>> FindRepeat(
+    Database& database, const v1::SubmitBatchRequest& request) {
+  std::optional<v1::SubmitBatchResponse> repeat;
+  const auto compare = [&](const Row& row) -> absl::Status {
+    v1::BatchSpec spec;
+    ABSL_RETURN_IF_ERROR(row.Parse(2, spec));
+    ABSL_ASSIGN_OR_RETURN(const bool same_files, HasSameFiles(database, row.Int(0), request));
+    std::string_view difference;
+    if (!same_files) difference = "other files";
+    if (!google::protobuf::util::MessageDifferencer::Equivalent(spec, request.spec())) {
+      difference = "other settings";
+    }
+    if (row.Text(3) != request.commit().id()) difference = "another commit";
+    if (!difference.empty()) {
+      return absl::AlreadyExistsError(
+          absl::StrCat("the idempotency key '", Printable(request.idempotency_key()),
+                       "' belongs to batch ", row.Text(1), ", which has ", difference));
+    }
+    repeat.emplace();
+    repeat->set_batch_id(row.Text(1));
+    repeat->set_job_count(row.Int(4));
+    repeat->set_repeated(true);
+    return absl::OkStatus();
+  };
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT b.id, b.public_id, b.spec, c.sha, (SELECT count(*) FROM jobs WHERE batch_id = b.id)
+         FROM batches b JOIN commits c ON c.id = b.commit_id
+         WHERE b.project = ? AND b.idempotency_key = ?)",
+      {request.project(), request.idempotency_key()}, compare));
+  return repeat;
+}
+
+absl::StatusOr<std::vector<PendingJob>> InsertBatch(Database& database, const std::string& batch_id,
+                                                    const v1::SubmitBatchRequest& request,
+                                                    const std::vector<v1::JobSpec>& jobs) {
+  ABSL_ASSIGN_OR_RETURN(const int64_t commit,
+                        UpsertCommit(database, request.project(), request.commit()));
+  ABSL_ASSIGN_OR_RETURN(
+      const int64_t batch,
+      database.GetInt(
+          R"(INSERT INTO batches (public_id, project, idempotency_key, name, commit_id, branch,
+                                  submit_time, spec)
+             VALUES (?, ?, nullif(?, ''), ?, ?, ?, ?, ?) RETURNING id)",
+          {batch_id, request.project(), request.idempotency_key(), request.spec().name(), commit,
+           request.commit().branch(), absl::Now(), request.spec()}));
+  for (const v1::File& file : request.files()) {
+    const std::string digest = Digest({file.content()});
+    ABSL_RETURN_IF_ERROR(database.Run("INSERT OR IGNORE INTO file_contents VALUES (?, ?)",
+                                      {digest, Blob{file.content()}}));
+    ABSL_RETURN_IF_ERROR(database.Run("INSERT INTO batch_files VALUES (?, ?, ?, ?)",
+                                      {batch, file.name(), file.path(), digest}));
+  }
+  std::vector<PendingJob> pending;
+  for (const v1::JobSpec& job : jobs) {
+    ABSL_ASSIGN_OR_RETURN(const JobKey key,
+                          database.GetInt(R"(INSERT INTO jobs (batch_id, position, status, spec)
+                                             VALUES (?, ?, 'queued', ?) RETURNING id)",
+                                          {batch, pending.size() + 1, job}));
+    pending.push_back(MakePending(key, batch_id, job));
+  }
+  return pending;
+}
+
+absl::StatusOr<std::vector<JobKey>> JobsOfBatch(Database& database, const std::string& batch_id) {
+  ABSL_ASSIGN_OR_RETURN(const int64_t batch, FindBatch(database, batch_id));
+  return JobKeys(database, "SELECT id FROM jobs WHERE batch_id = ? ORDER BY position", {batch});
+}
+
+absl::StatusOr<JobKey> FindJob(Database& database, const JobId& id) {
+  ABSL_ASSIGN_OR_RETURN(const int64_t batch, FindBatch(database, id.batch));
+  ABSL_ASSIGN_OR_RETURN(const std::optional<JobKey> job,
+                        database.FindInt("SELECT id FROM jobs WHERE batch_id = ? AND position = ?",
+                                         {batch, id.position}));
+  if (job) return *job;
+  return absl::NotFoundError(absl::StrCat("batch ", id.batch, " has no job ", id.position));
+}
+
+absl::StatusOr<std::vector<PendingJob>> QueuedJobs(Database& database) {
+  // The first term lets SQLite use the index of unfinished jobs.
+  return PendingJobsWhere(database, "j.status IN ('queued', 'running') AND j.status = 'queued'",
+                          {});
+}
+
+absl::StatusOr<PendingJob> GetPendingJob(Database& database, JobKey job) {
+  ABSL_ASSIGN_OR_RETURN(const auto jobs, PendingJobsWhere(database, "j.id = ?", {job}));
+  if (jobs.empty()) return absl::InternalError(absl::StrCat("job row ", job, " has vanished"));
+  return jobs.front();
+}
+
+absl::Status SetJobStatus(Database& database, JobKey job, v1::JobStatus status) {
+  return database.Run("UPDATE jobs SET status = ?, finish_time = ? WHERE id = ?",
+                      {Word(status), Param::NullUnless(HasEnded(status), absl::Now()), job});
+}
+
+absl::StatusOr<std::vector<JobKey>> CancelJobs(Database& database, const std::string& batch_id) {
+  ABSL_ASSIGN_OR_RETURN(const int64_t batch, FindBatch(database, batch_id));
+  ABSL_RETURN_IF_ERROR(database.Run(
+      R"(UPDATE attempts SET outcome = 'cancelled', end_time = ?
+         WHERE outcome = 'running' AND job_id IN (SELECT id FROM jobs WHERE batch_id = ?))",
+      {absl::Now(), batch}));
+  return JobKeys(database,
+                 R"(UPDATE jobs SET status = 'cancelled', finish_time = ?
+                    WHERE batch_id = ? AND status IN ('queued', 'running') RETURNING id)",
+                 {absl::Now(), batch});
+}
+
+}  // namespace tandem::store

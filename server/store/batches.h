@@ -1,0 +1,50 @@
+// Batches and their jobs. Here and in the other parts of the store, a function that writes must be
+// called within a transaction.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/job_id.h"
+#include "core/placement.h"
+#include "server/store/sqlite.h"
+#include "tandem/v1/client.pb.h"
+
+namespace tandem {
+
+// A job's row. Keys grow in the order of submission.
+using JobKey = int64_t;
+
+// All that scheduling needs to know of a job.
+struct PendingJob {
+  JobKey key = 0;
+  Needs needs;
+  absl::Duration queue_timeout;
+};
+
+namespace store {
+
+// The batch that an earlier request with this idempotency key made, if any.
+absl::StatusOr<std::optional<v1::SubmitBatchResponse>> FindRepeat(
+    Database& database, const v1::SubmitBatchRequest& request);
+
+absl::StatusOr<std::vector<PendingJob>> InsertBatch(Database& database, const std::string& batch_id,
+                                                    const v1::SubmitBatchRequest& request,
+                                                    const std::vector<v1::JobSpec>& jobs);
+
+absl::StatusOr<std::vector<JobKey>> JobsOfBatch(Database& database, const std::string& batch_id);
+absl::StatusOr<JobKey> FindJob(Database& database, const JobId& id);
+
+absl::StatusOr<std::vector<PendingJob>> QueuedJobs(Database& database);
+absl::StatusOr<PendingJob> GetPendingJob(Database& database, JobKey job);
+
+absl::Status SetJobStatus(Database& database, JobKey job, v1::JobStatus status);
+
+// Cancels the batch's unfinished jobs and their attempts, and returns those jobs.
+absl::StatusOr<std::vector<JobKey>> CancelJobs(Database& database, const std::string& batch_id);
+
+}  // namespace store
+}  // namespace tandem

@@ -1,0 +1,144 @@
+#include "server/store/job_views.h"
+
+#include <limits>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "core/text.h"
+#include "core/vocabulary.h"
+#include "google/protobuf/util/time_util.h"
+
+namespace tandem::store {
+namespace {
+
+using google::protobuf::util::TimeUtil;
+
+// Small enough for the 4 MiB that gRPC clients accept by default.
+constexpr uint32_t kMaxPageSize = 200;
+
+// Where a page of results ended.
+struct Cursor {
+  int64_t sort_time = std::numeric_limits<int64_t>::max();
+  int64_t commit = 0;
+  int64_t result = 0;
+
+  static absl::StatusOr<Cursor> Parse(const std::string& token) {
+    Cursor cursor;
+    const std::vector<std::string> parts = absl::StrSplit(token, '.');
+    if (token.empty() || (parts.size() == 3 && absl::SimpleAtoi(parts[0], &cursor.sort_time) &&
+                          absl::SimpleAtoi(parts[1], &cursor.commit) &&
+                          absl::SimpleAtoi(parts[2], &cursor.result))) {
+      return cursor;
+    }
+    return absl::InvalidArgumentError("page_token: it did not come from this service");
+  }
+
+  std::string ToString() const { return absl::StrCat(sort_time, ".", commit, ".", result); }
+};
+
+// The id that is `prefix`, or else the only one that starts with it; `prefix` if there is none.
+absl::StatusOr<std::string> ResolveCommit(Database& database, const std::string& project,
+                                          const std::string& prefix) {
+  std::vector<std::string> matches;
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT sha FROM commits WHERE project = ?1 AND sha >= ?2 AND sha <= ?2 || char(1114111)
+         ORDER BY sha LIMIT 4)",
+      {project, prefix}, [&](const Row& row) {
+        matches.push_back(row.Text(0));
+        return absl::OkStatus();
+      }));
+  if (matches.empty() || matches.front() == prefix) return prefix;
+  if (matches.size() == 1) return matches.front();
+  return absl::InvalidArgumentError(absl::StrCat("the commit prefix '", Printable(prefix),
+                                                 "' is ambiguous: it begins ",
+                                                 absl::StrJoin(matches, " and ")));
+}
+
+absl::Status ReadJob(const Row& row, v1::Job& job) {
+  job.set_batch_id(row.Text(0));
+  job.set_id(JobId{job.batch_id(), static_cast<uint32_t>(row.Int(1))}.ToString());
+  job.set_project(row.Text(2));
+  v1::Commit& commit = *job.mutable_commit();
+  commit.set_branch(row.Text(3));
+  commit.set_id(row.Text(4));
+  commit.set_parent(row.Text(5));
+  if (!row.IsNull(6)) *commit.mutable_time() = TimeUtil::MicrosecondsToTimestamp(row.Int(6));
+  v1::JobStatus status = v1::JOB_STATUS_UNSPECIFIED;
+  if (!v1::JobStatus_Parse("JOB_STATUS_" + absl::AsciiStrToUpper(row.Text(7)), &status)) {
+    return absl::DataLossError(absl::StrCat("job ", job.id(), " has an unknown status"));
+  }
+  job.set_status(status);
+  job.set_attempts(row.Int(8));
+  if (!row.IsNull(9)) *job.mutable_finish_time() = TimeUtil::MicrosecondsToTimestamp(row.Int(9));
+  ABSL_RETURN_IF_ERROR(row.Parse(10, *job.mutable_spec()));
+  if (!row.IsNull(11)) {
+    v1::Worker worker;
+    ABSL_RETURN_IF_ERROR(row.Parse(11, worker));
+    job.set_worker(worker.name());
+    *job.mutable_device() = worker.device();
+  }
+  return row.IsNull(12) ? absl::OkStatus() : row.Parse(12, *job.mutable_result());
+}
+
+}  // namespace
+
+absl::StatusOr<v1::Job> GetJob(Database& database, JobKey key) {
+  v1::Job job;
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT b.public_id, j.position, b.project, b.branch, c.sha, c.parent, c.commit_time,
+                j.status, j.attempts, j.finish_time, coalesce(a.spec, j.spec), a.worker, r.detail
+         FROM jobs j
+         JOIN batches b ON b.id = j.batch_id
+         JOIN commits c ON c.id = b.commit_id
+         LEFT JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts AND j.status != 'queued'
+         LEFT JOIN results r ON r.job_id = j.id AND r.counted
+         WHERE j.id = ?)",
+      {key}, [&](const Row& row) { return ReadJob(row, job); }));
+  return job;
+}
+
+absl::StatusOr<v1::ListResultsResponse> ListResults(Database& database,
+                                                    const v1::ListResultsRequest& request) {
+  const std::string project(request.project().empty() ? kDefaultProject : request.project());
+  ABSL_ASSIGN_OR_RETURN(Cursor cursor, Cursor::Parse(request.page_token()));
+  std::string commit;
+  if (!request.commit().empty()) {
+    ABSL_ASSIGN_OR_RETURN(commit, ResolveCommit(database, project, request.commit()));
+  }
+  const uint32_t page_size =
+      request.page_size() == 0 ? kMaxPageSize : std::min(request.page_size(), kMaxPageSize);
+
+  // CROSS JOIN fixes the order of the loops, so that indexes give the rows already sorted.
+  const std::string sql = absl::StrCat(
+      R"(SELECT r.job_id, c.sort_time, c.id, r.id
+         FROM commits c CROSS JOIN results r ON r.commit_id = c.id
+         CROSS JOIN series s ON s.id = r.series_id
+         WHERE c.project = ?1 AND )",
+      commit.empty() ? "c.sort_time <= ?6" : "c.sha = ?2",
+      R"( AND r.counted AND r.purpose = 'benchmark'
+           AND ?3 IN ('', s.model) AND ?4 IN ('', s.backend) AND ?5 IN ('', s.dtype)
+           AND (c.sort_time, c.id, r.id) < (?6, ?7, ?8)
+         ORDER BY c.sort_time DESC, c.id DESC, r.id DESC LIMIT ?9)");
+  v1::ListResultsResponse response;
+  ABSL_RETURN_IF_ERROR(
+      database.ForEach(sql,
+                       {project, commit, request.model(), request.backend(), request.dtype(),
+                        cursor.sort_time, cursor.commit, cursor.result, page_size + 1},
+                       [&](const Row& row) -> absl::Status {
+                         if (std::cmp_equal(response.results_size(), page_size)) {
+                           response.set_next_page_token(cursor.ToString());
+                           return absl::OkStatus();
+                         }
+        ABSL_ASSIGN_OR_RETURN(*response.add_results(), GetJob(database, row.Int(0)));
+                         cursor = {row.Int(1), row.Int(2), row.Int(3)};
+                         return absl::OkStatus();
+                       }));
+  return response;
+}
+
+}  // namespace tandem::store

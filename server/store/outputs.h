@@ -1,0 +1,25 @@
+// The logs and raw samples of attempts.
+
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "server/store/attempts.h"
+#include "server/store/sqlite.h"
+#include "tandem/v1/client.pb.h"
+#include "tandem/v1/worker.pb.h"
+
+namespace tandem::store {
+
+// Stores what is new in `output`, so a repeat is harmless.
+absl::Status AppendOutput(Database& database, const Attempt& attempt,
+                          const v1::AttemptOutput& output);
+
+// From `offset` to the end of the piece that holds it; empty at the end of the log.
+absl::StatusOr<std::string> ReadLog(Database& database, JobKey job, uint32_t attempt,
+                                    uint64_t offset);
+
+absl::StatusOr<v1::GetSamplesResponse> LatestSamples(Database& database, JobKey job);
+
+}  // namespace tandem::store

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "server/store/batches.h"
+#include "server/store/sqlite.h"
+#include "tandem/v1/result.pb.h"
+
+namespace tandem::store {
+
+// Ends a job with this result and files it in its series. A result is also evidence about others of
+// its batch that share its baseline, which may gain a warning; returns all the jobs that changed.
+absl::StatusOr<std::vector<JobKey>> RecordResult(Database& database, JobKey job,
+                                                 std::optional<int64_t> attempt,
+                                                 const v1::Result& result);
+
+}  // namespace tandem::store

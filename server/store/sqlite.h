@@ -1,0 +1,113 @@
+// SQLite with Status and RAII. SQL is always a literal and users' text always a bound parameter.
+
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <initializer_list>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "google/protobuf/message_lite.h"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace tandem {
+
+struct Blob {
+  std::string_view bytes;
+};
+
+// A statement's parameter. It converts implicitly, so that calls can list plain values.
+class Param {
+ public:
+  // NOLINTBEGIN(google-explicit-constructor)
+  template <std::integral Integer>
+  Param(Integer value) : value_(static_cast<int64_t>(value)) {}
+  Param(double value) : value_(value) {}
+  Param(const char* text) : value_(std::string_view(text)) {}
+  Param(std::string_view text) : value_(text) {}
+  Param(const std::string& text) : value_(std::string_view(text)) {}
+  Param(Blob blob) : value_(blob) {}
+  Param(absl::Time time) : value_(absl::ToUnixMicros(time)) {}
+  Param(const google::protobuf::MessageLite& message) : value_(message.SerializeAsString()) {}
+  Param(std::nullopt_t /*null*/) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  static Param NullUnless(bool present, const Param& value) {
+    return present ? value : std::nullopt;
+  }
+
+ private:
+  friend class Database;
+  std::variant<std::monostate, int64_t, double, std::string_view, Blob, std::string> value_;
+};
+
+using Params = std::initializer_list<Param>;
+
+// Valid only during the callback that receives it.
+class Row {
+ public:
+  explicit Row(sqlite3_stmt* statement) : statement_(statement) {}
+
+  bool IsNull(int column) const;
+  int64_t Int(int column) const;
+  double Real(int column) const;
+  // Text or a blob; empty for NULL.
+  std::string Text(int column) const;
+  absl::Status Parse(int column, google::protobuf::MessageLite& message) const;
+
+ private:
+  sqlite3_stmt* statement_;
+};
+
+// One connection, for one thread at a time.
+class Database {
+ public:
+  static absl::StatusOr<Database> Open(const std::filesystem::path& path);
+
+  // Any number of statements, without parameters.
+  absl::Status RunScript(std::string_view sql);
+
+  absl::Status Run(std::string_view sql, Params params = {});
+  absl::Status ForEach(std::string_view sql, Params params,
+                       absl::FunctionRef<absl::Status(const Row&)> on_row);
+  // The first column of the first row, if there is a row.
+  absl::StatusOr<std::optional<int64_t>> FindInt(std::string_view sql, Params params = {});
+  // The same, where there must be one.
+  absl::StatusOr<int64_t> GetInt(std::string_view sql, Params params = {});
+
+  // Commits if `body`, which returns a Status or a StatusOr, succeeds; otherwise leaves no trace.
+  template <typename Body>
+  std::invoke_result_t<Body> Transaction(const Body& body) {
+    if (absl::Status begun = Run("BEGIN IMMEDIATE"); !begun.ok()) return begun;
+    auto outcome = body();
+    if (absl::Status ended = EndTransaction(outcome.ok()); !ended.ok()) return ended;
+    return outcome;
+  }
+
+  void SetCheckpointOnClose(bool enabled);
+
+ private:
+  struct Closer {
+    void operator()(sqlite3* connection) const;
+    void operator()(sqlite3_stmt* statement) const;
+  };
+
+  absl::StatusOr<sqlite3_stmt*> Prepare(std::string_view sql);
+  absl::Status EndTransaction(bool commit);
+  absl::Status Check(int code) const;
+
+  std::unique_ptr<sqlite3, Closer> connection_;
+  std::map<std::string, std::unique_ptr<sqlite3_stmt, Closer>, std::less<>> statements_;
+};
+
+}  // namespace tandem
