@@ -1,0 +1,10 @@
+add_library(tandem_worker
+  attempt_feed.cc checker.cc cpu.cc device_monitor.cc environments.cc fork_server.cc gpus.cc
+  job_error.cc job_run.cc job_workspace.cc keeper.cc measurement.cc message_socket.cc output_files.cc
+  process_tree.cc reference_cache.cc state_folder.cc subject.cc supervisor.cc turn_taking.cc
+  worker.cc)
+tandem_embed_files(tandem_worker RunnerFiles ${PROJECT_SOURCE_DIR}/runner/python *.py *.json)
+target_link_libraries(tandem_worker
+  PUBLIC tandem_base tandem_core
+  PRIVATE tandem_rpc nlohmann_json::nlohmann_json)
+target_precompile_headers(tandem_worker REUSE_FROM common_headers)

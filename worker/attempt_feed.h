@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/synchronization/mutex.h"
+#include "tandem/v1/worker.pb.h"
+
+namespace tandem {
+
+// What a running attempt has to tell the coordinator, held until that acknowledges it. The job's
+// thread writes and the heartbeat's reads. Of a long log, the start and the end are kept.
+class AttemptFeed {
+ public:
+  static constexpr size_t kHeadBytes = size_t{1} << 20;
+  static constexpr size_t kTailBytes = size_t{256} << 10;
+
+  void SetActivity(std::string_view activity);
+  std::string activity() const;
+
+  void Log(std::string_view bytes);
+  // A line of tandem's own in the log.
+  void Note(std::string_view line);
+  // Releases the end of a long log. Returns how many bytes before it were dropped.
+  uint64_t EndLog();
+
+  // Numbers the pair.
+  void AddSamples(const v1::PairSamples& pair);
+
+  v1::AttemptOutput Unacknowledged() const;
+  void Acknowledge(const v1::AttemptOutput& output);
+
+ private:
+  void Append(std::string_view bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  mutable absl::Mutex mutex_;
+  std::string activity_ ABSL_GUARDED_BY(mutex_);
+  v1::AttemptOutput pending_ ABSL_GUARDED_BY(mutex_);
+  std::string tail_ ABSL_GUARDED_BY(mutex_);
+  uint64_t logged_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint32_t pairs_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool at_line_start_ ABSL_GUARDED_BY(mutex_) = true;
+};
+
+}  // namespace tandem

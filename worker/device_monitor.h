@@ -1,0 +1,48 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "base/stopwatch.h"
+#include "tandem/v1/job.pb.h"
+
+namespace tandem {
+
+// Notices when a job's timings were taken on a device that was throttled or shared. It watches the
+// host's cores for every device, since those launch a GPU's work, and NVIDIA GPUs themselves.
+class DeviceMonitor {
+ public:
+  explicit DeviceMonitor(v1::Device device, std::filesystem::path sys = "/sys")
+      : device_(std::move(device)), sys_(std::move(sys)) {}
+
+  // Around each stretch of timing, with the subjects that are alive for it.
+  void BeginTiming(std::vector<pid_t> subjects);
+  void EndTiming();
+
+  // "throttled" and "shared_device".
+  std::vector<v1::Warning> Warnings() const;
+
+ private:
+  absl::Duration TotalKeptWaiting() const;
+  uint64_t CountCpuThrottles() const;
+  void AskNvidia();
+
+  v1::Device device_;
+  std::filesystem::path sys_;
+  std::vector<pid_t> subjects_;
+  Stopwatch this_stretch_;
+  uint64_t throttles_before_ = 0;
+  absl::Duration timed_;
+  absl::Duration kept_waiting_;
+  std::optional<Stopwatch> since_asked_;
+  std::string throttled_by_;
+  size_t foreign_processes_ = 0;
+};
+
+}  // namespace tandem

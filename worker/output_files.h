@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+
+#include "absl/status/statusor.h"
+#include "core/accuracy.h"
+
+namespace tandem {
+
+// Outputs that a subject wrote to `file`. They stay readable after the file is removed.
+absl::StatusOr<Outputs> OpenOutputs(const std::filesystem::path& file,
+                                    const google::protobuf::RepeatedPtrField<v1::Output>& leaves);
+
+}  // namespace tandem

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/fd.h"
+#include "tandem/v1/worker.pb.h"
+
+namespace tandem {
+
+// What a worker keeps across restarts: its identity, and the spool of results that the coordinator
+// has not acknowledged. One worker at a time holds it.
+class StateFolder {
+ public:
+  // Empty if another worker holds it.
+  static absl::StatusOr<std::optional<StateFolder>> TryOpen(const std::filesystem::path& path);
+
+  const std::string& worker_id() const { return worker_id_; }
+
+  // For jobs' files; emptied on opening.
+  std::filesystem::path scratch() const { return path_ / "tandem-scratch"; }
+
+  absl::Status Spool(const v1::FinishAttemptRequest& finished) const;
+  // A file that cannot be read is set aside.
+  std::vector<v1::FinishAttemptRequest> Spooled() const;
+  void Unspool(const v1::FinishAttemptRequest& finished) const;
+  // Keeps a result that the coordinator refused, for a person to look at. Returns where.
+  std::filesystem::path SetAside(const v1::FinishAttemptRequest& finished) const;
+
+ private:
+  StateFolder(std::filesystem::path path, Fd lock)
+      : path_(std::move(path)), lock_(std::move(lock)) {}
+
+  std::filesystem::path SpoolFile(const v1::FinishAttemptRequest& finished) const;
+
+  std::filesystem::path path_;
+  Fd lock_;
+  std::string worker_id_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,61 @@
+#include "worker/supervisor.h"
+
+#include "absl/strings/str_format.h"
+#include "worker/job_error.h"
+#include "worker/process_tree.h"
+
+namespace tandem {
+namespace {
+
+uint64_t KernelKills() { return NumberAfter("/proc/vmstat", "oom_kill "); }
+
+}  // namespace
+
+Supervisor::Supervisor(absl::Duration timeout, uint64_t memory_limit_bytes, AttemptFeed& feed,
+                       std::stop_token stop)
+    : timeout_(timeout),
+      memory_limit_bytes_(memory_limit_bytes),
+      feed_(feed),
+      stop_(std::move(stop)),
+      kernel_kills_at_start_(KernelKills()) {}
+
+absl::Status Supervisor::CheckLimits() {
+  if (stop_.stop_requested()) return absl::CancelledError("stopped");
+  if (since_start_.Elapsed() - excused_ > timeout_) {
+    return JobError(v1::ERROR_KIND_TIMEOUT,
+                    absl::StrFormat("the job was still running after %g s (timeout_seconds)",
+                                    absl::ToDoubleSeconds(timeout_)));
+  }
+  if (since_memory_check_.Elapsed() < absl::Milliseconds(100)) return absl::OkStatus();
+  since_memory_check_ = {};
+  return CheckMemory();
+}
+
+// By polling, as a cgroup needs privileges, and RLIMIT_AS counts what GPU drivers merely reserve.
+absl::Status Supervisor::CheckMemory() const {
+  for (const auto measure : {&ForkServer::ChildrenResidentBytes, &ForkServer::ChildrenExactBytes}) {
+    uint64_t bytes = 0;
+    for (const auto& server : servers_) bytes += (*server.*measure)();
+    if (bytes <= memory_limit_bytes_) return absl::OkStatus();
+  }
+  return JobError(v1::ERROR_KIND_OUT_OF_MEMORY,
+                  absl::StrFormat("the job's processes took more than %d MiB (memory_limit_mb)",
+                                  memory_limit_bytes_ >> 20));
+}
+
+void Supervisor::SubjectStarted(std::shared_ptr<ForkServer> server) {
+  servers_.insert(std::move(server));
+  ++live_subjects_;
+}
+
+void Supervisor::SubjectEnded() {
+  if (--live_subjects_ == 0) KillStrays();
+}
+
+bool Supervisor::KernelKilledForMemory() const { return KernelKills() > kernel_kills_at_start_; }
+
+void Supervisor::KillStrays() {
+  for (const auto& server : servers_) server->KillStrays();
+}
+
+}  // namespace tandem

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <stop_token>
+#include <string>
+
+#include "absl/status/status.h"
+#include "worker/environments.h"
+#include "worker/local_device.h"
+#include "worker/state_folder.h"
+
+namespace tandem {
+
+struct WorkerOptions {
+  std::string server;
+  std::string name;
+  LocalDevice device;
+  Interpreters interpreters;
+  // The user did not name the default interpreter, so it may be dropped if it is of no use.
+  bool default_is_a_guess = false;
+  std::filesystem::path cache_folder;
+  uint64_t memory_limit_bytes = 0;
+  // If set, take jobs from this batch alone.
+  std::string batch_id;
+};
+
+// Takes jobs and runs them until told to stop, outlasting any absence of the coordinator. Fails
+// only at the start, if its environments cannot run jobs.
+absl::Status RunWorker(const WorkerOptions& options, const StateFolder& state,
+                       const std::stop_token& stop);
+
+}  // namespace tandem
