@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/batch_file.h"
+#include "tandem/v1/client.pb.h"
+
+namespace CLI {
+class App;
+}  // namespace CLI
+
+namespace tandem {
+
+// A batch as a command line gives it: a file, flags that replace its keys, and a commit.
+class BatchFlags {
+ public:
+  void AddMatrixTo(CLI::App& parser);
+  void AddCommitTo(CLI::App& parser);
+
+  // The file with the flags applied, and not yet checked.
+  absl::StatusOr<BatchFile> Read() const;
+
+  // Checks the batch, and gathers its files and its commit.
+  absl::StatusOr<v1::SubmitBatchRequest> MakeRequest(const BatchFile& batch,
+                                                     const std::string& project) const;
+
+ private:
+  absl::Status AttachFiles(const BatchFile& batch, v1::SubmitBatchRequest& request) const;
+  absl::StatusOr<v1::Commit> Commit() const;
+
+  std::string file_;
+  std::vector<std::string> models_;
+  std::vector<std::string> backends_;
+  std::vector<std::string> dtypes_;
+  std::vector<std::string> modes_;
+  std::vector<std::string> devices_;
+  std::vector<uint32_t> batch_sizes_;
+  std::optional<uint32_t> threads_;
+  std::optional<uint32_t> repeats_;
+  std::optional<double> precision_;
+  std::optional<double> max_seconds_;
+  std::optional<std::string> environment_;
+
+  std::optional<std::string> commit_;
+  std::optional<std::string> branch_;
+  std::optional<std::string> parent_;
+  std::optional<std::string> commit_time_;
+  std::string idempotency_key_;
+};
+
+}  // namespace tandem

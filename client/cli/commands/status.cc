@@ -1,0 +1,33 @@
+#include <memory>
+
+#include "absl/status/status_macros.h"
+#include "client/cli/follow.h"
+
+namespace tandem {
+namespace {
+
+struct Flags {
+  std::string batch_id;
+  ConnectionFlags connection;
+};
+
+absl::StatusOr<Exit> ShowStatus(const Flags& flags, const std::stop_token& stop) {
+  ABSL_ASSIGN_OR_RETURN(const auto connection,
+                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, connection->Jobs(flags.batch_id));
+  PrintBatch(flags.batch_id, jobs, flags.connection.json);
+  return Exit::kFine;
+}
+
+}  // namespace
+
+Command AddStatus(CLI::App& app) {
+  CLI::App& parser =
+      AddParser(app, "status", "Show a batch as it is now", "tandem status k3v9x2m7qa --json");
+  const auto flags = std::make_shared<Flags>();
+  parser.add_option("BATCH_ID", flags->batch_id, "As submit printed it")->required()->check(Utf8());
+  AddConnectionFlags(parser, flags->connection);
+  return {&parser, [flags](const std::stop_token& stop) { return ShowStatus(*flags, stop); }};
+}
+
+}  // namespace tandem

@@ -1,0 +1,135 @@
+#include "worker/worker.h"
+
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <memory>
+
+#include "absl/strings/str_cat.h"
+#include "base/digest.h"
+#include "base/files.h"
+#include "base/rpc.h"
+#include "base/stop_signal.h"
+#include "base/stopwatch.h"
+#include "client/cli/command.h"
+#include "client/cli/daemon_log.h"
+#include "client/cli/host_flags.h"
+#include "core/batch_rules.h"
+#include "core/vocabulary.h"
+#include "worker/cpu.h"
+#include "worker/gpus.h"
+
+namespace tandem {
+namespace {
+
+struct Flags {
+  std::string server;
+  std::string device;
+  std::string name;
+  std::string state_folder;
+  std::string cores;
+  std::optional<uint32_t> memory_limit_mb;
+  HostFlags host;
+  std::string batch_id;
+  pid_t parent = 0;
+};
+
+absl::Status ChooseInterpreters(const HostFlags& host, WorkerOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(options.interpreters, host.NamedInterpreters());
+  const std::string name(kDefaultEnvironment);
+  if (options.interpreters.contains(name)) return absl::OkStatus();
+  const std::string preferred = GetEnv("TANDEM_DEFAULT_PYTHON");
+  const auto python = FindProgram(preferred.empty() ? "python3" : preferred);
+  if (python.ok()) options.interpreters[name] = *python;
+  options.default_is_a_guess = true;
+  if (!options.interpreters.empty()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat(python.status().message(), "; name an interpreter with --python default=PATH"));
+}
+
+absl::StatusOr<StateFolder> OpenNamedState(const fs::path& folder, const std::stop_token& stop) {
+  // The worker that this one replaces may still be on its way out.
+  for (const Stopwatch waited; waited.Elapsed() < absl::Seconds(5);) {
+    ABSL_ASSIGN_OR_RETURN(std::optional<StateFolder> state, StateFolder::TryOpen(folder));
+    if (state) return *std::move(state);
+    if (!SleepUnlessStopped(stop, absl::Milliseconds(50))) break;
+  }
+  return absl::FailedPreconditionError(
+      absl::StrCat("--state-dir: another worker is using ", folder.string()));
+}
+
+// The same after a restart, so that the worker finds its spool.
+absl::StatusOr<StateFolder> OpenDefaultState(const WorkerOptions& options) {
+  const std::string stem = Digest({HostName(), options.server, options.name}).substr(0, 16);
+  for (int twin = 1;; ++twin) {
+    const fs::path folder =
+        UserFolder("XDG_STATE_HOME", ".local/state") / "workers" / absl::StrCat(stem, "-", twin);
+    ABSL_ASSIGN_OR_RETURN(std::optional<StateFolder> state, StateFolder::TryOpen(folder));
+    if (state) return *std::move(state);
+  }
+}
+
+absl::StatusOr<Exit> Work(const Flags& flags, const std::stop_token& stop) {
+  if (flags.parent != 0) {
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    if (getppid() != flags.parent) return Exit::kFine;
+  }
+  ABSL_RETURN_IF_ERROR(CheckAddress(flags.server));
+  ABSL_RETURN_IF_ERROR(CheckText("--name", flags.name));
+  if (!flags.cores.empty()) {
+    ABSL_RETURN_IF_ERROR(ConfineToCores(flags.cores));
+  }
+  WorkerOptions options{.server = flags.server, .batch_id = flags.batch_id};
+  ABSL_ASSIGN_OR_RETURN(options.device, FindDevice(flags.device));
+  options.name =
+      flags.name.empty() ? absl::StrCat(HostName(), "-", options.device.address) : flags.name;
+  ABSL_RETURN_IF_ERROR(ChooseInterpreters(flags.host, options));
+  std::error_code ignored;
+  options.cache_folder = fs::absolute(UserFolder("XDG_CACHE_HOME", ".cache") / "worker", ignored);
+  options.memory_limit_bytes =
+      flags.memory_limit_mb ? uint64_t{*flags.memory_limit_mb} << 20U : HostMemoryBytes() / 5 * 4;
+  ABSL_ASSIGN_OR_RETURN(const StateFolder state, flags.state_folder.empty() ? OpenDefaultState(options) : OpenNamedState(flags.state_folder, stop));
+  StartDaemonLog();
+  ABSL_RETURN_IF_ERROR(RunWorker(options, state, stop));
+  return Exit::kFine;
+}
+
+}  // namespace
+
+Command AddWorker(CLI::App& app) {
+  CLI::App& parser = AddParser(app, "worker", "Run jobs on one device",
+                               "tandem worker --server bench:7070 --device cuda:0\n"
+                               "tandem worker --server bench:7070 --device cpu --cores 8-15 "
+                               "--python nightly=/opt/nightly/bin/python");
+  const auto flags = std::make_shared<Flags>();
+  parser.add_option("--server", flags->server, "The coordinator")
+      ->type_name("HOST:PORT")
+      ->envname("TANDEM_SERVER")
+      ->required();
+  parser.add_option("--device", flags->device, "cpu, cuda:N, rocm:N or xpu:N")
+      ->type_name("DEVICE")
+      ->required();
+  parser.add_option("--name", flags->name, "Default: HOST-DEVICE")->type_name("NAME");
+  parser
+      .add_option(
+          "--state-dir", flags->state_folder,
+          "For its identity, unsent results and jobs' files. Default: below ~/.local/state/tandem")
+      ->type_name("DIR");
+  parser
+      .add_option("--cores", flags->cores,
+                  "The CPU cores that it may use, such as 0-3,8. Default: all")
+      ->type_name("LIST");
+  parser
+      .add_option("--memory-limit-mb", flags->memory_limit_mb,
+                  "The most host memory for a job. Default: 80% of the host's")
+      ->type_name("N")
+      ->check(Between(1, INT32_MAX));
+  flags->host.AddTo(parser);
+  // Hidden: for the workers that an embedded command starts.
+  parser.add_option("--batch", flags->batch_id)->group("");
+  parser.add_option("--parent-pid", flags->parent)->group("");
+  return {&parser, [flags](const std::stop_token& stop) { return Work(*flags, stop); }};
+}
+
+}  // namespace tandem

@@ -1,0 +1,189 @@
+#include "client/cli/connection.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "base/process.h"
+#include "base/rpc.h"
+#include "base/stop_signal.h"
+#include "client/cli/private_socket.h"
+#include "core/job_id.h"
+#include "server/server.h"
+#include "tandem/v1/client.grpc.pb.h"
+
+namespace tandem {
+namespace {
+
+using Stub = v1::ClientService::Stub;
+
+constexpr absl::Duration kCallTimeout = absl::Seconds(60);
+constexpr absl::Duration kFirstPatience = absl::Seconds(5);
+// Long enough for a coordinator to be restarted.
+constexpr absl::Duration kLaterPatience = absl::Minutes(2);
+
+// A coordinator that is shutting down cancels the calls that it has accepted.
+bool IsAbsence(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsCancelled(status) ||
+         absl::IsDeadlineExceeded(status);
+}
+
+}  // namespace
+
+struct Connection::Rpc {
+  std::unique_ptr<Stub> stub;
+};
+
+Connection::Connection(std::stop_token stop)
+    : stop_(std::move(stop)), rpc_(std::make_unique<Rpc>()) {}
+
+Connection::~Connection() = default;
+
+template <typename Method, typename Request>
+auto Connection::Ask(Method method, const Request& request) {
+  while (true) {
+    const absl::Duration timeout = std::min(greeted_ ? kCallTimeout : kFirstPatience, TimeLeft());
+    auto response = Call(*rpc_->stub, method, request, timeout, stop_);
+    if (response.ok()) {
+      since_lost_.reset();
+      return response;
+    }
+    if (absl::Status recovered = Recover(response.status()); !recovered.ok()) {
+      return decltype(response)(std::move(recovered));
+    }
+  }
+}
+
+absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const ConnectionFlags& flags,
+                                                             IfMissing if_missing,
+                                                             std::stop_token stop) {
+  std::unique_ptr<Connection> connection(new Connection(std::move(stop)));
+  connection->address_ = flags.server;
+  if (flags.server.empty() && flags.database.empty())
+    connection->address_ = GetEnv("TANDEM_SERVER");
+  if (connection->address_.empty()) {
+    connection->database_ = flags.database.empty()
+                                ? UserFolder("XDG_DATA_HOME", ".local/share") / "tandem.db"
+                                : fs::path(flags.database);
+    if (if_missing == IfMissing::kFail && !Exists(connection->database_)) {
+      return absl::NotFoundError(
+          absl::StrCat("there is no database at ", connection->database_.string()));
+    }
+    ABSL_RETURN_IF_ERROR(connection->CoordinateIfNobodyDoes());
+  }
+  ABSL_RETURN_IF_ERROR(connection->Greet());
+  return connection;
+}
+
+absl::Status Connection::Greet() {
+  ABSL_RETURN_IF_ERROR(CheckAddress(address_));
+  rpc_->stub = v1::ClientService::NewStub(MakeChannel(address_));
+  ABSL_ASSIGN_OR_RETURN(const auto info, Ask(&Stub::GetServerInfo, v1::GetServerInfoRequest()));
+  greeted_ = true;
+  embedded_ = info.embedded() && !database_.empty();
+  return absl::OkStatus();
+}
+
+absl::Status Connection::CoordinateIfNobodyDoes() {
+  absl::StatusOr<std::optional<DatabaseFile>> file = DatabaseFile::TryAcquire(database_);
+  if (!file.ok())
+    return absl::InvalidArgumentError(absl::StrCat("--db: ", file.status().message()));
+  ABSL_ASSIGN_OR_RETURN(socket_, PrivateSocketOf(database_));
+  address_ = absl::StrCat("unix:", socket_.string());
+  if (!file->has_value()) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(own_coordinator_,
+                        Server::Start(**std::move(file), {.embedded = true}, {address_}));
+  return absl::OkStatus();
+}
+
+absl::Status Connection::Recover(const absl::Status& failure) {
+  if (stop_.stop_requested()) return absl::CancelledError("interrupted");
+  if (!IsAbsence(failure)) return failure;
+  if (TimeLeft() <= absl::ZeroDuration()) return absl::DeadlineExceededError("the time is up");
+  if (!since_lost_) since_lost_.emplace();
+  if (since_lost_->Elapsed() > (greeted_ ? kLaterPatience : kFirstPatience)) {
+    return absl::UnavailableError(absl::StrCat(
+        "cannot reach the coordinator ",
+        database_.empty() ? "at " + address_ : "that has " + database_.string() + " open", ": ",
+        failure.message()));
+  }
+  // A standing server's place is left free, or it could not be restarted.
+  if (!database_.empty() && own_coordinator_ == nullptr && (embedded_ || !greeted_)) {
+    ABSL_RETURN_IF_ERROR(CoordinateIfNobodyDoes());
+  }
+  SleepUnlessStopped(stop_, absl::Milliseconds(50));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::SubmitBatchResponse> Connection::Submit(const v1::SubmitBatchRequest& request) {
+  return Ask(&Stub::SubmitBatch, request);
+}
+
+absl::StatusOr<v1::CancelBatchResponse> Connection::Cancel(const std::string& batch_id) {
+  v1::CancelBatchRequest request;
+  request.set_batch_id(batch_id);
+  return Ask(&Stub::CancelBatch, request);
+}
+
+absl::Status Connection::SkipUnrunnableJobs(const std::string& batch_id) {
+  v1::SkipUnrunnableJobsRequest request;
+  request.set_batch_id(batch_id);
+  return Ask(&Stub::SkipUnrunnableJobs, request).status();
+}
+
+absl::StatusOr<v1::ReadLogResponse> Connection::ReadLog(const v1::ReadLogRequest& request) {
+  return Ask(&Stub::ReadLog, request);
+}
+
+absl::StatusOr<v1::ListResultsResponse> Connection::ListResults(
+    const v1::ListResultsRequest& request) {
+  return Ask(&Stub::ListResults, request);
+}
+
+absl::StatusOr<v1::ListWorkersResponse> Connection::ListWorkers() {
+  return Ask(&Stub::ListWorkers, v1::ListWorkersRequest());
+}
+
+absl::StatusOr<std::vector<v1::Job>> Connection::Jobs(const std::string& batch_id) {
+  std::map<JobId, v1::Job> by_id;
+  ABSL_RETURN_IF_ERROR(
+      Watch(batch_id, false, [&](const v1::WatchBatchResponse& news) -> absl::Status {
+        for (const v1::Job& job : news.jobs()) {
+      ABSL_ASSIGN_OR_RETURN(const JobId id, JobId::Parse(job.id()));
+          by_id[id] = job;
+        }
+        return absl::OkStatus();
+      }));
+  std::vector<v1::Job> jobs;
+  jobs.reserve(by_id.size());
+  for (auto& [id, job] : by_id) jobs.push_back(std::move(job));
+  return jobs;
+}
+
+absl::Status Connection::Follow(const std::string& batch_id, OnNews on_news) {
+  return Watch(batch_id, true, on_news);
+}
+
+absl::Status Connection::Watch(const std::string& batch_id, bool follow, OnNews on_news) {
+  v1::WatchBatchRequest request;
+  request.set_batch_id(batch_id);
+  request.set_follow(follow);
+  while (true) {
+    grpc::ClientContext context;
+    context.set_deadline(absl::ToChronoTime(absl::Now() + TimeLeft()));
+    const std::stop_callback cancel(stop_, [&] { context.TryCancel(); });
+    const auto stream = rpc_->stub->WatchBatch(&context, request);
+    absl::Status handled;
+    for (v1::WatchBatchResponse news; handled.ok() && stream->Read(&news);) {
+      since_lost_.reset();
+      handled = on_news(news);
+    }
+    if (!handled.ok()) context.TryCancel();
+    const absl::Status ended = FromGrpc(stream->Finish());
+    if (!handled.ok() || ended.ok()) return handled;
+    ABSL_RETURN_IF_ERROR(Recover(ended));
+  }
+}
+
+}  // namespace tandem

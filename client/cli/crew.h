@@ -1,0 +1,65 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "base/fd.h"
+#include "client/cli/connection.h"
+#include "client/cli/host_flags.h"
+
+namespace tandem {
+
+// The workers that an embedded command starts for its batch: one for each GPU, or else the CPU's.
+// They end with this object. A database has one crew at a time, as two would share the devices.
+class Crew {
+ public:
+  using Notify = std::function<void(const std::string& line)>;
+
+  // `devices` are those that the batch's unfinished jobs ask for; "" is any.
+  Crew(Connection& connection, std::string batch_id, std::set<std::string> devices, HostFlags host,
+       Notify notify);
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
+  ~Crew();
+
+  // To be called every second or so. Starts the workers when it can, replaces any that die, and
+  // once all have connected skips the jobs that none of them can run.
+  absl::Status Tend();
+
+ private:
+  struct Member {
+    std::string device;
+    // As --cores takes them; empty for all.
+    std::string cores;
+    // 0 unless it is running.
+    pid_t pid = 0;
+    int starts = 0;
+  };
+
+  void ChooseMembers();
+  absl::Status Start(Member& member);
+  // Returns whether the member is still of use.
+  absl::StatusOr<bool> KeepRunning(Member& member);
+  absl::Status SkipJobsOnceAllAreConnected();
+  std::filesystem::path FolderOf(const Member& member) const { return folder_ / member.device; }
+
+  Connection& connection_;
+  std::string batch_id_;
+  std::set<std::string> devices_;
+  HostFlags host_;
+  Notify notify_;
+  std::filesystem::path folder_;
+  std::optional<Fd> lock_;
+  bool said_waiting_ = false;
+  bool skipped_ = false;
+  std::vector<Member> members_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,76 @@
+#include "client/cli/follow.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "client/cli/crew.h"
+#include "client/cli/job_json.h"
+#include "client/cli/output.h"
+#include "client/cli/progress.h"
+#include "client/cli/report.h"
+#include "core/job_id.h"
+#include "core/vocabulary.h"
+
+namespace tandem {
+namespace {
+
+absl::Status Follow(Connection& connection, const std::string& batch_id, const HostFlags& host,
+                    std::vector<v1::Job>& jobs) {
+  std::set<std::string> devices;
+  for (const v1::Job& job : jobs) {
+    if (!HasEnded(job.status())) devices.insert(job.spec().device());
+  }
+  if (devices.empty()) return absl::OkStatus();
+  Progress progress(jobs.size(), connection.embedded());
+  std::optional<Crew> crew;
+  if (connection.embedded()) {
+    crew.emplace(connection, batch_id, devices, host,
+                 [&](const std::string& line) { progress.Note(line); });
+  } else if (!host.pythons.empty()) {
+    progress.Note("--python has no effect here, as the server's workers run the jobs");
+  }
+  return connection.Follow(batch_id, [&](const v1::WatchBatchResponse& news) -> absl::Status {
+    for (const v1::Job& job : news.jobs()) {
+      ABSL_ASSIGN_OR_RETURN(const JobId id, JobId::Parse(job.id()));
+      jobs.at(id.position - 1) = job;
+    }
+    progress.Update(news);
+    const bool unfinished = !std::ranges::all_of(jobs, HasEnded, &v1::Job::status);
+    return crew && unfinished ? crew->Tend() : absl::OkStatus();
+  });
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<v1::Job>> FollowBatch(Connection& connection,
+                                                 const std::string& batch_id, const HostFlags& host,
+                                                 absl::Duration timeout) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<v1::Job> jobs, connection.Jobs(batch_id));
+  connection.LimitTime(timeout);
+  const absl::Status followed = Follow(connection, batch_id, host, jobs);
+  if (followed.ok() || absl::IsDeadlineExceeded(followed)) return jobs;
+  if (absl::IsCancelled(followed)) {
+    Say(connection.embedded()
+            ? absl::StrCat("interrupted; finished results are kept, and 'tandem wait ", batch_id,
+                           "' runs the rest")
+            : absl::StrCat("interrupted; the batch goes on, unless you run 'tandem cancel ",
+                           batch_id, "'"));
+  }
+  return followed;
+}
+
+void PrintBatch(const std::string& batch_id, const std::vector<v1::Job>& jobs, bool json) {
+  Print(json ? Dump({{"batch_id", batch_id}, {"jobs", ToJson(jobs)}})
+             : BatchReport(batch_id, jobs));
+}
+
+Exit ExitAfter(const std::vector<v1::Job>& jobs) {
+  const bool failed = std::ranges::any_of(jobs, [](const v1::Job& job) {
+    return job.status() == v1::JOB_STATUS_FAILED || job.status() == v1::JOB_STATUS_CANCELLED;
+  });
+  return failed ? Exit::kJobFailed : Exit::kFine;
+}
+
+}  // namespace tandem

@@ -1,0 +1,54 @@
+#include "client/cli/job_text.h"
+
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "core/vocabulary.h"
+
+namespace tandem {
+
+std::string TitleOf(const v1::JobSpec& spec) {
+  return absl::StrCat(spec.model(), " ", spec.candidate().backend().name(),
+                      spec.dtype().empty() ? "" : " ", spec.dtype(),
+                      spec.mode() == "inference" ? "" : " " + spec.mode());
+}
+
+std::string OutcomeOf(const v1::Job& job) {
+  const v1::Result& result = job.result();
+  const std::string status = Word(job.status());
+  if (result.has_speedup()) return absl::StrCat(status, ", ", FormatSpeedup(result.speedup()));
+  return result.has_error() ? absl::StrCat(status, " (", Word(result.error().kind()), ")") : status;
+}
+
+std::string FormatSpeedup(const v1::Estimate& speedup) {
+  if (!speedup.has_low()) return absl::StrFormat("%.3g×", speedup.value());
+  // Enough decimals to show the interval's width.
+  constexpr int kMostDecimals = 6;
+  int decimals = 2;
+  while (decimals < kMostDecimals && (speedup.high() - speedup.low()) * std::pow(10, decimals) < 4)
+    ++decimals;
+  const double scale = std::pow(10, decimals);
+  return absl::StrFormat("%.*f× [%.*f, %.*f]", decimals, speedup.value(), decimals,
+                         std::floor(speedup.low() * scale) / scale, decimals,
+                         std::ceil(speedup.high() * scale) / scale);
+}
+
+std::string FormatSeconds(double seconds) {
+  const auto in_unit = [](double value, std::string_view unit) {
+    const int decimals = value < 9.995 ? 2 : (value < 99.95 ? 1 : 0);
+    return absl::StrFormat("%.*f %s", decimals, value, unit);
+  };
+  if (seconds == 0 || seconds >= 0.9995) return in_unit(seconds, "s");
+  return seconds >= 0.9995e-3 ? in_unit(seconds * 1e3, "ms") : in_unit(seconds * 1e6, "µs");
+}
+
+std::string DeviceOf(const v1::Job& job) {
+  return job.device().model().empty() ? job.spec().device() : job.device().model();
+}
+
+uint32_t BatchSizeOf(const v1::Job& job) {
+  return job.result().has_batch_size() ? job.result().batch_size() : job.spec().batch_size();
+}
+
+}  // namespace tandem

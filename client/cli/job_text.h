@@ -1,0 +1,29 @@
+// A job's facts in words.
+
+#pragma once
+
+#include <string>
+
+#include "tandem/v1/job.pb.h"
+
+namespace tandem {
+
+// "timm/resnet18 inductor float32".
+std::string TitleOf(const v1::JobSpec& spec);
+
+// "ok, 1.42× [1.40, 1.44]" or "failed (crash)".
+std::string OutcomeOf(const v1::Job& job);
+
+// Rounded outwards, so that the printed interval holds the measured one.
+std::string FormatSpeedup(const v1::Estimate& speedup);
+
+// To three figures, in µs, ms or s.
+std::string FormatSeconds(double seconds);
+
+// The device's model or kind; before the job has a device, what it asks for.
+std::string DeviceOf(const v1::Job& job);
+
+// 0 if it is not known.
+uint32_t BatchSizeOf(const v1::Job& job);
+
+}  // namespace tandem

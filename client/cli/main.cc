@@ -1,0 +1,89 @@
+#include <csignal>
+#include <string>
+#include <vector>
+
+#include "absl/log/globals.h"
+#include "absl/log/initialize.h"
+#include "absl/strings/str_cat.h"
+#include "base/stop_signal.h"
+#include "base/version.h"
+#include "client/cli/command.h"
+#include "client/cli/output.h"
+#include "worker/keeper.h"
+
+namespace tandem {
+namespace {
+
+Exit ExitAfter(const absl::Status& failure) {
+  switch (failure.code()) {
+    case absl::StatusCode::kInvalidArgument:
+    case absl::StatusCode::kNotFound:
+    case absl::StatusCode::kAlreadyExists:
+    case absl::StatusCode::kFailedPrecondition:
+      return Exit::kBadInput;
+    default:
+      return Exit::kServiceFailed;
+  }
+}
+
+int Run(const Command& command) {
+  constexpr int kKilledBySignal = 128;
+  const StopSignal signal;
+  const absl::StatusOr<Exit> exit = command.run(signal.token());
+  if (!exit.ok() && signal.number() != 0) return kKilledBySignal + signal.number();
+  if (!exit.ok()) {
+    Say(exit.status().message());
+    return static_cast<int>(ExitAfter(exit.status()));
+  }
+  if (std::ferror(stdout) == 0) return static_cast<int>(*exit);
+  Say("the output could not be written in full");
+  return static_cast<int>(Exit::kServiceFailed);
+}
+
+std::string ExplainUsage(const CLI::App& app, const std::vector<Command>& commands,
+                         const CLI::ParseError& error, std::string_view first_argument) {
+  if (const auto chosen = app.get_subcommands(); !chosen.empty()) {
+    return absl::StrCat(error.what(), " (see tandem ", chosen[0]->get_name(), " --help)");
+  }
+  if (first_argument.empty() || first_argument.starts_with('-')) {
+    return "a command must come first (see tandem --help)";
+  }
+  std::vector<std::string> names;
+  names.reserve(commands.size());
+  for (const Command& command : commands) names.push_back(command.parser->get_name());
+  return UnknownWord("command", first_argument, names);
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Benchmarks PyTorch models and compilers: checked, with honest intervals.",
+               "tandem");
+  app.set_version_flag("--version", absl::StrCat("tandem ", Version()));
+  app.footer("Examples:\n  tandem run examples/quickstart.yaml\n  tandem run --help");
+  app.get_formatter()->enable_footer_formatting(false);
+  app.require_subcommand(1);
+  const std::vector<Command> commands = {AddRun(app),     AddSubmit(app),    AddStatus(app),
+                                         AddWait(app),    AddCancel(app),    AddLogs(app),
+                                         AddHistory(app), AddCalibrate(app), AddWorkers(app),
+                                         AddServer(app),  AddWorker(app)};
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help) {
+    return app.exit(help);
+  } catch (const CLI::ParseError& error) {
+    Say(ExplainUsage(app, commands, error, argc > 1 ? argv[1] : ""));
+    return static_cast<int>(Exit::kBadInput);
+  }
+  // A client reports failures itself; the daemons turn the log on.
+  absl::InitializeLog();
+  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);
+  return Run(*std::ranges::find_if(commands, [](const Command& c) { return c.parser->parsed(); }));
+}
+
+}  // namespace
+}  // namespace tandem
+
+int main(int argc, char** argv) {
+  if (argc > 1 && argv[1] == tandem::kKeeperCommand)
+    return tandem::RunKeeper({argv + 2, argv + argc});
+  return tandem::Main(argc, argv);
+}

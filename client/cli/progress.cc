@@ -1,0 +1,86 @@
+#include "client/cli/progress.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/process.h"
+#include "client/cli/job_text.h"
+#include "client/cli/output.h"
+#include "core/vocabulary.h"
+
+namespace tandem {
+namespace {
+
+// CI systems give up on a job that has long been silent.
+constexpr absl::Duration kLongestSilence = absl::Minutes(1);
+
+std::string FitToTerminal(std::string line) {
+  winsize size{};
+  const size_t columns =
+      ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1 ? size.ws_col : 80;
+  while (CharacterCount(line) >= columns || !IsValidUtf8(line)) line.pop_back();
+  return line;
+}
+
+}  // namespace
+
+Progress::Progress(size_t job_count, bool own_workers)
+    : job_count_(job_count),
+      own_workers_(own_workers),
+      live_(isatty(STDERR_FILENO) != 0 && GetEnv("TERM") != "dumb") {}
+
+void Progress::Update(const v1::WatchBatchResponse& news) {
+  for (const v1::Job& job : news.jobs()) UpdateJob(job);
+  if (live_) {
+    DrawLiveLine();
+  } else if (since_line_.Elapsed() > kLongestSilence) {
+    Note(absl::StrFormat("%d of %d jobs have ended, and %d are running", ended_.size(), job_count_,
+                         running_.size()));
+  }
+}
+
+void Progress::UpdateJob(const v1::Job& job) {
+  if (!own_workers_ && !job.waiting_reason().empty() &&
+      reasons_told_.insert(job.waiting_reason()).second) {
+    Note(absl::StrCat(job.id(), " is waiting: ", job.waiting_reason()));
+  }
+  if (job.status() == v1::JOB_STATUS_RUNNING) {
+    if (running_.insert_or_assign(job.id(), job).second && !live_) {
+      Note(absl::StrCat(job.id(), " ", TitleOf(job.spec()), ": running on ", job.worker()));
+    }
+    return;
+  }
+  running_.erase(job.id());
+  if (HasEnded(job.status()) && ended_.insert(job.id()).second) {
+    Note(absl::StrFormat("[%d/%d] %s: %s", ended_.size(), job_count_, TitleOf(job.spec()),
+                         OutcomeOf(job)));
+  }
+}
+
+void Progress::Note(const std::string& line) {
+  EraseLiveLine();
+  Say(line);
+  since_line_ = {};
+}
+
+void Progress::DrawLiveLine() {
+  const int64_t seconds = absl::ToInt64Seconds(since_start_.Elapsed());
+  std::string line =
+      absl::StrFormat("%d:%02d  %d/%d", seconds / 60, seconds % 60, ended_.size(), job_count_);
+  if (running_.size() > 1) absl::StrAppend(&line, "  ", running_.size(), " running");
+  if (running_.empty()) {
+    absl::StrAppend(&line, "  waiting for a worker");
+  } else {
+    const v1::Job& job = running_.begin()->second;
+    absl::StrAppend(&line, "  ", TitleOf(job.spec()), "  ", job.activity());
+  }
+  Write(stderr, "\r\033[K" + FitToTerminal(Printable(line)));
+}
+
+void Progress::EraseLiveLine() const {
+  if (live_) Write(stderr, "\r\033[K");
+}
+
+}  // namespace tandem

@@ -1,0 +1,210 @@
+#include "client/cli/report.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "client/cli/job_text.h"
+#include "client/cli/table.h"
+#include "core/text.h"
+#include "core/vocabulary.h"
+
+namespace tandem {
+namespace {
+
+using Jobs = std::vector<v1::Job>;
+
+enum class Shown { kAlways, kIfItVaries };
+
+struct JobColumn {
+  Table::Column column;
+  std::string (*cell)(const v1::Job&);
+  Shown shown = Shown::kAlways;
+};
+
+std::string ShortCommit(const std::string& id) {
+  constexpr size_t kShort = 10;
+  constexpr size_t kFullSha = 40;
+  const bool sha =
+      id.size() >= kFullSha && id.find_first_not_of("0123456789abcdef") == std::string::npos;
+  return sha ? id.substr(0, kShort) : id;
+}
+
+std::string NumberOrNothing(uint32_t number) { return number == 0 ? "" : absl::StrCat(number); }
+
+std::string LatencyCell(const v1::Latency& latency) {
+  return latency.median() > 0 ? FormatSeconds(latency.median() / 1000) : "";
+}
+
+std::vector<JobColumn> MatrixColumns(Shown device_and_size) {
+  return {
+      {{"model"}, [](const v1::Job& job) { return job.spec().model(); }},
+      {{"backend"}, [](const v1::Job& job) { return job.spec().candidate().backend().name(); }},
+      {{"dtype"}, [](const v1::Job& job) { return job.spec().dtype(); }},
+      {{"mode"}, [](const v1::Job& job) { return job.spec().mode(); }, Shown::kIfItVaries},
+      {{"device"}, DeviceOf, device_and_size},
+      {{"batch", true},
+       [](const v1::Job& job) { return NumberOrNothing(BatchSizeOf(job)); },
+       device_and_size},
+      {{"threads", true},
+       [](const v1::Job& job) { return NumberOrNothing(job.spec().threads()); },
+       Shown::kIfItVaries},
+  };
+}
+
+std::vector<JobColumn> ResultColumns() {
+  std::vector<JobColumn> columns = MatrixColumns(Shown::kIfItVaries);
+  columns.insert(columns.begin(), {{"job"}, [](const v1::Job& job) { return job.id(); }});
+  const std::initializer_list<JobColumn> findings = {
+      {{"status"}, [](const v1::Job& job) { return Word(job.status()); }},
+      {{"accuracy"},
+       [](const v1::Job& job) {
+         return job.has_result() ? Word(job.result().accuracy().verdict()) : "";
+       }},
+      {{"speedup [95%]"},
+       [](const v1::Job& job) {
+         if (!job.result().has_speedup()) return std::string();
+         return FormatSpeedup(job.result().speedup()) +
+                (job.result().warnings().empty() ? "" : " !");
+       }},
+      {{"latency", true},
+       [](const v1::Job& job) { return LatencyCell(job.result().latency_ms()); }},
+      {{"baseline", true},
+       [](const v1::Job& job) { return LatencyCell(job.result().baseline_latency_ms()); }},
+      {{"compile", true},
+       [](const v1::Job& job) {
+         return job.result().has_compile_seconds() ? FormatSeconds(job.result().compile_seconds())
+                                                   : "";
+       }},
+      {{"doing"}, [](const v1::Job& job) { return job.activity(); }},
+  };
+  columns.insert(columns.end(), findings);
+  return columns;
+}
+
+std::string Tabulate(std::vector<JobColumn> columns, const Jobs& jobs) {
+  std::erase_if(columns, [&](const JobColumn& column) {
+    if (column.shown == Shown::kAlways) return false;
+    std::set<std::string> values;
+    for (const v1::Job& job : jobs) values.insert(column.cell(job));
+    values.erase("");
+    return values.size() < 2;
+  });
+  std::vector<Table::Column> titles;
+  std::ranges::transform(columns, std::back_inserter(titles), &JobColumn::column);
+  Table table(titles);
+  for (const v1::Job& job : jobs) {
+    std::vector<std::string> cells;
+    cells.reserve(columns.size());
+    for (const JobColumn& column : columns) cells.push_back(column.cell(job));
+    table.AddRow(std::move(cells));
+  }
+  return table.ToString();
+}
+
+std::string Quoted(std::string_view text) {
+  constexpr int kMaxLines = 12;
+  std::string quoted;
+  for (const std::string_view line :
+       absl::StrSplit(LastLines(text, kMaxLines, 4096), '\n', absl::SkipWhitespace())) {
+    absl::StrAppend(&quoted, "    | ", Printable(line), "\n");
+  }
+  return quoted;
+}
+
+std::string ErrorNote(const v1::Job& job) {
+  const v1::Error& error = job.result().error();
+  const std::string place =
+      error.side().empty() ? "" : absl::StrCat(" (", error.side(), ", ", error.phase(), ")");
+  const std::string_view message = error.message();
+  return absl::StrCat(
+      job.id(), " ", Word(error.kind()), place, ": ",
+      Printable(message.substr(0, message.find('\n'))), "\n",
+      // For these kinds the message says it all.
+      error.kind() == v1::ERROR_KIND_NOT_FOUND || error.kind() == v1::ERROR_KIND_UNSUPPORTED
+          ? ""
+          : Quoted(error.log_tail()) + Quoted(error.stacks()));
+}
+
+std::string DescribeBuild(const v1::Result& result, const std::string& prefix) {
+  const auto version = result.conditions().find(prefix + "torch");
+  return version == result.conditions().end() ? "" : "PyTorch " + version->second;
+}
+
+std::string Paragraphs(std::initializer_list<std::string> paragraphs) {
+  std::string text;
+  for (const std::string& paragraph : paragraphs) {
+    if (!paragraph.empty()) absl::StrAppend(&text, text.empty() ? "" : "\n", paragraph);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string NotesOn(const Jobs& jobs) {
+  std::string notes;
+  std::map<std::string, std::vector<std::string>> waiting;
+  for (const v1::Job& job : jobs) {
+    if (job.result().has_error()) notes += ErrorNote(job);
+    for (const v1::Warning& warning : job.result().warnings()) {
+      absl::StrAppend(&notes, job.id(), " ! ", Printable(warning.kind()), ": ",
+                      Printable(warning.message()), "\n");
+    }
+    if (!job.waiting_reason().empty()) waiting[job.waiting_reason()].push_back(job.id());
+  }
+  for (const auto& [reason, ids] : waiting) {
+    absl::StrAppend(&notes, ids[0],
+                    ids.size() > 1 ? absl::StrCat(" and ", ids.size() - 1, " more") : "",
+                    " waiting: ", Printable(reason), "\n");
+  }
+  return notes;
+}
+
+std::string WhatRan(const Jobs& jobs) {
+  std::set<std::string> lines;
+  for (const v1::Job& job : jobs) {
+    const std::string build = DescribeBuild(job.result(), "");
+    if (build.empty()) continue;
+    const std::string baseline_build = DescribeBuild(job.result(), "baseline_");
+    const std::string baseline =
+        job.spec().calibration() ? "itself" : job.spec().baseline().backend().name();
+    lines.insert(
+        Printable(absl::StrCat(build, " on ", job.device().name(), ", ",
+                               Counted(job.spec().threads(), "thread"), "; compared with ",
+                               baseline, baseline_build.empty() ? "" : " in ", baseline_build)) +
+        "\n");
+  }
+  return absl::StrJoin(lines, "");
+}
+
+std::string BatchReport(const std::string& batch_id, const Jobs& jobs) {
+  std::map<v1::JobStatus, int> counts;
+  for (const v1::Job& job : jobs) ++counts[job.status()];
+  const std::string tally = absl::StrJoin(counts, ", ", [](std::string* out, const auto& count) {
+    absl::StrAppend(out, count.second, " ", Word(count.first));
+  });
+  const std::string commit = Printable(ShortCommit(jobs.front().commit().id()));
+  return Paragraphs({Tabulate(ResultColumns(), jobs), NotesOn(jobs),
+                     absl::StrCat(WhatRan(jobs), "Batch ", batch_id,
+                                  commit.empty() ? "" : " at commit ", commit, ": ", tally, "\n")});
+}
+
+std::string HistoryReport(const Jobs& results) {
+  if (results.empty()) return "No results.\n";
+  std::vector<JobColumn> columns = ResultColumns();
+  columns.insert(
+      columns.begin(),
+      {{{"commit"}, [](const v1::Job& job) { return ShortCommit(job.commit().id()); }},
+       {{"branch"}, [](const v1::Job& job) { return job.commit().branch(); }, Shown::kIfItVaries}});
+  return Paragraphs({Tabulate(columns, results), NotesOn(results), WhatRan(results)});
+}
+
+std::string PlanReport(const Jobs& jobs) {
+  return Paragraphs({Tabulate(MatrixColumns(Shown::kAlways), jobs),
+                     Counted(jobs.size(), "job") + " would be queued.\n"});
+}
+
+}  // namespace tandem

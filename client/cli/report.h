@@ -1,0 +1,27 @@
+// What people read.
+
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tandem/v1/job.pb.h"
+
+namespace tandem {
+
+// A table, then each error and warning, then what really ran.
+std::string BatchReport(const std::string& batch_id, const std::vector<v1::Job>& jobs);
+
+// The same for results from any number of batches, with their commits.
+std::string HistoryReport(const std::vector<v1::Job>& results);
+
+// The jobs that a batch would queue.
+std::string PlanReport(const std::vector<v1::Job>& jobs);
+
+// Errors, warnings and reasons for waiting, each under its job's id.
+std::string NotesOn(const std::vector<v1::Job>& jobs);
+
+// The builds of PyTorch and the devices, a line for each combination.
+std::string WhatRan(const std::vector<v1::Job>& jobs);
+
+}  // namespace tandem
