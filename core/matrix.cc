@@ -55,6 +55,7 @@ v1::JobSpec JobFor(const v1::BatchSpec& batch, const std::string& model,
   job.set_max_seconds(batch.has_max_seconds() ? batch.max_seconds() : kDefaultMaxSeconds);
   job.set_queue_timeout_seconds(batch.has_queue_timeout_seconds() ? batch.queue_timeout_seconds()
                                                                   : kDefaultQueueTimeoutSeconds);
+  job.set_slicing(!batch.has_slicing() || batch.slicing());
   job.set_tuning(!batch.has_tuning() || batch.tuning());
   for (const v1::Override& override : batch.overrides()) {
     if (Selects(override.match().model(), model) &&

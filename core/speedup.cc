@@ -17,6 +17,12 @@ constexpr double kAssumedPairBias = 0.01;
 // Sides that do not take turns also differ by whatever the machine did in between.
 constexpr double kAssumedSequentialBias = 0.05;
 
+// Slices are for sides whose speeds are within this of each other. What differs between them may
+// suffer more or less than the rest from being interrupted, so the interval allows for a share of
+// it.
+constexpr double kMaxSlicedDifference = 0.1;
+constexpr double kSlicedShareInDoubt = 0.05;
+
 constexpr double kSinglePairPrecision = 0.03;
 constexpr int kMaxPairs = 200;
 constexpr int kMinRounds = 6;
@@ -28,6 +34,17 @@ constexpr double kSampleSeconds = 0.01;
 std::vector<double> Logs(std::vector<double> values) {
   for (double& value : values) value = std::log(value);
   return values;
+}
+
+const google::protobuf::RepeatedField<float>& WholeSecondsOf(const v1::PairSamples& pair,
+                                                             Side side) {
+  return side == Side::kBaseline ? pair.baseline_seconds() : pair.candidate_seconds();
+}
+
+bool IsSliced(const v1::PairSamples& pair) { return !pair.sliced_baseline_seconds().empty(); }
+
+int RoundsOf(const v1::PairSamples& pair) {
+  return IsSliced(pair) ? pair.sliced_baseline_seconds_size() : pair.candidate_first_size();
 }
 
 Location LogSpeedup(const v1::PairSamples& pair, bool sequential) {
@@ -48,7 +65,8 @@ void SpeedupEstimator::Add(const v1::PairSamples& pair) {
   const Location location = LogSpeedup(pair, sequential_);
   log_speedups_.push_back(location.value);
   variances_.push_back(location.variance);
-  rounds_ += pair.baseline_seconds_size();
+  rounds_ += RoundsOf(pair);
+  sliced_ |= IsSliced(pair);
 }
 
 bool SpeedupEstimator::HasEnoughPairs() const { return pairs() >= kMinPairs; }
@@ -62,7 +80,9 @@ double SpeedupEstimator::LogHalfWidth() const {
     degrees_of_freedom = std::max(rounds_ - pairs(), 1);
   }
   const double variance = std::max(Variance(log_speedups_), least_variance);
-  return StudentT(kNominalConfidence, degrees_of_freedom) * std::sqrt(variance / pairs());
+  return std::hypot(
+      StudentT(kNominalConfidence, degrees_of_freedom) * std::sqrt(variance / pairs()),
+      sliced_ ? kSlicedShareInDoubt * Mean(log_speedups_) : 0);
 }
 
 v1::Estimate SpeedupEstimator::Estimate() const {
@@ -86,7 +106,7 @@ StoppingRule::StoppingRule(double precision, double max_seconds, bool sequential
 
 bool StoppingRule::PairIsDone(const v1::PairSamples& pair, double seconds,
                               double setup_seconds) const {
-  const int rounds = pair.candidate_first_size();
+  const int rounds = RoundsOf(pair);
   // An even number, so that each side has gone first equally often.
   if (rounds < kMinRounds || rounds % 2 != 0) return false;
   if (rounds >= kMaxRounds || seconds_ + seconds >= max_seconds_) return true;
@@ -122,6 +142,7 @@ v1::Timing StoppingRule::Summary() const {
   timing.set_seconds(seconds_);
   timing.set_precision_reached(PrecisionReached());
   timing.set_sequential(sequential_);
+  timing.set_sliced(estimator_.sliced());
   return timing;
 }
 
@@ -139,16 +160,21 @@ uint32_t CallsPerSample(double seconds_per_call) {
       std::clamp(std::round(kSampleSeconds / seconds_per_call), 1.0, kMaxCalls));
 }
 
+bool AreAlikeInSpeed(const v1::PairSamples& pair) {
+  return std::abs(LogSpeedup(pair, /*sequential=*/false).value) < kMaxSlicedDifference;
+}
+
 std::vector<double> SecondsOf(const v1::PairSamples& pair, Side side) {
-  const auto& seconds =
-      side == Side::kBaseline ? pair.baseline_seconds() : pair.candidate_seconds();
+  const auto& sliced =
+      side == Side::kBaseline ? pair.sliced_baseline_seconds() : pair.sliced_candidate_seconds();
+  const auto& seconds = IsSliced(pair) ? sliced : WholeSecondsOf(pair, side);
   return {seconds.begin(), seconds.end()};
 }
 
 v1::Latency LatencyOf(std::span<const v1::PairSamples> pairs, Side side) {
   std::vector<double> milliseconds;
   for (const v1::PairSamples& pair : pairs) {
-    for (const double seconds : SecondsOf(pair, side)) milliseconds.push_back(seconds * 1000);
+    for (const double seconds : WholeSecondsOf(pair, side)) milliseconds.push_back(seconds * 1000);
   }
   v1::Latency latency;
   latency.set_median(Median(milliseconds));

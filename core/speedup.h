@@ -12,6 +12,12 @@
 
 namespace tandem {
 
+enum class Side { kBaseline, kCandidate };
+
+inline std::string_view NameOf(Side side) {
+  return side == Side::kBaseline ? "baseline" : "candidate";
+}
+
 // Collects the pairs of one job.
 class SpeedupEstimator {
  public:
@@ -26,6 +32,7 @@ class SpeedupEstimator {
 
   int pairs() const { return static_cast<int>(log_speedups_.size()); }
   int rounds() const { return rounds_; }
+  bool sliced() const { return sliced_; }
 
   // Whether the differences between processes were measured, rather than assumed.
   bool HasEnoughPairs() const;
@@ -37,6 +44,7 @@ class SpeedupEstimator {
   std::vector<double> log_speedups_;
   std::vector<double> variances_;
   int rounds_ = 0;
+  bool sliced_ = false;
 };
 
 // Decides how long to time each pair, and how many pairs to time.
@@ -70,13 +78,13 @@ bool IsSteady(std::span<const double> seconds);
 // Enough calls that the costs of a sample (timer, synchronisation, cold caches) vanish.
 uint32_t CallsPerSample(double seconds_per_call);
 
-enum class Side { kBaseline, kCandidate };
+// Whether a pair's first sliced rounds show sides so alike that slices will cost each the same.
+bool AreAlikeInSpeed(const v1::PairSamples& pair);
 
-inline std::string_view NameOf(Side side) {
-  return side == Side::kBaseline ? "baseline" : "candidate";
-}
-
+// The times that the speedup rests on: the sliced ones, if there are any.
 std::vector<double> SecondsOf(const v1::PairSamples& pair, Side side);
+
+// From the samples that were not interrupted.
 v1::Latency LatencyOf(std::span<const v1::PairSamples> pairs, Side side);
 
 }  // namespace tandem

@@ -11,11 +11,8 @@
 namespace tandem {
 namespace {
 
-// How much slower a pair's last third is than its first, if that is large and not just scatter.
-std::optional<double> Drift(std::span<const v1::PairSamples> pairs, Side side) {
-  constexpr double kMinChange = 0.1;
-  constexpr double kMinStandardErrors = 4;
-  constexpr size_t kMinComparisons = 4;
+// The log ratio of each sample in a pair's last third to its counterpart in the first.
+std::vector<double> ChangesOf(std::span<const v1::PairSamples> pairs, Side side) {
   std::vector<double> changes;
   for (const v1::PairSamples& pair : pairs) {
     const std::vector<double> seconds = SecondsOf(pair, side);
@@ -24,13 +21,31 @@ std::optional<double> Drift(std::span<const v1::PairSamples> pairs, Side side) {
       changes.push_back(std::log(seconds[seconds.size() - third + i] / seconds[i]));
     }
   }
-  if (changes.size() < kMinComparisons) return std::nullopt;
-  const double change = Median(changes);
+  return changes;
+}
+
+bool IsBeyondScatter(const std::vector<double>& changes, double least) {
+  constexpr double kMinStandardErrors = 4;
+  constexpr size_t kMinComparisons = 4;
+  if (changes.size() < kMinComparisons) return false;
   const double standard_error = RobustDeviation(changes) / std::sqrt(changes.size());
-  if (std::abs(change) < std::max(kMinChange, kMinStandardErrors * standard_error)) {
-    return std::nullopt;
-  }
-  return std::expm1(change);
+  return std::abs(Median(changes)) >= std::max(least, kMinStandardErrors * standard_error);
+}
+
+std::optional<v1::Warning> DriftWarning(std::span<const v1::PairSamples> pairs) {
+  constexpr double kApart = 0.1;
+  // A shared host's own speed wanders by a quarter, which taking turns cancels.
+  constexpr double kTogether = 0.35;
+  const std::vector<double> baseline = ChangesOf(pairs, Side::kBaseline);
+  const std::vector<double> candidate = ChangesOf(pairs, Side::kCandidate);
+  std::vector<double> apart;
+  std::ranges::transform(baseline, candidate, std::back_inserter(apart), std::minus());
+  if (!IsBeyondScatter(apart, kApart) && !IsBeyondScatter(baseline, kTogether)) return std::nullopt;
+  return MakeWarning(
+      "drift",
+      absl::StrFormat(
+          "during timing, the baseline's time changed by %+.0f%% and the candidate's by %+.0f%%",
+          100 * std::expm1(Median(baseline)), 100 * std::expm1(Median(candidate))));
 }
 
 struct Modes {
@@ -66,14 +81,11 @@ std::optional<Modes> TwoModes(std::span<const v1::PairSamples> pairs, Side side)
 }  // namespace
 
 std::vector<v1::Warning> SampleWarnings(std::span<const v1::PairSamples> pairs) {
+  if (const std::optional<v1::Warning> drift = DriftWarning(pairs)) return {*drift};
   std::vector<v1::Warning> warnings;
   for (const Side side : {Side::kBaseline, Side::kCandidate}) {
     const std::string_view name = NameOf(side);
-    if (const std::optional<double> drift = Drift(pairs, side)) {
-      warnings.push_back(MakeWarning(
-          "drift", absl::StrFormat("the %s's time changed by %+.0f%% while it was being timed",
-                                   name, *drift * 100)));
-    } else if (const std::optional<Modes> modes = TwoModes(pairs, side)) {
+    if (const std::optional<Modes> modes = TwoModes(pairs, side)) {
       warnings.push_back(MakeWarning(
           "bimodal", absl::StrFormat("the %s's times fall into two groups, near %.3g and %.3g ms",
                                      name, modes->fast_seconds * 1e3, modes->slow_seconds * 1e3)));

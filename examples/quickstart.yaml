@@ -2,7 +2,7 @@
 # Every combination below is one job: eight in all.
 name: quickstart
 models:
-  - timm/resnet10t
+  - timm/test_resnet
   - huggingface/bert-tiny
 # Each is compared with eager, so eager's own speedup shows the noise: it should be 1.
 backends: [eager, inductor]

@@ -99,9 +99,38 @@ absl::StatusOr<v1::TimeReply> JobWorkspace::Time(Subject& subject, std::string_v
   return reply.time();
 }
 
-absl::StatusOr<v1::InspectReply> JobWorkspace::Inspect(Subject& subject, bool measure_memory) {
+absl::StatusOr<std::array<v1::TimeReply, 2>> JobWorkspace::TimeInSlices(
+    std::array<Subject*, 2> subjects, uint32_t calls) {
+  // Shorter slices share more of the host's noise, and cost more to switch between.
+  constexpr absl::Duration kSlice = absl::Milliseconds(2);
   v1::SubjectRequest request;
-  request.mutable_inspect()->set_measure_memory(measure_memory);
+  request.mutable_time()->set_calls(calls);
+  for (Subject* subject : subjects) {
+    ABSL_RETURN_IF_ERROR(subject->Send("timing", request));
+  }
+  // The slower is interrupted to its end, so that switching costs both the same share of their
+  // time.
+  std::array<std::optional<v1::SubjectReply>, 2> replies;
+  for (size_t turn = 0; !replies[0] || !replies[1]; turn = 1 - turn) {
+    if (replies[turn]) continue;
+    ABSL_ASSIGN_OR_RETURN(replies[turn], subjects[turn]->RunFor(kSlice));
+  }
+  std::array<v1::TimeReply, 2> times;
+  for (size_t i = 0; i < times.size(); ++i) {
+    times[i] = replies[i]->time();
+    const absl::Duration start = absl::Seconds(times[i].start_seconds());
+    times[i].set_seconds(absl::ToDoubleSeconds(
+        subjects[i]->TimeRunning(start, start + absl::Seconds(times[i].seconds()))));
+    time_spent_.set_running(time_spent_.running() + absl::ToDoubleSeconds(subjects[i]->TimeRunning(
+                                                        start, absl::InfiniteDuration())));
+  }
+  return times;
+}
+
+absl::StatusOr<v1::InspectReply> JobWorkspace::Inspect(Subject& subject,
+                                                       const v1::InspectRequest& inspect) {
+  v1::SubjectRequest request;
+  *request.mutable_inspect() = inspect;
   ABSL_ASSIGN_OR_RETURN(const v1::SubjectReply reply, Run(subject, "check", request));
   return reply.inspect();
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -52,7 +53,10 @@ class JobWorkspace {
 
   absl::StatusOr<CallOutputs> Check(Subject& subject, bool vary_inputs);
   absl::StatusOr<v1::TimeReply> Time(Subject& subject, std::string_view phase, uint32_t calls);
-  absl::StatusOr<v1::InspectReply> Inspect(Subject& subject, bool measure_memory);
+  // Times both at once, in alternating slices that begin with the first.
+  absl::StatusOr<std::array<v1::TimeReply, 2>> TimeInSlices(std::array<Subject*, 2> subjects,
+                                                            uint32_t calls);
+  absl::StatusOr<v1::InspectReply> Inspect(Subject& subject, const v1::InspectRequest& inspect);
 
   absl::StatusOr<std::shared_ptr<ForkServer>> ServerOf(Role role);
 

@@ -4,6 +4,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
+#include "base/digest.h"
 #include "core/statistics.h"
 #include "core/text.h"
 #include "core/timing_guards.h"
@@ -12,17 +13,6 @@
 
 namespace tandem {
 namespace {
-
-double SecondsSampled(const v1::PairSamples& pair) {
-  double seconds = 0;
-  for (const float call : pair.baseline_seconds()) {
-    seconds += double{call} * pair.baseline_calls_per_sample();
-  }
-  for (const float call : pair.candidate_seconds()) {
-    seconds += double{call} * pair.candidate_calls_per_sample();
-  }
-  return seconds;
-}
 
 // Without those that the model makes by itself, as the baseline shows.
 std::vector<v1::ModuleChange> ChangesByBackend(const v1::PrepareReply& candidate,
@@ -45,6 +35,8 @@ Measurement::Measurement(const v1::JobSpec& spec, const v1::Device& device, bool
                          AttemptFeed& feed, v1::Result& result)
     : spec_(spec),
       sequential_(sequential),
+      // A GPU goes on working while its process is stopped.
+      slicing_(spec.slicing() && device.kind() == kCpu),
       workspace_(workspace),
       feed_(feed),
       result_(result),
@@ -54,43 +46,76 @@ Measurement::Measurement(const v1::JobSpec& spec, const v1::Device& device, bool
 
 absl::Status Measurement::Run() {
   do {
-    ABSL_ASSIGN_OR_RETURN(v1::PairSamples pair,
-                          sequential_ ? MeasureOneAfterTheOther() : MeasureTogether());
-    feed_.AddSamples(pair);
-    rule_.AddPair(pair, SecondsSampled(pair));
-    pairs_.push_back(std::move(pair));
-    feed_.SetActivity(
-        absl::StrFormat("timing, ±%.1f%% so far", 100 * rule_.estimator().RelativeHalfWidth()));
+    ABSL_RETURN_IF_ERROR(sequential_ ? MeasureOneAfterTheOther() : MeasureTogether());
   } while (!rule_.JobIsDone());
   Conclude();
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::PairSamples> Measurement::MeasureTogether() {
+void Measurement::AddPair(v1::PairSamples pair, double seconds) {
+  feed_.AddSamples(pair);
+  rule_.AddPair(pair, seconds);
+  pairs_.push_back(std::move(pair));
+  feed_.SetActivity(
+      absl::StrFormat("timing, ±%.1f%% so far", 100 * rule_.estimator().RelativeHalfWidth()));
+}
+
+absl::Status Measurement::MeasureTogether() {
   const Stopwatch setting_up;
   ABSL_ASSIGN_OR_RETURN(const ReadySubject baseline, Start(Side::kBaseline));
   ABSL_ASSIGN_OR_RETURN(const ReadySubject candidate, Start(Side::kCandidate));
+  if (first_pair() && slicing_) {
+    ABSL_ASSIGN_OR_RETURN(slicing_, MaySlice(baseline, candidate));
+  }
   ABSL_RETURN_IF_ERROR(JudgeFirstCall(candidate.first_call));
 
   if (first_pair()) workspace_.Announce("timing");
   ABSL_ASSIGN_OR_RETURN(TimedSide timed_baseline, WarmUp(baseline));
   ABSL_ASSIGN_OR_RETURN(TimedSide timed_candidate, WarmUp(candidate));
+  const auto slicer = [&](bool candidate_first, uint32_t calls) {
+    std::array subjects = {baseline.process.get(), candidate.process.get()};
+    if (candidate_first) std::ranges::reverse(subjects);
+    auto replies = workspace_.TimeInSlices(subjects, calls);
+    if (candidate_first && replies.ok()) std::ranges::reverse(*replies);
+    return replies;
+  };
+  TurnTaking turns(timed_baseline, timed_candidate, rule_, setting_up.Seconds(), random_);
   monitor_.BeginTiming({baseline.process->pid(), candidate.process->pid()});
-  ABSL_ASSIGN_OR_RETURN(v1::PairSamples pair, TakeTurns(timed_baseline, timed_candidate, rule_,
-                                                        setting_up.Seconds(), random_));
+  ABSL_ASSIGN_OR_RETURN(v1::PairSamples pair, slicing_ ? turns.InSlices(slicer) : turns.InWholeSamples());
   monitor_.EndTiming();
+  slicing_ = !pair.sliced_baseline_seconds().empty();
 
   ABSL_RETURN_IF_ERROR(Debrief(Side::kBaseline, baseline, timed_baseline).status());
   ABSL_ASSIGN_OR_RETURN(const auto late, Debrief(Side::kCandidate, candidate, timed_candidate));
   ABSL_RETURN_IF_ERROR(JudgeLateOutputs(late));
-  return pair;
+  AddPair(std::move(pair), timed_baseline.seconds() + timed_candidate.seconds());
+  return absl::OkStatus();
 }
 
-absl::StatusOr<v1::PairSamples> Measurement::MeasureOneAfterTheOther() {
+absl::StatusOr<bool> Measurement::MaySlice(const ReadySubject& baseline,
+                                           const ReadySubject& candidate) {
+  // Other kernels would round differently, so outputs that are equal to the bit show the same ones.
+  if (spec_.baseline().backend().backend() != spec_.candidate().backend().backend()) {
+    ABSL_ASSIGN_OR_RETURN(const std::string expected, DigestOfFile(baseline.first_call.file));
+    ABSL_ASSIGN_OR_RETURN(const std::string actual, DigestOfFile(candidate.first_call.file));
+    if (actual != expected) return false;
+  }
+  v1::InspectRequest request;
+  request.set_check_pausable(true);
+  for (const ReadySubject* subject : {&baseline, &candidate}) {
+    ABSL_ASSIGN_OR_RETURN(const v1::InspectReply reply,
+                          workspace_.Inspect(*subject->process, request));
+    if (!reply.pausable()) return false;
+  }
+  return true;
+}
+
+absl::Status Measurement::MeasureOneAfterTheOther() {
   std::array order = {Side::kBaseline, Side::kCandidate};
   // The first baseline makes the weights and the expected outputs.
   if (!first_pair()) std::ranges::shuffle(order, random_);
   v1::PairSamples pair;
+  double seconds = 0;
   CallOutputs first_call;
   Checker::LateOutputs late;
   for (const Side side : order) {
@@ -101,6 +126,7 @@ absl::StatusOr<v1::PairSamples> Measurement::MeasureOneAfterTheOther() {
     monitor_.BeginTiming({subject.process->pid()});
     ABSL_RETURN_IF_ERROR(TimeAlone(timed, side, rule_, 2 * setting_up.Seconds(), pair));
     monitor_.EndTiming();
+    seconds += timed.seconds();
     ABSL_ASSIGN_OR_RETURN(const auto outputs, Debrief(side, subject, timed));
     if (side == Side::kCandidate)
       std::tie(first_call, late) = std::tie(subject.first_call, outputs);
@@ -108,7 +134,8 @@ absl::StatusOr<v1::PairSamples> Measurement::MeasureOneAfterTheOther() {
   // Only now, as a reference needs the device to itself too.
   ABSL_RETURN_IF_ERROR(JudgeFirstCall(first_call));
   ABSL_RETURN_IF_ERROR(JudgeLateOutputs(late));
-  return pair;
+  AddPair(std::move(pair), seconds);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<ReadySubject> Measurement::Start(Side side) {
@@ -159,7 +186,9 @@ absl::StatusOr<Checker::LateOutputs> Measurement::Debrief(Side side, const Ready
   }
   v1::InspectReply inspected;
   if (first_pair()) {
-    ABSL_ASSIGN_OR_RETURN(inspected, workspace_.Inspect(*subject.process, true));
+    v1::InspectRequest request;
+    request.set_measure_memory(true);
+    ABSL_ASSIGN_OR_RETURN(inspected, workspace_.Inspect(*subject.process, request));
   }
   if (!inspected.fallback().empty()) {
     Warn("ran_eager",

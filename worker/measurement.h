@@ -27,8 +27,12 @@ class Measurement {
   absl::Status Run();
 
  private:
-  absl::StatusOr<v1::PairSamples> MeasureTogether();
-  absl::StatusOr<v1::PairSamples> MeasureOneAfterTheOther();
+  absl::Status MeasureTogether();
+  absl::Status MeasureOneAfterTheOther();
+  void AddPair(v1::PairSamples pair, double seconds);
+
+  // Whether slices would cost both sides the same: they run alike code, and only while let run.
+  absl::StatusOr<bool> MaySlice(const ReadySubject& baseline, const ReadySubject& candidate);
 
   absl::StatusOr<ReadySubject> Start(Side side);
   absl::StatusOr<TimedSide> WarmUp(const ReadySubject& subject);
@@ -48,6 +52,7 @@ class Measurement {
 
   const v1::JobSpec& spec_;
   bool sequential_;
+  bool slicing_;
   JobWorkspace& workspace_;
   AttemptFeed& feed_;
   v1::Result& result_;

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -17,6 +18,8 @@
 namespace tandem {
 namespace {
 
+// Longer than most samples, so that the worker seldom wakes while one is being timed.
+constexpr absl::Duration kBetweenLooks = absl::Milliseconds(100);
 constexpr int kTailLines = 40;
 constexpr size_t kTailBytes = 4096;
 constexpr size_t kMaxStacksBytes = 8192;
@@ -55,41 +58,75 @@ Subject::~Subject() {
 
 absl::StatusOr<v1::SubjectReply> Subject::Call(std::string_view phase,
                                                const v1::SubjectRequest& request) {
+  ABSL_RETURN_IF_ERROR(Send(phase, request));
+  ABSL_ASSIGN_OR_RETURN(std::optional<v1::SubjectReply> reply, RunFor(absl::InfiniteDuration()));
+  return *std::move(reply);
+}
+
+absl::Status Subject::Send(std::string_view phase, const v1::SubjectRequest& request) {
   if (reaped_) return absl::InternalError(absl::StrCat("the ", side_, " has already ended"));
+  phase_ = phase;
+  expected_reply_ = request.request_case();
+  slices_.clear();
+  since_look_ = {};
+  const absl::Status sent = socket_.Send(request);
+  return sent.ok() ? sent : Explain(sent, /*device_busy=*/false);
+}
+
+absl::StatusOr<std::optional<v1::SubjectReply>> Subject::RunFor(absl::Duration slice) {
   v1::SubjectReply reply;
-  absl::Status status = socket_.Send(request);
+  const absl::Duration start = MonotonicNow();
   kill(-pid_, SIGCONT);
-  if (status.ok()) status = socket_.Receive(reply, [this](int fd) { return AwaitReply(fd); });
-  if (status.ok()) {
+  absl::Status status =
+      socket_.Receive(reply, [&](int fd) { return AwaitReply(fd, start + slice); });
+  const bool unfinished = absl::IsDeadlineExceeded(status);
+  if (status.ok() || unfinished) {
     kill(-pid_, SIGSTOP);
-    ReadRemainingOutput();
-    status = supervisor_.CheckLimits();
+    slices_.emplace_back(start, MonotonicNow());
+    if (!unfinished) ReadRemainingOutput();
+    status = Look();
   }
+  if (status.ok() && unfinished) return std::nullopt;
   if (status.ok() && reply.has_failure()) {
     status =
         JobError(reply.failure().kind(), reply.failure().message().substr(0, kMaxMessageBytes));
-  } else if (status.ok() && static_cast<int>(reply.reply_case()) != request.request_case()) {
+  } else if (status.ok() && static_cast<int>(reply.reply_case()) != expected_reply_) {
     status = absl::DataLossError("answered another request");
   }
-  if (!status.ok()) return Explain(phase, status, reply.failure().device_busy());
+  if (!status.ok()) return Explain(status, reply.failure().device_busy());
   return reply;
 }
 
-absl::Status Subject::AwaitReply(int fd) {
-  // Longer than most samples, so that the worker seldom wakes while one is being timed.
-  constexpr int kLookMilliseconds = 100;
-  for (Stopwatch since_look;;) {
+absl::Duration Subject::TimeRunning(absl::Duration from, absl::Duration to) const {
+  absl::Duration total;
+  for (const auto& [start, end] : slices_) {
+    total += std::max(std::min(end, to) - std::max(start, from), absl::ZeroDuration());
+  }
+  return total;
+}
+
+absl::Status Subject::AwaitReply(int fd, absl::Duration end) {
+  for (Stopwatch waited;;) {
     std::array<pollfd, 2> events = {
         {{.fd = fd, .events = POLLIN}, {.fd = output_.get(), .events = POLLIN}}};
-    poll(events.data(), events.size(), kLookMilliseconds);
+    const timespec timeout =
+        absl::ToTimespec(std::clamp(end - MonotonicNow(), absl::ZeroDuration(), kBetweenLooks));
+    ppoll(events.data(), events.size(), &timeout, nullptr);
     if (events[0].revents != 0) return absl::OkStatus();
     if (events[1].revents != 0 && !ReadOutput()) output_.Close();
-    if (since_look.Elapsed() < absl::Milliseconds(kLookMilliseconds)) continue;
-    since_look = {};
-    ABSL_RETURN_IF_ERROR(supervisor_.CheckLimits());
-    // A child of the subject's can hold the socket open after it has died.
-    if (!IsAlive(pid_)) return absl::OutOfRangeError("died");
+    if (MonotonicNow() >= end) return absl::DeadlineExceededError("the slice is over");
+    if (waited.Elapsed() < kBetweenLooks) continue;
+    waited = {};
+    ABSL_RETURN_IF_ERROR(Look());
   }
+}
+
+absl::Status Subject::Look() {
+  ABSL_RETURN_IF_ERROR(supervisor_.CheckLimits());
+  if (since_look_.Elapsed() < kBetweenLooks) return absl::OkStatus();
+  since_look_ = {};
+  // A child of the subject's can hold the socket open after it has died.
+  return IsAlive(pid_) ? absl::OkStatus() : absl::OutOfRangeError("died");
 }
 
 bool Subject::ReadOutput() {
@@ -105,8 +142,7 @@ void Subject::ReadRemainingOutput() {
   }
 }
 
-absl::Status Subject::Explain(std::string_view phase, const absl::Status& failure,
-                              bool device_busy) {
+absl::Status Subject::Explain(const absl::Status& failure, bool device_busy) {
   if (absl::IsCancelled(failure)) return failure;
   v1::Error error = absl::IsOutOfRange(failure) ? ExplainDeath() : ErrorOf(failure);
   if (absl::IsDataLoss(failure)) {
@@ -116,7 +152,7 @@ absl::Status Subject::Explain(std::string_view phase, const absl::Status& failur
   if (error.kind() == v1::ERROR_KIND_TIMEOUT) error.set_stacks(CollectStacks());
   ReadRemainingOutput();
   error.set_side(side_);
-  error.set_phase(phase);
+  error.set_phase(phase_);
   error.set_log_tail(ToValidUtf8(LastLines(output_tail_, kTailLines, kTailBytes)));
   const bool crowded = supervisor_.live_subjects() > 1 &&
                        (device_busy || error.kind() == v1::ERROR_KIND_OUT_OF_MEMORY);

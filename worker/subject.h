@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "tandem/v1/runner.pb.h"
@@ -29,17 +31,27 @@ class Subject {
   // it leaves spinning can take from the other side. A failure is a JobError in this `phase`.
   absl::StatusOr<v1::SubjectReply> Call(std::string_view phase, const v1::SubjectRequest& request);
 
+  // A call in parts: send the request, then let the subject run until there is a reply.
+  absl::Status Send(std::string_view phase, const v1::SubjectRequest& request);
+  absl::StatusOr<std::optional<v1::SubjectReply>> RunFor(absl::Duration slice);
+
+  // How much of this stretch of CLOCK_MONOTONIC the subject was let run, since the last request.
+  absl::Duration TimeRunning(absl::Duration from, absl::Duration to) const;
+
   pid_t pid() const { return pid_; }
 
  private:
   Subject(Supervisor& supervisor, std::shared_ptr<ForkServer> server, std::string_view side,
           std::string stacks_file, ForkServer::Child child);
 
-  absl::Status AwaitReply(int fd);
+  // DEADLINE_EXCEEDED at `end`.
+  absl::Status AwaitReply(int fd, absl::Duration end);
+  // Fails if the attempt must end, or the subject has died.
+  absl::Status Look();
   // Returns whether there was any.
   bool ReadOutput();
   void ReadRemainingOutput();
-  absl::Status Explain(std::string_view phase, const absl::Status& failure, bool device_busy);
+  absl::Status Explain(const absl::Status& failure, bool device_busy);
   v1::Error ExplainDeath();
   std::string CollectStacks();
 
@@ -52,6 +64,11 @@ class Subject {
   Fd output_;
   std::string output_tail_;
   bool reaped_ = false;
+  // Of the last request.
+  std::string phase_;
+  int expected_reply_ = 0;
+  std::vector<std::pair<absl::Duration, absl::Duration>> slices_;
+  Stopwatch since_look_;
 };
 
 }  // namespace tandem

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <string_view>
@@ -28,6 +29,9 @@ class TimedSide {
   // Seconds for one call.
   absl::StatusOr<double> Sample();
 
+  // The same, of a sample that was taken elsewhere.
+  absl::StatusOr<double> Record(const v1::TimeReply& reply, uint32_t calls);
+
   uint32_t calls_per_sample() const { return calls_; }
   // Warm-up ran out of time while calls were still getting faster.
   bool unsteady() const { return unsteady_; }
@@ -36,8 +40,6 @@ class TimedSide {
   double seconds() const { return seconds_; }
 
  private:
-  absl::StatusOr<v1::TimeReply> Time(std::string_view phase);
-
   Timer timer_;
   uint32_t calls_ = 1;
   bool unsteady_ = false;
@@ -45,11 +47,43 @@ class TimedSide {
   double seconds_ = 0;
 };
 
-// Times both in rounds until the rule ends the pair. The order is random, but balanced over each
-// two rounds, so that neither side gains from going first.
-absl::StatusOr<v1::PairSamples> TakeTurns(TimedSide& baseline, TimedSide& candidate,
-                                          const StoppingRule& rule, double setup_seconds,
-                                          absl::BitGenRef random);
+// Times both sides of a pair in rounds, until the rule ends the pair. The order is random, but
+// balanced over each two rounds, so that neither side gains from going first.
+class TurnTaking {
+ public:
+  // Has both subjects time so many calls in alternating slices; the baseline's reply comes first.
+  using Slicer = std::function<absl::StatusOr<std::array<v1::TimeReply, 2>>(bool candidate_first,
+                                                                            uint32_t calls)>;
+
+  TurnTaking(TimedSide& baseline, TimedSide& candidate, const StoppingRule& rule,
+             double setup_seconds, absl::BitGenRef random)
+      : baseline_(baseline),
+        candidate_(candidate),
+        rule_(rule),
+        setup_seconds_(setup_seconds),
+        random_(random) {}
+
+  absl::StatusOr<v1::PairSamples> InWholeSamples();
+
+  // A few whole samples, for the latency, and then slices. If a job's first pair proves unlike in
+  // speed, it goes on in whole samples and has no sliced ones.
+  absl::StatusOr<v1::PairSamples> InSlices(const Slicer& slicer);
+
+ private:
+  bool CandidateGoesFirst();
+  absl::Status AddWholeRound();
+  absl::Status AddSlicedRound(const Slicer& slicer);
+  bool Done() const;
+
+  TimedSide& baseline_;
+  TimedSide& candidate_;
+  const StoppingRule& rule_;
+  double setup_seconds_;
+  absl::BitGenRef random_;
+  v1::PairSamples pair_;
+  int rounds_ = 0;
+  bool candidate_first_ = false;
+};
 
 // Times one side of a pair that cannot share the device, into `pair`. Whichever comes first sets
 // the number of rounds.

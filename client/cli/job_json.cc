@@ -37,11 +37,9 @@ Json ToJson(const v1::Error& error) {
 }
 
 Json ToJson(const v1::Timing& timing) {
-  return {{"pairs", timing.pairs()},
-          {"rounds", timing.rounds()},
-          {"seconds", timing.seconds()},
-          {"precision_reached", timing.precision_reached()},
-          {"sequential", timing.sequential()}};
+  return {{"pairs", timing.pairs()},           {"rounds", timing.rounds()},
+          {"seconds", timing.seconds()},       {"precision_reached", timing.precision_reached()},
+          {"sequential", timing.sequential()}, {"sliced", timing.sliced()}};
 }
 
 Json ToJson(const v1::TimeSpent& spent) {

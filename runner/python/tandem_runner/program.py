@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tandem_runner import backends, memory, outputs, process, seeding, timing
+from tandem_runner import backends, memory, outputs, pausing, process, seeding, timing
 from tandem_runner.channel import Message
 from tandem_runner.compiler import one_off
 from tandem_runner.compiler.activity import CompilerActivity
@@ -92,10 +92,10 @@ class Program:
         compilations = self._activity.compilations()
         with self._workload.running():
             synchronize = self._workload.device.synchronize
-            seconds = timing.sample(self._call, calls, synchronize, self._inputs)
-        return {"seconds": seconds, "compiled": self._activity.compilations() != compilations}
+            sample = timing.sample(self._call, calls, synchronize, self._inputs)
+        return {**sample, "compiled": self._activity.compilations() != compilations}
 
-    def inspect(self, measure_memory: bool) -> Message:
+    def inspect(self, measure_memory: bool, check_pausable: bool) -> Message:
         reply: Message = {}
         if self._backend.must_capture:
             reply = {**self._activity.counts(), "fallback": self._activity.fallback()}
@@ -107,4 +107,7 @@ class Program:
                 peak = memory.peak_bytes(self._workload, self._call)
             if peak is not None:
                 reply["peak_memory_bytes"] = peak
+        if check_pausable and not self._inputs.mutated:
+            with self._workload.running():
+                reply["pausable"] = pausing.is_pausable(self._call)
         return reply

@@ -91,4 +91,6 @@ class Subject:
         return self._prepared().time(int(request.get("calls", 0)))
 
     def _inspect(self, request: Message) -> Message:
-        return self._prepared().inspect(request.get("measure_memory", False))
+        return self._prepared().inspect(
+            request.get("measure_memory", False), request.get("check_pausable", False)
+        )

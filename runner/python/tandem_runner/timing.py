@@ -14,20 +14,20 @@ from tandem_runner.snapshots import InputSnapshot
 
 def _time_together(
     call: Callable[[], object], calls: int, synchronize: Callable[[], None]
-) -> float:
+) -> dict[str, float]:
     loop = repeat(None, calls)
     synchronize()
     start = perf_counter()
     for _ in loop:
         call()
     synchronize()
-    return perf_counter() - start
+    return {"seconds": perf_counter() - start, "start_seconds": start}
 
 
 def sample(
     call: Callable[[], object], calls: int, synchronize: Callable[[], None], inputs: InputSnapshot
-) -> float:
-    """Returns the seconds that `calls` calls took."""
+) -> dict[str, float]:
+    """Times `calls` calls. Returns fields of a TimeReply."""
     gc.disable()
     try:
         if not inputs.mutated:
@@ -35,8 +35,8 @@ def sample(
         seconds = 0.0
         for _ in range(calls):
             inputs.restore_mutated()
-            seconds += _time_together(call, 1, synchronize)
-        return seconds
+            seconds += _time_together(call, 1, synchronize)["seconds"]
+        return {"seconds": seconds}
     finally:
         # The sample's garbage is all young, so this frees it without a full collection.
         gc.collect(1)

@@ -1,0 +1,49 @@
+#include "base/digest.h"
+#include "base/process.h"
+#include "tests/support/helpers.h"
+
+namespace tandem {
+namespace {
+
+TEST(Files, ReadingStopsAtTheLimit) {
+  const ScopedFolder folder = TemporaryFolder();
+  ASSERT_OK(WriteFileDurably(folder.path() / "a/b", "12345"));
+  EXPECT_EQ(ReadFile(folder.path() / "a/b", 5).value(), "12345");
+  EXPECT_FALSE(ReadFile(folder.path() / "a/b", 4).ok());
+  EXPECT_THAT(ErrorText(ReadFile(folder.path() / "missing")), HasSubstr("missing"));
+}
+
+TEST(Files, AFolderThatFailsToFillNeverAppears) {
+  const ScopedFolder folder = TemporaryFolder();
+  const absl::Status status = CreateFolderOnce(folder.path() / "made", [](const fs::path& draft) {
+    WriteFile(draft / "half", "x").IgnoreError();
+    return absl::InternalError("disk full");
+  });
+  EXPECT_FALSE(status.ok());
+  EXPECT_THAT(ListFolder(folder.path()), IsEmpty());
+}
+
+TEST(Files, ALockLastsAsLongAsItsDescriptor) {
+  const ScopedFolder folder = TemporaryFolder();
+  std::optional<Fd> first = TryLockFile(folder.path() / "lock").value();
+  ASSERT_TRUE(first.has_value());
+  EXPECT_FALSE(TryLockFile(folder.path() / "lock").value().has_value());
+  first.reset();
+  EXPECT_TRUE(TryLockFile(folder.path() / "lock").value().has_value());
+}
+
+TEST(Digest, DependsOnWherePartsEnd) { EXPECT_NE(Digest({"ab", "c"}), Digest({"a", "bc"})); }
+
+TEST(Process, ArgumentsNeverMeetAShell) {
+  EXPECT_EQ(CaptureOutput({"printf", "%s", "$(id); `id` *"}).value(), "$(id); `id` *");
+}
+
+TEST(Process, AFailureSaysHowTheProgramEnded) {
+  EXPECT_THAT(ErrorText(CaptureOutput({"sh", "-c", "exit 3"})), HasSubstr("exited with status 3"));
+  EXPECT_THAT(ErrorText(CaptureOutput({"sh", "-c", "kill -TERM $$"})), HasSubstr("SIGTERM"));
+  EXPECT_THAT(ErrorText(CaptureOutput({"tail", "-f", "/dev/null"}, absl::Milliseconds(20))),
+              HasSubstr("did not answer"));
+}
+
+}  // namespace
+}  // namespace tandem

@@ -1,0 +1,70 @@
+#include "client/cli/calibration.h"
+#include "client/cli/job_json.h"
+#include "client/cli/job_text.h"
+#include "client/cli/report.h"
+#include "client/cli/table.h"
+#include "tests/support/helpers.h"
+
+namespace tandem {
+namespace {
+
+v1::Job JobWithSpeedup(double value) {
+  auto job = Proto<v1::Job>("id: 'b-1' status: JOB_STATUS_OK spec {model: 'm' mode: 'inference'}");
+  v1::Estimate& speedup = *job.mutable_result()->mutable_speedup();
+  speedup.set_value(value);
+  speedup.set_low(value - 0.02);
+  speedup.set_high(value + 0.02);
+  return job;
+}
+
+TEST(Table, AlignsByCharactersAndDropsEmptyColumns) {
+  Table table({{"a"}, {"unused"}, {"n", true}});
+  table.AddRow({"µ×", "", "1"});
+  table.AddRow({"x", "", "100"});
+  EXPECT_EQ(table.ToString(), "a     n\nµ×    1\nx   100\n");
+}
+
+TEST(JobText, AnIntervalIsRoundedOutwards) {
+  EXPECT_EQ(FormatSpeedup(Proto<v1::Estimate>("value: 1.42 low: 1.389 high: 1.451")),
+            "1.42× [1.38, 1.46]");
+  EXPECT_EQ(FormatSpeedup(Proto<v1::Estimate>("value: 1.0012 low: 0.9958 high: 1.0061")),
+            "1.001× [0.995, 1.007]");
+}
+
+TEST(JobText, TimesHaveThreeFigures) {
+  EXPECT_EQ(FormatSeconds(14.23), "14.2 s");
+  EXPECT_EQ(FormatSeconds(0.0009999), "1.00 ms");
+  EXPECT_EQ(FormatSeconds(2.5e-6), "2.50 µs");
+}
+
+TEST(Report, AModelsTextCannotDriveTheTerminal) {
+  const auto job =
+      Proto<v1::Job>(R"(id: 'b-1' status: JOB_STATUS_FAILED activity: '\033[2J' result {
+      error {kind: ERROR_KIND_CRASH message: 'a\033[2J' log_tail: 'b\033[2J\r'} warnings {message: '\033'}})");
+  const std::string report = BatchReport("b", {job});
+  EXPECT_THAT(report, HasSubstr("b-1 crash: a"));
+  EXPECT_EQ(report.find_first_of("\033\r"), std::string::npos);
+}
+
+TEST(Json, WhatWasNotMeasuredIsNullAndAMeasuredZeroIsNot) {
+  const Json json = ToJson(Proto<v1::Job>("status: JOB_STATUS_FAILED result {graph_breaks: 0}"));
+  for (const char* key : {"speedup", "latency_ms", "throughput", "compile_seconds",
+                          "peak_memory_bytes", "memory_ratio", "recompiles", "commit"}) {
+    EXPECT_TRUE(json.at(key).is_null()) << key;
+  }
+  EXPECT_EQ(json.at("graph_breaks"), 0);
+  EXPECT_EQ(json.at("warnings"), Json::array());
+}
+
+TEST(Calibration, CountsErrorAndCoverageOverMeasuredJobs) {
+  const auto floors = FindNoiseFloors({JobWithSpeedup(1.01), JobWithSpeedup(0.93), v1::Job()});
+  ASSERT_EQ(floors.size(), 1);
+  EXPECT_EQ(floors[0].jobs, 2);
+  EXPECT_EQ(floors[0].covering, 1);
+  EXPECT_NEAR(floors[0].rms_error, 0.05, 1e-9);
+  EXPECT_NEAR(floors[0].worst_error, 0.07, 1e-9);
+  EXPECT_NEAR(floors[0].bias, -0.03, 1e-9);
+}
+
+}  // namespace
+}  // namespace tandem

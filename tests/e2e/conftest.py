@@ -1,0 +1,32 @@
+import sys
+from contextlib import closing
+
+import pytest
+from harness import Gate, Site
+
+
+@pytest.fixture(scope="session")
+def worker_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture
+def site(tmp_path, worker_cache):
+    with closing(Site(tmp_path, worker_cache)) as site:
+        yield site
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory, worker_cache):
+    """A server and a warm worker, for the tests that harm neither."""
+    with closing(Site(tmp_path_factory.mktemp("service"), worker_cache)) as site:
+        site.server = site.start_server()
+        site.worker = site.start_worker("shared", f"--python=other={sys.executable}")
+        yield site
+
+
+@pytest.fixture
+def gate(tmp_path):
+    gate = Gate(tmp_path / "gate")
+    yield gate
+    gate.open()

@@ -1,0 +1,103 @@
+"""Backends that wait, cheat or misbehave."""
+
+import itertools
+import os
+import signal
+import time
+from pathlib import Path
+
+import torch
+from models import spin
+from torch._subclasses import FakeTensorMode
+
+
+def _leave_a_daemon(folder):
+    if os.fork() == 0:
+        os.setsid()
+        if os.fork() == 0:
+            Path(folder, f"daemon-{os.getpid()}").touch()
+            signal.pause()
+        os._exit(0)
+    while not any(Path(folder).glob("daemon-*")):
+        time.sleep(0.01)
+
+
+def gated(module, inputs, folder):
+    """Says that it has started, and goes on once the test opens the gate."""
+    _leave_a_daemon(folder)
+    print("at the gate")
+    Path(folder, f"subject-{os.getpid()}").touch()
+    while not Path(folder, "open").exists():
+        time.sleep(0.01)
+    print("through the gate")
+    return module
+
+
+def wrong(module, inputs):
+    return lambda x: module(x) * 1.01
+
+
+def sabotages(module, inputs):
+    """In one process with its baseline, this would look 10 times faster."""
+    forward = module.forward
+
+    def slow_forward(*args):
+        time.sleep(0.02)
+        return forward(*args[-1:])
+
+    module.forward = type(module).forward = slow_forward
+    return forward
+
+
+def spins_in_the_background(module, inputs):
+    """Would take the core from the baseline, were it left to run."""
+    for _ in range(4):
+        if os.fork() == 0:
+            spin(600)
+    return module
+
+
+def slower(module, inputs, seconds):
+    def call(x):
+        spin(seconds)
+        return module(x)
+
+    return call
+
+
+def drifts(module, inputs):
+    calls = itertools.count()
+    return lambda x: slower(module, inputs, next(calls) * 2e-4)(x)
+
+
+def has_two_speeds(module, inputs):
+    pauses = itertools.cycle([0.01, 0.03])
+    return lambda x: slower(module, inputs, next(pauses))(x)
+
+
+def remembers(module, inputs):
+    answer = module(*inputs)
+    return lambda x: answer
+
+
+def goes_stale(module, inputs):
+    calls = itertools.count()
+    return lambda x: module(x) + (next(calls) > 3)
+
+
+def leaves_fake_parameters(module, inputs):
+    weights = {name: value.clone() for name, value in module.state_dict().items()}
+    module[0].weight = torch.nn.Parameter(FakeTensorMode().from_tensor(weights["0.weight"]))
+    return lambda x: torch.func.functional_call(module, weights, (x,))
+
+
+def recompiles(module, inputs):
+    torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 10**6
+    calls = itertools.count()
+    compiled = torch.compile(lambda x, tag: module(x) * min(len(tag), 1), backend="eager")
+
+    def call(x):
+        spin(0.01)
+        return compiled(x, f"tag {next(calls) // 8}")
+
+    return call

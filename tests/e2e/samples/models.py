@@ -1,0 +1,80 @@
+"""Tiny models, sound and unsound."""
+
+import ctypes
+import fcntl
+import os
+import threading
+import time
+
+import torch
+
+
+class Function(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x)
+
+
+def mlp(batch_size=4):
+    layers = [torch.nn.Linear(64, 64), torch.nn.GELU(), torch.nn.Linear(64, 8)]
+    return torch.nn.Sequential(*layers), (torch.randn(batch_size, 64),)
+
+
+def _model_of(function):
+    return lambda: (Function(function), (torch.randn(8),))
+
+
+def spin(seconds):
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        pass
+
+
+def _take_two_milliseconds(x):
+    spin(0.002)
+    return x + 1
+
+
+def _raise(x):
+    print("last words")
+    raise ValueError("no such luck")
+
+
+def _hang_here(x):
+    threading.Event().wait()
+
+
+def _hoard(x):
+    hoard = b"x" * (600 << 20)
+    threading.Event().wait()
+    return hoard
+
+
+def prints_a_gigabyte():
+    for _ in range(1024):
+        os.write(1, b"x" * ((1 << 20) - 1) + b"\n")
+    print("the very end")
+    raise ValueError("enough")
+
+
+def fills_the_device():
+    """Fails as a full GPU does, while another subject has the model."""
+    # The file is the job's own copy, and the lock ends with the process.
+    try:
+        fcntl.flock(os.open(__file__, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise torch.OutOfMemoryError("CUDA out of memory") from None
+    return steady()
+
+
+steady = _model_of(_take_two_milliseconds)
+zeros = _model_of(lambda x: x * 0)
+uncompilable = _model_of(lambda x: x)
+raises = _model_of(_raise)
+segfaults = _model_of(lambda x: ctypes.string_at(0))
+exits = _model_of(lambda x: os._exit(0))
+hangs = _model_of(_hang_here)
+hoards = _model_of(_hoard)

@@ -1,0 +1,98 @@
+"""Each way for a number to lie is a named warning or a failure."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from harness import backend, warning_kinds
+
+
+@pytest.mark.parametrize(
+    ("name", "phase", "words"),
+    [
+        ("wrong", "check", "float64 reference"),
+        ("goes_stale", "timing", "the first call was right"),
+        ("remembers", "timing", "with other inputs"),
+    ],
+)
+def test_wrong_numbers_fail_and_get_no_speedup(service, name, phase, words):
+    [job] = service.run(backends=[backend(name)], status=1)
+    assert (job["status"], job["accuracy"]["verdict"], job["speedup"]) == ("failed", "fail", None)
+    assert (job["error"]["kind"], job["error"]["phase"]) == ("accuracy", phase)
+    assert words in job["error"]["message"]
+
+
+def test_a_reference_is_computed_once(service):
+    jobs = service.run(backends=[backend("wrong")], batch_size=7, repeats=2, status=1)
+    logs = [service.client("logs", job["job_id"]).stdout for job in jobs]
+    assert ["reference load" in log for log in logs] == [True, False]
+
+
+def test_an_override_can_loosen_the_tolerance(service):
+    overrides = [{"match": {"backend": "wrong"}, "tolerance": 0.05}]
+    assert service.run(backends=[backend("wrong")], overrides=overrides)[0]["status"] == "ok"
+
+
+def test_outputs_that_say_nothing_are_unverifiable(service):
+    [job] = service.run(["zeros"])
+    assert job["accuracy"]["verdict"] == "unverifiable"
+    assert "unverifiable" in warning_kinds(job)
+
+
+@pytest.mark.parametrize("name", ["sabotages", "spins_in_the_background"])
+def test_a_backend_cannot_slow_its_baseline(service, name):
+    [job] = service.run(["steady"], [backend(name)])
+    assert job["speedup"]["low"] < 1.1
+    assert job["baseline_latency_ms"]["value"] < 4
+
+
+def test_a_known_slowdown_is_found_over_fresh_pairs(service):
+    slower = backend("slower", seconds=0.002)
+    [job] = service.run(["steady"], [slower], precision=0.02, max_seconds=20)
+    assert job["speedup"]["value"] == pytest.approx(0.5, rel=0.1)
+    assert job["timing"]["pairs"] >= 5
+    assert job["warm_compile_seconds"] is not None
+
+
+@pytest.mark.parametrize(
+    ("model", "name", "kind"),
+    [
+        ("mlp", "leaves_fake_parameters", "module_changed"),
+        ("mlp", "recompiles", "recompiled"),
+        ("steady", "drifts", "drift"),
+        ("steady", "has_two_speeds", "bimodal"),
+    ],
+)
+def test_a_suspect_backend_gets_its_warning(service, model, name, kind):
+    [job] = service.run([model], [backend(name)], precision=0.03, max_seconds=2)
+    assert kind in warning_kinds(job)
+
+
+def test_a_compiler_that_captured_nothing_is_named(service):
+    [job] = service.run(["uncompilable"], ["inductor"])
+    assert "ran_eager" in warning_kinds(job)
+
+
+def test_running_out_of_budget_is_said(service):
+    [job] = service.run(precision=1e-6, max_seconds=0.3)
+    assert not job["timing"]["precision_reached"]
+    assert "imprecise" in warning_kinds(job)
+
+
+def test_sides_that_do_not_fit_together_run_one_after_the_other(service):
+    [job] = service.run(["fills_the_device"], max_seconds=0.1)
+    assert job["timing"]["sequential"]
+    assert "sequential" in warning_kinds(job)
+    assert job["speedup"]["high"] / job["speedup"]["low"] > 1.1
+
+
+def test_a_shared_core_is_noticed(service):
+    core = min(os.sched_getaffinity(0))
+    hog = f"import os\nos.sched_setaffinity(0, [{core}])\nwhile os.getppid() != 1: pass"
+    with subprocess.Popen([sys.executable, "-c", hog]) as neighbour:
+        try:
+            [job] = service.run(["steady"])
+        finally:
+            neighbour.kill()
+    assert "shared_device" in warning_kinds(job)

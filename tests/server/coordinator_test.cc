@@ -1,0 +1,225 @@
+#include "server/coordinator.h"
+
+#include "core/vocabulary.h"
+#include "tests/support/helpers.h"
+
+namespace tandem {
+namespace {
+
+constexpr absl::Duration kLease = absl::Seconds(30);
+
+class CoordinatorTest : public testing::Test {
+ protected:
+  CoordinatorTest() { Restart(); }
+
+  void Restart() {
+    coordinator_.reset();
+    coordinator_ =
+        Coordinator::Open(DatabaseFile::TryAcquire(folder_.path() / "db").value().value(),
+                          {.lease_duration = kLease, .monotonic_now = [this] { return now_; }})
+            .value();
+  }
+
+  std::string Submit(std::string_view request = "spec {models: 'a'}") {
+    return coordinator_->SubmitBatch(Proto<v1::SubmitBatchRequest>(request)).value().batch_id();
+  }
+
+  // Has no token if there was no job.
+  v1::Lease Acquire(const std::string& worker, const std::string& request_id = RandomId(8)) {
+    auto request = Proto<v1::AcquireLeaseRequest>(
+        "worker {device {kind: 'cpu'} modes: 'inference' environments: 'default'}");
+    request.mutable_worker()->set_id(worker);
+    request.set_request_id(request_id);
+    return coordinator_->AcquireLease(request, absl::ZeroDuration(), [] { return false; })
+        .value()
+        .lease();
+  }
+
+  v1::ReportProgressResponse Report(const v1::Lease& lease, uint64_t offset = 0,
+                                    const std::string& log = "") {
+    v1::ReportProgressRequest request;
+    request.set_token(lease.token());
+    request.mutable_output()->set_log_offset(offset);
+    request.mutable_output()->set_log(log);
+    return coordinator_->ReportProgress(request).value();
+  }
+
+  // Returns whether it counted.
+  bool Finish(const v1::Lease& lease, double baseline_ms = 10) {
+    auto request = Proto<v1::FinishAttemptRequest>("result {status: JOB_STATUS_OK}");
+    request.set_token(lease.token());
+    request.mutable_result()->mutable_baseline_latency_ms()->set_median(baseline_ms);
+    return coordinator_->FinishAttempt(request).value().counted();
+  }
+
+  void Pass(absl::Duration time) {
+    now_ += time;
+    ASSERT_OK(coordinator_->Tick());
+  }
+
+  v1::Job JobOf(const std::string& batch, int index = 0) {
+    return coordinator_->WatchBatch(batch).value()->Next(absl::ZeroDuration()).value().jobs(index);
+  }
+
+  absl::StatusOr<v1::ListResultsResponse> History(std::string_view request = "") {
+    return coordinator_->ListResults(Proto<v1::ListResultsRequest>(request));
+  }
+
+  ScopedFolder folder_ = TemporaryFolder();
+  absl::Duration now_;
+  std::unique_ptr<Coordinator> coordinator_;
+};
+
+TEST_F(CoordinatorTest, AnIdempotencyKeyQueuesOnceAndOnlyForTheSameBatch) {
+  const std::string batch = Submit("spec {models: 'a'} idempotency_key: 'k'");
+  Restart();
+  EXPECT_EQ(Submit("spec {models: 'a'} idempotency_key: 'k'"), batch);
+  EXPECT_NE(Submit("spec {models: 'a'} idempotency_key: 'k' project: 'other'"), batch);
+  EXPECT_THAT(ErrorText(coordinator_->SubmitBatch(
+                  Proto<v1::SubmitBatchRequest>("spec {models: 'b'} idempotency_key: 'k'"))),
+              HasSubstr("other settings"));
+}
+
+TEST_F(CoordinatorTest, ABadBatchQueuesNothing) {
+  for (const char* request :
+       {"spec {models: 'a' dtypes: ['float32', 'int4']}", "spec {models: 'file:m.py:f'}",
+        "spec {models: 'file:m.py:f'} files {name: 'm.py' path: '../m.py'}"}) {
+    EXPECT_TRUE(absl::IsInvalidArgument(
+        coordinator_->SubmitBatch(Proto<v1::SubmitBatchRequest>(request)).status()))
+        << request;
+  }
+  EXPECT_EQ(Acquire("w").token(), "");
+}
+
+TEST_F(CoordinatorTest, ASupersededAttemptNeverReplacesANewerOne) {
+  const std::string batch = Submit();
+  const v1::Lease first = Acquire("w1");
+  Pass(kLease * 2);
+  const v1::Lease second = Acquire("w2");
+  EXPECT_EQ(second.attempt(), 2);
+  EXPECT_TRUE(Report(first).stop());
+  EXPECT_FALSE(Finish(first, 1));
+  EXPECT_EQ(JobOf(batch).status(), v1::JOB_STATUS_RUNNING);
+  EXPECT_TRUE(Finish(second, 2));
+  EXPECT_FALSE(Finish(first, 1));
+  ASSERT_EQ(History()->results_size(), 1);
+  EXPECT_EQ(History()->results(0).result().baseline_latency_ms().median(), 2);
+}
+
+TEST_F(CoordinatorTest, ALateResultCountsIfNobodyElseHasStarted) {
+  Submit();
+  const v1::Lease lease = Acquire("w");
+  Pass(kLease * 2);
+  EXPECT_TRUE(Finish(lease));
+  EXPECT_EQ(Acquire("w").token(), "");
+}
+
+TEST_F(CoordinatorTest, RepeatedCallsChangeNothing) {
+  Submit("spec {models: ['a', 'b']}");
+  const v1::Lease lease = Acquire("w", "request");
+  EXPECT_EQ(Acquire("w", "request").token(), lease.token());
+  Report(lease, 0, "abc");
+  Report(lease, 0, "abcdef");
+  EXPECT_TRUE(Finish(lease));
+  EXPECT_TRUE(Finish(lease));
+  EXPECT_EQ(History()->results_size(), 1);
+  v1::ReadLogRequest read;
+  read.set_job_id(lease.job_id());
+  std::string log;
+  for (std::string piece; !(piece = coordinator_->ReadLog(read).value().data()).empty();) {
+    log += piece;
+    read.set_offset(log.size());
+  }
+  EXPECT_EQ(log, "abcdef");
+}
+
+TEST_F(CoordinatorTest, ALeaseLastsWhileItIsRenewedAndAcrossARestart) {
+  const std::string batch = Submit("spec {models: ['a', 'b']}");
+  const v1::Lease lease = Acquire("w");
+  for (int i = 0; i < 5; ++i) {
+    Pass(kLease / 2);
+    EXPECT_FALSE(Report(lease).stop());
+    if (i == 2) Restart();
+  }
+  EXPECT_EQ(Acquire("other").spec().model(), "b");
+  EXPECT_TRUE(Finish(lease));
+  EXPECT_EQ(JobOf(batch).attempts(), 1);
+}
+
+TEST_F(CoordinatorTest, AJobThatKeepsLosingItsWorkerFails) {
+  const std::string batch = Submit();
+  for (int i = 0; i < 3; ++i) {
+    EXPECT_NE(Acquire("w").token(), "");
+    Pass(kLease * 2);
+  }
+  EXPECT_EQ(JobOf(batch).result().error().kind(), v1::ERROR_KIND_INFRA);
+}
+
+TEST_F(CoordinatorTest, CancellingStopsWhatRunsAndKeepsWhatFinished) {
+  const std::string batch = Submit("spec {models: ['a', 'b', 'c']}");
+  Finish(Acquire("w"));
+  const v1::Lease running = Acquire("w");
+  v1::CancelBatchRequest cancel;
+  cancel.set_batch_id(batch);
+  EXPECT_EQ(coordinator_->CancelBatch(cancel).value().cancelled_count(), 2);
+  EXPECT_TRUE(Report(running).stop());
+  EXPECT_FALSE(Finish(running));
+  EXPECT_EQ(Acquire("w").token(), "");
+  EXPECT_EQ(JobOf(batch, 0).status(), v1::JOB_STATUS_OK);
+  EXPECT_EQ(JobOf(batch, 1).status(), v1::JOB_STATUS_CANCELLED);
+}
+
+TEST_F(CoordinatorTest, OnlyAJobThatNobodyCanRunTimesOutInTheQueue) {
+  const std::string batch =
+      Submit("spec {models: ['a', 'b'] devices: ['cpu', 'h100'] queue_timeout_seconds: 10}");
+  Acquire("w");
+  EXPECT_THAT(JobOf(batch, 1).waiting_reason(), HasSubstr("device 'h100'"));
+  Pass(absl::Seconds(11));
+  EXPECT_THAT(JobOf(batch, 1).result().error().message(), HasSubstr("queue_timeout_seconds"));
+  EXPECT_EQ(JobOf(batch, 2).status(), v1::JOB_STATUS_QUEUED);
+}
+
+TEST_F(CoordinatorTest, HistoryGoesByCommitTimeAndPages) {
+  for (const char* commit : {"id: 'ab2' time {seconds: 2}", "id: 'ab3' time {seconds: 3}",
+                             "id: 'c%1' time {seconds: 1}"}) {
+    Submit(std::string("spec {models: 'a'} commit {") + commit + "}");
+    Finish(Acquire("w"));
+  }
+  const auto page = History("page_size: 2").value();
+  EXPECT_EQ(page.results(0).commit().id(), "ab3");
+  EXPECT_EQ(page.results(1).commit().id(), "ab2");
+  const auto rest = History("page_token: '" + page.next_page_token() + "'").value();
+  ASSERT_EQ(rest.results_size(), 1);
+  EXPECT_EQ(rest.results(0).commit().id(), "c%1");
+  EXPECT_EQ(History("commit: 'c'")->results_size(), 1);
+  EXPECT_EQ(History("commit: '%'")->results_size(), 0);
+  EXPECT_EQ(History("project: 'other'")->results_size(), 0);
+  EXPECT_THAT(ErrorText(History("commit: 'ab'")), HasSubstr("ambiguous"));
+}
+
+TEST_F(CoordinatorTest, CalibrationsStayOutOfHistory) {
+  const std::string batch = Submit("spec {models: 'a' calibration: true}");
+  Finish(Acquire("w"));
+  EXPECT_EQ(JobOf(batch).status(), v1::JOB_STATUS_OK);
+  EXPECT_EQ(History()->results_size(), 0);
+}
+
+TEST_F(CoordinatorTest, ABaselineFarSlowerThanItsHistoryIsFlagged) {
+  for (const double baseline_ms : {10, 11, 100}) {
+    const std::string batch = Submit();
+    Finish(Acquire("w"), baseline_ms);
+    EXPECT_EQ(HasWarning(JobOf(batch).result(), "slow_baseline"), baseline_ms == 100);
+  }
+}
+
+TEST_F(CoordinatorTest, ALaterJobCanExposeASlowBaselineInItsBatch) {
+  const std::string batch =
+      Submit("spec {models: 'a' backends {backend: 'inductor'} backends {backend: 'eager'}}");
+  Finish(Acquire("w"), 100);
+  Finish(Acquire("w"), 10);
+  EXPECT_TRUE(HasWarning(JobOf(batch, 0).result(), "slow_baseline"));
+  EXPECT_FALSE(HasWarning(JobOf(batch, 1).result(), "slow_baseline"));
+}
+
+}  // namespace
+}  // namespace tandem
