@@ -44,11 +44,19 @@ def start_service(device: str = "cpu") -> Iterator[Service]:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         address = f"unix:{folder}/socket"
         # Set-up finds its own cache through XDG_CACHE_HOME too, so the launcher is not used below.
-        prefix = subprocess.check_output([ROOT / "scripts/setup", "--no-build", "--print-prefix"], text=True).strip()
-        environment = {"TANDEM_DEFAULT_PYTHON": f"{prefix}/bin/python", **os.environ, "XDG_CACHE_HOME": folder}
+        prefix = subprocess.check_output(
+            [ROOT / "scripts/setup", "--no-build", "--print-prefix"], text=True
+        ).strip()
+        environment = {
+            "TANDEM_DEFAULT_PYTHON": f"{prefix}/bin/python",
+            **os.environ,
+            "XDG_CACHE_HOME": folder,
+        }
 
         def start(*arguments: str) -> subprocess.Popen[bytes]:
-            daemon = subprocess.Popen([BINARY, *arguments], env=environment, stderr=subprocess.DEVNULL)
+            daemon = subprocess.Popen(
+                [BINARY, *arguments], env=environment, stderr=subprocess.DEVNULL
+            )
             stack.callback(daemon.wait)
             stack.callback(daemon.terminate)
             return daemon

@@ -62,8 +62,18 @@ def main() -> None:
         same = ["RMS error", "holding 1", "half-width", "time a job", "overhead"]
         print_header("model", "threads", *same, "called slower", "slowdown found")
         for model, threads in product(options.models, options.threads):
-            batch = {"models": model, "batch_size": 1, "threads": threads, "slicing": options.slicing}
-            print_row(model, threads, *same_program(service, batch, options), *planted_slowdown(service, batch, options))
+            batch = {
+                "models": model,
+                "batch_size": 1,
+                "threads": threads,
+                "slicing": options.slicing,
+            }
+            print_row(
+                model,
+                threads,
+                *same_program(service, batch, options),
+                *planted_slowdown(service, batch, options),
+            )
 
 
 if __name__ == "__main__":

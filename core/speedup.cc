@@ -31,6 +31,9 @@ constexpr int kMaxRounds = 400;
 constexpr double kMinPairSeconds = 0.4;
 constexpr double kSampleSeconds = 0.01;
 
+// At each end, as now and then a process is slow for the whole of its life.
+int TrimmedPairs(int pairs) { return pairs / 7; }
+
 std::vector<double> Logs(std::vector<double> values) {
   for (double& value : values) value = std::log(value);
   return values;
@@ -74,19 +77,23 @@ bool SpeedupEstimator::HasEnoughPairs() const { return pairs() >= kMinPairs; }
 double SpeedupEstimator::LogHalfWidth() const {
   // Pairs cannot truly agree better than their own rounds allow.
   double least_variance = Mean(variances_);
-  int degrees_of_freedom = pairs() - 1;
+  int degrees_of_freedom = pairs() - 2 * TrimmedPairs(pairs()) - 1;
   if (!HasEnoughPairs()) {
     least_variance += std::pow(sequential_ ? kAssumedSequentialBias : kAssumedPairBias, 2);
     degrees_of_freedom = std::max(rounds_ - pairs(), 1);
   }
-  const double variance = std::max(Variance(log_speedups_), least_variance);
-  return std::hypot(
-      StudentT(kNominalConfidence, degrees_of_freedom) * std::sqrt(variance / pairs()),
-      sliced_ ? kSlicedShareInDoubt * Mean(log_speedups_) : 0);
+  const Location centre = Centre();
+  const double variance = std::max(centre.variance, least_variance / pairs());
+  return std::hypot(StudentT(kNominalConfidence, degrees_of_freedom) * std::sqrt(variance),
+                    sliced_ ? kSlicedShareInDoubt * centre.value : 0);
+}
+
+Location SpeedupEstimator::Centre() const {
+  return TrimmedMean(log_speedups_, TrimmedPairs(pairs()));
 }
 
 v1::Estimate SpeedupEstimator::Estimate() const {
-  const double centre = Mean(log_speedups_);
+  const double centre = Centre().value;
   const double half_width = LogHalfWidth();
   v1::Estimate estimate;
   estimate.set_value(std::exp(centre));

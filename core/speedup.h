@@ -38,6 +38,7 @@ class SpeedupEstimator {
   bool HasEnoughPairs() const;
 
  private:
+  Location Centre() const;
   double LogHalfWidth() const;
 
   bool sequential_;

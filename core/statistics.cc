@@ -48,6 +48,17 @@ double StudentT(double confidence, double degrees_of_freedom) {
   return quantile(boost::math::students_t(degrees_of_freedom), (1 + confidence) / 2);
 }
 
+Location TrimmedMean(std::vector<double> values, size_t trimmed) {
+  std::ranges::sort(values);
+  const auto kept = std::span(values).subspan(trimmed, values.size() - 2 * trimmed);
+  if (kept.size() < 2) return {.value = Mean(kept)};
+  std::ranges::fill(std::span(values).first(trimmed), kept.front());
+  std::ranges::fill(std::span(values).last(trimmed), kept.back());
+  const auto count = static_cast<double>(kept.size());
+  return {Mean(kept),
+          Variance(values) * static_cast<double>(values.size() - 1) / (count * (count - 1))};
+}
+
 Location HodgesLehmann(std::span<const double> values) {
   std::vector<double> means;
   means.reserve(values.size() * (values.size() + 1) / 2);

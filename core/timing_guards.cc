@@ -11,6 +11,11 @@
 namespace tandem {
 namespace {
 
+// The least changes worth a warning, as log ratios: between the sides, and in both at once. A
+// shared host's own speed wanders by a third, which taking turns cancels.
+constexpr double kApart = 0.1;
+constexpr double kTogether = 0.4;
+
 // The log ratio of each sample in a pair's last third to its counterpart in the first.
 std::vector<double> ChangesOf(std::span<const v1::PairSamples> pairs, Side side) {
   std::vector<double> changes;
@@ -33,9 +38,6 @@ bool IsBeyondScatter(const std::vector<double>& changes, double least) {
 }
 
 std::optional<v1::Warning> DriftWarning(std::span<const v1::PairSamples> pairs) {
-  constexpr double kApart = 0.1;
-  // A shared host's own speed wanders by a quarter, which taking turns cancels.
-  constexpr double kTogether = 0.35;
   const std::vector<double> baseline = ChangesOf(pairs, Side::kBaseline);
   const std::vector<double> candidate = ChangesOf(pairs, Side::kCandidate);
   std::vector<double> apart;
@@ -49,49 +51,61 @@ std::optional<v1::Warning> DriftWarning(std::span<const v1::PairSamples> pairs) 
 }
 
 struct Modes {
-  double fast_seconds;
-  double slow_seconds;
+  double low;
+  double high;
 };
 
-// Two sizeable groups of samples with a gap between them that is wide for their own scatter.
-std::optional<Modes> TwoModes(std::span<const v1::PairSamples> pairs, Side side) {
-  constexpr size_t kMinSamples = 12;
-  constexpr double kMinRatio = 1.15;
+// Two sizeable groups of values with a gap between them that is wide for their own scatter.
+std::optional<Modes> TwoModes(std::vector<double> values, double least_ratio) {
+  constexpr size_t kMinValues = 12;
   constexpr double kMinDeviationsApart = 8;
-  std::vector<double> seconds;
-  for (const v1::PairSamples& pair : pairs) {
-    std::ranges::copy(SecondsOf(pair, side), std::back_inserter(seconds));
-  }
-  if (seconds.size() < kMinSamples) return std::nullopt;
-  std::ranges::sort(seconds);
-  for (int percent = 20; percent <= 80; percent += 5) {
-    const auto split = seconds.begin() + std::ssize(seconds) * percent / 100;
-    const std::vector<double> fast(seconds.begin(), split);
-    const std::vector<double> slow(split, seconds.end());
-    const Modes modes{Median(fast), Median(slow)};
-    const double scatter = std::max(RobustDeviation(fast), RobustDeviation(slow));
-    if (modes.slow_seconds > kMinRatio * modes.fast_seconds &&
-        modes.slow_seconds - modes.fast_seconds > kMinDeviationsApart * scatter) {
+  if (values.size() < kMinValues) return std::nullopt;
+  std::ranges::sort(values);
+  for (int percent = 25; percent <= 75; percent += 5) {
+    const auto split = values.begin() + std::ssize(values) * percent / 100;
+    const std::vector<double> low(values.begin(), split);
+    const std::vector<double> high(split, values.end());
+    const Modes modes{Median(low), Median(high)};
+    const double scatter = std::max(RobustDeviation(low), RobustDeviation(high));
+    if (modes.high > least_ratio * modes.low &&
+        modes.high - modes.low > kMinDeviationsApart * scatter) {
       return modes;
     }
   }
   return std::nullopt;
 }
 
+std::optional<v1::Warning> BimodalWarning(std::span<const v1::PairSamples> pairs) {
+  std::vector<double> baseline;
+  std::vector<double> candidate;
+  for (const v1::PairSamples& pair : pairs) {
+    std::ranges::copy(SecondsOf(pair, Side::kBaseline), std::back_inserter(baseline));
+    std::ranges::copy(SecondsOf(pair, Side::kCandidate), std::back_inserter(candidate));
+  }
+  for (const Side side : {Side::kBaseline, Side::kCandidate}) {
+    if (const auto modes =
+            TwoModes(side == Side::kBaseline ? baseline : candidate, std::exp(kTogether))) {
+      return MakeWarning(
+          "bimodal", absl::StrFormat("the %s's times fall into two groups, near %.3g and %.3g ms",
+                                     NameOf(side), modes->low * 1e3, modes->high * 1e3));
+    }
+  }
+  std::vector<double> speedups;
+  std::ranges::transform(baseline, candidate, std::back_inserter(speedups), std::divides());
+  const std::optional<Modes> modes = TwoModes(speedups, std::exp(kApart));
+  if (!modes) return std::nullopt;
+  return MakeWarning(
+      "bimodal", absl::StrFormat("the rounds' speedups fall into two groups, near %.3g and %.3g",
+                                 modes->low, modes->high));
+}
+
 }  // namespace
 
 std::vector<v1::Warning> SampleWarnings(std::span<const v1::PairSamples> pairs) {
-  if (const std::optional<v1::Warning> drift = DriftWarning(pairs)) return {*drift};
-  std::vector<v1::Warning> warnings;
-  for (const Side side : {Side::kBaseline, Side::kCandidate}) {
-    const std::string_view name = NameOf(side);
-    if (const std::optional<Modes> modes = TwoModes(pairs, side)) {
-      warnings.push_back(MakeWarning(
-          "bimodal", absl::StrFormat("the %s's times fall into two groups, near %.3g and %.3g ms",
-                                     name, modes->fast_seconds * 1e3, modes->slow_seconds * 1e3)));
-    }
+  for (const auto guard : {DriftWarning, BimodalWarning}) {
+    if (const std::optional<v1::Warning> warning = guard(pairs)) return {*warning};
   }
-  return warnings;
+  return {};
 }
 
 std::optional<v1::Warning> SlowBaselineWarning(double baseline_ms,

@@ -11,7 +11,7 @@
 
 namespace tandem {
 
-// "drift" and "bimodal", for either side.
+// "drift" or "bimodal", if either shows.
 std::vector<v1::Warning> SampleWarnings(std::span<const v1::PairSamples> pairs);
 
 inline constexpr std::string_view kSlowBaseline = "slow_baseline";

@@ -16,5 +16,9 @@ protobuf_generate(TARGET tandem_services IMPORT_DIRS ${CMAKE_CURRENT_SOURCE_DIR}
   OUT_VAR service_sources)
 target_link_libraries(tandem_services PUBLIC tandem_messages gRPC::grpc++)
 
+add_library(tandem_health_descriptor grpc/health/v1/health.proto)
+protobuf_generate(TARGET tandem_health_descriptor IMPORT_DIRS ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(tandem_health_descriptor PUBLIC tandem_messages)
+
 # For linters, which need the headers and nothing compiled.
 add_custom_target(tandem_generated DEPENDS ${message_sources} ${service_sources})

@@ -6,6 +6,9 @@ lint:
     - COMMENT_MESSAGE
     - COMMENT_RPC
     - COMMENT_SERVICE
+  # Its names are not ours to choose.
+  ignore:
+    - grpc
 breaking:
   use:
     - WIRE_JSON

@@ -10,6 +10,8 @@ add_library(tandem_server
   client_service.cc coordinator.cc fleet.cc job_queue.cc server.cc worker_service.cc)
 target_link_libraries(tandem_server
   PUBLIC tandem_store
-  PRIVATE tandem_rpc gRPC::grpc++_reflection)
+  PRIVATE tandem_rpc gRPC::grpc++_reflection
+          # Only reflection looks for it.
+          $<LINK_LIBRARY:WHOLE_ARCHIVE,tandem_health_descriptor>)
 target_precompile_headers(tandem_store REUSE_FROM common_headers)
 target_precompile_headers(tandem_server REUSE_FROM common_headers)

@@ -14,13 +14,21 @@ namespace tandem {
 void DeviceMonitor::BeginTiming(std::vector<pid_t> subjects) {
   subjects_ = std::move(subjects);
   throttles_before_ = CountCpuThrottles();
+  CountWaiting();
+}
+
+void DeviceMonitor::CountWaiting() {
   kept_waiting_ -= TotalKeptWaiting();
   this_stretch_ = {};
 }
 
-void DeviceMonitor::EndTiming() {
+void DeviceMonitor::IgnoreWaiting() {
   timed_ += this_stretch_.Elapsed();
   kept_waiting_ += TotalKeptWaiting();
+}
+
+void DeviceMonitor::EndTiming() {
+  IgnoreWaiting();
   if (CountCpuThrottles() > throttles_before_) throttled_by_ = "the CPU's heat or its cgroup quota";
   // Not after every pair, as nvidia-smi is slow.
   if (device_.kind() == "cuda" && (!since_asked_ || since_asked_->Elapsed() > absl::Seconds(5))) {
@@ -30,7 +38,7 @@ void DeviceMonitor::EndTiming() {
 }
 
 std::vector<v1::Warning> DeviceMonitor::Warnings() const {
-  constexpr double kMostWaiting = 0.05;
+  constexpr double kMostWaiting = 0.1;
   std::vector<v1::Warning> warnings;
   if (!throttled_by_.empty()) {
     warnings.push_back(MakeWarning("throttled", "timing was slowed by " + throttled_by_));

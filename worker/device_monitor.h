@@ -25,6 +25,10 @@ class DeviceMonitor {
   void BeginTiming(std::vector<pid_t> subjects);
   void EndTiming();
 
+  // Within a stretch, around slices: each begins with a wait for a core that is of our own making.
+  void IgnoreWaiting();
+  void CountWaiting();
+
   // "throttled" and "shared_device".
   std::vector<v1::Warning> Warnings() const;
 

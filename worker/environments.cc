@@ -18,6 +18,7 @@ const EnvChanges& TuningVariables() {
       {"OMP_PLACES", "threads"},
       {"MALLOC_TRIM_THRESHOLD_", "17179869184"},
       {"MALLOC_MMAP_THRESHOLD_", "1073741824"},
+      {"GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"},
   };
   return *kVariables;
 }

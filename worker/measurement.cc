@@ -70,12 +70,14 @@ absl::Status Measurement::MeasureTogether() {
   ABSL_RETURN_IF_ERROR(JudgeFirstCall(candidate.first_call));
 
   if (first_pair()) workspace_.Announce("timing");
-  ABSL_ASSIGN_OR_RETURN(TimedSide timed_baseline, WarmUp(baseline));
-  ABSL_ASSIGN_OR_RETURN(TimedSide timed_candidate, WarmUp(candidate));
+  ABSL_ASSIGN_OR_RETURN(TimedSide timed_baseline, WarmUp(Side::kBaseline, baseline));
+  ABSL_ASSIGN_OR_RETURN(TimedSide timed_candidate, WarmUp(Side::kCandidate, candidate));
   const auto slicer = [&](bool candidate_first, uint32_t calls) {
     std::array subjects = {baseline.process.get(), candidate.process.get()};
     if (candidate_first) std::ranges::reverse(subjects);
+    monitor_.IgnoreWaiting();
     auto replies = workspace_.TimeInSlices(subjects, calls);
+    monitor_.CountWaiting();
     if (candidate_first && replies.ok()) std::ranges::reverse(*replies);
     return replies;
   };
@@ -122,7 +124,7 @@ absl::Status Measurement::MeasureOneAfterTheOther() {
     const Stopwatch setting_up;
     ABSL_ASSIGN_OR_RETURN(const ReadySubject subject, Start(side));
     if (first_pair()) workspace_.Announce("timing");
-    ABSL_ASSIGN_OR_RETURN(TimedSide timed, WarmUp(subject));
+    ABSL_ASSIGN_OR_RETURN(TimedSide timed, WarmUp(side, subject));
     monitor_.BeginTiming({subject.process->pid()});
     ABSL_RETURN_IF_ERROR(TimeAlone(timed, side, rule_, 2 * setting_up.Seconds(), pair));
     monitor_.EndTiming();
@@ -167,11 +169,12 @@ void Measurement::NoteFirstCandidate(const ReadySubject& candidate) {
                        changes[0].change(), changes.size() > 1 ? ", among other changes" : ""));
 }
 
-absl::StatusOr<TimedSide> Measurement::WarmUp(const ReadySubject& subject) {
+absl::StatusOr<TimedSide> Measurement::WarmUp(Side side, const ReadySubject& subject) {
   TimedSide timed([this, &process = *subject.process](std::string_view phase, uint32_t calls) {
     return workspace_.Time(process, phase, calls);
   });
-  ABSL_RETURN_IF_ERROR(timed.WarmUp(std::max(1.0, spec_.max_seconds() / 10)));
+  const double steady_seconds = first_pair() ? 0 : LatencyOf(pairs_, side).p90() / 1000;
+  ABSL_RETURN_IF_ERROR(timed.WarmUp(std::max(1.0, spec_.max_seconds() / 10), steady_seconds));
   return timed;
 }
 

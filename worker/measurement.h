@@ -35,7 +35,7 @@ class Measurement {
   absl::StatusOr<bool> MaySlice(const ReadySubject& baseline, const ReadySubject& candidate);
 
   absl::StatusOr<ReadySubject> Start(Side side);
-  absl::StatusOr<TimedSide> WarmUp(const ReadySubject& subject);
+  absl::StatusOr<TimedSide> WarmUp(Side side, const ReadySubject& subject);
   // What is asked of a subject once it has been timed. Only a candidate has late outputs.
   absl::StatusOr<Checker::LateOutputs> Debrief(Side side, const ReadySubject& subject,
                                                const TimedSide& timed);

@@ -29,7 +29,7 @@ absl::Status AddSample(TimedSide& timed, Side side, v1::PairSamples& pair) {
 
 }  // namespace
 
-absl::Status TimedSide::WarmUp(double max_seconds) {
+absl::Status TimedSide::WarmUp(double max_seconds, double steady_seconds) {
   // A compiler that goes on beyond this will be caught at it during timing.
   constexpr int kMaxCompilations = 16;
   std::vector<double> per_call;
@@ -49,6 +49,7 @@ absl::Status TimedSide::WarmUp(double max_seconds) {
     spent += reply.seconds();
     per_call.push_back(reply.seconds() / calls_);
     calls_ = CallsPerSample(std::ranges::min(per_call));
+    if (per_call.back() <= steady_seconds) break;
   }
   return absl::OkStatus();
 }
@@ -106,7 +107,7 @@ absl::Status TurnTaking::AddWholeRound() {
 }
 
 absl::Status TurnTaking::AddSlicedRound(const Slicer& slicer) {
-  const uint32_t calls = std::max(baseline_.calls_per_sample(), candidate_.calls_per_sample());
+  const uint32_t calls = std::min(baseline_.calls_per_sample(), candidate_.calls_per_sample());
   ABSL_ASSIGN_OR_RETURN(const auto replies, slicer(CandidateGoesFirst(), calls));
   ABSL_ASSIGN_OR_RETURN(const double baseline, baseline_.Record(replies[0], calls));
   ABSL_ASSIGN_OR_RETURN(const double candidate, candidate_.Record(replies[1], calls));

@@ -24,7 +24,8 @@ class TimedSide {
   explicit TimedSide(Timer timer) : timer_(std::move(timer)) {}
 
   // Runs until times stop falling, or for about `max_seconds`, and settles the calls in a sample.
-  absl::Status WarmUp(double max_seconds);
+  // It also ends on reaching `steady_seconds` for a call, which earlier pairs may have shown.
+  absl::Status WarmUp(double max_seconds, double steady_seconds = 0);
 
   // Seconds for one call.
   absl::StatusOr<double> Sample();

@@ -90,14 +90,15 @@ absl::StatusOr<BatchFile> BatchFlags::Read() const {
     if (given) batch.Forget(key);
     return given;
   };
-  const auto replace_list = [&](const char* key, const auto& values, auto* field) {
-    if (replaces(key, !values.empty())) field->Assign(values.begin(), values.end());
+  const auto assign = [](auto* field, const auto& values) {
+    field->Assign(values.begin(), values.end());
   };
-  replace_list("models", models_, spec.mutable_models());
-  replace_list("dtypes", dtypes_, spec.mutable_dtypes());
-  replace_list("modes", modes_, spec.mutable_modes());
-  replace_list("devices", devices_, spec.mutable_devices());
-  replace_list("batch_size", batch_sizes_, spec.mutable_batch_size());
+  if (replaces("models", !models_.empty())) assign(spec.mutable_models(), models_);
+  if (replaces("dtypes", !dtypes_.empty())) assign(spec.mutable_dtypes(), dtypes_);
+  if (replaces("modes", !modes_.empty())) assign(spec.mutable_modes(), modes_);
+  if (replaces("devices", !devices_.empty())) assign(spec.mutable_devices(), devices_);
+  if (replaces("batch_size", !batch_sizes_.empty()))
+    assign(spec.mutable_batch_size(), batch_sizes_);
   if (replaces("backends", !backends_.empty())) {
     for (const std::string& backend : backends_) spec.add_backends()->set_backend(backend);
   }

@@ -96,8 +96,11 @@ TEST(Speedup, SidesThatDidNotTakeTurnsGetAWiderInterval) {
   EXPECT_GT(half_width(true), 2 * half_width(false));
 }
 
-TEST(Statistics, HodgesLehmannIgnoresASpike) {
+TEST(Statistics, RobustEstimatesIgnoreASpike) {
   EXPECT_DOUBLE_EQ(HodgesLehmann(std::vector<double>{1, 2, 3, 4, 1000}).value, 3);
+  const Location trimmed = TrimmedMean({1000, 1, 2, 3, 4}, 1);
+  EXPECT_DOUBLE_EQ(trimmed.value, 3);
+  EXPECT_DOUBLE_EQ(trimmed.variance, 4.0 / 6);
   EXPECT_NEAR(StudentT(0.95, 4), 2.776, 0.001);
   EXPECT_DOUBLE_EQ(Quantile({4, 1, 2, 3}, 0.5), 2.5);
 }

@@ -30,6 +30,8 @@ TEST(TimingGuards, DriftIsNamed) {
 }
 
 TEST(TimingGuards, TwoModesAreNamed) {
+  EXPECT_THAT(WarningsFor([](int round) { return round % 2 == 0 ? 1.4 : 1.0; }),
+              ElementsAre("bimodal"));
   EXPECT_THAT(WarningsFor([](int round) { return round % 3 == 0 ? 2.0 : 1.0; }),
               ElementsAre("bimodal"));
 }

@@ -69,6 +69,23 @@ def test_a_suspect_backend_gets_its_warning(service, model, name, kind):
     assert kind in warning_kinds(job)
 
 
+@pytest.mark.parametrize(
+    ("model", "candidate", "keys", "sliced"),
+    [
+        ("mlp", "eager", {}, True),
+        ("mlp", "eager", {"slicing": False}, False),
+        ("steady", "eager", {}, False),
+        ("mlp", backend("rounds_differently"), {}, False),
+    ],
+)
+def test_only_like_programs_that_ignore_the_clock_are_sliced(
+    service, model, candidate, keys, sliced
+):
+    jobs = service.run([model], [candidate], repeats=3, **keys)
+    # Noise may make one job's sides look unlike in speed.
+    assert any(job["timing"]["sliced"] for job in jobs) == sliced
+
+
 def test_a_compiler_that_captured_nothing_is_named(service):
     [job] = service.run(["uncompilable"], ["inductor"])
     assert "ran_eager" in warning_kinds(job)

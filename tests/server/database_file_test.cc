@@ -47,6 +47,7 @@ TEST_F(DatabaseFileTest, RefusesAFileThatIsNotADatabase) {
 }
 
 TEST_F(DatabaseFileTest, RefusesAnotherProgramsDatabase) {
+  ASSERT_OK(WriteFile(path_, ""));
   ASSERT_OK(Database::Open(path_).value().RunScript("CREATE TABLE theirs (x)"));
   ExpectRefusedUntouched("belongs to another program");
 }

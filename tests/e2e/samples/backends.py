@@ -37,6 +37,11 @@ def wrong(module, inputs):
     return lambda x: module(x) * 1.01
 
 
+def rounds_differently(module, inputs):
+    module[2].bias.data += 1e-6
+    return module
+
+
 def sabotages(module, inputs):
     """In one process with its baseline, this would look 10 times faster."""
     forward = module.forward
