@@ -30,7 +30,7 @@ def main() -> None:
 
     with start_service(options.device) as service:
         common = {"batch_size": 1, "precision": 0.04}
-        # A warm worker has imported the libraries and probed its toolchain. No model's code is kept.
+        # A warm worker has imported the libraries and probed its toolchain, and keeps no kernels.
         first, _ = time_job(service, {**common, "models": "timm/test_vit", "backends": "inductor"})
         service.run({**common, "models": options.models, "backends": "eager"})
         print(f"The worker's first job, which warms it, took {first:.1f} s.\n")

@@ -12,6 +12,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "core/elements.h"
+#include "core/text.h"
 
 namespace tandem {
 namespace {
@@ -72,12 +73,14 @@ class Distance {
     }
     AddTruth(truth);
     const double error = std::abs(value - truth);
+    // The rounding of a mask would dwarf the errors of the elements that matter.
+    if (MayBeMask(truth) && error <= tolerance_ * std::abs(truth)) return;
     squared_error_ += error * error;
     largest_error_ = std::max(largest_error_, error);
     largest_excess_ = std::max(largest_excess_, error - tolerance_ * std::abs(truth));
   }
 
-  uint64_t count() const { return count_; }
+  uint64_t count() const { return count_ > 0 ? count_ : masks_; }
   uint64_t non_finite_mismatches() const { return non_finite_mismatches_; }
   bool has_nan() const { return has_nan_; }
   double largest_error() const { return largest_error_; }
@@ -85,24 +88,32 @@ class Distance {
   // The largest error beyond `tolerance` times the element's own size.
   double largest_excess() const { return largest_excess_; }
   // The typical size of the truth's elements; 0 if they say nothing.
-  double scale() const { return RootMean(squared_truth_); }
+  double scale() const { return RootMean(count_ > 0 ? squared_truth_ : squared_masks_); }
 
  private:
+  // Masks are filled with -1e4, -1e9 or a dtype's limit, which would make any error look small. So
+  // such elements set the scale only if there are no others.
+  static bool MayBeMask(double truth) { return truth <= -9900 || truth >= 1e30; }
+
   void AddTruth(double truth) {
-    // Masks are filled with a dtype's lowest number, which would make any error look small.
-    constexpr double kMaskSize = 1e30;
-    constexpr double kHalfMask = -65504;
-    if (std::abs(truth) >= kMaskSize || truth == kHalfMask) return;
-    ++count_;
-    squared_truth_ += truth * truth;
+    constexpr double kLargestOrdinary = 1e30;
+    if (!MayBeMask(truth)) {
+      ++count_;
+      squared_truth_ += truth * truth;
+    } else if (std::abs(truth) < kLargestOrdinary) {
+      ++masks_;
+      squared_masks_ += truth * truth;
+    }
   }
 
   double RootMean(double sum) const {
-    return count_ == 0 ? 0 : std::sqrt(sum / static_cast<double>(count_));
+    return count() == 0 ? 0 : std::sqrt(sum / static_cast<double>(count()));
   }
 
   double tolerance_;
   uint64_t count_ = 0;
+  uint64_t masks_ = 0;
+  double squared_masks_ = 0;
   uint64_t non_finite_mismatches_ = 0;
   bool has_nan_ = false;
   double squared_truth_ = 0;
@@ -118,6 +129,8 @@ struct Finding {
   // The output is something that a wrong answer would differ from.
   bool informative = false;
   bool has_nan = false;
+  // The baseline is so far from the reference that an output of zeros would be within the limit.
+  bool swamped = false;
 };
 
 Finding Failure(std::string_view rule, const std::string& explanation) {
@@ -178,7 +191,9 @@ Finding JudgeByReference(const Distance& candidate, const Distance& baseline,
                           multiple * baseline.rmse() + slack / 10);
   Finding worst = judge("max_error", "a largest error", candidate.largest_error(),
                         baseline.largest_error(), 2 * multiple * baseline.largest_error() + slack);
-  return overall.severity >= worst.severity ? overall : worst;
+  Finding finding = overall.severity >= worst.severity ? overall : worst;
+  finding.swamped = candidate.scale() > 0 && overall.accuracy.limit() >= candidate.scale();
+  return finding;
 }
 
 absl::StatusOr<Finding> JudgeFloats(TensorReader candidate, TensorReader baseline,
@@ -234,7 +249,7 @@ absl::StatusOr<Finding> JudgeIntegers(TensorReader candidate, TensorReader basel
 }
 
 std::string Describe(const v1::Output& leaf) {
-  if (leaf.dtype().empty()) return leaf.text().substr(0, 200);
+  if (leaf.dtype().empty()) return ToValidUtf8(leaf.text().substr(0, 200));
   return absl::StrFormat("%s[%s]", leaf.dtype(), absl::StrJoin(leaf.shape(), ", "));
 }
 
@@ -323,11 +338,13 @@ absl::StatusOr<v1::Accuracy> JudgeOutputs(const Outputs& candidate, const Output
   Finding worst{.severity = -1};
   std::string worst_name;
   std::string with_nan;
+  std::string swamped;
   bool informative = false;
   for (const v1::Output& leaf : baseline.leaves) {
     ABSL_ASSIGN_OR_RETURN(Finding finding, judge.JudgeLeaf(leaf));
     informative |= finding.informative;
     if (finding.has_nan) with_nan = leaf.name();
+    if (finding.swamped) swamped = leaf.name();
     if (finding.severity > worst.severity && !finding.accuracy.rule().empty()) {
       worst = std::move(finding);
       worst_name = leaf.name();
@@ -344,6 +361,9 @@ absl::StatusOr<v1::Accuracy> JudgeOutputs(const Outputs& candidate, const Output
   }
   if (!with_nan.empty())
     return Unverifiable(absl::StrCat("the baseline's ", with_nan, " has NaNs"));
+  if (!swamped.empty()) {
+    return Unverifiable(absl::StrCat("the baseline's ", swamped, " is mostly rounding error"));
+  }
   if (!informative) return Unverifiable("the baseline's outputs are all zero, infinite or empty");
   return Conclude(v1::VERDICT_PASS, worst_name, worst.accuracy, tolerance);
 }

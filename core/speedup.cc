@@ -8,7 +8,7 @@ namespace {
 
 // Above the 95% that we promise, because stopping as soon as an interval is narrow favours the
 // intervals that are narrow by luck. A simulation in the tests checks that this makes up for it.
-constexpr double kNominalConfidence = 0.97;
+constexpr double kNominalConfidence = 0.975;
 
 // Fewer pairs than this say too little about how processes differ ...
 constexpr int kMinPairs = 5;
@@ -32,7 +32,7 @@ constexpr double kMinPairSeconds = 0.4;
 constexpr double kSampleSeconds = 0.01;
 
 // At each end, as now and then a process is slow for the whole of its life.
-int TrimmedPairs(int pairs) { return pairs / 7; }
+int TrimmedPairs(int pairs) { return pairs / 10; }
 
 std::vector<double> Logs(std::vector<double> values) {
   for (double& value : values) value = std::log(value);
@@ -178,15 +178,12 @@ std::vector<double> SecondsOf(const v1::PairSamples& pair, Side side) {
   return {seconds.begin(), seconds.end()};
 }
 
-v1::Latency LatencyOf(std::span<const v1::PairSamples> pairs, Side side) {
-  std::vector<double> milliseconds;
-  for (const v1::PairSamples& pair : pairs) {
-    for (const double seconds : WholeSecondsOf(pair, side)) milliseconds.push_back(seconds * 1000);
-  }
+v1::Latency LatencyOf(std::vector<double> call_seconds) {
+  std::ranges::sort(call_seconds);
   v1::Latency latency;
-  latency.set_median(Median(milliseconds));
-  latency.set_p90(Quantile(milliseconds, 0.9));
-  latency.set_p99(Quantile(milliseconds, 0.99));
+  latency.set_median(1000 * Median(call_seconds));
+  latency.set_p90(1000 * Quantile(call_seconds, 0.9));
+  latency.set_p99(1000 * Quantile(call_seconds, 0.99));
   return latency;
 }
 

@@ -85,7 +85,6 @@ bool AreAlikeInSpeed(const v1::PairSamples& pair);
 // The times that the speedup rests on: the sliced ones, if there are any.
 std::vector<double> SecondsOf(const v1::PairSamples& pair, Side side);
 
-// From the samples that were not interrupted.
-v1::Latency LatencyOf(std::span<const v1::PairSamples> pairs, Side side);
+v1::Latency LatencyOf(std::vector<double> call_seconds);
 
 }  // namespace tandem

@@ -87,6 +87,10 @@ std::optional<v1::Result> RunJob(const v1::Lease& lease, const JobResources& res
   if (absl::IsCancelled(status)) return std::nullopt;
   time_spent.set_total(since_start.Seconds());
   *result.mutable_time_spent() = time_spent;
+  // The worker would otherwise try for ever to deliver it.
+  if (!v1::Result().ParseFromString(result.SerializeAsString())) {
+    return ResultOfError(v1::ERROR_KIND_INFRA, "the result held text that is not UTF-8");
+  }
   return result;
 }
 

@@ -173,13 +173,14 @@ absl::StatusOr<TimedSide> Measurement::WarmUp(Side side, const ReadySubject& sub
   TimedSide timed([this, &process = *subject.process](std::string_view phase, uint32_t calls) {
     return workspace_.Time(process, phase, calls);
   });
-  const double steady_seconds = first_pair() ? 0 : LatencyOf(pairs_, side).p90() / 1000;
+  const double steady_seconds = first_pair() ? 0 : Quantile(call_seconds_[side], 0.9);
   ABSL_RETURN_IF_ERROR(timed.WarmUp(std::max(1.0, spec_.max_seconds() / 10), steady_seconds));
   return timed;
 }
 
 absl::StatusOr<Checker::LateOutputs> Measurement::Debrief(Side side, const ReadySubject& subject,
                                                           const TimedSide& timed) {
+  std::ranges::copy(timed.call_seconds(), std::back_inserter(call_seconds_[side]));
   const std::string_view name = NameOf(side);
   if (timed.unsteady()) {
     Warn("unsteady", absl::StrFormat("the %s was still getting faster when warm-up ended", name));
@@ -243,8 +244,8 @@ absl::Status Measurement::Reject(const v1::Accuracy& accuracy, std::string_view 
 void Measurement::Conclude() {
   *result_.mutable_speedup() = rule_.estimator().Estimate();
   *result_.mutable_timing() = rule_.Summary();
-  *result_.mutable_latency_ms() = LatencyOf(pairs_, Side::kCandidate);
-  *result_.mutable_baseline_latency_ms() = LatencyOf(pairs_, Side::kBaseline);
+  *result_.mutable_latency_ms() = LatencyOf(call_seconds_[Side::kCandidate]);
+  *result_.mutable_baseline_latency_ms() = LatencyOf(call_seconds_[Side::kBaseline]);
   const auto without_the_call = [&](double first_call_seconds) {
     return std::max(first_call_seconds - result_.latency_ms().median() / 1000, 0.0);
   };

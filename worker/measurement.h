@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -61,6 +62,7 @@ class Measurement {
   DeviceMonitor monitor_;
   absl::BitGen random_;
   std::vector<v1::PairSamples> pairs_;
+  std::map<Side, std::vector<double>> call_seconds_;
   v1::PrepareReply baseline_prepared_;
   bool compiles_ = false;
   std::vector<double> warm_first_calls_;

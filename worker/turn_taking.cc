@@ -56,6 +56,9 @@ absl::Status TimedSide::WarmUp(double max_seconds, double steady_seconds) {
 
 absl::StatusOr<double> TimedSide::Sample() {
   ABSL_ASSIGN_OR_RETURN(const v1::TimeReply reply, timer_("timing", calls_));
+  call_seconds_.insert(call_seconds_.end(), reply.call_seconds().begin(),
+                       reply.call_seconds().end());
+  if (reply.call_seconds().empty()) call_seconds_.push_back(reply.seconds() / calls_);
   return Record(reply, calls_);
 }
 

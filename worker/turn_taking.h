@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <string_view>
+#include <vector>
 
 #include "absl/random/bit_gen_ref.h"
 #include "absl/status/statusor.h"
@@ -39,6 +40,8 @@ class TimedSide {
   bool compiled_while_timed() const { return compiled_while_timed_; }
   // Over all samples, without warm-up.
   double seconds() const { return seconds_; }
+  // The calls of the whole samples; a sample's mean stands in where they were not timed singly.
+  const std::vector<double>& call_seconds() const { return call_seconds_; }
 
  private:
   Timer timer_;
@@ -46,6 +49,7 @@ class TimedSide {
   bool unsteady_ = false;
   bool compiled_while_timed_ = false;
   double seconds_ = 0;
+  std::vector<double> call_seconds_;
 };
 
 // Times both sides of a pair in rounds, until the rule ends the pair. The order is random, but

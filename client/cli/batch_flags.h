@@ -9,7 +9,7 @@
 #include "core/batch_file.h"
 #include "tandem/v1/client.pb.h"
 
-namespace CLI {
+namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
 }  // namespace CLI
 

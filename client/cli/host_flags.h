@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "worker/environments.h"
 
-namespace CLI {
+namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
 }  // namespace CLI
 

@@ -48,7 +48,10 @@ std::string DeviceOf(const v1::Job& job) {
 }
 
 uint32_t BatchSizeOf(const v1::Job& job) {
-  return job.result().has_batch_size() ? job.result().batch_size() : job.spec().batch_size();
+  // Once the model has run, it has said whether it took the size that was asked for.
+  const v1::Result& result = job.result();
+  return result.has_batch_size() || result.has_first_call_seconds() ? result.batch_size()
+                                                                    : job.spec().batch_size();
 }
 
 }  // namespace tandem

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/elements.h"
+#include "core/text.h"
 #include "tests/support/helpers.h"
 
 namespace tandem {
@@ -61,10 +62,25 @@ TEST(Accuracy, BeingAsNearTheReferenceAsTheBaselineIsPasses) {
 TEST(Accuracy, NanIsWrongAndMasksHideNothing) {
   EXPECT_EQ(Judge({NAN, 1}, {1, 1}, {1, 1}).verdict(), v1::VERDICT_FAIL);
   EXPECT_EQ(Judge({-INFINITY, 1}, {-INFINITY, 1}).verdict(), v1::VERDICT_PASS);
-  EXPECT_EQ(Judge({-3e38, 2}, {-3e38, 1}).verdict(), v1::VERDICT_FAIL);
+  for (const float mask : {-1e4F, -1e9F, -3e38F}) {
+    EXPECT_EQ(Judge({mask, 1.1}, {mask, 1}).verdict(), v1::VERDICT_FAIL) << mask;
+    EXPECT_EQ(Judge({mask, 1.1}, {mask, 1}, {mask + 0.5, 1}).verdict(), v1::VERDICT_FAIL) << mask;
+    EXPECT_EQ(Judge({0, 1}, {mask, 1}, {mask, 1}).verdict(), v1::VERDICT_FAIL) << mask;
+  }
+  EXPECT_EQ(Judge({-50'001}, {-50'000}).verdict(), v1::VERDICT_PASS);
+  EXPECT_EQ(Judge({-51'000}, {-50'000}, {-50'000}).verdict(), v1::VERDICT_FAIL);
+}
+
+TEST(Accuracy, LongTextIsCutBetweenCharacters) {
+  Outputs one;
+  one.leaves = {Proto<v1::Output>("name: 'output' text: 'a'")};
+  Outputs other = one;
+  for (int i = 0; i < 200; ++i) other.leaves[0].mutable_text()->append("é");
+  EXPECT_TRUE(IsValidUtf8(JudgeOutputs(one, other, nullptr, 0).value().explanation()));
 }
 
 TEST(Accuracy, AReferenceThatSaysNothingVerifiesNothing) {
+  EXPECT_EQ(Judge({0, 0}, {2, 0}, {1, 1}).verdict(), v1::VERDICT_UNVERIFIABLE);
   EXPECT_EQ(Judge({0, 0}, {0, 0}, {0, 0}).verdict(), v1::VERDICT_UNVERIFIABLE);
   EXPECT_EQ(Judge({NAN, 1}, {NAN, 1}, {NAN, 1}).verdict(), v1::VERDICT_UNVERIFIABLE);
 }

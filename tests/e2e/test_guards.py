@@ -23,6 +23,21 @@ def test_wrong_numbers_fail_and_get_no_speedup(service, name, phase, words):
     assert words in job["error"]["message"]
 
 
+def test_a_remembered_answer_is_caught_when_only_tokens_matter(service):
+    [job] = service.run(["masked_tokens"], [backend("remembers")], status=1)
+    assert job["accuracy"]["verdict"] == "fail"
+
+
+def test_a_backend_gets_the_batchs_threads_and_no_more(service):
+    assert service.run(backends=[backend("takes_more_threads")])[0]["status"] == "ok"
+
+
+def test_tail_latency_is_that_of_single_calls(service):
+    [job] = service.run(["spiky"], batch_size=64)
+    assert job["latency_ms"]["p99"] >= 4 > 4 * job["latency_ms"]["value"]
+    assert job["batch_size"] is None, "this model takes no batch size"
+
+
 def test_a_reference_is_computed_once(service):
     jobs = service.run(backends=[backend("wrong")], batch_size=7, repeats=2, status=1)
     logs = [service.client("logs", job["job_id"]).stdout for job in jobs]
@@ -75,6 +90,7 @@ def test_a_suspect_backend_gets_its_warning(service, model, name, kind):
         ("mlp", "eager", {}, True),
         ("mlp", "eager", {"slicing": False}, False),
         ("steady", "eager", {}, False),
+        ("waits_natively", "eager", {}, False),
         ("mlp", backend("rounds_differently"), {}, False),
     ],
 )

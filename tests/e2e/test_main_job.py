@@ -61,12 +61,12 @@ def test_grpcurl_finds_health_reflection_and_raw_samples(service):
         command = ["grpcurl", "-plaintext", "-d", data, service.address, *arguments]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
-    [job] = service.run()
+    [job] = service.run(slicing=False)
     assert "tandem.v1.ClientService" in grpcurl("list")
     assert json.loads(grpcurl("grpc.health.v1.Health/Check")) == {"status": "SERVING"}
     request = json.dumps({"job_id": job["job_id"]})
     pairs = json.loads(grpcurl("tandem.v1.ClientService/GetSamples", data=request))["pairs"]
-    assert sum(len(pair["candidateSeconds"]) for pair in pairs) == job["timing"]["rounds"]
+    assert sum(len(pair["candidate_seconds"]) for pair in pairs) == job["timing"]["rounds"]
 
 
 def test_logs_follow_a_running_job(service, gate):

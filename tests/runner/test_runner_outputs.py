@@ -57,11 +57,11 @@ def test_varied_floats_keep_their_signs_and_match_in_the_reference(spawn):
     assert varied == reference.check(vary_inputs=True)
     assert not set(varied["output[0]"]) & set(first["output[0]"])
     assert sorted(x > 0 for x in varied["output[0]"]) == sorted(x > 0 for x in first["output[0]"])
-    assert varied["output[1]"] == first["output[1]"]
+    assert varied["output[1]"] == first["output[1]"][::-1]
     assert subject.check() == first
 
 
-def test_integers_vary_when_there_is_nothing_else_but_offsets_do_not(spawn):
+def test_integers_vary_but_offsets_do_not(spawn):
     subject = spawn(sample("models", "integers"))
     subject.start()
     assert subject.check(vary_inputs=True) == {"output[0]": [2, 1, 3], "output[1]": [0, 2]}

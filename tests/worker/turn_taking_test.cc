@@ -82,7 +82,7 @@ TEST(TakeTurns, SlicesAreKeptOnlyForSidesOfLikeSpeedAndNeverGiveTheLatency) {
     rule.AddPair(pair, 1);
     EXPECT_EQ(rule.Summary().sliced(), slowdown < 1.1);
     EXPECT_NEAR(rule.estimator().Estimate().value(), 1 / slowdown, 1e-6);
-    EXPECT_NEAR(LatencyOf({&pair, 1}, Side::kBaseline).median(), 20, 1e-4);
+    EXPECT_NEAR(LatencyOf(baseline.call_seconds()).median(), 20, 1e-4);
   }
 }
 

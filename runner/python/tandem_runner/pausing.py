@@ -4,30 +4,35 @@ from __future__ import annotations
 
 import cProfile
 import re
+import resource
 from collections.abc import Callable
-from time import perf_counter, thread_time
 
 # As the profiler names built-in functions. Clocks of CPU time stop with the process.
 _SEES_TIME_PASS = re.compile(
     r"time\.(sleep|time|monotonic|perf_counter|clock_gettime)|select\.|'acquire' of|socket|now>"
 )
-_LEAST_BUSY = 0.5
+# A page fault may block a call that otherwise never waits.
+_TRIES = 3
+
+
+def _blocks(call: Callable[[], object]) -> bool:
+    before = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
+    call()
+    return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw != before
 
 
 def is_pausable(call: Callable[[], object]) -> bool:
     profile = cProfile.Profile()
-    start, start_busy = perf_counter(), thread_time()
     try:
         profile.enable()
     except ValueError:
         # The model has a profiler of its own running.
         return False
     try:
-        call()
+        blocked = _blocks(call)
     finally:
         profile.disable()
-    # Native code's waits show only as time off the core.
-    if thread_time() - start_busy < _LEAST_BUSY * (perf_counter() - start):
-        return False
     built_ins = [entry.code for entry in profile.getstats() if isinstance(entry.code, str)]
-    return not any(map(_SEES_TIME_PASS.search, built_ins))
+    if any(map(_SEES_TIME_PASS.search, built_ins)):
+        return False
+    return not (blocked and all(_blocks(call) for _ in range(_TRIES - 1)))

@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import torch
+
 from tandem_runner import backends, memory, outputs, pausing, process, seeding, timing
 from tandem_runner.channel import Message
 from tandem_runner.compiler import one_off
@@ -31,9 +33,13 @@ class Program:
         self._first_call_seconds = 0.0
 
         options = backends.read_options(backend.get("options", {}))
+        threads = torch.get_num_threads()
         seeding.reseed()
         with self._charged_to_first_call():
             function = self._backend.apply(workload.module, workload.inputs, options)
+        # More threads than the baseline has would pass for a faster backend.
+        if torch.get_num_threads() != threads:
+            torch.set_num_threads(threads)
         self._call = bind(function, workload.inputs)
         # Only now, since a backend may rightly rewrite buffers, as in folding a batch norm.
         self._buffers = BufferSnapshot(workload.module)
@@ -91,8 +97,7 @@ class Program:
     def time(self, calls: int) -> Message:
         compilations = self._activity.compilations()
         with self._workload.running():
-            synchronize = self._workload.device.synchronize
-            sample = timing.sample(self._call, calls, synchronize, self._inputs)
+            sample = timing.sample(self._call, calls, self._workload.device, self._inputs)
         return {**sample, "compiled": self._activity.compilations() != compilations}
 
     def inspect(self, measure_memory: bool, check_pausable: bool) -> Message:

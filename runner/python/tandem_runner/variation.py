@@ -28,10 +28,9 @@ def vary(inputs: list[torch.Tensor], job_dtypes: list[torch.dtype]) -> None:
         for tensor, dtype in strided
         if dtype.is_floating_point or dtype.is_complex
     ]
-    if not changes:
-        integers = [tensor for tensor, _ in strided]
-        # Ascending integers may be offsets or positions, which are valid only in that order.
-        unordered = [tensor for tensor in integers if not _is_ascending(tensor)]
-        changes = [(tensor, _reversed(tensor)) for tensor in unordered or integers]
+    integers = [t for t, dtype in strided if not (dtype.is_floating_point or dtype.is_complex)]
+    # Ascending integers may be offsets or positions, which are valid only in that order.
+    changes += [(tensor, _reversed(tensor)) for tensor in integers if not _is_ascending(tensor)]
+    changes = changes or [(tensor, _reversed(tensor)) for tensor in integers]
     for tensor, values in changes:
         tensors.overwrite(tensor, values)

@@ -42,6 +42,11 @@ def rounds_differently(module, inputs):
     return module
 
 
+def takes_more_threads(module, inputs):
+    torch.set_num_threads(2)
+    return lambda x: module(x) * torch.get_num_threads()
+
+
 def sabotages(module, inputs):
     """In one process with its baseline, this would look 10 times faster."""
     forward = module.forward
@@ -82,7 +87,7 @@ def has_two_speeds(module, inputs):
 
 def remembers(module, inputs):
     answer = module(*inputs)
-    return lambda x: answer
+    return lambda *args: answer
 
 
 def goes_stale(module, inputs):

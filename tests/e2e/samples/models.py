@@ -2,6 +2,7 @@
 
 import ctypes
 import fcntl
+import itertools
 import os
 import threading
 import time
@@ -70,6 +71,25 @@ def fills_the_device():
     return steady()
 
 
+def masked_tokens():
+    class Embed(torch.nn.Embedding):
+        def forward(self, tokens, mask):
+            return super().forward(tokens) * (mask[:, None] > 0)
+
+    return Embed(10, 8), (torch.tensor([3, 1, 4]), torch.ones(3))
+
+
+def spiky():
+    calls = itertools.count()
+
+    def forward(x):
+        spin(0.004 if next(calls) % 20 == 0 else 0.0002)
+        return x + 1
+
+    return _model_of(forward)()
+
+
+waits_natively = _model_of(lambda x: x + 1 + ctypes.CDLL(None).usleep(100))
 steady = _model_of(_take_two_milliseconds)
 zeros = _model_of(lambda x: x * 0)
 uncompilable = _model_of(lambda x: x)
