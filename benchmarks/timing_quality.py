@@ -14,7 +14,8 @@ PLANTED = f"file:{Path(__file__).resolve().with_name('planted.py')}:slowed"
 
 def same_program(service: Service, batch: Json, options: argparse.Namespace) -> list[str]:
     flags = ["--separate-servers"] if options.separate_servers else []
-    answer = service.ask("calibrate", "-", *flags, batch={**batch, "repeats": options.jobs})
+    batch = {**batch, "repeats": options.jobs, "precision": options.precision}
+    answer = service.ask("calibrate", "-", *flags, batch=batch)
     [floor] = answer["calibrations"]
     overheads = [
         2 * job["seconds_spent"]["total"] - sum(job["seconds_spent"].values())
@@ -25,7 +26,7 @@ def same_program(service: Service, batch: Json, options: argparse.Namespace) -> 
         f"{floor['intervals_holding_one']} of {floor['jobs']}",
         f"±{floor['mean_half_width']:.2%}",
         f"{floor['mean_seconds']:.1f} s",
-        f"{statistics.mean(overheads):.2f} s",
+        f"{statistics.median(overheads):.2f} s",
     ]
 
 
@@ -52,8 +53,9 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", default=MODELS)
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--jobs", type=int, default=40)
+    parser.add_argument("--precision", type=float, default=0.011)
     parser.add_argument("--planted-jobs", type=int, default=20)
-    parser.add_argument("--planted-precision", type=float, default=0.015)
+    parser.add_argument("--planted-precision", type=float, default=0.02)
     parser.add_argument("--separate-servers", action="store_true")
     parser.add_argument("--no-slicing", dest="slicing", action="store_false")
     options = parser.parse_args()

@@ -81,9 +81,9 @@ absl::StatusOr<v1::SubmitBatchResponse> Coordinator::SubmitBatch(v1::SubmitBatch
   v1::SubmitBatchResponse response;
   response.set_batch_id(RandomId(10));
   response.set_job_count(jobs.size());
-  ABSL_ASSIGN_OR_RETURN(const std::vector<PendingJob> pending, writer_.Transaction([&] {
-    return store::InsertBatch(writer_, response.batch_id(), request, jobs);
-  }));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<PendingJob> pending, Write([&](Database& database) {
+                          return store::InsertBatch(database, response.batch_id(), request, jobs);
+                        }));
   for (const PendingJob& job : pending) queue_.Add(job);
   ReviewQueue();
   job_queued_.SignalAll();
@@ -94,9 +94,9 @@ absl::StatusOr<v1::SubmitBatchResponse> Coordinator::SubmitBatch(v1::SubmitBatch
 absl::StatusOr<v1::CancelBatchResponse> Coordinator::CancelBatch(
     const v1::CancelBatchRequest& request) {
   const absl::MutexLock lock(mutex_);
-  ABSL_ASSIGN_OR_RETURN(const std::vector<JobKey> cancelled, writer_.Transaction([&] {
-    return store::CancelJobs(writer_, request.batch_id());
-  }));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<JobKey> cancelled, Write([&](Database& database) {
+                          return store::CancelJobs(database, request.batch_id());
+                        }));
   queue_.RemoveBatch(request.batch_id());
   for (const JobKey job : cancelled) fleet_.Revoke(job);
   TellWatches(cancelled);
@@ -202,15 +202,15 @@ absl::StatusOr<v1::AcquireLeaseResponse> Coordinator::AcquireLease(
 absl::StatusOr<std::optional<Attempt>> Coordinator::TryToAssign(
     const v1::AcquireLeaseRequest& request) {
   if (const HeldLease* held = fleet_.LeaseOfWorker(request.worker().id())) {
-    const Attempt attempt = held->attempt;
+    Attempt attempt = held->attempt;
     if (attempt.request_id == request.request_id()) return attempt;  // Our reply was lost.
     ABSL_RETURN_IF_ERROR(Abandon(attempt, Outcome::kLost));
   }
   const std::optional<PendingJob> job = queue_.Next(request.worker());
   if (!job) return std::nullopt;
-  ABSL_ASSIGN_OR_RETURN(Attempt attempt, writer_.Transaction([&] {
-    return store::StartAttempt(writer_, job->key, RandomId(26), request);
-  }));
+  ABSL_ASSIGN_OR_RETURN(Attempt attempt, Write([&](Database& database) {
+                          return store::StartAttempt(database, job->key, RandomId(26), request);
+                        }));
   queue_.Remove(*job);
   TellWatches({job->key});
   return attempt;
@@ -231,8 +231,9 @@ absl::StatusOr<v1::ReportProgressResponse> Coordinator::ReportProgress(
     TellWatches({attempt->job});
   }
   if (!request.output().log().empty() || !request.output().samples().empty()) {
-    ABSL_RETURN_IF_ERROR(writer_.Transaction(
-        [&] { return store::AppendOutput(writer_, *attempt, request.output()); }));
+    ABSL_RETURN_IF_ERROR(Write([&](Database& database) {
+      return store::AppendOutput(database, *attempt, request.output());
+    }));
   }
   return response;
 }
@@ -253,11 +254,11 @@ absl::StatusOr<v1::FinishAttemptResponse> Coordinator::FinishAttempt(
   ABSL_ASSIGN_OR_RETURN(const PendingJob job, store::GetPendingJob(writer_, attempt->job));
   ABSL_ASSIGN_OR_RETURN(
       const std::vector<JobKey> changed,
-      writer_.Transaction([&]() -> absl::StatusOr<std::vector<JobKey>> {
-        ABSL_RETURN_IF_ERROR(store::AppendOutput(writer_, *attempt, request.output()));
+      Write([&](Database& database) -> absl::StatusOr<std::vector<JobKey>> {
+        ABSL_RETURN_IF_ERROR(store::AppendOutput(database, *attempt, request.output()));
         if (!counts) return std::vector<JobKey>();
-        ABSL_RETURN_IF_ERROR(store::EndAttempt(writer_, *attempt, Outcome::kFinished));
-        return store::RecordResult(writer_, job.key, attempt->key, request.result());
+        ABSL_RETURN_IF_ERROR(store::EndAttempt(database, *attempt, Outcome::kFinished));
+        return store::RecordResult(database, job.key, attempt->key, request.result());
       }));
   if (counts) {
     fleet_.Revoke(job.key);
@@ -298,13 +299,13 @@ void Coordinator::BeginShutdown() {
 absl::Status Coordinator::Abandon(const Attempt& attempt, Outcome outcome) {
   ABSL_ASSIGN_OR_RETURN(const PendingJob job, store::GetPendingJob(writer_, attempt.job));
   bool requeue = true;
-  ABSL_RETURN_IF_ERROR(writer_.Transaction([&]() -> absl::Status {
-    ABSL_RETURN_IF_ERROR(store::EndAttempt(writer_, attempt, outcome));
-    ABSL_ASSIGN_OR_RETURN(const int64_t lost, store::CountLostAttempts(writer_, job.key));
+  ABSL_RETURN_IF_ERROR(Write([&](Database& database) -> absl::Status {
+    ABSL_RETURN_IF_ERROR(store::EndAttempt(database, attempt, outcome));
+    ABSL_ASSIGN_OR_RETURN(const int64_t lost, store::CountLostAttempts(database, job.key));
     requeue = lost < kMaxLostAttempts;
-    if (requeue) return store::SetJobStatus(writer_, job.key, v1::JOB_STATUS_QUEUED);
+    if (requeue) return store::SetJobStatus(database, job.key, v1::JOB_STATUS_QUEUED);
     const std::string message = absl::StrCat("its worker died or fell silent ", lost, " times");
-    return store::RecordResult(writer_, job.key, attempt.key,
+    return store::RecordResult(database, job.key, attempt.key,
                                ResultOfError(v1::ERROR_KIND_INFRA, message))
         .status();
   }));
@@ -318,9 +319,9 @@ absl::Status Coordinator::Abandon(const Attempt& attempt, Outcome outcome) {
 }
 
 absl::Status Coordinator::EndStuckJobs(const JobQueue::Stuck& stuck, const v1::Result& result) {
-  ABSL_RETURN_IF_ERROR(writer_.Transaction([&]() -> absl::Status {
+  ABSL_RETURN_IF_ERROR(Write([&](Database& database) -> absl::Status {
     for (const JobKey key : stuck.jobs) {
-      ABSL_RETURN_IF_ERROR(store::RecordResult(writer_, key, std::nullopt, result).status());
+      ABSL_RETURN_IF_ERROR(store::RecordResult(database, key, std::nullopt, result).status());
     }
     return absl::OkStatus();
   }));

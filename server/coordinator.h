@@ -64,6 +64,13 @@ class Coordinator {
  private:
   Coordinator(DatabaseFile file, Database writer, Database reader, CoordinatorOptions options);
 
+  // Calls `body` with the database, in a transaction.
+  template <typename Body>
+  auto Write(const Body& body) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    Database& database = writer_;
+    return database.Transaction([&] { return body(database); });
+  }
+
   absl::Status Recover();
   absl::StatusOr<std::optional<Attempt>> TryToAssign(const v1::AcquireLeaseRequest& request)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

@@ -29,7 +29,7 @@ absl::StatusOr<bool> Checker::LearnLateOutputs(Subject& baseline) {
   repeatable_ = agreement.verdict() != v1::VERDICT_FAIL;
   if (!repeatable_) return false;
   absl::StatusOr<CallOutputs> varied = workspace_.Check(baseline, true);
-  if (varied.ok()) other_inputs_.baseline = *std::move(varied);
+  if (varied.ok()) other_inputs_.baseline = *varied;
   // Inputs that we made up may be ones that the model rightly rejects.
   if (varied.ok() || IsRefusal(varied.status())) return true;
   return varied.status();

@@ -34,7 +34,7 @@ absl::StatusOr<fs::path> InstallRunner(const fs::path& cache_folder) {
     parts.emplace_back(file.path);
     parts.emplace_back(file.content);
   }
-  const fs::path folder = cache_folder / "runners" / Digest(parts);
+  fs::path folder = cache_folder / "runners" / Digest(parts);
   ABSL_RETURN_IF_ERROR(CreateFolderOnce(folder, [](const fs::path& draft) -> absl::Status {
     for (const EmbeddedFile& file : RunnerFiles()) {
       ABSL_RETURN_IF_ERROR(WriteFileDurably(draft / file.path, file.content));

@@ -36,7 +36,7 @@ absl::StatusOr<std::unique_ptr<ForkServer>> ForkServer::Start(const std::filesys
   std::unique_ptr<ForkServer> server(
       new ForkServer(std::move(process), std::move(socket.ours), std::move(output.ours)));
 
-  const absl::Status greeted = server->Receive(server->hello_, kImportTimeout, stop);
+  absl::Status greeted = server->Receive(server->hello_, kImportTimeout, stop);
   if (absl::IsCancelled(greeted)) return greeted;
   const std::string_view failure = greeted.ok() ? server->hello_.failure() : greeted.message();
   if (!failure.empty()) {
@@ -100,7 +100,7 @@ absl::Status ForkServer::Receive(google::protobuf::Message& message, absl::Durat
     AppendKeepingEnd(output_tail_, ReadSome(output_.get()), kLastWordsBytes);
   };
   const Stopwatch waited;
-  const absl::Status status = socket_.Receive(message, [&](int fd) {
+  absl::Status status = socket_.Receive(message, [&](int fd) {
     while (!WaitReadable(fd, absl::Milliseconds(50))) {
       read_output();
       if (stop.stop_requested()) return absl::CancelledError("stopped");

@@ -49,7 +49,7 @@ absl::StatusOr<std::vector<v1::Job>> FollowBatch(Connection& connection,
                                                  absl::Duration timeout) {
   ABSL_ASSIGN_OR_RETURN(std::vector<v1::Job> jobs, connection.Jobs(batch_id));
   connection.LimitTime(timeout);
-  const absl::Status followed = Follow(connection, batch_id, host, jobs);
+  absl::Status followed = Follow(connection, batch_id, host, jobs);
   if (followed.ok() || absl::IsDeadlineExceeded(followed)) return jobs;
   if (absl::IsCancelled(followed)) {
     Say(connection.embedded()
