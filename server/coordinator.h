@@ -67,8 +67,7 @@ class Coordinator {
   // Calls `body` with the database, in a transaction.
   template <typename Body>
   auto Write(const Body& body) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    Database& database = writer_;
-    return database.Transaction([&] { return body(database); });
+    return writer_.Transaction(std::bind_front(body, std::ref(writer_)));
   }
 
   absl::Status Recover();
