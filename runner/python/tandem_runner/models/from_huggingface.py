@@ -46,6 +46,25 @@ def _make_tokens(config: Any, shape: tuple[int, int]) -> dict[str, torch.Tensor]
     return {name: torch.randint(_FIRST_ORDINARY_TOKEN, config.vocab_size, shape) for name in names}
 
 
+def _make_labels(module: Any, inputs: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    if "pixel_values" in inputs:
+        module.config.problem_type = "single_label_classification"
+        return {"labels": torch.randint(module.config.num_labels, (len(inputs["pixel_values"]),))}
+    batch_size, length = inputs["input_ids"].shape
+    if type(module).__name__.endswith("ForQuestionAnswering"):
+        return {
+            f"{end}_positions": torch.randint(length, (batch_size,)) for end in ("start", "end")
+        }
+    if getattr(module, "loss_type", "") is None:
+        # The same default, without the warning that would break the graph.
+        module.loss_type = "ForCausalLM"
+    return {"labels": torch.randint(module.config.vocab_size, (batch_size, length))}
+
+
+def names() -> list[str]:
+    return list(_catalogue())
+
+
 def build(name: str, request: BuildRequest) -> Model:
     model_class = _model_class(name)
     entry = _catalogue()[name]
@@ -58,6 +77,8 @@ def build(name: str, request: BuildRequest) -> Model:
     else:
         shape = (config.num_channels, config.image_size, config.image_size)
         inputs = {"pixel_values": weights.make_images(module, shape, request)}
+    if request.mode == "training":
+        inputs.update(_make_labels(module, inputs))
     batch_size = len(next(iter(inputs.values())))
     version = importlib.import_module("transformers").__version__
     return Model(module, inputs, batch_size, {"transformers": version})

@@ -13,6 +13,10 @@ def preload(name: str) -> None:
     importlib.import_module("timm")
 
 
+def names() -> list[str]:
+    return list(importlib.import_module("timm").list_models())
+
+
 def build(name: str, request: BuildRequest) -> Model:
     timm = importlib.import_module("timm")
     if not timm.is_model(name):

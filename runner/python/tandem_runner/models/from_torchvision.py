@@ -16,6 +16,10 @@ def preload(name: str) -> None:
     importlib.import_module("torchvision")
 
 
+def names() -> list[str]:
+    return list(importlib.import_module("torchvision").models.list_models())
+
+
 def build(name: str, request: BuildRequest) -> Model:
     torchvision = importlib.import_module("torchvision")
     zoo = torchvision.models

@@ -14,6 +14,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from tandem_runner import tensors
+from tandem_runner.models import dropout
 from tandem_runner.models.model import BuildRequest
 
 _NEGLIGIBLE = 1e-4
@@ -84,11 +85,13 @@ def _fit_batch_norms(module: torch.nn.Module, images: torch.Tensor) -> None:
 def construct(constructor: Callable[[], torch.nn.Module], request: BuildRequest) -> torch.nn.Module:
     if not request.needs_weights:
         with _SkipInitialisers():
-            return constructor()
-    module = constructor().eval()
-    with torch.no_grad():
-        _wake_parameters(module)
-    return module
+            module = constructor()
+    else:
+        module = constructor()
+        with torch.no_grad():
+            _wake_parameters(module)
+    dropout.turn_off(module)
+    return module.eval()
 
 
 def make_images(
