@@ -7,9 +7,7 @@ import re
 
 import torch
 
-_RATE = re.compile(
-    r"drop(?!.*(scale|size))|stochastic_depth|jitter_noise|^mask_(time|feature)_prob$"
-)
+_RATE = re.compile(r"drop(?!.*(scale|size))|stochastic_depth|jitter_noise|^mask_.*_prob$")
 # What layers that do nothing but drop call their rate.
 _DROPPING_LAYER = re.compile(r"Drop|StochasticDepth")
 _RATES_OF_DROPPING_LAYERS = ("p", "prob")

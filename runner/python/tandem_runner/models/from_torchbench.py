@@ -1,17 +1,129 @@
-"""`torchbench/NAME`: a model of a TorchBench checkout on the worker."""
+"""`torchbench/NAME`: a model of the worker's TorchBench checkout, with its own weights."""
 
 from __future__ import annotations
 
-from tandem_runner.models.model import BuildRequest, Model, unknown_model
+import importlib
+import importlib.util
+import os
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tandem_runner.errors import RunnerError, UnsupportedError
+from tandem_runner.models import dropout, hub, shapes
+from tandem_runner.models.model import BuildRequest, Inputs, Model, unknown_model
+
+_VARIABLE = "TANDEM_TORCHBENCH"
+_PACKAGE = "torchbenchmark"
+# TorchBench and its models change these as they load, but they are the job's to choose.
+_SETTINGS = (
+    (torch, "manual_seed"),
+    (torch.backends.cudnn, "benchmark"),
+    (torch.backends.cudnn, "deterministic"),
+    (torch.backends.cudnn, "allow_tf32"),
+    (torch.backends.cuda.matmul, "allow_tf32"),
+)
+
+
+def _checkout() -> Path | None:
+    if folder := os.environ.get(_VARIABLE):
+        return Path(folder).expanduser()
+    found = importlib.util.find_spec(_PACKAGE)
+    return Path(found.origin).parents[1] if found and found.origin else None
 
 
 def preload(name: str) -> None:
-    pass
+    """Nothing: TorchBench's models change PyTorch's settings as they are imported."""
 
 
 def names() -> list[str]:
-    return []
+    checkout = _checkout()
+    found = checkout.glob(f"{_PACKAGE}/models/*/__init__.py") if checkout else ()
+    return sorted(path.parent.name for path in found)
+
+
+def _revision(checkout: Path) -> dict[str, str]:
+    if not (checkout / ".git").exists():
+        return {}
+    try:
+        command = ["git", "-C", str(checkout), "rev-parse", "HEAD"]
+        return {"torchbench": subprocess.check_output(command, text=True).strip()}
+    except (OSError, subprocess.CalledProcessError):
+        return {}
+
+
+def _read(owner: object, name: str) -> object:
+    try:
+        return getattr(owner, name)
+    except RuntimeError:
+        # The TF32 flags cannot be read once their newer form has been used.
+        return None
+
+
+@contextmanager
+def _settings_kept() -> Iterator[None]:
+    before = [(owner, name, _read(owner, name)) for owner, name in _SETTINGS]
+    threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
+    try:
+        with torch.set_grad_enabled(torch.is_grad_enabled()):
+            yield
+    finally:
+        for owner, name, value in before:
+            if value is not None and _read(owner, name) != value:
+                setattr(owner, name, value)
+        torch.set_default_dtype(dtype)
+        if torch.get_num_threads() != threads:
+            torch.set_num_threads(threads)
+
+
+def _instantiate(name: str, request: BuildRequest) -> Any:
+    benchmark = importlib.import_module(f"{_PACKAGE}.models.{name}").Model
+    benchmark.name = getattr(benchmark, "name", name)
+    training = request.mode == "training"
+    batch_size = request.batch_size
+    own = getattr(benchmark, "DEFAULT_TRAIN_BSIZE" if training else "DEFAULT_EVAL_BSIZE", None)
+    if own and getattr(benchmark, "ALLOW_CUSTOMIZE_BSIZE", True):
+        batch_size = request.batch_size_or(own)
+    return benchmark(test="train" if training else "eval", device="cpu", batch_size=batch_size)
+
+
+def _as_inputs(example: Any) -> Inputs:
+    if isinstance(example, Mapping):
+        return dict(example)
+    return tuple(example) if isinstance(example, (tuple, list)) else (example,)
 
 
 def build(name: str, request: BuildRequest) -> Model:
-    raise unknown_model("torchbench", name, names())
+    checkout = _checkout()
+    if checkout is None:
+        raise UnsupportedError(
+            f"torchbench/{name} needs TorchBench: set {_VARIABLE} on the worker to a checkout of "
+            "github.com/pytorch/benchmark"
+        )
+    if not (checkout / _PACKAGE / "models").is_dir():
+        raise RunnerError(f"{checkout} is not a TorchBench checkout; check {_VARIABLE}")
+    if name not in names():
+        raise unknown_model("torchbench", name, names())
+    shapes.forbid(request, "a TorchBench model makes its own inputs")
+    if str(checkout) not in sys.path:
+        sys.path.insert(0, str(checkout))
+    try:
+        with _settings_kept(), hub.fetching(f"the weights or data of torchbench/{name}"):
+            benchmark = _instantiate(name, request)
+            module, example = benchmark.get_module()
+    except ModuleNotFoundError as error:
+        raise UnsupportedError(
+            f"torchbench/{name} needs the package {error.name}; "
+            f"run `python install.py {name}` in {checkout}"
+        ) from error
+    except NotImplementedError as error:
+        raise UnsupportedError(f"TorchBench cannot run {name} like this: {error}") from error
+    if not isinstance(module, torch.nn.Module):
+        raise UnsupportedError(f"torchbench/{name} is not a torch.nn.Module")
+    dropout.turn_off(module)
+    return Model(module, _as_inputs(example), benchmark.batch_size, _revision(checkout))

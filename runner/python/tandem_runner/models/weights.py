@@ -7,15 +7,16 @@ a zero scale, so that almost any result would pass for correct.
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
 
 from tandem_runner import tensors
-from tandem_runner.models import dropout
-from tandem_runner.models.model import BuildRequest
+from tandem_runner.models import dropout, shapes
+from tandem_runner.models.model import BuildRequest, Inputs, bind
 
 _NEGLIGIBLE = 1e-4
 _INITIALISERS = frozenset(
@@ -70,35 +71,53 @@ def _is_batch_norm(layer: torch.nn.Module) -> bool:
     return all(layer._buffers.get(name) is not None for name in ("running_mean", "running_var"))
 
 
-def _fit_batch_norms(module: torch.nn.Module, images: torch.Tensor) -> None:
-    if not any(map(_is_batch_norm, module.modules())):
-        return
-    # A copy that shares the tensors takes the hooks, and whatever the model caches as it runs.
-    shared = {id(tensor): tensor for tensor in tensors.registered(module).values()}
-    stand_in = copy.deepcopy(module, shared)
-    for layer in filter(_is_batch_norm, stand_in.modules()):
-        layer.register_forward_pre_hook(_fit_statistics)
-    with torch.no_grad():
-        stand_in(images)
+def _rescale_once(size: float) -> Callable[..., Any]:
+    """A hook for a linear or convolutional layer, which may be called on several feature maps."""
+    done = False
+
+    def rescale(layer: Any, inputs: tuple[torch.Tensor, ...], output: torch.Tensor) -> Any:
+        nonlocal done
+        if done or output.numel() == 0:
+            return output
+        done = True
+        without_bias = output - layer.forward(torch.zeros_like(inputs[0]))
+        layer.weight.mul_(size / (float(without_bias.square().mean().sqrt()) or size))
+        return layer.forward(*inputs)
+
+    return rescale
 
 
 def construct(constructor: Callable[[], torch.nn.Module], request: BuildRequest) -> torch.nn.Module:
-    if not request.needs_weights:
-        with _SkipInitialisers():
-            module = constructor()
-    else:
+    with nullcontext() if request.needs_weights else _SkipInitialisers():
         module = constructor()
+    if request.needs_weights and not request.pretrained:
         with torch.no_grad():
             _wake_parameters(module)
     dropout.turn_off(module)
     return module.eval()
 
 
-def make_images(
-    module: torch.nn.Module, shape: Sequence[int], request: BuildRequest
-) -> torch.Tensor:
-    """Returns a batch of images, having fitted the module's batch norms to the first."""
-    images = torch.randn(request.batch_size_or(32), *shape)
-    if request.needs_weights:
-        _fit_batch_norms(module, images[:1])
-    return images
+def fit(
+    module: torch.nn.Module,
+    sample: Inputs,
+    request: BuildRequest,
+    output_sizes: Mapping[str, float] | None = None,
+) -> None:
+    """Runs a batch of one, to fit random weights to it and to try a shape that a user chose.
+
+    `output_sizes` gives the root mean square that some layers' outputs are to have.
+    """
+    is_random = not request.pretrained
+    needs_fitting = is_random and (output_sizes or any(map(_is_batch_norm, module.modules())))
+    if not request.needs_weights or not (needs_fitting or request.shape):
+        return
+    # A copy that shares the tensors takes the hooks, and whatever the model caches as it runs.
+    shared = {id(tensor): tensor for tensor in tensors.registered(module).values()}
+    stand_in = copy.deepcopy(module, shared)
+    if is_random:
+        for layer in filter(_is_batch_norm, stand_in.modules()):
+            layer.register_forward_pre_hook(_fit_statistics)
+        for name, size in (output_sizes or {}).items():
+            stand_in.get_submodule(name).register_forward_hook(_rescale_once(size))
+    with torch.no_grad(), shapes.blamed(request):
+        bind(stand_in, sample)()

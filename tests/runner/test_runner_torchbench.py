@@ -1,0 +1,75 @@
+"""TorchBench models, from a checkout that has only the parts of the real one that are used."""
+
+import sys
+
+import pytest
+import torch
+from building import build, call
+from tandem_runner.errors import NotFoundError, RunnerError, UnsupportedError
+
+MODEL = """
+import torch
+
+torch.backends.cudnn.benchmark = True
+
+class Model:
+    DEFAULT_TRAIN_BSIZE = None
+    DEFAULT_EVAL_BSIZE = 16
+
+    def __init__(self, test, device, batch_size=None, extra_args=[]):
+        if test == "train":
+            raise NotImplementedError("it is not for training")
+        torch.manual_seed = None
+        self.batch_size = batch_size
+
+    def get_module(self):
+        return torch.nn.Dropout(0.5), [torch.ones(self.batch_size, 2)]
+"""
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    for name, source in {"tiny": MODEL, "needy": "import absent_package"}.items():
+        folder = tmp_path / "torchbenchmark/models" / name
+        folder.mkdir(parents=True)
+        (folder / "__init__.py").write_text(source)
+    (tmp_path / "torchbenchmark/__init__.py").touch()
+    monkeypatch.setenv("TANDEM_TORCHBENCH", str(tmp_path))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield tmp_path
+    for name in [name for name in sys.modules if name.startswith("torchbenchmark")]:
+        del sys.modules[name]
+
+
+@pytest.mark.parametrize(
+    ("fields", "batch_size"), [({}, 1), ({"on_cpu": False}, 16), ({"batch_size": 3}, 3)]
+)
+def test_a_model_is_built_without_dropout_and_leaves_no_setting(checkout, fields, batch_size):
+    model = build("torchbench/tiny", **fields)
+    model.module.train()
+    assert model.batch_size == batch_size
+    assert call(model).tolist() == [[1, 1]] * batch_size
+    assert not torch.backends.cudnn.benchmark
+    assert torch.manual_seed(5).initial_seed() == 5
+
+
+def test_an_importable_torchbench_needs_no_variable(checkout, monkeypatch):
+    monkeypatch.delenv("TANDEM_TORCHBENCH")
+    with pytest.raises(UnsupportedError, match="set TANDEM_TORCHBENCH on the worker"):
+        build("torchbench/tiny")
+    monkeypatch.syspath_prepend(checkout)
+    assert build("torchbench/tiny").batch_size == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "fields", "error", "message"),
+    [
+        ("tinny", {}, NotFoundError, "did you mean torchbench/tiny"),
+        ("needy", {}, UnsupportedError, "needs the package absent_package"),
+        ("tiny", {"mode": "training"}, UnsupportedError, "it is not for training"),
+        ("tiny", {"shape": (8,)}, RunnerError, "makes its own inputs"),
+    ],
+)
+def test_a_model_that_cannot_run_says_why(checkout, name, fields, error, message):
+    with pytest.raises(error, match=message):
+        build(f"torchbench/{name}", **fields)
