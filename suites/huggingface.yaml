@@ -1,0 +1,31 @@
+# Without the models that PyTorch skips, and Llama and Gemma, which are gated.
+name: The Hugging Face models of PyTorch's compiler benchmarks, built offline
+models:
+  - {model: huggingface/AlbertForMaskedLM, batch_size: 4, cpu_batch_size: 1}
+  - {model: huggingface/AllenaiLongformerBase, batch_size: 4, cpu_batch_size: 1}
+  - {model: huggingface/BartForCausalLM, batch_size: 4, cpu_batch_size: 1}
+  - {model: huggingface/BertForMaskedLM, batch_size: 16, cpu_batch_size: 1}
+  - {model: huggingface/BlenderbotForCausalLM, batch_size: 4, cpu_batch_size: 1, requires: {memory_gb: 40}}
+  - {model: huggingface/DistilBertForMaskedLM, batch_size: 128, cpu_batch_size: 1}
+  - {model: huggingface/DistillGPT2, batch_size: 16, cpu_batch_size: 1}
+  - {model: huggingface/ElectraForCausalLM, batch_size: 32, cpu_batch_size: 1}
+  - {model: huggingface/GoogleFnet, batch_size: 16, cpu_batch_size: 1}
+  - {model: huggingface/GPT2ForSequenceClassification, batch_size: 4, cpu_batch_size: 1}
+  - {model: huggingface/LayoutLMForMaskedLM, batch_size: 16, cpu_batch_size: 1}
+  - {model: huggingface/M2M100ForConditionalGeneration, batch_size: 16, cpu_batch_size: 1}
+  - {model: huggingface/MBartForCausalLM, batch_size: 4, cpu_batch_size: 1}
+  - {model: huggingface/MegatronBertForCausalLM, batch_size: 4, cpu_batch_size: 1}
+  - {model: huggingface/MobileBertForMaskedLM, batch_size: 128, cpu_batch_size: 1}
+  - {model: huggingface/MT5ForConditionalGeneration, batch_size: 16, cpu_batch_size: 1}
+  - {model: huggingface/OPTForCausalLM, batch_size: 2, cpu_batch_size: 1}
+  - {model: huggingface/PegasusForCausalLM, batch_size: 32, cpu_batch_size: 1}
+  - {model: huggingface/PLBartForCausalLM, batch_size: 8, cpu_batch_size: 1}
+  - {model: huggingface/Qwen3-0.6B, batch_size: 1, cpu_batch_size: 1}
+  - {model: huggingface/RobertaForCausalLM, batch_size: 16, cpu_batch_size: 1}
+  - {model: huggingface/T5ForConditionalGeneration, batch_size: 4, cpu_batch_size: 1}
+  - {model: huggingface/T5Small, batch_size: 4, cpu_batch_size: 1}
+  - {model: huggingface/TrOCRForCausalLM, batch_size: 32, cpu_batch_size: 1}
+  - {model: huggingface/whisper-tiny, batch_size: 1, cpu_batch_size: 1}
+  - {model: huggingface/XGLMForCausalLM, batch_size: 8, cpu_batch_size: 1}
+  - {model: huggingface/XLNetLMHeadModel, batch_size: 8, cpu_batch_size: 1}
+  - {model: huggingface/YituTechConvBert, batch_size: 16, cpu_batch_size: 1}
