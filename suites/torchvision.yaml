@@ -1,4 +1,4 @@
-name: Classification, segmentation, video, optical flow and detection from torchvision
+name: Classification, segmentation, video and detection from torchvision
 models:
   - {model: torchvision/alexnet, batch_size: 128, cpu_batch_size: 2}
   - {model: torchvision/convnext_tiny, batch_size: 64, cpu_batch_size: 2}
@@ -13,9 +13,8 @@ models:
   # Segmentation.
   - {model: torchvision/deeplabv3_mobilenet_v3_large, batch_size: 32, cpu_batch_size: 2}
   - {model: torchvision/lraspp_mobilenet_v3_large, batch_size: 32, cpu_batch_size: 2}
-  # Video and optical flow.
+  # Video. RAFT is left out, since it cannot run in float16, the default on a GPU.
   - {model: torchvision/r3d_18, batch_size: 16, cpu_batch_size: 1}
-  - {model: torchvision/raft_small, batch_size: 4, cpu_batch_size: 1}
   # Detection.
   - {model: torchvision/maskrcnn_resnet50_fpn, batch_size: 2, cpu_batch_size: 1}
   - {model: torchvision/ssdlite320_mobilenet_v3_large, batch_size: 16, cpu_batch_size: 2}

@@ -14,6 +14,7 @@ from driver import REPOSITORY, sample
         "timm/levit_128s",
         "torchvision/shufflenet_v2_x0_5",
         "torchvision/lraspp_mobilenet_v3_large",
+        "huggingface/bart-tiny",
         "huggingface/bert-tiny",
         "huggingface/gpt2-tiny",
         "huggingface/llama-tiny",

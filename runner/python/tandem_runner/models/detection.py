@@ -44,7 +44,7 @@ class _FixedSampler:
         self._count, self._most_positives = count, int(count * positive_fraction)
         self._spread = spread
 
-    def _pick(self, eligible: torch.Tensor, most: Any) -> torch.Tensor:
+    def _pick(self, eligible: torch.Tensor, most: int | torch.Tensor) -> torch.Tensor:
         rank = eligible.cumsum(0) - 1
         step = (eligible.sum() // most).clamp(min=1) if self._spread else 1
         return eligible & (rank % step == 0) & (rank < most * step)

@@ -140,9 +140,7 @@ def build(name: str, request: BuildRequest) -> Model:
     batch_size = request.batch_size_or(32 if model_class.main_input_name == "pixel_values" else 8)
     if request.mode == "generation":
         if not decoding.applies_to(module):
-            raise UnsupportedError(
-                f"huggingface/{name} cannot generate tokens from text"
-            )
+            raise UnsupportedError(f"huggingface/{name} cannot generate tokens from text")
         generator = decoding.Generator(module, batch_size, request)
         return Model(module, generator.inputs, batch_size, conditions, generator=generator)
     inputs = huggingface_inputs.make(module, batch_size, entry.get("length"), request)

@@ -39,8 +39,9 @@ def position_limit(module: Any) -> int | None:
 
 def _images(module: Any, batch_size: int, request: BuildRequest) -> dict[str, Any]:
     config = getattr(module.config, "encoder", module.config)
-    size = getattr(config, "image_size", 224)
-    default = (getattr(config, "num_channels", 3), *((size, size) if type(size) is int else size))
+    size: Any = getattr(config, "image_size", 224)
+    sides = (size, size) if isinstance(size, int) else size
+    default = (getattr(config, "num_channels", 3), *sides)
     shape = shapes.image(request, default)
     inputs: dict[str, Any] = {"pixel_values": torch.randn(batch_size, *shape)}
     if shape != default and takes(module, "interpolate_pos_encoding"):

@@ -91,7 +91,8 @@ class SpeedrunGpt(nn.Module):
         x = embedded = _norm(self.embedding(tokens))
         values = [table(tokens) for table in self.value_embeddings]
         # As in a U-net, the second half of the layers gets the first half's outputs in reverse.
-        half, skips = len(self.blocks) // 2, []
+        half = len(self.blocks) // 2
+        skips: list[torch.Tensor] = []
         for index, (block, table) in enumerate(zip(self.blocks, self.table_of_layer)):
             if index >= half:
                 x = x + self.skip_weights[index - half] * skips.pop()
