@@ -1,0 +1,54 @@
+#include "runner/native/device.h"
+
+#include <ATen/Context.h>
+#include <ATen/Parallel.h>
+#include <ATen/ops/ones.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
+
+#include <string>
+
+#include "runner/native/failure.h"
+
+namespace tandem::native {
+namespace {
+
+// LibTorch runs an operation on fewer elements than 32768 on one thread.
+constexpr int64_t kParallelElements = 1 << 16;
+
+// A switch that Python could not read is absent.
+void SetSwitches(const Json& switches) {
+  at::Context& context = at::globalContext();
+  for (const auto& [name, value] : switches.items()) {
+    if (name == "float32_matmul_precision") {
+      context.setFloat32MatmulPrecision(value.get<std::string>());
+    }
+    if (name == "deterministic") context.setDeterministicAlgorithms(value[0], value[1]);
+    if (name == "cudnn_tf32") context.setAllowTF32CuDNN(value);
+    if (name == "cudnn_benchmark") context.setBenchmarkCuDNN(value);
+    if (name == "cudnn_deterministic") context.setDeterministicCuDNN(value);
+    if (name == "mkldnn") context.setUserEnabledMkldnn(value);
+  }
+}
+
+}  // namespace
+
+c10::Device OpenDevice(const Json& settings) {
+  SetSwitches(settings.at("switches"));
+  at::set_num_threads(settings.at("threads"));
+  at::ones({kParallelElements}).exp_();
+
+  const c10::Device kind(settings.at("device").get<std::string>());
+  if (!c10::impl::hasDeviceGuardImpl(kind.type())) {
+    throw Failure(kUnsupported, "tandem-native was built against a LibTorch without " + kind.str());
+  }
+  return at::ones({1}, at::TensorOptions(kind)).device();
+}
+
+void Synchronize(c10::Device device) {
+  if (device.is_cpu()) return;
+  c10::impl::VirtualGuardImpl(device.type()).synchronizeDevice(device.index());
+}
+
+void Reseed(uint64_t seed) { at::manual_seed(seed); }
+
+}  // namespace tandem::native

@@ -1,0 +1,49 @@
+// A call's tensors, on their device and in their dtype.
+#ifndef TANDEM_RUNNER_NATIVE_INPUTS_H_
+#define TANDEM_RUNNER_NATIVE_INPUTS_H_
+
+#include <ATen/core/Tensor.h>
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "runner/native/snapshot.h"
+
+namespace tandem::native {
+
+using NamedTensors = std::vector<std::pair<std::string, at::Tensor>>;
+
+// Reads the dict of tensors that torch.save wrote, and casts and moves them as precision.py does.
+NamedTensors ReadFixture(const std::string& path, const std::string& dtype, c10::Device device);
+
+class Inputs {
+ public:
+  // The inputs are the tensors whose names start with "(inputs)". Only Find sees the others.
+  explicit Inputs(NamedTensors named);
+
+  const at::Tensor& Find(const std::string& name) const;
+  const std::vector<at::Tensor>& tensors() const { return tensors_; }
+  uint64_t Bytes() const;
+
+  // Gives them the other values that variation.py does.
+  void Vary();
+  void Restore();
+
+  // Learns which of them the model writes to.
+  void NoteMutations(bool compare_values);
+  bool mutated() const { return !mutated_.empty(); }
+  void RestoreMutated();
+
+ private:
+  NamedTensors named_;
+  std::vector<at::Tensor> tensors_;
+  // Each input is in one of these.
+  std::vector<Snapshot> untouched_;
+  std::vector<Snapshot> mutated_;
+};
+
+}  // namespace tandem::native
+
+#endif  // TANDEM_RUNNER_NATIVE_INPUTS_H_

@@ -1,0 +1,150 @@
+#include "runner/native/outputs.h"
+
+#include <ATen/core/class_type.h>
+#include <ATen/ops/scalar_tensor.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "runner/native/failure.h"
+#include "runner/native/snapshot.h"
+
+namespace tandem::native {
+namespace {
+
+using Children = std::vector<std::pair<std::string, c10::IValue>>;
+
+const std::map<at::ScalarType, const char*> kReadableDtypes = {{at::kBool, "bool"},
+                                                               {at::kByte, "uint8"},
+                                                               {at::kUInt16, "uint16"},
+                                                               {at::kUInt32, "uint32"},
+                                                               {at::kUInt64, "uint64"},
+                                                               {at::kChar, "int8"},
+                                                               {at::kShort, "int16"},
+                                                               {at::kInt, "int32"},
+                                                               {at::kLong, "int64"},
+                                                               {at::kHalf, "float16"},
+                                                               {at::kBFloat16, "bfloat16"},
+                                                               {at::kFloat, "float32"},
+                                                               {at::kDouble, "float64"},
+                                                               {at::kComplexFloat, "complex64"},
+                                                               {at::kComplexDouble, "complex128"}};
+
+// As Python's repr().
+std::string Quoted(const std::string& text) {
+  const bool has_only_single =
+      text.find('\'') != std::string::npos && text.find('"') == std::string::npos;
+  const char quote = has_only_single ? '"' : '\'';
+  std::string quoted(1, quote);
+  for (const char letter : text) {
+    if (letter == '\n' || letter == '\r' || letter == '\t') {
+      quoted += letter == '\n' ? "\\n" : letter == '\r' ? "\\r" : "\\t";
+      continue;
+    }
+    if (letter == quote || letter == '\\') quoted += '\\';
+    quoted += letter;
+  }
+  return quoted + quote;
+}
+
+bool IsIdentifier(const std::string& text) {
+  return !text.empty() && std::isdigit(static_cast<unsigned char>(text[0])) == 0 &&
+         std::ranges::all_of(text, [](unsigned char letter) {
+           return std::isalnum(letter) != 0 || letter == '_' || letter >= 0x80;
+         });
+}
+
+std::string Label(const c10::IValue& key) {
+  if (key.isString()) {
+    const std::string& text = key.toStringRef();
+    return IsIdentifier(text) ? "." + text : "[" + Quoted(text) + "]";
+  }
+  if (key.isBool()) return key.toBool() ? "[True]" : "[False]";
+  if (key.isInt()) return "[" + std::to_string(key.toInt()) + "]";
+  return key.isDouble() ? "[" + Json(key.toDouble()).dump() + "]" : "[...]";
+}
+
+Children Numbered(c10::ArrayRef<c10::IValue> items) {
+  Children children;
+  for (const c10::IValue& item : items) {
+    children.emplace_back("[" + std::to_string(children.size()) + "]", item);
+  }
+  return children;
+}
+
+Children ChildrenOf(const c10::IValue& value) {
+  if (value.isTuple()) return Numbered(value.toTupleRef().elements().asArrayRef());
+  if (value.isList()) return Numbered(value.toListRef());
+  Children members;
+  if (value.isGenericDict()) {
+    for (const auto& entry : value.toGenericDict()) {
+      members.emplace_back(Label(entry.key()), entry.value());
+    }
+  } else if (value.isObject()) {
+    const c10::ivalue::Object& object = value.toObjectRef();
+    for (size_t slot = 0; slot < object.slots().size(); ++slot) {
+      members.emplace_back("." + object.type()->getAttributeName(slot), object.getSlot(slot));
+    }
+  }
+  std::ranges::stable_sort(members, {}, &Children::value_type::first);
+  return members;
+}
+
+// In a dtype that the worker knows.
+std::optional<at::Tensor> AsTensor(const c10::IValue& leaf) {
+  if (leaf.isScalar()) return at::scalar_tensor(leaf.toScalar(), leaf.toScalar().type());
+  if (!leaf.isTensor() || !leaf.toTensor().defined()) return std::nullopt;
+  at::Tensor tensor = leaf.toTensor();
+  if (tensor.is_quantized()) tensor = tensor.dequantize();
+  if (!kReadableDtypes.contains(tensor.scalar_type())) {
+    tensor = tensor.to(tensor.is_complex() ? at::kComplexFloat : at::kFloat);
+  }
+  return Dense(tensor);
+}
+
+std::string Text(const c10::IValue& leaf) {
+  if (leaf.isNone() || leaf.isTensor()) return "None";
+  if (leaf.isString()) return Quoted(leaf.toStringRef());
+  if (leaf.isTuple() || leaf.isList() || leaf.isGenericDict()) return "(empty)";
+  return c10::str(leaf);
+}
+
+void WriteLeaves(const Output& output, std::ofstream& file, Json& messages) {
+  const Children children = ChildrenOf(output.value);
+  for (const auto& [label, child] : children) {
+    WriteLeaves({output.name + label, child, output.group}, file, messages);
+  }
+  if (!children.empty()) return;
+
+  Json& message = messages.emplace_back(Json{{"name", output.name}});
+  if (!output.group.empty()) message["group"] = output.group;
+  if (const std::optional<at::Tensor> tensor = AsTensor(output.value)) {
+    message["dtype"] = kReadableDtypes.at(tensor->scalar_type());
+    message["shape"] = tensor->sizes().vec();
+    message["offset"] = static_cast<int64_t>(file.tellp());
+    file.write(static_cast<const char*>(tensor->const_data_ptr()), tensor->nbytes());
+  } else {
+    message["text"] = Text(output.value);
+  }
+}
+
+}  // namespace
+
+Json WriteOutputs(const std::string& path, const std::vector<Output>& outputs) {
+  Json messages = Json::array();
+  std::ofstream file(path, std::ios::binary);
+  for (const Output& output : outputs) WriteLeaves(output, file, messages);
+  file.close();
+  if (!file) {
+    throw Failure(kInfra, c10::str("cannot store the model's outputs: ", std::strerror(errno)));
+  }
+  return messages;
+}
+
+}  // namespace tandem::native

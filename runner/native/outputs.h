@@ -1,0 +1,27 @@
+// Writes a call's outputs where the worker can judge them, as outputs.py and nesting.py do.
+#ifndef TANDEM_RUNNER_NATIVE_OUTPUTS_H_
+#define TANDEM_RUNNER_NATIVE_OUTPUTS_H_
+
+#include <ATen/core/ivalue.h>
+
+#include <string>
+#include <vector>
+
+#include "runner/native/json.h"
+
+namespace tandem::native {
+
+// A value, which may be nested, and its name.
+struct Output {
+  std::string name;
+  c10::IValue value;
+  // As in the Output message.
+  std::string group;
+};
+
+// Returns an Output message for each leaf.
+Json WriteOutputs(const std::string& path, const std::vector<Output>& outputs);
+
+}  // namespace tandem::native
+
+#endif  // TANDEM_RUNNER_NATIVE_OUTPUTS_H_

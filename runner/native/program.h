@@ -1,0 +1,39 @@
+// What is checked and timed: a package, a module or an operator, bound to its inputs.
+#ifndef TANDEM_RUNNER_NATIVE_PROGRAM_H_
+#define TANDEM_RUNNER_NATIVE_PROGRAM_H_
+
+#include <memory>
+#include <vector>
+
+#include "runner/native/inputs.h"
+#include "runner/native/json.h"
+#include "runner/native/outputs.h"
+
+namespace tandem::native {
+
+class Program {
+ public:
+  virtual ~Program() = default;
+
+  // Puts back any state of its own that calls have changed.
+  virtual void Rewind() {}
+  // Makes a call and keeps its outputs.
+  virtual std::vector<Output> Evaluate() = 0;
+
+  // Does the untimed work that Call needs. It lasts until the next Evaluate.
+  virtual void Arm() {}
+  // Makes a call and drops its outputs.
+  virtual void Call() = 0;
+};
+
+// docs/native.md describes `call`.
+std::unique_ptr<Program> LoadAotiProgram(const Json& call, const Inputs& inputs);
+std::unique_ptr<Program> LoadJitProgram(const Json& call, const Inputs& inputs, c10::Device device);
+std::unique_ptr<Program> LoadOperatorProgram(const Json& call, const Inputs& inputs);
+
+// Throws unless the package takes these inputs. Compiled code would just read past their ends.
+void CheckAotiInputs(const Json& call, const Inputs& inputs);
+
+}  // namespace tandem::native
+
+#endif  // TANDEM_RUNNER_NATIVE_PROGRAM_H_

@@ -1,0 +1,39 @@
+// Puts back what a call changes.
+#ifndef TANDEM_RUNNER_NATIVE_SNAPSHOT_H_
+#define TANDEM_RUNNER_NATIVE_SNAPSHOT_H_
+
+#include <ATen/core/Tensor.h>
+
+#include <cstdint>
+
+namespace tandem::native {
+
+// The same values on the host, in row-major order and without gaps.
+at::Tensor Dense(const at::Tensor& tensor);
+
+// Copies values in place, so that whatever shares the target's memory still does.
+void Overwrite(const at::Tensor& target, at::Tensor source);
+
+class Snapshot {
+ public:
+  explicit Snapshot(const at::Tensor& tensor);
+
+  // Costs nothing, but misses writes that go behind LibTorch's back, as compiled code's do.
+  bool WasWritten() const { return tensor_._version() != version_; }
+  bool Differs() const;
+  void Restore();
+  void RestoreIfChanged();
+
+ private:
+  bool WasReshaped() const;
+
+  at::Tensor tensor_;
+  // Keeps the shape and strides, which operations such as `unsqueeze_` change.
+  at::Tensor view_;
+  at::Tensor values_;
+  int64_t version_;
+};
+
+}  // namespace tandem::native
+
+#endif  // TANDEM_RUNNER_NATIVE_SNAPSHOT_H_

@@ -1,0 +1,243 @@
+#include "runner/native/subject.h"
+
+#include <c10/core/GradMode.h>
+#include <torch/version.h>
+
+#include <fstream>
+#include <iostream>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "runner/native/channel.h"
+#include "runner/native/device.h"
+#include "runner/native/failure.h"
+#include "runner/native/inspection.h"
+#include "runner/native/program.h"
+#include "runner/native/timing.h"
+
+namespace tandem::native {
+namespace {
+
+Json ReadJson(const std::string& path) {
+  std::ifstream file(path);
+  if (!file) throw Failure(kInfra, "tandem-native cannot read " + path);
+  return Json::parse(file);
+}
+
+Json Unavailable(const std::string& message) {
+  return {{"kind", "unavailable"}, {"message", message}};
+}
+
+bool LacksKernel(const std::string& message) {
+  for (const char* text :
+       {"not implemented for 'Half'", "not implemented for 'BFloat16'", "Unsupported dtype "}) {
+    if (message.find(text) != std::string::npos) return true;
+  }
+  return false;
+}
+
+// As recorder.py keeps them: in the order of running, under keys such as "layer1.conv#0".
+Json WriteRecords(const std::string& path, const c10::IValue& records) {
+  std::vector<Output> outputs;
+  std::vector<std::string> modules;
+  for (const auto& record : records.toGenericDict()) {
+    const std::string& key = record.key().toStringRef();
+    outputs.push_back({"output['" + key + "']", record.value().toTensor()});
+    modules.push_back(key.substr(0, key.rfind('#')));
+  }
+  Json messages = WriteOutputs(path, outputs);
+  for (size_t i = 0; i < modules.size(); ++i) messages[i]["module"] = modules[i];
+  return messages;
+}
+
+class Subject {
+ public:
+  explicit Subject(Json manifest) : manifest_(std::move(manifest)) {}
+
+  // Returns a SubjectReply. The request came at the time `start`.
+  Json Answer(const Json& request, double start) {
+    Json reply;
+    try {
+      reply = Dispatch(request);
+    } catch (const std::exception& error) {
+      std::cerr << error.what() << '\n';
+      reply = {{"failure", ToFailure(error)}};
+    }
+    reply["busy_seconds"] = Now() - start;
+    return reply;
+  }
+
+ private:
+  Json Dispatch(const Json& request) {
+    if (!timer_) {
+      device_ = OpenDevice(manifest_.at("settings"));
+      timer_.emplace(device_, /*cold_cache=*/is_operator());
+    }
+    if (request.contains("load")) return {{"load", Load(request["load"])}};
+    if (request.contains("prepare")) return {{"prepare", Prepare(request["prepare"])}};
+    if (request.contains("check")) return {{"check", Check(request["check"])}};
+    if (request.contains("time")) return {{"time", Time(request["time"])}};
+    if (request.contains("inspect")) return {{"inspect", Inspect(request["inspect"])}};
+    throw Failure(kInfra, "tandem-native does not know the request " + request.dump());
+  }
+
+  bool is_operator() const { return manifest_.at("kind") == "operator"; }
+
+  Json Load(const Json& request) {
+    if (!is_operator()) throw Failure(kInfra, "tandem-native can load only an operator again");
+    loaded_once_ = true;
+    program_.reset();
+    inputs_.reset();
+    ReadCase(request);
+    return {{"work", call_.value("work", Json::object())}};
+  }
+
+  void ReadCase(const Json& load) {
+    const std::string fixture = load.at("fixture_file");
+    call_ = ReadJson(fixture + ".call.json");
+    inputs_.emplace(ReadFixture(fixture, load.value("dtype", "float32"), device_));
+  }
+
+  std::unique_ptr<Program> LoadProgram() const {
+    if (is_operator()) return LoadOperatorProgram(call_, *inputs_);
+    if (manifest_["kind"] == "aoti") return LoadAotiProgram(call_, *inputs_);
+    return LoadJitProgram(call_, *inputs_, device_);
+  }
+
+  Json Prepare(const Json& request) {
+    if (!std::exchange(loaded_once_, true)) ReadCase(manifest_.at("load"));
+    if (!inputs_) throw Failure(kInfra, "tandem-native was asked to prepare after a failed load");
+    if (manifest_.value("check_inputs", false)) {
+      CheckAotiInputs(call_, *inputs_);
+      inputs_->Restore();
+    }
+
+    Reseed(manifest_.at("seed"));
+    Synchronize(device_);
+    const double start = Now();
+    std::unique_ptr<Program> program = LoadProgram();
+    const std::vector<Output> outputs = FirstCall(*program);
+    const double seconds = Now() - start;
+
+    Json reply = manifest_.at("reply");
+    reply["first_call_seconds"] = reply.value("first_call_seconds", 0.0) + seconds;
+    reply["outputs"] = Write(request, outputs);
+    reply["conditions"]["libtorch"] = TORCH_VERSION;
+    if (request.contains("random")) reply["random"] = request["random"];
+    inputs_->NoteMutations(/*compare_values=*/true);
+    program_ = std::move(program);
+    return reply;
+  }
+
+  std::vector<Output> FirstCall(Program& program) const {
+    try {
+      std::vector<Output> outputs = program.Evaluate();
+      Synchronize(device_);
+      return outputs;
+    } catch (const c10::Error& error) {
+      // From a compiler, the same words would be a bug to report.
+      if (!is_operator() || !LacksKernel(error.msg())) throw;
+      throw Failure(kUnsupported, "the device lacks this dtype: " + error.msg());
+    }
+  }
+
+  Json Write(const Json& request, const std::vector<Output>& outputs) const {
+    const std::string path = request.at("outputs_file");
+    const bool localize = manifest_["load"].value("localize", false) && !is_operator();
+    return localize ? WriteRecords(path, outputs[0].value) : WriteOutputs(path, outputs);
+  }
+
+  Program& Prepared() const {
+    if (!program_) throw Failure(kInfra, "tandem-native was asked to run before it had prepared");
+    return *program_;
+  }
+
+  Json Check(const Json& request) {
+    Program& program = Prepared();
+    if (request.value("jitter", false)) {
+      throw Failure(kUnsupported, "tandem-native cannot move a model's weights");
+    }
+    inputs_->Restore();
+    program.Rewind();
+    Reseed(manifest_["seed"]);
+    try {
+      if (request.value("vary_inputs", false)) inputs_->Vary();
+      Synchronize(device_);
+      const double start = Now();
+      const std::vector<Output> outputs = program.Evaluate();
+      Synchronize(device_);
+      const double seconds = Now() - start;
+      // An output may be a view of an input, so it is written before that is restored.
+      Json messages = Write(request, outputs);
+      inputs_->Restore();
+      return {{"outputs", std::move(messages)}, {"seconds", seconds}};
+    } catch (...) {
+      inputs_->Restore();
+      throw;
+    }
+  }
+
+  Json Time(const Json& request) {
+    Program& program = Prepared();
+    return timer_->Sample(program, *inputs_, request.value("calls", 0U));
+  }
+
+  Json Inspect(const Json& request) {
+    Json reply = Json::object();
+    if (!program_) return reply;
+    program_->Arm();
+    const Call call = [this] {
+      inputs_->RestoreMutated();
+      program_->Call();
+    };
+    if (request.value("measure_memory", false)) {
+      const uint64_t resident = manifest_.value("weight_bytes", uint64_t{0}) + inputs_->Bytes();
+      reply["peak_memory_bytes"] = resident + PeakBytes(call, device_);
+    }
+    if (request.value("check_pausable", false)) {
+      // An accelerator works on while the process is stopped.
+      reply["pausable"] = device_.is_cpu() && !inputs_->mutated() && !Blocks(call);
+    }
+    if (const std::string path = request.value("profile_file", ""); !path.empty()) {
+      try {
+        WriteProfile(call, device_, path);
+      } catch (const std::exception& error) {
+        reply["warnings"].push_back(Unavailable("there is no profile: " + MessageOf(error)));
+      }
+    }
+    if (request.value("measure_coverage", false)) {
+      const double share = is_operator() ? 0 : 1;
+      reply["coverage"] = {{"operator_share", share}, {"time_share", share}};
+    }
+    if (request.value("measure_peak", false)) {
+      reply["warnings"].push_back(Unavailable("tandem-native does not measure the device's peak"));
+    }
+    return reply;
+  }
+
+  Json manifest_;
+  c10::Device device_ = c10::kCPU;
+  std::optional<Timer> timer_;
+  // Whether the case that the manifest names is behind us.
+  bool loaded_once_ = false;
+  Json call_;
+  std::optional<Inputs> inputs_;
+  std::unique_ptr<Program> program_;
+};
+
+}  // namespace
+
+void Serve(int descriptor, const std::string& manifest_file) {
+  const c10::NoGradGuard no_grad;
+  Channel channel(descriptor);
+  const Json manifest = ReadJson(manifest_file);
+  Subject subject(manifest);
+  channel.Send(subject.Answer({{"prepare", manifest.at("prepare")}}, manifest.at("start_seconds")));
+  while (const std::optional<Json> request = channel.Receive()) {
+    channel.Send(subject.Answer(*request, Now()));
+  }
+}
+
+}  // namespace tandem::native
