@@ -28,6 +28,8 @@ dependencies:
   - timm=1.0.27
   - torchvision=0.28.0
   - transformers=5.17.0
+  # Counts instructions where the processor cannot
+  - valgrind=3.27.1
   # Tests
   - gmock=1.17.0
   - grpcurl=1.9.3

@@ -1,10 +1,11 @@
-add_library(tandem_base digest.cc fd.cc files.cc ids.cc process.cc stop_signal.cc version.cc)
+add_library(tandem_base
+  compression.cc digest.cc fd.cc files.cc ids.cc process.cc stop_signal.cc version.cc)
 set_source_files_properties(version.cc PROPERTIES
   COMPILE_DEFINITIONS TANDEM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tandem_base
   PUBLIC absl::cleanup absl::log absl::random_random absl::status absl::status_macros
          absl::statusor absl::str_format absl::strings absl::synchronization absl::time
-  PRIVATE OpenSSL::Crypto)
+  PRIVATE OpenSSL::Crypto ZLIB::ZLIB)
 
 add_library(tandem_rpc rpc.cc)
 target_link_libraries(tandem_rpc PUBLIC tandem_base tandem_services)

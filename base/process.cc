@@ -104,11 +104,12 @@ std::string DescribeExit(int wait_status) {
 }
 
 absl::StatusOr<std::string> CaptureOutput(const std::vector<std::string>& argv,
-                                          absl::Duration timeout) {
+                                          absl::Duration timeout, const EnvChanges& env,
+                                          bool quiet) {
   ABSL_ASSIGN_OR_RETURN(FdPair pipe, MakePipe());
   const Fd null(open("/dev/null", O_WRONLY | O_CLOEXEC));
   ABSL_ASSIGN_OR_RETURN(const pid_t pid,
-                        Spawn({.argv = argv, .fds = {pipe.theirs.get(), null.get()}}));
+                        Spawn({.argv = argv, .env = env, .fds = {pipe.theirs.get(), quiet ? null.get() : STDERR_FILENO}}));
   pipe.theirs.Close();
 
   const Stopwatch waited;

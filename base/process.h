@@ -36,9 +36,11 @@ std::optional<int> WaitForExit(pid_t pid, absl::Duration timeout);
 // Such as "exited with status 3" or "was killed by SIGSEGV (Segmentation fault)".
 std::string DescribeExit(int wait_status);
 
-// The standard output of a program that must succeed within the timeout.
+// The standard output of a program that must succeed within the timeout. Unless `quiet`, its
+// standard error is ours.
 absl::StatusOr<std::string> CaptureOutput(const std::vector<std::string>& argv,
-                                          absl::Duration timeout = absl::Seconds(30));
+                                          absl::Duration timeout = absl::Seconds(30),
+                                          const EnvChanges& env = {}, bool quiet = true);
 
 // The absolute path of a program, with symbolic links left alone: virtual environments need that.
 absl::StatusOr<std::filesystem::path> FindProgram(const std::string& name);

@@ -1,34 +1,33 @@
-// The accuracy rule, which docs/method.md states. Tensors are read a piece at a time, so memory
-// does not grow with the model.
+// From all of a call's outputs to a verdict. docs/method.md states the rule.
 
 #pragma once
 
-#include <cstdint>
-#include <functional>
-#include <span>
-#include <vector>
-
 #include "absl/status/statusor.h"
+#include "core/tensor_comparison.h"
+#include "core/tensor_rule.h"
 #include "tandem/v1/result.pb.h"
-#include "tandem/v1/runner.pb.h"
 
 namespace tandem {
 
-// What one call of a model returned.
-struct Outputs {
-  std::vector<v1::Output> leaves;
-  // For a reference: the dtype in which it ran.
-  std::string dtype = "float64";
-  // Fills `buffer` from the outputs file.
-  std::function<absl::Status(uint64_t offset, std::span<char> buffer)> read;
+// What a candidate is judged against.
+struct Expectation {
+  const Outputs* baseline = nullptr;
+  // The same model in more precision. Without it, a candidate passes only by being close to the
+  // baseline; with it, also by being about as near to this as the baseline is.
+  const Outputs* reference = nullptr;
+  // The reference with jittered weights, which shows what rounding can do by bad luck.
+  const Outputs* jittered = nullptr;
 };
 
-// Without a `reference`, a candidate passes only by being close to the baseline. With one (the same
-// model in float64), it also passes by being about as near to that as the baseline is.
-absl::StatusOr<v1::Accuracy> JudgeOutputs(const Outputs& candidate, const Outputs& baseline,
-                                          const Outputs* reference, double tolerance);
+absl::StatusOr<v1::Accuracy> JudgeOutputs(const Outputs& candidate, const Expectation& expected,
+                                          const AccuracyRule& rule);
 
-// Whether a verdict that was reached without a reference could be another with one.
+// For the outputs of every submodule. Those that the candidate did not record are passed over.
+absl::StatusOr<v1::Localization> FindFirstDivergence(const Outputs& candidate,
+                                                     const Expectation& expected,
+                                                     const AccuracyRule& rule);
+
+// Whether a verdict could be another with more of the Expectation.
 bool ReferenceCouldHelp(const v1::Accuracy& accuracy);
 
 }  // namespace tandem

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "core/text.h"
@@ -86,11 +87,53 @@ class Reader {
  private:
   absl::Status ReadField(const YAML::Node& node, const std::string& path,
                          const pb::FieldDescriptor& field, pb::Message& message) {
+    if (field.is_map()) return ReadTextMap(node, path, field, message);
     if (!field.is_repeated()) return ReadValue(node, path, field, message);
-    if (!node.IsSequence()) return ReadValue(node, path + "[0]", field, message);
+    if (!node.IsSequence()) return ReadItem(node, path + "[0]", field, message);
     int index = 0;
     for (const YAML::Node& item : node) {
-      ABSL_RETURN_IF_ERROR(ReadValue(item, absl::StrCat(path, "[", index++, "]"), field, message));
+      ABSL_RETURN_IF_ERROR(ReadItem(item, absl::StrCat(path, "[", index++, "]"), field, message));
+    }
+    return absl::OkStatus();
+  }
+
+  // Three of the batch's lists take items that their field's type could not hold.
+  absl::Status ReadItem(const YAML::Node& node, const std::string& path,
+                        const pb::FieldDescriptor& field, pb::Message& message) {
+    auto* batch = pb::DynamicCastMessage<v1::BatchSpec>(&message);
+    const std::string_view key = batch == nullptr ? "" : field.name();
+    file_.lines[path] = LineOf(node.Mark());
+    if (key == "batch_size" && node.IsScalar() && absl::EqualsIgnoreCase(node.Scalar(), "auto")) {
+      batch->set_auto_batch_size(true);
+      return Visit(node, path);
+    }
+    if (key == "models" && node.IsMap()) {
+      v1::ModelSettings& settings = *batch->add_model_settings();
+      ABSL_RETURN_IF_ERROR(ReadMessage(node, path, settings));
+      if (settings.model().empty()) return Error(node, path, "needs the key 'model'");
+      batch->add_models(settings.model());
+      return absl::OkStatus();
+    }
+    if (key != "shapes" || !node.IsSequence()) return ReadValue(node, path, field, message);
+    std::string& shape = *batch->add_shapes();
+    for (const YAML::Node& size : node) {
+      if (!size.IsScalar()) return Expected("a size", size, path);
+      ABSL_RETURN_IF_ERROR(Visit(size, path));
+      absl::StrAppend(&shape, shape.empty() ? "" : "x", size.Scalar());
+    }
+    return Visit(node, path);
+  }
+
+  absl::Status ReadTextMap(const YAML::Node& node, const std::string& path,
+                           const pb::FieldDescriptor& field, pb::Message& message) {
+    if (!node.IsMap()) return Expected("keys with values", node, path);
+    ABSL_RETURN_IF_ERROR(CheckKeys(node, path));
+    const pb::Descriptor& type = *field.message_type();
+    for (const auto& item : node) {
+      const std::string item_path = absl::StrCat(path, ".", Printable(item.first.Scalar()));
+      pb::Message& entry = *message.GetReflection()->AddMessage(&message, &field);
+      ABSL_RETURN_IF_ERROR(ReadValue(item.first, item_path, *type.map_key(), entry));
+      ABSL_RETURN_IF_ERROR(ReadValue(item.second, item_path, *type.map_value(), entry));
     }
     return absl::OkStatus();
   }
@@ -205,9 +248,8 @@ class Reader {
   size_t bytes_ = 0;
 };
 
-}  // namespace
-
-absl::StatusOr<BatchFile> BatchFile::Parse(std::string_view file_name, std::string_view text) {
+// Null for a file with nothing in it.
+absl::StatusOr<YAML::Node> LoadDocument(std::string_view file_name, std::string_view text) {
   std::vector<YAML::Node> documents;
   try {
     documents = YAML::LoadAll(std::string(text));
@@ -216,15 +258,53 @@ absl::StatusOr<BatchFile> BatchFile::Parse(std::string_view file_name, std::stri
                    absl::StrCat("syntax error: ", Printable(error.msg)));
   }
   std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
-  if (documents.empty()) return ErrorAt(file_name, 1, "the batch is empty; it needs 'models'");
   if (documents.size() > 1) {
     return ErrorAt(file_name, LineOf(documents[1].Mark()),
-                   "a second document starts here, but a file holds one batch");
+                   "a second document starts here, but a file holds one");
   }
+  return documents.empty() ? YAML::Node() : documents[0];
+}
+
+absl::StatusOr<BatchFile> ReadDocument(std::string_view file_name, const YAML::Node& document) {
   BatchFile file{.file_name = std::string(file_name)};
-  file.lines["models"] = LineOf(documents[0].Mark());  // To locate the error if it is missing.
-  ABSL_RETURN_IF_ERROR(Reader(file).ReadMessage(documents[0], "", file.spec));
+  file.lines["models"] = LineOf(document.Mark());  // To locate the error if it is missing.
+  ABSL_RETURN_IF_ERROR(Reader(file).ReadMessage(document, "", file.spec));
+  // Without its folder, so that the same batch sent from another checkout is the same.
+  const std::string name = Printable(file_name.substr(file_name.rfind('/') + 1));
+  for (int i = 0; i < file.spec.overrides_size(); ++i) {
+    const int line = file.lines[absl::StrCat("overrides[", i, "]")];
+    const bool shares_line = i > 0 && file.lines[absl::StrCat("overrides[", i - 1, "]")] == line;
+    v1::Override& override = *file.spec.mutable_overrides(i);
+    if (!override.origin().empty()) continue;
+    override.set_origin(
+        absl::StrCat(name, ":", line, shares_line ? absl::StrCat(" (number ", i + 1, ")") : ""));
+  }
   return file;
+}
+
+}  // namespace
+
+absl::StatusOr<BatchFile> BatchFile::Parse(std::string_view file_name, std::string_view text) {
+  ABSL_ASSIGN_OR_RETURN(const YAML::Node document, LoadDocument(file_name, text));
+  if (document.IsNull()) return ErrorAt(file_name, 1, "the batch is empty; it needs 'models'");
+  return ReadDocument(file_name, document);
+}
+
+absl::StatusOr<BatchFile> BatchFile::ParseOverrides(std::string_view file_name,
+                                                    std::string_view text) {
+  ABSL_ASSIGN_OR_RETURN(const YAML::Node document, LoadDocument(file_name, text));
+  if (!document.IsMap()) {
+    YAML::Node wrapped(YAML::NodeType::Map);
+    if (!document.IsNull()) wrapped["overrides"] = document;
+    return ReadDocument(file_name, wrapped);
+  }
+  for (const auto& entry : document) {
+    if (entry.first.IsScalar() && entry.first.Scalar() == "overrides") continue;
+    return ErrorAt(
+        file_name, LineOf(entry.first.Mark()),
+        absl::StrCat("a shared file holds only 'overrides', not ", Describe(entry.first)));
+  }
+  return ReadDocument(file_name, document);
 }
 
 absl::Status BatchFile::Locate(const absl::Status& field_error) const {

@@ -22,6 +22,10 @@ struct BatchFile {
   // Reads YAML or JSON. An error starts with "FILE:LINE: ".
   static absl::StatusOr<BatchFile> Parse(std::string_view file_name, std::string_view text);
 
+  // Reads a shared file of overrides: a list of them, bare or under `overrides`.
+  static absl::StatusOr<BatchFile> ParseOverrides(std::string_view file_name,
+                                                  std::string_view text);
+
   // Puts "FILE:LINE: " before an error that starts with the path of a field of this file.
   absl::Status Locate(const absl::Status& field_error) const;
 

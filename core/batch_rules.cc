@@ -6,9 +6,12 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "core/file_reference.h"
+#include "core/matrix.h"
+#include "core/suites.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
 
@@ -19,6 +22,8 @@ constexpr size_t kMaxNameBytes = 512;
 constexpr size_t kMaxOptionsBytes = 8192;
 constexpr double kMaxSeconds = 30 * 24 * 3600;
 constexpr int kMaxThreads = 4096;
+constexpr int kMaxShapes = 1000;
+constexpr size_t kMaxOverrideBytes = 16384;
 
 using WordParser = absl::StatusOr<std::string> (*)(std::string_view);
 
@@ -78,6 +83,10 @@ absl::Status NormalizeBackends(v1::BatchSpec& spec) {
     ABSL_RETURN_IF_ERROR(CheckModelOrBackend(path, backend.backend()));
     if (backend.name().empty()) backend.set_name(backend.backend());
     ABSL_RETURN_IF_ERROR(CheckText(path + ".name", backend.name()));
+    ABSL_RETURN_IF_ERROR(CheckText(path + ".artifact", backend.artifact()));
+    if (!backend.artifact().empty() && !backend.backend().starts_with("libtorch_")) {
+      return FieldError(path + ".artifact", "is for libtorch_aoti and libtorch_jit");
+    }
     if (backend.options().ByteSizeLong() > kMaxOptionsBytes) {
       return FieldError(path + ".options", absl::StrCat("exceed ", kMaxOptionsBytes, " bytes"));
     }
@@ -100,6 +109,30 @@ absl::Status CheckBaseline(const v1::Baseline& baseline) {
   return CheckText("baseline.commit", baseline.commit());
 }
 
+absl::Status NormalizeRequirements(const std::string& path, v1::Requirements& needs) {
+  if (!needs.device().empty()) {
+    ABSL_RETURN_IF_ERROR(NormalizeWord(path + ".device", ParseDevice, *needs.mutable_device()));
+  }
+  for (int i = 0; i < needs.packages_size(); ++i) {
+    ABSL_RETURN_IF_ERROR(CheckText(Item(path + ".packages", i), needs.packages(i)));
+  }
+  ABSL_RETURN_IF_ERROR(
+      CheckRange(path + ".memory_gb", needs.has_memory_gb(), needs.memory_gb(), 1e6));
+  return CheckRange(path + ".wait_seconds", needs.has_wait_seconds(), needs.wait_seconds(),
+                    kMaxSeconds);
+}
+
+absl::Status CheckVariables(const std::string& path, const v1::Override& override) {
+  for (const auto& [name, value] : override.env()) {
+    const auto allowed = [](char c) { return absl::ascii_isalnum(c) || c == '_'; };
+    if (name.empty() || !std::ranges::all_of(name, allowed)) {
+      return FieldError(path, absl::StrCat("'", Printable(name), "' is not a variable's name"));
+    }
+    if (absl::StrContains(value, '\0')) return FieldError(path + "." + name, "holds a null byte");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status NormalizeOverride(const std::string& path, v1::Override& override) {
   const auto normalize = [&](std::string_view key, WordParser parse, std::string& glob) {
     if (glob.empty() || glob.find_first_of("*?") != std::string::npos) return absl::OkStatus();
@@ -112,6 +145,20 @@ absl::Status NormalizeOverride(const std::string& path, v1::Override& override) 
   if (override.has_tolerance() && !(override.tolerance() >= 0 && override.tolerance() <= 1)) {
     return FieldError(path + ".tolerance", "must be from 0 to 1");
   }
+  if (override.ByteSizeLong() > kMaxOverrideBytes) {
+    return FieldError(path, absl::StrCat("exceeds ", kMaxOverrideBytes, " bytes"));
+  }
+  if (override.origin().empty()) override.set_origin(path);
+  if (override.has_requires_()) {
+    ABSL_RETURN_IF_ERROR(NormalizeRequirements(path + ".requires", *override.mutable_requires_()));
+  }
+  ABSL_RETURN_IF_ERROR(CheckVariables(path + ".env", override));
+  ABSL_RETURN_IF_ERROR(
+      CheckRange(path + ".multiplier", override.has_multiplier(), override.multiplier(), 1e6));
+  ABSL_RETURN_IF_ERROR(
+      CheckRange(path + ".min_cosine", override.has_min_cosine(), override.min_cosine(), 1));
+  ABSL_RETURN_IF_ERROR(CheckRange(path + ".batch_size", override.has_batch_size(),
+                                  override.batch_size(), INT32_MAX));
   return CheckRange(path + ".timeout_seconds", override.has_timeout_seconds(),
                     override.timeout_seconds(), kMaxSeconds);
 }
@@ -134,11 +181,47 @@ absl::Status CheckNumbers(const v1::BatchSpec& spec) {
                     INT32_MAX);
 }
 
+absl::StatusOr<std::string> ParseSuite(std::string_view word) {
+  std::string lower = absl::AsciiStrToLower(word);
+  if (Suites().contains(lower)) return lower;
+  std::vector<std::string> names;
+  for (const auto& [name, suite] : Suites()) names.push_back(name);
+  return absl::InvalidArgumentError(UnknownWord("suite", word, names));
+}
+
+absl::Status NormalizeModels(v1::BatchSpec& spec) {
+  if (spec.models().empty() && spec.suite().empty()) {
+    return FieldError("models", "a batch needs at least one model, or a suite");
+  }
+  for (int i = 0; i < spec.models_size(); ++i) {
+    ABSL_RETURN_IF_ERROR(CheckModelOrBackend(Item("models", i), spec.models(i)));
+  }
+  for (v1::ModelSettings& settings : *spec.mutable_model_settings()) {
+    const auto place = std::ranges::find(spec.models(), settings.model());
+    if (place == spec.models().end()) {
+      return FieldError("model_settings", "has a model that 'models' lacks");
+    }
+    const std::string path = Item("models", static_cast<int>(place - spec.models().begin()));
+    ABSL_RETURN_IF_ERROR(CheckRange(path + ".batch_size", settings.has_batch_size(),
+                                    settings.batch_size(), INT32_MAX));
+    ABSL_RETURN_IF_ERROR(CheckRange(path + ".cpu_batch_size", settings.has_cpu_batch_size(),
+                                    settings.cpu_batch_size(), INT32_MAX));
+    if (!settings.has_requires_()) continue;
+    ABSL_RETURN_IF_ERROR(NormalizeRequirements(path + ".requires", *settings.mutable_requires_()));
+  }
+  ABSL_RETURN_IF_ERROR(CheckNoRepeats("models", spec.models()));
+  if (spec.shapes_size() > kMaxShapes) {
+    return FieldError("shapes", absl::StrCat("there may be at most ", kMaxShapes));
+  }
+  ABSL_RETURN_IF_ERROR(NormalizeWords("shapes", ParseShape, *spec.mutable_shapes()));
+  return NormalizeWords("suite", ParseSuite, *spec.mutable_suite());
+}
+
 absl::Status CheckMatrixSize(const v1::BatchSpec& spec) {
-  double jobs = std::max(spec.repeats(), 1U);
-  for (const int size : {spec.models_size(), spec.backends_size(), spec.dtypes_size(),
-                         spec.modes_size(), spec.devices_size(), spec.batch_size_size()}) {
-    jobs *= std::max(size, 1);
+  const double jobs = CountJobs(spec);
+  if (jobs == 0) {
+    return FieldError(spec.include().empty() ? "exclude" : "include",
+                      "no model is left (see tandem list suites NAME)");
   }
   if (jobs <= kMaxJobsInBatch) return absl::OkStatus();
   return FieldError("models", absl::StrFormat("the matrix has %.0f jobs, and the limit is %d", jobs,
@@ -155,12 +238,15 @@ absl::Status CheckText(std::string_view path, const std::string& text) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::BatchSpec> NormalizeBatch(v1::BatchSpec spec) {
-  if (spec.models().empty()) return FieldError("models", "a batch needs at least one model");
-  for (int i = 0; i < spec.models_size(); ++i) {
-    ABSL_RETURN_IF_ERROR(CheckModelOrBackend(Item("models", i), spec.models(i)));
+absl::Status NormalizeOverrides(v1::BatchSpec& spec) {
+  for (int i = 0; i < spec.overrides_size(); ++i) {
+    ABSL_RETURN_IF_ERROR(NormalizeOverride(Item("overrides", i), *spec.mutable_overrides(i)));
   }
-  ABSL_RETURN_IF_ERROR(CheckNoRepeats("models", spec.models()));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::BatchSpec> NormalizeBatch(v1::BatchSpec spec) {
+  ABSL_RETURN_IF_ERROR(NormalizeModels(spec));
   ABSL_RETURN_IF_ERROR(NormalizeBackends(spec));
   if (spec.modes().empty()) spec.add_modes("inference");
   ABSL_RETURN_IF_ERROR(NormalizeWords("dtypes", ParseDtype, *spec.mutable_dtypes()));
@@ -173,9 +259,8 @@ absl::StatusOr<v1::BatchSpec> NormalizeBatch(v1::BatchSpec spec) {
     return FieldError("baseline.backend", "a calibration compares each backend with itself");
   }
   ABSL_RETURN_IF_ERROR(CheckNumbers(spec));
-  for (int i = 0; i < spec.overrides_size(); ++i) {
-    ABSL_RETURN_IF_ERROR(NormalizeOverride(Item("overrides", i), *spec.mutable_overrides(i)));
-  }
+  ABSL_RETURN_IF_ERROR(NormalizeWords("measures", ParseMeasure, *spec.mutable_measures()));
+  ABSL_RETURN_IF_ERROR(NormalizeOverrides(spec));
   ABSL_RETURN_IF_ERROR(CheckMatrixSize(spec));
   return spec;
 }

@@ -37,6 +37,10 @@ std::vector<NamedFile> FilesNamedBy(const v1::BatchSpec& spec) {
   }
   for (int i = 0; i < spec.backends_size(); ++i) {
     add_if_file(spec.backends(i).backend(), absl::StrCat("backends[", i, "]"));
+    const std::string& artifact = spec.backends(i).artifact();
+    if (!artifact.empty() && !artifact.starts_with(kWorkerPrefix)) {
+      add(artifact, absl::StrCat("backends[", i, "].artifact"));
+    }
   }
   add_if_file(spec.baseline().backend(), "baseline.backend");
   for (int i = 0; i < spec.files_size(); ++i) add(spec.files(i), absl::StrCat("files[", i, "]"));

@@ -13,6 +13,8 @@
 namespace tandem {
 
 inline constexpr std::string_view kFilePrefix = "file:";
+// Starts the path of an artifact that is on the worker already.
+inline constexpr std::string_view kWorkerPrefix = "worker:";
 inline constexpr size_t kMaxBatchFileBytes = size_t{16} << 20;
 
 struct FileReference {

@@ -10,7 +10,13 @@ namespace tandem {
 // The jobs of a batch that has passed NormalizeBatch, in the order in which they run.
 std::vector<v1::JobSpec> ExpandMatrix(const v1::BatchSpec& batch);
 
+// How many that would be, without making them.
+double CountJobs(const v1::BatchSpec& batch);
+
 // Fills in all that was left open until the job's device was known, and applies its overrides.
 v1::JobSpec SettleJob(v1::JobSpec job, const v1::Device& device);
+
+// A batch of this job alone, with the settings that it really had.
+v1::BatchSpec BatchOf(const v1::Job& job);
 
 }  // namespace tandem

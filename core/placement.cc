@@ -1,11 +1,15 @@
 #include "core/placement.h"
 
 #include <algorithm>
+#include <optional>
 #include <set>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "core/overrides.h"
+#include "core/vocabulary.h"
 
 namespace tandem {
 namespace {
@@ -18,8 +22,60 @@ enum class Obstacle {
   kCandidateEnvironment,
   kBaselineEnvironment,
   kBaselineCommit,
+  kRequirement,
   kNone,
 };
+
+constexpr double kDefaultWaitSeconds = 30;
+constexpr double kGigabyte = 1e9;
+
+bool HasPackage(const v1::Worker& worker, const std::string& environment, const std::string& name) {
+  const auto list = worker.packages().find(environment);
+  return list != worker.packages().end() &&
+         absl::c_linear_search(list->second.names(), PackageKey(name));
+}
+
+// The first that the worker does not meet, in words; empty if it meets all.
+std::string UnmetRequirement(const v1::Worker& worker, const Needs& needs) {
+  const v1::Device& device = worker.device();
+  for (const Requirement& needed : needs.requirements) {
+    if (!AppliesOn(needed.device_glob, needed.dtype_glob, needed.job_dtype, device)) continue;
+    if (!DeviceMatches(needed.device, device)) return absl::StrCat("the device ", needed.device);
+    // A device that does not tell its size may try.
+    if (device.memory_bytes() > 0 && device.memory_bytes() < needed.memory_bytes) {
+      return absl::StrFormat("%g GB of memory",
+                             static_cast<double>(needed.memory_bytes) / kGigabyte);
+    }
+    if (needed.bfloat16 && device.lacks_bfloat16()) return "bfloat16";
+    for (const std::string& package : needed.packages) {
+      if (!HasPackage(worker, needs.candidate_environment, package) ||
+          !HasPackage(worker, needs.baseline_environment, package)) {
+        return absl::StrCat("the Python package ", package);
+      }
+    }
+  }
+  return "";
+}
+
+void AddRequirements(const v1::JobSpec& job, Needs& needs) {
+  double wait_seconds = job.dtype() == "bfloat16" ? kDefaultWaitSeconds : 0;
+  std::optional<double> stated_wait;
+  if (job.dtype() == "bfloat16") needs.requirements.push_back({.bfloat16 = true});
+  for (const v1::Override& override : job.overrides()) {
+    if (!override.has_requires_()) continue;
+    const v1::Requirements& needed = override.requires_();
+    needs.requirements.push_back({override.match().device(),
+                                  override.match().dtype(),
+                                  job.dtype(),
+                                  needed.device(),
+                                  static_cast<uint64_t>(needed.memory_gb() * kGigabyte),
+                                  {needed.packages().begin(), needed.packages().end()},
+                                  needed.bfloat16()});
+    wait_seconds = kDefaultWaitSeconds;
+    if (needed.has_wait_seconds()) stated_wait = needed.wait_seconds();
+  }
+  needs.wait_milliseconds = static_cast<int64_t>(1000 * stated_wait.value_or(wait_seconds));
+}
 
 Obstacle FirstObstacle(const v1::Worker& worker, const Needs& needs) {
   if (!worker.batch_id().empty() && worker.batch_id() != needs.batch_id) {
@@ -33,7 +89,17 @@ Obstacle FirstObstacle(const v1::Worker& worker, const Needs& needs) {
   if (!absl::c_linear_search(worker.environments(), needs.baseline_environment)) {
     return Obstacle::kBaselineEnvironment;
   }
-  return needs.baseline_commit.empty() ? Obstacle::kNone : Obstacle::kBaselineCommit;
+  if (!needs.baseline_commit.empty()) return Obstacle::kBaselineCommit;
+  return UnmetRequirement(worker, needs).empty() ? Obstacle::kNone : Obstacle::kRequirement;
+}
+
+Obstacle FurthestObstacle(const std::vector<const v1::Worker*>& workers, const Needs& needs) {
+  Obstacle furthest = Obstacle::kOtherBatch;
+  for (const v1::Worker* worker : workers) {
+    furthest = std::max(furthest, FirstObstacle(*worker, needs));
+    if (furthest == Obstacle::kNone) break;
+  }
+  return furthest;
 }
 
 std::string NoneHas(std::string_view what, const std::string& wanted,
@@ -45,12 +111,14 @@ std::string NoneHas(std::string_view what, const std::string& wanted,
 }  // namespace
 
 Needs Needs::Of(const std::string& batch_id, const v1::JobSpec& job) {
-  return {.batch_id = batch_id,
-          .device = job.device(),
-          .mode = job.mode(),
-          .candidate_environment = job.candidate().environment(),
-          .baseline_environment = job.baseline().environment(),
-          .baseline_commit = job.baseline().commit()};
+  Needs needs{.batch_id = batch_id,
+              .device = job.device(),
+              .mode = job.mode(),
+              .candidate_environment = job.candidate().environment(),
+              .baseline_environment = job.baseline().environment(),
+              .baseline_commit = job.baseline().commit()};
+  AddRequirements(job, needs);
+  return needs;
 }
 
 bool DeviceMatches(const std::string& wanted, const v1::Device& device) {
@@ -63,11 +131,8 @@ bool CanRun(const v1::Worker& worker, const Needs& needs) {
 
 std::string WhyNoneCanRun(std::vector<const v1::Worker*> workers, const Needs& needs) {
   if (workers.empty()) return "no worker is connected";
-  Obstacle furthest = Obstacle::kOtherBatch;
-  for (const v1::Worker* worker : workers) {
-    furthest = std::max(furthest, FirstObstacle(*worker, needs));
-    if (furthest == Obstacle::kNone) return "";
-  }
+  const Obstacle furthest = FurthestObstacle(workers, needs);
+  if (furthest == Obstacle::kNone) return "";
   std::erase_if(workers, [&](const auto* w) { return FirstObstacle(*w, needs) != furthest; });
   std::set<std::string> devices;
   std::set<std::string> modes;
@@ -89,9 +154,17 @@ std::string WhyNoneCanRun(std::vector<const v1::Worker*> workers, const Needs& n
       return NoneHas("environment", needs.baseline_environment, environments);
     case Obstacle::kBaselineCommit:
       return absl::StrCat("no connected worker can build the commit '", needs.baseline_commit, "'");
+    case Obstacle::kRequirement:
+      return absl::StrCat("it requires ", UnmetRequirement(*workers.front(), needs),
+                          ", and no connected worker has all that it requires (they have: ",
+                          absl::StrJoin(devices, ", "), ")");
     default:
       return "every connected worker is reserved for another batch";
   }
+}
+
+bool OnlyRequirementsAreUnmet(const std::vector<const v1::Worker*>& workers, const Needs& needs) {
+  return FurthestObstacle(workers, needs) == Obstacle::kRequirement;
 }
 
 }  // namespace tandem

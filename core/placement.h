@@ -3,12 +3,26 @@
 #pragma once
 
 #include <compare>
+#include <cstdint>
 #include <string>
 #include <vector>
 
 #include "tandem/v1/job.pb.h"
 
 namespace tandem {
+
+// A Requirements message, and the part of its override's match that waits for a device.
+struct Requirement {
+  std::string device_glob;
+  std::string dtype_glob;
+  std::string job_dtype;
+  std::string device;
+  uint64_t memory_bytes = 0;
+  std::vector<std::string> packages;
+  bool bfloat16 = false;
+
+  auto operator<=>(const Requirement&) const = default;
+};
 
 // What a job needs of its worker. Jobs with equal needs queue together.
 struct Needs {
@@ -18,6 +32,9 @@ struct Needs {
   std::string candidate_environment;
   std::string baseline_environment;
   std::string baseline_commit;
+  std::vector<Requirement> requirements;
+  // How long to wait for a worker that meets them.
+  int64_t wait_milliseconds = 0;
 
   static Needs Of(const std::string& batch_id, const v1::JobSpec& job);
 
@@ -31,5 +48,8 @@ bool CanRun(const v1::Worker& worker, const Needs& needs);
 
 // Why none of these workers can run such a job; empty if one can.
 std::string WhyNoneCanRun(std::vector<const v1::Worker*> workers, const Needs& needs);
+
+// Whether a worker could run it but for its requirements, and none can with them.
+bool OnlyRequirementsAreUnmet(const std::vector<const v1::Worker*>& workers, const Needs& needs);
 
 }  // namespace tandem

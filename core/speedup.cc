@@ -39,13 +39,6 @@ std::vector<double> Logs(std::vector<double> values) {
   return values;
 }
 
-const google::protobuf::RepeatedField<float>& WholeSecondsOf(const v1::PairSamples& pair,
-                                                             Side side) {
-  return side == Side::kBaseline ? pair.baseline_seconds() : pair.candidate_seconds();
-}
-
-bool IsSliced(const v1::PairSamples& pair) { return !pair.sliced_baseline_seconds().empty(); }
-
 int RoundsOf(const v1::PairSamples& pair) {
   return IsSliced(pair) ? pair.sliced_baseline_seconds_size() : pair.candidate_first_size();
 }
@@ -174,17 +167,40 @@ bool AreAlikeInSpeed(const v1::PairSamples& pair) {
 std::vector<double> SecondsOf(const v1::PairSamples& pair, Side side) {
   const auto& sliced =
       side == Side::kBaseline ? pair.sliced_baseline_seconds() : pair.sliced_candidate_seconds();
-  const auto& seconds = IsSliced(pair) ? sliced : WholeSecondsOf(pair, side);
+  const auto& whole = side == Side::kBaseline ? pair.baseline_seconds() : pair.candidate_seconds();
+  const auto& seconds = IsSliced(pair) ? sliced : whole;
   return {seconds.begin(), seconds.end()};
 }
 
-v1::Latency LatencyOf(std::vector<double> call_seconds) {
-  std::ranges::sort(call_seconds);
+v1::Latency LatencyOf(const std::vector<double>& call_seconds) {
   v1::Latency latency;
   latency.set_median(1000 * Median(call_seconds));
   latency.set_p90(1000 * Quantile(call_seconds, 0.9));
   latency.set_p99(1000 * Quantile(call_seconds, 0.99));
   return latency;
+}
+
+v1::Estimate GeometricMean(const std::vector<v1::Estimate>& estimates) {
+  const auto mean_of = [&](double (v1::Estimate::*part)() const) {
+    double sum = 0;
+    for (const v1::Estimate& estimate : estimates) sum += std::log((estimate.*part)());
+    return std::exp(sum / static_cast<double>(estimates.size()));
+  };
+  v1::Estimate mean;
+  mean.set_value(mean_of(&v1::Estimate::value));
+  mean.set_low(mean_of(&v1::Estimate::low));
+  mean.set_high(mean_of(&v1::Estimate::high));
+  return mean;
+}
+
+v1::Estimate RatioOf(const v1::Estimate& above, const v1::Estimate& below) {
+  const double half_width =
+      std::hypot(std::log(above.high() / above.low()), std::log(below.high() / below.low())) / 2;
+  v1::Estimate ratio;
+  ratio.set_value(above.value() / below.value());
+  ratio.set_low(ratio.value() * std::exp(-half_width));
+  ratio.set_high(ratio.value() * std::exp(half_width));
+  return ratio;
 }
 
 }  // namespace tandem

@@ -18,6 +18,10 @@ inline std::string_view NameOf(Side side) {
   return side == Side::kBaseline ? "baseline" : "candidate";
 }
 
+inline bool IsSliced(const v1::PairSamples& pair) {
+  return !pair.sliced_baseline_seconds().empty();
+}
+
 // Collects the pairs of one job.
 class SpeedupEstimator {
  public:
@@ -85,6 +89,13 @@ bool AreAlikeInSpeed(const v1::PairSamples& pair);
 // The times that the speedup rests on: the sliced ones, if there are any.
 std::vector<double> SecondsOf(const v1::PairSamples& pair, Side side);
 
-v1::Latency LatencyOf(std::vector<double> call_seconds);
+v1::Latency LatencyOf(const std::vector<double>& call_seconds);
+
+// Of at least one case. Cases share their processes and so may all err the same way: the interval
+// does not narrow with their number.
+v1::Estimate GeometricMean(const std::vector<v1::Estimate>& estimates);
+
+// Of two that were measured apart.
+v1::Estimate RatioOf(const v1::Estimate& above, const v1::Estimate& below);
 
 }  // namespace tandem

@@ -4,6 +4,10 @@
 #include <map>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "core/text.h"
 
@@ -31,11 +35,45 @@ absl::StatusOr<std::string> ParseDtype(std::string_view word) {
 }
 
 absl::StatusOr<std::string> ParseMode(std::string_view word) {
-  return ParseWord("mode", word, {"inference", "training"});
+  return ParseWord("mode", word, {"inference", "training", "generation"});
 }
 
 absl::StatusOr<std::string> ParseDevice(std::string_view word) {
   return ParseWord("device", word, {"cpu", "cuda", "rocm", "xpu", "h100", "mi300", "pvc"});
+}
+
+absl::StatusOr<std::string> ParseMeasure(std::string_view word) {
+  return ParseWord("measure", word, {"accuracy", "performance", "coverage", "instructions"});
+}
+
+absl::StatusOr<std::string> ParseShape(std::string_view word) {
+  const std::string lower = absl::StrReplaceAll(absl::AsciiStrToLower(word), {{"×", "x"}});
+  if (IsShapeSet(lower)) return lower;
+  std::string shape;
+  for (const std::string_view part : absl::StrSplit(lower, 'x')) {
+    int32_t size = 0;
+    if (!absl::SimpleAtoi(part, &size) || size <= 0 || shape.size() > 100) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("'", Printable(word), "' is not a shape such as 64x128, nor short or long"));
+    }
+    absl::StrAppend(&shape, shape.empty() ? "" : "x", size);
+  }
+  return shape;
+}
+
+bool Measures(const v1::JobSpec& job, std::string_view measure) {
+  if (job.measures().empty()) return measure == kAccuracy || measure == kPerformance;
+  return std::ranges::find(job.measures(), measure) != job.measures().end();
+}
+
+bool IsSweep(std::string_view model) {
+  return model.starts_with("op/") || model.starts_with("kernel/");
+}
+
+bool IsShapeSet(std::string_view shape) { return shape == "short" || shape == "long"; }
+
+std::string PackageKey(std::string_view name) {
+  return absl::StrReplaceAll(absl::AsciiStrToLower(name), {{"-", "_"}, {".", "_"}});
 }
 
 std::string Word(v1::JobStatus status) {

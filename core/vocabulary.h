@@ -2,12 +2,13 @@
 
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "tandem/v1/result.pb.h"
+#include "tandem/v1/job.pb.h"
 
 namespace tandem {
 
@@ -15,11 +16,36 @@ inline constexpr std::string_view kDefaultProject = "default";
 inline constexpr std::string_view kDefaultEnvironment = "default";
 inline constexpr std::string_view kCpu = "cpu";
 
+struct DeviceModel {
+  std::string_view model;
+  std::string_view kind;
+};
+inline constexpr std::array<DeviceModel, 3> kDeviceModels = {
+    {{"h100", "cuda"}, {"mi300", "rocm"}, {"pvc", "xpu"}}};
+
+inline constexpr std::string_view kAccuracy = "accuracy";
+inline constexpr std::string_view kPerformance = "performance";
+inline constexpr std::string_view kCoverage = "coverage";
+inline constexpr std::string_view kInstructions = "instructions";
+
 // The proper spelling of a word as people type it ("BF16" is bfloat16), or an error that names the
 // nearest one.
 absl::StatusOr<std::string> ParseDtype(std::string_view word);
 absl::StatusOr<std::string> ParseMode(std::string_view word);
 absl::StatusOr<std::string> ParseDevice(std::string_view word);
+absl::StatusOr<std::string> ParseMeasure(std::string_view word);
+// Such as "64x128", "short" or "long".
+absl::StatusOr<std::string> ParseShape(std::string_view word);
+
+bool Measures(const v1::JobSpec& job, std::string_view measure);
+
+// An operator or a kernel: one job for many shapes.
+bool IsSweep(std::string_view model);
+inline bool IsSweep(const v1::JobSpec& job) { return IsSweep(job.model()); }
+bool IsShapeSet(std::string_view shape);
+
+// As PackageList has it.
+std::string PackageKey(std::string_view name);
 
 // JOB_STATUS_OK is "ok".
 std::string Word(v1::JobStatus status);

@@ -1,6 +1,6 @@
 add_library(tandem_store
   store/attempts.cc store/batches.cc store/database_file.cc store/job_views.cc store/outputs.cc
-  store/results.cc store/sqlite.cc)
+  store/results.cc store/series.cc store/sqlite.cc)
 tandem_embed_files(tandem_store MigrationFiles ${PROJECT_SOURCE_DIR}/migrations *.sql)
 target_link_libraries(tandem_store
   PUBLIC tandem_base tandem_core

@@ -55,6 +55,17 @@ class ClientService final : public v1::ClientService::Service {
     return Reply(coordinator_.GetSamples(*request), response);
   }
 
+  grpc::Status GetJob(grpc::ServerContext* /*context*/, const v1::GetJobRequest* request,
+                      v1::GetJobResponse* response) override {
+    return Reply(coordinator_.GetJob(*request), response);
+  }
+
+  grpc::Status GetArtifacts(grpc::ServerContext* /*context*/,
+                            const v1::GetArtifactsRequest* request,
+                            v1::GetArtifactsResponse* response) override {
+    return Reply(coordinator_.GetArtifacts(*request), response);
+  }
+
   grpc::Status ListResults(grpc::ServerContext* /*context*/, const v1::ListResultsRequest* request,
                            v1::ListResultsResponse* response) override {
     return Reply(coordinator_.ListResults(*request), response);

@@ -37,8 +37,34 @@ absl::Status Normalize(v1::SubmitBatchRequest& request) {
   if (!google::protobuf::util::TimeUtil::IsTimestampValid(commit.time())) {
     return absl::InvalidArgumentError("commit time: is not within the years 1 to 9999");
   }
+  if (!request.spec().override_files().empty()) {
+    return absl::InvalidArgumentError("override_files: a client must read them into overrides");
+  }
   ABSL_ASSIGN_OR_RETURN(*request.mutable_spec(), NormalizeBatch(request.spec()));
   return CheckFiles(request.spec(), request.files());
+}
+
+bool IsFinal(v1::JobStatus status) {
+  return status == v1::JOB_STATUS_OK || status == v1::JOB_STATUS_FAILED ||
+         status == v1::JOB_STATUS_SKIPPED;
+}
+
+absl::Status CheckResult(const v1::FinishAttemptRequest& request) {
+  const v1::Result& result = request.result();
+  if ((request.has_result() && !IsFinal(result.status())) ||
+      !std::ranges::all_of(result.cases(), IsFinal, &v1::Result::status)) {
+    return absl::InvalidArgumentError("result.status must be OK, FAILED or SKIPPED");
+  }
+  std::set<std::string> shapes = {result.shape()};
+  for (const v1::Result& one : result.cases()) {
+    if (!shapes.insert(one.shape()).second) {
+      return absl::InvalidArgumentError("result.cases must each have a shape of their own");
+    }
+  }
+  if (!std::ranges::all_of(request.artifacts(), StaysInsideFolder, &v1::Artifact::name)) {
+    return absl::InvalidArgumentError("artifacts must have relative names, without '..'");
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -97,9 +123,7 @@ absl::StatusOr<v1::CancelBatchResponse> Coordinator::CancelBatch(
   ABSL_ASSIGN_OR_RETURN(const std::vector<JobKey> cancelled, Write([&](Database& database) {
                           return store::CancelJobs(database, request.batch_id());
                         }));
-  queue_.RemoveBatch(request.batch_id());
-  for (const JobKey job : cancelled) fleet_.Revoke(job);
-  TellWatches(cancelled);
+  ForgetCancelled(request.batch_id(), cancelled);
   v1::CancelBatchResponse response;
   response.set_cancelled_count(cancelled.size());
   return response;
@@ -143,6 +167,24 @@ absl::StatusOr<v1::GetSamplesResponse> Coordinator::GetSamples(
   const absl::MutexLock lock(reader_mutex_);
   ABSL_ASSIGN_OR_RETURN(const JobKey job, store::FindJob(reader_, id));
   return store::LatestSamples(reader_, job);
+}
+
+absl::StatusOr<v1::GetJobResponse> Coordinator::GetJob(const v1::GetJobRequest& request) {
+  ABSL_ASSIGN_OR_RETURN(const JobId id, JobId::Parse(request.job_id()));
+  const absl::MutexLock lock(mutex_);
+  ABSL_ASSIGN_OR_RETURN(const JobKey job, store::FindJob(writer_, id));
+  v1::GetJobResponse response;
+  ABSL_ASSIGN_OR_RETURN(*response.mutable_job(), ViewJob(job));
+  ABSL_ASSIGN_OR_RETURN(*response.mutable_files(), store::FilesOfJob(writer_, job));
+  return response;
+}
+
+absl::StatusOr<v1::GetArtifactsResponse> Coordinator::GetArtifacts(
+    const v1::GetArtifactsRequest& request) {
+  ABSL_ASSIGN_OR_RETURN(const JobId id, JobId::Parse(request.job_id()));
+  const absl::MutexLock lock(reader_mutex_);
+  ABSL_ASSIGN_OR_RETURN(const JobKey job, store::FindJob(reader_, id));
+  return store::LatestArtifacts(reader_, job);
 }
 
 absl::StatusOr<v1::ListResultsResponse> Coordinator::ListResults(
@@ -240,11 +282,7 @@ absl::StatusOr<v1::ReportProgressResponse> Coordinator::ReportProgress(
 
 absl::StatusOr<v1::FinishAttemptResponse> Coordinator::FinishAttempt(
     const v1::FinishAttemptRequest& request) {
-  const v1::JobStatus status = request.result().status();
-  if (request.has_result() && status != v1::JOB_STATUS_OK && status != v1::JOB_STATUS_FAILED &&
-      status != v1::JOB_STATUS_SKIPPED) {
-    return absl::InvalidArgumentError("result.status must be OK, FAILED or SKIPPED");
-  }
+  ABSL_RETURN_IF_ERROR(CheckResult(request));
   const absl::MutexLock lock(mutex_);
   ABSL_ASSIGN_OR_RETURN(const auto attempt, store::FindAttempt(writer_, request.token()));
   if (!attempt) return absl::NotFoundError("this coordinator gave out no such lease");
@@ -252,18 +290,27 @@ absl::StatusOr<v1::FinishAttemptResponse> Coordinator::FinishAttempt(
   // A lease that ran out still counts if no other attempt has started: the work is done.
   const bool counts = request.has_result() && attempt->current;
   ABSL_ASSIGN_OR_RETURN(const PendingJob job, store::GetPendingJob(writer_, attempt->job));
+  const bool ends_batch = counts && job.exit_on_accuracy_failure &&
+                          request.result().accuracy().verdict() == v1::VERDICT_FAIL;
+  std::vector<JobKey> cancelled;
   ABSL_ASSIGN_OR_RETURN(
       const std::vector<JobKey> changed,
       Write([&](Database& database) -> absl::StatusOr<std::vector<JobKey>> {
         ABSL_RETURN_IF_ERROR(store::AppendOutput(database, *attempt, request.output()));
         if (!counts) return std::vector<JobKey>();
         ABSL_RETURN_IF_ERROR(store::EndAttempt(database, *attempt, Outcome::kFinished));
-        return store::RecordResult(database, job.key, attempt->key, request.result());
+        ABSL_RETURN_IF_ERROR(store::InsertArtifacts(database, *attempt, request));
+        auto recorded = store::RecordResult(database, job.key, attempt->key, request.result());
+        if (recorded.ok() && ends_batch) {
+          ABSL_ASSIGN_OR_RETURN(cancelled, store::CancelJobs(database, job.needs.batch_id));
+        }
+        return recorded;
       }));
   if (counts) {
     fleet_.Revoke(job.key);
     queue_.Remove(job);
     TellWatches(changed);
+    if (ends_batch) ForgetCancelled(job.needs.batch_id, cancelled);
   } else if (attempt->outcome == Outcome::kRunning) {
     ABSL_RETURN_IF_ERROR(Abandon(*attempt, Outcome::kReleased));
   }
@@ -284,7 +331,9 @@ absl::Status Coordinator::Tick() {
        queue_.FindStuck(Now(), [](const auto& group) { return group.timed_out; })) {
     const std::string message = absl::StrCat("gave up after ", absl::FormatDuration(stuck.timeout),
                                              " (queue_timeout_seconds): ", stuck.reason);
-    ABSL_RETURN_IF_ERROR(EndStuckJobs(stuck, ResultOfError(v1::ERROR_KIND_INFRA, message)));
+    ABSL_RETURN_IF_ERROR(EndStuckJobs(
+        stuck, stuck.unmet_requirement ? ResultOfError(v1::ERROR_KIND_UNSUPPORTED, stuck.reason)
+                                       : ResultOfError(v1::ERROR_KIND_INFRA, message)));
   }
   return absl::OkStatus();
 }
@@ -328,6 +377,13 @@ absl::Status Coordinator::EndStuckJobs(const JobQueue::Stuck& stuck, const v1::R
   queue_.RemoveGroup(stuck.needs);
   TellWatches(stuck.jobs);
   return absl::OkStatus();
+}
+
+void Coordinator::ForgetCancelled(const std::string& batch_id,
+                                  const std::vector<JobKey>& cancelled) {
+  queue_.RemoveBatch(batch_id);
+  for (const JobKey job : cancelled) fleet_.Revoke(job);
+  TellWatches(cancelled);
 }
 
 void Coordinator::Hear(const v1::Worker& worker) {
@@ -389,11 +445,13 @@ absl::StatusOr<v1::WatchBatchResponse> Coordinator::Watch::Next(absl::Duration p
   }
   v1::WatchBatchResponse response;
   std::set<JobKey>& due = unsent_.empty() ? changed_ : unsent_;
-  while (!due.empty() && response.jobs_size() < kMaxJobsInReply) {
+  size_t bytes = 0;
+  while (!due.empty() && response.jobs_size() < kMaxJobsInReply && bytes < store::kFullReplyBytes) {
     const JobKey key = due.extract(due.begin()).value();
     changed_.erase(key);
     v1::Job& job = *response.add_jobs();
     ABSL_ASSIGN_OR_RETURN(job, coordinator_.ViewJob(key));
+    bytes += job.ByteSizeLong();
     if (HasEnded(job.status())) unfinished_.erase(key);
   }
   response.set_complete(unsent_.empty());

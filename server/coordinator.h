@@ -43,6 +43,8 @@ class Coordinator {
       const v1::SkipUnrunnableJobsRequest& request);
   absl::StatusOr<v1::ReadLogResponse> ReadLog(const v1::ReadLogRequest& request);
   absl::StatusOr<v1::GetSamplesResponse> GetSamples(const v1::GetSamplesRequest& request);
+  absl::StatusOr<v1::GetJobResponse> GetJob(const v1::GetJobRequest& request);
+  absl::StatusOr<v1::GetArtifactsResponse> GetArtifacts(const v1::GetArtifactsRequest& request);
   absl::StatusOr<v1::ListResultsResponse> ListResults(const v1::ListResultsRequest& request);
   absl::StatusOr<v1::ListWorkersResponse> ListWorkers();
   absl::StatusOr<std::unique_ptr<Watch>> WatchBatch(const std::string& batch_id);
@@ -77,6 +79,8 @@ class Coordinator {
   absl::Status Abandon(const Attempt& attempt, Outcome outcome)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status EndStuckJobs(const JobQueue::Stuck& stuck, const v1::Result& result)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void ForgetCancelled(const std::string& batch_id, const std::vector<JobKey>& cancelled)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Hear(const v1::Worker& worker) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void ReviewQueue() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

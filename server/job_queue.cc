@@ -36,7 +36,11 @@ std::vector<JobKey> JobQueue::Review(const std::vector<const v1::Worker*>& worke
   for (auto& [needs, group] : groups_) {
     std::string reason = WhyNoneCanRun(workers, needs);
     if (reason == group.waiting_reason) continue;
-    if (group.waiting_reason.empty()) group.stuck_since = now;
+    const bool unmet = OnlyRequirementsAreUnmet(workers, needs);
+    // The first worker to come back after an outage need not be the right one.
+    if (group.waiting_reason.empty() || (unmet && !group.unmet_requirement))
+      group.stuck_since = now;
+    group.unmet_requirement = unmet;
     group.waiting_reason = std::move(reason);
     changed.insert(changed.end(), group.jobs.begin(), group.jobs.end());
   }
@@ -48,10 +52,13 @@ std::vector<JobQueue::Stuck> JobQueue::FindStuck(
   std::vector<Stuck> found;
   for (const auto& [needs, group] : groups_) {
     if (group.waiting_reason.empty()) continue;
+    const absl::Duration timeout =
+        group.unmet_requirement ? absl::Milliseconds(needs.wait_milliseconds) : group.timeout;
     Stuck stuck{.needs = needs,
                 .reason = group.waiting_reason,
-                .timeout = group.timeout,
-                .timed_out = now - group.stuck_since >= group.timeout};
+                .timeout = timeout,
+                .timed_out = now - group.stuck_since >= timeout,
+                .unmet_requirement = group.unmet_requirement};
     if (!wanted(stuck)) continue;
     stuck.jobs.assign(group.jobs.begin(), group.jobs.end());
     found.push_back(std::move(stuck));

@@ -23,6 +23,8 @@ class JobQueue {
     std::string reason;
     absl::Duration timeout;
     bool timed_out = false;
+    // Workers are there, but lack something that the jobs say they require.
+    bool unmet_requirement = false;
     std::vector<JobKey> jobs;
   };
 
@@ -47,6 +49,7 @@ class JobQueue {
     std::set<JobKey> jobs;
     absl::Duration timeout;
     std::string waiting_reason;
+    bool unmet_requirement = false;
     absl::Duration stuck_since;
   };
 

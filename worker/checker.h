@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 
@@ -10,8 +11,8 @@
 
 namespace tandem {
 
-// Judges a job's candidates against its first baseline. A reference is run only when being close to
-// the baseline does not settle the matter, and then once at most.
+// Judges a case's candidates against its first baseline. A reference is run only when being close
+// to the baseline does not settle the matter.
 class Checker {
  public:
   // What a subject answers after it has been timed.
@@ -21,7 +22,7 @@ class Checker {
   };
 
   Checker(JobWorkspace& workspace, const ReferenceCache& cache, const v1::JobSpec& spec)
-      : workspace_(workspace), cache_(cache), spec_(spec) {}
+      : workspace_(workspace), cache_(cache), spec_(spec), rule_(AccuracyRule::Of(spec)) {}
 
   void SetBaseline(const ReadySubject& baseline);
 
@@ -31,33 +32,51 @@ class Checker {
 
   absl::StatusOr<LateOutputs> CollectLateOutputs(Subject& candidate);
 
-  // These two may start a subject. Each removes the files that it has judged.
-  absl::StatusOr<v1::Accuracy> JudgeFirstCall(const CallOutputs& candidate);
+  // These may start a subject. Each removes the files that it has judged.
+  // A live `baseline` is asked again before the candidate is blamed.
+  absl::StatusOr<v1::Accuracy> JudgeFirstCall(const CallOutputs& candidate, Subject* baseline);
   // Empty unless they are wrong.
   absl::StatusOr<std::optional<v1::Accuracy>> JudgeLateOutputs(const LateOutputs& candidate);
+  absl::StatusOr<v1::Localization> Localize(const CallOutputs& candidate);
 
  private:
+  // One run of the reference: from the cache, or else from this job's own subject.
+  struct ReferenceCall {
+    std::optional<Outputs> outputs;
+    std::optional<CallOutputs> fresh;
+  };
+  // For one set of inputs.
   struct Expected {
     std::optional<CallOutputs> baseline;
-    // From the cache, or else from this job's own reference subject.
-    std::optional<Outputs> reference;
-    std::optional<CallOutputs> fresh_reference;
+    ReferenceCall plain;
+    ReferenceCall jittered;
   };
+  using Variation = JobWorkspace::Variation;
 
-  absl::StatusOr<v1::Accuracy> Judge(const CallOutputs& candidate, bool vary_inputs);
-  absl::Status FindReference(const CallOutputs& baseline, bool vary_inputs);
-  absl::Status RunReferenceOnce();
-  absl::Status RunReference(Role role);
-  Expected& ExpectedFor(bool vary_inputs) { return vary_inputs ? other_inputs_ : same_inputs_; }
+  // Calls `judge` with more and more of the expectation, for as long as that could help.
+  absl::StatusOr<v1::Accuracy> JudgeInStages(
+      bool other_inputs, absl::FunctionRef<absl::StatusOr<v1::Accuracy>(const Expectation&)> judge);
+  absl::StatusOr<v1::Accuracy> Judge(const CallOutputs& candidate, bool other_inputs);
+  absl::Status RepeatBaseline(Subject& baseline);
+  absl::StatusOr<v1::Accuracy> AllowForNondeterminism(const CallOutputs& candidate,
+                                                      v1::Accuracy accuracy) const;
+  absl::Status FindReference(const CallOutputs& baseline, Variation variation);
+  absl::Status RunReferenceOnce(bool jitter);
+  absl::Status RunReference(Role role, bool jitter);
+  Expected& ExpectedFor(bool other_inputs) { return other_inputs ? other_inputs_ : same_inputs_; }
+  ReferenceCall& CallFor(Variation variation);
 
   JobWorkspace& workspace_;
   const ReferenceCache& cache_;
   const v1::JobSpec& spec_;
+  AccuracyRule rule_;
   std::string fixture_digest_;
   Expected same_inputs_;
   Expected other_inputs_;
-  bool repeatable_ = false;
-  bool reference_ran_ = false;
+  // The baseline's second answer, if that was not its first.
+  std::optional<Outputs> disagreement_;
+  // Without jitter, and with.
+  std::array<bool, 2> reference_ran_ = {};
   std::string reference_failure_;
 };
 

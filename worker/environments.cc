@@ -5,6 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/digest.h"
 #include "base/files.h"
 
@@ -23,9 +24,12 @@ const EnvChanges& TuningVariables() {
   return *kVariables;
 }
 
-std::string Prepended(const fs::path& folder, const char* variable) {
-  const std::string rest = GetEnv(variable);
-  return absl::StrCat(folder.string(), rest.empty() ? "" : ":", rest);
+// Surrounds the list of folders that the job's variable holds, or else our own.
+void AddFolders(const char* variable, const fs::path& first, const fs::path& last,
+                EnvChanges& env) {
+  std::vector<std::string> folders = {first, env[variable].value_or(GetEnv(variable)), last};
+  std::erase(folders, "");
+  env[variable] = absl::StrJoin(folders, ":");
 }
 
 absl::StatusOr<fs::path> InstallRunner(const fs::path& cache_folder) {
@@ -56,43 +60,70 @@ absl::StatusOr<Environments> Environments::Create(Interpreters interpreters, Env
   return environments;
 }
 
-absl::StatusOr<std::shared_ptr<ForkServer>> Environments::Server(const std::string& name,
-                                                                 bool tuning,
+absl::StatusOr<std::shared_ptr<ForkServer>> Environments::Server(const ServerKind& kind,
                                                                  const std::stop_token& stop) {
-  std::shared_ptr<ForkServer>& server = servers_[{name, tuning}];
+  // Overrides could ask for any number of servers, so only those for the latest variables stay.
+  std::erase_if(servers_, [&](const auto& entry) {
+    const auto& variables = entry.first.variables;
+    return !variables.empty() && !kind.variables.empty() && variables != kind.variables;
+  });
+  std::shared_ptr<ForkServer>& server = servers_[kind];
   if (server && server->usable()) return server;
   server.reset();
-  ABSL_ASSIGN_OR_RETURN(server, StartServer(name, tuning, stop));
+  ABSL_ASSIGN_OR_RETURN(server, StartServer(kind, stop));
   return server;
 }
 
 absl::StatusOr<std::shared_ptr<ForkServer>> Environments::StartServer(
-    const std::string& name, bool tuning, const std::stop_token& stop) const {
-  const auto interpreter = interpreters_.find(name);
-  if (interpreter == interpreters_.end()) {
-    return absl::NotFoundError(absl::StrCat("this worker has no environment '", name, "'"));
-  }
+    const ServerKind& kind, const std::stop_token& stop) const {
+  ABSL_ASSIGN_OR_RETURN(const fs::path python, InterpreterOf(kind.environment));
+  return ForkServer::Start(python, VariablesFor(kind, python), stop);
+}
 
+absl::StatusOr<std::string> Environments::RunModule(const std::string& name,
+                                                    const std::string& module,
+                                                    const std::string& argument) const {
+  ABSL_ASSIGN_OR_RETURN(const fs::path python, InterpreterOf(name));
+  return CaptureOutput({python, "-m", "tandem_runner." + module, argument}, absl::Minutes(10),
+                       VariablesFor({name}, python), /*quiet=*/false);
+}
+
+absl::StatusOr<fs::path> Environments::InterpreterOf(const std::string& name) const {
+  const auto interpreter = interpreters_.find(name);
+  if (interpreter != interpreters_.end()) return interpreter->second;
+  return absl::NotFoundError(absl::StrCat("there is no environment '", name, "'"));
+}
+
+EnvChanges Environments::VariablesFor(const ServerKind& kind, const fs::path& python) const {
+  // Of several values for one variable, the first stays.
   EnvChanges env = device_env_;
-  if (tuning) env.insert(TuningVariables().begin(), TuningVariables().end());
-  // Inductor finds the environment's own compiler on PATH.
-  env["PATH"] = Prepended(interpreter->second.parent_path(), "PATH");
-  env["PYTHONPATH"] = Prepended(runner_folder_, "PYTHONPATH");
+  env.insert(kind.variables.begin(), kind.variables.end());
+  if (kind.tuning) env.insert(TuningVariables().begin(), TuningVariables().end());
+  // Inductor finds the environment's own compiler on PATH, and the runner finds the native runner.
+  std::error_code ignored;
+  AddFolders("PATH", python.parent_path(), fs::read_symlink(kThisProgram, ignored).parent_path(),
+             env);
+  AddFolders("PYTHONPATH", runner_folder_, {}, env);
   // Or a folder named torch, where the worker happened to start, would be what is measured.
   env["PYTHONSAFEPATH"] = "1";
   // Or two servers would lay out their dictionaries, and so run the same code, a little
   // differently.
   env["PYTHONHASHSEED"] = "0";
   env["PYTHONUNBUFFERED"] = "1";
-  return ForkServer::Start(interpreter->second, env, stop);
+  return env;
 }
 
-absl::Status Environments::Check(const std::string& name, const std::string& device_kind,
-                                 const std::stop_token& stop) {
-  ABSL_ASSIGN_OR_RETURN(const auto server, Server(name, /*tuning=*/true, stop));
-  if (absl::c_linear_search(server->hello().device_kinds(), device_kind)) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat("the PyTorch of ", interpreters_[name].string(),
-                                                    " was not built for ", device_kind));
+absl::StatusOr<v1::PackageList> Environments::Check(const std::string& name,
+                                                    const std::string& device_kind,
+                                                    const std::stop_token& stop) {
+  ABSL_ASSIGN_OR_RETURN(const auto server, Server({name}, stop));
+  if (!absl::c_linear_search(server->hello().device_kinds(), device_kind)) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "the PyTorch of ", interpreters_[name].string(), " was not built for ", device_kind));
+  }
+  v1::PackageList packages;
+  *packages.mutable_names() = server->hello().packages();
+  return packages;
 }
 
 std::string Environments::CacheKey(const ForkServer& server) const {

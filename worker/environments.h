@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "base/embedded_file.h"
 #include "base/process.h"
+#include "tandem/v1/job.pb.h"
 #include "worker/fork_server.h"
 
 namespace tandem {
@@ -21,6 +22,16 @@ std::span<const EmbeddedFile> RunnerFiles();
 // Interpreters by the name of their environment.
 using Interpreters = std::map<std::string, std::filesystem::path>;
 
+// PyTorch and OpenMP read their variables on import, so each of these has a fork server of its own.
+struct ServerKind {
+  std::string environment;
+  bool tuning = true;
+  // From overrides.
+  std::map<std::string, std::string> variables;
+
+  auto operator<=>(const ServerKind&) const = default;
+};
+
 // A worker's Python environments, and their fork servers.
 class Environments {
  public:
@@ -28,18 +39,21 @@ class Environments {
   static absl::StatusOr<Environments> Create(Interpreters interpreters, EnvChanges device_env,
                                              const std::filesystem::path& cache_folder);
 
-  // Starts the server, or a new one if the last has died. PyTorch and OpenMP read their variables
-  // on import, so tuned and untuned jobs have a server each.
-  absl::StatusOr<std::shared_ptr<ForkServer>> Server(const std::string& name, bool tuning,
+  // Starts the server, or a new one if the last has died.
+  absl::StatusOr<std::shared_ptr<ForkServer>> Server(const ServerKind& kind,
                                                      const std::stop_token& stop);
 
   // A server that nobody else uses.
-  absl::StatusOr<std::shared_ptr<ForkServer>> StartServer(const std::string& name, bool tuning,
+  absl::StatusOr<std::shared_ptr<ForkServer>> StartServer(const ServerKind& kind,
                                                           const std::stop_token& stop) const;
 
   // Fails unless the environment has a PyTorch for this kind of device.
-  absl::Status Check(const std::string& name, const std::string& device_kind,
-                     const std::stop_token& stop);
+  absl::StatusOr<v1::PackageList> Check(const std::string& name, const std::string& device_kind,
+                                        const std::stop_token& stop);
+
+  // What a module of the runner prints, when it is run as a program.
+  absl::StatusOr<std::string> RunModule(const std::string& name, const std::string& module,
+                                        const std::string& argument) const;
 
   // Changes whenever the server's PyTorch or the runner does.
   std::string CacheKey(const ForkServer& server) const;
@@ -49,11 +63,14 @@ class Environments {
  private:
   Environments() = default;
 
+  absl::StatusOr<std::filesystem::path> InterpreterOf(const std::string& name) const;
+  EnvChanges VariablesFor(const ServerKind& kind, const std::filesystem::path& python) const;
+
   Interpreters interpreters_;
   EnvChanges device_env_;
   std::filesystem::path cache_folder_;
   std::filesystem::path runner_folder_;
-  std::map<std::pair<std::string, bool>, std::shared_ptr<ForkServer>> servers_;
+  std::map<ServerKind, std::shared_ptr<ForkServer>> servers_;
 };
 
 }  // namespace tandem

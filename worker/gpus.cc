@@ -62,11 +62,14 @@ std::vector<LocalDevice> ParseNvidiaGpus(std::string_view csv) {
   std::vector<LocalDevice> gpus;
   for (const std::string_view line : absl::StrSplit(csv, '\n')) {
     const std::vector<std::string> cells = absl::StrSplit(line, ", ");
-    if (cells.size() != 3 || !cells[0].starts_with("GPU-")) continue;
+    if (cells.size() < 3 || !cells[0].starts_with("GPU-")) continue;
     gpus.push_back(MakeGpu("cuda", absl::StrContains(cells[1], "H100") ? "h100" : "", cells[1],
                            cells[0], {{"CUDA_VISIBLE_DEVICES", cells[0]}}));
     if (uint64_t mebibytes = 0; absl::SimpleAtoi(cells[2], &mebibytes)) {
       gpus.back().device.set_memory_bytes(mebibytes << 20U);
+    }
+    if (double capability = 0; cells.size() > 3 && absl::SimpleAtod(cells[3], &capability)) {
+      gpus.back().device.set_lacks_bfloat16(capability < 8);
     }
   }
   return gpus;
@@ -137,10 +140,11 @@ std::vector<LocalDevice> ApplyMask(const std::vector<LocalDevice>& gpus, std::st
 
 std::vector<LocalDevice> DiscoverGpus() {
   std::vector<LocalDevice> all;
-  AddVisible(ParseNvidiaGpus(CaptureOutput({"nvidia-smi", "--query-gpu=uuid,name,memory.total",
-                                            "--format=csv,noheader,nounits"})
-                                 .value_or("")),
-             {"CUDA_VISIBLE_DEVICES"}, all);
+  AddVisible(
+      ParseNvidiaGpus(CaptureOutput({"nvidia-smi", "--query-gpu=uuid,name,memory.total,compute_cap",
+                                     "--format=csv,noheader,nounits"})
+                          .value_or("")),
+      {"CUDA_VISIBLE_DEVICES"}, all);
   AddVisible(ReadAmdGpus("/sys/class/kfd/kfd/topology/nodes"),
              {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"}, all);
   AddVisible(ParseIntelGpus(CaptureOutput({"xpu-smi", "discovery", "-j"}).value_or("")),

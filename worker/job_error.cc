@@ -28,6 +28,15 @@ v1::Error ErrorOf(const absl::Status& status) {
   return ResultOfError(v1::ERROR_KIND_INFRA, status.message()).error();
 }
 
+bool IsRefusal(const absl::Status& status) {
+  const v1::ErrorKind kind = ErrorOf(status).kind();
+  return kind == v1::ERROR_KIND_EXCEPTION || kind == v1::ERROR_KIND_UNSUPPORTED;
+}
+
+bool IsOutOfMemory(const absl::Status& status) {
+  return ErrorOf(status).kind() == v1::ERROR_KIND_OUT_OF_MEMORY;
+}
+
 absl::Status MarkCrowded(absl::Status status) {
   status.SetPayload(kCrowdedPayload, absl::Cord("yes"));
   return status;

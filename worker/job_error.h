@@ -13,6 +13,10 @@ absl::Status JobError(v1::ErrorKind kind, std::string_view message);
 
 v1::Error ErrorOf(const absl::Status& status);
 
+// The model itself could not do what was asked, and its subject is still there.
+bool IsRefusal(const absl::Status& status);
+bool IsOutOfMemory(const absl::Status& status);
+
 // Marks a failure that may have come only from another subject's being on the device.
 absl::Status MarkCrowded(absl::Status status);
 bool IsCrowded(const absl::Status& status);

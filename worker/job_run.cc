@@ -1,17 +1,23 @@
 #include "worker/job_run.h"
 
 #include <algorithm>
+#include <functional>
+#include <optional>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "base/digest.h"
 #include "base/files.h"
 #include "base/ids.h"
 #include "core/vocabulary.h"
+#include "worker/artifacts.h"
+#include "worker/batch_size_search.h"
+#include "worker/case_run.h"
 #include "worker/job_error.h"
 #include "worker/job_workspace.h"
-#include "worker/measurement.h"
 #include "worker/supervisor.h"
+#include "worker/sweep.h"
 
 namespace tandem {
 namespace {
@@ -36,62 +42,127 @@ absl::Status RecordConditions(const v1::JobSpec& spec, const v1::Worker& worker,
   return absl::OkStatus();
 }
 
-// Each call has a new workspace, so that its compile time is cold.
-absl::Status Measure(const v1::Lease& lease, const JobResources& resources, bool sequential,
-                     Supervisor& supervisor, v1::TimeSpent& time_spent, v1::Result& result) {
-  result.Clear();
-  result.mutable_accuracy()->set_verdict(v1::VERDICT_SKIPPED);
-  const v1::Device& device = resources.worker.device();
-  JobWorkspace workspace(lease, device.kind(), resources.environments, supervisor,
-                         resources.scratch_folder / RandomId(6), time_spent);
-  ABSL_RETURN_IF_ERROR(workspace.WriteUserFiles());
-  ABSL_RETURN_IF_ERROR(RecordConditions(lease.spec(), resources.worker, workspace, result));
-  return Measurement(lease.spec(), device, sequential, workspace, resources.references,
-                     supervisor.feed(), result)
-      .Run();
+uint64_t MemoryLimit(const v1::JobSpec& spec, const JobResources& resources) {
+  if (!spec.has_memory_limit_mb()) return resources.memory_limit_bytes;
+  return std::min(resources.memory_limit_bytes, uint64_t{spec.memory_limit_mb()} << 20U);
 }
+
+class JobRun {
+ public:
+  JobRun(const v1::Lease& lease, const JobResources& resources, AttemptFeed& feed,
+         const std::stop_token& stop)
+      : lease_(lease),
+        spec_(lease.spec()),
+        resources_(resources),
+        feed_(feed),
+        supervisor_(absl::Seconds(spec_.timeout_seconds()), MemoryLimit(spec_, resources), feed,
+                    stop) {}
+
+  v1::FinishAttemptRequest Run() && {
+    const Stopwatch since_start;
+    const absl::Status status = MeasureAtTheRightSize();
+    if (!status.ok()) feed_.Note(status.message());
+    v1::Result& result = *finished_.mutable_result();
+    SetOutcome(status, result);
+    // A number from a job that went on to fail must enter no aggregate.
+    if (!status.ok()) result.clear_speedup();
+    if (const uint64_t dropped = feed_.EndLog(); dropped > 0) {
+      *result.add_warnings() = MakeWarning(
+          "log_truncated", absl::StrCat(dropped, " bytes from the middle of the log were dropped"));
+    }
+    if (absl::IsCancelled(status)) return {};
+    if (files_) CollectArtifacts(*files_, finished_);
+    time_spent_.set_total(since_start.Seconds());
+    *result.mutable_time_spent() = time_spent_;
+    // The worker would otherwise try for ever to deliver it.
+    if (!v1::Result().ParseFromString(result.SerializeAsString())) {
+      finished_.clear_artifacts();
+      result = ResultOfError(v1::ERROR_KIND_INFRA, "the result held text that is not UTF-8");
+    }
+    return std::move(finished_);
+  }
+
+ private:
+  absl::Status MeasureAtTheRightSize() {
+    if (!spec_.skip_reason().empty()) {
+      return JobError(v1::ERROR_KIND_UNSUPPORTED, absl::StrCat("skipped ", spec_.skip_reason()));
+    }
+    if (!spec_.auto_batch_size()) return MeasureTogetherIfTheyFit();
+    ABSL_ASSIGN_OR_RETURN(uint32_t size, FindLargestBatchSize(std::bind_front(&JobRun::Try, this)));
+    // The search ran the baseline. The candidate, or compiling it, may need more.
+    for (;; size -= std::max(size / 8, 1U)) {
+      spec_.set_batch_size(size);
+      feed_.Note(absl::StrCat("the batch size is ", size));
+      const absl::Status status = MeasureTogetherIfTheyFit();
+      if (!IsOutOfMemory(status) || size == 1) return status;
+    }
+  }
+
+  absl::Status Try(uint32_t batch_size) {
+    spec_.set_batch_size(batch_size);
+    return InNewWorkspace([&](JobWorkspace& workspace) -> absl::Status {
+      workspace.Announce(absl::StrCat("trying a batch size of ", batch_size));
+      ABSL_ASSIGN_OR_RETURN(const ReadySubject subject, workspace.Start(Role::kBaseline, false));
+      if (subject.loaded.batch_size() == batch_size) return absl::OkStatus();
+      return JobError(v1::ERROR_KIND_UNSUPPORTED, "batch_size is auto, but the model takes none");
+    });
+  }
+
+  absl::Status MeasureTogetherIfTheyFit() {
+    absl::Status status = Measure(/*sequential=*/false);
+    if (!IsCrowded(status)) return status;
+    const std::string why = absl::StrCat(
+        "the sides ran one after the other, as they failed together: ", status.message());
+    feed_.Note(why);
+    status = Measure(/*sequential=*/true);
+    if (status.ok()) *finished_.mutable_result()->add_warnings() = MakeWarning("sequential", why);
+    return status;
+  }
+
+  absl::Status Measure(bool sequential) {
+    finished_.clear_result();
+    v1::Result& result = *finished_.mutable_result();
+    return InNewWorkspace([&](JobWorkspace& workspace) -> absl::Status {
+      ABSL_RETURN_IF_ERROR(RecordConditions(spec_, resources_.worker, workspace, result));
+      v1::Peak& peak = resources_.peaks[Digest({spec_.baseline().environment(), spec_.dtype(),
+                                                absl::StrCat(spec_.threads(), "/", spec_.tf32())})];
+      const Bench bench{spec_,     resources_.worker.device(), sequential,
+                        workspace, resources_.references,      feed_,
+                        peak};
+      if (IsSweep(spec_)) return RunSweep(bench, result);
+      CaseRun run(bench, workspace.shape(), result);
+      while (!run.done()) ABSL_RETURN_IF_ERROR(run.Advance());
+      return absl::OkStatus();
+    });
+  }
+
+  // With a new folder, so that compile time is cold.
+  absl::Status InNewWorkspace(absl::FunctionRef<absl::Status(JobWorkspace&)> work) {
+    JobFiles& files = files_.emplace(lease_, resources_.scratch_folder / RandomId(6));
+    ABSL_RETURN_IF_ERROR(files.WriteUserFiles());
+    JobWorkspace workspace(spec_, resources_.worker.device().kind(), files, resources_.environments,
+                           supervisor_, time_spent_);
+    if (!IsSweep(spec_) && !spec_.shapes().empty()) workspace.SelectShape(spec_.shapes(0));
+    return work(workspace);
+  }
+
+  const v1::Lease& lease_;
+  // With the batch size that is being tried.
+  v1::JobSpec spec_;
+  const JobResources& resources_;
+  AttemptFeed& feed_;
+  // The latest workspace's, which outlive it for the artifacts' sake.
+  std::optional<JobFiles> files_;
+  Supervisor supervisor_;
+  v1::TimeSpent time_spent_;
+  v1::FinishAttemptRequest finished_;
+};
 
 }  // namespace
 
-std::optional<v1::Result> RunJob(const v1::Lease& lease, const JobResources& resources,
-                                 AttemptFeed& feed, const std::stop_token& stop) {
-  const v1::JobSpec& spec = lease.spec();
-  uint64_t memory_limit = resources.memory_limit_bytes;
-  if (spec.has_memory_limit_mb()) {
-    memory_limit = std::min(memory_limit, uint64_t{spec.memory_limit_mb()} << 20U);
-  }
-  const Stopwatch since_start;
-  Supervisor supervisor(absl::Seconds(spec.timeout_seconds()), memory_limit, feed, stop);
-  v1::TimeSpent time_spent;
-  v1::Result result;
-  absl::Status status = Measure(lease, resources, false, supervisor, time_spent, result);
-  if (IsCrowded(status)) {
-    const std::string why = absl::StrCat(
-        "the sides ran one after the other, as they failed together: ", status.message());
-    feed.Note(why);
-    status = Measure(lease, resources, true, supervisor, time_spent, result);
-    if (status.ok()) *result.add_warnings() = MakeWarning("sequential", why);
-  }
-
-  if (status.ok()) {
-    result.set_status(v1::JOB_STATUS_OK);
-  } else {
-    feed.Note(status.message());
-    *result.mutable_error() = ErrorOf(status);
-    result.set_status(StatusAfter(result.error().kind()));
-  }
-  if (const uint64_t dropped = feed.EndLog(); dropped > 0) {
-    *result.add_warnings() = MakeWarning(
-        "log_truncated", absl::StrCat(dropped, " bytes from the middle of the log were dropped"));
-  }
-  if (absl::IsCancelled(status)) return std::nullopt;
-  time_spent.set_total(since_start.Seconds());
-  *result.mutable_time_spent() = time_spent;
-  // The worker would otherwise try for ever to deliver it.
-  if (!v1::Result().ParseFromString(result.SerializeAsString())) {
-    return ResultOfError(v1::ERROR_KIND_INFRA, "the result held text that is not UTF-8");
-  }
-  return result;
+v1::FinishAttemptRequest RunJob(const v1::Lease& lease, const JobResources& resources,
+                                AttemptFeed& feed, const std::stop_token& stop) {
+  return JobRun(lease, resources, feed, stop).Run();
 }
 
 }  // namespace tandem

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <optional>
+#include <map>
 #include <stop_token>
 
 #include "tandem/v1/worker.pb.h"
@@ -12,18 +12,22 @@
 
 namespace tandem {
 
+// A device's measured peaks, by all that they depend on, so that every curve is held to the same.
+using PeakCache = std::map<std::string, v1::Peak>;
+
 // What a worker lends to each job.
 struct JobResources {
   const v1::Worker& worker;
   Environments& environments;
   const ReferenceCache& references;
+  PeakCache& peaks;
   std::filesystem::path scratch_folder;
   uint64_t memory_limit_bytes = 0;
 };
 
-// Runs one attempt to its result, whatever the model does. Empty if it was told to stop first. No
-// process or file of the attempt's is left afterwards.
-std::optional<v1::Result> RunJob(const v1::Lease& lease, const JobResources& resources,
-                                 AttemptFeed& feed, const std::stop_token& stop);
+// Runs one attempt to its result and artifacts, whatever the model does. There is no result if it
+// was told to stop first. No process or file of the attempt's is left afterwards.
+v1::FinishAttemptRequest RunJob(const v1::Lease& lease, const JobResources& resources,
+                                AttemptFeed& feed, const std::stop_token& stop);
 
 }  // namespace tandem

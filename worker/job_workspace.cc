@@ -11,83 +11,95 @@
 namespace tandem {
 namespace {
 
+bool IsReference(Role role) { return role == Role::kReference || role == Role::kNarrowReference; }
+
 std::string_view SideName(Role role) {
   if (role == Role::kBaseline) return "baseline";
-  return role == Role::kCandidate ? "candidate" : "reference";
+  return IsReference(role) ? "reference" : "candidate";
 }
 
 }  // namespace
 
-JobWorkspace::JobWorkspace(const v1::Lease& lease, std::string device_kind,
+JobWorkspace::JobWorkspace(const v1::JobSpec& spec, std::string device_kind, JobFiles& files,
                            Environments& environments, Supervisor& supervisor,
-                           const fs::path& folder, v1::TimeSpent& time_spent)
-    : lease_(lease),
+                           v1::TimeSpent& time_spent)
+    : spec_(spec),
       device_kind_(std::move(device_kind)),
+      files_(files),
       environments_(environments),
       supervisor_(supervisor),
-      folder_(folder),
       time_spent_(time_spent) {}
 
-absl::Status JobWorkspace::WriteUserFiles() {
-  for (const v1::File& file : lease_.files()) {
-    if (!StaysInsideFolder(file.path())) {
-      return absl::InvalidArgumentError(absl::StrCat(file.path(), " is outside the job's folder"));
-    }
-    ABSL_RETURN_IF_ERROR(WriteFile(folder_.path() / "files" / file.path(), file.content()));
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<ReadySubject> JobWorkspace::Start(Role role, bool announce) {
+absl::StatusOr<std::shared_ptr<Subject>> JobWorkspace::Spawn(Role role) {
   const std::string_view side = SideName(role);
-  v1::Backend backend;
-  backend.set_backend("eager");
-  if (role == Role::kBaseline || role == Role::kCandidate) backend = SideOf(role).backend();
-  backend.set_backend(Localize(backend.backend()));
-
-  if (announce) Announce(absl::StrCat(side, " load"));
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<ForkServer> server, ServerOf(role));
   v1::SpawnRequest spawn;
-  spawn.set_model(Localize(lease_.spec().model()));
-  spawn.set_backend(backend.backend());
-  spawn.set_scratch_dir(NewPath(side));
-  spawn.set_compiler_cache_dir(folder_.path() / absl::StrCat(side, "-cache"));
+  spawn.set_model(files_.Localize(spec_.model()));
+  spawn.set_backend(BackendOf(role).backend());
+  spawn.set_scratch_dir(files_.NewPath(side));
+  spawn.set_compiler_cache_dir(files_.CompilerCache(side));
   spawn.set_toolchain_cache_dir(environments_.ToolchainCache(*server));
-  spawn.set_stacks_file(NewPath("stacks"));
+  spawn.set_stacks_file(files_.NewPath("stacks"));
   spawn.set_layout_seed(absl::Uniform<uint32_t>(absl::BitGen(), 1, UINT32_MAX));
   for (const std::string& folder :
        {spawn.scratch_dir(), spawn.compiler_cache_dir(), spawn.toolchain_cache_dir()}) {
     ABSL_RETURN_IF_ERROR(MakeFolders(folder));
   }
-  ReadySubject ready;
-  ABSL_ASSIGN_OR_RETURN(ready.process, Subject::Start(supervisor_, std::move(server), side, spawn));
+  return Subject::Start(supervisor_, std::move(server), side, spawn);
+}
 
+absl::StatusOr<std::shared_ptr<Subject>> JobWorkspace::KeptOrSpawned(Role role) {
+  if (const auto kept = kept_.find(role); kept != kept_.end()) return kept->second;
+  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<Subject> subject, Spawn(role));
+  if (keep_subjects_) kept_[role] = subject;
+  return subject;
+}
+
+absl::StatusOr<ReadySubject> JobWorkspace::Load(Role role, bool first) {
+  if (first) Announce(absl::StrCat(SideName(role), " load"));
+  ABSL_RETURN_IF_ERROR(MakeFolders(files_.FolderOfShape(shape_)));
+  ReadySubject ready;
+  ABSL_ASSIGN_OR_RETURN(ready.process, KeptOrSpawned(role));
   v1::SubjectRequest request;
-  *request.mutable_load() = LoadRequestFor(role, spawn.model());
-  ABSL_ASSIGN_OR_RETURN(v1::SubjectReply reply, ready.process->Call("load", request));
+  *request.mutable_load() = LoadRequestFor(role);
+  ABSL_ASSIGN_OR_RETURN(const v1::SubjectReply reply, ready.process->Call("load", request));
   time_spent_.set_building(time_spent_.building() + reply.busy_seconds());
   ready.loaded = reply.load();
-
-  if (announce) Announce(absl::StrCat(side, " compile"));
-  ready.first_call.file = NewPath("outputs");
-  *request.mutable_prepare()->mutable_backend() = backend;
-  request.mutable_prepare()->set_outputs_file(ready.first_call.file);
-  ABSL_ASSIGN_OR_RETURN(reply, ready.process->Call("compile", request));
-  time_spent_.set_compiling(time_spent_.compiling() + reply.busy_seconds());
-  ready.prepared = reply.prepare();
-  ABSL_ASSIGN_OR_RETURN(ready.first_call.outputs,
-                        OpenOutputs(ready.first_call.file, ready.prepared.outputs()));
   return ready;
 }
 
-absl::StatusOr<CallOutputs> JobWorkspace::Check(Subject& subject, bool vary_inputs) {
+absl::Status JobWorkspace::Prepare(Role role, bool first, ReadySubject& subject) {
+  if (first) Announce(absl::StrCat(SideName(role), " compile"));
+  CallOutputs& call = subject.first_call;
+  call.file = files_.NewPath("outputs", files_.FolderOfShape(shape_));
+  v1::SubjectRequest request;
+  *request.mutable_prepare() = PrepareRequestFor(role);
+  request.mutable_prepare()->set_outputs_file(call.file);
+  if (first) request.mutable_prepare()->set_trace_dir(files_.CompilerTrace(SideName(role)));
+  ABSL_ASSIGN_OR_RETURN(const v1::SubjectReply reply, subject.process->Call("compile", request));
+  time_spent_.set_compiling(time_spent_.compiling() + reply.busy_seconds());
+  subject.prepared = reply.prepare();
+  if (!random_) random_ = subject.prepared.random();
+  ABSL_ASSIGN_OR_RETURN(call.outputs, OpenOutputs(call.file, subject.prepared.outputs()));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<ReadySubject> JobWorkspace::Start(Role role, bool first) {
+  ABSL_ASSIGN_OR_RETURN(ReadySubject subject, Load(role, first));
+  ABSL_RETURN_IF_ERROR(Prepare(role, first, subject));
+  return subject;
+}
+
+absl::StatusOr<CallOutputs> JobWorkspace::Check(Subject& subject, Variation variation) {
   CallOutputs call;
-  call.file = NewPath("outputs");
+  call.file = files_.NewPath("outputs", files_.FolderOfShape(shape_));
   v1::SubjectRequest request;
   request.mutable_check()->set_outputs_file(call.file);
-  request.mutable_check()->set_vary_inputs(vary_inputs);
+  request.mutable_check()->set_vary_inputs(variation.other_inputs);
+  request.mutable_check()->set_jitter(variation.jitter);
   ABSL_ASSIGN_OR_RETURN(const v1::SubjectReply reply, Run(subject, "check", request));
   ABSL_ASSIGN_OR_RETURN(call.outputs, OpenOutputs(call.file, reply.check().outputs()));
+  call.seconds = reply.check().seconds();
   return call;
 }
 
@@ -96,6 +108,7 @@ absl::StatusOr<v1::TimeReply> JobWorkspace::Time(Subject& subject, std::string_v
   v1::SubjectRequest request;
   request.mutable_time()->set_calls(calls);
   ABSL_ASSIGN_OR_RETURN(const v1::SubjectReply reply, Run(subject, phase, request));
+  time_spent_.set_timing(time_spent_.timing() + reply.busy_seconds());
   return reply.time();
 }
 
@@ -121,8 +134,10 @@ absl::StatusOr<std::array<v1::TimeReply, 2>> JobWorkspace::TimeInSlices(
     const absl::Duration start = absl::Seconds(times[i].start_seconds());
     times[i].set_seconds(absl::ToDoubleSeconds(
         subjects[i]->TimeRunning(start, start + absl::Seconds(times[i].seconds()))));
-    time_spent_.set_running(time_spent_.running() + absl::ToDoubleSeconds(subjects[i]->TimeRunning(
-                                                        start, absl::InfiniteDuration())));
+    const double busy =
+        absl::ToDoubleSeconds(subjects[i]->TimeRunning(start, absl::InfiniteDuration()));
+    time_spent_.set_running(time_spent_.running() + busy);
+    time_spent_.set_timing(time_spent_.timing() + busy);
   }
   return times;
 }
@@ -142,66 +157,94 @@ absl::StatusOr<v1::SubjectReply> JobWorkspace::Run(Subject& subject, std::string
   return reply;
 }
 
+absl::StatusOr<std::vector<std::string>> JobWorkspace::ListShapes() {
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<Subject> subject, KeptOrSpawned(Role::kBaseline));
+  v1::SubjectRequest request;
+  request.mutable_list_shapes()->set_model(spec_.model());
+  request.mutable_list_shapes()->set_device_kind(device_kind_);
+  *request.mutable_list_shapes()->mutable_shapes() = spec_.shapes();
+  ABSL_ASSIGN_OR_RETURN(const v1::SubjectReply reply, subject->Call("load", request));
+  const auto& shapes = reply.list_shapes().shapes();
+  return std::vector<std::string>(shapes.begin(), shapes.end());
+}
+
+absl::StatusOr<v1::Instructions> JobWorkspace::CountInstructions() {
+  Announce("counting instructions");
+  ABSL_RETURN_IF_ERROR(MakeFolders(files_.FolderOfShape(shape_)));
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<Subject> subject, Spawn(Role::kCandidate));
+  v1::SubjectRequest request;
+  *request.mutable_count()->mutable_load() = LoadRequestFor(Role::kCandidate);
+  *request.mutable_count()->mutable_prepare() = PrepareRequestFor(Role::kCandidate);
+  ABSL_ASSIGN_OR_RETURN(const v1::SubjectReply reply, Run(*subject, "timing", request));
+  return reply.count();
+}
+
 absl::StatusOr<std::shared_ptr<ForkServer>> JobWorkspace::ServerOf(Role role) {
   const Stopwatch starting;
   const absl::Cleanup excuse = [&] { supervisor_.Excuse(starting.Elapsed()); };
   const v1::SideSpec& side = SideOf(role);
-  const bool tuning = lease_.spec().tuning();
-  if (!side.own_server())
-    return environments_.Server(side.environment(), tuning, supervisor_.stop());
+  const ServerKind kind{
+      side.environment(), spec_.tuning(), {spec_.env().begin(), spec_.env().end()}};
+  if (!side.own_server()) return environments_.Server(kind, supervisor_.stop());
   if (own_server_ == nullptr) {
-    ABSL_ASSIGN_OR_RETURN(
-        own_server_, environments_.StartServer(side.environment(), tuning, supervisor_.stop()));
+    ABSL_ASSIGN_OR_RETURN(own_server_, environments_.StartServer(kind, supervisor_.stop()));
   }
   return own_server_;
 }
 
 absl::StatusOr<std::string> JobWorkspace::ReferenceKey() {
   ABSL_ASSIGN_OR_RETURN(const auto server, ServerOf(Role::kReference));
-  const v1::JobSpec& spec = lease_.spec();
-  std::vector<std::string> parts = {environments_.CacheKey(*server), device_kind_, spec.model(),
-                                    spec.dtype(), spec.mode()};
-  if (FileReference::Parse(spec.model())) {
-    for (const v1::File& file : lease_.files()) parts.push_back(file.content());
+  std::vector<std::string> parts = {environments_.CacheKey(*server), device_kind_, spec_.model(),
+                                    spec_.dtype(), spec_.mode()};
+  if (FileReference::Parse(spec_.model())) {
+    for (const v1::File& file : files_.user_files()) parts.push_back(file.content());
   }
   return Digest(parts);
 }
 
 void JobWorkspace::Announce(std::string_view activity) {
-  supervisor_.feed().SetActivity(activity);
-  supervisor_.feed().Note(activity);
+  const std::string line = absl::StrCat(shape_, shape_.empty() ? "" : ": ", activity);
+  supervisor_.feed().SetActivity(line);
+  supervisor_.feed().Note(line);
 }
 
 const v1::SideSpec& JobWorkspace::SideOf(Role role) const {
-  return role == Role::kCandidate ? lease_.spec().candidate() : lease_.spec().baseline();
+  return role == Role::kCandidate || role == Role::kMarkedCandidate ? spec_.candidate()
+                                                                    : spec_.baseline();
 }
 
-std::string JobWorkspace::Localize(const std::string& model_or_backend) const {
-  const std::optional<FileReference> reference = FileReference::Parse(model_or_backend);
-  for (const v1::File& file : lease_.files()) {
-    if (reference && reference->path == file.name()) {
-      return FileReference{folder_.path() / "files" / file.path(), reference->function}.ToString();
-    }
-  }
-  return model_or_backend;
+v1::Backend JobWorkspace::BackendOf(Role role) const {
+  if (!IsReference(role)) return files_.Localize(SideOf(role).backend());
+  v1::Backend eager;
+  eager.set_backend("eager");
+  return eager;
 }
 
-v1::LoadRequest JobWorkspace::LoadRequestFor(Role role, const std::string& model) const {
-  const v1::JobSpec& spec = lease_.spec();
+v1::LoadRequest JobWorkspace::LoadRequestFor(Role role) const {
   v1::LoadRequest load;
-  load.set_model(model);
-  if (spec.has_batch_size()) load.set_batch_size(spec.batch_size());
+  load.set_model(files_.Localize(spec_.model()));
+  if (spec_.has_batch_size()) load.set_batch_size(spec_.batch_size());
   load.set_device_kind(device_kind_);
-  load.set_dtype(role == Role::kNarrowReference ? "float32" : spec.dtype());
+  load.set_dtype(role == Role::kNarrowReference ? "float32" : spec_.dtype());
   load.set_widen(role == Role::kReference);
-  load.set_mode(spec.mode());
-  load.set_threads(spec.threads());
-  load.set_fixture_file(folder_.path() / "fixture");
+  load.set_mode(spec_.mode());
+  load.set_threads(spec_.threads());
+  load.set_fixture_file(files_.FolderOfShape(shape_) / "fixture");
+  load.set_shape(shape_);
+  load.set_pretrained(spec_.pretrained());
+  load.set_tf32(spec_.tf32() && !IsReference(role));
+  load.set_deterministic(spec_.deterministic());
+  load.set_localize(spec_.localize());
   return load;
 }
 
-fs::path JobWorkspace::NewPath(std::string_view stem) {
-  return folder_.path() / absl::StrCat(stem, "-", ++paths_made_);
+v1::PrepareRequest JobWorkspace::PrepareRequestFor(Role role) const {
+  v1::PrepareRequest prepare;
+  *prepare.mutable_backend() = BackendOf(role);
+  *prepare.mutable_compiler() = spec_.compiler();
+  if (random_) prepare.set_random(*random_);
+  prepare.set_mark_graphs(role == Role::kMarkedCandidate);
+  return prepare;
 }
 
 }  // namespace tandem

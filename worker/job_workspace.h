@@ -4,13 +4,16 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/files.h"
 #include "core/accuracy.h"
 #include "tandem/v1/worker.pb.h"
 #include "worker/environments.h"
+#include "worker/job_files.h"
 #include "worker/subject.h"
 #include "worker/supervisor.h"
 
@@ -19,6 +22,8 @@ namespace tandem {
 enum class Role {
   kBaseline,
   kCandidate,
+  // The candidate, with its graphs marked instead of compiled.
+  kMarkedCandidate,
   // Eager, in float64 ...
   kReference,
   // ... or in float32, for a model or device that has no float64.
@@ -29,34 +34,51 @@ enum class Role {
 struct CallOutputs {
   Outputs outputs;
   fs::path file;
+  // Of a later call than the first.
+  double seconds = 0;
 };
 
-// A subject that has loaded the model, applied its backend and made its first call.
+// A subject that has loaded the model and, once prepared, applied its backend and made a call.
 struct ReadySubject {
-  std::unique_ptr<Subject> process;
+  std::shared_ptr<Subject> process;
   v1::LoadReply loaded;
   v1::PrepareReply prepared;
   CallOutputs first_call;
 };
 
-// Starts a job's subjects in a folder of their own, puts requests to them, and accounts for their
-// time.
+// Starts a job's subjects, puts requests to them, and accounts for their time.
 class JobWorkspace {
  public:
-  JobWorkspace(const v1::Lease& lease, std::string device_kind, Environments& environments,
-               Supervisor& supervisor, const fs::path& folder, v1::TimeSpent& time_spent);
+  JobWorkspace(const v1::JobSpec& spec, std::string device_kind, JobFiles& files,
+               Environments& environments, Supervisor& supervisor, v1::TimeSpent& time_spent);
 
-  absl::Status WriteUserFiles();
+  // What subjects load from now on.
+  void SelectShape(const std::string& shape) { shape_ = shape; }
+  const std::string& shape() const { return shape_; }
 
-  // `announce` puts each step in the job's activity and log.
-  absl::StatusOr<ReadySubject> Start(Role role, bool announce);
+  // From now on a role's subject is started once and loads every shape, until it is dismissed.
+  void KeepSubjects() { keep_subjects_ = true; }
+  void DismissSubjects() { kept_.clear(); }
 
-  absl::StatusOr<CallOutputs> Check(Subject& subject, bool vary_inputs);
+  // `first` of its role for this shape: it is announced in the job's activity and log, and traced.
+  absl::StatusOr<ReadySubject> Load(Role role, bool first);
+  absl::Status Prepare(Role role, bool first, ReadySubject& subject);
+  // Both.
+  absl::StatusOr<ReadySubject> Start(Role role, bool first);
+
+  struct Variation {
+    bool other_inputs = false;
+    bool jitter = false;
+  };
+  absl::StatusOr<CallOutputs> Check(Subject& subject, Variation variation);
   absl::StatusOr<v1::TimeReply> Time(Subject& subject, std::string_view phase, uint32_t calls);
   // Times both at once, in alternating slices that begin with the first.
   absl::StatusOr<std::array<v1::TimeReply, 2>> TimeInSlices(std::array<Subject*, 2> subjects,
                                                             uint32_t calls);
   absl::StatusOr<v1::InspectReply> Inspect(Subject& subject, const v1::InspectRequest& inspect);
+
+  absl::StatusOr<std::vector<std::string>> ListShapes();
+  absl::StatusOr<v1::Instructions> CountInstructions();
 
   absl::StatusOr<std::shared_ptr<ForkServer>> ServerOf(Role role);
 
@@ -65,24 +87,31 @@ class JobWorkspace {
 
   void Announce(std::string_view activity);
 
+  JobFiles& files() { return files_; }
+
  private:
   const v1::SideSpec& SideOf(Role role) const;
-  // With the path of a user's file replaced by that of our copy.
-  std::string Localize(const std::string& model_or_backend) const;
-  v1::LoadRequest LoadRequestFor(Role role, const std::string& model) const;
-  fs::path NewPath(std::string_view stem);
+  v1::Backend BackendOf(Role role) const;
+  absl::StatusOr<std::shared_ptr<Subject>> Spawn(Role role);
+  absl::StatusOr<std::shared_ptr<Subject>> KeptOrSpawned(Role role);
+  v1::LoadRequest LoadRequestFor(Role role) const;
+  v1::PrepareRequest PrepareRequestFor(Role role) const;
   // A request whose time counts as running the model.
   absl::StatusOr<v1::SubjectReply> Run(Subject& subject, std::string_view phase,
                                        const v1::SubjectRequest& request);
 
-  const v1::Lease& lease_;
+  const v1::JobSpec& spec_;
   std::string device_kind_;
+  JobFiles& files_;
   Environments& environments_;
   Supervisor& supervisor_;
-  ScopedFolder folder_;
   v1::TimeSpent& time_spent_;
+  std::string shape_;
+  // Whether the model draws random numbers, once a subject has said.
+  std::optional<bool> random_;
   std::shared_ptr<ForkServer> own_server_;
-  int paths_made_ = 0;
+  bool keep_subjects_ = false;
+  std::map<Role, std::shared_ptr<Subject>> kept_;
 };
 
 }  // namespace tandem

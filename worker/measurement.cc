@@ -14,49 +14,45 @@
 namespace tandem {
 namespace {
 
-// Without those that the model makes by itself, as the baseline shows.
-std::vector<v1::ModuleChange> ChangesByBackend(const v1::PrepareReply& candidate,
-                                               const v1::PrepareReply& baseline) {
-  std::vector<v1::ModuleChange> changes;
-  for (const v1::ModuleChange& change : candidate.module_changes()) {
-    if (std::ranges::none_of(baseline.module_changes(), [&](const v1::ModuleChange& own) {
-          return own.name() == change.name() && own.change() == change.change();
-        })) {
-      changes.push_back(change);
-    }
-  }
-  return changes;
+v1::Generation GenerationOf(const v1::Latency& latency,
+                            const std::vector<double>& first_token_seconds, uint32_t later_tokens) {
+  v1::Generation generation;
+  generation.set_first_token_ms(1000 * Median(first_token_seconds));
+  const double decoding_ms = latency.median() - generation.first_token_ms();
+  if (decoding_ms > 0) generation.set_tokens_per_second(1000.0 * later_tokens / decoding_ms);
+  return generation;
 }
 
 }  // namespace
 
-Measurement::Measurement(const v1::JobSpec& spec, const v1::Device& device, bool sequential,
-                         JobWorkspace& workspace, const ReferenceCache& references,
-                         AttemptFeed& feed, v1::Result& result)
-    : spec_(spec),
-      sequential_(sequential),
-      // A GPU goes on working while its process is stopped.
-      slicing_(spec.slicing() && device.kind() == kCpu),
-      workspace_(workspace),
-      feed_(feed),
+Measurement::Measurement(const Bench& bench, Findings& findings, v1::Result& result)
+    : spec_(bench.spec),
+      bench_(bench),
+      workspace_(bench.workspace),
+      findings_(findings),
       result_(result),
-      checker_(workspace, references, spec),
-      rule_(spec.precision(), spec.max_seconds(), sequential),
-      monitor_(device) {}
+      checks_(Measures(spec_, kAccuracy)),
+      times_(Measures(spec_, kPerformance)),
+      // A GPU goes on working while its process is stopped.
+      slicing_(times_ && spec_.slicing() && bench.device.kind() == kCpu),
+      checker_(workspace_, bench.references, spec_),
+      rule_(spec_.precision(), spec_.max_seconds(), bench.sequential),
+      monitor_(bench.device) {}
 
-absl::Status Measurement::Run() {
-  do {
-    ABSL_RETURN_IF_ERROR(sequential_ ? MeasureOneAfterTheOther() : MeasureTogether());
-  } while (!rule_.JobIsDone());
-  Conclude();
+absl::Status Measurement::MeasurePair() {
+  ABSL_RETURN_IF_ERROR(bench_.sequential ? MeasureOneAfterTheOther() : MeasureTogether());
+  first_pair_ = false;
+  done_ = !times_ || rule_.JobIsDone();
+  if (done_ && times_) ConcludeTiming();
   return absl::OkStatus();
 }
 
 void Measurement::AddPair(v1::PairSamples pair, double seconds) {
-  feed_.AddSamples(pair);
+  pair.set_shape(workspace_.shape());
+  bench_.feed.AddSamples(pair);
   rule_.AddPair(pair, seconds);
   pairs_.push_back(std::move(pair));
-  feed_.SetActivity(
+  bench_.feed.SetActivity(
       absl::StrFormat("timing, ±%.1f%% so far", 100 * rule_.estimator().RelativeHalfWidth()));
 }
 
@@ -64,12 +60,21 @@ absl::Status Measurement::MeasureTogether() {
   const Stopwatch setting_up;
   ABSL_ASSIGN_OR_RETURN(const ReadySubject baseline, Start(Side::kBaseline));
   ABSL_ASSIGN_OR_RETURN(const ReadySubject candidate, Start(Side::kCandidate));
-  if (first_pair() && slicing_) {
+  if (first_pair_ && slicing_) {
     ABSL_ASSIGN_OR_RETURN(slicing_, MaySlice(baseline, candidate));
   }
-  ABSL_RETURN_IF_ERROR(JudgeFirstCall(candidate.first_call));
+  ABSL_RETURN_IF_ERROR(JudgeFirstCall(candidate.first_call, baseline.process.get()));
+  if (times_) {
+    ABSL_RETURN_IF_ERROR(TimeTogether(baseline, candidate, setting_up));
+  }
+  ABSL_RETURN_IF_ERROR(Debrief(Side::kBaseline, baseline).status());
+  ABSL_ASSIGN_OR_RETURN(const auto late, Debrief(Side::kCandidate, candidate));
+  return JudgeLateOutputs(late);
+}
 
-  if (first_pair()) workspace_.Announce("timing");
+absl::Status Measurement::TimeTogether(const ReadySubject& baseline, const ReadySubject& candidate,
+                                       const Stopwatch& setting_up) {
+  if (first_pair_) workspace_.Announce("timing");
   ABSL_ASSIGN_OR_RETURN(TimedSide timed_baseline, WarmUp(Side::kBaseline, baseline));
   ABSL_ASSIGN_OR_RETURN(TimedSide timed_candidate, WarmUp(Side::kCandidate, candidate));
   const auto slicer = [&](bool candidate_first, uint32_t calls) {
@@ -85,11 +90,9 @@ absl::Status Measurement::MeasureTogether() {
   monitor_.BeginTiming({baseline.process->pid(), candidate.process->pid()});
   ABSL_ASSIGN_OR_RETURN(v1::PairSamples pair, slicing_ ? turns.InSlices(slicer) : turns.InWholeSamples());
   monitor_.EndTiming();
-  slicing_ = !pair.sliced_baseline_seconds().empty();
-
-  ABSL_RETURN_IF_ERROR(Debrief(Side::kBaseline, baseline, timed_baseline).status());
-  ABSL_ASSIGN_OR_RETURN(const auto late, Debrief(Side::kCandidate, candidate, timed_candidate));
-  ABSL_RETURN_IF_ERROR(JudgeLateOutputs(late));
+  slicing_ = IsSliced(pair);
+  NoteTimed(Side::kBaseline, timed_baseline);
+  NoteTimed(Side::kCandidate, timed_candidate);
   AddPair(std::move(pair), timed_baseline.seconds() + timed_candidate.seconds());
   return absl::OkStatus();
 }
@@ -115,7 +118,7 @@ absl::StatusOr<bool> Measurement::MaySlice(const ReadySubject& baseline,
 absl::Status Measurement::MeasureOneAfterTheOther() {
   std::array order = {Side::kBaseline, Side::kCandidate};
   // The first baseline makes the weights and the expected outputs.
-  if (!first_pair()) std::ranges::shuffle(order, random_);
+  if (!first_pair_) std::ranges::shuffle(order, random_);
   v1::PairSamples pair;
   double seconds = 0;
   CallOutputs first_call;
@@ -123,114 +126,132 @@ absl::Status Measurement::MeasureOneAfterTheOther() {
   for (const Side side : order) {
     const Stopwatch setting_up;
     ABSL_ASSIGN_OR_RETURN(const ReadySubject subject, Start(side));
-    if (first_pair()) workspace_.Announce("timing");
-    ABSL_ASSIGN_OR_RETURN(TimedSide timed, WarmUp(side, subject));
-    monitor_.BeginTiming({subject.process->pid()});
-    ABSL_RETURN_IF_ERROR(TimeAlone(timed, side, rule_, 2 * setting_up.Seconds(), pair));
-    monitor_.EndTiming();
-    seconds += timed.seconds();
-    ABSL_ASSIGN_OR_RETURN(const auto outputs, Debrief(side, subject, timed));
+    if (times_) {
+      if (first_pair_) workspace_.Announce("timing");
+      ABSL_ASSIGN_OR_RETURN(TimedSide timed, WarmUp(side, subject));
+      monitor_.BeginTiming({subject.process->pid()});
+      ABSL_RETURN_IF_ERROR(TimeAlone(timed, side, rule_, 2 * setting_up.Seconds(), pair));
+      monitor_.EndTiming();
+      seconds += timed.seconds();
+      NoteTimed(side, timed);
+    }
+    ABSL_ASSIGN_OR_RETURN(const auto outputs, Debrief(side, subject));
     if (side == Side::kCandidate)
       std::tie(first_call, late) = std::tie(subject.first_call, outputs);
   }
+  if (times_) AddPair(std::move(pair), seconds);
   // Only now, as a reference needs the device to itself too.
-  ABSL_RETURN_IF_ERROR(JudgeFirstCall(first_call));
-  ABSL_RETURN_IF_ERROR(JudgeLateOutputs(late));
-  AddPair(std::move(pair), seconds);
-  return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(JudgeFirstCall(first_call, nullptr));
+  return JudgeLateOutputs(late);
 }
 
 absl::StatusOr<ReadySubject> Measurement::Start(Side side) {
-  const Role role = side == Side::kBaseline ? Role::kBaseline : Role::kCandidate;
-  ABSL_ASSIGN_OR_RETURN(ReadySubject subject, workspace_.Start(role, first_pair()));
-  if (side == Side::kBaseline && first_pair()) {
+  const bool is_baseline = side == Side::kBaseline;
+  const Role role = is_baseline ? Role::kBaseline : Role::kCandidate;
+  ABSL_ASSIGN_OR_RETURN(ReadySubject subject, workspace_.Load(role, first_pair_));
+  if (first_pair_) findings_.NoteLoaded(subject.loaded);
+  const absl::Status prepared = workspace_.Prepare(role, first_pair_, subject);
+  if (prepared.ok() && first_pair_) findings_.NotePrepared(side, subject.prepared);
+  // Already now, so that a job that fails has what its compiler did.
+  const bool raised = ErrorOf(prepared).kind() == v1::ERROR_KIND_EXCEPTION;
+  if (first_pair_ && !is_baseline && (subject.prepared.compiles() || raised)) {
+    const absl::Status inspected = Inspect(side, *subject.process, {});
+    if (prepared.ok() && !inspected.ok()) return inspected;
+  }
+  ABSL_RETURN_IF_ERROR(prepared);
+
+  if (is_baseline && first_pair_) {
     checker_.SetBaseline(subject);
-    baseline_prepared_ = subject.prepared;
-    if (subject.loaded.has_batch_size()) result_.set_batch_size(subject.loaded.batch_size());
-  } else if (side == Side::kBaseline) {
+    later_tokens_ = subject.loaded.later_tokens();
+  } else if (is_baseline) {
     RemoveTree(subject.first_call.file);
-  } else if (first_pair()) {
-    NoteFirstCandidate(subject);
+  } else if (first_pair_) {
+    compiles_ = subject.prepared.compiles();
   } else {
     warm_first_calls_.push_back(subject.prepared.first_call_seconds());
   }
   return subject;
 }
 
-void Measurement::NoteFirstCandidate(const ReadySubject& candidate) {
-  compiles_ = candidate.prepared.compiles();
-  result_.set_first_call_seconds(candidate.prepared.first_call_seconds());
-  const auto& conditions = candidate.loaded.conditions();
-  result_.mutable_conditions()->insert(conditions.begin(), conditions.end());
-  const auto changes = ChangesByBackend(candidate.prepared, baseline_prepared_);
-  if (changes.empty()) return;
-  Warn("module_changed",
-       absl::StrFormat("preparing the backend changed its module: %s %s%s", changes[0].name(),
-                       changes[0].change(), changes.size() > 1 ? ", among other changes" : ""));
+absl::Status Measurement::Inspect(Side side, Subject& subject, const v1::InspectRequest& request) {
+  ABSL_ASSIGN_OR_RETURN(const v1::InspectReply reply, workspace_.Inspect(subject, request));
+  findings_.NoteInspected(side, reply);
+  if (reply.has_peak()) bench_.peak = reply.peak();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<TimedSide> Measurement::WarmUp(Side side, const ReadySubject& subject) {
   TimedSide timed([this, &process = *subject.process](std::string_view phase, uint32_t calls) {
     return workspace_.Time(process, phase, calls);
   });
-  const double steady_seconds = first_pair() ? 0 : Quantile(call_seconds_[side], 0.9);
-  ABSL_RETURN_IF_ERROR(timed.WarmUp(std::max(1.0, spec_.max_seconds() / 10), steady_seconds));
+  ABSL_RETURN_IF_ERROR(
+      timed.WarmUp(std::max(1.0, spec_.max_seconds() / 10), calls_[side].steady_seconds));
   return timed;
 }
 
-absl::StatusOr<Checker::LateOutputs> Measurement::Debrief(Side side, const ReadySubject& subject,
-                                                          const TimedSide& timed) {
-  std::ranges::copy(timed.call_seconds(), std::back_inserter(call_seconds_[side]));
+void Measurement::NoteTimed(Side side, const TimedSide& timed) {
+  Calls& calls = calls_[side];
+  std::ranges::copy(timed.call_seconds(), std::back_inserter(calls.seconds));
+  std::ranges::copy(timed.first_token_seconds(), std::back_inserter(calls.first_token_seconds));
+  calls.steady_seconds = Quantile(calls.seconds, 0.9);
   const std::string_view name = NameOf(side);
   if (timed.unsteady()) {
-    Warn("unsteady", absl::StrFormat("the %s was still getting faster when warm-up ended", name));
+    findings_.Warn("unsteady",
+                   absl::StrFormat("the %s was still getting faster when warm-up ended", name));
   }
   if (timed.compiled_while_timed()) {
-    Warn("recompiled", absl::StrFormat("the %s compiled again while it was being timed", name));
+    findings_.Warn("recompiled",
+                   absl::StrFormat("the %s compiled again while it was being timed", name));
   }
-  v1::InspectReply inspected;
-  if (first_pair()) {
+}
+
+absl::StatusOr<Checker::LateOutputs> Measurement::Debrief(Side side, const ReadySubject& subject) {
+  if (first_pair_) {
     v1::InspectRequest request;
     request.set_measure_memory(true);
-    ABSL_ASSIGN_OR_RETURN(inspected, workspace_.Inspect(*subject.process, request));
-  }
-  if (!inspected.fallback().empty()) {
-    Warn("ran_eager",
-         absl::StrFormat("the %s ran as eager, wholly or in part: %s", name, inspected.fallback()));
-  }
-  if (side == Side::kCandidate) {
-    if (inspected.has_graphs()) result_.set_graphs(inspected.graphs());
-    if (inspected.has_graph_breaks()) result_.set_graph_breaks(inspected.graph_breaks());
-    if (inspected.has_recompiles()) result_.set_recompiles(inspected.recompiles());
-    if (inspected.has_peak_memory_bytes()) {
-      result_.set_peak_memory_bytes(inspected.peak_memory_bytes());
+    request.set_measure_peak(times_ && subject.loaded.has_work() &&
+                             bench_.peak.ByteSizeLong() == 0);
+    if (spec_.profile()) {
+      const std::string& shape = workspace_.shape();
+      const fs::path folder = workspace_.files().Profiles();
+      ABSL_RETURN_IF_ERROR(MakeFolders(folder));
+      request.set_profile_file(
+          folder / absl::StrCat(NameOf(side), IsSweep(spec_) ? "-" + shape : "", ".json"));
     }
-    return checker_.CollectLateOutputs(*subject.process);
+    ABSL_RETURN_IF_ERROR(Inspect(side, *subject.process, request));
   }
-  if (inspected.has_peak_memory_bytes()) {
-    result_.set_baseline_peak_memory_bytes(inspected.peak_memory_bytes());
-  }
-  if (first_pair()) {
+  if (!checks_) return Checker::LateOutputs();
+  if (side == Side::kCandidate) return checker_.CollectLateOutputs(*subject.process);
+  if (first_pair_) {
     ABSL_ASSIGN_OR_RETURN(const bool repeatable, checker_.LearnLateOutputs(*subject.process));
     if (!repeatable) {
-      Warn("unrepeatable",
-           "the baseline does not repeat its own answer, so only first calls were checked");
+      findings_.Warn(
+          "unrepeatable",
+          "the baseline does not repeat its own answer, so only first calls were checked");
     }
   }
   return Checker::LateOutputs();
 }
 
-absl::Status Measurement::JudgeFirstCall(const CallOutputs& outputs) {
-  ABSL_ASSIGN_OR_RETURN(const v1::Accuracy accuracy, checker_.JudgeFirstCall(outputs));
+absl::Status Measurement::JudgeFirstCall(const CallOutputs& outputs, Subject* baseline) {
+  if (!checks_) {
+    RemoveTree(outputs.file);
+    if (times_) findings_.Warn("unchecked", "the batch's measures leave out accuracy");
+    return absl::OkStatus();
+  }
+  ABSL_ASSIGN_OR_RETURN(const v1::Accuracy accuracy, checker_.JudgeFirstCall(outputs, baseline));
   if (accuracy.verdict() == v1::VERDICT_FAIL) return Reject(accuracy, "check");
-  if (first_pair()) *result_.mutable_accuracy() = accuracy;
-  if (accuracy.verdict() == v1::VERDICT_UNVERIFIABLE) Warn("unverifiable", accuracy.explanation());
+  if (first_pair_ || accuracy.verdict() != v1::VERDICT_PASS) *result_.mutable_accuracy() = accuracy;
+  if (accuracy.verdict() == v1::VERDICT_UNVERIFIABLE) {
+    findings_.Warn("unverifiable", accuracy.explanation());
+  }
   return absl::OkStatus();
 }
 
 absl::Status Measurement::JudgeLateOutputs(const Checker::LateOutputs& outputs) {
+  if (!times_ && outputs.same_inputs) SetCompileSeconds(outputs.same_inputs->seconds);
   ABSL_ASSIGN_OR_RETURN(const auto wrong, checker_.JudgeLateOutputs(outputs));
-  return wrong ? Reject(*wrong, "timing") : absl::OkStatus();
+  return wrong ? Reject(*wrong, times_ ? "timing" : "check") : absl::OkStatus();
 }
 
 absl::Status Measurement::Reject(const v1::Accuracy& accuracy, std::string_view phase) {
@@ -241,33 +262,39 @@ absl::Status Measurement::Reject(const v1::Accuracy& accuracy, std::string_view 
   return JobError(error);
 }
 
-void Measurement::Conclude() {
+void Measurement::SetCompileSeconds(double call_seconds) {
+  if (!compiles_) return;
+  result_.set_compile_seconds(std::max(result_.first_call_seconds() - call_seconds, 0.0));
+  if (warm_first_calls_.empty()) return;
+  result_.set_warm_compile_seconds(std::max(Median(warm_first_calls_) - call_seconds, 0.0));
+}
+
+void Measurement::ConcludeTiming() {
+  const Calls& candidate = calls_[Side::kCandidate];
+  const Calls& baseline = calls_[Side::kBaseline];
   *result_.mutable_speedup() = rule_.estimator().Estimate();
   *result_.mutable_timing() = rule_.Summary();
-  *result_.mutable_latency_ms() = LatencyOf(call_seconds_[Side::kCandidate]);
-  *result_.mutable_baseline_latency_ms() = LatencyOf(call_seconds_[Side::kBaseline]);
-  const auto without_the_call = [&](double first_call_seconds) {
-    return std::max(first_call_seconds - result_.latency_ms().median() / 1000, 0.0);
-  };
-  if (compiles_) result_.set_compile_seconds(without_the_call(result_.first_call_seconds()));
-  if (compiles_ && !warm_first_calls_.empty()) {
-    result_.set_warm_compile_seconds(without_the_call(Median(warm_first_calls_)));
+  *result_.mutable_latency_ms() = LatencyOf(candidate.seconds);
+  *result_.mutable_baseline_latency_ms() = LatencyOf(baseline.seconds);
+  SetCompileSeconds(result_.latency_ms().median() / 1000);
+  if (!candidate.first_token_seconds.empty() && !baseline.first_token_seconds.empty()) {
+    *result_.mutable_generation() =
+        GenerationOf(result_.latency_ms(), candidate.first_token_seconds, later_tokens_);
+    *result_.mutable_baseline_generation() =
+        GenerationOf(result_.baseline_latency_ms(), baseline.first_token_seconds, later_tokens_);
   }
 
   if (!rule_.PrecisionReached()) {
-    Warn("imprecise",
-         absl::StrFormat(
-             "the budget (max_seconds: %g) ran out at ±%.2g%%, with %s; ±%.2g%% was asked",
-             spec_.max_seconds(), 100 * rule_.estimator().RelativeHalfWidth(),
-             Counted(pairs_.size(), "pair"), 100 * spec_.precision()));
+    findings_.Warn(
+        "imprecise",
+        absl::StrFormat(
+            "the budget (max_seconds: %g) ran out at ±%.2g%%, with %s; ±%.2g%% was asked",
+            spec_.max_seconds(), 100 * rule_.estimator().RelativeHalfWidth(),
+            Counted(pairs_.size(), "pair"), 100 * spec_.precision()));
   }
   for (const auto& warnings : {SampleWarnings(pairs_), monitor_.Warnings()}) {
     result_.mutable_warnings()->Add(warnings.begin(), warnings.end());
   }
-}
-
-void Measurement::Warn(std::string_view kind, std::string_view message) {
-  if (!HasWarning(result_, kind)) *result_.add_warnings() = MakeWarning(kind, message);
 }
 
 }  // namespace tandem

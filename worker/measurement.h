@@ -10,61 +10,85 @@
 #include "worker/attempt_feed.h"
 #include "worker/checker.h"
 #include "worker/device_monitor.h"
+#include "worker/findings.h"
 #include "worker/job_workspace.h"
 #include "worker/turn_taking.h"
 
 namespace tandem {
 
-// Checks and times a job in fresh pairs of subjects, until the stopping rule is content.
+// What all of a job's cases are measured with.
+struct Bench {
+  const v1::JobSpec& spec;
+  const v1::Device& device;
+  // No two subjects are alive at once.
+  bool sequential;
+  JobWorkspace& workspace;
+  const ReferenceCache& references;
+  AttemptFeed& feed;
+  // Empty until a sweep has measured it.
+  v1::Peak& peak;
+};
+
+// Checks and times one case, or does either alone, in fresh pairs of subjects until the stopping
+// rule is content.
 class Measurement {
  public:
-  // `sequential`: no two subjects are alive at once. Findings go into `result` as they are made, so
-  // that those before a failure are kept.
-  Measurement(const v1::JobSpec& spec, const v1::Device& device, bool sequential,
-              JobWorkspace& workspace, const ReferenceCache& references, AttemptFeed& feed,
-              v1::Result& result);
+  // Findings go into `result` as they are made, so that those before a failure are kept.
+  Measurement(const Bench& bench, Findings& findings, v1::Result& result);
 
   // A wrong answer is a JobError too.
-  absl::Status Run();
+  absl::Status MeasurePair();
+  bool done() const { return done_; }
 
  private:
+  // One side's timings, over all pairs.
+  struct Calls {
+    std::vector<double> seconds;
+    std::vector<double> first_token_seconds;
+    // Warm-up may end once a call is this fast.
+    double steady_seconds = 0;
+  };
+
   absl::Status MeasureTogether();
   absl::Status MeasureOneAfterTheOther();
+  absl::Status TimeTogether(const ReadySubject& baseline, const ReadySubject& candidate,
+                            const Stopwatch& setting_up);
   void AddPair(v1::PairSamples pair, double seconds);
 
   // Whether slices would cost both sides the same: they run alike code, and only while let run.
   absl::StatusOr<bool> MaySlice(const ReadySubject& baseline, const ReadySubject& candidate);
 
   absl::StatusOr<ReadySubject> Start(Side side);
+  absl::Status Inspect(Side side, Subject& subject, const v1::InspectRequest& request);
   absl::StatusOr<TimedSide> WarmUp(Side side, const ReadySubject& subject);
+  void NoteTimed(Side side, const TimedSide& timed);
   // What is asked of a subject once it has been timed. Only a candidate has late outputs.
-  absl::StatusOr<Checker::LateOutputs> Debrief(Side side, const ReadySubject& subject,
-                                               const TimedSide& timed);
-  absl::Status JudgeFirstCall(const CallOutputs& outputs);
+  absl::StatusOr<Checker::LateOutputs> Debrief(Side side, const ReadySubject& subject);
+  absl::Status JudgeFirstCall(const CallOutputs& outputs, Subject* baseline);
   absl::Status JudgeLateOutputs(const Checker::LateOutputs& outputs);
   absl::Status Reject(const v1::Accuracy& accuracy, std::string_view phase);
 
-  void NoteFirstCandidate(const ReadySubject& candidate);
-  void Conclude();
-  // Once for each kind.
-  void Warn(std::string_view kind, std::string_view message);
-
-  bool first_pair() const { return pairs_.empty(); }
+  void ConcludeTiming();
+  void SetCompileSeconds(double call_seconds);
 
   const v1::JobSpec& spec_;
-  bool sequential_;
-  bool slicing_;
+  const Bench& bench_;
   JobWorkspace& workspace_;
-  AttemptFeed& feed_;
+  Findings& findings_;
   v1::Result& result_;
+  bool checks_;
+  bool times_;
+  bool slicing_;
   Checker checker_;
   StoppingRule rule_;
   DeviceMonitor monitor_;
   absl::BitGen random_;
+  bool first_pair_ = true;
+  bool done_ = false;
   std::vector<v1::PairSamples> pairs_;
-  std::map<Side, std::vector<double>> call_seconds_;
-  v1::PrepareReply baseline_prepared_;
+  std::map<Side, Calls> calls_;
   bool compiles_ = false;
+  uint32_t later_tokens_ = 0;
   std::vector<double> warm_first_calls_;
 };
 

@@ -59,6 +59,7 @@ absl::StatusOr<double> TimedSide::Sample() {
   call_seconds_.insert(call_seconds_.end(), reply.call_seconds().begin(),
                        reply.call_seconds().end());
   if (reply.call_seconds().empty()) call_seconds_.push_back(reply.seconds() / calls_);
+  std::ranges::copy(reply.first_token_seconds(), std::back_inserter(first_token_seconds_));
   return Record(reply, calls_);
 }
 

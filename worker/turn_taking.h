@@ -42,6 +42,8 @@ class TimedSide {
   double seconds() const { return seconds_; }
   // The calls of the whole samples; a sample's mean stands in where they were not timed singly.
   const std::vector<double>& call_seconds() const { return call_seconds_; }
+  // For generation: the part of each call up to its first token.
+  const std::vector<double>& first_token_seconds() const { return first_token_seconds_; }
 
  private:
   Timer timer_;
@@ -50,6 +52,7 @@ class TimedSide {
   bool compiled_while_timed_ = false;
   double seconds_ = 0;
   std::vector<double> call_seconds_;
+  std::vector<double> first_token_seconds_;
 };
 
 // Times both sides of a pair in rounds, until the rule ends the pair. The order is random, but

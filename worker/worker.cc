@@ -88,7 +88,6 @@ class Daemon {
 
   v1::FinishAttemptRequest Attempt(const v1::Lease& lease) {
     v1::FinishAttemptRequest finished;
-    finished.set_token(lease.token());
     AttemptFeed feed;
     {
       std::stop_source stop_job;
@@ -96,10 +95,9 @@ class Daemon {
       const std::jthread heartbeat([&](const std::stop_token& job_ended) {
         if (!KeepLease(lease, feed, job_ended)) stop_job.request_stop();
       });
-      if (auto result = RunJob(lease, resources_, feed, stop_job.get_token())) {
-        *finished.mutable_result() = *std::move(result);
-      }
+      finished = RunJob(lease, resources_, feed, stop_job.get_token());
     }
+    finished.set_token(lease.token());
     *finished.mutable_output() = feed.Unacknowledged();
     return finished;
   }
@@ -159,17 +157,19 @@ absl::Status RunWorker(const WorkerOptions& options, const StateFolder& state,
   worker.set_host(ToValidUtf8(HostName()));
   worker.set_version(Version());
   *worker.mutable_device() = options.device.device;
-  worker.add_modes("inference");
+  for (const char* mode : {"inference", "training", "generation"}) worker.add_modes(mode);
   worker.set_batch_id(options.batch_id);
 
   ABSL_ASSIGN_OR_RETURN(
       Environments environments,
       Environments::Create(options.interpreters, options.device.env, options.cache_folder));
   for (const auto& [name, python] : options.interpreters) {
-    const absl::Status usable = environments.Check(name, worker.device().kind(), stop);
+    const auto packages = environments.Check(name, worker.device().kind(), stop);
+    const absl::Status& usable = packages.status();
     if (absl::IsCancelled(usable)) return absl::OkStatus();
     if (usable.ok()) {
       worker.add_environments(name);
+      (*worker.mutable_packages())[name] = *packages;
     } else if (name == kDefaultEnvironment && options.default_is_a_guess &&
                options.interpreters.size() > 1) {
       LOG(WARNING) << "there is no default environment: " << usable.message();
@@ -180,8 +180,9 @@ absl::Status RunWorker(const WorkerOptions& options, const StateFolder& state,
   }
 
   const ReferenceCache references(options.cache_folder / "references", kReferenceCacheBytes);
-  const JobResources resources{worker, environments, references, state.scratch(),
-                               options.memory_limit_bytes};
+  PeakCache peaks;
+  const JobResources resources{worker, environments,    references,
+                               peaks,  state.scratch(), options.memory_limit_bytes};
   LOG(INFO) << "worker " << worker.name() << " has " << worker.device().name() << ", and calls "
             << options.server;
   Daemon(options.server, resources, state, stop).Run();

@@ -1,11 +1,14 @@
 # What needs no command line or connection, so that tests can link it.
-add_library(tandem_reports calibration.cc job_json.cc job_text.cc report.cc table.cc)
+add_library(tandem_reports
+  calibration.cc curves.cc explanation.cc job_json.cc job_text.cc plot.cc report.cc result_json.cc
+  table.cc)
 target_link_libraries(tandem_reports PUBLIC tandem_core nlohmann_json::nlohmann_json)
 
 add_executable(tandem
   batch_flags.cc cli11.cc command.cc connection.cc crew.cc follow.cc git.cc host_flags.cc main.cc
-  private_socket.cc progress.cc
-  commands/calibrate.cc commands/cancel.cc commands/history.cc commands/logs.cc commands/run.cc
+  plot_flag.cc private_socket.cc progress.cc reproduction.cc
+  commands/artifacts.cc commands/calibrate.cc commands/cancel.cc commands/explain.cc
+  commands/history.cc commands/list.cc commands/logs.cc commands/reproduce.cc commands/run.cc
   commands/server.cc commands/status.cc commands/wait.cc commands/worker.cc commands/workers.cc)
 # CLI11 is then compiled once, in cli11.cc.
 target_compile_definitions(tandem PRIVATE CLI11_COMPILE)

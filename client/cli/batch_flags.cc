@@ -1,9 +1,13 @@
 #include "client/cli/batch_flags.h"
 
 #include <algorithm>
+#include <array>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
 #include "base/files.h"
 #include "base/ids.h"
@@ -15,6 +19,22 @@
 
 namespace tandem {
 namespace {
+
+constexpr const char* kMatrixGroup =
+    "Matrix (each replaces the file's key; repeat a flag for a list)";
+
+constexpr std::array<std::pair<const char*, const char*>, 5> kSwitches = {{
+    {"profile", "Keep a Chrome trace of each side; see tandem artifacts"},
+    {"pretrained", "Load real weights"},
+    {"tf32", "Let float32 products use TF32 on a GPU"},
+    {"deterministic", "Use PyTorch's deterministic algorithms"},
+    {"exit_on_accuracy_failure", "Stop the batch at the first wrong answer"},
+}};
+
+absl::StatusOr<std::string> ReadInput(const fs::path& path) {
+  absl::StatusOr<std::string> text = ReadFile(path, kMaxBatchTextBytes);
+  return text.ok() ? text : absl::InvalidArgumentError(text.status().message());
+}
 
 // The deepest folder that holds all of these absolute paths.
 fs::path CommonFolder(const std::vector<fs::path>& files) {
@@ -43,20 +63,41 @@ void BatchFlags::AddMatrixTo(CLI::App& parser) {
     return parser.add_option(flag, value, help)
         ->type_name(type)
         ->allow_extra_args(false)
-        ->group("Matrix (each replaces the file's key; repeat a flag for a list)");
+        ->group(kMatrixGroup);
   };
   add("--model", models_, "NAME",
-      "timm/NAME, torchvision/NAME, huggingface/NAME or file:PATH:FUNCTION");
-  add("--backend", backends_, "NAME", "eager, inductor or file:PATH:FUNCTION");
+      "Such as timm/resnet18 (see tandem list models), or file:PATH:FUNCTION");
+  add("--suite", suites_, "NAME", "See tandem list suites")->delimiter(',');
+  add("--include", include_, "GLOB", "Only the models that match");
+  add("--exclude", exclude_, "GLOB", "Not the models that match");
+  add("--backend", backends_, "NAME",
+      "Such as inductor (see tandem list backends), or file:PATH:FUNCTION");
+  add("--artifact", artifact_, "FILE",
+      "A ready .pt2 or .pt file for libtorch_aoti or libtorch_jit");
   add("--dtype", dtypes_, "NAME", "float32, bfloat16, float16 or amp")->delimiter(',');
-  add("--mode", modes_, "NAME", "inference or training")->delimiter(',');
+  add("--mode", modes_, "NAME", "inference, training or generation")->delimiter(',');
   add("--device", devices_, "NAME", "cpu, cuda, rocm, xpu, h100, mi300 or pvc")->delimiter(',');
-  add("--batch-size", batch_sizes_, "N", "Default: the model's own")->delimiter(',');
+  add("--batch-size", batch_sizes_, "N",
+      "Or auto, for the largest that fits. Default: the model's own")
+      ->delimiter(',');
+  add("--shape,--shapes", shapes_, "SHAPE",
+      "Such as 64x128; for operators and kernels also short or long")
+      ->delimiter(',');
+  add("--measure,--measures", measures_, "NAME",
+      "accuracy, performance, coverage or instructions. Default: the first two")
+      ->delimiter(',');
   add("--threads", threads_, "N", "CPU threads for each side. Default: one for each core");
   add("--repeats", repeats_, "N", "Jobs for each cell of the matrix");
   add("--precision", precision_, "FRACTION", "Stop timing at this 95% half-width. Default: 0.007");
   add("--max-seconds", max_seconds_, "SECONDS", "Or after this much timing. Default: 20");
   add("--environment", environment_, "NAME", "Where the candidate runs; see --python");
+  add("--overrides", override_files_, "FILE", "A shared file of overrides");
+  add("--tolerance", tolerance_, "FRACTION", "For every job, whatever the overrides say")
+      ->check(Between(0, 1));
+  for (const auto& [key, help] : kSwitches) {
+    parser.add_flag("--" + absl::StrReplaceAll(key, {{"_", "-"}}), switches_[key], help)
+        ->group(kMatrixGroup);
+  }
 }
 
 void BatchFlags::AddCommitTo(CLI::App& parser) {
@@ -80,11 +121,16 @@ void BatchFlags::AddCommitTo(CLI::App& parser) {
 absl::StatusOr<BatchFile> BatchFlags::Read() const {
   BatchFile batch;
   if (!file_.empty()) {
-    const absl::StatusOr<std::string> text =
-        ReadFile(file_ == "-" ? "/dev/stdin" : file_, kMaxBatchTextBytes);
-    if (!text.ok()) return absl::InvalidArgumentError(text.status().message());
-    ABSL_ASSIGN_OR_RETURN(batch, BatchFile::Parse(file_, *text));
+    ABSL_ASSIGN_OR_RETURN(const std::string text, ReadInput(file_ == "-" ? "/dev/stdin" : file_));
+    ABSL_ASSIGN_OR_RETURN(batch, BatchFile::Parse(file_, text));
   }
+  ApplyMatrix(batch);
+  ABSL_RETURN_IF_ERROR(ApplyBatchSizes(batch));
+  ABSL_RETURN_IF_ERROR(ApplyArtifact(batch));
+  return batch;
+}
+
+void BatchFlags::ApplyMatrix(BatchFile& batch) const {
   v1::BatchSpec& spec = batch.spec;
   const auto replaces = [&](const char* key, bool given) {
     if (given) batch.Forget(key);
@@ -93,12 +139,23 @@ absl::StatusOr<BatchFile> BatchFlags::Read() const {
   const auto assign = [](auto* field, const auto& values) {
     field->Assign(values.begin(), values.end());
   };
-  if (replaces("models", !models_.empty())) assign(spec.mutable_models(), models_);
+  // Either flag chooses the models, in place of all that the file chose.
+  if (!models_.empty() || !suites_.empty()) {
+    for (const char* key : {"models", "model_settings", "suite", "include", "exclude"})
+      batch.Forget(key);
+    assign(spec.mutable_models(), models_);
+    assign(spec.mutable_suite(), suites_);
+  }
+  if (replaces("include", !include_.empty())) assign(spec.mutable_include(), include_);
+  if (replaces("exclude", !exclude_.empty())) assign(spec.mutable_exclude(), exclude_);
+  if (replaces("shapes", !shapes_.empty())) assign(spec.mutable_shapes(), shapes_);
+  if (replaces("measures", !measures_.empty())) assign(spec.mutable_measures(), measures_);
+  if (replaces("override_files", !override_files_.empty())) {
+    assign(spec.mutable_override_files(), override_files_);
+  }
   if (replaces("dtypes", !dtypes_.empty())) assign(spec.mutable_dtypes(), dtypes_);
   if (replaces("modes", !modes_.empty())) assign(spec.mutable_modes(), modes_);
   if (replaces("devices", !devices_.empty())) assign(spec.mutable_devices(), devices_);
-  if (replaces("batch_size", !batch_sizes_.empty()))
-    assign(spec.mutable_batch_size(), batch_sizes_);
   if (replaces("backends", !backends_.empty())) {
     for (const std::string& backend : backends_) spec.add_backends()->set_backend(backend);
   }
@@ -107,16 +164,80 @@ absl::StatusOr<BatchFile> BatchFlags::Read() const {
   if (replaces("precision", precision_.has_value())) spec.set_precision(*precision_);
   if (replaces("max_seconds", max_seconds_.has_value())) spec.set_max_seconds(*max_seconds_);
   if (replaces("environment", environment_.has_value())) spec.set_environment(*environment_);
-  return batch;
+  for (const auto& [key, given] : switches_) {
+    if (given)
+      spec.GetReflection()->SetBool(&spec, spec.GetDescriptor()->FindFieldByName(key), true);
+  }
+  if (tolerance_) {
+    v1::Override& override = *spec.add_overrides();
+    override.set_origin("--tolerance");
+    override.set_tolerance(*tolerance_);
+  }
+}
+
+absl::Status BatchFlags::ApplyBatchSizes(BatchFile& batch) const {
+  if (batch_sizes_.empty()) return absl::OkStatus();
+  batch.Forget("batch_size");
+  batch.Forget("auto_batch_size");
+  for (const std::string& text : batch_sizes_) {
+    if (uint32_t size = 0; absl::SimpleAtoi(text, &size)) {
+      batch.spec.add_batch_size(size);
+    } else if (absl::EqualsIgnoreCase(text, "auto")) {
+      batch.spec.set_auto_batch_size(true);
+    } else {
+      return absl::InvalidArgumentError(
+          absl::StrCat("--batch-size: '", text, "' is neither a whole number nor auto"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status BatchFlags::ApplyArtifact(BatchFile& batch) const {
+  if (!artifact_) return absl::OkStatus();
+  if (batch.spec.backends_size() != 1) {
+    return absl::InvalidArgumentError(
+        "--artifact: name one backend to run it, such as libtorch_aoti");
+  }
+  batch.spec.mutable_backends(0)->set_artifact(*artifact_);
+  batch.lines.erase("backends[0].artifact");
+  return absl::OkStatus();
+}
+
+fs::path BatchFlags::PathOf(const BatchFile& batch, const std::string& field,
+                            const std::string& name) const {
+  // What a flag names is relative to the working directory.
+  return (batch.lines.contains(field) ? fs::path(file_).parent_path() : fs::path()) / name;
+}
+
+absl::Status BatchFlags::GatherOverrides(const BatchFile& batch, v1::BatchSpec& spec) const {
+  google::protobuf::RepeatedPtrField<v1::Override> all;
+  for (int i = 0; i < spec.override_files_size(); ++i) {
+    const std::string field = absl::StrCat("override_files[", i, "]");
+    const fs::path path = PathOf(batch, field, spec.override_files(i));
+    const absl::StatusOr<std::string> text = ReadInput(path);
+    if (!text.ok()) {
+      return batch.Locate(
+          absl::InvalidArgumentError(absl::StrCat(field, ": ", text.status().message())));
+    }
+    ABSL_ASSIGN_OR_RETURN(BatchFile shared, BatchFile::ParseOverrides(path.string(), *text));
+    if (const absl::Status checked = NormalizeOverrides(shared.spec); !checked.ok())
+      return shared.Locate(checked);
+    all.MergeFrom(shared.spec.overrides());
+  }
+  all.MergeFrom(spec.overrides());
+  spec.mutable_overrides()->Swap(&all);
+  spec.clear_override_files();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<v1::SubmitBatchRequest> BatchFlags::MakeRequest(const BatchFile& batch,
                                                                const std::string& project) const {
-  if (file_.empty() && batch.spec.models().empty()) {
-    return absl::InvalidArgumentError("name a batch file, or a model with --model");
+  if (file_.empty() && batch.spec.models().empty() && batch.spec.suite().empty()) {
+    return absl::InvalidArgumentError("name a batch file, or a model with --model or --suite");
   }
   absl::StatusOr<v1::BatchSpec> spec = NormalizeBatch(batch.spec);
   if (!spec.ok()) return batch.Locate(spec.status());
+  ABSL_RETURN_IF_ERROR(GatherOverrides(batch, *spec));
   v1::SubmitBatchRequest request;
   request.set_project(project);
   *request.mutable_spec() = *std::move(spec);
@@ -132,9 +253,7 @@ absl::Status BatchFlags::AttachFiles(const BatchFile& batch,
                                      v1::SubmitBatchRequest& request) const {
   std::vector<fs::path> paths;
   for (const NamedFile& named : FilesNamedBy(request.spec())) {
-    // What a flag names is relative to the working directory.
-    const bool from_file = batch.lines.contains(named.field);
-    const fs::path path = (from_file ? fs::path(file_).parent_path() : fs::path()) / named.name;
+    const fs::path path = PathOf(batch, named.field, named.name);
     absl::StatusOr<std::string> content = ReadFile(path, kMaxBatchFileBytes);
     if (!content.ok()) {
       return absl::InvalidArgumentError(

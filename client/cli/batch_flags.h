@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,6 +31,14 @@ class BatchFlags {
                                                      const std::string& project) const;
 
  private:
+  void ApplyMatrix(BatchFile& batch) const;
+  absl::Status ApplyBatchSizes(BatchFile& batch) const;
+  absl::Status ApplyArtifact(BatchFile& batch) const;
+  // Reads the shared files of overrides into `spec`, which has been checked.
+  absl::Status GatherOverrides(const BatchFile& batch, v1::BatchSpec& spec) const;
+  // Of a file that the field at this path names.
+  std::filesystem::path PathOf(const BatchFile& batch, const std::string& field,
+                               const std::string& name) const;
   absl::Status AttachFiles(const BatchFile& batch, v1::SubmitBatchRequest& request) const;
   absl::StatusOr<v1::Commit> Commit() const;
 
@@ -38,7 +48,17 @@ class BatchFlags {
   std::vector<std::string> dtypes_;
   std::vector<std::string> modes_;
   std::vector<std::string> devices_;
-  std::vector<uint32_t> batch_sizes_;
+  std::vector<std::string> batch_sizes_;
+  std::vector<std::string> suites_;
+  std::vector<std::string> include_;
+  std::vector<std::string> exclude_;
+  std::vector<std::string> shapes_;
+  std::vector<std::string> measures_;
+  std::vector<std::string> override_files_;
+  std::optional<std::string> artifact_;
+  std::optional<double> tolerance_;
+  // By the key that each turns on.
+  std::map<std::string, bool> switches_;
   std::optional<uint32_t> threads_;
   std::optional<uint32_t> repeats_;
   std::optional<double> precision_;

@@ -35,6 +35,14 @@ void AddConnectionFlags(CLI::App& parser, ConnectionFlags& flags) {
   parser.add_flag("--json", flags.json, "Print one JSON document")->group(group);
 }
 
+void AddBatchId(CLI::App& parser, std::string& batch_id) {
+  parser.add_option("BATCH_ID", batch_id, "As submit printed it")->required()->check(Utf8());
+}
+
+void AddJobId(CLI::App& parser, std::string& job_id) {
+  parser.add_option("JOB_ID", job_id, "As a report shows it")->required()->check(Utf8());
+}
+
 CLI::Validator Between(double least, double most) {
   return {[=](const std::string& text) {
             double value = 0;

@@ -28,6 +28,10 @@ Command AddStatus(CLI::App& app);
 Command AddWait(CLI::App& app);
 Command AddCancel(CLI::App& app);
 Command AddLogs(CLI::App& app);
+Command AddExplain(CLI::App& app);
+Command AddArtifacts(CLI::App& app);
+Command AddReproduce(CLI::App& app);
+Command AddList(CLI::App& app);
 Command AddHistory(CLI::App& app);
 Command AddCalibrate(CLI::App& app);
 Command AddWorkers(CLI::App& app);
@@ -39,6 +43,8 @@ CLI::App& AddParser(CLI::App& app, const std::string& name, const std::string& s
                     std::string_view examples);
 
 void AddConnectionFlags(CLI::App& parser, ConnectionFlags& flags);
+void AddBatchId(CLI::App& parser, std::string& batch_id);
+void AddJobId(CLI::App& parser, std::string& job_id);
 
 // Accepts a number within the bounds. Unlike CLI::Range, it refuses "nan".
 CLI::Validator Between(double least, double most);

@@ -31,6 +31,8 @@ bool IsAbsence(const absl::Status& status) {
 
 }  // namespace
 
+fs::path DefaultDatabase() { return UserFolder("XDG_DATA_HOME", ".local/share") / "tandem.db"; }
+
 struct Connection::Rpc {
   std::unique_ptr<Stub> stub;
 };
@@ -63,9 +65,7 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const ConnectionFla
   if (flags.server.empty() && flags.database.empty())
     connection->address_ = GetEnv("TANDEM_SERVER");
   if (connection->address_.empty()) {
-    connection->database_ = flags.database.empty()
-                                ? UserFolder("XDG_DATA_HOME", ".local/share") / "tandem.db"
-                                : fs::path(flags.database);
+    connection->database_ = flags.database.empty() ? DefaultDatabase() : fs::path(flags.database);
     if (if_missing == IfMissing::kFail && !Exists(connection->database_)) {
       return absl::NotFoundError(
           absl::StrCat("there is no database at ", connection->database_.string()));
@@ -134,6 +134,18 @@ absl::Status Connection::SkipUnrunnableJobs(const std::string& batch_id) {
 
 absl::StatusOr<v1::ReadLogResponse> Connection::ReadLog(const v1::ReadLogRequest& request) {
   return Ask(&Stub::ReadLog, request);
+}
+
+absl::StatusOr<v1::GetJobResponse> Connection::GetJob(const std::string& job_id) {
+  v1::GetJobRequest request;
+  request.set_job_id(job_id);
+  return Ask(&Stub::GetJob, request);
+}
+
+absl::StatusOr<v1::GetArtifactsResponse> Connection::GetArtifacts(const std::string& job_id) {
+  v1::GetArtifactsRequest request;
+  request.set_job_id(job_id);
+  return Ask(&Stub::GetArtifacts, request);
 }
 
 absl::StatusOr<v1::ListResultsResponse> Connection::ListResults(

@@ -17,6 +17,8 @@ namespace tandem {
 
 class Server;
 
+std::filesystem::path DefaultDatabase();
+
 // A client's way to a coordinator: a server, or else whichever command has the database open. If
 // none has, or that one ends, this process becomes the coordinator. Calls outlast a restart.
 class Connection {
@@ -43,6 +45,8 @@ class Connection {
   absl::StatusOr<v1::CancelBatchResponse> Cancel(const std::string& batch_id);
   absl::Status SkipUnrunnableJobs(const std::string& batch_id);
   absl::StatusOr<v1::ReadLogResponse> ReadLog(const v1::ReadLogRequest& request);
+  absl::StatusOr<v1::GetJobResponse> GetJob(const std::string& job_id);
+  absl::StatusOr<v1::GetArtifactsResponse> GetArtifacts(const std::string& job_id);
   absl::StatusOr<v1::ListResultsResponse> ListResults(const v1::ListResultsRequest& request);
   absl::StatusOr<v1::ListWorkersResponse> ListWorkers();
 

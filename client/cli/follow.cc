@@ -6,10 +6,12 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "client/cli/crew.h"
+#include "client/cli/curves.h"
 #include "client/cli/job_json.h"
 #include "client/cli/output.h"
 #include "client/cli/progress.h"
 #include "client/cli/report.h"
+#include "client/cli/result_json.h"
 #include "core/job_id.h"
 #include "core/vocabulary.h"
 
@@ -61,8 +63,30 @@ absl::StatusOr<std::vector<v1::Job>> FollowBatch(Connection& connection,
   return followed;
 }
 
-void PrintBatch(const std::string& batch_id, const std::vector<v1::Job>& jobs, bool json) {
-  Print(json ? Dump({{"batch_id", batch_id}, {"jobs", ToJson(jobs)}})
+absl::StatusOr<v1::SubmitBatchResponse> Submit(Connection& connection,
+                                               const v1::SubmitBatchRequest& request,
+                                               std::string_view advice) {
+  ABSL_ASSIGN_OR_RETURN(v1::SubmitBatchResponse submitted, connection.Submit(request));
+  Say(absl::StrCat("batch ", submitted.batch_id(),
+                   submitted.repeated() ? " already has " : " queued with ",
+                   Counted(submitted.job_count(), "job"), advice));
+  return submitted;
+}
+
+absl::StatusOr<std::vector<v1::Job>> SubmitAndFollow(Connection& connection,
+                                                     const v1::SubmitBatchRequest& request,
+                                                     const HostFlags& host) {
+  ABSL_ASSIGN_OR_RETURN(const v1::SubmitBatchResponse submitted, Submit(connection, request));
+  return FollowBatch(connection, submitted.batch_id(), host);
+}
+
+void PrintBatch(const std::vector<v1::Job>& jobs, bool json,
+                const std::vector<v1::Warning>& warnings) {
+  const std::string& batch_id = jobs.front().batch_id();
+  Print(json ? Dump({{"batch_id", batch_id},
+                     {"jobs", ToJson(jobs)},
+                     {"sweeps", ToJsonList(MakeCharts(jobs))},
+                     {"warnings", ToJsonList(warnings)}})
              : BatchReport(batch_id, jobs));
 }
 

@@ -17,7 +17,18 @@ absl::StatusOr<std::vector<v1::Job>> FollowBatch(Connection& connection,
                                                  const std::string& batch_id, const HostFlags& host,
                                                  absl::Duration timeout = absl::InfiniteDuration());
 
-void PrintBatch(const std::string& batch_id, const std::vector<v1::Job>& jobs, bool json);
+// Submits, and says so. `advice` ends that line.
+absl::StatusOr<v1::SubmitBatchResponse> Submit(Connection& connection,
+                                               const v1::SubmitBatchRequest& request,
+                                               std::string_view advice = "");
+
+absl::StatusOr<std::vector<v1::Job>> SubmitAndFollow(Connection& connection,
+                                                     const v1::SubmitBatchRequest& request,
+                                                     const HostFlags& host);
+
+// All of one batch's jobs. `warnings` are about the batch as a whole, and have been said already.
+void PrintBatch(const std::vector<v1::Job>& jobs, bool json,
+                const std::vector<v1::Warning>& warnings = {});
 
 // A cancelled job counts as failed: CI must not pass on what never ran.
 Exit ExitAfter(const std::vector<v1::Job>& jobs);

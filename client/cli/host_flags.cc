@@ -2,9 +2,11 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "base/files.h"
 #include "base/process.h"
 #include "client/cli/command.h"
 #include "core/batch_rules.h"
+#include "core/vocabulary.h"
 
 namespace tandem {
 
@@ -32,6 +34,21 @@ absl::StatusOr<Interpreters> HostFlags::NamedInterpreters() const {
     if (!interpreters.emplace(name, *path).second) return refuse("that name is already taken");
   }
   return interpreters;
+}
+
+absl::StatusOr<Interpreters> HostFlags::AllInterpreters() const {
+  ABSL_ASSIGN_OR_RETURN(Interpreters interpreters, NamedInterpreters());
+  const std::string preferred = GetEnv("TANDEM_DEFAULT_PYTHON");
+  const auto python = FindProgram(preferred.empty() ? "python3" : preferred);
+  if (python.ok()) interpreters.emplace(kDefaultEnvironment, *python);
+  if (!interpreters.empty()) return interpreters;
+  return absl::InvalidArgumentError(
+      absl::StrCat(python.status().message(), "; name an interpreter with --python default=PATH"));
+}
+
+fs::path WorkerCacheFolder() {
+  std::error_code ignored;
+  return fs::absolute(UserFolder("XDG_CACHE_HOME", ".cache") / "worker", ignored);
 }
 
 }  // namespace tandem

@@ -22,6 +22,10 @@ struct HostFlags {
 
   // Only those that the flags name.
   absl::StatusOr<Interpreters> NamedInterpreters() const;
+  // With a default one too, if they name none and one can be found.
+  absl::StatusOr<Interpreters> AllInterpreters() const;
 };
+
+std::filesystem::path WorkerCacheFolder();
 
 }  // namespace tandem

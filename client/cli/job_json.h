@@ -5,18 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "nlohmann/json.hpp"
+#include "client/cli/json.h"
 #include "tandem/v1/client.pb.h"
 
 namespace tandem {
 
-using Json = nlohmann::ordered_json;
-
 Json ToJson(const v1::Job& job);
 Json ToJson(const std::vector<v1::Job>& jobs);
 Json ToJson(const v1::WorkerStatus& status);
-
-// A whole document, ending in a newline.
-std::string Dump(const Json& document);
 
 }  // namespace tandem

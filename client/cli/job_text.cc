@@ -43,6 +43,24 @@ std::string FormatSeconds(double seconds) {
   return seconds >= 0.9995e-3 ? in_unit(seconds * 1e3, "ms") : in_unit(seconds * 1e6, "µs");
 }
 
+std::string FormatRate(double per_second, bool flops) {
+  const bool tera = per_second >= 0.9995e12;
+  return absl::StrFormat("%.3g %s%s/s", per_second / (tera ? 1e12 : 1e9), tera ? "T" : "G",
+                         flops ? "FLOP" : "B");
+}
+
+std::string FormatCoverage(const v1::Coverage& coverage) {
+  // Down, so that 100% means all.
+  return absl::StrFormat("%.0f%% of operators, %.0f%% of time",
+                         std::floor(100 * coverage.operator_share()),
+                         std::floor(100 * coverage.time_share()));
+}
+
+std::string ShapeOf(const v1::Job& job) {
+  const v1::JobSpec& spec = job.spec();
+  return IsSweep(spec) || spec.shapes().empty() ? job.result().shape() : spec.shapes(0);
+}
+
 std::string DeviceOf(const v1::Job& job) {
   return job.device().model().empty() ? job.spec().device() : job.device().model();
 }

@@ -20,6 +20,15 @@ std::string FormatSpeedup(const v1::Estimate& speedup);
 // To three figures, in µs, ms or s.
 std::string FormatSeconds(double seconds);
 
+// Such as "12.3 GB/s" or "1.23 TFLOP/s".
+std::string FormatRate(double per_second, bool flops);
+
+// Such as "92% of operators, 97% of time".
+std::string FormatCoverage(const v1::Coverage& coverage);
+
+// Of one result; empty for a sweep as a whole, and for a model's own.
+std::string ShapeOf(const v1::Job& job);
+
 // The device's model or kind; before the job has a device, what it asks for.
 std::string DeviceOf(const v1::Job& job);
 

@@ -61,10 +61,10 @@ int Main(int argc, char** argv) {
   app.footer("Examples:\n  tandem run examples/quickstart.yaml\n  tandem run --help");
   app.get_formatter()->enable_footer_formatting(false);
   app.require_subcommand(1);
-  const std::vector<Command> commands = {AddRun(app),     AddSubmit(app),    AddStatus(app),
-                                         AddWait(app),    AddCancel(app),    AddLogs(app),
-                                         AddHistory(app), AddCalibrate(app), AddWorkers(app),
-                                         AddServer(app),  AddWorker(app)};
+  const std::vector<Command> commands = {
+      AddRun(app),  AddSubmit(app),    AddStatus(app),    AddWait(app),      AddCancel(app),
+      AddLogs(app), AddExplain(app),   AddArtifacts(app), AddReproduce(app), AddHistory(app),
+      AddList(app), AddCalibrate(app), AddWorkers(app),   AddServer(app),    AddWorker(app)};
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help) {

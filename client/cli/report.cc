@@ -1,12 +1,14 @@
 #include "client/cli/report.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "client/cli/curves.h"
 #include "client/cli/job_text.h"
 #include "client/cli/table.h"
 #include "core/text.h"
@@ -39,6 +41,10 @@ std::string LatencyCell(const v1::Latency& latency) {
   return latency.median() > 0 ? FormatSeconds(latency.median() / 1000) : "";
 }
 
+std::string CountCell(const v1::Instructions::Count& count) {
+  return count.first() == 0 ? "" : absl::StrCat(count.steady(), " (first ", count.first(), ")");
+}
+
 std::vector<JobColumn> MatrixColumns(Shown device_and_size) {
   return {
       {{"model"}, [](const v1::Job& job) { return job.spec().model(); }},
@@ -47,8 +53,13 @@ std::vector<JobColumn> MatrixColumns(Shown device_and_size) {
       {{"mode"}, [](const v1::Job& job) { return job.spec().mode(); }, Shown::kIfItVaries},
       {{"device"}, DeviceOf, device_and_size},
       {{"batch", true},
-       [](const v1::Job& job) { return NumberOrNothing(BatchSizeOf(job)); },
+       [](const v1::Job& job) {
+         return BatchSizeOf(job) == 0 && job.spec().auto_batch_size()
+                    ? "auto"
+                    : NumberOrNothing(BatchSizeOf(job));
+       },
        device_and_size},
+      {{"shape"}, ShapeOf},
       {{"threads", true},
        [](const v1::Job& job) { return NumberOrNothing(job.spec().threads()); },
        Shown::kIfItVaries},
@@ -79,6 +90,25 @@ std::vector<JobColumn> ResultColumns() {
          return job.result().has_compile_seconds() ? FormatSeconds(job.result().compile_seconds())
                                                    : "";
        }},
+      {{"first token", true},
+       [](const v1::Job& job) {
+         return job.result().has_generation()
+                    ? FormatSeconds(job.result().generation().first_token_ms() / 1000)
+                    : "";
+       }},
+      {{"tokens/s", true},
+       [](const v1::Job& job) {
+         return NumberOrNothing(std::lround(job.result().generation().tokens_per_second()));
+       }},
+      {{"coverage"},
+       [](const v1::Job& job) {
+         return job.result().has_coverage() ? FormatCoverage(job.result().coverage()) : "";
+       }},
+      {{"instructions: call", true},
+       [](const v1::Job& job) { return CountCell(job.result().instructions().call()); }},
+      {{"instructions: compile", true},
+       [](const v1::Job& job) { return CountCell(job.result().instructions().compile()); }},
+      {{"counted by"}, [](const v1::Job& job) { return job.result().instructions().method(); }},
       {{"doing"}, [](const v1::Job& job) { return job.activity(); }},
   };
   columns.insert(columns.end(), findings);
@@ -134,6 +164,13 @@ std::string DescribeBuild(const v1::Result& result, const std::string& prefix) {
   return version == result.conditions().end() ? "" : "PyTorch " + version->second;
 }
 
+std::string ChartsOf(const Jobs& jobs) {
+  return absl::StrJoin(MakeCharts(jobs), "\n",
+                       [](std::string* out, const Chart& chart) { *out += ChartReport(chart); });
+}
+
+}  // namespace
+
 std::string Paragraphs(std::initializer_list<std::string> paragraphs) {
   std::string text;
   for (const std::string& paragraph : paragraphs) {
@@ -142,13 +179,14 @@ std::string Paragraphs(std::initializer_list<std::string> paragraphs) {
   return text;
 }
 
-}  // namespace
-
 std::string NotesOn(const Jobs& jobs) {
   std::string notes;
   std::map<std::string, std::vector<std::string>> waiting;
   for (const v1::Job& job : jobs) {
     if (job.result().has_error()) notes += ErrorNote(job);
+    if (job.result().error().kind() == v1::ERROR_KIND_ACCURACY) {
+      absl::StrAppend(&notes, "    see tandem explain ", job.id(), "\n");
+    }
     for (const v1::Warning& warning : job.result().warnings()) {
       absl::StrAppend(&notes, job.id(), " ! ", Printable(warning.kind()), ": ",
                       Printable(warning.message()), "\n");
@@ -187,7 +225,7 @@ std::string BatchReport(const std::string& batch_id, const Jobs& jobs) {
     absl::StrAppend(out, count.second, " ", Word(count.first));
   });
   const std::string commit = Printable(ShortCommit(jobs.front().commit().id()));
-  return Paragraphs({Tabulate(ResultColumns(), jobs), NotesOn(jobs),
+  return Paragraphs({ChartsOf(jobs), Tabulate(ResultColumns(), jobs), NotesOn(jobs),
                      absl::StrCat(WhatRan(jobs), "Batch ", batch_id,
                                   commit.empty() ? "" : " at commit ", commit, ": ", tally, "\n")});
 }

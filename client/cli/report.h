@@ -9,7 +9,7 @@
 
 namespace tandem {
 
-// A table, then each error and warning, then what really ran.
+// Any sweeps' curves, a table of the jobs, then each error and warning, then what really ran.
 std::string BatchReport(const std::string& batch_id, const std::vector<v1::Job>& jobs);
 
 // The same for results from any number of batches, with their commits.
@@ -23,5 +23,8 @@ std::string NotesOn(const std::vector<v1::Job>& jobs);
 
 // The builds of PyTorch and the devices, a line for each combination.
 std::string WhatRan(const std::vector<v1::Job>& jobs);
+
+// With a blank line between each two that are not empty.
+std::string Paragraphs(std::initializer_list<std::string> paragraphs);
 
 }  // namespace tandem

@@ -53,7 +53,8 @@ absl::StatusOr<Attempt> StartAttempt(Database& database, JobKey job, const std::
         return row.Parse(1, spec);
       }));
   if (number == 0) return absl::InternalError(absl::StrCat("job row ", job, " is not queued"));
-  const v1::Worker& worker = request.worker();
+  v1::Worker worker = request.worker();
+  worker.clear_packages();
   ABSL_ASSIGN_OR_RETURN(
       const int64_t key,
       database.GetInt(R"(INSERT INTO attempts (job_id, number, token, request_id, outcome,
@@ -76,17 +77,7 @@ absl::StatusOr<v1::Lease> LeaseOf(Database& database, const Attempt& attempt) {
         lease.set_attempt(row.Int(2));
         return row.Parse(3, *lease.mutable_spec());
       }));
-  ABSL_RETURN_IF_ERROR(database.ForEach(
-      R"(SELECT f.name, f.path, c.content
-         FROM jobs j JOIN batch_files f USING (batch_id) JOIN file_contents c USING (digest)
-         WHERE j.id = ? ORDER BY f.name)",
-      {attempt.job}, [&](const Row& row) {
-        v1::File& file = *lease.add_files();
-        file.set_name(row.Text(0));
-        file.set_path(row.Text(1));
-        file.set_content(row.Text(2));
-        return absl::OkStatus();
-      }));
+  ABSL_ASSIGN_OR_RETURN(*lease.mutable_files(), FilesOfJob(database, attempt.job));
   return lease;
 }
 

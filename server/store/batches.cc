@@ -1,5 +1,6 @@
 #include "server/store/batches.h"
 
+#include <algorithm>
 #include <set>
 #include <tuple>
 
@@ -15,7 +16,8 @@ namespace tandem::store {
 namespace {
 
 PendingJob MakePending(JobKey key, const std::string& batch_id, const v1::JobSpec& spec) {
-  return {key, Needs::Of(batch_id, spec), absl::Seconds(spec.queue_timeout_seconds())};
+  return {key, Needs::Of(batch_id, spec), absl::Seconds(spec.queue_timeout_seconds()),
+          spec.exit_on_accuracy_failure()};
 }
 
 absl::StatusOr<std::vector<PendingJob>> PendingJobsWhere(Database& database,
@@ -88,6 +90,10 @@ absl::StatusOr<std::optional<v1::SubmitBatchResponse>> FindRepeat(
   const auto compare = [&](const Row& row) -> absl::Status {
     v1::BatchSpec spec;
     ABSL_RETURN_IF_ERROR(row.Parse(2, spec));
+    // Where an override was written is no setting.
+    for (int i = 0; i < std::min(spec.overrides_size(), request.spec().overrides_size()); ++i) {
+      spec.mutable_overrides(i)->set_origin(request.spec().overrides(i).origin());
+    }
     ABSL_ASSIGN_OR_RETURN(const bool same_files, HasSameFiles(database, row.Int(0), request));
     std::string_view difference;
     if (!same_files) difference = "other files";
@@ -157,6 +163,23 @@ absl::StatusOr<JobKey> FindJob(Database& database, const JobId& id) {
                                          {batch, id.position}));
   if (job) return *job;
   return absl::NotFoundError(absl::StrCat("batch ", id.batch, " has no job ", id.position));
+}
+
+absl::StatusOr<google::protobuf::RepeatedPtrField<v1::File>> FilesOfJob(Database& database,
+                                                                        JobKey job) {
+  google::protobuf::RepeatedPtrField<v1::File> files;
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT f.name, f.path, c.content
+         FROM jobs j JOIN batch_files f USING (batch_id) JOIN file_contents c USING (digest)
+         WHERE j.id = ? ORDER BY f.name)",
+      {job}, [&](const Row& row) {
+        v1::File& file = *files.Add();
+        file.set_name(row.Text(0));
+        file.set_path(row.Text(1));
+        file.set_content(row.Text(2));
+        return absl::OkStatus();
+      }));
+  return files;
 }
 
 absl::StatusOr<std::vector<PendingJob>> QueuedJobs(Database& database) {

@@ -23,6 +23,7 @@ struct PendingJob {
   JobKey key = 0;
   Needs needs;
   absl::Duration queue_timeout;
+  bool exit_on_accuracy_failure = false;
 };
 
 namespace store {
@@ -37,6 +38,9 @@ absl::StatusOr<std::vector<PendingJob>> InsertBatch(Database& database, const st
 
 absl::StatusOr<std::vector<JobKey>> JobsOfBatch(Database& database, const std::string& batch_id);
 absl::StatusOr<JobKey> FindJob(Database& database, const JobId& id);
+// The user's files of its batch.
+absl::StatusOr<google::protobuf::RepeatedPtrField<v1::File>> FilesOfJob(Database& database,
+                                                                        JobKey job);
 
 absl::StatusOr<std::vector<PendingJob>> QueuedJobs(Database& database);
 absl::StatusOr<PendingJob> GetPendingJob(Database& database, JobKey job);

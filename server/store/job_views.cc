@@ -18,7 +18,6 @@ namespace {
 
 using google::protobuf::util::TimeUtil;
 
-// Small enough for the 4 MiB that gRPC clients accept by default.
 constexpr uint32_t kMaxPageSize = 200;
 
 // Where a page of results ended.
@@ -85,9 +84,7 @@ absl::Status ReadJob(const Row& row, v1::Job& job) {
   return row.IsNull(12) ? absl::OkStatus() : row.Parse(12, *job.mutable_result());
 }
 
-}  // namespace
-
-absl::StatusOr<v1::Job> GetJob(Database& database, JobKey key) {
+absl::StatusOr<v1::Job> JobWithoutCases(Database& database, JobKey key) {
   v1::Job job;
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT b.public_id, j.position, b.project, b.branch, c.sha, c.parent, c.commit_time,
@@ -96,9 +93,38 @@ absl::StatusOr<v1::Job> GetJob(Database& database, JobKey key) {
          JOIN batches b ON b.id = j.batch_id
          JOIN commits c ON c.id = b.commit_id
          LEFT JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts AND j.status != 'queued'
-         LEFT JOIN results r ON r.job_id = j.id AND r.counted
+         LEFT JOIN results r ON r.job_id = j.id AND r.counted AND r.case_number = 0
          WHERE j.id = ?)",
       {key}, [&](const Row& row) { return ReadJob(row, job); }));
+  return job;
+}
+
+// The job as if this one of its results were its whole result.
+absl::StatusOr<v1::Job> JobOfResult(Database& database, JobKey key, int64_t result) {
+  ABSL_ASSIGN_OR_RETURN(v1::Job job, JobWithoutCases(database, key));
+  ABSL_RETURN_IF_ERROR(
+      database.ForEach("SELECT detail FROM results WHERE id = ? AND case_number > 0", {result},
+                       [&](const Row& row) -> absl::Status {
+                         v1::Result one;
+                         ABSL_RETURN_IF_ERROR(row.Parse(0, one));
+                         *one.mutable_conditions() = job.result().conditions();
+                         if (job.result().has_peak()) *one.mutable_peak() = job.result().peak();
+                         job.set_status(one.status());
+                         *job.mutable_result() = std::move(one);
+                         return absl::OkStatus();
+                       }));
+  return job;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::Job> GetJob(Database& database, JobKey key) {
+  ABSL_ASSIGN_OR_RETURN(v1::Job job, JobWithoutCases(database, key));
+  if (!IsSweep(job.spec())) return job;
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT detail FROM results WHERE job_id = ? AND counted AND case_number > 0
+         ORDER BY case_number)",
+      {key}, [&](const Row& row) { return row.Parse(0, *job.mutable_result()->add_cases()); }));
   return job;
 }
 
@@ -122,22 +148,29 @@ absl::StatusOr<v1::ListResultsResponse> ListResults(Database& database,
       commit.empty() ? "c.sort_time <= ?6" : "c.sha = ?2",
       R"( AND r.counted AND r.purpose = 'benchmark'
            AND ?3 IN ('', s.model) AND ?4 IN ('', s.backend) AND ?5 IN ('', s.dtype)
+           AND (?10 = '' OR EXISTS (
+             SELECT 1 FROM compiler_events e WHERE e.result_id = r.id
+             AND instr(lower(e.kind || 's ' || e.reason || ' ' || e.file || ':' || e.line),
+                       lower(?10))))
            AND (c.sort_time, c.id, r.id) < (?6, ?7, ?8)
          ORDER BY c.sort_time DESC, c.id DESC, r.id DESC LIMIT ?9)");
   v1::ListResultsResponse response;
-  ABSL_RETURN_IF_ERROR(
-      database.ForEach(sql,
-                       {project, commit, request.model(), request.backend(), request.dtype(),
-                        cursor.sort_time, cursor.commit, cursor.result, page_size + 1},
-                       [&](const Row& row) -> absl::Status {
-                         if (std::cmp_equal(response.results_size(), page_size)) {
-                           response.set_next_page_token(cursor.ToString());
-                           return absl::OkStatus();
-                         }
-        ABSL_ASSIGN_OR_RETURN(*response.add_results(), GetJob(database, row.Int(0)));
-                         cursor = {row.Int(1), row.Int(2), row.Int(3)};
-                         return absl::OkStatus();
-                       }));
+  size_t bytes = 0;
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      sql,
+      {project, commit, request.model(), request.backend(), request.dtype(), cursor.sort_time,
+       cursor.commit, cursor.result, page_size + 1, request.diagnostic()},
+      [&](const Row& row) -> absl::Status {
+        if (std::cmp_equal(response.results_size(), page_size) || bytes > kFullReplyBytes) {
+          response.set_next_page_token(cursor.ToString());
+          return absl::OkStatus();
+        }
+        ABSL_ASSIGN_OR_RETURN(*response.add_results(),
+                              JobOfResult(database, row.Int(0), row.Int(3)));
+        bytes += response.results().rbegin()->ByteSizeLong();
+        cursor = {row.Int(1), row.Int(2), row.Int(3)};
+        return absl::OkStatus();
+      }));
   return response;
 }
 

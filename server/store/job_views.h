@@ -8,6 +8,10 @@
 
 namespace tandem::store {
 
+// A reply takes no more jobs after this, to stay within the 4 MiB that gRPC clients accept by
+// default.
+inline constexpr size_t kFullReplyBytes = size_t{2} << 20;
+
 // Without the activity and the waiting reason, which are not stored.
 absl::StatusOr<v1::Job> GetJob(Database& database, JobKey key);
 

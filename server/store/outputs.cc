@@ -55,4 +55,29 @@ absl::StatusOr<v1::GetSamplesResponse> LatestSamples(Database& database, JobKey 
   return response;
 }
 
+absl::Status InsertArtifacts(Database& database, const Attempt& attempt,
+                             const v1::FinishAttemptRequest& finished) {
+  for (const v1::Artifact& artifact : finished.artifacts()) {
+    ABSL_RETURN_IF_ERROR(database.Run("INSERT OR IGNORE INTO artifacts VALUES (?, ?, ?)",
+                                      {attempt.key, artifact.name(), Blob{artifact.content()}}));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::GetArtifactsResponse> LatestArtifacts(Database& database, JobKey job) {
+  v1::GetArtifactsResponse response;
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT f.name, f.content FROM jobs j
+         JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts
+         JOIN artifacts f ON f.attempt_id = a.id
+         WHERE j.id = ? ORDER BY f.name)",
+      {job}, [&](const Row& row) {
+        v1::Artifact& artifact = *response.add_artifacts();
+        artifact.set_name(row.Text(0));
+        artifact.set_content(row.Text(1));
+        return absl::OkStatus();
+      }));
+  return response;
+}
+
 }  // namespace tandem::store

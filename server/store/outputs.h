@@ -1,4 +1,4 @@
-// The logs and raw samples of attempts.
+// The logs, raw samples and artifacts of attempts.
 
 #pragma once
 
@@ -21,5 +21,9 @@ absl::StatusOr<std::string> ReadLog(Database& database, JobKey job, uint32_t att
                                     uint64_t offset);
 
 absl::StatusOr<v1::GetSamplesResponse> LatestSamples(Database& database, JobKey job);
+
+absl::Status InsertArtifacts(Database& database, const Attempt& attempt,
+                             const v1::FinishAttemptRequest& finished);
+absl::StatusOr<v1::GetArtifactsResponse> LatestArtifacts(Database& database, JobKey job);
 
 }  // namespace tandem::store

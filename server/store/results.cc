@@ -1,45 +1,17 @@
 #include "server/store/results.h"
 
+#include <cmath>
+
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
+#include "core/diagnostics.h"
 #include "core/timing_guards.h"
 #include "core/vocabulary.h"
-#include "google/protobuf/json/json.h"
-#include "nlohmann/json.hpp"
 #include "server/store/job_views.h"
+#include "server/store/series.h"
 
 namespace tandem::store {
 namespace {
-
-// With sorted keys, as Protobuf does not promise to write equal messages alike.
-std::string CanonicalJson(const google::protobuf::Message& message) {
-  std::string text;
-  google::protobuf::json::MessageToJsonString(message, &text).IgnoreError();
-  return nlohmann::json::parse(text, nullptr, false).dump();
-}
-
-v1::Backend WithoutName(v1::Backend backend) {
-  backend.clear_name();
-  if (backend.options().fields().empty()) backend.clear_options();
-  return backend;
-}
-
-absl::StatusOr<int64_t> UpsertSeries(Database& database, const v1::Job& job,
-                                     const v1::Result& result) {
-  const v1::JobSpec& spec = job.spec();
-  v1::SideSpec baseline = spec.baseline();
-  *baseline.mutable_backend() = WithoutName(baseline.backend());
-  return database.GetInt(
-      R"(INSERT INTO series (project, model, dtype, mode, batch_size, device_name, threads, method,
-                             baseline, backend, backend_definition, environment, branch)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-         ON CONFLICT DO UPDATE SET id = id RETURNING id)",
-      {job.project(), spec.model(), spec.dtype(), spec.mode(),
-       result.has_batch_size() ? result.batch_size() : spec.batch_size(), job.device().name(),
-       spec.threads(), spec.tuning() ? "turns" : "turns_untuned", CanonicalJson(baseline),
-       spec.candidate().backend().name(), CanonicalJson(WithoutName(spec.candidate().backend())),
-       spec.candidate().environment(), job.commit().branch()});
-}
 
 struct BaselineTime {
   JobKey job;
@@ -55,7 +27,8 @@ absl::StatusOr<std::vector<BaselineTime>> BaselineTimes(Database& database, int6
       R"(SELECT r.job_id, r.baseline_latency_ms, j.batch_id = (SELECT batch_id FROM jobs WHERE id = ?2)
          FROM series own
          JOIN series s
-           USING (project, model, dtype, mode, batch_size, device_name, threads, method, baseline)
+           USING (project, model, dtype, mode, batch_size, shape, device_name, threads, method,
+                  baseline)
          JOIN results r ON r.id IN (
            SELECT id FROM results WHERE series_id = s.id AND counted AND baseline_latency_ms > 0
            ORDER BY id DESC LIMIT 10)
@@ -100,6 +73,83 @@ absl::StatusOr<std::vector<JobKey>> FlagSlowBaselines(Database& database, int64_
   return flagged;
 }
 
+absl::Status InsertDiagnostics(Database& database, int64_t row,
+                               const v1::Diagnostics& diagnostics) {
+  for (const EventKind& kind : kEventKinds) {
+    for (const v1::CompilerEvent& event : (diagnostics.*kind.list)().events()) {
+      ABSL_RETURN_IF_ERROR(database.Run(
+          "INSERT INTO compiler_events VALUES (?, ?, ?, ?, ?, ?)",
+          {row, kind.name, event.reason(), event.file(), event.line(), event.count()}));
+    }
+  }
+  for (const auto& [phase, seconds] : diagnostics.phase_seconds()) {
+    if (!std::isfinite(seconds)) continue;
+    ABSL_RETURN_IF_ERROR(
+        database.Run("INSERT INTO compile_phases VALUES (?, ?, ?)", {row, phase, seconds}));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status InsertInstructions(Database& database, int64_t row, const v1::Job& job,
+                                const v1::Result& result) {
+  if (!result.has_instructions()) return absl::OkStatus();
+  const v1::Instructions& counts = result.instructions();
+  ABSL_ASSIGN_OR_RETURN(const int64_t series, UpsertSeries(database, job, result, counts.method()));
+  const auto insert = [&](const char* metric, const v1::Instructions::Count& count) {
+    return database.Run("INSERT INTO instruction_counts VALUES (?, ?, ?, ?, ?)",
+                        {row, series, metric, count.first(), count.steady()});
+  };
+  ABSL_RETURN_IF_ERROR(insert("call", counts.call()));
+  return counts.has_compile() ? insert("compile", counts.compile()) : absl::OkStatus();
+}
+
+struct Placing {
+  JobKey job;
+  std::optional<int64_t> attempt;
+  std::string_view purpose;
+  int case_number = 0;
+};
+
+// Returns its series.
+absl::StatusOr<int64_t> InsertResult(Database& database, const v1::Job& job, const Placing& placing,
+                                     const v1::Result& result) {
+  ABSL_ASSIGN_OR_RETURN(const int64_t series, UpsertSeries(database, job, result, "turns"));
+  const v1::Estimate& speedup = result.speedup();
+  ABSL_ASSIGN_OR_RETURN(
+      const int64_t row,
+      database.GetInt(
+          R"(INSERT INTO results (series_id, commit_id, job_id, attempt_id, counted, purpose,
+                              case_number, record_time, status, verdict, speedup, speedup_low,
+                              speedup_high, latency_ms, baseline_latency_ms, compile_seconds,
+                              peak_memory_bytes, graph_breaks, operator_coverage, time_coverage,
+                              detail)
+         SELECT ?, b.commit_id, j.id, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?
+         FROM jobs j JOIN batches b ON b.id = j.batch_id WHERE j.id = ? RETURNING id)",
+          {series, Param::NullUnless(placing.attempt.has_value(), placing.attempt.value_or(0)),
+           placing.purpose, placing.case_number, absl::Now(), Word(result.status()),
+           Word(result.accuracy().verdict()),
+           Param::NullUnless(result.has_speedup(), speedup.value()),
+           Param::NullUnless(speedup.has_low(), speedup.low()),
+           Param::NullUnless(speedup.has_high(), speedup.high()),
+           Param::NullUnless(result.has_latency_ms(), result.latency_ms().median()),
+           Param::NullUnless(result.has_baseline_latency_ms(),
+                             result.baseline_latency_ms().median()),
+           Param::NullUnless(result.has_compile_seconds(), result.compile_seconds()),
+           Param::NullUnless(result.has_peak_memory_bytes(), result.peak_memory_bytes()),
+           Param::NullUnless(result.has_graph_breaks(), result.graph_breaks()),
+           Param::NullUnless(result.has_coverage(), result.coverage().operator_share()),
+           Param::NullUnless(result.has_coverage(), result.coverage().time_share()), result,
+           placing.job}));
+  ABSL_RETURN_IF_ERROR(InsertDiagnostics(database, row, result.diagnostics()));
+  ABSL_RETURN_IF_ERROR(InsertInstructions(database, row, job, result));
+  return series;
+}
+
+std::string_view PurposeOf(const v1::JobSpec& spec) {
+  if (spec.localize()) return "diagnosis";
+  return spec.calibration() ? "calibration" : "benchmark";
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<JobKey>> RecordResult(Database& database, JobKey job,
@@ -107,28 +157,21 @@ absl::StatusOr<std::vector<JobKey>> RecordResult(Database& database, JobKey job,
                                                  const v1::Result& result) {
   ABSL_RETURN_IF_ERROR(SetJobStatus(database, job, result.status()));
   ABSL_ASSIGN_OR_RETURN(const v1::Job view, GetJob(database, job));
-  ABSL_ASSIGN_OR_RETURN(const int64_t series, UpsertSeries(database, view, result));
-  const v1::Estimate& speedup = result.speedup();
-  ABSL_RETURN_IF_ERROR(database.Run(
-      R"(INSERT INTO results (series_id, commit_id, job_id, attempt_id, counted, purpose,
-                              record_time, status, verdict, speedup, speedup_low, speedup_high,
-                              latency_ms, baseline_latency_ms, compile_seconds, peak_memory_bytes,
-                              graph_breaks, detail)
-         SELECT ?, b.commit_id, j.id, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?
-         FROM jobs j JOIN batches b ON b.id = j.batch_id WHERE j.id = ?)",
-      {series, Param::NullUnless(attempt.has_value(), attempt.value_or(0)),
-       view.spec().calibration() ? "calibration" : "benchmark", absl::Now(), Word(result.status()),
-       Word(result.accuracy().verdict()), Param::NullUnless(result.has_speedup(), speedup.value()),
-       Param::NullUnless(speedup.has_low(), speedup.low()),
-       Param::NullUnless(speedup.has_high(), speedup.high()),
-       Param::NullUnless(result.has_latency_ms(), result.latency_ms().median()),
-       Param::NullUnless(result.has_baseline_latency_ms(), result.baseline_latency_ms().median()),
-       Param::NullUnless(result.has_compile_seconds(), result.compile_seconds()),
-       Param::NullUnless(result.has_peak_memory_bytes(), result.peak_memory_bytes()),
-       Param::NullUnless(result.has_graph_breaks(), result.graph_breaks()), result, job}));
-  ABSL_ASSIGN_OR_RETURN(std::vector<JobKey> changed, FlagSlowBaselines(database, series, job));
-  changed.push_back(job);
-  return changed;
+  Placing placing{job, attempt, PurposeOf(view.spec())};
+  if (result.cases().empty()) {
+    ABSL_ASSIGN_OR_RETURN(const int64_t series, InsertResult(database, view, placing, result));
+    ABSL_ASSIGN_OR_RETURN(std::vector<JobKey> changed, FlagSlowBaselines(database, series, job));
+    changed.push_back(job);
+    return changed;
+  }
+  v1::Result summary = result;
+  summary.clear_cases();
+  ABSL_RETURN_IF_ERROR(InsertResult(database, view, {job, attempt, "summary"}, summary).status());
+  for (const v1::Result& one : result.cases()) {
+    ++placing.case_number;
+    ABSL_RETURN_IF_ERROR(InsertResult(database, view, placing, one).status());
+  }
+  return std::vector{job};
 }
 
 }  // namespace tandem::store

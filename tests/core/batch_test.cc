@@ -3,7 +3,9 @@
 #include "core/batch_rules.h"
 #include "core/file_reference.h"
 #include "core/matrix.h"
+#include "core/overrides.h"
 #include "core/placement.h"
+#include "core/suites.h"
 #include "tests/support/helpers.h"
 
 namespace tandem {
@@ -38,6 +40,16 @@ TEST(Batch, AnErrorNamesTheFileTheLineAndTheCause) {
            {"models: a\noverrides:\n- match: {dtpye: amp}",
             "b.yaml:3: overrides[0].match: unknown key 'dtpye'"},
            {"models: a\nbackends: {backend: b, options: &o {k: *o}}", "nested more than"},
+           {"suite: tim", "b.yaml:1: suite[0]: unknown suite 'tim'; did you mean 'timm'?"},
+           {"suite: smoke\ninclude: nothing", "b.yaml:2: include: no model is left"},
+           {"models: a\nmeasures: [speed]", "b.yaml:2: measures[0]: unknown measure"},
+           {"models: a\nshapes: [[3, 0]]", "b.yaml:2: shapes[0]: '3x0' is not a shape"},
+           {"models:\n- a\n- {batch_size: 1}", "b.yaml:3: models[1]: needs the key 'model'"},
+           {"models:\n- a\n- {model: b, requires: {device: h10}}",
+            "b.yaml:3: models[1].requires.device: unknown device"},
+           {"models: a\noverrides:\n- env: {A=B: 1}", "b.yaml:3: overrides[0].env: 'A=B' is not"},
+           {"models: a\noverrides:\n- multiplier: 0", "b.yaml:3: overrides[0].multiplier: must be"},
+           {"models: a\nbackends: {backend: eager, artifact: m.pt}", "artifact: is for libtorch"},
        }) {
     EXPECT_THAT(ErrorText(JobsOf(text)), HasSubstr(expected)) << text;
   }
@@ -86,6 +98,144 @@ TEST(Matrix, DefaultsAndOverridesWaitForTheDevice) {
   const v1::JobSpec on_cpu = SettleJob(job, Proto<v1::Device>("kind: 'cpu'"));
   EXPECT_EQ(on_cpu.dtype(), "float32");
   EXPECT_EQ(on_cpu.tolerance(), 1e-4);
+}
+
+v1::JobSpec OnCpu(std::string_view text) {
+  return SettleJob(JobsOf(text).value()[0], Proto<v1::Device>("kind: 'cpu'"));
+}
+
+TEST(Matrix, TheDefaultToleranceFollowsDtypeModeAndDevice) {
+  const auto on_gpu = [](const std::string& more) {
+    return SettleJob(JobsOf("models: a\n" + more).value()[0], Proto<v1::Device>("kind: 'cuda'"))
+        .tolerance();
+  };
+  EXPECT_EQ(on_gpu("dtypes: fp32"), 1e-4);
+  EXPECT_EQ(on_gpu("dtypes: fp32\ntf32: true"), 1e-3);
+  EXPECT_EQ(on_gpu("dtypes: amp"), 1e-3);
+  EXPECT_EQ(on_gpu("modes: training"), 1e-2);
+  EXPECT_EQ(OnCpu("models: a\ndtypes: amp").tolerance(), 4e-3);
+  EXPECT_EQ(OnCpu("models: a\ntf32: true").tolerance_source(),
+            "the default for float32 inference on cpu");
+}
+
+TEST(Overrides, MergeInOrderAndSayWhereTheyCameFrom) {
+  const v1::JobSpec job = OnCpu(R"(models: timm/a
+overrides:
+  - {inductor: {x: 1, y: 1}, env: {A: 1}, cosine: true, batch_size: 3}
+  - {match: {model: "timm/*"}, inductor: {y: 2}, tolerance: 0.5, reason: why}
+  - {match: {device: xpu}, skip: true})");
+  EXPECT_EQ(job.compiler().inductor().fields().at("x").number_value(), 1);
+  EXPECT_EQ(job.compiler().inductor().fields().at("y").number_value(), 2);
+  EXPECT_EQ(job.env().at("A"), "1");
+  EXPECT_EQ(job.min_cosine(), 0.99);
+  EXPECT_EQ(job.batch_size(), 3);
+  EXPECT_EQ(job.tolerance_source(), "the override at b.yaml:4: why");
+  EXPECT_EQ(job.skip_reason(), "");
+  EXPECT_THAT(job.applied_overrides(), ElementsAre("b.yaml:3", "b.yaml:4"));
+}
+
+TEST(Overrides, OneThatMatchesNothingIsReportedAsSoonAsThatIsKnown) {
+  const v1::BatchSpec batch = NormalizeBatch(BatchFile::Parse("b.yaml", R"(models: a
+overrides:
+  - {match: {model: b}}
+  - {match: {device: xpu}}
+  - {match: {model: a}})")
+                                                 .value()
+                                                 .spec)
+                                  .value();
+  const std::vector<v1::JobSpec> queued = ExpandMatrix(batch);
+  EXPECT_EQ(UnusedOverrides(batch, queued).at(0).message(),
+            "the override at b.yaml:3 matches no job");
+  EXPECT_EQ(UnusedOverrides(batch, {SettleJob(queued[0], Proto<v1::Device>("kind: 'cpu'"))})
+                .at(0)
+                .message(),
+            "the overrides at b.yaml:3, b.yaml:4 match no job");
+}
+
+TEST(Overrides, ASharedFileIsAListWithOrWithoutItsKey) {
+  for (const char* text : {"# c\n- tolerance: 0.5", "overrides:\n- tolerance: 0.5"}) {
+    EXPECT_EQ(BatchFile::ParseOverrides("x/o.yaml", text).value().spec.overrides(0).origin(),
+              "o.yaml:2");
+  }
+  EXPECT_EQ(BatchFile::ParseOverrides("o.yaml", "").value().spec.overrides_size(), 0);
+  EXPECT_THAT(ErrorText(BatchFile::ParseOverrides("o.yaml", "models: a")),
+              HasSubstr("o.yaml:1: a shared file holds only"));
+}
+
+TEST(Matrix, SizesAreJobsForAModelAndCasesForAnOperator) {
+  const auto jobs =
+      JobsOf("models: [a, op/add]\nbatch_size: [2, auto]\nshapes: [[3, 8], 4X4, long]").value();
+  ASSERT_EQ(jobs.size(), 5);
+  EXPECT_THAT(jobs[0].shapes(), ElementsAre("3x8"));
+  EXPECT_EQ(jobs[0].batch_size(), 2);
+  EXPECT_TRUE(jobs[3].auto_batch_size());
+  EXPECT_THAT(jobs[4].shapes(), ElementsAre("3x8", "4x4", "long"));
+  EXPECT_FALSE(jobs[4].has_batch_size());
+}
+
+TEST(Matrix, AJobsOwnBatchGivesTheSameJob) {
+  for (const char* more :
+       {"", "baseline: {environment: old}", "calibration: true", "baseline: aot_eager",
+        "overrides: {dynamo: {a: 1}, env: {A: b}, min_cosine: 0.9, batch_size: 3}"}) {
+    v1::Job job;
+    *job.mutable_spec() =
+        OnCpu(absl::StrCat("models: a\nbackends: {backend: b, options: {c: 1}}\n", more));
+    const auto again = ExpandMatrix(NormalizeBatch(BatchOf(job)).value());
+    ASSERT_EQ(again.size(), 1);
+    std::vector<std::string> texts;
+    for (v1::JobSpec spec : {job.spec(), SettleJob(again[0], Proto<v1::Device>("kind: 'cpu'"))}) {
+      spec.clear_tolerance_source();
+      spec.clear_cosine_source();
+      spec.clear_applied_overrides();
+      google::protobuf::TextFormat::PrintToString(spec, &texts.emplace_back());
+    }
+    EXPECT_EQ(texts[0], texts[1]);
+  }
+}
+
+TEST(Suites, AreAllValidBatches) {
+  std::vector<std::string> names;
+  for (const auto& [name, suite] : Suites()) {
+    names.push_back(name);
+    EXPECT_EQ(ErrorText(NormalizeBatch(suite)), "") << name;
+  }
+  EXPECT_THAT(names, ElementsAre("huggingface", "kernels", "operators", "smoke", "timm",
+                                 "torchbench", "torchvision"));
+}
+
+TEST(Suites, GiveBatchSizesUnlessTheBatchDoes) {
+  const std::string batch = "suite: timm\ninclude: mobilenet*\nexclude: '*v3*'\n";
+  const auto jobs = JobsOf(batch).value();
+  ASSERT_EQ(jobs.size(), 1);
+  EXPECT_EQ(jobs[0].suite(), "timm");
+  EXPECT_EQ(SettleJob(jobs[0], Proto<v1::Device>("kind: 'cuda'")).batch_size(), 128);
+  EXPECT_LE(OnCpu(batch).batch_size(), 2);
+  EXPECT_EQ(OnCpu(batch + "batch_size: 5").batch_size(), 5);
+}
+
+TEST(Placement, RequirementsRouteAJob) {
+  const auto worker_with = [](const std::string& more) {
+    return Proto<v1::Worker>("modes: 'inference' environments: 'default' " + more);
+  };
+  const v1::Worker old =
+      worker_with("device {kind: 'cuda' memory_bytes: 16000000000 lacks_bfloat16: true}");
+  const v1::Worker h100 = worker_with(
+      "device {kind: 'cuda' model: 'h100' memory_bytes: 80000000000} "
+      "packages {key: 'default' value {names: 'liger_kernel'}}");
+  for (const auto& [batch, lacking] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"models: {model: a, requires: {device: H100}}", "the device h100"},
+           {"models: {model: a, requires: {memory_gb: 40}}", "40 GB of memory"},
+           {"models: {model: a, requires: {packages: Liger-Kernel}}", "package Liger-Kernel"},
+           {"models: a\noverrides: {match: {dtype: fp16}, requires: {bfloat16: true}}", "bfloat16"},
+           {"models: a\ndtypes: bf16", "bfloat16"},
+           {"models: tandem/gpt2-speedrun", "the device h100"}}) {
+    const Needs needs = Needs::Of("b", JobsOf(batch).value()[0]);
+    EXPECT_TRUE(CanRun(h100, needs)) << batch;
+    EXPECT_THAT(WhyNoneCanRun({&old}, needs), HasSubstr(lacking));
+    EXPECT_TRUE(OnlyRequirementsAreUnmet({&old}, needs));
+  }
+  const char* elsewhere = "models: a\noverrides: {match: {device: xpu}, requires: {memory_gb: 40}}";
+  EXPECT_TRUE(CanRun(old, Needs::Of("b", JobsOf(elsewhere).value()[0])));
 }
 
 TEST(Placement, TheWorkerThatComesClosestGivesTheReason) {

@@ -38,6 +38,10 @@ def model(name):
     return f"file:{SAMPLES}/models.py:{name}"
 
 
+def planted(name):
+    return f"file:{SAMPLES}/planted.py:{name}"
+
+
 def backend(name, **options):
     return {"name": name, "backend": f"file:{SAMPLES}/backends.py:{name}", "options": options}
 

@@ -17,7 +17,6 @@ def failure_of(action):
     [
         ("timm/resnet18x", "not_found", "timm/resnet18"),
         ("torchvision/alexnett", "not_found", "mean torchvision/alexnet"),
-        ("torchvision/raft_small", "unsupported", "classification"),
         ("huggingface/bertformaskedlm", "not_found", "huggingface/BertForMaskedLM"),
         ("tim/resnet18", "not_found", "mean timm/"),
         ("op/matmul", "not_found", "no known family"),

@@ -27,6 +27,20 @@ def test_the_device_is_synchronised_at_both_ends(tmp_path):
         server.close()
 
 
+def test_a_gpus_cache_is_flushed_before_each_call_of_a_kernel_and_outside_its_time(tmp_path):
+    server = Server(tmp_path, [str(HERE / "samples/asynchronous_device.py")])
+    subject = Subject(server, tmp_path / "subject", "kernel/softmax", "eager")
+    try:
+        subject.load(device_kind="xpu", shape="2x2")
+        backend = {"backend": sample("asynchronous_device", "with_queued_work")}
+        subject.ask("prepare", backend=backend, outputs_file=str(subject.outputs_file))
+        assert 0.02 <= subject.ask("time", calls=2)["seconds"] < 0.5
+        assert subject.log().count("flushed") == 2
+    finally:
+        subject.kill()
+        server.close()
+
+
 def test_mutated_inputs_are_restored_before_each_call(spawn):
     subject = spawn(sample("models", "mutates_inputs"))
     first = subject.start()

@@ -1,5 +1,6 @@
 #include "server/coordinator.h"
 
+#include "absl/strings/str_cat.h"
 #include "core/vocabulary.h"
 #include "tests/support/helpers.h"
 
@@ -52,6 +53,16 @@ class CoordinatorTest : public testing::Test {
     return coordinator_->FinishAttempt(request).value().counted();
   }
 
+  absl::Status FinishWith(const v1::Lease& lease, std::string_view text) {
+    auto request = Proto<v1::FinishAttemptRequest>(text);
+    request.set_token(lease.token());
+    return coordinator_->FinishAttempt(request).status();
+  }
+
+  int64_t Query(std::string_view sql) {
+    return Database::Open(folder_.path() / "db").value().GetInt(sql).value();
+  }
+
   void Pass(absl::Duration time) {
     now_ += time;
     ASSERT_OK(coordinator_->Tick());
@@ -78,6 +89,64 @@ TEST_F(CoordinatorTest, AnIdempotencyKeyQueuesOnceAndOnlyForTheSameBatch) {
   EXPECT_THAT(ErrorText(coordinator_->SubmitBatch(
                   Proto<v1::SubmitBatchRequest>("spec {models: 'b'} idempotency_key: 'k'"))),
               HasSubstr("other settings"));
+}
+
+TEST_F(CoordinatorTest, EachCaseOfASweepIsAResultInASeriesOfItsOwn) {
+  const std::string batch = Submit("spec {models: 'op/add'}");
+  ASSERT_OK(FinishWith(Acquire("w"), R"(result {
+      status: JOB_STATUS_FAILED conditions {key: "torch" value: "2"}
+      cases {shape: "1x1" status: JOB_STATUS_OK} cases {shape: "2x2" status: JOB_STATUS_FAILED}})"));
+  EXPECT_EQ(JobOf(batch).result().cases(1).shape(), "2x2");
+  const v1::ListResultsResponse history = History().value();
+  ASSERT_EQ(history.results_size(), 2);
+  EXPECT_EQ(history.results(1).result().shape(), "1x1");
+  EXPECT_EQ(history.results(1).status(), v1::JOB_STATUS_OK);
+  EXPECT_EQ(history.results(1).result().conditions().at("torch"), "2");
+  EXPECT_EQ(Query("SELECT count(DISTINCT series_id) FROM results WHERE case_number > 0"), 2);
+}
+
+TEST_F(CoordinatorTest, CountsByTheTwoMethodsNeverShareASeries) {
+  Submit("spec {models: 'a' repeats: 3}");
+  for (const char* method : {"hardware", "callgrind", "hardware"}) {
+    ASSERT_OK(FinishWith(
+        Acquire("w"), absl::StrCat("result {status: JOB_STATUS_OK instructions {method: '", method,
+                                   "' call {first: 9 steady: 5000000000}}}")));
+  }
+  EXPECT_EQ(Query("SELECT count(DISTINCT series_id) FROM instruction_counts"), 2);
+  EXPECT_EQ(Query("SELECT min(steady) FROM instruction_counts"), 5'000'000'000);
+}
+
+TEST_F(CoordinatorTest, ResultsAreFoundByTheirDiagnostics) {
+  Submit("spec {models: ['a', 'b']}");
+  Finish(Acquire("w"));
+  ASSERT_OK(FinishWith(Acquire("w"), R"(result {status: JOB_STATUS_OK diagnostics {
+      graph_breaks {events {reason: "Tensor.item()" file: "m.py" line: 7
+}
+}
+}
+})"));
+  for (const auto& [text, count] : {std::pair{"graph_break", 1}, {"ITEM(", 1}, {"m.py:7", 1}, {"recompile", 0}, {"%", 0}, {"", 2}}) {
+  EXPECT_EQ(History(absl::StrCat("diagnostic: '", text, "'")).value().results_size(), count)
+      << text;
+}
+}
+
+TEST_F(CoordinatorTest, AnArtifactCannotNameAPlaceOutsideItsFolder) {
+  Submit();
+  EXPECT_TRUE(absl::IsInvalidArgument(
+      FinishWith(Acquire("w"), "result {status: JOB_STATUS_OK} artifacts {name: '../x'}")));
+}
+
+TEST_F(CoordinatorTest, AJobWhoseRequirementsNoWorkerMeetsIsSkippedAfterAWait) {
+  const std::string batch =
+      Submit("spec {models: 'a' overrides {requires {device: 'h100' wait_seconds: 10}}}");
+  Pass(absl::Minutes(5));
+  EXPECT_EQ(Acquire("w").token(), "");
+  Pass(absl::Seconds(9));
+  EXPECT_EQ(JobOf(batch).status(), v1::JOB_STATUS_QUEUED);
+  Pass(absl::Seconds(1));
+  EXPECT_EQ(JobOf(batch).status(), v1::JOB_STATUS_SKIPPED);
+  EXPECT_THAT(JobOf(batch).result().error().message(), HasSubstr("requires the device h100"));
 }
 
 TEST_F(CoordinatorTest, ABadBatchQueuesNothing) {

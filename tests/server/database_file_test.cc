@@ -67,6 +67,22 @@ TEST_F(DatabaseFileTest, RefusesANewerVersionThatOnlyTheLogKnowsOf) {
   ExpectRefusedUntouched("newer tandem");
 }
 
+TEST_F(DatabaseFileTest, TheFirstSchemaOpensWhole) {
+  const DatabaseFile file = Acquire();
+  ASSERT_OK(file.OpenForWriting(MigrationFiles().first(1)).value().RunScript(R"(
+      INSERT INTO commits VALUES (1, 'p', 'abc', NULL, NULL, 0);
+      INSERT INTO series VALUES (7, 'p', 'm', 'amp', 'inference', 4, 'cpu', 2, 'turns', '{}', 'b', '{}', 'e', 'main');
+      INSERT INTO results (series_id, commit_id, counted, purpose, record_time, status, verdict, speedup, detail)
+      VALUES (7, 1, 1, 'benchmark', 0, 'ok', 'pass', 1.5, x''))"));
+  Database database = file.OpenForWriting().value();
+  EXPECT_EQ(database
+                .GetInt(R"(SELECT count(*) FROM results r JOIN series s ON s.id = r.series_id
+                               WHERE (speedup, case_number, model, threads, branch, shape) = (1.5, 0, 'm', 2, 'main', ''))")
+                .value(),
+            1);
+  EXPECT_FALSE(database.Run("DELETE FROM series").ok()) << "results still refer to their series";
+}
+
 TEST_F(DatabaseFileTest, AFailedMigrationLeavesTheOldVersionWhole) {
   const DatabaseFile file = Acquire();
   EXPECT_THAT(ErrorText(file.OpenForWriting(MigrationsPlus("DROP TABLE results; NONSENSE"))),

@@ -22,6 +22,13 @@ TEST(Gpus, NvidiasAreNamedByUuid) {
   EXPECT_THAT(ParseNvidiaGpus("No devices were found\n"), IsEmpty());
 }
 
+TEST(Gpus, NvidiasBeforeAmpereLackBfloat16) {
+  const auto gpus =
+      ParseNvidiaGpus("GPU-a, Tesla T4, 15360, 7.5\nGPU-b, NVIDIA A100, 40960, 8.0\n");
+  EXPECT_TRUE(gpus.at(0).device.lacks_bfloat16());
+  EXPECT_FALSE(gpus.at(1).device.lacks_bfloat16());
+}
+
 TEST(Gpus, AMaskSelectsAndOrders) {
   const std::vector<LocalDevice> gpus = ParseNvidiaGpus(kTwoNvidiaGpus);
   EXPECT_EQ(ApplyMask(gpus, "GPU-bb, 0").at(1).device.id(), "GPU-aaaa-1");

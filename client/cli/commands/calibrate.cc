@@ -26,7 +26,7 @@ void MakeCalibration(v1::BatchSpec& spec, bool separate_servers) {
   spec.mutable_baseline()->set_own_server(separate_servers);
   if (!spec.has_repeats()) spec.set_repeats(kDefaultRepeats);
   if (spec.backends().empty()) spec.add_backends()->set_backend("eager");
-  if (!spec.models().empty()) return;
+  if (!spec.models().empty() || !spec.suite().empty()) return;
   spec.add_models("timm/mobilenetv2_100");
   if (spec.batch_size().empty()) spec.add_batch_size(1);
 }
@@ -39,10 +39,9 @@ absl::StatusOr<Exit> Calibrate(const Flags& flags, const std::stop_token& stop) 
                         flags.batch.MakeRequest(batch, flags.connection.project));
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection, Connection::IfMissing::kCreate, stop));
-  ABSL_ASSIGN_OR_RETURN(const v1::SubmitBatchResponse submitted, connection->Submit(request));
-  const std::string& id = submitted.batch_id();
-  Say(absl::StrCat("batch ", id, " queued with ", Counted(submitted.job_count(), "job")));
-  ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, FollowBatch(*connection, id, flags.host));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs,
+                        SubmitAndFollow(*connection, request, flags.host));
+  const std::string& id = jobs.front().batch_id();
 
   const std::vector<NoiseFloor> floors = FindNoiseFloors(jobs);
   Print(flags.connection.json

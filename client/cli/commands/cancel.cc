@@ -18,7 +18,7 @@ absl::StatusOr<Exit> Cancel(const Flags& flags, const std::stop_token& stop) {
   ABSL_ASSIGN_OR_RETURN(const auto cancelled, connection->Cancel(flags.batch_id));
   Say("cancelled " + Counted(cancelled.cancelled_count(), "job"));
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, connection->Jobs(flags.batch_id));
-  PrintBatch(flags.batch_id, jobs, flags.connection.json);
+  PrintBatch(jobs, flags.connection.json);
   return Exit::kFine;
 }
 
@@ -28,7 +28,7 @@ Command AddCancel(CLI::App& app) {
   CLI::App& parser = AddParser(app, "cancel", "Stop a batch; its finished jobs keep their results",
                                "tandem cancel k3v9x2m7qa");
   const auto flags = std::make_shared<Flags>();
-  parser.add_option("BATCH_ID", flags->batch_id, "As submit printed it")->required()->check(Utf8());
+  AddBatchId(parser, flags->batch_id);
   AddConnectionFlags(parser, flags->connection);
   return {&parser, [flags](const std::stop_token& stop) { return Cancel(*flags, stop); }};
 }

@@ -21,6 +21,7 @@ struct Flags {
   std::string model;
   std::string backend;
   std::string dtype;
+  std::string diagnostic;
   uint32_t limit = kDefaultLimit;
   ConnectionFlags connection;
 };
@@ -45,6 +46,7 @@ absl::StatusOr<std::vector<v1::Job>> FindResults(const Flags& flags, const std::
   request.set_commit(flags.commit);
   request.set_model(flags.model);
   request.set_backend(flags.backend);
+  request.set_diagnostic(flags.diagnostic);
   if (!flags.dtype.empty()) {
     ABSL_ASSIGN_OR_RETURN(*request.mutable_dtype(), ParseDtype(flags.dtype));
   }
@@ -89,6 +91,12 @@ Command AddHistory(CLI::App& app) {
       ->check(Utf8());
   parser.add_option("--dtype", flags->dtype, "float32, bfloat16, float16 or amp")
       ->type_name("NAME");
+  parser
+      .add_option("--diagnostic", flags->diagnostic,
+                  "Only results with a compiler event whose kind (graph_break, "
+                  "recompile, cudagraph_skip, cudagraph_partition), reason or file holds this")
+      ->type_name("TEXT")
+      ->check(Utf8());
   parser.add_option("--limit", flags->limit, "0 is all")->type_name("N")->capture_default_str();
   AddConnectionFlags(parser, flags->connection);
   return {&parser, [flags](const std::stop_token& stop) { return ShowHistory(*flags, stop); }};

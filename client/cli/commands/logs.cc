@@ -62,7 +62,7 @@ Command AddLogs(CLI::App& app) {
   CLI::App& parser = AddParser(app, "logs", "Print what a job's processes printed",
                                "tandem logs k3v9x2m7qa-3 --follow");
   const auto flags = std::make_shared<Flags>();
-  parser.add_option("JOB_ID", flags->job_id, "As a report shows it")->required()->check(Utf8());
+  AddJobId(parser, flags->job_id);
   parser.add_flag("-f,--follow", flags->follow, "Go on until the job ends");
   parser.add_option("--attempt", flags->attempt, "Counts from 1. Default: the latest")
       ->type_name("N");

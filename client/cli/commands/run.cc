@@ -1,15 +1,18 @@
 // `run` and `submit`, which differ only in waiting.
 
+#include <algorithm>
 #include <memory>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/str_cat.h"
 #include "client/cli/batch_flags.h"
 #include "client/cli/follow.h"
 #include "client/cli/job_json.h"
 #include "client/cli/output.h"
+#include "client/cli/plot_flag.h"
 #include "client/cli/report.h"
+#include "client/cli/result_json.h"
 #include "core/matrix.h"
+#include "core/overrides.h"
 
 namespace tandem {
 namespace {
@@ -18,18 +21,54 @@ struct Flags {
   BatchFlags batch;
   ConnectionFlags connection;
   HostFlags host;
+  PlotFlag plot;
   bool dry_run = false;
   bool wait = false;
 };
 
-void PrintPlan(const v1::SubmitBatchRequest& request, bool json) {
+std::vector<v1::Warning> Said(std::vector<v1::Warning> warnings) {
+  for (const v1::Warning& warning : warnings) Say("warning: " + warning.message());
+  return warnings;
+}
+
+void PrintPlan(const v1::SubmitBatchRequest& request, const std::vector<v1::Warning>& warnings,
+               bool json) {
   std::vector<v1::Job> jobs;
   for (v1::JobSpec& spec : ExpandMatrix(request.spec())) {
     v1::Job& job = jobs.emplace_back();
     *job.mutable_spec() = std::move(spec);
     *job.mutable_commit() = request.commit();
   }
-  Print(json ? Dump({{"batch_id", nullptr}, {"jobs", ToJson(jobs)}}) : PlanReport(jobs));
+  Print(json ? Dump({{"batch_id", nullptr},
+                     {"jobs", ToJson(jobs)},
+                     {"warnings", ToJsonList(warnings)}})
+             : PlanReport(jobs));
+}
+
+absl::Status SubmitOnly(Connection& connection, const v1::SubmitBatchRequest& request,
+                        const std::vector<v1::Warning>& warnings, bool json) {
+  ABSL_ASSIGN_OR_RETURN(const v1::SubmitBatchResponse submitted,
+      Submit(connection, request, connection.embedded() ? "; with no server, 'tandem wait' is what runs them" : ""));
+  Print(json ? Dump({{"batch_id", submitted.batch_id()},
+                     {"job_count", submitted.job_count()},
+                     {"repeated", submitted.repeated()},
+                     {"warnings", ToJsonList(warnings)}})
+             : submitted.batch_id() + "\n");
+  return absl::OkStatus();
+}
+
+// An override for a device or a dtype that was left open can be judged only now.
+std::vector<v1::Warning> UnusedInTheEnd(const v1::BatchSpec& batch,
+                                        const std::vector<v1::Job>& jobs,
+                                        const std::vector<v1::Warning>& said) {
+  std::vector<v1::JobSpec> settled;
+  std::ranges::transform(jobs, std::back_inserter(settled), &v1::Job::spec);
+  std::vector<v1::Warning> warnings = UnusedOverrides(batch, settled);
+  for (const v1::Warning& warning : warnings) {
+    if (std::ranges::find(said, warning.message(), &v1::Warning::message) == said.end())
+      Said({warning});
+  }
+  return warnings;
 }
 
 absl::StatusOr<Exit> Run(const Flags& flags, const std::stop_token& stop) {
@@ -38,35 +77,29 @@ absl::StatusOr<Exit> Run(const Flags& flags, const std::stop_token& stop) {
   ABSL_ASSIGN_OR_RETURN(const auto request,
                         flags.batch.MakeRequest(batch, flags.connection.project));
   const bool json = flags.connection.json;
+  const auto warnings = Said(UnusedOverrides(request.spec(), ExpandMatrix(request.spec())));
   if (flags.dry_run) {
-    PrintPlan(request, json);
+    PrintPlan(request, warnings, json);
     return Exit::kFine;
   }
 
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection, Connection::IfMissing::kCreate, stop));
-  ABSL_ASSIGN_OR_RETURN(const v1::SubmitBatchResponse submitted, connection->Submit(request));
-  const std::string& id = submitted.batch_id();
-  Say(absl::StrCat("batch ", id, submitted.repeated() ? " already has " : " queued with ",
-                   Counted(submitted.job_count(), "job"),
-                   !flags.wait && connection->embedded()
-                       ? "; with no server, 'tandem wait' is what runs them"
-                       : ""));
   if (!flags.wait) {
-    Print(json ? Dump({{"batch_id", id},
-                       {"job_count", submitted.job_count()},
-                       {"repeated", submitted.repeated()}})
-               : id + "\n");
+    ABSL_RETURN_IF_ERROR(SubmitOnly(*connection, request, warnings, json));
     return Exit::kFine;
   }
-  ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, FollowBatch(*connection, id, flags.host));
-  PrintBatch(id, jobs, json);
+  ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs,
+                        SubmitAndFollow(*connection, request, flags.host));
+  PrintBatch(jobs, json, UnusedInTheEnd(request.spec(), jobs, warnings));
+  ABSL_RETURN_IF_ERROR(flags.plot.Write(jobs));
   return ExitAfter(jobs);
 }
 
 Command Define(CLI::App& parser, bool wait) {
   const auto flags = std::make_shared<Flags>(Flags{.wait = wait});
   parser.add_flag("--dry-run", flags->dry_run, "List the jobs, and queue nothing");
+  if (wait) flags->plot.AddTo(parser);
   flags->host.AddTo(parser);
   flags->batch.AddMatrixTo(parser);
   flags->batch.AddCommitTo(parser);

@@ -2,12 +2,14 @@
 
 #include "absl/status/status_macros.h"
 #include "client/cli/follow.h"
+#include "client/cli/plot_flag.h"
 
 namespace tandem {
 namespace {
 
 struct Flags {
   std::string batch_id;
+  PlotFlag plot;
   ConnectionFlags connection;
 };
 
@@ -15,7 +17,8 @@ absl::StatusOr<Exit> ShowStatus(const Flags& flags, const std::stop_token& stop)
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, connection->Jobs(flags.batch_id));
-  PrintBatch(flags.batch_id, jobs, flags.connection.json);
+  PrintBatch(jobs, flags.connection.json);
+  ABSL_RETURN_IF_ERROR(flags.plot.Write(jobs));
   return Exit::kFine;
 }
 
@@ -25,7 +28,8 @@ Command AddStatus(CLI::App& app) {
   CLI::App& parser =
       AddParser(app, "status", "Show a batch as it is now", "tandem status k3v9x2m7qa --json");
   const auto flags = std::make_shared<Flags>();
-  parser.add_option("BATCH_ID", flags->batch_id, "As submit printed it")->required()->check(Utf8());
+  AddBatchId(parser, flags->batch_id);
+  flags->plot.AddTo(parser);
   AddConnectionFlags(parser, flags->connection);
   return {&parser, [flags](const std::stop_token& stop) { return ShowStatus(*flags, stop); }};
 }

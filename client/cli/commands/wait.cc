@@ -5,6 +5,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
 #include "client/cli/follow.h"
+#include "client/cli/plot_flag.h"
 #include "core/vocabulary.h"
 
 namespace tandem {
@@ -13,6 +14,7 @@ namespace {
 struct Flags {
   std::string batch_id;
   double timeout_seconds = std::numeric_limits<double>::infinity();
+  PlotFlag plot;
   ConnectionFlags connection;
   HostFlags host;
 };
@@ -24,7 +26,8 @@ absl::StatusOr<Exit> Wait(const Flags& flags, const std::stop_token& stop) {
   ABSL_ASSIGN_OR_RETURN(
       const std::vector<v1::Job> jobs,
       FollowBatch(*connection, flags.batch_id, flags.host, absl::Seconds(flags.timeout_seconds)));
-  PrintBatch(flags.batch_id, jobs, flags.connection.json);
+  PrintBatch(jobs, flags.connection.json);
+  ABSL_RETURN_IF_ERROR(flags.plot.Write(jobs));
   if (std::ranges::all_of(jobs, HasEnded, &v1::Job::status)) return ExitAfter(jobs);
   return absl::DeadlineExceededError(absl::StrFormat(
       "batch %s had not ended after %g s (--timeout)", flags.batch_id, flags.timeout_seconds));
@@ -37,13 +40,14 @@ Command AddWait(CLI::App& app) {
       AddParser(app, "wait", "Wait for a batch and print the report; with no server, run its jobs",
                 "tandem wait k3v9x2m7qa --timeout 3600");
   const auto flags = std::make_shared<Flags>();
-  parser.add_option("BATCH_ID", flags->batch_id, "As submit printed it")->required()->check(Utf8());
+  AddBatchId(parser, flags->batch_id);
   parser
       .add_option("--timeout", flags->timeout_seconds,
                   "Stop waiting, with exit status 3. Nothing is cancelled")
       ->type_name("SECONDS")
       ->check(Between(0, 1e9));
   flags->host.AddTo(parser);
+  flags->plot.AddTo(parser);
   AddConnectionFlags(parser, flags->connection);
   return {&parser, [flags](const std::stop_token& stop) { return Wait(*flags, stop); }};
 }

@@ -35,19 +35,6 @@ struct Flags {
   pid_t parent = 0;
 };
 
-absl::Status ChooseInterpreters(const HostFlags& host, WorkerOptions& options) {
-  ABSL_ASSIGN_OR_RETURN(options.interpreters, host.NamedInterpreters());
-  const std::string name(kDefaultEnvironment);
-  if (options.interpreters.contains(name)) return absl::OkStatus();
-  const std::string preferred = GetEnv("TANDEM_DEFAULT_PYTHON");
-  const auto python = FindProgram(preferred.empty() ? "python3" : preferred);
-  if (python.ok()) options.interpreters[name] = *python;
-  options.default_is_a_guess = true;
-  if (!options.interpreters.empty()) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat(python.status().message(), "; name an interpreter with --python default=PATH"));
-}
-
 absl::StatusOr<StateFolder> OpenNamedState(const fs::path& folder, const std::stop_token& stop) {
   // The worker that this one replaces may still be on its way out.
   for (const Stopwatch waited; waited.Elapsed() < absl::Seconds(5);) {
@@ -84,9 +71,10 @@ absl::StatusOr<Exit> Work(const Flags& flags, const std::stop_token& stop) {
   ABSL_ASSIGN_OR_RETURN(options.device, FindDevice(flags.device));
   options.name =
       flags.name.empty() ? absl::StrCat(HostName(), "-", options.device.address) : flags.name;
-  ABSL_RETURN_IF_ERROR(ChooseInterpreters(flags.host, options));
-  std::error_code ignored;
-  options.cache_folder = fs::absolute(UserFolder("XDG_CACHE_HOME", ".cache") / "worker", ignored);
+  ABSL_ASSIGN_OR_RETURN(const Interpreters named, flags.host.NamedInterpreters());
+  options.default_is_a_guess = !named.contains(std::string(kDefaultEnvironment));
+  ABSL_ASSIGN_OR_RETURN(options.interpreters, flags.host.AllInterpreters());
+  options.cache_folder = WorkerCacheFolder();
   options.memory_limit_bytes =
       flags.memory_limit_mb ? uint64_t{*flags.memory_limit_mb} << 20U : HostMemoryBytes() / 5 * 4;
   ABSL_ASSIGN_OR_RETURN(const StateFolder state, flags.state_folder.empty() ? OpenDefaultState(options) : OpenNamedState(flags.state_folder, stop));

@@ -56,5 +56,8 @@ class Channel:
         line = json.dumps(_as_valid_unicode(message), allow_nan=False, ensure_ascii=False)
         self._connection.sendall(line.encode() + b"\n")
 
+    def fileno(self) -> int:
+        return self._connection.fileno()
+
     def close(self) -> None:
         self._connection.close()

@@ -34,6 +34,16 @@ class Device:
         if not supported:
             raise UnsupportedError(f"this {self.kind} device cannot compute in {dtype}")
 
+    def configure(self, tf32: bool, deterministic: bool) -> None:
+        """Sets both ways, since by default PyTorch's convolutions use TF32 and its products don't."""
+        if self.kind != "cpu":
+            torch.set_float32_matmul_precision("high" if tf32 else "highest")
+            torch.backends.cudnn.allow_tf32 = tf32
+        if deterministic:
+            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+            torch.use_deterministic_algorithms(True)
+            torch.backends.cudnn.deterministic = True
+
     def settings(self) -> dict[str, str]:
         """The switches that trade precision for speed."""
         readers: dict[str, Callable[[], object]] = {

@@ -41,6 +41,10 @@ class InfraError(RunnerError):
     kind = "ERROR_KIND_INFRA"
 
 
+def warning(kind: str, message: str) -> Message:
+    return {"kind": kind, "message": message}
+
+
 def suggest(name: str, known: Iterable[str], prefix: str = "") -> str:
     """The end of a message about an unknown name: the nearest names, or all if there are few."""
     by_lower_case = {candidate.lower(): prefix + candidate for candidate in known}
@@ -62,6 +66,11 @@ def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
 
 def _summary(error: BaseException) -> str:
     return "".join(traceback.format_exception_only(type(error), error)).strip()
+
+
+def summaries(error: BaseException) -> Iterator[str]:
+    """Of the error and its causes."""
+    return map(_summary, _with_causes(error))
 
 
 def _is_out_of_memory(error: BaseException) -> bool:

@@ -5,9 +5,14 @@ from __future__ import annotations
 import functools
 import hashlib
 import os
+import pkgutil
 import platform
+import re
+import sys
+import sysconfig
 from contextlib import suppress
 from importlib import metadata
+from pathlib import Path
 
 import torch
 
@@ -46,6 +51,15 @@ def versions() -> dict[str, str]:
         with suppress(metadata.PackageNotFoundError):
             found["triton"] = metadata.version(distribution)
     return {name: str(version) for name, version in found.items() if version not in _ABSENT}
+
+
+def packages() -> list[str]:
+    """The names that import them, and the names that install them."""
+    standard = sysconfig.get_path("stdlib")
+    folders = [f for f in sys.path if f != standard and not f.endswith("lib-dynload")]
+    names = [module.name for module in pkgutil.iter_modules(folders)]
+    names += [path.name.partition("-")[0] for f in folders for path in Path(f).glob("*-info")]
+    return sorted({re.sub(r"[-.]", "_", name.lower()) for name in names if name[0] != "_"})
 
 
 @functools.cache

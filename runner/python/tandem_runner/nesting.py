@@ -8,10 +8,21 @@ import numbers
 from collections import deque
 from collections.abc import Iterator, Mapping
 from types import ModuleType
+from typing import Any, NamedTuple
 
 import torch
 
 _NEVER_OPENED = (torch.Tensor, torch.nn.Module, enum.Enum, ModuleType, type, numbers.Number, str)
+
+
+class Access(NamedTuple):
+    """One step into a container."""
+
+    by_attribute: bool
+    key: Any
+
+
+Path = tuple[Access, ...]
 
 
 def _label(key: object) -> str:
@@ -20,12 +31,12 @@ def _label(key: object) -> str:
     return f"[{key!r}]" if isinstance(key, (str, int, float, tuple, enum.Enum)) else "[...]"
 
 
-def _children(value: object) -> list[tuple[str, object]]:
+def _children(value: object) -> list[tuple[Access, object]]:
     """Named alike for like containers, since backends turn lists into tuples and the like."""
     if isinstance(value, _NEVER_OPENED):
         return []
     if isinstance(value, (tuple, list, deque)):
-        return [(f"[{index}]", item) for index, item in enumerate(value)]
+        return [(Access(False, index), item) for index, item in enumerate(value)]
     if isinstance(value, Mapping):
         members = dict(value)
     elif dataclasses.is_dataclass(value):
@@ -37,18 +48,28 @@ def _children(value: object) -> list[tuple[str, object]]:
             for name, member in getattr(value, "__dict__", {}).items()
             if not isinstance(member, (torch.dtype, torch.device))
         }
-    return sorted(((_label(key), item) for key, item in members.items()), key=lambda pair: pair[0])
+    by_attribute = not isinstance(value, Mapping)
+    return [(Access(by_attribute, key), members[key]) for key in sorted(members, key=_label)]
 
 
-def leaves(
-    name: str, value: object, ancestors: tuple[int, ...] = ()
-) -> Iterator[tuple[str, object]]:
-    """Yields all that has nothing inside it, with names such as `name.logits[0]`."""
+def walk(
+    value: object, path: Path = (), ancestors: tuple[int, ...] = ()
+) -> Iterator[tuple[Path, object]]:
+    """Yields all that has nothing inside it."""
     children = [] if id(value) in ancestors else _children(value)
     if not children:
-        yield name, value
-    for label, child in children:
-        yield from leaves(name + label, child, (*ancestors, id(value)))
+        yield path, value
+    for access, child in children:
+        yield from walk(child, (*path, access), (*ancestors, id(value)))
+
+
+def name_of(root: str, path: Path) -> str:
+    """Such as `root.logits[0]`."""
+    return root + "".join(_label(access.key) for access in path)
+
+
+def leaves(name: str, value: object) -> Iterator[tuple[str, object]]:
+    return ((name_of(name, path), leaf) for path, leaf in walk(value))
 
 
 def tensors_in(name: str, value: object) -> dict[str, torch.Tensor]:

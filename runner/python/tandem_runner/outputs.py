@@ -7,6 +7,7 @@ import hashlib
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import islice
 
 import torch
@@ -29,8 +30,18 @@ _NUMBER_DTYPES = {
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
 
 
-def _leaves(output: object) -> Iterator[tuple[str, object]]:
-    for name, leaf in nesting.leaves("output", output):
+@dataclass(frozen=True)
+class Part:
+    """Something to be checked, of any structure."""
+
+    name: str
+    value: object
+    # More fields for the Output message of each of its leaves.
+    fields: Message = field(default_factory=dict)
+
+
+def _leaves(part: Part) -> Iterator[tuple[str, object]]:
+    for name, leaf in nesting.leaves(part.name, part.value):
         if isinstance(leaf, torch.Tensor) and leaf.is_nested:
             yield from nesting.leaves(name, leaf.unbind())
         else:
@@ -81,16 +92,17 @@ def _bounded(text: str) -> str:
     return f"{text[:_MAX_TEXT_CHARACTERS]}... ({digest[:16]})"
 
 
-def write(path: str, output: object) -> list[Message]:
+def write(path: str, parts: list[Part]) -> list[Message]:
     """Returns an Output message for each leaf."""
-    leaves = list(islice(_leaves(output), _MAX_LEAVES + 1))
+    everything = ((*leaf, part.fields) for part in parts for leaf in _leaves(part))
+    leaves = list(islice(everything, _MAX_LEAVES + 1))
     if len(leaves) > _MAX_LEAVES:
         raise RunnerError(f"the output has over {_MAX_LEAVES} parts; return tensors, not lists")
     messages = []
     try:
         with open(path, "wb") as file:
-            for name, leaf in leaves:
-                message: Message = {"name": _bounded(name)}
+            for name, leaf, fields in leaves:
+                message: Message = {"name": _bounded(name), **fields}
                 if (tensor := _as_tensor(leaf)) is None:
                     message["text"] = _bounded(_text(leaf))
                 else:

@@ -35,6 +35,14 @@ class Precision:
         )
         device.require(torch.float64 if widen else self.autocast_dtype or self._stored_as)
 
+    @property
+    def element_bytes(self) -> int:
+        return self._stored_as.itemsize
+
+    @property
+    def compute_dtype(self) -> torch.dtype:
+        return self.autocast_dtype or self._stored_as
+
     def round(self, tensor: torch.Tensor) -> torch.Tensor:
         """The values that every subject of the job starts from."""
         return tensor.to(self._stored_as) if tensor.dtype == torch.float32 else tensor

@@ -7,6 +7,9 @@ import sys
 
 import torch
 
+from tandem_runner import tensors
+from tandem_runner.devices import Device
+
 _SEED = 1337
 
 
@@ -15,3 +18,11 @@ def reseed() -> None:
     torch.manual_seed(_SEED)
     if numpy := sys.modules.get("numpy"):
         numpy.random.seed(_SEED)
+
+
+def state(device: Device) -> list[tuple[int, ...]]:
+    """Changes when PyTorch draws a random number."""
+    states = [torch.get_rng_state()]
+    if device.torch_device.type != "cpu":
+        states.append(torch.get_device_module(device.torch_device.type).get_rng_state())
+    return [tensors.fingerprint(state) for state in states]

@@ -29,6 +29,7 @@ class ForkServer:
                 "device_kinds": installation.device_kinds(),
                 "versions": installation.versions(),
                 "build_id": installation.build_id(),
+                "packages": installation.packages(),
             }
         )
         while (request := self._channel.receive()) is not None:

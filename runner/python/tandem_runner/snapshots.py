@@ -79,17 +79,33 @@ class BufferSnapshot:
             if isinstance(value, torch.Tensor) and tensors.is_plain(value)
         ]
         held = [*module.buffers(), *tensors.attributes(module).values()]
-        self._snapshots = [
-            TensorSnapshot(tensor)
+        self._snapshots = {
+            id(tensor): TensorSnapshot(tensor)
             for tensor in tensors.distinct(held)
             if not isinstance(tensor, torch.nn.Parameter)
-        ]
+        }
+
+    def changed(self) -> set[tuple[int, str]]:
+        """The places that now hold another tensor, or other values."""
+        return {
+            (id(members), name)
+            for members, name, tensor in self._bindings
+            if name not in members
+            or members[name] is not tensor
+            or (id(tensor) in self._snapshots and self._snapshots[id(tensor)].differs())
+        }
+
+    def restore_places(self, places: set[tuple[int, str]]) -> None:
+        for members, name, tensor in self._bindings:
+            if (id(members), name) in places and id(tensor) in self._snapshots:
+                members[name] = tensor
+                self._snapshots[id(tensor)].restore()
 
     def restore(self) -> None:
         for members, name, tensor in self._bindings:
             # One of another shape is a cache that has grown, and the module knows its new size.
             if name in members and getattr(members[name], "shape", None) == tensor.shape:
                 members[name] = tensor
-        for snapshot in self._snapshots:
+        for snapshot in self._snapshots.values():
             if snapshot.differs():
                 snapshot.restore()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 import traceback
@@ -11,10 +12,22 @@ from time import perf_counter
 
 import torch
 
-from tandem_runner import errors, process
+from tandem_runner import (
+    counting,
+    errors,
+    inspection,
+    preparation,
+    process,
+    process_group,
+    shapes,
+    steps,
+)
 from tandem_runner.channel import Channel, Message
+from tandem_runner.compiler import caches
+from tandem_runner.compiler.activity import CompilerActivity
 from tandem_runner.cores import Cores
 from tandem_runner.program import Program
+from tandem_runner.steps.step import Step
 from tandem_runner.workload import Workload
 
 # PyTorch runs an operation on fewer elements than 32768 on one thread.
@@ -25,7 +38,8 @@ class Subject:
     def __init__(self, channel: Channel, cores: Cores) -> None:
         self._channel = channel
         self._cores = cores
-        self._workload: Workload | None = None
+        self._activity = CompilerActivity()
+        self._loaded: tuple[Workload, Step] | None = None
         self._program: Program | None = None
         self._handlers: dict[str, Callable[[Message], Message]] = {
             "load": self._load,
@@ -33,6 +47,8 @@ class Subject:
             "check": self._check,
             "time": self._time,
             "inspect": self._inspect,
+            "list_shapes": shapes.expand,
+            "count": counting.count,
         }
 
     def serve(self) -> None:
@@ -60,24 +76,34 @@ class Subject:
             return {"failure": errors.to_failure(error)}
 
     def _load(self, request: Message) -> Message:
+        self._forget_last_case()
+        caches.set_case(request.get("shape", ""))
         threads = int(request.get("threads", 0)) or len(self._cores)
         torch.set_num_threads(threads)
         # Starts OpenMP's threads now, so that it has bound this one before we release it.
         torch.ones(_PARALLEL_ELEMENTS).exp_()
         with self._cores.released():
-            self._workload = Workload(request)
-        # The batch decides, whatever the model's file has set.
-        torch.set_num_threads(threads)
-        return self._workload.describe()
+            workload = process_group.faked_if_needed(lambda: Workload(request))
+            # The batch decides, whatever the model's file has set.
+            torch.set_num_threads(threads)
+            self._loaded = workload, process_group.faked_if_needed(lambda: steps.make(workload))
+        return workload.describe()
+
+    def _forget_last_case(self) -> None:
+        if self._program and self._program.backend.compiles:
+            caches.forget_compiled_code()
+        if self._loaded:
+            self._loaded = self._program = None
+            gc.collect()
 
     def _prepare(self, request: Message) -> Message:
-        if self._workload is None:
+        if self._loaded is None:
             raise errors.InfraError("the runner was asked to prepare before it had loaded a model")
         with self._cores.released():
-            program = Program(self._workload, request.get("backend", {}))
-            reply = program.first_call(request["outputs_file"])
-        self._program = program
-        return reply
+            self._program = preparation.make_program(*self._loaded, request)
+            return preparation.prepare(
+                self._program, request, self._activity, self._channel.fileno()
+            )
 
     def _prepared(self) -> Program:
         if self._program is None:
@@ -85,12 +111,12 @@ class Subject:
         return self._program
 
     def _check(self, request: Message) -> Message:
-        return self._prepared().check(request["outputs_file"], request.get("vary_inputs", False))
+        return self._prepared().check(request)
 
     def _time(self, request: Message) -> Message:
-        return self._prepared().time(int(request.get("calls", 0)))
+        compilations = self._activity.compilations()
+        sample = self._prepared().time(int(request.get("calls", 0)))
+        return sample | {"compiled": self._activity.compilations() != compilations}
 
     def _inspect(self, request: Message) -> Message:
-        return self._prepared().inspect(
-            request.get("measure_memory", False), request.get("check_pausable", False)
-        )
+        return inspection.inspect(self._prepared(), self._activity, request)

@@ -91,3 +91,14 @@ def overwrite(target: torch.Tensor, source: torch.Tensor) -> None:
             if stride == 0 and target.shape[dimension] > 1:
                 target, source = target.narrow(dimension, 0, 1), source.narrow(dimension, 0, 1)
     target.copy_(source)
+
+
+def pattern(count: int, seed: int) -> torch.Tensor:
+    """Random-looking multiples of 1/128 from -1 to 1, which every dtype holds exactly.
+
+    Unlike a generator's numbers, they are the same in every version of PyTorch.
+    """
+    state = torch.arange(count) + (seed + 1) * 0x9E3779B1
+    for _ in range(2):
+        state = ((state ^ (state >> 16)) & 0xFFFFFFFF) * 0x45D9F3B & 0xFFFFFFFF
+    return ((state >> 24) - 127.5).round().div(128).float()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import gc
 from collections.abc import Callable
 from itertools import repeat
@@ -9,12 +10,16 @@ from itertools import repeat
 # Bound on import, so that user code which patches `time` does not change our clock.
 from time import perf_counter
 
+import torch
+
 from tandem_runner.channel import Message
 from tandem_runner.devices import Device
 from tandem_runner.snapshots import InputSnapshot
 
 # With more in a sample, calls are so short that reading the clock after each would show.
 _MOST_CALLS_TIMED_SINGLY = 200
+# More than any GPU's last cache: an H100 has 50 MB, and an MI300X 256 MB.
+_FLUSH_BYTES = 512 << 20
 
 
 def _time_together(
@@ -44,12 +49,38 @@ def _time_each(call: Callable[[], object], calls: int, synchronize: Callable[[],
     }
 
 
-def sample(
+@functools.cache
+def _flush_buffer(device: Device) -> torch.Tensor:
+    return torch.empty(_FLUSH_BYTES, dtype=torch.int8, device=device.torch_device)
+
+
+def _time_cold(
     call: Callable[[], object], calls: int, device: Device, inputs: InputSnapshot
 ) -> Message:
-    """Times `calls` calls. Returns fields of a TimeReply."""
+    """By the device's own clock, which can leave out the flush before each call."""
+    events = [
+        [torch.Event(device.torch_device, enable_timing=True) for _ in range(2)]
+        for _ in range(calls)
+    ]
+    for start, end in events:
+        inputs.restore_mutated()
+        _flush_buffer(device).zero_()
+        start.record()
+        call()
+        end.record()
+    device.synchronize()
+    call_seconds = [start.elapsed_time(end) / 1000 for start, end in events]
+    return {"seconds": sum(call_seconds), "call_seconds": call_seconds}
+
+
+def sample(
+    call: Callable[[], object], calls: int, device: Device, inputs: InputSnapshot, *, cold: bool
+) -> Message:
+    """Times `calls` calls, on a GPU with `cold` caches if asked. Returns fields of a TimeReply."""
     gc.disable()
     try:
+        if cold and device.kind != "cpu":
+            return _time_cold(call, calls, device, inputs)
         if inputs.mutated:
             seconds = 0.0
             for _ in range(calls):

@@ -4,7 +4,7 @@ import gc
 import time
 
 import torch
-from tandem_runner import __main__, devices, installation
+from tandem_runner import __main__, devices, installation, timing
 
 WORK_SECONDS = 0.01
 _queue = []
@@ -20,6 +20,34 @@ class _Model(torch.nn.Module):
         result = torch.zeros(1)
         torch.accelerator.launch(lambda: (time.sleep(WORK_SECONDS), result.fill_(1)))
         return result
+
+
+class _Event:
+    """Is reached only when the device gets to it."""
+
+    def __init__(self, device, enable_timing):
+        self._time = None
+
+    def record(self):
+        torch.accelerator.launch(lambda: setattr(self, "_time", time.perf_counter()))
+
+    def elapsed_time(self, end):
+        return 1000 * (end._time - self._time)
+
+
+class _SlowFlush:
+    def zero_(self):
+        torch.accelerator.launch(lambda: (print("flushed"), time.sleep(50 * WORK_SECONDS)))
+
+
+def with_queued_work(module, inputs):
+    def call(x):
+        torch.accelerator.launch(lambda: time.sleep(WORK_SECONDS))
+        return module(x)
+
+    torch.Event = _Event
+    timing._flush_buffer = lambda device: _SlowFlush()
+    return call
 
 
 def build():

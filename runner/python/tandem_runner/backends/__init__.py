@@ -1,34 +1,40 @@
-"""Finds backends by name. A built-in one is a module of this package, listed here."""
+"""Finds backends by name. Any module of this package may offer some, in a dict named BACKENDS."""
 
 from __future__ import annotations
 
+import functools
+import importlib
+import pkgutil
 from typing import Any
 
 from tandem_runner import user_files
-from tandem_runner.backends import eager, from_file, inductor
+from tandem_runner.backends import from_file, registered
 from tandem_runner.backends.backend import Backend
 from tandem_runner.errors import NotFoundError, suggest
 
-_BUILT_IN = {
-    "eager": eager.BACKEND,
-    "inductor": inductor.BACKEND,
-}
+
+@functools.cache
+def built_in() -> dict[str, Backend]:
+    found: dict[str, Backend] = {}
+    for module in pkgutil.iter_modules(__path__):
+        found |= getattr(importlib.import_module(f"{__name__}.{module.name}"), "BACKENDS", {})
+    return found
 
 
 def preload(name: str) -> None:
-    if name.startswith(user_files.PREFIX):
-        from_file.preload()
-    else:
-        find(name).preload()
+    # Most others call torch.compile, whose start-up must not count as compile time.
+    (built_in()[name].preload if name in built_in() else registered.preload)()
 
 
 def find(name: str) -> Backend:
     if name.startswith(user_files.PREFIX):
         return from_file.load(name)
-    if name not in _BUILT_IN:
-        known = [*_BUILT_IN, "file:PATH:FUNCTION"]
-        raise NotFoundError(f"there is no backend {name}{suggest(name, known)}")
-    return _BUILT_IN[name]
+    if name in built_in():
+        return built_in()[name]
+    if name in registered.names():
+        return registered.load(name)
+    known = [*built_in(), *registered.names()]
+    raise NotFoundError(f"there is no backend {name}{suggest(name, known)}")
 
 
 def read_options(value: Any) -> Any:

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import torch
 
-from tandem_runner.backends.backend import Backend, Options
-from tandem_runner.errors import RunnerError
+from tandem_runner.backends.backend import Backend, Options, refuse_options
 from tandem_runner.models.model import Inputs
 
 
 def _apply(module: torch.nn.Module, inputs: Inputs, options: Options) -> torch.nn.Module:
-    if options:
-        raise RunnerError(f"eager has no options, but was given {', '.join(options)}")
+    refuse_options("eager", options)
     return module
 
 
-BACKEND = Backend(_apply, compiles=False)
+BACKENDS = {"eager": Backend("PyTorch with no compiler", _apply, compiles=False)}

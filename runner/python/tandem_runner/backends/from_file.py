@@ -9,14 +9,8 @@ import torch
 
 from tandem_runner import user_files
 from tandem_runner.backends.backend import Backend, Options
-from tandem_runner.compiler import startup
 from tandem_runner.errors import RunnerError
 from tandem_runner.models.model import Inputs
-
-
-def preload() -> None:
-    """Most such backends call torch.compile, whose start-up must not count as compile time."""
-    startup.preload()
 
 
 def load(name: str) -> Backend:
@@ -31,4 +25,4 @@ def load(name: str) -> Backend:
             )
         return result
 
-    return Backend(apply)
+    return Backend("a user's function", apply)

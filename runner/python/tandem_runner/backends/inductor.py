@@ -1,4 +1,4 @@
-"""`inductor`: torch.compile, with the backend's options as its `options`."""
+"""`inductor` and its presets: torch.compile, with the backend's options as its `options`."""
 
 from __future__ import annotations
 
@@ -9,29 +9,36 @@ from typing import Any
 import torch
 
 from tandem_runner.backends.backend import Backend, Options
-from tandem_runner.compiler import startup
-from tandem_runner.errors import RunnerError, suggest
+from tandem_runner.compiler import settings, startup
 from tandem_runner.models.model import Inputs
 
 
-def _checked(options: Options) -> Options:
-    """PyTorch answers an unknown option by listing hundreds, and refuses 1 for 1.0."""
-    try:
-        defaults = importlib.import_module("torch._inductor.config").get_config_copy()
-    except (ImportError, AttributeError):
-        return options
-    checked = {}
-    for option, value in options.items():
-        name = option.replace("-", "_")
-        if name not in defaults:
-            raise RunnerError(f"inductor has no option {option}{suggest(name, defaults)}")
-        wants_float = isinstance(defaults[name], float) and type(value) is int
-        checked[name] = float(value) if wants_float else value
-    return checked
+def _preset(
+    summary: str, preset: Options, mode: str = "default", dynamic: bool | None = None, **limits: Any
+) -> Backend:
+    def apply(module: torch.nn.Module, inputs: Inputs, options: Options) -> Callable[..., Any]:
+        # torch.compile takes a mode or options, but not both.
+        of_mode = importlib.import_module("torch._inductor").list_mode_options(mode)
+        merged = {**of_mode, **preset, **settings.inductor_options(options)}
+        if merged.get("freezing"):
+            # Dynamo must know too, or it passes the weights as inputs, which cannot be frozen.
+            settings.apply({"inductor": {"freezing": True}})
+        return torch.compile(module, dynamic=dynamic, options=merged or None)
+
+    return Backend(summary, apply, must_capture=True, preload=startup.preload, **limits)
 
 
-def _apply(module: torch.nn.Module, inputs: Inputs, options: Options) -> Callable[..., Any]:
-    return torch.compile(module, options=_checked(options) if options else None)
-
-
-BACKEND = Backend(_apply, must_capture=True, preload=startup.preload)
+BACKENDS = {
+    "inductor": _preset("torch.compile as it comes", {}),
+    "inductor_cpp_wrapper": _preset("kernels launched from C++", {"cpp_wrapper": True}),
+    "inductor_cudagraphs": _preset(
+        "kernels replayed as CUDA graphs", {}, "reduce-overhead", device_kinds=("cuda", "rocm")
+    ),
+    "inductor_dynamic": _preset("every size symbolic", {}, dynamic=True),
+    "inductor_freezing": _preset(
+        "weights folded in as constants", {"freezing": True}, modes=("inference", "generation")
+    ),
+    "inductor_max_autotune": _preset(
+        "kernels chosen by timing them, without CUDA graphs", {}, "max-autotune-no-cudagraphs"
+    ),
+}

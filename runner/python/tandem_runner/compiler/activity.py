@@ -1,62 +1,126 @@
-"""Counts what Dynamo does."""
+"""Reports what Dynamo and Inductor have done."""
 
 from __future__ import annotations
 
-import logging
+import re
 import sys
+from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
-_FRAMES = "torch._dynamo.convert_frame"
+import torch
+
+from tandem_runner.channel import Message
+from tandem_runner.compiler import events, phases, trace
+from tandem_runner.errors import warning
+
 _MAX_REASON_CHARACTERS = 500
+# Of the compilation whose guard failed, such as "0/1: ".
+_COMPILE_ID = re.compile(r"^\S+/\d+: ")
+
+
+def _utils() -> Any:
+    return sys.modules["torch._dynamo.utils"]
 
 
 def _compilations_by_frame() -> list[int]:
-    return list(getattr(sys.modules.get(_FRAMES), "FRAME_COMPILE_COUNTER", {}).values())
+    return list(sys.modules["torch._dynamo.convert_frame"].FRAME_COMPILE_COUNTER.values())
 
 
-def _totals() -> dict[str, int]:
-    totals = {}
-    with suppress(Exception):
-        counters = sys.modules["torch._dynamo.utils"].counters
-        totals["graphs"] = counters["stats"]["unique_graphs"]
-        totals["graph_breaks"] = sum(counters["graph_break"].values())
-    if hasattr(sys.modules.get(_FRAMES), "FRAME_COMPILE_COUNTER"):
-        totals["recompiles"] = sum(max(count - 1, 0) for count in _compilations_by_frame())
-    return totals
+def _failed_guards() -> Counter[events.Event]:
+    return Counter(
+        events.Event(
+            _COMPILE_ID.sub("", reason).partition("\n")[0], code.co_filename, code.co_firstlineno
+        )
+        for code, reasons in _utils().guard_failures.items()
+        for reason in reasons
+    )
+
+
+# Totals for the whole process. Any of them may raise in a version that has moved it.
+_READERS: dict[str, Callable[[], Any]] = {
+    "graphs": lambda: _utils().counters["stats"]["unique_graphs"],
+    "graph_breaks": lambda: sum(_utils().counters["graph_break"].values()),
+    "recompiles": lambda: sum(max(count - 1, 0) for count in _compilations_by_frame()),
+    "compilations": lambda: sum(_compilations_by_frame()),
+    "cudagraph_skips": lambda: _utils().counters["inductor"]["cudagraph_skips"],
+    "cudagraph_partitions": lambda: _utils().counters["inductor"]["cudagraph_partitions"],
+    "failed_guards": _failed_guards,
+    "phase_seconds": lambda: Counter(phases.totals()),
+    "tracing_seconds": trace.seconds,
+}
 
 
 class CompilerActivity:
-    """What has happened since this was made. It does not import Dynamo, which eager never needs."""
+    """What has happened since `restart`. It does not import Dynamo, which eager never needs."""
 
     def __init__(self) -> None:
-        self._totals_before = _totals()
-        self._compilations_before = sum(_compilations_by_frame())
-        self._gave_up = ""
-        logging.getLogger(_FRAMES).addFilter(self._note_giving_up)
+        self._listener = events.Listener()
+        self._before: dict[str, Any] = {}
 
-    def _note_giving_up(self, record: logging.LogRecord) -> bool:
-        """Dynamo tells only its log that it has left a function to eager."""
-        if record.levelno >= logging.WARNING and not self._gave_up:
-            lines = [line.strip() for line in record.getMessage().splitlines()] or [""]
-            if "hit config." in lines[0]:
-                self._gave_up = f"the recompile limit was hit: {'; '.join(lines[:3])}"
-            elif "WON'T CONVERT" in lines[0]:
-                error = record.exc_info[1] if record.exc_info else lines[0]
-                self._gave_up = f"a compiler error was suppressed: {error}"
-        return True
+    def restart(self) -> None:
+        self._listener.listen()
+        self._listener.clear()
+        self._before = {}
+        for name, read in _READERS.items():
+            with suppress(Exception):
+                self._before[name] = read()
+
+    def _since(self, name: str) -> Any:
+        """None if it cannot be read."""
+        try:
+            total = _READERS[name]()
+            return total - self._before[name] if name in self._before else total
+        except Exception:
+            return None
 
     def compilations(self) -> int:
-        return sum(_compilations_by_frame()) - self._compilations_before
+        return int(self._since("compilations") or 0)
 
-    def counts(self) -> dict[str, int]:
-        """Keyed by InspectReply's field names."""
-        return {
-            name: max(total - self._totals_before.get(name, 0), 0)
-            for name, total in _totals().items()
-        }
+    def seconds(self) -> float:
+        return float(sum((self._since("phase_seconds") or {}).values()))
 
     def fallback(self) -> str:
         """Why eager ran in place of compiled code, if it did."""
-        if self._gave_up:
-            return self._gave_up[:_MAX_REASON_CHARACTERS]
-        return "no graph was captured" if self.counts().get("graphs") == 0 else ""
+        if self._listener.gave_up:
+            return self._listener.gave_up[:_MAX_REASON_CHARACTERS]
+        return "no graph was captured" if self._since("graphs") == 0 else ""
+
+    def _events(self, counter: str, heard: Counter[events.Event] | None) -> Message | None:
+        """A count with no reasons shows that they are now given in some other way."""
+        if heard is None or (not heard and self._since(counter) != 0):
+            return None
+        return events.to_message(heard)
+
+    def _phase_seconds(self) -> dict[str, float] | None:
+        spent, total = self._since("phase_seconds"), self.seconds()
+        if not spent:
+            return None if spent is None or self.compilations() else {}
+        untraced = max(1 - self._since("tracing_seconds") / total, 0)
+        return {phase: seconds * untraced for phase, seconds in spent.items()}
+
+    def report(self) -> Message:
+        """Fields of an InspectReply."""
+        heard = self._listener
+        counts = {name: self._since(name) for name in ("graphs", "graph_breaks", "recompiles")}
+        if counts["graph_breaks"] is not None:
+            # Dynamo does not count a break that makes it give up a whole function.
+            counts["graph_breaks"] = max(counts["graph_breaks"], sum(heard.graph_breaks.values()))
+        diagnostics = {
+            "graph_breaks": self._events("graph_breaks", heard.graph_breaks),
+            "recompiles": self._events("recompiles", self._since("failed_guards")),
+            "cudagraph_skips": self._events("cudagraph_skips", heard.cudagraph_skips),
+            "cudagraph_partitions": self._events(
+                "cudagraph_partitions", Counter(heard.cudagraph_partitions)
+            ),
+            "phase_seconds": self._phase_seconds(),
+        }
+        missing = [f"the count of {name}" for name, count in counts.items() if count is None]
+        missing += [name for name, found in diagnostics.items() if found is None]
+        message = f"PyTorch {torch.__version__} does not show {', '.join(missing)} as expected"
+        return {
+            **{name: max(count, 0) for name, count in counts.items() if count is not None},
+            "diagnostics": {name: d for name, d in diagnostics.items() if d is not None},
+            "warnings": [warning("unavailable", message)] if missing else [],
+        }

@@ -2,12 +2,37 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from tandem_runner.compiler import toolchain
+
+# So that a process that a subject starts can share it too.
+_TOOLCHAIN_VARIABLE = "TANDEM_TOOLCHAIN_CACHE"
+
+_case = ""
+_fresh_starts = itertools.count()
+
+
+def set_case(shape: str) -> None:
+    """Keeps the artifacts of a sweep's shapes apart."""
+    global _case
+    _case = shape
+
+
+def made_once(suffix: str, make: Callable[[Path], None]) -> Path:
+    """A file that `make` writes for the first of a side's subjects, and the others reuse."""
+    path = Path(os.environ["TORCHINDUCTOR_CACHE_DIR"], f"model{_case}{suffix}")
+    if not path.exists():
+        draft = path.with_name("draft" + suffix)
+        make(draft)
+        draft.replace(path)
+    return path
 
 
 def set_environment(private_dir: str) -> None:
@@ -24,4 +49,25 @@ def adopt(private_dir: str, toolchain_dir: str) -> None:
     with suppress(Exception):
         package: Any = sys.modules["torch._dynamo.package"]
         package.DynamoCache.__init__(os.path.join(private_dir, "dynamo"))
-    toolchain.share(toolchain_dir or os.path.join(private_dir, "toolchain"))
+    os.environ[_TOOLCHAIN_VARIABLE] = toolchain_dir or os.path.join(private_dir, "toolchain")
+    toolchain.share(os.environ[_TOOLCHAIN_VARIABLE])
+
+
+def toolchain_dir() -> str:
+    return os.environ.get(_TOOLCHAIN_VARIABLE, "")
+
+
+def forget_compiled_code() -> None:
+    """Or Dynamo would take another shape as a reason to compile for all shapes."""
+    with suppress(KeyError):
+        sys.modules["torch._dynamo"].reset()
+
+
+def start_afresh() -> None:
+    """Makes the next compilation a cold one."""
+    forget_compiled_code()
+    with suppress(KeyError, AttributeError):
+        sys.modules["torch._inductor.utils"].clear_caches()
+    folder = os.path.abspath(f"cache{next(_fresh_starts)}")
+    os.mkdir(folder)
+    set_environment(folder)

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import perf_counter
 
+from tandem_runner.compiler import phases
+
 _seconds = 0.0
 
 
@@ -21,4 +23,6 @@ def uncharged() -> Iterator[None]:
     try:
         yield
     finally:
-        _seconds += charged_clock() - start
+        seconds = charged_clock() - start
+        _seconds += seconds
+        phases.excuse(seconds)

@@ -4,25 +4,38 @@ from __future__ import annotations
 
 from tandem_runner import user_files
 from tandem_runner.errors import NotFoundError, suggest
-from tandem_runner.models import from_file, from_huggingface, from_timm, from_torchvision
-from tandem_runner.models.model import BuildRequest, Family, Model
+from tandem_runner.models import (
+    from_file,
+    from_huggingface,
+    from_tandem,
+    from_timm,
+    from_torchbench,
+    from_torchvision,
+    kernels,
+    operators,
+)
+from tandem_runner.models.model import BuildRequest, Family, Model, Shape
 
-_FAMILIES: dict[str, Family] = {
+FAMILIES: dict[str, Family] = {
     "timm/": from_timm,
     "torchvision/": from_torchvision,
     "huggingface/": from_huggingface,
+    "torchbench/": from_torchbench,
+    "tandem/": from_tandem,
+    "op/": operators,
+    "kernel/": kernels,
     user_files.PREFIX: from_file,
 }
 
 
 def _split(model: str) -> tuple[Family, str]:
-    for prefix, family in _FAMILIES.items():
+    for prefix, family in FAMILIES.items():
         if model.startswith(prefix):
             return family, model.removeprefix(prefix)
     family_name, slash, _ = model.partition("/")
-    hint = suggest(family_name + slash, _FAMILIES)
+    hint = suggest(family_name + slash, FAMILIES)
     if not slash:
-        hint = f"; start it with one of {', '.join(_FAMILIES)}"
+        hint = f"; start it with one of {', '.join(FAMILIES)}"
     raise NotFoundError(f"the model {model} is of no known family{hint}")
 
 
@@ -34,3 +47,10 @@ def preload(model: str) -> None:
 def build(model: str, request: BuildRequest) -> Model:
     family, name = _split(model)
     return family.build(name, request)
+
+
+def shape_sets(model: str, on_cpu: bool) -> dict[str, list[Shape]]:
+    """The sets `short` and `long` of an operator or kernel."""
+    _, name = _split(model)
+    sets = operators.shape_sets if model.startswith("op/") else kernels.shape_sets
+    return sets(name, on_cpu)

@@ -1,4 +1,4 @@
-"""`file:PATH:FUNCTION`: a user's function that returns `(module, inputs)`."""
+"""`file:PATH:FUNCTION`: a user's function that returns `(module, inputs)`, and perhaps a loss."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ import hashlib
 import importlib
 import inspect
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 
 from tandem_runner import seeding, user_files
-from tandem_runner.errors import MODEL_LIBRARIES, RunnerError
+from tandem_runner.errors import MODEL_LIBRARIES, RunnerError, UnsupportedError
 from tandem_runner.models.model import BuildRequest, Inputs, Model, bind
 
 
@@ -31,17 +32,23 @@ def preload(name: str) -> None:
                 getattr(library, alias.name, None)
 
 
-def _unpack(function_name: str, result: object) -> tuple[torch.nn.Module, Inputs]:
+def names() -> list[str]:
+    return []
+
+
+def _unpack(function_name: str, result: object) -> tuple[torch.nn.Module, Inputs, Any]:
     contract = f"{function_name} must return (module, inputs)"
-    if not isinstance(result, (tuple, list)) or len(result) != 2:
+    if not isinstance(result, (tuple, list)) or len(result) not in (2, 3):
         raise RunnerError(f"{contract}, not this {type(result).__name__}")
-    module, inputs = result
+    module, inputs, loss = (*result, None)[:3]
+    if loss is not None and not callable(loss):
+        raise RunnerError(f"{contract}, and then only a loss function, not a {type(loss).__name__}")
     if not isinstance(module, torch.nn.Module):
         raise RunnerError(f"{contract} with a torch.nn.Module, not a {type(module).__name__}")
     if isinstance(inputs, (tuple, list)):
-        return module, tuple(inputs)
+        return module, tuple(inputs), loss
     if isinstance(inputs, Mapping):
-        return module, dict(inputs)
+        return module, dict(inputs), loss
     raise RunnerError(
         f"{contract} with inputs a tuple of arguments, such as (x,), or a dict of keywords, "
         f"not a {type(inputs).__name__}"
@@ -59,15 +66,20 @@ def _batch_size(parameter: inspect.Parameter, requested: int | None) -> int | No
 def build(name: str, request: BuildRequest) -> Model:
     path, function_name = user_files.split(name)
     function = user_files.find_function(name)
-    parameter = inspect.signature(function).parameters.get("batch_size")
+    parameters = inspect.signature(function).parameters
+    parameter = parameters.get("batch_size")
     batch_size = None if parameter is None else _batch_size(parameter, request.batch_size)
+    keywords: dict[str, Any] = {} if batch_size is None else {"batch_size": batch_size}
+    if request.shape:
+        if "shape" not in parameters:
+            raise UnsupportedError(f"the batch has shapes, but {function_name} takes no `shape`")
+        keywords["shape"] = request.shape
     # The file may have brought in NumPy, which has a generator of its own.
     seeding.reseed()
-    result = function() if batch_size is None else function(batch_size=batch_size)
-    module, inputs = _unpack(function_name, result)
+    module, inputs, loss = _unpack(function_name, function(**keywords))
     if any(map(torch.nn.parameter.is_lazy, module.parameters())):
         # Lazy layers have no weights to share or cast until they have run.
         with torch.no_grad():
             bind(module.eval(), copy.deepcopy(inputs))()
     digest = hashlib.sha256(path.read_bytes()).hexdigest()[:16]
-    return Model(module, inputs, batch_size, {"model_file": digest})
+    return Model(module, inputs, batch_size, {"model_file": digest}, loss)

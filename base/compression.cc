@@ -1,0 +1,37 @@
+#include "base/compression.h"
+
+#include <zlib.h>
+
+namespace tandem {
+namespace {
+
+Bytef* Writable(std::string& bytes) { return reinterpret_cast<Bytef*>(bytes.data()); }
+const Bytef* Readable(std::string_view bytes) {
+  return reinterpret_cast<const Bytef*>(bytes.data());
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> Compress(std::string_view bytes) {
+  uLongf size = compressBound(bytes.size());
+  std::string compressed(size, '\0');
+  if (compress(Writable(compressed), &size, Readable(bytes), bytes.size()) != Z_OK) {
+    return absl::ResourceExhaustedError("there is no memory to compress with");
+  }
+  compressed.resize(size);
+  return compressed;
+}
+
+absl::StatusOr<std::string> Decompress(std::string_view compressed, size_t size) {
+  // No stream of zlib's expands further.
+  constexpr size_t kMostExpansion = 1032;
+  if (size <= kMostExpansion * compressed.size()) {
+    std::string bytes(size, '\0');
+    uLongf written = size;
+    const int code = uncompress(Writable(bytes), &written, Readable(compressed), compressed.size());
+    if (code == Z_OK && written == size) return bytes;
+  }
+  return absl::DataLossError("its compressed form is damaged");
+}
+
+}  // namespace tandem

@@ -1,0 +1,83 @@
+#include <memory>
+
+#include "absl/status/status_macros.h"
+#include "base/files.h"
+#include "client/cli/follow.h"
+#include "client/cli/json.h"
+#include "client/cli/output.h"
+#include "client/cli/reproduction.h"
+
+namespace tandem {
+namespace {
+
+constexpr std::string_view kProject = "reproductions";
+
+struct Flags {
+  std::string job_id;
+  std::string device;
+  std::string save;
+  std::string into;
+  ConnectionFlags connection;
+  HostFlags host;
+};
+
+absl::StatusOr<v1::SubmitBatchRequest> Fetch(const Flags& flags, const std::stop_token& stop) {
+  ABSL_ASSIGN_OR_RETURN(const auto connection,
+                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const v1::GetJobResponse original, connection->GetJob(flags.job_id));
+  return RequestToRepeat(original);
+}
+
+absl::StatusOr<Exit> Reproduce(const Flags& flags, const std::stop_token& stop) {
+  ABSL_RETURN_IF_ERROR(flags.host.NamedInterpreters().status());
+  ABSL_ASSIGN_OR_RETURN(v1::SubmitBatchRequest request, Fetch(flags, stop));
+  if (!flags.device.empty()) {
+    request.mutable_spec()->clear_devices();
+    request.mutable_spec()->add_devices(flags.device);
+  }
+  if (!flags.save.empty()) {
+    std::error_code ignored;
+    // Without the last slash that a shell may add.
+    const fs::path folder = (fs::absolute(flags.save, ignored) / "").parent_path();
+    ABSL_ASSIGN_OR_RETURN(const fs::path batch, SaveBatch(request, folder));
+    Print(flags.connection.json ? Dump({{"batch_file", batch.string()}}) : batch.string() + "\n");
+    return Exit::kFine;
+  }
+  request.set_project(kProject);
+  const ConnectionFlags local{.database =
+                                  flags.into.empty() ? DefaultDatabase().string() : flags.into};
+  ABSL_ASSIGN_OR_RETURN(const auto connection,
+                        Connection::Open(local, Connection::IfMissing::kCreate, stop));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs,
+                        SubmitAndFollow(*connection, request, flags.host));
+  PrintBatch(jobs, flags.connection.json);
+  return ExitAfter(jobs);
+}
+
+}  // namespace
+
+Command AddReproduce(CLI::App& app) {
+  CLI::App& parser =
+      AddParser(app, "reproduce", "Run a stored job on this machine, with its settings and files",
+                "tandem reproduce k3v9x2m7qa-3 --server bench:7070\n"
+                "tandem reproduce k3v9x2m7qa-3 --server bench:7070 --save repro");
+  const auto flags = std::make_shared<Flags>();
+  AddJobId(parser, flags->job_id);
+  parser.add_option("--device", flags->device, "Default: the job's own")
+      ->type_name("NAME")
+      ->check(Utf8());
+  CLI::Option* save = parser
+                          .add_option("--save", flags->save,
+                                      "Write its batch and files to a new folder, and run nothing")
+                          ->type_name("DIR");
+  parser
+      .add_option("--into", flags->into,
+                  "The database for the result, in the project 'reproductions'. Default: your own")
+      ->type_name("FILE")
+      ->excludes(save);
+  flags->host.AddTo(parser);
+  AddConnectionFlags(parser, flags->connection);
+  return {&parser, [flags](const std::stop_token& stop) { return Reproduce(*flags, stop); }};
+}
+
+}  // namespace tandem

@@ -1,0 +1,178 @@
+#include "client/cli/explanation.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "client/cli/job_text.h"
+#include "client/cli/json.h"
+#include "client/cli/report.h"
+#include "core/diagnostics.h"
+#include "core/text.h"
+#include "core/vocabulary.h"
+
+namespace tandem {
+namespace {
+
+// Nothing for an empty value.
+std::string Fact(std::string_view label, std::string_view value) {
+  return value.empty() ? "" : absl::StrFormat("  %-18s%s\n", label, Printable(value));
+}
+
+std::string Number(bool present, double value) {
+  return present ? absl::StrFormat("%.3g", value) : "";
+}
+
+std::string RuleInWords(const std::string& rule) {
+  static const auto* const kRules = new std::map<std::string, std::string>{
+      {"closeness", "the largest difference from the baseline, beyond each element's own share"},
+      {"rmse", "the RMS error against the reference"},
+      {"max_error", "the largest error against the reference"},
+      {"cosine", "1 less the cosine similarity to the baseline"},
+      {"exact", "the number of integers that differ"}};
+  const auto words = kRules->find(rule);
+  return words == kRules->end() ? rule : absl::StrCat(rule, ": ", words->second);
+}
+
+std::string AccuracyFacts(const v1::Accuracy& accuracy) {
+  const std::string among =
+      accuracy.outputs_failed() > 0
+          ? absl::StrFormat(" (%d of %d failed)", accuracy.outputs_failed(),
+                            accuracy.outputs_checked())
+          : absl::StrFormat(" (of %d, the nearest to its limit)", accuracy.outputs_checked());
+  return absl::StrCat(
+      accuracy.explanation().empty() ? "" : "  " + Printable(accuracy.explanation()) + "\n",
+      Fact("tensor",
+           accuracy.output() +
+               (accuracy.outputs_checked() > 1 && !accuracy.output().empty() ? among : "")),
+      Fact("rule", RuleInWords(accuracy.rule())), Fact("reference", accuracy.reference()),
+      Fact("its error", Number(accuracy.has_error(), accuracy.error())),
+      Fact("baseline's error", Number(accuracy.has_baseline_error(), accuracy.baseline_error())),
+      Fact("limit", Number(accuracy.has_limit(), accuracy.limit())),
+      Fact("limit set by", accuracy.limit_source()));
+}
+
+std::string Remedy(const v1::JobSpec& spec, const v1::Accuracy& accuracy) {
+  if (accuracy.verdict() != v1::VERDICT_FAIL) return "";
+  if (!accuracy.has_passing_tolerance()) return Fact("would pass at", "no tolerance below 1");
+  // JSON's strings are YAML's too.
+  const auto quoted = [](const std::string& text) { return Printable(Json(text).dump()); };
+  return absl::StrFormat(
+      "%s\n  If that much error is acceptable, add this to the overrides:\n"
+      "    - match: {model: %s, backend: %s, dtype: %s, mode: %s}\n      tolerance: %g\n",
+      Fact("would pass at", absl::StrFormat("tolerance %g", accuracy.passing_tolerance())),
+      quoted(spec.model()), quoted(spec.candidate().backend().name()), spec.dtype(), spec.mode(),
+      accuracy.passing_tolerance());
+}
+
+std::string EventLines(const v1::CompilerEvents& list) {
+  std::string lines;
+  for (const v1::CompilerEvent& event : list.events()) {
+    absl::StrAppend(&lines, "    ", event.count() > 1 ? absl::StrCat(event.count(), "× ") : "",
+                    Printable(event.reason()), "\n");
+    if (event.file().empty()) continue;
+    absl::StrAppend(&lines, "      ",
+                    Printable(absl::StrCat(event.file(), ":", event.line(), ": ", event.code())),
+                    "\n");
+  }
+  return lines;
+}
+
+std::string PhasesInWords(const v1::Diagnostics& diagnostics) {
+  std::vector<std::string> phases;
+  for (const char* phase : kCompilePhases) {
+    const auto seconds = diagnostics.phase_seconds().find(phase);
+    if (seconds == diagnostics.phase_seconds().end()) continue;
+    phases.push_back(absl::StrCat(phase, " ", FormatSeconds(seconds->second)));
+  }
+  return absl::StrJoin(phases, ", ");
+}
+
+std::string CompilerFacts(const v1::Result& result) {
+  const v1::Diagnostics& diagnostics = result.diagnostics();
+  std::string facts = Fact("graphs", result.has_graphs() ? absl::StrCat(result.graphs()) : "");
+  for (const EventKind& kind : kEventKinds) {
+    const v1::CompilerEvents& list = (diagnostics.*kind.list)();
+    if (!result.has_diagnostics() || (list.events().empty() && kind.name.starts_with("cuda")))
+      continue;
+    uint32_t count = 0;
+    for (const v1::CompilerEvent& event : list.events()) count += event.count();
+    absl::StrAppend(&facts,
+                    Fact(absl::StrReplaceAll(kind.name, {{"_", " "}}) + "s ",
+                         (diagnostics.*kind.known)() ? absl::StrCat(count) : "unknown"),
+                    EventLines(list));
+  }
+  const v1::Coverage& coverage = result.coverage();
+  absl::StrAppend(&facts,
+                  Fact("compile time",
+                       result.has_compile_seconds() ? FormatSeconds(result.compile_seconds()) : ""),
+                  Fact("by phase", PhasesInWords(diagnostics)),
+                  Fact("coverage", result.has_coverage() ? FormatCoverage(coverage) : ""));
+  return facts.empty() ? "" : "Compiler\n" + facts;
+}
+
+std::string ExplainResult(const v1::JobSpec& spec, const v1::Result& result) {
+  const v1::Accuracy& accuracy = result.accuracy();
+  const std::string place = IsSweep(spec) && !result.shape().empty() ? " at " + result.shape() : "";
+  return Paragraphs({absl::StrCat("Accuracy", Printable(place), ": ", Word(accuracy.verdict()),
+                                  "\n", AccuracyFacts(accuracy), Remedy(spec, accuracy)),
+                     CompilerFacts(result)});
+}
+
+std::string SettingsInWords(const v1::Job& job) {
+  std::vector<std::string> settings;
+  for (const char* name :
+       {"float32_matmul_precision", "cudnn_tf32", "deterministic", "fallback_random", "amp_dtype",
+        "loss", "loss_scale", "learning_rate", "process_group"}) {
+    const auto value = job.result().conditions().find(name);
+    if (value != job.result().conditions().end())
+      settings.push_back(absl::StrCat(name, "=", value->second));
+  }
+  const std::string facts = Fact("recorded", absl::StrJoin(settings, " ")) +
+                            Fact("overrides", absl::StrJoin(job.spec().applied_overrides(), ", "));
+  return facts.empty() ? "" : "Settings\n" + facts;
+}
+
+}  // namespace
+
+std::string Explain(const v1::Job& job) {
+  const std::string heading =
+      absl::StrCat(job.id(), " ", Printable(TitleOf(job.spec())), ": ", OutcomeOf(job), "\n");
+  if (!job.has_result()) return heading + NotesOn({job});
+  const v1::Result& result = job.result();
+  // Of a sweep, the case that gave the verdict.
+  const auto worst =
+      std::ranges::find(result.cases(), result.accuracy().verdict(),
+                        [](const v1::Result& one) { return one.accuracy().verdict(); });
+  v1::Job rest = job;
+  if (result.error().kind() == v1::ERROR_KIND_ACCURACY) rest.mutable_result()->clear_error();
+  return Paragraphs({heading + WhatRan({job}), NotesOn({rest}),
+                     ExplainResult(job.spec(), worst == result.cases().end() ? result : *worst),
+                     SettingsInWords(job)});
+}
+
+std::string ExplainLocalization(const v1::Job& job) {
+  if (!job.result().has_localization())
+    return "The run to localize did not finish.\n" + NotesOn({job});
+  const v1::Localization& found = job.result().localization();
+  const v1::Accuracy& accuracy = found.accuracy();
+  if (found.module().empty()) {
+    return absl::StrCat(
+        "Nothing diverges in the ", Counted(accuracy.outputs_checked(), "tensor"),
+        " of a first call. The fault needs later calls, or\na fusion across submodules, which "
+        "recording their outputs prevents.\n");
+  }
+  v1::Accuracy facts = accuracy;
+  facts.clear_outputs_checked();
+  const bool backward = accuracy.output().starts_with("gradient");
+  return absl::StrCat(
+      backward ? "The forward pass is right. Going backward, the first wrong gradient is in "
+               : "The first submodule to diverge is ",
+      Printable(found.module()), " (", Printable(found.type()), ")\n", AccuracyFacts(facts),
+      Fact("last right", found.last_good()));
+}
+
+}  // namespace tandem

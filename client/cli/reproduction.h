@@ -1,0 +1,22 @@
+// Running a stored job again.
+
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "client/cli/connection.h"
+
+namespace tandem {
+
+// With its settled settings, its files and its commit.
+v1::SubmitBatchRequest RequestToRepeat(const v1::GetJobResponse& original);
+
+// For a shell.
+std::string CommandToReproduce(const v1::Job& job, const Connection& connection);
+
+// Makes a new folder with the batch and its files, and returns the batch's path.
+absl::StatusOr<std::filesystem::path> SaveBatch(const v1::SubmitBatchRequest& request,
+                                                const std::filesystem::path& folder);
+
+}  // namespace tandem

@@ -1,0 +1,30 @@
+"""`torchscript`: the model traced, or with the option `script` scripted, and then frozen."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from tandem_runner.backends.backend import Backend, Options, refuse_options
+from tandem_runner.models.model import Inputs
+
+
+def convert(module: torch.nn.Module, inputs: Inputs, options: Options) -> Any:
+    options = dict(options)
+    script, freeze = options.pop("script", False), options.pop("freeze", True)
+    refuse_options("besides script and freeze, torchscript", options)
+    if script:
+        converted = torch.jit.script(module)
+    else:
+        example = {"example_kwarg_inputs" if isinstance(inputs, dict) else "example_inputs": inputs}
+        # Tracing would check the outputs by tolerances of its own, and refuse a dict of them.
+        converted = torch.jit.trace(module, check_trace=False, strict=False, **example)
+    return torch.jit.freeze(converted) if freeze else converted
+
+
+BACKENDS = {
+    "torchscript": Backend(
+        "torch.jit.trace and freeze", convert, whole_graph=True, modes=("inference",)
+    )
+}

@@ -1,0 +1,93 @@
+"""Sets what a batch asks of Dynamo and Inductor, and says what this PyTorch lacks."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import sys
+from contextlib import suppress
+from typing import Any
+
+import torch
+
+from tandem_runner.channel import Message
+from tandem_runner.errors import RunnerError, suggest, warning
+
+
+def _config(compiler: str) -> Any:
+    return importlib.import_module(f"torch._{compiler}.config")
+
+
+def _fitted(value: Any, default: Any) -> Any:
+    """PyTorch refuses 1 for 1.0."""
+    return float(value) if isinstance(default, float) and type(value) is int else value
+
+
+def inductor_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Checks a backend's options, as PyTorch answers an unknown one by listing hundreds."""
+    try:
+        defaults = _config("inductor").get_config_copy() if options else {}
+    except (ImportError, AttributeError):
+        return options
+    checked = {}
+    for option, value in options.items():
+        name = option.replace("-", "_")
+        if name not in defaults:
+            raise RunnerError(f"inductor has no option {option}{suggest(name, defaults)}")
+        checked[name] = _fitted(value, defaults[name])
+    return checked
+
+
+def _lacks(what: str) -> Message:
+    return warning("unknown_setting", f"PyTorch {torch.__version__} {what}")
+
+
+def _set(compiler: str, name: str, value: Any) -> list[Message]:
+    config = _config(compiler)
+    *groups, key = name.split(".")
+    try:
+        group = functools.reduce(getattr, groups, config)
+        setattr(group, key, _fitted(value, getattr(group, key)))
+    except AttributeError:
+        hint = suggest(name, config.get_config_copy())
+        return [_lacks(f"has no {compiler} setting {name}, so it was not set{hint}")]
+    return []
+
+
+def _disable_decomposition(operator: str) -> list[Message]:
+    """`operator` is such as aten.native_batch_norm, which stands for all of its overloads."""
+    name = operator.removeprefix("torch.ops.").replace("::", ".")
+    name = name if "." in name else f"aten.{name}"
+    found = []
+    with suppress(ImportError, AttributeError):
+        module: Any = importlib.import_module("torch._inductor.decomposition")
+        lowering: Any = importlib.import_module("torch._inductor.lowering")
+        found = [op for op in module.decompositions if f"{op}.".startswith(name + ".")]
+        for overload in found:
+            del module.decompositions[overload]
+            if overload not in lowering.lowerings:
+                lowering.make_fallback(overload, warn=False, override_decomp=True)
+        module.fast_random_decomps.cache_clear()
+    return [] if found else [_lacks(f"has no decomposition of {operator} to turn off")]
+
+
+_disable_once = functools.cache(_disable_decomposition)
+
+
+def apply(settings: Message) -> list[Message]:
+    """Takes a CompilerSettings message, and returns warnings."""
+    warnings = []
+    for compiler in ("dynamo", "inductor"):
+        for name, value in settings.get(compiler, {}).items():
+            warnings += _set(compiler, name, value)
+    for operator in settings.get("disable_decompositions", ()):
+        warnings += _disable_once(operator)
+    return warnings
+
+
+def describe() -> dict[str, str]:
+    """Conditions to record."""
+    with suppress(KeyError, AttributeError):
+        config: Any = sys.modules["torch._inductor.config"]
+        return {"fallback_random": str(config.fallback_random).lower()}
+    return {}

@@ -1,0 +1,44 @@
+"""Counts instructions, in a process of their own.
+
+A forked subject's heap depends on what its server did before, and with it the count.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from tandem_runner.channel import Message
+from tandem_runner.counting import callgrind, hardware
+from tandem_runner.errors import RunnerError, UnsupportedError
+
+
+def count(request: Message) -> Message:
+    """Answers a CountRequest with an Instructions message, or raises."""
+    if hardware.is_available():
+        method, launcher = "hardware", []
+    elif callgrind.is_available():
+        method, launcher = "callgrind", callgrind.prepare()
+    else:
+        raise UnsupportedError(
+            "instructions cannot be counted: there are no hardware counters, and no valgrind on PATH"
+        )
+    Path("count-request").write_text(json.dumps(request, sort_keys=True))
+    # Threads that wait for each other run a different number of instructions each time.
+    one_thread = {"OMP_NUM_THREADS": "1", "TORCHINDUCTOR_COMPILE_THREADS": "1"}
+    status = subprocess.call(
+        [*launcher, sys.executable, "-m", __name__, method, "count-request", "count-reply"],
+        env={**os.environ, **one_thread},
+        preexec_fn=hardware.fix_addresses,
+    )
+    if status != 0:
+        raise RunnerError(f"the process that counts instructions ended with status {status}")
+    reply: Message = json.loads(Path("count-reply").read_text())
+    if failure := reply.get("failure"):
+        error = RunnerError(failure["message"])
+        error.kind = failure["kind"]
+        raise error
+    return {"method": method, **reply}

@@ -1,0 +1,65 @@
+"""The processor's own counter, through perf_event_open(2)."""
+
+from __future__ import annotations
+
+import ctypes
+import fcntl
+import os
+import platform
+import struct
+from collections.abc import Callable
+
+from tandem_runner.errors import InfraError
+
+_SYSTEM_CALLS = {"x86_64": 298, "aarch64": 241}
+# A type and a config.
+INSTRUCTIONS = (0, 1)
+_DISABLED, _PINNED, _EXCLUDE_KERNEL, _EXCLUDE_HYPERVISOR = 1, 4, 32, 64
+_ENABLE, _DISABLE, _RESET = 0x2400, 0x2401, 0x2403
+_ADDR_NO_RANDOMIZE = 0x40000
+
+
+class Counter:
+    """Of this thread, in user space."""
+
+    def __init__(self, event: tuple[int, int] = INSTRUCTIONS) -> None:
+        # Pinned, as a counter that takes turns with others only estimates.
+        flags = _DISABLED | _PINNED | _EXCLUDE_KERNEL | _EXCLUDE_HYPERVISOR
+        attributes = struct.pack("=IIQ24xQ16x", event[0], 64, event[1], flags)
+        number = _SYSTEM_CALLS.get(platform.machine(), -1)
+        arguments = map(ctypes.c_long, (0, -1, -1, 0))
+        libc = ctypes.CDLL(None, use_errno=True)
+        self._descriptor = libc.syscall(number, ctypes.create_string_buffer(attributes), *arguments)
+        if self._descriptor < 0:
+            raise OSError(ctypes.get_errno(), "cannot open a hardware counter")
+
+    def count(self, work: Callable[[], object]) -> int:
+        fcntl.ioctl(self._descriptor, _RESET)
+        fcntl.ioctl(self._descriptor, _ENABLE)
+        work()
+        fcntl.ioctl(self._descriptor, _DISABLE)
+        if not (value := os.read(self._descriptor, 8)):
+            raise InfraError("another program has taken the processor's counters")
+        return int(struct.unpack("=Q", value)[0])
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+
+def is_available() -> bool:
+    """Some virtual machines offer a counter that stays at 0."""
+    try:
+        counter = Counter()
+    except OSError:
+        return False
+    try:
+        return counter.count(lambda: sum(range(1000))) > 0
+    except InfraError:
+        return False
+    finally:
+        counter.close()
+
+
+def fix_addresses() -> None:
+    """For the next exec. Addresses are hashed, so they change how many probes a lookup takes."""
+    ctypes.CDLL(None).personality(_ADDR_NO_RANDOMIZE)

@@ -1,0 +1,94 @@
+"""`kernel/NAME`: the row-wise layers of language models, on M tokens of N features or classes."""
+
+from __future__ import annotations
+
+import torch
+from torch.nn import functional
+
+from tandem_runner.models import single_operation
+from tandem_runner.models.model import BuildRequest, Kernel, Model, Shape
+
+EPSILON = 1e-6
+
+# From a small model's hidden size to a large one's vocabulary.
+_WIDTHS = {
+    "short": (1024, 4096, 32768),
+    "long": tuple(2**power for power in range(8, 19)),
+}
+_MOST_ROWS = 32768
+# Several times a GPU's last cache. On a CPU that would make a sweep take hours.
+_ELEMENTS_ON_GPU = 1 << 27
+_ELEMENTS_ON_CPU = 1 << 21
+
+
+class CrossEntropy(torch.nn.Module):
+    def forward(self, logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        return functional.cross_entropy(logits, targets, reduction="none")
+
+
+class Softmax(torch.nn.Module):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return functional.softmax(x, dim=-1)
+
+
+class RmsNorm(torch.nn.Module):
+    def forward(self, x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+        return functional.rms_norm(x, weight.shape, weight, EPSILON)
+
+
+class LayerNorm(torch.nn.Module):
+    def forward(self, x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+        return functional.layer_norm(x, weight.shape, weight, None, EPSILON)
+
+
+_KERNELS: dict[str, type[torch.nn.Module]] = {
+    "cross_entropy": CrossEntropy,
+    "softmax": Softmax,
+    "rmsnorm": RmsNorm,
+    "layernorm": LayerNorm,
+}
+
+
+def preload(name: str) -> None:
+    pass
+
+
+def names() -> list[str]:
+    return [base + suffix for base in _KERNELS for suffix in ("", "_backward")]
+
+
+def shape_sets(name: str, on_cpu: bool) -> dict[str, list[Shape]]:
+    single_operation.base_name("kernel", name, _KERNELS)
+    elements = _ELEMENTS_ON_CPU if on_cpu else _ELEMENTS_ON_GPU
+    return {
+        size: [(min(elements // width, _MOST_ROWS), width) for width in widths]
+        for size, widths in _WIDTHS.items()
+    }
+
+
+def build(name: str, request: BuildRequest) -> Model:
+    base = single_operation.base_name("kernel", name, _KERNELS)
+    single_operation.check_shape(f"kernel/{name}", "MxN", request)
+    forward, backward = single_operation.passes(name, request)
+    rows, width = request.shape
+    inputs = [torch.randn(rows, width)]
+    output_shape: Shape = (rows, width)
+    weights = 0
+    if base == "cross_entropy":
+        inputs.append(torch.randint(width, (rows,)))
+        output_shape = (rows,)
+    elif base != "softmax":
+        inputs.append(1 + torch.randn(width) / 10)
+        weights = width
+
+    read, written = rows * width + weights, torch.Size(output_shape).numel()
+    kernel = Kernel(
+        name,
+        flops=None,
+        # Going backward, it reads what it read before and the output's gradient.
+        elements=forward * (read + written) + backward * (2 * read + written),
+        other_bytes=(forward + backward) * 8 * rows * (base == "cross_entropy"),
+        upstream=torch.randn(output_shape) if backward else None,
+        backward_only=not forward,
+    )
+    return Model(_KERNELS[base](), tuple(inputs), None, kernel=kernel)

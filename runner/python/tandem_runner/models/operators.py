@@ -1,0 +1,216 @@
+"""`op/NAME`: one ATen operator, over a grid of shapes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import torch
+from torch import randint, randn
+
+from tandem_runner.errors import UnsupportedError
+from tandem_runner.models import single_operation
+from tandem_runner.models.model import BuildRequest, Kernel, Model, Shape
+
+# The short and the long set, for each form of shape.
+_GRIDS: dict[str, tuple[list[Shape], list[Shape]]] = {
+    "MxN": (
+        [(64, 64), (256, 1024), (1024, 1024)],
+        [*product((1, 32, 512, 4096), (64, 768, 1000, 4096))],
+    ),
+    "MxKxN": (
+        [(64, 64, 64), (1, 1024, 1024), (256, 512, 512)],
+        [*product((1, 128, 2048), (256, 2048), (256, 1000, 2048))],
+    ),
+    "BxMxKxN": (
+        [(8, 32, 32, 32), (12, 128, 64, 128), (4, 256, 256, 256)],
+        [*product((4, 48), (64, 512), (64, 128), (64, 512))],
+    ),
+    "NxCxL": ([(1, 32, 128), (8, 64, 512)], [*product((1, 16), (32, 256), (128, 1024))]),
+    "NxCxHxW": (
+        [(1, 32, 28, 28), (1, 64, 56, 56), (8, 128, 14, 14)],
+        [(n, c, s, s) for n in (1, 16) for c, s in ((32, 112), (64, 56), (256, 14), (512, 7))],
+    ),
+    "BxHxSxD": (
+        [(1, 4, 64, 32), (2, 12, 128, 64), (1, 8, 512, 64)],
+        [*product((1, 4), (12,), (128, 512, 2048), (64, 128))],
+    ),
+}
+
+
+@dataclass(frozen=True)
+class _Operator:
+    # As torch.ops.aten has it.
+    overload: str
+    dimensions: str
+    # From a shape's sizes: the operator's arguments ...
+    arguments: Callable[..., list[Any]]
+    # ... and its arithmetic, if that is what limits it.
+    flops: Callable[..., float] | None = None
+    # It reads no more of its first argument than it writes.
+    gathers: bool = False
+
+
+def _on_matrix(overload: str, *constants: Any) -> _Operator:
+    return _Operator(overload, "MxN", lambda m, n: [randn(m, n), *constants])
+
+
+def _on_images(
+    overload: str, more: Callable[[int], list[Any]], per_output: Any = None
+) -> _Operator:
+    """`more` gives the other arguments from the channels, and `per_output` the products."""
+    flops = per_output and (lambda n, c, h, w: 2 * n * c * h * w * per_output(c))
+    return _Operator(overload, "NxCxHxW", lambda n, c, h, w: [randn(n, c, h, w), *more(c)], flops)
+
+
+def _products(*sizes: int) -> float:
+    return 2 * math.prod(sizes)
+
+
+def _weights(*shape: int) -> torch.Tensor:
+    return randn(shape) / math.sqrt(math.prod(shape[1:]))
+
+
+def _filters(channels: int, inputs: int) -> list[Any]:
+    return [_weights(channels, inputs, 3, 3), None, [1, 1], [1, 1]]
+
+
+_OPERATORS = {
+    "matmul": _Operator("matmul", "MxKxN", lambda m, k, n: [randn(m, k), randn(k, n)], _products),
+    "addmm": _Operator(
+        "addmm", "MxKxN", lambda m, k, n: [randn(n), randn(m, k), randn(k, n)], _products
+    ),
+    "linear": _Operator(
+        "linear", "MxKxN", lambda m, k, n: [randn(m, k), _weights(n, k), randn(n)], _products
+    ),
+    "bmm": _Operator(
+        "bmm", "BxMxKxN", lambda b, m, k, n: [randn(b, m, k), randn(b, k, n)], _products
+    ),
+    "conv1d": _Operator(
+        "conv1d",
+        "NxCxL",
+        lambda n, c, length: [randn(n, c, length), _weights(c, c, 3), None, [1], [1]],
+        lambda n, c, length: _products(n, c, length, c, 3),
+    ),
+    "conv2d": _on_images("conv2d", lambda c: _filters(c, c), lambda c: 9 * c),
+    "conv2d_depthwise": _on_images("conv2d", lambda c: [*_filters(c, 1), [1, 1], c]),
+    "conv_transpose2d": _on_images(
+        "conv_transpose2d.input", lambda c: _filters(c, c), lambda c: 9 * c
+    ),
+    "attention": _Operator(
+        "scaled_dot_product_attention",
+        "BxHxSxD",
+        lambda *shape: [randn(shape) for _ in range(3)],
+        lambda b, h, s, d: 2 * _products(b, h, s, s, d),
+    ),
+    "layer_norm": _Operator(
+        "layer_norm", "MxN", lambda m, n: [randn(m, n), [n], randn(n), randn(n)]
+    ),
+    "rms_norm": _Operator("rms_norm", "MxN", lambda m, n: [randn(m, n), [n], randn(n), 1e-6]),
+    "group_norm": _on_images("group_norm", lambda c: [math.gcd(c, 8), randn(c), randn(c)]),
+    "batch_norm": _on_images(
+        "batch_norm", lambda c: [randn(c), randn(c), None, None, True, 0.1, 1e-5, True]
+    ),
+    "max_pool2d": _on_images("max_pool2d", lambda c: [[2, 2], [2, 2]]),
+    "avg_pool2d": _on_images("avg_pool2d", lambda c: [[2, 2], [2, 2]]),
+    "softmax": _on_matrix("softmax.int", 1),
+    "log_softmax": _on_matrix("log_softmax.int", 1),
+    "sum": _on_matrix("sum.dim_IntList", [1]),
+    "mean": _on_matrix("mean.dim", [0]),
+    "var": _on_matrix("var.dim", [1]),
+    "amax": _on_matrix("amax", [1]),
+    "argmax": _on_matrix("argmax", 1),
+    "cumsum": _on_matrix("cumsum", 1),
+    "index_select": _Operator(
+        "index_select", "MxN", lambda m, n: [randn(m, n), 0, randint(m, (m,))], gathers=True
+    ),
+    "gather": _Operator(
+        "gather", "MxN", lambda m, n: [randn(m, n), 1, randint(n, (m, n))], gathers=True
+    ),
+    "embedding": _Operator(
+        "embedding", "MxN", lambda m, n: [randn(2048, n), randint(2048, (m,))], gathers=True
+    ),
+    "index_add": _Operator(
+        "index_add", "MxN", lambda m, n: [randn(m, n), 0, torch.randperm(m), randn(m, n)]
+    ),
+    "add": _Operator("add.Tensor", "MxN", lambda m, n: [randn(m, n), randn(m, n)]),
+    "mul": _Operator("mul.Tensor", "MxN", lambda m, n: [randn(m, n), randn(m, n)]),
+    "div": _Operator("div.Tensor", "MxN", lambda m, n: [randn(m, n), torch.rand(m, n) + 1]),
+    **{name: _on_matrix(name) for name in ("relu", "gelu", "silu", "sigmoid", "tanh", "exp")},
+}
+
+
+class _Call(torch.nn.Module):
+    """Takes the operator's tensors, and supplies its other arguments."""
+
+    def __init__(self, operator: Callable[..., torch.Tensor], arguments: list[Any]) -> None:
+        super().__init__()
+        self._operator = operator
+        self._places = [i for i, argument in enumerate(arguments) if torch.is_tensor(argument)]
+        self._constants = [None if torch.is_tensor(a) else a for a in arguments]
+
+    def forward(self, *tensors: torch.Tensor) -> torch.Tensor:
+        arguments: list[Any] = self._constants.copy()
+        for place, tensor in zip(self._places, tensors):
+            arguments[place] = tensor
+        return self._operator(*arguments)
+
+
+def preload(name: str) -> None:
+    pass
+
+
+def names() -> list[str]:
+    return list(_OPERATORS)
+
+
+def _find(name: str) -> _Operator:
+    return _OPERATORS[single_operation.base_name("op", name, _OPERATORS)]
+
+
+def shape_sets(name: str, on_cpu: bool) -> dict[str, list[Shape]]:
+    return dict(zip(("short", "long"), _GRIDS[_find(name).dimensions]))
+
+
+def _elements_moved(
+    operator: _Operator, inputs: tuple[torch.Tensor, ...], output: torch.Tensor
+) -> tuple[int, int]:
+    """By the forward pass, and by the backward pass."""
+    floats = sum(tensor.numel() for tensor in inputs if tensor.is_floating_point())
+    written = output.numel() * output.is_floating_point()
+    return (written if operator.gathers else floats) + written, written + floats
+
+
+def build(name: str, request: BuildRequest) -> Model:
+    operator = _find(name)
+    single_operation.check_shape(f"op/{name}", operator.dimensions, request)
+    forward, backward = single_operation.passes(name, request)
+    packet, _, overload = operator.overload.partition(".")
+    arguments = operator.arguments(*request.shape)
+    module = _Call(getattr(getattr(torch.ops.aten, packet), overload or "default"), arguments)
+    inputs = tuple(filter(torch.is_tensor, arguments))
+    with torch.no_grad():
+        output = module(*inputs)
+    if backward and not output.is_floating_point():
+        raise UnsupportedError(f"op/{name} has no backward pass")
+
+    moved_forward, moved_backward = _elements_moved(operator, inputs, output)
+    indices = [tensor for tensor in (*inputs, output) if not tensor.is_floating_point()]
+    keys = iter(f"(inputs)[{index}]" for index in range(len(inputs)))
+    kernel = Kernel(
+        name,
+        flops=operator.flops(*request.shape) * (forward + 2 * backward) if operator.flops else None,
+        elements=forward * moved_forward + backward * moved_backward,
+        other_bytes=(forward + backward) * sum(tensor.nbytes for tensor in indices),
+        upstream=randn(output.shape) if backward else None,
+        backward_only=not forward,
+        dispatch={
+            "operator": f"aten::{packet}",
+            "overload": overload,
+            "arguments": [{"tensor": next(keys)} if torch.is_tensor(a) else a for a in arguments],
+        },
+    )
+    return Model(module, inputs, None, kernel=kernel)

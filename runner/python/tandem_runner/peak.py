@@ -1,0 +1,55 @@
+"""Measures the most that a device moves and computes in a second."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from time import perf_counter
+
+import torch
+
+from tandem_runner.channel import Message
+from tandem_runner.devices import Device
+
+_TRIES = 5
+_LARGEST_MATRIX = 16384
+# A product that takes this long has reached the device's speed.
+_ENOUGH_SECONDS = 0.01
+
+
+def _best_seconds(device: Device, work: Callable[[], object]) -> float:
+    times = []
+    for _ in range(_TRIES):
+        device.synchronize()
+        start = perf_counter()
+        work()
+        device.synchronize()
+        times.append(perf_counter() - start)
+    return min(times)
+
+
+def _bytes_per_second(device: Device) -> float:
+    """Of memory, with buffers too large for any cache."""
+    size = (128 << 20) if device.kind == "cpu" else (1 << 30)
+    values = torch.ones(size // 4, device=device.torch_device)
+    copy = torch.empty_like(values)
+    # Each reads and writes the whole. Which is faster depends on the device.
+    ways = (lambda: copy.copy_(values), values.neg_)
+    return 2 * size / min(_best_seconds(device, way) for way in ways)
+
+
+def _flops_per_second(device: Device, dtype: torch.dtype) -> float:
+    best, side, seconds = 0.0, 128, 0.0
+    while seconds < _ENOUGH_SECONDS and side <= _LARGEST_MATRIX:
+        matrix = torch.randn(side, side, dtype=dtype, device=device.torch_device)
+        seconds = _best_seconds(device, functools.partial(torch.mm, matrix, matrix.t()))
+        best = max(best, 2 * side**3 / seconds)
+        side *= 2
+    return best
+
+
+def measure(device: Device, dtype: torch.dtype) -> Message:
+    return {
+        "bytes_per_second": _bytes_per_second(device),
+        "flops_per_second": _flops_per_second(device, dtype),
+    }

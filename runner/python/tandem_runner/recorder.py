@@ -1,0 +1,80 @@
+"""Records what every submodule returns, to find where a wrong answer begins."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves
+
+from tandem_runner import nesting, tensors
+from tandem_runner.channel import Message
+from tandem_runner.outputs import Part
+
+_ROOT = "(the model)"
+
+
+class Recorder:
+    """Its hooks leave the module's structure and signature as they are, so any backend applies."""
+
+    def __init__(self, module: torch.nn.Module, *, return_records: bool) -> None:
+        """`return_records` is for a backend that keeps no side effects, only outputs."""
+        self._module = module
+        self._records: list[tuple[str, torch.Tensor]] = []
+        self._hooked: dict[int, torch.nn.Module] = {}
+        self._returns_records = return_records
+        self._types = {_ROOT: type(module).__name__}
+        self.hook_submodules()
+        if return_records:
+            module.register_forward_pre_hook(lambda *_: self._records.clear())
+            module.register_forward_hook(lambda _, __, output: self._keyed(output))
+
+    def hook_submodules(self) -> None:
+        """Again after applying a backend, which may have replaced some."""
+        for name, submodule in self._module.named_modules():
+            if name and id(submodule) not in self._hooked:
+                self._hooked[id(submodule)] = submodule
+                self._types[name] = type(submodule).__name__
+                if not isinstance(submodule, torch.jit.ScriptModule):
+                    submodule.register_forward_hook(self._hook_for(name))
+        self._records.clear()
+
+    def _hook_for(self, name: str) -> Callable[..., None]:
+        records = self._records
+
+        def record(module: object, arguments: object, output: object) -> None:
+            for leaf in tree_leaves(output):
+                if isinstance(leaf, torch.Tensor):
+                    # A copy, as the next layer may work in place.
+                    records.append((name, leaf.detach().clone()))
+
+        return record
+
+    def _keyed(self, output: object) -> dict[str, torch.Tensor]:
+        own = [(_ROOT, tensor) for tensor in nesting.tensors_in("", output).values()]
+        counts: Counter[str] = Counter()
+        keyed = {}
+        for name, tensor in self._records + own:
+            keyed[f"{name}#{counts[name]}"] = tensor
+            counts[name] += 1
+        return keyed
+
+    def _place(self, name: str) -> Message:
+        return {"module": name or _ROOT, "module_type": self._types.get(name or _ROOT, "")}
+
+    def parts(self, output: Any, gradients: dict[str, torch.Tensor]) -> list[Part]:
+        keyed = output if self._returns_records else self._keyed(output)
+        order = {name: index for index, (name, _) in enumerate(self._records)}
+        self._records.clear()
+        parts = [
+            Part(f"output[{key!r}]", tensor, self._place(key.rpartition("#")[0]))
+            for key, tensor in keyed.items()
+            if tensors.is_plain(tensor)
+        ]
+        owners = {name: name.rpartition(".")[0] for name in gradients}
+        for name in sorted(gradients, key=lambda name: -order.get(owners[name], -1)):
+            fields = {"group": "gradient", **self._place(owners[name])}
+            parts.append(Part(f"gradient.{name}", gradients[name], fields))
+        return parts

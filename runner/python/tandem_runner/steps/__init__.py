@@ -1,0 +1,22 @@
+"""What one call of a job is, in each mode."""
+
+from __future__ import annotations
+
+from tandem_runner.errors import UnsupportedError
+from tandem_runner.steps.backward import BackwardStep
+from tandem_runner.steps.generation import GenerationStep
+from tandem_runner.steps.step import Step
+from tandem_runner.steps.training import TrainingStep
+from tandem_runner.workload import Workload
+
+
+def make(workload: Workload) -> Step:
+    if workload.mode == "generation":
+        return GenerationStep(workload)
+    if workload.kernel:
+        return Step(workload) if workload.kernel.upstream is None else BackwardStep(workload)
+    if workload.mode == "training":
+        return TrainingStep(workload)
+    if workload.mode != "inference":
+        raise UnsupportedError(f"the runner does not know the mode {workload.mode}")
+    return Step(workload)

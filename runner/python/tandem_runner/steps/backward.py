@@ -1,0 +1,78 @@
+"""The gradients of one operation's inputs, with or without its forward pass."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from typing import Any
+
+import torch
+
+from tandem_runner.outputs import Part
+from tandem_runner.steps.step import Step
+from tandem_runner.workload import Workload
+
+
+class BackwardStep(Step):
+    mode = "training"
+
+    def __init__(self, workload: Workload) -> None:
+        super().__init__(workload)
+        assert workload.kernel is not None
+        self._upstream = workload.kernel.upstream
+        self._backward_only = workload.kernel.backward_only
+        self._leaves = {
+            index: tensor.requires_grad_()
+            for index, tensor in enumerate(workload.input_tensors)
+            if tensor.is_floating_point()
+        }
+        self._kept_output: torch.Tensor | None = None
+        if self._backward_only:
+            # A compiled backward pass may otherwise use up what the forward pass saved.
+            with suppress(ImportError, AttributeError):
+                config: Any = importlib.import_module("torch._functorch.config")
+                config.donated_buffer = False
+
+    def bind(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self.call = self._backward_again if self._backward_only else self.run_model
+
+    def running(self) -> AbstractContextManager[object]:
+        return torch.enable_grad()
+
+    def _forward(self) -> Any:
+        with self._workload.precision.autocast():
+            return self._function(*self._workload.inputs)
+
+    def _backward(self, output: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        leaves = list(self._leaves.values())
+        return torch.autograd.grad(output, leaves, self._upstream, self._backward_only)
+
+    def _backward_again(self) -> object:
+        if self._kept_output is None:
+            self._kept_output = self._forward()
+        return self._backward(self._kept_output)
+
+    def run_model(self) -> object:
+        output = self._forward()
+        return output, self._backward(output)
+
+    def begin_check(self) -> Any:
+        if not self._backward_only:
+            return self.run_model()
+        # The second backward pass is checked, as one that spoils the next is what timing would hit.
+        self._kept_output = None
+        self._backward_again()
+        return self._kept_output, None
+
+    def finish_check(self, begun: Any) -> list[Part]:
+        output, gradients = begun
+        return [Part("output", output)] + [
+            Part(f"gradient[{index}]", gradient, {"group": "gradient"})
+            for index, gradient in zip(self._leaves, gradients or self._backward(output))
+        ]
+
+    def end_check(self) -> None:
+        # Restoring the inputs makes its graph stale. Warm-up makes another.
+        self._kept_output = None

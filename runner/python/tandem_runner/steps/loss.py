@@ -1,0 +1,105 @@
+"""The forward hook that makes a model return its loss, so that a compiler takes both as one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+
+from tandem_runner import nesting, tensors
+from tandem_runner.errors import RunnerError, UnsupportedError
+
+# Starts the names of the buffers that the hook adds to the module.
+BUFFER_PREFIX = "_tandem_projection_"
+
+
+def _is_scalar_loss(value: object) -> bool:
+    return isinstance(value, torch.Tensor) and value.ndim == 0 and value.requires_grad
+
+
+def _as_real(tensor: torch.Tensor) -> torch.Tensor:
+    return torch.view_as_real(tensor) if tensor.is_complex() else tensor
+
+
+def _own_losses(output: object, found: dict[nesting.Path, torch.Tensor]) -> list[int]:
+    """The places in `found` of a field named loss, of a leading scalar, or of a dict of scalars."""
+    scalars = [(i, path) for i, (path, leaf) in enumerate(found.items()) if _is_scalar_loss(leaf)]
+    if named := [
+        i for i, path in scalars if [access.key for access in path] in ([], [0], ["loss"])
+    ]:
+        return named
+    all_are = isinstance(output, Mapping) and len(scalars) == len(found)
+    return [index for index, _ in scalars] if all_are else []
+
+
+class LossHook:
+    """Returns a scalar loss, and then every tensor of the model's output, detached.
+
+    All that a compiler could not trace is settled beforehand, from an `example` of the output.
+    """
+
+    def __init__(
+        self,
+        module: torch.nn.Module,
+        example: object,
+        supplied: Callable[[Any], torch.Tensor] | None,
+    ) -> None:
+        found = {p: leaf for p, leaf in nesting.walk(example) if isinstance(leaf, torch.Tensor)}
+        self.names = [nesting.name_of("output", path) for path in found]
+        self._paths = [[tuple(access) for access in path] for path in found]
+        self._supplied = supplied
+        self._own = [] if supplied else _own_losses(example, found)
+        self._projections: dict[int, str] = {}
+        self._masked: list[int] = []
+        # How large a loss is to be expected, where its own size says nothing.
+        self.scale = 0.0
+        if supplied:
+            self.kind = "supplied"
+            if not _is_scalar_loss(supplied(example)):
+                raise RunnerError("the loss function must return a scalar that has a gradient")
+        elif self._own:
+            self.kind = "own"
+        else:
+            self.kind = "projection"
+            self._draw_projections(module, list(found.values()))
+
+    def _draw_projections(self, module: torch.nn.Module, outputs: list[torch.Tensor]) -> None:
+        """A plain mean would have almost no gradient after a softmax or a layer norm."""
+        reals = {i: _as_real(out.detach()) for i, out in enumerate(outputs) if out.requires_grad}
+        reals = {index: real for index, real in reals.items() if real.numel() > 0}
+        if not reals:
+            raise UnsupportedError("no output of the model has a gradient, so it cannot train")
+        for index, real in reals.items():
+            dtype = torch.promote_types(real.dtype, torch.float32)
+            # A power of two, which rounds nothing. Each output then weighs about the same.
+            weight = 2.0 ** -round(math.log2(real.numel() * len(reals) / 3) / 2)
+            projection = (tensors.pattern(real.numel(), index) * weight).to(real.device, dtype)
+            projection = projection.view(real.shape)
+            # As a buffer, since export takes no tensor from anywhere else.
+            self._projections[index] = f"{BUFFER_PREFIX}{index}"
+            module.register_buffer(self._projections[index], projection, persistent=False)
+            if not real.isfinite().all():
+                self._masked.append(index)
+            terms = real.nan_to_num(0, 0, 0).to(dtype) * projection
+            self.scale = math.hypot(self.scale, float(terms.norm()))
+
+    def __call__(self, module: object, arguments: object, output: Any) -> tuple[torch.Tensor, ...]:
+        outputs = []
+        for path in self._paths:
+            value = output
+            for by_attribute, key in path:
+                value = getattr(value, key) if by_attribute else value[key]
+            outputs.append(value)
+        terms = [self._supplied(output)] if self._supplied else [outputs[i] for i in self._own]
+        for index, name in self._projections.items():
+            real, projection = _as_real(outputs[index]), getattr(module, name)
+            if index in self._masked:
+                real = real.nan_to_num(0, 0, 0)
+            if real.shape != projection.shape:
+                # The output's shape depends on the data.
+                places = torch.arange(real.numel(), device=real.device) % projection.numel()
+                projection = projection.flatten()[places].view(real.shape)
+            terms.append((real * projection).sum())
+        return (sum(terms[1:], terms[0]), *[value.detach() for value in outputs])

@@ -1,0 +1,59 @@
+"""A forward pass, and what the other kinds of step change about it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+import torch
+
+from tandem_runner.channel import Message
+from tandem_runner.models.model import bind
+from tandem_runner.outputs import Part
+from tandem_runner.workload import Workload
+
+
+class Step:
+    # Which backends apply.
+    mode = "inference"
+    # What is timed. `bind` sets it.
+    call: Callable[[], object]
+
+    def __init__(self, workload: Workload) -> None:
+        self._workload = workload
+
+    def bind(self, function: Callable[..., Any]) -> None:
+        """`function` is the module with a backend applied."""
+        self.call = bind(function, self._workload.inputs)
+
+    @contextmanager
+    def preparing(self) -> Iterator[None]:
+        """Surrounds applying a backend: with gradients on, it would build a backward pass."""
+        with torch.set_grad_enabled(self.mode == "training"), self._workload.precision.autocast():
+            yield
+
+    def running(self) -> AbstractContextManager[object]:
+        """Surrounds calls."""
+        return self.preparing()
+
+    def begin_check(self) -> Any:
+        """One call, which is the one that compiles."""
+        return self.call()
+
+    def finish_check(self, begun: Any) -> list[Part]:
+        return [Part("output", begun)]
+
+    def end_check(self) -> None:
+        """Undoes what a check changed, once its outputs have been written."""
+
+    def run_model(self) -> object:
+        """The part of a call that a compiler could take."""
+        return self.call()
+
+    def take_timings(self) -> Message:
+        """More fields for the TimeReply of the calls since it was last asked."""
+        return {}
+
+    def conditions(self) -> dict[str, str]:
+        return {}

@@ -1,0 +1,188 @@
+"""A training step: forward pass and loss, backward pass, and plain SGD."""
+
+from __future__ import annotations
+
+import json
+import math
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any
+
+import torch
+
+from tandem_runner import seeding, tensors
+from tandem_runner.errors import RunnerError, UnsupportedError
+from tandem_runner.models.model import bind
+from tandem_runner.outputs import Part
+from tandem_runner.snapshots import BufferSnapshot, InputSnapshot, TensorSnapshot
+from tandem_runner.steps.loss import BUFFER_PREFIX, LossHook
+from tandem_runner.steps.step import Step
+from tandem_runner.workload import Workload
+
+# CUDA graphs warm up in the first, record in the second and replay in the third.
+_CHECKED_STEPS = 3
+# Of the loss, and at most of the weights: enough to see, and too little to amplify rounding.
+_CHANGE_IN_A_STEP = 0.01
+_LARGEST_LOSS_SCALE = 2.0**15
+
+
+def _norm(values: list[torch.Tensor]) -> float:
+    norms = (tensors.stored_values(v.detach()).abs().float().norm() for v in values)
+    return math.hypot(*map(float, norms))
+
+
+class _Hookable(torch.nn.Module):
+    """Around a scripted module, which takes no hooks."""
+
+    def __init__(self, scripted: torch.nn.Module) -> None:
+        super().__init__()
+        self.scripted = scripted
+
+    def forward(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.scripted(*arguments, **keywords)
+
+
+class TrainingStep(Step):
+    mode = "training"
+
+    def __init__(self, workload: Workload) -> None:
+        super().__init__(workload)
+        if isinstance(workload.module, torch.jit.ScriptModule):
+            workload.module = _Hookable(workload.module)
+        self._find_parameters()
+        if not self._parameters:
+            raise UnsupportedError("the model has no parameters to train")
+        buffers, inputs = BufferSnapshot(workload.module), InputSnapshot(workload.input_tensors)
+        seeding.reseed()
+        with super().preparing():
+            example = bind(workload.module, workload.inputs)()
+            self.hook = LossHook(workload.module, example, workload.model.loss)
+            loss = self.hook(workload.module, (), example)[0]
+        plan_file = workload.beside_fixture("training")
+        if not plan_file.exists():
+            plan_file.write_text(json.dumps(self._plan(loss)))
+        self._learning_rate, self._loss_scale = json.loads(plan_file.read_text())
+        self._loss_gradient = torch.full_like(loss.detach(), self._loss_scale)
+        buffers.restore()
+        inputs.restore()
+        workload.module.register_forward_hook(self.hook)
+
+    def _find_parameters(self) -> None:
+        named = self._workload.module.named_parameters()
+        self._named = {name: parameter for name, parameter in named if parameter.requires_grad}
+        self._parameters: list[torch.Tensor] = list(self._named.values())
+
+    def _plan(self, loss: torch.Tensor) -> tuple[float, float]:
+        """The learning rate and the loss scale, which the first subject finds for all."""
+
+        def gradient_norm(scale: float) -> float:
+            upstream = torch.full_like(loss, scale)
+            found = torch.autograd.grad(loss, self._parameters, upstream, True, allow_unused=True)
+            return _norm([gradient for gradient in found if gradient is not None]) / scale
+
+        needs_scaling = self._workload.precision.compute_dtype == torch.float16
+        scale = _LARGEST_LOSS_SCALE if needs_scaling else 1.0
+        while not math.isfinite(norm := gradient_norm(scale)) and scale > 1:
+            scale /= 8
+        if not 0 < norm < math.inf:
+            return 0.0, 1.0
+        loss_size = max(abs(float(loss.detach())), self.hook.scale)
+        rate = _CHANGE_IN_A_STEP * min(_norm(self._parameters) / norm, loss_size / norm**2)
+        # Leaves room for later steps and other inputs.
+        return rate, max(scale / 8, 1.0)
+
+    @contextmanager
+    def preparing(self) -> Iterator[None]:
+        # Dynamo would otherwise compile the hook apart from the module's forward.
+        with suppress(KeyError, AttributeError):
+            config: Any = sys.modules["torch._dynamo.config"]
+            config.wrap_top_frame = True
+        with super().preparing():
+            yield
+
+    def running(self) -> AbstractContextManager[object]:
+        return torch.enable_grad()
+
+    def bind(self, function: Callable[..., Any]) -> None:
+        self._forward = bind(function, self._workload.inputs)
+        self._find_parameters()
+        self._weights = [TensorSnapshot(p) for p in tensors.distinct(self._parameters)]
+        self._clear_gradients()
+        self.call = self._timed_step
+
+    def _clear_gradients(self) -> None:
+        for parameter in self._parameters:
+            parameter.grad = None
+
+    def _passes(self) -> Any:
+        with self._workload.precision.autocast():
+            returned = self._forward()
+        if not (isinstance(returned, (tuple, list)) and returned and torch.is_tensor(returned[0])):
+            raise RunnerError(
+                "in training the backend must return what calling the module does: a tuple that "
+                f"starts with the loss, not this {type(returned).__name__}"
+            )
+        returned[0].backward(self._loss_gradient)
+        return returned
+
+    def _update(self, learning_rate: float) -> None:
+        pairs = [(p, p.grad) for p in self._parameters if p.grad is not None]
+        if pairs:
+            parameters, gradients = zip(*pairs)
+            with torch.no_grad():
+                torch._foreach_add_(parameters, gradients, alpha=-learning_rate / self._loss_scale)
+
+    def _timed_step(self) -> None:
+        self._passes()
+        # The same work as any other rate, and however many steps a side takes, its weights stay.
+        self._update(0.0)
+        self._clear_gradients()
+
+    def run_model(self) -> object:
+        self._clear_gradients()
+        return self._passes()
+
+    def begin_check(self) -> Any:
+        returned = self.run_model()
+        self._update(self._learning_rate)
+        return returned
+
+    def gradients(self) -> dict[str, torch.Tensor]:
+        found = {}
+        for name, parameter in self._named.items():
+            found[name] = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
+            if self._loss_scale != 1:
+                wide = torch.promote_types(parameter.dtype, torch.float32)
+                found[name] = found[name].to(wide) / self._loss_scale
+        return found
+
+    def finish_check(self, begun: Any) -> list[Part]:
+        losses = [begun[0].detach().clone()]
+        for _ in range(_CHECKED_STEPS - 1):
+            begun = self.begin_check()
+            losses.append(begun[0].detach().clone())
+        names = [*self.hook.names, *(f"output[{i}]" for i in range(len(begun)))]
+        buffers = self._workload.module.named_buffers()
+        parts = [Part("loss", losses, {"least_scale": self.hook.scale})]
+        parts += [Part(name, value) for name, value in zip(names, begun[1:])]
+        for group, named in (
+            ("gradient", self.gradients()),
+            ("parameter", self._named),
+            ("buffer", {name: b for name, b in buffers if not name.startswith(BUFFER_PREFIX)}),
+        ):
+            parts += [Part(f"{group}.{name}", v, {"group": group}) for name, v in named.items()]
+        return parts
+
+    def end_check(self) -> None:
+        self._clear_gradients()
+        for weight in self._weights:
+            weight.restore()
+
+    def conditions(self) -> dict[str, str]:
+        return {
+            "loss": self.hook.kind,
+            "optimizer": "sgd",
+            "learning_rate": f"{self._learning_rate:.3g}",
+            "loss_scale": f"{self._loss_scale:g}",
+        }

@@ -1,0 +1,57 @@
+#include "server/store/series.h"
+
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "google/protobuf/json/json.h"
+#include "nlohmann/json.hpp"
+
+namespace tandem::store {
+namespace {
+
+// It sorts its keys, whereas Protobuf does not promise to write equal messages alike.
+nlohmann::json CanonicalJson(const google::protobuf::Message& message) {
+  std::string text;
+  google::protobuf::json::MessageToJsonString(message, &text).IgnoreError();
+  return nlohmann::json::parse(text, nullptr, false);
+}
+
+v1::Backend WithoutName(v1::Backend backend) {
+  backend.clear_name();
+  if (backend.options().fields().empty()) backend.clear_options();
+  return backend;
+}
+
+// An override can make another program of the same name.
+std::string DefinitionOf(const v1::JobSpec& spec) {
+  nlohmann::json definition = CanonicalJson(WithoutName(spec.candidate().backend()));
+  if (spec.has_compiler()) definition["compiler"] = CanonicalJson(spec.compiler());
+  if (!spec.env().empty()) {
+    definition["env"] = std::map<std::string, std::string>(spec.env().begin(), spec.env().end());
+  }
+  return definition.dump();
+}
+
+}  // namespace
+
+absl::StatusOr<int64_t> UpsertSeries(Database& database, const v1::Job& job,
+                                     const v1::Result& result, std::string_view method) {
+  const v1::JobSpec& spec = job.spec();
+  v1::SideSpec baseline = spec.baseline();
+  *baseline.mutable_backend() = WithoutName(baseline.backend());
+  return database.GetInt(
+      R"(INSERT INTO series (project, model, dtype, mode, batch_size, shape, device_name, threads,
+                             method, baseline, backend, backend_definition, environment, branch)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+         ON CONFLICT DO UPDATE SET id = id RETURNING id)",
+      {job.project(), spec.model(), spec.dtype(), spec.mode(),
+       result.has_batch_size() ? result.batch_size() : spec.batch_size(), result.shape(),
+       job.device().name(), spec.threads(),
+       absl::StrCat(method, spec.tuning() ? "" : "_untuned", spec.tf32() ? "_tf32" : "",
+                    spec.deterministic() ? "_deterministic" : "",
+                    spec.pretrained() ? "_pretrained" : ""),
+       CanonicalJson(baseline).dump(), spec.candidate().backend().name(), DefinitionOf(spec),
+       spec.candidate().environment(), job.commit().branch()});
+}
+
+}  // namespace tandem::store

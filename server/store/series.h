@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "server/store/sqlite.h"
+#include "tandem/v1/job.pb.h"
+
+namespace tandem::store {
+
+// The series of one of the job's results, as measured by `method`.
+absl::StatusOr<int64_t> UpsertSeries(Database& database, const v1::Job& job,
+                                     const v1::Result& result, std::string_view method);
+
+}  // namespace tandem::store

@@ -1,0 +1,43 @@
+import pytest
+from harness import planted
+
+
+def test_a_step_compiles_to_one_graph_in_every_dtype(service):
+    dtypes = ["float32", "float16", "bfloat16", "amp"]
+    jobs = service.run([planted("convnet")], ["aot_eager"], modes="training", dtypes=dtypes)
+    for job in jobs:
+        assert (job["accuracy"]["verdict"], job["graphs"], job["graph_breaks"]) == ("pass", 1, 0)
+        assert job["speedup"]["value"] > 0
+        assert (float(job["conditions"]["loss_scale"]) > 1) == (job["dtype"] == "float16")
+
+
+@pytest.mark.parametrize(
+    ("model", "loss"),
+    [
+        ("huggingface/bert-tiny", "own"),
+        (planted("with_its_loss"), "supplied"),
+        (planted("two_outputs"), "projection"),
+    ],
+    ids=lambda value: value[-12:],
+)
+def test_the_loss_is_the_models_own_where_it_has_one(service, model, loss):
+    [job] = service.run([model], ["aot_eager"], modes="training", measures="accuracy")
+    assert (job["accuracy"]["verdict"], job["graphs"], job["conditions"]["loss"]) == (
+        "pass",
+        1,
+        loss,
+    )
+
+
+@pytest.mark.parametrize("mode", ["inference", "training"])
+def test_a_model_that_needs_a_process_group_gets_a_fake_one(service, mode):
+    [job] = service.run([planted("distributed")], modes=mode, measures="accuracy")
+    assert (job["accuracy"]["verdict"], job["conditions"]["process_group"]) == ("pass", "fake")
+
+
+def test_a_model_with_nothing_to_train_is_skipped(service):
+    [job] = service.run(["steady"], modes="training")
+    assert (job["status"], job["error"]["message"]) == (
+        "skipped",
+        "the model has no parameters to train",
+    )

@@ -1,0 +1,90 @@
+#include "worker/findings.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "core/diagnostics.h"
+#include "core/vocabulary.h"
+
+namespace tandem {
+
+void Findings::NoteLoaded(const v1::LoadReply& loaded) {
+  if (loaded.has_batch_size()) result_.set_batch_size(loaded.batch_size());
+  if (loaded.has_work()) *result_.mutable_work() = loaded.work();
+  for (const auto& [name, value] : loaded.conditions()) {
+    (*result_.mutable_conditions())[name] = value;
+  }
+}
+
+void Findings::NotePrepared(Side side, const v1::PrepareReply& prepared) {
+  AddWarnings(prepared.warnings());
+  if (side == Side::kBaseline) {
+    models_own_changes_ = prepared.module_changes();
+    return;
+  }
+  result_.set_first_call_seconds(prepared.first_call_seconds());
+  result_.mutable_conditions()->insert(prepared.conditions().begin(), prepared.conditions().end());
+  NoteModuleChanges(prepared);
+}
+
+void Findings::NoteModuleChanges(const v1::PrepareReply& candidate) {
+  std::vector<v1::ModuleChange> changes;
+  for (const v1::ModuleChange& change : candidate.module_changes()) {
+    if (std::ranges::none_of(models_own_changes_, [&](const v1::ModuleChange& own) {
+          return own.name() == change.name() && own.change() == change.change();
+        })) {
+      changes.push_back(change);
+    }
+  }
+  if (changes.empty()) return;
+  Warn("module_changed",
+       absl::StrFormat("preparing the backend changed its module: %s %s%s", changes[0].name(),
+                       changes[0].change(), changes.size() > 1 ? ", among other changes" : ""));
+}
+
+void Findings::NoteInspected(Side side, const v1::InspectReply& inspected) {
+  AddWarnings(inspected.warnings());
+  if (!inspected.fallback().empty() && result_.has_first_call_seconds()) {
+    Warn("ran_eager", absl::StrFormat("the %s ran as eager, wholly or in part: %s", NameOf(side),
+                                      inspected.fallback()));
+  }
+  if (side == Side::kBaseline) {
+    if (inspected.has_peak_memory_bytes()) {
+      result_.set_baseline_peak_memory_bytes(inspected.peak_memory_bytes());
+    }
+    return;
+  }
+  if (inspected.has_peak_memory_bytes()) {
+    result_.set_peak_memory_bytes(inspected.peak_memory_bytes());
+  }
+  if (inspected.has_graphs()) result_.set_graphs(inspected.graphs());
+  if (inspected.has_graph_breaks()) result_.set_graph_breaks(inspected.graph_breaks());
+  if (inspected.has_recompiles()) result_.set_recompiles(inspected.recompiles());
+  if (inspected.has_diagnostics()) NoteDiagnostics(inspected.diagnostics());
+  if (inspected.has_coverage()) *result_.mutable_coverage() = inspected.coverage();
+}
+
+void Findings::NoteDiagnostics(v1::Diagnostics diagnostics) {
+  for (const EventKind& kind : kEventKinds) {
+    if (!(diagnostics.*kind.known)()) continue;
+    for (v1::CompilerEvent& event : *(diagnostics.*kind.mutable_list)()->mutable_events()) {
+      event.set_file(files_.AsUserKnowsIt(event.file()));
+    }
+  }
+  *result_.mutable_diagnostics() = std::move(diagnostics);
+}
+
+void Findings::AddWarnings(const google::protobuf::RepeatedPtrField<v1::Warning>& warnings) {
+  for (const v1::Warning& warning : warnings) {
+    if (std::ranges::find(result_.warnings(), warning.message(), &v1::Warning::message) ==
+        result_.warnings().end()) {
+      *result_.add_warnings() = warning;
+    }
+  }
+}
+
+void Findings::Warn(std::string_view kind, std::string_view message) {
+  if (!HasWarning(result_, kind)) *result_.add_warnings() = MakeWarning(kind, message);
+}
+
+}  // namespace tandem
