@@ -143,6 +143,12 @@ def test_compiling_counts_towards_the_first_call(compiled, server):
     assert reply["warnings"] == []
 
 
+def test_a_package_records_its_pytorch(package, server):
+    with zipfile.ZipFile(package) as archive:
+        name = next(name for name in archive.namelist() if name.endswith("_metadata.json"))
+        assert json.loads(archive.read(name))["TORCH_VERSION"] == server.hello["versions"]["torch"]
+
+
 def test_the_timed_process_has_no_python(compiled):
     process = Path(f"/proc/{compiled[0].pid}")
     mapped = [path.name for path in mapped_files(compiled[0])]
@@ -195,9 +201,9 @@ def test_a_package_that_needs_what_this_libtorch_lacks_is_refused(package, spawn
     with zipfile.ZipFile(package) as source, zipfile.ZipFile(tmp_path / "new.pt2", "w") as target:
         for name in source.namelist():
             data = source.read(name)
-            target.writestr(name, data.replace(b"aoti_torch_get_dim\0", b"aoti_torch_get_new\0"))
+            target.writestr(name, data.replace(b"aoti_torch_get_sizes", b"aoti_torch_get_newer"))
     subject = spawn(AWKWARD, "libtorch_aoti")
-    with pytest.raises(FailureError, match=r"new.pt2 was made for another LibTorch .*_get_new"):
+    with pytest.raises(FailureError, match=r"new.pt2 was made for another LibTorch .*_get_newer"):
         prepare_ready(subject, "libtorch_aoti", tmp_path / "new.pt2")
     assert subject.ask("inspect", measure_memory=True) == {}
 

@@ -165,6 +165,11 @@ def _check_module(path: str, runner: _Runner, workload: Workload) -> None:
     _read_archive(path, "a TorchScript module, as torch.jit.save makes", "/constants.pkl")
 
 
+def _make_package(module: torch.nn.Module, inputs: Inputs, options: Options) -> Path:
+    stamp = {"aot_inductor.metadata": {"TORCH_VERSION": str(torch.__version__)}}
+    return exported.package(module, inputs, stamp | options)
+
+
 def _save_module(module: torch.nn.Module, inputs: Inputs, options: Options) -> Path:
     def convert_into(path: Path) -> None:
         # Tracing runs the model, and the result shares its buffers.
@@ -247,7 +252,7 @@ def _run_model(
 
 
 def _run_package(handover: Handover) -> NoReturn:
-    _run_model(handover, "aoti", exported.package, _check_package)
+    _run_model(handover, "aoti", _make_package, _check_package)
 
 
 def _run_module(handover: Handover) -> NoReturn:
@@ -263,6 +268,8 @@ def _run_operator(handover: Handover) -> NoReturn:
         )
     _refuse_amp("libtorch_eager", handover.workload)
     refuse_options("libtorch_eager", handover.options)
+    if handover.prepare["backend"].get("artifact"):
+        raise RunnerError("libtorch_eager takes no artifact")
     runner = _Runner(handover, "operator")
     runner.require_this_pytorch()
     runner.take_over()
