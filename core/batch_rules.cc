@@ -84,7 +84,7 @@ absl::Status NormalizeBackends(v1::BatchSpec& spec) {
     if (backend.name().empty()) backend.set_name(backend.backend());
     ABSL_RETURN_IF_ERROR(CheckText(path + ".name", backend.name()));
     ABSL_RETURN_IF_ERROR(CheckText(path + ".artifact", backend.artifact()));
-    if (!backend.artifact().empty() && !backend.backend().starts_with("libtorch_")) {
+    if (!backend.artifact().empty() && !IsNative(backend)) {
       return FieldError(path + ".artifact", "is for libtorch_aoti and libtorch_jit");
     }
     if (backend.options().ByteSizeLong() > kMaxOptionsBytes) {

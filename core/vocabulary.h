@@ -44,6 +44,10 @@ bool IsSweep(std::string_view model);
 inline bool IsSweep(const v1::JobSpec& job) { return IsSweep(job.model()); }
 bool IsShapeSet(std::string_view shape);
 
+inline bool IsNative(const v1::Backend& backend) {
+  return backend.backend().starts_with("libtorch_");
+}
+
 // As PackageList has it.
 std::string PackageKey(std::string_view name);
 

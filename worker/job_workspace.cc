@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/digest.h"
 #include "core/file_reference.h"
+#include "core/vocabulary.h"
 #include "worker/output_files.h"
 
 namespace tandem {
@@ -51,7 +52,9 @@ absl::StatusOr<std::shared_ptr<Subject>> JobWorkspace::Spawn(Role role) {
 absl::StatusOr<std::shared_ptr<Subject>> JobWorkspace::KeptOrSpawned(Role role) {
   if (const auto kept = kept_.find(role); kept != kept_.end()) return kept->second;
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<Subject> subject, Spawn(role));
-  if (keep_subjects_) kept_[role] = subject;
+  // The native runner loads only a shape that a Python subject has built before it.
+  const bool can_reload = role == Role::kCandidate || !IsNative(BackendOf(role));
+  if (keep_subjects_ && can_reload) kept_[role] = subject;
   return subject;
 }
 

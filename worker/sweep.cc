@@ -82,6 +82,7 @@ void SumUp(const v1::Peak& peak, v1::Result& summary) {
   const auto rank = [&](const v1::Result& result) {
     return std::ranges::find(kVerdicts, result.accuracy().verdict()) - kVerdicts.begin();
   };
+  summary.mutable_accuracy()->set_verdict(v1::VERDICT_SKIPPED);
   std::vector<v1::Estimate> speedups;
   for (v1::Result& one : *summary.mutable_cases()) {
     summary.mutable_conditions()->insert(one.conditions().begin(), one.conditions().end());

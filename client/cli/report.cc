@@ -209,11 +209,12 @@ std::string WhatRan(const Jobs& jobs) {
     const std::string baseline_build = DescribeBuild(job.result(), "baseline_");
     const std::string baseline =
         job.spec().calibration() ? "itself" : job.spec().baseline().backend().name();
-    lines.insert(
-        Printable(absl::StrCat(build, " on ", job.device().name(), ", ",
-                               Counted(job.spec().threads(), "thread"), "; compared with ",
-                               baseline, baseline_build.empty() ? "" : " in ", baseline_build)) +
-        "\n");
+    std::string line = absl::StrCat(build, " on ", job.device().name());
+    if (Measures(job.spec(), kAccuracy) || Measures(job.spec(), kPerformance)) {
+      absl::StrAppend(&line, ", ", Counted(job.spec().threads(), "thread"), "; compared with ",
+                      baseline, baseline_build.empty() ? "" : " in ", baseline_build);
+    }
+    lines.insert(Printable(line) + "\n");
   }
   return absl::StrJoin(lines, "");
 }

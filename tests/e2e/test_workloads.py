@@ -24,7 +24,7 @@ def test_list_names_what_the_environment_has(site):
 
 
 def test_backends_without_a_code_generator_run_a_real_model(service):
-    backends = ["aot_eager", "export", "torchscript", "libtorch_jit", "aot_ts"]
+    backends = ["aot_eager", "export", "torchscript", "libtorch_jit", "aot_eager_decomp_partition"]
     jobs = service.run(["timm/test_vit"], backends, max_seconds=0.2)
     assert [job["accuracy"]["verdict"] for job in jobs] == ["pass"] * len(backends)
 

@@ -25,9 +25,12 @@ def test_what_a_new_version_has_moved_is_absent_with_a_warning(spawn):
     assert "graph_breaks" in reply["diagnostics"]
 
 
-def test_cuda_graph_partitions_are_read_from_inductors_log(spawn):
-    [event] = inspected(spawn, "partitions")["diagnostics"]["cudagraph_partitions"]["events"]
+def test_cuda_graph_skips_and_partitions_are_read_from_inductors_log(spawn):
+    diagnostics = inspected(spawn, "partitions")["diagnostics"]
+    [event] = diagnostics["cudagraph_partitions"]["events"]
     assert (event["reason"], event["file"], event["line"]) == ("DeviceCopy ops", "m.py", 12)
+    [event] = diagnostics["cudagraph_skips"]["events"]
+    assert (event["reason"], event["file"], event["line"]) == ("mutated inputs", "m.py", 3)
 
 
 def test_a_decomposition_can_be_turned_off(spawn):

@@ -35,7 +35,7 @@ class Device:
             raise UnsupportedError(f"this {self.kind} device cannot compute in {dtype}")
 
     def configure(self, tf32: bool, deterministic: bool) -> None:
-        """Sets both ways, since by default PyTorch's convolutions use TF32 and its products don't."""
+        """Sets TF32 either way: by default, convolutions use it and matrix products do not."""
         if self.kind != "cpu":
             torch.set_float32_matmul_precision("high" if tf32 else "highest")
             torch.backends.cudnn.allow_tf32 = tf32

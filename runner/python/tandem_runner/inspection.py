@@ -13,9 +13,11 @@ from tandem_runner.program import Program
 
 
 def _compiler_report(program: Program, activity: CompilerActivity) -> Message:
-    if program.backend.must_capture:
-        return activity.report() | {"fallback": activity.fallback()}
-    return activity.report() if program.backend.compiles and activity.compilations() else {}
+    backend = program.backend
+    if not (backend.must_capture or (backend.compiles and activity.compilations())):
+        return {}
+    report = activity.report(program.workload.device.kind)
+    return report | {"fallback": activity.fallback()} if backend.must_capture else report
 
 
 def inspect(program: Program, activity: CompilerActivity, request: Message) -> Message:

@@ -49,8 +49,10 @@ def prepare(
     configured = configure_compiler(program, request)
     workload = program.workload
     if program.backend.hand_over:
-        handover = Handover(workload, workload.request, request, options_of(request), descriptor)
-        program.backend.hand_over(handover)
+        prepare = request | configured
+        program.backend.hand_over(
+            Handover(workload, workload.request, prepare, options_of(request), descriptor)
+        )
 
     def attempt() -> Message:
         activity.restart()

@@ -36,4 +36,6 @@ def partitions(module, inputs):
     assert log.isEnabledFor(logging.DEBUG)
     log.debug("    %s: %s", "op1", "reason=DeviceCopy ops, ir=DeviceCopy, fx=device_put(x)")
     log.debug("         %s", 'File "m.py", line 12, in forward')
+    skip = 'skipping cudagraphs due to mutated inputs. Found from : \n File "m.py", line 3, in f'
+    torch._inductor.cudagraph_utils.log_cudagraph_skip_and_bump_counter(skip)
     return captures(module, inputs)

@@ -100,17 +100,23 @@ class CompilerActivity:
         untraced = max(1 - self._since("tracing_seconds") / total, 0)
         return {phase: seconds * untraced for phase, seconds in spent.items()}
 
-    def report(self) -> Message:
+    def report(self, device_kind: str) -> Message:
         """Fields of an InspectReply."""
         heard = self._listener
         counts = {name: self._since(name) for name in ("graphs", "graph_breaks", "recompiles")}
         if counts["graph_breaks"] is not None:
             # Dynamo does not count a break that makes it give up a whole function.
             counts["graph_breaks"] = max(counts["graph_breaks"], sum(heard.graph_breaks.values()))
+        skips = heard.cudagraph_skips
+        if device_kind == "cpu" and not skips:
+            # Inductor counts these, and gives no reason.
+            skips = +Counter(
+                {events.Event("it runs on the cpu"): self._since("cudagraph_skips") or 0}
+            )
         diagnostics = {
             "graph_breaks": self._events("graph_breaks", heard.graph_breaks),
             "recompiles": self._events("recompiles", self._since("failed_guards")),
-            "cudagraph_skips": self._events("cudagraph_skips", heard.cudagraph_skips),
+            "cudagraph_skips": self._events("cudagraph_skips", skips),
             "cudagraph_partitions": self._events(
                 "cudagraph_partitions", Counter(heard.cudagraph_partitions)
             ),

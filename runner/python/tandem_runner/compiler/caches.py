@@ -29,6 +29,7 @@ def made_once(suffix: str, make: Callable[[Path], None]) -> Path:
     """A file that `make` writes for the first of a side's subjects, and the others reuse."""
     path = Path(os.environ["TORCHINDUCTOR_CACHE_DIR"], f"model{_case}{suffix}")
     if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name("draft" + suffix)
         make(draft)
         draft.replace(path)

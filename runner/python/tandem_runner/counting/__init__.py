@@ -24,14 +24,22 @@ def count(request: Message) -> Message:
         method, launcher = "callgrind", callgrind.prepare()
     else:
         raise UnsupportedError(
-            "instructions cannot be counted: there are no hardware counters, and no valgrind on PATH"
+            "cannot count instructions: there are no hardware counters, and no valgrind on PATH"
         )
     Path("count-request").write_text(json.dumps(request, sort_keys=True))
-    # Threads that wait for each other run a different number of instructions each time.
-    one_thread = {"OMP_NUM_THREADS": "1", "TORCHINDUCTOR_COMPILE_THREADS": "1"}
+    variables = {
+        # Threads that wait for each other run a different number of instructions each time.
+        "OMP_NUM_THREADS": "1",
+        "TORCHINDUCTOR_COMPILE_THREADS": "1",
+        # Valgrind 3.27 misplaces a program that a link leads to, so the link is followed here, and
+        # these keep a virtual environment in force.
+        "PYTHONEXECUTABLE": sys.executable,
+        "PYTHONPATH": os.pathsep.join(sys.path),
+    }
+    python = os.path.realpath(sys.executable)
     status = subprocess.call(
-        [*launcher, sys.executable, "-m", __name__, method, "count-request", "count-reply"],
-        env={**os.environ, **one_thread},
+        [*launcher, python, "-m", __name__, method, "count-request", "count-reply"],
+        env={**os.environ, **variables},
         preexec_fn=hardware.fix_addresses,
     )
     if status != 0:
