@@ -177,7 +177,6 @@ def _save_module(module: torch.nn.Module, inputs: Inputs, options: Options) -> P
             buffers = BufferSnapshot(module)
         converted = torchscript.convert(module, inputs, options)
         buffers.restore()
-        path.parent.mkdir(parents=True, exist_ok=True)
         converted.save(str(path))
 
     return caches.made_once(".pt", convert_into)
