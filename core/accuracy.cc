@@ -24,6 +24,8 @@ struct Item {
   Finding finding;
 };
 
+bool IsFloating(const Item& item) { return item.comparison && item.comparison->floating; }
+
 class Index {
  public:
   explicit Index(const Outputs* outputs) : outputs_(outputs) {
@@ -53,6 +55,9 @@ class Index {
   std::map<std::string, const v1::Output*> leaves_;
 };
 
+// What an inference call changes. A backend with its own copy of the model cannot show that.
+bool MayBeHidden(const v1::Output& leaf) { return leaf.group() == "state"; }
+
 std::string Describe(const v1::Output& leaf) {
   if (leaf.dtype().empty()) return ToValidUtf8(leaf.text().substr(0, 200));
   return absl::StrFormat("%s[%s]", leaf.dtype(), absl::StrJoin(leaf.shape(), ", "));
@@ -65,8 +70,9 @@ absl::StatusOr<std::vector<Item>> CompareAll(const Outputs& candidate, const Exp
   const Index jittered(expected.jittered);
   std::vector<Item> items;
   for (const v1::Output& leaf : expected.baseline->leaves) {
-    Item& item = items.emplace_back(Item{&leaf});
     const std::optional<Tensor> actual = candidates.Find(leaf.name());
+    if (!actual && MayBeHidden(leaf)) continue;
+    Item& item = items.emplace_back(Item{&leaf});
     if (!actual) {
       item.missing = true;
       item.finding = Finding::Failure("structure", "is missing");
@@ -150,7 +156,13 @@ std::string WhyUnverifiable(const std::vector<Item>& items) {
     int swamped = 0;
   };
   std::map<std::string, Tally> groups;
+  // A count or a mask beside them does not vouch for the floats.
+  const bool has_floats = std::ranges::any_of(items, [](const Item& item) {
+    return IsFloating(item) && item.leaf->group().empty() &&
+           item.comparison->from_baseline.count() > 0;
+  });
   for (const Item& item : items) {
+    if (has_floats && !IsFloating(item) && !item.finding.swamped) continue;
     const std::string whose = absl::StrCat("the baseline's ", item.leaf->name());
     if (item.finding.has_nan) return whose + " has NaNs";
     if (item.finding.swamped && item.leaf->group().empty()) {
@@ -185,7 +197,7 @@ absl::StatusOr<v1::Accuracy> JudgeOutputs(const Outputs& candidate, const Expect
   ABSL_ASSIGN_OR_RETURN(std::vector<Item> items, JudgeAll(candidate, expected, rule));
   const Index wanted(expected.baseline);
   for (const v1::Output& leaf : candidate.leaves) {
-    if (wanted.Find(leaf.name())) continue;
+    if (wanted.Find(leaf.name()) || MayBeHidden(leaf)) continue;
     items.push_back(
         {.leaf = &leaf,
          .finding = Finding::Failure("structure", "is not among the baseline's outputs")});

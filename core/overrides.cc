@@ -90,6 +90,17 @@ void Apply(const v1::Override& override, v1::JobSpec& job) {
   if (!override.origin().empty()) job.add_applied_overrides(override.origin());
 }
 
+v1::JobSpec WithCertainOverrides(v1::JobSpec job) {
+  const auto overrides = job.overrides();
+  for (const v1::Override& override : overrides) {
+    const v1::Override::Match& match = override.match();
+    if ((match.dtype().empty() || !job.dtype().empty()) && Selects(match.device(), job.device())) {
+      Apply(override, job);
+    }
+  }
+  return job;
+}
+
 std::vector<v1::Warning> UnusedOverrides(const v1::BatchSpec& batch,
                                          const std::vector<v1::JobSpec>& jobs) {
   std::set<std::string> used;

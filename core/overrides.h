@@ -20,6 +20,9 @@ std::string DefaultDtype(const v1::Device& device);
 
 void Apply(const v1::Override& override, v1::JobSpec& job);
 
+// Applies those that will apply on any device, to show what a queued job will be.
+v1::JobSpec WithCertainOverrides(v1::JobSpec job);
+
 // A warning for each of the batch's overrides that no job may take, or, of jobs that are settled,
 // took. Those of one shared file make one warning.
 std::vector<v1::Warning> UnusedOverrides(const v1::BatchSpec& batch,

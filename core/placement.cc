@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "core/file_reference.h"
 #include "core/overrides.h"
 #include "core/vocabulary.h"
 
@@ -22,6 +23,7 @@ enum class Obstacle {
   kCandidateEnvironment,
   kBaselineEnvironment,
   kBaselineCommit,
+  kVersion,
   kRequirement,
   kNone,
 };
@@ -57,6 +59,22 @@ std::string UnmetRequirement(const v1::Worker& worker, const Needs& needs) {
   return "";
 }
 
+bool IsBeyondFirstRelease(const v1::JobSpec& job) {
+  const auto is_new_backend = [](const v1::SideSpec& side) {
+    const std::string& name = side.backend().backend();
+    return name != "eager" && name != "inductor" && !name.starts_with(kFilePrefix);
+  };
+  v1::JobSpec overridden;
+  for (const v1::Override& override : job.overrides()) Apply(override, overridden);
+  return is_new_backend(job.candidate()) || is_new_backend(job.baseline()) || IsSweep(job) ||
+         job.model().starts_with("torchbench/") || job.model().starts_with("tandem/") ||
+         !job.suite().empty() || !job.measures().empty() || !job.shapes().empty() ||
+         job.profile() || job.auto_batch_size() || job.pretrained() || job.localize() ||
+         job.tf32() || job.deterministic() || overridden.tf32() || overridden.deterministic() ||
+         overridden.has_multiplier() || overridden.has_min_cosine() || overridden.has_compiler() ||
+         !overridden.env().empty() || !overridden.skip_reason().empty();
+}
+
 void AddRequirements(const v1::JobSpec& job, Needs& needs) {
   double wait_seconds = job.dtype() == "bfloat16" ? kDefaultWaitSeconds : 0;
   std::optional<double> stated_wait;
@@ -90,6 +108,7 @@ Obstacle FirstObstacle(const v1::Worker& worker, const Needs& needs) {
     return Obstacle::kBaselineEnvironment;
   }
   if (!needs.baseline_commit.empty()) return Obstacle::kBaselineCommit;
+  if (needs.beyond_first_release && worker.version().starts_with("0.1.")) return Obstacle::kVersion;
   return UnmetRequirement(worker, needs).empty() ? Obstacle::kNone : Obstacle::kRequirement;
 }
 
@@ -117,6 +136,7 @@ Needs Needs::Of(const std::string& batch_id, const v1::JobSpec& job) {
               .candidate_environment = job.candidate().environment(),
               .baseline_environment = job.baseline().environment(),
               .baseline_commit = job.baseline().commit()};
+  needs.beyond_first_release = IsBeyondFirstRelease(job);
   AddRequirements(job, needs);
   return needs;
 }
@@ -154,6 +174,8 @@ std::string WhyNoneCanRun(std::vector<const v1::Worker*> workers, const Needs& n
       return NoneHas("environment", needs.baseline_environment, environments);
     case Obstacle::kBaselineCommit:
       return absl::StrCat("no connected worker can build the commit '", needs.baseline_commit, "'");
+    case Obstacle::kVersion:
+      return "it needs a worker of tandem 0.2 or later";
     case Obstacle::kRequirement:
       return absl::StrCat("it requires ", UnmetRequirement(*workers.front(), needs),
                           ", and no connected worker has all that it requires (they have: ",

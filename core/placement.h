@@ -32,6 +32,8 @@ struct Needs {
   std::string candidate_environment;
   std::string baseline_environment;
   std::string baseline_commit;
+  // A worker of release 0.1 would ignore some of the job, or not know its model or backend.
+  bool beyond_first_release = false;
   std::vector<Requirement> requirements;
   // How long to wait for a worker that meets them.
   int64_t wait_milliseconds = 0;

@@ -12,11 +12,12 @@ namespace tandem {
 namespace {
 
 constexpr uint64_t kPieceNumbers = 1 << 13;
-constexpr double kLargestOrdinary = 1e30;
+// Beyond this, an element is a dtype's limit, and sets no scale even if there are no others.
+constexpr double kLargestWithScale = 1e30;
 
-// Masks are filled with -1e4, -1e9 or a dtype's limit, which would make any error look small. So
+// Masks are filled with -1e4, ±1e9 or a dtype's limit, which would make any error look small. So
 // such elements set the scale only if there are no others.
-bool IsOrdinary(double truth) { return truth > -9900 && truth < kLargestOrdinary; }
+bool IsOrdinary(double truth) { return truth > -9900 && truth < 9.9e8; }
 
 // Reads one tensor as consecutive pieces.
 class TensorReader {
@@ -85,7 +86,7 @@ void Distance::AddUnusual(double value, double truth) {
   if (IsOrdinary(truth)) {
     ++count_;
     squared_truth_ += truth * truth;
-  } else if (std::abs(truth) < kLargestOrdinary) {
+  } else if (std::abs(truth) < kLargestWithScale) {
     ++masks_;
     squared_masks_ += truth * truth;
   }

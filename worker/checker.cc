@@ -1,5 +1,7 @@
 #include "worker/checker.h"
 
+#include <algorithm>
+
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "base/digest.h"
@@ -22,9 +24,14 @@ void Checker::SetBaseline(const ReadySubject& baseline) {
 absl::Status Checker::RepeatBaseline(Subject& baseline) {
   ABSL_ASSIGN_OR_RETURN(const CallOutputs again, workspace_.Check(baseline, {}));
   RemoveTree(again.file);
-  ABSL_ASSIGN_OR_RETURN(const v1::Accuracy agreement,
+  ABSL_ASSIGN_OR_RETURN(v1::Accuracy agreement,
                         JudgeOutputs(again.outputs, {&same_inputs_.baseline->outputs}, rule_));
-  if (agreement.verdict() == v1::VERDICT_FAIL) disagreement_ = again.outputs;
+  if (agreement.verdict() != v1::VERDICT_FAIL) return absl::OkStatus();
+  // A GPU sums gradients in any order, and only a reference shows what is mere rounding.
+  if (spec_.mode() == "training") {
+    ABSL_ASSIGN_OR_RETURN(agreement, Judge(again, false));
+  }
+  if (agreement.verdict() != v1::VERDICT_PASS) disagreement_ = again.outputs;
   return absl::OkStatus();
 }
 
@@ -90,18 +97,25 @@ absl::StatusOr<v1::Accuracy> Checker::AllowForNondeterminism(const CallOutputs& 
 }
 
 absl::StatusOr<std::optional<v1::Accuracy>> Checker::JudgeLateOutputs(
-    const LateOutputs& candidate) {
+    const LateOutputs& candidate, std::optional<v1::Accuracy> wrong) {
   for (const bool other_inputs : {false, true}) {
     const auto& outputs = other_inputs ? candidate.other_inputs : candidate.same_inputs;
     if (!outputs) continue;
     ABSL_ASSIGN_OR_RETURN(v1::Accuracy accuracy, Judge(*outputs, other_inputs));
     if (accuracy.verdict() != v1::VERDICT_FAIL) continue;
-    accuracy.set_explanation(absl::StrCat("the first call was right, but later",
-                                          other_inputs ? " and with other inputs, " : " ",
-                                          accuracy.explanation()));
-    return accuracy;
+    if (!wrong) {
+      accuracy.set_explanation(absl::StrCat("the first call was right, but later",
+                                            other_inputs ? " and with other inputs, " : " ",
+                                            accuracy.explanation()));
+      wrong = std::move(accuracy);
+    } else if (wrong->has_passing_tolerance() && accuracy.has_passing_tolerance()) {
+      wrong->set_passing_tolerance(
+          std::max(wrong->passing_tolerance(), accuracy.passing_tolerance()));
+    } else {
+      wrong->clear_passing_tolerance();
+    }
   }
-  return std::nullopt;
+  return wrong;
 }
 
 absl::StatusOr<v1::Localization> Checker::Localize(const CallOutputs& candidate) {
@@ -177,17 +191,19 @@ absl::Status Checker::FindReference(const CallOutputs& baseline, Variation varia
 
 absl::Status Checker::RunReferenceOnce(bool jitter) {
   if (std::exchange(reference_ran_[jitter ? 1 : 0], true)) return absl::OkStatus();
+  absl::Status status;
   for (const Role role : {Role::kReference, Role::kNarrowReference}) {
     // It would be the baseline over again, which only jitter can add to.
     if (role == Role::kNarrowReference && !rule_.few_bits && spec_.mode() != "training") break;
-    const absl::Status status = RunReference(role, jitter);
+    status = RunReference(role, jitter);
     if (status.ok() || IsCrowded(status) || !(IsRefusal(status) || IsOutOfMemory(status))) {
       return status;
     }
     reference_failure_ = status.message();
     if (CallFor({.jitter = jitter}).fresh) break;
   }
-  return absl::OkStatus();
+  // A size at which the candidate cannot be judged does not fit.
+  return spec_.auto_batch_size() && IsOutOfMemory(status) ? status : absl::OkStatus();
 }
 
 absl::Status Checker::RunReference(Role role, bool jitter) {

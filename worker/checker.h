@@ -35,8 +35,10 @@ class Checker {
   // These may start a subject. Each removes the files that it has judged.
   // A live `baseline` is asked again before the candidate is blamed.
   absl::StatusOr<v1::Accuracy> JudgeFirstCall(const CallOutputs& candidate, Subject* baseline);
-  // Empty unless they are wrong.
-  absl::StatusOr<std::optional<v1::Accuracy>> JudgeLateOutputs(const LateOutputs& candidate);
+  // Returns the first failure, which may be `wrong` from the first call, with a tolerance that
+  // would pass every call.
+  absl::StatusOr<std::optional<v1::Accuracy>> JudgeLateOutputs(const LateOutputs& candidate,
+                                                               std::optional<v1::Accuracy> wrong);
   absl::StatusOr<v1::Localization> Localize(const CallOutputs& candidate);
 
  private:

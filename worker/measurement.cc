@@ -63,13 +63,29 @@ absl::Status Measurement::MeasureTogether() {
   if (first_pair_ && slicing_) {
     ABSL_ASSIGN_OR_RETURN(slicing_, MaySlice(baseline, candidate));
   }
-  ABSL_RETURN_IF_ERROR(JudgeFirstCall(candidate.first_call, baseline.process.get()));
+  const absl::Status judged = JudgeFirstCall(candidate.first_call, baseline.process.get());
+  if (!judged.ok() && result_.accuracy().has_passing_tolerance()) {
+    // The job has failed already, whatever becomes of these calls.
+    AllowForLateOutputs(baseline, candidate).IgnoreError();
+  }
+  ABSL_RETURN_IF_ERROR(judged);
   if (times_) {
     ABSL_RETURN_IF_ERROR(TimeTogether(baseline, candidate, setting_up));
   }
   ABSL_RETURN_IF_ERROR(Debrief(Side::kBaseline, baseline).status());
   ABSL_ASSIGN_OR_RETURN(const auto late, Debrief(Side::kCandidate, candidate));
   return JudgeLateOutputs(late);
+}
+
+absl::Status Measurement::AllowForLateOutputs(const ReadySubject& baseline,
+                                              const ReadySubject& candidate) {
+  if (first_pair_) {
+    ABSL_RETURN_IF_ERROR(checker_.LearnLateOutputs(*baseline.process).status());
+  }
+  ABSL_ASSIGN_OR_RETURN(const auto late, checker_.CollectLateOutputs(*candidate.process));
+  ABSL_ASSIGN_OR_RETURN(const auto wrong, checker_.JudgeLateOutputs(late, result_.accuracy()));
+  if (wrong) *result_.mutable_accuracy() = *wrong;
+  return absl::OkStatus();
 }
 
 absl::Status Measurement::TimeTogether(const ReadySubject& baseline, const ReadySubject& candidate,
@@ -250,7 +266,7 @@ absl::Status Measurement::JudgeFirstCall(const CallOutputs& outputs, Subject* ba
 
 absl::Status Measurement::JudgeLateOutputs(const Checker::LateOutputs& outputs) {
   if (!times_ && outputs.same_inputs) SetCompileSeconds(outputs.same_inputs->seconds);
-  ABSL_ASSIGN_OR_RETURN(const auto wrong, checker_.JudgeLateOutputs(outputs));
+  ABSL_ASSIGN_OR_RETURN(const auto wrong, checker_.JudgeLateOutputs(outputs, std::nullopt));
   return wrong ? Reject(*wrong, times_ ? "timing" : "check") : absl::OkStatus();
 }
 

@@ -66,6 +66,8 @@ class Measurement {
   absl::StatusOr<Checker::LateOutputs> Debrief(Side side, const ReadySubject& subject);
   absl::Status JudgeFirstCall(const CallOutputs& outputs, Subject* baseline);
   absl::Status JudgeLateOutputs(const Checker::LateOutputs& outputs);
+  // After a wrong first call: makes its passing tolerance one that the later checks would pass too.
+  absl::Status AllowForLateOutputs(const ReadySubject& baseline, const ReadySubject& candidate);
   absl::Status Reject(const v1::Accuracy& accuracy, std::string_view phase);
 
   void ConcludeTiming();

@@ -64,6 +64,9 @@ absl::Status RunCases(const Bench& bench, std::span<v1::Result* const> results) 
 void SumUpWarnings(v1::Result& summary) {
   std::map<std::string, std::vector<std::string>> by_kind;
   for (const v1::Result& one : summary.cases()) {
+    if (one.status() == v1::JOB_STATUS_SKIPPED) {
+      by_kind["shape_skipped"].push_back(absl::StrCat(one.shape(), ": ", one.error().message()));
+    }
     for (const v1::Warning& warning : one.warnings()) {
       by_kind[warning.kind()].push_back(absl::StrCat(one.shape(), ": ", warning.message()));
     }
@@ -141,7 +144,7 @@ absl::Status RunSweep(const Bench& bench, v1::Result& summary) {
   SumUp(bench.peak, summary);
   status = OutcomeOf(summary);
   // Where nothing ran, the one reason says it all.
-  if (ErrorOf(status).kind() == v1::ERROR_KIND_UNSUPPORTED) summary.clear_cases();
+  if (ErrorOf(status).kind() == v1::ERROR_KIND_UNSUPPORTED) summary.Clear();
   return status;
 }
 

@@ -61,6 +61,7 @@ void AddRatio(const Curve& curve, const Curve& over, Chart& chart) {
 std::string CellOf(const Point* point) {
   if (point == nullptr) return "-";
   const Rates& rates = point->rates;
+  if (rates.main() == 0) return FormatSeconds(point->seconds);
   return absl::StrCat(
       FormatSeconds(point->seconds), ", ",
       FormatRate(rates.main(), rates.flops_per_second.has_value()),

@@ -98,12 +98,11 @@ std::string CompilerFacts(const v1::Result& result) {
     const v1::CompilerEvents& list = (diagnostics.*kind.list)();
     if (!result.has_diagnostics() || (list.events().empty() && kind.name.starts_with("cuda")))
       continue;
-    uint32_t count = 0;
-    for (const v1::CompilerEvent& event : list.events()) count += event.count();
-    absl::StrAppend(&facts,
-                    Fact(absl::StrReplaceAll(kind.name, {{"_", " "}}) + "s ",
-                         (diagnostics.*kind.known)() ? absl::StrCat(count) : "unknown"),
-                    EventLines(list));
+    absl::StrAppend(
+        &facts,
+        Fact(absl::StrReplaceAll(kind.name, {{"_", " "}}) + "s ",
+             (diagnostics.*kind.known)() ? Counted(list.events_size(), "cause") : "unknown"),
+        EventLines(list));
   }
   const v1::Coverage& coverage = result.coverage();
   absl::StrAppend(&facts,

@@ -242,8 +242,9 @@ std::string HistoryReport(const Jobs& results) {
 }
 
 std::string PlanReport(const Jobs& jobs) {
-  return Paragraphs({Tabulate(MatrixColumns(Shown::kAlways), jobs),
-                     Counted(jobs.size(), "job") + " would be queued.\n"});
+  std::vector<JobColumn> columns = MatrixColumns(Shown::kAlways);
+  columns.push_back({{"skipped"}, [](const v1::Job& job) { return job.spec().skip_reason(); }});
+  return Paragraphs({Tabulate(columns, jobs), Counted(jobs.size(), "job") + " would be queued.\n"});
 }
 
 }  // namespace tandem

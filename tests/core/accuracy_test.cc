@@ -63,7 +63,7 @@ TEST(Accuracy, BeingAsNearTheReferenceAsTheBaselineIsPasses) {
 TEST(Accuracy, NanIsWrongAndMasksHideNothing) {
   EXPECT_EQ(Judge({NAN, 1}, {1, 1}, {1, 1}).verdict(), v1::VERDICT_FAIL);
   EXPECT_EQ(Judge({-INFINITY, 1}, {-INFINITY, 1}).verdict(), v1::VERDICT_PASS);
-  for (const float mask : {-1e4F, -1e9F, -3e38F}) {
+  for (const float mask : {-1e4F, -1e9F, 1e9F, -3e38F}) {
     EXPECT_EQ(Judge({mask, 1.1}, {mask, 1}).verdict(), v1::VERDICT_FAIL) << mask;
     EXPECT_EQ(Judge({mask, 1.1}, {mask, 1}, {mask + 0.5, 1}).verdict(), v1::VERDICT_FAIL) << mask;
     EXPECT_EQ(Judge({0, 1}, {mask, 1}, {mask, 1}).verdict(), v1::VERDICT_FAIL) << mask;

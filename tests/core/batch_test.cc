@@ -187,7 +187,7 @@ TEST(Matrix, AJobsOwnBatchGivesTheSameJob) {
       spec.clear_tolerance_source();
       spec.clear_cosine_source();
       spec.clear_applied_overrides();
-      google::protobuf::TextFormat::PrintToString(spec, &texts.emplace_back());
+      ASSERT_TRUE(google::protobuf::TextFormat::PrintToString(spec, &texts.emplace_back()));
     }
     EXPECT_EQ(texts[0], texts[1]);
   }
@@ -236,6 +236,17 @@ TEST(Placement, RequirementsRouteAJob) {
   }
   const char* elsewhere = "models: a\noverrides: {match: {device: xpu}, requires: {memory_gb: 40}}";
   EXPECT_TRUE(CanRun(old, Needs::Of("b", JobsOf(elsewhere).value()[0])));
+}
+
+TEST(Placement, AWorkerOfTheFirstReleaseGetsOnlyWhatItUnderstands) {
+  const auto old = Proto<v1::Worker>("version: '0.1.0' modes: 'inference' environments: 'default'");
+  const auto reason = [&](const std::string& more) {
+    return WhyNoneCanRun({&old}, Needs::Of("b", JobsOf("models: timm/a\n" + more).value()[0]));
+  };
+  EXPECT_EQ(reason("overrides: {tolerance: 0.1}"), "");
+  for (const char* more : {"shapes: 8", "backends: export", "overrides: {skip: true}"}) {
+    EXPECT_THAT(reason(more), HasSubstr("0.2 or later")) << more;
+  }
 }
 
 TEST(Placement, TheWorkerThatComesClosestGivesTheReason) {

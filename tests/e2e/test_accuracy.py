@@ -8,7 +8,9 @@ from harness import ROOT, planted, warning_kinds
 
 
 def check(service, model, backend="eager", status=0, **keys):
-    backend = planted(backend) if backend not in ("eager", "aot_eager", "inductor") else backend
+    backend = (
+        planted(backend) if backend not in ("eager", "aot_eager", "export", "inductor") else backend
+    )
     [job] = service.run([planted(model)], [backend], status=status, measures="accuracy", **keys)
     return job
 
@@ -24,6 +26,10 @@ def check(service, model, backend="eager", status=0, **keys):
         ("convnet", "forgets_a_buffer", "training", "buffer.1.running_", "rmse"),
         ("two_outputs", "drops_an_output", "inference", "output[1]", "structure"),
         ("two_outputs", "drops_an_output", "training", "output[1]", "structure"),
+        ("remembering", "forgets_its_state", "inference", "buffer.last", "rmse"),
+        ("remembering", "forgets_its_cache", "inference", "input[1]", "rmse"),
+        ("noisy", "scales", "inference", "output", "rmse"),
+        ("slotted", "spoils_a_slot", "inference", "output.value", "rmse"),
         ("convnet", "widens", "inference", "output", "structure"),
     ],
 )
@@ -38,6 +44,21 @@ def test_outputs_of_every_kind_are_compared(service, mode):
     accuracy = check(service, "every_kind", "aot_eager", modes=mode)["accuracy"]
     assert accuracy["verdict"] == "pass"
     assert accuracy["outputs_checked"] >= 8
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", "export"])
+def test_a_sound_backend_may_change_state(service, backend):
+    assert check(service, "remembering", backend)["accuracy"]["verdict"] == "pass"
+
+
+def test_a_count_does_not_vouch_for_zeros(service):
+    assert check(service, "zeros_and_a_count")["accuracy"]["verdict"] == "unverifiable"
+
+
+def test_the_passing_tolerance_covers_the_later_checks(service):
+    job = check(service, "convnet", "is_wrong_with_smaller_inputs", status=1)
+    overrides = [{"tolerance": job["accuracy"]["passing_tolerance"]}]
+    check(service, "convnet", "is_wrong_with_smaller_inputs", overrides=overrides)
 
 
 def test_a_nondeterministic_model_is_not_the_compilers_fault(service):

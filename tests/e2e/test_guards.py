@@ -62,6 +62,14 @@ def test_a_backend_cannot_slow_its_baseline(service, name):
     assert job["baseline_latency_ms"]["value"] < 4
 
 
+def test_fake_tensors_left_in_the_module_are_flagged_and_spare_the_baseline(service):
+    clean, faulty = service.run(["steady_mlp"], ["eager", backend("leaves_fake_parameters")])
+    assert "module_changed" in warning_kinds(faulty) - warning_kinds(clean)
+    assert "FakeTensor" in str(faulty["warnings"])
+    expected = pytest.approx(clean["baseline_latency_ms"]["value"], rel=0.25)
+    assert faulty["baseline_latency_ms"]["value"] == expected
+
+
 def test_a_known_slowdown_is_found_over_fresh_pairs(service):
     slower = backend("slower", seconds=0.002)
     [job] = service.run(["steady"], [slower], precision=0.02, max_seconds=20)
@@ -73,7 +81,6 @@ def test_a_known_slowdown_is_found_over_fresh_pairs(service):
 @pytest.mark.parametrize(
     ("model", "name", "kind"),
     [
-        ("mlp", "leaves_fake_parameters", "module_changed"),
         ("mlp", "recompiles", "recompiled"),
         ("steady", "drifts", "drift"),
         ("steady", "has_two_speeds", "bimodal"),

@@ -35,6 +35,24 @@ def test_a_model_that_needs_a_process_group_gets_a_fake_one(service, mode):
     assert (job["accuracy"]["verdict"], job["conditions"]["process_group"]) == ("pass", "fake")
 
 
+@pytest.mark.parametrize("model", ["data_parallel", "checkpointed"])
+def test_a_model_that_allows_only_a_plain_backward_trains(service, model):
+    [job] = service.run([planted(model)], modes="training", measures="accuracy")
+    assert job["accuracy"]["verdict"] == "pass"
+
+
+def test_a_backend_that_trains_a_copy_is_told_so(service):
+    [job] = service.run(backends=[planted("copies")], modes="training", status=1)
+    assert "not copies" in job["error"]["message"]
+
+
+def test_the_loss_adds_no_break_and_no_recompilation(service):
+    modes = ["inference", "training"]
+    jobs = service.run([planted("branches")], ["aot_eager"], modes=modes, measures="accuracy")
+    assert [(job["graph_breaks"], job["recompiles"]) for job in jobs] == [(1, 0), (1, 0)]
+    assert jobs[1]["diagnostics"]["recompiles"] == []
+
+
 def test_a_model_with_nothing_to_train_is_skipped(service):
     [job] = service.run(["steady"], modes="training")
     assert (job["status"], job["error"]["message"]) == (

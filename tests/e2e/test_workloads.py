@@ -97,6 +97,12 @@ def test_an_operator_runs_natively_forward_and_backward(service):
     assert sorted(result["shape"] for result in history) == sorted(2 * shapes)
 
 
+def test_a_sweep_says_which_shapes_it_skipped(service):
+    [job] = service.run(["op/matmul"], shapes=["4x4", "2x2x2"], measures="accuracy")
+    [warning] = job["warnings"]
+    assert warning["message"].startswith("in 1 of 2 shapes, such as 4x4: op/matmul takes")
+
+
 def test_kernel_curves_are_compared_and_plotted(service, tmp_path):
     batch = service.batch(
         ["kernel/rmsnorm_backward"], ["eager", "aot_eager"], shapes=["8x64", "4x9"]

@@ -120,15 +120,16 @@ TEST_F(CoordinatorTest, ResultsAreFoundByTheirDiagnostics) {
   Submit("spec {models: ['a', 'b']}");
   Finish(Acquire("w"));
   ASSERT_OK(FinishWith(Acquire("w"), R"(result {status: JOB_STATUS_OK diagnostics {
-      graph_breaks {events {reason: "Tensor.item()" file: "m.py" line: 7
-}
-}
-}
-})"));
-  for (const auto& [text, count] : {std::pair{"graph_break", 1}, {"ITEM(", 1}, {"m.py:7", 1}, {"recompile", 0}, {"%", 0}, {"", 2}}) {
-  EXPECT_EQ(History(absl::StrCat("diagnostic: '", text, "'")).value().results_size(), count)
-      << text;
-}
+      graph_breaks {events {reason: 'Tensor.item()' file: 'm.py' line: 7}}}})"));
+  for (const auto& [text, count] : {std::pair{"graph_break", 1},
+                                    {"ITEM(", 1},
+                                    {"m.py:7", 1},
+                                    {"recompile", 0},
+                                    {"%", 0},
+                                    {"", 2}}) {
+    EXPECT_EQ(History(absl::StrCat("diagnostic: '", text, "'")).value().results_size(), count)
+        << text;
+  }
 }
 
 TEST_F(CoordinatorTest, AnArtifactCannotNameAPlaceOutsideItsFolder) {

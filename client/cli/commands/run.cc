@@ -36,7 +36,7 @@ void PrintPlan(const v1::SubmitBatchRequest& request, const std::vector<v1::Warn
   std::vector<v1::Job> jobs;
   for (v1::JobSpec& spec : ExpandMatrix(request.spec())) {
     v1::Job& job = jobs.emplace_back();
-    *job.mutable_spec() = std::move(spec);
+    *job.mutable_spec() = WithCertainOverrides(std::move(spec));
     *job.mutable_commit() = request.commit();
   }
   Print(json ? Dump({{"batch_id", nullptr},

@@ -80,6 +80,9 @@ def measure(program: Program) -> Message:
     device = program.workload.device
     profile = program.observe(lambda _: profiling.record(device, program.step.run_model))
     events = [event for event in profile.events() if event.device_type.name == "CPU"]
+    graph_calls = sum(event.name == _REGION for event in events) // profiling.CALLS
+    if not graph_calls and not program.backend.must_capture:
+        raise RunnerError("the backend ran no graph of Dynamo's, and no other kind can be seen")
     counts, seconds = {True: 0, False: 0}, {True: 0.0, False: 0.0}
     for event, captured in _classify(events):
         counts[captured] += 1
@@ -93,5 +96,5 @@ def measure(program: Program) -> Message:
         "time_share": seconds[True] / sum(seconds.values()),
         "captured_operators": counts[True] // profiling.CALLS,
         "total_operators": sum(counts.values()) // profiling.CALLS,
-        "graph_calls": sum(event.name == _REGION for event in events) // profiling.CALLS,
+        "graph_calls": graph_calls,
     }

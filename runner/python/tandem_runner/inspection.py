@@ -16,7 +16,7 @@ def _compiler_report(program: Program, activity: CompilerActivity) -> Message:
     backend = program.backend
     if not (backend.must_capture or (backend.compiles and activity.compilations())):
         return {}
-    report = activity.report(program.workload.device.kind)
+    report = activity.report(program.workload.device.kind, program.step.added_frames)
     return report | {"fallback": activity.fallback()} if backend.must_capture else report
 
 

@@ -10,6 +10,7 @@ from tandem_runner import tensors
 from tandem_runner.channel import Message
 
 _MAX_CHANGES = 100
+_OTHER_VALUES = "has other values"
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def _change(before: _Seen | None, after: _Seen | None) -> str:
         return f"was replaced by a {after.type_name}"
     if after.form != before.form:
         return f"was {before.form} and is now {after.form}"
-    return "has other values" if after.fingerprint != before.fingerprint else ""
+    return _OTHER_VALUES if after.fingerprint != before.fingerprint else ""
 
 
 class ModuleWatch:
@@ -48,10 +49,14 @@ class ModuleWatch:
     def _look(self) -> dict[str, _Seen]:
         return {name: _see(tensor) for name, tensor in tensors.registered(self._module).items()}
 
-    def changes(self) -> list[Message]:
+    def _changes(self) -> dict[str, str]:
         after = self._look()
-        return [
-            {"name": name, "change": change}
-            for name in {**self._before, **after}
-            if (change := _change(self._before.get(name), after.get(name)))
-        ][:_MAX_CHANGES]
+        names = {**self._before, **after}
+        return {name: _change(self._before.get(name), after.get(name)) for name in names}
+
+    def changes(self) -> list[Message]:
+        found = [{"name": name, "change": how} for name, how in self._changes().items() if how]
+        return found[:_MAX_CHANGES]
+
+    def with_other_values(self) -> list[str]:
+        return [name for name, how in self._changes().items() if how == _OTHER_VALUES]

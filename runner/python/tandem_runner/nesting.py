@@ -7,7 +7,7 @@ import enum
 import numbers
 from collections import deque
 from collections.abc import Iterator, Mapping
-from types import ModuleType
+from types import MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
 
 import torch
@@ -31,6 +31,17 @@ def _label(key: object) -> str:
     return f"[{key!r}]" if isinstance(key, (str, int, float, tuple, enum.Enum)) else "[...]"
 
 
+def _attributes(value: object) -> dict[str, Any]:
+    slots = [
+        name
+        for kind in type(value).__mro__
+        if "__slots__" in vars(kind)
+        for name, member in vars(kind).items()
+        if isinstance(member, MemberDescriptorType) and hasattr(value, name)
+    ]
+    return {**{name: getattr(value, name) for name in slots}, **getattr(value, "__dict__", {})}
+
+
 def _children(value: object) -> list[tuple[Access, object]]:
     """Named alike for like containers, since backends turn lists into tuples and the like."""
     if isinstance(value, _NEVER_OPENED):
@@ -45,7 +56,7 @@ def _children(value: object) -> list[tuple[Access, object]]:
         # Objects such as key-value caches also note their dtype and device, which are not results.
         members = {
             name: member
-            for name, member in getattr(value, "__dict__", {}).items()
+            for name, member in _attributes(value).items()
             if not isinstance(member, (torch.dtype, torch.device))
         }
     by_attribute = not isinstance(value, Mapping)

@@ -27,25 +27,21 @@ class Precision:
     def __init__(self, dtype: str, widen: bool, device: Device) -> None:
         if dtype not in _STORED_AS:
             raise UnsupportedError(f"there is no dtype {dtype}{suggest(dtype, _STORED_AS)}")
-        self._stored_as = _STORED_AS[dtype]
+        self.stored_dtype = _STORED_AS[dtype]
         self._widen = widen
         self._device_type = device.torch_device.type
         self.autocast_dtype = (
             torch.get_autocast_dtype(self._device_type) if dtype == "amp" and not widen else None
         )
-        device.require(torch.float64 if widen else self.autocast_dtype or self._stored_as)
-
-    @property
-    def element_bytes(self) -> int:
-        return self._stored_as.itemsize
+        device.require(torch.float64 if widen else self.autocast_dtype or self.stored_dtype)
 
     @property
     def compute_dtype(self) -> torch.dtype:
-        return self.autocast_dtype or self._stored_as
+        return self.autocast_dtype or self.stored_dtype
 
     def round(self, tensor: torch.Tensor) -> torch.Tensor:
         """The values that every subject of the job starts from."""
-        return tensor.to(self._stored_as) if tensor.dtype == torch.float32 else tensor
+        return tensor.to(self.stored_dtype) if tensor.dtype == torch.float32 else tensor
 
     def widen(self, tensor: torch.Tensor) -> torch.Tensor:
         """Widens in the reference, and does nothing in other subjects."""

@@ -7,6 +7,7 @@ from tandem_runner.backends.backend import Handover
 from tandem_runner.channel import Message
 from tandem_runner.compiler import settings, trace
 from tandem_runner.compiler.activity import CompilerActivity
+from tandem_runner.draws import NarrowDraws
 from tandem_runner.program import Program
 from tandem_runner.steps.step import Step
 from tandem_runner.workload import Workload
@@ -17,7 +18,10 @@ def make_program(workload: Workload, step: Step, request: Message) -> Program:
     name = request.get("backend", {}).get("backend", "eager")
     backend = backends.find(name)
     backend.check_applies(name, step.mode, workload.device.kind)
-    return Program(workload, step, backend)
+    program = Program(workload, step, backend)
+    if request.get("random") and workload.request.get("widen"):
+        program.drawing = NarrowDraws(workload.precision.stored_dtype)
+    return program
 
 
 def options_of(request: Message) -> Message:

@@ -6,6 +6,7 @@ import importlib
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import torch
@@ -17,6 +18,7 @@ _NEEDS_ONE = re.compile(
     r"process group has not been initialized|using env:// rendezvous"
     r"|^KeyError: '(LOCAL_RANK|RANK|WORLD_SIZE)'"
 )
+_DEBUGGING_HOOKS = "torch.distributed.algorithms.ddp_comm_hooks.debugging_hooks"
 _started = False
 
 
@@ -34,6 +36,16 @@ def _start() -> None:
     distributed.init_process_group("fake", store=fake.FakeStore(), rank=0, world_size=1)
     # A model that starts its own would now be told that there is one already.
     distributed.init_process_group = lambda *args, **kwargs: None
+
+
+def adapt(module: torch.nn.Module) -> None:
+    """DistributedDataParallel cannot read a fake group's answer, and one rank needs none."""
+    for part in module.modules() if _started else ():
+        if isinstance(part, torch.nn.parallel.DistributedDataParallel):
+            hooks = importlib.import_module(_DEBUGGING_HOOKS)
+            # It refuses a second hook, if the model has its own.
+            with suppress(RuntimeError):
+                part.register_comm_hook(None, hooks.noop_hook)
 
 
 def faked_if_needed(attempt: Callable[[], _Result]) -> _Result:

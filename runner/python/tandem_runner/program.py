@@ -5,12 +5,12 @@ from __future__ import annotations
 import gc
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
 import torch
 
-from tandem_runner import outputs, process, seeding, tensors, timing
+from tandem_runner import outputs, process, seeding, state, tensors, timing
 from tandem_runner.backends.backend import Backend, Options
 from tandem_runner.channel import Message
 from tandem_runner.compiler import one_off
@@ -35,6 +35,8 @@ class Program:
         self._buffers = BufferSnapshot(workload.module)
         self._module_watch = ModuleWatch(workload.module)
         self._charged_seconds = 0.0
+        # Surrounds checks.
+        self.drawing: AbstractContextManager[object] = nullcontext()
         self._recorder = None
         if workload.request.get("localize"):
             whole = backend.whole_graph and step.mode == "inference"
@@ -44,10 +46,10 @@ class Program:
         """Finds out with an eager call, before the backend is applied."""
         self.step.bind(self.workload.module)
         self.rewind()
-        state = seeding.state(self.workload.device)
+        random_state = seeding.state(self.workload.device)
         with self.step.running():
             self.step.run_model()
-        drew = seeding.state(self.workload.device) != state
+        drew = seeding.state(self.workload.device) != random_state
         self.step.end_check()
         self.rewind()
         return drew
@@ -93,7 +95,7 @@ class Program:
         seeding.reseed()
 
     def _write_outputs(self, path: str) -> list[Message]:
-        with self.step.running():
+        with self.step.running(), self.drawing:
             with self._charged():
                 begun = self.step.begin_check()
             parts = self._finish_check(begun)
@@ -102,15 +104,23 @@ class Program:
         return outputs.write(path, parts)
 
     def _finish_check(self, begun: Any) -> list[outputs.Part]:
-        if self._recorder is None:
-            return self.step.finish_check(begun)
-        gradients = self.step.gradients() if isinstance(self.step, TrainingStep) else {}
-        return self._recorder.parts(begun, gradients)
+        if self._recorder:
+            gradients = self.step.gradients() if isinstance(self.step, TrainingStep) else {}
+            return self._recorder.parts(begun, gradients)
+        parts = self.step.finish_check(begun)
+        if self.step.mode == "inference" and self.workload.kernel is None:
+            parts += state.parts(
+                self.workload,
+                self._module_watch,
+                self.inputs,
+                sees_buffers=not self.backend.whole_graph,
+            )
+        return parts
 
     def first_call(self, outputs_file: str) -> Message:
         """Returns a PrepareReply, in which `random` says whether this call drew numbers."""
         self.rewind()
-        state = seeding.state(self.workload.device)
+        random_state = seeding.state(self.workload.device)
         try:
             written = self._write_outputs(outputs_file)
         except RuntimeError as error:
@@ -131,7 +141,7 @@ class Program:
             "compiles": self.backend.compiles,
             "outputs": written,
             "module_changes": self._module_watch.changes(),
-            "random": seeding.state(self.workload.device) != state,
+            "random": seeding.state(self.workload.device) != random_state,
         }
 
     def _jitter(self) -> list[TensorSnapshot]:

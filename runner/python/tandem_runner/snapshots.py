@@ -57,6 +57,9 @@ class InputSnapshot:
             ):
                 self.mutated.append(snapshot)
 
+    def changed_places(self) -> list[int]:
+        return [index for index, snapshot in enumerate(self._all) if snapshot.differs()]
+
     def restore_mutated(self) -> None:
         for snapshot in self.mutated:
             snapshot.restore()

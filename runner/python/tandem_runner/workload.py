@@ -99,8 +99,9 @@ class Workload:
     def _work(self) -> Message:
         if self.kernel is None:
             return {}
-        moved = self.kernel.elements * self.precision.element_bytes + self.kernel.other_bytes
-        return {"bytes": moved} | ({"flops": self.kernel.flops} if self.kernel.flops else {})
+        moved = self.kernel.elements * self.precision.stored_dtype.itemsize
+        work = {"bytes": moved + self.kernel.other_bytes, "flops": self.kernel.flops}
+        return {name: amount for name, amount in work.items() if amount}
 
     def describe(self) -> Message:
         """The LoadReply."""

@@ -79,6 +79,11 @@ def masked_tokens():
     return Embed(10, 8), (torch.tensor([3, 1, 4]), torch.ones(3))
 
 
+def steady_mlp():
+    module, inputs = mlp()
+    return module.append(Function(_take_two_milliseconds)), inputs
+
+
 def spiky():
     calls = itertools.count()
 

@@ -1,9 +1,11 @@
 """Models, and backends that each get one thing wrong."""
 
+import copy
 import dataclasses
 import os
 
 import torch
+import torch.utils.checkpoint
 from torch import nn
 
 
@@ -75,6 +77,22 @@ def _reduces(y):
     return y * torch.distributed.get_world_size() + total
 
 
+class Slotted:
+    __slots__ = ("value",)
+
+    def __init__(self, value):
+        self.value = value
+
+
+def _checkpointed(y):
+    return torch.utils.checkpoint.checkpoint(torch.sin, y, use_reentrant=True)
+
+
+branches = _model_of(lambda y: y.sin() if y.abs().sum() > 0 else y)
+slotted = _model_of(Slotted)
+checkpointed = _model_of(_checkpointed)
+noisy = _model_of(lambda y: y + 0.05 * torch.randn_like(y))
+zeros_and_a_count = _model_of(lambda y: (y * 0, 4))
 two_outputs = _model_of(lambda y: (y, y.sin()))
 every_kind = _model_of(_every_kind)
 nondeterministic = _model_of(_entropy)
@@ -83,6 +101,11 @@ random = _model_of(lambda y: nn.functional.dropout(y, 0.5, training=True))
 breaks = _model_of(_breaks)
 distributed = _model_of(_reduces)
 from_the_environment = _model_of(lambda y: y * float(os.environ["FACTOR"]))
+
+
+def data_parallel():
+    module, inputs = two_outputs()
+    return nn.parallel.DistributedDataParallel(module), inputs
 
 
 def with_its_loss():
@@ -100,6 +123,42 @@ class Counter(nn.Module):
 
 def counter():
     return Counter(), (torch.randn(8),)
+
+
+class Remembering(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("last", torch.zeros(8))
+
+    def forward(self, x, cache):
+        self.last.copy_(x)
+        cache.add_(x)
+        return x.sin()
+
+
+def remembering():
+    return Remembering(), (torch.randn(8), torch.randn(8))
+
+
+def forgets_its_state(module, inputs):
+    return lambda x, cache: (cache.add_(x), x.sin())[1]
+
+
+def forgets_its_cache(module, inputs):
+    return lambda x, cache: module(x, cache.clone())
+
+
+def spoils_a_slot(module, inputs):
+    return lambda x: Slotted(module(x).value * 1.01)
+
+
+def is_wrong_with_smaller_inputs(module, inputs):
+    size = inputs[0].norm()
+    return lambda x: module(x) * (1.01 if x.norm() == size else 1.05)
+
+
+def copies(module, inputs):
+    return copy.deepcopy(module)
 
 
 def shaped(shape=(1,)):

@@ -100,13 +100,15 @@ class CompilerActivity:
         untraced = max(1 - self._since("tracing_seconds") / total, 0)
         return {phase: seconds * untraced for phase, seconds in spent.items()}
 
-    def report(self, device_kind: str) -> Message:
+    def report(self, device_kind: str, added_frames: int) -> Message:
         """Fields of an InspectReply."""
         heard = self._listener
         counts = {name: self._since(name) for name in ("graphs", "graph_breaks", "recompiles")}
         if counts["graph_breaks"] is not None:
-            # Dynamo does not count a break that makes it give up a whole function.
-            counts["graph_breaks"] = max(counts["graph_breaks"], sum(heard.graph_breaks.values()))
+            # Dynamo counts a break again in each calling frame, ours too, but not at all if it
+            # gives up a whole function.
+            counted = counts["graph_breaks"] - added_frames
+            counts["graph_breaks"] = max(counted, len(heard.graph_breaks))
         skips = heard.cudagraph_skips
         if device_kind == "cpu" and not skips:
             # Inductor counts these, and gives no reason.

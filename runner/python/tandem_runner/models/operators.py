@@ -143,6 +143,10 @@ _OPERATORS = {
 }
 
 
+# Their gradients are views of the output's, so that no data moves.
+_FREE_BACKWARD = ("add.Tensor", "sum.dim_IntList")
+
+
 class _Call(torch.nn.Module):
     """Takes the operator's tensors, and supplies its other arguments."""
 
@@ -181,7 +185,8 @@ def _elements_moved(
     """By the forward pass, and by the backward pass."""
     floats = sum(tensor.numel() for tensor in inputs if tensor.is_floating_point())
     written = output.numel() * output.is_floating_point()
-    return (written if operator.gathers else floats) + written, written + floats
+    backward = 0 if operator.overload in _FREE_BACKWARD else written + floats
+    return (written if operator.gathers else floats) + written, backward
 
 
 def build(name: str, request: BuildRequest) -> Model:

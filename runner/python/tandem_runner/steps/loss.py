@@ -1,9 +1,10 @@
-"""The forward hook that makes a model return its loss, so that a compiler takes both as one."""
+"""The hook on `forward` that makes a model return its loss, so that a compiler takes both."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
+from types import MethodType
 from typing import Any
 
 import torch
@@ -32,6 +33,21 @@ def _own_losses(output: object, found: dict[nesting.Path, torch.Tensor]) -> list
         return named
     all_are = isinstance(output, Mapping) and len(scalars) == len(found)
     return [index for index, _ in scalars] if all_are else []
+
+
+class _Holder(torch.nn.Module):
+    def __init__(self, held: torch.nn.Module) -> None:
+        super().__init__()
+        self.held = held
+
+    def forward(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.held(*arguments, **keywords)
+
+
+def hookable(module: torch.nn.Module) -> torch.nn.Module:
+    """The module, or one around it if its `forward` is not ours to replace."""
+    taken = module._forward_hooks or "forward" in vars(module)
+    return _Holder(module) if taken or isinstance(module, torch.jit.ScriptModule) else module
 
 
 class LossHook:
@@ -85,7 +101,16 @@ class LossHook:
             terms = real.nan_to_num(0, 0, 0).to(dtype) * projection
             self.scale = math.hypot(self.scale, float(terms.norm()))
 
-    def __call__(self, module: object, arguments: object, output: Any) -> tuple[torch.Tensor, ...]:
+    def install(self, module: torch.nn.Module) -> None:
+        """Not with register_forward_hook: Dynamo would compile that as a second graph."""
+        original = type(module).forward
+
+        def forward(module: torch.nn.Module, *arguments: Any, **keywords: Any) -> Any:
+            return self(module, original(module, *arguments, **keywords))
+
+        vars(module)["forward"] = MethodType(forward, module)
+
+    def __call__(self, module: torch.nn.Module, output: Any) -> tuple[torch.Tensor, ...]:
         outputs = []
         for path in self._paths:
             value = output

@@ -17,6 +17,8 @@ from tandem_runner.workload import Workload
 class Step:
     # Which backends apply.
     mode = "inference"
+    # Of Python, around the module's own `forward`.
+    added_frames = 0
     # What is timed. `bind` sets it.
     call: Callable[[], object]
 

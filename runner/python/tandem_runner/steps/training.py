@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import json
 import math
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
 
-from tandem_runner import seeding, tensors
+from tandem_runner import process_group, seeding, tensors
 from tandem_runner.errors import RunnerError, UnsupportedError
 from tandem_runner.models.model import bind
 from tandem_runner.outputs import Part
 from tandem_runner.snapshots import BufferSnapshot, InputSnapshot, TensorSnapshot
-from tandem_runner.steps.loss import BUFFER_PREFIX, LossHook
+from tandem_runner.steps.loss import BUFFER_PREFIX, LossHook, hookable
 from tandem_runner.steps.step import Step
 from tandem_runner.workload import Workload
 
@@ -32,54 +31,58 @@ def _norm(values: list[torch.Tensor]) -> float:
     return math.hypot(*map(float, norms))
 
 
-class _Hookable(torch.nn.Module):
-    """Around a scripted module, which takes no hooks."""
-
-    def __init__(self, scripted: torch.nn.Module) -> None:
-        super().__init__()
-        self.scripted = scripted
-
-    def forward(self, *arguments: Any, **keywords: Any) -> Any:
-        return self.scripted(*arguments, **keywords)
-
-
 class TrainingStep(Step):
     mode = "training"
+    added_frames = 1
 
     def __init__(self, workload: Workload) -> None:
         super().__init__(workload)
-        if isinstance(workload.module, torch.jit.ScriptModule):
-            workload.module = _Hookable(workload.module)
+        workload.module = hookable(workload.module)
         self._find_parameters()
         if not self._parameters:
             raise UnsupportedError("the model has no parameters to train")
+        process_group.adapt(workload.module)
         buffers, inputs = BufferSnapshot(workload.module), InputSnapshot(workload.input_tensors)
-        seeding.reseed()
-        with super().preparing():
-            example = bind(workload.module, workload.inputs)()
+
+        def forward() -> Any:
+            seeding.reseed()
+            with self.preparing():
+                return bind(workload.module, workload.inputs)()
+
+        def rewind() -> None:
+            buffers.restore()
+            inputs.restore()
+            self._clear_gradients()
+
+        example = forward()
+        with self.preparing():
             self.hook = LossHook(workload.module, example, workload.model.loss)
-            loss = self.hook(workload.module, (), example)[0]
+            self._loss_gradient = torch.ones_like(self.hook(workload.module, example)[0])
+        del example
+        rewind()
+        self.hook.install(workload.module)
         plan_file = workload.beside_fixture("training")
         if not plan_file.exists():
-            plan_file.write_text(json.dumps(self._plan(loss)))
+            plan_file.write_text(json.dumps(self._plan(forward, rewind)))
         self._learning_rate, self._loss_scale = json.loads(plan_file.read_text())
-        self._loss_gradient = torch.full_like(loss.detach(), self._loss_scale)
-        buffers.restore()
-        inputs.restore()
-        workload.module.register_forward_hook(self.hook)
+        self._loss_gradient *= self._loss_scale
 
     def _find_parameters(self) -> None:
         named = self._workload.module.named_parameters()
         self._named = {name: parameter for name, parameter in named if parameter.requires_grad}
         self._parameters: list[torch.Tensor] = list(self._named.values())
 
-    def _plan(self, loss: torch.Tensor) -> tuple[float, float]:
+    def _plan(self, forward: Callable[[], Any], rewind: Callable[[], None]) -> tuple[float, float]:
         """The learning rate and the loss scale, which the first subject finds for all."""
+        losses = []
 
         def gradient_norm(scale: float) -> float:
-            upstream = torch.full_like(loss, scale)
-            found = torch.autograd.grad(loss, self._parameters, upstream, True, allow_unused=True)
-            return _norm([gradient for gradient in found if gradient is not None]) / scale
+            loss = forward()[0]
+            loss.backward(self._loss_gradient * scale)
+            losses.append(float(loss.detach()))
+            norm = _norm([p.grad for p in self._parameters if p.grad is not None]) / scale
+            rewind()
+            return norm
 
         needs_scaling = self._workload.precision.compute_dtype == torch.float16
         scale = _LARGEST_LOSS_SCALE if needs_scaling else 1.0
@@ -87,19 +90,10 @@ class TrainingStep(Step):
             scale /= 8
         if not 0 < norm < math.inf:
             return 0.0, 1.0
-        loss_size = max(abs(float(loss.detach())), self.hook.scale)
+        loss_size = max(abs(losses[-1]), self.hook.scale)
         rate = _CHANGE_IN_A_STEP * min(_norm(self._parameters) / norm, loss_size / norm**2)
         # Leaves room for later steps and other inputs.
         return rate, max(scale / 8, 1.0)
-
-    @contextmanager
-    def preparing(self) -> Iterator[None]:
-        # Dynamo would otherwise compile the hook apart from the module's forward.
-        with suppress(KeyError, AttributeError):
-            config: Any = sys.modules["torch._dynamo.config"]
-            config.wrap_top_frame = True
-        with super().preparing():
-            yield
 
     def running(self) -> AbstractContextManager[object]:
         return torch.enable_grad()
@@ -145,6 +139,10 @@ class TrainingStep(Step):
 
     def begin_check(self) -> Any:
         returned = self.run_model()
+        if self._learning_rate and all(parameter.grad is None for parameter in self._parameters):
+            raise RunnerError(
+                "no parameter got a gradient: the backend must use the module's own, not copies"
+            )
         self._update(self._learning_rate)
         return returned
 
