@@ -128,7 +128,8 @@ absl::Status CheckVariables(const std::string& path, const v1::Override& overrid
     if (name.empty() || !std::ranges::all_of(name, allowed)) {
       return FieldError(path, absl::StrCat("'", Printable(name), "' is not a variable's name"));
     }
-    if (absl::StrContains(value, '\0')) return FieldError(path + "." + name, "holds a null byte");
+    if (absl::StrContains(value, '\0'))
+      return FieldError(absl::StrCat(path, ".", name), "holds a null byte");
   }
   return absl::OkStatus();
 }

@@ -35,7 +35,7 @@ class TensorJudge {
       : comparison_(comparison), surroundings_(surroundings), rule_(rule) {}
 
   Finding Floats() const {
-    const Finding close = ByCloseness();
+    Finding close = ByCloseness();
     if (!close.failed() && close.informative && !close.has_nan) return close;
     Finding best = close;
     if (has_reference() && !comparison_.candidate_error.has_nan()) {

@@ -47,7 +47,7 @@ absl::StatusOr<std::string> ParseMeasure(std::string_view word) {
 }
 
 absl::StatusOr<std::string> ParseShape(std::string_view word) {
-  const std::string lower = absl::StrReplaceAll(absl::AsciiStrToLower(word), {{"×", "x"}});
+  std::string lower = absl::StrReplaceAll(absl::AsciiStrToLower(word), {{"×", "x"}});
   if (IsShapeSet(lower)) return lower;
   std::string shape;
   for (const std::string_view part : absl::StrSplit(lower, 'x')) {

@@ -9,7 +9,7 @@ absl::StatusOr<uint32_t> FindLargestBatchSize(absl::FunctionRef<absl::Status(uin
   uint32_t fits = 0;
   uint32_t too_large = 0;
   for (uint32_t size = 2; size != fits && fits < kLargestAutoBatchSize;) {
-    const absl::Status status = trial(size);
+    absl::Status status = trial(size);
     if (!status.ok() && (!IsOutOfMemory(status) || size == 1)) return status;
     (status.ok() ? fits : too_large) = size;
     size = too_large == 0 ? 2 * fits : (fits + too_large) / 2;

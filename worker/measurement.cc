@@ -171,7 +171,7 @@ absl::StatusOr<ReadySubject> Measurement::Start(Side side) {
   // Already now, so that a job that fails has what its compiler did.
   const bool raised = ErrorOf(prepared).kind() == v1::ERROR_KIND_EXCEPTION;
   if (first_pair_ && !is_baseline && (subject.prepared.compiles() || raised)) {
-    const absl::Status inspected = Inspect(side, *subject.process, {});
+    absl::Status inspected = Inspect(side, *subject.process, {});
     if (prepared.ok() && !inspected.ok()) return inspected;
   }
   ABSL_RETURN_IF_ERROR(prepared);

@@ -26,7 +26,7 @@ def _converted(value: Any, source: torch.dtype, target: torch.dtype) -> Any:
 
 class NarrowDraws(TorchDispatchMode):
     def __init__(self, dtype: torch.dtype) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._dtype = dtype
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

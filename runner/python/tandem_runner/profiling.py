@@ -14,7 +14,8 @@ CALLS = 3
 def record(device: Device, call: Callable[[], object]) -> torch.profiler.profile:
     kinds = {"CPU", device.torch_device.type.upper()}
     activities = [getattr(torch.profiler.ProfilerActivity, kind) for kind in kinds]
-    with torch.profiler.profile(activities=activities) as profile:
+    profile = torch.profiler.profile(activities=activities)
+    with profile:
         for _ in range(CALLS):
             call()
             device.synchronize()
