@@ -18,11 +18,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--backend", action="append", help="default: eager and libtorch_eager")
+    parser.add_argument("--model", choices=list(SWEEPS), default="op/add")
     arguments = parser.parse_args()
 
+    model = arguments.model
     print_header("operator", "backend", "shapes", "whole job", "warm-up and timing", "the rest")
     with start_service(arguments.device) as service:
-        for model, backend in product(SWEEPS, arguments.backend or ["eager", "libtorch_eager"]):
+        for backend in arguments.backend or ["eager", "libtorch_eager"]:
             batch = {"models": model, "backends": backend, "shapes": SWEEPS[model], "threads": 1}
             [job] = service.run(batch)
             total, timing = job["seconds_spent"]["total"], job["seconds_spent"]["timing"]

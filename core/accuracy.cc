@@ -116,10 +116,27 @@ std::map<std::string, Surroundings> SurveyGroups(const std::vector<Item>& items)
   return surveyed;
 }
 
+void SurveyJitter(const std::vector<Item>& items, const std::string& group,
+                  Surroundings& surroundings) {
+  // The shares of a tensor that is truly zero would be those of noise.
+  const double least_scale = 1e-4 * surroundings.group_scale;
+  std::vector<double> rms_shares;
+  for (const Item& item : items) {
+    if (item.leaf->group() != group || !item.comparison) continue;
+    const Distance& jitter = item.comparison->jitter_error;
+    if (jitter.scale() <= least_scale) continue;
+    rms_shares.push_back(jitter.rmse() / jitter.scale());
+    surroundings.jitter_largest_share =
+        std::max(surroundings.jitter_largest_share, jitter.largest_error() / jitter.scale());
+  }
+  if (!rms_shares.empty()) surroundings.jitter_rms_share = Quantile(rms_shares, 0.9);
+}
+
 absl::StatusOr<std::vector<Item>> JudgeAll(const Outputs& candidate, const Expectation& expected,
                                            const AccuracyRule& rule) {
   ABSL_ASSIGN_OR_RETURN(std::vector<Item> items, CompareAll(candidate, expected, rule.tolerance));
   std::map<std::string, Surroundings> groups = SurveyGroups(items);
+  for (auto& [group, surroundings] : groups) SurveyJitter(items, group, surroundings);
   for (Item& item : items) {
     if (!item.comparison || !item.versions) continue;
     Surroundings surroundings = groups[item.leaf->group()];

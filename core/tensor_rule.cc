@@ -150,6 +150,7 @@ class TensorJudge {
     double times;
     double slack;
     double over_typical;
+    double jitter_share;
   };
 
   Finding ByMeasure(const Measure& measure) const {
@@ -159,7 +160,9 @@ class TensorJudge {
     // The baseline's error is one draw, and may be small by luck.
     const double by_group =
         measure.over_typical * surroundings_.group_error_share * candidate.scale();
-    const double by_jitter = (comparison_.jitter_error.*measure.of)();
+    // Which layers jump is luck too.
+    const double by_jitter = std::max((comparison_.jitter_error.*measure.of)(),
+                                      measure.jitter_share * candidate.scale());
     const double yardstick = std::max({own, by_group, by_jitter});
     const double allowed = measure.times * Multiplier() * yardstick;
     const double unit = (OnScaleOfGroup() ? 1 : measure.slack) * ScaleOf(candidate);
@@ -183,9 +186,10 @@ class TensorJudge {
   Finding ByReference() const {
     const Distance& candidate = comparison_.candidate_error;
     if (candidate.non_finite_mismatches() > 0) return NonFinite(candidate, "reference");
-    const Finding overall = ByMeasure({"rmse", "an RMS error", &Distance::rmse, 1, 0.1, 1});
-    const Finding worst = ByMeasure(
-        {"max_error", "a largest error", &Distance::largest_error, 2, 1, kLargestOverTypical});
+    const Finding overall = ByMeasure(
+        {"rmse", "an RMS error", &Distance::rmse, 1, 0.1, 1, surroundings_.jitter_rms_share});
+    const Finding worst = ByMeasure({"max_error", "a largest error", &Distance::largest_error, 2, 1,
+                                     kLargestOverTypical, surroundings_.jitter_largest_share});
     Finding finding = overall.severity >= worst.severity ? overall : worst;
     finding.tolerance_by_reference =
         std::max(overall.tolerance_by_reference, worst.tolerance_by_reference);

@@ -35,6 +35,9 @@ struct Surroundings {
   // Of its group: the typical element, and the baseline's typical error as a share of a tensor.
   double group_scale = 0;
   double group_error_share = 0;
+  // What jitter did to the group's more sensitive tensors, in RMS and at most, as shares of them.
+  double jitter_rms_share = 0;
+  double jitter_largest_share = 0;
 };
 
 struct Finding {

@@ -4,16 +4,15 @@
   tolerance: 0.08
   reason: needs a looser bound in bfloat16, on XPU only
 
-- match: {model: timm/botnet26t_256, dtype: float16}
-  disable_decompositions:
-    - aten.native_batch_norm
-    - aten._native_batch_norm_legit_functional
-    - aten._native_batch_norm_legit_no_training
+# Training has aten._native_batch_norm_legit_functional instead. Called whole in float16 on a CPU,
+# that gives NaN statistics with PyTorch 2.13.
+- match: {model: timm/botnet26t_256, dtype: float16, mode: inference}
+  disable_decompositions: [aten.native_batch_norm, aten._native_batch_norm_legit_no_training]
   reason: each decomposed batch norm adds about 1e-5 to the RMS error
 
 - match: {model: timm/convit_base}
   dynamo: {guard_nn_modules: true}
-  reason: its attention stores relative positions in the first call, so one recompilation is right
+  reason: its attention keeps relative positions on the module, so recompiling for them is right
 
 - match: {model: torchbench/vision_maskrcnn}
   dynamo: {guard_nn_modules: true}

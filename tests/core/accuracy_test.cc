@@ -195,6 +195,16 @@ TEST(Gradients, MayJumpAsFarAsJitterMakesThem) {
   EXPECT_EQ(judge(0.9, &jittered), v1::VERDICT_FAIL);
 }
 
+TEST(Gradients, MayJumpInAnotherLayerThanJitterMadeThem) {
+  const Outputs right = StepWith(1, 1);
+  const Outputs jittered = StepWith(1.01, 1);
+  const auto judge = [&](double bias) {
+    return JudgeOutputs(StepWith(1, bias), {&right, &right, &jittered}, {1e-3}).value().verdict();
+  };
+  EXPECT_EQ(judge(0.99), v1::VERDICT_PASS);
+  EXPECT_EQ(judge(0.9), v1::VERDICT_FAIL);
+}
+
 TEST(Localization, NamesTheFirstToFailAndNotTheWorst) {
   const Outputs right = StepWith(1, 1);
   EXPECT_EQ(FindFirstDivergence(StepWith(1.1, 9), {&right}, {1e-3}).value().module(), "w");
