@@ -19,6 +19,13 @@ def toolchain_files(server):
     return {path: written for path, written in found.items() if path.suffix != ".lock"}
 
 
+def counts_of(subject, **request):
+    reply = subject.ask("inspect", **request)
+    assert reply.pop("warnings") == []
+    del reply["diagnostics"]
+    return reply
+
+
 def prepare_request(subject):
     backend = {"backend": "inductor"}
     return {"prepare": {"backend": backend, "outputs_file": str(subject.outputs_file)}}
@@ -83,7 +90,7 @@ def test_caches_are_private_and_later_subjects_reuse_them(server, spawn):
     assert not list(server.temporary_dir.iterdir())
 
     assert not warm.ask("time", calls=1)["compiled"]
-    assert warm.ask("inspect", measure_memory=True) == {
+    assert counts_of(warm, measure_memory=True) == {
         "graphs": 1,
         "graph_breaks": 0,
         "recompiles": 0,
@@ -97,7 +104,7 @@ def test_caches_are_private_and_later_subjects_reuse_them(server, spawn):
 def test_inference_builds_no_backward(spawn):
     subject = spawn(LINEAR, sample("backends", "refuses_backward"))
     subject.start()
-    assert subject.ask("inspect") == {"graphs": 1, "graph_breaks": 0, "recompiles": 0}
+    assert counts_of(subject) == {"graphs": 1, "graph_breaks": 0, "recompiles": 0}
 
 
 def test_options_reach_inductor(spawn):
@@ -110,7 +117,7 @@ def test_options_reach_inductor(spawn):
 def test_graph_breaks_are_counted(spawn):
     subject = spawn(sample("models", "breaks_graph"), "inductor")
     subject.start()
-    assert subject.ask("inspect") == {
+    assert counts_of(subject) == {
         "graphs": 2,
         "graph_breaks": 1,
         "recompiles": 0,

@@ -19,7 +19,7 @@ def failure_of(action):
         ("torchvision/alexnett", "not_found", "mean torchvision/alexnet"),
         ("huggingface/bertformaskedlm", "not_found", "huggingface/BertForMaskedLM"),
         ("tim/resnet18", "not_found", "mean timm/"),
-        ("op/matmul", "not_found", "no known family"),
+        ("keras/matmul", "not_found", "no known family"),
         ("resnet18", "not_found", "torchvision/"),
         (sample("models", "linaer"), "not_found", "mean linear"),
         (sample("modles", "linear"), "not_found", "mean models.py"),
@@ -62,7 +62,7 @@ def test_bad_backend(spawn, backend, options, kind, words):
 
 
 @pytest.mark.parametrize(
-    "fields", [{"mode": "training"}, {"device_kind": "tpu"}, {"dtype": "int4"}]
+    "fields", [{"mode": "generation"}, {"device_kind": "tpu"}, {"dtype": "int4"}]
 )
 def test_unsupported_job(spawn, fields):
     assert failure_of(lambda: spawn(LINEAR).load(**fields)).kind == "unsupported"

@@ -91,6 +91,8 @@ def assert_agree(native: Subject, eager: Subject, tolerance: float = 0) -> None:
             side.ask("check", outputs_file=str(side.outputs_file), vary_inputs=vary)
             for side in (native, eager)
         )
+        # The native runner does not show what a call changes.
+        expected["outputs"] = [out for out in expected["outputs"] if out.get("group") != "state"]
         assert found["outputs"] == expected["outputs"]
         assert found["seconds"] > 0
         values = native.values(found)
