@@ -55,7 +55,9 @@ def test_a_failed_job_keeps_its_code_its_trace_and_its_diagnostics(service, tmp_
     settings = [{"inductor": {"triton.cudagraphs": True}}]
     [job] = service.run(backends=[planted("compiles_wrongly")], overrides=settings, status=1)
     service.client("artifacts", job["job_id"], "--output", tmp_path)
-    assert any("async_compile.cpp" in file.read_text() for file in tmp_path.glob("generated/**/*.py"))
+    assert any(
+        "async_compile.cpp" in file.read_text() for file in tmp_path.glob("generated/**/*.py")
+    )
     [trace] = tmp_path.glob("compiler-trace/*")
     assert "dynamo_output_graph" in trace.read_text()
 
