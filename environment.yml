@@ -11,12 +11,14 @@ dependencies:
   - ninja=1.13.2
   # C++ libraries
   - cli11=2.7.2
+  - cpp-httplib=0.43.2
   - libabseil=20260526.0
   - libboost-headers=1.91.0
   - libgrpc=1.83.1
   - libprotobuf=7.35.1
   - libsqlite=3.54.1
   - nlohmann_json=3.12.0
+  - prometheus-cpp=1.3.0
   - yaml-cpp=0.8.0
   - zlib=1.3.2
   - openssl=3.6.5
