@@ -9,3 +9,5 @@ target_link_libraries(tandem_core
          absl::strings
   PRIVATE yaml-cpp::yaml-cpp)
 target_precompile_headers(tandem_core REUSE_FROM common_headers)
+
+add_subdirectory(formats)

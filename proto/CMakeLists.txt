@@ -3,7 +3,7 @@ set(services ${folder}/admin.proto ${folder}/client.proto ${folder}/worker.proto
 
 add_library(tandem_messages
   ${folder}/batch.proto ${folder}/job.proto ${folder}/result.proto ${folder}/runner.proto
-  ${services})
+  ${folder}/record.proto ${services})
 protobuf_generate(TARGET tandem_messages IMPORT_DIRS ${CMAKE_CURRENT_SOURCE_DIR}
   OUT_VAR message_sources)
 target_include_directories(tandem_messages SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})

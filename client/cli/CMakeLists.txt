@@ -2,7 +2,7 @@
 add_library(tandem_reports
   calibration.cc curves.cc explanation.cc job_json.cc job_text.cc plot.cc report.cc result_json.cc
   table.cc)
-target_link_libraries(tandem_reports PUBLIC tandem_core nlohmann_json::nlohmann_json)
+target_link_libraries(tandem_reports PUBLIC tandem_core tandem_formats nlohmann_json::nlohmann_json)
 
 add_executable(tandem
   batch_flags.cc cli11.cc command.cc connection.cc crew.cc follow.cc git.cc host_flags.cc main.cc

@@ -1,0 +1,59 @@
+#include "core/formats/csv_writer.h"
+
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+
+namespace tandem {
+namespace {
+
+// Leading apostrophes are looked past, so that guarding can always be undone.
+bool NeedsGuard(std::string_view cell) {
+  const size_t first = cell.find_first_not_of("' ");
+  if (first == std::string_view::npos) return false;
+  if (std::string_view("=+-@\t\r").find(cell[first]) == std::string_view::npos) return false;
+  double number = 0;
+  return cell[0] != '-' || !absl::SimpleAtod(cell, &number) || !std::isfinite(number);
+}
+
+}  // namespace
+
+std::string CsvLine(std::span<const std::string> cells) {
+  std::string line;
+  std::string_view separator;
+  for (const std::string& cell : cells) {
+    const std::string_view guard = NeedsGuard(cell) ? "'" : "";
+    // Some spreadsheets split at semicolons and tabs too.
+    if (cell.find_first_of("\",;\t\r\n") == std::string::npos) {
+      absl::StrAppend(&line, separator, guard, cell);
+    } else {
+      absl::StrAppend(&line, separator, "\"", guard, absl::StrReplaceAll(cell, {{"\"", "\"\""}}),
+                      "\"");
+    }
+    separator = ",";
+  }
+  line += '\n';
+  return line;
+}
+
+std::string_view WithoutFormulaGuard(std::string_view cell) {
+  return cell.starts_with('\'') && NeedsGuard(cell.substr(1)) ? cell.substr(1) : cell;
+}
+
+std::string ExactNumber(double value) {
+  std::array<char, 32> text{};
+  char* const first = text.data();
+  char* const last = first + text.size();
+  const bool whole = std::abs(value) < 1e18 && value == std::floor(value);
+  return {first, whole ? std::to_chars(first, last, value, std::chars_format::fixed).ptr
+                       : std::to_chars(first, last, value).ptr};
+}
+
+}  // namespace tandem
