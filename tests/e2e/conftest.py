@@ -2,6 +2,7 @@ import sys
 from contextlib import closing
 
 import pytest
+from fake_fleet import FakeFleet
 from harness import Gate, Site
 
 
@@ -30,3 +31,10 @@ def gate(tmp_path):
     gate = Gate(tmp_path / "gate")
     yield gate
     gate.open()
+
+
+@pytest.fixture
+def fakes(site):
+    fakes = FakeFleet(site)
+    yield fakes
+    fakes.release()
