@@ -1,24 +1,28 @@
 #include "base/rpc.h"
 
-#include "absl/strings/numbers.h"
+#include <pwd.h>
+#include <unistd.h>
+
+#include <array>
+
 #include "absl/strings/str_cat.h"
+#include "base/process.h"
 #include "grpcpp/create_channel.h"
+#include "grpcpp/security/credentials.h"
 
 namespace tandem {
+namespace {
 
-absl::Status CheckAddress(const std::string& address) {
-  if (address.starts_with("unix:")) return absl::OkStatus();
-  const size_t colon = address.rfind(':');
-  uint32_t port = 0;
-  if (colon != std::string::npos && colon > 0 &&
-      absl::SimpleAtoi(address.substr(colon + 1), &port) && port <= UINT16_MAX) {
-    return absl::OkStatus();
-  }
-  return absl::InvalidArgumentError(
-      absl::StrCat("'", address, "' is not an address: write HOST:PORT or unix:PATH"));
+std::string UserName() {
+  if (std::string named = GetEnv("TANDEM_USER"); !named.empty()) return named;
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 4096> buffer{};
+  getpwuid_r(getuid(), &entry, buffer.data(), buffer.size(), &found);
+  return found == nullptr ? absl::StrCat("uid ", getuid()) : found->pw_name;
 }
 
-std::shared_ptr<grpc::Channel> MakeChannel(const std::string& address) {
+grpc::ChannelArguments ChannelSettings() {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
   // gRPC would send even loopback traffic to $http_proxy.
@@ -30,7 +34,36 @@ std::shared_ptr<grpc::Channel> MakeChannel(const std::string& address) {
   // Streams have no deadline, so only pings notice a coordinator that has frozen.
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMilliseconds);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+  return arguments;
+}
+
+}  // namespace
+
+absl::StatusOr<Endpoint> Endpoint::Open(const std::string& address,
+                                        const Credentials& credentials) {
+  ABSL_RETURN_IF_ERROR(CheckAddress(address));
+  if (!credentials.token.empty() && !credentials.tls && !credentials.insecure &&
+      !IsLoopback(address)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the token would travel to ", address,
+                     " unencrypted: give --tls-ca or --tls, or else --insecure"));
+  }
+  Endpoint endpoint;
+  endpoint.channel_ = grpc::CreateCustomChannel(
+      address,
+      credentials.tls
+          ? grpc::SslCredentials({credentials.authority, credentials.key, credentials.certificate})
+          : grpc::InsecureChannelCredentials(),
+      ChannelSettings());
+  endpoint.token_ = credentials.token;
+  endpoint.user_ = UserName();
+  return endpoint;
+}
+
+void Endpoint::Prepare(grpc::ClientContext& context, absl::Duration timeout) const {
+  context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
+  context.AddMetadata(kUserHeader, user_);
+  if (!token_.empty()) context.AddMetadata(kTokenHeader, kTokenPrefix + token_);
 }
 
 absl::Status FromGrpc(const grpc::Status& status) {

@@ -1,4 +1,5 @@
 #include "base/version.h"
+#include "server/coordinator.h"
 #include "server/services.h"
 #include "tandem/v1/client.grpc.pb.h"
 
@@ -83,7 +84,8 @@ class ClientService final : public v1::ClientService::Service {
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeClientService(Coordinator& coordinator) {
+std::unique_ptr<grpc::Service> MakeClientService(Coordinator& coordinator,
+                                                 Gatekeeper& /*gatekeeper*/) {
   return std::make_unique<ClientService>(coordinator);
 }
 

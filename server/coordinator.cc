@@ -107,7 +107,7 @@ absl::StatusOr<v1::SubmitBatchResponse> Coordinator::SubmitBatch(v1::SubmitBatch
   v1::SubmitBatchResponse response;
   response.set_batch_id(RandomId(10));
   response.set_job_count(jobs.size());
-  ABSL_ASSIGN_OR_RETURN(const std::vector<PendingJob> pending, Write([&](Database& database) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<PendingJob> pending, Commit([&](Database& database) {
                           return store::InsertBatch(database, response.batch_id(), request, jobs);
                         }));
   for (const PendingJob& job : pending) queue_.Add(job);
@@ -120,7 +120,7 @@ absl::StatusOr<v1::SubmitBatchResponse> Coordinator::SubmitBatch(v1::SubmitBatch
 absl::StatusOr<v1::CancelBatchResponse> Coordinator::CancelBatch(
     const v1::CancelBatchRequest& request) {
   const absl::MutexLock lock(mutex_);
-  ABSL_ASSIGN_OR_RETURN(const std::vector<JobKey> cancelled, Write([&](Database& database) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<JobKey> cancelled, Commit([&](Database& database) {
                           return store::CancelJobs(database, request.batch_id());
                         }));
   ForgetCancelled(request.batch_id(), cancelled);
@@ -250,7 +250,7 @@ absl::StatusOr<std::optional<Attempt>> Coordinator::TryToAssign(
   }
   const std::optional<PendingJob> job = queue_.Next(request.worker());
   if (!job) return std::nullopt;
-  ABSL_ASSIGN_OR_RETURN(Attempt attempt, Write([&](Database& database) {
+  ABSL_ASSIGN_OR_RETURN(Attempt attempt, Commit([&](Database& database) {
                           return store::StartAttempt(database, job->key, RandomId(26), request);
                         }));
   queue_.Remove(*job);
@@ -273,7 +273,7 @@ absl::StatusOr<v1::ReportProgressResponse> Coordinator::ReportProgress(
     TellWatches({attempt->job});
   }
   if (!request.output().log().empty() || !request.output().samples().empty()) {
-    ABSL_RETURN_IF_ERROR(Write([&](Database& database) {
+    ABSL_RETURN_IF_ERROR(Commit([&](Database& database) {
       return store::AppendOutput(database, *attempt, request.output());
     }));
   }
@@ -295,7 +295,7 @@ absl::StatusOr<v1::FinishAttemptResponse> Coordinator::FinishAttempt(
   std::vector<JobKey> cancelled;
   ABSL_ASSIGN_OR_RETURN(
       const std::vector<JobKey> changed,
-      Write([&](Database& database) -> absl::StatusOr<std::vector<JobKey>> {
+      Commit([&](Database& database) -> absl::StatusOr<std::vector<JobKey>> {
         ABSL_RETURN_IF_ERROR(store::AppendOutput(database, *attempt, request.output()));
         if (!counts) return std::vector<JobKey>();
         ABSL_RETURN_IF_ERROR(store::EndAttempt(database, *attempt, Outcome::kFinished));
@@ -348,7 +348,7 @@ void Coordinator::BeginShutdown() {
 absl::Status Coordinator::Abandon(const Attempt& attempt, Outcome outcome) {
   ABSL_ASSIGN_OR_RETURN(const PendingJob job, store::GetPendingJob(writer_, attempt.job));
   bool requeue = true;
-  ABSL_RETURN_IF_ERROR(Write([&](Database& database) -> absl::Status {
+  ABSL_RETURN_IF_ERROR(Commit([&](Database& database) -> absl::Status {
     ABSL_RETURN_IF_ERROR(store::EndAttempt(database, attempt, outcome));
     ABSL_ASSIGN_OR_RETURN(const int64_t lost, store::CountLostAttempts(database, job.key));
     requeue = lost < kMaxLostAttempts;
@@ -368,7 +368,7 @@ absl::Status Coordinator::Abandon(const Attempt& attempt, Outcome outcome) {
 }
 
 absl::Status Coordinator::EndStuckJobs(const JobQueue::Stuck& stuck, const v1::Result& result) {
-  ABSL_RETURN_IF_ERROR(Write([&](Database& database) -> absl::Status {
+  ABSL_RETURN_IF_ERROR(Commit([&](Database& database) -> absl::Status {
     for (const JobKey key : stuck.jobs) {
       ABSL_RETURN_IF_ERROR(store::RecordResult(database, key, std::nullopt, result).status());
     }

@@ -12,7 +12,7 @@
 #include "base/stopwatch.h"
 #include "server/fleet.h"
 #include "server/job_queue.h"
-#include "server/store/database_file.h"
+#include "server/store/reader_pool.h"
 #include "tandem/v1/client.pb.h"
 #include "tandem/v1/worker.pb.h"
 
@@ -28,9 +28,14 @@ struct CoordinatorOptions {
 // The life of every job, without gRPC and without threads of its own. Each change is committed to
 // the store before memory follows, so what a caller has been told survives a crash. The methods
 // named like RPCs are specified in proto/. Thread-safe.
-class Coordinator {
+class Coordinator final : public DatabaseAccess {
  public:
   class Watch;
+
+  template <typename Step>
+  std::invoke_result_t<Step, Database&> Commit(const Step& body) {
+    return writer_.Transaction([&] { return body(writer_); });
+  }
 
   static absl::StatusOr<std::unique_ptr<Coordinator>> Open(DatabaseFile file,
                                                            CoordinatorOptions options);
@@ -57,6 +62,12 @@ class Coordinator {
       const v1::ReportProgressRequest& request);
   absl::StatusOr<v1::FinishAttemptResponse> FinishAttempt(const v1::FinishAttemptRequest& request);
 
+  absl::Status Read(Body body) override { return readers_.Read(body); }
+  absl::Status Write(Body body) override {
+    const absl::MutexLock lock(mutex_);
+    return Commit(body);
+  }
+
   // Acts on the passing of time: silent workers, expired leases and queue timeouts.
   absl::Status Tick();
 
@@ -65,12 +76,6 @@ class Coordinator {
 
  private:
   Coordinator(DatabaseFile file, Database writer, Database reader, CoordinatorOptions options);
-
-  // Calls `body` with the database, in a transaction.
-  template <typename Body>
-  auto Write(const Body& body) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    return writer_.Transaction(std::bind_front(body, std::ref(writer_)));
-  }
 
   absl::Status Recover();
   absl::StatusOr<std::optional<Attempt>> TryToAssign(const v1::AcquireLeaseRequest& request)
@@ -90,6 +95,7 @@ class Coordinator {
 
   const CoordinatorOptions options_;
   const DatabaseFile file_;
+  ReaderPool readers_{file_};
 
   absl::Mutex mutex_;
   Database writer_ ABSL_GUARDED_BY(mutex_);

@@ -7,33 +7,42 @@
 
 #include "absl/status/statusor.h"
 #include "server/coordinator.h"
-
-namespace grpc {
-class Server;
-class Service;
-}  // namespace grpc
+#include "server/tls_files.h"
 
 namespace tandem {
 
-// A coordinator that answers gRPC calls and keeps time, until it is destroyed.
+class Front;
+class TokenBook;
+
+struct ServerOptions {
+  CoordinatorOptions coordinator;
+  // The address for the network, and what a caller needs there. It may be empty.
+  std::string listen;
+  TlsFiles tls;
+  bool require_tokens = false;
+  // An address that only the database's owner can reach, who is an admin there. It may be empty.
+  std::string private_address;
+};
+
+// A coordinator that answers calls and keeps time, until it is destroyed.
 class Server {
  public:
-  // Each address is HOST:PORT or unix:PATH.
   static absl::StatusOr<std::unique_ptr<Server>> Start(DatabaseFile file,
-                                                       const CoordinatorOptions& options,
-                                                       const std::vector<std::string>& addresses);
+                                                       const ServerOptions& options);
   ~Server();
 
-  // The port of the first address, which the system chose if that had 0.
+  // That of `listen`, which the system chose if that had 0.
   int port() const { return port_; }
 
  private:
   explicit Server(std::unique_ptr<Coordinator> coordinator);
 
+  absl::StatusOr<int> AddFront(const std::string& address, const TlsFiles& tls,
+                               bool require_tokens);
+
   std::unique_ptr<Coordinator> coordinator_;
-  std::unique_ptr<grpc::Service> client_service_;
-  std::unique_ptr<grpc::Service> worker_service_;
-  std::unique_ptr<grpc::Server> grpc_server_;
+  std::unique_ptr<TokenBook> tokens_;
+  std::vector<std::unique_ptr<Front>> fronts_;
   int port_ = 0;
   std::jthread ticker_;
 };

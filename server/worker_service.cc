@@ -1,3 +1,4 @@
+#include "server/coordinator.h"
 #include "server/services.h"
 #include "tandem/v1/worker.grpc.pb.h"
 
@@ -32,7 +33,8 @@ class WorkerService final : public v1::WorkerService::Service {
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeWorkerService(Coordinator& coordinator) {
+std::unique_ptr<grpc::Service> MakeWorkerService(Coordinator& coordinator,
+                                                 Gatekeeper& /*gatekeeper*/) {
   return std::make_unique<WorkerService>(coordinator);
 }
 

@@ -44,9 +44,9 @@ class Backoff {
 
 class Daemon {
  public:
-  Daemon(const std::string& server, const JobResources& resources, const StateFolder& state,
+  Daemon(Endpoint coordinator, const JobResources& resources, const StateFolder& state,
          std::stop_token stop)
-      : stub_(v1::WorkerService::NewStub(MakeChannel(server))),
+      : coordinator_(std::move(coordinator)),
         resources_(resources),
         state_(state),
         stop_(std::move(stop)) {}
@@ -74,7 +74,7 @@ class Daemon {
     *request.mutable_worker() = resources_.worker;
     request.set_request_id(RandomId(26));
     for (Backoff backoff; !stop_.stop_requested();) {
-      auto response = Call(*stub_, &Stub::AcquireLease, request, kCallTimeout, stop_);
+      auto response = coordinator_.Call(&Stub::AcquireLease, request, kCallTimeout, stop_);
       if (!response.ok()) {
         backoff.Wait(response.status(), stop_);
       } else if (response->has_lease()) {
@@ -113,8 +113,8 @@ class Daemon {
     while (SleepUnlessStopped(job_ended, std::min(duration / 4, absl::Milliseconds(500)))) {
       request.set_activity(feed.activity());
       *request.mutable_output() = feed.Unacknowledged();
-      const auto response = Call(*stub_, &Stub::ReportProgress, request,
-                                 std::max(duration / 3, absl::Seconds(1)), job_ended);
+      const auto response = coordinator_.Call(&Stub::ReportProgress, request,
+                                              std::max(duration / 3, absl::Seconds(1)), job_ended);
       if (!response.ok()) continue;
       if (response->stop()) return false;
       feed.Acknowledge(request.output());
@@ -127,8 +127,9 @@ class Daemon {
     for (Backoff backoff;;) {
       const bool last_try = stop_.stop_requested();
       const absl::Status status =
-          Call(*stub_, &Stub::FinishAttempt, finished, last_try ? absl::Seconds(2) : kCallTimeout,
-               last_try ? std::stop_token() : stop_)
+          coordinator_
+              .Call(&Stub::FinishAttempt, finished, last_try ? absl::Seconds(2) : kCallTimeout,
+                    last_try ? std::stop_token() : stop_)
               .status();
       if (status.ok()) return state_.Unspool(finished);
       if (absl::IsNotFound(status) || absl::IsInvalidArgument(status)) {
@@ -141,7 +142,7 @@ class Daemon {
     }
   }
 
-  std::unique_ptr<Stub> stub_;
+  Endpoint coordinator_;
   const JobResources& resources_;
   const StateFolder& state_;
   std::stop_token stop_;
@@ -151,6 +152,8 @@ class Daemon {
 
 absl::Status RunWorker(const WorkerOptions& options, const StateFolder& state,
                        const std::stop_token& stop) {
+  ABSL_ASSIGN_OR_RETURN(const Endpoint coordinator,
+                        Endpoint::Open(options.server, options.credentials));
   v1::Worker worker;
   worker.set_id(state.worker_id());
   worker.set_name(ToValidUtf8(options.name));
@@ -185,7 +188,7 @@ absl::Status RunWorker(const WorkerOptions& options, const StateFolder& state,
                                peaks,  state.scratch(), options.memory_limit_bytes};
   LOG(INFO) << "worker " << worker.name() << " has " << worker.device().name() << ", and calls "
             << options.server;
-  Daemon(options.server, resources, state, stop).Run();
+  Daemon(coordinator, resources, state, stop).Run();
   return absl::OkStatus();
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "base/credentials.h"
 #include "worker/environments.h"
 #include "worker/local_device.h"
 #include "worker/state_folder.h"
@@ -14,6 +15,7 @@ namespace tandem {
 
 struct WorkerOptions {
   std::string server;
+  Credentials credentials;
   std::string name;
   LocalDevice device;
   Interpreters interpreters;

@@ -5,11 +5,36 @@ add_library(tandem_reports
 target_link_libraries(tandem_reports PUBLIC tandem_core tandem_formats nlohmann_json::nlohmann_json)
 
 add_executable(tandem
-  batch_flags.cc cli11.cc command.cc connection.cc crew.cc follow.cc git.cc host_flags.cc main.cc
-  plot_flag.cc private_socket.cc progress.cc reproduction.cc
-  commands/artifacts.cc commands/calibrate.cc commands/cancel.cc commands/explain.cc
-  commands/history.cc commands/list.cc commands/logs.cc commands/reproduce.cc commands/run.cc
-  commands/server.cc commands/status.cc commands/wait.cc commands/worker.cc commands/workers.cc)
+  batch_flags.cc
+  cli11.cc
+  command.cc
+  connection.cc
+  credential_flags.cc
+  crew.cc
+  daemon_log.cc
+  follow.cc
+  git.cc
+  host_flags.cc
+  main.cc
+  plot_flag.cc
+  private_socket.cc
+  progress.cc
+  reproduction.cc
+  commands/artifacts.cc
+  commands/calibrate.cc
+  commands/cancel.cc
+  commands/explain.cc
+  commands/history.cc
+  commands/list.cc
+  commands/logs.cc
+  commands/reproduce.cc
+  commands/run.cc
+  commands/server.cc
+  commands/status.cc
+  commands/wait.cc
+  commands/worker.cc
+  commands/workers.cc
+)
 # CLI11 is then compiled once, in cli11.cc.
 target_compile_definitions(tandem PRIVATE CLI11_COMPILE)
 target_link_libraries(tandem PRIVATE

@@ -33,6 +33,7 @@ void AddConnectionFlags(CLI::App& parser, ConnectionFlags& flags) {
       ->check(Utf8())
       ->group(group);
   parser.add_flag("--json", flags.json, "Print one JSON document")->group(group);
+  flags.credentials.AddTo(parser);
 }
 
 void AddBatchId(CLI::App& parser, std::string& batch_id) {

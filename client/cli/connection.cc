@@ -8,6 +8,7 @@
 #include "base/process.h"
 #include "base/rpc.h"
 #include "base/stop_signal.h"
+#include "client/cli/ask.h"
 #include "client/cli/private_socket.h"
 #include "core/job_id.h"
 #include "server/server.h"
@@ -18,7 +19,6 @@ namespace {
 
 using Stub = v1::ClientService::Stub;
 
-constexpr absl::Duration kCallTimeout = absl::Seconds(60);
 constexpr absl::Duration kFirstPatience = absl::Seconds(5);
 // Long enough for a coordinator to be restarted.
 constexpr absl::Duration kLaterPatience = absl::Minutes(2);
@@ -33,28 +33,14 @@ bool IsAbsence(const absl::Status& status) {
 
 fs::path DefaultDatabase() { return UserFolder("XDG_DATA_HOME", ".local/share") / "tandem.db"; }
 
-struct Connection::Rpc {
-  std::unique_ptr<Stub> stub;
-};
-
-Connection::Connection(std::stop_token stop)
-    : stop_(std::move(stop)), rpc_(std::make_unique<Rpc>()) {}
+Connection::Connection(std::stop_token stop) : stop_(std::move(stop)) {}
 
 Connection::~Connection() = default;
 
-template <typename Method, typename Request>
-auto Connection::Ask(Method method, const Request& request) {
-  while (true) {
-    const absl::Duration timeout = std::min(greeted_ ? kCallTimeout : kFirstPatience, TimeLeft());
-    auto response = Call(*rpc_->stub, method, request, timeout, stop_);
-    if (response.ok()) {
-      since_lost_.reset();
-      return response;
-    }
-    if (absl::Status recovered = Recover(response.status()); !recovered.ok()) {
-      return decltype(response)(std::move(recovered));
-    }
-  }
+absl::Status Connection::Persist(absl::FunctionRef<absl::Status()> call) {
+  for (absl::Status status; !(status = call()).ok();) ABSL_RETURN_IF_ERROR(Recover(status));
+  since_lost_.reset();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const ConnectionFlags& flags,
@@ -64,6 +50,7 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const ConnectionFla
   connection->address_ = flags.server;
   if (flags.server.empty() && flags.database.empty())
     connection->address_ = GetEnv("TANDEM_SERVER");
+  Credentials credentials;
   if (connection->address_.empty()) {
     connection->database_ = flags.database.empty() ? DefaultDatabase() : fs::path(flags.database);
     if (if_missing == IfMissing::kFail && !Exists(connection->database_)) {
@@ -71,15 +58,18 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const ConnectionFla
           absl::StrCat("there is no database at ", connection->database_.string()));
     }
     ABSL_RETURN_IF_ERROR(connection->CoordinateIfNobodyDoes());
+  } else {
+    ABSL_ASSIGN_OR_RETURN(credentials, flags.credentials.Read());
   }
-  ABSL_RETURN_IF_ERROR(connection->Greet());
+  ABSL_RETURN_IF_ERROR(connection->Greet(credentials));
   return connection;
 }
 
-absl::Status Connection::Greet() {
-  ABSL_RETURN_IF_ERROR(CheckAddress(address_));
-  rpc_->stub = v1::ClientService::NewStub(MakeChannel(address_));
-  ABSL_ASSIGN_OR_RETURN(const auto info, Ask(&Stub::GetServerInfo, v1::GetServerInfoRequest()));
+absl::Status Connection::Greet(const Credentials& credentials) {
+  ABSL_ASSIGN_OR_RETURN(Endpoint endpoint, Endpoint::Open(address_, credentials));
+  endpoint_ = std::make_unique<Endpoint>(std::move(endpoint));
+  ABSL_ASSIGN_OR_RETURN(const auto info, Ask(*this, &Stub::GetServerInfo,
+                                             v1::GetServerInfoRequest(), kFirstPatience));
   greeted_ = true;
   embedded_ = info.embedded() && !database_.empty();
   return absl::OkStatus();
@@ -93,7 +83,8 @@ absl::Status Connection::CoordinateIfNobodyDoes() {
   address_ = absl::StrCat("unix:", socket_.string());
   if (!file->has_value()) return absl::OkStatus();
   ABSL_ASSIGN_OR_RETURN(own_coordinator_,
-                        Server::Start(**std::move(file), {.embedded = true}, {address_}));
+                        Server::Start(**std::move(file), {.coordinator = {.embedded = true},
+                                                          .private_address = address_}));
   return absl::OkStatus();
 }
 
@@ -117,44 +108,44 @@ absl::Status Connection::Recover(const absl::Status& failure) {
 }
 
 absl::StatusOr<v1::SubmitBatchResponse> Connection::Submit(const v1::SubmitBatchRequest& request) {
-  return Ask(&Stub::SubmitBatch, request);
+  return Ask(*this, &Stub::SubmitBatch, request);
 }
 
 absl::StatusOr<v1::CancelBatchResponse> Connection::Cancel(const std::string& batch_id) {
   v1::CancelBatchRequest request;
   request.set_batch_id(batch_id);
-  return Ask(&Stub::CancelBatch, request);
+  return Ask(*this, &Stub::CancelBatch, request);
 }
 
 absl::Status Connection::SkipUnrunnableJobs(const std::string& batch_id) {
   v1::SkipUnrunnableJobsRequest request;
   request.set_batch_id(batch_id);
-  return Ask(&Stub::SkipUnrunnableJobs, request).status();
+  return Ask(*this, &Stub::SkipUnrunnableJobs, request).status();
 }
 
 absl::StatusOr<v1::ReadLogResponse> Connection::ReadLog(const v1::ReadLogRequest& request) {
-  return Ask(&Stub::ReadLog, request);
+  return Ask(*this, &Stub::ReadLog, request);
 }
 
 absl::StatusOr<v1::GetJobResponse> Connection::GetJob(const std::string& job_id) {
   v1::GetJobRequest request;
   request.set_job_id(job_id);
-  return Ask(&Stub::GetJob, request);
+  return Ask(*this, &Stub::GetJob, request);
 }
 
 absl::StatusOr<v1::GetArtifactsResponse> Connection::GetArtifacts(const std::string& job_id) {
   v1::GetArtifactsRequest request;
   request.set_job_id(job_id);
-  return Ask(&Stub::GetArtifacts, request);
+  return Ask(*this, &Stub::GetArtifacts, request);
 }
 
 absl::StatusOr<v1::ListResultsResponse> Connection::ListResults(
     const v1::ListResultsRequest& request) {
-  return Ask(&Stub::ListResults, request);
+  return Ask(*this, &Stub::ListResults, request);
 }
 
 absl::StatusOr<v1::ListWorkersResponse> Connection::ListWorkers() {
-  return Ask(&Stub::ListWorkers, v1::ListWorkersRequest());
+  return Ask(*this, &Stub::ListWorkers, v1::ListWorkersRequest());
 }
 
 absl::StatusOr<std::vector<v1::Job>> Connection::Jobs(const std::string& batch_id) {
@@ -183,9 +174,10 @@ absl::Status Connection::Watch(const std::string& batch_id, bool follow, OnNews 
   request.set_follow(follow);
   while (true) {
     grpc::ClientContext context;
-    context.set_deadline(absl::ToChronoTime(absl::Now() + TimeLeft()));
+    endpoint_->Prepare(context, TimeLeft());
     const std::stop_callback cancel(stop_, [&] { context.TryCancel(); });
-    const auto stream = rpc_->stub->WatchBatch(&context, request);
+    Stub stub(endpoint_->channel());
+    const auto stream = stub.WatchBatch(&context, request);
     absl::Status handled;
     for (v1::WatchBatchResponse news; handled.ok() && stream->Read(&news);) {
       since_lost_.reset();

@@ -15,6 +15,7 @@
 
 namespace tandem {
 
+class Endpoint;
 class Server;
 
 std::filesystem::path DefaultDatabase();
@@ -58,19 +59,21 @@ class Connection {
   using OnNews = absl::FunctionRef<absl::Status(const v1::WatchBatchResponse&)>;
   absl::Status Follow(const std::string& batch_id, OnNews on_news);
 
- private:
-  struct Rpc;
+  // For calls of other services; see ask.h.
+  const Endpoint& endpoint() const { return *endpoint_; }
+  const std::stop_token& stop() const { return stop_; }
+  absl::Duration TimeLeft() const { return deadline_ - MonotonicNow(); }
+  // Repeats a call for as long as it fails because the coordinator is away, within reason.
+  absl::Status Persist(absl::FunctionRef<absl::Status()> call);
 
+ private:
   explicit Connection(std::stop_token stop);
 
-  absl::Status Greet();
+  absl::Status Greet(const Credentials& credentials);
   absl::Status CoordinateIfNobodyDoes();
   // Given a failed call, waits until it is worth repeating, or fails.
   absl::Status Recover(const absl::Status& failure);
-  absl::Duration TimeLeft() const { return deadline_ - MonotonicNow(); }
   absl::Status Watch(const std::string& batch_id, bool follow, OnNews on_news);
-  template <typename Method, typename Request>
-  auto Ask(Method method, const Request& request);
 
   std::stop_token stop_;
   std::string address_;
@@ -81,7 +84,7 @@ class Connection {
   absl::Duration deadline_ = absl::InfiniteDuration();
   std::optional<Stopwatch> since_lost_;
   std::unique_ptr<Server> own_coordinator_;
-  std::unique_ptr<Rpc> rpc_;
+  std::unique_ptr<Endpoint> endpoint_;
 };
 
 }  // namespace tandem

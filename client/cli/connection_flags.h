@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "client/cli/credential_flags.h"
+
 namespace tandem {
 
 // The flags that every client command takes.
@@ -10,6 +12,7 @@ struct ConnectionFlags {
   std::string database;
   std::string project;
   bool json = false;
+  CredentialFlags credentials;
 };
 
 }  // namespace tandem

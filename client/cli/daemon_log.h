@@ -1,15 +1,21 @@
 #pragma once
 
-#include <csignal>
+#include <string>
 
-#include "absl/log/globals.h"
+namespace CLI {  // NOLINT(readability-identifier-naming)
+class App;
+}  // namespace CLI
 
 namespace tandem {
 
-// Sends the log to standard error, and outlives whoever reads that.
-inline void StartDaemonLog() {
-  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kInfo);
-  std::signal(SIGPIPE, SIG_IGN);
-}
+// The log of a command that runs until it is stopped.
+struct DaemonLog {
+  std::string format = "text";
+
+  void AddTo(CLI::App& parser);
+
+  // Sends the log to standard error, and outlives whoever reads that. Call it once.
+  void Start() const;
+};
 
 }  // namespace tandem

@@ -20,6 +20,8 @@ Exit ExitAfter(const absl::Status& failure) {
     case absl::StatusCode::kNotFound:
     case absl::StatusCode::kAlreadyExists:
     case absl::StatusCode::kFailedPrecondition:
+    case absl::StatusCode::kUnauthenticated:
+    case absl::StatusCode::kPermissionDenied:
       return Exit::kBadInput;
     default:
       return Exit::kServiceFailed;

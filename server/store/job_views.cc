@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "core/priority.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
 #include "google/protobuf/util/time_util.h"
@@ -73,6 +74,9 @@ absl::Status ReadJob(const Row& row, v1::Job& job) {
   }
   job.set_status(status);
   job.set_attempts(row.Int(8));
+  job.set_submitter(row.Text(13));
+  job.set_priority(Word(static_cast<Priority>(row.Int(14))));
+  job.set_cancel_reason(row.Text(15));
   if (!row.IsNull(9)) *job.mutable_finish_time() = TimeUtil::MicrosecondsToTimestamp(row.Int(9));
   ABSL_RETURN_IF_ERROR(row.Parse(10, *job.mutable_spec()));
   if (!row.IsNull(11)) {
@@ -88,7 +92,8 @@ absl::StatusOr<v1::Job> JobWithoutCases(Database& database, JobKey key) {
   v1::Job job;
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT b.public_id, j.position, b.project, b.branch, c.sha, c.parent, c.commit_time,
-                j.status, j.attempts, j.finish_time, coalesce(a.spec, j.spec), a.worker, r.detail
+                j.status, j.attempts, j.finish_time, coalesce(a.spec, j.spec), a.worker, r.detail,
+                b.submitter, j.priority, j.cancel_reason
          FROM jobs j
          JOIN batches b ON b.id = j.batch_id
          JOIN commits c ON c.id = b.commit_id

@@ -174,4 +174,14 @@ absl::StatusOr<std::vector<JobKey>> RecordResult(Database& database, JobKey job,
   return std::vector{job};
 }
 
+absl::Status RecordRetriedResult(Database& database, JobKey job, int64_t attempt,
+                                 const v1::Result& result) {
+  ABSL_RETURN_IF_ERROR(RecordResult(database, job, attempt, result).status());
+  return UncountResults(database, job);
+}
+
+absl::Status UncountResults(Database& database, JobKey job) {
+  return database.Run("UPDATE results SET counted = 0 WHERE job_id = ? AND counted", {job});
+}
+
 }  // namespace tandem::store

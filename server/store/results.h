@@ -16,4 +16,11 @@ absl::StatusOr<std::vector<JobKey>> RecordResult(Database& database, JobKey job,
                                                  std::optional<int64_t> attempt,
                                                  const v1::Result& result);
 
+// Keeps the result of an attempt after which its job is to run again. It never counts.
+absl::Status RecordRetriedResult(Database& database, JobKey job, int64_t attempt,
+                                 const v1::Result& result);
+
+// Before a rerun: the job's results stay, but no longer count.
+absl::Status UncountResults(Database& database, JobKey job);
+
 }  // namespace tandem::store

@@ -3,8 +3,9 @@
 #include <memory>
 
 #include "absl/log/log.h"
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "base/rpc.h"
+#include "base/address.h"
 #include "base/stop_signal.h"
 #include "client/cli/command.h"
 #include "client/cli/daemon_log.h"
@@ -35,16 +36,9 @@ absl::StatusOr<DatabaseFile> Acquire(const std::string& path, const std::stop_to
 absl::StatusOr<Exit> Serve(const Flags& flags, const std::stop_token& stop) {
   ABSL_RETURN_IF_ERROR(CheckAddress(flags.listen));
   ABSL_ASSIGN_OR_RETURN(DatabaseFile file, Acquire(flags.database, stop));
-  std::vector<std::string> addresses = {flags.listen};
-  // So that --db finds this server. A container may have no /tmp to write to.
   const auto socket = PrivateSocketOf(flags.database);
-  if (socket.ok()) addresses.push_back(absl::StrCat("unix:", socket->string()));
-  ABSL_ASSIGN_OR_RETURN(
-      const auto server,
-      Server::Start(std::move(file), {.lease_duration = absl::Seconds(flags.lease_seconds)},
-                    addresses));
-
-  StartDaemonLog();
+  ABSL_ASSIGN_OR_RETURN(const auto server, Server::Start(std::move(file), {.coordinator = {.lease_duration = absl::Seconds(flags.lease_seconds)}, .listen = flags.listen, .private_address = socket.ok() ? "unix:" + socket->string() : ""}));
+  DaemonLog().Start();
   LOG_IF(WARNING, !socket.ok()) << "clients cannot attach with --db: " << socket.status().message();
   LOG(INFO) << "listening on "
             << (flags.listen.starts_with("unix:")

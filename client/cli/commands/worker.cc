@@ -7,9 +7,9 @@
 #include <memory>
 
 #include "absl/strings/str_cat.h"
+#include "base/address.h"
 #include "base/digest.h"
 #include "base/files.h"
-#include "base/rpc.h"
 #include "base/stop_signal.h"
 #include "base/stopwatch.h"
 #include "client/cli/command.h"
@@ -31,6 +31,8 @@ struct Flags {
   std::string cores;
   std::optional<uint32_t> memory_limit_mb;
   HostFlags host;
+  CredentialFlags credentials;
+  DaemonLog log;
   std::string batch_id;
   pid_t parent = 0;
 };
@@ -68,6 +70,10 @@ absl::StatusOr<Exit> Work(const Flags& flags, const std::stop_token& stop) {
     ABSL_RETURN_IF_ERROR(ConfineToCores(flags.cores));
   }
   WorkerOptions options{.server = flags.server, .batch_id = flags.batch_id};
+  // An embedded command's private socket takes none, whatever the environment says.
+  if (flags.batch_id.empty()) {
+    ABSL_ASSIGN_OR_RETURN(options.credentials, flags.credentials.Read());
+  }
   ABSL_ASSIGN_OR_RETURN(options.device, FindDevice(flags.device));
   options.name =
       flags.name.empty() ? absl::StrCat(HostName(), "-", options.device.address) : flags.name;
@@ -78,7 +84,7 @@ absl::StatusOr<Exit> Work(const Flags& flags, const std::stop_token& stop) {
   options.memory_limit_bytes =
       flags.memory_limit_mb ? uint64_t{*flags.memory_limit_mb} << 20U : HostMemoryBytes() / 5 * 4;
   ABSL_ASSIGN_OR_RETURN(const StateFolder state, flags.state_folder.empty() ? OpenDefaultState(options) : OpenNamedState(flags.state_folder, stop));
-  StartDaemonLog();
+  flags.log.Start();
   ABSL_RETURN_IF_ERROR(RunWorker(options, state, stop));
   return Exit::kFine;
 }
@@ -114,6 +120,8 @@ Command AddWorker(CLI::App& app) {
       ->type_name("N")
       ->check(Between(1, INT32_MAX));
   flags->host.AddTo(parser);
+  flags->log.AddTo(parser);
+  flags->credentials.AddTo(parser);
   // Hidden: for the workers that an embedded command starts.
   parser.add_option("--batch", flags->batch_id)->group("");
   parser.add_option("--parent-pid", flags->parent)->group("");

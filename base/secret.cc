@@ -1,0 +1,53 @@
+#include "base/secret.h"
+
+#include <openssl/rand.h>
+#include <openssl/sha.h>
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+
+namespace tandem {
+namespace {
+
+using Bytes = std::array<unsigned char, SHA256_DIGEST_LENGTH>;
+
+std::string Hexadecimal(const Bytes& bytes) {
+  return absl::BytesToHexString({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> DrawSecret() {
+  Bytes bytes{};
+  if (RAND_bytes(bytes.data(), bytes.size()) != 1) {
+    return absl::InternalError("the system has no random numbers to give");
+  }
+  // The prefix lets a scanner recognise one that has leaked.
+  return absl::StrCat("tandem_", Hexadecimal(bytes));
+}
+
+std::string HashOfSecret(std::string_view secret) {
+  Bytes sum{};
+  SHA256(reinterpret_cast<const unsigned char*>(secret.data()), secret.size(), sum.data());
+  return Hexadecimal(sum);
+}
+
+absl::StatusOr<std::string> ParseSecret(std::string_view text) {
+  constexpr size_t kShortest = 24;
+  constexpr size_t kLongest = 512;
+  const std::string_view secret =
+      absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF"));
+  if (secret.size() < kShortest || secret.size() > kLongest ||
+      !std::ranges::all_of(secret, absl::ascii_isgraph)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a token is one word of ", kShortest, " to ", kLongest, " ASCII characters"));
+  }
+  return std::string(secret);
+}
+
+}  // namespace tandem

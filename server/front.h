@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/gatekeeper.h"
+#include "server/tls_files.h"
+
+namespace grpc {
+class Server;
+class Service;
+}  // namespace grpc
+
+namespace tandem {
+
+class Coordinator;
+
+// Every gRPC service at one address, behind one gatekeeper.
+class Front {
+ public:
+  // What the services work on. It must outlive the front.
+  struct Parts {
+    Coordinator& coordinator;
+    TokenBook& tokens;
+  };
+
+  Front(const Parts& parts, bool require_tokens);
+  // gRPC waits for every handler, so wake those that are waiting first.
+  ~Front();
+
+  // Returns the port, which the system chooses if the address has 0.
+  absl::StatusOr<int> Listen(const std::string& address, const TlsFiles& tls);
+
+  void SetHealthy(bool healthy);
+  Gatekeeper& gatekeeper() { return gatekeeper_; }
+
+ private:
+  Gatekeeper gatekeeper_;
+  std::vector<std::unique_ptr<grpc::Service>> services_;
+  std::unique_ptr<grpc::Server> server_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "server/store/sqlite.h"
+
+namespace tandem {
+
+// The database, for whatever is not scheduling. Thread-safe, but a body must not call back in.
+class DatabaseAccess {
+ public:
+  using Body = absl::FunctionRef<absl::Status(Database&)>;
+
+  DatabaseAccess() = default;
+  DatabaseAccess(const DatabaseAccess&) = delete;
+  DatabaseAccess& operator=(const DatabaseAccess&) = delete;
+  virtual ~DatabaseAccess() = default;
+
+  // On a snapshot, which holds up nobody.
+  virtual absl::Status Read(Body body) = 0;
+
+  // All or nothing, and durable on return. Leases wait meanwhile, so keep it short.
+  virtual absl::Status Write(Body body) = 0;
+};
+
+}  // namespace tandem
