@@ -1,4 +1,5 @@
 add_library(tandem_core
+  change_points.cc series_fit.cc series_noise.cc
   accuracy.cc batch_file.cc batch_rules.cc elements.cc file_reference.cc job_id.cc matrix.cc
   overrides.cc placement.cc priority.cc speedup.cc statistics.cc suites.cc tensor_comparison.cc
   tensor_rule.cc text.cc timing_guards.cc vocabulary.cc)

@@ -76,10 +76,18 @@ std::optional<absl::Time> ReadCount(double count) {
 }
 
 std::string Simplified(std::string_view text) {
-  return absl::StrReplaceAll(absl::StripAsciiWhitespace(text),
-                             {{", ", " "}, {" at ", " "}, {"UTC", ""}, {"GMT", ""},
-                              {"\u00a0", " "}, {"\u202f", " "}, {"1st", "1"}, {"2nd", "2"},
-                              {"3rd", "3"}, {"th ", " "}, {"th, ", " "}, {"Sept ", "Sep "}});
+  return absl::StrReplaceAll(absl::StripAsciiWhitespace(text), {{", ", " "},
+                                                                {" at ", " "},
+                                                                {"UTC", ""},
+                                                                {"GMT", ""},
+                                                                {"\u00a0", " "},
+                                                                {"\u202f", " "},
+                                                                {"1st", "1"},
+                                                                {"2nd", "2"},
+                                                                {"3rd", "3"},
+                                                                {"th ", " "},
+                                                                {"th, ", " "},
+                                                                {"Sept ", "Sep "}});
 }
 
 }  // namespace

@@ -1,0 +1,157 @@
+#include "core/series_fit.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <limits>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "core/series_noise.h"
+
+namespace tandem {
+namespace {
+
+double MiddleOf(const NoisySeries& series, size_t begin, size_t end) {
+  const auto part = std::span(series.values).subspan(begin, end - begin);
+  return Middle({part.begin(), part.end()});
+}
+
+// Least squares over the points that are no outliers to the fit so far.
+Piece Refined(const NoisySeries& series, Piece piece, bool sloped) {
+  for (int round = 0; round < 3; ++round) {
+    double count = 0;
+    double sum_x = 0;
+    double sum_xx = 0;
+    double sum_y = 0;
+    double sum_xy = 0;
+    for (size_t i = piece.begin; i < piece.end; ++i) {
+      const double y = series.values[i] - piece.At(i);
+      if (std::abs(y) > kOutlier * series.noise[i]) continue;
+      const auto x = static_cast<double>(i - piece.begin);
+      ++count;
+      sum_x += x;
+      sum_xx += x * x;
+      sum_y += y;
+      sum_xy += x * y;
+    }
+    if (count < 2) break;
+    const double slope =
+        sloped ? (count * sum_xy - sum_x * sum_y) / (count * sum_xx - sum_x * sum_x) : 0;
+    piece.slope += slope;
+    piece.level += (sum_y - slope * sum_x) / count;
+  }
+  for (size_t i = piece.begin; i < piece.end; ++i) {
+    piece.loss += Loss(series.values[i] - piece.At(i), series.noise[i]);
+  }
+  return piece;
+}
+
+// Levels worth trying: the values, thinned to a third of their noise apart.
+std::vector<double> Thinned(std::vector<std::pair<double, double>> values_and_noise) {
+  std::ranges::sort(values_and_noise);
+  std::vector<double> levels;
+  for (const auto& [value, noise] : values_and_noise) {
+    if (levels.empty() || value - levels.back() > noise / 3) levels.push_back(value);
+  }
+  return levels;
+}
+
+// Viterbi's algorithm. `loss(index, level)` is what a point costs at a level.
+template <typename LossAt>
+std::vector<Piece> BestPath(size_t count, std::span<const double> levels, double penalty,
+                            LossAt loss) {
+  std::vector<double> cost(levels.size());
+  std::vector<size_t> since(levels.size());
+  // The last piece of the best path to each point.
+  std::vector<Piece> last(count);
+  double least = 0;
+  for (size_t i = 0; i < count; ++i) {
+    const double afresh = least + penalty;
+    least = std::numeric_limits<double>::infinity();
+    for (size_t k = 0; k < levels.size(); ++k) {
+      if (afresh < cost[k]) {
+        cost[k] = afresh;
+        since[k] = i;
+      }
+      cost[k] += loss(i, levels[k]);
+      if (cost[k] < least) {
+        least = cost[k];
+        last[i] = {.begin = since[k], .end = i + 1, .level = levels[k]};
+      }
+    }
+  }
+  std::vector<Piece> path;
+  for (size_t end = count; end > 0; end = path.back().begin) path.push_back(last[end - 1]);
+  std::ranges::reverse(path);
+  return path;
+}
+
+}  // namespace
+
+Piece FitLevel(const NoisySeries& series, size_t begin, size_t end) {
+  return Refined(series, {.begin = begin, .end = end, .level = MiddleOf(series, begin, end)},
+                 false);
+}
+
+Piece FitLine(const NoisySeries& series, size_t begin, size_t end) {
+  if (end - begin < 4) return FitLevel(series, begin, end);
+  // The first guess joins the medians of the two halves.
+  const size_t half = (end - begin) / 2;
+  const double first = MiddleOf(series, begin, begin + half);
+  const double slope =
+      (MiddleOf(series, end - half, end) - first) / static_cast<double>(end - begin - half);
+  const double level = first - slope * static_cast<double>(half) / 2;
+  return Refined(series, {.begin = begin, .end = end, .level = level, .slope = slope}, true);
+}
+
+std::vector<Piece> Partition(const NoisySeries& series, double penalty) {
+  const std::vector<double>& values = series.values;
+  std::vector<std::pair<double, double>> candidates;
+  for (size_t i = 1; i + 1 < values.size(); ++i) {
+    const auto [low, high] = std::minmax(values[i - 1], values[i + 1]);
+    candidates.emplace_back(std::clamp(values[i], low, high), series.noise[i]);
+  }
+  return BestPath(values.size(), Thinned(std::move(candidates)), penalty,
+                  [&](size_t i, double level) { return Loss(values[i] - level, series.noise[i]); });
+}
+
+std::vector<double> FoldModes(std::span<const double> values, const TwoModes& modes) {
+  // High, as a mistake here makes a step where there was none.
+  constexpr double kPenalty = 40;
+  std::vector<std::pair<double, double>> candidates;
+  for (const double value : values) {
+    candidates.emplace_back(value, modes.noise);
+    candidates.emplace_back(value - modes.gap, modes.noise);
+  }
+  const std::vector<double> lower_levels = Thinned(std::move(candidates));
+
+  // The first round learns how common each mode is.
+  std::vector<bool> upper(values.size());
+  double upper_share = 0.5;
+  for (int round = 0; round < 2; ++round) {
+    const double lower_cost = -2 * std::log(1 - upper_share);
+    const double upper_cost = -2 * std::log(upper_share);
+    const auto loss = [&](size_t i, double level) {
+      return std::min(Loss(values[i] - level, modes.noise) + lower_cost,
+                      Loss(values[i] - level - modes.gap, modes.noise) + upper_cost);
+    };
+    for (const Piece& piece : BestPath(values.size(), lower_levels, kPenalty, loss)) {
+      for (size_t i = piece.begin; i < piece.end; ++i) {
+        upper[i] = values[i] > piece.level + modes.gap / 2;
+      }
+    }
+    upper_share = static_cast<double>(std::ranges::count(upper, true) + 1) /
+                  static_cast<double>(values.size() + 2);
+  }
+
+  std::vector<double> folded(values.begin(), values.end());
+  const bool mostly_upper = upper_share > 0.5;
+  for (size_t i = 0; i < folded.size(); ++i) {
+    if (upper[i] != mostly_upper) folded[i] += mostly_upper ? modes.gap : -modes.gap;
+  }
+  return folded;
+}
+
+}  // namespace tandem
