@@ -1,5 +1,6 @@
 set(folder ${CMAKE_CURRENT_SOURCE_DIR}/tandem/v1)
-set(services ${folder}/admin.proto ${folder}/client.proto ${folder}/worker.proto)
+set(services ${folder}/admin.proto ${folder}/client.proto ${folder}/history.proto
+  ${folder}/worker.proto)
 
 add_library(tandem_messages
   ${folder}/batch.proto ${folder}/job.proto ${folder}/result.proto ${folder}/runner.proto
