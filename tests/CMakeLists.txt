@@ -4,7 +4,7 @@ include(GoogleTest)
 add_executable(tandem_tests
   base/files_and_processes_test.cc
   client/curves_test.cc client/reports_test.cc
-  core/change_points_test.cc
+  core/change_points_test.cc core/formats_test.cc
   core/accuracy_test.cc core/batch_test.cc core/speedup_test.cc core/timing_guards_test.cc
   server/coordinator_test.cc server/database_file_test.cc
   worker/batch_size_search_test.cc worker/devices_test.cc worker/storage_test.cc worker/turn_taking_test.cc)

@@ -1,0 +1,35 @@
+// The kinds of file that tandem reads and writes.
+
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <string_view>
+
+namespace tandem {
+
+enum class Format { kPytorchCsv, kHudV3, kCsv, kJson, kOperatorCsv, kInstructionCounts, kSeries };
+
+// In the order of Format. Those that can be written come first.
+inline constexpr std::array<std::string_view, 7> kFormatNames = {
+    "pytorch-csv", "hud-v3", "csv", "json", "operator-csv", "instruction-counts", "series"};
+inline constexpr size_t kWritableFormats = 4;
+
+inline std::string_view FormatName(Format format) {
+  return kFormatNames[static_cast<size_t>(format)];
+}
+
+// Values of Record.method.
+inline constexpr std::string_view kPytorchAccuracy = "pytorch-accuracy";
+inline constexpr std::string_view kPytorchPerformance = "pytorch-performance";
+// Coverage, compiler phases and the harness's other tables.
+inline constexpr std::string_view kPytorchOther = "pytorch-other";
+inline constexpr std::string_view kPytorchOperator = "pytorch-operator";
+inline constexpr std::string_view kPytorchInstructions = "pytorch-instructions";
+inline constexpr std::string_view kSeriesMethod = "series";
+
+// The dashboard's names for the compiler harness and the instruction counts.
+inline constexpr std::string_view kHarnessBenchmark = "TorchInductor";
+inline constexpr std::string_view kInstructionsBenchmark = "pr_time_benchmarks";
+
+}  // namespace tandem

@@ -1,0 +1,331 @@
+// Reads the dashboard's JSON, which has a record for each metric, and tandem's own.
+
+#include <cstddef>
+#include <cstdint>
+#include <istream>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/status_macros.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "core/formats/csv_writer.h"
+#include "core/formats/json_splitter.h"
+#include "core/formats/labels.h"
+#include "core/formats/layout.h"
+#include "core/formats/reader.h"
+#include "core/formats/row_builder.h"
+#include "core/formats/text_source.h"
+#include "nlohmann/json.hpp"
+
+namespace tandem {
+namespace {
+
+using Json = nlohmann::json;
+using Role = Meaning::Role;
+
+absl::StatusOr<Json> Parse(std::string_view text) {
+  try {
+    return Json::parse(text);
+  } catch (const Json::exception& error) {
+    // The library's line and column count from the record's start.
+    const std::string_view what = error.what();
+    const size_t cause = what.find(": ");
+    return absl::InvalidArgumentError(
+        absl::StrCat("the record is not valid JSON: ",
+                     what.substr(cause == std::string_view::npos ? 0 : cause + 2, 200)));
+  }
+}
+
+std::string CellOf(const Json& value) {
+  if (value.is_null()) return "";
+  if (value.is_string())
+    return std::string(absl::StripAsciiWhitespace(value.get_ref<const std::string&>()));
+  return value.is_number_float() ? ExactNumber(value.get<double>()) : value.dump();
+}
+
+// Removes a member and returns it, so that what is left over can be kept. Null if there is none.
+Json Pop(Json& object, const char* key) {
+  if (!object.is_object() || !object.contains(key)) return {};
+  Json member = std::move(object[key]);
+  object.erase(key);
+  return member;
+}
+
+// All of a dashboard record but its metric.
+struct Context {
+  std::string method;
+  // By the names of Record's fields.
+  std::map<std::string, std::string> labels;
+  std::map<std::string, std::string> kept;
+  bool harness = false;
+
+  bool operator==(const Context&) const = default;
+};
+
+void KeepRest(const Json& object, const std::string& prefix, Context& context) {
+  if (!object.is_object()) return;
+  for (const auto& [key, value] : object.items()) {
+    // The harness lists every one of its options, though few are set.
+    if (value.empty() || (context.harness && value == false)) continue;
+    if (std::string cell = CellOf(value); !cell.empty())
+      context.kept[prefix + key] = std::move(cell);
+  }
+}
+
+// The dashboard tells the compiler's configurations apart by the name of the output file.
+std::string ConfiguredBackend(const std::string& backend, const v1::Record& of_output,
+                              const v1::Record& labels) {
+  for (const std::string& named : {labels.backend(), of_output.backend()}) {
+    if (!named.empty() && named.starts_with(backend)) return named;
+  }
+  return backend;
+}
+
+Context ContextOf(Json record, const v1::Record& given) {
+  Json benchmark = Pop(record, "benchmark");
+  Json model = Pop(record, "model");
+  Json extra = Pop(benchmark, "extra_info");
+  const std::string name = CellOf(Pop(benchmark, "name"));
+  Context context{.method = name, .harness = name == kHarnessBenchmark};
+  if (name.empty()) context.method = FormatName(Format::kHudV3);
+  if (name == kInstructionsBenchmark) context.method = kPytorchInstructions;
+  if (context.harness) {
+    const bool accuracy = absl::AsciiStrToLower(CellOf(Pop(extra, "accuracy"))) == "true";
+    context.method = accuracy ? kPytorchAccuracy : kPytorchOther;
+    Pop(extra, "performance");
+  }
+
+  auto& labels = context.labels;
+  labels["commit"] = CellOf(Pop(record, "head_sha"));
+  labels["branch"] = absl::StripPrefix(CellOf(Pop(record, "head_branch")), "refs/heads/");
+  labels["model"] = CellOf(Pop(model, "name"));
+  labels["backend"] = CellOf(Pop(model, "backend"));
+  labels["mode"] = CellOf(Pop(benchmark, "mode"));
+  labels["dtype"] = CellOf(Pop(benchmark, "dtype"));
+  labels["device"] = CellOf(Pop(extra, "device"));
+  labels["device_name"] = CellOf(Pop(extra, "arch"));
+  labels["batch_size"] = CellOf(Pop(extra, "batch_size"));
+  labels["shape"] = CellOf(Pop(extra, "shape"));
+  const Json origins = Pop(model, "origins");
+  if (origins.is_array() && !origins.empty()) labels["suite"] = CellOf(origins[0]);
+  if (context.harness) {
+    labels["threads"] = CellOf(Pop(extra, "threads"));
+    const v1::Record of_output = LabelsOfFileName(CellOf(Pop(extra, "output")));
+    labels["backend"] = ConfiguredBackend(labels["backend"], of_output, given);
+    if (labels["device_name"].empty()) labels["device_name"] = of_output.device_name();
+  }
+  if (labels["device_name"].empty() && record["runners"].is_array() && !record["runners"].empty()) {
+    Json runner = record["runners"][0];
+    labels["device_name"] = CellOf(Pop(runner, labels["device"].empty() ? "name" : "gpu_info"));
+  }
+
+  Pop(record, "schema_version");
+  KeepRest(record, "", context);
+  KeepRest(benchmark, "benchmark.", context);
+  KeepRest(extra, "benchmark.", context);
+  KeepRest(Pop(model, "extra_info"), "model.", context);
+  KeepRest(model, "model.", context);
+  return context;
+}
+
+class JsonReader {
+ public:
+  JsonReader(std::istream& bytes, const ReadOptions& options, RecordSink sink)
+      : records_(bytes), options_(options), sink_(sink), builder_(options.labels, conventions_) {
+    summary_.format = options.format == Format::kJson ? Format::kJson : Format::kHudV3;
+  }
+
+  absl::StatusOr<ReadSummary> Read() {
+    while (true) {
+      ABSL_ASSIGN_OR_RETURN(const bool more, records_.Next());
+      if (!more) break;
+      ABSL_RETURN_IF_ERROR(records_.metric().empty() ? TakeWhole() : TakeMetric());
+    }
+    ABSL_RETURN_IF_ERROR(Flush());
+    return summary_;
+  }
+
+ private:
+  absl::Status Here(const absl::Status& status) const {
+    return status.ok() ? status : ErrorAt(records_.line(), status.message());
+  }
+
+  const Meaning& OwnMeaning(const std::string& name) {
+    // Any key may occur, so the cache is bounded.
+    if (own_meanings_.size() > 1000) own_meanings_.clear();
+    auto [entry, is_new] = own_meanings_.try_emplace(name);
+    if (is_new) entry->second = MeaningOf(name, Format::kJson);
+    return entry->second;
+  }
+
+  void Open(std::string_view method) {
+    builder_.Start(method);
+    row_line_ = records_.line();
+  }
+
+  absl::Status Flush() {
+    if (row_line_ == 0) return absl::OkStatus();
+    const uint64_t line = std::exchange(row_line_, 0);
+    metrics_in_row_.clear();
+    const absl::StatusOr<bool> finished = builder_.Finish();
+    if (!finished.ok()) return ErrorAt(line, finished.status().message());
+    ++summary_.rows;
+    return sink_(builder_.record());
+  }
+
+  // One of tandem's own results, or a dashboard record with no metric.
+  absl::Status TakeWhole() {
+    absl::StatusOr<Json> record = Parse(records_.object());
+    ABSL_RETURN_IF_ERROR(Here(record.status()));
+    if (!CellOf((*record)["metric"]).empty()) {
+      return ErrorAt(records_.line(), "metric must be an object with a name and benchmark_values");
+    }
+    if (!record->contains("status") || (*record)["model"].is_object()) {
+      ++summary_.skipped;
+      return absl::OkStatus();
+    }
+    ABSL_RETURN_IF_ERROR(Flush());
+    summary_.format = Format::kJson;
+    ABSL_RETURN_IF_ERROR(Here(CheckFormat(Format::kJson, options_)));
+    Open("");
+    for (const auto& [key, value] : record->items()) {
+      if (!value.is_object() || key == "metrics" || key == "columns") {
+        if (!value.empty()) {
+          ABSL_RETURN_IF_ERROR(Here(builder_.Add(OwnMeaning(key), CellOf(value))));
+        }
+        continue;
+      }
+      for (const auto& [part, inner] : value.items()) {
+        std::string name = part == "value" ? key : absl::StrCat(key, "_", part);
+        if (name == "accuracy_verdict") name = "verdict";
+        ABSL_RETURN_IF_ERROR(Here(builder_.Add(OwnMeaning(name), CellOf(inner))));
+      }
+    }
+    return Flush();
+  }
+
+  // The harness repeats kilobytes of options with every metric, so they are parsed only as they
+  // change.
+  absl::Status UpdateContext() {
+    if (records_.before_metric() == before_metric_ && records_.after_metric() == after_metric_) {
+      return absl::OkStatus();
+    }
+    before_metric_ = records_.before_metric();
+    after_metric_ = records_.after_metric();
+    absl::StatusOr<Json> record = Parse(absl::StrCat(before_metric_, "null", after_metric_));
+    ABSL_RETURN_IF_ERROR(Here(record.status()));
+    ABSL_RETURN_IF_ERROR(Here(CheckFormat(Format::kHudV3, options_)));
+    timestamp_ = CellOf(Pop(*record, "timestamp"));
+    Context context = ContextOf(*std::move(record), options_.labels);
+    if (context != context_) {
+      ABSL_RETURN_IF_ERROR(Flush());
+    }
+    context_ = std::move(context);
+    return absl::OkStatus();
+  }
+
+  absl::Status OpenDashboardRow() {
+    Open(context_.method);
+    for (const auto& [name, cell] : context_.labels) {
+      ABSL_RETURN_IF_ERROR(builder_.Add(OwnMeaning(name), cell));
+    }
+    for (const auto& [name, cell] : context_.kept) {
+      ABSL_RETURN_IF_ERROR(builder_.Add({.name = name}, cell));
+    }
+    // It is the time of the run, which is the best that the file says of the commit's.
+    if (timestamp_ == "0" || options_.labels.has_commit_time()) return absl::OkStatus();
+    return builder_.Add(OwnMeaning("commit_time"), timestamp_);
+  }
+
+  absl::Status TakeMetric() {
+    ABSL_RETURN_IF_ERROR(UpdateContext());
+    absl::StatusOr<Json> metric = Parse(records_.metric());
+    ABSL_RETURN_IF_ERROR(Here(metric.status()));
+    const std::string name = CellOf(Pop(*metric, "name"));
+    Json extra = Pop(*metric, "extra_info");
+    Json values = Pop(*metric, "benchmark_values");
+    const bool in_words = values.empty();
+    if (in_words) values = Pop(extra, "benchmark_values");
+    if (!values.is_array()) values = Json::array({values});
+    if (values.empty() || CellOf(values[0]).empty()) {
+      ++summary_.skipped;
+      return absl::OkStatus();
+    }
+    if (name.empty()) return ErrorAt(records_.line(), "the metric has no name");
+
+    // A metric that comes again begins a repeat.
+    constexpr size_t kMostMetrics = 1000;
+    if (metrics_in_row_.contains(name) || metrics_in_row_.size() == kMostMetrics) {
+      ABSL_RETURN_IF_ERROR(Flush());
+    }
+    if (row_line_ == 0) {
+      ABSL_RETURN_IF_ERROR(Here(OpenDashboardRow()));
+    }
+    metrics_in_row_.insert(name);
+    if (extra.is_object() && !extra.empty()) {
+      ABSL_RETURN_IF_ERROR(Here(builder_.Add({.name = name + ".extra_info"}, extra.dump())));
+    }
+    return Here(AddValues(name, values, in_words));
+  }
+
+  absl::Status AddValues(const std::string& name, const Json& values, bool in_words) {
+    std::string cell = CellOf(values[0]);
+    if (values.size() > 1) {
+      // The dashboard shows their mean.
+      double sum = 0;
+      for (const Json& value : values) {
+        const auto number = ParseNumber(CellOf(value), DecimalMark::kPoint);
+        if (!number) return absl::InvalidArgumentError(name + " has a value that is not a number");
+        sum += *number;
+      }
+      cell = ExactNumber(sum / static_cast<double>(values.size()));
+      ABSL_RETURN_IF_ERROR(builder_.Add({.name = name + ".values"}, values.dump()));
+    }
+
+    Meaning meaning = context_.harness ? MeaningOf(name, Format::kHudV3) : MeaningOfMetric(name);
+    if (meaning.role == Role::kUnknown || meaning.role == Role::kMetric) {
+      const bool text = name == "tag" || (in_words && !ParseNumber(cell, DecimalMark::kPoint));
+      meaning.role = text ? Role::kUnknown : Role::kMetric;
+    }
+    v1::Record& record = builder_.record();
+    if (context_.harness && (meaning.name == "speedup" || meaning.name == "abs_latency")) {
+      record.set_method(kPytorchPerformance);
+    } else if (meaning.role == Role::kOutcome && record.method() == kPytorchOther) {
+      record.set_method(kPytorchAccuracy);
+    }
+    if (!context_.harness) record.set_status(v1::JOB_STATUS_OK);
+    return builder_.Add(meaning, cell);
+  }
+
+  JsonSplitter records_;
+  const ReadOptions& options_;
+  RecordSink sink_;
+  Conventions conventions_;
+  RowBuilder builder_;
+  std::map<std::string, Meaning> own_meanings_;
+  ReadSummary summary_;
+
+  std::string before_metric_;
+  std::string after_metric_;
+  Context context_;
+  std::string timestamp_;
+  // Where the row that is being built began; 0 if there is none.
+  uint64_t row_line_ = 0;
+  std::set<std::string> metrics_in_row_;
+};
+
+}  // namespace
+
+absl::StatusOr<ReadSummary> ReadJson(std::istream& bytes, const ReadOptions& options,
+                                     RecordSink sink) {
+  return JsonReader(bytes, options, sink).Read();
+}
+
+}  // namespace tandem

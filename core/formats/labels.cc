@@ -1,0 +1,129 @@
+#include "core/formats/labels.h"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "core/vocabulary.h"
+
+namespace tandem {
+namespace {
+
+using Words = std::span<const std::string>;
+
+constexpr auto kSuites = std::to_array<std::string_view>({"torchbench", "huggingface", "timm"});
+constexpr auto kDevices = std::to_array<std::string_view>({"cpu", "cuda", "rocm", "xpu", "mps"});
+constexpr auto kKinds = std::to_array<std::string_view>({"accuracy", "performance"});
+// Each stands before any that it contains.
+constexpr auto kBackends = std::to_array<std::string_view>(
+    {"aot_inductor", "inductor", "aot_eager", "dynamo_eager", "eager", "cudagraphs", "torchao"});
+
+bool Among(std::span<const std::string_view> words, std::string_view word) {
+  return std::ranges::find(words, word) != words.end();
+}
+
+// In the dashboard's names, all that stands before the suite is the compiler's configuration. In
+// other names, only a word that is known to be a backend is taken for one.
+std::string BackendIn(Words words) {
+  const auto suite =
+      std::ranges::find_if(words, [](const std::string& word) { return Among(kSuites, word); });
+  const auto names_mode = [](const std::string& word) { return ParseMode(word).ok(); };
+  if (suite != words.begin() && std::any_of(suite, words.end(), names_mode)) {
+    return absl::StrJoin(words.begin(), suite, "_");
+  }
+  const std::string all = absl::StrCat("_", absl::StrJoin(words, "_"), "_");
+  for (const std::string_view backend : kBackends) {
+    if (absl::StrContains(all, absl::StrCat("_", backend, "_"))) return std::string(backend);
+  }
+  return "";
+}
+
+}  // namespace
+
+v1::Record LabelsOfFileName(std::string_view path) {
+  const std::vector<std::string> words = absl::StrSplit(
+      absl::AsciiStrToLower(path.substr(path.find_last_of("/\\") + 1)), absl::ByAnyChar("_. "));
+  v1::Record labels;
+  labels.set_backend(BackendIn(words));
+  for (size_t i = 0; i < words.size(); ++i) {
+    const std::string& word = words[i];
+    if (Among(kSuites, word)) labels.set_suite(word);
+    if (const auto dtype = ParseDtype(word); dtype.ok()) labels.set_dtype(*dtype);
+    if (const auto mode = ParseMode(word); mode.ok()) labels.set_mode(*mode);
+    if (!Among(kDevices, word)) continue;
+    labels.set_device(word);
+    const Words rest = Words(words).subspan(i + 1);
+    const auto kind =
+        std::ranges::find_if(rest, [](const std::string& each) { return Among(kKinds, each); });
+    labels.set_device_name(kind == rest.end() ? "" : absl::StrJoin(rest.begin(), kind, "_"));
+  }
+  return labels;
+}
+
+std::string DashboardFileName(const v1::Record& record, std::string_view kind) {
+  const std::vector<std::string> parts = {record.backend(), HarnessSuite(record.suite()),
+                                          record.dtype(), record.mode(), record.device()};
+  if (std::ranges::any_of(parts, &std::string::empty)) return "";
+  return absl::StrCat(absl::StrJoin(parts, "_"), "_", kind, ".csv");
+}
+
+void SetDevice(std::string_view word, v1::Record& record) {
+  const std::string lower = absl::AsciiStrToLower(word.substr(0, word.find(':')));
+  const size_t underscore = lower.find('_');
+  const auto* const model = std::ranges::find(kDeviceModels, lower, &DeviceModel::model);
+  if (model != kDeviceModels.end()) {
+    record.set_device(model->kind);
+    record.set_device_name(lower);
+  } else if (underscore != std::string::npos && Among(kDevices, lower.substr(0, underscore))) {
+    record.set_device(lower.substr(0, underscore));
+    record.set_device_name(lower.substr(underscore + 1));
+  } else {
+    record.set_device(lower);
+  }
+}
+
+void ApplyLabels(const v1::Record& labels, v1::Record& record) {
+  if (record.commit().empty()) record.set_commit(labels.commit());
+  if (!record.has_commit_time() && labels.has_commit_time() && record.commit() == labels.commit()) {
+    record.set_commit_time(labels.commit_time());
+  }
+  if (record.branch().empty()) record.set_branch(labels.branch());
+  if (record.suite().empty()) record.set_suite(labels.suite());
+  if (record.backend().empty()) record.set_backend(labels.backend());
+  if (record.dtype().empty()) record.set_dtype(labels.dtype());
+  if (record.mode().empty()) record.set_mode(labels.mode());
+  // PyTorch calls AMD's GPUs "cuda" too.
+  if (record.device().empty() || (record.device() == "cuda" && labels.device() == "rocm")) {
+    record.set_device(labels.device());
+  }
+  if (record.device_name().empty() && record.device() == labels.device()) {
+    record.set_device_name(labels.device_name());
+  }
+}
+
+void Respell(v1::Record& record) {
+  if (!record.dtype().empty()) {
+    std::string& dtype = *record.mutable_dtype();
+    absl::AsciiStrToLower(&dtype);
+    if (dtype.starts_with("torch.")) dtype.erase(0, dtype.find('.') + 1);
+    if (dtype.size() == 4) dtype = ParseDtype(dtype).value_or(dtype);
+  }
+  if (!record.mode().empty()) absl::AsciiStrToLower(record.mutable_mode());
+  if (!record.device().empty()) SetDevice(record.device(), record);
+  if (absl::EqualsIgnoreCase(record.suite(), "timm_models")) record.set_suite("timm");
+}
+
+std::string HarnessSuite(const std::string& suite) {
+  return suite == "timm" ? "timm_models" : suite;
+}
+
+}  // namespace tandem

@@ -1,0 +1,127 @@
+// tandem's own table and JSON, which hold all of a record and so read back as they were.
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "core/formats/csv_writer.h"
+#include "core/formats/dates.h"
+#include "core/formats/writer.h"
+#include "core/vocabulary.h"
+#include "nlohmann/json.hpp"
+
+namespace tandem {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json If(bool present, Json value) { return present ? std::move(value) : Json(); }
+Json Text(const std::string& text) { return If(!text.empty(), text); }
+std::string Compact(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+template <typename Entries>
+Json ObjectOf(const Entries& entries) {
+  Json object;
+  for (const auto& entry : entries) object[entry.name()] = entry.value();
+  return object;
+}
+
+// What is not known is null.
+std::vector<std::pair<std::string_view, Json>> CellsOf(const v1::Record& r) {
+  return {
+      {"commit", Text(r.commit())},
+      {"commit_time", If(r.has_commit_time(), FormatDate(r.commit_time()))},
+      {"branch", Text(r.branch())},
+      {"suite", Text(r.suite())},
+      {"model", r.model()},
+      {"backend", Text(r.backend())},
+      {"dtype", Text(r.dtype())},
+      {"mode", Text(r.mode())},
+      {"device", Text(r.device())},
+      {"device_name", Text(r.device_name())},
+      {"batch_size", If(r.has_batch_size(), r.batch_size())},
+      {"shape", Text(r.shape())},
+      {"threads", If(r.has_threads(), r.threads())},
+      {"method", Text(r.method())},
+      {"status", Word(r.status())},
+      {"verdict", If(r.verdict() != v1::VERDICT_UNSPECIFIED, Word(r.verdict()))},
+      {"outcome", Text(r.outcome())},
+      {"error_kind", If(r.error_kind() != v1::ERROR_KIND_UNSPECIFIED, Word(r.error_kind()))},
+      {"error_message", Text(r.error_message())},
+      {"speedup", If(r.has_speedup(), r.speedup())},
+      {"speedup_low", If(r.has_speedup_low(), r.speedup_low())},
+      {"speedup_high", If(r.has_speedup_high(), r.speedup_high())},
+      {"latency_ms", If(r.has_latency_ms(), r.latency_ms())},
+      {"baseline_latency_ms", If(r.has_baseline_latency_ms(), r.baseline_latency_ms())},
+      {"compile_seconds", If(r.has_compile_seconds(), r.compile_seconds())},
+      {"peak_memory_bytes", If(r.has_peak_memory_bytes(), r.peak_memory_bytes())},
+      {"baseline_peak_memory_bytes",
+       If(r.has_baseline_peak_memory_bytes(), r.baseline_peak_memory_bytes())},
+      {"graphs", If(r.has_graphs(), r.graphs())},
+      {"graph_breaks", If(r.has_graph_breaks(), r.graph_breaks())},
+      {"recompiles", If(r.has_recompiles(), r.recompiles())},
+      {"metrics", ObjectOf(r.metrics())},
+      {"columns", ObjectOf(r.columns())},
+  };
+}
+
+class CsvWriter : public RecordWriter {
+ public:
+  std::string Begin() override {
+    std::vector<std::string> names;
+    for (const auto& [name, value] : CellsOf({})) names.emplace_back(name);
+    return CsvLine(names);
+  }
+
+  std::string Row(const v1::Record& record) override {
+    std::vector<std::string> cells;
+    for (const auto& [name, value] : CellsOf(record)) {
+      if (value.is_string()) {
+        cells.push_back(value.get<std::string>());
+      } else {
+        cells.push_back(value.is_null() ? "" : Compact(value));
+      }
+    }
+    return CsvLine(cells);
+  }
+};
+
+// Shaped as every other command's results are.
+class JsonWriter : public RecordWriter {
+ public:
+  std::string Begin() override { return "{\"results\": ["; }
+  std::string End() override { return "\n]}\n"; }
+
+  std::string Row(const v1::Record& record) override {
+    Json row;
+    for (auto& [name, value] : CellsOf(record)) {
+      const auto [key, part] = PlaceOf(name);
+      Json& member = row[key];
+      if (value.is_null()) continue;
+      (part.empty() ? member : member[part]) = std::move(value);
+    }
+    return absl::StrCat(std::exchange(separator_, ",\n"), Compact(row));
+  }
+
+ private:
+  static std::pair<std::string_view, std::string_view> PlaceOf(std::string_view name) {
+    if (name == "verdict") return {"accuracy", name};
+    if (name == "speedup" || name.ends_with("latency_ms")) return {name, "value"};
+    if (!name.starts_with("speedup_") && !name.starts_with("error_")) return {name, ""};
+    return {name.substr(0, name.find('_')), name.substr(name.find('_') + 1)};
+  }
+
+  std::string_view separator_ = "\n";
+};
+
+}  // namespace
+
+std::unique_ptr<RecordWriter> MakeCsvWriter() { return std::make_unique<CsvWriter>(); }
+std::unique_ptr<RecordWriter> MakeJsonWriter() { return std::make_unique<JsonWriter>(); }
+
+}  // namespace tandem
