@@ -6,15 +6,21 @@
 #include "absl/log/log.h"
 #include "absl/random/random.h"
 #include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "base/ids.h"
+#include "base/log_field.h"
 #include "base/rpc.h"
 #include "base/stop_signal.h"
+#include "base/stopwatch.h"
 #include "base/version.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
 #include "google/protobuf/util/time_util.h"
 #include "tandem/v1/worker.grpc.pb.h"
 #include "worker/job_run.h"
+#include "worker/result_size.h"
 
 namespace tandem {
 namespace {
@@ -22,6 +28,7 @@ namespace {
 using Stub = v1::WorkerService::Stub;
 
 constexpr absl::Duration kCallTimeout = absl::Seconds(30);
+constexpr absl::Duration kLastTries = absl::Seconds(5);
 constexpr uint64_t kReferenceCacheBytes = uint64_t{2} << 30U;
 
 // Waits longer after each failure, with jitter so that a fleet does not come back all at once.
@@ -29,7 +36,8 @@ class Backoff {
  public:
   bool Wait(const absl::Status& failure, const std::stop_token& stop) {
     if (stop.stop_requested()) return false;
-    LOG_IF(WARNING, delay_ == kFirst) << "will keep trying the coordinator: " << failure.message();
+    LOG_IF(WARNING, std::exchange(last_failure_, failure.code()) != failure.code())
+        << "will keep trying the coordinator" << Field("cause", failure.message());
     const absl::Duration delay = std::exchange(delay_, std::min(2 * delay_, kLongest));
     return SleepUnlessStopped(stop, delay * absl::Uniform(random_, 0.5, 1.0));
   }
@@ -39,51 +47,103 @@ class Backoff {
   static constexpr absl::Duration kLongest = absl::Seconds(2);
 
   absl::Duration delay_ = kFirst;
+  absl::StatusCode last_failure_ = absl::StatusCode::kOk;
   absl::BitGen random_;
 };
+
+bool RefusesCaller(const absl::Status& status) {
+  return absl::IsUnauthenticated(status) || absl::IsPermissionDenied(status);
+}
+
+absl::Status Refused(const absl::Status& refusal) {
+  return absl::FailedPreconditionError(
+      absl::StrCat("the coordinator refuses this worker: ", refusal.message()));
+}
 
 class Daemon {
  public:
   Daemon(Endpoint coordinator, const JobResources& resources, const StateFolder& state,
-         std::stop_token stop)
+         absl::Duration exit_when_idle, WorkerStop stop)
       : coordinator_(std::move(coordinator)),
         resources_(resources),
         state_(state),
+        exit_when_idle_(exit_when_idle),
         stop_(std::move(stop)) {}
 
-  void Run() {
+  absl::Status Run() {
     // First, as asking for a lease gives up the one that a spooled result belongs to.
-    for (const v1::FinishAttemptRequest& finished : state_.Spooled()) Deliver(finished);
-    while (const std::optional<v1::Lease> lease = AwaitLease()) {
-      const v1::JobSpec& spec = lease->spec();
-      LOG(INFO) << "running " << lease->job_id() << ": " << spec.model() << ", "
-                << spec.candidate().backend().name() << ", " << spec.dtype();
-      const v1::FinishAttemptRequest finished = Attempt(*lease);
-      LOG(INFO) << lease->job_id() << ": "
-                << (finished.has_result() ? Word(finished.result().status()) : "stopped");
-      const absl::Status spooled = state_.Spool(finished);
-      LOG_IF(ERROR, !spooled.ok()) << "the result is held in memory alone: " << spooled.message();
-      Deliver(finished);
+    for (v1::FinishAttemptRequest& finished : state_.Spooled()) {
+      FitInto(kMaxMessageBytes, finished);
+      ABSL_RETURN_IF_ERROR(Deliver(finished));
+    }
+    while (true) {
+      ABSL_ASSIGN_OR_RETURN(const std::optional<v1::Lease> lease, AwaitLease());
+      if (!lease) return absl::OkStatus();
+      ABSL_RETURN_IF_ERROR(Serve(*lease));
     }
   }
 
  private:
+  absl::Status Serve(const v1::Lease& lease) {
+    const v1::JobSpec& spec = lease.spec();
+    const std::string job = Field("job", lease.job_id()) + Field("attempt", lease.attempt());
+    LOG(INFO) << "running a job" << job << Field("model", spec.model())
+              << Field("backend", spec.candidate().backend().name())
+              << Field("dtype", spec.dtype());
+    const Stopwatch running;
+    v1::FinishAttemptRequest finished = Attempt(lease);
+    FitInto(kMaxMessageBytes, finished);
+    const v1::Result& result = finished.result();
+    LOG(INFO) << "the job ended" << job
+              << Field("status", finished.has_result() ? Word(result.status()) : "stopped")
+              << (result.has_error() ? Field("error", Word(result.error().kind())) : "")
+              << Field("seconds", running.Seconds());
+    const absl::Status spooled = state_.Spool(finished);
+    LOG_IF(ERROR, !spooled.ok()) << "the result is held in memory alone" << job
+                                 << Field("cause", spooled.message());
+    return Deliver(finished);
+  }
+
   // Empty once the worker is to stop.
-  std::optional<v1::Lease> AwaitLease() {
+  absl::StatusOr<std::optional<v1::Lease>> AwaitLease() {
     v1::AcquireLeaseRequest request;
     *request.mutable_worker() = resources_.worker;
     request.set_request_id(RandomId(26));
-    for (Backoff backoff; !stop_.stop_requested();) {
-      auto response = coordinator_.Call(&Stub::AcquireLease, request, kCallTimeout, stop_);
-      if (!response.ok()) {
-        backoff.Wait(response.status(), stop_);
-      } else if (response->has_lease()) {
-        return std::move(*response->mutable_lease());
-      } else {
+    const Stopwatch idle;
+    for (Backoff backoff; !stop_.after_the_job.stop_requested();) {
+      request.set_last_call(idle.Elapsed() >= exit_when_idle_);
+      auto response =
+          coordinator_.Call(&Stub::AcquireLease, request, kCallTimeout, stop_.after_the_job);
+      if (response.ok()) {
+        NoteNews(*response);
+        if (response->has_lease()) return std::move(*response->mutable_lease());
         backoff = {};
+      } else if (!admitted_ && RefusesCaller(response.status())) {
+        return Refused(response.status());
+      } else {
+        backoff.Wait(response.status(), stop_.after_the_job);
+      }
+      // A coordinator that is away is given a moment to come back.
+      if (request.last_call() && (response.ok() || idle.Elapsed() >= exit_when_idle_ + kLastTries)) {
+        LOG(INFO) << "leaving, as no job came" << Field("idle_seconds", idle.Seconds());
+        break;
       }
     }
     return std::nullopt;
+  }
+
+  void NoteNews(const v1::AcquireLeaseResponse& response) {
+    const std::string version =
+        response.coordinator_version().empty() ? "before 0.3" : response.coordinator_version();
+    admitted_ = true;
+    if (std::exchange(coordinator_version_, version) != version) {
+      LOG(INFO) << "the coordinator answers" << Field("coordinator_version", version);
+    }
+    const v1::WorkerState state = response.state();
+    if (state == v1::WORKER_STATE_UNSPECIFIED || std::exchange(standing_, state) == state) return;
+    const std::string word =
+        absl::AsciiStrToLower(absl::StripPrefix(v1::WorkerState_Name(state), "WORKER_STATE_"));
+    LOG(INFO) << "the worker's state has changed" << Field("state", word);
   }
 
   v1::FinishAttemptRequest Attempt(const v1::Lease& lease) {
@@ -91,7 +151,7 @@ class Daemon {
     AttemptFeed feed;
     {
       std::stop_source stop_job;
-      const std::stop_callback with_the_worker(stop_, [&] { stop_job.request_stop(); });
+      const std::stop_callback with_the_worker(stop_.at_once, [&] { stop_job.request_stop(); });
       const std::jthread heartbeat([&](const std::stop_token& job_ended) {
         if (!KeepLease(lease, feed, job_ended)) stop_job.request_stop();
       });
@@ -123,41 +183,61 @@ class Daemon {
   }
 
   // Tries until it succeeds. If the worker is stopping, tries once more and leaves it in the spool.
-  void Deliver(const v1::FinishAttemptRequest& finished) {
+  absl::Status Deliver(const v1::FinishAttemptRequest& finished) {
     for (Backoff backoff;;) {
-      const bool last_try = stop_.stop_requested();
+      const bool last_try = stop_.at_once.stop_requested();
       const absl::Status status =
           coordinator_
               .Call(&Stub::FinishAttempt, finished, last_try ? absl::Seconds(2) : kCallTimeout,
-                    last_try ? std::stop_token() : stop_)
+                    last_try ? std::stop_token() : stop_.at_once)
               .status();
-      if (status.ok()) return state_.Unspool(finished);
-      if (absl::IsNotFound(status) || absl::IsInvalidArgument(status)) {
-        LOG(ERROR) << "a result was refused, and is kept as " << state_.SetAside(finished) << ": "
-                   << status.message();
-        return;
+      if (status.ok()) {
+        admitted_ = true;
+        state_.Unspool(finished);
+        return status;
       }
-      if (last_try) return;
-      backoff.Wait(status, stop_);
+      if (absl::IsNotFound(status) || absl::IsInvalidArgument(status) ||
+          (absl::IsPermissionDenied(status) && MayReport())) {
+        LOG(ERROR) << "a result was refused" << Field("cause", status.message())
+                   << Field("kept_as", state_.SetAside(finished).string());
+        return absl::OkStatus();
+      }
+      if (last_try) return absl::OkStatus();
+      if (!admitted_ && RefusesCaller(status)) return Refused(status);
+      backoff.Wait(status, stop_.at_once);
     }
+  }
+
+  // Tells a refusal of one result from a refusal of the worker, by reporting on no lease at all.
+  bool MayReport() {
+    v1::ReportProgressRequest request;
+    *request.mutable_worker() = resources_.worker;
+    const absl::Status status =
+        coordinator_.Call(&Stub::ReportProgress, request, kCallTimeout, stop_.at_once).status();
+    return status.ok() || absl::IsNotFound(status) || absl::IsInvalidArgument(status);
   }
 
   Endpoint coordinator_;
   const JobResources& resources_;
   const StateFolder& state_;
-  std::stop_token stop_;
+  absl::Duration exit_when_idle_;
+  WorkerStop stop_;
+  // The coordinator has accepted a call since the start.
+  bool admitted_ = false;
+  std::string coordinator_version_;
+  v1::WorkerState standing_ = v1::WORKER_STATE_ACTIVE;
 };
 
 }  // namespace
 
 absl::Status RunWorker(const WorkerOptions& options, const StateFolder& state,
-                       const std::stop_token& stop) {
+                       const WorkerStop& stop) {
   ABSL_ASSIGN_OR_RETURN(const Endpoint coordinator,
                         Endpoint::Open(options.server, options.credentials));
   v1::Worker worker;
   worker.set_id(state.worker_id());
   worker.set_name(ToValidUtf8(options.name));
-  worker.set_host(ToValidUtf8(HostName()));
+  worker.set_host(ToValidUtf8(options.host));
   worker.set_version(Version());
   *worker.mutable_device() = options.device.device;
   for (const char* mode : {"inference", "training", "generation"}) worker.add_modes(mode);
@@ -167,7 +247,7 @@ absl::Status RunWorker(const WorkerOptions& options, const StateFolder& state,
       Environments environments,
       Environments::Create(options.interpreters, options.device.env, options.cache_folder));
   for (const auto& [name, python] : options.interpreters) {
-    const auto packages = environments.Check(name, worker.device().kind(), stop);
+    const auto packages = environments.Check(name, worker.device().kind(), stop.after_the_job);
     const absl::Status& usable = packages.status();
     if (absl::IsCancelled(usable)) return absl::OkStatus();
     if (usable.ok()) {
@@ -186,10 +266,10 @@ absl::Status RunWorker(const WorkerOptions& options, const StateFolder& state,
   PeakCache peaks;
   const JobResources resources{worker, environments,    references,
                                peaks,  state.scratch(), options.memory_limit_bytes};
-  LOG(INFO) << "worker " << worker.name() << " has " << worker.device().name() << ", and calls "
-            << options.server;
-  Daemon(coordinator, resources, state, stop).Run();
-  return absl::OkStatus();
+  LOG(INFO) << "the worker is ready" << Field("worker", worker.name())
+            << Field("version", worker.version()) << Field("device", worker.device().name())
+            << Field("device_id", worker.device().id()) << Field("server", options.server);
+  return Daemon(coordinator, resources, state, options.exit_when_idle, stop).Run();
 }
 
 }  // namespace tandem

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "absl/time/time.h"
 #include "base/credentials.h"
 #include "worker/environments.h"
 #include "worker/local_device.h"
@@ -17,6 +18,7 @@ struct WorkerOptions {
   std::string server;
   Credentials credentials;
   std::string name;
+  std::string host;
   LocalDevice device;
   Interpreters interpreters;
   // The user did not name the default interpreter, so it may be dropped if it is of no use.
@@ -25,11 +27,19 @@ struct WorkerOptions {
   uint64_t memory_limit_bytes = 0;
   // If set, take jobs from this batch alone.
   std::string batch_id;
+  absl::Duration exit_when_idle = absl::InfiniteDuration();
+};
+
+struct WorkerStop {
+  // Take no other job.
+  std::stop_token after_the_job;
+  // Give up the present one too.
+  std::stop_token at_once;
 };
 
 // Takes jobs and runs them until told to stop, outlasting any absence of the coordinator. Fails
-// only at the start, if its environments cannot run jobs.
+// only at the start: if its environments cannot run jobs, or the coordinator refuses it.
 absl::Status RunWorker(const WorkerOptions& options, const StateFolder& state,
-                       const std::stop_token& stop);
+                       const WorkerStop& stop);
 
 }  // namespace tandem

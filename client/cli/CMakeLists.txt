@@ -20,6 +20,7 @@ add_executable(tandem
   private_socket.cc
   progress.cc
   reproduction.cc
+  grace_period.cc
   commands/artifacts.cc
   commands/calibrate.cc
   commands/cancel.cc

@@ -82,6 +82,7 @@ class Site:
             "XDG_STATE_HOME": str(folder / "state"),
             "GIT_CEILING_DIRECTORIES": str(folder.parent),
             "TANDEM_DEFAULT_PYTHON": sys.executable,
+            "TANDEM_LOCK_DIR": str(folder / "locks"),
             "TANDEM_SERVER": "",
             "CUDA_VISIBLE_DEVICES": "",
         }
@@ -130,14 +131,14 @@ class Site:
     def statuses(self, batch_id):
         return [job["status"] for job in self.json("status", batch_id)["jobs"]]
 
-    def start(self, *arguments):
+    def start(self, *arguments, **variables):
         """The process's `log` is the file that has its output."""
         log = self.folder / f"{arguments[0]}{next(self._numbers)}.log"
         with log.open("w") as output:
             process = subprocess.Popen(
                 [BINARY, *map(str, arguments)],
                 cwd=self.folder,
-                env=self.environment,
+                env=self.environment | variables,
                 stdout=output,
                 stderr=output,
             )
@@ -158,8 +159,10 @@ class Site:
         return server
 
     def start_worker(self, name, *flags):
+        """With locks of its own, as if on another host."""
         return self.start(
-            "worker", "--server", self.address, "--device=cpu", f"--name={name}", *flags
+            *("worker", "--server", self.address, "--device=cpu", f"--name={name}", *flags),
+            TANDEM_LOCK_DIR=str(self.folder / f"locks-{name}"),
         )
 
     def close(self):

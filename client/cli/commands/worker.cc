@@ -14,6 +14,7 @@
 #include "base/stopwatch.h"
 #include "client/cli/command.h"
 #include "client/cli/daemon_log.h"
+#include "client/cli/grace_period.h"
 #include "client/cli/host_flags.h"
 #include "core/batch_rules.h"
 #include "core/vocabulary.h"
@@ -27,9 +28,12 @@ struct Flags {
   std::string server;
   std::string device;
   std::string name;
+  std::string host_name;
   std::string state_folder;
   std::string cores;
   std::optional<uint32_t> memory_limit_mb;
+  std::optional<double> exit_when_idle_seconds;
+  double grace_seconds = 0;
   HostFlags host;
   CredentialFlags credentials;
   DaemonLog log;
@@ -66,6 +70,7 @@ absl::StatusOr<Exit> Work(const Flags& flags, const std::stop_token& stop) {
   }
   ABSL_RETURN_IF_ERROR(CheckAddress(flags.server));
   ABSL_RETURN_IF_ERROR(CheckText("--name", flags.name));
+  ABSL_RETURN_IF_ERROR(CheckText("--host", flags.host_name));
   if (!flags.cores.empty()) {
     ABSL_RETURN_IF_ERROR(ConfineToCores(flags.cores));
   }
@@ -75,8 +80,12 @@ absl::StatusOr<Exit> Work(const Flags& flags, const std::stop_token& stop) {
     ABSL_ASSIGN_OR_RETURN(options.credentials, flags.credentials.Read());
   }
   ABSL_ASSIGN_OR_RETURN(options.device, FindDevice(flags.device));
+  options.host = flags.host_name.empty() ? HostName() : flags.host_name;
+  if (flags.exit_when_idle_seconds) {
+    options.exit_when_idle = absl::Seconds(*flags.exit_when_idle_seconds);
+  }
   options.name =
-      flags.name.empty() ? absl::StrCat(HostName(), "-", options.device.address) : flags.name;
+      flags.name.empty() ? absl::StrCat(options.host, "-", options.device.address) : flags.name;
   ABSL_ASSIGN_OR_RETURN(const Interpreters named, flags.host.NamedInterpreters());
   options.default_is_a_guess = !named.contains(std::string(kDefaultEnvironment));
   ABSL_ASSIGN_OR_RETURN(options.interpreters, flags.host.AllInterpreters());
@@ -85,7 +94,8 @@ absl::StatusOr<Exit> Work(const Flags& flags, const std::stop_token& stop) {
       flags.memory_limit_mb ? uint64_t{*flags.memory_limit_mb} << 20U : HostMemoryBytes() / 5 * 4;
   ABSL_ASSIGN_OR_RETURN(const StateFolder state, flags.state_folder.empty() ? OpenDefaultState(options) : OpenNamedState(flags.state_folder, stop));
   flags.log.Start();
-  ABSL_RETURN_IF_ERROR(RunWorker(options, state, stop));
+  const GracePeriod grace(stop, absl::Seconds(flags.grace_seconds));
+  ABSL_RETURN_IF_ERROR(RunWorker(options, state, {.after_the_job = stop, .at_once = grace.over()}));
   return Exit::kFine;
 }
 
@@ -119,6 +129,18 @@ Command AddWorker(CLI::App& app) {
                   "The most host memory for a job. Default: 80% of the host's")
       ->type_name("N")
       ->check(Between(1, INT32_MAX));
+  parser.add_option("--host", flags->host_name, "What to call this host; in a pod, its node")
+      ->type_name("NAME");
+  parser
+      .add_option("--exit-when-idle", flags->exit_when_idle_seconds,
+                  "Exit once no job has come for this long")
+      ->type_name("SECONDS")
+      ->check(Between(0, INT32_MAX));
+  parser
+      .add_option("--grace-seconds", flags->grace_seconds,
+                  "When told to stop, let the present job run this much longer. Default: 0")
+      ->type_name("N")
+      ->check(Between(0, INT32_MAX));
   flags->host.AddTo(parser);
   flags->log.AddTo(parser);
   flags->credentials.AddTo(parser);
