@@ -5,6 +5,7 @@ add_library(tandem_reports
 target_link_libraries(tandem_reports PUBLIC tandem_core tandem_formats nlohmann_json::nlohmann_json)
 
 add_executable(tandem
+  commands/import.cc upload.cc
   batch_flags.cc
   cli11.cc
   command.cc

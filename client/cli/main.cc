@@ -9,6 +9,7 @@
 #include "base/version.h"
 #include "client/cli/command.h"
 #include "client/cli/output.h"
+#include "client/cli/transfer_commands.h"
 #include "worker/keeper.h"
 
 namespace tandem {
@@ -64,9 +65,10 @@ int Main(int argc, char** argv) {
   app.get_formatter()->enable_footer_formatting(false);
   app.require_subcommand(1);
   const std::vector<Command> commands = {
-      AddRun(app),  AddSubmit(app),    AddStatus(app),    AddWait(app),      AddCancel(app),
-      AddLogs(app), AddExplain(app),   AddArtifacts(app), AddReproduce(app), AddHistory(app),
-      AddList(app), AddCalibrate(app), AddWorkers(app),   AddServer(app),    AddWorker(app)};
+      AddRun(app),       AddSubmit(app),  AddStatus(app),  AddWait(app),
+      AddCancel(app),    AddLogs(app),    AddExplain(app), AddArtifacts(app),
+      AddReproduce(app), AddHistory(app), AddImport(app),  AddList(app),
+      AddCalibrate(app), AddWorkers(app), AddServer(app),  AddWorker(app)};
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help) {

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <string_view>
@@ -17,6 +18,11 @@ inline constexpr size_t kWritableFormats = 4;
 
 inline std::string_view FormatName(Format format) {
   return kFormatNames[static_cast<size_t>(format)];
+}
+
+// `name` is one of kFormatNames.
+inline Format FormatNamed(std::string_view name) {
+  return static_cast<Format>(std::ranges::find(kFormatNames, name) - kFormatNames.begin());
 }
 
 // Values of Record.method.

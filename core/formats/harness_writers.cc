@@ -144,7 +144,9 @@ class PytorchCsvWriter : public RecordWriter {
     figures.reserve(figures_.size());
     for (const Meaning& column : figures_) {
       const std::optional<double> value = ValueOf(record, column);
-      figures.push_back(value || zeros ? ExactNumber(value.value_or(0)) : "");
+      // The check of graph breaks cannot do without a number, and a run without Dynamo has 0.
+      const bool needed = column.name == "graph_breaks" && WantsAccuracy(record);
+      figures.push_back(value || zeros || needed ? ExactNumber(value.value_or(0)) : "");
     }
     return Line({record.device() == "rocm" ? "cuda" : record.device(),
                  is_case ? absl::StrCat(record.model(), "_", record.shape()) : record.model(),

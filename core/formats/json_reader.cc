@@ -254,7 +254,9 @@ class JsonReader {
     const bool in_words = values.empty();
     if (in_words) values = Pop(extra, "benchmark_values");
     if (!values.is_array()) values = Json::array({values});
-    if (values.empty() || CellOf(values[0]).empty()) {
+    // To the harness's own columns, a number that is not finite may mean a failure.
+    if (values.empty() || IsMissing(CellOf(values[0])) ||
+        (!context_.harness && (values[0] == "nan" || values[0] == "inf"))) {
       ++summary_.skipped;
       return absl::OkStatus();
     }

@@ -258,9 +258,10 @@ void RowBuilder::Keep(std::string_view name, std::string_view cell) {
   v1::Column& column = *record_.add_columns();
   column.set_name(name);
   column.set_value(cell);
-  const size_t comma = cell.find(',');
-  if (comma != std::string_view::npos && ParseNumber(cell, DecimalMark::kComma) &&
-      conventions_.decimal_mark() == DecimalMark::kComma) {
+  if (!absl::StrContains(cell, ',') || !ParseNumber(cell, DecimalMark::kComma)) return;
+  // A number is kept as a clean file would have it.
+  const DecimalMark mark = conventions_.decimal_mark();
+  if ((mark == DecimalMark::kUnknown ? MarkShownBy(cell) : mark) == DecimalMark::kComma) {
     absl::StrReplaceAll({{".", ""}, {",", "."}}, column.mutable_value());
   }
 }

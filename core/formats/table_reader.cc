@@ -30,6 +30,7 @@ namespace {
 using Cells = std::span<const std::string>;
 using Role = Meaning::Role;
 
+constexpr std::string_view kDelimiters = ",;\t";
 constexpr int kMostRowsAboveHeader = 50;
 
 bool IsNumber(const std::string& cell) {
@@ -47,7 +48,27 @@ bool LooksLikeData(Cells cells) {
          std::ranges::any_of(cells, IsNumber);
 }
 
+// A row that was cut short has no space in its only cell.
+bool LooksLikeTitle(Cells cells) {
+  return CountFilled(cells) == 1 && absl::StrContains(cells[0], ' ');
+}
+
+// Names the column that a first row lacks, if it would be a header with one more.
+absl::Status CheckNearMiss(std::istream& bytes, char delimiter) {
+  CsvReader rows(bytes, delimiter);
+  if (!rows.Next().value_or(false) || rows.cells().size() < 3) return absl::OkStatus();
+  std::vector<std::string> cells(rows.cells().begin(), rows.cells().end());
+  cells.emplace_back();
+  for (const char* missing : {"model", "metric", "value", "name", "Case Name", "Execution Time"}) {
+    cells.back() = missing;
+    if (!LayoutOfHeader(cells)) continue;
+    return ErrorAt(rows.line(), absl::StrCat("the header has no column '", missing, "'"));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status NoHeader(std::istream& bytes) {
+  for (const char delimiter : kDelimiters) ABSL_RETURN_IF_ERROR(CheckNearMiss(bytes, delimiter));
   CsvReader lines(bytes, '\t');
   ABSL_RETURN_IF_ERROR(lines.Next().status());
   return ErrorAt(lines.line(),
@@ -57,7 +78,7 @@ absl::Status NoHeader(std::istream& bytes) {
 }
 
 absl::StatusOr<char> FindDelimiter(std::istream& bytes) {
-  for (const char delimiter : {',', ';', '\t'}) {
+  for (const char delimiter : kDelimiters) {
     CsvReader rows(bytes, delimiter);
     for (int i = 0; i <= kMostRowsAboveHeader && rows.Next().value_or(false); ++i) {
       if (LayoutOfHeader(rows.cells()) || LayoutOfBareRow(rows.cells())) return delimiter;
@@ -95,13 +116,21 @@ class TableReader : public Conventions {
     CsvReader rows(bytes_, delimiter_);
     while (true) {
       ABSL_ASSIGN_OR_RETURN(const bool more, rows.Next());
-      if (!more) return summary_;
+      if (!more) break;
+      if (IsRemark(rows.cells())) continue;
+      if (!layout_.columns.empty() && LooksLikeTitle(rows.cells())) {
+        unless_header_.Update(ErrorAt(rows.line(), "a line of text stands among the rows"));
+        continue;
+      }
       const absl::StatusOr<bool> has_record = Take(rows.cells());
       if (!has_record.ok()) return ErrorAt(rows.line(), has_record.status().message());
       if (!*has_record) continue;
+      ABSL_RETURN_IF_ERROR(unless_header_);
       ++summary_.rows;
       ABSL_RETURN_IF_ERROR(sink(builder_.record()));
     }
+    ABSL_RETURN_IF_ERROR(unless_header_);
+    return summary_;
   }
 
   DecimalMark decimal_mark() override {
@@ -154,7 +183,14 @@ class TableReader : public Conventions {
     ABSL_RETURN_IF_ERROR(CheckHeader(layout));
     summary_.format = layout.format;
     layout_ = std::move(layout);
+    unless_header_ = absl::OkStatus();
     return absl::OkStatus();
+  }
+
+  // A comment, or a title that has been seen before.
+  bool IsRemark(Cells cells) const {
+    return CountFilled(cells) < 3 && !cells[0].empty() &&
+           (cells[0].starts_with("# ") || std::ranges::find(titles_, cells[0]) != titles_.end());
   }
 
   // True if the row made a record.
@@ -175,10 +211,6 @@ class TableReader : public Conventions {
         titles_.push_back(cells[0]);
         return false;
       }
-    }
-    if (CountFilled(cells) < 3 && !cells[0].empty() &&
-        (cells[0].starts_with('#') || std::ranges::find(titles_, cells[0]) != titles_.end())) {
-      return false;
     }
     return Build(cells);
   }
@@ -225,6 +257,8 @@ class TableReader : public Conventions {
   Layout layout_;
   // The first cell of each row above the header.
   std::vector<std::string> titles_;
+  // What is wrong with a seeming title, if no header follows it.
+  absl::Status unless_header_;
   std::optional<DecimalMark> decimal_mark_;
   std::optional<DateOrder> date_order_;
   ReadSummary summary_;

@@ -153,7 +153,7 @@ TEST(Tables, AnyWayOfSavingGivesTheSameRecords) {
         replaced(",", " , "), replaced("\n", ",\n,,,\n \n"), replaced("cuda", "\"CUDA\""),
         replaced("abs_latency", "Abs Latency"), replaced("note", "NOTE"),
         absl::StrReplaceAll(clean, {{",", ";"}, {".", ","}}), clean.substr(0, clean.size() - 1),
-        "sep=,\n" + clean, title + kHeader + title + clean + kHeader}) {
+        "sep=,\n" + clean, title + kHeader + title + clean + "Second run\n" + kHeader}) {
     EXPECT_EQ(Show(Read(saved)), Show(Read(clean))) << saved;
   }
 }
@@ -177,6 +177,7 @@ TEST(Tables, ARefusalNamesItsLineAndCause) {
            {"cpu,b,1,1.5,0.5", "whole number"},
            {"cpu,b,1,1.5", "4 cells where 5"},
            {"cpu,b,1,1,5,0", "6 cells where 5"},
+           {"out of memory\ncpu,b,1,1.5,0", "a line of text"},
            {"cpu,,1,1.5,0", "no model"},
            {"cpu,b,1,,", "no figure"},
            {"cpu,\"b,1,1.5,0\n", "never closed"},
@@ -187,6 +188,7 @@ TEST(Tables, ARefusalNamesItsLineAndCause) {
   EXPECT_THAT(Refusal("name,speedup,Speedup\n"), HasSubstr("two columns"));
   EXPECT_THAT(Refusal(kRows + kHeader), HasSubstr("line 1: a row of data stands above"));
   EXPECT_THAT(Refusal("a,b\n1,2\n"), HasSubstr("no header"));
+  EXPECT_THAT(Refusal("commit;model;value\n"), HasSubstr("no column 'metric'"));
   EXPECT_THAT(Refusal(" \n"), HasSubstr("empty"));
   EXPECT_THAT(Refusal(kHeader, {.format = Format::kSeries}), HasSubstr("pytorch-csv, not series"));
 }
