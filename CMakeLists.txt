@@ -20,9 +20,11 @@ find_package(nlohmann_json CONFIG REQUIRED)
 find_package(yaml-cpp CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto SSL)
 find_package(ZLIB REQUIRED)
+find_package(prometheus-cpp CONFIG REQUIRED)
 # Older versions can lose commits when a checkpoint races with a write.
 find_package(SQLite3 3.51.3 REQUIRED)
 find_path(BOOST_MATH_INCLUDE_DIR boost/math/distributions.hpp REQUIRED)
+find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
 
 include(cmake/embed_files.cmake)
 add_subdirectory(proto)

@@ -11,6 +11,7 @@
 #include "absl/strings/str_format.h"
 #include "core/file_reference.h"
 #include "core/matrix.h"
+#include "core/priority.h"
 #include "core/suites.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
@@ -255,6 +256,11 @@ absl::StatusOr<v1::BatchSpec> NormalizeBatch(v1::BatchSpec spec) {
   ABSL_RETURN_IF_ERROR(NormalizeWords("devices", ParseDevice, *spec.mutable_devices()));
   ABSL_RETURN_IF_ERROR(CheckText("name", spec.name()));
   ABSL_RETURN_IF_ERROR(CheckText("environment", spec.environment()));
+  if (!spec.priority().empty()) {
+    ABSL_ASSIGN_OR_RETURN(const Priority priority, ParsePriority(spec.priority()),
+                          _.SetPrepend() << "priority: ");
+    spec.set_priority(Word(priority));
+  }
   ABSL_RETURN_IF_ERROR(CheckBaseline(spec.baseline()));
   if (spec.calibration() && !spec.baseline().backend().empty()) {
     return FieldError("baseline.backend", "a calibration compares each backend with itself");

@@ -3,13 +3,17 @@ add_library(tandem_store
   store/audit.cc
   store/batches.cc
   store/database_file.cc
+  store/durations.cc
+  store/holds.cc
   store/job_views.cc
   store/outputs.cc
   store/reader_pool.cc
+  store/reruns.cc
   store/results.cc
   store/series.cc
   store/sqlite.cc
   store/tokens.cc
+  store/upkeep.cc
 )
 tandem_embed_files(tandem_store MigrationFiles ${PROJECT_SOURCE_DIR}/migrations *.sql)
 target_link_libraries(tandem_store
@@ -17,22 +21,41 @@ target_link_libraries(tandem_store
   PRIVATE SQLite3::SQLite3 nlohmann_json::nlohmann_json)
 
 add_library(tandem_server
+  admin_service.cc
+  backups.cc
   caller.cc
   client_service.cc
   coordinator.cc
+  failure_streaks.cc
+  fair_share.cc
   fleet.cc
+  forecast.cc
   front.cc
   gatekeeper.cc
+  http_front.cc
   job_queue.cc
+  leases.cc
+  metrics.cc
+  requests.cc
+  retention.cc
+  scheduler.cc
+  scheduler_attempts.cc
+  scheduler_holds.cc
   server.cc
   tls_files.cc
   token_book.cc
+  waiting_room.cc
   worker_service.cc
 )
 target_link_libraries(tandem_server
   PUBLIC tandem_store
-  PRIVATE tandem_rpc OpenSSL::SSL gRPC::grpc++_reflection
+  PRIVATE tandem_rpc OpenSSL::SSL prometheus-cpp::core gRPC::grpc++_reflection
           # Only reflection looks for it.
           $<LINK_LIBRARY:WHOLE_ARCHIVE,tandem_health_descriptor>)
 target_precompile_headers(tandem_store REUSE_FROM common_headers)
 target_precompile_headers(tandem_server REUSE_FROM common_headers)
+
+# The library's own target would also link whatever compressors the system has.
+target_include_directories(tandem_server SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
+set_source_files_properties(http_front.cc PROPERTIES
+  COMPILE_DEFINITIONS CPPHTTPLIB_OPENSSL_SUPPORT SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O0)

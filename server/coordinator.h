@@ -1,114 +1,123 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <set>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
-#include "base/stopwatch.h"
-#include "server/fleet.h"
-#include "server/job_queue.h"
+#include "server/scheduler.h"
 #include "server/store/reader_pool.h"
-#include "tandem/v1/client.pb.h"
-#include "tandem/v1/worker.pb.h"
+#include "server/waiting_room.h"
 
 namespace tandem {
 
 struct CoordinatorOptions {
-  absl::Duration lease_duration = absl::Seconds(30);
-  // An embedded coordinator's jobs wait for a command to start their workers, so never time out.
-  bool embedded = false;
-  std::function<absl::Duration()> monotonic_now = MonotonicNow;
+  SchedulerOptions scheduler;
+  // Told how long each commit that wrote something took.
+  std::function<void(absl::Duration)> on_commit;
 };
 
-// The life of every job, without gRPC and without threads of its own. Each change is committed to
-// the store before memory follows, so what a caller has been told survives a crash. The methods
-// named like RPCs are specified in proto/. Thread-safe.
+// A scheduler and its database, for many threads. Nobody hears of a change until it is durable.
+// Workers' calls that arrive together share one transaction, and so one wait for the disk.
 class Coordinator final : public DatabaseAccess {
  public:
   class Watch;
 
-  template <typename Step>
-  std::invoke_result_t<Step, Database&> Commit(const Step& body) {
-    return writer_.Transaction([&] { return body(writer_); });
-  }
-
   static absl::StatusOr<std::unique_ptr<Coordinator>> Open(DatabaseFile file,
                                                            CoordinatorOptions options);
+  ~Coordinator() override;
 
-  const CoordinatorOptions& options() const { return options_; }
-
-  absl::StatusOr<v1::SubmitBatchResponse> SubmitBatch(v1::SubmitBatchRequest request);
-  absl::StatusOr<v1::CancelBatchResponse> CancelBatch(const v1::CancelBatchRequest& request);
-  absl::StatusOr<v1::SkipUnrunnableJobsResponse> SkipUnrunnableJobs(
-      const v1::SkipUnrunnableJobsRequest& request);
-  absl::StatusOr<v1::ReadLogResponse> ReadLog(const v1::ReadLogRequest& request);
-  absl::StatusOr<v1::GetSamplesResponse> GetSamples(const v1::GetSamplesRequest& request);
-  absl::StatusOr<v1::GetJobResponse> GetJob(const v1::GetJobRequest& request);
-  absl::StatusOr<v1::GetArtifactsResponse> GetArtifacts(const v1::GetArtifactsRequest& request);
-  absl::StatusOr<v1::ListResultsResponse> ListResults(const v1::ListResultsRequest& request);
-  absl::StatusOr<v1::ListWorkersResponse> ListWorkers();
-  absl::StatusOr<std::unique_ptr<Watch>> WatchBatch(const std::string& batch_id);
-
-  // Waits up to `patience` for a job, unless `caller_left` turns true.
-  absl::StatusOr<v1::AcquireLeaseResponse> AcquireLease(const v1::AcquireLeaseRequest& request,
-                                                        absl::Duration patience,
-                                                        const std::function<bool()>& caller_left);
-  absl::StatusOr<v1::ReportProgressResponse> ReportProgress(
-      const v1::ReportProgressRequest& request);
-  absl::StatusOr<v1::FinishAttemptResponse> FinishAttempt(const v1::FinishAttemptRequest& request);
+  bool embedded() const { return options_.scheduler.embedded; }
+  const DatabaseFile& file() const { return file_; }
+  // False from a failed commit until a later one has written something.
+  bool writable() const { return writable_; }
 
   absl::Status Read(Body body) override { return readers_.Read(body); }
-  absl::Status Write(Body body) override {
-    const absl::MutexLock lock(mutex_);
-    return Commit(body);
+  absl::Status Write(Body body) override;
+
+  // Calls `change` with the scheduler, and returns its StatusOr once that is durable.
+  template <typename Change>
+  std::invoke_result_t<Change, Scheduler&> Do(const Change& change) {
+    std::invoke_result_t<Change, Scheduler&> answer;
+    const absl::Status committed = Commit([&](Desk& desk) { answer = change(desk.scheduler); });
+    return committed.ok() ? std::move(answer) : committed;
   }
 
-  // Acts on the passing of time: silent workers, expired leases and queue timeouts.
+  // The same for one that writes nothing, and may return anything.
+  template <typename Question>
+  auto Ask(const Question& question) {
+    const absl::MutexLock lock(mutex_);
+    return question(desk_.scheduler);
+  }
+
+  // These return at once. `done` is called on another thread, and the request must last until then.
+  void AcquireLease(const v1::AcquireLeaseRequest& request, Caller caller, absl::Duration patience,
+                    Done<v1::AcquireLeaseResponse> done);
+  void ReportProgress(const v1::ReportProgressRequest& request, Caller caller,
+                      Done<v1::ReportProgressResponse> done);
+  void FinishAttempt(const v1::FinishAttemptRequest& request, Caller caller,
+                     Done<v1::FinishAttemptResponse> done);
+  // The caller of an AcquireLease has hung up.
+  void Withdraw(std::string worker_id, std::string request_id);
+
+  absl::StatusOr<std::unique_ptr<Watch>> WatchBatch(const std::string& batch_id);
+
+  // Acts on the passing of time.
   absl::Status Tick();
+
+  // Stops everything while `replace` changes the database's contents, outside any transaction.
+  absl::Status ReplaceContents(Body replace);
 
   // Ends every wait, now and later, with UNAVAILABLE.
   void BeginShutdown();
 
  private:
-  Coordinator(DatabaseFile file, Database writer, Database reader, CoordinatorOptions options);
+  // All that a step works on.
+  struct Desk {
+    Desk(Database writer, const SchedulerOptions& options)
+        : database(std::move(writer)), scheduler(database, options), waiting(scheduler, replies) {}
 
-  absl::Status Recover();
-  absl::StatusOr<std::optional<Attempt>> TryToAssign(const v1::AcquireLeaseRequest& request)
+    Database database;
+    Scheduler scheduler;
+    Replies replies;
+    WaitingRoom waiting;
+    // The scheduler's memory may differ from the store.
+    bool stale = true;
+  };
+  using Step = absl::AnyInvocable<void(Desk&)>;
+
+  Coordinator(DatabaseFile file, Database writer, CoordinatorOptions options);
+
+  // Runs `steps` in one transaction, whether or not that could begin, and then sends the replies.
+  absl::Status Commit(absl::FunctionRef<void(Desk&)> steps) ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::Status CommitLocked(absl::FunctionRef<void(Desk&)> steps)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // Ends an attempt that gave no result, and requeues its job unless that has been lost too often.
-  absl::Status Abandon(const Attempt& attempt, Outcome outcome)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::Status EndStuckJobs(const JobQueue::Stuck& stuck, const v1::Result& result)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void ForgetCancelled(const std::string& batch_id, const std::vector<JobKey>& cancelled)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void Hear(const v1::Worker& worker) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void ReviewQueue() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::StatusOr<v1::Job> ViewJob(JobKey key) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void TellWatches(const std::vector<JobKey>& changed) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::Duration Now() const { return options_.monotonic_now(); }
+  absl::Status LoadIfStale() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void TellWatches() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Post(Step step) ABSL_LOCKS_EXCLUDED(inbox_mutex_);
+  void WorkThroughInbox() ABSL_LOCKS_EXCLUDED(inbox_mutex_, mutex_);
 
   const CoordinatorOptions options_;
   const DatabaseFile file_;
   ReaderPool readers_{file_};
+  std::atomic<bool> writable_ = true;
 
   absl::Mutex mutex_;
-  Database writer_ ABSL_GUARDED_BY(mutex_);
-  JobQueue queue_ ABSL_GUARDED_BY(mutex_);
-  Fleet fleet_ ABSL_GUARDED_BY(mutex_);
+  Desk desk_ ABSL_GUARDED_BY(mutex_);
   std::set<Watch*> watches_ ABSL_GUARDED_BY(mutex_);
   bool shutting_down_ ABSL_GUARDED_BY(mutex_) = false;
-  absl::CondVar job_queued_;
-  absl::CondVar job_changed_;
 
-  // A connection of its own, so that a long query holds up no lease.
-  absl::Mutex reader_mutex_;
-  Database reader_ ABSL_GUARDED_BY(reader_mutex_);
+  absl::Mutex inbox_mutex_;
+  absl::CondVar posted_;
+  std::vector<Step> inbox_ ABSL_GUARDED_BY(inbox_mutex_);
+  bool inbox_closed_ ABSL_GUARDED_BY(inbox_mutex_) = false;
+  std::thread inbox_thread_;
 };
 
 // One client's view of a batch: every job at first, then those that change.
@@ -126,17 +135,24 @@ class Coordinator::Watch {
 
  private:
   friend class Coordinator;
-  Watch(Coordinator& coordinator, const std::vector<JobKey>& jobs);
+  Watch(Coordinator& coordinator, std::string batch_id, const std::vector<JobKey>& jobs);
 
   Coordinator& coordinator_;
-  // All three are guarded by the coordinator's mutex.
-  std::set<JobKey> unsent_;
-  std::set<JobKey> changed_;
-  std::set<JobKey> unfinished_;
+  const std::string batch_id_;
   // A batch's keys are consecutive.
-  JobKey first_;
-  JobKey last_;
+  const JobKey first_;
+  const JobKey last_;
+
+  // The coordinator uses these three too, under its mutex.
+  std::set<JobKey> changed_;
+  bool outdated_ = false;
+  absl::CondVar news_;
+
+  std::set<JobKey> unsent_;
+  std::set<JobKey> unfinished_;
   bool finished_ = false;
+  std::optional<Stopwatch> since_forecast_;
+  std::optional<absl::Time> expected_finish_;
 };
 
 }  // namespace tandem

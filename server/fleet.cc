@@ -1,52 +1,74 @@
 #include "server/fleet.h"
 
+#include <algorithm>
+
 namespace tandem {
 
-bool Fleet::Hear(const v1::Worker& worker, absl::Duration now) {
-  return workers_.insert_or_assign(worker.id(), Presence{worker, now}).second;
+bool Fleet::Hear(const v1::Worker& worker, bool anew, absl::Duration now) {
+  const auto [entry, is_new] = workers_.try_emplace(worker.id());
+  Presence& presence = entry->second;
+  if (is_new || anew) {
+    presence.worker = worker;
+    presence.hold_key = HoldKeyOf(worker);
+  }
+  presence.last_heard = now;
+  return is_new;
 }
 
 void Fleet::DisconnectSilent(absl::Duration now) {
-  std::erase_if(workers_,
-                [&](const auto& entry) { return now - entry.second.last_heard > lease_duration_; });
+  std::erase_if(workers_, [&](const auto& entry) {
+    return now - entry.second.last_heard > longest_silence_;
+  });
 }
 
-std::vector<const v1::Worker*> Fleet::Connected() const {
-  std::vector<const v1::Worker*> connected;
-  connected.reserve(workers_.size());
-  for (const auto& [id, presence] : workers_) connected.push_back(&presence.worker);
-  return connected;
+const v1::Worker* Fleet::Find(const std::string& worker_id) const {
+  const auto found = workers_.find(worker_id);
+  return found == workers_.end() ? nullptr : &found->second.worker;
 }
 
-HeldLease& Fleet::Grant(const Attempt& attempt, absl::Duration now) {
-  job_of_worker_[attempt.worker_id] = attempt.job;
-  HeldLease& lease = leases_[attempt.job];
-  lease.attempt = attempt;
-  lease.expiry = now + lease_duration_;
-  return lease;
-}
-
-void Fleet::Revoke(JobKey job) {
-  if (const auto lease = leases_.extract(job))
-    job_of_worker_.erase(lease.mapped().attempt.worker_id);
-}
-
-const HeldLease* Fleet::LeaseOfJob(JobKey job) const {
-  const auto lease = leases_.find(job);
-  return lease == leases_.end() ? nullptr : &lease->second;
-}
-
-const HeldLease* Fleet::LeaseOfWorker(const std::string& worker_id) const {
-  const auto job = job_of_worker_.find(worker_id);
-  return job == job_of_worker_.end() ? nullptr : LeaseOfJob(job->second);
-}
-
-std::vector<Attempt> Fleet::Expired(absl::Duration now) const {
-  std::vector<Attempt> expired;
-  for (const auto& [job, lease] : leases_) {
-    if (now > lease.expiry) expired.push_back(lease.attempt);
+std::vector<const v1::Worker*> Fleet::Active() const {
+  std::vector<const v1::Worker*> active;
+  active.reserve(workers_.size());
+  for (const auto& [id, presence] : workers_) {
+    if (!holds_.contains(presence.hold_key) && presence.worker.sickness().empty()) {
+      active.push_back(&presence.worker);
+    }
   }
-  return expired;
+  return active;
+}
+
+v1::WorkerState Fleet::StateOf(const v1::Worker& worker) const {
+  const auto hold = holds_.find(HoldKeyOf(worker));
+  return hold == holds_.end() ? v1::WORKER_STATE_ACTIVE : hold->second.state();
+}
+
+std::vector<v1::WorkerStatus> Fleet::Statuses() const {
+  std::vector<v1::WorkerStatus> statuses;
+  Holds absent = holds_;
+  for (const auto& [id, presence] : workers_) {
+    v1::WorkerStatus& status = statuses.emplace_back();
+    status.set_state(v1::WORKER_STATE_ACTIVE);
+    if (holds_.contains(presence.hold_key)) status = holds_.at(presence.hold_key);
+    absent.erase(presence.hold_key);
+    *status.mutable_worker() = presence.worker;
+  }
+  for (auto& [key, status] : absent) statuses.emplace_back(std::move(status)).set_offline(true);
+  std::ranges::stable_sort(statuses, {}, [](const v1::WorkerStatus& status) -> std::string_view {
+    return status.worker().name();
+  });
+  return statuses;
+}
+
+void Fleet::NoteRun(const std::string& worker_id, const Needs& needs) {
+  workers_.at(worker_id).environments_used.insert(
+      {needs.candidate_environment, needs.baseline_environment});
+}
+
+bool Fleet::HasRun(const std::string& worker_id, const Needs& needs) const {
+  const auto found = workers_.find(worker_id);
+  return found != workers_.end() &&
+         found->second.environments_used.contains(needs.candidate_environment) &&
+         found->second.environments_used.contains(needs.baseline_environment);
 }
 
 }  // namespace tandem

@@ -1,51 +1,52 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "absl/time/time.h"
-#include "server/store/attempts.h"
-#include "tandem/v1/job.pb.h"
+#include "core/placement.h"
+#include "server/store/holds.h"
+#include "tandem/v1/client.pb.h"
 
 namespace tandem {
 
-struct HeldLease {
-  Attempt attempt;
-  absl::Duration expiry;
-  std::string activity;
-};
-
-// Which workers are connected and which leases they hold. Times are on a monotonic clock and are
-// not stored, so a restarted coordinator gives every running attempt a whole lease.
+// Which workers are connected, and which of them get no jobs. Times are on a monotonic clock.
 class Fleet {
  public:
-  explicit Fleet(absl::Duration lease_duration) : lease_duration_(lease_duration) {}
+  explicit Fleet(absl::Duration longest_silence) : longest_silence_(longest_silence) {}
 
-  // True if the worker was not connected before.
-  bool Hear(const v1::Worker& worker, absl::Duration now);
+  // True if the worker was not connected before. Unless `anew`, what it said of itself then stands.
+  bool Hear(const v1::Worker& worker, bool anew, absl::Duration now);
   void Disconnect(const std::string& worker_id) { workers_.erase(worker_id); }
   void DisconnectSilent(absl::Duration now);
-  std::vector<const v1::Worker*> Connected() const;
+  const v1::Worker* Find(const std::string& worker_id) const;
+  // The connected workers that may be given jobs.
+  std::vector<const v1::Worker*> Active() const;
 
-  // Also renews a lease that the attempt has already.
-  HeldLease& Grant(const Attempt& attempt, absl::Duration now);
-  void Revoke(JobKey job);
+  void ReplaceHolds(Holds holds) { holds_ = std::move(holds); }
+  const Holds& holds() const { return holds_; }
+  v1::WorkerState StateOf(const v1::Worker& worker) const;
 
-  const HeldLease* LeaseOfJob(JobKey job) const;
-  const HeldLease* LeaseOfWorker(const std::string& worker_id) const;
-  std::vector<Attempt> Expired(absl::Duration now) const;
+  // Connected workers and absent ones that are on hold, by name. None has a job id.
+  std::vector<v1::WorkerStatus> Statuses() const;
+
+  // A worker that has run such a job before has its builds loaded and its caches filled.
+  void NoteRun(const std::string& worker_id, const Needs& needs);
+  bool HasRun(const std::string& worker_id, const Needs& needs) const;
 
  private:
   struct Presence {
     v1::Worker worker;
+    std::string hold_key;
     absl::Duration last_heard;
+    std::set<std::string> environments_used;
   };
 
-  absl::Duration lease_duration_;
+  absl::Duration longest_silence_;
   std::map<std::string, Presence> workers_;
-  std::map<JobKey, HeldLease> leases_;
-  std::map<std::string, JobKey> job_of_worker_;
+  Holds holds_;
 };
 
 }  // namespace tandem

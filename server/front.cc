@@ -32,6 +32,8 @@ absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> CredentialsOf(const Tls
 Front::Front(const Parts& parts, bool require_tokens)
     : gatekeeper_(require_tokens ? &parts.tokens : nullptr) {
   services_.push_back(MakeClientService(parts.coordinator, gatekeeper_));
+  services_.push_back(
+      MakeAdminService(parts.coordinator, parts.tokens, parts.backups, gatekeeper_));
   services_.push_back(MakeWorkerService(parts.coordinator, gatekeeper_));
 }
 

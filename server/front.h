@@ -15,6 +15,7 @@ class Service;
 
 namespace tandem {
 
+class Backups;
 class Coordinator;
 
 // Every gRPC service at one address, behind one gatekeeper.
@@ -24,6 +25,7 @@ class Front {
   struct Parts {
     Coordinator& coordinator;
     TokenBook& tokens;
+    Backups& backups;
   };
 
   Front(const Parts& parts, bool require_tokens);

@@ -1,48 +1,139 @@
 #include "server/job_queue.h"
 
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <tuple>
+
 namespace tandem {
+namespace {
 
-void JobQueue::Add(const PendingJob& job) {
-  Group& group = groups_[job.needs];
-  group.jobs.insert(job.key);
-  group.timeout = job.queue_timeout;
+// A lane that is passed over rises until it is level with the urgent ones, and at last above them.
+int LevelOf(Priority priority, absl::Duration passed_over) {
+  constexpr absl::Duration kRiseEvery = absl::Minutes(30);
+  constexpr absl::Duration kLongestWait = absl::Hours(4);
+  constexpr int kUrgent = static_cast<int>(Priority::kUrgent);
+  if (passed_over >= kLongestWait) return kUrgent + 1;
+  return std::min(kUrgent, static_cast<int>(priority) + static_cast<int>(passed_over / kRiseEvery));
 }
 
-void JobQueue::Remove(const PendingJob& job) {
-  const auto group = groups_.find(job.needs);
-  if (group == groups_.end()) return;
-  group->second.jobs.erase(job.key);
-  if (group->second.jobs.empty()) groups_.erase(group);
+bool HasOtherWorker(const JobQueue::Lane& lane, const JobQueue::Workers& workers) {
+  return std::ranges::any_of(workers, [&](const v1::Worker* worker) {
+    return !lane.workers_to_avoid.contains(worker->id()) && CanRun(*worker, lane.needs);
+  });
 }
 
-void JobQueue::RemoveBatch(const std::string& batch_id) {
-  std::erase_if(groups_, [&](const auto& entry) { return entry.first.batch_id == batch_id; });
+bool IsReserved(const v1::Worker* worker) { return !worker->batch_id().empty(); }
+
+}  // namespace
+
+Needs NeedsIn(const JobQueue::Lane& lane, const std::string& batch_id) {
+  Needs needs = lane.needs;
+  needs.batch_id = batch_id;
+  return needs;
 }
 
-std::optional<PendingJob> JobQueue::Next(const v1::Worker& worker) const {
-  std::optional<PendingJob> next;
-  for (const auto& [needs, group] : groups_) {
-    const JobKey oldest = *group.jobs.begin();
-    if ((!next || oldest < next->key) && CanRun(worker, needs)) {
-      next = PendingJob{oldest, needs, group.timeout};
-    }
+JobQueue::Work& JobQueue::Work::operator+=(const Work& more) {
+  jobs += more.jobs;
+  jobs_of_unknown_length += more.jobs_of_unknown_length;
+  known_seconds += more.known_seconds;
+  return *this;
+}
+
+JobQueue::Work JobQueue::WorkOf(const Entry& entry, int sign) {
+  if (std::isinf(entry.minus_seconds)) return {.jobs = sign, .jobs_of_unknown_length = sign};
+  return {.jobs = sign, .known_seconds = -sign * entry.minus_seconds};
+}
+
+void JobQueue::Group::ListJobs(std::vector<JobKey>& list) const {
+  for (const Entry& entry : jobs) list.push_back(entry.job);
+}
+
+void JobQueue::Add(const PendingJob& job, absl::Duration now) {
+  Remove(job.key);
+  Lane key{job.needs, job.submitter, job.priority, job.workers_to_avoid};
+  key.needs.batch_id.clear();
+  const auto lane = lanes_.try_emplace(std::move(key), Traffic{.last_served = now}).first;
+  const Entry entry{-job.expected_seconds.value_or(std::numeric_limits<double>::infinity()),
+                    job.key};
+  Group& group = lane->second.by_batch[job.batch];
+  if (group.jobs.empty()) {
+    group = {.batch_id = job.needs.batch_id, .timeout = job.queue_timeout, .since = now};
   }
-  return next;
+  group.jobs.insert(entry);
+  group.work += WorkOf(entry, 1);
+  places_.emplace(job.key, Place{lane, job.batch, entry});
 }
 
-std::vector<JobKey> JobQueue::Review(const std::vector<const v1::Worker*>& workers,
+void JobQueue::Remove(JobKey job) {
+  const auto found = places_.extract(job);
+  if (found.empty()) return;
+  const Place& place = found.mapped();
+  auto& by_batch = place.lane->second.by_batch;
+  Group& group = by_batch.at(place.batch);
+  group.jobs.erase(place.entry);
+  group.work += WorkOf(place.entry, -1);
+  if (group.jobs.empty()) by_batch.erase(place.batch);
+  if (by_batch.empty()) lanes_.erase(place.lane);
+}
+
+void JobQueue::Serve(JobKey job, absl::Duration now) {
+  places_.at(job).lane->second.last_served = now;
+  Remove(job);
+}
+
+std::optional<JobQueue::Choice> JobQueue::Next(const v1::Worker& worker, const FairShare& shares,
+                                               absl::Duration now) const {
+  std::optional<Choice> choice;
+  std::tuple<int, FairShare::Share, int64_t, Entry> best;
+  for (const auto& [lane, traffic] : lanes_) {
+    if (traffic.has_other_worker && lane.workers_to_avoid.contains(worker.id())) continue;
+    auto group = traffic.by_batch.begin();
+    if (IsReserved(&worker)) {
+      group = std::ranges::find_if(traffic.by_batch, [&](const auto& entry) {
+        return entry.second.batch_id == worker.batch_id();
+      });
+      if (group == traffic.by_batch.end() || !CanRun(worker, NeedsIn(lane, worker.batch_id()))) {
+        continue;
+      }
+    } else if (!CanRun(worker, lane.needs)) {
+      continue;
+    }
+    const Entry& first = *group->second.jobs.begin();
+    const std::tuple rank(-LevelOf(lane.priority, now - traffic.last_served),
+                          shares.Of(lane.submitter, worker.device().kind(), now), group->first,
+                          first);
+    if (choice && best < rank) continue;
+    best = rank;
+    choice = Choice{first.job, &lane};
+  }
+  return choice;
+}
+
+std::vector<JobKey> JobQueue::Review(const Workers& workers, bool others_on_hold,
                                      absl::Duration now) {
+  const bool any_reserved = std::ranges::any_of(workers, IsReserved);
   std::vector<JobKey> changed;
-  for (auto& [needs, group] : groups_) {
-    std::string reason = WhyNoneCanRun(workers, needs);
-    if (reason == group.waiting_reason) continue;
-    const bool unmet = OnlyRequirementsAreUnmet(workers, needs);
-    // The first worker to come back after an outage need not be the right one.
-    if (group.waiting_reason.empty() || (unmet && !group.unmet_requirement))
-      group.stuck_since = now;
-    group.unmet_requirement = unmet;
-    group.waiting_reason = std::move(reason);
-    changed.insert(changed.end(), group.jobs.begin(), group.jobs.end());
+  for (auto& [lane, traffic] : lanes_) {
+    traffic.has_other_worker = HasOtherWorker(lane, workers);
+    const std::string shared = traffic.has_other_worker ? "" : WhyNoneCanRun(workers, lane.needs);
+    if (shared.empty() && traffic.clear) continue;
+    traffic.clear = shared.empty();
+    for (auto& [batch, group] : traffic.by_batch) {
+      std::string reason = shared.empty() || !any_reserved
+                               ? shared
+                               : WhyNoneCanRun(workers, NeedsIn(lane, group.batch_id));
+      if (!reason.empty() && others_on_hold) reason += ", not counting the drained and quarantined";
+      if (reason == group.waiting_reason) continue;
+      const bool unmet = OnlyRequirementsAreUnmet(workers, NeedsIn(lane, group.batch_id));
+      // The first worker to come back after an outage need not be the right one.
+      if (group.waiting_reason.empty() || (unmet && !group.unmet_requirement)) {
+        group.stuck_since = now;
+      }
+      group.unmet_requirement = unmet;
+      group.waiting_reason = std::move(reason);
+      group.ListJobs(changed);
+    }
   }
   return changed;
 }
@@ -50,25 +141,44 @@ std::vector<JobKey> JobQueue::Review(const std::vector<const v1::Worker*>& worke
 std::vector<JobQueue::Stuck> JobQueue::FindStuck(
     absl::Duration now, const std::function<bool(const Stuck&)>& wanted) const {
   std::vector<Stuck> found;
-  for (const auto& [needs, group] : groups_) {
-    if (group.waiting_reason.empty()) continue;
-    const absl::Duration timeout =
-        group.unmet_requirement ? absl::Milliseconds(needs.wait_milliseconds) : group.timeout;
-    Stuck stuck{.needs = needs,
-                .reason = group.waiting_reason,
-                .timeout = timeout,
-                .timed_out = now - group.stuck_since >= timeout,
-                .unmet_requirement = group.unmet_requirement};
-    if (!wanted(stuck)) continue;
-    stuck.jobs.assign(group.jobs.begin(), group.jobs.end());
-    found.push_back(std::move(stuck));
+  for (const auto& [lane, traffic] : lanes_) {
+    if (traffic.clear) continue;
+    for (const auto& [batch, group] : traffic.by_batch) {
+      if (group.waiting_reason.empty()) continue;
+      const absl::Duration timeout = group.unmet_requirement
+                                         ? absl::Milliseconds(lane.needs.wait_milliseconds)
+                                         : group.timeout;
+      Stuck stuck{.batch_id = group.batch_id,
+                  .reason = group.waiting_reason,
+                  .timeout = timeout,
+                  .timed_out = now - group.stuck_since >= timeout,
+                  .unmet_requirement = group.unmet_requirement};
+      if (!wanted(stuck)) continue;
+      group.ListJobs(stuck.jobs);
+      found.push_back(std::move(stuck));
+    }
   }
   return found;
 }
 
-std::string JobQueue::WaitingReason(const Needs& needs) const {
-  const auto group = groups_.find(needs);
-  return group == groups_.end() ? "" : group->second.waiting_reason;
+std::string JobQueue::WaitingReason(JobKey job) const {
+  const auto place = places_.find(job);
+  if (place == places_.end()) return "";
+  return place->second.lane->second.by_batch.at(place->second.batch).waiting_reason;
+}
+
+std::vector<JobQueue::Backlog> JobQueue::Backlogs() const {
+  std::vector<Backlog> backlogs;
+  for (const auto& [lane, traffic] : lanes_) {
+    for (const auto& [batch, group] : traffic.by_batch) {
+      const auto known = group.jobs.lower_bound({std::numeric_limits<double>::lowest(), 0});
+      backlogs.push_back(
+          {lane, batch, group.batch_id, group.work,
+           known == group.jobs.end() ? std::nullopt : std::optional(-known->minus_seconds),
+           group.waiting_reason.empty(), group.since});
+    }
+  }
+  return backlogs;
 }
 
 }  // namespace tandem

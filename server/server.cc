@@ -2,47 +2,89 @@
 
 #include "absl/log/log.h"
 #include "absl/status/status_macros.h"
+#include "absl/time/clock.h"
+#include "base/secret.h"
 #include "base/stop_signal.h"
+#include "server/backups.h"
+#include "server/coordinator.h"
 #include "server/front.h"
+#include "server/http_front.h"
+#include "server/metrics.h"
 #include "server/token_book.h"
 
 namespace tandem {
 
-Server::Server(std::unique_ptr<Coordinator> coordinator)
-    : coordinator_(std::move(coordinator)), tokens_(std::make_unique<TokenBook>(*coordinator_)) {}
+Server::Server() : metrics_(std::make_unique<Metrics>()) {}
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(DatabaseFile file,
                                                       const ServerOptions& options) {
-  ABSL_ASSIGN_OR_RETURN(auto coordinator, Coordinator::Open(std::move(file), options.coordinator));
-  std::unique_ptr<Server> server(new Server(std::move(coordinator)));
-  ABSL_RETURN_IF_ERROR(server->tokens_->Load());
-  if (!options.listen.empty()) {
-    ABSL_ASSIGN_OR_RETURN(server->port_,
-                          server->AddFront(options.listen, options.tls, options.require_tokens));
-  }
-  if (!options.private_address.empty()) {
-    ABSL_RETURN_IF_ERROR(server->AddFront(options.private_address, {}, false).status());
-  }
-
-  server->ticker_ = std::jthread([self = server.get()](const std::stop_token& stop) {
-    while (SleepUnlessStopped(stop, absl::Milliseconds(250))) {
-      const absl::Status status = self->coordinator_->Tick();
-      LOG_IF_EVERY_N_SEC(ERROR, !status.ok(), 10) << status.message();
-      for (const auto& front : self->fronts_) front->SetHealthy(status.ok());
-    }
-  });
+  std::unique_ptr<Server> server(new Server());
+  ABSL_ASSIGN_OR_RETURN(
+      server->coordinator_,
+      Coordinator::Open(
+          std::move(file),
+          {options.scheduler, std::bind_front(&Metrics::CountCommit, server->metrics_.get())}));
+  server->backups_ = std::make_unique<Backups>(*server->coordinator_);
+  ABSL_RETURN_IF_ERROR(server->LoadTokens(options));
+  ABSL_RETURN_IF_ERROR(server->Listen(options));
+  server->ticker_ =
+      std::jthread([self = server.get(), retention = options.retention](
+                       const std::stop_token& stop) { self->KeepTime(retention, stop); });
   return server;
 }
 
 Server::~Server() {
   ticker_ = {};
-  coordinator_->BeginShutdown();
+  http_.reset();
+  if (coordinator_) coordinator_->BeginShutdown();
   fronts_.clear();
+}
+
+int Server::http_port() const { return http_->port(); }
+
+absl::Status Server::LoadTokens(const ServerOptions& options) {
+  tokens_ = std::make_unique<TokenBook>(*coordinator_);
+  for (const auto& [role, secret] : options.seed_tokens) {
+    v1::CreateTokenRequest request;
+    request.set_name("seed-" + role);
+    request.set_role(role);
+    request.set_hash(HashOfSecret(secret));
+    ABSL_RETURN_IF_ERROR(tokens_->CreateToken(request, kCoordinatorActor).status()).SetPrepend()
+        << "--seed-token " << role << ": ";
+  }
+  return tokens_->Load();
+}
+
+absl::Status Server::Listen(const ServerOptions& options) {
+  if (!options.listen.empty()) {
+    ABSL_ASSIGN_OR_RETURN(port_, AddFront(options.listen, options.tls, options.require_tokens));
+  }
+  if (!options.http.empty()) {
+    Gatekeeper& gatekeeper = fronts_.front()->gatekeeper();
+    ABSL_ASSIGN_OR_RETURN(
+        http_, HttpFront::Start(options.http, options.tls, gatekeeper,
+                                {.ready = [this] { return coordinator_->writable(); },
+                                 .metrics =
+                                     [this, &gatekeeper] {
+                                       return metrics_->Page(*coordinator_, gatekeeper.refusals());
+                                     }}));
+  }
+  if (options.private_address.empty()) return absl::OkStatus();
+  return AddFront(options.private_address, {}, false).status();
+}
+
+void Server::KeepTime(const Retention& retention, const std::stop_token& stop) {
+  while (SleepUnlessStopped(stop, absl::Milliseconds(250))) {
+    absl::Status status = coordinator_->Tick();
+    status.Update(retention.Apply(*coordinator_, absl::Now()));
+    LOG_IF_EVERY_N_SEC(ERROR, !status.ok(), 10) << status.message();
+    for (const auto& front : fronts_) front->SetHealthy(coordinator_->writable());
+  }
 }
 
 absl::StatusOr<int> Server::AddFront(const std::string& address, const TlsFiles& tls,
                                      bool require_tokens) {
-  const Front::Parts parts{*coordinator_, *tokens_};
+  const Front::Parts parts{*coordinator_, *tokens_, *backups_};
   return fronts_.emplace_back(std::make_unique<Front>(parts, require_tokens))->Listen(address, tls);
 }
 

@@ -6,20 +6,31 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/coordinator.h"
+#include "server/retention.h"
+#include "server/scheduler_options.h"
+#include "server/store/database_file.h"
 #include "server/tls_files.h"
 
 namespace tandem {
 
+class Backups;
+class Coordinator;
 class Front;
+class HttpFront;
+class Metrics;
 class TokenBook;
 
 struct ServerOptions {
-  CoordinatorOptions coordinator;
+  SchedulerOptions scheduler;
+  Retention retention;
   // The address for the network, and what a caller needs there. It may be empty.
   std::string listen;
   TlsFiles tls;
   bool require_tokens = false;
+  // Roles and secrets, to be made tokens unless they are known.
+  std::vector<std::pair<std::string, std::string>> seed_tokens;
+  // For health checks and metrics, on the same terms. It needs `listen`, and may be empty.
+  std::string http;
   // An address that only the database's owner can reach, who is an admin there. It may be empty.
   std::string private_address;
 };
@@ -33,16 +44,23 @@ class Server {
 
   // That of `listen`, which the system chose if that had 0.
   int port() const { return port_; }
+  int http_port() const;
 
  private:
-  explicit Server(std::unique_ptr<Coordinator> coordinator);
+  Server();
 
+  absl::Status LoadTokens(const ServerOptions& options);
+  absl::Status Listen(const ServerOptions& options);
+  void KeepTime(const Retention& retention, const std::stop_token& stop);
   absl::StatusOr<int> AddFront(const std::string& address, const TlsFiles& tls,
                                bool require_tokens);
 
+  std::unique_ptr<Metrics> metrics_;
   std::unique_ptr<Coordinator> coordinator_;
+  std::unique_ptr<Backups> backups_;
   std::unique_ptr<TokenBook> tokens_;
   std::vector<std::unique_ptr<Front>> fronts_;
+  std::unique_ptr<HttpFront> http_;
   int port_ = 0;
   std::jthread ticker_;
 };

@@ -10,10 +10,13 @@
 
 namespace tandem {
 
+class Backups;
 class Coordinator;
 
 std::unique_ptr<grpc::Service> MakeClientService(Coordinator& coordinator, Gatekeeper& gatekeeper);
 std::unique_ptr<grpc::Service> MakeWorkerService(Coordinator& coordinator, Gatekeeper& gatekeeper);
+std::unique_ptr<grpc::Service> MakeAdminService(Coordinator& coordinator, TokenBook& tokens,
+                                                Backups& backups, Gatekeeper& gatekeeper);
 
 template <typename Response>
 grpc::Status Reply(absl::StatusOr<Response> answer, Response* response) {

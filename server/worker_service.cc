@@ -5,37 +5,82 @@
 namespace tandem {
 namespace {
 
-class WorkerService final : public v1::WorkerService::Service {
+// A call that holds no thread while it waits. It deletes itself.
+template <typename Response>
+class OpenCall final : public grpc::ServerUnaryReactor {
  public:
-  explicit WorkerService(Coordinator& coordinator) : coordinator_(coordinator) {}
+  explicit OpenCall(Response* response, absl::AnyInvocable<void()> on_cancel = nullptr)
+      : response_(response), on_cancel_(std::move(on_cancel)) {}
 
-  grpc::Status AcquireLease(grpc::ServerContext* context, const v1::AcquireLeaseRequest* request,
-                            v1::AcquireLeaseResponse* response) override {
-    const auto caller_left = [context] { return context->IsCancelled(); };
-    return Reply(coordinator_.AcquireLease(*request, absl::Seconds(5), caller_left), response);
-  }
-
-  grpc::Status ReportProgress(grpc::ServerContext* /*context*/,
-                              const v1::ReportProgressRequest* request,
-                              v1::ReportProgressResponse* response) override {
-    return Reply(coordinator_.ReportProgress(*request), response);
-  }
-
-  grpc::Status FinishAttempt(grpc::ServerContext* /*context*/,
-                             const v1::FinishAttemptRequest* request,
-                             v1::FinishAttemptResponse* response) override {
-    return Reply(coordinator_.FinishAttempt(*request), response);
+  Done<Response> done() {
+    return [this](absl::StatusOr<Response> answer) { Finish(Reply(std::move(answer), response_)); };
   }
 
  private:
+  void OnDone() override { delete this; }
+  void OnCancel() override {
+    if (on_cancel_) on_cancel_();
+  }
+
+  Response* response_;
+  absl::AnyInvocable<void()> on_cancel_;
+};
+
+class WorkerService final : public v1::WorkerService::CallbackService {
+ public:
+  WorkerService(Coordinator& coordinator, Gatekeeper& gatekeeper)
+      : coordinator_(coordinator), gatekeeper_(gatekeeper) {}
+
+  grpc::ServerUnaryReactor* AcquireLease(grpc::CallbackServerContext* context,
+                                         const v1::AcquireLeaseRequest* request,
+                                         v1::AcquireLeaseResponse* response) override {
+    auto* const call = new OpenCall(response, [this, request] {
+      coordinator_.Withdraw(request->worker().id(), request->request_id());
+    });
+    return Start(context, call, [&](Caller caller) {
+      coordinator_.AcquireLease(*request, std::move(caller), absl::Seconds(5), call->done());
+    });
+  }
+
+  grpc::ServerUnaryReactor* ReportProgress(grpc::CallbackServerContext* context,
+                                           const v1::ReportProgressRequest* request,
+                                           v1::ReportProgressResponse* response) override {
+    auto* const call = new OpenCall(response);
+    return Start(context, call, [&](Caller caller) {
+      coordinator_.ReportProgress(*request, std::move(caller), call->done());
+    });
+  }
+
+  grpc::ServerUnaryReactor* FinishAttempt(grpc::CallbackServerContext* context,
+                                          const v1::FinishAttemptRequest* request,
+                                          v1::FinishAttemptResponse* response) override {
+    auto* const call = new OpenCall(response);
+    return Start(context, call, [&](Caller caller) {
+      coordinator_.FinishAttempt(*request, std::move(caller), call->done());
+    });
+  }
+
+ private:
+  grpc::ServerUnaryReactor* Start(const grpc::CallbackServerContext* context,
+                                  grpc::ServerUnaryReactor* call,
+                                  absl::FunctionRef<void(Caller)> post) {
+    absl::StatusOr<Caller> caller = gatekeeper_.Admit(*context, Role::kWorker);
+    if (caller.ok()) {
+      post(*std::move(caller));
+    } else {
+      call->Finish(ToGrpc(caller.status()));
+    }
+    return call;
+  }
+
   Coordinator& coordinator_;
+  Gatekeeper& gatekeeper_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeWorkerService(Coordinator& coordinator,
-                                                 Gatekeeper& /*gatekeeper*/) {
-  return std::make_unique<WorkerService>(coordinator);
+std::unique_ptr<grpc::Service> MakeWorkerService(Coordinator& coordinator, Gatekeeper& gatekeeper) {
+  return std::make_unique<WorkerService>(coordinator, gatekeeper);
 }
 
 }  // namespace tandem

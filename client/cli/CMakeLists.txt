@@ -23,16 +23,20 @@ add_executable(tandem
   reproduction.cc
   grace_period.cc
   commands/artifacts.cc
+  commands/audit.cc
   commands/calibrate.cc
   commands/cancel.cc
+  commands/database.cc
   commands/explain.cc
   commands/history.cc
   commands/list.cc
   commands/logs.cc
   commands/reproduce.cc
+  commands/rerun.cc
   commands/run.cc
   commands/server.cc
   commands/status.cc
+  commands/token.cc
   commands/wait.cc
   commands/worker.cc
   commands/workers.cc

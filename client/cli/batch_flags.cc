@@ -23,12 +23,13 @@ namespace {
 constexpr const char* kMatrixGroup =
     "Matrix (each replaces the file's key; repeat a flag for a list)";
 
-constexpr std::array<std::pair<const char*, const char*>, 5> kSwitches = {{
+constexpr std::array<std::pair<const char*, const char*>, 6> kSwitches = {{
     {"profile", "Keep a Chrome trace of each side; see tandem artifacts"},
     {"pretrained", "Load real weights"},
     {"tf32", "Let float32 products use TF32 on a GPU"},
     {"deterministic", "Use PyTorch's deterministic algorithms"},
     {"exit_on_accuracy_failure", "Stop the batch at the first wrong answer"},
+    {"supersede", "Cancel this batch's runs for earlier commits of the branch"},
 }};
 
 absl::StatusOr<std::string> ReadInput(const fs::path& path) {
@@ -91,6 +92,7 @@ void BatchFlags::AddMatrixTo(CLI::App& parser) {
   add("--precision", precision_, "FRACTION", "Stop timing at this 95% half-width. Default: 0.007");
   add("--max-seconds", max_seconds_, "SECONDS", "Or after this much timing. Default: 20");
   add("--environment", environment_, "NAME", "Where the candidate runs; see --python");
+  add("--priority", priority_, "NAME", "low, normal, high or urgent");
   add("--overrides", override_files_, "FILE", "A shared file of overrides");
   add("--tolerance", tolerance_, "FRACTION", "For every job, whatever the overrides say")
       ->check(Between(0, 1));
@@ -164,6 +166,7 @@ void BatchFlags::ApplyMatrix(BatchFile& batch) const {
   if (replaces("precision", precision_.has_value())) spec.set_precision(*precision_);
   if (replaces("max_seconds", max_seconds_.has_value())) spec.set_max_seconds(*max_seconds_);
   if (replaces("environment", environment_.has_value())) spec.set_environment(*environment_);
+  if (replaces("priority", priority_.has_value())) spec.set_priority(*priority_);
   for (const auto& [key, given] : switches_) {
     if (given)
       spec.GetReflection()->SetBool(&spec, spec.GetDescriptor()->FindFieldByName(key), true);

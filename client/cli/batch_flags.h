@@ -64,6 +64,7 @@ class BatchFlags {
   std::optional<double> precision_;
   std::optional<double> max_seconds_;
   std::optional<std::string> environment_;
+  std::optional<std::string> priority_;
 
   std::optional<std::string> commit_;
   std::optional<std::string> branch_;

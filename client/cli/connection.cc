@@ -83,7 +83,7 @@ absl::Status Connection::CoordinateIfNobodyDoes() {
   address_ = absl::StrCat("unix:", socket_.string());
   if (!file->has_value()) return absl::OkStatus();
   ABSL_ASSIGN_OR_RETURN(own_coordinator_,
-                        Server::Start(**std::move(file), {.coordinator = {.embedded = true},
+                        Server::Start(**std::move(file), {.scheduler = {.embedded = true},
                                                           .private_address = address_}));
   return absl::OkStatus();
 }
@@ -181,6 +181,9 @@ absl::Status Connection::Watch(const std::string& batch_id, bool follow, OnNews 
     absl::Status handled;
     for (v1::WatchBatchResponse news; handled.ok() && stream->Read(&news);) {
       since_lost_.reset();
+      expected_finish_ = news.has_expected_finish_time()
+                             ? std::optional(news.expected_finish_time())
+                             : std::nullopt;
       handled = on_news(news);
     }
     if (!handled.ok()) context.TryCancel();

@@ -14,6 +14,7 @@
 #include "client/cli/result_json.h"
 #include "core/job_id.h"
 #include "core/vocabulary.h"
+#include "google/protobuf/util/time_util.h"
 
 namespace tandem {
 namespace {
@@ -70,6 +71,7 @@ absl::StatusOr<v1::SubmitBatchResponse> Submit(Connection& connection,
   Say(absl::StrCat("batch ", submitted.batch_id(),
                    submitted.repeated() ? " already has " : " queued with ",
                    Counted(submitted.job_count(), "job"), advice));
+  for (const std::string& older : submitted.superseded()) Say("it supersedes batch " + older);
   return submitted;
 }
 
@@ -81,13 +83,19 @@ absl::StatusOr<std::vector<v1::Job>> SubmitAndFollow(Connection& connection,
 }
 
 void PrintBatch(const std::vector<v1::Job>& jobs, bool json,
-                const std::vector<v1::Warning>& warnings) {
+                const std::vector<v1::Warning>& warnings,
+                const std::optional<google::protobuf::Timestamp>& expected_finish) {
   const std::string& batch_id = jobs.front().batch_id();
   Print(json ? Dump({{"batch_id", batch_id},
                      {"jobs", ToJson(jobs)},
                      {"sweeps", ToJsonList(MakeCharts(jobs))},
+                     {"expected_finish_time",
+                      expected_finish
+                          ? Json(google::protobuf::util::TimeUtil::ToString(*expected_finish))
+                          : Json()},
                      {"warnings", ToJsonList(warnings)}})
              : BatchReport(batch_id, jobs));
+  if (!json && expected_finish) Say(TimeLeftUntil(*expected_finish));
 }
 
 Exit ExitAfter(const std::vector<v1::Job>& jobs) {

@@ -28,7 +28,8 @@ absl::StatusOr<std::vector<v1::Job>> SubmitAndFollow(Connection& connection,
 
 // All of one batch's jobs. `warnings` are about the batch as a whole, and have been said already.
 void PrintBatch(const std::vector<v1::Job>& jobs, bool json,
-                const std::vector<v1::Warning>& warnings = {});
+                const std::vector<v1::Warning>& warnings = {},
+                const std::optional<google::protobuf::Timestamp>& expected_finish = std::nullopt);
 
 // A cancelled job counts as failed: CI must not pass on what never ran.
 Exit ExitAfter(const std::vector<v1::Job>& jobs);

@@ -35,6 +35,16 @@ Json SettingsOf(const v1::JobSpec& spec) {
           {"overrides", Strings(spec.applied_overrides())}};
 }
 
+const char* ActivityOf(const v1::WorkerStatus& status) {
+  if (status.offline()) return "offline";
+  return status.job_id().empty() ? "idle" : "busy";
+}
+
+const char* StateOf(const v1::WorkerStatus& status) {
+  if (status.state() == v1::WORKER_STATE_QUARANTINED) return "quarantined";
+  return status.state() == v1::WORKER_STATE_DRAINING ? "draining" : "active";
+}
+
 Json MeasuresOf(const v1::JobSpec& spec) {
   Json measures = Json::array();
   for (const std::string_view measure : {kAccuracy, kPerformance, kCoverage, kInstructions}) {
@@ -72,6 +82,9 @@ Json ToJson(const v1::Job& job) {
       {"suite", Text(spec.suite())},
       {"measures", MeasuresOf(spec)},
       {"settings", SettingsOf(spec)},
+      {"submitter", Text(job.submitter())},
+      {"priority", Text(job.priority())},
+      {"cancel_reason", Text(job.cancel_reason())},
       {"attempts", job.attempts()},
       {"worker", Text(job.worker())},
       {"status", Text(job.status() == v1::JOB_STATUS_UNSPECIFIED ? "" : Word(job.status()))},
@@ -104,7 +117,13 @@ Json ToJson(const v1::WorkerStatus& status) {
           {"memory_bytes", If(device.memory_bytes() > 0, device.memory_bytes())},
           {"cores", device.cores()},
           {"environments", Strings(worker.environments())},
-          {"status", status.job_id().empty() ? "idle" : "busy"},
+          {"partition", Text(device.partition())},
+          {"pci_address", Text(device.pci_address())},
+          {"status", ActivityOf(status)},
+          {"state", StateOf(status)},
+          {"reason", Text(status.reason())},
+          {"set_by", Text(status.set_by())},
+          {"sickness", Text(worker.sickness())},
           {"job_id", Text(status.job_id())}};
 }
 

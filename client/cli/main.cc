@@ -8,6 +8,7 @@
 #include "base/stop_signal.h"
 #include "base/version.h"
 #include "client/cli/command.h"
+#include "client/cli/operator_commands.h"
 #include "client/cli/output.h"
 #include "client/cli/transfer_commands.h"
 #include "worker/keeper.h"
@@ -64,11 +65,30 @@ int Main(int argc, char** argv) {
   app.footer("Examples:\n  tandem run examples/quickstart.yaml\n  tandem run --help");
   app.get_formatter()->enable_footer_formatting(false);
   app.require_subcommand(1);
+  // clang-format off
   const std::vector<Command> commands = {
-      AddRun(app),       AddSubmit(app),  AddStatus(app),  AddWait(app),
-      AddCancel(app),    AddLogs(app),    AddExplain(app), AddArtifacts(app),
-      AddReproduce(app), AddHistory(app), AddImport(app),  AddList(app),
-      AddCalibrate(app), AddWorkers(app), AddServer(app),  AddWorker(app)};
+      AddRun(app),
+      AddSubmit(app),
+      AddStatus(app),
+      AddWait(app),
+      AddCancel(app),
+      AddRerun(app),
+      AddLogs(app),
+      AddExplain(app),
+      AddArtifacts(app),
+      AddReproduce(app),
+      AddHistory(app),
+      AddImport(app),
+      AddList(app),
+      AddCalibrate(app),
+      AddWorkers(app),
+      AddToken(app),
+      AddAudit(app),
+      AddDatabase(app),
+      AddServer(app),
+      AddWorker(app),
+  };
+  // clang-format on
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help) {

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
 #include "base/process.h"
 #include "client/cli/job_text.h"
 #include "client/cli/output.h"
@@ -26,6 +27,12 @@ std::string FitToTerminal(std::string line) {
 
 }  // namespace
 
+std::string TimeLeftUntil(const google::protobuf::Timestamp& finish) {
+  const int64_t minutes =
+      absl::ToInt64Minutes(absl::FromUnixSeconds(finish.seconds() + 30) - absl::Now());
+  return minutes < 1 ? "under a minute left" : absl::StrCat("about ", minutes, " min left");
+}
+
 Progress::Progress(size_t job_count, bool own_workers)
     : job_count_(job_count),
       own_workers_(own_workers),
@@ -33,15 +40,18 @@ Progress::Progress(size_t job_count, bool own_workers)
 
 void Progress::Update(const v1::WatchBatchResponse& news) {
   for (const v1::Job& job : news.jobs()) UpdateJob(job);
+  time_left_ =
+      news.has_expected_finish_time() ? ", " + TimeLeftUntil(news.expected_finish_time()) : "";
   if (live_) {
     DrawLiveLine();
   } else if (since_line_.Elapsed() > kLongestSilence) {
-    Note(absl::StrFormat("%d of %d jobs have ended, and %d are running", ended_.size(), job_count_,
-                         running_.size()));
+    Note(absl::StrFormat("%d of %d jobs have ended, and %d are running%s", ended_.size(),
+                         job_count_, running_.size(), time_left_));
   }
 }
 
 void Progress::UpdateJob(const v1::Job& job) {
+  if (!HasEnded(job.status())) ended_.erase(job.id());
   if (!own_workers_ && !job.waiting_reason().empty() &&
       reasons_told_.insert(job.waiting_reason()).second) {
     Note(absl::StrCat(job.id(), " is waiting: ", job.waiting_reason()));
@@ -67,8 +77,8 @@ void Progress::Note(const std::string& line) {
 
 void Progress::DrawLiveLine() {
   const int64_t seconds = absl::ToInt64Seconds(since_start_.Elapsed());
-  std::string line =
-      absl::StrFormat("%d:%02d  %d/%d", seconds / 60, seconds % 60, ended_.size(), job_count_);
+  std::string line = absl::StrFormat("%d:%02d  %d/%d%s", seconds / 60, seconds % 60, ended_.size(),
+                                     job_count_, time_left_);
   if (running_.size() > 1) absl::StrAppend(&line, "  ", running_.size(), " running");
   if (running_.empty()) {
     absl::StrAppend(&line, "  waiting for a worker");

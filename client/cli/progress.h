@@ -9,6 +9,9 @@
 
 namespace tandem {
 
+// Such as "about 12 min left".
+std::string TimeLeftUntil(const google::protobuf::Timestamp& finish);
+
 // Tells standard error how a batch is going: in plain lines, with a live one below on a terminal.
 class Progress {
  public:
@@ -29,6 +32,8 @@ class Progress {
   size_t job_count_;
   bool own_workers_;
   bool live_;
+  // Empty, or with a comma before it.
+  std::string time_left_;
   Stopwatch since_start_;
   Stopwatch since_line_;
   std::map<std::string, v1::Job> running_;

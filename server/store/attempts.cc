@@ -6,6 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "base/secret.h"
 #include "core/matrix.h"
 
 namespace tandem::store {
@@ -19,7 +20,10 @@ absl::StatusOr<std::vector<Attempt>> AttemptsWhere(Database& database, std::stri
                                                    Params params) {
   const std::string sql = absl::StrCat(
       R"(SELECT a.id, a.job_id, a.token, a.worker_id, a.request_id, a.outcome,
-                a.number = j.attempts AND j.status IN ('queued', 'running')
+                a.number = j.attempts AND a.number >= j.first_attempt
+                  AND j.status IN ('queued', 'running')
+                  AND a.outcome IN ('running', 'lost', 'released'),
+                a.holder, a.retried
          FROM jobs j JOIN attempts a ON a.job_id = j.id WHERE )",
       condition);
   std::vector<Attempt> attempts;
@@ -33,6 +37,8 @@ absl::StatusOr<std::vector<Attempt>> AttemptsWhere(Database& database, std::stri
         .outcome =
             static_cast<Outcome>(std::ranges::find(kOutcomes, row.Text(5)) - kOutcomes.begin()),
         .current = row.Int(6) != 0,
+        .holder = row.Text(7),
+        .retried = row.Int(8) != 0,
     });
     return absl::OkStatus();
   }));
@@ -41,8 +47,9 @@ absl::StatusOr<std::vector<Attempt>> AttemptsWhere(Database& database, std::stri
 
 }  // namespace
 
-absl::StatusOr<Attempt> StartAttempt(Database& database, JobKey job, const std::string& token,
-                                     const v1::AcquireLeaseRequest& request) {
+absl::StatusOr<Attempt> StartAttempt(Database& database, JobKey job,
+                                     const v1::AcquireLeaseRequest& request,
+                                     const std::string& holder) {
   v1::JobSpec spec;
   int64_t number = 0;
   ABSL_RETURN_IF_ERROR(database.ForEach(
@@ -55,14 +62,19 @@ absl::StatusOr<Attempt> StartAttempt(Database& database, JobKey job, const std::
   if (number == 0) return absl::InternalError(absl::StrCat("job row ", job, " is not queued"));
   v1::Worker worker = request.worker();
   worker.clear_packages();
+  // The time comes first so that each goes at the end of the index, on a page already in use.
+  ABSL_ASSIGN_OR_RETURN(const std::string secret, DrawSecret());
+  const std::string token =
+      absl::StrCat(absl::Hex(absl::ToUnixMillis(absl::Now())), secret.substr(secret.size() - 32));
   ABSL_ASSIGN_OR_RETURN(
       const int64_t key,
       database.GetInt(R"(INSERT INTO attempts (job_id, number, token, request_id, outcome,
-                                               start_time, worker_id, worker, spec)
-                         VALUES (?, ?, ?, ?, 'running', ?, ?, ?, ?) RETURNING id)",
+                                               start_time, worker_id, worker, spec, holder)
+                         VALUES (?, ?, ?, ?, 'running', ?, ?, ?, ?, ?) RETURNING id)",
                       {job, number, token, request.request_id(), absl::Now(), worker.id(), worker,
-                       SettleJob(spec, worker.device())}));
-  return Attempt{key, job, token, worker.id(), request.request_id(), Outcome::kRunning, true};
+                       SettleJob(spec, worker.device()), holder}));
+  return Attempt{key,  job,   token, worker.id(), request.request_id(), Outcome::kRunning,
+                 true, holder};
 }
 
 absl::StatusOr<v1::Lease> LeaseOf(Database& database, const Attempt& attempt) {
@@ -91,13 +103,22 @@ absl::StatusOr<std::vector<Attempt>> RunningAttempts(Database& database) {
   return AttemptsWhere(database, "j.status IN ('queued', 'running') AND a.outcome = 'running'", {});
 }
 
-absl::Status EndAttempt(Database& database, const Attempt& attempt, Outcome outcome) {
-  return database.Run("UPDATE attempts SET outcome = ?, end_time = ? WHERE id = ?",
-                      {kOutcomes[static_cast<size_t>(outcome)], absl::Now(), attempt.key});
+absl::StatusOr<v1::Worker> WorkerOf(Database& database, const Attempt& attempt) {
+  v1::Worker worker;
+  ABSL_RETURN_IF_ERROR(database.ForEach("SELECT worker FROM attempts WHERE id = ?", {attempt.key},
+                                        [&](const Row& row) { return row.Parse(0, worker); }));
+  return worker;
 }
 
-absl::StatusOr<int64_t> CountLostAttempts(Database& database, JobKey job) {
-  return database.GetInt("SELECT count(*) FROM attempts WHERE job_id = ? AND outcome = 'lost'",
+absl::Status EndAttempt(Database& database, const Attempt& attempt, Outcome outcome, bool retried) {
+  return database.Run("UPDATE attempts SET outcome = ?, end_time = ?, retried = ? WHERE id = ?",
+                      {kOutcomes[static_cast<size_t>(outcome)], absl::Now(), retried, attempt.key});
+}
+
+absl::StatusOr<int64_t> CountFaults(Database& database, JobKey job) {
+  return database.GetInt(R"(SELECT count(*) FROM jobs j JOIN attempts a ON a.job_id = j.id
+                            WHERE j.id = ? AND a.number >= j.first_attempt
+                              AND (a.outcome = 'lost' OR a.retried))",
                          {job});
 }
 

@@ -24,13 +24,17 @@ struct Attempt {
   Outcome outcome = Outcome::kRunning;
   // Nothing has taken its place: it is the latest attempt, and its job has not ended.
   bool current = false;
+  // The name of the token that it was given to; empty if tokens were not required.
+  std::string holder;
+  bool retried = false;
 };
 
 namespace store {
 
 // Marks the job as running, with its spec settled for the worker's device.
-absl::StatusOr<Attempt> StartAttempt(Database& database, JobKey job, const std::string& token,
-                                     const v1::AcquireLeaseRequest& request);
+absl::StatusOr<Attempt> StartAttempt(Database& database, JobKey job,
+                                     const v1::AcquireLeaseRequest& request,
+                                     const std::string& holder);
 
 // All but the lease's duration.
 absl::StatusOr<v1::Lease> LeaseOf(Database& database, const Attempt& attempt);
@@ -38,8 +42,12 @@ absl::StatusOr<v1::Lease> LeaseOf(Database& database, const Attempt& attempt);
 absl::StatusOr<std::optional<Attempt>> FindAttempt(Database& database, const std::string& token);
 absl::StatusOr<std::vector<Attempt>> RunningAttempts(Database& database);
 
-absl::Status EndAttempt(Database& database, const Attempt& attempt, Outcome outcome);
-absl::StatusOr<int64_t> CountLostAttempts(Database& database, JobKey job);
+absl::StatusOr<v1::Worker> WorkerOf(Database& database, const Attempt& attempt);
+
+absl::Status EndAttempt(Database& database, const Attempt& attempt, Outcome outcome,
+                        bool retried = false);
+// Its attempts that were lost or retried, since its latest rerun.
+absl::StatusOr<int64_t> CountFaults(Database& database, JobKey job);
 
 }  // namespace store
 }  // namespace tandem

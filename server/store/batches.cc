@@ -11,29 +11,51 @@
 #include "core/text.h"
 #include "core/vocabulary.h"
 #include "google/protobuf/util/message_differencer.h"
+#include "server/store/durations.h"
 
 namespace tandem::store {
 namespace {
 
-PendingJob MakePending(JobKey key, const std::string& batch_id, const v1::JobSpec& spec) {
-  return {key, Needs::Of(batch_id, spec), absl::Seconds(spec.queue_timeout_seconds()),
-          spec.exit_on_accuracy_failure()};
+// All that follows from the spec.
+PendingJob MakePending(const std::string& batch_id, const v1::JobSpec& spec) {
+  return {.needs = Needs::Of(batch_id, spec),
+          .queue_timeout = absl::Seconds(spec.queue_timeout_seconds()),
+          .exit_on_accuracy_failure = spec.exit_on_accuracy_failure(),
+          .kind = KindOf(spec)};
 }
 
-absl::StatusOr<std::vector<PendingJob>> PendingJobsWhere(Database& database,
-                                                         std::string_view condition,
-                                                         Params params) {
-  std::vector<PendingJob> jobs;
+absl::Status ReadWorkersToAvoid(Database& database, PendingJob& job, int64_t first_attempt) {
+  return database.ForEach(R"(SELECT worker_id FROM attempts
+                             WHERE job_id = ? AND number >= ? AND (outcome = 'lost' OR retried))",
+                          {job.key, first_attempt}, [&](const Row& row) {
+                            job.workers_to_avoid.insert(row.Text(0));
+                            return absl::OkStatus();
+                          });
+}
+
+absl::Status PendingJobsWhere(Database& database, std::string_view condition, Params params,
+                              absl::FunctionRef<void(PendingJob)> on_job) {
   const std::string sql = absl::StrCat(
-      "SELECT j.id, b.public_id, j.spec FROM jobs j JOIN batches b ON b.id = j.batch_id WHERE ",
+      R"(SELECT j.id, b.public_id, j.spec, b.id, j.position, coalesce(j.rerun_by, b.submitter),
+                j.priority, j.expected_seconds, j.first_attempt, j.attempts
+         FROM jobs j JOIN batches b ON b.id = j.batch_id WHERE )",
       condition);
-  ABSL_RETURN_IF_ERROR(database.ForEach(sql, params, [&](const Row& row) -> absl::Status {
+  return database.ForEach(sql, params, [&](const Row& row) -> absl::Status {
     v1::JobSpec spec;
     ABSL_RETURN_IF_ERROR(row.Parse(2, spec));
-    jobs.push_back(MakePending(row.Int(0), row.Text(1), spec));
+    PendingJob job = MakePending(row.Text(1), spec);
+    job.key = row.Int(0);
+    job.batch = row.Int(3);
+    job.position = row.Int(4);
+    job.submitter = row.Text(5);
+    job.priority = static_cast<Priority>(row.Int(6));
+    if (!row.IsNull(7)) job.expected_seconds = row.Real(7);
+    if (row.Int(9) >= row.Int(8)) {
+      ABSL_RETURN_IF_ERROR(ReadWorkersToAvoid(database, job, row.Int(8)));
+    }
+    on_job(std::move(job));
     return absl::OkStatus();
-  }));
-  return jobs;
+  });
 }
 
 absl::StatusOr<std::vector<JobKey>> JobKeys(Database& database, std::string_view sql,
@@ -44,13 +66,6 @@ absl::StatusOr<std::vector<JobKey>> JobKeys(Database& database, std::string_view
     return absl::OkStatus();
   }));
   return keys;
-}
-
-absl::StatusOr<int64_t> FindBatch(Database& database, const std::string& batch_id) {
-  ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> batch,
-                        database.FindInt("SELECT id FROM batches WHERE public_id = ?", {batch_id}));
-  if (batch) return *batch;
-  return absl::NotFoundError(absl::StrCat("there is no batch '", Printable(batch_id), "'"));
 }
 
 // A later batch may know what an earlier one did not, but does not change what is known.
@@ -122,17 +137,20 @@ absl::StatusOr<std::optional<v1::SubmitBatchResponse>> FindRepeat(
 
 absl::StatusOr<std::vector<PendingJob>> InsertBatch(Database& database, const std::string& batch_id,
                                                     const v1::SubmitBatchRequest& request,
-                                                    const std::vector<v1::JobSpec>& jobs) {
+                                                    const std::vector<v1::JobSpec>& jobs,
+                                                    const std::string& submitter) {
+  ABSL_ASSIGN_OR_RETURN(const Priority priority, ParsePriority(request.spec().priority()));
   ABSL_ASSIGN_OR_RETURN(const int64_t commit,
                         UpsertCommit(database, request.project(), request.commit()));
   ABSL_ASSIGN_OR_RETURN(
       const int64_t batch,
       database.GetInt(
           R"(INSERT INTO batches (public_id, project, idempotency_key, name, commit_id, branch,
-                                  submit_time, spec)
-             VALUES (?, ?, nullif(?, ''), ?, ?, ?, ?, ?) RETURNING id)",
+                                  submit_time, spec, submitter, supersedes)
+             VALUES (?, ?, nullif(?, ''), ?, ?, ?, ?, ?, ?, ?) RETURNING id)",
           {batch_id, request.project(), request.idempotency_key(), request.spec().name(), commit,
-           request.commit().branch(), absl::Now(), request.spec()}));
+           request.commit().branch(), absl::Now(), request.spec(), submitter,
+           request.spec().supersede()}));
   for (const v1::File& file : request.files()) {
     const std::string digest = Digest({file.content()});
     ABSL_RETURN_IF_ERROR(database.Run("INSERT OR IGNORE INTO file_contents VALUES (?, ?)",
@@ -141,14 +159,50 @@ absl::StatusOr<std::vector<PendingJob>> InsertBatch(Database& database, const st
                                       {batch, file.name(), file.path(), digest}));
   }
   std::vector<PendingJob> pending;
-  for (const v1::JobSpec& job : jobs) {
-    ABSL_ASSIGN_OR_RETURN(const JobKey key,
-                          database.GetInt(R"(INSERT INTO jobs (batch_id, position, status, spec)
-                                             VALUES (?, ?, 'queued', ?) RETURNING id)",
-                                          {batch, pending.size() + 1, job}));
-    pending.push_back(MakePending(key, batch_id, job));
+  pending.reserve(jobs.size());
+  for (const v1::JobSpec& spec : jobs) {
+    PendingJob& job = pending.emplace_back(MakePending(batch_id, spec));
+    job.batch = batch;
+    job.position = pending.size();
+    job.submitter = submitter;
+    job.priority = priority;
+    ABSL_ASSIGN_OR_RETURN(job.expected_seconds, ExpectedSeconds(database, job.kind));
+    ABSL_ASSIGN_OR_RETURN(
+        job.key,
+        database.GetInt(
+            R"(INSERT INTO jobs (batch_id, position, status, spec, priority, expected_seconds)
+               VALUES (?, ?, 'queued', ?, ?, ?) RETURNING id)",
+            {batch, job.position, spec, static_cast<int>(priority),
+             Param::NullUnless(job.expected_seconds.has_value(),
+                               job.expected_seconds.value_or(0))}));
   }
   return pending;
+}
+
+absl::StatusOr<std::vector<std::string>> TakeSuperseded(Database& database,
+                                                        const std::string& batch_id) {
+  std::vector<std::string> older;
+  // A late retry of an earlier push must not cancel a later one.
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(UPDATE batches SET supersedes = 0 WHERE id IN (
+           SELECT old.id FROM batches new JOIN batches old USING (project, name, branch, submitter)
+           JOIN commits new_commit ON new_commit.id = new.commit_id
+           JOIN commits old_commit ON old_commit.id = old.commit_id
+           WHERE new.public_id = ? AND old.supersedes AND old_commit.id != new_commit.id
+             AND old_commit.sort_time <= new_commit.sort_time)
+         RETURNING public_id)",
+      {batch_id}, [&](const Row& row) {
+        older.push_back(row.Text(0));
+        return absl::OkStatus();
+      }));
+  return older;
+}
+
+absl::StatusOr<int64_t> FindBatch(Database& database, const std::string& batch_id) {
+  ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> batch,
+                        database.FindInt("SELECT id FROM batches WHERE public_id = ?", {batch_id}));
+  if (batch) return *batch;
+  return absl::NotFoundError(absl::StrCat("there is no batch '", Printable(batch_id), "'"));
 }
 
 absl::StatusOr<std::vector<JobKey>> JobsOfBatch(Database& database, const std::string& batch_id) {
@@ -182,16 +236,18 @@ absl::StatusOr<google::protobuf::RepeatedPtrField<v1::File>> FilesOfJob(Database
   return files;
 }
 
-absl::StatusOr<std::vector<PendingJob>> QueuedJobs(Database& database) {
+absl::Status ForEachQueuedJob(Database& database, absl::FunctionRef<void(PendingJob)> on_job) {
   // The first term lets SQLite use the index of unfinished jobs.
-  return PendingJobsWhere(database, "j.status IN ('queued', 'running') AND j.status = 'queued'",
-                          {});
+  return PendingJobsWhere(database, "j.status IN ('queued', 'running') AND j.status = 'queued'", {},
+                          on_job);
 }
 
 absl::StatusOr<PendingJob> GetPendingJob(Database& database, JobKey job) {
-  ABSL_ASSIGN_OR_RETURN(const auto jobs, PendingJobsWhere(database, "j.id = ?", {job}));
-  if (jobs.empty()) return absl::InternalError(absl::StrCat("job row ", job, " has vanished"));
-  return jobs.front();
+  std::optional<PendingJob> found;
+  ABSL_RETURN_IF_ERROR(PendingJobsWhere(database, "j.id = ?", {job},
+                                        [&](PendingJob pending) { found = std::move(pending); }));
+  if (!found) return absl::InternalError(absl::StrCat("job row ", job, " has vanished"));
+  return *std::move(found);
 }
 
 absl::Status SetJobStatus(Database& database, JobKey job, v1::JobStatus status) {
@@ -199,16 +255,17 @@ absl::Status SetJobStatus(Database& database, JobKey job, v1::JobStatus status) 
                       {Word(status), Param::NullUnless(HasEnded(status), absl::Now()), job});
 }
 
-absl::StatusOr<std::vector<JobKey>> CancelJobs(Database& database, const std::string& batch_id) {
+absl::StatusOr<std::vector<JobKey>> CancelJobs(Database& database, const std::string& batch_id,
+                                               const std::string& reason) {
   ABSL_ASSIGN_OR_RETURN(const int64_t batch, FindBatch(database, batch_id));
   ABSL_RETURN_IF_ERROR(database.Run(
       R"(UPDATE attempts SET outcome = 'cancelled', end_time = ?
          WHERE outcome = 'running' AND job_id IN (SELECT id FROM jobs WHERE batch_id = ?))",
       {absl::Now(), batch}));
   return JobKeys(database,
-                 R"(UPDATE jobs SET status = 'cancelled', finish_time = ?
+                 R"(UPDATE jobs SET status = 'cancelled', finish_time = ?, cancel_reason = ?
                     WHERE batch_id = ? AND status IN ('queued', 'running') RETURNING id)",
-                 {absl::Now(), batch});
+                 {absl::Now(), reason, batch});
 }
 
 }  // namespace tandem::store

@@ -23,4 +23,15 @@ class DatabaseAccess {
   virtual absl::Status Write(Body body) = 0;
 };
 
+// What `read` returns, which is a StatusOr.
+template <typename Read>
+std::invoke_result_t<Read, Database&> ReadFrom(DatabaseAccess& access, const Read& read) {
+  std::invoke_result_t<Read, Database&> answer;
+  const absl::Status status = access.Read([&](Database& database) {
+    answer = read(database);
+    return absl::OkStatus();
+  });
+  return status.ok() ? std::move(answer) : status;
+}
+
 }  // namespace tandem

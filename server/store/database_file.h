@@ -30,6 +30,8 @@ class DatabaseFile {
   // Call after OpenForWriting.
   absl::StatusOr<Database> OpenForReading() const;
 
+  const std::filesystem::path& path() const { return path_; }
+
  private:
   DatabaseFile(std::filesystem::path path, Fd lock)
       : path_(std::move(path)), lock_(std::move(lock)) {}

@@ -9,16 +9,20 @@ namespace tandem::store {
 absl::Status AppendOutput(Database& database, const Attempt& attempt,
                           const v1::AttemptOutput& output) {
   constexpr size_t kMaxPieceBytes = size_t{256} << 10;
+  // Far more than a worker sends, which keeps only the start and the end of a long log.
+  constexpr uint64_t kMaxLogBytes = uint64_t{16} << 20;
   for (const v1::PairSamples& pair : output.samples()) {
     ABSL_RETURN_IF_ERROR(database.Run("INSERT OR IGNORE INTO samples VALUES (?, ?, ?)",
                                       {attempt.key, pair.pair(), pair}));
   }
+  if (output.log().empty()) return absl::OkStatus();
   ABSL_ASSIGN_OR_RETURN(
       uint64_t end,
       database.GetInt("SELECT coalesce(max(end_offset), 0) FROM log_pieces WHERE attempt_id = ?",
                       {attempt.key}));
   std::string_view log = output.log();
   if (end > output.log_offset()) log.remove_prefix(std::min(end - output.log_offset(), log.size()));
+  log = log.substr(0, kMaxLogBytes - std::min(end, kMaxLogBytes));
   while (!log.empty()) {
     const std::string_view piece = log.substr(0, kMaxPieceBytes);
     log.remove_prefix(piece.size());

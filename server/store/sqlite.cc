@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 
 #include <cmath>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/functional/overload.h"
@@ -42,7 +43,8 @@ void Database::Closer::operator()(sqlite3_stmt* statement) const { sqlite3_final
 absl::StatusOr<Database> Database::Open(const std::filesystem::path& path) {
   constexpr int kBusyTimeoutMilliseconds = 10'000;
   sqlite3* connection = nullptr;
-  const int code = sqlite3_open_v2(path.c_str(), &connection, SQLITE_OPEN_READWRITE, nullptr);
+  const int code = sqlite3_open_v2(path.c_str(), &connection,
+                                   SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
   Database database;
   database.connection_.reset(connection);
   ABSL_RETURN_IF_ERROR(database.Check(code));
@@ -51,6 +53,7 @@ absl::StatusOr<Database> Database::Open(const std::filesystem::path& path) {
 }
 
 absl::Status Database::RunScript(std::string_view sql) {
+  if (group_ && !group_->ok()) return *group_;
   return Check(
       sqlite3_exec(connection_.get(), std::string(sql).c_str(), nullptr, nullptr, nullptr));
 }
@@ -61,6 +64,8 @@ absl::Status Database::Run(std::string_view sql, Params params) {
 
 absl::Status Database::ForEach(std::string_view sql, Params params,
                                absl::FunctionRef<absl::Status(const Row&)> on_row) {
+  // What followed a rollback would be committed statement by statement.
+  if (group_ && !group_->ok()) return *group_;
   ABSL_ASSIGN_OR_RETURN(sqlite3_stmt* const statement, Prepare(sql));
   // A statement left open would keep the write-ahead log from being reset.
   const absl::Cleanup reset = [statement] {
@@ -111,11 +116,57 @@ absl::StatusOr<int64_t> Database::GetInt(std::string_view sql, Params params) {
   return *value;
 }
 
+absl::Status Database::BeginTransaction() {
+  return Run(group_ ? "SAVEPOINT part" : "BEGIN IMMEDIATE");
+}
+
 absl::Status Database::EndTransaction(bool commit) {
+  if (!group_) return EndOutermost(commit);
+  if (!commit) group_->Update(Run("ROLLBACK TO part"));
+  group_->Update(Run("RELEASE part"));
+  return *group_;
+}
+
+absl::Status Database::EndOutermost(bool commit) {
   absl::Status status = commit ? Run("COMMIT") : absl::OkStatus();
   // Some errors, a full disk among them, have rolled back already.
-  if (sqlite3_get_autocommit(connection_.get()) == 0) status.Update(Run("ROLLBACK"));
+  if (InTransaction()) status.Update(Run("ROLLBACK"));
   return status;
+}
+
+bool Database::InTransaction() const { return sqlite3_get_autocommit(connection_.get()) == 0; }
+
+void Database::BeginGroup() {
+  changes_before_group_ = sqlite3_total_changes64(connection_.get());
+  group_ = Run("BEGIN IMMEDIATE");
+}
+
+absl::Status Database::EndGroup(const absl::Status& verdict) {
+  absl::Status status = std::exchange(group_, std::nullopt).value_or(absl::OkStatus());
+  status.Update(verdict);
+  status.Update(EndOutermost(status.ok()));
+  return status;
+}
+
+bool Database::HasUncommittedWrites() const {
+  return sqlite3_total_changes64(connection_.get()) != changes_before_group_;
+}
+
+absl::Status Database::Touch() {
+  ABSL_ASSIGN_OR_RETURN(const int64_t version, GetInt("PRAGMA user_version"));
+  // SQLite counts only rows as changes.
+  --changes_before_group_;
+  return Run(absl::StrCat("PRAGMA user_version = ", version));
+}
+
+absl::Status Database::ReplaceWith(Database& source) {
+  sqlite3_backup* const backup =
+      sqlite3_backup_init(connection_.get(), "main", source.connection_.get(), "main");
+  if (backup == nullptr) return Check(sqlite3_errcode(connection_.get()));
+  // In one step, as it would start over whenever the source changed between two.
+  const int code = sqlite3_backup_step(backup, -1);
+  ABSL_RETURN_IF_ERROR(Check(sqlite3_backup_finish(backup)));
+  return Check(code);
 }
 
 void Database::SetCheckpointOnClose(bool enabled) {
@@ -134,10 +185,16 @@ absl::StatusOr<sqlite3_stmt*> Database::Prepare(std::string_view sql) {
   return statement;
 }
 
-absl::Status Database::Check(int code) const {
+absl::Status Database::Check(int code) {
   if (code == SQLITE_OK || code == SQLITE_DONE) return absl::OkStatus();
-  const std::string message = absl::StrCat("database error: ", sqlite3_errmsg(connection_.get()));
-  return code == SQLITE_FULL ? absl::ResourceExhaustedError(message) : absl::InternalError(message);
+  absl::Status failure =
+      code == SQLITE_FULL
+          ? absl::ResourceExhaustedError(
+                "the database's disk is full, so this was not stored; make room, and try again")
+          : absl::InternalError(
+                absl::StrCat("database error: ", sqlite3_errmsg(connection_.get())));
+  if (group_ && !InTransaction()) group_->Update(failure);
+  return failure;
 }
 
 }  // namespace tandem

@@ -88,11 +88,23 @@ class Database {
   // Commits if `body`, which returns a Status or a StatusOr, succeeds; otherwise leaves no trace.
   template <typename Body>
   std::invoke_result_t<Body> Transaction(const Body& body) {
-    if (absl::Status begun = Run("BEGIN IMMEDIATE"); !begun.ok()) return begun;
+    if (absl::Status begun = BeginTransaction(); !begun.ok()) return begun;
     auto outcome = body();
     if (absl::Status ended = EndTransaction(outcome.ok()); !ended.ok()) return ended;
     return outcome;
   }
+
+  // The transactions between these two share one commit. Each can still fail alone, but none is
+  // durable until EndGroup succeeds, which it does not if `verdict` or the group itself has failed.
+  void BeginGroup();
+  absl::Status EndGroup(const absl::Status& verdict);
+  bool HasUncommittedWrites() const;
+
+  // A write that changes nothing.
+  absl::Status Touch();
+
+  // Takes over all of another database's contents, or none. Call it outside a transaction.
+  absl::Status ReplaceWith(Database& source);
 
   void SetCheckpointOnClose(bool enabled);
 
@@ -103,11 +115,17 @@ class Database {
   };
 
   absl::StatusOr<sqlite3_stmt*> Prepare(std::string_view sql);
+  absl::Status BeginTransaction();
   absl::Status EndTransaction(bool commit);
-  absl::Status Check(int code) const;
+  absl::Status EndOutermost(bool commit);
+  bool InTransaction() const;
+  absl::Status Check(int code);
 
   std::unique_ptr<sqlite3, Closer> connection_;
   std::map<std::string, std::unique_ptr<sqlite3_stmt, Closer>, std::less<>> statements_;
+  // Present within a group: why that has been rolled back, if it has.
+  std::optional<absl::Status> group_;
+  int64_t changes_before_group_ = 0;
 };
 
 }  // namespace tandem

@@ -52,6 +52,8 @@ absl::Status SubmitOnly(Connection& connection, const v1::SubmitBatchRequest& re
   Print(json ? Dump({{"batch_id", submitted.batch_id()},
                      {"job_count", submitted.job_count()},
                      {"repeated", submitted.repeated()},
+                     {"superseded", std::vector<std::string>(submitted.superseded().begin(),
+                                                             submitted.superseded().end())},
                      {"warnings", ToJsonList(warnings)}})
              : submitted.batch_id() + "\n");
   return absl::OkStatus();

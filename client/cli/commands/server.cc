@@ -1,24 +1,79 @@
 #include "server/server.h"
 
+#include <sys/resource.h>
+
+#include <limits>
 #include <memory>
 
 #include "absl/log/log.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "base/address.h"
+#include "base/log_field.h"
 #include "base/stop_signal.h"
+#include "base/version.h"
 #include "client/cli/command.h"
 #include "client/cli/daemon_log.h"
 #include "client/cli/private_socket.h"
+#include "server/caller.h"
 
 namespace tandem {
 namespace {
 
+constexpr double kForEver = std::numeric_limits<double>::infinity();
+
 struct Flags {
   std::string database;
-  std::string listen = "127.0.0.1:7070";
-  double lease_seconds = absl::ToDoubleSeconds(CoordinatorOptions().lease_duration);
+  ServerOptions server{.listen = "127.0.0.1:7070"};
+  double lease_seconds = absl::ToDoubleSeconds(SchedulerOptions().lease_duration);
+  double keep_logs_days = kForEver;
+  double keep_artifacts_days = kForEver;
+  std::vector<std::string> seed_tokens;
+  bool insecure = false;
+  DaemonLog log;
 };
+
+absl::Status CheckExposure(const char* flag, const std::string& address, const Flags& flags) {
+  ABSL_RETURN_IF_ERROR(CheckAddress(address)).SetPrepend() << flag << ": ";
+  const bool guarded = flags.server.tls.enabled() && flags.server.require_tokens;
+  if (guarded || flags.insecure || IsLoopback(address)) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      flag, " ", address,
+      " can be reached from other hosts, and whoever can submit a job can run code on the workers: "
+      "give --tls-cert, --tls-key and --require-tokens, or else --insecure"));
+}
+
+absl::StatusOr<ServerOptions> OptionsOf(const Flags& flags) {
+  ServerOptions options = flags.server;
+  ABSL_RETURN_IF_ERROR(CheckExposure("--listen", options.listen, flags));
+  if (options.http.starts_with("unix:"))
+    return absl::InvalidArgumentError("--http: write HOST:PORT");
+  if (!options.http.empty()) {
+    ABSL_RETURN_IF_ERROR(CheckExposure("--http", options.http, flags));
+  }
+  ABSL_RETURN_IF_ERROR(options.tls.Check());
+  for (const std::string& seed : flags.seed_tokens) {
+    const std::pair<std::string, std::string> parts = absl::StrSplit(seed, absl::MaxSplits('=', 1));
+    if (parts.second.empty()) return absl::InvalidArgumentError("--seed-token: write ROLE=FILE");
+    ABSL_ASSIGN_OR_RETURN(const Role role, ParseRole(parts.first),
+                          _.SetPrepend() << "--seed-token: ");
+    ABSL_ASSIGN_OR_RETURN(const std::string secret, ReadToken("--seed-token", parts.second));
+    options.seed_tokens.emplace_back(Word(role), secret);
+  }
+  options.scheduler.lease_duration = absl::Seconds(flags.lease_seconds);
+  options.retention = {absl::Hours(24 * flags.keep_logs_days),
+                       absl::Hours(24 * flags.keep_artifacts_days)};
+  return options;
+}
+
+// Each worker has a connection, and the usual soft limit is 1,024 descriptors.
+void AllowManyConnections() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
 
 absl::StatusOr<DatabaseFile> Acquire(const std::string& path, const std::stop_token& stop) {
   // A passing query may have it for a moment.
@@ -34,19 +89,48 @@ absl::StatusOr<DatabaseFile> Acquire(const std::string& path, const std::stop_to
 }
 
 absl::StatusOr<Exit> Serve(const Flags& flags, const std::stop_token& stop) {
-  ABSL_RETURN_IF_ERROR(CheckAddress(flags.listen));
+  ABSL_ASSIGN_OR_RETURN(ServerOptions options, OptionsOf(flags));
   ABSL_ASSIGN_OR_RETURN(DatabaseFile file, Acquire(flags.database, stop));
+  // So that --db finds this server. A container may have no /tmp to write to.
   const auto socket = PrivateSocketOf(flags.database);
-  ABSL_ASSIGN_OR_RETURN(const auto server, Server::Start(std::move(file), {.coordinator = {.lease_duration = absl::Seconds(flags.lease_seconds)}, .listen = flags.listen, .private_address = socket.ok() ? "unix:" + socket->string() : ""}));
-  DaemonLog().Start();
+  if (socket.ok()) options.private_address = absl::StrCat("unix:", socket->string());
+  AllowManyConnections();
+  ABSL_ASSIGN_OR_RETURN(const auto server, Server::Start(std::move(file), options));
+
+  flags.log.Start();
+  LOG(INFO) << "coordinator started" << Field("version", Version())
+            << Field("database", flags.database);
   LOG_IF(WARNING, !socket.ok()) << "clients cannot attach with --db: " << socket.status().message();
-  LOG(INFO) << "listening on "
-            << (flags.listen.starts_with("unix:")
-                    ? flags.listen
-                    : absl::StrCat(flags.listen.substr(0, flags.listen.rfind(':') + 1),
-                                   server->port()));
+  LOG_IF(WARNING, !options.require_tokens && !IsLoopback(options.listen))
+      << "whoever can reach this coordinator can run code on its workers";
+  LOG_IF(INFO, !options.http.empty())
+      << "serving HTTP on " << WithPort(options.http, server->http_port());
+  LOG(INFO) << "listening on " << WithPort(options.listen, server->port());
   SleepUnlessStopped(stop, absl::InfiniteDuration());
+  LOG(INFO) << "shutting down; running jobs go on, and their results wait on the workers";
   return Exit::kFine;
+}
+
+void AddSecurityFlags(CLI::App& parser, Flags& flags) {
+  CLI::App& group = *parser.add_option_group("Security (see docs/security.md)");
+  const auto add_file = [&](const char* flag, std::string& path, const char* help) {
+    return group.add_option(flag, path, help)
+        ->type_name("FILE")
+        ->check([](const std::string& text) { return text.empty() ? "is empty" : ""; });
+  };
+  TlsFiles& tls = flags.server.tls;
+  CLI::Option* certificate =
+      add_file("--tls-cert", tls.certificate, "Its certificate chain, in PEM");
+  certificate->needs(add_file("--tls-key", tls.key, "Its key")->needs(certificate));
+  add_file("--tls-client-ca", tls.client_authority,
+           "Callers need a certificate from this authority")
+      ->needs(certificate);
+  group.add_flag("--require-tokens", flags.server.require_tokens,
+                 "Callers need a token; see tandem token");
+  group.add_option("--seed-token", flags.seed_tokens, "Make the secret in this file a token")
+      ->type_name("ROLE=FILE")
+      ->allow_extra_args(false);
+  group.add_flag("--insecure", flags.insecure, "Listen beyond this host without TLS or tokens");
 }
 
 }  // namespace
@@ -59,7 +143,7 @@ Command AddServer(CLI::App& app) {
       ->type_name("FILE")
       ->required();
   parser
-      .add_option("--listen", flags->listen,
+      .add_option("--listen", flags->server.listen,
                   "Whoever can reach it can run code on the workers. Port 0 picks a free one")
       ->type_name("HOST:PORT")
       ->capture_default_str();
@@ -69,6 +153,19 @@ Command AddServer(CLI::App& app) {
       ->type_name("N")
       ->check(Between(1, 86400))
       ->capture_default_str();
+  parser.add_option("--http", flags->server.http, "Serve /healthz, /readyz and /metrics")
+      ->type_name("HOST:PORT");
+  parser
+      .add_option("--keep-logs-days", flags->keep_logs_days, "Remove older logs. Default: keep all")
+      ->type_name("N")
+      ->check(Between(0, 1e5));
+  parser
+      .add_option("--keep-artifacts-days", flags->keep_artifacts_days,
+                  "Remove older artifacts. Default: keep all")
+      ->type_name("N")
+      ->check(Between(0, 1e5));
+  flags->log.AddTo(parser);
+  AddSecurityFlags(parser, *flags);
   return {&parser, [flags](const std::stop_token& stop) { return Serve(*flags, stop); }};
 }
 

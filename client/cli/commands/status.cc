@@ -17,7 +17,7 @@ absl::StatusOr<Exit> ShowStatus(const Flags& flags, const std::stop_token& stop)
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, connection->Jobs(flags.batch_id));
-  PrintBatch(jobs, flags.connection.json);
+  PrintBatch(jobs, flags.connection.json, {}, connection->expected_finish());
   ABSL_RETURN_IF_ERROR(flags.plot.Write(jobs));
   return Exit::kFine;
 }

@@ -1,0 +1,158 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <fstream>
+#include <memory>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "base/ids.h"
+#include "client/cli/ask.h"
+#include "client/cli/json.h"
+#include "client/cli/operator_commands.h"
+#include "client/cli/output.h"
+#include "tandem/v1/admin.grpc.pb.h"
+
+namespace tandem {
+namespace {
+
+using Stub = v1::AdminService::Stub;
+
+struct Flags {
+  std::string file;
+  ConnectionFlags connection;
+};
+
+absl::Status CannotWrite(const std::string& file) {
+  return absl::InvalidArgumentError(absl::ErrnoToStatus(errno, "cannot write " + file).message());
+}
+
+// Returns the size.
+absl::StatusOr<size_t> Download(Connection& connection, std::FILE* output,
+                                const std::string& name) {
+  grpc::ClientContext context;
+  connection.endpoint().Prepare(context, absl::InfiniteDuration());
+  const std::stop_callback cancel(connection.stop(), [&] { context.TryCancel(); });
+  Stub stub(connection.endpoint().channel());
+  const auto stream = stub.BackUp(&context, {});
+  size_t size = 0;
+  for (v1::BackUpResponse piece; stream->Read(&piece); size += piece.data().size()) {
+    if (std::fwrite(piece.data().data(), piece.data().size(), 1, output) != 1) {
+      return CannotWrite(name);
+    }
+  }
+  ABSL_RETURN_IF_ERROR(FromGrpc(stream->Finish()));
+  if (std::fflush(output) != 0 || fsync(fileno(output)) != 0) return CannotWrite(name);
+  return size;
+}
+
+absl::StatusOr<Exit> BackUp(const Flags& flags, const std::stop_token& stop) {
+  // It might be the database itself, or the last good copy.
+  if (Exists(flags.file)) {
+    return absl::AlreadyExistsError(absl::StrCat(flags.file, " exists; name a new file"));
+  }
+  ABSL_ASSIGN_OR_RETURN(const auto connection,
+                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  const std::string draft = absl::StrCat(flags.file, ".partial-", RandomId(8));
+  const int fd = open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  std::FILE* const output = fd < 0 ? nullptr : fdopen(fd, "w");
+  if (output == nullptr) return CannotWrite(flags.file);
+  const absl::Cleanup tidy = [&] {
+    std::fclose(output);
+    unlink(draft.c_str());
+  };
+  ABSL_ASSIGN_OR_RETURN(const size_t size, Download(*connection, output, flags.file));
+  if (std::rename(draft.c_str(), flags.file.c_str()) != 0) return CannotWrite(flags.file);
+  Print(flags.connection.json ? Dump({{"file", flags.file}, {"bytes", size}})
+                              : absl::StrCat("Wrote a checked copy of ", size, " bytes to ",
+                                             Printable(flags.file), ".\n"));
+  return Exit::kFine;
+}
+
+absl::StatusOr<Exit> Restore(const Flags& flags, const std::stop_token& stop) {
+  std::error_code ignored;
+  std::ifstream input(flags.file, std::ios::binary);
+  if (!input || fs::is_directory(flags.file, ignored)) {
+    return absl::InvalidArgumentError(absl::StrCat("cannot read ", flags.file));
+  }
+  if (fs::file_size(flags.file + "-wal", ignored) > 0 && !ignored) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        flags.file, " has changes in a write-ahead log beside it; copy it with tandem db backup"));
+  }
+  ABSL_ASSIGN_OR_RETURN(const auto connection,
+                        Connection::Open(flags.connection, Connection::IfMissing::kCreate, stop));
+  grpc::ClientContext context;
+  connection->endpoint().Prepare(context, absl::InfiniteDuration());
+  const std::stop_callback cancel(stop, [&] { context.TryCancel(); });
+  Stub stub(connection->endpoint().channel());
+  v1::RestoreResponse restored;
+  const auto stream = stub.Restore(&context, &restored);
+  std::string data(size_t{1} << 20, '\0');
+  for (v1::RestoreRequest piece; input;) {
+    input.read(data.data(), std::ssize(data));
+    piece.set_data(std::string_view(data).substr(0, input.gcount()));
+    piece.set_last(input.eof());
+    if (!stream->Write(piece)) break;
+  }
+  stream->WritesDone();
+  ABSL_RETURN_IF_ERROR(FromGrpc(stream->Finish())).SetPrepend() << flags.file << ": ";
+  Print(flags.connection.json ? Dump({{"previous_file", restored.previous_file()}})
+                              : absl::StrCat("Restored. What it replaced is kept in ",
+                                             Printable(restored.previous_file()), ".\n"));
+  return Exit::kFine;
+}
+
+absl::StatusOr<Exit> Check(const Flags& flags, const std::stop_token& stop) {
+  ABSL_ASSIGN_OR_RETURN(const auto connection,
+                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(
+      const auto report,
+      Ask(*connection, &Stub::CheckDatabase, v1::CheckDatabaseRequest(), absl::InfiniteDuration()));
+  const std::vector<std::string> problems(report.problems().begin(), report.problems().end());
+  const bool counted = report.schema_version() > 0;
+  if (flags.connection.json) {
+    Print(Dump({{"ok", problems.empty()},
+                {"problems", problems},
+                {"schema_version", If(counted, report.schema_version())},
+                {"batches", If(counted, report.batches())},
+                {"results", If(counted, report.results())}}));
+  } else if (problems.empty()) {
+    Print(absl::StrCat("The database is sound: schema ", report.schema_version(), ", batches ",
+                       report.batches(), ", results ", report.results(), ".\n"));
+  } else {
+    for (const std::string& problem : problems) Print(Printable(problem) + "\n");
+  }
+  return problems.empty() ? Exit::kFine : Exit::kJobFailed;
+}
+
+}  // namespace
+
+Command AddDatabase(CLI::App& app) {
+  CLI::App& parser =
+      AddParser(app, "db", "Back up, restore or check the database while it is in use",
+                "tandem db backup monday.db --server bench:7070\n"
+                "tandem db check --db history.db");
+  const auto flags = std::make_shared<Flags>();
+  parser.require_subcommand(1);
+  const auto add = [&](const char* name, const char* summary) {
+    return parser.add_subcommand(name, summary)->fallthrough();
+  };
+  add("backup", "Write a checked copy")
+      ->add_option("FILE", flags->file, "A new file on this host")
+      ->required();
+  add("restore", "Replace its contents with a copy's")
+      ->add_option("FILE", flags->file, "As backup wrote it")
+      ->required();
+  add("check", "Look for damage; exit status 1 if there is any");
+  AddConnectionFlags(parser, flags->connection);
+  return {&parser, [flags, &parser](const std::stop_token& stop) {
+            if (parser.got_subcommand("backup")) return BackUp(*flags, stop);
+            return parser.got_subcommand("restore") ? Restore(*flags, stop) : Check(*flags, stop);
+          }};
+}
+
+}  // namespace tandem

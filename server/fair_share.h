@@ -1,0 +1,39 @@
+#pragma once
+
+#include <compare>
+#include <map>
+#include <string>
+#include <utility>
+
+#include "absl/time/time.h"
+
+namespace tandem {
+
+// How much of each kind of device each submitter has, and has lately had.
+class FairShare {
+ public:
+  // Whoever has the smaller goes first.
+  struct Share {
+    int running = 0;
+    // Decides between equals, as on a single device, where nobody has a job when it is free.
+    double recent_seconds = 0;
+
+    auto operator<=>(const Share&) const = default;
+  };
+
+  Share Of(const std::string& submitter, const std::string& kind, absl::Duration now) const;
+
+  void Start(const std::string& submitter, const std::string& kind);
+  void End(const std::string& submitter, const std::string& kind, absl::Duration length,
+           absl::Duration now);
+
+ private:
+  struct Account {
+    Share share;
+    absl::Duration as_of;
+  };
+
+  std::map<std::pair<std::string, std::string>, Account> accounts_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "server/job_queue.h"
+#include "server/leases.h"
+
+namespace tandem {
+
+// What a forecast rests on.
+struct Outlook {
+  const JobQueue& queue;
+  const Leases& leases;
+  JobQueue::Workers workers;
+  // The length of a job that has never run.
+  double typical_seconds;
+  absl::Duration now;
+};
+
+// Until the batch's last job should end, if nothing more is submitted. Empty if it has ended, or if
+// one of its jobs has no worker.
+std::optional<absl::Duration> TimeToFinish(const std::string& batch_id, const Outlook& outlook);
+
+}  // namespace tandem

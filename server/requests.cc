@@ -1,0 +1,72 @@
+#include "server/requests.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/status/status_macros.h"
+#include "core/batch_rules.h"
+#include "core/file_reference.h"
+#include "core/vocabulary.h"
+#include "google/protobuf/util/time_util.h"
+
+namespace tandem {
+namespace {
+
+bool IsFinal(v1::JobStatus status) {
+  return status == v1::JOB_STATUS_OK || status == v1::JOB_STATUS_FAILED ||
+         status == v1::JOB_STATUS_SKIPPED;
+}
+
+}  // namespace
+
+absl::Status Normalize(v1::SubmitBatchRequest& request) {
+  if (request.project().empty()) request.set_project(kDefaultProject);
+  const v1::Commit& commit = request.commit();
+  for (const auto& [field, text] : {std::pair{"project", &request.project()},
+                                    {"idempotency_key", &request.idempotency_key()},
+                                    {"commit", &commit.id()},
+                                    {"branch", &commit.branch()},
+                                    {"parent", &commit.parent()}}) {
+    ABSL_RETURN_IF_ERROR(CheckText(field, *text));
+  }
+  if (!google::protobuf::util::TimeUtil::IsTimestampValid(commit.time())) {
+    return absl::InvalidArgumentError("commit time: is not within the years 1 to 9999");
+  }
+  if (!request.spec().override_files().empty()) {
+    return absl::InvalidArgumentError("override_files: a client must read them into overrides");
+  }
+  ABSL_ASSIGN_OR_RETURN(*request.mutable_spec(), NormalizeBatch(request.spec()));
+  if (request.spec().supersede() && commit.branch().empty()) {
+    return absl::InvalidArgumentError("supersede: the commit has no branch; name it with --branch");
+  }
+  return CheckFiles(request.spec(), request.files());
+}
+
+absl::Status Check(const v1::AcquireLeaseRequest& request) {
+  const v1::Worker& worker = request.worker();
+  if (worker.id().empty() || request.request_id().empty()) {
+    return absl::InvalidArgumentError("worker.id and request_id are required");
+  }
+  ABSL_RETURN_IF_ERROR(CheckText("worker.id", worker.id()));
+  return CheckText("request_id", request.request_id());
+}
+
+absl::Status Check(const v1::FinishAttemptRequest& request) {
+  const v1::Result& result = request.result();
+  if ((request.has_result() && !IsFinal(result.status())) ||
+      !std::ranges::all_of(result.cases(), IsFinal, &v1::Result::status)) {
+    return absl::InvalidArgumentError("result.status must be OK, FAILED or SKIPPED");
+  }
+  std::set<std::string> shapes = {result.shape()};
+  for (const v1::Result& one : result.cases()) {
+    if (!shapes.insert(one.shape()).second) {
+      return absl::InvalidArgumentError("result.cases must each have a shape of their own");
+    }
+  }
+  if (!std::ranges::all_of(request.artifacts(), StaysInsideFolder, &v1::Artifact::name)) {
+    return absl::InvalidArgumentError("artifacts must have relative names, without '..'");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tandem

@@ -1,0 +1,17 @@
+// Checks of what callers send, which need no state and so hold no lock.
+
+#pragma once
+
+#include "absl/status/status.h"
+#include "tandem/v1/client.pb.h"
+#include "tandem/v1/worker.pb.h"
+
+namespace tandem {
+
+// Also fills in defaults and spells words properly.
+absl::Status Normalize(v1::SubmitBatchRequest& request);
+
+absl::Status Check(const v1::AcquireLeaseRequest& request);
+absl::Status Check(const v1::FinishAttemptRequest& request);
+
+}  // namespace tandem
