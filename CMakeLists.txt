@@ -43,3 +43,6 @@ add_subdirectory(runner/native)
 
 enable_testing()
 add_subdirectory(tests)
+
+add_executable(load_benchmark EXCLUDE_FROM_ALL benchmarks/load.cc)
+target_link_libraries(load_benchmark PRIVATE tandem_rpc absl::flags absl::flags_parse)

@@ -120,7 +120,9 @@ std::string Metrics::Page(Coordinator& coordinator, uint64_t refused_calls) cons
   Counter(registry, "tandem_refused_calls_total", "For want of a token or a role.")
       .Add({})
       .Increment(static_cast<double>(refused_calls));
-  Gauge(registry, "tandem_build_info", "Always 1.").Add({{"version", Version()}}).Set(1);
+  Gauge(registry, "tandem_build_info", "Always 1.")
+      .Add({{"version", std::string(Version())}})
+      .Set(1);
   std::vector<prometheus::MetricFamily> families = registry.Collect();
   families.push_back({"tandem_commit_seconds",
                       "The wait for the disk.",

@@ -53,6 +53,10 @@ class Connection {
 
   // A batch's jobs as they are now, in order.
   absl::StatusOr<std::vector<v1::Job>> Jobs(const std::string& batch_id);
+  // When the batch that was last looked at should end, if there is any telling.
+  const std::optional<google::protobuf::Timestamp>& expected_finish() const {
+    return expected_finish_;
+  }
 
   // Calls `on_news` at least every second until every job has ended. A job may come again
   // unchanged.

@@ -1,93 +1,17 @@
-#include "server/coordinator.h"
-
 #include "absl/strings/str_cat.h"
 #include "core/vocabulary.h"
-#include "tests/support/helpers.h"
+#include "server/store/outputs.h"
+#include "tests/server/coordinator_fixture.h"
 
 namespace tandem {
 namespace {
-
-constexpr absl::Duration kLease = absl::Seconds(30);
-
-class CoordinatorTest : public testing::Test {
- protected:
-  CoordinatorTest() { Restart(); }
-
-  void Restart() {
-    coordinator_.reset();
-    coordinator_ =
-        Coordinator::Open(DatabaseFile::TryAcquire(folder_.path() / "db").value().value(),
-                          {.lease_duration = kLease, .monotonic_now = [this] { return now_; }})
-            .value();
-  }
-
-  std::string Submit(std::string_view request = "spec {models: 'a'}") {
-    return coordinator_->SubmitBatch(Proto<v1::SubmitBatchRequest>(request)).value().batch_id();
-  }
-
-  // Has no token if there was no job.
-  v1::Lease Acquire(const std::string& worker, const std::string& request_id = RandomId(8)) {
-    auto request = Proto<v1::AcquireLeaseRequest>(
-        "worker {device {kind: 'cpu'} modes: 'inference' environments: 'default'}");
-    request.mutable_worker()->set_id(worker);
-    request.set_request_id(request_id);
-    return coordinator_->AcquireLease(request, absl::ZeroDuration(), [] { return false; })
-        .value()
-        .lease();
-  }
-
-  v1::ReportProgressResponse Report(const v1::Lease& lease, uint64_t offset = 0,
-                                    const std::string& log = "") {
-    v1::ReportProgressRequest request;
-    request.set_token(lease.token());
-    request.mutable_output()->set_log_offset(offset);
-    request.mutable_output()->set_log(log);
-    return coordinator_->ReportProgress(request).value();
-  }
-
-  // Returns whether it counted.
-  bool Finish(const v1::Lease& lease, double baseline_ms = 10) {
-    auto request = Proto<v1::FinishAttemptRequest>("result {status: JOB_STATUS_OK}");
-    request.set_token(lease.token());
-    request.mutable_result()->mutable_baseline_latency_ms()->set_median(baseline_ms);
-    return coordinator_->FinishAttempt(request).value().counted();
-  }
-
-  absl::Status FinishWith(const v1::Lease& lease, std::string_view text) {
-    auto request = Proto<v1::FinishAttemptRequest>(text);
-    request.set_token(lease.token());
-    return coordinator_->FinishAttempt(request).status();
-  }
-
-  int64_t Query(std::string_view sql) {
-    return Database::Open(folder_.path() / "db").value().GetInt(sql).value();
-  }
-
-  void Pass(absl::Duration time) {
-    now_ += time;
-    ASSERT_OK(coordinator_->Tick());
-  }
-
-  v1::Job JobOf(const std::string& batch, int index = 0) {
-    return coordinator_->WatchBatch(batch).value()->Next(absl::ZeroDuration()).value().jobs(index);
-  }
-
-  absl::StatusOr<v1::ListResultsResponse> History(std::string_view request = "") {
-    return coordinator_->ListResults(Proto<v1::ListResultsRequest>(request));
-  }
-
-  ScopedFolder folder_ = TemporaryFolder();
-  absl::Duration now_;
-  std::unique_ptr<Coordinator> coordinator_;
-};
 
 TEST_F(CoordinatorTest, AnIdempotencyKeyQueuesOnceAndOnlyForTheSameBatch) {
   const std::string batch = Submit("spec {models: 'a'} idempotency_key: 'k'");
   Restart();
   EXPECT_EQ(Submit("spec {models: 'a'} idempotency_key: 'k'"), batch);
   EXPECT_NE(Submit("spec {models: 'a'} idempotency_key: 'k' project: 'other'"), batch);
-  EXPECT_THAT(ErrorText(coordinator_->SubmitBatch(
-                  Proto<v1::SubmitBatchRequest>("spec {models: 'b'} idempotency_key: 'k'"))),
+  EXPECT_THAT(ErrorText(TrySubmit("spec {models: 'b'} idempotency_key: 'k'")),
               HasSubstr("other settings"));
 }
 
@@ -154,9 +78,7 @@ TEST_F(CoordinatorTest, ABadBatchQueuesNothing) {
   for (const char* request :
        {"spec {models: 'a' dtypes: ['float32', 'int4']}", "spec {models: 'file:m.py:f'}",
         "spec {models: 'file:m.py:f'} files {name: 'm.py' path: '../m.py'}"}) {
-    EXPECT_TRUE(absl::IsInvalidArgument(
-        coordinator_->SubmitBatch(Proto<v1::SubmitBatchRequest>(request)).status()))
-        << request;
+    EXPECT_TRUE(absl::IsInvalidArgument(TrySubmit(request).status())) << request;
   }
   EXPECT_EQ(Acquire("w").token(), "");
 }
@@ -193,12 +115,10 @@ TEST_F(CoordinatorTest, RepeatedCallsChangeNothing) {
   EXPECT_TRUE(Finish(lease));
   EXPECT_TRUE(Finish(lease));
   EXPECT_EQ(History()->results_size(), 1);
-  v1::ReadLogRequest read;
-  read.set_job_id(lease.job_id());
   std::string log;
-  for (std::string piece; !(piece = coordinator_->ReadLog(read).value().data()).empty();) {
+  Database database = Database::Open(folder_.path() / "db").value();
+  for (std::string piece; !(piece = store::ReadLog(database, 1, 1, log.size()).value()).empty();) {
     log += piece;
-    read.set_offset(log.size());
   }
   EXPECT_EQ(log, "abcdef");
 }
@@ -229,9 +149,7 @@ TEST_F(CoordinatorTest, CancellingStopsWhatRunsAndKeepsWhatFinished) {
   const std::string batch = Submit("spec {models: ['a', 'b', 'c']}");
   Finish(Acquire("w"));
   const v1::Lease running = Acquire("w");
-  v1::CancelBatchRequest cancel;
-  cancel.set_batch_id(batch);
-  EXPECT_EQ(coordinator_->CancelBatch(cancel).value().cancelled_count(), 2);
+  EXPECT_EQ(Cancel(batch), 2);
   EXPECT_TRUE(Report(running).stop());
   EXPECT_FALSE(Finish(running));
   EXPECT_EQ(Acquire("w").token(), "");

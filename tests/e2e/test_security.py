@@ -1,0 +1,130 @@
+import json
+import subprocess
+
+import pytest
+
+
+def make_certificate(folder, name):
+    """It is its own authority. Returns its file and its key's."""
+    files = folder / f"{name}.pem", folder / f"{name}.key"
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 2"
+    names = ["-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run(
+        [*request.split(), *names, "-out", files[0], "-keyout", files[1]],
+        check=True,
+        capture_output=True,
+    )
+    return files
+
+
+def make_token(site, name, role):
+    path = site.folder / f"{name}.token"
+    created = site.command("token", "create", name, "--role", role, "--db", site.database)
+    path.write_text(created.stdout)
+    return f"--token-file={path}"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--listen=0.0.0.0:0"],
+        ["--listen=[::]:0", "--require-tokens"],
+        ["--listen=0.0.0.0:0", "--tls-cert=a", "--tls-key=b"],
+        ["--listen=127.0.0.1:0", "--http=0.0.0.0:0"],
+    ],
+)
+def test_an_open_address_is_refused(site, flags):
+    refused = site.command("server", "--db", site.database, *flags, status=2)
+    assert "--insecure" in refused.stderr
+    assert not site.database.exists()
+
+
+def test_a_key_of_another_certificate_is_named(site):
+    certificate, _ = make_certificate(site.folder, "one")
+    _, key = make_certificate(site.folder, "two")
+    flags = ["--tls-cert", certificate, "--tls-key", key]
+    assert "--tls-key" in site.command("server", "--db=db", *flags, status=2).stderr
+
+
+def test_a_job_runs_over_mutual_tls_with_tokens(site, fakes):
+    server = make_certificate(site.folder, "server")
+    client = make_certificate(site.folder, "client")
+    tokens = {role: make_token(site, role, role) for role in ("worker", "submitter", "reader")}
+    site.start_server(
+        f"--tls-cert={server[0]}",
+        f"--tls-key={server[1]}",
+        f"--tls-client-ca={client[0]}",
+        "--require-tokens",
+    )
+    trust = f"--tls-ca={server[0]}"
+    tls = [trust, f"--tls-cert={client[0]}", f"--tls-key={client[1]}"]
+    fakes.start_worker("only", tokens["worker"], *tls)
+    batch = site.batch(["fake/pass"])
+
+    [job] = site.json("run", batch, tokens["submitter"], *tls)["jobs"]
+    assert (job["status"], job["submitter"]) == ("ok", "submitter")
+    assert len(site.json("history", tokens["reader"], *tls)["results"]) == 1
+    assert "TANDEM_TOKEN" in site.client("history", *tls, status=2).stderr
+    site.client("history", tokens["reader"], trust, status=3)
+
+    site.command("token", "revoke", "reader", "--db", site.database)
+    assert "revoked" in site.client("history", tokens["reader"], *tls, status=2).stderr
+    secret = (site.folder / "submitter.token").read_bytes().strip()
+    assert not any(secret in path.read_bytes() for path in site.folder.glob("history.db*"))
+
+
+def test_every_call_checks_its_role(site):
+    """Asks the server for its methods, so that a new one cannot be forgotten."""
+    for role in ("reader", "worker"):
+        make_token(site, role, role)
+    site.start_server("--require-tokens")
+
+    def grpcurl(*arguments, options=()):
+        command = ["grpcurl", "-plaintext", *options, site.address, *arguments]
+        done = subprocess.run(
+            command, capture_output=True, text=True, env={"PATH": site.environment["PATH"]}
+        )
+        return done.stdout + done.stderr
+
+    def open_to(role):
+        token = (site.folder / f"{role}.token").read_text().strip() if role else ""
+        options = ["-d", "{}", "-H", f"authorization: Bearer {token}"]
+        answers = {method: grpcurl(method, options=options) for method in methods}
+        refusal = "PermissionDenied" if role else "Unauthenticated"
+        return {method.split(".")[-1] for method in methods if refusal not in answers[method]}
+
+    services = [name for name in grpcurl("list").split() if name.startswith("tandem.")]
+    methods = [method for service in services for method in grpcurl("list", service).split()]
+    assert len(methods) > 20
+    assert open_to(None) == set()
+    assert open_to("worker") == {
+        "AcquireLease",
+        "ReportProgress",
+        "FinishAttempt",
+        "GetServerInfo",
+        "GetDemand",
+    }
+    looks = ("Get", "List", "Read", "Watch", "Query", "Compare", "Summarize", "Export")
+    assert all(name.startswith(looks) and name != "ListTokens" for name in open_to("reader"))
+
+
+def test_a_seed_token_works_until_it_is_revoked(site):
+    (site.folder / "seed").write_text("\ufeff" + "s" * 32 + "\r\n")
+    flags = ["--require-tokens", "--seed-token=admin=seed"]
+    server = site.start_server(*flags)
+    site.environment["TANDEM_TOKEN"] = "s" * 32
+    [token] = site.json("token", "revoke", "seed-admin")["tokens"]
+    assert "s" * 32 not in json.dumps(token)
+    server.terminate()
+    server.wait()
+    site.start_server(*flags)
+    site.client("token", "list", status=2)
+
+
+def test_a_token_does_not_leave_the_host_in_the_clear(site):
+    site.environment["TANDEM_TOKEN"] = "s" * 32
+    site.start_server()
+    port = site.address.split(":")[1]
+    # This spelling reaches our own server, but is not known for loopback.
+    refused = site.command("workers", "--server", f"ipv4:127.0.0.1:{port}", status=2)
+    assert "unencrypted" in refused.stderr
