@@ -22,12 +22,15 @@ add_executable(tandem
   progress.cc
   reproduction.cc
   grace_period.cc
+  slurm.cc
+  slurm_worker.cc
   commands/artifacts.cc
   commands/audit.cc
   commands/calibrate.cc
   commands/cancel.cc
   commands/database.cc
   commands/explain.cc
+  commands/fleet.cc
   commands/history.cc
   commands/list.cc
   commands/logs.cc

@@ -8,6 +8,7 @@
 #include "base/stop_signal.h"
 #include "base/version.h"
 #include "client/cli/command.h"
+#include "client/cli/commands/fleet.h"
 #include "client/cli/operator_commands.h"
 #include "client/cli/output.h"
 #include "client/cli/transfer_commands.h"
@@ -86,7 +87,7 @@ int Main(int argc, char** argv) {
       AddAudit(app),
       AddDatabase(app),
       AddServer(app),
-      AddWorker(app),
+      AddWorker(app), AddFleet(app),
   };
   // clang-format on
   try {

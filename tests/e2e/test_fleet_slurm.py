@@ -1,0 +1,174 @@
+"""`tandem fleet slurm` against a fake Slurm. tests/deploy/check_slurm.py has a real one."""
+
+import json
+import subprocess
+
+import pytest
+from fake_slurm import FakeSlurm
+from harness import until
+
+
+@pytest.fixture
+def slurm(site):
+    slurm = FakeSlurm(site.folder / "slurm")
+    site.environment["PATH"] = f"{slurm.install()}:{site.environment['PATH']}"
+    site.server = site.start_server()
+    return slurm
+
+
+def queue(site, jobs, **keys):
+    return site.submit([f"fake/pass-{job}" for job in range(jobs)], **keys)
+
+
+def arguments(site, *flags, device="cpu", most=4):
+    return ["fleet", "slurm", *site.target, f"--device={device}", f"--max-workers={most}", *flags]
+
+
+def once(site, *flags, **keys):
+    return json.loads(site.command(*arguments(site, "--once", "--json", *flags, **keys)).stdout)
+
+
+def test_it_submits_what_the_queue_needs_up_to_the_maximum(site, slurm):
+    assert once(site)["submitted"] == []
+    queue(site, 2)
+    assert once(site)["submitted"] == ["1", "2"]
+    # Those two will take the jobs: one is pending, and the other only just starting.
+    slurm.set(1, "RUNNING", start=5)
+    assert once(site)["submitted"] == []
+    slurm.set(1, "RUNNING", start=600)
+    assert once(site)["submitted"] == ["3"]
+    queue(site, 50)
+    report = once(site)
+    assert (report["running"], report["pending"], report["submitted"]) == (1, 2, ["4"])
+    slurm.set(2, "SOME_NEW_STATE")
+    assert once(site)["submitted"] == []
+
+
+def test_only_jobs_that_its_workers_could_run_count(site, slurm):
+    queue(site, 5, devices=["h100"])
+    queue(site, 1, devices=["h100"], environment="nightly")
+    assert once(site)["queued_jobs"] == 0
+    assert once(site, "--jobs-per-worker=2", device="h100")["to_submit"] == 3
+    assert once(site, "--python=nightly=/opt/python", device="h100")["queued_jobs"] == 6
+    job = slurm.jobs()[0]
+    assert "--gres=gpu:1" in job["arguments"]
+    assert "--device=cuda:0" in job["script"]
+    assert "--gres=gpu:1" not in once(site, "--sbatch=--gpus=h100:1", device="h100")["command"]
+
+
+def test_an_empty_queue_cancels_pending_workers_alone(site, slurm):
+    batch_id = queue(site, 2)
+    once(site)
+    slurm.set(1, "RUNNING", start=5)
+    site.client("cancel", batch_id)
+    assert once(site, "--dry-run")["to_cancel"] == ["2"]
+    assert slurm.jobs()[1]["state"] == "PENDING"
+    once(site)
+    assert [job["state"] for job in slurm.jobs()] == ["RUNNING", "CANCELLED"]
+
+
+def test_workers_that_fail_at_once_slow_it_down_until_one_lasts(site, slurm):
+    queue(site, 10)
+    once(site, most=3)
+
+    def fail(number, ago):
+        slurm.set(number, "FAILED", submit=ago + 2, start=ago + 1, end=ago)
+
+    for number in (1, 2, 3):
+        fail(number, 10)
+    report = once(site)
+    assert report["submitted"] == []
+    assert report["held_back"] == "job 3 failed at once, so pausing for 1m"
+    for number in (1, 2, 3):
+        fail(number, 1000)
+    assert once(site)["submitted"] == ["4"]
+    assert once(site)["submitted"] == []
+    fail(4, 100)
+    assert once(site)["held_back"].endswith("pausing for 2m")
+    fail(4, 500)
+    assert once(site)["submitted"] == ["5"]
+    slurm.set(5, "RUNNING", submit=300, start=300)
+    assert once(site)["submitted"] == ["6", "7", "8"]
+
+
+def test_workers_that_leave_while_jobs_wait_slow_it_down_too(site, slurm):
+    queue(site, 1)
+    fleet = site.start(*arguments(site, "--interval-seconds=0.1", "--exit-when-idle=1"))
+
+    def was_held_back():
+        for job in slurm.jobs():
+            if job["state"] == "PENDING":
+                slurm.set(job["id"], "COMPLETED", start=0, end=0)
+        return "left idle while jobs were queued" in fleet.log.read_text()
+
+    until(was_held_back)
+
+
+def test_a_script_keeps_text_as_text_and_has_no_token(site, slurm):
+    secret = "s3cret" * 6
+    (site.folder / "it's a token").write_text(secret)
+    site.environment["TANDEM_TOKEN"] = secret
+    program = site.folder / "a $(touch owned) program"
+    program.write_text('#!/bin/sh\nprintf "%s\\0" "$GREETING" "$@"')
+    program.chmod(0o755)
+    text = '--name=a b\'; touch owned; `touch owned` "$HOME" *\n#SBATCH é'
+    queue(site, 1)
+    assert "--token-file" in site.command(*arguments(site, "--once"), status=2).stderr
+
+    flags = [f"--program={program}", f"--worker={text}", "--setup=export GREETING=hello"]
+    once(site, *flags, "--token-file=it's a token", "--sbatch=--comment=a b; c")
+    [job] = slurm.jobs()
+    assert secret not in json.dumps(job)
+    assert "--comment=a b; c" in job["arguments"]
+    words = subprocess.check_output(["bash", "-c", job["script"]], cwd=site.folder, text=True)
+    assert words.split("\0")[:2] == ["hello", "worker"]
+    assert words.split("\0")[-3:-1] == [f"--token-file={site.folder}/it's a token", text]
+    assert not (site.folder / "owned").exists()
+
+
+def test_a_dry_run_changes_nothing_and_its_script_runs_a_worker(site, slurm, fakes):
+    batch_id = queue(site, 2)
+    flags = ["--dry-run", f"--python=default={fakes.interpreter()}", "--exit-when-idle=1"]
+    assert "Would submit 2 workers" in site.command(*arguments(site, *flags)).stdout
+    script = once(site, *flags, "--grace-seconds=5")["script"]
+    assert slurm.jobs() == []
+    assert not (site.folder / "state/tandem/slurm").exists()
+    subprocess.run(["bash", "-c", script], env=site.environment, check=True, timeout=300)
+    assert site.statuses(batch_id) == ["ok", "ok"]
+
+
+def test_it_outlasts_slurm_and_the_coordinator_and_admits_no_twin(site, slurm):
+    queue(site, 1)
+    for command in ("sbatch", "squeue"):
+        slurm.break_command(command, f"{command}: error: Unable to contact slurm controller")
+        refused = site.command(*arguments(site, "--once"), status=3)
+        assert f"{command}: error: Unable to contact" in refused.stderr
+    fleet = site.start(*arguments(site, "--interval-seconds=0.1"))
+    until(lambda: "squeue: error" in fleet.log.read_text())
+    assert "another command" in site.command(*arguments(site, "--once"), status=2).stderr
+    site.server.kill()
+    slurm.mend_command("squeue")
+    until(lambda: "cannot ask the coordinator" in fleet.log.read_text())
+    site.start_server()
+    until(lambda: "sbatch: error" in fleet.log.read_text())
+    slurm.mend_command("sbatch")
+    until(slurm.jobs)
+    fleet.terminate()
+    assert fleet.wait() == 0
+    assert len(slurm.jobs()) == 1
+
+
+def test_bad_input_names_its_flag(site, slurm):
+    for flag in [
+        "--python=nightly",
+        "--sbatch=gpu",
+        "--job-name=a,b",
+        "--log-dir=100%",
+        "--token-file=missing",
+        "--jobs-per-worker=0",
+    ]:
+        refused = site.command(*arguments(site, "--once", flag), status=2)
+        assert flag.split("=")[0] in refused.stderr
+    assert "'h100'" in site.command(*arguments(site, device="h10"), status=2).stderr
+    site.environment["PATH"] = str(site.folder)
+    assert "no program squeue" in site.command(*arguments(site), status=2).stderr
