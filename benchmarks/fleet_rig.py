@@ -1,0 +1,179 @@
+"""A real coordinator and real workers on loopback, with the tests' fake runner for PyTorch."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import shutil
+import socket
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import psutil
+from service import BINARY, ROOT, Json
+
+FAKE_RUNNER = ROOT / "tests/e2e/fake_runner.py"
+
+T = TypeVar("T")
+Process = subprocess.Popen[bytes]
+
+
+def require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise SystemExit(f"FAILED: {otherwise}")
+
+
+def until(what: str, condition: Callable[[], T], seconds: float = 60) -> T:
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        require(time.monotonic() < deadline, f"waited {seconds} s for {what}")
+        time.sleep(0.02)
+    return value
+
+
+def free_port() -> int:
+    """One below those that connections draw from, so that it stays free during an outage."""
+    for port in range(20000 + os.getpid() % 10000, 32000):
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise SystemExit("no port is free")
+
+
+class Rig:
+    def __init__(self, folder: Path, lease_seconds: float) -> None:
+        self.folder = folder
+        self.lease_seconds = lease_seconds
+        self.port = free_port()
+        self.database = folder / "tandem.db"
+        self._started: list[Process] = []
+
+    def _start(self, name: str, command: list[str]) -> Process:
+        home = self.folder / name
+        home.mkdir(exist_ok=True)
+        # With locks of its own, as the workers stand for hosts but share this one's cores.
+        own = {"XDG_CACHE_HOME": str(home), "TANDEM_LOCK_DIR": str(home / "locks")}
+        with (home / "log").open("ab") as log:
+            process = subprocess.Popen(command, env=os.environ | own, stdout=log, stderr=log)
+        self._started.append(process)
+        return process
+
+    def start_server(self, binary: Path = BINARY) -> Process:
+        """Returns once it accepts connections."""
+        flags = [f"--listen=127.0.0.1:{self.port}", f"--lease-seconds={self.lease_seconds}"]
+        server = self._start("server", [str(binary), "server", f"--db={self.database}", *flags])
+
+        def accepts() -> bool:
+            require(server.poll() is None, "the coordinator did not start")
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+        until("the coordinator", accepts)
+        return server
+
+    def start_worker(self, name: str, port: int = 0, binary: Path = BINARY) -> Process:
+        """One of the same name resumes its state."""
+        python = self.folder / f"python-{name}"
+        if not python.exists():
+            runner = [sys.executable, "-IS", str(FAKE_RUNNER), str(self.folder), name, ""]
+            python.write_text(f"#!/bin/sh\nexec {shlex.join(runner)}\n")
+            python.chmod(0o755)
+        flags = [f"--server=127.0.0.1:{port or self.port}", "--device=cpu", f"--name={name}"]
+        flags += [f"--python=default={python}", f"--state-dir={self.folder / name}/state"]
+        return self._start(name, [str(binary), "worker", *flags])
+
+    def spooled(self, worker: str) -> list[Path]:
+        return list((self.folder / worker).glob("state/spool/*.result"))
+
+    def ask(
+        self, *arguments: str, batch: Json | None = None, port: int = 0, binary: Path = BINARY
+    ) -> Json | None:
+        """None if the coordinator could not be reached."""
+        command = [str(binary), *arguments, "--json", f"--server=127.0.0.1:{port or self.port}"]
+        done = subprocess.run(
+            command, input=json.dumps(batch), capture_output=True, text=True, timeout=180
+        )
+        if done.returncode == 3:
+            return None
+        require(done.returncode in (0, 1), f"{shlex.join(command)}: {done.stderr}")
+        return dict(json.loads(done.stdout))
+
+    def answer(self, *arguments: str, batch: Json | None = None, binary: Path = BINARY) -> Json:
+        answer = self.ask(*arguments, batch=batch, binary=binary)
+        require(answer, f"the coordinator did not answer {arguments[0]}")
+        return answer or {}
+
+    def submit(self, models: list[str], binary: Path = BINARY) -> str:
+        return str(self.answer("submit", "-", batch=batch_of(models), binary=binary)["batch_id"])
+
+    def await_workers(self, number: int, binary: Path = BINARY) -> None:
+        until("workers", lambda: len(self.answer("workers", binary=binary)["workers"]) >= number)
+
+    def query(self, sql: str, *parameters: object) -> list[Any]:
+        with closing(sqlite3.connect(f"file:{self.database}?mode=ro", uri=True)) as database:
+            return database.execute(sql, parameters).fetchall()
+
+    def count(self, rows: str) -> int:
+        return int(self.query(f"SELECT count(*) FROM {rows}")[0][0])
+
+    def starts(self) -> list[Json]:
+        """What the runner has recorded of each attempt."""
+        path = self.folder / "starts"
+        lines = path.read_text().split("\n")[:-1] if path.exists() else []
+        return [json.loads(line) for line in lines]
+
+    def release_held_jobs(self) -> None:
+        (self.folder / "release").touch()
+
+    def processes(self) -> list[psutil.Process]:
+        """All that are alive, orphans included: each has the folder in its command line."""
+        return [
+            process
+            for process in psutil.process_iter(["cmdline"])
+            if any(str(self.folder) in word for word in process.info["cmdline"] or [])
+        ]
+
+    def check_database(self) -> None:
+        require(self.query("PRAGMA integrity_check") == [("ok",)], "SQLite's integrity check")
+        require(not self.query("PRAGMA foreign_key_check"), "SQLite's foreign key check")
+        problems = self.answer("db", "check")["problems"]
+        require(not problems, f"tandem db check: {problems}")
+        uneven = self.count(
+            "jobs WHERE 1 != (SELECT count(*) FROM results WHERE job_id = jobs.id AND counted)"
+        )
+        require(uneven == 0, f"{uneven} jobs have no result, or several that count")
+
+    def stop(self) -> None:
+        for process in reversed(self._started):
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(20)
+            process.kill()
+
+
+def batch_of(models: list[str]) -> Json:
+    return {"models": models, "backends": ["inductor"], "precision": 0.1, "max_seconds": 1}
+
+
+@contextmanager
+def start_rig(lease_seconds: float) -> Iterator[Rig]:
+    """Keeps the logs and the database after a failure."""
+    require(BINARY.exists(), "build it first: scripts/setup tandem")
+    rig = Rig(Path(tempfile.mkdtemp(prefix="tandem-rig-")), lease_seconds)
+    try:
+        yield rig
+        rig.stop()
+        until("every process to be gone", lambda: not rig.processes(), seconds=10)
+    except BaseException:
+        rig.stop()
+        print(f"The logs are in {rig.folder}", file=sys.stderr)
+        raise
+    shutil.rmtree(rig.folder)

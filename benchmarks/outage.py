@@ -1,0 +1,47 @@
+"""Keeps the coordinator down for several leases while jobs finish. None may be run again."""
+
+from __future__ import annotations
+
+import time
+
+from fleet_rig import require, start_rig, until
+from service import print_header, print_row
+
+WORKERS = [f"worker{number}" for number in range(4)]
+LEASE_SECONDS = 2
+OUTAGE_SECONDS = 5 * LEASE_SECONDS
+
+
+def main() -> None:
+    with start_rig(LEASE_SECONDS) as rig:
+        server = rig.start_server()
+        workers = [rig.start_worker(name) for name in WORKERS]
+        batch_id = rig.submit([f"fake/hold-{name}" for name in WORKERS])
+        until("every job to start", lambda: len(rig.starts()) == len(WORKERS))
+        server.kill()
+        rig.release_held_jobs()
+        until("every job to finish", lambda: all(map(rig.spooled, WORKERS)))
+        # One result must outlast its worker too. The idle one would take any job that came back.
+        workers[0].kill()
+        rig.start_worker(WORKERS[0])
+        rig.start_worker("idle")
+        time.sleep(OUTAGE_SECONDS)
+
+        rig.start_server()
+        back = time.monotonic()
+        until("the results", lambda: rig.count("results") == len(WORKERS))
+        seconds = time.monotonic() - back
+        time.sleep(2 * LEASE_SECONDS)
+        jobs = rig.answer("status", batch_id)["jobs"]
+        require({(job["status"], job["attempts"]) for job in jobs} == {("ok", 1)}, str(jobs))
+        redone = len(rig.starts()) - len(jobs)
+        require(redone == 0, "finished work was redone")
+        rig.check_database()
+        print_header("lease", "outage", "results", "all there after", "redone")
+        print_row(
+            f"{LEASE_SECONDS} s", f"{OUTAGE_SECONDS} s", len(jobs), f"{seconds:.1f} s", redone
+        )
+
+
+if __name__ == "__main__":
+    main()
