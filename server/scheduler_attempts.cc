@@ -132,7 +132,9 @@ absl::StatusOr<v1::FinishAttemptResponse> Scheduler::FinishAttempt(
     return response;
   }
   const v1::Result& result = request.result();
-  ABSL_ASSIGN_OR_RETURN(const PendingJob job, store::GetPendingJob(database_, attempt->job));
+  const HeldLease* held = leases_.OfJob(attempt->job);
+  ABSL_ASSIGN_OR_RETURN(const PendingJob job,
+ held != nullptr ? held->job : store::GetPendingJob(database_, attempt->job));
   ABSL_ASSIGN_OR_RETURN(const bool retry, DeservesRetry(*attempt, job, result));
   ABSL_RETURN_IF_ERROR(retry ? Retry(*attempt, request) : Accept(*attempt, job, request));
   const std::string outcome = retry ? "retried" : Word(result.status());

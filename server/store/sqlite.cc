@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 
 #include <cmath>
+#include <mutex>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -42,6 +43,9 @@ void Database::Closer::operator()(sqlite3_stmt* statement) const { sqlite3_final
 
 absl::StatusOr<Database> Database::Open(const std::filesystem::path& path) {
   constexpr int kBusyTimeoutMilliseconds = 10'000;
+  // Its count of memory takes a global lock for each allocation.
+  static std::once_flag once;
+  std::call_once(once, [] { sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); });
   sqlite3* connection = nullptr;
   const int code = sqlite3_open_v2(path.c_str(), &connection,
                                    SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
@@ -49,6 +53,8 @@ absl::StatusOr<Database> Database::Open(const std::filesystem::path& path) {
   database.connection_.reset(connection);
   ABSL_RETURN_IF_ERROR(database.Check(code));
   sqlite3_busy_timeout(connection, kBusyTimeoutMilliseconds);
+  // Otherwise SQLite plans a statement anew for each value that is bound to it.
+  sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_QPSG, 1, nullptr);
   return database;
 }
 
