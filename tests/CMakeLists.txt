@@ -8,6 +8,7 @@ add_executable(tandem_tests
   core/accuracy_test.cc core/batch_test.cc core/speedup_test.cc core/timing_guards_test.cc
   server/coordinator_test.cc server/database_file_test.cc
   server/operations_test.cc server/scheduling_test.cc server/simulation_test.cc
+  worker/recordings_test.cc worker/vendors_test.cc
   worker/batch_size_search_test.cc worker/devices_test.cc worker/storage_test.cc worker/turn_taking_test.cc)
 target_link_libraries(tandem_tests PRIVATE
   tandem_reports tandem_server tandem_worker GTest::gmock_main)

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -41,26 +42,37 @@ std::vector<int> AllowedCores() {
   return cores;
 }
 
-absl::Status ConfineToCores(std::string_view list) {
-  const std::vector<int> allowed = AllowedCores();
-  cpu_set_t chosen;
-  CPU_ZERO(&chosen);
+std::optional<std::vector<int>> ParseCores(std::string_view list) {
+  constexpr int kMostCores = 1 << 16;
+  std::set<int> cores;
   for (const std::string_view range : absl::StrSplit(list, ',')) {
     const std::vector<std::string_view> ends = absl::StrSplit(range, absl::MaxSplits('-', 1));
     int first = 0;
     int last = 0;
     if (!absl::SimpleAtoi(ends.front(), &first) || !absl::SimpleAtoi(ends.back(), &last) ||
-        first > last) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("--cores: '", Printable(list), "' is not a list such as 0-3,8"));
+        first > last || last > kMostCores) {
+      return std::nullopt;
     }
-    for (int core = first; core <= last; ++core) {
-      if (!std::ranges::binary_search(allowed, core)) {
-        return absl::InvalidArgumentError(absl::StrCat(
-            "--cores: core ", core, " is not among those allowed: ", absl::StrJoin(allowed, ",")));
-      }
-      CPU_SET(core, &chosen);
+    for (int core = first; core <= last; ++core) cores.insert(core);
+  }
+  return std::vector<int>(cores.begin(), cores.end());
+}
+
+absl::Status ConfineToCores(std::string_view list) {
+  const std::optional<std::vector<int>> cores = ParseCores(list);
+  if (!cores) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--cores: '", Printable(list), "' is not a list such as 0-3,8"));
+  }
+  const std::vector<int> allowed = AllowedCores();
+  cpu_set_t chosen;
+  CPU_ZERO(&chosen);
+  for (const int core : *cores) {
+    if (!std::ranges::binary_search(allowed, core)) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "--cores: core ", core, " is not among those allowed: ", absl::StrJoin(allowed, ",")));
     }
+    CPU_SET(core, &chosen);
   }
   if (sched_setaffinity(0, sizeof(chosen), &chosen) == 0) return absl::OkStatus();
   return absl::ErrnoToStatus(errno, "--cores");
@@ -85,6 +97,40 @@ LocalDevice CpuDevice() {
   cpu.device.set_memory_bytes(HostMemoryBytes());
   cpu.device.set_cores(cores.size());
   return cpu;
+}
+
+v1::DeviceReading ReadCpu(const fs::path& root) {
+  v1::DeviceReading reading;
+  // Each answer can take the kernel milliseconds, so a few cores stand for all.
+  constexpr size_t kCoresRead = 4;
+  std::vector<int> cores = AllowedCores();
+  cores.resize(std::min(cores.size(), kCoresRead));
+  uint64_t kilohertz = 0;
+  for (const int core : cores) {
+    kilohertz += NumberAfter(
+        root / absl::StrCat("sys/devices/system/cpu/cpu", core, "/cpufreq/scaling_cur_freq"), "");
+  }
+  if (kilohertz > 0) {
+    reading.set_clock_mhz(static_cast<double>(kilohertz) / 1e3 / static_cast<double>(cores.size()));
+  }
+  for (const fs::path& sensors : ListFolder(root / "sys/class/hwmon")) {
+    const std::string driver = ReadFile(sensors / "name").value_or("");
+    if (driver != "coretemp\n" && driver != "k10temp\n") continue;
+    const double celsius = static_cast<double>(NumberAfter(sensors / "temp1_input", "")) / 1e3;
+    if (celsius > reading.temperature_celsius()) reading.set_temperature_celsius(celsius);
+  }
+  for (const fs::path& controller : ListFolder(root / "sys/devices/system/edac/mc")) {
+    if (!Exists(controller / "ue_count")) continue;
+    reading.set_corrected_ecc_errors(reading.corrected_ecc_errors() +
+                                     NumberAfter(controller / "ce_count", ""));
+    reading.set_uncorrected_ecc_errors(reading.uncorrected_ecc_errors() +
+                                       NumberAfter(controller / "ue_count", ""));
+  }
+  const fs::path memory = root / "proc/meminfo";
+  if (const uint64_t total = NumberAfter(memory, "MemTotal:"); total > 0) {
+    reading.set_used_memory_bytes(1024 * (total - NumberAfter(memory, "MemAvailable:")));
+  }
+  return reading;
 }
 
 }  // namespace tandem

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
-#include "base/process.h"
 #include "core/vocabulary.h"
 #include "worker/cpu.h"
 #include "worker/process_tree.h"
@@ -13,6 +11,8 @@ namespace tandem {
 
 void DeviceMonitor::BeginTiming(std::vector<pid_t> subjects) {
   subjects_ = std::move(subjects);
+  // From the last reading, as one now would let the GPU go idle after its warm-up.
+  slowdown_counter_ = probe_.slowdown_counter();
   throttles_before_ = CountCpuThrottles();
   CountWaiting();
 }
@@ -30,9 +30,10 @@ void DeviceMonitor::IgnoreWaiting() {
 void DeviceMonitor::EndTiming() {
   IgnoreWaiting();
   if (CountCpuThrottles() > throttles_before_) throttled_by_ = "the CPU's heat or its cgroup quota";
-  // Not after every pair, as nvidia-smi is slow.
-  if (device_.kind() == "cuda" && (!since_asked_ || since_asked_->Elapsed() > absl::Seconds(5))) {
-    AskNvidia();
+  // Not after every pair, as the vendors' tools are slow.
+  if (VendorOf(probe_.device()) != nullptr &&
+      (!since_asked_ || since_asked_->Elapsed() > absl::Seconds(5))) {
+    AskGpu();
     since_asked_.emplace();
   }
 }
@@ -74,23 +75,14 @@ uint64_t DeviceMonitor::CountCpuThrottles() const {
   return count;
 }
 
-void DeviceMonitor::AskNvidia() {
-  // Hardware slow-down, heat and the power brake. The ordinary power cap is how a busy GPU runs.
-  constexpr uint64_t kSlowdownReasons = 0x8 | 0x20 | 0x40 | 0x80;
-  const auto ask = [&](const std::string& query) {
-    return CaptureOutput({"nvidia-smi", "-i", device_.id(), query, "--format=csv,noheader"},
-                         absl::Seconds(5))
-        .value_or("");
-  };
-  uint64_t reasons = 0;
-  if (absl::SimpleHexAtoi(ask("--query-gpu=clocks_throttle_reasons.active"), &reasons) &&
-      (reasons & kSlowdownReasons) != 0) {
-    throttled_by_ = absl::StrFormat("the GPU's heat or power supply (reasons 0x%x)", reasons);
+void DeviceMonitor::AskGpu() {
+  const DeviceState state = probe_.Read(subjects_);
+  if (!state.slowdown.empty()) {
+    throttled_by_ = absl::StrFormat("the GPU's heat or power supply (%s)", state.slowdown);
+  } else if (slowdown_counter_ && state.slowdown_counter > slowdown_counter_) {
+    throttled_by_ = "the GPU's heat or power supply, during it or just before";
   }
-  // By count, as in a container the ids are the host's.
-  const size_t processes = std::ranges::count(ask("--query-compute-apps=pid"), '\n');
-  foreign_processes_ =
-      std::max(foreign_processes_, processes - std::min(processes, subjects_.size()));
+  foreign_processes_ = std::max(foreign_processes_, state.reading.foreign_processes());
 }
 
 }  // namespace tandem

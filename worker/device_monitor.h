@@ -11,15 +11,15 @@
 #include "absl/time/time.h"
 #include "base/stopwatch.h"
 #include "tandem/v1/job.pb.h"
+#include "worker/device_probe.h"
 
 namespace tandem {
 
 // Notices when a job's timings were taken on a device that was throttled or shared. It watches the
-// host's cores for every device, since those launch a GPU's work, and NVIDIA GPUs themselves.
+// host's cores for every device, since those launch a GPU's work, and GPUs themselves.
 class DeviceMonitor {
  public:
-  explicit DeviceMonitor(v1::Device device, std::filesystem::path sys = "/sys")
-      : device_(std::move(device)), sys_(std::move(sys)) {}
+  explicit DeviceMonitor(DeviceProbe& probe) : probe_(probe), sys_(probe.root() / "sys") {}
 
   // Around each stretch of timing, with the subjects that are alive for it.
   void BeginTiming(std::vector<pid_t> subjects);
@@ -35,9 +35,9 @@ class DeviceMonitor {
  private:
   absl::Duration TotalKeptWaiting() const;
   uint64_t CountCpuThrottles() const;
-  void AskNvidia();
+  void AskGpu();
 
-  v1::Device device_;
+  DeviceProbe& probe_;
   std::filesystem::path sys_;
   std::vector<pid_t> subjects_;
   Stopwatch this_stretch_;
@@ -45,8 +45,9 @@ class DeviceMonitor {
   absl::Duration timed_;
   absl::Duration kept_waiting_;
   std::optional<Stopwatch> since_asked_;
+  std::optional<uint64_t> slowdown_counter_;
   std::string throttled_by_;
-  size_t foreign_processes_ = 0;
+  uint32_t foreign_processes_ = 0;
 };
 
 }  // namespace tandem

@@ -27,7 +27,8 @@ const EnvChanges& TuningVariables() {
 // Surrounds the list of folders that the job's variable holds, or else our own.
 void AddFolders(const char* variable, const fs::path& first, const fs::path& last,
                 EnvChanges& env) {
-  std::vector<std::string> folders = {first, env[variable].value_or(GetEnv(variable)), last};
+  const std::string own = env.contains(variable) ? env[variable].value_or("") : GetEnv(variable);
+  std::vector<std::string> folders = {first, own, last};
   std::erase(folders, "");
   env[variable] = absl::StrJoin(folders, ":");
 }
@@ -50,11 +51,12 @@ absl::StatusOr<fs::path> InstallRunner(const fs::path& cache_folder) {
 
 }  // namespace
 
-absl::StatusOr<Environments> Environments::Create(Interpreters interpreters, EnvChanges device_env,
+absl::StatusOr<Environments> Environments::Create(Interpreters interpreters,
+                                                  Confinement confinement,
                                                   const fs::path& cache_folder) {
   Environments environments;
   environments.interpreters_ = std::move(interpreters);
-  environments.device_env_ = std::move(device_env);
+  environments.confinement_ = std::move(confinement);
   environments.cache_folder_ = cache_folder;
   ABSL_ASSIGN_OR_RETURN(environments.runner_folder_, InstallRunner(cache_folder));
   return environments;
@@ -77,7 +79,7 @@ absl::StatusOr<std::shared_ptr<ForkServer>> Environments::Server(const ServerKin
 absl::StatusOr<std::shared_ptr<ForkServer>> Environments::StartServer(
     const ServerKind& kind, const std::stop_token& stop) const {
   ABSL_ASSIGN_OR_RETURN(const fs::path python, InterpreterOf(kind.environment));
-  return ForkServer::Start(python, VariablesFor(kind, python), stop);
+  return ForkServer::Start(python, VariablesFor(kind, python), confinement_.user, stop);
 }
 
 absl::StatusOr<std::string> Environments::RunModule(const std::string& name,
@@ -96,9 +98,10 @@ absl::StatusOr<fs::path> Environments::InterpreterOf(const std::string& name) co
 
 EnvChanges Environments::VariablesFor(const ServerKind& kind, const fs::path& python) const {
   // Of several values for one variable, the first stays.
-  EnvChanges env = device_env_;
+  EnvChanges env = confinement_.device;
   env.insert(kind.variables.begin(), kind.variables.end());
   if (kind.tuning) env.insert(TuningVariables().begin(), TuningVariables().end());
+  env.insert(confinement_.inherited.begin(), confinement_.inherited.end());
   // Inductor finds the environment's own compiler on PATH, and the runner finds the native runner.
   std::error_code ignored;
   AddFolders("PATH", python.parent_path(), fs::read_symlink(kThisProgram, ignored).parent_path(),

@@ -13,6 +13,7 @@
 #include "base/process.h"
 #include "tandem/v1/job.pb.h"
 #include "worker/fork_server.h"
+#include "worker/job_variables.h"
 
 namespace tandem {
 
@@ -32,11 +33,20 @@ struct ServerKind {
   auto operator<=>(const ServerKind&) const = default;
 };
 
+// What a worker's subprocesses start with.
+struct Confinement {
+  // Changes to the worker's own variables, which a job's overrides may change again ...
+  EnvChanges inherited = WithoutOurCredentials();
+  // ... and those that they may not, as these keep it to the worker's device.
+  EnvChanges device;
+  // Empty for the worker's own.
+  std::string user;
+};
+
 // A worker's Python environments, and their fork servers.
 class Environments {
  public:
-  // `device_env` confines a process to the worker's device.
-  static absl::StatusOr<Environments> Create(Interpreters interpreters, EnvChanges device_env,
+  static absl::StatusOr<Environments> Create(Interpreters interpreters, Confinement confinement,
                                              const std::filesystem::path& cache_folder);
 
   // Starts the server, or a new one if the last has died.
@@ -67,7 +77,7 @@ class Environments {
   EnvChanges VariablesFor(const ServerKind& kind, const std::filesystem::path& python) const;
 
   Interpreters interpreters_;
-  EnvChanges device_env_;
+  Confinement confinement_;
   std::filesystem::path cache_folder_;
   std::filesystem::path runner_folder_;
   std::map<ServerKind, std::shared_ptr<ForkServer>> servers_;

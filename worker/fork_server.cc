@@ -24,6 +24,7 @@ ForkServer::ForkServer(KeptProcess process, Fd socket, Fd output)
 
 absl::StatusOr<std::unique_ptr<ForkServer>> ForkServer::Start(const std::filesystem::path& python,
                                                               const EnvChanges& env,
+                                                              const std::string& user,
                                                               const std::stop_token& stop) {
   ABSL_ASSIGN_OR_RETURN(FdPair socket, MakeSocketPair());
   ABSL_ASSIGN_OR_RETURN(FdPair output, MakePipe());
@@ -31,7 +32,8 @@ absl::StatusOr<std::unique_ptr<ForkServer>> ForkServer::Start(const std::filesys
       KeptProcess process,
       KeptProcess::Start({.argv = {python, "-m", "tandem_runner"},
                           .env = env,
-                          .fds = {output.theirs.get(), output.theirs.get(), socket.theirs.get()}}));
+                          .fds = {output.theirs.get(), output.theirs.get(), socket.theirs.get()}},
+                         user));
   socket.theirs.Close();
   std::unique_ptr<ForkServer> server(
       new ForkServer(std::move(process), std::move(socket.ours), std::move(output.ours)));

@@ -28,8 +28,10 @@ class ForkServer {
   };
 
   // Waits until the imports are done. FAILED_PRECONDITION if this Python cannot run jobs.
+  // `user` is empty for our own.
   static absl::StatusOr<std::unique_ptr<ForkServer>> Start(const std::filesystem::path& python,
                                                            const EnvChanges& env,
+                                                           const std::string& user,
                                                            const std::stop_token& stop);
 
   const v1::ServerHello& hello() const { return hello_; }

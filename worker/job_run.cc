@@ -49,14 +49,14 @@ uint64_t MemoryLimit(const v1::JobSpec& spec, const JobResources& resources) {
 
 class JobRun {
  public:
-  JobRun(const v1::Lease& lease, const JobResources& resources, AttemptFeed& feed,
-         const std::stop_token& stop)
+  JobRun(const v1::Lease& lease, const JobResources& resources, const JobCgroup* cgroup,
+         AttemptFeed& feed, const std::stop_token& stop)
       : lease_(lease),
         spec_(lease.spec()),
         resources_(resources),
         feed_(feed),
-        supervisor_(absl::Seconds(spec_.timeout_seconds()), MemoryLimit(spec_, resources), feed,
-                    stop) {}
+        supervisor_(absl::Seconds(spec_.timeout_seconds()), MemoryLimit(spec_, resources), cgroup,
+                    feed, stop) {}
 
   v1::FinishAttemptRequest Run() && {
     const Stopwatch since_start;
@@ -126,9 +126,8 @@ class JobRun {
       ABSL_RETURN_IF_ERROR(RecordConditions(spec_, resources_.worker, workspace, result));
       v1::Peak& peak = resources_.peaks[Digest({spec_.baseline().environment(), spec_.dtype(),
                                                 absl::StrCat(spec_.threads(), "/", spec_.tf32())})];
-      const Bench bench{spec_,     resources_.worker.device(), sequential,
-                        workspace, resources_.references,      feed_,
-                        peak};
+      const Bench bench{
+          spec_, resources_.probe, sequential, workspace, resources_.references, feed_, peak};
       if (IsSweep(spec_)) return RunSweep(bench, result);
       CaseRun run(bench, workspace.shape(), result);
       while (!run.done()) ABSL_RETURN_IF_ERROR(run.Advance());
@@ -158,11 +157,42 @@ class JobRun {
   v1::FinishAttemptRequest finished_;
 };
 
+v1::FinishAttemptRequest RunConfined(const v1::Lease& lease, const JobResources& resources,
+                                     AttemptFeed& feed, const std::stop_token& stop) {
+  absl::StatusOr<JobCgroup> cgroup =
+      resources.cgroup.empty()
+          ? absl::StatusOr<JobCgroup>()
+          : JobCgroup::Create(resources.cgroup, MemoryLimit(lease.spec(), resources));
+  if (!resources.cgroup.empty() && !cgroup.ok()) {
+    feed.Note(absl::StrCat("memory is only polled: ", cgroup.status().message()));
+  }
+  const FileRightsOf jobs_user(resources.user);
+  return JobRun(lease, resources, cgroup.ok() ? &*cgroup : nullptr, feed, stop).Run();
+}
+
 }  // namespace
 
 v1::FinishAttemptRequest RunJob(const v1::Lease& lease, const JobResources& resources,
                                 AttemptFeed& feed, const std::stop_token& stop) {
-  return JobRun(lease, resources, feed, stop).Run();
+  v1::FinishAttemptRequest finished;
+  const DeviceState before = resources.probe.Read();
+  DeviceState after = before;
+  if (before.sickness.empty()) {
+    finished = RunConfined(lease, resources, feed, stop);
+    if (!finished.has_result()) return finished;
+    after = resources.probe.Read();
+  }
+  v1::Result& result = *finished.mutable_result();
+  if (!after.sickness.empty()) {
+    // Whatever the job found, right or wrong, may be the device's doing.
+    finished.clear_artifacts();
+    result = ResultOfError(v1::ERROR_KIND_INFRA, "the device is sick: " + after.sickness);
+    feed.Note(result.error().message());
+  }
+  *result.mutable_device_before() = before.reading;
+  *result.mutable_device_after() = after.reading;
+  result.mutable_conditions()->insert(resources.conditions.begin(), resources.conditions.end());
+  return finished;
 }
 
 }  // namespace tandem

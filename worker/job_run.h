@@ -3,11 +3,15 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <stop_token>
+#include <string>
 
 #include "tandem/v1/worker.pb.h"
 #include "worker/attempt_feed.h"
+#include "worker/device_probe.h"
 #include "worker/environments.h"
+#include "worker/job_user.h"
 #include "worker/reference_cache.h"
 
 namespace tandem {
@@ -23,10 +27,17 @@ struct JobResources {
   PeakCache& peaks;
   std::filesystem::path scratch_folder;
   uint64_t memory_limit_bytes = 0;
+  DeviceProbe& probe;
+  // For every result.
+  std::map<std::string, std::string> conditions;
+  std::optional<JobUser> user;
+  // Where to make each attempt's cgroup; empty for none.
+  std::filesystem::path cgroup;
 };
 
 // Runs one attempt to its result and artifacts, whatever the model does. There is no result if it
-// was told to stop first. No process or file of the attempt's is left afterwards.
+// was told to stop first. No process or file of the attempt's is left afterwards. A device that
+// is sick before or after it makes the result an infrastructure error.
 v1::FinishAttemptRequest RunJob(const v1::Lease& lease, const JobResources& resources,
                                 AttemptFeed& feed, const std::stop_token& stop);
 

@@ -11,6 +11,9 @@
 #include <iostream>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "worker/job_user.h"
 #include "worker/process_tree.h"
 
 namespace tandem {
@@ -18,6 +21,30 @@ namespace {
 
 constexpr int kProtocolFd = 3;
 constexpr int kLifelineFd = 4;
+// Before the names of the program's variables. A job chooses some, such as LD_PRELOAD, and they
+// must not act on its keeper, which may be root.
+constexpr std::string_view kForTheProgram = "TANDEM_KEPT_";
+
+EnvChanges Wrapped(const EnvChanges& changes) {
+  EnvChanges wrapped;
+  for (const auto& [name, value] : changes) {
+    wrapped.emplace(name, std::nullopt);
+    if (value) wrapped[absl::StrCat(kForTheProgram, name)] = value;
+  }
+  return wrapped;
+}
+
+EnvChanges Unwrapped() {
+  EnvChanges changes;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::pair<std::string, std::string> variable =
+        absl::StrSplit(*entry, absl::MaxSplits('=', 1));
+    if (!variable.first.starts_with(kForTheProgram)) continue;
+    changes.emplace(variable.first, std::nullopt);
+    changes[variable.first.substr(kForTheProgram.size())] = variable.second;
+  }
+  return changes;
+}
 
 // Returns whether `program` was among the children that had ended.
 bool ReapChildren(pid_t program) {
@@ -26,9 +53,19 @@ bool ReapChildren(pid_t program) {
   return ended;
 }
 
+absl::StatusOr<pid_t> StartProgram(const std::vector<std::string>& arguments) {
+  if (arguments.size() < 2) return absl::InvalidArgumentError("there is no program to keep");
+  const SpawnOptions options{.argv = {arguments.begin() + 1, arguments.end()},
+                             .env = Unwrapped(),
+                             .fds = {STDOUT_FILENO, STDERR_FILENO, kProtocolFd}};
+  if (arguments[0].empty()) return Spawn(options);
+  ABSL_ASSIGN_OR_RETURN(const JobUser user, JobUser::Find(arguments[0]));
+  return user.Spawn(options);
+}
+
 }  // namespace
 
-int RunKeeper(const std::vector<std::string>& argv) {
+int RunKeeper(const std::vector<std::string>& arguments) {
   prctl(PR_SET_NAME, "tandem-keeper");
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   // Only SIGKILL may end the keeper before its tree.
@@ -39,8 +76,7 @@ int RunKeeper(const std::vector<std::string>& argv) {
   sigaddset(&signals, SIGCHLD);
   const Fd child_ended(signalfd(-1, &signals, SFD_CLOEXEC));
 
-  const absl::StatusOr<pid_t> program =
-      Spawn({.argv = argv, .fds = {STDOUT_FILENO, STDERR_FILENO, kProtocolFd}});
+  const absl::StatusOr<pid_t> program = StartProgram(arguments);
   if (!program.ok()) {
     std::cerr << program.status().message() << '\n';
     return 1;
@@ -59,9 +95,10 @@ int RunKeeper(const std::vector<std::string>& argv) {
   return 0;
 }
 
-absl::StatusOr<KeptProcess> KeptProcess::Start(SpawnOptions options) {
+absl::StatusOr<KeptProcess> KeptProcess::Start(SpawnOptions options, const std::string& user) {
   ABSL_ASSIGN_OR_RETURN(FdPair lifeline, MakeSocketPair());
-  options.argv.insert(options.argv.begin(), {kThisProgram, std::string(kKeeperCommand)});
+  options.argv.insert(options.argv.begin(), {kThisProgram, std::string(kKeeperCommand), user});
+  options.env = Wrapped(options.env);
   options.fds.push_back(lifeline.theirs.get());
   ABSL_ASSIGN_OR_RETURN(const pid_t keeper, Spawn(options));
   return KeptProcess(keeper, std::move(lifeline.ours));

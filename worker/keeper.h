@@ -19,14 +19,15 @@ namespace tandem {
 // The first argument that makes this binary act as a keeper.
 inline constexpr std::string_view kKeeperCommand = "keep-process-tree";
 
-// The keeper's main function. `argv` is the program to keep.
-int RunKeeper(const std::vector<std::string>& argv);
+// The keeper's main function. The arguments are a user or "", and then the program to keep.
+int RunKeeper(const std::vector<std::string>& arguments);
 
 // A program and all that it starts, which end with this object.
 class KeptProcess {
  public:
-  // `options.fds` must be exactly standard output, standard error and descriptor 3.
-  static absl::StatusOr<KeptProcess> Start(SpawnOptions options);
+  // `options.fds` must be exactly standard output, standard error and descriptor 3. The program
+  // runs as `user`, unless that is empty; its keeper does not.
+  static absl::StatusOr<KeptProcess> Start(SpawnOptions options, const std::string& user = "");
 
   KeptProcess(KeptProcess&&) = default;
   KeptProcess& operator=(KeptProcess&&) = delete;

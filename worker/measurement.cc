@@ -34,10 +34,10 @@ Measurement::Measurement(const Bench& bench, Findings& findings, v1::Result& res
       checks_(Measures(spec_, kAccuracy)),
       times_(Measures(spec_, kPerformance)),
       // A GPU goes on working while its process is stopped.
-      slicing_(times_ && spec_.slicing() && bench.device.kind() == kCpu),
+      slicing_(times_ && spec_.slicing() && bench.probe.device().device.kind() == kCpu),
       checker_(workspace_, bench.references, spec_),
       rule_(spec_.precision(), spec_.max_seconds(), bench.sequential),
-      monitor_(bench.device) {}
+      monitor_(bench.probe) {}
 
 absl::Status Measurement::MeasurePair() {
   ABSL_RETURN_IF_ERROR(bench_.sequential ? MeasureOneAfterTheOther() : MeasureTogether());
@@ -83,6 +83,10 @@ absl::Status Measurement::AllowForLateOutputs(const ReadySubject& baseline,
     ABSL_RETURN_IF_ERROR(checker_.LearnLateOutputs(*baseline.process).status());
   }
   ABSL_ASSIGN_OR_RETURN(const auto late, checker_.CollectLateOutputs(*candidate.process));
+  return WidenPassingTolerance(late);
+}
+
+absl::Status Measurement::WidenPassingTolerance(const Checker::LateOutputs& late) {
   ABSL_ASSIGN_OR_RETURN(const auto wrong, checker_.JudgeLateOutputs(late, result_.accuracy()));
   if (wrong) *result_.mutable_accuracy() = *wrong;
   return absl::OkStatus();
@@ -157,7 +161,11 @@ absl::Status Measurement::MeasureOneAfterTheOther() {
   }
   if (times_) AddPair(std::move(pair), seconds);
   // Only now, as a reference needs the device to itself too.
-  ABSL_RETURN_IF_ERROR(JudgeFirstCall(first_call, nullptr));
+  const absl::Status judged = JudgeFirstCall(first_call, nullptr);
+  if (!judged.ok() && result_.accuracy().has_passing_tolerance()) {
+    WidenPassingTolerance(late).IgnoreError();
+  }
+  ABSL_RETURN_IF_ERROR(judged);
   return JudgeLateOutputs(late);
 }
 

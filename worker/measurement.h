@@ -19,7 +19,7 @@ namespace tandem {
 // What all of a job's cases are measured with.
 struct Bench {
   const v1::JobSpec& spec;
-  const v1::Device& device;
+  DeviceProbe& probe;
   // No two subjects are alive at once.
   bool sequential;
   JobWorkspace& workspace;
@@ -68,6 +68,7 @@ class Measurement {
   absl::Status JudgeLateOutputs(const Checker::LateOutputs& outputs);
   // After a wrong first call: makes its passing tolerance one that the later checks would pass too.
   absl::Status AllowForLateOutputs(const ReadySubject& baseline, const ReadySubject& candidate);
+  absl::Status WidenPassingTolerance(const Checker::LateOutputs& late);
   absl::Status Reject(const v1::Accuracy& accuracy, std::string_view phase);
 
   void ConcludeTiming();

@@ -22,6 +22,10 @@ class StateFolder {
 
   // For jobs' files; emptied on opening.
   std::filesystem::path scratch() const { return path_ / "tandem-scratch"; }
+  // In place of the worker's own cache, when jobs run as another user.
+  std::filesystem::path cache_of(const std::string& user) const {
+    return path_ / ("cache-" + user);
+  }
 
   absl::Status Spool(const v1::FinishAttemptRequest& finished) const;
   // A file that cannot be read is set aside.

@@ -47,7 +47,7 @@ Subject::Subject(Supervisor& supervisor, std::shared_ptr<ForkServer> server, std
       pid_(child.pid),
       socket_(std::move(child.socket)),
       output_(std::move(child.output)) {
-  supervisor_.SubjectStarted(server_);
+  supervisor_.SubjectStarted(server_, pid_);
 }
 
 Subject::~Subject() {

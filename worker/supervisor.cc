@@ -11,10 +11,11 @@ uint64_t KernelKills() { return NumberAfter("/proc/vmstat", "oom_kill "); }
 
 }  // namespace
 
-Supervisor::Supervisor(absl::Duration timeout, uint64_t memory_limit_bytes, AttemptFeed& feed,
-                       std::stop_token stop)
+Supervisor::Supervisor(absl::Duration timeout, uint64_t memory_limit_bytes, const JobCgroup* cgroup,
+                       AttemptFeed& feed, std::stop_token stop)
     : timeout_(timeout),
       memory_limit_bytes_(memory_limit_bytes),
+      cgroup_(cgroup),
       feed_(feed),
       stop_(std::move(stop)),
       kernel_kills_at_start_(KernelKills()) {}
@@ -31,7 +32,7 @@ absl::Status Supervisor::CheckLimits() {
   return CheckMemory();
 }
 
-// By polling, as a cgroup needs privileges, and RLIMIT_AS counts what GPU drivers merely reserve.
+// By polling, as few workers have a cgroup, and RLIMIT_AS counts what GPU drivers merely reserve.
 absl::Status Supervisor::CheckMemory() const {
   for (const auto measure : {&ForkServer::ChildrenResidentBytes, &ForkServer::ChildrenExactBytes}) {
     uint64_t bytes = 0;
@@ -43,7 +44,10 @@ absl::Status Supervisor::CheckMemory() const {
                                   memory_limit_bytes_ >> 20));
 }
 
-void Supervisor::SubjectStarted(std::shared_ptr<ForkServer> server) {
+void Supervisor::SubjectStarted(std::shared_ptr<ForkServer> server, pid_t pid) {
+  if (cgroup_ != nullptr && !cgroup_->Add(pid).ok()) {
+    feed_.Note("a subject could not join the job's cgroup, so its memory is only polled");
+  }
   servers_.insert(std::move(server));
   ++live_subjects_;
 }

@@ -9,14 +9,16 @@
 #include "base/stopwatch.h"
 #include "worker/attempt_feed.h"
 #include "worker/fork_server.h"
+#include "worker/memory_cgroup.h"
 
 namespace tandem {
 
 // Holds one attempt to its limits of time and memory, and sees that no process outlives it.
 class Supervisor {
  public:
-  Supervisor(absl::Duration timeout, uint64_t memory_limit_bytes, AttemptFeed& feed,
-             std::stop_token stop);
+  // `cgroup` may be null.
+  Supervisor(absl::Duration timeout, uint64_t memory_limit_bytes, const JobCgroup* cgroup,
+             AttemptFeed& feed, std::stop_token stop);
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
   ~Supervisor() { KillStrays(); }
@@ -30,7 +32,7 @@ class Supervisor {
   // Gives back time that went to the worker's own set-up, such as importing a library.
   void Excuse(absl::Duration time) { excused_ += time; }
 
-  void SubjectStarted(std::shared_ptr<ForkServer> server);
+  void SubjectStarted(std::shared_ptr<ForkServer> server, pid_t pid);
   // After the last, also kills what the subjects left behind.
   void SubjectEnded();
   int live_subjects() const { return live_subjects_; }
@@ -44,6 +46,7 @@ class Supervisor {
 
   absl::Duration timeout_;
   uint64_t memory_limit_bytes_;
+  const JobCgroup* cgroup_;
   AttemptFeed& feed_;
   std::stop_token stop_;
   Stopwatch since_start_;

@@ -111,6 +111,7 @@ class Daemon {
     request.set_request_id(RandomId(26));
     const Stopwatch idle;
     for (Backoff backoff; !stop_.after_the_job.stop_requested();) {
+      request.mutable_worker()->set_sickness(CheckHealth());
       request.set_last_call(idle.Elapsed() >= exit_when_idle_);
       auto response =
           coordinator_.Call(&Stub::AcquireLease, request, kCallTimeout, stop_.after_the_job);
@@ -124,12 +125,21 @@ class Daemon {
         backoff.Wait(response.status(), stop_.after_the_job);
       }
       // A coordinator that is away is given a moment to come back.
-      if (request.last_call() && (response.ok() || idle.Elapsed() >= exit_when_idle_ + kLastTries)) {
+      if (request.last_call() &&
+          (response.ok() || idle.Elapsed() >= exit_when_idle_ + kLastTries)) {
         LOG(INFO) << "leaving, as no job came" << Field("idle_seconds", idle.Seconds());
         break;
       }
     }
     return std::nullopt;
+  }
+
+  std::string CheckHealth() {
+    std::string sickness = resources_.probe.Sickness();
+    if (std::exchange(sickness_, sickness) == sickness) return sickness;
+    LOG_IF(ERROR, !sickness.empty()) << "the device is sick" << Field("cause", sickness);
+    LOG_IF(INFO, sickness.empty()) << "the device is well again";
+    return sickness;
   }
 
   void NoteNews(const v1::AcquireLeaseResponse& response) {
@@ -224,9 +234,16 @@ class Daemon {
   WorkerStop stop_;
   // The coordinator has accepted a call since the start.
   bool admitted_ = false;
+  std::string sickness_;
   std::string coordinator_version_;
   v1::WorkerState standing_ = v1::WORKER_STATE_ACTIVE;
 };
+
+absl::StatusOr<Environments> CreateEnvironments(const WorkerOptions& options,
+                                                const std::filesystem::path& cache) {
+  const FileRightsOf jobs_user(options.user);
+  return Environments::Create(options.interpreters, options.confinement, cache);
+}
 
 }  // namespace
 
@@ -243,9 +260,13 @@ absl::Status RunWorker(const WorkerOptions& options, const StateFolder& state,
   for (const char* mode : {"inference", "training", "generation"}) worker.add_modes(mode);
   worker.set_batch_id(options.batch_id);
 
-  ABSL_ASSIGN_OR_RETURN(
-      Environments environments,
-      Environments::Create(options.interpreters, options.device.env, options.cache_folder));
+  const std::filesystem::path cache =
+      options.user ? state.cache_of(options.user->name) : options.cache_folder;
+  if (options.user) {
+    ABSL_RETURN_IF_ERROR(options.user->Grant(cache));
+    ABSL_RETURN_IF_ERROR(options.user->Grant(state.scratch()));
+  }
+  ABSL_ASSIGN_OR_RETURN(Environments environments, CreateEnvironments(options, cache));
   for (const auto& [name, python] : options.interpreters) {
     const auto packages = environments.Check(name, worker.device().kind(), stop.after_the_job);
     const absl::Status& usable = packages.status();
@@ -262,10 +283,19 @@ absl::Status RunWorker(const WorkerOptions& options, const StateFolder& state,
     }
   }
 
-  const ReferenceCache references(options.cache_folder / "references", kReferenceCacheBytes);
+  const ReferenceCache references(cache / "references", kReferenceCacheBytes);
   PeakCache peaks;
-  const JobResources resources{worker, environments,    references,
-                               peaks,  state.scratch(), options.memory_limit_bytes};
+  DeviceProbe probe(options.device);
+  const JobResources resources{.worker = worker,
+                               .environments = environments,
+                               .references = references,
+                               .peaks = peaks,
+                               .scratch_folder = state.scratch(),
+                               .memory_limit_bytes = options.memory_limit_bytes,
+                               .probe = probe,
+                               .conditions = options.conditions,
+                               .user = options.user,
+                               .cgroup = options.cgroup};
   LOG(INFO) << "the worker is ready" << Field("worker", worker.name())
             << Field("version", worker.version()) << Field("device", worker.device().name())
             << Field("device_id", worker.device().id()) << Field("server", options.server);

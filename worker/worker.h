@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
+#include <optional>
 #include <stop_token>
 #include <string>
 
@@ -9,6 +11,7 @@
 #include "absl/time/time.h"
 #include "base/credentials.h"
 #include "worker/environments.h"
+#include "worker/job_user.h"
 #include "worker/local_device.h"
 #include "worker/state_folder.h"
 
@@ -25,6 +28,11 @@ struct WorkerOptions {
   bool default_is_a_guess = false;
   std::filesystem::path cache_folder;
   uint64_t memory_limit_bytes = 0;
+  Confinement confinement;
+  std::optional<JobUser> user;
+  // As in JobResources.
+  std::filesystem::path cgroup;
+  std::map<std::string, std::string> conditions;
   // If set, take jobs from this batch alone.
   std::string batch_id;
   absl::Duration exit_when_idle = absl::InfiniteDuration();

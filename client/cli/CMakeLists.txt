@@ -5,6 +5,7 @@ add_library(tandem_reports
 target_link_libraries(tandem_reports PUBLIC tandem_core tandem_formats nlohmann_json::nlohmann_json)
 
 add_executable(tandem
+  all_devices.cc
   commands/import.cc upload.cc
   batch_flags.cc
   cli11.cc
@@ -29,6 +30,7 @@ add_executable(tandem
   commands/calibrate.cc
   commands/cancel.cc
   commands/database.cc
+  commands/doctor.cc
   commands/explain.cc
   commands/fleet.cc
   commands/history.cc

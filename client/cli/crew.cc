@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <map>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
@@ -19,6 +20,7 @@
 #include "core/placement.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
+#include "worker/core_shares.h"
 #include "worker/cpu.h"
 #include "worker/gpus.h"
 
@@ -89,27 +91,58 @@ absl::Status Crew::Tend() {
       ++i;
     } else {
       members_.erase(members_.begin() + static_cast<ptrdiff_t>(i));
-      if (members_.empty()) members_.push_back({.device = std::string(kCpu)});
+      if (members_.empty()) members_.push_back({.device = std::string(kCpu), .cores = free_cores_});
     }
   }
   return skipped_ ? absl::OkStatus() : SkipJobsOnceAllAreConnected();
 }
 
-void Crew::ChooseMembers() {
-  for (const LocalDevice& gpu : DiscoverGpus()) {
-    if (std::ranges::any_of(
-            devices_, [&](const auto& wanted) { return DeviceMatches(wanted, gpu.device); })) {
-      members_.push_back({.device = gpu.address});
+std::vector<LocalDevice> Crew::ChooseGpus(const DeviceLocks* locks) {
+  const std::vector<LocalDevice> gpus = DiscoverGpus();
+  std::set<size_t> chosen;
+  for (const std::string& wanted : devices_) {
+    std::vector<size_t> free;
+    std::map<size_t, std::string> held;
+    for (size_t i = 0; i < gpus.size(); ++i) {
+      if (!DeviceMatches(wanted, gpus[i].device)) continue;
+      const std::string holder = locks != nullptr ? locks->WhoHas(DeviceLocks::OfGpu(gpus[i])) : "";
+      if (holder.empty()) {
+        free.push_back(i);
+      } else {
+        held[i] = holder;
+      }
+    }
+    chosen.insert(free.begin(), free.end());
+    // One that is held is worth waiting for only if no other will do.
+    if (free.empty() && !held.empty() && chosen.insert(held.begin()->first).second) {
+      notify_(held.begin()->second + "; waiting for it");
     }
   }
-  if (members_.empty() || devices_.contains(std::string(kCpu))) {
-    members_.push_back({.device = std::string(kCpu)});
+  std::vector<LocalDevice> devices;
+  devices.reserve(chosen.size());
+  for (const size_t i : chosen) devices.push_back(gpus[i]);
+  return devices;
+}
+
+void Crew::ChooseMembers() {
+  // Where there can be no locks, no worker holds one.
+  const absl::StatusOr<DeviceLocks> locks = DeviceLocks::Open();
+  std::vector<LocalDevice> devices = ChooseGpus(locks.ok() ? &*locks : nullptr);
+  if (devices.empty() || devices_.contains(std::string(kCpu))) devices.push_back(CpuDevice());
+
+  const std::vector<int> allowed = AllowedCores();
+  std::vector<int> cores = locks.ok() ? locks->FreeAmong(allowed) : allowed;
+  if (cores.empty()) {
+    notify_(absl::StrCat("no core is free, so timings may be disturbed: ",
+                         locks->WhoHas(DeviceLocks::OfCores(allowed))));
+    cores = allowed;
   }
-  // Each gets cores of its own, so that one's compiler cannot slow another's timing.
-  const std::vector<int> cores = AllowedCores();
-  const size_t share = cores.size() / members_.size();
-  for (size_t i = 0; members_.size() > 1 && share > 0 && i < members_.size(); ++i) {
-    members_[i].cores = absl::StrJoin(std::span(cores).subspan(i * share, share), ",");
+  if (cores != allowed) free_cores_ = absl::StrJoin(cores, ",");
+  const std::vector<std::vector<int>> shares = ShareCores(devices, cores);
+  for (size_t i = 0; i < devices.size(); ++i) {
+    const bool divided = devices.size() > 1 && !shares[i].empty();
+    members_.push_back({.device = devices[i].address,
+                        .cores = divided ? absl::StrJoin(shares[i], ",") : free_cores_});
   }
 }
 

@@ -13,6 +13,7 @@
 #include "base/fd.h"
 #include "client/cli/connection.h"
 #include "client/cli/host_flags.h"
+#include "worker/device_locks.h"
 
 namespace tandem {
 
@@ -43,6 +44,8 @@ class Crew {
     int starts = 0;
   };
 
+  // `locks` may be null.
+  std::vector<LocalDevice> ChooseGpus(const DeviceLocks* locks);
   void ChooseMembers();
   absl::Status Start(Member& member);
   // Returns whether the member is still of use.
@@ -59,6 +62,8 @@ class Crew {
   std::optional<Fd> lock_;
   bool said_waiting_ = false;
   bool skipped_ = false;
+  // Those that no standing worker owns, as a Member has them.
+  std::string free_cores_;
   std::vector<Member> members_;
 };
 

@@ -1,6 +1,7 @@
 #include "client/cli/explanation.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "absl/strings/str_cat.h"
@@ -135,6 +136,30 @@ std::string SettingsInWords(const v1::Job& job) {
   return facts.empty() ? "" : "Settings\n" + facts;
 }
 
+std::string ReadingInWords(const v1::DeviceReading& at) {
+  std::vector<std::string> facts;
+  const auto add = [&](bool present, const absl::AlphaNum& value, std::string_view unit) {
+    if (present) facts.push_back(absl::StrCat(value, unit));
+  };
+  add(at.has_clock_mhz(), std::round(at.clock_mhz()), " MHz");
+  add(at.has_memory_clock_mhz(), std::round(at.memory_clock_mhz()), " MHz memory");
+  add(at.has_temperature_celsius(), std::round(at.temperature_celsius()), " °C");
+  add(at.has_power_watts(), std::round(at.power_watts()), " W");
+  add(at.has_used_memory_bytes(), at.used_memory_bytes() >> 20U, " MiB in use");
+  add(at.foreign_processes() > 0, "other processes: ", absl::StrCat(at.foreign_processes()));
+  add(at.corrected_ecc_errors() > 0, Counted(at.corrected_ecc_errors(), "corrected error"), "");
+  add(at.uncorrected_ecc_errors() > 0, Counted(at.uncorrected_ecc_errors(), "uncorrected error"),
+      "");
+  add(!at.throttled_by().empty(), "throttled by ", absl::StrJoin(at.throttled_by(), " and "));
+  return absl::StrJoin(facts, ", ");
+}
+
+std::string DeviceFacts(const v1::Result& result) {
+  const std::string facts = Fact("before", ReadingInWords(result.device_before())) +
+                            Fact("after", ReadingInWords(result.device_after()));
+  return facts.empty() ? "" : "Device\n" + facts;
+}
+
 }  // namespace
 
 std::string Explain(const v1::Job& job) {
@@ -150,7 +175,7 @@ std::string Explain(const v1::Job& job) {
   if (result.error().kind() == v1::ERROR_KIND_ACCURACY) rest.mutable_result()->clear_error();
   return Paragraphs({heading + WhatRan({job}), NotesOn({rest}),
                      ExplainResult(job.spec(), worst == result.cases().end() ? result : *worst),
-                     SettingsInWords(job)});
+                     SettingsInWords(job), DeviceFacts(result)});
 }
 
 std::string ExplainLocalization(const v1::Job& job) {

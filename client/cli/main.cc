@@ -9,6 +9,7 @@
 #include "base/version.h"
 #include "client/cli/command.h"
 #include "client/cli/commands/fleet.h"
+#include "client/cli/device_commands.h"
 #include "client/cli/operator_commands.h"
 #include "client/cli/output.h"
 #include "client/cli/transfer_commands.h"
@@ -87,7 +88,9 @@ int Main(int argc, char** argv) {
       AddAudit(app),
       AddDatabase(app),
       AddServer(app),
-      AddWorker(app), AddFleet(app),
+      AddWorker(app),
+      AddFleet(app),
+      AddDoctor(app),
   };
   // clang-format on
   try {

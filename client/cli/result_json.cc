@@ -108,6 +108,20 @@ Json ToJson(const v1::Peak& peak) {
           {"flops_per_second", If(peak.has_flops_per_second(), peak.flops_per_second())}};
 }
 
+Json ToJson(const v1::DeviceReading& at) {
+  return {
+      {"clock_mhz", If(at.has_clock_mhz(), at.clock_mhz())},
+      {"memory_clock_mhz", If(at.has_memory_clock_mhz(), at.memory_clock_mhz())},
+      {"temperature_celsius", If(at.has_temperature_celsius(), at.temperature_celsius())},
+      {"power_watts", If(at.has_power_watts(), at.power_watts())},
+      {"throttled_by",
+       std::vector<std::string>(at.throttled_by().begin(), at.throttled_by().end())},
+      {"corrected_ecc_errors", If(at.has_corrected_ecc_errors(), at.corrected_ecc_errors())},
+      {"uncorrected_ecc_errors", If(at.has_uncorrected_ecc_errors(), at.uncorrected_ecc_errors())},
+      {"foreign_processes", If(at.has_foreign_processes(), at.foreign_processes())},
+      {"used_memory_bytes", If(at.has_used_memory_bytes(), at.used_memory_bytes())}};
+}
+
 Json ThroughputOf(const v1::Result& result, const v1::Peak& peak) {
   const double calls_per_second = 1000 / result.latency_ms().median();
   const Rates rates = Rates::Of(result.work(), result.latency_ms(), peak);
@@ -166,6 +180,8 @@ Json ToJson(const v1::Result& result) {
        If(result.has_baseline_generation(), ToJson(result.baseline_generation()))},
       {"localization", If(result.has_localization(), ToJson(result.localization()))},
       {"device_peak", If(result.has_peak(), ToJson(result.peak()))},
+      {"device_before", If(result.has_device_before(), ToJson(result.device_before()))},
+      {"device_after", If(result.has_device_after(), ToJson(result.device_after()))},
       {"seconds_spent", If(result.has_time_spent(), ToJson(result.time_spent()))},
       {"conditions",
        std::map<std::string, std::string>(result.conditions().begin(), result.conditions().end())},

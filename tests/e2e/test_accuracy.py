@@ -61,6 +61,14 @@ def test_the_passing_tolerance_covers_the_later_checks(service):
     check(service, "convnet", "is_wrong_with_smaller_inputs", overrides=overrides)
 
 
+def test_it_covers_them_when_the_sides_run_one_after_the_other(service):
+    batch = ["fills_the_device"], [planted("is_wrong_with_smaller_inputs")]
+    [job] = service.run(*batch, measures="accuracy", status=1)
+    overrides = [{"tolerance": job["accuracy"]["passing_tolerance"]}]
+    [job] = service.run(*batch, measures="accuracy", overrides=overrides)
+    assert "sequential" in warning_kinds(job)
+
+
 def test_a_nondeterministic_model_is_not_the_compilers_fault(service):
     job = check(service, "nondeterministic")
     assert (job["accuracy"]["verdict"], job["accuracy"]["rule"]) == (

@@ -1,93 +1,226 @@
 #include <unistd.h>
 
-#include "absl/strings/str_cat.h"
-#include "tests/support/helpers.h"
+#include <numeric>
+
+#include "core/vocabulary.h"
+#include "tests/worker/fake_host.h"
+#include "worker/checkup.h"
+#include "worker/clock_lock.h"
+#include "worker/core_shares.h"
 #include "worker/cpu.h"
+#include "worker/device_locks.h"
 #include "worker/device_monitor.h"
-#include "worker/gpus.h"
+#include "worker/job_variables.h"
+#include "worker/memory_cgroup.h"
+#include "worker/result_size.h"
 
 namespace tandem {
 namespace {
 
-constexpr std::string_view kTwoNvidiaGpus =
-    "GPU-aaaa-1, NVIDIA H100 80GB HBM3, 81559\nGPU-bbbb-2, NVIDIA L4, [N/A]\n";
+using Devices = FakeHost;
+using Cores = std::vector<int>;
 
-TEST(Gpus, NvidiasAreNamedByUuid) {
-  const std::vector<LocalDevice> gpus = ParseNvidiaGpus(kTwoNvidiaGpus);
-  ASSERT_EQ(gpus.size(), 2);
-  EXPECT_EQ(gpus[0].device.model(), "h100");
-  EXPECT_EQ(gpus[0].device.memory_bytes(), uint64_t{81559} << 20U);
-  EXPECT_EQ(gpus[1].device.model(), "");
-  EXPECT_EQ(gpus[1].env.at("CUDA_VISIBLE_DEVICES"), "GPU-bbbb-2");
-  EXPECT_THAT(ParseNvidiaGpus("No devices were found\n"), IsEmpty());
+LocalDevice GpuAt(const std::string& pci_address) {
+  LocalDevice gpu{.address = "cuda:0", .card = "GPU-a"};
+  gpu.device.set_kind("cuda");
+  gpu.device.set_pci_address(pci_address);
+  return gpu;
 }
 
-TEST(Gpus, NvidiasBeforeAmpereLackBfloat16) {
-  const auto gpus =
-      ParseNvidiaGpus("GPU-a, Tesla T4, 15360, 7.5\nGPU-b, NVIDIA A100, 40960, 8.0\n");
-  EXPECT_TRUE(gpus.at(0).device.lacks_bfloat16());
-  EXPECT_FALSE(gpus.at(1).device.lacks_bfloat16());
+std::vector<v1::Warning> WarningsOfTiming(DeviceProbe& probe, absl::FunctionRef<void()> meanwhile) {
+  DeviceMonitor monitor(probe);
+  monitor.BeginTiming({});
+  meanwhile();
+  monitor.EndTiming();
+  return monitor.Warnings();
 }
 
-TEST(Gpus, AMaskSelectsAndOrders) {
-  const std::vector<LocalDevice> gpus = ParseNvidiaGpus(kTwoNvidiaGpus);
-  EXPECT_EQ(ApplyMask(gpus, "GPU-bb, 0").at(1).device.id(), "GPU-aaaa-1");
-  EXPECT_EQ(ApplyMask(gpus, "1,-1,0").size(), 1);
-  EXPECT_THAT(ApplyMask(gpus, ""), IsEmpty());
+TEST_F(Devices, ACpusThrottlingCountsOnlyDuringTiming) {
+  DeviceProbe probe(CpuDevice(), root());
+  Write("sys/fs/cgroup/cpu.stat", "nr_periods 9\nnr_throttled 5\n");
+  EXPECT_THAT(WarningsOfTiming(probe, [] {}), IsEmpty());
+  EXPECT_EQ(WarningsOfTiming(probe, [&] { Write("sys/fs/cgroup/cpu.stat", "nr_throttled 6\n"); })
+                .at(0)
+                .kind(),
+            "throttled");
 }
 
-TEST(Gpus, AmdsComeFromTheDriversTopology) {
-  const ScopedFolder nodes = TemporaryFolder();
-  ASSERT_OK(WriteFile(nodes.path() / "0/properties", "cpu_cores_count 96\nsimd_count 0\n"));
-  ASSERT_OK(
-      WriteFile(nodes.path() / "1/properties", "simd_count 1216\ndevice_id 29857\nnum_xcc 8\n"));
-  const std::vector<LocalDevice> gpus = ReadAmdGpus(nodes.path());
-  ASSERT_EQ(gpus.size(), 1);
-  EXPECT_EQ(gpus[0].device.model(), "mi300");
-  EXPECT_EQ(gpus[0].env.at("ROCR_VISIBLE_DEVICES"), "0");
-}
-
-TEST(Gpus, IntelsComeFromXpuSmi) {
-  const std::vector<LocalDevice> gpus = ParseIntelGpus(
-      R"json({"device_list": [{"device_name": "Intel(R) Data Center GPU Max 1550", "pci_bdf_address": "0000:29:00.0"}]})json");
-  ASSERT_EQ(gpus.size(), 1);
-  EXPECT_EQ(gpus[0].device.model(), "pvc");
-  EXPECT_THAT(ParseIntelGpus("Error: no driver"), IsEmpty());
-}
-
-TEST(DeviceMonitor, ThrottlingCountsOnlyDuringTiming) {
-  const ScopedFolder sys = TemporaryFolder();
-  const auto set_count = [&](int count) {
-    ASSERT_OK(WriteFile(sys.path() / "fs/cgroup/cpu.stat",
-                        absl::StrCat("nr_periods 9\nnr_throttled ", count, "\n")));
+TEST_F(Devices, AGpusPassingHeatShowsInItsCounter) {
+  Write("sys/bus/pci/devices/GPU-a/vendor", "");
+  Tool("amd-smi", "*--throttle) cat throttle.txt;;");
+  Write("throttle.txt", "PPT_ACCUMULATED: 1\nVR_THERMAL_ACCUMULATED: 1\n");
+  LocalDevice gpu = GpuAt("");
+  gpu.device.set_kind("rocm");
+  DeviceProbe probe(gpu, root());
+  probe.Read();
+  const auto after = [&](const char* text) {
+    return WarningsOfTiming(probe, [&] { Write("throttle.txt", text); });
   };
-  DeviceMonitor monitor(CpuDevice().device, sys.path());
-  set_count(5);
-  monitor.BeginTiming({});
-  monitor.EndTiming();
-  EXPECT_THAT(monitor.Warnings(), IsEmpty());
-  monitor.BeginTiming({});
-  set_count(6);
-  monitor.EndTiming();
-  EXPECT_EQ(monitor.Warnings().at(0).kind(), "throttled");
+  EXPECT_THAT(after("PPT_ACCUMULATED: 9\nVR_THERMAL_ACCUMULATED: 1\n"), IsEmpty());
+  EXPECT_EQ(after("PPT_ACCUMULATED: 9\nVR_THERMAL_ACCUMULATED: 2\n").at(0).kind(), "throttled");
 }
 
-TEST(DeviceMonitor, AHotOrSharedNvidiaGpuIsNamed) {
-  const ScopedFolder tools = TemporaryFolder();
-  ASSERT_OK(WriteFile(
-      tools.path() / "nvidia-smi",
-      "#!/bin/sh\ncase $3 in *throttle*) echo 0x0000000000000040;; *) printf '1\\n2\\n';; esac\n"));
-  fs::permissions(tools.path() / "nvidia-smi", fs::perms::owner_all);
-  const std::string path = GetEnv("PATH");
-  setenv("PATH", tools.path().c_str(), 1);
-  DeviceMonitor monitor(ParseNvidiaGpus(kTwoNvidiaGpus)[0].device, tools.path());
-  monitor.BeginTiming({getpid()});
-  monitor.EndTiming();
-  setenv("PATH", path.c_str(), 1);
-  ASSERT_EQ(monitor.Warnings().size(), 2);
-  EXPECT_THAT(monitor.Warnings()[0].message(), HasSubstr("reasons 0x40"));
-  EXPECT_THAT(monitor.Warnings()[1].message(),
-              HasSubstr("other processes on it during timing (1)"));
+TEST_F(Devices, ASubjectUnderTheHostsIdIsNotForeign) {
+  Tool("nvidia-smi", "*query-gpu*) echo GPU-a;;\n*apps*) printf '1\\n2\\n';;");
+  DeviceProbe probe(GpuAt(""), root());
+  EXPECT_EQ(probe.Read().reading.foreign_processes(), 2);
+  EXPECT_EQ(probe.Read(std::array{getpid()}).reading.foreign_processes(), 1);
+}
+
+TEST_F(Devices, ACpuIsReadFromItsSensors) {
+  for (const int core : AllowedCores()) {
+    Write(absl::StrCat("sys/devices/system/cpu/cpu", core, "/cpufreq/scaling_cur_freq"),
+          "2400000\n");
+  }
+  Write("sys/class/hwmon/hwmon0/name", "nvme\n");
+  Write("sys/class/hwmon/hwmon0/temp1_input", "90000\n");
+  Write("sys/class/hwmon/hwmon1/name", "coretemp\n");
+  Write("sys/class/hwmon/hwmon1/temp1_input", "55000\n");
+  Write("sys/devices/system/edac/mc/mc0/ue_count", "0\n");
+  DeviceProbe probe(CpuDevice(), root());
+  EXPECT_EQ(probe.Read().reading.clock_mhz(), 2400);
+  EXPECT_EQ(probe.Read().reading.temperature_celsius(), 55);
+  Write("sys/devices/system/edac/mc/mc0/ue_count", "1\n");
+  EXPECT_NE(probe.Read().sickness, "");
+}
+
+TEST_F(Devices, CoresAreSharedNearEachGpuWithTheirSiblings) {
+  Cores all(16);
+  std::iota(all.begin(), all.end(), 0);
+  for (const int core : all) {
+    Write(absl::StrCat("sys/devices/system/cpu/cpu", core, "/topology/thread_siblings_list"),
+          absl::StrCat(core % 8, ",", core % 8 + 8, "\n"));
+  }
+  Write("sys/bus/pci/devices/near/local_cpulist", "0-3,8-11\n");
+  Write("sys/bus/pci/devices/far/local_cpulist", "4-7,12-15\n");
+  const std::vector gpus = {GpuAt("far"), GpuAt("near"), GpuAt("far")};
+  EXPECT_THAT(
+      ShareCores(gpus, all, root()),
+      ElementsAre(Cores{4, 5, 12, 13}, Cores{0, 1, 2, 3, 8, 9, 10, 11}, Cores{6, 7, 14, 15}));
+  EXPECT_THAT(ShareCores(gpus, {0, 1, 2, 8}, root()), ElementsAre(Cores{0, 8}, Cores{1}, Cores{2}));
+  EXPECT_THAT(ShareCores(gpus, {0, 1, 8}, root()), ElementsAre(Cores{0}, Cores{1}, Cores{8}));
+  EXPECT_THAT(ShareCores(gpus, {0, 1}, root()), testing::Each(IsEmpty()));
+}
+
+TEST_F(Devices, LocksAreTakenAllOrNone) {
+  DeviceLocks second = *DeviceLocks::Open(root() / "locks");
+  {
+    DeviceLocks first = *DeviceLocks::Open(root() / "locks");
+    ASSERT_OK(first.Take(DeviceLocks::OfCores({1, 2}), "first"));
+    EXPECT_THAT(second.Take(DeviceLocks::OfCores({0, 1}), "second").message(),
+                HasSubstr("core 1 is held by the worker first"));
+    EXPECT_THAT(first.FreeAmong({0, 1, 2, 3}), ElementsAre(0, 3));
+  }
+  ASSERT_OK(second.Take(DeviceLocks::OfCores({0, 1}), "second"));
+}
+
+TEST_F(Devices, ATileKeepsOutAWorkerForItsWholeCard) {
+  DeviceLocks locks = *DeviceLocks::Open(root() / "locks");
+  ASSERT_OK(locks.Take(DeviceLocks::OfGpu({.card = "a", .tiles = {1}}), "tile"));
+  EXPECT_EQ(locks.WhoHas(DeviceLocks::OfGpu({.card = "a", .tiles = {0}})), "");
+  EXPECT_NE(locks.WhoHas(DeviceLocks::OfGpu({.card = "a", .tiles = {0, 1}})), "");
+}
+
+TEST_F(Devices, ALockIsNeverWrittenThroughALink) {
+  DeviceLocks locks = *DeviceLocks::Open(root() / "locks");
+  Write("precious", "kept");
+  fs::create_symlink(root() / "precious", root() / "locks/core-0");
+  fs::create_hard_link(root() / "precious", root() / "locks/core-1");
+  for (const int core : {0, 1}) EXPECT_FALSE(locks.Take(DeviceLocks::OfCores({core}), "one").ok());
+  EXPECT_EQ(Read("precious"), "kept");
+}
+
+TEST_F(Devices, TheLastWorkerOnACardUnlocksItsClock) {
+  NvidiaTool();
+  const DeviceLocks locks = *DeviceLocks::Open(root() / "locks");
+  {
+    const auto first = ClockLock::Take(GpuAt(""), std::nullopt, locks);
+    ASSERT_OK(ClockLock::Take(GpuAt(""), std::nullopt, locks).status());
+    ClockLock::ReleaseAbandoned(GpuAt(""), locks);
+    EXPECT_EQ(Read("calls"), "-i GPU-a -lgc tdp,tdp\n-i GPU-a -lgc tdp,tdp\n");
+  }
+  EXPECT_THAT(Read("calls"), testing::EndsWith("-rgc\n"));
+}
+
+TEST_F(Devices, TheDoctorFindsACardWithoutItsDriverAndASlowGovernor) {
+  Write("sys/bus/pci/devices/0000:9b:00.0/vendor", "0x10de\n");
+  Write("sys/bus/pci/devices/0000:9b:00.0/class", "0x030200\n");
+  Write("sys/bus/pci/devices/0000:00:02.0/vendor", "0x8086\n");
+  Write("sys/bus/pci/devices/0000:00:02.0/class", "0x030000\n");
+  Write(absl::StrCat("sys/devices/system/cpu/cpu", AllowedCores()[0], "/cpufreq/scaling_governor"),
+        "powersave\n");
+  Checkup checkup(root());
+  checkup.CheckCpu();
+  checkup.CheckGpus();
+  std::vector<std::string> fixes;
+  for (const Diagnosis& diagnosis : checkup.diagnoses()) {
+    if (diagnosis.level != Diagnosis::Level::kOk) fixes.push_back(diagnosis.fix);
+  }
+  EXPECT_THAT(fixes, ElementsAre(HasSubstr("cpupower"), HasSubstr("NVIDIA driver")));
+}
+
+using Isolation = FakeHost;
+
+TEST_F(Isolation, OnlyAllowedVariablesPass) {
+  const auto passes = [&](const char* name, const char* value, const char* passed = "") {
+    Set(name, value);
+    return !OnlyAllowedVariables({passed}).contains(name);
+  };
+  EXPECT_TRUE(passes("LD_LIBRARY_PATH", "/opt/lib"));
+  EXPECT_TRUE(passes("TOKENIZERS_PARALLELISM", "false"));
+  EXPECT_TRUE(passes("no_proxy", "localhost"));
+  EXPECT_FALSE(passes("ALL_PROXY", "me:word@proxy.example"));
+  EXPECT_FALSE(passes("HF_ENDPOINT", "https://me:word@hub.example"));
+  EXPECT_FALSE(passes("TORCH_REMOTE_API_KEY", "word"));
+  EXPECT_FALSE(passes("SSH_AUTH_SOCK", "/tmp/agent"));
+  EXPECT_TRUE(passes("HF_TOKEN", "word", "HF_*"));
+  EXPECT_FALSE(passes("TANDEM_TOKEN", "word", "*"));
+}
+
+// Plain files stand in for the kernel's.
+TEST_F(Isolation, AJobGetsACgroupOnlyWhereTheWorkerHasOneToItself) {
+  Write("proc/self/cgroup", "0::/\n");
+  EXPECT_THAT(ErrorText(ClaimDelegatedCgroup(root())), HasSubstr("no cgroup v2"));
+  Write("sys/fs/cgroup/cgroup.controllers", "cpu memory\n");
+  EXPECT_THAT(ErrorText(ClaimDelegatedCgroup(root())), HasSubstr("not delegated"));
+  Write("sys/fs/cgroup/cgroup.subtree_control", "");
+  Write("sys/fs/cgroup/cgroup.procs", absl::StrCat("1\n", getpid(), "\n"));
+  EXPECT_THAT(ErrorText(ClaimDelegatedCgroup(root())), HasSubstr("shares"));
+  Write("sys/fs/cgroup/cgroup.procs", absl::StrCat(getpid(), "\n"));
+  ASSERT_OK(ClaimDelegatedCgroup(root()).status());
+  EXPECT_EQ(Read("sys/fs/cgroup/cgroup.subtree_control"), "+memory");
+
+  // As one of the workers of --all-devices finds it.
+  Write("proc/self/cgroup", "0::/tandem-workers\n");
+  Write("sys/fs/cgroup/cgroup.procs", "");
+  const fs::path parent = ClaimDelegatedCgroup(root()).value();
+  fs::path job;
+  {
+    const JobCgroup cgroup = JobCgroup::Create(parent, 1234).value();
+    ASSERT_OK(cgroup.Add(77));
+    job = ListFolder(parent).end()[-2];
+    EXPECT_EQ(Read(job / "memory.max"), "1234");
+    EXPECT_EQ(Read(job / "cgroup.procs"), "77\n");
+  }
+  EXPECT_EQ(Read(job / "cgroup.kill"), "1");
+}
+
+TEST(ResultSize, ExtrasGoFirstAndThenTheJobFails) {
+  auto finished = Proto<v1::FinishAttemptRequest>(
+      R"(token: "t" result { status: JOB_STATUS_OK artifacts { name: "a" } })");
+  finished.add_artifacts()->set_content(std::string(2000, 'x'));
+  FitInto(3000, finished);
+  EXPECT_EQ(finished.artifacts_size(), 1);
+  FitInto(1000, finished);
+  EXPECT_THAT(finished.result().artifacts(), IsEmpty());
+  EXPECT_EQ(finished.result().status(), v1::JOB_STATUS_OK);
+  EXPECT_TRUE(HasWarning(finished.result(), "artifacts_dropped"));
+
+  finished.mutable_result()->add_cases()->set_shape(std::string(2000, 'x'));
+  FitInto(1000, finished);
+  EXPECT_LE(finished.ByteSizeLong(), 1000);
+  EXPECT_THAT(finished.result().error().message(), HasSubstr("a message holds 1000"));
+  EXPECT_EQ(finished.token(), "t");
 }
 
 }  // namespace

@@ -3,30 +3,44 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <csignal>
 #include <memory>
 
+#include "absl/log/log.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/address.h"
 #include "base/digest.h"
 #include "base/files.h"
+#include "base/log_field.h"
 #include "base/stop_signal.h"
 #include "base/stopwatch.h"
+#include "client/cli/all_devices.h"
 #include "client/cli/command.h"
 #include "client/cli/daemon_log.h"
 #include "client/cli/grace_period.h"
 #include "client/cli/host_flags.h"
 #include "core/batch_rules.h"
 #include "core/vocabulary.h"
+#include "worker/clock_lock.h"
 #include "worker/cpu.h"
+#include "worker/device_locks.h"
 #include "worker/gpus.h"
+#include "worker/memory_cgroup.h"
 
 namespace tandem {
 namespace {
 
+constexpr const char* kSteadyClock = "auto";
+
 struct Flags {
   std::string server;
   std::string device;
+  bool all_devices = false;
   std::string name;
   std::string host_name;
   std::string state_folder;
@@ -34,11 +48,18 @@ struct Flags {
   std::optional<uint32_t> memory_limit_mb;
   std::optional<double> exit_when_idle_seconds;
   double grace_seconds = 0;
+  // Empty, kSteadyClock or a number.
+  std::string lock_clocks;
+  std::vector<std::string> passed_variables;
+  std::string run_as;
   HostFlags host;
   CredentialFlags credentials;
   DaemonLog log;
   std::string batch_id;
   pid_t parent = 0;
+
+  // An embedded command started it, to run the user's own batch.
+  bool embedded() const { return !batch_id.empty(); }
 };
 
 absl::StatusOr<StateFolder> OpenNamedState(const fs::path& folder, const std::stop_token& stop) {
@@ -63,10 +84,135 @@ absl::StatusOr<StateFolder> OpenDefaultState(const WorkerOptions& options) {
   }
 }
 
-absl::StatusOr<Exit> Work(const Flags& flags, const std::stop_token& stop) {
+// An embedded command's worker claims no cores, and waits for its GPU.
+absl::StatusOr<std::optional<DeviceLocks>> LockDevice(const Flags& flags,
+                                                      const WorkerOptions& options,
+                                                      const std::stop_token& stop) {
+  const bool on_gpu = VendorOf(options.device) != nullptr;
+  std::vector<DeviceLocks::Resource> wanted;
+  if (on_gpu) wanted = DeviceLocks::OfGpu(options.device);
+  if (!flags.embedded() && (!on_gpu || !flags.cores.empty())) {
+    std::ranges::move(DeviceLocks::OfCores(AllowedCores()), std::back_inserter(wanted));
+  }
+  absl::StatusOr<DeviceLocks> locks = DeviceLocks::Open();
+  if (!locks.ok() && flags.embedded()) return std::nullopt;
+  ABSL_RETURN_IF_ERROR(locks.status());
+  // The worker that this one replaces may still be on its way out.
+  const absl::Duration patience = flags.embedded() ? absl::InfiniteDuration() : absl::Seconds(2);
+  for (const Stopwatch waited;;) {
+    const absl::Status taken = locks->Take(wanted, options.name);
+    if (taken.ok()) return *std::move(locks);
+    if (!absl::IsAlreadyExists(taken)) return absl::FailedPreconditionError(taken.message());
+    if (waited.Elapsed() > patience) {
+      return absl::AlreadyExistsError(
+          absl::StrCat(taken.message(), "; give each worker its own --device or --cores"));
+    }
+    if (!SleepUnlessStopped(stop, absl::Milliseconds(100))) return absl::CancelledError("stopped");
+  }
+}
+
+absl::Status ConfineJobs(const Flags& flags, WorkerOptions& options) {
+  Confinement& confinement = options.confinement;
+  confinement.device = options.device.env;
+  if (!flags.embedded()) confinement.inherited = OnlyAllowedVariables(flags.passed_variables);
+  if (!flags.cores.empty()) {
+    // Inductor's own ceiling.
+    constexpr size_t kMostCompilers = 32;
+    const size_t cores = std::min(AllowedCores().size(), kMostCompilers);
+    for (const char* variable : {"TORCHINDUCTOR_COMPILE_THREADS", "MAX_JOBS"}) {
+      size_t chosen = 0;
+      if (!absl::SimpleAtoi(GetEnv(variable), &chosen) || chosen > cores) {
+        confinement.inherited[variable] = absl::StrCat(cores);
+      }
+    }
+  }
+  if (flags.run_as.empty()) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(options.user, JobUser::Find(flags.run_as));
+  confinement.user = options.user->name;
+  for (const auto& [name, value] : options.user->Variables()) confinement.inherited[name] = value;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<WorkerOptions> OptionsOf(const Flags& flags) {
+  WorkerOptions options{.server = flags.server, .batch_id = flags.batch_id};
+  // An embedded command's private socket takes none, whatever the environment says.
+  if (!flags.embedded()) {
+    ABSL_ASSIGN_OR_RETURN(options.credentials, flags.credentials.Read());
+  }
+  ABSL_ASSIGN_OR_RETURN(options.device, FindDevice(flags.device));
+  if (!options.device.driver_version.empty()) {
+    options.conditions["driver"] = options.device.driver_version;
+  }
+  if (!flags.lock_clocks.empty()) options.conditions["locked_clock"] = flags.lock_clocks;
+  options.host = flags.host_name.empty() ? HostName() : flags.host_name;
+  options.name =
+      flags.name.empty() ? absl::StrCat(options.host, "-", options.device.address) : flags.name;
+  if (flags.exit_when_idle_seconds) {
+    options.exit_when_idle = absl::Seconds(*flags.exit_when_idle_seconds);
+  }
+  ABSL_ASSIGN_OR_RETURN(const Interpreters named, flags.host.NamedInterpreters());
+  options.default_is_a_guess = !named.contains(std::string(kDefaultEnvironment));
+  ABSL_ASSIGN_OR_RETURN(options.interpreters, flags.host.AllInterpreters());
+  options.cache_folder = WorkerCacheFolder();
+  options.memory_limit_bytes =
+      flags.memory_limit_mb ? uint64_t{*flags.memory_limit_mb} << 20U : HostMemoryBytes() / 5 * 4;
+  ABSL_RETURN_IF_ERROR(ConfineJobs(flags, options));
+  return options;
+}
+
+absl::StatusOr<std::optional<ClockLock>> LockClocks(const Flags& flags, const LocalDevice& device,
+                                                    const std::optional<DeviceLocks>& locks) {
+  if (!locks) return std::nullopt;
+  if (flags.lock_clocks.empty()) {
+    ClockLock::ReleaseAbandoned(device, *locks);
+    return std::nullopt;
+  }
+  uint32_t mhz = 0;
+  const bool given = absl::SimpleAtoi(flags.lock_clocks, &mhz);
+  return ClockLock::Take(device, given ? std::optional(mhz) : std::nullopt, *locks);
+}
+
+absl::Status WorkOnOneDevice(const Flags& flags, const WorkerStop& stop) {
+  ABSL_ASSIGN_OR_RETURN(WorkerOptions options, OptionsOf(flags));
+  ABSL_ASSIGN_OR_RETURN(const auto locks, LockDevice(flags, options, stop.after_the_job));
+  ABSL_ASSIGN_OR_RETURN(const StateFolder state, flags.state_folder.empty() ? OpenDefaultState(options) : OpenNamedState(flags.state_folder, stop.after_the_job));
+  ABSL_ASSIGN_OR_RETURN(const auto clocks, LockClocks(flags, options.device, locks));
+  if (!flags.embedded()) {
+    const absl::StatusOr<fs::path> cgroup = ClaimDelegatedCgroup();
+    options.cgroup = cgroup.value_or("");
+    LOG(INFO) << "a job's memory is limited by " << (cgroup.ok() ? "a cgroup" : "polling")
+              << Field("limit_mb", options.memory_limit_bytes >> 20U)
+              << (cgroup.ok() ? "" : Field("cause", cgroup.status().message()));
+    LOG_IF(WARNING, options.confinement.inherited.contains("HF_TOKEN"))
+        << "jobs do not get HF_TOKEN, unless you add --pass-env HF_TOKEN";
+  }
+  return RunWorker(options, state, stop);
+}
+
+// As they were given, but for those that each device's worker has its own of.
+std::vector<std::string> SharedFlags(const CLI::App& parser) {
+  constexpr std::array<std::string_view, 5> kOwn = {"--all-devices", "--cores", "--name",
+                                                    "--state-dir", "--parent-pid"};
+  std::vector<std::string> shared;
+  for (const CLI::Option* option : parser.get_options()) {
+    if (option->get_lnames().empty()) continue;
+    const std::string name = "--" + option->get_lnames().front();
+    if (std::ranges::find(kOwn, name) != kOwn.end()) continue;
+    for (const std::string& value : option->results()) {
+      if (!value.empty()) shared.push_back(absl::StrCat(name, "=", value));
+    }
+  }
+  return shared;
+}
+
+absl::StatusOr<Exit> Work(const Flags& flags, const CLI::App& parser,
+                          const std::stop_token& signal) {
   if (flags.parent != 0) {
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (getppid() != flags.parent) return Exit::kFine;
+  }
+  if (flags.device.empty() && !flags.all_devices) {
+    return absl::InvalidArgumentError("--device or --all-devices is required");
   }
   ABSL_RETURN_IF_ERROR(CheckAddress(flags.server));
   ABSL_RETURN_IF_ERROR(CheckText("--name", flags.name));
@@ -74,35 +220,50 @@ absl::StatusOr<Exit> Work(const Flags& flags, const std::stop_token& stop) {
   if (!flags.cores.empty()) {
     ABSL_RETURN_IF_ERROR(ConfineToCores(flags.cores));
   }
-  WorkerOptions options{.server = flags.server, .batch_id = flags.batch_id};
-  // An embedded command's private socket takes none, whatever the environment says.
-  if (flags.batch_id.empty()) {
-    ABSL_ASSIGN_OR_RETURN(options.credentials, flags.credentials.Read());
-  }
-  ABSL_ASSIGN_OR_RETURN(options.device, FindDevice(flags.device));
-  options.host = flags.host_name.empty() ? HostName() : flags.host_name;
-  if (flags.exit_when_idle_seconds) {
-    options.exit_when_idle = absl::Seconds(*flags.exit_when_idle_seconds);
-  }
-  options.name =
-      flags.name.empty() ? absl::StrCat(options.host, "-", options.device.address) : flags.name;
-  ABSL_ASSIGN_OR_RETURN(const Interpreters named, flags.host.NamedInterpreters());
-  options.default_is_a_guess = !named.contains(std::string(kDefaultEnvironment));
-  ABSL_ASSIGN_OR_RETURN(options.interpreters, flags.host.AllInterpreters());
-  options.cache_folder = WorkerCacheFolder();
-  options.memory_limit_bytes =
-      flags.memory_limit_mb ? uint64_t{*flags.memory_limit_mb} << 20U : HostMemoryBytes() / 5 * 4;
-  ABSL_ASSIGN_OR_RETURN(const StateFolder state, flags.state_folder.empty() ? OpenDefaultState(options) : OpenNamedState(flags.state_folder, stop));
+  // Or a job of the same user could read the token from our memory or our environment.
+  if (!flags.embedded()) prctl(PR_SET_DUMPABLE, 0);
   flags.log.Start();
-  const GracePeriod grace(stop, absl::Seconds(flags.grace_seconds));
-  ABSL_RETURN_IF_ERROR(RunWorker(options, state, {.after_the_job = stop, .at_once = grace.over()}));
+  const GracePeriod grace(signal, absl::Seconds(flags.grace_seconds));
+  const WorkerStop stop{.after_the_job = signal, .at_once = grace.over()};
+  if (flags.all_devices) {
+    // For the workers to share. They say so if there is none.
+    ClaimDelegatedCgroup().IgnoreError();
+    ABSL_RETURN_IF_ERROR(
+        RunAllDevices({SharedFlags(parser), flags.name, flags.state_folder}, stop));
+  } else {
+    ABSL_RETURN_IF_ERROR(WorkOnOneDevice(flags, stop));
+  }
   return Exit::kFine;
+}
+
+void AddIsolationFlags(CLI::App& parser, Flags& flags) {
+  const std::string group = "Isolating jobs";
+  parser
+      .add_option("--memory-limit-mb", flags.memory_limit_mb,
+                  "The most host memory for a job. Default: 80% of the host's")
+      ->type_name("N")
+      ->check(Between(1, INT32_MAX))
+      ->group(group);
+  parser
+      .add_option("--pass-env", flags.passed_variables,
+                  "One more of its environment variables that jobs may see; repeatable")
+      ->type_name("NAME")
+      ->allow_extra_args(false)
+      ->check([](const std::string& name) {
+        if (WithoutOurCredentials().contains(name)) return "jobs never get tandem's credentials";
+        return absl::StrContains(name, '=') ? "takes a name alone" : "";
+      })
+      ->group(group);
+  parser.add_option("--run-as", flags.run_as, "Run jobs as this user. It needs root")
+      ->type_name("USER")
+      ->group(group);
 }
 
 }  // namespace
 
 Command AddWorker(CLI::App& app) {
-  CLI::App& parser = AddParser(app, "worker", "Run jobs on one device",
+  CLI::App& parser = AddParser(app, "worker", "Run jobs on a device",
+                               "tandem worker --server bench:7070 --all-devices\n"
                                "tandem worker --server bench:7070 --device cuda:0\n"
                                "tandem worker --server bench:7070 --device cpu --cores 8-15 "
                                "--python nightly=/opt/nightly/bin/python");
@@ -111,9 +272,13 @@ Command AddWorker(CLI::App& app) {
       ->type_name("HOST:PORT")
       ->envname("TANDEM_SERVER")
       ->required();
-  parser.add_option("--device", flags->device, "cpu, cuda:N, rocm:N or xpu:N")
-      ->type_name("DEVICE")
-      ->required();
+  CLI::Option* device =
+      parser.add_option("--device", flags->device, "cpu, cuda:N, rocm:N, xpu:N or a GPU's id")
+          ->type_name("DEVICE");
+  parser
+      .add_flag("--all-devices", flags->all_devices,
+                "Start a worker for each GPU, on cores of its own; without a GPU, for the CPU")
+      ->excludes(device);
   parser.add_option("--name", flags->name, "Default: HOST-DEVICE")->type_name("NAME");
   parser
       .add_option(
@@ -125,10 +290,16 @@ Command AddWorker(CLI::App& app) {
                   "The CPU cores that it may use, such as 0-3,8. Default: all")
       ->type_name("LIST");
   parser
-      .add_option("--memory-limit-mb", flags->memory_limit_mb,
-                  "The most host memory for a job. Default: 80% of the host's")
-      ->type_name("N")
-      ->check(Between(1, INT32_MAX));
+      .add_option("--lock-clocks", flags->lock_clocks,
+                  "Hold the GPU's clock, by default at one that it can sustain. It needs root")
+      ->type_name("MHZ")
+      ->expected(0, 1)
+      ->default_str(kSteadyClock)
+      ->check([](const std::string& text) {
+        uint32_t mhz = 0;
+        const bool valid = text == kSteadyClock || (absl::SimpleAtoi(text, &mhz) && mhz > 0);
+        return valid ? "" : "takes a whole number of megahertz";
+      });
   parser.add_option("--host", flags->host_name, "What to call this host; in a pod, its node")
       ->type_name("NAME");
   parser
@@ -143,11 +314,13 @@ Command AddWorker(CLI::App& app) {
       ->check(Between(0, INT32_MAX));
   flags->host.AddTo(parser);
   flags->log.AddTo(parser);
+  AddIsolationFlags(parser, *flags);
   flags->credentials.AddTo(parser);
   // Hidden: for the workers that an embedded command starts.
   parser.add_option("--batch", flags->batch_id)->group("");
   parser.add_option("--parent-pid", flags->parent)->group("");
-  return {&parser, [flags](const std::stop_token& stop) { return Work(*flags, stop); }};
+  return {&parser,
+          [flags, &parser](const std::stop_token& stop) { return Work(*flags, parser, stop); }};
 }
 
 }  // namespace tandem

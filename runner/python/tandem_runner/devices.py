@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
@@ -61,6 +62,22 @@ class Device:
         return settings
 
 
+def confirm_identity(kind: str, expected: str, api: Any) -> None:
+    """A mask is only a request, and a job on another worker's GPU would spoil both timings."""
+    if (count := api.device_count()) != 1:
+        raise InfraError(f"PyTorch sees {count} {kind} devices, and should see only {expected}")
+    properties = api.get_device_properties(0)
+    found = expected
+    # A MIG instance or a tile may answer with its card's identity, or with its own.
+    if kind == "cuda" and expected.startswith("GPU-") and hasattr(properties, "uuid"):
+        found = "GPU-" + str(properties.uuid).removeprefix("GPU-")
+    elif kind == "rocm" and hasattr(properties, "pci_bus_id"):
+        domain, _, function = expected.split(":")
+        found = f"{domain}:{properties.pci_bus_id:02x}:{function}"
+    if found.lower() != expected.lower():
+        raise InfraError(f"PyTorch is on {found}, and the worker's device is {expected}")
+
+
 def open_device(kind: str) -> Device:
     if kind not in installation.device_kinds():
         raise UnsupportedError(f"PyTorch {torch.__version__} was not built for {kind} devices")
@@ -73,4 +90,6 @@ def open_device(kind: str) -> Device:
         raise InfraError(f"PyTorch finds no {kind} device")
     # Pays for the device's context, and finds out whether another process has the device.
     torch.zeros(1, device=torch_device)
+    if expected := os.environ.get("TANDEM_DEVICE"):
+        confirm_identity(kind, expected, torch.get_device_module(torch_device.type))
     return Device(kind, torch_device, torch.accelerator.synchronize)
