@@ -46,3 +46,6 @@ add_subdirectory(tests)
 
 add_executable(load_benchmark EXCLUDE_FROM_ALL benchmarks/load.cc)
 target_link_libraries(load_benchmark PRIVATE tandem_rpc absl::flags absl::flags_parse)
+
+add_executable(history_benchmark EXCLUDE_FROM_ALL benchmarks/history_scale.cc)
+target_link_libraries(history_benchmark PRIVATE tandem_core tandem_rpc absl::flags absl::flags_parse)

@@ -12,3 +12,4 @@ target_link_libraries(tandem_core
 target_precompile_headers(tandem_core REUSE_FROM common_headers)
 
 add_subdirectory(formats)
+add_subdirectory(history)

@@ -1,15 +1,22 @@
 add_library(tandem_store
+  store/attempt_views.cc
   store/attempts.cc
   store/audit.cc
   store/batches.cc
+  store/changes.cc
+  store/commits.cc
   store/database_file.cc
   store/durations.cc
   store/holds.cc
+  store/imports.cc
+  store/invalidations.cc
   store/job_views.cc
   store/outputs.cc
   store/reader_pool.cc
   store/reruns.cc
+  store/result_rows.cc
   store/results.cc
+  store/selection.cc
   store/series.cc
   store/sqlite.cc
   store/tokens.cc
@@ -17,7 +24,7 @@ add_library(tandem_store
 )
 tandem_embed_files(tandem_store MigrationFiles ${PROJECT_SOURCE_DIR}/migrations *.sql)
 target_link_libraries(tandem_store
-  PUBLIC tandem_base tandem_core
+  PUBLIC tandem_base tandem_core tandem_history_rules
   PRIVATE SQLite3::SQLite3 nlohmann_json::nlohmann_json)
 
 add_library(tandem_server
@@ -32,6 +39,12 @@ add_library(tandem_server
   forecast.cc
   front.cc
   gatekeeper.cc
+  history/alerts.cc
+  history/corrections.cc
+  history/importer.cc
+  history/questions.cc
+  history/record_spool.cc
+  history/service.cc
   http_front.cc
   job_queue.cc
   leases.cc

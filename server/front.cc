@@ -8,6 +8,7 @@
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "server/coordinator.h"
+#include "server/history/service.h"
 #include "server/services.h"
 
 namespace tandem {
@@ -34,6 +35,7 @@ Front::Front(const Parts& parts, bool require_tokens)
   services_.push_back(MakeClientService(parts.coordinator, gatekeeper_));
   services_.push_back(
       MakeAdminService(parts.coordinator, parts.tokens, parts.backups, gatekeeper_));
+  services_.push_back(MakeHistoryService(parts.history, gatekeeper_));
   services_.push_back(MakeWorkerService(parts.coordinator, gatekeeper_));
 }
 

@@ -17,6 +17,7 @@ namespace tandem {
 
 class Backups;
 class Coordinator;
+class History;
 
 // Every gRPC service at one address, behind one gatekeeper.
 class Front {
@@ -26,6 +27,7 @@ class Front {
     Coordinator& coordinator;
     TokenBook& tokens;
     Backups& backups;
+    History& history;
   };
 
   Front(const Parts& parts, bool require_tokens);

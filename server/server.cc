@@ -8,6 +8,7 @@
 #include "server/backups.h"
 #include "server/coordinator.h"
 #include "server/front.h"
+#include "server/history/history.h"
 #include "server/http_front.h"
 #include "server/metrics.h"
 #include "server/token_book.h"
@@ -25,6 +26,9 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(DatabaseFile file,
           std::move(file),
           {options.scheduler, std::bind_front(&Metrics::CountCommit, server->metrics_.get())}));
   server->backups_ = std::make_unique<Backups>(*server->coordinator_);
+  server->history_ = std::make_unique<History>(*server->coordinator_);
+  // An embedded coordinator shares its machine with the jobs that it would disturb.
+  if (!options.scheduler.embedded) server->history_->KeepExamining();
   ABSL_RETURN_IF_ERROR(server->LoadTokens(options));
   ABSL_RETURN_IF_ERROR(server->Listen(options));
   server->ticker_ =
@@ -84,7 +88,7 @@ void Server::KeepTime(const Retention& retention, const std::stop_token& stop) {
 
 absl::StatusOr<int> Server::AddFront(const std::string& address, const TlsFiles& tls,
                                      bool require_tokens) {
-  const Front::Parts parts{*coordinator_, *tokens_, *backups_};
+  const Front::Parts parts{*coordinator_, *tokens_, *backups_, *history_};
   return fronts_.emplace_back(std::make_unique<Front>(parts, require_tokens))->Listen(address, tls);
 }
 

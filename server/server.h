@@ -16,6 +16,7 @@ namespace tandem {
 class Backups;
 class Coordinator;
 class Front;
+class History;
 class HttpFront;
 class Metrics;
 class TokenBook;
@@ -59,6 +60,7 @@ class Server {
   std::unique_ptr<Coordinator> coordinator_;
   std::unique_ptr<Backups> backups_;
   std::unique_ptr<TokenBook> tokens_;
+  std::unique_ptr<History> history_;
   std::vector<std::unique_ptr<Front>> fronts_;
   std::unique_ptr<HttpFront> http_;
   int port_ = 0;

@@ -7,6 +7,7 @@ add_executable(tandem_tests
   core/change_points_test.cc core/formats_test.cc
   core/accuracy_test.cc core/batch_test.cc core/speedup_test.cc core/timing_guards_test.cc
   server/coordinator_test.cc server/database_file_test.cc
+  core/comparison_test.cc server/history_test.cc
   server/operations_test.cc server/scheduling_test.cc server/simulation_test.cc
   worker/recordings_test.cc worker/vendors_test.cc
   worker/batch_size_search_test.cc worker/devices_test.cc worker/storage_test.cc worker/turn_taking_test.cc)

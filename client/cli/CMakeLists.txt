@@ -1,8 +1,11 @@
 # What needs no command line or connection, so that tests can link it.
 add_library(tandem_reports
   calibration.cc curves.cc explanation.cc job_json.cc job_text.cc plot.cc report.cc result_json.cc
-  table.cc)
-target_link_libraries(tandem_reports PUBLIC tandem_core tandem_formats nlohmann_json::nlohmann_json)
+  table.cc
+  history/attempts_report.cc history/changes_report.cc history/comparison_report.cc
+  history/results_report.cc history/series_text.cc history/summary_report.cc)
+target_link_libraries(tandem_reports PUBLIC
+  tandem_core tandem_formats tandem_history_rules nlohmann_json::nlohmann_json)
 
 add_executable(tandem
   all_devices.cc
@@ -16,6 +19,7 @@ add_executable(tandem
   daemon_log.cc
   follow.cc
   git.cc
+  history_flags.cc
   host_flags.cc
   main.cc
   plot_flag.cc
@@ -34,6 +38,12 @@ add_executable(tandem
   commands/explain.cc
   commands/fleet.cc
   commands/history.cc
+  commands/changes.cc
+  commands/commits.cc
+  commands/compare.cc
+  commands/invalidate.cc
+  commands/show.cc
+  commands/summary.cc
   commands/list.cc
   commands/logs.cc
   commands/reproduce.cc

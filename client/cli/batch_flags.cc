@@ -113,6 +113,8 @@ void BatchFlags::AddCommitTo(CLI::App& parser) {
   add("--branch", branch_, "NAME", "Its branch");
   add("--parent", parent_, "SHA", "Its parent");
   add("--commit-time", commit_time_, "TIME", "In ISO 8601. It orders the history");
+  parser.add_flag("--pull-request", pull_request_, "It is only proposed: keep it out of trends")
+      ->group("Commit (default: from the current git checkout)");
   parser
       .add_option("--idempotency-key", idempotency_key_,
                   "A repeat with this key gives the first batch, and queues nothing")
@@ -281,6 +283,7 @@ absl::StatusOr<v1::Commit> BatchFlags::Commit() const {
   v1::Commit commit;
   commit.set_id(commit_.value_or(""));
   commit = FindCommit(commit_.value_or("HEAD")).value_or(commit);
+  commit.set_pull_request(pull_request_);
   if (branch_) commit.set_branch(*branch_);
   if (parent_) {
     const std::optional<v1::Commit> parent = FindCommit(*parent_);

@@ -70,6 +70,7 @@ class BatchFlags {
   std::optional<std::string> branch_;
   std::optional<std::string> parent_;
   std::optional<std::string> commit_time_;
+  bool pull_request_ = false;
   std::string idempotency_key_;
 };
 

@@ -1,37 +1,98 @@
 #include "client/cli/git.h"
 
-#include <vector>
+#include <algorithm>
+#include <set>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "base/process.h"
 #include "core/text.h"
 
 namespace tandem {
 namespace {
 
-// Empty if git fails or is missing.
-std::string Git(std::vector<std::string> arguments) {
-  arguments.insert(arguments.begin(), "git");
-  return ToValidUtf8(absl::StripAsciiWhitespace(CaptureOutput(arguments).value_or("")));
+constexpr size_t kLongestSubject = 200;
+
+absl::StatusOr<std::string> RunGit(const std::string& folder, std::vector<std::string> arguments) {
+  arguments.insert(arguments.begin(), {"git", "-C", folder});
+  ABSL_ASSIGN_OR_RETURN(const std::string output, CaptureOutput(arguments, absl::Minutes(10)));
+  return ToValidUtf8(absl::StripAsciiWhitespace(output));
 }
 
-std::string Resolve(const std::string& revision) {
-  if (revision.starts_with('-') || revision.starts_with('^')) return "";
-  return Git({"rev-parse", "--verify", "--quiet", revision + "^{commit}"});
+// Empty if git fails or is missing.
+std::string Git(std::vector<std::string> arguments, const std::string& folder = ".") {
+  return RunGit(folder, std::move(arguments)).value_or("");
+}
+
+std::vector<std::string> Lines(const std::string& text) {
+  return absl::StrSplit(text, '\n', absl::SkipEmpty());
+}
+
+std::string Subject(std::string_view line) { return ToValidUtf8(line.substr(0, kLongestSubject)); }
+
+// The branch of this name, here and on every remote.
+std::vector<std::string> RefsOf(const std::string& branch, const std::string& folder) {
+  std::vector<std::string> refs = Lines(Git(
+      {"for-each-ref", "--format=%(refname)", "refs/heads/" + branch, "refs/remotes/*/" + branch},
+      folder));
+  std::erase_if(refs, [&](const std::string& ref) { return !ref.ends_with("/" + branch); });
+  return refs;
+}
+
+// Empty if there is none.
+std::string FindTrunk(const std::string& folder) {
+  const std::string origin =
+      Git({"symbolic-ref", "--short", "--quiet", "refs/remotes/origin/HEAD"}, folder);
+  if (!origin.empty()) return std::string(absl::StripPrefix(origin, "origin/"));
+  for (const char* name : {"main", "master"}) {
+    if (!RefsOf(name, folder).empty()) return name;
+  }
+  return Git({"symbolic-ref", "--short", "--quiet", "HEAD"}, folder);
+}
+
+// So that a back-fill joins the series that the trunk's runs made.
+std::string BranchOf(const std::string& id) {
+  if (id == ResolveRevision("HEAD")) {
+    std::string branch = Git({"symbolic-ref", "--short", "--quiet", "HEAD"});
+    if (!branch.empty()) return branch;
+  }
+  std::string trunk = FindTrunk(".");
+  for (const std::string& ref : trunk.empty() ? std::vector<std::string>() : RefsOf(trunk, ".")) {
+    if (RunGit(".", {"merge-base", "--is-ancestor", id, ref}).ok()) return trunk;
+  }
+  return "";
+}
+
+// "refs/remotes/origin/fix" is fix, and "refs/pull/12/head" is pull/12.
+void SetBranch(std::string_view ref, const std::string& trunk, v1::Commit& commit) {
+  if (absl::ConsumePrefix(&ref, "refs/remotes/")) ref.remove_prefix(ref.find('/') + 1);
+  if (!absl::ConsumePrefix(&ref, "refs/heads/")) absl::ConsumePrefix(&ref, "refs/");
+  commit.set_pull_request(ref.starts_with("pull/") || ref.starts_with("merge-requests/"));
+  if (commit.pull_request()) ref = absl::StripSuffix(ref, "/head");
+  // It came into the trunk through a merge, and its own branch is gone.
+  commit.set_branch(ref == trunk || ref == "HEAD" ? "" : ref);
 }
 
 }  // namespace
 
+std::string ResolveRevision(const std::string& revision) {
+  if (revision.starts_with('-') || revision.starts_with('^')) return "";
+  return Git({"rev-parse", "--verify", "--quiet", revision + "^{commit}"});
+}
+
 std::optional<v1::Commit> FindCommit(const std::string& revision) {
   v1::Commit commit;
-  commit.set_id(Resolve(revision));
+  commit.set_id(ResolveRevision(revision));
   if (commit.id().empty()) return std::nullopt;
   // The object itself, as `git log` hides the parent in the shallow clones that CI makes.
   const std::string object = Git({"cat-file", "commit", commit.id()});
-  for (const std::string_view line : absl::StrSplit(object, '\n')) {
-    if (line.empty()) break;
+  const std::pair<std::string_view, std::string_view> parts =
+      absl::StrSplit(object, absl::MaxSplits("\n\n", 1));
+  for (const std::string_view line : absl::StrSplit(parts.first, '\n')) {
     const std::vector<std::string_view> words = absl::StrSplit(line, ' ');
     if (words[0] == "parent" && commit.parent().empty()) commit.set_parent(words.back());
     if (int64_t seconds = 0; words[0] == "committer" && words.size() > 2 &&
@@ -39,10 +100,54 @@ std::optional<v1::Commit> FindCommit(const std::string& revision) {
       commit.mutable_time()->set_seconds(seconds);
     }
   }
-  if (revision == "HEAD" || commit.id() == Resolve("HEAD")) {
-    commit.set_branch(Git({"symbolic-ref", "--short", "--quiet", "HEAD"}));
-  }
+  commit.set_subject(Subject(parts.second.substr(0, parts.second.find('\n'))));
+  commit.set_branch(BranchOf(commit.id()));
   return commit;
+}
+
+std::vector<std::string> FirstParents(const std::string& revision) {
+  const std::string id = ResolveRevision(revision);
+  if (id.empty()) return {};
+  return Lines(Git({"rev-list", "--first-parent", "--skip=1", "--max-count=5000", id, "--"}));
+}
+
+absl::StatusOr<Repository> ReadRepository(const std::string& folder, const std::string& trunk) {
+  if (!RunGit(folder, {"rev-parse", "--git-dir"}).ok()) {
+    return absl::InvalidArgumentError(absl::StrCat("--repo: git finds no repository at ", folder));
+  }
+  Repository repository{trunk.empty() ? FindTrunk(folder) : trunk};
+  std::vector<std::string> arguments = RefsOf(repository.trunk, folder);
+  if (repository.trunk.empty() || arguments.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat(folder, " has no branch '", repository.trunk,
+                                                   "'; name its main branch with --trunk"));
+  }
+  arguments.insert(arguments.begin(), {"rev-list", "--first-parent"});
+  arguments.emplace_back("--");
+  ABSL_ASSIGN_OR_RETURN(const std::string trunk_ids, RunGit(folder, arguments));
+  const std::set<std::string_view> on_trunk = absl::StrSplit(trunk_ids, '\n');
+  ABSL_ASSIGN_OR_RETURN(
+      const std::string log,
+      RunGit(folder, {"log", "--no-show-signature", "--encoding=UTF-8", "--topo-order", "--reverse",
+                      "--format=%H%x09%P%x09%ct%x09%S%x09%s", "--glob=refs/heads/*",
+                      "--glob=refs/remotes/*", "--glob=refs/pull/*", "--glob=refs/merge-requests/*",
+                      "--"}));
+  for (const std::string_view line : absl::StrSplit(log, '\n')) {
+    std::vector<std::string_view> fields = absl::StrSplit(line, absl::MaxSplits('\t', 4));
+    fields.resize(5);
+    v1::Commit& commit = repository.commits.emplace_back();
+    commit.set_id(fields[0]);
+    commit.set_parent(fields[1].substr(0, fields[1].find(' ')));
+    if (int64_t seconds = 0; absl::SimpleAtoi(fields[2], &seconds)) {
+      commit.mutable_time()->set_seconds(seconds);
+    }
+    commit.set_subject(Subject(fields[4]));
+    if (on_trunk.contains(fields[0])) {
+      commit.set_branch(repository.trunk);
+    } else {
+      SetBranch(fields[3], repository.trunk, commit);
+    }
+  }
+  return repository;
 }
 
 }  // namespace tandem

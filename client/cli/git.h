@@ -4,12 +4,29 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "absl/status/statusor.h"
 #include "tandem/v1/batch.pb.h"
 
 namespace tandem {
 
-// The full id, parent and time of a revision such as HEAD~1, and the branch if it is checked out.
+// The full id of a revision such as HEAD~1. Empty if there is none.
+std::string ResolveRevision(const std::string& revision);
+
+// Its id, parent, time and subject, and its branch if it is checked out or is on the trunk.
 std::optional<v1::Commit> FindCommit(const std::string& revision);
+
+// Its parent, that one's parent and so on, within reason.
+std::vector<std::string> FirstParents(const std::string& revision);
+
+struct Repository {
+  std::string trunk;
+  // Of every branch and fetched pull request, parents first.
+  std::vector<v1::Commit> commits;
+};
+
+// Without a `trunk`, that is the origin's default branch, main, master or the one checked out.
+absl::StatusOr<Repository> ReadRepository(const std::string& folder, const std::string& trunk);
 
 }  // namespace tandem

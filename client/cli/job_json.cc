@@ -66,6 +66,8 @@ Json ToJson(const v1::Job& job) {
       {"branch", Text(commit.branch())},
       {"parent", Text(commit.parent())},
       {"commit_time", If(commit.has_time(), TimeUtil::ToString(commit.time()))},
+      {"subject", Text(commit.subject())},
+      {"pull_request", commit.pull_request()},
       {"model", spec.model()},
       {"backend", spec.candidate().backend().name()},
       {"dtype", Text(spec.dtype())},

@@ -10,6 +10,7 @@
 #include "client/cli/command.h"
 #include "client/cli/commands/fleet.h"
 #include "client/cli/device_commands.h"
+#include "client/cli/history_commands.h"
 #include "client/cli/operator_commands.h"
 #include "client/cli/output.h"
 #include "client/cli/transfer_commands.h"
@@ -80,6 +81,12 @@ int Main(int argc, char** argv) {
       AddArtifacts(app),
       AddReproduce(app),
       AddHistory(app),
+      AddShow(app),
+      AddCompare(app),
+      AddSummary(app),
+      AddChanges(app),
+      AddCommits(app),
+      AddInvalidate(app),
       AddImport(app),
       AddList(app),
       AddCalibrate(app),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -23,17 +24,9 @@ enum class Shown { kAlways, kIfItVaries };
 
 struct JobColumn {
   Table::Column column;
-  std::string (*cell)(const v1::Job&);
+  std::function<std::string(const v1::Job&)> cell;
   Shown shown = Shown::kAlways;
 };
-
-std::string ShortCommit(const std::string& id) {
-  constexpr size_t kShort = 10;
-  constexpr size_t kFullSha = 40;
-  const bool sha =
-      id.size() >= kFullSha && id.find_first_not_of("0123456789abcdef") == std::string::npos;
-  return sha ? id.substr(0, kShort) : id;
-}
 
 std::string NumberOrNothing(uint32_t number) { return number == 0 ? "" : absl::StrCat(number); }
 
@@ -73,7 +66,7 @@ std::vector<JobColumn> ResultColumns() {
       {{"status"}, [](const v1::Job& job) { return Word(job.status()); }},
       {{"accuracy"},
        [](const v1::Job& job) {
-         return job.has_result() ? Word(job.result().accuracy().verdict()) : "";
+         return job.result().has_accuracy() ? Word(job.result().accuracy().verdict()) : "";
        }},
       {{"speedup [95%]"},
        [](const v1::Job& job) {
@@ -115,7 +108,7 @@ std::vector<JobColumn> ResultColumns() {
   return columns;
 }
 
-std::string Tabulate(std::vector<JobColumn> columns, const Jobs& jobs) {
+Table Tabulate(std::vector<JobColumn> columns, const Jobs& jobs) {
   std::erase_if(columns, [&](const JobColumn& column) {
     if (column.shown == Shown::kAlways) return false;
     std::set<std::string> values;
@@ -132,7 +125,7 @@ std::string Tabulate(std::vector<JobColumn> columns, const Jobs& jobs) {
     for (const JobColumn& column : columns) cells.push_back(column.cell(job));
     table.AddRow(std::move(cells));
   }
-  return table.ToString();
+  return table;
 }
 
 std::string Quoted(std::string_view text) {
@@ -170,6 +163,14 @@ std::string ChartsOf(const Jobs& jobs) {
 }
 
 }  // namespace
+
+std::string ShortCommit(const std::string& id) {
+  constexpr size_t kShort = 10;
+  constexpr size_t kFullSha = 40;
+  const bool sha =
+      id.size() >= kFullSha && id.find_first_not_of("0123456789abcdef") == std::string::npos;
+  return sha ? id.substr(0, kShort) : id;
+}
 
 std::string Paragraphs(std::initializer_list<std::string> paragraphs) {
   std::string text;
@@ -226,25 +227,29 @@ std::string BatchReport(const std::string& batch_id, const Jobs& jobs) {
     absl::StrAppend(out, count.second, " ", Word(count.first));
   });
   const std::string commit = Printable(ShortCommit(jobs.front().commit().id()));
-  return Paragraphs({ChartsOf(jobs), Tabulate(ResultColumns(), jobs), NotesOn(jobs),
+  return Paragraphs({ChartsOf(jobs), Tabulate(ResultColumns(), jobs).ToString(), NotesOn(jobs),
                      absl::StrCat(WhatRan(jobs), "Batch ", batch_id,
                                   commit.empty() ? "" : " at commit ", commit, ": ", tally, "\n")});
 }
 
-std::string HistoryReport(const Jobs& results) {
-  if (results.empty()) return "No results.\n";
+Table HistoryTable(const Jobs& results, const std::vector<ExtraColumn>& extras) {
   std::vector<JobColumn> columns = ResultColumns();
   columns.insert(
       columns.begin(),
       {{{"commit"}, [](const v1::Job& job) { return ShortCommit(job.commit().id()); }},
        {{"branch"}, [](const v1::Job& job) { return job.commit().branch(); }, Shown::kIfItVaries}});
-  return Paragraphs({Tabulate(columns, results), NotesOn(results), WhatRan(results)});
+  for (const ExtraColumn& extra : extras) {
+    columns.push_back(
+        {{extra.title}, [&](const v1::Job& job) { return extra.cells[&job - results.data()]; }});
+  }
+  return Tabulate(columns, results);
 }
 
 std::string PlanReport(const Jobs& jobs) {
   std::vector<JobColumn> columns = MatrixColumns(Shown::kAlways);
   columns.push_back({{"skipped"}, [](const v1::Job& job) { return job.spec().skip_reason(); }});
-  return Paragraphs({Tabulate(columns, jobs), Counted(jobs.size(), "job") + " would be queued.\n"});
+  return Paragraphs(
+      {Tabulate(columns, jobs).ToString(), Counted(jobs.size(), "job") + " would be queued.\n"});
 }
 
 }  // namespace tandem

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "client/cli/table.h"
 #include "tandem/v1/job.pb.h"
 
 namespace tandem {
@@ -12,8 +13,17 @@ namespace tandem {
 // Any sweeps' curves, a table of the jobs, then each error and warning, then what really ran.
 std::string BatchReport(const std::string& batch_id, const std::vector<v1::Job>& jobs);
 
-// The same for results from any number of batches, with their commits.
-std::string HistoryReport(const std::vector<v1::Job>& results);
+struct ExtraColumn {
+  std::string title;
+  // One for each result.
+  std::vector<std::string> cells;
+};
+
+// That table for results from any number of batches, with their commits.
+Table HistoryTable(const std::vector<v1::Job>& results, const std::vector<ExtraColumn>& extras);
+
+// A git hash's first ten digits; any other id whole.
+std::string ShortCommit(const std::string& id);
 
 // The jobs that a batch would queue.
 std::string PlanReport(const std::vector<v1::Job>& jobs);

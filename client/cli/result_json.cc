@@ -14,8 +14,9 @@ namespace {
 using tandem::ToJson;
 
 Json ToJson(const v1::Latency& latency) {
-  return If(latency.median() > 0,
-            {{"value", latency.median()}, {"p90", latency.p90()}, {"p99", latency.p99()}});
+  return If(latency.median() > 0, {{"value", latency.median()},
+                                   {"p90", If(latency.p90() > 0, latency.p90())},
+                                   {"p99", If(latency.p99() > 0, latency.p99())}});
 }
 
 Json ToJson(const v1::Accuracy& accuracy) {

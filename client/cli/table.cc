@@ -3,10 +3,26 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "core/text.h"
 
 namespace tandem {
+namespace {
+
+// Nothing in it then makes a cell, a link, a tag or a mention.
+std::string EscapeMarkdown(std::string_view text) {
+  std::string escaped;
+  for (const char letter : text) {
+    if (absl::StrContains(R"(\`*_[]<>|~&#$!)", letter)) escaped += '\\';
+    escaped += letter;
+    if (letter == '@') escaped += "&#8203;";
+  }
+  return escaped;
+}
+
+}  // namespace
 
 void Table::AddRow(std::vector<std::string> cells) {
   cells.resize(columns_.size());
@@ -32,6 +48,19 @@ std::string Table::ToString() const {
   for (const std::string& line : lines)
     absl::StrAppend(&text, absl::StripTrailingAsciiWhitespace(line), "\n");
   return text;
+}
+
+std::string Table::ToMarkdown() const {
+  std::vector<std::string> lines(rows_.size() + 2, "|");
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    if (std::ranges::all_of(rows_, [&](const auto& row) { return row[i].empty(); })) continue;
+    absl::StrAppend(lines.data(), " ", EscapeMarkdown(columns_[i].title), " |");
+    lines[1] += columns_[i].right_aligned ? " ---: |" : " --- |";
+    for (size_t row = 0; row < rows_.size(); ++row) {
+      absl::StrAppend(&lines[row + 2], " ", EscapeMarkdown(rows_[row][i]), " |");
+    }
+  }
+  return absl::StrJoin(lines, "\n") + "\n";
 }
 
 }  // namespace tandem

@@ -17,6 +17,7 @@ class Table {
 
   void AddRow(std::vector<std::string> cells);
   std::string ToString() const;
+  std::string ToMarkdown() const;
 
  private:
   std::vector<Column> columns_;

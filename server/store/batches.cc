@@ -11,6 +11,7 @@
 #include "core/text.h"
 #include "core/vocabulary.h"
 #include "google/protobuf/util/message_differencer.h"
+#include "server/store/commits.h"
 #include "server/store/durations.h"
 
 namespace tandem::store {
@@ -66,22 +67,6 @@ absl::StatusOr<std::vector<JobKey>> JobKeys(Database& database, std::string_view
     return absl::OkStatus();
   }));
   return keys;
-}
-
-// A later batch may know what an earlier one did not, but does not change what is known.
-absl::StatusOr<int64_t> UpsertCommit(Database& database, const std::string& project,
-                                     const v1::Commit& commit) {
-  return database.GetInt(
-      R"(INSERT INTO commits (project, sha, parent, commit_time, sort_time)
-         VALUES (?1, ?2, nullif(?3, ''), ?4, coalesce(?4, ?5))
-         ON CONFLICT DO UPDATE SET
-           parent = coalesce(parent, excluded.parent),
-           commit_time = coalesce(commit_time, ?4),
-           sort_time = coalesce(commit_time, ?4, iif(sha = '', ?5, sort_time))
-         RETURNING id)",
-      {project, commit.id(), commit.parent(),
-       Param::NullUnless(commit.has_time(), absl::FromUnixSeconds(commit.time().seconds())),
-       absl::Now()});
 }
 
 absl::StatusOr<bool> HasSameFiles(Database& database, int64_t batch,

@@ -34,4 +34,15 @@ std::invoke_result_t<Read, Database&> ReadFrom(DatabaseAccess& access, const Rea
   return status.ok() ? std::move(answer) : status;
 }
 
+// The same for a write, which leaves no trace if that is an error.
+template <typename Write>
+std::invoke_result_t<Write, Database&> WriteTo(DatabaseAccess& access, const Write& write) {
+  std::invoke_result_t<Write, Database&> answer;
+  const absl::Status status = access.Write([&](Database& database) {
+    answer = write(database);
+    return answer.status();
+  });
+  return status.ok() ? std::move(answer) : status;
+}
+
 }  // namespace tandem

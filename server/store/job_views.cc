@@ -1,18 +1,15 @@
 #include "server/store/job_views.h"
 
-#include <limits>
-#include <vector>
+#include <optional>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "core/priority.h"
-#include "core/text.h"
 #include "core/vocabulary.h"
 #include "google/protobuf/util/time_util.h"
+#include "server/store/commits.h"
+#include "server/store/selection.h"
 
 namespace tandem::store {
 namespace {
@@ -20,44 +17,6 @@ namespace {
 using google::protobuf::util::TimeUtil;
 
 constexpr uint32_t kMaxPageSize = 200;
-
-// Where a page of results ended.
-struct Cursor {
-  int64_t sort_time = std::numeric_limits<int64_t>::max();
-  int64_t commit = 0;
-  int64_t result = 0;
-
-  static absl::StatusOr<Cursor> Parse(const std::string& token) {
-    Cursor cursor;
-    const std::vector<std::string> parts = absl::StrSplit(token, '.');
-    if (token.empty() || (parts.size() == 3 && absl::SimpleAtoi(parts[0], &cursor.sort_time) &&
-                          absl::SimpleAtoi(parts[1], &cursor.commit) &&
-                          absl::SimpleAtoi(parts[2], &cursor.result))) {
-      return cursor;
-    }
-    return absl::InvalidArgumentError("page_token: it did not come from this service");
-  }
-
-  std::string ToString() const { return absl::StrCat(sort_time, ".", commit, ".", result); }
-};
-
-// The id that is `prefix`, or else the only one that starts with it; `prefix` if there is none.
-absl::StatusOr<std::string> ResolveCommit(Database& database, const std::string& project,
-                                          const std::string& prefix) {
-  std::vector<std::string> matches;
-  ABSL_RETURN_IF_ERROR(database.ForEach(
-      R"(SELECT sha FROM commits WHERE project = ?1 AND sha >= ?2 AND sha <= ?2 || char(1114111)
-         ORDER BY sha LIMIT 4)",
-      {project, prefix}, [&](const Row& row) {
-        matches.push_back(row.Text(0));
-        return absl::OkStatus();
-      }));
-  if (matches.empty() || matches.front() == prefix) return prefix;
-  if (matches.size() == 1) return matches.front();
-  return absl::InvalidArgumentError(absl::StrCat("the commit prefix '", Printable(prefix),
-                                                 "' is ambiguous: it begins ",
-                                                 absl::StrJoin(matches, " and ")));
-}
 
 absl::Status ReadJob(const Row& row, v1::Job& job) {
   job.set_batch_id(row.Text(0));
@@ -67,6 +26,8 @@ absl::Status ReadJob(const Row& row, v1::Job& job) {
   commit.set_branch(row.Text(3));
   commit.set_id(row.Text(4));
   commit.set_parent(row.Text(5));
+  commit.set_subject(row.Text(16));
+  commit.set_pull_request(row.Int(17) != 0);
   if (!row.IsNull(6)) *commit.mutable_time() = TimeUtil::MicrosecondsToTimestamp(row.Int(6));
   v1::JobStatus status = v1::JOB_STATUS_UNSPECIFIED;
   if (!v1::JobStatus_Parse("JOB_STATUS_" + absl::AsciiStrToUpper(row.Text(7)), &status)) {
@@ -93,7 +54,7 @@ absl::StatusOr<v1::Job> JobWithoutCases(Database& database, JobKey key) {
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT b.public_id, j.position, b.project, b.branch, c.sha, c.parent, c.commit_time,
                 j.status, j.attempts, j.finish_time, coalesce(a.spec, j.spec), a.worker, r.detail,
-                b.submitter, j.priority, j.cancel_reason
+                b.submitter, j.priority, j.cancel_reason, c.subject, c.pull_request
          FROM jobs j
          JOIN batches b ON b.id = j.batch_id
          JOIN commits c ON c.id = b.commit_id
@@ -104,7 +65,8 @@ absl::StatusOr<v1::Job> JobWithoutCases(Database& database, JobKey key) {
   return job;
 }
 
-// The job as if this one of its results were its whole result.
+}  // namespace
+
 absl::StatusOr<v1::Job> JobOfResult(Database& database, JobKey key, int64_t result) {
   ABSL_ASSIGN_OR_RETURN(v1::Job job, JobWithoutCases(database, key));
   ABSL_RETURN_IF_ERROR(
@@ -121,8 +83,6 @@ absl::StatusOr<v1::Job> JobOfResult(Database& database, JobKey key, int64_t resu
   return job;
 }
 
-}  // namespace
-
 absl::StatusOr<v1::Job> GetJob(Database& database, JobKey key) {
   ABSL_ASSIGN_OR_RETURN(v1::Job job, JobWithoutCases(database, key));
   if (!IsSweep(job.spec())) return job;
@@ -135,11 +95,12 @@ absl::StatusOr<v1::Job> GetJob(Database& database, JobKey key) {
 
 absl::StatusOr<v1::ListResultsResponse> ListResults(Database& database,
                                                     const v1::ListResultsRequest& request) {
-  const std::string project(request.project().empty() ? kDefaultProject : request.project());
-  ABSL_ASSIGN_OR_RETURN(Cursor cursor, Cursor::Parse(request.page_token()));
-  std::string commit;
+  const std::string project = ProjectOrDefault(request.project());
+  ABSL_ASSIGN_OR_RETURN(PageToken cursor, PageToken::Parse(request.page_token()));
+  std::optional<CommitKey> commit;
   if (!request.commit().empty()) {
-    ABSL_ASSIGN_OR_RETURN(commit, ResolveCommit(database, project, request.commit()));
+    ABSL_ASSIGN_OR_RETURN(commit, FindCommitByPrefix(database, project, request.commit()));
+    if (!commit) return v1::ListResultsResponse();
   }
   const uint32_t page_size =
       request.page_size() == 0 ? kMaxPageSize : std::min(request.page_size(), kMaxPageSize);
@@ -150,8 +111,8 @@ absl::StatusOr<v1::ListResultsResponse> ListResults(Database& database,
          FROM commits c CROSS JOIN results r ON r.commit_id = c.id
          CROSS JOIN series s ON s.id = r.series_id
          WHERE c.project = ?1 AND )",
-      commit.empty() ? "c.sort_time <= ?6" : "c.sha = ?2",
-      R"( AND r.counted AND r.purpose = 'benchmark'
+      commit ? "c.id = ?2" : "c.sort_time <= ?6",
+      R"( AND r.job_id IS NOT NULL AND r.counted AND r.purpose = 'benchmark'
            AND ?3 IN ('', s.model) AND ?4 IN ('', s.backend) AND ?5 IN ('', s.dtype)
            AND (?10 = '' OR EXISTS (
              SELECT 1 FROM compiler_events e WHERE e.result_id = r.id
@@ -163,8 +124,8 @@ absl::StatusOr<v1::ListResultsResponse> ListResults(Database& database,
   size_t bytes = 0;
   ABSL_RETURN_IF_ERROR(database.ForEach(
       sql,
-      {project, commit, request.model(), request.backend(), request.dtype(), cursor.sort_time,
-       cursor.commit, cursor.result, page_size + 1, request.diagnostic()},
+      {project, commit.value_or(0), request.model(), request.backend(), request.dtype(),
+       cursor.sort_time, cursor.commit, cursor.result, page_size + 1, request.diagnostic()},
       [&](const Row& row) -> absl::Status {
         if (std::cmp_equal(response.results_size(), page_size) || bytes > kFullReplyBytes) {
           response.set_next_page_token(cursor.ToString());

@@ -15,6 +15,10 @@ inline constexpr size_t kFullReplyBytes = size_t{2} << 20;
 // Without the activity and the waiting reason, which are not stored.
 absl::StatusOr<v1::Job> GetJob(Database& database, JobKey key);
 
+// The job as if this one of its results were its whole result.
+absl::StatusOr<v1::Job> JobOfResult(Database& database, JobKey key, int64_t result);
+
+// Only the results of jobs, and so nothing imported.
 absl::StatusOr<v1::ListResultsResponse> ListResults(Database& database,
                                                     const v1::ListResultsRequest& request);
 

@@ -41,9 +41,10 @@ absl::StatusOr<int64_t> UpsertSeries(Database& database, const v1::Job& job,
   *baseline.mutable_backend() = WithoutName(baseline.backend());
   return database.GetInt(
       R"(INSERT INTO series (project, model, dtype, mode, batch_size, shape, device_name, threads,
-                             method, baseline, backend, backend_definition, environment, branch)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-         ON CONFLICT DO UPDATE SET id = id RETURNING id)",
+                             method, baseline, backend, backend_definition, environment, branch,
+                             device_partition, device, device_model, suite)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+         ON CONFLICT DO UPDATE SET revision = revision + 1 RETURNING id)",
       {job.project(), spec.model(), spec.dtype(), spec.mode(),
        result.has_batch_size() ? result.batch_size() : spec.batch_size(), result.shape(),
        job.device().name(), spec.threads(),
@@ -51,7 +52,8 @@ absl::StatusOr<int64_t> UpsertSeries(Database& database, const v1::Job& job,
                     spec.deterministic() ? "_deterministic" : "",
                     spec.pretrained() ? "_pretrained" : ""),
        CanonicalJson(baseline).dump(), spec.candidate().backend().name(), DefinitionOf(spec),
-       spec.candidate().environment(), job.commit().branch()});
+       spec.candidate().environment(), job.commit().branch(), job.device().partition(),
+       job.device().kind(), job.device().model(), spec.suite()});
 }
 
 }  // namespace tandem::store

@@ -30,10 +30,11 @@ TEST_F(DatabaseFileTest, ANewOneIsDurableAndStrict) {
   Database database = file.OpenForWriting().value();
   EXPECT_EQ(database.GetInt("PRAGMA synchronous").value(), 2);
   EXPECT_EQ(database.GetInt("SELECT journal_mode = 'wal' FROM pragma_journal_mode").value(), 1);
-  EXPECT_EQ(
-      database.GetInt("SELECT min(strict) FROM pragma_table_list WHERE name NOT LIKE 'sqlite%'")
-          .value(),
-      1);
+  EXPECT_EQ(database
+                .GetInt("SELECT min(strict) FROM pragma_table_list WHERE type = 'table' AND name "
+                        "NOT LIKE 'sqlite%'")
+                .value(),
+            1);
 }
 
 TEST_F(DatabaseFileTest, HasOneCoordinatorAtATime) {

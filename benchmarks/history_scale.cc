@@ -1,0 +1,307 @@
+// Fills a real coordinator with ten million results, and times history's queries over gRPC: first
+// alone, and then while a worker and an import write as fast as they can.
+//
+//   scripts/setup tandem history_benchmark && build/bin/history_benchmark
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <functional>
+#include <random>
+#include <thread>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/flags/flag.h"
+#include "absl/flags/parse.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/digest.h"
+#include "base/files.h"
+#include "base/ids.h"
+#include "base/process.h"
+#include "base/rpc.h"
+#include "base/stopwatch.h"
+#include "core/statistics.h"
+#include "tandem/v1/client.grpc.pb.h"
+#include "tandem/v1/history.grpc.pb.h"
+#include "tandem/v1/worker.grpc.pb.h"
+
+ABSL_FLAG(int, commits, 10'000, "Each has a result in each of 1,000 series");
+ABSL_FLAG(int, calls, 60, "Of each query");
+ABSL_FLAG(std::string, db, "", "A database to keep, or to go on filling. Default: a temporary one");
+
+namespace tandem {
+namespace {
+
+using History = v1::HistoryService::Stub;
+
+constexpr int kSeries = 1000;
+constexpr int kCommitsInFile = 250;
+constexpr absl::Duration kPatience = absl::Minutes(10);
+
+std::string CommitId(int commit) { return Digest({absl::StrCat(commit)}); }
+
+int64_t CommitSeconds(int commit) { return 1'500'000'000 + int64_t{600} * commit; }
+
+std::string Model(int series) { return absl::StrCat("timm/model_", series); }
+
+// As a row of the harness's performance table.
+v1::Record MakeRecord(int commit, int series, std::mt19937& random) {
+  std::normal_distribution<double> noise(1, 0.01);
+  v1::Record record;
+  record.set_commit(CommitId(commit));
+  record.set_commit_time(CommitSeconds(commit) * 1'000'000);
+  record.set_model(Model(series));
+  record.set_backend("inductor");
+  record.set_dtype("bfloat16");
+  record.set_mode("inference");
+  record.set_device("cuda");
+  record.set_batch_size(128);
+  record.set_method("pytorch-performance");
+  record.set_status(v1::JOB_STATUS_OK);
+  record.set_speedup(1.5 * noise(random));
+  record.set_latency_ms(10 * noise(random));
+  record.set_compile_seconds(30 * noise(random));
+  record.set_peak_memory_bytes(uint64_t{1} << 30);
+  record.set_graph_breaks(series % 3);
+  return record;
+}
+
+absl::Status Import(const Endpoint& endpoint, int first_commit, int commits) {
+  grpc::ClientContext context;
+  endpoint.Prepare(context, kPatience);
+  History stub(endpoint.channel());
+  v1::ImportRecordsResponse response;
+  const auto stream = stub.ImportRecords(&context, &response);
+  std::mt19937 random(first_commit);
+  for (int i = 0; i < commits; ++i) {
+    v1::ImportRecordsRequest piece;
+    piece.set_source("results.csv");
+    piece.set_last(i + 1 == commits);
+    for (int series = 0; series < kSeries; ++series) {
+      *piece.add_records() = MakeRecord(first_commit + i, series, random);
+    }
+    if (!stream->Write(piece)) break;
+  }
+  stream->WritesDone();
+  return FromGrpc(stream->Finish());
+}
+
+absl::StatusOr<v1::QueryResultsResponse> AtCommit(const Endpoint& endpoint,
+                                                  const std::string& commit,
+                                                  bool with_jobs = false) {
+  v1::QueryResultsRequest request;
+  request.mutable_commits()->set_commit(commit);
+  request.set_with_jobs(with_jobs);
+  return endpoint.Call(&History::QueryResults, request, kPatience, {});
+}
+
+absl::Status Fill(const Endpoint& endpoint, int commits) {
+  for (int first = 0; first < commits; first += kCommitsInFile) {
+    ABSL_ASSIGN_OR_RETURN(const auto stored, AtCommit(endpoint, CommitId(first)));
+    if (!stored.rows().empty()) continue;
+    const int count = std::min(kCommitsInFile, commits - first);
+    const Stopwatch importing;
+    ABSL_RETURN_IF_ERROR(Import(endpoint, first, count));
+    absl::FPrintF(stderr, "%d results; the last came at %.0f a second\n", (first + count) * kSeries,
+                  count * kSeries / absl::ToDoubleSeconds(importing.Elapsed()));
+  }
+  return absl::OkStatus();
+}
+
+v1::Result TypicalResult() {
+  v1::Result result;
+  result.set_status(v1::JOB_STATUS_OK);
+  result.mutable_accuracy()->set_verdict(v1::VERDICT_PASS);
+  result.mutable_accuracy()->set_explanation(RandomId(120));
+  result.mutable_speedup()->set_value(1.5);
+  result.mutable_speedup()->set_low(1.49);
+  result.mutable_speedup()->set_high(1.51);
+  result.mutable_latency_ms()->set_median(10);
+  result.mutable_baseline_latency_ms()->set_median(15);
+  result.set_compile_seconds(12);
+  for (int i = 0; i < 20; ++i)
+    (*result.mutable_conditions())[absl::StrCat("condition_", i)] = RandomId(20);
+  return result;
+}
+
+// Runs a job for each series at a new commit. Returns how long each lease took, in milliseconds.
+absl::StatusOr<std::vector<double>> RunBatch(const Endpoint& endpoint, const std::string& commit,
+                                             const std::stop_token& stop = {}) {
+  v1::SubmitBatchRequest batch;
+  batch.mutable_commit()->set_id(commit);
+  for (int series = 0; series < kSeries; ++series) batch.mutable_spec()->add_models(Model(series));
+  ABSL_ASSIGN_OR_RETURN(const auto queued,
+                        endpoint.Call(&v1::ClientService::Stub::SubmitBatch, batch, kPatience, {}));
+  v1::AcquireLeaseRequest acquire;
+  v1::Worker& worker = *acquire.mutable_worker();
+  worker.set_id(RandomId(26));
+  worker.set_batch_id(queued.batch_id());
+  worker.mutable_device()->set_kind("cuda");
+  worker.add_modes("inference");
+  worker.add_environments("default");
+  v1::FinishAttemptRequest finish;
+  *finish.mutable_result() = TypicalResult();
+  std::vector<double> lease_ms;
+  for (int job = 0; job < kSeries && !stop.stop_requested(); ++job) {
+    acquire.set_request_id(absl::StrCat(job));
+    const Stopwatch asking;
+    ABSL_ASSIGN_OR_RETURN(const auto given, endpoint.Call(&v1::WorkerService::Stub::AcquireLease,
+                                                          acquire, kPatience, {}));
+    lease_ms.push_back(absl::ToDoubleMilliseconds(asking.Elapsed()));
+    finish.set_token(given.lease().token());
+    ABSL_RETURN_IF_ERROR(
+        endpoint.Call(&v1::WorkerService::Stub::FinishAttempt, finish, kPatience, {}).status());
+  }
+  return lease_ms;
+}
+
+struct Query {
+  std::string title;
+  // Returns the number of rows.
+  std::function<absl::StatusOr<int>(int pick)> ask;
+};
+
+template <typename Response>
+absl::StatusOr<int> RowsOf(const absl::StatusOr<Response>& response) {
+  if (!response.ok()) return response.status();
+  return response->rows_size();
+}
+
+absl::StatusOr<int> OneSeries(const Endpoint& endpoint, int series, uint32_t limit) {
+  v1::QueryResultsRequest request;
+  request.mutable_series()->set_model(Model(series % kSeries));
+  request.mutable_series()->set_dtype("bfloat16");
+  request.set_page_size(limit);
+  int rows = 0;
+  do {
+    ABSL_ASSIGN_OR_RETURN(const auto page,
+                          endpoint.Call(&History::QueryResults, request, kPatience, {}));
+    rows += page.rows_size();
+    request.set_page_token(page.next_page_token());
+  } while (limit == 0 && !request.page_token().empty());
+  return rows;
+}
+
+std::vector<Query> Queries(const Endpoint& endpoint, const std::array<std::string, 2>& run) {
+  const auto any_commit = [](int pick) { return CommitId(pick % absl::GetFlag(FLAGS_commits)); };
+  const auto compare = [&](const std::string& base, const std::string& head) {
+    v1::CompareCommitsRequest request;
+    request.set_base(base);
+    request.set_head(head);
+    return RowsOf(endpoint.Call(&History::CompareCommits, request, kPatience, {}));
+  };
+  return {
+      {"one commit, imported",
+       [=, &endpoint](int pick) { return RowsOf(AtCommit(endpoint, any_commit(pick))); }},
+      {"one commit, whole jobs",
+       [&](int pick) { return RowsOf(AtCommit(endpoint, run[pick % 2], true)); }},
+      {"one series, newest 100", [&](int pick) { return OneSeries(endpoint, pick, 100); }},
+      {"one series, all of it", [&](int pick) { return OneSeries(endpoint, pick, 0); }},
+      {"compare, imported",
+       [=](int pick) { return compare(any_commit(pick), any_commit(pick / 7)); }},
+      {"compare, jobs", [=, &run](int /*pick*/) { return compare(run[0], run[1]); }},
+  };
+}
+
+void PrintRow(std::string_view title, std::string_view load, size_t rows,
+              const std::vector<double>& ms) {
+  absl::PrintF("| %s | %s | %d | %.1f | %.1f |\n", title, load, rows, Median(ms),
+               Quantile(ms, 0.95));
+  std::fflush(stdout);
+}
+
+absl::Status Time(const std::vector<Query>& queries, std::string_view load) {
+  std::mt19937 random(load.size());
+  std::vector<std::vector<double>> times(queries.size());
+  std::vector<int> rows(queries.size());
+  // In turns, so that each meets every phase of the writers.
+  for (int call = 0; call < absl::GetFlag(FLAGS_calls); ++call) {
+    for (size_t i = 0; i < queries.size(); ++i) {
+      const Stopwatch asking;
+      ABSL_ASSIGN_OR_RETURN(rows[i], queries[i].ask(static_cast<int>(random() / 2)));
+      times[i].push_back(absl::ToDoubleMilliseconds(asking.Elapsed()));
+    }
+  }
+  for (size_t i = 0; i < queries.size(); ++i) PrintRow(queries[i].title, load, rows[i], times[i]);
+  return absl::OkStatus();
+}
+
+absl::Status TimeDuringWrites(const Endpoint& endpoint, const std::vector<Query>& queries,
+                              bool with_imports) {
+  const std::string_view load = with_imports ? "jobs and imports" : "jobs";
+  std::vector<double> lease_ms;
+  absl::Status worked;
+  absl::Status imported;
+  int files = 0;
+  constexpr int kCommitsInSmallFile = 50;
+  const Stopwatch writing;
+  {
+    const std::jthread worker([&](const std::stop_token& stop) {
+      while (worked.ok() && !stop.stop_requested()) {
+        const auto more = RunBatch(endpoint, RandomId(32), stop);
+        worked = more.status();
+        if (more.ok()) lease_ms.insert(lease_ms.end(), more->begin(), more->end());
+      }
+    });
+    const std::jthread importer([&](const std::stop_token& stop) {
+      // After those of any earlier run on this database.
+      const auto first =
+          static_cast<int>(absl::ToUnixSeconds(absl::Now()) % 100'000 * 500 + 100'000);
+      for (; with_imports && imported.ok() && !stop.stop_requested(); ++files) {
+        imported = Import(endpoint, first + files * kCommitsInSmallFile, kCommitsInSmallFile);
+      }
+    });
+    ABSL_RETURN_IF_ERROR(Time(queries, load));
+  }
+  ABSL_RETURN_IF_ERROR(worked);
+  PrintRow("a lease", load, 1, lease_ms);
+  const double seconds = absl::ToDoubleSeconds(writing.Elapsed());
+  absl::FPrintF(stderr, "meanwhile, %.0f jobs and %.0f imported rows a second\n",
+                static_cast<double>(lease_ms.size()) / seconds,
+                files * kCommitsInSmallFile * kSeries / seconds);
+  return imported;
+}
+
+absl::Status Run() {
+  // Beside the binary, as /tmp may be in memory.
+  const fs::path bin = fs::read_symlink(kThisProgram).parent_path();
+  const ScopedFolder folder(bin / ("history-" + RandomId(8)));
+  ABSL_RETURN_IF_ERROR(MakeFolders(folder.path()));
+  const std::string kept = absl::GetFlag(FLAGS_db);
+  const std::string address = absl::StrCat("unix:", (folder.path() / "socket").string());
+  ABSL_ASSIGN_OR_RETURN(
+      const pid_t server,
+      Spawn({.argv = {bin / "tandem", "server", "--listen", address, "--db",
+                      kept.empty() ? folder.path() / "db" : fs::path(kept)}}));
+  const absl::Cleanup stop = [server] {
+    kill(server, SIGTERM);
+    WaitForExit(server, absl::Minutes(1));
+  };
+  while (!Exists(folder.path() / "socket")) {
+    if (WaitForExit(server, absl::Milliseconds(50))) return absl::InternalError("no coordinator");
+  }
+  ABSL_ASSIGN_OR_RETURN(const Endpoint endpoint, Endpoint::Open(address, {}));
+  ABSL_RETURN_IF_ERROR(Fill(endpoint, absl::GetFlag(FLAGS_commits)));
+  if (absl::GetFlag(FLAGS_calls) == 0) return absl::OkStatus();
+  const std::array<std::string, 2> run = {RandomId(32), RandomId(32)};
+  for (const std::string& commit : run) {
+    ABSL_RETURN_IF_ERROR(RunBatch(endpoint, commit).status());
+  }
+  const std::vector<Query> queries = Queries(endpoint, run);
+  absl::PrintF("| query | writes | rows | p50, ms | p95, ms |\n| --- | --- | --- | --- | --- |\n");
+  ABSL_RETURN_IF_ERROR(Time(queries, "none"));
+  ABSL_RETURN_IF_ERROR(TimeDuringWrites(endpoint, queries, false));
+  return TimeDuringWrites(endpoint, queries, true);
+}
+
+}  // namespace
+}  // namespace tandem
+
+int main(int argc, char** argv) {
+  absl::ParseCommandLine(argc, argv);
+  const absl::Status status = tandem::Run();
+  if (!status.ok()) absl::FPrintF(stderr, "%s\n", status.message());
+  return status.ok() ? 0 : 1;
+}

@@ -1,0 +1,41 @@
+#include <memory>
+
+#include "absl/status/status_macros.h"
+#include "client/cli/ask.h"
+#include "client/cli/history/reports.h"
+#include "client/cli/history_commands.h"
+#include "client/cli/output.h"
+#include "tandem/v1/history.grpc.pb.h"
+
+namespace tandem {
+namespace {
+
+struct Flags {
+  std::string job_id;
+  ConnectionFlags connection;
+};
+
+absl::StatusOr<Exit> ShowJob(const Flags& flags, const std::stop_token& stop) {
+  ABSL_ASSIGN_OR_RETURN(const auto connection,
+                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  v1::ListAttemptsRequest request;
+  request.set_job_id(flags.job_id);
+  ABSL_ASSIGN_OR_RETURN(const auto job,
+                        Ask(*connection, &v1::HistoryService::Stub::ListAttempts, request));
+  Print(flags.connection.json ? Dump(ToJson(job)) : AttemptsReport(job));
+  return Exit::kFine;
+}
+
+}  // namespace
+
+Command AddShow(CLI::App& app) {
+  CLI::App& parser =
+      AddParser(app, "show", "Show a job's attempts, samples, environment and diagnostics",
+                "tandem show JOB_ID\ntandem show JOB_ID --json");
+  const auto flags = std::make_shared<Flags>();
+  AddJobId(parser, flags->job_id);
+  AddConnectionFlags(parser, flags->connection);
+  return {&parser, [flags](const std::stop_token& stop) { return ShowJob(*flags, stop); }};
+}
+
+}  // namespace tandem

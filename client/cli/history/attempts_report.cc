@@ -1,0 +1,127 @@
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "client/cli/explanation.h"
+#include "client/cli/history/reports.h"
+#include "client/cli/history/series_text.h"
+#include "client/cli/job_json.h"
+#include "client/cli/job_text.h"
+#include "client/cli/report.h"
+#include "client/cli/result_json.h"
+#include "client/cli/table.h"
+#include "core/formats/dates.h"
+#include "core/speedup.h"
+#include "core/statistics.h"
+#include "core/text.h"
+#include "core/vocabulary.h"
+
+namespace tandem {
+namespace {
+
+constexpr int64_t kSecond = 1'000'000;
+
+template <typename List>
+Json ListOf(const List& list) {
+  return std::vector(list.begin(), list.end());
+}
+
+Json SamplesJson(const v1::PairSamples& pair) {
+  return {{"pair", pair.pair()},
+          {"shape", Text(pair.shape())},
+          {"baseline_calls_per_sample", pair.baseline_calls_per_sample()},
+          {"candidate_calls_per_sample", pair.candidate_calls_per_sample()},
+          {"baseline_seconds", ListOf(pair.baseline_seconds())},
+          {"candidate_seconds", ListOf(pair.candidate_seconds())},
+          {"candidate_first", ListOf(pair.candidate_first())},
+          {"sliced_baseline_seconds", ListOf(pair.sliced_baseline_seconds())},
+          {"sliced_candidate_seconds", ListOf(pair.sliced_candidate_seconds())}};
+}
+
+Json AttemptJson(const v1::Attempt& attempt) {
+  Json json = {{"number", attempt.number()},
+               {"outcome", attempt.outcome()},
+               {"counted", attempt.counted()},
+               {"invalid_reason", Text(attempt.invalid_reason())},
+               {"worker", attempt.worker().name()},
+               {"host", attempt.worker().host()},
+               {"device_name", attempt.worker().device().name()},
+               {"start_time", FormatDate(attempt.start_time())},
+               {"end_time", If(attempt.has_end_time(), FormatDate(attempt.end_time()))},
+               {"status", If(attempt.has_result(), Word(attempt.result().status()))}};
+  json.update(ToJson(attempt.result()));
+  Json& samples = json["samples"] = Json::array();
+  for (const v1::PairSamples& pair : attempt.samples()) samples.push_back(SamplesJson(pair));
+  return json;
+}
+
+std::string AttemptsTable(const v1::ListAttemptsResponse& job) {
+  Table table({{"attempt", true}, {"worker"}, {"started"}, {"took", true}, {"outcome"}, {"note"}});
+  for (const v1::Attempt& attempt : job.attempts()) {
+    v1::Job then;
+    then.set_status(attempt.result().status());
+    *then.mutable_result() = attempt.result();
+    const std::string& error = attempt.result().error().message();
+    const double seconds = static_cast<double>(attempt.end_time() - attempt.start_time()) / kSecond;
+    table.AddRow({absl::StrCat(attempt.number()), attempt.worker().name(),
+                  FormatDate(attempt.start_time() / kSecond * kSecond),
+                  attempt.has_end_time() ? FormatSeconds(seconds) : "",
+                  attempt.has_result() ? OutcomeOf(then) : attempt.outcome(),
+                  attempt.invalid_reason().empty() ? error.substr(0, error.find('\n'))
+                                                   : "invalid: " + attempt.invalid_reason()});
+  }
+  return job.attempts().empty() ? "It has had no attempt.\n" : table.ToString();
+}
+
+std::string Spread(const v1::PairSamples& pair, Side side) {
+  const std::vector<double> seconds = SecondsOf(pair, side);
+  if (seconds.empty()) return "";
+  return absl::StrFormat("%s (%s to %s)", FormatSeconds(Median(seconds)),
+                         FormatSeconds(Quantile(seconds, 0)), FormatSeconds(Quantile(seconds, 1)));
+}
+
+std::string SamplesTable(const v1::ListAttemptsResponse& job) {
+  Table table({{"attempt", true},
+               {"pair", true},
+               {"shape"},
+               {"rounds", true},
+               {"baseline"},
+               {"candidate"}});
+  bool any = false;
+  for (const v1::Attempt& attempt : job.attempts()) {
+    for (const v1::PairSamples& pair : attempt.samples()) {
+      any = true;
+      table.AddRow({absl::StrCat(attempt.number()), absl::StrCat(pair.pair()), pair.shape(),
+                    absl::StrCat(SecondsOf(pair, Side::kBaseline).size()),
+                    Spread(pair, Side::kBaseline), Spread(pair, Side::kCandidate)});
+    }
+  }
+  return any ? "Samples: the median and range of one call\n" + table.ToString() : "";
+}
+
+std::string EnvironmentOf(const v1::Result& result) {
+  std::string text;
+  for (const auto& [name, value] :
+       std::map<std::string, std::string>(result.conditions().begin(), result.conditions().end())) {
+    absl::StrAppendFormat(&text, "  %-26s %s\n", Printable(name), Printable(value));
+  }
+  return text.empty() ? "" : "Environment\n" + text;
+}
+
+}  // namespace
+
+Json ToJson(const v1::ListAttemptsResponse& job) {
+  Json json = ToJson(job.job());
+  Json& attempts = json["attempt_list"] = Json::array();
+  for (const v1::Attempt& attempt : job.attempts()) attempts.push_back(AttemptJson(attempt));
+  return json;
+}
+
+std::string AttemptsReport(const v1::ListAttemptsResponse& job) {
+  const std::string commit = FormatCommit(job.job().commit());
+  return Paragraphs({Explain(job.job()),
+                     commit.empty() ? "" : absl::StrCat("Commit ", commit, "\n"),
+                     AttemptsTable(job), SamplesTable(job), EnvironmentOf(job.job().result())});
+}
+
+}  // namespace tandem

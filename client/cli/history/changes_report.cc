@@ -1,0 +1,104 @@
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "client/cli/history/reports.h"
+#include "client/cli/history/series_text.h"
+#include "client/cli/report.h"
+#include "core/history/words.h"
+#include "core/text.h"
+
+namespace tandem {
+namespace {
+
+constexpr int kMostShown = 10;
+
+Json ChangeJson(const v1::Change& change) {
+  Json conditions = Json::array();
+  for (const v1::ConditionChange& condition : change.conditions())
+    conditions.push_back(ToJson(condition));
+  Json json = ToJson(change.series());
+  json.update({{"metric", change.metric()},
+               {"kind", change.last_commit().empty() ? "step" : "drift"},
+               {"commit", change.commit()},
+               {"previous_commit", change.previous_commit()},
+               {"last_commit", Text(change.last_commit())},
+               {"before", change.before()},
+               {"after", change.after()},
+               {"percent", If(change.has_percent(), change.percent())},
+               {"regression", If(change.has_regression(), change.regression())},
+               {"cause", change.cause()},
+               {"conditions", conditions},
+               {"baseline_moved", change.baseline_moved()},
+               {"state", Word(change.state())},
+               {"note", Text(change.note())},
+               {"marked_by", Text(change.marked_by())}});
+  return json;
+}
+
+size_t Regressions(const v1::Alert& alert) {
+  return std::ranges::count_if(alert.changes(), &v1::Change::regression);
+}
+
+std::string NotesOnChange(const v1::Change& change, const v1::Alert& alert) {
+  std::vector<std::string> notes;
+  if (change.has_regression()) notes.emplace_back(change.regression() ? "worse" : "better");
+  if (!change.last_commit().empty())
+    notes.push_back("a drift up to " + ShortCommit(change.last_commit()));
+  if (change.baseline_moved()) notes.emplace_back("the baseline moved");
+  if (change.cause() != alert.cause()) notes.push_back("cause: " + change.cause());
+  if (change.state() != alert.state()) notes.push_back(Word(change.state()));
+  return absl::StrJoin(notes, "; ");
+}
+
+std::string AlertReport(const v1::Alert& alert, bool all) {
+  std::set<std::string> facts;
+  SeriesTable table({{"metric"}, {"before → after"}, {"change", true}, {"since"}, {"note"}});
+  int shown = 0;
+  for (const v1::Change& change : alert.changes()) {
+    for (const v1::ConditionChange& condition : change.conditions()) {
+      facts.insert(absl::StrCat("along with it: ", FormatCondition(condition), "\n"));
+    }
+    if (!change.note().empty()) {
+      facts.insert(Printable(absl::StrCat(change.marked_by(), ": ", change.note())) + "\n");
+    }
+    if (!all && shown == kMostShown) continue;
+    ++shown;
+    table.AddRow(change.series(),
+                 {change.metric(), FormatMove(change.metric(), change.before(), change.after()),
+                  change.has_percent() ? FormatPercent(change.percent()) : "",
+                  ShortCommit(change.previous_commit()), NotesOnChange(change, alert)});
+  }
+  const int more = alert.changes_size() - shown;
+  return absl::StrCat(FormatCommit(alert.commit()), "\n", Word(alert.state()), ": ",
+                      Counted(alert.changes_size(), "change"), ", ", Regressions(alert),
+                      " for the worse; cause: ", alert.cause(), "\n", absl::StrJoin(facts, ""),
+                      table.ToString(),
+                      more > 0 ? absl::StrCat("and ", more, " more; --all shows them\n") : "");
+}
+
+}  // namespace
+
+Json ToJson(const std::vector<v1::Alert>& alerts) {
+  Json json = {{"alerts", Json::array()}, {"changes", Json::array()}};
+  for (const v1::Alert& alert : alerts) {
+    json["alerts"].push_back({{"commit", alert.commit().id()},
+                              {"subject", Text(alert.commit().subject())},
+                              {"state", Word(alert.state())},
+                              {"cause", alert.cause()},
+                              {"changes", alert.changes_size()},
+                              {"regressions", Regressions(alert)}});
+    for (const v1::Change& change : alert.changes()) json["changes"].push_back(ChangeJson(change));
+  }
+  return json;
+}
+
+std::string AlertsReport(const std::vector<v1::Alert>& alerts, bool all) {
+  if (alerts.empty()) return "No changes.\n";
+  return absl::StrJoin(alerts, "\n", [&](std::string* out, const v1::Alert& alert) {
+    *out += AlertReport(alert, all);
+  });
+}
+
+}  // namespace tandem

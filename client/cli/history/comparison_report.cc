@@ -1,0 +1,137 @@
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "client/cli/history/reports.h"
+#include "client/cli/history/series_text.h"
+#include "client/cli/report.h"
+#include "client/cli/result_json.h"
+#include "core/history/figures.h"
+#include "core/history/words.h"
+#include "core/text.h"
+#include "core/vocabulary.h"
+
+namespace tandem {
+namespace {
+
+std::string InWords(v1::Outcome outcome) {
+  return absl::StrReplaceAll(Word(outcome), {{"_", " "}});
+}
+
+Json ErrorJson(v1::ErrorKind kind) { return If(kind != v1::ERROR_KIND_UNSPECIFIED, Word(kind)); }
+
+Json RowJson(const v1::Comparison& row) {
+  Json json = ToJson(row.series());
+  Json figures = Json::object();
+  for (const v1::FigureChange& figure : row.figures()) {
+    figures[figure.metric()] = {{"base", figure.base()},
+                                {"head", figure.head()},
+                                {"percent", If(figure.has_percent(), figure.percent())},
+                                {"notable", figure.notable()}};
+  }
+  json.update({{"verdict", Word(row.outcome())},
+               {"metric", Text(row.metric())},
+               {"percent", If(row.has_percent(), ToJson(row.percent()))},
+               {"basis", Text(row.basis())},
+               {"baseline_moved", row.baseline_moved()},
+               {"base_error", ErrorJson(row.base_error())},
+               {"head_error", ErrorJson(row.head_error())},
+               {"figures", figures}});
+  return json;
+}
+
+std::map<v1::Outcome, int> Tally(const v1::CompareCommitsResponse& comparison) {
+  std::map<v1::Outcome, int> counts;
+  for (const v1::Comparison& row : comparison.rows()) ++counts[row.outcome()];
+  return counts;
+}
+
+// All that is worth saying beside the verdict.
+std::string NotesOnRow(const v1::Comparison& row) {
+  std::vector<std::string> notes;
+  const v1::ErrorKind error =
+      row.head_error() != v1::ERROR_KIND_UNSPECIFIED ? row.head_error() : row.base_error();
+  if (error != v1::ERROR_KIND_UNSPECIFIED) notes.push_back(Word(error));
+  for (const v1::FigureChange& figure : row.figures()) {
+    const std::string move = FormatMove(figure.metric(), figure.base(), figure.head());
+    if (figure.metric() == kBaselineLatency) {
+      if (row.baseline_moved()) notes.push_back("the baseline moved: " + move);
+    } else if (figure.notable() && figure.metric() != row.metric()) {
+      notes.push_back(absl::StrCat(figure.metric(), " ", move));
+    }
+  }
+  return absl::StrJoin(notes, "; ");
+}
+
+std::string ChangeCell(const v1::Comparison& row) {
+  if (!row.has_percent()) return "";
+  const v1::Estimate& percent = row.percent();
+  if (!percent.has_low()) return FormatPercent(percent.value());
+  return absl::StrCat(FormatPercent(percent.value()), " [", FormatPercent(percent.low()), ", ",
+                      FormatPercent(percent.high()), "]");
+}
+
+std::string RowsTable(const v1::CompareCommitsResponse& comparison, bool all) {
+  SeriesTable table({{"verdict"}, {"by"}, {"base → head"}, {"change"}, {"also"}});
+  for (const v1::Comparison& row : comparison.rows()) {
+    const std::string notes = NotesOnRow(row);
+    if (!all && row.outcome() >= v1::OUTCOME_NO_CLEAR_CHANGE && notes.empty()) continue;
+    const auto judged = std::ranges::find(row.figures(), row.metric(), &v1::FigureChange::metric);
+    table.AddRow(row.series(), {InWords(row.outcome()), row.metric(),
+                                judged == row.figures().end()
+                                    ? ""
+                                    : FormatMove(row.metric(), judged->base(), judged->head()),
+                                ChangeCell(row), notes});
+  }
+  return table.ToString();
+}
+
+std::string Conclusion(const v1::CompareCommitsResponse& comparison) {
+  if (comparison.rows().empty()) return "No results to compare.\n";
+  std::string text =
+      absl::StrJoin(Tally(comparison), ", ", [](std::string* out, const auto& count) {
+        absl::StrAppend(out, count.second, " ", InWords(count.first));
+      });
+  text += ".\n";
+  if (comparison.comparisons() > 0) {
+    absl::StrAppend(&text, "Intervals are 95%, corrected for ",
+                    Counted(comparison.comparisons(), "comparison"), ".\n");
+  }
+  if (const auto bare =
+          std::ranges::count(comparison.rows(), "threshold", &v1::Comparison::basis)) {
+    absl::StrAppend(&text, bare,
+                    " had neither intervals nor repeats; a move of over 5% counted.\n");
+  }
+  return text;
+}
+
+}  // namespace
+
+Json ToJson(const v1::CompareCommitsResponse& comparison) {
+  Json json = {{"base", comparison.base().id()},
+               {"head", comparison.head().id()},
+               {"comparisons", comparison.comparisons()},
+               {"counts", Json::object()},
+               {"environment", Json::array()},
+               {"rows", Json::array()}};
+  for (const auto& [outcome, count] : Tally(comparison)) json["counts"][Word(outcome)] = count;
+  for (const auto& change : comparison.environment()) json["environment"].push_back(ToJson(change));
+  for (const v1::Comparison& row : comparison.rows()) json["rows"].push_back(RowJson(row));
+  return json;
+}
+
+std::string ComparisonReport(const v1::CompareCommitsResponse& comparison, bool all) {
+  std::string environment;
+  for (const v1::ConditionChange& change : comparison.environment()) {
+    absl::StrAppend(&environment, "  ", FormatCondition(change), "\n");
+  }
+  return Paragraphs({absl::StrCat("base ", FormatCommit(comparison.base()), "\nhead ",
+                                  FormatCommit(comparison.head()), "\n"),
+                     RowsTable(comparison, all),
+                     environment.empty() ? "" : "The environment changed:\n" + environment,
+                     Conclusion(comparison)});
+}
+
+}  // namespace tandem

@@ -1,0 +1,120 @@
+#include "client/cli/history/series_text.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "client/cli/job_text.h"
+#include "client/cli/report.h"
+#include "core/history/figures.h"
+#include "core/text.h"
+
+namespace tandem {
+namespace {
+
+constexpr std::array kKeyTitles = {"suite", "model", "backend", "dtype",       "mode",   "device",
+                                   "batch", "shape", "threads", "environment", "branch", "method"};
+
+std::vector<std::string> KeyCells(const v1::Series& series) {
+  const auto number = [](uint32_t value) { return value == 0 ? "" : absl::StrCat(value); };
+  return {series.suite(),
+          series.model(),
+          series.backend(),
+          series.dtype(),
+          series.mode(),
+          absl::StrCat(series.device_name().empty() ? series.device() : series.device_name(),
+                       series.partition().empty() ? "" : " ", series.partition()),
+          number(series.batch_size()),
+          series.shape(),
+          number(series.threads()),
+          series.environment(),
+          series.branch(),
+          series.method()};
+}
+
+}  // namespace
+
+Json ToJson(const v1::Series& series) {
+  return {{"model", Text(series.model())},
+          {"backend", Text(series.backend())},
+          {"dtype", Text(series.dtype())},
+          {"mode", Text(series.mode())},
+          {"device", Text(series.device())},
+          {"device_name", Text(series.device_name())},
+          {"partition", Text(series.partition())},
+          {"batch_size", If(series.batch_size() > 0, series.batch_size())},
+          {"shape", Text(series.shape())},
+          {"threads", If(series.threads() > 0, series.threads())},
+          {"environment", Text(series.environment())},
+          {"suite", Text(series.suite())},
+          {"branch", Text(series.branch())},
+          {"method", Text(series.method())},
+          {"series_id", series.id()}};
+}
+
+Json ToJson(const v1::ConditionChange& change) {
+  return {{"name", change.name()},
+          {"before", std::vector<std::string>(change.before().begin(), change.before().end())},
+          {"after", std::vector<std::string>(change.after().begin(), change.after().end())}};
+}
+
+void SeriesTable::AddRow(const v1::Series& series, const std::vector<std::string>& cells) {
+  std::vector<std::string>& row = rows_.emplace_back(KeyCells(series));
+  row.insert(row.end(), cells.begin(), cells.end());
+}
+
+std::string SeriesTable::ToString() const {
+  if (rows_.empty()) return "";
+  std::vector<Table::Column> columns;
+  std::vector<std::vector<std::string>> rows = rows_;
+  for (size_t i = 0; i < kKeyTitles.size(); ++i) {
+    const std::string_view title = kKeyTitles[i];
+    columns.push_back({std::string(title)});
+    const bool shared =
+        std::ranges::all_of(rows_, [&](const auto& row) { return row[i] == rows_[0][i]; });
+    const bool names_row = title == "backend" || title == (rows_[0][1].empty() ? "suite" : "model");
+    if (!shared || names_row) continue;
+    for (std::vector<std::string>& row : rows) row[i].clear();
+  }
+  columns.insert(columns.end(), columns_.begin(), columns_.end());
+  Table table(columns);
+  for (std::vector<std::string>& row : rows) table.AddRow(std::move(row));
+  return table.ToString();
+}
+
+std::string FormatFigure(std::string_view metric, double value) {
+  constexpr double kMebibyte = 1 << 20;
+  constexpr double kLargestWhole = 1e15;
+  if (metric == kSpeedup) return absl::StrFormat("%.3f×", value);
+  if (value > 0 && (metric == kLatency || metric == kBaselineLatency))
+    return FormatSeconds(value / 1000);
+  if (value > 0 && metric == kCompileSeconds) return FormatSeconds(value);
+  if (metric == kPeakMemory && value >= kMebibyte)
+    return absl::StrFormat("%.1f MiB", value / kMebibyte);
+  const bool whole = std::abs(value) >= 1e4 && std::abs(value) < kLargestWhole;
+  return whole ? absl::StrFormat("%.0f", value) : absl::StrFormat("%.4g", value);
+}
+
+std::string FormatMove(std::string_view metric, double before, double after) {
+  return absl::StrCat(FormatFigure(metric, before), " → ", FormatFigure(metric, after));
+}
+
+std::string FormatPercent(double percent) {
+  return std::abs(percent) < 1e5 ? absl::StrFormat("%+.1f%%", percent)
+                                 : absl::StrFormat("%+.2g%%", percent);
+}
+
+std::string FormatCondition(const v1::ConditionChange& change) {
+  return Printable(absl::StrCat(change.name(), " ", absl::StrJoin(change.before(), ", "), " → ",
+                                absl::StrJoin(change.after(), ", ")));
+}
+
+std::string FormatCommit(const v1::Commit& commit) {
+  return Printable(absl::StrCat(ShortCommit(commit.id()), commit.subject().empty() ? "" : " ",
+                                commit.subject()));
+}
+
+}  // namespace tandem

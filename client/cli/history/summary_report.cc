@@ -1,0 +1,67 @@
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "client/cli/history/reports.h"
+#include "client/cli/history/series_text.h"
+#include "client/cli/job_text.h"
+#include "client/cli/report.h"
+#include "client/cli/result_json.h"
+
+namespace tandem {
+
+Json ToJson(const v1::SummarizeResponse& summary) {
+  Json rows = Json::array();
+  for (const v1::Summary& row : summary.rows()) {
+    const v1::Series& group = row.group();
+    rows.push_back(
+        {{"commit", Text(row.commit())},
+         {"suite", Text(group.suite())},
+         {"backend", Text(group.backend())},
+         {"dtype", Text(group.dtype())},
+         {"mode", Text(group.mode())},
+         {"device", Text(group.device())},
+         {"device_name", Text(group.device_name())},
+         {"partition", Text(group.partition())},
+         {"models", row.models()},
+         {"passed", row.passed()},
+         {"failed", row.failed()},
+         {"unchecked", row.unchecked()},
+         {"skipped", row.skipped()},
+         {"missing", row.missing()},
+         {"pass_rate", If(row.has_pass_rate(), row.pass_rate())},
+         {"geomean_speedup", If(row.has_geomean_speedup(), ToJson(row.geomean_speedup()))},
+         {"geomean_models", row.geomean_models()},
+         {"mean_compile_seconds", If(row.has_mean_compile_seconds(), row.mean_compile_seconds())},
+         {"memory_ratio", If(row.has_memory_ratio(), row.memory_ratio())}});
+  }
+  return {{"rows", rows}};
+}
+
+std::string SummaryReport(const v1::SummarizeResponse& summary) {
+  if (summary.rows().empty()) return "No results.\n";
+  const auto unless_none = [](uint32_t count) { return count == 0 ? "" : absl::StrCat(count); };
+  SeriesTable table({{"commit"},
+                     {"models", true},
+                     {"failed", true},
+                     {"unchecked", true},
+                     {"skipped", true},
+                     {"missing", true},
+                     {"pass rate", true},
+                     {"geomean speedup [95%]"},
+                     {"of", true},
+                     {"mean compile", true},
+                     {"memory ratio", true}});
+  for (const v1::Summary& row : summary.rows()) {
+    table.AddRow(
+        row.group(),
+        {ShortCommit(row.commit()), absl::StrCat(row.models()), unless_none(row.failed()),
+         unless_none(row.unchecked()), unless_none(row.skipped()), unless_none(row.missing()),
+         row.has_pass_rate() ? absl::StrFormat("%.1f%%", 100 * row.pass_rate()) : "",
+         row.has_geomean_speedup() ? FormatSpeedup(row.geomean_speedup()) : "",
+         unless_none(row.geomean_models()),
+         row.has_mean_compile_seconds() ? FormatSeconds(row.mean_compile_seconds()) : "",
+         row.has_memory_ratio() ? absl::StrFormat("%.2f×", row.memory_ratio()) : ""});
+  }
+  return table.ToString();
+}
+
+}  // namespace tandem

@@ -1,0 +1,289 @@
+#include "core/history/comparison.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "core/history/figures.h"
+#include "core/statistics.h"
+
+namespace tandem {
+namespace {
+
+constexpr double kErrorRate = 0.05;
+// The PyTorch dashboard's own limits.
+constexpr double kThresholdPercent = 5;
+constexpr double kCompileThresholdPercent = 15;
+// Student's distribution is as good as normal from here.
+constexpr int kManyDegrees = 1000;
+
+// One series at one commit, with its repeats from any branch.
+struct Side {
+  const SeriesAtCommit* latest = nullptr;
+  std::optional<v1::ErrorKind> failure;
+  bool ran = false;
+  std::map<std::string_view, std::vector<double>> figures;
+  // Of the logarithm of each speedup that has an interval.
+  std::vector<double> speedup_variances;
+};
+
+// By likeness, and then by batch size.
+using Sides = std::map<std::string_view, std::map<uint32_t, Side>>;
+
+void AddRecord(const v1::Record& record, bool known_wrong, Side& side) {
+  constexpr double kWidthInDeviations = 2 * 1.96;
+  side.ran |= record.status() != v1::JOB_STATUS_SKIPPED;
+  if (record.status() == v1::JOB_STATUS_FAILED) side.failure = record.error_kind();
+  if (known_wrong || !IsTrusted(record)) return;
+  ForEachFigure(record, side.latest->series.method(), [&](std::string_view metric, double value) {
+    side.figures[metric].push_back(value);
+  });
+  if (record.speedup_low() > 0 && record.speedup_high() > record.speedup_low()) {
+    side.speedup_variances.push_back(
+        std::pow(std::log(record.speedup_high() / record.speedup_low()) / kWidthInDeviations, 2));
+  }
+}
+
+Sides SidesOf(const Snapshot& snapshot) {
+  std::set<std::vector<std::string>> wrong;
+  for (const SeriesAtCommit& one : snapshot) {
+    if (one.series.method() == kHarnessAccuracy && !std::ranges::all_of(one.records, IsTrusted)) {
+      wrong.insert(HarnessKey(one.series));
+    }
+  }
+  Sides sides;
+  for (const SeriesAtCommit& one : snapshot) {
+    Side& side = sides[one.likeness][one.series.batch_size()];
+    side.latest = &one;
+    const bool known_wrong =
+        one.series.method() == kHarnessPerformance && wrong.contains(HarnessKey(one.series));
+    for (const v1::Record& record : one.records) AddRecord(record, known_wrong, side);
+  }
+  return sides;
+}
+
+struct Pair {
+  const Side* base = nullptr;
+  const Side* head = nullptr;
+};
+
+// A run that fails early never learns its batch size, so an unknown one stands in for any.
+const Side* Counterpart(const Sides& sides, std::string_view likeness, uint32_t batch_size) {
+  const auto like = sides.find(likeness);
+  if (like == sides.end()) return nullptr;
+  for (const uint32_t size : {batch_size, uint32_t{0}}) {
+    const auto found = like->second.find(size);
+    if (found != like->second.end() && found->second.ran) return &found->second;
+  }
+  return nullptr;
+}
+
+std::vector<Pair> PairUp(const Sides& base, const Sides& head) {
+  std::vector<Pair> pairs;
+  std::set<const Side*> paired;
+  // Known sizes choose first, so that an unknown one is left over only if none wanted it.
+  for (const bool known : {true, false}) {
+    for (const bool from_head : {true, false}) {
+      for (const auto& [likeness, sizes] : from_head ? head : base) {
+        for (const auto& [size, side] : sizes) {
+          if ((size != 0) != known || !side.ran || paired.contains(&side)) continue;
+          const Side* other = Counterpart(from_head ? base : head, likeness, size);
+          pairs.push_back(from_head ? Pair{other, &side} : Pair{&side, other});
+          paired.insert({&side, other});
+        }
+      }
+    }
+  }
+  return pairs;
+}
+
+bool IsNotable(const v1::FigureChange& change) {
+  if (change.metric() == kGraphBreaks || change.metric() == kRecompiles || !change.has_percent()) {
+    return change.base() != change.head();
+  }
+  return std::abs(change.percent()) >
+         (change.metric() == kCompileSeconds ? kCompileThresholdPercent : kThresholdPercent);
+}
+
+bool CountedAlike(const Pair& pair) {
+  const auto counter = [](const Side* side) {
+    const auto found = side->latest->conditions.find("instruction_counter");
+    return found == side->latest->conditions.end() ? std::string_view() : found->second;
+  };
+  return counter(pair.base) == counter(pair.head);
+}
+
+void AddFigures(const Pair& pair, v1::Comparison& row) {
+  for (const auto& [metric, before] : pair.base->figures) {
+    const auto after = pair.head->figures.find(metric);
+    if (after == pair.head->figures.end()) continue;
+    if (metric.ends_with(kInstructionCount) && !CountedAlike(pair)) continue;
+    v1::FigureChange& change = *row.add_figures();
+    change.set_metric(metric);
+    change.set_base(Median(before));
+    change.set_head(Median(after->second));
+    if (const auto percent = PercentChange(change.base(), change.head())) {
+      change.set_percent(*percent);
+    }
+    change.set_notable(IsNotable(change));
+  }
+}
+
+std::optional<double> RatioOf(const v1::Comparison& row, std::string_view metric) {
+  const auto found = std::ranges::find(row.figures(), metric, &v1::FigureChange::metric);
+  if (found == row.figures().end() || found->base() <= 0 || found->head() <= 0) return std::nullopt;
+  return found->head() / found->base();
+}
+
+// Head minus base, in logarithms.
+struct Difference {
+  double value = 0;
+  // 0 if nothing shows the noise.
+  double variance = 0;
+  int degrees = kManyDegrees;
+  std::string_view basis = "threshold";
+};
+
+std::vector<double> Logarithms(const std::vector<double>& values) {
+  std::vector<double> logarithms;
+  for (const double value : values) {
+    if (value > 0) logarithms.push_back(std::log(value));
+  }
+  return logarithms;
+}
+
+Difference DifferenceOf(const Pair& pair, std::string_view metric) {
+  const std::vector<double> base = Logarithms(pair.base->figures.at(metric));
+  const std::vector<double> head = Logarithms(pair.head->figures.at(metric));
+  const auto base_count = static_cast<double>(base.size());
+  const auto head_count = static_cast<double>(head.size());
+  Difference difference{Mean(head) - Mean(base)};
+  if (const int degrees = static_cast<int>(base.size() + head.size()) - 2; degrees > 0) {
+    // Repeats that agree to the last digit are copies, and say nothing of noise.
+    constexpr double kRounding = 1e-24;
+    const double pooled =
+        ((base_count - 1) * Variance(base) + (head_count - 1) * Variance(head)) / degrees;
+    if (pooled > kRounding) {
+      difference = {difference.value, pooled * (1 / base_count + 1 / head_count),
+                    std::min(degrees, kManyDegrees), "repeats"};
+    }
+  }
+  if (metric != kSpeedup || pair.base->speedup_variances.empty() ||
+      pair.head->speedup_variances.empty()) {
+    return difference;
+  }
+  const double stated = Mean(pair.base->speedup_variances) / base_count +
+                        Mean(pair.head->speedup_variances) / head_count;
+  // Two or three repeats scatter widely by chance, so the intervals stand unless plainly refuted.
+  constexpr double kRefutingVarianceRatio = 4;
+  if (difference.variance > kRefutingVarianceRatio * stated) return difference;
+  return {difference.value, std::max(stated, difference.variance), kManyDegrees, "intervals"};
+}
+
+// Sets the outcome of a row that has no timing to judge. Returns the difference of one that has.
+std::optional<Difference> Classify(const Pair& pair, v1::Comparison& row) {
+  *row.mutable_series() = (pair.head != nullptr ? pair.head : pair.base)->latest->series;
+  if (pair.base != nullptr && pair.base->failure) row.set_base_error(*pair.base->failure);
+  if (pair.head != nullptr && pair.head->failure) row.set_head_error(*pair.head->failure);
+  if (pair.base == nullptr || pair.head == nullptr) {
+    row.set_outcome(pair.base == nullptr ? v1::OUTCOME_MISSING_IN_BASE
+                                         : v1::OUTCOME_MISSING_IN_HEAD);
+    return std::nullopt;
+  }
+  AddFigures(pair, row);
+  if (pair.head->failure) {
+    row.set_outcome(pair.base->failure ? v1::OUTCOME_STILL_FAILING : v1::OUTCOME_NEW_FAILURE);
+    return std::nullopt;
+  }
+  row.set_outcome(pair.base->failure ? v1::OUTCOME_FIXED : v1::OUTCOME_NOT_TIMED);
+  if (pair.base->failure) return std::nullopt;
+  for (const auto metric : {kSpeedup, kLatency, kInstructionCount, kCompileInstructionCount}) {
+    if (!RatioOf(row, metric)) continue;
+    row.set_metric(metric);
+    return DifferenceOf(pair, metric);
+  }
+  return std::nullopt;
+}
+
+// `half_width` is 0 where there is no interval.
+void Judge(const Difference& difference, double half_width, v1::Comparison& row) {
+  const auto percent = [](double logarithm) { return 100 * std::expm1(logarithm); };
+  row.set_basis(difference.basis);
+  row.mutable_percent()->set_value(percent(difference.value));
+  bool clear = std::abs(row.percent().value()) > kThresholdPercent;
+  if (half_width > 0) {
+    // Few repeats among many comparisons can give an interval beyond any double.
+    constexpr double kWidest = 20;
+    row.mutable_percent()->set_low(percent(difference.value - std::min(half_width, kWidest)));
+    row.mutable_percent()->set_high(percent(difference.value + std::min(half_width, kWidest)));
+    clear = std::abs(difference.value) > half_width;
+  }
+  const std::optional<double> baseline = RatioOf(row, kBaselineLatency);
+  row.set_baseline_moved(clear && row.metric() == kSpeedup && baseline &&
+                         BaselineExplains(std::exp(difference.value), *baseline));
+  if (!clear || row.baseline_moved()) {
+    row.set_outcome(v1::OUTCOME_NO_CLEAR_CHANGE);
+  } else {
+    const bool better = (difference.value > 0) == HigherIsBetter(row.metric());
+    row.set_outcome(better ? v1::OUTCOME_FASTER : v1::OUTCOME_SLOWER);
+  }
+}
+
+void AddEnvironment(const std::vector<Pair>& pairs, v1::CompareCommitsResponse& response) {
+  std::map<std::string_view, std::pair<std::set<std::string_view>, std::set<std::string_view>>>
+      seen;
+  for (const Pair& pair : pairs) {
+    if (pair.base == nullptr || pair.head == nullptr) continue;
+    const Conditions& now = pair.head->latest->conditions;
+    for (const auto& [name, before] : pair.base->latest->conditions) {
+      const auto after = now.find(name);
+      if (after == now.end() || after->second == before) continue;
+      seen[name].first.insert(before);
+      seen[name].second.insert(after->second);
+    }
+  }
+  for (const auto& [name, values] : seen) {
+    // The same hosts may just have taken other jobs.
+    if (values.first == values.second) continue;
+    v1::ConditionChange& change = *response.add_environment();
+    change.set_name(name);
+    for (const std::string_view value : values.first) change.add_before(value);
+    for (const std::string_view value : values.second) change.add_after(value);
+  }
+}
+
+}  // namespace
+
+v1::CompareCommitsResponse Compare(const Snapshot& base, const Snapshot& head) {
+  const Sides base_sides = SidesOf(base);
+  const Sides head_sides = SidesOf(head);
+  const std::vector<Pair> pairs = PairUp(base_sides, head_sides);
+  v1::CompareCommitsResponse response;
+  std::vector<std::pair<v1::Comparison*, Difference>> timed;
+  for (const Pair& pair : pairs) {
+    v1::Comparison& row = *response.add_rows();
+    const std::optional<Difference> difference = Classify(pair, row);
+    if (!difference) continue;
+    timed.emplace_back(&row, *difference);
+    if (difference->variance > 0) response.set_comparisons(response.comparisons() + 1);
+  }
+  // Bonferroni's correction, which unlike Holm's gives intervals that agree with the verdicts.
+  const double confidence = 1 - kErrorRate / std::max(response.comparisons(), 1U);
+  std::map<int, double> t_by_degrees;
+  for (const auto& [row, difference] : timed) {
+    double& t = t_by_degrees[difference.degrees];
+    if (t == 0) t = StudentT(confidence, difference.degrees);
+    Judge(difference, t * std::sqrt(difference.variance), *row);
+  }
+  std::stable_sort(response.mutable_rows()->pointer_begin(), response.mutable_rows()->pointer_end(),
+                   [](const v1::Comparison* a, const v1::Comparison* b) {
+                     return std::pair(a->outcome(), -std::abs(a->percent().value())) <
+                            std::pair(b->outcome(), -std::abs(b->percent().value()));
+                   });
+  AddEnvironment(pairs, response);
+  return response;
+}
+
+}  // namespace tandem

@@ -1,0 +1,94 @@
+#include "core/history/figures.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tandem {
+namespace {
+
+void AddMetric(std::string_view name, uint64_t value, v1::Record& record) {
+  v1::Metric& metric = *record.add_metrics();
+  metric.set_name(name);
+  metric.set_value(static_cast<double>(value));
+}
+
+void CopyTimes(const v1::Result& result, v1::Record& record) {
+  if (result.has_speedup()) record.set_speedup(result.speedup().value());
+  if (result.speedup().has_low()) record.set_speedup_low(result.speedup().low());
+  if (result.speedup().has_high()) record.set_speedup_high(result.speedup().high());
+  if (result.has_latency_ms()) record.set_latency_ms(result.latency_ms().median());
+  if (result.has_baseline_latency_ms()) {
+    record.set_baseline_latency_ms(result.baseline_latency_ms().median());
+  }
+}
+
+}  // namespace
+
+void CopyFindings(const v1::Result& result, v1::Record& record) {
+  record.set_status(result.status());
+  record.set_verdict(result.accuracy().verdict());
+  record.set_error_kind(result.error().kind());
+  record.set_error_message(result.error().message());
+  if (result.status() == v1::JOB_STATUS_OK) CopyTimes(result, record);
+  if (result.has_compile_seconds()) record.set_compile_seconds(result.compile_seconds());
+  if (result.has_peak_memory_bytes()) record.set_peak_memory_bytes(result.peak_memory_bytes());
+  if (result.has_baseline_peak_memory_bytes()) {
+    record.set_baseline_peak_memory_bytes(result.baseline_peak_memory_bytes());
+  }
+  if (result.has_graphs()) record.set_graphs(result.graphs());
+  if (result.has_graph_breaks()) record.set_graph_breaks(result.graph_breaks());
+  if (result.has_recompiles()) record.set_recompiles(result.recompiles());
+  const v1::Instructions& counts = result.instructions();
+  if (counts.has_compile()) AddMetric(kCompileInstructionCount, counts.compile().steady(), record);
+  if (counts.has_call()) AddMetric(kInstructionCount, counts.call().steady(), record);
+}
+
+bool IsTrusted(const v1::Record& record) {
+  return record.status() == v1::JOB_STATUS_OK && record.verdict() != v1::VERDICT_FAIL &&
+         record.verdict() != v1::VERDICT_UNVERIFIABLE;
+}
+
+void ForEachFigure(const v1::Record& record, std::string_view method,
+                   absl::FunctionRef<void(std::string_view metric, double value)> visit) {
+  const auto offer = [&](std::string_view metric, bool present, auto value) {
+    const auto number = static_cast<double>(value);
+    if (present && std::isfinite(number)) visit(metric, number);
+  };
+  offer(kSpeedup, record.has_speedup(), record.speedup());
+  offer(kLatency, record.has_latency_ms(), record.latency_ms());
+  if (record.has_baseline_latency_ms()) {
+    offer(kBaselineLatency, true, record.baseline_latency_ms());
+  } else {
+    offer(kBaselineLatency, record.has_speedup() && record.has_latency_ms(),
+          record.speedup() * record.latency_ms());
+  }
+  offer(kCompileSeconds, record.has_compile_seconds(), record.compile_seconds());
+  offer(kPeakMemory, record.has_peak_memory_bytes(), record.peak_memory_bytes());
+  offer(kGraphBreaks, record.has_graph_breaks(), record.graph_breaks());
+  offer(kRecompiles, record.has_recompiles(), record.recompiles());
+  for (const v1::Metric& metric : record.metrics()) {
+    offer(metric.name(), method == kSeriesMethod || metric.name().ends_with(kInstructionCount),
+          metric.value());
+  }
+}
+
+std::optional<bool> HigherIsBetter(std::string_view metric) {
+  if (metric == kSpeedup) return true;
+  for (const std::string_view cost : {kLatency, kBaselineLatency, kCompileSeconds, kPeakMemory,
+                                      kGraphBreaks, kRecompiles, kInstructionCount}) {
+    if (metric.ends_with(cost)) return false;
+  }
+  return std::nullopt;
+}
+
+std::optional<double> PercentChange(double before, double after) {
+  if (before == after) return 0;
+  if (before == 0) return std::nullopt;
+  return 100 * (after - before) / std::abs(before);
+}
+
+bool BaselineExplains(double speedup_ratio, double baseline_ratio) {
+  return std::log(baseline_ratio) / std::log(speedup_ratio) > 0.5;
+}
+
+}  // namespace tandem

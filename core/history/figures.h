@@ -1,0 +1,50 @@
+// A result's figures by name, whether tandem measured it or it was imported.
+
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "tandem/v1/record.pb.h"
+
+namespace tandem {
+
+inline constexpr std::string_view kSpeedup = "speedup";
+inline constexpr std::string_view kLatency = "latency_ms";
+inline constexpr std::string_view kBaselineLatency = "baseline_latency_ms";
+inline constexpr std::string_view kCompileSeconds = "compile_seconds";
+inline constexpr std::string_view kPeakMemory = "peak_memory_bytes";
+inline constexpr std::string_view kGraphBreaks = "graph_breaks";
+inline constexpr std::string_view kRecompiles = "recompiles";
+inline constexpr std::string_view kInstructionCount = "instruction_count";
+inline constexpr std::string_view kCompileInstructionCount = "compile_time_instruction_count";
+
+// PyTorch's harness checks and times a model in separate runs.
+inline constexpr std::string_view kHarnessAccuracy = "pytorch-accuracy";
+inline constexpr std::string_view kHarnessPerformance = "pytorch-performance";
+inline constexpr std::string_view kHarnessOther = "pytorch-other";
+// Of a plain table, whose metrics are whatever its author chose to track.
+inline constexpr std::string_view kSeriesMethod = "series";
+
+// Sets the record's status, verdict, error and figures.
+void CopyFindings(const v1::Result& result, v1::Record& record);
+
+// Whether its figures may enter an aggregate.
+bool IsTrusted(const v1::Record& record);
+
+// Visits the finite figures that history follows for a record of this method. A baseline's latency
+// that only follows from the speedup is among them.
+void ForEachFigure(const v1::Record& record, std::string_view method,
+                   absl::FunctionRef<void(std::string_view metric, double value)> visit);
+
+// Absent for a metric that tandem does not know.
+std::optional<bool> HigherIsBetter(std::string_view metric);
+
+// Absent for a change from 0.
+std::optional<double> PercentChange(double before, double after);
+
+// Given the ratios of after to before: whether the baseline accounts for most of a speedup's move.
+bool BaselineExplains(double speedup_ratio, double baseline_ratio);
+
+}  // namespace tandem

@@ -1,0 +1,23 @@
+// A few figures for each suite and backend. docs/history.md has the rules.
+
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/history/snapshot.h"
+#include "tandem/v1/history.pb.h"
+
+namespace tandem {
+
+enum class SummaryRules { kTandem, kDashboard };
+
+struct NamedSnapshot {
+  std::string commit;
+  Snapshot results;
+};
+
+// `commits` come oldest first.
+v1::SummarizeResponse Summarize(const std::vector<NamedSnapshot>& commits, SummaryRules rules);
+
+}  // namespace tandem

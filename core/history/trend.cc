@@ -1,0 +1,169 @@
+#include "core/history/trend.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "absl/status/status_macros.h"
+#include "core/change_points.h"
+#include "core/history/figures.h"
+#include "core/statistics.h"
+
+namespace tandem {
+namespace {
+
+using Points = std::span<const Trend::Point>;
+
+// How many points on each side of a change say what changed with it.
+constexpr size_t kWitnesses = 8;
+// How far later results may move a change.
+constexpr size_t kSlack = 2;
+
+// One for each commit, oldest first: the median of its repeats, and the latest of their results.
+std::vector<Trend::Point> OnePerCommit(std::vector<Trend::Point> points) {
+  std::ranges::sort(points, {}, [](const auto& p) { return std::pair(p.commit, p.result); });
+  std::vector<Trend::Point> merged;
+  std::vector<double> repeats;
+  for (size_t i = 0; i < points.size(); ++i) {
+    repeats.push_back(points[i].value);
+    if (i + 1 < points.size() && points[i + 1].commit == points[i].commit) continue;
+    merged.push_back(points[i]);
+    if (repeats.size() > 1) merged.back().value = Median(repeats);
+    repeats.clear();
+  }
+  return merged;
+}
+
+std::vector<double> ValuesOf(Points points) {
+  std::vector<double> values;
+  values.reserve(points.size());
+  for (const Trend::Point& point : points) values.push_back(point.value);
+  return values;
+}
+
+struct Witnesses {
+  Points before;
+  Points after;
+};
+
+// They stop short of the neighbouring changes.
+Witnesses WitnessesOf(Points points, const std::vector<ChangePoint>& changes, size_t which) {
+  const ChangePoint& change = changes[which];
+  const size_t floor = which > 0 ? changes[which - 1].index : 0;
+  const size_t ceiling = which + 1 < changes.size() ? changes[which + 1].index : points.size();
+  const size_t before = std::clamp<size_t>(change.index - floor, 1, kWitnesses);
+  const size_t start =
+      std::min(change.last_index, std::max(change.index, ceiling - std::min(ceiling, kWitnesses)));
+  const size_t after = std::clamp<size_t>(ceiling - start, 1, kWitnesses);
+  return {points.subspan(change.index - before, before), points.subspan(start, after)};
+}
+
+absl::Status Attribute(const Witnesses& witnesses, Trend::ConditionsOfResult conditions_of,
+                       v1::Change& change) {
+  std::vector<Conditions> before;
+  std::vector<Conditions> after;
+  for (const auto& [points, known] :
+       {std::pair(witnesses.before, &before), std::pair(witnesses.after, &after)}) {
+    for (const Trend::Point& point : points) {
+      ABSL_ASSIGN_OR_RETURN(Conditions conditions, conditions_of(point.result));
+      if (!conditions.empty()) known->push_back(std::move(conditions));
+    }
+  }
+  const std::vector<v1::ConditionChange> lasting = LastingChanges(before, after);
+  change.mutable_conditions()->Assign(lasting.begin(), lasting.end());
+  change.set_cause(before.empty() || after.empty() ? "unknown" : CauseOf(lasting));
+  return absl::OkStatus();
+}
+
+bool BaselineMoved(const v1::Change& change, const Witnesses& witnesses, Points baseline) {
+  const auto during = [&](Points points) {
+    return ValuesOf(
+        {std::ranges::lower_bound(baseline, points.front().commit, {}, &Trend::Point::commit),
+         std::ranges::upper_bound(baseline, points.back().commit, {}, &Trend::Point::commit)});
+  };
+  const std::vector<double> before = during(witnesses.before);
+  const std::vector<double> after = during(witnesses.after);
+  return !before.empty() && !after.empty() &&
+         BaselineExplains(change.after() / change.before(), Median(after) / Median(before));
+}
+
+// The one that a mark was made on: the nearest that goes the same way, if it is near enough.
+std::optional<size_t> Follow(const MarkedChange& marked, Points points,
+                             const std::vector<ChangePoint>& changes) {
+  // Results may have been filled in between the two commits since.
+  const size_t from =
+      std::ranges::upper_bound(points, marked.previous, {}, &Trend::Point::commit) - points.begin();
+  const size_t to =
+      std::ranges::lower_bound(points, marked.first, {}, &Trend::Point::commit) - points.begin();
+  std::optional<size_t> nearest;
+  size_t least = kSlack + 1;
+  for (size_t i = 0; i < changes.size(); ++i) {
+    const ChangePoint& change = changes[i];
+    const size_t distance = std::max(change.index - std::min(change.index, to),
+                                     from - std::min(from, change.last_index));
+    if ((change.after > change.before) != marked.rising || distance >= least) continue;
+    nearest = i;
+    least = distance;
+  }
+  return nearest;
+}
+
+FoundChange Describe(const std::string& metric, Points points, const ChangePoint& point) {
+  FoundChange found{.previous = points[point.index - 1].commit.second,
+                    .first = points[point.index].commit.second};
+  if (point.kind == ChangePoint::Kind::kDrift) found.last = points[point.last_index].commit.second;
+  v1::Change& change = found.change;
+  change.set_metric(metric);
+  change.set_before(point.before);
+  change.set_after(point.after);
+  if (const auto percent = PercentChange(point.before, point.after)) change.set_percent(*percent);
+  if (const auto higher_is_better = HigherIsBetter(metric)) {
+    change.set_regression((point.after > point.before) != *higher_is_better);
+  }
+  return found;
+}
+
+}  // namespace
+
+void Trend::Add(CommitOrder commit, int64_t result, const v1::Record& record) {
+  states_baseline_ |= record.has_baseline_latency_ms();
+  ForEachFigure(record, method_, [&](std::string_view metric, double value) {
+    auto found = points_.find(metric);
+    if (found == points_.end()) found = points_.try_emplace(std::string(metric)).first;
+    found->second.push_back({commit, result, value});
+  });
+}
+
+absl::StatusOr<std::vector<FoundChange>> Trend::FindChanges(
+    const std::vector<MarkedChange>& marked, ConditionsOfResult conditions_of) const {
+  const auto baseline_points = points_.find(kBaselineLatency);
+  const std::vector<Point> baseline = baseline_points == points_.end()
+                                          ? std::vector<Point>()
+                                          : OnePerCommit(baseline_points->second);
+  std::vector<FoundChange> all;
+  for (const auto& [metric, repeats] : points_) {
+    // A baseline that moves shows in the speedup, unless it is itself what the user tracks.
+    if (metric == kBaselineLatency && !(method_ == kSeriesMethod && states_baseline_)) continue;
+    const std::vector<Point> points = OnePerCommit(repeats);
+    std::vector<ChangePoint> changes = FindChangePoints(ValuesOf(points));
+    // A drift may begin with the series, but its first point is only where it started from.
+    for (ChangePoint& change : changes) {
+      change.index = std::max<size_t>(change.index, 1);
+      change.last_index = std::max(change.last_index, change.index);
+    }
+    const size_t offset = all.size();
+    for (size_t i = 0; i < changes.size(); ++i) {
+      v1::Change& change = all.emplace_back(Describe(metric, points, changes[i])).change;
+      const Witnesses witnesses = WitnessesOf(points, changes, i);
+      ABSL_RETURN_IF_ERROR(Attribute(witnesses, conditions_of, change));
+      change.set_baseline_moved(metric == kSpeedup && BaselineMoved(change, witnesses, baseline));
+    }
+    for (const MarkedChange& one : marked) {
+      const auto which = one.metric == metric ? Follow(one, points, changes) : std::nullopt;
+      if (which) all[offset + *which].mark = std::max(all[offset + *which].mark, one.mark);
+    }
+  }
+  return all;
+}
+
+}  // namespace tandem

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <stop_token>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "server/history/importer.h"
+#include "server/store/database_access.h"
+#include "tandem/v1/history.pb.h"
+
+namespace tandem {
+
+// What HistoryService does. It keeps nothing of the database in memory. Thread-safe.
+class History {
+ public:
+  explicit History(DatabaseAccess& database) : database_(database), importer_(database) {}
+
+  // From now on, looks for changes as results arrive. Otherwise that waits until somebody asks.
+  void KeepExamining();
+
+  absl::StatusOr<v1::QueryResultsResponse> QueryResults(const v1::QueryResultsRequest& request);
+  absl::StatusOr<v1::ListAttemptsResponse> ListAttempts(const v1::ListAttemptsRequest& request);
+  absl::StatusOr<v1::CompareCommitsResponse> CompareCommits(
+      const v1::CompareCommitsRequest& request);
+  absl::StatusOr<v1::SummarizeResponse> Summarize(const v1::SummarizeRequest& request);
+  absl::StatusOr<v1::ListChangesResponse> ListChanges(const v1::ListChangesRequest& request);
+  absl::StatusOr<v1::ListInvalidationsResponse> ListInvalidations(
+      const v1::ListInvalidationsRequest& request);
+
+  absl::StatusOr<v1::MarkAlertResponse> MarkAlert(const v1::MarkAlertRequest& request,
+                                                  const std::string& actor);
+  absl::StatusOr<v1::SyncCommitsResponse> SyncCommits(const v1::SyncCommitsRequest& request,
+                                                      const std::string& actor);
+  absl::StatusOr<v1::InvalidateResponse> Invalidate(const v1::InvalidateRequest& request,
+                                                    const std::string& actor);
+  absl::StatusOr<v1::UndoInvalidationResponse> UndoInvalidation(
+      const v1::UndoInvalidationRequest& request, const std::string& actor);
+
+  Importer& importer() { return importer_; }
+
+ private:
+  // Returns whether it got through them all before `go_on` said no. That is told how long the last
+  // piece of work took.
+  absl::StatusOr<bool> Examine(const std::vector<int64_t>& series,
+                               absl::FunctionRef<bool(absl::Duration)> go_on);
+  // The same for the stale series that match, for as long as a caller should have to wait.
+  absl::StatusOr<bool> CatchUp(const v1::SeriesFilter& filter);
+  absl::Status ExamineAtLeisure(const std::stop_token& stop);
+
+  DatabaseAccess& database_;
+  Importer importer_;
+  std::jthread examiner_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,207 @@
+#include "server/history/importer.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+#include <unordered_map>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/stopwatch.h"
+#include "core/text.h"
+#include "server/history/record_spool.h"
+#include "server/store/audit.h"
+#include "server/store/imports.h"
+#include "server/store/selection.h"
+
+namespace tandem {
+namespace {
+
+constexpr absl::Duration kLongestWrite = absl::Milliseconds(12);
+// Rows are sorted a window at a time, into tiles of a few series by many commits. A transaction
+// then touches few pages of either index, whichever way the file is ordered.
+constexpr size_t kWindowRows = 32'768;
+constexpr size_t kWindowBytes = size_t{8} << 20;
+constexpr int64_t kSeriesInTile = 32;
+constexpr size_t kMostRemembered = 50'000;
+
+std::string_view FaultOf(const v1::Record& record) {
+  // The years 1 to 9999.
+  constexpr int64_t kEarliest = -62'135'596'800'000'000;
+  constexpr int64_t kLatest = 253'402'300'799'999'999;
+  constexpr size_t kMostBytes = size_t{1} << 20;
+  if (record.model().empty()) return "it has no model";
+  if (record.status() != v1::JOB_STATUS_OK && record.status() != v1::JOB_STATUS_FAILED &&
+      record.status() != v1::JOB_STATUS_SKIPPED) {
+    return "its status is not ok, failed or skipped";
+  }
+  if (record.commit_time() < kEarliest || record.commit_time() > kLatest) {
+    return "its commit time is not within the years 1 to 9999";
+  }
+  const auto finite = [](double value) { return std::isfinite(value); };
+  if (!std::ranges::all_of(record.metrics(), finite, &v1::Metric::value) ||
+      !std::ranges::all_of(
+          std::array{record.speedup(), record.speedup_low(), record.speedup_high(),
+                     record.latency_ms(), record.baseline_latency_ms(), record.compile_seconds()},
+          finite)) {
+    return "it has a figure that is not finite";
+  }
+  return record.ByteSizeLong() > kMostBytes ? "it is larger than 1 MiB" : "";
+}
+
+// Sets all but the import's key.
+absl::Status Receive(const Importer::Stream& stream, RecordSpool& spool, store::Import& import) {
+  v1::ImportRecordsRequest piece;
+  for (bool first = true; !piece.last(); first = false) {
+    if (!stream.read(piece)) {
+      return absl::InvalidArgumentError("the file ended before its last piece; nothing was stored");
+    }
+    if (first)
+      import = {.project = store::ProjectOrDefault(piece.project()), .source = piece.source()};
+    for (const v1::Record& record : piece.records()) {
+      if (const std::string_view fault = FaultOf(record); !fault.empty()) {
+        return absl::InvalidArgumentError(
+            absl::StrCat(Printable(import.source), ": record ", spool.count() + 1, ": ", fault));
+      }
+      ABSL_RETURN_IF_ERROR(spool.Add(record));
+    }
+  }
+  ABSL_ASSIGN_OR_RETURN(import.digest, spool.Rewind());
+  return absl::OkStatus();
+}
+
+// Writes one import's rows.
+class RowWriter {
+ public:
+  RowWriter(DatabaseAccess& database, store::Import& import, absl::FunctionRef<bool()> cancelled)
+      : database_(database), import_(import), cancelled_(cancelled) {}
+
+  absl::Status WriteAll(RecordSpool& spool) {
+    for (uint64_t left = spool.count(); left > 0;) {
+      std::vector<v1::Record> window;
+      window.reserve(std::min<uint64_t>(left, kWindowRows));
+      for (size_t bytes = 0; left > 0 && window.size() < kWindowRows && bytes < kWindowBytes;
+           --left) {
+        ABSL_ASSIGN_OR_RETURN(const size_t size, spool.Next(window.emplace_back()));
+        bytes += size;
+      }
+      ABSL_RETURN_IF_ERROR(WriteWindow(std::move(window)));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  using Keys = std::unordered_map<std::string, int64_t>;
+  using Upsert = absl::StatusOr<int64_t> (*)(Database&, const store::Import&, const v1::Record&);
+
+  // Does the steps from 0 to `count`, in as many transactions as it takes.
+  absl::Status InPieces(size_t count, bool are_rows,
+                        absl::FunctionRef<absl::Status(Database&, size_t)> step) {
+    for (size_t next = 0; next < count;) {
+      if (cancelled_()) return absl::CancelledError("the import was interrupted");
+      ABSL_RETURN_IF_ERROR(database_.Write([&](Database& database) -> absl::Status {
+        ABSL_RETURN_IF_ERROR(store::CheckImportIsOpen(database, import_));
+        const size_t first = next;
+        for (const Stopwatch held; next < count && held.Elapsed() < kLongestWrite;) {
+          ABSL_RETURN_IF_ERROR(step(database, next++));
+        }
+        return store::CountImportedRows(database, import_, are_rows ? next - first : 0);
+      }));
+      // The writer's lock is not fair, so whoever waits for it needs a moment to take it.
+      absl::SleepFor(absl::Microseconds(200));
+    }
+    return absl::OkStatus();
+  }
+
+  // The key of each record's series, or of its commit.
+  absl::StatusOr<std::vector<int64_t>> KeysOf(const std::vector<v1::Record>& window, Keys& known,
+                                              std::string (*name_of)(const v1::Record&),
+                                              Upsert upsert) {
+    if (known.size() > kMostRemembered) known.clear();
+    std::vector<const int64_t*> places;
+    std::vector<std::pair<const v1::Record*, int64_t*>> unknown;
+    for (const v1::Record& record : window) {
+      const auto [place, is_new] = known.try_emplace(name_of(record));
+      places.push_back(&place->second);
+      if (is_new) unknown.emplace_back(&record, &place->second);
+    }
+    ABSL_RETURN_IF_ERROR(InPieces(unknown.size(), false, [&](Database& database, size_t i) {
+      const absl::StatusOr<int64_t> key = upsert(database, import_, *unknown[i].first);
+      *unknown[i].second = key.value_or(0);
+      return key.status();
+    }));
+    std::vector<int64_t> keys;
+    keys.reserve(places.size());
+    for (const int64_t* place : places) keys.push_back(*place);
+    return keys;
+  }
+
+  absl::Status WriteWindow(std::vector<v1::Record> window) {
+    const auto commit_name = [](const v1::Record& record) {
+      // A later row may have the time that an earlier one lacked.
+      return absl::StrCat(record.has_commit_time() ? "+" : "-", record.commit());
+    };
+    ABSL_ASSIGN_OR_RETURN(const auto series,
+                          KeysOf(window, series_, store::SeriesKeyOf, store::UpsertImportedSeries));
+    ABSL_ASSIGN_OR_RETURN(const auto commits,
+                          KeysOf(window, commits_, commit_name, store::UpsertImportedCommit));
+    std::vector<size_t> order(window.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(
+        order, {}, [&](size_t i) { return std::tuple(series[i] / kSeriesInTile, commits[i], i); });
+    const absl::Time now = absl::Now();
+    return InPieces(order.size(), true, [&](Database& database, size_t step) {
+      const size_t i = order[step];
+      return store::InsertImportedRow(database, import_, {series[i], commits[i], now}, window[i]);
+    });
+  }
+
+  DatabaseAccess& database_;
+  store::Import& import_;
+  absl::FunctionRef<bool()> cancelled_;
+  Keys series_;
+  Keys commits_;
+};
+
+}  // namespace
+
+absl::StatusOr<v1::ImportRecordsResponse> Importer::Import(const Stream& stream,
+                                                           const std::string& actor) {
+  ABSL_ASSIGN_OR_RETURN(const std::filesystem::path folder,
+                        ReadFrom(database_, &store::DatabaseFolder));
+  ABSL_ASSIGN_OR_RETURN(RecordSpool spool, RecordSpool::Create(folder));
+  store::Import import;
+  ABSL_RETURN_IF_ERROR(Receive(stream, spool, import));
+  v1::ImportRecordsResponse response;
+  if (spool.count() == 0) return response;
+
+  const absl::MutexLock lock(one_at_a_time_);
+  writing_ = true;
+  const absl::Cleanup done = [this] { writing_ = false; };
+  ABSL_ASSIGN_OR_RETURN(
+      const bool repeated,
+      ReadFrom(database_, [&](Database& database) { return store::IsImported(database, import); }));
+  response.set_repeated(repeated);
+  if (repeated) return response;
+  for (bool clean = false; !clean;) {
+    if (stream.cancelled()) return absl::CancelledError("the import was interrupted");
+    ABSL_ASSIGN_OR_RETURN(clean, WriteTo(database_, &store::DiscardUnfinishedImport));
+  }
+  ABSL_RETURN_IF_ERROR(
+      database_.Write([&](Database& database) { return store::BeginImport(database, import); }));
+  ABSL_RETURN_IF_ERROR(RowWriter(database_, import, stream.cancelled).WriteAll(spool));
+  ABSL_RETURN_IF_ERROR(database_.Write([&](Database& database) -> absl::Status {
+    ABSL_RETURN_IF_ERROR(store::CheckImportIsOpen(database, import));
+    ABSL_RETURN_IF_ERROR(store::FinishImport(database, import));
+    return store::Audit(database, actor, "import", import.source,
+                        absl::StrCat(Counted(spool.count(), "row"), " into ", import.project));
+  }));
+  response.set_imported(spool.count());
+  return response;
+}
+
+}  // namespace tandem

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "server/store/database_access.h"
+#include "tandem/v1/history.pb.h"
+
+namespace tandem {
+
+// Stores files of records, each wholly or not at all, in transactions too short to hold up leases.
+// Thread-safe.
+class Importer {
+ public:
+  explicit Importer(DatabaseAccess& database) : database_(database) {}
+
+  struct Stream {
+    // Returns false at the end.
+    absl::FunctionRef<bool(v1::ImportRecordsRequest&)> read;
+    absl::FunctionRef<bool()> cancelled;
+  };
+
+  absl::StatusOr<v1::ImportRecordsResponse> Import(const Stream& stream, const std::string& actor);
+
+  bool writing() const { return writing_; }
+
+ private:
+  DatabaseAccess& database_;
+  absl::Mutex one_at_a_time_;
+  std::atomic<bool> writing_ = false;
+};
+
+}  // namespace tandem

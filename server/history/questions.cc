@@ -1,0 +1,116 @@
+// The parts of History that only read.
+
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "core/history/comparison.h"
+#include "core/history/summary.h"
+#include "core/text.h"
+#include "server/history/history.h"
+#include "server/store/attempt_views.h"
+#include "server/store/commits.h"
+#include "server/store/invalidations.h"
+#include "server/store/result_rows.h"
+#include "server/store/selection.h"
+
+namespace tandem {
+namespace {
+
+constexpr size_t kMostCommitsInSummary = 100;
+
+// Fails for a commit that has no results at all, and then names one that has.
+absl::StatusOr<store::CommitKey> MeasuredCommit(Database& database, const std::string& project,
+                                                const std::string& prefix) {
+  ABSL_ASSIGN_OR_RETURN(const store::CommitKey key,
+                        store::ResolveCommit(database, project, prefix));
+  v1::QueryResultsRequest request;
+  request.mutable_series()->set_project(project);
+  request.mutable_commits()->set_commit(prefix);
+  request.set_page_size(1);
+  ABSL_ASSIGN_OR_RETURN(const auto found, store::QueryResults(database, request));
+  if (!found.rows().empty()) return key;
+  const std::string& ancestor = found.nearest_ancestor();
+  return absl::NotFoundError(absl::StrCat(
+      "commit ", Printable(prefix), " has no results",
+      ancestor.empty() ? "" : "; the nearest ancestor that has is ", Printable(ancestor)));
+}
+
+absl::StatusOr<std::vector<store::CommitKey>> CommitsToSumUp(Database& database,
+                                                             const v1::SummarizeRequest& request) {
+  if (request.commits().empty())
+    return store::CommitsWithResults(database, request.series(), "", 1);
+  std::vector<store::CommitKey> commits;
+  for (const std::string& text : request.commits()) {
+    ABSL_ASSIGN_OR_RETURN(
+        const std::vector<store::CommitKey> more,
+        store::CommitsWithResults(database, request.series(), text, kMostCommitsInSummary + 1));
+    if (text.empty() || (more.empty() && !absl::StrContains(text, ".."))) {
+      ABSL_RETURN_IF_ERROR(
+          MeasuredCommit(database, store::ProjectOrDefault(request.series().project()), text)
+              .status());
+    }
+    commits.insert(commits.end(), more.begin(), more.end());
+    if (commits.size() > kMostCommitsInSummary) {
+      return absl::InvalidArgumentError(absl::StrCat("a summary takes at most ",
+                                                     kMostCommitsInSummary,
+                                                     " commits that have results; name fewer"));
+    }
+  }
+  return store::InOrder(database, commits);
+}
+
+}  // namespace
+
+absl::StatusOr<v1::QueryResultsResponse> History::QueryResults(
+    const v1::QueryResultsRequest& request) {
+  return ReadFrom(database_,
+                  [&](Database& database) { return store::QueryResults(database, request); });
+}
+
+absl::StatusOr<v1::ListAttemptsResponse> History::ListAttempts(
+    const v1::ListAttemptsRequest& request) {
+  return ReadFrom(database_, [&](Database& database) {
+    return store::ListAttempts(database, request.job_id());
+  });
+}
+
+absl::StatusOr<v1::CompareCommitsResponse> History::CompareCommits(
+    const v1::CompareCommitsRequest& request) {
+  const std::string project = store::ProjectOrDefault(request.series().project());
+  return ReadFrom(database_, [&](Database& database) -> absl::StatusOr<v1::CompareCommitsResponse> {
+    ABSL_ASSIGN_OR_RETURN(const auto base, MeasuredCommit(database, project, request.base()));
+    ABSL_ASSIGN_OR_RETURN(const auto head, MeasuredCommit(database, project, request.head()));
+    ABSL_ASSIGN_OR_RETURN(const Snapshot before, store::GetSnapshot(database, base, request.series()));
+    ABSL_ASSIGN_OR_RETURN(const Snapshot after, store::GetSnapshot(database, head, request.series()));
+    v1::CompareCommitsResponse response = Compare(before, after);
+    ABSL_ASSIGN_OR_RETURN(*response.mutable_base(), store::GetCommit(database, base));
+    ABSL_ASSIGN_OR_RETURN(*response.mutable_head(), store::GetCommit(database, head));
+    return response;
+  });
+}
+
+absl::StatusOr<v1::SummarizeResponse> History::Summarize(const v1::SummarizeRequest& request) {
+  return ReadFrom(database_, [&](Database& database) -> absl::StatusOr<v1::SummarizeResponse> {
+    ABSL_ASSIGN_OR_RETURN(const auto keys, CommitsToSumUp(database, request));
+    std::vector<NamedSnapshot> commits;
+    for (const store::CommitKey key : keys) {
+      ABSL_ASSIGN_OR_RETURN(const v1::Commit commit, store::GetCommit(database, key));
+      ABSL_ASSIGN_OR_RETURN(Snapshot results, store::GetSnapshot(database, key, request.series()));
+      for (SeriesAtCommit& one : results) one.conditions.clear();
+      commits.push_back({commit.id(), std::move(results)});
+    }
+    return tandem::Summarize(
+        commits, request.dashboard_rules() ? SummaryRules::kDashboard : SummaryRules::kTandem);
+  });
+}
+
+absl::StatusOr<v1::ListInvalidationsResponse> History::ListInvalidations(
+    const v1::ListInvalidationsRequest& request) {
+  return ReadFrom(database_, [&](Database& database) {
+    return store::ListInvalidations(database, store::ProjectOrDefault(request.project()));
+  });
+}
+
+}  // namespace tandem

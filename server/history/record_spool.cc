@@ -1,0 +1,69 @@
+#include "server/history/record_spool.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "absl/status/status_macros.h"
+#include "base/digest.h"
+
+namespace tandem {
+namespace {
+
+// Not by its errno, which could make a full or read-only disk look like the caller's mistake.
+absl::Status Trouble() {
+  return absl::InternalError(
+      absl::ErrnoToStatus(errno, "cannot keep the import beside the database").message());
+}
+
+}  // namespace
+
+absl::StatusOr<RecordSpool> RecordSpool::Create(const std::filesystem::path& folder) {
+  std::string name = folder / ".tandem-import-XXXXXX";
+  const int fd = mkostemp(name.data(), O_CLOEXEC);
+  if (fd < 0) return Trouble();
+  unlink(name.c_str());
+  RecordSpool spool;
+  spool.file_.reset(fdopen(fd, "w+"));
+  if (spool.file_ != nullptr) return spool;
+  close(fd);
+  return Trouble();
+}
+
+absl::Status RecordSpool::Add(const v1::Record& record) {
+  constexpr size_t kPieceBytes = size_t{256} << 10;
+  const auto size = static_cast<uint32_t>(record.ByteSizeLong());
+  buffer_.append(reinterpret_cast<const char*>(&size), sizeof(size));
+  if (!record.AppendToString(&buffer_)) return absl::InvalidArgumentError("a record is too large");
+  ++count_;
+  return buffer_.size() < kPieceBytes ? absl::OkStatus() : Flush();
+}
+
+absl::StatusOr<std::string> RecordSpool::Rewind() {
+  ABSL_RETURN_IF_ERROR(Flush());
+  if (std::fseek(file_.get(), 0, SEEK_SET) != 0) return Trouble();
+  return digest_;
+}
+
+absl::StatusOr<size_t> RecordSpool::Next(v1::Record& record) {
+  uint32_t size = 0;
+  if (std::fread(&size, sizeof(size), 1, file_.get()) != 1) return Trouble();
+  buffer_.resize(size);
+  if (std::fread(buffer_.data(), 1, size, file_.get()) != size ||
+      !record.ParseFromString(buffer_)) {
+    return Trouble();
+  }
+  return size;
+}
+
+absl::Status RecordSpool::Flush() {
+  if (std::fwrite(buffer_.data(), 1, buffer_.size(), file_.get()) != buffer_.size())
+    return Trouble();
+  digest_ = Digest({digest_, buffer_});
+  buffer_.clear();
+  return absl::OkStatus();
+}
+
+}  // namespace tandem

@@ -1,0 +1,75 @@
+#include "core/history/comparison.h"
+
+#include <cmath>
+#include <random>
+
+#include "absl/strings/str_cat.h"
+#include "core/history/summary.h"
+#include "tests/support/helpers.h"
+
+namespace tandem {
+namespace {
+
+// Each run is off by noise of 1%, and states an interval that says so if there is only one.
+Snapshot Runs(int models, int repeats, double first_speedup, std::mt19937& random) {
+  std::normal_distribution<double> noise(0, 0.01);
+  Snapshot snapshot(models);
+  for (int i = 0; i < models; ++i) {
+    snapshot[i].series.set_model(snapshot[i].likeness = absl::StrCat(i));
+    for (int repeat = 0; repeat < repeats; ++repeat) {
+      v1::Record& record = snapshot[i].records.emplace_back();
+      record.set_status(v1::JOB_STATUS_OK);
+      record.set_speedup((i == 0 ? first_speedup : 2) * std::exp(noise(random)));
+      if (repeats > 1) continue;
+      record.set_speedup_low(record.speedup() * std::exp(-0.0196));
+      record.set_speedup_high(record.speedup() * std::exp(0.0196));
+    }
+  }
+  return snapshot;
+}
+
+TEST(Compare, FindsTheOneSlowdownAmongManyAndRarelyAnotherChange) {
+  std::mt19937 random(7);
+  for (const int repeats : {1, 5}) {
+    int false_alarms = 0;
+    for (int round = 0; round < 60; ++round) {
+      const auto response = Compare(Runs(100, repeats, 2, random), Runs(100, repeats, 1.7, random));
+      ASSERT_EQ(response.comparisons(), 100);
+      EXPECT_EQ(response.rows(0).series().model(), "0");
+      EXPECT_EQ(response.rows(0).outcome(), v1::OUTCOME_SLOWER);
+      EXPECT_EQ(response.rows(0).basis(), repeats == 1 ? "intervals" : "repeats");
+      false_alarms += response.rows(1).outcome() != v1::OUTCOME_NO_CLEAR_CHANGE;
+    }
+    // 3 are to be expected. Without the correction, all 60 would have one.
+    EXPECT_LE(false_alarms, 8);
+  }
+}
+
+TEST(Compare, NamesWhatChangedInTheEnvironmentButNotHostsThatSwappedJobs) {
+  std::mt19937 random(1);
+  Snapshot base = Runs(2, 1, 2, random);
+  Snapshot head = base;
+  for (const int i : {0, 1}) {
+    base[i].conditions = {{"driver", "550"}, {"host", absl::StrCat(i)}};
+    head[i].conditions = {{"driver", "560"}, {"host", absl::StrCat(1 - i)}};
+  }
+  const auto environment = Compare(base, head).environment();
+  ASSERT_EQ(environment.size(), 1);
+  EXPECT_EQ(environment[0].name(), "driver");
+}
+
+TEST(Summarize, GivesAnIntervalOnlyIfEveryModelHasOne) {
+  std::mt19937 random(1);
+  Snapshot results = Runs(3, 1, 2, random);
+  const auto geomean = [&] {
+    return Summarize({{"c", results}}, SummaryRules::kTandem).rows(0).geomean_speedup();
+  };
+  EXPECT_NEAR(geomean().high() / geomean().value(), std::exp(0.0196), 1e-9);
+  results[1].records[0].clear_speedup_low();
+  EXPECT_FALSE(geomean().has_low());
+  results[1].records[0].set_verdict(v1::VERDICT_UNVERIFIABLE);
+  EXPECT_TRUE(geomean().has_low()) << "it enters no aggregate";
+}
+
+}  // namespace
+}  // namespace tandem

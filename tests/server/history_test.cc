@@ -1,0 +1,245 @@
+#include "server/history/history.h"
+
+#include <algorithm>
+#include <random>
+
+#include "absl/strings/str_cat.h"
+#include "server/store/commits.h"
+#include "tests/server/coordinator_fixture.h"
+
+namespace tandem {
+namespace {
+
+class HistoryTest : public CoordinatorTest {
+ protected:
+  // A new one each time, as it must keep nothing.
+  tandem::History Fresh() { return tandem::History(*coordinator_); }
+
+  void Hear(const std::string& project, const v1::Commit& commit) {
+    ASSERT_OK(coordinator_->Write([&](Database& database) {
+      return store::UpsertCommit(database, project, commit).status();
+    }));
+  }
+
+  std::string Order(const std::string& project) {
+    std::string order;
+    EXPECT_EQ(coordinator_->Read([&](Database& database) {
+      return database.ForEach("SELECT sha FROM v_commits WHERE project = ? ORDER BY position",
+                              {project}, [&](const Row& row) {
+                                order += row.Text(0);
+                                return absl::OkStatus();
+                              });
+    }),
+              absl::OkStatus());
+    return order;
+  }
+
+  static v1::ImportRecordsRequest File(int rows) {
+    auto file = Proto<v1::ImportRecordsRequest>("source: 'f' last: true");
+    for (int i = 0; i < rows; ++i) {
+      v1::Record& record = *file.add_records();
+      record.set_commit(absl::StrCat("c", i / 10));
+      record.set_model(absl::StrCat("m", i % 10));
+      record.set_status(v1::JOB_STATUS_OK);
+      record.set_speedup(1);
+    }
+    return file;
+  }
+
+  absl::StatusOr<v1::ImportRecordsResponse> Import(
+      const v1::ImportRecordsRequest& file,
+      absl::FunctionRef<bool()> cancelled = [] { return false; }) {
+    bool sent = false;
+    const auto read = [&](v1::ImportRecordsRequest& piece) {
+      piece = file;
+      return !std::exchange(sent, true);
+    };
+    return Fresh().importer().Import({read, cancelled}, "ci");
+  }
+
+  // Returns the batch.
+  std::string Measure(int commit, const std::string& result, const std::string& worker = "w") {
+    const std::string batch = Submit(absl::StrCat("spec {models: 'a'} commit {id: 'c", commit,
+                                                  "' time {seconds: ", commit, "}}"));
+    EXPECT_EQ(
+        FinishWith(Acquire(worker), absl::StrCat("result {status: JOB_STATUS_OK ", result, "}")),
+        absl::OkStatus());
+    return batch;
+  }
+
+  std::vector<v1::Change> Changes() {
+    std::vector<v1::Change> changes;
+    const v1::ListChangesResponse response = Fresh().ListChanges({}).value();
+    for (const v1::Alert& alert : response.alerts()) {
+      changes.insert(changes.end(), alert.changes().begin(), alert.changes().end());
+    }
+    return changes;
+  }
+};
+
+TEST_F(HistoryTest, TheOrderIsTheSameHoweverCommitsArrive) {
+  // c's clock is behind its parent's, and b and e have no time.
+  std::vector<v1::Commit> commits;
+  for (const char* text :
+       {"id: 'a' time {seconds: 100}", "id: 'b' parent: 'a'",
+        "id: 'c' parent: 'b' time {seconds: 50}", "id: 'd' parent: 'c' time {seconds: 200}",
+        "id: 'e' parent: 'd'", "id: 'f' time {seconds: 300}"}) {
+    commits.push_back(Proto<v1::Commit>(text));
+  }
+  std::mt19937 random(1);
+  for (int round = 0; round < 30; ++round) {
+    std::ranges::shuffle(commits, random);
+    for (const v1::Commit& commit : commits) Hear(absl::StrCat(round), commit);
+    EXPECT_EQ(Order(absl::StrCat(round)), "abcdef");
+  }
+}
+
+TEST_F(HistoryTest, ParentsThatFormACycleDoNoHarm) {
+  for (const char* text : {"id: 'a' parent: 'b'", "id: 'b' parent: 'a'", "id: 'c' parent: 'c'"}) {
+    Hear("default", Proto<v1::Commit>(text));
+  }
+  EXPECT_EQ(Order("default").size(), 3);
+  EXPECT_TRUE(Fresh().QueryResults(Proto<v1::QueryResultsRequest>("commits {commit: '..a'}")).ok());
+}
+
+TEST_F(HistoryTest, AnInterruptedImportShowsNothingAndCanBeRepeated) {
+  const auto file = File(20'000);
+  const auto once_some_are_written = [&] { return Query("SELECT count(*) FROM results") > 0; };
+  EXPECT_TRUE(absl::IsCancelled(Import(file, once_some_are_written).status()));
+  Measure(1, "speedup {value: 2}");
+  Restart();
+  EXPECT_EQ(Query("SELECT count(*) FROM v_results"), 1);
+  EXPECT_EQ(Fresh().QueryResults({}).value().rows_size(), 1);
+
+  EXPECT_EQ(Import(file).value().imported(), 20'000);
+  EXPECT_EQ(Query("SELECT count(*) FROM results"), 20'001);
+  EXPECT_EQ(Query("SELECT count(*) FROM v_results"), 20'001);
+  EXPECT_EQ(History().value().results_size(), 1) << "ListResults is for jobs";
+}
+
+TEST_F(HistoryTest, AFileThatIsCutShortOrBrokenLeavesNoTrace) {
+  auto file = File(20);
+  file.set_last(false);
+  EXPECT_THAT(ErrorText(Import(file)), HasSubstr("before its last piece"));
+  file = File(20);
+  file.mutable_records(19)->set_speedup(std::numeric_limits<double>::infinity());
+  EXPECT_THAT(ErrorText(Import(file)), HasSubstr("f: record 20"));
+  EXPECT_EQ(Query("SELECT (SELECT count(*) FROM commits) + (SELECT count(*) FROM series)"), 0);
+}
+
+TEST_F(HistoryTest, PagesCoverEveryRowOnceInEitherDirection) {
+  ASSERT_OK(Import(File(95)).status());
+  for (const char* filter : {"", "series {model: 'm*'}"}) {
+    std::vector<std::string> seen[2];
+    for (const bool oldest_first : {false, true}) {
+      auto request = Proto<v1::QueryResultsRequest>(filter);
+      request.set_page_size(7);
+      request.set_oldest_first(oldest_first);
+      do {
+        const auto page = Fresh().QueryResults(request).value();
+        for (const auto& row : page.rows())
+          seen[oldest_first].push_back(row.record().commit() + row.record().model());
+        request.set_page_token(page.next_page_token());
+      } while (!request.page_token().empty());
+    }
+    EXPECT_EQ(std::set(seen[1].begin(), seen[1].end()).size(), 95);
+    EXPECT_TRUE(std::ranges::is_sorted(seen[1]));
+    std::ranges::reverse(seen[0]);
+    EXPECT_EQ(seen[0], seen[1]);
+  }
+}
+
+TEST_F(HistoryTest, ADriverIsToldFromCodeInAFleetOfHosts) {
+  for (int commit = 1; commit <= 36; ++commit) {
+    Measure(commit, absl::StrCat("latency_ms {median: ", commit < 13 ? 10 : (commit < 25 ? 12 : 15),
+                                 "} conditions {key: 'driver' value: '", commit < 13 ? 550 : 560,
+                                 "'} conditions {key: 'host' value: '", commit * commit % 7,
+                                 "'} conditions {key: 'torch' value: '", commit / 25, "'}"));
+  }
+  const std::vector<v1::Change> changes = Changes();
+  ASSERT_EQ(changes.size(), 2);
+  EXPECT_EQ(changes[0].commit() + changes[0].cause(), "c25code");
+  EXPECT_EQ(changes[1].commit() + changes[1].cause(), "c13driver");
+  EXPECT_EQ(changes[1].conditions(0).after(0), "560");
+}
+
+TEST_F(HistoryTest, InstructionCountsAreFollowedUntilTheirWorkerIsInvalidated) {
+  for (int commit = 1; commit <= 20; ++commit) {
+    Measure(commit,
+            absl::StrCat(
+                "instructions {method: 'hardware' call {steady: ", commit < 11 ? 1000 : 1100, "}}"),
+            commit < 11 ? "good" : "sick");
+  }
+  ASSERT_EQ(Changes().size(), 1);
+  EXPECT_EQ(Changes()[0].metric(), "instruction_count");
+  const auto request =
+      Proto<v1::InvalidateRequest>("scope {worker: 'sick'} reason: 'fan' request_id: 'r'");
+  EXPECT_EQ(Fresh().Invalidate(request, "admin").value().invalidation().results(), 10);
+  EXPECT_EQ(Fresh().Invalidate(request, "admin").value().invalidation().id(), 1) << "a repeat";
+  EXPECT_THAT(Changes(), IsEmpty());
+}
+
+TEST_F(HistoryTest, ARerunTakesThePlaceOfItsEarlierAttempt) {
+  const std::string batch = Measure(1, "speedup {value: 2}");
+  Measure(2, "speedup {value: 3}");
+  Rerun(batch);
+  ASSERT_OK(FinishWith(Acquire("w"), "result {status: JOB_STATUS_OK speedup {value: 1}}"));
+  const auto rows = Fresh().QueryResults({}).value().rows();
+  ASSERT_EQ(rows.size(), 2);
+  EXPECT_EQ(rows[1].record().speedup(), 1);
+  v1::ListAttemptsRequest request;
+  request.set_job_id(rows[1].job_id());
+  const auto attempts = Fresh().ListAttempts(request).value().attempts();
+  ASSERT_EQ(attempts.size(), 2);
+  EXPECT_EQ(attempts[0].result().speedup().value(), 2);
+  EXPECT_FALSE(attempts[0].counted());
+}
+
+TEST_F(HistoryTest, APartitionHasItsOwnSeries) {
+  Submit("spec {models: 'a' repeats: 3}");
+  for (const char* partition : {"", "1g.10gb", "1g.10gb"}) {
+    auto request = RequestOf("w");
+    request.mutable_worker()->mutable_device()->set_partition(partition);
+    Finish(TryAcquire(request).value().lease());
+  }
+  EXPECT_EQ(Query("SELECT count(*) FROM series"), 2);
+}
+
+TEST_F(HistoryTest, TheSecondSchemaIsCarriedOverWhole) {
+  coordinator_.reset();
+  fs::remove(folder_.path() / "db");
+  {
+    const DatabaseFile file = DatabaseFile::TryAcquire(folder_.path() / "db").value().value();
+    Database old = file.OpenForWriting(MigrationFiles().first(2)).value();
+    ASSERT_OK(old.RunScript(R"(
+        INSERT INTO commits VALUES (1, 'default', 'old', NULL, 9, 9), (2, 'default', 'new', 'old', 5, 5);
+        INSERT INTO batches VALUES (1, 'b', 'default', NULL, '', 2, 'main', 0, x'');
+        INSERT INTO series VALUES (7, 'default', 'a', 'float16', 'inference', 0, 'NVIDIA', 0, 'turns',
+                                   '{}', 'inductor', '{}', 'default', 'main', '3x8'))"));
+    ASSERT_OK(old.Run("INSERT INTO jobs VALUES (1, 1, 1, 'ok', 1, 0, ?)",
+                      {Proto<v1::JobSpec>("model: 'a'")}));
+    ASSERT_OK(
+        old.Run("INSERT INTO attempts VALUES (1, 1, 1, 't', 'r', 'finished', 0, 0, 'w', ?, x'')",
+                {Proto<v1::Worker>("id: 'w' device {kind: 'cuda' model: 'h100' name: 'NVIDIA'}")}));
+    ASSERT_OK(old.Run(
+        R"(INSERT INTO results (series_id, commit_id, job_id, attempt_id, counted, purpose, record_time,
+                                status, verdict, speedup, detail)
+           VALUES (7, 2, 1, 1, 1, 'benchmark', 0, 'ok', 'pass', 1.5, ?))",
+        {Proto<v1::Result>("status: JOB_STATUS_OK speedup {value: 1.5}")}));
+  }
+  Restart();
+  const auto rows = Fresh()
+                        .QueryResults(Proto<v1::QueryResultsRequest>("series {device: 'h100'}"))
+                        .value()
+                        .rows();
+  ASSERT_EQ(rows.size(), 1);
+  const v1::Record& record = rows[0].record();
+  EXPECT_EQ(absl::StrCat(rows[0].series_id(), " ", rows[0].job_id(), " ", record.device(), " ",
+                         record.branch(), " ", record.shape(), " ", record.speedup()),
+            "7 b-1 cuda main 3x8 1.5");
+  EXPECT_EQ(Order("default"), "oldnew");
+  EXPECT_EQ(Query("SELECT count(*) FROM pragma_foreign_key_check"), 0);
+}
+
+}  // namespace
+}  // namespace tandem
