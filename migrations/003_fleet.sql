@@ -9,6 +9,9 @@ ALTER TABLE jobs ADD COLUMN cancel_reason TEXT NOT NULL DEFAULT '';
 ALTER TABLE jobs ADD COLUMN first_attempt INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE jobs ADD COLUMN rerun_request TEXT;
 ALTER TABLE jobs ADD COLUMN rerun_by TEXT;
+-- The results that counted before that rerun, and will again if it is cancelled.
+ALTER TABLE jobs ADD COLUMN earlier_first_result INTEGER;
+ALTER TABLE jobs ADD COLUMN earlier_last_result INTEGER;
 
 -- The name of the token under which the lease was given; '' if tokens were not required.
 ALTER TABLE attempts ADD COLUMN holder TEXT NOT NULL DEFAULT '';

@@ -15,13 +15,6 @@ namespace {
 
 constexpr const char* kFolderInfix = "-copying-";
 
-absl::Status CheckCopy(Database& copy) {
-  v1::CheckDatabaseResponse report;
-  ABSL_RETURN_IF_ERROR(store::CheckDatabase(copy, report));
-  if (report.problems().empty()) return absl::OkStatus();
-  return absl::DataLossError(absl::StrCat("the copy is damaged: ", report.problems(0)));
-}
-
 absl::Status Receive(absl::FunctionRef<absl::StatusOr<std::string>()> receive,
                      const fs::path& file) {
   ABSL_RETURN_IF_ERROR(MakeFolders(file.parent_path()));
@@ -61,7 +54,7 @@ absl::Status Backups::Send(absl::FunctionRef<absl::Status(std::string_view)> sen
       coordinator_.Read([&](Database& live) { return store::CopyToFile(live, file); }));
   {
     ABSL_ASSIGN_OR_RETURN(Database copy, Database::Open(file));
-    ABSL_RETURN_IF_ERROR(CheckCopy(copy));
+    ABSL_RETURN_IF_ERROR(store::CheckCopy(copy));
   }
   ABSL_RETURN_IF_ERROR(coordinator_.Write(
       [&](Database& live) { return store::Audit(live, caller.name, "backup", "database"); }));
@@ -81,7 +74,7 @@ absl::StatusOr<fs::path> Backups::Restore(absl::FunctionRef<absl::StatusOr<std::
   ABSL_ASSIGN_OR_RETURN(const std::optional<DatabaseFile> file, DatabaseFile::TryAcquire(path));
   if (!file) return absl::InternalError("another process has taken the copy");
   absl::StatusOr<Database> copy = file->OpenForWriting();
-  if (const absl::Status sound = copy.ok() ? CheckCopy(*copy) : copy.status(); !sound.ok()) {
+  if (const absl::Status sound = copy.ok() ? store::CheckCopy(*copy) : copy.status(); !sound.ok()) {
     return absl::InvalidArgumentError(
         absl::StrReplaceAll(sound.message(), {{path.string(), "the copy"}}));
   }

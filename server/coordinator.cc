@@ -82,8 +82,6 @@ absl::Status Coordinator::Tick() {
   ABSL_RETURN_IF_ERROR(Commit([&](Desk& desk) {
     desk.waiting.Tick();
     status = desk.scheduler.Tick();
-    // A coordinator that is marked unready may get no write that would show it well again.
-    if (!writable_) status.Update(desk.database.Touch());
   }));
   return status;
 }
@@ -119,24 +117,40 @@ absl::Status Coordinator::Commit(absl::FunctionRef<void(Desk&)> steps) {
 }
 
 absl::Status Coordinator::CommitLocked(absl::FunctionRef<void(Desk&)> steps) {
-  const absl::Status loaded = LoadIfStale();
+  const absl::Status ready = GetReady();
   Database& database = desk_.database;
-  database.BeginGroup();
+  database.BeginGroup(ready);
   steps(desk_);
-  if (desk_.scheduler.TakeNewWork()) desk_.waiting.HandOut();
+  if (desk_.scheduler.TakeNewWork() && ready.ok()) desk_.waiting.HandOut();
   const bool wrote = database.HasUncommittedWrites();
   const Stopwatch committing;
-  absl::Status committed = database.EndGroup(loaded);
-  if (!committed.ok()) {
-    LOG_IF(ERROR, writable_.exchange(false)) << committed.message();
+  absl::Status committed = database.EndGroup();
+  if (committed.ok() && wrote && options_.on_commit) options_.on_commit(committing.Elapsed());
+  if (ready.ok() && !committed.ok()) {
+    LOG(ERROR) << committed.message();
+    refusal_ = committed;
+    refused_at_ = desk_.scheduler.Now();
+    writable_ = false;
     desk_.stale = true;
     LoadIfStale().IgnoreError();
-  } else if (wrote) {
-    LOG_IF(INFO, !writable_.exchange(true)) << "the database takes writes again";
-    if (options_.on_commit) options_.on_commit(committing.Elapsed());
   }
   TellWatches();
   return committed;
+}
+
+absl::Status Coordinator::GetReady() {
+  constexpr absl::Duration kProbeEvery = absl::Seconds(1);
+  if (!refusal_.ok()) {
+    if (desk_.scheduler.Now() - refused_at_ < kProbeEvery) return refusal_;
+    refused_at_ = desk_.scheduler.Now();
+    ABSL_RETURN_IF_ERROR(desk_.database.Touch());
+    LOG(INFO) << "the database takes writes again";
+    refusal_ = absl::OkStatus();
+    writable_ = true;
+    // Loading gives a whole lease to each worker that has been waiting with a result.
+    desk_.stale = true;
+  }
+  return LoadIfStale();
 }
 
 absl::Status Coordinator::LoadIfStale() {

@@ -35,7 +35,7 @@ class Coordinator final : public DatabaseAccess {
 
   bool embedded() const { return options_.scheduler.embedded; }
   const DatabaseFile& file() const { return file_; }
-  // False from a failed commit until a later one has written something.
+  // False from a failed commit until the database takes a write again.
   bool writable() const { return writable_; }
 
   absl::Status Read(Body body) override { return readers_.Read(body); }
@@ -98,6 +98,9 @@ class Coordinator final : public DatabaseAccess {
   absl::Status Commit(absl::FunctionRef<void(Desk&)> steps) ABSL_LOCKS_EXCLUDED(mutex_);
   absl::Status CommitLocked(absl::FunctionRef<void(Desk&)> steps)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // After a failed commit, refuses everything until a probe gets through, as each further failure
+  // would mean loading the queue again.
+  absl::Status GetReady() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status LoadIfStale() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void TellWatches() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Post(Step step) ABSL_LOCKS_EXCLUDED(inbox_mutex_);
@@ -111,6 +114,8 @@ class Coordinator final : public DatabaseAccess {
   absl::Mutex mutex_;
   Desk desk_ ABSL_GUARDED_BY(mutex_);
   std::set<Watch*> watches_ ABSL_GUARDED_BY(mutex_);
+  absl::Status refusal_ ABSL_GUARDED_BY(mutex_);
+  absl::Duration refused_at_ ABSL_GUARDED_BY(mutex_);
   bool shutting_down_ ABSL_GUARDED_BY(mutex_) = false;
 
   absl::Mutex inbox_mutex_;

@@ -11,19 +11,26 @@ bool FailureStreaks::IsSuspect(const std::string& worker_id) const {
          found->second.unexplained.size() + found->second.passed_elsewhere >= kSuspiciousLength;
 }
 
-void FailureStreaks::NoteFailure(const std::string& worker_id, JobKey job) {
-  // A job that fails on two workers clears the first, and says nothing of the second.
-  const size_t cleared = std::erase_if(streaks_, [&](const auto& entry) {
-    return entry.first != worker_id && entry.second.unexplained.contains(job);
-  });
-  if (cleared == 0) streaks_[worker_id].unexplained.insert(job);
+std::set<std::string> FailureStreaks::Suspects() const {
+  std::set<std::string> suspects;
+  for (const auto& [worker_id, streak] : streaks_) {
+    if (IsSuspect(worker_id)) suspects.insert(worker_id);
+  }
+  return suspects;
 }
 
-std::vector<FailureStreaks::Culprit> FailureStreaks::NotePass(const std::string& worker_id,
+void FailureStreaks::NoteFailure(const v1::Worker& worker, JobKey job) {
+  Streak& streak = streaks_[worker.id()];
+  streak.device_name = worker.device().name();
+  streak.unexplained.insert(job);
+}
+
+std::vector<FailureStreaks::Culprit> FailureStreaks::NotePass(const v1::Worker& worker,
                                                               JobKey job) {
-  Forget(worker_id);
+  Forget(worker.id());
   std::vector<Culprit> culprits;
   for (auto& [other, streak] : streaks_) {
+    if (streak.device_name != worker.device().name()) continue;
     if (streak.unexplained.erase(job) > 0 && ++streak.passed_elsewhere >= kProofs) {
       culprits.push_back({other, std::move(streak.unexplained)});
     }

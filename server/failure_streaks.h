@@ -23,15 +23,18 @@ class FailureStreaks {
 
   // It has failed so many jobs in a row that the next failure needs a second opinion.
   bool IsSuspect(const std::string& worker_id) const;
+  std::set<std::string> Suspects() const;
 
-  void NoteFailure(const std::string& worker_id, JobKey job);
-  // Returns the workers that this proves bad, and forgets them.
-  std::vector<Culprit> NotePass(const std::string& worker_id, JobKey job);
+  void NoteFailure(const v1::Worker& worker, JobKey job);
+  // Returns the workers that this proves bad, and forgets them. It says nothing of another model of
+  // device, which may be too small or too slow for the job.
+  std::vector<Culprit> NotePass(const v1::Worker& worker, JobKey job);
 
   void Forget(const std::string& worker_id) { streaks_.erase(worker_id); }
 
  private:
   struct Streak {
+    std::string device_name;
     std::set<JobKey> unexplained;
     int passed_elsewhere = 0;
   };

@@ -37,6 +37,13 @@ std::vector<const v1::Worker*> Fleet::Active() const {
   return active;
 }
 
+std::vector<const v1::Worker*> Fleet::OnHold() const {
+  std::vector<const v1::Worker*> held;
+  held.reserve(holds_.size());
+  for (const auto& [key, hold] : holds_) held.push_back(&hold.worker());
+  return held;
+}
+
 v1::WorkerState Fleet::StateOf(const v1::Worker& worker) const {
   const auto hold = holds_.find(HoldKeyOf(worker));
   return hold == holds_.end() ? v1::WORKER_STATE_ACTIVE : hold->second.state();

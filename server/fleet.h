@@ -26,7 +26,8 @@ class Fleet {
   std::vector<const v1::Worker*> Active() const;
 
   void ReplaceHolds(Holds holds) { holds_ = std::move(holds); }
-  const Holds& holds() const { return holds_; }
+  // Connected or not, as they were when put on hold.
+  std::vector<const v1::Worker*> OnHold() const;
   v1::WorkerState StateOf(const v1::Worker& worker) const;
 
   // Connected workers and absent ones that are on hold, by name. None has a job id.

@@ -110,7 +110,7 @@ std::optional<JobQueue::Choice> JobQueue::Next(const v1::Worker& worker, const F
   return choice;
 }
 
-std::vector<JobKey> JobQueue::Review(const Workers& workers, bool others_on_hold,
+std::vector<JobKey> JobQueue::Review(const Workers& workers, const Workers& on_hold,
                                      absl::Duration now) {
   const bool any_reserved = std::ranges::any_of(workers, IsReserved);
   std::vector<JobKey> changed;
@@ -119,13 +119,17 @@ std::vector<JobKey> JobQueue::Review(const Workers& workers, bool others_on_hold
     const std::string shared = traffic.has_other_worker ? "" : WhyNoneCanRun(workers, lane.needs);
     if (shared.empty() && traffic.clear) continue;
     traffic.clear = shared.empty();
+    const bool could_once_resumed = WhyNoneCanRun(on_hold, lane.needs).empty();
     for (auto& [batch, group] : traffic.by_batch) {
       std::string reason = shared.empty() || !any_reserved
                                ? shared
                                : WhyNoneCanRun(workers, NeedsIn(lane, group.batch_id));
-      if (!reason.empty() && others_on_hold) reason += ", not counting the drained and quarantined";
+      // Such a job waits for as long as any other, rather than being skipped.
+      const bool held_up = !reason.empty() && could_once_resumed;
+      if (held_up) reason = "every worker that could run it is drained or quarantined";
       if (reason == group.waiting_reason) continue;
-      const bool unmet = OnlyRequirementsAreUnmet(workers, NeedsIn(lane, group.batch_id));
+      const bool unmet =
+          !held_up && OnlyRequirementsAreUnmet(workers, NeedsIn(lane, group.batch_id));
       // The first worker to come back after an outage need not be the right one.
       if (group.waiting_reason.empty() || (unmet && !group.unmet_requirement)) {
         group.stuck_since = now;

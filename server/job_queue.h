@@ -81,7 +81,7 @@ class JobQueue {
                              absl::Duration now) const;
 
   // Works out anew which jobs are stuck, and returns those whose reason has changed.
-  std::vector<JobKey> Review(const Workers& workers, bool others_on_hold, absl::Duration now);
+  std::vector<JobKey> Review(const Workers& workers, const Workers& on_hold, absl::Duration now);
 
   // These three are as of the last review. `wanted` sees each group before its jobs are listed.
   std::vector<Stuck> FindStuck(absl::Duration now,

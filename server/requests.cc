@@ -39,6 +39,9 @@ absl::Status Normalize(v1::SubmitBatchRequest& request) {
   if (request.spec().supersede() && commit.branch().empty()) {
     return absl::InvalidArgumentError("supersede: the commit has no branch; name it with --branch");
   }
+  if (request.spec().supersede() && request.spec().name().empty()) {
+    return absl::InvalidArgumentError("supersede: the batch needs a name, to tell it from others");
+  }
   return CheckFiles(request.spec(), request.files());
 }
 
@@ -48,6 +51,7 @@ absl::Status Check(const v1::AcquireLeaseRequest& request) {
     return absl::InvalidArgumentError("worker.id and request_id are required");
   }
   ABSL_RETURN_IF_ERROR(CheckText("worker.id", worker.id()));
+  ABSL_RETURN_IF_ERROR(CheckText("worker.host", worker.host()));
   return CheckText("request_id", request.request_id());
 }
 

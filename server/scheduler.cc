@@ -45,6 +45,7 @@ Scheduler::Scheduler(Database& database, SchedulerOptions options)
 
 absl::Status Scheduler::Load() {
   queue_ = {};
+  streaks_ = {};
   leases_.RevokeAll(Now());
   ABSL_RETURN_IF_ERROR(
       store::ForEachQueuedJob(database_, [&](const PendingJob& job) { queue_.Add(job, Now()); }));
@@ -213,7 +214,7 @@ void Scheduler::Changed(const std::vector<JobKey>& jobs) {
 }
 
 void Scheduler::ReviewQueue() {
-  if (!queue_.empty()) Changed(queue_.Review(fleet_.Active(), !fleet_.holds().empty(), Now()));
+  if (!queue_.empty()) Changed(queue_.Review(fleet_.Active(), fleet_.OnHold(), Now()));
 }
 
 absl::Status Scheduler::EndStuckJobs(const JobQueue::Stuck& stuck, const v1::Result& result) {

@@ -60,7 +60,9 @@ absl::StatusOr<v1::AcquireLeaseResponse> Scheduler::Offer(const v1::AcquireLease
   v1::AcquireLeaseResponse response;
   response.set_state(fleet_.StateOf(worker));
   response.set_coordinator_version(Version());
-  if (HeldLease* held = leases_.OfWorker(worker.id())) {  // Our reply was lost.
+  if (HeldLease* held = leases_.OfWorker(worker.id())) {
+    // With the same id, our reply was lost. Another's lease can come from a restored database.
+    if (held->attempt.request_id != request.request_id()) return response;
     held->renewed = Now();
     ABSL_ASSIGN_OR_RETURN(*response.mutable_lease(), Describe(held->attempt));
     return response;
@@ -150,23 +152,27 @@ absl::StatusOr<bool> Scheduler::DeservesRetry(const Attempt& attempt, const Pend
   if (result.status() != v1::JOB_STATUS_FAILED) return false;
   ABSL_ASSIGN_OR_RETURN(int64_t faults, store::CountFaults(database_, job.key));
   if (attempt.outcome == Outcome::kLost) --faults;
-  if (result.error().kind() == v1::ERROR_KIND_INFRA) return faults + 1 < kMaxFaults;
-  return faults == 0 && streaks_.IsSuspect(attempt.worker_id) &&
+  if (faults + 1 >= kMaxFaults) return false;
+  if (result.error().kind() == v1::ERROR_KIND_INFRA) return true;
+  // When a commit breaks every job, every worker is soon a suspect, and nothing is tried twice.
+  const v1::Worker* worker = fleet_.Find(attempt.worker_id);
+  return worker != nullptr && streaks_.IsSuspect(worker->id()) &&
          std::ranges::any_of(fleet_.Active(), [&](const v1::Worker* other) {
-           return other->id() != attempt.worker_id && CanRun(*other, job.needs);
+           return other->device().name() == worker->device().name() &&
+                  !streaks_.IsSuspect(other->id()) && CanRun(*other, job.needs);
          });
 }
 
 absl::Status Scheduler::Retry(const Attempt& attempt, const v1::FinishAttemptRequest& request) {
-  ABSL_ASSIGN_OR_RETURN(
-      const PendingJob job, database_.Transaction([&]() -> absl::StatusOr<PendingJob> {
-        ABSL_RETURN_IF_ERROR(store::EndAttempt(database_, attempt, Outcome::kFinished, true));
-        ABSL_RETURN_IF_ERROR(store::InsertArtifacts(database_, attempt, request));
-        ABSL_RETURN_IF_ERROR(
-            store::RecordRetriedResult(database_, attempt.job, attempt.key, request.result()));
-        ABSL_RETURN_IF_ERROR(store::SetJobStatus(database_, attempt.job, v1::JOB_STATUS_QUEUED));
-        return store::GetPendingJob(database_, attempt.job);
-      }));
+  ABSL_ASSIGN_OR_RETURN(PendingJob job, database_.Transaction([&]() -> absl::StatusOr<PendingJob> {
+    ABSL_RETURN_IF_ERROR(store::EndAttempt(database_, attempt, Outcome::kFinished, true));
+    ABSL_RETURN_IF_ERROR(store::InsertArtifacts(database_, attempt, request));
+    ABSL_RETURN_IF_ERROR(
+        store::RecordRetriedResult(database_, attempt.job, attempt.key, request.result()));
+    ABSL_RETURN_IF_ERROR(store::SetJobStatus(database_, attempt.job, v1::JOB_STATUS_QUEUED));
+    return store::GetPendingJob(database_, attempt.job);
+  }));
+  job.workers_to_avoid.merge(streaks_.Suspects());
   Forget({job.key});
   Enqueue(job);
   ReviewQueue();

@@ -82,10 +82,12 @@ absl::Status Scheduler::PutOnHold(const v1::Worker& worker, v1::WorkerState stat
 }
 
 absl::Status Scheduler::JudgeWorkers(const Attempt& attempt, v1::JobStatus status) {
-  if (status == v1::JOB_STATUS_FAILED) streaks_.NoteFailure(attempt.worker_id, attempt.job);
+  const v1::Worker* reporter = fleet_.Find(attempt.worker_id);
   // An embedded coordinator's workers end with their command.
-  if (status != v1::JOB_STATUS_OK || options_.embedded) return absl::OkStatus();
-  for (const auto& [worker_id, jobs] : streaks_.NotePass(attempt.worker_id, attempt.job)) {
+  if (reporter == nullptr || options_.embedded) return absl::OkStatus();
+  if (status == v1::JOB_STATUS_FAILED) streaks_.NoteFailure(*reporter, attempt.job);
+  if (status != v1::JOB_STATUS_OK) return absl::OkStatus();
+  for (const auto& [worker_id, jobs] : streaks_.NotePass(*reporter, attempt.job)) {
     const v1::Worker* worker = fleet_.Find(worker_id);
     if (worker == nullptr) continue;
     const std::string reason = absl::StrCat(
@@ -96,12 +98,13 @@ absl::Status Scheduler::JudgeWorkers(const Attempt& attempt, v1::JobStatus statu
       ABSL_ASSIGN_OR_RETURN(const bool stands, store::FailureStandsOn(database_, key, worker_id));
       if (!stands) continue;
       ABSL_ASSIGN_OR_RETURN(
-          const PendingJob job, database_.Transaction([&]() -> absl::StatusOr<PendingJob> {
+          PendingJob job, database_.Transaction([&]() -> absl::StatusOr<PendingJob> {
             ABSL_ASSIGN_OR_RETURN(PendingJob again, store::QueueAgain(database_, key, {}));
             ABSL_RETURN_IF_ERROR(store::Audit(database_, kCoordinatorActor, "rerun",
                                               again.needs.batch_id, again.id()));
             return again;
           }));
+      job.workers_to_avoid = streaks_.Suspects();
       Enqueue(job);
     }
     ReviewQueue();

@@ -247,8 +247,18 @@ absl::StatusOr<std::vector<JobKey>> CancelJobs(Database& database, const std::st
       R"(UPDATE attempts SET outcome = 'cancelled', end_time = ?
          WHERE outcome = 'running' AND job_id IN (SELECT id FROM jobs WHERE batch_id = ?))",
       {absl::Now(), batch}));
+  // A rerun that is called off leaves the job as it found it.
+  ABSL_RETURN_IF_ERROR(database.Run(
+      R"(UPDATE results SET counted = 1 WHERE id IN (
+           SELECT r.id FROM jobs j CROSS JOIN results r
+           ON r.id BETWEEN j.earlier_first_result AND j.earlier_last_result
+           WHERE j.batch_id = ? AND j.status IN ('queued', 'running')))",
+      {batch}));
   return JobKeys(database,
-                 R"(UPDATE jobs SET status = 'cancelled', finish_time = ?, cancel_reason = ?
+                 R"(UPDATE jobs SET (status, finish_time, cancel_reason) = (
+                      SELECT coalesce(max(status), 'cancelled'), coalesce(max(record_time), ?),
+                             iif(count(*), '', ?)
+                      FROM results WHERE id = jobs.earlier_first_result)
                     WHERE batch_id = ? AND status IN ('queued', 'running') RETURNING id)",
                  {absl::Now(), reason, batch});
 }

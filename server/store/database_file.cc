@@ -85,6 +85,11 @@ absl::StatusOr<Database> DatabaseFile::OpenForReading() const {
   return database;
 }
 
+absl::StatusOr<Database> DatabaseFile::OpenAsItIs() const {
+  ABSL_RETURN_IF_ERROR(CheckHeader(MigrationFiles().size()));
+  return OpenForReading();
+}
+
 // Reads the bytes directly, because merely opening another program's database can change it.
 absl::Status DatabaseFile::CheckHeader(size_t known_version) const {
   constexpr size_t kUserVersionOffset = 60;

@@ -27,6 +27,9 @@ class DatabaseFile {
   absl::StatusOr<Database> OpenForWriting(
       std::span<const EmbeddedFile> migrations = MigrationFiles()) const;
 
+  // For reading, whatever its schema, so that an older tandem can still open it afterwards.
+  absl::StatusOr<Database> OpenAsItIs() const;
+
   // Call after OpenForWriting.
   absl::StatusOr<Database> OpenForReading() const;
 

@@ -12,13 +12,12 @@ std::string HoldKeyOf(const v1::Worker& worker) {
   return absl::StrCat(worker.host(), "/", device.id());
 }
 
-absl::Status store::SetHold(Database& database, v1::Worker worker, v1::WorkerState state,
+absl::Status store::SetHold(Database& database, const v1::Worker& worker, v1::WorkerState state,
                             const std::string& reason, const std::string& set_by) {
   const std::string key = HoldKeyOf(worker);
   if (state == v1::WORKER_STATE_ACTIVE) {
     return database.Run("DELETE FROM worker_holds WHERE key = ?", {key});
   }
-  worker.clear_packages();
   return database.Run("INSERT OR REPLACE INTO worker_holds VALUES (?, ?, ?, ?, ?)",
                       {key, state == v1::WORKER_STATE_QUARANTINED, reason, set_by, worker});
 }

@@ -19,7 +19,7 @@ std::string HoldKeyOf(const v1::Worker& worker);
 namespace store {
 
 // ACTIVE lifts it.
-absl::Status SetHold(Database& database, v1::Worker worker, v1::WorkerState state,
+absl::Status SetHold(Database& database, const v1::Worker& worker, v1::WorkerState state,
                      const std::string& reason, const std::string& set_by);
 absl::StatusOr<Holds> AllHolds(Database& database);
 

@@ -58,8 +58,9 @@ absl::StatusOr<v1::Job> JobWithoutCases(Database& database, JobKey key) {
          FROM jobs j
          JOIN batches b ON b.id = j.batch_id
          JOIN commits c ON c.id = b.commit_id
-         LEFT JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts AND j.status != 'queued'
          LEFT JOIN results r ON r.job_id = j.id AND r.counted AND r.case_number = 0
+         LEFT JOIN attempts a ON a.job_id = j.id AND j.status != 'queued'
+           AND a.number = coalesce((SELECT number FROM attempts WHERE id = r.attempt_id), j.attempts)
          WHERE j.id = ?)",
       {key}, [&](const Row& row) { return ReadJob(row, job); }));
   return job;

@@ -68,23 +68,27 @@ absl::StatusOr<RerunChoice> ChooseForRerun(Database& database,
 }
 
 absl::StatusOr<PendingJob> QueueAgain(Database& database, JobKey job, const Rerun& rerun) {
-  ABSL_RETURN_IF_ERROR(UncountResults(database, job));
   ABSL_RETURN_IF_ERROR(database.Run(
       R"(UPDATE jobs SET status = 'queued', finish_time = NULL, cancel_reason = '',
                          first_attempt = attempts + 1, priority = coalesce(?, priority),
                          rerun_by = coalesce(nullif(?, ''), rerun_by),
-                         rerun_request = coalesce(nullif(?, ''), rerun_request)
+                         rerun_request = coalesce(nullif(?, ''), rerun_request),
+                         (earlier_first_result, earlier_last_result) = (
+                           SELECT min(id), max(id) FROM results WHERE job_id = jobs.id AND counted)
          WHERE id = ?)",
       {Param::NullUnless(rerun.priority.has_value(),
                          static_cast<int>(rerun.priority.value_or(Priority::kNormal))),
        rerun.by, rerun.request_id, job}));
+  ABSL_RETURN_IF_ERROR(UncountResults(database, job));
   return GetPendingJob(database, job);
 }
 
 absl::StatusOr<bool> FailureStandsOn(Database& database, JobKey job, const std::string& worker_id) {
   ABSL_ASSIGN_OR_RETURN(const auto found, database.FindInt(R"(SELECT 1 FROM jobs j
                           JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts
-                          WHERE j.id = ? AND j.status = 'failed' AND a.worker_id = ?)",
+                          WHERE j.id = ? AND j.status = 'failed' AND a.worker_id = ?
+                            AND NOT EXISTS (SELECT 1 FROM jobs WHERE batch_id = j.batch_id
+                                            AND status = 'cancelled'))",
                                                            {job, worker_id}));
   return found.has_value();
 }

@@ -31,7 +31,7 @@ absl::StatusOr<RerunChoice> ChooseForRerun(Database& database, const v1::RerunJo
 // Its results stay, but no longer count.
 absl::StatusOr<PendingJob> QueueAgain(Database& database, JobKey job, const Rerun& rerun);
 
-// The job has failed, and that was on this worker.
+// The job has failed, that was on this worker, and its batch has not been cancelled.
 absl::StatusOr<bool> FailureStandsOn(Database& database, JobKey job, const std::string& worker_id);
 
 }  // namespace store

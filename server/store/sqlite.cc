@@ -142,9 +142,9 @@ absl::Status Database::EndOutermost(bool commit) {
 
 bool Database::InTransaction() const { return sqlite3_get_autocommit(connection_.get()) == 0; }
 
-void Database::BeginGroup() {
+void Database::BeginGroup(const absl::Status& refusal) {
   changes_before_group_ = sqlite3_total_changes64(connection_.get());
-  group_ = Run("BEGIN IMMEDIATE");
+  group_ = refusal.ok() ? Run("BEGIN IMMEDIATE") : refusal;
 }
 
 absl::Status Database::EndGroup(const absl::Status& verdict) {
@@ -160,8 +160,6 @@ bool Database::HasUncommittedWrites() const {
 
 absl::Status Database::Touch() {
   ABSL_ASSIGN_OR_RETURN(const int64_t version, GetInt("PRAGMA user_version"));
-  // SQLite counts only rows as changes.
-  --changes_before_group_;
   return Run(absl::StrCat("PRAGMA user_version = ", version));
 }
 

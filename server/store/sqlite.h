@@ -96,8 +96,9 @@ class Database {
 
   // The transactions between these two share one commit. Each can still fail alone, but none is
   // durable until EndGroup succeeds, which it does not if `verdict` or the group itself has failed.
-  void BeginGroup();
-  absl::Status EndGroup(const absl::Status& verdict);
+  // Given a `refusal`, every statement of the group fails with that.
+  void BeginGroup(const absl::Status& refusal = absl::OkStatus());
+  absl::Status EndGroup(const absl::Status& verdict = absl::OkStatus());
   bool HasUncommittedWrites() const;
 
   // A write that changes nothing.

@@ -17,8 +17,8 @@ constexpr std::array kChecks = {
        FROM pragma_foreign_key_check)",
     R"(SELECT format('job %s-%d is %s, but %d of its results count', public_id, position, status, n)
        FROM (SELECT b.public_id, j.position, j.status,
-                    (SELECT count(*) FROM results WHERE job_id = j.id AND counted
-                     AND case_number = 0) AS n
+                    (SELECT count(DISTINCT coalesce(attempt_id, 0)) FROM results
+                     WHERE job_id = j.id AND counted) AS n
              FROM jobs j JOIN batches b ON b.id = j.batch_id)
        WHERE n != (status IN ('ok', 'failed', 'skipped')))",
     R"(SELECT format('job %s-%d is %s, and its attempts do not agree', b.public_id, j.position,
@@ -67,6 +67,13 @@ absl::Status CheckDatabase(Database& database, v1::CheckDatabaseResponse& report
       });
 }
 
+absl::Status CheckCopy(Database& copy) {
+  v1::CheckDatabaseResponse report;
+  ABSL_RETURN_IF_ERROR(CheckDatabase(copy, report));
+  if (report.problems().empty()) return absl::OkStatus();
+  return absl::DataLossError(absl::StrCat("the copy is damaged: ", report.problems(0)));
+}
+
 absl::Status CopyToFile(Database& database, const fs::path& file) {
   ABSL_RETURN_IF_ERROR(WriteFile(file, ""));
   std::error_code ignored;
@@ -81,6 +88,7 @@ absl::Status TakeAccessFrom(Database& database, const fs::path& file) {
   absl::Status status = database.RunScript(R"(
       INSERT INTO main.tokens SELECT * FROM live.tokens WHERE true
         ON CONFLICT DO UPDATE SET revoke_time = coalesce(excluded.revoke_time, revoke_time);
+      INSERT OR REPLACE INTO main.worker_holds SELECT * FROM live.worker_holds;
       INSERT INTO main.audit (time, actor, action, subject, detail)
         SELECT time, actor, action, subject, detail FROM live.audit EXCEPT
         SELECT time, actor, action, subject, detail FROM main.audit ORDER BY time)");

@@ -12,10 +12,13 @@ namespace tandem::store {
 // Checks the file's structure and the store's own rules.
 absl::Status CheckDatabase(Database& database, v1::CheckDatabaseResponse& report);
 
+// The same, as a status that names the first problem.
+absl::Status CheckCopy(Database& copy);
+
 // Makes a new file that needs no write-ahead log beside it, from one snapshot.
 absl::Status CopyToFile(Database& database, const std::filesystem::path& file);
 
-// Adds the tokens, revocations and audit entries of the database in `file`.
+// Adds the tokens, revocations, holds and audit entries of the database in `file`.
 absl::Status TakeAccessFrom(Database& database, const std::filesystem::path& file);
 
 // Each removes those of a few attempts that ended before the time, and says whether it found any.

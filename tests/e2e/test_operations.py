@@ -1,10 +1,12 @@
 import json
 import re
+import sqlite3
 import urllib.error
 import urllib.request
+from contextlib import closing
 
 import pytest
-from harness import until
+from harness import ROOT, until
 
 
 def fetch(server, path):
@@ -81,7 +83,7 @@ def test_rerun_without_a_server(site, fakes):
 def test_a_newer_push_supersedes(site):
     def push(day):
         commit = [f"--commit=c{day}", f"--commit-time=2026-01-0{day}", "--branch=topic"]
-        return site.json("submit", site.batch(["fake/pass"]), "--supersede", *commit)
+        return site.json("submit", site.batch(["fake/pass"], name="ci"), "--supersede", *commit)
 
     older = push(1)["batch_id"]
     assert push(2)["superseded"] == [older]
@@ -111,6 +113,16 @@ def test_backup_and_restore_while_jobs_run(site, fakes):
     site.command("status", batch, "--db", "fresh.db")
     refused = site.client("db", "restore", site.batch(), status=2)
     assert "not a tandem database" in refused.stderr
+
+
+def test_a_backup_before_an_upgrade_migrates_nothing(site):
+    with closing(sqlite3.connect(site.database)) as old:
+        for migration in sorted(ROOT.glob("migrations/00[12]_*.sql")):
+            old.executescript(migration.read_text())
+        old.executescript("PRAGMA application_id = 0x544E444D; PRAGMA user_version = 2")
+    site.client("db", "backup", "copy.db")
+    for file in (site.database, "copy.db"):
+        assert "schema 2" in site.command("db", "check", "--db", file).stdout
 
 
 def test_metrics_health_and_json_logs(site, fakes):

@@ -136,9 +136,12 @@ TEST_F(OperationsTest, ARestoreBringsBackTheQueueButNoRevokedToken) {
   Finish(Acquire("w"));
   ASSERT_OK(tokens.RevokeToken(Proto<v1::RevokeTokenRequest>("token: 'leaked'"), "admin").status());
 
+  ASSERT_OK(SetState("w", v1::WORKER_STATE_QUARANTINED));
+
   const fs::path previous = Restore(copy).value();
+  EXPECT_EQ(Acquire("w").token(), "");
   EXPECT_EQ(JobOf(batch).status(), v1::JOB_STATUS_QUEUED);
-  EXPECT_TRUE(Finish(Acquire("w")));
+  EXPECT_TRUE(Finish(Acquire("other")));
   EXPECT_EQ(Query("SELECT count(*) FROM tokens WHERE revoke_time IS NULL"), 0);
   EXPECT_EQ(Query("SELECT count(*) FROM audit WHERE action IN ('submit', 'token_revoke')"), 2);
   EXPECT_EQ(Database::Open(previous)->GetInt("SELECT count(*) FROM results").value(), 1);

@@ -102,8 +102,8 @@ TEST_F(SchedulingTest, OfTwoIdleWorkersTheOneThatHasUsedTheEnvironmentGetsTheJob
 
 TEST_F(SchedulingTest, ANewerPushCancelsTheOlderAndNothingElse) {
   const auto push = [&](int time, const char* branch = "pr", const char* more = "supersede: true") {
-    return Submit(absl::StrCat("spec {models: 'a' ", more, "} commit {id: '", branch, time,
-                               "' branch: '", branch, "' time {seconds: ", time, "}}"));
+    return Submit(absl::StrCat("spec {name: 'ci' models: 'a' ", more, "} commit {id: '", branch,
+                               time, "' branch: '", branch, "' time {seconds: ", time, "}}"));
   };
   const std::string older = push(1);
   const std::string other_branch = push(1, "other");
@@ -115,6 +115,8 @@ TEST_F(SchedulingTest, ANewerPushCancelsTheOlderAndNothingElse) {
     EXPECT_EQ(JobOf(batch).status(), v1::JOB_STATUS_QUEUED);
   }
   EXPECT_THAT(ErrorText(TrySubmit("spec {models: 'a' supersede: true}")), HasSubstr("--branch"));
+  EXPECT_THAT(ErrorText(TrySubmit("spec {models: 'a' supersede: true} commit {branch: 'b'}")),
+              HasSubstr("name"));
 }
 
 TEST_F(SchedulingTest, AFaultOfTheServiceIsRetriedOnAnotherWorker) {
@@ -146,6 +148,43 @@ TEST_F(SchedulingTest, AWorkerWhoseFailuresPassElsewhereIsQuarantinedAndTheyMove
   EXPECT_EQ(StateOf("bad"), v1::WORKER_STATE_QUARANTINED);
   EXPECT_EQ(Query("SELECT count(*) FROM jobs WHERE status = 'ok'"), 8);
   EXPECT_EQ(Query("SELECT count(*) FROM results WHERE status = 'failed'"), 8);
+}
+
+TEST_F(SchedulingTest, TwoBadWorkersDoNotVouchForEachOther) {
+  Submit("spec {models: 'a' repeats: 40}");
+  const v1::Lease slow = Acquire("good");
+  for (int i = 0; i < 200; ++i) {
+    const v1::Lease lease = Acquire(i % 2 == 0 ? "x" : "y");
+    if (lease.token().empty()) continue;
+    ASSERT_OK(FinishWith(lease, kFails));
+  }
+  for (v1::Lease lease = slow; !lease.token().empty(); lease = Acquire("good")) Finish(lease);
+  EXPECT_EQ(Query("SELECT count(*) FROM worker_holds"), 2);
+  EXPECT_EQ(Query("SELECT count(*) FROM jobs WHERE status = 'ok'"), 40);
+}
+
+TEST_F(SchedulingTest, JobsThatOnlyADrainedWorkerCanRunAreNotSkipped) {
+  auto large = RequestOf("large");
+  large.mutable_worker()->mutable_device()->set_model("h100");
+  ASSERT_OK(TryAcquire(large).status());
+  ASSERT_OK(SetState("large", v1::WORKER_STATE_DRAINING));
+  const std::string batch = Submit("spec {models: 'a' overrides {requires {device: 'h100'}}}");
+  for (int i = 0; i < 4; ++i) {
+    Acquire("small");
+    Pass(absl::Seconds(20));
+  }
+  EXPECT_EQ(JobOf(batch).status(), v1::JOB_STATUS_QUEUED);
+}
+
+TEST_F(SchedulingTest, ACancelledRerunLeavesTheEarlierResult) {
+  const std::string batch = Submit();
+  Finish(Acquire("first"));
+  Rerun(batch);
+  Acquire("second");
+  EXPECT_EQ(Cancel(batch), 1);
+  EXPECT_EQ(JobOf(batch).status(), v1::JOB_STATUS_OK);
+  EXPECT_EQ(JobOf(batch).worker(), "first");
+  EXPECT_EQ(History()->results_size(), 1);
 }
 
 TEST_F(SchedulingTest, JobsThatFailEverywhereQuarantineNobody) {

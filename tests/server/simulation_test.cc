@@ -181,9 +181,10 @@ TEST_P(Simulation, NoJobIsLostOrCountedTwiceAndNoWorkerHasTwo) {
     EXPECT_EQ(Count("attempts a JOIN results r ON r.attempt_id = a.id WHERE token = ?", {token}),
               1);
   }
-  EXPECT_EQ(Count("results r JOIN attempts a ON a.id = r.attempt_id JOIN jobs j ON j.id = r.job_id "
-                  "WHERE r.counted AND a.number != j.attempts"),
-            0);
+  EXPECT_EQ(
+      Count("results r JOIN attempts a ON a.id = r.attempt_id JOIN jobs j ON j.id = r.job_id "
+            "WHERE r.counted AND a.number != j.attempts AND r.id IS NOT j.earlier_first_result"),
+      0);
   v1::CheckDatabaseResponse report;
   ASSERT_OK(store::CheckDatabase(database_, report));
   EXPECT_THAT(report.problems(), IsEmpty());

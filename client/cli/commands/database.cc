@@ -15,6 +15,8 @@
 #include "client/cli/json.h"
 #include "client/cli/operator_commands.h"
 #include "client/cli/output.h"
+#include "server/store/database_file.h"
+#include "server/store/upkeep.h"
 #include "tandem/v1/admin.grpc.pb.h"
 
 namespace tandem {
@@ -31,23 +33,38 @@ absl::Status CannotWrite(const std::string& file) {
   return absl::InvalidArgumentError(absl::ErrnoToStatus(errno, "cannot write " + file).message());
 }
 
-// Returns the size.
-absl::StatusOr<size_t> Download(Connection& connection, std::FILE* output,
-                                const std::string& name) {
+// Calls `use` on the file that --db names, unless a coordinator has it. Starting one of our own
+// would migrate it, which a backup before an upgrade must not do. Returns whether it did.
+absl::StatusOr<bool> UseIdleFile(const Flags& flags,
+                                 absl::FunctionRef<absl::Status(Database&)> use) {
+  const fs::path path = flags.connection.database;
+  if (path.empty() || !Exists(path)) return false;
+  ABSL_ASSIGN_OR_RETURN(const std::optional<DatabaseFile> file, DatabaseFile::TryAcquire(path));
+  if (!file) return false;
+  ABSL_ASSIGN_OR_RETURN(Database database, file->OpenAsItIs());
+  ABSL_RETURN_IF_ERROR(use(database));
+  return true;
+}
+
+absl::Status Download(const Flags& flags, const std::string& draft, const std::stop_token& stop) {
+  ABSL_ASSIGN_OR_RETURN(const auto connection,
+                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  std::FILE* const output = std::fopen(draft.c_str(), "we");
+  if (output == nullptr) return CannotWrite(flags.file);
+  const absl::Cleanup close_output = [&] { std::fclose(output); };
   grpc::ClientContext context;
-  connection.endpoint().Prepare(context, absl::InfiniteDuration());
-  const std::stop_callback cancel(connection.stop(), [&] { context.TryCancel(); });
-  Stub stub(connection.endpoint().channel());
+  connection->endpoint().Prepare(context, absl::InfiniteDuration());
+  const std::stop_callback cancel(stop, [&] { context.TryCancel(); });
+  Stub stub(connection->endpoint().channel());
   const auto stream = stub.BackUp(&context, {});
-  size_t size = 0;
-  for (v1::BackUpResponse piece; stream->Read(&piece); size += piece.data().size()) {
+  for (v1::BackUpResponse piece; stream->Read(&piece);) {
     if (std::fwrite(piece.data().data(), piece.data().size(), 1, output) != 1) {
-      return CannotWrite(name);
+      return CannotWrite(flags.file);
     }
   }
   ABSL_RETURN_IF_ERROR(FromGrpc(stream->Finish()));
-  if (std::fflush(output) != 0 || fsync(fileno(output)) != 0) return CannotWrite(name);
-  return size;
+  if (std::fflush(output) != 0 || fsync(fileno(output)) != 0) return CannotWrite(flags.file);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Exit> BackUp(const Flags& flags, const std::stop_token& stop) {
@@ -55,17 +72,24 @@ absl::StatusOr<Exit> BackUp(const Flags& flags, const std::stop_token& stop) {
   if (Exists(flags.file)) {
     return absl::AlreadyExistsError(absl::StrCat(flags.file, " exists; name a new file"));
   }
-  ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
   const std::string draft = absl::StrCat(flags.file, ".partial-", RandomId(8));
-  const int fd = open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-  std::FILE* const output = fd < 0 ? nullptr : fdopen(fd, "w");
-  if (output == nullptr) return CannotWrite(flags.file);
-  const absl::Cleanup tidy = [&] {
-    std::fclose(output);
-    unlink(draft.c_str());
-  };
-  ABSL_ASSIGN_OR_RETURN(const size_t size, Download(*connection, output, flags.file));
+  if (!Fd(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)).valid()) {
+    return CannotWrite(flags.file);
+  }
+  const absl::Cleanup tidy = [&] { unlink(draft.c_str()); };
+  ABSL_ASSIGN_OR_RETURN(const bool copied,
+                        UseIdleFile(
+                            flags,
+                            [&](Database& database) -> absl::Status {
+                              ABSL_RETURN_IF_ERROR(store::CopyToFile(database, draft));
+                              ABSL_ASSIGN_OR_RETURN(Database copy, Database::Open(draft));
+                              return store::CheckCopy(copy);
+                            }));
+  if (!copied) {
+    ABSL_RETURN_IF_ERROR(Download(flags, draft, stop));
+  }
+  std::error_code ignored;
+  const uintmax_t size = fs::file_size(draft, ignored);
   if (std::rename(draft.c_str(), flags.file.c_str()) != 0) return CannotWrite(flags.file);
   Print(flags.connection.json ? Dump({{"file", flags.file}, {"bytes", size}})
                               : absl::StrCat("Wrote a checked copy of ", size, " bytes to ",
@@ -107,11 +131,17 @@ absl::StatusOr<Exit> Restore(const Flags& flags, const std::stop_token& stop) {
 }
 
 absl::StatusOr<Exit> Check(const Flags& flags, const std::stop_token& stop) {
-  ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  v1::CheckDatabaseResponse report;
   ABSL_ASSIGN_OR_RETURN(
-      const auto report,
-      Ask(*connection, &Stub::CheckDatabase, v1::CheckDatabaseRequest(), absl::InfiniteDuration()));
+      const bool checked,
+      UseIdleFile(
+          flags, [&](Database& database) { return store::CheckDatabase(database, report); }));
+  if (!checked) {
+    ABSL_ASSIGN_OR_RETURN(const auto connection,
+                          Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+    ABSL_ASSIGN_OR_RETURN(report, Ask(*connection, &Stub::CheckDatabase, v1::CheckDatabaseRequest(),
+                                      absl::InfiniteDuration()));
+  }
   const std::vector<std::string> problems(report.problems().begin(), report.problems().end());
   const bool counted = report.schema_version() > 0;
   if (flags.connection.json) {
