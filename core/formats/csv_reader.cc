@@ -61,7 +61,7 @@ absl::Status CsvReader::ReadRow() {
     }
     ReadPlain(cell);
 
-    bytes += cell.size() + sizeof(cell);
+    bytes += cell.size() + sizeof(std::string);
     if (bytes > kMaxRowBytes) return ErrorAt(line_, "the row is longer than a megabyte");
     if (!IsPlainAscii(cell) && (!IsValidUtf8(cell) || cell.find('\0') != std::string::npos)) {
       return ErrorAt(line_, "this is not UTF-8 or UTF-16 text; save the file as CSV in UTF-8");

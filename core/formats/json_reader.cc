@@ -51,10 +51,11 @@ std::string CellOf(const Json& value) {
 }
 
 // Removes a member and returns it, so that what is left over can be kept. Null if there is none.
-Json Pop(Json& object, const char* key) {
-  if (!object.is_object() || !object.contains(key)) return {};
-  Json member = std::move(object[key]);
-  object.erase(key);
+Json Pop(Json& object, std::string_view key) {
+  const auto found = object.find(key);
+  if (found == object.end()) return {};
+  Json member = std::move(*found);
+  object.erase(found);
   return member;
 }
 
@@ -121,8 +122,10 @@ Context ContextOf(Json record, const v1::Record& given) {
     labels["backend"] = ConfiguredBackend(labels["backend"], of_output, given);
     if (labels["device_name"].empty()) labels["device_name"] = of_output.device_name();
   }
-  if (labels["device_name"].empty() && record["runners"].is_array() && !record["runners"].empty()) {
-    Json runner = record["runners"][0];
+  const auto runners = record.find("runners");
+  if (labels["device_name"].empty() && runners != record.end() && runners->is_array() &&
+      !runners->empty()) {
+    Json runner = runners->front();
     labels["device_name"] = CellOf(Pop(runner, labels["device"].empty() ? "name" : "gpu_info"));
   }
 

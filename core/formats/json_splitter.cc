@@ -16,14 +16,11 @@ namespace {
 
 constexpr size_t kMaxDepth = 64;
 
-constexpr std::array<bool, 256> SetOf(std::string_view characters) {
-  std::array<bool, 256> set{};
-  for (const char c : characters) set[static_cast<unsigned char>(c)] = true;
-  return set;
-}
-
-constexpr auto kStopsInString = SetOf("\"\\\n");
-constexpr auto kStopsOutside = SetOf("\"{}[]NI\n");
+constexpr auto kMarks = [] {
+  std::array<bool, 256> marks{};
+  for (const char c : std::string_view("\"\\{}[]NI\n")) marks[static_cast<unsigned char>(c)] = true;
+  return marks;
+}();
 
 }  // namespace
 
@@ -58,7 +55,7 @@ absl::StatusOr<bool> JsonSplitter::ReadObject() {
   metric_begin_ = metric_end_ = 0;
   size_t depth = 0;
   while (object_.size() <= kMaxRowBytes && depth <= kMaxDepth) {
-    CopyUntil(false);
+    CopyPlainText();
     const int next = text_.Peek();
     if (next == TextSource::kEnd) break;
     if (next == 'N' || next == 'I') {
@@ -74,7 +71,6 @@ absl::StatusOr<bool> JsonSplitter::ReadObject() {
       metric_begin_ = object_.size();
     }
     object_ += static_cast<char>(text_.Take());
-    if (next == '"') CopyString();
     if (next == '{' || next == '[') ++depth;
     if (next == '}' || next == ']') {
       --depth;
@@ -85,26 +81,22 @@ absl::StatusOr<bool> JsonSplitter::ReadObject() {
   return ErrorAt(line_, "the JSON record that begins here is not closed, or is too large");
 }
 
-void JsonSplitter::CopyUntil(bool in_string) {
-  const auto& stops = in_string ? kStopsInString : kStopsOutside;
+void JsonSplitter::CopyPlainText() {
+  bool in_string = false;
+  bool escaped = false;
   while (object_.size() <= kMaxRowBytes) {
     const std::string_view ahead = text_.Ahead();
     size_t count = 0;
-    while (count < ahead.size() && !stops[static_cast<unsigned char>(ahead[count])]) ++count;
+    for (; count < ahead.size(); ++count) {
+      const char next = ahead[count];
+      if (!kMarks[static_cast<unsigned char>(next)] && !escaped) continue;
+      if (next == '\n' || (!in_string && next != '"')) break;
+      if (next == '"' && !escaped) in_string = !in_string;
+      escaped = next == '\\' && !escaped;
+    }
     object_ += ahead.substr(0, count);
     text_.Skip(count);
     if (count < ahead.size() || ahead.empty()) return;
-  }
-}
-
-void JsonSplitter::CopyString() {
-  while (object_.size() <= kMaxRowBytes) {
-    CopyUntil(true);
-    const int next = text_.Take();
-    if (next == TextSource::kEnd) return;
-    object_ += static_cast<char>(next);
-    if (next != '\\') return;
-    if (text_.Peek() != TextSource::kEnd) object_ += static_cast<char>(text_.Take());
   }
 }
 

@@ -39,8 +39,8 @@ class JsonSplitter {
  private:
   // False if it was no record, but the start of a list of them.
   absl::StatusOr<bool> ReadObject();
-  void CopyUntil(bool in_string);
-  void CopyString();
+  // Up to a line end, or to a bracket or a capital outside strings.
+  void CopyPlainText();
   void QuoteWord();
   bool FollowsKey(std::string_view quoted_key) const;
 

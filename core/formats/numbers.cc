@@ -24,8 +24,8 @@ namespace {
 std::optional<double> ParsePlain(std::string_view text) {
   absl::ConsumePrefix(&text, "+");
   double value = 0;
-  const char* const last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, value);
+  const char* const last = text.end();
+  const auto [end, error] = std::from_chars(text.begin(), last, value);
   return error == std::errc() && end == last ? std::optional(value) : std::nullopt;
 }
 

@@ -153,7 +153,7 @@ TEST(Tables, AnyWayOfSavingGivesTheSameRecords) {
         replaced(",", " , "), replaced("\n", ",\n,,,\n \n"), replaced("cuda", "\"CUDA\""),
         replaced("abs_latency", "Abs Latency"), replaced("note", "NOTE"),
         absl::StrReplaceAll(clean, {{",", ";"}, {".", ","}}), clean.substr(0, clean.size() - 1),
-        "sep=,\n" + clean, title + kHeader + title + clean + "Second run\n" + kHeader}) {
+        "sep=,\n" + clean, absl::StrCat(title, kHeader, title, clean, "Second run\n", kHeader)}) {
     EXPECT_EQ(Show(Read(saved)), Show(Read(clean))) << saved;
   }
 }
