@@ -9,7 +9,7 @@ target_link_libraries(tandem_reports PUBLIC
 
 add_executable(tandem
   all_devices.cc
-  commands/import.cc upload.cc
+  commands/export.cc commands/import.cc upload.cc
   batch_flags.cc
   cli11.cc
   command.cc

@@ -87,7 +87,7 @@ int Main(int argc, char** argv) {
       AddChanges(app),
       AddCommits(app),
       AddInvalidate(app),
-      AddImport(app),
+      AddImport(app), AddExport(app),
       AddList(app),
       AddCalibrate(app),
       AddWorkers(app),
