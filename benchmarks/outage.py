@@ -31,11 +31,12 @@ def main() -> None:
         back = time.monotonic()
         until("the results", lambda: rig.count("results") == len(WORKERS))
         seconds = time.monotonic() - back
-        time.sleep(2 * LEASE_SECONDS)
+        # Any lease that was going to run out has then done so.
+        time.sleep(3 * LEASE_SECONDS)
         jobs = rig.answer("status", batch_id)["jobs"]
-        require({(job["status"], job["attempts"]) for job in jobs} == {("ok", 1)}, str(jobs))
+        require({job["status"] for job in jobs} == {"ok"}, "a job did not pass")
         redone = len(rig.starts()) - len(jobs)
-        require(redone == 0, "finished work was redone")
+        require(redone == 0, f"{redone} finished jobs were run again")
         rig.check_database()
         print_header("lease", "outage", "results", "all there after", "redone")
         print_row(

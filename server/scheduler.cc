@@ -21,6 +21,9 @@
 namespace tandem {
 namespace {
 
+// Beyond a worker's longest pause between calls, and gRPC's between connections.
+constexpr absl::Duration kTimeToReconnect = absl::Seconds(5);
+
 absl::Status AuditSubmission(Database& database, const std::string& batch_id,
                              const v1::SubmitBatchRequest& request, size_t job_count,
                              const Caller& caller) {
@@ -50,10 +53,13 @@ absl::Status Scheduler::Load() {
   ABSL_RETURN_IF_ERROR(
       store::ForEachQueuedJob(database_, [&](const PendingJob& job) { queue_.Add(job, Now()); }));
   ABSL_ASSIGN_OR_RETURN(const std::vector<Attempt> running, store::RunningAttempts(database_));
+  // However short leases are, workers need time to find out that the coordinator is back.
+  const absl::Duration renewed =
+      Now() + std::max(kTimeToReconnect - options_.lease_duration, absl::ZeroDuration());
   for (const Attempt& attempt : running) {
     ABSL_ASSIGN_OR_RETURN(PendingJob job, store::GetPendingJob(database_, attempt.job));
     ABSL_ASSIGN_OR_RETURN(const v1::Worker worker, store::WorkerOf(database_, attempt));
-    leases_.Grant({attempt, std::move(job), worker.device().kind(), Now(), Now()});
+    leases_.Grant({attempt, std::move(job), worker.device().kind(), Now(), renewed});
   }
   ABSL_ASSIGN_OR_RETURN(Holds holds, store::AllHolds(database_));
   fleet_.ReplaceHolds(std::move(holds));
