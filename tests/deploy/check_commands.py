@@ -78,7 +78,7 @@ def assert_finishes_its_job_when_stopped(site, fakes, worker):
 
 
 def assert_lacks_only_a_gpu(worker):
-    assert worker.wait() == 2
+    assert worker.wait(60) == 2
     assert re.search("GPU|no .*device", worker.log.read_text())
     assert "--help" not in worker.log.read_text()
 
@@ -246,8 +246,12 @@ class Host:
 def test_the_units_run_jobs_and_keep_a_backup(site, fakes):
     host = Host(site, fakes)
     assert_finishes_its_job_when_stopped(site, fakes, host.start("tandem-worker@cpu"))
-    for instance in ("cuda:0", "all"):
-        assert_lacks_only_a_gpu(host.start(f"tandem-worker@{instance}"))
+    assert_lacks_only_a_gpu(host.start("tandem-worker@cuda:0"))
+    # Without a GPU it takes the CPU, and so the job that is left.
+    crew = host.start("tandem-worker@all")
+    fakes.await_starts(2)
+    crew.terminate()
+    assert crew.wait(60) == 0
 
     variables, [_, rename] = host.read("tandem-backup")
     # The second time, it replaces the first.
@@ -256,7 +260,7 @@ def test_the_units_run_jobs_and_keep_a_backup(site, fakes):
         assert backup.wait() == 0, backup.log.read_text()
         subprocess.run(rename, env=os.environ | variables, check=True)
     [copy] = (host.root / "var/lib/tandem-backup").iterdir()
-    assert len(json.loads(site.command("history", "--db", copy, "--json").stdout)["results"]) == 1
+    assert len(json.loads(site.command("history", "--db", copy, "--json").stdout)["results"]) == 2
 
 
 def test_the_slurm_unit_submits_a_worker(site, fakes):
