@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "base/fd.h"
 #include "base/stopwatch.h"
@@ -14,6 +15,9 @@
 #include "worker/vendors/vendor.h"
 
 namespace tandem {
+
+// Starts every message about a sick device.
+inline constexpr std::string_view kDeviceIsSick = "the device is sick";
 
 // Reads a device's state, and judges its health by that and by what has happened since the first
 // reading.

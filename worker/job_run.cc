@@ -186,7 +186,7 @@ v1::FinishAttemptRequest RunJob(const v1::Lease& lease, const JobResources& reso
   if (!after.sickness.empty()) {
     // Whatever the job found, right or wrong, may be the device's doing.
     finished.clear_artifacts();
-    result = ResultOfError(v1::ERROR_KIND_INFRA, "the device is sick: " + after.sickness);
+    result = ResultOfError(v1::ERROR_KIND_INFRA, absl::StrCat(kDeviceIsSick, ": ", after.sickness));
     feed.Note(result.error().message());
   }
   *result.mutable_device_before() = before.reading;

@@ -111,7 +111,12 @@ class Daemon {
     request.set_request_id(RandomId(26));
     const Stopwatch idle;
     for (Backoff backoff; !stop_.after_the_job.stop_requested();) {
-      request.mutable_worker()->set_sickness(CheckHealth());
+      CheckHealth();
+      // An embedded command has no admin to wait for.
+      if (!sickness_.empty() && !resources_.worker.batch_id().empty()) {
+        return absl::FailedPreconditionError(absl::StrCat(kDeviceIsSick, ": ", sickness_));
+      }
+      request.mutable_worker()->set_sickness(sickness_);
       request.set_last_call(idle.Elapsed() >= exit_when_idle_);
       auto response =
           coordinator_.Call(&Stub::AcquireLease, request, kCallTimeout, stop_.after_the_job);
@@ -134,12 +139,11 @@ class Daemon {
     return std::nullopt;
   }
 
-  std::string CheckHealth() {
-    std::string sickness = resources_.probe.Sickness();
-    if (std::exchange(sickness_, sickness) == sickness) return sickness;
-    LOG_IF(ERROR, !sickness.empty()) << "the device is sick" << Field("cause", sickness);
-    LOG_IF(INFO, sickness.empty()) << "the device is well again";
-    return sickness;
+  void CheckHealth() {
+    const std::string before = std::exchange(sickness_, resources_.probe.Sickness());
+    if (sickness_ == before) return;
+    LOG_IF(ERROR, !sickness_.empty()) << kDeviceIsSick << Field("cause", sickness_);
+    LOG_IF(INFO, sickness_.empty()) << "the device is well again";
   }
 
   void NoteNews(const v1::AcquireLeaseResponse& response) {
@@ -204,7 +208,7 @@ class Daemon {
       if (status.ok()) {
         admitted_ = true;
         state_.Unspool(finished);
-        return status;
+        return absl::OkStatus();
       }
       if (absl::IsNotFound(status) || absl::IsInvalidArgument(status) ||
           (absl::IsPermissionDenied(status) && MayReport())) {

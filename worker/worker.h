@@ -46,7 +46,8 @@ struct WorkerStop {
 };
 
 // Takes jobs and runs them until told to stop, outlasting any absence of the coordinator. Fails
-// only at the start: if its environments cannot run jobs, or the coordinator refuses it.
+// only at the start: if its environments cannot run jobs, or the coordinator refuses it. A worker
+// for one batch also fails once its device is sick.
 absl::Status RunWorker(const WorkerOptions& options, const StateFolder& state,
                        const WorkerStop& stop);
 

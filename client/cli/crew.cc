@@ -22,6 +22,7 @@
 #include "core/vocabulary.h"
 #include "worker/core_shares.h"
 #include "worker/cpu.h"
+#include "worker/device_probe.h"
 #include "worker/gpus.h"
 
 namespace tandem {
@@ -91,6 +92,7 @@ absl::Status Crew::Tend() {
       ++i;
     } else {
       members_.erase(members_.begin() + static_cast<ptrdiff_t>(i));
+      skipped_ = false;
       if (members_.empty()) members_.push_back({.device = std::string(kCpu), .cores = free_cores_});
     }
   }
@@ -172,6 +174,10 @@ absl::StatusOr<bool> Crew::KeepRunning(Member& member) {
     const std::string why = LastWords(FolderOf(member) / "log");
     if (WIFEXITED(*status) && WEXITSTATUS(*status) == kBadInputStatus) {
       RemoveTree(FolderOf(member) / "log");
+      // The CPU is no stand-in for a GPU that should have worked.
+      if (why.starts_with(kDeviceIsSick) && members_.size() == 1) {
+        return absl::InternalError(absl::StrCat(member.device, ": ", why));
+      }
       if (member.device == kCpu) return absl::FailedPreconditionError(why);
       notify_(absl::StrCat(member.device, " goes unused: ", why));
       return false;

@@ -154,6 +154,14 @@ def test_a_job_moves_off_a_gpu_that_falls_sick(site, gpus, fakes, worker):
     await_log(sick, "the device is well again")
 
 
+def test_an_embedded_run_drops_a_sick_gpu_and_fails_without_any(site, gpus, fakes):
+    run = ["run", site.batch(["fake/pass"]), f"--python=default={fakes.interpreter()}"]
+    gpus.set(0, {"remapped_rows.failure": "Yes"})
+    assert site.json(*run)["jobs"][0]["conditions"]["device_id"] == "GPU-1"
+    gpus.set(1, {"remapped_rows.failure": "Yes"})
+    assert "could not be remapped" in site.client(*run, status=3).stderr
+
+
 def test_an_idle_worker_leaves_after_its_jobs(site, worker):
     batch_id = site.submit(["fake/pass-1", "fake/pass-2"])
     site.command(*worker, "--device=cpu", "--exit-when-idle=0", "--host=node7")
