@@ -30,7 +30,7 @@
 ABSL_FLAG(int, workers, 1000, "Connected workers");
 ABSL_FLAG(std::vector<std::string>, queues, std::vector<std::string>({"100000", "1000000"}),
           "A run for each number of jobs that are still queued at its end");
-ABSL_FLAG(absl::Duration, job, absl::Milliseconds(850), "A job's length; 0s saturates the service");
+ABSL_FLAG(absl::Duration, job, absl::Milliseconds(950), "A job's length; 0s saturates the service");
 ABSL_FLAG(absl::Duration, length, absl::Seconds(20), "The measured part of a run");
 
 namespace tandem {
@@ -92,7 +92,9 @@ class SleepingWorker {
     *acquire_.mutable_worker() = Identity(number);
     *report_.mutable_worker() = acquire_.worker();
     report_.set_activity("timing");
-    Sleep(kWarmUp / 2 * number / absl::GetFlag(FLAGS_workers), [this] { Acquire(); });
+    // Spread evenly over two jobs' lengths, as a real fleet's jobs do not all end together.
+    Sleep(2 * absl::GetFlag(FLAGS_job) * number / absl::GetFlag(FLAGS_workers),
+          [this] { Acquire(); });
   }
 
   void Stop() {

@@ -179,8 +179,8 @@ void Coordinator::Post(Step step) {
 }
 
 void Coordinator::WorkThroughInbox() {
-  // Bounds the time for which a client waits for the mutex.
-  constexpr size_t kMostInGroup = 256;
+  // Bounds the time for which its first caller, and any client, waits for the rest.
+  constexpr size_t kMostInGroup = 64;
   while (true) {
     std::vector<Step> steps;
     {

@@ -18,6 +18,8 @@ constexpr double kThresholdPercent = 5;
 constexpr double kCompileThresholdPercent = 15;
 // Student's distribution is as good as normal from here.
 constexpr int kManyDegrees = 1000;
+// The most degrees of freedom that a series with few repeats is lent by other evidence.
+constexpr int kLentDegrees = 8;
 
 // One series at one commit, with its repeats from any branch.
 struct Side {
@@ -34,7 +36,11 @@ using Sides = std::map<std::string_view, std::map<uint32_t, Side>>;
 
 void AddRecord(const v1::Record& record, bool known_wrong, Side& side) {
   constexpr double kWidthInDeviations = 2 * 1.96;
-  side.ran |= record.status() != v1::JOB_STATUS_SKIPPED;
+  // The harness writes a model that it skipped as a pass.
+  const bool unchecked = side.latest->series.method() == kHarnessAccuracy &&
+                         record.status() == v1::JOB_STATUS_OK &&
+                         record.verdict() == v1::VERDICT_SKIPPED;
+  side.ran |= record.status() != v1::JOB_STATUS_SKIPPED && !unchecked;
   if (record.status() == v1::JOB_STATUS_FAILED) side.failure = record.error_kind();
   if (known_wrong || !IsTrusted(record)) return;
   ForEachFigure(record, side.latest->series.method(), [&](std::string_view metric, double value) {
@@ -80,21 +86,34 @@ const Side* Counterpart(const Sides& sides, std::string_view likeness, uint32_t 
   return nullptr;
 }
 
+// Of a series whose one batch size has become another.
+const Side* Resized(const Sides& own, const Sides& others, std::string_view likeness) {
+  const auto like = others.find(likeness);
+  if (like == others.end() || like->second.size() != 1 || own.at(likeness).size() != 1) {
+    return nullptr;
+  }
+  const Side& side = like->second.begin()->second;
+  return side.ran ? &side : nullptr;
+}
+
 std::vector<Pair> PairUp(const Sides& base, const Sides& head) {
   std::vector<Pair> pairs;
   std::set<const Side*> paired;
-  // Known sizes choose first, so that an unknown one is left over only if none wanted it.
-  for (const bool known : {true, false}) {
-    for (const bool from_head : {true, false}) {
-      for (const auto& [likeness, sizes] : from_head ? head : base) {
-        for (const auto& [size, side] : sizes) {
-          if ((size != 0) != known || !side.ran || paired.contains(&side)) continue;
-          const Side* other = Counterpart(from_head ? base : head, likeness, size);
-          pairs.push_back(from_head ? Pair{other, &side} : Pair{&side, other});
-          paired.insert({&side, other});
-        }
+  const auto choose = [&](const Sides& own, const Sides& others, bool known) {
+    for (const auto& [likeness, sizes] : own) {
+      for (const auto& [size, side] : sizes) {
+        if ((size != 0) != known || !side.ran || paired.contains(&side)) continue;
+        const Side* other = Counterpart(others, likeness, size);
+        if (other == nullptr) other = Resized(own, others, likeness);
+        pairs.push_back(&own == &head ? Pair{other, &side} : Pair{&side, other});
+        paired.insert({&side, other});
       }
     }
+  };
+  // Known sizes choose first, so that an unknown one is left over only if none wanted it.
+  for (const bool known : {true, false}) {
+    choose(head, base, known);
+    choose(base, head, known);
   }
   return pairs;
 }
@@ -116,6 +135,18 @@ bool CountedAlike(const Pair& pair) {
 }
 
 void AddFigures(const Pair& pair, v1::Comparison& row) {
+  const uint32_t base_size = pair.base->latest->series.batch_size();
+  const uint32_t head_size = pair.head->latest->series.batch_size();
+  if (base_size != head_size && base_size != 0 && head_size != 0) {
+    // No other figure is comparable then.
+    v1::FigureChange& change = *row.add_figures();
+    change.set_metric("batch_size");
+    change.set_base(base_size);
+    change.set_head(head_size);
+    change.set_percent(PercentChange(base_size, head_size).value_or(0));
+    change.set_notable(true);
+    return;
+  }
   for (const auto& [metric, before] : pair.base->figures) {
     const auto after = pair.head->figures.find(metric);
     if (after == pair.head->figures.end()) continue;
@@ -144,6 +175,8 @@ struct Difference {
   double variance = 0;
   int degrees = kManyDegrees;
   std::string_view basis = "threshold";
+  // Of one run, where `variance` rests on repeats alone.
+  double scatter = 0;
 };
 
 std::vector<double> Logarithms(const std::vector<double>& values) {
@@ -167,7 +200,7 @@ Difference DifferenceOf(const Pair& pair, std::string_view metric) {
         ((base_count - 1) * Variance(base) + (head_count - 1) * Variance(head)) / degrees;
     if (pooled > kRounding) {
       difference = {difference.value, pooled * (1 / base_count + 1 / head_count),
-                    std::min(degrees, kManyDegrees), "repeats"};
+                    std::min(degrees, kManyDegrees), "repeats", pooled};
     }
   }
   if (metric != kSpeedup || pair.base->speedup_variances.empty() ||
@@ -178,7 +211,9 @@ Difference DifferenceOf(const Pair& pair, std::string_view metric) {
                         Mean(pair.head->speedup_variances) / head_count;
   // Two or three repeats scatter widely by chance, so the intervals stand unless plainly refuted.
   constexpr double kRefutingVarianceRatio = 4;
-  if (difference.variance > kRefutingVarianceRatio * stated) return difference;
+  if (difference.variance > kRefutingVarianceRatio * stated) {
+    return {difference.value, difference.variance, difference.degrees + kLentDegrees, "repeats"};
+  }
   return {difference.value, std::max(stated, difference.variance), kManyDegrees, "intervals"};
 }
 
@@ -207,6 +242,35 @@ std::optional<Difference> Classify(const Pair& pair, v1::Comparison& row) {
   return std::nullopt;
 }
 
+using Timed = std::vector<std::pair<v1::Comparison*, Difference>>;
+
+// Two or three repeats alone give an interval that a halving would fit in. Such a series is taken
+// to be at least as noisy as all the repeated ones together, which say more.
+void ShareScatter(Timed& timed) {
+  constexpr int kFewDegrees = 4;
+  double squares = 0;
+  int degrees = 0;
+  for (const auto& [row, difference] : timed) {
+    if (difference.scatter == 0) continue;
+    squares += difference.scatter * difference.degrees;
+    degrees += difference.degrees;
+  }
+  for (auto& [row, difference] : timed) {
+    if (difference.scatter == 0 || difference.degrees >= kFewDegrees) continue;
+    difference.variance *= std::max(1.0, squares / degrees / difference.scatter);
+    difference.degrees += std::min(degrees - difference.degrees, kLentDegrees);
+  }
+}
+
+// The candidate's own latency has clearly moved the same way as the speedup.
+bool CandidateMovedToo(const Difference& difference, double half_width, const v1::Comparison& row) {
+  const std::optional<double> latency = RatioOf(row, kLatency);
+  if (!latency) return false;
+  const double gain = -std::log(*latency);
+  return gain * difference.value > 0 &&
+         std::abs(gain) > std::max(half_width, std::log1p(kThresholdPercent / 100));
+}
+
 // `half_width` is 0 where there is no interval.
 void Judge(const Difference& difference, double half_width, v1::Comparison& row) {
   const auto percent = [](double logarithm) { return 100 * std::expm1(logarithm); };
@@ -223,7 +287,7 @@ void Judge(const Difference& difference, double half_width, v1::Comparison& row)
   const std::optional<double> baseline = RatioOf(row, kBaselineLatency);
   row.set_baseline_moved(clear && row.metric() == kSpeedup && baseline &&
                          BaselineExplains(std::exp(difference.value), *baseline));
-  if (!clear || row.baseline_moved()) {
+  if (!clear || (row.baseline_moved() && !CandidateMovedToo(difference, half_width, row))) {
     row.set_outcome(v1::OUTCOME_NO_CLEAR_CHANGE);
   } else {
     const bool better = (difference.value > 0) == HigherIsBetter(row.metric());
@@ -261,7 +325,7 @@ v1::CompareCommitsResponse Compare(const Snapshot& base, const Snapshot& head) {
   const Sides head_sides = SidesOf(head);
   const std::vector<Pair> pairs = PairUp(base_sides, head_sides);
   v1::CompareCommitsResponse response;
-  std::vector<std::pair<v1::Comparison*, Difference>> timed;
+  Timed timed;
   for (const Pair& pair : pairs) {
     v1::Comparison& row = *response.add_rows();
     const std::optional<Difference> difference = Classify(pair, row);
@@ -269,6 +333,7 @@ v1::CompareCommitsResponse Compare(const Snapshot& base, const Snapshot& head) {
     timed.emplace_back(&row, *difference);
     if (difference->variance > 0) response.set_comparisons(response.comparisons() + 1);
   }
+  ShareScatter(timed);
   // Bonferroni's correction, which unlike Holm's gives intervals that agree with the verdicts.
   const double confidence = 1 - kErrorRate / std::max(response.comparisons(), 1U);
   std::map<int, double> t_by_degrees;

@@ -17,6 +17,7 @@ namespace {
 using google::protobuf::util::TimeUtil;
 
 constexpr size_t kShortestAbbreviation = 7;
+constexpr size_t kWholeGitId = 40;
 
 // A commit's place in the order.
 struct Place {
@@ -163,6 +164,9 @@ absl::StatusOr<CommitKey> UpsertCommit(Database& database, const std::string& pr
                               ON CONFLICT DO UPDATE SET sort_time = ?2 RETURNING id)",
                            {project, absl::Now()});
   }
+  if (commit.id().size() >= kWholeGitId) {
+    ABSL_RETURN_IF_ERROR(AdoptAbbreviation(database, project, commit.id()));
+  }
   ABSL_ASSIGN_OR_RETURN(const auto standing, Standing(database, project, commit.id()));
   ABSL_ASSIGN_OR_RETURN(
       const CommitKey key,
@@ -240,8 +244,8 @@ absl::StatusOr<std::string> ExpandAbbreviation(Database& database, const std::st
   std::string full = id;
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT sha FROM commits WHERE project = ?1 AND sha >= ?2 AND sha <= ?2 || char(1114111)
-         GROUP BY project HAVING count(*) = 1 AND trunk != '')",
-      {project, id}, [&](const Row& row) {
+         GROUP BY project HAVING count(*) = 1 AND (trunk != '' OR length(sha) >= ?3))",
+      {project, id, kWholeGitId}, [&](const Row& row) {
         full = row.Text(0);
         return absl::OkStatus();
       }));

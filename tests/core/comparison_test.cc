@@ -4,6 +4,7 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
+#include "core/history/figures.h"
 #include "core/history/summary.h"
 #include "tests/support/helpers.h"
 
@@ -43,6 +44,55 @@ TEST(Compare, FindsTheOneSlowdownAmongManyAndRarelyAnotherChange) {
     // 3 are to be expected. Without the correction, all 60 would have one.
     EXPECT_LE(false_alarms, 8);
   }
+}
+
+TEST(Compare, SeesAHalvingWithOneRepeatAndStillRarelyAnythingElse) {
+  std::mt19937 random(3);
+  int false_alarms = 0;
+  for (int round = 0; round < 40; ++round) {
+    Snapshot head = Runs(60, 2, 1, random);
+    for (SeriesAtCommit& one : head) one.records.pop_back();
+    const auto response = Compare(Runs(60, 2, 2, random), head);
+    EXPECT_EQ(response.rows(0).outcome(), v1::OUTCOME_SLOWER);
+    false_alarms += response.rows(1).outcome() != v1::OUTCOME_NO_CLEAR_CHANGE;
+  }
+  EXPECT_LE(false_alarms, 2);
+}
+
+Snapshot One(std::string_view record, std::string_view method = "", uint32_t batch_size = 8) {
+  Snapshot snapshot(1);
+  snapshot[0].series.set_method(method);
+  snapshot[0].series.set_batch_size(batch_size);
+  snapshot[0].records.push_back(Proto<v1::Record>(record));
+  return snapshot;
+}
+
+TEST(Compare, AMovedBaselineDoesNotHideASlowerCandidate) {
+  const auto outcome = [](const char* figures) {
+    return Compare(One("status: JOB_STATUS_OK speedup: 2 latency_ms: 10 baseline_latency_ms: 20"),
+                   One(absl::StrCat("status: JOB_STATUS_OK speedup: 1 ", figures)))
+        .rows(0)
+        .outcome();
+  };
+  EXPECT_EQ(outcome("latency_ms: 10 baseline_latency_ms: 10"), v1::OUTCOME_NO_CLEAR_CHANGE);
+  EXPECT_EQ(outcome("latency_ms: 13 baseline_latency_ms: 13"), v1::OUTCOME_SLOWER);
+}
+
+TEST(Compare, SkippingAFailingModelFixesNothing) {
+  const auto response =
+      Compare(One("status: JOB_STATUS_FAILED", kHarnessAccuracy),
+              One("status: JOB_STATUS_OK verdict: VERDICT_SKIPPED", kHarnessAccuracy));
+  EXPECT_EQ(response.rows(0).outcome(), v1::OUTCOME_MISSING_IN_HEAD);
+}
+
+TEST(Compare, AnotherBatchSizeIsNotTimedButCanBeANewFailure) {
+  const Snapshot base = One("status: JOB_STATUS_OK speedup: 2");
+  const auto rows = Compare(base, One("status: JOB_STATUS_OK speedup: 1", "", 16)).rows();
+  ASSERT_EQ(rows.size(), 1);
+  EXPECT_EQ(rows[0].outcome(), v1::OUTCOME_NOT_TIMED);
+  EXPECT_EQ(rows[0].figures(0).metric(), "batch_size");
+  EXPECT_EQ(Compare(base, One("status: JOB_STATUS_FAILED", "", 16)).rows(0).outcome(),
+            v1::OUTCOME_NEW_FAILURE);
 }
 
 TEST(Compare, NamesWhatChangedInTheEnvironmentButNotHostsThatSwappedJobs) {
