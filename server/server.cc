@@ -11,6 +11,7 @@
 #include "server/history/history.h"
 #include "server/http_front.h"
 #include "server/metrics.h"
+#include "server/store/upkeep.h"
 #include "server/token_book.h"
 
 namespace tandem {
@@ -81,6 +82,7 @@ void Server::KeepTime(const Retention& retention, const std::stop_token& stop) {
   while (SleepUnlessStopped(stop, absl::Milliseconds(250))) {
     absl::Status status = coordinator_->Tick();
     status.Update(retention.Apply(*coordinator_, absl::Now()));
+    status.Update(coordinator_->Read(store::Checkpoint));
     LOG_IF_EVERY_N_SEC(ERROR, !status.ok(), 10) << status.message();
     for (const auto& front : fronts_) front->SetHealthy(coordinator_->writable());
   }

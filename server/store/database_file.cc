@@ -75,7 +75,8 @@ absl::StatusOr<Database> DatabaseFile::OpenForWriting(
   }
   ABSL_RETURN_IF_ERROR(SetPragma(database, "journal_mode", "wal"));
   ABSL_RETURN_IF_ERROR(SetPragma(database, "foreign_keys", "1"));
-  ABSL_RETURN_IF_ERROR(SetPragma(database, "journal_size_limit", "16777216"));
+  ABSL_RETURN_IF_ERROR(SetPragma(database, "wal_autocheckpoint", "4000"));
+  ABSL_RETURN_IF_ERROR(SetPragma(database, "journal_size_limit", "33554432"));
   return database;
 }
 

@@ -21,6 +21,9 @@ absl::Status CopyToFile(Database& database, const std::filesystem::path& file);
 // Adds the tokens, revocations, holds and audit entries of the database in `file`.
 absl::Status TakeAccessFrom(Database& database, const std::filesystem::path& file);
 
+// Moves what it can of the write-ahead log into the file, so that the writer has little left to do.
+absl::Status Checkpoint(Database& database);
+
 // Each removes those of a few attempts that ended before the time, and says whether it found any.
 absl::StatusOr<bool> RemoveOldLogs(Database& database, absl::Time before);
 absl::StatusOr<bool> RemoveOldArtifacts(Database& database, absl::Time before);
