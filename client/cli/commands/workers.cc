@@ -63,13 +63,15 @@ absl::StatusOr<Exit> ShowWorkers(const ConnectionFlags& flags, const std::stop_t
     ABSL_RETURN_IF_ERROR(connection.status());
     ABSL_ASSIGN_OR_RETURN(fleet, (*connection)->ListWorkers());
   }
-  const std::string& version = fleet.coordinator_version();
-  Print(flags.json
-            ? Dump({{"coordinator_version", Text(version)}, {"workers", ListOf(fleet.workers())}})
-            : FleetReport(fleet.workers()));
-  if (!flags.json && !fleet.workers().empty() && !version.empty()) {
-    Print(absl::StrCat("\nThe coordinator is version ", Printable(version), ".\n"));
+  // It is there to be compared with theirs.
+  const std::string version = fleet.workers().empty() ? "" : fleet.coordinator_version();
+  Json json = {{"workers", ListOf(fleet.workers())}};
+  std::string text = FleetReport(fleet.workers());
+  if (!version.empty()) {
+    json["coordinator_version"] = version;
+    absl::StrAppend(&text, "\nThe coordinator is version ", Printable(version), ".\n");
   }
+  Print(flags.json ? Dump(json) : text);
   return Exit::kFine;
 }
 
