@@ -109,7 +109,7 @@ class SleepingWorker {
   }
 
   template <typename Method, typename Request, typename Response>
-  void Call(Method method, const Request& request, Response& response, Then then) {
+  void Call(Method method, const Request& request, Response& response, const Then& then) {
     context_ = std::make_unique<grpc::ClientContext>();
     endpoint_.Prepare(*context_, absl::Seconds(30));
     then_ = [=, this, &request, &response] {

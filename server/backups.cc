@@ -80,10 +80,10 @@ absl::StatusOr<fs::path> Backups::Restore(absl::FunctionRef<absl::StatusOr<std::
   }
 
   const fs::path& live_path = coordinator_.file().path();
-  const fs::path previous =
+  fs::path previous =
       absl::StrCat(live_path.string(), "-before-",
                    absl::FormatTime("%Y%m%dT%H%M%E3SZ", absl::Now(), absl::UTCTimeZone()));
-  const absl::Status replaced = coordinator_.ReplaceContents([&](Database& live) -> absl::Status {
+  absl::Status replaced = coordinator_.ReplaceContents([&](Database& live) -> absl::Status {
     if (absl::Status kept = store::CopyToFile(live, previous); !kept.ok()) {
       RemoveTree(previous);
       return kept;
