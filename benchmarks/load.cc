@@ -30,7 +30,7 @@
 ABSL_FLAG(int, workers, 1000, "Connected workers");
 ABSL_FLAG(std::vector<std::string>, queues, std::vector<std::string>({"100000", "1000000"}),
           "A run for each number of jobs that are still queued at its end");
-ABSL_FLAG(absl::Duration, job, absl::Milliseconds(950), "A job's length; 0s saturates the service");
+ABSL_FLAG(absl::Duration, job, absl::Milliseconds(900), "A job's length; 0s saturates the service");
 ABSL_FLAG(absl::Duration, length, absl::Seconds(20), "The measured part of a run");
 
 namespace tandem {
