@@ -56,6 +56,16 @@ void AddTextOption(CLI::App& parser, const std::string& name, std::string& value
   parser.add_option(name, value, help)->type_name(type)->check(Utf8());
 }
 
+absl::Status CheckExcluded(const CLI::App& parser, const std::string& flag,
+                           const std::vector<std::string>& others) {
+  for (const std::string& other : others) {
+    if (other != flag && parser.count(flag) > 0 && parser.count(other) > 0) {
+      return absl::InvalidArgumentError(absl::StrCat(flag, " excludes ", other));
+    }
+  }
+  return absl::OkStatus();
+}
+
 void PeriodFlags::AddTo(CLI::App& parser, const std::string& of_what) {
   AddTextOption(parser, "--since", since_, "DATE", "From this " + of_what + ", such as 2026-03-01");
   AddTextOption(parser, "--until", until_, "DATE",
@@ -168,7 +178,7 @@ absl::Status ForEachPage(Connection& connection, v1::QueryResultsRequest request
   ABSL_ASSIGN_OR_RETURN(v1::QueryResultsResponse page, FirstPage(connection, request));
   if (!page.nearest_ancestor().empty()) {
     Say(absl::StrCat("commit ", request.commits().commit(),
-                     " has no results; the nearest ancestor that has is ",
+                     " has no such results; the nearest ancestor that has is ",
                      page.nearest_ancestor()));
   }
   while (true) {

@@ -24,6 +24,10 @@ namespace tandem {
 void AddTextOption(CLI::App& parser, const std::string& name, std::string& value,
                    const std::string& type, const std::string& help);
 
+// Refuses any of `others` beside `flag`. Unlike CLI11's own way, it leaves the help readable.
+absl::Status CheckExcluded(const CLI::App& parser, const std::string& flag,
+                           const std::vector<std::string>& others);
+
 // --since and --until.
 class PeriodFlags {
  public:

@@ -1,6 +1,7 @@
 #include "core/history/comparison.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <optional>
@@ -20,6 +21,8 @@ constexpr double kCompileThresholdPercent = 15;
 constexpr int kManyDegrees = 1000;
 // The most degrees of freedom that a series with few repeats is lent by other evidence.
 constexpr int kLentDegrees = 8;
+// The first that both sides have gives the verdict.
+constexpr std::array kJudged = {kSpeedup, kLatency, kInstructionCount, kCompileInstructionCount};
 
 // One series at one commit, with its repeats from any branch.
 struct Side {
@@ -134,6 +137,14 @@ bool CountedAlike(const Pair& pair) {
   return counter(pair.base) == counter(pair.head);
 }
 
+// For a figure that may be judged, what its interval is centred on.
+double Typical(std::string_view metric, const std::vector<double>& repeats) {
+  const auto [least, most] = std::ranges::minmax(repeats);
+  if (least == most) return least;
+  const bool judged = std::ranges::find(kJudged, metric) != kJudged.end();
+  return judged && least > 0 ? std::exp(Mean(Logarithms(repeats))) : Median(repeats);
+}
+
 void AddFigures(const Pair& pair, v1::Comparison& row) {
   const uint32_t base_size = pair.base->latest->series.batch_size();
   const uint32_t head_size = pair.head->latest->series.batch_size();
@@ -153,8 +164,8 @@ void AddFigures(const Pair& pair, v1::Comparison& row) {
     if (metric.ends_with(kInstructionCount) && !CountedAlike(pair)) continue;
     v1::FigureChange& change = *row.add_figures();
     change.set_metric(metric);
-    change.set_base(Median(before));
-    change.set_head(Median(after->second));
+    change.set_base(Typical(metric, before));
+    change.set_head(Typical(metric, after->second));
     if (const auto percent = PercentChange(change.base(), change.head())) {
       change.set_percent(*percent);
     }
@@ -178,14 +189,6 @@ struct Difference {
   // Of one run, where `variance` rests on repeats alone.
   double scatter = 0;
 };
-
-std::vector<double> Logarithms(const std::vector<double>& values) {
-  std::vector<double> logarithms;
-  for (const double value : values) {
-    if (value > 0) logarithms.push_back(std::log(value));
-  }
-  return logarithms;
-}
 
 Difference DifferenceOf(const Pair& pair, std::string_view metric) {
   const std::vector<double> base = Logarithms(pair.base->figures.at(metric));
@@ -234,7 +237,7 @@ std::optional<Difference> Classify(const Pair& pair, v1::Comparison& row) {
   }
   row.set_outcome(pair.base->failure ? v1::OUTCOME_FIXED : v1::OUTCOME_NOT_TIMED);
   if (pair.base->failure) return std::nullopt;
-  for (const auto metric : {kSpeedup, kLatency, kInstructionCount, kCompileInstructionCount}) {
+  for (const auto metric : kJudged) {
     if (!RatioOf(row, metric)) continue;
     row.set_metric(metric);
     return DifferenceOf(pair, metric);

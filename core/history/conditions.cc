@@ -21,7 +21,7 @@ bool NamesDriver(std::string_view name) {
 
 bool NamesMachine(std::string_view name) {
   return IsAmong(name, {"host", "hostname", "machine", "runner", "device_id", "cpu", "gpu",
-                        "cpu_info", "gpu_info", "kernel", "power_limit_watts"});
+                        "cpu_info", "gpu_info", "kernel", "locked_clock"});
 }
 
 bool NamesCodeUnderTest(std::string_view name) {

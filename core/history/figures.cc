@@ -81,6 +81,14 @@ std::optional<bool> HigherIsBetter(std::string_view metric) {
   return std::nullopt;
 }
 
+std::vector<double> Logarithms(const std::vector<double>& values) {
+  std::vector<double> logarithms;
+  for (const double value : values) {
+    if (value > 0) logarithms.push_back(std::log(value));
+  }
+  return logarithms;
+}
+
 std::optional<double> PercentChange(double before, double after) {
   if (before == after) return 0;
   if (before == 0) return std::nullopt;

@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "tandem/v1/record.pb.h"
@@ -40,6 +41,9 @@ void ForEachFigure(const v1::Record& record, std::string_view method,
 
 // Absent for a metric that tandem does not know.
 std::optional<bool> HigherIsBetter(std::string_view metric);
+
+// Of those that are positive.
+std::vector<double> Logarithms(const std::vector<double>& values);
 
 // Absent for a change from 0.
 std::optional<double> PercentChange(double before, double after);

@@ -119,11 +119,6 @@ std::vector<double> ValuesOf(const Member& member, Figure figure) {
   return values;
 }
 
-std::vector<double> Logarithms(std::vector<double> values) {
-  for (double& value : values) value = std::log(value);
-  return values;
-}
-
 // Those of one commit's members that have a trusted figure at every commit of their group.
 std::vector<const Member*> CommonMembers(const std::map<size_t, Members>& group,
                                          const Members& members, Figure figure) {

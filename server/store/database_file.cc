@@ -77,6 +77,8 @@ absl::StatusOr<Database> DatabaseFile::OpenForWriting(
   ABSL_RETURN_IF_ERROR(SetPragma(database, "foreign_keys", "1"));
   ABSL_RETURN_IF_ERROR(SetPragma(database, "wal_autocheckpoint", "4000"));
   ABSL_RETURN_IF_ERROR(SetPragma(database, "journal_size_limit", "33554432"));
+  // Otherwise a savepoint of more than a few pages keeps them in a temporary file.
+  ABSL_RETURN_IF_ERROR(SetPragma(database, "temp_store", "2"));  // MEMORY
   return database;
 }
 

@@ -240,6 +240,7 @@ def test_series_that_move_together_make_one_alert_whose_mark_stays(site):
     assert (alert["commit"], alert["changes"], alert["regressions"]) == ("c100", 2, 2)
     assert [change["percent"] for change in found["changes"]] == [pytest.approx(20, abs=1)] * 2
     assert "c095" in site.client("changes", "--expect=c095", status=2).stderr
+    assert "excludes" in site.client("changes", "--expect=c100", "--backend=x", status=2).stderr
     assert site.json("changes", "--expect=c100", "--note=new kernels")["marked"] == 2
 
     # A back-fill shows where one really moved, and more series join the old and the new place.

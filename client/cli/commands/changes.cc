@@ -22,9 +22,7 @@ struct Flags {
   std::string metric;
   std::string state;
   bool all = false;
-  std::string acknowledge;
-  std::string expect;
-  std::string reopen;
+  std::string commit_to_mark;
   std::string note;
   ConnectionFlags connection;
 };
@@ -67,11 +65,10 @@ absl::StatusOr<Exit> ListChanges(const Flags& flags, const std::stop_token& stop
   return Exit::kFine;
 }
 
-absl::StatusOr<Exit> Mark(const Flags& flags, const std::string& commit, v1::AlertState state,
-                          const std::stop_token& stop) {
+absl::StatusOr<Exit> Mark(const Flags& flags, v1::AlertState state, const std::stop_token& stop) {
   v1::MarkAlertRequest request;
   request.set_project(flags.connection.project);
-  request.set_commit(commit);
+  request.set_commit(flags.commit_to_mark);
   request.set_model(flags.series.Read("").model());
   request.set_metric(flags.metric);
   request.set_state(state);
@@ -90,6 +87,21 @@ absl::StatusOr<Exit> Mark(const Flags& flags, const std::string& commit, v1::Ale
   return Exit::kFine;
 }
 
+absl::StatusOr<Exit> Run(const CLI::App& parser, const Flags& flags, const std::stop_token& stop) {
+  for (const auto& [flag, state] : {std::pair("--acknowledge", v1::ALERT_STATE_ACKNOWLEDGED),
+                                    std::pair("--expect", v1::ALERT_STATE_EXPECTED),
+                                    std::pair("--reopen", v1::ALERT_STATE_OPEN)}) {
+    if (parser.count(flag) == 0) continue;
+    ABSL_RETURN_IF_ERROR(CheckExcluded(
+        parser, flag,
+        {"--expect", "--reopen", "--commit", "--since", "--until", "--branch", "--suite",
+         "--backend", "--dtype", "--mode", "--device", "--state", "--all"}));
+    return Mark(flags, state, stop);
+  }
+  if (flags.note.empty()) return ListChanges(flags, stop);
+  return absl::InvalidArgumentError("--note: goes with --acknowledge, --expect or --reopen");
+}
+
 }  // namespace
 
 Command AddChanges(CLI::App& app) {
@@ -105,37 +117,19 @@ Command AddChanges(CLI::App& app) {
       ->check(CLI::IsMember({"open", "acknowledged", "expected"}))
       ->type_name("NAME");
   parser.add_flag("--all", flags->all, "Show more than each alert's ten largest changes");
-  std::vector<std::string> excluded = {"--commit", "--since",   "--until", "--branch",
-                                       "--suite",  "--backend", "--dtype", "--mode",
-                                       "--device", "--state",   "--all"};
-  const auto add_mark = [&](const char* name, std::string& commit, const char* help) {
-    CLI::Option* option =
-        parser.add_option(name, commit, help)
-            ->type_name("SHA")
-            ->check(Utf8())
-            ->group("Marking an alert (--model and --metric choose a part of it)");
-    for (const std::string& other : excluded) option->excludes(other);
-    excluded.emplace_back(name);
-    return option;
+  const auto add = [&](const char* name, std::string& value, const char* type, const char* help) {
+    parser.add_option(name, value, help)
+        ->type_name(type)
+        ->check(Utf8())
+        ->group("Marking an alert (--model and --metric choose a part of it)");
   };
-  CLI::Option* acknowledge =
-      add_mark("--acknowledge", flags->acknowledge, "Somebody is looking into it");
-  CLI::Option* expect = add_mark("--expect", flags->expect, "It was meant to happen");
-  CLI::Option* reopen = add_mark("--reopen", flags->reopen, "Take either back");
-  parser.add_option("--note", flags->note, "Why")
-      ->type_name("TEXT")
-      ->check(Utf8())
-      ->group(expect->get_group());
+  add("--acknowledge", flags->commit_to_mark, "SHA", "Somebody is looking into it");
+  add("--expect", flags->commit_to_mark, "SHA", "It was meant to happen");
+  add("--reopen", flags->commit_to_mark, "SHA", "Take either back");
+  add("--note", flags->note, "TEXT", "Why");
   AddConnectionFlags(parser, flags->connection);
-  return {
-      &parser, [=](const std::stop_token& stop) -> absl::StatusOr<Exit> {
-        if (*acknowledge)
-          return Mark(*flags, flags->acknowledge, v1::ALERT_STATE_ACKNOWLEDGED, stop);
-        if (*expect) return Mark(*flags, flags->expect, v1::ALERT_STATE_EXPECTED, stop);
-        if (*reopen) return Mark(*flags, flags->reopen, v1::ALERT_STATE_OPEN, stop);
-        if (flags->note.empty()) return ListChanges(*flags, stop);
-        return absl::InvalidArgumentError("--note: goes with --acknowledge, --expect or --reopen");
-      }};
+  return {&parser,
+          [&parser, flags](const std::stop_token& stop) { return Run(parser, *flags, stop); }};
 }
 
 }  // namespace tandem

@@ -110,7 +110,12 @@ absl::Status Invalidate(const Flags& flags, Connection& connection) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Exit> Run(const Flags& flags, const std::stop_token& stop) {
+absl::StatusOr<Exit> Run(const CLI::App& parser, const Flags& flags, const std::stop_token& stop) {
+  for (const char* flag : {"--list", "--undo"}) {
+    ABSL_RETURN_IF_ERROR(CheckExcluded(parser, flag,
+                                       {"--undo", "--worker", "--model", "--batch", "--commit",
+                                        "--since", "--until", "--reason", "--dry-run"}));
+  }
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
   if (flags.undo) {
@@ -139,16 +144,11 @@ Command AddInvalidate(CLI::App& app) {
   flags->period.AddTo(parser, "time of measuring");
   AddTextOption(parser, "--reason", *flags->request.mutable_reason(), "TEXT", "Required");
   parser.add_flag("--dry-run", flags->dry_run, "Only count the results");
-  CLI::Option* list = parser.add_flag("--list", flags->list, "List the invalidations so far");
-  CLI::Option* undo =
-      parser.add_option("--undo", flags->undo, "Take one back")->type_name("ID")->excludes(list);
-  for (const char* other : {"--worker", "--model", "--batch", "--commit", "--since", "--until",
-                            "--reason", "--dry-run"}) {
-    list->excludes(other);
-    undo->excludes(other);
-  }
+  parser.add_flag("--list", flags->list, "List the invalidations so far");
+  parser.add_option("--undo", flags->undo, "Take one back")->type_name("ID");
   AddConnectionFlags(parser, flags->connection);
-  return {&parser, [flags](const std::stop_token& stop) { return Run(*flags, stop); }};
+  return {&parser,
+          [&parser, flags](const std::stop_token& stop) { return Run(parser, *flags, stop); }};
 }
 
 }  // namespace tandem

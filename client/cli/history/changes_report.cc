@@ -70,11 +70,12 @@ std::string AlertReport(const v1::Alert& alert, bool all) {
                   change.has_percent() ? FormatPercent(change.percent()) : "",
                   ShortCommit(change.previous_commit()), NotesOnChange(change, alert)});
   }
+  const size_t worse = Regressions(alert);
   const int more = alert.changes_size() - shown;
   return absl::StrCat(FormatCommit(alert.commit()), "\n", Word(alert.state()), ": ",
-                      Counted(alert.changes_size(), "change"), ", ", Regressions(alert),
-                      " for the worse; cause: ", alert.cause(), "\n", absl::StrJoin(facts, ""),
-                      table.ToString(),
+                      Counted(alert.changes_size(), "change"),
+                      worse > 0 ? absl::StrCat(", ", worse, " for the worse") : "",
+                      "; cause: ", alert.cause(), "\n", absl::StrJoin(facts, ""), table.ToString(),
                       more > 0 ? absl::StrCat("and ", more, " more; --all shows them\n") : "");
 }
 
