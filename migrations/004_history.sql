@@ -30,7 +30,7 @@ CREATE TABLE imports (
   source TEXT NOT NULL,
   time INTEGER NOT NULL,
   after_result INTEGER NOT NULL, -- Its results have greater ids.
-  rows INTEGER NOT NULL DEFAULT 0,
+  transactions INTEGER NOT NULL DEFAULT 0, -- So far.
   finished INTEGER NOT NULL DEFAULT 0, -- Until then nobody sees them.
   UNIQUE (project, digest)
 ) STRICT;

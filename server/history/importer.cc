@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -99,17 +99,15 @@ class RowWriter {
   using Upsert = absl::StatusOr<int64_t> (*)(Database&, const store::Import&, const v1::Record&);
 
   // Does the steps from 0 to `count`, in as many transactions as it takes.
-  absl::Status InPieces(size_t count, bool are_rows,
-                        absl::FunctionRef<absl::Status(Database&, size_t)> step) {
+  absl::Status InPieces(size_t count, absl::FunctionRef<absl::Status(Database&, size_t)> step) {
     for (size_t next = 0; next < count;) {
       if (cancelled_()) return absl::CancelledError("the import was interrupted");
       ABSL_RETURN_IF_ERROR(database_.Write([&](Database& database) -> absl::Status {
-        ABSL_RETURN_IF_ERROR(store::CheckImportIsOpen(database, import_));
-        const size_t first = next;
+        ABSL_RETURN_IF_ERROR(store::ContinueImport(database, import_));
         for (const Stopwatch held; next < count && held.Elapsed() < kLongestWrite;) {
           ABSL_RETURN_IF_ERROR(step(database, next++));
         }
-        return store::CountImportedRows(database, import_, are_rows ? next - first : 0);
+        return absl::OkStatus();
       }));
       // The writer's lock is not fair, so whoever waits for it needs a moment to take it.
       absl::SleepFor(absl::Microseconds(200));
@@ -129,7 +127,7 @@ class RowWriter {
       places.push_back(&place->second);
       if (is_new) unknown.emplace_back(&record, &place->second);
     }
-    ABSL_RETURN_IF_ERROR(InPieces(unknown.size(), false, [&](Database& database, size_t i) {
+    ABSL_RETURN_IF_ERROR(InPieces(unknown.size(), [&](Database& database, size_t i) {
       const absl::StatusOr<int64_t> key = upsert(database, import_, *unknown[i].first);
       *unknown[i].second = key.value_or(0);
       return key.status();
@@ -149,14 +147,16 @@ class RowWriter {
                           KeysOf(window, series_, store::SeriesKeyOf, store::UpsertImportedSeries));
     ABSL_ASSIGN_OR_RETURN(const auto commits,
                           KeysOf(window, commits_, commit_name, store::UpsertImportedCommit));
-    std::vector<size_t> order(window.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(
-        order, {}, [&](size_t i) { return std::tuple(series[i] / kSeriesInTile, commits[i], i); });
-    const absl::Time now = absl::Now();
-    return InPieces(order.size(), true, [&](Database& database, size_t step) {
-      const size_t i = order[step];
-      return store::InsertImportedRow(database, import_, {series[i], commits[i], now}, window[i]);
+    std::vector<store::ImportedRow> rows;
+    rows.reserve(window.size());
+    for (size_t i = 0; i < window.size(); ++i) rows.push_back({series[i], commits[i], &window[i]});
+    std::ranges::stable_sort(rows, {}, [](const store::ImportedRow& row) {
+      return std::pair(row.series / kSeriesInTile, row.commit);
+    });
+    constexpr size_t kStep = store::kRowsInStatement;
+    return InPieces((rows.size() + kStep - 1) / kStep, [&](Database& database, size_t step) {
+      const auto left = std::span(rows).subspan(step * kStep);
+      return store::InsertImportedRows(database, import_, left.first(std::min(left.size(), kStep)));
     });
   }
 
@@ -195,7 +195,7 @@ absl::StatusOr<v1::ImportRecordsResponse> Importer::Import(const Stream& stream,
       database_.Write([&](Database& database) { return store::BeginImport(database, import); }));
   ABSL_RETURN_IF_ERROR(RowWriter(database_, import, stream.cancelled).WriteAll(spool));
   ABSL_RETURN_IF_ERROR(database_.Write([&](Database& database) -> absl::Status {
-    ABSL_RETURN_IF_ERROR(store::CheckImportIsOpen(database, import));
+    ABSL_RETURN_IF_ERROR(store::ContinueImport(database, import));
     ABSL_RETURN_IF_ERROR(store::FinishImport(database, import));
     return store::Audit(database, actor, "import", import.source,
                         absl::StrCat(Counted(spool.count(), "row"), " into ", import.project));

@@ -1,5 +1,8 @@
 #include "server/store/imports.h"
 
+#include <deque>
+#include <vector>
+
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
@@ -92,11 +95,12 @@ absl::Status BeginImport(Database& database, Import& import) {
   return absl::OkStatus();
 }
 
-absl::Status CheckImportIsOpen(Database& database, const Import& import) {
-  ABSL_ASSIGN_OR_RETURN(
-      const std::optional<int64_t> open,
-      database.FindInt("SELECT 1 FROM imports WHERE (id, digest, rows, finished) = (?, ?, ?, 0)",
-                       {import.key, import.digest, import.rows}));
+absl::Status ContinueImport(Database& database, Import& import) {
+  ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> open,
+                        database.FindInt(R"(UPDATE imports SET transactions = transactions + 1
+                          WHERE id = ? AND digest = ? AND transactions = ? AND NOT finished
+                          RETURNING id)",
+                                         {import.key, import.digest, import.transactions++}));
   if (open) return absl::OkStatus();
   return absl::AbortedError("the database was restored during the import; import the file again");
 }
@@ -126,33 +130,37 @@ absl::StatusOr<CommitKey> UpsertImportedCommit(Database& database, const Import&
   return UpsertCommit(database, import.project, commit);
 }
 
-absl::Status InsertImportedRow(Database& database, const Import& import, const RowPlace& place,
-                               v1::Record& record) {
-  // The nearest thing that a file has to when it was measured.
-  const absl::Time time =
-      record.has_commit_time() ? absl::FromUnixMicros(record.commit_time()) : place.import_time;
-  ClearKey(record);
-  const v1::Record& r = record;
-  return database.Run(
-      R"(INSERT INTO results (series_id, commit_id, import_id, counted, purpose, record_time, status,
-                              verdict, speedup, speedup_low, speedup_high, latency_ms,
-                              baseline_latency_ms, compile_seconds, peak_memory_bytes, graph_breaks,
-                              metrics, detail)
-         VALUES (?, ?, ?, 1, 'benchmark', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?))",
-      {place.series, place.commit, import.key, time, Word(r.status()), Word(r.verdict()),
-       Param::NullUnless(r.has_speedup(), r.speedup()),
-       Param::NullUnless(r.has_speedup_low(), r.speedup_low()),
-       Param::NullUnless(r.has_speedup_high(), r.speedup_high()),
-       Param::NullUnless(r.has_latency_ms(), r.latency_ms()),
-       Param::NullUnless(r.has_baseline_latency_ms(), r.baseline_latency_ms()),
-       Param::NullUnless(r.has_compile_seconds(), r.compile_seconds()),
-       Param::NullUnless(r.has_peak_memory_bytes(), r.peak_memory_bytes()),
-       Param::NullUnless(r.has_graph_breaks(), r.graph_breaks()), MetricsAsJson(r), r});
-}
-
-absl::Status CountImportedRows(Database& database, Import& import, size_t more) {
-  import.rows += more;
-  return database.Run("UPDATE imports SET rows = ? WHERE id = ?", {import.rows, import.key});
+absl::Status InsertImportedRows(Database& database, const Import& import,
+                                std::span<const ImportedRow> rows) {
+  std::string sql = R"(INSERT INTO results (
+      counted, purpose, series_id, commit_id, import_id, record_time, status, verdict, speedup,
+      speedup_low, speedup_high, latency_ms, baseline_latency_ms, compile_seconds, peak_memory_bytes,
+      graph_breaks, metrics, detail) VALUES )";
+  std::vector<Param> params;
+  // A parameter only views its text.
+  std::deque<std::string> texts;
+  const absl::Time now = absl::Now();
+  for (const ImportedRow& row : rows) {
+    absl::StrAppend(&sql, params.empty() ? "" : ",",
+                    "(1,'benchmark',?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)");
+    v1::Record& r = *row.record;
+    // The nearest thing that a file has to when it was measured.
+    const absl::Time time = r.has_commit_time() ? absl::FromUnixMicros(r.commit_time()) : now;
+    ClearKey(r);
+    params.insert(
+        params.end(),
+        {row.series, row.commit, import.key, time, texts.emplace_back(Word(r.status())),
+         texts.emplace_back(Word(r.verdict())), Param::NullUnless(r.has_speedup(), r.speedup()),
+         Param::NullUnless(r.has_speedup_low(), r.speedup_low()),
+         Param::NullUnless(r.has_speedup_high(), r.speedup_high()),
+         Param::NullUnless(r.has_latency_ms(), r.latency_ms()),
+         Param::NullUnless(r.has_baseline_latency_ms(), r.baseline_latency_ms()),
+         Param::NullUnless(r.has_compile_seconds(), r.compile_seconds()),
+         Param::NullUnless(r.has_peak_memory_bytes(), r.peak_memory_bytes()),
+         Param::NullUnless(r.has_graph_breaks(), r.graph_breaks()),
+         Param::NullUnless(!r.metrics().empty(), texts.emplace_back(MetricsAsJson(r))), r});
+  }
+  return database.Run(sql, params);
 }
 
 absl::Status FinishImport(Database& database, const Import& import) {

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <span>
 #include <string>
 
 #include "server/store/commits.h"
@@ -18,15 +19,18 @@ struct Import {
   std::string digest;
   std::string source;
   int64_t key = 0;
-  // Written so far.
-  size_t rows = 0;
+  int64_t transactions = 0;
 };
 
-struct RowPlace {
+struct ImportedRow {
   int64_t series = 0;
   CommitKey commit = 0;
-  absl::Time import_time;
+  // Inserting takes from it what its series and commit say.
+  v1::Record* record = nullptr;
 };
+
+// So many rows share one statement, whose start costs more than a row does.
+inline constexpr size_t kRowsInStatement = 32;
 
 // Equal for records of one series.
 std::string SeriesKeyOf(const v1::Record& record);
@@ -40,16 +44,14 @@ absl::StatusOr<bool> DiscardUnfinishedImport(Database& database);
 
 // Sets its key.
 absl::Status BeginImport(Database& database, Import& import);
-// Fails if the database has been restored from a backup since.
-absl::Status CheckImportIsOpen(Database& database, const Import& import);
+// Call it first in each later transaction. Fails if a backup has been restored since the last.
+absl::Status ContinueImport(Database& database, Import& import);
 absl::StatusOr<int64_t> UpsertImportedSeries(Database& database, const Import& import,
                                              const v1::Record& record);
 absl::StatusOr<CommitKey> UpsertImportedCommit(Database& database, const Import& import,
                                                const v1::Record& record);
-// Takes from the record what its series and commit say.
-absl::Status InsertImportedRow(Database& database, const Import& import, const RowPlace& place,
-                               v1::Record& record);
-absl::Status CountImportedRows(Database& database, Import& import, size_t more);
+absl::Status InsertImportedRows(Database& database, const Import& import,
+                                std::span<const ImportedRow> rows);
 absl::Status FinishImport(Database& database, const Import& import);
 
 }  // namespace tandem::store

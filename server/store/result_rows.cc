@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
+#include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "core/history/figures.h"
 #include "core/job_id.h"
 #include "core/vocabulary.h"
-#include "google/protobuf/util/time_util.h"
 #include "server/store/job_views.h"
 #include "server/store/selection.h"
 
@@ -148,33 +149,30 @@ class RowReader {
  public:
   RowReader(Database& database, bool with_jobs) : database_(database), with_jobs_(with_jobs) {}
 
-  absl::Status Read(const Hit& hit, v1::ResultRow& out) {
-    ABSL_RETURN_IF_ERROR(database_.ForEach(
-        R"(SELECT detail, job_id, invalid_reason, (SELECT source FROM imports WHERE id = import_id)
-           FROM current_results WHERE id = ?)",
-        {hit.place.result}, [&](const Row& row) {
-          if (!row.IsNull(2)) out.set_invalid_reason(row.Text(2));
-          if (!row.IsNull(1)) return ReadMeasured(row, hit.place.result, out);
-          out.set_source(row.Text(3));
-          return row.Parse(0, *out.mutable_record());
-        }));
+  // Of the results whose keys are in a JsonList, in that order.
+  static constexpr std::string_view kSql =
+      R"(SELECT r.detail, r.job_id, r.invalid_reason, i.source, c.sha, c.commit_time, c.subject
+         FROM json_each(?) j CROSS JOIN current_results r ON r.id = j.value
+         CROSS JOIN commits c ON c.id = r.commit_id LEFT JOIN imports i ON i.id = r.import_id)";
+
+  absl::Status Read(const Row& row, const Hit& hit, v1::ResultRow& out) {
+    if (row.IsNull(1)) {
+      out.set_source(row.Text(3));
+      ABSL_RETURN_IF_ERROR(row.Parse(0, *out.mutable_record()));
+    } else {
+      ABSL_RETURN_IF_ERROR(ReadMeasured(row, hit.place.result, out));
+    }
     if (!series_.contains(hit.series)) {
       ABSL_ASSIGN_OR_RETURN(series_[hit.series], GetSeries(database_, hit.series));
     }
-    if (hit.place.commit != commit_key_) {
-      ABSL_ASSIGN_OR_RETURN(commit_, GetCommit(database_, hit.place.commit));
-      commit_key_ = hit.place.commit;
-    }
     v1::Record& record = *out.mutable_record();
     CopyKey(series_[hit.series].series, record);
-    record.set_commit(commit_.id());
-    if (commit_.has_time()) {
-      record.set_commit_time(
-          google::protobuf::util::TimeUtil::TimestampToMicroseconds(commit_.time()));
-    }
+    record.set_commit(row.Text(4));
+    if (!row.IsNull(5)) record.set_commit_time(row.Int(5));
+    if (!row.IsNull(2)) out.set_invalid_reason(row.Text(2));
     out.set_series_id(hit.series);
     out.set_pull_request(hit.out_of_trend);
-    out.set_subject(commit_.subject());
+    out.set_subject(row.Text(6));
     return absl::OkStatus();
   }
 
@@ -189,8 +187,8 @@ class RowReader {
     ABSL_RETURN_IF_ERROR(row.Parse(0, result_));
     CopyFindings(result_, *out.mutable_record());
     return database_.ForEach(
-        "SELECT b.public_id, j.position FROM jobs j JOIN batches b ON b.id = j.batch_id WHERE j.id "
-        "= ?",
+        R"(SELECT b.public_id, j.position FROM jobs j JOIN batches b ON b.id = j.batch_id
+           WHERE j.id = ?)",
         {row.Int(1)}, [&](const Row& job) {
           out.set_job_id(JobId{job.Text(0), static_cast<uint32_t>(job.Int(1))}.ToString());
           return absl::OkStatus();
@@ -200,10 +198,28 @@ class RowReader {
   Database& database_;
   bool with_jobs_;
   std::map<int64_t, StoredSeries> series_;
-  CommitKey commit_key_ = 0;
-  v1::Commit commit_;
   v1::Result result_;
 };
+
+// As many as fit in a reply, and at least one.
+absl::Status ReadRows(Database& database, std::span<const Hit> hits, bool with_jobs,
+                      v1::QueryResultsResponse& response) {
+  std::vector<int64_t> keys;
+  keys.reserve(hits.size());
+  for (const Hit& hit : hits) keys.push_back(hit.place.result);
+  RowReader reader(database, with_jobs);
+  size_t bytes = 0;
+  const absl::Status read =
+      database.ForEach(RowReader::kSql, {JsonList(keys)}, [&](const Row& row) -> absl::Status {
+        const Hit& hit = hits[response.rows_size()];
+        v1::ResultRow& out = *response.add_rows();
+        ABSL_RETURN_IF_ERROR(reader.Read(row, hit, out));
+        bytes += out.ByteSizeLong();
+        return bytes < kFullReplyBytes ? absl::OkStatus()
+                                       : absl::OutOfRangeError("the page is full");
+      });
+  return absl::IsOutOfRange(read) ? absl::OkStatus() : read;
+}
 
 Conditions ConditionsOf(const v1::Result& result) {
   return {result.conditions().begin(), result.conditions().end()};
@@ -213,7 +229,7 @@ Conditions ConditionsOf(const v1::Result& result) {
 
 absl::StatusOr<v1::QueryResultsResponse> QueryResults(Database& database,
                                                       const v1::QueryResultsRequest& request) {
-  ABSL_ASSIGN_OR_RETURN(PageToken place,
+  ABSL_ASSIGN_OR_RETURN(const PageToken place,
                         PageToken::Parse(request.page_token(), request.oldest_first()));
   Search search{request};
   ABSL_ASSIGN_OR_RETURN(search.series, ChooseSeries(database, request.series()));
@@ -225,17 +241,10 @@ absl::StatusOr<v1::QueryResultsResponse> QueryResults(Database& database,
   ABSL_ASSIGN_OR_RETURN(const std::vector<Hit> hits, Find(database, search, place, page_size + 1));
 
   v1::QueryResultsResponse response;
-  RowReader reader(database, request.with_jobs());
-  size_t bytes = 0;
-  for (const Hit& hit : hits) {
-    if (std::cmp_equal(response.rows_size(), page_size) || bytes > kFullReplyBytes) {
-      response.set_next_page_token(place.ToString());
-      break;
-    }
-    v1::ResultRow& row = *response.add_rows();
-    ABSL_RETURN_IF_ERROR(reader.Read(hit, row));
-    bytes += row.ByteSizeLong();
-    place = hit.place;
+  const std::span<const Hit> page = std::span(hits).first(std::min<size_t>(hits.size(), page_size));
+  ABSL_RETURN_IF_ERROR(ReadRows(database, page, request.with_jobs(), response));
+  if (std::cmp_less(response.rows_size(), hits.size())) {
+    response.set_next_page_token(hits[response.rows_size() - 1].place.ToString());
   }
   if (hits.empty() && search.commits.single && request.page_token().empty()) {
     ABSL_ASSIGN_OR_RETURN(*response.mutable_nearest_ancestor(), NearestAncestor(database, search));

@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <initializer_list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -15,6 +14,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "absl/types/span.h"
 #include "google/protobuf/message_lite.h"
 
 struct sqlite3;
@@ -51,7 +51,7 @@ class Param {
   std::variant<std::monostate, int64_t, double, std::string_view, Blob, std::string> value_;
 };
 
-using Params = std::initializer_list<Param>;
+using Params = absl::Span<const Param>;
 
 // Valid only during the callback that receives it.
 class Row {
