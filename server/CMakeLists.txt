@@ -71,4 +71,4 @@ target_precompile_headers(tandem_server REUSE_FROM common_headers)
 # The library's own target would also link whatever compressors the system has.
 target_include_directories(tandem_server SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
 set_source_files_properties(http_front.cc PROPERTIES
-  COMPILE_DEFINITIONS CPPHTTPLIB_OPENSSL_SUPPORT SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O0)
+  COMPILE_DEFINITIONS CPPHTTPLIB_OPENSSL_SUPPORT SKIP_PRECOMPILE_HEADERS ON)
