@@ -138,6 +138,7 @@ CREATE TABLE marked_changes (
   rising INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX marked_changes_by_series ON marked_changes (series_id);
+CREATE INDEX marked_changes_by_mark ON marked_changes (mark_id, metric, rising);
 
 -- Derived from results, and replaced whenever a series is examined.
 CREATE TABLE changes (
@@ -164,11 +165,30 @@ FROM results r
 WHERE r.counted AND r.purpose = 'benchmark'
   AND (r.import_id IS NULL OR r.import_id IS NOT (SELECT id FROM imports WHERE NOT finished));
 
+-- PyTorch's harness checks and times a model in separate runs: the timings of those that failed.
+CREATE VIEW timings_of_wrong_answers AS
+SELECT r.id AS result_id, p.id AS series_id
+FROM series p
+CROSS JOIN series w USING (project, model, dtype, mode, backend, device, device_name, suite)
+CROSS JOIN current_results a ON a.series_id = w.id
+CROSS JOIN results r ON r.commit_id = a.commit_id AND +r.series_id = p.id
+WHERE p.method = 'pytorch-performance' AND w.method = 'pytorch-accuracy'
+  AND (a.status = 'failed' OR a.verdict IN ('fail', 'unverifiable')) AND a.invalid_reason IS NULL;
+
+CREATE TRIGGER accuracy_revises_timings AFTER UPDATE OF revision ON series
+WHEN new.method = 'pytorch-accuracy' BEGIN
+  UPDATE series SET revision = revision + 1
+  WHERE project = new.project AND model = new.model AND method = 'pytorch-performance';
+END;
+
+-- A mark also holds for series that later move as some did that it was made on.
 CREATE VIEW marked_or_open_changes AS
 SELECT x.*, coalesce(m.state, 1) AS state, m.note, m.actor
 FROM changes x LEFT JOIN marks m ON m.id = max(x.mark_id, (
   SELECT coalesce(max(k.id), 0) FROM marks k
-  WHERE k.commit_id = x.commit_id AND k.metric IN ('', x.metric)
+  WHERE k.commit_id = x.commit_id
+    AND EXISTS (SELECT 1 FROM marked_changes
+                WHERE mark_id = k.id AND metric = x.metric AND rising = (x.after > x.before))
     AND (SELECT model FROM series WHERE id = x.series_id) GLOB k.model));
 
 -- The rest are for notebooks, and docs/history.md promises their columns.
@@ -203,7 +223,8 @@ FROM current_results r JOIN series s ON s.id = r.series_id JOIN commits c ON c.i
 CREATE VIEW v_trusted_results AS
 SELECT * FROM v_results
 WHERE status = 'ok' AND coalesce(verdict, '') NOT IN ('fail', 'unverifiable')
-  AND invalid_reason IS NULL AND NOT pull_request;
+  AND invalid_reason IS NULL AND NOT pull_request
+  AND result_id NOT IN (SELECT result_id FROM timings_of_wrong_answers);
 
 CREATE VIEW v_changes AS
 SELECT x.series_id, s.project, s.branch, s.model, s.backend, s.dtype, s.mode, s.device, x.metric,

@@ -62,7 +62,7 @@ absl::Status Receive(const Importer::Stream& stream, RecordSpool& spool, store::
     }
     if (first)
       import = {.project = store::ProjectOrDefault(piece.project()), .source = piece.source()};
-    for (const v1::Record& record : piece.records()) {
+    for (v1::Record& record : *piece.mutable_records()) {
       if (const std::string_view fault = FaultOf(record); !fault.empty()) {
         return absl::InvalidArgumentError(
             absl::StrCat(Printable(import.source), ": record ", spool.count() + 1, ": ", fault));

@@ -32,13 +32,19 @@ absl::StatusOr<RecordSpool> RecordSpool::Create(const std::filesystem::path& fol
   return Trouble();
 }
 
-absl::Status RecordSpool::Add(const v1::Record& record) {
+absl::Status RecordSpool::Add(v1::Record& record) {
   constexpr size_t kPieceBytes = size_t{256} << 10;
-  const auto size = static_cast<uint32_t>(record.ByteSizeLong());
-  buffer_.append(reinterpret_cast<const char*>(&size), sizeof(size));
-  if (!record.AppendToString(&buffer_)) return absl::InvalidArgumentError("a record is too large");
+  const auto append_to = [&](std::string& text) {
+    const auto size = static_cast<uint32_t>(record.ByteSizeLong());
+    text.append(reinterpret_cast<const char*>(&size), sizeof(size));
+    return record.AppendToString(&text);
+  };
+  const bool kept = append_to(buffer_);
+  // A commit's time may come from git or a flag, so the same file may or may not have it.
+  if (!record.commit().empty()) record.clear_commit_time();
+  if (!kept || !append_to(identity_)) return absl::InvalidArgumentError("a record is too large");
   ++count_;
-  return buffer_.size() < kPieceBytes ? absl::OkStatus() : Flush();
+  return identity_.size() < kPieceBytes ? absl::OkStatus() : Flush();
 }
 
 absl::StatusOr<std::string> RecordSpool::Rewind() {
@@ -61,7 +67,8 @@ absl::StatusOr<size_t> RecordSpool::Next(v1::Record& record) {
 absl::Status RecordSpool::Flush() {
   if (std::fwrite(buffer_.data(), 1, buffer_.size(), file_.get()) != buffer_.size())
     return Trouble();
-  digest_ = Digest({digest_, buffer_});
+  digest_ = Digest({digest_, identity_});
+  identity_.clear();
   buffer_.clear();
   return absl::OkStatus();
 }

@@ -16,7 +16,8 @@ class RecordSpool {
  public:
   static absl::StatusOr<RecordSpool> Create(const std::filesystem::path& folder);
 
-  absl::Status Add(const v1::Record& record);
+  // It may change the record.
+  absl::Status Add(v1::Record& record);
   // Ends the writing. Returns a digest of the records in their order.
   absl::StatusOr<std::string> Rewind();
   // There must be one left. Returns its size in bytes.
@@ -33,6 +34,8 @@ class RecordSpool {
 
   std::unique_ptr<std::FILE, Closer> file_;
   std::string buffer_;
+  // What of the buffer goes into the digest.
+  std::string identity_;
   std::string digest_;
   uint64_t count_ = 0;
 };

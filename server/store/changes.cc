@@ -48,7 +48,8 @@ absl::Status FillTrend(Database& database, int64_t series, Trend& trend) {
                              r.latency_ms, r.baseline_latency_ms, r.compile_seconds,
                              r.peak_memory_bytes, r.graph_breaks
                       FROM current_results r)",
-          InTrend(), " AND r.series_id = ?1"),
+          InTrend(), R"( AND r.series_id = ?1 AND r.id NOT IN (
+                     SELECT result_id FROM timings_of_wrong_answers WHERE series_id = ?1))"),
       {series}, [&](const Row& row) -> absl::Status {
         if (row.IsNull(3)) {
           ReadFigures(row, record);

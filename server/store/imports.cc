@@ -144,12 +144,10 @@ absl::Status InsertImportedRows(Database& database, const Import& import,
     absl::StrAppend(&sql, params.empty() ? "" : ",",
                     "(1,'benchmark',?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)");
     v1::Record& r = *row.record;
-    // The nearest thing that a file has to when it was measured.
-    const absl::Time time = r.has_commit_time() ? absl::FromUnixMicros(r.commit_time()) : now;
     ClearKey(r);
     params.insert(
         params.end(),
-        {row.series, row.commit, import.key, time, texts.emplace_back(Word(r.status())),
+        {row.series, row.commit, import.key, now, texts.emplace_back(Word(r.status())),
          texts.emplace_back(Word(r.verdict())), Param::NullUnless(r.has_speedup(), r.speedup()),
          Param::NullUnless(r.has_speedup_low(), r.speedup_low()),
          Param::NullUnless(r.has_speedup_high(), r.speedup_high()),

@@ -68,7 +68,10 @@ absl::StatusOr<ResultsInScope> FindResultsInScope(Database& database, const std:
                     (SELECT series_id FROM instruction_counts WHERE result_id = r.id),
                     (SELECT worker FROM attempts WHERE id = r.attempt_id AND ?7)
              FROM current_results r
-             WHERE r.record_time >= ?3 AND r.record_time < ?4 AND (NOT ?7 OR r.attempt_id NOT NULL)
+             WHERE coalesce((SELECT commit_time FROM commits
+                             WHERE id = r.commit_id AND r.import_id NOT NULL),
+                            r.record_time) BETWEEN ?3 AND ?4 - 1
+               AND (NOT ?7 OR r.attempt_id NOT NULL)
                AND )",
           narrowest, " IN (SELECT id FROM series WHERE project = ?1 AND model GLOB ?2)",
           commit == 0 ? "" : " AND r.commit_id = ?5",

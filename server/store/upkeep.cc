@@ -96,7 +96,9 @@ absl::Status TakeAccessFrom(Database& database, const fs::path& file) {
   return status;
 }
 
-absl::Status Checkpoint(Database& database) { return database.Run("PRAGMA wal_checkpoint(PASSIVE)"); }
+absl::Status Checkpoint(Database& database) {
+  return database.Run("PRAGMA wal_checkpoint(PASSIVE)");
+}
 
 absl::StatusOr<bool> RemoveOldLogs(Database& database, absl::Time before) {
   return RemoveOldest(database, "log_pieces", before);

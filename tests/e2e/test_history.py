@@ -312,3 +312,31 @@ def test_show_has_every_attempt_and_a_batch_can_be_invalidated(site, fakes):
     assert all(attempt["samples"][0]["candidate_seconds"] for attempt in attempts)
     report = site.client("show", job["job_id"]).stdout
     assert "Samples" in report and "Environment" in report
+
+
+def test_the_speedup_of_a_wrong_answer_is_in_no_trend(site):
+    for day in range(12):
+        path = site.folder / "inductor_torchbench_amp_training_cuda_performance.csv"
+        path.write_text(f"{PERFORMANCE}cuda,a,8,{1.5 if day < 6 else 3},10,30,1\n")
+        site.client("import", path, f"--commit=c{day:02}")
+    assert [change["metric"] for change in site.json("changes")["changes"]] == ["speedup"]
+    for day in range(6, 12):
+        import_harness(site, f"c{day:02}", {"a": "8,3,10,30,1"}, {"a": "4,fail_accuracy,9,1,0,0"})
+    assert site.json("changes")["changes"] == []
+    assert ask_sql(site, "SELECT count(*), max(speedup) FROM v_trusted_results") == [(6, 1.5)]
+
+
+def test_a_mark_does_not_cover_a_move_the_other_way(site):
+    import_series(site, stepping("a", range(40), 20))
+    site.client("changes", "--expect=c020")
+    import_series(site, [(day, "b", 30 - value) for day, _, value in stepping("b", range(40), 20)])
+    assert [change["model"] for change in site.json("changes", "--state=open")["changes"]] == ["b"]
+
+
+def test_a_commit_time_that_comes_later_is_used_and_makes_no_new_file(site):
+    path = site.folder / "results.csv"
+    path.write_text(f"{PERFORMANCE}cuda,a,8,2,10,30,1\n")
+    assert site.json("import", path, "--commit=c001")["imported"] == 1
+    assert site.json("import", path, "--commit=c001", "--commit-time=2024-01-02")["imported"] == 0
+    import_series(site, [(1, "b", 1)])
+    assert site.json("invalidate", "--model=a", "--until=2024-01-02", "--dry-run")["results"] == 1
