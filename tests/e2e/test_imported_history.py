@@ -25,7 +25,9 @@ def import_days(site, columns, row_of_day):
 
 
 def test_the_speedup_of_an_imported_wrong_answer_enters_no_trend(site):
-    import_days(site, "speedup,abs_latency", lambda day: f"{(1.5 if day < 13 else 3) + day % 3 / 1000},10")
+    import_days(
+        site, "speedup,abs_latency", lambda day: f"{(1.5 if day < 13 else 3) + day % 3 / 1000},10"
+    )
     assert [change["commit"] for change in site.json("changes")["changes"]] == ["c13"]
     import_days(site, "accuracy", lambda day: "pass" if day < 13 else "fail_accuracy")
     assert site.json("changes")["changes"] == []
