@@ -78,7 +78,7 @@ def test_the_commit_comes_from_git_unless_given(site):
         git("commit", "--quiet", "--allow-empty", "-m", message)
     head, parent = git("rev-parse", "HEAD", "HEAD~1").split()
     assert commit_of() == (head, "trunk", parent, "2026-01-02T02:04:05Z")
-    assert commit_of("--commit=HEAD~1")[:3] == (parent, None, None)
+    assert commit_of("--commit=HEAD~1")[:3] == (parent, "trunk", None)
     given = ["--commit=r7", "--branch=b", "--parent=r6", "--commit-time=2025-05-06"]
     assert commit_of(*given) == ("r7", "b", "r6", "2025-05-06T00:00:00Z")
 

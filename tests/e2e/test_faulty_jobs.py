@@ -50,7 +50,8 @@ def test_a_daemon_ends_with_its_job(service, gate):
 
 
 def test_cancel_kills_the_whole_tree_and_keeps_finished_results(service, gate):
-    batch_id = service.submit(backends=["eager", gate.backend, backend("wrong")])
+    # No other test has this batch size, so no history reorders the jobs.
+    batch_id = service.submit(backends=["eager", gate.backend, backend("wrong")], batch_size=11)
     gate.await_subjects()
     jobs = service.json("cancel", batch_id)["jobs"]
     assert [job["status"] for job in jobs] == ["ok", "cancelled", "cancelled"]
