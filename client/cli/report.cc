@@ -239,8 +239,9 @@ Table HistoryTable(const Jobs& results, const std::vector<ExtraColumn>& extras) 
       {{{"commit"}, [](const v1::Job& job) { return ShortCommit(job.commit().id()); }},
        {{"branch"}, [](const v1::Job& job) { return job.commit().branch(); }, Shown::kIfItVaries}});
   for (const ExtraColumn& extra : extras) {
-    columns.push_back(
-        {{extra.title}, [&](const v1::Job& job) { return extra.cells[&job - results.data()]; }});
+    columns.push_back({{extra.title}, [&](const v1::Job& job) {
+                         return extra.cells[std::distance(results.data(), &job)];
+                       }});
   }
   return Tabulate(columns, results);
 }

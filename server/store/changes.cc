@@ -207,7 +207,7 @@ absl::StatusOr<v1::ListChangesResponse> ListChanges(Database& database,
     bytes += change.ByteSizeLong();
     return absl::OkStatus();
   };
-  const absl::Status listed = database.ForEach(
+  absl::Status listed = database.ForEach(
       R"(SELECT c.sort_time, c.id, x.series_id, x.detail, c.sha,
                 (SELECT sha FROM commits WHERE id = x.previous_commit_id),
                 (SELECT sha FROM commits WHERE id = x.last_commit_id), x.state, x.note, x.actor
