@@ -4,7 +4,9 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
+  - actionlint=1.7.12
   - buf=1.66.0
+  - check-jsonschema=0.35.0
   # The compiler brings the built-in headers, such as stddef.h, that clang-tidy needs.
   - clang-22=22.1.0
   - clang-format=22.1.0

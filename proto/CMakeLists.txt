@@ -1,10 +1,15 @@
 set(folder ${CMAKE_CURRENT_SOURCE_DIR}/tandem/v1)
-set(services ${folder}/admin.proto ${folder}/client.proto ${folder}/history.proto
-  ${folder}/worker.proto)
+set(services
+  ${folder}/admin.proto
+  ${folder}/client.proto
+  ${folder}/gate.proto
+  ${folder}/history.proto
+  ${folder}/worker.proto
+)
 
 add_library(tandem_messages
   ${folder}/batch.proto ${folder}/job.proto ${folder}/result.proto ${folder}/runner.proto
-  ${folder}/record.proto ${services})
+  ${folder}/expectation.proto ${folder}/notice.proto ${folder}/record.proto ${services})
 protobuf_generate(TARGET tandem_messages IMPORT_DIRS ${CMAKE_CURRENT_SOURCE_DIR}
   OUT_VAR message_sources)
 target_include_directories(tandem_messages SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})

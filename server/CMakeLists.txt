@@ -36,6 +36,7 @@ add_library(tandem_server
   failure_streaks.cc
   fair_share.cc
   fleet.cc
+  follow_up.cc
   forecast.cc
   front.cc
   gatekeeper.cc

@@ -146,6 +146,7 @@ absl::StatusOr<int64_t> InsertResult(Database& database, const v1::Job& job, con
 }
 
 std::string_view PurposeOf(const v1::JobSpec& spec) {
+  if (!spec.purpose().empty()) return spec.purpose();
   if (spec.localize()) return "diagnosis";
   return spec.calibration() ? "calibration" : "benchmark";
 }

@@ -1,0 +1,20 @@
+-- What a batch was last gated by, so that whoever looks at it later sees the same classes.
+CREATE TABLE gate_terms (
+  batch_id INTEGER PRIMARY KEY REFERENCES batches,
+  terms BLOB NOT NULL -- GateTerms
+) STRICT;
+
+CREATE TABLE ignored_jobs (
+  job_id INTEGER PRIMARY KEY REFERENCES jobs,
+  reason TEXT NOT NULL,
+  actor TEXT NOT NULL
+) STRICT;
+
+-- A job that was queued to answer a question about another.
+CREATE TABLE evidence_jobs (
+  job_id INTEGER NOT NULL REFERENCES jobs,
+  evidence_id INTEGER NOT NULL REFERENCES jobs,
+  PRIMARY KEY (job_id, evidence_id)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX batches_by_commit ON batches (commit_id);
