@@ -160,7 +160,7 @@ absl::Status Crew::Start(Member& member) {
                batch_id_, "--parent-pid", absl::StrCat(getpid())},
       .fds = {log.get(), log.get()}};
   if (!member.cores.empty()) options.argv.push_back("--cores=" + member.cores);
-  for (const std::string& python : host_.pythons) options.argv.push_back("--python=" + python);
+  std::ranges::move(host_.AsArguments(), std::back_inserter(options.argv));
   ABSL_ASSIGN_OR_RETURN(member.pid, Spawn(options));
   ++member.starts;
   return absl::OkStatus();

@@ -11,12 +11,56 @@
 namespace tandem {
 
 void HostFlags::AddTo(CLI::App& parser) {
+  AddPythonTo(parser);
+  const std::string group = "Building commits";
+  CLI::Option* command =
+      parser
+          .add_option("--provision", provision,
+                      "Builds commits. It is called as CMD COMMIT DIR, and leaves DIR/bin/python")
+          ->type_name("CMD")
+          ->group(group);
+  parser
+      .add_option("--build-cache-dir", build_cache_folder,
+                  "Where builds are kept, on a local disk. Default: below ~/.cache/tandem")
+      ->type_name("DIR")
+      ->needs(command)
+      ->group(group);
+  parser
+      .add_option("--build-cache-gb", build_cache_gb,
+                  "Beyond this, the builds that were used longest ago go. Default: 50")
+      ->type_name("N")
+      ->check(Between(0, INT32_MAX))
+      ->needs(command)
+      ->group(group);
+  parser
+      .add_option("--build-timeout-seconds", build_timeout_seconds,
+                  "A build fails after this long. Default: 14400")
+      ->type_name("N")
+      ->check(Between(1, INT32_MAX))
+      ->needs(command)
+      ->group(group);
+}
+
+void HostFlags::AddPythonTo(CLI::App& parser) {
   parser
       .add_option(
           "--python", pythons,
           "An environment that batches can name; repeatable. 'default' replaces the usual one")
       ->type_name("NAME=PATH")
       ->allow_extra_args(false);
+}
+
+std::vector<std::string> HostFlags::AsArguments() const {
+  std::vector<std::string> arguments;
+  const auto add = [&](std::string_view flag, const absl::AlphaNum& value) {
+    arguments.push_back(absl::StrCat(flag, "=", value));
+  };
+  for (const std::string& python : pythons) add("--python", python);
+  if (!provision.empty()) add("--provision", provision);
+  if (!build_cache_folder.empty()) add("--build-cache-dir", build_cache_folder);
+  if (build_cache_gb) add("--build-cache-gb", *build_cache_gb);
+  if (build_timeout_seconds) add("--build-timeout-seconds", *build_timeout_seconds);
+  return arguments;
 }
 
 absl::StatusOr<Interpreters> HostFlags::NamedInterpreters() const {

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,8 +18,18 @@ namespace tandem {
 struct HostFlags {
   // Each is NAME=PATH.
   std::vector<std::string> pythons;
+  // The command that builds a commit; empty for none.
+  std::string provision;
+  std::string build_cache_folder;
+  std::optional<double> build_cache_gb;
+  std::optional<double> build_timeout_seconds;
 
   void AddTo(CLI::App& parser);
+  // For a command that runs no job.
+  void AddPythonTo(CLI::App& parser);
+
+  // The same flags, for a worker that we start.
+  std::vector<std::string> AsArguments() const;
 
   // Only those that the flags name.
   absl::StatusOr<Interpreters> NamedInterpreters() const;

@@ -8,6 +8,7 @@ from pathlib import Path
 from harness import until
 
 FAKE_RUNNER = Path(__file__).with_name("fake_runner.py")
+FAKE_PROVISION = Path(__file__).with_name("fake_provision.py")
 
 
 class FakeFleet:
@@ -17,6 +18,7 @@ class FakeFleet:
         self.site = site
         self.folder = site.folder / "fakes"
         self.folder.mkdir()
+        self._commits = {}
 
     def interpreter(self, worker="any", behaviour=""):
         """For --python NAME=PATH."""
@@ -26,6 +28,42 @@ class FakeFleet:
             path.write_text(f"#!/bin/sh\nexec {shlex.join(command)}\n")
             path.chmod(0o755)
         return path
+
+    @property
+    def provision(self):
+        """The flag that lets a worker, or an embedded command, build commits."""
+        command = [sys.executable, "-IS", str(FAKE_PROVISION), str(self.folder)]
+        return f"--provision={shlex.join(command)}"
+
+    @property
+    def embedded(self):
+        """The flags for an embedded command whose workers are fake and build commits."""
+        return [f"--python=default={self.interpreter()}", self.provision]
+
+    def commit(self, commit, models="pass", *, builds=True, held=False, size=0):
+        """Says what a commit's build does. Any other commit builds, and passes.
+
+        `models` is the traits of every model, such as "slow-5+breaks-2", or a dict of them by model,
+        with "*" for the rest. A `held` build ends after `release(commit)`. `size` is in bytes.
+        """
+        models = {"*": models} if isinstance(models, str) else models
+        self._commits[commit] = {"models": models, "builds": builds, "held": held, "bytes": size}
+        draft = self.folder / "commits.draft"
+        draft.write_text(json.dumps(self._commits))
+        draft.replace(self.folder / "commits.json")
+
+    def builds(self):
+        """The calls of the provision command so far: `commit`, `dir`, `pid`, `uid` and `time`."""
+        return self._records("builds")
+
+    def subjects(self):
+        """The subjects started so far: `model`, `side`, their build's `commit` or "", and `time`."""
+        return self._records("subjects")
+
+    def _records(self, name):
+        path = self.folder / name
+        lines = path.read_text().split("\n")[:-1] if path.exists() else []
+        return list(map(json.loads, lines))
 
     def start_worker(self, name, *flags, behaviour=""):
         """With `behaviour`, it treats every job so. One of the same name resumes its state."""
@@ -40,9 +78,7 @@ class FakeFleet:
 
     def starts(self, model=None):
         """The attempts begun so far, in order: `model`, `worker`, `pid` and monotonic `time`."""
-        path = self.folder / "starts"
-        lines = path.read_text().split("\n")[:-1] if path.exists() else []
-        return [start for start in map(json.loads, lines) if model in (None, start["model"])]
+        return [start for start in self._records("starts") if model in (None, start["model"])]
 
     def await_starts(self, number=1, model=None):
         until(lambda: len(self.starts(model)) >= number)

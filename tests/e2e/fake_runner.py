@@ -1,6 +1,6 @@
 """Speaks the runner protocol without PyTorch, so that a job costs milliseconds.
 
-Usage: fake_runner.py FOLDER WORKER BEHAVIOUR, with the worker's socket as descriptor 3.
+Usage: fake_runner.py FOLDER WORKER BEHAVIOUR [COMMIT], with the worker's socket as descriptor 3.
 
 A job behaves as $FAKE_RUNNER says, or else BEHAVIOUR, or else its model "fake/BEHAVIOUR". Whatever
 follows a behaviour's last part and a hyphen only tells jobs apart, as in "fake/pass-7".
@@ -13,7 +13,18 @@ follows a behaviour's last part and a hyphen only tells jobs apart, as in "fake/
   sleep-N       passes after N seconds
   hold-NAME     passes once the file FOLDER/release-NAME or FOLDER/release exists
 
-Each attempt adds a line to FOLDER/starts as it begins.
+In the build of COMMIT, a model also has the traits that FOLDER/commits.json gives it, joined by "+":
+
+  fail, crash   it raises, or exits, while compiling
+  wrong         its answer is wrong
+  slow-N        a call takes N% longer
+  flaky         it raises in the first attempt and every second one after; flaky-2 starts with a pass
+  breaks-N      it has N graph breaks
+
+These are faults of the backend, which spare an eager baseline and the reference. With "all-" in
+front, as in "all-wrong", they are the model's own, and spare nobody.
+
+Each attempt adds a line to FOLDER/starts as it begins, and each subject one to FOLDER/subjects.
 """
 
 import json
@@ -46,8 +57,26 @@ def send(connection, message):
     connection.sendall(json.dumps(message).encode() + b"\n")
 
 
+def append(path, record):
+    with path.open("a") as lines:
+        lines.write(json.dumps(record | {"time": time.monotonic()}) + "\n")
+
+
+def traits_of(folder, commit, model, is_under_test):
+    """Maps each trait's name to its number, or to 1."""
+    described = folder / "commits.json"
+    commits = json.loads(described.read_text()) if commit and described.exists() else {}
+    models = commits.get(commit, {}).get("models", {})
+    traits = {}
+    for trait in models.get(model, models.get("*", "pass")).split("+"):
+        if is_under_test or trait.startswith("all-"):
+            name, _, number = trait.removeprefix("all-").partition("-")
+            traits[name] = float(number or 1)
+    return traits
+
+
 class Subject:
-    def __init__(self, spawn, folder, worker, behaviour):
+    def __init__(self, spawn, folder, worker, behaviour, commit=""):
         self.folder = Path(folder)
         self.worker = worker
         self.model = spawn["model"]
@@ -55,7 +84,14 @@ class Subject:
         chosen = os.environ.get("FAKE_RUNNER") or behaviour or self.model.removeprefix("fake/")
         self.behaviour, _, rest = chosen.partition("-")
         self.argument = rest.partition("-")[0]
-        self.is_candidate = Path(spawn["scratch_dir"]).name.startswith("candidate")
+        scratch = Path(spawn["scratch_dir"]).name
+        self.side = next(s for s in ("baseline", "candidate", "reference") if scratch.startswith(s))
+        self.is_candidate = self.side == "candidate"
+        self.commit = commit
+        self.fixture = None
+        is_under_test = self.is_candidate or spawn["backend"] != "eager"
+        self.traits = traits_of(self.folder, commit, self.model, is_under_test)
+        append(self.folder / "subjects", {"model": self.model, "side": self.side, "commit": commit})
 
     def answer(self, request, _descriptors):
         [(name, arguments)] = request.items()
@@ -63,12 +99,28 @@ class Subject:
             self.record_start()
             kind = f"ERROR_KIND_{FAILURES[self.behaviour]}"
             return {"failure": {"kind": kind, "message": f"told to {self.behaviour}"}}
+        if name == "prepare" and "crash" in self.traits:
+            os._exit(1)
+        if name == "prepare" and ("fail" in self.traits or self.is_flaky_turn()):
+            return {"failure": {"kind": "ERROR_KIND_EXCEPTION", "message": "told to fail"}}
         return {name: getattr(self, name)(arguments)}
+
+    def is_flaky_turn(self):
+        """An attempt has many subjects, of which the first in this build decides."""
+        if "flaky" not in self.traits:
+            return False
+        name = "flaky-" + f"{self.commit}-{self.model}".encode().hex()
+        decided = self.fixture.with_name(name)
+        if decided.exists():
+            return False
+        decided.touch()
+        with (self.folder / name).open("a") as turns:
+            turns.write(".")
+            return turns.tell() % 2 == self.traits["flaky"] % 2
 
     def record_start(self):
         start = {"model": self.model, "worker": self.worker, "pid": os.getpid()}
-        with (self.folder / "starts").open("a") as starts:
-            starts.write(json.dumps(start | {"time": time.monotonic()}) + "\n")
+        append(self.folder / "starts", start)
         print(f"running {self.model}", flush=True)
 
     def is_released(self):
@@ -77,10 +129,10 @@ class Subject:
         )
 
     def load(self, request):
-        fixture = Path(request["fixture_file"])
-        if fixture.exists():
+        self.fixture = Path(request["fixture_file"])
+        if self.fixture.exists():
             return {}
-        fixture.touch()
+        self.fixture.touch()
         self.record_start()
         if self.behaviour == "crash":
             os._exit(1)
@@ -91,7 +143,8 @@ class Subject:
         return {"fixture_digest": self.model}
 
     def write_outputs(self, request):
-        value = 2 if self.behaviour == "wrong" and self.is_candidate else 1
+        is_wrong = "wrong" in self.traits or (self.behaviour == "wrong" and self.is_candidate)
+        value = 2 if is_wrong else 1
         Path(request["outputs_file"]).write_bytes(struct.pack("<f", value))
         return {"outputs": [{"name": "output", "dtype": "float32", "shape": [1]}]}
 
@@ -102,10 +155,11 @@ class Subject:
         return self.write_outputs(request) | {"seconds": SECONDS_PER_CALL}
 
     def time(self, request):
-        return {"seconds": request["calls"] * SECONDS_PER_CALL / self.speedup}
+        slowdown = 1 + self.traits.get("slow", 0) / 100
+        return {"seconds": request["calls"] * SECONDS_PER_CALL * slowdown / self.speedup}
 
     def inspect(self, _request):
-        return {}
+        return {"graph_breaks": int(self.traits.get("breaks", 0))} if self.commit else {}
 
 
 def fork_subject(spawn, connection, output):
@@ -120,7 +174,7 @@ def fork_subject(spawn, connection, output):
         os.close(3)
         os.dup2(output, 1)
         os.dup2(output, 2)
-        serve(socket.socket(fileno=connection), Subject(spawn, *sys.argv[1:4]).answer)
+        serve(socket.socket(fileno=connection), Subject(spawn, *sys.argv[1:5]).answer)
     except BaseException:
         traceback.print_exc()
     os._exit(1)
@@ -135,5 +189,7 @@ def answer_as_server(request, descriptors):
 if __name__ == "__main__":
     worker_socket = socket.socket(fileno=3)
     hello = {"device_kinds": ["cpu", "cuda", "rocm", "xpu"], "versions": {"torch": "fake"}}
+    if sys.argv[4:]:
+        hello["versions"]["torch_git"] = sys.argv[4]
     send(worker_socket, hello | {"build_id": "fake"})
     serve(worker_socket, answer_as_server)

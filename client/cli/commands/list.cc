@@ -102,7 +102,7 @@ Command AddList(CLI::App& app) {
       ->check(CLI::IsMember({"models", "backends", "suites"}));
   parser.add_option("GLOB", flags->glob, "Only the names that match");
   parser.add_option("--environment", flags->environment, "As --python names it")->type_name("NAME");
-  flags->host.AddTo(parser);
+  flags->host.AddPythonTo(parser);
   AddConnectionFlags(parser, flags->connection);
   return {&parser, [flags](const std::stop_token& /*stop*/) { return List(*flags); }};
 }
