@@ -2,6 +2,7 @@ set(folder ${CMAKE_CURRENT_SOURCE_DIR}/tandem/v1)
 set(services
   ${folder}/admin.proto
   ${folder}/client.proto
+  ${folder}/dashboard.proto
   ${folder}/gate.proto
   ${folder}/history.proto
   ${folder}/worker.proto
