@@ -1,6 +1,7 @@
 set(folder ${CMAKE_CURRENT_SOURCE_DIR}/tandem/v1)
 set(services
   ${folder}/admin.proto
+  ${folder}/bisect.proto
   ${folder}/client.proto
   ${folder}/dashboard.proto
   ${folder}/gate.proto
