@@ -1,0 +1,37 @@
+#pragma once
+
+#include <stop_token>
+#include <string>
+
+#include "CLI/CLI.hpp"
+#include "absl/status/status.h"
+#include "client/cli/connection_flags.h"
+#include "tandem/v1/gate.pb.h"
+
+namespace tandem {
+
+// Where a gate's report goes.
+class GateReportFlags {
+ public:
+  void AddTo(CLI::App& parser);
+
+  // Finds bad usage before any work is done.
+  absl::Status Check() const;
+
+  // Prints the report, and writes and posts what the flags ask for. A comment that cannot be posted
+  // is only warned of, so that the exit status remains the verdict.
+  absl::Status Publish(const v1::GateReport& report, const ConnectionFlags& connection,
+                       const std::stop_token& stop) const;
+
+ private:
+  std::string name_;
+  std::string json_file_;
+  std::string markdown_file_;
+  std::string junit_file_;
+  bool github_annotations_ = false;
+  bool github_summary_ = false;
+  bool github_comment_ = false;
+  int pull_request_ = 0;
+};
+
+}  // namespace tandem
