@@ -1,11 +1,13 @@
 set(folder ${CMAKE_CURRENT_SOURCE_DIR}/tandem/v1)
 set(services
   ${folder}/admin.proto
+  ${folder}/automation.proto
   ${folder}/bisect.proto
   ${folder}/client.proto
   ${folder}/dashboard.proto
   ${folder}/gate.proto
   ${folder}/history.proto
+  ${folder}/on_call.proto
   ${folder}/worker.proto
 )
 

@@ -29,6 +29,7 @@ class JobQueue {
     std::string submitter;
     Priority priority = Priority::kNormal;
     std::set<std::string> workers_to_avoid;
+    std::set<std::string> barred_machines;
 
     auto operator<=>(const Lane&) const = default;
   };

@@ -37,6 +37,9 @@ struct PendingJob {
   std::optional<double> expected_seconds;
   // Those that lost it, or were blamed for its failure.
   std::set<std::string> workers_to_avoid;
+  // Of a rerun: the runs to follow this one, and where it must not run, as MachineOf names that.
+  uint32_t runs_left = 0;
+  std::set<std::string> barred_machines;
 
   std::string id() const { return JobId{needs.batch_id, position}.ToString(); }
 };
