@@ -61,10 +61,6 @@ std::string ShapeOf(const v1::Job& job) {
   return IsSweep(spec) || spec.shapes().empty() ? job.result().shape() : spec.shapes(0);
 }
 
-std::string DeviceOf(const v1::Job& job) {
-  return job.device().model().empty() ? job.spec().device() : job.device().model();
-}
-
 uint32_t BatchSizeOf(const v1::Job& job) {
   // Once the model has run, it has said whether it took the size that was asked for.
   const v1::Result& result = job.result();

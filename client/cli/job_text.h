@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "core/job_match.h"
 #include "tandem/v1/job.pb.h"
 
 namespace tandem {
@@ -28,9 +29,6 @@ std::string FormatCoverage(const v1::Coverage& coverage);
 
 // Of one result; empty for a sweep as a whole, and for a model's own.
 std::string ShapeOf(const v1::Job& job);
-
-// The device's model or kind; before the job has a device, what it asks for.
-std::string DeviceOf(const v1::Job& job);
 
 // 0 if it is not known.
 uint32_t BatchSizeOf(const v1::Job& job);

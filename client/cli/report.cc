@@ -164,14 +164,6 @@ std::string ChartsOf(const Jobs& jobs) {
 
 }  // namespace
 
-std::string ShortCommit(const std::string& id) {
-  constexpr size_t kShort = 10;
-  constexpr size_t kFullSha = 40;
-  const bool sha =
-      id.size() >= kFullSha && id.find_first_not_of("0123456789abcdef") == std::string::npos;
-  return sha ? id.substr(0, kShort) : id;
-}
-
 std::string Paragraphs(std::initializer_list<std::string> paragraphs) {
   std::string text;
   for (const std::string& paragraph : paragraphs) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "client/cli/table.h"
+#include "core/short_commit.h"
 #include "tandem/v1/job.pb.h"
 
 namespace tandem {
@@ -21,9 +22,6 @@ struct ExtraColumn {
 
 // That table for results from any number of batches, with their commits.
 Table HistoryTable(const std::vector<v1::Job>& results, const std::vector<ExtraColumn>& extras);
-
-// A git hash's first ten digits; any other id whole.
-std::string ShortCommit(const std::string& id);
 
 // The jobs that a batch would queue.
 std::string PlanReport(const std::vector<v1::Job>& jobs);
