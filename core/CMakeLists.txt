@@ -14,3 +14,4 @@ target_precompile_headers(tandem_core REUSE_FROM common_headers)
 
 add_subdirectory(formats)
 add_subdirectory(history)
+add_subdirectory(on_call)

@@ -11,8 +11,11 @@ add_library(tandem_store
   store/imports.cc
   store/invalidations.cc
   store/job_views.cc
+  store/notices.cc
+  store/outbox.cc
   store/outputs.cc
   store/reader_pool.cc
+  store/rerun_terms.cc
   store/reruns.cc
   store/result_rows.cc
   store/results.cc
@@ -24,7 +27,7 @@ add_library(tandem_store
 )
 tandem_embed_files(tandem_store MigrationFiles ${PROJECT_SOURCE_DIR}/migrations *.sql)
 target_link_libraries(tandem_store
-  PUBLIC tandem_base tandem_core tandem_history_rules
+  PUBLIC tandem_base tandem_core tandem_history_rules tandem_on_call_rules
   PRIVATE SQLite3::SQLite3 nlohmann_json::nlohmann_json)
 
 add_library(tandem_server
