@@ -1,7 +1,7 @@
 add_library(tandem_core
   change_points.cc series_fit.cc series_noise.cc
   accuracy.cc batch_file.cc batch_rules.cc elements.cc file_reference.cc job_id.cc matrix.cc
-  job_match.cc other_builds.cc
+  builds.cc job_match.cc other_builds.cc
   overrides.cc placement.cc priority.cc speedup.cc statistics.cc suites.cc tensor_comparison.cc
   tensor_rule.cc text.cc timing_guards.cc vocabulary.cc worker_supply.cc)
 tandem_embed_files(tandem_core SuiteFiles ${PROJECT_SOURCE_DIR}/suites *.yaml)

@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "core/builds.h"
 #include "core/file_reference.h"
 #include "core/matrix.h"
 #include "core/priority.h"
@@ -107,7 +108,11 @@ absl::Status CheckBaseline(const v1::Baseline& baseline) {
     return FieldError("baseline", "takes 'environment' or 'commit', not both");
   }
   ABSL_RETURN_IF_ERROR(CheckText("baseline.environment", baseline.environment()));
-  return CheckText("baseline.commit", baseline.commit());
+  if (baseline.commit().empty() || IsBuildable(baseline.commit())) return absl::OkStatus();
+  return FieldError("baseline.commit",
+                    absl::StrCat("'", Printable(baseline.commit().substr(0, kMaxNameBytes)),
+                                 "' is neither a name that git knows here nor an id of ",
+                                 kBuildableRule));
 }
 
 absl::Status NormalizeRequirements(const std::string& path, v1::Requirements& needs) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "core/builds.h"
 #include "core/overrides.h"
 #include "core/suites.h"
 #include "core/vocabulary.h"
@@ -155,11 +156,14 @@ v1::Baseline BaselineOf(const v1::JobSpec& job) {
   const v1::SideSpec& side = job.baseline();
   v1::Baseline baseline;
   baseline.set_own_server(side.own_server());
-  baseline.set_commit(side.commit());
-  const bool other_environment = side.environment() != job.candidate().environment();
-  if (other_environment) baseline.set_environment(side.environment());
-  const bool implied = (other_environment || !side.commit().empty() || job.calibration()) &&
-                       side.backend().name() == job.candidate().backend().name();
+  const bool other_build = !BaselineFollowsCandidate(job);
+  if (other_build) baseline.set_commit(side.commit());
+  if (other_build && side.commit().empty()) baseline.set_environment(side.environment());
+  const bool same_backend = side.backend().name() == job.candidate().backend().name();
+  // Only so can a batch give its baseline the candidate's options.
+  if (same_backend && side.backend().has_options()) baseline.set_commit(side.commit());
+  const bool implied =
+      same_backend && (other_build || !baseline.commit().empty() || job.calibration());
   if (!implied) baseline.set_backend(side.backend().backend());
   return baseline;
 }
@@ -180,7 +184,7 @@ v1::Override SettledOverrides(const v1::Job& job) {
 
 }  // namespace
 
-std::vector<v1::JobSpec> ExpandMatrix(const v1::BatchSpec& batch) {
+std::vector<v1::JobSpec> ExpandMatrix(const v1::BatchSpec& batch, const std::string& commit) {
   std::vector<v1::JobSpec> jobs;
   for (const ChosenModel& model : ModelsOf(batch)) {
     const std::vector<Size> sizes = SizesFor(batch, model.settings.model());
@@ -188,6 +192,7 @@ std::vector<v1::JobSpec> ExpandMatrix(const v1::BatchSpec& batch) {
     for (const v1::Backend& backend : batch.backends()) {
       v1::JobSpec job = JobFor(batch, model.settings.model(), backend);
       job.set_suite(model.suite);
+      AskForBuild(batch, commit, job);
       for (const std::string& dtype : Axis(batch.dtypes())) {
         job.set_dtype(dtype);
         for (const std::string& mode : batch.modes()) {
@@ -243,7 +248,10 @@ v1::BatchSpec BatchOf(const v1::Job& job) {
   v1::BatchSpec batch;
   batch.add_models(spec.model());
   *batch.add_backends() = spec.candidate().backend();
-  batch.set_environment(spec.candidate().environment());
+  if (spec.candidate().commit().empty() && spec.preferred_build().empty()) {
+    batch.set_environment(spec.candidate().environment());
+  }
+  batch.set_verify_commit(!spec.verified_commit().empty());
   *batch.mutable_baseline() = BaselineOf(spec);
   if (!spec.dtype().empty()) batch.add_dtypes(spec.dtype());
   batch.add_modes(spec.mode());

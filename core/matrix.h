@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "tandem/v1/batch.pb.h"
@@ -8,7 +9,7 @@
 namespace tandem {
 
 // The jobs of a batch that has passed NormalizeBatch, in the order in which they run.
-std::vector<v1::JobSpec> ExpandMatrix(const v1::BatchSpec& batch);
+std::vector<v1::JobSpec> ExpandMatrix(const v1::BatchSpec& batch, const std::string& commit = "");
 
 // How many that would be, without making them.
 double CountJobs(const v1::BatchSpec& batch);
@@ -16,7 +17,8 @@ double CountJobs(const v1::BatchSpec& batch);
 // Fills in all that was left open until the job's device was known, and applies its overrides.
 v1::JobSpec SettleJob(v1::JobSpec job, const v1::Device& device);
 
-// A batch of this job alone, with the settings that it really had.
+// A batch of this job alone, with the settings that it really had. If its candidate ran in a
+// commit's build, the batch does so when it is submitted at that commit.
 v1::BatchSpec BatchOf(const v1::Job& job);
 
 }  // namespace tandem

@@ -2,13 +2,14 @@
 
 #include <utility>
 
+#include "core/builds.h"
+
 namespace tandem {
 
 v1::JobSpec InBuildOf(v1::JobSpec job, const std::string& commit, std::string_view purpose) {
-  const bool one_build = job.baseline().commit() == job.candidate().commit() &&
-                         job.baseline().environment() == job.candidate().environment();
-  if (one_build) job.mutable_baseline()->set_commit(commit);
+  if (BaselineFollowsCandidate(job)) job.mutable_baseline()->set_commit(commit);
   job.mutable_candidate()->set_commit(commit);
+  job.mutable_candidate()->clear_own_server();
   if (!job.verified_commit().empty()) job.set_verified_commit(commit);
   job.clear_preferred_build();
   // Its failure is an answer, and the other jobs' answers are wanted too.

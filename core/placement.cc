@@ -1,6 +1,7 @@
 #include "core/placement.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <set>
 
@@ -8,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "core/builds.h"
 #include "core/file_reference.h"
 #include "core/overrides.h"
 #include "core/vocabulary.h"
@@ -20,10 +22,10 @@ enum class Obstacle {
   kOtherBatch,
   kDevice,
   kMode,
-  kCandidateEnvironment,
-  kBaselineEnvironment,
-  kBaselineCommit,
+  kEnvironment,
+  kCommit,
   kVersion,
+  kVersionToVerify,
   kRequirement,
   kNone,
 };
@@ -35,6 +37,14 @@ bool HasPackage(const v1::Worker& worker, const std::string& environment, const 
   const auto list = worker.packages().find(environment);
   return list != worker.packages().end() &&
          absl::c_linear_search(list->second.names(), PackageKey(name));
+}
+
+// The first that the worker lacks, or else null.
+const std::string* MissingEnvironment(const v1::Worker& worker, const Needs& needs) {
+  for (const std::string* name : EnvironmentsNeeded(needs, worker.builds_commits())) {
+    if (name != nullptr && !absl::c_linear_search(worker.environments(), *name)) return name;
+  }
+  return nullptr;
 }
 
 // The first that the worker does not meet, in words; empty if it meets all.
@@ -50,9 +60,11 @@ std::string UnmetRequirement(const v1::Worker& worker, const Needs& needs) {
     }
     if (needed.bfloat16 && device.lacks_bfloat16()) return "bfloat16";
     for (const std::string& package : needed.packages) {
-      if (!HasPackage(worker, needs.candidate_environment, package) ||
-          !HasPackage(worker, needs.baseline_environment, package)) {
-        return absl::StrCat("the Python package ", package);
+      // What a commit's build will have is not known, so it may try.
+      for (const std::string* name : EnvironmentsNeeded(needs, worker.builds_commits())) {
+        if (name != nullptr && !HasPackage(worker, *name, package)) {
+          return absl::StrCat("the Python package ", package);
+        }
       }
     }
   }
@@ -95,20 +107,23 @@ void AddRequirements(const v1::JobSpec& job, Needs& needs) {
   needs.wait_milliseconds = static_cast<int64_t>(1000 * stated_wait.value_or(wait_seconds));
 }
 
+bool CanVerifyCommits(const v1::Worker& worker) {
+  const std::string& version = worker.version();
+  return !version.starts_with("0.1.") && !version.starts_with("0.2.") &&
+         !version.starts_with("0.3.");
+}
+
 Obstacle FirstObstacle(const v1::Worker& worker, const Needs& needs) {
-  if (!worker.batch_id().empty() && worker.batch_id() != needs.batch_id) {
+  if (!worker.batch_id().empty() && worker.batch_id() != needs.batch_id &&
+      worker.batch_id() != needs.owner) {
     return Obstacle::kOtherBatch;
   }
   if (!DeviceMatches(needs.device, worker.device())) return Obstacle::kDevice;
   if (!absl::c_linear_search(worker.modes(), needs.mode)) return Obstacle::kMode;
-  if (!absl::c_linear_search(worker.environments(), needs.candidate_environment)) {
-    return Obstacle::kCandidateEnvironment;
-  }
-  if (!absl::c_linear_search(worker.environments(), needs.baseline_environment)) {
-    return Obstacle::kBaselineEnvironment;
-  }
-  if (!needs.baseline_commit.empty()) return Obstacle::kBaselineCommit;
+  if (MissingEnvironment(worker, needs) != nullptr) return Obstacle::kEnvironment;
+  if (needs.RequiresBuilding() && !worker.builds_commits()) return Obstacle::kCommit;
   if (needs.beyond_first_release && worker.version().starts_with("0.1.")) return Obstacle::kVersion;
+  if (needs.verifies_commit && !CanVerifyCommits(worker)) return Obstacle::kVersionToVerify;
   return UnmetRequirement(worker, needs).empty() ? Obstacle::kNone : Obstacle::kRequirement;
 }
 
@@ -127,15 +142,34 @@ std::string NoneHas(std::string_view what, const std::string& wanted,
                       "' (they have: ", absl::StrJoin(offered, ", "), ")");
 }
 
+// Of the workers that lack only the baseline's, if there are such.
+std::string WhyNoneHasTheEnvironments(const std::vector<const v1::Worker*>& workers,
+                                      const Needs& needs) {
+  std::map<const std::string*, std::set<std::string>> offered;
+  for (const v1::Worker* worker : workers) {
+    offered[MissingEnvironment(*worker, needs)].insert(worker->environments().begin(),
+                                                       worker->environments().end());
+  }
+  const std::string* missing = offered.contains(&needs.baseline_environment)
+                                   ? &needs.baseline_environment
+                                   : &needs.candidate_environment;
+  return NoneHas("environment", *missing, offered[missing]);
+}
+
 }  // namespace
 
 Needs Needs::Of(const std::string& batch_id, const v1::JobSpec& job) {
   Needs needs{.batch_id = batch_id,
+              .owner = job.owner(),
               .device = job.device(),
               .mode = job.mode(),
               .candidate_environment = job.candidate().environment(),
               .baseline_environment = job.baseline().environment(),
+              .candidate_commit = job.candidate().commit(),
               .baseline_commit = job.baseline().commit()};
+  needs.candidate_prefers_build = !job.preferred_build().empty();
+  needs.baseline_prefers_build = needs.candidate_prefers_build && BaselineFollowsCandidate(job);
+  needs.verifies_commit = !job.verified_commit().empty();
   needs.beyond_first_release = IsBeyondFirstRelease(job);
   AddRequirements(job, needs);
   return needs;
@@ -143,6 +177,16 @@ Needs Needs::Of(const std::string& batch_id, const v1::JobSpec& job) {
 
 bool DeviceMatches(const std::string& wanted, const v1::Device& device) {
   return wanted.empty() || wanted == device.kind() || wanted == device.model();
+}
+
+std::array<const std::string*, 2> EnvironmentsNeeded(const Needs& needs, bool builds_commits) {
+  const auto is_built = [&](const std::string& commit, bool prefers_build) {
+    return !commit.empty() || (prefers_build && builds_commits);
+  };
+  const bool candidate = is_built(needs.candidate_commit, needs.candidate_prefers_build);
+  const bool baseline = is_built(needs.baseline_commit, needs.baseline_prefers_build);
+  return {candidate ? nullptr : &needs.candidate_environment,
+          baseline ? nullptr : &needs.baseline_environment};
 }
 
 bool CanRun(const v1::Worker& worker, const Needs& needs) {
@@ -156,24 +200,25 @@ std::string WhyNoneCanRun(std::vector<const v1::Worker*> workers, const Needs& n
   std::erase_if(workers, [&](const auto* w) { return FirstObstacle(*w, needs) != furthest; });
   std::set<std::string> devices;
   std::set<std::string> modes;
-  std::set<std::string> environments;
   for (const v1::Worker* worker : workers) {
     const v1::Device& device = worker->device();
     devices.insert(device.model().empty() ? device.kind() : device.model());
     modes.insert(worker->modes().begin(), worker->modes().end());
-    environments.insert(worker->environments().begin(), worker->environments().end());
   }
   switch (furthest) {
     case Obstacle::kDevice:
       return NoneHas("device", needs.device, devices);
     case Obstacle::kMode:
       return NoneHas("mode", needs.mode, modes);
-    case Obstacle::kCandidateEnvironment:
-      return NoneHas("environment", needs.candidate_environment, environments);
-    case Obstacle::kBaselineEnvironment:
-      return NoneHas("environment", needs.baseline_environment, environments);
-    case Obstacle::kBaselineCommit:
-      return absl::StrCat("no connected worker can build the commit '", needs.baseline_commit, "'");
+    case Obstacle::kEnvironment:
+      return WhyNoneHasTheEnvironments(workers, needs);
+    case Obstacle::kCommit:
+      return absl::StrCat(
+          "no connected worker can build the commit '",
+          needs.baseline_commit.empty() ? needs.candidate_commit : needs.baseline_commit,
+          "', as none has --provision");
+    case Obstacle::kVersionToVerify:
+      return "verify_commit needs a worker of tandem 0.4 or later";
     case Obstacle::kVersion:
       return "it needs a worker of tandem 0.2 or later";
     case Obstacle::kRequirement:

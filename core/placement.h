@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <array>
 #include <compare>
 #include <cstdint>
 #include <string>
@@ -27,11 +28,20 @@ struct Requirement {
 // What a job needs of its worker. Jobs with equal needs queue together.
 struct Needs {
   std::string batch_id;
+  // As in JobSpec.
+  std::string owner;
   std::string device;
   std::string mode;
   std::string candidate_environment;
   std::string baseline_environment;
+  // A side that has one needs a worker that builds commits, and not its environment.
+  std::string candidate_commit;
   std::string baseline_commit;
+  // On such a worker, the side runs in a commit's build all the same.
+  bool candidate_prefers_build = false;
+  bool baseline_prefers_build = false;
+  // A worker before release 0.4 would not check it.
+  bool verifies_commit = false;
   // A worker of release 0.1 would ignore some of the job, or not know its model or backend.
   bool beyond_first_release = false;
   std::vector<Requirement> requirements;
@@ -40,11 +50,17 @@ struct Needs {
 
   static Needs Of(const std::string& batch_id, const v1::JobSpec& job);
 
+  bool RequiresBuilding() const { return !candidate_commit.empty() || !baseline_commit.empty(); }
+
   auto operator<=>(const Needs&) const = default;
 };
 
 // `wanted` is a kind or a model of device, or empty for any.
 bool DeviceMatches(const std::string& wanted, const v1::Device& device);
+
+// The candidate's and the baseline's, on a worker that builds commits or on one that does not. Null
+// for a side that runs in a commit's build there.
+std::array<const std::string*, 2> EnvironmentsNeeded(const Needs& needs, bool builds_commits);
 
 bool CanRun(const v1::Worker& worker, const Needs& needs);
 

@@ -10,6 +10,7 @@ add_library(tandem_store
   store/holds.cc
   store/imports.cc
   store/invalidations.cc
+  store/job_builds.cc
   store/job_views.cc
   store/notices.cc
   store/outbox.cc

@@ -25,17 +25,18 @@ absl::StatusOr<v1::GetDemandResponse> Demand(Coordinator& coordinator,
     device.set_model(known.model);
     device.set_kind(known.kind);
   }
-  const auto has = [&](const std::string& environment) {
+  const auto has = [&](const std::string* environment) {
+    if (environment == nullptr) return true;
     return request.environments().empty()
-               ? environment == kDefaultEnvironment
-               : absl::c_linear_search(request.environments(), environment);
+               ? *environment == kDefaultEnvironment
+               : absl::c_linear_search(request.environments(), *environment);
   };
   return coordinator.Ask([&](const Scheduler& scheduler) {
     v1::GetDemandResponse demand;
     for (const JobQueue::Backlog& backlog : scheduler.queue().Backlogs()) {
       const Needs& needs = backlog.lane.needs;
-      if (DeviceMatches(needs.device, device) && has(needs.candidate_environment) &&
-          has(needs.baseline_environment) && needs.baseline_commit.empty()) {
+      if (DeviceMatches(needs.device, device) && absl::c_all_of(EnvironmentsNeeded(needs, request.builds_commits()), has) &&
+          (request.builds_commits() || !needs.RequiresBuilding())) {
         demand.set_queued_jobs(demand.queued_jobs() + backlog.work.jobs);
       }
     }

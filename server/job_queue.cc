@@ -17,8 +17,17 @@ int LevelOf(Priority priority, absl::Duration passed_over) {
   return std::min(kUrgent, static_cast<int>(priority) + static_cast<int>(passed_over / kRiseEvery));
 }
 
-bool HasOtherWorker(const JobQueue::Lane& lane, const JobQueue::Workers& workers) {
+bool HasBuilder(const JobQueue::Lane& lane, const JobQueue::Workers& workers) {
+  return lane.needs.candidate_prefers_build &&
+         std::ranges::any_of(workers, [&](const v1::Worker* worker) {
+           return worker->builds_commits() && CanRun(*worker, lane.needs);
+         });
+}
+
+bool HasOtherWorker(const JobQueue::Lane& lane, const JobQueue::Workers& workers,
+                    bool must_build) {
   return std::ranges::any_of(workers, [&](const v1::Worker* worker) {
+    if (must_build && !worker->builds_commits()) return false;
     return !lane.workers_to_avoid.contains(worker->id()) && CanRun(*worker, lane.needs);
   });
 }
@@ -88,8 +97,9 @@ std::optional<JobQueue::Choice> JobQueue::Next(const v1::Worker& worker, const F
   std::tuple<int, FairShare::Share, int64_t, Entry> best;
   for (const auto& [lane, traffic] : lanes_) {
     if (traffic.has_other_worker && lane.workers_to_avoid.contains(worker.id())) continue;
+    if (traffic.has_builder && !worker.builds_commits() && !IsReserved(&worker)) continue;
     auto group = traffic.by_batch.begin();
-    if (IsReserved(&worker)) {
+    if (IsReserved(&worker) && worker.batch_id() != lane.needs.owner) {
       group = std::ranges::find_if(traffic.by_batch, [&](const auto& entry) {
         return entry.second.batch_id == worker.batch_id();
       });
@@ -115,7 +125,8 @@ std::vector<JobKey> JobQueue::Review(const Workers& workers, const Workers& on_h
   const bool any_reserved = std::ranges::any_of(workers, IsReserved);
   std::vector<JobKey> changed;
   for (auto& [lane, traffic] : lanes_) {
-    traffic.has_other_worker = HasOtherWorker(lane, workers);
+    traffic.has_builder = HasBuilder(lane, workers);
+    traffic.has_other_worker = HasOtherWorker(lane, workers, traffic.has_builder);
     const std::string shared = traffic.has_other_worker ? "" : WhyNoneCanRun(workers, lane.needs);
     if (shared.empty() && traffic.clear) continue;
     traffic.clear = shared.empty();
@@ -153,6 +164,7 @@ std::vector<JobQueue::Stuck> JobQueue::FindStuck(
                                          ? absl::Milliseconds(lane.needs.wait_milliseconds)
                                          : group.timeout;
       Stuck stuck{.batch_id = group.batch_id,
+                  .owner = lane.needs.owner,
                   .reason = group.waiting_reason,
                   .timeout = timeout,
                   .timed_out = now - group.stuck_since >= timeout,

@@ -57,6 +57,7 @@ class JobQueue {
   // Jobs that no connected worker can run.
   struct Stuck {
     std::string batch_id;
+    std::string owner;
     std::string reason;
     absl::Duration timeout;
     bool timed_out = false;
@@ -119,6 +120,8 @@ class JobQueue {
     bool clear = true;
     // A worker that it need not avoid could run it.
     bool has_other_worker = false;
+    // Its jobs prefer their commit's build, and are kept for the workers that can make it.
+    bool has_builder = false;
   };
 
   using Lanes = std::map<Lane, Traffic>;

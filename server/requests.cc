@@ -42,6 +42,9 @@ absl::Status Normalize(v1::SubmitBatchRequest& request) {
   if (request.spec().supersede() && request.spec().name().empty()) {
     return absl::InvalidArgumentError("supersede: the batch needs a name, to tell it from others");
   }
+  if (request.spec().verify_commit() && commit.id().empty()) {
+    return absl::InvalidArgumentError("verify_commit: there is no commit; name it with --commit");
+  }
   return CheckFiles(request.spec(), request.files());
 }
 

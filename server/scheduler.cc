@@ -145,14 +145,19 @@ absl::StatusOr<v1::RerunJobsResponse> Scheduler::RerunJobs(const v1::RerunJobsRe
 
 absl::StatusOr<v1::SkipUnrunnableJobsResponse> Scheduler::SkipUnrunnableJobs(
     const std::string& batch_id, const Caller& caller) {
-  ABSL_RETURN_IF_ERROR(store::FindBatch(database_, batch_id).status());
+  // An owner is known by its workers.
+  if (batch_id.empty() || std::ranges::none_of(fleet_.Active(), [&](const v1::Worker* worker) {
+        return worker->batch_id() == batch_id;
+      })) {
+    ABSL_RETURN_IF_ERROR(store::FindBatch(database_, batch_id).status());
+  }
   ReviewQueue();
   v1::SkipUnrunnableJobsResponse response;
   for (const JobQueue::Stuck& stuck :
-       queue_.FindStuck(Now(), [&](const auto& group) { return group.batch_id == batch_id; })) {
+       queue_.FindStuck(Now(), [&](const auto& group) { return group.batch_id == batch_id || group.owner == batch_id; })) {
     ABSL_RETURN_IF_ERROR(
         EndStuckJobs(stuck, ResultOfError(v1::ERROR_KIND_UNSUPPORTED, stuck.reason)));
-    ABSL_RETURN_IF_ERROR(store::Audit(database_, caller.name, "skip", batch_id, stuck.reason));
+    ABSL_RETURN_IF_ERROR(store::Audit(database_, caller.name, "skip", stuck.batch_id, stuck.reason));
     response.set_skipped_count(response.skipped_count() + stuck.jobs.size());
   }
   return response;

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/log_field.h"
 #include "base/version.h"
+#include "core/builds.h"
 #include "core/vocabulary.h"
 #include "google/protobuf/util/time_util.h"
 #include "server/scheduler.h"
@@ -142,14 +143,16 @@ absl::StatusOr<v1::FinishAttemptResponse> Scheduler::FinishAttempt(
   const std::string outcome = retry ? "retried" : Word(result.status());
   ++attempt_counts_[outcome];
   LOG(INFO) << "attempt ended" << Field("job", job.id()) << Field("outcome", outcome);
-  ABSL_RETURN_IF_ERROR(JudgeWorkers(*attempt, result.status()));
+  if (!IsAboutTheBuild(result.error().kind())) {
+    ABSL_RETURN_IF_ERROR(JudgeWorkers(*attempt, result.status()));
+  }
   response.set_counted(!retry);
   return response;
 }
 
 absl::StatusOr<bool> Scheduler::DeservesRetry(const Attempt& attempt, const PendingJob& job,
                                               const v1::Result& result) const {
-  if (result.status() != v1::JOB_STATUS_FAILED) return false;
+  if (result.status() != v1::JOB_STATUS_FAILED || IsAboutTheBuild(result.error().kind())) return false;
   ABSL_ASSIGN_OR_RETURN(int64_t faults, store::CountFaults(database_, job.key));
   if (attempt.outcome == Outcome::kLost) --faults;
   if (faults + 1 >= kMaxFaults) return false;

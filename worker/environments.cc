@@ -6,6 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/digest.h"
 #include "base/files.h"
 
@@ -31,6 +32,16 @@ void AddFolders(const char* variable, const fs::path& first, const fs::path& las
   std::vector<std::string> folders = {first, own, last};
   std::erase(folders, "");
   env[variable] = absl::StrJoin(folders, ":");
+}
+
+// Keeps the worker's own Python packages from standing in for the build's, and offers the compiler
+// of the installation that a virtual environment rests on.
+void AdaptToBuild(const ServerKind& kind, EnvChanges& env) {
+  if (!kind.variables.contains("PYTHONPATH")) env["PYTHONPATH"] = std::nullopt;
+  std::error_code ignored;
+  const std::string base = fs::canonical(kind.built_python, ignored).parent_path();
+  const std::vector<std::string> path = absl::StrSplit(GetEnv("PATH"), ':');
+  if (!absl::c_linear_search(path, base)) AddFolders("PATH", base, {}, env);
 }
 
 absl::StatusOr<fs::path> InstallRunner(const fs::path& cache_folder) {
@@ -69,6 +80,7 @@ absl::StatusOr<std::shared_ptr<ForkServer>> Environments::Server(const ServerKin
     const auto& variables = entry.first.variables;
     return !variables.empty() && !kind.variables.empty() && variables != kind.variables;
   });
+  if (!kind.built_python.empty()) MakeRoomForBuild(kind);
   std::shared_ptr<ForkServer>& server = servers_[kind];
   if (server && server->usable()) return server;
   server.reset();
@@ -76,9 +88,25 @@ absl::StatusOr<std::shared_ptr<ForkServer>> Environments::Server(const ServerKin
   return server;
 }
 
+void Environments::MakeRoomForBuild(const ServerKind& kind) {
+  // A job needs two, and a bisection comes back to its good commit.
+  constexpr size_t kMostKept = 3;
+  std::erase(built_kinds_, kind);
+  // A build may be evicted between jobs.
+  std::erase_if(built_kinds_, [](const ServerKind& old) { return !Exists(old.built_python); });
+  built_kinds_.push_back(kind);
+  if (built_kinds_.size() > kMostKept) built_kinds_.pop_front();
+  std::erase_if(servers_, [&](const auto& entry) {
+    return !entry.first.built_python.empty() && !absl::c_linear_search(built_kinds_, entry.first);
+  });
+}
+
 absl::StatusOr<std::shared_ptr<ForkServer>> Environments::StartServer(
     const ServerKind& kind, const std::stop_token& stop) const {
-  ABSL_ASSIGN_OR_RETURN(const fs::path python, InterpreterOf(kind.environment));
+  fs::path python = kind.built_python;
+  if (python.empty()) {
+    ABSL_ASSIGN_OR_RETURN(python, InterpreterOf(kind.environment));
+  }
   return ForkServer::Start(python, VariablesFor(kind, python), confinement_.user, stop);
 }
 
@@ -102,6 +130,7 @@ EnvChanges Environments::VariablesFor(const ServerKind& kind, const fs::path& py
   env.insert(kind.variables.begin(), kind.variables.end());
   if (kind.tuning) env.insert(TuningVariables().begin(), TuningVariables().end());
   env.insert(confinement_.inherited.begin(), confinement_.inherited.end());
+  if (!kind.built_python.empty()) AdaptToBuild(kind, env);
   // Inductor finds the environment's own compiler on PATH, and the runner finds the native runner.
   std::error_code ignored;
   AddFolders("PATH", python.parent_path(), fs::read_symlink(kThisProgram, ignored).parent_path(),
@@ -124,17 +153,22 @@ absl::StatusOr<v1::PackageList> Environments::Check(const std::string& name,
     return absl::FailedPreconditionError(absl::StrCat(
         "the PyTorch of ", interpreters_[name].string(), " was not built for ", device_kind));
   }
+  known_pytorches_.insert(server->hello().build_id());
   v1::PackageList packages;
   *packages.mutable_names() = server->hello().packages();
   return packages;
 }
 
 std::string Environments::CacheKey(const ForkServer& server) const {
-  return Digest({server.hello().build_id(), runner_folder_.filename()});
+  return Digest({server.python(), server.hello().build_id(), runner_folder_.filename()});
 }
 
 fs::path Environments::ToolchainCache(const ForkServer& server) const {
   return cache_folder_ / "toolchains" / Digest({server.hello().build_id()});
+}
+
+bool Environments::HasKnownPyTorch(const ForkServer& server) const {
+  return known_pytorches_.contains(server.hello().build_id());
 }
 
 }  // namespace tandem

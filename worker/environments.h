@@ -1,8 +1,10 @@
 #pragma once
 
+#include <deque>
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
 #include <stop_token>
 #include <string>
@@ -29,6 +31,8 @@ struct ServerKind {
   bool tuning = true;
   // From overrides.
   std::map<std::string, std::string> variables;
+  // The interpreter of a commit's build, which then stands in for the environment's.
+  std::filesystem::path built_python;
 
   auto operator<=>(const ServerKind&) const = default;
 };
@@ -49,7 +53,8 @@ class Environments {
   static absl::StatusOr<Environments> Create(Interpreters interpreters, Confinement confinement,
                                              const std::filesystem::path& cache_folder);
 
-  // Starts the server, or a new one if the last has died.
+  // Starts the server, or a new one if the last has died. Of those for builds, only the latest few
+  // are kept.
   absl::StatusOr<std::shared_ptr<ForkServer>> Server(const ServerKind& kind,
                                                      const std::stop_token& stop);
 
@@ -65,14 +70,18 @@ class Environments {
   absl::StatusOr<std::string> RunModule(const std::string& name, const std::string& module,
                                         const std::string& argument) const;
 
-  // Changes whenever the server's PyTorch or the runner does.
+  // Changes whenever the server's interpreter, its PyTorch or the runner does.
   std::string CacheKey(const ForkServer& server) const;
 
   std::filesystem::path ToolchainCache(const ForkServer& server) const;
 
+  // Whether its PyTorch is one of the checked environments', as that of a user's package often is.
+  bool HasKnownPyTorch(const ForkServer& server) const;
+
  private:
   Environments() = default;
 
+  void MakeRoomForBuild(const ServerKind& kind);
   absl::StatusOr<std::filesystem::path> InterpreterOf(const std::string& name) const;
   EnvChanges VariablesFor(const ServerKind& kind, const std::filesystem::path& python) const;
 
@@ -81,6 +90,9 @@ class Environments {
   std::filesystem::path cache_folder_;
   std::filesystem::path runner_folder_;
   std::map<ServerKind, std::shared_ptr<ForkServer>> servers_;
+  // The latest last.
+  std::deque<ServerKind> built_kinds_;
+  std::set<std::string> known_pytorches_;
 };
 
 }  // namespace tandem

@@ -1,6 +1,7 @@
 #include "worker/findings.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "core/diagnostics.h"
@@ -12,7 +13,10 @@ void Findings::NoteLoaded(const v1::LoadReply& loaded) {
   if (loaded.has_batch_size()) result_.set_batch_size(loaded.batch_size());
   if (loaded.has_work()) *result_.mutable_work() = loaded.work();
   for (const auto& [name, value] : loaded.conditions()) {
-    (*result_.mutable_conditions())[name] = value;
+    auto& conditions = *result_.mutable_conditions();
+    // The baseline loads first. In another build it may have another version of the library.
+    const std::string earlier = std::exchange(conditions[name], value);
+    if (!earlier.empty() && earlier != value) conditions["baseline_" + name] = earlier;
   }
 }
 

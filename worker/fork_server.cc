@@ -37,6 +37,7 @@ absl::StatusOr<std::unique_ptr<ForkServer>> ForkServer::Start(const std::filesys
   socket.theirs.Close();
   std::unique_ptr<ForkServer> server(
       new ForkServer(std::move(process), std::move(socket.ours), std::move(output.ours)));
+  server->python_ = python;
 
   absl::Status greeted = server->Receive(server->hello_, kImportTimeout, stop);
   if (absl::IsCancelled(greeted)) return greeted;

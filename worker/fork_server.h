@@ -35,6 +35,7 @@ class ForkServer {
                                                            const std::stop_token& stop);
 
   const v1::ServerHello& hello() const { return hello_; }
+  const std::filesystem::path& python() const { return python_; }
 
   // False once it has died, or a request was left unanswered.
   bool usable() const;
@@ -62,6 +63,7 @@ class ForkServer {
   MessageSocket socket_;
   Fd output_;
   std::string output_tail_;
+  std::filesystem::path python_;
   v1::ServerHello hello_;
   // The server, and any wrapper script that started it.
   std::set<pid_t> own_processes_;

@@ -4,12 +4,14 @@
 #include <functional>
 #include <optional>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/digest.h"
 #include "base/files.h"
 #include "base/ids.h"
+#include "core/builds.h"
 #include "core/vocabulary.h"
 #include "worker/artifacts.h"
 #include "worker/batch_size_search.h"
@@ -22,8 +24,7 @@
 namespace tandem {
 namespace {
 
-absl::Status RecordConditions(const v1::JobSpec& spec, const v1::Worker& worker,
-                              JobWorkspace& workspace, v1::Result& result) {
+void RecordWorker(const v1::JobSpec& spec, const v1::Worker& worker, v1::Result& result) {
   auto& conditions = *result.mutable_conditions();
   conditions["tandem"] = worker.version();
   conditions["host"] = worker.host();
@@ -32,14 +33,32 @@ absl::Status RecordConditions(const v1::JobSpec& spec, const v1::Worker& worker,
   if (const auto boot = ReadFile("/proc/sys/kernel/random/boot_id"); boot.ok()) {
     conditions["boot"] = absl::StripAsciiWhitespace(*boot);
   }
-  ABSL_ASSIGN_OR_RETURN(const auto candidate, workspace.ServerOf(Role::kCandidate));
+}
+
+absl::Status RecordVersions(JobWorkspace& workspace, v1::Result& result) {
+  auto& conditions = *result.mutable_conditions();
   ABSL_ASSIGN_OR_RETURN(const auto baseline, workspace.ServerOf(Role::kBaseline));
+  ABSL_ASSIGN_OR_RETURN(const auto candidate, workspace.ServerOf(Role::kCandidate));
   conditions.insert(candidate->hello().versions().begin(), candidate->hello().versions().end());
   if (baseline == candidate) return absl::OkStatus();
   for (const auto& [name, version] : baseline->hello().versions()) {
     conditions["baseline_" + name] = version;
   }
   return absl::OkStatus();
+}
+
+absl::Status VerifyCommit(const v1::JobSpec& spec, const v1::Result& result) {
+  if (spec.verified_commit().empty()) return absl::OkStatus();
+  const auto found = result.conditions().find("torch_git");
+  const std::string actual = found == result.conditions().end() ? "" : found->second;
+  if (IsCommit(actual, spec.verified_commit())) return absl::OkStatus();
+  const std::string message = absl::StrCat(
+      "the candidate's PyTorch was built from ", actual.empty() ? "an unknown commit" : actual,
+      ", not from ", spec.verified_commit(), " (verify_commit)");
+  v1::Error error = ResultOfError(v1::ERROR_KIND_WRONG_COMMIT, message).error();
+  error.set_side("candidate");
+  error.set_phase("start");
+  return JobError(error);
 }
 
 uint64_t MemoryLimit(const v1::JobSpec& spec, const JobResources& resources) {
@@ -49,11 +68,12 @@ uint64_t MemoryLimit(const v1::JobSpec& spec, const JobResources& resources) {
 
 class JobRun {
  public:
-  JobRun(const v1::Lease& lease, const JobResources& resources, const JobCgroup* cgroup,
+  JobRun(const v1::Lease& lease, const JobResources& resources, const Builds& builds, const JobCgroup* cgroup,
          AttemptFeed& feed, const std::stop_token& stop)
       : lease_(lease),
         spec_(lease.spec()),
         resources_(resources),
+        builds_(builds),
         feed_(feed),
         supervisor_(absl::Seconds(spec_.timeout_seconds()), MemoryLimit(spec_, resources), cgroup,
                     feed, stop) {}
@@ -123,8 +143,11 @@ class JobRun {
     finished_.clear_result();
     v1::Result& result = *finished_.mutable_result();
     return InNewWorkspace([&](JobWorkspace& workspace) -> absl::Status {
-      ABSL_RETURN_IF_ERROR(RecordConditions(spec_, resources_.worker, workspace, result));
-      v1::Peak& peak = resources_.peaks[Digest({spec_.baseline().environment(), spec_.dtype(),
+      RecordWorker(spec_, resources_.worker, result);
+      ABSL_RETURN_IF_ERROR(RecordVersions(workspace, result));
+      ABSL_RETURN_IF_ERROR(VerifyCommit(spec_, result));
+      ABSL_ASSIGN_OR_RETURN(const auto baseline, workspace.ServerOf(Role::kBaseline));
+      v1::Peak& peak = resources_.peaks[Digest({resources_.environments.CacheKey(*baseline), spec_.dtype(),
                                                 absl::StrCat(spec_.threads(), "/", spec_.tf32())})];
       const Bench bench{
           spec_, resources_.probe, sequential, workspace, resources_.references, feed_, peak};
@@ -140,7 +163,7 @@ class JobRun {
     JobFiles& files = files_.emplace(lease_, resources_.scratch_folder / RandomId(6));
     ABSL_RETURN_IF_ERROR(files.WriteUserFiles());
     JobWorkspace workspace(spec_, resources_.worker.device().kind(), files, resources_.environments,
-                           supervisor_, time_spent_);
+                           builds_, supervisor_, time_spent_);
     if (!IsSweep(spec_) && !spec_.shapes().empty()) workspace.SelectShape(spec_.shapes(0));
     return work(workspace);
   }
@@ -149,6 +172,7 @@ class JobRun {
   // With the batch size that is being tried.
   v1::JobSpec spec_;
   const JobResources& resources_;
+  const Builds& builds_;
   AttemptFeed& feed_;
   // The latest workspace's, which outlive it for the artifacts' sake.
   std::optional<JobFiles> files_;
@@ -158,7 +182,7 @@ class JobRun {
 };
 
 v1::FinishAttemptRequest RunConfined(const v1::Lease& lease, const JobResources& resources,
-                                     AttemptFeed& feed, const std::stop_token& stop) {
+                                     const Builds& builds, AttemptFeed& feed, const std::stop_token& stop) {
   absl::StatusOr<JobCgroup> cgroup =
       resources.cgroup.empty()
           ? absl::StatusOr<JobCgroup>()
@@ -167,18 +191,16 @@ v1::FinishAttemptRequest RunConfined(const v1::Lease& lease, const JobResources&
     feed.Note(absl::StrCat("memory is only polled: ", cgroup.status().message()));
   }
   const FileRightsOf jobs_user(resources.user);
-  return JobRun(lease, resources, cgroup.ok() ? &*cgroup : nullptr, feed, stop).Run();
+  return JobRun(lease, resources, builds, cgroup.ok() ? &*cgroup : nullptr, feed, stop).Run();
 }
 
-}  // namespace
-
-v1::FinishAttemptRequest RunJob(const v1::Lease& lease, const JobResources& resources,
-                                AttemptFeed& feed, const std::stop_token& stop) {
+v1::FinishAttemptRequest RunOnWatchedDevice(const v1::Lease& lease, const JobResources& resources,
+                                const Builds& builds, AttemptFeed& feed, const std::stop_token& stop) {
   v1::FinishAttemptRequest finished;
   const DeviceState before = resources.probe.Read();
   DeviceState after = before;
   if (before.sickness.empty()) {
-    finished = RunConfined(lease, resources, feed, stop);
+    finished = RunConfined(lease, resources, builds, feed, stop);
     if (!finished.has_result()) return finished;
     after = resources.probe.Read();
   }
@@ -191,6 +213,52 @@ v1::FinishAttemptRequest RunJob(const v1::Lease& lease, const JobResources& reso
   }
   *result.mutable_device_before() = before.reading;
   *result.mutable_device_after() = after.reading;
+  return finished;
+}
+
+// Gets the job its builds, and then the turn on its cores.
+absl::StatusOr<Builds> Prepare(const v1::Lease& lease, const JobResources& resources,
+                               AttemptFeed& feed, const std::stop_token& stop) {
+  const v1::JobSpec& spec = lease.spec();
+  Builds builds;
+  if (!spec.skip_reason().empty()) return builds;
+  if (resources.provisioner != nullptr) {
+    const FileRightsOf jobs_user(resources.user);
+    ABSL_ASSIGN_OR_RETURN(builds, resources.provisioner->Provide(lease, resources.turns, feed, stop));
+  } else if (!spec.candidate().commit().empty() || !spec.baseline().commit().empty()) {
+    return absl::FailedPreconditionError("this worker has no --provision command");
+  }
+  const auto announce = [&] {
+    constexpr std::string_view kWaiting = "waiting for a build on the same cores to end";
+    feed.SetActivity(kWaiting);
+    feed.Note(kWaiting);
+  };
+  ABSL_RETURN_IF_ERROR(resources.turns.BeginMeasuring(announce, stop));
+  return builds;
+}
+
+}  // namespace
+
+v1::FinishAttemptRequest RunJob(const v1::Lease& lease, const JobResources& resources,
+                                AttemptFeed& feed, const std::stop_token& stop) {
+  const absl::Cleanup end_turn = [&] { resources.turns.End(); };
+  const Stopwatch preparing;
+  const absl::StatusOr<Builds> builds = Prepare(lease, resources, feed, stop);
+  if (absl::IsCancelled(builds.status())) return {};
+  // It has an activity by now only if it built, or waited.
+  const double provisioning_seconds = feed.activity().empty() ? 0 : preparing.Seconds();
+
+  v1::FinishAttemptRequest finished;
+  if (builds.ok()) {
+    finished = RunOnWatchedDevice(lease, resources, *builds, feed, stop);
+    if (!finished.has_result()) return finished;
+  } else {
+    feed.Note(builds.status().message());
+    RecordWorker(lease.spec(), resources.worker, *finished.mutable_result());
+    SetOutcome(builds.status(), *finished.mutable_result());
+  }
+  v1::Result& result = *finished.mutable_result();
+  if (provisioning_seconds > 0) result.mutable_time_spent()->set_provisioning(provisioning_seconds);
   result.mutable_conditions()->insert(resources.conditions.begin(), resources.conditions.end());
   return finished;
 }

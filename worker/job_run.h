@@ -9,9 +9,11 @@
 
 #include "tandem/v1/worker.pb.h"
 #include "worker/attempt_feed.h"
+#include "worker/core_turns.h"
 #include "worker/device_probe.h"
 #include "worker/environments.h"
 #include "worker/job_user.h"
+#include "worker/provisioner.h"
 #include "worker/reference_cache.h"
 
 namespace tandem {
@@ -25,6 +27,9 @@ struct JobResources {
   Environments& environments;
   const ReferenceCache& references;
   PeakCache& peaks;
+  // Null for a worker that builds no commits.
+  const Provisioner* provisioner = nullptr;
+  CoreTurns& turns;
   std::filesystem::path scratch_folder;
   uint64_t memory_limit_bytes = 0;
   DeviceProbe& probe;

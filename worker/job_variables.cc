@@ -36,6 +36,9 @@ constexpr std::array kAllowed = {
     // The runner.
     "TANDEM_TORCHBENCH", "TANDEM_NATIVE_RUNNER"};
 
+constexpr std::array kAllowedInBuilds = {"PIP_*", "UV_*",   "CONDA*", "MAMBA*",  "SCCACHE_*",
+                                         "CMAKE_*", "USE_*", "BUILD_*", "GIT_SSL_CAINFO"};
+
 bool LooksSecret(std::string_view name, std::string_view value) {
   constexpr std::array<std::string_view, 11> kWords = {
       "TOKEN", "SECRET", "SECRETS",    "PASSWORD",    "PASSWD", "PASS",
@@ -48,6 +51,24 @@ bool LooksSecret(std::string_view name, std::string_view value) {
          (absl::StrContains(value, "://") || name.ends_with("_PROXY"));
 }
 
+EnvChanges OnlyAllowed(const std::vector<std::string>& passed, bool in_build) {
+  EnvChanges removed = WithoutOurCredentials();
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::pair<std::string, std::string> variable =
+        absl::StrSplit(*entry, absl::MaxSplits('=', 1));
+    const auto any_matches = [](const auto& globs, std::string_view name) {
+      return std::ranges::any_of(globs, [&](const auto& glob) { return GlobMatches(glob, name); });
+    };
+    const std::string upper = absl::AsciiStrToUpper(variable.first);
+    const bool allowed = any_matches(kAllowed, upper) || (in_build && any_matches(kAllowedInBuilds, upper));
+    if (!any_matches(passed, variable.first) &&
+        (!allowed || LooksSecret(upper, variable.second))) {
+      removed.emplace(variable.first, std::nullopt);
+    }
+  }
+  return removed;
+}
+
 }  // namespace
 
 EnvChanges WithoutOurCredentials() {
@@ -58,20 +79,11 @@ EnvChanges WithoutOurCredentials() {
 }
 
 EnvChanges OnlyAllowedVariables(const std::vector<std::string>& passed) {
-  EnvChanges removed = WithoutOurCredentials();
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::pair<std::string, std::string> variable =
-        absl::StrSplit(*entry, absl::MaxSplits('=', 1));
-    const auto any_matches = [](const auto& globs, std::string_view name) {
-      return std::ranges::any_of(globs, [&](const auto& glob) { return GlobMatches(glob, name); });
-    };
-    const std::string upper = absl::AsciiStrToUpper(variable.first);
-    if (!any_matches(passed, variable.first) &&
-        (!any_matches(kAllowed, upper) || LooksSecret(upper, variable.second))) {
-      removed.emplace(variable.first, std::nullopt);
-    }
-  }
-  return removed;
+  return OnlyAllowed(passed, /*in_build=*/false);
+}
+
+EnvChanges OnlyVariablesAllowedInBuilds(const std::vector<std::string>& passed) {
+  return OnlyAllowed(passed, /*in_build=*/true);
 }
 
 }  // namespace tandem

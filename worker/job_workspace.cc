@@ -1,5 +1,6 @@
 #include "worker/job_workspace.h"
 
+#include "absl/algorithm/container.h"
 #include "absl/cleanup/cleanup.h"
 #include "absl/random/random.h"
 #include "absl/status/status_macros.h"
@@ -22,12 +23,13 @@ std::string_view SideName(Role role) {
 }  // namespace
 
 JobWorkspace::JobWorkspace(const v1::JobSpec& spec, std::string device_kind, JobFiles& files,
-                           Environments& environments, Supervisor& supervisor,
+                           Environments& environments, const Builds& builds, Supervisor& supervisor,
                            v1::TimeSpent& time_spent)
     : spec_(spec),
       device_kind_(std::move(device_kind)),
       files_(files),
       environments_(environments),
+      builds_(builds),
       supervisor_(supervisor),
       time_spent_(time_spent) {}
 
@@ -39,7 +41,7 @@ absl::StatusOr<std::shared_ptr<Subject>> JobWorkspace::Spawn(Role role) {
   spawn.set_backend(BackendOf(role).backend());
   spawn.set_scratch_dir(files_.NewPath(side));
   spawn.set_compiler_cache_dir(files_.CompilerCache(side));
-  spawn.set_toolchain_cache_dir(environments_.ToolchainCache(*server));
+  spawn.set_toolchain_cache_dir(ToolchainCacheOf(role, *server));
   spawn.set_stacks_file(files_.NewPath("stacks"));
   spawn.set_layout_seed(absl::Uniform<uint32_t>(absl::BitGen(), 1, UINT32_MAX));
   for (const std::string& folder :
@@ -186,13 +188,40 @@ absl::StatusOr<std::shared_ptr<ForkServer>> JobWorkspace::ServerOf(Role role) {
   const Stopwatch starting;
   const absl::Cleanup excuse = [&] { supervisor_.Excuse(starting.Elapsed()); };
   const v1::SideSpec& side = SideOf(role);
-  const ServerKind kind{
-      side.environment(), spec_.tuning(), {spec_.env().begin(), spec_.env().end()}};
+  absl::StatusOr<std::shared_ptr<ForkServer>> server = FindOrStartServer(side);
+  if (side.commit().empty()) return server;
+  // The worker checked its own environments as it started, but nobody has checked this one.
+  const auto unfit = [&](std::string_view why) {
+    return BuildError(spec_, side.commit(),
+                      absl::StrCat("the build of ", side.commit(), " is of no use: ", why));
+  };
+  if (absl::IsFailedPrecondition(server.status())) return unfit(server.status().message());
+  if (server.ok() && !absl::c_linear_search((*server)->hello().device_kinds(), device_kind_)) {
+    return unfit("its PyTorch was not built for " + device_kind_);
+  }
+  return server;
+}
+
+absl::StatusOr<std::shared_ptr<ForkServer>> JobWorkspace::FindOrStartServer(
+    const v1::SideSpec& side) {
+  ServerKind kind{.tuning = spec_.tuning(), .variables = {spec_.env().begin(), spec_.env().end()}};
+  if (side.commit().empty()) {
+    kind.environment = side.environment();
+  } else {
+    kind.built_python = builds_.at(side.commit()).folder / kBuildInterpreter;
+  }
   if (!side.own_server()) return environments_.Server(kind, supervisor_.stop());
   if (own_server_ == nullptr) {
     ABSL_ASSIGN_OR_RETURN(own_server_, environments_.StartServer(kind, supervisor_.stop()));
   }
   return own_server_;
+}
+
+fs::path JobWorkspace::ToolchainCacheOf(Role role, const ForkServer& server) const {
+  const std::string& commit = SideOf(role).commit();
+  return commit.empty() || environments_.HasKnownPyTorch(server)
+             ? environments_.ToolchainCache(server)
+             : builds_.at(commit).extras / "toolchain";
 }
 
 absl::StatusOr<std::string> JobWorkspace::ReferenceKey() {

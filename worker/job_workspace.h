@@ -14,6 +14,7 @@
 #include "tandem/v1/worker.pb.h"
 #include "worker/environments.h"
 #include "worker/job_files.h"
+#include "worker/provisioner.h"
 #include "worker/subject.h"
 #include "worker/supervisor.h"
 
@@ -50,7 +51,7 @@ struct ReadySubject {
 class JobWorkspace {
  public:
   JobWorkspace(const v1::JobSpec& spec, std::string device_kind, JobFiles& files,
-               Environments& environments, Supervisor& supervisor, v1::TimeSpent& time_spent);
+               Environments& environments, const Builds& builds, Supervisor& supervisor, v1::TimeSpent& time_spent);
 
   // What subjects load from now on.
   void SelectShape(const std::string& shape) { shape_ = shape; }
@@ -91,6 +92,8 @@ class JobWorkspace {
 
  private:
   const v1::SideSpec& SideOf(Role role) const;
+  absl::StatusOr<std::shared_ptr<ForkServer>> FindOrStartServer(const v1::SideSpec& side);
+  fs::path ToolchainCacheOf(Role role, const ForkServer& server) const;
   v1::Backend BackendOf(Role role) const;
   absl::StatusOr<std::shared_ptr<Subject>> Spawn(Role role);
   absl::StatusOr<std::shared_ptr<Subject>> KeptOrSpawned(Role role);
@@ -104,6 +107,7 @@ class JobWorkspace {
   std::string device_kind_;
   JobFiles& files_;
   Environments& environments_;
+  const Builds& builds_;
   Supervisor& supervisor_;
   v1::TimeSpent& time_spent_;
   std::string shape_;

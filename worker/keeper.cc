@@ -3,12 +3,14 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
 #include <iostream>
+#include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -46,10 +48,13 @@ EnvChanges Unwrapped() {
   return changes;
 }
 
-// Returns whether `program` was among the children that had ended.
-bool ReapChildren(pid_t program) {
-  bool ended = false;
-  for (pid_t pid = 0; (pid = waitpid(-1, nullptr, WNOHANG)) > 0;) ended |= pid == program;
+// Returns the wait status of `program`, if it was among the children that had ended.
+std::optional<int> ReapChildren(pid_t program) {
+  std::optional<int> ended;
+  int status = 0;
+  for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+    if (pid == program) ended = status;
+  }
   return ended;
 }
 
@@ -85,13 +90,15 @@ int RunKeeper(const std::vector<std::string>& arguments) {
 
   std::array<pollfd, 2> events = {
       {{.fd = kLifelineFd, .events = POLLIN}, {.fd = child_ended.get(), .events = POLLIN}}};
-  while (!ReapChildren(*program) &&
-         TEMP_FAILURE_RETRY(poll(events.data(), events.size(), -1)) > 0) {
+  std::optional<int> status = ReapChildren(*program);
+  while (!status && TEMP_FAILURE_RETRY(poll(events.data(), events.size(), -1)) > 0) {
     signalfd_siginfo ignored;
     if (events[0].revents != 0 || read(child_ended.get(), &ignored, sizeof(ignored)) < 0) break;
+    status = ReapChildren(*program);
   }
   if (!KillDescendants(getpid())) return 1;
   while (wait(nullptr) > 0) KillDescendants(getpid());
+  if (status) send(kLifelineFd, &*status, sizeof(*status), MSG_NOSIGNAL);
   return 0;
 }
 
@@ -102,6 +109,12 @@ absl::StatusOr<KeptProcess> KeptProcess::Start(SpawnOptions options, const std::
   options.fds.push_back(lifeline.theirs.get());
   ABSL_ASSIGN_OR_RETURN(const pid_t keeper, Spawn(options));
   return KeptProcess(keeper, std::move(lifeline.ours));
+}
+
+std::optional<int> KeptProcess::ProgramStatus() const {
+  int status = 0;
+  const ssize_t count = recv(lifeline_.get(), &status, sizeof(status), MSG_DONTWAIT);
+  return std::cmp_equal(count, sizeof(status)) ? std::optional(status) : std::nullopt;
 }
 
 KeptProcess::~KeptProcess() {

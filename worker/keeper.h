@@ -1,11 +1,12 @@
-// The keeper is a small process between the worker and each fork server. It adopts every orphan
-// below it, so nothing that a model starts can leave its tree, even by setsid. It kills that whole
+// The keeper is a small process between the worker and each fork server or build. It adopts every
+// orphan below it, so nothing that a model starts can leave its tree, even by setsid. It kills that whole
 // tree when its lifeline closes, which happens however the worker dies.
 
 #pragma once
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,6 +36,9 @@ class KeptProcess {
 
   // The root of the tree.
   pid_t keeper() const { return keeper_; }
+
+  // The program's wait status, once it and all that it started have ended. It is told only once.
+  std::optional<int> ProgramStatus() const;
 
  private:
   KeptProcess(pid_t keeper, Fd lifeline) : keeper_(keeper), lifeline_(std::move(lifeline)) {}

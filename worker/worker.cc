@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "base/files.h"
 #include "base/ids.h"
 #include "base/log_field.h"
 #include "base/rpc.h"
@@ -19,6 +20,7 @@
 #include "core/vocabulary.h"
 #include "google/protobuf/util/time_util.h"
 #include "tandem/v1/worker.grpc.pb.h"
+#include "worker/cpu.h"
 #include "worker/job_run.h"
 #include "worker/result_size.h"
 
@@ -249,6 +251,45 @@ absl::StatusOr<Environments> CreateEnvironments(const WorkerOptions& options,
   return Environments::Create(options.interpreters, options.confinement, cache);
 }
 
+// One that the host's workers share, where there can be such a one.
+absl::StatusOr<fs::path> ChooseBuildFolder(const WorkerOptions& options, const fs::path& cache) {
+  const fs::path& named = options.provisioner->cache.folder;
+  if (!options.user) return named.empty() ? cache / "builds" : named;
+  if (!named.empty()) {
+    fs::path theirs = named / options.user->name;
+    ABSL_RETURN_IF_ERROR(options.user->Grant(theirs));
+    return theirs;
+  }
+  const FileRightsOf jobs_user(options.user);
+  fs::path at_home = fs::path(options.user->home) / ".cache/tandem/worker/builds";
+  if (at_home.is_absolute() && MakeFolders(at_home).ok()) return at_home;
+  LOG(WARNING) << "this worker shares its builds with no other, as the jobs' user has no home; "
+                  "name a folder with --build-cache-dir";
+  return cache / "builds";
+}
+
+absl::StatusOr<std::optional<Provisioner>> CreateProvisioner(const WorkerOptions& options,
+                                                             const fs::path& cache) {
+  std::optional<Provisioner> provisioner = options.provisioner;
+  if (!provisioner) return provisioner;
+  ABSL_ASSIGN_OR_RETURN(provisioner->cache.folder, ChooseBuildFolder(options, cache));
+  const FileRightsOf jobs_user(options.user);
+  if (const absl::Status made = MakeFolders(provisioner->cache.folder); !made.ok()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(made.message(), "; name another folder with --build-cache-dir"));
+  }
+  return provisioner;
+}
+
+CoreTurns OpenTurns() {
+  const absl::StatusOr<DeviceLocks> locks = DeviceLocks::Open();
+  absl::StatusOr<CoreTurns> turns =
+      locks.ok() ? CoreTurns::Open(*locks, AllowedCores()) : locks.status();
+  LOG_IF(WARNING, !turns.ok()) << "builds cannot be kept off the cores of other workers' jobs"
+                               << Field("cause", turns.status().message());
+  return std::move(turns).value_or(CoreTurns());
+}
+
 }  // namespace
 
 absl::Status RunWorker(const WorkerOptions& options, const StateFolder& state,
@@ -263,6 +304,7 @@ absl::Status RunWorker(const WorkerOptions& options, const StateFolder& state,
   *worker.mutable_device() = options.device.device;
   for (const char* mode : {"inference", "training", "generation"}) worker.add_modes(mode);
   worker.set_batch_id(options.batch_id);
+  worker.set_builds_commits(options.provisioner.has_value());
 
   const std::filesystem::path cache =
       options.user ? state.cache_of(options.user->name) : options.cache_folder;
@@ -279,7 +321,7 @@ absl::Status RunWorker(const WorkerOptions& options, const StateFolder& state,
       worker.add_environments(name);
       (*worker.mutable_packages())[name] = *packages;
     } else if (name == kDefaultEnvironment && options.default_is_a_guess &&
-               options.interpreters.size() > 1) {
+               (options.interpreters.size() > 1 || options.provisioner)) {
       LOG(WARNING) << "there is no default environment: " << usable.message();
     } else {
       return absl::FailedPreconditionError(absl::StrCat(
@@ -289,11 +331,15 @@ absl::Status RunWorker(const WorkerOptions& options, const StateFolder& state,
 
   const ReferenceCache references(cache / "references", kReferenceCacheBytes);
   PeakCache peaks;
+  ABSL_ASSIGN_OR_RETURN(const auto provisioner, CreateProvisioner(options, cache));
+  CoreTurns turns = OpenTurns();
   DeviceProbe probe(options.device);
   const JobResources resources{.worker = worker,
                                .environments = environments,
                                .references = references,
                                .peaks = peaks,
+                               .provisioner = provisioner ? &*provisioner : nullptr,
+                               .turns = turns,
                                .scratch_folder = state.scratch(),
                                .memory_limit_bytes = options.memory_limit_bytes,
                                .probe = probe,

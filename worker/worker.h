@@ -13,6 +13,7 @@
 #include "worker/environments.h"
 #include "worker/job_user.h"
 #include "worker/local_device.h"
+#include "worker/provisioner.h"
 #include "worker/state_folder.h"
 
 namespace tandem {
@@ -27,13 +28,15 @@ struct WorkerOptions {
   // The user did not name the default interpreter, so it may be dropped if it is of no use.
   bool default_is_a_guess = false;
   std::filesystem::path cache_folder;
+  // Its cache's folder may be empty, for the usual one.
+  std::optional<Provisioner> provisioner;
   uint64_t memory_limit_bytes = 0;
   Confinement confinement;
   std::optional<JobUser> user;
   // As in JobResources.
   std::filesystem::path cgroup;
   std::map<std::string, std::string> conditions;
-  // If set, take jobs from this batch alone.
+  // If set, take jobs from this batch, or of this owner, alone.
   std::string batch_id;
   absl::Duration exit_when_idle = absl::InfiniteDuration();
 };

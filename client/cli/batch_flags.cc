@@ -23,13 +23,14 @@ namespace {
 constexpr const char* kMatrixGroup =
     "Matrix (each replaces the file's key; repeat a flag for a list)";
 
-constexpr std::array<std::pair<const char*, const char*>, 6> kSwitches = {{
+constexpr std::array<std::pair<const char*, const char*>, 7> kSwitches = {{
     {"profile", "Keep a Chrome trace of each side; see tandem artifacts"},
     {"pretrained", "Load real weights"},
     {"tf32", "Let float32 products use TF32 on a GPU"},
     {"deterministic", "Use PyTorch's deterministic algorithms"},
     {"exit_on_accuracy_failure", "Stop the batch at the first wrong answer"},
     {"supersede", "Cancel this batch's runs for earlier commits of the branch"},
+    {"verify_commit", "Fail a job whose PyTorch was not built from the commit"},
 }};
 
 absl::StatusOr<std::string> ReadInput(const fs::path& path) {
@@ -92,6 +93,10 @@ void BatchFlags::AddMatrixTo(CLI::App& parser) {
   add("--precision", precision_, "FRACTION", "Stop timing at this 95% half-width. Default: 0.007");
   add("--max-seconds", max_seconds_, "SECONDS", "Or after this much timing. Default: 20");
   add("--environment", environment_, "NAME", "Where the candidate runs; see --python");
+  CLI::Option* baseline_commit = add("--baseline-commit", baseline_commit_, "SHA",
+      "Compare with the same backend in this commit's build; see --provision");
+  add("--baseline-environment", baseline_environment_, "NAME",
+      "Compare with the same backend there; see --python")->excludes(baseline_commit);
   add("--priority", priority_, "NAME", "low, normal, high or urgent");
   add("--overrides", override_files_, "FILE", "A shared file of overrides");
   add("--tolerance", tolerance_, "FRACTION", "For every job, whatever the overrides say")
@@ -129,6 +134,11 @@ absl::StatusOr<BatchFile> BatchFlags::Read() const {
     ABSL_ASSIGN_OR_RETURN(batch, BatchFile::Parse(file_, text));
   }
   ApplyMatrix(batch);
+  if (baseline_commit_ == "" || baseline_environment_ == "") {
+    return absl::InvalidArgumentError(absl::StrCat(
+        baseline_commit_ ? "--baseline-commit" : "--baseline-environment", ": is empty"));
+  }
+  ApplyBaseline(batch);
   ABSL_RETURN_IF_ERROR(ApplyBatchSizes(batch));
   ABSL_RETURN_IF_ERROR(ApplyArtifact(batch));
   return batch;
@@ -178,6 +188,18 @@ void BatchFlags::ApplyMatrix(BatchFile& batch) const {
     override.set_origin("--tolerance");
     override.set_tolerance(*tolerance_);
   }
+}
+
+void BatchFlags::ApplyBaseline(BatchFile& batch) const {
+  if (baseline_commit_ || baseline_environment_) {
+    batch.Forget("baseline");
+    batch.spec.mutable_baseline()->set_commit(baseline_commit_.value_or(""));
+    batch.spec.mutable_baseline()->set_environment(baseline_environment_.value_or(""));
+  }
+  if (batch.spec.baseline().commit().empty()) return;
+  // A branch moves, and builds are kept by name.
+  const std::string id = ResolveRevision(batch.spec.baseline().commit());
+  if (!id.empty()) batch.spec.mutable_baseline()->set_commit(id);
 }
 
 absl::Status BatchFlags::ApplyBatchSizes(BatchFile& batch) const {

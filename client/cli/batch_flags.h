@@ -32,6 +32,7 @@ class BatchFlags {
 
  private:
   void ApplyMatrix(BatchFile& batch) const;
+  void ApplyBaseline(BatchFile& batch) const;
   absl::Status ApplyBatchSizes(BatchFile& batch) const;
   absl::Status ApplyArtifact(BatchFile& batch) const;
   // Reads the shared files of overrides into `spec`, which has been checked.
@@ -64,6 +65,8 @@ class BatchFlags {
   std::optional<double> precision_;
   std::optional<double> max_seconds_;
   std::optional<std::string> environment_;
+  std::optional<std::string> baseline_commit_;
+  std::optional<std::string> baseline_environment_;
   std::optional<std::string> priority_;
 
   std::optional<std::string> commit_;

@@ -92,11 +92,12 @@ absl::Status Crew::Tend() {
       ++i;
     } else {
       members_.erase(members_.begin() + static_cast<ptrdiff_t>(i));
-      skipped_ = false;
+      since_skipping_.reset();
       if (members_.empty()) members_.push_back({.device = std::string(kCpu), .cores = free_cores_});
     }
   }
-  return skipped_ ? absl::OkStatus() : SkipJobsOnceAllAreConnected();
+  if (since_skipping_ && since_skipping_->Elapsed() < absl::Seconds(1)) return absl::OkStatus();
+  return SkipJobsOnceAllAreConnected();
 }
 
 std::vector<LocalDevice> Crew::ChooseGpus(const DeviceLocks* locks) {
@@ -201,7 +202,7 @@ absl::Status Crew::SkipJobsOnceAllAreConnected() {
       return absl::OkStatus();
     }
   }
-  skipped_ = true;
+  since_skipping_.emplace();
   return connection_.SkipUnrunnableJobs(batch_id_);
 }
 

@@ -11,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "base/fd.h"
+#include "base/stopwatch.h"
 #include "client/cli/connection.h"
 #include "client/cli/host_flags.h"
 #include "worker/device_locks.h"
@@ -23,6 +24,7 @@ class Crew {
  public:
   using Notify = std::function<void(const std::string& line)>;
 
+  // In place of a batch's id there may be a JobSpec.owner, for all the batches that it will queue.
   // `devices` are those that the batch's unfinished jobs ask for; "" is any.
   Crew(Connection& connection, std::string batch_id, std::set<std::string> devices, HostFlags host,
        Notify notify);
@@ -61,7 +63,8 @@ class Crew {
   std::filesystem::path folder_;
   std::optional<Fd> lock_;
   bool said_waiting_ = false;
-  bool skipped_ = false;
+  // An owner queues more as it goes.
+  std::optional<Stopwatch> since_skipping_;
   // Those that no standing worker owns, as a Member has them.
   std::string free_cores_;
   std::vector<Member> members_;

@@ -31,8 +31,9 @@ absl::Status Follow(Connection& connection, const std::string& batch_id, const H
   if (connection.embedded()) {
     crew.emplace(connection, batch_id, devices, host,
                  [&](const std::string& line) { progress.Note(line); });
-  } else if (!host.pythons.empty()) {
-    progress.Note("--python has no effect here, as the server's workers run the jobs");
+  } else if (!host.AsArguments().empty()) {
+    progress.Note(absl::StrCat(host.pythons.empty() ? "--provision" : "--python",
+                               " has no effect here, as the server's workers run the jobs"));
   }
   return connection.Follow(batch_id, [&](const v1::WatchBatchResponse& news) -> absl::Status {
     for (const v1::Job& job : news.jobs()) {

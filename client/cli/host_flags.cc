@@ -7,6 +7,7 @@
 #include "client/cli/command.h"
 #include "core/batch_rules.h"
 #include "core/vocabulary.h"
+#include "worker/provision_command.h"
 
 namespace tandem {
 
@@ -18,6 +19,9 @@ void HostFlags::AddTo(CLI::App& parser) {
           .add_option("--provision", provision,
                       "Builds commits. It is called as CMD COMMIT DIR, and leaves DIR/bin/python")
           ->type_name("CMD")
+          ->check([](const std::string& text) {
+            return std::string(ProvisionCommand::Parse(text).status().message());
+          })
           ->group(group);
   parser
       .add_option("--build-cache-dir", build_cache_folder,
@@ -85,7 +89,7 @@ absl::StatusOr<Interpreters> HostFlags::AllInterpreters() const {
   const std::string preferred = GetEnv("TANDEM_DEFAULT_PYTHON");
   const auto python = FindProgram(preferred.empty() ? "python3" : preferred);
   if (python.ok()) interpreters.emplace(kDefaultEnvironment, *python);
-  if (!interpreters.empty()) return interpreters;
+  if (!interpreters.empty() || !provision.empty()) return interpreters;
   return absl::InvalidArgumentError(
       absl::StrCat(python.status().message(), "; name an interpreter with --python default=PATH"));
 }

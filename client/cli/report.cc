@@ -152,9 +152,18 @@ std::string ErrorNote(const v1::Job& job) {
           : Quoted(error.log_tail()) + Quoted(error.stacks()));
 }
 
-std::string DescribeBuild(const v1::Result& result, const std::string& prefix) {
+// Empty unless the side started. A baseline has versions only if its fork server is its own.
+std::string DescribeBuild(const v1::Result& result, const v1::SideSpec& side,
+                          const std::string& prefix) {
   const auto version = result.conditions().find(prefix + "torch");
-  return version == result.conditions().end() ? "" : "PyTorch " + version->second;
+  if (version == result.conditions().end()) return "";
+  std::string text = "PyTorch " + version->second;
+  if (!side.commit().empty()) {
+    absl::StrAppend(&text, " (the build of ", ShortCommit(side.commit()), ")");
+  } else if (side.environment() != kDefaultEnvironment) {
+    absl::StrAppend(&text, " (the environment ", side.environment(), ")");
+  }
+  return text;
 }
 
 std::string ChartsOf(const Jobs& jobs) {
@@ -197,9 +206,9 @@ std::string NotesOn(const Jobs& jobs) {
 std::string WhatRan(const Jobs& jobs) {
   std::set<std::string> lines;
   for (const v1::Job& job : jobs) {
-    const std::string build = DescribeBuild(job.result(), "");
+    const std::string build = DescribeBuild(job.result(), job.spec().candidate(), "");
     if (build.empty()) continue;
-    const std::string baseline_build = DescribeBuild(job.result(), "baseline_");
+    const std::string baseline_build = DescribeBuild(job.result(), job.spec().baseline(), "baseline_");
     const std::string baseline =
         job.spec().calibration() ? "itself" : job.spec().baseline().backend().name();
     std::string line = absl::StrCat(build, " on ", job.device().name());

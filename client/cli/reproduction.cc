@@ -46,6 +46,12 @@ v1::SubmitBatchRequest RequestToRepeat(const v1::GetJobResponse& original) {
   request.set_project(original.job().project());
   request.set_idempotency_key(RandomId(26));
   *request.mutable_commit() = original.job().commit();
+  // A job that settles a question about another may have run in any commit's build.
+  const std::string& build = original.job().spec().candidate().commit();
+  if (!build.empty() && build != request.commit().id()) {
+    request.clear_commit();
+    request.mutable_commit()->set_id(build);
+  }
   *request.mutable_spec() = BatchOf(original.job());
   *request.mutable_files() = original.files();
   return request;
@@ -58,11 +64,15 @@ std::string CommandToReproduce(const v1::Job& job, const Connection& connection)
                    connection.database().empty()
                        ? " --server " + ShellWord(connection.address())
                        : " --db " + ShellWord(fs::absolute(connection.database(), ignored)));
-  for (const std::string& name :
-       std::set{job.spec().candidate().environment(), job.spec().baseline().environment()}) {
-    if (name != kDefaultEnvironment)
-      absl::StrAppend(&command, " --python ", ShellWord(name + "=python3"));
+  std::set<std::string> flags;
+  for (const v1::SideSpec* side : {&job.spec().candidate(), &job.spec().baseline()}) {
+    if (!side->commit().empty()) {
+      flags.insert(" --provision CMD");
+    } else if (side->environment() != kDefaultEnvironment) {
+      flags.insert(" --python " + ShellWord(side->environment() + "=python3"));
+    }
   }
+  for (const std::string& flag : flags) command += flag;
   return command;
 }
 

@@ -50,6 +50,7 @@ Json ToJson(const v1::Timing& timing) {
 
 Json ToJson(const v1::TimeSpent& spent) {
   return {{"total", spent.total()},
+          {"provisioning", If(spent.provisioning() > 0, spent.provisioning())},
           {"building", spent.building()},
           {"compiling", spent.compiling()},
           {"running", spent.running()},

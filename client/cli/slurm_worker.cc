@@ -82,6 +82,7 @@ absl::StatusOr<std::string> ScriptOf(const SlurmWorkerFlags& flags, const std::s
     command.push_back(absl::StrCat("--grace-seconds=", flags.grace_seconds));
   }
   for (const std::string& python : flags.pythons) command.push_back("--python=" + python);
+  if (!flags.provision.empty()) command.push_back("--provision=" + flags.provision);
   ABSL_RETURN_IF_ERROR(AddCredentials(flags.credentials, command));
   command.insert(command.end(), flags.worker_arguments.begin(), flags.worker_arguments.end());
 
@@ -95,7 +96,8 @@ absl::StatusOr<std::string> JobNameOf(const SlurmWorkerFlags& flags, const Slurm
   if (flags.job_name.empty()) {
     return absl::StrCat(
         "tandem-", worker.device, "-",
-        Digest({flags.server, absl::StrJoin(worker.environments, "\n")}).substr(0, 6));
+        Digest({flags.server, absl::StrJoin(worker.environments, "\n")}).substr(0, 6),
+        worker.builds_commits ? "-builds" : "");
   }
   const auto fits = [](char c) { return absl::ascii_isalnum(c) || absl::StrContains("._-", c); };
   if (flags.job_name.size() <= 100 && std::ranges::all_of(flags.job_name, fits)) {
@@ -132,6 +134,7 @@ absl::StatusOr<SlurmWorker> SlurmWorker::Describe(const SlurmWorkerFlags& flags)
   SlurmWorker worker;
   ABSL_ASSIGN_OR_RETURN(worker.device, ParseDevice(flags.device), _.SetPrepend() << "--device: ");
   ABSL_ASSIGN_OR_RETURN(worker.environments, EnvironmentsOf(flags.pythons));
+  worker.builds_commits = !flags.provision.empty();
   ABSL_ASSIGN_OR_RETURN(worker.job_name, JobNameOf(flags, worker));
   const std::string kind = KindOf(worker.device);
   ABSL_ASSIGN_OR_RETURN(worker.script, ScriptOf(flags, kind));

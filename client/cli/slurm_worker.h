@@ -18,6 +18,7 @@ struct SlurmWorkerFlags {
   CredentialFlags credentials;
   std::string device;
   std::vector<std::string> pythons;
+  std::string provision;
   uint32_t idle_seconds = 60;
   uint32_t grace_seconds = 0;
   std::string program;
@@ -34,6 +35,7 @@ struct SlurmWorker {
   // As GetDemandRequest has them.
   std::string device;
   std::vector<std::string> environments;
+  bool builds_commits = false;
   // The same for the same coordinator, device and environments, unless the user chose one.
   std::string job_name;
   // Beside the workers' logs.

@@ -7,7 +7,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/secret.h"
+#include "core/builds.h"
 #include "core/matrix.h"
+#include "server/store/job_builds.h"
 
 namespace tandem::store {
 namespace {
@@ -60,6 +62,10 @@ absl::StatusOr<Attempt> StartAttempt(Database& database, JobKey job,
         return row.Parse(1, spec);
       }));
   if (number == 0) return absl::InternalError(absl::StrCat("job row ", job, " is not queued"));
+  if (number > 1) {
+    ABSL_RETURN_IF_ERROR(KeepEarlierBuilds(database, job, spec));
+  }
+  spec = SettleBuilds(std::move(spec), request.worker().builds_commits());
   v1::Worker worker = request.worker();
   worker.clear_packages();
   // The time comes first so that each goes at the end of the index, on a page already in use.

@@ -13,6 +13,7 @@
 #include "google/protobuf/util/message_differencer.h"
 #include "server/store/commits.h"
 #include "server/store/durations.h"
+#include "server/store/job_builds.h"
 
 namespace tandem::store {
 namespace {
@@ -44,6 +45,9 @@ absl::Status PendingJobsWhere(Database& database, std::string_view condition, Pa
   return database.ForEach(sql, params, [&](const Row& row) -> absl::Status {
     v1::JobSpec spec;
     ABSL_RETURN_IF_ERROR(row.Parse(2, spec));
+    if (row.Int(8) > 1) {
+      ABSL_RETURN_IF_ERROR(KeepEarlierBuilds(database, row.Int(0), spec));
+    }
     PendingJob job = MakePending(row.Text(1), spec);
     job.key = row.Int(0);
     job.batch = row.Int(3);

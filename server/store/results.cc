@@ -7,6 +7,7 @@
 #include "core/diagnostics.h"
 #include "core/timing_guards.h"
 #include "core/vocabulary.h"
+#include "server/store/job_builds.h"
 #include "server/store/job_views.h"
 #include "server/store/series.h"
 
@@ -155,9 +156,15 @@ std::string_view PurposeOf(const v1::JobSpec& spec) {
 
 absl::StatusOr<std::vector<JobKey>> RecordResult(Database& database, JobKey job,
                                                  std::optional<int64_t> attempt,
-                                                 const v1::Result& result) {
-  ABSL_RETURN_IF_ERROR(SetJobStatus(database, job, result.status()));
+                                                 const v1::Result& reported) {
+  ABSL_RETURN_IF_ERROR(SetJobStatus(database, job, reported.status()));
   ABSL_ASSIGN_OR_RETURN(const v1::Job view, GetJob(database, job));
+  std::optional<v1::Result> warned;
+  if (view.attempts() > 1) {
+    ABSL_ASSIGN_OR_RETURN(const auto warning, CompareWithEarlierBuild(database, job, reported));
+    if (warning) *warned.emplace(reported).add_warnings() = *warning;
+  }
+  const v1::Result& result = warned ? *warned : reported;
   Placing placing{job, attempt, PurposeOf(view.spec())};
   if (result.cases().empty()) {
     ABSL_ASSIGN_OR_RETURN(const int64_t series, InsertResult(database, view, placing, result));

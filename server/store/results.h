@@ -14,7 +14,7 @@ namespace tandem::store {
 // its batch that share its baseline, which may gain a warning; returns all the jobs that changed.
 absl::StatusOr<std::vector<JobKey>> RecordResult(Database& database, JobKey job,
                                                  std::optional<int64_t> attempt,
-                                                 const v1::Result& result);
+                                                 const v1::Result& reported);
 
 // Keeps the result of an attempt after which its job is to run again. It never counts.
 absl::Status RecordRetriedResult(Database& database, JobKey job, int64_t attempt,

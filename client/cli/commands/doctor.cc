@@ -142,7 +142,7 @@ Command AddDoctor(CLI::App& app) {
                                "tandem doctor --python default=/opt/torch/bin/python\n"
                                "tandem doctor --server bench:7070 --token-file worker.token --tls");
   const auto flags = std::make_shared<Flags>();
-  flags->host.AddTo(parser);
+  flags->host.AddPythonTo(parser);
   parser.add_option("--state-dir", flags->state_folder, "As a worker here would have it")
       ->type_name("DIR");
   AddConnectionFlags(parser, flags->connection);

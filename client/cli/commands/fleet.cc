@@ -89,6 +89,7 @@ class SlurmFleet {
  private:
   absl::StatusOr<uint32_t> AskDemand() {
     v1::GetDemandRequest request;
+    request.set_builds_commits(worker_.builds_commits);
     request.set_device(worker_.device);
     request.mutable_environments()->Add(worker_.environments.begin(), worker_.environments.end());
     const auto demand =
@@ -223,6 +224,7 @@ void AddWorkerFlags(CLI::App& parser, SlurmWorkerFlags& flags) {
       "For sbatch, as in --sbatch=--partition=gpu; repeatable. A GPU's default: --gres=gpu:1");
   add("--setup", flags.setup, "COMMAND", "A line of bash to run before the worker; repeatable");
   add("--python", flags.pythons, "NAME=PATH", "An environment on the nodes; repeatable");
+  add("--provision", flags.provision, "CMD", "The command that builds commits on the nodes");
   add("--worker", flags.worker_arguments, "OPTION",
       "For tandem worker, as in --worker=--memory-limit-mb=64000; repeatable");
   add("--exit-when-idle", flags.idle_seconds, "SECONDS", "It leaves after so long without a job")

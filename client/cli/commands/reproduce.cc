@@ -1,11 +1,13 @@
 #include <memory>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "client/cli/follow.h"
 #include "client/cli/json.h"
 #include "client/cli/output.h"
 #include "client/cli/reproduction.h"
+#include "core/text.h"
 
 namespace tandem {
 namespace {
@@ -25,6 +27,14 @@ absl::StatusOr<v1::SubmitBatchRequest> Fetch(const Flags& flags, const std::stop
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
   ABSL_ASSIGN_OR_RETURN(const v1::GetJobResponse original, connection->GetJob(flags.job_id));
+  const std::string build = Printable(original.job().spec().candidate().commit());
+  if (!build.empty() && !flags.save.empty()) {
+    Say(absl::StrCat("it ran in a commit's build: run it with --commit ", build,
+                     " --provision CMD"));
+  } else if (!build.empty() && flags.host.provision.empty()) {
+    Say(absl::StrCat("warning: it ran in the build of ", build,
+                     ", but without --provision it runs in your default environment"));
+  }
   return RequestToRepeat(original);
 }
 

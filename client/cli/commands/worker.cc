@@ -13,6 +13,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "base/address.h"
 #include "base/digest.h"
 #include "base/files.h"
@@ -133,6 +134,34 @@ absl::Status ConfineJobs(const Flags& flags, WorkerOptions& options) {
   return absl::OkStatus();
 }
 
+// A build runs the commit's own code, so it gets no more than a job does. But no GPU is hidden from
+// it, as all of the host's workers will use what it makes.
+absl::StatusOr<Provisioner> ProvisionerOf(const Flags& flags, const Confinement& of_jobs) {
+  const HostFlags& host = flags.host;
+  ABSL_ASSIGN_OR_RETURN(ProvisionCommand command, ProvisionCommand::Parse(host.provision));
+  Provisioner provisioner{std::move(command), {.env = of_jobs.inherited, .user = of_jobs.user}};
+  if (flags.embedded()) {
+    // Its user may have mended the cause since the last command.
+    provisioner.cache.forget_failures_before = absl::Now();
+  } else {
+    const EnvChanges of_jobs_alone = OnlyAllowedVariables(flags.passed_variables);
+    const EnvChanges withheld = OnlyVariablesAllowedInBuilds(flags.passed_variables);
+    std::erase_if(provisioner.setting.env, [&](const auto& change) {
+      return of_jobs_alone.contains(change.first) && !withheld.contains(change.first);
+    });
+  }
+  if (host.build_timeout_seconds) {
+    provisioner.setting.timeout = absl::Seconds(*host.build_timeout_seconds);
+  }
+  constexpr double kDefaultGigabytes = 50;
+  provisioner.cache.max_bytes =
+      static_cast<uint64_t>(1e9 * host.build_cache_gb.value_or(kDefaultGigabytes));
+  if (std::error_code ignored; !host.build_cache_folder.empty()) {
+    provisioner.cache.folder = fs::absolute(host.build_cache_folder, ignored).lexically_normal();
+  }
+  return provisioner;
+}
+
 absl::StatusOr<WorkerOptions> OptionsOf(const Flags& flags) {
   WorkerOptions options{.server = flags.server, .batch_id = flags.batch_id};
   // An embedded command's private socket takes none, whatever the environment says.
@@ -157,6 +186,9 @@ absl::StatusOr<WorkerOptions> OptionsOf(const Flags& flags) {
   options.memory_limit_bytes =
       flags.memory_limit_mb ? uint64_t{*flags.memory_limit_mb} << 20U : HostMemoryBytes() / 5 * 4;
   ABSL_RETURN_IF_ERROR(ConfineJobs(flags, options));
+  if (!flags.host.provision.empty()) {
+    ABSL_ASSIGN_OR_RETURN(options.provisioner, ProvisionerOf(flags, options.confinement));
+  }
   return options;
 }
 

@@ -37,6 +37,7 @@ std::string FleetReport(const Statuses& fleet) {
                {"device"},
                {"cores", true},
                {"environments"},
+               {"builds commits"},
                {"job"},
                {"hold"}});
   for (const v1::WorkerStatus& status : fleet) {
@@ -45,6 +46,7 @@ std::string FleetReport(const Statuses& fleet) {
     table.AddRow({worker.name(), worker.host(), worker.version(),
                   absl::StrCat(worker.device().kind(), ": ", worker.device().name()),
                   absl::StrCat(worker.device().cores()), absl::StrJoin(worker.environments(), ", "),
+                  worker.builds_commits() ? "yes" : "",
                   status.job_id().empty() ? without_job : status.job_id(), HoldOf(status)});
   }
   return table.ToString();
