@@ -1,5 +1,8 @@
+import os
 import sys
+import tempfile
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from fake_fleet import FakeFleet
@@ -24,6 +27,13 @@ def service(tmp_path_factory, worker_cache):
         site.server = site.start_server()
         site.worker = site.start_worker("shared", f"--python=other={sys.executable}")
         yield site
+
+
+@pytest.fixture
+def public_folder():
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
 
 
 @pytest.fixture

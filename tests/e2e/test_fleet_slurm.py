@@ -56,6 +56,13 @@ def test_only_jobs_that_its_workers_could_run_count(site, slurm):
     assert "--gres=gpu:1" not in once(site, "--sbatch=--gpus=h100:1", device="h100")["command"]
 
 
+def test_jobs_that_need_a_build_count_only_for_workers_that_build(site, slurm):
+    queue(site, 2, baseline={"commit": "base"})
+    assert once(site)["queued_jobs"] == 0
+    assert once(site, "--provision=/nodes/build.sh --fast")["queued_jobs"] == 2
+    assert "'--provision=/nodes/build.sh --fast'" in slurm.jobs()[0]["script"]
+
+
 def test_an_empty_queue_cancels_pending_workers_alone(site, slurm):
     batch_id = queue(site, 2)
     once(site)

@@ -3,8 +3,6 @@
 import os
 import pwd
 import shutil
-import tempfile
-from pathlib import Path
 
 import psutil
 import pytest
@@ -55,13 +53,6 @@ def test_an_embedded_run_gets_all_but_tandems_credentials(site, fakes):
 def test_a_bad_flag_is_refused(site, flag, complaint):
     server = f"--server=unix:{site.folder}/unused"
     assert complaint in site.command("worker", server, "--device=cpu", flag, status=2).stderr
-
-
-@pytest.fixture
-def public_folder():
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o755)
-        yield Path(folder)
 
 
 @pytest.mark.skipif(

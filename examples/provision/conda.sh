@@ -1,0 +1,23 @@
+#!/bin/bash
+# A conda environment from conda-forge, in which the "commit" is a version.
+#
+#   --provision conda.sh                                   PyTorch for the CPU, and its vision models
+#   --provision 'conda.sh pytorch-gpu=COMMIT transformers gxx'
+#
+# The word COMMIT in a package stands for the version. Inductor needs gxx.
+set -euo pipefail
+
+commit=${*: -2:1} dir=${*: -1}
+packages=("${@:1:$#-2}")
+if ((${#packages[@]} == 0)); then
+  packages=(python=3.12 pytorch-cpu==COMMIT torchvision timm gxx)
+fi
+
+tool=$(type -P micromamba || type -P mamba || type -P conda) || {
+  echo "error: none of micromamba, mamba and conda is on PATH" >&2
+  exit 1
+}
+# Some of them refuse a folder that exists.
+rmdir -- "$dir"
+exec "$tool" create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge \
+  "${packages[@]//COMMIT/$commit}"

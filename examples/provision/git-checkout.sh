@@ -1,0 +1,39 @@
+#!/bin/bash
+# Your own package at a commit, over the default environment, which has PyTorch and all else.
+#
+#   --provision 'git-checkout.sh /srv/git/mine.git'        any path or address that git can clone
+#
+# A repository with a pyproject.toml or a setup.py is installed by pip. Any other is imported from
+# its top folder, or from src/.
+set -euo pipefail
+
+if (($# != 3)); then
+  echo "usage: $0 REPOSITORY COMMIT DIR" >&2
+  exit 2
+fi
+repository=$1 commit=$2 dir=$3
+source=$dir/source
+base=${TANDEM_DEFAULT_PYTHON:-python3}
+export GIT_TERMINAL_PROMPT=0
+
+git clone --quiet --no-checkout -- "$repository" "$source"
+if ! id=$(git -C "$source" rev-parse --quiet --verify "$commit^{commit}"); then
+  # A pull request's commit is on no branch.
+  git -C "$source" fetch --quiet origin "$commit"
+  id=FETCH_HEAD
+fi
+git -C "$source" checkout --quiet --detach "$id"
+git -C "$source" submodule --quiet update --init --recursive
+
+"$base" -m venv --without-pip "$dir"
+packages=$("$dir/bin/python" -c 'import site; print(site.getsitepackages()[0])')
+# Python reads these files in the order of their names, so the commit's code comes first.
+"$base" -c 'import site; print(f"import site; [*map(site.addsitedir, {site.getsitepackages()})]")' \
+  >"$packages/zz-default-environment.pth"
+
+if [[ -e $source/pyproject.toml || -e $source/setup.py ]]; then
+  # Without isolation, so that an extension is compiled against the PyTorch that will load it.
+  "$dir/bin/python" -m pip install --no-build-isolation --no-deps --ignore-installed "$source"
+else
+  printf '%s\n' "$source" "$source/src" >"$packages/commit.pth"
+fi

@@ -1,0 +1,248 @@
+#include <atomic>
+#include <future>
+#include <latch>
+#include <map>
+#include <vector>
+
+#include "absl/random/random.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "tests/support/helpers.h"
+#include "worker/build_cache.h"
+#include "worker/core_turns.h"
+#include "worker/job_error.h"
+#include "worker/provision_command.h"
+
+namespace tandem {
+namespace {
+
+constexpr size_t kBuildBytes = 100'000;
+
+std::stop_token Stopped() {
+  std::stop_source source;
+  source.request_stop();
+  return source.get_token();
+}
+
+absl::Status Fill(const fs::path& folder) {
+  // A file system may compress.
+  std::string noise(kBuildBytes, ' ');
+  absl::InsecureBitGen random;
+  for (char& c : noise) c = static_cast<char>(absl::Uniform<uint8_t>(random));
+  return WriteFile(folder / "python", noise);
+}
+
+class BuildCacheTest : public testing::Test {
+ protected:
+  BuildCache::Order OrderOf(const std::string& key, const std::string& asker = RandomId(8)) {
+    BuildCache::Order order{.key = key, .asker = asker, .proof = "python"};
+    order.make = [this](const fs::path& folder) {
+      ++made_;
+      EXPECT_THAT(ListFolder(folder), IsEmpty());
+      last_folder_ = folder;
+      EXPECT_EQ(Fill(folder), absl::OkStatus());
+      return outcome_;
+    };
+    return order;
+  }
+
+  absl::StatusOr<Build> Get(const std::string& key, const std::string& asker = RandomId(8)) {
+    return BuildCache(options_).Get(OrderOf(key, asker), {});
+  }
+
+  fs::path FolderOf(const std::string& key) { return Get(key).value().folder; }
+
+  ScopedFolder folder_ = TemporaryFolder();
+  // For two.
+  BuildCache::Options options_{.folder = folder_.path(), .max_bytes = 5 * kBuildBytes / 2};
+  absl::Status outcome_;
+  std::atomic<int> made_ = 0;
+  fs::path last_folder_;
+};
+
+TEST_F(BuildCacheTest, ABuildIsMadeOnceWhereItIsUsed) {
+  const fs::path folder = FolderOf("a");
+  EXPECT_EQ(folder, last_folder_);
+  EXPECT_EQ(FolderOf("a"), folder);
+  EXPECT_EQ(made_, 1);
+}
+
+TEST_F(BuildCacheTest, ManyWhoAskAtOnceWaitForOne) {
+  constexpr int kAskers = 4;
+  std::latch others_wait(kAskers - 1);
+  BuildCache::Order order = OrderOf("a");
+  order.on_wait = [&] { others_wait.count_down(); };
+  order.make = [&](const fs::path& folder) {
+    ++made_;
+    // Its files are there, but it is not whole yet.
+    absl::Status filled = Fill(folder);
+    others_wait.wait();
+    return filled;
+  };
+  std::vector<std::future<fs::path>> answers(kAskers);
+  for (auto& answer : answers) {
+    answer = std::async(std::launch::async,
+                        [&] { return BuildCache(options_).Get(order, {}).value().folder; });
+  }
+  for (auto& answer : answers) EXPECT_TRUE(Exists(answer.get() / "python"));
+  EXPECT_EQ(made_, 1);
+}
+
+TEST_F(BuildCacheTest, AWaitCanBeCalledOff) {
+  BuildCache::Order order = OrderOf("a");
+  order.make = [&](const fs::path& folder) {
+    EXPECT_TRUE(absl::IsCancelled(BuildCache(options_).Get(OrderOf("a"), Stopped()).status()));
+    return Fill(folder);
+  };
+  ASSERT_OK(BuildCache(options_).Get(order, {}).status());
+}
+
+TEST_F(BuildCacheTest, TheOneUsedLongestAgoGoes) {
+  const fs::path a = FolderOf("a");
+  const fs::path b = FolderOf("b");
+  FolderOf("a");
+  FolderOf("c");
+  EXPECT_TRUE(Exists(a));
+  EXPECT_FALSE(Exists(b));
+  EXPECT_NE(FolderOf("b"), b);
+}
+
+TEST_F(BuildCacheTest, OneInUseStaysWhateverTheLimit) {
+  options_.max_bytes = 0;
+  fs::path held;
+  {
+    const Build build = Get("a").value();
+    held = build.folder;
+    const fs::path b = FolderOf("b");
+    EXPECT_TRUE(Exists(FolderOf("c") / "python"));
+    EXPECT_FALSE(Exists(b));
+    EXPECT_TRUE(Exists(held / "python"));
+  }
+  FolderOf("d");
+  EXPECT_FALSE(Exists(held));
+}
+
+TEST_F(BuildCacheTest, ExtrasCountAndOthersFilesAreLeftAlone) {
+  ASSERT_OK(Fill(folder_.path() / "build-of-my-own"));
+  const fs::path extras = Get("a").value().extras;
+  ASSERT_OK(Fill(extras));
+  FolderOf("b");
+  EXPECT_FALSE(Exists(extras));
+  EXPECT_TRUE(Exists(folder_.path() / "build-of-my-own/python"));
+}
+
+TEST_F(BuildCacheTest, WhatAKilledMakerLeftIsNeverUsed) {
+  const fs::path left = FolderOf("a");
+  const fs::path also_left = FolderOf("b");
+  for (const fs::path& folder : {left, also_left}) RemoveTree(folder.parent_path() / "whole");
+  EXPECT_NE(FolderOf("a"), left);
+  EXPECT_FALSE(Exists(left));
+  EXPECT_FALSE(Exists(also_left));
+}
+
+TEST_F(BuildCacheTest, ADamagedBuildIsMadeAnew) {
+  RemoveTree(FolderOf("a") / "python");
+  EXPECT_TRUE(Exists(FolderOf("a") / "python"));
+}
+
+TEST_F(BuildCacheTest, AFailureIsRememberedUntilSomebodyAsksAgain) {
+  outcome_ = JobError(v1::ERROR_KIND_BUILD, "no good");
+  for (const char* job : {"1", "2", "3"}) EXPECT_EQ(ErrorText(Get("a", job)), "no good");
+  EXPECT_EQ(made_, 1);
+  EXPECT_FALSE(Exists(last_folder_));
+  // All three are rerun.
+  for (const char* job : {"2", "1", "3"}) EXPECT_EQ(ErrorText(Get("a", job)), "no good");
+  EXPECT_EQ(made_, 2);
+  outcome_ = absl::OkStatus();
+  FolderOf("b");
+  EXPECT_EQ(ErrorOf(Get("a", "4").status()).kind(), v1::ERROR_KIND_BUILD);
+  ASSERT_OK(Get("a", "4").status());
+}
+
+TEST_F(BuildCacheTest, AFailureIsForgottenInTime) {
+  outcome_ = JobError(v1::ERROR_KIND_BUILD, "no good");
+  EXPECT_FALSE(Get("a").ok());
+  options_.forget_failures_before = absl::Now();
+  EXPECT_FALSE(Get("a").ok());
+  EXPECT_FALSE(Get("a").ok());
+  EXPECT_EQ(made_, 2);
+  options_.remember_failures = absl::ZeroDuration();
+  EXPECT_FALSE(Get("a").ok());
+  EXPECT_EQ(made_, 3);
+}
+
+TEST_F(BuildCacheTest, ABuildThatWasCalledOffIsNoFailure) {
+  outcome_ = absl::CancelledError();
+  EXPECT_TRUE(absl::IsCancelled(Get("a").status()));
+  EXPECT_FALSE(Exists(last_folder_));
+  outcome_ = absl::OkStatus();
+  ASSERT_OK(Get("a").status());
+}
+
+class CoreTurnsTest : public testing::Test {
+ protected:
+  CoreTurns On(std::vector<int> cores) {
+    return CoreTurns::Open(DeviceLocks::Open(folder_.path()).value(), std::move(cores)).value();
+  }
+  // Whether it may at once. A build that may not keeps its place.
+  static bool Measures(CoreTurns& turns) { return turns.BeginMeasuring([] {}, Stopped()).ok(); }
+  static bool Builds(CoreTurns& turns) { return turns.BeginBuilding([] {}, Stopped()).ok(); }
+
+  ScopedFolder folder_ = TemporaryFolder();
+};
+
+TEST_F(CoreTurnsTest, ABuildAndAMeasurementNeverShareACore) {
+  CoreTurns low = On({0, 1});
+  CoreTurns middle = On({1, 2});
+  CoreTurns high = On({2, 3});
+  ASSERT_TRUE(Builds(low));
+  EXPECT_FALSE(Measures(middle));
+  EXPECT_TRUE(Measures(high));
+  low.End();
+  EXPECT_TRUE(Measures(middle));
+  EXPECT_FALSE(Builds(low));
+  middle.End();
+  EXPECT_TRUE(Builds(low));
+}
+
+TEST_F(CoreTurnsTest, AWaitingBuildGoesBeforeLaterJobs) {
+  CoreTurns builder = On({0});
+  CoreTurns later = On({0});
+  {
+    CoreTurns first = On({0});
+    ASSERT_TRUE(Measures(first));
+    EXPECT_FALSE(Builds(builder));
+    EXPECT_FALSE(Measures(later));
+  }
+  EXPECT_TRUE(Builds(builder));
+  builder.End();
+  EXPECT_TRUE(Measures(later));
+}
+
+TEST(ProvisionCommand, IsAProgramAndItsArguments) {
+  EXPECT_THAT(ErrorText(ProvisionCommand::Parse("no-such-program x")), HasSubstr("no program"));
+  for (const char* text : {"", "true; true", "true $(true)", "true 'open", "true $NOT_SET_AT_ALL"}) {
+    EXPECT_THAT(ErrorText(ProvisionCommand::Parse(text)), HasSubstr("in a script")) << text;
+  }
+  EXPECT_NE(ProvisionCommand::Parse("true 'a b'")->Identity(),
+            ProvisionCommand::Parse("true a b")->Identity());
+}
+
+TEST(ProvisionCommand, IsAnotherOnceItsScriptIsEdited) {
+  const ScopedFolder folder = TemporaryFolder();
+  const fs::path script = folder.path() / "build.sh";
+  const fs::path log = folder.path() / "log";
+  ASSERT_OK(WriteFile(script, "one"));
+  ASSERT_OK(WriteFile(log, "one"));
+  const ProvisionCommand command =
+      ProvisionCommand::Parse(absl::StrCat("sh '", script.string(), "' '", log.string(), "'"))
+          .value();
+  const std::string before = command.Identity();
+  ASSERT_OK(WriteFile(log, "two"));
+  EXPECT_EQ(command.Identity(), before);
+  ASSERT_OK(WriteFile(script, "two"));
+  EXPECT_NE(command.Identity(), before);
+}
+
+}  // namespace
+}  // namespace tandem
