@@ -1,0 +1,109 @@
+// The coordinator's JSON front, as docs/api.md describes it.
+
+import {
+  create,
+  type DescMessage,
+  type DescMethod,
+  type DescMethodServerStreaming,
+  type DescMethodUnary,
+  fromJson,
+  type JsonValue,
+  type MessageInitShape,
+  type MessageShape,
+  toJsonString,
+} from "@bufbuild/protobuf";
+import { remembered, Store } from "../lib/store";
+
+export const token = remembered("token");
+/** Set once the coordinator has refused a call for want of a good token. */
+export const refusal = new Store<ApiError | undefined>(undefined);
+
+// A page that was open during an upgrade may get fields that it does not know.
+const LENIENT = { ignoreUnknownFields: true };
+
+interface Status {
+  code?: string;
+  message?: string;
+}
+
+export class ApiError extends Error {
+  /** gRPC's code in lower case, such as "not_found". */
+  readonly code: string;
+
+  constructor({ code, message }: Status) {
+    super(message);
+    this.code = code ?? "unknown";
+  }
+
+  /** Anything that was thrown. A fetch that gets no answer throws a TypeError. */
+  static from(error: unknown): ApiError {
+    if (error instanceof ApiError) return error;
+    return error instanceof TypeError
+      ? new ApiError({ code: "unavailable", message: "The coordinator does not answer" })
+      : new ApiError({ message: String(error) });
+  }
+
+  get mayPass(): boolean {
+    return ["unavailable", "resource_exhausted", "deadline_exceeded"].includes(this.code);
+  }
+}
+
+/** A POST if there is a body, and otherwise a GET. */
+export async function send(path: string, body?: string, signal?: AbortSignal): Promise<Response> {
+  const sentToken = token.value;
+  const headers = new Headers();
+  if (sentToken) headers.set("Authorization", `Bearer ${sentToken}`);
+  if (body) headers.set("Content-Type", "application/json");
+  const method = body ? "POST" : "GET";
+  const response = await fetch(`api/v1/${path}`, { method, headers, body, signal });
+  if (response.ok) return response;
+  // What is no JSON comes from a proxy.
+  const status = (await response.json().catch(() => ({
+    code: "unavailable",
+    message: `The answer was HTTP ${response.status}`,
+  }))) as Status;
+  const error = new ApiError(status);
+  if (response.status === 401 && sentToken === token.value) refusal.set(error);
+  throw error;
+}
+
+export function pathOf(method: DescMethod): string {
+  return `${method.parent.name}/${method.name}`;
+}
+
+export function encode<I extends DescMessage>(schema: I, request: MessageInitShape<I>): string {
+  return toJsonString(schema, create(schema, request));
+}
+
+export async function call<I extends DescMessage, O extends DescMessage>(
+  method: DescMethodUnary<I, O>,
+  request: MessageInitShape<I>,
+  signal?: AbortSignal,
+): Promise<MessageShape<O>> {
+  const response = await send(pathOf(method), encode(method.input, request), signal);
+  return fromJson(method.output, (await response.json()) as JsonValue, LENIENT);
+}
+
+export async function* stream<I extends DescMessage, O extends DescMessage>(
+  method: DescMethodServerStreaming<I, O>,
+  request: MessageInitShape<I>,
+  signal: AbortSignal,
+): AsyncGenerator<MessageShape<O>> {
+  const response = await send(pathOf(method), encode(method.input, request), signal);
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let piece = await reader?.read(); piece?.done === false; piece = await reader?.read()) {
+    const lines = (rest + piece.value).split("\n");
+    rest = lines.pop() ?? "";
+    for (const line of lines.filter(Boolean)) {
+      const { result, error } = JSON.parse(line) as { result?: JsonValue; error?: Status };
+      if (error) throw new ApiError(error);
+      yield fromJson(method.output, result ?? {}, LENIENT);
+    }
+  }
+}
+
+/** Makes a call safe to repeat. crypto.randomUUID would need HTTPS. */
+export function newRequestId(): string {
+  return [...crypto.getRandomValues(new Uint32Array(4))].map((part) => part.toString(36)).join("");
+}

@@ -1,0 +1,88 @@
+// The dashboard's entry point.
+
+import { type ComponentType, render } from "preact";
+import { useEffect } from "preact/hooks";
+import { refusal, token } from "./api/http";
+import { SessionContext, signInFromLink, useLoadedSession } from "./api/session";
+import { href, useProject, useRoute } from "./lib/route";
+import { useStore } from "./lib/store";
+import { BatchesPage } from "./pages/batch/list";
+import { BatchPage } from "./pages/batch/page";
+import { BisectionPage } from "./pages/bisection";
+import { ComparePage } from "./pages/compare/page";
+import { JobPage } from "./pages/job/page";
+import { KernelsPage } from "./pages/kernels/page";
+import { OnCallPage } from "./pages/on_call/page";
+import { OverviewPage } from "./pages/overview";
+import { SeriesPage } from "./pages/series/page";
+import { Frame } from "./shell/frame";
+import { ProjectChoice } from "./shell/project";
+import { Search } from "./shell/search";
+import { Identity, SignIn } from "./shell/sign_in";
+import { clearOutcome, Outcome } from "./ui/action";
+import { PageHeading } from "./ui/section";
+
+/** The first of a tab's pages is the one that it leads to. */
+const TABS: [title: string, pages: Record<string, ComponentType>][] = [
+  ["Overview", { "": OverviewPage }],
+  ["Compare", { compare: ComparePage }],
+  ["Series", { series: SeriesPage }],
+  ["Batches", { batches: BatchesPage, batch: BatchPage, job: JobPage }],
+  ["Kernels", { kernels: KernelsPage }],
+  ["On-call", { "on-call": OnCallPage, bisection: BisectionPage }],
+];
+const PAGES = new Map(TABS.flatMap(([, pages]) => Object.entries(pages)));
+
+function NoSuchPage() {
+  return <PageHeading title="No such page" detail="Check the address, or choose a page above." />;
+}
+
+function Tabs() {
+  const { page } = useRoute();
+  return (
+    <nav aria-label="Pages">
+      {TABS.map(([title, pages]) => (
+        <a key={title} href={href(Object.keys(pages)[0] ?? "")} aria-current={Object.hasOwn(pages, page) && "page"}>
+          {title}
+        </a>
+      ))}
+    </nav>
+  );
+}
+
+function Dashboard() {
+  const { page, id } = useRoute();
+  const session = useLoadedSession(useProject());
+  useEffect(clearOutcome, [page, id]);
+  const Page = PAGES.get(page) ?? NoSuchPage;
+  const bar = (
+    <>
+      <Tabs />
+      <Search />
+      <ProjectChoice />
+      <Identity />
+    </>
+  );
+  return (
+    <SessionContext.Provider value={session}>
+      <Frame bar={bar}>
+        <Page />
+      </Frame>
+      <Outcome />
+    </SessionContext.Provider>
+  );
+}
+
+function App() {
+  const [refused, secret] = [useStore(refusal), useStore(token)];
+  if (!refused) return <Dashboard key={secret} />;
+  return (
+    <Frame>
+      <SignIn refusal={refused} />
+    </Frame>
+  );
+}
+
+signInFromLink();
+addEventListener("hashchange", signInFromLink);
+render(<App />, document.getElementById("app") ?? document.body);

@@ -1,0 +1,84 @@
+// Figures and names in words, as the command line writes them.
+
+import type { Estimate } from "@proto/result_pb";
+
+export const ABSENT = "–";
+
+export function significant(value: number, digits = 3): string {
+  const size = Math.abs(value);
+  if (size === 0) return "0";
+  if (size < 1e-3 || size >= 1e15) return value.toExponential(digits - 1);
+  const rounded = Math.abs(Number(value.toPrecision(digits)));
+  return rounded >= 10 ** digits ? whole(value) : value.toPrecision(digits);
+}
+
+const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+
+export function whole(value: number | bigint): string {
+  return WHOLE.format(value);
+}
+
+function scaled(value: number, base: number, units: string[], digits: number): string {
+  const power = Math.floor(Math.log(Math.abs(value)) / Math.log(base));
+  const step = Math.max(0, Math.min(units.length - 1, power));
+  return `${significant(value / base ** step, digits)} ${units[step] ?? ""}`;
+}
+
+export function seconds(value: number, digits = 3): string {
+  return value === 0 ? "0 s" : scaled(value * 1e9, 1000, ["ns", "µs", "ms", "s"], digits);
+}
+
+export function bytes(value: number, digits = 3): string {
+  if (value < 1024) return `${whole(value)} B`;
+  return scaled(value, 1024, ["B", "KiB", "MiB", "GiB", "TiB"], digits);
+}
+
+export function rate(value: number, unit: string): string {
+  const units = ["", "k", "M", "G", "T", "P"].map((prefix) => prefix + unit);
+  return scaled(value, 1000, units, 3);
+}
+
+export function ratio(value: number, decimals = 2): string {
+  return `${value.toFixed(decimals)}×`;
+}
+
+export function percent(value: number): string {
+  const size = Math.abs(value) < 1000 ? Math.abs(value).toFixed(1) : whole(Math.abs(value));
+  return `${size === "0.0" ? "" : value < 0 ? "−" : "+"}${size}%`;
+}
+
+export function share(fraction: number): string {
+  // 299 of 300 must not read as all.
+  const rounded = Math.round(fraction * 100);
+  return `${rounded === 100 && fraction < 1 ? 99 : rounded}%`;
+}
+
+/** "[low, high]", or nothing for an estimate without an interval. */
+export function interval(
+  { low, high }: Pick<Estimate, "low" | "high">,
+  format: (value: number) => string,
+): string {
+  return low === undefined || high === undefined ? "" : `[${format(low)}, ${format(high)}]`;
+}
+
+export function counted(count: number | bigint, noun: string, plural = `${noun}s`): string {
+  return `${whole(count)} ${Number(count) === 1 ? noun : plural}`;
+}
+
+export function shortCommit(id: string): string {
+  return /^[0-9a-f]{12,}$/i.test(id) ? id.slice(0, 8) : id;
+}
+
+/** An enum's name, such as "OUT_OF_MEMORY", in plain words. */
+export function words(name: string | undefined): string {
+  return name === "UNSPECIFIED" ? "" : (name ?? "").toLowerCase().replaceAll("_", " ");
+}
+
+/** Joins whichever parts are there. */
+export function phrase(...parts: (string | number | false | undefined)[]): string {
+  return parts.filter(Boolean).join(" · ");
+}
+
+export function shellWord(text: string): string {
+  return /^[\w./:=@-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+}

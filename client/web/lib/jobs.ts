@@ -1,0 +1,42 @@
+// Jobs and findings in words.
+
+import { type Finding, FindingClass, GateOutcome } from "@proto/gate_pb";
+import type { Job, SideSpec } from "@proto/job_pb";
+import { ErrorKind, JobStatus } from "@proto/result_pb";
+import type { Tone } from "../ui/badge";
+import { shortCommit, words } from "./format";
+
+export function isUnfinished(job: Job | undefined): boolean {
+  return job?.status === JobStatus.QUEUED || job?.status === JobStatus.RUNNING;
+}
+
+export function statusTone(status: JobStatus): Tone {
+  if (status === JobStatus.OK) return "good";
+  if (status === JobStatus.FAILED) return "bad";
+  return status === JobStatus.RUNNING ? "busy" : "quiet";
+}
+
+export function errorWords(kind: ErrorKind | undefined): string {
+  return kind === ErrorKind.ACCURACY ? "wrong answer" : words(ErrorKind[kind ?? 0]);
+}
+
+export function backendOf(side: SideSpec | undefined): string {
+  return side?.backend?.name || side?.backend?.backend || "";
+}
+
+/** Its backend, and the build that it ran in if that is not the default. */
+export function sideWords(side: SideSpec | undefined): string {
+  if (side?.commit) return `${backendOf(side)} at ${shortCommit(side.commit)}`;
+  const named = side?.environment && side.environment !== "default";
+  return named ? `${backendOf(side)} in ${side.environment}` : backendOf(side);
+}
+
+export function classWords(finding: Finding): string {
+  const name = words(FindingClass[finding.findingClass]);
+  return finding.ignoredBy ? `${name}, ignored` : finding.advisory ? `${name}, advisory` : name;
+}
+
+export function outcomeTone(outcome: GateOutcome): Tone {
+  if (outcome === GateOutcome.BLOCKED) return "bad";
+  return outcome === GateOutcome.INCOMPLETE ? "warn" : "quiet";
+}

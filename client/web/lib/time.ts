@@ -1,0 +1,42 @@
+// Times are milliseconds since 1970, and are shown in UTC so that two people read the same.
+
+import { type Timestamp, timestampMs } from "@bufbuild/protobuf/wkt";
+
+export const DAY_MS = 86_400_000;
+
+/** Takes either of the API's two kinds of time. */
+export function millis(time: Timestamp | bigint | undefined): number | undefined {
+  if (!time) return undefined;
+  return typeof time === "bigint" ? Number(time / 1000n) : timestampMs(time);
+}
+
+export function toMicros(ms: number): bigint {
+  return BigInt(Math.round(ms)) * 1000n;
+}
+
+export function iso(ms: number | undefined): string | undefined {
+  return ms === undefined ? undefined : (new Date(ms).toJSON() as string | null) ?? undefined;
+}
+
+export function day(ms: number | undefined): string {
+  return iso(ms)?.slice(0, 10) ?? "";
+}
+
+export function dayAndTime(ms: number | undefined): string {
+  return iso(ms)?.replace(/T(\d\d:\d\d).*/, " $1 UTC") ?? "";
+}
+
+export function span(ms: number): string {
+  const seconds = Math.abs(ms) / 1000;
+  if (seconds < 90) return `${Math.round(seconds)} s`;
+  if (seconds < 90 * 60) return `${Math.round(seconds / 60)} min`;
+  if (seconds < 48 * 3600) return `${Math.round(seconds / 3600)} h`;
+  return `${Math.round(seconds / 86_400)} days`;
+}
+
+export function relative(ms: number): string {
+  const age = Date.now() - ms;
+  if (Math.abs(age) > 60 * DAY_MS) return day(ms);
+  if (Math.abs(age) < 5000) return "just now";
+  return age > 0 ? `${span(age)} ago` : `in ${span(age)}`;
+}

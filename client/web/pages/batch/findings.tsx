@@ -1,0 +1,89 @@
+// Why a batch is red, or why its failures do not count.
+
+import { type Finding, GateOutcome, type GateReport } from "@proto/gate_pb";
+import type { ComponentChildren } from "preact";
+import { counted, phrase } from "../../lib/format";
+import { classWords, outcomeTone } from "../../lib/jobs";
+import { groupBy } from "../../lib/lists";
+import { href } from "../../lib/route";
+import { Badge, Banner, type Tone } from "../../ui/badge";
+import { varying } from "../../ui/columns";
+import { type Column, Table } from "../../ui/table";
+
+function tally(findings: Finding[], outcome: GateOutcome): string {
+  const those = findings.filter((finding) => finding.outcome === outcome);
+  return groupBy(those, classWords)
+    .map((same) => `${classWords(same[0])} (${same.length})`)
+    .join(", ");
+}
+
+function headline(outcome: GateOutcome, unfinished: number): [Tone, string] {
+  if (outcome === GateOutcome.BLOCKED) return ["bad", unfinished ? "Blocked so far." : "Blocked."];
+  if (unfinished) return ["busy", `No verdict yet: ${counted(unfinished, "job")} to go.`];
+  return outcome === GateOutcome.PASSED ? ["good", "Passed."] : ["warn", "Incomplete."];
+}
+
+export function GateVerdict(props: { report: GateReport; findings: Finding[]; unfinished: number }) {
+  const [tone, title] = headline(props.report.outcome, props.unfinished);
+  const part = (label: string, outcome: GateOutcome) => {
+    const classes = tally(props.findings, outcome);
+    return classes && `${label}: ${classes}. `;
+  };
+  return (
+    <Banner tone={tone}>
+      <strong>{title}</strong> {part("Blocking", GateOutcome.BLOCKED)}
+      {part("Did not run", GateOutcome.INCOMPLETE)}
+      {part("Not blocking", GateOutcome.PASSED)}
+      {props.report.notes.map((note) => (
+        <div key={note} class="muted">
+          {note}
+        </div>
+      ))}
+    </Banner>
+  );
+}
+
+function evidenceOf({ evidence, deviation, ignoredBy, ignoreReason }: Finding): string {
+  const remedy = deviation?.remedy && `${deviation.file}:${deviation.line}: ${deviation.remedy}.`;
+  return [...evidence, remedy, ignoredBy && `Ignored by ${ignoredBy}: ${ignoreReason}`].filter(Boolean).join(" ");
+}
+
+export function Findings(props: { findings: Finding[]; rerun?: (jobId: string) => ComponentChildren }) {
+  const { findings, rerun } = props;
+  const columns: Column<Finding>[] = [
+    {
+      title: "class",
+      value: classWords,
+      cell: (finding) => <Badge tone={outcomeTone(finding.outcome)}>{classWords(finding)}</Badge>,
+    },
+    {
+      title: "model",
+      kind: "name",
+      value: ({ model }) => model,
+      cell: ({ jobId, model, backend, dtype, shape }) => (
+        <span class="stack">
+          {jobId ? <a href={href("job", { shape }, jobId)}>{model}</a> : model}
+          <small>{phrase(backend, dtype, shape)}</small>
+        </span>
+      ),
+    },
+    ...(["backend", "dtype", "shape", "jobId"] as const).map(
+      (key): Column<Finding> => ({ title: key === "jobId" ? "job" : key, value: (row) => row[key], show: "csv" }),
+    ),
+    ...varying<Finding>({ mode: ({ mode }) => mode, device: ({ device }) => device }),
+    { title: "what happened", value: ({ summary }) => summary, kind: "prose" },
+    { title: "evidence", value: evidenceOf, kind: "prose" },
+  ];
+  if (rerun) columns.push({ title: "again", cell: ({ jobId }) => jobId && rerun(jobId) });
+  return (
+    <Table
+      id="findings"
+      title="Findings"
+      rows={findings}
+      columns={columns}
+      rowKey={({ jobId, model, shape, summary }) => jobId + model + shape + summary}
+      firstRows={12}
+      empty=""
+    />
+  );
+}

@@ -1,0 +1,95 @@
+import { type BatchBrief, DashboardService } from "@proto/dashboard_pb";
+import type { ComponentChildren } from "preact";
+import { useQuery } from "../../api/query";
+import { phrase, shortCommit, whole } from "../../lib/format";
+import { href, useRoute } from "../../lib/route";
+import { millis } from "../../lib/time";
+import { Badge, type Tone } from "../../ui/badge";
+import { timeColumn, varying } from "../../ui/columns";
+import { SeriesFilters } from "../../ui/filters";
+import { BatchLink, CommitText } from "../../ui/links";
+import { Loaded } from "../../ui/loaded";
+import { PageHeading } from "../../ui/section";
+import { type Column, Table } from "../../ui/table";
+
+const REFRESH_MS = 5000;
+
+const STATUSES = [
+  ["failed", "bad"],
+  ["running", "busy"],
+  ["queued", "quiet"],
+  ["ok", "good"],
+  ["skipped", "quiet"],
+  ["cancelled", "quiet"],
+] as const satisfies [keyof BatchBrief, Tone][];
+
+function counts(batch: BatchBrief): [string, Tone][] {
+  return STATUSES.filter(([name]) => batch[name] > 0).map(([name, tone]) => [`${whole(batch[name])} ${name}`, tone]);
+}
+
+const COLUMNS: Column<BatchBrief>[] = [
+  { title: "batch", value: ({ batchId }) => batchId, cell: ({ batchId }) => <BatchLink id={batchId} /> },
+  { title: "name", kind: "name", value: ({ name, purpose }) => name || purpose || undefined },
+  {
+    title: "jobs",
+    value: (batch) => phrase(...counts(batch).map(([text]) => text)),
+    cell: (batch) =>
+      counts(batch).map(([text, tone]) => (
+        <Badge key={text} tone={tone}>
+          {text}
+        </Badge>
+      )),
+  },
+  { title: "commit", kind: "prose", value: ({ commit }) => commit?.id, cell: ({ commit }) => <CommitText commit={commit} /> },
+  { title: "subject", value: ({ commit }) => commit?.subject, show: "csv" },
+  ...varying<BatchBrief>({
+    branch: ({ commit }) => phrase(commit?.branch, commit?.pullRequest && "pull request"),
+    by: ({ submitter }) => submitter,
+  }),
+  timeColumn("submitted", ({ submitTime }) => millis(submitTime)),
+];
+
+function Batches(props: { title: string; pageSize: number; more: (pageToken: string) => ComponentChildren }) {
+  const { project, branch, commit, page: pageToken } = useRoute().params;
+  const request = { project, branch, commit, pageToken, pageSize: props.pageSize };
+  const found = useQuery(DashboardService.method.listBatches, request, { refresh: () => REFRESH_MS });
+  return (
+    <Loaded query={found} what="the batches">
+      {({ batches, nextPageToken }) => (
+        <Table
+          id="batches"
+          title={props.title}
+          rows={batches}
+          columns={COLUMNS}
+          rowKey={({ batchId }) => batchId}
+          firstRows={props.pageSize}
+          actions={nextPageToken && props.more(nextPageToken)}
+          empty={
+            <>
+              No batch matches; imported results have none. Start one with <code>tandem run BATCH_FILE</code>.
+            </>
+          }
+        />
+      )}
+    </Loaded>
+  );
+}
+
+export function RecentBatches() {
+  const { branch } = useRoute().params;
+  return <Batches title="Recent batches" pageSize={6} more={() => <a href={href("batches", { branch })}>All batches</a>} />;
+}
+
+export function BatchesPage() {
+  const { params } = useRoute();
+  return (
+    <>
+      <PageHeading
+        title="Batches"
+        detail={params.commit && `At commit ${shortCommit(params.commit)}`}
+        actions={<SeriesFilters keys={["branch"]} />}
+      />
+      <Batches title="Newest first" pageSize={100} more={(page) => <a href={href("batches", { ...params, page })}>Older</a>} />
+    </>
+  );
+}

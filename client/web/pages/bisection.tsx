@@ -1,0 +1,120 @@
+import { type Bisection, BisectionService, type BisectionStep, StepOutcome, StepRole, Symptom } from "@proto/bisect_pb";
+import { useQuery } from "../api/query";
+import { counted, phrase, shellWord, words } from "../lib/format";
+import { backendOf } from "../lib/jobs";
+import { href, useRoute } from "../lib/route";
+import { millis } from "../lib/time";
+import { useAdoptedProject } from "../shell/project";
+import { Badge, type Tone } from "../ui/badge";
+import { estimateColumns, Percent } from "../ui/estimate";
+import { NoWorkers } from "../ui/job_actions";
+import { CommitText, JobLink, Sha, When } from "../ui/links";
+import { Loaded, sentence } from "../ui/loaded";
+import { Facts, PageHeading } from "../ui/section";
+import { type Column, Table } from "../ui/table";
+import { CancelBisection, isRunning, StateBadge } from "./on_call/bisections";
+
+const POLL_MS = 1000;
+
+const TONES: Partial<Record<StepOutcome, Tone>> = {
+  [StepOutcome.PENDING]: "busy",
+  [StepOutcome.OK]: "good",
+  [StepOutcome.WRONG]: "bad",
+  [StepOutcome.CRASHED]: "bad",
+};
+
+function outcomeOf({ outcome }: BisectionStep): string {
+  return outcome === StepOutcome.OK ? "ran" : words(StepOutcome[outcome]);
+}
+
+/** Where a step's two commits lie between the good one and the bad one. */
+function Reach({ step, commits }: { step: BisectionStep; commits: number }) {
+  const x = (position: number) => 5 + (190 * position) / commits;
+  const [from, to] = [x(step.base ? step.basePosition : step.headPosition), x(step.headPosition)];
+  return (
+    <svg class="interval busy" viewBox="0 0 200 18" aria-hidden="true">
+      <path class="zero" d="M5,9H195" />
+      <path d={`M${from},5v8m0,-4H${to}`} />
+      <circle cx={to} cy="9" r="3" />
+    </svg>
+  );
+}
+
+function stepColumns({ commitCount }: Bisection): Column<BisectionStep>[] {
+  return [
+    { title: "to", value: ({ role }) => words(StepRole[role]) },
+    { title: "base", value: ({ base }) => base, cell: ({ base }) => <Sha id={base} /> },
+    { title: "head", value: ({ head }) => head, cell: ({ head }) => <Sha id={head} /> },
+    { title: "good … bad", cell: (step) => <Reach step={step} commits={commitCount} /> },
+    { title: "outcome", value: outcomeOf, cell: (step) => <Badge tone={TONES[step.outcome] ?? "warn"}>{outcomeOf(step)}</Badge> },
+    ...estimateColumns<BisectionStep>(
+      "slowdown",
+      (step) => step.slowdownPercent,
+      (step) => <Percent of={step.slowdownPercent} />,
+    ),
+    { title: "job", value: ({ jobId }) => jobId, cell: ({ jobId }) => <JobLink id={jobId} /> },
+    { title: "detail", kind: "prose", value: ({ activity, error }) => activity || error?.message.slice(0, 300) || "" },
+  ];
+}
+
+function BisectionView({ bisection }: { bisection: Bisection }) {
+  const { id, job, culprit, lastGood, firstBad, slowdownPercent, totalSlowdownPercent } = bisection;
+  useAdoptedProject(bisection.project);
+  const range = lastGood && firstBad && !culprit && (
+    <>
+      {counted(bisection.commitsLeft, "commit")} after <Sha id={lastGood.id} />, up to <Sha id={firstBad.id} />
+    </>
+  );
+  return (
+    <>
+      <PageHeading
+        title={`Bisection ${id}`}
+        detail={phrase(words(Symptom[bisection.symptom]), job?.model, backendOf(job?.candidate), job?.dtype, job?.mode)}
+        actions={
+          <>
+            {job && <a href={href("series", { model: job.model, dtype: job.dtype, mode: job.mode })}>History</a>}
+            <CancelBisection of={bisection} />
+          </>
+        }
+      >
+        <StateBadge of={bisection} />
+      </PageHeading>
+      {isRunning(bisection) && <NoWorkers wait={`tandem bisections wait ${shellWord(id)}`} />}
+      <div class="card">
+        <p role="status">
+          <strong>{sentence(bisection.summary)}</strong> {bisection.notes.join(" ")}
+        </p>
+        <Facts
+          facts={[
+            ["culprit", culprit && <CommitText commit={culprit} />],
+            ["its slowdown", slowdownPercent && <Percent of={slowdownPercent} />],
+            ["still suspect", range],
+            ["good", <CommitText commit={bisection.good} />],
+            ["bad", <CommitText commit={bisection.bad} />],
+            ["end to end", totalSlowdownPercent && <Percent of={totalSlowdownPercent} />],
+            ["started", <When ms={millis(bisection.startTime)} />],
+            ["by", bisection.startedBy],
+          ]}
+        />
+      </div>
+      <Table id="runs" title="Runs" rows={bisection.steps} columns={stepColumns(bisection)} empty="Runs appear here as they are queued." />
+    </>
+  );
+}
+
+export function BisectionPage() {
+  const { id } = useRoute();
+  const found = useQuery(
+    BisectionService.method.getBisection,
+    { id },
+    { refresh: ({ bisection }) => isRunning(bisection) && POLL_MS },
+  );
+  return (
+    <>
+      {!found.data && <PageHeading title={`Bisection ${id}`} />}
+      <Loaded query={found} what="the bisection">
+        {({ bisection }) => bisection && <BisectionView bisection={bisection} />}
+      </Loaded>
+    </>
+  );
+}

@@ -1,0 +1,150 @@
+import type { CompareCommitsResponse, Comparison } from "@proto/history_pb";
+import { useMemo } from "preact/hooks";
+import { IntervalBar } from "../../charts/interval_bar";
+import { counted, whole } from "../../lib/format";
+import { errorWords } from "../../lib/jobs";
+import { extent, groupBy } from "../../lib/lists";
+import { metricNamed, move } from "../../lib/metrics";
+import { href, useRoute } from "../../lib/route";
+import { seriesHref } from "../../lib/series";
+import { Badge, Banner } from "../../ui/badge";
+import { conditionWords } from "../../ui/changes";
+import { seriesColumns, varying } from "../../ui/columns";
+import { estimateColumns, Percent } from "../../ui/estimate";
+import { CommitText } from "../../ui/links";
+import { Facts } from "../../ui/section";
+import { type Column, Table } from "../../ui/table";
+import { byImportance, isFailure, isNoise, isRealChange, isTimed, toneOf, verdictOf } from "./verdicts";
+
+const REACHES_IN_PERCENT = [2, 5, 10, 20, 50, 100];
+
+function judgedFigure(row: Comparison) {
+  return row.figures.find(({ metric }) => metric === row.metric);
+}
+
+function otherMoves(row: Comparison): string {
+  // Latency and speedup tell the same story, unless the baseline moved.
+  const told = row.baselineMoved ? [row.metric] : [row.metric, "latency_ms", "baseline_latency_ms"];
+  return row.figures
+    .filter(({ metric, notable }) => notable && !told.includes(metric))
+    .map(({ metric, base, head }) => `${metricNamed(metric).title} ${move(metric, base, head)}`)
+    .join("; ");
+}
+
+function timingColumns(rows: Comparison[]): Column<Comparison>[] {
+  const ends = rows.flatMap(({ percent }) => [percent?.value, percent?.low, percent?.high]);
+  const [, widest] = extent(ends.map((end) => Math.abs(end ?? 0)));
+  const reach = REACHES_IN_PERCENT.find((limit) => limit >= widest) ?? 100;
+  return [
+    ...estimateColumns<Comparison>(
+      "change",
+      (row) => row.percent,
+      (row) => <Percent of={row.percent} />,
+    ),
+    {
+      title: `slower ← ±${reach}% → faster`,
+      cell: (row) =>
+        row.percent && (
+          <IntervalBar
+            estimate={row.percent}
+            reach={metricNamed(row.metric).higherIsBetter ? reach : -reach}
+            tone={toneOf(row)}
+          />
+        ),
+    },
+    ...varying<Comparison>({ metric: (row) => metricNamed(row.metric).title }),
+    {
+      title: "base → head",
+      cell: (row) => {
+        const figure = judgedFigure(row);
+        return figure && move(row.metric, figure.base, figure.head);
+      },
+    },
+    { title: "base", value: (row) => judgedFigure(row)?.base, show: "csv" },
+    { title: "head", value: (row) => judgedFigure(row)?.head, show: "csv" },
+    ...varying<Comparison>({ "judged by": (row) => row.basis }),
+    { title: "also moved", value: otherMoves, kind: "prose" },
+  ];
+}
+
+function tablesOf({ rows, base, head }: CompareCommitsResponse) {
+  const leading: Column<Comparison>[] = [
+    {
+      title: "verdict",
+      value: (row) => verdictOf(row) + (row.baselineMoved && isRealChange(row) ? ", baseline moved" : ""),
+      cell: (row) => (
+        <>
+          <Badge tone={toneOf(row)}>{verdictOf(row)}</Badge>{" "}
+          {row.baselineMoved && isRealChange(row) && <Badge tone="warn">baseline moved</Badge>}
+        </>
+      ),
+    },
+    ...seriesColumns<Comparison>(
+      (row) => row.series,
+      (row) => seriesHref(row.series, { branch: "", metric: row.metric, base: base?.id, head: head?.id }),
+    ),
+  ];
+  const timed = rows.filter(isTimed).sort(byImportance);
+  return {
+    failures: {
+      rows: rows.filter(isFailure),
+      columns: [
+        ...leading,
+        { title: "at base", value: (row: Comparison) => errorWords(row.baseError) || "no error" },
+        { title: "at head", value: (row: Comparison) => errorWords(row.headError) || "no error" },
+      ],
+    },
+    timed: { rows: timed, columns: [...leading, ...timingColumns(timed)] },
+    others: { rows: rows.filter((row) => !isTimed(row) && !isFailure(row)), columns: leading },
+  };
+}
+
+export function ComparisonReport({ comparison }: { comparison: CompareCommitsResponse }) {
+  const { base, head, rows, environment, comparisons } = comparison;
+  const { params } = useRoute();
+  const { failures, timed, others } = useMemo(() => tablesOf(comparison), [comparison]);
+  const follows = !base?.id.startsWith(params.base ?? " ") || !head?.id.startsWith(params.head ?? " ");
+  return (
+    <>
+      <div class="card">
+        <Facts
+          facts={[
+            ["base", <CommitText commit={base} to={href("batches", { commit: base?.id })} />],
+            ["head", <CommitText commit={head} to={href("batches", { commit: head?.id })} />],
+          ]}
+        />
+        <p class="row">
+          {groupBy(rows, verdictOf).map((same) => (
+            <Badge key={verdictOf(same[0])} tone={toneOf(same[0])}>
+              {whole(same.length)} {verdictOf(same[0])}
+            </Badge>
+          ))}
+          {follows && (
+            <a href={href("compare", { ...params, base: base?.id, head: head?.id })}>
+              Pin these two commits in the address
+            </a>
+          )}
+        </p>
+      </div>
+      {environment.length > 0 && (
+        <Banner tone="warn">
+          <strong>More than the code differs:</strong> {environment.map(conditionWords).join("; ")}
+        </Banner>
+      )}
+      {failures.rows.length > 0 && (
+        <Table id="failures" title="Accuracy and failures" {...failures} empty="" firstRows={15} />
+      )}
+      <Table
+        id="timing"
+        title="Timing"
+        {...timed}
+        rowClass={(row) => (isNoise(row) ? "noise" : undefined)}
+        empty="No series was timed at both commits. Clear the filters, or run the same batch at each."
+        note={`Corrected for ${counted(comparisons, "comparison")}: all intervals hold together with 95% confidence. Grey rows are within their noise. A hollow dot has no interval, and counts beyond 5%.`}
+      />
+      {others.rows.length > 0 && (
+        <Table id="others" title="Not compared" {...others} empty="" firstRows={10} />
+      )}
+    </>
+  );
+}

@@ -1,0 +1,58 @@
+import type { Attempt } from "@proto/history_pb";
+import { JobStatus } from "@proto/result_pb";
+import { seconds, words } from "../../lib/format";
+import { errorWords, statusTone } from "../../lib/jobs";
+import { href, useRoute } from "../../lib/route";
+import { millis } from "../../lib/time";
+import { Badge } from "../../ui/badge";
+import { numberColumn, timeColumn } from "../../ui/columns";
+import { estimateColumns } from "../../ui/estimate";
+import { type Column, Table } from "../../ui/table";
+
+function outcomeOf({ result, outcome }: Attempt): string {
+  return result ? words(JobStatus[result.status]) : outcome;
+}
+
+function errorOf({ result }: Attempt): string {
+  const { error } = result ?? {};
+  return error ? `${errorWords(error.kind)}: ${error.message.split("\n", 1)[0] ?? ""}` : "";
+}
+
+export function Attempts({ attempts, shown }: { attempts: Attempt[]; shown: Attempt | undefined }) {
+  const { id, params } = useRoute();
+  const columns: Column<Attempt>[] = [
+    {
+      title: "attempt",
+      value: ({ number }) => number,
+      cell: (attempt) =>
+        attempt === shown ? (
+          `${attempt.number} (shown)`
+        ) : (
+          <a href={href("job", { ...params, attempt: String(attempt.number) }, id)}>Show {attempt.number}</a>
+        ),
+    },
+    {
+      title: "outcome",
+      value: outcomeOf,
+      cell: (attempt) => (
+        <Badge tone={attempt.outcome === "running" ? "busy" : statusTone(attempt.result?.status ?? 0)}>
+          {outcomeOf(attempt)}
+        </Badge>
+      ),
+    },
+    { title: "worker", value: ({ worker }) => worker?.name },
+    timeColumn("started", ({ startTime }) => millis(startTime)),
+    numberColumn("took", ({ startTime, endTime }) => (endTime ? Number(endTime - startTime) / 1e6 : undefined), seconds),
+    ...estimateColumns<Attempt>("speedup", ({ result }) => result?.speedup),
+    { title: "error", value: errorOf, kind: "prose" },
+  ];
+  return (
+    <Table
+      id="attempts"
+      title="Attempts"
+      rows={attempts}
+      columns={columns}
+      empty="No worker has taken this job. On-call shows the workers and the queue."
+    />
+  );
+}

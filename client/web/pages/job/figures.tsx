@@ -1,0 +1,88 @@
+// The top of a job's page: what went wrong, or what was measured.
+
+import type { Error, Latency, Result } from "@proto/result_pb";
+import { ErrorKind } from "@proto/result_pb";
+import { bytes, counted, interval, phrase, ratio, seconds, significant, whole } from "../../lib/format";
+import { errorWords } from "../../lib/jobs";
+import { Banner } from "../../ui/badge";
+
+export function Failure({ error }: { error: Error | undefined }) {
+  if (!error) return null;
+  const where = [error.side, error.phase].filter(Boolean).join(", ");
+  const folded = (title: string, text: string) =>
+    text && (
+      <details>
+        <summary>{title}</summary>
+        <pre>{text}</pre>
+      </details>
+    );
+  return (
+    <Banner tone={error.kind === ErrorKind.UNSUPPORTED ? "quiet" : "bad"}>
+      <strong>
+        {errorWords(error.kind)}
+        {where && ` (${where})`}:
+      </strong>{" "}
+      <span class="lines">{error.message}</span>
+      {folded("Its last output", error.logTail)}
+      {folded("Stacks", error.stacks)}
+    </Banner>
+  );
+}
+
+type Figure = [label: string, value: string | undefined, detail?: string];
+
+function given<T>(value: T | undefined, format: (value: T) => string): string | undefined {
+  return value === undefined ? undefined : format(value);
+}
+
+function latency(label: string, of: Latency | undefined): Figure {
+  const time = (ms: number) => seconds(ms / 1000);
+  return [label, of && time(of.median), of && `p90 ${time(of.p90)} · p99 ${time(of.p99)}`];
+}
+
+function figuresOf(result: Result): Figure[] {
+  const { speedup, timing, generation, instructions } = result;
+  const size = (value: bigint) => bytes(Number(value));
+  return [
+    [
+      "speedup",
+      speedup && ratio(speedup.value, 3),
+      phrase(speedup && interval(speedup, (end) => end.toFixed(3)), timing && counted(timing.rounds, "round")),
+    ],
+    latency("latency", result.latencyMs),
+    latency("baseline latency", result.baselineLatencyMs),
+    [
+      "compile time",
+      given(result.compileSeconds, seconds),
+      given(result.warmCompileSeconds, (warm) => `warm ${seconds(warm)}`),
+    ],
+    [
+      "peak memory",
+      given(result.peakMemoryBytes, size),
+      given(result.baselinePeakMemoryBytes, (peak) => `baseline ${size(peak)}`),
+    ],
+    [
+      "tokens a second",
+      generation && significant(generation.tokensPerSecond),
+      generation && `first after ${seconds(generation.firstTokenMs / 1000)}`,
+    ],
+    ["instructions", given(instructions?.call?.steady, whole), instructions?.method],
+  ];
+}
+
+export function Figures({ result }: { result: Result }) {
+  const figures = figuresOf(result).filter(([, value]) => value);
+  if (figures.length === 0) return null;
+  return (
+    <dl class="figures">
+      {figures.map(([label, value, detail]) => (
+        <div key={label}>
+          <dt>{label}</dt>
+          <dd>
+            {value} <small>{detail}</small>
+          </dd>
+        </div>
+      ))}
+    </dl>
+  );
+}

@@ -1,0 +1,44 @@
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { download } from "../../lib/download";
+import { Badge } from "../../ui/badge";
+import { Section } from "../../ui/section";
+
+const SHOWN_CHARACTERS = 200_000;
+const NEAR_THE_END_PX = 24;
+// eslint-disable-next-line no-control-regex
+const TERMINAL_CODES = /\x1b\[[0-9;?]*[A-Za-z]/g;
+
+/** Follows the end of the text, unless its reader has scrolled away. */
+export function Log({ name, text, live }: { name: string; text: string; live?: boolean }) {
+  const box = useRef<HTMLPreElement>(null);
+  const following = useRef(true);
+  useLayoutEffect(() => {
+    if (box.current && following.current) box.current.scrollTop = box.current.scrollHeight;
+  }, [text]);
+  const onScroll = ({ scrollHeight, scrollTop, clientHeight }: HTMLElement) => {
+    following.current = scrollHeight - scrollTop - clientHeight < NEAR_THE_END_PX;
+  };
+  return (
+    <Section
+      title="Log"
+      detail={live && <Badge tone="busy">live</Badge>}
+      actions={text && <button onClick={() => download(`${name}.log`, text)}>Download</button>}
+      note={text.length > SHOWN_CHARACTERS && "This is the log's end. Download it for the rest."}
+    >
+      {text ? (
+        <pre
+          ref={box}
+          class="log"
+          role="group"
+          aria-label="Log text"
+          tabIndex={0}
+          onScroll={(event) => onScroll(event.currentTarget)}
+        >
+          {text.slice(-SHOWN_CHARACTERS).replace(TERMINAL_CODES, "")}
+        </pre>
+      ) : (
+        <p class="empty">{live ? "Output appears here as it comes." : "This attempt printed nothing."}</p>
+      )}
+    </Section>
+  );
+}

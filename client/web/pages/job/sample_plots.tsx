@@ -1,0 +1,98 @@
+// Both sides' timings on logarithmic axes, where equal noise looks equal however far apart they are.
+
+import { useMemo } from "preact/hooks";
+import uPlot from "uplot";
+import { axis, labelsOf, lineColour, Plot, type PlotOptions, valueAxis } from "../../charts/plot";
+import { seconds } from "../../lib/format";
+import { extent } from "../../lib/lists";
+import { colour, translucent } from "../../lib/theme";
+
+const BINS = 90;
+
+/** One sample of each side, in seconds. */
+export interface Round {
+  pair: number;
+  baseline: number;
+  candidate: number;
+  candidateFirst?: boolean;
+}
+
+const timeOfLogarithm = (logarithm: number, extra: number) => seconds(Math.exp(logarithm), 3 + extra);
+
+function logRange(rounds: Round[]): [number, number] {
+  const [least, most] = extent(rounds.flatMap(({ baseline, candidate }) => [baseline, candidate]));
+  const margin = Math.max(0.02, 0.04 * Math.log(most / least));
+  return [Math.log(least) - margin, Math.log(most) + margin];
+}
+
+function histogram(rounds: Round[]): uPlot.AlignedData {
+  const [from, to] = logRange(rounds);
+  const width = (to - from) / BINS;
+  const counts = (side: "baseline" | "candidate", sign: number) => {
+    const bins = new Array<number | null>(BINS).fill(null);
+    for (const round of rounds) {
+      const bin = Math.floor((Math.log(round[side]) - from) / width);
+      bins[bin] = (bins[bin] ?? 0) + sign;
+    }
+    return bins;
+  };
+  const middles = Array.from({ length: BINS }, (_, bin) => from + (bin + 0.5) * width);
+  return [middles, counts("candidate", 1), counts("baseline", -1)];
+}
+
+export function Distributions({ rounds }: { rounds: Round[] }) {
+  const data = useMemo(() => histogram(rounds), [rounds]);
+  const options = (): PlotOptions => {
+    const bars = { paths: uPlot.paths.bars?.({ size: [0.9] }), points: { show: false }, width: 0 };
+    const counts = valueAxis((count) => String(Math.abs(count)));
+    return {
+      padding: [10, 22, 0, 0],
+      scales: { x: { time: false }, y: { range: (_plot, least, most) => [1.1 * least, 1.1 * most] } },
+      axes: [
+        axis({ space: 80, size: 24, label: "time of a call", values: (_plot, at) => labelsOf(at, timeOfLogarithm) }),
+        { ...counts, label: "samples", incrs: [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 5000, 50_000], values: (_plot, at) => at.map(Math.abs) },
+      ],
+      series: [{}, { ...bars, fill: lineColour(0) }, { ...bars, fill: colour("baseline") }],
+    };
+  };
+  return <Plot label="Histograms of the candidate's samples, above, and the baseline's, below" data={data} options={options} />;
+}
+
+function inOrder(rounds: Round[]): uPlot.AlignedData {
+  const side = (name: "baseline" | "candidate") =>
+    rounds.flatMap((round) => {
+      const first = (name === "candidate") === !!round.candidateFirst;
+      return first ? [Math.log(round[name]), null] : [null, Math.log(round[name])];
+    });
+  return [rounds.flatMap((_, index) => [index + 0.75, index + 1.25]), side("candidate"), side("baseline")];
+}
+
+export function OrderInTime({ rounds }: { rounds: Round[] }) {
+  const data = useMemo(() => inOrder(rounds), [rounds]);
+  const drawPairs = (plot: uPlot) => {
+    plot.ctx.save();
+    plot.ctx.fillStyle = translucent(colour("muted"), 0.5);
+    rounds.forEach(({ pair }, index) => {
+      if (index === 0 || pair === rounds[index - 1]?.pair) return;
+      const x = Math.round(plot.valToPos(index + 0.5, "x", true));
+      plot.ctx.fillRect(x, plot.bbox.top, uPlot.pxRatio, plot.bbox.height);
+    });
+    plot.ctx.restore();
+  };
+  const options = (): PlotOptions => {
+    const size = rounds.length > 300 ? 3.5 : 5;
+    const dots = (stroke: string, fill: string): uPlot.Series => ({
+      stroke,
+      paths: () => null,
+      points: { show: true, size, width: 1, fill },
+    });
+    return {
+      padding: [10, 10, 0, 0],
+      scales: { x: { time: false, range: [0, rounds.length + 1] }, y: { range: logRange(rounds) } },
+      axes: [axis({ size: 24, label: "round", grid: { show: false } }), valueAxis(timeOfLogarithm)],
+      series: [{}, dots(lineColour(0), lineColour(0)), dots(colour("baseline"), colour("surface"))],
+      hooks: { draw: [drawPairs] },
+    };
+  };
+  return <Plot label="Each side's samples, in the order in which they were taken" data={data} options={options} />;
+}

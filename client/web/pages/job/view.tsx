@@ -1,0 +1,168 @@
+// A job as the dashboard and a report both show it. Nothing here calls the coordinator.
+
+import type { Attempt } from "@proto/history_pb";
+import type { Job } from "@proto/job_pb";
+import { JobStatus, type Result } from "@proto/result_pb";
+import type { ComponentChildren } from "preact";
+import { bytes, phrase, words } from "../../lib/format";
+import { isUnfinished, sideWords, statusTone } from "../../lib/jobs";
+import { naturalOrder } from "../../lib/lists";
+import { type Params, useRoute } from "../../lib/route";
+import { millis } from "../../lib/time";
+import { Badge, Banner } from "../../ui/badge";
+import { numberColumn } from "../../ui/columns";
+import { Command } from "../../ui/command";
+import { Choice } from "../../ui/filters";
+import { BatchLink, CommitText, When } from "../../ui/links";
+import { Facts, PageHeading, Section } from "../../ui/section";
+import { Table } from "../../ui/table";
+import { AccuracySection } from "./accuracy";
+import { Attempts } from "./attempts";
+import { CompilerSection } from "./compiler";
+import { Failure, Figures } from "./figures";
+import { Samples } from "./samples";
+
+interface Props {
+  job: Job;
+  attempts: Attempt[];
+  actions?: ComponentChildren;
+  notices?: ComponentChildren;
+  log: ComponentChildren;
+  reproduction?: string;
+  onSaveArtifact?: (name: string) => void;
+}
+
+export function chosenAttempt(attempts: Attempt[], params: Params): Attempt | undefined {
+  return attempts.find(({ number }) => String(number) === params.attempt) ?? attempts.at(-1);
+}
+
+/** Of a sweep: the case that the URL names, or else the first that failed, or else the first. */
+function chosenCase(result: Result | undefined, params: Params): Result | undefined {
+  const cases = result?.cases ?? [];
+  return (
+    cases.find(({ shape }) => shape === params.shape) ??
+    cases.find(({ status }) => status === JobStatus.FAILED) ??
+    cases[0] ??
+    result
+  );
+}
+
+function Heading({ job, actions }: Pick<Props, "job" | "actions">) {
+  const { spec, status } = job;
+  const sides = `${sideWords(spec?.candidate)} against ${sideWords(spec?.baseline)}`;
+  const batchSize = job.result?.batchSize ?? spec?.batchSize;
+  const device = job.device?.name || spec?.device;
+  return (
+    <PageHeading
+      title={spec?.model ?? job.id}
+      detail={phrase(sides, spec?.dtype, spec?.mode, batchSize && `batch ${batchSize}`, device, spec?.purpose)}
+      actions={actions}
+    >
+      <Badge tone={statusTone(status)}>{phrase(words(JobStatus[status]), job.activity)}</Badge>
+    </PageHeading>
+  );
+}
+
+function Artifacts({ result, onSave }: { result: Result | undefined; onSave?: (name: string) => void }) {
+  return (
+    <Table
+      id="artifacts"
+      title="Artifacts"
+      rows={result?.artifacts ?? []}
+      firstRows={8}
+      columns={[
+        {
+          title: "file",
+          kind: "prose",
+          value: ({ name }) => name,
+          cell: ({ name }) =>
+            onSave ? (
+              <button class="link" onClick={() => onSave(name)}>
+                {name}
+              </button>
+            ) : (
+              name
+            ),
+        },
+        numberColumn("size", (file) => Number(file.bytes), bytes),
+      ]}
+      empty={
+        <>
+          None was kept. A batch with <code>profile: true</code> keeps a trace of each side.
+        </>
+      }
+    />
+  );
+}
+
+function Conditions({ result }: { result: Result | undefined }) {
+  const conditions = Object.entries(result?.conditions ?? {}).sort(([a], [b]) => naturalOrder(a, b));
+  if (conditions.length === 0) return null;
+  return (
+    <details class="card">
+      <summary>Versions, host and settings</summary>
+      <Facts facts={conditions} />
+    </details>
+  );
+}
+
+export function JobView({ job, attempts, ...parts }: Props) {
+  const { params } = useRoute();
+  const attempt = chosenAttempt(attempts, params);
+  const isLatest = attempt === attempts.at(-1);
+  const whole = isLatest && !isUnfinished(job) ? (job.result ?? attempt?.result) : attempt?.result;
+  const result = chosenCase(whole, params);
+  const shapes = whole?.cases.map(({ shape }) => shape) ?? [];
+  const samples = attempt?.samples ?? [];
+  return (
+    <>
+      <Heading job={job} actions={parts.actions} />
+      {parts.notices}
+      {job.waitingReason && <Banner tone="warn">Waiting: {job.waitingReason}</Banner>}
+      {job.cancelReason && <Banner tone="quiet">Cancelled: {job.cancelReason}</Banner>}
+      {!isLatest && (
+        <Banner tone="warn">
+          This is attempt {attempt?.number} of {attempts.length}. Choose another under Attempts.
+        </Banner>
+      )}
+      {attempt?.invalidReason && <Banner tone="warn">Invalidated: {attempt.invalidReason}</Banner>}
+      <Failure error={result?.error ?? whole?.error} />
+      <div class="card">
+        {shapes.length > 0 && <Choice name="shape" options={shapes} fallback={result?.shape} />}
+        {result && <Figures result={result} />}
+        <div class="inline">
+          <Facts
+            facts={[
+              ["job", <span class="id">{job.id}</span>],
+              ["batch", <BatchLink id={job.batchId} />],
+              ["commit", <CommitText commit={job.commit} />],
+              ["worker", attempt?.worker?.name],
+              ["ended", attempt?.endTime && <When ms={millis(attempt.endTime)} />],
+            ]}
+          />
+        </div>
+      </div>
+      {result?.warnings.map(({ kind, message }) => (
+        <Banner key={kind + message} tone="warn">
+          <strong>{words(kind)}:</strong> {message}
+        </Banner>
+      ))}
+      <Samples pairs={samples} shape={shapes.length > 0 ? result?.shape : undefined} used={result?.timing?.pairs} />
+      {result && (
+        <div class="columns">
+          <AccuracySection result={result} spec={job.spec} />
+          <CompilerSection result={result} />
+        </div>
+      )}
+      <Attempts attempts={attempts} shown={attempt} />
+      {parts.log}
+      <div class="columns">
+        <Artifacts result={job.result} onSave={parts.onSaveArtifact} />
+        <Section title="Reproduce" note="Runs this job on your machine, with its settings and files.">
+          <div class="body">{parts.reproduction && <Command text={parts.reproduction} />}</div>
+        </Section>
+      </div>
+      <Conditions result={whole} />
+    </>
+  );
+}

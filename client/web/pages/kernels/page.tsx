@@ -1,0 +1,50 @@
+import { DashboardService } from "@proto/dashboard_pb";
+import { useQuery } from "../../api/query";
+import { shortCommit } from "../../lib/format";
+import { useSession } from "../../api/session";
+import { useRoute } from "../../lib/route";
+import { filterOf } from "../../lib/series";
+import { Banner } from "../../ui/badge";
+import { Choice, SeriesFilters } from "../../ui/filters";
+import { BatchLink } from "../../ui/links";
+import { Loaded } from "../../ui/loaded";
+import { PageHeading } from "../../ui/section";
+import { KernelsView } from "./view";
+
+export function KernelsPage() {
+  const { params } = useRoute();
+  const { batch, commit } = params;
+  const curves = useQuery(DashboardService.method.getCurves, { series: filterOf(params), batchId: batch, commit });
+  const models = useSession().facets?.models.filter((model) => /^(op|kernel)\//.test(model)) ?? [];
+  const scope = commit ? `At commit ${shortCommit(commit)}` : "The latest sweep of each operator and kernel";
+  return (
+    <>
+      <PageHeading
+        title="Kernels"
+        detail={batch ? <>Batch <BatchLink id={batch} /></> : scope}
+        actions={
+          !batch && (
+            <>
+              <Choice name="model" options={[["", "any"], ...models]} />
+              <SeriesFilters keys={["branch", "dtype", "mode", "device"]} />
+            </>
+          )
+        }
+      />
+      <Loaded query={curves} what="the curves">
+        {({ charts, more }) => (
+          <>
+            {more && <Banner tone="warn">More sweeps match than are shown. Narrow the filters.</Banner>}
+            {charts.length > 0 ? (
+              <KernelsView charts={charts} />
+            ) : (
+              <p class="empty card">
+                No sweep matches. Clear the filters, or run one: <code>tandem run examples/kernels.yaml</code>.
+              </p>
+            )}
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}

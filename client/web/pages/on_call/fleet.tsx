@@ -1,0 +1,109 @@
+// The workers, and the work that waits for them.
+
+import { AdminService } from "@proto/admin_pb";
+import type { WorkerStatus } from "@proto/client_pb";
+import type { GetQueueResponse, QueueDepth } from "@proto/dashboard_pb";
+import { WorkerState } from "@proto/job_pb";
+import { call } from "../../api/http";
+import { useConnected } from "../../api/session";
+import { counted, phrase, whole, words } from "../../lib/format";
+import { span } from "../../lib/time";
+import { Action } from "../../ui/action";
+import { Badge, type Tone } from "../../ui/badge";
+import { numberColumn, varying } from "../../ui/columns";
+import { JobLink } from "../../ui/links";
+import { type Column, Table } from "../../ui/table";
+
+function healthOf({ state, offline, worker }: WorkerStatus): [string, Tone] {
+  const suffix = offline ? ", offline" : "";
+  if (state === WorkerState.QUARANTINED) return [`quarantined${suffix}`, "bad"];
+  if (worker?.sickness) return [`sick${suffix}`, "bad"];
+  if (state === WorkerState.DRAINING) return [`draining${suffix}`, "warn"];
+  return offline ? ["offline", "quiet"] : ["healthy", "good"];
+}
+
+function Controls({ status: { worker, state } }: { status: WorkerStatus }) {
+  const { id = "", name = "" } = worker ?? {};
+  const set = (text: string, next: WorkerState, question?: string) => {
+    const run = async () => {
+      const reason = next === WorkerState.ACTIVE ? "" : "from the dashboard";
+      await call(AdminService.method.setWorkerState, { workers: [id], state: next, reason });
+      return `${name} is now ${words(WorkerState[next])}.`;
+    };
+    return (
+      <Action needs="admin" run={run} question={question} label={`${text} ${name}`}>
+        {text}
+      </Action>
+    );
+  };
+  return (
+    <span class="row">
+      {state === WorkerState.ACTIVE ? set("Drain", WorkerState.DRAINING) : set("Resume", WorkerState.ACTIVE)}
+      {state !== WorkerState.QUARANTINED &&
+        set("Quarantine", WorkerState.QUARANTINED, `Quarantine ${name}? Its job moves to another worker.`)}
+    </span>
+  );
+}
+
+const WORKER_COLUMNS: Column<WorkerStatus>[] = [
+  { title: "worker", kind: "name", value: ({ worker }) => worker?.name },
+  {
+    title: "health",
+    value: (status) => healthOf(status)[0],
+    cell: (status) => <Badge tone={healthOf(status)[1]}>{healthOf(status)[0]}</Badge>,
+  },
+  {
+    title: "why",
+    kind: "prose",
+    value: ({ reason, setBy, worker }) => phrase(reason || worker?.sickness, setBy && `set by ${setBy}`),
+  },
+  ...varying<WorkerStatus>({
+    device: ({ worker }) => worker?.device?.name,
+    host: ({ worker }) => worker?.host,
+    version: ({ worker }) => worker?.version,
+  }),
+  {
+    title: "job",
+    value: ({ jobId }) => jobId,
+    cell: ({ jobId, offline }) => (jobId ? <JobLink id={jobId} /> : !offline && <span class="muted">idle</span>),
+  },
+  { title: "control", cell: (status) => <Controls status={status} /> },
+];
+
+export function Workers({ workers }: { workers: WorkerStatus[] }) {
+  const connected = useConnected();
+  const isWell = (status: WorkerStatus) => Number(healthOf(status)[1] === "good");
+  return (
+    <Table
+      id="workers"
+      title="Workers"
+      rows={workers.toSorted((a, b) => isWell(a) - isWell(b))}
+      columns={WORKER_COLUMNS}
+      rowKey={({ worker }) => worker?.id ?? ""}
+      firstRows={20}
+      empty={
+        <>
+          None is connected. A command that waits for jobs, such as <code>{connected("tandem wait BATCH_ID")}</code>, starts
+          its own on an embedded database; a server needs <code>tandem worker</code>.
+        </>
+      }
+    />
+  );
+}
+
+const QUEUE_COLUMNS: Column<QueueDepth>[] = [
+  { title: "device", value: ({ device }) => device || "any" },
+  { title: "priority", value: ({ priority }) => priority },
+  numberColumn("queued", ({ jobs }) => jobs, whole),
+  numberColumn("longest wait", (depth) => depth.longestWaitSeconds, (seconds) => span(seconds * 1000)),
+  {
+    title: "no worker for",
+    value: ({ unrunnableJobs }) => unrunnableJobs,
+    cell: ({ unrunnableJobs }) => unrunnableJobs > 0 && <Badge tone="warn">{counted(unrunnableJobs, "job")}</Badge>,
+  },
+];
+
+export function Queue({ queue: { depths, runningJobs, activeWorkers } }: { queue: GetQueueResponse }) {
+  const load = `${counted(runningJobs, "job")} running on ${counted(activeWorkers, "active worker")}, in all projects.`;
+  return <Table id="queue" title="Queue" rows={depths} columns={QUEUE_COLUMNS} empty={`Nothing is waiting. ${load}`} note={load} />;
+}

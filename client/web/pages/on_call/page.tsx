@@ -1,0 +1,85 @@
+import { BisectionService } from "@proto/bisect_pb";
+import { ClientService } from "@proto/client_pb";
+import { DashboardService } from "@proto/dashboard_pb";
+import { AlertState } from "@proto/history_pb";
+import type { UnstableMark } from "@proto/notice_pb";
+import { OnCallService } from "@proto/on_call_pb";
+import { useAlerts } from "../../api/alerts";
+import { useQuery } from "../../api/query";
+import { phrase } from "../../lib/format";
+import { useRoute } from "../../lib/route";
+import { filterOf } from "../../lib/series";
+import { millis } from "../../lib/time";
+import { timeColumn } from "../../ui/columns";
+import { Choice } from "../../ui/filters";
+import { Incidents } from "../../ui/incidents";
+import { Loaded } from "../../ui/loaded";
+import { PageHeading } from "../../ui/section";
+import { type Column, Table } from "../../ui/table";
+import { Alerts } from "./alerts";
+import { Bisections } from "./bisections";
+import { Flaky } from "./flaky";
+import { Queue, Workers } from "./fleet";
+
+const OFTEN = { refresh: () => 3000 };
+const SELDOM = { refresh: () => 30_000 };
+const MOST_ALERTS = 200;
+const RECENT_BISECTIONS = 5;
+
+const MARK_COLUMNS: Column<UnstableMark>[] = [
+  { title: "jobs", kind: "name", value: ({ match }) => phrase(match?.model, match?.backend, match?.dtype, match?.mode, match?.device) },
+  { title: "reason", kind: "prose", value: ({ reason }) => reason },
+  { title: "by", value: ({ markedBy }) => markedBy },
+  timeColumn("expires", ({ expiryTime }) => millis(expiryTime)),
+];
+
+export function OnCallPage() {
+  const { params } = useRoute();
+  const { project } = params;
+  const series = filterOf(params);
+  const { listBisections } = BisectionService.method;
+  const flaky = useQuery(OnCallService.method.listFlakySeries, { series }, SELDOM);
+  const alerts = useAlerts({
+    series,
+    state: params.alerts === "all" ? undefined : AlertState.OPEN,
+    onlyRegressions: !params.alerts,
+    limit: MOST_ALERTS,
+  });
+  const incidents = useQuery(OnCallService.method.listIncidents, { project }, SELDOM);
+  const running = useQuery(listBisections, { project, onlyRunning: true }, OFTEN);
+  const recent = useQuery(listBisections, { project, pageSize: RECENT_BISECTIONS }, { version: running.data?.bisections.length });
+  const workers = useQuery(ClientService.method.listWorkers, {}, OFTEN);
+  const queue = useQuery(DashboardService.method.getQueue, {}, OFTEN);
+  const marks = useQuery(OnCallService.method.listUnstableMarks, { project }, SELDOM).data?.marks;
+  const whichAlerts = (
+    <Choice
+      name="alerts"
+      label="show"
+      options={[["", "open regressions"], ["open", "all that are open"], ["all", "answered ones too"]]}
+    />
+  );
+  return (
+    <>
+      <PageHeading title="On-call" />
+      <Incidents incidents={incidents.data?.incidents} />
+      <Loaded query={flaky} what="the flaky series">
+        {(data) => <Flaky found={data} />}
+      </Loaded>
+      <Loaded query={alerts} what="the alerts">
+        {(data) => <Alerts title="Alerts" found={data} actions={whichAlerts} />}
+      </Loaded>
+      <Loaded query={running} what="the bisections">
+        {(data) => <Bisections running={data.bisections} recent={recent.data?.bisections ?? []} />}
+      </Loaded>
+      <Loaded query={workers} what="the workers">
+        {(data) => <Workers workers={data.workers} />}
+      </Loaded>
+      <div class="columns">
+        <Loaded query={queue} what="the queue">
+          {(data) => <Queue queue={data} />}
+        </Loaded>
+        {!!marks?.length && <Table id="unstable" title="Marked unstable" rows={marks} columns={MARK_COLUMNS} empty="" />}
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,231 @@
+import { DashboardService, type GetOverviewResponse, type OverviewGroup } from "@proto/dashboard_pb";
+import { AlertState, type Summary } from "@proto/history_pb";
+import { OnCallService } from "@proto/on_call_pb";
+import type { ComponentChildren } from "preact";
+import { useAlerts } from "../api/alerts";
+import { useQuery } from "../api/query";
+import { Sparkline, type SparkPoint } from "../charts/sparkline";
+import { ABSENT, counted, percent, phrase, ratio, seconds, share, shortCommit } from "../lib/format";
+import { href, useRoute } from "../lib/route";
+import { deviceOf, type Filter, filterOf, siblingsOf } from "../lib/series";
+import { day, millis } from "../lib/time";
+import { varying } from "../ui/columns";
+import { estimateColumns, Speedup } from "../ui/estimate";
+import { Choice, SeriesFilters } from "../ui/filters";
+import { Incidents } from "../ui/incidents";
+import { Sha, When } from "../ui/links";
+import { Loaded } from "../ui/loaded";
+import { PageHeading } from "../ui/section";
+import { type Column, Table } from "../ui/table";
+import { rangeOf, TimeRange } from "../ui/time_range";
+import { RecentBatches } from "./batch/list";
+import { Alerts } from "./on_call/alerts";
+
+const ALERTS_ON_TOP = 5;
+
+interface Measure {
+  point: (summary: Summary) => SparkPoint | undefined;
+  format: (value: number) => string;
+  higherIsBetter: boolean;
+  /** The least move in percent that is marked, unless there are intervals to go by. */
+  notable: number;
+}
+
+const bare = (value: number | undefined) => (value === undefined ? undefined : { value });
+
+const MEASURES = {
+  passRate: { point: (s) => bare(s.passRate), format: share, higherIsBetter: true, notable: 0.1 },
+  speedup: { point: (s) => s.geomeanSpeedup, format: ratio, higherIsBetter: true, notable: 5 },
+  compile: {
+    point: (s) => bare(s.meanCompileSeconds),
+    format: seconds,
+    higherIsBetter: false,
+    notable: 15,
+  },
+  memory: { point: (s) => bare(s.memoryRatio), format: ratio, higherIsBetter: true, notable: 5 },
+} satisfies Record<string, Measure>;
+
+function isClear(first: SparkPoint, last: SparkPoint, change: number, measure: Measure): boolean {
+  const margin = ({ low = NaN, high = NaN }: SparkPoint) => (high - low) / 2;
+  const noise = Math.hypot(margin(first), margin(last));
+  return Number.isNaN(noise)
+    ? Math.abs(change) >= measure.notable
+    : Math.abs(last.value - first.value) > noise;
+}
+
+function Move({ points, measure }: { points: SparkPoint[]; measure: Measure }) {
+  const [first, last] = [points[0], points.at(-1)];
+  if (!first?.value || !last || first === last) return <span class="move" />;
+  const change = 100 * (last.value / first.value - 1);
+  if (!isClear(first, last, change, measure)) return <span class="move muted">{percent(change)}</span>;
+  const better = change > 0 === measure.higherIsBetter;
+  return (
+    <span class={`move ${better ? "good" : "bad"}`}>
+      {percent(change)} {better ? "better" : "worse"}
+    </span>
+  );
+}
+
+function Trend(props: { group: OverviewGroup; measure: Measure; children?: ComponentChildren }) {
+  const { group, measure } = props;
+  const latest = group.latest && measure.point(group.latest);
+  if (!latest) return <span class="muted">{ABSENT}</span>;
+  const points = group.trend.flatMap((summary) => measure.point(summary) ?? []);
+  const ends = [points[0], points.at(-1)].map((end) => measure.format(end?.value ?? NaN));
+  return (
+    <span class="trend">
+      <span>
+        {props.children ?? <span class="figure">{measure.format(latest.value)}</span>}
+        <Move points={points} measure={measure} />
+      </span>
+      <Sparkline points={points} label={`${ends.join(" to ")} over ${points.length} commits`} />
+    </span>
+  );
+}
+
+function PassRate({ summary }: { summary: Summary | undefined }) {
+  if (!summary) return null;
+  const { passRate = 0, passed, failed, unchecked, skipped, models } = summary;
+  const counts = phrase(
+    `${passed} passed`,
+    failed && `${failed} failed`,
+    unchecked && `${unchecked} unchecked`,
+    skipped && `${skipped} skipped`,
+  );
+  return (
+    <span class="figure" title={counts}>
+      {share(passRate)}{" "}
+      <small>{failed ? `${failed} of ${models} failed` : passed ? `of ${models}` : "unchecked"}</small>
+    </span>
+  );
+}
+
+function columnsFor(overview: GetOverviewResponse, filter: Filter): Column<OverviewGroup>[] {
+  const times = new Map(overview.commits.map(({ commit, time }) => [commit?.id, millis(time)]));
+  const groupFilter = ({ latest }: OverviewGroup) => {
+    const { suite, backend } = latest?.group ?? {};
+    return { ...siblingsOf(latest?.group), suite, backend };
+  };
+  const trend = (title: string, measure: Measure): Column<OverviewGroup> => ({
+    title,
+    value: ({ latest }) => latest && measure.point(latest)?.value,
+    cell: (group) => <Trend group={group} measure={measure} />,
+  });
+  return [
+    {
+      title: "suite",
+      value: ({ latest }) => latest?.group?.suite,
+      cell: (group) => (
+        <a href={href("series", { ...groupFilter(group), branch: filter.branch })}>
+          {group.latest?.group?.suite || "no suite"}
+        </a>
+      ),
+    },
+    { title: "backend", value: ({ latest }) => latest?.group?.backend || undefined },
+    ...varying<OverviewGroup>({
+      dtype: ({ latest }) => latest?.group?.dtype,
+      mode: ({ latest }) => latest?.group?.mode,
+      device: ({ latest }) => deviceOf(latest?.group),
+    }),
+    {
+      ...trend("pass rate", MEASURES.passRate),
+      cell: (group) => (
+        <Trend group={group} measure={MEASURES.passRate}>
+          <PassRate summary={group.latest} />
+        </Trend>
+      ),
+    },
+    ...estimateColumns<OverviewGroup>(
+      "geomean speedup",
+      ({ latest }) => latest?.geomeanSpeedup,
+      (group) => (
+        <Trend group={group} measure={MEASURES.speedup}>
+          <Speedup of={group.latest?.geomeanSpeedup} />
+        </Trend>
+      ),
+    ),
+    trend("compile time", MEASURES.compile),
+    trend("memory ratio", MEASURES.memory),
+    {
+      title: "latest",
+      value: ({ latest }) => latest?.commit,
+      cell: (group) => {
+        const [base, head = ""] = [group.trend[0]?.commit, group.latest?.commit];
+        return (
+          <span class="stack">
+            <a
+              href={href("compare", { ...groupFilter(group), base: base === head ? "" : base, head })}
+              title={`Compare ${shortCommit(base ?? "")} with ${shortCommit(head)}`}
+            >
+              <Sha id={head} />
+            </a>
+            <small>
+              <When ms={times.get(head)} />
+            </small>
+          </span>
+        );
+      },
+    },
+  ];
+}
+
+function Suites({ overview, filter }: { overview: GetOverviewResponse; filter: Filter }) {
+  const { groups, commits } = overview;
+  const [from, to] = [commits[0], commits.at(-1)].map((end) => day(millis(end?.time)));
+  return (
+    <Table
+      id="suites"
+      title="Suites and backends"
+      rows={groups}
+      columns={columnsFor(overview, filter)}
+      empty={
+        <>
+          No results match. Clear the filters, or add some with <code>tandem run</code> or{" "}
+          <code>tandem import</code>.
+        </>
+      }
+      note={`Figures are of the latest commit. Trends sample ${counted(commits.length, "commit")} from ${from} to ${to}; a move is called better or worse only beyond the 95% intervals or, without any, beyond 5% (compile time: 15%). The memory ratio is the baseline's peak over the candidate's.`}
+    />
+  );
+}
+
+export function OverviewPage() {
+  const { params } = useRoute();
+  const series = filterOf(params);
+  const overview = useQuery(DashboardService.method.getOverview, {
+    series,
+    ...rangeOf(params),
+    dashboardRules: params.rules === "hud",
+  });
+  const incidents = useQuery(OnCallService.method.listIncidents, { project: params.project });
+  const alerts = useAlerts({
+    series,
+    state: AlertState.OPEN,
+    onlyRegressions: true,
+    limit: ALERTS_ON_TOP,
+  });
+  return (
+    <>
+      <PageHeading
+        title="Overview"
+        actions={
+          <>
+            <SeriesFilters keys={["branch", "mode", "dtype", "device"]} />
+            <TimeRange />
+            <Choice name="rules" options={[["", "tandem's"], ["hud", "PyTorch HUD's"]]} />
+          </>
+        }
+      />
+      <Loaded query={incidents} what="incidents">
+        {(data) => <Incidents incidents={data.incidents} />}
+      </Loaded>
+      <Loaded query={alerts} what="alerts">
+        {(data) => <Alerts title="Open alerts" found={data} more={href("on-call")} />}
+      </Loaded>
+      <Loaded query={overview} what="the suites">
+        {(data) => <Suites overview={data} filter={series} />}
+      </Loaded>
+      <RecentBatches />
+    </>
+  );
+}

@@ -1,0 +1,98 @@
+import { DashboardService, type GetPointsResponse } from "@proto/dashboard_pb";
+import { useMemo } from "preact/hooks";
+import { CATCH_UP_DELAY_MS } from "../../api/alerts";
+import { call } from "../../api/http";
+import { pause, type Query, useLoad } from "../../api/query";
+import { phrase } from "../../lib/format";
+import { metricNamed } from "../../lib/metrics";
+import { type Params, useRoute } from "../../lib/route";
+import { filterOf } from "../../lib/series";
+import { Banner } from "../../ui/badge";
+import { Choice, SeriesFilters } from "../../ui/filters";
+import { Loaded } from "../../ui/loaded";
+import { PageHeading } from "../../ui/section";
+import { rangeOf, TimeRange } from "../../ui/time_range";
+import { SeriesChart } from "./chart";
+import { SeriesFinder } from "./finder";
+import { EnvironmentChanges, Results, Steps } from "./tables";
+import { spanOf, type Timeline, timelineOf } from "./timeline";
+
+function usePoints(params: Params): Query<GetPointsResponse> {
+  const { getPoints, listAlerts } = DashboardService.method;
+  const { metric, since, until, focus = "" } = params;
+  const series = filterOf(params);
+  return useLoad<GetPointsResponse>(JSON.stringify([series, metric, since, until, focus]), async (show, signal) => {
+    const request = { series, metric, ...rangeOf(params), seriesIds: [] as bigint[] };
+    let points = await call(getPoints, request, signal);
+    const lacksFocus = !points.lines.some((line) => line.series?.id.toString() === focus);
+    if (points.moreSeries && lacksFocus && /^\d{1,18}$/.test(focus)) {
+      request.seriesIds = [BigInt(focus)];
+      points = await call(getPoints, request, signal);
+    }
+    show(points);
+    if (points.unexaminedSeries === 0) return;
+    do await pause(CATCH_UP_DELAY_MS, signal);
+    while ((await call(listAlerts, { series, catchUp: true, limit: 1 }, signal)).unexaminedSeries > 0);
+    show(await call(getPoints, request, signal));
+  });
+}
+
+function History({ points, timeline }: { points: GetPointsResponse; timeline: Timeline }) {
+  const { hide = "", focus, from, to } = useRoute().params;
+  const shown = useMemo(
+    () =>
+      timeline.tracks
+        .filter((track) => !hide.split(".").includes(track.id))
+        .sort((a, b) => Number(b.id === focus) - Number(a.id === focus)),
+    [timeline, hide, focus],
+  );
+  if (timeline.ids.length === 0) {
+    return (
+      <p class="empty card">
+        No trend matches. Clear the filters or choose another metric. Results of pull requests are
+        in no trend: see them under Compare.
+      </p>
+    );
+  }
+  const view = spanOf(timeline, from, to) ?? [0, timeline.ids.length - 1];
+  return (
+    <>
+      {points.moreSeries && <Banner tone="warn">More series match than are drawn. Narrow the filters.</Banner>}
+      {points.moreCommits && <Banner tone="warn">Older commits are left out. Choose dates to see them.</Banner>}
+      <SeriesChart timeline={timeline} shown={shown} />
+      {points.unexaminedSeries > 0 && (
+        <p class="muted" role="status">
+          Looking for steps in the newest results…
+        </p>
+      )}
+      <Steps timeline={timeline} shown={shown} view={view} />
+      <EnvironmentChanges timeline={timeline} shown={shown} view={view} />
+      <Results timeline={timeline} shown={shown} view={view} />
+    </>
+  );
+}
+
+function ModelPage({ model }: { model: string }) {
+  const points = usePoints(useRoute().params);
+  const timeline = useMemo(() => points.data && timelineOf(points.data), [points.data]);
+  const { metric, metrics = [], higherIsBetter } = points.data ?? {};
+  const direction = higherIsBetter === undefined ? "" : `${higherIsBetter ? "higher" : "lower"} is better`;
+  return (
+    <>
+      <PageHeading title={model} detail={phrase(timeline?.metric.title, direction, timeline?.shared) || " "} />
+      <div class="row">
+        <Choice name="metric" fallback={metric} options={metrics.map((name) => [name, metricNamed(name).title])} />
+        <SeriesFilters keys={["branch", "backend", "dtype", "mode", "device"]} />
+        <TimeRange />
+      </div>
+      <Loaded query={points} what="the series">
+        {(data) => timeline && <History points={data} timeline={timeline} />}
+      </Loaded>
+    </>
+  );
+}
+
+export function SeriesPage() {
+  const { model } = useRoute().params;
+  return model ? <ModelPage model={model} /> : <SeriesFinder />;
+}

@@ -1,0 +1,80 @@
+// A timeline as uPlot wants it: a series for each track, and then two for each interval band.
+
+import uPlot from "uplot";
+import { axis, lineColour, type PlotOptions, valueAxis } from "../../charts/plot";
+import { shortCommit } from "../../lib/format";
+import { translucent } from "../../lib/theme";
+import { day } from "../../lib/time";
+import { FAILURE_LANE } from "./marks";
+import type { Timeline, Track } from "./timeline";
+
+const MOST_POINTS_WITH_DOTS = 120;
+// The axis spans at least this share of the value, so that noise does not look like drama.
+const LEAST_SPAN = 0.04;
+
+function banded(tracks: Track[]): Track[] {
+  return tracks.filter((track) => track.lows.length > 0);
+}
+
+export function dataOf({ ids, tracks }: Timeline, shown: Track[]): uPlot.AlignedData {
+  return [
+    ids.map((_, place) => place),
+    ...tracks.map((track) => track.values),
+    ...banded(shown).flatMap((track) => [track.highs, track.lows]),
+  ];
+}
+
+function valueRange(plot: uPlot, least: number | null, most: number | null): uPlot.Range.MinMax {
+  if (least === null || most === null) return [0, 1];
+  const span = Math.max(most - least, LEAST_SPAN * Math.abs(most)) || 1;
+  const middle = (least + most) / 2;
+  const lane = (1.5 * FAILURE_LANE) / plot.height;
+  return [middle - span * (0.54 + lane), middle + span * 0.56];
+}
+
+function commitAxis({ ids, times }: Timeline): uPlot.Axis {
+  return axis({
+    space: 110,
+    size: 42,
+    lineGap: 1.3,
+    incrs: [1, 10, 100, 1000, 10_000].flatMap((power) => [power, 2 * power, 5 * power]),
+    grid: { show: false },
+    values: (_plot, places) =>
+      places.map((place) => `${day(times[place])}\n${shortCommit(ids[place] ?? "").slice(0, 14)}`),
+  });
+}
+
+export function optionsOf(timeline: Timeline, shown: Track[]): PlotOptions {
+  const { tracks, metric } = timeline;
+  const sparse = (_plot: uPlot, _series: number, from: number, to: number) =>
+    to - from <= MOST_POINTS_WITH_DOTS;
+  const lines = tracks.map((track): uPlot.Series => {
+    const stroke = lineColour(track.index);
+    const lone = track.line.values.length === 1;
+    return {
+      show: shown.includes(track),
+      stroke,
+      // A wider line takes many times as long to draw.
+      width: 1 / uPlot.pxRatio,
+      spanGaps: true,
+      points: { show: lone || sparse, size: 5, fill: stroke },
+    };
+  });
+  const edge: uPlot.Series = { width: 0, spanGaps: true, points: { show: false } };
+  return {
+    padding: [26, 24, 0, 0],
+    scales: { x: { time: false }, y: { range: valueRange } },
+    axes: [commitAxis(timeline), valueAxis(metric.format)],
+    series: [{}, ...lines, ...banded(shown).flatMap(() => [{ ...edge }, { ...edge }])],
+    bands: banded(shown).map((track, at) => ({
+      series: [tracks.length + 2 * at + 1, tracks.length + 2 * at + 2],
+      fill: translucent(lineColour(track.index), 0.2),
+    })),
+    cursor: {
+      y: false,
+      drag: { x: true, y: false, setScale: false, dist: 5 },
+      bind: { dblclick: () => null },
+      points: { size: (_plot, series) => (series <= tracks.length ? 8 : 0), width: 0 },
+    },
+  };
+}

@@ -1,0 +1,43 @@
+import { type ApiError, token } from "../api/http";
+import { signIn, useSession } from "../api/session";
+import { Banner } from "../ui/badge";
+import { Command } from "../ui/command";
+import { sentence } from "../ui/loaded";
+import { PageHeading } from "../ui/section";
+
+export function SignIn({ refusal }: { refusal: ApiError }) {
+  return (
+    <form
+      class="card sign-in"
+      onSubmit={(event) => {
+        event.preventDefault();
+        signIn(new FormData(event.currentTarget).get("token") as string);
+      }}
+    >
+      <PageHeading title="Sign in" />
+      <div role="alert">
+        <Banner tone={token.value ? "bad" : "quiet"}>{sentence(refusal.message)}</Banner>
+      </div>
+      <label class="field">
+        <span>Token</span>
+        <input name="token" type="password" required pattern="\s*[!-~]+\s*" autoComplete="current-password" autoFocus />
+      </label>
+      <button class="primary">Sign in</button>
+      <p class="muted">It stays in this browser until you sign out. On a server, an admin makes one with:</p>
+      <Command text="tandem token create NAME --role reader" />
+    </form>
+  );
+}
+
+export function Identity() {
+  const { server } = useSession();
+  if (!server || !token.value) return null;
+  return (
+    <span class="row identity">
+      <span class="muted">
+        {server.caller} ({server.role})
+      </span>
+      <button onClick={() => signIn("")}>Sign out</button>
+    </span>
+  );
+}

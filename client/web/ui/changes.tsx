@@ -1,0 +1,30 @@
+// Steps, and the conditions that changed with them.
+
+import type { Change, ConditionChange } from "@proto/history_pb";
+import { percent } from "../lib/format";
+import { move } from "../lib/metrics";
+import { Badge, type Tone } from "./badge";
+
+export function conditionWords({ name, before, after }: ConditionChange): string {
+  return `${name} ${before.join(", ") || "none"} → ${after.join(", ") || "none"}`;
+}
+
+export function changeTone({ regression, baselineMoved }: Change): Tone {
+  if (baselineMoved || regression === undefined) return "warn";
+  return regression ? "bad" : "good";
+}
+
+export function changeSize(change: Change): string {
+  return change.percent === undefined
+    ? move(change.metric, change.before, change.after)
+    : percent(change.percent);
+}
+
+export function changeWords({ regression, baselineMoved }: Change): string {
+  if (baselineMoved) return "baseline moved";
+  return regression === undefined ? "changed" : regression ? "regression" : "improvement";
+}
+
+export function ChangeBadge({ change }: { change: Change }) {
+  return <Badge tone={changeTone(change)}>{changeWords(change)}</Badge>;
+}

@@ -1,0 +1,63 @@
+// Columns that many tables have.
+
+import type { Series } from "@proto/history_pb";
+import { ABSENT } from "../lib/format";
+import { deviceOf } from "../lib/series";
+import { iso } from "../lib/time";
+import { When } from "./links";
+import type { Column } from "./table";
+
+export function numberColumn<Row>(
+  title: string,
+  value: (row: Row) => number | undefined,
+  format: (value: number) => string = String,
+): Column<Row> {
+  const cell = (row: Row) => {
+    const number = value(row);
+    return number === undefined ? ABSENT : format(number);
+  };
+  return { title, value, cell, kind: "number" };
+}
+
+export function timeColumn<Row>(title: string, ms: (row: Row) => number | undefined): Column<Row> {
+  return { title, value: (row) => iso(ms(row)), cell: (row) => <When ms={ms(row)} /> };
+}
+
+/** Columns that are shown only where the rows differ. */
+export function varying<Row>(
+  values: Record<string, (row: Row) => string | number | undefined>,
+): Column<Row>[] {
+  return Object.entries(values).map(([title, value]) => ({
+    title,
+    value: (row) => value(row) || undefined,
+    show: "varying",
+  }));
+}
+
+/** The model, as a link, and whatever else tells the rows' series apart. */
+export function seriesColumns<Row>(
+  series: (row: Row) => Series | undefined,
+  link: (row: Row) => string,
+): Column<Row>[] {
+  const unless = (usual: string, value: string | undefined) => (value === usual ? "" : value);
+  return [
+    {
+      title: "model",
+      kind: "name",
+      value: (row) => series(row)?.model,
+      cell: (row) => <a href={link(row)}>{series(row)?.model}</a>,
+    },
+    ...varying<Row>({
+      backend: (row) => series(row)?.backend,
+      dtype: (row) => series(row)?.dtype,
+      mode: (row) => series(row)?.mode,
+      device: (row) => deviceOf(series(row)),
+      batch: (row) => series(row)?.batchSize,
+      shape: (row) => series(row)?.shape,
+      threads: (row) => series(row)?.threads,
+      environment: (row) => unless("default", series(row)?.environment),
+      branch: (row) => series(row)?.branch,
+      method: (row) => unless("tandem", series(row)?.method),
+    }),
+  ];
+}

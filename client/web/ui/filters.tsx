@@ -1,0 +1,52 @@
+import { useSession } from "../api/session";
+import { pushParams, useRoute } from "../lib/route";
+import type { FilterKey } from "../lib/series";
+
+interface Props {
+  /** The URL's parameter. */
+  name: string;
+  label?: string;
+  /** Values, or values with their titles. */
+  options: (string | [string, string])[];
+  /** What holds when the URL says nothing. */
+  fallback?: string;
+}
+
+export function Choice({ name, label = name, options, fallback = "" }: Props) {
+  const value = useRoute().params[name] ?? fallback;
+  const all = options.map((one) => (typeof one === "string" ? ([one, one] as const) : one));
+  if (!all.some(([known]) => known === value)) all.push([value, value]);
+  return (
+    <label class="field">
+      <span>{label}</span>
+      <select value={value} onChange={(event) => pushParams({ [name]: event.currentTarget.value })}>
+        {all.map(([key, title]) => (
+          <option key={key} value={key}>
+            {title}
+          </option>
+        ))}
+      </select>
+    </label>
+  );
+}
+
+const FACETS = {
+  branch: "branches",
+  suite: "suites",
+  model: "models",
+  backend: "backends",
+  dtype: "dtypes",
+  mode: "modes",
+  device: "devices",
+} as const;
+
+export function SeriesFilters({ keys }: { keys: FilterKey[] }) {
+  const { facets } = useSession();
+  return (
+    <>
+      {keys.map((key) => (
+        <Choice key={key} name={key} options={[["", "any"], ...(facets?.[FACETS[key]] ?? [])]} />
+      ))}
+    </>
+  );
+}

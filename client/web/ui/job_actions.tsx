@@ -1,0 +1,72 @@
+// Queueing work: reruns and bisections.
+
+import type { MessageInitShape } from "@bufbuild/protobuf";
+import { BisectionService, type StartBisectionRequestSchema } from "@proto/bisect_pb";
+import { ClientService, type RerunJobsRequestSchema } from "@proto/client_pb";
+import { DashboardService } from "@proto/dashboard_pb";
+import type { ComponentChildren } from "preact";
+import { call, newRequestId } from "../api/http";
+import { useQuery } from "../api/query";
+import { useConnected } from "../api/session";
+import { counted } from "../lib/format";
+import { go, href, useProject } from "../lib/route";
+import { Action } from "./action";
+import { Banner } from "./badge";
+import { Command } from "./command";
+import { JobLink } from "./links";
+
+interface Props<Request> {
+  request: Request;
+  label?: string;
+  question?: string;
+  children: ComponentChildren;
+}
+
+export function Rerun(props: Props<MessageInitShape<typeof RerunJobsRequestSchema>>) {
+  const run = async () => {
+    const request = { ...props.request, requestId: newRequestId() };
+    const { jobIds, notes } = await call(ClientService.method.rerunJobs, request);
+    const [first] = jobIds;
+    if (first === undefined) return "There was no finished job to run again.";
+    return (
+      <>
+        Queued <JobLink id={first} />
+        {jobIds.length > 1 && ` and ${counted(jobIds.length - 1, "other job")}`} again.{" "}
+        {notes.join(" ")}
+      </>
+    );
+  };
+  return (
+    <Action run={run} label={props.label} question={props.question}>
+      {props.children}
+    </Action>
+  );
+}
+
+export function Bisect(props: Props<MessageInitShape<typeof StartBisectionRequestSchema>>) {
+  const project = useProject();
+  const run = async () => {
+    const request = { ...props.request, project, requestId: newRequestId() };
+    const { bisection } = await call(BisectionService.method.startBisection, request);
+    go(href("bisection", {}, bisection?.id));
+    return undefined;
+  };
+  return (
+    <Action run={run} label={props.label} question={props.question}>
+      {props.children}
+    </Action>
+  );
+}
+
+/** For a page with queued work: says so if nobody is there to do it. `wait` is a command. */
+export function NoWorkers({ wait }: { wait: string }) {
+  const connected = useConnected();
+  const queue = useQuery(DashboardService.method.getQueue, {}, { refresh: () => 3000 }).data;
+  if (!queue || queue.activeWorkers > 0) return null;
+  return (
+    <Banner tone="warn">
+      No worker is connected, so nothing runs until you start one:
+      <Command text={connected(queue.embedded ? wait : "tandem worker --all-devices")} />
+    </Banner>
+  );
+}

@@ -1,0 +1,48 @@
+import type { Commit } from "@proto/batch_pb";
+import { shortCommit } from "../lib/format";
+import { href } from "../lib/route";
+import { dayAndTime, iso, relative } from "../lib/time";
+
+export function JobLink({ id }: { id: string }) {
+  return (
+    <a class="id" href={href("job", {}, id)}>
+      {id}
+    </a>
+  );
+}
+
+export function BatchLink({ id }: { id: string }) {
+  return (
+    <a class="id" href={href("batch", {}, id)}>
+      {id}
+    </a>
+  );
+}
+
+export function Sha({ id }: { id: string }) {
+  return (
+    <span class="id" title={id}>
+      {shortCommit(id)}
+    </span>
+  );
+}
+
+/** A commit's id and subject. `to` makes the id a link. */
+export function CommitText({ commit, to }: { commit: Commit | undefined; to?: string }) {
+  if (!commit?.id) return <span class="muted">no commit</span>;
+  const id = <Sha id={commit.id} />;
+  return (
+    <>
+      {to ? <a href={to}>{id}</a> : id} {commit.subject}
+    </>
+  );
+}
+
+export function When({ ms }: { ms: number | undefined }) {
+  if (ms === undefined) return null;
+  return (
+    <time dateTime={iso(ms)} title={dayAndTime(ms)}>
+      {relative(ms)}
+    </time>
+  );
+}
