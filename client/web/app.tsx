@@ -42,7 +42,11 @@ function Tabs() {
   return (
     <nav aria-label="Pages">
       {TABS.map(([title, pages]) => (
-        <a key={title} href={href(Object.keys(pages)[0] ?? "")} aria-current={Object.hasOwn(pages, page) && "page"}>
+        <a
+          key={title}
+          href={href(Object.keys(pages)[0] ?? "")}
+          aria-current={Object.hasOwn(pages, page) && "page"}
+        >
           {title}
         </a>
       ))}

@@ -18,13 +18,30 @@ const jobs = report.jobs.flatMap(({ job }) => job ?? []);
 
 function Page() {
   const { page, id } = useRoute();
-  const { job, attempts = [], log, reproduction } = report.jobs.find((one) => one.job?.id === id) ?? {};
+  const {
+    job,
+    attempts = [],
+    log,
+    reproduction,
+  } = report.jobs.find((one) => one.job?.id === id) ?? {};
   if (page === "job" && job) {
-    return <JobView job={job} attempts={attempts} log={log && <Log name={id} text={log} />} reproduction={reproduction} />;
+    return (
+      <JobView
+        job={job}
+        attempts={attempts}
+        log={log && <Log name={id} text={log} />}
+        reproduction={reproduction}
+      />
+    );
   }
   return (
     <>
-      <BatchView batchId={report.batch?.batchId ?? ""} brief={report.batch} jobs={jobs} triage={report.triage}>
+      <BatchView
+        batchId={report.batch?.batchId ?? ""}
+        brief={report.batch}
+        jobs={jobs}
+        triage={report.triage}
+      >
         {report.notes.map((note) => (
           <Banner key={note} tone="quiet">
             {note}

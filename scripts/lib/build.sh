@@ -1,6 +1,9 @@
 # shellcheck shell=bash disable=SC2154  # root and cache come from common.sh.
 # Configures and builds the C++ with an environment's toolchain and nothing of the user's.
 
+# shellcheck source=lib/dashboard.sh
+source "$root/scripts/lib/dashboard.sh"
+
 readonly MEMORY_PER_JOB=$((1536 * 1024 * 1024))
 readonly MOST_ERROR_LINES=300
 
@@ -65,6 +68,7 @@ configure_and_build() {
   for argument; do
     if [[ $argument == -D* ]]; then options+=("$argument"); else targets+=("$argument"); fi
   done
+  bundle_dashboard_if_stale "$prefix" "$directory"
   configure_if_stale "$prefix" "$directory" "${options[@]}"
   run_logged "$directory/build.log" \
     in_toolchain "$prefix" ninja -C "$directory" -j "$(parallel_jobs)" -k 0 "${targets[@]}" ||

@@ -55,3 +55,11 @@ bundle_dashboard_if_stale() {
     fail_with_log "bundling the dashboard" "$log"
   echo "$digest" >"$stamp"
 }
+
+# Prints the path of the browser for tests and benchmarks.
+find_chromium() {
+  local name names=(chromium chromium-browser google-chrome)
+  if [[ -n ${TANDEM_CHROMIUM:-} ]]; then names=("$TANDEM_CHROMIUM"); fi
+  for name in "${names[@]}"; do type -P -- "$name" && return; done
+  return 1
+}

@@ -16,6 +16,9 @@ SYSTEM_PROGRAMS = (
     *("bash", "cat", "dirname", "env", "flock", "ln", "ls", "mkdir", "nproc", "readlink"),
     *("realpath", "rm", "sed", "sha256sum", "sort", "tail", "tee", "touch"),
 )
+CHECKOUT_FILES = (
+    *("tandem", "environment.yml", "environment-web.yml", "package.json", "package-lock.json"),
+)
 
 
 class Sandbox:
@@ -34,7 +37,8 @@ class Sandbox:
         self._processes: list[subprocess.Popen[str]] = []
 
         shutil.copytree(ROOT / "scripts", self.checkout / "scripts")
-        for name in ("tandem", "environment.yml"):
+        shutil.copytree(ROOT / "client/web", self.checkout / "client/web")
+        for name in CHECKOUT_FILES:
             shutil.copy(ROOT / name, self.checkout)
         self.bin.mkdir()
         for name in SYSTEM_PROGRAMS:
@@ -53,6 +57,14 @@ class Sandbox:
     def calls(self, tool: str) -> list[str]:
         lines = (self.state / "calls").read_text().splitlines()
         return [line for line in lines if line.startswith(f"{tool} ")]
+
+    def installs(self, package: str, tool: str = "micromamba") -> list[str]:
+        """The calls that made an environment with this package."""
+        return [call for call in self.calls(tool) if f" {package}=" in call]
+
+    def prefixes(self) -> set[Path]:
+        """The environments that environment.yml has given."""
+        return set(self.cache.glob("envs/*/")) - set(self.cache.glob("envs/tandem-web-*/"))
 
     def seen_by(self, tool: str, what: str) -> str:
         """The "environment" or the "descriptors" that the tool last ran with."""

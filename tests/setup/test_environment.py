@@ -9,9 +9,9 @@ def test_any_conda_tool_installs_from_conda_forge_alone(bare_machine: Sandbox, t
     bare_machine.install(tool)
     bare_machine.environment |= {"CONDA_PREFIX": "/intruder", "PYTHONPATH": "/intruder"}
     assert bare_machine.run().returncode == 0
-    (call,) = bare_machine.calls(tool)
-    assert "--override-channels --channel conda-forge" in call
-    assert " gxx=" in call
+    calls = bare_machine.calls(tool)
+    assert calls == bare_machine.installs("gxx", tool) + bare_machine.installs("nodejs", tool)
+    assert ["--override-channels --channel conda-forge" in call for call in calls] == [True, True]
     assert "/intruder" not in bare_machine.seen_by(tool, "environment")
 
 
@@ -32,11 +32,11 @@ def test_comments_order_and_line_endings_do_not_make_a_new_environment(machine: 
 
 def test_new_pin_gets_its_own_environment_and_a_fresh_build(machine: Sandbox):
     machine.run()
-    (old,) = machine.cache.glob("envs/*/")
+    (old,) = machine.prefixes()
     with (machine.checkout / "environment.yml").open("a") as file:
         file.write("  - another=1.0\n")
     assert machine.run().returncode == 0
-    (new,) = set(machine.cache.glob("envs/*/")) - {old}
+    (new,) = machine.prefixes() - {old}
     assert old.exists()
     assert f"-DCMAKE_CXX_COMPILER={new}/bin/g++" in machine.calls("cmake")[1]
 

@@ -6,7 +6,7 @@ import signal
 import pytest
 from sandbox import Sandbox, finish
 
-pytestmark = pytest.mark.parametrize("tool", ["micromamba", "ninja"])
+pytestmark = pytest.mark.parametrize("tool", ["micromamba", "npm", "ninja"])
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=lambda how: how.name)
@@ -35,4 +35,4 @@ def test_second_launch_waits_for_the_work_in_progress(
         assert len(machine.calls(tool)) == 1
     assert finish(first).returncode == (-signal.SIGKILL if kill_first else 0)
     assert finish(second).returncode == 0
-    assert len(machine.calls("micromamba")) == len(machine.calls("cmake")) == 1
+    assert len(machine.installs("gxx")) == len(machine.calls("cmake")) == 1

@@ -24,7 +24,7 @@ def test_exit_status_is_the_programs(machine: Sandbox):
 def test_program_sees_the_callers_variables_and_the_default_python(machine: Sandbox):
     machine.environment |= {"CONDA_PREFIX": "/mine", "CXXFLAGS": "-O0", "root": "a", "cache": "b"}
     seen = json.loads(machine.run().stdout)["environment"]
-    (prefix,) = machine.cache.glob("envs/*/")
+    (prefix,) = machine.prefixes()
     assert seen.pop("TANDEM_DEFAULT_PYTHON") == str(prefix / "bin/python")
     for set_by_any_shell in ("PWD", "SHLVL", "_"):
         seen.pop(set_by_any_shell, None)
@@ -39,7 +39,7 @@ def test_callers_default_python_is_kept(machine: Sandbox):
 
 def test_no_program_inherits_a_lock(machine: Sandbox):
     assert not any(".lock" in path for path in json.loads(machine.run().stdout)["descriptors"])
-    for tool in ("micromamba", "cmake", "ninja"):
+    for tool in ("micromamba", "npm", "node", "cmake", "ninja"):
         assert ".lock" not in machine.seen_by(tool, "descriptors")
 
 
@@ -53,7 +53,7 @@ def test_fresh_launch_is_silent_and_repeats_nothing(machine: Sandbox):
     machine.run()
     result = machine.run()
     assert (result.returncode, result.stderr) == (0, "")
-    assert len(machine.calls("micromamba")) == len(machine.calls("cmake")) == 1
+    assert len(machine.installs("gxx")) == len(machine.calls("cmake")) == 1
 
 
 def test_launcher_builds_only_the_program_and_setup_what_it_is_told(machine: Sandbox):
@@ -76,7 +76,7 @@ def test_moved_checkout_is_configured_again_in_the_same_environment(machine: San
     machine.checkout = machine.checkout.rename(machine.folder / "moved")
     assert machine.run().returncode == 0
     assert f"--fresh -S {machine.checkout} " in machine.calls("cmake")[1]
-    assert len(machine.calls("micromamba")) == 1
+    assert len(machine.installs("gxx")) == 1
 
 
 def test_callers_compiler_settings_stay_out_of_the_build(machine: Sandbox):
@@ -88,7 +88,7 @@ def test_callers_compiler_settings_stay_out_of_the_build(machine: Sandbox):
         assert "/intruder" not in machine.seen_by(tool, "environment")
 
 
-@pytest.mark.parametrize("tool", ["micromamba", "cmake", "ninja"])
+@pytest.mark.parametrize("tool", ["micromamba", "npm", "node", "cmake", "ninja"])
 def test_failed_step_exits_3_with_its_error_and_is_tried_again(machine: Sandbox, tool: str):
     with machine.failing(tool, "error: the real reason\n"):
         result = machine.run()

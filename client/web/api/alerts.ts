@@ -18,7 +18,7 @@ interface Request {
 /** Shows what is known at once, and then has the coordinator examine whatever is new. */
 export function useAlerts(request: Request): Query<ListAlertsResponse> {
   return useLoad<ListAlertsResponse>(JSON.stringify(request), async (show, signal) => {
-    for (let catchUp = false; ; ) {
+    for (let catchUp = false; ;) {
       const { listAlerts } = DashboardService.method;
       const response: ListAlertsResponse = await call(listAlerts, { ...request, catchUp }, signal);
       show(response);

@@ -13,7 +13,8 @@ interface Props {
 /** An estimate around zero. Its dot is hollow without an interval; an arrow says that it goes on. */
 export function IntervalBar({ estimate: { value, low, high }, reach, tone }: Props) {
   const middle = HEIGHT / 2;
-  const x = (at: number) => WIDTH / 2 + Math.max(-1, Math.min(1, at / reach)) * (WIDTH / 2 - MARGIN);
+  const x = (at: number) =>
+    WIDTH / 2 + Math.max(-1, Math.min(1, at / reach)) * (WIDTH / 2 - MARGIN);
   const end = (at: number) =>
     Math.abs(at) > Math.abs(reach)
       ? `M${x(at)},${middle - 4}l${5 * Math.sign(at / reach)},4L${x(at)},${middle + 4}`

@@ -61,7 +61,9 @@ export function drawKeys(plot: uPlot, ends: (number | undefined)[]): void {
   const { ctx, bbox } = plot;
   const scale = uPlot.pxRatio;
   const places = ends
-    .flatMap((value, index) => (value === undefined ? [] : { index, y: plot.valToPos(value, "y", true) }))
+    .flatMap((value, index) =>
+      value === undefined ? [] : { index, y: plot.valToPos(value, "y", true) },
+    )
     .sort((a, b) => a.y - b.y);
   ctx.save();
   Object.assign(ctx, { font: font(scale, "bold"), textAlign: "left", textBaseline: "middle" });

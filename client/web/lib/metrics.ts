@@ -18,7 +18,11 @@ function cost(title: string, format: Metric["format"]): Metric {
 const KNOWN = new Map<string, Metric>([
   [
     "speedup",
-    { title: "speedup", format: (value, extra = 0) => ratio(value, 2 + extra), higherIsBetter: true },
+    {
+      title: "speedup",
+      format: (value, extra = 0) => ratio(value, 2 + extra),
+      higherIsBetter: true,
+    },
   ],
   ["latency_ms", cost("latency", milliseconds)],
   ["baseline_latency_ms", cost("baseline latency", milliseconds)],

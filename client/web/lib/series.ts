@@ -5,7 +5,15 @@ import { phrase } from "./format";
 import { distinct } from "./lists";
 import { href, type Params } from "./route";
 
-export const FILTER_KEYS = ["branch", "suite", "model", "backend", "dtype", "mode", "device"] as const;
+export const FILTER_KEYS = [
+  "branch",
+  "suite",
+  "model",
+  "backend",
+  "dtype",
+  "mode",
+  "device",
+] as const;
 
 export type FilterKey = (typeof FILTER_KEYS)[number];
 export type Filter = Partial<Record<FilterKey | "project", string>>;
@@ -41,7 +49,7 @@ function traitsOf(series: Series | undefined): string[] {
     series.threads ? `threads ${series.threads}` : "",
     series.environment === "default" ? "" : series.environment,
     series.branch,
-    series.method === "tandem" ? "" : series.method,
+    series.method,
   ];
 }
 

@@ -15,7 +15,7 @@ export function toMicros(ms: number): bigint {
 }
 
 export function iso(ms: number | undefined): string | undefined {
-  return ms === undefined ? undefined : (new Date(ms).toJSON() as string | null) ?? undefined;
+  return ms === undefined ? undefined : ((new Date(ms).toJSON() as string | null) ?? undefined);
 }
 
 export function day(ms: number | undefined): string {

@@ -1,4 +1,11 @@
-import { type Bisection, BisectionService, type BisectionStep, StepOutcome, StepRole, Symptom } from "@proto/bisect_pb";
+import {
+  type Bisection,
+  BisectionService,
+  type BisectionStep,
+  StepOutcome,
+  StepRole,
+  Symptom,
+} from "@proto/bisect_pb";
 import { useQuery } from "../api/query";
 import { counted, phrase, shellWord, words } from "../lib/format";
 import { backendOf } from "../lib/jobs";
@@ -46,14 +53,22 @@ function stepColumns({ commitCount }: Bisection): Column<BisectionStep>[] {
     { title: "base", value: ({ base }) => base, cell: ({ base }) => <Sha id={base} /> },
     { title: "head", value: ({ head }) => head, cell: ({ head }) => <Sha id={head} /> },
     { title: "good … bad", cell: (step) => <Reach step={step} commits={commitCount} /> },
-    { title: "outcome", value: outcomeOf, cell: (step) => <Badge tone={TONES[step.outcome] ?? "warn"}>{outcomeOf(step)}</Badge> },
+    {
+      title: "outcome",
+      value: outcomeOf,
+      cell: (step) => <Badge tone={TONES[step.outcome] ?? "warn"}>{outcomeOf(step)}</Badge>,
+    },
     ...estimateColumns<BisectionStep>(
       "slowdown",
       (step) => step.slowdownPercent,
       (step) => <Percent of={step.slowdownPercent} />,
     ),
     { title: "job", value: ({ jobId }) => jobId, cell: ({ jobId }) => <JobLink id={jobId} /> },
-    { title: "detail", kind: "prose", value: ({ activity, error }) => activity || error?.message.slice(0, 300) || "" },
+    {
+      title: "detail",
+      kind: "prose",
+      value: ({ activity, error }) => activity || error?.message.slice(0, 300) || "",
+    },
   ];
 }
 
@@ -62,17 +77,28 @@ function BisectionView({ bisection }: { bisection: Bisection }) {
   useAdoptedProject(bisection.project);
   const range = lastGood && firstBad && !culprit && (
     <>
-      {counted(bisection.commitsLeft, "commit")} after <Sha id={lastGood.id} />, up to <Sha id={firstBad.id} />
+      {counted(bisection.commitsLeft, "commit")} after <Sha id={lastGood.id} />, up to{" "}
+      <Sha id={firstBad.id} />
     </>
   );
   return (
     <>
       <PageHeading
         title={`Bisection ${id}`}
-        detail={phrase(words(Symptom[bisection.symptom]), job?.model, backendOf(job?.candidate), job?.dtype, job?.mode)}
+        detail={phrase(
+          words(Symptom[bisection.symptom]),
+          job?.model,
+          backendOf(job?.candidate),
+          job?.dtype,
+          job?.mode,
+        )}
         actions={
           <>
-            {job && <a href={href("series", { model: job.model, dtype: job.dtype, mode: job.mode })}>History</a>}
+            {job && (
+              <a href={href("series", { model: job.model, dtype: job.dtype, mode: job.mode })}>
+                History
+              </a>
+            )}
             <CancelBisection of={bisection} />
           </>
         }
@@ -97,7 +123,13 @@ function BisectionView({ bisection }: { bisection: Bisection }) {
           ]}
         />
       </div>
-      <Table id="runs" title="Runs" rows={bisection.steps} columns={stepColumns(bisection)} empty="Runs appear here as they are queued." />
+      <Table
+        id="runs"
+        title="Runs"
+        rows={bisection.steps}
+        columns={stepColumns(bisection)}
+        empty="Runs appear here as they are queued."
+      />
     </>
   );
 }

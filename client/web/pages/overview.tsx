@@ -1,11 +1,24 @@
-import { DashboardService, type GetOverviewResponse, type OverviewGroup } from "@proto/dashboard_pb";
+import {
+  DashboardService,
+  type GetOverviewResponse,
+  type OverviewGroup,
+} from "@proto/dashboard_pb";
 import { AlertState, type Summary } from "@proto/history_pb";
 import { OnCallService } from "@proto/on_call_pb";
 import type { ComponentChildren } from "preact";
 import { useAlerts } from "../api/alerts";
 import { useQuery } from "../api/query";
 import { Sparkline, type SparkPoint } from "../charts/sparkline";
-import { ABSENT, counted, percent, phrase, ratio, seconds, share, shortCommit } from "../lib/format";
+import {
+  ABSENT,
+  counted,
+  percent,
+  phrase,
+  ratio,
+  seconds,
+  share,
+  shortCommit,
+} from "../lib/format";
 import { href, useRoute } from "../lib/route";
 import { deviceOf, type Filter, filterOf, siblingsOf } from "../lib/series";
 import { day, millis } from "../lib/time";
@@ -57,7 +70,8 @@ function Move({ points, measure }: { points: SparkPoint[]; measure: Measure }) {
   const [first, last] = [points[0], points.at(-1)];
   if (!first?.value || !last || first === last) return <span class="move" />;
   const change = 100 * (last.value / first.value - 1);
-  if (!isClear(first, last, change, measure)) return <span class="move muted">{percent(change)}</span>;
+  if (!isClear(first, last, change, measure))
+    return <span class="move muted">{percent(change)}</span>;
   const better = change > 0 === measure.higherIsBetter;
   return (
     <span class={`move ${better ? "good" : "bad"}`}>
@@ -95,7 +109,9 @@ function PassRate({ summary }: { summary: Summary | undefined }) {
   return (
     <span class="figure" title={counts}>
       {share(passRate)}{" "}
-      <small>{failed ? `${failed} of ${models} failed` : passed ? `of ${models}` : "unchecked"}</small>
+      <small>
+        {failed ? `${failed} of ${models} failed` : passed ? `of ${models}` : "unchecked"}
+      </small>
     </span>
   );
 }
@@ -154,7 +170,11 @@ function columnsFor(overview: GetOverviewResponse, filter: Filter): Column<Overv
         return (
           <span class="stack">
             <a
-              href={href("compare", { ...groupFilter(group), base: base === head ? "" : base, head })}
+              href={href("compare", {
+                ...groupFilter(group),
+                base: base === head ? "" : base,
+                head,
+              })}
               title={`Compare ${shortCommit(base ?? "")} with ${shortCommit(head)}`}
             >
               <Sha id={head} />
@@ -212,7 +232,13 @@ export function OverviewPage() {
           <>
             <SeriesFilters keys={["branch", "mode", "dtype", "device"]} />
             <TimeRange />
-            <Choice name="rules" options={[["", "tandem's"], ["hud", "PyTorch HUD's"]]} />
+            <Choice
+              name="rules"
+              options={[
+                ["", "tandem's"],
+                ["hud", "PyTorch HUD's"],
+              ]}
+            />
           </>
         }
       />

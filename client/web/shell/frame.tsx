@@ -11,8 +11,8 @@ function Guarded({ children }: { children: ComponentChildren }) {
   if (!(error instanceof Error)) return <>{children}</>;
   return (
     <Banner tone="bad">
-      <strong>This page could not be drawn: {error.message}.</strong> Check the address, or report it as a fault of
-      tandem.
+      <strong>This page could not be drawn: {error.message}.</strong> Check the address, or report
+      it as a fault of tandem.
     </Banner>
   );
 }
@@ -40,7 +40,11 @@ export function Frame({ bar, children }: { bar?: ComponentChildren; children: Co
           tandem
         </a>
         {bar}
-        <button class="theme" onClick={toggleTheme} aria-label={`Switch to the ${theme === "dark" ? "light" : "dark"} theme`}>
+        <button
+          class="theme"
+          onClick={toggleTheme}
+          aria-label={`Switch to the ${theme === "dark" ? "light" : "dark"} theme`}
+        >
           <svg viewBox="0 0 16 16" aria-hidden="true">
             <circle cx="8" cy="8" r="6" fill="none" stroke="currentColor" stroke-width="1.5" />
             <path d="M8 2a6 6 0 0 1 0 12z" fill="currentColor" />

@@ -7,7 +7,8 @@ import { go, href, replaceParams, useProject, useRoute } from "../lib/route";
 export function useAdoptedProject(project: string | undefined): void {
   const named = useProject() || "default";
   useEffect(() => {
-    if (project && project !== named) replaceParams({ project: project === "default" ? "" : project });
+    if (project && project !== named)
+      replaceParams({ project: project === "default" ? "" : project });
   }, [project, named]);
 }
 
@@ -17,7 +18,8 @@ export function ProjectChoice() {
   const known = useSession().facets?.projects ?? [];
   const [only] = known;
   useEffect(() => {
-    if (only && !params.project && !id && !known.includes("default")) replaceParams({ project: only });
+    if (only && !params.project && !id && !known.includes("default"))
+      replaceParams({ project: only });
   }, [only, params.project, id]);
   const projects = distinct([...known, project]);
   if (projects.length < 2 && project === "default") return null;

@@ -14,7 +14,9 @@ async function destinationOf(text: string, project: string, models: string[]): P
   const batch = await call(listBatches, { batchId }).catch(() => undefined);
   if (batch?.batches.length) return href(batchId === text ? "batch" : "job", {}, text);
   if (/^[0-9a-f]{6,}$/i.test(text)) {
-    const found = await call(resolveRevision, { series: { project }, revision: text }).catch(() => undefined);
+    const found = await call(resolveRevision, { series: { project }, revision: text }).catch(
+      () => undefined,
+    );
     if (found) return href("compare", { head: found.commit?.id });
   }
   return href("series", { find: text });

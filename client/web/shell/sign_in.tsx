@@ -20,10 +20,19 @@ export function SignIn({ refusal }: { refusal: ApiError }) {
       </div>
       <label class="field">
         <span>Token</span>
-        <input name="token" type="password" required pattern="\s*[!-~]+\s*" autoComplete="current-password" autoFocus />
+        <input
+          name="token"
+          type="password"
+          required
+          pattern="\s*[!-~]+\s*"
+          autoComplete="current-password"
+          autoFocus
+        />
       </label>
       <button class="primary">Sign in</button>
-      <p class="muted">It stays in this browser until you sign out. On a server, an admin makes one with:</p>
+      <p class="muted">
+        It stays in this browser until you sign out. On a server, an admin makes one with:
+      </p>
       <Command text="tandem token create NAME --role reader" />
     </form>
   );

@@ -39,7 +39,6 @@ export function seriesColumns<Row>(
   series: (row: Row) => Series | undefined,
   link: (row: Row) => string,
 ): Column<Row>[] {
-  const unless = (usual: string, value: string | undefined) => (value === usual ? "" : value);
   return [
     {
       title: "model",
@@ -55,9 +54,9 @@ export function seriesColumns<Row>(
       batch: (row) => series(row)?.batchSize,
       shape: (row) => series(row)?.shape,
       threads: (row) => series(row)?.threads,
-      environment: (row) => unless("default", series(row)?.environment),
+      environment: (row) => series(row)?.environment.replace(/^default$/, ""),
       branch: (row) => series(row)?.branch,
-      method: (row) => unless("tandem", series(row)?.method),
+      method: (row) => series(row)?.method,
     }),
   ];
 }

@@ -13,7 +13,9 @@ const ADVICE: Record<string, string> = {
 };
 
 export function sentence(text: string): string {
-  return text.replace(/^[a-z]+ /, (word) => word.charAt(0).toUpperCase() + word.slice(1)).replace(/([^.])$/, "$1.");
+  return text
+    .replace(/^[a-z]+ /, (word) => word.charAt(0).toUpperCase() + word.slice(1))
+    .replace(/([^.])$/, "$1.");
 }
 
 function Problem({ error }: { error: ApiError }) {

@@ -43,7 +43,10 @@ function matching<Row>(rows: readonly Row[], columns: Column<Row>[], query: stri
   if (terms.length === 0) return [...rows];
   return rows.filter((row) => {
     const cells = columns.map((column) => column.value?.(row));
-    const text = cells.filter((cell) => typeof cell === "string").join("\n").toLowerCase();
+    const text = cells
+      .filter((cell) => typeof cell === "string")
+      .join("\n")
+      .toLowerCase();
     return terms.every((term) => text.includes(term));
   });
 }
@@ -55,7 +58,8 @@ function sorted<Row>(rows: Row[], columns: Column<Row>[], sort: string): Row[] {
   const sign = sort.startsWith("-") ? -1 : 1;
   return rows.sort((first, second) => {
     const [a, b] = [value(first), value(second)];
-    if (a === undefined || b === undefined) return Number(a === undefined) - Number(b === undefined);
+    if (a === undefined || b === undefined)
+      return Number(a === undefined) - Number(b === undefined);
     if (typeof a === "number" && typeof b === "number") return sign * (a - b);
     return sign * naturalOrder(String(a), String(b));
   });

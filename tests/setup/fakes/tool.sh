@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Stands in for a conda tool, cmake or ninja, according to the name it is called by.
+# Stands in for a conda tool, npm, node, cmake or ninja, according to the name it is called by.
 # It is linked to from a copy in the sandbox, beside the files that steer and record it.
 set -eu
 self=$(readlink -f -- "$0")
@@ -27,6 +27,12 @@ if [[ -e $state/$name.error ]]; then
 fi
 
 case $name in
+  npm)
+    rm -rf node_modules
+    mkdir node_modules
+    wait_if_held
+    ;;
+  node) mkdir -p -- "${!#}/web" ;;
   cmake)
     echo "-- Configuring done"
     build=$(value_of -B "$@")
@@ -52,7 +58,6 @@ case $name in
     # Like the real ones, this refuses a folder that is in the way.
     mkdir -- "$prefix" "$prefix/bin"
     wait_if_held
-    ln -s -- "$self" "$prefix/bin/cmake"
-    ln -s -- "$self" "$prefix/bin/ninja"
+    for tool in npm node cmake ninja; do ln -s -- "$self" "$prefix/bin/$tool"; done
     ;;
 esac

@@ -23,7 +23,11 @@ function headline(outcome: GateOutcome, unfinished: number): [Tone, string] {
   return outcome === GateOutcome.PASSED ? ["good", "Passed."] : ["warn", "Incomplete."];
 }
 
-export function GateVerdict(props: { report: GateReport; findings: Finding[]; unfinished: number }) {
+export function GateVerdict(props: {
+  report: GateReport;
+  findings: Finding[];
+  unfinished: number;
+}) {
   const [tone, title] = headline(props.report.outcome, props.unfinished);
   const part = (label: string, outcome: GateOutcome) => {
     const classes = tally(props.findings, outcome);
@@ -45,10 +49,15 @@ export function GateVerdict(props: { report: GateReport; findings: Finding[]; un
 
 function evidenceOf({ evidence, deviation, ignoredBy, ignoreReason }: Finding): string {
   const remedy = deviation?.remedy && `${deviation.file}:${deviation.line}: ${deviation.remedy}.`;
-  return [...evidence, remedy, ignoredBy && `Ignored by ${ignoredBy}: ${ignoreReason}`].filter(Boolean).join(" ");
+  return [...evidence, remedy, ignoredBy && `Ignored by ${ignoredBy}: ${ignoreReason}`]
+    .filter(Boolean)
+    .join(" ");
 }
 
-export function Findings(props: { findings: Finding[]; rerun?: (jobId: string) => ComponentChildren }) {
+export function Findings(props: {
+  findings: Finding[];
+  rerun?: (jobId: string) => ComponentChildren;
+}) {
   const { findings, rerun } = props;
   const columns: Column<Finding>[] = [
     {
@@ -67,9 +76,11 @@ export function Findings(props: { findings: Finding[]; rerun?: (jobId: string) =
         </span>
       ),
     },
-    ...(["backend", "dtype", "shape", "jobId"] as const).map(
-      (key): Column<Finding> => ({ title: key === "jobId" ? "job" : key, value: (row) => row[key], show: "csv" }),
-    ),
+    ...(["backend", "dtype", "shape", "jobId"] as const).map((key): Column<Finding> => ({
+      title: key === "jobId" ? "job" : key,
+      value: (row) => row[key],
+      show: "csv",
+    })),
     ...varying<Finding>({ mode: ({ mode }) => mode, device: ({ device }) => device }),
     { title: "what happened", value: ({ summary }) => summary, kind: "prose" },
     { title: "evidence", value: evidenceOf, kind: "prose" },

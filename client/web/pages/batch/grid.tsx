@@ -25,7 +25,8 @@ function columnNamer(jobs: Job[]): (job: Job) => string {
 }
 
 function rowsOf(jobs: Job[], columnOf: (job: Job) => string): Row[] {
-  const rowOf = ({ spec }: Job) => JSON.stringify([spec?.model, spec?.mode, spec?.device, spec?.shapes]);
+  const rowOf = ({ spec }: Job) =>
+    JSON.stringify([spec?.model, spec?.mode, spec?.device, spec?.shapes]);
   // Batch sizes and repeats get further rows, in their order. An override can change a job's size.
   return groupBy(jobs, rowOf).flatMap((same) => {
     const rows: Row[] = [];
@@ -39,7 +40,9 @@ function rowsOf(jobs: Job[], columnOf: (job: Job) => string): Row[] {
 }
 
 function stateOf({ status, result }: Job): string {
-  return (status === JobStatus.FAILED && errorWords(result?.error?.kind)) || words(JobStatus[status]);
+  return (
+    (status === JobStatus.FAILED && errorWords(result?.error?.kind)) || words(JobStatus[status])
+  );
 }
 
 function Cell({ job, finding }: { job: Job; finding: Finding | undefined }) {
@@ -53,11 +56,20 @@ function Cell({ job, finding }: { job: Job; finding: Finding | undefined }) {
     attempts > 1 && counted(attempts, "attempt"),
     warnings.length > 0 && counted(warnings.length, "warning"),
   );
-  const title = phrase(job.id, job.waitingReason, result?.error?.message.slice(0, 300), ...warnings);
+  const title = phrase(
+    job.id,
+    job.waitingReason,
+    result?.error?.message.slice(0, 300),
+    ...warnings,
+  );
   return (
     <a class={`cell ${tone}`} href={href("job", {}, job.id)} title={title}>
       <Mark tone={status === JobStatus.FAILED ? "bad" : tone} />
-      {status === JobStatus.OK && result?.speedup ? <Speedup of={result.speedup} /> : stateOf(job)}{" "}
+      {status === JobStatus.OK && result?.speedup ? (
+        <Speedup of={result.speedup} />
+      ) : (
+        stateOf(job)
+      )}{" "}
       <small>{remark}</small>
     </a>
   );
@@ -68,10 +80,12 @@ function gridOf(jobs: Job[], findings: Finding[]) {
   const worst = new Map(findings.toReversed().map((finding) => [finding.jobId, finding]));
   const columnOf = columnNamer(jobs);
   const jobColumns = (title: string): Column<Row>[] => {
-    const of = <T,>(pick: (job: Job) => T) => (row: Row) => {
-      const job = row.cells.get(title);
-      return job && pick(job);
-    };
+    const of =
+      <T,>(pick: (job: Job) => T) =>
+      (row: Row) => {
+        const job = row.cells.get(title);
+        return job && pick(job);
+      };
     const classOf = ({ id }: Job) => {
       const finding = worst.get(id);
       return finding && classWords(finding);

@@ -24,11 +24,18 @@ const STATUSES = [
 ] as const satisfies [keyof BatchBrief, Tone][];
 
 function counts(batch: BatchBrief): [string, Tone][] {
-  return STATUSES.filter(([name]) => batch[name] > 0).map(([name, tone]) => [`${whole(batch[name])} ${name}`, tone]);
+  return STATUSES.filter(([name]) => batch[name] > 0).map(([name, tone]) => [
+    `${whole(batch[name])} ${name}`,
+    tone,
+  ]);
 }
 
 const COLUMNS: Column<BatchBrief>[] = [
-  { title: "batch", value: ({ batchId }) => batchId, cell: ({ batchId }) => <BatchLink id={batchId} /> },
+  {
+    title: "batch",
+    value: ({ batchId }) => batchId,
+    cell: ({ batchId }) => <BatchLink id={batchId} />,
+  },
   { title: "name", kind: "name", value: ({ name, purpose }) => name || purpose || undefined },
   {
     title: "jobs",
@@ -40,7 +47,12 @@ const COLUMNS: Column<BatchBrief>[] = [
         </Badge>
       )),
   },
-  { title: "commit", kind: "prose", value: ({ commit }) => commit?.id, cell: ({ commit }) => <CommitText commit={commit} /> },
+  {
+    title: "commit",
+    kind: "prose",
+    value: ({ commit }) => commit?.id,
+    cell: ({ commit }) => <CommitText commit={commit} />,
+  },
   { title: "subject", value: ({ commit }) => commit?.subject, show: "csv" },
   ...varying<BatchBrief>({
     branch: ({ commit }) => phrase(commit?.branch, commit?.pullRequest && "pull request"),
@@ -49,10 +61,16 @@ const COLUMNS: Column<BatchBrief>[] = [
   timeColumn("submitted", ({ submitTime }) => millis(submitTime)),
 ];
 
-function Batches(props: { title: string; pageSize: number; more: (pageToken: string) => ComponentChildren }) {
+function Batches(props: {
+  title: string;
+  pageSize: number;
+  more: (pageToken: string) => ComponentChildren;
+}) {
   const { project, branch, commit, page: pageToken } = useRoute().params;
   const request = { project, branch, commit, pageToken, pageSize: props.pageSize };
-  const found = useQuery(DashboardService.method.listBatches, request, { refresh: () => REFRESH_MS });
+  const found = useQuery(DashboardService.method.listBatches, request, {
+    refresh: () => REFRESH_MS,
+  });
   return (
     <Loaded query={found} what="the batches">
       {({ batches, nextPageToken }) => (
@@ -66,7 +84,8 @@ function Batches(props: { title: string; pageSize: number; more: (pageToken: str
           actions={nextPageToken && props.more(nextPageToken)}
           empty={
             <>
-              No batch matches; imported results have none. Start one with <code>tandem run BATCH_FILE</code>.
+              No batch matches; imported results have none. Start one with{" "}
+              <code>tandem run BATCH_FILE</code>.
             </>
           }
         />
@@ -77,7 +96,13 @@ function Batches(props: { title: string; pageSize: number; more: (pageToken: str
 
 export function RecentBatches() {
   const { branch } = useRoute().params;
-  return <Batches title="Recent batches" pageSize={6} more={() => <a href={href("batches", { branch })}>All batches</a>} />;
+  return (
+    <Batches
+      title="Recent batches"
+      pageSize={6}
+      more={() => <a href={href("batches", { branch })}>All batches</a>}
+    />
+  );
 }
 
 export function BatchesPage() {
@@ -89,7 +114,11 @@ export function BatchesPage() {
         detail={params.commit && `At commit ${shortCommit(params.commit)}`}
         actions={<SeriesFilters keys={["branch"]} />}
       />
-      <Batches title="Newest first" pageSize={100} more={(page) => <a href={href("batches", { ...params, page })}>Older</a>} />
+      <Batches
+        title="Newest first"
+        pageSize={100}
+        more={(page) => <a href={href("batches", { ...params, page })}>Older</a>}
+      />
     </>
   );
 }

@@ -28,7 +28,9 @@ function Actions({ batchId, jobs, base }: { batchId: string; jobs: Job[]; base?:
   return (
     <>
       {head && <a href={href("compare", { base: base === head ? "" : base, head })}>Compare</a>}
-      {jobs.some((job) => job.result?.cases.length) && <a href={href("kernels", { batch: batchId })}>Curves</a>}
+      {jobs.some((job) => job.result?.cases.length) && (
+        <a href={href("kernels", { batch: batchId })}>Curves</a>
+      )}
       {jobs.some((job) => job.status === JobStatus.FAILED) && (
         <Rerun request={{ batchId, failed: true }}>Rerun failed</Rerun>
       )}

@@ -36,7 +36,9 @@ export function BatchView({ batchId, brief, jobs, triage, expectedEnd, ...parts 
     [triage, unfinished],
   );
   const commit = jobs[0]?.commit;
-  const byStatus = groupBy(jobs, (job) => String(job.status)).sort(([a], [b]) => a.status - b.status);
+  const byStatus = groupBy(jobs, (job) => String(job.status)).sort(
+    ([a], [b]) => a.status - b.status,
+  );
   return (
     <>
       <PageHeading title={brief?.name || `Batch ${batchId}`} actions={parts.actions}>
@@ -61,7 +63,11 @@ export function BatchView({ batchId, brief, jobs, triage, expectedEnd, ...parts 
           ]}
         />
         {unfinished.size > 0 && (
-          <progress aria-label="Jobs that have ended" max={jobs.length} value={jobs.length - unfinished.size} />
+          <progress
+            aria-label="Jobs that have ended"
+            max={jobs.length}
+            value={jobs.length - unfinished.size}
+          />
         )}
       </div>
       {parts.children}

@@ -21,11 +21,16 @@ export function useWatchedBatch(batchId: string): Query<WatchedBatch> {
       const connection = new AbortController();
       const either = AbortSignal.any([signal, connection.signal]);
       let complete = false;
-      for await (const update of stream(ClientService.method.watchBatch, { batchId, follow: true }, either)) {
+      for await (const update of stream(
+        ClientService.method.watchBatch,
+        { batchId, follow: true },
+        either,
+      )) {
         for (const job of update.jobs) jobs.set(job.id, job);
         const isNews = update.jobs.length > 0 || !complete;
         complete ||= update.complete;
-        if (complete && isNews) show({ jobs: [...jobs.values()], expectedEnd: millis(update.expectedFinishTime) });
+        if (complete && isNews)
+          show({ jobs: [...jobs.values()], expectedEnd: millis(update.expectedFinishTime) });
         // A browser has six connections to a host, which hidden tabs must not use up.
         if (complete && document.hidden) break;
       }

@@ -41,7 +41,13 @@ function Revisions({ base, head, project }: { base: string; head: string; projec
   const field = (name: string, value: string, placeholder: string) => (
     <label class="field">
       <span>{name}</span>
-      <input key={value} name={name} list="revisions" defaultValue={value} placeholder={placeholder} />
+      <input
+        key={value}
+        name={name}
+        list="revisions"
+        defaultValue={value}
+        placeholder={placeholder}
+      />
     </label>
   );
   const submit = (form: HTMLFormElement) => {
@@ -82,7 +88,10 @@ export function ComparePage() {
   );
   return (
     <>
-      <PageHeading title="Compare" actions={<Revisions base={base} head={head} project={params.project} />} />
+      <PageHeading
+        title="Compare"
+        actions={<Revisions base={base} head={head} project={params.project} />}
+      />
       <div class="row">
         <SeriesFilters keys={["suite", "model", "backend", "dtype", "mode", "device"]} />
       </div>

@@ -14,7 +14,15 @@ import { estimateColumns, Percent } from "../../ui/estimate";
 import { CommitText } from "../../ui/links";
 import { Facts } from "../../ui/section";
 import { type Column, Table } from "../../ui/table";
-import { byImportance, isFailure, isNoise, isRealChange, isTimed, toneOf, verdictOf } from "./verdicts";
+import {
+  byImportance,
+  isFailure,
+  isNoise,
+  isRealChange,
+  isTimed,
+  toneOf,
+  verdictOf,
+} from "./verdicts";
 
 const REACHES_IN_PERCENT = [2, 5, 10, 20, 50, 100];
 
@@ -71,7 +79,8 @@ function tablesOf({ rows, base, head }: CompareCommitsResponse) {
   const leading: Column<Comparison>[] = [
     {
       title: "verdict",
-      value: (row) => verdictOf(row) + (row.baselineMoved && isRealChange(row) ? ", baseline moved" : ""),
+      value: (row) =>
+        verdictOf(row) + (row.baselineMoved && isRealChange(row) ? ", baseline moved" : ""),
       cell: (row) => (
         <>
           <Badge tone={toneOf(row)}>{verdictOf(row)}</Badge>{" "}
@@ -81,7 +90,8 @@ function tablesOf({ rows, base, head }: CompareCommitsResponse) {
     },
     ...seriesColumns<Comparison>(
       (row) => row.series,
-      (row) => seriesHref(row.series, { branch: "", metric: row.metric, base: base?.id, head: head?.id }),
+      (row) =>
+        seriesHref(row.series, { branch: "", metric: row.metric, base: base?.id, head: head?.id }),
     ),
   ];
   const timed = rows.filter(isTimed).sort(byImportance);
@@ -103,7 +113,8 @@ export function ComparisonReport({ comparison }: { comparison: CompareCommitsRes
   const { base, head, rows, environment, comparisons } = comparison;
   const { params } = useRoute();
   const { failures, timed, others } = useMemo(() => tablesOf(comparison), [comparison]);
-  const follows = !base?.id.startsWith(params.base ?? " ") || !head?.id.startsWith(params.head ?? " ");
+  const follows =
+    !base?.id.startsWith(params.base ?? " ") || !head?.id.startsWith(params.head ?? " ");
   return (
     <>
       <div class="card">

@@ -28,7 +28,12 @@ function tensorOf({ output, outputsChecked, outputsFailed }: Accuracy): string {
 
 function Remedy({ tolerance, spec }: { tolerance: number | undefined; spec: JobSpec | undefined }) {
   if (tolerance === undefined) return <p>No tolerance below 1 would let it pass.</p>;
-  const match = { model: spec?.model, backend: backendOf(spec?.candidate), dtype: spec?.dtype, mode: spec?.mode };
+  const match = {
+    model: spec?.model,
+    backend: backendOf(spec?.candidate),
+    dtype: spec?.dtype,
+    mode: spec?.mode,
+  };
   return (
     <>
       <p>If that much error is acceptable, add this to the batch's overrides:</p>
@@ -42,7 +47,10 @@ export function AccuracySection({ result, spec }: { result: Result; spec: JobSpe
   const verdict = accuracy?.verdict || Verdict.SKIPPED;
   const number = (value: number | undefined) => value !== undefined && significant(value);
   return (
-    <Section title="Accuracy" detail={<Badge tone={TONES[verdict] ?? "quiet"}>{words(Verdict[verdict])}</Badge>}>
+    <Section
+      title="Accuracy"
+      detail={<Badge tone={TONES[verdict] ?? "quiet"}>{words(Verdict[verdict])}</Badge>}
+    >
       <div class="body">
         {verdict === Verdict.SKIPPED && <p class="muted">The outputs were not compared.</p>}
         {accuracy?.explanation && <p>{accuracy.explanation}</p>}
@@ -56,7 +64,10 @@ export function AccuracySection({ result, spec }: { result: Result; spec: JobSpe
               ["baseline's error", number(accuracy.baselineError)],
               ["limit", number(accuracy.limit)],
               ["limit set by", accuracy.limitSource],
-              ["begins in", localization?.module && `${localization.module} (${localization.type})`],
+              [
+                "begins in",
+                localization?.module && `${localization.module} (${localization.type})`,
+              ],
               ["last right", localization?.lastGood],
             ]}
           />

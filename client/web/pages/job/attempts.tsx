@@ -28,21 +28,29 @@ export function Attempts({ attempts, shown }: { attempts: Attempt[]; shown: Atte
         attempt === shown ? (
           `${attempt.number} (shown)`
         ) : (
-          <a href={href("job", { ...params, attempt: String(attempt.number) }, id)}>Show {attempt.number}</a>
+          <a href={href("job", { ...params, attempt: String(attempt.number) }, id)}>
+            Show {attempt.number}
+          </a>
         ),
     },
     {
       title: "outcome",
       value: outcomeOf,
       cell: (attempt) => (
-        <Badge tone={attempt.outcome === "running" ? "busy" : statusTone(attempt.result?.status ?? 0)}>
+        <Badge
+          tone={attempt.outcome === "running" ? "busy" : statusTone(attempt.result?.status ?? 0)}
+        >
           {outcomeOf(attempt)}
         </Badge>
       ),
     },
     { title: "worker", value: ({ worker }) => worker?.name },
     timeColumn("started", ({ startTime }) => millis(startTime)),
-    numberColumn("took", ({ startTime, endTime }) => (endTime ? Number(endTime - startTime) / 1e6 : undefined), seconds),
+    numberColumn(
+      "took",
+      ({ startTime, endTime }) => (endTime ? Number(endTime - startTime) / 1e6 : undefined),
+      seconds,
+    ),
     ...estimateColumns<Attempt>("speedup", ({ result }) => result?.speedup),
     { title: "error", value: errorOf, kind: "prose" },
   ];

@@ -51,7 +51,8 @@ export function CompilerSection({ result }: { result: Result }) {
             ["time by phase", phrase(...phases)],
             [
               "coverage",
-              coverage && `${share(coverage.operatorShare)} of operators, ${share(coverage.timeShare)} of time`,
+              coverage &&
+                `${share(coverage.operatorShare)} of operators, ${share(coverage.timeShare)} of time`,
             ],
           ]}
         />

@@ -2,7 +2,16 @@
 
 import type { Error, Latency, Result } from "@proto/result_pb";
 import { ErrorKind } from "@proto/result_pb";
-import { bytes, counted, interval, phrase, ratio, seconds, significant, whole } from "../../lib/format";
+import {
+  bytes,
+  counted,
+  interval,
+  phrase,
+  ratio,
+  seconds,
+  significant,
+  whole,
+} from "../../lib/format";
 import { errorWords } from "../../lib/jobs";
 import { Banner } from "../../ui/badge";
 
@@ -47,7 +56,10 @@ function figuresOf(result: Result): Figure[] {
     [
       "speedup",
       speedup && ratio(speedup.value, 3),
-      phrase(speedup && interval(speedup, (end) => end.toFixed(3)), timing && counted(timing.rounds, "round")),
+      phrase(
+        speedup && interval(speedup, (end) => end.toFixed(3)),
+        timing && counted(timing.rounds, "round"),
+      ),
     ],
     latency("latency", result.latencyMs),
     latency("baseline latency", result.baselineLatencyMs),

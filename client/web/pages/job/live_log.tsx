@@ -12,8 +12,12 @@ export function LiveLog({ jobId, attempt }: { jobId: string; attempt: number }) 
   const log = useLoad<{ text: string; live: boolean }>(name, async (show, signal) => {
     // A piece may end within a character.
     const decoder = new TextDecoder();
-    for (let text = "", offset = 0n; ; ) {
-      const { data, job } = await call(ClientService.method.readLog, { jobId, attempt, offset }, signal);
+    for (let text = "", offset = 0n; ;) {
+      const { data, job } = await call(
+        ClientService.method.readLog,
+        { jobId, attempt, offset },
+        signal,
+      );
       text += decoder.decode(data, { stream: true });
       offset += BigInt(data.length);
       const live = job?.status === JobStatus.RUNNING && job.attempts === attempt;

@@ -37,7 +37,9 @@ export function Log({ name, text, live }: { name: string; text: string; live?: b
           {text.slice(-SHOWN_CHARACTERS).replace(TERMINAL_CODES, "")}
         </pre>
       ) : (
-        <p class="empty">{live ? "Output appears here as it comes." : "This attempt printed nothing."}</p>
+        <p class="empty">
+          {live ? "Output appears here as it comes." : "This attempt printed nothing."}
+        </p>
       )}
     </Section>
   );

@@ -35,13 +35,16 @@ function progressOf(job: Job): string {
 
 function RerunsVerdict({ job }: { job: Job }) {
   const request = job.attempts > 1 ? { jobIds: [job.id] } : undefined;
-  const verdicts = useQuery(OnCallService.method.getVerdicts, request, { version: progressOf(job) });
+  const verdicts = useQuery(OnCallService.method.getVerdicts, request, {
+    version: progressOf(job),
+  });
   const found = verdicts.data?.verdicts[0];
   if (!found) return null;
   return (
     <Banner tone={found.unfinished ? "busy" : (VERDICT_TONES[found.verdict] ?? "warn")}>
       <strong>
-        {found.unfinished ? "So far" : "Verdict of its attempts"}: {words(RerunVerdict[found.verdict])}.
+        {found.unfinished ? "So far" : "Verdict of its attempts"}:{" "}
+        {words(RerunVerdict[found.verdict])}.
       </strong>{" "}
       {found.explanation} {found.buildsDiffer} {found.notRerun}
     </Banner>
@@ -68,7 +71,13 @@ function Actions({ job }: { job: Job }) {
     <>
       <a href={href("series", series)}>History</a>
       {job.commit?.id && (
-        <a href={href("compare", { ...series, backend: backendOf(job.spec?.candidate), head: job.commit.id })}>
+        <a
+          href={href("compare", {
+            ...series,
+            backend: backendOf(job.spec?.candidate),
+            head: job.commit.id,
+          })}
+        >
           Compare
         </a>
       )}
@@ -104,7 +113,9 @@ function LiveJob({ job, attempts }: { job: Job; attempts: ListAttemptsResponse["
       actions={<Actions job={job} />}
       notices={
         <>
-          {job.status === JobStatus.QUEUED && <NoWorkers wait={`tandem wait ${shellWord(job.batchId)}`} />}
+          {job.status === JobStatus.QUEUED && (
+            <NoWorkers wait={`tandem wait ${shellWord(job.batchId)}`} />
+          )}
           <RerunsVerdict job={job} />
           <Blame job={job} />
         </>

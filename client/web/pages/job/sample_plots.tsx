@@ -17,7 +17,8 @@ export interface Round {
   candidateFirst?: boolean;
 }
 
-const timeOfLogarithm = (logarithm: number, extra: number) => seconds(Math.exp(logarithm), 3 + extra);
+const timeOfLogarithm = (logarithm: number, extra: number) =>
+  seconds(Math.exp(logarithm), 3 + extra);
 
 function logRange(rounds: Round[]): [number, number] {
   const [least, most] = extent(rounds.flatMap(({ baseline, candidate }) => [baseline, candidate]));
@@ -47,15 +48,34 @@ export function Distributions({ rounds }: { rounds: Round[] }) {
     const counts = valueAxis((count) => String(Math.abs(count)));
     return {
       padding: [10, 22, 0, 0],
-      scales: { x: { time: false }, y: { range: (_plot, least, most) => [1.1 * least, 1.1 * most] } },
+      scales: {
+        x: { time: false },
+        y: { range: (_plot, least, most) => [1.1 * least, 1.1 * most] },
+      },
       axes: [
-        axis({ space: 80, size: 24, label: "time of a call", values: (_plot, at) => labelsOf(at, timeOfLogarithm) }),
-        { ...counts, label: "samples", incrs: [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 5000, 50_000], values: (_plot, at) => at.map(Math.abs) },
+        axis({
+          space: 80,
+          size: 24,
+          label: "time of a call",
+          values: (_plot, at) => labelsOf(at, timeOfLogarithm),
+        }),
+        {
+          ...counts,
+          label: "samples",
+          incrs: [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 5000, 50_000],
+          values: (_plot, at) => at.map(Math.abs),
+        },
       ],
       series: [{}, { ...bars, fill: lineColour(0) }, { ...bars, fill: colour("baseline") }],
     };
   };
-  return <Plot label="Histograms of the candidate's samples, above, and the baseline's, below" data={data} options={options} />;
+  return (
+    <Plot
+      label="Histograms of the candidate's samples, above, and the baseline's, below"
+      data={data}
+      options={options}
+    />
+  );
 }
 
 function inOrder(rounds: Round[]): uPlot.AlignedData {
@@ -64,7 +84,11 @@ function inOrder(rounds: Round[]): uPlot.AlignedData {
       const first = (name === "candidate") === !!round.candidateFirst;
       return first ? [Math.log(round[name]), null] : [null, Math.log(round[name])];
     });
-  return [rounds.flatMap((_, index) => [index + 0.75, index + 1.25]), side("candidate"), side("baseline")];
+  return [
+    rounds.flatMap((_, index) => [index + 0.75, index + 1.25]),
+    side("candidate"),
+    side("baseline"),
+  ];
 }
 
 export function OrderInTime({ rounds }: { rounds: Round[] }) {
@@ -94,5 +118,11 @@ export function OrderInTime({ rounds }: { rounds: Round[] }) {
       hooks: { draw: [drawPairs] },
     };
   };
-  return <Plot label="Each side's samples, in the order in which they were taken" data={data} options={options} />;
+  return (
+    <Plot
+      label="Each side's samples, in the order in which they were taken"
+      data={data}
+      options={options}
+    />
+  );
 }

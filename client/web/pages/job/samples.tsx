@@ -43,7 +43,10 @@ function save(rounds: Round[]): void {
     candidate,
     candidateFirst?.toString(),
   ]);
-  download("tandem-samples.csv", toCsv([["pair", "baseline_seconds", "candidate_seconds", "candidate_first"], ...rows]));
+  download(
+    "tandem-samples.csv",
+    toCsv([["pair", "baseline_seconds", "candidate_seconds", "candidate_first"], ...rows]),
+  );
 }
 
 export function Samples({ pairs, shape, used }: Props) {
@@ -65,17 +68,30 @@ export function Samples({ pairs, shape, used }: Props) {
   return (
     <Section
       title="Samples"
-      detail={phrase(counted(rounds.length, "round"), `${counted(mine.length, "pair")} of processes`)}
+      detail={phrase(
+        counted(rounds.length, "round"),
+        `${counted(mine.length, "pair")} of processes`,
+      )}
       actions={
         <>
-          {hasSlices && <Choice name="samples" options={[["", "in slices"], ["whole", "whole calls"]]} />}
+          {hasSlices && (
+            <Choice
+              name="samples"
+              options={[
+                ["", "in slices"],
+                ["whole", "whole calls"],
+              ]}
+            />
+          )}
           <button aria-label="Download Samples as CSV" onClick={() => save(rounds)}>
             CSV
           </button>
         </>
       }
       note={`Time is on a logarithmic scale. A vertical line is a fresh pair of processes.${
-        sliced ? " The speedup rests on slices, whose times include switching between the sides." : ""
+        sliced
+          ? " The speedup rests on slices, whose times include switching between the sides."
+          : ""
       }`}
     >
       {rounds.length > 0 && (

@@ -2,7 +2,7 @@
 
 import type { Attempt } from "@proto/history_pb";
 import type { Job } from "@proto/job_pb";
-import { JobStatus, type Result } from "@proto/result_pb";
+import { type ArtifactInfo, JobStatus, type Result } from "@proto/result_pb";
 import type { ComponentChildren } from "preact";
 import { bytes, phrase, words } from "../../lib/format";
 import { isUnfinished, sideWords, statusTone } from "../../lib/jobs";
@@ -55,7 +55,14 @@ function Heading({ job, actions }: Pick<Props, "job" | "actions">) {
   return (
     <PageHeading
       title={spec?.model ?? job.id}
-      detail={phrase(sides, spec?.dtype, spec?.mode, batchSize && `batch ${batchSize}`, device, spec?.purpose)}
+      detail={phrase(
+        sides,
+        spec?.dtype,
+        spec?.mode,
+        batchSize && `batch ${batchSize}`,
+        device,
+        spec?.purpose,
+      )}
       actions={actions}
     >
       <Badge tone={statusTone(status)}>{phrase(words(JobStatus[status]), job.activity)}</Badge>
@@ -63,7 +70,13 @@ function Heading({ job, actions }: Pick<Props, "job" | "actions">) {
   );
 }
 
-function Artifacts({ result, onSave }: { result: Result | undefined; onSave?: (name: string) => void }) {
+function Artifacts({
+  result,
+  onSave,
+}: {
+  result: Result | undefined;
+  onSave?: (name: string) => void;
+}) {
   return (
     <Table
       id="artifacts"
@@ -84,7 +97,7 @@ function Artifacts({ result, onSave }: { result: Result | undefined; onSave?: (n
               name
             ),
         },
-        numberColumn("size", (file) => Number(file.bytes), bytes),
+        numberColumn("size", (file: ArtifactInfo) => Number(file.bytes), bytes),
       ]}
       empty={
         <>
@@ -96,7 +109,9 @@ function Artifacts({ result, onSave }: { result: Result | undefined; onSave?: (n
 }
 
 function Conditions({ result }: { result: Result | undefined }) {
-  const conditions = Object.entries(result?.conditions ?? {}).sort(([a], [b]) => naturalOrder(a, b));
+  const conditions = Object.entries(result?.conditions ?? {}).sort(([a], [b]) =>
+    naturalOrder(a, b),
+  );
   if (conditions.length === 0) return null;
   return (
     <details class="card">
@@ -147,7 +162,11 @@ export function JobView({ job, attempts, ...parts }: Props) {
           <strong>{words(kind)}:</strong> {message}
         </Banner>
       ))}
-      <Samples pairs={samples} shape={shapes.length > 0 ? result?.shape : undefined} used={result?.timing?.pairs} />
+      <Samples
+        pairs={samples}
+        shape={shapes.length > 0 ? result?.shape : undefined}
+        used={result?.timing?.pairs}
+      />
       {result && (
         <div class="columns">
           <AccuracySection result={result} spec={job.spec} />
@@ -158,7 +177,10 @@ export function JobView({ job, attempts, ...parts }: Props) {
       {parts.log}
       <div class="columns">
         <Artifacts result={job.result} onSave={parts.onSaveArtifact} />
-        <Section title="Reproduce" note="Runs this job on your machine, with its settings and files.">
+        <Section
+          title="Reproduce"
+          note="Runs this job on your machine, with its settings and files."
+        >
           <div class="body">{parts.reproduction && <Command text={parts.reproduction} />}</div>
         </Section>
       </div>

@@ -3,7 +3,16 @@
 import type { CurvePoint, KernelChart } from "@proto/dashboard_pb";
 import { useMemo } from "preact/hooks";
 import uPlot from "uplot";
-import { axis, drawKeys, font, Key, lineColour, Plot, type PlotOptions, valueAxis } from "../../charts/plot";
+import {
+  axis,
+  drawKeys,
+  font,
+  Key,
+  lineColour,
+  Plot,
+  type PlotOptions,
+  valueAxis,
+} from "../../charts/plot";
 import { phrase, rate, seconds } from "../../lib/format";
 import { href } from "../../lib/route";
 import { colour } from "../../lib/theme";
@@ -21,7 +30,11 @@ export function formatRate(chart: KernelChart, value: number): string {
 /** An operator that moves nothing has no rate, and is drawn by its time. */
 function measureOf(chart: KernelChart) {
   const hasRates = chart.curves.some(({ points }) => points.some((point) => rateOf(chart, point)));
-  if (!hasRates) return { pick: (point: CurvePoint) => point.latencyMs / 1000, format: (value: number) => seconds(value) };
+  if (!hasRates)
+    return {
+      pick: (point: CurvePoint) => point.latencyMs / 1000,
+      format: (value: number) => seconds(value),
+    };
   return {
     pick: (point: CurvePoint) => rateOf(chart, point),
     format: (value: number) => formatRate(chart, value),
@@ -89,11 +102,17 @@ export function Curves({ chart }: { chart: KernelChart }) {
   return (
     <Section title={model} detail={phrase(dtype, mode, device?.name)}>
       <div class="body">
-        <Plot label={`Speed of ${model} at ${shapes.length} shapes`} data={data} options={options} />
+        <Plot
+          label={`Speed of ${model} at ${shapes.length} shapes`}
+          data={data}
+          options={options}
+        />
         <ul class="row legend">
           {curves.map(({ backend, jobId, geomeanSpeedup }, index) => (
             <li key={index}>
-              <Key index={index}>{jobId ? <a href={href("job", {}, jobId)}>{backend}</a> : backend}</Key>{" "}
+              <Key index={index}>
+                {jobId ? <a href={href("job", {}, jobId)}>{backend}</a> : backend}
+              </Key>{" "}
               {geomeanSpeedup && <Speedup of={geomeanSpeedup} />}
             </li>
           ))}

@@ -14,14 +14,28 @@ import { KernelsView } from "./view";
 export function KernelsPage() {
   const { params } = useRoute();
   const { batch, commit } = params;
-  const curves = useQuery(DashboardService.method.getCurves, { series: filterOf(params), batchId: batch, commit });
+  const curves = useQuery(DashboardService.method.getCurves, {
+    series: filterOf(params),
+    batchId: batch,
+    commit,
+  });
   const models = useSession().facets?.models.filter((model) => /^(op|kernel)\//.test(model)) ?? [];
-  const scope = commit ? `At commit ${shortCommit(commit)}` : "The latest sweep of each operator and kernel";
+  const scope = commit
+    ? `At commit ${shortCommit(commit)}`
+    : "The latest sweep of each operator and kernel";
   return (
     <>
       <PageHeading
         title="Kernels"
-        detail={batch ? <>Batch <BatchLink id={batch} /></> : scope}
+        detail={
+          batch ? (
+            <>
+              Batch <BatchLink id={batch} />
+            </>
+          ) : (
+            scope
+          )
+        }
         actions={
           !batch && (
             <>
@@ -34,12 +48,15 @@ export function KernelsPage() {
       <Loaded query={curves} what="the curves">
         {({ charts, more }) => (
           <>
-            {more && <Banner tone="warn">More sweeps match than are shown. Narrow the filters.</Banner>}
+            {more && (
+              <Banner tone="warn">More sweeps match than are shown. Narrow the filters.</Banner>
+            )}
             {charts.length > 0 ? (
               <KernelsView charts={charts} />
             ) : (
               <p class="empty card">
-                No sweep matches. Clear the filters, or run one: <code>tandem run examples/kernels.yaml</code>.
+                No sweep matches. Clear the filters, or run one:{" "}
+                <code>tandem run examples/kernels.yaml</code>.
               </p>
             )}
           </>

@@ -63,7 +63,9 @@ export function KernelsView({ charts }: { charts: KernelChart[] }) {
         ))}
       </div>
       {charts.length > limit && (
-        <button onClick={() => setLimit(charts.length)}>Show {counted(charts.length - limit, "more chart")}</button>
+        <button onClick={() => setLimit(charts.length)}>
+          Show {counted(charts.length - limit, "more chart")}
+        </button>
       )}
       <Table
         id="shapes"

@@ -24,15 +24,22 @@ function Model({ changes }: { changes: [Change, ...Change[]] }) {
   const { series, metric, previousCommit, commit } = change;
   return (
     <div>
-      <a href={seriesHref(series, { metric, base: previousCommit, head: commit })}>{series?.model}</a>{" "}
-      <span class="muted">{phrase(series?.backend, metric !== series?.model && metricNamed(metric).title)}</span>{" "}
+      <a href={seriesHref(series, { metric, base: previousCommit, head: commit })}>
+        {series?.model}
+      </a>{" "}
+      <span class="muted">
+        {phrase(series?.backend, metric !== series?.model && metricNamed(metric).title)}
+      </span>{" "}
       <span class={`figure ${changeTone(change)}`}>{changeSize(change)}</span>
     </div>
   );
 }
 
 function Models({ brief: { alert, models, modelCount } }: { brief: AlertBrief }) {
-  const named = groupBy(alert?.changes ?? [], ({ series }) => series?.model ?? "").slice(0, NAMED_MODELS);
+  const named = groupBy(alert?.changes ?? [], ({ series }) => series?.model ?? "").slice(
+    0,
+    NAMED_MODELS,
+  );
   const others = models.filter((model) => !named.some(([{ series }]) => series?.model === model));
   return (
     <>
@@ -69,7 +76,12 @@ const COLUMNS: Column<AlertBrief>[] = [
       return worst && <Badge tone={changeTone(worst)}>{changeWords(worst)}</Badge>;
     },
   },
-  { title: "models", kind: "prose", value: ({ models }) => models.join(" "), cell: (brief) => <Models brief={brief} /> },
+  {
+    title: "models",
+    kind: "prose",
+    value: ({ models }) => models.join(" "),
+    cell: (brief) => <Models brief={brief} />,
+  },
   {
     title: "commit",
     kind: "prose",
@@ -77,7 +89,10 @@ const COLUMNS: Column<AlertBrief>[] = [
     cell: ({ alert }) => (
       <CommitText
         commit={alert?.commit}
-        to={href("compare", { base: alert?.changes[0]?.previousCommit, head: alert?.changes[0]?.lastCommit || alert?.commit?.id })}
+        to={href("compare", {
+          base: alert?.changes[0]?.previousCommit,
+          head: alert?.changes[0]?.lastCommit || alert?.commit?.id,
+        })}
       />
     ),
   },
@@ -91,7 +106,9 @@ const COLUMNS: Column<AlertBrief>[] = [
       <>
         {statusOf(brief)}{" "}
         {brief.alert?.bisectionId && (
-          <a href={href("bisection", {}, brief.alert.bisectionId)}>{brief.alert.bisectionSummary || "bisection"}</a>
+          <a href={href("bisection", {}, brief.alert.bisectionId)}>
+            {brief.alert.bisectionSummary || "bisection"}
+          </a>
         )}
       </>
     ),
@@ -118,7 +135,10 @@ function Answers({ brief: { alert } }: { brief: AlertBrief }) {
       {isOpen ? mark("Acknowledge", AlertState.ACKNOWLEDGED) : mark("Reopen", AlertState.OPEN)}
       {isOpen && mark("Expected", AlertState.EXPECTED)}
       {alert?.confirmation && !alert.culprit && (
-        <Bisect request={{ source: { case: "alertCommit", value: commit } }} label={`Bisect ${shortCommit(commit)}`}>
+        <Bisect
+          request={{ source: { case: "alertCommit", value: commit } }}
+          label={`Bisect ${shortCommit(commit)}`}
+        >
           Bisect
         </Bisect>
       )}
@@ -134,7 +154,12 @@ interface Props {
   actions?: ComponentChildren;
 }
 
-export function Alerts({ title, found: { alerts, total, unexaminedSeries }, more, actions }: Props) {
+export function Alerts({
+  title,
+  found: { alerts, total, unexaminedSeries },
+  more,
+  actions,
+}: Props) {
   const examining = unexaminedSeries > 0 && `Still examining ${whole(unexaminedSeries)} series.`;
   const cut = total > alerts.length && `These are the newest ${alerts.length} of ${whole(total)}.`;
   return (
@@ -142,7 +167,11 @@ export function Alerts({ title, found: { alerts, total, unexaminedSeries }, more
       id="alerts"
       title={title}
       rows={alerts}
-      columns={more ? COLUMNS : [...COLUMNS, { title: "answer", cell: (brief) => <Answers brief={brief} /> }]}
+      columns={
+        more
+          ? COLUMNS
+          : [...COLUMNS, { title: "answer", cell: (brief) => <Answers brief={brief} /> }]
+      }
       rowKey={({ alert }) => alert?.commit?.id ?? ""}
       firstRows={10}
       actions={more ? total > 0 && <a href={more}>Answer them</a> : actions}

@@ -48,8 +48,16 @@ const COLUMNS: Column<Bisection>[] = [
       </a>
     ),
   },
-  { title: "state", value: ({ state }) => words(BisectionState[state]), cell: (one) => <StateBadge of={one} /> },
-  { title: "model", kind: "name", value: ({ job }) => phrase(job?.model, backendOf(job?.candidate)) },
+  {
+    title: "state",
+    value: ({ state }) => words(BisectionState[state]),
+    cell: (one) => <StateBadge of={one} />,
+  },
+  {
+    title: "model",
+    kind: "name",
+    value: ({ job }) => phrase(job?.model, backendOf(job?.candidate)),
+  },
   {
     title: "commits left",
     kind: "number",

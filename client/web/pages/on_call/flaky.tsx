@@ -22,7 +22,10 @@ function Reruns({ row: { jobIds, series, suspectWorker } }: { row: FlakySeries }
         Rerun {RUNS} times
       </Rerun>
       {suspectWorker && (
-        <Rerun request={{ ...request, elsewhere: true }} label={`Elsewhere: ${series?.model ?? ""}`}>
+        <Rerun
+          request={{ ...request, elsewhere: true }}
+          label={`Elsewhere: ${series?.model ?? ""}`}
+        >
           Elsewhere
         </Rerun>
       )}
@@ -56,7 +59,11 @@ const COLUMNS: Column<FlakySeries>[] = [
     cell: (row) => (row.suspectWorker ? <Badge tone="warn">{row.pattern}</Badge> : row.pattern),
   },
   timeColumn("last failed", (row) => millis(row.lastFailureTime)),
-  { title: "job", value: (row) => row.jobIds[0], cell: ({ jobIds: [id] }) => id && <JobLink id={id} /> },
+  {
+    title: "job",
+    value: (row) => row.jobIds[0],
+    cell: ({ jobIds: [id] }) => id && <JobLink id={id} />,
+  },
   { title: "again", cell: (row) => <Reruns row={row} /> },
 ];
 

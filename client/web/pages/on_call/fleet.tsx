@@ -38,9 +38,15 @@ function Controls({ status: { worker, state } }: { status: WorkerStatus }) {
   };
   return (
     <span class="row">
-      {state === WorkerState.ACTIVE ? set("Drain", WorkerState.DRAINING) : set("Resume", WorkerState.ACTIVE)}
+      {state === WorkerState.ACTIVE
+        ? set("Drain", WorkerState.DRAINING)
+        : set("Resume", WorkerState.ACTIVE)}
       {state !== WorkerState.QUARANTINED &&
-        set("Quarantine", WorkerState.QUARANTINED, `Quarantine ${name}? Its job moves to another worker.`)}
+        set(
+          "Quarantine",
+          WorkerState.QUARANTINED,
+          `Quarantine ${name}? Its job moves to another worker.`,
+        )}
     </span>
   );
 }
@@ -55,7 +61,8 @@ const WORKER_COLUMNS: Column<WorkerStatus>[] = [
   {
     title: "why",
     kind: "prose",
-    value: ({ reason, setBy, worker }) => phrase(reason || worker?.sickness, setBy && `set by ${setBy}`),
+    value: ({ reason, setBy, worker }) =>
+      phrase(reason || worker?.sickness, setBy && `set by ${setBy}`),
   },
   ...varying<WorkerStatus>({
     device: ({ worker }) => worker?.device?.name,
@@ -65,7 +72,8 @@ const WORKER_COLUMNS: Column<WorkerStatus>[] = [
   {
     title: "job",
     value: ({ jobId }) => jobId,
-    cell: ({ jobId, offline }) => (jobId ? <JobLink id={jobId} /> : !offline && <span class="muted">idle</span>),
+    cell: ({ jobId, offline }) =>
+      jobId ? <JobLink id={jobId} /> : !offline && <span class="muted">idle</span>,
   },
   { title: "control", cell: (status) => <Controls status={status} /> },
 ];
@@ -83,8 +91,9 @@ export function Workers({ workers }: { workers: WorkerStatus[] }) {
       firstRows={20}
       empty={
         <>
-          None is connected. A command that waits for jobs, such as <code>{connected("tandem wait BATCH_ID")}</code>, starts
-          its own on an embedded database; a server needs <code>tandem worker</code>.
+          None is connected. A command that waits for jobs, such as{" "}
+          <code>{connected("tandem wait BATCH_ID")}</code>, starts its own on an embedded database;
+          a server needs <code>tandem worker</code>.
         </>
       }
     />
@@ -95,15 +104,33 @@ const QUEUE_COLUMNS: Column<QueueDepth>[] = [
   { title: "device", value: ({ device }) => device || "any" },
   { title: "priority", value: ({ priority }) => priority },
   numberColumn("queued", ({ jobs }) => jobs, whole),
-  numberColumn("longest wait", (depth) => depth.longestWaitSeconds, (seconds) => span(seconds * 1000)),
+  numberColumn(
+    "longest wait",
+    (depth) => depth.longestWaitSeconds,
+    (seconds) => span(seconds * 1000),
+  ),
   {
     title: "no worker for",
     value: ({ unrunnableJobs }) => unrunnableJobs,
-    cell: ({ unrunnableJobs }) => unrunnableJobs > 0 && <Badge tone="warn">{counted(unrunnableJobs, "job")}</Badge>,
+    cell: ({ unrunnableJobs }) =>
+      unrunnableJobs > 0 && <Badge tone="warn">{counted(unrunnableJobs, "job")}</Badge>,
   },
 ];
 
-export function Queue({ queue: { depths, runningJobs, activeWorkers } }: { queue: GetQueueResponse }) {
+export function Queue({
+  queue: { depths, runningJobs, activeWorkers },
+}: {
+  queue: GetQueueResponse;
+}) {
   const load = `${counted(runningJobs, "job")} running on ${counted(activeWorkers, "active worker")}, in all projects.`;
-  return <Table id="queue" title="Queue" rows={depths} columns={QUEUE_COLUMNS} empty={`Nothing is waiting. ${load}`} note={load} />;
+  return (
+    <Table
+      id="queue"
+      title="Queue"
+      rows={depths}
+      columns={QUEUE_COLUMNS}
+      empty={`Nothing is waiting. ${load}`}
+      note={load}
+    />
+  );
 }

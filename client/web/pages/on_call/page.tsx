@@ -27,7 +27,12 @@ const MOST_ALERTS = 200;
 const RECENT_BISECTIONS = 5;
 
 const MARK_COLUMNS: Column<UnstableMark>[] = [
-  { title: "jobs", kind: "name", value: ({ match }) => phrase(match?.model, match?.backend, match?.dtype, match?.mode, match?.device) },
+  {
+    title: "jobs",
+    kind: "name",
+    value: ({ match }) =>
+      phrase(match?.model, match?.backend, match?.dtype, match?.mode, match?.device),
+  },
   { title: "reason", kind: "prose", value: ({ reason }) => reason },
   { title: "by", value: ({ markedBy }) => markedBy },
   timeColumn("expires", ({ expiryTime }) => millis(expiryTime)),
@@ -47,7 +52,11 @@ export function OnCallPage() {
   });
   const incidents = useQuery(OnCallService.method.listIncidents, { project }, SELDOM);
   const running = useQuery(listBisections, { project, onlyRunning: true }, OFTEN);
-  const recent = useQuery(listBisections, { project, pageSize: RECENT_BISECTIONS }, { version: running.data?.bisections.length });
+  const recent = useQuery(
+    listBisections,
+    { project, pageSize: RECENT_BISECTIONS },
+    { version: running.data?.bisections.length },
+  );
   const workers = useQuery(ClientService.method.listWorkers, {}, OFTEN);
   const queue = useQuery(DashboardService.method.getQueue, {}, OFTEN);
   const marks = useQuery(OnCallService.method.listUnstableMarks, { project }, SELDOM).data?.marks;
@@ -55,7 +64,11 @@ export function OnCallPage() {
     <Choice
       name="alerts"
       label="show"
-      options={[["", "open regressions"], ["open", "all that are open"], ["all", "answered ones too"]]}
+      options={[
+        ["", "open regressions"],
+        ["open", "all that are open"],
+        ["all", "answered ones too"],
+      ]}
     />
   );
   return (
@@ -78,7 +91,15 @@ export function OnCallPage() {
         <Loaded query={queue} what="the queue">
           {(data) => <Queue queue={data} />}
         </Loaded>
-        {!!marks?.length && <Table id="unstable" title="Marked unstable" rows={marks} columns={MARK_COLUMNS} empty="" />}
+        {!!marks?.length && (
+          <Table
+            id="unstable"
+            title="Marked unstable"
+            rows={marks}
+            columns={MARK_COLUMNS}
+            empty=""
+          />
+        )}
       </div>
     </>
   );

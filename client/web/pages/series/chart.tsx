@@ -13,7 +13,15 @@ import { Bisect } from "../../ui/job_actions";
 import { Sha } from "../../ui/links";
 import { marksOf } from "./marks";
 import { dataOf, optionsOf } from "./plot_options";
-import { intervalAt, jobAt, measuredWithin, type Span, spanOf, type Timeline, type Track } from "./timeline";
+import {
+  intervalAt,
+  jobAt,
+  measuredWithin,
+  type Span,
+  spanOf,
+  type Timeline,
+  type Track,
+} from "./timeline";
 import { Viewport, ZOOM_STEP } from "./viewport";
 
 interface Props {
@@ -56,7 +64,11 @@ function Readout({ timeline, shown, cursor }: Props & { cursor: Store<number | u
         {tracks.map((track) => (
           <li key={track.id}>
             <label>
-              <input type="checkbox" checked={shown.includes(track)} onChange={() => toggle(track)} />
+              <input
+                type="checkbox"
+                checked={shown.includes(track)}
+                onChange={() => toggle(track)}
+              />
               <Key index={track.index}>{track.label}</Key>
             </label>
             <Reading timeline={timeline} track={track} place={place} />
@@ -86,7 +98,10 @@ function Selection({ timeline, shown, span, onZoom }: Props & { span: Span; onZo
         if (!measured || !track.line.jobIds.some(Boolean)) return null;
         const [good, bad] = ends(measured);
         return (
-          <Bisect key={track.id} request={{ source: { case: "seriesId", value: BigInt(track.id) }, good, bad }}>
+          <Bisect
+            key={track.id}
+            request={{ source: { case: "seriesId", value: BigInt(track.id) }, good, bad }}
+          >
             Bisect {shown.length > 1 && track.label}
           </Bisect>
         );
@@ -111,7 +126,11 @@ export function SeriesChart({ timeline, shown }: Props) {
     onOpen: (track, place) => {
       const job = jobAt(track, place);
       // An imported result has no job, so it leads to what its commit did.
-      go(job ? href("job", {}, job) : href("compare", { ...siblingsOf(track.line.series), head: ids[place] }));
+      go(
+        job
+          ? href("job", {}, job)
+          : href("compare", { ...siblingsOf(track.line.series), head: ids[place] }),
+      );
     },
   };
   useLayoutEffect(() => viewport.show(spanOf(timeline, from, to)), [viewport, from, to]);
@@ -129,7 +148,12 @@ export function SeriesChart({ timeline, shown }: Props) {
     <div class="card">
       <div class="row chart-tools">
         {selection ? (
-          <Selection timeline={timeline} shown={shown} span={selection} onZoom={() => viewport.moveTo(selection)} />
+          <Selection
+            timeline={timeline}
+            shown={shown}
+            span={selection}
+            onZoom={() => viewport.moveTo(selection)}
+          />
         ) : (
           <span class="muted">Click a point for its job. Drag to zoom, compare or bisect.</span>
         )}

@@ -38,7 +38,11 @@ export function SeriesFinder() {
     <>
       <PageHeading
         title="Series"
-        detail={params.find ? `Models with “${params.find}” in their name` : "Choose a model to see it over commits."}
+        detail={
+          params.find
+            ? `Models with “${params.find}” in their name`
+            : "Choose a model to see it over commits."
+        }
         actions={<SeriesFilters keys={["branch", "suite", "backend", "dtype", "mode", "device"]} />}
       />
       <Loaded query={found} what="the series">
@@ -49,7 +53,10 @@ export function SeriesFinder() {
             rows={data.series}
             columns={COLUMNS}
             empty="No series matches. Clear the filters, or search for a shorter part of the model's name."
-            note={data.more && "More series match than are listed. Narrow the filters, or search for the model."}
+            note={
+              data.more &&
+              "More series match than are listed. Narrow the filters, or search for the model."
+            }
           />
         )}
       </Loaded>

@@ -18,7 +18,9 @@ interface Mark {
 type Step = Mark & { text: string; rises: boolean };
 
 function stepsOf({ places }: Timeline, tracks: Track[]): Step[] {
-  const colours = new Map((["good", "bad", "warn"] as const).map((tone) => [tone as string, colour(tone)]));
+  const colours = new Map(
+    (["good", "bad", "warn"] as const).map((tone) => [tone as string, colour(tone)]),
+  );
   return tracks
     .flatMap((track) => track.line.changes.map((change) => ({ track, change })))
     .sort((a, b) => Math.abs(b.change.percent ?? 0) - Math.abs(a.change.percent ?? 0))
@@ -95,7 +97,11 @@ function lastValueInView(plot: uPlot, { values }: Track): number | undefined {
 
 /** Gives the function that draws them. Colours are looked up once, here. */
 export function marksOf(timeline: Timeline, tracks: Track[]) {
-  const [muted, selected, typeface] = [colour("muted"), translucent(colour("accent"), 0.14), font(1, "bold")];
+  const [muted, selected, typeface] = [
+    colour("muted"),
+    translucent(colour("accent"), 0.14),
+    font(1, "bold"),
+  ];
   const steps = stepsOf(timeline, tracks);
   const environments = tracks.flatMap(({ line }) =>
     line.environmentChanges.map(({ commit }) => ({ place: commit, stroke: muted })),
@@ -107,14 +113,18 @@ export function marksOf(timeline: Timeline, tracks: Track[]) {
   return (plot: uPlot, selection: Span | undefined) => {
     drawKeys(
       plot,
-      timeline.tracks.map((track) => (tracks.includes(track) ? lastValueInView(plot, track) : undefined)),
+      timeline.tracks.map((track) =>
+        tracks.includes(track) ? lastValueInView(plot, track) : undefined,
+      ),
     );
     plot.ctx.save();
     const canvas = new Canvas(plot);
     const { ctx, width, height } = canvas;
     Object.assign(ctx, { font: typeface, textAlign: "center", textBaseline: "alphabetic" });
     if (selection) {
-      const [left = 0, right = 0] = selection.map((end) => Math.max(0, Math.min(width, canvas.x(end))));
+      const [left = 0, right = 0] = selection.map((end) =>
+        Math.max(0, Math.min(width, canvas.x(end))),
+      );
       ctx.fillStyle = selected;
       ctx.fillRect(left, 0, right - left, height);
     }

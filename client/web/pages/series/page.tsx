@@ -21,20 +21,25 @@ function usePoints(params: Params): Query<GetPointsResponse> {
   const { getPoints, listAlerts } = DashboardService.method;
   const { metric, since, until, focus = "" } = params;
   const series = filterOf(params);
-  return useLoad<GetPointsResponse>(JSON.stringify([series, metric, since, until, focus]), async (show, signal) => {
-    const request = { series, metric, ...rangeOf(params), seriesIds: [] as bigint[] };
-    let points = await call(getPoints, request, signal);
-    const lacksFocus = !points.lines.some((line) => line.series?.id.toString() === focus);
-    if (points.moreSeries && lacksFocus && /^\d{1,18}$/.test(focus)) {
-      request.seriesIds = [BigInt(focus)];
-      points = await call(getPoints, request, signal);
-    }
-    show(points);
-    if (points.unexaminedSeries === 0) return;
-    do await pause(CATCH_UP_DELAY_MS, signal);
-    while ((await call(listAlerts, { series, catchUp: true, limit: 1 }, signal)).unexaminedSeries > 0);
-    show(await call(getPoints, request, signal));
-  });
+  return useLoad<GetPointsResponse>(
+    JSON.stringify([series, metric, since, until, focus]),
+    async (show, signal) => {
+      const request = { series, metric, ...rangeOf(params), seriesIds: [] as bigint[] };
+      let points = await call(getPoints, request, signal);
+      const lacksFocus = !points.lines.some((line) => line.series?.id.toString() === focus);
+      if (points.moreSeries && lacksFocus && /^\d{1,18}$/.test(focus)) {
+        request.seriesIds = [BigInt(focus)];
+        points = await call(getPoints, request, signal);
+      }
+      show(points);
+      if (points.unexaminedSeries === 0) return;
+      do await pause(CATCH_UP_DELAY_MS, signal);
+      while (
+        (await call(listAlerts, { series, catchUp: true, limit: 1 }, signal)).unexaminedSeries > 0
+      );
+      show(await call(getPoints, request, signal));
+    },
+  );
 }
 
 function History({ points, timeline }: { points: GetPointsResponse; timeline: Timeline }) {
@@ -57,8 +62,12 @@ function History({ points, timeline }: { points: GetPointsResponse; timeline: Ti
   const view = spanOf(timeline, from, to) ?? [0, timeline.ids.length - 1];
   return (
     <>
-      {points.moreSeries && <Banner tone="warn">More series match than are drawn. Narrow the filters.</Banner>}
-      {points.moreCommits && <Banner tone="warn">Older commits are left out. Choose dates to see them.</Banner>}
+      {points.moreSeries && (
+        <Banner tone="warn">More series match than are drawn. Narrow the filters.</Banner>
+      )}
+      {points.moreCommits && (
+        <Banner tone="warn">Older commits are left out. Choose dates to see them.</Banner>
+      )}
       <SeriesChart timeline={timeline} shown={shown} />
       {points.unexaminedSeries > 0 && (
         <p class="muted" role="status">
@@ -76,12 +85,20 @@ function ModelPage({ model }: { model: string }) {
   const points = usePoints(useRoute().params);
   const timeline = useMemo(() => points.data && timelineOf(points.data), [points.data]);
   const { metric, metrics = [], higherIsBetter } = points.data ?? {};
-  const direction = higherIsBetter === undefined ? "" : `${higherIsBetter ? "higher" : "lower"} is better`;
+  const direction =
+    higherIsBetter === undefined ? "" : `${higherIsBetter ? "higher" : "lower"} is better`;
   return (
     <>
-      <PageHeading title={model} detail={phrase(timeline?.metric.title, direction, timeline?.shared) || " "} />
+      <PageHeading
+        title={model}
+        detail={phrase(timeline?.metric.title, direction, timeline?.shared) || " "}
+      />
       <div class="row">
-        <Choice name="metric" fallback={metric} options={metrics.map((name) => [name, metricNamed(name).title])} />
+        <Choice
+          name="metric"
+          fallback={metric}
+          options={metrics.map((name) => [name, metricNamed(name).title])}
+        />
         <SeriesFilters keys={["branch", "backend", "dtype", "mode", "device"]} />
         <TimeRange />
       </div>

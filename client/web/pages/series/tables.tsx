@@ -69,12 +69,28 @@ function causeOf(change: Change): string {
 
 export function Steps({ timeline, shown, view }: Props) {
   const rows = shown.flatMap((track) =>
-    track.line.changes.map((change) => ({ track, change, place: timeline.places.get(change.commit) ?? -1 })),
+    track.line.changes.map((change) => ({
+      track,
+      change,
+      place: timeline.places.get(change.commit) ?? -1,
+    })),
   );
   const columns: Column<Point & { change: Change }>[] = [
-    { title: "step", value: ({ change }) => changeWords(change), cell: ({ change }) => <ChangeBadge change={change} /> },
-    { title: "change", kind: "number", value: ({ change }) => change.percent, cell: ({ change }) => changeSize(change) },
-    { title: "before → after", value: ({ change }) => move(change.metric, change.before, change.after) },
+    {
+      title: "step",
+      value: ({ change }) => changeWords(change),
+      cell: ({ change }) => <ChangeBadge change={change} />,
+    },
+    {
+      title: "change",
+      kind: "number",
+      value: ({ change }) => change.percent,
+      cell: ({ change }) => changeSize(change),
+    },
+    {
+      title: "before → after",
+      value: ({ change }) => move(change.metric, change.before, change.after),
+    },
     ...pointColumns(timeline),
     { title: "cause", kind: "prose", value: ({ change }) => causeOf(change) },
     {
@@ -84,14 +100,24 @@ export function Steps({ timeline, shown, view }: Props) {
         const source = { case: "seriesId", value: BigInt(track.id) } as const;
         return (
           <span class="row">
-            <a href={href("compare", { ...siblingsOf(track.line.series), model: "", branch: "", base, head })}>
+            <a
+              href={href("compare", {
+                ...siblingsOf(track.line.series),
+                model: "",
+                branch: "",
+                base,
+                head,
+              })}
+            >
               Compare
             </a>
             {change.bisectionId ? (
               <a href={href("bisection", {}, change.bisectionId)}>Bisection</a>
             ) : (
               change.regression &&
-              track.line.jobIds.length > 0 && <Bisect request={{ source, good: base, bad: head }}>Bisect</Bisect>
+              track.line.jobIds.length > 0 && (
+                <Bisect request={{ source, good: base, bad: head }}>Bisect</Bisect>
+              )
             )}
           </span>
         );
@@ -118,16 +144,30 @@ export function EnvironmentChanges({ timeline, shown, view }: Props) {
   if (rows.length === 0) return null;
   const columns: Column<Point & { change: EnvironmentChange }>[] = [
     { title: "kind", value: ({ change }) => change.cause },
-    { title: "what changed", kind: "prose", value: ({ change }) => change.conditions.map(conditionWords).join("; ") },
+    {
+      title: "what changed",
+      kind: "prose",
+      value: ({ change }) => change.conditions.map(conditionWords).join("; "),
+    },
     ...pointColumns(timeline),
   ];
-  return <Table id="environment" title="Changes of environment" rows={rows} columns={columns} firstRows={5} empty="" />;
+  return (
+    <Table
+      id="environment"
+      title="Changes of environment"
+      rows={rows}
+      columns={columns}
+      firstRows={5}
+      empty=""
+    />
+  );
 }
 
 function resultColumns(timeline: Timeline): Column<Point>[] {
   const { title, format } = timeline.metric;
   const failureOf = ({ track, place }: Point) => track.failures.get(place);
-  const failureWords = (point: Point) => failureOf(point) && `failed: ${errorWords(failureOf(point)?.kind)}`;
+  const failureWords = (point: Point) =>
+    failureOf(point) && `failed: ${errorWords(failureOf(point)?.kind)}`;
   return [
     ...pointColumns(timeline),
     {
@@ -143,8 +183,16 @@ function resultColumns(timeline: Timeline): Column<Point>[] {
         );
       },
     },
-    { title: "interval low", value: ({ track, place }) => intervalAt(track, place).low, show: "csv" },
-    { title: "interval high", value: ({ track, place }) => intervalAt(track, place).high, show: "csv" },
+    {
+      title: "interval low",
+      value: ({ track, place }) => intervalAt(track, place).low,
+      show: "csv",
+    },
+    {
+      title: "interval high",
+      value: ({ track, place }) => intervalAt(track, place).high,
+      show: "csv",
+    },
     {
       title: "failure",
       value: failureWords,
@@ -159,7 +207,11 @@ function resultColumns(timeline: Timeline): Column<Point>[] {
       title: "job",
       value: ({ track, place }) => jobAt(track, place),
       cell: ({ track, place }) =>
-        jobAt(track, place) ? <JobLink id={jobAt(track, place)} /> : <span class="muted">imported</span>,
+        jobAt(track, place) ? (
+          <JobLink id={jobAt(track, place)} />
+        ) : (
+          <span class="muted">imported</span>
+        ),
     },
   ];
 }
@@ -169,7 +221,8 @@ export function Results({ timeline, shown, view: [from, to] }: Props) {
     const points: Point[] = [];
     for (let place = to; place >= from; place--) {
       for (const track of shown) {
-        if (track.values[place] !== null || track.failures.has(place)) points.push({ track, place });
+        if (track.values[place] !== null || track.failures.has(place))
+          points.push({ track, place });
       }
     }
     return points;

@@ -174,7 +174,10 @@ export class Viewport {
       const value = values[place];
       return typeof value === "number" ? Math.abs(plot.valToPos(value, "y") - y) : box.height;
     };
-    this.open(this.tracks.toSorted((a, b) => distance(a) - distance(b)), place);
+    this.open(
+      this.tracks.toSorted((a, b) => distance(a) - distance(b)),
+      place,
+    );
   }
 
   private open(candidates: Track[], place: number): void {
