@@ -1,5 +1,6 @@
 #include "base/compression.h"
 
+#define ZLIB_CONST
 #include <zlib.h>
 
 namespace tandem {
@@ -19,6 +20,28 @@ absl::StatusOr<std::string> Compress(std::string_view bytes) {
     return absl::ResourceExhaustedError("there is no memory to compress with");
   }
   compressed.resize(size);
+  return compressed;
+}
+
+absl::StatusOr<std::string> Gzip(std::string_view bytes, GzipFor aim) {
+  constexpr int kWithGzipHeader = 16;
+  constexpr int kUsualMemoryLevel = 8;
+  z_stream stream{};
+  if (bytes.size() > INT32_MAX ||
+      deflateInit2(&stream, aim == GzipFor::kSpeed ? Z_BEST_SPEED : Z_DEFAULT_COMPRESSION,
+                   Z_DEFLATED, MAX_WBITS + kWithGzipHeader, kUsualMemoryLevel,
+                   Z_DEFAULT_STRATEGY) != Z_OK) {
+    return absl::ResourceExhaustedError("there is no memory to compress with");
+  }
+  std::string compressed(deflateBound(&stream, bytes.size()), '\0');
+  stream.next_in = Readable(bytes);
+  stream.avail_in = bytes.size();
+  stream.next_out = Writable(compressed);
+  stream.avail_out = compressed.size();
+  const int code = deflate(&stream, Z_FINISH);
+  compressed.resize(stream.total_out);
+  deflateEnd(&stream);
+  if (code != Z_STREAM_END) return absl::InternalError("zlib could not compress it");
   return compressed;
 }
 

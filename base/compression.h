@@ -10,6 +10,11 @@ namespace tandem {
 // In zlib's format.
 absl::StatusOr<std::string> Compress(std::string_view bytes);
 
+enum class GzipFor { kSpeed, kSize };
+
+// In gzip's format, as HTTP has it.
+absl::StatusOr<std::string> Gzip(std::string_view bytes, GzipFor aim);
+
 // Fails unless that gives exactly `size` bytes.
 absl::StatusOr<std::string> Decompress(std::string_view compressed, size_t size);
 

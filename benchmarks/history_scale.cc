@@ -46,6 +46,11 @@ int64_t CommitSeconds(int commit) { return 1'500'000'000 + int64_t{600} * commit
 
 std::string Model(int series) { return absl::StrCat("timm/model_", series); }
 
+// One series in ten gets 5% slower, each at one of 25 commits, so that there are alerts.
+double Slowdown(int commit, int series) {
+  return series % 10 == 0 && commit >= 200 + 40 * (series % 250) ? 1.05 : 1;
+}
+
 // As a row of the harness's performance table.
 v1::Record MakeRecord(int commit, int series, std::mt19937& random) {
   std::normal_distribution<double> noise(1, 0.01);
@@ -60,8 +65,8 @@ v1::Record MakeRecord(int commit, int series, std::mt19937& random) {
   record.set_batch_size(128);
   record.set_method("pytorch-performance");
   record.set_status(v1::JOB_STATUS_OK);
-  record.set_speedup(1.5 * noise(random));
-  record.set_latency_ms(10 * noise(random));
+  record.set_speedup(1.5 * noise(random) / Slowdown(commit, series));
+  record.set_latency_ms(10 * noise(random) * Slowdown(commit, series));
   record.set_compile_seconds(30 * noise(random));
   record.set_peak_memory_bytes(uint64_t{1} << 30);
   record.set_graph_breaks(series % 3);

@@ -7,14 +7,16 @@ foreach(file IN LISTS FILES)
   string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
   string(APPEND entries "      {\"${path}\", {\"${escaped}\", ${size}}},\n")
 endforeach()
-file(WRITE "${SOURCE}" "#include <span>
+list(LENGTH FILES count)
+file(WRITE "${SOURCE}" "#include <array>
+#include <span>
 
 #include \"base/embedded_file.h\"
 
 namespace tandem {
 std::span<const EmbeddedFile> ${FUNCTION}() {
-  static constexpr EmbeddedFile kFiles[] = {
-${entries}  };
+  static constexpr std::array<EmbeddedFile, ${count}> kFiles = {{
+${entries}  }};
   return kFiles;
 }
 }  // namespace tandem

@@ -3,6 +3,8 @@ add_library(tandem_store
   store/attempts.cc
   store/audit.cc
   store/batches.cc
+  store/briefs.cc
+  store/catalogue.cc
   store/changes.cc
   store/commits.cc
   store/database_file.cc
@@ -16,10 +18,12 @@ add_library(tandem_store
   store/outbox.cc
   store/outputs.cc
   store/reader_pool.cc
+  store/readings.cc
   store/rerun_terms.cc
   store/reruns.cc
   store/result_rows.cc
   store/results.cc
+  store/revisions.cc
   store/selection.cc
   store/series.cc
   store/sqlite.cc
@@ -37,6 +41,11 @@ add_library(tandem_server
   caller.cc
   client_service.cc
   coordinator.cc
+  dashboard/kernels.cc
+  dashboard/overview.cc
+  dashboard/points.cc
+  dashboard/queue.cc
+  dashboard/service.cc
   failure_streaks.cc
   fair_share.cc
   fleet.cc
@@ -50,10 +59,18 @@ add_library(tandem_server
   history/questions.cc
   history/record_spool.cc
   history/service.cc
+  http/any_call.cc
+  http/api.cc
+  http/assets.cc
+  http/message.cc
+  http/origins.cc
+  http/probes.cc
+  http/site.cc
   http_front.cc
   job_queue.cc
   leases.cc
   metrics.cc
+  public_site.cc
   requests.cc
   retention.cc
   scheduler.cc
@@ -68,6 +85,7 @@ add_library(tandem_server
 target_link_libraries(tandem_server
   PUBLIC tandem_store
   PRIVATE tandem_rpc OpenSSL::SSL prometheus-cpp::core gRPC::grpc++_reflection
+          nlohmann_json::nlohmann_json
           # Only reflection looks for it.
           $<LINK_LIBRARY:WHOLE_ARCHIVE,tandem_health_descriptor>)
 target_precompile_headers(tandem_store REUSE_FROM common_headers)
@@ -76,4 +94,5 @@ target_precompile_headers(tandem_server REUSE_FROM common_headers)
 # The library's own target would also link whatever compressors the system has.
 target_include_directories(tandem_server SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
 set_source_files_properties(http_front.cc PROPERTIES
-  COMPILE_DEFINITIONS CPPHTTPLIB_OPENSSL_SUPPORT SKIP_PRECOMPILE_HEADERS ON)
+  COMPILE_DEFINITIONS "CPPHTTPLIB_OPENSSL_SUPPORT;CPPHTTPLIB_LISTEN_BACKLOG=256"
+  SKIP_PRECOMPILE_HEADERS ON)

@@ -8,6 +8,7 @@
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "server/coordinator.h"
+#include "server/dashboard/service.h"
 #include "server/history/service.h"
 #include "server/services.h"
 
@@ -35,6 +36,7 @@ Front::Front(const Parts& parts, bool require_tokens)
   services_.push_back(MakeClientService(parts.coordinator, gatekeeper_));
   services_.push_back(
       MakeAdminService(parts.coordinator, parts.tokens, parts.backups, gatekeeper_));
+  services_.push_back(MakeDashboardService(parts.coordinator, parts.history, gatekeeper_));
   services_.push_back(MakeHistoryService(parts.history, gatekeeper_));
   services_.push_back(MakeWorkerService(parts.coordinator, gatekeeper_));
 }
@@ -64,6 +66,12 @@ absl::StatusOr<int> Front::Listen(const std::string& address, const TlsFiles& tl
   if (server_ != nullptr) return port;
   return absl::UnavailableError(
       absl::StrCat("cannot listen on ", address, ": it is in use, or not an address of this host"));
+}
+
+std::shared_ptr<grpc::Channel> Front::OpenChannel() {
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
+  return server_->InProcessChannel(arguments);
 }
 
 void Front::SetHealthy(bool healthy) {

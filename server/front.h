@@ -9,6 +9,7 @@
 #include "server/tls_files.h"
 
 namespace grpc {
+class Channel;
 class Server;
 class Service;
 }  // namespace grpc
@@ -36,6 +37,9 @@ class Front {
 
   // Returns the port, which the system chooses if the address has 0.
   absl::StatusOr<int> Listen(const std::string& address, const TlsFiles& tls);
+
+  // Once it listens: for calls from within this process, which need no TLS but are otherwise alike.
+  std::shared_ptr<grpc::Channel> OpenChannel();
 
   void SetHealthy(bool healthy);
   Gatekeeper& gatekeeper() { return gatekeeper_; }

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
 #include <thread>
 
 #include "absl/status/statusor.h"
-#include "server/gatekeeper.h"
+#include "server/http/site.h"
 #include "server/tls_files.h"
 
 namespace httplib {
@@ -15,25 +14,22 @@ class Server;
 
 namespace tandem {
 
-// Health checks and metrics over HTTP.
+// Serves a site at an address, until it is destroyed.
 class HttpFront {
  public:
-  struct Pages {
-    std::function<bool()> ready;
-    std::function<std::string()> metrics;
-  };
-
-  // The gatekeeper must outlive it. No client certificate is asked for, as a probe has none.
+  // A client's certificate is asked for if `tls` has an authority, but it is for the site to
+  // insist, as a probe has none.
   static absl::StatusOr<std::unique_ptr<HttpFront>> Start(const std::string& address,
                                                           const TlsFiles& tls,
-                                                          Gatekeeper& gatekeeper, Pages pages);
+                                                          http::SiteOptions options);
   ~HttpFront();
 
   int port() const { return port_; }
 
  private:
-  HttpFront();
+  explicit HttpFront(http::SiteOptions options);
 
+  http::Site site_;
   std::unique_ptr<httplib::Server> server_;
   int port_ = 0;
   std::jthread listener_;

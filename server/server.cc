@@ -9,8 +9,10 @@
 #include "server/coordinator.h"
 #include "server/front.h"
 #include "server/history/history.h"
+#include "server/http/probes.h"
 #include "server/http_front.h"
 #include "server/metrics.h"
+#include "server/public_site.h"
 #include "server/store/upkeep.h"
 #include "server/token_book.h"
 
@@ -66,13 +68,14 @@ absl::Status Server::Listen(const ServerOptions& options) {
   }
   if (!options.http.empty()) {
     Gatekeeper& gatekeeper = fronts_.front()->gatekeeper();
-    ABSL_ASSIGN_OR_RETURN(
-        http_, HttpFront::Start(options.http, options.tls, gatekeeper,
-                                {.ready = [this] { return coordinator_->writable(); },
-                                 .metrics =
-                                     [this, &gatekeeper] {
-                                       return metrics_->Page(*coordinator_, gatekeeper.refusals());
-                                     }}));
+    http::SiteOptions site = PublicSite(options, *fronts_.front(), port_);
+    site.probes = http::Probes{
+        .gatekeeper = gatekeeper,
+        .ready = [this] { return coordinator_->writable(); },
+        .metrics = [this,
+                    &gatekeeper] { return metrics_->Page(*coordinator_, gatekeeper.refusals()); }};
+    ABSL_ASSIGN_OR_RETURN(http_, HttpFront::Start(options.http, options.tls, std::move(site)),
+                          _.SetPrepend() << "--http: ");
   }
   if (options.private_address.empty()) return absl::OkStatus();
   return AddFront(options.private_address, {}, false).status();

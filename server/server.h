@@ -1,11 +1,13 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/embedded_file.h"
 #include "server/retention.h"
 #include "server/scheduler_options.h"
 #include "server/store/database_file.h"
@@ -30,8 +32,11 @@ struct ServerOptions {
   bool require_tokens = false;
   // Roles and secrets, to be made tokens unless they are known.
   std::vector<std::pair<std::string, std::string>> seed_tokens;
-  // For health checks and metrics, on the same terms. It needs `listen`, and may be empty.
+  // For the dashboard, the API in JSON and metrics, on the same terms. It needs `listen`, and may
+  // be empty.
   std::string http;
+  std::vector<std::string> http_names;
+  std::span<const EmbeddedFile> web_files;
   // An address that only the database's owner can reach, who is an admin there. It may be empty.
   std::string private_address;
 };

@@ -11,6 +11,7 @@ add_executable(tandem
   all_devices.cc
   commands/export.cc commands/import.cc upload.cc
   batch_flags.cc
+  browser.cc
   cli11.cc
   command.cc
   connection.cc
@@ -25,6 +26,7 @@ add_executable(tandem
   plot_flag.cc
   private_socket.cc
   progress.cc
+  report_page.cc
   reproduction.cc
   grace_period.cc
   slurm.cc
@@ -46,16 +48,19 @@ add_executable(tandem
   commands/summary.cc
   commands/list.cc
   commands/logs.cc
+  commands/report.cc
   commands/reproduce.cc
   commands/rerun.cc
   commands/run.cc
   commands/server.cc
   commands/status.cc
   commands/token.cc
+  commands/ui.cc
   commands/wait.cc
   commands/worker.cc
   commands/workers.cc
 )
+tandem_embed_files(tandem WebFiles ${PROJECT_BINARY_DIR}/web *)
 # CLI11 is then compiled once, in cli11.cc.
 target_compile_definitions(tandem PRIVATE CLI11_COMPILE)
 target_link_libraries(tandem PRIVATE

@@ -1,58 +1,11 @@
-// Sweeps side by side: each backend's results over the shapes of one operator or kernel.
-
 #pragma once
 
-#include <optional>
 #include <string>
-#include <vector>
 
 #include "client/cli/json.h"
-#include "client/cli/rates.h"
-#include "tandem/v1/job.pb.h"
+#include "core/curves.h"
 
 namespace tandem {
-
-struct Point {
-  std::string shape;
-  double seconds = 0;
-  Rates rates;
-  // Empty on the baseline's own curve.
-  std::optional<v1::Estimate> speedup;
-};
-
-struct Curve {
-  std::string backend;
-  // Only shapes that ran, and were neither wrong nor unverifiable.
-  std::vector<Point> points;
-  std::optional<v1::Estimate> geomean_speedup;
-
-  const Point* At(const std::string& shape) const;
-};
-
-// How much faster one curve is than another, over the shapes that both have.
-struct CurveRatio {
-  std::string backend;
-  std::string over;
-  v1::Estimate geomean;
-  size_t points = 0;
-};
-
-// The curves that can be compared.
-struct Chart {
-  // Of the first of its jobs.
-  v1::Job job;
-  std::vector<std::string> shapes;
-  // The baseline's comes first.
-  std::vector<Curve> curves;
-  std::vector<CurveRatio> ratios;
-
-  std::string Title() const;
-  bool CountsFlops() const;
-  // In the unit of Rates::main; 0 if it was not measured.
-  double Peak() const;
-};
-
-std::vector<Chart> MakeCharts(const std::vector<v1::Job>& jobs);
 
 std::string ChartReport(const Chart& chart);
 Json ToJson(const Chart& chart);

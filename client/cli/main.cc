@@ -14,6 +14,7 @@
 #include "client/cli/operator_commands.h"
 #include "client/cli/output.h"
 #include "client/cli/transfer_commands.h"
+#include "client/cli/web_commands.h"
 #include "worker/keeper.h"
 
 namespace tandem {
@@ -88,6 +89,8 @@ int Main(int argc, char** argv) {
       AddCommits(app),
       AddInvalidate(app),
       AddImport(app), AddExport(app),
+      AddUi(app),
+      AddReport(app),
       AddList(app),
       AddCalibrate(app),
       AddWorkers(app),

@@ -1,30 +1,16 @@
 #include "client/cli/reproduction.h"
 
-#include <algorithm>
-#include <set>
-
 #include "absl/status/status_macros.h"
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "base/files.h"
 #include "base/ids.h"
 #include "core/file_reference.h"
 #include "core/matrix.h"
-#include "core/vocabulary.h"
+#include "core/reproduction_command.h"
+#include "core/shell_words.h"
 #include "google/protobuf/json/json.h"
 
 namespace tandem {
 namespace {
-
-std::string ShellWord(const std::string& text) {
-  const auto plain = [](char c) {
-    return absl::ascii_isalnum(c) || absl::StrContains("-_./:=", c);
-  };
-  if (std::ranges::all_of(text, plain)) return text;
-  return absl::StrCat("'", absl::StrReplaceAll(text, {{"'", "'\\''"}}), "'");
-}
 
 // The batch named its files by where they were on the machine that sent it.
 void Rename(const std::string& from, const std::string& to, v1::BatchSpec& spec) {
@@ -57,23 +43,15 @@ v1::SubmitBatchRequest RequestToRepeat(const v1::GetJobResponse& original) {
   return request;
 }
 
-std::string CommandToReproduce(const v1::Job& job, const Connection& connection) {
+std::string FlagsToReach(const Connection& connection) {
   std::error_code ignored;
-  std::string command =
-      absl::StrCat("tandem reproduce ", job.id(),
-                   connection.database().empty()
-                       ? " --server " + ShellWord(connection.address())
-                       : " --db " + ShellWord(fs::absolute(connection.database(), ignored)));
-  std::set<std::string> flags;
-  for (const v1::SideSpec* side : {&job.spec().candidate(), &job.spec().baseline()}) {
-    if (!side->commit().empty()) {
-      flags.insert(" --provision CMD");
-    } else if (side->environment() != kDefaultEnvironment) {
-      flags.insert(" --python " + ShellWord(side->environment() + "=python3"));
-    }
-  }
-  for (const std::string& flag : flags) command += flag;
-  return command;
+  return connection.database().empty()
+             ? "--server " + ShellWord(connection.address())
+             : "--db " + ShellWord(fs::absolute(connection.database(), ignored).string());
+}
+
+std::string CommandToReproduce(const v1::Job& job, const Connection& connection) {
+  return CommandToReproduce(job, FlagsToReach(connection));
 }
 
 absl::StatusOr<fs::path> SaveBatch(const v1::SubmitBatchRequest& request, const fs::path& folder) {

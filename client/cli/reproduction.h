@@ -12,7 +12,8 @@ namespace tandem {
 // With its settled settings, its files and its commit.
 v1::SubmitBatchRequest RequestToRepeat(const v1::GetJobResponse& original);
 
-// For a shell.
+// These two are for a shell. The first is --server or --db.
+std::string FlagsToReach(const Connection& connection);
 std::string CommandToReproduce(const v1::Job& job, const Connection& connection);
 
 // Makes a new folder with the batch and its files, and returns the batch's path.

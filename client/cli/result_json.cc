@@ -3,8 +3,8 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
-#include "client/cli/rates.h"
 #include "core/diagnostics.h"
+#include "core/rates.h"
 #include "core/vocabulary.h"
 
 namespace tandem {

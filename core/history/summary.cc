@@ -28,23 +28,6 @@ struct Member {
 };
 
 using Members = std::map<std::string, Member>;
-// Suite, backend, dtype, mode, device and its name and partition.
-using GroupKey = std::array<std::string, 7>;
-
-GroupKey GroupOf(const v1::Series& series) {
-  const size_t slash = series.model().find('/');
-  // In an imported name, what stands before a slash is its author.
-  const bool has_family = slash != std::string::npos && !series.environment().empty() &&
-                          !series.model().starts_with("file:");
-  const std::string family = has_family ? series.model().substr(0, slash) : "";
-  return {series.suite().empty() ? family : series.suite(),
-          series.backend(),
-          series.dtype(),
-          series.mode(),
-          series.device(),
-          series.device_name(),
-          series.partition()};
-}
 
 bool IsFromHarness(const v1::Series& series) {
   return series.method() == kHarnessAccuracy || series.method() == kHarnessPerformance;
@@ -72,7 +55,7 @@ void AddSeries(const SeriesAtCommit& one, Member& member) {
 }
 
 // For each group, its members at each commit that has it.
-using Groups = std::map<GroupKey, std::map<size_t, Members>>;
+using Groups = std::map<SummaryGroup, std::map<size_t, Members>>;
 
 Groups GroupsOf(const std::vector<NamedSnapshot>& commits) {
   // A run that fails early has no batch size, so sizes tell members apart only where several ran.
@@ -89,7 +72,7 @@ Groups GroupsOf(const std::vector<NamedSnapshot>& commits) {
       const uint32_t size = sizes[one.likeness].size() > 1 ? one.series.batch_size() : 0;
       const std::string name =
           IsFromHarness(one.series) ? one.series.model() : absl::StrCat(one.likeness, size);
-      AddSeries(one, groups[GroupOf(one.series)][i][name]);
+      AddSeries(one, groups[SummaryGroupOf(one.series)][i][name]);
     }
   }
   return groups;
@@ -119,19 +102,33 @@ std::vector<double> ValuesOf(const Member& member, Figure figure) {
   return values;
 }
 
-// Those of one commit's members that have a trusted figure at every commit of their group.
-std::vector<const Member*> CommonMembers(const std::map<size_t, Members>& group,
-                                         const Members& members, Figure figure) {
-  std::vector<const Member*> common;
-  for (const auto& [name, member] : members) {
+using Names = std::vector<std::string>;
+
+// The members that have a trusted figure at every commit of their group.
+Names CommonMembers(const std::map<size_t, Members>& group, Figure figure) {
+  Names common;
+  for (const auto& named : group.begin()->second) {
     const auto has_figure = [&](const auto& commit) {
-      const auto found = commit.second.find(name);
+      const auto found = commit.second.find(named.first);
       return found != commit.second.end() && !found->second.failed && !found->second.unverifiable &&
              !ValuesOf(found->second, figure).empty();
     };
-    if (std::ranges::all_of(group, has_figure)) common.push_back(&member);
+    if (std::ranges::all_of(group, has_figure)) common.push_back(named.first);
   }
   return common;
+}
+
+struct Common {
+  Names with_speedup;
+  Names with_compile_seconds;
+  Names with_memory_ratio;
+};
+
+std::vector<const Member*> Pick(const Members& members, const Names& names) {
+  std::vector<const Member*> picked;
+  picked.reserve(names.size());
+  for (const std::string& name : names) picked.push_back(&members.at(name));
+  return picked;
 }
 
 std::vector<double> MediansOf(const std::vector<const Member*>& members, Figure figure) {
@@ -193,8 +190,7 @@ void Count(const Members& members, v1::Summary& row) {
   }
 }
 
-void ApplyOwnRules(const std::map<size_t, Members>& group, const Members& members,
-                   v1::Summary& row) {
+void ApplyOwnRules(const Common& common, const Members& members, v1::Summary& row) {
   // Where nothing was checked, to run is all that could be asked.
   const bool any_checked =
       std::ranges::any_of(members, [](const auto& member) { return member.second.checked; });
@@ -202,14 +198,15 @@ void ApplyOwnRules(const std::map<size_t, Members>& group, const Members& member
   const bool only_figures =
       std::ranges::all_of(members, [](const auto& member) { return member.second.only_figures; });
   if (!only_figures && good + row.failed() > 0) row.set_pass_rate(good / (good + row.failed()));
-  SetGeomean(CommonMembers(group, members, SpeedupOf), row);
-  const auto medians = [&](Figure figure) {
-    return MediansOf(CommonMembers(group, members, figure), figure);
+  SetGeomean(Pick(members, common.with_speedup), row);
+  const auto medians = [&](const Names& names, Figure figure) {
+    return MediansOf(Pick(members, names), figure);
   };
-  if (const auto seconds = medians(CompileSecondsOf); !seconds.empty()) {
+  if (const auto seconds = medians(common.with_compile_seconds, CompileSecondsOf);
+      !seconds.empty()) {
     row.set_mean_compile_seconds(Mean(seconds));
   }
-  if (const auto ratios = medians(MemoryRatioOf); !ratios.empty()) {
+  if (const auto ratios = medians(common.with_memory_ratio, MemoryRatioOf); !ratios.empty()) {
     row.set_memory_ratio(std::exp(Mean(Logarithms(ratios))));
   }
 }
@@ -255,7 +252,7 @@ void ApplyDashboardRules(const Members& members, v1::Summary& row) {
   }
 }
 
-v1::Series Describe(const GroupKey& key) {
+v1::Series Describe(const SummaryGroup& key) {
   const auto& [suite, backend, dtype, mode, device, device_name, partition] = key;
   v1::Series group;
   group.set_suite(suite);
@@ -270,9 +267,26 @@ v1::Series Describe(const GroupKey& key) {
 
 }  // namespace
 
+SummaryGroup SummaryGroupOf(const v1::Series& series) {
+  const size_t slash = series.model().find('/');
+  // In an imported name, what stands before a slash is its author.
+  const bool has_family = slash != std::string::npos && !series.environment().empty() &&
+                          !series.model().starts_with("file:");
+  const std::string family = has_family ? series.model().substr(0, slash) : "";
+  return {series.suite().empty() ? family : series.suite(),
+          series.backend(),
+          series.dtype(),
+          series.mode(),
+          series.device(),
+          series.device_name(),
+          series.partition()};
+}
+
 v1::SummarizeResponse Summarize(const std::vector<NamedSnapshot>& commits, SummaryRules rules) {
   v1::SummarizeResponse response;
   for (const auto& [key, group] : GroupsOf(commits)) {
+    const Common common{CommonMembers(group, SpeedupOf), CommonMembers(group, CompileSecondsOf),
+                        CommonMembers(group, MemoryRatioOf)};
     std::set<std::string_view> everyone;
     for (const auto& [commit, members] : group) {
       for (const auto& [name, member] : members) everyone.insert(name);
@@ -286,7 +300,7 @@ v1::SummarizeResponse Summarize(const std::vector<NamedSnapshot>& commits, Summa
       if (rules == SummaryRules::kDashboard) {
         ApplyDashboardRules(members, row);
       } else {
-        ApplyOwnRules(group, members, row);
+        ApplyOwnRules(common, members, row);
       }
     }
   }

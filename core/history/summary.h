@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,11 @@ struct NamedSnapshot {
   std::string commit;
   Snapshot results;
 };
+
+// Suite, backend, dtype, mode, device and its name and partition.
+using SummaryGroup = std::array<std::string, 7>;
+
+SummaryGroup SummaryGroupOf(const v1::Series& series);
 
 // `commits` come oldest first.
 v1::SummarizeResponse Summarize(const std::vector<NamedSnapshot>& commits, SummaryRules rules);

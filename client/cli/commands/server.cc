@@ -16,7 +16,9 @@
 #include "client/cli/command.h"
 #include "client/cli/daemon_log.h"
 #include "client/cli/private_socket.h"
+#include "client/cli/web_commands.h"
 #include "server/caller.h"
+#include "server/http/origins.h"
 
 namespace tandem {
 namespace {
@@ -52,6 +54,7 @@ absl::StatusOr<ServerOptions> OptionsOf(const Flags& flags) {
   if (!options.http.empty()) {
     ABSL_RETURN_IF_ERROR(CheckExposure("--http", options.http, flags));
   }
+  options.web_files = WebFiles();
   ABSL_RETURN_IF_ERROR(options.tls.Check());
   for (const std::string& seed : flags.seed_tokens) {
     const std::pair<std::string, std::string> parts = absl::StrSplit(seed, absl::MaxSplits('=', 1));
@@ -153,8 +156,20 @@ Command AddServer(CLI::App& app) {
       ->type_name("N")
       ->check(Between(1, 86400))
       ->capture_default_str();
-  parser.add_option("--http", flags->server.http, "Serve /healthz, /readyz and /metrics")
-      ->type_name("HOST:PORT");
+  CLI::Option* site =
+      parser
+          .add_option("--http", flags->server.http,
+                      "Serve the dashboard, the API in JSON, /healthz, /readyz and /metrics")
+          ->type_name("HOST:PORT");
+  parser
+      .add_option("--http-name", flags->server.http_names,
+                  "A name by which browsers reach --http, such as a proxy's. Repeatable")
+      ->type_name("NAME[:PORT]")
+      ->check([](const std::string& name) {
+        return http::IsAuthority(name) ? "" : "write a host's name, without a scheme or a path";
+      })
+      ->allow_extra_args(false)
+      ->needs(site);
   parser
       .add_option("--keep-logs-days", flags->keep_logs_days, "Remove older logs. Default: keep all")
       ->type_name("N")

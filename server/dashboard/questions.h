@@ -1,0 +1,26 @@
+// The answers of DashboardService that take more than a query.
+
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "server/store/sqlite.h"
+#include "tandem/v1/dashboard.pb.h"
+
+namespace tandem {
+
+class Scheduler;
+
+namespace dashboard {
+
+absl::StatusOr<v1::GetOverviewResponse> GetOverview(Database& database,
+                                                    const v1::GetOverviewRequest& request);
+absl::StatusOr<v1::GetPointsResponse> GetPoints(Database& database,
+                                                const v1::GetPointsRequest& request);
+absl::StatusOr<v1::GetCurvesResponse> GetCurves(Database& database,
+                                                const v1::GetCurvesRequest& request);
+
+// Without `embedded`.
+v1::GetQueueResponse GetQueue(Scheduler& scheduler);
+
+}  // namespace dashboard
+}  // namespace tandem

@@ -1,0 +1,85 @@
+#include "server/http/any_call.h"
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/rpc.h"
+#include "grpcpp/support/byte_buffer.h"
+#include "grpcpp/support/slice.h"
+
+namespace tandem::http {
+namespace {
+
+// Checking a large database takes minutes.
+constexpr absl::Duration kLongestCall = absl::Minutes(10);
+
+}  // namespace
+
+AnyCall::AnyCall(const Upstream& upstream, std::string_view authorization,
+                 const google::protobuf::MethodDescriptor& method,
+                 const google::protobuf::Message& request, const std::stop_token& stop)
+    : on_stop_(stop, [this] { context_.TryCancel(); }) {
+  upstream.introduce(authorization, context_);
+  if (!method.server_streaming()) {
+    context_.set_deadline(absl::ToChronoTime(absl::Now() + kLongestCall));
+  }
+  stream_ = grpc::GenericStub(upstream.channel)
+                .PrepareCall(&context_,
+                             absl::StrCat("/", method.service()->full_name(), "/", method.name()),
+                             &queue_);
+  stream_->StartCall(this);
+  started_ = Wait();
+  if (!started_) return;
+  const grpc::Slice bytes(request.SerializeAsString());
+  const grpc::ByteBuffer message(&bytes, 1);
+  stream_->WriteLast(message, grpc::WriteOptions(), this);
+  // If that fails, the call's status will say why.
+  Wait();
+}
+
+AnyCall::~AnyCall() {
+  if (!finished_) {
+    context_.TryCancel();
+    Finish().IgnoreError();
+  }
+  queue_.Shutdown();
+  // Nothing is under way, so this only sees the queue end.
+  Wait();
+}
+
+absl::StatusOr<bool> AnyCall::Read(google::protobuf::Message& reply) {
+  grpc::ByteBuffer message;
+  if (started_) stream_->Read(&message, this);
+  if (!started_ || !Wait()) {
+    ABSL_RETURN_IF_ERROR(Finish());
+    return false;
+  }
+  grpc::Slice bytes;
+  if (message.DumpToSingleSlice(&bytes).ok() &&
+      reply.ParseFromString(
+          std::string_view(reinterpret_cast<const char*>(bytes.begin()), bytes.size()))) {
+    return true;
+  }
+  return absl::InternalError("the coordinator's reply cannot be read");
+}
+
+absl::Status AnyCall::ReadOnlyReply(google::protobuf::Message& reply) {
+  ABSL_ASSIGN_OR_RETURN(const bool replied, Read(reply));
+  return replied ? Finish() : absl::InternalError("the coordinator gave no reply");
+}
+
+bool AnyCall::Wait() {
+  void* tag = nullptr;
+  bool succeeded = false;
+  return queue_.Next(&tag, &succeeded) && succeeded;
+}
+
+absl::Status AnyCall::Finish() {
+  grpc::Status status;
+  stream_->Finish(&status, this);
+  Wait();
+  finished_ = true;
+  return FromGrpc(status);
+}
+
+}  // namespace tandem::http

@@ -1,0 +1,196 @@
+#include "server/http/api.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "base/compression.h"
+#include "core/text.h"
+#include "google/protobuf/json/json.h"
+#include "server/http/any_call.h"
+#include "tandem/v1/client.pb.h"
+
+namespace tandem::http {
+namespace {
+
+using google::protobuf::Message;
+using google::protobuf::MethodDescriptor;
+
+constexpr size_t kMaxArtifactBytes = size_t{256} << 20;
+
+// Null if there is none.
+const MethodDescriptor* FindMethod(std::string_view name) {
+  const std::pair<std::string_view, std::string_view> parts =
+      absl::StrSplit(name, absl::MaxSplits('/', 1));
+  const auto* service = google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(
+      absl::StrCat("tandem.v1.", parts.first));
+  if (service == nullptr || service->name() == "WorkerService") return nullptr;
+  return service->FindMethodByName(parts.second);
+}
+
+std::unique_ptr<Message> NewMessage(const google::protobuf::Descriptor* type) {
+  return std::unique_ptr<Message>(
+      google::protobuf::MessageFactory::generated_factory()->GetPrototype(type)->New());
+}
+
+absl::Status FromJson(std::string_view body, Message& message) {
+  const absl::Status parsed =
+      google::protobuf::json::JsonStringToMessage(body.empty() ? "{}" : body, &message);
+  if (parsed.ok()) return parsed;
+  constexpr size_t kMaxReasonBytes = 1000;
+  std::string reason(parsed.message().substr(0, kMaxReasonBytes));
+  // Protobuf varies its spaces on purpose.
+  absl::RemoveExtraAsciiWhitespace(&reason);
+  return absl::InvalidArgumentError(reason);
+}
+
+absl::StatusOr<std::string> ToJson(const Message& message) {
+  std::string json;
+  const absl::Status printed = google::protobuf::json::MessageToJsonString(message, &json);
+  if (!printed.ok()) return absl::InternalError(printed.message());
+  return json;
+}
+
+absl::StatusOr<Response> AnswerOnce(AnyCall& call, const MethodDescriptor& method) {
+  const std::unique_ptr<Message> reply = NewMessage(method.output_type());
+  ABSL_RETURN_IF_ERROR(call.ReadOnlyReply(*reply));
+  ABSL_ASSIGN_OR_RETURN(std::string json, ToJson(*reply));
+  return Response{.content_type = kJsonType, .body = std::move(json) + "\n"};
+}
+
+// A server's stream as lines of JSON. It is counted for as long as it lives.
+class Lines {
+ public:
+  Lines(std::atomic<int>& count, const MethodDescriptor& method)
+      : count_(count), within_limit_(++count <= kMaxStreams), method_(method) {}
+  Lines(const Lines&) = delete;
+  Lines& operator=(const Lines&) = delete;
+  ~Lines() { --count_; }
+
+  bool within_limit() const { return within_limit_; }
+
+  // Waits for the first line, so that a refusal can still be told by the HTTP status.
+  absl::Status Begin(std::unique_ptr<AnyCall> call) {
+    call_ = std::move(call);
+    ABSL_ASSIGN_OR_RETURN(first_, ReadLine());
+    return absl::OkStatus();
+  }
+
+  std::optional<std::string> Next() {
+    if (first_) return std::exchange(first_, std::nullopt);
+    absl::StatusOr<std::optional<std::string>> line = ReadLine();
+    if (line.ok()) return *std::move(line);
+    call_.reset();
+    return absl::StrCat(R"({"error":)", ErrorJson(line.status()), "}\n");
+  }
+
+ private:
+  absl::StatusOr<std::optional<std::string>> ReadLine() {
+    if (call_ == nullptr) return std::nullopt;
+    const std::unique_ptr<Message> reply = NewMessage(method_.output_type());
+    ABSL_ASSIGN_OR_RETURN(const bool replied, call_->Read(*reply));
+    if (!replied) {
+      call_.reset();
+      return std::nullopt;
+    }
+    ABSL_ASSIGN_OR_RETURN(const std::string json, ToJson(*reply));
+    return absl::StrCat(R"({"result":)", json, "}\n");
+  }
+
+  std::atomic<int>& count_;
+  const bool within_limit_;
+  const MethodDescriptor& method_;
+  std::unique_ptr<AnyCall> call_;
+  std::optional<std::string> first_;
+};
+
+absl::StatusOr<std::string> Inflate(const v1::Job& job, const v1::GetArtifactsResponse& kept,
+                                    std::string_view name) {
+  const auto is_named = [&](const auto& file) { return file.name() == name; };
+  const auto info = std::ranges::find_if(job.result().artifacts(), is_named);
+  const auto artifact = std::ranges::find_if(kept.artifacts(), is_named);
+  if (info == job.result().artifacts().end() || artifact == kept.artifacts().end()) {
+    return absl::NotFoundError(
+        absl::StrCat("job ", job.id(), " has no artifact '", Printable(name), "'"));
+  }
+  if (info->bytes() > kMaxArtifactBytes) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("it is over 256 MiB: fetch it with tandem artifacts ", job.id()));
+  }
+  return Decompress(artifact->content(), info->bytes());
+}
+
+// Only what needs no quoting in a header.
+std::string FileNameOf(std::string_view path) {
+  std::string name(path.substr(path.rfind('/') + 1));
+  std::ranges::replace_if(
+      name, [](char c) { return !absl::ascii_isalnum(c) && !absl::StrContains("-._", c); }, '_');
+  return name;
+}
+
+}  // namespace
+
+absl::Status Api::Admit(const Request& request) const {
+  const std::string_view authorization = request.Header("authorization");
+  // gRPC ends the process over anything else in a header.
+  if (!std::ranges::all_of(authorization, absl::ascii_isprint)) {
+    return absl::UnauthenticatedError("the Authorization header is not ASCII text");
+  }
+  return upstream_.admit(authorization);
+}
+
+Response Api::Call(const Request& request, std::string_view name, std::string_view body) {
+  const MethodDescriptor* method = FindMethod(name);
+  if (method == nullptr) {
+    return Failure(absl::NotFoundError(absl::StrCat("there is no method '", Printable(name), "'")));
+  }
+  const std::unique_ptr<Message> question = NewMessage(method->input_type());
+  if (const absl::Status parsed = FromJson(body, *question); !parsed.ok()) return Failure(parsed);
+  const auto begin = [&] {
+    return std::make_unique<AnyCall>(upstream_, request.Header("authorization"), *method, *question,
+                                     stop_.get_token());
+  };
+  if (!method->server_streaming()) {
+    absl::StatusOr<Response> response = AnswerOnce(*begin(), *method);
+    return response.ok() ? *std::move(response) : Failure(response.status());
+  }
+  const auto lines = std::make_shared<Lines>(streams_, *method);
+  if (!lines->within_limit()) {
+    return Failure(absl::ResourceExhaustedError(
+        absl::StrCat(kMaxStreams, " streams are open already; try again shortly")));
+  }
+  if (const absl::Status begun = lines->Begin(begin()); !begun.ok()) return Failure(begun);
+  return {.content_type = "application/x-ndjson",
+          // Or nginx would hold the lines back.
+          .headers = {{"X-Accel-Buffering", "no"}},
+          .next_piece = [lines] { return lines->Next(); }};
+}
+
+Response Api::Download(const Request& request, std::string_view job_id,
+                       std::string_view name) const {
+  const auto ask = [&](std::string_view method, auto question, Message& reply) {
+    question.set_job_id(ToValidUtf8(job_id));
+    return AnyCall(upstream_, request.Header("authorization"), *FindMethod(method), question,
+                   stop_.get_token())
+        .ReadOnlyReply(reply);
+  };
+  v1::GetJobResponse found;
+  v1::GetArtifactsResponse kept;
+  absl::Status asked = ask("ClientService/GetJob", v1::GetJobRequest(), found);
+  if (asked.ok()) asked = ask("ClientService/GetArtifacts", v1::GetArtifactsRequest(), kept);
+  if (!asked.ok()) return Failure(asked);
+  absl::StatusOr<std::string> content = Inflate(found.job(), kept, name);
+  if (!content.ok()) return Failure(content.status());
+  // A job chose its content, so it must never be taken for a page of this site.
+  return {.content_type = "application/octet-stream",
+          .body = *std::move(content),
+          .headers = {{"Content-Disposition",
+                       absl::StrCat("attachment; filename=\"", FileNameOf(name), "\"")}}};
+}
+
+}  // namespace tandem::http
