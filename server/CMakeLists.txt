@@ -2,6 +2,7 @@ add_library(tandem_store
   store/attempt_views.cc
   store/attempts.cc
   store/audit.cc
+  store/batch_ends.cc
   store/batches.cc
   store/briefs.cc
   store/catalogue.cc
@@ -9,6 +10,7 @@ add_library(tandem_store
   store/commits.cc
   store/database_file.cc
   store/durations.cc
+  store/flakes.cc
   store/holds.cc
   store/imports.cc
   store/invalidations.cc
@@ -24,11 +26,14 @@ add_library(tandem_store
   store/result_rows.cc
   store/results.cc
   store/revisions.cc
+  store/schedules.cc
   store/selection.cc
   store/series.cc
   store/sqlite.cc
   store/tokens.cc
   store/upkeep.cc
+  store/verdicts.cc
+  store/webhooks.cc
 )
 tandem_embed_files(tandem_store MigrationFiles ${PROJECT_SOURCE_DIR}/migrations *.sql)
 target_link_libraries(tandem_store
@@ -37,6 +42,11 @@ target_link_libraries(tandem_store
 
 add_library(tandem_server
   admin_service.cc
+  automation/automation.cc
+  automation/repository.cc
+  automation/schedules.cc
+  automation/service.cc
+  automation/webhooks.cc
   backups.cc
   caller.cc
   client_service.cc
@@ -70,12 +80,16 @@ add_library(tandem_server
   job_queue.cc
   leases.cc
   metrics.cc
+  on_call/notices.cc
+  on_call/rerun.cc
+  on_call/service.cc
   public_site.cc
   requests.cc
   retention.cc
   scheduler.cc
   scheduler_attempts.cc
   scheduler_holds.cc
+  scheduler_reruns.cc
   server.cc
   tls_files.cc
   token_book.cc
@@ -84,7 +98,7 @@ add_library(tandem_server
 )
 target_link_libraries(tandem_server
   PUBLIC tandem_store
-  PRIVATE tandem_rpc OpenSSL::SSL prometheus-cpp::core gRPC::grpc++_reflection
+  PRIVATE tandem_http_client tandem_rpc OpenSSL::SSL prometheus-cpp::core gRPC::grpc++_reflection
           nlohmann_json::nlohmann_json
           # Only reflection looks for it.
           $<LINK_LIBRARY:WHOLE_ARCHIVE,tandem_health_descriptor>)

@@ -4,6 +4,7 @@
 #include "core/matrix.h"
 #include "core/text.h"
 #include "server/coordinator.h"
+#include "server/on_call/rerun.h"
 #include "server/requests.h"
 #include "server/services.h"
 #include "server/store/job_views.h"
@@ -107,7 +108,9 @@ class ClientService final : public v1::ClientService::Service {
 
   grpc::Status RerunJobs(Context* context, const v1::RerunJobsRequest* request,
                          v1::RerunJobsResponse* response) override {
-    return Change(context, response, &Scheduler::RerunJobs, *request);
+    return Serve(gatekeeper_, context, Role::kSubmitter, response, [&](const Caller& caller) {
+      return FindAndRerun(coordinator_, *request, caller);
+    });
   }
 
   grpc::Status SkipUnrunnableJobs(Context* context, const v1::SkipUnrunnableJobsRequest* request,

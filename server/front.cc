@@ -7,9 +7,11 @@
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
+#include "server/automation/service.h"
 #include "server/coordinator.h"
 #include "server/dashboard/service.h"
 #include "server/history/service.h"
+#include "server/on_call/service.h"
 #include "server/services.h"
 
 namespace tandem {
@@ -36,8 +38,10 @@ Front::Front(const Parts& parts, bool require_tokens)
   services_.push_back(MakeClientService(parts.coordinator, gatekeeper_));
   services_.push_back(
       MakeAdminService(parts.coordinator, parts.tokens, parts.backups, gatekeeper_));
+  services_.push_back(MakeAutomationService(parts.coordinator, gatekeeper_));
   services_.push_back(MakeDashboardService(parts.coordinator, parts.history, gatekeeper_));
   services_.push_back(MakeHistoryService(parts.history, gatekeeper_));
+  services_.push_back(MakeOnCallService(parts.coordinator, gatekeeper_));
   services_.push_back(MakeWorkerService(parts.coordinator, gatekeeper_));
 }
 

@@ -5,6 +5,8 @@
 #include <limits>
 #include <tuple>
 
+#include "core/on_call/machine.h"
+
 namespace tandem {
 namespace {
 
@@ -17,17 +19,34 @@ int LevelOf(Priority priority, absl::Duration passed_over) {
   return std::min(kUrgent, static_cast<int>(priority) + static_cast<int>(passed_over / kRiseEvery));
 }
 
+bool IsBarred(const JobQueue::Lane& lane, const v1::Worker& worker) {
+  return !lane.barred_machines.empty() && lane.barred_machines.contains(MachineOf(worker));
+}
+
+JobQueue::Workers WithoutBarred(const JobQueue::Lane& lane, JobQueue::Workers workers) {
+  std::erase_if(workers, [&](const v1::Worker* worker) { return IsBarred(lane, *worker); });
+  return workers;
+}
+
+// Empty if one can.
+std::string WhyNoneMayRun(const JobQueue::Lane& lane, const JobQueue::Workers& workers,
+                          const Needs& needs) {
+  std::string reason = WhyNoneCanRun(workers, needs);
+  if (!reason.empty() || lane.barred_machines.empty()) return reason;
+  return WhyNoneCanRun(WithoutBarred(lane, workers), needs).empty() ? "" : kNowhereElse;
+}
+
 bool HasBuilder(const JobQueue::Lane& lane, const JobQueue::Workers& workers) {
   return lane.needs.candidate_prefers_build &&
          std::ranges::any_of(workers, [&](const v1::Worker* worker) {
-           return worker->builds_commits() && CanRun(*worker, lane.needs);
+           return worker->builds_commits() && !IsBarred(lane, *worker) &&
+                  CanRun(*worker, lane.needs);
          });
 }
 
-bool HasOtherWorker(const JobQueue::Lane& lane, const JobQueue::Workers& workers,
-                    bool must_build) {
+bool HasOtherWorker(const JobQueue::Lane& lane, const JobQueue::Workers& workers, bool must_build) {
   return std::ranges::any_of(workers, [&](const v1::Worker* worker) {
-    if (must_build && !worker->builds_commits()) return false;
+    if ((must_build && !worker->builds_commits()) || IsBarred(lane, *worker)) return false;
     return !lane.workers_to_avoid.contains(worker->id()) && CanRun(*worker, lane.needs);
   });
 }
@@ -60,7 +79,7 @@ void JobQueue::Group::ListJobs(std::vector<JobKey>& list) const {
 
 void JobQueue::Add(const PendingJob& job, absl::Duration now) {
   Remove(job.key);
-  Lane key{job.needs, job.submitter, job.priority, job.workers_to_avoid};
+  Lane key{job.needs, job.submitter, job.priority, job.workers_to_avoid, job.barred_machines};
   key.needs.batch_id.clear();
   const auto lane = lanes_.try_emplace(std::move(key), Traffic{.last_served = now}).first;
   const Entry entry{-job.expected_seconds.value_or(std::numeric_limits<double>::infinity()),
@@ -96,6 +115,7 @@ std::optional<JobQueue::Choice> JobQueue::Next(const v1::Worker& worker, const F
   std::optional<Choice> choice;
   std::tuple<int, FairShare::Share, int64_t, Entry> best;
   for (const auto& [lane, traffic] : lanes_) {
+    if (IsBarred(lane, worker)) continue;
     if (traffic.has_other_worker && lane.workers_to_avoid.contains(worker.id())) continue;
     if (traffic.has_builder && !worker.builds_commits() && !IsReserved(&worker)) continue;
     auto group = traffic.by_batch.begin();
@@ -127,14 +147,15 @@ std::vector<JobKey> JobQueue::Review(const Workers& workers, const Workers& on_h
   for (auto& [lane, traffic] : lanes_) {
     traffic.has_builder = HasBuilder(lane, workers);
     traffic.has_other_worker = HasOtherWorker(lane, workers, traffic.has_builder);
-    const std::string shared = traffic.has_other_worker ? "" : WhyNoneCanRun(workers, lane.needs);
+    const std::string shared =
+        traffic.has_other_worker ? "" : WhyNoneMayRun(lane, workers, lane.needs);
     if (shared.empty() && traffic.clear) continue;
     traffic.clear = shared.empty();
-    const bool could_once_resumed = WhyNoneCanRun(on_hold, lane.needs).empty();
+    const bool could_once_resumed = WhyNoneMayRun(lane, on_hold, lane.needs).empty();
     for (auto& [batch, group] : traffic.by_batch) {
       std::string reason = shared.empty() || !any_reserved
                                ? shared
-                               : WhyNoneCanRun(workers, NeedsIn(lane, group.batch_id));
+                               : WhyNoneMayRun(lane, workers, NeedsIn(lane, group.batch_id));
       // Such a job waits for as long as any other, rather than being skipped.
       const bool held_up = !reason.empty() && could_once_resumed;
       if (held_up) reason = "every worker that could run it is drained or quarantined";

@@ -4,8 +4,10 @@
 #include <set>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "core/batch_rules.h"
 #include "core/file_reference.h"
+#include "core/priority.h"
 #include "core/vocabulary.h"
 #include "google/protobuf/util/time_util.h"
 
@@ -46,6 +48,14 @@ absl::Status Normalize(v1::SubmitBatchRequest& request) {
     return absl::InvalidArgumentError("verify_commit: there is no commit; name it with --commit");
   }
   return CheckFiles(request.spec(), request.files());
+}
+
+absl::Status Check(const v1::RerunJobsRequest& request) {
+  if (request.times() > kMostRerunTimes) {
+    return absl::InvalidArgumentError(absl::StrCat("times: must be at most ", kMostRerunTimes));
+  }
+  ABSL_RETURN_IF_ERROR(ParsePriority(request.priority()).status());
+  return CheckText("request_id", request.request_id());
 }
 
 absl::Status Check(const v1::AcquireLeaseRequest& request) {

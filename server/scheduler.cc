@@ -8,7 +8,6 @@
 #include "absl/strings/str_join.h"
 #include "base/ids.h"
 #include "base/log_field.h"
-#include "core/batch_rules.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
 #include "server/forecast.h"
@@ -119,30 +118,6 @@ absl::StatusOr<v1::CancelBatchResponse> Scheduler::CancelBatch(const std::string
   return response;
 }
 
-absl::StatusOr<v1::RerunJobsResponse> Scheduler::RerunJobs(const v1::RerunJobsRequest& request,
-                                                           const Caller& caller) {
-  ABSL_RETURN_IF_ERROR(CheckText("request_id", request.request_id()));
-  ABSL_ASSIGN_OR_RETURN(const Priority priority,
-                        ParsePriority(request.priority(), Priority::kUrgent));
-  ABSL_ASSIGN_OR_RETURN(const RerunChoice choice, store::ChooseForRerun(database_, request));
-  v1::RerunJobsResponse response;
-  for (const auto& [key, id] : choice.jobs) response.add_job_ids(id);
-  if (choice.repeated || choice.jobs.empty()) return response;
-  std::vector<PendingJob> pending;
-  ABSL_RETURN_IF_ERROR(database_.Transaction([&]() -> absl::Status {
-    for (const auto& [key, id] : choice.jobs) {
-      ABSL_ASSIGN_OR_RETURN(
-          pending.emplace_back(),
-          store::QueueAgain(database_, key, {priority, caller.name, request.request_id()}));
-    }
-    return store::Audit(database_, caller.name, "rerun", request.batch_id(),
-                        absl::StrJoin(response.job_ids(), " "));
-  }));
-  for (const PendingJob& job : pending) Enqueue(job);
-  ReviewQueue();
-  return response;
-}
-
 absl::StatusOr<v1::SkipUnrunnableJobsResponse> Scheduler::SkipUnrunnableJobs(
     const std::string& batch_id, const Caller& caller) {
   // An owner is known by its workers.
@@ -153,11 +128,13 @@ absl::StatusOr<v1::SkipUnrunnableJobsResponse> Scheduler::SkipUnrunnableJobs(
   }
   ReviewQueue();
   v1::SkipUnrunnableJobsResponse response;
-  for (const JobQueue::Stuck& stuck :
-       queue_.FindStuck(Now(), [&](const auto& group) { return group.batch_id == batch_id || group.owner == batch_id; })) {
+  for (const JobQueue::Stuck& stuck : queue_.FindStuck(Now(), [&](const auto& group) {
+         return group.batch_id == batch_id || group.owner == batch_id;
+       })) {
     ABSL_RETURN_IF_ERROR(
         EndStuckJobs(stuck, ResultOfError(v1::ERROR_KIND_UNSUPPORTED, stuck.reason)));
-    ABSL_RETURN_IF_ERROR(store::Audit(database_, caller.name, "skip", stuck.batch_id, stuck.reason));
+    ABSL_RETURN_IF_ERROR(
+        store::Audit(database_, caller.name, "skip", stuck.batch_id, stuck.reason));
     response.set_skipped_count(response.skipped_count() + stuck.jobs.size());
   }
   return response;
@@ -231,6 +208,9 @@ void Scheduler::ReviewQueue() {
 absl::Status Scheduler::EndStuckJobs(const JobQueue::Stuck& stuck, const v1::Result& result) {
   ABSL_RETURN_IF_ERROR(database_.Transaction([&]() -> absl::Status {
     for (const JobKey key : stuck.jobs) {
+      ABSL_ASSIGN_OR_RETURN(const bool called_off,
+                            store::CallOffRerun(database_, key, result.error().message()));
+      if (called_off) continue;
       ABSL_RETURN_IF_ERROR(store::RecordResult(database_, key, std::nullopt, result).status());
     }
     return absl::OkStatus();

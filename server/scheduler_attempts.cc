@@ -12,6 +12,7 @@
 #include "server/scheduler.h"
 #include "server/store/durations.h"
 #include "server/store/outputs.h"
+#include "server/store/reruns.h"
 #include "server/store/results.h"
 
 namespace tandem {
@@ -152,7 +153,8 @@ absl::StatusOr<v1::FinishAttemptResponse> Scheduler::FinishAttempt(
 
 absl::StatusOr<bool> Scheduler::DeservesRetry(const Attempt& attempt, const PendingJob& job,
                                               const v1::Result& result) const {
-  if (result.status() != v1::JOB_STATUS_FAILED || IsAboutTheBuild(result.error().kind())) return false;
+  if (result.status() != v1::JOB_STATUS_FAILED || IsAboutTheBuild(result.error().kind()))
+    return false;
   ABSL_ASSIGN_OR_RETURN(int64_t faults, store::CountFaults(database_, job.key));
   if (attempt.outcome == Outcome::kLost) --faults;
   if (faults + 1 >= kMaxFaults) return false;
@@ -190,6 +192,7 @@ absl::Status Scheduler::Accept(const Attempt& attempt, const PendingJob& job,
   const bool timed = result.status() == v1::JOB_STATUS_OK && seconds > 0 && std::isfinite(seconds);
   std::vector<JobKey> changed;
   std::vector<JobKey> ended;
+  std::optional<PendingJob> next_run;
   ABSL_RETURN_IF_ERROR(database_.Transaction([&]() -> absl::Status {
     ABSL_RETURN_IF_ERROR(store::EndAttempt(database_, attempt, Outcome::kFinished));
     ABSL_RETURN_IF_ERROR(store::InsertArtifacts(database_, attempt, request));
@@ -197,6 +200,10 @@ absl::Status Scheduler::Accept(const Attempt& attempt, const PendingJob& job,
     if (job.exit_on_accuracy_failure && result.accuracy().verdict() == v1::VERDICT_FAIL) {
       ABSL_ASSIGN_OR_RETURN(ended, store::CancelJobs(database_, job.needs.batch_id,
                                                      job.id() + " gave a wrong answer"));
+    }
+    if (job.runs_left > 0 && result.status() != v1::JOB_STATUS_SKIPPED) {
+      const Rerun rest{.runs_left = job.runs_left - 1, .barred_machines = job.barred_machines};
+      ABSL_ASSIGN_OR_RETURN(next_run, store::QueueAgain(database_, job.key, rest));
     }
     return timed ? store::RecordDuration(database_, job.kind, seconds) : absl::OkStatus();
   }));
@@ -206,6 +213,10 @@ absl::Status Scheduler::Accept(const Attempt& attempt, const PendingJob& job,
   ended.push_back(job.key);
   Forget(ended);
   Changed(changed);
+  if (next_run) {
+    Enqueue(*next_run);
+    ReviewQueue();
+  }
   return absl::OkStatus();
 }
 

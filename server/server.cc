@@ -5,6 +5,7 @@
 #include "absl/time/clock.h"
 #include "base/secret.h"
 #include "base/stop_signal.h"
+#include "server/automation/automation.h"
 #include "server/backups.h"
 #include "server/coordinator.h"
 #include "server/front.h"
@@ -34,6 +35,10 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(DatabaseFile file,
   if (!options.scheduler.embedded) server->history_->KeepExamining();
   ABSL_RETURN_IF_ERROR(server->LoadTokens(options));
   ABSL_RETURN_IF_ERROR(server->Listen(options));
+  // A query on a copy of a database must not fire its schedules or post to its webhooks.
+  if (!options.scheduler.embedded) {
+    server->automation_ = std::make_unique<Automation>(*server->coordinator_);
+  }
   server->ticker_ =
       std::jthread([self = server.get(), retention = options.retention](
                        const std::stop_token& stop) { self->KeepTime(retention, stop); });
@@ -42,6 +47,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(DatabaseFile file,
 
 Server::~Server() {
   ticker_ = {};
+  automation_.reset();
   http_.reset();
   if (coordinator_) coordinator_->BeginShutdown();
   fronts_.clear();

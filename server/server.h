@@ -15,6 +15,7 @@
 
 namespace tandem {
 
+class Automation;
 class Backups;
 class Coordinator;
 class Front;
@@ -68,6 +69,7 @@ class Server {
   std::unique_ptr<History> history_;
   std::vector<std::unique_ptr<Front>> fronts_;
   std::unique_ptr<HttpFront> http_;
+  std::unique_ptr<Automation> automation_;
   int port_ = 0;
   std::jthread ticker_;
 };

@@ -2,6 +2,8 @@
 add_library(tandem_reports
   calibration.cc curves.cc explanation.cc job_json.cc job_text.cc plot.cc report.cc result_json.cc
   table.cc
+  on_call/moments.cc
+  on_call/reports.cc
   history/attempts_report.cc history/changes_report.cc history/comparison_report.cc
   history/results_report.cc history/series_text.cc history/summary_report.cc)
 target_link_libraries(tandem_reports PUBLIC
@@ -23,6 +25,8 @@ add_executable(tandem
   history_flags.cc
   host_flags.cc
   main.cc
+  on_call/actions.cc
+  on_call/notices.cc
   plot_flag.cc
   private_socket.cc
   progress.cc
@@ -38,11 +42,13 @@ add_executable(tandem
   commands/database.cc
   commands/doctor.cc
   commands/explain.cc
+  commands/flaky.cc
   commands/fleet.cc
   commands/history.cc
   commands/changes.cc
   commands/commits.cc
   commands/compare.cc
+  commands/incident.cc
   commands/invalidate.cc
   commands/show.cc
   commands/summary.cc
@@ -52,11 +58,14 @@ add_executable(tandem
   commands/reproduce.cc
   commands/rerun.cc
   commands/run.cc
+  commands/schedule.cc
   commands/server.cc
   commands/status.cc
   commands/token.cc
   commands/ui.cc
+  commands/unstable.cc
   commands/wait.cc
+  commands/webhook.cc
   commands/worker.cc
   commands/workers.cc
 )

@@ -83,20 +83,20 @@ absl::StatusOr<std::vector<v1::Job>> SubmitAndFollow(Connection& connection,
   return FollowBatch(connection, submitted.batch_id(), host);
 }
 
-void PrintBatch(const std::vector<v1::Job>& jobs, bool json,
-                const std::vector<v1::Warning>& warnings,
-                const std::optional<google::protobuf::Timestamp>& expected_finish) {
-  const std::string& batch_id = jobs.front().batch_id();
-  Print(json ? Dump({{"batch_id", batch_id},
-                     {"jobs", ToJson(jobs)},
-                     {"sweeps", ToJsonList(MakeCharts(jobs))},
-                     {"expected_finish_time",
-                      expected_finish
-                          ? Json(google::protobuf::util::TimeUtil::ToString(*expected_finish))
-                          : Json()},
-                     {"warnings", ToJsonList(warnings)}})
-             : BatchReport(batch_id, jobs));
-  if (!json && expected_finish) Say(TimeLeftUntil(*expected_finish));
+Json BatchJson(const std::vector<v1::Job>& jobs, const std::vector<v1::Warning>& warnings,
+               const std::optional<google::protobuf::Timestamp>& expected_finish) {
+  return {{"batch_id", jobs.front().batch_id()},
+          {"jobs", ToJson(jobs)},
+          {"sweeps", ToJsonList(MakeCharts(jobs))},
+          {"expected_finish_time",
+           expected_finish ? Json(google::protobuf::util::TimeUtil::ToString(*expected_finish))
+                           : Json()},
+          {"warnings", ToJsonList(warnings)}};
+}
+
+void PrintBatch(const std::vector<v1::Job>& jobs, bool json) {
+  Print(json ? Dump(BatchJson(jobs, {}, std::nullopt))
+             : BatchReport(jobs.front().batch_id(), jobs));
 }
 
 Exit ExitAfter(const std::vector<v1::Job>& jobs) {

@@ -8,6 +8,7 @@
 #include "client/cli/command.h"
 #include "client/cli/connection.h"
 #include "client/cli/host_flags.h"
+#include "client/cli/json.h"
 
 namespace tandem {
 
@@ -26,10 +27,12 @@ absl::StatusOr<std::vector<v1::Job>> SubmitAndFollow(Connection& connection,
                                                      const v1::SubmitBatchRequest& request,
                                                      const HostFlags& host);
 
-// All of one batch's jobs. `warnings` are about the batch as a whole, and have been said already.
-void PrintBatch(const std::vector<v1::Job>& jobs, bool json,
-                const std::vector<v1::Warning>& warnings = {},
-                const std::optional<google::protobuf::Timestamp>& expected_finish = std::nullopt);
+// Of one batch's jobs. `warnings` are about the batch as a whole, and have been said already.
+Json BatchJson(const std::vector<v1::Job>& jobs, const std::vector<v1::Warning>& warnings,
+               const std::optional<google::protobuf::Timestamp>& expected_finish);
+
+// The jobs alone. ReportBatch adds what the coordinator knows around them.
+void PrintBatch(const std::vector<v1::Job>& jobs, bool json);
 
 // A cancelled job counts as failed: CI must not pass on what never ran.
 Exit ExitAfter(const std::vector<v1::Job>& jobs);

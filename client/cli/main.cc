@@ -11,6 +11,7 @@
 #include "client/cli/commands/fleet.h"
 #include "client/cli/device_commands.h"
 #include "client/cli/history_commands.h"
+#include "client/cli/on_call/commands.h"
 #include "client/cli/operator_commands.h"
 #include "client/cli/output.h"
 #include "client/cli/transfer_commands.h"
@@ -77,6 +78,9 @@ int Main(int argc, char** argv) {
       AddWait(app),
       AddCancel(app),
       AddRerun(app),
+      AddFlaky(app),
+      AddUnstable(app),
+      AddIncident(app),
       AddLogs(app),
       AddExplain(app),
       AddArtifacts(app),
@@ -94,6 +98,8 @@ int Main(int argc, char** argv) {
       AddList(app),
       AddCalibrate(app),
       AddWorkers(app),
+      AddSchedule(app),
+      AddWebhook(app),
       AddToken(app),
       AddAudit(app),
       AddDatabase(app),

@@ -1,5 +1,8 @@
 add_library(tandem_on_call_rules
   announcement.cc
+  cron.cc
+  retries.cc
+  verdict.cc
   words.cc
 )
 target_link_libraries(tandem_on_call_rules

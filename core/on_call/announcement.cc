@@ -28,8 +28,8 @@ std::string WithoutMentions(std::string_view text) {
 }
 
 std::string Escaped(std::string_view line) {
-  const std::string cut =
-      absl::StrCat(ToValidUtf8(line.substr(0, kLongestLine)), line.size() > kLongestLine ? "…" : "");
+  const std::string cut = absl::StrCat(ToValidUtf8(line.substr(0, kLongestLine)),
+                                       line.size() > kLongestLine ? "…" : "");
   return absl::StrReplaceAll(WithoutMentions(Printable(cut)),
                              {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}});
 }
@@ -41,9 +41,10 @@ std::string TextOf(const Announcement& announcement) {
     lines.push_back(absl::StrCat("and ", announcement.lines.size() - kMostLines, " more"));
   }
   for (std::string& line : lines) line = Escaped(line);
-  const std::string project = announcement.project == kDefaultProject || announcement.project.empty()
-                                  ? ""
-                                  : Escaped(absl::StrCat("[", announcement.project, "] "));
+  const std::string project =
+      announcement.project == kDefaultProject || announcement.project.empty()
+          ? ""
+          : Escaped(absl::StrCat("[", announcement.project, "] "));
   return absl::StrCat(project, absl::StrJoin(lines, "\n"));
 }
 

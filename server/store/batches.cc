@@ -14,6 +14,7 @@
 #include "server/store/commits.h"
 #include "server/store/durations.h"
 #include "server/store/job_builds.h"
+#include "server/store/rerun_terms.h"
 
 namespace tandem::store {
 namespace {
@@ -39,7 +40,8 @@ absl::Status PendingJobsWhere(Database& database, std::string_view condition, Pa
                               absl::FunctionRef<void(PendingJob)> on_job) {
   const std::string sql = absl::StrCat(
       R"(SELECT j.id, b.public_id, j.spec, b.id, j.position, coalesce(j.rerun_by, b.submitter),
-                j.priority, j.expected_seconds, j.first_attempt, j.attempts
+                j.priority, j.expected_seconds, j.first_attempt, j.attempts,
+                EXISTS (SELECT 1 FROM reruns WHERE job_id = j.id)
          FROM jobs j JOIN batches b ON b.id = j.batch_id WHERE )",
       condition);
   return database.ForEach(sql, params, [&](const Row& row) -> absl::Status {
@@ -57,6 +59,9 @@ absl::Status PendingJobsWhere(Database& database, std::string_view condition, Pa
     if (!row.IsNull(7)) job.expected_seconds = row.Real(7);
     if (row.Int(9) >= row.Int(8)) {
       ABSL_RETURN_IF_ERROR(ReadWorkersToAvoid(database, job, row.Int(8)));
+    }
+    if (row.Int(10) != 0) {
+      ABSL_RETURN_IF_ERROR(ReadRerunTerms(database, job));
     }
     on_job(std::move(job));
     return absl::OkStatus();

@@ -101,8 +101,9 @@ absl::StatusOr<v1::Incident> OpenIncident(Database& database, const std::string&
                                absl::StrCat("incident ", *changed),
                                absl::StrCat("in project ", project, ": ", incident.title())));
   }
-  ABSL_ASSIGN_OR_RETURN(const auto open, IncidentsWhere(database, "title = ? AND close_time IS NULL",
-                                                        {project, incident.title()}));
+  ABSL_ASSIGN_OR_RETURN(
+      const auto open,
+      IncidentsWhere(database, "title = ? AND close_time IS NULL", {project, incident.title()}));
   return open.front();
 }
 
@@ -123,14 +124,13 @@ absl::StatusOr<v1::Incident> CloseIncident(Database& database, const std::string
 
 absl::StatusOr<v1::UnstableMark> AddUnstableMark(Database& database, const std::string& project,
                                                  v1::UnstableMark mark) {
-  ABSL_ASSIGN_OR_RETURN(
-      const int64_t id,
-      database.GetInt(R"(INSERT OR REPLACE INTO unstable_marks VALUES (
+  ABSL_ASSIGN_OR_RETURN(const int64_t id,
+                        database.GetInt(R"(INSERT OR REPLACE INTO unstable_marks VALUES (
                            (SELECT id FROM unstable_marks
                             WHERE project = ?1 AND jobs = ?2 AND expiry_time > ?5),
                            ?1, ?2, ?3, ?4, ?5, ?6) RETURNING id)",
-                      {project, mark.match(), mark.reason(), mark.marked_by(), mark.mark_time(),
-                       mark.expiry_time()}));
+                                        {project, mark.match(), mark.reason(), mark.marked_by(),
+                                         mark.mark_time(), mark.expiry_time()}));
   mark.set_id(id);
   const std::string until = absl::FormatTime(
       "%Y-%m-%dT%H:%M:%SZ", absl::FromUnixMicros(mark.expiry_time()), absl::UTCTimeZone());

@@ -1,70 +1,183 @@
 #include "server/store/reruns.h"
 
-#include <set>
-
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "core/text.h"
+#include "server/store/flakes.h"
+#include "server/store/rerun_terms.h"
 #include "server/store/results.h"
+#include "server/store/selection.h"
 
 namespace tandem::store {
 namespace {
 
-absl::StatusOr<std::set<JobKey>> NamedJobs(Database& database,
-                                           const v1::RerunJobsRequest& request) {
-  std::set<JobKey> keys;
+constexpr absl::Duration kDefaultPeriod = absl::Hours(24);
+constexpr size_t kMostJobsWithoutBatch = 1000;
+
+bool SelectsAll(const v1::RerunJobsRequest& request) {
+  return request.job_ids().empty() && !request.failed() && !request.flaky();
+}
+
+absl::Status Select(Database& database, const JobId& id, std::set<JobKey>& jobs) {
+  ABSL_ASSIGN_OR_RETURN(const JobKey key, FindJob(database, id));
+  jobs.insert(key);
+  return absl::OkStatus();
+}
+
+absl::Status Select(Database& database, std::string_view sql, Params params,
+                    std::set<JobKey>& jobs) {
+  return database.ForEach(sql, params, [&](const Row& row) {
+    jobs.insert(row.Int(0));
+    return absl::OkStatus();
+  });
+}
+
+absl::Status SelectNamed(Database& database, const v1::RerunJobsRequest& request,
+                         std::set<JobKey>& jobs) {
   for (const std::string& text : request.job_ids()) {
     ABSL_ASSIGN_OR_RETURN(const JobId id, JobId::Parse(text));
-    if (id.batch != request.batch_id()) {
+    if (!request.batch_id().empty() && id.batch != request.batch_id()) {
       return absl::InvalidArgumentError(absl::StrCat("job ", Printable(text), " is not of batch ",
                                                      Printable(request.batch_id())));
     }
-    ABSL_ASSIGN_OR_RETURN(const JobKey key, FindJob(database, id));
-    keys.insert(key);
+    ABSL_RETURN_IF_ERROR(Select(database, id, jobs));
   }
-  return keys;
+  return absl::OkStatus();
 }
 
-// Only the latest results of a series are looked at, as a flake that was mended long ago is none.
-// Results without a commit come from any state of the code, so they must be of one job.
-absl::StatusOr<bool> IsFlaky(Database& database, JobKey job) {
-  ABSL_ASSIGN_OR_RETURN(const auto found, database.FindInt(R"(
-      SELECT 1 FROM (SELECT DISTINCT series_id FROM results WHERE job_id = ? AND counted) own
-      JOIN results r ON r.id IN (
-        SELECT id FROM results WHERE series_id = own.series_id ORDER BY id DESC LIMIT 200)
-      JOIN commits c ON c.id = r.commit_id
-      GROUP BY r.series_id, r.commit_id, iif(c.sha = '', r.job_id, 0)
-      HAVING sum(r.status = 'ok') AND sum(r.status = 'failed'))",
-                                                           {job}));
-  return found.has_value();
+absl::Status SelectInBatch(Database& database, const v1::RerunJobsRequest& request, int64_t batch,
+                           std::set<JobKey>& jobs) {
+  if (request.failed() || SelectsAll(request)) {
+    ABSL_RETURN_IF_ERROR(
+        Select(database, "SELECT id FROM jobs WHERE batch_id = ? AND (? OR status = 'failed')",
+               {batch, SelectsAll(request)}, jobs));
+  }
+  if (!request.flaky()) return absl::OkStatus();
+  v1::ListFlakySeriesRequest search;
+  search.set_since(0);
+  search.set_limit(1);
+  ABSL_RETURN_IF_ERROR(
+      database.ForEach("SELECT project FROM batches WHERE id = ?", {batch}, [&](const Row& row) {
+        search.mutable_series()->set_project(row.Text(0));
+        return absl::OkStatus();
+      }));
+  ABSL_ASSIGN_OR_RETURN(const Flakes flakes,
+                        FindFlakes(database, search, /*with_pull_requests=*/true));
+  return database.ForEach(
+      R"(SELECT j.id, r.series_id FROM jobs j CROSS JOIN results r ON r.job_id = j.id AND r.counted
+         WHERE j.batch_id = ?)",
+      {batch}, [&](const Row& row) {
+        if (flakes.series.contains(row.Int(1))) jobs.insert(row.Int(0));
+        return absl::OkStatus();
+      });
+}
+
+absl::Status SelectNewestOfEachFlake(Database& database, const v1::RerunJobsRequest& request,
+                                     std::set<JobKey>& jobs) {
+  v1::ListFlakySeriesRequest search;
+  search.mutable_series()->set_project(request.project());
+  if (request.has_since()) search.set_since(request.since());
+  ABSL_ASSIGN_OR_RETURN(const Flakes flakes, FindFlakes(database, search));
+  for (const v1::FlakySeries& row : flakes.ranking.rows()) {
+    ABSL_ASSIGN_OR_RETURN(const JobId id, JobId::Parse(row.job_ids(0)));
+    ABSL_RETURN_IF_ERROR(Select(database, id, jobs));
+  }
+  return absl::OkStatus();
+}
+
+// What the coordinator queued to settle a question is left to it.
+absl::Status SelectRecent(Database& database, const v1::RerunJobsRequest& request, int64_t since,
+                          std::set<JobKey>& jobs) {
+  // Results are stored in the order of time, so the search for the first runs backwards.
+  return Select(database, R"(
+      SELECT r.job_id FROM results r NOT INDEXED CROSS JOIN series s ON s.id = r.series_id
+      WHERE r.id > coalesce((SELECT id FROM results NOT INDEXED WHERE job_id IS NOT NULL
+                             AND record_time < ?1 ORDER BY id DESC LIMIT 1), 0)
+        AND r.job_id IS NOT NULL AND r.counted AND r.case_number = 0
+        AND r.purpose IN ('benchmark', 'summary') AND (?2 OR r.status = 'failed')
+        AND s.project = ?3)",
+                {since, SelectsAll(request), ProjectOrDefault(request.project())}, jobs);
+}
+
+absl::Status SelectInProject(Database& database, const v1::RerunJobsRequest& request,
+                             std::set<JobKey>& jobs, std::vector<std::string>& notes) {
+  if (request.flaky()) {
+    ABSL_RETURN_IF_ERROR(SelectNewestOfEachFlake(database, request, jobs));
+  }
+  if (!request.failed() && !SelectsAll(request)) return absl::OkStatus();
+  if (request.has_since()) return SelectRecent(database, request, request.since(), jobs);
+  notes.emplace_back("without a batch or --since, only the last 24 hours are searched");
+  return SelectRecent(database, request, absl::ToUnixMicros(absl::Now() - kDefaultPeriod), jobs);
+}
+
+std::string IdIn(const Row& row) {
+  return JobId{row.Text(0), static_cast<uint32_t>(row.Int(1))}.ToString();
+}
+
+absl::Status ChooseIfAllowed(Database& database, const v1::RerunJobsRequest& request, JobKey job,
+                             RerunChoice& choice) {
+  return database.ForEach(
+      R"(SELECT b.public_id, j.position, a.worker FROM jobs j JOIN batches b ON b.id = j.batch_id
+         LEFT JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts
+         WHERE j.id = ? AND j.status NOT IN ('queued', 'running')
+           AND coalesce(j.finish_time >= ?, true))",
+      {job, Param::NullUnless(request.has_since(), request.since())},
+      [&](const Row& row) -> absl::Status {
+        if (!request.worker().empty()) {
+          v1::Worker worker;
+          if (!row.IsNull(2)) {
+            ABSL_RETURN_IF_ERROR(row.Parse(2, worker));
+          }
+          if (request.worker() != worker.name() && request.worker() != worker.id()) {
+            return absl::OkStatus();
+          }
+        }
+        choice.jobs[job] = IdIn(row);
+        return absl::OkStatus();
+      });
+}
+
+// `batch` is 0 for any.
+absl::StatusOr<RerunChoice> ChosenBefore(Database& database, const std::string& request_id,
+                                         int64_t batch) {
+  RerunChoice choice{.repeated = true};
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT b.public_id, j.position, j.id FROM jobs j JOIN batches b ON b.id = j.batch_id
+         WHERE j.rerun_request = ? AND ? IN (0, b.id))",
+      {request_id, batch}, [&](const Row& row) {
+        choice.jobs[row.Int(2)] = IdIn(row);
+        return absl::OkStatus();
+      }));
+  return choice;
 }
 
 }  // namespace
 
 absl::StatusOr<RerunChoice> ChooseForRerun(Database& database,
                                            const v1::RerunJobsRequest& request) {
-  ABSL_ASSIGN_OR_RETURN(const int64_t batch, FindBatch(database, request.batch_id()));
-  ABSL_ASSIGN_OR_RETURN(const std::set<JobKey> named, NamedJobs(database, request));
-  const bool all = named.empty() && !request.failed() && !request.flaky();
-  RerunChoice fresh;
-  RerunChoice earlier{.repeated = true};
-  ABSL_RETURN_IF_ERROR(database.ForEach(
-      "SELECT id, position, status, rerun_request = ? FROM jobs WHERE batch_id = ?",
-      {request.request_id(), batch}, [&](const Row& row) -> absl::Status {
-        const JobKey key = row.Int(0);
-        const std::string id =
-            JobId{request.batch_id(), static_cast<uint32_t>(row.Int(1))}.ToString();
-        const std::string status = row.Text(2);
-        if (row.Int(3) != 0) earlier.jobs[key] = id;
-        if (status == "queued" || status == "running") return absl::OkStatus();
-        bool chosen = all || named.contains(key) || (request.failed() && status == "failed");
-        if (!chosen && request.flaky()) {
-          ABSL_ASSIGN_OR_RETURN(chosen, IsFlaky(database, key));
-        }
-        if (chosen) fresh.jobs[key] = id;
-        return absl::OkStatus();
-      }));
-  return earlier.jobs.empty() ? fresh : earlier;
+  int64_t batch = 0;
+  if (!request.batch_id().empty()) {
+    ABSL_ASSIGN_OR_RETURN(batch, FindBatch(database, request.batch_id()));
+  } else if (SelectsAll(request) && !request.has_since() && request.worker().empty()) {
+    return absl::InvalidArgumentError(
+        "name a batch or a job, or choose with --failed, --flaky, --since or --worker");
+  }
+  ABSL_ASSIGN_OR_RETURN(RerunChoice choice, ChosenBefore(database, request.request_id(), batch));
+  if (!choice.jobs.empty()) return choice;
+  choice.repeated = false;
+  std::set<JobKey> selected;
+  ABSL_RETURN_IF_ERROR(SelectNamed(database, request, selected));
+  ABSL_RETURN_IF_ERROR(batch != 0 ? SelectInBatch(database, request, batch, selected)
+                                  : SelectInProject(database, request, selected, choice.notes));
+  for (const JobKey job : selected) {
+    ABSL_RETURN_IF_ERROR(ChooseIfAllowed(database, request, job, choice));
+    if (batch == 0 && choice.jobs.size() > kMostJobsWithoutBatch) {
+      return absl::InvalidArgumentError(
+          "over 1,000 jobs match: name a batch, or narrow the choice with --failed or --since");
+    }
+  }
+  return choice;
 }
 
 absl::StatusOr<PendingJob> QueueAgain(Database& database, JobKey job, const Rerun& rerun) {
@@ -80,7 +193,27 @@ absl::StatusOr<PendingJob> QueueAgain(Database& database, JobKey job, const Reru
                          static_cast<int>(rerun.priority.value_or(Priority::kNormal))),
        rerun.by, rerun.request_id, job}));
   ABSL_RETURN_IF_ERROR(UncountResults(database, job));
+  ABSL_RETURN_IF_ERROR(SaveRerunTerms(
+      database,
+      {.key = job, .runs_left = rerun.runs_left, .barred_machines = rerun.barred_machines}));
   return GetPendingJob(database, job);
+}
+
+absl::StatusOr<bool> CallOffRerun(Database& database, JobKey job, const std::string& reason) {
+  ABSL_ASSIGN_OR_RETURN(const auto restored, database.FindInt(R"(
+      UPDATE jobs SET status = r.status, finish_time = r.record_time FROM results r
+      WHERE jobs.id = ? AND r.id = jobs.earlier_first_result AND r.attempt_id IS NOT NULL
+      RETURNING 1)",
+                                                              {job}));
+  if (!restored) return false;
+  ABSL_RETURN_IF_ERROR(database.Run(
+      R"(UPDATE results SET counted = 1 WHERE id IN (
+           SELECT r.id FROM jobs j CROSS JOIN results r
+           ON r.id BETWEEN j.earlier_first_result AND j.earlier_last_result WHERE j.id = ?))",
+      {job}));
+  ABSL_RETURN_IF_ERROR(
+      database.Run("INSERT OR REPLACE INTO reruns VALUES (?, 0, '[]', ?)", {job, reason}));
+  return true;
 }
 
 absl::StatusOr<bool> FailureStandsOn(Database& database, JobKey job, const std::string& worker_id) {

@@ -89,6 +89,10 @@ absl::Status TakeAccessFrom(Database& database, const fs::path& file) {
       INSERT INTO main.tokens SELECT * FROM live.tokens WHERE true
         ON CONFLICT DO UPDATE SET revoke_time = coalesce(excluded.revoke_time, revoke_time);
       INSERT OR REPLACE INTO main.worker_holds SELECT * FROM live.worker_holds;
+      DELETE FROM main.outbox WHERE webhook IN (SELECT name FROM live.webhooks);
+      INSERT OR REPLACE INTO main.webhooks SELECT * FROM live.webhooks;
+      INSERT INTO main.outbox (webhook, time, body)
+        SELECT webhook, time, body FROM live.outbox ORDER BY id;
       INSERT INTO main.audit (time, actor, action, subject, detail)
         SELECT time, actor, action, subject, detail FROM live.audit EXCEPT
         SELECT time, actor, action, subject, detail FROM main.audit ORDER BY time)");

@@ -2,6 +2,7 @@
 
 #include "absl/status/status_macros.h"
 #include "client/cli/follow.h"
+#include "client/cli/on_call/notices.h"
 #include "client/cli/output.h"
 
 namespace tandem {
@@ -18,7 +19,7 @@ absl::StatusOr<Exit> Cancel(const Flags& flags, const std::stop_token& stop) {
   ABSL_ASSIGN_OR_RETURN(const auto cancelled, connection->Cancel(flags.batch_id));
   Say("cancelled " + Counted(cancelled.cancelled_count(), "job"));
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, connection->Jobs(flags.batch_id));
-  PrintBatch(jobs, flags.connection.json);
+  ReportBatch(*connection, jobs, flags.connection.json);
   return Exit::kFine;
 }
 

@@ -7,6 +7,7 @@
 #include "client/cli/batch_flags.h"
 #include "client/cli/follow.h"
 #include "client/cli/job_json.h"
+#include "client/cli/on_call/notices.h"
 #include "client/cli/output.h"
 #include "client/cli/plot_flag.h"
 #include "client/cli/report.h"
@@ -93,7 +94,7 @@ absl::StatusOr<Exit> Run(const Flags& flags, const std::stop_token& stop) {
   }
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs,
                         SubmitAndFollow(*connection, request, flags.host));
-  PrintBatch(jobs, json, UnusedInTheEnd(request.spec(), jobs, warnings));
+  ReportBatch(*connection, jobs, json, UnusedInTheEnd(request.spec(), jobs, warnings));
   ABSL_RETURN_IF_ERROR(flags.plot.Write(jobs));
   return ExitAfter(jobs);
 }

@@ -4,6 +4,7 @@
 #include "client/cli/ask.h"
 #include "client/cli/history/reports.h"
 #include "client/cli/history_commands.h"
+#include "client/cli/on_call/notices.h"
 #include "client/cli/output.h"
 #include "tandem/v1/history.grpc.pb.h"
 
@@ -22,7 +23,10 @@ absl::StatusOr<Exit> ShowJob(const Flags& flags, const std::stop_token& stop) {
   request.set_job_id(flags.job_id);
   ABSL_ASSIGN_OR_RETURN(const auto job,
                         Ask(*connection, &v1::HistoryService::Stub::ListAttempts, request));
-  Print(flags.connection.json ? Dump(ToJson(job)) : AttemptsReport(job));
+  const JobNotices notices = NoticesOn(*connection, {job.job()});
+  Json json = ToJson(job);
+  notices.AddToJob(json);
+  Print(flags.connection.json ? Dump(json) : notices.Around(AttemptsReport(job), {job.job()}));
   return Exit::kFine;
 }
 

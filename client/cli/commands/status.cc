@@ -2,6 +2,7 @@
 
 #include "absl/status/status_macros.h"
 #include "client/cli/follow.h"
+#include "client/cli/on_call/notices.h"
 #include "client/cli/plot_flag.h"
 
 namespace tandem {
@@ -17,7 +18,7 @@ absl::StatusOr<Exit> ShowStatus(const Flags& flags, const std::stop_token& stop)
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, connection->Jobs(flags.batch_id));
-  PrintBatch(jobs, flags.connection.json, {}, connection->expected_finish());
+  ReportBatch(*connection, jobs, flags.connection.json);
   ABSL_RETURN_IF_ERROR(flags.plot.Write(jobs));
   return Exit::kFine;
 }

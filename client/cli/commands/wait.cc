@@ -5,6 +5,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
 #include "client/cli/follow.h"
+#include "client/cli/on_call/notices.h"
 #include "client/cli/plot_flag.h"
 #include "core/vocabulary.h"
 
@@ -26,7 +27,7 @@ absl::StatusOr<Exit> Wait(const Flags& flags, const std::stop_token& stop) {
   ABSL_ASSIGN_OR_RETURN(
       const std::vector<v1::Job> jobs,
       FollowBatch(*connection, flags.batch_id, flags.host, absl::Seconds(flags.timeout_seconds)));
-  PrintBatch(jobs, flags.connection.json);
+  ReportBatch(*connection, jobs, flags.connection.json);
   ABSL_RETURN_IF_ERROR(flags.plot.Write(jobs));
   if (std::ranges::all_of(jobs, HasEnded, &v1::Job::status)) return ExitAfter(jobs);
   return absl::DeadlineExceededError(absl::StrFormat(

@@ -1,0 +1,138 @@
+#include "client/cli/on_call/reports.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "client/cli/job_text.h"
+#include "client/cli/on_call/moments.h"
+#include "client/cli/report.h"
+#include "core/text.h"
+#include "core/vocabulary.h"
+
+namespace tandem {
+namespace {
+
+std::string WordOf(v1::RerunVerdict verdict) {
+  return absl::AsciiStrToLower(absl::StripPrefix(v1::RerunVerdict_Name(verdict), "RERUN_VERDICT_"));
+}
+
+Json EarlierFailuresJson(const v1::JobVerdict& verdict) {
+  Json list = Json::array();
+  for (const v1::EarlierFailure& failure : verdict.earlier_failures()) {
+    list.push_back({{"attempt", If(failure.attempt() > 0, failure.attempt())},
+                    {"worker", Text(failure.worker())},
+                    {"kind", Word(failure.kind())},
+                    {"message", failure.message()}});
+  }
+  return list;
+}
+
+Json VerdictJson(const v1::JobVerdict& verdict) {
+  return {{"job_id", verdict.job_id()},
+          {"verdict", WordOf(verdict.verdict())},
+          {"explanation", verdict.explanation()},
+          {"final", !verdict.unfinished()},
+          {"passes", verdict.passes()},
+          {"failures", verdict.failures()},
+          {"workers", TalliesJson(verdict.workers())},
+          {"bad_worker", Text(verdict.bad_worker())},
+          {"not_rerun", Text(verdict.not_rerun())},
+          {"builds_differ", Text(verdict.builds_differ())}};
+}
+
+// `verdict` may be null.
+void Annotate(Json& job, const v1::JobVerdict* verdict) {
+  job["rerun_verdict"] = verdict == nullptr ? Json() : Json(WordOf(verdict->verdict()));
+  job["earlier_failures"] = verdict == nullptr ? Json::array() : EarlierFailuresJson(*verdict);
+}
+
+std::string IncidentLine(const v1::Incident& incident) {
+  return Printable(absl::StrCat("Open incident ", incident.id(), ": ", incident.title(), " (",
+                                incident.opened_by(), ", ", FormatMoment(incident.open_time()), ")",
+                                incident.link().empty() ? "" : " ", incident.link())) +
+         "\n";
+}
+
+std::string VerdictLines(const v1::JobVerdict& verdict, const std::string& title) {
+  constexpr int kMostFailuresShown = 3;
+  std::string text =
+      Printable(absl::StrCat(verdict.job_id(), " ", title, ": ",
+                             absl::StrReplaceAll(WordOf(verdict.verdict()), {{"_", " "}}),
+                             verdict.unfinished() ? " so far" : ""));
+  const auto add = [&](const std::string& line) {
+    absl::StrAppend(&text, "\n    ", Printable(line));
+  };
+  add(verdict.explanation());
+  const int shown = std::min(verdict.earlier_failures_size(), kMostFailuresShown);
+  for (int i = 0; i < shown; ++i) {
+    const v1::EarlierFailure& failure = verdict.earlier_failures(i);
+    add(absl::StrCat(failure.attempt() == 0
+                         ? "earlier"
+                         : absl::StrCat("attempt ", failure.attempt(), " on ", failure.worker()),
+                     ", ", Word(failure.kind()), ": ", failure.message()));
+  }
+  if (verdict.earlier_failures_size() > shown) add("the rest: tandem show " + verdict.job_id());
+  if (!verdict.builds_differ().empty()) add("it ran in " + verdict.builds_differ());
+  if (!verdict.not_rerun().empty()) add("its rerun was called off: " + verdict.not_rerun());
+  return text + "\n";
+}
+
+}  // namespace
+
+Json IncidentJson(const v1::Incident& incident) {
+  return {{"id", incident.id()},
+          {"title", incident.title()},
+          {"link", Text(incident.link())},
+          {"opened_by", incident.opened_by()},
+          {"open_time", FormatMoment(incident.open_time())},
+          {"closed_by", Text(incident.closed_by())},
+          {"close_time", If(incident.has_close_time(), FormatMoment(incident.close_time()))}};
+}
+
+Json TalliesJson(const google::protobuf::RepeatedPtrField<v1::WorkerTally>& tallies) {
+  Json list = Json::array();
+  for (const v1::WorkerTally& tally : tallies) {
+    list.push_back(
+        {{"worker", tally.worker()}, {"passes", tally.passes()}, {"failures", tally.failures()}});
+  }
+  return list;
+}
+
+std::string JobNotices::Around(const std::string& report, const std::vector<v1::Job>& jobs) const {
+  std::string head;
+  for (const v1::Incident& incident : incidents) head += IncidentLine(incident);
+  std::map<std::string, const v1::Job*> by_id;
+  for (const v1::Job& job : jobs) by_id[job.id()] = &job;
+  std::string foot;
+  for (const v1::JobVerdict& verdict : verdicts) {
+    const auto job = by_id.find(verdict.job_id());
+    if (job != by_id.end()) foot += VerdictLines(verdict, TitleOf(job->second->spec()));
+  }
+  return Paragraphs({head, report, foot.empty() ? "" : "Verdicts, from every attempt\n" + foot});
+}
+
+void JobNotices::AddTo(Json& document) const {
+  Json incident_list = Json::array();
+  for (const v1::Incident& incident : incidents) incident_list.push_back(IncidentJson(incident));
+  Json verdict_list = Json::array();
+  std::map<std::string, const v1::JobVerdict*> by_id;
+  for (const v1::JobVerdict& verdict : verdicts) {
+    verdict_list.push_back(VerdictJson(verdict));
+    by_id[verdict.job_id()] = &verdict;
+  }
+  for (Json& job : document["jobs"]) Annotate(job, by_id[job["job_id"].get<std::string>()]);
+  document["incidents"] = std::move(incident_list);
+  document["verdicts"] = std::move(verdict_list);
+}
+
+void JobNotices::AddToJob(Json& job) const {
+  const auto found =
+      std::ranges::find(verdicts, job["job_id"].get<std::string>(), &v1::JobVerdict::job_id);
+  Annotate(job, found == verdicts.end() ? nullptr : &*found);
+}
+
+}  // namespace tandem

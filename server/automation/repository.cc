@@ -1,0 +1,149 @@
+#include "server/automation/repository.h"
+
+#include <fcntl.h>
+
+#include <cerrno>
+#include <csignal>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "base/fd.h"
+#include "base/files.h"
+#include "base/ids.h"
+#include "base/process.h"
+#include "base/stopwatch.h"
+#include "core/batch_rules.h"
+#include "core/text.h"
+
+namespace tandem {
+namespace {
+
+constexpr size_t kLongestSubject = 200;
+constexpr size_t kLongestComplaint = 300;
+
+// Git's runs for one question, which share a folder and a time limit.
+struct Errand {
+  fs::path folder;
+  absl::FunctionRef<bool()> cancelled;
+  absl::Duration timeout;
+  Stopwatch spent;
+};
+
+std::string ComplaintIn(const fs::path& file) {
+  const std::string text = ReadFile(file).value_or("");
+  const size_t fatal = text.find("fatal: ");
+  const std::string_view rest =
+      std::string_view(text).substr(fatal == std::string::npos ? 0 : fatal);
+  return Printable(rest.substr(0, rest.find('\n')).substr(0, kLongestComplaint));
+}
+
+absl::StatusOr<std::string> RunGit(const Errand& errand, std::vector<std::string> arguments) {
+  constexpr int kFlags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC;
+  const Fd output(open((errand.folder / "output").c_str(), kFlags, 0600));
+  const Fd errors(open((errand.folder / "errors").c_str(), kFlags, 0600));
+  if (!output.valid() || !errors.valid()) return absl::ErrnoToStatus(errno, "cannot run git");
+  arguments.insert(arguments.begin(), "git");
+  ABSL_ASSIGN_OR_RETURN(const pid_t pid,
+                        Spawn({.argv = std::move(arguments),
+                               .env = {{"GIT_TERMINAL_PROMPT", "0"},
+                                       {"GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh"},
+                                       {"GIT_DIR", std::nullopt},
+                                       {"LC_ALL", "C"}},
+                               .fds = {output.get(), errors.get()}}));
+  std::optional<int> status;
+  while (!(status = WaitForExit(pid, absl::Milliseconds(50)))) {
+    const bool cancelled = errand.cancelled();
+    if (!cancelled && errand.spent.Elapsed() < errand.timeout) continue;
+    kill(-pid, SIGKILL);
+    WaitForExit(pid, absl::Seconds(1));
+    if (cancelled) return absl::CancelledError("interrupted");
+    return absl::DeadlineExceededError(
+        absl::StrCat("git did not answer within ", absl::FormatDuration(errand.timeout)));
+  }
+  if (*status == 0) return ReadFile(errand.folder / "output");
+  return absl::UnknownError(
+      absl::StrCat("git ", DescribeExit(*status), ": ", ComplaintIn(errand.folder / "errors")));
+}
+
+absl::StatusOr<v1::Commit> AskGit(const Errand& errand, const std::string& repository,
+                                  const std::string& branch) {
+  ABSL_RETURN_IF_ERROR(MakeFolders(errand.folder));
+  std::string folder = repository;
+  if (!repository.starts_with('/')) {
+    folder = errand.folder / "clone";
+    // The second commit shows the first one's parent.
+    ABSL_RETURN_IF_ERROR(
+        RunGit(errand, {"clone", "--quiet", "--bare", "--depth=2", "--no-tags", "--filter=tree:0",
+                        "--branch", branch, "--", repository, folder})
+            .status());
+  }
+  ABSL_ASSIGN_OR_RETURN(
+      const std::string output,
+      RunGit(errand, {"-C", folder, "rev-list", "--max-count=1", "--encoding=UTF-8",
+                      "--format=%H%n%P%n%ct%n%s", "refs/heads/" + branch, "--"}));
+  // The first line is a heading.
+  const std::vector<std::string_view> lines = absl::StrSplit(output, '\n');
+  int64_t seconds = 0;
+  if (lines.size() < 5 || !absl::SimpleAtoi(lines[3], &seconds)) {
+    return absl::UnknownError("git's answer names no commit");
+  }
+  v1::Commit commit;
+  commit.set_id(lines[1]);
+  commit.set_parent(lines[2].substr(0, lines[2].find(' ')));
+  commit.mutable_time()->set_seconds(seconds);
+  commit.set_subject(ToValidUtf8(lines[4].substr(0, kLongestSubject)));
+  commit.set_branch(branch);
+  return commit;
+}
+
+}  // namespace
+
+absl::Status CheckBranch(const std::string& branch) {
+  ABSL_RETURN_IF_ERROR(CheckText("branch", branch));
+  if (branch.empty() || branch.starts_with('-') ||
+      branch.find_first_of(" ~^:?*[\\") != std::string::npos || absl::StrContains(branch, "..") ||
+      absl::StrContains(branch, "@{")) {
+    return absl::InvalidArgumentError(absl::StrCat("branch: '", branch, "' is no branch's name"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckRepository(const std::string& repository) {
+  ABSL_RETURN_IF_ERROR(CheckText("repository", repository));
+  if (repository.starts_with('/')) return absl::OkStatus();
+  if (repository.starts_with('-') || !absl::StrContains(repository, ':')) {
+    return absl::InvalidArgumentError(
+        "repository: must be a git URL, or the absolute path of a folder on the coordinator's "
+        "host");
+  }
+  const std::vector<std::string_view> parts = absl::StrSplit(repository, '/');
+  const size_t at = parts.size() > 2 ? parts[2].find('@') : std::string::npos;
+  if (at != std::string::npos &&
+      (absl::StartsWithIgnoreCase(repository, "http") || parts[2].find(':') < at)) {
+    return absl::InvalidArgumentError(
+        "repository: every reader sees this URL, so give git's credential helper the secret "
+        "instead");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::Commit> NewestCommitIn(const std::string& repository, const std::string& branch,
+                                          absl::FunctionRef<bool()> cancelled,
+                                          absl::Duration timeout) {
+  const std::string temporary = GetEnv("TMPDIR");
+  const ScopedFolder folder(fs::path(temporary.empty() ? "/tmp" : temporary) /
+                            ("tandem-git-" + RandomId(16)));
+  absl::StatusOr<v1::Commit> commit =
+      AskGit({folder.path(), cancelled, timeout}, repository, branch);
+  if (commit.ok() || absl::IsCancelled(commit.status())) return commit;
+  return absl::FailedPreconditionError(absl::StrCat("cannot find the branch '", branch, "' of ",
+                                                    repository, ": ", commit.status().message()));
+}
+
+}  // namespace tandem

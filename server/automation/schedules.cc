@@ -1,0 +1,260 @@
+#include "server/automation/schedules.h"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "absl/log/log.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/ids.h"
+#include "base/log_field.h"
+#include "core/batch_rules.h"
+#include "core/matrix.h"
+#include "core/on_call/cron.h"
+#include "core/text.h"
+#include "google/protobuf/util/message_differencer.h"
+#include "server/automation/names.h"
+#include "server/automation/repository.h"
+#include "server/coordinator.h"
+#include "server/requests.h"
+#include "server/store/audit.h"
+#include "server/store/outbox.h"
+#include "server/store/selection.h"
+
+namespace tandem {
+namespace {
+
+using google::protobuf::util::MessageDifferencer;
+using store::ProjectOrDefault;
+
+// After each failure of one firing.
+constexpr std::array kPauses = {absl::Minutes(1), absl::Minutes(5), absl::Minutes(25)};
+
+absl::StatusOr<absl::TimeZone> LoadZone(const std::string& name) {
+  // Abseil would also take a file's path, and "localtime".
+  const bool named = !name.empty() && absl::ascii_isupper(name[0]) && !absl::StrContains(name, '.');
+  if (absl::TimeZone zone; named && absl::LoadTimeZone(name, &zone)) return zone;
+  return absl::InvalidArgumentError(
+      absl::StrCat("time zone: the coordinator's host does not know '", Printable(name),
+                   "'; a name looks like America/New_York"));
+}
+
+absl::StatusOr<absl::Time> NextTimeOf(const v1::Schedule& schedule, absl::Time now) {
+  ABSL_ASSIGN_OR_RETURN(const Cron cron, Cron::Parse(schedule.cron()), _.SetPrepend() << "cron: ");
+  ABSL_ASSIGN_OR_RETURN(const absl::TimeZone zone, LoadZone(schedule.time_zone()));
+  return cron.NextAfter(now, zone);
+}
+
+// Git runs as the coordinator's user, with its keys and its view of the network.
+absl::Status CheckRole(const v1::Schedule& schedule, const Caller& caller) {
+  if (schedule.repository().empty() || caller.role == Role::kAdmin) return absl::OkStatus();
+  return absl::PermissionDeniedError("a schedule that names a repository needs the role admin");
+}
+
+absl::Status Normalize(v1::Schedule& schedule) {
+  schedule.set_project(ProjectOrDefault(schedule.project()));
+  if (schedule.time_zone().empty() || absl::EqualsIgnoreCase(schedule.time_zone(), "UTC")) {
+    schedule.set_time_zone("UTC");
+  }
+  ABSL_RETURN_IF_ERROR(CheckPlainName(schedule.name()));
+  ABSL_RETURN_IF_ERROR(CheckBranch(schedule.branch()));
+  return schedule.repository().empty() ? absl::OkStatus() : CheckRepository(schedule.repository());
+}
+
+absl::StatusOr<v1::SubmitBatchRequest> BatchIn(const v1::AddScheduleRequest& request,
+                                               const v1::Schedule& schedule) {
+  v1::SubmitBatchRequest batch;
+  batch.set_project(schedule.project());
+  *batch.mutable_spec() = request.spec();
+  *batch.mutable_files() = request.files();
+  // For the checks alone, as the commit is found each time.
+  batch.mutable_commit()->set_id("newest");
+  batch.mutable_commit()->set_branch(schedule.branch());
+  if (batch.spec().name().empty()) batch.mutable_spec()->set_name(schedule.name());
+  ABSL_RETURN_IF_ERROR(tandem::Normalize(batch));
+  batch.clear_commit();
+  return batch;
+}
+
+std::string SummaryOf(const v1::Schedule& schedule) {
+  return absl::StrCat("in project ", schedule.project(), ": '", schedule.cron(), "' in ",
+                      schedule.time_zone(), " on ", schedule.branch(),
+                      schedule.repository().empty() ? "" : " of ", schedule.repository());
+}
+
+absl::StatusOr<v1::ScheduleStatus> Insert(Database& database, const v1::ScheduleStatus& status,
+                                          const v1::SubmitBatchRequest& batch) {
+  const v1::Schedule& schedule = status.schedule();
+  absl::StatusOr<v1::ScheduleStatus> earlier =
+      store::GetSchedule(database, schedule.project(), schedule.name());
+  if (absl::IsNotFound(earlier.status())) {
+    ABSL_RETURN_IF_ERROR(store::InsertSchedule(database, status, batch));
+    ABSL_RETURN_IF_ERROR(store::Audit(database, status.added_by(), "schedule_add", schedule.name(),
+                                      SummaryOf(schedule)));
+    return status;
+  }
+  ABSL_RETURN_IF_ERROR(earlier.status());
+  ABSL_ASSIGN_OR_RETURN(const auto earlier_batch, store::BatchOf(database, schedule));
+  if (MessageDifferencer::Equals(earlier->schedule(), schedule) &&
+      MessageDifferencer::Equals(earlier_batch, batch)) {
+    return earlier;
+  }
+  return absl::AlreadyExistsError(
+      absl::StrCat("there is another schedule '", schedule.name(), "'; remove it first"));
+}
+
+Announcement NewsOfFailure(const v1::Schedule& schedule, const absl::Status& failure) {
+  const std::string error(failure.message());
+  return {.event = kBatchEvent,
+          .project = schedule.project(),
+          .lines = {absl::StrCat("The schedule ", schedule.name(), " could not start its batch"),
+                    error},
+          .facts = {{"schedule", std::string(schedule.name())}, {"error", error}}};
+}
+
+}  // namespace
+
+absl::StatusOr<v1::ListSchedulesResponse> Schedules::List(const v1::ListSchedulesRequest& request) {
+  ABSL_ASSIGN_OR_RETURN(const auto schedules, ReadFrom(
+                                                  coordinator_,
+                                                  [&](Database& database) {
+                                                    return store::SchedulesOf(
+                                                        database,
+                                                        ProjectOrDefault(request.project()));
+                                                  }));
+  v1::ListSchedulesResponse response;
+  for (const store::StoredSchedule& one : schedules) *response.add_schedules() = one.status;
+  return response;
+}
+
+absl::StatusOr<v1::AddScheduleResponse> Schedules::Add(const v1::AddScheduleRequest& request,
+                                                       const Caller& caller) {
+  v1::ScheduleStatus status;
+  v1::Schedule& schedule = *status.mutable_schedule();
+  schedule = request.schedule();
+  ABSL_RETURN_IF_ERROR(CheckRole(schedule, caller));
+  ABSL_RETURN_IF_ERROR(Normalize(schedule));
+  ABSL_ASSIGN_OR_RETURN(const absl::Time next, NextTimeOf(schedule, now_));
+  ABSL_ASSIGN_OR_RETURN(const v1::SubmitBatchRequest batch, BatchIn(request, schedule));
+  // A misspelt branch should show now, and not in the night.
+  ABSL_RETURN_IF_ERROR(NewestCommit(schedule).status());
+  status.set_added_by(caller.name);
+  status.set_next_time(absl::ToUnixMicros(next));
+  v1::AddScheduleResponse response;
+  ABSL_ASSIGN_OR_RETURN(
+      *response.mutable_schedule(),
+      WriteTo(coordinator_, [&](Database& database) { return Insert(database, status, batch); }));
+  return response;
+}
+
+absl::StatusOr<v1::RemoveScheduleResponse> Schedules::Remove(
+    const v1::RemoveScheduleRequest& request, const Caller& caller) {
+  v1::RemoveScheduleResponse response;
+  ABSL_RETURN_IF_ERROR(coordinator_.Write([&](Database& database) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(
+        *response.mutable_schedule(),
+        store::GetSchedule(database, ProjectOrDefault(request.project()), request.name()));
+    const v1::Schedule& schedule = response.schedule().schedule();
+    ABSL_RETURN_IF_ERROR(CheckRole(schedule, caller));
+    ABSL_RETURN_IF_ERROR(store::DeleteSchedule(database, schedule));
+    return store::Audit(database, caller.name, "schedule_remove", schedule.name(),
+                        SummaryOf(schedule));
+  }));
+  return response;
+}
+
+absl::StatusOr<v1::FireScheduleResponse> Schedules::Fire(const v1::FireScheduleRequest& request,
+                                                         const Caller& caller) {
+  ABSL_RETURN_IF_ERROR(CheckText("request_id", request.request_id()));
+  const auto get = [&](Database& database) {
+    return store::GetSchedule(database, ProjectOrDefault(request.project()), request.name());
+  };
+  ABSL_ASSIGN_OR_RETURN(const v1::ScheduleStatus status, ReadFrom(coordinator_, get));
+  const v1::Schedule& schedule = status.schedule();
+  ABSL_ASSIGN_OR_RETURN(
+      const store::ScheduledBatch batch,
+      Submit(schedule, "asked/" + (request.request_id().empty() ? RandomId(26) : request.request_id())));
+  v1::FireScheduleResponse response;
+  ABSL_RETURN_IF_ERROR(coordinator_.Write([&](Database& database) -> absl::Status {
+    ABSL_RETURN_IF_ERROR(store::RecordFiring(database, schedule, batch, now_));
+    ABSL_ASSIGN_OR_RETURN(*response.mutable_schedule(), get(database));
+    return store::Audit(database, caller.name, "schedule_fire", schedule.name(), batch.id);
+  }));
+  return response;
+}
+
+absl::Status Schedules::FireDue() {
+  ABSL_ASSIGN_OR_RETURN(
+      const auto due,
+      ReadFrom(
+          coordinator_, [&](Database& database) { return store::DueSchedules(database, now_); }));
+  for (const store::StoredSchedule& one : due) {
+    if (!cancelled_()) {
+      ABSL_RETURN_IF_ERROR(FireOnTime(one));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::Commit> Schedules::NewestCommit(const v1::Schedule& schedule) {
+  if (!schedule.repository().empty()) {
+    return NewestCommitIn(schedule.repository(), schedule.branch(), cancelled_);
+  }
+  return ReadFrom(coordinator_, [&](Database& database) {
+    return store::NewestSyncedCommit(database, schedule.project(), schedule.branch());
+  });
+}
+
+absl::StatusOr<store::ScheduledBatch> Schedules::Submit(const v1::Schedule& schedule,
+                                                        const std::string& occasion) {
+  const Caller caller{.name = "schedule/" + schedule.name()};
+  const std::string key = absl::StrCat(caller.name, "/", occasion);
+  ABSL_ASSIGN_OR_RETURN(const auto earlier, ReadFrom(
+                                                coordinator_,
+                                                [&](Database& database) {
+                                                  return store::FindBatchByKey(
+                                                      database, schedule.project(), key);
+                                                }));
+  if (earlier) return *earlier;
+  ABSL_ASSIGN_OR_RETURN(const v1::Commit commit, NewestCommit(schedule));
+  ABSL_ASSIGN_OR_RETURN(
+      v1::SubmitBatchRequest request,
+      ReadFrom(
+          coordinator_, [&](Database& database) { return store::BatchOf(database, schedule); }));
+  *request.mutable_commit() = commit;
+  request.set_idempotency_key(key);
+  ABSL_RETURN_IF_ERROR(tandem::Normalize(request));
+  const std::vector<v1::JobSpec> jobs = ExpandMatrix(request.spec(), commit.id());
+  ABSL_ASSIGN_OR_RETURN(const v1::SubmitBatchResponse submitted,
+                        coordinator_.Do([&](Scheduler& scheduler) {
+                          return scheduler.SubmitBatch(request, jobs, caller);
+                        }));
+  return store::ScheduledBatch{submitted.batch_id(), commit.id()};
+}
+
+// The time moves on only after the batch is stored, so a crash between them finds that batch again.
+absl::Status Schedules::FireOnTime(const store::StoredSchedule& due) {
+  const v1::Schedule& schedule = due.status.schedule();
+  const absl::StatusOr<absl::Time> regular = NextTimeOf(schedule, now_);
+  const absl::StatusOr<store::ScheduledBatch> batch =
+      regular.ok() ? Submit(schedule, absl::StrCat(due.status.next_time())) : regular.status();
+  if (absl::IsCancelled(batch.status())) return absl::OkStatus();
+  LOG_IF(WARNING, !batch.ok()) << "schedule failed" << Field("schedule", schedule.name())
+                               << Field("cause", batch.status().message());
+  absl::Time next = regular.value_or(now_ + absl::Hours(24));
+  const bool again =
+      !batch.ok() && due.failures < std::ssize(kPauses) && now_ + kPauses[due.failures] < next;
+  if (again) next = now_ + kPauses[due.failures];
+  return coordinator_.Write([&](Database& database) -> absl::Status {
+    ABSL_RETURN_IF_ERROR(store::RecordFiring(database, schedule, batch, now_));
+    ABSL_RETURN_IF_ERROR(
+        store::Reschedule(database, due.status, next, again ? due.failures + 1 : 0));
+    if (batch.ok() || again) return absl::OkStatus();
+    return store::Announce(database, NewsOfFailure(schedule, batch.status()));
+  });
+}
+
+}  // namespace tandem

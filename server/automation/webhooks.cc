@@ -1,0 +1,171 @@
+#include "server/automation/webhooks.h"
+
+#include <algorithm>
+#include <set>
+#include <string_view>
+#include <vector>
+
+#include "absl/log/log.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "base/http_client.h"
+#include "base/ids.h"
+#include "base/log_field.h"
+#include "core/batch_rules.h"
+#include "core/on_call/announcement.h"
+#include "core/on_call/retries.h"
+#include "core/text.h"
+#include "server/automation/names.h"
+#include "server/store/audit.h"
+#include "server/store/batch_ends.h"
+#include "server/store/selection.h"
+#include "server/store/webhooks.h"
+
+namespace tandem {
+namespace {
+
+absl::StatusOr<std::set<std::string>> EventsIn(const v1::AddWebhookRequest& request) {
+  const std::vector<std::string> known(kWebhookEvents.begin(), kWebhookEvents.end());
+  if (request.events().empty()) return std::set(known.begin(), known.end());
+  for (const std::string& event : request.events()) {
+    if (std::ranges::find(known, event) == known.end()) {
+      return absl::InvalidArgumentError(UnknownWord("event", event, known));
+    }
+  }
+  return std::set<std::string>(request.events().begin(), request.events().end());
+}
+
+std::string SummaryOf(const v1::Webhook& webhook) {
+  return absl::StrCat(absl::StrJoin(webhook.events(), ", "), " of ",
+                      webhook.project().empty() ? "all projects" : "project ", webhook.project(),
+                      " to ", webhook.origin());
+}
+
+absl::StatusOr<HttpResponse> Post(const std::string& url, const std::string& body,
+                                  const std::stop_token& stop) {
+  return SendHttp({.method = "POST",
+                   .url = url,
+                   .headers = {{"Content-Type", "application/json"}},
+                   .body = body,
+                   .timeout = absl::Seconds(10)},
+                  stop);
+}
+
+// Empty for a success. The answer's body is left out, as many servers repeat the path there.
+std::string ErrorIn(const absl::StatusOr<HttpResponse>& answer) {
+  if (!answer.ok()) return ToValidUtf8(answer.status().message());
+  return answer->succeeded() ? "" : absl::StrCat("it answered with HTTP status ", answer->status);
+}
+
+absl::Status Deliver(DatabaseAccess& access, const store::OutgoingMessage& message,
+                     const std::stop_token& stop) {
+  const absl::StatusOr<HttpResponse> answer = Post(message.url, message.body, stop);
+  if (!answer.ok() && stop.stop_requested()) return absl::OkStatus();
+  const std::string error = ErrorIn(answer);
+  const bool again = !answer.ok() || IsWorthRetrying(answer->status);
+  LOG_IF(WARNING, !error.empty()) << (again ? "webhook failed" : "webhook refused a message")
+                                  << Field("webhook", message.webhook) << Field("cause", error);
+  return access.Write([&](Database& database) {
+    if (!again) return store::SettleMessage(database, message, error);
+    const absl::Time now = absl::Now();
+    const std::string asked = answer.ok() ? answer->Header("retry-after") : "";
+    return store::PostponeMessage(database, message, error,
+                                  now + PauseAfter(message.failures + 1, asked, now));
+  });
+}
+
+}  // namespace
+
+absl::StatusOr<v1::AddWebhookResponse> AddWebhook(DatabaseAccess& access,
+                                                  const v1::AddWebhookRequest& request,
+                                                  const std::string& actor) {
+  ABSL_RETURN_IF_ERROR(CheckPlainName(request.name()));
+  ABSL_RETURN_IF_ERROR(CheckText("project", request.project()));
+  if (request.all_projects() && !request.project().empty()) {
+    return absl::InvalidArgumentError("give a project or all projects, and not both");
+  }
+  ABSL_ASSIGN_OR_RETURN(const Url url, Url::Parse(request.url()), _.SetPrepend() << "url: ");
+  ABSL_ASSIGN_OR_RETURN(const std::set<std::string> events, EventsIn(request));
+  v1::Webhook webhook;
+  webhook.set_name(request.name());
+  if (!request.all_projects()) webhook.set_project(store::ProjectOrDefault(request.project()));
+  webhook.set_origin(url.Origin());
+  webhook.mutable_events()->Assign(events.begin(), events.end());
+  webhook.set_added_by(actor);
+  v1::AddWebhookResponse response;
+  ABSL_RETURN_IF_ERROR(access.Write([&](Database& database) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(const bool added, store::InsertWebhook(database, webhook, request.url()));
+    ABSL_ASSIGN_OR_RETURN(*response.mutable_webhook(), store::GetWebhook(database, webhook.name()));
+    if (!added) return absl::OkStatus();
+    return store::Audit(database, actor, "webhook_add", webhook.name(), SummaryOf(webhook));
+  }));
+  return response;
+}
+
+absl::StatusOr<v1::RemoveWebhookResponse> RemoveWebhook(DatabaseAccess& access,
+                                                        const std::string& name,
+                                                        const std::string& actor) {
+  ABSL_RETURN_IF_ERROR(CheckPlainName(name));
+  v1::RemoveWebhookResponse response;
+  ABSL_RETURN_IF_ERROR(access.Write([&](Database& database) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(*response.mutable_webhook(), store::GetWebhook(database, name));
+    ABSL_RETURN_IF_ERROR(store::RemoveWebhook(database, name));
+    return store::Audit(database, actor, "webhook_remove", name, SummaryOf(response.webhook()));
+  }));
+  return response;
+}
+
+absl::StatusOr<v1::TestWebhookResponse> TestWebhook(DatabaseAccess& access, const std::string& name,
+                                                    const std::string& actor) {
+  ABSL_RETURN_IF_ERROR(CheckPlainName(name));
+  ABSL_ASSIGN_OR_RETURN(const std::string url,
+                        WriteTo(
+                            access,
+                            [&](Database& database) {
+                              const absl::Status audited =
+                                  store::Audit(database, actor, "webhook_test", name);
+                              return audited.ok() ? store::UrlOfWebhook(database, name) : audited;
+                            }));
+  const Announcement greeting{
+      .event = "test",
+      .lines = {absl::StrCat("A test of tandem's webhook ", name, ", by ", actor)}};
+  v1::TestWebhookResponse response;
+  response.set_error(ErrorIn(Post(url, WebhookBody(greeting, RandomId(20)), {})));
+  return response;
+}
+
+absl::Status AnnounceBatchEnds(DatabaseAccess& access, absl::Time now) {
+  ABSL_ASSIGN_OR_RETURN(
+      const std::vector<store::BatchEnd> ends,
+      ReadFrom(access, [&](Database& database) { return store::FindBatchEnds(database, now); }));
+  if (ends.empty()) return absl::OkStatus();
+  return access.Write([&](Database& database) -> absl::Status {
+    for (const store::BatchEnd& end : ends) ABSL_RETURN_IF_ERROR(store::AnnounceEnd(database, end));
+    return absl::OkStatus();
+  });
+}
+
+absl::Status DeliverMessages(DatabaseAccess& access, const std::string& name,
+                             const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    const absl::Time now = absl::Now();
+    ABSL_ASSIGN_OR_RETURN(
+        const auto message,
+        ReadFrom(
+            access, [&](Database& database) { return store::NextMessage(database, name, now); }));
+    if (!message) break;
+    if (message->time >= now - kLifeOfMessage) {
+      ABSL_RETURN_IF_ERROR(Deliver(access, *message, stop));
+      continue;
+    }
+    LOG(WARNING) << "webhook's old messages dropped" << Field("webhook", name);
+    ABSL_RETURN_IF_ERROR(access.Write([&](Database& database) {
+      return store::DropMessagesBefore(database, name, now - kLifeOfMessage);
+    }));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tandem
