@@ -69,8 +69,8 @@ absl::Status UseProxy(const Url& url, httplib::Client& client, httplib::Request&
   }
   const absl::StatusOr<Url> proxy = Url::Parse(absl::StrCat("http://", rest));
   if (other_scheme || !proxy.ok()) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        url.tls ? "$https_proxy" : "$http_proxy", " is not http://[USER:PASSWORD@]HOST[:PORT]"));
+    return absl::InvalidArgumentError(absl::StrCat(url.tls ? "$https_proxy" : "$http_proxy",
+                                                   " is not http://[USER:PASSWORD@]HOST[:PORT]"));
   }
   client.set_proxy(proxy->host, proxy->port);
   return absl::OkStatus();
@@ -79,9 +79,9 @@ absl::Status UseProxy(const Url& url, httplib::Client& client, httplib::Request&
 // OpenSSL's own default is a folder of the environment that it was built for.
 void TrustSystemCertificates(httplib::Client& client) {
   if (!FirstVariable({"SSL_CERT_FILE", "SSL_CERT_DIR"}).empty()) return;
-  for (const char* bundle : {"/etc/ssl/certs/ca-certificates.crt",
-                             "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
-                             "/etc/ssl/cert.pem"}) {
+  for (const char* bundle :
+       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+        "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
     if (Exists(bundle)) return client.set_ca_cert_path(bundle);
   }
 }

@@ -259,6 +259,8 @@ absl::StatusOr<v1::BatchSpec> NormalizeBatch(v1::BatchSpec spec) {
   ABSL_RETURN_IF_ERROR(NormalizeWords("dtypes", ParseDtype, *spec.mutable_dtypes()));
   ABSL_RETURN_IF_ERROR(NormalizeWords("modes", ParseMode, *spec.mutable_modes()));
   ABSL_RETURN_IF_ERROR(NormalizeWords("devices", ParseDevice, *spec.mutable_devices()));
+  ABSL_RETURN_IF_ERROR(
+      NormalizeWords("advisory_devices", ParseDevice, *spec.mutable_advisory_devices()));
   ABSL_RETURN_IF_ERROR(CheckText("name", spec.name()));
   ABSL_RETURN_IF_ERROR(CheckText("environment", spec.environment()));
   if (!spec.priority().empty()) {

@@ -11,10 +11,13 @@ CREATE TABLE ignored_jobs (
 ) STRICT;
 
 -- A job that was queued to answer a question about another.
-CREATE TABLE evidence_jobs (
+CREATE TABLE probes (
   job_id INTEGER NOT NULL REFERENCES jobs,
-  evidence_id INTEGER NOT NULL REFERENCES jobs,
-  PRIMARY KEY (job_id, evidence_id)
+  probe_id INTEGER NOT NULL REFERENCES jobs,
+  question INTEGER NOT NULL, -- 0: at the merge base, 1: the same again, 2: head to head.
+  shape TEXT NOT NULL,
+  merge_base TEXT NOT NULL,
+  PRIMARY KEY (job_id, probe_id)
 ) STRICT, WITHOUT ROWID;
 
 CREATE INDEX batches_by_commit ON batches (commit_id);

@@ -1,4 +1,5 @@
 add_library(tandem_store
+  store/ancestry.cc
   store/attempt_views.cc
   store/attempts.cc
   store/audit.cc
@@ -11,6 +12,7 @@ add_library(tandem_store
   store/database_file.cc
   store/durations.cc
   store/flakes.cc
+  store/gates.cc
   store/holds.cc
   store/imports.cc
   store/invalidations.cc
@@ -27,6 +29,7 @@ add_library(tandem_store
   store/results.cc
   store/revisions.cc
   store/schedules.cc
+  store/runs.cc
   store/selection.cc
   store/series.cc
   store/sqlite.cc
@@ -62,6 +65,9 @@ add_library(tandem_server
   follow_up.cc
   forecast.cc
   front.cc
+  gate/hearing.cc
+  gate/service.cc
+  gate/trunk_runs.cc
   gatekeeper.cc
   history/alerts.cc
   history/corrections.cc
@@ -102,6 +108,7 @@ target_link_libraries(tandem_server
           nlohmann_json::nlohmann_json
           # Only reflection looks for it.
           $<LINK_LIBRARY:WHOLE_ARCHIVE,tandem_health_descriptor>)
+target_link_libraries(tandem_server PUBLIC tandem_triage)
 target_precompile_headers(tandem_store REUSE_FROM common_headers)
 target_precompile_headers(tandem_server REUSE_FROM common_headers)
 

@@ -44,6 +44,8 @@ add_executable(tandem
   commands/explain.cc
   commands/flaky.cc
   commands/fleet.cc
+  commands/gate.cc
+  gate/expectation_files.cc
   commands/history.cc
   commands/changes.cc
   commands/commits.cc

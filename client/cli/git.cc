@@ -111,6 +111,24 @@ std::vector<std::string> FirstParents(const std::string& revision) {
   return Lines(Git({"rev-list", "--first-parent", "--skip=1", "--max-count=5000", id, "--"}));
 }
 
+std::string MergeBase(const std::string& commit, const std::string& other) {
+  const std::string id = ResolveRevision(commit);
+  if (id.empty()) return "";
+  const std::string trunk = other.empty() ? FindTrunk(".") : "";
+  std::vector<std::string> arguments =
+      trunk.empty() ? std::vector{ResolveRevision(other)} : RefsOf(trunk, ".");
+  arguments.insert(arguments.begin(), {"merge-base", id});
+  return Git(std::move(arguments));
+}
+
+std::vector<std::string> ChangedFiles(const std::string& base, const std::string& head) {
+  const std::string from = ResolveRevision(base);
+  const std::string to = ResolveRevision(head);
+  if (from.empty() || to.empty()) return {};
+  return absl::StrSplit(Git({"diff-tree", "-r", "-z", "--name-only", from, to}), '\0',
+                        absl::SkipEmpty());
+}
+
 absl::StatusOr<Repository> ReadRepository(const std::string& folder, const std::string& trunk) {
   if (!RunGit(folder, {"rev-parse", "--git-dir"}).ok()) {
     return absl::InvalidArgumentError(absl::StrCat("--repo: git finds no repository at ", folder));

@@ -20,6 +20,12 @@ std::optional<v1::Commit> FindCommit(const std::string& revision);
 // Its parent, that one's parent and so on, within reason.
 std::vector<std::string> FirstParents(const std::string& revision);
 
+// Where a commit left another, or the trunk if that is empty. Empty if git cannot tell.
+std::string MergeBase(const std::string& commit, const std::string& other);
+
+// The paths that differ between two commits.
+std::vector<std::string> ChangedFiles(const std::string& base, const std::string& head);
+
 struct Repository {
   std::string trunk;
   // Of every branch and fetched pull request, parents first.

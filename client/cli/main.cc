@@ -10,6 +10,7 @@
 #include "client/cli/command.h"
 #include "client/cli/commands/fleet.h"
 #include "client/cli/device_commands.h"
+#include "client/cli/gate_command.h"
 #include "client/cli/history_commands.h"
 #include "client/cli/on_call/commands.h"
 #include "client/cli/operator_commands.h"
@@ -81,6 +82,7 @@ int Main(int argc, char** argv) {
       AddFlaky(app),
       AddUnstable(app),
       AddIncident(app),
+      AddGate(app),
       AddLogs(app),
       AddExplain(app),
       AddArtifacts(app),

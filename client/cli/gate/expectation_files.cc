@@ -1,0 +1,81 @@
+#include "client/cli/gate/expectation_files.h"
+
+#include <set>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "client/cli/output.h"
+#include "core/expectations/read.h"
+
+namespace tandem {
+namespace {
+
+// Through a symbolic link, and with the permissions that it has.
+absl::Status Replace(const std::string& name, std::string_view text) {
+  std::error_code missing;
+  const fs::path path = fs::weakly_canonical(fs::absolute(name, missing), missing);
+  const fs::file_status before = fs::status(path, missing);
+  ABSL_RETURN_IF_ERROR(WriteFileDurably(path, text));
+  if (fs::exists(before)) fs::permissions(path, before.permissions(), missing);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<ExpectationFiles> ExpectationFiles::Read(const std::vector<std::string>& names,
+                                                        bool may_be_new) {
+  ExpectationFiles all;
+  for (const std::string& name : names) {
+    absl::StatusOr<std::string> text = may_be_new && !Exists(name) ? std::string() : ReadFile(name);
+    if (!text.ok()) {
+      return absl::InvalidArgumentError(absl::StrCat("--expected: ", text.status().message()));
+    }
+    all.files_.push_back({name, *std::move(text)});
+  }
+  v1::GateTerms unused;
+  ABSL_RETURN_IF_ERROR(all.CopyTo(unused));
+  return all;
+}
+
+absl::Status ExpectationFiles::CopyTo(v1::GateTerms& terms) const {
+  terms.clear_expectations();
+  for (const ExpectationsText& file : files_) {
+    if (file.text.empty()) continue;
+    ABSL_ASSIGN_OR_RETURN(const auto expectations, ReadExpectations(file.text, file.file_name));
+    terms.mutable_expectations()->Add(expectations.begin(), expectations.end());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ExpectationFiles::Update(const v1::GateReport& report, std::vector<v1::Job> jobs) {
+  std::set<std::string> failures;
+  std::set<std::string> unreliable;
+  for (const v1::Finding& finding : report.findings()) {
+    const v1::FindingClass kind = finding.finding_class();
+    if (kind == v1::FINDING_CLASS_FLAKY || kind == v1::FINDING_CLASS_UNSTABLE) {
+      unreliable.insert(finding.job_id());
+    } else if (finding.has_error()) {
+      failures.insert(finding.job_id());
+    }
+  }
+  // One that failed and then passed is no reason to stop expecting the failure.
+  std::erase_if(jobs, [&](const v1::Job& job) {
+    return unreliable.contains(job.id()) ||
+           (failures.contains(job.id()) && job.status() == v1::JOB_STATUS_OK);
+  });
+  ABSL_ASSIGN_OR_RETURN(UpdatedExpectations updated,
+                        UpdateExpectationFiles(files_, jobs, failures));
+  for (size_t i = 0; i < files_.size(); ++i) {
+    const ExpectationsText& file = updated.files[i];
+    const bool changed = file.text != files_[i].text;
+    if (changed) ABSL_RETURN_IF_ERROR(Replace(file.file_name, file.text));
+    Say(absl::StrCat(file.file_name, changed ? " has been updated" : " needs no change"));
+  }
+  for (const std::string& sentence : updated.left_out) Say(sentence);
+  files_ = std::move(updated.files);
+  return absl::OkStatus();
+}
+
+}  // namespace tandem

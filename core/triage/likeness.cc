@@ -1,0 +1,110 @@
+#include "core/triage/likeness.h"
+
+#include <algorithm>
+#include <map>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "google/protobuf/util/message_differencer.h"
+
+namespace tandem {
+namespace {
+
+using google::protobuf::util::MessageDifferencer;
+
+std::vector<std::string_view> Signature(std::string_view message) {
+  std::vector<std::string_view> words = absl::StrSplit(message, absl::ByAsciiWhitespace());
+  for (std::string_view& word : words) {
+    if (const size_t slash = word.rfind('/'); slash != std::string_view::npos) {
+      word.remove_prefix(slash);
+    }
+    if (std::ranges::any_of(word, absl::ascii_isdigit)) word = "#";
+  }
+  std::erase(words, "");
+  return words;
+}
+
+bool SameBackend(const v1::Backend& one, const v1::Backend& other) {
+  return one.backend() == other.backend() &&
+         MessageDifferencer::Equivalent(one.options(), other.options());
+}
+
+// Empty for the candidate's own.
+std::string OtherBuild(const v1::JobSpec& spec) {
+  const v1::SideSpec& side = spec.baseline();
+  if (side.commit() != spec.candidate().commit() && !side.commit().empty()) return side.commit();
+  return side.environment() == spec.candidate().environment() ? "" : "@" + side.environment();
+}
+
+}  // namespace
+
+std::string WorkOf(const v1::JobSpec& spec) {
+  return absl::StrJoin({spec.model(), spec.candidate().backend().name(), spec.mode(),
+                        spec.candidate().environment()},
+                       "\n");
+}
+
+bool SameJob(const v1::Job& job, const v1::Job& run) {
+  const v1::JobSpec& own = job.spec();
+  const v1::JobSpec& other = run.spec();
+  if (WorkOf(own) != WorkOf(other) ||
+      !SameBackend(own.candidate().backend(), other.candidate().backend()) ||
+      own.pretrained() != other.pretrained() || own.auto_batch_size() != other.auto_batch_size() ||
+      !std::ranges::equal(own.shapes(), other.shapes())) {
+    return false;
+  }
+  if (!job.has_device()) {
+    const bool there = own.device().empty() || own.device() == run.device().kind() ||
+                       own.device() == run.device().model();
+    return there && (own.dtype().empty() || own.dtype() == other.dtype()) &&
+           (!own.has_threads() || own.threads() == other.threads()) &&
+           (!own.has_batch_size() || own.batch_size() == other.batch_size());
+  }
+  using Variables = std::map<std::string, std::string>;
+  return job.device().name() == run.device().name() &&
+         job.device().partition() == run.device().partition() && own.dtype() == other.dtype() &&
+         own.threads() == other.threads() && own.batch_size() == other.batch_size() &&
+         own.tf32() == other.tf32() && own.deterministic() == other.deterministic() &&
+         MessageDifferencer::Equivalent(own.compiler(), other.compiler()) &&
+         Variables(own.env().begin(), own.env().end()) ==
+             Variables(other.env().begin(), other.env().end());
+}
+
+bool SameBaseline(const v1::JobSpec& one, const v1::JobSpec& other) {
+  return SameBackend(one.baseline().backend(), other.baseline().backend()) &&
+         OtherBuild(one) == OtherBuild(other) && one.tuning() == other.tuning();
+}
+
+bool IsHeadToHead(const v1::JobSpec& spec) {
+  return SameBackend(spec.baseline().backend(), spec.candidate().backend()) &&
+         !OtherBuild(spec).empty();
+}
+
+bool IsOwnFailure(const v1::Job& run) {
+  if (run.status() != v1::JOB_STATUS_FAILED) return false;
+  const v1::Error& error = run.result().error();
+  if (error.kind() == v1::ERROR_KIND_BUILD) {
+    return error.side() == "candidate" || OtherBuild(run.spec()).empty();
+  }
+  return error.kind() != v1::ERROR_KIND_INFRA && error.kind() != v1::ERROR_KIND_WRONG_COMMIT;
+}
+
+bool SameFailure(const v1::Result& one, const v1::Result& other) {
+  if (one.error().kind() != other.error().kind()) return false;
+  switch (one.error().kind()) {
+    case v1::ERROR_KIND_ACCURACY:
+      return one.accuracy().output() == other.accuracy().output();
+    case v1::ERROR_KIND_TIMEOUT:
+    case v1::ERROR_KIND_OUT_OF_MEMORY:
+    case v1::ERROR_KIND_BUILD:
+      // Where these strike is a matter of chance.
+      return true;
+    default:
+      return Signature(one.error().message()) == Signature(other.error().message());
+  }
+}
+
+}  // namespace tandem

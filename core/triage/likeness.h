@@ -1,0 +1,30 @@
+// When two jobs, or two failures, are the same.
+
+#pragma once
+
+#include <string>
+
+#include "tandem/v1/job.pb.h"
+
+namespace tandem {
+
+// Equal for jobs that run the same candidate in the same way, whatever their commits. It leaves out
+// the device, the dtype and the threads, which a job that has not run may not have yet.
+std::string WorkOf(const v1::JobSpec& spec);
+
+// Whether a run says something about the job.
+bool SameJob(const v1::Job& job, const v1::Job& run);
+
+// Whether their speedups are over the same thing.
+bool SameBaseline(const v1::JobSpec& one, const v1::JobSpec& other);
+
+// The same backend in two builds.
+bool IsHeadToHead(const v1::JobSpec& spec);
+
+// It failed, and not because of the service or of another commit's build.
+bool IsOwnFailure(const v1::Job& run);
+
+// Apart from numbers, addresses and folders, which differ from run to run.
+bool SameFailure(const v1::Result& one, const v1::Result& other);
+
+}  // namespace tandem

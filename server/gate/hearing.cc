@@ -1,0 +1,261 @@
+#include "server/gate/hearing.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "core/job_match.h"
+#include "core/short_commit.h"
+#include "core/text.h"
+#include "core/triage/likeness.h"
+#include "core/triage/triage.h"
+#include "core/vocabulary.h"
+#include "server/gate/trunk_runs.h"
+#include "server/store/gates.h"
+#include "server/store/job_views.h"
+#include "server/store/notices.h"
+
+namespace tandem {
+namespace {
+
+// Measured commits. A flake that was mended before these is no excuse.
+constexpr size_t kTrunkMemory = 30;
+constexpr size_t kMostNotes = 20;
+
+struct Defendant {
+  JobKey key = 0;
+  Dossier dossier;
+};
+
+bool IsAdvisory(const GatedBatch& batch, const v1::Job& job) {
+  return std::ranges::any_of(batch.advisory_devices, [&](const std::string& device) {
+    v1::Override::Match match;
+    match.set_device(device);
+    return Matches(match, job);
+  });
+}
+
+// By name alone, as a batch does not say where in the repository its files are.
+bool TouchesFiles(const v1::GateTerms& terms, const GatedBatch& batch) {
+  const auto name = [](const std::string& path) { return std::filesystem::path(path).filename(); };
+  return std::ranges::find_first_of(batch.file_paths, terms.changed_files(), {}, name, name) !=
+         batch.file_paths.end();
+}
+
+v1::JudgedJob InBrief(const v1::Job& job) {
+  v1::JudgedJob brief;
+  brief.set_job_id(job.id());
+  brief.set_model(job.spec().model());
+  brief.set_backend(job.spec().candidate().backend().name());
+  brief.set_dtype(job.spec().dtype());
+  brief.set_mode(job.spec().mode());
+  brief.set_device(DeviceOf(job));
+  brief.set_status(job.status());
+  brief.set_seconds(job.result().time_spent().total());
+  return brief;
+}
+
+std::string BuildOf(const v1::Job& job) {
+  const auto version = job.result().conditions().find("torch");
+  if (version == job.result().conditions().end()) return "";
+  const v1::SideSpec& side = job.spec().candidate();
+  return absl::StrCat("PyTorch ", version->second,
+                      side.commit().empty() ? " in the environment " + side.environment()
+                                            : " in the build of " + ShortCommit(side.commit()));
+}
+
+v1::Finding NothingSubmitted(const GatedBatches& scope) {
+  v1::Finding finding;
+  finding.set_finding_class(v1::FINDING_CLASS_MISSING);
+  finding.set_outcome(v1::GATE_OUTCOME_INCOMPLETE);
+  finding.set_summary(
+      absl::StrCat("no batch has been submitted for the commit ", ShortCommit(scope.commit.id())));
+  finding.add_evidence(absl::StrCat("The project is '", scope.project,
+                                    "'. Imported results have no jobs, and are not gated."));
+  return finding;
+}
+
+class Court {
+ public:
+  Court(Database& database, GatedBatches scope) : database_(database), scope_(std::move(scope)) {}
+
+  absl::StatusOr<Hearing> Sit(std::optional<v1::GateTerms> terms) && {
+    if (!terms && !scope_.batches.empty()) {
+      ABSL_ASSIGN_OR_RETURN(terms, store::FindGateTerms(database_, scope_.batches.back().id));
+    }
+    charge_.commit = scope_.commit.id();
+    ABSL_ASSIGN_OR_RETURN(charge_.terms, SettleTerms(database_, scope_.project, scope_.commit,
+                                                     terms.value_or(v1::GateTerms()), notes_));
+    ABSL_ASSIGN_OR_RETURN(charge_.unstable,
+                          store::ActiveUnstableMarks(database_, scope_.project, absl::Now()));
+    ABSL_ASSIGN_OR_RETURN(holds_, store::AllHolds(database_));
+    ABSL_RETURN_IF_ERROR(Summon());
+    FindTwins();
+    TrunkRuns trunk(database_, scope_.project, charge_.terms, holds_);
+    for (Defendant& defendant : defendants_) ABSL_RETURN_IF_ERROR(Try(defendant, trunk));
+    ABSL_RETURN_IF_ERROR(SumUp());
+    return std::move(hearing_);
+  }
+
+ private:
+  absl::Status Summon() {
+    ABSL_ASSIGN_OR_RETURN(const CommitRuns runs,
+                          CommitRuns::Find(database_, scope_.project, scope_.commit.id()));
+    charge_.timings = 0;
+    for (const GatedBatch& batch : scope_.batches) {
+      const bool own_files_changed = TouchesFiles(charge_.terms, batch);
+      ABSL_ASSIGN_OR_RETURN(const std::vector<JobKey> keys,
+                            store::JobsOfBatch(database_, batch.id));
+      for (const JobKey key : keys) {
+        Dossier& dossier = defendants_.emplace_back(key).dossier;
+        ABSL_ASSIGN_OR_RETURN(dossier.job, store::GetJob(database_, key));
+        ABSL_ASSIGN_OR_RETURN(dossier.probes,
+                              store::ProbesOfJob(database_, key, charge_.terms.merge_base()));
+        ABSL_ASSIGN_OR_RETURN(std::vector<StoredRun> attempts, runs.OfJob(database_, key));
+        for (StoredRun& run : attempts) {
+          ABSL_ASSIGN_OR_RETURN(std::string fault,
+                                IsOwnFailure(run.job) ? FaultOf(run.worker) : std::string());
+          dossier.trials.push_back({std::move(run.job), HoldKeyOf(run.worker), std::move(fault)});
+        }
+        dossier.advisory = IsAdvisory(batch, dossier.job);
+        dossier.own_files_changed = own_files_changed;
+        charge_.timings += std::max(dossier.job.result().cases_size(), 1);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::string> FaultOf(const v1::Worker& worker) {
+    constexpr int kProofs = 2;
+    if (IsQuarantined(holds_, worker)) {
+      const std::string& reason = holds_.at(HoldKeyOf(worker)).reason();
+      return reason.empty() ? "is quarantined" : absl::StrCat("is quarantined (", reason, ")");
+    }
+    const auto [known, fresh] = faults_.try_emplace(worker.id());
+    if (!fresh) return known->second;
+    ABSL_ASSIGN_OR_RETURN(const WorkerRecord record,
+                          store::RecordOfWorker(database_, worker.id(), scope_.commit.id()));
+    // Jobs that are flaky everywhere count for and against every worker alike.
+    if (record.failed_what_others_passed >= kProofs + 3 * record.passed_what_others_failed) {
+      known->second = absl::StrCat("has failed ", Counted(record.failed_what_others_passed, "job"),
+                                   " of other commits that passed on other workers");
+    }
+    return known->second;
+  }
+
+  void FindTwins() {
+    constexpr size_t kMostTwins = 100;
+    std::map<std::string, std::vector<Dossier*>> by_work;
+    for (Defendant& one : defendants_) {
+      by_work[WorkOf(one.dossier.job.spec())].push_back(&one.dossier);
+    }
+    for (const auto& [work, dossiers] : by_work) {
+      for (Dossier* own : dossiers) {
+        // Twins bear only on a job that has not simply passed.
+        if (own->trials.size() == 1 && own->job.status() == v1::JOB_STATUS_OK) continue;
+        for (const Dossier* other : dossiers) {
+          if (other == own || own->twins.size() >= kMostTwins) continue;
+          std::ranges::copy_if(other->trials, std::back_inserter(own->twins),
+                               [&](const Trial& trial) { return SameJob(own->job, trial.job); });
+        }
+      }
+    }
+  }
+
+  absl::Status Try(Defendant& defendant, TrunkRuns& trunk) {
+    Dossier& dossier = defendant.dossier;
+    Judgement judgement;
+    // For most jobs the nearest commit shows that nothing is amiss.
+    for (const size_t depth : {size_t{1}, kTrunkMemory}) {
+      if (!dossier.trials.empty()) {
+        ABSL_ASSIGN_OR_RETURN(dossier.trunk, trunk.Of(dossier.trials.back().job, depth));
+      }
+      judgement = Triage(dossier, charge_);
+      if (judgement.empty() && std::ranges::none_of(dossier.trunk, HasFailures)) break;
+    }
+    dossier.trunk.clear();
+    ABSL_ASSIGN_OR_RETURN(const std::optional<Pardon> pardon,
+                          store::FindPardon(database_, defendant.key));
+    for (v1::Finding& finding : judgement.findings) {
+      if (pardon && finding.outcome() != v1::GATE_OUTCOME_PASSED) {
+        finding.set_outcome(v1::GATE_OUTCOME_PASSED);
+        finding.set_ignored_by(pardon->actor);
+        finding.set_ignore_reason(pardon->reason);
+      }
+      *hearing_.report.add_findings() = std::move(finding);
+    }
+    std::ranges::move(judgement.notes, std::back_inserter(notes_));
+    *hearing_.report.add_jobs() = InBrief(dossier.job);
+    if (const std::string build = BuildOf(dossier.job); !build.empty()) builds_.insert(build);
+    const std::string& batch = dossier.job.batch_id();
+    hearing_.probe_counts[batch] += static_cast<int>(dossier.probes.size());
+    if (pardon) return absl::OkStatus();
+    bool waiting = !HasEnded(dossier.job.status());
+    if (waiting) hearing_.unfinished_batches.insert(batch);
+    for (const Probe& probe : dossier.probes) {
+      evidence_batches_.insert(probe.job.batch_id());
+      if (HasEnded(probe.job.status())) continue;
+      hearing_.unfinished_batches.insert(probe.job.batch_id());
+      waiting = true;
+    }
+    if (waiting) return absl::OkStatus();
+    for (Probe& probe : judgement.wanted) {
+      hearing_.wanted[batch].push_back({defendant.key, std::move(probe)});
+    }
+    return absl::OkStatus();
+  }
+
+  static bool HasFailures(const TrunkCommit& commit) {
+    return std::ranges::any_of(commit.runs, IsOwnFailure);
+  }
+
+  absl::Status SumUp() {
+    v1::GateReport& report = hearing_.report;
+    report.set_project(scope_.project);
+    *report.mutable_commit() = scope_.commit;
+    report.set_merge_base(charge_.terms.merge_base());
+    for (const GatedBatch& batch : scope_.batches) report.add_batch_ids(batch.id);
+    if (scope_.batches.empty()) *report.add_findings() = NothingSubmitted(scope_);
+    ABSL_ASSIGN_OR_RETURN(const auto incidents, store::OpenIncidents(database_, scope_.project));
+    report.mutable_incidents()->Assign(incidents.begin(), incidents.end());
+    report.mutable_evidence_batch_ids()->Assign(evidence_batches_.begin(), evidence_batches_.end());
+    if (!builds_.empty()) report.add_notes(absl::StrCat("Ran ", absl::StrJoin(builds_, "; "), "."));
+    for (const std::string& batch : hearing_.unfinished_batches) {
+      report.add_notes(absl::StrCat("Batch ", batch, " has not ended, so this may change."));
+    }
+    if (notes_.size() > kMostNotes) {
+      notes_[kMostNotes - 1] = absl::StrCat("And ", notes_.size() - kMostNotes + 1, " more such.");
+      notes_.resize(kMostNotes);
+    }
+    report.mutable_notes()->Add(notes_.begin(), notes_.end());
+    Conclude(report);
+    hearing_.terms = charge_.terms;
+    return absl::OkStatus();
+  }
+
+  Database& database_;
+  const GatedBatches scope_;
+  Charge charge_;
+  Holds holds_;
+  // By the worker's id.
+  std::map<std::string, std::string> faults_;
+  std::vector<Defendant> defendants_;
+  std::vector<std::string> notes_;
+  std::set<std::string> builds_;
+  std::set<std::string> evidence_batches_;
+  Hearing hearing_;
+};
+
+}  // namespace
+
+absl::StatusOr<Hearing> Hear(Database& database, const v1::GateScope& scope,
+                             const std::optional<v1::GateTerms>& terms) {
+  ABSL_ASSIGN_OR_RETURN(GatedBatches batches, store::FindGatedBatches(database, scope));
+  return Court(database, std::move(batches)).Sit(terms);
+}
+
+}  // namespace tandem

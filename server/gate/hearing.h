@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/triage/dossier.h"
+#include "server/store/batches.h"
+
+namespace tandem {
+
+struct WantedRun {
+  // The job that it is about.
+  JobKey job = 0;
+  Probe probe;
+};
+
+// A gate's verdict on one snapshot of the database, and what could yet change it.
+struct Hearing {
+  v1::GateReport report;
+  // As they were settled.
+  v1::GateTerms terms;
+  // By the batch that they are about.
+  std::map<std::string, std::vector<WantedRun>> wanted;
+  std::set<std::string> unfinished_batches;
+  // Those that have been queued so far, by the batch that they are about.
+  std::map<std::string, int> probe_counts;
+};
+
+// Without `terms`, by those of the last gate.
+absl::StatusOr<Hearing> Hear(Database& database, const v1::GateScope& scope,
+                             const std::optional<v1::GateTerms>& terms);
+
+}  // namespace tandem

@@ -1,0 +1,192 @@
+#include "server/gate/service.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "base/digest.h"
+#include "core/batch_rules.h"
+#include "core/text.h"
+#include "server/coordinator.h"
+#include "server/follow_up.h"
+#include "server/gate/hearing.h"
+#include "server/services.h"
+#include "server/store/audit.h"
+#include "server/store/gates.h"
+#include "server/store/job_views.h"
+#include "tandem/v1/gate.grpc.pb.h"
+
+namespace tandem {
+namespace {
+
+absl::Status Check(const v1::GateScope& scope, const v1::GateTerms& terms) {
+  ABSL_RETURN_IF_ERROR(CheckText("project", scope.project()));
+  ABSL_RETURN_IF_ERROR(CheckText("commit", scope.commit()));
+  ABSL_RETURN_IF_ERROR(CheckText("merge_base", terms.merge_base()));
+  if (terms.threshold() >= 0 && terms.threshold() <= 1) return absl::OkStatus();
+  return absl::InvalidArgumentError("threshold: must be a fraction from 0 to 1");
+}
+
+absl::StatusOr<v1::TriageResponse> Triage(Coordinator& coordinator,
+                                          const v1::TriageRequest& request) {
+  ABSL_RETURN_IF_ERROR(Check(request.scope(), request.terms()));
+  const auto terms = request.has_terms() ? std::optional(request.terms()) : std::nullopt;
+  ABSL_ASSIGN_OR_RETURN(
+      Hearing hearing,
+      ReadFrom(
+          coordinator, [&](Database& database) { return Hear(database, request.scope(), terms); }));
+  v1::TriageResponse response;
+  *response.mutable_report() = std::move(hearing.report);
+  return response;
+}
+
+absl::Status IgnoreJobs(Database& database, const v1::RunGateRequest& request,
+                        const Caller& caller) {
+  ABSL_RETURN_IF_ERROR(CheckText("ignore_reason", request.ignore_reason()));
+  if (absl::StripAsciiWhitespace(request.ignore_reason()).empty()) {
+    return absl::InvalidArgumentError("ignoring a job needs a reason");
+  }
+  ABSL_ASSIGN_OR_RETURN(const GatedBatches scope,
+                        store::FindGatedBatches(database, request.scope()));
+  for (const std::string& text : request.ignored_job_ids()) {
+    ABSL_ASSIGN_OR_RETURN(const JobId id, JobId::Parse(text));
+    if (std::ranges::find(scope.batches, id.batch, &GatedBatch::id) == scope.batches.end()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("job ", Printable(text), " is not among those that this gate judges"));
+    }
+    ABSL_ASSIGN_OR_RETURN(const JobKey job, store::FindJob(database, id));
+    ABSL_ASSIGN_OR_RETURN(const bool news,
+                          store::IgnoreJob(database, job, {request.ignore_reason(), caller.name}));
+    if (!news) continue;
+    ABSL_RETURN_IF_ERROR(store::Audit(database, caller.name, "ignore", id.batch,
+                                      absl::StrCat(text, ": ", request.ignore_reason())));
+  }
+  return absl::OkStatus();
+}
+
+// Nobody should wait for a run that no worker would take.
+void KeepWhatCanRun(Coordinator& coordinator, const v1::RunGateRequest& request, Hearing& hearing) {
+  const std::vector<v1::WorkerStatus> workers =
+      coordinator.Ask(std::mem_fn(&Scheduler::ViewWorkers));
+  const auto caller_has = [&](const v1::SideSpec& side) {
+    const auto& names = request.caller_environments();
+    return side.commit().empty() ? std::ranges::find(names, side.environment()) != names.end()
+                                 : request.caller_builds();
+  };
+  const auto can_run = [&](const v1::JobSpec& spec) {
+    const Needs needs = Needs::Of("", spec);
+    return (caller_has(spec.candidate()) && caller_has(spec.baseline())) ||
+           std::ranges::any_of(workers, [&](const v1::WorkerStatus& status) {
+             return status.state() == v1::WORKER_STATE_ACTIVE && !status.offline() &&
+                    CanRun(status.worker(), needs);
+           });
+  };
+  for (auto& [batch, runs] : hearing.wanted) {
+    std::erase_if(runs, [&](const WantedRun& run) {
+      return request.no_runs() || !can_run(run.probe.job.spec());
+    });
+  }
+  std::erase_if(hearing.wanted, [](const auto& entry) { return entry.second.empty(); });
+}
+
+// Returns the new batch's id.
+absl::StatusOr<std::string> QueueProbes(Coordinator& coordinator, const Hearing& hearing,
+                                        const std::string& batch_id, const Caller& caller) {
+  const std::vector<WantedRun>& runs = hearing.wanted.at(batch_id);
+  const std::string& base = hearing.terms.merge_base();
+  FollowUp follow_up{.project = hearing.report.project(),
+                     .name = "evidence for " + batch_id,
+                     .commit = hearing.report.commit()};
+  // Two gates that reach the same point share one batch.
+  std::vector<std::string> point = {batch_id, base,
+                                    absl::StrCat(hearing.probe_counts.at(batch_id))};
+  for (const WantedRun& run : runs) {
+    follow_up.jobs.push_back(run.probe.job.spec());
+    point.push_back(absl::StrCat(run.job, " ", run.probe.question, " ", run.probe.shape));
+  }
+  follow_up.key = "gate/" + Digest(point);
+  ABSL_RETURN_IF_ERROR(coordinator.Read([&](Database& database) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(follow_up.files, store::FilesOfJob(database, runs[0].job));
+    ABSL_ASSIGN_OR_RETURN(const v1::Job job, store::GetJob(database, runs[0].job));
+    follow_up.priority = job.priority();
+    return absl::OkStatus();
+  }));
+  ABSL_ASSIGN_OR_RETURN(std::string queued, Submit(coordinator, follow_up, caller));
+  ABSL_RETURN_IF_ERROR(coordinator.Write([&](Database& database) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(const std::vector<JobKey> keys, store::JobsOfBatch(database, queued));
+    if (keys.size() != runs.size()) {
+      return absl::AlreadyExistsError(absl::StrCat("batch ", queued, " has taken the gate's key"));
+    }
+    for (size_t i = 0; i < runs.size(); ++i) {
+      ABSL_RETURN_IF_ERROR(store::LinkProbe(database, runs[i].job, keys[i], runs[i].probe, base));
+    }
+    return absl::OkStatus();
+  }));
+  return queued;
+}
+
+absl::StatusOr<v1::RunGateResponse> RunGate(Coordinator& coordinator,
+                                            const v1::RunGateRequest& request,
+                                            const Caller& caller) {
+  ABSL_RETURN_IF_ERROR(Check(request.scope(), request.terms()));
+  if (!request.ignored_job_ids().empty()) {
+    ABSL_RETURN_IF_ERROR(coordinator.Write(
+        [&](Database& database) { return IgnoreJobs(database, request, caller); }));
+  }
+  ABSL_ASSIGN_OR_RETURN(
+      Hearing hearing,
+      ReadFrom(
+          coordinator,
+          [&](Database& database) { return Hear(database, request.scope(), request.terms()); }));
+  ABSL_RETURN_IF_ERROR(coordinator.Write([&](Database& database) -> absl::Status {
+    for (const std::string& batch : hearing.report.batch_ids()) {
+      ABSL_RETURN_IF_ERROR(store::SetGateTerms(database, batch, hearing.terms));
+    }
+    return absl::OkStatus();
+  }));
+  KeepWhatCanRun(coordinator, request, hearing);
+  for (const auto& [batch, runs] : hearing.wanted) {
+    ABSL_ASSIGN_OR_RETURN(const std::string queued,
+                          QueueProbes(coordinator, hearing, batch, caller));
+    hearing.report.add_evidence_batch_ids(queued);
+    hearing.unfinished_batches.insert(queued);
+  }
+  v1::RunGateResponse response;
+  *response.mutable_report() = std::move(hearing.report);
+  response.mutable_unfinished_batch_ids()->Assign(hearing.unfinished_batches.begin(),
+                                                  hearing.unfinished_batches.end());
+  return response;
+}
+
+class GateService final : public v1::GateService::Service {
+ public:
+  GateService(Coordinator& coordinator, Gatekeeper& gatekeeper)
+      : coordinator_(coordinator), gatekeeper_(gatekeeper) {}
+
+  grpc::Status Triage(grpc::ServerContext* context, const v1::TriageRequest* request,
+                      v1::TriageResponse* response) override {
+    return Serve(gatekeeper_, context, Role::kReader, response,
+                 [&](const Caller&) { return tandem::Triage(coordinator_, *request); });
+  }
+
+  grpc::Status RunGate(grpc::ServerContext* context, const v1::RunGateRequest* request,
+                       v1::RunGateResponse* response) override {
+    return Serve(gatekeeper_, context, Role::kSubmitter, response, [&](const Caller& caller) {
+      return tandem::RunGate(coordinator_, *request, caller);
+    });
+  }
+
+ private:
+  Coordinator& coordinator_;
+  Gatekeeper& gatekeeper_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeGateService(Coordinator& coordinator, Gatekeeper& gatekeeper) {
+  return std::make_unique<GateService>(coordinator, gatekeeper);
+}
+
+}  // namespace tandem

@@ -1,0 +1,112 @@
+#include "server/gate/trunk_runs.h"
+
+#include <algorithm>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "core/triage/likeness.h"
+#include "server/store/ancestry.h"
+#include "server/store/commits.h"
+
+namespace tandem {
+namespace {
+
+constexpr size_t kMostAncestors = 5000;
+constexpr size_t kMostMeasuredAncestors = 200;
+// Bounds the search for a job that the trunk has never run.
+constexpr size_t kMostLoadedRuns = 100'000;
+
+absl::StatusOr<std::string> FullId(Database& database, const std::string& project,
+                                   const std::string& prefix) {
+  ABSL_ASSIGN_OR_RETURN(const auto key, store::FindCommitByPrefix(database, project, prefix));
+  if (!key) return prefix;
+  ABSL_ASSIGN_OR_RETURN(const v1::Commit commit, store::GetCommit(database, *key));
+  return commit.id();
+}
+
+absl::Status SettleAncestors(Database& database, const std::string& project,
+                             const std::string& commit, v1::GateTerms& terms) {
+  std::vector<std::string> ancestors(terms.ancestors().begin(), terms.ancestors().end());
+  ancestors.resize(std::min(ancestors.size(), kMostAncestors));
+  // A shallow clone knows only the first few.
+  ABSL_ASSIGN_OR_RETURN(
+      const std::vector<std::string> more,
+      store::StoredAncestors(database, project,
+                             ancestors.empty() ? terms.merge_base() : ancestors.back(),
+                             kMostAncestors - ancestors.size()));
+  ancestors.insert(ancestors.end(), more.begin(), more.end());
+  size_t wanted = 0;
+  size_t measured = 0;
+  for (size_t i = 0; i < ancestors.size() && measured < kMostMeasuredAncestors; ++i) {
+    // The change must never be its own evidence.
+    if (ancestors[i] == commit || ancestors[i].empty()) break;
+    ABSL_ASSIGN_OR_RETURN(const bool has, store::HasBatches(database, project, ancestors[i]));
+    if (!has) continue;
+    wanted = i + 1;
+    ++measured;
+  }
+  ancestors.resize(wanted);
+  terms.mutable_ancestors()->Assign(ancestors.begin(), ancestors.end());
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<v1::GateTerms> SettleTerms(Database& database, const std::string& project,
+                                          const v1::Commit& commit, v1::GateTerms terms,
+                                          std::vector<std::string>& notes) {
+  std::string base;
+  if (terms.merge_base().empty()) {
+    terms.clear_ancestors();
+    ABSL_ASSIGN_OR_RETURN(base, store::FindMergeBase(database, project, commit));
+  } else {
+    ABSL_ASSIGN_OR_RETURN(base, FullId(database, project, terms.merge_base()));
+  }
+  if (!base.empty() && base == commit.id()) {
+    notes.emplace_back("The merge base is the commit itself, so its parent stands in for it.");
+    base = commit.parent() == commit.id() ? "" : commit.parent();
+    terms.clear_ancestors();
+  }
+  terms.set_merge_base(base);
+  if (!base.empty()) ABSL_RETURN_IF_ERROR(SettleAncestors(database, project, commit.id(), terms));
+  return terms;
+}
+
+bool IsQuarantined(const Holds& holds, const v1::Worker& worker) {
+  const auto hold = holds.find(HoldKeyOf(worker));
+  return hold != holds.end() && hold->second.state() == v1::WORKER_STATE_QUARANTINED;
+}
+
+TrunkRuns::TrunkRuns(Database& database, const std::string& project, const v1::GateTerms& terms,
+                     const Holds& holds)
+    : database_(database), project_(project), holds_(holds) {
+  if (terms.merge_base().empty()) return;
+  commits_.push_back(terms.merge_base());
+  commits_.insert(commits_.end(), terms.ancestors().begin(), terms.ancestors().end());
+}
+
+absl::StatusOr<std::vector<TrunkCommit>> TrunkRuns::Of(const v1::Job& job, size_t most) {
+  std::vector<TrunkCommit> found;
+  for (uint32_t back = 0; back < commits_.size() && found.size() < most; ++back) {
+    if (back == loaded_.size()) {
+      if (loaded_runs_ > kMostLoadedRuns) break;
+      ABSL_ASSIGN_OR_RETURN(CommitRuns runs, CommitRuns::Find(database_, project_, commits_[back]));
+      loaded_runs_ += runs.size();
+      loaded_.push_back(std::move(runs));
+    }
+    ABSL_ASSIGN_OR_RETURN(std::vector<StoredRun> runs, loaded_[back].Like(database_, job.spec()));
+    TrunkCommit commit{commits_[back], back};
+    for (StoredRun& run : runs) {
+      // What a bad worker did to the trunk is no excuse for a failure elsewhere.
+      const bool failed =
+          IsOwnFailure(run.job) && !run.retried && !IsQuarantined(holds_, run.worker);
+      if ((failed || run.job.status() == v1::JOB_STATUS_OK) && SameJob(job, run.job)) {
+        commit.runs.push_back(std::move(run.job));
+      }
+    }
+    if (!commit.runs.empty()) found.push_back(std::move(commit));
+  }
+  return found;
+}
+
+}  // namespace tandem

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/triage/dossier.h"
+#include "server/store/holds.h"
+#include "server/store/runs.h"
+
+namespace tandem {
+
+// The terms with the merge base settled, and with its ancestors as far as the last measured one
+// that could matter. `notes` gains what the user should know about that.
+absl::StatusOr<v1::GateTerms> SettleTerms(Database& database, const std::string& project,
+                                          const v1::Commit& commit, v1::GateTerms terms,
+                                          std::vector<std::string>& notes);
+
+bool IsQuarantined(const Holds& holds, const v1::Worker& worker);
+
+// Finds jobs' runs at a merge base and before it, looking at no commit until it has to.
+class TrunkRuns {
+ public:
+  // All but `terms` must outlive it.
+  TrunkRuns(Database& database, const std::string& project, const v1::GateTerms& terms,
+            const Holds& holds);
+
+  // The nearest commits at which the job ran, at most `most`.
+  absl::StatusOr<std::vector<TrunkCommit>> Of(const v1::Job& job, size_t most);
+
+ private:
+  Database& database_;
+  const std::string& project_;
+  const Holds& holds_;
+  // The merge base first.
+  std::vector<std::string> commits_;
+  std::vector<CommitRuns> loaded_;
+  size_t loaded_runs_ = 0;
+};
+
+}  // namespace tandem

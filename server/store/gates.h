@@ -1,0 +1,55 @@
+// What gates have been told, and the runs that they have asked for.
+
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/triage/dossier.h"
+#include "server/store/batches.h"
+
+namespace tandem {
+
+struct GatedBatch {
+  std::string id;
+  std::vector<std::string> advisory_devices;
+  // Those of its files, relative to its jobs' folder.
+  std::vector<std::string> file_paths;
+};
+
+struct GatedBatches {
+  std::string project;
+  // With the branch that its batches named.
+  v1::Commit commit;
+  // Oldest first. A commit's leave out calibrations, diagnoses and the coordinator's own.
+  std::vector<GatedBatch> batches;
+};
+
+struct Pardon {
+  std::string reason;
+  std::string actor;
+};
+
+namespace store {
+
+absl::StatusOr<GatedBatches> FindGatedBatches(Database& database, const v1::GateScope& scope);
+
+absl::Status SetGateTerms(Database& database, const std::string& batch_id,
+                          const v1::GateTerms& terms);
+absl::StatusOr<std::optional<v1::GateTerms>> FindGateTerms(Database& database,
+                                                           const std::string& batch_id);
+
+// Returns whether that is news.
+absl::StatusOr<bool> IgnoreJob(Database& database, JobKey job, const Pardon& pardon);
+absl::StatusOr<std::optional<Pardon>> FindPardon(Database& database, JobKey job);
+
+// `probe_job` is what was queued for `probe`.
+absl::Status LinkProbe(Database& database, JobKey job, JobKey probe_job, const Probe& probe,
+                       const std::string& merge_base);
+// Oldest first.
+absl::StatusOr<std::vector<Probe>> ProbesOfJob(Database& database, JobKey job,
+                                               const std::string& merge_base);
+
+}  // namespace store
+}  // namespace tandem
