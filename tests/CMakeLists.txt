@@ -7,6 +7,7 @@ add_executable(tandem_tests
   core/change_points_test.cc core/formats_test.cc
   core/accuracy_test.cc core/batch_test.cc core/speedup_test.cc core/timing_guards_test.cc
   core/on_call_test.cc server/automation_test.cc server/on_call_test.cc
+  core/triage_test.cc
   server/coordinator_test.cc server/database_file_test.cc
   core/comparison_test.cc server/history_test.cc
   server/operations_test.cc server/scheduling_test.cc server/simulation_test.cc

@@ -15,15 +15,28 @@ namespace {
 
 using google::protobuf::util::MessageDifferencer;
 
+// A number, an address or a digest, but not a name such as conv2d.
+bool IsNumber(std::string_view word) {
+  constexpr size_t kShortestDigest = 16;
+  const auto is_digit = [](char letter) { return absl::ascii_isdigit(letter); };
+  const auto is_hexadecimal = [](char letter) {
+    return absl::ascii_isxdigit(letter) || letter == 'x';
+  };
+  return std::ranges::any_of(word, is_digit) &&
+         (word.size() >= kShortestDigest || std::ranges::all_of(word, is_hexadecimal));
+}
+
 std::vector<std::string_view> Signature(std::string_view message) {
-  std::vector<std::string_view> words = absl::StrSplit(message, absl::ByAsciiWhitespace());
-  for (std::string_view& word : words) {
-    if (const size_t slash = word.rfind('/'); slash != std::string_view::npos) {
-      word.remove_prefix(slash);
+  std::vector<std::string_view> words;
+  for (std::string_view chunk : absl::StrSplit(message, absl::ByAnyChar(" \t\n"))) {
+    chunk.remove_prefix(chunk.rfind('/') + 1);
+    for (std::string_view word :
+         absl::StrSplit(chunk, absl::ByAnyChar(".,:;=_-+%'\"()[]<>"), absl::SkipEmpty())) {
+      // As in the generated names buf12 and s3.
+      while (!IsNumber(word) && absl::ascii_isdigit(word.back())) word.remove_suffix(1);
+      if (!IsNumber(word)) words.push_back(word);
     }
-    if (std::ranges::any_of(word, absl::ascii_isdigit)) word = "#";
   }
-  std::erase(words, "");
   return words;
 }
 

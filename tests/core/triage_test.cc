@@ -1,0 +1,273 @@
+#include "core/triage/triage.h"
+
+#include <cmath>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "core/triage/likeness.h"
+#include "core/triage/words.h"
+#include "core/vocabulary.h"
+#include "gmock/gmock.h"
+
+namespace tandem {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::SizeIs;
+
+v1::Job Passed(double speedup = 2, double half_width = 0.005, double baseline_ms = 10) {
+  v1::Job job;
+  job.set_id("b-1");
+  job.set_batch_id("b");
+  job.mutable_device()->set_kind("cpu");
+  v1::JobSpec& spec = *job.mutable_spec();
+  spec.set_model("timm/x");
+  spec.mutable_candidate()->mutable_backend()->set_backend("inductor");
+  spec.mutable_candidate()->set_commit("head");
+  spec.mutable_baseline()->mutable_backend()->set_backend("eager");
+  spec.mutable_baseline()->set_commit("head");
+  job.set_status(v1::JOB_STATUS_OK);
+  v1::Result& result = *job.mutable_result();
+  result.set_status(v1::JOB_STATUS_OK);
+  result.mutable_accuracy()->set_verdict(v1::VERDICT_PASS);
+  result.mutable_speedup()->set_value(speedup);
+  result.mutable_speedup()->set_low(speedup * std::exp(-half_width));
+  result.mutable_speedup()->set_high(speedup * std::exp(half_width));
+  result.mutable_latency_ms()->set_median(baseline_ms / speedup);
+  return job;
+}
+
+v1::Job Failed(const std::string& message = "RuntimeError: no",
+               v1::ErrorKind kind = v1::ERROR_KIND_EXCEPTION) {
+  v1::Job job = Passed();
+  *job.mutable_result() = ResultOfError(kind, message);
+  job.mutable_result()->mutable_error()->set_side("candidate");
+  job.set_status(job.result().status());
+  return job;
+}
+
+class TriageTest : public testing::Test {
+ protected:
+  TriageTest() {
+    charge.commit = "head";
+    charge.terms.set_merge_base("base");
+  }
+
+  // "P" passes and "F" fails.
+  static std::vector<v1::Job> Runs(std::string_view outcomes) {
+    std::vector<v1::Job> runs;
+    for (const char outcome : outcomes) runs.push_back(outcome == 'P' ? Passed() : Failed());
+    return runs;
+  }
+  void Change(const std::vector<v1::Job>& runs) {
+    dossier.trials.clear();
+    for (const v1::Job& run : runs) dossier.trials.push_back({run, "worker"});
+    dossier.job = runs.back();
+  }
+  // From the merge base backwards.
+  void Trunk(const std::vector<std::string>& commits) {
+    dossier.trunk.clear();
+    for (uint32_t back = 0; back < commits.size(); ++back) {
+      if (!commits[back].empty()) dossier.trunk.push_back({"c", back, Runs(commits[back])});
+    }
+  }
+  void Probed(Question question, const std::vector<v1::Job>& runs) {
+    for (const v1::Job& run : runs) dossier.probes.push_back({question, "", run});
+  }
+  Judgement Judge() const { return Triage(dossier, charge); }
+  std::string Classes() const {
+    std::string words;
+    for (const v1::Finding& finding : Judge().findings) words += Word(finding.finding_class());
+    return words;
+  }
+
+  Dossier dossier;
+  Charge charge;
+};
+
+TEST_F(TriageTest, AFailureIsJudgedByTheTrunk) {
+  struct Case {
+    std::string change;
+    std::vector<std::string> trunk;
+    std::string expected;
+  };
+  for (const Case& one : std::vector<Case>{
+           {"F", {}, "undetermined"},
+           {"F", {"P"}, "new_failure"},
+           {"F", {"F"}, "broken_trunk"},
+           {"F", {"", "", "F", "P"}, "broken_trunk"},
+           {"FP", {"P", "P"}, "new_failure"},
+           {"FPFP", {}, "undetermined"},
+           {"F", {"P", "FP"}, "flaky"},
+           {"FP", {"F"}, "flaky"},
+           {"F", {"P", "F", "F", "P"}, "new_failure"},
+           {"F", {"P", "F", "P", "F", "P"}, "flaky"},
+           {"FFFF", {"FP"}, "new_failure"},
+           {"FPFF", {"PPPPPPPPPP", "PPPPPPPPPP", "PF"}, "new_failure"},
+       }) {
+    Change(Runs(one.change));
+    Trunk(one.trunk);
+    EXPECT_EQ(Classes(), one.expected) << one.change << testing::PrintToString(one.trunk);
+  }
+}
+
+TEST_F(TriageTest, AnotherFailureOnTheTrunkIsNoExcuse) {
+  Change({Failed("KeyError: weight")});
+  Trunk({"F"});
+  EXPECT_EQ(Classes(), "new_failure");
+  Change({Failed("KeyError: weight"), Failed()});
+  EXPECT_EQ(Classes(), "new_failure");
+}
+
+TEST_F(TriageTest, FailuresAreTheSameApartFromNumbersAndFolders) {
+  const auto same = [](const std::string& one, const std::string& other) {
+    return SameFailure(Failed(one).result(), Failed(other).result());
+  };
+  EXPECT_TRUE(same("no /tmp/abc/m.py at 0x7f12", "no /var/xyz/m.py at 0x55aa"));
+  EXPECT_FALSE(same("no /tmp/abc/m.py", "no /tmp/abc/n.py"));
+  EXPECT_FALSE(same("killed by SIGSEGV", "killed by SIGABRT"));
+  EXPECT_FALSE(same("aten.conv2d is missing", "aten.max_pool2d is missing"));
+}
+
+TEST_F(TriageTest, AsksForTheMergeBaseOnceAndThenBelievesIt) {
+  Change(Runs("F"));
+  Trunk({"", "", "F"});
+  const Judgement first = Judge();
+  EXPECT_EQ(first.findings[0].commits_back(), 2);
+  ASSERT_THAT(first.wanted, SizeIs(1));
+  EXPECT_EQ(first.wanted[0].job.spec().candidate().commit(), "base");
+  EXPECT_EQ(first.wanted[0].job.spec().baseline().commit(), "base");
+
+  Probed(Question::kAtMergeBase, Runs("P"));
+  EXPECT_EQ(Classes(), "new_failure");
+  EXPECT_THAT(Judge().wanted, IsEmpty());
+}
+
+TEST_F(TriageTest, AMergeBaseThatDoesNotBuildSaysNothing) {
+  Change(Runs("F"));
+  Probed(Question::kAtMergeBase, {Failed("make failed", v1::ERROR_KIND_BUILD)});
+  EXPECT_EQ(Classes(), "undetermined");
+  EXPECT_THAT(Judge().wanted, IsEmpty());
+}
+
+TEST_F(TriageTest, AJobWhoseBuildIsBrokenOnTheTrunkTooHasStillNotRun) {
+  Change({Failed("make failed", v1::ERROR_KIND_BUILD)});
+  Probed(Question::kAtMergeBase, {dossier.job});
+  EXPECT_EQ(Classes(), "broken_trunk");
+  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_INCOMPLETE);
+}
+
+TEST_F(TriageTest, TheChangesOwnFilesAreNotRunAtTheMergeBase) {
+  Change(Runs("F"));
+  dossier.own_files_changed = true;
+  EXPECT_THAT(Judge().wanted, IsEmpty());
+}
+
+TEST_F(TriageTest, AWorkerIsBlamedOnlyWithARecordAndAPassElsewhere) {
+  Change(Runs("FP"));
+  Trunk({"P"});
+  dossier.trials[1].worker_key = "other";
+  EXPECT_EQ(Classes(), "new_failure");
+  dossier.trials[0].worker_fault = "is quarantined";
+  EXPECT_EQ(Classes(), "flaky");
+  dossier.trials[1].job.mutable_device()->set_name("a larger device");
+  EXPECT_EQ(Classes(), "new_failure");
+}
+
+TEST_F(TriageTest, EachCaseOfASweepHasItsOwnClass) {
+  const auto sweep = [](std::string_view outcomes) {
+    v1::Job job = Failed();
+    job.mutable_spec()->set_model("op/add");
+    for (const v1::Job& one : Runs(outcomes)) {
+      v1::Result& result = *job.mutable_result()->add_cases() = one.result();
+      result.set_shape(std::to_string(job.result().cases_size()));
+    }
+    return job;
+  };
+  Change({sweep("FPF")});
+  dossier.trunk = {{"c", 1, {sweep("FPP")}}};
+  EXPECT_EQ(Classes(), "broken_trunknew_failure");
+  EXPECT_THAT(Judge().wanted[1].job.spec().shapes(), ElementsAre("3"));
+}
+
+TEST_F(TriageTest, AnAnswerThatCanNoLongerBeCheckedIsANewFailure) {
+  v1::Job run = Passed();
+  run.mutable_result()->mutable_accuracy()->set_verdict(v1::VERDICT_UNVERIFIABLE);
+  Change({run});
+  EXPECT_EQ(Classes(), "");
+  Trunk({"P"});
+  EXPECT_EQ(Classes(), "new_failure");
+}
+
+TEST_F(TriageTest, APairedRerunOverrulesTheSuspicion) {
+  Change({Passed(2 / 1.1)});
+  Trunk({"P"});
+  EXPECT_EQ(Classes(), "regression");
+  ASSERT_THAT(Judge().wanted, SizeIs(1));
+  const v1::JobSpec paired = Judge().wanted[0].job.spec();
+  EXPECT_TRUE(IsHeadToHead(paired));
+  EXPECT_EQ(paired.baseline().commit(), "base");
+
+  Probed(Question::kHeadToHead, {Passed(1)});
+  EXPECT_TRUE(Judge().empty());
+  dossier.probes[0].job = Passed(1 / 1.08);
+  ASSERT_EQ(Classes(), "regression");
+  EXPECT_NEAR(Judge().findings[0].slowdown_percent().value(), 8, 1e-6);
+}
+
+TEST_F(TriageTest, AnUndecidedSlowdownGetsThreePairedRunsAndThenANote) {
+  Change({Passed(2 / 1.1)});
+  Trunk({"P"});
+  for (int runs = 0; runs < 3; ++runs) {
+    EXPECT_THAT(Judge().wanted, SizeIs(1));
+    Probed(Question::kHeadToHead, {Passed(1 / 1.04, 0.1)});
+  }
+  EXPECT_THAT(Judge().wanted, IsEmpty());
+  EXPECT_EQ(Classes(), "");
+  EXPECT_THAT(Judge().notes, ElementsAre(HasSubstr("may be slower")));
+}
+
+TEST_F(TriageTest, AFasterBaselineIsNoRegressionButTwoSlowerSidesAre) {
+  Trunk({"P"});
+  Change({Passed(1.6, 0.005, 8)});
+  EXPECT_EQ(Classes(), "");
+  Change({Passed(2, 0.005, 20)});
+  EXPECT_EQ(Classes(), "regression");
+}
+
+// Each change has ten timings with honest intervals of 3%, whose machine drifts by 10% a run.
+TEST_F(TriageTest, NoiseSeldomBlocksAndATenPercentLossNearlyAlwaysDoes) {
+  constexpr int kChanges = 200;
+  constexpr double kHalfWidth = 0.03;
+  std::mt19937 random(1);
+  const auto noisy = [&](double speedup) {
+    const auto factor = [&](double sigma) { return std::lognormal_distribution(0.0, sigma)(random); };
+    return Passed(speedup * factor(kHalfWidth / 1.96), kHalfWidth, 10 * factor(0.1));
+  };
+  const auto blocks = [&](double loss, bool builds) {
+    Change({noisy(2 / loss)});
+    dossier.trunk = {{"base", 0, {noisy(2)}}};
+    dossier.probes.clear();
+    while (builds && !Judge().wanted.empty()) Probed(Question::kHeadToHead, {noisy(1 / loss)});
+    return !Judge().findings.empty();
+  };
+  charge.timings = 10;
+  for (const bool builds : {false, true}) {
+    int blocked = 0;
+    for (int change = 0; change < kChanges; ++change) {
+      bool any = false;
+      for (int series = 0; series < charge.timings; ++series) any |= blocks(1, builds);
+      blocked += any ? 1 : 0;
+    }
+    EXPECT_LE(blocked, kChanges / 40) << "builds: " << builds;
+  }
+  int caught = 0;
+  for (int change = 0; change < kChanges; ++change) caught += blocks(1.1, true) ? 1 : 0;
+  EXPECT_GE(caught, kChanges * 0.95);
+}
+
+}  // namespace
+}  // namespace tandem

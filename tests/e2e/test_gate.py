@@ -1,0 +1,253 @@
+"""The gate, class by class, on the fake runner."""
+
+import subprocess
+
+import pytest
+
+A, B = "fake/pass-a", "fake/pass-b"
+
+
+class Project:
+    """A server with one worker that builds commits."""
+
+    def __init__(self, site, fakes):
+        self.site, self.fakes = site, fakes
+        site.start_server()
+        self.worker = fakes.start_worker("first", fakes.provision)
+        fakes.await_workers()
+
+    def run(self, commit, traits="pass", *flags, models=(A,), status=0, **keys):
+        self.fakes.commit(commit, traits)
+        batch = self.site.batch(models, ["inductor"], **keys)
+        return self.site.json("run", batch, f"--commit={commit}", *flags, status=status)["batch_id"]
+
+    def gate(self, *arguments, status=0):
+        report = self.site.json("gate", *arguments, status=status)
+        assert report["passed"] == (status == 0)
+        return report["findings"]
+
+    def finding(self, *arguments, status=0):
+        [finding] = self.gate(*arguments, status=status)
+        return finding
+
+    def expect(self, text):
+        path = self.site.folder / "expected.yaml"
+        path.write_text(text)
+        return f"--expected={path}"
+
+    def commits_run(self):
+        return [one["commit"] for one in self.fakes.subjects() if one["side"] == "candidate"]
+
+
+@pytest.fixture
+def project(site, fakes):
+    return Project(site, fakes)
+
+
+def evidence(finding):
+    return " ".join(finding["evidence"])
+
+
+def test_a_clean_change_passes_and_runs_nothing_more(project):
+    project.run("base")
+    batch = project.run("head", "pass", "--parent=base")
+    runs = project.commits_run()
+    assert project.gate(batch) == project.gate("--commit=he") == []
+    assert project.commits_run() == runs
+
+
+def test_new_failure(project):
+    project.run("base", models=[A, B])
+    batch = project.run("head", {B: "wrong"}, "--parent=base", models=[A, B], status=1)
+    finding = project.finding(batch, status=1)
+    assert finding["class"] == "new_failure"
+    assert (finding["job_id"], finding["model"]) == (f"{batch}-2", B)
+    assert (finding["backend"], finding["dtype"], finding["device"]) == ("inductor", "float32", "cpu")
+    assert "passes at the merge base base" in evidence(finding)
+
+
+def test_regression_is_confirmed_by_a_paired_rerun(project):
+    project.run("base")
+    batch = project.run("head", "slow-10", "--parent=base", precision=0.01)
+    finding = project.finding(batch, "--merge-base=base", status=1)
+    assert finding["class"] == "regression"
+    assert "paired rerun" in evidence(finding)
+    assert finding["slowdown_percent"]["value"] == pytest.approx(10, abs=0.5)
+    assert len(project.site.json("history")["results"]) == 2
+    assert project.gate(batch, "--threshold=0.2") == []
+
+
+def test_a_slowdown_that_the_trunk_brought_is_cleared(project):
+    project.run("nightly", precision=0.01)
+    project.run("base", "slow-10", "--parent=nightly", models=[B])
+    batch = project.run("head", "slow-10", "--parent=base", precision=0.01)
+    assert project.finding(batch, "--no-runs", status=1)["commits_back"] == 1
+    assert project.gate(batch) == []
+
+
+def test_broken_trunk_is_found_by_running_at_the_merge_base(project):
+    project.run("nightly")
+    project.run("base", {A: "crash"}, "--parent=nightly", models=[B])
+    batch = project.run("head", "crash", "--parent=base", status=1)
+    by_ancestor = project.finding(batch, "--no-runs", status=1)
+    assert by_ancestor["class"] == "new_failure"
+    assert "1 commit before the merge base" in evidence(by_ancestor)
+
+    assert project.finding(batch)["class"] == "broken_trunk"
+    runs = project.commits_run()
+    assert project.finding("--commit=head")["class"] == "broken_trunk"
+    assert project.commits_run() == runs
+
+
+def test_flaky_on_evidence_from_the_trunk(project):
+    base = project.run("base", "flaky", status=1)
+    project.site.client("rerun", base, "--wait")
+    batch = project.run("head", "flaky", "--parent=base", status=1)
+    finding = project.finding(batch)
+    assert finding["class"] == "flaky"
+    assert "comes and goes on the trunk" in evidence(finding)
+
+    always = project.run("worse", "fail", "--parent=base", status=1)
+    assert project.finding(always, status=1)["class"] == "new_failure"
+
+
+def test_flaky_on_evidence_about_the_worker(site, fakes):
+    site.start_server()
+    fakes.start_worker("good")
+    site.client("run", site.batch([A]), "--commit=base")
+    site.client("workers", "drain", "good")
+    fakes.start_worker("bad", behaviour="fail")
+    run = site.json("run", site.batch([A]), "--commit=head", "--parent=base", status=1)
+    site.client("workers", "resume", "good")
+    site.client("workers", "drain", "bad")
+    site.client("rerun", run["batch_id"], "--wait")
+    assert site.json("gate", run["batch_id"], status=1)["findings"][0]["class"] == "new_failure"
+
+    site.client("workers", "quarantine", "bad", "--reason=its fan has stopped")
+    [finding] = site.json("gate", run["batch_id"])["findings"]
+    assert finding["class"] == "flaky"
+    assert "its fan has stopped" in evidence(finding)
+
+
+def test_a_change_that_fails_half_the_time_is_a_new_failure(project):
+    project.run("base")
+    batch = project.run("head", "flaky", "--parent=base", status=1)
+    project.site.client("rerun", batch, "--wait")
+    assert project.site.statuses(batch) == ["ok"]
+    finding = project.finding(batch, status=1)
+    assert finding["class"] == "new_failure"
+    assert "1 of 2 runs" in evidence(finding)
+
+
+def test_unstable(project):
+    project.run("base")
+    batch = project.run("head", "fail", "--parent=base", status=1)
+    project.site.client("unstable", "add", f"--model={A}", "--reason=a race", "--expires=1d")
+    finding = project.finding(batch)
+    assert finding["class"] == "unstable"
+    assert "a race" in evidence(finding)
+
+
+def test_infra(project):
+    batch = project.run("head", models=["fake/infra"], status=1)
+    assert project.finding(batch, status=3)["class"] == "infra"
+
+
+def test_cancelled_until_the_batch_is_sent_again(project):
+    project.site.client("workers", "drain", "first")
+    batch = project.site.json("submit", project.site.batch([A], ["inductor"]), "--commit=head")
+    project.site.client("cancel", batch["batch_id"])
+    assert project.finding("--commit=head", status=3)["class"] == "cancelled"
+    project.site.client("workers", "resume", "first")
+    project.run("head")
+    assert project.gate("--commit=head") == []
+
+
+def test_expected_failure(project):
+    batch = project.run("head", "wrong", status=1)
+    expected = project.expect(f"expectations:\n  - match: {{model: {A}}}\n    fails: true\n")
+    finding = project.finding(batch, expected)
+    assert finding["class"] == "expected_failure"
+    assert "expected.yaml:" in evidence(finding)
+
+
+def test_unexpected_pass_is_reported_and_updated(project):
+    batch = project.run("head", "breaks-1")
+    text = f"# Ours.\nexpectations:\n  - match: {{model: {A}}}\n    graph_breaks: 3  # attention\n"
+    expected = project.expect(text)
+    finding = project.finding(batch, expected)
+    assert finding["class"] == "unexpected_pass"
+    assert "expected.yaml:4" in evidence(finding)
+    assert project.gate(batch, expected, "--update") == []
+    assert (project.site.folder / "expected.yaml").read_text() == text.replace(": 3", ": 1")
+
+
+def test_more_graph_breaks_are_a_regression_unless_the_trunk_has_them(project):
+    expected = project.expect(f"expectations:\n  - match: {{model: {A}}}\n    graph_breaks: 1\n")
+    project.fakes.commit("base", "breaks-2")
+    same = project.run("same", "breaks-2", "--parent=base")
+    more = project.run("more", "breaks-3", "--parent=base")
+    assert project.finding(same, expected)["class"] == "broken_trunk"
+    assert project.finding(more, expected, status=1)["class"] == "regression"
+
+
+def test_missing_unless_the_device_is_advisory(project):
+    site = project.site
+    for advisory, status in (([], 3), (["ROCm"], 0)):
+        batch = site.submit([A], devices=["cpu", "mi300"], advisory_devices=advisory)
+        timeout = [] if advisory else ["--timeout=2"]
+        findings = project.gate(batch, "--wait", *timeout, status=status)
+        assert (findings[-1]["class"], findings[-1]["device"]) == ("missing", "mi300")
+    assert project.finding("--commit=never-sent", status=3)["class"] == "missing"
+
+
+def test_undetermined_blocks_until_it_is_ignored_on_record(project):
+    project.fakes.commit("base", builds=False)
+    batch = project.run("head", "fail", status=1)
+    assert "--merge-base" in evidence(project.finding(batch, status=1))
+    finding = project.finding(batch, "--merge-base=base", status=1)
+    assert finding["class"] == "undetermined"
+    assert "gave build" in evidence(finding)
+
+    project.site.client("gate", batch, f"--ignore={batch}-1", status=2)
+    project.site.client("gate", batch, "--ignore=other-1", "--reason=typo", status=2)
+    project.gate(batch, f"--ignore={batch}-1", "--reason=the fix is next")
+    assert project.finding(batch)["ignore_reason"] == "the fix is next"
+    assert "the fix is next" in project.site.client("audit").stdout
+
+
+def test_open_incidents_head_the_report(project):
+    batch = project.run("head", "fail", status=1)
+    project.site.client("incident", "open", "The H100 rack is down")
+    assert "The H100 rack is down" in project.site.client("gate", batch, status=1).stdout.split("\n")[0]
+
+
+def test_a_malformed_file_is_refused_with_its_line(project):
+    batch = project.run("head")
+    expected = project.expect("expectations:\n  - match: {model: x}\n    graph_breaks: many\n")
+    assert "expected.yaml:3" in project.site.client("gate", batch, expected, status=2).stderr
+
+
+def test_embedded_in_a_checkout_an_earlier_commit_of_the_change_is_not_the_trunk(site, fakes):
+    def git(*arguments):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+        command = ["git", *identity, *arguments]
+        return subprocess.check_output(command, cwd=site.folder, text=True).strip()
+
+    def commit(traits):
+        git("commit", "--quiet", "--allow-empty", f"--message={traits}")
+        fakes.commit(git("rev-parse", "HEAD"), traits)
+        return git("rev-parse", "HEAD")
+
+    git("init", "--quiet", "--initial-branch=main")
+    base = commit("pass")
+    git("checkout", "--quiet", "-b", "feature")
+    batch = site.batch([A], ["inductor"])
+    for _ in range(2):
+        commit("fail")
+        site.client("run", batch, *fakes.embedded, status=1)
+
+    [finding] = site.json("gate", "--commit=HEAD", status=1)["findings"]
+    assert finding["class"] == "undetermined"
+    [finding] = site.json("gate", "--commit=HEAD", *fakes.embedded, status=1)["findings"]
+    assert (finding["class"], finding["compared_with"]) == ("new_failure", base)
