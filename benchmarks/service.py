@@ -1,4 +1,4 @@
-"""A server and one worker of this checkout's tandem, with a database and caches of their own."""
+"""A server and workers of this checkout's tandem, with a database and caches of their own."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import os
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,7 +38,8 @@ class Service:
 
 
 @contextmanager
-def start_service(device: str = "cpu") -> Iterator[Service]:
+def start_service(device: str = "cpu", workers: Sequence[list[str]] = ([],)) -> Iterator[Service]:
+    """Each of `workers` is one worker's further flags."""
     subprocess.run([LAUNCHER, "--version"], check=True, stdout=subprocess.DEVNULL)
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
@@ -62,10 +63,14 @@ def start_service(device: str = "cpu") -> Iterator[Service]:
             return daemon
 
         server = start("server", "--db", f"{folder}/db", "--listen", address)
-        worker = start("worker", "--server", address, "--device", device, "--state-dir", folder)
-        service = Service(address, server.pid, worker.pid)
-        while not service.ask("workers")["workers"]:
-            if worker.poll() is not None:
+        common = ["worker", "--server", address, "--device", device]
+        started = [
+            start(*common, "--state-dir", f"{folder}/{number}", *flags)
+            for number, flags in enumerate(workers)
+        ]
+        service = Service(address, server.pid, started[0].pid)
+        while len(service.ask("workers")["workers"]) < len(started):
+            if any(worker.poll() is not None for worker in started):
                 raise SystemExit(f"no worker could start on {device}")
             time.sleep(0.2)
         yield service

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
+#include "core/builds.h"
 #include "core/job_match.h"
 #include "core/other_builds.h"
 #include "core/short_commit.h"
@@ -45,8 +46,9 @@ std::optional<v1::JobSpec> SpecFor(const Dossier& dossier, const Charge& charge,
     spec.clear_exit_on_accuracy_failure();
     return spec;
   }
-  const bool in_a_build = !spec.candidate().commit().empty() || !spec.preferred_build().empty();
-  if (!in_a_build || base.empty() || dossier.own_files_changed) return std::nullopt;
+  if (spec.candidate().commit().empty() || !IsBuildable(base) || dossier.own_files_changed) {
+    return std::nullopt;
+  }
   return question == Question::kAtMergeBase
              ? InBuildOf(std::move(spec), base, kConfirmation)
              : HeadToHead(std::move(spec), base, charge.commit, kConfirmation);
