@@ -70,7 +70,9 @@ class Repository:
 
     def commit(self, slower: bool) -> str:
         self.revision += 1
-        (self.folder / "zoo.py").write_text(PACKAGE.format(revision=self.revision, extra=int(slower)))
+        (self.folder / "zoo.py").write_text(
+            PACKAGE.format(revision=self.revision, extra=int(slower))
+        )
         self.git("add", "zoo.py")
         self.git("commit", "--quiet", "--no-gpg-sign", f"--message=Revision {self.revision}")
         return self.git("rev-parse", "HEAD")

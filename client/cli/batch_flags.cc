@@ -93,10 +93,12 @@ void BatchFlags::AddMatrixTo(CLI::App& parser) {
   add("--precision", precision_, "FRACTION", "Stop timing at this 95% half-width. Default: 0.007");
   add("--max-seconds", max_seconds_, "SECONDS", "Or after this much timing. Default: 20");
   add("--environment", environment_, "NAME", "Where the candidate runs; see --python");
-  CLI::Option* baseline_commit = add("--baseline-commit", baseline_commit_, "SHA",
-      "Compare with the same backend in this commit's build; see --provision");
+  CLI::Option* baseline_commit =
+      add("--baseline-commit", baseline_commit_, "SHA",
+          "Compare with the same backend in this commit's build; see --provision");
   add("--baseline-environment", baseline_environment_, "NAME",
-      "Compare with the same backend there; see --python")->excludes(baseline_commit);
+      "Compare with the same backend there; see --python")
+      ->excludes(baseline_commit);
   add("--priority", priority_, "NAME", "low, normal, high or urgent");
   add("--overrides", override_files_, "FILE", "A shared file of overrides");
   add("--tolerance", tolerance_, "FRACTION", "For every job, whatever the overrides say")

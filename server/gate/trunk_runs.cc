@@ -68,7 +68,8 @@ absl::StatusOr<v1::GateTerms> SettleTerms(Database& database, const std::string&
     terms.clear_ancestors();
   }
   terms.set_merge_base(base);
-  if (!base.empty()) ABSL_RETURN_IF_ERROR(SettleAncestors(database, project, commit.id(), terms));
+  if (base.empty()) return terms;
+  ABSL_RETURN_IF_ERROR(SettleAncestors(database, project, commit.id(), terms));
   return terms;
 }
 

@@ -244,7 +244,9 @@ TEST_F(TriageTest, NoiseSeldomBlocksAndATenPercentLossNearlyAlwaysDoes) {
   constexpr double kHalfWidth = 0.03;
   std::mt19937 random(1);
   const auto noisy = [&](double speedup) {
-    const auto factor = [&](double sigma) { return std::lognormal_distribution(0.0, sigma)(random); };
+    const auto factor = [&](double sigma) {
+      return std::lognormal_distribution(0.0, sigma)(random);
+    };
     return Passed(speedup * factor(kHalfWidth / 1.96), kHalfWidth, 10 * factor(0.1));
   };
   const auto blocks = [&](double loss, bool builds) {

@@ -62,7 +62,11 @@ def test_new_failure(project):
     finding = project.finding(batch, status=1)
     assert finding["class"] == "new_failure"
     assert (finding["job_id"], finding["model"]) == (f"{batch}-2", B)
-    assert (finding["backend"], finding["dtype"], finding["device"]) == ("inductor", "float32", "cpu")
+    assert (finding["backend"], finding["dtype"], finding["device"]) == (
+        "inductor",
+        "float32",
+        "cpu",
+    )
     assert "passes at the merge base base" in evidence(finding)
 
 
@@ -219,7 +223,10 @@ def test_undetermined_blocks_until_it_is_ignored_on_record(project):
 def test_open_incidents_head_the_report(project):
     batch = project.run("head", "fail", status=1)
     project.site.client("incident", "open", "The H100 rack is down")
-    assert "The H100 rack is down" in project.site.client("gate", batch, status=1).stdout.split("\n")[0]
+    assert (
+        "The H100 rack is down"
+        in project.site.client("gate", batch, status=1).stdout.split("\n")[0]
+    )
 
 
 def test_a_malformed_file_is_refused_with_its_line(project):

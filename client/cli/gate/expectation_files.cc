@@ -70,7 +70,9 @@ absl::Status ExpectationFiles::Update(const v1::GateReport& report, std::vector<
   for (size_t i = 0; i < files_.size(); ++i) {
     const ExpectationsText& file = updated.files[i];
     const bool changed = file.text != files_[i].text;
-    if (changed) ABSL_RETURN_IF_ERROR(Replace(file.file_name, file.text));
+    if (changed) {
+      ABSL_RETURN_IF_ERROR(Replace(file.file_name, file.text));
+    }
     Say(absl::StrCat(file.file_name, changed ? " has been updated" : " needs no change"));
   }
   for (const std::string& sentence : updated.left_out) Say(sentence);
