@@ -201,8 +201,8 @@ Judgement JudgeOne(const Dossier& dossier, const Charge& charge, const v1::Job& 
                           expected->reason().empty() ? "." : ": ", expected->reason()));
   } else if (!ExcuseIfUnstable(charge, failure, finding) &&
              !ExcuseIfWorkersFault(dossier, failure, finding)) {
-    for (const v1::Deviation& deviation : Deviations(expectations, failure)) {
-      if (deviation.field() == "fails") *finding.mutable_deviation() = deviation;
+    if (const auto deviation = DeviationIn(expectations, failure, "fails")) {
+      *finding.mutable_deviation() = *deviation;
     }
     if (dossier.trunk.empty()) {
       RuleWithoutTrunk(dossier, charge, failure, finding);
@@ -228,16 +228,21 @@ Judgement JudgeOne(const Dossier& dossier, const Charge& charge, const v1::Job& 
 void JudgeFailures(const Dossier& dossier, const Charge& charge, Judgement& judgement) {
   // Attempts may have failed in several ways, and the least excusable stands for the job.
   std::optional<Judgement> worst;
+  const v1::Job* run = nullptr;
   const auto weight = [](const Judgement& one) {
     return std::pair(one.findings[0].outcome(), !one.wanted.empty());
   };
   for (const Trial& trial : dossier.trials) {
     if (!IsOwnFailure(trial.job)) continue;
     Judgement one = JudgeOne(dossier, charge, trial.job);
-    if (!worst || weight(one) >= weight(*worst)) worst = std::move(one);
+    if (worst && weight(one) < weight(*worst)) continue;
+    worst = std::move(one);
+    run = &trial.job;
   }
-  judgement.findings.push_back(worst->findings[0]);
-  judgement.wanted.insert(judgement.wanted.end(), worst->wanted.begin(), worst->wanted.end());
+  judgement = *std::move(worst);
+  if (judgement.findings[0].finding_class() == v1::FINDING_CLASS_EXPECTED_FAILURE) {
+    JudgeCounts(dossier, charge, *run, judgement);
+  }
 }
 
 }  // namespace tandem::triage

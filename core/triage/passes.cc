@@ -6,7 +6,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "core/expectations/judge.h"
-#include "core/triage/likeness.h"
 #include "core/triage/rulings.h"
 #include "core/triage/slowdown.h"
 
@@ -15,20 +14,14 @@ namespace {
 
 constexpr std::string_view kFloor = "min_speedup";
 
-// The nearest commit at which the job passed, with those runs.
-std::optional<TrunkCommit> NearestPass(const Dossier& dossier) {
+// The nearest commit at which the job got as far as having figures, with those runs.
+std::optional<TrunkCommit> NearestMeasured(const Dossier& dossier) {
   for (TrunkCommit commit : dossier.trunk) {
-    std::erase_if(commit.runs,
-                  [](const v1::Job& run) { return run.status() != v1::JOB_STATUS_OK; });
+    std::erase_if(commit.runs, [](const v1::Job& run) {
+      return run.status() != v1::JOB_STATUS_OK &&
+             run.result().error().kind() != v1::ERROR_KIND_ACCURACY;
+    });
     if (!commit.runs.empty()) return commit;
-  }
-  return std::nullopt;
-}
-
-std::optional<v1::Deviation> SameShortfall(const Charge& charge, const TrunkCommit& commit,
-                                           const v1::Deviation& own) {
-  for (const v1::Deviation& theirs : Deviations(charge.terms.expectations(), commit.runs.back())) {
-    if (theirs.field() == own.field() && !theirs.improved()) return theirs;
   }
   return std::nullopt;
 }
@@ -44,14 +37,15 @@ bool CompareShortfall(const Dossier& dossier, const Charge& charge, v1::Finding&
   // Counts of instructions repeat to within this.
   constexpr double kRepeatability = 0.01;
   const v1::Deviation& own = finding.deviation();
-  const std::optional<TrunkCommit> trunk = NearestPass(dossier);
+  const std::optional<TrunkCommit> trunk = NearestMeasured(dossier);
   if (!trunk) {
     finding.add_evidence(absl::StrCat(own.file(), ":", own.line(), " expects better."));
     return false;
   }
   SetComparedWith(*trunk, finding);
-  const std::optional<v1::Deviation> theirs = SameShortfall(charge, *trunk, own);
-  if (!theirs) {
+  const std::optional<v1::Deviation> theirs = 
+      DeviationIn(charge.terms.expectations(), trunk->runs.back(), own.field());
+  if (!theirs || theirs->improved()) {
     finding.add_evidence(absl::StrCat("It does not fall short at ", PlaceOf(*trunk), "."));
     return false;
   }
@@ -122,7 +116,7 @@ void JudgeUnverifiable(const Dossier& dossier, const Charge& charge, const v1::J
                        Judgement& judgement) {
   v1::Finding finding = FindingOn(run, v1::FINDING_CLASS_NEW_FAILURE,
                                   "unverifiable: " + run.result().accuracy().explanation());
-  const std::optional<TrunkCommit> trunk = NearestPass(dossier);
+  const std::optional<TrunkCommit> trunk = NearestMeasured(dossier);
   if (!trunk || trunk->runs.back().result().accuracy().verdict() != v1::VERDICT_PASS) {
     judgement.notes.push_back(NameOf(finding) + " ran, but its answer could not be checked.");
     return;
@@ -135,24 +129,27 @@ void JudgeUnverifiable(const Dossier& dossier, const Charge& charge, const v1::J
 
 }  // namespace
 
-void JudgePass(const Dossier& dossier, const Charge& charge, const v1::Job& run,
-               Judgement& judgement) {
-  if (run.result().accuracy().verdict() == v1::VERDICT_UNVERIFIABLE) {
-    JudgeUnverifiable(dossier, charge, run, judgement);
-  }
-  std::optional<v1::Deviation> floor;
+void JudgeCounts(const Dossier& dossier, const Charge& charge, const v1::Job& run,
+                 Judgement& judgement) {
   for (const v1::Deviation& deviation : Deviations(charge.terms.expectations(), run)) {
     if (deviation.improved()) {
       v1::Finding finding = FindingOf(run, v1::FINDING_CLASS_UNEXPECTED_PASS, deviation);
       finding.add_evidence(
           absl::StrCat(deviation.file(), ":", deviation.line(), " expects worse."));
       judgement.findings.push_back(std::move(finding));
-    } else if (deviation.field() == kFloor) {
-      floor = deviation;
-    } else {
+    } else if (deviation.field() != kFloor) {
       JudgeCount(dossier, charge, run, deviation, judgement);
     }
   }
+}
+
+void JudgePass(const Dossier& dossier, const Charge& charge, const v1::Job& run,
+               Judgement& judgement) {
+  if (run.result().accuracy().verdict() == v1::VERDICT_UNVERIFIABLE) {
+    JudgeUnverifiable(dossier, charge, run, judgement);
+  }
+  JudgeCounts(dossier, charge, run, judgement);
+  const std::optional<v1::Deviation> floor = DeviationIn(charge.terms.expectations(), run, kFloor);
   JudgeTiming(dossier, charge, run, floor ? &*floor : nullptr, judgement);
 }
 

@@ -29,7 +29,11 @@ void Want(const Dossier& dossier, const Charge& charge, const v1::Job& run, Ques
 // For a case of which a trial has failed.
 void JudgeFailures(const Dossier& dossier, const Charge& charge, Judgement& judgement);
 
-// For one of which none has, and `run` is the latest to pass.
+// Graph breaks and instructions, of a run that passed or gave a wrong answer as expected.
+void JudgeCounts(const Dossier& dossier, const Charge& charge, const v1::Job& run,
+                 Judgement& judgement);
+
+// For a case of which no trial has failed. `run` is the latest to pass.
 void JudgePass(const Dossier& dossier, const Charge& charge, const v1::Job& run,
                Judgement& judgement);
 

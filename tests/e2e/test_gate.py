@@ -223,10 +223,8 @@ def test_undetermined_blocks_until_it_is_ignored_on_record(project):
 def test_open_incidents_head_the_report(project):
     batch = project.run("head", "fail", status=1)
     project.site.client("incident", "open", "The H100 rack is down")
-    assert (
-        "The H100 rack is down"
-        in project.site.client("gate", batch, status=1).stdout.split("\n")[0]
-    )
+    report = project.site.client("gate", batch, status=1).stdout
+    assert "The H100 rack is down" in report.splitlines()[0]
 
 
 def test_a_malformed_file_is_refused_with_its_line(project):
