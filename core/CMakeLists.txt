@@ -3,7 +3,8 @@ add_library(tandem_core
   accuracy.cc batch_file.cc batch_rules.cc elements.cc file_reference.cc job_id.cc matrix.cc
   builds.cc job_match.cc other_builds.cc
   overrides.cc placement.cc priority.cc speedup.cc statistics.cc suites.cc tensor_comparison.cc
-  tensor_rule.cc text.cc timing_guards.cc vocabulary.cc worker_supply.cc)
+  tensor_rule.cc text.cc timing_guards.cc vocabulary.cc worker_supply.cc
+  yaml_reader.cc)
 tandem_embed_files(tandem_core SuiteFiles ${PROJECT_SOURCE_DIR}/suites *.yaml)
 target_include_directories(tandem_core SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
 target_link_libraries(tandem_core
@@ -12,6 +13,7 @@ target_link_libraries(tandem_core
   PRIVATE yaml-cpp::yaml-cpp)
 target_precompile_headers(tandem_core REUSE_FROM common_headers)
 
+add_subdirectory(expectations)
 add_subdirectory(formats)
 add_subdirectory(history)
 add_subdirectory(on_call)

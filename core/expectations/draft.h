@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tandem::expecting {
+
+// A file as plain text, and changes to it that leave all other bytes as they were.
+class Draft {
+ public:
+  explicit Draft(std::string_view bytes);
+
+  // As it was, in UTF-8 without a byte-order mark. Every line ends in '\n', the last one too.
+  const std::string& text() const { return text_; }
+
+  // Positions are in text(), and may be beyond its end.
+  char At(size_t position) const { return position < text_.size() ? text_[position] : '\0'; }
+  size_t LineStart(size_t position) const;
+  // Past the '\n'.
+  size_t LineEnd(size_t position) const;
+  // `line` counts from 1.
+  size_t StartOfLine(size_t line) const;
+
+  // Insertions at one place keep their order.
+  void Replace(size_t begin, size_t end, std::string_view replacement);
+  void Insert(size_t position, std::string_view added) { Replace(position, position, added); }
+  void Erase(size_t begin, size_t end) { Replace(begin, end, ""); }
+
+  // With the changes, in the file's own encoding and line ends.
+  std::string Bytes() const;
+
+ private:
+  struct Change {
+    size_t begin;
+    size_t end;
+    std::string replacement;
+  };
+
+  // Of text(), with the line ends that the file has there.
+  std::string Original(size_t begin, size_t end) const;
+
+  std::string mark_;
+  std::string text_;
+  std::vector<size_t> line_starts_;
+  std::vector<std::string_view> line_ends_;
+  std::string_view usual_line_end_ = "\n";
+  bool lacks_last_line_end_ = false;
+  std::vector<Change> changes_;
+};
+
+}  // namespace tandem::expecting

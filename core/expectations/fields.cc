@@ -1,0 +1,74 @@
+#include "core/expectations/fields.h"
+
+#include <algorithm>
+
+#include "core/expectations/table_names.h"
+#include "core/job_match.h"
+
+namespace tandem::expecting {
+namespace {
+
+// The ratio of two builds is not the one that a floor is for.
+bool ComparesBuilds(const v1::JobSpec& spec) {
+  return spec.baseline().commit() != spec.candidate().commit() ||
+         spec.baseline().environment() != spec.candidate().environment();
+}
+
+}  // namespace
+
+bool Sets(const v1::Expectation& expectation, std::string_view field) {
+  return v1::Expectation::GetReflection()->HasField(
+      expectation, v1::Expectation::descriptor()->FindFieldByName(field));
+}
+
+bool SaysNothing(const v1::Expectation& expectation) {
+  return !expectation.has_margin() && std::ranges::none_of(kFields, [&](std::string_view field) {
+    return Sets(expectation, field);
+  });
+}
+
+bool Covers(const v1::Expectation& expectation, const v1::Job& job) {
+  // Most entries of a long file name another model outright, and a glob is slow to say so.
+  const std::string& model = expectation.match().model();
+  if (!model.empty() && model.find_first_of("*?") == std::string::npos &&
+      model != job.spec().model()) {
+    return false;
+  }
+  return (expectation.table_name().empty() ||
+          GoesBy(job, expectation.table_name(), expectation.has_compile_instructions())) &&
+         Matches(expectation.match(), job);
+}
+
+const v1::Expectation* Holder(const Expectations& all, const v1::Job& job, std::string_view field) {
+  const auto* const key = v1::Expectation::descriptor()->FindFieldByName(field);
+  const auto* const reflection = v1::Expectation::GetReflection();
+  for (int i = all.size() - 1; i >= 0; --i) {
+    if (reflection->HasField(all[i], key) && Covers(all[i], job)) return &all[i];
+  }
+  return nullptr;
+}
+
+bool CanBeExpected(v1::ErrorKind kind) {
+  return kind == v1::ERROR_KIND_ACCURACY || kind == v1::ERROR_KIND_EXCEPTION ||
+         kind == v1::ERROR_KIND_CRASH || kind == v1::ERROR_KIND_TIMEOUT ||
+         kind == v1::ERROR_KIND_OUT_OF_MEMORY || kind == v1::ERROR_KIND_NOT_FOUND;
+}
+
+std::optional<double> FigureOf(const v1::Job& job, std::string_view field) {
+  const v1::Result& result = job.result();
+  const v1::Instructions& counts = result.instructions();
+  if (field == kGraphBreaks && result.has_graph_breaks()) return result.graph_breaks();
+  if (field == kCallCount && counts.call().steady() > 0) return counts.call().steady();
+  if (field == kCompileCount && counts.compile().steady() > 0) return counts.compile().steady();
+  if (field == kMinSpeedup && result.speedup().has_high() && !ComparesBuilds(job.spec())) {
+    return result.speedup().low();
+  }
+  return std::nullopt;
+}
+
+bool FiguresCount(const v1::Job& job, bool failure_is_expected) {
+  return job.result().status() == v1::JOB_STATUS_OK ||
+         (failure_is_expected && job.result().error().kind() == v1::ERROR_KIND_ACCURACY);
+}
+
+}  // namespace tandem::expecting

@@ -1,0 +1,176 @@
+#include "core/expectations/judge.h"
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "core/expectations/fields.h"
+#include "core/expectations/observation.h"
+#include "core/expectations/table_file.h"
+#include "core/formats/csv_writer.h"
+#include "core/text.h"
+#include "core/vocabulary.h"
+
+namespace tandem {
+namespace expecting {
+namespace {
+
+bool Lists(const v1::Expectation& holder, v1::ErrorKind kind) {
+  return std::ranges::find(holder.error_kinds(), kind) != holder.error_kinds().end();
+}
+
+bool FailedAsMayBeExpected(const v1::Result& result) {
+  return result.status() == v1::JOB_STATUS_FAILED && CanBeExpected(result.error().kind());
+}
+
+bool Allows(const v1::Expectation& holder, v1::ErrorKind kind) {
+  return holder.fails() && (holder.error_kinds().empty() || Lists(holder, kind));
+}
+
+std::string KindsOf(const v1::Expectation& holder) {
+  return absl::StrJoin(holder.error_kinds(), " or ", [](std::string* words, int kind) {
+    *words += Word(static_cast<v1::ErrorKind>(kind));
+  });
+}
+
+// `key` is the one whose line is to change.
+v1::Deviation At(const v1::Expectation& holder, const v1::Job& job, std::string_view key,
+                 std::string_view change) {
+  v1::Deviation deviation;
+  deviation.set_file(holder.file());
+  const auto line = holder.field_lines().find(key);
+  deviation.set_line(line == holder.field_lines().end() ? holder.line() : line->second);
+  const bool is_its_own = IsTable(holder.file()) || holder.match().model() == job.spec().model();
+  deviation.set_remedy(absl::StrCat(change, is_its_own ? "" : " for this job, in a later entry"));
+  return deviation;
+}
+
+std::optional<v1::Deviation> JudgeOutcome(const v1::Expectation& holder, const v1::Job& job) {
+  const v1::Result& result = job.result();
+  const bool table = IsTable(holder.file());
+  if (holder.fails() && result.status() == v1::JOB_STATUS_OK) {
+    // A wrong answer that nobody looked for may still be there.
+    if (Lists(holder, v1::ERROR_KIND_ACCURACY) && result.accuracy().verdict() != v1::VERDICT_PASS) {
+      return std::nullopt;
+    }
+    v1::Deviation passed =
+        At(holder, job, kFails, table ? "set accuracy to pass" : "set fails to false");
+    passed.set_improved(true);
+    passed.set_message("passed, but is expected to fail");
+    return passed;
+  }
+  const v1::ErrorKind kind = result.error().kind();
+  if (!FailedAsMayBeExpected(result) || Allows(holder, kind)) return std::nullopt;
+  const std::string change =
+      holder.fails() ? absl::StrCat("set error_kinds to [", Word(kind), "]") : "set fails to true";
+  v1::Deviation other = At(holder, job, holder.fails() ? "error_kinds" : kFails,
+                           table ? "set accuracy to " + AccuracyWord(kind) : change);
+  other.set_message(absl::StrCat("failed by ", Word(kind), ", where ",
+                                 holder.fails() ? KindsOf(holder) : "a pass", " is expected"));
+  return other;
+}
+
+v1::Deviation Strayed(const v1::Expectation& holder, const v1::Job& job, std::string_view field,
+                      double expected, double actual) {
+  const bool bare_count = IsTable(holder.file()) && field != kGraphBreaks;
+  const double fitting = field == kMinSpeedup ? FloorBelow(*FigureOf(job, field)) : actual;
+  v1::Deviation deviation =
+      At(holder, job, field,
+         absl::StrCat("set ", bare_count ? "the count" : field, " to ", ExactNumber(fitting)));
+  deviation.set_expected(expected);
+  deviation.set_actual(actual);
+  deviation.set_improved(field != kMinSpeedup && actual < expected);
+  return deviation;
+}
+
+std::optional<v1::Deviation> JudgeGraphBreaks(const v1::Expectation& holder, const v1::Job& job) {
+  const uint32_t expected = holder.graph_breaks();
+  const uint32_t actual = job.result().graph_breaks();
+  if (actual == expected) return std::nullopt;
+  v1::Deviation deviation = Strayed(holder, job, kGraphBreaks, expected, actual);
+  deviation.set_message(absl::StrCat(Counted(actual, "graph break"), ", where ", expected,
+                                     expected == 1 ? " is" : " are", " expected"));
+  return deviation;
+}
+
+std::optional<v1::Deviation> JudgeSpeedup(const v1::Expectation& holder, const v1::Job& job) {
+  const v1::Estimate& speedup = job.result().speedup();
+  if (speedup.high() >= holder.min_speedup()) return std::nullopt;
+  v1::Deviation deviation =
+      Strayed(holder, job, kMinSpeedup, holder.min_speedup(), speedup.value());
+  deviation.set_message(
+      absl::StrFormat("a speedup of %.3f× [%.3f, %.3f], where at least %g× is expected",
+                      speedup.value(), speedup.low(), speedup.high(), holder.min_speedup()));
+  return deviation;
+}
+
+// A margin that is written beside one count is not meant for the other, nor for another file's.
+double MarginFor(const Expectations& all, const v1::Expectation& holder, const v1::Job& job,
+                 std::string_view field) {
+  const std::string_view other = field == kCallCount ? kCompileCount : kCallCount;
+  double margin = kDefaultMargin;
+  for (const v1::Expectation& each : all) {
+    if (each.has_margin() && each.file() == holder.file() && Covers(each, job) &&
+        (Sets(each, field) || !Sets(each, other))) {
+      margin = each.margin();
+    }
+  }
+  return margin;
+}
+
+std::optional<v1::Deviation> JudgeCount(const v1::Expectation& holder, const v1::Job& job,
+                                        std::string_view field, double margin) {
+  const bool of_call = field == kCallCount;
+  const double expected = of_call ? holder.instructions() : holder.compile_instructions();
+  const double actual = *FigureOf(job, field);
+  if (std::abs(actual - expected) <= std::round(expected * margin)) return std::nullopt;
+  v1::Deviation deviation = Strayed(holder, job, field, expected, actual);
+  deviation.set_message(
+      absl::StrFormat("%.0f instructions %s, %.2f%% %s than the %.0f ± %g%% expected", actual,
+                      of_call ? "in a call" : "to compile", 100 * std::abs(actual / expected - 1),
+                      actual < expected ? "fewer" : "more", expected, 100 * margin));
+  return deviation;
+}
+
+std::optional<v1::Deviation> Judge(const Expectations& all, const v1::Job& job,
+                                   std::string_view field) {
+  if (field != kFails && !FigureOf(job, field)) return std::nullopt;
+  const v1::Expectation* holder = Holder(all, job, field);
+  if (holder == nullptr) return std::nullopt;
+  if (field == kFails) return JudgeOutcome(*holder, job);
+  if (field == kGraphBreaks) return JudgeGraphBreaks(*holder, job);
+  if (field == kMinSpeedup) return JudgeSpeedup(*holder, job);
+  return JudgeCount(*holder, job, field, MarginFor(all, *holder, job, field));
+}
+
+}  // namespace
+}  // namespace expecting
+
+const v1::Expectation* ExpectedFailure(const Expectations& expectations, const v1::Job& job) {
+  if (!expecting::FailedAsMayBeExpected(job.result())) return nullptr;
+  const v1::Expectation* holder = expecting::Holder(expectations, job, expecting::kFails);
+  const bool allowed = holder != nullptr && expecting::Allows(*holder, job.result().error().kind());
+  return allowed ? holder : nullptr;
+}
+
+std::vector<v1::Deviation> Deviations(const Expectations& expectations, const v1::Job& job) {
+  const bool figures = expecting::FiguresCount(job, ExpectedFailure(expectations, job) != nullptr);
+  std::vector<v1::Deviation> deviations;
+  for (const std::string_view field : expecting::kFields) {
+    if (field != expecting::kFails && !figures) break;
+    if (auto found = DeviationIn(expectations, job, field)) deviations.push_back(std::move(*found));
+  }
+  return deviations;
+}
+
+std::optional<v1::Deviation> DeviationIn(const Expectations& expectations, const v1::Job& job,
+                                         std::string_view field) {
+  std::optional<v1::Deviation> deviation = expecting::Judge(expectations, job, field);
+  if (deviation) deviation->set_field(field);
+  return deviation;
+}
+
+}  // namespace tandem

@@ -1,0 +1,51 @@
+// PyTorch's tables of expected accuracy and of expected instruction counts.
+
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "tandem/v1/expectation.pb.h"
+
+namespace tandem::expecting {
+
+inline constexpr std::string_view kCallMetric = "instruction_count";
+inline constexpr std::string_view kCompileMetric = "compile_time_instruction_count";
+
+bool IsTable(std::string_view file_name);
+
+// The harness's word for a failure of this kind.
+std::string AccuracyWord(v1::ErrorKind kind);
+
+struct TableFile {
+  using Cells = std::vector<std::string>;
+  enum class Kind { kEmpty, kAccuracy, kCounts };
+  // A table of counts has no header.
+  enum CountColumn : size_t { kName, kMetric, kCount, kMargin, kCountColumns };
+
+  struct Row {
+    Cells cells;
+    // It has the row's line, and may say nothing.
+    v1::Expectation expectation;
+  };
+
+  static absl::StatusOr<TableFile> Read(const std::string& text, const std::string& file_name);
+
+  // An error has only the cause.
+  absl::StatusOr<v1::Expectation> Meaning(const Cells& cells) const;
+
+  std::string file_name;
+  Kind kind = Kind::kEmpty;
+  char delimiter = ',';
+  size_t width = kCountColumns;
+  size_t name_column = kName;
+  std::optional<size_t> accuracy_column;
+  std::optional<size_t> graph_breaks_column;
+  v1::Override::Match scope;
+  std::vector<Row> rows;
+};
+
+}  // namespace tandem::expecting

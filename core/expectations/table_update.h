@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "core/expectations/observation.h"
+
+namespace tandem::expecting {
+
+// Changes cells and adds rows. A row stays as it is if its jobs disagree.
+absl::StatusOr<std::string> UpdateTable(std::string_view bytes, const std::string& file_name,
+                                        std::span<const Observation> seen);
+
+}  // namespace tandem::expecting

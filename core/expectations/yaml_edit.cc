@@ -1,0 +1,196 @@
+#include "core/expectations/yaml_edit.h"
+
+#include <algorithm>
+#include <map>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "core/expectations/fields.h"
+#include "core/expectations/read.h"
+#include "core/expectations/yaml_file.h"
+#include "core/expectations/yaml_layout.h"
+#include "core/formats/csv_writer.h"
+#include "core/vocabulary.h"
+#include "core/yaml_reader.h"
+#include "google/protobuf/util/message_differencer.h"
+
+namespace tandem::expecting {
+namespace {
+
+// Keys with the text of their values, in the order of writing.
+using Members = std::vector<std::pair<std::string, std::string>>;
+
+// Spells new text as YAML, or as JSON.
+class Speller {
+ public:
+  explicit Speller(bool json) : json_(json) {}
+
+  // All that an update may change.
+  Members ValuesOf(const v1::Expectation& entry) const {
+    Members members;
+    const auto add = [&](std::string_view key, const auto& value) {
+      if (Sets(entry, key)) members.emplace_back(key, absl::StrCat(value));
+    };
+    add(kFails, entry.fails() ? "true" : "false");
+    if (!entry.error_kinds().empty()) {
+      const std::string kinds =
+          absl::StrJoin(entry.error_kinds(), ", ", [&](std::string* list, int kind) {
+            *list += Scalar(Word(static_cast<v1::ErrorKind>(kind)));
+          });
+      members.emplace_back("error_kinds", absl::StrCat("[", kinds, "]"));
+    }
+    add(kGraphBreaks, entry.graph_breaks());
+    add(kMinSpeedup, ExactNumber(entry.min_speedup()));
+    add(kCallCount, entry.instructions());
+    add(kCompileCount, entry.compile_instructions());
+    return members;
+  }
+
+  std::vector<std::string> Lines(const Members& members) const {
+    std::vector<std::string> lines;
+    for (const auto& [key, value] : members)
+      lines.push_back(absl::StrCat(Scalar(key), ": ", value));
+    return lines;
+  }
+
+  std::vector<std::string> LinesOfNew(const v1::Expectation& entry) const {
+    const v1::Override::Match& match = entry.match();
+    Members selectors = {{"model", match.model()},
+                         {"backend", match.backend()},
+                         {"dtype", match.dtype()},
+                         {"mode", match.mode()},
+                         {"device", match.device()}};
+    std::erase_if(selectors, [](const auto& selector) { return selector.second.empty(); });
+    for (auto& [key, value] : selectors) value = Scalar(value);
+    Members members = ValuesOf(entry);
+    members.insert(members.begin(), {"match", Braced(Lines(selectors))});
+    return Lines(members);
+  }
+
+  static std::string Braced(const std::vector<std::string>& lines) {
+    return absl::StrCat("{", absl::StrJoin(lines, ", "), "}");
+  }
+
+ private:
+  std::string Scalar(const std::string& text) const {
+    const bool plain = absl::ascii_isalpha(text[0]) && !absl::EqualsIgnoreCase(text, "null") &&
+                       std::ranges::all_of(text, [](char letter) {
+                         return absl::ascii_isalnum(letter) || absl::StrContains("_-./", letter);
+                       });
+    if (plain && !json_) return text;
+    YAML::Emitter quoted;
+    quoted.SetOutputCharset(YAML::EscapeAsJson);
+    quoted << YAML::DoubleQuoted << text;
+    return quoted.c_str();
+  }
+
+  bool json_;
+};
+
+void EditEntry(const YAML::Node& node, const Members& before, const Members& after,
+               const Speller& speller, YamlLayout& layout) {
+  const std::map<std::string, std::string> old_values(before.begin(), before.end());
+  const std::map<std::string, std::string> new_values(after.begin(), after.end());
+  std::vector<bool> removed;
+  Members added = after;
+  for (const auto& member : node) {
+    const std::string& key = member.first.Scalar();
+    const auto old_value = old_values.find(key);
+    const auto new_value = new_values.find(key);
+    removed.push_back(old_value != old_values.end() && new_value == new_values.end());
+    if (new_value == new_values.end()) continue;
+    std::erase_if(added, [&](const auto& each) { return each.first == key; });
+    if (old_value == old_values.end() || old_value->second != new_value->second) {
+      layout.ReplaceValue(member.first, member.second, new_value->second);
+    }
+  }
+  layout.EditMapping(node, removed, speller.Lines(added));
+}
+
+std::string BlockEntries(const std::vector<std::vector<std::string>>& entries, size_t indent) {
+  const std::string margin(indent, ' ');
+  std::string text;
+  for (const auto& lines : entries) {
+    absl::StrAppend(&text, margin, "- ", absl::StrJoin(lines, absl::StrCat("\n  ", margin)), "\n");
+  }
+  return text;
+}
+
+void Edit(const YAML::Node& document, bool json_by_name, const Expectations& before,
+          const Expectations& after, Draft& draft) {
+  YamlLayout layout(draft);
+  const YAML::Node list = document.IsMap() && document.size() > 0 ? document[kListKey] : document;
+  const bool json =
+      document.IsNull()
+          ? json_by_name
+          : IsFlow(document) && (json_by_name || absl::StrContains(draft.text(), "\":"));
+  const Speller speller(json);
+  std::vector<bool> removed;
+  for (int i = 0; i < before.size(); ++i) {
+    removed.push_back(SaysNothing(after[i]));
+    const Members old_values = speller.ValuesOf(before[i]);
+    const Members new_values = speller.ValuesOf(after[i]);
+    if (!removed.back() && old_values != new_values) {
+      EditEntry(list[i], old_values, new_values, speller, layout);
+    }
+  }
+  std::vector<std::vector<std::string>> added;
+  std::vector<std::string> braced;
+  for (int i = before.size(); i < after.size(); ++i) {
+    added.push_back(speller.LinesOfNew(after[i]));
+    braced.push_back(Speller::Braced(added.back()));
+  }
+
+  const std::string whole_list =
+      absl::StrCat("\"", kListKey, "\": [\n    ", absl::StrJoin(braced, ",\n    "), "\n  ]");
+  if (document.IsNull() && json) {
+    draft.Insert(layout.EndOfDocument(), absl::StrCat("{\n  ", whole_list, "\n}\n"));
+  } else if (document.IsMap() && document.size() == 0) {
+    layout.EditFlow(document, {}, {whole_list});
+  } else if (document.IsNull()) {
+    draft.Insert(layout.EndOfDocument(), absl::StrCat(kListKey, ":\n", BlockEntries(added, 2)));
+  } else if (list.size() == 0 && document.IsMap() && !IsFlow(document)) {
+    if (list.IsSequence()) layout.EraseValue(list);
+    draft.Insert(layout.EndOfDocument(), BlockEntries(added, 2));
+  } else if (IsFlow(list)) {
+    layout.EditFlow(list, removed, braced);
+  } else {
+    layout.RemoveFromBlockList(list, removed);
+    draft.Insert(layout.EndOfDocument(), BlockEntries(added, std::max(list.Mark().column, 0)));
+  }
+}
+
+bool SayTheSame(const std::vector<v1::Expectation>& written, const Expectations& planned) {
+  google::protobuf::util::MessageDifferencer differencer;
+  differencer.set_message_field_comparison(google::protobuf::util::MessageDifferencer::EQUAL);
+  for (const char* place : {"line", "field_lines"}) {
+    differencer.IgnoreField(v1::Expectation::descriptor()->FindFieldByName(place));
+  }
+  auto next = written.begin();
+  for (const v1::Expectation& entry : planned) {
+    if (SaysNothing(entry)) continue;
+    if (next == written.end() || !differencer.Compare(*next++, entry)) return false;
+  }
+  return next == written.end();
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> EditYaml(std::string_view bytes, const std::string& file_name,
+                                     const Expectations& before, const Expectations& after) {
+  if (SayTheSame({before.begin(), before.end()}, after)) return std::string(bytes);
+  Draft draft(bytes);
+  ABSL_ASSIGN_OR_RETURN(const YAML::Node document, LoadYaml(file_name, draft.text()));
+  Edit(document, absl::EndsWithIgnoreCase(file_name, ".json"), before, after, draft);
+  std::string edited = draft.Bytes();
+  const auto written = ReadExpectations(edited, file_name);
+  if (written.ok() && SayTheSame(*written, after)) return edited;
+  return absl::FailedPreconditionError(absl::StrCat(
+      file_name, " is laid out in a way that cannot be updated safely; change it by hand"));
+}
+
+}  // namespace tandem::expecting

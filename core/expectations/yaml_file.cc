@@ -1,0 +1,145 @@
+#include "core/expectations/yaml_file.h"
+
+#include <cmath>
+#include <map>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "core/expectations/fields.h"
+#include "core/vocabulary.h"
+#include "core/yaml_reader.h"
+
+namespace tandem::expecting {
+namespace {
+
+class ListReader : public YamlReader {
+ public:
+  using YamlReader::YamlReader;
+
+ private:
+  bool IsKey(const Field& field) const override {
+    const std::string_view name = field.name();
+    return name != "file" && name != "line" && name != "field_lines" && name != "table_name";
+  }
+};
+
+// Checks the values of one entry, whose keys and types have been.
+class Entry {
+ public:
+  Entry(const std::string& file_name, const std::map<std::string, int>& lines, int index)
+      : file_name_(file_name), lines_(lines), path_(absl::StrCat(kListKey, "[", index, "]")) {}
+
+  absl::Status Finish(v1::Expectation& entry) const {
+    v1::Override::Match& match = *entry.mutable_match();
+    ABSL_RETURN_IF_ERROR(Respell("match.dtype", ParseDtype, *match.mutable_dtype()));
+    ABSL_RETURN_IF_ERROR(Respell("match.mode", ParseMode, *match.mutable_mode()));
+    ABSL_RETURN_IF_ERROR(Respell("match.device", ParseDevice, *match.mutable_device()));
+    ABSL_RETURN_IF_ERROR(CheckFailure(entry));
+    ABSL_RETURN_IF_ERROR(CheckFigures(entry));
+    if (SaysNothing(entry)) {
+      return Error("", "expects nothing; give it one of " + absl::StrJoin(kFields, ", "));
+    }
+    entry.set_file(file_name_);
+    entry.set_line(LineOfKey(""));
+    const auto locate = [&](std::string_view key) {
+      if (LineOfKey(key) != entry.line()) (*entry.mutable_field_lines())[key] = LineOfKey(key);
+    };
+    for (const std::string_view field : kFields) locate(field);
+    locate("error_kinds");
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status Respell(std::string_view key, absl::StatusOr<std::string> (*parse)(std::string_view),
+                       std::string& glob) const {
+    if (glob.empty() || glob.find_first_of("*?") != std::string::npos) return absl::OkStatus();
+    const absl::StatusOr<std::string> word = parse(glob);
+    if (!word.ok()) return Error(key, word.status().message());
+    glob = *word;
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckFailure(const v1::Expectation& entry) const {
+    if (!entry.fails() && !entry.error_kinds().empty()) {
+      return Error("error_kinds", "needs 'fails: true'");
+    }
+    for (int i = 0; i < entry.error_kinds_size(); ++i) {
+      if (CanBeExpected(entry.error_kinds(i))) continue;
+      return Error(absl::StrCat("error_kinds[", i, "]"),
+                   absl::StrCat("'", Word(entry.error_kinds(i)),
+                                "' says nothing about a job, so it cannot be expected"));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckFigures(const v1::Expectation& entry) const {
+    if (entry.has_min_speedup() &&
+        !(entry.min_speedup() > 0 && std::isfinite(entry.min_speedup()))) {
+      return Error(kMinSpeedup, "must be a number above 0");
+    }
+    if (entry.has_instructions() && entry.instructions() == 0) {
+      return Error(kCallCount, "must be above 0");
+    }
+    if (entry.has_compile_instructions() && entry.compile_instructions() == 0) {
+      return Error(kCompileCount, "must be above 0");
+    }
+    if (!(entry.margin() >= 0 && entry.margin() < 1)) {
+      return Error("margin", "must be a fraction below 1, such as 0.015");
+    }
+    return absl::OkStatus();
+  }
+
+  std::string PathOf(std::string_view key) const {
+    return absl::StrCat(path_, key.empty() ? "" : ".", key);
+  }
+
+  uint32_t LineOfKey(std::string_view key) const {
+    const auto line = lines_.find(PathOf(key));
+    return line == lines_.end() ? lines_.at(path_) : line->second;
+  }
+
+  absl::Status Error(std::string_view key, std::string_view cause) const {
+    return ErrorAt(file_name_, LineOfKey(key), absl::StrCat(PathOf(key), ": ", cause));
+  }
+
+  const std::string& file_name_;
+  const std::map<std::string, int>& lines_;
+  std::string path_;
+};
+
+// As a mapping of the one key to a list. Null if there are no entries.
+absl::StatusOr<YAML::Node> Wrapped(const YAML::Node& document, const std::string& file_name) {
+  const YAML::Node list = document.IsMap() ? document[kListKey] : document;
+  // The reader names the key that is wrong.
+  if (document.IsMap() && (!list.IsDefined() || document.size() > 1)) return document;
+  if (list.IsNull()) return YAML::Node();
+  if (!list.IsSequence()) {
+    return ErrorAt(file_name, LineOf(list.Mark()),
+                   absl::StrCat("expected a list of entries, found ", DescribeNode(list),
+                                document.IsScalar() ? "; a table's name must end in .csv" : ""));
+  }
+  YAML::Node wrapped(YAML::NodeType::Map);
+  wrapped[kListKey] = list;
+  return wrapped;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<v1::Expectation>> ReadYaml(const std::string& text,
+                                                      const std::string& file_name) {
+  ABSL_ASSIGN_OR_RETURN(const YAML::Node document, LoadYaml(file_name, text));
+  ABSL_ASSIGN_OR_RETURN(const YAML::Node wrapped, Wrapped(document, file_name));
+  v1::ExpectationList list;
+  std::map<std::string, int> lines;
+  if (!wrapped.IsNull()) {
+    ABSL_RETURN_IF_ERROR(ListReader(file_name, lines).ReadMessage(wrapped, "", list));
+  }
+  std::vector<v1::Expectation> entries(list.expectations().begin(), list.expectations().end());
+  for (int i = 0; i < list.expectations_size(); ++i) {
+    ABSL_RETURN_IF_ERROR(Entry(file_name, lines, i).Finish(entries[i]));
+  }
+  return entries;
+}
+
+}  // namespace tandem::expecting

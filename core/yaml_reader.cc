@@ -1,0 +1,263 @@
+#include "core/yaml_reader.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "core/text.h"
+
+namespace tandem {
+namespace {
+
+namespace pb = google::protobuf;
+
+// Aliases let a small file stand for a huge or endless tree.
+constexpr int kMaxNodes = 200'000;
+constexpr size_t kMaxExpandedBytes = size_t{4} << 20;
+constexpr int kMaxOptionDepth = 16;
+
+// An unquoted scalar is a number or a truth value if it reads as one.
+void ReadUntypedScalar(const YAML::Node& node, pb::Value& value) {
+  const std::string& text = node.Scalar();
+  const bool quoted = node.Tag() == "!";
+  double number = 0;
+  if (!quoted && absl::SimpleAtod(text, &number) && std::isfinite(number)) {
+    value.set_number_value(number);
+  } else if (!quoted && (text == "true" || text == "True" || text == "false" || text == "False")) {
+    value.set_bool_value(text[0] == 't' || text[0] == 'T');
+  } else {
+    value.set_string_value(text);
+  }
+}
+
+// ERROR_KIND_CRASH is "crash".
+absl::StatusOr<int> ValueNamed(const pb::EnumDescriptor& type, const std::string& word) {
+  const std::string_view prefix = absl::StripSuffix(type.value(0)->name(), "UNSPECIFIED");
+  std::vector<std::string> words;
+  for (int i = 1; i < type.value_count(); ++i) {
+    words.push_back(absl::AsciiStrToLower(absl::StripPrefix(type.value(i)->name(), prefix)));
+    if (absl::EqualsIgnoreCase(word, words.back())) return type.value(i)->number();
+  }
+  return absl::InvalidArgumentError(UnknownWord("word", word, words));
+}
+
+}  // namespace
+
+absl::Status ErrorAt(std::string_view file_name, int line, std::string_view message) {
+  return absl::InvalidArgumentError(absl::StrCat(file_name, ":", line, ": ", message));
+}
+
+int LineOf(const YAML::Mark& mark) { return std::max(mark.line, 0) + 1; }
+
+std::string DescribeNode(const YAML::Node& node) {
+  if (node.IsMap()) return "a mapping";
+  if (node.IsSequence()) return "a list";
+  if (node.IsNull()) return "nothing";
+  return absl::StrCat("'", Printable(node.Scalar().substr(0, 80)), "'");
+}
+
+absl::StatusOr<YAML::Node> LoadYaml(std::string_view file_name, std::string_view text) {
+  std::vector<YAML::Node> documents;
+  try {
+    documents = YAML::LoadAll(std::string(text));
+  } catch (const YAML::Exception& error) {
+    return ErrorAt(file_name, LineOf(error.mark),
+                   absl::StrCat("syntax error: ", Printable(error.msg)));
+  }
+  std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
+  if (documents.size() > 1) {
+    return ErrorAt(file_name, LineOf(documents[1].Mark()),
+                   "a second document starts here, but a file holds one");
+  }
+  return documents.empty() ? YAML::Node() : documents[0];
+}
+
+absl::Status YamlReader::ReadMessage(const YAML::Node& node, const std::string& path,
+                                     pb::Message& message) {
+  const pb::Descriptor& type = *message.GetDescriptor();
+  if (auto* options = pb::DynamicCastMessage<pb::Struct>(&message); options && node.IsMap()) {
+    return ReadOptions(node, path, 0, *options);
+  }
+  if (const auto* shorthand = type.FindFieldByName("backend");
+      node.IsScalar() && shorthand != nullptr && shorthand->index() == 0) {
+    return ReadValue(node, absl::StrCat(path, ".backend"), *shorthand, message);
+  }
+  if (!node.IsMap()) return Expected("keys with values", node, path);
+  ABSL_RETURN_IF_ERROR(CheckKeys(node, path));
+  for (const auto& entry : node) {
+    const std::string& key = entry.first.Scalar();
+    const pb::FieldDescriptor* field = type.FindFieldByName(key);
+    if (field == nullptr || !IsKey(*field)) {
+      return Error(entry.first, path, UnknownWord("key", key, KeysOf(type)));
+    }
+    const std::string field_path = path.empty() ? key : absl::StrCat(path, ".", key);
+    if (entry.second.IsNull()) return Error(entry.first, field_path, "has no value");
+    Note(entry.first, field_path);
+    ABSL_RETURN_IF_ERROR(ReadField(entry.second, field_path, *field, message));
+  }
+  return absl::OkStatus();
+}
+
+std::vector<std::string> YamlReader::KeysOf(const pb::Descriptor& type) const {
+  std::vector<std::string> keys;
+  for (int i = 0; i < type.field_count(); ++i) {
+    if (IsKey(*type.field(i))) keys.emplace_back(type.field(i)->name());
+  }
+  return keys;
+}
+
+absl::Status YamlReader::ReadField(const YAML::Node& node, const std::string& path,
+                                   const pb::FieldDescriptor& field, pb::Message& message) {
+  if (field.is_map()) return ReadTextMap(node, path, field, message);
+  if (!field.is_repeated()) return ReadValue(node, path, field, message);
+  if (!node.IsSequence()) return ReadItem(node, path + "[0]", field, message);
+  int index = 0;
+  for (const YAML::Node& item : node) {
+    ABSL_RETURN_IF_ERROR(ReadItem(item, absl::StrCat(path, "[", index++, "]"), field, message));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status YamlReader::ReadItem(const YAML::Node& node, const std::string& path,
+                                  const pb::FieldDescriptor& field, pb::Message& message) {
+  return ReadValue(node, path, field, message);
+}
+
+absl::Status YamlReader::ReadTextMap(const YAML::Node& node, const std::string& path,
+                                     const pb::FieldDescriptor& field, pb::Message& message) {
+  if (!node.IsMap()) return Expected("keys with values", node, path);
+  ABSL_RETURN_IF_ERROR(CheckKeys(node, path));
+  const pb::Descriptor& type = *field.message_type();
+  for (const auto& item : node) {
+    const std::string item_path = absl::StrCat(path, ".", Printable(item.first.Scalar()));
+    pb::Message& entry = *message.GetReflection()->AddMessage(&message, &field);
+    ABSL_RETURN_IF_ERROR(ReadValue(item.first, item_path, *type.map_key(), entry));
+    ABSL_RETURN_IF_ERROR(ReadValue(item.second, item_path, *type.map_value(), entry));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status YamlReader::ReadValue(const YAML::Node& node, const std::string& path,
+                                   const pb::FieldDescriptor& field, pb::Message& message) {
+  ABSL_RETURN_IF_ERROR(Visit(node, path));
+  Note(node, path);
+  const pb::Reflection& reflection = *message.GetReflection();
+  const auto store = [&](auto add, auto set, const auto& value) {
+    (reflection.*(field.is_repeated() ? add : set))(&message, &field, value);
+    return absl::OkStatus();
+  };
+  switch (field.cpp_type()) {
+    case pb::FieldDescriptor::CPPTYPE_MESSAGE:
+      return ReadMessage(node, path,
+                         field.is_repeated() ? *reflection.AddMessage(&message, &field)
+                                             : *reflection.MutableMessage(&message, &field));
+    case pb::FieldDescriptor::CPPTYPE_UINT32:
+      if (uint32_t value = 0; node.IsScalar() && absl::SimpleAtoi(node.Scalar(), &value)) {
+        return store(&pb::Reflection::AddUInt32, &pb::Reflection::SetUInt32, value);
+      }
+      return Expected("a positive whole number", node, path);
+    case pb::FieldDescriptor::CPPTYPE_UINT64:
+      if (uint64_t value = 0; node.IsScalar() && absl::SimpleAtoi(node.Scalar(), &value)) {
+        return store(&pb::Reflection::AddUInt64, &pb::Reflection::SetUInt64, value);
+      }
+      return Expected("a positive whole number", node, path);
+    case pb::FieldDescriptor::CPPTYPE_ENUM: {
+      if (!node.IsScalar()) return Expected("a word", node, path);
+      const auto value = ValueNamed(*field.enum_type(), node.Scalar());
+      if (!value.ok()) return Error(node, path, value.status().message());
+      return store(&pb::Reflection::AddEnumValue, &pb::Reflection::SetEnumValue, *value);
+    }
+    case pb::FieldDescriptor::CPPTYPE_DOUBLE:
+      if (double value = 0; node.IsScalar() && absl::SimpleAtod(node.Scalar(), &value)) {
+        return store(&pb::Reflection::AddDouble, &pb::Reflection::SetDouble, value);
+      }
+      return Expected("a number", node, path);
+    case pb::FieldDescriptor::CPPTYPE_BOOL:
+      if (bool value = false; YAML::convert<bool>::decode(node, value)) {
+        return store(&pb::Reflection::AddBool, &pb::Reflection::SetBool, value);
+      }
+      return Expected("true or false", node, path);
+    default:
+      if (!node.IsScalar()) return Expected("text", node, path);
+      if (field.is_repeated()) {
+        reflection.AddString(&message, &field, node.Scalar());
+      } else {
+        reflection.SetString(&message, &field, node.Scalar());
+      }
+      return absl::OkStatus();
+  }
+}
+
+absl::Status YamlReader::ReadOptions(const YAML::Node& node, const std::string& path, int depth,
+                                     pb::Struct& options) {
+  ABSL_RETURN_IF_ERROR(CheckKeys(node, path));
+  for (const auto& entry : node) {
+    pb::Value& value = (*options.mutable_fields())[entry.first.Scalar()];
+    ABSL_RETURN_IF_ERROR(ReadOption(entry.second, path, depth + 1, value));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status YamlReader::ReadOption(const YAML::Node& node, const std::string& path, int depth,
+                                    pb::Value& value) {
+  ABSL_RETURN_IF_ERROR(Visit(node, path));
+  if (depth > kMaxOptionDepth) {
+    return Error(node, path, absl::StrCat("is nested more than ", kMaxOptionDepth, " deep"));
+  }
+  if (node.IsMap()) return ReadOptions(node, path, depth, *value.mutable_struct_value());
+  if (node.IsSequence()) {
+    pb::ListValue& list = *value.mutable_list_value();
+    for (const YAML::Node& item : node) {
+      ABSL_RETURN_IF_ERROR(ReadOption(item, path, depth + 1, *list.add_values()));
+    }
+  } else if (node.IsNull()) {
+    value.set_null_value(pb::NULL_VALUE);
+  } else {
+    ReadUntypedScalar(node, value);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status YamlReader::CheckKeys(const YAML::Node& mapping, const std::string& path) {
+  std::set<std::string> seen;
+  for (const auto& entry : mapping) {
+    if (!entry.first.IsScalar()) return Expected("a key", entry.first, path);
+    ABSL_RETURN_IF_ERROR(Visit(entry.first, path));
+    if (!seen.insert(entry.first.Scalar()).second) {
+      return Error(entry.first, path,
+                   absl::StrCat("the key ", DescribeNode(entry.first), " is repeated"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status YamlReader::Visit(const YAML::Node& node, const std::string& path) {
+  if (node.IsScalar()) {
+    bytes_ += node.Scalar().size();
+    if (!IsValidUtf8(node.Scalar())) return Error(node, path, "is not UTF-8 text");
+  }
+  if (++nodes_ > kMaxNodes || bytes_ > kMaxExpandedBytes) {
+    return Error(node, path, "the file is too large once its aliases are expanded");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status YamlReader::Expected(std::string_view wanted, const YAML::Node& node,
+                                  const std::string& path) const {
+  return Error(node, path, absl::StrCat("expected ", wanted, ", found ", DescribeNode(node)));
+}
+
+absl::Status YamlReader::Error(const YAML::Node& node, const std::string& path,
+                               std::string_view message) const {
+  return ErrorAt(file_name_, LineOf(node.Mark()),
+                 absl::StrCat(path, path.empty() ? "" : ": ", message));
+}
+
+}  // namespace tandem
