@@ -3,7 +3,11 @@ include(GoogleTest)
 
 add_executable(tandem_tests
   base/files_and_processes_test.cc
+  base/http_client_test.cc
   client/curves_test.cc client/reports_test.cc
+  client/gate_reports_test.cc
+  core/expectations_test.cc
+  core/expectations_update_test.cc
   core/change_points_test.cc core/formats_test.cc
   core/accuracy_test.cc core/batch_test.cc core/speedup_test.cc core/timing_guards_test.cc
   server/coordinator_test.cc server/database_file_test.cc
@@ -13,6 +17,7 @@ add_executable(tandem_tests
   worker/batch_size_search_test.cc worker/devices_test.cc worker/storage_test.cc worker/turn_taking_test.cc)
 target_link_libraries(tandem_tests PRIVATE
   tandem_reports tandem_server tandem_worker GTest::gmock_main)
+target_link_libraries(tandem_tests PRIVATE tandem_expectations tandem_gate_reports)
 # Optimising tests takes longer than it saves.
 target_compile_options(tandem_tests PRIVATE -O0 -Wno-sign-compare)
 target_precompile_headers(tandem_tests PRIVATE ${common_headers} <gmock/gmock.h>)

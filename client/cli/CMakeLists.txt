@@ -7,6 +7,12 @@ add_library(tandem_reports
 target_link_libraries(tandem_reports PUBLIC
   tandem_core tandem_formats tandem_history_rules nlohmann_json::nlohmann_json)
 
+add_library(tandem_gate_reports
+  gate/annotations.cc gate/github_api.cc gate/github_comment.cc gate/json_report.cc
+  gate/junit_report.cc gate/markdown_report.cc gate/terminal_report.cc gate/wording.cc)
+target_link_libraries(tandem_gate_reports PUBLIC tandem_http_client tandem_reports)
+target_precompile_headers(tandem_gate_reports REUSE_FROM common_headers)
+
 add_executable(tandem
   all_devices.cc
   commands/export.cc commands/import.cc upload.cc
@@ -18,6 +24,7 @@ add_executable(tandem
   crew.cc
   daemon_log.cc
   follow.cc
+  gate/report_flags.cc
   git.cc
   history_flags.cc
   host_flags.cc
@@ -26,6 +33,7 @@ add_executable(tandem
   private_socket.cc
   progress.cc
   reproduction.cc
+  resume.cc
   grace_period.cc
   slurm.cc
   slurm_worker.cc
@@ -61,5 +69,6 @@ target_compile_definitions(tandem PRIVATE CLI11_COMPILE)
 target_link_libraries(tandem PRIVATE
   tandem_reports tandem_rpc tandem_server tandem_worker CLI11::CLI11 absl::log_globals
   absl::log_initialize absl::log_sink_registry)
+target_link_libraries(tandem PRIVATE tandem_expectations tandem_gate_reports)
 target_precompile_headers(tandem_reports REUSE_FROM common_headers)
 target_precompile_headers(tandem PRIVATE ${common_headers} <CLI/CLI.hpp> <nlohmann/json.hpp>)

@@ -36,12 +36,6 @@ Json ToJson(const v1::Accuracy& accuracy) {
           {"outputs_failed", If(accuracy.outputs_checked() > 0, accuracy.outputs_failed())}};
 }
 
-Json ToJson(const v1::Error& error) {
-  return {{"kind", Word(error.kind())},         {"message", error.message()},
-          {"side", Text(error.side())},         {"phase", Text(error.phase())},
-          {"log_tail", Text(error.log_tail())}, {"stacks", Text(error.stacks())}};
-}
-
 Json ToJson(const v1::Timing& timing) {
   return {{"pairs", timing.pairs()},           {"rounds", timing.rounds()},
           {"seconds", timing.seconds()},       {"precision_reached", timing.precision_reached()},
@@ -168,6 +162,12 @@ Json Findings(const v1::Result& result, const v1::Peak& peak) {
 }
 
 }  // namespace
+
+Json ToJson(const v1::Error& error) {
+  return {{"kind", Word(error.kind())},         {"message", error.message()},
+          {"side", Text(error.side())},         {"phase", Text(error.phase())},
+          {"log_tail", Text(error.log_tail())}, {"stacks", Text(error.stacks())}};
+}
 
 Json ToJson(const v1::Result& result) {
   Json cases = Json::array();

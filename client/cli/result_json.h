@@ -8,6 +8,7 @@
 namespace tandem {
 
 Json ToJson(const v1::Result& result);
+Json ToJson(const v1::Error& error);
 Json ToJson(const v1::Estimate& estimate);
 Json ToJson(const v1::Localization& localization);
 Json ToJson(const v1::Warning& warning);

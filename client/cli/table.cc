@@ -9,9 +9,7 @@
 #include "core/text.h"
 
 namespace tandem {
-namespace {
 
-// Nothing in it then makes a cell, a link, a tag or a mention.
 std::string EscapeMarkdown(std::string_view text) {
   std::string escaped;
   for (const char letter : text) {
@@ -21,8 +19,6 @@ std::string EscapeMarkdown(std::string_view text) {
   }
   return escaped;
 }
-
-}  // namespace
 
 void Table::AddRow(std::vector<std::string> cells) {
   cells.resize(columns_.size());

@@ -1,9 +1,13 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace tandem {
+
+// Nothing in it then makes a cell, a link, a tag or a mention.
+std::string EscapeMarkdown(std::string_view text);
 
 // Text in aligned columns. Cells are escaped, and a column whose cells are all empty is left out.
 class Table {

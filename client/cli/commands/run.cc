@@ -11,6 +11,7 @@
 #include "client/cli/plot_flag.h"
 #include "client/cli/report.h"
 #include "client/cli/result_json.h"
+#include "client/cli/resume.h"
 #include "core/matrix.h"
 #include "core/overrides.h"
 
@@ -23,6 +24,7 @@ struct Flags {
   HostFlags host;
   PlotFlag plot;
   bool dry_run = false;
+  bool resume = false;
   bool wait = false;
 };
 
@@ -46,16 +48,20 @@ void PrintPlan(const v1::SubmitBatchRequest& request, const std::vector<v1::Warn
 }
 
 absl::Status SubmitOnly(Connection& connection, const v1::SubmitBatchRequest& request,
-                        const std::vector<v1::Warning>& warnings, bool json) {
+                        const std::vector<v1::Warning>& warnings, const Flags& flags) {
   ABSL_ASSIGN_OR_RETURN(const v1::SubmitBatchResponse submitted,
       Submit(connection, request, connection.embedded() ? "; with no server, 'tandem wait' is what runs them" : ""));
-  Print(json ? Dump({{"batch_id", submitted.batch_id()},
-                     {"job_count", submitted.job_count()},
-                     {"repeated", submitted.repeated()},
-                     {"superseded", std::vector<std::string>(submitted.superseded().begin(),
-                                                             submitted.superseded().end())},
-                     {"warnings", ToJsonList(warnings)}})
-             : submitted.batch_id() + "\n");
+  if (flags.resume && submitted.repeated()) {
+    ABSL_RETURN_IF_ERROR(ResumeBatch(connection, submitted.batch_id()));
+  }
+  Print(flags.connection.json
+            ? Dump({{"batch_id", submitted.batch_id()},
+                    {"job_count", submitted.job_count()},
+                    {"repeated", submitted.repeated()},
+                    {"superseded", std::vector<std::string>(submitted.superseded().begin(),
+                                                            submitted.superseded().end())},
+                    {"warnings", ToJsonList(warnings)}})
+            : submitted.batch_id() + "\n");
   return absl::OkStatus();
 }
 
@@ -88,7 +94,7 @@ absl::StatusOr<Exit> Run(const Flags& flags, const std::stop_token& stop) {
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection, Connection::IfMissing::kCreate, stop));
   if (!flags.wait) {
-    ABSL_RETURN_IF_ERROR(SubmitOnly(*connection, request, warnings, json));
+    ABSL_RETURN_IF_ERROR(SubmitOnly(*connection, request, warnings, flags));
     return Exit::kFine;
   }
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs,
@@ -105,6 +111,12 @@ Command Define(CLI::App& parser, bool wait) {
   flags->host.AddTo(parser);
   flags->batch.AddMatrixTo(parser);
   flags->batch.AddCommitTo(parser);
+  if (!wait) {
+    parser
+        .add_flag("--resume", flags->resume,
+                  "A repeat queues the jobs again that were cancelled or lost to an infra error")
+        ->needs("--idempotency-key");
+  }
   AddConnectionFlags(parser, flags->connection);
   return {&parser, [flags](const std::stop_token& stop) { return Run(*flags, stop); }};
 }

@@ -1,0 +1,89 @@
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "client/cli/gate/reports.h"
+#include "client/cli/gate/wording.h"
+#include "core/text.h"
+
+namespace tandem {
+namespace {
+
+namespace wording = gate_wording;
+
+// GitHub shows no more than this of each level for a step.
+constexpr size_t kMaxOfLevel = 10;
+constexpr size_t kMaxLineBytes = 600;
+
+std::string Data(std::string_view text) {
+  return absl::StrReplaceAll(wording::Clipped(Printable(text), kMaxLineBytes), {{"%", "%25"}});
+}
+
+std::string Property(std::string_view text) {
+  return absl::StrReplaceAll(Data(text), {{":", "%3A"}, {",", "%2C"}});
+}
+
+// What follows the level.
+std::string Annotation(std::string_view title, const std::vector<std::string>& lines) {
+  return absl::StrCat("title=", Property(title), "::",
+                      absl::StrJoin(lines, "%0A", [](std::string* data, const std::string& line) {
+                        *data += Data(line);
+                      }));
+}
+
+std::string Annotation(const v1::Finding& finding, const GateReportOptions& options) {
+  std::vector<std::string> lines = wording::DetailsOf(finding);
+  const std::string rerun = wording::RerunCommand(finding, options);
+  if (!rerun.empty()) lines.push_back("Rerun: " + rerun);
+  const v1::Deviation& deviation = finding.deviation();
+  const std::string place =
+      deviation.file().empty()
+          ? ""
+          : absl::StrCat("file=", Property(absl::StripPrefix(deviation.file(), "./")),
+                         ",line=", deviation.line(), ",");
+  return place +
+         Annotation(absl::StrCat(wording::ClassOf(finding), ": ", wording::SubjectOf(finding)),
+                    lines);
+}
+
+void AppendLevel(std::string_view level, std::vector<std::string> annotations, size_t room,
+                 std::string& text) {
+  if (annotations.size() > room) {
+    const size_t more = annotations.size() - room + 1;
+    annotations.resize(room);
+    annotations.back() = Annotation("tandem gate", {absl::StrCat(more, " more are in the log")});
+  }
+  for (const std::string& each : annotations) absl::StrAppend(&text, "::", level, " ", each, "\n");
+}
+
+}  // namespace
+
+std::string GateAnnotations(const v1::GateReport& report, const GateReportOptions& options) {
+  using Kind = wording::Section::Kind;
+  std::vector<std::string> incidents;
+  for (const v1::Incident& incident : report.incidents()) {
+    std::vector<std::string> lines = {wording::Describe(incident)};
+    if (!incident.link().empty()) lines.push_back(incident.link());
+    incidents.push_back(Annotation("Open incident", lines));
+  }
+  std::vector<std::string> errors;
+  std::vector<std::string> warnings;
+  std::vector<std::string> notices;
+  for (const v1::Finding& finding : report.findings()) {
+    const Kind kind = wording::KindOf(finding);
+    auto& level = kind <= Kind::kMissing ? errors : (kind == Kind::kUnrelated ? notices : warnings);
+    level.push_back(Annotation(finding, options));
+  }
+  std::string text;
+  const size_t for_incidents = std::min(incidents.size(), kMaxOfLevel / 2);
+  AppendLevel("warning", incidents, for_incidents, text);
+  AppendLevel("error", errors, kMaxOfLevel, text);
+  AppendLevel("warning", warnings, kMaxOfLevel - for_incidents, text);
+  AppendLevel("notice", notices, kMaxOfLevel, text);
+  return text;
+}
+
+}  // namespace tandem

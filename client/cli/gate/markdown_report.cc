@@ -1,0 +1,120 @@
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "client/cli/gate/reports.h"
+#include "client/cli/gate/wording.h"
+#include "client/cli/table.h"
+#include "core/text.h"
+
+namespace tandem {
+namespace {
+
+namespace wording = gate_wording;
+
+constexpr size_t kMaxLineBytes = 600;
+constexpr size_t kMaxNameBytes = 160;
+constexpr size_t kMaxDetails = 12;
+// For the headings, and for saying what was left out.
+constexpr size_t kReservedBytes = 1500;
+
+// GitHub also makes links and pictures of plain text. A space of no width breaks those up.
+std::string Prose(std::string_view text, size_t max_bytes = kMaxLineBytes) {
+  const std::string escaped = absl::StrReplaceAll(
+      EscapeMarkdown(wording::Clipped(Printable(text), max_bytes)), {{"\\#", "\\#&#8203;"},
+                                                                     {"://", ":&#8203;//"},
+                                                                     {"www.", "www&#8203;."},
+                                                                     {"GH-", "GH&#8203;-"}});
+  // Nor may it start a list or a block.
+  return escaped.empty() || absl::ascii_isalpha(escaped[0]) ? escaped : "&#8203;" + escaped;
+}
+
+std::string Code(std::string_view text) {
+  const std::string shown = wording::Clipped(Printable(text), kMaxLineBytes);
+  std::string fence = "`";
+  while (absl::StrContains(shown, fence)) fence += '`';
+  const std::string_view space = fence.size() > 1 ? " " : "";
+  return absl::StrCat(fence, space, shown, space, fence);
+}
+
+std::string LinkTo(const std::string& url) {
+  if (!absl::StartsWithIgnoreCase(url, "https://") && !absl::StartsWithIgnoreCase(url, "http://")) {
+    return "";
+  }
+  std::string encoded;
+  for (const char letter : url) {
+    const bool safe = absl::ascii_isgraph(letter) && !absl::StrContains("<>()\\`\"", letter);
+    encoded += safe ? std::string(1, letter)
+                    : absl::StrFormat("%%%02X", static_cast<unsigned char>(letter));
+  }
+  return absl::StrCat(" [More](", encoded, ")");
+}
+
+std::string Item(const v1::Finding& finding, const GateReportOptions& options) {
+  std::string item = absl::StrCat("- **", wording::ClassOf(finding), "** ",
+                                  Code(wording::SubjectOf(finding)), "\n");
+  std::vector<std::string> details = wording::DetailsOf(finding);
+  details.resize(std::min(details.size(), kMaxDetails));
+  for (const std::string& detail : details) absl::StrAppend(&item, "  - ", Prose(detail), "\n");
+  const std::string rerun = wording::RerunCommand(finding, options);
+  if (!rerun.empty()) absl::StrAppend(&item, "  - Rerun: ", Code(rerun), "\n");
+  return item;
+}
+
+// Adds items until `text` would grow beyond `limit`, and then says how many more there are.
+void AppendWhatFits(const std::vector<std::string>& items, size_t limit, std::string_view bullet,
+                    std::string& text) {
+  size_t shown = 0;
+  while (shown < items.size() && text.size() + items[shown].size() <= limit) text += items[shown++];
+  if (shown < items.size()) {
+    absl::StrAppend(&text, bullet, "… and ", items.size() - shown, " more, which the log lists.\n");
+  }
+  if (!items.empty()) text += "\n";
+}
+
+std::string_view SignOf(v1::GateOutcome outcome) {
+  if (outcome == v1::GATE_OUTCOME_PASSED) return "✅";
+  return outcome == v1::GATE_OUTCOME_BLOCKED ? "❌" : "⚠️";
+}
+
+}  // namespace
+
+std::string GateMarkdownReport(const v1::GateReport& report, const GateReportOptions& options,
+                               size_t max_bytes) {
+  const size_t limit = max_bytes - kReservedBytes;
+  std::string text;
+  std::vector<std::string> items;
+  for (const v1::Incident& incident : report.incidents()) {
+    items.push_back(
+        absl::StrCat("> - ", Prose(wording::Describe(incident)), LinkTo(incident.link()), "\n"));
+  }
+  if (!items.empty()) text = "> [!WARNING]\n";
+  AppendWhatFits(items, limit / 4, "> - ", text);
+  absl::StrAppend(&text, "## ", SignOf(report.outcome()), " ",
+                  Prose(wording::GateName(options), kMaxNameBytes), ": ", wording::Verdict(report),
+                  "\n\n", Prose("Judged " + wording::Scope(report), kMaxNameBytes), ".\n\n");
+  for (const wording::Section& section : wording::SectionsOf(report)) {
+    const bool folded = section.kind == wording::Section::Kind::kUnrelated;
+    const std::string title = absl::StrCat(section.title, " (", section.findings.size(), ")");
+    absl::StrAppend(&text, folded ? "<details><summary>" : "### ", title,
+                    folded ? "</summary>\n\n" : "\n\n");
+    items.clear();
+    for (const v1::Finding* finding : section.findings) items.push_back(Item(*finding, options));
+    AppendWhatFits(items, limit, "- ", text);
+    if (folded) text += "</details>\n\n";
+  }
+  items.clear();
+  for (const std::string& note : report.notes())
+    items.push_back(absl::StrCat("- ", Prose(note), "\n"));
+  if (!items.empty()) text += "### Notes\n\n";
+  AppendWhatFits(items, limit, "- ", text);
+  text.pop_back();
+  return text;
+}
+
+}  // namespace tandem

@@ -1,0 +1,167 @@
+#include "client/cli/gate/report_flags.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <climits>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "base/fd.h"
+#include "base/files.h"
+#include "base/process.h"
+#include "client/cli/command.h"
+#include "client/cli/gate/github_comment.h"
+#include "client/cli/gate/reports.h"
+#include "client/cli/output.h"
+#include "core/shell_words.h"
+
+namespace tandem {
+namespace {
+
+// GitHub takes 65,536 characters in a comment, and 1 MiB in a step's summary.
+constexpr size_t kMaxCommentBytes = 65'000;
+constexpr size_t kMaxSummaryBytes = 1'000'000;
+constexpr const char* kSummaryVariable = "GITHUB_STEP_SUMMARY";
+
+fs::path Absolute(const std::string& file) {
+  std::error_code ignored;
+  return fs::absolute(file, ignored);
+}
+
+// Creates nothing. Missing folders will be.
+absl::Status CheckWritable(std::string_view flag, const std::string& file) {
+  if (file.empty()) return absl::OkStatus();
+  std::error_code ignored;
+  const fs::path whole = Absolute(file);
+  fs::path nearest = whole;
+  while (!Exists(nearest) && nearest.has_relative_path()) nearest = nearest.parent_path();
+  std::string_view cause;
+  if (access(nearest.c_str(), W_OK) != 0) cause = "is not writable";
+  if (fs::is_directory(nearest, ignored) == (nearest == whole)) {
+    cause = nearest == whole ? "is a folder" : "is not a folder";
+  }
+  if (cause.empty()) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(flag, ": ", nearest.string(), " ", cause));
+}
+
+// A link or a device, such as /dev/stdout, must not be replaced.
+absl::Status Save(const std::string& file, std::string_view content) {
+  std::error_code ignored;
+  const fs::file_status found = fs::symlink_status(file, ignored);
+  return fs::exists(found) && !fs::is_regular_file(found)
+             ? WriteFile(file, content)
+             : WriteFileDurably(Absolute(file), content);
+}
+
+absl::Status AppendToSummary(const v1::GateReport& report, const GateReportOptions& options) {
+  const std::string path = GetEnv(kSummaryVariable);
+  const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644));
+  if (!file.valid()) return absl::ErrnoToStatus(errno, "cannot write " + path);
+  // An earlier gate of the step may have used some of the room.
+  const auto used = static_cast<size_t>(std::max<off_t>(lseek(file.get(), 0, SEEK_END), 0));
+  const size_t room = std::max<size_t>(kMaxSummaryBytes - std::min(used, kMaxSummaryBytes), 8000);
+  return WriteAll(file.get(),
+                  absl::StrCat(used > 0 ? "\n" : "", GateMarkdownReport(report, options, room)));
+}
+
+// $TANDEM_SERVER is left out, so that a public comment need not name the server.
+std::string ConnectionWords(const ConnectionFlags& connection) {
+  if (!connection.server.empty()) return " --server " + ShellWord(connection.server);
+  return connection.database.empty() ? ""
+                                     : " --db " + ShellWord(Absolute(connection.database).string());
+}
+
+absl::Status Comment(const v1::GateReport& report, const GateReportOptions& options, int number,
+                     const std::stop_token& stop) {
+  ABSL_ASSIGN_OR_RETURN(const PullRequest pull, PullRequest::FromEnvironment(number));
+  return PostComment(pull, absl::StrCat(report.project(), "\n", options.name),
+                     GateMarkdownReport(report, options, kMaxCommentBytes), stop);
+}
+
+}  // namespace
+
+void GateReportFlags::AddTo(CLI::App& parser) {
+  const std::string group = "Reports";
+  const auto add_file = [&](const char* flag, std::string& file, const char* help) {
+    parser.add_option(flag, file, help)
+        ->type_name("FILE")
+        ->check([](const std::string& path) { return path.empty() ? "is empty" : ""; })
+        ->group(group);
+  };
+  add_file("--markdown", markdown_file_, "Write the report as Markdown, fit for a comment");
+  add_file("--junit", junit_file_, "Write it as JUnit XML");
+  add_file("--json-file", json_file_, "Write what --json would print");
+  parser.add_flag("--github-annotations", github_annotations_, "Print GitHub's workflow commands")
+      ->group(group);
+  parser.add_flag("--github-summary", github_summary_, "Add it to $GITHUB_STEP_SUMMARY")
+      ->group(group);
+  CLI::Option* comment =
+      parser
+          .add_flag("--github-comment", github_comment_,
+                    "Keep it in one comment on the pull request, with $GITHUB_TOKEN")
+          ->group(group);
+  parser.add_option("--pull-request", pull_request_, "The one to comment on. Default: this run's")
+      ->type_name("NUMBER")
+      ->check(Between(1, INT_MAX))
+      ->needs(comment)
+      ->group(group);
+  parser.add_option("--report-name", name_, "Tells this gate's reports and comment from another's")
+      ->type_name("NAME")
+      ->check(Utf8())
+      ->group(group);
+}
+
+absl::Status GateReportFlags::Check() const {
+  ABSL_RETURN_IF_ERROR(CheckWritable("--markdown", markdown_file_));
+  ABSL_RETURN_IF_ERROR(CheckWritable("--junit", junit_file_));
+  ABSL_RETURN_IF_ERROR(CheckWritable("--json-file", json_file_));
+  if (github_summary_) {
+    const std::string file = GetEnv(kSummaryVariable);
+    if (file.empty()) {
+      return absl::InvalidArgumentError("--github-summary: GITHUB_STEP_SUMMARY is not set");
+    }
+    ABSL_RETURN_IF_ERROR(CheckWritable("--github-summary", file));
+  }
+  if (!github_comment_) return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(PullRequest::FromEnvironment(pull_request_).status()).SetPrepend()
+      << "--github-comment: ";
+  return absl::OkStatus();
+}
+
+absl::Status GateReportFlags::Publish(const v1::GateReport& report,
+                                      const ConnectionFlags& connection,
+                                      const std::stop_token& stop) const {
+  const GateReportOptions options{name_, ConnectionWords(connection)};
+  // The same JSON, but no command to a CI runner that finds it in its log.
+  const auto json = [&] {
+    return absl::StrReplaceAll(Dump(GateJsonReport(report, options)), {{"##[", "##\\u005b"}});
+  };
+  Print(connection.json ? json() : GateTerminalReport(report, options));
+  if (github_annotations_)
+    Write(connection.json ? stderr : stdout, GateAnnotations(report, options));
+
+  absl::Status written;
+  if (!json_file_.empty()) written.Update(Save(json_file_, json()));
+  if (!junit_file_.empty()) written.Update(Save(junit_file_, GateJunitReport(report, options)));
+  if (!markdown_file_.empty()) {
+    written.Update(Save(markdown_file_, GateMarkdownReport(report, options, kMaxCommentBytes)));
+  }
+  if (github_summary_) written.Update(AppendToSummary(report, options));
+  if (!github_comment_) return written;
+
+  const absl::Status posted = Comment(report, options, pull_request_, stop);
+  if (absl::IsCancelled(posted)) return absl::CancelledError("interrupted");
+  if (!posted.ok()) {
+    Say(absl::StrCat("warning: the comment was not posted: ", posted.message(),
+                     absl::IsPermissionDenied(posted)
+                         ? ". The token needs 'pull-requests: write', which a fork's run never has"
+                         : ""));
+  }
+  return written;
+}
+
+}  // namespace tandem

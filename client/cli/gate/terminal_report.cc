@@ -1,0 +1,39 @@
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "client/cli/gate/reports.h"
+#include "client/cli/gate/wording.h"
+#include "core/text.h"
+
+namespace tandem {
+
+namespace wording = gate_wording;
+
+std::string GateTerminalReport(const v1::GateReport& report, const GateReportOptions& options) {
+  std::string text;
+  // A CI runner takes commands from its log: "::" at the start of a line, where there is always a
+  // word or a sign of ours, and "##[" anywhere.
+  const auto line = [&](const auto&... parts) {
+    absl::StrAppend(
+        &text, absl::StrReplaceAll(Printable(absl::StrCat(parts...)), {{"##[", "## ["}}), "\n");
+  };
+  for (const v1::Incident& incident : report.incidents()) {
+    line(wording::Describe(incident), incident.link().empty() ? "" : " ", incident.link());
+  }
+  if (!report.incidents().empty()) line();
+  for (const wording::Section& section : wording::SectionsOf(report)) {
+    line(section.title, " (", section.findings.size(), ")");
+    for (const v1::Finding* finding : section.findings) {
+      line("  ", wording::ClassOf(*finding), ": ", wording::SubjectOf(*finding));
+      for (const std::string& detail : wording::DetailsOf(*finding)) line("    - ", detail);
+      const std::string rerun = wording::RerunCommand(*finding, options);
+      if (!rerun.empty()) line("    $ ", rerun);
+    }
+    line();
+  }
+  for (const std::string& note : report.notes()) line("Note: ", note);
+  line("Judged ", wording::Scope(report), ".");
+  line(wording::GateName(options), ": ", wording::Verdict(report));
+  return text;
+}
+
+}  // namespace tandem
