@@ -1,0 +1,194 @@
+#include "core/bisection/slowdown_search.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "core/bisection/wording.h"
+
+namespace tandem::bisection {
+namespace {
+
+// No conclusion rests on one run.
+constexpr int kFewestRuns = 2;
+constexpr int kMostRunsOfStep = 3;
+constexpr int kMostRunsOfConclusion = 4;
+constexpr double kLoosestPrecision = 0.05;
+// A share of the slowdown that passes for all of it.
+constexpr double kMost = 0.75;
+
+bool IsTimed(const v1::BisectionStep& step) { return step.has_slowdown_percent(); }
+
+// Two commits, and how much slower than the good one each is.
+struct Bracket {
+  uint32_t low = 0;
+  uint32_t high = 0;
+  double low_level = 0;
+  double high_level = 0;
+
+  double rise() const { return high_level - low_level; }
+};
+
+// Each stage returns whether it is settled. If not, it has asked for a run or ended the search.
+class SlowdownSearch {
+ public:
+  explicit SlowdownSearch(const Subject& subject)
+      : subject_(subject),
+        runs_(subject, IsTimed),
+        threshold_(std::log1p(subject.plan->threshold())),
+        precision_(std::min(subject.plan->jobs(subject.job).precision(), threshold_ / 2)) {
+    decision_.symptom = subject.plan->symptom();
+    decision_.first_bad = subject.last();
+  }
+
+  Decision Decide() && {
+    if (runs_.GiveUpOnEnds(decision_) || !Reproduce()) return std::move(decision_);
+    if (subject_.plan->only_ends()) {
+      decision_.state = v1::BISECTION_STATE_RANGE;
+      decision_.reason = "only the two ends were run";
+    } else if (Narrow() && Confirm() && CompareWithTotal()) {
+      runs_.Conclude(decision_);
+    }
+    return std::move(decision_);
+  }
+
+ private:
+  Slowdown Pool(uint32_t base, uint32_t head, bool confirming) const {
+    std::vector<v1::Estimate> percents;
+    for (const v1::BisectionStep* step : subject_.steps) {
+      if (IsTimed(*step) && step->base_position() == base && step->head_position() == head &&
+          (step->role() == v1::STEP_ROLE_CONFIRM) == confirming) {
+        percents.push_back(step->slowdown_percent());
+      }
+    }
+    return Slowdown::Pool(percents);
+  }
+
+  Slowdown LevelOf(uint32_t commit) const { return Pool(0, commit, /*confirming=*/false); }
+
+  bool Ask(v1::StepRole role, uint32_t base, uint32_t head, double precision) {
+    decision_.probes.push_back({role, subject_.job, base, head, decision_.symptom, precision});
+    return false;
+  }
+
+  bool AskForLevel(uint32_t commit) {
+    if (commit == subject_.last()) return Ask(v1::STEP_ROLE_REPRODUCE, 0, commit, precision_);
+    // A large step needs no fine measure.
+    const double enough = std::min(path_.back().rise() / 4, kLoosestPrecision);
+    return Ask(v1::STEP_ROLE_NARROW, 0, commit, std::max(enough, precision_));
+  }
+
+  bool Reproduce() {
+    const Slowdown& total = decision_.total = LevelOf(subject_.last());
+    if (total.runs == 0 || total.disputed) return AskForLevel(subject_.last());
+    if (total.Reaches(threshold_)) {
+      decision_.reproduced = true;
+      decision_.symptom = v1::SYMPTOM_SLOWDOWN;
+      return true;
+    }
+    if (total.runs < (total.StaysBelow(threshold_) ? kFewestRuns : kMostRunsOfConclusion)) {
+      return AskForLevel(subject_.last());
+    }
+    const bool absent = total.StaysBelow(2 * threshold_);
+    decision_.state =
+        absent ? v1::BISECTION_STATE_NOT_REPRODUCED : v1::BISECTION_STATE_INCONCLUSIVE;
+    decision_.reason = absl::StrFormat(
+        "from the good commit to the bad, the time of a call changes by %s, %s the threshold of "
+        "%.3g%%",
+        FormatChange(total.InPercent()), absent ? "short of" : "too noisy to hold against",
+        100 * subject_.plan->threshold());
+    return false;
+  }
+
+  bool Narrow() {
+    path_ = {{0, subject_.last(), 0, decision_.total.value}};
+    while (true) {
+      Bracket next = path_.back();
+      decision_.last_good = next.low;
+      decision_.first_bad = next.high;
+      if (next.rise() < threshold_ / 2) return EndAsSpread();
+      const std::optional<uint32_t> middle = runs_.Between(next.low, next.high);
+      if (!middle) return true;
+      const Slowdown level = LevelOf(*middle);
+      const double above_half = level.value - (next.low_level + next.rise() / 2);
+      const bool unclear = std::abs(above_half) <= 2 * level.error;
+      if (level.runs == 0 || level.disputed || (unclear && level.runs < kMostRunsOfStep)) {
+        return AskForLevel(*middle);
+      }
+      // So that a wild run misleads this step alone.
+      const double within = std::clamp(level.value, next.low_level, next.high_level);
+      (above_half > 0 ? next.high : next.low) = *middle;
+      (above_half > 0 ? next.high_level : next.low_level) = within;
+      path_.push_back(next);
+    }
+  }
+
+  bool Confirm() {
+    const Bracket suspect = path_.back();
+    const Slowdown effect = Pool(suspect.low, suspect.high, /*confirming=*/true);
+    const auto ask = [&] {
+      return Ask(v1::STEP_ROLE_CONFIRM, suspect.low, suspect.high, precision_);
+    };
+    for (int run = effect.runs; run < kFewestRuns; ++run) ask();
+    if (effect.runs < kFewestRuns) return false;
+    if (effect.disputed) return ask();
+    if (effect.Reaches(threshold_ / 2)) {
+      decision_.effect = effect;
+      return true;
+    }
+    if (!effect.StaysBelow(suspect.rise() / 2) && effect.runs < kMostRunsOfConclusion) return ask();
+    // A wrong step leads to a suspect next to the commit that it misjudged.
+    for (const uint32_t commit : {suspect.high, suspect.low}) {
+      if (commit != 0 && LevelOf(commit).runs < kFewestRuns) return AskForLevel(commit);
+    }
+    return EndAsSpread();
+  }
+
+  bool CompareWithTotal() {
+    const Slowdown& effect = decision_.effect;
+    const Slowdown& total = decision_.total;
+    const bool apart =
+        std::abs(total.value - effect.value) > 2 * std::hypot(total.error, effect.error);
+    const bool part = effect.value < kMost * total.value;
+    if (!apart || !(part || total.value < kMost * effect.value)) return true;
+    if (total.runs < kFewestRuns) return AskForLevel(subject_.last());
+    decision_.notes.push_back(absl::StrCat(
+        part ? "That explains only part of the " : "Other commits won some of that back, leaving ",
+        FormatChange(total.InPercent()), " from the good commit to the bad",
+        part ? "; for the rest, search before it and after it" : ""));
+    return true;
+  }
+
+  bool EndAsSpread() {
+    if (decision_.total.runs < kFewestRuns) return AskForLevel(subject_.last());
+    Bracket narrowest = path_.front();
+    for (const Bracket& bracket : path_) {
+      if (bracket.rise() >= kMost * decision_.total.value && bracket.high > bracket.low + 1) {
+        narrowest = bracket;
+      }
+    }
+    decision_.last_good = narrowest.low;
+    decision_.first_bad = narrowest.high;
+    const bool several = subject_.last() > 1;
+    decision_.state = several ? v1::BISECTION_STATE_RANGE : v1::BISECTION_STATE_INCONCLUSIVE;
+    decision_.reason = several ? "no one commit stands out" : "the runs contradict each other";
+    return false;
+  }
+
+  const Subject& subject_;
+  const Runs runs_;
+  const double threshold_;
+  const double precision_;
+  // From the whole range to the narrowest so far.
+  std::vector<Bracket> path_;
+  Decision decision_;
+};
+
+}  // namespace
+
+Decision SearchForSlowdown(const Subject& subject) { return SlowdownSearch(subject).Decide(); }
+
+}  // namespace tandem::bisection

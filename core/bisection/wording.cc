@@ -1,0 +1,146 @@
+#include "core/bisection/wording.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <string_view>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+#include "core/text.h"
+#include "core/vocabulary.h"
+
+namespace tandem::bisection {
+namespace {
+
+std::string Lowered(std::string_view name, std::string_view prefix) {
+  return absl::AsciiStrToLower(absl::StripPrefix(name, prefix));
+}
+
+std::string_view FirstLine(std::string_view text) { return text.substr(0, text.find('\n')); }
+
+std::string Range(const v1::Bisection& bisection) {
+  return absl::StrCat(Counted(bisection.commits_left(), "commit"), ", after ",
+                      Abbreviated(bisection.last_good().id()), " up to ",
+                      Abbreviated(bisection.first_bad().id()));
+}
+
+std::string TheChange(const v1::Bisection& bisection) {
+  if (bisection.symptom() != v1::SYMPTOM_SLOWDOWN) {
+    return bisection.symptom() == v1::SYMPTOM_ACCURACY ? "The wrong answer" : "The failure";
+  }
+  return absl::StrCat("The slowdown of ", FormatChange(bisection.has_slowdown_percent()
+                                                           ? bisection.slowdown_percent()
+                                                           : bisection.total_slowdown_percent()));
+}
+
+std::string Blame(const v1::Bisection& bisection) {
+  const std::string subject = absl::StrCat("Commit ", Abbreviated(bisection.culprit().id()),
+                                           " made ", Title(bisection.job()));
+  if (bisection.symptom() == v1::SYMPTOM_SLOWDOWN) {
+    return absl::StrCat(subject, " slower: ", FormatChange(bisection.slowdown_percent()));
+  }
+  return absl::StrCat(
+      subject, bisection.symptom() == v1::SYMPTOM_ACCURACY ? " give a wrong answer" : " fail",
+      ", in ", bisection.failures(), " of ", Counted(bisection.runs(), "run"));
+}
+
+std::string Summary(const v1::Bisection& bisection, const Decision& decision) {
+  switch (decision.state) {
+    case v1::BISECTION_STATE_FOUND:
+      return Blame(bisection);
+    case v1::BISECTION_STATE_RANGE:
+      return absl::StrCat(TheChange(bisection), " lies within ", Range(bisection), ": ",
+                          decision.reason);
+    case v1::BISECTION_STATE_NOT_REPRODUCED:
+      return absl::StrCat("The change did not reproduce: ", decision.reason);
+    case v1::BISECTION_STATE_INCONCLUSIVE:
+      return absl::StrCat("No conclusion: ", decision.reason);
+    case v1::BISECTION_STATE_FAILED:
+      return absl::StrCat("Its jobs could not be run: ", decision.reason);
+    case v1::BISECTION_STATE_CANCELLED:
+      return absl::StrCat("Cancelled: ", decision.reason);
+    default:
+      if (!decision.reproduced) return "Comparing the good commit with the bad";
+      return absl::StrCat(bisection.commits_left() > 1 ? "Searching " : "Confirming ",
+                          Range(bisection));
+  }
+}
+
+}  // namespace
+
+v1::Bisection Describe(const v1::BisectionPlan& plan, const Decision& decision) {
+  v1::Bisection found;
+  *found.mutable_good() = *plan.commits().begin();
+  *found.mutable_bad() = *plan.commits().rbegin();
+  found.set_commit_count(plan.commits_size() - 1);
+  std::set<std::string> devices;
+  for (const v1::JobSpec& job : plan.jobs()) devices.insert(job.device());
+  found.mutable_devices()->Assign(devices.begin(), devices.end());
+  found.set_state(decision.state);
+  found.set_symptom(decision.symptom);
+  if (decision.job) *found.mutable_job() = plan.jobs(*decision.job);
+  if (decision.reproduced || decision.running()) {
+    *found.mutable_last_good() = plan.commits(decision.last_good);
+    *found.mutable_first_bad() = plan.commits(decision.first_bad);
+    found.set_commits_left(decision.first_bad - decision.last_good);
+  }
+  if (decision.state == v1::BISECTION_STATE_FOUND) *found.mutable_culprit() = found.first_bad();
+  if (!decision.running() && decision.effect.runs > 0) {
+    *found.mutable_slowdown_percent() = decision.effect.InPercent();
+  }
+  if (decision.total.runs > 0) *found.mutable_total_slowdown_percent() = decision.total.InPercent();
+  if (decision.error) *found.mutable_error() = *decision.error;
+  found.set_failures(decision.failures);
+  found.set_runs(decision.runs);
+  found.mutable_notes()->Assign(decision.notes.begin(), decision.notes.end());
+  found.set_summary(Summary(found, decision));
+  return found;
+}
+
+std::string WordFor(v1::BisectionState state) {
+  return Lowered(v1::BisectionState_Name(state), "BISECTION_STATE_");
+}
+
+std::string WordFor(v1::Symptom symptom) { return Lowered(v1::Symptom_Name(symptom), "SYMPTOM_"); }
+
+std::string WordFor(v1::StepRole role) { return Lowered(v1::StepRole_Name(role), "STEP_ROLE_"); }
+
+std::string WordFor(v1::StepOutcome outcome) {
+  return Lowered(v1::StepOutcome_Name(outcome), "STEP_OUTCOME_");
+}
+
+std::string Abbreviated(const std::string& commit) {
+  const bool hash = commit.size() >= 40 && std::ranges::all_of(commit, absl::ascii_isxdigit);
+  return hash ? commit.substr(0, 10) : commit;
+}
+
+std::string Title(const v1::JobSpec& job) {
+  return absl::StrCat(job.model(), " ", job.candidate().backend().name(),
+                      job.dtype().empty() ? "" : " ", job.dtype(),
+                      job.mode() == "inference" ? "" : " " + job.mode());
+}
+
+std::string FormatChange(const v1::Estimate& percent) {
+  std::string value = absl::StrFormat("%+.1f%%", percent.value());
+  if (!percent.has_low() || !percent.has_high()) return value;
+  return absl::StrFormat("%s [%+.1f, %+.1f]", value, std::floor(10 * percent.low()) / 10,
+                         std::ceil(10 * percent.high()) / 10);
+}
+
+std::string FormatError(const v1::Error& error) {
+  return absl::StrCat(Word(error.kind()), ": ", FirstLine(error.message()));
+}
+
+std::string Trouble(const v1::BisectionStep& step) {
+  const std::string job = absl::StrCat(" (job ", step.job_id(), ")");
+  if (!step.has_error()) return absl::StrCat("gives no timing", job);
+  if (step.outcome() == v1::STEP_OUTCOME_BUILD_FAILED) {
+    return absl::StrCat("does not build", job, ": ", FirstLine(step.error().message()));
+  }
+  return absl::StrCat("fails", job, " with ", FormatError(step.error()));
+}
+
+}  // namespace tandem::bisection

@@ -1,0 +1,35 @@
+// A search in words.
+
+#pragma once
+
+#include <string>
+
+#include "core/bisection/decision.h"
+
+namespace tandem::bisection {
+
+// All of a bisection that follows from these two.
+v1::Bisection Describe(const v1::BisectionPlan& plan, const Decision& decision);
+
+// BISECTION_STATE_NOT_REPRODUCED is "not_reproduced".
+std::string WordFor(v1::BisectionState state);
+std::string WordFor(v1::Symptom symptom);
+std::string WordFor(v1::StepRole role);
+std::string WordFor(v1::StepOutcome outcome);
+
+// A git hash's first ten digits; any other id whole.
+std::string Abbreviated(const std::string& commit);
+
+// "timm/resnet18 inductor float32".
+std::string Title(const v1::JobSpec& job);
+
+// "+5.1% [+4.6, +5.6]", rounded outwards.
+std::string FormatChange(const v1::Estimate& percent);
+
+// "exception: ValueError: too big", in one line.
+std::string FormatError(const v1::Error& error);
+
+// What a commit did that gave no answer: "does not build (job a-1): ...".
+std::string Trouble(const v1::BisectionStep& step);
+
+}  // namespace tandem::bisection
