@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "core/bisection/steps.h"
 #include "core/bisection/wording.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
@@ -49,14 +50,9 @@ double Odds(const Tally& own, const Tally& known) {
                   own.passes * std::log1p(-kStrayRate));
 }
 
-v1::Symptom SymptomOf(const v1::BisectionStep& step) {
-  if (step.outcome() == v1::STEP_OUTCOME_WRONG) return v1::SYMPTOM_ACCURACY;
-  return step.outcome() == v1::STEP_OUTCOME_CRASHED ? v1::SYMPTOM_CRASH : v1::SYMPTOM_UNSPECIFIED;
-}
-
 // What tells one failure from another: its kind, and an exception's type. Empty for no failure.
 std::string SignatureOf(const v1::BisectionStep& step) {
-  if (SymptomOf(step) == v1::SYMPTOM_UNSPECIFIED) return "";
+  if (SymptomOf(step.outcome()) == v1::SYMPTOM_UNSPECIFIED) return "";
   std::string_view message = step.error().message();
   // A sweep's message begins with the shape.
   if (message.starts_with("at ")) message.remove_prefix(message.find(' ', 3) + 1);
@@ -73,7 +69,7 @@ const v1::BisectionStep* ExampleOf(const Subject& subject) {
   const v1::BisectionStep* example = nullptr;
   int most = 0;
   for (const v1::BisectionStep* step : subject.steps) {
-    const v1::Symptom symptom = SymptomOf(*step);
+    const v1::Symptom symptom = SymptomOf(step->outcome());
     if (step->head_position() != subject.last() || step->base_failed() ||
         symptom == v1::SYMPTOM_UNSPECIFIED ||
         (wanted != v1::SYMPTOM_UNSPECIFIED && symptom != wanted)) {
@@ -94,7 +90,7 @@ class FailureSearch {
       : subject_(subject),
         example_(ExampleOf(subject)),
         signature_(example_ != nullptr ? SignatureOf(*example_) : ""),
-        symptom_(example_ != nullptr ? SymptomOf(*example_) : subject.plan->symptom()),
+        symptom_(example_ != nullptr ? SymptomOf(example_->outcome()) : subject.plan->symptom()),
         runs_(subject, std::bind_front(&FailureSearch::Answers, this)) {
     decision_.symptom = symptom_;
     decision_.first_bad = subject.last();

@@ -68,6 +68,13 @@ v1::JobSpec SpecToRepeat(const v1::Job& job) {
   return spec;
 }
 
+v1::Symptom SymptomOf(const v1::Job& job) { return SymptomOf(OutcomeOf(job)); }
+
+v1::Symptom SymptomOf(v1::StepOutcome outcome) {
+  if (outcome == v1::STEP_OUTCOME_WRONG) return v1::SYMPTOM_ACCURACY;
+  return outcome == v1::STEP_OUTCOME_CRASHED ? v1::SYMPTOM_CRASH : v1::SYMPTOM_UNSPECIFIED;
+}
+
 v1::JobSpec JobFor(const v1::BisectionPlan& plan, const Probe& probe, const std::string& owner) {
   const std::string_view purpose = plan.only_ends() ? kConfirmation : kBisection;
   const std::string& head = plan.commits(probe.head).id();

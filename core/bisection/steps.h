@@ -12,6 +12,10 @@ namespace tandem::bisection {
 // A stored job's spec, held to the kind of device, the size and the case that it had.
 v1::JobSpec SpecToRepeat(const v1::Job& job);
 
+// Unspecified for a job that has not failed, or not by its own fault.
+v1::Symptom SymptomOf(const v1::Job& job);
+v1::Symptom SymptomOf(v1::StepOutcome outcome);
+
 // `owner` is the search's id.
 v1::JobSpec JobFor(const v1::BisectionPlan& plan, const Probe& probe, const std::string& owner);
 

@@ -3,10 +3,14 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "core/bisection/decision.h"
 
 namespace tandem::bisection {
+
+// Begins the activity of a step that no worker can take.
+inline constexpr std::string_view kWaiting = "waiting: ";
 
 // All of a bisection that follows from these two.
 v1::Bisection Describe(const v1::BisectionPlan& plan, const Decision& decision);

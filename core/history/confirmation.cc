@@ -1,0 +1,40 @@
+#include "core/history/confirmation.h"
+
+#include <algorithm>
+
+#include "core/history/figures.h"
+
+namespace tandem {
+
+std::optional<double> SlowdownOf(const v1::Change& change) {
+  if (!change.regression() || change.before() <= 0 || change.after() <= 0) return std::nullopt;
+  if (change.metric() == kLatency) return change.after() / change.before() - 1;
+  if (change.metric() == kSpeedup) return change.before() / change.after() - 1;
+  return std::nullopt;
+}
+
+bool PairCanShow(const v1::Change& change) {
+  // Both sides of a pair get today's machine and driver, and neither is the series' baseline.
+  return SlowdownOf(change) && change.cause() != "machine" && change.cause() != "driver" &&
+         !change.baseline_moved();
+}
+
+void SumUpInquiries(v1::Alert& alert) {
+  for (const std::string_view word : {kConfirmed, kConfirming, kNotReproduced, kUnconfirmed}) {
+    if (std::ranges::none_of(alert.changes(), [&](const v1::Change& change) {
+          return change.confirmation() == word;
+        })) {
+      continue;
+    }
+    alert.set_confirmation(word);
+    break;
+  }
+  const auto searched = std::ranges::find_if(
+      alert.changes(), [](const v1::Change& change) { return !change.bisection_id().empty(); });
+  if (searched == alert.changes().end()) return;
+  alert.set_bisection_id(searched->bisection_id());
+  alert.set_bisection_summary(searched->bisection_summary());
+  alert.set_culprit(searched->culprit());
+}
+
+}  // namespace tandem

@@ -1,0 +1,76 @@
+#include "server/bisection/announcements.h"
+
+#include <cstdint>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "core/bisection/wording.h"
+#include "core/history/confirmation.h"
+#include "core/text.h"
+
+namespace tandem {
+namespace {
+
+constexpr int kMostChangesTold = 10;
+
+std::string Named(const v1::Commit& commit) {
+  return absl::StrCat(bisection::Abbreviated(commit.id()), commit.subject().empty() ? "" : " ",
+                      commit.subject());
+}
+
+std::string LineOf(const v1::Change& change) {
+  const v1::Series& series = change.series();
+  std::string line = series.model();
+  for (const std::string& part : {series.shape(), series.backend(), series.dtype(), series.mode(),
+                                  series.device()}) {
+    if (!part.empty()) absl::StrAppend(&line, " ", part);
+  }
+  absl::StrAppendFormat(&line, ": %s %.4g → %.4g", change.metric(), change.before(), change.after());
+  if (change.has_percent()) absl::StrAppendFormat(&line, " (%+.1f%%)", change.percent());
+  if (change.confirmation() == kConfirmed) {
+    absl::StrAppend(&line, "; a paired rerun confirms it, with calls taking ",
+                    bisection::FormatChange(change.paired_slowdown_percent()));
+  } else if (!change.confirmation().empty()) {
+    absl::StrAppend(&line, "; unconfirmed");
+  }
+  return line;
+}
+
+}  // namespace
+
+Announcement AnnouncementOf(const v1::Bisection& ended) {
+  Announcement news{
+      .event = kBisectionEvent,
+      .project = ended.project(),
+      .lines = {absl::StrCat("Bisection ", ended.id(), ": ", ended.summary())},
+      .facts = {{"bisection_id", ended.id()}, {"state", bisection::WordFor(ended.state())}}};
+  if (ended.has_culprit()) {
+    news.lines.push_back(Named(ended.culprit()));
+    news.facts["culprit"] = ended.culprit().id();
+  }
+  if (ended.has_error()) news.lines.push_back(bisection::FormatError(ended.error()));
+  if (ended.has_slowdown_percent()) news.facts["slowdown_percent"] = ended.slowdown_percent().value();
+  if (!ended.alert_commit().empty()) news.facts["alert_commit"] = ended.alert_commit();
+  news.lines.insert(news.lines.end(), ended.notes().begin(), ended.notes().end());
+  news.lines.push_back("tandem bisections show " + ended.id());
+  return news;
+}
+
+Announcement AnnouncementOf(const std::string& project, const v1::Alert& alert) {
+  Announcement news{
+      .event = kAlertEvent,
+      .project = project,
+      .lines = {absl::StrCat("Alert: ", Counted(alert.changes_size(), "change"), " at ",
+                             Named(alert.commit()))},
+      .facts = {{"commit", alert.commit().id()}, {"changes", int64_t{alert.changes_size()}}}};
+  if (!alert.confirmation().empty()) news.facts["confirmation"] = alert.confirmation();
+  for (int i = 0; i < alert.changes_size() && i < kMostChangesTold; ++i) {
+    news.lines.push_back(LineOf(alert.changes(i)));
+  }
+  if (alert.changes_size() > kMostChangesTold) {
+    news.lines.push_back(absl::StrCat("and ", alert.changes_size() - kMostChangesTold, " more"));
+  }
+  return news;
+}
+
+}  // namespace tandem

@@ -1,0 +1,258 @@
+#include "server/bisection/planning.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "core/batch_rules.h"
+#include "core/bisection/steps.h"
+#include "core/builds.h"
+#include "core/history/confirmation.h"
+#include "core/matrix.h"
+#include "core/priority.h"
+#include "core/text.h"
+#include "google/protobuf/util/time_util.h"
+#include "server/requests.h"
+#include "server/store/job_views.h"
+#include "server/store/selection.h"
+
+namespace tandem {
+namespace {
+
+using Request = v1::StartBisectionRequest;
+
+constexpr double kDefaultThreshold = 0.02;
+constexpr double kLeastThreshold = 0.001;
+constexpr double kLeastThresholdOfAlert = 0.005;
+constexpr uint32_t kDefaultMaxRuns = 100;
+constexpr uint32_t kMostRuns = 1000;
+constexpr int kMostCommits = 10'000;
+constexpr int kMostJobs = 200;
+
+// The ids or prefixes of a search's ends.
+struct Ends {
+  std::string good;
+  std::string bad;
+};
+
+absl::Status TakeSettings(const Request& request, v1::BisectionPlan& plan) {
+  if (!v1::Symptom_IsValid(request.symptom())) {
+    return absl::InvalidArgumentError("symptom: must be slowdown, accuracy or crash");
+  }
+  plan.set_symptom(request.symptom());
+  plan.set_threshold(request.has_threshold() ? request.threshold() : kDefaultThreshold);
+  if (!(plan.threshold() >= kLeastThreshold && plan.threshold() <= 1)) {
+    return absl::InvalidArgumentError("threshold: must be a fraction from 0.001 to 1");
+  }
+  if (request.max_runs() > kMostRuns) {
+    return absl::InvalidArgumentError(absl::StrCat("max_runs: must be at most ", kMostRuns));
+  }
+  plan.set_max_runs(request.max_runs() == 0 ? kDefaultMaxRuns : request.max_runs());
+  ABSL_ASSIGN_OR_RETURN(
+      const Priority priority,
+      ParsePriority(request.priority().empty() ? request.batch().priority() : request.priority()));
+  plan.set_priority(Word(priority));
+  return absl::OkStatus();
+}
+
+absl::Status TakeBatch(const Request& request, PlannedSearch& planned) {
+  v1::SubmitBatchRequest batch;
+  batch.set_project(request.project());
+  *batch.mutable_spec() = request.batch();
+  *batch.mutable_files() = request.files();
+  batch.mutable_spec()->clear_repeats();
+  batch.mutable_spec()->clear_supersede();
+  ABSL_RETURN_IF_ERROR(Normalize(batch));
+  if (const double jobs = CountJobs(batch.spec()); jobs > kMostJobs) {
+    return absl::InvalidArgumentError(absl::StrCat("the batch has ", jobs,
+                                                   " jobs, and a bisection takes at most ",
+                                                   kMostJobs, "; choose some with --include"));
+  }
+  for (v1::JobSpec& job : ExpandMatrix(batch.spec())) {
+    *planned.search.plan.add_jobs() = std::move(job);
+  }
+  planned.search.bisection.set_project(batch.project());
+  planned.files = std::move(*batch.mutable_files());
+  return absl::OkStatus();
+}
+
+absl::Status TakeJob(Database& database, JobKey key, const v1::Job& job, PlannedSearch& planned) {
+  *planned.search.plan.add_jobs() = bisection::SpecToRepeat(job);
+  planned.search.bisection.set_project(job.project());
+  planned.was_built = !job.spec().candidate().commit().empty();
+  ABSL_ASSIGN_OR_RETURN(planned.files, store::FilesOfJob(database, key));
+  return absl::OkStatus();
+}
+
+absl::Status TakeStoredJob(Database& database, const std::string& job_id, PlannedSearch& planned,
+                           Ends& ends) {
+  ABSL_ASSIGN_OR_RETURN(const JobId id, JobId::Parse(job_id));
+  ABSL_ASSIGN_OR_RETURN(const JobKey key, store::FindJob(database, id));
+  ABSL_ASSIGN_OR_RETURN(const v1::Job job, store::GetJob(database, key));
+  if (ends.bad.empty()) ends.bad = job.commit().id();
+  // A failure that has been seen deserves more tries than a guess.
+  v1::BisectionPlan& plan = planned.search.plan;
+  if (plan.symptom() == v1::SYMPTOM_UNSPECIFIED) plan.set_symptom(bisection::SymptomOf(job));
+  return TakeJob(database, key, job, planned);
+}
+
+absl::Status TakeSeries(Database& database, int64_t series, const std::string& commit,
+                        PlannedSearch& planned) {
+  ABSL_ASSIGN_OR_RETURN(const store::JobOfSeries found,
+                        store::FindJobOfSeries(database, series, commit));
+  planned.search.bisection.set_series_id(series);
+  return TakeJob(database, found.key, found.job, planned);
+}
+
+absl::Status TakeChange(Database& database, const store::StoredChange& slowdown,
+                        PlannedSearch& planned, Ends& ends) {
+  store::Search& search = planned.search;
+  ABSL_ASSIGN_OR_RETURN(const store::ChangePlace place, store::PlaceOf(database, slowdown));
+  ABSL_ASSIGN_OR_RETURN(const v1::Commit alert, store::GetCommit(database, place.commit));
+  ABSL_ASSIGN_OR_RETURN(const v1::Commit after, store::GetCommit(database, place.after));
+  ABSL_ASSIGN_OR_RETURN(const v1::Commit last, store::GetCommit(database, place.last));
+  if (ends.good.empty()) ends.good = after.id();
+  if (ends.bad.empty()) ends.bad = last.id();
+  search.alert = place;
+  search.alert_slowdown = SlowdownOf(slowdown.change).value_or(0);
+  search.bisection.set_alert_commit(alert.id());
+  if (search.plan.symptom() == v1::SYMPTOM_UNSPECIFIED) {
+    search.plan.set_symptom(v1::SYMPTOM_SLOWDOWN);
+  }
+  search.plan.set_threshold(
+      std::clamp(search.alert_slowdown / 2, kLeastThresholdOfAlert, kDefaultThreshold));
+  return TakeSeries(database, slowdown.change.series().id(), alert.id(), planned);
+}
+
+absl::Status TakeAlert(Database& database, const Request& request, PlannedSearch& planned,
+                       Ends& ends) {
+  ABSL_ASSIGN_OR_RETURN(const store::CommitKey commit,
+                        store::ResolveCommit(database, store::ProjectOrDefault(request.project()),
+                                             request.alert_commit()));
+  ABSL_ASSIGN_OR_RETURN(const auto changes, store::ChangesAt(database, commit, request.model()));
+  const auto largest = std::ranges::max_element(
+      changes, {}, [](const store::StoredChange& stored) { return SlowdownOf(stored.change); });
+  if (largest == changes.end() || !SlowdownOf(largest->change)) {
+    return absl::NotFoundError(absl::StrCat("no such slowdown begins at commit ",
+                                            Printable(request.alert_commit()),
+                                            "; tandem changes lists those that there are"));
+  }
+  ABSL_RETURN_IF_ERROR(TakeChange(database, *largest, planned, ends));
+  if (request.has_threshold()) planned.search.plan.set_threshold(request.threshold());
+  return absl::OkStatus();
+}
+
+absl::Status TakeSource(Database& database, const Request& request, PlannedSearch& planned,
+                        Ends& ends) {
+  switch (request.source_case()) {
+    case Request::kBatch:
+      return TakeBatch(request, planned);
+    case Request::kJobId:
+      return TakeStoredJob(database, request.job_id(), planned, ends);
+    case Request::kSeriesId:
+      return TakeSeries(database, request.series_id(), ends.bad, planned);
+    case Request::kAlertCommit:
+      return TakeAlert(database, request, planned, ends);
+    default:
+      return absl::InvalidArgumentError("name a batch, a job, a series or an alert");
+  }
+}
+
+absl::Status CheckCommits(const v1::BisectionPlan& plan) {
+  if (plan.commits_size() < 2) {
+    return absl::InvalidArgumentError("the good and the bad commit are the same");
+  }
+  if (plan.commits_size() > kMostCommits + 1) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a bisection takes at most ", kMostCommits, " commits"));
+  }
+  std::set<std::string_view> seen;
+  for (const v1::Commit& commit : plan.commits()) {
+    ABSL_RETURN_IF_ERROR(CheckText("commit", commit.id()));
+    ABSL_RETURN_IF_ERROR(CheckText("parent", commit.parent()));
+    const char* fault = nullptr;
+    if (!IsBuildable(commit.id())) fault = "has an id that no build can have";
+    if (!seen.insert(commit.id()).second) fault = "is listed twice";
+    if (!google::protobuf::util::TimeUtil::IsTimestampValid(commit.time())) {
+      fault = "has a time that is not within the years 1 to 9999";
+    }
+    if (fault != nullptr) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("the commit '", Printable(commit.id()), "' ", fault));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<store::CommitKey> ResolveEnd(Database& database, const std::string& project,
+                                            const char* which, const std::string& commit) {
+  if (commit.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat("name the ", which, " commit"));
+  }
+  absl::StatusOr<store::CommitKey> key = store::ResolveCommit(database, project, commit);
+  if (!absl::IsNotFound(key.status())) return key;
+  return absl::NotFoundError(absl::StrCat(
+      key.status().message(), "; name a repository with --repo, or run 'tandem commits sync'"));
+}
+
+absl::Status TakeStoredCommits(Database& database, const Ends& ends, store::Search& search) {
+  const std::string& project = search.bisection.project();
+  ABSL_ASSIGN_OR_RETURN(const auto good, ResolveEnd(database, project, "good", ends.good));
+  ABSL_ASSIGN_OR_RETURN(const auto bad, ResolveEnd(database, project, "bad", ends.bad));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Commit> line,
+                        store::LineOfCommits(database, project, good, bad, kMostCommits));
+  search.plan.mutable_commits()->Assign(line.begin(), line.end());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<PlannedSearch> PlanInquiry(Database& database, const store::StoredChange& slowdown,
+                                          bool only_ends) {
+  PlannedSearch planned;
+  store::Search& search = planned.search;
+  Ends ends;
+  ABSL_RETURN_IF_ERROR(TakeSettings({}, search.plan));
+  ABSL_RETURN_IF_ERROR(TakeChange(database, slowdown, planned, ends));
+  if (!planned.was_built) return absl::FailedPreconditionError("its commits were never built");
+  search.origin = only_ends ? store::kAlertConfirmation : store::kAutomatic;
+  search.plan.set_only_ends(only_ends);
+  if (only_ends) {
+    for (const store::CommitKey end : {search.alert->after, search.alert->last}) {
+      ABSL_ASSIGN_OR_RETURN(*search.plan.add_commits(), store::GetCommit(database, end));
+    }
+  } else {
+    ABSL_RETURN_IF_ERROR(TakeStoredCommits(database, ends, search));
+  }
+  ABSL_RETURN_IF_ERROR(CheckCommits(search.plan));
+  return planned;
+}
+
+}  // namespace
+
+absl::StatusOr<PlannedSearch> PlanSearch(Database& database, const Request& request) {
+  PlannedSearch planned;
+  Ends ends{request.good(), request.bad()};
+  if (!request.commits().empty()) ends.bad = request.commits().rbegin()->id();
+  ABSL_RETURN_IF_ERROR(TakeSettings(request, planned.search.plan));
+  ABSL_RETURN_IF_ERROR(TakeSource(database, request, planned, ends));
+  *planned.search.plan.mutable_commits() = request.commits();
+  if (request.commits().empty()) {
+    ABSL_RETURN_IF_ERROR(TakeStoredCommits(database, ends, planned.search));
+  }
+  ABSL_RETURN_IF_ERROR(CheckCommits(planned.search.plan));
+  return planned;
+}
+
+absl::StatusOr<PlannedSearch> PlanConfirmation(Database& database,
+                                               const store::StoredChange& slowdown) {
+  return PlanInquiry(database, slowdown, /*only_ends=*/true);
+}
+
+absl::StatusOr<PlannedSearch> PlanAutomaticSearch(Database& database,
+                                                  const store::StoredChange& slowdown) {
+  return PlanInquiry(database, slowdown, /*only_ends=*/false);
+}
+
+}  // namespace tandem
