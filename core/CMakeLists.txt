@@ -13,6 +13,7 @@ target_link_libraries(tandem_core
   PRIVATE yaml-cpp::yaml-cpp)
 target_precompile_headers(tandem_core REUSE_FROM common_headers)
 
+add_subdirectory(bisection)
 add_subdirectory(formats)
 add_subdirectory(history)
 add_subdirectory(on_call)

@@ -1,4 +1,5 @@
 add_library(tandem_store
+  store/alert_inquiries.cc
   store/attempt_views.cc
   store/attempts.cc
   store/audit.cc
@@ -6,6 +7,7 @@ add_library(tandem_store
   store/batches.cc
   store/briefs.cc
   store/catalogue.cc
+  store/bisections.cc
   store/changes.cc
   store/commits.cc
   store/database_file.cc
@@ -48,6 +50,11 @@ add_library(tandem_server
   automation/service.cc
   automation/webhooks.cc
   backups.cc
+  bisection/alert_watch.cc
+  bisection/announcements.cc
+  bisection/bisector.cc
+  bisection/planning.cc
+  bisection/service.cc
   caller.cc
   client_service.cc
   coordinator.cc
@@ -102,6 +109,7 @@ target_link_libraries(tandem_server
           nlohmann_json::nlohmann_json
           # Only reflection looks for it.
           $<LINK_LIBRARY:WHOLE_ARCHIVE,tandem_health_descriptor>)
+target_link_libraries(tandem_server PRIVATE tandem_bisection)
 target_precompile_headers(tandem_store REUSE_FROM common_headers)
 target_precompile_headers(tandem_server REUSE_FROM common_headers)
 

@@ -8,6 +8,7 @@
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "server/automation/service.h"
+#include "server/bisection/service.h"
 #include "server/coordinator.h"
 #include "server/dashboard/service.h"
 #include "server/history/service.h"
@@ -40,6 +41,7 @@ Front::Front(const Parts& parts, bool require_tokens)
       MakeAdminService(parts.coordinator, parts.tokens, parts.backups, gatekeeper_));
   services_.push_back(MakeAutomationService(parts.coordinator, gatekeeper_));
   services_.push_back(MakeDashboardService(parts.coordinator, parts.history, gatekeeper_));
+  services_.push_back(MakeBisectionService(parts.bisector, gatekeeper_));
   services_.push_back(MakeHistoryService(parts.history, gatekeeper_));
   services_.push_back(MakeOnCallService(parts.coordinator, gatekeeper_));
   services_.push_back(MakeWorkerService(parts.coordinator, gatekeeper_));

@@ -17,6 +17,7 @@ class Service;
 namespace tandem {
 
 class Backups;
+class Bisector;
 class Coordinator;
 class History;
 
@@ -29,6 +30,7 @@ class Front {
     TokenBook& tokens;
     Backups& backups;
     History& history;
+    Bisector& bisector;
   };
 
   Front(const Parts& parts, bool require_tokens);

@@ -7,6 +7,8 @@
 #include "base/stop_signal.h"
 #include "server/automation/automation.h"
 #include "server/backups.h"
+#include "server/bisection/alert_watch.h"
+#include "server/bisection/bisector.h"
 #include "server/coordinator.h"
 #include "server/front.h"
 #include "server/history/history.h"
@@ -31,8 +33,10 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(DatabaseFile file,
           {options.scheduler, std::bind_front(&Metrics::CountCommit, server->metrics_.get())}));
   server->backups_ = std::make_unique<Backups>(*server->coordinator_);
   server->history_ = std::make_unique<History>(*server->coordinator_);
+  server->bisector_ =
+      std::make_unique<Bisector>(*server->coordinator_, *server->history_, server->alert_news_);
   // An embedded coordinator shares its machine with the jobs that it would disturb.
-  if (!options.scheduler.embedded) server->history_->KeepExamining();
+  if (!options.scheduler.embedded) server->WatchForAlerts(options.auto_bisect);
   ABSL_RETURN_IF_ERROR(server->LoadTokens(options));
   ABSL_RETURN_IF_ERROR(server->Listen(options));
   // A query on a copy of a database must not fire its schedules or post to its webhooks.
@@ -54,6 +58,12 @@ Server::~Server() {
 }
 
 int Server::http_port() const { return http_->port(); }
+
+void Server::WatchForAlerts(uint32_t most_searches) {
+  history_->KeepExamining([this] { alert_news_.Ring(); });
+  alert_watch_ =
+      std::make_unique<AlertWatch>(*coordinator_, *bisector_, alert_news_, most_searches);
+}
 
 absl::Status Server::LoadTokens(const ServerOptions& options) {
   tokens_ = std::make_unique<TokenBook>(*coordinator_);
@@ -99,7 +109,7 @@ void Server::KeepTime(const Retention& retention, const std::stop_token& stop) {
 
 absl::StatusOr<int> Server::AddFront(const std::string& address, const TlsFiles& tls,
                                      bool require_tokens) {
-  const Front::Parts parts{*coordinator_, *tokens_, *backups_, *history_};
+  const Front::Parts parts{*coordinator_, *tokens_, *backups_, *history_, *bisector_};
   return fronts_.emplace_back(std::make_unique<Front>(parts, require_tokens))->Listen(address, tls);
 }
 

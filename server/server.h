@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/embedded_file.h"
+#include "server/bell.h"
 #include "server/retention.h"
 #include "server/scheduler_options.h"
 #include "server/store/database_file.h"
@@ -16,7 +17,9 @@
 namespace tandem {
 
 class Automation;
+class AlertWatch;
 class Backups;
+class Bisector;
 class Coordinator;
 class Front;
 class History;
@@ -27,6 +30,8 @@ class TokenBook;
 struct ServerOptions {
   SchedulerOptions scheduler;
   Retention retention;
+  // How many bisections that alerts have started may run at a time.
+  uint32_t auto_bisect = 0;
   // The address for the network, and what a caller needs there. It may be empty.
   std::string listen;
   TlsFiles tls;
@@ -56,6 +61,7 @@ class Server {
  private:
   Server();
 
+  void WatchForAlerts(uint32_t most_searches);
   absl::Status LoadTokens(const ServerOptions& options);
   absl::Status Listen(const ServerOptions& options);
   void KeepTime(const Retention& retention, const std::stop_token& stop);
@@ -66,7 +72,10 @@ class Server {
   std::unique_ptr<Coordinator> coordinator_;
   std::unique_ptr<Backups> backups_;
   std::unique_ptr<TokenBook> tokens_;
+  Bell alert_news_;
   std::unique_ptr<History> history_;
+  std::unique_ptr<Bisector> bisector_;
+  std::unique_ptr<AlertWatch> alert_watch_;
   std::vector<std::unique_ptr<Front>> fronts_;
   std::unique_ptr<HttpFront> http_;
   std::unique_ptr<Automation> automation_;

@@ -4,6 +4,7 @@ include(GoogleTest)
 add_executable(tandem_tests
   base/files_and_processes_test.cc
   client/curves_test.cc client/reports_test.cc
+  core/bisection_test.cc
   core/change_points_test.cc core/formats_test.cc
   core/accuracy_test.cc core/batch_test.cc core/speedup_test.cc core/timing_guards_test.cc
   core/on_call_test.cc server/automation_test.cc server/on_call_test.cc

@@ -4,9 +4,11 @@ add_library(tandem_reports
   table.cc
   on_call/moments.cc
   on_call/reports.cc
+  bisection/bisection_report.cc
   history/attempts_report.cc history/changes_report.cc history/comparison_report.cc
   history/results_report.cc history/series_text.cc history/summary_report.cc)
 target_link_libraries(tandem_reports PUBLIC
+  tandem_bisection
   tandem_core tandem_formats tandem_history_rules nlohmann_json::nlohmann_json)
 
 add_executable(tandem
@@ -14,6 +16,7 @@ add_executable(tandem
   commands/export.cc commands/import.cc upload.cc
   batch_flags.cc
   browser.cc
+  bisection/follow_bisection.cc
   cli11.cc
   command.cc
   connection.cc
@@ -37,6 +40,8 @@ add_executable(tandem
   slurm_worker.cc
   commands/artifacts.cc
   commands/audit.cc
+  commands/bisect.cc
+  commands/bisections.cc
   commands/calibrate.cc
   commands/cancel.cc
   commands/database.cc

@@ -1,6 +1,7 @@
 #include "client/cli/git.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "absl/status/status_macros.h"
@@ -77,12 +78,49 @@ void SetBranch(std::string_view ref, const std::string& trunk, v1::Commit& commi
   commit.set_branch(ref == trunk || ref == "HEAD" ? "" : ref);
 }
 
+std::string ResolveIn(const std::string& folder, const std::string& revision) {
+  if (revision.empty() || revision.starts_with('-') || revision.starts_with('^')) return "";
+  return Git({"rev-parse", "--verify", "--quiet", revision + "^{commit}"}, folder);
+}
+
+absl::Status CheckRepository(const std::string& folder) {
+  if (RunGit(folder, {"rev-parse", "--git-dir"}).ok()) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("--repo: git finds no repository at ", folder));
+}
+
+struct LoggedCommit {
+  v1::Commit commit;
+  // The ref by which git came to it.
+  std::string source;
+  std::vector<std::string> parents;
+};
+
+absl::StatusOr<std::vector<LoggedCommit>> Log(const std::string& folder,
+                                              std::vector<std::string> arguments) {
+  arguments.insert(arguments.begin(), {"log", "--no-show-signature", "--encoding=UTF-8",
+                                       "--format=%H%x09%P%x09%ct%x09%S%x09%s"});
+  arguments.emplace_back("--");
+  ABSL_ASSIGN_OR_RETURN(const std::string log, RunGit(folder, std::move(arguments)));
+  std::vector<LoggedCommit> all;
+  for (const std::string_view line : absl::StrSplit(log, '\n', absl::SkipEmpty())) {
+    std::vector<std::string_view> fields = absl::StrSplit(line, absl::MaxSplits('\t', 4));
+    fields.resize(5);
+    auto& [commit, source, parents] = all.emplace_back();
+    commit.set_id(fields[0]);
+    parents = absl::StrSplit(fields[1], ' ');
+    commit.set_parent(parents.front());
+    if (int64_t seconds = 0; absl::SimpleAtoi(fields[2], &seconds)) {
+      commit.mutable_time()->set_seconds(seconds);
+    }
+    source = fields[3];
+    commit.set_subject(Subject(fields[4]));
+  }
+  return all;
+}
+
 }  // namespace
 
-std::string ResolveRevision(const std::string& revision) {
-  if (revision.starts_with('-') || revision.starts_with('^')) return "";
-  return Git({"rev-parse", "--verify", "--quiet", revision + "^{commit}"});
-}
+std::string ResolveRevision(const std::string& revision) { return ResolveIn(".", revision); }
 
 std::optional<v1::Commit> FindCommit(const std::string& revision) {
   v1::Commit commit;
@@ -111,10 +149,39 @@ std::vector<std::string> FirstParents(const std::string& revision) {
   return Lines(Git({"rev-list", "--first-parent", "--skip=1", "--max-count=5000", id, "--"}));
 }
 
-absl::StatusOr<Repository> ReadRepository(const std::string& folder, const std::string& trunk) {
-  if (!RunGit(folder, {"rev-parse", "--git-dir"}).ok()) {
-    return absl::InvalidArgumentError(absl::StrCat("--repo: git finds no repository at ", folder));
+absl::StatusOr<std::vector<v1::Commit>> LineOfCommits(const std::string& folder,
+                                                      const std::string& good,
+                                                      const std::string& bad) {
+  ABSL_RETURN_IF_ERROR(CheckRepository(folder));
+  const std::string first = ResolveIn(folder, good);
+  const std::string last = ResolveIn(folder, bad);
+  if (first.empty() || last.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat(first.empty() ? "--good: " : "--bad: ", folder,
+                                                   " has no commit '", first.empty() ? good : bad,
+                                                   "'"));
   }
+  ABSL_ASSIGN_OR_RETURN(const auto start, Log(folder, {"--max-count=1", first}));
+  ABSL_ASSIGN_OR_RETURN(const auto descendants,
+                        Log(folder, {"--ancestry-path", absl::StrCat(first, "..", last)}));
+  if (start.empty() || descendants.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "--good: ", good, first == last ? " is the same as " : " is no ancestor of ", bad));
+  }
+  std::map<std::string, const LoggedCommit*> by_id = {{first, &start.front()}};
+  for (const LoggedCommit& logged : descendants) by_id[logged.commit.id()] = &logged;
+  std::vector<v1::Commit> line;
+  for (const LoggedCommit* next = by_id.at(last); next != nullptr;) {
+    line.push_back(next->commit);
+    const auto parent = std::ranges::find_if(
+        next->parents, [&](const std::string& id) { return by_id.contains(id); });
+    next = parent == next->parents.end() ? nullptr : by_id.at(*parent);
+  }
+  std::ranges::reverse(line);
+  return line;
+}
+
+absl::StatusOr<Repository> ReadRepository(const std::string& folder, const std::string& trunk) {
+  ABSL_RETURN_IF_ERROR(CheckRepository(folder));
   Repository repository{trunk.empty() ? FindTrunk(folder) : trunk};
   std::vector<std::string> arguments = RefsOf(repository.trunk, folder);
   if (repository.trunk.empty() || arguments.empty()) {
@@ -126,25 +193,15 @@ absl::StatusOr<Repository> ReadRepository(const std::string& folder, const std::
   ABSL_ASSIGN_OR_RETURN(const std::string trunk_ids, RunGit(folder, arguments));
   const std::set<std::string_view> on_trunk = absl::StrSplit(trunk_ids, '\n');
   ABSL_ASSIGN_OR_RETURN(
-      const std::string log,
-      RunGit(folder, {"log", "--no-show-signature", "--encoding=UTF-8", "--topo-order", "--reverse",
-                      "--format=%H%x09%P%x09%ct%x09%S%x09%s", "--glob=refs/heads/*",
-                      "--glob=refs/remotes/*", "--glob=refs/pull/*", "--glob=refs/merge-requests/*",
-                      "--"}));
-  for (const std::string_view line : absl::StrSplit(log, '\n')) {
-    std::vector<std::string_view> fields = absl::StrSplit(line, absl::MaxSplits('\t', 4));
-    fields.resize(5);
-    v1::Commit& commit = repository.commits.emplace_back();
-    commit.set_id(fields[0]);
-    commit.set_parent(fields[1].substr(0, fields[1].find(' ')));
-    if (int64_t seconds = 0; absl::SimpleAtoi(fields[2], &seconds)) {
-      commit.mutable_time()->set_seconds(seconds);
-    }
-    commit.set_subject(Subject(fields[4]));
-    if (on_trunk.contains(fields[0])) {
+      std::vector<LoggedCommit> log,
+      Log(folder, {"--topo-order", "--reverse", "--glob=refs/heads/*", "--glob=refs/remotes/*",
+                   "--glob=refs/pull/*", "--glob=refs/merge-requests/*"}));
+  for (LoggedCommit& logged : log) {
+    v1::Commit& commit = repository.commits.emplace_back(std::move(logged.commit));
+    if (on_trunk.contains(commit.id())) {
       commit.set_branch(repository.trunk);
     } else {
-      SetBranch(fields[3], repository.trunk, commit);
+      SetBranch(logged.source, repository.trunk, commit);
     }
   }
   return repository;

@@ -20,6 +20,12 @@ std::optional<v1::Commit> FindCommit(const std::string& revision);
 // Its parent, that one's parent and so on, within reason.
 std::vector<std::string> FirstParents(const std::string& revision);
 
+// From `good` to `bad` in the repository at `folder`, each a parent of the next: the first parent,
+// wherever that leads to `good`.
+absl::StatusOr<std::vector<v1::Commit>> LineOfCommits(const std::string& folder,
+                                                      const std::string& good,
+                                                      const std::string& bad);
+
 struct Repository {
   std::string trunk;
   // Of every branch and fetched pull request, parents first.

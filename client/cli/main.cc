@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/stop_signal.h"
 #include "base/version.h"
+#include "client/cli/bisection_commands.h"
 #include "client/cli/command.h"
 #include "client/cli/commands/fleet.h"
 #include "client/cli/device_commands.h"
@@ -90,6 +91,8 @@ int Main(int argc, char** argv) {
       AddCompare(app),
       AddSummary(app),
       AddChanges(app),
+      AddBisect(app),
+      AddBisections(app),
       AddCommits(app),
       AddInvalidate(app),
       AddImport(app), AddExport(app),

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/bisection/wording.h"
+#include "core/short_commit.h"
 #include "core/text.h"
 
 namespace tandem::bisection {
@@ -89,7 +90,7 @@ void Runs::Conclude(Decision& decision) const {
   if (between == 0) return;
   const auto& [commit, record] = *records_.upper_bound(decision.last_good);
   decision.reason = absl::StrCat(Counted(between, "commit"), " in between could not be tried");
-  decision.notes.push_back(absl::StrCat(Abbreviated(subject_.plan->commits(commit).id()), " ",
+  decision.notes.push_back(absl::StrCat(ShortCommit(subject_.plan->commits(commit).id()), " ",
                                         Trouble(*record.last_strike)));
 }
 

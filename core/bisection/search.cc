@@ -65,7 +65,8 @@ Lead Follow(const v1::BisectionPlan& plan, const Steps& steps, uint32_t job, boo
   } else if (decision.running() && subject.OutOfRuns()) {
     decision.state =
         decision.reproduced ? v1::BISECTION_STATE_RANGE : v1::BISECTION_STATE_INCONCLUSIVE;
-    decision.reason = absl::StrCat("the limit of ", Counted(plan.max_runs(), "run"), " was reached");
+    decision.reason =
+        absl::StrCat("the limit of ", Counted(plan.max_runs(), "run"), " was reached");
   }
   if (!decision.running()) decision.probes.clear();
   return lead;
@@ -93,7 +94,8 @@ Decision WithNotesOnOthers(const v1::BisectionPlan& plan, const std::vector<Lead
   for (const Lead& other : leads) {
     if (&other == &chosen || decision.notes.size() >= kMostNotes) continue;
     if (other.IsPromising()) {
-      decision.notes.push_back(absl::StrCat("Changed too, but not followed: ", NameOf(plan, other)));
+      decision.notes.push_back(
+          absl::StrCat("Changed too, but not followed: ", NameOf(plan, other)));
     } else if (!other.decision.running() && other.decision.state != decision.state &&
                other.decision.state != v1::BISECTION_STATE_NOT_REPRODUCED) {
       decision.notes.push_back(absl::StrCat(NameOf(plan, other), ": ", other.decision.reason));
@@ -137,7 +139,8 @@ void HeedService(const Steps& steps, Decision& decision) {
     decision.reason = "one of its jobs was cancelled";
   } else if (decision.reproduced && faults_in_row >= kMostFaultsInRow) {
     decision.state = v1::BISECTION_STATE_FAILED;
-    decision.reason = absl::StrCat("its jobs keep failing with ", FormatError(steps.rbegin()->error()));
+    decision.reason =
+        absl::StrCat("its jobs keep failing with ", FormatError(steps.rbegin()->error()));
   }
   if (!decision.running()) decision.probes.clear();
 }

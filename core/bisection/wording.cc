@@ -1,6 +1,5 @@
 #include "core/bisection/wording.h"
 
-#include <algorithm>
 #include <cmath>
 #include <set>
 #include <string_view>
@@ -9,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
+#include "core/short_commit.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
 
@@ -23,8 +23,8 @@ std::string_view FirstLine(std::string_view text) { return text.substr(0, text.f
 
 std::string Range(const v1::Bisection& bisection) {
   return absl::StrCat(Counted(bisection.commits_left(), "commit"), ", after ",
-                      Abbreviated(bisection.last_good().id()), " up to ",
-                      Abbreviated(bisection.first_bad().id()));
+                      ShortCommit(bisection.last_good().id()), " up to ",
+                      ShortCommit(bisection.first_bad().id()));
 }
 
 std::string TheChange(const v1::Bisection& bisection) {
@@ -37,7 +37,7 @@ std::string TheChange(const v1::Bisection& bisection) {
 }
 
 std::string Blame(const v1::Bisection& bisection) {
-  const std::string subject = absl::StrCat("Commit ", Abbreviated(bisection.culprit().id()),
+  const std::string subject = absl::StrCat("Commit ", ShortCommit(bisection.culprit().id()),
                                            " made ", Title(bisection.job()));
   if (bisection.symptom() == v1::SYMPTOM_SLOWDOWN) {
     return absl::StrCat(subject, " slower: ", FormatChange(bisection.slowdown_percent()));
@@ -110,11 +110,6 @@ std::string WordFor(v1::StepRole role) { return Lowered(v1::StepRole_Name(role),
 
 std::string WordFor(v1::StepOutcome outcome) {
   return Lowered(v1::StepOutcome_Name(outcome), "STEP_OUTCOME_");
-}
-
-std::string Abbreviated(const std::string& commit) {
-  const bool hash = commit.size() >= 40 && std::ranges::all_of(commit, absl::ascii_isxdigit);
-  return hash ? commit.substr(0, 10) : commit;
 }
 
 std::string Title(const v1::JobSpec& job) {

@@ -21,9 +21,6 @@ std::string WordFor(v1::Symptom symptom);
 std::string WordFor(v1::StepRole role);
 std::string WordFor(v1::StepOutcome outcome);
 
-// A git hash's first ten digits; any other id whole.
-std::string Abbreviated(const std::string& commit);
-
 // "timm/resnet18 inductor float32".
 std::string Title(const v1::JobSpec& job);
 

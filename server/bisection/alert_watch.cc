@@ -87,9 +87,11 @@ void AlertWatch::KeepWatching(const std::stop_token& stop) {
 
 absl::Status AlertWatch::Look(const std::stop_token& stop) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<StoredChange> changes,
-                        ReadFrom(database_, [](Database& database) {
-                          return store::UnannouncedChanges(database, absl::Now() - kNewsFor);
-                        }));
+                        ReadFrom(
+                            database_,
+                            [](Database& database) {
+                              return store::UnannouncedChanges(database, absl::Now() - kNewsFor);
+                            }));
   absl::Status status;
   for (auto first = changes.begin(); first != changes.end() && !stop.stop_requested();) {
     const auto end = std::find_if(first, changes.end(), [&](const StoredChange& stored) {
@@ -104,9 +106,11 @@ absl::Status AlertWatch::Look(const std::stop_token& stop) {
 
 absl::Status AlertWatch::Settle(Changes changes) {
   ABSL_ASSIGN_OR_RETURN(const store::Confirmations earlier,
-                        ReadFrom(database_, [&](Database& database) {
-                          return store::ConfirmationsAt(database, changes.front().commit);
-                        }));
+                        ReadFrom(
+                            database_,
+                            [&](Database& database) {
+                              return store::ConfirmationsAt(database, changes.front().commit);
+                            }));
   if (earlier.running > 0 || std::ranges::any_of(changes, Saying(kConfirming))) {
     return absl::OkStatus();
   }
@@ -145,9 +149,9 @@ absl::StatusOr<bool> AlertWatch::ConfirmLargest(Changes slowdowns) {
 }
 
 absl::Status AlertWatch::Announce(Changes changes) {
-  ABSL_ASSIGN_OR_RETURN(const Draft draft, ReadFrom(database_, [&](Database& database) {
-                          return DraftOf(database, changes);
-                        }));
+  ABSL_ASSIGN_OR_RETURN(
+      const Draft draft,
+      ReadFrom(database_, [&](Database& database) { return DraftOf(database, changes); }));
   return database_.Write([&](Database& database) -> absl::Status {
     ABSL_ASSIGN_OR_RETURN(const bool told, store::WasAnnounced(database, changes.front().commit));
     for (size_t i = 0; i < changes.size(); ++i) {
@@ -163,10 +167,12 @@ absl::Status AlertWatch::Announce(Changes changes) {
 
 absl::Status AlertWatch::StartSearches() {
   ABSL_ASSIGN_OR_RETURN(std::vector<StoredChange> confirmed,
-                        ReadFrom(database_, [](Database& database) {
-                          return store::ConfirmedChangesWithoutSearch(database,
-                                                                      absl::Now() - kNewsFor);
-                        }));
+                        ReadFrom(
+                            database_,
+                            [](Database& database) {
+                              return store::ConfirmedChangesWithoutSearch(database,
+                                                                          absl::Now() - kNewsFor);
+                            }));
   std::ranges::stable_sort(confirmed, std::greater(), SizeOf);
   std::set<store::CommitKey> alerts;
   std::set<int64_t> series;

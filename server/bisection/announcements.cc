@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "core/bisection/wording.h"
 #include "core/history/confirmation.h"
+#include "core/short_commit.h"
 #include "core/text.h"
 
 namespace tandem {
@@ -14,18 +15,19 @@ namespace {
 constexpr int kMostChangesTold = 10;
 
 std::string Named(const v1::Commit& commit) {
-  return absl::StrCat(bisection::Abbreviated(commit.id()), commit.subject().empty() ? "" : " ",
+  return absl::StrCat(ShortCommit(commit.id()), commit.subject().empty() ? "" : " ",
                       commit.subject());
 }
 
 std::string LineOf(const v1::Change& change) {
   const v1::Series& series = change.series();
   std::string line = series.model();
-  for (const std::string& part : {series.shape(), series.backend(), series.dtype(), series.mode(),
-                                  series.device()}) {
+  for (const std::string& part :
+       {series.shape(), series.backend(), series.dtype(), series.mode(), series.device()}) {
     if (!part.empty()) absl::StrAppend(&line, " ", part);
   }
-  absl::StrAppendFormat(&line, ": %s %.4g → %.4g", change.metric(), change.before(), change.after());
+  absl::StrAppendFormat(&line, ": %s %.4g → %.4g", change.metric(), change.before(),
+                        change.after());
   if (change.has_percent()) absl::StrAppendFormat(&line, " (%+.1f%%)", change.percent());
   if (change.confirmation() == kConfirmed) {
     absl::StrAppend(&line, "; a paired rerun confirms it, with calls taking ",
@@ -49,7 +51,8 @@ Announcement AnnouncementOf(const v1::Bisection& ended) {
     news.facts["culprit"] = ended.culprit().id();
   }
   if (ended.has_error()) news.lines.push_back(bisection::FormatError(ended.error()));
-  if (ended.has_slowdown_percent()) news.facts["slowdown_percent"] = ended.slowdown_percent().value();
+  if (ended.has_slowdown_percent())
+    news.facts["slowdown_percent"] = ended.slowdown_percent().value();
   if (!ended.alert_commit().empty()) news.facts["alert_commit"] = ended.alert_commit();
   news.lines.insert(news.lines.end(), ended.notes().begin(), ended.notes().end());
   news.lines.push_back("tandem bisections show " + ended.id());

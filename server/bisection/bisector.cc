@@ -107,8 +107,9 @@ absl::Status Save(Database& database, const Search& search, std::string_view act
   const v1::Bisection& ended = search.bisection;
   if (IsRunning(ended)) return absl::OkStatus();
   const bool cancelled = ended.state() == v1::BISECTION_STATE_CANCELLED;
-  ABSL_RETURN_IF_ERROR(store::Audit(database, actor, cancelled ? "cancel-bisection" : "end-bisection",
-                                    ended.id(), ended.summary()));
+  ABSL_RETURN_IF_ERROR(store::Audit(database, actor,
+                                    cancelled ? "cancel-bisection" : "end-bisection", ended.id(),
+                                    ended.summary()));
   if (cancelled || search.plan.only_ends()) return absl::OkStatus();
   return store::Announce(database, AnnouncementOf(ended));
 }
@@ -173,10 +174,11 @@ absl::StatusOr<v1::Bisection> Bisector::Begin(PlannedSearch planned, const std::
 absl::StatusOr<v1::GetBisectionResponse> Bisector::GetBisection(
     const v1::GetBisectionRequest& request) {
   v1::GetBisectionResponse response;
-  ABSL_ASSIGN_OR_RETURN(*response.mutable_bisection(),
-                        ReadFrom(coordinator_, [&](Database& database) {
-                          return store::GetBisection(database, request.id());
-                        }));
+  ABSL_ASSIGN_OR_RETURN(
+      *response.mutable_bisection(),
+      ReadFrom(
+          coordinator_,
+          [&](Database& database) { return store::GetBisection(database, request.id()); }));
   if (IsRunning(response.bisection())) work_.Ring();
   AddActivity(*response.mutable_bisection());
   return response;
@@ -184,10 +186,11 @@ absl::StatusOr<v1::GetBisectionResponse> Bisector::GetBisection(
 
 absl::StatusOr<v1::ListBisectionsResponse> Bisector::ListBisections(
     const v1::ListBisectionsRequest& request) {
-  ABSL_ASSIGN_OR_RETURN(v1::ListBisectionsResponse page,
-                        ReadFrom(coordinator_, [&](Database& database) {
-                          return store::ListBisections(database, request);
-                        }));
+  ABSL_ASSIGN_OR_RETURN(
+      v1::ListBisectionsResponse page,
+      ReadFrom(
+          coordinator_,
+          [&](Database& database) { return store::ListBisections(database, request); }));
   for (v1::Bisection& one : *page.mutable_bisections()) {
     if (IsRunning(one)) work_.Ring();
     AddActivity(one);
@@ -198,9 +201,11 @@ absl::StatusOr<v1::ListBisectionsResponse> Bisector::ListBisections(
 absl::StatusOr<v1::CancelBisectionResponse> Bisector::CancelBisection(
     const v1::CancelBisectionRequest& request, const Caller& caller) {
   const absl::MutexLock lock(changing_);
-  ABSL_ASSIGN_OR_RETURN(Search search, ReadFrom(coordinator_, [&](Database& database) {
-                          return store::GetSearch(database, request.id());
-                        }));
+  ABSL_ASSIGN_OR_RETURN(Search search, ReadFrom(
+                                           coordinator_,
+                                           [&](Database& database) {
+                                             return store::GetSearch(database, request.id());
+                                           }));
   if (IsRunning(search.bisection)) {
     // The jobs first: their cancellation alone would end the search.
     ABSL_RETURN_IF_ERROR(coordinator_
@@ -214,8 +219,8 @@ absl::StatusOr<v1::CancelBisectionResponse> Bisector::CancelBisection(
     decision.state = v1::BISECTION_STATE_CANCELLED;
     decision.reason = absl::StrCat(caller.name, " called it off");
     Adopt(decision, search);
-    ABSL_RETURN_IF_ERROR(
-        coordinator_.Write([&](Database& database) { return Save(database, search, caller.name); }));
+    ABSL_RETURN_IF_ERROR(coordinator_.Write(
+        [&](Database& database) { return Save(database, search, caller.name); }));
     ended_.Ring();
   }
   v1::CancelBisectionResponse response;

@@ -23,7 +23,8 @@ constexpr int kRestPerWork = 4;
 
 }  // namespace
 
-void History::KeepExamining() {
+void History::KeepExamining(std::function<void()> examined) {
+  examined_ = std::move(examined);
   examiner_ = std::jthread([this](const std::stop_token& stop) {
     while (SleepUnlessStopped(stop, kPollInterval)) {
       const absl::Status status = ExamineAtLeisure(stop);
@@ -68,6 +69,7 @@ absl::StatusOr<bool> History::Examine(const std::vector<int64_t>& series,
     }));
     if (next < series.size() && !go_on(piece.Elapsed())) return false;
   }
+  if (!series.empty()) examined_();
   return true;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <stop_token>
 #include <string>
 #include <thread>
@@ -20,7 +21,11 @@ class History {
   explicit History(DatabaseAccess& database) : database_(database), importer_(database) {}
 
   // From now on, looks for changes as results arrive. Otherwise that waits until somebody asks.
-  void KeepExamining();
+  // `examined` is called whenever there may be new ones.
+  void KeepExamining(std::function<void()> examined = [] {});
+  // Examines the stale series that match, for as long as a caller should have to wait, and returns
+  // whether it got through them all.
+  absl::StatusOr<bool> CatchUp(const v1::SeriesFilter& filter);
 
   absl::StatusOr<v1::QueryResultsResponse> QueryResults(const v1::QueryResultsRequest& request);
   absl::StatusOr<v1::ListAttemptsResponse> ListAttempts(const v1::ListAttemptsRequest& request);
@@ -47,12 +52,11 @@ class History {
   // piece of work took.
   absl::StatusOr<bool> Examine(const std::vector<int64_t>& series,
                                absl::FunctionRef<bool(absl::Duration)> go_on);
-  // The same for the stale series that match, for as long as a caller should have to wait.
-  absl::StatusOr<bool> CatchUp(const v1::SeriesFilter& filter);
   absl::Status ExamineAtLeisure(const std::stop_token& stop);
 
   DatabaseAccess& database_;
   Importer importer_;
+  std::function<void()> examined_ = [] {};
   std::jthread examiner_;
 };
 

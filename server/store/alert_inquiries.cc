@@ -54,8 +54,8 @@ void TakeFrom(const v1::Bisection& inquiry, bool is_search, v1::Change& change) 
   }
   const bool running = inquiry.state() == v1::BISECTION_STATE_RUNNING;
   const bool upheld =
-      inquiry.symptom() == v1::SYMPTOM_SLOWDOWN &&
-      (inquiry.state() == v1::BISECTION_STATE_FOUND || inquiry.state() == v1::BISECTION_STATE_RANGE);
+      inquiry.symptom() == v1::SYMPTOM_SLOWDOWN && (inquiry.state() == v1::BISECTION_STATE_FOUND ||
+                                                    inquiry.state() == v1::BISECTION_STATE_RANGE);
   if (upheld || inquiry.state() == v1::BISECTION_STATE_NOT_REPRODUCED) {
     change.set_confirmation(upheld ? kConfirmed : kNotReproduced);
     *change.mutable_paired_slowdown_percent() = inquiry.total_slowdown_percent();
@@ -99,14 +99,13 @@ absl::StatusOr<std::vector<StoredChange>> ChangesAt(Database& database, CommitKe
 
 absl::StatusOr<std::vector<StoredChange>> ConfirmedChangesWithoutSearch(Database& database,
                                                                         absl::Time since) {
-  ABSL_ASSIGN_OR_RETURN(
-      std::vector<StoredChange> changes,
-      ChangesWhere(database, absl::StrCat(kRecent, R"(
+  ABSL_ASSIGN_OR_RETURN(std::vector<StoredChange> changes,
+                        ChangesWhere(database, absl::StrCat(kRecent, R"(
         AND x.series_id IN (SELECT series_id FROM bisections WHERE origin = 'confirmation')
         AND NOT EXISTS (SELECT 1 FROM bisections
                         WHERE alert_commit_id = c.id AND origin != 'confirmation')
         AND x.state = 1)"),
-                   {since}));
+                                     {since}));
   std::erase_if(changes, [](const StoredChange& stored) {
     return stored.change.confirmation() != kConfirmed || !stored.change.bisection_id().empty();
   });

@@ -39,7 +39,8 @@ absl::StatusOr<std::vector<StoredChange>> ChangesAt(Database& database, CommitKe
 absl::StatusOr<std::vector<StoredChange>> ConfirmedChangesWithoutSearch(Database& database,
                                                                         absl::Time since);
 
-// The detector may be a point or two off, so the bounds are that much wider, short of other changes.
+// The detector may be a point or two off, so the bounds are that much wider, short of other
+// changes.
 absl::StatusOr<ChangePlace> PlaceOf(Database& database, const StoredChange& stored);
 
 // The confirmations that were begun for the alert at one commit.

@@ -112,8 +112,9 @@ absl::StatusOr<std::vector<RunningSearch>> RunningSearches(Database& database) {
   return running;
 }
 
-absl::StatusOr<std::vector<v1::Commit>> LineOfCommits(Database& database, const std::string& project,
-                                                      CommitKey good, CommitKey bad, size_t most) {
+absl::StatusOr<std::vector<v1::Commit>> LineOfCommits(Database& database,
+                                                      const std::string& project, CommitKey good,
+                                                      CommitKey bad, size_t most) {
   std::vector<v1::Commit> line;
   for (std::optional<CommitKey> key = bad; key && line.size() <= most;) {
     ABSL_ASSIGN_OR_RETURN(line.emplace_back(), GetCommit(database, *key));

@@ -58,8 +58,9 @@ absl::StatusOr<std::vector<RunningSearch>> RunningSearches(Database& database);
 
 // From `good` to `bad`, by their stored parents. FAILED_PRECONDITION if those do not lead there
 // within `most` commits.
-absl::StatusOr<std::vector<v1::Commit>> LineOfCommits(Database& database, const std::string& project,
-                                                      CommitKey good, CommitKey bad, size_t most);
+absl::StatusOr<std::vector<v1::Commit>> LineOfCommits(Database& database,
+                                                      const std::string& project, CommitKey good,
+                                                      CommitKey bad, size_t most);
 
 struct JobOfSeries {
   JobKey key = 0;

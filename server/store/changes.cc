@@ -6,8 +6,10 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "core/history/confirmation.h"
 #include "core/history/figures.h"
 #include "core/text.h"
+#include "server/store/alert_inquiries.h"
 #include "server/store/commits.h"
 #include "server/store/job_views.h"
 #include "server/store/result_rows.h"
@@ -106,6 +108,7 @@ void SumUp(v1::Alert& alert) {
     ++causes[change.cause()];
     alert.set_state(std::min(alert.state(), change.state()));
   }
+  SumUpInquiries(alert);
   if (causes.size() > 1) causes.erase("unknown");
   alert.set_cause(
       std::ranges::max_element(causes, {}, [](const auto& cause) { return cause.second; })->first);
@@ -121,7 +124,7 @@ absl::Status ReadChange(Database& database, const Row& row, v1::Change& change) 
   change.set_state(static_cast<v1::AlertState>(row.Int(7)));
   change.set_note(row.Text(8));
   change.set_marked_by(row.Text(9));
-  return absl::OkStatus();
+  return AddInquiries(database, row.Int(1), change);
 }
 
 }  // namespace

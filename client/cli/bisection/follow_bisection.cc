@@ -19,7 +19,9 @@ namespace {
 
 constexpr absl::Duration kPollInterval = absl::Milliseconds(250);
 
-bool IsRunning(const v1::Bisection& search) { return search.state() == v1::BISECTION_STATE_RUNNING; }
+bool IsRunning(const v1::Bisection& search) {
+  return search.state() == v1::BISECTION_STATE_RUNNING;
+}
 
 // Says each thing once.
 class Narrator {

@@ -117,7 +117,8 @@ absl::StatusOr<Exit> Bisect(const Flags& flags, const std::stop_token& stop) {
                    flags.no_wait && connection->embedded()
                        ? "; with no server, 'tandem bisections wait' is what runs it"
                        : ""));
-  if (!flags.no_wait) return FollowBisection(*connection, search, flags.host, flags.connection.json);
+  if (!flags.no_wait)
+    return FollowBisection(*connection, search, flags.host, flags.connection.json);
   if (flags.connection.json) {
     PrintBisection(search, /*json=*/true);
   } else {

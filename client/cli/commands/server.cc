@@ -179,6 +179,11 @@ Command AddServer(CLI::App& app) {
                   "Remove older artifacts. Default: keep all")
       ->type_name("N")
       ->check(Between(0, 1e5));
+  parser
+      .add_option("--auto-bisect", flags->server.auto_bisect,
+                  "Bisect confirmed slowdowns unasked, at most N at a time. Default: none")
+      ->type_name("N")
+      ->check(Between(0, 100));
   flags->log.AddTo(parser);
   AddSecurityFlags(parser, *flags);
   return {&parser, [flags](const std::stop_token& stop) { return Serve(*flags, stop); }};

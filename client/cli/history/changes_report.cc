@@ -3,9 +3,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "client/cli/history/reports.h"
 #include "client/cli/history/series_text.h"
 #include "client/cli/report.h"
+#include "client/cli/result_json.h"
+#include "core/bisection/wording.h"
 #include "core/history/words.h"
 #include "core/text.h"
 
@@ -33,13 +36,20 @@ Json ChangeJson(const v1::Change& change) {
                {"baseline_moved", change.baseline_moved()},
                {"state", Word(change.state())},
                {"note", Text(change.note())},
-               {"marked_by", Text(change.marked_by())}});
+               {"marked_by", Text(change.marked_by())},
+               {"confirmation", Text(change.confirmation())},
+               {"paired_slowdown_percent",
+                If(change.has_paired_slowdown_percent(), ToJson(change.paired_slowdown_percent()))},
+               {"bisection_id", Text(change.bisection_id())},
+               {"culprit", Text(change.culprit())}});
   return json;
 }
 
 size_t Regressions(const v1::Alert& alert) {
   return std::ranges::count_if(alert.changes(), &v1::Change::regression);
 }
+
+std::string Spaced(const std::string& word) { return absl::StrReplaceAll(word, {{"_", " "}}); }
 
 std::string NotesOnChange(const v1::Change& change, const v1::Alert& alert) {
   std::vector<std::string> notes;
@@ -49,6 +59,12 @@ std::string NotesOnChange(const v1::Change& change, const v1::Alert& alert) {
   if (change.baseline_moved()) notes.emplace_back("the baseline moved");
   if (change.cause() != alert.cause()) notes.push_back("cause: " + change.cause());
   if (change.state() != alert.state()) notes.push_back(Word(change.state()));
+  if (change.has_paired_slowdown_percent()) {
+    notes.push_back(absl::StrCat(Spaced(change.confirmation()), ", paired ",
+                                 bisection::FormatChange(change.paired_slowdown_percent())));
+  } else if (!change.confirmation().empty() && change.confirmation() != alert.confirmation()) {
+    notes.push_back(change.confirmation());
+  }
   return absl::StrJoin(notes, "; ");
 }
 
@@ -63,6 +79,11 @@ std::string AlertReport(const v1::Alert& alert, bool all) {
     if (!change.note().empty()) {
       facts.insert(Printable(absl::StrCat(change.marked_by(), ": ", change.note())) + "\n");
     }
+    if (!change.bisection_id().empty()) {
+      facts.insert(Printable(absl::StrCat("bisection ", change.bisection_id(), ": ",
+                                          change.bisection_summary())) +
+                   "\n");
+    }
     if (!all && shown == kMostShown) continue;
     ++shown;
     table.AddRow(change.series(),
@@ -75,7 +96,9 @@ std::string AlertReport(const v1::Alert& alert, bool all) {
   return absl::StrCat(FormatCommit(alert.commit()), "\n", Word(alert.state()), ": ",
                       Counted(alert.changes_size(), "change"),
                       worse > 0 ? absl::StrCat(", ", worse, " for the worse") : "",
-                      "; cause: ", alert.cause(), "\n", absl::StrJoin(facts, ""), table.ToString(),
+                      "; cause: ", alert.cause(), alert.confirmation().empty() ? "" : "; slowdown ",
+                      Spaced(alert.confirmation()), "\n", absl::StrJoin(facts, ""),
+                      table.ToString(),
                       more > 0 ? absl::StrCat("and ", more, " more; --all shows them\n") : "");
 }
 
@@ -89,7 +112,10 @@ Json ToJson(const std::vector<v1::Alert>& alerts) {
                               {"state", Word(alert.state())},
                               {"cause", alert.cause()},
                               {"changes", alert.changes_size()},
-                              {"regressions", Regressions(alert)}});
+                              {"regressions", Regressions(alert)},
+                              {"confirmation", Text(alert.confirmation())},
+                              {"bisection_id", Text(alert.bisection_id())},
+                              {"culprit", Text(alert.culprit())}});
     for (const v1::Change& change : alert.changes()) json["changes"].push_back(ChangeJson(change));
   }
   return json;
