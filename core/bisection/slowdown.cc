@@ -39,19 +39,19 @@ void DropStray(std::vector<Slowdown>& runs) {
 
 Slowdown Slowdown::Pool(const std::vector<v1::Estimate>& percents) {
   if (percents.empty()) return {};
-  std::vector<Slowdown> runs(percents.size());
-  std::ranges::transform(percents, runs.begin(), OneRun);
-  DropStray(runs);
+  std::vector<Slowdown> kept(percents.size());
+  std::ranges::transform(percents, kept.begin(), OneRun);
+  DropStray(kept);
   double weight = 0;
   double sum = 0;
-  for (const Slowdown& run : runs) {
+  for (const Slowdown& run : kept) {
     weight += 1 / (run.error * run.error);
     sum += run.value / (run.error * run.error);
   }
   const double mean = sum / weight;
   double squares = 0;
-  for (const Slowdown& run : runs) squares += std::pow((run.value - mean) / run.error, 2);
-  const double scatter = runs.size() > 1 ? std::sqrt(squares / (runs.size() - 1)) : 0;
+  for (const Slowdown& run : kept) squares += std::pow((run.value - mean) / run.error, 2);
+  const double scatter = kept.size() > 1 ? std::sqrt(squares / (kept.size() - 1)) : 0;
   return {mean, std::max(scatter, 1.0) / std::sqrt(weight), static_cast<int>(percents.size()),
           percents.size() == 2 && scatter > kContradiction};
 }

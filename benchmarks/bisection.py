@@ -1,0 +1,181 @@
+"""Does `tandem bisect` find a commit that was planted, and blame none when none was?
+
+Each trial makes a git repository that holds a small Transformer, and searches it with real PyTorch.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import random
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from queue import Queue
+
+from service import BINARY, ROOT, Json, print_header, print_row
+
+PACKAGE = '''\
+"""Revision {revision}."""
+
+import torch
+from torch import nn
+
+WIDTH, HEADS, LAYERS = 64, 4, 20
+
+
+class Layer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.norms = nn.ModuleList(nn.LayerNorm(WIDTH) for _ in range(2))
+        self.qkv, self.out = nn.Linear(WIDTH, 3 * WIDTH), nn.Linear(WIDTH, WIDTH)
+        self.up, self.down = nn.Linear(WIDTH, 4 * WIDTH), nn.Linear(4 * WIDTH, WIDTH)
+
+    def forward(self, x):
+        q, k, v = self.qkv(self.norms[0](x)).unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+        weights = torch.softmax(q @ k.mT / {head_width} ** 0.5, -1)
+        x = x + self.out((weights @ v).transpose(1, 2).flatten(2))
+        return x + self.down(nn.functional.gelu(self.up(self.norms[1](x))))
+
+
+class Encoder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList(Layer() for _ in range(LAYERS))
+
+    def forward(self, x):
+        {waste}
+        for layer in self.layers:
+            x = layer(x)
+        return x
+'''
+
+MODEL = """\
+import torch
+from encoder import WIDTH, Encoder
+
+
+def build():
+    return Encoder(), (torch.randn(1, 32, WIDTH),)
+"""
+
+SOUND = {"head_width": "(WIDTH // HEADS)", "waste": "pass"}
+
+
+@dataclass(frozen=True)
+class Case:
+    # What the planted commit changes in the package.
+    bug: dict[str, str]
+    flags: tuple[str, ...] = ()
+
+
+CASES = {
+    # One layer more than the 20 that count.
+    "slowdown": Case({"waste": "self.layers[-1](x)"}),
+    "no-slowdown": Case({}),
+    "wrong": Case({"head_width": "WIDTH"}),
+    "no-wrong": Case({}, ("--symptom=accuracy",)),
+}
+
+
+def make_repository(folder: Path, commits: int, planted: int, bug: dict[str, str]) -> list[str]:
+    """Returns the commits' ids, oldest first."""
+
+    def git(*arguments: str) -> str:
+        author = ["-c", "user.name=tandem", "-c", "user.email=tandem@example.com"]
+        return subprocess.check_output(["git", "-C", folder, *author, *arguments], text=True)
+
+    folder.mkdir()
+    git("init", "--quiet", "--initial-branch=main")
+    for revision in range(commits):
+        code = SOUND | bug if revision >= planted else SOUND
+        (folder / "encoder.py").write_text(PACKAGE.format(revision=revision, **code))
+        git("add", "encoder.py")
+        git("commit", "--quiet", "--no-gpg-sign", f"--message=Revision {revision}")
+    return git("rev-list", "--reverse", "HEAD").split()
+
+
+def run_trial(name: str, seed: int, core: int, options: argparse.Namespace) -> Json:
+    case = CASES[name]
+    planted = random.Random(f"{name} {seed}").randrange(1, options.commits)
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        repository = folder / "repository"
+        ids = make_repository(repository, options.commits, planted, case.bug)
+        (folder / "model.py").write_text(MODEL)
+        provision = [str(ROOT / "examples/provision/git-checkout.sh"), str(repository)]
+        command = [
+            *("taskset", "--cpu-list", str(core), str(BINARY), "bisect", *case.flags),
+            *("--model=file:model.py:build", "--backend=eager", "--device=cpu", "--threads=1"),
+            *(f"--max-seconds={options.max_seconds}", f"--provision={shlex.join(provision)}"),
+            *(f"--repo={repository}", f"--good={ids[0]}", f"--bad={ids[-1]}", "--db=db", "--json"),
+        ]
+        own_folders = {"XDG_CACHE_HOME": temporary, "XDG_STATE_HOME": temporary}
+        environment = {"TANDEM_DEFAULT_PYTHON": sys.executable, **os.environ, **own_folders}
+        start = time.monotonic()
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    if not done.stdout:
+        raise SystemExit(done.stderr)
+    answer = json.loads(done.stdout)
+    right = answer["culprit"] == (ids[planted] if case.bug else None) and done.returncode == 0
+    print(f"{name} {seed}: {'right' if right else 'WRONG'}: {answer['summary']}", file=sys.stderr)
+    seconds = time.monotonic() - start
+    return {"case": name, "seed": seed, "right": right, "seconds": seconds, "answer": answer}
+
+
+def print_table(trials: list[Json]) -> None:
+    print_header("case", "right", "another commit blamed", "runs", "time", "slowdown found")
+    for name in CASES:
+        if not (own := [trial for trial in trials if trial["case"] == name]):
+            continue
+        effects = [e["value"] for trial in own if (e := trial["answer"]["slowdown_percent"])]
+        print_row(
+            name,
+            f"{sum(trial['right'] for trial in own)} of {len(own)}",
+            sum(bool(trial["answer"]["culprit"]) and not trial["right"] for trial in own),
+            f"{statistics.mean(len(trial['answer']['steps']) for trial in own):.1f}",
+            f"{statistics.mean(trial['seconds'] for trial in own):.0f} s",
+            f"{min(effects):.1f} to {max(effects):.1f}%" if effects else "",
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--seeds", nargs="+", type=int, default=range(10))
+    parser.add_argument("--commits", type=int, default=32)
+    parser.add_argument("--max-seconds", type=float, default=6, help="of timing, in each run")
+    parser.add_argument("--parallel", type=int, default=1, help="trials at once, a core each")
+    parser.add_argument("--log", type=Path, help="add each trial to this file, and sum up all of it")
+    options = parser.parse_args()
+
+    cores: Queue[int] = Queue()
+    for core in sorted(os.sched_getaffinity(0))[: options.parallel]:
+        cores.put(core)
+
+    def on_a_free_core(trial: tuple[str, int]) -> Json:
+        core = cores.get()
+        try:
+            return run_trial(*trial, core, options)
+        finally:
+            cores.put(core)
+
+    with ThreadPoolExecutor(options.parallel) as pool:
+        wanted = [(name, seed) for name in options.cases for seed in options.seeds]
+        trials = list(pool.map(on_a_free_core, wanted))
+    if options.log:
+        with options.log.open("a") as log:
+            log.writelines(json.dumps(trial) + "\n" for trial in trials)
+        trials = list(map(json.loads, options.log.read_text().splitlines()))
+    print_table(trials)
+
+
+if __name__ == "__main__":
+    main()
