@@ -24,7 +24,8 @@ constexpr double kEndOdds = 100;
 constexpr double kConclusionOdds = 1000;
 // A failure does not hide in noise, so one short pair of processes will do.
 constexpr double kPrecision = 0.05;
-constexpr uint32_t kTriesAfterOneFailure = 10;
+// Those of one failure in ten runs.
+constexpr double kFaintOdds = 0.3;
 
 struct Tally {
   uint32_t failures = 0;
@@ -147,9 +148,10 @@ class FailureSearch {
     const Tally bad = Count(subject_.last(), subject_.last());
     const double odds = Odds(bad, {});
     if (odds >= kEndOdds) return true;
-    if (bad.runs() < (bad.failures > 0 ? kTriesAfterOneFailure : tries) || odds > 1) {
-      return Ask(v1::STEP_ROLE_REPRODUCE, subject_.last());
-    }
+    // A failure that somebody has named is not so soon put down to chance.
+    const bool named = subject_.plan->symptom() != v1::SYMPTOM_UNSPECIFIED;
+    const bool open = bad.failures == 0 ? bad.runs() < tries : odds > (named ? 1 / kStepOdds : kFaintOdds);
+    if (open) return Ask(v1::STEP_ROLE_REPRODUCE, subject_.last());
     decision_.state = v1::BISECTION_STATE_NOT_REPRODUCED;
     decision_.reason =
         absl::StrCat("the bad commit passed ", bad.passes, " of ", Counted(bad.runs(), "run"));

@@ -17,8 +17,9 @@ constexpr int kFewestRuns = 2;
 constexpr int kMostRunsOfStep = 3;
 constexpr int kMostRunsOfConclusion = 4;
 constexpr double kLoosestPrecision = 0.05;
-// A share of the slowdown that passes for all of it.
+// The shares of a slowdown that pass for all of it: in a culprit, and in a range.
 constexpr double kMost = 0.75;
+constexpr double kNearlyAll = 0.9;
 
 bool IsTimed(const v1::BisectionStep& step) { return step.has_slowdown_percent(); }
 
@@ -166,7 +167,7 @@ class SlowdownSearch {
     if (decision_.total.runs < kFewestRuns) return AskForLevel(subject_.last());
     Bracket narrowest = path_.front();
     for (const Bracket& bracket : path_) {
-      if (bracket.rise() >= kMost * decision_.total.value && bracket.high > bracket.low + 1) {
+      if (bracket.rise() >= kNearlyAll * decision_.total.value && bracket.high > bracket.low + 1) {
         narrowest = bracket;
       }
     }

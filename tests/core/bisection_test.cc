@@ -268,7 +268,9 @@ TEST(BisectionTest, FindsACrashInHalfOfTheRuns) {
 }
 
 TEST(BisectionTest, SeldomBlamesTheWrongCommitForARareCrash) {
-  EXPECT_LE(SimulateCrashes(0.25).wrong, 6);
+  const Score score = SimulateCrashes(0.25);
+  EXPECT_GE(score.right, 140);
+  EXPECT_LE(score.wrong, 8);
 }
 
 TEST(BisectionTest, StepsAroundBrokenCommitsAndFaults) {

@@ -64,7 +64,9 @@ absl::Status Follow(Connection& connection, const HostFlags& host, v1::Bisection
   }
   Narrator narrator(connection.embedded());
   for (narrator.Update(search); IsRunning(search); narrator.Update(search)) {
-    if (crew) ABSL_RETURN_IF_ERROR(crew->Tend());
+    if (crew) {
+      ABSL_RETURN_IF_ERROR(crew->Tend());
+    }
     if (!SleepUnlessStopped(connection.stop(), kPollInterval)) {
       return absl::CancelledError("interrupted");
     }

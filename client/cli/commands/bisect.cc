@@ -105,7 +105,9 @@ absl::StatusOr<Exit> Bisect(const Flags& flags, const std::stop_token& stop) {
                                          request.has_batch() ? Connection::IfMissing::kCreate
                                                              : Connection::IfMissing::kFail,
                                          stop));
-  if (!flags.no_wait) ABSL_RETURN_IF_ERROR(CheckCanBuild(*connection, flags.host));
+  if (!flags.no_wait) {
+    ABSL_RETURN_IF_ERROR(CheckCanBuild(*connection, flags.host));
+  }
   std::vector<std::string*> names = {request.mutable_good(), request.mutable_bad()};
   if (request.has_alert_commit()) names.push_back(request.mutable_alert_commit());
   const auto start = [&] {
