@@ -1,5 +1,6 @@
 add_library(tandem_store
   store/ancestry.cc
+  store/alert_inquiries.cc
   store/attempt_views.cc
   store/attempts.cc
   store/audit.cc
@@ -7,6 +8,7 @@ add_library(tandem_store
   store/batches.cc
   store/briefs.cc
   store/catalogue.cc
+  store/bisections.cc
   store/changes.cc
   store/commits.cc
   store/database_file.cc
@@ -51,6 +53,11 @@ add_library(tandem_server
   automation/service.cc
   automation/webhooks.cc
   backups.cc
+  bisection/alert_watch.cc
+  bisection/announcements.cc
+  bisection/bisector.cc
+  bisection/planning.cc
+  bisection/service.cc
   caller.cc
   client_service.cc
   coordinator.cc
@@ -109,6 +116,7 @@ target_link_libraries(tandem_server
           # Only reflection looks for it.
           $<LINK_LIBRARY:WHOLE_ARCHIVE,tandem_health_descriptor>)
 target_link_libraries(tandem_server PUBLIC tandem_triage)
+target_link_libraries(tandem_server PRIVATE tandem_bisection)
 target_precompile_headers(tandem_store REUSE_FROM common_headers)
 target_precompile_headers(tandem_server REUSE_FROM common_headers)
 

@@ -8,6 +8,7 @@
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "server/automation/service.h"
+#include "server/bisection/service.h"
 #include "server/coordinator.h"
 #include "server/dashboard/service.h"
 #include "server/gate/service.h"
@@ -42,6 +43,7 @@ Front::Front(const Parts& parts, bool require_tokens)
   services_.push_back(MakeAutomationService(parts.coordinator, gatekeeper_));
   services_.push_back(MakeDashboardService(parts.coordinator, parts.history, gatekeeper_));
   services_.push_back(MakeGateService(parts.coordinator, gatekeeper_));
+  services_.push_back(MakeBisectionService(parts.bisector, gatekeeper_));
   services_.push_back(MakeHistoryService(parts.history, gatekeeper_));
   services_.push_back(MakeOnCallService(parts.coordinator, gatekeeper_));
   services_.push_back(MakeWorkerService(parts.coordinator, gatekeeper_));

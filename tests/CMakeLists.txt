@@ -8,6 +8,7 @@ add_executable(tandem_tests
   client/gate_reports_test.cc
   core/expectations_test.cc
   core/expectations_update_test.cc
+  core/bisection_test.cc
   core/change_points_test.cc core/formats_test.cc
   core/accuracy_test.cc core/batch_test.cc core/speedup_test.cc core/timing_guards_test.cc
   core/on_call_test.cc server/automation_test.cc server/on_call_test.cc

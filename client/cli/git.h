@@ -26,6 +26,12 @@ std::string MergeBase(const std::string& commit, const std::string& other);
 // The paths that differ between two commits.
 std::vector<std::string> ChangedFiles(const std::string& base, const std::string& head);
 
+// From `good` to `bad` in the repository at `folder`, each a parent of the next: the first parent,
+// wherever that leads to `good`.
+absl::StatusOr<std::vector<v1::Commit>> LineOfCommits(const std::string& folder,
+                                                      const std::string& good,
+                                                      const std::string& bad);
+
 struct Repository {
   std::string trunk;
   // Of every branch and fetched pull request, parents first.

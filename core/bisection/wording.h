@@ -1,0 +1,36 @@
+// A search in words.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/bisection/decision.h"
+
+namespace tandem::bisection {
+
+// Begins the activity of a step that no worker can take.
+inline constexpr std::string_view kWaiting = "waiting: ";
+
+// All of a bisection that follows from these two.
+v1::Bisection Describe(const v1::BisectionPlan& plan, const Decision& decision);
+
+// BISECTION_STATE_NOT_REPRODUCED is "not_reproduced".
+std::string WordFor(v1::BisectionState state);
+std::string WordFor(v1::Symptom symptom);
+std::string WordFor(v1::StepRole role);
+std::string WordFor(v1::StepOutcome outcome);
+
+// "timm/resnet18 inductor float32".
+std::string Title(const v1::JobSpec& job);
+
+// "+5.1% [+4.6, +5.6]", rounded outwards.
+std::string FormatChange(const v1::Estimate& percent);
+
+// "exception: ValueError: too big", in one line.
+std::string FormatError(const v1::Error& error);
+
+// What a commit did that gave no answer: "does not build (job a-1): ...".
+std::string Trouble(const v1::BisectionStep& step);
+
+}  // namespace tandem::bisection
