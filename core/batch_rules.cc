@@ -109,10 +109,10 @@ absl::Status CheckBaseline(const v1::Baseline& baseline) {
   }
   ABSL_RETURN_IF_ERROR(CheckText("baseline.environment", baseline.environment()));
   if (baseline.commit().empty() || IsBuildable(baseline.commit())) return absl::OkStatus();
-  return FieldError("baseline.commit",
-                    absl::StrCat("'", Printable(baseline.commit().substr(0, kMaxNameBytes)),
-                                 "' is neither a name that git knows here nor an id of ",
-                                 kBuildableRule));
+  return FieldError(
+      "baseline.commit",
+      absl::StrCat("'", Printable(baseline.commit().substr(0, kMaxNameBytes)),
+                   "' is neither a name that git knows here nor an id of ", kBuildableRule));
 }
 
 absl::Status NormalizeRequirements(const std::string& path, v1::Requirements& needs) {

@@ -35,7 +35,8 @@ absl::StatusOr<v1::GetDemandResponse> Demand(Coordinator& coordinator,
     v1::GetDemandResponse demand;
     for (const JobQueue::Backlog& backlog : scheduler.queue().Backlogs()) {
       const Needs& needs = backlog.lane.needs;
-      if (DeviceMatches(needs.device, device) && absl::c_all_of(EnvironmentsNeeded(needs, request.builds_commits()), has) &&
+      if (DeviceMatches(needs.device, device) &&
+          absl::c_all_of(EnvironmentsNeeded(needs, request.builds_commits()), has) &&
           (request.builds_commits() || !needs.RequiresBuilding())) {
         demand.set_queued_jobs(demand.queued_jobs() + backlog.work.jobs);
       }

@@ -9,6 +9,8 @@ add_executable(tandem_tests
   server/coordinator_test.cc server/database_file_test.cc
   core/comparison_test.cc server/history_test.cc
   server/operations_test.cc server/scheduling_test.cc server/simulation_test.cc
+  server/builds_test.cc
+  worker/builds_test.cc
   worker/recordings_test.cc worker/vendors_test.cc
   worker/batch_size_search_test.cc worker/devices_test.cc worker/storage_test.cc worker/turn_taking_test.cc)
 target_link_libraries(tandem_tests PRIVATE

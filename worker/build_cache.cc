@@ -75,7 +75,8 @@ void Touch(const fs::path& file) {
 }
 
 // Follows no link. A folder is visited before it is read.
-void Walk(const fs::path& path, absl::FunctionRef<void(const fs::path&, const struct stat&)> visit) {
+void Walk(const fs::path& path,
+          absl::FunctionRef<void(const fs::path&, const struct stat&)> visit) {
   struct stat about{};
   if (lstat(path.c_str(), &about) != 0) return;
   visit(path, about);

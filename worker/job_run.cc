@@ -68,8 +68,8 @@ uint64_t MemoryLimit(const v1::JobSpec& spec, const JobResources& resources) {
 
 class JobRun {
  public:
-  JobRun(const v1::Lease& lease, const JobResources& resources, const Builds& builds, const JobCgroup* cgroup,
-         AttemptFeed& feed, const std::stop_token& stop)
+  JobRun(const v1::Lease& lease, const JobResources& resources, const Builds& builds,
+         const JobCgroup* cgroup, AttemptFeed& feed, const std::stop_token& stop)
       : lease_(lease),
         spec_(lease.spec()),
         resources_(resources),
@@ -147,8 +147,9 @@ class JobRun {
       ABSL_RETURN_IF_ERROR(RecordVersions(workspace, result));
       ABSL_RETURN_IF_ERROR(VerifyCommit(spec_, result));
       ABSL_ASSIGN_OR_RETURN(const auto baseline, workspace.ServerOf(Role::kBaseline));
-      v1::Peak& peak = resources_.peaks[Digest({resources_.environments.CacheKey(*baseline), spec_.dtype(),
-                                                absl::StrCat(spec_.threads(), "/", spec_.tf32())})];
+      v1::Peak& peak =
+          resources_.peaks[Digest({resources_.environments.CacheKey(*baseline), spec_.dtype(),
+                                   absl::StrCat(spec_.threads(), "/", spec_.tf32())})];
       const Bench bench{
           spec_, resources_.probe, sequential, workspace, resources_.references, feed_, peak};
       if (IsSweep(spec_)) return RunSweep(bench, result);
@@ -182,7 +183,8 @@ class JobRun {
 };
 
 v1::FinishAttemptRequest RunConfined(const v1::Lease& lease, const JobResources& resources,
-                                     const Builds& builds, AttemptFeed& feed, const std::stop_token& stop) {
+                                     const Builds& builds, AttemptFeed& feed,
+                                     const std::stop_token& stop) {
   absl::StatusOr<JobCgroup> cgroup =
       resources.cgroup.empty()
           ? absl::StatusOr<JobCgroup>()
@@ -195,7 +197,8 @@ v1::FinishAttemptRequest RunConfined(const v1::Lease& lease, const JobResources&
 }
 
 v1::FinishAttemptRequest RunOnWatchedDevice(const v1::Lease& lease, const JobResources& resources,
-                                const Builds& builds, AttemptFeed& feed, const std::stop_token& stop) {
+                                            const Builds& builds, AttemptFeed& feed,
+                                            const std::stop_token& stop) {
   v1::FinishAttemptRequest finished;
   const DeviceState before = resources.probe.Read();
   DeviceState after = before;
@@ -224,7 +227,8 @@ absl::StatusOr<Builds> Prepare(const v1::Lease& lease, const JobResources& resou
   if (!spec.skip_reason().empty()) return builds;
   if (resources.provisioner != nullptr) {
     const FileRightsOf jobs_user(resources.user);
-    ABSL_ASSIGN_OR_RETURN(builds, resources.provisioner->Provide(lease, resources.turns, feed, stop));
+    ABSL_ASSIGN_OR_RETURN(builds,
+                          resources.provisioner->Provide(lease, resources.turns, feed, stop));
   } else if (!spec.candidate().commit().empty() || !spec.baseline().commit().empty()) {
     return absl::FailedPreconditionError("this worker has no --provision command");
   }

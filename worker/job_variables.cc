@@ -36,8 +36,9 @@ constexpr std::array kAllowed = {
     // The runner.
     "TANDEM_TORCHBENCH", "TANDEM_NATIVE_RUNNER"};
 
-constexpr std::array kAllowedInBuilds = {"PIP_*", "UV_*",   "CONDA*", "MAMBA*",  "SCCACHE_*",
-                                         "CMAKE_*", "USE_*", "BUILD_*", "GIT_SSL_CAINFO"};
+constexpr std::array kAllowedInBuilds = {"PIP_*",  "UV_*",      "CONDA*",
+                                         "MAMBA*", "SCCACHE_*", "CMAKE_*",
+                                         "USE_*",  "BUILD_*",   "GIT_SSL_CAINFO"};
 
 bool LooksSecret(std::string_view name, std::string_view value) {
   constexpr std::array<std::string_view, 11> kWords = {
@@ -60,9 +61,9 @@ EnvChanges OnlyAllowed(const std::vector<std::string>& passed, bool in_build) {
       return std::ranges::any_of(globs, [&](const auto& glob) { return GlobMatches(glob, name); });
     };
     const std::string upper = absl::AsciiStrToUpper(variable.first);
-    const bool allowed = any_matches(kAllowed, upper) || (in_build && any_matches(kAllowedInBuilds, upper));
-    if (!any_matches(passed, variable.first) &&
-        (!allowed || LooksSecret(upper, variable.second))) {
+    const bool allowed =
+        any_matches(kAllowed, upper) || (in_build && any_matches(kAllowedInBuilds, upper));
+    if (!any_matches(passed, variable.first) && (!allowed || LooksSecret(upper, variable.second))) {
       removed.emplace(variable.first, std::nullopt);
     }
   }

@@ -51,7 +51,8 @@ struct ReadySubject {
 class JobWorkspace {
  public:
   JobWorkspace(const v1::JobSpec& spec, std::string device_kind, JobFiles& files,
-               Environments& environments, const Builds& builds, Supervisor& supervisor, v1::TimeSpent& time_spent);
+               Environments& environments, const Builds& builds, Supervisor& supervisor,
+               v1::TimeSpent& time_spent);
 
   // What subjects load from now on.
   void SelectShape(const std::string& shape) { shape_ = shape; }

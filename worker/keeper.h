@@ -1,6 +1,6 @@
 // The keeper is a small process between the worker and each fork server or build. It adopts every
-// orphan below it, so nothing that a model starts can leave its tree, even by setsid. It kills that whole
-// tree when its lifeline closes, which happens however the worker dies.
+// orphan below it, so nothing that a model starts can leave its tree, even by setsid. It kills that
+// whole tree when its lifeline closes, which happens however the worker dies.
 
 #pragma once
 

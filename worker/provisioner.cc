@@ -19,10 +19,9 @@ absl::StatusOr<Build> ProvideOne(const Provisioner& provisioner, const v1::Lease
                                  const std::string& commit, CoreTurns& turns, AttemptFeed& feed,
                                  const std::stop_token& stop) {
   if (!IsBuildable(commit)) {
-    return BuildError(
-        lease.spec(), commit,
-        absl::StrCat("the commit '", Printable(commit), "' cannot be built: its id must be ",
-                     kBuildableRule));
+    return BuildError(lease.spec(), commit,
+                      absl::StrCat("the commit '", Printable(commit),
+                                   "' cannot be built: its id must be ", kBuildableRule));
   }
   const auto announce = [&](const std::string& activity) {
     feed.SetActivity(activity);
@@ -35,7 +34,8 @@ absl::StatusOr<Build> ProvideOne(const Provisioner& provisioner, const v1::Lease
                           .proof = kBuildInterpreter};
   order.on_wait = [&] { announce("waiting for another worker to build " + commit); };
   order.await_turn = [&] {
-    return turns.BeginBuilding([&] { announce("waiting for the cores, to build " + commit); }, stop);
+    return turns.BeginBuilding([&] { announce("waiting for the cores, to build " + commit); },
+                               stop);
   };
   order.make = [&](const std::filesystem::path& folder) {
     announce("building " + commit);
@@ -54,7 +54,8 @@ absl::StatusOr<Build> ProvideOne(const Provisioner& provisioner, const v1::Lease
   const v1::Error error = ErrorOf(build.status());
   if (error.kind() != v1::ERROR_KIND_BUILD) return build;
   if (!ran) {
-    feed.Note("this build has just failed for another job, and a rerun would try it again. It said:");
+    feed.Note(
+        "this build has just failed for another job, and a rerun would try it again. It said:");
     feed.Log(error.log_tail());
   }
   return BuildError(lease.spec(), commit, error.message(), error.log_tail());

@@ -93,10 +93,16 @@ void BatchFlags::AddMatrixTo(CLI::App& parser) {
   add("--precision", precision_, "FRACTION", "Stop timing at this 95% half-width. Default: 0.007");
   add("--max-seconds", max_seconds_, "SECONDS", "Or after this much timing. Default: 20");
   add("--environment", environment_, "NAME", "Where the candidate runs; see --python");
-  CLI::Option* baseline_commit = add("--baseline-commit", baseline_commit_, "SHA",
-      "Compare with the same backend in this commit's build; see --provision");
+  // A variable that CI left unset must not turn the comparison into another.
+  const auto not_empty = [](const std::string& text) { return text.empty() ? "is empty" : ""; };
+  CLI::Option* baseline_commit =
+      add("--baseline-commit", baseline_commit_, "SHA",
+          "Compare with the same backend in this commit's build; see --provision")
+          ->check(not_empty);
   add("--baseline-environment", baseline_environment_, "NAME",
-      "Compare with the same backend there; see --python")->excludes(baseline_commit);
+      "Compare with the same backend there; see --python")
+      ->check(not_empty)
+      ->excludes(baseline_commit);
   add("--priority", priority_, "NAME", "low, normal, high or urgent");
   add("--overrides", override_files_, "FILE", "A shared file of overrides");
   add("--tolerance", tolerance_, "FRACTION", "For every job, whatever the overrides say")
@@ -134,10 +140,6 @@ absl::StatusOr<BatchFile> BatchFlags::Read() const {
     ABSL_ASSIGN_OR_RETURN(batch, BatchFile::Parse(file_, text));
   }
   ApplyMatrix(batch);
-  if (baseline_commit_ == "" || baseline_environment_ == "") {
-    return absl::InvalidArgumentError(absl::StrCat(
-        baseline_commit_ ? "--baseline-commit" : "--baseline-environment", ": is empty"));
-  }
   ApplyBaseline(batch);
   ABSL_RETURN_IF_ERROR(ApplyBatchSizes(batch));
   ABSL_RETURN_IF_ERROR(ApplyArtifact(batch));

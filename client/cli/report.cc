@@ -208,7 +208,8 @@ std::string WhatRan(const Jobs& jobs) {
   for (const v1::Job& job : jobs) {
     const std::string build = DescribeBuild(job.result(), job.spec().candidate(), "");
     if (build.empty()) continue;
-    const std::string baseline_build = DescribeBuild(job.result(), job.spec().baseline(), "baseline_");
+    const std::string baseline_build =
+        DescribeBuild(job.result(), job.spec().baseline(), "baseline_");
     const std::string baseline =
         job.spec().calibration() ? "itself" : job.spec().baseline().backend().name();
     std::string line = absl::StrCat(build, " on ", job.device().name());

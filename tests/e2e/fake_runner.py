@@ -13,12 +13,12 @@ follows a behaviour's last part and a hyphen only tells jobs apart, as in "fake/
   sleep-N       passes after N seconds
   hold-NAME     passes once the file FOLDER/release-NAME or FOLDER/release exists
 
-In the build of COMMIT, a model also has the traits that FOLDER/commits.json gives it, joined by "+":
+In the build of COMMIT, a model also has the traits that FOLDER/commits.json lists, joined by "+":
 
   fail, crash   it raises, or exits, while compiling
   wrong         its answer is wrong
   slow-N        a call takes N% longer
-  flaky         it raises in the first attempt and every second one after; flaky-2 starts with a pass
+  flaky         it raises in every second attempt, from the first; flaky-2 starts with a pass
   breaks-N      it has N graph breaks
 
 These are faults of the backend, which spare an eager baseline and the reference. With "all-" in

@@ -147,7 +147,9 @@ def test_every_way_to_fail_is_a_failed_build(site, fakes, body, complaint):
 def test_no_process_outlives_a_build(site, fakes, end):
     site.start_server()
     pids = site.folder / "pids"
-    provision = script(site, f"setsid sleep 600 & echo $$ $! >{pids}.new; mv {pids}.new {pids}; wait")
+    provision = script(
+        site, f"setsid sleep 600 & echo $$ $! >{pids}.new; mv {pids}.new {pids}; wait"
+    )
     timeout = f"--build-timeout-seconds={2 if end == 'timeout' else 600}"
     worker = fakes.start_worker("one", provision, timeout)
     batch_id = submit(site, "head")
@@ -305,7 +307,7 @@ def test_a_build_has_the_jobs_user_and_none_of_the_workers_secrets(public_folder
     [build] = until(fakes.builds)
     assert build["uid"] == pwd.getpwnam("nobody").pw_uid
     seen = psutil.Process(build["pid"]).environ()
-    assert seen["PIP_RETRIES"] == "1"
+    assert (seen["PIP_RETRIES"], seen["TANDEM_DEFAULT_PYTHON"]) == ("1", "/bin/false")
     assert "secret" not in seen.values()
     fakes.release("head")
     assert site.json("wait", batch_id)["jobs"][0]["build"] == "head"

@@ -185,8 +185,12 @@ class CoreTurnsTest : public testing::Test {
     return CoreTurns::Open(DeviceLocks::Open(folder_.path()).value(), std::move(cores)).value();
   }
   // Whether it may at once. A build that may not keeps its place.
-  static bool Measures(CoreTurns& turns) { return turns.BeginMeasuring([] {}, Stopped()).ok(); }
-  static bool Builds(CoreTurns& turns) { return turns.BeginBuilding([] {}, Stopped()).ok(); }
+  static bool Measures(CoreTurns& turns) {
+    return turns.BeginMeasuring([] {}, Stopped()).ok();
+  }
+  static bool Builds(CoreTurns& turns) {
+    return turns.BeginBuilding([] {}, Stopped()).ok();
+  }
 
   ScopedFolder folder_ = TemporaryFolder();
 };
@@ -221,7 +225,8 @@ TEST_F(CoreTurnsTest, AWaitingBuildGoesBeforeLaterJobs) {
 
 TEST(ProvisionCommand, IsAProgramAndItsArguments) {
   EXPECT_THAT(ErrorText(ProvisionCommand::Parse("no-such-program x")), HasSubstr("no program"));
-  for (const char* text : {"", "true; true", "true $(true)", "true 'open", "true $NOT_SET_AT_ALL"}) {
+  for (const char* text :
+       {"", "true; true", "true $(true)", "true 'open", "true $NOT_SET_AT_ALL"}) {
     EXPECT_THAT(ErrorText(ProvisionCommand::Parse(text)), HasSubstr("in a script")) << text;
   }
   EXPECT_NE(ProvisionCommand::Parse("true 'a b'")->Identity(),

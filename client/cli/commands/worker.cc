@@ -136,7 +136,8 @@ absl::Status ConfineJobs(const Flags& flags, WorkerOptions& options) {
 
 // A build runs the commit's own code, so it gets no more than a job does. But no GPU is hidden from
 // it, as all of the host's workers will use what it makes.
-absl::StatusOr<Provisioner> ProvisionerOf(const Flags& flags, const Confinement& of_jobs) {
+absl::StatusOr<Provisioner> ProvisionerOf(const Flags& flags, const WorkerOptions& options) {
+  const Confinement& of_jobs = options.confinement;
   const HostFlags& host = flags.host;
   ABSL_ASSIGN_OR_RETURN(ProvisionCommand command, ProvisionCommand::Parse(host.provision));
   Provisioner provisioner{std::move(command), {.env = of_jobs.inherited, .user = of_jobs.user}};
@@ -149,6 +150,11 @@ absl::StatusOr<Provisioner> ProvisionerOf(const Flags& flags, const Confinement&
     std::erase_if(provisioner.setting.env, [&](const auto& change) {
       return of_jobs_alone.contains(change.first) && !withheld.contains(change.first);
     });
+  }
+  // For a build that rests on the default environment.
+  if (const auto python = options.interpreters.find(std::string(kDefaultEnvironment));
+      python != options.interpreters.end()) {
+    provisioner.setting.env["TANDEM_DEFAULT_PYTHON"] = python->second.string();
   }
   if (host.build_timeout_seconds) {
     provisioner.setting.timeout = absl::Seconds(*host.build_timeout_seconds);
@@ -187,7 +193,7 @@ absl::StatusOr<WorkerOptions> OptionsOf(const Flags& flags) {
       flags.memory_limit_mb ? uint64_t{*flags.memory_limit_mb} << 20U : HostMemoryBytes() / 5 * 4;
   ABSL_RETURN_IF_ERROR(ConfineJobs(flags, options));
   if (!flags.host.provision.empty()) {
-    ABSL_ASSIGN_OR_RETURN(options.provisioner, ProvisionerOf(flags, options.confinement));
+    ABSL_ASSIGN_OR_RETURN(options.provisioner, ProvisionerOf(flags, options));
   }
   return options;
 }
