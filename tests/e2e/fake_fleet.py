@@ -43,8 +43,8 @@ class FakeFleet:
     def commit(self, commit, models="pass", *, builds=True, held=False, size=0):
         """Says what a commit's build does. Any other commit builds, and passes.
 
-        `models` is the traits of every model, such as "slow-5+breaks-2", or a dict of them by model,
-        with "*" for the rest. A `held` build ends after `release(commit)`. `size` is in bytes.
+        `models` is the traits of every model, such as "slow-5+breaks-2", or a dict by model, with
+        "*" for the rest. A `held` build ends after `release(commit)`. `size` is in bytes.
         """
         models = {"*": models} if isinstance(models, str) else models
         self._commits[commit] = {"models": models, "builds": builds, "held": held, "bytes": size}
@@ -57,7 +57,7 @@ class FakeFleet:
         return self._records("builds")
 
     def subjects(self):
-        """The subjects started so far: `model`, `side`, their build's `commit` or "", and `time`."""
+        """The subjects started so far: `model`, `side`, the `commit` built or "", and `time`."""
         return self._records("subjects")
 
     def _records(self, name):

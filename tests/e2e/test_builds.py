@@ -147,9 +147,7 @@ def test_every_way_to_fail_is_a_failed_build(site, fakes, body, complaint):
 def test_no_process_outlives_a_build(site, fakes, end):
     site.start_server()
     pids = site.folder / "pids"
-    provision = script(
-        site, f"setsid sleep 600 & echo $$ $! >{pids}.new; mv {pids}.new {pids}; wait"
-    )
+    provision = script(site, "setsid sleep 600 & echo $$ $! >draft; mv draft pids; wait")
     timeout = f"--build-timeout-seconds={2 if end == 'timeout' else 600}"
     worker = fakes.start_worker("one", provision, timeout)
     batch_id = submit(site, "head")
