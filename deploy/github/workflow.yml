@@ -1,0 +1,42 @@
+# Copy this to .github/workflows/, and action.yml and step.sh to .github/actions/tandem/.
+name: benchmarks
+
+on:
+  pull_request:
+  merge_group:
+  # The trunk's results are what a change is compared with.
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+  pull-requests: write
+
+# A new push cancels the pull request's earlier run, whose report would otherwise come last.
+concurrency:
+  group: benchmarks-${{ github.event.pull_request.number || github.sha }}
+  cancel-in-progress: true
+
+jobs:
+  gate:
+    # One that has tandem on its PATH and can reach the coordinator. It needs no GPU.
+    runs-on: self-hosted
+    timeout-minutes: 180
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - id: tandem
+        uses: ./.github/actions/tandem
+        env:
+          TANDEM_TLS: "1"
+        with:
+          server: ${{ vars.TANDEM_SERVER }}
+          token: ${{ secrets.TANDEM_TOKEN }}
+          batch: ci/batch.yaml
+          expected: ci/expected.yaml
+      - if: always() && steps.tandem.outputs.reports
+        uses: actions/upload-artifact@v4
+        with:
+          name: tandem-${{ github.run_attempt }}
+          path: ${{ steps.tandem.outputs.reports }}

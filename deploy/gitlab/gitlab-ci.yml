@@ -1,0 +1,38 @@
+# Include this in .gitlab-ci.yml, and set TANDEM_SERVER and a masked TANDEM_TOKEN in the project's
+# variables. The runner needs tandem and git, and no GPU.
+tandem:
+  stage: test
+  interruptible: true
+  timeout: 3h
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    # The trunk's results are what a change is compared with.
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+  variables:
+    GIT_DEPTH: "0"
+    TANDEM_TLS: "1"
+    BATCH: ci/batch.yaml
+    EXPECTED: ci/expected.yaml
+  script:
+    # A retried job has a new id, but the same pipeline and name, so it joins the batch.
+    - |
+      key="gitlab:$CI_PROJECT_ID:$CI_PIPELINE_ID:$CI_JOB_NAME"
+      if [ -n "${CI_MERGE_REQUEST_IID-}" ]; then
+        set -- --pull-request --branch "merge-requests/$CI_MERGE_REQUEST_IID"
+      else
+        set -- --branch "$CI_COMMIT_BRANCH"
+      fi
+      tandem submit "$BATCH" --idempotency-key "$key" --resume "$@" >tandem-batch-id
+    # The first is set if the pipeline runs on the result of the merge.
+    - |
+      base="${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-${CI_MERGE_REQUEST_DIFF_BASE_SHA-}}"
+      tandem gate "$(cat tandem-batch-id)" --wait --expected "$EXPECTED" \
+        ${base:+--merge-base "$base"} --junit tandem-junit.xml --markdown tandem-gate.md
+  after_script:
+    - if [ "$CI_JOB_STATUS" = canceled ]; then tandem cancel "$(cat tandem-batch-id)"; fi
+  artifacts:
+    when: always
+    expose_as: tandem report
+    paths: [tandem-gate.md]
+    reports:
+      junit: tandem-junit.xml
