@@ -6,9 +6,9 @@ add_library(tandem_store
   store/audit.cc
   store/batch_ends.cc
   store/batches.cc
+  store/bisections.cc
   store/briefs.cc
   store/catalogue.cc
-  store/bisections.cc
   store/changes.cc
   store/commits.cc
   store/database_file.cc

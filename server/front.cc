@@ -41,9 +41,9 @@ Front::Front(const Parts& parts, bool require_tokens)
   services_.push_back(
       MakeAdminService(parts.coordinator, parts.tokens, parts.backups, gatekeeper_));
   services_.push_back(MakeAutomationService(parts.coordinator, gatekeeper_));
+  services_.push_back(MakeBisectionService(parts.bisector, gatekeeper_));
   services_.push_back(MakeDashboardService(parts.coordinator, parts.history, gatekeeper_));
   services_.push_back(MakeGateService(parts.coordinator, gatekeeper_));
-  services_.push_back(MakeBisectionService(parts.bisector, gatekeeper_));
   services_.push_back(MakeHistoryService(parts.history, gatekeeper_));
   services_.push_back(MakeOnCallService(parts.coordinator, gatekeeper_));
   services_.push_back(MakeWorkerService(parts.coordinator, gatekeeper_));

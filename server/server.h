@@ -16,8 +16,8 @@
 
 namespace tandem {
 
-class Automation;
 class AlertWatch;
+class Automation;
 class Backups;
 class Bisector;
 class Coordinator;

@@ -21,8 +21,8 @@ add_executable(tandem
   all_devices.cc
   commands/export.cc commands/import.cc upload.cc
   batch_flags.cc
-  browser.cc
   bisection/follow_bisection.cc
+  browser.cc
   cli11.cc
   command.cc
   connection.cc

@@ -1,20 +1,21 @@
 import datetime
-from functools import partial
 
+import pytest
 from harness import until
+from test_automation import receiver  # noqa: F401
 
 COMMITS = [f"c{number:02}" for number in range(24)]
 
 
-def measure(site, commits, *flags, models=("fake/pass",), days_ago=1):
+def measure(site, commits, models=("fake/pass",)):
     """One nightly run for each of these commits."""
     batch = site.batch(models, ["inductor"])
     batches = []
     for commit in commits:
         place = COMMITS.index(commit)
-        time = datetime.datetime.now(datetime.UTC) - datetime.timedelta(days_ago, seconds=-place)
+        time = datetime.datetime.now(datetime.UTC) - datetime.timedelta(1, seconds=-place)
         parent = [f"--parent={COMMITS[place - 1]}"] if place else []
-        labels = [f"--commit={commit}", f"--commit-time={time.isoformat()}", *parent, *flags]
+        labels = [f"--commit={commit}", f"--commit-time={time.isoformat()}", *parent]
         batches.append(site.json("submit", batch, *labels)["batch_id"])
     for batch_id in batches:
         site.client("wait", batch_id)
@@ -33,11 +34,16 @@ def alerts_once(site, condition):
     return until(ask)
 
 
-def announcements(server):
-    return [line for line in server.log.read_text().splitlines() if "new alert" in line]
+@pytest.fixture
+def told(site, receiver):  # noqa: F811
+    """Waits for so many messages to a webhook, and gives the facts of all so far."""
+    site.client(
+        "webhook", "add", "chat", receiver.url("chat"), "--event=alert", "--event=bisection"
+    )
+    return lambda number: [post["tandem"] for post in receiver.await_posts("chat", number)]
 
 
-def test_an_alert_is_confirmed_announced_once_and_bisected(site, fakes):
+def test_an_alert_is_confirmed_announced_once_and_bisected(site, fakes, told):
     slow_down(fakes, COMMITS[8:])
     server = site.start_server("--auto-bisect=1")
     fakes.start_worker("builder", fakes.provision)
@@ -49,22 +55,23 @@ def test_an_alert_is_confirmed_announced_once_and_bisected(site, fakes):
     paired = [change["paired_slowdown_percent"] for change in answer["changes"]]
     assert {round(estimate["value"]) for estimate in paired if estimate} == {10}
     assert "Commit c08 made" in site.client("changes").stdout
-    assert len(announcements(server)) == 1
+    announced, ended = told(2)
+    assert (announced["commit"], announced["confirmation"]) == ("c08", "confirmed")
+    assert (ended["event"], ended["culprit"]) == ("bisection", "c08")
 
     server.terminate()
     server.wait()
-    server = site.start_server("--auto-bisect=1")
+    site.start_server("--auto-bisect=1")
     # A later alert shows that the server has looked at the first again.
     slow_down(fakes, COMMITS[16:], "slow-10+breaks-3")
     measure(site, COMMITS[12:20], models=["fake/pass-a", "fake/pass-b"])
-    [later] = until(partial(announcements, server))
-    assert "c16" in later
+    assert [facts["commit"] for facts in told(3)[2:]] == ["c16"]
     [search] = site.json("bisections", "list")["bisections"]
     assert (search["bisection_id"], search["started_by"]) == (alert["bisection_id"], "tandem")
 
 
-def test_a_slowdown_that_does_not_reproduce_is_not_announced(site, fakes):
-    server = site.start_server("--auto-bisect=1")
+def test_a_slowdown_that_does_not_reproduce_is_not_announced(site, fakes, told):
+    site.start_server("--auto-bisect=1")
     fakes.start_worker("builder", fakes.provision)
     measure(site, COMMITS[:8])
     # The host has become slower, whatever it runs.
@@ -74,13 +81,12 @@ def test_a_slowdown_that_does_not_reproduce_is_not_announced(site, fakes):
 
     slow_down(fakes, COMMITS[16:], "slow-10+breaks-3")
     measure(site, COMMITS[12:20])
-    [announcement] = until(partial(announcements, server))
-    assert "c16" in announcement
+    assert [facts["commit"] for facts in told(1)] == ["c16"]
     assert site.json("bisections", "list")["bisections"] == []
 
 
-def test_an_alert_without_builds_is_announced_at_once_unless_it_is_old(site):
-    server = site.start_server("--auto-bisect=1")
+def test_an_alert_without_builds_is_announced_at_once_unless_it_is_old(site, told):
+    site.start_server("--auto-bisect=1")
     now = datetime.datetime.now(datetime.UTC)
     for name, days_ago in [("old", 400), ("new", 1)]:
         table = site.folder / f"{name}.csv"
@@ -91,18 +97,17 @@ def test_an_alert_without_builds_is_announced_at_once_unless_it_is_old(site):
         ]
         table.write_text("commit,commit_time,model,metric,value\n" + "".join(rows))
         site.client("import", table, "--format=series")
-    [announcement] = until(partial(announcements, server))
-    assert "new10" in announcement
+    assert [facts["commit"] for facts in told(1)] == ["new10"]
     assert {alert["confirmation"] for alert in site.json("changes")["alerts"]} == {"unconfirmed"}
     assert "imported" in site.client("bisect", "--alert=new10", status=2).stderr
 
 
-def test_an_alert_is_bisected_only_when_asked(site, fakes):
+def test_an_alert_is_bisected_only_when_asked(site, fakes, told):
     slow_down(fakes, COMMITS[8:])
-    server = site.start_server()
+    site.start_server()
     fakes.start_worker("builder", fakes.provision)
     measure(site, COMMITS[:12])
-    until(partial(announcements, server))
+    told(1)
     [alert] = site.json("changes")["alerts"]
     assert (alert["confirmation"], alert["bisection_id"]) == ("confirmed", None)
 
