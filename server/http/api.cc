@@ -46,7 +46,8 @@ absl::Status FromJson(std::string_view body, Message& message) {
   std::string reason(parsed.message().substr(0, kMaxReasonBytes));
   // Protobuf varies its spaces on purpose.
   absl::RemoveExtraAsciiWhitespace(&reason);
-  return absl::InvalidArgumentError(reason);
+  return absl::InvalidArgumentError(
+      absl::StrCat("the body is no ", message.GetDescriptor()->name(), " in JSON: ", reason));
 }
 
 absl::StatusOr<std::string> ToJson(const Message& message) {

@@ -12,6 +12,7 @@ EVERYTHING = {
     "imagePullSecrets": [{"name": "registry"}],
     "tls": {"clientSecretName": "tandem-client"},
     "coordinator": {
+        "httpNames": ["bench.example:8443"],
         "keepLogsDays": 7,
         "keepArtifactsDays": 0,
         "storage": {"className": "fast"},

@@ -32,6 +32,8 @@ coordinator:
     type: ClusterIP
     port: 7070
     annotations: {}
+  # The names, each NAME or NAME:PORT, by which browsers reach the dashboard, such as an Ingress's.
+  httpNames: []
   resources:
     requests: {cpu: 500m, memory: 512Mi}
     limits: {memory: 2Gi}

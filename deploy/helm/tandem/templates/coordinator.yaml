@@ -29,6 +29,10 @@ spec:
             - --db=/var/lib/tandem/tandem.db
             - --listen=0.0.0.0:7070
             - --http=0.0.0.0:7071
+            - --http-name={{ $name }}-metrics.{{ .Release.Namespace }}.svc:7071
+            {{- range $own.httpNames }}
+            - {{ print "--http-name=" . | quote }}
+            {{- end }}
             - --lease-seconds={{ int $own.leaseSeconds }}
             - --log-format=json
             - --tls-cert=/etc/tandem/tls/tls.crt
