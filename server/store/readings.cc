@@ -6,6 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "core/history/figures.h"
+#include "server/store/alert_inquiries.h"
 #include "server/store/selection.h"
 
 namespace tandem::store {
@@ -185,7 +186,7 @@ absl::StatusOr<std::vector<v1::Change>> ChangesOfSeries(Database& database, int6
   std::vector<v1::Change> changes;
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT x.detail, c.sha, (SELECT sha FROM commits WHERE id = x.previous_commit_id),
-                (SELECT sha FROM commits WHERE id = x.last_commit_id), x.state, x.note, x.actor
+                (SELECT sha FROM commits WHERE id = x.last_commit_id), x.state, x.note, x.actor, c.id
          FROM marked_or_open_changes x CROSS JOIN commits c ON c.id = x.commit_id
          WHERE x.series_id = ? AND x.metric = ? AND c.sort_time BETWEEN ? AND ?
          ORDER BY c.sort_time, c.id)",
@@ -198,6 +199,9 @@ absl::StatusOr<std::vector<v1::Change>> ChangesOfSeries(Database& database, int6
         change.set_state(static_cast<v1::AlertState>(row.Int(4)));
         change.set_note(row.Text(5));
         change.set_marked_by(row.Text(6));
+        change.mutable_series()->set_id(series);
+        ABSL_RETURN_IF_ERROR(AddInquiries(database, row.Int(7), change));
+        change.clear_series();
         return absl::OkStatus();
       }));
   return changes;
