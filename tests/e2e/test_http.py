@@ -14,10 +14,9 @@ from pathlib import Path
 import pytest
 from harness import until
 from http_api import Http, methods_of_services
-from test_security import make_certificate, make_token
+from test_security import LOOKS, make_certificate, make_token
 
 METHODS = [name for name in methods_of_services() if not name.startswith("WorkerService/")]
-LOOKS = ("Get", "List", "Read", "Watch", "Query", "Compare", "Summarize", "Triage", "Resolve")
 MARKUP = "</script><script>alert(1)</script><!--<script>"
 
 

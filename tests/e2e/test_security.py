@@ -3,6 +3,9 @@ import subprocess
 
 import pytest
 
+# How the names of the calls that a reader may make begin.
+LOOKS = ("Get", "List", "Read", "Watch", "Query", "Compare", "Summarize", "Triage", "Resolve")
+
 
 def make_certificate(folder, name):
     """It is its own authority. Returns its file and its key's."""
@@ -104,8 +107,7 @@ def test_every_call_checks_its_role(site):
         "GetServerInfo",
         "GetDemand",
     }
-    looks = ("Get", "List", "Read", "Watch", "Query", "Compare", "Summarize", "Export")
-    assert all(name.startswith(looks) and name != "ListTokens" for name in open_to("reader"))
+    assert all(name.startswith(LOOKS) and name != "ListTokens" for name in open_to("reader"))
 
 
 def test_a_seed_token_works_until_it_is_revoked(site):
