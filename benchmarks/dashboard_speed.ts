@@ -1,0 +1,137 @@
+// Times the dashboard in Chromium on a database that history_scale.cc has filled: how soon each
+// page is usable, and the frames of zooming a series. docs/dashboard.md says how to run it.
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import * as path from "node:path";
+import { createInterface } from "node:readline";
+import { parseArgs } from "node:util";
+import { type Browser, chromium, type Page } from "@playwright/test";
+import { launchOptions } from "../tests/web/browser.ts";
+
+const TARGET_MS = 1000;
+const ZOOM_FRAMES = 240;
+
+const { values: flags } = parseArgs({
+  options: {
+    db: { type: "string" },
+    loads: { type: "string", default: "7" },
+    model: { type: "string", default: "timm/model_500" },
+    binary: { type: "string", default: path.join(import.meta.dirname, "../build/bin/tandem") },
+  },
+});
+
+async function startServer(database: string) {
+  const addresses = ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"];
+  const server = spawn(flags.binary, ["server", "--db", database, ...addresses]);
+  for await (const line of createInterface(server.stderr)) {
+    const address = /serving HTTP on (\S+)/.exec(line)?.[1];
+    if (address === undefined) continue;
+    setImmediate(() => server.stderr.resume());
+    return { server, url: `http://${address}` };
+  }
+  throw new Error(`no server started on ${database}`);
+}
+
+/** Each page's address, and something that it has only once its main content is there. */
+async function viewsOf(url: string): Promise<[name: string, view: string, content: string][]> {
+  const response = await fetch(`${url}/api/v1/DashboardService/ListBatches`, {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: "{}",
+  });
+  const { batches = [] } = (await response.json()) as { batches?: { batchId: string; ok?: number }[] };
+  const [largest] = batches.sort((a, b) => (b.ok ?? 0) - (a.ok ?? 0));
+  if (!largest) throw new Error("the database has no batch");
+  const row = (table: string) => `table[aria-label="${table}"] td`;
+  return [
+    ["Overview", "", row("Suites and backends")],
+    ["Compare", "compare", row("Timing")],
+    ["Series, the list", "series", row("Series")],
+    ["Series", `series?model=${flags.model}`, "canvas"],
+    ["Batches", "batches", row("Newest first")],
+    [`Batch of ${largest.ok ?? 0} jobs`, `batch/${largest.batchId}`, row("Jobs by model")],
+    ["Job", `job/${largest.batchId}-1`, row("Attempts")],
+    ["Kernels", "kernels", "canvas, .empty"],
+    ["On-call", "on-call", "section"],
+  ];
+}
+
+/** From the start of navigation until the frame after the last "Loading" has gone. */
+async function load(page: Page, address: string, content: string): Promise<number> {
+  await page.goto(address, { waitUntil: "commit" });
+  return page.evaluate(async (selector) => {
+    const frame = () => new Promise(requestAnimationFrame);
+    while (!document.querySelector(selector) || document.querySelector("[aria-busy=true]")) {
+      const problem = document.querySelector("[role=alert]");
+      if (problem) throw new Error(problem.textContent);
+      await frame();
+    }
+    await frame();
+    await frame();
+    return performance.now();
+  }, content);
+}
+
+/** A context of its own has an empty cache. */
+async function inFreshTab<T>(browser: Browser, use: (page: Page) => Promise<T>): Promise<T> {
+  const context = await browser.newContext({ viewport: { width: 1440, height: 900 } });
+  try {
+    return await use(await context.newPage());
+  } finally {
+    await context.close();
+  }
+}
+
+/** Turns the wheel once a frame, in and out again, and gives the times between frames. */
+function zoom(page: Page): Promise<number[]> {
+  return page.locator(".u-over").evaluate(async (chart, frames) => {
+    const { left, top, width, height } = chart.getBoundingClientRect();
+    const at = { clientX: left + 0.6 * width, clientY: top + height / 2 };
+    const gaps: number[] = [];
+    let last = await new Promise<number>(requestAnimationFrame);
+    for (let frame = 0; frame < frames; frame++) {
+      const deltaY = frame < frames / 2 ? -5 : 5;
+      chart.dispatchEvent(new WheelEvent("wheel", { ...at, deltaY, ctrlKey: true, cancelable: true }));
+      const now = await new Promise<number>(requestAnimationFrame);
+      gaps.push(now - last);
+      last = now;
+    }
+    return gaps;
+  }, ZOOM_FRAMES);
+}
+
+function quantile(values: number[], share: number): string {
+  const sorted = values.toSorted((a, b) => a - b);
+  return (sorted[Math.ceil(share * sorted.length) - 1] ?? NaN).toFixed(0);
+}
+
+async function measure(browser: Browser, url: string): Promise<void> {
+  console.log("| page | first | median | slowest |\n| --- | --- | --- | --- |");
+  for (const [name, view, content] of await viewsOf(url)) {
+    const times: number[] = [];
+    while (times.length < Number(flags.loads)) {
+      times.push(await inFreshTab(browser, (page) => load(page, `${url}/#/${view}`, content)));
+    }
+    const verdict = Math.max(...times) > TARGET_MS ? " over the target" : "";
+    const cells = [name, times[0]?.toFixed(0), quantile(times, 0.5), quantile(times, 1)];
+    console.log(`| ${cells.join(" | ")} |${verdict}`);
+  }
+  await inFreshTab(browser, async (page) => {
+    await load(page, `${url}/#/series?model=${flags.model}`, "canvas");
+    const gaps = await zoom(page);
+    console.log(`\nZooming ${await page.locator(".plot").getAttribute("aria-label")}`);
+    console.log(
+      `${gaps.length} frames, in ms: median ${quantile(gaps, 0.5)}, 95th percentile ${quantile(gaps, 0.95)}, slowest ${quantile(gaps, 1)}`,
+    );
+  });
+}
+
+if (flags.db === undefined) throw new Error("name the database with --db");
+const { server, url } = await startServer(flags.db);
+try {
+  await using browser = await chromium.launch(launchOptions);
+  await measure(browser, url);
+} finally {
+  server.kill();
+}

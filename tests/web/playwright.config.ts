@@ -1,0 +1,14 @@
+import { defineConfig } from "@playwright/test";
+import { launchOptions } from "./browser.ts";
+
+export default defineConfig({
+  globalSetup: "./start_world.ts",
+  outputDir: "../../build/web-tests",
+  reporter: "list",
+  forbidOnly: true,
+  // The tests share their coordinators.
+  workers: 1,
+  timeout: 180_000,
+  expect: { timeout: 30_000 },
+  use: { launchOptions, viewport: { width: 1360, height: 900 }, screenshot: "only-on-failure" },
+});
