@@ -40,7 +40,9 @@ async function viewsOf(url: string): Promise<[name: string, view: string, conten
     headers: { "Content-Type": "application/json" },
     body: "{}",
   });
-  const { batches = [] } = (await response.json()) as { batches?: { batchId: string; ok?: number }[] };
+  const { batches = [] } = (await response.json()) as {
+    batches?: { batchId: string; ok?: number }[];
+  };
   const [largest] = batches.sort((a, b) => (b.ok ?? 0) - (a.ok ?? 0));
   if (!largest) throw new Error("the database has no batch");
   const row = (table: string) => `table[aria-label="${table}"] td`;
@@ -92,7 +94,9 @@ function zoom(page: Page): Promise<number[]> {
     let last = await new Promise<number>(requestAnimationFrame);
     for (let frame = 0; frame < frames; frame++) {
       const deltaY = frame < frames / 2 ? -5 : 5;
-      chart.dispatchEvent(new WheelEvent("wheel", { ...at, deltaY, ctrlKey: true, cancelable: true }));
+      chart.dispatchEvent(
+        new WheelEvent("wheel", { ...at, deltaY, ctrlKey: true, cancelable: true }),
+      );
       const now = await new Promise<number>(requestAnimationFrame);
       gaps.push(now - last);
       last = now;

@@ -35,7 +35,10 @@ const VIEWS: Record<string, () => string | Promise<string>> = {
   "on-call": () => "on-call",
   bisection: async () => {
     const request = { jobId: `${world.batches.nightly}-1`, good: world.trunk[31] };
-    const { bisection } = await api<{ bisection: { id: string } }>("BisectionService/StartBisection", request);
+    const { bisection } = await api<{ bisection: { id: string } }>(
+      "BisectionService/StartBisection",
+      request,
+    );
     return `bisection/${bisection.id}`;
   },
 };

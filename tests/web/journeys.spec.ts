@@ -22,13 +22,18 @@ test("find the commit that slowed a model", async ({ page }) => {
   await expect(selection).toContainText(`${trunk[9]?.slice(0, 8)} to ${trunk[24]?.slice(0, 8)}`);
 
   await selection.getByRole("link", { name: "Compare" }).click();
-  await expect(rows(page, "Timing")).toHaveText([/slower.*inductor.*−16\.7%/, /no clear change.*eager/]);
+  await expect(rows(page, "Timing")).toHaveText([
+    /slower.*inductor.*−16\.7%/,
+    /no clear change.*eager/,
+  ]);
   await page.goBack();
 
   await selection.getByRole("button", { name: "Bisect inductor" }).click();
   await expect(page.getByRole("heading", { level: 1 })).toContainText("Bisection");
   const found = page.locator("dt:text-is('culprit') + dd");
-  await expect(found).toHaveText(`${culprit.id.slice(0, 8)} ${culprit.subject}`, { timeout: 120_000 });
+  await expect(found).toHaveText(`${culprit.id.slice(0, 8)} ${culprit.subject}`, {
+    timeout: 120_000,
+  });
   await expect(page.locator("dt:text-is('its slowdown') + dd")).toContainText("+20.0%");
 });
 
@@ -41,18 +46,26 @@ test("see why a CI batch is red", async ({ page }) => {
   await batch.getByRole("link", { name: batches.red }).click();
 
   await expect(page.getByText("Incident: The second rack is down")).toBeVisible();
-  await expect(page.getByText("Blocked. Blocking: new failure (1). Not blocking: broken trunk (1).")).toBeVisible();
+  await expect(
+    page.getByText("Blocked. Blocking: new failure (1). Not blocking: broken trunk (1)."),
+  ).toBeVisible();
   await expect(rows(page, "Findings")).toHaveText([
     new RegExp(`new failure.*${models.wrong}`),
     new RegExp(`broken trunk.*${models.broken}`),
   ]);
-  await expect(rows(page, "Jobs by model")).toHaveText([/1\.67× \[/, /crash broken trunk/, /wrong answer new failure/]);
+  await expect(rows(page, "Jobs by model")).toHaveText([
+    /1\.67× \[/,
+    /crash broken trunk/,
+    /wrong answer new failure/,
+  ]);
 
   await rows(page, "Findings").getByRole("link", { name: models.wrong }).click();
   await expect(page.getByText("Triage: new failure.")).toBeVisible();
   await expect(section(page, "Accuracy")).toContainText(/fail.*tensoroutput.*limit/);
   await expect(section(page, "Log")).toContainText(`running ${models.wrong}`);
-  await expect(section(page, "Reproduce")).toContainText(`tandem reproduce ${batches.red}-3 --server ${world.server}`);
+  await expect(section(page, "Reproduce")).toContainText(
+    `tandem reproduce ${batches.red}-3 --server ${world.server}`,
+  );
 });
 
 test("re-run a flaky job", async ({ page }) => {
@@ -60,7 +73,10 @@ test("re-run a flaky job", async ({ page }) => {
   await page.getByRole("navigation").getByRole("link", { name: "On-call" }).click();
   await expect(rows(page, "Flaky")).toHaveText([new RegExp(`${world.models.flaky}.*50% 1 of 2`)]);
   await rows(page, "Flaky").getByRole("button", { name: "Rerun 3 times" }).click();
-  await page.getByRole("status").getByRole("link", { name: `${world.batches.nightly}-3` }).click();
+  await page
+    .getByRole("status")
+    .getByRole("link", { name: `${world.batches.nightly}-3` })
+    .click();
 
   await expect(page.getByText("Verdict of its attempts: flaky.")).toBeVisible();
   await expect(rows(page, "Attempts")).toHaveText([/failed/, /ok/, /failed/, /ok/, /failed/]);

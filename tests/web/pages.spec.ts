@@ -3,9 +3,21 @@
 import { writeFile } from "node:fs/promises";
 import * as path from "node:path";
 import { expect } from "@playwright/test";
-import { downloaded, pointInChart, rows, section, settle, submit, test, visit, world } from "./world.ts";
+import {
+  downloaded,
+  pointInChart,
+  rows,
+  section,
+  settle,
+  submit,
+  test,
+  visit,
+  world,
+} from "./world.ts";
 
-test("a batch fills in live, a job's log follows it, and both can be stopped and run again", async ({ page }) => {
+test("a batch fills in live, a job's log follows it, and both can be stopped and run again", async ({
+  page,
+}) => {
   const batch = await submit(["fake/hold-first", "fake/hold-second"]);
   await visit(page, `job/${batch}-1`);
   await expect(section(page, "Log")).toContainText(/live.*running fake\/hold-first/s);
@@ -25,7 +37,12 @@ test("a batch fills in live, a job's log follows it, and both can be stopped and
 test("a job shows its graph breaks and gives its artifacts", async ({ page }) => {
   await visit(page, `job/${world.batches.compiled}-1`);
   await expect(section(page, "Compiler")).toContainText(/graph breaks.*diagnostics\.py:\d+:/s);
-  const trace = await downloaded(page, section(page, "Artifacts").getByRole("button", { name: /candidate.*json/ }).first());
+  const trace = await downloaded(
+    page,
+    section(page, "Artifacts")
+      .getByRole("button", { name: /candidate.*json/ })
+      .first(),
+  );
   expect(JSON.parse(trace)).toHaveProperty("traceEvents");
 });
 
@@ -57,7 +74,9 @@ test("a click in a series leads to the job", async ({ page }) => {
   await expect(page).toHaveURL(new RegExp(`#/job/${world.batches.nightly}-1$`));
 });
 
-test("an address restores a series' metric, zoom and hidden lines, and a table's order and filter", async ({ page }) => {
+test("an address restores a series' metric, zoom and hidden lines, and a table's order and filter", async ({
+  page,
+}) => {
   await visit(page, `series?model=${world.models.slowed}`);
   await page.getByLabel("metric").selectOption("latency");
   await page.getByRole("checkbox", { name: "eager" }).uncheck();
@@ -80,7 +99,9 @@ test("the overview's filters and time narrow it", async ({ page }) => {
   const suites = rows(page, "Suites and backends");
   await expect(suites.filter({ hasText: /fake.*inductor/ })).toContainText(/failed.*×/);
   await visit(page, "?until=2001-01-01");
-  await expect(section(page, "Suites and backends")).toContainText("No results match. Clear the filters");
+  await expect(section(page, "Suites and backends")).toContainText(
+    "No results match. Clear the filters",
+  );
   await expect(rows(page, "Open alerts")).toHaveCount(1);
   await page.getByRole("combobox", { name: "time" }).selectOption("last 30 days");
   await expect(suites).not.toHaveCount(0);
@@ -131,7 +152,8 @@ test("the keyboard alone finds a model, selects commits and opens a job", async 
   await page.keyboard.press("Enter");
   await expect(page.locator("canvas")).toBeVisible();
   await tabTo("Chart");
-  for (const key of ["Home", "Shift+ArrowRight", "Shift+ArrowRight"]) await page.keyboard.press(key);
+  for (const key of ["Home", "Shift+ArrowRight", "Shift+ArrowRight"])
+    await page.keyboard.press(key);
   await expect(page).toHaveURL(new RegExp(`base=${world.trunk[0]}&head=${world.trunk[6]}`));
   await expect(page.locator(".readout")).toContainText("Change 6");
   await page.keyboard.press("Enter");

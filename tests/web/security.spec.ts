@@ -14,7 +14,14 @@ async function signIn(page: Page, token: string): Promise<void> {
 test("markup in a model's name, a commit's subject or a log shows as text", async ({ page }) => {
   const { markup, batches } = world;
   const job = `job/${batches.markup}-1`;
-  for (const view of ["", "compare", "series", `series?model=${world.models.slowed}`, `batch/${batches.markup}`, job]) {
+  for (const view of [
+    "",
+    "compare",
+    "series",
+    `series?model=${world.models.slowed}`,
+    `batch/${batches.markup}`,
+    job,
+  ]) {
     await visit(page, view);
     await expect(page.getByRole("main")).toContainText(markup);
     await expect(page.locator("main :is(img, script)")).toHaveCount(0);
@@ -31,7 +38,10 @@ test("a reader's token shows everything and changes nothing", async ({ page }) =
   await signIn(page, "not-a-token");
   await expect(page.getByRole("alert").locator(".bad")).toBeVisible();
   await signIn(page, reader);
-  const [grid, cancel] = [rows(page, "Jobs by model"), page.getByRole("button", { name: "Cancel" })];
+  const [grid, cancel] = [
+    rows(page, "Jobs by model"),
+    page.getByRole("button", { name: "Cancel" }),
+  ];
   await expect(page.getByRole("banner")).toContainText("some-reader (reader)");
   await expect(cancel).toBeDisabled();
 
@@ -49,8 +59,12 @@ test("a reader's token shows everything and changes nothing", async ({ page }) =
   await expect(grid).toHaveText([/cancelled/]);
 });
 
-test("the link that `tandem ui` prints signs in, and leaves no token in the address", async ({ page }) => {
-  const ui = spawn(BINARY, ["ui", "--no-browser", "--db", world.guarded.database], { stdio: ["ignore", "pipe", "ignore"] });
+test("the link that `tandem ui` prints signs in, and leaves no token in the address", async ({
+  page,
+}) => {
+  const ui = spawn(BINARY, ["ui", "--no-browser", "--db", world.guarded.database], {
+    stdio: ["ignore", "pipe", "ignore"],
+  });
   const ended = once(ui, "exit");
   try {
     const [line] = (await once(createInterface(ui.stdout), "line")) as [string];
@@ -65,7 +79,9 @@ test("the link that `tandem ui` prints signs in, and leaves no token in the addr
 
 test("a page of another origin cannot cancel, rerun, read or frame", async ({ context }) => {
   const batchId = await submit(["fake/hold-forever"]);
-  const other = createServer((_request, response) => response.end("<!doctype html><title>Other</title>"));
+  const other = createServer((_request, response) =>
+    response.end("<!doctype html><title>Other</title>"),
+  );
   await once(other.listen(0, "127.0.0.1"), "listening");
   const page = await context.newPage();
   try {
@@ -79,23 +95,34 @@ test("a page of another origin cannot cancel, rerun, read or frame", async ({ co
           ),
         [
           `${world.url}/api/v1/${method}`,
-          { method: "POST", mode, headers: { "Content-Type": "application/json" }, body: JSON.stringify(request) },
+          {
+            method: "POST",
+            mode,
+            headers: { "Content-Type": "application/json" },
+            body: JSON.stringify(request),
+          },
         ] as const,
       );
     // Without CORS the browser sends the call at once; with it, it asks first.
     for (const mode of ["no-cors", "cors"] as const) {
       expect(await attempt("ClientService/CancelBatch", { batchId }, mode)).toBe("");
-      expect(await attempt("ClientService/RerunJobs", { batchId: world.batches.markup }, mode)).toBe("");
+      expect(
+        await attempt("ClientService/RerunJobs", { batchId: world.batches.markup }, mode),
+      ).toBe("");
       expect(await attempt("DashboardService/ListBatches", {}, mode)).toBe("");
     }
-    const refusal = page.waitForEvent("console", (message) => message.text().includes("frame-ancestors"));
+    const refusal = page.waitForEvent("console", (message) =>
+      message.text().includes("frame-ancestors"),
+    );
     await page.setContent(`<iframe src="${world.url}/"></iframe>`);
     await refusal;
   } finally {
     other.closeAllConnections();
     other.close();
   }
-  const untouched = await api<{ job: object }>("ClientService/GetJob", { jobId: `${world.batches.markup}-1` });
+  const untouched = await api<{ job: object }>("ClientService/GetJob", {
+    jobId: `${world.batches.markup}-1`,
+  });
   expect(untouched.job).toMatchObject({ attempts: 1, status: "JOB_STATUS_FAILED" });
   expect(await api("ClientService/CancelBatch", { batchId })).toEqual({ cancelledCount: 1 });
 });

@@ -30,7 +30,8 @@ export const test = base.extend({
       if (/Content Security Policy/.test(message.text())) faults.push(message.text());
     });
     page.on("request", (request) => {
-      if (!/^(http:\/\/127\.0\.0\.1:|file:|data:|blob:)/.test(request.url())) faults.push(request.url());
+      if (!/^(http:\/\/127\.0\.0\.1:|file:|data:|blob:)/.test(request.url()))
+        faults.push(request.url());
     });
     page.on("dialog", (dialog) => void dialog.accept());
     await use(page);

@@ -3,7 +3,7 @@ export type Cell = string | number | undefined;
 function field(cell: Cell): string {
   if (typeof cell !== "string") return cell === undefined ? "" : String(cell);
   // A spreadsheet would run such text as a formula.
-  const text = /^(\s*[=+\-@]|[\t\r])/.test(cell) ? `'${cell}` : cell;
+  const text = /^[' ]*[=+\-@\t\r]/.test(cell) ? `'${cell}` : cell;
   return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 

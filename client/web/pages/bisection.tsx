@@ -52,7 +52,11 @@ function stepColumns({ commitCount }: Bisection): Column<BisectionStep>[] {
     { title: "to", value: ({ role }) => words(StepRole[role]) },
     { title: "base", value: ({ base }) => base, cell: ({ base }) => <Sha id={base} /> },
     { title: "head", value: ({ head }) => head, cell: ({ head }) => <Sha id={head} /> },
-    { title: "good … bad", cell: (step) => <Reach step={step} commits={commitCount} /> },
+    {
+      title: "good … bad",
+      kind: "drawing",
+      cell: (step) => <Reach step={step} commits={commitCount} />,
+    },
     {
       title: "outcome",
       value: outcomeOf,

@@ -68,14 +68,16 @@ function isClear(first: SparkPoint, last: SparkPoint, change: number, measure: M
 
 function Move({ points, measure }: { points: SparkPoint[]; measure: Measure }) {
   const [first, last] = [points[0], points.at(-1)];
-  if (!first?.value || !last || first === last) return <span class="move" />;
+  if (!first || !last || first.value === last.value) return null;
   const change = 100 * (last.value / first.value - 1);
-  if (!isClear(first, last, change, measure))
-    return <span class="move muted">{percent(change)}</span>;
+  // A percentage of a percentage would mislead.
+  const isPlain = measure === MEASURES.passRate || first.value === 0;
+  const text = isPlain ? `was ${measure.format(first.value)}` : percent(change);
+  if (!isClear(first, last, change, measure)) return <span class="move muted">{text}</span>;
   const better = change > 0 === measure.higherIsBetter;
   return (
     <span class={`move ${better ? "good" : "bad"}`}>
-      {percent(change)} {better ? "better" : "worse"}
+      {text}, {better ? "better" : "worse"}
     </span>
   );
 }
@@ -204,7 +206,7 @@ function Suites({ overview, filter }: { overview: GetOverviewResponse; filter: F
           <code>tandem import</code>.
         </>
       }
-      note={`Figures are of the latest commit. Trends sample ${counted(commits.length, "commit")} from ${from} to ${to}; a move is called better or worse only beyond the 95% intervals or, without any, beyond 5% (compile time: 15%). The memory ratio is the baseline's peak over the candidate's.`}
+      note={`Figures are of the latest commit. Trends sample ${counted(commits.length, "commit")} from ${from} to ${to}. The move over that time is called better or worse only beyond the 95% intervals or, without any, beyond 5% (compile time: 15%). The memory ratio is the baseline's peak over the candidate's.`}
     />
   );
 }

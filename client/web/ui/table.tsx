@@ -18,7 +18,7 @@ export interface Column<Row> {
   value?: (row: Row) => Cell;
   /** What is shown, if that is not the value. */
   cell?: (row: Row) => ComponentChildren;
-  kind?: "number" | "prose" | "name";
+  kind?: "number" | "prose" | "name" | "drawing";
   /** "varying": only if the rows differ in it. "csv": only in the download. */
   show?: "varying" | "csv";
 }
@@ -127,7 +127,7 @@ export function Table<Row>(props: Props<Row>) {
       </button>
     </>
   );
-  const count = query ? `${whole(chosen.length)} of ${whole(rows.length)}` : whole(rows.length);
+  const count = `${query && `${whole(chosen.length)} of `}${counted(rows.length, "row")}`;
   return (
     <Section title={title} detail={phrase(count, ...shared)} actions={tools} note={props.note}>
       <div class="scrolls" tabIndex={0} role="group" aria-label={`${title} table`}>

@@ -20,6 +20,7 @@ import {
   isNoise,
   isRealChange,
   isTimed,
+  otherMoves,
   toneOf,
   verdictOf,
 } from "./verdicts";
@@ -28,15 +29,6 @@ const REACHES_IN_PERCENT = [2, 5, 10, 20, 50, 100];
 
 function judgedFigure(row: Comparison) {
   return row.figures.find(({ metric }) => metric === row.metric);
-}
-
-function otherMoves(row: Comparison): string {
-  // Latency and speedup tell the same story, unless the baseline moved.
-  const told = row.baselineMoved ? [row.metric] : [row.metric, "latency_ms", "baseline_latency_ms"];
-  return row.figures
-    .filter(({ metric, notable }) => notable && !told.includes(metric))
-    .map(({ metric, base, head }) => `${metricNamed(metric).title} ${move(metric, base, head)}`)
-    .join("; ");
 }
 
 function timingColumns(rows: Comparison[]): Column<Comparison>[] {
@@ -51,6 +43,7 @@ function timingColumns(rows: Comparison[]): Column<Comparison>[] {
     ),
     {
       title: `slower ← ±${reach}% → faster`,
+      kind: "drawing",
       cell: (row) =>
         row.percent && (
           <IntervalBar
@@ -71,7 +64,12 @@ function timingColumns(rows: Comparison[]): Column<Comparison>[] {
     { title: "base", value: (row) => judgedFigure(row)?.base, show: "csv" },
     { title: "head", value: (row) => judgedFigure(row)?.head, show: "csv" },
     ...varying<Comparison>({ "judged by": (row) => row.basis }),
-    { title: "also moved", value: otherMoves, kind: "prose" },
+    {
+      title: "also moved",
+      kind: "prose",
+      value: otherMoves,
+      cell: (row) => <span class="notable">{otherMoves(row)}</span>,
+    },
   ];
 }
 

@@ -2,6 +2,7 @@
 
 import { type Comparison, Outcome } from "@proto/history_pb";
 import { words } from "../../lib/format";
+import { metricNamed, move } from "../../lib/metrics";
 import type { Tone } from "../../ui/badge";
 
 const TONES: Partial<Record<Outcome, Tone>> = {
@@ -41,9 +42,20 @@ export function toneOf(row: Comparison): Tone {
   return onlyBaselineMoved(row) ? "warn" : (TONES[row.outcome] ?? "quiet");
 }
 
-/** Real changes, moved baselines, then noise; in each, the largest factor first. */
+/** What else moved by more than it usually does, in words. */
+export function otherMoves(row: Comparison): string {
+  // Latency and speedup tell the same story, unless the baseline moved.
+  const told = row.baselineMoved ? [row.metric] : [row.metric, "latency_ms", "baseline_latency_ms"];
+  return row.figures
+    .filter(({ metric, notable }) => notable && !told.includes(metric))
+    .map(({ metric, base, head }) => `${metricNamed(metric).title} ${move(metric, base, head)}`)
+    .join("; ");
+}
+
+/** Real changes, moved baselines, moves of other metrics, then noise; in each, largest first. */
 export function byImportance(a: Comparison, b: Comparison): number {
-  const rank = (row: Comparison) => (isRealChange(row) ? 0 : row.baselineMoved ? 1 : 2);
+  const rank = (row: Comparison) =>
+    isRealChange(row) ? 0 : row.baselineMoved ? 1 : otherMoves(row) ? 2 : 3;
   const size = (row: Comparison) => Math.abs(Math.log1p((row.percent?.value ?? 0) / 100));
   return rank(a) - rank(b) || size(b) - size(a);
 }

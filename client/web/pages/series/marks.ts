@@ -27,7 +27,8 @@ function stepsOf({ places }: Timeline, tracks: Track[]): Step[] {
     .map(({ track, change }) => ({
       place: places.get(change.commit) ?? -1,
       stroke: colours.get(changeTone(change)) ?? "",
-      text: tracks.length > 1 ? `${changeSize(change)} (${track.index + 1})` : changeSize(change),
+      text:
+        tracks.length > 1 ? `${changeSize(change)} in line ${track.index + 1}` : changeSize(change),
       rises: change.after > change.before,
     }));
 }

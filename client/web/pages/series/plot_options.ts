@@ -6,7 +6,7 @@ import { shortCommit } from "../../lib/format";
 import { translucent } from "../../lib/theme";
 import { day } from "../../lib/time";
 import { FAILURE_LANE } from "./marks";
-import type { Timeline, Track } from "./timeline";
+import type { Column, Timeline, Track } from "./timeline";
 
 const MOST_POINTS_WITH_DOTS = 120;
 // The axis spans at least this share of the value, so that noise does not look like drama.
@@ -16,11 +16,19 @@ function banded(tracks: Track[]): Track[] {
   return tracks.filter((track) => track.lows.length > 0);
 }
 
+/** uPlot joins a line across undefined, which is not measured, and breaks it at null, a failure. */
+function withGaps({ failures }: Track, column: Column): (number | null | undefined)[] {
+  return column.map((value, place) => value ?? (failures.has(place) ? null : undefined));
+}
+
 export function dataOf({ ids, tracks }: Timeline, shown: Track[]): uPlot.AlignedData {
   return [
     ids.map((_, place) => place),
-    ...tracks.map((track) => track.values),
-    ...banded(shown).flatMap((track) => [track.highs, track.lows]),
+    ...tracks.map((track) => withGaps(track, track.values)),
+    ...banded(shown).flatMap((track) => [
+      withGaps(track, track.highs),
+      withGaps(track, track.lows),
+    ]),
   ];
 }
 
@@ -56,11 +64,10 @@ export function optionsOf(timeline: Timeline, shown: Track[]): PlotOptions {
       stroke,
       // A wider line takes many times as long to draw.
       width: 1 / uPlot.pxRatio,
-      spanGaps: true,
       points: { show: lone || sparse, size: 5, fill: stroke },
     };
   });
-  const edge: uPlot.Series = { width: 0, spanGaps: true, points: { show: false } };
+  const edge: uPlot.Series = { width: 0, points: { show: false } };
   return {
     padding: [26, 24, 0, 0],
     scales: { x: { time: false }, y: { range: valueRange } },

@@ -1,11 +1,11 @@
 // What the chart shows, for reading, sorting and downloading.
 
-import type { EnvironmentChange } from "@proto/dashboard_pb";
 import type { Change } from "@proto/history_pb";
 import { useMemo } from "preact/hooks";
 import { Key } from "../../charts/plot";
 import { ABSENT, interval, shortCommit } from "../../lib/format";
 import { errorWords } from "../../lib/jobs";
+import { groupBy } from "../../lib/lists";
 import { move } from "../../lib/metrics";
 import { href } from "../../lib/route";
 import { siblingsOf } from "../../lib/series";
@@ -29,7 +29,7 @@ interface Props {
   view: Span;
 }
 
-function pointColumns({ ids, subjects, times }: Timeline): Column<Point>[] {
+function commitColumns({ ids, subjects, times }: Timeline): Column<Point>[] {
   return [
     {
       title: "commit",
@@ -43,6 +43,12 @@ function pointColumns({ ids, subjects, times }: Timeline): Column<Point>[] {
     },
     { title: "subject", value: ({ place }) => subjects[place], show: "csv" },
     timeColumn("when", ({ place }) => times[place]),
+  ];
+}
+
+function pointColumns(timeline: Timeline): Column<Point>[] {
+  return [
+    ...commitColumns(timeline),
     {
       title: "series",
       value: ({ track }) => track.label,
@@ -138,18 +144,26 @@ export function Steps({ timeline, shown, view }: Props) {
 
 export function EnvironmentChanges({ timeline, shown, view }: Props) {
   const all = shown.flatMap((track) =>
-    track.line.environmentChanges.map((change) => ({ track, change, place: change.commit })),
+    track.line.environmentChanges.map(({ commit, cause, conditions }) => ({
+      track,
+      place: commit,
+      cause,
+      what: conditions.map(conditionWords).join("; "),
+    })),
   );
-  const rows = newestFirst(all, view);
+  const rows = groupBy(newestFirst(all, view), ({ place, what }) => `${place} ${what}`).map(
+    (same) => ({ ...same[0], tracks: same.map(({ track }) => track) }),
+  );
   if (rows.length === 0) return null;
-  const columns: Column<Point & { change: EnvironmentChange }>[] = [
-    { title: "kind", value: ({ change }) => change.cause },
+  const columns: Column<(typeof rows)[number]>[] = [
+    { title: "kind", value: ({ cause }) => cause },
+    { title: "what changed", kind: "prose", value: ({ what }) => what },
+    ...commitColumns(timeline),
     {
-      title: "what changed",
-      kind: "prose",
-      value: ({ change }) => change.conditions.map(conditionWords).join("; "),
+      title: "series",
+      value: ({ tracks }) => tracks.map(({ label }) => label).join("; "),
+      cell: ({ tracks }) => tracks.map(({ index }) => <Key key={index} index={index} />),
     },
-    ...pointColumns(timeline),
   ];
   return (
     <Table
