@@ -2,7 +2,6 @@
 // page is usable, and the frames of zooming a series. docs/dashboard.md says how to run it.
 
 import { spawn } from "node:child_process";
-import { once } from "node:events";
 import * as path from "node:path";
 import { createInterface } from "node:readline";
 import { parseArgs } from "node:util";

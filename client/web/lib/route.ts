@@ -50,6 +50,8 @@ export function href(page: string, params: Params = {}, id = ""): string {
 
 export function go(address: string): void {
   location.hash = address;
+  // The event comes later, and a change made before it must build on this one.
+  route.set(parse(location.hash));
 }
 
 function withParams(params: Params): string {

@@ -15,7 +15,8 @@ export function toMicros(ms: number): bigint {
 }
 
 export function iso(ms: number | undefined): string | undefined {
-  return ms === undefined ? undefined : ((new Date(ms).toJSON() as string | null) ?? undefined);
+  const date = new Date(ms ?? NaN);
+  return Number.isNaN(date.getTime()) ? undefined : date.toISOString();
 }
 
 export function day(ms: number | undefined): string {

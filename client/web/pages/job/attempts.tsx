@@ -38,7 +38,7 @@ export function Attempts({ attempts, shown }: { attempts: Attempt[]; shown: Atte
       value: outcomeOf,
       cell: (attempt) => (
         <Badge
-          tone={attempt.outcome === "running" ? "busy" : statusTone(attempt.result?.status ?? 0)}
+          tone={attempt.outcome === "running" ? "busy" : statusTone(attempt.result?.status ?? JobStatus.UNSPECIFIED)}
         >
           {outcomeOf(attempt)}
         </Badge>
