@@ -12,7 +12,10 @@ test("find the commit that slowed a model", async ({ page }) => {
 
   // The nightly runs put it within three commits.
   await expect(page.getByRole("heading", { level: 1 })).toHaveText(models.slowed);
-  await expect(rows(page, "Steps")).toHaveText([/regression.*2\.00× → 1\.67×.*Change 18/]);
+  await expect(rows(page, "Steps")).toHaveText([
+    /regression.*2\.00× → 1\.67×.*Change 18.*inductor/,
+    /regression.*Change 18.*eager/,
+  ]);
   await page.getByRole("button", { name: "Clear" }).click();
   await page.mouse.move(...(await pointInChart(page, 3 / 11)));
   await page.mouse.down();
@@ -22,10 +25,7 @@ test("find the commit that slowed a model", async ({ page }) => {
   await expect(selection).toContainText(`${trunk[9]?.slice(0, 8)} to ${trunk[24]?.slice(0, 8)}`);
 
   await selection.getByRole("link", { name: "Compare" }).click();
-  await expect(rows(page, "Timing")).toHaveText([
-    /slower.*inductor.*−16\.7%/,
-    /no clear change.*eager/,
-  ]);
+  await expect(rows(page, "Timing")).toHaveText([/slower.*−16\.7%/, /slower.*−16\.7%/]);
   await page.goBack();
 
   await selection.getByRole("button", { name: "Bisect inductor" }).click();
@@ -64,7 +64,7 @@ test("see why a CI batch is red", async ({ page }) => {
   await expect(section(page, "Accuracy")).toContainText(/fail.*tensoroutput.*limit/);
   await expect(section(page, "Log")).toContainText(`running ${models.wrong}`);
   await expect(section(page, "Reproduce")).toContainText(
-    `tandem reproduce ${batches.red}-3 --server ${world.server}`,
+    `tandem reproduce ${batches.red}-3 --provision CMD --server ${world.server}`,
   );
 });
 

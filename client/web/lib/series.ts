@@ -26,6 +26,11 @@ export function deviceOf(series: Series | undefined): string {
   return `${series?.deviceName || series?.device || ""} ${series?.partition ?? ""}`.trim();
 }
 
+/** Nothing for tandem's own method, which goes without saying. */
+export function importedMethodOf(series: Series | undefined): string {
+  return series?.method === "turns" ? "" : (series?.method ?? "");
+}
+
 /** The filter for a series and those that differ from it in their backend. */
 export function siblingsOf(series: Series | undefined): Filter {
   const { branch, model, dtype, mode } = series ?? {};
@@ -49,7 +54,7 @@ function traitsOf(series: Series | undefined): string[] {
     series.threads ? `threads ${series.threads}` : "",
     series.environment === "default" ? "" : series.environment,
     series.branch,
-    series.method,
+    importedMethodOf(series),
   ];
 }
 

@@ -2,7 +2,7 @@
 
 import type { Series } from "@proto/history_pb";
 import { ABSENT } from "../lib/format";
-import { deviceOf } from "../lib/series";
+import { deviceOf, importedMethodOf } from "../lib/series";
 import { iso } from "../lib/time";
 import { When } from "./links";
 import type { Column } from "./table";
@@ -56,7 +56,7 @@ export function seriesColumns<Row>(
       threads: (row) => series(row)?.threads,
       environment: (row) => series(row)?.environment.replace(/^default$/, ""),
       branch: (row) => series(row)?.branch,
-      method: (row) => series(row)?.method,
+      method: (row) => importedMethodOf(series(row)),
     }),
   ];
 }

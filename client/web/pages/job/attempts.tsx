@@ -38,7 +38,11 @@ export function Attempts({ attempts, shown }: { attempts: Attempt[]; shown: Atte
       value: outcomeOf,
       cell: (attempt) => (
         <Badge
-          tone={attempt.outcome === "running" ? "busy" : statusTone(attempt.result?.status ?? JobStatus.UNSPECIFIED)}
+          tone={
+            attempt.outcome === "running"
+              ? "busy"
+              : statusTone(attempt.result?.status ?? JobStatus.UNSPECIFIED)
+          }
         >
           {outcomeOf(attempt)}
         </Badge>

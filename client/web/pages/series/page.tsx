@@ -1,46 +1,19 @@
-import { DashboardService, type GetPointsResponse } from "@proto/dashboard_pb";
+import type { GetPointsResponse } from "@proto/dashboard_pb";
 import { useMemo } from "preact/hooks";
-import { CATCH_UP_DELAY_MS } from "../../api/alerts";
-import { call } from "../../api/http";
-import { pause, type Query, useLoad } from "../../api/query";
+import { useSession } from "../../api/session";
 import { phrase } from "../../lib/format";
 import { metricNamed } from "../../lib/metrics";
-import { type Params, useRoute } from "../../lib/route";
-import { filterOf } from "../../lib/series";
+import { useRoute } from "../../lib/route";
 import { Banner } from "../../ui/badge";
 import { Choice, SeriesFilters } from "../../ui/filters";
 import { Loaded } from "../../ui/loaded";
 import { PageHeading } from "../../ui/section";
-import { rangeOf, TimeRange } from "../../ui/time_range";
+import { TimeRange } from "../../ui/time_range";
 import { SeriesChart } from "./chart";
 import { SeriesFinder } from "./finder";
+import { ALL_BRANCHES, usePoints } from "./points";
 import { EnvironmentChanges, Results, Steps } from "./tables";
 import { spanOf, type Timeline, timelineOf } from "./timeline";
-
-function usePoints(params: Params): Query<GetPointsResponse> {
-  const { getPoints, listAlerts } = DashboardService.method;
-  const { metric, since, until, focus = "" } = params;
-  const series = filterOf(params);
-  return useLoad<GetPointsResponse>(
-    JSON.stringify([series, metric, since, until, focus]),
-    async (show, signal) => {
-      const request = { series, metric, ...rangeOf(params), seriesIds: [] as bigint[] };
-      let points = await call(getPoints, request, signal);
-      const lacksFocus = !points.lines.some((line) => line.series?.id.toString() === focus);
-      if (points.moreSeries && lacksFocus && /^\d{1,18}$/.test(focus)) {
-        request.seriesIds = [BigInt(focus)];
-        points = await call(getPoints, request, signal);
-      }
-      show(points);
-      if (points.unexaminedSeries === 0) return;
-      do await pause(CATCH_UP_DELAY_MS, signal);
-      while (
-        (await call(listAlerts, { series, catchUp: true, limit: 1 }, signal)).unexaminedSeries > 0
-      );
-      show(await call(getPoints, request, signal));
-    },
-  );
-}
 
 function History({ points, timeline }: { points: GetPointsResponse; timeline: Timeline }) {
   const { hide = "", focus, from, to } = useRoute().params;
@@ -83,6 +56,7 @@ function History({ points, timeline }: { points: GetPointsResponse; timeline: Ti
 
 function ModelPage({ model }: { model: string }) {
   const points = usePoints(useRoute().params);
+  const branches = useSession().facets?.branches ?? [];
   const timeline = useMemo(() => points.data && timelineOf(points.data), [points.data]);
   const { metric, metrics = [], higherIsBetter } = points.data ?? {};
   const direction =
@@ -99,7 +73,8 @@ function ModelPage({ model }: { model: string }) {
           fallback={metric}
           options={metrics.map((name) => [name, metricNamed(name).title])}
         />
-        <SeriesFilters keys={["branch", "backend", "dtype", "mode", "device"]} />
+        <Choice name="branch" options={[["", "trunk"], [ALL_BRANCHES, "all"], ...branches]} />
+        <SeriesFilters keys={["backend", "dtype", "mode", "device"]} />
         <TimeRange />
       </div>
       <Loaded query={points} what="the series">
