@@ -22,7 +22,7 @@ test("find the commit that slowed a model", async ({ page }) => {
   await page.mouse.move(...(await pointInChart(page, 8 / 11)), { steps: 4 });
   await page.mouse.up();
   const selection = page.getByRole("group", { name: "Selected commits" });
-  await expect(selection).toContainText(`${trunk[9]?.slice(0, 8)} to ${trunk[24]?.slice(0, 8)}`);
+  await expect(selection).toContainText(`${trunk[9]?.slice(0, 10)} to ${trunk[24]?.slice(0, 10)}`);
 
   await selection.getByRole("link", { name: "Compare" }).click();
   await expect(rows(page, "Timing")).toHaveText([/slower.*−16\.7%/, /slower.*−16\.7%/]);
@@ -31,7 +31,7 @@ test("find the commit that slowed a model", async ({ page }) => {
   await selection.getByRole("button", { name: "Bisect inductor" }).click();
   await expect(page.getByRole("heading", { level: 1 })).toContainText("Bisection");
   const found = page.locator("dt:text-is('culprit') + dd");
-  await expect(found).toHaveText(`${culprit.id.slice(0, 8)} ${culprit.subject}`, {
+  await expect(found).toHaveText(`${culprit.id.slice(0, 10)} ${culprit.subject}`, {
     timeout: 120_000,
   });
   await expect(page.locator("dt:text-is('its slowdown') + dd")).toContainText("+20.0%");

@@ -66,7 +66,7 @@ export function counted(count: number | bigint, noun: string, plural = `${noun}s
 }
 
 export function shortCommit(id: string): string {
-  return /^[0-9a-f]{12,}$/i.test(id) ? id.slice(0, 8) : id;
+  return /^[0-9a-f]{12,}$/i.test(id) ? id.slice(0, 10) : id;
 }
 
 /** An enum's name, such as "OUT_OF_MEMORY", in plain words. */

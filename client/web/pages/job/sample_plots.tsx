@@ -8,6 +8,7 @@ import { extent } from "../../lib/lists";
 import { colour, translucent } from "../../lib/theme";
 
 const BINS = 90;
+const TICKS = 6;
 
 /** One sample of each side, in seconds. */
 export interface Round {
@@ -19,6 +20,22 @@ export interface Round {
 
 const timeOfLogarithm = (logarithm: number, extra: number) =>
   seconds(Math.exp(logarithm), 3 + extra);
+
+/** Where round times fall on a logarithmic axis. */
+function roundTimes(_plot: uPlot, _axis: number, from: number, to: number): number[] {
+  const [least, most] = [Math.exp(from), Math.exp(to)];
+  const roundFrom = (start: number, count: number) =>
+    Array.from({ length: count }, (_, at) => 10 ** (Math.floor(Math.log10(start)) + at)).flatMap(
+      (power) => [power, 2 * power, 5 * power],
+    );
+  const step = roundFrom((most - least) / TICKS, 2).find((one) => one * TICKS >= most - least) ?? 0;
+  const times =
+    most > 5 * least
+      ? roundFrom(least, 10)
+      : Array.from({ length: TICKS + 1 }, (_, at) => (Math.ceil(least / step) + at) * step);
+  const inRange = times.filter((time) => time >= least && time <= most);
+  return inRange.filter((_, at) => at % Math.ceil(inRange.length / TICKS) === 0).map(Math.log);
+}
 
 function logRange(rounds: Round[]): [number, number] {
   const [least, most] = extent(rounds.flatMap(({ baseline, candidate }) => [baseline, candidate]));
@@ -45,7 +62,6 @@ export function Distributions({ rounds }: { rounds: Round[] }) {
   const data = useMemo(() => histogram(rounds), [rounds]);
   const options = (): PlotOptions => {
     const bars = { paths: uPlot.paths.bars?.({ size: [0.9] }), points: { show: false }, width: 0 };
-    const counts = valueAxis((count) => String(Math.abs(count)));
     return {
       padding: [10, 22, 0, 0],
       scales: {
@@ -54,17 +70,17 @@ export function Distributions({ rounds }: { rounds: Round[] }) {
       },
       axes: [
         axis({
-          space: 80,
+          splits: roundTimes,
           size: 24,
           label: "time of a call",
           values: (_plot, at) => labelsOf(at, timeOfLogarithm),
         }),
-        {
-          ...counts,
+        axis({
+          size: 34,
           label: "samples",
           incrs: [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 5000, 50_000],
-          values: (_plot, at) => at.map(Math.abs),
-        },
+          values: (_plot, at) => at.map((count) => String(Math.abs(count))),
+        }),
       ],
       series: [{}, { ...bars, fill: lineColour(0) }, { ...bars, fill: colour("baseline") }],
     };
@@ -113,7 +129,10 @@ export function OrderInTime({ rounds }: { rounds: Round[] }) {
     return {
       padding: [10, 10, 0, 0],
       scales: { x: { time: false, range: [0, rounds.length + 1] }, y: { range: logRange(rounds) } },
-      axes: [axis({ size: 24, label: "round", grid: { show: false } }), valueAxis(timeOfLogarithm)],
+      axes: [
+        axis({ size: 24, label: "round", grid: { show: false } }),
+        { ...valueAxis(timeOfLogarithm), splits: roundTimes },
+      ],
       series: [{}, dots(lineColour(0), lineColour(0)), dots(colour("baseline"), colour("surface"))],
       hooks: { draw: [drawPairs] },
     };

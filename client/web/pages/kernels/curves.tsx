@@ -87,7 +87,12 @@ export function Curves({ chart }: { chart: KernelChart }) {
       {},
       ...curves.map((_, index): uPlot.Series => {
         const stroke = lineColour(index);
-        return { stroke, width: 1.5, points: { show: true, size: 5, fill: stroke } };
+        return {
+          stroke,
+          width: 1.5,
+          dash: index === 0 ? [2, 3] : undefined,
+          points: { show: true, size: 5, fill: stroke },
+        };
       }),
     ],
     hooks: {

@@ -74,7 +74,7 @@ export function KernelsView({ charts }: { charts: KernelChart[] }) {
         columns={COLUMNS}
         firstRows={30}
         empty="No shape ran and was right. Open the sweep's job to see why."
-        note="The peak is the best that a large product or copy reached on that worker. On a CPU, a shape that fits in cache can pass it. A legend's figure is the geomean speedup over the baseline."
+        note="The peak is the best that a large product or copy reached on that worker. On a CPU, a shape that fits in cache can pass it. Each speedup is against the baseline in its own job; a legend has their geomean."
       />
     </>
   );
