@@ -1,7 +1,7 @@
 // Jobs and findings in words.
 
 import { type Finding, FindingClass, GateOutcome } from "@proto/gate_pb";
-import type { Job, SideSpec } from "@proto/job_pb";
+import type { Job, JobSpec, SideSpec } from "@proto/job_pb";
 import { ErrorKind, JobStatus } from "@proto/result_pb";
 import type { Tone } from "../ui/badge";
 import { shortCommit, words } from "./format";
@@ -24,11 +24,14 @@ export function backendOf(side: SideSpec | undefined): string {
   return side?.backend?.name || side?.backend?.backend || "";
 }
 
-/** Its backend, and the build that it ran in if that is not the default. */
-export function sideWords(side: SideSpec | undefined): string {
-  if (side?.commit) return `${backendOf(side)} at ${shortCommit(side.commit)}`;
-  const named = side?.environment && side.environment !== "default";
-  return named ? `${backendOf(side)} in ${side.environment}` : backendOf(side);
+/** Names what a job compares, with the sides' builds if they differ. */
+export function sidesOf({ candidate, baseline }: JobSpec): string {
+  const buildOf = (side: SideSpec | undefined) =>
+    side?.commit ? `at ${shortCommit(side.commit)}` : `in ${side?.environment ?? ""}`;
+  const differ = buildOf(candidate) !== buildOf(baseline);
+  return [candidate, baseline]
+    .map((side) => (differ ? `${backendOf(side)} ${buildOf(side)}` : backendOf(side)))
+    .join(" against ");
 }
 
 export function classWords(finding: Finding): string {

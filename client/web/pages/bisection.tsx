@@ -25,7 +25,7 @@ const POLL_MS = 1000;
 
 const TONES: Partial<Record<StepOutcome, Tone>> = {
   [StepOutcome.PENDING]: "busy",
-  [StepOutcome.OK]: "good",
+  [StepOutcome.OK]: "quiet",
   [StepOutcome.WRONG]: "bad",
   [StepOutcome.CRASHED]: "bad",
 };
@@ -49,7 +49,7 @@ function Reach({ step, commits }: { step: BisectionStep; commits: number }) {
 
 function stepColumns({ commitCount }: Bisection): Column<BisectionStep>[] {
   return [
-    { title: "to", value: ({ role }) => words(StepRole[role]) },
+    { title: "purpose", value: ({ role }) => words(StepRole[role]) },
     { title: "base", value: ({ base }) => base, cell: ({ base }) => <Sha id={base} /> },
     { title: "head", value: ({ head }) => head, cell: ({ head }) => <Sha id={head} /> },
     {
@@ -109,7 +109,9 @@ function BisectionView({ bisection }: { bisection: Bisection }) {
       >
         <StateBadge of={bisection} />
       </PageHeading>
-      {isRunning(bisection) && <NoWorkers wait={`tandem bisections wait ${shellWord(id)}`} />}
+      {isRunning(bisection) && (
+        <NoWorkers wait={`tandem bisections wait ${shellWord(id)} --provision CMD`} />
+      )}
       <div class="card">
         <p role="status">
           <strong>{sentence(bisection.summary)}</strong> {bisection.notes.join(" ")}

@@ -148,7 +148,7 @@ export function Table<Row>(props: Props<Row>) {
             {chosen.slice(0, limit).map((row, index) => (
               <tr key={props.rowKey?.(row) ?? index} class={props.rowClass?.(row)}>
                 {shown.map(({ title: key, kind, cell, value }) => (
-                  <td key={key} class={kind}>
+                  <td key={key} class={kind} data-title={value && key}>
                     {cell ? cell(row) : (value?.(row) ?? ABSENT)}
                   </td>
                 ))}

@@ -6,13 +6,14 @@ import { href, useRoute } from "../../lib/route";
 import { millis } from "../../lib/time";
 import { Badge, type Tone } from "../../ui/badge";
 import { timeColumn, varying } from "../../ui/columns";
-import { SeriesFilters } from "../../ui/filters";
+import { Choice, SeriesFilters } from "../../ui/filters";
 import { BatchLink, CommitText } from "../../ui/links";
 import { Loaded } from "../../ui/loaded";
 import { PageHeading } from "../../ui/section";
 import { type Column, Table } from "../../ui/table";
 
 const REFRESH_MS = 5000;
+const PAGE_SIZE = 100;
 
 const STATUSES = [
   ["failed", "bad"],
@@ -63,11 +64,11 @@ const COLUMNS: Column<BatchBrief>[] = [
 
 function Batches(props: {
   title: string;
-  pageSize: number;
-  more: (pageToken: string) => ComponentChildren;
+  most?: number;
+  actions: (nextPageToken: string) => ComponentChildren;
 }) {
-  const { project, branch, commit, page: pageToken } = useRoute().params;
-  const request = { project, branch, commit, pageToken, pageSize: props.pageSize };
+  const { project, branch, commit, page: pageToken, show } = useRoute().params;
+  const request = { project, branch, commit, pageToken, pageSize: PAGE_SIZE };
   const found = useQuery(DashboardService.method.listBatches, request, {
     refresh: () => REFRESH_MS,
   });
@@ -77,11 +78,12 @@ function Batches(props: {
         <Table
           id="batches"
           title={props.title}
-          rows={batches}
+          // One bisection queues a dozen batches, which would bury those that people sent.
+          rows={batches.filter(({ purpose }) => show === "all" || !purpose).slice(0, props.most)}
           columns={COLUMNS}
           rowKey={({ batchId }) => batchId}
-          firstRows={props.pageSize}
-          actions={nextPageToken && props.more(nextPageToken)}
+          firstRows={PAGE_SIZE}
+          actions={props.actions(nextPageToken)}
           empty={
             <>
               No batch matches; imported results have none. Start one with{" "}
@@ -96,13 +98,8 @@ function Batches(props: {
 
 export function RecentBatches() {
   const { branch } = useRoute().params;
-  return (
-    <Batches
-      title="Recent batches"
-      pageSize={6}
-      more={() => <a href={href("batches", { branch })}>All batches</a>}
-    />
-  );
+  const all = <a href={href("batches", { branch })}>All batches</a>;
+  return <Batches title="Recent batches" most={6} actions={() => all} />;
 }
 
 export function BatchesPage() {
@@ -112,12 +109,22 @@ export function BatchesPage() {
       <PageHeading
         title="Batches"
         detail={params.commit && `At commit ${shortCommit(params.commit)}`}
-        actions={<SeriesFilters keys={["branch"]} />}
+        actions={
+          <>
+            <SeriesFilters keys={["branch"]} />
+            <Choice
+              name="show"
+              options={[
+                ["", "submitted ones"],
+                ["all", "tandem's own too"],
+              ]}
+            />
+          </>
+        }
       />
       <Batches
         title="Newest first"
-        pageSize={100}
-        more={(page) => <a href={href("batches", { ...params, page })}>Older</a>}
+        actions={(page) => page && <a href={href("batches", { ...params, page })}>Older</a>}
       />
     </>
   );

@@ -68,7 +68,7 @@ function timingColumns(rows: Comparison[]): Column<Comparison>[] {
       title: "also moved",
       kind: "prose",
       value: otherMoves,
-      cell: (row) => <span class="notable">{otherMoves(row)}</span>,
+      cell: (row) => otherMoves(row) && <span class="notable">{otherMoves(row)}</span>,
     },
   ];
 }

@@ -34,10 +34,12 @@ function Remedy({ tolerance, spec }: { tolerance: number | undefined; spec: JobS
     dtype: spec?.dtype,
     mode: spec?.mode,
   };
+  // JSON's strings are YAML's too.
+  const lines = Object.entries(match).map(([key, value]) => `    ${key}: ${JSON.stringify(value)}`);
   return (
     <>
       <p>If that much error is acceptable, add this to the batch's overrides:</p>
-      <pre>{`- match: ${JSON.stringify(match)}\n  tolerance: ${tolerance}`}</pre>
+      <pre>{["- match:", ...lines, `  tolerance: ${tolerance}`].join("\n")}</pre>
     </>
   );
 }

@@ -5,7 +5,7 @@ import type { Job } from "@proto/job_pb";
 import { type ArtifactInfo, JobStatus, type Result } from "@proto/result_pb";
 import type { ComponentChildren } from "preact";
 import { bytes, phrase, words } from "../../lib/format";
-import { isUnfinished, sideWords, statusTone } from "../../lib/jobs";
+import { isUnfinished, sidesOf, statusTone } from "../../lib/jobs";
 import { naturalOrder } from "../../lib/lists";
 import { type Params, useRoute } from "../../lib/route";
 import { millis } from "../../lib/time";
@@ -49,7 +49,7 @@ function chosenCase(result: Result | undefined, params: Params): Result | undefi
 
 function Heading({ job, actions }: Pick<Props, "job" | "actions">) {
   const { spec, status } = job;
-  const sides = `${sideWords(spec?.candidate)} against ${sideWords(spec?.baseline)}`;
+  const sides = spec && sidesOf(spec);
   const batchSize = job.result?.batchSize ?? spec?.batchSize;
   const device = job.device?.name || spec?.device;
   return (
