@@ -1,7 +1,7 @@
 // Times the dashboard in Chromium on a database that history_scale.cc has filled: how soon each
 // page is usable, and the frames of zooming a series. docs/dashboard.md says how to run it.
 
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import * as path from "node:path";
 import { createInterface } from "node:readline";
 import { parseArgs } from "node:util";
@@ -10,6 +10,7 @@ import { launchOptions } from "../tests/web/browser.ts";
 
 const TARGET_MS = 1000;
 const ZOOM_FRAMES = 240;
+const BANDED_VIEW = "series?project=banded&model=banded";
 
 const { values: flags } = parseArgs({
   options: {
@@ -19,6 +20,24 @@ const { values: flags } = parseArgs({
     binary: { type: "string", default: path.join(import.meta.dirname, "../build/bin/tandem") },
   },
 });
+
+/** The database's own series have no intervals. These have bands to draw, and failures. */
+function importBandedSeries(database: string): void {
+  const lines = ["commit,commit_time,model,backend,status,speedup,speedup_low,speedup_high"];
+  let seed = 1;
+  for (let commit = 0; commit < 10_000; commit++) {
+    ["inductor", "aot_inductor", "cudagraphs"].forEach((backend, index) => {
+      seed = (seed * 48_271) % 2_147_483_647;
+      const speedup = (1.4 + 0.1 * index) * (0.98 + (0.04 * seed) / 2_147_483_647);
+      const figures =
+        seed % 500 ? `ok,${speedup},${0.99 * speedup},${1.01 * speedup}` : "failed,,,";
+      lines.push(`c${commit}x,${1_500_000_000 + 600 * commit},banded,${backend},${figures}`);
+    });
+  }
+  execFileSync(flags.binary, ["import", "-", "--project", "banded", "--db", database], {
+    input: lines.join("\n") + "\n",
+  });
+}
 
 async function startServer(database: string) {
   const addresses = ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"];
@@ -42,18 +61,20 @@ async function viewsOf(url: string): Promise<[name: string, view: string, conten
   const { batches = [] } = (await response.json()) as {
     batches?: { batchId: string; ok?: number }[];
   };
-  const [largest] = batches.sort((a, b) => (b.ok ?? 0) - (a.ok ?? 0));
-  if (!largest) throw new Error("the database has no batch");
+  const [newest] = batches;
+  const [largest] = batches.toSorted((a, b) => (b.ok ?? 0) - (a.ok ?? 0));
+  if (!newest || !largest) throw new Error("the database has no batch");
   const row = (table: string) => `table[aria-label="${table}"] td`;
   return [
     ["Overview", "", row("Suites and backends")],
     ["Compare", "compare", row("Timing")],
     ["Series, the list", "series", row("Series")],
     ["Series", `series?model=${flags.model}`, "canvas"],
+    ["Series, three with bands", BANDED_VIEW, "canvas"],
     ["Batches", "batches", row("Newest first")],
     [`Batch of ${largest.ok ?? 0} jobs`, `batch/${largest.batchId}`, row("Jobs by model")],
-    ["Job", `job/${largest.batchId}-1`, row("Attempts")],
-    ["Kernels", "kernels", "canvas, .empty"],
+    ["Job", `job/${newest.batchId}-1`, row("Attempts")],
+    ["Kernels", "kernels", "canvas"],
     ["On-call", "on-call", "section"],
   ];
 }
@@ -120,10 +141,16 @@ async function measure(browser: Browser, url: string): Promise<void> {
     const cells = [name, times[0]?.toFixed(0), quantile(times, 0.5), quantile(times, 1)];
     console.log(`| ${cells.join(" | ")} |${verdict}`);
   }
-  await inFreshTab(browser, async (page) => {
-    await load(page, `${url}/#/series?model=${flags.model}`, "canvas");
+  for (const view of [`series?model=${flags.model}`, BANDED_VIEW]) {
+    await measureZoom(browser, `${url}/#/${view}`);
+  }
+}
+
+function measureZoom(browser: Browser, address: string): Promise<void> {
+  return inFreshTab(browser, async (page) => {
+    await load(page, address, "canvas");
     const gaps = await zoom(page);
-    console.log(`\nZooming ${await page.locator(".plot").getAttribute("aria-label")}`);
+    console.log(`\nZooming ${address}: ${await page.locator(".plot").getAttribute("aria-label")}`);
     console.log(
       `${gaps.length} frames, in ms: median ${quantile(gaps, 0.5)}, 95th percentile ${quantile(gaps, 0.95)}, slowest ${quantile(gaps, 1)}`,
     );
@@ -131,6 +158,7 @@ async function measure(browser: Browser, url: string): Promise<void> {
 }
 
 if (flags.db === undefined) throw new Error("name the database with --db");
+importBandedSeries(flags.db);
 const { server, url } = await startServer(flags.db);
 try {
   await using browser = await chromium.launch(launchOptions);
