@@ -51,23 +51,32 @@ async function startServer(database: string) {
   throw new Error(`no server started on ${database}`);
 }
 
-/** Each page's address, and something that it has only once its main content is there. */
-async function viewsOf(url: string): Promise<[name: string, view: string, content: string][]> {
-  const response = await fetch(`${url}/api/v1/DashboardService/ListBatches`, {
+async function ask<Reply>(url: string, method: string, request: object): Promise<Reply> {
+  const response = await fetch(`${url}/api/v1/DashboardService/${method}`, {
     method: "POST",
     headers: { "Content-Type": "application/json" },
-    body: "{}",
+    body: JSON.stringify(request),
   });
-  const { batches = [] } = (await response.json()) as {
-    batches?: { batchId: string; ok?: number }[];
-  };
+  if (!response.ok) throw new Error(await response.text());
+  return (await response.json()) as Reply;
+}
+
+/** Each page's address, and something that it has only once its main content is there. */
+async function viewsOf(url: string): Promise<[name: string, view: string, content: string][]> {
+  const { batches = [] } = await ask<{ batches?: { batchId: string; ok?: number }[] }>(
+    url,
+    "ListBatches",
+    {},
+  );
+  const series = { model: flags.model };
+  const { ids } = (await ask<{ commits: { ids: string[] } }>(url, "GetPoints", { series })).commits;
   const [newest] = batches;
   const [largest] = batches.toSorted((a, b) => (b.ok ?? 0) - (a.ok ?? 0));
   if (!newest || !largest) throw new Error("the database has no batch");
   const row = (table: string) => `table[aria-label="${table}"] td`;
   return [
     ["Overview", "", row("Suites and backends")],
-    ["Compare", "compare", row("Timing")],
+    ["Compare", `compare?base=${ids[0] ?? ""}&head=${ids[ids.length >> 1] ?? ""}`, row("Timing")],
     ["Series, the list", "series", row("Series")],
     ["Series", `series?model=${flags.model}`, "canvas"],
     ["Series, three with bands", BANDED_VIEW, "canvas"],
