@@ -20,8 +20,8 @@ from service import BINARY, print_header, print_row
 
 SERIES = 2000
 WORKERS = 50
-# Of each hundred series, the first five always fail and the next fails at one commit in twenty. Such
-# a flake is run again, and passes.
+# Of each hundred series, the first five always fail and the next fails at one commit in twenty.
+# Such a flake is run again, and passes.
 OUTCOMES = """
     WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < :series),
     cell AS (SELECT i, (:commit - 1) * :series + i AS job, i % 100 < 5 AS broken,

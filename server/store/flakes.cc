@@ -103,7 +103,7 @@ class Search {
   int64_t budget_ = kBudget;
   std::unordered_map<int64_t, Kin> kin_;
   std::unordered_map<std::string, int64_t> families_;
-  // Whether each has an id. One that is to be left out has neither answer.
+  // Whether each has an id; absent for a pull request that is left out.
   std::unordered_map<CommitKey, std::optional<int64_t>> commits_;
   std::map<std::pair<CommitKey, JobKey>, Occasion> occasions_;
   std::vector<const Occasion*> newest_first_;

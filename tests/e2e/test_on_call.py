@@ -93,6 +93,7 @@ def test_a_rerun_that_cannot_be_had_says_so_and_leaves_the_result(site, fakes):
     [
         (["rerun"], "name a batch"),
         (["rerun", "", "--failed"], "empty"),
+        (["rerun", "--failed", "--worker", ""], "--worker: is empty"),
         (["rerun", "one", "two"], "one batch"),
         (["rerun", "--failed", "--times=0"], "--times"),
         (["rerun", "--since=lately"], "--since"),

@@ -88,6 +88,7 @@ class Simulation : public testing::TestWithParam<int> {
     if (Chance(0.01)) {
       auto request = Proto<v1::RerunJobsRequest>(absl::StrCat("request_id: '", ++ids_, "'"));
       request.set_batch_id(Pick(batches_));
+      request.set_times(ids_ % 4);
       Send([&] { return scheduler_->RerunJobs(request, {}); });
     }
     if (Chance(0.01)) SetState(Pick(workers_).request.worker().id(), v1::WORKER_STATE_QUARANTINED);

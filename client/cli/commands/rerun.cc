@@ -47,12 +47,13 @@ struct Flags {
   HostFlags host;
 };
 
+// An unset variable in a script must not widen the choice.
+std::string RefuseEmpty(const std::string& text) { return text.empty() ? "is empty" : ""; }
+
 absl::StatusOr<v1::RerunJobsRequest> RequestOf(const Flags& flags) {
   v1::RerunJobsRequest request;
   request.mutable_job_ids()->Assign(flags.job_ids.begin(), flags.job_ids.end());
   for (const std::string& id : flags.ids) {
-    // An unset variable in a script must not widen the choice to the whole project.
-    if (id.empty()) return absl::InvalidArgumentError("the id is empty");
     if (absl::StrContains(id, '-')) {
       request.add_job_ids(id);
     } else if (request.batch_id().empty()) {
@@ -142,7 +143,7 @@ absl::StatusOr<Jobs> QueuedJobs(Connection& connection, const v1::RerunJobsRespo
 }
 
 void PrintJobs(const Connection& connection, const Jobs& jobs, const JobNotices& notices,
-               const v1::RerunJobsResponse& queued, bool json) {
+               const v1::RerunJobsResponse& queued, bool whole_batch, bool json) {
   std::map<std::string, Jobs> by_batch;
   for (const v1::Job& job : jobs) by_batch[job.batch_id()].push_back(job);
   if (json) {
@@ -157,6 +158,7 @@ void PrintJobs(const Connection& connection, const Jobs& jobs, const JobNotices&
   for (const auto& [batch_id, some] : by_batch) {
     report = Paragraphs({report, BatchReport(batch_id, some)});
   }
+  if (!whole_batch && !jobs.empty()) report = "Only the jobs that were queued again\n" + report;
   Print(notices.Around(report, jobs));
   if (connection.expected_finish()) Say(TimeLeftUntil(*connection.expected_finish()));
 }
@@ -198,7 +200,7 @@ absl::StatusOr<Exit> Rerun(const Flags& flags, const std::stop_token& stop) {
                                            : connection->Jobs(request.batch_id()));
   }
   const JobNotices notices = NoticesOn(*connection, jobs);
-  PrintJobs(*connection, jobs, notices, queued, flags.connection.json);
+  PrintJobs(*connection, jobs, notices, queued, !request.batch_id().empty(), flags.connection.json);
   return flags.wait ? ExitAfterReruns(jobs, notices, queued, flags.times) : Exit::kFine;
 }
 
@@ -223,6 +225,8 @@ Command AddRerun(CLI::App& app) {
   AddTextOption(parser, "--since", flags->since, "WHEN",
                 "Only those that ended since then: a date, or a span such as 12h or 3d");
   AddTextOption(parser, "--worker", flags->worker, "NAME", "Only those that it ran last");
+  for (const char* name : {"ID", "--since", "--worker"})
+    parser.get_option(name)->check(RefuseEmpty);
   parser.add_option("--times", flags->times, "Run each this often, one after the other")
       ->type_name("N")
       ->check(Between(1, kMostRerunTimes));
