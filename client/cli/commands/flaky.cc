@@ -6,6 +6,7 @@
 #include "client/cli/ask.h"
 #include "client/cli/history/series_text.h"
 #include "client/cli/history_flags.h"
+#include "client/cli/on_call/actions.h"
 #include "client/cli/on_call/commands.h"
 #include "client/cli/on_call/moments.h"
 #include "client/cli/on_call/reports.h"
@@ -77,8 +78,9 @@ absl::StatusOr<Exit> ShowFlaky(const Flags& flags, const std::stop_token& stop) 
   ABSL_ASSIGN_OR_RETURN(const auto connection, OpenIfAnyHistory(flags.connection, stop));
   v1::ListFlakySeriesResponse ranking;
   if (connection != nullptr) {
-    ABSL_ASSIGN_OR_RETURN(ranking,
-                          Ask(*connection, &v1::OnCallService::Stub::ListFlakySeries, request));
+    const auto answer = Ask(*connection, &v1::OnCallService::Stub::ListFlakySeries, request);
+    if (!answer.ok()) return ExplainOldCoordinator(answer.status());
+    ranking = *answer;
   }
   if (ranking.truncated()) {
     Say("there was too much to search further back; a filter such as --model reaches further");

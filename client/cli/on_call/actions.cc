@@ -6,6 +6,11 @@
 
 namespace tandem {
 
+absl::Status ExplainOldCoordinator(const absl::Status& failure) {
+  if (!absl::IsUnimplemented(failure)) return failure;
+  return absl::UnimplementedError("that needs a coordinator of tandem 0.4 or later");
+}
+
 CLI::App& Actions::Add(const std::string& name, const std::string& summary, Act act,
                        Connection::IfMissing if_missing) {
   actions_[name] = std::make_shared<Action>(Action{std::move(act), if_missing});
@@ -23,8 +28,7 @@ Command Actions::Finish() {
                               Connection::Open(action.flags, action.if_missing, stop));
         const absl::Status done = action.act(*connection, action.flags);
         if (done.ok()) return Exit::kFine;
-        if (!absl::IsUnimplemented(done)) return done;
-        return absl::UnimplementedError("that needs a coordinator of tandem 0.4 or later");
+        return ExplainOldCoordinator(done);
       }};
 }
 

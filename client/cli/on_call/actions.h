@@ -10,6 +10,9 @@
 
 namespace tandem {
 
+// gRPC has no words for a call that the coordinator does not know.
+absl::Status ExplainOldCoordinator(const absl::Status& failure);
+
 // A command such as `unstable`, each of whose subcommands is a few calls to a coordinator.
 class Actions {
  public:
