@@ -9,7 +9,7 @@ CREATE TABLE schedules (
   last_commit TEXT NOT NULL DEFAULT '',
   last_error TEXT NOT NULL DEFAULT '',
   schedule BLOB NOT NULL, -- Schedule
-  batch BLOB NOT NULL, -- SubmitBatchRequest, without a commit or a key.
+  batch BLOB NOT NULL, -- SubmitBatchRequest, without a commit or a key. Empty once removed.
   PRIMARY KEY (project, name)
 ) STRICT;
 

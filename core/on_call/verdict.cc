@@ -111,10 +111,9 @@ std::string BuildsInWords(const Runs& runs) {
   return builds.size() > 1 ? absl::StrJoin(builds, " and ") : "";
 }
 
-bool OnlyTheServiceFailed(const Runs& runs) {
-  return std::ranges::all_of(
-      runs, [](const JobRun& run) { return !run.failed || run.error == v1::ERROR_KIND_INFRA; });
-}
+bool IsOwnFailure(const JobRun& run) { return run.failed && run.error != v1::ERROR_KIND_INFRA; }
+
+bool OnlyTheServiceFailed(const Runs& runs) { return std::ranges::none_of(runs, IsOwnFailure); }
 
 Ruling RuleWithoutPasses(const Runs& runs) {
   if (runs.empty()) return {v1::RERUN_VERDICT_INCONCLUSIVE, "no worker has run it to an end"};
@@ -122,13 +121,20 @@ Ruling RuleWithoutPasses(const Runs& runs) {
   if (OnlyTheServiceFailed(runs)) {
     return {v1::RERUN_VERDICT_INCONCLUSIVE, failed + ", which says nothing of the job itself"};
   }
-  if (runs.size() == 1) {
-    return {v1::RERUN_VERDICT_INCONCLUSIVE, failed + ", and one run is too few to say"};
+  if (std::ranges::count_if(runs, IsOwnFailure) == 1) {
+    return {v1::RERUN_VERDICT_INCONCLUSIVE,
+            failed + ", and one failure of its own is too few to say"};
   }
   const bool one_worker = TallyByWorker(runs).size() == 1;
   return {v1::RERUN_VERDICT_CONSISTENTLY_FAILING,
-          absl::StrCat(failed, " and never passed",
+          absl::StrCat(failed, " and never passed there",
                        one_worker ? "; no other worker has tried it (see --elsewhere)" : "")};
+}
+
+Ruling RuleWithFaultOfService(const Runs& runs) {
+  return {v1::RERUN_VERDICT_PASSING,
+          absl::StrCat(FailuresInWords(runs), " and ", PassesInWords(runs),
+                       "; the fault was the service's")};
 }
 
 Ruling RuleOnMixedRuns(const Runs& runs, const WorkerRecord& record) {
@@ -142,9 +148,7 @@ Ruling RuleOnMixedRuns(const Runs& runs, const WorkerRecord& record) {
                      " that passed elsewhere");
     return {v1::RERUN_VERDICT_BAD_MACHINE, record.failed_alone > 0 ? both + others : both};
   }
-  if (OnlyTheServiceFailed(runs)) {
-    return {v1::RERUN_VERDICT_PASSING, both + "; the fault was the service's"};
-  }
+  if (OnlyTheServiceFailed(runs)) return RuleWithFaultOfService(runs);
   if (!FailureOfLoneWorker(runs)) return {v1::RERUN_VERDICT_FLAKY, both};
   if (FailuresIn(runs) == 1 && record.passed > record.failed_alone) {
     return {v1::RERUN_VERDICT_FLAKY,
@@ -158,7 +162,19 @@ Ruling Rule(const Runs& runs, const WorkerRecord& record) {
   const size_t failures = FailuresIn(runs);
   if (failures == runs.size()) return RuleWithoutPasses(runs);
   if (failures == 0) return {v1::RERUN_VERDICT_PASSING, PassesInWords(runs)};
-  return RuleOnMixedRuns(runs, record);
+  // A pass on another model of device, which may have more memory, clears nobody.
+  std::set<std::string> devices;
+  for (const JobRun& run : runs) {
+    if (run.failed) devices.insert(run.device);
+  }
+  Runs alike = runs;
+  std::erase_if(alike, [&](const JobRun& run) { return !devices.contains(run.device); });
+  if (alike.size() > failures) return RuleOnMixedRuns(alike, record);
+  if (OnlyTheServiceFailed(runs)) return RuleWithFaultOfService(runs);
+  Ruling ruling = RuleWithoutPasses(alike);
+  absl::StrAppend(&ruling.explanation, "; it passed only on devices other than ",
+                  absl::StrJoin(devices, " and "));
+  return ruling;
 }
 
 }  // namespace

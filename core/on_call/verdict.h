@@ -21,6 +21,8 @@ struct JobRun {
   // The commit that was built for it, if one was, and its PyTorch, if it came so far as to tell.
   std::string commit;
   std::string torch;
+  // The name of its worker's device.
+  std::string device;
 };
 
 // How a worker did with other jobs around the time of a failure.

@@ -16,7 +16,7 @@ absl::StatusOr<std::vector<StoredSchedule>> SchedulesWhere(Database& database,
   std::vector<StoredSchedule> schedules;
   ABSL_RETURN_IF_ERROR(database.ForEach(
       absl::StrCat(R"(SELECT added_by, next_time, failures, last_time, last_batch, last_commit,
-                             last_error, schedule FROM schedules WHERE )",
+                             last_error, schedule FROM schedules WHERE length(batch) > 0 AND )",
                    condition),
       params, [&](const Row& row) {
         v1::ScheduleStatus& status = schedules.emplace_back().status;
@@ -69,14 +69,15 @@ absl::Status InsertSchedule(Database& database, const v1::ScheduleStatus& status
                             const v1::SubmitBatchRequest& batch) {
   const v1::Schedule& schedule = status.schedule();
   return database.Run(
-      R"(INSERT INTO schedules (project, name, added_by, next_time, schedule, batch)
+      R"(INSERT OR REPLACE INTO schedules (project, name, added_by, next_time, schedule, batch)
          VALUES (?, ?, ?, ?, ?, ?))",
       {schedule.project(), schedule.name(), status.added_by(), status.next_time(), schedule,
        batch});
 }
 
 absl::Status DeleteSchedule(Database& database, const v1::Schedule& schedule) {
-  return database.Run("DELETE FROM schedules WHERE project = ? AND name = ?",
+  // The row stays, so that a restore does not bring the schedule back.
+  return database.Run("UPDATE schedules SET batch = x'' WHERE project = ? AND name = ?",
                       {schedule.project(), schedule.name()});
 }
 

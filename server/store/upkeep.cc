@@ -89,6 +89,7 @@ absl::Status TakeAccessFrom(Database& database, const fs::path& file) {
       INSERT INTO main.tokens SELECT * FROM live.tokens WHERE true
         ON CONFLICT DO UPDATE SET revoke_time = coalesce(excluded.revoke_time, revoke_time);
       INSERT OR REPLACE INTO main.worker_holds SELECT * FROM live.worker_holds;
+      INSERT OR REPLACE INTO main.schedules SELECT * FROM live.schedules;
       DELETE FROM main.outbox WHERE webhook IN (SELECT name FROM live.webhooks);
       INSERT OR REPLACE INTO main.webhooks SELECT * FROM live.webhooks;
       INSERT INTO main.outbox (webhook, time, body)

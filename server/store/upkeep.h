@@ -18,7 +18,8 @@ absl::Status CheckCopy(Database& copy);
 // Makes a new file that needs no write-ahead log beside it, from one snapshot.
 absl::Status CopyToFile(Database& database, const std::filesystem::path& file);
 
-// Adds the tokens, revocations, holds, webhooks and audit entries of the database in `file`.
+// Adds the tokens, revocations, holds, schedules, webhooks and audit entries of the database in
+// `file`.
 absl::Status TakeAccessFrom(Database& database, const std::filesystem::path& file);
 
 // Moves what it can of the write-ahead log into the file, so that the writer has little left to do.

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/on_call/machine.h"
 #include "core/text.h"
+#include "server/store/attempts.h"
 #include "server/store/selection.h"
 
 namespace tandem::store {
@@ -21,6 +22,11 @@ struct PastRuns {
   std::vector<int64_t> attempts;
   google::protobuf::RepeatedPtrField<v1::EarlierFailure> earlier_failures;
 };
+
+std::string DeviceNameOf(const v1::Worker& worker) {
+  const v1::Device& device = worker.device();
+  return absl::StrCat(device.name(), device.partition().empty() ? "" : " ", device.partition());
+}
 
 absl::Status AddRun(const Row& row, PastRuns& past) {
   v1::Result result;
@@ -52,7 +58,8 @@ absl::Status AddRun(const Row& row, PastRuns& past) {
                        .failed = failed,
                        .error = result.error().kind(),
                        .commit = spec.candidate().commit(),
-                       .torch = torch == result.conditions().end() ? "" : torch->second});
+                       .torch = torch == result.conditions().end() ? "" : torch->second,
+                       .device = DeviceNameOf(worker)});
   past.attempts.push_back(row.Int(2));
   return absl::OkStatus();
 }
@@ -112,22 +119,22 @@ absl::StatusOr<std::vector<JobKey>> JobsToJudge(Database& database,
   return jobs;
 }
 
-absl::Status AddToRecord(Database& database, JobKey job, int64_t attempt, WorkerRecord& record) {
-  return database.ForEach(
-      absl::StrCat(R"(SELECT total(own AND ok), total(own AND NOT ok), total(ok) FROM (
-                        SELECT r.status = 'ok' AS ok,
-                               a.worker_id = (SELECT worker_id FROM attempts WHERE id = ?2) AS own
-                        FROM results r JOIN attempts a ON a.id = r.attempt_id
-                        WHERE r.case_number = 0 AND r.status != 'skipped' AND r.id IN )",
-                   kResultsOfJob, ")"),
-      {job, attempt}, [&](const Row& row) {
-        if (row.Int(0) > 0) {
-          ++record.passed;
-        } else if (row.Int(1) > 0 && row.Int(2) > 0) {
-          ++record.failed_alone;
-        }
-        return absl::OkStatus();
-      });
+absl::Status AddToRecord(Database& database, JobKey job, const v1::Worker& worker,
+                         WorkerRecord& record) {
+  ABSL_ASSIGN_OR_RETURN(const PastRuns past, RunsOf(database, job));
+  bool failed_there = false;
+  bool passed_there = false;
+  bool passed_on_its_like = false;
+  for (const JobRun& run : past.runs) {
+    if (run.machine == MachineOf(worker)) (run.failed ? failed_there : passed_there) = true;
+    if (!run.failed && run.device == DeviceNameOf(worker)) passed_on_its_like = true;
+  }
+  if (passed_there) {
+    ++record.passed;
+  } else if (failed_there && passed_on_its_like) {
+    ++record.failed_alone;
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -154,8 +161,9 @@ absl::StatusOr<WorkerRecord> RecordAround(Database& database, int64_t attempt) {
       UNION SELECT * FROM (
         SELECT job_id FROM near WHERE id BETWEEN ?1 AND ?1 + 1000 ORDER BY id LIMIT 5))",
                                                                  {attempt}));
+  ABSL_ASSIGN_OR_RETURN(const v1::Worker worker, WorkerOf(database, {.key = attempt}));
   WorkerRecord record;
-  for (const JobKey job : jobs) ABSL_RETURN_IF_ERROR(AddToRecord(database, job, attempt, record));
+  for (const JobKey job : jobs) ABSL_RETURN_IF_ERROR(AddToRecord(database, job, worker, record));
   return record;
 }
 

@@ -126,6 +126,7 @@ TEST(RerunVerdicts, SayNoMoreThanTheRunsShow) {
        std::vector<Case>{{"", unknown, v1::RERUN_VERDICT_INCONCLUSIVE},
                          {"a-", unknown, v1::RERUN_VERDICT_INCONCLUSIVE},
                          {"a! b! c!", unknown, v1::RERUN_VERDICT_INCONCLUSIVE},
+                         {"a! b! a! b-", unknown, v1::RERUN_VERDICT_INCONCLUSIVE},
                          {"a- b+", unknown, v1::RERUN_VERDICT_INCONCLUSIVE},
                          {"a- a- b+", healthy, v1::RERUN_VERDICT_INCONCLUSIVE},
                          {"a+ b+", unknown, v1::RERUN_VERDICT_PASSING},
@@ -152,6 +153,14 @@ TEST(RerunVerdicts, APassInAnotherBuildIsNoFlake) {
   runs[0].torch = "2.13";
   EXPECT_EQ(JudgeRuns(runs, {}).verdict(), v1::RERUN_VERDICT_INCONCLUSIVE);
   EXPECT_EQ(JudgeRuns(runs, {}).builds_differ(), "PyTorch 2.13 and PyTorch 2.14");
+}
+
+TEST(RerunVerdicts, APassOnAnotherModelOfDeviceBlamesNoWorker) {
+  std::vector<JobRun> runs = Runs("a- a- b+ b+");
+  for (JobRun& run : runs) run.device = run.failed ? "T4" : "H100";
+  const v1::JobVerdict verdict = JudgeRuns(runs, {});
+  EXPECT_EQ(verdict.verdict(), v1::RERUN_VERDICT_CONSISTENTLY_FAILING);
+  EXPECT_THAT(verdict.explanation(), HasSubstr("only on devices other than T4"));
 }
 
 TEST(RerunVerdicts, ASeriesFailuresFollowAWorkerOnlyIfOthersHadTheChanceToFail) {

@@ -132,16 +132,21 @@ def test_messages_are_retried_in_order_and_a_dead_endpoint_holds_up_no_other(sit
     assert len(receiver.posts["fine"]) == 2
 
 
-def test_a_restore_keeps_webhooks_as_they_are_now(site, receiver):
-    site.client("webhook", "add", "old", receiver.url("old"))
+@pytest.mark.usefixtures("git")
+@pytest.mark.parametrize("kind", ["webhook", "schedule"])
+def test_a_restore_keeps_them_as_they_are_now(site, receiver, kind):
+    schedule = ["--cron=@daily", "--model=fake/pass", "--repo=repository"]
+    details = schedule if kind == "schedule" else [receiver.url("any")]
+    site.client(kind, "add", "old", *details)
     site.client("db", "backup", "copy.db")
-    site.client("webhook", "remove", "old")
-    site.client("webhook", "add", "new", receiver.url("new"))
+    site.client(kind, "remove", "old")
+    site.client(kind, "add", "new", *details)
     site.client("db", "restore", "copy.db")
-    assert list(webhooks(site)) == ["new"]
+    assert [one["name"] for one in site.json(kind, "list")[f"{kind}s"]] == ["new"]
+    site.client(kind, "add", "old", *details)
     assert site.json("db", "check")["ok"]
     site.command("db", "restore", "copy.db", "--db=fresh.db")
-    assert "old" in site.command("webhook", "list", "--db=fresh.db").stdout
+    assert "old" in site.command(kind, "list", "--db=fresh.db").stdout
 
 
 @pytest.mark.usefixtures("git")
