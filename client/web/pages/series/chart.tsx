@@ -1,5 +1,4 @@
 import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import type uPlot from "uplot";
 import { Key, Plot } from "../../charts/plot";
 import { ABSENT, counted, interval, shortCommit } from "../../lib/format";
 import { errorWords } from "../../lib/jobs";
@@ -138,10 +137,7 @@ export function SeriesChart({ timeline, shown }: Props) {
   useLayoutEffect(() => () => viewport.stop(), [viewport]);
   const options = () => {
     const drawMarks = marksOf(timeline, shown);
-    return {
-      ...optionsOf(timeline, shown),
-      hooks: { draw: [(plot: uPlot) => drawMarks(plot, drawnSelection.current)] },
-    };
+    return optionsOf(timeline, shown, (plot) => drawMarks(plot, drawnSelection.current));
   };
   const span = `from ${shortCommit(ids[0] ?? "")} to ${shortCommit(ids.at(-1) ?? "")}`;
   return (
@@ -186,8 +182,9 @@ export function SeriesChart({ timeline, shown }: Props) {
       </div>
       <Readout timeline={timeline} shown={shown} cursor={viewport.cursor} />
       <p class="note" id="chart-keys">
-        Band: 95% interval. ▲▼ step, ◆ change of environment, × failure. Ctrl and the wheel zoom,
-        Shift and the wheel pan. Keys: arrows move, with Shift select; Enter opens; + − 0 zoom.
+        Band: 95% interval; where points crowd, their mean and reach. ▲▼ step, ◆ change of
+        environment, × failure. Ctrl and the wheel zoom, Shift and the wheel pan. Keys: arrows move,
+        with Shift select; Enter opens; + − 0 zoom.
       </p>
     </div>
   );

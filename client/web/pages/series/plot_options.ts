@@ -5,6 +5,7 @@ import { axis, lineColour, type PlotOptions, valueAxis } from "../../charts/plot
 import { shortCommit } from "../../lib/format";
 import { translucent } from "../../lib/theme";
 import { day } from "../../lib/time";
+import { BAND_OPACITY, drawDense, isDense } from "./dense";
 import { FAILURE_LANE } from "./marks";
 import type { Column, Timeline, Track } from "./timeline";
 
@@ -52,7 +53,16 @@ function commitAxis({ ids, times }: Timeline): uPlot.Axis {
   });
 }
 
-export function optionsOf(timeline: Timeline, shown: Track[]): PlotOptions {
+function unlessDense(track: Track): uPlot.Series.PathBuilder {
+  const line = uPlot.paths.linear?.();
+  return (plot, ...range) => (line && !isDense(plot, track) ? line(plot, ...range) : null);
+}
+
+export function optionsOf(
+  timeline: Timeline,
+  shown: Track[],
+  drawMarks: (plot: uPlot) => void,
+): PlotOptions {
   const { tracks, metric } = timeline;
   const sparse = (_plot: uPlot, _series: number, from: number, to: number) =>
     to - from <= MOST_POINTS_WITH_DOTS;
@@ -64,19 +74,27 @@ export function optionsOf(timeline: Timeline, shown: Track[]): PlotOptions {
       stroke,
       // A wider line takes many times as long to draw.
       width: 1 / uPlot.pxRatio,
+      paths: unlessDense(track),
       points: { show: lone || sparse, size: 5, fill: stroke },
     };
   });
-  const edge: uPlot.Series = { width: 0, points: { show: false } };
+  const edge = (track: Track) => ({ width: 0, paths: unlessDense(track), points: { show: false } });
+  const drawIfDense = (track: Track) => {
+    const colour = lineColour(track.index);
+    return (plot: uPlot) => {
+      if (isDense(plot, track)) drawDense(plot, track, colour);
+    };
+  };
   return {
     padding: [26, 24, 0, 0],
     scales: { x: { time: false }, y: { range: valueRange } },
     axes: [commitAxis(timeline), valueAxis(metric.format)],
-    series: [{}, ...lines, ...banded(shown).flatMap(() => [{ ...edge }, { ...edge }])],
+    series: [{}, ...lines, ...banded(shown).flatMap((track) => [edge(track), edge(track)])],
     bands: banded(shown).map((track, at) => ({
       series: [tracks.length + 2 * at + 1, tracks.length + 2 * at + 2],
-      fill: translucent(lineColour(track.index), 0.2),
+      fill: translucent(lineColour(track.index), BAND_OPACITY),
     })),
+    hooks: { draw: [...shown.map(drawIfDense), drawMarks] },
     cursor: {
       y: false,
       drag: { x: true, y: false, setScale: false, dist: 5 },
