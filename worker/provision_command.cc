@@ -1,6 +1,8 @@
 #include "worker/provision_command.h"
 
 #include <fcntl.h>
+#include <sys/wait.h>
+#include <sysexits.h>
 #include <unistd.h>
 #include <wordexp.h>
 
@@ -75,6 +77,12 @@ absl::StatusOr<int> RunToTheEnd(std::vector<std::string> argv,
   return absl::DeadlineExceededError("the build took too long");
 }
 
+bool IsOnFullDisk(const fs::path& folder) {
+  constexpr uintmax_t kNextToNothing = uintmax_t{16} << 20U;
+  std::error_code error;
+  return fs::space(folder.parent_path(), error).available < kNextToNothing && !error;
+}
+
 bool IsScript(const fs::path& path, std::string_view content) {
   return content.starts_with("#!") || path.extension() == ".sh" || path.extension() == ".py";
 }
@@ -140,10 +148,15 @@ absl::Status ProvisionCommand::Run(const std::string& commit, const fs::path& fo
   } else {
     return absl::OkStatus();
   }
+  const bool full = IsOnFullDisk(folder);
+  const bool blameless =
+      full || (status.ok() && WIFEXITED(*status) && WEXITSTATUS(*status) == EX_TEMPFAIL);
   const std::string message =
-      absl::StrCat("the build of ", commit, " failed: the --provision command ", why);
-  v1::Error error = ResultOfError(v1::ERROR_KIND_BUILD, message).error();
-  error.set_log_tail(tail);
+      absl::StrCat("the build of ", commit, " failed: the --provision command ", why,
+                   full ? ", and the disk is full" : "");
+  v1::Error error =
+      ResultOfError(blameless ? v1::ERROR_KIND_INFRA : v1::ERROR_KIND_BUILD, message).error();
+  error.set_log_tail(blameless ? ToValidUtf8(LastLines(tail, 40, 4096)) : tail);
   return JobError(error);
 }
 

@@ -32,7 +32,7 @@ class ProvisionCommand {
   std::string Identity() const;
 
   // Its output goes to the feed, and none of its processes is left afterwards. If it fails, that is
-  // a JobError of the kind BUILD, with the end of the output.
+  // a JobError of the kind BUILD, with the end of the output; or INFRA, if the host was to blame.
   absl::Status Run(const std::string& commit, const std::filesystem::path& folder,
                    const Setting& setting, AttemptFeed& feed, const std::stop_token& stop) const;
 

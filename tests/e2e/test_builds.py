@@ -143,6 +143,13 @@ def test_every_way_to_fail_is_a_failed_build(site, fakes, body, complaint):
         assert len(log) < 500_000
 
 
+def test_a_command_may_say_that_the_commit_is_not_to_blame(site, fakes):
+    provision = script(site, "echo tried >>tries; exit 75")
+    [job] = run(site, "--commit=head", fakes.embedded[0], provision, status=1)
+    assert (job["error"]["kind"], job["attempts"]) == ("infra", 3)
+    assert (site.folder / "tries").read_text().split() == ["tried"] * 3
+
+
 @pytest.mark.parametrize("end", ["timeout", "cancel", "kill"])
 def test_no_process_outlives_a_build(site, fakes, end):
     site.start_server()
