@@ -17,6 +17,7 @@ CREATE TABLE probes (
   question INTEGER NOT NULL, -- 0: at the merge base, 1: the same again, 2: head to head.
   shape TEXT NOT NULL,
   merge_base TEXT NOT NULL,
+  withdrawn INTEGER NOT NULL DEFAULT 0, -- It gave no answer, and another may be tried.
   PRIMARY KEY (job_id, probe_id)
 ) STRICT, WITHOUT ROWID;
 

@@ -45,20 +45,42 @@ std::vector<std::string> RefsOf(const std::string& branch, const std::string& fo
 }
 
 // Empty if there is none.
-std::string FindTrunk(const std::string& folder) {
+std::string FindTrunkByName(const std::string& folder) {
   const std::string origin =
       Git({"symbolic-ref", "--short", "--quiet", "refs/remotes/origin/HEAD"}, folder);
   if (!origin.empty()) return std::string(absl::StripPrefix(origin, "origin/"));
   for (const char* name : {"main", "master"}) {
     if (!RefsOf(name, folder).empty()) return name;
   }
+  return "";
+}
+
+std::string CurrentBranch(const std::string& folder) {
   return Git({"symbolic-ref", "--short", "--quiet", "HEAD"}, folder);
+}
+
+std::string FindTrunk(const std::string& folder) {
+  const std::string named = FindTrunkByName(folder);
+  return named.empty() ? CurrentBranch(folder) : named;
+}
+
+// Where no name gives the trunk away, it may be any branch but this one, unless there is no other.
+std::vector<std::string> TrunkRefs() {
+  if (const std::string named = FindTrunkByName("."); !named.empty()) return RefsOf(named, ".");
+  const std::string current = CurrentBranch(".");
+  std::vector<std::string> own =
+      current.empty() ? std::vector<std::string>() : RefsOf(current, ".");
+  std::vector<std::string> others =
+      Lines(Git({"for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes"}));
+  std::erase_if(others,
+                [&](const std::string& ref) { return std::ranges::find(own, ref) != own.end(); });
+  return others.empty() ? own : others;
 }
 
 // So that a back-fill joins the series that the trunk's runs made.
 std::string BranchOf(const std::string& id) {
   if (id == ResolveRevision("HEAD")) {
-    std::string branch = Git({"symbolic-ref", "--short", "--quiet", "HEAD"});
+    std::string branch = CurrentBranch(".");
     if (!branch.empty()) return branch;
   }
   std::string trunk = FindTrunk(".");
@@ -152,9 +174,8 @@ std::vector<std::string> FirstParents(const std::string& revision) {
 std::string MergeBase(const std::string& commit, const std::string& other) {
   const std::string id = ResolveRevision(commit);
   if (id.empty()) return "";
-  const std::string trunk = other.empty() ? FindTrunk(".") : "";
   std::vector<std::string> arguments =
-      trunk.empty() ? std::vector{ResolveRevision(other)} : RefsOf(trunk, ".");
+      other.empty() ? TrunkRefs() : std::vector{ResolveRevision(other)};
   arguments.insert(arguments.begin(), {"merge-base", id});
   return Git(std::move(arguments));
 }
@@ -163,8 +184,10 @@ std::vector<std::string> ChangedFiles(const std::string& base, const std::string
   const std::string from = ResolveRevision(base);
   const std::string to = ResolveRevision(head);
   if (from.empty() || to.empty()) return {};
-  return absl::StrSplit(Git({"diff-tree", "-r", "-z", "--name-only", from, to}), '\0',
-                        absl::SkipEmpty());
+  std::vector<std::string> arguments = {"diff", "-z", "--name-only", "--no-renames", from};
+  if (to != ResolveRevision("HEAD")) arguments.push_back(to);
+  arguments.emplace_back("--");
+  return absl::StrSplit(Git(std::move(arguments)), '\0', absl::SkipEmpty());
 }
 
 absl::StatusOr<std::vector<v1::Commit>> LineOfCommits(const std::string& folder,

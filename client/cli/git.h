@@ -23,7 +23,7 @@ std::vector<std::string> FirstParents(const std::string& revision);
 // Where a commit left another, or the trunk if that is empty. Empty if git cannot tell.
 std::string MergeBase(const std::string& commit, const std::string& other);
 
-// The paths that differ between two commits.
+// The paths that differ between two commits. If `head` is checked out, edits to it count too.
 std::vector<std::string> ChangedFiles(const std::string& base, const std::string& head);
 
 // From `good` to `bad` in the repository at `folder`, each a parent of the next: the first parent,

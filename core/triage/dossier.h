@@ -50,8 +50,9 @@ struct Dossier {
   // Finished or not.
   std::vector<Probe> probes;
   bool advisory = false;
-  // The change touches a file that the batch brought, which no other commit's build would undo.
-  bool own_files_changed = false;
+  // The change may have altered the job's own files or settings, which no other commit's build
+  // would undo.
+  bool batch_changed = false;
 };
 
 // What holds for all jobs of a gate.

@@ -123,9 +123,11 @@ std::string WhyNoEvidence(const Dossier& dossier, const Charge& charge) {
   if (base.empty()) return "The merge base is not known: name it with --merge-base.";
   const std::string lacking = absl::StrCat("This job has no result at the merge base ",
                                            ShortCommit(base), " or at any known ancestor, and ");
-  if (dossier.own_files_changed) return lacking + "the change touches the batch's own files.";
+  if (dossier.batch_changed) return lacking + "its own files or settings have changed.";
   const std::vector<v1::Job> tries = ProbesOf(dossier, Question::kAtMergeBase);
-  if (tries.empty()) return lacking + "it was not run there (see --provision).";
+  if (tries.empty()) {
+    return lacking + "it was not run there: that takes --provision, for the batch as well.";
+  }
   const v1::Job& last = tries.back();
   return absl::StrCat(lacking, "job ", last.id(), ", which was to run it there, ",
                       last.result().has_error() ? "gave " + Describe(last.result().error())
@@ -215,9 +217,14 @@ Judgement JudgeOne(const Dossier& dossier, const Charge& charge, const v1::Job& 
     finding.add_evidence(absl::StrCat("At this commit it failed so in ", change.same, " of ",
                                       Counted(change.total(), "run"), "."));
   }
-  // Whoever broke the build, the job has not run.
-  if (error.kind() == v1::ERROR_KIND_BUILD && change.passed == 0 &&
-      finding.outcome() == v1::GATE_OUTCOME_PASSED) {
+  if (finding.finding_class() == v1::FINDING_CLASS_FLAKY && change.passed == 0) {
+    finding.add_evidence("It has not yet passed at this commit; a rerun would show that it can.");
+  }
+  // Whoever is to blame, such a job has not run.
+  const bool unrun = error.kind() == v1::ERROR_KIND_BUILD ||
+                     (error.kind() == v1::ERROR_KIND_NOT_FOUND &&
+                      finding.finding_class() == v1::FINDING_CLASS_BROKEN_TRUNK);
+  if (unrun && change.passed == 0 && finding.outcome() == v1::GATE_OUTCOME_PASSED) {
     finding.set_outcome(v1::GATE_OUTCOME_INCOMPLETE);
   }
   return judgement;

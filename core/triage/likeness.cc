@@ -1,6 +1,7 @@
 #include "core/triage/likeness.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <vector>
 
@@ -8,6 +9,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "core/matrix.h"
+#include "core/placement.h"
+#include "core/vocabulary.h"
 #include "google/protobuf/util/message_differencer.h"
 
 namespace tandem {
@@ -61,6 +65,13 @@ std::string WorkOf(const v1::JobSpec& spec) {
 }
 
 bool SameJob(const v1::Job& job, const v1::Job& run) {
+  if (!job.has_device()) {
+    if (!DeviceMatches(job.spec().device(), run.device())) return false;
+    v1::Job placed;
+    *placed.mutable_spec() = SettleJob(job.spec(), run.device());
+    *placed.mutable_device() = run.device();
+    return SameJob(placed, run);
+  }
   const v1::JobSpec& own = job.spec();
   const v1::JobSpec& other = run.spec();
   if (WorkOf(own) != WorkOf(other) ||
@@ -68,13 +79,6 @@ bool SameJob(const v1::Job& job, const v1::Job& run) {
       own.pretrained() != other.pretrained() || own.auto_batch_size() != other.auto_batch_size() ||
       !std::ranges::equal(own.shapes(), other.shapes())) {
     return false;
-  }
-  if (!job.has_device()) {
-    const bool there = own.device().empty() || own.device() == run.device().kind() ||
-                       own.device() == run.device().model();
-    return there && (own.dtype().empty() || own.dtype() == other.dtype()) &&
-           (!own.has_threads() || own.threads() == other.threads()) &&
-           (!own.has_batch_size() || own.batch_size() == other.batch_size());
   }
   using Variables = std::map<std::string, std::string>;
   return job.device().name() == run.device().name() &&
@@ -91,6 +95,14 @@ bool SameBaseline(const v1::JobSpec& one, const v1::JobSpec& other) {
          OtherBuild(one) == OtherBuild(other) && one.tuning() == other.tuning();
 }
 
+bool StandsInFor(const v1::JobSpec& run, const v1::JobSpec& job) {
+  return SameBaseline(run, job) &&
+         std::ranges::all_of(std::array{kAccuracy, kPerformance, kCoverage, kInstructions},
+                             [&](std::string_view measure) {
+                               return Measures(run, measure) || !Measures(job, measure);
+                             });
+}
+
 bool IsHeadToHead(const v1::JobSpec& spec) {
   return SameBackend(spec.baseline().backend(), spec.candidate().backend()) &&
          !OtherBuild(spec).empty();
@@ -99,9 +111,7 @@ bool IsHeadToHead(const v1::JobSpec& spec) {
 bool IsOwnFailure(const v1::Job& run) {
   if (run.status() != v1::JOB_STATUS_FAILED) return false;
   const v1::Error& error = run.result().error();
-  if (error.kind() == v1::ERROR_KIND_BUILD) {
-    return error.side() == "candidate" || OtherBuild(run.spec()).empty();
-  }
+  if (error.side() == "baseline" && !OtherBuild(run.spec()).empty()) return false;
   return error.kind() != v1::ERROR_KIND_INFRA && error.kind() != v1::ERROR_KIND_WRONG_COMMIT;
 }
 

@@ -18,10 +18,13 @@ bool SameJob(const v1::Job& job, const v1::Job& run);
 // Whether their speedups are over the same thing.
 bool SameBaseline(const v1::JobSpec& one, const v1::JobSpec& other);
 
+// Of two that are the same job: whether the first measures all that the second would have.
+bool StandsInFor(const v1::JobSpec& run, const v1::JobSpec& job);
+
 // The same backend in two builds.
 bool IsHeadToHead(const v1::JobSpec& spec);
 
-// It failed, and not because of the service or of another commit's build.
+// It failed, and not because of the service or of a baseline in another build.
 bool IsOwnFailure(const v1::Job& run);
 
 // Apart from numbers, addresses and folders, which differ from run to run.

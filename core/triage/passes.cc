@@ -3,24 +3,25 @@
 #include <algorithm>
 #include <optional>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "core/expectations/fields.h"
 #include "core/expectations/judge.h"
 #include "core/triage/rulings.h"
 #include "core/triage/slowdown.h"
+#include "core/vocabulary.h"
 
 namespace tandem::triage {
 namespace {
 
-constexpr std::string_view kFloor = "min_speedup";
+using expecting::kMinSpeedup;
 
-// The nearest commit at which the job got as far as having figures, with those runs.
-std::optional<TrunkCommit> NearestMeasured(const Dossier& dossier) {
+// The nearest commit that has such runs, with those alone.
+std::optional<TrunkCommit> NearestWith(const Dossier& dossier,
+                                       absl::FunctionRef<bool(const v1::Job&)> wanted) {
   for (TrunkCommit commit : dossier.trunk) {
-    std::erase_if(commit.runs, [](const v1::Job& run) {
-      return run.status() != v1::JOB_STATUS_OK &&
-             run.result().error().kind() != v1::ERROR_KIND_ACCURACY;
-    });
+    std::erase_if(commit.runs, [&](const v1::Job& run) { return !wanted(run); });
     if (!commit.runs.empty()) return commit;
   }
   return std::nullopt;
@@ -37,21 +38,23 @@ bool CompareShortfall(const Dossier& dossier, const Charge& charge, v1::Finding&
   // Counts of instructions repeat to within this.
   constexpr double kRepeatability = 0.01;
   const v1::Deviation& own = finding.deviation();
-  const std::optional<TrunkCommit> trunk = NearestMeasured(dossier);
+  const std::optional<TrunkCommit> trunk = NearestWith(dossier, [&](const v1::Job& run) {
+    return expecting::FigureOf(run, own.field()).has_value();
+  });
   if (!trunk) {
     finding.add_evidence(absl::StrCat(own.file(), ":", own.line(), " expects better."));
     return false;
   }
   SetComparedWith(*trunk, finding);
-  const std::optional<v1::Deviation> theirs = 
+  const std::optional<v1::Deviation> theirs =
       DeviationIn(charge.terms.expectations(), trunk->runs.back(), own.field());
   if (!theirs || theirs->improved()) {
     finding.add_evidence(absl::StrCat("It does not fall short at ", PlaceOf(*trunk), "."));
     return false;
   }
   finding.add_evidence(absl::StrCat("At ", PlaceOf(*trunk), ": ", theirs->message(), "."));
-  const double slack = own.field() == "graph_breaks" ? 0 : kRepeatability;
-  return own.field() == kFloor || own.actual() <= theirs->actual() * (1 + slack);
+  const double slack = own.field() == expecting::kGraphBreaks ? 0 : kRepeatability;
+  return own.field() == kMinSpeedup || own.actual() <= theirs->actual() * (1 + slack);
 }
 
 void Excuse(v1::Finding& finding) {
@@ -64,7 +67,7 @@ void JudgeCount(const Dossier& dossier, const Charge& charge, const v1::Job& run
   v1::Finding finding = FindingOf(run, v1::FINDING_CLASS_REGRESSION, deviation);
   if (!ExcuseIfUnstable(charge, run, finding)) {
     if (CompareShortfall(dossier, charge, finding)) Excuse(finding);
-    const bool known = !dossier.trunk.empty() && dossier.trunk.front().commits_back == 0;
+    const bool known = !finding.compared_with().empty() && finding.commits_back() == 0;
     // Several counts of one job need only one run.
     if (!known && judgement.wanted.empty()) {
       Want(dossier, charge, run, Question::kAtMergeBase, 1, judgement);
@@ -96,7 +99,7 @@ void JudgeTiming(const Dossier& dossier, const Charge& charge, const v1::Job& ru
     if (amiss) judgement.findings.push_back(std::move(finding));
     return;
   }
-  Want(dossier, charge, run, Question::kHeadToHead, slowdown.paired_runs_wanted, judgement);
+  Want(dossier, charge, run, slowdown.question, slowdown.paired_runs_wanted, judgement);
   if (!amiss) {
     if (slowdown.verdict == kSuspected) {
       judgement.notes.push_back(absl::StrCat(
@@ -104,9 +107,12 @@ void JudgeTiming(const Dossier& dossier, const Charge& charge, const v1::Job& ru
     }
     return;
   }
-  if (slowdown.verdict != kProven &&
-      (CompareShortfall(dossier, charge, finding) || slowdown.verdict == kCleared)) {
+  if (slowdown.verdict != kProven && CompareShortfall(dossier, charge, finding)) {
     Excuse(finding);
+  } else if (slowdown.verdict == kCleared && slowdown.percent.low() <= 0) {
+    judgement.notes.push_back(absl::StrCat(NameOf(finding), " has ", finding.summary(),
+                                           ", but is no slower. ", slowdown.evidence));
+    return;
   }
   judgement.findings.push_back(std::move(finding));
 }
@@ -114,9 +120,11 @@ void JudgeTiming(const Dossier& dossier, const Charge& charge, const v1::Job& ru
 // A change that turns the reference itself into NaN would otherwise pass every check.
 void JudgeUnverifiable(const Dossier& dossier, const Charge& charge, const v1::Job& run,
                        Judgement& judgement) {
+  if (run.result().accuracy().verdict() != v1::VERDICT_UNVERIFIABLE) return;
   v1::Finding finding = FindingOn(run, v1::FINDING_CLASS_NEW_FAILURE,
                                   "unverifiable: " + run.result().accuracy().explanation());
-  const std::optional<TrunkCommit> trunk = NearestMeasured(dossier);
+  const std::optional<TrunkCommit> trunk =
+      NearestWith(dossier, [](const v1::Job& other) { return Measures(other.spec(), kAccuracy); });
   if (!trunk || trunk->runs.back().result().accuracy().verdict() != v1::VERDICT_PASS) {
     judgement.notes.push_back(NameOf(finding) + " ran, but its answer could not be checked.");
     return;
@@ -125,6 +133,19 @@ void JudgeUnverifiable(const Dossier& dossier, const Charge& charge, const v1::J
   finding.add_evidence(absl::StrCat("Its answer could be checked at ", PlaceOf(*trunk), "."));
   ExcuseIfUnstable(charge, run, finding);
   judgement.findings.push_back(std::move(finding));
+}
+
+// While no worker builds commits, a commit only labels its run.
+void JudgeBuild(const Dossier& dossier, const v1::Job& run, Judgement& judgement) {
+  const auto is_built = [](const v1::Job& one) { return !one.spec().candidate().commit().empty(); };
+  if (is_built(run) || dossier.trunk.empty()) return;
+  const TrunkCommit& nearest = dossier.trunk.front();
+  if (!std::ranges::all_of(nearest.runs, is_built)) return;
+  v1::Finding& finding = judgement.findings.emplace_back(
+      FindingOn(run, v1::FINDING_CLASS_MISSING, "it did not run in the change's build"));
+  finding.add_evidence(absl::StrCat("At ", PlaceOf(nearest),
+                                    " it ran in the commit's own build. Submit it again, once a "
+                                    "worker with --provision is connected."));
 }
 
 }  // namespace
@@ -137,7 +158,7 @@ void JudgeCounts(const Dossier& dossier, const Charge& charge, const v1::Job& ru
       finding.add_evidence(
           absl::StrCat(deviation.file(), ":", deviation.line(), " expects worse."));
       judgement.findings.push_back(std::move(finding));
-    } else if (deviation.field() != kFloor) {
+    } else if (deviation.field() != kMinSpeedup) {
       JudgeCount(dossier, charge, run, deviation, judgement);
     }
   }
@@ -145,12 +166,18 @@ void JudgeCounts(const Dossier& dossier, const Charge& charge, const v1::Job& ru
 
 void JudgePass(const Dossier& dossier, const Charge& charge, const v1::Job& run,
                Judgement& judgement) {
-  if (run.result().accuracy().verdict() == v1::VERDICT_UNVERIFIABLE) {
+  // Expectations are of a sweep as a whole, and all else is judged case by case.
+  if (IsSweep(run.spec()) && !run.result().shape().empty()) {
     JudgeUnverifiable(dossier, charge, run, judgement);
+    return JudgeTiming(dossier, charge, run, nullptr, judgement);
   }
+  JudgeBuild(dossier, run, judgement);
   JudgeCounts(dossier, charge, run, judgement);
-  const std::optional<v1::Deviation> floor = DeviationIn(charge.terms.expectations(), run, kFloor);
-  JudgeTiming(dossier, charge, run, floor ? &*floor : nullptr, judgement);
+  const auto floor = DeviationIn(charge.terms.expectations(), run, kMinSpeedup);
+  if (!IsSweep(run.spec())) JudgeUnverifiable(dossier, charge, run, judgement);
+  if (floor || !IsSweep(run.spec())) {
+    JudgeTiming(dossier, charge, run, floor ? &*floor : nullptr, judgement);
+  }
 }
 
 }  // namespace tandem::triage

@@ -41,12 +41,12 @@ std::optional<v1::JobSpec> SpecFor(const Dossier& dossier, const Charge& charge,
   // Another model of the same kind would answer another question.
   spec.set_device(DeviceOf(run));
   const std::string& base = charge.terms.merge_base();
-  if (question == Question::kAgain || (question == Question::kHeadToHead && IsHeadToHead(spec))) {
+  if (question == Question::kAgain) {
     spec.set_purpose(kConfirmation);
     spec.clear_exit_on_accuracy_failure();
     return spec;
   }
-  if (spec.candidate().commit().empty() || !IsBuildable(base) || dossier.own_files_changed) {
+  if (spec.candidate().commit().empty() || !IsBuildable(base) || dossier.batch_changed) {
     return std::nullopt;
   }
   return question == Question::kAtMergeBase

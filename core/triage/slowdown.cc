@@ -113,6 +113,11 @@ class SpeedJudge {
       CompareWith(trunk);
     } else if (IsHeadToHead(run_.spec())) {
       Weigh(MeanLoss({run_}), true, "Timed in turns with the baseline's build");
+      // A loss to some older commit may be the trunk's, which only the merge base can tell.
+      const std::string& baseline = run_.spec().baseline().commit();
+      const std::string& base = charge_.terms.merge_base();
+      if (baseline.empty() || base.empty() || baseline == base)
+        verdict_.question = Question::kAgain;
     }
     if (suspected || verdict_.verdict != Slowdown::Verdict::kNoSign) worth_a_look_ = true;
     if (worth_a_look_) HearPairedRuns();
@@ -156,7 +161,7 @@ class SpeedJudge {
 
   // They alone decide, as the run that raised the suspicion was chosen for looking slow.
   void HearPairedRuns() {
-    std::vector<v1::Job> runs = ProbesOf(dossier_, Question::kHeadToHead);
+    std::vector<v1::Job> runs = ProbesOf(dossier_, verdict_.question);
     const size_t tries = runs.size();
     std::erase_if(runs, [](const v1::Job& run) { return !IsTimed(run); });
     verdict_.paired_runs_wanted = std::max<size_t>(tries, 1);
@@ -173,7 +178,8 @@ class SpeedJudge {
     if (open && loss.value > threshold_) verdict_.verdict = Slowdown::Verdict::kSuspected;
     verdict_.percent = Percent(loss);
     verdict_.compared_with.reset();
-    if (!IsHeadToHead(run_.spec())) verdict_.compared_with = {charge_.terms.merge_base()};
+    if (verdict_.question == Question::kHeadToHead)
+      verdict_.compared_with = {charge_.terms.merge_base()};
     verdict_.evidence = absl::StrCat(
         "In ", Counted(runs.size(), "paired rerun"), " against ",
         verdict_.compared_with ? PlaceOf(*verdict_.compared_with) : "the baseline's build",

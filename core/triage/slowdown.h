@@ -23,7 +23,8 @@ struct Slowdown {
   std::string evidence;
   // Absent where that was the job's own baseline.
   std::optional<TrunkCommit> compared_with;
-  // How many paired runs there should be, with those that there are.
+  // The paired runs that bear on it, and how many there should be, with those that there are.
+  Question question = Question::kHeadToHead;
   size_t paired_runs_wanted = 0;
 };
 

@@ -26,6 +26,10 @@ v1::Job CaseOf(const v1::Job& run, const std::string& shape) {
   *one.mutable_device() = run.device();
   const auto found = std::ranges::find(run.result().cases(), shape, &v1::Result::shape);
   if (found != run.result().cases().end()) *one.mutable_result() = *found;
+  if (shape.empty() && run.status() == v1::JOB_STATUS_OK) {
+    *one.mutable_result() = run.result();
+    one.mutable_result()->clear_cases();
+  }
   if (shape.empty()) one.mutable_result()->set_status(v1::JOB_STATUS_OK);
   one.set_status(one.result().status());
   return one;
@@ -41,7 +45,7 @@ std::vector<std::string> ShapesOf(const Dossier& dossier) {
     if (IsOwnFailure(trial.job) && trial.job.result().cases().empty()) add("");
     for (const v1::Result& one : trial.job.result().cases()) add(one.shape());
   }
-  if (shapes.empty()) add("");
+  if (shapes.empty() || std::ranges::none_of(dossier.trials, IsOwnFailure, &Trial::job)) add("");
   return shapes;
 }
 
@@ -56,14 +60,36 @@ std::vector<Trial> CasesOf(const std::vector<Trial>& trials, const std::string& 
   return cases;
 }
 
-// The trunk includes what was run at the merge base for evidence, and only runs that say something.
+bool IsUnbuilt(const v1::Job& run) { return run.result().error().kind() == v1::ERROR_KIND_BUILD; }
+
+void DropWhatSaysNothing(Dossier& dossier) {
+  const auto any_trial = [&](auto test) {
+    return std::ranges::any_of(dossier.trials, test, &Trial::job);
+  };
+  // A commit that has been built since was not to blame.
+  if (any_trial([](const v1::Job& run) { return HasRun(run) && !IsUnbuilt(run); })) {
+    std::erase_if(dossier.trials, [](const Trial& trial) { return IsUnbuilt(trial.job); });
+  }
+  const bool unbuilt = any_trial(IsUnbuilt);
+  const bool wrong = any_trial(
+      [](const v1::Job& run) { return run.result().error().kind() == v1::ERROR_KIND_ACCURACY; });
+  const auto says_nothing = [&](const v1::Job& run) {
+    const bool unchecked = run.status() == v1::JOB_STATUS_OK && !Measures(run.spec(), kAccuracy);
+    return !HasRun(run) || (IsUnbuilt(run) && !unbuilt) || (wrong && unchecked);
+  };
+  std::erase_if(dossier.twins, [&](const Trial& twin) { return says_nothing(twin.job); });
+  for (TrunkCommit& commit : dossier.trunk) std::erase_if(commit.runs, says_nothing);
+  std::erase_if(dossier.trunk, [](const TrunkCommit& commit) { return commit.runs.empty(); });
+}
+
+// The trunk includes what was run at the merge base for evidence.
 Dossier DossierOfCase(const Dossier& whole, const Charge& charge, const std::string& shape) {
   Dossier dossier{.job = CaseOf(whole.job, shape),
                   .trials = CasesOf(whole.trials, shape),
                   .twins = CasesOf(whole.twins, shape),
                   .trunk = {{charge.terms.merge_base()}},
                   .advisory = whole.advisory,
-                  .own_files_changed = whole.own_files_changed};
+                  .batch_changed = whole.batch_changed};
   for (const Probe& probe : whole.probes) {
     if (IsSweep(whole.job.spec()) && probe.shape != shape) continue;
     dossier.probes.push_back({probe.question, shape, CaseOf(probe.job, shape)});
@@ -73,21 +99,11 @@ Dossier DossierOfCase(const Dossier& whole, const Charge& charge, const std::str
     if (commit.commits_back > 0) dossier.trunk.push_back({commit.id, commit.commits_back});
     for (const v1::Job& run : commit.runs) dossier.trunk.back().runs.push_back(CaseOf(run, shape));
   }
-  const auto is_unbuilt = [](const v1::Job& run) {
-    return run.result().error().kind() == v1::ERROR_KIND_BUILD;
-  };
-  // That a commit does not build says nothing of any other failure.
-  const bool unbuilt = std::ranges::any_of(dossier.trials, is_unbuilt, &Trial::job);
-  for (TrunkCommit& commit : dossier.trunk) {
-    std::erase_if(commit.runs, [&](const v1::Job& run) {
-      return !HasRun(run) || (is_unbuilt(run) && !unbuilt);
-    });
-  }
-  std::erase_if(dossier.trunk, [](const TrunkCommit& commit) { return commit.runs.empty(); });
+  DropWhatSaysNothing(dossier);
   return dossier;
 }
 
-v1::Finding WhyItNeverRan(const v1::Job& job) {
+v1::Finding WhyItNeverRan(const v1::Job& job, const Charge& charge) {
   const v1::Error& error = job.result().error();
   v1::Finding finding = triage::FindingOn(job, v1::FINDING_CLASS_MISSING, error.message());
   if (job.result().has_error()) *finding.mutable_error() = error;
@@ -110,6 +126,12 @@ v1::Finding WhyItNeverRan(const v1::Job& job) {
       finding.add_evidence("It has not ended; --wait waits for it.");
       break;
     default:
+      if (error.side() == "baseline" && !IsUnbuilt(job) && !charge.terms.merge_base().empty() &&
+          job.spec().baseline().commit() == charge.terms.merge_base()) {
+        triage::Classify(finding, v1::FINDING_CLASS_BROKEN_TRUNK,
+                         "What failed is its baseline, which is the merge base.");
+        break;
+      }
       if (job.status() == v1::JOB_STATUS_OK || IsOwnFailure(job)) {
         finding.set_summary("its result has been invalidated");
       }
@@ -128,10 +150,11 @@ void JudgeCase(const Dossier& dossier, const Charge& charge, Judgement& judgemen
   }
   // A batch that was cancelled and sent again has left nothing out.
   const bool covered = std::ranges::any_of(dossier.twins, [&](const Trial& twin) {
-    return HasRun(twin.job) && !twin.job.id().starts_with(dossier.job.batch_id() + "-");
+    return StandsInFor(twin.job.spec(), dossier.job.spec()) &&
+           !twin.job.id().starts_with(dossier.job.batch_id() + "-");
   });
   if (!covered || !HasEnded(dossier.job.status())) {
-    judgement.findings.push_back(WhyItNeverRan(dossier.job));
+    judgement.findings.push_back(WhyItNeverRan(dossier.job, charge));
   }
 }
 
@@ -147,6 +170,12 @@ Judgement Triage(const Dossier& dossier, const Charge& charge) {
     std::ranges::move(one.notes, std::back_inserter(all.notes));
   }
   for (v1::Finding& finding : all.findings) {
+    if (dossier.job.status() == v1::JOB_STATUS_OK && !finding.shape().empty() &&
+        finding.error().kind() == v1::ERROR_KIND_UNSUPPORTED) {
+      finding.set_outcome(v1::GATE_OUTCOME_PASSED);
+      finding.clear_evidence();
+      finding.add_evidence("The rest of the sweep ran.");
+    }
     if (!dossier.advisory || finding.outcome() != v1::GATE_OUTCOME_INCOMPLETE) continue;
     finding.set_advisory(true);
     finding.set_outcome(v1::GATE_OUTCOME_PASSED);

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "core/expectations/fields.h"
 #include "core/job_match.h"
 #include "core/short_commit.h"
 #include "core/text.h"
@@ -32,11 +33,21 @@ struct Defendant {
 };
 
 bool IsAdvisory(const GatedBatch& batch, const v1::Job& job) {
+  v1::Job required;
+  for (const v1::Override& override : job.spec().overrides()) {
+    const std::string& device = override.requires_().device();
+    if (!device.empty()) required.mutable_spec()->set_device(device);
+  }
   return std::ranges::any_of(batch.advisory_devices, [&](const std::string& device) {
     v1::Override::Match match;
     match.set_device(device);
-    return Matches(match, job);
+    return Matches(match, job) || Matches(match, required);
   });
+}
+
+bool GaveNoAnswer(const v1::Job& probe) {
+  return HasEnded(probe.status()) && probe.status() != v1::JOB_STATUS_OK &&
+         (!IsOwnFailure(probe) || probe.result().error().kind() == v1::ERROR_KIND_BUILD);
 }
 
 // By name alone, as a batch does not say where in the repository its files are.
@@ -107,7 +118,7 @@ class Court {
                           CommitRuns::Find(database_, scope_.project, scope_.commit.id()));
     charge_.timings = 0;
     for (const GatedBatch& batch : scope_.batches) {
-      const bool own_files_changed = TouchesFiles(charge_.terms, batch);
+      const bool batch_changed = TouchesFiles(charge_.terms, batch);
       ABSL_ASSIGN_OR_RETURN(const std::vector<JobKey> keys,
                             store::JobsOfBatch(database_, batch.id));
       for (const JobKey key : keys) {
@@ -122,7 +133,7 @@ class Court {
           dossier.trials.push_back({std::move(run.job), HoldKeyOf(run.worker), std::move(fault)});
         }
         dossier.advisory = IsAdvisory(batch, dossier.job);
-        dossier.own_files_changed = own_files_changed;
+        dossier.batch_changed = batch_changed;
         charge_.timings += std::max(dossier.job.result().cases_size(), 1);
       }
     }
@@ -172,10 +183,14 @@ class Court {
     // For most jobs the nearest commit shows that nothing is amiss.
     for (const size_t depth : {size_t{1}, kTrunkMemory}) {
       if (!dossier.trials.empty()) {
-        ABSL_ASSIGN_OR_RETURN(dossier.trunk, trunk.Of(dossier.trials.back().job, depth));
+        ABSL_RETURN_IF_ERROR(AddTrunk(trunk, depth, dossier));
       }
       judgement = Triage(dossier, charge_);
       if (judgement.empty() && std::ranges::none_of(dossier.trunk, HasFailures)) break;
+    }
+    if (dossier.trunk.empty() && dossier.job.result().has_speedup() &&
+        !IsHeadToHead(dossier.job.spec())) {
+      ++uncompared_;
     }
     dossier.trunk.clear();
     ABSL_ASSIGN_OR_RETURN(const std::optional<Pardon> pardon,
@@ -192,21 +207,59 @@ class Court {
     *hearing_.report.add_jobs() = InBrief(dossier.job);
     if (const std::string build = BuildOf(dossier.job); !build.empty()) builds_.insert(build);
     const std::string& batch = dossier.job.batch_id();
-    hearing_.probe_counts[batch] += static_cast<int>(dossier.probes.size());
+
     if (pardon) return absl::OkStatus();
     bool waiting = !HasEnded(dossier.job.status());
     if (waiting) hearing_.unfinished_batches.insert(batch);
     for (const Probe& probe : dossier.probes) {
       evidence_batches_.insert(probe.job.batch_id());
+      if (GaveNoAnswer(probe.job)) hearing_.unanswered.emplace_back(defendant.key, probe.job.id());
       if (HasEnded(probe.job.status())) continue;
       hearing_.unfinished_batches.insert(probe.job.batch_id());
       waiting = true;
     }
     if (waiting) return absl::OkStatus();
     for (Probe& probe : judgement.wanted) {
-      hearing_.wanted[batch].push_back({defendant.key, std::move(probe)});
+      ABSL_ASSIGN_OR_RETURN(const int64_t earlier, store::CountProbes(database_, defendant.key));
+      hearing_.wanted[batch].push_back({defendant.key, earlier, std::move(probe)});
     }
     return absl::OkStatus();
+  }
+
+  absl::Status AddTrunk(TrunkRuns& trunk, size_t depth, Dossier& dossier) {
+    ABSL_ASSIGN_OR_RETURN(TrunkRuns::Found found, trunk.Of(dossier.trials.back().job, depth));
+    dossier.trunk = std::move(found.commits);
+    if (dossier.trunk.empty()) {
+      dossier.batch_changed |= found.with_other_settings;
+    } else if (charge_.terms.changed_files().empty()) {
+      ABSL_ASSIGN_OR_RETURN(const bool differ,
+                            store::FilesDiffer(database_, dossier.job.batch_id(),
+                                               dossier.trunk[0].runs.back().batch_id()));
+      dossier.batch_changed |= differ;
+    }
+    return absl::OkStatus();
+  }
+
+  // A pass should not look like more than it is.
+  void NoteWhatWasNotJudged(v1::GateReport& report) const {
+    if (uncompared_ > 0) {
+      report.add_notes(
+          absl::StrCat("No slowdown could be seen in ", Counted(uncompared_, "job"), ", as ",
+                       charge_.terms.merge_base().empty()
+                           ? "the merge base is not known."
+                           : "neither the merge base nor a known ancestor has the same."));
+    }
+    std::map<std::string, bool> used;
+    for (const v1::Expectation& expectation : charge_.terms.expectations()) {
+      bool& covers = used[expectation.file()];
+      covers = covers || std::ranges::any_of(defendants_, [&](const Defendant& one) {
+                 return expecting::Covers(expectation, one.dossier.job);
+               });
+    }
+    for (const auto& [file, covers] : used) {
+      if (!covers)
+        report.add_notes(absl::StrCat("Nothing in ", file, " matches any of these jobs."));
+    }
   }
 
   static bool HasFailures(const TrunkCommit& commit) {
@@ -224,6 +277,7 @@ class Court {
     report.mutable_incidents()->Assign(incidents.begin(), incidents.end());
     report.mutable_evidence_batch_ids()->Assign(evidence_batches_.begin(), evidence_batches_.end());
     if (!builds_.empty()) report.add_notes(absl::StrCat("Ran ", absl::StrJoin(builds_, "; "), "."));
+    NoteWhatWasNotJudged(report);
     for (const std::string& batch : hearing_.unfinished_batches) {
       report.add_notes(absl::StrCat("Batch ", batch, " has not ended, so this may change."));
     }
@@ -245,6 +299,7 @@ class Court {
   std::map<std::string, std::string> faults_;
   std::vector<Defendant> defendants_;
   std::vector<std::string> notes_;
+  size_t uncompared_ = 0;
   std::set<std::string> builds_;
   std::set<std::string> evidence_batches_;
   Hearing hearing_;

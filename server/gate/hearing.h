@@ -14,6 +14,7 @@ namespace tandem {
 struct WantedRun {
   // The job that it is about.
   JobKey job = 0;
+  int64_t earlier_probes = 0;
   Probe probe;
 };
 
@@ -25,8 +26,8 @@ struct Hearing {
   // By the batch that they are about.
   std::map<std::string, std::vector<WantedRun>> wanted;
   std::set<std::string> unfinished_batches;
-  // Those that have been queued so far, by the batch that they are about.
-  std::map<std::string, int> probe_counts;
+  // Jobs, and the ids of their probes that were cancelled, or could not be built or run.
+  std::vector<std::pair<JobKey, std::string>> unanswered;
 };
 
 // Without `terms`, by those of the last gate.

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <functional>
+#include <tuple>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/digest.h"
 #include "core/batch_rules.h"
 #include "core/text.h"
@@ -100,19 +102,19 @@ absl::StatusOr<std::string> QueueProbes(Coordinator& coordinator, const Hearing&
                      .name = "evidence for " + batch_id,
                      .commit = hearing.report.commit()};
   // Two gates that reach the same point share one batch.
-  std::vector<std::string> point = {batch_id, base,
-                                    absl::StrCat(hearing.probe_counts.at(batch_id))};
-  for (const WantedRun& run : runs) {
-    follow_up.jobs.push_back(run.probe.job.spec());
-    point.push_back(absl::StrCat(run.job, " ", run.probe.question, " ", run.probe.shape));
-  }
-  follow_up.key = "gate/" + Digest(point);
+  std::vector<std::string> point = {batch_id, base};
   ABSL_RETURN_IF_ERROR(coordinator.Read([&](Database& database) -> absl::Status {
     ABSL_ASSIGN_OR_RETURN(follow_up.files, store::FilesOfJob(database, runs[0].job));
     ABSL_ASSIGN_OR_RETURN(const v1::Job job, store::GetJob(database, runs[0].job));
     follow_up.priority = job.priority();
     return absl::OkStatus();
   }));
+  for (const WantedRun& run : runs) {
+    follow_up.jobs.push_back(run.probe.job.spec());
+    point.push_back(absl::StrJoin(
+        std::tuple(run.job, run.earlier_probes, run.probe.question, run.probe.shape), " "));
+  }
+  follow_up.key = "gate/" + Digest(point);
   ABSL_ASSIGN_OR_RETURN(std::string queued, Submit(coordinator, follow_up, caller));
   ABSL_RETURN_IF_ERROR(coordinator.Write([&](Database& database) -> absl::Status {
     ABSL_ASSIGN_OR_RETURN(const std::vector<JobKey> keys, store::JobsOfBatch(database, queued));
@@ -135,11 +137,19 @@ absl::StatusOr<v1::RunGateResponse> RunGate(Coordinator& coordinator,
     ABSL_RETURN_IF_ERROR(coordinator.Write(
         [&](Database& database) { return IgnoreJobs(database, request, caller); }));
   }
-  ABSL_ASSIGN_OR_RETURN(
-      Hearing hearing,
-      ReadFrom(
-          coordinator,
-          [&](Database& database) { return Hear(database, request.scope(), request.terms()); }));
+  const auto hear = [&](Database& database) {
+    return Hear(database, request.scope(), request.terms());
+  };
+  ABSL_ASSIGN_OR_RETURN(Hearing hearing, ReadFrom(coordinator, hear));
+  if (request.retry_runs() && !hearing.unanswered.empty()) {
+    ABSL_RETURN_IF_ERROR(coordinator.Write([&](Database& database) -> absl::Status {
+      for (const auto& [job, probe] : hearing.unanswered) {
+        ABSL_RETURN_IF_ERROR(store::WithdrawProbe(database, job, probe));
+      }
+      return absl::OkStatus();
+    }));
+    ABSL_ASSIGN_OR_RETURN(hearing, ReadFrom(coordinator, hear));
+  }
   ABSL_RETURN_IF_ERROR(coordinator.Write([&](Database& database) -> absl::Status {
     for (const std::string& batch : hearing.report.batch_ids()) {
       ABSL_RETURN_IF_ERROR(store::SetGateTerms(database, batch, hearing.terms));

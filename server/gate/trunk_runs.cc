@@ -86,9 +86,9 @@ TrunkRuns::TrunkRuns(Database& database, const std::string& project, const v1::G
   commits_.insert(commits_.end(), terms.ancestors().begin(), terms.ancestors().end());
 }
 
-absl::StatusOr<std::vector<TrunkCommit>> TrunkRuns::Of(const v1::Job& job, size_t most) {
-  std::vector<TrunkCommit> found;
-  for (uint32_t back = 0; back < commits_.size() && found.size() < most; ++back) {
+absl::StatusOr<TrunkRuns::Found> TrunkRuns::Of(const v1::Job& job, size_t most) {
+  Found found;
+  for (uint32_t back = 0; back < commits_.size() && found.commits.size() < most; ++back) {
     if (back == loaded_.size()) {
       if (loaded_runs_ > kMostLoadedRuns) break;
       ABSL_ASSIGN_OR_RETURN(CommitRuns runs, CommitRuns::Find(database_, project_, commits_[back]));
@@ -98,14 +98,20 @@ absl::StatusOr<std::vector<TrunkCommit>> TrunkRuns::Of(const v1::Job& job, size_
     ABSL_ASSIGN_OR_RETURN(std::vector<StoredRun> runs, loaded_[back].Like(database_, job.spec()));
     TrunkCommit commit{commits_[back], back};
     for (StoredRun& run : runs) {
+      if (!SameJob(job, run.job)) {
+        found.with_other_settings |= WorkOf(job.spec()) == WorkOf(run.job.spec()) &&
+                                     job.spec().dtype() == run.job.spec().dtype() &&
+                                     job.device().name() == run.job.device().name();
+        continue;
+      }
       // What a bad worker did to the trunk is no excuse for a failure elsewhere.
       const bool failed =
           IsOwnFailure(run.job) && !run.retried && !IsQuarantined(holds_, run.worker);
-      if ((failed || run.job.status() == v1::JOB_STATUS_OK) && SameJob(job, run.job)) {
+      if (failed || run.job.status() == v1::JOB_STATUS_OK) {
         commit.runs.push_back(std::move(run.job));
       }
     }
-    if (!commit.runs.empty()) found.push_back(std::move(commit));
+    if (!commit.runs.empty()) found.commits.push_back(std::move(commit));
   }
   return found;
 }

@@ -25,8 +25,13 @@ class TrunkRuns {
   TrunkRuns(Database& database, const std::string& project, const v1::GateTerms& terms,
             const Holds& holds);
 
-  // The nearest commits at which the job ran, at most `most`.
-  absl::StatusOr<std::vector<TrunkCommit>> Of(const v1::Job& job, size_t most);
+  struct Found {
+    // The nearest at which the job ran.
+    std::vector<TrunkCommit> commits;
+    // Its model and backend also ran on the same device, but not as the same job.
+    bool with_other_settings = false;
+  };
+  absl::StatusOr<Found> Of(const v1::Job& job, size_t most);
 
  private:
   Database& database_;

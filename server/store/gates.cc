@@ -34,6 +34,9 @@ absl::Status AddBatch(Database& database, int64_t key, bool only_benchmarks, Gat
                                           batch.file_paths.push_back(row.Text(0));
                                           return absl::OkStatus();
                                         }));
+  for (const v1::Override& override : spec.overrides()) {
+    batch.file_paths.push_back(override.origin().substr(0, override.origin().rfind(':')));
+  }
   found.project = project;
   ABSL_ASSIGN_OR_RETURN(found.commit, GetCommit(database, commit));
   found.commit.set_branch(branch);
@@ -101,7 +104,7 @@ absl::StatusOr<std::optional<Pardon>> FindPardon(Database& database, JobKey job)
 
 absl::Status LinkProbe(Database& database, JobKey job, JobKey probe_job, const Probe& probe,
                        const std::string& merge_base) {
-  return database.Run("INSERT OR IGNORE INTO probes VALUES (?, ?, ?, ?, ?)",
+  return database.Run("INSERT OR IGNORE INTO probes VALUES (?, ?, ?, ?, ?, 0)",
                       {job, probe_job, static_cast<int>(probe.question), probe.shape, merge_base});
 }
 
@@ -110,13 +113,35 @@ absl::StatusOr<std::vector<Probe>> ProbesOfJob(Database& database, JobKey job,
   std::vector<Probe> probes;
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT probe_id, question, shape FROM probes WHERE job_id = ? AND merge_base = ?
-         ORDER BY probe_id)",
+         AND NOT withdrawn ORDER BY probe_id)",
       {job, merge_base}, [&](const Row& row) -> absl::Status {
         Probe& probe = probes.emplace_back(static_cast<Question>(row.Int(1)), row.Text(2));
         ABSL_ASSIGN_OR_RETURN(probe.job, GetJob(database, row.Int(0)));
         return absl::OkStatus();
       }));
   return probes;
+}
+
+absl::Status WithdrawProbe(Database& database, JobKey job, const std::string& probe_job_id) {
+  ABSL_ASSIGN_OR_RETURN(const JobId id, JobId::Parse(probe_job_id));
+  ABSL_ASSIGN_OR_RETURN(const JobKey probe, FindJob(database, id));
+  return database.Run("UPDATE probes SET withdrawn = 1 WHERE job_id = ? AND probe_id = ?",
+                      {job, probe});
+}
+
+absl::StatusOr<int64_t> CountProbes(Database& database, JobKey job) {
+  return database.GetInt("SELECT count(*) FROM probes WHERE job_id = ?", {job});
+}
+
+absl::StatusOr<bool> FilesDiffer(Database& database, const std::string& batch_id,
+                                 const std::string& other_id) {
+  ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> found, database.FindInt(R"(
+      SELECT 1 FROM batches a, batches b
+      JOIN batch_files x ON x.batch_id = a.id
+      JOIN batch_files y ON y.batch_id = b.id AND y.name = x.name
+      WHERE a.public_id = ? AND b.public_id = ? AND x.digest != y.digest)",
+                                                                             {batch_id, other_id}));
+  return found.has_value();
 }
 
 }  // namespace tandem::store

@@ -14,7 +14,7 @@ namespace tandem {
 struct GatedBatch {
   std::string id;
   std::vector<std::string> advisory_devices;
-  // Those of its files, relative to its jobs' folder.
+  // Of the files that it brought, and of those that its overrides came from.
   std::vector<std::string> file_paths;
 };
 
@@ -50,6 +50,14 @@ absl::Status LinkProbe(Database& database, JobKey job, JobKey probe_job, const P
 // Oldest first.
 absl::StatusOr<std::vector<Probe>> ProbesOfJob(Database& database, JobKey job,
                                                const std::string& merge_base);
+
+absl::Status WithdrawProbe(Database& database, JobKey job, const std::string& probe_job_id);
+// All that it has ever had.
+absl::StatusOr<int64_t> CountProbes(Database& database, JobKey job);
+
+// Whether the batches brought a file of one name with two contents.
+absl::StatusOr<bool> FilesDiffer(Database& database, const std::string& batch_id,
+                                 const std::string& other_id);
 
 }  // namespace store
 }  // namespace tandem

@@ -162,7 +162,7 @@ TEST_F(TriageTest, AJobWhoseBuildIsBrokenOnTheTrunkTooHasStillNotRun) {
 
 TEST_F(TriageTest, TheChangesOwnFilesAreNotRunAtTheMergeBase) {
   Change(Runs("F"));
-  dossier.own_files_changed = true;
+  dossier.batch_changed = true;
   EXPECT_THAT(Judge().wanted, IsEmpty());
 }
 
@@ -191,6 +191,37 @@ TEST_F(TriageTest, EachCaseOfASweepHasItsOwnClass) {
   dossier.trunk = {{"c", 1, {sweep("FPP")}}};
   EXPECT_EQ(Classes(), "broken_trunknew_failure");
   EXPECT_THAT(Judge().wanted[1].job.spec().shapes(), ElementsAre("3"));
+}
+
+TEST_F(TriageTest, ASweepsFloorIsForItsMeanAndAShapeMayBeUnsupported) {
+  v1::Job sweep = Passed(1.75);
+  sweep.mutable_spec()->set_model("op/add");
+  for (const v1::Job& one : {Passed(0.9), Passed(3.4), Failed("big", v1::ERROR_KIND_UNSUPPORTED)}) {
+    v1::Result& result = *sweep.mutable_result()->add_cases() = one.result();
+    result.set_shape(std::to_string(sweep.result().cases_size()));
+  }
+  Change({sweep});
+  charge.terms.add_expectations()->set_min_speedup(1.5);
+  ASSERT_EQ(Classes(), "missing");
+  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_PASSED);
+  charge.terms.add_expectations()->set_min_speedup(2);
+  EXPECT_EQ(Classes(), "missingregression");
+}
+
+TEST_F(TriageTest, AFloorThatTheChangeBrokeIsARegressionEvenBelowTheThreshold) {
+  Change({Passed(1.97)});
+  Trunk({"P"});
+  charge.terms.add_expectations()->set_min_speedup(1.99);
+  Probed(Question::kHeadToHead, {Passed(0.985)});
+  EXPECT_EQ(Classes(), "regression");
+  dossier.probes[0].job = Passed(1);
+  EXPECT_EQ(Classes(), "");
+}
+
+TEST_F(TriageTest, AModelThatIsNotFoundAtTheMergeBaseEitherHasStillNotRun) {
+  Change({Failed("no such model", v1::ERROR_KIND_NOT_FOUND)});
+  Probed(Question::kAtMergeBase, {dossier.job});
+  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_INCOMPLETE);
 }
 
 TEST_F(TriageTest, AnAnswerThatCanNoLongerBeCheckedIsANewFailure) {

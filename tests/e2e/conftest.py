@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from fake_fleet import FakeFleet
+from gated_project import Project
 from harness import Gate, Site
 
 
@@ -48,3 +49,8 @@ def fakes(site):
     fakes = FakeFleet(site)
     yield fakes
     fakes.release()
+
+
+@pytest.fixture
+def project(site, fakes):
+    return Project(site, fakes)

@@ -1,51 +1,7 @@
 """The gate, class by class, on the fake runner."""
 
-import subprocess
-
 import pytest
-
-A, B = "fake/pass-a", "fake/pass-b"
-
-
-class Project:
-    """A server with one worker that builds commits."""
-
-    def __init__(self, site, fakes):
-        self.site, self.fakes = site, fakes
-        site.start_server()
-        self.worker = fakes.start_worker("first", fakes.provision)
-        fakes.await_workers()
-
-    def run(self, commit, traits="pass", *flags, models=(A,), status=0, **keys):
-        self.fakes.commit(commit, traits)
-        batch = self.site.batch(models, ["inductor"], **keys)
-        return self.site.json("run", batch, f"--commit={commit}", *flags, status=status)["batch_id"]
-
-    def gate(self, *arguments, status=0):
-        report = self.site.json("gate", *arguments, status=status)
-        assert report["passed"] == (status == 0)
-        return report["findings"]
-
-    def finding(self, *arguments, status=0):
-        [finding] = self.gate(*arguments, status=status)
-        return finding
-
-    def expect(self, text):
-        path = self.site.folder / "expected.yaml"
-        path.write_text(text)
-        return f"--expected={path}"
-
-    def commits_run(self):
-        return [one["commit"] for one in self.fakes.subjects() if one["side"] == "candidate"]
-
-
-@pytest.fixture
-def project(site, fakes):
-    return Project(site, fakes)
-
-
-def evidence(finding):
-    return " ".join(finding["evidence"])
+from gated_project import A, B, evidence
 
 
 def test_a_clean_change_passes_and_runs_nothing_more(project):
@@ -231,28 +187,3 @@ def test_a_malformed_file_is_refused_with_its_line(project):
     batch = project.run("head")
     expected = project.expect("expectations:\n  - match: {model: x}\n    graph_breaks: many\n")
     assert "expected.yaml:3" in project.site.client("gate", batch, expected, status=2).stderr
-
-
-def test_embedded_in_a_checkout_an_earlier_commit_of_the_change_is_not_the_trunk(site, fakes):
-    def git(*arguments):
-        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
-        command = ["git", *identity, *arguments]
-        return subprocess.check_output(command, cwd=site.folder, text=True).strip()
-
-    def commit(traits):
-        git("commit", "--quiet", "--allow-empty", f"--message={traits}")
-        fakes.commit(git("rev-parse", "HEAD"), traits)
-        return git("rev-parse", "HEAD")
-
-    git("init", "--quiet", "--initial-branch=main")
-    base = commit("pass")
-    git("checkout", "--quiet", "-b", "feature")
-    batch = site.batch([A], ["inductor"])
-    for _ in range(2):
-        commit("fail")
-        site.client("run", batch, *fakes.embedded, status=1)
-
-    [finding] = site.json("gate", "--commit=HEAD", status=1)["findings"]
-    assert finding["class"] == "undetermined"
-    [finding] = site.json("gate", "--commit=HEAD", *fakes.embedded, status=1)["findings"]
-    assert (finding["class"], finding["compared_with"]) == ("new_failure", base)

@@ -61,6 +61,9 @@ absl::Status CheckUsage(const Flags& flags) {
 void AddWhatGitKnows(const v1::Commit& commit, const std::string& named, v1::GateTerms& terms) {
   std::string base = MergeBase(commit.id(), named);
   if (base.empty() && !named.empty()) base = ResolveRevision(named);
+  if (base.empty() && !named.empty() && !ResolveRevision(commit.id()).empty()) {
+    Say(absl::StrCat("warning: --merge-base: git does not know '", named, "'"));
+  }
   if (base.empty()) base = named;
   // A commit of the trunk is its own merge base. One that is only proposed can seem to be, in a
   // clone that has no other branch.
@@ -95,6 +98,7 @@ absl::StatusOr<v1::RunGateRequest> MakeRequest(Connection& connection, const Fla
   request.mutable_ignored_job_ids()->Assign(flags.ignored.begin(), flags.ignored.end());
   request.set_ignore_reason(flags.reason);
   request.set_no_runs(flags.no_runs);
+  request.set_retry_runs(!flags.no_runs);
   // Without either flag, nothing says that workers of ours would run what the batch ran.
   if (connection.embedded() && !(flags.host.provision.empty() && flags.host.pythons.empty())) {
     request.set_caller_builds(!flags.host.provision.empty());
@@ -105,12 +109,14 @@ absl::StatusOr<v1::RunGateRequest> MakeRequest(Connection& connection, const Fla
 }
 
 // One vendor's outage must not hold up the verdict, so advisory jobs that no worker can run are
-// not waited for.
+// not waited for. Nor are ignored ones.
 absl::Status FollowOnServer(Connection& connection, const std::string& batch_id,
                             const v1::GateReport& report) {
   std::set<std::string> advisory;
+  std::set<std::string> ignored;
   for (const v1::Finding& finding : report.findings()) {
     if (finding.advisory()) advisory.insert(finding.job_id());
+    if (!finding.ignore_reason().empty()) ignored.insert(finding.job_id());
   }
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, connection.Jobs(batch_id));
   Progress progress(jobs.size(), false);
@@ -121,7 +127,8 @@ absl::Status FollowOnServer(Connection& connection, const std::string& batch_id,
     for (const v1::Job& job : news.jobs()) {
       const bool hopeless = advisory.contains(job.id()) && !job.waiting_reason().empty();
       awaited.erase(job.id());
-      if (!HasEnded(job.status()) && !hopeless) awaited.insert(job.id());
+      if (!HasEnded(job.status()) && !hopeless && !ignored.contains(job.id()))
+        awaited.insert(job.id());
     }
     enough = news.complete() && awaited.empty();
     return enough ? absl::AbortedError("enough") : absl::OkStatus();
@@ -139,6 +146,22 @@ absl::Status Follow(Connection& connection, const Flags& flags, const std::strin
   return absl::IsDeadlineExceeded(status) ? absl::OkStatus() : status;
 }
 
+absl::StatusOr<v1::GateReport> JudgeAsReader(Connection& connection, const Flags& flags,
+                                             const v1::RunGateRequest& request) {
+  Say("this token cannot queue runs for evidence, so the gate judges by what is known");
+  v1::TriageRequest look;
+  *look.mutable_scope() = request.scope();
+  *look.mutable_terms() = request.terms();
+  ABSL_ASSIGN_OR_RETURN(v1::GateReport report, Triage(connection, look));
+  if (!flags.wait) return report;
+  const Stopwatch since_start;
+  for (const std::string& batch : report.batch_ids()) {
+    ABSL_RETURN_IF_ERROR(Follow(connection, flags, batch, report,
+                                absl::Seconds(flags.timeout_seconds) - since_start.Elapsed()));
+  }
+  return Triage(connection, look);
+}
+
 absl::StatusOr<v1::GateReport> Judge(Connection& connection, const Flags& flags,
                                      v1::RunGateRequest request) {
   const Stopwatch since_start;
@@ -151,12 +174,9 @@ absl::StatusOr<v1::GateReport> Judge(Connection& connection, const Flags& flags,
     if (late) request.set_no_runs(true);
     const auto response = Ask(connection, &Stub::RunGate, request, kTimeToJudge);
     if (absl::IsPermissionDenied(response.status()) && flags.ignored.empty()) {
-      Say("this token cannot queue runs for evidence, so the gate judges by what is known");
-      v1::TriageRequest look;
-      *look.mutable_scope() = request.scope();
-      *look.mutable_terms() = request.terms();
-      return Triage(connection, look);
+      return JudgeAsReader(connection, flags, request);
     }
+    request.clear_retry_runs();
     ABSL_RETURN_IF_ERROR(response.status());
     const v1::GateReport& report = response->report();
     const size_t followed_before = followed.size();
@@ -193,6 +213,9 @@ absl::StatusOr<Exit> Gate(const Flags& flags, const std::stop_token& stop) {
   ABSL_ASSIGN_OR_RETURN(v1::GateReport report, Judge(*connection, flags, request));
   if (flags.update) {
     ABSL_ASSIGN_OR_RETURN(std::vector<v1::Job> jobs, JobsOf(*connection, report));
+    // They may have been edited while the gate waited.
+    ABSL_ASSIGN_OR_RETURN(files, ExpectationFiles::Read(flags.expected, true));
+    request.clear_retry_runs();
     ABSL_RETURN_IF_ERROR(files.Update(report, std::move(jobs)));
     ABSL_RETURN_IF_ERROR(files.CopyTo(*request.mutable_terms()));
     ABSL_ASSIGN_OR_RETURN(report, Judge(*connection, flags, request));

@@ -69,7 +69,7 @@ absl::Status ExpectationFiles::Update(const v1::GateReport& report, std::vector<
                         UpdateExpectationFiles(files_, jobs, failures));
   for (size_t i = 0; i < files_.size(); ++i) {
     const ExpectationsText& file = updated.files[i];
-    const bool changed = file.text != files_[i].text;
+    const bool changed = file.text != files_[i].text || !Exists(file.file_name);
     if (changed) {
       ABSL_RETURN_IF_ERROR(Replace(file.file_name, file.text));
     }
