@@ -10,6 +10,16 @@
 #include "tandem/v1/client.grpc.pb.h"
 
 namespace tandem {
+namespace {
+
+bool DidNotRun(const v1::Job& job) {
+  // A worker that meets its requirements may have come since.
+  if (job.status() == v1::JOB_STATUS_SKIPPED) return job.spec().skip_reason().empty();
+  return job.status() == v1::JOB_STATUS_CANCELLED ||
+         job.result().error().kind() == v1::ERROR_KIND_INFRA;
+}
+
+}  // namespace
 
 absl::Status ResumeBatch(Connection& connection, const std::string& batch_id) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, connection.Jobs(batch_id));
@@ -17,10 +27,7 @@ absl::Status ResumeBatch(Connection& connection, const std::string& batch_id) {
   request.set_batch_id(batch_id);
   request.set_request_id(RandomId(26));
   for (const v1::Job& job : jobs) {
-    if (job.status() != v1::JOB_STATUS_CANCELLED &&
-        job.result().error().kind() != v1::ERROR_KIND_INFRA) {
-      continue;
-    }
+    if (!DidNotRun(job)) continue;
     request.add_job_ids(job.id());
     // A rerun would otherwise go ahead of everybody.
     request.set_priority(job.priority());

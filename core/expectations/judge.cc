@@ -18,16 +18,13 @@ namespace tandem {
 namespace expecting {
 namespace {
 
-bool Lists(const v1::Expectation& holder, v1::ErrorKind kind) {
-  return std::ranges::find(holder.error_kinds(), kind) != holder.error_kinds().end();
-}
-
 bool FailedAsMayBeExpected(const v1::Result& result) {
   return result.status() == v1::JOB_STATUS_FAILED && CanBeExpected(result.error().kind());
 }
 
 bool Allows(const v1::Expectation& holder, v1::ErrorKind kind) {
-  return holder.fails() && (holder.error_kinds().empty() || Lists(holder, kind));
+  const auto& kinds = holder.error_kinds();
+  return holder.fails() && (kinds.empty() || std::ranges::find(kinds, kind) != kinds.end());
 }
 
 std::string KindsOf(const v1::Expectation& holder) {
@@ -53,7 +50,8 @@ std::optional<v1::Deviation> JudgeOutcome(const v1::Expectation& holder, const v
   const bool table = IsTable(holder.file());
   if (holder.fails() && result.status() == v1::JOB_STATUS_OK) {
     // A wrong answer that nobody looked for may still be there.
-    if (Lists(holder, v1::ERROR_KIND_ACCURACY) && result.accuracy().verdict() != v1::VERDICT_PASS) {
+    if (Allows(holder, v1::ERROR_KIND_ACCURACY) &&
+        result.accuracy().verdict() != v1::VERDICT_PASS) {
       return std::nullopt;
     }
     v1::Deviation passed =

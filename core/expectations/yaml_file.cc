@@ -4,6 +4,7 @@
 #include <map>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/expectations/fields.h"
@@ -32,6 +33,8 @@ class Entry {
 
   absl::Status Finish(v1::Expectation& entry) const {
     v1::Override::Match& match = *entry.mutable_match();
+    absl::StripAsciiWhitespace(match.mutable_model());
+    absl::StripAsciiWhitespace(match.mutable_backend());
     ABSL_RETURN_IF_ERROR(Respell("match.dtype", ParseDtype, *match.mutable_dtype()));
     ABSL_RETURN_IF_ERROR(Respell("match.mode", ParseMode, *match.mutable_mode()));
     ABSL_RETURN_IF_ERROR(Respell("match.device", ParseDevice, *match.mutable_device()));

@@ -17,7 +17,7 @@ TEST(ExpectationsTest, TheLastEntryToSetAFieldHolds) {
   - match: {model: "timm/*", dtype: BF16}
     fails: true
     graph_breaks: 1
-  - match: {model: timm/b}
+  - match: {model: " timm/b "}
     fails: false
 )");
   EXPECT_EQ(ExpectedFailure(all, Failed("timm/a inductor bfloat16", kCrash)), &all[0]);
@@ -53,6 +53,8 @@ TEST(ExpectationsTest, OnlyTheNamedKindsOfFailureAreExpected) {
               ElementsAre("2: passed, but is expected to fail; set fails to false"));
   EXPECT_TRUE(Deviations(all, passed)[0].improved());
   passed.mutable_result()->mutable_accuracy()->set_verdict(v1::VERDICT_SKIPPED);
+  EXPECT_THAT(Strays(all, passed), IsEmpty());
+  passed.mutable_spec()->set_model("m/b");
   EXPECT_THAT(Strays(all, passed), IsEmpty());
 }
 

@@ -186,3 +186,26 @@ def test_the_gitlab_job_blocks_a_new_failure_and_a_retry_joins_its_batch(reposit
     assert len(batches) == 1
     junit = repository.folder / GITLAB_JOB["artifacts"]["reports"]["junit"]
     assert 'type="new_failure"' in junit.read_text()
+
+
+def test_a_retry_runs_a_job_that_had_no_worker(site, fakes):
+    site.start_server()
+    batch = site.batch(["fake/pass"], devices=["cpu"], queue_timeout_seconds=0.1)
+    submit = ("submit", batch, "--idempotency-key=k", "--resume")
+    batch_id = site.json(*submit)["batch_id"]
+    site.client("gate", batch_id, "--wait", status=3)
+    fakes.start_worker("w")
+    fakes.await_workers()
+    site.json(*submit)
+    site.client("gate", batch_id, "--wait")
+
+
+def test_a_retry_asks_again_for_unmet_requirements(site, fakes):
+    site.start_server()
+    needs = {"match": {"model": "fake/pass-a"}, "requires": {"device": "h100", "wait_seconds": 0.1}}
+    skip = {"match": {"model": "fake/pass-b"}, "skip": True}
+    fakes.start_worker("w")
+    batch = site.batch(["fake/pass-a", "fake/pass-b"], overrides=[needs, skip])
+    submit = ("submit", batch, "--idempotency-key=k", "--resume")
+    site.client("gate", site.json(*submit)["batch_id"], "--wait", status=3)
+    assert "queued 1 job again" in site.client(*submit).stderr

@@ -1,6 +1,7 @@
 """The gate's reports, as files and as a comment on a pull request."""
 
 import json
+import shlex
 import socket
 import ssl
 import threading
@@ -69,6 +70,15 @@ def test_every_form_is_written_while_standard_output_is_one_document(judged, tmp
         "fake/wrong-<a>&@all": ["failure"],
         "fake/crash": ["failure"],
     }
+
+
+def test_the_rerun_command_works_as_printed_without_a_server(site, fakes):
+    fakes.commit("a", "flaky")
+    batch = site.batch(["fake/pass"], ["inductor"])
+    batch_id = site.json("run", batch, "--commit=a", *fakes.embedded, status=1)["batch_id"]
+    [finding] = site.json("gate", batch_id, "--no-runs", *fakes.embedded, status=1)["findings"]
+    site.command(*shlex.split(finding["rerun"])[1:])
+    assert site.statuses(batch_id) == ["ok"]
 
 
 def test_a_report_that_could_not_be_written_is_refused_first(judged, tmp_path):

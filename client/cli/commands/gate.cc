@@ -220,7 +220,7 @@ absl::StatusOr<Exit> Gate(const Flags& flags, const std::stop_token& stop) {
     ABSL_RETURN_IF_ERROR(files.CopyTo(*request.mutable_terms()));
     ABSL_ASSIGN_OR_RETURN(report, Judge(*connection, flags, request));
   }
-  ABSL_RETURN_IF_ERROR(flags.report.Publish(report, flags.connection, stop));
+  ABSL_RETURN_IF_ERROR(flags.report.Publish(report, flags.connection, flags.host, stop));
   if (report.outcome() == v1::GATE_OUTCOME_PASSED) return Exit::kFine;
   return report.outcome() == v1::GATE_OUTCOME_BLOCKED ? Exit::kJobFailed : Exit::kServiceFailed;
 }

@@ -115,7 +115,7 @@ Command Define(CLI::App& parser, bool wait) {
   if (!wait) {
     parser
         .add_flag("--resume", flags->resume,
-                  "A repeat queues the jobs again that were cancelled or lost to an infra error")
+                  "A repeat queues the jobs again that were cancelled, lost or had no fit worker")
         ->needs("--idempotency-key");
   }
   AddConnectionFlags(parser, flags->connection);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,7 @@ namespace wording = gate_wording;
 
 // GitHub shows no more than this of each level for a step.
 constexpr size_t kMaxOfLevel = 10;
-constexpr size_t kMaxLineBytes = 600;
+constexpr size_t kMaxLineBytes = 1000;
 
 std::string Data(std::string_view text) {
   return absl::StrReplaceAll(wording::Clipped(Printable(text), kMaxLineBytes), {{"%", "%25"}});

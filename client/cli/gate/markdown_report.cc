@@ -18,6 +18,7 @@ namespace {
 namespace wording = gate_wording;
 
 constexpr size_t kMaxLineBytes = 600;
+constexpr size_t kMaxCommandBytes = 4000;
 constexpr size_t kMaxNameBytes = 160;
 constexpr size_t kMaxDetails = 12;
 // For the headings, and for saying what was left out.
@@ -34,8 +35,8 @@ std::string Prose(std::string_view text, size_t max_bytes = kMaxLineBytes) {
   return escaped.empty() || absl::ascii_isalpha(escaped[0]) ? escaped : "&#8203;" + escaped;
 }
 
-std::string Code(std::string_view text) {
-  const std::string shown = wording::Clipped(Printable(text), kMaxLineBytes);
+std::string Code(std::string_view text, size_t max_bytes = kMaxLineBytes) {
+  const std::string shown = wording::Clipped(Printable(text), max_bytes);
   std::string fence = "`";
   while (absl::StrContains(shown, fence)) fence += '`';
   const std::string_view space = fence.size() > 1 ? " " : "";
@@ -62,7 +63,7 @@ std::string Item(const v1::Finding& finding, const GateReportOptions& options) {
   details.resize(std::min(details.size(), kMaxDetails));
   for (const std::string& detail : details) absl::StrAppend(&item, "  - ", Prose(detail), "\n");
   const std::string rerun = wording::RerunCommand(finding, options);
-  if (!rerun.empty()) absl::StrAppend(&item, "  - Rerun: ", Code(rerun), "\n");
+  if (!rerun.empty()) absl::StrAppend(&item, "  - Rerun: ", Code(rerun, kMaxCommandBytes), "\n");
   return item;
 }
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <utility>
@@ -69,10 +70,14 @@ absl::Status AppendToSummary(const v1::GateReport& report, const GateReportOptio
 }
 
 // $TANDEM_SERVER is left out, so that a public comment need not name the server.
-std::string ConnectionWords(const ConnectionFlags& connection) {
+std::string ConnectionWords(const ConnectionFlags& connection, const HostFlags& host) {
   if (!connection.server.empty()) return " --server " + ShellWord(connection.server);
-  return connection.database.empty() ? ""
-                                     : " --db " + ShellWord(Absolute(connection.database).string());
+  std::string words;
+  if (!connection.database.empty())
+    words = " --db " + ShellWord(Absolute(connection.database).string());
+  // With no server, the rerun starts the workers.
+  for (const std::string& flag : host.AsArguments()) absl::StrAppend(&words, " ", ShellWord(flag));
+  return words;
 }
 
 absl::Status Comment(const v1::GateReport& report, const GateReportOptions& options, int number,
@@ -133,9 +138,9 @@ absl::Status GateReportFlags::Check() const {
 }
 
 absl::Status GateReportFlags::Publish(const v1::GateReport& report,
-                                      const ConnectionFlags& connection,
+                                      const ConnectionFlags& connection, const HostFlags& host,
                                       const std::stop_token& stop) const {
-  const GateReportOptions options{name_, ConnectionWords(connection)};
+  const GateReportOptions options{name_, ConnectionWords(connection, host)};
   // The same JSON, but no command to a CI runner that finds it in its log.
   const auto json = [&] {
     return absl::StrReplaceAll(Dump(GateJsonReport(report, options)), {{"##[", "##\\u005b"}});

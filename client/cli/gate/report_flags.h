@@ -6,6 +6,7 @@
 #include "CLI/CLI.hpp"
 #include "absl/status/status.h"
 #include "client/cli/connection_flags.h"
+#include "client/cli/host_flags.h"
 #include "tandem/v1/gate.pb.h"
 
 namespace tandem {
@@ -21,7 +22,7 @@ class GateReportFlags {
   // Prints the report, and writes and posts what the flags ask for. A comment that cannot be posted
   // is only warned of, so that the exit status remains the verdict.
   absl::Status Publish(const v1::GateReport& report, const ConnectionFlags& connection,
-                       const std::stop_token& stop) const;
+                       const HostFlags& host, const std::stop_token& stop) const;
 
  private:
   std::string name_;

@@ -30,7 +30,7 @@ std::string GateName(const GateReportOptions& options);
 // "blocked by 2 findings".
 std::string Verdict(const v1::GateReport& report);
 
-// "12 jobs of commit 0123456789ab, with the merge base ba9876543210".
+// "12 jobs of commit 0123456789, with the merge base 9876543210".
 std::string Scope(const v1::GateReport& report);
 
 // "Open incident 3: TITLE (opened by NAME, 2026-01-02 03:04 UTC)", without the link.
