@@ -121,7 +121,10 @@ def main() -> None:
                 for way, flags in (("alone", ["--no-runs"]), ("paired", [])):
                     report = tandem(service, folder, "gate", run["batch_id"], *flags)
                     counts[slower, way] += not report["passed"]
-                    print(repository.revision, way, report["findings"], file=sys.stderr)
+                    blamed = [
+                        (f["model"], f["backend"], *f["evidence"]) for f in report["findings"]
+                    ]
+                    print(repository.revision, way, blamed, file=sys.stderr)
                 for evidence in report["evidence_batch_ids"]:
                     counts[slower, "runs"] += len(service.ask("status", evidence)["jobs"])
                 if slower:

@@ -11,6 +11,7 @@
 #include "core/text.h"
 #include "core/triage/likeness.h"
 #include "core/triage/rulings.h"
+#include "core/vocabulary.h"
 
 namespace tandem::triage {
 namespace {
@@ -22,8 +23,9 @@ constexpr double kNormal95 = 1.96;
 constexpr double kOneSidedNormal95 = 1.645;
 constexpr size_t kMostPairedRuns = 3;
 // Latencies of separate runs scatter this much on a shared machine, until the trunk shows better.
-constexpr double kAssumedLatencyScatter = 0.15;
-constexpr double kLeastLatencyScatter = 0.02;
+// Even then, a machine has worse days than a few commits show.
+constexpr double kAssumedLatencyScatter = 0.25;
+constexpr double kLeastLatencyScatter = 0.1;
 // However noisy latencies are, this much is worth a paired run.
 constexpr double kLatencyWorthALook = 0.05;
 constexpr size_t kCommitsToShowScatter = 8;
@@ -141,8 +143,12 @@ class SpeedJudge {
     // A speedup also falls when the baseline gets faster, and stays when both sides get slower.
     const bool baseline_moved = by_latency.value < by_speedup.value / 2;
     Weigh(by_speedup, !baseline_moved, "Judged by its speedup at " + PlaceOf(nearest));
-    Weigh(by_latency, true, "Judged by its latency at " + PlaceOf(nearest));
+    Weigh(by_latency, !HasWarning(run_.result(), "shared_device"),
+          "Judged by its latency at " + PlaceOf(nearest));
     worth_a_look_ = by_latency.value > std::max(threshold_, kLatencyWorthALook);
+    if (verdict_.verdict == Slowdown::Verdict::kNoSign && worth_a_look_) {
+      suspected_loss_ = by_latency.value;
+    }
   }
 
   void Weigh(const Loss& loss, bool may_prove, const std::string& basis) {

@@ -267,6 +267,8 @@ TEST_F(TriageTest, AFasterBaselineIsNoRegressionButTwoSlowerSidesAre) {
   EXPECT_EQ(Classes(), "");
   Change({Passed(2, 0.005, 20)});
   EXPECT_EQ(Classes(), "regression");
+  *dossier.trials[0].job.mutable_result()->add_warnings() = MakeWarning("shared_device", "busy");
+  EXPECT_EQ(Classes(), "");
 }
 
 // Each change has ten timings with honest intervals of 3%, whose machine drifts by 10% a run.
