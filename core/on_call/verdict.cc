@@ -146,7 +146,9 @@ Ruling RuleOnMixedRuns(const Runs& runs, const WorkerRecord& record) {
     const std::string others =
         absl::StrCat("; that worker also failed ", Counted(record.failed_alone, "other job"),
                      " that passed elsewhere");
-    return {v1::RERUN_VERDICT_BAD_MACHINE, record.failed_alone > 0 ? both + others : both};
+    if (record.failed_alone > 0) return {v1::RERUN_VERDICT_BAD_MACHINE, both + others};
+    const char* doubt = "; that worker has no recent pass, but one failure may yet be a flake";
+    return {v1::RERUN_VERDICT_BAD_MACHINE, FailuresIn(runs) == 1 ? both + doubt : both};
   }
   if (OnlyTheServiceFailed(runs)) return RuleWithFaultOfService(runs);
   if (!FailureOfLoneWorker(runs)) return {v1::RERUN_VERDICT_FLAKY, both};

@@ -146,6 +146,10 @@ TEST(RerunVerdicts, SayNoMoreThanTheRunsShow) {
   }
 }
 
+TEST(RerunVerdicts, OwnUpToBlamingAWorkerForOneFailure) {
+  EXPECT_THAT(JudgeRuns(Runs("a- b+ b+"), {}).explanation(), HasSubstr("may yet be a flake"));
+}
+
 TEST(RerunVerdicts, APassInAnotherBuildIsNoFlake) {
   std::vector<JobRun> runs = Runs("a- a+");
   runs[1].torch = "2.14";
