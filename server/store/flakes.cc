@@ -24,9 +24,9 @@ namespace tandem::store {
 namespace {
 
 constexpr absl::Duration kDefaultPeriod = absl::Hours(30 * 24);
-constexpr int64_t kMostFailures = 100'000;
+constexpr int64_t kMostFailures = 40'000;
 // For the rest of the search, in the time that it takes to read one entry of an index.
-constexpr int64_t kBudget = 1'500'000;
+constexpr int64_t kBudget = 600'000;
 constexpr int64_t kCostOfQuery = 30;
 constexpr int64_t kCostOfRun = 100;
 constexpr size_t kMostRows = 1000;
@@ -173,7 +173,7 @@ absl::Status Search::Examine(const Occasion& occasion) {
                 {occasion.job}, gather)
           : database_.ForEach(
                 "SELECT id, series_id FROM results WHERE commit_id = ? ORDER BY id DESC LIMIT ?",
-                {occasion.commit, kBudget / 4}, gather));
+                {occasion.commit, kBudget / 2}, gather));
   for (const auto& [family, results] : by_family) {
     if (std::ranges::all_of(results, [&](int64_t id) { return occasion.failures.contains(id); })) {
       continue;

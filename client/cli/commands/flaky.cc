@@ -83,7 +83,7 @@ absl::StatusOr<Exit> ShowFlaky(const Flags& flags, const std::stop_token& stop) 
     ranking = *answer;
   }
   if (ranking.truncated()) {
-    Say("there was too much to search further back; a filter such as --model reaches further");
+    Say("there was too much to search further back; a filter such as --model may help");
   }
   Print(flags.connection.json ? Dump(RankingJson(ranking)) : RankingReport(ranking));
   return Exit::kFine;
