@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "base/ids.h"
 #include "base/log_field.h"
+#include "core/builds.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
 #include "server/forecast.h"
@@ -38,6 +39,25 @@ absl::Status AuditSubmission(Database& database, const std::string& batch_id,
         absl::StrAppend(text, override.origin(), override.reason().empty() ? "" : ": ",
                         override.reason());
       }));
+}
+
+// Holds the jobs that a known worker could build for to their commit's build, for good: otherwise
+// they would go to another, and run other code, whenever that one was away for a moment. Empty if
+// no worker builds.
+std::vector<v1::JobSpec> HeldToTheirBuilds(const std::vector<v1::JobSpec>& jobs,
+                                           const Fleet& fleet) {
+  std::vector<const v1::Worker*> builders = fleet.Active();
+  std::ranges::copy(fleet.OnHold(), std::back_inserter(builders));
+  std::erase_if(builders, [](const v1::Worker* worker) { return !worker->builds_commits(); });
+  if (builders.empty()) return {};
+  std::vector<v1::JobSpec> held = jobs;
+  for (v1::JobSpec& job : held) {
+    const Needs needs = Needs::Of("", job);
+    if (std::ranges::any_of(builders, [&](const v1::Worker* w) { return CanRun(*w, needs); })) {
+      job = SettleBuilds(std::move(job), /*worker_builds_commits=*/true);
+    }
+  }
+  return held;
 }
 
 }  // namespace
@@ -76,11 +96,12 @@ absl::StatusOr<v1::SubmitBatchResponse> Scheduler::SubmitBatch(
   response.set_batch_id(RandomId(10));
   response.set_job_count(jobs.size());
   const std::string& batch_id = response.batch_id();
+  const std::vector<v1::JobSpec> held = HeldToTheirBuilds(jobs, fleet_);
   std::vector<PendingJob> pending;
   std::vector<JobKey> cancelled;
   ABSL_RETURN_IF_ERROR(database_.Transaction([&]() -> absl::Status {
     ABSL_ASSIGN_OR_RETURN(pending,
-                          store::InsertBatch(database_, batch_id, request, jobs, caller.name));
+                          store::InsertBatch(database_, batch_id, request, held.empty() ? jobs : held, caller.name));
     ABSL_RETURN_IF_ERROR(AuditSubmission(database_, batch_id, request, jobs.size(), caller));
     if (!request.spec().supersede()) return absl::OkStatus();
     ABSL_ASSIGN_OR_RETURN(const auto older, store::TakeSuperseded(database_, batch_id));

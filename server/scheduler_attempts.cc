@@ -153,8 +153,9 @@ absl::StatusOr<v1::FinishAttemptResponse> Scheduler::FinishAttempt(
 
 absl::StatusOr<bool> Scheduler::DeservesRetry(const Attempt& attempt, const PendingJob& job,
                                               const v1::Result& result) const {
-  if (result.status() != v1::JOB_STATUS_FAILED || IsAboutTheBuild(result.error().kind()))
+  if (result.status() != v1::JOB_STATUS_FAILED || IsAboutTheBuild(result.error().kind())) {
     return false;
+  }
   ABSL_ASSIGN_OR_RETURN(int64_t faults, store::CountFaults(database_, job.key));
   if (attempt.outcome == Outcome::kLost) --faults;
   if (faults + 1 >= kMaxFaults) return false;

@@ -29,8 +29,10 @@ absl::StatusOr<Build> ProvideOne(const Provisioner& provisioner, const v1::Lease
   };
   bool ran = false;
   const absl::Cleanup end_turn = [&] { turns.End(); };
+  // An owner asks again with a new job, and not by a rerun.
+  const std::string& owner = lease.spec().owner();
   BuildCache::Order order{.key = Digest({provisioner.command.Identity(), commit}),
-                          .asker = lease.job_id(),
+                          .asker = owner.empty() ? lease.job_id() : owner,
                           .proof = kBuildInterpreter};
   order.on_wait = [&] { announce("waiting for another worker to build " + commit); };
   order.await_turn = [&] {

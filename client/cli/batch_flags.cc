@@ -200,7 +200,9 @@ void BatchFlags::ApplyBaseline(BatchFile& batch) const {
   }
   if (batch.spec.baseline().commit().empty()) return;
   // A branch moves, and builds are kept by name.
-  const std::string id = ResolveRevision(batch.spec.baseline().commit());
+  std::string id = ResolveRevision(batch.spec.baseline().commit());
+  // CI's clones have only the remote's branches.
+  if (id.empty()) id = ResolveRevision("refs/remotes/origin/" + batch.spec.baseline().commit());
   if (!id.empty()) batch.spec.mutable_baseline()->set_commit(id);
 }
 

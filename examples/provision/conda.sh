@@ -15,7 +15,8 @@ fi
 
 tool=$(type -P micromamba || type -P mamba || type -P conda) || {
   echo "error: none of micromamba, mamba and conda is on PATH" >&2
-  exit 1
+  # This tells the worker that the commit is not to blame.
+  exit 75
 }
 # Some of them refuse a folder that exists.
 rmdir -- "$dir"

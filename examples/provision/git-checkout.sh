@@ -16,7 +16,12 @@ source=$dir/source
 base=${TANDEM_DEFAULT_PYTHON:-python3}
 export GIT_TERMINAL_PROMPT=0
 
-git clone --quiet --no-checkout -- "$repository" "$source"
+# Status 75 tells the worker that the commit is not to blame.
+git clone --quiet --no-checkout -- "$repository" "$source" || exit 75
+if git -C "$source" show-ref --quiet --verify "refs/remotes/origin/$commit"; then
+  echo "error: $commit is a branch, whose build would be kept after it has moved; give its id" >&2
+  exit 1
+fi
 if ! id=$(git -C "$source" rev-parse --quiet --verify "$commit^{commit}"); then
   # A pull request's commit is on no branch.
   git -C "$source" fetch --quiet origin "$commit"

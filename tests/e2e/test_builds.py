@@ -89,6 +89,17 @@ def test_two_commits_head_to_head_and_again_by_reproduce(site, fakes):
     assert built(fakes) == [base, head]
 
 
+def test_a_branch_is_built_by_its_id_or_not_at_all(site, fakes):
+    git(site.folder, "init", "-q", "-b", "topic")
+    git(site.folder, "commit", "-q", "--allow-empty", "-m", "base")
+    git(site.folder, "update-ref", "refs/remotes/origin/main", "HEAD")
+    [job] = run(site, "--baseline-commit=main", "--dry-run")
+    assert job["baseline"]["commit"] == git(site.folder, "rev-parse", "HEAD")
+    example = [ROOT / "examples/provision/git-checkout.sh", site.folder, "topic", site.folder / "d"]
+    refused = subprocess.run(example, capture_output=True, text=True)
+    assert (refused.returncode, "topic is a branch" in refused.stderr) == (1, True)
+
+
 def test_the_reference_comes_from_the_baselines_build(site, fakes):
     fakes.commit("head", "all-wrong")
     [job] = run(site, "--commit=head", *fakes.embedded, baseline={"commit": "base"}, status=1)

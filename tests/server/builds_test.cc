@@ -77,6 +77,16 @@ TEST_F(BuildsTest, TheCommitIsALabelOnlyWhileNoWorkerBuilds) {
   EXPECT_NE(Acquire("plain").token(), "");
 }
 
+TEST_F(BuildsTest, JobsThatCouldBeBuiltWaitThroughADrainAndARestart) {
+  AcquireToBuild();
+  ASSERT_OK(SetState("builder", v1::WORKER_STATE_DRAINING));
+  SubmitAt("head", "devices: ['cpu', 'cuda']");
+  Restart();
+  EXPECT_EQ(Acquire("plain").token(), "");
+  EXPECT_EQ(BuildsOf(AcquireAs("gpu", "device {kind: 'cuda'}").spec()), "default/default");
+  EXPECT_EQ(BuildsOf(AcquireToBuild("another").spec()), "head/head");
+}
+
 TEST_F(BuildsTest, ARetryStaysWithTheOnlyWorkerThatBuilds) {
   Acquire("plain");
   AcquireToBuild();
