@@ -285,9 +285,8 @@ def test_without_provision_a_build_is_never_passed_off(site, fakes):
     [job] = run(site, "--commit=head", *fakes.embedded)
     warned = site.client("reproduce", job["job_id"], plain).stderr
     assert "it ran in the build of head, but without --provision" in warned
-    site.client("rerun", job["batch_id"])
-    [rerun] = site.json("wait", job["batch_id"], plain)["jobs"]
-    assert "can build the commit 'head'" in rerun["error"]["message"]
+    rerun = site.client("rerun", job["batch_id"], "--wait", plain, status=3)
+    assert "can build the commit 'head'" in rerun.stdout
 
 
 def test_verify_commit(site, fakes):
