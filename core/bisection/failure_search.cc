@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "core/bisection/steps.h"
 #include "core/bisection/wording.h"
 #include "core/text.h"
@@ -51,16 +52,19 @@ double Odds(const Tally& own, const Tally& known) {
                   own.passes * std::log1p(-kStrayRate));
 }
 
-// What tells one failure from another: its kind, and an exception's type. Empty for no failure.
+// What tells one failure from another: its kind, and an exception's first line without the numbers,
+// addresses and paths. Empty for no failure.
 std::string SignatureOf(const v1::BisectionStep& step) {
   if (SymptomOf(step.outcome()) == v1::SYMPTOM_UNSPECIFIED) return "";
-  std::string_view message = step.error().message();
-  // A sweep's message begins with the shape.
-  if (message.starts_with("at ")) message.remove_prefix(message.find(' ', 3) + 1);
-  const std::string_view type = message.substr(0, message.find(':'));
-  const bool typed = step.error().kind() == v1::ERROR_KIND_EXCEPTION && type != message &&
-                     type.find(' ') == std::string_view::npos;
-  return absl::StrCat(Word(step.error().kind()), " ", typed ? type : "");
+  std::string signature = Word(step.error().kind());
+  if (step.error().kind() != v1::ERROR_KIND_EXCEPTION) return signature;
+  const std::string_view message = step.error().message();
+  for (const std::string_view word : absl::StrSplit(message.substr(0, message.find('\n')), ' ')) {
+    if (word.find_first_of("0123456789/") == std::string_view::npos) {
+      absl::StrAppend(&signature, " ", word);
+    }
+  }
+  return signature;
 }
 
 // A step with the bad commit's commonest failure, of the kind that was asked for. May be null.
@@ -150,7 +154,8 @@ class FailureSearch {
     if (odds >= kEndOdds) return true;
     // A failure that somebody has named is not so soon put down to chance.
     const bool named = subject_.plan->symptom() != v1::SYMPTOM_UNSPECIFIED;
-    const bool open = bad.failures == 0 ? bad.runs() < tries : odds > (named ? 1 / kStepOdds : kFaintOdds);
+    const bool open =
+        bad.failures == 0 ? bad.runs()<tries : odds>(named ? 1 / kStepOdds : kFaintOdds);
     if (open) return Ask(v1::STEP_ROLE_REPRODUCE, subject_.last());
     decision_.state = v1::BISECTION_STATE_NOT_REPRODUCED;
     decision_.reason =

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "core/bisection/failure_search.h"
 #include "core/bisection/runs.h"
 #include "core/bisection/slowdown_search.h"
+#include "core/bisection/steps.h"
 #include "core/bisection/wording.h"
 #include "core/text.h"
 
@@ -19,10 +21,11 @@ constexpr uint32_t kTriesForNamedFailure = 11;
 constexpr int kMostFaultsInRow = 6;
 constexpr size_t kMostNotes = 10;
 
-Decision SearchFor(const Subject& subject) {
+// `first`: the job is run in this way before any other.
+Decision SearchFor(const Subject& subject, bool first) {
   const v1::Symptom named = subject.plan->symptom();
   if (named == v1::SYMPTOM_SLOWDOWN) return SearchForSlowdown(subject);
-  if (subject.alone) return SearchForFailure(subject, 1);
+  if (!first) return SearchForFailure(subject, 1);
   if (named != v1::SYMPTOM_UNSPECIFIED) return SearchForFailure(subject, kTriesForNamedFailure);
   Decision failure = SearchForFailure(subject, 0);
   if (failure.state != v1::BISECTION_STATE_NOT_REPRODUCED) return failure;
@@ -38,6 +41,8 @@ Decision SearchFor(const Subject& subject) {
 struct Lead {
   Decision decision;
   bool alone = false;
+  bool first = false;
+  bool unpairable = false;
   // It has got beyond the two ends.
   bool followed = false;
 
@@ -49,15 +54,17 @@ struct Lead {
   }
 };
 
-Lead Follow(const v1::BisectionPlan& plan, const Steps& steps, uint32_t job, bool alone) {
+Lead Follow(const v1::BisectionPlan& plan, const Steps& steps, uint32_t job, bool alone,
+            bool first) {
   Subject subject{&plan, job, alone};
-  Lead lead{.alone = alone};
+  Lead lead{.alone = alone, .first = first};
   for (const v1::BisectionStep& step : steps) {
     if (step.job_index() != job || step.base().empty() != alone) continue;
     subject.steps.push_back(&step);
+    lead.unpairable |= CannotBePaired(step);
     lead.followed |= step.role() != v1::STEP_ROLE_REPRODUCE;
   }
-  Decision& decision = lead.decision = SearchFor(subject);
+  Decision& decision = lead.decision = SearchFor(subject, first);
   decision.job = job;
   if (!subject.steps.empty() && subject.steps.back()->outcome() == v1::STEP_OUTCOME_NO_WORKER) {
     decision.state = v1::BISECTION_STATE_FAILED;
@@ -72,12 +79,32 @@ Lead Follow(const v1::BisectionPlan& plan, const Steps& steps, uint32_t job, boo
   return lead;
 }
 
-// A pair runs the candidate alone, and so misses a failure of the job's own baseline.
-bool MayFailAlone(const v1::BisectionPlan& plan, const Lead& paired) {
-  const v1::JobSpec& job = plan.jobs(*paired.decision.job);
-  return plan.symptom() != v1::SYMPTOM_SLOWDOWN &&
-         paired.decision.state == v1::BISECTION_STATE_NOT_REPRODUCED &&
-         job.baseline().backend().backend() != job.candidate().backend().backend();
+// Where a job fails against its own baseline, that is the failure to follow: against the good
+// commit it would also fail for an answer that was changed on purpose, and pass if only its
+// baseline broke.
+std::vector<Lead> LeadsOf(const v1::BisectionPlan& plan, const Steps& steps, uint32_t job) {
+  const v1::JobSpec& spec = plan.jobs(job);
+  const bool has_baseline =
+      spec.baseline().backend().backend() != spec.candidate().backend().backend();
+  const bool may_fail = plan.symptom() != v1::SYMPTOM_SLOWDOWN;
+  const bool alone_first = has_baseline && may_fail && plan.symptom() != v1::SYMPTOM_UNSPECIFIED;
+  Lead paired = Follow(plan, steps, job, /*alone=*/false, !alone_first);
+  const Decision& so_far = paired.decision;
+  const bool unexplained = so_far.state == v1::BISECTION_STATE_NOT_REPRODUCED ||
+                           (so_far.reproduced && so_far.symptom != v1::SYMPTOM_SLOWDOWN);
+  const bool stuck = paired.unpairable && so_far.state == v1::BISECTION_STATE_INCONCLUSIVE;
+  if (!alone_first && !(may_fail && (stuck || (has_baseline && unexplained)))) return {paired};
+  Lead alone = Follow(plan, steps, job, /*alone=*/true, alone_first);
+  if (alone.decision.running() || alone.decision.reproduced) return {alone};
+  if (alone.decision.state == v1::BISECTION_STATE_NOT_REPRODUCED) {
+    if (so_far.reproduced) {
+      paired.decision.notes.emplace_back(
+          "The job passes against its own baseline, and fails only against the good commit");
+    }
+  } else if (alone_first) {
+    return {alone};
+  }
+  return {std::move(paired), std::move(alone)};
 }
 
 std::string NameOf(const v1::BisectionPlan& plan, const Lead& lead) {
@@ -88,9 +115,6 @@ std::string NameOf(const v1::BisectionPlan& plan, const Lead& lead) {
 Decision WithNotesOnOthers(const v1::BisectionPlan& plan, const std::vector<Lead>& leads,
                            const Lead& chosen) {
   Decision decision = chosen.decision;
-  if (chosen.alone && decision.reproduced) {
-    decision.notes.emplace_back("It shows only against the job's own baseline");
-  }
   for (const Lead& other : leads) {
     if (&other == &chosen || decision.notes.size() >= kMostNotes) continue;
     if (other.IsPromising()) {
@@ -115,8 +139,8 @@ Decision Choose(const v1::BisectionPlan& plan, const std::vector<Lead>& leads) {
   }
   if (!survey.probes.empty()) return survey;
   const Lead& nearest = *std::ranges::max_element(leads, {}, [](const Lead& lead) {
-    return std::tuple(lead.decision.state == v1::BISECTION_STATE_FAILED,
-                      lead.decision.state == v1::BISECTION_STATE_NOT_REPRODUCED, !lead.alone,
+    return std::tuple(lead.decision.state == v1::BISECTION_STATE_FAILED, lead.first,
+                      lead.decision.state == v1::BISECTION_STATE_NOT_REPRODUCED,
                       lead.decision.total.value);
   });
   Decision decision = WithNotesOnOthers(plan, leads, nearest);
@@ -150,8 +174,7 @@ void HeedService(const Steps& steps, Decision& decision) {
 Decision Decide(const v1::BisectionPlan& plan, const Steps& steps) {
   std::vector<Lead> leads;
   for (int job = 0; job < plan.jobs_size(); ++job) {
-    leads.push_back(Follow(plan, steps, job, /*alone=*/false));
-    if (MayFailAlone(plan, leads.back())) leads.push_back(Follow(plan, steps, job, /*alone=*/true));
+    for (Lead& lead : LeadsOf(plan, steps, job)) leads.push_back(std::move(lead));
   }
   Decision decision = Choose(plan, leads);
   HeedService(steps, decision);

@@ -106,19 +106,32 @@ class SlowdownSearch {
 
   bool Narrow() {
     path_ = {{0, subject_.last(), 0, decision_.total.value}};
+    // Commits within the bracket that are far slower than its high end, in order. What slowed them
+    // may have been reverted, so the search looks beyond them first.
+    std::vector<uint32_t> hump;
     while (true) {
       Bracket next = path_.back();
       decision_.last_good = next.low;
       decision_.first_bad = next.high;
       if (next.rise() < threshold_ / 2) return EndAsSpread();
-      const std::optional<uint32_t> middle = runs_.Between(next.low, next.high);
-      if (!middle) return true;
+      const auto middle = runs_.Between(hump.empty() ? next.low : hump.back(), next.high);
+      if (!middle && hump.empty()) return true;
+      if (!middle) {
+        path_.push_back({next.low, hump.front(), next.low_level, LevelOf(hump.front()).value});
+        hump.clear();
+        continue;
+      }
       const Slowdown level = LevelOf(*middle);
       const double above_half = level.value - (next.low_level + next.rise() / 2);
       const bool unclear = std::abs(above_half) <= 2 * level.error;
       if (level.runs == 0 || level.disputed || (unclear && level.runs < kMostRunsOfStep)) {
         return AskForLevel(*middle);
       }
+      if (level.value - 2 * level.error > next.low_level + next.rise() / kMost) {
+        hump.push_back(*middle);
+        continue;
+      }
+      if (above_half <= 0) hump.clear();
       // So that a wild run misleads this step alone.
       const double within = std::clamp(level.value, next.low_level, next.high_level);
       (above_half > 0 ? next.high : next.low) = *middle;

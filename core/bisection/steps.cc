@@ -103,6 +103,12 @@ v1::BisectionStep PendingStep(const v1::BisectionPlan& plan, const Probe& probe)
   return step;
 }
 
+bool CannotBePaired(const v1::BisectionStep& step) {
+  // The runner's words, in fixture.py.
+  return !step.base().empty() &&
+         step.error().message().starts_with("the model is not the same in each");
+}
+
 void RecordOutcome(const v1::Job& job, v1::BisectionStep& step) {
   step.set_outcome(OutcomeOf(job));
   const bool paired = !step.base().empty();
@@ -116,6 +122,8 @@ void RecordOutcome(const v1::Job& job, v1::BisectionStep& step) {
     step.set_base_failed(paired && error.kind() != v1::ERROR_KIND_ACCURACY &&
                          (error.side() == "baseline" || error.side() == "reference"));
   }
+  // Neither commit is at fault.
+  if (CannotBePaired(step)) step.set_outcome(v1::STEP_OUTCOME_UNSUPPORTED);
   const v1::Estimate& speedup = job.result().speedup();
   if (!paired || step.outcome() != v1::STEP_OUTCOME_OK || !IsRatio(speedup.value())) return;
   v1::Estimate& slowdown = *step.mutable_slowdown_percent();

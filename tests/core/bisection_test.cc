@@ -69,6 +69,9 @@ class World {
   uint32_t changed_job = 0;
   std::set<uint32_t> unbuildable;
   std::set<uint32_t> raising_otherwise;
+  // Pairs across this commit fail with this error.
+  uint32_t watershed = 0;
+  v1::Job across = Failed(v1::ERROR_KIND_ACCURACY, "candidate");
   double infra_rate = 0;
   // The true error over that which a job admits to.
   double understatement = 1;
@@ -93,8 +96,9 @@ class World {
     if (unbuildable.contains(base)) return Failed(v1::ERROR_KIND_BUILD, "baseline");
     if (unbuildable.contains(probe.head)) return Failed(v1::ERROR_KIND_BUILD, "candidate");
     if (raising_otherwise.contains(probe.head)) {
-      return Failed(v1::ERROR_KIND_EXCEPTION, "candidate", "ImportError: b");
+      return Failed(v1::ERROR_KIND_EXCEPTION, "candidate", "A: another");
     }
+    if (base < watershed && watershed <= probe.head) return across;
     const bool wrong = steps.size() == wrong_step;
     const bool affected = probe.job == changed_job && !(fails_only_alone && probe.base);
     if (affected && first_failing != UINT32_MAX) {
@@ -223,6 +227,41 @@ TEST(BisectionTest, NeverBlamesASpeedup) {
     EXPECT_EQ(found.culprit().id(), "c20");
     EXPECT_THAT(found.notes(), ElementsAre(HasSubstr("won some of that back")));
   }
+}
+
+TEST(BisectionTest, DoesNotBlameASlowdownThatWasReverted) {
+  const Score score = Simulate(320, [](World& w, uint32_t at) {
+    w.slowdowns[at] = 0.05;
+    if (at > 20 || at < 10) w.slowdowns.insert({{10, 0.2}, {19, -0.2}});
+  });
+  EXPECT_GE(score.right, 316);
+  EXPECT_EQ(score.wrong, 0);
+}
+
+TEST(BisectionTest, DoesNotBlameAnAnswerThatWasChangedOnPurpose) {
+  for (const v1::Symptom symptom : {v1::SYMPTOM_UNSPECIFIED, v1::SYMPTOM_ACCURACY}) {
+    World world(1);
+    world.plan.set_symptom(symptom);
+    world.plan.mutable_jobs(0)->mutable_candidate()->mutable_backend()->set_backend("inductor");
+    world.watershed = 4;
+    world.first_failing = 21;
+    EXPECT_EQ(world.Search().culprit().id(), "c21");
+  }
+}
+
+TEST(BisectionTest, DoesNotBlameANewParameter) {
+  World world(1);
+  world.watershed = 4;
+  *world.across.mutable_result() = ResultOfError(
+      v1::ERROR_KIND_EXCEPTION, "the model is not the same in each of the job's processes");
+  const v1::Bisection found = world.Search();
+  EXPECT_EQ(found.state(), v1::BISECTION_STATE_INCONCLUSIVE);
+  EXPECT_THAT(found.summary(), HasSubstr("other parameters or buffers"));
+
+  world.steps.Clear();
+  world.failure = v1::ERROR_KIND_CRASH;
+  world.first_failing = 21;
+  EXPECT_EQ(world.Search().culprit().id(), "c21");
 }
 
 TEST(BisectionTest, SaysWhenTheCulpritExplainsOnlyAPart) {

@@ -37,9 +37,7 @@ def alerts_once(site, condition):
 @pytest.fixture
 def told(site, receiver):  # noqa: F811
     """Waits for so many messages to a webhook, and gives the facts of all so far."""
-    site.client(
-        "webhook", "add", "chat", receiver.url("chat"), "--event=alert", "--event=bisection"
-    )
+    site.client("webhook", "add", "chat", receiver.url("chat"), "--events=alert,bisection")
     return lambda number: [post["tandem"] for post in receiver.await_posts("chat", number)]
 
 

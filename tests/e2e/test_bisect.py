@@ -156,6 +156,8 @@ def test_a_stored_job_is_bisected_without_a_repository(site, fakes, repository):
     command = ["bisect", f"--job={job['job_id']}", f"--good={ids[0][:8]}"]
     assert "commits sync" in site.client(*command, status=2).stderr
 
+    assert site.json(*command, f"--repo={repository.folder}")["culprit"] == ids[5]
+
     site.client("commits", "sync", f"--repo={repository.folder}")
     assert site.json(*command)["culprit"] == ids[5]
 

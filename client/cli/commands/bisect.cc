@@ -84,17 +84,26 @@ absl::StatusOr<Request> RequestOf(const Flags& flags) {
   if (flags.threshold) request.set_threshold(*flags.threshold);
   request.set_max_runs(flags.max_runs);
   request.set_request_id(flags.idempotency_key.empty() ? RandomId(26) : flags.idempotency_key);
-  // The checkout that we are in will do, if it has both ends.
-  const bool here = !ResolveRevision(flags.good).empty() && !ResolveRevision(flags.bad).empty();
-  if (flags.repository.empty() && !here) return request;
-  if (flags.good.empty() || flags.bad.empty()) {
+  return request;
+}
+
+// Without a repository that has both ends, the coordinator goes by the parents that it has stored.
+absl::Status AddCommits(const Flags& flags, Connection& connection, Request& request) {
+  std::string bad = flags.bad;
+  if (bad.empty() && request.has_job_id()) {
+    ABSL_ASSIGN_OR_RETURN(const v1::GetJobResponse stored, connection.GetJob(request.job_id()));
+    bad = stored.job().commit().id();
+  }
+  const bool here = !ResolveRevision(flags.good).empty() && !ResolveRevision(bad).empty();
+  if (flags.repository.empty() && !here) return absl::OkStatus();
+  if (flags.good.empty() || bad.empty()) {
     return absl::InvalidArgumentError("--repo needs both ends, with --good and --bad");
   }
   ABSL_ASSIGN_OR_RETURN(
       const std::vector<v1::Commit> line,
-      LineOfCommits(flags.repository.empty() ? "." : flags.repository, flags.good, flags.bad));
+      LineOfCommits(flags.repository.empty() ? "." : flags.repository, flags.good, bad));
   request.mutable_commits()->Assign(line.begin(), line.end());
-  return request;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Exit> Bisect(const Flags& flags, const std::stop_token& stop) {
@@ -105,6 +114,7 @@ absl::StatusOr<Exit> Bisect(const Flags& flags, const std::stop_token& stop) {
                                          request.has_batch() ? Connection::IfMissing::kCreate
                                                              : Connection::IfMissing::kFail,
                                          stop));
+  ABSL_RETURN_IF_ERROR(AddCommits(flags, *connection, request));
   if (!flags.no_wait) {
     ABSL_RETURN_IF_ERROR(CheckCanBuild(*connection, flags.host));
   }
