@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -106,18 +107,19 @@ class SlowdownSearch {
 
   bool Narrow() {
     path_ = {{0, subject_.last(), 0, decision_.total.value}};
-    // Commits within the bracket that are far slower than its high end, in order. What slowed them
-    // may have been reverted, so the search looks beyond them first.
-    std::vector<uint32_t> hump;
+    // Commits within the bracket that are far slower than its high end. What slowed them may have
+    // been reverted, so the search looks on both sides of them first.
+    std::set<uint32_t> hump;
     while (true) {
       Bracket next = path_.back();
       decision_.last_good = next.low;
       decision_.first_bad = next.high;
       if (next.rise() < threshold_ / 2) return EndAsSpread();
-      const auto middle = runs_.Between(hump.empty() ? next.low : hump.back(), next.high);
+      auto middle = runs_.Between(hump.empty() ? next.low : *hump.rbegin(), next.high);
       if (!middle && hump.empty()) return true;
+      if (!middle) middle = runs_.Between(next.low, *hump.begin());
       if (!middle) {
-        path_.push_back({next.low, hump.front(), next.low_level, LevelOf(hump.front()).value});
+        path_.push_back({next.low, *hump.begin(), next.low_level, LevelOf(*hump.begin()).value});
         hump.clear();
         continue;
       }
@@ -128,15 +130,15 @@ class SlowdownSearch {
         return AskForLevel(*middle);
       }
       if (level.value - 2 * level.error > next.low_level + next.rise() / kMost) {
-        hump.push_back(*middle);
+        hump.insert(*middle);
         continue;
       }
-      if (above_half <= 0) hump.clear();
       // So that a wild run misleads this step alone.
       const double within = std::clamp(level.value, next.low_level, next.high_level);
       (above_half > 0 ? next.high : next.low) = *middle;
       (above_half > 0 ? next.high_level : next.low_level) = within;
       path_.push_back(next);
+      std::erase_if(hump, [&](uint32_t commit) { return commit < next.low || commit > next.high; });
     }
   }
 
