@@ -17,6 +17,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from queue import Queue
 
@@ -167,12 +168,14 @@ def main() -> None:
         finally:
             cores.put(core)
 
+    trials = []
     with ThreadPoolExecutor(options.parallel) as pool:
-        wanted = [(name, seed) for name in options.cases for seed in options.seeds]
-        trials = list(pool.map(on_a_free_core, wanted))
+        for trial in pool.map(on_a_free_core, product(options.cases, options.seeds)):
+            trials.append(trial)
+            if options.log:
+                with options.log.open("a") as log:
+                    print(json.dumps(trial), file=log)
     if options.log:
-        with options.log.open("a") as log:
-            log.writelines(json.dumps(trial) + "\n" for trial in trials)
         trials = list(map(json.loads, options.log.read_text().splitlines()))
     print_table(trials)
 
