@@ -27,11 +27,13 @@ struct Group {
 struct Groups {
   std::map<SummaryGroup, Group> by_key;
   std::map<int64_t, std::pair<store::StoredSeries, Group*>> series;
+  store::CommitKey unnamed = 0;
 };
 
 absl::StatusOr<Groups> ListGroups(Database& database, const v1::SeriesFilter& filter) {
   ABSL_ASSIGN_OR_RETURN(const auto live, store::ListLiveSeries(database, filter));
   Groups groups;
+  ABSL_ASSIGN_OR_RETURN(groups.unnamed, store::UnnamedCommit(database, filter.project()));
   for (const store::LiveSeries& one : live) {
     ABSL_ASSIGN_OR_RETURN(store::StoredSeries stored, store::GetSeries(database, one.key));
     Group& group = groups.by_key[SummaryGroupOf(stored.series)];
@@ -78,7 +80,8 @@ std::vector<CommitOrder> WithoutPartialRuns(const std::map<CommitOrder, size_t>&
 }
 
 absl::StatusOr<std::vector<CommitOrder>> CommitsOf(Database& database, const Group& group,
-                                                   const store::TrendScope& scope, size_t budget) {
+                                                   const store::TrendScope& scope,
+                                                   store::CommitKey unnamed, size_t budget) {
   std::map<CommitOrder, size_t> series_by_commit;
   size_t asked = 0;
   size_t read = 0;
@@ -90,6 +93,9 @@ absl::StatusOr<std::vector<CommitOrder>> CommitsOf(Database& database, const Gro
     std::ranges::sort(commits);
     commits.erase(std::ranges::unique(commits).begin(), commits.end());
     for (const CommitOrder& commit : commits) ++series_by_commit[commit];
+  }
+  if (series_by_commit.size() > 1) {
+    std::erase_if(series_by_commit, [&](const auto& run) { return run.first.second == unnamed; });
   }
   return WithoutPartialRuns(series_by_commit);
 }
@@ -112,9 +118,9 @@ absl::StatusOr<std::map<CommitOrder, std::vector<int64_t>>> Plan(Database& datab
                                                                  const store::TrendScope& scope) {
   std::map<CommitOrder, std::vector<int64_t>> plan;
   for (const auto& [key, group] : groups.by_key) {
-    ABSL_ASSIGN_OR_RETURN(
-        const std::vector<CommitOrder> commits,
-        CommitsOf(database, group, scope, kIndexEntriesToRead / groups.by_key.size()));
+    ABSL_ASSIGN_OR_RETURN(const std::vector<CommitOrder> commits,
+                          CommitsOf(database, group, scope, groups.unnamed,
+                                    kIndexEntriesToRead / groups.by_key.size()));
     const size_t samples =
         std::clamp(kResultsToRead / groups.series.size(), kFewestSamples, kMostSamples);
     for (const CommitOrder& commit : Spread(commits, samples)) {

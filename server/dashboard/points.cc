@@ -119,6 +119,16 @@ absl::StatusOr<std::vector<store::LiveSeries>> Choose(Database& database,
   return chosen;
 }
 
+void LeaveOutUnlessAlone(store::CommitKey unnamed, Draft& draft) {
+  const auto is_unnamed = [&](const Value& value) {
+    return value.reading.commit.second == unnamed;
+  };
+  if (std::ranges::all_of(draft.values, is_unnamed)) return;
+  std::erase_if(draft.values, is_unnamed);
+  std::erase_if(draft.failures,
+                [&](const auto& failure) { return failure.first.second == unnamed; });
+}
+
 std::vector<CommitOrder> CommitsOf(const std::vector<Draft>& drafts) {
   std::vector<CommitOrder> commits;
   for (const Draft& draft : drafts) {
@@ -232,6 +242,9 @@ absl::StatusOr<v1::GetPointsResponse> GetPoints(Database& database,
   response.mutable_metrics()->Assign(drafts.metrics.begin(), drafts.metrics.end());
   response.set_more_series(drafts.more);
 
+  ABSL_ASSIGN_OR_RETURN(const store::CommitKey unnamed,
+                        store::UnnamedCommit(database, request.series().project()));
+  for (Draft& draft : drafts.lines) LeaveOutUnlessAlone(unnamed, draft);
   std::vector<CommitOrder> commits = CommitsOf(drafts.lines);
   response.set_more_commits(commits.size() > kMostCommits);
   if (response.more_commits()) commits.erase(commits.begin(), commits.end() - kMostCommits);

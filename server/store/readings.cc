@@ -110,6 +110,11 @@ absl::Status ForEachCount(Database& database, int64_t series, const TrendScope& 
 
 }  // namespace
 
+absl::StatusOr<CommitKey> UnnamedCommit(Database& database, const std::string& project) {
+  return database.GetInt("SELECT coalesce(max(id), 0) FROM commits WHERE project = ? AND sha = ''",
+                         {ProjectOrDefault(project)});
+}
+
 absl::StatusOr<std::vector<CommitOrder>> CommitsOfSeries(Database& database, int64_t series,
                                                          const TrendScope& scope) {
   std::vector<CommitOrder> commits;

@@ -22,6 +22,10 @@ struct TrendScope {
   bool with_pull_requests = false;
 };
 
+// The row that stands for all that ran without a commit, or 0. It has no place in the order, so it
+// is shown only where there is nothing else.
+absl::StatusOr<CommitKey> UnnamedCommit(Database& database, const std::string& project);
+
 // Quick, as it reads no result. So a commit comes once for each, even if that does not count.
 absl::StatusOr<std::vector<CommitOrder>> CommitsOfSeries(Database& database, int64_t series,
                                                          const TrendScope& scope);

@@ -127,6 +127,15 @@ TEST_F(DashboardTest, PointsAreInTheOrderOfCommitsWithFailuresApart) {
   EXPECT_THAT(Get(dashboard::GetPoints, "since: 3000000").commits().ids(), ElementsAre("c"));
 }
 
+TEST_F(DashboardTest, ARunWithoutACommitShowsOnlyWhereThereIsNoOther) {
+  Measure("", kFine);
+  EXPECT_EQ(Get(dashboard::GetOverview).groups_size(), 1);
+  EXPECT_THAT(Get(dashboard::GetPoints).commits().ids(), ElementsAre(""));
+  Measure("id: 'a' time {seconds: 1}", kFine);
+  EXPECT_EQ(Get(dashboard::GetOverview).groups(0).latest().commit(), "a");
+  EXPECT_THAT(Get(dashboard::GetPoints).commits().ids(), ElementsAre("a"));
+}
+
 TEST_F(DashboardTest, TheHarnessesTimingOfAWrongAnswerIsAFailure) {
   for (const int commit : {1, 2})
     Add(commit, "model: 'a' method: 'pytorch-performance' speedup: 2");
