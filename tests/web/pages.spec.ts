@@ -18,20 +18,20 @@ import {
 test("a batch fills in live, a job's log follows it, and both can be stopped and run again", async ({
   page,
 }) => {
-  const batch = await submit(["fake/hold-first", "fake/hold-second"]);
+  const batch = await submit(["fake/hold-first", "fake/hold-second"], ["inductor", "eager"]);
   await visit(page, `job/${batch}-1`);
   await expect(section(page, "Log")).toContainText(/live.*running fake\/hold-first/s);
   await page.getByRole("link", { name: batch, exact: true }).click();
   const grid = rows(page, "Jobs by model");
-  await expect(grid).toHaveText([/running/, /queued/]);
+  await expect(grid).toHaveText([/running.*queued/, /queued.*queued/]);
   await writeFile(path.join(world.fakes, "release-first"), "");
-  await expect(grid).toHaveText([/2\.00×/, /running/]);
+  await expect(grid).toHaveText([/2\.00×.*1\.00×/, /running.*queued/]);
 
   await page.getByRole("button", { name: "Cancel" }).click();
-  await expect(grid).toHaveText([/2\.00×/, /cancelled/]);
+  await expect(grid).toHaveText([/2\.00×/, /cancelled.*cancelled/]);
   await writeFile(path.join(world.fakes, "release-second"), "");
   await page.getByRole("button", { name: "Rerun all" }).click();
-  await expect(grid).toHaveText([/2\.00×.*2 attempts/, /2\.00×/]);
+  await expect(grid).toHaveText([/2\.00×.*2 attempts/, /2\.00×.*1\.00×/]);
 });
 
 test("a job shows its graph breaks and gives its artifacts", async ({ page }) => {
@@ -100,7 +100,7 @@ test("the overview's filters and time narrow it", async ({ page }) => {
   await expect(suites.filter({ hasText: /fake.*inductor/ })).toContainText(/failed.*×/);
   await visit(page, "?until=2001-01-01");
   await expect(section(page, "Suites and backends")).toContainText(
-    "No results match. Clear the filters",
+    "results match. Clear the filters",
   );
   await expect(rows(page, "Open alerts")).toHaveCount(1);
   await page.getByRole("combobox", { name: "time" }).selectOption("last 30 days");
@@ -115,6 +115,16 @@ test("branches are compared, with changes of accuracy first", async ({ page }) =
   await expect(rows(page, "Accuracy and failures").first()).toHaveText(
     new RegExp(`new failure.*${world.models.wrong}.*no errorwrong answer`),
   );
+});
+
+test("a failure that the base never ran is called out, and other builds are no warning", async ({
+  page,
+}) => {
+  await visit(page, `compare?base=${world.trunk[0]}&head=fuse-attention`);
+  await expect(
+    rows(page, "Accuracy and failures").filter({ hasText: world.models.wrong }),
+  ).toHaveText(/fails at head.*not runwrong answer/);
+  await expect(page.getByText("More than the code differs")).toHaveCount(0);
 });
 
 test("a download has the filtered rows with their intervals, and no formula", async ({ page }) => {

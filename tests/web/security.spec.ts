@@ -62,15 +62,19 @@ test("a reader's token shows everything and changes nothing", async ({ page }) =
 test("the link that `tandem ui` prints signs in, and leaves no token in the address", async ({
   page,
 }) => {
-  const ui = spawn(BINARY, ["ui", "--no-browser", "--db", world.guarded.database], {
-    stdio: ["ignore", "pipe", "ignore"],
-  });
+  const ui = spawn(
+    BINARY,
+    ["ui", "--no-browser", "--project=guarded", "--db", world.guarded.database],
+    {
+      stdio: ["ignore", "pipe", "ignore"],
+    },
+  );
   const ended = once(ui, "exit");
   try {
     const [line] = (await once(createInterface(ui.stdout), "line")) as [string];
     await page.goto(/http:\S+/.exec(line)?.[0] ?? "");
     await expect(rows(page, "Recent batches")).toContainText([world.guarded.batch]);
-    expect(page.url()).not.toContain("token");
+    await expect(page).toHaveURL(/\/#\/\?project=guarded$/);
   } finally {
     ui.kill();
     await ended;

@@ -138,7 +138,7 @@ def guarded_world(site):
         role: site.client("token", "create", f"some-{role}", "--role", role).stdout.strip()
         for role in ("reader", "submitter")
     }
-    batch_id = site.submit(["fake/pass"])
+    batch_id = site.json("submit", site.batch(["fake/pass"]), "--project=guarded")["batch_id"]
     url = serve(site, "--require-tokens")
     return {"url": url, "batch": batch_id, "database": str(site.database), **tokens}
 

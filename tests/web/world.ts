@@ -75,8 +75,13 @@ export async function api<Reply>(method: string, request: object): Promise<Reply
 }
 
 /** Queues jobs of the fake runner, apart from the history that the other tests look at. */
-export async function submit(models: string[]): Promise<string> {
-  const spec = { models, backends: [{ backend: "inductor" }], precision: 0.1, maxSeconds: 1 };
+export async function submit(models: string[], backends = ["inductor"]): Promise<string> {
+  const spec = {
+    models,
+    backends: backends.map((backend) => ({ backend })),
+    precision: 0.1,
+    maxSeconds: 1,
+  };
   const request = { project: "scratch", spec, commit: { id: "abc123" } };
   return (await api<{ batchId: string }>("ClientService/SubmitBatch", request)).batchId;
 }

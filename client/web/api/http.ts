@@ -62,6 +62,7 @@ export async function send(path: string, body?: string, signal?: AbortSignal): P
     code: "unavailable",
     message: `The answer was HTTP ${response.status}`,
   }))) as Status;
+  signal?.throwIfAborted();
   const error = new ApiError(status);
   if (response.status === 401 && sentToken === token.value) refusal.set(error);
   throw error;

@@ -4,6 +4,7 @@ import { ClientService, type GetServerInfoResponse } from "@proto/client_pb";
 import { DashboardService, type GetFacetsResponse } from "@proto/dashboard_pb";
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
+import { href } from "../lib/route";
 import { refusal, send, token } from "./http";
 import { useLoad, useQuery } from "./query";
 
@@ -46,8 +47,8 @@ export function signIn(secret: string): void {
 
 /** Takes the token out of the link that `tandem ui` prints, and out of the address bar. */
 export function signInFromLink(): void {
-  const secret = /^#token=([!-~]+)$/.exec(location.hash)?.[1];
-  if (secret === undefined) return;
-  signIn(secret);
-  location.replace("#/");
+  if (!location.hash.startsWith("#token=")) return;
+  const link = new URLSearchParams(location.hash.slice(1));
+  location.replace(href("", { project: link.get("project") ?? "" }));
+  signIn(link.get("token") ?? "");
 }

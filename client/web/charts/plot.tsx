@@ -6,6 +6,10 @@ import uPlot from "uplot";
 import { colour, useTheme } from "../lib/theme";
 
 const LINE_COLOURS = 6;
+// Without uPlot's steps of 2.5, whose labels would be rounded.
+const STEPS = Array.from({ length: 32 }, (_, at) => at - 12).flatMap((power) =>
+  [1, 2, 5].map((digit) => Number(`${digit}e${power}`)),
+);
 
 export type PlotOptions = Omit<uPlot.Options, "width" | "height">;
 
@@ -41,6 +45,7 @@ export function labelsOf(values: number[], format: (value: number, extraDigits: 
 export function valueAxis(format: (value: number, extraDigits: number) => string): uPlot.Axis {
   return axis({
     space: 36,
+    incrs: STEPS,
     values: (_plot, splits) => labelsOf(splits, format),
     size: (_plot, labels: string[] | null) =>
       14 + 6 * Math.max(5, ...(labels ?? []).map((label) => label.length)),

@@ -18,8 +18,12 @@ export const FILTER_KEYS = [
 export type FilterKey = (typeof FILTER_KEYS)[number];
 export type Filter = Partial<Record<FilterKey | "project", string>>;
 
+/** In a URL, for a page that would otherwise show the trunk. No branch can have this name. */
+export const ALL_BRANCHES = "*";
+
 export function filterOf(params: Params): Filter {
-  return Object.fromEntries(["project", ...FILTER_KEYS].map((key) => [key, params[key]]));
+  const filter = Object.fromEntries(["project", ...FILTER_KEYS].map((key) => [key, params[key]]));
+  return params.branch === ALL_BRANCHES ? { ...filter, branch: undefined } : filter;
 }
 
 export function deviceOf(series: Series | undefined): string {

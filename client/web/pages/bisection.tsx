@@ -99,7 +99,14 @@ function BisectionView({ bisection }: { bisection: Bisection }) {
         actions={
           <>
             {job && (
-              <a href={href("series", { model: job.model, dtype: job.dtype, mode: job.mode })}>
+              <a
+                href={href("series", {
+                  branch: bisection.bad?.branch,
+                  model: job.model,
+                  dtype: job.dtype,
+                  mode: job.mode,
+                })}
+              >
                 History
               </a>
             )}

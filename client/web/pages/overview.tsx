@@ -7,7 +7,10 @@ import { AlertState, type Summary } from "@proto/history_pb";
 import { OnCallService } from "@proto/on_call_pb";
 import type { ComponentChildren } from "preact";
 import { useAlerts } from "../api/alerts";
-import { useQuery } from "../api/query";
+import { call } from "../api/http";
+import { type Query, useLoad, useQuery } from "../api/query";
+import { useSession } from "../api/session";
+import { askOfTrunk } from "../api/trunk";
 import { Sparkline, type SparkPoint } from "../charts/sparkline";
 import {
   ABSENT,
@@ -19,12 +22,12 @@ import {
   share,
   shortCommit,
 } from "../lib/format";
-import { href, useRoute } from "../lib/route";
+import { href, type Params, useRoute } from "../lib/route";
 import { deviceOf, type Filter, filterOf, siblingsOf } from "../lib/series";
 import { day, millis } from "../lib/time";
 import { varying } from "../ui/columns";
 import { estimateColumns, Speedup } from "../ui/estimate";
-import { Choice, SeriesFilters } from "../ui/filters";
+import { BranchChoice, Choice, SeriesFilters } from "../ui/filters";
 import { Incidents } from "../ui/incidents";
 import { Sha, When } from "../ui/links";
 import { Loaded } from "../ui/loaded";
@@ -168,7 +171,8 @@ function columnsFor(overview: GetOverviewResponse, filter: Filter): Column<Overv
       title: "latest",
       value: ({ latest }) => latest?.commit,
       cell: (group) => {
-        const [base, head = ""] = [group.trend[0]?.commit, group.latest?.commit];
+        const [base, head] = [group.trend[0]?.commit, group.latest?.commit];
+        if (!head) return <span class="muted">no commit</span>;
         return (
           <span class="stack">
             <a
@@ -193,6 +197,7 @@ function columnsFor(overview: GetOverviewResponse, filter: Filter): Column<Overv
 
 function Suites({ overview, filter }: { overview: GetOverviewResponse; filter: Filter }) {
   const { groups, commits } = overview;
+  const hasResults = !!useSession().facets?.models.length;
   const [from, to] = [commits[0], commits.at(-1)].map((end) => day(millis(end?.time)));
   return (
     <Table
@@ -201,24 +206,38 @@ function Suites({ overview, filter }: { overview: GetOverviewResponse; filter: F
       rows={groups}
       columns={columnsFor(overview, filter)}
       empty={
-        <>
-          No results match. Clear the filters, or add some with <code>tandem run</code> or{" "}
-          <code>tandem import</code>.
-        </>
+        hasResults ? (
+          <>
+            No suite's results match. Clear the filters, or look under{" "}
+            <a href={href("series")}>Series</a>, which also has tables of single metrics.
+          </>
+        ) : (
+          <>
+            There are no results yet. Add some with <code>tandem run</code> or{" "}
+            <code>tandem import</code>.
+          </>
+        )
       }
       note={`Figures are of the latest commit. Trends sample ${counted(commits.length, "commit")} from ${from} to ${to}. The move over that time is called better or worse only beyond the 95% intervals or, without any, beyond 5% (compile time: 15%). The memory ratio is the baseline's peak over the candidate's.`}
     />
   );
 }
 
+function useOverview(params: Params): Query<GetOverviewResponse> {
+  const { branch, since, until, rules } = params;
+  const key = JSON.stringify([filterOf(params), branch, since, until, rules]);
+  return useLoad<GetOverviewResponse>(key, async (show, signal) => {
+    const request = { ...rangeOf(params), dashboardRules: rules === "hud" };
+    const ask = (series: Filter) =>
+      call(DashboardService.method.getOverview, { ...request, series }, signal);
+    show(await askOfTrunk(params, ask, ({ groups }) => groups.length > 0, signal));
+  });
+}
+
 export function OverviewPage() {
   const { params } = useRoute();
   const series = filterOf(params);
-  const overview = useQuery(DashboardService.method.getOverview, {
-    series,
-    ...rangeOf(params),
-    dashboardRules: params.rules === "hud",
-  });
+  const overview = useOverview(params);
   const incidents = useQuery(OnCallService.method.listIncidents, { project: params.project });
   const alerts = useAlerts({
     series,
@@ -232,7 +251,8 @@ export function OverviewPage() {
         title="Overview"
         actions={
           <>
-            <SeriesFilters keys={["branch", "mode", "dtype", "device"]} />
+            <BranchChoice />
+            <SeriesFilters keys={["mode", "dtype", "device"]} />
             <TimeRange />
             <Choice
               name="rules"

@@ -1,6 +1,6 @@
 import { useSession } from "../api/session";
 import { pushParams, useRoute } from "../lib/route";
-import type { FilterKey } from "../lib/series";
+import { ALL_BRANCHES, type FilterKey } from "../lib/series";
 
 interface Props {
   /** The URL's parameter. */
@@ -28,6 +28,12 @@ export function Choice({ name, label = name, options, fallback = "" }: Props) {
       </select>
     </label>
   );
+}
+
+/** For a page that shows the trunk by default. */
+export function BranchChoice() {
+  const branches = useSession().facets?.branches ?? [];
+  return <Choice name="branch" options={[["", "trunk"], [ALL_BRANCHES, "all"], ...branches]} />;
 }
 
 const FACETS = {

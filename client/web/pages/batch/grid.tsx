@@ -25,8 +25,10 @@ function columnNamer(jobs: Job[]): (job: Job) => string {
 }
 
 function rowsOf(jobs: Job[], columnOf: (job: Job) => string): Row[] {
+  // A job that has not started may not know its device either.
+  const someOpen = jobs.some((job) => !job.spec?.device);
   const rowOf = ({ spec }: Job) =>
-    JSON.stringify([spec?.model, spec?.mode, spec?.device, spec?.shapes]);
+    JSON.stringify([spec?.model, spec?.mode, !someOpen && spec?.device, spec?.shapes]);
   // Batch sizes and repeats get further rows, in their order. An override can change a job's size.
   return groupBy(jobs, rowOf).flatMap((same) => {
     const rows: Row[] = [];
@@ -99,6 +101,11 @@ function gridOf(jobs: Job[], findings: Finding[]) {
       { title: `${title} low`, value: of((job) => job.result?.speedup?.low), show: "csv" },
       { title: `${title} high`, value: of((job) => job.result?.speedup?.high), show: "csv" },
       { title: `${title} status`, value: of((job) => words(JobStatus[job.status])), show: "csv" },
+      {
+        title: `${title} error`,
+        value: of((job) => errorWords(job.result?.error?.kind)),
+        show: "csv",
+      },
       { title: `${title} class`, value: of(classOf), show: "csv" },
       { title: `${title} job`, value: of((job) => job.id), show: "csv" },
     ];

@@ -3,6 +3,7 @@ import type { ComponentChildren } from "preact";
 import { useQuery } from "../../api/query";
 import { phrase, shortCommit, whole } from "../../lib/format";
 import { href, useRoute } from "../../lib/route";
+import { filterOf } from "../../lib/series";
 import { millis } from "../../lib/time";
 import { Badge, type Tone } from "../../ui/badge";
 import { timeColumn, varying } from "../../ui/columns";
@@ -67,7 +68,9 @@ function Batches(props: {
   most?: number;
   actions: (nextPageToken: string) => ComponentChildren;
 }) {
-  const { project, branch, commit, page: pageToken, show } = useRoute().params;
+  const { params } = useRoute();
+  const { project, commit, page: pageToken, show } = params;
+  const { branch } = filterOf(params);
   const request = { project, branch, commit, pageToken, pageSize: PAGE_SIZE };
   const found = useQuery(DashboardService.method.listBatches, request, {
     refresh: () => REFRESH_MS,
@@ -97,7 +100,7 @@ function Batches(props: {
 }
 
 export function RecentBatches() {
-  const { branch } = useRoute().params;
+  const { branch } = filterOf(useRoute().params);
   const all = <a href={href("batches", { branch })}>All batches</a>;
   return <Batches title="Recent batches" most={6} actions={() => all} />;
 }

@@ -3,6 +3,7 @@ import { type CompareCommitsResponse, HistoryService } from "@proto/history_pb";
 import { ApiError, call } from "../../api/http";
 import { useLoad, useQuery } from "../../api/query";
 import { useSession } from "../../api/session";
+import { trunkOf } from "../../api/trunk";
 import { shortCommit } from "../../lib/format";
 import { pushParams, useRoute } from "../../lib/route";
 import { type Filter, filterOf } from "../../lib/series";
@@ -19,9 +20,14 @@ async function compare(
 ): Promise<CompareCommitsResponse | null> {
   const resolve = (revision: string) =>
     call(DashboardService.method.resolveRevision, { series, revision }, signal);
+  const newest = async () => {
+    const trunk = await trunkOf(series.project, signal);
+    // The trunk may have no results in these series.
+    return trunk ? resolve(trunk).catch(() => resolve("")) : resolve("");
+  };
   try {
     const [head, named] = await Promise.all([
-      resolve(revisions.head),
+      revisions.head ? resolve(revisions.head) : newest(),
       revisions.base ? resolve(revisions.base) : undefined,
     ]);
     const base = named?.commit ?? head.previous;
@@ -63,7 +69,7 @@ function Revisions({ base, head, project }: { base: string; head: string; projec
       }}
     >
       {field("base", base, "the commit before")}
-      {field("head", head, "the newest commit")}
+      {field("head", head, "the trunk's newest")}
       <datalist id="revisions">
         {facets?.branches.map((branch) => (
           <option key={branch} value={branch} label="branch" />

@@ -1,4 +1,4 @@
-import type { CompareCommitsResponse, Comparison } from "@proto/history_pb";
+import { type CompareCommitsResponse, type Comparison, Outcome } from "@proto/history_pb";
 import { useMemo } from "preact/hooks";
 import { IntervalBar } from "../../charts/interval_bar";
 import { counted, whole } from "../../lib/format";
@@ -25,6 +25,7 @@ import {
   verdictOf,
 } from "./verdicts";
 
+const CODE_UNDER_TEST = /^(baseline_)?(torch|torch_git|libtorch)$/;
 const REACHES_IN_PERCENT = [2, 5, 10, 20, 50, 100];
 
 function judgedFigure(row: Comparison) {
@@ -98,7 +99,13 @@ function tablesOf({ rows, base, head }: CompareCommitsResponse) {
       rows: rows.filter(isFailure),
       columns: [
         ...leading,
-        { title: "at base", value: (row: Comparison) => errorWords(row.baseError) || "no error" },
+        {
+          title: "at base",
+          value: (row: Comparison) =>
+            row.outcome === Outcome.MISSING_IN_BASE
+              ? "not run"
+              : errorWords(row.baseError) || "no error",
+        },
         { title: "at head", value: (row: Comparison) => errorWords(row.headError) || "no error" },
       ],
     },
@@ -108,7 +115,8 @@ function tablesOf({ rows, base, head }: CompareCommitsResponse) {
 }
 
 export function ComparisonReport({ comparison }: { comparison: CompareCommitsResponse }) {
-  const { base, head, rows, environment, comparisons } = comparison;
+  const { base, head, rows, comparisons } = comparison;
+  const environment = comparison.environment.filter(({ name }) => !CODE_UNDER_TEST.test(name));
   const { params } = useRoute();
   const { failures, timed, others } = useMemo(() => tablesOf(comparison), [comparison]);
   const follows =

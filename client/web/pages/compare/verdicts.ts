@@ -1,6 +1,7 @@
 // What a comparison's rows mean, and their order.
 
 import { type Comparison, Outcome } from "@proto/history_pb";
+import { ErrorKind } from "@proto/result_pb";
 import { words } from "../../lib/format";
 import { metricNamed, move } from "../../lib/metrics";
 import type { Tone } from "../../ui/badge";
@@ -22,8 +23,14 @@ export function isTimed(row: Comparison): boolean {
   return isRealChange(row) || row.outcome === Outcome.NO_CLEAR_CHANGE;
 }
 
-export function isFailure({ outcome }: Comparison): boolean {
-  return [Outcome.NEW_FAILURE, Outcome.FIXED, Outcome.STILL_FAILING].includes(outcome);
+/** It fails at head, and there is nothing at base to tell whether that is new. */
+function failsAlone({ outcome, headError }: Comparison): boolean {
+  return outcome === Outcome.MISSING_IN_BASE && headError !== ErrorKind.UNSPECIFIED;
+}
+
+export function isFailure(row: Comparison): boolean {
+  const outcomes = [Outcome.NEW_FAILURE, Outcome.FIXED, Outcome.STILL_FAILING];
+  return outcomes.includes(row.outcome) || failsAlone(row);
 }
 
 function onlyBaselineMoved(row: Comparison): boolean {
@@ -35,10 +42,12 @@ export function isNoise(row: Comparison): boolean {
 }
 
 export function verdictOf(row: Comparison): string {
+  if (failsAlone(row)) return "fails at head";
   return onlyBaselineMoved(row) ? "baseline moved" : words(Outcome[row.outcome]);
 }
 
 export function toneOf(row: Comparison): Tone {
+  if (failsAlone(row)) return "bad";
   return onlyBaselineMoved(row) ? "warn" : (TONES[row.outcome] ?? "quiet");
 }
 

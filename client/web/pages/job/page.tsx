@@ -69,7 +69,11 @@ function Actions({ job }: { job: Job }) {
   const request = { batchId: job.batchId, jobIds: [job.id] };
   return (
     <>
-      <a href={href("series", series)}>History</a>
+      {job.commit?.pullRequest ? (
+        <a href={href("series", series)}>Trunk's history</a>
+      ) : (
+        <a href={href("series", { ...series, branch: job.commit?.branch })}>History</a>
+      )}
       {job.commit?.id && (
         <a
           href={href("compare", {

@@ -1,12 +1,12 @@
 import type { AlertBrief, ListAlertsResponse } from "@proto/dashboard_pb";
-import { AlertState, type Change, HistoryService } from "@proto/history_pb";
+import { type Alert, AlertState, type Change, HistoryService } from "@proto/history_pb";
 import type { ComponentChildren } from "preact";
 import { call } from "../../api/http";
 import { counted, phrase, shortCommit, whole, words } from "../../lib/format";
 import { groupBy } from "../../lib/lists";
 import { metricNamed } from "../../lib/metrics";
 import { href, useProject } from "../../lib/route";
-import { seriesHref } from "../../lib/series";
+import { importedMethodOf, seriesHref } from "../../lib/series";
 import { millis } from "../../lib/time";
 import { Action } from "../../ui/action";
 import { Badge } from "../../ui/badge";
@@ -115,6 +115,14 @@ const COLUMNS: Column<AlertBrief>[] = [
   },
 ];
 
+/** Only a slowdown has a confirmation, and an imported result has no job to run again. */
+function canBisect({ culprit, changes }: Alert): boolean {
+  return (
+    !culprit &&
+    changes.some(({ confirmation, series }) => confirmation && !importedMethodOf(series))
+  );
+}
+
 function Answers({ brief: { alert } }: { brief: AlertBrief }) {
   const project = useProject();
   const commit = alert?.commit?.id ?? "";
@@ -134,7 +142,7 @@ function Answers({ brief: { alert } }: { brief: AlertBrief }) {
     <span class="row">
       {isOpen ? mark("Acknowledge", AlertState.ACKNOWLEDGED) : mark("Reopen", AlertState.OPEN)}
       {isOpen && mark("Expected", AlertState.EXPECTED)}
-      {alert?.confirmation && !alert.culprit && (
+      {alert && canBisect(alert) && (
         <Bisect
           request={{ source: { case: "alertCommit", value: commit } }}
           label={`Bisect ${shortCommit(commit)}`}

@@ -1,17 +1,16 @@
 import type { GetPointsResponse } from "@proto/dashboard_pb";
 import { useMemo } from "preact/hooks";
-import { useSession } from "../../api/session";
 import { phrase } from "../../lib/format";
 import { metricNamed } from "../../lib/metrics";
 import { useRoute } from "../../lib/route";
 import { Banner } from "../../ui/badge";
-import { Choice, SeriesFilters } from "../../ui/filters";
+import { BranchChoice, Choice, SeriesFilters } from "../../ui/filters";
 import { Loaded } from "../../ui/loaded";
 import { PageHeading } from "../../ui/section";
 import { TimeRange } from "../../ui/time_range";
 import { SeriesChart } from "./chart";
 import { SeriesFinder } from "./finder";
-import { ALL_BRANCHES, usePoints } from "./points";
+import { usePoints } from "./points";
 import { EnvironmentChanges, Results, Steps } from "./tables";
 import { spanOf, type Timeline, timelineOf } from "./timeline";
 
@@ -56,7 +55,6 @@ function History({ points, timeline }: { points: GetPointsResponse; timeline: Ti
 
 function ModelPage({ model }: { model: string }) {
   const points = usePoints(useRoute().params);
-  const branches = useSession().facets?.branches ?? [];
   const timeline = useMemo(() => points.data && timelineOf(points.data), [points.data]);
   const { metric, metrics = [], higherIsBetter } = points.data ?? {};
   const direction =
@@ -73,7 +71,7 @@ function ModelPage({ model }: { model: string }) {
           fallback={metric}
           options={metrics.map((name) => [name, metricNamed(name).title])}
         />
-        <Choice name="branch" options={[["", "trunk"], [ALL_BRANCHES, "all"], ...branches]} />
+        <BranchChoice />
         <SeriesFilters keys={["backend", "dtype", "mode", "device"]} />
         <TimeRange />
       </div>
