@@ -2,6 +2,7 @@
 // page is usable, and the frames of zooming a series. docs/dashboard.md says how to run it.
 
 import { execFileSync, spawn } from "node:child_process";
+import { rmSync, writeFileSync } from "node:fs";
 import * as path from "node:path";
 import { createInterface } from "node:readline";
 import { parseArgs } from "node:util";
@@ -34,9 +35,13 @@ function importBandedSeries(database: string): void {
       lines.push(`c${commit}x,${1_500_000_000 + 600 * commit},banded,${backend},${figures}`);
     });
   }
-  execFileSync(flags.binary, ["import", "-", "--project", "banded", "--db", database], {
-    input: lines.join("\n") + "\n",
-  });
+  const file = `${database}.banded.csv`;
+  writeFileSync(file, lines.join("\n") + "\n");
+  try {
+    execFileSync(flags.binary, ["import", file, "--project", "banded", "--db", database]);
+  } finally {
+    rmSync(file);
+  }
 }
 
 async function startServer(database: string) {
