@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/digest.h"
 #include "core/file_reference.h"
+#include "core/other_builds.h"
 #include "core/vocabulary.h"
 #include "worker/output_files.h"
 
@@ -210,11 +211,16 @@ absl::StatusOr<std::shared_ptr<ForkServer>> JobWorkspace::FindOrStartServer(
   } else {
     kind.built_python = builds_.at(side.commit()).folder / kBuildInterpreter;
   }
-  if (!side.own_server()) return environments_.Server(kind, supervisor_.stop());
-  if (own_server_ == nullptr) {
-    ABSL_ASSIGN_OR_RETURN(own_server_, environments_.StartServer(kind, supervisor_.stop()));
+  // A server hands its layout of memory down to every subject, and that can be worth 10%. So a
+  // confirmation that asks for a fresh one gets it on both sides.
+  const bool own =
+      side.own_server() || (spec_.purpose() == kConfirmation && spec_.baseline().own_server());
+  if (!own) return environments_.Server(kind, supervisor_.stop());
+  std::shared_ptr<ForkServer>& server = own_servers_[kind];
+  if (server == nullptr) {
+    ABSL_ASSIGN_OR_RETURN(server, environments_.StartServer(kind, supervisor_.stop()));
   }
-  return own_server_;
+  return server;
 }
 
 fs::path JobWorkspace::ToolchainCacheOf(Role role, const ForkServer& server) const {

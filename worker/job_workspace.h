@@ -114,7 +114,7 @@ class JobWorkspace {
   std::string shape_;
   // Whether the model draws random numbers, once a subject has said.
   std::optional<bool> random_;
-  std::shared_ptr<ForkServer> own_server_;
+  std::map<ServerKind, std::shared_ptr<ForkServer>> own_servers_;
   bool keep_subjects_ = false;
   std::map<Role, std::shared_ptr<Subject>> kept_;
 };

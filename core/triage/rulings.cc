@@ -116,6 +116,8 @@ void Want(const Dossier& dossier, const Charge& charge, const v1::Job& run, Ques
   for (size_t had = ProbesOf(dossier, question).size(); had < total; ++had) {
     Probe& probe = judgement.wanted.emplace_back(question, run.result().shape());
     *probe.job.mutable_spec() = *spec;
+    if (had > 0 && IsHeadToHead(*spec))
+      probe.job.mutable_spec()->mutable_baseline()->set_own_server(true);
   }
 }
 

@@ -21,7 +21,9 @@ constexpr double kDefaultThreshold = 0.02;
 constexpr double kFalseBlockRate = 0.01;
 constexpr double kNormal95 = 1.96;
 constexpr double kOneSidedNormal95 = 1.645;
-constexpr size_t kMostPairedRuns = 3;
+// After the first paired run, which can only clear.
+constexpr size_t kFewestReplicates = 3;
+constexpr size_t kMostReplicates = 5;
 // Latencies of separate runs scatter this much on a shared machine, until the trunk shows better.
 // Even then, a machine has worse days than a few commits show.
 constexpr double kAssumedLatencyScatter = 0.25;
@@ -55,6 +57,15 @@ Loss MeanLoss(const std::vector<v1::Job>& runs) {
     loss.variance +=
         std::pow(std::log(speedup.high() / speedup.low()) / (2 * kNormal95 * count), 2);
   }
+  return loss;
+}
+
+Loss WithScatterBetween(const std::vector<v1::Job>& runs) {
+  std::vector<double> losses;
+  losses.reserve(runs.size());
+  for (const v1::Job& run : runs) losses.push_back(-std::log(run.result().speedup().value()));
+  Loss loss = MeanLoss(runs);
+  loss.variance = std::max(loss.variance, Variance(losses) / static_cast<double>(runs.size()));
   return loss;
 }
 
@@ -165,23 +176,31 @@ class SpeedJudge {
     suspected_loss_ = loss.value;
   }
 
-  // They alone decide, as the run that raised the suspicion was chosen for looking slow.
+  // The first paired run uses the fork servers that raised the suspicion, whose layout of memory
+  // may be all that is slow. Only its replicates, on fresh ones, can prove anything.
   void HearPairedRuns() {
     std::vector<v1::Job> runs = ProbesOf(dossier_, verdict_.question);
     const size_t tries = runs.size();
-    std::erase_if(runs, [](const v1::Job& run) { return !IsTimed(run); });
     verdict_.paired_runs_wanted = std::max<size_t>(tries, 1);
+    std::erase_if(runs, [](const v1::Job& run) { return !IsTimed(run); });
     if (runs.empty()) return;
-    const Loss loss = MeanLoss(runs);
-    const bool slower = loss.value > threshold_ && loss.Less(sure_) > 0;
+    const bool all_answered = runs.size() == tries;
+    if (runs.size() > 1) runs.erase(runs.begin());
+    const Loss loss = WithScatterBetween(runs);
+    const bool slower = runs.size() > 1 && loss.value > threshold_ && loss.Less(sure_) > 0;
     const bool cleared = loss.value <= threshold_ &&
                          loss.Less(-kNormal95) < std::max(2 * threshold_, suspected_loss_);
-    const bool open = !slower && !cleared;
-    if (open && runs.size() == tries) {
-      verdict_.paired_runs_wanted = std::min(tries + 1, kMostPairedRuns);
+    if (!slower && !cleared && all_answered) {
+      verdict_.paired_runs_wanted = 1 + (tries == 1 ? kFewestReplicates : kMostReplicates);
     }
-    verdict_.verdict = slower ? Slowdown::Verdict::kProven : Slowdown::Verdict::kCleared;
-    if (open && loss.value > threshold_) verdict_.verdict = Slowdown::Verdict::kSuspected;
+    // Should no more be had, one run that agrees must not weaken what was sure without it.
+    const bool stands = runs.size() == 1 && verdict_.verdict == Slowdown::Verdict::kProven;
+    if (loss.value <= threshold_) {
+      verdict_.verdict = Slowdown::Verdict::kCleared;
+    } else {
+      verdict_.verdict =
+          slower || stands ? Slowdown::Verdict::kProven : Slowdown::Verdict::kSuspected;
+    }
     verdict_.percent = Percent(loss);
     verdict_.compared_with.reset();
     if (verdict_.question == Question::kHeadToHead)

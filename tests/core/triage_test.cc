@@ -245,16 +245,21 @@ TEST_F(TriageTest, APairedRerunOverrulesTheSuspicion) {
   Probed(Question::kHeadToHead, {Passed(1)});
   EXPECT_TRUE(Judge().empty());
   dossier.probes[0].job = Passed(1 / 1.08);
+  ASSERT_THAT(Judge().wanted, SizeIs(3));
+  EXPECT_TRUE(Judge().wanted[0].job.spec().baseline().own_server());
+  Probed(Question::kHeadToHead, {Passed(1 / 1.08), Passed(1.05), Passed(1)});
+  EXPECT_EQ(Classes(), "");
+  for (Probe& probe : dossier.probes) probe.job = Passed(1 / 1.08);
   ASSERT_EQ(Classes(), "regression");
   EXPECT_NEAR(Judge().findings[0].slowdown_percent().value(), 8, 1e-6);
 }
 
-TEST_F(TriageTest, AnUndecidedSlowdownGetsThreePairedRunsAndThenANote) {
+TEST_F(TriageTest, AnUndecidedSlowdownGetsSixPairedRunsAndThenANote) {
   Change({Passed(2 / 1.1)});
   Trunk({"P"});
-  for (int runs = 0; runs < 3; ++runs) {
-    EXPECT_THAT(Judge().wanted, SizeIs(1));
-    Probed(Question::kHeadToHead, {Passed(1 / 1.04, 0.1)});
+  for (const int runs : {1, 3, 2}) {
+    EXPECT_THAT(Judge().wanted, SizeIs(runs));
+    Probed(Question::kHeadToHead, std::vector(runs, Passed(1 / 1.04, 0.1)));
   }
   EXPECT_THAT(Judge().wanted, IsEmpty());
   EXPECT_EQ(Classes(), "");

@@ -124,7 +124,7 @@ absl::StatusOr<v1::BatchReport> Gather(Connection& connection, const std::string
   ABSL_RETURN_IF_ERROR(AddJobs(connection, report));
   ABSL_RETURN_IF_ERROR(AddCharts(connection, report));
   // The jobs are worth seeing even so.
-  if (const absl::Status judged = AddTriage(connection, report); !judged.ok()) {
+  if (absl::Status judged = AddTriage(connection, report); !judged.ok()) {
     if (absl::IsCancelled(judged)) return judged;
     report.add_notes(ToValidUtf8(absl::StrCat("There is no triage: ", judged.message())));
   }

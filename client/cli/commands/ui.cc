@@ -81,7 +81,7 @@ absl::StatusOr<Exit> Serve(const Flags& flags, const std::stop_token& stop) {
     if (visit != nullptr) visit->ReapLauncher();
     if (!connection->embedded()) continue;
     // If the command that has the database open has ended, this takes its place.
-    const absl::Status alive =
+    absl::Status alive =
         Ask(*connection, &v1::ClientService::Stub::GetServerInfo, v1::GetServerInfoRequest())
             .status();
     if (!alive.ok() && !stop.stop_requested()) return alive;
