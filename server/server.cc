@@ -3,6 +3,7 @@
 #include "absl/log/log.h"
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
+#include "base/address.h"
 #include "base/secret.h"
 #include "base/stop_signal.h"
 #include "server/automation/automation.h"
@@ -20,6 +21,24 @@
 #include "server/token_book.h"
 
 namespace tandem {
+
+namespace {
+
+// Without tokens everybody is an admin, so the API must be open to nobody whom gRPC is closed to.
+bool HttpReachesFurther(const ServerOptions& options) {
+  return !options.require_tokens && (options.listen.starts_with("unix:") ||
+                                     (IsLoopback(options.listen) && !IsLoopback(options.http)));
+}
+
+auto WithNothingElse(decltype(http::SiteOptions::probes) probes) {
+  return [probes = std::move(probes)](const http::Request& request) {
+    return std::optional(probes(request).value_or(http::Failure(absl::PermissionDeniedError(
+        "--http reaches further than --listen, so without --require-tokens it serves only health "
+        "checks and metrics; tandem ui opens the dashboard"))));
+  };
+}
+
+}  // namespace
 
 Server::Server() : metrics_(std::make_unique<Metrics>()) {}
 
@@ -90,6 +109,7 @@ absl::Status Server::Listen(const ServerOptions& options) {
         .ready = [this] { return coordinator_->writable(); },
         .metrics = [this,
                     &gatekeeper] { return metrics_->Page(*coordinator_, gatekeeper.refusals()); }};
+    if (HttpReachesFurther(options)) site.probes = WithNothingElse(std::move(site.probes));
     ABSL_ASSIGN_OR_RETURN(http_, HttpFront::Start(options.http, options.tls, std::move(site)),
                           _.SetPrepend() << "--http: ");
   }

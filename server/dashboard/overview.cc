@@ -144,6 +144,28 @@ absl::Status ReadSample(Database& database, CommitOrder commit, const std::vecto
                                 });
 }
 
+// Means are of the models that passed at every commit, so a commit at which most failed would leave
+// none. It keeps its pass rate, and the means are of the other commits.
+void MendMeans(std::vector<NamedSnapshot> snapshots, SummaryRules rules,
+               v1::SummarizeResponse& trend) {
+  std::map<std::string, v1::Summary*> rows;
+  for (v1::Summary& row : *trend.mutable_rows()) rows[row.commit()] = &row;
+  const auto is_broken = [&](const NamedSnapshot& snapshot) {
+    const auto found = rows.find(snapshot.commit);
+    return found != rows.end() && found->second->failed() > found->second->passed();
+  };
+  const size_t broken = std::erase_if(snapshots, is_broken);
+  if (broken == 0 || snapshots.empty()) return;
+  for (v1::Summary& row : *trend.mutable_rows()) {
+    row.clear_geomean_speedup();
+    row.clear_geomean_models();
+    row.clear_mean_compile_seconds();
+    row.clear_memory_ratio();
+  }
+  const v1::SummarizeResponse sound = Summarize(snapshots, rules);
+  for (const v1::Summary& row : sound.rows()) *rows.at(row.commit()) = row;
+}
+
 // Adds nothing for series that belong in no summary.
 void AddGroup(Group& group, const std::map<CommitOrder, v1::PlacedCommit>& commits,
               SummaryRules rules, v1::GetOverviewResponse& response) {
@@ -155,6 +177,7 @@ void AddGroup(Group& group, const std::map<CommitOrder, v1::PlacedCommit>& commi
   }
   v1::SummarizeResponse trend = Summarize(snapshots, rules);
   if (trend.rows().empty()) return;
+  if (rules == SummaryRules::kTandem) MendMeans(snapshots, rules, trend);
   std::erase_if(snapshots, [&](const NamedSnapshot& snapshot) {
     return snapshot.commit != trend.rows().rbegin()->commit();
   });

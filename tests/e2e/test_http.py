@@ -320,3 +320,10 @@ def test_a_report_is_one_page_that_no_text_breaks_out_of(site, fakes):
     assert "nope" in site.client("report", "nope", "--html", path, status=2).stderr
     assert "not a file" in site.client("report", batch_id, "--html=out", status=2).stderr
     assert [file.read_bytes() for file in Path(path).parent.iterdir()] == [before]
+
+
+def test_without_tokens_http_lets_in_nobody_whom_grpc_keeps_out(site):
+    site.address = f"unix:{site.folder}/socket"
+    http = Http.of_server(site)
+    assert http.get("/healthz").status == http.get("/metrics").status == 200
+    assert http.get("/").status == http.get("/api/v1/context").status == 403

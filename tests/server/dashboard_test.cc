@@ -100,6 +100,19 @@ TEST_F(DashboardTest, EachGroupIsSampledAtItsOwnWholeRuns) {
   EXPECT_EQ(early.commits_size(), 5);
 }
 
+TEST_F(DashboardTest, OneBrokenCommitDoesNotEraseTheTrend) {
+  Add(1, "model: 'a' speedup: 2");
+  Add(2, "model: 'a' status: JOB_STATUS_FAILED");
+  Add(3, "model: 'a' speedup: 4");
+  Import();
+  const v1::OverviewGroup group = Get(dashboard::GetOverview).groups(0);
+  ASSERT_EQ(group.trend_size(), 3);
+  EXPECT_DOUBLE_EQ(group.trend(0).geomean_speedup().value(), 2);
+  EXPECT_FALSE(group.trend(1).has_geomean_speedup());
+  EXPECT_EQ(group.trend(1).failed(), 1);
+  EXPECT_DOUBLE_EQ(group.trend(2).geomean_speedup().value(), 4);
+}
+
 TEST_F(DashboardTest, PointsAreInTheOrderOfCommitsWithFailuresApart) {
   const std::string last = Measure("id: 'c' time {seconds: 3}", kFine);
   for (const char* value : {"1", "9", "3"}) {
