@@ -106,7 +106,11 @@ absl::StatusOr<std::optional<Attempt>> FindAttempt(Database& database, const std
 }
 
 absl::StatusOr<std::vector<Attempt>> RunningAttempts(Database& database) {
-  return AttemptsWhere(database, "j.status IN ('queued', 'running') AND a.outcome = 'running'", {});
+  // As a join, SQLite would scan every attempt instead of starting from the unfinished jobs' index.
+  return AttemptsWhere(database,
+                       "a.outcome = 'running' AND a.job_id IN "
+                       "(SELECT id FROM jobs WHERE status IN ('queued', 'running'))",
+                       {});
 }
 
 absl::StatusOr<v1::Worker> WorkerOf(Database& database, const Attempt& attempt) {
