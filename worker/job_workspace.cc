@@ -212,9 +212,9 @@ absl::StatusOr<std::shared_ptr<ForkServer>> JobWorkspace::FindOrStartServer(
     kind.built_python = builds_.at(side.commit()).folder / kBuildInterpreter;
   }
   // A server hands its layout of memory down to every subject, and that can be worth 10%. So a
-  // confirmation that asks for a fresh one gets it on both sides.
-  const bool own =
-      side.own_server() || (spec_.purpose() == kConfirmation && spec_.baseline().own_server());
+  // run that is to prove a slowdown, and asks for a fresh one, gets it on both sides.
+  const bool proves = spec_.purpose() == kConfirmation || spec_.purpose() == kBisection;
+  const bool own = side.own_server() || (proves && spec_.baseline().own_server());
   if (!own) return environments_.Server(kind, supervisor_.stop());
   std::shared_ptr<ForkServer>& server = own_servers_[kind];
   if (server == nullptr) {

@@ -85,6 +85,11 @@ v1::JobSpec JobFor(const v1::BisectionPlan& plan, const Probe& probe, const std:
   job.set_precision(probe.precision);
   job.clear_localize();
   ChooseMeasures(probe.symptom, job);
+  // A fork server's layout of memory can be worth 10%, and repeats on one server would share that.
+  if (probe.base && probe.role != v1::STEP_ROLE_NARROW && probe.symptom != v1::SYMPTOM_CRASH &&
+      Measures(job, kPerformance)) {
+    job.mutable_baseline()->set_own_server(true);
+  }
   return job;
 }
 

@@ -408,5 +408,17 @@ TEST(BisectionTest, ASlowdownIsTimedWithoutTheCheckThatCouldStopIt) {
   EXPECT_EQ(job.purpose(), "bisection");
 }
 
+TEST(BisectionTest, OnlyRunsThatAConclusionRestsOnStartTheirServersAfresh) {
+  const World world(1);
+  const auto afresh = [&](v1::StepRole role) {
+    return JobFor(world.plan, {role, 0, 0, 5, v1::SYMPTOM_SLOWDOWN, 0.01}, "s1")
+        .baseline()
+        .own_server();
+  };
+  EXPECT_TRUE(afresh(v1::STEP_ROLE_REPRODUCE));
+  EXPECT_FALSE(afresh(v1::STEP_ROLE_NARROW));
+  EXPECT_TRUE(afresh(v1::STEP_ROLE_CONFIRM));
+}
+
 }  // namespace
 }  // namespace tandem::bisection
