@@ -3,8 +3,8 @@
 #
 #   --provision 'git-checkout.sh /srv/git/mine.git'        any path or address that git can clone
 #
-# A repository with a pyproject.toml or a setup.py is installed by pip. Any other is imported from
-# its top folder, or from src/.
+# A repository with a pyproject.toml or a setup.py is installed by pip, which also fetches any tool
+# that it needs for building, but no dependency. Any other is imported from its top folder, or src/.
 set -euo pipefail
 
 if (($# != 3)); then
@@ -36,6 +36,28 @@ packages=$("$dir/bin/python" -c 'import site; print(site.getsitepackages()[0])')
 "$base" -c 'import site; print(f"import site; [*map(site.addsitedir, {site.getsitepackages()})]")' \
   >"$packages/zz-default-environment.pth"
 
+# What is installed stays, whichever version is asked for, or a pin could replace PyTorch.
+missing_build_tools() {
+  "$dir/bin/python" - "$source/pyproject.toml" <<'END'
+import re
+import sys
+from importlib.metadata import distributions
+
+try:
+    import tomllib
+except ImportError:
+    from pip._vendor import tomli as tomllib
+
+with open(sys.argv[1], "rb") as file:
+    for wanted in tomllib.load(file).get("build-system", {}).get("requires", []):
+        if not any(distributions(name=re.match(r"[\w.-]*", wanted.strip())[0])):
+            print(wanted)
+END
+}
+
+if [[ -e $source/pyproject.toml ]]; then
+  missing_build_tools | xargs --no-run-if-empty --delimiter '\n' "$dir/bin/python" -m pip install --
+fi
 if [[ -e $source/pyproject.toml || -e $source/setup.py ]]; then
   # Without isolation, so that an extension is compiled against the PyTorch that will load it.
   "$dir/bin/python" -m pip install --no-build-isolation --no-deps --ignore-installed "$source"
