@@ -1,0 +1,148 @@
+"""A small project's life, which leaves rows in every table."""
+
+import datetime
+import shutil
+import subprocess
+import threading
+
+from fake_fleet import FakeFleet
+from harness import ROOT, until
+from test_automation import Receiver
+
+COMMITS = [f"c{number:02}" for number in range(12)]
+BROKEN_GRAPH = """\
+import torch
+
+
+class Model(torch.nn.Linear):
+    def forward(self, x):
+        x = super().forward(x)
+        torch._dynamo.graph_break()
+        return x.tanh()
+
+
+def build():
+    return Model(8, 8), (torch.randn(2, 8),)
+"""
+
+
+def fill(site):
+    """Returns the queries whose answers depend on nothing but the database."""
+    site.environment["TANDEM_USER"] = "ci"
+    fakes = FakeFleet(site)
+    with Receiver() as receiver:
+        threading.Thread(target=receiver.serve_forever, daemon=True).start()
+        server = site.start_server("--auto-bisect=1")
+        site.client("webhook", "add", "chat", receiver.url("chat"))
+        real = run_pytorch(site)
+        fakes.start_worker("builder", fakes.provision)
+        bisection = run_nightlies(site, fakes)
+        # A message that is refused stays in the outbox.
+        receiver.answers["chat"] = [503] * 1000
+        gated = gate_a_change(site, fakes)
+        import_series(site)
+        operate(site)
+        until(lambda: site.json("webhook", "list")["webhooks"][0]["last_error"])
+        server.terminate()
+        server.wait()
+    site.target = ["--db", site.database]
+    site.json("submit", batch(site, "fake/pass-queued"), "--commit=c11", "--idempotency-key=queued")
+    return [
+        ["changes"],
+        ["history", "--limit=0"],
+        ["history", "--limit=0", "--project=imported"],
+        ["changes", "--project=imported"],
+        ["compare", "c07", "c08"],
+        ["summary", "c11"],
+        ["status", gated],
+        *(["show", job] for job in [*real, f"{gated}-1"]),
+        ["logs", f"{gated}-1"],
+        ["artifacts", real[0], "--list"],
+        ["bisections", "show", bisection],
+        ["invalidate", "--list", "--project=imported"],
+        ["unstable", "list", "--all"],
+        ["incident", "list", "--all"],
+        ["schedule", "list"],
+        ["webhook", "list"],
+        ["token", "list"],
+        ["audit"],
+    ]
+
+
+def batch(site, *models, backend="inductor", **keys):
+    return site.batch(models, [backend], files=[], **keys)
+
+
+def run_pytorch(site):
+    """For diagnostics, artifacts, cases and instruction counts, which the fake runner lacks."""
+    worker = site.start_worker("cpu")
+    (site.folder / "broken.py").write_text(BROKEN_GRAPH)
+    shutil.copytree(ROOT / "examples", site.folder / "examples")
+    batches = [
+        batch(site, "file:./broken.py:build", backend="aot_eager", profile=True),
+        batch(site, "op/add", backend="eager", shapes=["8x8", "16x16"]),
+        "examples/instructions.yaml",
+    ]
+    jobs = [site.json("run", one, "--commit=real", "--branch=try")["jobs"][0] for one in batches]
+    site.client("workers", "quarantine", "cpu", "--reason=its fan has stopped")
+    worker.terminate()
+    worker.wait()
+    return [job["job_id"] for job in jobs]
+
+
+def run_nightlies(site, fakes):
+    """A slowdown at c08 is announced, bisected and acknowledged."""
+    nightly = batch(site, "fake/pass-a", name="nightly")
+    yesterday = datetime.datetime.now(datetime.UTC) - datetime.timedelta(days=1)
+    for commit in COMMITS[8:]:
+        fakes.commit(commit, "slow-10")
+    for place, commit in enumerate(COMMITS):
+        time = yesterday + datetime.timedelta(minutes=place)
+        parent = [f"--parent={COMMITS[place - 1]}"] if place else []
+        labels = [f"--commit={commit}", f"--commit-time={time:%FT%TZ}", "--branch=main", *parent]
+        site.client("run", nightly, *labels)
+    [alert] = until(lambda: [one for one in site.json("changes")["alerts"] if one["culprit"]])
+    site.client("changes", "--acknowledge=c08", "--note=a fix is on its way")
+    return alert["bisection_id"]
+
+
+def gate_a_change(site, fakes):
+    fakes.commit("proposed", {"fake/pass-a": "wrong", "fake/pass-b": "crash"})
+    labels = ["--commit=proposed", "--parent=c11", "--branch=fix", "--pull-request"]
+    change = batch(site, "fake/pass-a", "fake/pass-b", "fake/skip")
+    batch_id = site.json("run", change, *labels, status=1)["batch_id"]
+    site.client("rerun", f"{batch_id}-1", "--wait", status=1)
+    site.client("gate", batch_id, "--merge-base=c11", "--wait", status=1)
+    site.client("gate", batch_id, f"--ignore={batch_id}-2", "--reason=known", status=1)
+    return batch_id
+
+
+def import_series(site):
+    rows = [f"i{n},2026-01-{n + 1:02}T00:00:00Z,m,latency_ms,{10 + n // 8}\n" for n in range(16)]
+    (site.folder / "old.csv").write_text("commit,commit_time,model,metric,value\n" + "".join(rows))
+    site.client("import", "old.csv", "--format=series", "--project=imported")
+    site.client("invalidate", "--commit=i3", "--reason=a noisy host", "--project=imported")
+
+
+def operate(site):
+    git = [
+        "git",
+        "-C",
+        site.folder / "repository",
+        "-c",
+        "user.name=ci",
+        "-c",
+        "user.email=ci@example.invalid",
+    ]
+    (site.folder / "repository").mkdir()
+    subprocess.run([*git, "init", "--quiet", "--initial-branch=main"], check=True)
+    subprocess.run([*git, "commit", "--quiet", "--allow-empty", "--message=First"], check=True)
+    site.client(
+        "schedule", "add", "yearly", "--cron=@yearly", "--model=fake/pass", "--repo=repository"
+    )
+    site.client("unstable", "add", "--model=fake/pass-b", "--reason=hangs now and then")
+    site.client("incident", "open", "The pool is down")
+    site.client("token", "create", "notebooks", "--role=reader")
+    # A commit with results turns out to have a later parent, and moves.
+    late = ["--commit=real", "--parent=proposed", "--commit-time=2026-01-01", "--branch=try"]
+    site.client("run", batch(site, "fake/pass"), *late)
