@@ -154,7 +154,7 @@ def main() -> None:
     parser.add_argument("--commits", type=int, default=32)
     parser.add_argument("--max-seconds", type=float, default=6, help="of timing, in each run")
     parser.add_argument("--parallel", type=int, default=1, help="trials at once, a core each")
-    parser.add_argument("--log", type=Path, help="add each trial to this file, and sum up all of it")
+    parser.add_argument("--log", type=Path, help="add each trial to this file, and sum it all up")
     options = parser.parse_args()
 
     cores: Queue[int] = Queue()
