@@ -5,13 +5,13 @@ add_library(tandem_core
   builds.cc job_match.cc other_builds.cc
   overrides.cc placement.cc priority.cc speedup.cc statistics.cc suites.cc tensor_comparison.cc
   tensor_rule.cc text.cc timing_guards.cc vocabulary.cc worker_supply.cc
-  yaml_reader.cc)
+  yaml_document.cc yaml_reader.cc)
 tandem_embed_files(tandem_core SuiteFiles ${PROJECT_SOURCE_DIR}/suites *.yaml)
 target_include_directories(tandem_core SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
 target_link_libraries(tandem_core
   PUBLIC tandem_messages absl::status absl::status_macros absl::statusor absl::str_format
          absl::strings
-  PRIVATE yaml-cpp::yaml-cpp)
+  PRIVATE re2::re2 yaml-cpp::yaml-cpp)
 target_precompile_headers(tandem_core REUSE_FROM common_headers)
 
 add_subdirectory(expectations)

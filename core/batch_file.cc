@@ -1,5 +1,8 @@
 #include "core/batch_file.h"
 
+#include <algorithm>
+#include <array>
+
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -17,6 +20,13 @@ class BatchReader : public YamlReader {
   using YamlReader::YamlReader;
 
  private:
+  bool HoldsNames(const pb::FieldDescriptor& field) const override {
+    static constexpr auto kLists = std::to_array<std::string_view>(
+        {"models", "suite", "include", "exclude", "backends", "dtypes", "modes", "devices",
+         "advisory_devices", "measures", "packages"});
+    return std::ranges::find(kLists, field.name()) != kLists.end();
+  }
+
   absl::Status ReadItem(const YAML::Node& node, const std::string& path,
                         const pb::FieldDescriptor& field, pb::Message& message) override {
     auto* batch = pb::DynamicCastMessage<v1::BatchSpec>(&message);
@@ -73,13 +83,17 @@ absl::StatusOr<BatchFile> BatchFile::Parse(std::string_view file_name, std::stri
 absl::StatusOr<BatchFile> BatchFile::ParseOverrides(std::string_view file_name,
                                                     std::string_view text) {
   ABSL_ASSIGN_OR_RETURN(const YAML::Node document, LoadYaml(file_name, text));
-  if (!document.IsMap()) {
+  // A mapping with a `match` is a list of one.
+  if (!document.IsMap() || document["match"].IsDefined()) {
     YAML::Node wrapped(YAML::NodeType::Map);
     if (!document.IsNull()) wrapped["overrides"] = document;
     return ReadDocument(file_name, wrapped);
   }
   for (const auto& entry : document) {
-    if (entry.first.IsScalar() && entry.first.Scalar() == "overrides") continue;
+    if (entry.first.IsScalar() &&
+        (entry.first.Scalar() == "overrides" || entry.first.Scalar() == kSchemaKey)) {
+      continue;
+    }
     return ErrorAt(
         file_name, LineOf(entry.first.Mark()),
         absl::StrCat("a shared file holds only 'overrides', not ", DescribeNode(entry.first)));

@@ -1,6 +1,7 @@
 #include "core/batch_rules.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <string>
 
@@ -26,6 +27,9 @@ constexpr double kMaxSeconds = 30 * 24 * 3600;
 constexpr int kMaxThreads = 4096;
 constexpr int kMaxShapes = 1000;
 constexpr size_t kMaxOverrideBytes = 16384;
+// Each glob is tried on each model, and each override on each job.
+constexpr double kMaxGlobTrials = 1e6;
+constexpr double kMaxOverrideTrials = 1e7;
 
 using WordParser = absl::StatusOr<std::string> (*)(std::string_view);
 
@@ -190,6 +194,8 @@ absl::Status CheckNumbers(const v1::BatchSpec& spec) {
 
 absl::StatusOr<std::string> ParseSuite(std::string_view word) {
   std::string lower = absl::AsciiStrToLower(word);
+  // As PyTorch's harness calls it.
+  if (lower == "timm_models") return "timm";
   if (Suites().contains(lower)) return lower;
   std::vector<std::string> names;
   for (const auto& [name, suite] : Suites()) names.push_back(name);
@@ -200,15 +206,17 @@ absl::Status NormalizeModels(v1::BatchSpec& spec) {
   if (spec.models().empty() && spec.suite().empty()) {
     return FieldError("models", "a batch needs at least one model, or a suite");
   }
+  std::map<std::string_view, int> places;
   for (int i = 0; i < spec.models_size(); ++i) {
     ABSL_RETURN_IF_ERROR(CheckModelOrBackend(Item("models", i), spec.models(i)));
+    places.emplace(spec.models(i), i);
   }
   for (v1::ModelSettings& settings : *spec.mutable_model_settings()) {
-    const auto place = std::ranges::find(spec.models(), settings.model());
-    if (place == spec.models().end()) {
+    const auto place = places.find(settings.model());
+    if (place == places.end()) {
       return FieldError("model_settings", "has a model that 'models' lacks");
     }
-    const std::string path = Item("models", static_cast<int>(place - spec.models().begin()));
+    const std::string path = Item("models", place->second);
     ABSL_RETURN_IF_ERROR(CheckRange(path + ".batch_size", settings.has_batch_size(),
                                     settings.batch_size(), INT32_MAX));
     ABSL_RETURN_IF_ERROR(CheckRange(path + ".cpu_batch_size", settings.has_cpu_batch_size(),
@@ -224,15 +232,36 @@ absl::Status NormalizeModels(v1::BatchSpec& spec) {
   return NormalizeWords("suite", ParseSuite, *spec.mutable_suite());
 }
 
+absl::Status CheckGlobs(const v1::BatchSpec& spec) {
+  for (const auto& [key, globs] :
+       {std::pair("include", &spec.include()), std::pair("exclude", &spec.exclude())}) {
+    for (int i = 0; i < globs->size(); ++i) {
+      ABSL_RETURN_IF_ERROR(CheckText(Item(key, i), globs->Get(i)));
+    }
+  }
+  double models = spec.models_size();
+  for (const std::string& suite : spec.suite()) models += Suites().at(suite).models_size();
+  const int globs = spec.include_size() + spec.exclude_size();
+  if (models * globs <= kMaxGlobTrials) return absl::OkStatus();
+  return FieldError(spec.include().empty() ? "exclude" : "include",
+                    absl::StrFormat("%d globs times %.0f models is more than the limit of %.0f",
+                                    globs, models, kMaxGlobTrials));
+}
+
 absl::Status CheckMatrixSize(const v1::BatchSpec& spec) {
   const double jobs = CountJobs(spec);
   if (jobs == 0) {
     return FieldError(spec.include().empty() ? "exclude" : "include",
                       "no model is left (see tandem list suites NAME)");
   }
-  if (jobs <= kMaxJobsInBatch) return absl::OkStatus();
-  return FieldError("models", absl::StrFormat("the matrix has %.0f jobs, and the limit is %d", jobs,
-                                              kMaxJobsInBatch));
+  if (jobs > kMaxJobsInBatch) {
+    return FieldError("models", absl::StrFormat("the matrix has %.0f jobs, and the limit is %d",
+                                                jobs, kMaxJobsInBatch));
+  }
+  if (jobs * spec.overrides_size() <= kMaxOverrideTrials) return absl::OkStatus();
+  return FieldError("overrides",
+                    absl::StrFormat("%d overrides times %.0f jobs is more than the limit of %.0f",
+                                    spec.overrides_size(), jobs, kMaxOverrideTrials));
 }
 
 }  // namespace
@@ -275,6 +304,7 @@ absl::StatusOr<v1::BatchSpec> NormalizeBatch(v1::BatchSpec spec) {
   ABSL_RETURN_IF_ERROR(CheckNumbers(spec));
   ABSL_RETURN_IF_ERROR(NormalizeWords("measures", ParseMeasure, *spec.mutable_measures()));
   ABSL_RETURN_IF_ERROR(NormalizeOverrides(spec));
+  ABSL_RETURN_IF_ERROR(CheckGlobs(spec));
   ABSL_RETURN_IF_ERROR(CheckMatrixSize(spec));
   return spec;
 }

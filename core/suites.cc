@@ -32,7 +32,8 @@ bool MatchesAny(const google::protobuf::RepeatedPtrField<std::string>& globs,
                              [&](const std::string& glob) { return NameMatches(glob, model); });
 }
 
-ChosenModel WithSuiteDefaults(const std::string& model, const v1::BatchSpec& batch) {
+ChosenModel WithSuiteDefaults(const v1::ModelSettings& own, const v1::BatchSpec& batch) {
+  const std::string& model = own.model();
   ChosenModel chosen;
   for (const auto& [name, suite] : Suites()) {
     if (std::ranges::find(suite.models(), model) == suite.models().end()) continue;
@@ -44,7 +45,6 @@ ChosenModel WithSuiteDefaults(const std::string& model, const v1::BatchSpec& bat
       *chosen.settings.mutable_requires_() = settings.requires_();
     }
   }
-  const v1::ModelSettings own = SettingsOf(model, batch);
   if (own.has_batch_size()) chosen.settings.clear_cpu_batch_size();
   if (own.has_requires_()) chosen.settings.clear_requires_();
   chosen.settings.MergeFrom(own);
@@ -68,12 +68,16 @@ std::vector<ChosenModel> ModelsOf(const v1::BatchSpec& batch) {
     const auto& models = Suites().at(suite).models();
     names.insert(names.end(), models.begin(), models.end());
   }
+  std::map<std::string, v1::ModelSettings> settings;
+  for (const v1::ModelSettings& each : batch.model_settings()) settings.emplace(each.model(), each);
   std::vector<ChosenModel> chosen;
   std::set<std::string> seen;
   for (const std::string& name : names) {
     const bool included = batch.include().empty() || MatchesAny(batch.include(), name);
     if (included && !MatchesAny(batch.exclude(), name) && seen.insert(name).second) {
-      chosen.push_back(WithSuiteDefaults(name, batch));
+      v1::ModelSettings own = std::move(settings[name]);
+      own.set_model(name);
+      chosen.push_back(WithSuiteDefaults(own, batch));
     }
   }
   return chosen;

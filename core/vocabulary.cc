@@ -17,7 +17,7 @@ namespace {
 absl::StatusOr<std::string> ParseWord(std::string_view what, std::string_view word,
                                       const std::vector<std::string>& valid,
                                       const std::map<std::string, std::string>& aliases = {}) {
-  std::string lower = absl::AsciiStrToLower(word);
+  std::string lower = absl::AsciiStrToLower(absl::StripAsciiWhitespace(word));
   if (const auto alias = aliases.find(lower); alias != aliases.end()) return alias->second;
   if (std::ranges::find(valid, lower) != valid.end()) return lower;
   return absl::InvalidArgumentError(UnknownWord(what, word, valid));
@@ -30,16 +30,23 @@ std::string EnumWord(std::string_view name, std::string_view prefix) {
 }  // namespace
 
 absl::StatusOr<std::string> ParseDtype(std::string_view word) {
-  return ParseWord("dtype", word, {"float32", "bfloat16", "float16", "amp"},
-                   {{"fp32", "float32"}, {"bf16", "bfloat16"}, {"fp16", "float16"}});
+  return ParseWord("dtype", absl::StripPrefix(word, "torch."),
+                   {"float32", "bfloat16", "float16", "amp"},
+                   {{"fp32", "float32"},
+                    {"float", "float32"},
+                    {"bf16", "bfloat16"},
+                    {"fp16", "float16"},
+                    {"half", "float16"}});
 }
 
 absl::StatusOr<std::string> ParseMode(std::string_view word) {
-  return ParseWord("mode", word, {"inference", "training", "generation"});
+  return ParseWord("mode", word, {"inference", "training", "generation"},
+                   {{"eval", "inference"}, {"train", "training"}});
 }
 
 absl::StatusOr<std::string> ParseDevice(std::string_view word) {
-  return ParseWord("device", word, {"cpu", "cuda", "rocm", "xpu", "h100", "mi300", "pvc"});
+  return ParseWord("device", word, {"cpu", "cuda", "rocm", "xpu", "h100", "mi300", "pvc"},
+                   {{"mi300x", "mi300"}});
 }
 
 absl::StatusOr<std::string> ParseMeasure(std::string_view word) {

@@ -10,6 +10,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "core/text.h"
 
@@ -19,14 +21,37 @@ namespace {
 namespace pb = google::protobuf;
 
 // Aliases let a small file stand for a huge or endless tree.
-constexpr int kMaxNodes = 200'000;
 constexpr size_t kMaxExpandedBytes = size_t{4} << 20;
-constexpr int kMaxOptionDepth = 16;
+constexpr int kMaxDepth = 16;
+constexpr std::string_view kMergeKey = "<<";
+
+bool IsQuoted(const YAML::Node& node) { return node.Tag() == "!"; }
+
+// Without the curly quotes that a word processor or a chat makes of straight ones.
+std::string TextOf(const YAML::Node& node) {
+  for (const auto& [open, close] : {std::pair("“", "”"), std::pair("‘", "’")}) {
+    std::string_view text = node.Scalar();
+    if (!IsQuoted(node) && absl::ConsumePrefix(&text, open) && absl::ConsumeSuffix(&text, close) &&
+        !absl::StrContains(text, open)) {
+      return std::string(text);
+    }
+  }
+  return node.Scalar();
+}
+
+// In any case, with hyphens, and for a list in either number.
+const pb::FieldDescriptor* FieldNamed(const pb::Descriptor& type, const std::string& key) {
+  const std::string name = absl::StrReplaceAll(absl::AsciiStrToLower(key), {{"-", "_"}});
+  if (const pb::FieldDescriptor* field = type.FindFieldByName(name)) return field;
+  const pb::FieldDescriptor* list =
+      type.FindFieldByName(name.ends_with('s') ? name.substr(0, name.size() - 1) : name + "s");
+  return list != nullptr && list->is_repeated() ? list : nullptr;
+}
 
 // An unquoted scalar is a number or a truth value if it reads as one.
 void ReadUntypedScalar(const YAML::Node& node, pb::Value& value) {
-  const std::string& text = node.Scalar();
-  const bool quoted = node.Tag() == "!";
+  const std::string text = TextOf(node);
+  const bool quoted = IsQuoted(node) || text != node.Scalar();
   double number = 0;
   if (!quoted && absl::SimpleAtod(text, &number) && std::isfinite(number)) {
     value.set_number_value(number);
@@ -50,35 +75,6 @@ absl::StatusOr<int> ValueNamed(const pb::EnumDescriptor& type, const std::string
 
 }  // namespace
 
-absl::Status ErrorAt(std::string_view file_name, int line, std::string_view message) {
-  return absl::InvalidArgumentError(absl::StrCat(file_name, ":", line, ": ", message));
-}
-
-int LineOf(const YAML::Mark& mark) { return std::max(mark.line, 0) + 1; }
-
-std::string DescribeNode(const YAML::Node& node) {
-  if (node.IsMap()) return "a mapping";
-  if (node.IsSequence()) return "a list";
-  if (node.IsNull()) return "nothing";
-  return absl::StrCat("'", Printable(node.Scalar().substr(0, 80)), "'");
-}
-
-absl::StatusOr<YAML::Node> LoadYaml(std::string_view file_name, std::string_view text) {
-  std::vector<YAML::Node> documents;
-  try {
-    documents = YAML::LoadAll(std::string(text));
-  } catch (const YAML::Exception& error) {
-    return ErrorAt(file_name, LineOf(error.mark),
-                   absl::StrCat("syntax error: ", Printable(error.msg)));
-  }
-  std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
-  if (documents.size() > 1) {
-    return ErrorAt(file_name, LineOf(documents[1].Mark()),
-                   "a second document starts here, but a file holds one");
-  }
-  return documents.empty() ? YAML::Node() : documents[0];
-}
-
 absl::Status YamlReader::ReadMessage(const YAML::Node& node, const std::string& path,
                                      pb::Message& message) {
   const pb::Descriptor& type = *message.GetDescriptor();
@@ -90,14 +86,19 @@ absl::Status YamlReader::ReadMessage(const YAML::Node& node, const std::string& 
     return ReadValue(node, absl::StrCat(path, ".backend"), *shorthand, message);
   }
   if (!node.IsMap()) return Expected("keys with values", node, path);
-  ABSL_RETURN_IF_ERROR(CheckKeys(node, path));
-  for (const auto& entry : node) {
-    const std::string& key = entry.first.Scalar();
-    const pb::FieldDescriptor* field = type.FindFieldByName(key);
+  ABSL_ASSIGN_OR_RETURN(const Entries entries, EntriesOf(node, path));
+  std::set<const pb::FieldDescriptor*> seen;
+  for (const auto& entry : entries) {
+    const std::string key = TextOf(entry.first);
+    if (path.empty() && key == kSchemaKey) continue;
+    const pb::FieldDescriptor* field = FieldNamed(type, key);
     if (field == nullptr || !IsKey(*field)) {
       return Error(entry.first, path, UnknownWord("key", key, KeysOf(type)));
     }
-    const std::string field_path = path.empty() ? key : absl::StrCat(path, ".", key);
+    if (!seen.insert(field).second) {
+      return Error(entry.first, path, absl::StrCat("the key '", field->name(), "' is repeated"));
+    }
+    const std::string field_path = absl::StrCat(path, path.empty() ? "" : ".", field->name());
     if (entry.second.IsNull()) return Error(entry.first, field_path, "has no value");
     Note(entry.first, field_path);
     ABSL_RETURN_IF_ERROR(ReadField(entry.second, field_path, *field, message));
@@ -117,8 +118,22 @@ absl::Status YamlReader::ReadField(const YAML::Node& node, const std::string& pa
                                    const pb::FieldDescriptor& field, pb::Message& message) {
   if (field.is_map()) return ReadTextMap(node, path, field, message);
   if (!field.is_repeated()) return ReadValue(node, path, field, message);
-  if (!node.IsSequence()) return ReadItem(node, path + "[0]", field, message);
   int index = 0;
+  if (node.IsScalar() && HoldsNames(field) && !absl::StrContains(node.Scalar(), ':')) {
+    ABSL_RETURN_IF_ERROR(Visit(node, path));
+    for (const std::string_view name : absl::StrSplit(node.Scalar(), ',')) {
+      const std::string item_path = absl::StrCat(path, "[", index++, "]");
+      const YAML::Node item{std::string(absl::StripAsciiWhitespace(name))};
+      ABSL_RETURN_IF_ERROR(ReadItem(item, item_path, field, message));
+      // A made-up node has no line.
+      for (auto line = lines_.lower_bound(item_path);
+           line != lines_.end() && line->first.starts_with(item_path); ++line) {
+        line->second = LineOf(node.Mark());
+      }
+    }
+    return absl::OkStatus();
+  }
+  if (!node.IsSequence()) return ReadItem(node, path + "[0]", field, message);
   for (const YAML::Node& item : node) {
     ABSL_RETURN_IF_ERROR(ReadItem(item, absl::StrCat(path, "[", index++, "]"), field, message));
   }
@@ -133,9 +148,9 @@ absl::Status YamlReader::ReadItem(const YAML::Node& node, const std::string& pat
 absl::Status YamlReader::ReadTextMap(const YAML::Node& node, const std::string& path,
                                      const pb::FieldDescriptor& field, pb::Message& message) {
   if (!node.IsMap()) return Expected("keys with values", node, path);
-  ABSL_RETURN_IF_ERROR(CheckKeys(node, path));
+  ABSL_ASSIGN_OR_RETURN(const Entries entries, EntriesOf(node, path));
   const pb::Descriptor& type = *field.message_type();
-  for (const auto& item : node) {
+  for (const auto& item : entries) {
     const std::string item_path = absl::StrCat(path, ".", Printable(item.first.Scalar()));
     pb::Message& entry = *message.GetReflection()->AddMessage(&message, &field);
     ABSL_RETURN_IF_ERROR(ReadValue(item.first, item_path, *type.map_key(), entry));
@@ -170,7 +185,7 @@ absl::Status YamlReader::ReadValue(const YAML::Node& node, const std::string& pa
       return Expected("a positive whole number", node, path);
     case pb::FieldDescriptor::CPPTYPE_ENUM: {
       if (!node.IsScalar()) return Expected("a word", node, path);
-      const auto value = ValueNamed(*field.enum_type(), node.Scalar());
+      const auto value = ValueNamed(*field.enum_type(), TextOf(node));
       if (!value.ok()) return Error(node, path, value.status().message());
       return store(&pb::Reflection::AddEnumValue, &pb::Reflection::SetEnumValue, *value);
     }
@@ -187,9 +202,9 @@ absl::Status YamlReader::ReadValue(const YAML::Node& node, const std::string& pa
     default:
       if (!node.IsScalar()) return Expected("text", node, path);
       if (field.is_repeated()) {
-        reflection.AddString(&message, &field, node.Scalar());
+        reflection.AddString(&message, &field, TextOf(node));
       } else {
-        reflection.SetString(&message, &field, node.Scalar());
+        reflection.SetString(&message, &field, TextOf(node));
       }
       return absl::OkStatus();
   }
@@ -197,9 +212,9 @@ absl::Status YamlReader::ReadValue(const YAML::Node& node, const std::string& pa
 
 absl::Status YamlReader::ReadOptions(const YAML::Node& node, const std::string& path, int depth,
                                      pb::Struct& options) {
-  ABSL_RETURN_IF_ERROR(CheckKeys(node, path));
-  for (const auto& entry : node) {
-    pb::Value& value = (*options.mutable_fields())[entry.first.Scalar()];
+  ABSL_ASSIGN_OR_RETURN(const Entries entries, EntriesOf(node, path));
+  for (const auto& entry : entries) {
+    pb::Value& value = (*options.mutable_fields())[TextOf(entry.first)];
     ABSL_RETURN_IF_ERROR(ReadOption(entry.second, path, depth + 1, value));
   }
   return absl::OkStatus();
@@ -208,8 +223,8 @@ absl::Status YamlReader::ReadOptions(const YAML::Node& node, const std::string& 
 absl::Status YamlReader::ReadOption(const YAML::Node& node, const std::string& path, int depth,
                                     pb::Value& value) {
   ABSL_RETURN_IF_ERROR(Visit(node, path));
-  if (depth > kMaxOptionDepth) {
-    return Error(node, path, absl::StrCat("is nested more than ", kMaxOptionDepth, " deep"));
+  if (depth > kMaxDepth) {
+    return Error(node, path, absl::StrCat("is nested more than ", kMaxDepth, " deep"));
   }
   if (node.IsMap()) return ReadOptions(node, path, depth, *value.mutable_struct_value());
   if (node.IsSequence()) {
@@ -225,7 +240,14 @@ absl::Status YamlReader::ReadOption(const YAML::Node& node, const std::string& p
   return absl::OkStatus();
 }
 
-absl::Status YamlReader::CheckKeys(const YAML::Node& mapping, const std::string& path) {
+absl::StatusOr<YamlReader::Entries> YamlReader::EntriesOf(const YAML::Node& mapping,
+                                                          const std::string& path, int depth) {
+  if (!mapping.IsMap()) return Expected("keys with values to merge", mapping, path);
+  if (depth > kMaxDepth) {
+    return Error(mapping, path, absl::StrCat("merges more than ", kMaxDepth, " deep"));
+  }
+  Entries entries;
+  std::vector<YAML::Node> merged;
   std::set<std::string> seen;
   for (const auto& entry : mapping) {
     if (!entry.first.IsScalar()) return Expected("a key", entry.first, path);
@@ -234,8 +256,22 @@ absl::Status YamlReader::CheckKeys(const YAML::Node& mapping, const std::string&
       return Error(entry.first, path,
                    absl::StrCat("the key ", DescribeNode(entry.first), " is repeated"));
     }
+    if (entry.first.Scalar() != kMergeKey || IsQuoted(entry.first)) {
+      entries.emplace_back(entry.first, entry.second);
+    } else if (entry.second.IsSequence()) {
+      for (const YAML::Node& source : entry.second) merged.push_back(source);
+    } else {
+      merged.push_back(entry.second);
+    }
   }
-  return absl::OkStatus();
+  for (const YAML::Node& source : merged) {
+    ABSL_RETURN_IF_ERROR(Visit(source, path));
+    ABSL_ASSIGN_OR_RETURN(const Entries inherited, EntriesOf(source, path, depth + 1));
+    for (const auto& entry : inherited) {
+      if (seen.insert(entry.first.Scalar()).second) entries.push_back(entry);
+    }
+  }
+  return entries;
 }
 
 absl::Status YamlReader::Visit(const YAML::Node& node, const std::string& path) {
@@ -243,7 +279,7 @@ absl::Status YamlReader::Visit(const YAML::Node& node, const std::string& path) 
     bytes_ += node.Scalar().size();
     if (!IsValidUtf8(node.Scalar())) return Error(node, path, "is not UTF-8 text");
   }
-  if (++nodes_ > kMaxNodes || bytes_ > kMaxExpandedBytes) {
+  if (++nodes_ > kMaxYamlNodes || bytes_ > kMaxExpandedBytes) {
     return Error(node, path, "the file is too large once its aliases are expanded");
   }
   return absl::OkStatus();

@@ -5,22 +5,18 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/yaml_document.h"
 #include "google/protobuf/message.h"
 #include "google/protobuf/struct.pb.h"
-#include "yaml-cpp/yaml.h"
 
 namespace tandem {
 
-absl::Status ErrorAt(std::string_view file_name, int line, std::string_view message);
-int LineOf(const YAML::Mark& mark);
-// Such as "a list" or "'abc'".
-std::string DescribeNode(const YAML::Node& node);
-
-// Null for a file with nothing in it.
-absl::StatusOr<YAML::Node> LoadYaml(std::string_view file_name, std::string_view text);
+// Names a JSON Schema for editors, at the top of any file.
+inline constexpr std::string_view kSchemaKey = "$schema";
 
 class YamlReader {
  public:
@@ -37,6 +33,8 @@ class YamlReader {
  protected:
   // Whether a file may set it.
   virtual bool IsKey(const Field& /*field*/) const { return true; }
+  // Whether this list may be written as one text, with commas.
+  virtual bool HoldsNames(const Field& /*field*/) const { return false; }
   // One item of a list.
   virtual absl::Status ReadItem(const YAML::Node& node, const std::string& path, const Field& field,
                                 Message& message);
@@ -51,6 +49,8 @@ class YamlReader {
                      std::string_view message) const;
 
  private:
+  using Entries = std::vector<std::pair<YAML::Node, YAML::Node>>;
+
   std::vector<std::string> KeysOf(const google::protobuf::Descriptor& type) const;
   absl::Status ReadField(const YAML::Node& node, const std::string& path, const Field& field,
                          Message& message);
@@ -60,7 +60,9 @@ class YamlReader {
                            google::protobuf::Struct& options);
   absl::Status ReadOption(const YAML::Node& node, const std::string& path, int depth,
                           google::protobuf::Value& value);
-  absl::Status CheckKeys(const YAML::Node& mapping, const std::string& path);
+  // Its own keys and values, and then those that it merges with "<<" and does not replace.
+  absl::StatusOr<Entries> EntriesOf(const YAML::Node& mapping, const std::string& path,
+                                    int depth = 0);
 
   std::string file_name_;
   std::map<std::string, int>& lines_;

@@ -78,8 +78,9 @@ void BatchFlags::AddMatrixTo(CLI::App& parser) {
       "A ready .pt2 or .pt file for libtorch_aoti or libtorch_jit");
   add("--dtype", dtypes_, "NAME", "float32, bfloat16, float16 or amp")->delimiter(',');
   add("--mode", modes_, "NAME", "inference, training or generation")->delimiter(',');
-  add("--device", devices_, "NAME", "cpu, cuda, rocm, xpu, h100, mi300 or pvc")->delimiter(',');
-  add("--batch-size", batch_sizes_, "N",
+  add("-d,--device,--devices", devices_, "NAME", "cpu, cuda, rocm, xpu, h100, mi300 or pvc")
+      ->delimiter(',');
+  add("--batch-size,--batch_size", batch_sizes_, "N",
       "Or auto, for the largest that fits. Default: the model's own")
       ->delimiter(',');
   add("--shape,--shapes", shapes_, "SHAPE",
@@ -268,7 +269,11 @@ absl::StatusOr<v1::SubmitBatchRequest> BatchFlags::MakeRequest(const BatchFile& 
   }
   absl::StatusOr<v1::BatchSpec> spec = NormalizeBatch(batch.spec);
   if (!spec.ok()) return batch.Locate(spec.status());
-  ABSL_RETURN_IF_ERROR(GatherOverrides(batch, *spec));
+  if (!spec->override_files().empty()) {
+    ABSL_RETURN_IF_ERROR(GatherOverrides(batch, *spec));
+    // They count against the limits.
+    ABSL_ASSIGN_OR_RETURN(*spec, NormalizeBatch(*spec));
+  }
   v1::SubmitBatchRequest request;
   request.set_project(project);
   *request.mutable_spec() = *std::move(spec);

@@ -15,7 +15,7 @@
 #include "core/expectations/yaml_layout.h"
 #include "core/formats/csv_writer.h"
 #include "core/vocabulary.h"
-#include "core/yaml_reader.h"
+#include "core/yaml_document.h"
 #include "google/protobuf/util/message_differencer.h"
 
 namespace tandem::expecting {
@@ -184,7 +184,8 @@ absl::StatusOr<std::string> EditYaml(std::string_view bytes, const std::string& 
                                      const Expectations& before, const Expectations& after) {
   if (SayTheSame({before.begin(), before.end()}, after)) return std::string(bytes);
   Draft draft(bytes);
-  ABSL_ASSIGN_OR_RETURN(const YAML::Node document, LoadYaml(file_name, draft.text()));
+  ABSL_ASSIGN_OR_RETURN(const YAML::Node document, LoadYamlAsWritten(file_name, draft.text()),
+                        _ << "to be updated, the file must be strict YAML, indented with spaces");
   Edit(document, absl::EndsWithIgnoreCase(file_name, ".json"), before, after, draft);
   std::string edited = draft.Bytes();
   const auto written = ReadExpectations(edited, file_name);

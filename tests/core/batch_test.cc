@@ -1,4 +1,7 @@
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/substitute.h"
 #include "core/batch_file.h"
 #include "core/batch_rules.h"
 #include "core/file_reference.h"
@@ -50,6 +53,14 @@ TEST(Batch, AnErrorNamesTheFileTheLineAndTheCause) {
            {"models: a\noverrides:\n- env: {A=B: 1}", "b.yaml:3: overrides[0].env: 'A=B' is not"},
            {"models: a\noverrides:\n- multiplier: 0", "b.yaml:3: overrides[0].multiplier: must be"},
            {"models: a\nbackends: {backend: eager, artifact: m.pt}", "artifact: is for libtorch"},
+           {"models: a\nmodel: b", "b.yaml:2: the key 'models' is repeated"},
+           {"models: a\nthread: 2", "b.yaml:2: unknown key 'thread'"},
+           {"models: a\n\ndtypes: amp, fp61", "b.yaml:3: dtypes[1]: unknown dtype 'fp61'"},
+           {"models: a\nbatch_size: 1,024", "b.yaml:2: batch_size[0]: expected a positive whole"},
+           {"models: a\noverrides:\n- env:\n\tskip: true",
+            "b.yaml:4: what this file means depends"},
+           {"models: a\n<<: b", "b.yaml:2: expected keys with values to merge"},
+           {"&a {models: a, <<: *a}", "merges more than 16 deep"},
        }) {
     EXPECT_THAT(ErrorText(JobsOf(text)), HasSubstr(expected)) << text;
   }
@@ -64,6 +75,63 @@ TEST(Batch, JsonIsReadLikeYaml) {
   EXPECT_EQ(jobs.back().dtype(), "bfloat16");
   EXPECT_EQ(jobs.back().model(), "b");
   EXPECT_EQ(jobs.back().batch_size(), 8);
+}
+
+TEST(Batch, IsReadAsPeopleTypeAndSaveIt) {
+  const auto read = [](std::string_view text) {
+    auto file = BatchFile::Parse("b.yaml", text);
+    auto spec = file.ok() ? NormalizeBatch(file->spec) : file.status();
+    if (!spec.ok()) return std::string(spec.status().message());
+    for (v1::Override& override : *spec->mutable_overrides()) override.clear_origin();
+    return spec->DebugString();
+  };
+  const std::string plain =
+      "models: [a]\ndtypes: [float16, bfloat16]\ndevices: [h100]\nbatch_size: [2]\n"
+      "overrides:\n  - match:\n      mode: training\n    reason: 😀\n";
+  const std::string rest = "\noverrides: {match: {mode: training}, reason: 😀}";
+  ASSERT_THAT(read(plain), HasSubstr("h100"));
+  for (const std::string& text : {
+           absl::StrReplaceAll(plain, {{"\n", "\r\n"}}),
+           absl::StrReplaceAll(plain, {{"\n", "\r"}}),
+           absl::StrReplaceAll(plain, {{"  ", "\t"}}),
+           absl::StrReplaceAll(plain, {{"  - ", "\t-\t"}, {"      ", "\t\t\t"}, {"    ", "\t\t"}}),
+           absl::StrReplaceAll(plain, {{" ", "\u00a0"}}),
+           absl::StrReplaceAll(plain, {{"😀", R"("\ud83d\uDE00")"}}),
+           absl::StrReplaceAll(plain, {{"[a]", "[“a”]"}, {"training", "Train"}}),
+           "\xef\xbb\xbf" + plain,
+           "$schema: batch.schema.json\n" + plain,
+           "model: a\ndtype: fp16, BF16\nDevice: H100\nbatch-size: 2" + rest,
+           "models: a\ndtypes: [half, torch.bfloat16]\ndevices: h100\nbatch_sizes: 2" + rest,
+           "<<: [{models: a, devices: cpu}, {models: b, batch_size: 2}]\ndevices: h100\n"
+           "dtypes: [fp16, bf16]" +
+               rest,
+       }) {
+    EXPECT_EQ(read(text), read(plain)) << text;
+  }
+}
+
+TEST(Batch, IsRefusedPastEachLimit) {
+  const auto numbered = [](int count, std::string_view before, std::string_view after) {
+    std::string text;
+    for (int i = 0; i < count; ++i) absl::StrAppend(&text, before, i, after);
+    return text;
+  };
+  std::string merges = "models: a\noverrides:\n- &m0 {skip: true}\n";
+  for (int i = 1; i < 12; ++i) {
+    absl::SubstituteAndAppend(&merges, "- &m$0 {<<: [*m$1, *m$1, *m$1, *m$1]}\n", i, i - 1);
+  }
+  for (const auto& [text, expected] : std::initializer_list<std::pair<std::string, const char*>>{
+           {"models: " + std::string(5000, '['), "nested too deeply"},
+           {"models: [" + numbered(100'000, "", ",") + "]", "at most 100000 values"},
+           {merges, "too large once its aliases are expanded"},
+           {"models: [" + numbered(1001, "m", ",") + "]\nexclude: [" + numbered(1000, "g", ",") +
+                "]",
+            "b.yaml:2: exclude: 1000 globs times 1001 models"},
+           {"models: a\nrepeats: 100000\noverrides:\n" + numbered(101, "- reason: r", "\n"),
+            "b.yaml:3: overrides: 101 overrides times 100000 jobs"},
+       }) {
+    EXPECT_THAT(ErrorText(JobsOf(text)), HasSubstr(expected));
+  }
 }
 
 TEST(Batch, OptionsKeepTheirTypes) {

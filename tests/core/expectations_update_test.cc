@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "core/expectations/read.h"
 #include "core/expectations/update.h"
 #include "tests/support/judged_jobs.h"
 
@@ -95,6 +96,17 @@ TEST(UpdateExpectationsTest, LeavesAnAnchorForItsAliases) {
   const std::string updated = Updated(text, {Passed("m/a", "graph_breaks: 2")});
   EXPECT_THAT(updated, testing::StartsWith(text));
   EXPECT_THAT(Strays(Expecting(updated), Passed("m/a", "graph_breaks: 2")), IsEmpty());
+}
+
+TEST(UpdateExpectationsTest, ReadsAFileIndentedWithTabsButDoesNotEditIt) {
+  constexpr std::string_view kText = "expectations:\n\t- match: {model: m/a}\n\t  fails: true\n";
+  ASSERT_EQ(ReadExpectations(kText, "e.yaml").value().size(), 1);
+  v1::Job passed;
+  passed.set_status(v1::JOB_STATUS_OK);
+  passed.mutable_spec()->set_model("m/a");
+  passed.mutable_result()->set_status(v1::JOB_STATUS_OK);
+  EXPECT_THAT(UpdateExpectations(kText, "e.yaml", {passed}, {}).status().message(),
+              HasSubstr("indented with spaces"));
 }
 
 TEST(UpdateExpectationsTest, JsonStaysJson) {

@@ -12,6 +12,8 @@
 namespace tandem {
 namespace {
 
+constexpr size_t kMaxFileBytes = size_t{1} << 20;
+
 // Through a symbolic link, and with the permissions that it has.
 absl::Status Replace(const std::string& name, std::string_view text) {
   std::error_code missing;
@@ -28,7 +30,8 @@ absl::StatusOr<ExpectationFiles> ExpectationFiles::Read(const std::vector<std::s
                                                         bool may_be_new) {
   ExpectationFiles all;
   for (const std::string& name : names) {
-    absl::StatusOr<std::string> text = may_be_new && !Exists(name) ? std::string() : ReadFile(name);
+    absl::StatusOr<std::string> text =
+        may_be_new && !Exists(name) ? std::string() : ReadFile(name, kMaxFileBytes);
     if (!text.ok()) {
       return absl::InvalidArgumentError(absl::StrCat("--expected: ", text.status().message()));
     }
