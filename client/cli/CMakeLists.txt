@@ -25,6 +25,7 @@ add_executable(tandem
   browser.cc
   cli11.cc
   command.cc
+  completion.cc
   connection.cc
   credential_flags.cc
   crew.cc
@@ -32,11 +33,14 @@ add_executable(tandem
   follow.cc
   gate/report_flags.cc
   git.cc
+  harness_flags.cc
   history_flags.cc
   host_flags.cc
+  job_records.cc
   main.cc
   on_call/actions.cc
   on_call/notices.cc
+  output_flag.cc
   plot_flag.cc
   private_socket.cc
   progress.cc
@@ -90,6 +94,16 @@ target_compile_definitions(tandem PRIVATE CLI11_COMPILE)
 target_link_libraries(tandem PRIVATE
   tandem_reports tandem_rpc tandem_server tandem_worker CLI11::CLI11 absl::log_globals
   absl::log_initialize absl::log_sink_registry)
-target_link_libraries(tandem PRIVATE tandem_expectations tandem_gate_reports)
+target_link_libraries(tandem PRIVATE tandem_expectations tandem_gate_reports re2::re2)
 target_precompile_headers(tandem_reports REUSE_FROM common_headers)
 target_precompile_headers(tandem PRIVATE ${common_headers} <CLI/CLI.hpp> <nlohmann/json.hpp>)
+
+set(source_commit ${CMAKE_CURRENT_BINARY_DIR}/source_commit.cc)
+add_custom_target(tandem_source_commit
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DSOURCE=${source_commit}
+          -P ${PROJECT_SOURCE_DIR}/cmake/write_source_commit.cmake
+  BYPRODUCTS ${source_commit}
+  COMMENT "Checking the commit"
+  VERBATIM)
+target_sources(tandem PRIVATE ${source_commit})
+set_source_files_properties(${source_commit} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)

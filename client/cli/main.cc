@@ -10,14 +10,17 @@
 #include "client/cli/bisection_commands.h"
 #include "client/cli/command.h"
 #include "client/cli/commands/fleet.h"
+#include "client/cli/completion.h"
 #include "client/cli/device_commands.h"
 #include "client/cli/gate_command.h"
 #include "client/cli/history_commands.h"
 #include "client/cli/on_call/commands.h"
 #include "client/cli/operator_commands.h"
 #include "client/cli/output.h"
+#include "client/cli/source_commit.h"
 #include "client/cli/transfer_commands.h"
 #include "client/cli/web_commands.h"
+#include "server/store/database_file.h"
 #include "worker/keeper.h"
 
 namespace tandem {
@@ -68,7 +71,8 @@ std::string ExplainUsage(const CLI::App& app, const std::vector<Command>& comman
 int Main(int argc, char** argv) {
   CLI::App app("Benchmarks PyTorch models and compilers: checked, with honest intervals.",
                "tandem");
-  app.set_version_flag("--version", absl::StrCat("tandem ", Version()));
+  app.set_version_flag("--version", absl::StrCat("tandem ", Version(), " (commit ", SourceCommit(),
+                                                 ", schema ", MigrationFiles().size(), ")"));
   app.footer("Examples:\n  tandem run examples/quickstart.yaml\n  tandem run --help");
   app.get_formatter()->enable_footer_formatting(false);
   app.require_subcommand(1);
@@ -114,6 +118,10 @@ int Main(int argc, char** argv) {
       AddDoctor(app),
   };
   // clang-format on
+  if (argc > 1 && argv[1] == kCompleteCommand) {
+    Print(Completions(app, std::vector<std::string>(argv + 2, argv + argc)));
+    return static_cast<int>(Exit::kFine);
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help) {

@@ -52,7 +52,7 @@ show_progress() {
   local line next_update=0 drawn=false
   while IFS= read -r line; do
     case $line in
-      '' | 'ninja: '* | *'Re-checking globbed directories'*) continue ;;
+      '' | 'ninja: '* | *'Re-checking globbed directories'* | *'Checking the commit'*) continue ;;
     esac
     if [[ -t 2 && ${TERM:-dumb} != dumb ]]; then
       # Wrapping is off while drawing, so that a long line can be erased like a short one.

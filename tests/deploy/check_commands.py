@@ -135,7 +135,7 @@ def test_the_charts_defaults_run_jobs(site, fakes):
     assert (listed["name"], listed["host"]) == ("tandem-worker-cpu-0", "node7")
     assert_finishes_its_job_when_stopped(site, fakes, worker)
     version = yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"]
-    assert site.command("--version").stdout == f"tandem {version}\n"
+    assert site.command("--version").stdout.startswith(f"tandem {version} (")
 
 
 def test_the_charts_other_choices_do_too(site, fakes):

@@ -6,9 +6,11 @@
 #include "absl/status/status_macros.h"
 #include "client/cli/batch_flags.h"
 #include "client/cli/follow.h"
+#include "client/cli/harness_flags.h"
 #include "client/cli/job_json.h"
 #include "client/cli/on_call/notices.h"
 #include "client/cli/output.h"
+#include "client/cli/output_flag.h"
 #include "client/cli/plot_flag.h"
 #include "client/cli/report.h"
 #include "client/cli/result_json.h"
@@ -22,7 +24,9 @@ namespace {
 struct Flags {
   BatchFlags batch;
   ConnectionFlags connection;
+  HarnessFlags harness;
   HostFlags host;
+  OutputFlag output;
   PlotFlag plot;
   bool dry_run = false;
   bool resume = false;
@@ -82,7 +86,8 @@ std::vector<v1::Warning> UnusedInTheEnd(const v1::BatchSpec& batch,
 
 absl::StatusOr<Exit> Run(const Flags& flags, const std::stop_token& stop) {
   ABSL_RETURN_IF_ERROR(flags.host.NamedInterpreters().status());
-  ABSL_ASSIGN_OR_RETURN(const BatchFile batch, flags.batch.Read());
+  ABSL_ASSIGN_OR_RETURN(BatchFile batch, flags.batch.Read());
+  ABSL_RETURN_IF_ERROR(flags.harness.Apply(batch));
   ABSL_ASSIGN_OR_RETURN(const auto request,
                         flags.batch.MakeRequest(batch, flags.connection.project));
   const bool json = flags.connection.json;
@@ -101,6 +106,7 @@ absl::StatusOr<Exit> Run(const Flags& flags, const std::stop_token& stop) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs,
                         SubmitAndFollow(*connection, request, flags.host));
   ReportBatch(*connection, jobs, json, UnusedInTheEnd(request.spec(), jobs, warnings));
+  ABSL_RETURN_IF_ERROR(flags.output.Write(jobs, flags.harness));
   ABSL_RETURN_IF_ERROR(flags.plot.Write(jobs));
   return ExitAfter(jobs);
 }
@@ -111,6 +117,8 @@ Command Define(CLI::App& parser, bool wait) {
   if (wait) flags->plot.AddTo(parser);
   flags->host.AddTo(parser);
   flags->batch.AddMatrixTo(parser);
+  flags->harness.AddTo(parser);
+  if (wait) flags->output.AddTo(parser);
   flags->batch.AddCommitTo(parser);
   if (!wait) {
     parser
