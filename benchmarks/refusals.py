@@ -57,7 +57,7 @@ def described_models() -> str:
 
 
 CASES = [
-    Case("a batch of 8 MiB", BATCH, lambda: "#" * 2**23, "1048576"),
+    Case("a batch of 8 MiB", BATCH, lambda: "#" * 2**23, "limit of 1 MiB"),
     Case("an alias bomb", BATCH, alias_bomb, "aliases"),
     Case("a bomb of merges", OVERRIDES, merge_bomb, "aliases"),
     Case("a million brackets", BATCH, lambda: "[" * 10**6, "values"),
@@ -78,7 +78,7 @@ CASES = [
         lambda: "models: a\nrepeats: 100000\noverrides:\n" + "- skip: true\n" * 30_000,
         "overrides",
     ),
-    Case("expectations of 8 MiB", EXPECTATIONS, lambda: "#" * 2**23, "1048576"),
+    Case("expectations of 8 MiB", EXPECTATIONS, lambda: "#" * 2**23, "limit of 1 MiB"),
     Case("a bomb of merges in expectations", EXPECTATIONS, merge_bomb, "aliases"),
 ]
 

@@ -85,6 +85,7 @@ absl::Status NormalizeBackends(v1::BatchSpec& spec) {
   for (int i = 0; i < spec.backends_size(); ++i) {
     const std::string path = Item("backends", i);
     v1::Backend& backend = *spec.mutable_backends(i);
+    absl::StripAsciiWhitespace(backend.mutable_backend());
     if (backend.backend().empty()) return FieldError(path, "needs the key 'backend'");
     ABSL_RETURN_IF_ERROR(CheckModelOrBackend(path, backend.backend()));
     if (backend.name().empty()) backend.set_name(backend.backend());
@@ -208,10 +209,12 @@ absl::Status NormalizeModels(v1::BatchSpec& spec) {
   }
   std::map<std::string_view, int> places;
   for (int i = 0; i < spec.models_size(); ++i) {
+    absl::StripAsciiWhitespace(spec.mutable_models(i));
     ABSL_RETURN_IF_ERROR(CheckModelOrBackend(Item("models", i), spec.models(i)));
     places.emplace(spec.models(i), i);
   }
   for (v1::ModelSettings& settings : *spec.mutable_model_settings()) {
+    absl::StripAsciiWhitespace(settings.mutable_model());
     const auto place = places.find(settings.model());
     if (place == places.end()) {
       return FieldError("model_settings", "has a model that 'models' lacks");

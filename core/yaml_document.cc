@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -43,6 +44,17 @@ absl::Status CheckSize(std::string_view file_name, std::string_view text) {
 }
 
 bool IsUtf16(std::string_view text) { return absl::StrContains(text.substr(0, 4), '\0'); }
+
+// yaml-cpp's own words, such as "unknown token", say little without it.
+std::string QuoteOfLine(std::string_view text, int number) {
+  if (IsUtf16(text)) return "";
+  for (std::string_view line : absl::StrSplit(text, '\n')) {
+    if (--number > 0) continue;
+    line = absl::StripAsciiWhitespace(line).substr(0, 80);
+    return line.empty() ? "" : absl::StrCat(", in '", Printable(line), "'");
+  }
+  return "";
+}
 
 // yaml-cpp reads a lone CR as part of a word, and so too the no-break spaces that indent text from
 // a web page.
@@ -147,7 +159,8 @@ absl::StatusOr<YAML::Node> LoadYamlAsWritten(std::string_view file_name, std::st
     return ErrorAt(file_name, LineOf(error.mark), "the file is nested too deeply");
   } catch (const YAML::Exception& error) {
     return ErrorAt(file_name, LineOf(error.mark),
-                   absl::StrCat("syntax error: ", Printable(error.msg)));
+                   absl::StrCat("syntax error: ", Printable(error.msg),
+                                QuoteOfLine(text, LineOf(error.mark))));
   }
   const auto is_something = [](const YAML::Node& document) { return !document.IsNull(); };
   const auto first = std::ranges::find_if(documents, is_something);

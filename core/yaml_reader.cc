@@ -39,6 +39,11 @@ std::string TextOf(const YAML::Node& node) {
   return node.Scalar();
 }
 
+// A program that has only floating-point numbers writes 8 as 8.0.
+std::string_view WholePartOf(const YAML::Node& node) {
+  return absl::StripSuffix(node.Scalar(), ".0");
+}
+
 // In any case, with hyphens, and for a list in either number.
 const pb::FieldDescriptor* FieldNamed(const pb::Descriptor& type, const std::string& key) {
   const std::string name = absl::StrReplaceAll(absl::AsciiStrToLower(key), {{"-", "_"}});
@@ -174,12 +179,12 @@ absl::Status YamlReader::ReadValue(const YAML::Node& node, const std::string& pa
                          field.is_repeated() ? *reflection.AddMessage(&message, &field)
                                              : *reflection.MutableMessage(&message, &field));
     case pb::FieldDescriptor::CPPTYPE_UINT32:
-      if (uint32_t value = 0; node.IsScalar() && absl::SimpleAtoi(node.Scalar(), &value)) {
+      if (uint32_t value = 0; node.IsScalar() && absl::SimpleAtoi(WholePartOf(node), &value)) {
         return store(&pb::Reflection::AddUInt32, &pb::Reflection::SetUInt32, value);
       }
       return Expected("a positive whole number", node, path);
     case pb::FieldDescriptor::CPPTYPE_UINT64:
-      if (uint64_t value = 0; node.IsScalar() && absl::SimpleAtoi(node.Scalar(), &value)) {
+      if (uint64_t value = 0; node.IsScalar() && absl::SimpleAtoi(WholePartOf(node), &value)) {
         return store(&pb::Reflection::AddUInt64, &pb::Reflection::SetUInt64, value);
       }
       return Expected("a positive whole number", node, path);

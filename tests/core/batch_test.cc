@@ -59,6 +59,7 @@ TEST(Batch, AnErrorNamesTheFileTheLineAndTheCause) {
            {"models: a\nbatch_size: 1,024", "b.yaml:2: batch_size[0]: expected a positive whole"},
            {"models: a\noverrides:\n- env:\n\tskip: true",
             "b.yaml:4: what this file means depends"},
+           {"```yaml\nmodels: a", "b.yaml:1: syntax error: unknown token, in '```yaml'"},
            {"models: a\n<<: b", "b.yaml:2: expected keys with values to merge"},
            {"&a {models: a, <<: *a}", "merges more than 16 deep"},
        }) {
@@ -98,6 +99,7 @@ TEST(Batch, IsReadAsPeopleTypeAndSaveIt) {
            absl::StrReplaceAll(plain, {{" ", "\u00a0"}}),
            absl::StrReplaceAll(plain, {{"😀", R"("\ud83d\uDE00")"}}),
            absl::StrReplaceAll(plain, {{"[a]", "[“a”]"}, {"training", "Train"}}),
+           absl::StrReplaceAll(plain, {{"[a]", "[' a ']"}, {"[2]", "[2.0]"}}),
            "\xef\xbb\xbf" + plain,
            "$schema: batch.schema.json\n" + plain,
            "model: a\ndtype: fp16, BF16\nDevice: H100\nbatch-size: 2" + rest,

@@ -101,10 +101,7 @@ TEST(UpdateExpectationsTest, LeavesAnAnchorForItsAliases) {
 TEST(UpdateExpectationsTest, ReadsAFileIndentedWithTabsButDoesNotEditIt) {
   constexpr std::string_view kText = "expectations:\n\t- match: {model: m/a}\n\t  fails: true\n";
   ASSERT_EQ(ReadExpectations(kText, "e.yaml").value().size(), 1);
-  v1::Job passed;
-  passed.set_status(v1::JOB_STATUS_OK);
-  passed.mutable_spec()->set_model("m/a");
-  passed.mutable_result()->set_status(v1::JOB_STATUS_OK);
+  const v1::Job passed = Passed("m/a", "graph_breaks: 0");
   EXPECT_THAT(UpdateExpectations(kText, "e.yaml", {passed}, {}).status().message(),
               HasSubstr("indented with spaces"));
 }
