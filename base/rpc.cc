@@ -4,7 +4,10 @@
 #include <unistd.h>
 
 #include <array>
+#include <string_view>
+#include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/process.h"
 #include "grpcpp/create_channel.h"
@@ -43,6 +46,22 @@ grpc::ChannelArguments ChannelSettings() {
   return arguments;
 }
 
+// gRPC tells these causes apart only in its text, and names no remedy.
+std::string_view AdviceOnConnecting(std::string_view failure) {
+  static constexpr auto kAdvice = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"is not in peer certificate", " (call it by a name that its certificate has)"},
+      {"certificate has expired", " (it needs a new certificate)"},
+      {"certificate verify failed", " (give --tls-ca the authority that signed its certificate)"},
+      {"wrong version number", " (it does not use TLS, so leave out --tls and --tls-ca)"},
+      {"Socket closed", " (if it uses TLS, give --tls-ca; for mutual TLS, also --tls-cert)"},
+  });
+  if (!failure.starts_with("failed to connect")) return "";
+  for (const auto& [sign, advice] : kAdvice) {
+    if (absl::StrContains(failure, sign)) return advice;
+  }
+  return "";
+}
+
 }  // namespace
 
 absl::StatusOr<Endpoint> Endpoint::Open(const std::string& address,
@@ -73,7 +92,9 @@ void Endpoint::Prepare(grpc::ClientContext& context, absl::Duration timeout) con
 }
 
 absl::Status FromGrpc(const grpc::Status& status) {
-  return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
+  const std::string message = status.error_message();
+  return {static_cast<absl::StatusCode>(status.error_code()),
+          absl::StrCat(message, AdviceOnConnecting(message))};
 }
 
 grpc::Status ToGrpc(const absl::Status& status) {

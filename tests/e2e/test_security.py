@@ -2,6 +2,7 @@ import json
 import subprocess
 
 import pytest
+from harness import PATIENCE_SECONDS
 
 # How the names of the calls that a reader may make begin.
 LOOKS = ("Get", "List", "Read", "Watch", "Query", "Compare", "Summarize", "Triage", "Resolve")
@@ -47,6 +48,26 @@ def test_a_key_of_another_certificate_is_named(site):
     _, key = make_certificate(site.folder, "two")
     flags = ["--tls-cert", certificate, "--tls-key", key]
     assert "--tls-key" in site.command("server", "--db=db", *flags, status=2).stderr
+
+
+def test_a_failed_handshake_comes_with_advice(site):
+    certificate, key = make_certificate(site.folder, "server")
+    stranger, _ = make_certificate(site.folder, "stranger")
+    site.start_server(f"--tls-cert={certificate}", f"--tls-key={key}")
+    by_name = site.address.replace("127.0.0.1", "localhost")
+    mistakes = {
+        "if it uses TLS, give --tls-ca": [site.address],
+        "the authority that signed": [site.address, f"--tls-ca={stranger}"],
+        "a name that its certificate has": [by_name, f"--tls-ca={certificate}"],
+    }
+    site.database, site.address = site.folder / "plain.db", "127.0.0.1:0"
+    site.start_server()
+    mistakes["it does not use TLS"] = [site.address, f"--tls-ca={certificate}"]
+    # Together, as each tries for some seconds.
+    clients = {text: site.start("workers", "--server", *flags) for text, flags in mistakes.items()}
+    for advice, client in clients.items():
+        assert client.wait(PATIENCE_SECONDS) == 3
+        assert advice in client.log.read_text()
 
 
 def test_a_job_runs_over_mutual_tls_with_tokens(site, fakes):
