@@ -15,3 +15,8 @@ dependencies:
   - python=3.14.8
   - ruff=0.16.9
   - shellcheck=0.11.0
+  # The types of what the Python client imports.
+  - hatchling=1.32.4
+  - pandas-stubs=3.0.0.260204
+  - types-protobuf=7.34.1.20260518
+  - types-pyyaml=6.0.12.20260815

@@ -1,0 +1,40 @@
+"""The messages of proto/.
+
+They are loaded from descriptors, as generated modules would refuse any Protobuf runtime that is
+older than their generator, and a notebook's is seldom the newest.
+"""
+
+from importlib.resources import files
+from typing import Any
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+# Its class is made at run time.
+Message = Any
+
+_POOL = descriptor_pool.DescriptorPool()
+for _file in descriptor_pb2.FileDescriptorSet.FromString(
+    (files("tandem") / "api.binpb").read_bytes()
+).file:
+    _POOL.Add(_file)
+
+
+def message_class(name: str) -> Any:
+    return message_factory.GetMessageClass(_POOL.FindMessageTypeByName(f"tandem.v1.{name}"))
+
+
+def new(name: str, /, **fields: object) -> Message:
+    return message_class(name)(**fields)
+
+
+def optional(message: Message, field: str) -> Any:
+    return getattr(message, field) if message.HasField(field) else None
+
+
+def word(message: Message, field: str) -> Any:
+    """JOB_STATUS_OK is "ok". None if it is unspecified, or newer than this client."""
+    values = message.DESCRIPTOR.fields_by_name[field].enum_type.values_by_number
+    number = getattr(message, field)
+    if number == 0 or number not in values:
+        return None
+    return values[number].name.removeprefix(values[0].name.removesuffix("UNSPECIFIED")).lower()

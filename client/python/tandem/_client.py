@@ -1,0 +1,214 @@
+"""The package's one entry point."""
+
+from __future__ import annotations
+
+import math
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import TYPE_CHECKING, Literal
+
+from tandem import _git
+from tandem._api import Message, new
+from tandem._batch_file import BatchFile
+from tandem._connection import Connection
+from tandem._credentials import find_tls, find_token
+from tandem._errors import InputError, NotFoundError, WaitTimeoutError
+from tandem._files import FilePath
+from tandem._jobs import Job, job_of
+from tandem._submission import request_for
+from tandem._times import Time, first_microsecond, microsecond_after
+
+if TYPE_CHECKING:
+    import pandas
+
+# As in core/vocabulary.cc. The coordinator respells a batch's words, but not a filter's.
+_SPELLINGS = {
+    "fp32": "float32",
+    "float": "float32",
+    "bf16": "bfloat16",
+    "fp16": "float16",
+    "half": "float16",
+    "eval": "inference",
+    "train": "training",
+}
+
+
+class Client:
+    """A connection to `tandem server`.
+
+    The arguments are the command line's flags, and default to the same variables: TANDEM_SERVER,
+    TANDEM_TOKEN_FILE or TANDEM_TOKEN, and TANDEM_TLS with its _CA, _CERT and _KEY.
+    """
+
+    def __init__(
+        self,
+        server: str | None = None,
+        *,
+        project: str = "default",
+        token: str | None = None,
+        token_file: FilePath | None = None,
+        tls: bool = False,
+        tls_ca: FilePath | None = None,
+        tls_cert: FilePath | None = None,
+        tls_key: FilePath | None = None,
+        insecure: bool = False,
+    ) -> None:
+        if not (address := server or os.environ.get("TANDEM_SERVER")):
+            raise InputError("name a coordinator as Client('HOST:PORT'), or in TANDEM_SERVER")
+        self._project = project
+        self._connection = Connection(
+            address,
+            find_token(token, token_file),
+            find_tls(tls, tls_ca, tls_cert, tls_key),
+            insecure,
+        )
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def submit(
+        self,
+        batch: FilePath | Mapping[str, object],
+        *,
+        commit: str | None = None,
+        branch: str | None = None,
+        parent: str | None = None,
+        commit_time: Time | None = None,
+        pull_request: bool = False,
+        idempotency_key: str | None = None,
+    ) -> str:
+        """Queues a batch file, or a dict of its keys, and returns the batch's id.
+
+        Paths in a file are relative to it, and those in a dict to the working directory. The commit
+        is by default that of the working directory's git checkout.
+        """
+        file = BatchFile.of_dict(batch) if isinstance(batch, Mapping) else BatchFile.read(batch)
+        request = request_for(file)
+        request.project = self._project
+        # With a key, the connection can repeat a request whose reply was lost.
+        request.idempotency_key = idempotency_key or uuid.uuid4().hex
+        label = request.commit
+        label.CopyFrom(
+            _git.find_commit("HEAD" if commit is None else commit) or new("Commit", id=commit)
+        )
+        label.pull_request = pull_request
+        if branch is not None:
+            label.branch = branch
+        if parent is not None:
+            label.parent = _git.resolve(parent) or parent
+        if commit_time is not None:
+            label.time.seconds = first_microsecond("commit_time", commit_time) // 1_000_000
+        try:
+            return str(self._connection.call("ClientService", "SubmitBatch", request).batch_id)
+        except InputError as error:
+            raise InputError(file.locate_in_request(str(error))) from None
+
+    def status(self, batch_id: str) -> list[Job]:
+        """A batch's jobs as they are now."""
+        return _in_order({job.id: job for job in self._connection.watch(batch_id, follow=False)})
+
+    def wait(self, batch_id: str, *, timeout: float | None = None) -> list[Job]:
+        """A batch's jobs once all have ended, however they did. `timeout` is in seconds."""
+        jobs = {job.id: job for job in self._connection.watch(batch_id, follow=False)}
+        seconds = math.inf if timeout is None else timeout
+        for job in self._connection.watch(batch_id, follow=True, seconds=seconds):
+            jobs[job.id] = job
+        seen = _in_order(jobs)
+        if any(job.status in ("queued", "running") for job in seen):
+            raise WaitTimeoutError(f"batch {batch_id} had not ended after {seconds:g} s", seen)
+        return seen
+
+    def cancel(self, batch_id: str) -> int:
+        """Stops a batch's unfinished jobs, and returns how many there were."""
+        request = new("CancelBatchRequest", batch_id=batch_id)
+        return int(self._connection.call("ClientService", "CancelBatch", request).cancelled_count)
+
+    def history(
+        self,
+        *,
+        commit: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        branch: str | None = None,
+        suite: str | None = None,
+        model: str | None = None,
+        backend: str | None = None,
+        dtype: str | None = None,
+        mode: str | None = None,
+        device: str | None = None,
+        status: Literal["ok", "failed", "skipped"] | None = None,
+        limit: int = 0,
+    ) -> pandas.DataFrame:
+        """Stored results, newest commit first, by the filters of `tandem history`."""
+        # Importing pandas takes longer than submitting a batch.
+        from tandem._history import table_of
+
+        if status not in (None, "ok", "failed", "skipped"):
+            raise InputError(f"status: '{status}' is not ok, failed or skipped")
+        if limit < 0:
+            raise InputError("limit: must be 0, for all, or more")
+        request = new(
+            "QueryResultsRequest",
+            series=new(
+                "SeriesFilter",
+                project=self._project,
+                branch=branch,
+                suite=suite,
+                model=model,
+                backend=backend,
+                dtype=dtype and _proper(dtype),
+                mode=mode and _proper(mode),
+                device=device,
+            ),
+            commits=new(
+                "CommitFilter",
+                commit=commit,
+                since=None if since is None else first_microsecond("since", since),
+                until=None if until is None else microsecond_after("until", until),
+            ),
+            status=status and f"JOB_STATUS_{status.upper()}",
+            page_size=min(limit, 2**31),
+        )
+        return table_of(islice(self._results(request), limit or None))
+
+    def _results(self, request: Message) -> Iterator[Message]:
+        page = self._first_page(request)
+        yield from page.rows
+        while page.next_page_token:
+            request.page_token = page.next_page_token
+            page = self._query(request)
+            yield from page.rows
+
+    def _first_page(self, request: Message) -> Message:
+        """A commit that means nothing to the coordinator may be a name that git knows."""
+        given = request.commits.commit
+        expanded = "..".join(_git.resolve(end) or end for end in given.split("..", 1))
+        try:
+            page = self._query(request)
+            if page.rows or expanded == given:
+                return page
+        except NotFoundError:
+            if expanded == given:
+                raise
+        request.commits.commit = expanded
+        return self._query(request)
+
+    def _query(self, request: Message) -> Message:
+        return self._connection.call("HistoryService", "QueryResults", request)
+
+
+def _proper(word: str) -> str:
+    lower = word.removeprefix("torch.").lower()
+    return _SPELLINGS.get(lower, lower)
+
+
+def _in_order(jobs: Mapping[str, Message]) -> list[Job]:
+    return [job_of(jobs[key]) for key in sorted(jobs, key=lambda key: int(key.split("-")[-1]))]

@@ -1,0 +1,142 @@
+"""Calls to a coordinator, repeated while it is away."""
+
+from __future__ import annotations
+
+import getpass
+import ipaddress
+import math
+import os
+import re
+import time
+from collections.abc import Iterator
+
+import grpc
+
+from tandem._api import Message, message_class, new
+from tandem._errors import AccessError, InputError, NotFoundError, ServiceError, UnreachableError
+
+_FIRST_PATIENCE_SECONDS = 5
+# Long enough for a coordinator to be restarted.
+_LATER_PATIENCE_SECONDS = 120
+_CALL_SECONDS = 60
+
+_CHANNEL_OPTIONS = [
+    ("grpc.max_receive_message_length", 32 << 20),
+    # gRPC would send even loopback traffic to $http_proxy.
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.use_local_subchannel_pool", 1),
+    # A stream may have no deadline, so only pings notice a coordinator that has frozen.
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.http2.max_pings_without_data", 0),
+]
+
+# A coordinator that is shutting down cancels the calls that it has accepted.
+_ABSENCES = {
+    grpc.StatusCode.UNAVAILABLE,
+    grpc.StatusCode.CANCELLED,
+    grpc.StatusCode.DEADLINE_EXCEEDED,
+}
+_ERRORS = {
+    grpc.StatusCode.INVALID_ARGUMENT: InputError,
+    grpc.StatusCode.ALREADY_EXISTS: InputError,
+    grpc.StatusCode.FAILED_PRECONDITION: InputError,
+    grpc.StatusCode.NOT_FOUND: NotFoundError,
+    grpc.StatusCode.UNAUTHENTICATED: AccessError,
+    grpc.StatusCode.PERMISSION_DENIED: AccessError,
+}
+
+
+class Connection:
+    def __init__(
+        self, address: str, token: str | None, tls: grpc.ChannelCredentials | None, insecure: bool
+    ) -> None:
+        if not re.fullmatch(r"unix:.+|(?!https?://).+:\d{1,5}", address):
+            raise InputError(f"'{address}' is not an address: write HOST:PORT or unix:PATH")
+        if token and not (tls or insecure or _is_loopback(address)):
+            raise InputError(
+                f"the token would travel to {address} unencrypted: "
+                "give tls_ca or tls=True, or else insecure=True"
+            )
+        self._address = address
+        self._metadata: list[tuple[str, str | bytes]] = [("tandem-user-bin", _user_name())]
+        if token:
+            self._metadata.append(("authorization", f"Bearer {token}"))
+        self._channel = (
+            grpc.secure_channel(address, tls, _CHANNEL_OPTIONS)
+            if tls
+            else grpc.insecure_channel(address, _CHANNEL_OPTIONS)
+        )
+        self._patience = _FIRST_PATIENCE_SECONDS
+        try:
+            self.call("ClientService", "GetServerInfo", new("GetServerInfoRequest"))
+        except BaseException:
+            self.close()
+            raise
+        self._patience = _LATER_PATIENCE_SECONDS
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def call(self, service: str, method: str, request: Message) -> Message:
+        """Every call of the API is safe to repeat."""
+        send = self._channel.unary_unary(
+            f"/tandem.v1.{service}/{method}",
+            type(request).SerializeToString,
+            message_class(f"{method}Response").FromString,
+        )
+        timeout = min(_CALL_SECONDS, self._patience)
+        heard = time.monotonic()
+        while True:
+            try:
+                return send(request, timeout=timeout, metadata=self._metadata)
+            except grpc.RpcError as error:
+                self._recover(error, heard)
+
+    def watch(self, batch_id: str, follow: bool, seconds: float = math.inf) -> Iterator[Message]:
+        """Gives jobs as they change, and all of them again after a break. Ends after `seconds`."""
+        request = new("WatchBatchRequest", batch_id=batch_id, follow=follow)
+        send = self._channel.unary_stream(
+            "/tandem.v1.ClientService/WatchBatch",
+            type(request).SerializeToString,
+            message_class("WatchBatchResponse").FromString,
+        )
+        heard = time.monotonic()
+        deadline = heard + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            stream = send(request, timeout=None if left > 1e9 else left, metadata=self._metadata)
+            try:
+                for news in stream:
+                    heard = time.monotonic()
+                    yield from news.jobs
+                return
+            except grpc.RpcError as error:
+                self._recover(error, heard)
+            finally:
+                stream.cancel()
+
+    def _recover(self, error: grpc.RpcError, heard: float) -> None:
+        """Raises, unless the call is worth another try."""
+        if error.code() not in _ABSENCES:
+            raise _ERRORS.get(error.code(), ServiceError)(error.details()) from None
+        if time.monotonic() - heard > self._patience:
+            raise UnreachableError(
+                f"cannot reach the coordinator at {self._address}: {error.details()}"
+            ) from None
+        time.sleep(0.05)
+
+
+def _is_loopback(address: str) -> bool:
+    host = address.rpartition(":")[0].strip("[]")
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return address.startswith("unix:") or host == "localhost"
+
+
+def _user_name() -> bytes:
+    try:
+        return os.fsencode(os.environ.get("TANDEM_USER") or getpass.getuser())
+    except (KeyError, OSError):
+        return f"uid {os.getuid()}".encode()

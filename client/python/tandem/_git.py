@@ -1,0 +1,63 @@
+"""What the working directory's checkout says of a commit, as client/cli/git.cc asks it."""
+
+from __future__ import annotations
+
+import subprocess
+
+from tandem._api import Message, new
+
+_LONGEST_SUBJECT = 200
+
+
+def resolve(revision: str) -> str | None:
+    if not revision or revision.startswith(("-", "^")):
+        return None
+    return _git("rev-parse", "--verify", "--quiet", f"{revision}^{{commit}}")
+
+
+def find_commit(revision: str) -> Message | None:
+    if not (sha := resolve(revision)):
+        return None
+    # The object itself, as `git log` hides the parent in the shallow clones that CI makes.
+    header, _, message = (_git("cat-file", "commit", sha) or "").partition("\n\n")
+    subject = message.partition("\n")[0][:_LONGEST_SUBJECT]
+    commit = new("Commit", id=sha, branch=_branch_of(sha), subject=subject)
+    for key, *words in (line.split(" ") for line in header.split("\n")):
+        if key == "parent" and not commit.parent:
+            commit.parent = words[-1]
+        elif key == "committer":
+            commit.time.seconds = int(words[-2])
+    return commit
+
+
+def _branch_of(sha: str) -> str | None:
+    """The trunk for an older commit of it, so that a back-fill joins the trunk's series."""
+    current = _git("symbolic-ref", "--short", "--quiet", "HEAD")
+    if current and sha == resolve("HEAD"):
+        return current
+    trunk = _named_trunk() or current
+    for ref in _refs_of(trunk) if trunk else []:
+        if _git("merge-base", "--is-ancestor", sha, ref) is not None:
+            return trunk
+    return None
+
+
+def _named_trunk() -> str | None:
+    if origin := _git("symbolic-ref", "--short", "--quiet", "refs/remotes/origin/HEAD"):
+        return origin.removeprefix("origin/")
+    return next(filter(_refs_of, ("main", "master")), None)
+
+
+def _refs_of(branch: str) -> list[str]:
+    patterns = f"refs/heads/{branch}", f"refs/remotes/*/{branch}"
+    refs = _git("for-each-ref", "--format=%(refname)", *patterns) or ""
+    return [ref for ref in refs.splitlines() if ref.endswith(f"/{branch}")]
+
+
+def _git(*arguments: str) -> str | None:
+    """None if git fails or is missing."""
+    try:
+        done = subprocess.run(["git", *arguments], capture_output=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    return done.stdout.decode(errors="replace").strip()

@@ -1,0 +1,41 @@
+"""Times as callers give them."""
+
+from __future__ import annotations
+
+from datetime import date, datetime, time, timedelta, timezone
+from typing import Union
+
+from tandem._errors import InputError
+
+# Text is in ISO 8601. What names no zone is in UTC.
+Time = Union[date, datetime, str]
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+
+
+def first_microsecond(argument: str, when: Time) -> int:
+    """Since 1970."""
+    moment = _parse(argument, when)
+    if not isinstance(moment, datetime):
+        moment = datetime.combine(moment, time())
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
+    return (moment - _EPOCH) // timedelta(microseconds=1)
+
+
+def microsecond_after(argument: str, when: Time) -> int:
+    """A date alone is its whole day."""
+    is_day = not isinstance(_parse(argument, when), datetime)
+    return first_microsecond(argument, when) + (86_400_000_000 if is_day else 1)
+
+
+def _parse(argument: str, when: Time) -> date:
+    if not isinstance(when, str):
+        return when
+    try:
+        if len(when) <= len("2026-03-01"):
+            return date.fromisoformat(when)
+        return datetime.fromisoformat(when.replace("Z", "+00:00"))
+    except ValueError:
+        raise InputError(
+            f"{argument}: '{when}' is not a time such as 2026-03-01 or 2026-03-01T12:00:00Z"
+        ) from None
