@@ -36,7 +36,8 @@ absl::Status CaseRun::Advance() {
 absl::Status CaseRun::MeasureCoverage() {
   JobWorkspace& workspace = bench_.workspace;
   workspace.Announce("coverage");
-  ABSL_ASSIGN_OR_RETURN(const ReadySubject subject, workspace.Start(Role::kMarkedCandidate, false));
+  ABSL_ASSIGN_OR_RETURN(const ReadySubject subject,
+                        workspace.Start(SubjectRole::kMarkedCandidate, false));
   v1::InspectRequest request;
   request.set_measure_coverage(true);
   ABSL_ASSIGN_OR_RETURN(v1::InspectReply reply, workspace.Inspect(*subject.process, request));
@@ -72,10 +73,10 @@ absl::Status CaseRun::Localize() {
   Checker checker(workspace, bench_.references, bench_.spec);
   CallOutputs candidate;
   // One at a time, as each holds every layer's output.
-  for (const Role role : {Role::kBaseline, Role::kCandidate}) {
+  for (const SubjectRole role : {SubjectRole::kBaseline, SubjectRole::kCandidate}) {
     ABSL_ASSIGN_OR_RETURN(const ReadySubject subject, workspace.Start(role, /*first=*/true));
     findings_.NoteLoaded(subject.loaded);
-    if (role == Role::kBaseline) checker.SetBaseline(subject);
+    if (role == SubjectRole::kBaseline) checker.SetBaseline(subject);
     candidate = subject.first_call;
   }
   ABSL_ASSIGN_OR_RETURN(*result_.mutable_localization(), checker.Localize(candidate));

@@ -192,9 +192,10 @@ absl::Status Checker::FindReference(const CallOutputs& baseline, Variation varia
 absl::Status Checker::RunReferenceOnce(bool jitter) {
   if (std::exchange(reference_ran_[jitter ? 1 : 0], true)) return absl::OkStatus();
   absl::Status status;
-  for (const Role role : {Role::kReference, Role::kNarrowReference}) {
+  for (const SubjectRole role : {SubjectRole::kReference, SubjectRole::kNarrowReference}) {
     // It would be the baseline over again, which only jitter can add to.
-    if (role == Role::kNarrowReference && !rule_.few_bits && spec_.mode() != "training") break;
+    if (role == SubjectRole::kNarrowReference && !rule_.few_bits && spec_.mode() != "training")
+      break;
     status = RunReference(role, jitter);
     if (status.ok() || IsCrowded(status) || !(IsRefusal(status) || IsOutOfMemory(status))) {
       return status;
@@ -206,7 +207,7 @@ absl::Status Checker::RunReferenceOnce(bool jitter) {
   return spec_.auto_batch_size() && IsOutOfMemory(status) ? status : absl::OkStatus();
 }
 
-absl::Status Checker::RunReference(Role role, bool jitter) {
+absl::Status Checker::RunReference(SubjectRole role, bool jitter) {
   ABSL_ASSIGN_OR_RETURN(const ReadySubject reference, workspace_.Start(role, /*first=*/true));
   for (const bool other_inputs : {false, true}) {
     if (other_inputs && spec_.localize()) break;
@@ -214,7 +215,7 @@ absl::Status Checker::RunReference(Role role, bool jitter) {
     if (jitter || other_inputs) {
       ABSL_ASSIGN_OR_RETURN(call, workspace_.Check(*reference.process, {other_inputs, jitter}));
     }
-    call.outputs.dtype = role == Role::kReference ? "float64" : "float32";
+    call.outputs.dtype = role == SubjectRole::kReference ? "float64" : "float32";
     CallFor({other_inputs, jitter}).fresh = std::move(call);
   }
   return absl::OkStatus();

@@ -64,7 +64,7 @@ class Checker {
                                                       v1::Accuracy accuracy) const;
   absl::Status FindReference(const CallOutputs& baseline, Variation variation);
   absl::Status RunReferenceOnce(bool jitter);
-  absl::Status RunReference(Role role, bool jitter);
+  absl::Status RunReference(SubjectRole role, bool jitter);
   Expected& ExpectedFor(bool other_inputs) { return other_inputs ? other_inputs_ : same_inputs_; }
   ReferenceCall& CallFor(Variation variation);
 

@@ -37,8 +37,8 @@ void RecordWorker(const v1::JobSpec& spec, const v1::Worker& worker, v1::Result&
 
 absl::Status RecordVersions(JobWorkspace& workspace, v1::Result& result) {
   auto& conditions = *result.mutable_conditions();
-  ABSL_ASSIGN_OR_RETURN(const auto baseline, workspace.ServerOf(Role::kBaseline));
-  ABSL_ASSIGN_OR_RETURN(const auto candidate, workspace.ServerOf(Role::kCandidate));
+  ABSL_ASSIGN_OR_RETURN(const auto baseline, workspace.ServerOf(SubjectRole::kBaseline));
+  ABSL_ASSIGN_OR_RETURN(const auto candidate, workspace.ServerOf(SubjectRole::kCandidate));
   conditions.insert(candidate->hello().versions().begin(), candidate->hello().versions().end());
   if (baseline == candidate) return absl::OkStatus();
   for (const auto& [name, version] : baseline->hello().versions()) {
@@ -122,7 +122,8 @@ class JobRun {
     spec_.set_batch_size(batch_size);
     return InNewWorkspace([&](JobWorkspace& workspace) -> absl::Status {
       workspace.Announce(absl::StrCat("trying a batch size of ", batch_size));
-      ABSL_ASSIGN_OR_RETURN(const ReadySubject subject, workspace.Start(Role::kBaseline, false));
+      ABSL_ASSIGN_OR_RETURN(const ReadySubject subject,
+                            workspace.Start(SubjectRole::kBaseline, false));
       if (subject.loaded.batch_size() == batch_size) return absl::OkStatus();
       return JobError(v1::ERROR_KIND_UNSUPPORTED, "batch_size is auto, but the model takes none");
     });
@@ -146,7 +147,7 @@ class JobRun {
       RecordWorker(spec_, resources_.worker, result);
       ABSL_RETURN_IF_ERROR(RecordVersions(workspace, result));
       ABSL_RETURN_IF_ERROR(VerifyCommit(spec_, result));
-      ABSL_ASSIGN_OR_RETURN(const auto baseline, workspace.ServerOf(Role::kBaseline));
+      ABSL_ASSIGN_OR_RETURN(const auto baseline, workspace.ServerOf(SubjectRole::kBaseline));
       v1::Peak& peak =
           resources_.peaks[Digest({resources_.environments.CacheKey(*baseline), spec_.dtype(),
                                    absl::StrCat(spec_.threads(), "/", spec_.tf32())})];

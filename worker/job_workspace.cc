@@ -14,10 +14,12 @@
 namespace tandem {
 namespace {
 
-bool IsReference(Role role) { return role == Role::kReference || role == Role::kNarrowReference; }
+bool IsReference(SubjectRole role) {
+  return role == SubjectRole::kReference || role == SubjectRole::kNarrowReference;
+}
 
-std::string_view SideName(Role role) {
-  if (role == Role::kBaseline) return "baseline";
+std::string_view SideName(SubjectRole role) {
+  if (role == SubjectRole::kBaseline) return "baseline";
   return IsReference(role) ? "reference" : "candidate";
 }
 
@@ -34,7 +36,7 @@ JobWorkspace::JobWorkspace(const v1::JobSpec& spec, std::string device_kind, Job
       supervisor_(supervisor),
       time_spent_(time_spent) {}
 
-absl::StatusOr<std::shared_ptr<Subject>> JobWorkspace::Spawn(Role role) {
+absl::StatusOr<std::shared_ptr<Subject>> JobWorkspace::Spawn(SubjectRole role) {
   const std::string_view side = SideName(role);
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<ForkServer> server, ServerOf(role));
   v1::SpawnRequest spawn;
@@ -52,16 +54,16 @@ absl::StatusOr<std::shared_ptr<Subject>> JobWorkspace::Spawn(Role role) {
   return Subject::Start(supervisor_, std::move(server), side, spawn);
 }
 
-absl::StatusOr<std::shared_ptr<Subject>> JobWorkspace::KeptOrSpawned(Role role) {
+absl::StatusOr<std::shared_ptr<Subject>> JobWorkspace::KeptOrSpawned(SubjectRole role) {
   if (const auto kept = kept_.find(role); kept != kept_.end()) return kept->second;
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<Subject> subject, Spawn(role));
   // The native runner loads only a shape that a Python subject has built before it.
-  const bool can_reload = role == Role::kCandidate || !IsNative(BackendOf(role));
+  const bool can_reload = role == SubjectRole::kCandidate || !IsNative(BackendOf(role));
   if (keep_subjects_ && can_reload) kept_[role] = subject;
   return subject;
 }
 
-absl::StatusOr<ReadySubject> JobWorkspace::Load(Role role, bool first) {
+absl::StatusOr<ReadySubject> JobWorkspace::Load(SubjectRole role, bool first) {
   if (first) Announce(absl::StrCat(SideName(role), " load"));
   ABSL_RETURN_IF_ERROR(MakeFolders(files_.FolderOfShape(shape_)));
   ReadySubject ready;
@@ -74,7 +76,7 @@ absl::StatusOr<ReadySubject> JobWorkspace::Load(Role role, bool first) {
   return ready;
 }
 
-absl::Status JobWorkspace::Prepare(Role role, bool first, ReadySubject& subject) {
+absl::Status JobWorkspace::Prepare(SubjectRole role, bool first, ReadySubject& subject) {
   if (first) Announce(absl::StrCat(SideName(role), " compile"));
   CallOutputs& call = subject.first_call;
   call.file = files_.NewPath("outputs", files_.FolderOfShape(shape_));
@@ -90,7 +92,7 @@ absl::Status JobWorkspace::Prepare(Role role, bool first, ReadySubject& subject)
   return absl::OkStatus();
 }
 
-absl::StatusOr<ReadySubject> JobWorkspace::Start(Role role, bool first) {
+absl::StatusOr<ReadySubject> JobWorkspace::Start(SubjectRole role, bool first) {
   ABSL_ASSIGN_OR_RETURN(ReadySubject subject, Load(role, first));
   ABSL_RETURN_IF_ERROR(Prepare(role, first, subject));
   return subject;
@@ -164,7 +166,8 @@ absl::StatusOr<v1::SubjectReply> JobWorkspace::Run(Subject& subject, std::string
 }
 
 absl::StatusOr<std::vector<std::string>> JobWorkspace::ListShapes() {
-  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<Subject> subject, KeptOrSpawned(Role::kBaseline));
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<Subject> subject,
+                        KeptOrSpawned(SubjectRole::kBaseline));
   v1::SubjectRequest request;
   request.mutable_list_shapes()->set_model(spec_.model());
   request.mutable_list_shapes()->set_device_kind(device_kind_);
@@ -177,15 +180,15 @@ absl::StatusOr<std::vector<std::string>> JobWorkspace::ListShapes() {
 absl::StatusOr<v1::Instructions> JobWorkspace::CountInstructions() {
   Announce("counting instructions");
   ABSL_RETURN_IF_ERROR(MakeFolders(files_.FolderOfShape(shape_)));
-  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<Subject> subject, Spawn(Role::kCandidate));
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<Subject> subject, Spawn(SubjectRole::kCandidate));
   v1::SubjectRequest request;
-  *request.mutable_count()->mutable_load() = LoadRequestFor(Role::kCandidate);
-  *request.mutable_count()->mutable_prepare() = PrepareRequestFor(Role::kCandidate);
+  *request.mutable_count()->mutable_load() = LoadRequestFor(SubjectRole::kCandidate);
+  *request.mutable_count()->mutable_prepare() = PrepareRequestFor(SubjectRole::kCandidate);
   ABSL_ASSIGN_OR_RETURN(const v1::SubjectReply reply, Run(*subject, "timing", request));
   return reply.count();
 }
 
-absl::StatusOr<std::shared_ptr<ForkServer>> JobWorkspace::ServerOf(Role role) {
+absl::StatusOr<std::shared_ptr<ForkServer>> JobWorkspace::ServerOf(SubjectRole role) {
   const Stopwatch starting;
   const absl::Cleanup excuse = [&] { supervisor_.Excuse(starting.Elapsed()); };
   const v1::SideSpec& side = SideOf(role);
@@ -223,7 +226,7 @@ absl::StatusOr<std::shared_ptr<ForkServer>> JobWorkspace::FindOrStartServer(
   return server;
 }
 
-fs::path JobWorkspace::ToolchainCacheOf(Role role, const ForkServer& server) const {
+fs::path JobWorkspace::ToolchainCacheOf(SubjectRole role, const ForkServer& server) const {
   const std::string& commit = SideOf(role).commit();
   return commit.empty() || environments_.HasKnownPyTorch(server)
              ? environments_.ToolchainCache(server)
@@ -231,7 +234,7 @@ fs::path JobWorkspace::ToolchainCacheOf(Role role, const ForkServer& server) con
 }
 
 absl::StatusOr<std::string> JobWorkspace::ReferenceKey() {
-  ABSL_ASSIGN_OR_RETURN(const auto server, ServerOf(Role::kReference));
+  ABSL_ASSIGN_OR_RETURN(const auto server, ServerOf(SubjectRole::kReference));
   std::vector<std::string> parts = {environments_.CacheKey(*server), device_kind_, spec_.model(),
                                     spec_.dtype(), spec_.mode()};
   if (FileReference::Parse(spec_.model())) {
@@ -246,25 +249,26 @@ void JobWorkspace::Announce(std::string_view activity) {
   supervisor_.feed().Note(line);
 }
 
-const v1::SideSpec& JobWorkspace::SideOf(Role role) const {
-  return role == Role::kCandidate || role == Role::kMarkedCandidate ? spec_.candidate()
-                                                                    : spec_.baseline();
+const v1::SideSpec& JobWorkspace::SideOf(SubjectRole role) const {
+  return role == SubjectRole::kCandidate || role == SubjectRole::kMarkedCandidate
+             ? spec_.candidate()
+             : spec_.baseline();
 }
 
-v1::Backend JobWorkspace::BackendOf(Role role) const {
+v1::Backend JobWorkspace::BackendOf(SubjectRole role) const {
   if (!IsReference(role)) return files_.Localize(SideOf(role).backend());
   v1::Backend eager;
   eager.set_backend("eager");
   return eager;
 }
 
-v1::LoadRequest JobWorkspace::LoadRequestFor(Role role) const {
+v1::LoadRequest JobWorkspace::LoadRequestFor(SubjectRole role) const {
   v1::LoadRequest load;
   load.set_model(files_.Localize(spec_.model()));
   if (spec_.has_batch_size()) load.set_batch_size(spec_.batch_size());
   load.set_device_kind(device_kind_);
-  load.set_dtype(role == Role::kNarrowReference ? "float32" : spec_.dtype());
-  load.set_widen(role == Role::kReference);
+  load.set_dtype(role == SubjectRole::kNarrowReference ? "float32" : spec_.dtype());
+  load.set_widen(role == SubjectRole::kReference);
   load.set_mode(spec_.mode());
   load.set_threads(spec_.threads());
   load.set_fixture_file(files_.FolderOfShape(shape_) / "fixture");
@@ -276,12 +280,12 @@ v1::LoadRequest JobWorkspace::LoadRequestFor(Role role) const {
   return load;
 }
 
-v1::PrepareRequest JobWorkspace::PrepareRequestFor(Role role) const {
+v1::PrepareRequest JobWorkspace::PrepareRequestFor(SubjectRole role) const {
   v1::PrepareRequest prepare;
   *prepare.mutable_backend() = BackendOf(role);
   *prepare.mutable_compiler() = spec_.compiler();
   if (random_) prepare.set_random(*random_);
-  prepare.set_mark_graphs(role == Role::kMarkedCandidate);
+  prepare.set_mark_graphs(role == SubjectRole::kMarkedCandidate);
   return prepare;
 }
 

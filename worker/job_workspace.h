@@ -20,7 +20,7 @@
 
 namespace tandem {
 
-enum class Role {
+enum class SubjectRole {
   kBaseline,
   kCandidate,
   // The candidate, with its graphs marked instead of compiled.
@@ -63,10 +63,10 @@ class JobWorkspace {
   void DismissSubjects() { kept_.clear(); }
 
   // `first` of its role for this shape: it is announced in the job's activity and log, and traced.
-  absl::StatusOr<ReadySubject> Load(Role role, bool first);
-  absl::Status Prepare(Role role, bool first, ReadySubject& subject);
+  absl::StatusOr<ReadySubject> Load(SubjectRole role, bool first);
+  absl::Status Prepare(SubjectRole role, bool first, ReadySubject& subject);
   // Both.
-  absl::StatusOr<ReadySubject> Start(Role role, bool first);
+  absl::StatusOr<ReadySubject> Start(SubjectRole role, bool first);
 
   struct Variation {
     bool other_inputs = false;
@@ -82,7 +82,7 @@ class JobWorkspace {
   absl::StatusOr<std::vector<std::string>> ListShapes();
   absl::StatusOr<v1::Instructions> CountInstructions();
 
-  absl::StatusOr<std::shared_ptr<ForkServer>> ServerOf(Role role);
+  absl::StatusOr<std::shared_ptr<ForkServer>> ServerOf(SubjectRole role);
 
   // A digest of what a reference's outputs depend on, besides the weights and inputs.
   absl::StatusOr<std::string> ReferenceKey();
@@ -92,14 +92,14 @@ class JobWorkspace {
   JobFiles& files() { return files_; }
 
  private:
-  const v1::SideSpec& SideOf(Role role) const;
+  const v1::SideSpec& SideOf(SubjectRole role) const;
   absl::StatusOr<std::shared_ptr<ForkServer>> FindOrStartServer(const v1::SideSpec& side);
-  fs::path ToolchainCacheOf(Role role, const ForkServer& server) const;
-  v1::Backend BackendOf(Role role) const;
-  absl::StatusOr<std::shared_ptr<Subject>> Spawn(Role role);
-  absl::StatusOr<std::shared_ptr<Subject>> KeptOrSpawned(Role role);
-  v1::LoadRequest LoadRequestFor(Role role) const;
-  v1::PrepareRequest PrepareRequestFor(Role role) const;
+  fs::path ToolchainCacheOf(SubjectRole role, const ForkServer& server) const;
+  v1::Backend BackendOf(SubjectRole role) const;
+  absl::StatusOr<std::shared_ptr<Subject>> Spawn(SubjectRole role);
+  absl::StatusOr<std::shared_ptr<Subject>> KeptOrSpawned(SubjectRole role);
+  v1::LoadRequest LoadRequestFor(SubjectRole role) const;
+  v1::PrepareRequest PrepareRequestFor(SubjectRole role) const;
   // A request whose time counts as running the model.
   absl::StatusOr<v1::SubjectReply> Run(Subject& subject, std::string_view phase,
                                        const v1::SubjectRequest& request);
@@ -116,7 +116,7 @@ class JobWorkspace {
   std::optional<bool> random_;
   std::map<ServerKind, std::shared_ptr<ForkServer>> own_servers_;
   bool keep_subjects_ = false;
-  std::map<Role, std::shared_ptr<Subject>> kept_;
+  std::map<SubjectRole, std::shared_ptr<Subject>> kept_;
 };
 
 }  // namespace tandem

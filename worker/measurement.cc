@@ -171,7 +171,7 @@ absl::Status Measurement::MeasureOneAfterTheOther() {
 
 absl::StatusOr<ReadySubject> Measurement::Start(Side side) {
   const bool is_baseline = side == Side::kBaseline;
-  const Role role = is_baseline ? Role::kBaseline : Role::kCandidate;
+  const SubjectRole role = is_baseline ? SubjectRole::kBaseline : SubjectRole::kCandidate;
   ABSL_ASSIGN_OR_RETURN(ReadySubject subject, workspace_.Load(role, first_pair_));
   if (first_pair_) findings_.NoteLoaded(subject.loaded);
   const absl::Status prepared = workspace_.Prepare(role, first_pair_, subject);

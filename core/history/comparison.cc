@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 
+#include "core/formats/format.h"
 #include "core/history/figures.h"
 #include "core/statistics.h"
 
@@ -40,7 +41,7 @@ using Sides = std::map<std::string_view, std::map<uint32_t, Side>>;
 void AddRecord(const v1::Record& record, bool known_wrong, Side& side) {
   constexpr double kWidthInDeviations = 2 * 1.96;
   // The harness writes a model that it skipped as a pass.
-  const bool unchecked = side.latest->series.method() == kHarnessAccuracy &&
+  const bool unchecked = side.latest->series.method() == kPytorchAccuracy &&
                          record.status() == v1::JOB_STATUS_OK &&
                          record.verdict() == v1::VERDICT_SKIPPED;
   side.ran |= record.status() != v1::JOB_STATUS_SKIPPED && !unchecked;
@@ -58,7 +59,7 @@ void AddRecord(const v1::Record& record, bool known_wrong, Side& side) {
 Sides SidesOf(const Snapshot& snapshot) {
   std::set<std::vector<std::string>> wrong;
   for (const SeriesAtCommit& one : snapshot) {
-    if (one.series.method() == kHarnessAccuracy && !std::ranges::all_of(one.records, IsTrusted)) {
+    if (one.series.method() == kPytorchAccuracy && !std::ranges::all_of(one.records, IsTrusted)) {
       wrong.insert(HarnessKey(one.series));
     }
   }
@@ -67,7 +68,7 @@ Sides SidesOf(const Snapshot& snapshot) {
     Side& side = sides[one.likeness][one.series.batch_size()];
     side.latest = &one;
     const bool known_wrong =
-        one.series.method() == kHarnessPerformance && wrong.contains(HarnessKey(one.series));
+        one.series.method() == kPytorchPerformance && wrong.contains(HarnessKey(one.series));
     for (const v1::Record& record : one.records) AddRecord(record, known_wrong, side);
   }
   return sides;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/formats/format.h"
+
 namespace tandem {
 namespace {
 

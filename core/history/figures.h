@@ -21,13 +21,6 @@ inline constexpr std::string_view kRecompiles = "recompiles";
 inline constexpr std::string_view kInstructionCount = "instruction_count";
 inline constexpr std::string_view kCompileInstructionCount = "compile_time_instruction_count";
 
-// PyTorch's harness checks and times a model in separate runs.
-inline constexpr std::string_view kHarnessAccuracy = "pytorch-accuracy";
-inline constexpr std::string_view kHarnessPerformance = "pytorch-performance";
-inline constexpr std::string_view kHarnessOther = "pytorch-other";
-// Of a plain table, whose metrics are whatever its author chose to track.
-inline constexpr std::string_view kSeriesMethod = "series";
-
 // Sets the record's status, verdict, error and figures.
 void CopyFindings(const v1::Result& result, v1::Record& record);
 

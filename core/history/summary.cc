@@ -7,6 +7,7 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "core/formats/format.h"
 #include "core/history/figures.h"
 #include "core/speedup.h"
 #include "core/statistics.h"
@@ -30,12 +31,12 @@ struct Member {
 using Members = std::map<std::string, Member>;
 
 bool IsFromHarness(const v1::Series& series) {
-  return series.method() == kHarnessAccuracy || series.method() == kHarnessPerformance;
+  return series.method() == kPytorchAccuracy || series.method() == kPytorchPerformance;
 }
 
 // Not a row of other figures, such as coverage, which is no run of its own.
 bool BelongsInSummary(const SeriesAtCommit& one) {
-  if (one.series.method() != kSeriesMethod) return one.series.method() != kHarnessOther;
+  if (one.series.method() != kSeriesMethod) return one.series.method() != kPytorchOther;
   return std::ranges::any_of(one.records, &v1::Record::has_speedup);
 }
 
@@ -46,7 +47,7 @@ void AddSeries(const SeriesAtCommit& one, Member& member) {
     member.failed |= record.status() == v1::JOB_STATUS_FAILED;
     member.checked |= record.verdict() == v1::VERDICT_PASS || record.verdict() == v1::VERDICT_FAIL;
     member.unverifiable |= record.verdict() == v1::VERDICT_UNVERIFIABLE;
-    if (one.series.method() == kHarnessAccuracy) {
+    if (one.series.method() == kPytorchAccuracy) {
       member.harness_word = record.outcome();
     } else if (record.status() == v1::JOB_STATUS_OK) {
       member.timed.push_back(&record);

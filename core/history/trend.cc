@@ -6,6 +6,7 @@
 
 #include "absl/status/status_macros.h"
 #include "core/change_points.h"
+#include "core/formats/format.h"
 #include "core/history/figures.h"
 #include "core/statistics.h"
 

@@ -148,8 +148,8 @@ class Court {
     }
     const auto [known, fresh] = faults_.try_emplace(worker.id());
     if (!fresh) return known->second;
-    ABSL_ASSIGN_OR_RETURN(const WorkerRecord record,
-                          store::RecordOfWorker(database_, worker.id(), scope_.commit.id()));
+    ABSL_ASSIGN_OR_RETURN(const Disagreements record,
+                          store::DisagreementsOf(database_, worker.id(), scope_.commit.id()));
     // Jobs that are flaky everywhere count for and against every worker alike.
     if (record.failed_what_others_passed >= kProofs + 3 * record.passed_what_others_failed) {
       known->second = absl::StrCat("has failed ", Counted(record.failed_what_others_passed, "job"),

@@ -84,9 +84,10 @@ absl::StatusOr<std::vector<StoredRun>> CommitRuns::Read(Database& database,
   return runs;
 }
 
-absl::StatusOr<WorkerRecord> store::RecordOfWorker(Database& database, const std::string& worker_id,
-                                                   const std::string& except_commit) {
-  WorkerRecord record;
+absl::StatusOr<Disagreements> store::DisagreementsOf(Database& database,
+                                                     const std::string& worker_id,
+                                                     const std::string& except_commit) {
+  Disagreements record;
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(WITH recent AS (
            SELECT r.job_id, r.status, a.worker_id = ?1 AS here

@@ -48,16 +48,16 @@ class CommitRuns {
   size_t size_ = 0;
 };
 
-// Among recent jobs that ran on several workers, and leaving out one commit's.
-struct WorkerRecord {
+// Between one worker and the others, on recent jobs of all commits but one.
+struct Disagreements {
   int failed_what_others_passed = 0;
   int passed_what_others_failed = 0;
 };
 
 namespace store {
 
-absl::StatusOr<WorkerRecord> RecordOfWorker(Database& database, const std::string& worker_id,
-                                            const std::string& except_commit);
+absl::StatusOr<Disagreements> DisagreementsOf(Database& database, const std::string& worker_id,
+                                              const std::string& except_commit);
 
 }  // namespace store
 }  // namespace tandem

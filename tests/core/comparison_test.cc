@@ -4,6 +4,7 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
+#include "core/formats/format.h"
 #include "core/history/figures.h"
 #include "core/history/summary.h"
 #include "tests/support/helpers.h"
@@ -80,8 +81,8 @@ TEST(Compare, AMovedBaselineDoesNotHideASlowerCandidate) {
 
 TEST(Compare, SkippingAFailingModelFixesNothing) {
   const auto response =
-      Compare(One("status: JOB_STATUS_FAILED", kHarnessAccuracy),
-              One("status: JOB_STATUS_OK verdict: VERDICT_SKIPPED", kHarnessAccuracy));
+      Compare(One("status: JOB_STATUS_FAILED", kPytorchAccuracy),
+              One("status: JOB_STATUS_OK verdict: VERDICT_SKIPPED", kPytorchAccuracy));
   EXPECT_EQ(response.rows(0).outcome(), v1::OUTCOME_MISSING_IN_HEAD);
 }
 
