@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
+#include "core/enum_word.h"
 #include "core/text.h"
 
 namespace tandem {
@@ -21,10 +21,6 @@ absl::StatusOr<std::string> ParseWord(std::string_view what, std::string_view wo
   if (const auto alias = aliases.find(lower); alias != aliases.end()) return alias->second;
   if (std::ranges::find(valid, lower) != valid.end()) return lower;
   return absl::InvalidArgumentError(UnknownWord(what, word, valid));
-}
-
-std::string EnumWord(std::string_view name, std::string_view prefix) {
-  return absl::AsciiStrToLower(absl::StripPrefix(name, prefix));
 }
 
 }  // namespace
@@ -83,13 +79,11 @@ std::string PackageKey(std::string_view name) {
   return absl::StrReplaceAll(absl::AsciiStrToLower(name), {{"-", "_"}, {".", "_"}});
 }
 
-std::string Word(v1::JobStatus status) {
-  return EnumWord(v1::JobStatus_Name(status), "JOB_STATUS_");
-}
+std::string Word(v1::JobStatus status) { return Word<v1::JobStatus>(status); }
 
-std::string Word(v1::Verdict verdict) { return EnumWord(v1::Verdict_Name(verdict), "VERDICT_"); }
+std::string Word(v1::Verdict verdict) { return Word<v1::Verdict>(verdict); }
 
-std::string Word(v1::ErrorKind kind) { return EnumWord(v1::ErrorKind_Name(kind), "ERROR_KIND_"); }
+std::string Word(v1::ErrorKind kind) { return Word<v1::ErrorKind>(kind); }
 
 bool HasEnded(v1::JobStatus status) {
   return status != v1::JOB_STATUS_QUEUED && status != v1::JOB_STATUS_RUNNING;

@@ -6,9 +6,7 @@
 #include "absl/log/log.h"
 #include "absl/random/random.h"
 #include "absl/status/status_macros.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "base/files.h"
 #include "base/ids.h"
 #include "base/log_field.h"
@@ -16,6 +14,7 @@
 #include "base/stop_signal.h"
 #include "base/stopwatch.h"
 #include "base/version.h"
+#include "core/enum_word.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
 #include "google/protobuf/util/time_util.h"
@@ -157,9 +156,7 @@ class Daemon {
     }
     const v1::WorkerState state = response.state();
     if (state == v1::WORKER_STATE_UNSPECIFIED || std::exchange(standing_, state) == state) return;
-    const std::string word =
-        absl::AsciiStrToLower(absl::StripPrefix(v1::WorkerState_Name(state), "WORKER_STATE_"));
-    LOG(INFO) << "the worker's state has changed" << Field("state", word);
+    LOG(INFO) << "the worker's state has changed" << Field("state", Word(state));
   }
 
   v1::FinishAttemptRequest Attempt(const v1::Lease& lease) {

@@ -9,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "client/cli/job_text.h"
 #include "client/cli/table.h"
+#include "core/job_title.h"
 
 namespace tandem {
 namespace {

@@ -12,6 +12,7 @@
 #include "client/cli/json.h"
 #include "client/cli/report.h"
 #include "core/diagnostics.h"
+#include "core/job_title.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
 

@@ -8,12 +8,6 @@
 
 namespace tandem {
 
-std::string TitleOf(const v1::JobSpec& spec) {
-  return absl::StrCat(spec.model(), " ", spec.candidate().backend().name(),
-                      spec.dtype().empty() ? "" : " ", spec.dtype(),
-                      spec.mode() == "inference" ? "" : " " + spec.mode());
-}
-
 std::string OutcomeOf(const v1::Job& job) {
   const v1::Result& result = job.result();
   const std::string status = Word(job.status());

@@ -9,9 +9,6 @@
 
 namespace tandem {
 
-// "timm/resnet18 inductor float32".
-std::string TitleOf(const v1::JobSpec& spec);
-
 // "ok, 1.42× [1.40, 1.44]" or "failed (crash)".
 std::string OutcomeOf(const v1::Job& job);
 

@@ -9,6 +9,7 @@
 #include "base/process.h"
 #include "client/cli/job_text.h"
 #include "client/cli/output.h"
+#include "core/job_title.h"
 #include "core/vocabulary.h"
 
 namespace tandem {

@@ -11,6 +11,7 @@
 #include "core/bisection/slowdown_search.h"
 #include "core/bisection/steps.h"
 #include "core/bisection/wording.h"
+#include "core/job_title.h"
 #include "core/text.h"
 
 namespace tandem::bisection {
@@ -108,7 +109,7 @@ std::vector<Lead> LeadsOf(const v1::BisectionPlan& plan, const Steps& steps, uin
 }
 
 std::string NameOf(const v1::BisectionPlan& plan, const Lead& lead) {
-  return absl::StrCat(Title(plan.jobs(*lead.decision.job)),
+  return absl::StrCat(TitleOf(plan.jobs(*lead.decision.job)),
                       lead.alone ? ", against its own baseline" : "");
 }
 

@@ -4,21 +4,17 @@
 #include <set>
 #include <string_view>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/strip.h"
 #include "core/bisection/steps.h"
+#include "core/enum_word.h"
+#include "core/job_title.h"
 #include "core/short_commit.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
 
 namespace tandem::bisection {
 namespace {
-
-std::string Lowered(std::string_view name, std::string_view prefix) {
-  return absl::AsciiStrToLower(absl::StripPrefix(name, prefix));
-}
 
 std::string_view FirstLine(std::string_view text) { return text.substr(0, text.find('\n')); }
 
@@ -39,7 +35,7 @@ std::string TheChange(const v1::Bisection& bisection) {
 
 std::string Blame(const v1::Bisection& bisection) {
   const std::string subject = absl::StrCat("Commit ", ShortCommit(bisection.culprit().id()),
-                                           " made ", Title(bisection.job()));
+                                           " made ", TitleOf(bisection.job()));
   if (bisection.symptom() == v1::SYMPTOM_SLOWDOWN) {
     return absl::StrCat(subject, " slower: ", FormatChange(bisection.slowdown_percent()));
   }
@@ -101,23 +97,7 @@ v1::Bisection Describe(const v1::BisectionPlan& plan, const Decision& decision) 
   return found;
 }
 
-std::string WordFor(v1::BisectionState state) {
-  return Lowered(v1::BisectionState_Name(state), "BISECTION_STATE_");
-}
-
-std::string WordFor(v1::Symptom symptom) { return Lowered(v1::Symptom_Name(symptom), "SYMPTOM_"); }
-
-std::string WordFor(v1::StepRole role) { return Lowered(v1::StepRole_Name(role), "STEP_ROLE_"); }
-
-std::string WordFor(v1::StepOutcome outcome) {
-  return Lowered(v1::StepOutcome_Name(outcome), "STEP_OUTCOME_");
-}
-
-std::string Title(const v1::JobSpec& job) {
-  return absl::StrCat(job.model(), " ", job.candidate().backend().name(),
-                      job.dtype().empty() ? "" : " ", job.dtype(),
-                      job.mode() == "inference" ? "" : " " + job.mode());
-}
+std::string WordFor(v1::BisectionState state) { return Word(state); }
 
 std::string FormatChange(const v1::Estimate& percent) {
   std::string value = absl::StrFormat("%+.1f%%", percent.value());

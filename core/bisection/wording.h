@@ -17,12 +17,6 @@ v1::Bisection Describe(const v1::BisectionPlan& plan, const Decision& decision);
 
 // BISECTION_STATE_NOT_REPRODUCED is "not_reproduced".
 std::string WordFor(v1::BisectionState state);
-std::string WordFor(v1::Symptom symptom);
-std::string WordFor(v1::StepRole role);
-std::string WordFor(v1::StepOutcome outcome);
-
-// "timm/resnet18 inductor float32".
-std::string Title(const v1::JobSpec& job);
 
 // "+5.1% [+4.6, +5.6]", rounded outwards.
 std::string FormatChange(const v1::Estimate& percent);

@@ -4,12 +4,12 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/time.h"
 #include "core/builds.h"
 #include "core/job_match.h"
 #include "core/other_builds.h"
 #include "core/short_commit.h"
 #include "core/text.h"
+#include "core/time_text.h"
 #include "core/triage/likeness.h"
 #include "core/vocabulary.h"
 
@@ -80,8 +80,7 @@ void Classify(v1::Finding& finding, v1::FindingClass kind, std::string evidence)
 bool ExcuseIfUnstable(const Charge& charge, const v1::Job& run, v1::Finding& finding) {
   for (const v1::UnstableMark& mark : charge.unstable) {
     if (!Matches(mark.match(), run)) continue;
-    const std::string until = absl::FormatTime(
-        "%Y-%m-%d %H:%M UTC", absl::FromUnixMicros(mark.expiry_time()), absl::UTCTimeZone());
+    const std::string until = FormatMinute(mark.expiry_time());
     Classify(
         finding, v1::FINDING_CLASS_UNSTABLE,
         absl::StrCat(mark.marked_by(), " marked it unstable until ", until, ": ", mark.reason()));

@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/stop_signal.h"
 #include "base/stopwatch.h"
-#include "core/history/words.h"
+#include "core/enum_word.h"
 #include "server/history/history.h"
 #include "server/store/audit.h"
 #include "server/store/changes.h"

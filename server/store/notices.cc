@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/on_call/words.h"
 #include "core/text.h"
+#include "core/time_text.h"
 #include "server/store/audit.h"
 
 namespace tandem::store {
@@ -132,8 +133,7 @@ absl::StatusOr<v1::UnstableMark> AddUnstableMark(Database& database, const std::
                                         {project, mark.match(), mark.reason(), mark.marked_by(),
                                          mark.mark_time(), mark.expiry_time()}));
   mark.set_id(id);
-  const std::string until = absl::FormatTime(
-      "%Y-%m-%dT%H:%M:%SZ", absl::FromUnixMicros(mark.expiry_time()), absl::UTCTimeZone());
+  const std::string until = FormatMoment(mark.expiry_time());
   ABSL_RETURN_IF_ERROR(Audit(database, mark.marked_by(), "unstable_add", absl::StrCat("mark ", id),
                              absl::StrCat(InWords(mark.match()), " in project ", project, " until ",
                                           until, ": ", mark.reason())));

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "core/enum_word.h"
 #include "core/triage/likeness.h"
-#include "core/triage/words.h"
 #include "core/vocabulary.h"
 #include "gmock/gmock.h"
 

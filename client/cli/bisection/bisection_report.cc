@@ -4,37 +4,31 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "absl/time/time.h"
 #include "client/cli/history/series_text.h"
 #include "client/cli/report.h"
 #include "client/cli/result_json.h"
 #include "client/cli/table.h"
 #include "core/bisection/wording.h"
+#include "core/enum_word.h"
 #include "core/short_commit.h"
 #include "core/text.h"
+#include "core/time_text.h"
 #include "core/vocabulary.h"
 
 namespace tandem {
 namespace {
-
-using bisection::WordFor;
-
-std::string TimeText(int64_t microseconds) {
-  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixMicros(microseconds),
-                          absl::UTCTimeZone());
-}
 
 Json ErrorJson(const v1::Error& error) {
   return {{"kind", Word(error.kind())}, {"message", error.message()}};
 }
 
 Json StepJson(const v1::BisectionStep& step) {
-  return {{"role", WordFor(step.role())},
+  return {{"role", Word(step.role())},
           {"base", Text(step.base())},
           {"head", step.head()},
           {"job_id", step.job_id()},
           {"model", step.model()},
-          {"outcome", WordFor(step.outcome())},
+          {"outcome", Word(step.outcome())},
           {"slowdown_percent", If(step.has_slowdown_percent(), ToJson(step.slowdown_percent()))},
           {"error", If(step.has_error(), ErrorJson(step.error()))},
           {"base_failed", step.base_failed()}};
@@ -45,7 +39,7 @@ std::string ResultOf(const v1::BisectionStep& step) {
   if (!step.activity().empty()) return step.activity();
   const bool has_kind = step.outcome() == v1::STEP_OUTCOME_CRASHED;
   return absl::StrCat(has_kind ? Word(step.error().kind())
-                               : absl::StrReplaceAll(WordFor(step.outcome()), {{"_", " "}}),
+                               : absl::StrReplaceAll(Word(step.outcome()), {{"_", " "}}),
                       step.base_failed() ? " at " + ShortCommit(step.base()) : "");
 }
 
@@ -58,7 +52,7 @@ std::string StepTable(const v1::Bisection& search) {
       search.steps(), [](const v1::BisectionStep& step) { return step.job_index() > 0; });
   Table table({{"to"}, {"model"}, {"place", true}, {"commit"}, {"against"}, {"result"}, {"job"}});
   for (const v1::BisectionStep& step : search.steps()) {
-    table.AddRow({WordFor(step.role()), several ? step.model() : "",
+    table.AddRow({Word(step.role()), several ? step.model() : "",
                   absl::StrCat(step.head_position()), ShortCommit(step.head()), BaseOf(step),
                   ResultOf(step), step.job_id()});
   }
@@ -83,12 +77,12 @@ Json ToJson(const v1::Bisection& search) {
   const v1::JobSpec& job = search.job();
   return {
       {"bisection_id", search.id()},
-      {"state", WordFor(search.state())},
+      {"state", Word(search.state())},
       {"culprit", Text(search.culprit().id())},
       {"subject", Text(search.culprit().subject())},
       {"summary", search.summary()},
       {"notes", std::vector<std::string>(search.notes().begin(), search.notes().end())},
-      {"symptom", If(search.symptom() != v1::SYMPTOM_UNSPECIFIED, WordFor(search.symptom()))},
+      {"symptom", If(search.symptom() != v1::SYMPTOM_UNSPECIFIED, Word(search.symptom()))},
       {"model", Text(job.model())},
       {"backend", Text(job.candidate().backend().name())},
       {"dtype", Text(job.dtype())},
@@ -107,8 +101,8 @@ Json ToJson(const v1::Bisection& search) {
       {"runs", If(search.runs() > 0, search.runs())},
       {"alert_commit", Text(search.alert_commit())},
       {"started_by", search.started_by()},
-      {"start_time", TimeText(search.start_time())},
-      {"end_time", If(search.has_end_time(), TimeText(search.end_time()))},
+      {"start_time", FormatMoment(search.start_time())},
+      {"end_time", If(search.has_end_time(), FormatMoment(search.end_time()))},
       {"steps", steps}};
 }
 
@@ -123,8 +117,8 @@ std::string BisectionList(const std::vector<v1::Bisection>& searches) {
   if (searches.empty()) return "No bisections.\n";
   Table table({{"id"}, {"started"}, {"by"}, {"model"}, {"runs", true}, {"state"}, {"summary"}});
   for (const v1::Bisection& search : searches) {
-    table.AddRow({search.id(), TimeText(search.start_time()), search.started_by(),
-                  search.job().model(), absl::StrCat(search.steps_size()), WordFor(search.state()),
+    table.AddRow({search.id(), FormatMoment(search.start_time()), search.started_by(),
+                  search.job().model(), absl::StrCat(search.steps_size()), Word(search.state()),
                   search.summary()});
   }
   return table.ToString();

@@ -12,7 +12,7 @@
 #include "client/cli/git.h"
 #include "client/cli/history_flags.h"
 #include "client/cli/output.h"
-#include "core/bisection/wording.h"
+#include "core/enum_word.h"
 #include "core/text.h"
 #include "tandem/v1/bisect.grpc.pb.h"
 
@@ -79,7 +79,7 @@ absl::StatusOr<Request> RequestOf(const Flags& flags) {
   request.set_good(flags.good);
   request.set_bad(flags.bad);
   for (const auto symptom : {v1::SYMPTOM_SLOWDOWN, v1::SYMPTOM_ACCURACY, v1::SYMPTOM_CRASH}) {
-    if (flags.symptom == bisection::WordFor(symptom)) request.set_symptom(symptom);
+    if (flags.symptom == Word(symptom)) request.set_symptom(symptom);
   }
   if (flags.threshold) request.set_threshold(*flags.threshold);
   request.set_max_runs(flags.max_runs);

@@ -7,7 +7,7 @@
 #include "client/cli/history_commands.h"
 #include "client/cli/history_flags.h"
 #include "client/cli/output.h"
-#include "core/history/words.h"
+#include "core/enum_word.h"
 #include "core/text.h"
 #include "tandem/v1/history.grpc.pb.h"
 

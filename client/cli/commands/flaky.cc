@@ -11,6 +11,7 @@
 #include "client/cli/on_call/moments.h"
 #include "client/cli/on_call/reports.h"
 #include "client/cli/output.h"
+#include "core/time_text.h"
 #include "core/vocabulary.h"
 #include "tandem/v1/on_call.grpc.pb.h"
 

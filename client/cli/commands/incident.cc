@@ -7,10 +7,10 @@
 #include "client/cli/history_flags.h"
 #include "client/cli/on_call/actions.h"
 #include "client/cli/on_call/commands.h"
-#include "client/cli/on_call/moments.h"
 #include "client/cli/on_call/reports.h"
 #include "client/cli/output.h"
 #include "client/cli/table.h"
+#include "core/time_text.h"
 #include "tandem/v1/on_call.grpc.pb.h"
 
 namespace tandem {

@@ -12,6 +12,7 @@
 #include "client/cli/table.h"
 #include "core/formats/dates.h"
 #include "core/text.h"
+#include "core/time_text.h"
 #include "tandem/v1/history.grpc.pb.h"
 
 namespace tandem {
@@ -57,7 +58,6 @@ std::string ScopeInWords(const v1::InvalidationScope& scope) {
 }
 
 absl::Status List(const Flags& flags, Connection& connection) {
-  constexpr int64_t kSecond = 1'000'000;
   v1::ListInvalidationsRequest request;
   request.set_project(flags.connection.project);
   ABSL_ASSIGN_OR_RETURN(const auto found, Ask(connection, &Stub::ListInvalidations, request));
@@ -65,7 +65,7 @@ absl::Status List(const Flags& flags, Connection& connection) {
   Table table({{"id", true}, {"when"}, {"by"}, {"results", true}, {"of"}, {"reason"}, {"state"}});
   for (const v1::Invalidation& one : found.invalidations()) {
     json.push_back(InvalidationJson(one));
-    table.AddRow({absl::StrCat(one.id()), FormatDate(one.time() / kSecond * kSecond), one.actor(),
+    table.AddRow({absl::StrCat(one.id()), FormatMoment(one.time()), one.actor(),
                   absl::StrCat(one.results()), ScopeInWords(one.scope()), one.reason(),
                   one.undone() ? "undone" : ""});
   }

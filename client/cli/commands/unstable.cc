@@ -12,6 +12,7 @@
 #include "client/cli/output.h"
 #include "client/cli/table.h"
 #include "core/on_call/words.h"
+#include "core/time_text.h"
 #include "tandem/v1/on_call.grpc.pb.h"
 
 namespace tandem {

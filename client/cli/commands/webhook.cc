@@ -12,9 +12,9 @@
 #include "client/cli/json.h"
 #include "client/cli/on_call/actions.h"
 #include "client/cli/on_call/commands.h"
-#include "client/cli/on_call/moments.h"
 #include "client/cli/output.h"
 #include "client/cli/table.h"
+#include "core/time_text.h"
 #include "tandem/v1/automation.grpc.pb.h"
 
 namespace tandem {

@@ -1,11 +1,11 @@
 #include <string>
 #include <vector>
 
-#include "absl/time/time.h"
 #include "client/cli/gate/reports.h"
 #include "client/cli/gate/wording.h"
 #include "client/cli/result_json.h"
-#include "core/triage/words.h"
+#include "core/enum_word.h"
+#include "core/time_text.h"
 #include "core/vocabulary.h"
 
 namespace tandem {
@@ -20,9 +20,7 @@ Json IncidentJson(const v1::Incident& incident) {
           {"title", incident.title()},
           {"link", Text(incident.link())},
           {"opened_by", Text(incident.opened_by())},
-          {"open_time",
-           absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixMicros(incident.open_time()),
-                            absl::UTCTimeZone())}};
+          {"open_time", FormatMoment(incident.open_time())}};
 }
 
 Json DeviationJson(const v1::Deviation& deviation) {

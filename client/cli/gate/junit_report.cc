@@ -11,8 +11,8 @@
 #include "absl/strings/str_split.h"
 #include "client/cli/gate/reports.h"
 #include "client/cli/gate/wording.h"
+#include "core/enum_word.h"
 #include "core/text.h"
-#include "core/triage/words.h"
 #include "core/vocabulary.h"
 
 namespace tandem {

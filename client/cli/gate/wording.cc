@@ -5,12 +5,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "absl/time/time.h"
+#include "core/enum_word.h"
 #include "core/job_id.h"
 #include "core/shell_words.h"
 #include "core/short_commit.h"
 #include "core/text.h"
-#include "core/triage/words.h"
+#include "core/time_text.h"
 
 namespace tandem::gate_wording {
 namespace {
@@ -69,11 +69,9 @@ std::string Scope(const v1::GateReport& report) {
 }
 
 std::string Describe(const v1::Incident& incident) {
-  return absl::StrCat(
-      "Open incident ", incident.id(), ": ", incident.title(), " (opened ",
-      incident.opened_by().empty() ? "" : "by " + incident.opened_by() + ", ",
-      absl::FormatTime("%Y-%m-%d %H:%M UTC)", absl::FromUnixMicros(incident.open_time()),
-                       absl::UTCTimeZone()));
+  return absl::StrCat("Open incident ", incident.id(), ": ", incident.title(), " (opened ",
+                      incident.opened_by().empty() ? "" : "by " + incident.opened_by() + ", ",
+                      FormatMinute(incident.open_time()), ")");
 }
 
 std::string ClassOf(const v1::Finding& finding) {

@@ -9,7 +9,7 @@
 #include "client/cli/report.h"
 #include "client/cli/result_json.h"
 #include "core/bisection/wording.h"
-#include "core/history/words.h"
+#include "core/enum_word.h"
 #include "core/text.h"
 
 namespace tandem {

@@ -8,8 +8,8 @@
 #include "client/cli/history/series_text.h"
 #include "client/cli/report.h"
 #include "client/cli/result_json.h"
+#include "core/enum_word.h"
 #include "core/history/figures.h"
-#include "core/history/words.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
 

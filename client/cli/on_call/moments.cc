@@ -28,9 +28,4 @@ absl::StatusOr<int64_t> ReadMoment(std::string_view flag, std::string_view text,
       absl::StrCat(flag, ": ", time.status().message(), "; a span such as 12h or 7d will also do"));
 }
 
-std::string FormatMoment(int64_t time) {
-  constexpr int64_t kSecond = 1'000'000;
-  return FormatDate(time / kSecond * kSecond);
-}
-
 }  // namespace tandem

@@ -1,9 +1,8 @@
-// Times on the command line and in reports, as microseconds since 1970.
+// Times on the command line, as microseconds since 1970.
 
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
@@ -15,8 +14,5 @@ enum class Direction { kPast, kFuture };
 // A date, or a span from now such as 30m, 12h, 7d or 2w.
 absl::StatusOr<int64_t> ReadMoment(std::string_view flag, std::string_view text,
                                    Direction direction);
-
-// ISO 8601, to the second.
-std::string FormatMoment(int64_t time);
 
 }  // namespace tandem

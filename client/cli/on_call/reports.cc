@@ -3,22 +3,18 @@
 #include <algorithm>
 #include <map>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/strip.h"
 #include "client/cli/job_text.h"
-#include "client/cli/on_call/moments.h"
 #include "client/cli/report.h"
+#include "core/enum_word.h"
+#include "core/job_title.h"
 #include "core/text.h"
+#include "core/time_text.h"
 #include "core/vocabulary.h"
 
 namespace tandem {
 namespace {
-
-std::string WordOf(v1::RerunVerdict verdict) {
-  return absl::AsciiStrToLower(absl::StripPrefix(v1::RerunVerdict_Name(verdict), "RERUN_VERDICT_"));
-}
 
 Json EarlierFailuresJson(const v1::JobVerdict& verdict) {
   Json list = Json::array();
@@ -33,7 +29,7 @@ Json EarlierFailuresJson(const v1::JobVerdict& verdict) {
 
 Json VerdictJson(const v1::JobVerdict& verdict) {
   return {{"job_id", verdict.job_id()},
-          {"verdict", WordOf(verdict.verdict())},
+          {"verdict", Word(verdict.verdict())},
           {"explanation", verdict.explanation()},
           {"final", !verdict.unfinished()},
           {"passes", verdict.passes()},
@@ -46,7 +42,7 @@ Json VerdictJson(const v1::JobVerdict& verdict) {
 
 // `verdict` may be null.
 void Annotate(Json& job, const v1::JobVerdict* verdict) {
-  job["rerun_verdict"] = verdict == nullptr ? Json() : Json(WordOf(verdict->verdict()));
+  job["rerun_verdict"] = verdict == nullptr ? Json() : Json(Word(verdict->verdict()));
   job["earlier_failures"] = verdict == nullptr ? Json::array() : EarlierFailuresJson(*verdict);
 }
 
@@ -61,7 +57,7 @@ std::string VerdictLines(const v1::JobVerdict& verdict, const std::string& title
   constexpr int kMostFailuresShown = 3;
   std::string text =
       Printable(absl::StrCat(verdict.job_id(), " ", title, ": ",
-                             absl::StrReplaceAll(WordOf(verdict.verdict()), {{"_", " "}}),
+                             absl::StrReplaceAll(Word(verdict.verdict()), {{"_", " "}}),
                              verdict.unfinished() ? " so far" : ""));
   const auto add = [&](const std::string& line) {
     absl::StrAppend(&text, "\n    ", Printable(line));
