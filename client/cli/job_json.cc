@@ -19,20 +19,15 @@ Json StructToJson(const google::protobuf::Struct& settings) {
   return Json::parse(text, nullptr, /*allow_exceptions=*/false);
 }
 
-template <typename List>
-Json Strings(const List& list) {
-  return std::vector<std::string>(list.begin(), list.end());
-}
-
 Json SettingsOf(const v1::JobSpec& spec) {
   return {{"tf32", spec.tf32()},
           {"deterministic", spec.deterministic()},
           {"pretrained", spec.pretrained()},
           {"dynamo", StructToJson(spec.compiler().dynamo())},
           {"inductor", StructToJson(spec.compiler().inductor())},
-          {"disable_decompositions", Strings(spec.compiler().disable_decompositions())},
+          {"disable_decompositions", spec.compiler().disable_decompositions()},
           {"env", std::map<std::string, std::string>(spec.env().begin(), spec.env().end())},
-          {"overrides", Strings(spec.applied_overrides())}};
+          {"overrides", spec.applied_overrides()}};
 }
 
 const char* ActivityOf(const v1::WorkerStatus& status) {
@@ -119,7 +114,7 @@ Json ToJson(const v1::WorkerStatus& status) {
           {"device_id", device.id()},
           {"memory_bytes", If(device.memory_bytes() > 0, device.memory_bytes())},
           {"cores", device.cores()},
-          {"environments", Strings(worker.environments())},
+          {"environments", worker.environments()},
           {"builds_commits", worker.builds_commits()},
           {"partition", Text(device.partition())},
           {"pci_address", Text(device.pci_address())},

@@ -12,10 +12,8 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/fd.h"
@@ -96,16 +94,6 @@ absl::Status Unexpected(std::string_view program, std::string_view text) {
 }
 
 }  // namespace
-
-std::string ShellWords(const std::vector<std::string>& words) {
-  return absl::StrJoin(words, " ", [](std::string* line, const std::string& word) {
-    const bool plain = !word.empty() && std::ranges::all_of(word, [](char c) {
-      return absl::ascii_isalnum(c) || absl::StrContains("%+,-./:=@_", c);
-    });
-    absl::StrAppend(
-        line, plain ? word : absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'"));
-  });
-}
 
 absl::StatusOr<std::vector<Allocation>> ListSlurmJobs(const std::string& name) {
   ABSL_ASSIGN_OR_RETURN(

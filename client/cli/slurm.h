@@ -11,9 +11,6 @@
 
 namespace tandem {
 
-// As a shell would read them back, word for word.
-std::string ShellWords(const std::vector<std::string>& words);
-
 // This user's jobs of that name, with those that have ended for as long as Slurm remembers them.
 absl::StatusOr<std::vector<Allocation>> ListSlurmJobs(const std::string& name);
 

@@ -17,6 +17,7 @@
 #include "base/process.h"
 #include "client/cli/slurm.h"
 #include "core/batch_rules.h"
+#include "core/shell_words.h"
 #include "core/vocabulary.h"
 
 namespace tandem {

@@ -81,7 +81,7 @@ Json ToJson(const v1::Bisection& search) {
       {"culprit", Text(search.culprit().id())},
       {"subject", Text(search.culprit().subject())},
       {"summary", search.summary()},
-      {"notes", std::vector<std::string>(search.notes().begin(), search.notes().end())},
+      {"notes", search.notes()},
       {"symptom", If(search.symptom() != v1::SYMPTOM_UNSPECIFIED, Word(search.symptom()))},
       {"model", Text(job.model())},
       {"backend", Text(job.candidate().backend().name())},

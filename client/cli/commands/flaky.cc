@@ -29,17 +29,16 @@ Json RankingJson(const v1::ListFlakySeriesResponse& ranking) {
   Json rows = Json::array();
   for (const v1::FlakySeries& row : ranking.rows()) {
     Json json = ToJson(row.series());
-    json.update(
-        Json{{"flaky_commits", row.flaky_commits()},
-             {"passes", row.passes()},
-             {"failures", row.failures()},
-             {"workers", TalliesJson(row.workers())},
-             {"suspect_worker", Text(row.suspect_worker())},
-             {"pattern", row.pattern()},
-             {"job_ids", std::vector<std::string>(row.job_ids().begin(), row.job_ids().end())},
-             {"error_kind", Word(row.error_kind())},
-             {"commit", Text(row.commit())},
-             {"last_failure_time", FormatMoment(row.last_failure_time())}});
+    json.update(Json{{"flaky_commits", row.flaky_commits()},
+                     {"passes", row.passes()},
+                     {"failures", row.failures()},
+                     {"workers", TalliesJson(row.workers())},
+                     {"suspect_worker", Text(row.suspect_worker())},
+                     {"pattern", row.pattern()},
+                     {"job_ids", row.job_ids()},
+                     {"error_kind", Word(row.error_kind())},
+                     {"commit", Text(row.commit())},
+                     {"last_failure_time", FormatMoment(row.last_failure_time())}});
     rows.push_back(std::move(json));
   }
   return {{"series", rows},

@@ -22,6 +22,7 @@
 #include "client/cli/output.h"
 #include "client/cli/slurm.h"
 #include "client/cli/slurm_worker.h"
+#include "core/shell_words.h"
 #include "core/worker_supply.h"
 #include "tandem/v1/admin.grpc.pb.h"
 

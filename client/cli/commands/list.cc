@@ -25,10 +25,7 @@ struct Flags {
 Json ListSuites() {
   Json suites = Json::array();
   for (const auto& [name, suite] : Suites()) {
-    suites.push_back(
-        {{"name", name},
-         {"summary", suite.name()},
-         {"models", std::vector<std::string>(suite.models().begin(), suite.models().end())}});
+    suites.push_back({{"name", name}, {"summary", suite.name()}, {"models", suite.models()}});
   }
   return suites;
 }

@@ -34,7 +34,7 @@ Json WebhookJson(const v1::Webhook& webhook) {
   return {{"name", webhook.name()},
           {"project", Text(webhook.project())},
           {"origin", webhook.origin()},
-          {"events", std::vector<std::string>(webhook.events().begin(), webhook.events().end())},
+          {"events", webhook.events()},
           {"added_by", webhook.added_by()},
           {"pending", webhook.pending()},
           {"delivered", webhook.delivered()},

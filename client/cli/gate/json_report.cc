@@ -11,10 +11,6 @@
 namespace tandem {
 namespace {
 
-Json Texts(const google::protobuf::RepeatedPtrField<std::string>& texts) {
-  return std::vector<std::string>(texts.begin(), texts.end());
-}
-
 Json IncidentJson(const v1::Incident& incident) {
   return {{"id", incident.id()},
           {"title", incident.title()},
@@ -46,7 +42,7 @@ Json FindingJson(const v1::Finding& finding, const GateReportOptions& options) {
       {"device", Text(finding.device())},
       {"shape", Text(finding.shape())},
       {"summary", finding.summary()},
-      {"evidence", Texts(finding.evidence())},
+      {"evidence", finding.evidence()},
       {"error", If(finding.has_error(), ToJson(finding.error()))},
       {"deviation", If(finding.has_deviation(), DeviationJson(finding.deviation()))},
       {"slowdown_percent", If(finding.has_slowdown_percent(), ToJson(finding.slowdown_percent()))},
@@ -83,10 +79,10 @@ Json GateJsonReport(const v1::GateReport& report, const GateReportOptions& optio
           {"project", report.project()},
           {"commit", Text(report.commit().id())},
           {"merge_base", Text(report.merge_base())},
-          {"batch_ids", Texts(report.batch_ids())},
-          {"evidence_batch_ids", Texts(report.evidence_batch_ids())},
+          {"batch_ids", report.batch_ids()},
+          {"evidence_batch_ids", report.evidence_batch_ids()},
           {"findings", findings},
-          {"notes", Texts(report.notes())},
+          {"notes", report.notes()},
           {"jobs", jobs}};
 }
 

@@ -22,21 +22,16 @@ namespace {
 
 constexpr int64_t kSecond = 1'000'000;
 
-template <typename List>
-Json ListOf(const List& list) {
-  return std::vector(list.begin(), list.end());
-}
-
 Json SamplesJson(const v1::PairSamples& pair) {
   return {{"pair", pair.pair()},
           {"shape", Text(pair.shape())},
           {"baseline_calls_per_sample", pair.baseline_calls_per_sample()},
           {"candidate_calls_per_sample", pair.candidate_calls_per_sample()},
-          {"baseline_seconds", ListOf(pair.baseline_seconds())},
-          {"candidate_seconds", ListOf(pair.candidate_seconds())},
-          {"candidate_first", ListOf(pair.candidate_first())},
-          {"sliced_baseline_seconds", ListOf(pair.sliced_baseline_seconds())},
-          {"sliced_candidate_seconds", ListOf(pair.sliced_candidate_seconds())}};
+          {"baseline_seconds", pair.baseline_seconds()},
+          {"candidate_seconds", pair.candidate_seconds()},
+          {"candidate_first", pair.candidate_first()},
+          {"sliced_baseline_seconds", pair.sliced_baseline_seconds()},
+          {"sliced_candidate_seconds", pair.sliced_candidate_seconds()}};
 }
 
 Json AttemptJson(const v1::Attempt& attempt) {

@@ -56,9 +56,7 @@ Json ToJson(const v1::Series& series) {
 }
 
 Json ToJson(const v1::ConditionChange& change) {
-  return {{"name", change.name()},
-          {"before", std::vector<std::string>(change.before().begin(), change.before().end())},
-          {"after", std::vector<std::string>(change.after().begin(), change.after().end())}};
+  return {{"name", change.name()}, {"before", change.before()}, {"after", change.after()}};
 }
 
 void SeriesTable::AddRow(const v1::Series& series, const std::vector<std::string>& cells) {
