@@ -1,6 +1,6 @@
 add_library(tandem_base
-  address.cc compression.cc digest.cc fd.cc files.cc ids.cc process.cc secret.cc stop_signal.cc
-  version.cc)
+  address.cc compression.cc digest.cc fd.cc files.cc ids.cc process.cc run_program.cc secret.cc
+  stop_signal.cc version.cc)
 set_source_files_properties(version.cc PROPERTIES
   COMPILE_DEFINITIONS TANDEM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tandem_base

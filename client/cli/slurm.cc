@@ -1,11 +1,8 @@
 #include "client/cli/slurm.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <csignal>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -16,9 +13,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "base/fd.h"
-#include "base/files.h"
 #include "base/process.h"
+#include "base/run_program.h"
 #include "core/text.h"
 
 namespace tandem {
@@ -42,29 +38,14 @@ EnvChanges SlurmEnvironment() {
   return env;
 }
 
-absl::StatusOr<std::string> ReadBack(const Fd& file) {
-  return ReadFile(absl::StrCat("/proc/self/fd/", file.get()));
-}
-
 // Returns the standard output. A failure has Slurm's own words.
 absl::StatusOr<std::string> Run(const std::vector<std::string>& argv) {
-  const Fd output(memfd_create("output", MFD_CLOEXEC));
-  const Fd errors(memfd_create("errors", MFD_CLOEXEC));
-  if (!output.valid() || !errors.valid()) return absl::ErrnoToStatus(errno, "cannot make a file");
-  ABSL_ASSIGN_OR_RETURN(
-      const pid_t pid,
-      Spawn({.argv = argv, .env = SlurmEnvironment(), .fds = {output.get(), errors.get()}}));
-  const std::optional<int> status = WaitForExit(pid, kTimeout);
-  if (!status) {
-    kill(-pid, SIGKILL);
-    WaitForExit(pid, absl::Seconds(5));
-    return absl::DeadlineExceededError(absl::StrCat(argv[0], " did not answer"));
-  }
-  if (*status == 0) return ReadBack(output);
-  const std::string words = ReadBack(errors).value_or("");
-  return absl::UnavailableError(absl::StrCat(
-      argv[0], " ", DescribeExit(*status), ": ",
-      absl::StrReplaceAll(LastLines(absl::StripAsciiWhitespace(words), 5, 1000), {{"\n", "; "}})));
+  ABSL_ASSIGN_OR_RETURN(const EndedProgram ended, RunProgram(argv, SlurmEnvironment(), kTimeout));
+  if (ended.wait_status == 0) return ended.output;
+  return absl::UnavailableError(
+      absl::StrCat(argv[0], " ", DescribeExit(ended.wait_status), ": ",
+                   absl::StrReplaceAll(LastLines(absl::StripAsciiWhitespace(ended.errors), 5, 1000),
+                                       {{"\n", "; "}})));
 }
 
 Allocation::State StateOf(std::string_view word) {

@@ -1,9 +1,5 @@
 #include "server/automation/repository.h"
 
-#include <fcntl.h>
-
-#include <cerrno>
-#include <csignal>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -13,10 +9,10 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "base/fd.h"
 #include "base/files.h"
 #include "base/ids.h"
 #include "base/process.h"
+#include "base/run_program.h"
 #include "base/stopwatch.h"
 #include "core/batch_rules.h"
 #include "core/text.h"
@@ -35,40 +31,28 @@ struct Errand {
   Stopwatch spent;
 };
 
-std::string ComplaintIn(const fs::path& file) {
-  const std::string text = ReadFile(file).value_or("");
-  const size_t fatal = text.find("fatal: ");
-  const std::string_view rest =
-      std::string_view(text).substr(fatal == std::string::npos ? 0 : fatal);
+std::string ComplaintIn(std::string_view errors) {
+  const size_t fatal = errors.find("fatal: ");
+  const std::string_view rest = errors.substr(fatal == std::string::npos ? 0 : fatal);
   return Printable(rest.substr(0, rest.find('\n')).substr(0, kLongestComplaint));
 }
 
 absl::StatusOr<std::string> RunGit(const Errand& errand, std::vector<std::string> arguments) {
-  constexpr int kFlags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC;
-  const Fd output(open((errand.folder / "output").c_str(), kFlags, 0600));
-  const Fd errors(open((errand.folder / "errors").c_str(), kFlags, 0600));
-  if (!output.valid() || !errors.valid()) return absl::ErrnoToStatus(errno, "cannot run git");
   arguments.insert(arguments.begin(), "git");
-  ABSL_ASSIGN_OR_RETURN(const pid_t pid,
-                        Spawn({.argv = std::move(arguments),
-                               .env = {{"GIT_TERMINAL_PROMPT", "0"},
-                                       {"GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh"},
-                                       {"GIT_DIR", std::nullopt},
-                                       {"LC_ALL", "C"}},
-                               .fds = {output.get(), errors.get()}}));
-  std::optional<int> status;
-  while (!(status = WaitForExit(pid, absl::Milliseconds(50)))) {
-    const bool cancelled = errand.cancelled();
-    if (!cancelled && errand.spent.Elapsed() < errand.timeout) continue;
-    kill(-pid, SIGKILL);
-    WaitForExit(pid, absl::Seconds(1));
-    if (cancelled) return absl::CancelledError("interrupted");
+  const EnvChanges env = {{"GIT_TERMINAL_PROMPT", "0"},
+                          {"GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh"},
+                          {"GIT_DIR", std::nullopt},
+                          {"LC_ALL", "C"}};
+  const absl::StatusOr<EndedProgram> ended =
+      RunProgram(arguments, env, errand.timeout - errand.spent.Elapsed(), errand.cancelled);
+  if (absl::IsDeadlineExceeded(ended.status())) {
     return absl::DeadlineExceededError(
         absl::StrCat("git did not answer within ", absl::FormatDuration(errand.timeout)));
   }
-  if (*status == 0) return ReadFile(errand.folder / "output");
+  ABSL_RETURN_IF_ERROR(ended.status());
+  if (ended->wait_status == 0) return ended->output;
   return absl::UnknownError(
-      absl::StrCat("git ", DescribeExit(*status), ": ", ComplaintIn(errand.folder / "errors")));
+      absl::StrCat("git ", DescribeExit(ended->wait_status), ": ", ComplaintIn(ended->errors)));
 }
 
 absl::StatusOr<v1::Commit> AskGit(const Errand& errand, const std::string& repository,

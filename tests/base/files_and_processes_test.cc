@@ -1,5 +1,6 @@
 #include "base/digest.h"
 #include "base/process.h"
+#include "base/run_program.h"
 #include "tests/support/helpers.h"
 
 namespace tandem {
@@ -43,6 +44,22 @@ TEST(Process, AFailureSaysHowTheProgramEnded) {
   EXPECT_THAT(ErrorText(CaptureOutput({"sh", "-c", "kill -TERM $$"})), HasSubstr("SIGTERM"));
   EXPECT_THAT(ErrorText(CaptureOutput({"tail", "-f", "/dev/null"}, absl::Milliseconds(20))),
               HasSubstr("did not answer"));
+}
+
+TEST(RunProgram, KeepsOutputAndErrorsApart) {
+  const EndedProgram ended = RunProgram({"sh", "-c", "printf $WORD; printf wrong >&2; exit 3"},
+                                        {{"WORD", "right"}}, absl::Minutes(1))
+                                 .value();
+  EXPECT_EQ(DescribeExit(ended.wait_status), "exited with status 3");
+  EXPECT_EQ(ended.output, "right");
+  EXPECT_EQ(ended.errors, "wrong");
+}
+
+TEST(RunProgram, EndsOneThatIsLateOrNoLongerWanted) {
+  const std::vector<std::string> endless = {"tail", "-f", "/dev/null"};
+  EXPECT_TRUE(absl::IsDeadlineExceeded(RunProgram(endless, {}, absl::Milliseconds(20)).status()));
+  EXPECT_TRUE(
+      absl::IsCancelled(RunProgram(endless, {}, absl::Hours(1), [] { return true; }).status()));
 }
 
 }  // namespace
