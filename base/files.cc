@@ -41,8 +41,10 @@ absl::StatusOr<std::string> ReadFile(const fs::path& path, size_t max_bytes) {
     if (count == 0) return content;
     content.append(buffer.data(), count);
   }
+  const std::string limit = max_bytes >= size_t{1} << 20 ? absl::StrCat(max_bytes >> 20, " MiB")
+                                                         : absl::StrCat(max_bytes, " bytes");
   return absl::InvalidArgumentError(
-      absl::StrCat(path.string(), " is larger than the limit of ", max_bytes >> 20, " MiB"));
+      absl::StrCat(path.string(), " is larger than the limit of ", limit));
 }
 
 absl::Status WriteFile(const fs::path& path, std::string_view content) {

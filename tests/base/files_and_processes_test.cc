@@ -10,7 +10,7 @@ TEST(Files, ReadingStopsAtTheLimit) {
   const ScopedFolder folder = TemporaryFolder();
   ASSERT_OK(WriteFileDurably(folder.path() / "a/b", "12345"));
   EXPECT_EQ(ReadFile(folder.path() / "a/b", 5).value(), "12345");
-  EXPECT_FALSE(ReadFile(folder.path() / "a/b", 4).ok());
+  EXPECT_THAT(ErrorText(ReadFile(folder.path() / "a/b", 4)), HasSubstr("the limit of 4 bytes"));
   EXPECT_THAT(ErrorText(ReadFile(folder.path() / "missing")), HasSubstr("missing"));
 }
 
