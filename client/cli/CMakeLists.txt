@@ -44,6 +44,7 @@ add_executable(tandem
   plot_flag.cc
   private_socket.cc
   progress.cc
+  query.cc
   report_page.cc
   reproduction.cc
   resume.cc

@@ -1,6 +1,5 @@
 #include "client/cli/all_devices.h"
 
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,6 +13,7 @@
 #include "base/log_field.h"
 #include "base/process.h"
 #include "base/stopwatch.h"
+#include "client/cli/exit_status.h"
 #include "worker/core_shares.h"
 #include "worker/cpu.h"
 #include "worker/gpus.h"
@@ -21,7 +21,6 @@
 namespace tandem {
 namespace {
 
-constexpr int kBadInputStatus = 2;
 constexpr absl::Duration kFirstDelay = absl::Milliseconds(250);
 constexpr absl::Duration kLongestDelay = absl::Minutes(1);
 constexpr absl::Duration kTimeToStop = absl::Seconds(20);
@@ -62,7 +61,7 @@ class Child {
 
   void Bury(int status, bool stopping) {
     pid_ = 0;
-    refused_ = WIFEXITED(status) && WEXITSTATUS(status) == kBadInputStatus;
+    refused_ = WasRefused(status);
     ended_ = status == 0 || refused_ || stopping;
     if (since_change_.Elapsed() > kLongestDelay) delay_ = kFirstDelay;
     since_change_ = {};

@@ -1,6 +1,7 @@
 #include "client/cli/command.h"
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "core/text.h"
@@ -12,6 +13,11 @@ CLI::App& AddParser(CLI::App& app, const std::string& name, const std::string& s
   CLI::App& parser = *app.add_subcommand(name, summary);
   parser.footer("Examples:\n  " + absl::StrReplaceAll(examples, {{"\n", "\n  "}}));
   return parser;
+}
+
+CLI::Option* AddTextOption(CLI::App& parser, const std::string& name, std::string& value,
+                           const std::string& type, const std::string& help) {
+  return parser.add_option(name, value, help)->type_name(type)->check(Utf8());
 }
 
 void AddConnectionFlags(CLI::App& parser, ConnectionFlags& flags) {
@@ -26,11 +32,9 @@ void AddConnectionFlags(CLI::App& parser, ConnectionFlags& flags) {
           "Work on this database, without a server. Default: ~/.local/share/tandem/tandem.db")
       ->type_name("FILE")
       ->excludes(server)
-      ->check([](const std::string& path) { return path.empty() ? "is empty" : ""; })
+      ->check(NotEmpty())
       ->group(group);
-  parser.add_option("--project", flags.project, "Keeps unrelated histories apart")
-      ->type_name("NAME")
-      ->check(Utf8())
+  AddTextOption(parser, "--project", flags.project, "NAME", "Keeps unrelated histories apart")
       ->group(group);
   parser.add_flag("--json", flags.json, "Print one JSON document")->group(group);
   flags.credentials.AddTo(parser);
@@ -57,6 +61,20 @@ CLI::Validator Between(double least, double most) {
 
 CLI::Validator Utf8() {
   return {[](const std::string& text) { return IsValidUtf8(text) ? "" : "is not UTF-8 text"; }, ""};
+}
+
+CLI::Validator NotEmpty() {
+  return {[](const std::string& text) { return text.empty() ? "is empty" : ""; }, ""};
+}
+
+absl::Status CheckExcluded(const CLI::App& parser, const std::string& flag,
+                           const std::vector<std::string>& others) {
+  for (const std::string& other : others) {
+    if (other != flag && parser.count(flag) > 0 && parser.count(other) > 0) {
+      return absl::InvalidArgumentError(absl::StrCat(flag, " excludes ", other));
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace tandem

@@ -6,14 +6,14 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "CLI/CLI.hpp"
 #include "absl/status/statusor.h"
 #include "client/cli/connection_flags.h"
+#include "client/cli/exit_status.h"
 
 namespace tandem {
-
-enum class Exit { kFine = 0, kJobFailed = 1, kBadInput = 2, kServiceFailed = 3 };
 
 struct Command {
   CLI::App* parser;
@@ -22,25 +22,53 @@ struct Command {
 };
 
 // Each is defined in commands/.
-Command AddRun(CLI::App& app);
-Command AddSubmit(CLI::App& app);
-Command AddStatus(CLI::App& app);
-Command AddWait(CLI::App& app);
-Command AddCancel(CLI::App& app);
-Command AddLogs(CLI::App& app);
-Command AddExplain(CLI::App& app);
 Command AddArtifacts(CLI::App& app);
-Command AddReproduce(CLI::App& app);
-Command AddList(CLI::App& app);
-Command AddHistory(CLI::App& app);
+Command AddAudit(CLI::App& app);
+Command AddBisect(CLI::App& app);
+Command AddBisections(CLI::App& app);
 Command AddCalibrate(CLI::App& app);
-Command AddWorkers(CLI::App& app);
+Command AddCancel(CLI::App& app);
+Command AddChanges(CLI::App& app);
+Command AddCommits(CLI::App& app);
+Command AddCompare(CLI::App& app);
+Command AddDatabase(CLI::App& app);
+Command AddDoctor(CLI::App& app);
+Command AddExplain(CLI::App& app);
+Command AddExport(CLI::App& app);
+Command AddFlaky(CLI::App& app);
+Command AddFleet(CLI::App& app);
+Command AddGate(CLI::App& app);
+Command AddHistory(CLI::App& app);
+Command AddImport(CLI::App& app);
+Command AddIncident(CLI::App& app);
+Command AddInvalidate(CLI::App& app);
+Command AddList(CLI::App& app);
+Command AddLogs(CLI::App& app);
+Command AddReport(CLI::App& app);
+Command AddReproduce(CLI::App& app);
+Command AddRerun(CLI::App& app);
+Command AddRun(CLI::App& app);
+Command AddSchedule(CLI::App& app);
 Command AddServer(CLI::App& app);
+Command AddShow(CLI::App& app);
+Command AddStatus(CLI::App& app);
+Command AddSubmit(CLI::App& app);
+Command AddSummary(CLI::App& app);
+Command AddToken(CLI::App& app);
+Command AddUi(CLI::App& app);
+Command AddUnstable(CLI::App& app);
+Command AddWait(CLI::App& app);
+Command AddWebhook(CLI::App& app);
 Command AddWorker(CLI::App& app);
+Command AddWorkers(CLI::App& app);
 
 // `examples` has one to a line.
 CLI::App& AddParser(CLI::App& app, const std::string& name, const std::string& summary,
                     std::string_view examples);
+
+// It refuses what is not UTF-8.
+CLI::Option* AddTextOption(CLI::App& parser, const std::string& name, std::string& value,
+                           const std::string& type, const std::string& help);
 
 void AddConnectionFlags(CLI::App& parser, ConnectionFlags& flags);
 void AddBatchId(CLI::App& parser, std::string& batch_id);
@@ -51,5 +79,12 @@ CLI::Validator Between(double least, double most);
 
 // Refuses what Protobuf could not carry.
 CLI::Validator Utf8();
+
+// For where a script's unset variable would otherwise pass for an absent flag.
+CLI::Validator NotEmpty();
+
+// Refuses any of `others` beside `flag`. Unlike CLI11's own way, it leaves the help readable.
+absl::Status CheckExcluded(const CLI::App& parser, const std::string& flag,
+                           const std::vector<std::string>& others);
 
 }  // namespace tandem

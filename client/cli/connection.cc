@@ -139,11 +139,6 @@ absl::StatusOr<v1::GetArtifactsResponse> Connection::GetArtifacts(const std::str
   return Ask(*this, &Stub::GetArtifacts, request);
 }
 
-absl::StatusOr<v1::ListResultsResponse> Connection::ListResults(
-    const v1::ListResultsRequest& request) {
-  return Ask(*this, &Stub::ListResults, request);
-}
-
 absl::StatusOr<v1::ListWorkersResponse> Connection::ListWorkers() {
   return Ask(*this, &Stub::ListWorkers, v1::ListWorkersRequest());
 }

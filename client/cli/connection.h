@@ -48,7 +48,6 @@ class Connection {
   absl::StatusOr<v1::ReadLogResponse> ReadLog(const v1::ReadLogRequest& request);
   absl::StatusOr<v1::GetJobResponse> GetJob(const std::string& job_id);
   absl::StatusOr<v1::GetArtifactsResponse> GetArtifacts(const std::string& job_id);
-  absl::StatusOr<v1::ListResultsResponse> ListResults(const v1::ListResultsRequest& request);
   absl::StatusOr<v1::ListWorkersResponse> ListWorkers();
 
   // A batch's jobs as they are now, in order.

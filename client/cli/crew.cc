@@ -1,7 +1,6 @@
 #include "client/cli/crew.h"
 
 #include <fcntl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,6 +16,7 @@
 #include "base/digest.h"
 #include "base/files.h"
 #include "base/process.h"
+#include "client/cli/exit_status.h"
 #include "core/placement.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
@@ -29,8 +29,6 @@ namespace tandem {
 namespace {
 
 constexpr int kMaxStarts = 4;
-// How `tandem worker` exits when it cannot run jobs, however often it is started.
-constexpr int kBadInputStatus = 2;
 
 std::string NameOfWorker(const std::string& device) {
   return ToValidUtf8(absl::StrCat(HostName(), "-", device));
@@ -173,7 +171,7 @@ absl::StatusOr<bool> Crew::KeepRunning(Member& member) {
     if (!status) return true;
     member.pid = 0;
     const std::string why = LastWords(FolderOf(member) / "log");
-    if (WIFEXITED(*status) && WEXITSTATUS(*status) == kBadInputStatus) {
+    if (WasRefused(*status)) {
       RemoveTree(FolderOf(member) / "log");
       // The CPU is no stand-in for a GPU that should have worked.
       if (why.starts_with(kDeviceIsSick) && members_.size() == 1) {

@@ -2,8 +2,8 @@
 
 #include "absl/status/status_macros.h"
 #include "client/cli/ask.h"
+#include "client/cli/command.h"
 #include "client/cli/json.h"
-#include "client/cli/operator_commands.h"
 #include "client/cli/output.h"
 #include "client/cli/table.h"
 #include "google/protobuf/util/time_util.h"
@@ -59,7 +59,7 @@ Command AddAudit(CLI::App& app) {
                                "tandem audit --subject k3v9x2m7qa\ntandem audit --action cancel");
   const auto flags = std::make_shared<Flags>();
   const auto add = [&](const char* flag, std::string* value, const char* help) {
-    parser.add_option(flag, *value, help)->type_name("TEXT")->check(Utf8());
+    AddTextOption(parser, flag, *value, "TEXT", help);
   };
   add("--actor", flags->filter.mutable_actor(), "A token's name, a user, or tandem");
   add("--action", flags->filter.mutable_action(), "Such as submit, override, cancel or rerun");

@@ -6,9 +6,9 @@
 #include "client/cli/ask.h"
 #include "client/cli/bisection/bisection_report.h"
 #include "client/cli/bisection/follow_bisection.h"
-#include "client/cli/bisection_commands.h"
-#include "client/cli/history_flags.h"
+#include "client/cli/command.h"
 #include "client/cli/output.h"
+#include "client/cli/query.h"
 #include "tandem/v1/bisect.grpc.pb.h"
 
 namespace tandem {

@@ -3,10 +3,11 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "client/cli/ask.h"
+#include "client/cli/command.h"
 #include "client/cli/history/reports.h"
-#include "client/cli/history_commands.h"
 #include "client/cli/history_flags.h"
 #include "client/cli/output.h"
+#include "client/cli/query.h"
 #include "core/enum_word.h"
 #include "core/text.h"
 #include "tandem/v1/history.grpc.pb.h"
@@ -118,9 +119,7 @@ Command AddChanges(CLI::App& app) {
       ->type_name("NAME");
   parser.add_flag("--all", flags->all, "Show more than each alert's ten largest changes");
   const auto add = [&](const char* name, std::string& value, const char* type, const char* help) {
-    parser.add_option(name, value, help)
-        ->type_name(type)
-        ->check(Utf8())
+    AddTextOption(parser, name, value, type, help)
         ->group("Marking an alert (--model and --metric choose a part of it)");
   };
   add("--acknowledge", flags->commit_to_mark, "SHA", "Somebody is looking into it");

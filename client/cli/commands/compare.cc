@@ -2,10 +2,11 @@
 
 #include "absl/status/status_macros.h"
 #include "client/cli/ask.h"
+#include "client/cli/command.h"
 #include "client/cli/history/reports.h"
-#include "client/cli/history_commands.h"
 #include "client/cli/history_flags.h"
 #include "client/cli/output.h"
+#include "client/cli/query.h"
 #include "tandem/v1/history.grpc.pb.h"
 
 namespace tandem {

@@ -6,9 +6,10 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "client/cli/command.h"
 #include "client/cli/history_flags.h"
 #include "client/cli/output.h"
-#include "client/cli/transfer_commands.h"
+#include "client/cli/query.h"
 #include "core/formats/writer.h"
 
 namespace tandem {

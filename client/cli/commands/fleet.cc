@@ -1,5 +1,3 @@
-#include "client/cli/commands/fleet.h"
-
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -17,6 +15,7 @@
 #include "base/process.h"
 #include "base/rpc.h"
 #include "base/stop_signal.h"
+#include "client/cli/command.h"
 #include "client/cli/daemon_log.h"
 #include "client/cli/json.h"
 #include "client/cli/output.h"

@@ -9,6 +9,7 @@
 #include "client/cli/history/reports.h"
 #include "client/cli/history_flags.h"
 #include "client/cli/output.h"
+#include "client/cli/query.h"
 
 namespace tandem {
 namespace {

@@ -12,10 +12,10 @@
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "base/ids.h"
+#include "client/cli/command.h"
 #include "client/cli/git.h"
 #include "client/cli/json.h"
 #include "client/cli/output.h"
-#include "client/cli/transfer_commands.h"
 #include "client/cli/upload.h"
 #include "core/formats/labels.h"
 #include "core/vocabulary.h"
@@ -167,10 +167,7 @@ Command AddImport(CLI::App& app) {
   choice("--decimal-mark", flags->decimal_mark, {"point", "comma"}, "How to read 1,234 and 1.234");
 
   const auto label = [&](const char* flag, std::string* value, const char* type, const char* help) {
-    return parser.add_option(flag, *value, help)
-        ->type_name(type)
-        ->check(Utf8())
-        ->group("What the rows leave unsaid");
+    return AddTextOption(parser, flag, *value, type, help)->group("What the rows leave unsaid");
   };
   v1::Record& labels = flags->labels;
   CLI::Option* const commit = label("--commit", labels.mutable_commit(), "SHA",

@@ -73,9 +73,7 @@ Command AddReproduce(CLI::App& app) {
                 "tandem reproduce k3v9x2m7qa-3 --server bench:7070 --save repro");
   const auto flags = std::make_shared<Flags>();
   AddJobId(parser, flags->job_id);
-  parser.add_option("--device", flags->device, "Default: the job's own")
-      ->type_name("NAME")
-      ->check(Utf8());
+  AddTextOption(parser, "--device", flags->device, "NAME", "Default: the job's own");
   CLI::Option* save = parser
                           .add_option("--save", flags->save,
                                       "Write its batch and files to a new folder, and run nothing")

@@ -9,12 +9,11 @@
 #include "absl/strings/str_cat.h"
 #include "base/ids.h"
 #include "client/cli/ask.h"
+#include "client/cli/command.h"
 #include "client/cli/follow.h"
-#include "client/cli/history_flags.h"
 #include "client/cli/job_json.h"
 #include "client/cli/on_call/moments.h"
 #include "client/cli/on_call/notices.h"
-#include "client/cli/operator_commands.h"
 #include "client/cli/output.h"
 #include "client/cli/progress.h"
 #include "client/cli/report.h"
@@ -46,9 +45,6 @@ struct Flags {
   ConnectionFlags connection;
   HostFlags host;
 };
-
-// An unset variable in a script must not widen the choice.
-std::string RefuseEmpty(const std::string& text) { return text.empty() ? "is empty" : ""; }
 
 absl::StatusOr<v1::RerunJobsRequest> RequestOf(const Flags& flags) {
   v1::RerunJobsRequest request;
@@ -225,8 +221,7 @@ Command AddRerun(CLI::App& app) {
   AddTextOption(parser, "--since", flags->since, "WHEN",
                 "Only those that ended since then: a date, or a span such as 12h or 3d");
   AddTextOption(parser, "--worker", flags->worker, "NAME", "Only those that it ran last");
-  for (const char* name : {"ID", "--since", "--worker"})
-    parser.get_option(name)->check(RefuseEmpty);
+  for (const char* name : {"ID", "--since", "--worker"}) parser.get_option(name)->check(NotEmpty());
   parser.add_option("--times", flags->times, "Run each this often, one after the other")
       ->type_name("N")
       ->check(Between(1, kMostRerunTimes));

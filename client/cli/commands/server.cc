@@ -16,7 +16,7 @@
 #include "client/cli/command.h"
 #include "client/cli/daemon_log.h"
 #include "client/cli/private_socket.h"
-#include "client/cli/web_commands.h"
+#include "client/cli/web_files.h"
 #include "server/caller.h"
 #include "server/http/origins.h"
 
@@ -117,9 +117,7 @@ absl::StatusOr<Exit> Serve(const Flags& flags, const std::stop_token& stop) {
 void AddSecurityFlags(CLI::App& parser, Flags& flags) {
   CLI::App& group = *parser.add_option_group("Security (see docs/security.md)");
   const auto add_file = [&](const char* flag, std::string& path, const char* help) {
-    return group.add_option(flag, path, help)
-        ->type_name("FILE")
-        ->check([](const std::string& text) { return text.empty() ? "is empty" : ""; });
+    return group.add_option(flag, path, help)->type_name("FILE")->check(NotEmpty());
   };
   TlsFiles& tls = flags.server.tls;
   CLI::Option* certificate =

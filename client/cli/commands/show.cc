@@ -2,8 +2,8 @@
 
 #include "absl/status/status_macros.h"
 #include "client/cli/ask.h"
+#include "client/cli/command.h"
 #include "client/cli/history/reports.h"
-#include "client/cli/history_commands.h"
 #include "client/cli/on_call/notices.h"
 #include "client/cli/output.h"
 #include "tandem/v1/history.grpc.pb.h"

@@ -8,10 +8,11 @@
 #include "base/stop_signal.h"
 #include "client/cli/ask.h"
 #include "client/cli/browser.h"
+#include "client/cli/command.h"
 #include "client/cli/json.h"
 #include "client/cli/output.h"
 #include "client/cli/reproduction.h"
-#include "client/cli/web_commands.h"
+#include "client/cli/web_files.h"
 #include "server/http_front.h"
 #include "tandem/v1/client.grpc.pb.h"
 

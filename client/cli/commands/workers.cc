@@ -110,9 +110,7 @@ Command AddWorkers(CLI::App& app) {
     action.add_option("WORKER", flags->workers, "A name or a host, with * and ?; or an id")
         ->required()
         ->check(Utf8());
-    action.add_option("--reason", flags->reason, "For the list and the audit trail")
-        ->type_name("TEXT")
-        ->check(Utf8());
+    AddTextOption(action, "--reason", flags->reason, "TEXT", "For the list and the audit trail");
     action.callback([flags = flags.get(), state] { flags->state = state; });
   };
   add("drain", v1::WORKER_STATE_DRAINING, "Let them finish their jobs, and give them no more");

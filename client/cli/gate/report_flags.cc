@@ -92,10 +92,7 @@ absl::Status Comment(const v1::GateReport& report, const GateReportOptions& opti
 void GateReportFlags::AddTo(CLI::App& parser) {
   const std::string group = "Reports";
   const auto add_file = [&](const char* flag, std::string& file, const char* help) {
-    parser.add_option(flag, file, help)
-        ->type_name("FILE")
-        ->check([](const std::string& path) { return path.empty() ? "is empty" : ""; })
-        ->group(group);
+    parser.add_option(flag, file, help)->type_name("FILE")->check(NotEmpty())->group(group);
   };
   add_file("--markdown", markdown_file_, "Write the report as Markdown, fit for a comment");
   add_file("--junit", junit_file_, "Write it as JUnit XML");
@@ -114,9 +111,8 @@ void GateReportFlags::AddTo(CLI::App& parser) {
       ->check(Between(1, INT_MAX))
       ->needs(comment)
       ->group(group);
-  parser.add_option("--report-name", name_, "Tells this gate's reports and comment from another's")
-      ->type_name("NAME")
-      ->check(Utf8())
+  AddTextOption(parser, "--report-name", name_, "NAME",
+                "Tells this gate's reports and comment from another's")
       ->group(group);
 }
 
