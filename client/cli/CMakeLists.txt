@@ -51,6 +51,7 @@ add_executable(tandem
   grace_period.cc
   slurm.cc
   slurm_worker.cc
+  worker_flags.cc
   commands/artifacts.cc
   commands/audit.cc
   commands/bisect.cc

@@ -2,6 +2,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/process.h"
 #include "client/cli/command.h"
@@ -10,6 +11,13 @@
 #include "worker/provision_command.h"
 
 namespace tandem {
+namespace {
+
+absl::Status BadPython(std::string_view python, std::string_view why) {
+  return absl::InvalidArgumentError(absl::StrCat("--python ", python, ": ", why));
+}
+
+}  // namespace
 
 void HostFlags::AddTo(CLI::App& parser) {
   AddPythonTo(parser);
@@ -68,18 +76,12 @@ std::vector<std::string> HostFlags::AsArguments() const {
 }
 
 absl::StatusOr<Interpreters> HostFlags::NamedInterpreters() const {
+  ABSL_ASSIGN_OR_RETURN(const auto paths, ParsePythons(pythons));
   Interpreters interpreters;
-  for (const std::string& python : pythons) {
-    const auto refuse = [&](std::string_view why) {
-      return absl::InvalidArgumentError(absl::StrCat("--python ", python, ": ", why));
-    };
-    const size_t equals = python.find('=');
-    if (equals == 0 || equals == std::string::npos) return refuse("write it as NAME=PATH");
-    const std::string name = python.substr(0, equals);
-    ABSL_RETURN_IF_ERROR(CheckText("--python", name));
-    const auto path = FindProgram(python.substr(equals + 1));
-    if (!path.ok()) return refuse(path.status().message());
-    if (!interpreters.emplace(name, *path).second) return refuse("that name is already taken");
+  for (const auto& [name, path] : paths) {
+    const auto program = FindProgram(path);
+    if (!program.ok()) return BadPython(absl::StrCat(name, "=", path), program.status().message());
+    interpreters.emplace(name, *program);
   }
   return interpreters;
 }
@@ -92,6 +94,20 @@ absl::StatusOr<Interpreters> HostFlags::AllInterpreters() const {
   if (!interpreters.empty() || !provision.empty()) return interpreters;
   return absl::InvalidArgumentError(
       absl::StrCat(python.status().message(), "; name an interpreter with --python default=PATH"));
+}
+
+absl::StatusOr<std::map<std::string, std::string>> ParsePythons(
+    const std::vector<std::string>& pythons) {
+  std::map<std::string, std::string> paths;
+  for (const std::string& python : pythons) {
+    const std::pair<std::string, std::string> parts =
+        absl::StrSplit(python, absl::MaxSplits('=', 1));
+    if (parts.first.empty() || parts.second.empty())
+      return BadPython(python, "write it as NAME=PATH");
+    ABSL_RETURN_IF_ERROR(CheckText("--python", parts.first));
+    if (!paths.insert(parts).second) return BadPython(python, "that name is already taken");
+  }
+  return paths;
 }
 
 fs::path WorkerCacheFolder() {

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,6 +37,10 @@ struct HostFlags {
   // With a default one too, if they name none and one can be found.
   absl::StatusOr<Interpreters> AllInterpreters() const;
 };
+
+// The paths of --python by their names, as they were typed.
+absl::StatusOr<std::map<std::string, std::string>> ParsePythons(
+    const std::vector<std::string>& pythons);
 
 std::filesystem::path WorkerCacheFolder();
 

@@ -15,8 +15,8 @@
 #include "base/digest.h"
 #include "base/files.h"
 #include "base/process.h"
+#include "client/cli/host_flags.h"
 #include "client/cli/slurm.h"
-#include "core/batch_rules.h"
 #include "core/shell_words.h"
 #include "core/vocabulary.h"
 
@@ -38,17 +38,9 @@ std::string KindOf(const std::string& device) {
 
 // The interpreters may exist on the nodes alone, so they are not looked for.
 absl::StatusOr<std::vector<std::string>> EnvironmentsOf(const std::vector<std::string>& pythons) {
-  std::set<std::string> names;
-  for (const std::string& python : pythons) {
-    const auto refuse = [&](std::string_view why) {
-      return absl::InvalidArgumentError(absl::StrCat("--python ", python, ": ", why));
-    };
-    const size_t equals = python.find('=');
-    if (equals == 0 || equals >= python.size() - 1) return refuse("write it as NAME=PATH");
-    ABSL_RETURN_IF_ERROR(CheckText("--python", python.substr(0, equals)));
-    if (!names.insert(python.substr(0, equals)).second) return refuse("that name is already taken");
-  }
-  names.emplace(kDefaultEnvironment);
+  ABSL_ASSIGN_OR_RETURN(const auto paths, ParsePythons(pythons));
+  std::set<std::string> names = {std::string(kDefaultEnvironment)};
+  for (const auto& [name, path] : paths) names.insert(name);
   return std::vector<std::string>(names.begin(), names.end());
 }
 

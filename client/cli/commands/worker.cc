@@ -10,10 +10,8 @@
 
 #include "absl/log/log.h"
 #include "absl/status/status_macros.h"
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "base/address.h"
 #include "base/digest.h"
 #include "base/files.h"
@@ -22,11 +20,9 @@
 #include "base/stopwatch.h"
 #include "client/cli/all_devices.h"
 #include "client/cli/command.h"
-#include "client/cli/daemon_log.h"
 #include "client/cli/grace_period.h"
-#include "client/cli/host_flags.h"
+#include "client/cli/worker_flags.h"
 #include "core/batch_rules.h"
-#include "core/vocabulary.h"
 #include "worker/clock_lock.h"
 #include "worker/cpu.h"
 #include "worker/device_locks.h"
@@ -35,33 +31,6 @@
 
 namespace tandem {
 namespace {
-
-constexpr const char* kSteadyClock = "auto";
-
-struct Flags {
-  std::string server;
-  std::string device;
-  bool all_devices = false;
-  std::string name;
-  std::string host_name;
-  std::string state_folder;
-  std::string cores;
-  std::optional<uint32_t> memory_limit_mb;
-  std::optional<double> exit_when_idle_seconds;
-  double grace_seconds = 0;
-  // Empty, kSteadyClock or a number.
-  std::string lock_clocks;
-  std::vector<std::string> passed_variables;
-  std::string run_as;
-  HostFlags host;
-  CredentialFlags credentials;
-  DaemonLog log;
-  std::string batch_id;
-  pid_t parent = 0;
-
-  // An embedded command started it, to run the user's own batch.
-  bool embedded() const { return !batch_id.empty(); }
-};
 
 absl::StatusOr<StateFolder> OpenNamedState(const fs::path& folder, const std::stop_token& stop) {
   // The worker that this one replaces may still be on its way out.
@@ -86,7 +55,7 @@ absl::StatusOr<StateFolder> OpenDefaultState(const WorkerOptions& options) {
 }
 
 // An embedded command's worker claims no cores, and waits for its GPU.
-absl::StatusOr<std::optional<DeviceLocks>> LockDevice(const Flags& flags,
+absl::StatusOr<std::optional<DeviceLocks>> LockDevice(const WorkerFlags& flags,
                                                       const WorkerOptions& options,
                                                       const std::stop_token& stop) {
   const bool on_gpu = VendorOf(options.device) != nullptr;
@@ -112,93 +81,8 @@ absl::StatusOr<std::optional<DeviceLocks>> LockDevice(const Flags& flags,
   }
 }
 
-absl::Status ConfineJobs(const Flags& flags, WorkerOptions& options) {
-  Confinement& confinement = options.confinement;
-  confinement.device = options.device.env;
-  if (!flags.embedded()) confinement.inherited = OnlyAllowedVariables(flags.passed_variables);
-  if (!flags.cores.empty()) {
-    // Inductor's own ceiling.
-    constexpr size_t kMostCompilers = 32;
-    const size_t cores = std::min(AllowedCores().size(), kMostCompilers);
-    for (const char* variable : {"TORCHINDUCTOR_COMPILE_THREADS", "MAX_JOBS"}) {
-      size_t chosen = 0;
-      if (!absl::SimpleAtoi(GetEnv(variable), &chosen) || chosen > cores) {
-        confinement.inherited[variable] = absl::StrCat(cores);
-      }
-    }
-  }
-  if (flags.run_as.empty()) return absl::OkStatus();
-  ABSL_ASSIGN_OR_RETURN(options.user, JobUser::Find(flags.run_as));
-  confinement.user = options.user->name;
-  for (const auto& [name, value] : options.user->Variables()) confinement.inherited[name] = value;
-  return absl::OkStatus();
-}
-
-// A build runs the commit's own code, so it gets no more than a job does. But no GPU is hidden from
-// it, as all of the host's workers will use what it makes.
-absl::StatusOr<Provisioner> ProvisionerOf(const Flags& flags, const WorkerOptions& options) {
-  const Confinement& of_jobs = options.confinement;
-  const HostFlags& host = flags.host;
-  ABSL_ASSIGN_OR_RETURN(ProvisionCommand command, ProvisionCommand::Parse(host.provision));
-  Provisioner provisioner{std::move(command), {.env = of_jobs.inherited, .user = of_jobs.user}};
-  if (flags.embedded()) {
-    // Its user may have mended the cause since the last command.
-    provisioner.cache.forget_failures_before = absl::Now();
-  } else {
-    const EnvChanges of_jobs_alone = OnlyAllowedVariables(flags.passed_variables);
-    const EnvChanges withheld = OnlyVariablesAllowedInBuilds(flags.passed_variables);
-    std::erase_if(provisioner.setting.env, [&](const auto& change) {
-      return of_jobs_alone.contains(change.first) && !withheld.contains(change.first);
-    });
-  }
-  // For a build that rests on the default environment.
-  if (const auto python = options.interpreters.find(std::string(kDefaultEnvironment));
-      python != options.interpreters.end()) {
-    provisioner.setting.env["TANDEM_DEFAULT_PYTHON"] = python->second.string();
-  }
-  if (host.build_timeout_seconds) {
-    provisioner.setting.timeout = absl::Seconds(*host.build_timeout_seconds);
-  }
-  constexpr double kDefaultGigabytes = 50;
-  provisioner.cache.max_bytes =
-      static_cast<uint64_t>(1e9 * host.build_cache_gb.value_or(kDefaultGigabytes));
-  if (std::error_code ignored; !host.build_cache_folder.empty()) {
-    provisioner.cache.folder = fs::absolute(host.build_cache_folder, ignored).lexically_normal();
-  }
-  return provisioner;
-}
-
-absl::StatusOr<WorkerOptions> OptionsOf(const Flags& flags) {
-  WorkerOptions options{.server = flags.server, .batch_id = flags.batch_id};
-  // An embedded command's private socket takes none, whatever the environment says.
-  if (!flags.embedded()) {
-    ABSL_ASSIGN_OR_RETURN(options.credentials, flags.credentials.Read());
-  }
-  ABSL_ASSIGN_OR_RETURN(options.device, FindDevice(flags.device));
-  if (!options.device.driver_version.empty()) {
-    options.conditions["driver"] = options.device.driver_version;
-  }
-  if (!flags.lock_clocks.empty()) options.conditions["locked_clock"] = flags.lock_clocks;
-  options.host = flags.host_name.empty() ? HostName() : flags.host_name;
-  options.name =
-      flags.name.empty() ? absl::StrCat(options.host, "-", options.device.address) : flags.name;
-  if (flags.exit_when_idle_seconds) {
-    options.exit_when_idle = absl::Seconds(*flags.exit_when_idle_seconds);
-  }
-  ABSL_ASSIGN_OR_RETURN(const Interpreters named, flags.host.NamedInterpreters());
-  options.default_is_a_guess = !named.contains(std::string(kDefaultEnvironment));
-  ABSL_ASSIGN_OR_RETURN(options.interpreters, flags.host.AllInterpreters());
-  options.cache_folder = WorkerCacheFolder();
-  options.memory_limit_bytes =
-      flags.memory_limit_mb ? uint64_t{*flags.memory_limit_mb} << 20U : HostMemoryBytes() / 5 * 4;
-  ABSL_RETURN_IF_ERROR(ConfineJobs(flags, options));
-  if (!flags.host.provision.empty()) {
-    ABSL_ASSIGN_OR_RETURN(options.provisioner, ProvisionerOf(flags, options));
-  }
-  return options;
-}
-
-absl::StatusOr<std::optional<ClockLock>> LockClocks(const Flags& flags, const LocalDevice& device,
+absl::StatusOr<std::optional<ClockLock>> LockClocks(const WorkerFlags& flags,
+                                                    const LocalDevice& device,
                                                     const std::optional<DeviceLocks>& locks) {
   if (!locks) return std::nullopt;
   if (flags.lock_clocks.empty()) {
@@ -210,8 +94,8 @@ absl::StatusOr<std::optional<ClockLock>> LockClocks(const Flags& flags, const Lo
   return ClockLock::Take(device, given ? std::optional(mhz) : std::nullopt, *locks);
 }
 
-absl::Status WorkOnOneDevice(const Flags& flags, const WorkerStop& stop) {
-  ABSL_ASSIGN_OR_RETURN(WorkerOptions options, OptionsOf(flags));
+absl::Status WorkOnOneDevice(const WorkerFlags& flags, const WorkerStop& stop) {
+  ABSL_ASSIGN_OR_RETURN(WorkerOptions options, flags.Read());
   ABSL_ASSIGN_OR_RETURN(const auto locks, LockDevice(flags, options, stop.after_the_job));
   ABSL_ASSIGN_OR_RETURN(const StateFolder state, flags.state_folder.empty() ? OpenDefaultState(options) : OpenNamedState(flags.state_folder, stop.after_the_job));
   ABSL_ASSIGN_OR_RETURN(const auto clocks, LockClocks(flags, options.device, locks));
@@ -243,7 +127,7 @@ std::vector<std::string> SharedFlags(const CLI::App& parser) {
   return shared;
 }
 
-absl::StatusOr<Exit> Work(const Flags& flags, const CLI::App& parser,
+absl::StatusOr<Exit> Work(const WorkerFlags& flags, const CLI::App& parser,
                           const std::stop_token& signal) {
   if (flags.parent != 0) {
     prctl(PR_SET_PDEATHSIG, SIGTERM);
@@ -274,29 +158,6 @@ absl::StatusOr<Exit> Work(const Flags& flags, const CLI::App& parser,
   return Exit::kFine;
 }
 
-void AddIsolationFlags(CLI::App& parser, Flags& flags) {
-  const std::string group = "Isolating jobs";
-  parser
-      .add_option("--memory-limit-mb", flags.memory_limit_mb,
-                  "The most host memory for a job. Default: 80% of the host's")
-      ->type_name("N")
-      ->check(Between(1, INT32_MAX))
-      ->group(group);
-  parser
-      .add_option("--pass-env", flags.passed_variables,
-                  "One more of its environment variables that jobs may see; repeatable")
-      ->type_name("NAME")
-      ->allow_extra_args(false)
-      ->check([](const std::string& name) {
-        if (WithoutOurCredentials().contains(name)) return "jobs never get tandem's credentials";
-        return absl::StrContains(name, '=') ? "takes a name alone" : "";
-      })
-      ->group(group);
-  parser.add_option("--run-as", flags.run_as, "Run jobs as this user. It needs root")
-      ->type_name("USER")
-      ->group(group);
-}
-
 }  // namespace
 
 Command AddWorker(CLI::App& app) {
@@ -305,58 +166,8 @@ Command AddWorker(CLI::App& app) {
                                "tandem worker --server bench:7070 --device cuda:0\n"
                                "tandem worker --server bench:7070 --device cpu --cores 8-15 "
                                "--python nightly=/opt/nightly/bin/python");
-  const auto flags = std::make_shared<Flags>();
-  parser.add_option("--server", flags->server, "The coordinator")
-      ->type_name("HOST:PORT")
-      ->envname("TANDEM_SERVER")
-      ->required();
-  CLI::Option* device =
-      parser.add_option("--device", flags->device, "cpu, cuda:N, rocm:N, xpu:N or a GPU's id")
-          ->type_name("DEVICE");
-  parser
-      .add_flag("--all-devices", flags->all_devices,
-                "Start a worker for each GPU, on cores of its own; without a GPU, for the CPU")
-      ->excludes(device);
-  parser.add_option("--name", flags->name, "Default: HOST-DEVICE")->type_name("NAME");
-  parser
-      .add_option(
-          "--state-dir", flags->state_folder,
-          "For its identity, unsent results and jobs' files. Default: below ~/.local/state/tandem")
-      ->type_name("DIR");
-  parser
-      .add_option("--cores", flags->cores,
-                  "The CPU cores that it may use, such as 0-3,8. Default: all")
-      ->type_name("LIST");
-  parser
-      .add_option("--lock-clocks", flags->lock_clocks,
-                  "Hold the GPU's clock, by default at one that it can sustain. It needs root")
-      ->type_name("MHZ")
-      ->expected(0, 1)
-      ->default_str(kSteadyClock)
-      ->check([](const std::string& text) {
-        uint32_t mhz = 0;
-        const bool valid = text == kSteadyClock || (absl::SimpleAtoi(text, &mhz) && mhz > 0);
-        return valid ? "" : "takes a whole number of megahertz";
-      });
-  parser.add_option("--host", flags->host_name, "What to call this host; in a pod, its node")
-      ->type_name("NAME");
-  parser
-      .add_option("--exit-when-idle", flags->exit_when_idle_seconds,
-                  "Exit once no job has come for this long")
-      ->type_name("SECONDS")
-      ->check(Between(0, INT32_MAX));
-  parser
-      .add_option("--grace-seconds", flags->grace_seconds,
-                  "When told to stop, let the present job run this much longer. Default: 0")
-      ->type_name("N")
-      ->check(Between(0, INT32_MAX));
-  flags->host.AddTo(parser);
-  flags->log.AddTo(parser);
-  AddIsolationFlags(parser, *flags);
-  flags->credentials.AddTo(parser);
-  // Hidden: for the workers that an embedded command starts.
-  parser.add_option("--batch", flags->batch_id)->group("");
-  parser.add_option("--parent-pid", flags->parent)->group("");
+  const auto flags = std::make_shared<WorkerFlags>();
+  flags->AddTo(parser);
   return {&parser,
           [flags, &parser](const std::stop_token& stop) { return Work(*flags, parser, stop); }};
 }
