@@ -34,6 +34,7 @@ add_library(tandem_store
   store/runs.cc
   store/selection.cc
   store/series.cc
+  store/snapshots.cc
   store/sqlite.cc
   store/tokens.cc
   store/upkeep.cc

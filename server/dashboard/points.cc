@@ -13,8 +13,8 @@
 #include "server/dashboard/questions.h"
 #include "server/store/changes.h"
 #include "server/store/readings.h"
-#include "server/store/result_rows.h"
 #include "server/store/selection.h"
+#include "server/store/snapshots.h"
 
 namespace tandem::dashboard {
 namespace {

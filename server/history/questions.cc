@@ -14,6 +14,7 @@
 #include "server/store/invalidations.h"
 #include "server/store/result_rows.h"
 #include "server/store/selection.h"
+#include "server/store/snapshots.h"
 
 namespace tandem {
 namespace {

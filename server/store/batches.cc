@@ -15,6 +15,7 @@
 #include "server/store/durations.h"
 #include "server/store/job_builds.h"
 #include "server/store/rerun_terms.h"
+#include "server/store/selection.h"
 
 namespace tandem::store {
 namespace {
@@ -66,16 +67,6 @@ absl::Status PendingJobsWhere(Database& database, std::string_view condition, Pa
     on_job(std::move(job));
     return absl::OkStatus();
   });
-}
-
-absl::StatusOr<std::vector<JobKey>> JobKeys(Database& database, std::string_view sql,
-                                            Params params) {
-  std::vector<JobKey> keys;
-  ABSL_RETURN_IF_ERROR(database.ForEach(sql, params, [&](const Row& row) {
-    keys.push_back(row.Int(0));
-    return absl::OkStatus();
-  }));
-  return keys;
 }
 
 absl::StatusOr<bool> HasSameFiles(Database& database, int64_t batch,
@@ -201,7 +192,7 @@ absl::StatusOr<int64_t> FindBatch(Database& database, const std::string& batch_i
 
 absl::StatusOr<std::vector<JobKey>> JobsOfBatch(Database& database, const std::string& batch_id) {
   ABSL_ASSIGN_OR_RETURN(const int64_t batch, FindBatch(database, batch_id));
-  return JobKeys(database, "SELECT id FROM jobs WHERE batch_id = ? ORDER BY position", {batch});
+  return ListKeys(database, "SELECT id FROM jobs WHERE batch_id = ? ORDER BY position", {batch});
 }
 
 absl::StatusOr<JobKey> FindJob(Database& database, const JobId& id) {
@@ -263,13 +254,13 @@ absl::StatusOr<std::vector<JobKey>> CancelJobs(Database& database, const std::st
            ON r.id BETWEEN j.earlier_first_result AND j.earlier_last_result
            WHERE j.batch_id = ? AND j.status IN ('queued', 'running')))",
       {batch}));
-  return JobKeys(database,
-                 R"(UPDATE jobs SET (status, finish_time, cancel_reason) = (
+  return ListKeys(database,
+                  R"(UPDATE jobs SET (status, finish_time, cancel_reason) = (
                       SELECT coalesce(max(status), 'cancelled'), coalesce(max(record_time), ?),
                              iif(count(*), '', ?)
                       FROM results WHERE id = jobs.earlier_first_result)
                     WHERE batch_id = ? AND status IN ('queued', 'running') RETURNING id)",
-                 {absl::Now(), reason, batch});
+                  {absl::Now(), reason, batch});
 }
 
 }  // namespace tandem::store

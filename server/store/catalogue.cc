@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "core/history/summary.h"
+#include "server/store/job_columns.h"
 #include "server/store/selection.h"
 
 namespace tandem::store {
@@ -107,11 +107,8 @@ absl::Status AddLastResult(Database& database, int64_t result, v1::SeriesBrief& 
          FROM results r JOIN commits c ON c.id = r.commit_id WHERE r.id = ?)",
       {result}, [&](const Row& row) {
         brief.set_commit(row.Text(0));
-        v1::JobStatus status = v1::JOB_STATUS_UNSPECIFIED;
-        if (v1::JobStatus_Parse("JOB_STATUS_" + absl::AsciiStrToUpper(row.Text(1)), &status)) {
-          brief.set_status(status);
-        }
-        if (status != v1::JOB_STATUS_OK) return absl::OkStatus();
+        brief.set_status(StatusAt(row, 1));
+        if (brief.status() != v1::JOB_STATUS_OK) return absl::OkStatus();
         if (!row.IsNull(2)) brief.mutable_speedup()->set_value(row.Real(2));
         if (!row.IsNull(3)) brief.mutable_speedup()->set_low(row.Real(3));
         if (!row.IsNull(4)) brief.mutable_speedup()->set_high(row.Real(4));

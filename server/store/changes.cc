@@ -12,8 +12,8 @@
 #include "server/store/alert_inquiries.h"
 #include "server/store/commits.h"
 #include "server/store/job_views.h"
-#include "server/store/result_rows.h"
 #include "server/store/selection.h"
+#include "server/store/snapshots.h"
 
 namespace tandem::store {
 namespace {

@@ -17,6 +17,7 @@
 #include "core/on_call/machine.h"
 #include "core/vocabulary.h"
 #include "server/store/commits.h"
+#include "server/store/job_columns.h"
 #include "server/store/selection.h"
 #include "server/store/verdicts.h"
 
@@ -195,7 +196,7 @@ absl::Status Search::Compare(const Occasion& occasion, const std::vector<int64_t
          .series = row.Int(1),
          .attempt = row.Int(2),
          .run = {.machine = MachineOf(worker), .worker = worker.name(), .failed = row.Int(3) != 0},
-         .job_id = JobId{row.Text(6), static_cast<uint32_t>(row.Int(7))}.ToString()});
+         .job_id = JobIdAt(row, 6)});
     return absl::OkStatus();
   };
   for (const int64_t result : results) {

@@ -3,12 +3,12 @@
 #include <optional>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "core/priority.h"
 #include "core/vocabulary.h"
 #include "google/protobuf/util/time_util.h"
 #include "server/store/commits.h"
+#include "server/store/job_columns.h"
 #include "server/store/selection.h"
 
 namespace tandem::store {
@@ -20,7 +20,7 @@ constexpr uint32_t kMaxPageSize = 200;
 
 absl::Status ReadJob(const Row& row, v1::Job& job) {
   job.set_batch_id(row.Text(0));
-  job.set_id(JobId{job.batch_id(), static_cast<uint32_t>(row.Int(1))}.ToString());
+  job.set_id(JobIdAt(row, 0));
   job.set_project(row.Text(2));
   v1::Commit& commit = *job.mutable_commit();
   commit.set_branch(row.Text(3));
@@ -29,11 +29,10 @@ absl::Status ReadJob(const Row& row, v1::Job& job) {
   commit.set_subject(row.Text(16));
   commit.set_pull_request(row.Int(17) != 0);
   if (!row.IsNull(6)) *commit.mutable_time() = TimeUtil::MicrosecondsToTimestamp(row.Int(6));
-  v1::JobStatus status = v1::JOB_STATUS_UNSPECIFIED;
-  if (!v1::JobStatus_Parse("JOB_STATUS_" + absl::AsciiStrToUpper(row.Text(7)), &status)) {
+  job.set_status(StatusAt(row, 7));
+  if (job.status() == v1::JOB_STATUS_UNSPECIFIED) {
     return absl::DataLossError(absl::StrCat("job ", job.id(), " has an unknown status"));
   }
-  job.set_status(status);
   job.set_attempts(row.Int(8));
   job.set_submitter(row.Text(13));
   job.set_priority(Word(static_cast<Priority>(row.Int(14))));

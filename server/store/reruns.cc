@@ -5,6 +5,7 @@
 #include "absl/time/clock.h"
 #include "core/text.h"
 #include "server/store/flakes.h"
+#include "server/store/job_columns.h"
 #include "server/store/rerun_terms.h"
 #include "server/store/results.h"
 #include "server/store/selection.h"
@@ -111,10 +112,6 @@ absl::Status SelectInProject(Database& database, const v1::RerunJobsRequest& req
   return SelectRecent(database, request, absl::ToUnixMicros(absl::Now() - kDefaultPeriod), jobs);
 }
 
-std::string IdIn(const Row& row) {
-  return JobId{row.Text(0), static_cast<uint32_t>(row.Int(1))}.ToString();
-}
-
 absl::Status ChooseIfAllowed(Database& database, const v1::RerunJobsRequest& request, JobKey job,
                              RerunChoice& choice) {
   return database.ForEach(
@@ -133,7 +130,7 @@ absl::Status ChooseIfAllowed(Database& database, const v1::RerunJobsRequest& req
             return absl::OkStatus();
           }
         }
-        choice.jobs[job] = IdIn(row);
+        choice.jobs[job] = JobIdAt(row, 0);
         return absl::OkStatus();
       });
 }
@@ -146,7 +143,7 @@ absl::StatusOr<RerunChoice> ChosenBefore(Database& database, const std::string& 
       R"(SELECT b.public_id, j.position, j.id FROM jobs j JOIN batches b ON b.id = j.batch_id
          WHERE j.rerun_request = ? AND ? IN (0, b.id))",
       {request_id, batch}, [&](const Row& row) {
-        choice.jobs[row.Int(2)] = IdIn(row);
+        choice.jobs[row.Int(2)] = JobIdAt(row, 0);
         return absl::OkStatus();
       }));
   return choice;

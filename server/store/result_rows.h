@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "core/history/snapshot.h"
 #include "server/store/commits.h"
 #include "server/store/sqlite.h"
 #include "tandem/v1/history.pb.h"
@@ -22,10 +21,5 @@ absl::StatusOr<std::vector<CommitKey>> CommitsWithResults(Database& database,
                                                           const v1::SeriesFilter& series,
                                                           const std::string& commit_or_range,
                                                           size_t limit);
-
-absl::StatusOr<Snapshot> GetSnapshot(Database& database, CommitKey commit,
-                                     const v1::SeriesFilter& filter);
-
-absl::StatusOr<Conditions> ConditionsOfResult(Database& database, int64_t result);
 
 }  // namespace tandem::store

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/status/status_macros.h"
-#include "core/job_id.h"
+#include "server/store/job_columns.h"
 
 namespace tandem {
 
@@ -67,7 +67,7 @@ absl::StatusOr<std::vector<StoredRun>> CommitRuns::Read(Database& database,
            JOIN batches b ON b.id = j.batch_id WHERE r.id = ?)",
         {rows.first}, [&](const Row& row) -> absl::Status {
           job.set_batch_id(row.Text(0));
-          job.set_id(JobId{job.batch_id(), static_cast<uint32_t>(row.Int(1))}.ToString());
+          job.set_id(store::JobIdAt(row, 0));
           run.retried = row.Int(4) != 0;
           ABSL_RETURN_IF_ERROR(row.Parse(2, *job.mutable_spec()));
           ABSL_RETURN_IF_ERROR(row.Parse(3, run.worker));

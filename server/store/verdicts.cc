@@ -7,6 +7,7 @@
 #include "core/on_call/machine.h"
 #include "core/text.h"
 #include "server/store/attempts.h"
+#include "server/store/job_columns.h"
 #include "server/store/selection.h"
 
 namespace tandem::store {
@@ -88,7 +89,7 @@ absl::StatusOr<v1::JobVerdict> VerdictOf(Database& database, JobKey job) {
          FROM jobs j JOIN batches b ON b.id = j.batch_id LEFT JOIN reruns x ON x.job_id = j.id
          WHERE j.id = ?)",
       {job}, [&](const Row& row) {
-        verdict.set_job_id(JobId{row.Text(0), static_cast<uint32_t>(row.Int(1))}.ToString());
+        verdict.set_job_id(JobIdAt(row, 0));
         verdict.set_unfinished(row.Int(2) != 0);
         verdict.set_not_rerun(row.Text(3));
         return absl::OkStatus();
