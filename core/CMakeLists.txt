@@ -1,6 +1,5 @@
 add_library(tandem_core
   curves.cc reproduction_command.cc
-  change_points.cc series_fit.cc series_noise.cc
   accuracy.cc batch_file.cc batch_rules.cc elements.cc file_reference.cc job_id.cc matrix.cc
   builds.cc job_match.cc other_builds.cc
   overrides.cc placement.cc priority.cc speedup.cc statistics.cc suites.cc tensor_comparison.cc

@@ -5,8 +5,8 @@
 #include <span>
 
 #include "absl/status/status_macros.h"
-#include "core/change_points.h"
 #include "core/formats/format.h"
+#include "core/history/change_points.h"
 #include "core/history/figures.h"
 #include "core/statistics.h"
 

@@ -1,4 +1,4 @@
-#include "core/change_points.h"
+#include "core/history/change_points.h"
 
 #include <algorithm>
 #include <cmath>

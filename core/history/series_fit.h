@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "core/series_noise.h"
+#include "core/history/series_noise.h"
 
 namespace tandem {
 

@@ -1,4 +1,4 @@
-#include "core/series_noise.h"
+#include "core/history/series_noise.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "core/change_points.h"
+#include "core/history/change_points.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,8 +8,8 @@
 #include <span>
 #include <vector>
 
-#include "core/series_fit.h"
-#include "core/series_noise.h"
+#include "core/history/series_fit.h"
+#include "core/history/series_noise.h"
 
 namespace tandem {
 namespace {

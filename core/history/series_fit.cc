@@ -1,4 +1,4 @@
-#include "core/series_fit.h"
+#include "core/history/series_fit.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/series_noise.h"
+#include "core/history/series_noise.h"
 
 namespace tandem {
 namespace {
