@@ -79,6 +79,7 @@ std::string PackageKey(std::string_view name) {
   return absl::StrReplaceAll(absl::AsciiStrToLower(name), {{"-", "_"}, {".", "_"}});
 }
 
+// These three are so common that they are compiled once, here.
 std::string Word(v1::JobStatus status) { return Word<v1::JobStatus>(status); }
 
 std::string Word(v1::Verdict verdict) { return Word<v1::Verdict>(verdict); }

@@ -102,8 +102,9 @@ absl::StatusOr<std::map<std::string, std::string>> ParsePythons(
   for (const std::string& python : pythons) {
     const std::pair<std::string, std::string> parts =
         absl::StrSplit(python, absl::MaxSplits('=', 1));
-    if (parts.first.empty() || parts.second.empty())
+    if (parts.first.empty() || parts.second.empty()) {
       return BadPython(python, "write it as NAME=PATH");
+    }
     ABSL_RETURN_IF_ERROR(CheckText("--python", parts.first));
     if (!paths.insert(parts).second) return BadPython(python, "that name is already taken");
   }

@@ -309,5 +309,11 @@ TEST_F(TriageTest, NoiseSeldomBlocksAndATenPercentLossNearlyAlwaysDoes) {
   EXPECT_GE(caught, kChanges * 0.95);
 }
 
+TEST(Word, DropsTheEnumsPrefix) {
+  EXPECT_EQ(Word(v1::FINDING_CLASS_NEW_FAILURE), "new_failure");
+  EXPECT_EQ(Word(v1::GATE_OUTCOME_UNSPECIFIED), "unspecified");
+  EXPECT_EQ(Word(static_cast<v1::GateOutcome>(99)), "");
+}
+
 }  // namespace
 }  // namespace tandem

@@ -146,8 +146,8 @@ void PrintJobs(const Connection& connection, const Jobs& jobs, const JobNotices&
     Json document = by_batch.size() == 1 ? BatchJson(jobs, {}, connection.expected_finish())
                                          : Json{{"batch_id", nullptr}, {"jobs", ToJson(jobs)}};
     notices.AddTo(document);
-    document["queued"] = std::vector<std::string>(queued.job_ids().begin(), queued.job_ids().end());
-    document["notes"] = std::vector<std::string>(queued.notes().begin(), queued.notes().end());
+    document["queued"] = queued.job_ids();
+    document["notes"] = queued.notes();
     return Print(Dump(document));
   }
   std::string report;
