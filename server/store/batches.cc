@@ -187,7 +187,11 @@ absl::StatusOr<int64_t> FindBatch(Database& database, const std::string& batch_i
   ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> batch,
                         database.FindInt("SELECT id FROM batches WHERE public_id = ?", {batch_id}));
   if (batch) return *batch;
-  return absl::NotFoundError(absl::StrCat("there is no batch '", Printable(batch_id), "'"));
+  const absl::StatusOr<JobId> job = JobId::Parse(batch_id);
+  const std::string hint =
+      job.ok() ? absl::StrCat("; that looks like a job of the batch '", Printable(job->batch), "'")
+               : "";
+  return absl::NotFoundError(absl::StrCat("there is no batch '", Printable(batch_id), "'", hint));
 }
 
 absl::StatusOr<std::vector<JobKey>> JobsOfBatch(Database& database, const std::string& batch_id) {

@@ -1,3 +1,4 @@
+#include "client/cli/bisection/bisection_report.h"
 #include "client/cli/calibration.h"
 #include "client/cli/job_json.h"
 #include "client/cli/job_text.h"
@@ -64,6 +65,14 @@ TEST(Calibration, CountsErrorAndCoverageOverMeasuredJobs) {
   EXPECT_NEAR(floors[0].rms_error, 0.05, 1e-9);
   EXPECT_NEAR(floors[0].worst_error, 0.07, 1e-9);
   EXPECT_NEAR(floors[0].bias, -0.03, 1e-9);
+}
+
+TEST(BisectionReport, ShowsATimingOnlyWhereASlowdownMayBeSought) {
+  const auto step =
+      Proto<v1::BisectionStep>("outcome: STEP_OUTCOME_OK slowdown_percent {value: 0.8}");
+  EXPECT_THAT(StepLine(step, v1::SYMPTOM_UNSPECIFIED), HasSubstr(": +0.8%"));
+  EXPECT_THAT(StepLine(step, v1::SYMPTOM_SLOWDOWN), HasSubstr(": +0.8%"));
+  EXPECT_THAT(StepLine(step, v1::SYMPTOM_CRASH), HasSubstr(": ok"));
 }
 
 }  // namespace

@@ -15,6 +15,12 @@ TEST_F(CoordinatorTest, AnIdempotencyKeyQueuesOnceAndOnlyForTheSameBatch) {
               HasSubstr("other settings"));
 }
 
+TEST_F(CoordinatorTest, AJobsIdInPlaceOfABatchsIsPointedOut) {
+  const std::string batch = Submit("spec {models: 'a'}");
+  EXPECT_THAT(ErrorText(coordinator_->WatchBatch(batch + "-1")),
+              HasSubstr(absl::StrCat("a job of the batch '", batch, "'")));
+}
+
 TEST_F(CoordinatorTest, EachCaseOfASweepIsAResultInASeriesOfItsOwn) {
   const std::string batch = Submit("spec {models: 'op/add'}");
   ASSERT_OK(FinishWith(Acquire("w"), R"(result {

@@ -34,8 +34,11 @@ Json StepJson(const v1::BisectionStep& step) {
           {"base_failed", step.base_failed()}};
 }
 
-std::string ResultOf(const v1::BisectionStep& step) {
-  if (step.has_slowdown_percent()) return bisection::FormatChange(step.slowdown_percent());
+std::string ResultOf(const v1::BisectionStep& step, v1::Symptom symptom) {
+  const bool seeks_failure = symptom == v1::SYMPTOM_CRASH || symptom == v1::SYMPTOM_ACCURACY;
+  if (step.has_slowdown_percent() && !seeks_failure) {
+    return bisection::FormatChange(step.slowdown_percent());
+  }
   if (!step.activity().empty()) return step.activity();
   const bool has_kind = step.outcome() == v1::STEP_OUTCOME_CRASHED;
   return absl::StrCat(has_kind ? Word(step.error().kind())
@@ -54,7 +57,7 @@ std::string StepTable(const v1::Bisection& search) {
   for (const v1::BisectionStep& step : search.steps()) {
     table.AddRow({Word(step.role()), several ? step.model() : "",
                   absl::StrCat(step.head_position()), ShortCommit(step.head()), BaseOf(step),
-                  ResultOf(step), step.job_id()});
+                  ResultOf(step, search.symptom()), step.job_id()});
   }
   return table.ToString();
 }
@@ -124,9 +127,9 @@ std::string BisectionList(const std::vector<v1::Bisection>& searches) {
   return table.ToString();
 }
 
-std::string StepLine(const v1::BisectionStep& step) {
+std::string StepLine(const v1::BisectionStep& step, v1::Symptom symptom) {
   return absl::StrCat(step.model(), " at ", ShortCommit(step.head()), " against ", BaseOf(step),
-                      ": ", ResultOf(step));
+                      ": ", ResultOf(step, symptom));
 }
 
 }  // namespace tandem

@@ -33,7 +33,7 @@ class Narrator {
     for (; told_ < search.steps_size(); ++told_) {
       const v1::BisectionStep& step = search.steps(told_);
       if (step.outcome() == v1::STEP_OUTCOME_PENDING) break;
-      Say(StepLine(step));
+      Say(StepLine(step, search.symptom()));
     }
     if (told_ == search.steps_size()) return;
     if (std::exchange(summary_, search.summary()) != search.summary()) Say(summary_);
