@@ -79,6 +79,9 @@ absl::Status ExpectationFiles::Update(const v1::GateReport& report, std::vector<
     Say(absl::StrCat(file.file_name, changed ? " has been updated" : " needs no change"));
   }
   for (const std::string& sentence : updated.left_out) Say(sentence);
+  if (!unreliable.empty()) {
+    Say("nothing is recorded for " + Counted(unreliable.size(), "flaky or unstable job"));
+  }
   files_ = std::move(updated.files);
   return absl::OkStatus();
 }
