@@ -7,10 +7,13 @@ from typing import Any
 import torch
 
 from tandem_runner.backends.backend import Backend, Options, refuse_options
+from tandem_runner.errors import UnsupportedError
 from tandem_runner.models.model import Inputs
 
 
 def convert(module: torch.nn.Module, inputs: Inputs, options: Options) -> Any:
+    if not hasattr(torch.jit, "trace"):
+        raise UnsupportedError(f"PyTorch {torch.__version__} no longer makes TorchScript modules")
     options = dict(options)
     script, freeze = options.pop("script", False), options.pop("freeze", True)
     refuse_options("besides script and freeze, torchscript", options)
