@@ -202,7 +202,7 @@ void Checkup::CheckFolder(const std::string& subject, const fs::path& folder,
        "large models need more: make room, or move it with " + moved_by);
 }
 
-void Checkup::CheckTools(const std::string& subject, const fs::path& python) {
+void Checkup::CheckCompiler(const std::string& subject, const fs::path& python) {
   const auto has = [&](const std::string& program) {
     return FindProgram(program).ok() || FindProgram(python.parent_path() / program).ok();
   };
@@ -211,19 +211,10 @@ void Checkup::CheckTools(const std::string& subject, const fs::path& python) {
     Warn(subject, absl::StrCat("there is no ", compiler, ", which Inductor needs"),
          "install a C++ compiler, or name one in CXX");
   }
-  std::error_code ignored;
-  const std::string native = GetEnv("TANDEM_NATIVE_RUNNER");
-  if (native.empty()
-          ? !has("tandem-native") &&
-                !Exists(fs::read_symlink(kThisProgram, ignored).replace_filename("tandem-native"))
-          : !has(native)) {
-    Warn(subject, "there is no native runner, so libtorch_* jobs are skipped",
-         "build runner/native against this PyTorch; see docs/native.md");
-  }
 }
 
 void Checkup::CheckEnvironments(const Interpreters& interpreters, const fs::path& cache_folder,
-                                const std::stop_token& stop) {
+                                bool build_native, const std::stop_token& stop) {
   absl::StatusOr<Environments> environments = Environments::Create(interpreters, {}, cache_folder);
   if (!environments.ok()) {
     return Fail("python", std::string(environments.status().message()),
@@ -254,7 +245,16 @@ void Checkup::CheckEnvironments(const Interpreters& interpreters, const fs::path
              "install the Triton that this PyTorch asks for");
       }
     }
-    CheckTools(subject, python);
+    CheckCompiler(subject, python);
+    const auto native = environments->NativeRunner(name, build_native, stop);
+    const std::string why(native.status().message());
+    if (native.ok()) {
+      Ok(subject, "its native runner is " + *native);
+    } else if (build_native) {
+      Fail(subject, "no native runner was built: " + why, "see docs/native.md for what it needs");
+    } else {
+      Warn(subject, "libtorch_* jobs cannot run: " + why, "run this again with --build-native");
+    }
   }
 }
 

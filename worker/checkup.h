@@ -36,7 +36,8 @@ class Checkup {
                    const std::string& moved_by);
   // After CheckGpus. It starts each interpreter.
   void CheckEnvironments(const Interpreters& interpreters,
-                         const std::filesystem::path& cache_folder, const std::stop_token& stop);
+                         const std::filesystem::path& cache_folder, bool build_native,
+                         const std::stop_token& stop);
 
   void Ok(std::string subject, std::string message);
   void Warn(std::string subject, std::string message, std::string fix);
@@ -47,7 +48,7 @@ class Checkup {
 
  private:
   void CheckGpu(const LocalDevice& gpu);
-  void CheckTools(const std::string& subject, const std::filesystem::path& python);
+  void CheckCompiler(const std::string& subject, const std::filesystem::path& python);
 
   std::filesystem::path root_;
   std::vector<LocalDevice> gpus_;

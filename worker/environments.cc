@@ -1,6 +1,9 @@
 #include "worker/environments.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <csignal>
 
 #include "absl/algorithm/container.h"
 #include "absl/status/status_macros.h"
@@ -9,6 +12,9 @@
 #include "absl/strings/str_split.h"
 #include "base/digest.h"
 #include "base/files.h"
+#include "base/version.h"
+#include "core/text.h"
+#include "nlohmann/json.hpp"
 
 namespace tandem {
 namespace {
@@ -23,6 +29,11 @@ const EnvChanges& TuningVariables() {
       {"GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"},
   };
   return *kVariables;
+}
+
+fs::path OwnFolder() {
+  std::error_code ignored;
+  return fs::read_symlink(kThisProgram, ignored).parent_path();
 }
 
 // Surrounds the list of folders that the job's variable holds, or else our own.
@@ -114,8 +125,30 @@ absl::StatusOr<std::string> Environments::RunModule(const std::string& name,
                                                     const std::string& module,
                                                     const std::string& argument) const {
   ABSL_ASSIGN_OR_RETURN(const fs::path python, InterpreterOf(name));
-  return CaptureOutput({python, "-m", "tandem_runner." + module, argument}, absl::Minutes(10),
+  return CaptureOutput({python, "-m", "tandem_runner", module, argument}, absl::Minutes(10),
                        VariablesFor({name}, python), /*quiet=*/false);
+}
+
+absl::StatusOr<std::string> Environments::NativeRunner(const std::string& name, bool build,
+                                                       const std::stop_token& stop) const {
+  ABSL_ASSIGN_OR_RETURN(const fs::path python, InterpreterOf(name));
+  const fs::path sources = build ? OwnFolder().parent_path() / "share/tandem/native" : "";
+  ABSL_ASSIGN_OR_RETURN(FdPair pipe, MakePipe());
+  ABSL_ASSIGN_OR_RETURN(const pid_t pid,
+                        Spawn({.argv = {python, "-m", "tandem_runner", "native", sources},
+                               .env = VariablesFor({.environment = name, .tuning = false}, python),
+                               .fds = {pipe.theirs.get(), STDERR_FILENO}}));
+  pipe.theirs.Close();
+  int status = 0;
+  {
+    const std::stop_callback interrupt(stop, [pid] { kill(-pid, SIGTERM); });
+    status = WaitForExit(pid, absl::InfiniteDuration()).value_or(0);
+  }
+  const std::string output = ReadSome(pipe.ours.get());
+  const auto answer = nlohmann::json::parse(LastLines(output, 1, output.size()), nullptr, false);
+  if (answer.contains("path")) return answer["path"].get<std::string>();
+  if (answer.contains("failure")) return absl::NotFoundError(answer["failure"].get<std::string>());
+  return absl::InternalError(absl::StrCat(python.string(), " ", DescribeExit(status)));
 }
 
 absl::StatusOr<fs::path> Environments::InterpreterOf(const std::string& name) const {
@@ -132,9 +165,9 @@ EnvChanges Environments::VariablesFor(const ServerKind& kind, const fs::path& py
   env.insert(confinement_.inherited.begin(), confinement_.inherited.end());
   if (!kind.built_python.empty()) AdaptToBuild(kind, env);
   // Inductor finds the environment's own compiler on PATH, and the runner finds the native runner.
-  std::error_code ignored;
-  AddFolders("PATH", python.parent_path(), fs::read_symlink(kThisProgram, ignored).parent_path(),
-             env);
+  AddFolders("PATH", python.parent_path(), OwnFolder(), env);
+  env["TANDEM_NATIVE_CACHE"] =
+      cache_folder_ / "native" / Digest({std::string(Version()), runner_folder_.filename()});
   AddFolders("PYTHONPATH", runner_folder_, {}, env);
   // Or a folder named torch, where the worker happened to start, would be what is measured.
   env["PYTHONSAFEPATH"] = "1";

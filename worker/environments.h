@@ -70,6 +70,11 @@ class Environments {
   absl::StatusOr<std::string> RunModule(const std::string& name, const std::string& module,
                                         const std::string& argument) const;
 
+  // The path of a native runner that suits the environment's PyTorch. With `build`, it makes one
+  // if there is none, and the compiler's errors go to our standard error.
+  absl::StatusOr<std::string> NativeRunner(const std::string& name, bool build,
+                                           const std::stop_token& stop) const;
+
   // Changes whenever the server's interpreter, its PyTorch or the runner does.
   std::string CacheKey(const ForkServer& server) const;
 

@@ -37,8 +37,11 @@ add_executable(tandem-native main.cc)
 target_link_libraries(tandem-native PRIVATE tandem_native ${CMAKE_DL_LIBS})
 # With another LibTorch's libraries in place of its own, it then fails to start, not halfway.
 target_link_options(tandem-native PRIVATE LINKER:-z,now)
-set_target_properties(tandem-native PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS tandem-native)
+# It is tied to one PyTorch, so tandem installs its sources instead.
+if(PROJECT_IS_TOP_LEVEL)
+  set_target_properties(tandem-native PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS tandem-native)
+endif()
 if(TARGET tandem)
   add_dependencies(tandem tandem-native)
 endif()

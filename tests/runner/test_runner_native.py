@@ -368,7 +368,7 @@ def test_what_does_not_apply_is_skipped(spawn, model, backend, load, message):
 
 
 def test_a_missing_runner_says_how_to_build_it(spawn, no_runner):
-    with pytest.raises(FailureError, match="cmake -S runner/native") as failure:
+    with pytest.raises(FailureError, match="doctor --build-native") as failure:
         spawn(LAYERS, "libtorch_jit").start()
     assert failure.value.kind == "unsupported"
 

@@ -22,6 +22,7 @@ using Level = Diagnosis::Level;
 struct Flags {
   HostFlags host;
   std::string state_folder;
+  bool build_native = false;
   ConnectionFlags connection;
 };
 
@@ -116,7 +117,7 @@ absl::StatusOr<Exit> Examine(const Flags& flags, const std::stop_token& stop) {
   checkup.CheckFolder("cache folder", WorkerCacheFolder(), "XDG_CACHE_HOME");
   if (const absl::StatusOr<Interpreters> interpreters = flags.host.AllInterpreters();
       interpreters.ok()) {
-    checkup.CheckEnvironments(*interpreters, WorkerCacheFolder(), stop);
+    checkup.CheckEnvironments(*interpreters, WorkerCacheFolder(), flags.build_native, stop);
   } else {
     checkup.Fail("python", std::string(interpreters.status().message()),
                  "install Python with PyTorch 2.8 or later");
@@ -140,11 +141,14 @@ absl::StatusOr<Exit> Examine(const Flags& flags, const std::stop_token& stop) {
 Command AddDoctor(CLI::App& app) {
   CLI::App& parser = AddParser(app, "doctor", "Say what is wrong with this host, and how to fix it",
                                "tandem doctor --python default=/opt/torch/bin/python\n"
+                               "tandem doctor --build-native\n"
                                "tandem doctor --server bench:7070 --token-file worker.token --tls");
   const auto flags = std::make_shared<Flags>();
   flags->host.AddPythonTo(parser);
   parser.add_option("--state-dir", flags->state_folder, "As a worker here would have it")
       ->type_name("DIR");
+  parser.add_flag("--build-native", flags->build_native,
+                  "Compile the native runner for each PyTorch that lacks one; takes minutes");
   AddConnectionFlags(parser, flags->connection);
   return {&parser, [flags](const std::stop_token& stop) { return Examine(*flags, stop); }};
 }

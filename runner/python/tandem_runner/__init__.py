@@ -1,1 +1,7 @@
 """Runs PyTorch for a tandem worker. proto/tandem/v1/runner.proto is the specification."""
+
+import sys
+
+# Here, as an older Python cannot even parse the other modules.
+if sys.version_info < (3, 9):  # noqa: UP036
+    sys.exit(f"it is Python {sys.version.split()[0]}, but tandem needs 3.9 or later, with PyTorch")

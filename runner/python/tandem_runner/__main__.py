@@ -1,8 +1,9 @@
-"""Starts the fork server, or tells the worker why this environment cannot have one."""
+"""Starts the fork server, or the module that the first argument names, or says why it cannot."""
 
 from __future__ import annotations
 
 import os
+import runpy
 import socket
 import sys
 import traceback
@@ -12,6 +13,7 @@ from tandem_runner.cores import Cores
 
 _WORKER_DESCRIPTOR = 3
 _OLDEST_TORCH = (2, 8)
+_NEEDED = "tandem needs PyTorch {}.{} or later".format(*_OLDEST_TORCH)
 
 
 def _import_torch() -> str:
@@ -19,20 +21,24 @@ def _import_torch() -> str:
     try:
         import torch
     except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == "torch":
+            return f"it has no PyTorch, and {_NEEDED}"
         traceback.print_exc()
-        return f"{sys.executable} cannot import PyTorch: {error}"
+        return f"it cannot import PyTorch: {error}"
     if tuple(map(int, torch.__version__.split(".")[:2])) < _OLDEST_TORCH:
-        oldest = ".".join(map(str, _OLDEST_TORCH))
-        return f"{sys.executable} has PyTorch {torch.__version__}; tandem needs {oldest} or later"
+        return f"it has PyTorch {torch.__version__}, but {_NEEDED}"
     return ""
 
 
-def main() -> None:
+def _run_module(name: str) -> None:
+    if failure := _import_torch():
+        sys.exit(f"tandem: {sys.executable} cannot run jobs: {failure}")
+    runpy.run_module(f"tandem_runner.{name}", run_name="__main__", alter_sys=True)
+
+
+def _serve() -> None:
     os.set_inheritable(_WORKER_DESCRIPTOR, False)
     channel = Channel(socket.socket(fileno=_WORKER_DESCRIPTOR))
-    # With -m, files in the working directory would shadow libraries.
-    if sys.path[0] == os.getcwd():
-        del sys.path[0]
     # Libraries ask on import whether CUDA is there; asked the usual way, forks could not use it.
     os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
 
@@ -47,6 +53,16 @@ def main() -> None:
     ForkServer(channel, cores).serve()
     # Tearing PyTorch down takes a second and achieves nothing.
     os._exit(0)
+
+
+def main() -> None:
+    # With -m, files in the working directory would shadow libraries.
+    if sys.path[0] == os.getcwd():
+        del sys.path[0]
+    if sys.argv[1:]:
+        _run_module(sys.argv.pop(1))
+    else:
+        _serve()
 
 
 if __name__ == "__main__":

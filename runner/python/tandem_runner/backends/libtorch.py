@@ -9,9 +9,7 @@ import json
 import os
 import platform
 import re
-import shutil
 import signal
-import subprocess
 import sys
 import zipfile
 import zlib
@@ -31,13 +29,10 @@ from tandem_runner.channel import Message
 from tandem_runner.compiler import caches, one_off, settings, startup
 from tandem_runner.errors import NotFoundError, RunnerError, UnsupportedError, warning
 from tandem_runner.models.model import Inputs
+from tandem_runner.native.executable import Executable
 from tandem_runner.snapshots import BufferSnapshot
 from tandem_runner.workload import Workload
 
-_HOW_TO_BUILD = (
-    "build it with `cmake -S runner/native -B DIR -DCMAKE_PREFIX_PATH=LIBTORCH && "
-    "cmake --build DIR`, and put DIR/bin on PATH or set TANDEM_NATIVE_RUNNER"
-)
 # runner/native/device.cc sets these.
 _SWITCHES: dict[str, Callable[[], object]] = {
     "float32_matmul_precision": torch.get_float32_matmul_precision,
@@ -66,35 +61,12 @@ class _Runner:
             "reply": self.reply,
             "settings": _read_settings(handover.workload),
         }
-        name = os.environ.get("TANDEM_NATIVE_RUNNER") or "tandem-native"
-        if (path := shutil.which(name)) is None:
-            raise UnsupportedError(f"there is no native runner {name}; {_HOW_TO_BUILD}")
-        self._path = path
-        # After the exec, a runner that cannot start could only look like a crash.
-        probe = subprocess.run([path, "--version"], check=False, capture_output=True, text=True)
-        if probe.returncode != 0:
-            raise RunnerError(f"{path} does not start: {probe.stderr.strip()}; {_HOW_TO_BUILD}")
-        self._version, _, self._library = probe.stdout.strip().partition("\n")
-
-    def require_version(self, version: str, whose: str) -> None:
-        """LibTorch knows its release, but not a suffix such as +cu128 or a0."""
-        if re.findall(r"\d+", version)[:3] != self._version.split("."):
-            raise RunnerError(
-                f"{whose} PyTorch {version}, but {self._path} was built against LibTorch "
-                f"{self._version}; {_HOW_TO_BUILD}"
-            )
+        self.executable = Executable.find()
 
     def require_this_pytorch(self) -> None:
-        self.require_version(torch.__version__, "the job runs on")
-        with suppress(OSError):
-            if (
-                not Path(torch.__file__)
-                .with_name("lib")
-                .joinpath("libtorch_cpu.so")
-                .samefile(self._library)
-            ):
-                message = f"{self._path} runs on {self._library}, which is not this PyTorch's own"
-                self.reply["warnings"].append(warning("other_libtorch", message))
+        self.executable.require_version(torch.__version__, "the job runs on")
+        if message := self.executable.other_library():
+            self.reply["warnings"].append(warning("other_libtorch", message))
 
     def take_over(self) -> NoReturn:
         seeding.reseed()
@@ -105,7 +77,8 @@ class _Runner:
         # Until the runner has a handler of its own, a request for stacks would kill it.
         signal.signal(signal.SIGUSR1, signal.SIG_IGN)
         os.set_inheritable(self._descriptor, True)
-        os.execv(self._path, [self._path, "--serve", str(self._descriptor), str(manifest)])
+        path = self.executable.path
+        os.execv(path, [path, "--serve", str(self._descriptor), str(manifest)])
 
 
 def _read_settings(workload: Workload) -> Message:
@@ -144,7 +117,7 @@ def _check_package(path: str, runner: _Runner, workload: Workload) -> None:
     metadata = json.loads(_read_archive(path, what, "_metadata.json"))
     # PyTorch does not record its version, but whoever exports can.
     if version := metadata.get("TORCH_VERSION"):
-        runner.require_version(version, f"{path} was exported by")
+        runner.executable.require_version(version, f"{path} was exported by")
     device = workload.device.torch_device.type
     if (made_for := metadata.get("AOTI_DEVICE_KEY", device).partition(":")[0]) != device:
         raise RunnerError(f"{path} was compiled for {made_for}, but the job runs on {device}")

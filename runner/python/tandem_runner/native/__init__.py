@@ -1,0 +1,1 @@
+"""Finds and builds tandem-native, the runner that has no Python in it."""

@@ -1,0 +1,48 @@
+"""For `tandem doctor`: prints, as JSON, this PyTorch's native runner or why it has none.
+
+Given the folder of its sources, it first builds one if need be.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+
+import torch
+
+from tandem_runner.errors import RunnerError
+from tandem_runner.native.build import build
+from tandem_runner.native.executable import CHOICE_VARIABLE, Executable, cached_path, remedy
+
+
+def _suitable() -> str:
+    runner = Executable.find()
+    runner.require_version(torch.__version__, "this is")
+    if mismatch := runner.other_library():
+        raise RunnerError(mismatch)
+    return runner.path
+
+
+def _find_or_build(sources: str) -> str:
+    try:
+        return _suitable()
+    except RunnerError as error:
+        if not sources or (target := cached_path()) is None:
+            raise
+        if os.environ.get(CHOICE_VARIABLE):
+            raise RunnerError(f"jobs would not use it while {CHOICE_VARIABLE} is set") from error
+    build(Path(sources), target)
+    return _suitable()
+
+
+if __name__ == "__main__":
+    # So that an interrupted build removes its draft.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    try:
+        print(json.dumps({"path": _find_or_build(sys.argv[1])}))
+    except (RunnerError, OSError) as error:
+        # The doctor gives its own.
+        print(json.dumps({"failure": str(error).removesuffix(f"; {remedy()}")}))

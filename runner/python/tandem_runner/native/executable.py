@@ -1,0 +1,79 @@
+"""Finds tandem-native, and tells whether it suits this PyTorch."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from tandem_runner import installation
+from tandem_runner.errors import RunnerError, UnsupportedError
+
+NAME = "tandem-native"
+CHOICE_VARIABLE = "TANDEM_NATIVE_RUNNER"
+# The worker sets it to a folder of its cache, which is another for each version of tandem.
+_CACHE_VARIABLE = "TANDEM_NATIVE_CACHE"
+
+
+def libtorch() -> Path:
+    return Path(torch.__file__).with_name("lib") / "libtorch_cpu.so"
+
+
+def cached_path() -> Path | None:
+    """Where the runner that is built for this PyTorch is kept."""
+    cache = os.environ.get(_CACHE_VARIABLE)
+    return Path(cache, installation.build_id(), NAME) if cache else None
+
+
+def remedy() -> str:
+    build = f"`tandem doctor --build-native --python default={sys.executable}`"
+    if os.environ.get(CHOICE_VARIABLE):
+        return f"unset {CHOICE_VARIABLE}, and build one with {build}"
+    return f"build one with {build}"
+
+
+@dataclass(frozen=True)
+class Executable:
+    path: str
+    version: str
+    library: str
+
+    @staticmethod
+    def at(path: str) -> Executable:
+        # After the exec, a runner that cannot start could only look like a crash.
+        probe = subprocess.run([path, "--version"], check=False, capture_output=True, text=True)
+        if probe.returncode != 0:
+            raise RunnerError(f"{path} does not start: {probe.stderr.strip()}; {remedy()}")
+        version, _, library = probe.stdout.strip().partition("\n")
+        return Executable(path, version, library)
+
+    @staticmethod
+    def find() -> Executable:
+        cached = cached_path()
+        default = str(cached) if cached and cached.exists() else NAME
+        name = os.environ.get(CHOICE_VARIABLE) or default
+        if (path := shutil.which(name)) is None:
+            raise UnsupportedError(f"there is no native runner {name}; {remedy()}")
+        return Executable.at(path)
+
+    def require_version(self, version: str, whose: str) -> None:
+        """LibTorch knows its release, but not a suffix such as +cu128 or a0."""
+        if re.findall(r"\d+", version)[:3] != self.version.split("."):
+            raise RunnerError(
+                f"{whose} PyTorch {version}, but {self.path} was built against LibTorch "
+                f"{self.version}; {remedy()}"
+            )
+
+    def other_library(self) -> str:
+        """Says so if it loads another build than this PyTorch."""
+        with suppress(OSError):
+            if not libtorch().samefile(self.library):
+                return f"{self.path} runs on {self.library}, which is not this PyTorch's own"
+        return ""
