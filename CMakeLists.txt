@@ -41,6 +41,7 @@ add_subdirectory(server)
 add_subdirectory(worker)
 add_subdirectory(client/cli)
 add_subdirectory(runner/native)
+include(cmake/install.cmake)
 
 enable_testing()
 add_subdirectory(tests)

@@ -1,0 +1,25 @@
+"""Overwrites the build environment's path in binaries with one that cannot exist.
+
+Usage: erase_prefix.py PREFIX BINARY...
+
+OpenSSL would read its configuration, and load modules, from that path on every host, whoever owns
+it there.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+
+def main() -> None:
+    prefix = os.fsencode(sys.argv[1])
+    nowhere = b"/dev/null".ljust(len(prefix), b"/")
+    if len(nowhere) != len(prefix):
+        sys.exit(f"tandem: the path {sys.argv[1]} is too short to overwrite")
+    for binary in map(Path, sys.argv[2:]):
+        if prefix in (content := binary.read_bytes()):
+            binary.write_bytes(content.replace(prefix, nowhere))
+
+
+if __name__ == "__main__":
+    main()
