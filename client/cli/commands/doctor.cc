@@ -50,7 +50,7 @@ absl::Status CheckCoordinator(const std::string& address, const CredentialFlags&
                  "have an admin run tandem token create, and give the token with --token-file");
   } else if (!info.ok()) {
     checkup.Fail(subject, absl::StrCat(address, " cannot be reached: ", info.status().message()),
-                 "check that tandem server runs there, and that both ends use TLS or neither");
+                 "check that tandem server runs there, and the --tls flags; see docs/security.md");
   } else if (info->version() == Version()) {
     checkup.Ok(subject, absl::StrCat(address, " runs tandem ", info->version()));
   } else {
