@@ -61,8 +61,8 @@ def test_the_notices_cover_every_package_that_the_sources_import(top):
     records = (json.loads(path.read_text()) for path in BUILD_ENVIRONMENT.glob("conda-meta/*.json"))
     included = {record["name"] for record in records if not headers.isdisjoint(record["files"])}
     assert "cli11" in included
-    # That has only the headers of libzlib.
-    assert included - noticed <= {"zlib"}
+    # These have only the headers of libre2 and libzlib.
+    assert included - noticed <= {"re2", "zlib"}
 
     imported = imports(
         r'(?:from|import) "(@[\w-]+/[\w-]+|\w[\w-]*)', ["client/web"], (".ts", ".tsx")
