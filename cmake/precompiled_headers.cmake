@@ -1,5 +1,5 @@
 # Parsing these headers is two thirds of compiling a typical file. Sources still include what they
-# use: clang-tidy runs without them, and fails a file that does not.
+# use: clang-tidy gets only those that a file reads, and fails one that does not.
 
 set(common_headers
   <algorithm> <filesystem> <functional> <map> <set> <stop_token> <thread>

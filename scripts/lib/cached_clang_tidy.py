@@ -11,9 +11,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+from shared_headers import Headers, costly_headers, share
 
 # These replace GCC's warning options, which the build has already enforced.
 CLANG_WARNINGS = ["-Wall", "-Wthread-safety", "-Wno-unknown-pragmas"]
@@ -26,6 +29,11 @@ class Unit:
     source: Path
     directory: str
     arguments: list[str]
+
+    def options(self) -> tuple[str, ...]:
+        """The command without "-o OBJECT -c SOURCE"."""
+        index = self.arguments.index("-o")
+        return (*self.arguments[:index], *self.arguments[index + 4 :])
 
 
 def output_of(*command: str) -> str:
@@ -95,6 +103,37 @@ def scan_inputs(tools: Path, database: Path, jobs: int) -> dict[Path, list[str]]
     }
 
 
+def precompile(options: tuple[str, ...], headers: Headers, source: Path) -> list[str]:
+    """Returns the options that use the result."""
+    source.write_text("".join(f"#include <{name}>\n" for name in sorted(headers)))
+    flags = ["-x", "c++-header", "-fpch-instantiate-templates"]
+    subprocess.run([*options, *flags, str(source), "-o", f"{source}.pch"], check=True)
+    return ["-include-pch", f"{source}.pch"]
+
+
+def with_shared_headers(
+    units: list[Unit], inputs: dict[Path, list[str]], folder: Path, pool: ThreadPoolExecutor
+) -> list[Unit]:
+    alike = defaultdict(list)
+    for unit in units:
+        alike[unit.options()].append((unit, costly_headers(inputs.get(unit.source, []))))
+    groups = defaultdict(list)
+    for options, members in alike.items():
+        given = share(need for _, need in members)
+        for unit, need in members:
+            groups[options, given[need]].append(unit)
+    precompiled = {
+        (options, headers): pool.submit(precompile, options, headers, folder / f"{number}.h")
+        for number, (options, headers) in enumerate(groups)
+        if headers
+    }
+    return [
+        replace(unit, arguments=unit.arguments + precompiled[key].result()) if key[1] else unit
+        for key, members in groups.items()
+        for unit in members
+    ]
+
+
 @functools.cache
 def file_digest(path: str) -> str:
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()
@@ -153,13 +192,18 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.jobs) as pool:
         database = write_database(units, Path(scratch))
         inputs = scan_inputs(options.tools, database, options.jobs)
-        pending = {}
-        for unit in units:
-            marker = None
-            if unit.source in inputs:
-                marker = options.cache / cache_key(unit, inputs[unit.source], version, root)
-            if not (marker and marker.exists()):
-                pending[pool.submit(check, options.tools, database, unit, marker)] = unit
+        markers = {
+            unit.source: options.cache / cache_key(unit, inputs[unit.source], version, root)
+            for unit in units
+            if unit.source in inputs
+        }
+        stale = [u for u in units if u.source not in markers or not markers[u.source].exists()]
+        stale = with_shared_headers(stale, inputs, Path(scratch), pool)
+        write_database(stale, Path(scratch))
+        pending = {
+            pool.submit(check, options.tools, database, unit, markers.get(unit.source)): unit
+            for unit in stale
+        }
         try:
             for done, future in enumerate(as_completed(pending), start=1):
                 passed, report = future.result()
