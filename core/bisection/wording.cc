@@ -7,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "core/bisection/steps.h"
-#include "core/enum_word.h"
 #include "core/job_title.h"
 #include "core/short_commit.h"
 #include "core/text.h"
@@ -96,8 +95,6 @@ v1::Bisection Describe(const v1::BisectionPlan& plan, const Decision& decision) 
   found.set_summary(Summary(found, decision));
   return found;
 }
-
-std::string WordFor(v1::BisectionState state) { return Word(state); }
 
 std::string FormatChange(const v1::Estimate& percent) {
   std::string value = absl::StrFormat("%+.1f%%", percent.value());

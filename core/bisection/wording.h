@@ -15,9 +15,6 @@ inline constexpr std::string_view kWaiting = "waiting: ";
 // All of a bisection that follows from these two.
 v1::Bisection Describe(const v1::BisectionPlan& plan, const Decision& decision);
 
-// BISECTION_STATE_NOT_REPRODUCED is "not_reproduced".
-std::string WordFor(v1::BisectionState state);
-
 // "+5.1% [+4.6, +5.6]", rounded outwards.
 std::string FormatChange(const v1::Estimate& percent);
 

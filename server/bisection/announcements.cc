@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "core/bisection/wording.h"
+#include "core/enum_word.h"
 #include "core/history/confirmation.h"
 #include "core/short_commit.h"
 #include "core/text.h"
@@ -41,11 +42,10 @@ std::string LineOf(const v1::Change& change) {
 }  // namespace
 
 Announcement AnnouncementOf(const v1::Bisection& ended) {
-  Announcement news{
-      .event = kBisectionEvent,
-      .project = ended.project(),
-      .lines = {absl::StrCat("Bisection ", ended.id(), ": ", ended.summary())},
-      .facts = {{"bisection_id", ended.id()}, {"state", bisection::WordFor(ended.state())}}};
+  Announcement news{.event = kBisectionEvent,
+                    .project = ended.project(),
+                    .lines = {absl::StrCat("Bisection ", ended.id(), ": ", ended.summary())},
+                    .facts = {{"bisection_id", ended.id()}, {"state", Word(ended.state())}}};
   if (ended.has_culprit()) {
     news.lines.push_back(Named(ended.culprit()));
     news.facts["culprit"] = ended.culprit().id();

@@ -7,7 +7,7 @@
 #include "base/files.h"
 #include "base/rpc.h"
 #include "base/version.h"
-#include "client/cli/device_commands.h"
+#include "client/cli/command.h"
 #include "client/cli/host_flags.h"
 #include "client/cli/json.h"
 #include "client/cli/output.h"
