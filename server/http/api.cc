@@ -39,7 +39,7 @@ std::unique_ptr<Message> NewMessage(const google::protobuf::Descriptor* type) {
 }
 
 absl::Status FromJson(std::string_view body, Message& message) {
-  const absl::Status parsed =
+  absl::Status parsed =
       google::protobuf::json::JsonStringToMessage(body.empty() ? "{}" : body, &message);
   if (parsed.ok()) return parsed;
   constexpr size_t kMaxReasonBytes = 1000;
