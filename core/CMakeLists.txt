@@ -4,7 +4,7 @@ add_library(tandem_core
   builds.cc job_match.cc other_builds.cc
   overrides.cc placement.cc priority.cc speedup.cc statistics.cc suites.cc tensor_comparison.cc
   tensor_rule.cc text.cc timing_guards.cc vocabulary.cc worker_supply.cc
-  yaml_document.cc yaml_reader.cc)
+  yaml_document.cc yaml_progress.cc yaml_reader.cc)
 tandem_embed_files(tandem_core SuiteFiles ${PROJECT_SOURCE_DIR}/suites *.yaml)
 target_include_directories(tandem_core SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
 target_link_libraries(tandem_core

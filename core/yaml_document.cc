@@ -13,6 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "core/text.h"
+#include "core/yaml_progress.h"
 #include "re2/re2.h"
 #include "yaml-cpp/depthguard.h"
 
@@ -154,7 +155,9 @@ absl::StatusOr<YAML::Node> LoadYamlAsWritten(std::string_view file_name, std::st
   ABSL_RETURN_IF_ERROR(CheckSize(file_name, text));
   std::vector<YAML::Node> documents;
   try {
-    documents = YAML::LoadAll(std::string(text));
+    const std::string whole(text);
+    ThrowUnlessYamlEnds(whole);
+    documents = YAML::LoadAll(whole);
   } catch (const YAML::DeepRecursion& error) {
     return ErrorAt(file_name, LineOf(error.mark), "the file is nested too deeply");
   } catch (const YAML::Exception& error) {
@@ -175,7 +178,7 @@ absl::StatusOr<YAML::Node> LoadYamlAsWritten(std::string_view file_name, std::st
 
 absl::StatusOr<YAML::Node> LoadYaml(std::string_view file_name, std::string_view text) {
   if (IsUtf16(text)) return LoadYamlAsWritten(file_name, text);
-  const std::string plain = WithPlainBlanks(text);
+  const std::string plain = WithPlainBlanks(absl::StripPrefix(text, "\ufeff"));
   absl::StatusOr<YAML::Node> document = LoadYamlAsWritten(file_name, plain);
   if (document.ok()) return document;
   const std::optional<int> tabs = FirstLineWithTabs(plain);
