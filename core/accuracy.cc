@@ -162,7 +162,8 @@ absl::StatusOr<std::optional<double>> PassingTolerance(const std::vector<Item>& 
     ABSL_ASSIGN_OR_RETURN(const double close, ToleranceToBeClose(*item.versions, finding.scale));
     needed = std::max(needed, std::min(close, finding.tolerance_by_reference.value_or(close)));
   }
-  if (!(needed > 0 && needed < 1)) return std::nullopt;
+  // RoundedUp cannot read a subnormal number back.
+  if (!std::isnormal(needed) || needed >= 1) return std::nullopt;
   return RoundedUp(needed);
 }
 

@@ -5,7 +5,9 @@
 #include <cstring>
 
 #include "absl/functional/function_ref.h"
+#include "absl/numeric/int128.h"
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "core/elements.h"
 
 namespace tandem {
@@ -19,14 +21,33 @@ constexpr double kLargestWithScale = 1e30;
 // such elements set the scale only if there are no others.
 bool IsOrdinary(double truth) { return truth > -9900 && truth < 9.9e8; }
 
+// How many numbers its shape stands for, if a file could hold them.
+absl::StatusOr<uint64_t> CountNumbers(const v1::Output& leaf, const ElementType& type) {
+  constexpr uint64_t kBeyondAnyFile = uint64_t{1} << 56;
+  absl::uint128 count = type.numbers_per_element;
+  bool negative = false;
+  for (const int64_t size : leaf.shape()) {
+    negative |= size < 0;
+    count = std::min<absl::uint128>(count * static_cast<uint64_t>(size), kBeyondAnyFile);
+  }
+  if (!negative && count < kBeyondAnyFile && leaf.offset() < kBeyondAnyFile) {
+    return absl::Uint128Low64(count);
+  }
+  return absl::DataLossError(absl::StrCat(leaf.name(), " has an impossible shape or offset"));
+}
+
 // Reads one tensor as consecutive pieces.
 class TensorReader {
  public:
   static absl::StatusOr<TensorReader> Open(const Tensor& tensor) {
     ABSL_ASSIGN_OR_RETURN(const ElementType type, FindElementType(tensor.leaf->dtype()));
-    uint64_t count = type.numbers_per_element;
-    for (const int64_t size : tensor.leaf->shape()) count *= size;
-    return TensorReader(*tensor.outputs, type, tensor.leaf->offset(), count);
+    ABSL_ASSIGN_OR_RETURN(const uint64_t count, CountNumbers(*tensor.leaf, type));
+    const uint64_t offset = tensor.leaf->offset();
+    // Its last byte first, so that a file that is too short is refused before gigabytes are read.
+    if (char last = 0; count > 0) {
+      ABSL_RETURN_IF_ERROR(tensor.outputs->read(offset + count * type.bytes - 1, {&last, 1}));
+    }
+    return TensorReader(*tensor.outputs, type, offset, count);
   }
 
   bool done() const { return remaining_ == 0; }

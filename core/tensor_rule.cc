@@ -1,6 +1,7 @@
 #include "core/tensor_rule.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "absl/strings/str_format.h"
@@ -12,7 +13,9 @@ namespace {
 constexpr double kLargestOverTypical = 4;
 
 Finding Measured(std::string_view rule, double error, double limit, const Distance& distance) {
-  Finding finding{.severity = error == 0 ? 0 : error / limit,
+  const double share = error == 0 ? 0 : error / limit;
+  // Squares can overflow. A NaN would then rank below the findings that pass, and be overlooked.
+  Finding finding{.severity = std::isnan(share) ? std::numeric_limits<double>::infinity() : share,
                   .informative = distance.scale() > 0,
                   .has_nan = distance.has_nan(),
                   .tolerable = true};

@@ -225,6 +225,50 @@ TEST(Accuracy, ReadsATensorOfAnySizeInSmallPieces) {
   EXPECT_LE(largest_read, 1 << 16);
 }
 
+TEST(Accuracy, AnImpossibleShapeIsRefused) {
+  for (const char* place : {"shape: [4294967296, 4294967296]", "shape: [-1, -1]", "shape: [-1, 0]",
+                            "shape: 2 offset: 18446744073709551612"}) {
+    Outputs outputs = OutputOf(Floats{1, 2});
+    outputs.leaves[0].clear_shape();
+    outputs.leaves[0].MergeFrom(Proto<v1::Output>(place));
+    EXPECT_THAT(ErrorText(JudgeOutputs(outputs, {&outputs}, {})), HasSubstr("impossible")) << place;
+  }
+}
+
+TEST(Accuracy, AFileThatIsTooShortIsRefusedAtTheFirstRead) {
+  Outputs outputs;
+  outputs.leaves = {Proto<v1::Output>("name: 'output' dtype: 'float32' shape: 3000000")};
+  int reads = 0;
+  outputs.read = [&](uint64_t offset, std::span<char> buffer) {
+    ++reads;
+    return offset + buffer.size() < 12'000'000 ? absl::OkStatus() : absl::DataLossError("short");
+  };
+  EXPECT_EQ(ErrorText(JudgeOutputs(outputs, {&outputs}, {})), "short");
+  EXPECT_EQ(reads, 1);
+}
+
+TEST(Accuracy, ASubnormalErrorSuggestsNoTolerance) {
+  const Outputs baseline = OutputOf<double>({0, 1}, "float64");
+  const v1::Accuracy accuracy =
+      JudgeOutputs(OutputOf<double>({1e-320, 1}, "float64"), {&baseline}, {0}).value();
+  EXPECT_EQ(accuracy.verdict(), v1::VERDICT_FAIL);
+  EXPECT_FALSE(accuracy.has_passing_tolerance());
+}
+
+TEST(Accuracy, AnErrorWhoseSquareOverflowsIsNotHiddenByAnOutputThatPasses) {
+  const auto run = [](double second) {
+    Outputs outputs = OutputOf<double>({1, second}, "float64");
+    outputs.leaves = {Proto<v1::Output>("name: 'first' dtype: 'float64'"),
+                      Proto<v1::Output>("name: 'second' dtype: 'float64' offset: 8")};
+    return outputs;
+  };
+  const Outputs baseline = run(1e200);
+  const Outputs reference = run(1);
+  const v1::Accuracy accuracy = JudgeOutputs(run(-1e300), {&baseline, &reference}, {1e-4}).value();
+  EXPECT_EQ(accuracy.outputs_failed() > 0, accuracy.verdict() == v1::VERDICT_FAIL);
+  EXPECT_NE(accuracy.verdict(), v1::VERDICT_PASS);
+}
+
 TEST(Elements, HalfPrecisionIsDecoded) {
   const auto decode = [](std::string_view dtype, uint16_t bits) {
     double number = 0;
