@@ -9,6 +9,8 @@
 #include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "core/formats/csv_writer.h"
 #include "core/formats/text_source.h"
@@ -16,6 +18,8 @@
 
 namespace tandem {
 namespace {
+
+constexpr size_t kMaxCells = 1 << 15;
 
 bool IsPlainAscii(std::string_view cell) {
   return std::ranges::all_of(cell, [](unsigned char c) { return c > 0 && c < 0x80; });
@@ -26,7 +30,7 @@ void Trim(std::string& cell) {
   do {
     rest = absl::StripAsciiWhitespace(rest);
   } while (absl::ConsumePrefix(&rest, "\u00a0") || absl::ConsumeSuffix(&rest, "\u00a0"));
-  rest = WithoutFormulaGuard(rest);
+  rest = absl::StripLeadingAsciiWhitespace(WithoutFormulaGuard(rest));
   if (rest.size() != cell.size()) cell = std::string(rest);
 }
 
@@ -61,10 +65,18 @@ absl::Status CsvReader::ReadRow() {
     }
     ReadPlain(cell);
 
-    bytes += cell.size() + sizeof(std::string);
-    if (bytes > kMaxRowBytes) return ErrorAt(line_, "the row is longer than a megabyte");
-    if (!IsPlainAscii(cell) && (!IsValidUtf8(cell) || cell.find('\0') != std::string::npos)) {
-      return ErrorAt(line_, "this is not UTF-8 or UTF-16 text; save the file as CSV in UTF-8");
+    bytes += cell.size();
+    if (bytes > kMaxRowBytes) return ErrorAt(line_, "the row is longer than 1 MiB");
+    if (count_ > kMaxCells) {
+      return ErrorAt(line_, absl::StrCat("the row has more than ", kMaxCells, " cells"));
+    }
+    if (!IsPlainAscii(cell)) {
+      if (!IsValidUtf8(cell)) {
+        return ErrorAt(line_, "this is not UTF-8 or UTF-16 text; save the file as CSV in UTF-8");
+      }
+      if (absl::StrContains(cell, '\0')) {
+        return ErrorAt(line_, "a cell holds a null byte; save the file as CSV in UTF-8");
+      }
     }
     Trim(cell);
   } while (text_.Take() == delimiter_);
@@ -75,14 +87,14 @@ absl::Status CsvReader::ReadQuoted(std::string& cell) {
   text_.Take();
   while (cell.size() <= kMaxRowBytes) {
     const int next = text_.Take();
-    if (next == TextSource::kEnd) break;
+    if (next == TextSource::kEnd) return ErrorAt(line_, "a quote is opened and never closed");
     if (next == '"') {
       if (text_.Peek() != '"') return absl::OkStatus();
       text_.Take();
     }
     cell += static_cast<char>(next);
   }
-  return ErrorAt(line_, "a quote is opened and never closed");
+  return ErrorAt(line_, "a quote is opened and not closed within 1 MiB");
 }
 
 void CsvReader::ReadPlain(std::string& cell) {

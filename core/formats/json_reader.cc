@@ -13,6 +13,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "core/formats/csv_writer.h"
@@ -59,6 +60,21 @@ Json Pop(Json& object, std::string_view key) {
   return member;
 }
 
+// The first of a list, or a value that stands in place of one. Null if there is none.
+Json FirstOf(Json list) {
+  if (!list.is_array()) return list;
+  return list.empty() ? Json() : std::move(list.front());
+}
+
+bool HasModelObject(const Json& record) {
+  return record.contains("model") && record["model"].is_object();
+}
+
+bool MayBeFromDashboard(const Json& record) {
+  return record.empty() || HasModelObject(record) || record.contains("benchmark") ||
+         record.contains("repo") || record.contains("head_sha");
+}
+
 // All of a dashboard record but its metric.
 struct Context {
   std::string method;
@@ -94,9 +110,9 @@ Context ContextOf(Json record, const v1::Record& given) {
   Json model = Pop(record, "model");
   Json extra = Pop(benchmark, "extra_info");
   const std::string name = CellOf(Pop(benchmark, "name"));
-  Context context{.method = name, .harness = name == kHarnessBenchmark};
+  Context context{.method = name, .harness = absl::EqualsIgnoreCase(name, kHarnessBenchmark)};
   if (name.empty()) context.method = FormatName(Format::kHudV3);
-  if (name == kInstructionsBenchmark) context.method = kPytorchInstructions;
+  if (absl::EqualsIgnoreCase(name, kInstructionsBenchmark)) context.method = kPytorchInstructions;
   if (context.harness) {
     const bool accuracy = absl::AsciiStrToLower(CellOf(Pop(extra, "accuracy"))) == "true";
     context.method = accuracy ? kPytorchAccuracy : kPytorchOther;
@@ -114,18 +130,17 @@ Context ContextOf(Json record, const v1::Record& given) {
   labels["device_name"] = CellOf(Pop(extra, "arch"));
   labels["batch_size"] = CellOf(Pop(extra, "batch_size"));
   labels["shape"] = CellOf(Pop(extra, "shape"));
-  const Json origins = Pop(model, "origins");
-  if (origins.is_array() && !origins.empty()) labels["suite"] = CellOf(origins[0]);
+  labels["suite"] = CellOf(FirstOf(Pop(model, "origins")));
   if (context.harness) {
     labels["threads"] = CellOf(Pop(extra, "threads"));
     const v1::Record of_output = LabelsOfFileName(CellOf(Pop(extra, "output")));
     labels["backend"] = ConfiguredBackend(labels["backend"], of_output, given);
     if (labels["device_name"].empty()) labels["device_name"] = of_output.device_name();
   }
-  const auto runners = record.find("runners");
-  if (labels["device_name"].empty() && runners != record.end() && runners->is_array() &&
-      !runners->empty()) {
-    Json runner = runners->front();
+  if (labels["device_name"].empty() && record.contains("runners")) {
+    Json& runners = record["runners"];
+    if (runners.is_object()) runners = Json::array({runners});
+    Json runner = FirstOf(runners);
     labels["device_name"] = CellOf(Pop(runner, labels["device"].empty() ? "name" : "gpu_info"));
   }
 
@@ -152,6 +167,11 @@ class JsonReader {
       ABSL_RETURN_IF_ERROR(records_.metric().empty() ? TakeWhole() : TakeMetric());
     }
     ABSL_RETURN_IF_ERROR(Flush());
+    if (summary_.rows == 0 && foreign_line_ != 0) {
+      return ErrorAt(foreign_line_,
+                     "the record is of no known format: expected the keys benchmark, model and "
+                     "metric, or model and status");
+    }
     return summary_;
   }
 
@@ -162,14 +182,14 @@ class JsonReader {
 
   const Meaning& OwnMeaning(const std::string& name) {
     // Any key may occur, so the cache is bounded.
-    if (own_meanings_.size() > 1000) own_meanings_.clear();
+    if (own_meanings_.size() > 1000 || name.size() > 1000) own_meanings_.clear();
     auto [entry, is_new] = own_meanings_.try_emplace(name);
     if (is_new) entry->second = MeaningOf(name, Format::kJson);
     return entry->second;
   }
 
-  void Open(std::string_view method) {
-    builder_.Start(method);
+  void Open() {
+    builder_.Start("");
     row_line_ = records_.line();
   }
 
@@ -187,17 +207,18 @@ class JsonReader {
   absl::Status TakeWhole() {
     absl::StatusOr<Json> record = Parse(records_.object());
     ABSL_RETURN_IF_ERROR(Here(record.status()));
-    if (!CellOf((*record)["metric"]).empty()) {
+    if (!CellOf(Pop(*record, "metric")).empty()) {
       return ErrorAt(records_.line(), "metric must be an object with a name and benchmark_values");
     }
-    if (!record->contains("status") || (*record)["model"].is_object()) {
+    if (!record->contains("status") || HasModelObject(*record)) {
+      if (foreign_line_ == 0 && !MayBeFromDashboard(*record)) foreign_line_ = records_.line();
       ++summary_.skipped;
       return absl::OkStatus();
     }
     ABSL_RETURN_IF_ERROR(Flush());
     summary_.format = Format::kJson;
     ABSL_RETURN_IF_ERROR(Here(CheckFormat(Format::kJson, options_)));
-    Open("");
+    Open();
     for (const auto& [key, value] : record->items()) {
       if (!value.is_object() || key == "metrics" || key == "columns") {
         if (!value.empty()) {
@@ -235,7 +256,8 @@ class JsonReader {
   }
 
   absl::Status OpenDashboardRow() {
-    Open(context_.method);
+    Open();
+    ABSL_RETURN_IF_ERROR(builder_.Add(OwnMeaning("method"), context_.method));
     for (const auto& [name, cell] : context_.labels) {
       ABSL_RETURN_IF_ERROR(builder_.Add(OwnMeaning(name), cell));
     }
@@ -316,6 +338,8 @@ class JsonReader {
   RowBuilder builder_;
   std::map<std::string, Meaning> own_meanings_;
   ReadSummary summary_;
+  // Where the first record of neither format began; 0 if there is none.
+  uint64_t foreign_line_ = 0;
 
   std::string before_metric_;
   std::string after_metric_;

@@ -8,6 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "core/formats/text_source.h"
 
@@ -22,6 +23,10 @@ constexpr auto kMarks = [] {
   return marks;
 }();
 
+absl::Status TooDeep(uint64_t line) {
+  return ErrorAt(line, absl::StrCat("the JSON is nested more than ", kMaxDepth, " deep"));
+}
+
 }  // namespace
 
 absl::StatusOr<bool> JsonSplitter::Next() {
@@ -34,7 +39,8 @@ absl::StatusOr<bool> JsonSplitter::Next() {
     }
     if (next == TextSource::kEnd) break;
     text_.Take();
-    if (next == '[' && closers_.size() < kMaxDepth) {
+    if (next == '[') {
+      if (closers_.size() == kMaxDepth) return TooDeep(text_.line());
       closers_ += ']';
     } else if (closers_.ends_with(static_cast<char>(next))) {
       closers_.pop_back();
@@ -54,16 +60,21 @@ absl::StatusOr<bool> JsonSplitter::ReadObject() {
   line_ = text_.line();
   metric_begin_ = metric_end_ = 0;
   size_t depth = 0;
-  while (object_.size() <= kMaxRowBytes && depth <= kMaxDepth) {
+  while (depth <= kMaxDepth) {
     CopyPlainText();
+    if (object_.size() >= kMaxRowBytes) {
+      return ErrorAt(line_, "the JSON record that begins here is not closed within 1 MiB");
+    }
     const int next = text_.Peek();
-    if (next == TextSource::kEnd) break;
+    if (next == TextSource::kEnd) {
+      return ErrorAt(line_, "the JSON record that begins here is not closed");
+    }
     if (next == 'N' || next == 'I') {
       QuoteWord();
       continue;
     }
-    if (next == '[' && depth == 1 && closers_.empty() && FollowsKey("\"results\"") &&
-        object_.find(',') == std::string::npos) {
+    if ((next == '[' || next == '{') && depth == 1 && closers_.empty() &&
+        FollowsKey("\"results\"") && object_.find(',') == std::string::npos) {
       closers_ = "}";
       return false;
     }
@@ -78,7 +89,7 @@ absl::StatusOr<bool> JsonSplitter::ReadObject() {
       if (depth == 0) return true;
     }
   }
-  return ErrorAt(line_, "the JSON record that begins here is not closed, or is too large");
+  return TooDeep(line_);
 }
 
 void JsonSplitter::CopyPlainText() {

@@ -57,7 +57,8 @@ v1::Record LabelsOfFileName(std::string_view path) {
   for (size_t i = 0; i < words.size(); ++i) {
     const std::string& word = words[i];
     if (Among(kSuites, word)) labels.set_suite(word);
-    if (const auto dtype = ParseDtype(word); dtype.ok()) labels.set_dtype(*dtype);
+    // In first_half.csv, it is an ordinary word.
+    if (const auto dtype = ParseDtype(word); dtype.ok() && word != "half") labels.set_dtype(*dtype);
     if (const auto mode = ParseMode(word); mode.ok()) labels.set_mode(*mode);
     if (!Among(kDevices, word)) continue;
     labels.set_device(word);
@@ -115,10 +116,23 @@ void Respell(v1::Record& record) {
     std::string& dtype = *record.mutable_dtype();
     absl::AsciiStrToLower(&dtype);
     if (dtype.starts_with("torch.")) dtype.erase(0, dtype.find('.') + 1);
-    if (dtype.size() == 4) dtype = ParseDtype(dtype).value_or(dtype);
+    // Only short forms need looking up, which is slow.
+    if (dtype.size() <= 5 && dtype != "amp") dtype = ParseDtype(dtype).value_or(dtype);
   }
-  if (!record.mode().empty()) absl::AsciiStrToLower(record.mutable_mode());
+  if (!record.mode().empty()) {
+    std::string& mode = *record.mutable_mode();
+    absl::AsciiStrToLower(&mode);
+    if (mode.size() <= 5) mode = ParseMode(mode).value_or(mode);
+  }
   if (!record.device().empty()) SetDevice(record.device(), record);
+  for (const DeviceModel& known : kDeviceModels) {
+    if (absl::EqualsIgnoreCase(record.device_name(), known.model)) {
+      record.set_device_name(known.model);
+    }
+  }
+  for (const std::string_view suite : kSuites) {
+    if (absl::EqualsIgnoreCase(record.suite(), suite)) record.set_suite(suite);
+  }
   if (absl::EqualsIgnoreCase(record.suite(), "timm_models")) record.set_suite("timm");
 }
 

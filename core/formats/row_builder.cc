@@ -19,6 +19,7 @@
 #include "core/formats/format.h"
 #include "core/formats/labels.h"
 #include "core/formats/outcomes.h"
+#include "core/formats/text_source.h"
 #include "google/protobuf/descriptor.h"
 #include "nlohmann/json.hpp"
 
@@ -67,12 +68,16 @@ RowBuilder::RowBuilder(v1::Record labels, Conventions& conventions)
 void RowBuilder::Start(std::string_view method) {
   record_.Clear();
   record_.set_method(method);
+  bytes_ = 0;
   informative_ = false;
   has_value_column_ = false;
   metric_name_.clear();
 }
 
 absl::Status RowBuilder::Add(const Meaning& meaning, std::string_view cell) {
+  // In JSON, a row can be far larger than any one record of the file.
+  bytes_ += meaning.name.size() + cell.size();
+  if (bytes_ > kMaxRowBytes) return absl::InvalidArgumentError("the row is longer than 1 MiB");
   if (meaning.role == Role::kMetricValue) {
     has_value_column_ = true;
     metric_value_ = cell;
@@ -177,6 +182,7 @@ absl::Status RowBuilder::SetFigure(const Meaning& meaning, double value) {
 absl::Status RowBuilder::SetLabel(const Meaning& meaning, std::string_view cell) {
   const FieldDescriptor* const field = meaning.field;
   if (field->cpp_type() != FieldDescriptor::CPPTYPE_ENUM) {
+    if (absl::StrContains(cell, '\0')) return BadCell(meaning.name, cell, "holds a null byte");
     if (cell.size() > kMaxLabelBytes && field->number() != v1::Record::kErrorMessageFieldNumber) {
       return BadCell(meaning.name, cell, "is too long");
     }
@@ -225,14 +231,19 @@ absl::Status RowBuilder::AddObject(const Meaning& meaning, std::string_view json
   const auto object = nlohmann::json::parse(json, nullptr, false);
   if (!object.is_object()) return BadCell(meaning.name, json, "is not a JSON object");
   for (const auto& [name, value] : object.items()) {
+    std::optional<double> number;
+    if (value.is_number()) number = value.get<double>();
+    if (value.is_string() && meaning.role == Role::kMetrics) {
+      number = ParseNumber(value.get<std::string>(), DecimalMark::kPoint);
+    }
     if (meaning.role == Role::kColumns && value.is_string()) {
       v1::Column& column = *record_.add_columns();
       column.set_name(name);
       column.set_value(value.get<std::string>());
-    } else if (meaning.role == Role::kMetrics && value.is_number()) {
+    } else if (meaning.role == Role::kMetrics && number && std::isfinite(*number)) {
       v1::Metric& metric = *record_.add_metrics();
       metric.set_name(name);
-      metric.set_value(value.get<double>());
+      metric.set_value(*number);
     } else {
       return BadCell(meaning.name, json, "holds a value of the wrong type");
     }

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -51,6 +52,8 @@ class RowBuilder {
   const v1::Record labels_;
   Conventions& conventions_;
   v1::Record record_;
+  // Of the row's names and cells so far.
+  size_t bytes_ = 0;
   // The row had a figure, or a word for how it ended.
   bool informative_ = false;
   bool has_value_column_ = false;

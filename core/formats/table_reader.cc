@@ -67,14 +67,28 @@ absl::Status CheckNearMiss(std::istream& bytes, char delimiter) {
   return absl::OkStatus();
 }
 
+// Text above JSON makes the file look like a table.
+absl::Status CheckForJsonBelow(std::istream& bytes) {
+  CsvReader lines(bytes, '\t');
+  for (int i = 0; i <= kMostRowsAboveHeader && lines.Next().value_or(false); ++i) {
+    const std::string& line = lines.cells()[0];
+    if (!line.starts_with('{') && !line.starts_with("[{") && line != "[") continue;
+    return ErrorAt(lines.line(), "JSON begins here; remove the comment or other text above it");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status NoHeader(std::istream& bytes) {
+  ABSL_RETURN_IF_ERROR(CheckForJsonBelow(bytes));
   for (const char delimiter : kDelimiters) ABSL_RETURN_IF_ERROR(CheckNearMiss(bytes, delimiter));
   CsvReader lines(bytes, '\t');
   ABSL_RETURN_IF_ERROR(lines.Next().status());
-  return ErrorAt(lines.line(),
-                 "no header of a known format is here or below: expected columns such as "
-                 "dev,name,batch_size,speedup or name,accuracy or Case Name,Execution Time or "
-                 "commit,commit_time,model,metric,value");
+  return ErrorAt(
+      lines.line(),
+      absl::StrCat("no header of a known format is here or in the next ", kMostRowsAboveHeader,
+                   " rows: expected columns such as dev,name,batch_size,speedup or "
+                   "name,accuracy or Case Name,Execution Time or "
+                   "commit,commit_time,model,metric,value"));
 }
 
 absl::StatusOr<char> FindDelimiter(std::istream& bytes) {

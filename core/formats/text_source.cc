@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "boost/nowide/utf/convert.hpp"
+#include "core/text.h"
 
 namespace tandem {
 namespace {
@@ -19,7 +20,12 @@ constexpr size_t kPieceBytes = 1 << 16;
 }  // namespace
 
 absl::Status ErrorAt(uint64_t line, std::string_view cause) {
-  return absl::InvalidArgumentError(absl::StrCat("line ", line, ": ", cause));
+  constexpr size_t kShownAtEachEnd = 200;
+  const std::string shown = cause.size() <= 2 * kShownAtEachEnd
+                                ? std::string(cause)
+                                : absl::StrCat(cause.substr(0, kShownAtEachEnd), "...",
+                                               cause.substr(cause.size() - kShownAtEachEnd));
+  return absl::InvalidArgumentError(absl::StrCat("line ", line, ": ", Printable(shown)));
 }
 
 TextSource::TextSource(std::istream& bytes) : bytes_(bytes) {

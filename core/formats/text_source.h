@@ -17,7 +17,7 @@ inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 // No row or record is longer, so that a missing quote or bracket cannot use up the memory.
 inline constexpr size_t kMaxRowBytes = 1 << 20;
 
-// "line 7: CAUSE", as bad input.
+// "line 7: CAUSE", as bad input. It is one short, printable line, whatever the cause quotes.
 absl::Status ErrorAt(uint64_t line, std::string_view cause);
 
 // Reads UTF-8 or UTF-16, and gives every kind of line end as '\n'. Each source keeps its own place,

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "core/formats/csv_writer.h"
@@ -181,6 +182,7 @@ TEST(Tables, ARefusalNamesItsLineAndCause) {
            {"cpu,,1,1.5,0", "no model"},
            {"cpu,b,1,,", "no figure"},
            {"cpu,\"b,1,1.5,0\n", "never closed"},
+           {std::string("cpu,b\0,1,1.5,0", 14), "null byte"},
            {"cpu,caf\xe9,1,1.5,0", "UTF-8"}}) {
     EXPECT_THAT(Refusal(start + row), AllOf(HasSubstr("line 4:"), HasSubstr(cause)));
   }
@@ -270,7 +272,8 @@ TEST(Labels, ComeFromAFileNameOnlyWhereItSaysThem) {
       Show({Parsed(R"(backend: "inductor_no_cudagraphs" suite: "timm" dtype: "amp"
                             mode: "training" device: "cuda" device_name: "h100")")}));
   EXPECT_EQ(LabelsOfFileName("speedup_aot_eager.csv").backend(), "aot_eager");
-  for (const char* name : {"accuracy_None.csv", "inductor/results.csv", "performance_13col.csv"}) {
+  for (const char* name :
+       {"accuracy_None.csv", "inductor/results.csv", "performance_13col.csv", "first_half.csv"}) {
     EXPECT_THAT(LabelsOfFileName(name).SerializeAsString(), IsEmpty()) << name;
   }
 }
@@ -310,11 +313,72 @@ TEST(DashboardJson, ARefusalNamesItsLineAndCause) {
            {good + good.substr(0, 100), "not closed"},
            {"[" + good, "cut short"},
            {good + "oops", "not JSON"},
+           {"// Nightly.\n" + good, "remove the comment"},
+           {good + Dashboard("a\\u0000", Figure("speedup", "1")), "null byte"},
            {good + "{\"a\" 1}", "not valid JSON"},
            {good + Dashboard("", Figure("speedup", "1")), "no model"},
            {good + Dashboard("a", Figure("speedup", "\"x\"")), "not a number"}}) {
     EXPECT_THAT(Refusal(text), AllOf(HasSubstr("line 2:"), HasSubstr(cause)));
   }
+}
+
+TEST(DashboardJson, OneValueMayStandForAList) {
+  const std::string lists = R"({"benchmark": {"name": "b"}, "runners": [{"name": "linux.g5"}],
+      "model": {"name": "m", "origins": ["timm"]}, "metric": {"name": "x", "benchmark_values": [2]}})";
+  const Records records = Read(lists);
+  ASSERT_THAT(records, SizeIs(1));
+  EXPECT_TRUE(records[0].suite() == "timm" && records[0].device_name() == "linux.g5");
+  EXPECT_EQ(Show(Read(absl::StrReplaceAll(lists, {{"[", ""}, {"]", ""}}))), Show(records));
+  EXPECT_THAT(Read(R"({"results": {"model": "m", "status": "ok"}})"), SizeIs(1));
+}
+
+TEST(Json, NumbersMayBeQuotedAndBenchmarksNamedInAnyCase) {
+  const Records own = Read(R"({"model": "m", "status": "ok", "metrics": {"score": "-1.5"}})");
+  EXPECT_EQ(own.at(0).metrics(0).value(), -1.5);
+  const std::string clean = Dashboard("a", Figure("speedup", "1.5"));
+  EXPECT_EQ(Show(Read(absl::AsciiStrToLower(clean))), Show(Read(clean)));
+}
+
+TEST(Json, AFileOfAnotherKindIsNotTakenForAnEmptyOne) {
+  EXPECT_THAT(Refusal("{}\n{\"data\": [" + Dashboard("a", Figure("speedup", "1.5")) + "]}"),
+              HasSubstr("line 2: the record is of no known format"));
+  EXPECT_THAT(Read(R"([{}, {"repo": "a/b"}, {"benchmark": {"name": "b"}}])"), IsEmpty());
+}
+
+TEST(Labels, AreTheSameHoweverTheyAreTyped) {
+  const std::string header = "name,accuracy,dtype,mode,suite,dev,device_name\n";
+  const Records clean = Read(header + "m,pass,bfloat16,training,torchbench,cuda,h100\n");
+  for (const char* row : {"m,PASS,BF16,Training,TorchBench,CUDA,H100",
+                          "m,pass,torch.bfloat16,training,torchbench,H100,"}) {
+    EXPECT_EQ(Show(Read(header + row)), Show(clean)) << row;
+  }
+}
+
+TEST(AnyFile, PastALimitIsRefusedByThatLimitsName) {
+  const std::string half(600'000, 'x');
+  const auto large_metric = [&](const char* name) {
+    return Dashboard("a", absl::StrCat(R"({"name": ")", name, R"(", "benchmark_values": 1, )",
+                                       R"("extra_info": {"note": ")", half, "\"}}"));
+  };
+  for (const auto& [text, cause] : std::vector<std::pair<std::string, std::string>>{
+           {absl::StrCat(kHeader, half, half), "line 2: the row is longer than 1 MiB"},
+           {absl::StrCat(kHeader, "\"", half, half), "not closed within 1 MiB"},
+           {kHeader + std::string(40'000, ','), "more than 32768 cells"},
+           {absl::StrCat("{\"a\": \"", half, half, "\"}"), "not closed within 1 MiB"},
+           {std::string(65, '['), "nested more than 64 deep"},
+           {"{\"a\": " + std::string(64, '['), "nested more than 64 deep"},
+           {large_metric("x") + large_metric("y"), "line 2: the row is longer than 1 MiB"},
+           {absl::StrCat(R"({"model": "m", "status": "ok", ")", half, R"(": {"a": 1, "b": 1}})"),
+            "the row is longer than 1 MiB"}}) {
+    EXPECT_THAT(Refusal(text), HasSubstr(cause));
+  }
+}
+
+TEST(AnyFile, IsQuotedOnlyBrieflyAndAsPrintableText) {
+  EXPECT_THAT(Refusal("name,speedup\na,\"\x1b[2J\n\""), HasSubstr("'\\x1b[2J'"));
+  EXPECT_THAT(Refusal("{\"a\xff\": 1}"), HasSubstr("\uFFFD"));
+  const std::string refusal = Refusal(kSeries + "a," + std::string(5000, 'x') + ",m,x,1\n");
+  EXPECT_THAT(refusal, AllOf(HasSubstr("is not a date"), SizeIs(testing::Lt(500))));
 }
 
 Records OwnResults() {
@@ -373,6 +437,7 @@ TEST(Export, FormulasStayTextAndNumbersStayNumbers) {
       "'=A1,'+1,'-x,'@y,' =A1,-1.5,''=A1,a-b\n");
   EXPECT_EQ(WithoutFormulaGuard("''=A1"), "'=A1");
   EXPECT_EQ(WithoutFormulaGuard("'tis"), "'tis");
+  EXPECT_EQ(Read("name,accuracy\n' =A1,pass\n").at(0).model(), "=A1");
 }
 
 TEST(AnyFile, IsReadOrRefusedHoweverItIsDamaged) {
