@@ -6,7 +6,7 @@ add_library(tandem_worker
   job_variables.cc job_workspace.cc keeper.cc measurement.cc memory_cgroup.cc message_socket.cc
   output_files.cc process_tree.cc reference_cache.cc result_size.cc state_folder.cc subject.cc
   supervisor.cc sweep.cc turn_taking.cc worker.cc
-  vendors/amd.cc vendors/common.cc vendors/intel.cc vendors/nvidia.cc)
+  vendors/amd.cc vendors/common.cc vendors/intel.cc vendors/nvidia.cc vendors/tool.cc)
 tandem_embed_files(tandem_worker RunnerFiles ${PROJECT_SOURCE_DIR}/runner/python *.py *.json)
 target_link_libraries(tandem_worker
   PUBLIC tandem_base tandem_core

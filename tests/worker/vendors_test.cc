@@ -40,6 +40,11 @@ TEST_F(NvidiaHost, CardsAndMigInstancesAreNamedByUuid) {
   EXPECT_EQ(FindDevice("MIG-2")->address, "cuda:3");
 }
 
+TEST_F(NvidiaHost, AnAbsurdProfileDoesNotOverflow) {
+  Write("list.txt", "GPU 3: A100 (UUID: GPU-cccc)\n  MIG 1g.1e17gb Device 0: (UUID: MIG-1)\n");
+  EXPECT_EQ(Gpus(Nvidia()).at(2).device.memory_bytes(), 1e18);
+}
+
 TEST_F(NvidiaHost, AGrantSelectsAndOrders) {
   const auto granted = [&](const char* mask) {
     Set("CUDA_VISIBLE_DEVICES", mask);
@@ -139,6 +144,11 @@ TEST_F(AmdHost, PartitionsOfOneCardAreToldApart) {
   EXPECT_EQ(gpus[0].device.partition(), "");
   EXPECT_EQ(gpus[2].device.partition(), "dpx-nps2");
   EXPECT_EQ(gpus[2].device.pci_address(), "0000:06:00.0");
+}
+
+TEST_F(AmdHost, StrayBytesInAFileBecomeText) {
+  Write("sys/module/amdgpu/version", "6.\xff\n");
+  EXPECT_EQ(Gpus(Amd()).at(0).driver_version, "6.\uFFFD");
 }
 
 TEST_F(AmdHost, SlurmsRepeatedMaskIsOneGrant) {
@@ -242,6 +252,13 @@ TEST_F(IntelHost, NonsenseGivesNoDevices) {
     Write("list.json", text);
     EXPECT_THAT(Ids(Intel()), IsEmpty()) << text;
   }
+}
+
+TEST_F(IntelHost, ADeeplyNestedValueIsPassedOver) {
+  const std::string nest = std::string(200'000, '[') + std::string(200'000, ']');
+  Write("list.json", absl::StrCat(R"({"device_list": [{"device_name": )", nest,
+                                  R"(, "pci_bdf_address": "0000:3a:00.0"}]})"));
+  EXPECT_THAT(Ids(Intel()), ElementsAre("0000:3a:00.0/0", "0000:3a:00.0/1"));
 }
 
 }  // namespace
