@@ -19,6 +19,7 @@ add_executable(tandem_tests
   server/operations_test.cc server/scheduling_test.cc server/simulation_test.cc
   server/builds_test.cc
   worker/builds_test.cc
+  worker/message_socket_test.cc
   worker/recordings_test.cc worker/vendors_test.cc
   worker/batch_size_search_test.cc worker/devices_test.cc worker/storage_test.cc worker/turn_taking_test.cc)
 target_link_libraries(tandem_tests PRIVATE
@@ -28,3 +29,5 @@ target_link_libraries(tandem_tests PRIVATE tandem_expectations tandem_gate_repor
 target_compile_options(tandem_tests PRIVATE -O0 -Wno-sign-compare)
 target_precompile_headers(tandem_tests PRIVATE ${common_headers} <gmock/gmock.h>)
 gtest_discover_tests(tandem_tests DISCOVERY_MODE PRE_TEST)
+
+add_subdirectory(fuzz)

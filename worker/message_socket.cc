@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "core/text.h"
 #include "google/protobuf/json/json.h"
@@ -54,24 +55,27 @@ absl::Status MessageSocket::Send(const google::protobuf::Message& message,
 
 absl::Status MessageSocket::Receive(google::protobuf::Message& message, Waiter wait) {
   size_t end = received_.find('\n');
-  while (end == std::string::npos) {
-    if (received_.size() > kMaxLineBytes) {
-      return absl::DataLossError(
-          absl::StrCat("sent a reply of over ", kMaxLineBytes >> 20, " MiB"));
-    }
+  while (end == std::string::npos && received_.size() <= kMaxLineBytes) {
     ABSL_RETURN_IF_ERROR(wait(socket_.get()));
     const std::string more = ReadSome(socket_.get());
     if (more.empty()) return Closed();
     received_ += more;
     end = received_.find('\n', received_.size() - more.size());
   }
+  if (end > kMaxLineBytes) {
+    return absl::DataLossError(absl::StrCat("sent a reply of over ", kMaxLineBytes >> 20, " MiB"));
+  }
   const std::string line = received_.substr(0, end);
   received_.erase(0, end + 1);
-  if (json::JsonStringToMessage(line, &message, {.ignore_unknown_fields = true}).ok()) {
-    return absl::OkStatus();
-  }
+  const absl::Status parsed =
+      json::JsonStringToMessage(line, &message, {.ignore_unknown_fields = true});
+  if (parsed.ok()) return absl::OkStatus();
+  // Protobuf spaces its messages at random.
+  std::string cause(parsed.message());
+  absl::RemoveExtraAsciiWhitespace(&cause);
   return absl::DataLossError(
-      absl::StrCat("sent a reply that cannot be read: ", Printable(line.substr(0, 200))));
+      absl::StrCat("sent a reply that cannot be read: ", Printable(line.substr(0, 200)), " (",
+                   Printable(cause.substr(0, 200)), ")"));
 }
 
 }  // namespace tandem
