@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -12,7 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from service import BINARY, print_header, print_row
+from service import BINARY, ROOT, print_header, print_row
 
 MOST_SECONDS = 1
 MOST_MEGABYTES = 200
@@ -20,6 +21,9 @@ MOST_MEGABYTES = 200
 BATCH = ("run", "--dry-run", "{}")
 OVERRIDES = ("run", "--dry-run", "--model=a", "--overrides={}")
 EXPECTATIONS = ("gate", "batch", "--expected={}")
+IMPORT = ("import", "{}")
+# The job's runner answers with the file "reply".
+JOB = ("run", "--model=fake/garbled", "--backend=eager", "--python=default=./python")
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Case:
     # Of the message, so that a refusal for another reason does not count.
     words: str
     file: str = "input.yaml"
+    status: int = 2
 
 
 def names(count: int, prefix: str = "") -> str:
@@ -56,6 +61,30 @@ def described_models() -> str:
     return json.dumps({"models": models, "repeats": 100_000})
 
 
+def imported(name: str, make: Callable[[], str], words: str) -> Case:
+    return Case(name, IMPORT, make, words, file="results")
+
+
+def replied(name: str, make: Callable[[], str], words: str) -> Case:
+    return Case(name, JOB, make, words, file="reply", status=1)
+
+
+def metrics_of_one_run() -> str:
+    note = {"note": "x" * 500_000}
+    metrics = [{"name": f"m{n}", "benchmark_values": [1], "extra_info": note} for n in range(16)]
+    return "\n".join(json.dumps({"model": {"name": "a"}, "metric": each}) for each in metrics)
+
+
+def long_key_of_many_parts() -> str:
+    parts = {f"{number:x}": 1 for number in range(40_000)}
+    return json.dumps({"model": "a", "status": "ok", "x" * 500_000: parts})
+
+
+def tensor_of(shape: list[int]) -> str:
+    output = {"name": "output", "dtype": "float32", "shape": shape}
+    return json.dumps({"prepare": {"outputs": [output]}})
+
+
 CASES = [
     Case("a batch of 8 MiB", BATCH, lambda: "#" * 2**23, "limit of 1 MiB"),
     Case("an alias bomb", BATCH, alias_bomb, "aliases"),
@@ -63,6 +92,7 @@ CASES = [
     Case("a million brackets", BATCH, lambda: "[" * 10**6, "values"),
     Case("99,000 brackets", BATCH, lambda: "[" * 99_000, "nested"),
     Case("half a million values", BATCH, lambda: "[" + "a," * 500_000 + "]", "values"),
+    Case("90,000 empty documents", BATCH, lambda: "---\n" * 90_000, "documents"),
     Case("a billion jobs", BATCH, billion_jobs, "1000000000 jobs"),
     Case("99,000 models, twice", BATCH, lambda: f"models: {names(99_000)}\nrepeats: 2", "jobs"),
     Case("three billion jobs of described models", BATCH, described_models, "jobs"),
@@ -80,20 +110,42 @@ CASES = [
     ),
     Case("expectations of 8 MiB", EXPECTATIONS, lambda: "#" * 2**23, "limit of 1 MiB"),
     Case("a bomb of merges in expectations", EXPECTATIONS, merge_bomb, "aliases"),
+    imported("a row of 8 MiB", lambda: "name,accuracy\n" + "x" * 2**23, "1 MiB"),
+    imported("an open quote before 8 MiB", lambda: 'name,accuracy\n"' + "x\n" * 2**22, "1 MiB"),
+    imported("eight million cells", lambda: "name,accuracy\n" + "," * 2**23, "cells"),
+    imported("a JSON record of 8 MiB", lambda: json.dumps({"model": "x" * 2**23}), "1 MiB"),
+    imported("JSON nested a million deep", lambda: '{"a":' * 10**6, "nested"),
+    imported("8 MB of metrics for one row", metrics_of_one_run, "1 MiB"),
+    imported("a 500 kB key with 40,000 parts", long_key_of_many_parts, "1 MiB"),
+    replied("a runner's reply of 16 MiB", lambda: " " * 2**24, "8 MiB"),
+    replied("a runner's reply nested a million deep", lambda: '{"a":' * 10**6, "nested"),
+    replied("a tensor of 4 TiB in a short file", lambda: tensor_of([2**40]), "shorter"),
+    replied("a tensor of 2^64 elements", lambda: tensor_of([2**32, 2**32]), "impossible"),
 ]
+
+
+def write_fake_python(folder: Path) -> None:
+    runner = [sys.executable, "-IS", str(ROOT / "tests/e2e/fake_runner.py"), str(folder), "any", ""]
+    (folder / "python").write_text(f"#!/bin/sh\nexec {shlex.join(runner)}\n")
+    (folder / "python").chmod(0o755)
 
 
 def measure(case: Case, folder: Path) -> tuple[float, float]:
     """Returns the seconds and the peak megabytes."""
     (folder / case.file).write_text(case.make())
+    write_fake_python(folder)
     arguments = [word.replace("{}", case.file) for word in case.command]
     start = time.monotonic()
     with subprocess.Popen(
-        [BINARY, *arguments, "--db=db"], cwd=folder, stderr=subprocess.PIPE, text=True
+        [BINARY, *arguments, "--db=db"],
+        cwd=folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
     ) as process:
-        message = process.stderr.read() if process.stderr else ""
+        message = process.stdout.read() if process.stdout else ""
         _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) != 2 or case.words not in message:
+    if os.waitstatus_to_exitcode(status) != case.status or case.words not in message:
         raise SystemExit(f"{case.name} was not refused for the right reason: {message}")
     return time.monotonic() - start, usage.ru_maxrss * 1024 / 1e6
 

@@ -10,6 +10,7 @@ follows a behaviour's last part and a hyphen only tells jobs apart, as in "fake/
   skip          unsupported
   crash         the subject exits without an answer
   wrong         the candidate's answer is wrong
+  garbled       its answer to `prepare` is the file FOLDER/reply, byte for byte
   sleep-N       passes after N seconds
   hold-NAME     passes once the file FOLDER/release-NAME or FOLDER/release exists
 
@@ -54,7 +55,8 @@ def serve(connection, answer):
 
 
 def send(connection, message):
-    connection.sendall(json.dumps(message).encode() + b"\n")
+    line = message if isinstance(message, bytes) else json.dumps(message).encode()
+    connection.sendall(line + b"\n")
 
 
 def append(path, record):
@@ -99,6 +101,9 @@ class Subject:
             self.record_start()
             kind = f"ERROR_KIND_{FAILURES[self.behaviour]}"
             return {"failure": {"kind": kind, "message": f"told to {self.behaviour}"}}
+        if name == "prepare" and self.behaviour == "garbled":
+            self.write_outputs(arguments)
+            return (self.folder / "reply").read_bytes()
         if name == "prepare" and "crash" in self.traits:
             os._exit(1)
         if name == "prepare" and ("fail" in self.traits or self.is_flaky_turn()):
