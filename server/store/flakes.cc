@@ -200,7 +200,8 @@ absl::Status Search::Compare(const Occasion& occasion, const std::vector<int64_t
     return absl::OkStatus();
   };
   for (const int64_t result : results) {
-    if ((budget_ -= kCostOfRun) <= 0) break;
+    budget_ -= kCostOfRun;
+    if (budget_ <= 0) break;
     // The last column tells a user's file from its mended self.
     ABSL_RETURN_IF_ERROR(database_.ForEach(
         R"(SELECT r.id, r.series_id, a.id, r.status = 'failed', a.worker, a.spec, b.public_id,
