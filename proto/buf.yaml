@@ -9,6 +9,3 @@ lint:
   # Its names are not ours to choose.
   ignore:
     - grpc
-breaking:
-  use:
-    - WIRE_JSON

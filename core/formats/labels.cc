@@ -57,8 +57,9 @@ v1::Record LabelsOfFileName(std::string_view path) {
   for (size_t i = 0; i < words.size(); ++i) {
     const std::string& word = words[i];
     if (Among(kSuites, word)) labels.set_suite(word);
-    // In first_half.csv, it is an ordinary word.
-    if (const auto dtype = ParseDtype(word); dtype.ok() && word != "half") labels.set_dtype(*dtype);
+    // In a name such as first_half.csv, these are ordinary words.
+    if (word == "half" || word == "float" || word == "eval" || word == "train") continue;
+    if (const auto dtype = ParseDtype(word); dtype.ok()) labels.set_dtype(*dtype);
     if (const auto mode = ParseMode(word); mode.ok()) labels.set_mode(*mode);
     if (!Among(kDevices, word)) continue;
     labels.set_device(word);
