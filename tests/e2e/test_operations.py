@@ -145,7 +145,8 @@ def test_metrics_health_and_json_logs(site, fakes):
     assert 'tandem_queued_jobs{device="h100",priority="normal"} 3' in metrics
     assert "tandem_unrunnable_jobs 3" in metrics
     assert 'tandem_attempts_total{outcome="ok"} 1' in metrics
-    with pytest.raises(urllib.error.HTTPError, match="404"):
+    # Behind a Unix socket and without tokens, the port serves nothing else.
+    with pytest.raises(urllib.error.HTTPError, match="403"):
         fetch(server, "/other")
     lines = [json.loads(line) for line in server.log.read_text().splitlines()]
     [started] = [line for line in lines if line["message"] == "attempt started"]
