@@ -173,7 +173,8 @@ bool SayTheSame(const std::vector<v1::Expectation>& written, const Expectations&
   auto next = written.begin();
   for (const v1::Expectation& entry : planned) {
     if (SaysNothing(entry)) continue;
-    if (next == written.end() || !differencer.Compare(*next++, entry)) return false;
+    if (next == written.end() || !differencer.Compare(*next, entry)) return false;
+    ++next;
   }
   return next == written.end();
 }
