@@ -50,7 +50,7 @@ v1::Job Failed(const std::string& message = "RuntimeError: no",
 }
 
 class TriageTest : public testing::Test {
- protected:
+ public:
   TriageTest() {
     charge.commit = "head";
     charge.terms.set_merge_base("base");
