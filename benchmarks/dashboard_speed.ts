@@ -44,6 +44,22 @@ function importBandedSeries(database: string): void {
   }
 }
 
+/** For the pages of a job and of kernels. */
+function runSweep(database: string): void {
+  const sweep = ["--model=op/matmul", "--backend=eager", "--max-seconds=0.2"];
+  const shapes = "--shapes=32x32x32,64x64x64,128x128x128";
+  execFileSync(flags.binary, ["run", ...sweep, shapes, "--db", database]);
+}
+
+/** A server does this as results arrive. Left to do all at once, it would take a core meanwhile. */
+function examineEverySeries(database: string): void {
+  for (const project of ["default", "banded"]) {
+    execFileSync(flags.binary, ["changes", "--project", project, "--db", database], {
+      stdio: "ignore",
+    });
+  }
+}
+
 async function startServer(database: string) {
   const addresses = ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"];
   const server = spawn(flags.binary, ["server", "--db", database, ...addresses]);
@@ -173,6 +189,8 @@ function measureZoom(browser: Browser, address: string): Promise<void> {
 
 if (flags.db === undefined) throw new Error("name the database with --db");
 importBandedSeries(flags.db);
+runSweep(flags.db);
+examineEverySeries(flags.db);
 const { server, url } = await startServer(flags.db);
 try {
   await using browser = await chromium.launch(launchOptions);
