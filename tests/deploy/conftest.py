@@ -4,7 +4,6 @@ import os
 from contextlib import closing
 
 import pytest
-from fake_fleet import FakeFleet
 from harness import Site
 
 
@@ -19,10 +18,3 @@ def _isolated():
 def site(tmp_path):
     with closing(Site(tmp_path, tmp_path / "cache")) as site:
         yield site
-
-
-@pytest.fixture
-def fakes(site):
-    fakes = FakeFleet(site)
-    yield fakes
-    fakes.release()

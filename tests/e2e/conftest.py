@@ -5,7 +5,6 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from fake_fleet import FakeFleet
 from gated_project import Project
 from harness import Gate, Site
 
@@ -42,13 +41,6 @@ def gate(tmp_path):
     gate = Gate(tmp_path / "gate")
     yield gate
     gate.open()
-
-
-@pytest.fixture
-def fakes(site):
-    fakes = FakeFleet(site)
-    yield fakes
-    fakes.release()
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@ import os
 from contextlib import closing
 
 import pytest
-from fake_fleet import FakeFleet
 from harness import Site
 
 
@@ -15,13 +14,6 @@ def site(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with closing(Site(tmp_path, tmp_path / "cache")) as site:
         yield site
-
-
-@pytest.fixture
-def fakes(site):
-    fakes = FakeFleet(site)
-    yield fakes
-    fakes.release()
 
 
 @pytest.fixture
