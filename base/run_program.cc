@@ -39,7 +39,7 @@ absl::StatusOr<EndedProgram> RunProgram(const std::vector<std::string>& argv, co
     const bool interrupted = cancelled();
     if (!interrupted && running.Elapsed() < timeout) continue;
     kill(-pid, SIGKILL);
-    WaitForExit(pid, absl::Seconds(5));
+    WaitForExit(pid, absl::Seconds(1));
     if (interrupted) return absl::CancelledError("interrupted");
     return absl::DeadlineExceededError(absl::StrCat(argv[0], " did not answer"));
   }
