@@ -19,6 +19,7 @@ dependencies:
   - libsqlite=3.54.1
   - nlohmann_json=3.12.0
   - prometheus-cpp=1.3.0
+  - re2=2025.11.05
   - yaml-cpp=0.8.0
   - zlib=1.3.2
   - openssl=3.6.5
@@ -36,5 +37,6 @@ dependencies:
   - gmock=1.17.0
   - grpcurl=1.9.3
   - gtest=1.17.0
+  - markdown-it-py=4.2.0
   - psutil=7.2.2
   - pytest=9.1.1
