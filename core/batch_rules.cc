@@ -21,7 +21,6 @@
 namespace tandem {
 namespace {
 
-constexpr size_t kMaxNameBytes = 512;
 constexpr size_t kMaxOptionsBytes = 8192;
 constexpr double kMaxSeconds = 30 * 24 * 3600;
 constexpr int kMaxThreads = 4096;
@@ -268,14 +267,6 @@ absl::Status CheckMatrixSize(const v1::BatchSpec& spec) {
 }
 
 }  // namespace
-
-absl::Status CheckText(std::string_view path, const std::string& text) {
-  if (text.size() > kMaxNameBytes) {
-    return FieldError(path, absl::StrCat("is longer than ", kMaxNameBytes, " bytes"));
-  }
-  if (Printable(text) != text) return FieldError(path, "must be one line of UTF-8 text");
-  return absl::OkStatus();
-}
 
 absl::Status NormalizeOverrides(v1::BatchSpec& spec) {
   for (int i = 0; i < spec.overrides_size(); ++i) {

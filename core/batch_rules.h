@@ -16,7 +16,4 @@ absl::StatusOr<v1::BatchSpec> NormalizeBatch(v1::BatchSpec spec);
 // The same for its overrides alone.
 absl::Status NormalizeOverrides(v1::BatchSpec& spec);
 
-// Checks that a name or label is one short line.
-absl::Status CheckText(std::string_view path, const std::string& text);
-
 }  // namespace tandem

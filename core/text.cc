@@ -36,6 +36,17 @@ size_t Remoteness(std::string_view typed, std::string_view valid) {
 
 }  // namespace
 
+absl::Status CheckText(std::string_view field, std::string_view text) {
+  if (text.size() > kMaxNameBytes) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(field, ": is longer than ", kMaxNameBytes, " bytes"));
+  }
+  if (Printable(text) != text) {
+    return absl::InvalidArgumentError(absl::StrCat(field, ": must be one line of UTF-8 text"));
+  }
+  return absl::OkStatus();
+}
+
 std::string UnknownWord(std::string_view what, std::string_view word,
                         const std::vector<std::string>& valid) {
   constexpr size_t kMaxQuotedBytes = 80;

@@ -6,7 +6,14 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/status/status.h"
+
 namespace tandem {
+
+inline constexpr size_t kMaxNameBytes = 512;
+
+// Checks that a name or label is one short line. An error starts with `field`.
+absl::Status CheckText(std::string_view field, std::string_view text);
 
 // "unknown dtype 'flaot32'; did you mean 'float32'?", and what the valid words are.
 std::string UnknownWord(std::string_view what, std::string_view word,

@@ -8,6 +8,7 @@
 #include "core/batch_rules.h"
 #include "core/file_reference.h"
 #include "core/priority.h"
+#include "core/text.h"
 #include "core/vocabulary.h"
 #include "google/protobuf/util/time_util.h"
 

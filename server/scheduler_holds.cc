@@ -4,7 +4,6 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "base/log_field.h"
-#include "core/batch_rules.h"
 #include "core/text.h"
 #include "server/scheduler.h"
 #include "server/store/audit.h"

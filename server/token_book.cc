@@ -6,7 +6,6 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "base/secret.h"
-#include "core/batch_rules.h"
 #include "core/text.h"
 #include "server/store/audit.h"
 #include "server/store/tokens.h"

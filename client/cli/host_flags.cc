@@ -6,7 +6,7 @@
 #include "base/files.h"
 #include "base/process.h"
 #include "client/cli/command.h"
-#include "core/batch_rules.h"
+#include "core/text.h"
 #include "core/vocabulary.h"
 #include "worker/provision_command.h"
 

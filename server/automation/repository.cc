@@ -14,7 +14,6 @@
 #include "base/process.h"
 #include "base/run_program.h"
 #include "base/stopwatch.h"
-#include "core/batch_rules.h"
 #include "core/text.h"
 
 namespace tandem {

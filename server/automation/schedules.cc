@@ -11,7 +11,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/ids.h"
 #include "base/log_field.h"
-#include "core/batch_rules.h"
 #include "core/matrix.h"
 #include "core/on_call/cron.h"
 #include "core/text.h"

@@ -13,7 +13,6 @@
 #include "base/http_client.h"
 #include "base/ids.h"
 #include "base/log_field.h"
-#include "core/batch_rules.h"
 #include "core/on_call/announcement.h"
 #include "core/on_call/retries.h"
 #include "core/text.h"

@@ -7,7 +7,6 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "core/batch_rules.h"
 #include "core/bisection/steps.h"
 #include "core/builds.h"
 #include "core/history/confirmation.h"

@@ -9,7 +9,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/digest.h"
-#include "core/batch_rules.h"
 #include "core/text.h"
 #include "server/coordinator.h"
 #include "server/follow_up.h"

@@ -7,7 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "core/batch_rules.h"
+#include "core/text.h"
 #include "core/vocabulary.h"
 #include "server/store/job_views.h"
 #include "server/store/notices.h"

@@ -1,3 +1,4 @@
+#include "core/text.h"
 #include "worker/worker.h"
 
 #include <sys/prctl.h>
@@ -22,7 +23,6 @@
 #include "client/cli/command.h"
 #include "client/cli/grace_period.h"
 #include "client/cli/worker_flags.h"
-#include "core/batch_rules.h"
 #include "worker/clock_lock.h"
 #include "worker/cpu.h"
 #include "worker/device_locks.h"
