@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 
@@ -9,6 +10,8 @@ namespace tandem {
 
 // The numbers are stored.
 enum class Priority { kLow = 0, kNormal = 1, kHigh = 2, kUrgent = 3 };
+inline constexpr auto kPriorityWords =
+    std::to_array<std::string_view>({"low", "normal", "high", "urgent"});
 
 // `fallback` is for an empty word.
 absl::StatusOr<Priority> ParsePriority(std::string_view word,

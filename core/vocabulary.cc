@@ -15,19 +15,19 @@ namespace tandem {
 namespace {
 
 absl::StatusOr<std::string> ParseWord(std::string_view what, std::string_view word,
-                                      const std::vector<std::string>& valid,
+                                      WordList valid,
                                       const std::map<std::string, std::string>& aliases = {}) {
   std::string lower = absl::AsciiStrToLower(absl::StripAsciiWhitespace(word));
   if (const auto alias = aliases.find(lower); alias != aliases.end()) return alias->second;
   if (std::ranges::find(valid, lower) != valid.end()) return lower;
-  return absl::InvalidArgumentError(UnknownWord(what, word, valid));
+  return absl::InvalidArgumentError(UnknownWord(what, word, {valid.begin(), valid.end()}));
 }
 
 }  // namespace
 
 absl::StatusOr<std::string> ParseDtype(std::string_view word) {
   return ParseWord("dtype", absl::StripPrefix(word, "torch."),
-                   {"float32", "bfloat16", "float16", "amp"},
+                   kDtypeWords,
                    {{"fp32", "float32"},
                     {"float", "float32"},
                     {"bf16", "bfloat16"},
@@ -36,17 +36,17 @@ absl::StatusOr<std::string> ParseDtype(std::string_view word) {
 }
 
 absl::StatusOr<std::string> ParseMode(std::string_view word) {
-  return ParseWord("mode", word, {"inference", "training", "generation"},
+  return ParseWord("mode", word, kModeWords,
                    {{"eval", "inference"}, {"train", "training"}});
 }
 
 absl::StatusOr<std::string> ParseDevice(std::string_view word) {
-  return ParseWord("device", word, {"cpu", "cuda", "rocm", "xpu", "h100", "mi300", "pvc"},
+  return ParseWord("device", word, kDeviceWords,
                    {{"mi300x", "mi300"}});
 }
 
 absl::StatusOr<std::string> ParseMeasure(std::string_view word) {
-  return ParseWord("measure", word, {"accuracy", "performance", "coverage", "instructions"});
+  return ParseWord("measure", word, kMeasureWords);
 }
 
 absl::StatusOr<std::string> ParseShape(std::string_view word) {

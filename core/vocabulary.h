@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,15 @@ inline constexpr std::string_view kAccuracy = "accuracy";
 inline constexpr std::string_view kPerformance = "performance";
 inline constexpr std::string_view kCoverage = "coverage";
 inline constexpr std::string_view kInstructions = "instructions";
+
+using WordList = std::span<const std::string_view>;
+inline constexpr auto kDtypeWords =
+    std::to_array<std::string_view>({"float32", "bfloat16", "float16", "amp"});
+inline constexpr auto kModeWords =
+    std::to_array<std::string_view>({"inference", "training", "generation"});
+inline constexpr auto kDeviceWords =
+    std::to_array<std::string_view>({"cpu", "cuda", "rocm", "xpu", "h100", "mi300", "pvc"});
+inline constexpr std::array kMeasureWords = {kAccuracy, kPerformance, kCoverage, kInstructions};
 
 // The proper spelling of a word as people type it ("BF16" is bfloat16), or an error that names the
 // nearest one.

@@ -5,7 +5,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "core/priority.h"
 #include "core/suites.h"
+#include "core/vocabulary.h"
 
 namespace tandem {
 namespace {
@@ -22,17 +24,13 @@ std::vector<std::string> LimitedTo(const CLI::Option& option) {
 }
 
 Choices ValuesOf(const CLI::Option& option) {
-  const std::map<std::string, std::vector<std::string>> usual = {
-      {"--device", {"cpu", "cuda", "rocm", "xpu"}},
-      {"--dtype", {"float32", "bfloat16", "float16", "amp"}},
-      {"--measure", {"accuracy", "performance", "coverage", "instructions"}},
-      {"--mode", {"inference", "training", "generation"}},
-      {"--priority", {"low", "normal", "high", "urgent"}}};
+  const std::map<std::string, WordList> usual = {{"--device", kDeviceWords}, {"--dtype", kDtypeWords},
+   {"--measure", kMeasureWords}, {"--mode", kModeWords}, {"--priority", kPriorityWords}};
   Choices choices;
   for (const std::string& word : LimitedTo(option)) choices[word];
   for (const auto& [flag, words] : usual) {
     if (!option.check_name(flag)) continue;
-    for (const std::string& word : words) choices[word];
+    for (const std::string_view word : words) choices[std::string(word)];
   }
   for (const auto& [name, suite] : Suites()) {
     if (option.check_name("--suite")) choices[name] = suite.name();
