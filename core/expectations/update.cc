@@ -135,15 +135,6 @@ absl::StatusOr<UpdatedExpectations> UpdateAll(std::vector<ExpectationsText> file
 }  // namespace
 }  // namespace expecting
 
-absl::StatusOr<std::string> UpdateExpectations(
-    std::string_view text, const std::string& file_name, const std::vector<v1::Job>& jobs,
-    const std::set<std::string>& job_ids_whose_failure_to_record) {
-  ABSL_ASSIGN_OR_RETURN(const UpdatedExpectations updated,
-                        UpdateExpectationFiles({{file_name, std::string(text)}}, jobs,
-                                               job_ids_whose_failure_to_record));
-  return updated.files[0].text;
-}
-
 absl::StatusOr<UpdatedExpectations> UpdateExpectationFiles(
     std::vector<ExpectationsText> files, const std::vector<v1::Job>& jobs,
     const std::set<std::string>& job_ids_whose_failure_to_record) {

@@ -4,20 +4,12 @@
 
 #include <set>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "tandem/v1/job.pb.h"
 
 namespace tandem {
-
-// The file's new text; empty text starts a file. Afterwards the named failures are expected, and
-// no job deviates, except by a failure that was not named. Where jobs that the file cannot tell
-// apart disagree, it stays as it is for them.
-absl::StatusOr<std::string> UpdateExpectations(
-    std::string_view text, const std::string& file_name, const std::vector<v1::Job>& jobs,
-    const std::set<std::string>& job_ids_whose_failure_to_record);
 
 struct ExpectationsText {
   std::string file_name;
@@ -31,8 +23,10 @@ struct UpdatedExpectations {
   std::vector<std::string> left_out;
 };
 
-// The same for files that apply together. A deviation is mended in the file that it comes from, and
-// a failure is recorded once, in the last file that can hold it.
+// The files apply together, and empty text starts one. Afterwards the named failures are expected,
+// and no job deviates, except by a failure that was not named, or where jobs that a file cannot
+// tell apart disagree. A deviation is mended in the file that it comes from, and a failure is
+// recorded once, in the last file that can hold it.
 absl::StatusOr<UpdatedExpectations> UpdateExpectationFiles(
     std::vector<ExpectationsText> files, const std::vector<v1::Job>& jobs,
     const std::set<std::string>& job_ids_whose_failure_to_record);

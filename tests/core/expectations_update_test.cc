@@ -8,6 +8,7 @@
 #include "core/expectations/read.h"
 #include "core/expectations/update.h"
 #include "tests/support/judged_jobs.h"
+#include "tests/support/updated_file.h"
 
 namespace tandem {
 namespace {
@@ -23,7 +24,7 @@ std::set<std::string> IdsOf(const std::vector<v1::Job>& jobs) {
 
 std::string Updated(std::string_view text, const std::vector<v1::Job>& jobs,
                     const std::string& file_name = "e.yaml") {
-  const auto updated = UpdateExpectations(text, file_name, jobs, IdsOf(jobs));
+  const auto updated = UpdatedFile(text, file_name, jobs, IdsOf(jobs));
   EXPECT_EQ(updated.status(), absl::OkStatus()) << text;
   return updated.value_or("");
 }
@@ -102,7 +103,7 @@ TEST(UpdateExpectationsTest, ReadsAFileIndentedWithTabsButDoesNotEditIt) {
   constexpr std::string_view kText = "expectations:\n\t- match: {model: m/a}\n\t  fails: true\n";
   ASSERT_EQ(ReadExpectations(kText, "e.yaml").value().size(), 1);
   const v1::Job passed = Passed("m/a", "graph_breaks: 0");
-  EXPECT_THAT(UpdateExpectations(kText, "e.yaml", {passed}, {}).status().message(),
+  EXPECT_THAT(UpdatedFile(kText, "e.yaml", {passed}, {}).status().message(),
               HasSubstr("indented with spaces"));
 }
 
@@ -170,7 +171,7 @@ TEST(UpdateExpectationsTest, KeepsUtf16) {
 
 TEST(UpdateExpectationsTest, RecordsOnlyTheNamedFailures) {
   const std::string text = "- {match: {model: m/a}, fails: true, error_kinds: timeout}\n";
-  EXPECT_EQ(UpdateExpectations(text, "e.yaml", {Failed("m/a", kCrash), Failed("m/b", kCrash)}, {})
+  EXPECT_EQ(UpdatedFile(text, "e.yaml", {Failed("m/a", kCrash), Failed("m/b", kCrash)}, {})
                 .value_or(""),
             text);
 }

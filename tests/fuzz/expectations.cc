@@ -8,10 +8,10 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/match.h"
 #include "core/expectations/read.h"
-#include "core/expectations/update.h"
 #include "core/vocabulary.h"
 #include "google/protobuf/util/message_differencer.h"
 #include "tests/fuzz/target.h"
+#include "tests/support/updated_file.h"
 
 namespace tandem {
 namespace {
@@ -42,14 +42,14 @@ std::vector<v1::Job> Jobs() {
 void CheckUpdate(std::string_view text, const std::string& file_name) {
   const std::vector<v1::Job> jobs = Jobs();
   const std::set<std::string> to_record = {"c"};
-  const absl::StatusOr<std::string> updated = UpdateExpectations(text, file_name, jobs, to_record);
+  const absl::StatusOr<std::string> updated = UpdatedFile(text, file_name, jobs, to_record);
   // It may decline a layout that it cannot edit safely.
   if (absl::IsFailedPrecondition(updated.status()) ||
       absl::StrContains(updated.status().message(), "must be strict YAML")) {
     return;
   }
   CHECK_OK(updated.status());
-  CHECK_EQ(UpdateExpectations(*updated, file_name, jobs, to_record).value(), *updated);
+  CHECK_EQ(UpdatedFile(*updated, file_name, jobs, to_record).value(), *updated);
 }
 
 void Fuzz(std::string_view text, const std::string& file_name) {

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/expectations/update.h"
+
+namespace tandem {
+
+// The new text of a file of expectations that applies alone.
+inline absl::StatusOr<std::string> UpdatedFile(std::string_view text, const std::string& file_name,
+                                               const std::vector<v1::Job>& jobs,
+                                               const std::set<std::string>& to_record) {
+  const auto updated = UpdateExpectationFiles({{file_name, std::string(text)}}, jobs, to_record);
+  if (!updated.ok()) return updated.status();
+  return updated->files[0].text;
+}
+
+}  // namespace tandem
