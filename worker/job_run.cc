@@ -61,9 +61,12 @@ absl::Status VerifyCommit(const v1::JobSpec& spec, const v1::Result& result) {
   return JobError(error);
 }
 
-uint64_t MemoryLimit(const v1::JobSpec& spec, const JobResources& resources) {
-  if (!spec.has_memory_limit_mb()) return resources.memory_limit_bytes;
-  return std::min(resources.memory_limit_bytes, uint64_t{spec.memory_limit_mb()} << 20U);
+MemoryLimit MemoryLimitOf(const v1::JobSpec& spec, const JobResources& resources) {
+  const uint64_t asked = uint64_t{spec.memory_limit_mb()} << 20U;
+  if (spec.has_memory_limit_mb() && asked < resources.memory_limit_bytes) {
+    return {asked, "the batch's memory_limit_mb"};
+  }
+  return {resources.memory_limit_bytes, "the worker's --memory-limit-mb"};
 }
 
 class JobRun {
@@ -75,7 +78,7 @@ class JobRun {
         resources_(resources),
         builds_(builds),
         feed_(feed),
-        supervisor_(absl::Seconds(spec_.timeout_seconds()), MemoryLimit(spec_, resources), cgroup,
+        supervisor_(absl::Seconds(spec_.timeout_seconds()), MemoryLimitOf(spec_, resources), cgroup,
                     feed, stop) {}
 
   v1::FinishAttemptRequest Run() && {
@@ -189,7 +192,7 @@ v1::FinishAttemptRequest RunConfined(const v1::Lease& lease, const JobResources&
   absl::StatusOr<JobCgroup> cgroup =
       resources.cgroup.empty()
           ? absl::StatusOr<JobCgroup>()
-          : JobCgroup::Create(resources.cgroup, MemoryLimit(lease.spec(), resources));
+          : JobCgroup::Create(resources.cgroup, MemoryLimitOf(lease.spec(), resources).bytes);
   if (!resources.cgroup.empty() && !cgroup.ok()) {
     feed.Note(absl::StrCat("memory is only polled: ", cgroup.status().message()));
   }

@@ -11,10 +11,10 @@ uint64_t KernelKills() { return NumberAfter("/proc/vmstat", "oom_kill "); }
 
 }  // namespace
 
-Supervisor::Supervisor(absl::Duration timeout, uint64_t memory_limit_bytes, const JobCgroup* cgroup,
+Supervisor::Supervisor(absl::Duration timeout, MemoryLimit memory_limit, const JobCgroup* cgroup,
                        AttemptFeed& feed, std::stop_token stop)
     : timeout_(timeout),
-      memory_limit_bytes_(memory_limit_bytes),
+      memory_limit_(memory_limit),
       cgroup_(cgroup),
       feed_(feed),
       stop_(std::move(stop)),
@@ -37,11 +37,11 @@ absl::Status Supervisor::CheckMemory() const {
   for (const auto measure : {&ForkServer::ChildrenResidentBytes, &ForkServer::ChildrenExactBytes}) {
     uint64_t bytes = 0;
     for (const auto& server : servers_) bytes += (*server.*measure)();
-    if (bytes <= memory_limit_bytes_) return absl::OkStatus();
+    if (bytes <= memory_limit_.bytes) return absl::OkStatus();
   }
   return JobError(v1::ERROR_KIND_OUT_OF_MEMORY,
-                  absl::StrFormat("the job's processes took more than %d MiB (memory_limit_mb)",
-                                  memory_limit_bytes_ >> 20));
+                  absl::StrFormat("the job's processes took more than %d MiB (%s)",
+                                  memory_limit_.bytes >> 20, memory_limit_.source));
 }
 
 void Supervisor::SubjectStarted(std::shared_ptr<ForkServer> server, pid_t pid) {

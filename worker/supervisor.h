@@ -4,6 +4,7 @@
 #include <memory>
 #include <set>
 #include <stop_token>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "base/stopwatch.h"
@@ -13,11 +14,17 @@
 
 namespace tandem {
 
+struct MemoryLimit {
+  uint64_t bytes = 0;
+  // The setting to raise.
+  std::string_view source;
+};
+
 // Holds one attempt to its limits of time and memory, and sees that no process outlives it.
 class Supervisor {
  public:
   // `cgroup` may be null.
-  Supervisor(absl::Duration timeout, uint64_t memory_limit_bytes, const JobCgroup* cgroup,
+  Supervisor(absl::Duration timeout, MemoryLimit memory_limit, const JobCgroup* cgroup,
              AttemptFeed& feed, std::stop_token stop);
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
@@ -45,7 +52,7 @@ class Supervisor {
   void KillStrays();
 
   absl::Duration timeout_;
-  uint64_t memory_limit_bytes_;
+  MemoryLimit memory_limit_;
   const JobCgroup* cgroup_;
   AttemptFeed& feed_;
   std::stop_token stop_;

@@ -10,7 +10,7 @@ from harness import backend, is_gone, until, warning_kinds
         ("raises", {}, "exception", "no such luck", "last words"),
         ("segfaults", {}, "crash", "SIGSEGV", "Segmentation fault"),
         ("exits", {}, "crash", "exited with status 0", ""),
-        ("hoards", {"memory_limit_mb": 400}, "out_of_memory", "memory_limit_mb", ""),
+        ("hoards", {"memory_limit_mb": 400}, "out_of_memory", "batch's memory_limit_mb", ""),
     ],
 )
 def test_a_fault_is_stored_and_the_next_job_runs(service, name, keys, kind, words, in_log):
