@@ -278,7 +278,10 @@ def test_a_bad_flag_is_refused(site, flags, complaint):
 
 def test_without_provision_a_build_is_never_passed_off(site, fakes):
     plain = fakes.embedded[0]
-    [job] = run(site, "--commit=head", "--baseline-commit=base", plain)
+    refused = site.client("run", site.batch(), "--baseline-commit=base", plain, status=2)
+    assert "builds it with --provision" in refused.stderr
+    batch_id = submit(site, "head", baseline={"commit": "base"})
+    [job] = site.json("wait", batch_id, plain)["jobs"]
     assert job["status"] == "skipped"
     assert "--provision" in job["error"]["message"]
 

@@ -103,6 +103,12 @@ absl::StatusOr<Exit> Run(const Flags& flags, const std::stop_token& stop) {
     ABSL_RETURN_IF_ERROR(SubmitOnly(*connection, request, warnings, flags));
     return Exit::kFine;
   }
+  // Every job would be skipped, which looks like success.
+  if (connection->embedded() && flags.host.provision.empty() &&
+      !request.spec().baseline().commit().empty()) {
+    return absl::InvalidArgumentError(
+        "the baseline is a commit, so name the command that builds it with --provision");
+  }
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs,
                         SubmitAndFollow(*connection, request, flags.host));
   ReportBatch(*connection, jobs, json, UnusedInTheEnd(request.spec(), jobs, warnings));
