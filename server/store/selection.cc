@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "core/short_commit.h"
 #include "core/suites.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
@@ -92,6 +93,18 @@ absl::StatusOr<std::vector<CommitKey>> CommitsBetween(Database& database,
                {project, after.sort_time, after.key, unknown_from.sort_time, unknown_from.key}));
   keys.insert(keys.end(), by_time.begin(), by_time.end());
   return keys;
+}
+
+// `stored` is a SideSpec in JSON. `environment` is the candidate's, which goes without saying.
+std::string BaselineInWords(std::string_view stored, const std::string& environment) {
+  const nlohmann::json side = nlohmann::json::parse(stored, nullptr, false);
+  if (!side.is_object()) return "";
+  const std::string backend = side.value(nlohmann::json::json_pointer("/backend/backend"), "");
+  if (const std::string commit = side.value("commit", ""); !commit.empty()) {
+    return absl::StrCat(backend, " at ", ShortCommit(commit));
+  }
+  const std::string own = side.value("environment", environment);
+  return absl::StrCat(backend, own == environment ? "" : " in " + own);
 }
 
 }  // namespace
@@ -202,6 +215,7 @@ absl::StatusOr<StoredSeries> GetSeries(Database& database, int64_t key) {
         series.set_threads(row.Int(11));
         series.set_environment(row.Text(12));
         series.set_method(row.Text(13));
+        series.set_baseline(BaselineInWords(row.Text(14), series.environment()));
         const bool imported = row.Int(16) != 0;
         const std::initializer_list<std::string_view> parts = {
             series.model(),

@@ -89,6 +89,21 @@ def test_two_commits_head_to_head_and_again_by_reproduce(site, fakes):
     assert built(fakes) == [base, head]
 
 
+def test_compare_tells_series_apart_by_their_baselines(site, fakes):
+    old = f"--python=old={fakes.interpreter()}"
+    for commit in ("one", "two"):
+        run(site, f"--commit={commit}", *fakes.embedded)
+    run(site, "--commit=one", "--baseline-commit=base", *fakes.embedded)
+    run(site, "--commit=two", "--baseline-environment=old", old, *fakes.embedded)
+    rows = site.json("compare", "one", "two")["rows"]
+    assert {row["compared_with"]: row["verdict"] for row in rows} == {
+        "eager": "no_clear_change",
+        "inductor at base": "missing_in_head",
+        "inductor in old": "missing_in_base",
+    }
+    assert "inductor at base" in site.client("compare", "one", "two").stdout
+
+
 def test_a_branch_is_built_by_its_id_or_not_at_all(site, fakes):
     git(site.folder, "init", "-q", "-b", "topic")
     git(site.folder, "commit", "-q", "--allow-empty", "-m", "base")

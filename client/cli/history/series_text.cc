@@ -16,7 +16,7 @@ namespace tandem {
 namespace {
 
 constexpr std::array kKeyTitles = {"suite", "model", "backend", "dtype",       "mode",   "device",
-                                   "batch", "shape", "threads", "environment", "branch", "method"};
+                                   "batch", "shape", "threads", "environment", "branch", "method", "against"};
 
 std::vector<std::string> KeyCells(const v1::Series& series) {
   const auto number = [](uint32_t value) { return value == 0 ? "" : absl::StrCat(value); };
@@ -32,7 +32,8 @@ std::vector<std::string> KeyCells(const v1::Series& series) {
           number(series.threads()),
           series.environment(),
           series.branch(),
-          series.method()};
+          series.method(),
+ series.baseline()};
 }
 
 }  // namespace
@@ -52,6 +53,7 @@ Json ToJson(const v1::Series& series) {
           {"suite", Text(series.suite())},
           {"branch", Text(series.branch())},
           {"method", Text(series.method())},
+          {"compared_with", Text(series.baseline())},
           {"series_id", series.id()}};
 }
 

@@ -35,6 +35,11 @@ export function importedMethodOf(series: Series | undefined): string {
   return series?.method === "turns" ? "" : (series?.method ?? "");
 }
 
+/** Nothing for eager, which goes without saying. */
+export function baselineOf(series: Series | undefined): string {
+  return series?.baseline === "eager" ? "" : (series?.baseline ?? "");
+}
+
 /** The filter for a series and those that differ from it in their backend. */
 export function siblingsOf(series: Series | undefined): Filter {
   const { branch, model, dtype, mode } = series ?? {};
@@ -59,6 +64,7 @@ function traitsOf(series: Series | undefined): string[] {
     series.environment === "default" ? "" : series.environment,
     series.branch,
     importedMethodOf(series),
+    baselineOf(series) && `against ${series.baseline}`,
   ];
 }
 

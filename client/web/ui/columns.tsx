@@ -2,7 +2,7 @@
 
 import type { Series } from "@proto/history_pb";
 import { ABSENT } from "../lib/format";
-import { deviceOf, importedMethodOf } from "../lib/series";
+import { baselineOf, deviceOf, importedMethodOf } from "../lib/series";
 import { iso } from "../lib/time";
 import { When } from "./links";
 import type { Column } from "./table";
@@ -57,6 +57,7 @@ export function seriesColumns<Row>(
       environment: (row) => series(row)?.environment.replace(/^default$/, ""),
       branch: (row) => series(row)?.branch,
       method: (row) => importedMethodOf(series(row)),
+      against: (row) => baselineOf(series(row)),
     }),
   ];
 }
