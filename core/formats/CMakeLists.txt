@@ -5,5 +5,5 @@ add_library(tandem_formats
 target_include_directories(tandem_formats SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
 target_link_libraries(tandem_formats
   PUBLIC tandem_core
-  PRIVATE absl::time nlohmann_json::nlohmann_json)
+  PRIVATE absl::time nlohmann_json::nlohmann_json re2::re2)
 target_precompile_headers(tandem_formats REUSE_FROM common_headers)

@@ -12,6 +12,7 @@
 #include "absl/strings/match.h"
 #include "core/formats/format.h"
 #include "google/protobuf/descriptor.h"
+#include "re2/re2.h"
 #include "tandem/v1/record.pb.h"
 
 namespace tandem {
@@ -88,10 +89,13 @@ constexpr auto kOwnHeadings = std::to_array<Heading>({
     {"columns", Role::kColumns},
 });
 
-// "Peak Memory (KB)" is peak_memory_kb.
+// "Peak Memory (KB)" is peak_memory_kb, whichever brackets and spaces the keyboard has.
 std::string KeyOf(std::string_view heading) {
+  static const LazyRE2 kWideMark = {R"([\p{P}\p{Z}\p{Cf}])"};
+  std::string plain(heading);
+  if (!std::ranges::all_of(plain, absl::ascii_isascii)) RE2::GlobalReplace(&plain, *kWideMark, " ");
   std::string key;
-  for (const char c : heading) {
+  for (const char c : plain) {
     if (absl::ascii_isalnum(c) || !absl::ascii_isascii(c)) {
       key += absl::ascii_tolower(c);
     } else if (!key.empty() && key.back() != '_') {

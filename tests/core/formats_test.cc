@@ -265,6 +265,14 @@ TEST(OtherTables, OperatorsAndInstructionCounts) {
   EXPECT_EQ(counts[1].columns(0).name(), "noise_margin");
 }
 
+TEST(OtherTables, AHeadingMayHaveAnyKeyboardsBracketsAndSpaces) {
+  const v1::Record op =
+      Read("Case\u00a0Name,Execution\u3000Time,Peak Memory\uff08KB\uff09\nadd,1500,2\n").at(0);
+  EXPECT_EQ(op.model(), "add");
+  EXPECT_EQ(op.latency_ms(), 1.5);
+  EXPECT_EQ(op.peak_memory_bytes(), 2048);
+}
+
 TEST(Labels, ComeFromAFileNameOnlyWhereItSaysThem) {
   EXPECT_EQ(
       Show({LabelsOfFileName(
