@@ -21,6 +21,7 @@
 namespace tandem {
 namespace {
 
+constexpr size_t kMaxQuotedBytes = 512;
 constexpr size_t kMaxOptionsBytes = 8192;
 constexpr double kMaxSeconds = 30 * 24 * 3600;
 constexpr int kMaxThreads = 4096;
@@ -115,7 +116,7 @@ absl::Status CheckBaseline(const v1::Baseline& baseline) {
   if (baseline.commit().empty() || IsBuildable(baseline.commit())) return absl::OkStatus();
   return FieldError(
       "baseline.commit",
-      absl::StrCat("'", Printable(baseline.commit().substr(0, kMaxNameBytes)),
+      absl::StrCat("'", Printable(baseline.commit().substr(0, kMaxQuotedBytes)),
                    "' is neither a name that git knows here nor an id of ", kBuildableRule));
 }
 

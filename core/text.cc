@@ -37,6 +37,7 @@ size_t Remoteness(std::string_view typed, std::string_view valid) {
 }  // namespace
 
 absl::Status CheckText(std::string_view field, std::string_view text) {
+  constexpr size_t kMaxNameBytes = 512;
   if (text.size() > kMaxNameBytes) {
     return absl::InvalidArgumentError(
         absl::StrCat(field, ": is longer than ", kMaxNameBytes, " bytes"));

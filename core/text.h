@@ -10,8 +10,6 @@
 
 namespace tandem {
 
-inline constexpr size_t kMaxNameBytes = 512;
-
 // Checks that a name or label is one short line. An error starts with `field`.
 absl::Status CheckText(std::string_view field, std::string_view text);
 

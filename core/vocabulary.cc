@@ -14,8 +14,7 @@
 namespace tandem {
 namespace {
 
-absl::StatusOr<std::string> ParseWord(std::string_view what, std::string_view word,
-                                      WordList valid,
+absl::StatusOr<std::string> ParseWord(std::string_view what, std::string_view word, WordList valid,
                                       const std::map<std::string, std::string>& aliases = {}) {
   std::string lower = absl::AsciiStrToLower(absl::StripAsciiWhitespace(word));
   if (const auto alias = aliases.find(lower); alias != aliases.end()) return alias->second;
@@ -26,8 +25,7 @@ absl::StatusOr<std::string> ParseWord(std::string_view what, std::string_view wo
 }  // namespace
 
 absl::StatusOr<std::string> ParseDtype(std::string_view word) {
-  return ParseWord("dtype", absl::StripPrefix(word, "torch."),
-                   kDtypeWords,
+  return ParseWord("dtype", absl::StripPrefix(word, "torch."), kDtypeWords,
                    {{"fp32", "float32"},
                     {"float", "float32"},
                     {"bf16", "bfloat16"},
@@ -36,13 +34,11 @@ absl::StatusOr<std::string> ParseDtype(std::string_view word) {
 }
 
 absl::StatusOr<std::string> ParseMode(std::string_view word) {
-  return ParseWord("mode", word, kModeWords,
-                   {{"eval", "inference"}, {"train", "training"}});
+  return ParseWord("mode", word, kModeWords, {{"eval", "inference"}, {"train", "training"}});
 }
 
 absl::StatusOr<std::string> ParseDevice(std::string_view word) {
-  return ParseWord("device", word, kDeviceWords,
-                   {{"mi300x", "mi300"}});
+  return ParseWord("device", word, kDeviceWords, {{"mi300x", "mi300"}});
 }
 
 absl::StatusOr<std::string> ParseMeasure(std::string_view word) {

@@ -24,8 +24,11 @@ std::vector<std::string> LimitedTo(const CLI::Option& option) {
 }
 
 Choices ValuesOf(const CLI::Option& option) {
-  const std::map<std::string, WordList> usual = {{"--device", kDeviceWords}, {"--dtype", kDtypeWords},
-   {"--measure", kMeasureWords}, {"--mode", kModeWords}, {"--priority", kPriorityWords}};
+  const std::map<std::string, WordList> usual = {{"--device", kDeviceWords},
+                                                 {"--dtype", kDtypeWords},
+                                                 {"--measure", kMeasureWords},
+                                                 {"--mode", kModeWords},
+                                                 {"--priority", kPriorityWords}};
   Choices choices;
   for (const std::string& word : LimitedTo(option)) choices[word];
   for (const auto& [flag, words] : usual) {

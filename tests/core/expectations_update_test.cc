@@ -171,9 +171,9 @@ TEST(UpdateExpectationsTest, KeepsUtf16) {
 
 TEST(UpdateExpectationsTest, RecordsOnlyTheNamedFailures) {
   const std::string text = "- {match: {model: m/a}, fails: true, error_kinds: timeout}\n";
-  EXPECT_EQ(UpdatedFile(text, "e.yaml", {Failed("m/a", kCrash), Failed("m/b", kCrash)}, {})
-                .value_or(""),
-            text);
+  EXPECT_EQ(
+      UpdatedFile(text, "e.yaml", {Failed("m/a", kCrash), Failed("m/b", kCrash)}, {}).value_or(""),
+      text);
 }
 
 TEST(UpdateExpectationsTest, MendsEachOfSeveralFilesAndSaysWhatItCouldNot) {

@@ -1,4 +1,3 @@
-#include "core/text.h"
 #include "worker/worker.h"
 
 #include <sys/prctl.h>
@@ -23,6 +22,7 @@
 #include "client/cli/command.h"
 #include "client/cli/grace_period.h"
 #include "client/cli/worker_flags.h"
+#include "core/text.h"
 #include "worker/clock_lock.h"
 #include "worker/cpu.h"
 #include "worker/device_locks.h"

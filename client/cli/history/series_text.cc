@@ -15,8 +15,9 @@
 namespace tandem {
 namespace {
 
-constexpr std::array kKeyTitles = {"suite", "model", "backend", "dtype",       "mode",   "device",
-                                   "batch", "shape", "threads", "environment", "branch", "method", "against"};
+constexpr std::array kKeyTitles = {"suite",  "model",  "backend", "dtype",   "mode",
+                                   "device", "batch",  "shape",   "threads", "environment",
+                                   "branch", "method", "against"};
 
 std::vector<std::string> KeyCells(const v1::Series& series) {
   const auto number = [](uint32_t value) { return value == 0 ? "" : absl::StrCat(value); };
@@ -33,7 +34,7 @@ std::vector<std::string> KeyCells(const v1::Series& series) {
           series.environment(),
           series.branch(),
           series.method(),
- series.baseline()};
+          series.baseline()};
 }
 
 }  // namespace
