@@ -1,7 +1,9 @@
 #include "core/yaml_progress.h"
 
+#include <algorithm>
 #include <sstream>
 
+#include "absl/strings/match.h"
 #include "yaml-cpp/eventhandler.h"
 #include "yaml-cpp/exceptions.h"
 #include "yaml-cpp/parser.h"
@@ -12,7 +14,7 @@ namespace {
 // Empty ones may stand around the one that counts, but each takes memory.
 constexpr int kMaxDocuments = 100;
 
-class DocumentCounter : public YAML::EventHandler {
+class ProgressWatcher : public YAML::EventHandler {
  public:
   void OnDocumentStart(const YAML::Mark& mark) override {
     if (mark.pos == last_start_) throw YAML::ParserException(mark, "a stray comma or other mark");
@@ -22,8 +24,10 @@ class DocumentCounter : public YAML::EventHandler {
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark&, YAML::anchor_t) override {}
   void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
-  void OnScalar(const YAML::Mark&, const std::string&, YAML::anchor_t,
-                const std::string&) override {}
+  void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t,
+                const std::string&) override {
+    last_scalar_ = mark;
+  }
   void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
                        YAML::EmitterStyle::value) override {}
   void OnSequenceEnd() override {}
@@ -31,18 +35,40 @@ class DocumentCounter : public YAML::EventHandler {
                   YAML::EmitterStyle::value) override {}
   void OnMapEnd() override {}
 
+  const YAML::Mark& last_scalar() const { return last_scalar_; }
+
  private:
   int count_ = 0;
   int last_start_ = -1;
+  YAML::Mark last_scalar_;
 };
+
+// A line with an empty comment, in the encoding of `text`.
+std::string CommentLine(std::string_view text) {
+  const std::string_view start = text.substr(0, 4);
+  if (!absl::StrContains(start, '\0')) return "\n#";
+  const bool utf32 = absl::StrContains(start, std::string_view("\0\0", 2));
+  const std::string zeros(utf32 ? 3 : 1, '\0');
+  const bool big_endian = start[0] == '\0' || start[0] == '\xfe';
+  return big_endian ? zeros + '\n' + zeros + '#' : '\n' + zeros + '#' + zeros;
+}
 
 }  // namespace
 
 void ThrowUnlessYamlEnds(const std::string& text) {
-  std::istringstream stream(text);
-  YAML::Parser parser(stream);
-  DocumentCounter counter;
-  while (parser.HandleNextDocument(counter)) {
+  std::istringstream stream(text + CommentLine(text));
+  ProgressWatcher watcher;
+  try {
+    YAML::Parser parser(stream);
+    while (parser.HandleNextDocument(watcher)) {
+    }
+  } catch (const YAML::ParserException& error) {
+    if (error.msg == YAML::ErrorMsg::EOF_IN_SCALAR) {
+      throw YAML::ParserException(watcher.last_scalar(),
+                                  "a quote on or after this line is never closed");
+    }
+    // An error on the added line is left for YAML::LoadAll to place.
+    if (error.mark.line <= std::ranges::count(text, '\n')) throw;
   }
 }
 

@@ -99,6 +99,7 @@ MISTAKES = {
     "models: m\ndtypes:\n- amp\n- fp61": "b.yaml:4: dtypes[1]: unknown dtype 'fp61'",
     "models: m\n---\nmodels: n": "b.yaml:3: a second document",
     "models: [m": "syntax error",
+    'models: m\nname: "nightly\ndtypes: bf16\n': "quote",
     "name: x\nmodels: file:gone.py:build": "b.yaml:2: models[0]: cannot",
     "models: m\noverride_files: bad.yaml": "bad.yaml:2: overrides[1].tolerance: must be from 0",
     "models: m\noverride_files: good.yaml\noverrides: {tolerance: 2}": "b.yaml:3: overrides[0].tol",

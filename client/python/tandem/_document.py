@@ -79,7 +79,9 @@ def _parse(name: str, text: str) -> Node | None:
         trees = [tree for tree in yaml.compose_all(text, _LOADER) if not is_null(tree)]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{name}:{line}: syntax error: {error.problem}") from None
+        start = error.context_mark
+        context = f" ({error.context}, on line {start.line + 1})" if error.context and start else ""
+        raise InputError(f"{name}:{line}: syntax error: {error.problem}{context}") from None
     except yaml.YAMLError as error:
         raise InputError(f"{name}: syntax error: {str(error).splitlines()[0]}") from None
     if len(trees) > 1:
