@@ -54,6 +54,10 @@ class BatchReader : public YamlReader {
   }
 };
 
+bool IsWord(const YAML::Node& key, std::string_view word) {
+  return key.IsScalar() && absl::EqualsIgnoreCase(key.Scalar(), word);
+}
+
 absl::StatusOr<BatchFile> ReadDocument(std::string_view file_name, const YAML::Node& document) {
   BatchFile file{.file_name = std::string(file_name)};
   file.lines["models"] = LineOf(document.Mark());  // To locate the error if it is missing.
@@ -84,14 +88,14 @@ absl::StatusOr<BatchFile> BatchFile::ParseOverrides(std::string_view file_name,
                                                     std::string_view text) {
   ABSL_ASSIGN_OR_RETURN(const YAML::Node document, LoadYaml(file_name, text));
   // A mapping with a `match` is a list of one.
-  if (!document.IsMap() || document["match"].IsDefined()) {
+  const auto is_match = [](const auto& entry) { return IsWord(entry.first, "match"); };
+  if (!document.IsMap() || std::any_of(document.begin(), document.end(), is_match)) {
     YAML::Node wrapped(YAML::NodeType::Map);
     if (!document.IsNull()) wrapped["overrides"] = document;
     return ReadDocument(file_name, wrapped);
   }
   for (const auto& entry : document) {
-    if (entry.first.IsScalar() &&
-        (entry.first.Scalar() == "overrides" || entry.first.Scalar() == kSchemaKey)) {
+    if (IsWord(entry.first, "overrides") || IsWord(entry.first, "override") || IsWord(entry.first, kSchemaKey)) {
       continue;
     }
     return ErrorAt(

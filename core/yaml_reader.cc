@@ -11,8 +11,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "core/file_reference.h"
 #include "core/text.h"
 
 namespace tandem {
@@ -39,6 +39,23 @@ std::string TextOf(const YAML::Node& node) {
   return node.Scalar();
 }
 
+// At commas, but for those in the path of file:PATH:FUNCTION.
+std::vector<std::string> SplitNames(std::string_view text) {
+  std::vector<std::string> names;
+  while (true) {
+    text = absl::StripLeadingAsciiWhitespace(text);
+    size_t path_end = text.starts_with(kFilePrefix) ? text.find(':', kFilePrefix.size()) : 0;
+    // As in the globs "file:*, file:b.py:*".
+    if (path_end == std::string_view::npos || text.substr(0, path_end + 1).ends_with(kFilePrefix)) {
+      path_end = 0;
+    }
+    const size_t comma = text.find(',', path_end);
+    names.emplace_back(absl::StripTrailingAsciiWhitespace(text.substr(0, comma)));
+    if (comma == std::string_view::npos) return names;
+    text.remove_prefix(comma + 1);
+  }
+}
+
 // A program that has only floating-point numbers writes 8 as 8.0.
 std::string_view WholePartOf(const YAML::Node& node) {
   return absl::StripSuffix(node.Scalar(), ".0");
@@ -60,8 +77,8 @@ void ReadUntypedScalar(const YAML::Node& node, pb::Value& value) {
   double number = 0;
   if (!quoted && absl::SimpleAtod(text, &number) && std::isfinite(number)) {
     value.set_number_value(number);
-  } else if (!quoted && (text == "true" || text == "True" || text == "false" || text == "False")) {
-    value.set_bool_value(text[0] == 't' || text[0] == 'T');
+  } else if (!quoted && (absl::EqualsIgnoreCase(text, "true") || absl::EqualsIgnoreCase(text, "false"))) {
+    value.set_bool_value(absl::EqualsIgnoreCase(text, "true"));
   } else {
     value.set_string_value(text);
   }
@@ -124,11 +141,11 @@ absl::Status YamlReader::ReadField(const YAML::Node& node, const std::string& pa
   if (field.is_map()) return ReadTextMap(node, path, field, message);
   if (!field.is_repeated()) return ReadValue(node, path, field, message);
   int index = 0;
-  if (node.IsScalar() && HoldsNames(field) && !absl::StrContains(node.Scalar(), ':')) {
+  if (node.IsScalar() && HoldsNames(field)) {
     ABSL_RETURN_IF_ERROR(Visit(node, path));
-    for (const std::string_view name : absl::StrSplit(node.Scalar(), ',')) {
+    for (const std::string& name : SplitNames(TextOf(node))) {
       const std::string item_path = absl::StrCat(path, "[", index++, "]");
-      const YAML::Node item{std::string(absl::StripAsciiWhitespace(name))};
+      const YAML::Node item{name};
       ABSL_RETURN_IF_ERROR(ReadItem(item, item_path, field, message));
       // A made-up node has no line.
       for (auto line = lines_.lower_bound(item_path);

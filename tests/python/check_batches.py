@@ -18,6 +18,8 @@ Name: 007\u00a0b
 model: \u201cfake/pass\u201d
 dtype: fp16, BF16
 suites: smoke
+exclude: \u201cfile:*, file:a,b.py:f, timm/x, *:g\u201d
+override_files: shared.yaml
 batch-size: [08, Auto]
 shapes: [[3, 4], 5x6]
 profile: yes
@@ -28,7 +30,7 @@ backends:
   - &first
     name: a
     backend: inductor
-    options: {n: 1e3, word: no, quoted: "1", truth: True, none: ~, day: 2026-01-01, deep: [{}]}
+    options: {n: 1e3, word: no, quoted: "1", truth: TRUE, none: ~, day: 2026-01-01, deep: [{}]}
   - {<<: *first, name: b}
 overrides:
   match: {model: fake/*}
@@ -57,6 +59,7 @@ def test_every_key_in_a_file_or_a_dict(site, client):
 
 
 def test_files_as_people_type_and_save_them(site, client):
+    Path("shared.yaml").write_text("Override: {Match: {model: fake/*}, tolerance: 0.1}\n")
     as_json = json.dumps({"name": "\U0001f680", "models": ["fake/pass"]}, indent="\t")
     for content in [
         TYPED.encode(),

@@ -81,10 +81,10 @@ class BatchFile:
 def _as_batch(name: str, shared: Node) -> Node:
     """A shared file holds a list of overrides, one override, or the key `overrides`."""
     keys = [key for key, _ in shared.value] if isinstance(shared, MappingNode) else None
-    if keys is None or any(key.value == "match" for key in keys):
+    if keys is None or any(str(key.value).lower() == "match" for key in keys):
         return MappingNode("", [(text_node("overrides", shared), shared)])
     for key in keys:
-        if key.value not in ("overrides", "$schema"):
+        if str(key.value).lower() not in ("overrides", "override", "$schema"):
             raise InputError(
                 f"{name}:{line_of(key)}: a shared file holds only 'overrides', not '{key.value}'"
             )

@@ -24,6 +24,8 @@ _LISTS_OF_NAMES = {
     *("models", "suite", "include", "exclude", "backends", "dtypes", "modes", "devices"),
     *("advisory_devices", "measures", "packages"),
 }
+# Up to a comma, but for those in the path of file:PATH:FUNCTION.
+_NAME = re.compile(r"(\s*file:[^:]*(?<!file):[^,]*|[^,]*),")
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "on"), True) | dict.fromkeys(
     ("false", "no", "n", "off"), False
 )
@@ -137,7 +139,7 @@ class Reader:
             return None
         if is_plain(node) and _NUMBER.fullmatch(node.value) and math.isfinite(float(node.value)):
             return float(node.value)
-        if is_plain(node) and node.value in ("true", "True", "false", "False"):
+        if is_plain(node) and node.value.lower() in ("true", "false"):
             return node.value.lower() == "true"
         return _text(node)
 
@@ -195,8 +197,9 @@ def _is_list(message: Message, field: str) -> bool:
 def _items(node: Node, field: str) -> Iterator[Node]:
     if isinstance(node, SequenceNode):
         yield from node.value
-    elif _is_scalar(node) and field in _LISTS_OF_NAMES and ":" not in node.value:
-        yield from (text_node(_uncurled(name.strip()), node) for name in node.value.split(","))
+    elif _is_scalar(node) and field in _LISTS_OF_NAMES:
+        names = _NAME.findall(_text(node) + ",")
+        yield from (text_node(_uncurled(name.strip()), node) for name in names)
     else:
         yield node
 
