@@ -4,6 +4,7 @@ import time
 
 import pytest
 from driver import FailureError, Subject, sample, wait_until
+from tandem_runner.compiler import settings
 
 LINEAR = sample("models", "linear")
 CHAIN = sample("models", "needs_memory")
@@ -142,3 +143,9 @@ def test_running_eager_in_inductors_name_is_reported(spawn, function, reason):
     subject = spawn(sample("models", function), "inductor")
     subject.start()
     assert reason in subject.ask("inspect")["fallback"]
+
+
+def test_off_turns_a_switch_off():
+    typed = {"max_autotune": "off", "freezing": "Yes", "fx_graph_remote_cache": "no"}
+    read = {"max_autotune": False, "freezing": True, "fx_graph_remote_cache": False}
+    assert settings.inductor_options(typed) == read

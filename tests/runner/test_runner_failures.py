@@ -47,11 +47,14 @@ def test_bad_model(spawn, model, kind, words):
     [
         ("inducter", {}, "not_found", "mean inductor"),
         ("inductor", {"max_autotun": True}, "exception", "mean max_autotune"),
+        ("inductor", {"max_autotune": "never"}, "exception", "max_autotune takes true or false"),
+        ("export", {"strict": "never"}, "exception", "strict takes true or false"),
+        ("torchscript", {"freeze": "never"}, "exception", "freeze takes true or false"),
         ("eager", {"fast": True}, "exception", "no options"),
         (sample("backends", "scale"), {}, "not_found", "mean scaled"),
         (sample("backends", "returns_nothing"), {}, "exception", "must return a callable"),
     ],
-    ids=["name", "option", "eager option", "function", "result"],
+    ids=["name", "option", "switch", "strict", "freeze", "eager option", "function", "result"],
 )
 def test_bad_backend(spawn, backend, options, kind, words):
     subject = spawn(LINEAR, backend)

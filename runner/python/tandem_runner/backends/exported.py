@@ -12,10 +12,13 @@ import torch
 from tandem_runner.backends.backend import Backend, Options
 from tandem_runner.compiler import caches, settings, startup
 from tandem_runner.models.model import Inputs
+from tandem_runner.truth import truth
 
 
 def export(module: torch.nn.Module, inputs: Inputs, **options: Any) -> torch.export.ExportedProgram:
     arguments, keywords = ((), inputs) if isinstance(inputs, dict) else (inputs, {})
+    if "strict" in options:
+        options["strict"] = truth("strict", options["strict"])
     return torch.export.export(module, arguments, keywords, **options)
 
 

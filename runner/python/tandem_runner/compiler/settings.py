@@ -12,14 +12,19 @@ import torch
 
 from tandem_runner.channel import Message
 from tandem_runner.errors import RunnerError, suggest, warning
+from tandem_runner.truth import TRUTH_WORDS, truth
 
 
 def _config(compiler: str) -> Any:
     return importlib.import_module(f"torch._{compiler}.config")
 
 
-def _fitted(value: Any, default: Any) -> Any:
-    """PyTorch refuses 1 for 1.0."""
+def _fitted(name: str, value: Any, default: Any) -> Any:
+    if isinstance(default, bool):
+        return truth(name, value)
+    if default is None and isinstance(value, str):
+        return TRUTH_WORDS.get(value.lower(), value)
+    # PyTorch refuses 1 for 1.0.
     return float(value) if isinstance(default, float) and type(value) is int else value
 
 
@@ -34,7 +39,7 @@ def inductor_options(options: dict[str, Any]) -> dict[str, Any]:
         name = option.replace("-", "_")
         if name not in defaults:
             raise RunnerError(f"inductor has no option {option}{suggest(name, defaults)}")
-        checked[name] = _fitted(value, defaults[name])
+        checked[name] = _fitted(option, value, defaults[name])
     return checked
 
 
@@ -47,7 +52,7 @@ def _set(compiler: str, name: str, value: Any) -> list[Message]:
     *groups, key = name.split(".")
     try:
         group = functools.reduce(getattr, groups, config)
-        setattr(group, key, _fitted(value, getattr(group, key)))
+        setattr(group, key, _fitted(name, value, getattr(group, key)))
     except AttributeError:
         hint = suggest(name, config.get_config_copy())
         return [_lacks(f"has no {compiler} setting {name}, so it was not set{hint}")]
