@@ -9,6 +9,7 @@
 #include <array>
 #include <cerrno>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "base/ids.h"
@@ -53,10 +54,12 @@ absl::Status WriteFile(const fs::path& path, std::string_view content) {
 
 absl::Status WriteFileDurably(const fs::path& path, std::string_view content) {
   const fs::path draft = path.string() + ".draft";
+  absl::Cleanup remove_draft = [&] { unlink(draft.c_str()); };
   ABSL_ASSIGN_OR_RETURN(const Fd file, CreateWith(draft, content));
   if (fsync(file.get()) != 0 || rename(draft.c_str(), path.c_str()) != 0) {
     return FileError("write", path);
   }
+  std::move(remove_draft).Cancel();
   const Fd folder(open(path.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!folder.valid() || fsync(folder.get()) != 0) return FileError("sync", path.parent_path());
   return absl::OkStatus();

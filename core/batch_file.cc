@@ -95,7 +95,8 @@ absl::StatusOr<BatchFile> BatchFile::ParseOverrides(std::string_view file_name,
     return ReadDocument(file_name, wrapped);
   }
   for (const auto& entry : document) {
-    if (IsWord(entry.first, "overrides") || IsWord(entry.first, "override") || IsWord(entry.first, kSchemaKey)) {
+    if (IsWord(entry.first, "overrides") || IsWord(entry.first, "override") ||
+        IsWord(entry.first, kSchemaKey)) {
       continue;
     }
     return ErrorAt(

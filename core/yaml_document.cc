@@ -162,9 +162,11 @@ absl::StatusOr<YAML::Node> LoadYamlAsWritten(std::string_view file_name, std::st
     return ErrorAt(file_name, LineOf(error.mark), "the file is nested too deeply");
   } catch (const YAML::Exception& error) {
     const std::string quote = QuoteOfLine(text, LineOf(error.mark));
-    return ErrorAt(file_name, LineOf(error.mark),
-                   absl::StrCat("syntax error: ", Printable(error.msg), quote,
-                                quote.find_first_of("*?") == std::string::npos ? "" : "; a glob may need quotes"));
+    return ErrorAt(
+        file_name, LineOf(error.mark),
+        absl::StrCat(
+            "syntax error: ", Printable(error.msg), quote,
+            quote.find_first_of("*?") == std::string::npos ? "" : "; a glob may need quotes"));
   }
   const auto is_something = [](const YAML::Node& document) { return !document.IsNull(); };
   const auto first = std::ranges::find_if(documents, is_something);

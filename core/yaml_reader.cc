@@ -77,7 +77,8 @@ void ReadUntypedScalar(const YAML::Node& node, pb::Value& value) {
   double number = 0;
   if (!quoted && absl::SimpleAtod(text, &number) && std::isfinite(number)) {
     value.set_number_value(number);
-  } else if (!quoted && (absl::EqualsIgnoreCase(text, "true") || absl::EqualsIgnoreCase(text, "false"))) {
+  } else if (!quoted &&
+             (absl::EqualsIgnoreCase(text, "true") || absl::EqualsIgnoreCase(text, "false"))) {
     value.set_bool_value(absl::EqualsIgnoreCase(text, "true"));
   } else {
     value.set_string_value(text);

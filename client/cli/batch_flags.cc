@@ -95,14 +95,13 @@ void BatchFlags::AddMatrixTo(CLI::App& parser) {
   add("--max-seconds", max_seconds_, "SECONDS", "Or after this much timing. Default: 20");
   add("--environment", environment_, "NAME", "Where the candidate runs; see --python");
   // A variable that CI left unset must not turn the comparison into another.
-  const auto not_empty = [](const std::string& text) { return text.empty() ? "is empty" : ""; };
   CLI::Option* baseline_commit =
       add("--baseline-commit", baseline_commit_, "SHA",
           "Compare with the same backend in this commit's build; see --provision")
-          ->check(not_empty);
+          ->check(NotEmpty());
   add("--baseline-environment", baseline_environment_, "NAME",
       "Compare with the same backend there; see --python")
-      ->check(not_empty)
+      ->check(NotEmpty())
       ->excludes(baseline_commit);
   add("--priority", priority_, "NAME", "low, normal, high or urgent");
   add("--overrides", override_files_, "FILE", "A shared file of overrides");

@@ -117,7 +117,7 @@ void HarnessFlags::AddTo(CLI::App& parser) {
       ->group(kHarnessGroup);
   parser.add_option("--only", only_, "This one model, with or without its family")
       ->type_name("NAME")
-      ->check(Utf8())
+      ->check(NotEmpty() & Utf8())
       ->group(kHarnessGroup);
   const auto add_filter = [&](const char* flag, std::vector<std::string>& patterns,
                               const char* help) {

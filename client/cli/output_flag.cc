@@ -1,5 +1,7 @@
 #include "client/cli/output_flag.h"
 
+#include <unistd.h>
+
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "base/files.h"
@@ -19,9 +21,9 @@ std::string CheckFile(const std::string& file) {
     return "the file's name must end in .csv or .json";
   }
   if (fs::is_directory(file, ignored)) return "is a folder";
-  return fs::is_directory(fs::absolute(file, ignored).parent_path(), ignored)
-             ? ""
-             : "its folder does not exist";
+  const fs::path folder = fs::absolute(file, ignored).parent_path();
+  if (!fs::is_directory(folder, ignored)) return "its folder does not exist";
+  return access(folder.c_str(), W_OK | X_OK) == 0 ? "" : "its folder cannot be written to";
 }
 
 RowKind KindFor(const HarnessFlags& harness) {

@@ -14,6 +14,13 @@ TEST(Files, ReadingStopsAtTheLimit) {
   EXPECT_THAT(ErrorText(ReadFile(folder.path() / "missing")), HasSubstr("missing"));
 }
 
+TEST(Files, AFailedWriteLeavesNoDraft) {
+  const ScopedFolder folder = TemporaryFolder();
+  ASSERT_OK(MakeFolders(folder.path() / "taken"));
+  EXPECT_THAT(ErrorText(WriteFileDurably(folder.path() / "taken", "x")), HasSubstr("cannot write"));
+  EXPECT_EQ(ListFolder(folder.path()).size(), 1);
+}
+
 TEST(Files, AFolderThatFailsToFillNeverAppears) {
   const ScopedFolder folder = TemporaryFolder();
   const absl::Status status = CreateFolderOnce(folder.path() / "made", [](const fs::path& draft) {

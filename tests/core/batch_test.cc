@@ -40,6 +40,9 @@ TEST(Batch, AnErrorNamesTheFileTheLineAndTheCause) {
            {"models: file:a.py", "write a file as file:PATH:FUNCTION"},
            {"models: \"a\\e[2J\"", "must be one line of UTF-8 text"},
            {"{\"models\": \"a\"},", "b.yaml:1: syntax error: a stray comma"},
+           {"models: a\nname: \"nightly\ndtypes: amp\n", "b.yaml:2: syntax error: a quote on"},
+           {"models: a\n\nname: 'nightly\n\n", "b.yaml:3: syntax error: a quote on"},
+           {"models: [timm/resnet?8]", "a glob may need quotes"},
            {"# Ours.\n, models: a", "b.yaml:2: syntax error: a stray comma"},
            {"\ufeff\u00a0bakends: b", "b.yaml:1: unknown key 'bakends'"},
            {"models: a\n---\nmodels: b", "b.yaml:3: a second document"},
@@ -115,6 +118,29 @@ TEST(Batch, IsReadAsPeopleTypeAndSaveIt) {
   }
 }
 
+TEST(Batch, AnOpenQuoteIsRefusedInEveryEncoding) {
+  for (const auto& [before, after] : {std::pair(0, 1), {1, 0}, {0, 3}, {3, 0}}) {
+    const auto parse = [&](std::string_view text) {
+      std::string wide;
+      for (const char c : text) wide.append(before, '\0').append(1, c).append(after, '\0');
+      return BatchFile::Parse("b.yaml", wide);
+    };
+    EXPECT_EQ(parse("name: 'a'\n").value().spec.name(), "a");
+    EXPECT_THAT(ErrorText(parse("name: 'a\nmodels: b\n")), HasSubstr("never closed"));
+  }
+}
+
+TEST(Batch, CommasPartNamesButNotAFilesPath) {
+  const auto excluded = [](std::string_view names) {
+    return BatchFile::Parse("b.yaml", absl::StrCat("exclude: ", names)).value().spec.exclude();
+  };
+  EXPECT_THAT(excluded("a, file:m.py:f,file:b, c.py:g , d"),
+              testing::ElementsAre("a", "file:m.py:f", "file:b, c.py:g", "d"));
+  EXPECT_THAT(excluded("file:*, file:b.py:*"), testing::ElementsAre("file:*", "file:b.py:*"));
+  EXPECT_THAT(excluded("“a, b”"), testing::ElementsAre("a", "b"));
+  EXPECT_THAT(excluded("“a”, “b”"), testing::ElementsAre("a", "b"));
+}
+
 TEST(Batch, IsRefusedPastEachLimit) {
   const auto numbered = [](int count, std::string_view before, std::string_view after) {
     std::string text;
@@ -142,7 +168,7 @@ TEST(Batch, IsRefusedPastEachLimit) {
 TEST(Batch, OptionsKeepTheirTypes) {
   const auto jobs =
       JobsOf(
-          "models: a\nbackends: [{name: v, backend: inductor, options: {n: 2, s: '2', b: true}}]")
+          "models: a\nbackends: [{name: v, backend: inductor, options: {n: 2, s: '2', b: TRUE}}]")
           .value();
   const auto& options = jobs[0].candidate().backend().options().fields();
   EXPECT_EQ(options.at("n").number_value(), 2);
@@ -226,7 +252,8 @@ overrides:
 }
 
 TEST(Overrides, ASharedFileIsAListWithOrWithoutItsKey) {
-  for (const char* text : {"# c\n- tolerance: 0.5", "overrides:\n- tolerance: 0.5"}) {
+  for (const char* text : {"# c\n- tolerance: 0.5", "overrides:\n- tolerance: 0.5",
+                           "Override:\n- tolerance: 0.5", "\nMatch: {model: a}"}) {
     EXPECT_EQ(BatchFile::ParseOverrides("x/o.yaml", text).value().spec.overrides(0).origin(),
               "o.yaml:2");
   }

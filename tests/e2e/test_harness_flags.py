@@ -71,6 +71,10 @@ def test_a_mistake_is_explained_before_anything_runs(site, flags, words):
     assert list(site.folder.iterdir()) == []
 
 
+def test_an_unset_variable_does_not_choose_the_whole_suite(site):
+    assert "--only: is empty" in site.client("run", "--suite=timm", "--only", "", status=2).stderr
+
+
 def test_output_is_what_export_writes(service):
     batch = service.batch(["timm/test_resnet", "timm/no_such_model"])
     for kind, name, export in (
