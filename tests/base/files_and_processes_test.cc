@@ -17,7 +17,8 @@ TEST(Files, ReadingStopsAtTheLimit) {
 TEST(Files, AFailedWriteLeavesNoDraft) {
   const ScopedFolder folder = TemporaryFolder();
   ASSERT_OK(MakeFolders(folder.path() / "taken"));
-  EXPECT_THAT(ErrorText(WriteFileDurably(folder.path() / "taken", "x")), HasSubstr("cannot write"));
+  const absl::Status written = WriteFileDurably(folder.path() / "taken", "x");
+  EXPECT_THAT(written.message(), HasSubstr("cannot write"));
   EXPECT_EQ(ListFolder(folder.path()).size(), 1);
 }
 
