@@ -53,23 +53,31 @@ std::string CommentLine(std::string_view text) {
   return big_endian ? zeros + '\n' + zeros + '#' : '\n' + zeros + '#' + zeros;
 }
 
-}  // namespace
-
-void ThrowUnlessYamlEnds(const std::string& text) {
-  std::istringstream stream(text + CommentLine(text));
+void Watch(const std::string& text) {
+  std::istringstream stream(text);
   ProgressWatcher watcher;
   try {
     YAML::Parser parser(stream);
     while (parser.HandleNextDocument(watcher)) {
     }
   } catch (const YAML::ParserException& error) {
-    if (error.msg == YAML::ErrorMsg::EOF_IN_SCALAR) {
-      throw YAML::ParserException(watcher.last_scalar(),
-                                  "a quote on or after this line is never closed");
-    }
-    // An error on the added line is left for YAML::LoadAll to place.
+    if (error.msg != YAML::ErrorMsg::EOF_IN_SCALAR) throw;
+    throw YAML::ParserException(watcher.last_scalar(),
+                                "a quote on or after this line is never closed");
+  }
+}
+
+}  // namespace
+
+void ThrowUnlessYamlEnds(const std::string& text) {
+  try {
+    Watch(text + CommentLine(text));
+    if (!absl::StrContains(text, '\0')) return;
+  } catch (const YAML::ParserException& error) {
     if (error.mark.line <= std::ranges::count(text, '\n')) throw;
   }
+  // The added line may have hidden a fault: by an error of its own, or in the wrong encoding.
+  Watch(text);
 }
 
 }  // namespace tandem

@@ -79,7 +79,8 @@ std::string DashboardFileName(const v1::Record& record, std::string_view kind) {
 }
 
 void SetDevice(std::string_view word, v1::Record& record) {
-  const std::string lower = absl::AsciiStrToLower(word.substr(0, word.find(':')));
+  const std::string lower =
+      absl::AsciiStrToLower(absl::StripAsciiWhitespace(word.substr(0, word.find(':'))));
   const size_t underscore = lower.find('_');
   const auto* const model = std::ranges::find(kDeviceModels, lower, &DeviceModel::model);
   if (model != kDeviceModels.end()) {
@@ -87,7 +88,7 @@ void SetDevice(std::string_view word, v1::Record& record) {
     record.set_device_name(lower);
   } else if (underscore != std::string::npos && Among(kDevices, lower.substr(0, underscore))) {
     record.set_device(lower.substr(0, underscore));
-    record.set_device_name(lower.substr(underscore + 1));
+    record.set_device_name(absl::StripAsciiWhitespace(lower.substr(underscore + 1)));
   } else {
     record.set_device(lower);
   }

@@ -21,6 +21,14 @@ absl::StatusOr<std::vector<v1::JobSpec>> JobsOf(std::string_view text) {
   return ExpandMatrix(*spec);
 }
 
+TEST(Batch, AStrayCommaIsRefusedBesideZeroBytes) {
+  using std::string_view_literals::operator""sv;
+  for (const std::string_view text :
+       {"\ufeff\n'\0,g'b\n\nc,d\n\"b\",e'r\nu "sv, "\n'\0,g','r\nu "sv, "'\0a\0'\0,\0"sv}) {
+    EXPECT_THAT(ErrorText(JobsOf(text)), HasSubstr("syntax error"));
+  }
+}
+
 TEST(Batch, AnErrorNamesTheFileTheLineAndTheCause) {
   for (const auto& [text, expected] : std::initializer_list<std::pair<const char*, const char*>>{
            {"", "b.yaml:1: the batch is empty"},

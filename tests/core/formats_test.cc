@@ -159,6 +159,13 @@ TEST(Tables, AnyWayOfSavingGivesTheSameRecords) {
   }
 }
 
+TEST(Tables, BlanksInsideADeviceAreDropped) {
+  const Records records = Read("dev,name,speedup\ncuda :0,a,1.5\ncuda_ a10g,b,1.5\n");
+  ASSERT_THAT(records, SizeIs(2));
+  EXPECT_EQ(records[0].device(), "cuda");
+  EXPECT_EQ(records[1].device_name(), "a10g");
+}
+
 TEST(Tables, Utf16AndLineEndsSurviveTheEdgesOfPieces) {
   for (size_t padding = 0; padding < 12; ++padding) {
     std::u16string text = u"\ufeffname,accuracy" + std::u16string(padding, u' ') + u"\r\n";
