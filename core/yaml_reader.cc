@@ -61,15 +61,6 @@ std::string_view WholePartOf(const YAML::Node& node) {
   return absl::StripSuffix(node.Scalar(), ".0");
 }
 
-// In any case, with hyphens, and for a list in either number.
-const pb::FieldDescriptor* FieldNamed(const pb::Descriptor& type, const std::string& key) {
-  const std::string name = absl::StrReplaceAll(absl::AsciiStrToLower(key), {{"-", "_"}});
-  if (const pb::FieldDescriptor* field = type.FindFieldByName(name)) return field;
-  const pb::FieldDescriptor* list =
-      type.FindFieldByName(name.ends_with('s') ? name.substr(0, name.size() - 1) : name + "s");
-  return list != nullptr && list->is_repeated() ? list : nullptr;
-}
-
 // An unquoted scalar is a number or a truth value if it reads as one.
 void ReadUntypedScalar(const YAML::Node& node, pb::Value& value) {
   const std::string text = TextOf(node);
@@ -98,6 +89,14 @@ absl::StatusOr<int> ValueNamed(const pb::EnumDescriptor& type, const std::string
 
 }  // namespace
 
+const pb::FieldDescriptor* FieldOfKey(const pb::Descriptor& type, const YAML::Node& key) {
+  const std::string name = absl::StrReplaceAll(absl::AsciiStrToLower(TextOf(key)), {{"-", "_"}});
+  if (const pb::FieldDescriptor* field = type.FindFieldByName(name)) return field;
+  const pb::FieldDescriptor* list =
+      type.FindFieldByName(name.ends_with('s') ? name.substr(0, name.size() - 1) : name + "s");
+  return list != nullptr && list->is_repeated() ? list : nullptr;
+}
+
 absl::Status YamlReader::ReadMessage(const YAML::Node& node, const std::string& path,
                                      pb::Message& message) {
   const pb::Descriptor& type = *message.GetDescriptor();
@@ -114,7 +113,7 @@ absl::Status YamlReader::ReadMessage(const YAML::Node& node, const std::string& 
   for (const auto& entry : entries) {
     const std::string key = TextOf(entry.first);
     if (path.empty() && key == kSchemaKey) continue;
-    const pb::FieldDescriptor* field = FieldNamed(type, key);
+    const pb::FieldDescriptor* field = FieldOfKey(type, entry.first);
     if (field == nullptr || !IsKey(*field)) {
       return Error(entry.first, path, UnknownWord("key", key, KeysOf(type)));
     }

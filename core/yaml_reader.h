@@ -18,6 +18,10 @@ namespace tandem {
 // Names a JSON Schema for editors, at the top of any file.
 inline constexpr std::string_view kSchemaKey = "$schema";
 
+// A key may be in any case, with hyphens, and for a list in either number. Null if it names none.
+const google::protobuf::FieldDescriptor* FieldOfKey(const google::protobuf::Descriptor& type,
+                                                    const YAML::Node& key);
+
 class YamlReader {
  public:
   using Field = google::protobuf::FieldDescriptor;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status_macros.h"
@@ -16,6 +18,7 @@
 #include "core/formats/csv_writer.h"
 #include "core/vocabulary.h"
 #include "core/yaml_document.h"
+#include "core/yaml_reader.h"
 #include "google/protobuf/util/message_differencer.h"
 
 namespace tandem::expecting {
@@ -98,7 +101,8 @@ void EditEntry(const YAML::Node& node, const Members& before, const Members& aft
   std::vector<bool> removed;
   Members added = after;
   for (const auto& member : node) {
-    const std::string& key = member.first.Scalar();
+    const auto* field = FieldOfKey(*v1::Expectation::descriptor(), member.first);
+    const std::string key(field == nullptr ? "" : field->name());
     const auto old_value = old_values.find(key);
     const auto new_value = new_values.find(key);
     removed.push_back(old_value != old_values.end() && new_value == new_values.end());
@@ -123,7 +127,10 @@ std::string BlockEntries(const std::vector<std::vector<std::string>>& entries, s
 void Edit(const YAML::Node& document, bool json_by_name, const Expectations& before,
           const Expectations& after, Draft& draft) {
   YamlLayout layout(draft);
-  const YAML::Node list = document.IsMap() && document.size() > 0 ? document[kListKey] : document;
+  const std::optional<YAML::Node> found = ListIn(document);
+  const YAML::Node list = found.value_or(YAML::Node());
+  // Entries that come by a merge have no place of their own to edit.
+  if (list.IsMap() || std::cmp_not_equal(list.size(), before.size())) return;
   const bool json =
       document.IsNull()
           ? json_by_name
@@ -149,9 +156,9 @@ void Edit(const YAML::Node& document, bool json_by_name, const Expectations& bef
       absl::StrCat("\"", kListKey, "\": [\n    ", absl::StrJoin(braced, ",\n    "), "\n  ]");
   if (document.IsNull() && json) {
     draft.Insert(layout.EndOfDocument(), absl::StrCat("{\n  ", whole_list, "\n}\n"));
-  } else if (document.IsMap() && document.size() == 0) {
-    layout.EditFlow(document, {}, {whole_list});
-  } else if (document.IsNull()) {
+  } else if (!found && IsFlow(document)) {
+    layout.EditFlow(document, std::vector<bool>(document.size()), {whole_list});
+  } else if (!found || document.IsNull()) {
     draft.Insert(layout.EndOfDocument(), absl::StrCat(kListKey, ":\n", BlockEntries(added, 2)));
   } else if (list.size() == 0 && document.IsMap() && !IsFlow(document)) {
     if (list.IsSequence()) layout.EraseValue(list);

@@ -113,9 +113,13 @@ class Entry {
 
 // As a mapping of the one key to a list. Null if there are no entries.
 absl::StatusOr<YAML::Node> Wrapped(const YAML::Node& document, const std::string& file_name) {
-  const YAML::Node list = document.IsMap() ? document[kListKey] : document;
+  const std::optional<YAML::Node> found = ListIn(document);
   // The reader names the key that is wrong.
-  if (document.IsMap() && (!list.IsDefined() || document.size() > 1)) return document;
+  if (!found) return document;
+  if (document.IsMap() && document.size() > (document[std::string(kSchemaKey)] ? 2U : 1U)) {
+    return document;
+  }
+  const YAML::Node& list = *found;
   if (list.IsNull()) return YAML::Node();
   if (!list.IsSequence()) {
     return ErrorAt(file_name, LineOf(list.Mark()),
@@ -128,6 +132,15 @@ absl::StatusOr<YAML::Node> Wrapped(const YAML::Node& document, const std::string
 }
 
 }  // namespace
+
+std::optional<YAML::Node> ListIn(const YAML::Node& document) {
+  if (!document.IsMap()) return document;
+  for (const auto& member : document) {
+    const auto* field = FieldOfKey(*v1::ExpectationList::descriptor(), member.first);
+    if (field != nullptr && field->name() == kListKey) return member.second;
+  }
+  return std::nullopt;
+}
 
 absl::StatusOr<std::vector<v1::Expectation>> ReadYaml(const std::string& text,
                                                       const std::string& file_name) {

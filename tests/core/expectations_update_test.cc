@@ -159,6 +159,28 @@ TEST(UpdateExpectationsTest, ChangesCellsAndAddsRowsInOrder) {
             "a_inductor;instruction_count;80;0,1\n\nb;instruction_count;100;0,1");
 }
 
+TEST(UpdateExpectationsTest, FindsKeysHoweverTheyAreSpelled) {
+  EXPECT_EQ(Updated("Expectation:\n- Match: {model: m/a}\n  Graph-Breaks: 2\n",
+                    {Passed("m/a", "graph_breaks: 3")}),
+            "Expectation:\n- Match: {model: m/a}\n  Graph-Breaks: 3\n");
+}
+
+TEST(UpdateExpectationsTest, FillsAndEmptiesAFileThatNamesASchema) {
+  for (const char* text : {"$schema: s\n", R"({"$schema": "s"})", "$schema: s\nEXPECTATIONS:\n"}) {
+    const std::string filled = Updated(text, {Failed("m/a", kCrash)});
+    EXPECT_EQ(ReadExpectations(filled, "e.yaml").value().size(), 1) << filled;
+    const std::string emptied = Updated(filled, {Passed("m/a")});
+    EXPECT_TRUE(ReadExpectations(emptied, "e.yaml").value().empty()) << emptied;
+    EXPECT_THAT(emptied, HasSubstr("$schema"));
+  }
+}
+
+TEST(UpdateExpectationsTest, DeclinesAListThatComesByAMerge) {
+  EXPECT_THAT(ErrorText(UpdatedFile("<<: {expectations: [{fails: true, match: {model: m/a}}]}",
+                                    "e.yaml", {Passed("m/a")}, {})),
+              HasSubstr("cannot be updated safely"));
+}
+
 TEST(UpdateExpectationsTest, KeepsUtf16) {
   const auto wide = [](std::string_view text) {
     std::string bytes = "\xff\xfe";
