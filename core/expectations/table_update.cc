@@ -137,6 +137,13 @@ class TableUpdate {
     return position;
   }
 
+  // A quoted cell may span lines.
+  size_t EndOfRow(size_t start) const {
+    size_t end = EndOfCell(start);
+    while (draft_.At(end) == table_.delimiter) end = EndOfCell(end + 1);
+    return draft_.LineEnd(end);
+  }
+
   std::string LineOf(const Cells& cells) const {
     const std::string special = {'"', '\n', table_.delimiter};
     return absl::StrJoin(cells, std::string(1, table_.delimiter),
@@ -163,7 +170,7 @@ class TableUpdate {
         draft_.StartOfLine((next == rows.end() ? next - 1 : next)->expectation.line());
     std::string gap;
     while (start >= gap.size() + 2 && draft_.At(start - gap.size() - 2) == '\n') gap += '\n';
-    if (next == rows.end()) return draft_.Insert(draft_.LineEnd(start), gap + LineOf(cells));
+    if (next == rows.end()) return draft_.Insert(EndOfRow(start), gap + LineOf(cells));
     draft_.Insert(start, LineOf(cells) + gap);
   }
 

@@ -181,6 +181,11 @@ TEST(UpdateExpectationsTest, DeclinesAListThatComesByAMerge) {
               HasSubstr("cannot be updated safely"));
 }
 
+TEST(UpdateExpectationsTest, AddsARowAfterACellThatSpansLines) {
+  const std::string text = "name,accuracy,note\na,pass,\"one\ntwo\"\n";
+  EXPECT_EQ(Updated(text, {Failed("b", kCrash)}, "e.csv"), text + "b,fail_to_run,\n");
+}
+
 TEST(UpdateExpectationsTest, KeepsUtf16) {
   const auto wide = [](std::string_view text) {
     std::string bytes = "\xff\xfe";
