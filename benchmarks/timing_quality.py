@@ -12,15 +12,16 @@ from service import MODELS, Json, Service, print_header, print_row, start_servic
 PLANTED = f"file:{Path(__file__).resolve().with_name('planted.py')}:slowed"
 
 
+def overhead_seconds(spent: Json) -> float:
+    return float(spent["total"] - spent["building"] - spent["compiling"] - spent["running"])
+
+
 def same_program(service: Service, batch: Json, options: argparse.Namespace) -> list[str]:
     flags = ["--separate-servers"] if options.separate_servers else []
     batch = {**batch, "repeats": options.jobs, "precision": options.precision}
     answer = service.ask("calibrate", "-", *flags, batch=batch)
     [floor] = answer["calibrations"]
-    overheads = [
-        2 * job["seconds_spent"]["total"] - sum(job["seconds_spent"].values())
-        for job in answer["jobs"]
-    ]
+    overheads = [overhead_seconds(job["seconds_spent"]) for job in answer["jobs"]]
     return [
         f"{floor['rms_error']:.2%}",
         f"{floor['intervals_holding_one']} of {floor['jobs']}",
