@@ -104,4 +104,8 @@ grpc::Status ToGrpc(const absl::Status& status) {
           std::string(status.message().substr(0, kMaxTextBytes))};
 }
 
+bool IsFailedHandshake(const absl::Status& status) {
+  return !AdviceOnConnecting(status.message()).empty();
+}
+
 }  // namespace tandem

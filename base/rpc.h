@@ -27,6 +27,10 @@ inline constexpr const char* kUserHeader = "tandem-user-bin";
 absl::Status FromGrpc(const grpc::Status& status);
 grpc::Status ToGrpc(const absl::Status& status);
 
+// Of a name's several addresses, gRPC reports whichever failed last. A caller that tries again
+// should keep such a failure in view, as the others may only say that nothing listens there.
+bool IsFailedHandshake(const absl::Status& status);
+
 // A coordinator, as a client or a worker calls it. Thread-safe.
 class Endpoint {
  public:

@@ -1,7 +1,9 @@
 #include "worker/job_loop.h"
 
 #include <algorithm>
+#include <set>
 #include <thread>
+#include <utility>
 
 #include "absl/log/log.h"
 #include "absl/random/random.h"
@@ -9,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/ids.h"
 #include "base/log_field.h"
+#include "base/rpc.h"
 #include "base/stop_signal.h"
 #include "base/stopwatch.h"
 #include "core/enum_word.h"
@@ -30,7 +33,7 @@ class Backoff {
  public:
   bool Wait(const absl::Status& failure, const std::stop_token& stop) {
     if (stop.stop_requested()) return false;
-    LOG_IF(WARNING, std::exchange(last_failure_, failure.code()) != failure.code())
+    LOG_IF(WARNING, logged_.emplace(failure.code(), IsFailedHandshake(failure)).second)
         << "will keep trying the coordinator" << Field("cause", failure.message());
     const absl::Duration delay = std::exchange(delay_, std::min(2 * delay_, kLongest));
     return SleepUnlessStopped(stop, delay * absl::Uniform(random_, 0.5, 1.0));
@@ -41,7 +44,7 @@ class Backoff {
   static constexpr absl::Duration kLongest = absl::Seconds(2);
 
   absl::Duration delay_ = kFirst;
-  absl::StatusCode last_failure_ = absl::StatusCode::kOk;
+  std::set<std::pair<absl::StatusCode, bool>> logged_;
   absl::BitGen random_;
 };
 

@@ -71,6 +71,7 @@ absl::Status Connection::Greet(const Credentials& credentials) {
   ABSL_ASSIGN_OR_RETURN(const auto info, Ask(*this, &Stub::GetServerInfo,
                                              v1::GetServerInfoRequest(), kFirstPatience));
   greeted_ = true;
+  failed_handshake_.reset();
   embedded_ = info.embedded() && !database_.empty();
   return absl::OkStatus();
 }
@@ -93,11 +94,12 @@ absl::Status Connection::Recover(const absl::Status& failure) {
   if (!IsAbsence(failure)) return failure;
   if (TimeLeft() <= absl::ZeroDuration()) return absl::DeadlineExceededError("the time is up");
   if (!since_lost_) since_lost_.emplace();
+  if (!greeted_ && IsFailedHandshake(failure)) failed_handshake_ = failure;
   if (since_lost_->Elapsed() > (greeted_ ? kLaterPatience : kFirstPatience)) {
     return absl::UnavailableError(absl::StrCat(
         "cannot reach the coordinator ",
         database_.empty() ? "at " + address_ : "that has " + database_.string() + " open", ": ",
-        failure.message()));
+        failed_handshake_.value_or(failure).message()));
   }
   // A standing server's place is left free, or it could not be restarted.
   if (!database_.empty() && own_coordinator_ == nullptr && (embedded_ || !greeted_)) {

@@ -86,6 +86,7 @@ class Connection {
   bool embedded_ = false;
   absl::Duration deadline_ = absl::InfiniteDuration();
   std::optional<Stopwatch> since_lost_;
+  std::optional<absl::Status> failed_handshake_;
   std::optional<google::protobuf::Timestamp> expected_finish_;
   std::unique_ptr<Server> own_coordinator_;
   std::unique_ptr<Endpoint> endpoint_;

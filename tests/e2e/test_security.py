@@ -1,8 +1,11 @@
 import json
+import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
-from harness import PATIENCE_SECONDS
+from harness import PATIENCE_SECONDS, until
 
 # How the names of the calls that a reader may make begin.
 LOOKS = ("Get", "List", "Read", "Watch", "Query", "Compare", "Summarize", "Triage", "Resolve")
@@ -26,6 +29,24 @@ def make_token(site, name, role):
     created = site.command("token", "create", name, "--role", role, "--db", site.database)
     path.write_text(created.stdout)
     return f"--token-file={path}"
+
+
+@contextmanager
+def port_that_fails_one_handshake():
+    """Gives an address that answers its first caller without TLS, and refuses the rest."""
+
+    def answer():
+        with listener:
+            caller, _ = listener.accept()
+        caller.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+        return caller
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
+        listener.settimeout(PATIENCE_SECONDS)
+        address = f"127.0.0.1:{listener.getsockname()[1]}"
+        answered = pool.submit(answer)
+        yield address
+        answered.result().close()
 
 
 @pytest.mark.parametrize(
@@ -68,6 +89,22 @@ def test_a_failed_handshake_comes_with_advice(site):
     for advice, client in clients.items():
         assert client.wait(PATIENCE_SECONDS) == 3
         assert advice in client.log.read_text()
+
+
+def test_later_refusals_do_not_hide_a_failed_handshake(site):
+    with port_that_fails_one_handshake() as address:
+        failed = site.command("workers", "--server", address, "--tls", status=3)
+    assert "it does not use TLS" in failed.stderr
+
+
+def test_a_worker_logs_a_failed_handshake_after_refusals(site):
+    server = site.start_server()
+    server.terminate()
+    server.wait(PATIENCE_SECONDS)
+    worker = site.start_worker("early", "--tls")
+    until(lambda: "Connection refused" in worker.log.read_text())
+    site.start_server()
+    until(lambda: "it does not use TLS" in worker.log.read_text())
 
 
 def test_a_job_runs_over_mutual_tls_with_tokens(site, fakes):

@@ -12,7 +12,7 @@ import pandas
 import pytest
 import tandem
 from harness import ROOT
-from test_security import make_certificate, make_token
+from test_security import make_certificate, make_token, port_that_fails_one_handshake
 
 PASS = {"models": "fake/pass", "precision": 0.1, "max_seconds": 1}
 
@@ -159,6 +159,15 @@ def test_mistakes_have_their_own_errors(site, client):
     with pytest.raises(tandem.InputError, match="unencrypted"):
         tandem.Client(f"ipv4:{site.address}", token="s" * 32)
     tandem.Client(f"ipv4:{site.address}", token="s" * 32, insecure=True).close()
+
+
+@pytest.mark.usefixtures("site")
+def test_later_refusals_do_not_hide_a_failed_handshake():
+    with (
+        port_that_fails_one_handshake() as address,
+        pytest.raises(tandem.UnreachableError, match=r"(?i)handshake"),
+    ):
+        tandem.Client(address, tls=True)
 
 
 def test_mutual_tls_and_tokens_come_from_arguments_or_variables(site, monkeypatch):

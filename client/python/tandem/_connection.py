@@ -38,6 +38,8 @@ _ABSENCES = {
     grpc.StatusCode.CANCELLED,
     grpc.StatusCode.DEADLINE_EXCEEDED,
 }
+# Of a name's several addresses, gRPC reports whichever failed last. These say more than a refusal.
+_FAILED_HANDSHAKE = re.compile("handshake|certificate|socket closed", re.IGNORECASE)
 _ERRORS = {
     grpc.StatusCode.INVALID_ARGUMENT: InputError,
     grpc.StatusCode.ALREADY_EXISTS: InputError,
@@ -69,12 +71,14 @@ class Connection:
             else grpc.insecure_channel(address, _CHANNEL_OPTIONS)
         )
         self._patience = _FIRST_PATIENCE_SECONDS
+        self._failed_handshake: str | None = None
         try:
             self.call("ClientService", "GetServerInfo", new("GetServerInfoRequest"))
         except BaseException:
             self.close()
             raise
         self._patience = _LATER_PATIENCE_SECONDS
+        self._failed_handshake = None
 
     def close(self) -> None:
         self._channel.close()
@@ -120,9 +124,13 @@ class Connection:
         """Raises, unless the call is worth another try."""
         if error.code() not in _ABSENCES:
             raise _ERRORS.get(error.code(), ServiceError)(error.details()) from None
+        greeting = self._patience == _FIRST_PATIENCE_SECONDS
+        if greeting and _FAILED_HANDSHAKE.search(error.details() or ""):
+            self._failed_handshake = error.details()
         if time.monotonic() - heard > self._patience:
+            cause = self._failed_handshake or error.details()
             raise UnreachableError(
-                f"cannot reach the coordinator at {self._address}: {error.details()}"
+                f"cannot reach the coordinator at {self._address}: {cause}"
             ) from None
         time.sleep(0.05)
 
