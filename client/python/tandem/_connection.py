@@ -70,15 +70,19 @@ class Connection:
             if tls
             else grpc.insecure_channel(address, _CHANNEL_OPTIONS)
         )
-        self._patience = _FIRST_PATIENCE_SECONDS
+        self._greeted = False
         self._failed_handshake: str | None = None
         try:
             self.call("ClientService", "GetServerInfo", new("GetServerInfoRequest"))
         except BaseException:
             self.close()
             raise
-        self._patience = _LATER_PATIENCE_SECONDS
+        self._greeted = True
         self._failed_handshake = None
+
+    @property
+    def _patience(self) -> int:
+        return _LATER_PATIENCE_SECONDS if self._greeted else _FIRST_PATIENCE_SECONDS
 
     def close(self) -> None:
         self._channel.close()
@@ -124,8 +128,7 @@ class Connection:
         """Raises, unless the call is worth another try."""
         if error.code() not in _ABSENCES:
             raise _ERRORS.get(error.code(), ServiceError)(error.details()) from None
-        greeting = self._patience == _FIRST_PATIENCE_SECONDS
-        if greeting and _FAILED_HANDSHAKE.search(error.details() or ""):
+        if not self._greeted and _FAILED_HANDSHAKE.search(error.details() or ""):
             self._failed_handshake = error.details()
         if time.monotonic() - heard > self._patience:
             cause = self._failed_handshake or error.details()
