@@ -159,5 +159,6 @@ def prepare(
     }
     weights.fit(detector.eval(), (images[:1],), request, output_sizes)
     if request.mode == "training":
-        return _WithTargets(name, detector, shape), images
+        # Under a root in training mode, the detector would count as frozen.
+        return _WithTargets(name, detector, shape).eval(), images
     return detector, images

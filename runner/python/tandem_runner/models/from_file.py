@@ -12,8 +12,9 @@ from typing import Any
 
 import torch
 
-from tandem_runner import seeding, user_files
+from tandem_runner import nesting, seeding, user_files
 from tandem_runner.errors import MODEL_LIBRARIES, RunnerError, UnsupportedError
+from tandem_runner.models import modes
 from tandem_runner.models.model import BuildRequest, Inputs, Model, bind
 
 
@@ -63,6 +64,13 @@ def _batch_size(parameter: inspect.Parameter, requested: int | None) -> int | No
     return parameter.default if type(parameter.default) is int and parameter.default > 0 else None
 
 
+def _copied(inputs: Inputs) -> Inputs:
+    """`deepcopy` keeps strides and aliasing, but refuses most nested and sparse tensors."""
+    found = nesting.tensors_in("", inputs).values()
+    clones = {id(t): t.detach().clone() for t in found if t.is_nested or t.layout != torch.strided}
+    return copy.deepcopy(inputs, clones)
+
+
 def build(name: str, request: BuildRequest) -> Model:
     path, function_name = user_files.split(name)
     function = user_files.find_function(name)
@@ -77,9 +85,9 @@ def build(name: str, request: BuildRequest) -> Model:
     # The file may have brought in NumPy, which has a generator of its own.
     seeding.reseed()
     module, inputs, loss = _unpack(function_name, function(**keywords))
-    if any(map(torch.nn.parameter.is_lazy, module.parameters())):
+    if any(map(torch.nn.parameter.is_lazy, [*module.parameters(), *module.buffers()])):
         # Lazy layers have no weights to share or cast until they have run.
-        with torch.no_grad():
-            bind(module.eval(), copy.deepcopy(inputs))()
+        with torch.no_grad(), modes.evaluating(module):
+            bind(module, _copied(inputs))()
     digest = hashlib.sha256(path.read_bytes()).hexdigest()[:16]
     return Model(module, inputs, batch_size, {"model_file": digest}, loss)
