@@ -14,6 +14,15 @@ from tandem_runner.errors import RunnerError, UnsupportedError
 
 # Starts the names of the buffers that the hook adds to the module.
 BUFFER_PREFIX = "_tandem_projection_"
+# A projection repeats after this many elements. It is a prime, so that rows seldom repeat.
+_PERIOD = 8191
+_LAYOUTS_WITH_VALUES = (
+    torch.jagged,
+    torch.sparse_csr,
+    torch.sparse_csc,
+    torch.sparse_bsr,
+    torch.sparse_bsc,
+)
 
 
 def _is_scalar_loss(value: object) -> bool:
@@ -21,7 +30,25 @@ def _is_scalar_loss(value: object) -> bool:
 
 
 def _as_real(tensor: torch.Tensor) -> torch.Tensor:
+    """The stored values of a tensor of any layout, as a strided real tensor with a gradient."""
+    if tensor.layout == torch.sparse_coo:
+        tensor = tensor.coalesce().values()
+    elif tensor.is_nested and tensor.layout == torch.strided:
+        tensor = tensor.contiguous().values()
+    elif tensor.layout in _LAYOUTS_WITH_VALUES:
+        tensor = tensor.values()
+    elif tensor.layout != torch.strided:
+        tensor = tensor.to_dense()
     return torch.view_as_real(tensor) if tensor.is_complex() else tensor
+
+
+def _repeated(pattern: torch.Tensor, count: int) -> torch.Tensor:
+    """Allocates only the result, since freeing a large temporary changes how glibc allocates."""
+    result = pattern.new_empty(count)
+    whole = count - count % len(pattern)
+    result[:whole].view(-1, len(pattern)).copy_(pattern)
+    result[whole:] = pattern[: count - whole]
+    return result
 
 
 def _own_losses(output: object, found: dict[nesting.Path, torch.Tensor]) -> list[int]:
@@ -91,8 +118,8 @@ class LossHook:
             dtype = torch.promote_types(real.dtype, torch.float32)
             # A power of two, which rounds nothing. Each output then weighs about the same.
             weight = 2.0 ** -round(math.log2(real.numel() * len(reals) / 3) / 2)
-            projection = (tensors.pattern(real.numel(), index) * weight).to(real.device, dtype)
-            projection = projection.view(real.shape)
+            pattern = (tensors.pattern(_PERIOD, index) * weight).to(real.device, dtype)
+            projection = _repeated(pattern, real.numel()).view(real.shape)
             # As a buffer, since export takes no tensor from anywhere else.
             self._projections[index] = f"{BUFFER_PREFIX}{index}"
             module.register_buffer(self._projections[index], projection, persistent=False)
