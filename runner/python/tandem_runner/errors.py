@@ -73,6 +73,10 @@ def summaries(error: BaseException) -> Iterator[str]:
     return map(_summary, _with_causes(error))
 
 
+def shortened(message: str, limit: int = _MAX_MESSAGE_CHARACTERS) -> str:
+    return message if len(message) <= limit else message[:limit] + "..."
+
+
 def _is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, (MemoryError, torch.OutOfMemoryError)) or any(
         text in _summary(error) for text in _OUT_OF_MEMORY_TEXTS
@@ -90,6 +94,4 @@ def to_failure(error: BaseException) -> Message:
     elif any(map(_is_out_of_memory, _with_causes(error))):
         kind = "ERROR_KIND_OUT_OF_MEMORY"
     device_busy = _DEVICE_BUSY_TEXT in message
-    if len(message) > _MAX_MESSAGE_CHARACTERS:
-        message = message[:_MAX_MESSAGE_CHARACTERS] + "..."
-    return {"kind": kind, "message": message, "device_busy": device_busy}
+    return {"kind": kind, "message": shortened(message), "device_busy": device_busy}

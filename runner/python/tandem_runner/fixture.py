@@ -1,46 +1,103 @@
 """The weights and inputs that all of a job's subjects share, as built: before any cast.
 
-The file holds only a dict of plain tensors, which any version of PyTorch can read.
+The file holds only a dict of strided tensors, which any version of PyTorch can read.
+
+Nothing here makes a large temporary copy. Freeing one would raise glibc's mmap and trim thresholds
+for good, and the model would then run at another speed than in the user's own process.
 """
 
 from __future__ import annotations
 
 import hashlib
 import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 
 import torch
 
-from tandem_runner import tensors
+from tandem_runner import components, storages, tensors
 from tandem_runner.errors import InfraError, RunnerError
 
+# Half of glibc's initial mmap threshold.
+_PIECE_BYTES = 1 << 16
 
-def write(path: str, named: dict[str, torch.Tensor]) -> str:
-    """Returns a digest of the contents."""
+
+def _pieces(view: torch.Tensor) -> Iterator[torch.Tensor]:
+    """Splits a view until each piece is either small or readable without a copy."""
+    is_readable = view.is_contiguous() and not (view.is_conj() or view.is_neg())
+    if is_readable or view.numel() * view.itemsize <= _PIECE_BYTES:
+        yield view
+    elif len(view) == 1:
+        yield from _pieces(view[0])
+    else:
+        rows = max(_PIECE_BYTES // (view[0].numel() * view.itemsize), 1)
+        for first in range(0, len(view), rows):
+            yield from _pieces(view[first : first + rows])
+
+
+def _in_memory_order(view: torch.Tensor) -> torch.Tensor:
+    view = tensors.unexpanded(view)
+    return view.permute(sorted(range(view.ndim), key=view.stride, reverse=True))
+
+
+def _digest(views: Mapping[str, torch.Tensor]) -> str:
+    """Covers layout and aliasing, but not the gaps of a storage, which may be uninitialised."""
     digest = hashlib.sha256()
-    for name, tensor in named.items():
-        digest.update(repr((name, tensor.dtype, tuple(tensor.shape))).encode())
-        digest.update(tensors.raw_bytes(tensors.stored_values(tensor)))
-    unfinished = f"{path}.{os.getpid()}"
-    try:
-        with open(unfinished, "wb") as file:
-            torch.save({name: tensor.detach() for name, tensor in named.items()}, file)
-        os.replace(unfinished, path)
-    except OSError as error:
-        raise InfraError(f"cannot store the model's weights: {error}") from error
+    first_names: dict[int, str] = {}
+    for name, view in views.items():
+        owner = first_names.setdefault(storages.identity(view), name)
+        layout = tuple(view.shape), view.stride(), view.storage_offset()
+        digest.update(repr((name, owner, view.dtype, layout)).encode())
+        for piece in _pieces(_in_memory_order(view)):
+            digest.update(tensors.raw_bytes(piece))
     return digest.hexdigest()
 
 
-def read_into(path: str, named: dict[str, torch.Tensor]) -> None:
-    """Copies, so that no two subjects share a page and tied weights stay tied."""
+def save(path: str, views: Mapping[str, torch.Tensor]) -> None:
+    """Stores strided tensors with their layout, and only the used part of a large storage."""
+    groups: dict[tuple[int, torch.dtype], list[str]] = defaultdict(list)
+    for name, view in views.items():
+        groups[storages.identity(view), view.dtype].append(name)
+    stored = dict(views)
+    dtypes: dict[int, torch.dtype] = {}
+    for (_, dtype), names in groups.items():
+        part, start = storages.used_part([views[name] for name in names])
+        # torch.save refuses to store one address under two dtypes.
+        if dtypes.setdefault(part.data_ptr(), dtype) != dtype:
+            part = part.clone()
+        stored |= {name: storages.view_like(views[name], part, start, dtype) for name in names}
+    unfinished = f"{path}.{os.getpid()}"
+    try:
+        with open(unfinished, "wb") as file:
+            torch.save(stored, file)
+        os.replace(unfinished, path)
+    except OSError as error:
+        raise InfraError(f"cannot store the model's weights: {error}") from error
+
+
+def write(path: str, named: Mapping[str, torch.Tensor]) -> str:
+    """Returns a digest of the contents."""
+    views = components.of(named)
+    save(path, views)
+    return _digest(views)
+
+
+def read_into(path: str, named: Mapping[str, torch.Tensor]) -> None:
+    """Copies in place, so that no two subjects share a page and each tensor keeps its layout."""
     stored = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
-    if differing := sorted(stored.keys() ^ named.keys()):
-        raise RunnerError(
-            "the model is not the same in each of the job's processes: only some of them have "
-            + ", ".join(differing[:5])
-        )
-    for name, tensor in named.items():
-        source = stored[name]
-        if (source.shape, source.dtype) == (tensor.shape, tensor.dtype):
-            tensors.overwrite(tensor, source)
-        else:
-            tensor.data = source.clone()
+    with components.editing(named) as views:
+        if differing := sorted(stored.keys() ^ views.keys()):
+            raise RunnerError(
+                "the model is not the same in each of the job's processes: only some of them have "
+                + ", ".join(differing[:5])
+            )
+        resized = []
+        for name, view in {id(view): (name, view) for name, view in views.items()}.values():
+            source = stored[name]
+            if (source.shape, source.dtype) == (view.shape, view.dtype):
+                with torch.inference_mode(view.is_inference()):
+                    tensors.overwrite(view, source)
+            else:
+                view.data = source
+                resized.append((view, view.dtype))
+        storages.convert(resized, copy=True)

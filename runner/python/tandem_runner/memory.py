@@ -8,17 +8,8 @@ from typing import Any
 
 import torch
 
-from tandem_runner import tensors
+from tandem_runner import components, storages
 from tandem_runner.workload import Workload
-
-
-def _resident_bytes(workload: Workload) -> int:
-    storages = [
-        tensor.untyped_storage()
-        for tensor in tensors.distinct(workload.named_tensors().values())
-        if tensor.layout == torch.strided
-    ]
-    return sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
 
 
 def _peak_on_cpu(workload: Workload, call: Callable[[], object]) -> int | None:
@@ -39,7 +30,7 @@ def _peak_on_cpu(workload: Workload, call: Callable[[], object]) -> int | None:
         autograd._enable_profiler_legacy(config)
     except Exception:
         return None
-    resident = _resident_bytes(workload)
+    resident = storages.total_bytes(components.of(workload.held_tensors()).values())
     try:
         call()
     finally:

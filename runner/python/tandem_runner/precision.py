@@ -39,13 +39,13 @@ class Precision:
     def compute_dtype(self) -> torch.dtype:
         return self.autocast_dtype or self.stored_dtype
 
-    def round(self, tensor: torch.Tensor) -> torch.Tensor:
-        """The values that every subject of the job starts from."""
-        return tensor.to(self.stored_dtype) if tensor.dtype == torch.float32 else tensor
+    def rounded(self, dtype: torch.dtype) -> torch.dtype:
+        """The dtype of the values that every subject of the job starts from."""
+        return self.stored_dtype if dtype == torch.float32 else dtype
 
-    def widen(self, tensor: torch.Tensor) -> torch.Tensor:
-        """Widens in the reference, and does nothing in other subjects."""
-        return tensor.to(_WIDENED.get(tensor.dtype, tensor.dtype)) if self._widen else tensor
+    def widened(self, dtype: torch.dtype) -> torch.dtype:
+        """A wider dtype in the reference, and the same one in other subjects."""
+        return _WIDENED.get(dtype, dtype) if self._widen else dtype
 
     def autocast(self) -> AbstractContextManager[object]:
         if self.autocast_dtype is None:

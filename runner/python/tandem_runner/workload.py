@@ -8,8 +8,21 @@ from pathlib import Path
 
 import torch
 
-from tandem_runner import devices, fixture, models, nesting, process, seeding, shapes, tensors
+from tandem_runner import (
+    components,
+    devices,
+    fixture,
+    keep_dtype,
+    models,
+    nesting,
+    process,
+    seeding,
+    shapes,
+    storages,
+    tensors,
+)
 from tandem_runner.channel import Message
+from tandem_runner.models import modes
 from tandem_runner.models.model import BuildRequest
 from tandem_runner.precision import Precision
 from tandem_runner.variation import vary
@@ -43,22 +56,43 @@ class Workload:
         process.exit_if_forked()
         self.module, self.inputs = self.model.module, self.model.inputs
         self.kernel = self.model.kernel
-        self.module.train(self.mode == "training")
+        modes.switch(self.module, training=self.mode == "training")
         self.input_tensors = tensors.distinct(nesting.tensors_in("inputs", self.inputs).values())
 
+        held = self.held_tensors()
+        kept, cast_inputs = self._choose_what_to_cast(held)
+        # The inputs that the job has cast to 16 bits. The reference widens them again.
+        self.cast_inputs = [] if request.get("widen") else cast_inputs
         self._fixture_digest = ""
         if has_fixture:
-            fixture.read_into(fixture_file, self.named_tensors())
+            fixture.read_into(fixture_file, held)
         else:
-            self._describe_dispatch()
-            self._fixture_digest = fixture.write(fixture_file, self.named_tensors())
-        self._move_and_cast()
+            self._describe_dispatch(kept)
+            self._fixture_digest = fixture.write(fixture_file, held)
+        self._move_and_cast(held, kept)
 
     def beside_fixture(self, topic: str) -> Path:
         """A JSON file in which the job's first subject leaves something for the others."""
         return Path(f"{self.request['fixture_file']}.{topic}.json")
 
-    def _describe_dispatch(self) -> None:
+    def _choose_what_to_cast(
+        self, held: dict[str, torch.Tensor]
+    ) -> tuple[list[str], list[keep_dtype.Argument]]:
+        """Returns the names of the components that keep their dtype, and the inputs to be cast."""
+        if self.precision.stored_dtype == torch.float32:
+            return [], []
+
+        def float32_tensors(argument: keep_dtype.Argument) -> set[int]:
+            found = nesting.tensors_in("", argument.value).values()
+            return {id(tensor) for tensor in found if tensor.dtype == torch.float32}
+
+        arguments = keep_dtype.arguments(self.module, self.inputs)
+        named = keep_dtype.select(arguments, self.request.get("keep_dtype", ()))
+        kept = {key for argument in named for key in float32_tensors(argument)}
+        names = components.of({name: t for name, t in held.items() if id(t) in kept})
+        return list(names), [argument for argument in arguments if float32_tensors(argument) - kept]
+
+    def _describe_dispatch(self, kept: list[str]) -> None:
         """A native subject has no Python with which to build the next case."""
         if self.kernel and self.kernel.dispatch:
             call = {
@@ -66,23 +100,29 @@ class Workload:
                 "backward": self.kernel.upstream is not None,
                 "backward_only": self.kernel.backward_only,
                 "work": self._work(),
+                "keep_dtype": kept,
             }
             self.beside_fixture("call").write_text(json.dumps(call))
 
-    def _move_and_cast(self) -> None:
-        everything = tensors.distinct(self.named_tensors().values())
-        for tensor in everything:
-            # Setting `data` keeps the object, and so every reference to it.
-            tensor.data = self.precision.round(tensor.data)
-        self._input_dtypes = [tensor.dtype for tensor in self.input_tensors]
-        for tensor in everything:
-            tensor.data = self.precision.widen(tensor.data).to(self.device.torch_device)
+    def _move_and_cast(self, held: dict[str, torch.Tensor], kept: list[str]) -> None:
+        rounded, widened = self.precision.rounded, self.precision.widened
+        with components.editing(held) as views:
+            spared = {id(views[name]) for name in kept}
+            storages.convert(
+                (view, view.dtype if id(view) in spared else rounded(view.dtype))
+                for view in views.values()
+            )
+        # In the job, before the reference widens them.
+        self.input_dtypes = [tensor.dtype for tensor in self.input_tensors]
+        with components.editing(held) as views:
+            pairs = ((view, widened(view.dtype)) for view in views.values())
+            storages.convert(pairs, self.device.torch_device)
         # Some modules, such as RNNs, rearrange their weights when told that they have moved.
         self.module.to(self.device.torch_device)
         self.device.synchronize()
 
-    def named_tensors(self) -> dict[str, torch.Tensor]:
-        """Parameters, buffers, other tensors that the module keeps, and inputs."""
+    def held_tensors(self) -> dict[str, torch.Tensor]:
+        """Parameters, buffers, other tensors that the module keeps, and inputs, in any layout."""
         found = {
             **tensors.attributes(self.module),
             **tensors.registered(self.module),
@@ -94,7 +134,11 @@ class Workload:
             )
         if self.kernel and self.kernel.upstream is not None:
             found["(upstream)"] = self.kernel.upstream
-        return {name: tensor for name, tensor in found.items() if tensors.is_plain(tensor)}
+        return {name: tensor for name, tensor in found.items() if components.is_supported(tensor)}
+
+    def named_tensors(self) -> dict[str, torch.Tensor]:
+        """The plain ones among `held_tensors`."""
+        return {name: t for name, t in self.held_tensors().items() if tensors.is_plain(t)}
 
     def _work(self) -> Message:
         if self.kernel is None:
@@ -118,4 +162,4 @@ class Workload:
         return reply
 
     def vary_inputs(self) -> None:
-        vary(self.input_tensors, self._input_dtypes)
+        vary(self.input_tensors, self.input_dtypes)
