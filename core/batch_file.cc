@@ -23,7 +23,7 @@ class BatchReader : public YamlReader {
   bool HoldsNames(const pb::FieldDescriptor& field) const override {
     static constexpr auto kLists = std::to_array<std::string_view>(
         {"models", "suite", "include", "exclude", "backends", "dtypes", "modes", "devices",
-         "advisory_devices", "measures", "packages"});
+         "advisory_devices", "measures", "packages", "keep_dtype"});
     return std::ranges::find(kLists, field.name()) != kLists.end();
   }
 

@@ -8,8 +8,10 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
 #include "core/builds.h"
 #include "core/file_reference.h"
 #include "core/matrix.h"
@@ -26,6 +28,7 @@ constexpr size_t kMaxOptionsBytes = 8192;
 constexpr double kMaxSeconds = 30 * 24 * 3600;
 constexpr int kMaxThreads = 4096;
 constexpr int kMaxShapes = 1000;
+constexpr int kMaxKeptInputs = 100;
 constexpr size_t kMaxOverrideBytes = 16384;
 // Each glob is tried on each model, and each override on each job.
 constexpr double kMaxGlobTrials = 1e6;
@@ -77,6 +80,34 @@ absl::Status NormalizeWords(std::string_view path, WordParser parse,
     ABSL_RETURN_IF_ERROR(NormalizeWord(Item(path, i), parse, words[i]));
   }
   return CheckNoRepeats(path, words);
+}
+
+// A position or a keyword.
+absl::StatusOr<std::string> ParseInput(std::string_view word) {
+  constexpr size_t kLongestKeyword = 100;
+  word = absl::StripAsciiWhitespace(word);
+  // A program that has only floating-point numbers writes 1 as 1.0.
+  if (uint32_t position = 0; absl::SimpleAtoi(absl::StripSuffix(word, ".0"), &position)) {
+    return absl::StrCat(position);
+  }
+  const auto fits = [](char c) {
+    return absl::ascii_isalnum(c) || c == '_' || !absl::ascii_isascii(c);
+  };
+  if (!word.empty() && word.size() <= kLongestKeyword && !absl::ascii_isdigit(word.front()) &&
+      std::ranges::all_of(word, fits) && IsValidUtf8(word)) {
+    return std::string(word);
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("'", Printable(word.substr(0, kMaxQuotedBytes)),
+                   "' is neither an input's position, counting from 0, nor its keyword"));
+}
+
+absl::Status NormalizeKeptInputs(const std::string& path,
+                                 google::protobuf::RepeatedPtrField<std::string>& inputs) {
+  if (inputs.size() > kMaxKeptInputs) {
+    return FieldError(path, absl::StrCat("may name at most ", kMaxKeptInputs, " inputs"));
+  }
+  return NormalizeWords(path, ParseInput, inputs);
 }
 
 absl::Status NormalizeBackends(v1::BatchSpec& spec) {
@@ -165,6 +196,7 @@ absl::Status NormalizeOverride(const std::string& path, v1::Override& override) 
     ABSL_RETURN_IF_ERROR(NormalizeRequirements(path + ".requires", *override.mutable_requires_()));
   }
   ABSL_RETURN_IF_ERROR(CheckVariables(path + ".env", override));
+  ABSL_RETURN_IF_ERROR(NormalizeKeptInputs(path + ".keep_dtype", *override.mutable_keep_dtype()));
   ABSL_RETURN_IF_ERROR(
       CheckRange(path + ".multiplier", override.has_multiplier(), override.multiplier(), 1e6));
   ABSL_RETURN_IF_ERROR(
@@ -298,6 +330,7 @@ absl::StatusOr<v1::BatchSpec> NormalizeBatch(v1::BatchSpec spec) {
   }
   ABSL_RETURN_IF_ERROR(CheckNumbers(spec));
   ABSL_RETURN_IF_ERROR(NormalizeWords("measures", ParseMeasure, *spec.mutable_measures()));
+  ABSL_RETURN_IF_ERROR(NormalizeKeptInputs("keep_dtype", *spec.mutable_keep_dtype()));
   ABSL_RETURN_IF_ERROR(NormalizeOverrides(spec));
   ABSL_RETURN_IF_ERROR(CheckGlobs(spec));
   ABSL_RETURN_IF_ERROR(CheckMatrixSize(spec));

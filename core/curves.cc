@@ -37,13 +37,16 @@ void AddCurve(const v1::Job& job, Chart& chart) {
     if (baseline.At(one.shape()) == nullptr)
       baseline.points.push_back(point(one.baseline_latency_ms()));
   }
-  if (!speedups.empty()) curve.geomean_speedup = GeometricMean(speedups);
+  // A sweep in which a case fell back to eager has no speedup as a whole.
+  const bool whole = job.result().fallback().empty() || job.result().has_speedup();
+  if (whole && !speedups.empty()) curve.geomean_speedup = GeometricMean(speedups);
   chart.curves.push_back(std::move(curve));
 }
 
 // From speedups, not latencies: each was measured in turns with the same baseline, so a change in
 // the machine between the two jobs cancels.
 void AddRatio(const Curve& curve, const Curve& over, Chart& chart) {
+  if (!curve.geomean_speedup || !over.geomean_speedup) return;
   std::vector<v1::Estimate> ratios;
   for (const Point& point : curve.points) {
     const Point* other = over.At(point.shape);

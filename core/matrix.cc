@@ -13,9 +13,12 @@
 namespace tandem {
 namespace {
 
-constexpr double kDefaultPrecision = 0.007;
-constexpr double kDefaultMaxSeconds = 20;
-// For each shape. This much needs only one pair of processes, which all the shapes then share.
+constexpr double kDefaultPrecision = 0.01;
+constexpr double kDefaultMaxSeconds = 6;
+constexpr double kFollowUpPrecision = 0.007;
+// About half of this goes to starting processes.
+constexpr double kFollowUpMaxSeconds = 40;
+// For each shape.
 constexpr double kSweepPrecision = 0.03;
 constexpr double kSweepMaxSeconds = 1;
 constexpr double kDefaultQueueTimeoutSeconds = 3600;
@@ -58,12 +61,14 @@ v1::JobSpec JobFor(const v1::BatchSpec& batch, const std::string& model,
   const bool sweep = IsSweep(job);
   job.set_precision(batch.has_precision() ? batch.precision()
                                           : (sweep ? kSweepPrecision : kDefaultPrecision));
+  job.set_default_precision(!batch.has_precision());
   job.set_max_seconds(batch.has_max_seconds() ? batch.max_seconds()
                                               : (sweep ? kSweepMaxSeconds : kDefaultMaxSeconds));
   job.set_queue_timeout_seconds(batch.has_queue_timeout_seconds() ? batch.queue_timeout_seconds()
                                                                   : kDefaultQueueTimeoutSeconds);
   job.set_slicing(!batch.has_slicing() || batch.slicing());
-  job.set_tuning(!batch.has_tuning() || batch.tuning());
+  job.set_tuning(batch.tuning());
+  AddKeptInputs(batch.keep_dtype(), job);
   *job.mutable_measures() = batch.measures();
   job.set_profile(batch.profile());
   job.set_pretrained(batch.pretrained());
@@ -243,6 +248,20 @@ v1::JobSpec SettleJob(v1::JobSpec job, const v1::Device& device) {
   return job;
 }
 
+v1::JobSpec WithFollowUpBudget(v1::JobSpec job) {
+  if (IsSweep(job)) return job;
+  if (job.default_precision()) {
+    job.set_precision(kFollowUpPrecision);
+    job.clear_default_precision();
+  }
+  if (job.max_seconds() == kDefaultMaxSeconds) {
+    // The longer budget must not make the job time out.
+    const double room = job.has_timeout_seconds() ? job.timeout_seconds() / 4 : kFollowUpMaxSeconds;
+    job.set_max_seconds(std::clamp(room, kDefaultMaxSeconds, kFollowUpMaxSeconds));
+  }
+  return job;
+}
+
 v1::BatchSpec BatchOf(const v1::Job& job) {
   const v1::JobSpec& spec = job.spec();
   v1::BatchSpec batch;
@@ -266,9 +285,10 @@ v1::BatchSpec BatchOf(const v1::Job& job) {
   if (spec.has_threads()) batch.set_threads(spec.threads());
   if (spec.has_timeout_seconds()) batch.set_timeout_seconds(spec.timeout_seconds());
   if (spec.has_memory_limit_mb()) batch.set_memory_limit_mb(spec.memory_limit_mb());
-  batch.set_precision(spec.precision());
+  if (!spec.default_precision()) batch.set_precision(spec.precision());
   batch.set_max_seconds(spec.max_seconds());
-  if (!spec.tuning()) batch.set_tuning(false);
+  if (spec.tuning()) batch.set_tuning(true);
+  *batch.mutable_keep_dtype() = spec.keep_dtype();
   if (!spec.slicing()) batch.set_slicing(false);
   batch.set_calibration(spec.calibration());
   batch.set_profile(spec.profile());

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/builds.h"
+#include "core/matrix.h"
 
 namespace tandem {
 
@@ -16,7 +17,7 @@ v1::JobSpec InBuildOf(v1::JobSpec job, const std::string& commit, std::string_vi
   job.clear_exit_on_accuracy_failure();
   job.clear_profile();
   job.set_purpose(purpose);
-  return job;
+  return WithFollowUpBudget(std::move(job));
 }
 
 v1::JobSpec HeadToHead(v1::JobSpec job, const std::string& base, const std::string& head,

@@ -69,8 +69,16 @@ std::string DefaultDtype(const v1::Device& device) {
   return device.kind() == kCpu ? "float32" : "float16";
 }
 
+void AddKeptInputs(const google::protobuf::RepeatedPtrField<std::string>& inputs,
+                   v1::JobSpec& job) {
+  std::set<std::string> all(inputs.begin(), inputs.end());
+  all.insert(job.keep_dtype().begin(), job.keep_dtype().end());
+  job.mutable_keep_dtype()->Assign(all.begin(), all.end());
+}
+
 void Apply(const v1::Override& override, v1::JobSpec& job) {
   ApplyToAccuracy(override, job);
+  AddKeptInputs(override.keep_dtype(), job);
   if (override.has_timeout_seconds()) job.set_timeout_seconds(override.timeout_seconds());
   if (override.has_batch_size()) {
     job.set_batch_size(override.batch_size());

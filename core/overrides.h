@@ -18,6 +18,9 @@ bool AppliesOn(const std::string& device_glob, const std::string& dtype_glob,
 
 std::string DefaultDtype(const v1::Device& device);
 
+// Adds to the job's `keep_dtype`, which stays sorted and has no repeats.
+void AddKeptInputs(const google::protobuf::RepeatedPtrField<std::string>& inputs, v1::JobSpec& job);
+
 void Apply(const v1::Override& override, v1::JobSpec& job);
 
 // Applies those that will apply on any device, to show what a queued job will be.

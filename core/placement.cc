@@ -10,7 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "core/builds.h"
-#include "core/file_reference.h"
+#include "core/method.h"
 #include "core/overrides.h"
 #include "core/vocabulary.h"
 
@@ -24,9 +24,8 @@ enum class Obstacle {
   kMode,
   kEnvironment,
   kCommit,
-  kVersion,
-  kVersionToVerify,
   kRequirement,
+  kVersion,
   kNone,
 };
 
@@ -71,22 +70,6 @@ std::string UnmetRequirement(const v1::Worker& worker, const Needs& needs) {
   return "";
 }
 
-bool IsBeyondFirstRelease(const v1::JobSpec& job) {
-  const auto is_new_backend = [](const v1::SideSpec& side) {
-    const std::string& name = side.backend().backend();
-    return name != "eager" && name != "inductor" && !name.starts_with(kFilePrefix);
-  };
-  v1::JobSpec overridden;
-  for (const v1::Override& override : job.overrides()) Apply(override, overridden);
-  return is_new_backend(job.candidate()) || is_new_backend(job.baseline()) || IsSweep(job) ||
-         job.model().starts_with("torchbench/") || job.model().starts_with("tandem/") ||
-         !job.suite().empty() || !job.measures().empty() || !job.shapes().empty() ||
-         job.profile() || job.auto_batch_size() || job.pretrained() || job.localize() ||
-         job.tf32() || job.deterministic() || overridden.tf32() || overridden.deterministic() ||
-         overridden.has_multiplier() || overridden.has_min_cosine() || overridden.has_compiler() ||
-         !overridden.env().empty() || !overridden.skip_reason().empty();
-}
-
 void AddRequirements(const v1::JobSpec& job, Needs& needs) {
   double wait_seconds = job.dtype() == "bfloat16" ? kDefaultWaitSeconds : 0;
   std::optional<double> stated_wait;
@@ -107,12 +90,6 @@ void AddRequirements(const v1::JobSpec& job, Needs& needs) {
   needs.wait_milliseconds = static_cast<int64_t>(1000 * stated_wait.value_or(wait_seconds));
 }
 
-bool CanVerifyCommits(const v1::Worker& worker) {
-  const std::string& version = worker.version();
-  return !version.starts_with("0.1.") && !version.starts_with("0.2.") &&
-         !version.starts_with("0.3.");
-}
-
 Obstacle FirstObstacle(const v1::Worker& worker, const Needs& needs) {
   if (!worker.batch_id().empty() && worker.batch_id() != needs.batch_id &&
       worker.batch_id() != needs.owner) {
@@ -122,9 +99,8 @@ Obstacle FirstObstacle(const v1::Worker& worker, const Needs& needs) {
   if (!absl::c_linear_search(worker.modes(), needs.mode)) return Obstacle::kMode;
   if (MissingEnvironment(worker, needs) != nullptr) return Obstacle::kEnvironment;
   if (needs.RequiresBuilding() && !worker.builds_commits()) return Obstacle::kCommit;
-  if (needs.beyond_first_release && worker.version().starts_with("0.1.")) return Obstacle::kVersion;
-  if (needs.verifies_commit && !CanVerifyCommits(worker)) return Obstacle::kVersionToVerify;
-  return UnmetRequirement(worker, needs).empty() ? Obstacle::kNone : Obstacle::kRequirement;
+  if (!UnmetRequirement(worker, needs).empty()) return Obstacle::kRequirement;
+  return IsOutdated(worker.version()) ? Obstacle::kVersion : Obstacle::kNone;
 }
 
 Obstacle FurthestObstacle(const std::vector<const v1::Worker*>& workers, const Needs& needs) {
@@ -169,8 +145,6 @@ Needs Needs::Of(const std::string& batch_id, const v1::JobSpec& job) {
               .baseline_commit = job.baseline().commit()};
   needs.candidate_prefers_build = !job.preferred_build().empty();
   needs.baseline_prefers_build = needs.candidate_prefers_build && BaselineFollowsCandidate(job);
-  needs.verifies_commit = !job.verified_commit().empty();
-  needs.beyond_first_release = IsBeyondFirstRelease(job);
   AddRequirements(job, needs);
   return needs;
 }
@@ -191,6 +165,10 @@ std::array<const std::string*, 2> EnvironmentsNeeded(const Needs& needs, bool bu
 
 bool CanRun(const v1::Worker& worker, const Needs& needs) {
   return FirstObstacle(worker, needs) == Obstacle::kNone;
+}
+
+bool CanRunOnceUpgraded(const v1::Worker& worker, const Needs& needs) {
+  return FirstObstacle(worker, needs) >= Obstacle::kVersion;
 }
 
 std::string WhyNoneCanRun(std::vector<const v1::Worker*> workers, const Needs& needs) {
@@ -217,10 +195,9 @@ std::string WhyNoneCanRun(std::vector<const v1::Worker*> workers, const Needs& n
           "no connected worker can build the commit '",
           needs.baseline_commit.empty() ? needs.candidate_commit : needs.baseline_commit,
           "', as none has --provision");
-    case Obstacle::kVersionToVerify:
-      return "verify_commit needs a worker of tandem 0.4 or later";
     case Obstacle::kVersion:
-      return "it needs a worker of tandem 0.2 or later";
+      return absl::StrCat("every connected worker that could run it is older than tandem ",
+                          kOldestWorkerVersion, "; upgrade the workers");
     case Obstacle::kRequirement:
       return absl::StrCat("it requires ", UnmetRequirement(*workers.front(), needs),
                           ", and no connected worker has all that it requires (they have: ",

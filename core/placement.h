@@ -40,10 +40,6 @@ struct Needs {
   // On such a worker, the side runs in a commit's build all the same.
   bool candidate_prefers_build = false;
   bool baseline_prefers_build = false;
-  // A worker before release 0.4 would not check it.
-  bool verifies_commit = false;
-  // A worker of release 0.1 would ignore some of the job, or not know its model or backend.
-  bool beyond_first_release = false;
   std::vector<Requirement> requirements;
   // How long to wait for a worker that meets them.
   int64_t wait_milliseconds = 0;
@@ -63,6 +59,9 @@ bool DeviceMatches(const std::string& wanted, const v1::Device& device);
 std::array<const std::string*, 2> EnvironmentsNeeded(const Needs& needs, bool builds_commits);
 
 bool CanRun(const v1::Worker& worker, const Needs& needs);
+
+// As CanRun, but an outdated worker counts too.
+bool CanRunOnceUpgraded(const v1::Worker& worker, const Needs& needs);
 
 // Why none of these workers can run such a job; empty if one can.
 std::string WhyNoneCanRun(std::vector<const v1::Worker*> workers, const Needs& needs);

@@ -53,7 +53,8 @@ std::vector<v1::JobSpec> HeldToTheirBuilds(const std::vector<v1::JobSpec>& jobs,
   std::vector<v1::JobSpec> held = jobs;
   for (v1::JobSpec& job : held) {
     const Needs needs = Needs::Of("", job);
-    if (std::ranges::any_of(builders, [&](const v1::Worker* w) { return CanRun(*w, needs); })) {
+    const auto can_build = [&](const v1::Worker* w) { return CanRunOnceUpgraded(*w, needs); };
+    if (std::ranges::any_of(builders, can_build)) {
       job = SettleBuilds(std::move(job), /*worker_builds_commits=*/true);
     }
   }

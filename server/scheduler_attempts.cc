@@ -7,6 +7,7 @@
 #include "base/log_field.h"
 #include "base/version.h"
 #include "core/builds.h"
+#include "core/method.h"
 #include "core/vocabulary.h"
 #include "google/protobuf/util/time_util.h"
 #include "server/scheduler.h"
@@ -45,9 +46,15 @@ absl::StatusOr<v1::AcquireLeaseResponse> Scheduler::AcquireLease(
     }
     if (held->attempt.request_id != request.request_id()) {
       ABSL_RETURN_IF_ERROR(Abandon(Attempt(held->attempt), Outcome::kLost));
+    } else if (IsOutdated(worker.version())) {
+      ABSL_RETURN_IF_ERROR(Abandon(Attempt(held->attempt), Outcome::kReleased));
     }
   }
   Hear(worker, true);
+  // A worker of any release logs this error and asks again, so it stays in the list of workers.
+  if (IsOutdated(worker.version())) {
+    return absl::FailedPreconditionError(UpgradeAdvice(worker.version()));
+  }
   if (!worker.sickness().empty() && fleet_.StateOf(worker) != v1::WORKER_STATE_QUARANTINED) {
     ABSL_RETURN_IF_ERROR(
         PutOnHold(worker, v1::WORKER_STATE_QUARANTINED, worker.sickness(), kCoordinatorActor));

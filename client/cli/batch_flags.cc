@@ -23,7 +23,9 @@ namespace {
 constexpr const char* kMatrixGroup =
     "Matrix (each replaces the file's key; repeat a flag for a list)";
 
-constexpr std::array<std::pair<const char*, const char*>, 7> kSwitches = {{
+constexpr std::array<std::pair<const char*, const char*>, 8> kSwitches = {{
+    {"tuning",
+     "Bind threads and change the allocator's settings: steadier, but not what users run"},
     {"profile", "Keep a Chrome trace of each side; see tandem artifacts"},
     {"pretrained", "Load real weights"},
     {"tf32", "Let float32 products use TF32 on a GPU"},
@@ -77,6 +79,9 @@ void BatchFlags::AddMatrixTo(CLI::App& parser) {
   add("--artifact", artifact_, "FILE",
       "A ready .pt2 or .pt file for libtorch_aoti or libtorch_jit");
   add("--dtype", dtypes_, "NAME", "float32, bfloat16, float16 or amp")->delimiter(',');
+  add("--keep-dtype", keep_dtype_, "INPUT",
+      "An input that is not cast to the dtype: its position, counting from 0, or its keyword")
+      ->delimiter(',');
   add("--mode", modes_, "NAME", "inference, training or generation")->delimiter(',');
   add("-d,--device,--devices", devices_, "NAME", "cpu, cuda, rocm, xpu, h100, mi300 or pvc")
       ->delimiter(',');
@@ -91,8 +96,9 @@ void BatchFlags::AddMatrixTo(CLI::App& parser) {
       ->delimiter(',');
   add("--threads", threads_, "N", "CPU threads for each side. Default: one for each core");
   add("--repeats", repeats_, "N", "Jobs for each cell of the matrix");
-  add("--precision", precision_, "FRACTION", "Stop timing at this 95% half-width. Default: 0.007");
-  add("--max-seconds", max_seconds_, "SECONDS", "Or after this much timing. Default: 20");
+  add("--precision", precision_, "FRACTION", "Stop timing at this 95% half-width. Default: 0.01");
+  add("--max-seconds", max_seconds_, "SECONDS",
+      "Or after this long, with the time to start processes. Default: 6");
   add("--environment", environment_, "NAME", "Where the candidate runs; see --python");
   // A variable that CI left unset must not turn the comparison into another.
   CLI::Option* baseline_commit =
@@ -170,6 +176,7 @@ void BatchFlags::ApplyMatrix(BatchFile& batch) const {
     assign(spec.mutable_override_files(), override_files_);
   }
   if (replaces("dtypes", !dtypes_.empty())) assign(spec.mutable_dtypes(), dtypes_);
+  if (replaces("keep_dtype", !keep_dtype_.empty())) assign(spec.mutable_keep_dtype(), keep_dtype_);
   if (replaces("modes", !modes_.empty())) assign(spec.mutable_modes(), modes_);
   if (replaces("devices", !devices_.empty())) assign(spec.mutable_devices(), devices_);
   if (replaces("backends", !backends_.empty())) {

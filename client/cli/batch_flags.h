@@ -55,6 +55,7 @@ class BatchFlags {
   std::vector<std::string> exclude_;
   std::vector<std::string> shapes_;
   std::vector<std::string> measures_;
+  std::vector<std::string> keep_dtype_;
   std::vector<std::string> override_files_;
   std::optional<std::string> artifact_;
   std::optional<double> tolerance_;

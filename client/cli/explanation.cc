@@ -93,6 +93,33 @@ std::string PhasesInWords(const v1::Diagnostics& diagnostics) {
   return absl::StrJoin(phases, ", ");
 }
 
+std::string LatencyInWords(const v1::Latency& latency) {
+  if (latency.median() <= 0) return "";
+  const auto time = [](double milliseconds) { return FormatSeconds(milliseconds / 1000); };
+  return absl::StrCat("median ", time(latency.median()),
+                      latency.has_low()
+                          ? absl::StrCat(" [", time(latency.low()), ", ", time(latency.high()), "]")
+                          : "",
+                      latency.has_mean() ? ", mean " + time(latency.mean()) : "");
+}
+
+std::string PairsInWords(const v1::Timing& timing) {
+  if (timing.pairs() == 0) return "";
+  if (!timing.has_lowest_pair_speedup()) return absl::StrCat(timing.pairs());
+  return absl::StrFormat("%d, with speedups from %.3f× to %.3f×", timing.pairs(),
+                         timing.lowest_pair_speedup(), timing.highest_pair_speedup());
+}
+
+std::string TimingFacts(const v1::Result& result) {
+  const v1::Timing& timing = result.timing();
+  const std::string facts = absl::StrCat(
+      Fact("latency", LatencyInWords(result.latency_ms())),
+      Fact("baseline", LatencyInWords(result.baseline_latency_ms())),
+      Fact("process pairs", PairsInWords(timing)),
+      Fact("checked calls", timing.method() > 0 ? absl::StrCat(timing.checked_calls()) : ""));
+  return facts.empty() ? "" : "Timing\n" + facts;
+}
+
 std::string CompilerFacts(const v1::Result& result) {
   const v1::Diagnostics& diagnostics = result.diagnostics();
   std::string facts = Fact("graphs", result.has_graphs() ? absl::StrCat(result.graphs()) : "");
@@ -110,6 +137,7 @@ std::string CompilerFacts(const v1::Result& result) {
   absl::StrAppend(&facts,
                   Fact("compile time",
                        result.has_compile_seconds() ? FormatSeconds(result.compile_seconds()) : ""),
+                  Fact("pays off after", BreakEvenOf(result)), Fact("fell back", result.fallback()),
                   Fact("by phase", PhasesInWords(diagnostics)),
                   Fact("coverage", result.has_coverage() ? FormatCoverage(coverage) : ""));
   return facts.empty() ? "" : "Compiler\n" + facts;
@@ -120,7 +148,7 @@ std::string ExplainResult(const v1::JobSpec& spec, const v1::Result& result) {
   const std::string place = IsSweep(spec) && !result.shape().empty() ? " at " + result.shape() : "";
   return Paragraphs({absl::StrCat("Accuracy", Printable(place), ": ", Word(accuracy.verdict()),
                                   "\n", AccuracyFacts(accuracy), Remedy(spec, accuracy)),
-                     CompilerFacts(result)});
+                     TimingFacts(result), CompilerFacts(result)});
 }
 
 std::string SettingsInWords(const v1::Job& job) {
@@ -133,6 +161,7 @@ std::string SettingsInWords(const v1::Job& job) {
       settings.push_back(absl::StrCat(name, "=", value->second));
   }
   const std::string facts = Fact("recorded", absl::StrJoin(settings, " ")) +
+                            Fact("keep_dtype", absl::StrJoin(job.spec().keep_dtype(), ", ")) +
                             Fact("overrides", absl::StrJoin(job.spec().applied_overrides(), ", "));
   return facts.empty() ? "" : "Settings\n" + facts;
 }

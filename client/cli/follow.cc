@@ -13,6 +13,7 @@
 #include "client/cli/report.h"
 #include "client/cli/result_json.h"
 #include "core/job_id.h"
+#include "core/overrides.h"
 #include "core/vocabulary.h"
 #include "google/protobuf/util/time_util.h"
 
@@ -104,6 +105,18 @@ Exit ExitAfter(const std::vector<v1::Job>& jobs) {
     return job.status() == v1::JOB_STATUS_FAILED || job.status() == v1::JOB_STATUS_CANCELLED;
   });
   return failed ? Exit::kJobFailed : Exit::kFine;
+}
+
+Exit ExitAfterBatch(const std::vector<v1::Job>& jobs) {
+  const bool all_skipped = std::ranges::all_of(
+      jobs, [](const v1::Job& job) { return job.status() == v1::JOB_STATUS_SKIPPED; });
+  const auto unasked = std::ranges::find_if(jobs, [](const v1::Job& job) {
+    return WithCertainOverrides(job.spec()).skip_reason().empty();
+  });
+  if (!all_skipped || unasked == jobs.end()) return ExitAfter(jobs);
+  Say(absl::StrCat("no job ran, and no override asked for that; job ", unasked->id(),
+                   " was skipped: ", unasked->result().error().message()));
+  return Exit::kServiceFailed;
 }
 
 }  // namespace tandem

@@ -37,4 +37,8 @@ void PrintBatch(const std::vector<v1::Job>& jobs, bool json);
 // A cancelled job counts as failed: CI must not pass on what never ran.
 Exit ExitAfter(const std::vector<v1::Job>& jobs);
 
+// As ExitAfter, but a batch in which no job ran is no success, unless overrides skip every job.
+// Says why on standard error.
+Exit ExitAfterBatch(const std::vector<v1::Job>& jobs);
+
 }  // namespace tandem

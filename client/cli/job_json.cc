@@ -4,6 +4,7 @@
 
 #include "client/cli/job_text.h"
 #include "client/cli/result_json.h"
+#include "core/method.h"
 #include "core/vocabulary.h"
 #include "google/protobuf/json/json.h"
 #include "google/protobuf/util/time_util.h"
@@ -20,7 +21,9 @@ Json StructToJson(const google::protobuf::Struct& settings) {
 }
 
 Json SettingsOf(const v1::JobSpec& spec) {
-  return {{"tf32", spec.tf32()},
+  return {{"tuning", spec.tuning()},
+          {"keep_dtype", spec.keep_dtype()},
+          {"tf32", spec.tf32()},
           {"deterministic", spec.deterministic()},
           {"pretrained", spec.pretrained()},
           {"dynamo", StructToJson(spec.compiler().dynamo())},
@@ -108,6 +111,7 @@ Json ToJson(const v1::WorkerStatus& status) {
           {"name", worker.name()},
           {"host", worker.host()},
           {"version", worker.version()},
+          {"needs_upgrade", IsOutdated(worker.version())},
           {"device", device.kind()},
           {"device_model", Text(device.model())},
           {"device_name", device.name()},

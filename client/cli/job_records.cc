@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/history/figures.h"
+#include "core/method.h"
 
 namespace tandem {
 namespace {
@@ -25,6 +26,7 @@ v1::Record RecordOf(const v1::Job& job, const v1::Result& result) {
   }
   record.set_shape(result.shape());
   if (spec.has_threads()) record.set_threads(spec.threads());
+  record.set_method(Method::Of(job).Name(kTurns, SettingsSuffix(spec)));
   CopyFindings(result, record);
   return record;
 }

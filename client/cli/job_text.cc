@@ -4,6 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "core/fallback.h"
+#include "core/text.h"
 #include "core/vocabulary.h"
 
 namespace tandem {
@@ -11,8 +13,25 @@ namespace tandem {
 std::string OutcomeOf(const v1::Job& job) {
   const v1::Result& result = job.result();
   const std::string status = Word(job.status());
-  if (result.has_speedup()) return absl::StrCat(status, ", ", FormatSpeedup(result.speedup()));
+  if (const std::string speedup = SpeedupOf(result); !speedup.empty()) {
+    return absl::StrCat(status, ", ", speedup);
+  }
   return result.has_error() ? absl::StrCat(status, " (", Word(result.error().kind()), ")") : status;
+}
+
+std::string SpeedupOf(const v1::Result& result) {
+  const bool fell_back = FellBack(result) && !result.has_error();
+  if (!result.has_speedup()) return fell_back ? "ran as eager" : "";
+  const std::string figure = FormatSpeedup(result.speedup());
+  if (fell_back) return figure + " ran as eager";
+  return HasWarning(result, kPartlyCompiled) ? figure + " partly compiled" : figure;
+}
+
+std::string BreakEvenOf(const v1::Result& result) {
+  if (result.has_break_even_calls()) return Counted(result.break_even_calls(), "call");
+  // Older methods did not work it out.
+  const bool known = result.has_compile_seconds() && result.timing().method() > 0;
+  return known && result.has_speedup() && result.speedup().high() < 1 ? "never" : "";
 }
 
 std::string FormatSpeedup(const v1::Estimate& speedup) {

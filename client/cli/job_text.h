@@ -12,6 +12,12 @@ namespace tandem {
 // "ok, 1.42× [1.40, 1.44]" or "failed (crash)".
 std::string OutcomeOf(const v1::Job& job);
 
+// The speedup, with a label if not all of the candidate was compiled. Empty if there is neither.
+std::string SpeedupOf(const v1::Result& result);
+
+// When compiling has paid for itself: "1200 calls", "never", or nothing if that is not known.
+std::string BreakEvenOf(const v1::Result& result);
+
 // Rounded outwards, so that the printed interval holds the measured one.
 std::string FormatSpeedup(const v1::Estimate& speedup);
 

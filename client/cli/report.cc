@@ -12,6 +12,7 @@
 #include "client/cli/curves.h"
 #include "client/cli/job_text.h"
 #include "client/cli/table.h"
+#include "core/method.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
 
@@ -70,9 +71,8 @@ std::vector<JobColumn> ResultColumns() {
        }},
       {{"speedup [95%]"},
        [](const v1::Job& job) {
-         if (!job.result().has_speedup()) return std::string();
-         return FormatSpeedup(job.result().speedup()) +
-                (job.result().warnings().empty() ? "" : " !");
+         const std::string speedup = SpeedupOf(job.result());
+         return speedup.empty() || job.result().warnings().empty() ? speedup : speedup + " !";
        }},
       {{"latency", true},
        [](const v1::Job& job) { return LatencyCell(job.result().latency_ms()); }},
@@ -83,6 +83,7 @@ std::vector<JobColumn> ResultColumns() {
          return job.result().has_compile_seconds() ? FormatSeconds(job.result().compile_seconds())
                                                    : "";
        }},
+      {{"pays off after", true}, [](const v1::Job& job) { return BreakEvenOf(job.result()); }},
       {{"first token", true},
        [](const v1::Job& job) {
          return job.result().has_generation()
@@ -102,6 +103,8 @@ std::vector<JobColumn> ResultColumns() {
       {{"instructions: compile", true},
        [](const v1::Job& job) { return CountCell(job.result().instructions().compile()); }},
       {{"counted by"}, [](const v1::Job& job) { return job.result().instructions().method(); }},
+      {{"measured with"},
+       [](const v1::Job& job) { return absl::StrJoin(Method::Of(job).Labels(), ", "); }},
       {{"doing"}, [](const v1::Job& job) { return job.activity(); }},
   };
   columns.insert(columns.end(), findings);
@@ -217,6 +220,9 @@ std::string WhatRan(const Jobs& jobs) {
       absl::StrAppend(&line, ", ", Counted(job.spec().threads(), "thread"), "; compared with ",
                       baseline, baseline_build.empty() ? "" : " in ", baseline_build);
     }
+    if (const Method method = Method::Of(job); !method.Labels().empty()) {
+      absl::StrAppend(&line, "; measured with ", method.InWords());
+    }
     lines.insert(Printable(line) + "\n");
   }
   return absl::StrJoin(lines, "");
@@ -250,6 +256,8 @@ Table HistoryTable(const Jobs& results, const std::vector<ExtraColumn>& extras) 
 
 std::string PlanReport(const Jobs& jobs) {
   std::vector<JobColumn> columns = MatrixColumns(Shown::kAlways);
+  columns.push_back(
+      {{"tuning"}, [](const v1::Job& job) { return job.spec().tuning() ? "true" : ""; }});
   columns.push_back({{"skipped"}, [](const v1::Job& job) { return job.spec().skip_reason(); }});
   return Paragraphs(
       {Tabulate(columns, jobs).ToString(), Counted(jobs.size(), "job") + " would be queued.\n"});

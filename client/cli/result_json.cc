@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/diagnostics.h"
+#include "core/fallback.h"
 #include "core/rates.h"
 #include "core/vocabulary.h"
 
@@ -15,6 +16,9 @@ using tandem::ToJson;
 
 Json ToJson(const v1::Latency& latency) {
   return If(latency.median() > 0, {{"value", latency.median()},
+                                   {"low", If(latency.has_low(), latency.low())},
+                                   {"high", If(latency.has_high(), latency.high())},
+                                   {"mean", If(latency.has_mean(), latency.mean())},
                                    {"p90", If(latency.p90() > 0, latency.p90())},
                                    {"p99", If(latency.p99() > 0, latency.p99())}});
 }
@@ -37,9 +41,18 @@ Json ToJson(const v1::Accuracy& accuracy) {
 }
 
 Json ToJson(const v1::Timing& timing) {
-  return {{"pairs", timing.pairs()},           {"rounds", timing.rounds()},
-          {"seconds", timing.seconds()},       {"precision_reached", timing.precision_reached()},
-          {"sequential", timing.sequential()}, {"sliced", timing.sliced()}};
+  return {
+      {"pairs", timing.pairs()},
+      {"rounds", timing.rounds()},
+      {"seconds", timing.seconds()},
+      {"precision_reached", timing.precision_reached()},
+      {"sequential", timing.sequential()},
+      {"sliced", timing.sliced()},
+      {"method", timing.method()},
+      {"lowest_pair_speedup", If(timing.has_lowest_pair_speedup(), timing.lowest_pair_speedup())},
+      {"highest_pair_speedup",
+       If(timing.has_highest_pair_speedup(), timing.highest_pair_speedup())},
+      {"checked_calls", If(timing.method() > 0, timing.checked_calls())}};
 }
 
 Json ToJson(const v1::TimeSpent& spent) {
@@ -135,10 +148,13 @@ Json Findings(const v1::Result& result, const v1::Peak& peak) {
   return {
       {"accuracy", If(result.has_accuracy(), ToJson(result.accuracy()))},
       {"speedup", If(result.has_speedup(), ToJson(result.speedup()))},
+      {"fallback", Text(result.fallback())},
+      {"partly_compiled", HasWarning(result, kPartlyCompiled)},
       {"latency_ms", ToJson(result.latency_ms())},
       {"baseline_latency_ms", ToJson(result.baseline_latency_ms())},
       {"throughput", If(result.has_latency_ms(), ThroughputOf(result, peak))},
       {"compile_seconds", If(result.has_compile_seconds(), result.compile_seconds())},
+      {"break_even_calls", If(result.has_break_even_calls(), result.break_even_calls())},
       {"warm_compile_seconds",
        If(result.has_warm_compile_seconds(), result.warm_compile_seconds())},
       {"first_call_seconds", If(result.has_first_call_seconds(), result.first_call_seconds())},

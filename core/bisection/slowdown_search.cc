@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "core/bisection/wording.h"
+#include "core/matrix.h"
 
 namespace tandem::bisection {
 namespace {
@@ -41,7 +42,8 @@ class SlowdownSearch {
       : subject_(subject),
         runs_(subject, IsTimed),
         threshold_(std::log1p(subject.plan->threshold())),
-        precision_(std::min(subject.plan->jobs(subject.job).precision(), threshold_ / 2)) {
+        precision_(std::min(WithFollowUpBudget(subject.plan->jobs(subject.job)).precision(),
+                            threshold_ / 2)) {
     decision_.symptom = subject.plan->symptom();
     decision_.first_bad = subject.last();
   }

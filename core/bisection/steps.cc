@@ -83,6 +83,7 @@ v1::JobSpec JobFor(const v1::BisectionPlan& plan, const Probe& probe, const std:
                    : InBuildOf(std::move(job), head, purpose);
   job.set_owner(owner);
   job.set_precision(probe.precision);
+  job.clear_default_precision();
   job.clear_localize();
   ChooseMeasures(probe.symptom, job);
   // A fork server's layout of memory can be worth 10%, and repeats on one server would share that.

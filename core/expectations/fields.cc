@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/expectations/table_names.h"
+#include "core/fallback.h"
 #include "core/job_match.h"
 
 namespace tandem::expecting {
@@ -60,10 +61,16 @@ std::optional<double> FigureOf(const v1::Job& job, std::string_view field) {
   if (field == kGraphBreaks && result.has_graph_breaks()) return result.graph_breaks();
   if (field == kCallCount && counts.call().steady() > 0) return counts.call().steady();
   if (field == kCompileCount && counts.compile().steady() > 0) return counts.compile().steady();
-  if (field == kMinSpeedup && result.speedup().has_high() && !ComparesBuilds(job.spec())) {
+  if (field == kMinSpeedup && result.speedup().has_high() && !FellBack(result) &&
+      !ComparesBuilds(job.spec())) {
     return result.speedup().low();
   }
   return std::nullopt;
+}
+
+bool CanJudge(const v1::Job& job, std::string_view field) {
+  return FigureOf(job, field) ||
+         (field == kMinSpeedup && FellBack(job.result()) && !ComparesBuilds(job.spec()));
 }
 
 bool FiguresCount(const v1::Job& job, bool failure_is_expected) {

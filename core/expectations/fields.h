@@ -33,6 +33,9 @@ bool CanBeExpected(v1::ErrorKind kind);
 // What the job measured, if it did. For a floor, that is the low end of the speedup's interval.
 std::optional<double> FigureOf(const v1::Job& job, std::string_view field);
 
+// Whether the job's result can meet or miss an expectation of this figure.
+bool CanJudge(const v1::Job& job, std::string_view field);
+
 // Whether the job has figures that deserve judging.
 bool FiguresCount(const v1::Job& job, bool failure_is_expected);
 

@@ -10,6 +10,7 @@
 #include "core/expectations/fields.h"
 #include "core/expectations/observation.h"
 #include "core/expectations/table_file.h"
+#include "core/fallback.h"
 #include "core/formats/csv_writer.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
@@ -95,6 +96,15 @@ std::optional<v1::Deviation> JudgeGraphBreaks(const v1::Expectation& holder, con
 }
 
 std::optional<v1::Deviation> JudgeSpeedup(const v1::Expectation& holder, const v1::Job& job) {
+  if (FellBack(job.result())) {
+    v1::Deviation deviation = At(holder, job, kMinSpeedup, "");
+    deviation.set_remedy("make it compile, or remove min_speedup");
+    deviation.set_expected(holder.min_speedup());
+    deviation.set_message(
+        absl::StrFormat("it fell back to eager, where a speedup of at least %g× is expected",
+                        holder.min_speedup()));
+    return deviation;
+  }
   const v1::Estimate& speedup = job.result().speedup();
   if (speedup.high() >= holder.min_speedup()) return std::nullopt;
   v1::Deviation deviation =
@@ -135,7 +145,7 @@ std::optional<v1::Deviation> JudgeCount(const v1::Expectation& holder, const v1:
 
 std::optional<v1::Deviation> Judge(const Expectations& all, const v1::Job& job,
                                    std::string_view field) {
-  if (field != kFails && !FigureOf(job, field)) return std::nullopt;
+  if (field != kFails && !CanJudge(job, field)) return std::nullopt;
   const v1::Expectation* holder = Holder(all, job, field);
   if (holder == nullptr) return std::nullopt;
   if (field == kFails) return JudgeOutcome(*holder, job);

@@ -101,9 +101,11 @@ std::vector<std::string> LeftOut(const Expectations& all, std::span<const Observ
     if (!FiguresCount(job, one.to_fail)) continue;
     for (const v1::Deviation& deviation : Deviations(all, job)) {
       if (one.to_fail && deviation.field() == kFails) continue;
-      sentences.push_back(absl::StrCat(deviation.file(), ":", deviation.line(),
-                                       " stays, as the jobs that it is for disagree; ", subject,
-                                       ": ", deviation.message()));
+      const bool has_figure = deviation.field() == kFails || FigureOf(job, deviation.field());
+      sentences.push_back(absl::StrCat(
+          deviation.file(), ":", deviation.line(), " stays, as ",
+          has_figure ? "the jobs that it is for disagree; " : "there is no figure to record; ",
+          subject, ": ", deviation.message()));
     }
   }
   return sentences;

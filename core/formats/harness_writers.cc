@@ -13,12 +13,14 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "core/fallback.h"
 #include "core/formats/csv_writer.h"
 #include "core/formats/format.h"
 #include "core/formats/labels.h"
 #include "core/formats/layout.h"
 #include "core/formats/outcomes.h"
 #include "core/formats/writer.h"
+#include "core/method.h"
 #include "google/protobuf/descriptor.h"
 #include "nlohmann/json.hpp"
 
@@ -66,6 +68,7 @@ std::optional<double> ValueOf(const v1::Record& record, const Meaning& column) {
   }
   for (const v1::Metric& metric : record.metrics()) {
     if (metric.name() == column.name) return metric.value();
+    if (metric.name() == kRanEager && column.name == "fallbacks_to_eager") return metric.value();
   }
   if (column.name == "compression_ratio" && record.peak_memory_bytes() > 0 &&
       record.has_baseline_peak_memory_bytes()) {
@@ -101,6 +104,12 @@ std::optional<std::string> BatchSizeText(const v1::Record& record) {
   return std::nullopt;
 }
 
+// The name of tandem's timing method, if that is not the default one.
+std::string UnusualTiming(const v1::Record& record) {
+  const std::optional<Method> method = Method::Parse(record.method());
+  return method && !method->Labels().empty() ? method->Name(kTurns) : "";
+}
+
 class PytorchCsvWriter : public RecordWriter {
  public:
   explicit PytorchCsvWriter(RowKind kind) : kind_(kind) {}
@@ -117,6 +126,8 @@ class PytorchCsvWriter : public RecordWriter {
     const Labels labels = LabelsOf(AsHarnessNamesIt(record));
     if (!first_labels_) first_labels_ = labels;
     for (size_t i = 0; i < labels.size(); ++i) varies_[i] |= labels[i] != (*first_labels_)[i];
+    // An unusual timing method is named even if every row has it.
+    varies_.back() |= !labels.back().empty();
   }
 
   std::string Begin() override {
@@ -128,7 +139,7 @@ class PytorchCsvWriter : public RecordWriter {
     figures.reserve(figures_.size());
     for (const Meaning& column : figures_) figures.push_back(column.name);
     return Line({"dev", "name", "batch_size"}, "accuracy", figures,
-                {"commit", "suite", "backend", "dtype", "mode", "device_name"});
+                {"commit", "suite", "backend", "dtype", "mode", "device_name", "timing"});
   }
 
   std::string Row(const v1::Record& original) override {
@@ -155,11 +166,11 @@ class PytorchCsvWriter : public RecordWriter {
   }
 
  private:
-  using Labels = std::array<std::string, 6>;
+  using Labels = std::array<std::string, 7>;
 
   static Labels LabelsOf(const v1::Record& record) {
-    return {record.commit(), HarnessSuite(record.suite()), record.backend(), record.dtype(),
-            record.mode(),   record.device_name()};
+    return {record.commit(), HarnessSuite(record.suite()), record.backend(),     record.dtype(),
+            record.mode(),   record.device_name(),         UnusualTiming(record)};
   }
 
   bool WantsAccuracy(const v1::Record& record) const {
@@ -188,7 +199,7 @@ class PytorchCsvWriter : public RecordWriter {
   bool any_accuracy_ = false;
   bool any_performance_ = false;
   std::optional<Labels> first_labels_;
-  std::array<bool, 6> varies_{};
+  std::array<bool, 7> varies_{};
 };
 
 class HudWriter : public RecordWriter {
@@ -220,6 +231,7 @@ class HudWriter : public RecordWriter {
     if (record.has_batch_size()) extra["batch_size"] = record.batch_size();
     if (const auto text = BatchSizeText(record)) extra["batch_size"] = *text;
     if (!record.shape().empty()) extra["shape"] = record.shape();
+    if (const std::string timing = UnusualTiming(record); !timing.empty()) extra["timing"] = timing;
     if (!kind.empty()) {
       extra["accuracy"] = kind == "accuracy";
       extra["performance"] = kind == "performance";

@@ -7,8 +7,11 @@
 #include <optional>
 #include <set>
 
+#include "absl/strings/str_cat.h"
+#include "core/fallback.h"
 #include "core/formats/format.h"
 #include "core/history/figures.h"
+#include "core/method.h"
 #include "core/statistics.h"
 
 namespace tandem {
@@ -30,13 +33,17 @@ struct Side {
   const SeriesAtCommit* latest = nullptr;
   std::optional<v1::ErrorKind> failure;
   bool ran = false;
+  bool ran_eager = false;
+  bool partly_compiled = false;
   std::map<std::string_view, std::vector<double>> figures;
   // Of the logarithm of each speedup that has an interval.
   std::vector<double> speedup_variances;
 };
 
-// By likeness, and then by batch size.
-using Sides = std::map<std::string_view, std::map<uint32_t, Side>>;
+// A series' likeness and its method.
+using Kind = std::pair<std::string_view, std::string_view>;
+// By kind, and then by batch size.
+using Sides = std::map<Kind, std::map<uint32_t, Side>>;
 
 void AddRecord(const v1::Record& record, bool known_wrong, Side& side) {
   constexpr double kWidthInDeviations = 2 * 1.96;
@@ -47,8 +54,10 @@ void AddRecord(const v1::Record& record, bool known_wrong, Side& side) {
   side.ran |= record.status() != v1::JOB_STATUS_SKIPPED && !unchecked;
   if (record.status() == v1::JOB_STATUS_FAILED) side.failure = record.error_kind();
   if (known_wrong || !IsTrusted(record)) return;
+  side.ran_eager |= HasMark(record, kRanEager);
+  side.partly_compiled |= HasMark(record, kPartlyCompiled);
   ForEachFigure(record, side.latest->series.method(), [&](std::string_view metric, double value) {
-    side.figures[metric].push_back(value);
+    if (metric != kRanEager) side.figures[metric].push_back(value);
   });
   if (record.speedup_low() > 0 && record.speedup_high() > record.speedup_low()) {
     side.speedup_variances.push_back(
@@ -65,7 +74,7 @@ Sides SidesOf(const Snapshot& snapshot) {
   }
   Sides sides;
   for (const SeriesAtCommit& one : snapshot) {
-    Side& side = sides[one.likeness][one.series.batch_size()];
+    Side& side = sides[Kind(one.likeness, one.series.method())][one.series.batch_size()];
     side.latest = &one;
     const bool known_wrong =
         one.series.method() == kPytorchPerformance && wrong.contains(HarnessKey(one.series));
@@ -80,8 +89,8 @@ struct Pair {
 };
 
 // A run that fails early never learns its batch size, so an unknown one stands in for any.
-const Side* Counterpart(const Sides& sides, std::string_view likeness, uint32_t batch_size) {
-  const auto like = sides.find(likeness);
+const Side* Counterpart(const Sides& sides, const Kind& kind, uint32_t batch_size) {
+  const auto like = sides.find(kind);
   if (like == sides.end()) return nullptr;
   for (const uint32_t size : {batch_size, uint32_t{0}}) {
     const auto found = like->second.find(size);
@@ -91,24 +100,34 @@ const Side* Counterpart(const Sides& sides, std::string_view likeness, uint32_t 
 }
 
 // Of a series whose one batch size has become another.
-const Side* Resized(const Sides& own, const Sides& others, std::string_view likeness) {
-  const auto like = others.find(likeness);
-  if (like == others.end() || like->second.size() != 1 || own.at(likeness).size() != 1) {
+const Side* Resized(const Sides& own, const Sides& others, const Kind& kind) {
+  const auto like = others.find(kind);
+  if (like == others.end() || like->second.size() != 1 || own.at(kind).size() != 1) {
     return nullptr;
   }
   const Side& side = like->second.begin()->second;
   return side.ran ? &side : nullptr;
 }
 
+// The same job, measured by another method.
+const Side* UnderOtherMethod(const Sides& sides, const Kind& kind, uint32_t batch_size) {
+  for (auto like = sides.lower_bound({kind.first, ""});
+       like != sides.end() && like->first.first == kind.first; ++like) {
+    if (const Side* side = Counterpart(sides, like->first, batch_size)) return side;
+  }
+  return nullptr;
+}
+
 std::vector<Pair> PairUp(const Sides& base, const Sides& head) {
   std::vector<Pair> pairs;
   std::set<const Side*> paired;
   const auto choose = [&](const Sides& own, const Sides& others, bool known) {
-    for (const auto& [likeness, sizes] : own) {
+    for (const auto& [kind, sizes] : own) {
       for (const auto& [size, side] : sizes) {
         if ((size != 0) != known || !side.ran || paired.contains(&side)) continue;
-        const Side* other = Counterpart(others, likeness, size);
-        if (other == nullptr) other = Resized(own, others, likeness);
+        const Side* other = Counterpart(others, kind, size);
+        if (other == nullptr) other = Resized(own, others, kind);
+        if (other == nullptr) other = UnderOtherMethod(others, kind, size);
         pairs.push_back(&own == &head ? Pair{other, &side} : Pair{&side, other});
         paired.insert({&side, other});
       }
@@ -221,23 +240,53 @@ Difference DifferenceOf(const Pair& pair, std::string_view metric) {
   return {difference.value, std::max(stated, difference.variance), kManyDegrees, "intervals"};
 }
 
+Method MethodOf(const Side& side) {
+  return Method::Parse(side.latest->series.method()).value_or(Method());
+}
+
+void NoteFallbacks(const Pair& pair, v1::Comparison& row) {
+  for (const auto& [mark, words] : {std::pair(&Side::ran_eager, "fell back to eager"),
+                                    std::pair(&Side::partly_compiled, "partly compiled")}) {
+    const bool base = pair.base != nullptr && pair.base->*mark;
+    const bool head = pair.head != nullptr && pair.head->*mark;
+    if (base && head) {
+      row.add_notes(absl::StrCat(words, " at both commits"));
+    } else if (base || head) {
+      row.add_notes(absl::StrCat(words, base ? " at base" : " at head"));
+    }
+  }
+}
+
 // Sets the outcome of a row that has no timing to judge. Returns the difference of one that has.
 std::optional<Difference> Classify(const Pair& pair, v1::Comparison& row) {
   *row.mutable_series() = (pair.head != nullptr ? pair.head : pair.base)->latest->series;
   if (pair.base != nullptr && pair.base->failure) row.set_base_error(*pair.base->failure);
   if (pair.head != nullptr && pair.head->failure) row.set_head_error(*pair.head->failure);
+  NoteFallbacks(pair, row);
   if (pair.base == nullptr || pair.head == nullptr) {
     row.set_outcome(pair.base == nullptr ? v1::OUTCOME_MISSING_IN_BASE
                                          : v1::OUTCOME_MISSING_IN_HEAD);
     return std::nullopt;
   }
-  AddFigures(pair, row);
+  const Method before = MethodOf(*pair.base);
+  const Method after = MethodOf(*pair.head);
+  if (before == after) {
+    AddFigures(pair, row);
+  } else {
+    row.add_notes(
+        absl::StrCat("base was measured with ", before.InWords(), ", head with ", after.InWords()));
+  }
   if (pair.head->failure) {
     row.set_outcome(pair.base->failure ? v1::OUTCOME_STILL_FAILING : v1::OUTCOME_NEW_FAILURE);
     return std::nullopt;
   }
   row.set_outcome(pair.base->failure ? v1::OUTCOME_FIXED : v1::OUTCOME_NOT_TIMED);
   if (pair.base->failure) return std::nullopt;
+  if (pair.base->ran_eager != pair.head->ran_eager && before.revision == after.revision) {
+    row.set_outcome(pair.head->ran_eager ? v1::OUTCOME_NEW_FAILURE : v1::OUTCOME_FIXED);
+    return std::nullopt;
+  }
+  if (before != after) row.set_outcome(v1::OUTCOME_NOT_COMPARABLE);
   for (const auto metric : kJudged) {
     if (!RatioOf(row, metric)) continue;
     row.set_metric(metric);

@@ -3,21 +3,19 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/fallback.h"
 #include "core/formats/format.h"
+#include "core/vocabulary.h"
 
 namespace tandem {
 namespace {
 
-void AddMetric(std::string_view name, uint64_t value, v1::Record& record) {
-  v1::Metric& metric = *record.add_metrics();
-  metric.set_name(name);
-  metric.set_value(static_cast<double>(value));
-}
-
 void CopyTimes(const v1::Result& result, v1::Record& record) {
-  if (result.has_speedup()) record.set_speedup(result.speedup().value());
-  if (result.speedup().has_low()) record.set_speedup_low(result.speedup().low());
-  if (result.speedup().has_high()) record.set_speedup_high(result.speedup().high());
+  if (result.has_speedup() && !FellBack(result)) {
+    record.set_speedup(result.speedup().value());
+    if (result.speedup().has_low()) record.set_speedup_low(result.speedup().low());
+    if (result.speedup().has_high()) record.set_speedup_high(result.speedup().high());
+  }
   if (result.has_latency_ms()) record.set_latency_ms(result.latency_ms().median());
   if (result.has_baseline_latency_ms()) {
     record.set_baseline_latency_ms(result.baseline_latency_ms().median());
@@ -25,6 +23,18 @@ void CopyTimes(const v1::Result& result, v1::Record& record) {
 }
 
 }  // namespace
+
+void AddMetric(std::string_view name, uint64_t value, v1::Record& record) {
+  v1::Metric& metric = *record.add_metrics();
+  metric.set_name(name);
+  metric.set_value(static_cast<double>(value));
+}
+
+bool HasMark(const v1::Record& record, std::string_view metric) {
+  return std::ranges::any_of(record.metrics(), [&](const v1::Metric& one) {
+    return one.name() == metric && one.value() > 0;
+  });
+}
 
 void CopyFindings(const v1::Result& result, v1::Record& record) {
   record.set_status(result.status());
@@ -43,6 +53,11 @@ void CopyFindings(const v1::Result& result, v1::Record& record) {
   const v1::Instructions& counts = result.instructions();
   if (counts.has_compile()) AddMetric(kCompileInstructionCount, counts.compile().steady(), record);
   if (counts.has_call()) AddMetric(kInstructionCount, counts.call().steady(), record);
+  if (FellBack(result)) {
+    AddMetric(kRanEager, 1, record);
+  } else if (HasWarning(result, kPartlyCompiled)) {
+    AddMetric(kPartlyCompiled, 1, record);
+  }
 }
 
 bool IsTrusted(const v1::Record& record) {
@@ -69,7 +84,9 @@ void ForEachFigure(const v1::Record& record, std::string_view method,
   offer(kGraphBreaks, record.has_graph_breaks(), record.graph_breaks());
   offer(kRecompiles, record.has_recompiles(), record.recompiles());
   for (const v1::Metric& metric : record.metrics()) {
-    offer(metric.name(), method == kSeriesMethod || metric.name().ends_with(kInstructionCount),
+    offer(metric.name(),
+          method == kSeriesMethod || metric.name() == kRanEager ||
+              metric.name().ends_with(kInstructionCount),
           metric.value());
   }
 }
@@ -77,7 +94,7 @@ void ForEachFigure(const v1::Record& record, std::string_view method,
 std::optional<bool> HigherIsBetter(std::string_view metric) {
   if (metric == kSpeedup) return true;
   for (const std::string_view cost : {kLatency, kBaselineLatency, kCompileSeconds, kPeakMemory,
-                                      kGraphBreaks, kRecompiles, kInstructionCount}) {
+                                      kGraphBreaks, kRecompiles, kInstructionCount, kRanEager}) {
     if (metric.ends_with(cost)) return false;
   }
   return std::nullopt;

@@ -21,7 +21,13 @@ inline constexpr std::string_view kRecompiles = "recompiles";
 inline constexpr std::string_view kInstructionCount = "instruction_count";
 inline constexpr std::string_view kCompileInstructionCount = "compile_time_instruction_count";
 
-// Sets the record's status, verdict, error and figures.
+void AddMetric(std::string_view name, uint64_t value, v1::Record& record);
+
+// Whether the record has this metric with a value above 0.
+bool HasMark(const v1::Record& record, std::string_view metric);
+
+// Sets the record's status, verdict, error and figures. A job that fell back to eager gets the
+// metric kRanEager and no speedup.
 void CopyFindings(const v1::Result& result, v1::Record& record);
 
 // Whether its figures may enter an aggregate.

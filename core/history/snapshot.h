@@ -12,7 +12,7 @@ namespace tandem {
 
 struct SeriesAtCommit {
   v1::Series series;
-  // Equal for series that differ in nothing but their branch or batch size.
+  // Equal for series that differ in nothing but their branch, their batch size or their Method.
   std::string likeness;
   // Its repeats, without what `series` says.
   std::vector<v1::Record> records;

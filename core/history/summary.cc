@@ -7,8 +7,10 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "core/fallback.h"
 #include "core/formats/format.h"
 #include "core/history/figures.h"
+#include "core/method.h"
 #include "core/speedup.h"
 #include "core/statistics.h"
 
@@ -21,6 +23,8 @@ struct Member {
   bool failed = false;
   bool checked = false;
   bool unverifiable = false;
+  bool ran_eager = false;
+  bool partly_compiled = false;
   // It comes from a plain table, which has no row for a failure.
   bool only_figures = false;
   // The harness's own word for its accuracy run.
@@ -47,7 +51,10 @@ void AddSeries(const SeriesAtCommit& one, Member& member) {
     member.failed |= record.status() == v1::JOB_STATUS_FAILED;
     member.checked |= record.verdict() == v1::VERDICT_PASS || record.verdict() == v1::VERDICT_FAIL;
     member.unverifiable |= record.verdict() == v1::VERDICT_UNVERIFIABLE;
-    if (one.series.method() == kPytorchAccuracy) {
+    member.partly_compiled |= HasMark(record, kPartlyCompiled);
+    if (HasMark(record, kRanEager)) {
+      member.ran_eager = true;
+    } else if (one.series.method() == kPytorchAccuracy) {
       member.harness_word = record.outcome();
     } else if (record.status() == v1::JOB_STATUS_OK) {
       member.timed.push_back(&record);
@@ -179,6 +186,8 @@ void SetGeomean(const std::vector<const Member*>& members, v1::Summary& row) {
 void Count(const Members& members, v1::Summary& row) {
   row.set_models(members.size());
   for (const auto& [name, member] : members) {
+    if (member.ran_eager) row.set_ran_eager(row.ran_eager() + 1);
+    if (member.partly_compiled) row.set_partly_compiled(row.partly_compiled() + 1);
     if (!member.ran) {
       row.set_skipped(row.skipped() + 1);
     } else if (member.failed) {
@@ -254,7 +263,7 @@ void ApplyDashboardRules(const Members& members, v1::Summary& row) {
 }
 
 v1::Series Describe(const SummaryGroup& key) {
-  const auto& [suite, backend, dtype, mode, device, device_name, partition] = key;
+  const auto& [suite, backend, dtype, mode, device, device_name, partition, method] = key;
   v1::Series group;
   group.set_suite(suite);
   group.set_backend(backend);
@@ -263,6 +272,7 @@ v1::Series Describe(const SummaryGroup& key) {
   group.set_device(device);
   group.set_device_name(device_name);
   group.set_partition(partition);
+  group.set_method(method);
   return group;
 }
 
@@ -274,13 +284,17 @@ SummaryGroup SummaryGroupOf(const v1::Series& series) {
   const bool has_family = slash != std::string::npos && !series.environment().empty() &&
                           !series.model().starts_with("file:");
   const std::string family = has_family ? series.model().substr(0, slash) : "";
+  std::optional<Method> method = Method::Parse(series.method());
+  // That is a property of the model, so a suite is not split by it.
+  if (method) method->fallback_random = false;
   return {series.suite().empty() ? family : series.suite(),
           series.backend(),
           series.dtype(),
           series.mode(),
           series.device(),
           series.device_name(),
-          series.partition()};
+          series.partition(),
+          method ? method->Name(kTurns) : ""};
 }
 
 v1::SummarizeResponse Summarize(const std::vector<NamedSnapshot>& commits, SummaryRules rules) {

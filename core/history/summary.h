@@ -18,8 +18,8 @@ struct NamedSnapshot {
   Snapshot results;
 };
 
-// Suite, backend, dtype, mode, device and its name and partition.
-using SummaryGroup = std::array<std::string, 7>;
+// Suite, backend, dtype, mode, device and its name and partition, and tandem's timing method.
+using SummaryGroup = std::array<std::string, 8>;
 
 SummaryGroup SummaryGroupOf(const v1::Series& series);
 

@@ -5,9 +5,11 @@
 #include <span>
 
 #include "absl/status/status_macros.h"
+#include "core/fallback.h"
 #include "core/formats/format.h"
 #include "core/history/change_points.h"
 #include "core/history/figures.h"
+#include "core/method.h"
 #include "core/statistics.h"
 
 namespace tandem {
@@ -40,6 +42,21 @@ std::vector<double> ValuesOf(Points points) {
   values.reserve(points.size());
   for (const Trend::Point& point : points) values.push_back(point.value);
   return values;
+}
+
+// A fallback is no noisy figure, so its first result is enough to make a step.
+std::vector<ChangePoint> FallbackSteps(Points points) {
+  std::vector<ChangePoint> steps;
+  for (size_t i = 1; i < points.size(); ++i) {
+    const double before = std::round(points[i - 1].value);
+    const double after = std::round(points[i].value);
+    if (before == after) continue;
+    ChangePoint& step = steps.emplace_back();
+    step.index = step.last_index = i;
+    step.before = before;
+    step.after = after;
+  }
+  return steps;
 }
 
 struct Witnesses {
@@ -128,11 +145,16 @@ FoundChange Describe(const std::string& metric, Points points, const ChangePoint
 
 void Trend::Add(CommitOrder commit, int64_t result, const v1::Record& record) {
   states_baseline_ |= record.has_baseline_latency_ms();
-  ForEachFigure(record, method_, [&](std::string_view metric, double value) {
+  const auto add = [&](std::string_view metric, double value) {
     auto found = points_.find(metric);
     if (found == points_.end()) found = points_.try_emplace(std::string(metric)).first;
     found->second.push_back({commit, result, value});
-  });
+  };
+  ForEachFigure(record, method_, add);
+  // Results of revision 0 do not show every fallback.
+  if (Method::Parse(method_).value_or(Method()).revision > 0 && !HasMark(record, kRanEager)) {
+    add(kRanEager, 0);
+  }
 }
 
 absl::StatusOr<std::vector<FoundChange>> Trend::FindChanges(
@@ -146,7 +168,8 @@ absl::StatusOr<std::vector<FoundChange>> Trend::FindChanges(
     // A baseline that moves shows in the speedup, unless it is itself what the user tracks.
     if (metric == kBaselineLatency && !(method_ == kSeriesMethod && states_baseline_)) continue;
     const std::vector<Point> points = OnePerCommit(repeats);
-    std::vector<ChangePoint> changes = FindChangePoints(ValuesOf(points));
+    std::vector<ChangePoint> changes =
+        metric == kRanEager ? FallbackSteps(points) : FindChangePoints(ValuesOf(points));
     // A drift may begin with the series, but its first point is only where it started from.
     for (ChangePoint& change : changes) {
       change.index = std::max<size_t>(change.index, 1);

@@ -118,23 +118,6 @@ bool ExcuseIfWorkersFault(const Dossier& dossier, const v1::Job& failure, v1::Fi
   return true;
 }
 
-std::string WhyNoEvidence(const Dossier& dossier, const Charge& charge) {
-  const std::string& base = charge.terms.merge_base();
-  if (base.empty()) return "The merge base is not known: name it with --merge-base.";
-  const std::string lacking = absl::StrCat("This job has no result at the merge base ",
-                                           ShortCommit(base), " or at any known ancestor, and ");
-  if (dossier.batch_changed) return lacking + "its own files or settings have changed.";
-  const std::vector<v1::Job> tries = ProbesOf(dossier, Question::kAtMergeBase);
-  if (tries.empty()) {
-    return lacking + "it was not run there: that takes --provision, for the batch as well.";
-  }
-  const v1::Job& last = tries.back();
-  return absl::StrCat(lacking, "job ", last.id(), ", which was to run it there, ",
-                      last.result().has_error() ? "gave " + Describe(last.result().error())
-                                                : "is " + Word(last.status()),
-                      ".");
-}
-
 void RuleWithoutTrunk(const Dossier& dossier, const Charge& charge, const v1::Job& failure,
                       v1::Finding& finding) {
   if (finding.has_deviation()) {
@@ -231,6 +214,23 @@ Judgement JudgeOne(const Dossier& dossier, const Charge& charge, const v1::Job& 
 }
 
 }  // namespace
+
+std::string WhyNoEvidence(const Dossier& dossier, const Charge& charge) {
+  const std::string& base = charge.terms.merge_base();
+  if (base.empty()) return "The merge base is not known: name it with --merge-base.";
+  const std::string lacking = absl::StrCat("This job has no result at the merge base ",
+                                           ShortCommit(base), " or at any known ancestor, and ");
+  if (dossier.batch_changed) return lacking + "its own files or settings have changed.";
+  const std::vector<v1::Job> tries = ProbesOf(dossier, Question::kAtMergeBase);
+  if (tries.empty()) {
+    return lacking + "it was not run there: that takes --provision, for the batch as well.";
+  }
+  const v1::Job& last = tries.back();
+  return absl::StrCat(lacking, "job ", last.id(), ", which was to run it there, ",
+                      last.result().has_error() ? "gave " + Describe(last.result().error())
+                                                : "is " + Word(last.status()),
+                      ".");
+}
 
 void JudgeFailures(const Dossier& dossier, const Charge& charge, Judgement& judgement) {
   // Attempts may have failed in several ways, and the least excusable stands for the job.

@@ -77,7 +77,8 @@ bool SameJob(const v1::Job& job, const v1::Job& run) {
   if (WorkOf(own) != WorkOf(other) ||
       !SameBackend(own.candidate().backend(), other.candidate().backend()) ||
       own.pretrained() != other.pretrained() || own.auto_batch_size() != other.auto_batch_size() ||
-      !std::ranges::equal(own.shapes(), other.shapes())) {
+      !std::ranges::equal(own.shapes(), other.shapes()) ||
+      !std::ranges::equal(own.keep_dtype(), other.keep_dtype())) {
     return false;
   }
   using Variables = std::map<std::string, std::string>;
@@ -92,11 +93,11 @@ bool SameJob(const v1::Job& job, const v1::Job& run) {
 
 bool SameBaseline(const v1::JobSpec& one, const v1::JobSpec& other) {
   return SameBackend(one.baseline().backend(), other.baseline().backend()) &&
-         OtherBuild(one) == OtherBuild(other) && one.tuning() == other.tuning();
+         OtherBuild(one) == OtherBuild(other);
 }
 
 bool StandsInFor(const v1::JobSpec& run, const v1::JobSpec& job) {
-  return SameBaseline(run, job) &&
+  return SameBaseline(run, job) && run.tuning() == job.tuning() &&
          std::ranges::all_of(std::array{kAccuracy, kPerformance, kCoverage, kInstructions},
                              [&](std::string_view measure) {
                                return Measures(run, measure) || !Measures(job, measure);

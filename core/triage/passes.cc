@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "core/expectations/fields.h"
 #include "core/expectations/judge.h"
+#include "core/fallback.h"
+#include "core/method.h"
 #include "core/triage/rulings.h"
 #include "core/triage/slowdown.h"
 #include "core/vocabulary.h"
@@ -16,6 +19,9 @@ namespace tandem::triage {
 namespace {
 
 using expecting::kMinSpeedup;
+
+constexpr std::string_view kHowToCheck =
+    "Run the same batch at the merge base, or connect a worker with --provision.";
 
 // The nearest commit that has such runs, with those alone.
 std::optional<TrunkCommit> NearestWith(const Dossier& dossier,
@@ -33,13 +39,50 @@ v1::Finding FindingOf(const v1::Job& run, v1::FindingClass kind, const v1::Devia
   return finding;
 }
 
+// One run at the merge base answers all of a job's questions.
+void WantMergeBase(const Dossier& dossier, const Charge& charge, const v1::Job& run,
+                   Judgement& judgement) {
+  if (std::ranges::find(judgement.wanted, Question::kAtMergeBase, &Probe::question) ==
+      judgement.wanted.end()) {
+    Want(dossier, charge, run, Question::kAtMergeBase, 1, judgement);
+  }
+}
+
+// Whether the two runs' figures of this field can be compared.
+bool MeasuredAlike(const v1::Job& run, const v1::Job& other, std::string_view field) {
+  return field == expecting::kGraphBreaks || Method::Of(run) == Method::Of(other);
+}
+
+// The trunk's nearest figure of this field may come from another method. It then says nothing about
+// the expectation, so the merge base is run again, and until then the change is not blamed.
+bool ExcuseIfOtherMethod(const Dossier& dossier, const Charge& charge, const v1::Job& run,
+                         v1::Finding& finding, Judgement& judgement) {
+  const std::string& field = finding.deviation().field();
+  const std::optional<TrunkCommit> trunk =
+      NearestWith(dossier, [&](const v1::Job& other) { return expecting::CanJudge(other, field); });
+  if (!trunk || std::ranges::any_of(trunk->runs, [&](const v1::Job& other) {
+        return MeasuredAlike(run, other, field);
+      })) {
+    return false;
+  }
+  WantMergeBase(dossier, charge, run, judgement);
+  Classify(finding, v1::FINDING_CLASS_UNDETERMINED,
+           absl::StrCat("It was not checked whether the merge base falls short too: at ",
+                        PlaceOf(*trunk), " the job was measured with ",
+                        Method::Of(trunk->runs.back()).InWords(), ", and here with ",
+                        Method::Of(run).InWords(), ". ", kHowToCheck));
+  finding.set_outcome(v1::GATE_OUTCOME_PASSED);
+  return true;
+}
+
 // Returns whether the trunk, as last measured, falls short too and is no better.
-bool CompareShortfall(const Dossier& dossier, const Charge& charge, v1::Finding& finding) {
+bool CompareShortfall(const Dossier& dossier, const Charge& charge, const v1::Job& run,
+                      v1::Finding& finding) {
   // Counts of instructions repeat to within this.
   constexpr double kRepeatability = 0.01;
   const v1::Deviation& own = finding.deviation();
-  const std::optional<TrunkCommit> trunk = NearestWith(dossier, [&](const v1::Job& run) {
-    return expecting::FigureOf(run, own.field()).has_value();
+  const std::optional<TrunkCommit> trunk = NearestWith(dossier, [&](const v1::Job& other) {
+    return expecting::CanJudge(other, own.field()) && MeasuredAlike(run, other, own.field());
   });
   if (!trunk) {
     finding.add_evidence(absl::StrCat(own.file(), ":", own.line(), " expects better."));
@@ -65,13 +108,11 @@ void Excuse(v1::Finding& finding) {
 void JudgeCount(const Dossier& dossier, const Charge& charge, const v1::Job& run,
                 const v1::Deviation& deviation, Judgement& judgement) {
   v1::Finding finding = FindingOf(run, v1::FINDING_CLASS_REGRESSION, deviation);
-  if (!ExcuseIfUnstable(charge, run, finding)) {
-    if (CompareShortfall(dossier, charge, finding)) Excuse(finding);
+  if (!ExcuseIfUnstable(charge, run, finding) &&
+      !ExcuseIfOtherMethod(dossier, charge, run, finding, judgement)) {
+    if (CompareShortfall(dossier, charge, run, finding)) Excuse(finding);
     const bool known = !finding.compared_with().empty() && finding.commits_back() == 0;
-    // Several counts of one job need only one run.
-    if (!known && judgement.wanted.empty()) {
-      Want(dossier, charge, run, Question::kAtMergeBase, 1, judgement);
-    }
+    if (!known) WantMergeBase(dossier, charge, run, judgement);
   }
   judgement.findings.push_back(std::move(finding));
 }
@@ -101,13 +142,24 @@ void JudgeTiming(const Dossier& dossier, const Charge& charge, const v1::Job& ru
   }
   Want(dossier, charge, run, slowdown.question, slowdown.paired_runs_wanted, judgement);
   if (!amiss) {
+    if (slowdown.lacks_comparable_run) {
+      WantMergeBase(dossier, charge, run, judgement);
+      judgement.notes.push_back(absl::StrCat(
+          NameOf(finding), " was not checked for a slowdown: the trunk has no timing of it with ",
+          Method::Of(run).InWords(), ". ", kHowToCheck));
+    }
     if (slowdown.verdict == kSuspected) {
       judgement.notes.push_back(absl::StrCat(
           NameOf(finding), " may be slower, but that is not certain. ", slowdown.evidence));
     }
     return;
   }
-  if (slowdown.verdict != kProven && CompareShortfall(dossier, charge, finding)) {
+  if (slowdown.verdict == kProven ||
+      ExcuseIfOtherMethod(dossier, charge, run, finding, judgement)) {
+    judgement.findings.push_back(std::move(finding));
+    return;
+  }
+  if (CompareShortfall(dossier, charge, run, finding)) {
     Excuse(finding);
   } else if (slowdown.verdict == kCleared && slowdown.percent.low() <= 0) {
     judgement.notes.push_back(absl::StrCat(NameOf(finding), " has ", finding.summary(),
@@ -133,6 +185,45 @@ void JudgeUnverifiable(const Dossier& dossier, const Charge& charge, const v1::J
   finding.add_evidence(absl::StrCat("Its answer could be checked at ", PlaceOf(*trunk), "."));
   ExcuseIfUnstable(charge, run, finding);
   judgement.findings.push_back(std::move(finding));
+}
+
+// A warning of tandem 0.4 may stand for a whole fallback although graphs were captured.
+bool MayHaveFallenBack(const v1::Job& run) {
+  return FellBack(run.result()) ||
+         (Method::Of(run).revision == 0 && HasWarning(run.result(), kRanEager));
+}
+
+// `floor` is the `min_speedup` that the fallback misses, if there is one.
+void JudgeFallback(const Dossier& dossier, const Charge& charge, const v1::Job& run,
+                   const std::optional<v1::Deviation>& floor, Judgement& judgement) {
+  v1::Finding& finding = judgement.findings.emplace_back(FindingOn(
+      run, v1::FINDING_CLASS_UNDETERMINED, "it fell back to eager: " + run.result().fallback()));
+  if (floor) {
+    *finding.mutable_deviation() = *floor;
+    finding.add_evidence(absl::StrFormat("%s:%d expects a speedup of at least %g×.", floor->file(),
+                                         floor->line(), floor->expected()));
+  }
+  if (ExcuseIfUnstable(charge, run, finding)) return;
+  if (dossier.trunk.empty()) {
+    finding.add_evidence(WhyNoEvidence(dossier, charge));
+    return WantMergeBase(dossier, charge, run, judgement);
+  }
+  TrunkCommit nearest = dossier.trunk.front();
+  const auto is_older = [&](const v1::Job& other) {
+    return Method::Of(other).revision != Method::Of(run).revision;
+  };
+  const bool only_older = std::ranges::all_of(nearest.runs, is_older);
+  if (!only_older) std::erase_if(nearest.runs, is_older);
+  if (only_older || nearest.commits_back > 0) WantMergeBase(dossier, charge, run, judgement);
+  SetComparedWith(nearest, finding);
+  const std::string place = PlaceOf(nearest);
+  if (std::ranges::any_of(nearest.runs, MayHaveFallenBack)) {
+    Classify(finding, v1::FINDING_CLASS_BROKEN_TRUNK,
+             absl::StrCat("It falls back at ", place, " too."));
+  } else {
+    Classify(finding, v1::FINDING_CLASS_NEW_FAILURE,
+             absl::StrCat("It does not fall back at ", place, "."));
+  }
 }
 
 // While no worker builds commits, a commit only labels its run.
@@ -169,12 +260,16 @@ void JudgePass(const Dossier& dossier, const Charge& charge, const v1::Job& run,
   // Expectations are of a sweep as a whole, and all else is judged case by case.
   if (IsSweep(run.spec()) && !run.result().shape().empty()) {
     JudgeUnverifiable(dossier, charge, run, judgement);
+    if (FellBack(run.result())) JudgeFallback(dossier, charge, run, std::nullopt, judgement);
     return JudgeTiming(dossier, charge, run, nullptr, judgement);
   }
   JudgeBuild(dossier, run, judgement);
   JudgeCounts(dossier, charge, run, judgement);
-  const auto floor = DeviationIn(charge.terms.expectations(), run, kMinSpeedup);
+  auto floor = DeviationIn(charge.terms.expectations(), run, kMinSpeedup);
   if (!IsSweep(run.spec())) JudgeUnverifiable(dossier, charge, run, judgement);
+  if (FellBack(run.result()) && (floor || !IsSweep(run.spec()))) {
+    JudgeFallback(dossier, charge, run, std::exchange(floor, std::nullopt), judgement);
+  }
   if (floor || !IsSweep(run.spec())) {
     JudgeTiming(dossier, charge, run, floor ? &*floor : nullptr, judgement);
   }

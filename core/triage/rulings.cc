@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/builds.h"
 #include "core/job_match.h"
+#include "core/matrix.h"
 #include "core/other_builds.h"
 #include "core/short_commit.h"
 #include "core/text.h"
@@ -44,7 +45,7 @@ std::optional<v1::JobSpec> SpecFor(const Dossier& dossier, const Charge& charge,
   if (question == Question::kAgain) {
     spec.set_purpose(kConfirmation);
     spec.clear_exit_on_accuracy_failure();
-    return spec;
+    return WithFollowUpBudget(std::move(spec));
   }
   if (spec.candidate().commit().empty() || !IsBuildable(base) || dossier.batch_changed) {
     return std::nullopt;

@@ -26,6 +26,9 @@ std::vector<v1::Job> ProbesOf(const Dossier& dossier, Question question);
 void Want(const Dossier& dossier, const Charge& charge, const v1::Job& run, Question question,
           size_t total, Judgement& judgement);
 
+// Why the trunk has no run of the job, as a sentence.
+std::string WhyNoEvidence(const Dossier& dossier, const Charge& charge);
+
 // For a case of which a trial has failed.
 void JudgeFailures(const Dossier& dossier, const Charge& charge, Judgement& judgement);
 

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "core/history/figures.h"
+#include "core/method.h"
 #include "core/statistics.h"
 #include "core/text.h"
 #include "core/triage/likeness.h"
@@ -81,6 +82,7 @@ std::vector<TrunkCommit> TimedAlike(std::vector<TrunkCommit> trunk, const v1::Jo
   for (TrunkCommit& commit : trunk) {
     std::erase_if(commit.runs, [&](const v1::Job& other) {
       return !IsTimed(other) || !SameBaseline(run.spec(), other.spec()) ||
+             Method::Of(other) != Method::Of(run) ||
              other.result().batch_size() != run.result().batch_size();
     });
   }
@@ -131,6 +133,13 @@ class SpeedJudge {
       const std::string& base = charge_.terms.merge_base();
       if (baseline.empty() || base.empty() || baseline == base)
         verdict_.question = Question::kAgain;
+    }
+    if (trunk.empty() && !IsHeadToHead(run_.spec())) {
+      verdict_.lacks_comparable_run = std::ranges::any_of(dossier_.trunk, [&](const auto& commit) {
+        return std::ranges::any_of(commit.runs, [&](const v1::Job& other) {
+          return IsTimed(other) && Method::Of(other) != Method::Of(run_);
+        });
+      });
     }
     if (suspected || verdict_.verdict != Slowdown::Verdict::kNoSign) worth_a_look_ = true;
     if (worth_a_look_) HearPairedRuns();

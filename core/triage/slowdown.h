@@ -26,6 +26,8 @@ struct Slowdown {
   // The paired runs that bear on it, and how many there should be, with those that there are.
   Question question = Question::kHeadToHead;
   size_t paired_runs_wanted = 0;
+  // The trunk has timings of the job, but only by another method.
+  bool lacks_comparable_run = false;
 };
 
 // `run` has passed. `suspected` says that there is another reason to look closely.

@@ -30,6 +30,7 @@ v1::Job CaseOf(const v1::Job& run, const std::string& shape) {
     *one.mutable_result() = run.result();
     one.mutable_result()->clear_cases();
   }
+  *one.mutable_result()->mutable_conditions() = run.result().conditions();
   if (shape.empty()) one.mutable_result()->set_status(v1::JOB_STATUS_OK);
   one.set_status(one.result().status());
   return one;

@@ -6,7 +6,9 @@
 #include "absl/strings/str_format.h"
 #include "core/bisection/wording.h"
 #include "core/enum_word.h"
+#include "core/fallback.h"
 #include "core/history/confirmation.h"
+#include "core/method.h"
 #include "core/short_commit.h"
 #include "core/text.h"
 
@@ -27,6 +29,10 @@ std::string LineOf(const v1::Change& change) {
        {series.shape(), series.backend(), series.dtype(), series.mode(), series.device()}) {
     if (!part.empty()) absl::StrAppend(&line, " ", part);
   }
+  if (const auto method = Method::Parse(series.method()); method && !method->Labels().empty()) {
+    absl::StrAppend(&line, " (", method->InWords(), ")");
+  }
+  if (change.metric() == kRanEager) return line + ": it now falls back to eager";
   absl::StrAppendFormat(&line, ": %s %.4g → %.4g", change.metric(), change.before(),
                         change.after());
   if (change.has_percent()) absl::StrAppendFormat(&line, " (%+.1f%%)", change.percent());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <span>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -9,7 +10,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "core/expectations/fields.h"
+#include "core/fallback.h"
 #include "core/job_match.h"
+#include "core/method.h"
 #include "core/short_commit.h"
 #include "core/text.h"
 #include "core/triage/likeness.h"
@@ -77,6 +80,24 @@ std::string BuildOf(const v1::Job& job) {
   return absl::StrCat("PyTorch ", version->second,
                       side.commit().empty() ? " in the environment " + side.environment()
                                             : " in the build of " + ShortCommit(side.commit()));
+}
+
+// What a reader must know about the job's figures.
+std::vector<std::string> LabelsOf(const v1::Job& job) {
+  std::vector<std::string> labels;
+  for (const std::string& label : Method::Of(job).Labels()) {
+    labels.push_back("Measured with " + label);
+  }
+  if (HasWarning(job.result(), kPartlyCompiled)) labels.emplace_back("Only partly compiled");
+  return labels;
+}
+
+std::string NoteOnJobs(const std::string& label, std::span<const std::string> ids) {
+  constexpr size_t kMostNamed = 5;
+  const auto named = ids.first(std::min(ids.size(), kMostNamed));
+  const size_t more = ids.size() - named.size();
+  return absl::StrCat(label, " (", absl::StrJoin(named, ", "),
+                      more > 0 ? absl::StrCat(" and ", more, " more") : "", ").");
 }
 
 v1::Finding NothingSubmitted(const GatedBatches& scope) {
@@ -206,6 +227,9 @@ class Court {
     std::ranges::move(judgement.notes, std::back_inserter(notes_));
     *hearing_.report.add_jobs() = InBrief(dossier.job);
     if (const std::string build = BuildOf(dossier.job); !build.empty()) builds_.insert(build);
+    for (const std::string& label : LabelsOf(dossier.job)) {
+      labelled_[label].push_back(dossier.job.id());
+    }
     const std::string& batch = dossier.job.batch_id();
 
     if (pardon) return absl::OkStatus();
@@ -277,6 +301,7 @@ class Court {
     report.mutable_incidents()->Assign(incidents.begin(), incidents.end());
     report.mutable_evidence_batch_ids()->Assign(evidence_batches_.begin(), evidence_batches_.end());
     if (!builds_.empty()) report.add_notes(absl::StrCat("Ran ", absl::StrJoin(builds_, "; "), "."));
+    for (const auto& [label, ids] : labelled_) report.add_notes(NoteOnJobs(label, ids));
     NoteWhatWasNotJudged(report);
     for (const std::string& batch : hearing_.unfinished_batches) {
       report.add_notes(absl::StrCat("Batch ", batch, " has not ended, so this may change."));
@@ -301,6 +326,8 @@ class Court {
   std::vector<std::string> notes_;
   size_t uncompared_ = 0;
   std::set<std::string> builds_;
+  // The ids of the jobs that have each label.
+  std::map<std::string, std::vector<std::string>> labelled_;
   std::set<std::string> evidence_batches_;
   Hearing hearing_;
 };

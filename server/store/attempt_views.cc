@@ -1,6 +1,7 @@
 #include "server/store/attempt_views.h"
 
 #include "absl/status/status_macros.h"
+#include "core/fallback.h"
 #include "core/job_id.h"
 #include "server/store/batches.h"
 #include "server/store/job_views.h"
@@ -19,6 +20,7 @@ absl::Status AddFindings(Database& database, int64_t key, int64_t commit, v1::At
         v1::Result& result = *attempt.mutable_result();
         return row.Parse(2, row.Int(0) == 0 ? result : *result.add_cases());
       }));
+  if (attempt.has_result()) MarkOldFallback(*attempt.mutable_result());
   return database.ForEach("SELECT data FROM samples WHERE attempt_id = ? ORDER BY pair", {key},
                           [&](const Row& row) { return row.Parse(0, *attempt.add_samples()); });
 }

@@ -103,16 +103,17 @@ absl::Status AddLabels(Database& database, const std::string& project,
 
 absl::Status AddLastResult(Database& database, int64_t result, v1::SeriesBrief& brief) {
   return database.ForEach(
-      R"(SELECT c.sha, r.status, r.speedup, r.speedup_low, r.speedup_high, r.latency_ms
+      R"(SELECT c.sha, r.status, r.speedup, r.speedup_low, r.speedup_high, r.latency_ms, r.ran_eager
          FROM results r JOIN commits c ON c.id = r.commit_id WHERE r.id = ?)",
       {result}, [&](const Row& row) {
         brief.set_commit(row.Text(0));
         brief.set_status(StatusAt(row, 1));
         if (brief.status() != v1::JOB_STATUS_OK) return absl::OkStatus();
+        if (!row.IsNull(5)) brief.set_latency_ms(row.Real(5));
+        if (row.Int(6) != 0) return absl::OkStatus();
         if (!row.IsNull(2)) brief.mutable_speedup()->set_value(row.Real(2));
         if (!row.IsNull(3)) brief.mutable_speedup()->set_low(row.Real(3));
         if (!row.IsNull(4)) brief.mutable_speedup()->set_high(row.Real(4));
-        if (!row.IsNull(5)) brief.set_latency_ms(row.Real(5));
         return absl::OkStatus();
       });
 }

@@ -6,8 +6,10 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "core/fallback.h"
 #include "core/history/confirmation.h"
 #include "core/history/figures.h"
+#include "core/method.h"
 #include "core/text.h"
 #include "server/store/alert_inquiries.h"
 #include "server/store/commits.h"
@@ -34,7 +36,11 @@ std::string InTrend() {
 // The columns spare parsing a job's whole result.
 void ReadFigures(const Row& row, v1::Record& record) {
   record.Clear();
-  if (!row.IsNull(4)) record.set_speedup(row.Real(4));
+  if (row.Int(10) != 0) {
+    AddMetric(kRanEager, 1, record);
+  } else if (!row.IsNull(4)) {
+    record.set_speedup(row.Real(4));
+  }
   if (!row.IsNull(5)) record.set_latency_ms(row.Real(5));
   if (!row.IsNull(6)) record.set_baseline_latency_ms(row.Real(6));
   if (!row.IsNull(7)) record.set_compile_seconds(row.Real(7));
@@ -48,7 +54,7 @@ absl::Status FillTrend(Database& database, int64_t series, Trend& trend) {
       absl::StrCat(
           R"(SELECT c.sort_time, c.id, r.id, iif(r.job_id IS NULL, r.detail, NULL), r.speedup,
                              r.latency_ms, r.baseline_latency_ms, r.compile_seconds,
-                             r.peak_memory_bytes, r.graph_breaks
+                             r.peak_memory_bytes, r.graph_breaks, r.ran_eager
                       FROM current_results r)",
           InTrend(), R"( AND r.series_id = ?1 AND r.id NOT IN (
                      SELECT result_id FROM timings_of_wrong_answers WHERE series_id = ?1))"),
@@ -73,6 +79,25 @@ absl::Status FillTrend(Database& database, int64_t series, Trend& trend) {
         trend.Add({row.Int(0), row.Int(1)}, row.Int(2), record);
         return absl::OkStatus();
       });
+}
+
+// A model that draws random numbers is in a series of its own while it compiles, and moves to this
+// one when it falls back. That move is a new fallback too.
+absl::Status AddCompiledRandomRuns(Database& database, int64_t series, Trend& trend) {
+  ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> random,
+                        database.FindInt(R"(SELECT s.id FROM series own JOIN series s
+                            USING (project, model, dtype, mode, batch_size, shape, device_name,
+                                   threads, baseline, backend, backend_definition, environment,
+                                   branch, device_partition)
+                          WHERE own.id = ? AND s.method = own.method || ?)",
+                                         {series, kFallbackRandomSuffix}));
+  if (!random) return absl::OkStatus();
+  return database.ForEach(absl::StrCat("SELECT c.sort_time, c.id, r.id FROM current_results r",
+                                       InTrend(), " AND r.series_id = ?1 AND NOT r.ran_eager"),
+                          {*random}, [&](const Row& row) {
+                            trend.Add({row.Int(0), row.Int(1)}, row.Int(2), v1::Record());
+                            return absl::OkStatus();
+                          });
 }
 
 absl::StatusOr<std::vector<MarkedChange>> MarkedChanges(Database& database, int64_t series) {
@@ -159,6 +184,7 @@ absl::StatusOr<Examination> Examine(Database& database, int64_t series) {
   if (examination.revision == 0) return examination;
   Trend trend(method);
   ABSL_RETURN_IF_ERROR(FillTrend(database, series, trend));
+  ABSL_RETURN_IF_ERROR(AddCompiledRandomRuns(database, series, trend));
   ABSL_ASSIGN_OR_RETURN(const std::vector<MarkedChange> marked, MarkedChanges(database, series));
   ABSL_ASSIGN_OR_RETURN(
       examination.changes,

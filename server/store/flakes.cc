@@ -14,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "core/method.h"
 #include "core/on_call/machine.h"
 #include "core/vocabulary.h"
 #include "server/store/commits.h"
@@ -120,10 +121,12 @@ absl::StatusOr<const Kin*> Search::KinOf(int64_t series) {
   budget_ -= kCostOfQuery;
   ABSL_RETURN_IF_ERROR(database_.ForEach(
       R"(SELECT model, batch_size, shape,
-                json_array(model, dtype, mode, device_name, device_partition, threads, method,
-                           baseline, backend, backend_definition, environment, branch)
+                json_array(model, dtype, mode, device_name, device_partition, threads,
+                           replace(method, ?, ''), baseline, backend, backend_definition,
+                           environment, branch)
          FROM series WHERE id = ? AND project = ? AND last_import IS NULL)",
-      {series, project_}, [&](const Row& row) {
+      // A run that fails early has not found out whether it needs fallback_random.
+      {kFallbackRandomSuffix, series, project_}, [&](const Row& row) {
         // A sweep passes or fails as a whole, and its cases are no twins of that.
         const std::string key = absl::StrCat(row.Text(3), IsSweep(row.Text(0)) ? row.Text(2) : "");
         kin = {families_.try_emplace(key, series).first->second, row.Int(1), row.Text(2)};

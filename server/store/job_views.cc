@@ -4,6 +4,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "core/fallback.h"
 #include "core/priority.h"
 #include "core/vocabulary.h"
 #include "google/protobuf/util/time_util.h"
@@ -45,7 +46,10 @@ absl::Status ReadJob(const Row& row, v1::Job& job) {
     job.set_worker(worker.name());
     *job.mutable_device() = worker.device();
   }
-  return row.IsNull(12) ? absl::OkStatus() : row.Parse(12, *job.mutable_result());
+  if (row.IsNull(12)) return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(row.Parse(12, *job.mutable_result()));
+  MarkOldFallback(*job.mutable_result());
+  return absl::OkStatus();
 }
 
 absl::StatusOr<v1::Job> JobWithoutCases(Database& database, JobKey key) {
@@ -74,6 +78,7 @@ absl::StatusOr<v1::Job> JobOfResult(Database& database, JobKey key, int64_t resu
                        [&](const Row& row) -> absl::Status {
                          v1::Result one;
                          ABSL_RETURN_IF_ERROR(row.Parse(0, one));
+                         MarkOldFallback(one);
                          *one.mutable_conditions() = job.result().conditions();
                          if (job.result().has_peak()) *one.mutable_peak() = job.result().peak();
                          job.set_status(one.status());
@@ -90,6 +95,7 @@ absl::StatusOr<v1::Job> GetJob(Database& database, JobKey key) {
       R"(SELECT detail FROM results WHERE job_id = ? AND counted AND case_number > 0
          ORDER BY case_number)",
       {key}, [&](const Row& row) { return row.Parse(0, *job.mutable_result()->add_cases()); }));
+  if (job.has_result()) MarkOldFallback(*job.mutable_result());
   return job;
 }
 

@@ -45,8 +45,8 @@ Reading ReadingOf(const Row& row) { return {{row.Int(0), row.Int(1)}, row.Int(2)
 
 // A job's whole result is slow to parse, and needed only where the job is not plainly fine.
 constexpr std::string_view kFigures =
-    R"(iif(r.job_id IS NULL OR r.status != 'ok' OR r.verdict IN ('fail', 'unverifiable'),
-           r.detail, NULL),
+    R"(iif(r.job_id IS NULL OR r.status != 'ok' OR r.verdict IN ('fail', 'unverifiable')
+           OR r.ran_eager, r.detail, NULL),
        r.speedup, r.speedup_low, r.speedup_high, r.latency_ms, r.baseline_latency_ms,
        r.compile_seconds, r.peak_memory_bytes, r.graph_breaks)";
 

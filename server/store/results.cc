@@ -5,6 +5,8 @@
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
 #include "core/diagnostics.h"
+#include "core/fallback.h"
+#include "core/method.h"
 #include "core/timing_guards.h"
 #include "core/vocabulary.h"
 #include "server/store/job_builds.h"
@@ -92,10 +94,11 @@ absl::Status InsertDiagnostics(Database& database, int64_t row,
 }
 
 absl::Status InsertInstructions(Database& database, int64_t row, const v1::Job& job,
-                                const v1::Result& result) {
+                                const Method& method, const v1::Result& result) {
   if (!result.has_instructions()) return absl::OkStatus();
   const v1::Instructions& counts = result.instructions();
-  ABSL_ASSIGN_OR_RETURN(const int64_t series, UpsertSeries(database, job, result, counts.method()));
+  const std::string name = method.Name(counts.method(), SettingsSuffix(job.spec()));
+  ABSL_ASSIGN_OR_RETURN(const int64_t series, UpsertSeries(database, job, result, name));
   const auto insert = [&](const char* metric, const v1::Instructions::Count& count) {
     return database.Run("INSERT INTO instruction_counts VALUES (?, ?, ?, ?, ?)",
                         {row, series, metric, count.first(), count.steady()});
@@ -108,13 +111,18 @@ struct Placing {
   JobKey job;
   std::optional<int64_t> attempt;
   std::string_view purpose;
+  // Of the job as a whole, as a case has no conditions of its own.
+  Method method;
   int case_number = 0;
 };
 
 // Returns its series.
 absl::StatusOr<int64_t> InsertResult(Database& database, const v1::Job& job, const Placing& placing,
                                      const v1::Result& result) {
-  ABSL_ASSIGN_OR_RETURN(const int64_t series, UpsertSeries(database, job, result, "turns"));
+  const std::string method = placing.method.Name(kTurns, SettingsSuffix(job.spec()));
+  ABSL_ASSIGN_OR_RETURN(const int64_t series, UpsertSeries(database, job, result, method));
+  const v1::Latency& latency = result.latency_ms();
+  const v1::Latency& baseline = result.baseline_latency_ms();
   const v1::Estimate& speedup = result.speedup();
   ABSL_ASSIGN_OR_RETURN(
       const int64_t row,
@@ -123,26 +131,38 @@ absl::StatusOr<int64_t> InsertResult(Database& database, const v1::Job& job, con
                               case_number, record_time, status, verdict, speedup, speedup_low,
                               speedup_high, latency_ms, baseline_latency_ms, compile_seconds,
                               peak_memory_bytes, graph_breaks, operator_coverage, time_coverage,
-                              detail)
-         SELECT ?, b.commit_id, j.id, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?
+                              latency_low_ms, latency_high_ms, baseline_latency_low_ms,
+                              baseline_latency_high_ms, break_even_calls, ran_eager, detail)
+         SELECT ?, b.commit_id, j.id, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
+                ?, ?, ?
          FROM jobs j JOIN batches b ON b.id = j.batch_id WHERE j.id = ? RETURNING id)",
-          {series, Param::NullUnless(placing.attempt.has_value(), placing.attempt.value_or(0)),
-           placing.purpose, placing.case_number, absl::Now(), Word(result.status()),
+          {series,
+           Param::NullUnless(placing.attempt.has_value(), placing.attempt.value_or(0)),
+           placing.purpose,
+           placing.case_number,
+           absl::Now(),
+           Word(result.status()),
            Word(result.accuracy().verdict()),
            Param::NullUnless(result.has_speedup(), speedup.value()),
            Param::NullUnless(speedup.has_low(), speedup.low()),
            Param::NullUnless(speedup.has_high(), speedup.high()),
-           Param::NullUnless(result.has_latency_ms(), result.latency_ms().median()),
-           Param::NullUnless(result.has_baseline_latency_ms(),
-                             result.baseline_latency_ms().median()),
+           Param::NullUnless(result.has_latency_ms(), latency.median()),
+           Param::NullUnless(result.has_baseline_latency_ms(), baseline.median()),
            Param::NullUnless(result.has_compile_seconds(), result.compile_seconds()),
            Param::NullUnless(result.has_peak_memory_bytes(), result.peak_memory_bytes()),
            Param::NullUnless(result.has_graph_breaks(), result.graph_breaks()),
            Param::NullUnless(result.has_coverage(), result.coverage().operator_share()),
-           Param::NullUnless(result.has_coverage(), result.coverage().time_share()), result,
+           Param::NullUnless(result.has_coverage(), result.coverage().time_share()),
+           Param::NullUnless(latency.has_low(), latency.low()),
+           Param::NullUnless(latency.has_high(), latency.high()),
+           Param::NullUnless(baseline.has_low(), baseline.low()),
+           Param::NullUnless(baseline.has_high(), baseline.high()),
+           Param::NullUnless(result.has_break_even_calls(), result.break_even_calls()),
+           FellBack(result),
+           result,
            placing.job}));
   ABSL_RETURN_IF_ERROR(InsertDiagnostics(database, row, result.diagnostics()));
-  ABSL_RETURN_IF_ERROR(InsertInstructions(database, row, job, result));
+  ABSL_RETURN_IF_ERROR(InsertInstructions(database, row, job, placing.method, result));
   return series;
 }
 
@@ -165,7 +185,7 @@ absl::StatusOr<std::vector<JobKey>> RecordResult(Database& database, JobKey job,
     if (warning) *warned.emplace(reported).add_warnings() = *warning;
   }
   const v1::Result& result = warned ? *warned : reported;
-  Placing placing{job, attempt, PurposeOf(view.spec())};
+  Placing placing{job, attempt, PurposeOf(view.spec()), Method::Of(view.spec(), result)};
   if (result.cases().empty()) {
     ABSL_ASSIGN_OR_RETURN(const int64_t series, InsertResult(database, view, placing, result));
     ABSL_ASSIGN_OR_RETURN(std::vector<JobKey> changed, FlagSlowBaselines(database, series, job));
@@ -174,7 +194,8 @@ absl::StatusOr<std::vector<JobKey>> RecordResult(Database& database, JobKey job,
   }
   v1::Result summary = result;
   summary.clear_cases();
-  ABSL_RETURN_IF_ERROR(InsertResult(database, view, {job, attempt, "summary"}, summary).status());
+  ABSL_RETURN_IF_ERROR(
+      InsertResult(database, view, {job, attempt, "summary", placing.method}, summary).status());
   for (const v1::Result& one : result.cases()) {
     ++placing.case_number;
     ABSL_RETURN_IF_ERROR(InsertResult(database, view, placing, one).status());

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/status/status_macros.h"
+#include "core/fallback.h"
 #include "server/store/job_columns.h"
 
 namespace tandem {
@@ -77,6 +78,7 @@ absl::StatusOr<std::vector<StoredRun>> CommitRuns::Read(Database& database,
         "SELECT detail FROM results WHERE id > ? AND id <= ? AND case_number > 0 ORDER BY id",
         {rows.first, rows.last},
         [&](const Row& row) { return row.Parse(0, *job.mutable_result()->add_cases()); }));
+    MarkOldFallback(*job.mutable_result());
     job.set_status(job.result().status());
     job.set_worker(run.worker.name());
     *job.mutable_device() = run.worker.device();

@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "core/method.h"
 #include "core/short_commit.h"
 #include "core/suites.h"
 #include "core/text.h"
@@ -217,6 +218,7 @@ absl::StatusOr<StoredSeries> GetSeries(Database& database, int64_t key) {
         series.set_method(row.Text(13));
         series.set_baseline(BaselineInWords(row.Text(14), series.environment()));
         const bool imported = row.Int(16) != 0;
+        const std::string settings = WithoutMethodParts(series.method());
         const std::initializer_list<std::string_view> parts = {
             series.model(),
             series.backend(),
@@ -225,7 +227,7 @@ absl::StatusOr<StoredSeries> GetSeries(Database& database, int64_t key) {
             series.shape(),
             series.device_name(),
             series.partition(),
-            series.method(),
+            settings,
             series.environment(),
             imported ? series.device() : std::string_view(),
             imported ? series.suite() : std::string_view()};

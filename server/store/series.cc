@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "absl/strings/str_cat.h"
 #include "google/protobuf/json/json.h"
 #include "nlohmann/json.hpp"
 
@@ -29,6 +28,7 @@ std::string DefinitionOf(const v1::JobSpec& spec) {
   if (!spec.env().empty()) {
     definition["env"] = std::map<std::string, std::string>(spec.env().begin(), spec.env().end());
   }
+  if (!spec.keep_dtype().empty()) definition["keep_dtype"] = spec.keep_dtype();
   return definition.dump();
 }
 
@@ -49,13 +49,10 @@ absl::StatusOr<int64_t> UpsertSeries(Database& database, const v1::Job& job,
          ON CONFLICT DO UPDATE SET revision = revision + 1 RETURNING id)",
       {job.project(), spec.model(), spec.dtype(), spec.mode(),
        result.has_batch_size() ? result.batch_size() : spec.batch_size(), result.shape(),
-       job.device().name(), spec.threads(),
-       absl::StrCat(method, spec.tuning() ? "" : "_untuned", spec.tf32() ? "_tf32" : "",
-                    spec.deterministic() ? "_deterministic" : "",
-                    spec.pretrained() ? "_pretrained" : ""),
-       CanonicalJson(baseline).dump(), spec.candidate().backend().name(), DefinitionOf(spec),
-       spec.candidate().environment(), job.commit().branch(), job.device().partition(),
-       job.device().kind(), job.device().model(), spec.suite()});
+       job.device().name(), spec.threads(), method, CanonicalJson(baseline).dump(),
+       spec.candidate().backend().name(), DefinitionOf(spec), spec.candidate().environment(),
+       job.commit().branch(), job.device().partition(), job.device().kind(), job.device().model(),
+       spec.suite()});
 }
 
 }  // namespace tandem::store

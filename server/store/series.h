@@ -8,8 +8,8 @@
 
 namespace tandem::store {
 
-// The series of one of the job's results, as measured by `method`. It is then due to be examined
-// for changes.
+// The series of one of the job's results. `method` is as in Series. The series is then due to be
+// examined for changes.
 absl::StatusOr<int64_t> UpsertSeries(Database& database, const v1::Job& job,
                                      const v1::Result& result, std::string_view method);
 

@@ -1,5 +1,8 @@
+#include "client/cli/history/reports.h"
+
 #include "client/cli/bisection/bisection_report.h"
 #include "client/cli/calibration.h"
+#include "client/cli/explanation.h"
 #include "client/cli/job_json.h"
 #include "client/cli/job_text.h"
 #include "client/cli/report.h"
@@ -55,6 +58,45 @@ TEST(Json, WhatWasNotMeasuredIsNullAndAMeasuredZeroIsNot) {
   }
   EXPECT_EQ(json.at("graph_breaks"), 0);
   EXPECT_EQ(json.at("warnings"), Json::array());
+}
+
+TEST(Report, LabelsFallbacksAndUnusualMethods) {
+  const auto report = [](std::string_view text) {
+    return BatchReport("b", {Proto<v1::Job>(text)});
+  };
+  EXPECT_THAT(report("result {fallback: 'no graph' latency_ms {median: 2}}"),
+              HasSubstr("ran as eager   2.00 ms"));
+  EXPECT_THAT(report("result {speedup {value: 1.5} warnings {kind: 'partly_compiled'}}"),
+              HasSubstr("1.5× partly compiled"));
+  EXPECT_THAT(report("spec {tuning: true}"), HasSubstr("tuning: true"));
+  EXPECT_THAT(report("result {timing {pairs: 5}}"), HasSubstr("tandem 0.4's method"));
+  EXPECT_THAT(report("result {conditions {key: 'fallback_random' value: 'true'}}"),
+              HasSubstr("fallback_random"));
+  EXPECT_THAT(report("result {timing {method: 2}}"), testing::Not(HasSubstr("measured with")));
+}
+
+TEST(Report, ShowsLatencyIntervalsTheSpreadAndTheBreakEven) {
+  const auto job = Proto<v1::Job>(R"(result {
+      latency_ms {median: 5 low: 4 high: 6 mean: 5.5} compile_seconds: 1 break_even_calls: 200
+      timing {method: 2 pairs: 5 lowest_pair_speedup: 1.9 highest_pair_speedup: 2.1
+              checked_calls: 40}})");
+  EXPECT_THAT(BatchReport("b", {job}), HasSubstr("200 calls"));
+  const std::string text = Explain(job);
+  EXPECT_THAT(text, HasSubstr("median 5.00 ms [4.00 ms, 6.00 ms], mean 5.50 ms"));
+  EXPECT_THAT(text, HasSubstr("5, with speedups from 1.900× to 2.100×"));
+  EXPECT_THAT(text, HasSubstr("checked calls     40"));
+  const Json json = ToJson(job);
+  EXPECT_EQ(json["latency_ms"]["low"], 4);
+  EXPECT_EQ(json["latency_ms"]["high"], 6);
+  EXPECT_EQ(json["break_even_calls"], 200);
+  EXPECT_EQ(json["timing"]["highest_pair_speedup"], 2.1);
+}
+
+TEST(Report, ASummaryMarksTheChangeOfMethod) {
+  const std::string text = SummaryReport(Proto<v1::SummarizeResponse>(
+      "rows {group {method: 'turns_untuned'}} rows {group {method: 'turns_v2'}}"));
+  EXPECT_THAT(text, HasSubstr("turns_untuned: measured with tandem 0.4's method.\n"));
+  EXPECT_THAT(text, HasSubstr("The timing method changed"));
 }
 
 TEST(Calibration, CountsErrorAndCoverageOverMeasuredJobs) {

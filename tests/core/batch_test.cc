@@ -6,6 +6,7 @@
 #include "core/batch_rules.h"
 #include "core/file_reference.h"
 #include "core/matrix.h"
+#include "core/other_builds.h"
 #include "core/overrides.h"
 #include "core/placement.h"
 #include "core/suites.h"
@@ -283,7 +284,8 @@ TEST(Matrix, SizesAreJobsForAModelAndCasesForAnOperator) {
 
 TEST(Matrix, AJobsOwnBatchGivesTheSameJob) {
   for (const char* more :
-       {"", "baseline: {environment: old}", "calibration: true", "baseline: aot_eager",
+       {"", "tuning: true", "precision: 0.01", "keep_dtype: [mask, 1]\noverrides: {keep_dtype: 0}",
+        "baseline: {environment: old}", "calibration: true", "baseline: aot_eager",
         "overrides: {dynamo: {a: 1}, env: {A: b}, min_cosine: 0.9, batch_size: 3}"}) {
     v1::Job job;
     *job.mutable_spec() =
@@ -299,6 +301,41 @@ TEST(Matrix, AJobsOwnBatchGivesTheSameJob) {
     }
     EXPECT_EQ(texts[0], texts[1]);
   }
+}
+
+TEST(Matrix, DefaultsAreUntunedAndShort) {
+  const v1::JobSpec job = OnCpu("models: a");
+  EXPECT_FALSE(job.tuning());
+  EXPECT_EQ(job.precision(), 0.01);
+  EXPECT_EQ(job.max_seconds(), 6);
+  EXPECT_TRUE(job.default_precision());
+  EXPECT_FALSE(OnCpu("models: a\nprecision: 0.01").default_precision());
+  EXPECT_TRUE(OnCpu("models: a\ntuning: true").tuning());
+}
+
+TEST(Matrix, AFollowUpGetsALongerBudgetUnlessTheBatchChoseOne) {
+  const auto budget = [](std::string_view text) {
+    const v1::JobSpec job = HeadToHead(OnCpu(text), "base", "head", kConfirmation);
+    return absl::StrCat(job.precision(), " ", job.max_seconds());
+  };
+  EXPECT_EQ(budget("models: a"), "0.007 40");
+  EXPECT_EQ(budget("models: a\nprecision: 0.05\nmax_seconds: 2"), "0.05 2");
+  EXPECT_EQ(budget("models: a\ntimeout_seconds: 60"), "0.007 15");
+  EXPECT_EQ(budget("models: op/add"), "0.03 1");
+  EXPECT_FALSE(InBuildOf(OnCpu("models: a"), "base", kConfirmation).default_precision());
+}
+
+TEST(Matrix, KeepDtypeTakesPositionsAndKeywordsAndOverridesAddToIt) {
+  EXPECT_THAT(OnCpu("models: a\nkeep_dtype: mask, 02").keep_dtype(), ElementsAre("2", "mask"));
+  EXPECT_THAT(OnCpu("models: a\nkeep_dtype: [1]\n"
+                    "overrides: [{keep_dtype: [t, 1]}, {match: {model: b}, keep_dtype: 5}]")
+                  .keep_dtype(),
+              ElementsAre("1", "t"));
+  EXPECT_EQ(ErrorText(JobsOf("models: a\nkeep_dtype: [0, -1]")),
+            "b.yaml:2: keep_dtype[1]: '-1' is neither an input's position, counting from 0, nor "
+            "its keyword");
+  EXPECT_THAT(ErrorText(JobsOf("models: a\noverrides: {keep_dtype: [x, x]}")),
+              HasSubstr("overrides[0].keep_dtype[1]: 'x' is listed twice"));
 }
 
 TEST(Suites, AreAllValidBatches) {
@@ -344,17 +381,6 @@ TEST(Placement, RequirementsRouteAJob) {
   }
   const char* elsewhere = "models: a\noverrides: {match: {device: xpu}, requires: {memory_gb: 40}}";
   EXPECT_TRUE(CanRun(old, Needs::Of("b", JobsOf(elsewhere).value()[0])));
-}
-
-TEST(Placement, AWorkerOfTheFirstReleaseGetsOnlyWhatItUnderstands) {
-  const auto old = Proto<v1::Worker>("version: '0.1.0' modes: 'inference' environments: 'default'");
-  const auto reason = [&](const std::string& more) {
-    return WhyNoneCanRun({&old}, Needs::Of("b", JobsOf("models: timm/a\n" + more).value()[0]));
-  };
-  EXPECT_EQ(reason("overrides: {tolerance: 0.1}"), "");
-  for (const char* more : {"shapes: 8", "backends: export", "overrides: {skip: true}"}) {
-    EXPECT_THAT(reason(more), HasSubstr("0.2 or later")) << more;
-  }
 }
 
 TEST(Placement, TheWorkerThatComesClosestGivesTheReason) {

@@ -218,6 +218,76 @@ TEST_F(TriageTest, AFloorThatTheChangeBrokeIsARegressionEvenBelowTheThreshold) {
   EXPECT_EQ(Classes(), "");
 }
 
+v1::Job FellBackToEager() {
+  v1::Job job = Passed();
+  job.mutable_result()->clear_speedup();
+  job.mutable_result()->set_fallback("no graph");
+  return job;
+}
+
+v1::Job ByOldMethod(v1::Job job) {
+  job.mutable_result()->mutable_timing()->set_method(0);
+  return job;
+}
+
+TEST_F(TriageTest, AFallbackBlocksOnlyIfTheMergeBaseLacksIt) {
+  Change({FellBackToEager()});
+  EXPECT_EQ(Classes(), "undetermined");
+  EXPECT_THAT(Judge().wanted, SizeIs(1));
+  Trunk({"P"});
+  ASSERT_EQ(Classes(), "new_failure");
+  EXPECT_EQ(Judge().findings[0].summary(), "it fell back to eager: no graph");
+  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_BLOCKED);
+  EXPECT_THAT(Judge().wanted, IsEmpty());
+
+  dossier.trunk[0].runs = {FellBackToEager()};
+  charge.terms.add_expectations()->set_min_speedup(0.5);
+  ASSERT_EQ(Classes(), "broken_trunk");
+  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_PASSED);
+  EXPECT_EQ(Judge().findings[0].deviation().message(),
+            "it fell back to eager, where a speedup of at least 0.5× is expected");
+}
+
+TEST_F(TriageTest, AFloorIsNotJudgedByAFigureOfTheOldMethod) {
+  Change({Passed(0.8)});
+  dossier.trunk = {{"base", 0, {ByOldMethod(Passed(1.06))}}};
+  charge.terms.add_expectations()->set_min_speedup(1);
+  const Judgement unchecked = Judge();
+  ASSERT_EQ(Classes(), "undetermined");
+  EXPECT_EQ(unchecked.findings[0].outcome(), v1::GATE_OUTCOME_PASSED);
+  EXPECT_THAT(unchecked.findings[0].evidence(0), HasSubstr("was not checked"));
+  EXPECT_EQ(std::ranges::count(unchecked.wanted, Question::kAtMergeBase, &Probe::question), 1);
+
+  Probed(Question::kAtMergeBase, {Passed(0.8)});
+  EXPECT_EQ(Classes(), "broken_trunk");
+  dossier.probes[0].job = Passed(1.2);
+  EXPECT_EQ(Classes(), "regression");
+}
+
+TEST_F(TriageTest, AChangeOfMethodIsNoSlowdown) {
+  v1::Job tuned = Passed(2);
+  tuned.mutable_spec()->set_tuning(true);
+  v1::Job random = Passed(2);
+  (*random.mutable_result()->mutable_conditions())["fallback_random"] = "true";
+  Change({Passed(1)});
+  for (const v1::Job& other : {ByOldMethod(Passed(2)), tuned, random}) {
+    dossier.trunk = {{"base", 0, {other}}};
+    EXPECT_EQ(Classes(), "");
+    EXPECT_THAT(Judge().notes, ElementsAre(HasSubstr("was not checked for a slowdown")));
+    ASSERT_THAT(Judge().wanted, SizeIs(1));
+    EXPECT_EQ(Judge().wanted[0].question, Question::kAtMergeBase);
+  }
+  Probed(Question::kAtMergeBase, {Passed(2)});
+  EXPECT_EQ(Classes(), "regression");
+}
+
+TEST(SameJob, TellsJobsApartByKeepDtype) {
+  v1::Job kept = Passed();
+  kept.mutable_spec()->add_keep_dtype("1");
+  EXPECT_TRUE(SameJob(kept, kept));
+  EXPECT_FALSE(SameJob(kept, Passed()));
+}
+
 TEST_F(TriageTest, AModelThatIsNotFoundAtTheMergeBaseEitherHasStillNotRun) {
   Change({Failed("no such model", v1::ERROR_KIND_NOT_FOUND)});
   Probed(Question::kAtMergeBase, {dossier.job});

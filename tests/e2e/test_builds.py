@@ -296,7 +296,7 @@ def test_without_provision_a_build_is_never_passed_off(site, fakes):
     refused = site.client("run", site.batch(), "--baseline-commit=base", plain, status=2)
     assert "builds it with --provision" in refused.stderr
     batch_id = submit(site, "head", baseline={"commit": "base"})
-    [job] = site.json("wait", batch_id, plain)["jobs"]
+    [job] = site.json("wait", batch_id, plain, status=3)["jobs"]
     assert job["status"] == "skipped"
     assert "--provision" in job["error"]["message"]
 

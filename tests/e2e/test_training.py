@@ -54,7 +54,7 @@ def test_the_loss_adds_no_break_and_no_recompilation(service):
 
 
 def test_a_model_with_nothing_to_train_is_skipped(service):
-    [job] = service.run(["steady"], modes="training")
+    [job] = service.run(["steady"], modes="training", status=3)
     assert (job["status"], job["error"]["message"]) == (
         "skipped",
         "the model has no parameters to train",

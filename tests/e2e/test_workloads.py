@@ -31,7 +31,7 @@ def test_backends_without_a_code_generator_run_a_real_model(service):
 
 def test_a_backend_that_does_not_apply_is_skipped_with_the_reason(service):
     backends = ["tensorrt", "inductor_cudagraphs", "aot_inductor", "tvm"]
-    jobs = service.run(backends=backends, modes="training")
+    jobs = service.run(backends=backends, modes="training", status=3)
     assert {job["status"] for job in jobs} == {"skipped"}
     reasons = ["torch_tensorrt, which is not", "not on cpu", "not for training", "needs tvm"]
     for job, reason in zip(jobs, reasons, strict=True):
@@ -55,12 +55,13 @@ def test_a_missing_hub_model_fails_its_own_job_alone(service):
 
 
 def test_a_job_is_routed_by_its_requirements_or_skipped(service):
-    def needing(package):
+    def needing(package, status=0):
         requires = {"packages": package, "wait_seconds": 0.1}
-        return service.run(overrides=[{"requires": requires}], measures="accuracy")[0]
+        overrides = [{"requires": requires}]
+        return service.run(overrides=overrides, measures="accuracy", status=status)[0]
 
     assert needing("timm")["status"] == "ok"
-    assert "requires the Python package absent" in needing("absent")["error"]["message"]
+    assert "requires the Python package absent" in needing("absent", 3)["error"]["message"]
 
 
 def test_the_largest_batch_that_fits_is_found(service):

@@ -51,7 +51,13 @@ def test_jobs_are_those_that_the_command_line_shows(site, fakes, client):
             "error_kind": error.get("kind"),
             "error_message": error.get("message"),
             "warnings": tuple(warning["message"] for warning in shown["warnings"]),
+            "tuning": shown["settings"]["tuning"],
+            "fallback_random": shown["conditions"].get("fallback_random") == "true",
+            "timing_method": (shown["timing"] or {}).get("method"),
         }
+        for latency in ("latency_ms", "baseline_latency_ms"):
+            for part in ("low", "high", "mean"):
+                flat[f"{latency}_{part}"] = (shown[latency] or {}).get(part)
         assert asdict(job) == {name: flat[name] for name in asdict(job)}
 
 

@@ -84,6 +84,7 @@ def test_it_draws_the_line_where_the_program_does(site):
         "baseline": ["eager", {"commit": 1234567}, {"commit": "a", "environment": "b"}],
         "batch_size": [0, 1.5, "auto", [1, "AUTO"], 2**31 - 1, 2**31],
         "shapes": ["short", "3X4", [[3, 4]], [3, 4], "3x", "0x5", "wide"],
+        "keep_dtype": [0, "mask", [1, "x_2"], "2", -1, 1.5, "a b", "", [1, 1]],
         "threads": [0, 4096, 4097],
         "precision": [0, 1, 1.5],
         "max_seconds": [0, 30 * 86400, 30 * 86400 + 1],

@@ -163,13 +163,27 @@ TEST_F(BuildsTest, FailedBuildsAreNeitherRetriedNorHeldAgainstTheWorker) {
   EXPECT_NE(AcquireToBuild().token(), "");
 }
 
-TEST_F(BuildsTest, AWorkerThatWouldNotVerifyTheCommitDoesNotGetTheJob) {
+TEST_F(BuildsTest, VerifyingNeedsACommit) {
   EXPECT_THAT(ErrorText(TrySubmit("spec {models: 'a' verify_commit: true}")),
               HasSubstr("there is no commit"));
-  const std::string batch = SubmitAt("head", "verify_commit: true");
-  EXPECT_EQ(AcquireAs("old", "version: '0.3.0'").token(), "");
-  EXPECT_THAT(JobOf(batch).waiting_reason(), HasSubstr("0.4 or later"));
-  EXPECT_EQ(AcquireAs("new", "version: '0.4.0'").spec().verified_commit(), "head");
+  SubmitAt("head", "verify_commit: true");
+  EXPECT_EQ(Acquire("w").spec().verified_commit(), "head");
+}
+
+TEST_F(BuildsTest, AnOutdatedWorkerIsToldToUpgradeAndGetsNoJob) {
+  v1::AcquireLeaseRequest old = RequestOf("old");
+  old.mutable_worker()->set_version("0.4.0");
+  old.mutable_worker()->set_builds_commits(true);
+  const auto refusal = TryAcquire(old);
+  EXPECT_TRUE(absl::IsFailedPrecondition(refusal.status()));
+  EXPECT_THAT(ErrorText(refusal), HasSubstr("upgrade it to 0.5.0 or later"));
+
+  const std::string batch = SubmitAt("head");
+  EXPECT_FALSE(TryAcquire(old).ok());
+  EXPECT_THAT(JobOf(batch).waiting_reason(), HasSubstr("older than tandem 0.5.0; upgrade"));
+  EXPECT_EQ(AcquireAs("plain", "version: '0.5.0'").token(), "") << "it waits for its build";
+  const v1::Lease lease = AcquireAs("old", "version: '0.10.0' builds_commits: true");
+  EXPECT_EQ(lease.spec().candidate().commit(), "head");
 }
 
 TEST_F(BuildsTest, AnOwnersWorkerTakesAllItsBatchesAndSkipsWhatItCannotRun) {

@@ -4,6 +4,8 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "core/formats/writer.h"
 #include "server/store/commits.h"
 #include "tests/server/coordinator_fixture.h"
 
@@ -58,13 +60,35 @@ class HistoryTest : public CoordinatorTest {
   }
 
   // Returns the batch.
-  std::string Measure(int commit, const std::string& result, const std::string& worker = "w") {
-    const std::string batch = Submit(absl::StrCat("spec {models: 'a'} commit {id: 'c", commit,
-                                                  "' time {seconds: ", commit, "}}"));
+  std::string Measure(int commit, const std::string& result, const std::string& worker = "w",
+                      std::string_view keys = "") {
+    const std::string batch = Submit(absl::StrCat("spec {models: 'a' ", keys, "} commit {id: 'c",
+                                                  commit, "' time {seconds: ", commit, "}}"));
     EXPECT_EQ(
         FinishWith(Acquire(worker), absl::StrCat("result {status: JOB_STATUS_OK ", result, "}")),
         absl::OkStatus());
     return batch;
+  }
+
+  v1::CompareCommitsResponse Compared(int base, int head) {
+    v1::CompareCommitsRequest request;
+    request.set_base(absl::StrCat("c", base));
+    request.set_head(absl::StrCat("c", head));
+    return Fresh().CompareCommits(request).value();
+  }
+
+  // Of each result, oldest first.
+  std::vector<v1::Record> Records() {
+    const auto page = Fresh().QueryResults(Proto<v1::QueryResultsRequest>("oldest_first: true"));
+    std::vector<v1::Record> records;
+    for (const v1::ResultRow& row : page->rows()) records.push_back(row.record());
+    return records;
+  }
+
+  v1::SummarizeResponse SummaryOf(std::string_view commits) {
+    v1::SummarizeRequest request;
+    request.add_commits(commits);
+    return Fresh().Summarize(request).value();
   }
 
   std::vector<v1::Change> Changes() {
@@ -203,6 +227,136 @@ TEST_F(HistoryTest, APartitionHasItsOwnSeries) {
     Finish(TryAcquire(request).value().lease());
   }
   EXPECT_EQ(Query("SELECT count(*) FROM series"), 2);
+}
+
+std::string Timed(int method, double speedup) {
+  return absl::StrFormat("timing {method: %d} speedup {value: %g low: %g high: %g} ", method,
+                         speedup, speedup - 0.01, speedup + 0.01);
+}
+
+constexpr const char* kFellBack =
+    "timing {method: 2} fallback: 'no graph' latency_ms {median: 10} compile_seconds: 1";
+constexpr const char* kRandom = "conditions {key: 'fallback_random' value: 'true'}";
+constexpr const char* kOldFallback = R"(
+    timing {pairs: 5} speedup {value: 1 low: 0.9 high: 1.1} latency_ms {median: 10}
+    graphs: 0 graph_breaks: 0
+    warnings {kind: 'ran_eager' message: 'the candidate ran as eager, wholly or in part: no graph'})";
+
+TEST_F(HistoryTest, EachMethodHasItsOwnSeries) {
+  Measure(1, Timed(0, 2), "w", "tuning: true");
+  Measure(2, Timed(0, 2));
+  Measure(3, "conditions {key: 'tandem' value: '0.4.0'}");
+  Measure(4, Timed(2, 2));
+  Measure(5, "conditions {key: 'tandem' value: '0.5.0'}");
+  Measure(6, Timed(2, 2), "w", "tuning: true");
+  Measure(7, Timed(2, 2) + kRandom, "w", "deterministic: true");
+  std::vector<std::string> methods;
+  for (const v1::Record& record : Records()) methods.push_back(record.method());
+  EXPECT_THAT(methods,
+              ElementsAre("turns", "turns_untuned", "turns_untuned", "turns_v2", "turns_v2",
+                          "turns_v2_tuned", "turns_v2_deterministic_fallback_random"));
+  EXPECT_EQ(Query("SELECT count(*) FROM series"), 5);
+  Measure(8, Timed(2, 2), "w", "keep_dtype: '0'");
+  EXPECT_EQ(Query("SELECT count(*) FROM series"), 6);
+}
+
+TEST_F(HistoryTest, AChangeOfMethodIsNoStepAndIsNotCompared) {
+  for (int commit = 10; commit < 20; ++commit) Measure(commit, Timed(0, 2), "w", "tuning: true");
+  for (int commit = 20; commit < 30; ++commit) Measure(commit, Timed(2, 1));
+  EXPECT_THAT(Changes(), IsEmpty());
+
+  const v1::CompareCommitsResponse comparison = Compared(19, 20);
+  ASSERT_EQ(comparison.rows_size(), 1);
+  EXPECT_EQ(comparison.rows(0).outcome(), v1::OUTCOME_NOT_COMPARABLE);
+  EXPECT_THAT(comparison.rows(0).figures(), IsEmpty());
+  EXPECT_THAT(comparison.rows(0).notes(),
+              ElementsAre("base was measured with tandem 0.4's method and tuning: true, head with "
+                          "the current method"));
+
+  const v1::SummarizeResponse summary = SummaryOf("c18..c20");
+  ASSERT_EQ(summary.rows_size(), 2);
+  EXPECT_EQ(summary.rows(0).group().method(), "turns");
+  EXPECT_NEAR(summary.rows(0).geomean_speedup().value(), 2, 1e-9);
+  EXPECT_EQ(summary.rows(1).group().method(), "turns_v2");
+  EXPECT_NEAR(summary.rows(1).geomean_speedup().value(), 1, 1e-9);
+}
+
+TEST_F(HistoryTest, ANewFallbackAlertsAtOnceAndHasNoSpeedup) {
+  Measure(1, Timed(2, 2));
+  Measure(2, kFellBack);
+  const std::vector<v1::Change> changes = Changes();
+  ASSERT_EQ(changes.size(), 1);
+  EXPECT_EQ(changes[0].commit() + " " + changes[0].metric(), "c2 ran_eager");
+  EXPECT_TRUE(changes[0].regression());
+
+  EXPECT_EQ(Compared(1, 2).rows(0).outcome(), v1::OUTCOME_NEW_FAILURE);
+  EXPECT_THAT(Compared(1, 2).rows(0).notes(), ElementsAre("fell back to eager at head"));
+  EXPECT_EQ(Compared(2, 1).rows(0).outcome(), v1::OUTCOME_FIXED);
+  const v1::Summary row = SummaryOf("c2").rows(0);
+  EXPECT_EQ(row.ran_eager(), 1);
+  EXPECT_FALSE(row.has_geomean_speedup() || row.has_mean_compile_seconds());
+
+  const auto writer = MakeWriter(Format::kPytorchCsv, RowKind::kPerformance);
+  const v1::Record record = Records()[1];
+  writer->Survey(record);
+  EXPECT_THAT(writer->Begin(), HasSubstr("speedup,abs_latency,compilation_latency,fallbacks_to"));
+  EXPECT_THAT(writer->Row(record), HasSubstr("cpu,a,0,,10,1,1,"));
+}
+
+TEST_F(HistoryTest, AModelThatDrawsRandomNumbersAlertsWhenItFallsBack) {
+  Measure(1, Timed(2, 2) + kRandom);
+  Measure(2, kFellBack);
+  ASSERT_EQ(Changes().size(), 1);
+  EXPECT_EQ(Changes()[0].previous_commit(), "c1");
+  EXPECT_EQ(Compared(1, 2).rows(0).outcome(), v1::OUTCOME_NEW_FAILURE);
+}
+
+TEST_F(HistoryTest, APartlyCompiledJobKeepsItsSpeedupAndIsCounted) {
+  Measure(1, Timed(2, 2) + "warnings {kind: 'partly_compiled'}");
+  const v1::Summary row = SummaryOf("c1").rows(0);
+  EXPECT_EQ(row.partly_compiled(), 1);
+  EXPECT_NEAR(row.geomean_speedup().value(), 2, 1e-9);
+}
+
+TEST_F(HistoryTest, AnOldFallbackLosesItsSpeedupOnReading) {
+  const std::string batch = Measure(1, kOldFallback);
+  EXPECT_FALSE(JobOf(batch).result().has_speedup());
+  EXPECT_EQ(JobOf(batch).result().fallback(), "no graph");
+  EXPECT_FALSE(Records()[0].has_speedup());
+  EXPECT_EQ(Records()[0].latency_ms(), 10);
+  EXPECT_EQ(Query("SELECT count(speedup) FROM v_results"), 0);
+  EXPECT_EQ(Query("SELECT count(speedup) FROM results"), 1);
+}
+
+TEST_F(HistoryTest, TheMigrationFindsOldFallbacksButNotPartlyCompiledJobs) {
+  coordinator_.reset();
+  fs::remove(folder_.path() / "db");
+  {
+    const DatabaseFile file = DatabaseFile::TryAcquire(folder_.path() / "db").value().value();
+    Database old = file.OpenForWriting(MigrationFiles().first(9)).value();
+    ASSERT_OK(old.RunScript("PRAGMA foreign_keys = OFF"));
+    auto result = Proto<v1::Result>(kOldFallback);
+    for (const int graphs : {0, 1}) {
+      result.set_graphs(graphs);
+      ASSERT_OK(old.Run(R"(INSERT INTO results (series_id, commit_id, job_id, counted, purpose,
+                                                record_time, status, verdict, graph_breaks, detail)
+                           VALUES (1, 1, ?1, 1, 'benchmark', 0, 'ok', 'pass', ?1, ?2))",
+                        {graphs, result}));
+    }
+    const EmbeddedFile& migration = MigrationFiles()[9];
+    ASSERT_OK(old.RunScript(std::string(migration.content)));
+    EXPECT_EQ(old.GetInt("SELECT count(*) FROM results WHERE ran_eager = (job_id = 0)").value(), 2);
+  }
+}
+
+TEST_F(HistoryTest, LatencyIntervalsAndBreakEvenAreInTheView) {
+  Measure(1,
+          "latency_ms {median: 5 low: 4 high: 6} break_even_calls: 70 "
+          "baseline_latency_ms {median: 8 low: 7 high: 9}");
+  EXPECT_EQ(Query(R"(SELECT count(*) FROM v_results
+                     WHERE (latency_low_ms, latency_high_ms, baseline_latency_low_ms,
+                            baseline_latency_high_ms, break_even_calls) = (4, 6, 7, 9, 70))"),
+            1);
 }
 
 TEST_F(HistoryTest, TheSecondSchemaIsCarriedOverWhole) {

@@ -46,6 +46,26 @@ test("a job shows its graph breaks and gives its artifacts", async ({ page }) =>
   expect(JSON.parse(trace)).toHaveProperty("traceEvents");
 });
 
+test("a job shows its latency's interval and the spread between pairs", async ({ page }) => {
+  await visit(page, `job/${world.batches.compiled}-1`);
+  await expect(page.locator(".figures")).toContainText(
+    /between process pairs.*× to .*checked call/,
+  );
+  await expect(page.locator(".figures")).toContainText(/latency.*\[.*, .*\] · mean/);
+});
+
+test("a change of method and a fallback are marked, and neither is a slowdown", async ({
+  page,
+}) => {
+  await visit(page, "series?project=upgraded&model=m");
+  await expect(page.getByText("The timing method changed")).toBeVisible();
+  await visit(page, "compare?project=upgraded&base=old&head=new");
+  await expect(section(page, "Not compared")).toContainText(/tandem 0\.4's method/);
+  await expect(rows(page, "Not compared")).toHaveText([/not comparable/]);
+  await visit(page, "compare?project=upgraded&base=new&head=eager");
+  await expect(section(page, "Accuracy and failures")).toContainText("fell back to eager at head");
+});
+
 test("kernels are drawn against the peak", async ({ page }) => {
   await visit(page, "kernels");
   await expect(section(page, "op/matmul").locator("canvas")).toBeVisible();

@@ -102,6 +102,18 @@ def import_odd_names(site, trunk):
     site.client("import", table, "--project=imported")
 
 
+def import_an_upgrade(site: Site) -> None:
+    """A model that was timed by the old method, and then by the new one until it fell back."""
+    table = site.folder / "upgrade.csv"
+    table.write_text(
+        "commit,commit_time,model,backend,method,status,speedup,latency_ms,metrics\n"
+        "old,2024-01-01,m,inductor,turns,ok,1.06,10,\n"
+        "new,2024-01-02,m,inductor,turns_v2,ok,0.78,13,\n"
+        'eager,2024-01-03,m,inductor,turns_v2,ok,,10,"{""ran_eager"": 1}"\n'
+    )
+    site.client("import", table, "--project=upgraded")
+
+
 def open_world(site):
     """A coordinator without tokens, where nothing but its own checks keeps other sites out."""
     fakes = FakeFleet(site)
@@ -117,6 +129,7 @@ def open_world(site):
     for batch_id in batches.values():
         wait(site, batch_id)
     import_odd_names(site, trunk)
+    import_an_upgrade(site)
     site.client("incident", "open", "The second rack is down")
     site.client("changes")
     return {

@@ -103,7 +103,7 @@ absl::StatusOr<Exit> Run(const Flags& flags, const std::stop_token& stop) {
     ABSL_RETURN_IF_ERROR(SubmitOnly(*connection, request, warnings, flags));
     return Exit::kFine;
   }
-  // Every job would be skipped, which looks like success.
+  // Every job would be skipped.
   if (connection->embedded() && flags.host.provision.empty() &&
       !request.spec().baseline().commit().empty()) {
     return absl::InvalidArgumentError(
@@ -114,7 +114,7 @@ absl::StatusOr<Exit> Run(const Flags& flags, const std::stop_token& stop) {
   ReportBatch(*connection, jobs, json, UnusedInTheEnd(request.spec(), jobs, warnings));
   ABSL_RETURN_IF_ERROR(flags.output.Write(jobs, flags.harness));
   ABSL_RETURN_IF_ERROR(flags.plot.Write(jobs));
-  return ExitAfter(jobs);
+  return ExitAfterBatch(jobs);
 }
 
 Command Define(CLI::App& parser, bool wait) {

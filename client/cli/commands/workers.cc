@@ -8,6 +8,7 @@
 #include "client/cli/job_json.h"
 #include "client/cli/output.h"
 #include "client/cli/table.h"
+#include "core/method.h"
 #include "tandem/v1/admin.grpc.pb.h"
 
 namespace tandem {
@@ -49,7 +50,13 @@ std::string FleetReport(const Statuses& fleet) {
                   worker.builds_commits() ? "yes" : "",
                   status.job_id().empty() ? without_job : status.job_id(), HoldOf(status)});
   }
-  return table.ToString();
+  std::string text = table.ToString();
+  for (const v1::WorkerStatus& status : fleet) {
+    const v1::Worker& worker = status.worker();
+    if (!IsOutdated(worker.version())) continue;
+    absl::StrAppend(&text, Printable(worker.name()), ": ", UpgradeAdvice(worker.version()), "\n");
+  }
+  return text;
 }
 
 Json ListOf(const Statuses& fleet) {

@@ -38,6 +38,7 @@ Json RowJson(const v1::Comparison& row) {
                {"baseline_moved", row.baseline_moved()},
                {"base_error", ErrorJson(row.base_error())},
                {"head_error", ErrorJson(row.head_error())},
+               {"notes", row.notes()},
                {"figures", figures}});
   return json;
 }
@@ -50,7 +51,7 @@ std::map<v1::Outcome, int> Tally(const v1::CompareCommitsResponse& comparison) {
 
 // All that is worth saying beside the verdict.
 std::string NotesOnRow(const v1::Comparison& row) {
-  std::vector<std::string> notes;
+  std::vector<std::string> notes(row.notes().begin(), row.notes().end());
   const v1::ErrorKind error =
       row.head_error() != v1::ERROR_KIND_UNSPECIFIED ? row.head_error() : row.base_error();
   if (error != v1::ERROR_KIND_UNSPECIFIED) notes.push_back(Word(error));
@@ -77,7 +78,10 @@ std::string RowsTable(const v1::CompareCommitsResponse& comparison, bool all) {
   SeriesTable table({{"verdict"}, {"by"}, {"base → head"}, {"change"}, {"also"}});
   for (const v1::Comparison& row : comparison.rows()) {
     const std::string notes = NotesOnRow(row);
-    if (!all && row.outcome() >= v1::OUTCOME_NO_CLEAR_CHANGE && notes.empty()) continue;
+    if (!all && row.outcome() >= v1::OUTCOME_NO_CLEAR_CHANGE && notes.empty()) {
+      table.NoteHiddenRow(row.series());
+      continue;
+    }
     const auto judged = std::ranges::find(row.figures(), row.metric(), &v1::FigureChange::metric);
     table.AddRow(row.series(), {InWords(row.outcome()), row.metric(),
                                 judged == row.figures().end()
@@ -95,6 +99,11 @@ std::string Conclusion(const v1::CompareCommitsResponse& comparison) {
         absl::StrAppend(out, count.second, " ", InWords(count.first));
       });
   text += ".\n";
+  if (Tally(comparison).contains(v1::OUTCOME_NOT_COMPARABLE)) {
+    text +=
+        "Figures of different timing methods are not comparable. Run the same batch at both "
+        "commits to compare them.\n";
+  }
   if (comparison.comparisons() > 0) {
     absl::StrAppend(&text, "Intervals are 95%, corrected for ",
                     Counted(comparison.comparisons(), "comparison"), ".\n");

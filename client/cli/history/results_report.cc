@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -219,10 +220,12 @@ Json ToJson(const v1::ResultRow& row) {
 std::string ResultsReport(const Rows& rows) {
   if (rows.empty()) return "No results.\n";
   std::vector<v1::Job> own;
+  std::set<std::string> methods;
   for (const v1::ResultRow& row : rows) {
     if (row.has_job()) own.push_back(row.job());
+    methods.insert(row.record().method());
   }
-  return Paragraphs({TableOf(rows).ToString(), NotesOn(own), WhatRan(own)});
+  return Paragraphs({TableOf(rows).ToString(), MethodLegend(methods), NotesOn(own), WhatRan(own)});
 }
 
 std::string ResultsMarkdown(const Rows& rows) {

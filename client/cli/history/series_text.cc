@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/job_text.h"
 #include "client/cli/report.h"
+#include "core/fallback.h"
 #include "core/history/figures.h"
+#include "core/method.h"
 #include "core/text.h"
 
 namespace tandem {
@@ -37,7 +40,29 @@ std::vector<std::string> KeyCells(const v1::Series& series) {
           series.baseline()};
 }
 
+bool IsUnusual(std::string_view name) {
+  const std::optional<Method> method = Method::Parse(name);
+  return method && !method->Labels().empty();
+}
+
 }  // namespace
+
+std::string MethodLegend(const std::set<std::string>& names) {
+  std::string legend;
+  std::set<uint32_t> revisions;
+  for (const std::string& name : names) {
+    const std::optional<Method> method = Method::Parse(name);
+    if (!method) continue;
+    revisions.insert(method->revision);
+    if (IsUnusual(name)) {
+      absl::StrAppend(&legend, Printable(name), ": measured with ", method->InWords(), ".\n");
+    }
+  }
+  if (revisions.size() < 2) return legend;
+  return legend +
+         "The timing method changed between these results. Figures of different methods are in "
+         "separate series, and are not comparable.\n";
+}
 
 Json ToJson(const v1::Series& series) {
   return {{"model", Text(series.model())},
@@ -54,6 +79,7 @@ Json ToJson(const v1::Series& series) {
           {"suite", Text(series.suite())},
           {"branch", Text(series.branch())},
           {"method", Text(series.method())},
+          {"tuning", Method::Parse(series.method()).value_or(Method()).tuning},
           {"compared_with", Text(series.baseline())},
           {"series_id", series.id()}};
 }
@@ -64,11 +90,12 @@ Json ToJson(const v1::ConditionChange& change) {
 
 void SeriesTable::AddRow(const v1::Series& series, const std::vector<std::string>& cells) {
   std::vector<std::string>& row = rows_.emplace_back(KeyCells(series));
+  methods_.insert(series.method());
   row.insert(row.end(), cells.begin(), cells.end());
 }
 
 std::string SeriesTable::ToString() const {
-  if (rows_.empty()) return "";
+  if (rows_.empty()) return MethodLegend(methods_);
   std::vector<Table::Column> columns;
   std::vector<std::vector<std::string>> rows = rows_;
   for (size_t i = 0; i < kKeyTitles.size(); ++i) {
@@ -77,18 +104,20 @@ std::string SeriesTable::ToString() const {
     const bool shared =
         std::ranges::all_of(rows_, [&](const auto& row) { return row[i] == rows_[0][i]; });
     const bool names_row = title == "backend" || title == (rows_[0][1].empty() ? "suite" : "model");
-    if (!shared || names_row) continue;
+    const bool warns = title == "method" && IsUnusual(rows_[0][i]);
+    if (!shared || names_row || warns) continue;
     for (std::vector<std::string>& row : rows) row[i].clear();
   }
   columns.insert(columns.end(), columns_.begin(), columns_.end());
   Table table(columns);
   for (std::vector<std::string>& row : rows) table.AddRow(std::move(row));
-  return table.ToString();
+  return table.ToString() + MethodLegend(methods_);
 }
 
 std::string FormatFigure(std::string_view metric, double value) {
   constexpr double kMebibyte = 1 << 20;
   constexpr double kLargestWhole = 1e15;
+  if (metric == kRanEager) return value > 0 ? "eager" : "compiled";
   if (metric == kSpeedup) return absl::StrFormat("%.3f×", value);
   if (value > 0 && (metric == kLatency || metric == kBaselineLatency))
     return FormatSeconds(value / 1000);

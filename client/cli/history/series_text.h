@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,12 +25,15 @@ class SeriesTable {
   explicit SeriesTable(std::vector<Table::Column> columns) : columns_(std::move(columns)) {}
 
   void AddRow(const v1::Series& series, const std::vector<std::string>& cells);
-  // Empty without rows.
+  // The legend still names the method of a row that is left out.
+  void NoteHiddenRow(const v1::Series& series) { methods_.insert(series.method()); }
+  // The table, and then the legend of its methods.
   std::string ToString() const;
 
  private:
   std::vector<Table::Column> columns_;
   std::vector<std::vector<std::string>> rows_;
+  std::set<std::string> methods_;
 };
 
 // In the metric's own unit.
@@ -46,5 +50,8 @@ std::string FormatCondition(const v1::ConditionChange& change);
 
 // Its short id and its subject.
 std::string FormatCommit(const v1::Commit& commit);
+
+// Says what each unusual one of these values of Series.method means, and if the method changed.
+std::string MethodLegend(const std::set<std::string>& names);
 
 }  // namespace tandem

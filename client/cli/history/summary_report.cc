@@ -5,6 +5,7 @@
 #include "client/cli/job_text.h"
 #include "client/cli/report.h"
 #include "client/cli/result_json.h"
+#include "core/method.h"
 
 namespace tandem {
 
@@ -21,12 +22,16 @@ Json ToJson(const v1::SummarizeResponse& summary) {
          {"device", Text(group.device())},
          {"device_name", Text(group.device_name())},
          {"partition", Text(group.partition())},
+         {"method", Text(group.method())},
+         {"tuning", Method::Parse(group.method()).value_or(Method()).tuning},
          {"models", row.models()},
          {"passed", row.passed()},
          {"failed", row.failed()},
          {"unchecked", row.unchecked()},
          {"skipped", row.skipped()},
          {"missing", row.missing()},
+         {"ran_eager", row.ran_eager()},
+         {"partly_compiled", row.partly_compiled()},
          {"pass_rate", If(row.has_pass_rate(), row.pass_rate())},
          {"geomean_speedup", If(row.has_geomean_speedup(), ToJson(row.geomean_speedup()))},
          {"geomean_models", row.geomean_models()},
@@ -45,6 +50,8 @@ std::string SummaryReport(const v1::SummarizeResponse& summary) {
                      {"unchecked", true},
                      {"skipped", true},
                      {"missing", true},
+                     {"ran as eager", true},
+                     {"partly compiled", true},
                      {"pass rate", true},
                      {"geomean speedup [95%]"},
                      {"of", true},
@@ -55,6 +62,7 @@ std::string SummaryReport(const v1::SummarizeResponse& summary) {
         row.group(),
         {ShortCommit(row.commit()), absl::StrCat(row.models()), unless_none(row.failed()),
          unless_none(row.unchecked()), unless_none(row.skipped()), unless_none(row.missing()),
+         unless_none(row.ran_eager()), unless_none(row.partly_compiled()),
          row.has_pass_rate() ? absl::StrFormat("%.1f%%", 100 * row.pass_rate()) : "",
          row.has_geomean_speedup() ? FormatSpeedup(row.geomean_speedup()) : "",
          unless_none(row.geomean_models()),

@@ -36,6 +36,18 @@ class Job:
     error_kind: str | None
     error_message: str | None
     warnings: tuple[str, ...]
+    latency_ms_low: float | None = None
+    latency_ms_high: float | None = None
+    latency_ms_mean: float | None = None
+    baseline_latency_ms_low: float | None = None
+    baseline_latency_ms_high: float | None = None
+    baseline_latency_ms_mean: float | None = None
+    break_even_calls: int | None = None
+    fallback: str | None = None
+    partly_compiled: bool = False
+    tuning: bool = False
+    fallback_random: bool = False
+    timing_method: int | None = None
 
 
 def job_of(job: Message) -> Job:
@@ -68,4 +80,16 @@ def job_of(job: Message) -> Job:
         error_kind=word(result.error, "kind"),
         error_message=result.error.message or None,
         warnings=tuple(warning.message for warning in result.warnings),
+        latency_ms_low=optional(result.latency_ms, "low"),
+        latency_ms_high=optional(result.latency_ms, "high"),
+        latency_ms_mean=optional(result.latency_ms, "mean"),
+        baseline_latency_ms_low=optional(result.baseline_latency_ms, "low"),
+        baseline_latency_ms_high=optional(result.baseline_latency_ms, "high"),
+        baseline_latency_ms_mean=optional(result.baseline_latency_ms, "mean"),
+        break_even_calls=optional(result, "break_even_calls"),
+        fallback=result.fallback or None,
+        partly_compiled=any(warning.kind == "partly_compiled" for warning in result.warnings),
+        tuning=spec.tuning,
+        fallback_random=result.conditions.get("fallback_random") == "true",
+        timing_method=result.timing.method if result.HasField("timing") else None,
     )

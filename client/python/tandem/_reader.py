@@ -22,7 +22,7 @@ _MOST_DEPTH = 16
 # Each may be written as one text, with commas.
 _LISTS_OF_NAMES = {
     *("models", "suite", "include", "exclude", "backends", "dtypes", "modes", "devices"),
-    *("advisory_devices", "measures", "packages"),
+    *("advisory_devices", "measures", "packages", "keep_dtype"),
 }
 # Up to a comma, but for those in the path of file:PATH:FUNCTION.
 _NAME = re.compile(r"(\s*file:[^:]*(?<!file):[^,]*|[^,]*),")

@@ -2,7 +2,7 @@
 
 import { type Finding, FindingClass, GateOutcome } from "@proto/gate_pb";
 import type { Job, JobSpec, SideSpec } from "@proto/job_pb";
-import { ErrorKind, JobStatus } from "@proto/result_pb";
+import { ErrorKind, JobStatus, type Result } from "@proto/result_pb";
 import type { Tone } from "../ui/badge";
 import { shortCommit, words } from "./format";
 
@@ -18,6 +18,12 @@ export function statusTone(status: JobStatus): Tone {
 
 export function errorWords(kind: ErrorKind | undefined): string {
   return kind === ErrorKind.ACCURACY ? "wrong answer" : words(ErrorKind[kind ?? 0]);
+}
+
+/** Nothing if all of the candidate was compiled, or if it has no compiler. */
+export function fallbackWords(result: Result | undefined): string {
+  if (result?.fallback) return "ran as eager";
+  return result?.warnings.some(({ kind }) => kind === "partly_compiled") ? "partly compiled" : "";
 }
 
 export function backendOf(side: SideSpec | undefined): string {

@@ -29,6 +29,7 @@ const KNOWN = new Map<string, Metric>([
   ["compile_seconds", cost("compile time", (value, extra = 0) => seconds(value, 3 + extra))],
   ["peak_memory_bytes", cost("peak memory", (value, extra = 0) => bytes(value, 3 + extra))],
   ["graph_breaks", cost("graph breaks", plain)],
+  ["ran_eager", cost("fallback to eager", (value) => (value > 0 ? "eager" : "compiled"))],
   ["recompiles", cost("recompiles", plain)],
   ["instruction_count", cost("instructions", plain)],
   ["compile_time_instruction_count", cost("compile instructions", plain)],

@@ -3,6 +3,7 @@
 import type { Series } from "@proto/history_pb";
 import { phrase } from "./format";
 import { distinct } from "./lists";
+import { methodOf } from "./method";
 import { href, type Params } from "./route";
 
 export const FILTER_KEYS = [
@@ -28,11 +29,6 @@ export function filterOf(params: Params): Filter {
 
 export function deviceOf(series: Series | undefined): string {
   return `${series?.deviceName || series?.device || ""} ${series?.partition ?? ""}`.trim();
-}
-
-/** Nothing for tandem's own method, which goes without saying. */
-export function importedMethodOf(series: Series | undefined): string {
-  return series?.method === "turns" ? "" : (series?.method ?? "");
 }
 
 /** Nothing for eager, which goes without saying. */
@@ -63,7 +59,7 @@ function traitsOf(series: Series | undefined): string[] {
     series.threads ? `threads ${series.threads}` : "",
     series.environment === "default" ? "" : series.environment,
     series.branch,
-    importedMethodOf(series),
+    methodOf(series),
     baselineOf(series) && `against ${series.baseline}`,
   ];
 }

@@ -22,6 +22,7 @@ import {
   share,
   shortCommit,
 } from "../lib/format";
+import { methodOf } from "../lib/method";
 import { href, type Params, useRoute } from "../lib/route";
 import { deviceOf, type Filter, filterOf, siblingsOf } from "../lib/series";
 import { day, millis } from "../lib/time";
@@ -31,6 +32,7 @@ import { BranchChoice, Choice, SeriesFilters } from "../ui/filters";
 import { Incidents } from "../ui/incidents";
 import { Sha, When } from "../ui/links";
 import { Loaded } from "../ui/loaded";
+import { MethodChange } from "../ui/method_change";
 import { PageHeading } from "../ui/section";
 import { type Column, Table } from "../ui/table";
 import { rangeOf, TimeRange } from "../ui/time_range";
@@ -121,6 +123,14 @@ function PassRate({ summary }: { summary: Summary | undefined }) {
   );
 }
 
+function fallbacksOf(summary: Summary | undefined): string {
+  const { ranEager, partlyCompiled } = summary ?? {};
+  return phrase(
+    ranEager && `${ranEager} ran as eager`,
+    partlyCompiled && `${partlyCompiled} partly compiled`,
+  );
+}
+
 function columnsFor(overview: GetOverviewResponse, filter: Filter): Column<OverviewGroup>[] {
   const times = new Map(overview.commits.map(({ commit, time }) => [commit?.id, millis(time)]));
   const groupFilter = ({ latest }: OverviewGroup) => {
@@ -147,6 +157,7 @@ function columnsFor(overview: GetOverviewResponse, filter: Filter): Column<Overv
       dtype: ({ latest }) => latest?.group?.dtype,
       mode: ({ latest }) => latest?.group?.mode,
       device: ({ latest }) => deviceOf(latest?.group),
+      method: ({ latest }) => methodOf(latest?.group),
     }),
     {
       ...trend("pass rate", MEASURES.passRate),
@@ -165,6 +176,7 @@ function columnsFor(overview: GetOverviewResponse, filter: Filter): Column<Overv
         </Trend>
       ),
     ),
+    ...varying<OverviewGroup>({ fallbacks: ({ latest }) => fallbacksOf(latest) }),
     trend("compile time", MEASURES.compile),
     trend("memory ratio", MEASURES.memory),
     {
@@ -271,7 +283,12 @@ export function OverviewPage() {
         {(data) => <Alerts title="Open alerts" found={data} more={href("on-call")} />}
       </Loaded>
       <Loaded query={overview} what="the suites">
-        {(data) => <Suites overview={data} filter={series} />}
+        {(data) => (
+          <>
+            <MethodChange series={data.groups.map(({ latest }) => latest?.group)} />
+            <Suites overview={data} filter={series} />
+          </>
+        )}
       </Loaded>
       <RecentBatches />
     </>

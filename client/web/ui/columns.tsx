@@ -2,7 +2,8 @@
 
 import type { Series } from "@proto/history_pb";
 import { ABSENT } from "../lib/format";
-import { baselineOf, deviceOf, importedMethodOf } from "../lib/series";
+import { methodOf } from "../lib/method";
+import { baselineOf, deviceOf } from "../lib/series";
 import { iso } from "../lib/time";
 import { When } from "./links";
 import type { Column } from "./table";
@@ -56,7 +57,7 @@ export function seriesColumns<Row>(
       threads: (row) => series(row)?.threads,
       environment: (row) => series(row)?.environment.replace(/^default$/, ""),
       branch: (row) => series(row)?.branch,
-      method: (row) => importedMethodOf(series(row)),
+      method: (row) => methodOf(series(row)),
       against: (row) => baselineOf(series(row)),
     }),
   ];

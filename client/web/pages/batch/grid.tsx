@@ -5,8 +5,16 @@ import type { Job } from "@proto/job_pb";
 import { JobStatus, Verdict } from "@proto/result_pb";
 import { useMemo } from "preact/hooks";
 import { counted, phrase, words } from "../../lib/format";
-import { backendOf, classWords, errorWords, outcomeTone, statusTone } from "../../lib/jobs";
+import {
+  backendOf,
+  classWords,
+  errorWords,
+  fallbackWords,
+  outcomeTone,
+  statusTone,
+} from "../../lib/jobs";
 import { distinct, groupBy } from "../../lib/lists";
+import { methodOfJob } from "../../lib/method";
 import { href } from "../../lib/route";
 import { Mark } from "../../ui/badge";
 import { varying } from "../../ui/columns";
@@ -54,6 +62,8 @@ function Cell({ job, finding }: { job: Job; finding: Finding | undefined }) {
   const remark = phrase(
     finding && classWords(finding),
     job.activity,
+    fallbackWords(result),
+    methodOfJob(job.spec, result),
     result?.accuracy?.verdict === Verdict.UNVERIFIABLE && "unverifiable",
     attempts > 1 && counted(attempts, "attempt"),
     warnings.length > 0 && counted(warnings.length, "warning"),

@@ -92,6 +92,12 @@ function tablesOf({ rows, base, head }: CompareCommitsResponse) {
       (row) =>
         seriesHref(row.series, { branch: "", metric: row.metric, base: base?.id, head: head?.id }),
     ),
+    {
+      title: "note",
+      kind: "prose",
+      value: (row) => row.notes.join("; ") || undefined,
+      show: "varying",
+    },
   ];
   const timed = rows.filter(isTimed).sort(byImportance);
   return {

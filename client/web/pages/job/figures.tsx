@@ -12,7 +12,7 @@ import {
   significant,
   whole,
 } from "../../lib/format";
-import { errorWords } from "../../lib/jobs";
+import { errorWords, fallbackWords } from "../../lib/jobs";
 import { Banner } from "../../ui/badge";
 
 export function Failure({ error }: { error: Error | undefined }) {
@@ -46,20 +46,35 @@ function given<T>(value: T | undefined, format: (value: T) => string): string | 
 
 function latency(label: string, of: Latency | undefined): Figure {
   const time = (ms: number) => seconds(ms / 1000);
-  return [label, of && time(of.median), of && `p90 ${time(of.p90)} · p99 ${time(of.p99)}`];
+  if (!of) return [label, undefined];
+  const mean = given(of.mean, (ms) => `mean ${time(ms)}`);
+  return [
+    label,
+    time(of.median),
+    phrase(interval(of, time), mean, `p90 ${time(of.p90)}`, `p99 ${time(of.p99)}`),
+  ];
 }
 
 function figuresOf(result: Result): Figure[] {
   const { speedup, timing, generation, instructions } = result;
+  const { lowestPairSpeedup: lowest, highestPairSpeedup: highest } = timing ?? {};
   const size = (value: bigint) => bytes(Number(value));
   return [
     [
       "speedup",
-      speedup && ratio(speedup.value, 3),
+      speedup ? ratio(speedup.value, 3) : result.fallback && "none",
       phrase(
         speedup && interval(speedup, (end) => end.toFixed(3)),
+        fallbackWords(result),
         timing && counted(timing.rounds, "round"),
       ),
+    ],
+    [
+      "between process pairs",
+      lowest === undefined || highest === undefined
+        ? undefined
+        : `${ratio(lowest)} to ${ratio(highest)}`,
+      timing && phrase(counted(timing.pairs, "pair"), counted(timing.checkedCalls, "checked call")),
     ],
     latency("latency", result.latencyMs),
     latency("baseline latency", result.baselineLatencyMs),
@@ -68,6 +83,7 @@ function figuresOf(result: Result): Figure[] {
       given(result.compileSeconds, seconds),
       given(result.warmCompileSeconds, (warm) => `warm ${seconds(warm)}`),
     ],
+    ["compiling pays off after", given(result.breakEvenCalls, (calls) => counted(calls, "call"))],
     [
       "peak memory",
       given(result.peakMemoryBytes, size),

@@ -7,6 +7,7 @@ import type { ComponentChildren } from "preact";
 import { bytes, phrase, words } from "../../lib/format";
 import { isUnfinished, sidesOf, statusTone } from "../../lib/jobs";
 import { naturalOrder } from "../../lib/lists";
+import { methodOfJob } from "../../lib/method";
 import { type Params, useRoute } from "../../lib/route";
 import { millis } from "../../lib/time";
 import { Badge, Banner } from "../../ui/badge";
@@ -62,6 +63,7 @@ function Heading({ job, actions }: Pick<Props, "job" | "actions">) {
         batchSize && `batch ${batchSize}`,
         device,
         spec?.purpose,
+        methodOfJob(spec, job.result),
       )}
       actions={actions}
     >

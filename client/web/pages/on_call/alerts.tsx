@@ -4,9 +4,10 @@ import type { ComponentChildren } from "preact";
 import { call } from "../../api/http";
 import { counted, phrase, shortCommit, whole, words } from "../../lib/format";
 import { groupBy } from "../../lib/lists";
+import { isOwnTiming } from "../../lib/method";
 import { metricNamed } from "../../lib/metrics";
 import { href, useProject } from "../../lib/route";
-import { importedMethodOf, seriesHref } from "../../lib/series";
+import { seriesHref } from "../../lib/series";
 import { millis } from "../../lib/time";
 import { Action } from "../../ui/action";
 import { Badge } from "../../ui/badge";
@@ -118,8 +119,7 @@ const COLUMNS: Column<AlertBrief>[] = [
 /** Only a slowdown has a confirmation, and an imported result has no job to run again. */
 function canBisect({ culprit, changes }: Alert): boolean {
   return (
-    !culprit &&
-    changes.some(({ confirmation, series }) => confirmation && !importedMethodOf(series))
+    !culprit && changes.some(({ confirmation, series }) => confirmation && isOwnTiming(series))
   );
 }
 

@@ -7,6 +7,7 @@ import { WorkerState } from "@proto/job_pb";
 import { call } from "../../api/http";
 import { useConnected } from "../../api/session";
 import { counted, phrase, whole, words } from "../../lib/format";
+import { isOutdated } from "../../lib/method";
 import { span } from "../../lib/time";
 import { Action } from "../../ui/action";
 import { Badge, type Tone } from "../../ui/badge";
@@ -62,7 +63,11 @@ const WORKER_COLUMNS: Column<WorkerStatus>[] = [
     title: "why",
     kind: "prose",
     value: ({ reason, setBy, worker }) =>
-      phrase(reason || worker?.sickness, setBy && `set by ${setBy}`),
+      phrase(
+        reason || worker?.sickness,
+        setBy && `set by ${setBy}`,
+        isOutdated(worker?.version) && "gets no job until it is upgraded to 0.5.0 or later",
+      ),
   },
   ...varying<WorkerStatus>({
     device: ({ worker }) => worker?.device?.name,

@@ -6,6 +6,7 @@ import { useRoute } from "../../lib/route";
 import { Banner } from "../../ui/badge";
 import { BranchChoice, Choice, SeriesFilters } from "../../ui/filters";
 import { Loaded } from "../../ui/loaded";
+import { MethodChange } from "../../ui/method_change";
 import { PageHeading } from "../../ui/section";
 import { TimeRange } from "../../ui/time_range";
 import { SeriesChart } from "./chart";
@@ -40,6 +41,7 @@ function History({ points, timeline }: { points: GetPointsResponse; timeline: Ti
       {points.moreCommits && (
         <Banner tone="warn">Older commits are left out. Choose dates to see them.</Banner>
       )}
+      <MethodChange series={points.lines.map((line) => line.series)} />
       <SeriesChart timeline={timeline} shown={shown} />
       {points.unexaminedSeries > 0 && (
         <p class="muted" role="status">
