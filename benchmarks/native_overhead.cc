@@ -13,11 +13,14 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <numeric>
 #include <string>
 #include <vector>
 
 #include "runner/native/device.h"
+#include "runner/native/new_inputs.h"
 #include "runner/native/program.h"
+#include "runner/native/summaries.h"
 #include "runner/native/timing.h"
 
 namespace tandem::native {
@@ -28,8 +31,9 @@ constexpr double kMostNanoseconds = 1000;
 
 class Nothing : public Program {
  public:
-  std::vector<Output> Evaluate() override { return {}; }
   void Call() override {}
+  std::vector<Output> Outputs() const override { return {}; }
+  void Release() override {}
 };
 
 double Median(std::vector<double> values) {
@@ -37,36 +41,37 @@ double Median(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-// Prints a row for each way of timing, and returns the most nanoseconds added.
+// Prints a row, and returns the nanoseconds added. Between its calls the runner writes new inputs
+// and samples the outputs, as it does in a job.
 template <typename Function>
-double Compare(const char* name, Program& program, Inputs& inputs, const Function& bare_call) {
+double Compare(const char* name, Program& program, const Inputs& inputs,
+               const Function& bare_call) {
+  constexpr uint32_t kCalls = 200;
   Timer timer(c10::kCPU, /*cold_cache=*/false);
-  double most = 0;
-  // Up to 200 calls are timed one by one.
-  for (const uint32_t calls : {200, 1000}) {
-    std::vector<double> bare, added;
-    for (int round = 0; round < kRounds; ++round) {
-      const double start = Now();
-      for (uint32_t i = 0; i < calls; ++i) bare_call();
-      const double bare_seconds = Now() - start;
-      const double reported = timer.Sample(program, inputs, calls)["seconds"];
-      bare.push_back(bare_seconds / calls * 1e9);
-      added.push_back((reported - bare_seconds) / calls * 1e9);
-    }
-    std::printf("%-12s %6u %9.0f %9.0f\n", name, calls, Median(bare), Median(added));
-    most = std::max(most, Median(added));
+  NewInputs new_inputs(inputs.tensors());
+  const auto before = [&](uint32_t call) { new_inputs.Write(1, call); };
+  const auto after = [&](uint32_t call) { Summarize(program.Outputs(), call); };
+  std::vector<double> bare, added;
+  for (int round = 0; round < kRounds; ++round) {
+    const double start = Now();
+    for (uint32_t i = 0; i < kCalls; ++i) bare_call();
+    const double bare_seconds = Now() - start;
+    const std::vector<double> reported = timer.Sample(program, kCalls, before, after)["durations"];
+    bare.push_back(bare_seconds / kCalls * 1e9);
+    added.push_back((std::reduce(reported.begin(), reported.end()) - bare_seconds) / kCalls * 1e9);
   }
-  return most;
+  std::printf("%-12s %9.0f %9.0f\n", name, Median(bare), Median(added));
+  return Median(added);
 }
 
 int Run() {
   const c10::NoGradGuard no_grad;
   OpenDevice({{"device", "cpu"}, {"threads", 1}, {"switches", Json::object()}});
   const at::Tensor x = at::ones({2, 2});
-  Inputs inputs({{"(inputs)[0]", x}});
+  const Inputs inputs({{"(inputs)[0]", x}});
   const Json tensor = {{"tensor", "(inputs)[0]"}};
 
-  std::printf("%-12s %6s %9s %9s\n", "operator", "calls", "bare ns", "added ns");
+  std::printf("%-12s %9s %9s\n", "operator", "bare ns", "added ns");
   Nothing nothing;
   double most = Compare("(none)", nothing, inputs, [] {});
   const auto compare = [&](const std::string& name, const char* overload, const Json& arguments,

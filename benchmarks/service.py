@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import subprocess
@@ -37,6 +38,12 @@ class Service:
         return list(self.ask("run", "-", batch=batch)["jobs"])
 
 
+@functools.cache
+def default_python() -> Path:
+    command = [str(ROOT / "scripts/setup"), "--no-build", "--print-prefix"]
+    return Path(subprocess.check_output(command, text=True).strip(), "bin/python")
+
+
 @contextmanager
 def start_service(device: str = "cpu", workers: Sequence[list[str]] = ([],)) -> Iterator[Service]:
     """Each of `workers` is one worker's further flags."""
@@ -45,11 +52,8 @@ def start_service(device: str = "cpu", workers: Sequence[list[str]] = ([],)) -> 
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         address = f"unix:{folder}/socket"
         # Set-up finds its own cache through XDG_CACHE_HOME too, so the launcher is not used below.
-        prefix = subprocess.check_output(
-            [ROOT / "scripts/setup", "--no-build", "--print-prefix"], text=True
-        ).strip()
         environment = {
-            "TANDEM_DEFAULT_PYTHON": f"{prefix}/bin/python",
+            "TANDEM_DEFAULT_PYTHON": str(default_python()),
             **os.environ,
             "XDG_CACHE_HOME": folder,
         }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <numbers>
 
 namespace tandem {
 namespace {
@@ -10,12 +12,12 @@ namespace {
 // intervals that are narrow by luck. A simulation in the tests checks that this makes up for it.
 constexpr double kNominalConfidence = 0.975;
 
-// Fewer pairs than this say too little about how processes differ ...
+// One process can be 30% slower than its twin, so fewer pairs say too little about the next one.
 constexpr int kMinPairs = 5;
-// ... so a pair is then assumed to be off by this much, however many rounds it has.
-constexpr double kAssumedPairBias = 0.01;
-// Sides that do not take turns also differ by whatever the machine did in between.
-constexpr double kAssumedSequentialBias = 0.05;
+// A job that has overrun its budget this many times over stops at the smaller number.
+constexpr int kMinPairsOfSlowJob = 3;
+constexpr double kSlowJobOverrun = 4;
+constexpr int kMaxPairs = 200;
 
 // Slices are for sides whose speeds are within this of each other. What differs between them may
 // suffer more or less than the rest from being interrupted, so the interval allows for a share of
@@ -23,102 +25,73 @@ constexpr double kAssumedSequentialBias = 0.05;
 constexpr double kMaxSlicedDifference = 0.1;
 constexpr double kSlicedShareInDoubt = 0.05;
 
-constexpr double kSinglePairPrecision = 0.03;
-constexpr int kMaxPairs = 200;
-constexpr int kMinRounds = 6;
-constexpr int kMinRoundsToStopEarly = 12;
-constexpr int kMaxRounds = 400;
-constexpr double kMinPairSeconds = 0.4;
-constexpr double kSampleSeconds = 0.01;
-
-// At each end, as now and then a process is slow for the whole of its life.
-int TrimmedPairs(int pairs) { return pairs / 10; }
-
-std::vector<double> Logs(std::vector<double> values) {
-  for (double& value : values) value = std::log(value);
-  return values;
-}
+constexpr int kMinRounds = 2;
+constexpr int kMaxRounds = 64;
+constexpr double kMinPairSeconds = 0.2;
+constexpr double kMostOfBudgetForOnePair = 0.1;
 
 int RoundsOf(const v1::PairSamples& pair) {
   return IsSliced(pair) ? pair.sliced_baseline_seconds_size() : pair.candidate_first_size();
 }
 
-Location LogSpeedup(const v1::PairSamples& pair, bool sequential) {
-  std::vector<double> baseline = Logs(SecondsOf(pair, Side::kBaseline));
-  const std::vector<double> candidate = Logs(SecondsOf(pair, Side::kCandidate));
-  if (sequential) {
-    const Location above = HodgesLehmann(baseline);
-    const Location below = HodgesLehmann(candidate);
-    return {above.value - below.value, above.variance + below.variance};
+// The logarithm of the ratio of two means, of values that were taken in pairs.
+Location LogRatioOfMeans(const std::vector<double>& above, const std::vector<double>& below) {
+  const double mean_above = Mean(above);
+  const double mean_below = Mean(below);
+  std::vector<double> residuals(above.size());
+  for (size_t i = 0; i < above.size(); ++i) {
+    residuals[i] = above[i] / mean_above - below[i] / mean_below;
   }
-  for (size_t i = 0; i < baseline.size(); ++i) baseline[i] -= candidate[i];
-  return HodgesLehmann(baseline);
+  return {std::log(mean_above / mean_below),
+          Variance(residuals) / static_cast<double>(residuals.size())};
 }
 
 }  // namespace
 
 void SpeedupEstimator::Add(const v1::PairSamples& pair) {
-  const Location location = LogSpeedup(pair, sequential_);
-  log_speedups_.push_back(location.value);
-  variances_.push_back(location.variance);
+  const std::vector<double> baseline = SecondsOf(pair, Side::kBaseline);
+  const std::vector<double> candidate = SecondsOf(pair, Side::kCandidate);
+  baseline_seconds_.push_back(Mean(baseline));
+  candidate_seconds_.push_back(Mean(candidate));
+  variances_.push_back(LogRatioOfMeans(baseline, candidate).variance);
   rounds_ += RoundsOf(pair);
   sliced_ |= IsSliced(pair);
 }
 
-bool SpeedupEstimator::HasEnoughPairs() const { return pairs() >= kMinPairs; }
-
 double SpeedupEstimator::LogHalfWidth() const {
+  const Location centre = LogRatioOfMeans(baseline_seconds_, candidate_seconds_);
   // Pairs cannot truly agree better than their own rounds allow.
-  double least_variance = Mean(variances_);
-  int degrees_of_freedom = pairs() - 2 * TrimmedPairs(pairs()) - 1;
-  if (!HasEnoughPairs()) {
-    least_variance += std::pow(sequential_ ? kAssumedSequentialBias : kAssumedPairBias, 2);
-    degrees_of_freedom = std::max(rounds_ - pairs(), 1);
-  }
-  const Location centre = Centre();
-  const double variance = std::max(centre.variance, least_variance / pairs());
-  return std::hypot(StudentT(kNominalConfidence, degrees_of_freedom) * std::sqrt(variance),
+  const double variance = std::max(centre.variance, Mean(variances_) / pairs());
+  return std::hypot(StudentT(kNominalConfidence, pairs() - 1) * std::sqrt(variance),
                     sliced_ ? kSlicedShareInDoubt * centre.value : 0);
 }
 
-Location SpeedupEstimator::Centre() const {
-  return TrimmedMean(log_speedups_, TrimmedPairs(pairs()));
-}
-
 v1::Estimate SpeedupEstimator::Estimate() const {
-  const double centre = Centre().value;
-  const double half_width = LogHalfWidth();
+  const double factor = std::exp(LogHalfWidth());
   v1::Estimate estimate;
-  estimate.set_value(std::exp(centre));
-  estimate.set_low(std::exp(centre - half_width));
-  estimate.set_high(std::exp(centre + half_width));
+  estimate.set_value(Mean(baseline_seconds_) / Mean(candidate_seconds_));
+  estimate.set_low(estimate.value() / factor);
+  estimate.set_high(estimate.value() * factor);
   return estimate;
 }
 
 double SpeedupEstimator::RelativeHalfWidth() const { return std::sinh(LogHalfWidth()); }
 
-StoppingRule::StoppingRule(double precision, double max_seconds, bool sequential)
-    : precision_(precision),
-      max_seconds_(max_seconds),
-      sequential_(sequential),
-      single_pair_(!sequential && precision >= kSinglePairPrecision),
-      estimator_(sequential) {}
+std::vector<double> SpeedupEstimator::Speedups() const {
+  std::vector<double> speedups(baseline_seconds_.size());
+  std::ranges::transform(baseline_seconds_, candidate_seconds_, speedups.begin(), std::divides());
+  return speedups;
+}
 
 bool StoppingRule::PairIsDone(const v1::PairSamples& pair, double seconds,
                               double setup_seconds) const {
   const int rounds = RoundsOf(pair);
   // An even number, so that each side has gone first equally often.
   if (rounds < kMinRounds || rounds % 2 != 0) return false;
-  if (rounds >= kMaxRounds || seconds_ + seconds >= max_seconds_) return true;
-  if (single_pair_) {
-    SpeedupEstimator with_this_pair = estimator_;
-    with_this_pair.Add(pair);
-    return rounds >= kMinRoundsToStopEarly && with_this_pair.RelativeHalfWidth() <= precision_;
-  }
   // Rounds average out noise and pairs average out bias, so spend about as much on each; but leave
   // room in the budget for enough pairs.
-  return seconds >=
-         std::min(std::max(setup_seconds, kMinPairSeconds), max_seconds_ / (kMinPairs + 1));
+  return rounds >= kMaxRounds || seconds >= std::min(std::max(setup_seconds, kMinPairSeconds),
+                                                     kMostOfBudgetForOnePair * max_seconds_);
 }
 
 void StoppingRule::AddPair(const v1::PairSamples& pair, double seconds) {
@@ -127,41 +100,36 @@ void StoppingRule::AddPair(const v1::PairSamples& pair, double seconds) {
 }
 
 bool StoppingRule::PrecisionReached() const {
-  return (single_pair_ ? estimator_.pairs() > 0 : estimator_.HasEnoughPairs()) &&
-         estimator_.RelativeHalfWidth() <= precision_;
+  return estimator_.pairs() >= kMinPairsOfSlowJob && estimator_.RelativeHalfWidth() <= precision_;
 }
 
 bool StoppingRule::JobIsDone() const {
-  return seconds_ >= max_seconds_ || estimator_.pairs() >= kMaxPairs || PrecisionReached();
+  const int pairs = estimator_.pairs();
+  if (pairs < kMinPairs) {
+    return pairs >= kMinPairsOfSlowJob && seconds_ >= kSlowJobOverrun * max_seconds_;
+  }
+  return seconds_ >= max_seconds_ || pairs >= kMaxPairs || PrecisionReached();
 }
 
 v1::Timing StoppingRule::Summary() const {
   v1::Timing timing;
+  timing.set_method(kTimingMethod);
   timing.set_pairs(estimator_.pairs());
   timing.set_rounds(estimator_.rounds());
   timing.set_seconds(seconds_);
   timing.set_precision_reached(PrecisionReached());
   timing.set_sequential(sequential_);
   timing.set_sliced(estimator_.sliced());
+  const auto [lowest, highest] = std::ranges::minmax(estimator_.Speedups());
+  timing.set_lowest_pair_speedup(lowest);
+  timing.set_highest_pair_speedup(highest);
   return timing;
 }
 
-bool IsSteady(std::span<const double> seconds) {
-  constexpr size_t kRecent = 2;
-  constexpr double kStillFalling = 0.98;
-  if (seconds.size() <= kRecent) return false;
-  return std::ranges::min(seconds.last(kRecent)) >=
-         kStillFalling * std::ranges::min(seconds.first(seconds.size() - kRecent));
-}
-
-uint32_t CallsPerSample(double seconds_per_call) {
-  constexpr double kMaxCalls = 100'000;
-  return static_cast<uint32_t>(
-      std::clamp(std::round(kSampleSeconds / seconds_per_call), 1.0, kMaxCalls));
-}
-
 bool AreAlikeInSpeed(const v1::PairSamples& pair) {
-  return std::abs(LogSpeedup(pair, /*sequential=*/false).value) < kMaxSlicedDifference;
+  const double ratio =
+      Median(SecondsOf(pair, Side::kBaseline)) / Median(SecondsOf(pair, Side::kCandidate));
+  return std::abs(std::log(ratio)) < kMaxSlicedDifference;
 }
 
 std::vector<double> SecondsOf(const v1::PairSamples& pair, Side side) {
@@ -172,12 +140,36 @@ std::vector<double> SecondsOf(const v1::PairSamples& pair, Side side) {
   return {seconds.begin(), seconds.end()};
 }
 
-v1::Latency LatencyOf(const std::vector<double>& call_seconds) {
+v1::Latency LatencyOf(std::span<const std::vector<double>> call_seconds) {
+  constexpr double kConfidence = 0.95;
+  std::vector<double> all;
+  std::vector<double> means;
+  std::vector<double> log_medians;
+  for (const std::vector<double>& process : call_seconds) {
+    all.insert(all.end(), process.begin(), process.end());
+    means.push_back(Mean(process));
+    log_medians.push_back(std::log(Median(process)));
+  }
   v1::Latency latency;
-  latency.set_median(1000 * Median(call_seconds));
-  latency.set_p90(1000 * Quantile(call_seconds, 0.9));
-  latency.set_p99(1000 * Quantile(call_seconds, 0.99));
+  latency.set_mean(1000 * Mean(means));
+  latency.set_median(1000 * Median(all));
+  latency.set_p90(1000 * Quantile(all, 0.9));
+  latency.set_p99(1000 * Quantile(all, 0.99));
+  // The calls of one process err together, so the interval rests on the processes. A median of
+  // normal values has π/2 times the variance of their mean.
+  const auto count = static_cast<double>(log_medians.size());
+  const double factor = std::exp(StudentT(kConfidence, count - 1) *
+                                 std::sqrt(std::numbers::pi / 2 * Variance(log_medians) / count));
+  latency.set_low(latency.median() / factor);
+  latency.set_high(latency.median() * factor);
   return latency;
+}
+
+std::optional<uint64_t> BreakEvenCalls(double extra_seconds, const v1::Estimate& speedup,
+                                       const v1::Latency& baseline) {
+  if (speedup.low() <= 1) return std::nullopt;
+  const double saved_seconds = baseline.mean() / 1000 * (1 - 1 / speedup.value());
+  return static_cast<uint64_t>(std::ceil(std::max(extra_seconds, 0.0) / saved_seconds));
 }
 
 v1::Estimate GeometricMean(const std::vector<v1::Estimate>& estimates) {

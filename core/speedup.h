@@ -3,6 +3,8 @@
 
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -11,6 +13,9 @@
 #include "tandem/v1/result.pb.h"
 
 namespace tandem {
+
+// As in Timing.method. Raise it with any change that moves the figures of an unchanged program.
+inline constexpr uint32_t kTimingMethod = 2;
 
 enum class Side { kBaseline, kCandidate };
 
@@ -22,31 +27,27 @@ inline bool IsSliced(const v1::PairSamples& pair) {
   return !pair.sliced_baseline_seconds().empty();
 }
 
-// Collects the pairs of one job.
+// Collects the pairs of one job. The speedup is the ratio of the sides' mean times.
 class SpeedupEstimator {
  public:
-  // `sequential`: the sides ran one after the other, so their rounds are not paired.
-  explicit SpeedupEstimator(bool sequential) : sequential_(sequential) {}
-
   void Add(const v1::PairSamples& pair);
 
-  // Needs at least one pair.
+  // These need at least two pairs.
   v1::Estimate Estimate() const;
   double RelativeHalfWidth() const;
 
-  int pairs() const { return static_cast<int>(log_speedups_.size()); }
+  // One for each pair.
+  std::vector<double> Speedups() const;
+  int pairs() const { return static_cast<int>(baseline_seconds_.size()); }
   int rounds() const { return rounds_; }
   bool sliced() const { return sliced_; }
 
-  // Whether the differences between processes were measured, rather than assumed.
-  bool HasEnoughPairs() const;
-
  private:
-  Location Centre() const;
   double LogHalfWidth() const;
 
-  bool sequential_;
-  std::vector<double> log_speedups_;
+  // For each pair: the mean time of a call, and the variance that its rounds leave in its speedup.
+  std::vector<double> baseline_seconds_;
+  std::vector<double> candidate_seconds_;
   std::vector<double> variances_;
   int rounds_ = 0;
   bool sliced_ = false;
@@ -55,11 +56,13 @@ class SpeedupEstimator {
 // Decides how long to time each pair, and how many pairs to time.
 class StoppingRule {
  public:
-  StoppingRule(double precision, double max_seconds, bool sequential);
+  StoppingRule(double precision, double max_seconds, bool sequential)
+      : precision_(precision), max_seconds_(max_seconds), sequential_(sequential) {}
 
   // `seconds` is this pair's timing so far, and `setup_seconds` what a fresh pair costs.
   bool PairIsDone(const v1::PairSamples& pair, double seconds, double setup_seconds) const;
 
+  // `seconds` count towards the budget.
   void AddPair(const v1::PairSamples& pair, double seconds);
 
   bool PrecisionReached() const;
@@ -72,16 +75,9 @@ class StoppingRule {
   double precision_;
   double max_seconds_;
   bool sequential_;
-  bool single_pair_;
   SpeedupEstimator estimator_;
   double seconds_ = 0;
 };
-
-// Whether these times for one call, oldest first, have stopped falling.
-bool IsSteady(std::span<const double> seconds);
-
-// Enough calls that the costs of a sample (timer, synchronisation, cold caches) vanish.
-uint32_t CallsPerSample(double seconds_per_call);
 
 // Whether a pair's first sliced rounds show sides so alike that slices will cost each the same.
 bool AreAlikeInSpeed(const v1::PairSamples& pair);
@@ -89,7 +85,12 @@ bool AreAlikeInSpeed(const v1::PairSamples& pair);
 // The times that the speedup rests on: the sliced ones, if there are any.
 std::vector<double> SecondsOf(const v1::PairSamples& pair, Side side);
 
-v1::Latency LatencyOf(const std::vector<double>& call_seconds);
+// From the calls of each of at least two processes.
+v1::Latency LatencyOf(std::span<const std::vector<double>> call_seconds);
+
+// After how many calls the time saved exceeds `extra_seconds`. Empty unless it clearly ever does.
+std::optional<uint64_t> BreakEvenCalls(double extra_seconds, const v1::Estimate& speedup,
+                                       const v1::Latency& baseline);
 
 // Of at least one case. Cases share their processes and so may all err the same way: the interval
 // does not narrow with their number.

@@ -28,13 +28,4 @@ struct Location {
   double variance = 0;
 };
 
-// The mean without the `trimmed` lowest and highest values, and its variance after Tukey and
-// McLaughlin. At least two values must be left, or all.
-Location TrimmedMean(std::vector<double> values, size_t trimmed);
-
-// The median of all pairwise means: nearly as efficient as the mean on normal data, yet unmoved by
-// the spikes that timings have. Its variance comes from the width of Wilcoxon's signed-rank
-// interval. Takes quadratic time.
-Location HodgesLehmann(std::span<const double> values);
-
 }  // namespace tandem

@@ -11,6 +11,7 @@ add_executable(tandem_tests
   core/bisection_test.cc
   core/change_points_test.cc core/formats_test.cc
   core/accuracy_test.cc core/batch_test.cc core/speedup_test.cc core/timing_guards_test.cc
+  core/timed_calls_test.cc
   core/on_call_test.cc server/automation_test.cc server/on_call_test.cc
   core/triage_test.cc
   server/coordinator_test.cc server/database_file_test.cc

@@ -5,7 +5,7 @@ add_library(tandem_worker
   findings.cc fork_server.cc gpus.cc job_error.cc job_files.cc job_loop.cc job_run.cc job_user.cc
   job_variables.cc job_workspace.cc keeper.cc measurement.cc memory_cgroup.cc message_socket.cc
   output_files.cc process_tree.cc reference_cache.cc result_size.cc state_folder.cc subject.cc
-  supervisor.cc sweep.cc turn_taking.cc worker.cc
+  supervisor.cc sweep.cc timed_call_checker.cc timed_side.cc timings.cc turn_taking.cc warm_up.cc worker.cc
   vendors/amd.cc vendors/common.cc vendors/intel.cc vendors/nvidia.cc vendors/tool.cc)
 tandem_embed_files(tandem_worker RunnerFiles ${PROJECT_SOURCE_DIR}/runner/python *.py *.json)
 target_link_libraries(tandem_worker

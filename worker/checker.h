@@ -1,8 +1,9 @@
 #pragma once
 
-#include <array>
+#include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/accuracy.h"
@@ -15,11 +16,13 @@ namespace tandem {
 // to the baseline does not settle the matter.
 class Checker {
  public:
-  // What a subject answers after it has been timed.
-  struct LateOutputs {
-    std::optional<CallOutputs> same_inputs;
-    std::optional<CallOutputs> other_inputs;
+  // What a subject answered to a request, after it had been timed.
+  struct LateCall {
+    v1::CheckRequest request;
+    CallOutputs call;
   };
+  // The first has the user's own inputs.
+  using LateOutputs = std::vector<LateCall>;
 
   Checker(JobWorkspace& workspace, const ReferenceCache& cache, const v1::JobSpec& spec)
       : workspace_(workspace), cache_(cache), spec_(spec), rule_(AccuracyRule::Of(spec)) {}
@@ -40,12 +43,22 @@ class Checker {
   absl::StatusOr<std::optional<v1::Accuracy>> JudgeLateOutputs(const LateOutputs& candidate,
                                                                std::optional<v1::Accuracy> wrong);
   absl::StatusOr<v1::Localization> Localize(const CallOutputs& candidate);
+  // Judges a call that both sides have made just for this.
+  absl::StatusOr<v1::Accuracy> JudgeExtraCall(const v1::CheckRequest& request,
+                                              const CallOutputs& baseline,
+                                              const CallOutputs& candidate);
+
+  const Outputs& first_baseline_outputs() { return ExpectedFor({}).baseline->outputs; }
+  const AccuracyRule& rule() const { return rule_; }
+  // False once the baseline has given two answers to the same call.
+  bool baseline_repeats() const { return !disagreement_; }
 
  private:
   // One run of the reference: from the cache, or else from this job's own subject.
   struct ReferenceCall {
     std::optional<Outputs> outputs;
     std::optional<CallOutputs> fresh;
+    bool tried = false;
   };
   // For one set of inputs.
   struct Expected {
@@ -53,32 +66,33 @@ class Checker {
     ReferenceCall plain;
     ReferenceCall jittered;
   };
-  using Variation = JobWorkspace::Variation;
 
   // Calls `judge` with more and more of the expectation, for as long as that could help.
   absl::StatusOr<v1::Accuracy> JudgeInStages(
-      bool other_inputs, absl::FunctionRef<absl::StatusOr<v1::Accuracy>(const Expectation&)> judge);
-  absl::StatusOr<v1::Accuracy> Judge(const CallOutputs& candidate, bool other_inputs);
+      const v1::CheckRequest& request,
+      absl::FunctionRef<absl::StatusOr<v1::Accuracy>(const Expectation&)> judge);
+  absl::StatusOr<v1::Accuracy> Judge(const CallOutputs& candidate, const v1::CheckRequest& request);
   absl::Status RepeatBaseline(Subject& baseline);
+  absl::StatusOr<bool> ReferenceRepeats();
   absl::StatusOr<v1::Accuracy> AllowForNondeterminism(const CallOutputs& candidate,
-                                                      v1::Accuracy accuracy) const;
-  absl::Status FindReference(const CallOutputs& baseline, Variation variation);
-  absl::Status RunReferenceOnce(bool jitter);
-  absl::Status RunReference(SubjectRole role, bool jitter);
-  Expected& ExpectedFor(bool other_inputs) { return other_inputs ? other_inputs_ : same_inputs_; }
-  ReferenceCall& CallFor(Variation variation);
+                                                      v1::Accuracy accuracy);
+  absl::Status FindReference(const v1::CheckRequest& request);
+  absl::Status RunReference(const v1::CheckRequest& request);
+  absl::Status RunReferenceAs(SubjectRole role, const std::vector<v1::CheckRequest>& requests);
+  Expected& ExpectedFor(v1::CheckRequest request);
+  ReferenceCall& CallFor(const v1::CheckRequest& request);
 
   JobWorkspace& workspace_;
   const ReferenceCache& cache_;
   const v1::JobSpec& spec_;
   AccuracyRule rule_;
   std::string fixture_digest_;
-  Expected same_inputs_;
-  Expected other_inputs_;
+  // The other inputs of the late checks. Those that the baseline rejects are dropped.
+  std::vector<v1::CheckRequest> variations_;
+  // By the serialized request, without its jitter.
+  std::map<std::string, Expected> expected_;
   // The baseline's second answer, if that was not its first.
   std::optional<Outputs> disagreement_;
-  // Without jitter, and with.
-  std::array<bool, 2> reference_ran_ = {};
   std::string reference_failure_;
 };
 

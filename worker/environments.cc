@@ -19,7 +19,7 @@
 namespace tandem {
 namespace {
 
-// Both sides get these; docs/method.md says what each is for.
+// With `tuning`, both sides get these; docs/method.md says what each is for.
 const EnvChanges& TuningVariables() {
   static const auto* const kVariables = new EnvChanges{
       {"OMP_PROC_BIND", "close"},
@@ -136,7 +136,7 @@ absl::StatusOr<std::string> Environments::NativeRunner(const std::string& name, 
   ABSL_ASSIGN_OR_RETURN(FdPair pipe, MakePipe());
   ABSL_ASSIGN_OR_RETURN(const pid_t pid,
                         Spawn({.argv = {python, "-m", "tandem_runner", "native", sources},
-                               .env = VariablesFor({.environment = name, .tuning = false}, python),
+                               .env = VariablesFor({name}, python),
                                .fds = {pipe.theirs.get(), STDERR_FILENO}}));
   pipe.theirs.Close();
   int status = 0;

@@ -28,7 +28,7 @@ using Interpreters = std::map<std::string, std::filesystem::path>;
 // PyTorch and OpenMP read their variables on import, so each of these has a fork server of its own.
 struct ServerKind {
   std::string environment;
-  bool tuning = true;
+  bool tuning = false;
   // From overrides.
   std::map<std::string, std::string> variables;
   // The interpreter of a commit's build, which then stands in for the environment's.

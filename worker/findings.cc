@@ -27,7 +27,13 @@ void Findings::NotePrepared(Side side, const v1::PrepareReply& prepared) {
     return;
   }
   result_.set_first_call_seconds(prepared.first_call_seconds());
-  result_.mutable_conditions()->insert(prepared.conditions().begin(), prepared.conditions().end());
+  for (const auto& [name, value] : prepared.conditions()) {
+    const std::string loaded = std::exchange((*result_.mutable_conditions())[name], value);
+    if (loaded.empty() || loaded == value) continue;
+    result_.mutable_conditions()->try_emplace("baseline_" + name, loaded);
+    Warn("setting_changed",
+         absl::StrFormat("the candidate changed %s from %s to %s", name, loaded, value));
+  }
   NoteModuleChanges(prepared);
 }
 
@@ -48,10 +54,6 @@ void Findings::NoteModuleChanges(const v1::PrepareReply& candidate) {
 
 void Findings::NoteInspected(Side side, const v1::InspectReply& inspected) {
   AddWarnings(inspected.warnings());
-  if (!inspected.fallback().empty() && result_.has_first_call_seconds()) {
-    Warn("ran_eager", absl::StrFormat("the %s ran as eager, wholly or in part: %s", NameOf(side),
-                                      inspected.fallback()));
-  }
   if (side == Side::kBaseline) {
     if (inspected.has_peak_memory_bytes()) {
       result_.set_baseline_peak_memory_bytes(inspected.peak_memory_bytes());
@@ -66,6 +68,17 @@ void Findings::NoteInspected(Side side, const v1::InspectReply& inspected) {
   if (inspected.has_recompiles()) result_.set_recompiles(inspected.recompiles());
   if (inspected.has_diagnostics()) NoteDiagnostics(inspected.diagnostics());
   if (inspected.has_coverage()) *result_.mutable_coverage() = inspected.coverage();
+}
+
+void Findings::NoteFallback(Side side, const v1::InspectReply& inspected) {
+  if (inspected.fallback().empty()) return;
+  if (!inspected.runs_no_graph()) {
+    return Warn("partly_compiled", absl::StrFormat("a part of the %s ran as eager: %s",
+                                                   NameOf(side), inspected.fallback()));
+  }
+  *result_.add_warnings() = MakeWarning(
+      "ran_eager", absl::StrFormat("the %s ran as eager: %s", NameOf(side), inspected.fallback()));
+  if (side == Side::kCandidate) result_.set_fallback(inspected.fallback());
 }
 
 void Findings::NoteDiagnostics(v1::Diagnostics diagnostics) {

@@ -17,6 +17,8 @@ class Findings {
   // The baseline first.
   void NotePrepared(Side side, const v1::PrepareReply& prepared);
   void NoteInspected(Side side, const v1::InspectReply& inspected);
+  // Once a side has made all of its calls, as a compiler may give up at any of them.
+  void NoteFallback(Side side, const v1::InspectReply& inspected);
 
   // Once for each kind.
   void Warn(std::string_view kind, std::string_view message);

@@ -18,7 +18,7 @@ constexpr std::array kAllowed = {
     // The system.
     "PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "LC_*", "TZ", "TMPDIR", "TMP",
     "TEMP", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "LD_*", "GLIBC_TUNABLES",
-    "MALLOC_*", "TCMALLOC_*",
+    "*MALLOC_*",
     // Python and compilers.
     "PYTHON*", "VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_BUILD_SYSROOT", "CC", "CXX", "CFLAGS",
     "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CPATH", "*_INCLUDE_PATH", "LIBRARY_PATH", "PKG_CONFIG_PATH",

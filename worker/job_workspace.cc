@@ -23,6 +23,11 @@ std::string_view SideName(SubjectRole role) {
   return IsReference(role) ? "reference" : "candidate";
 }
 
+// Since its last request.
+double SecondsRunning(const Subject& subject) {
+  return absl::ToDoubleSeconds(subject.TimeRunning(absl::ZeroDuration(), absl::InfiniteDuration()));
+}
+
 }  // namespace
 
 JobWorkspace::JobWorkspace(const v1::JobSpec& spec, std::string device_kind, JobFiles& files,
@@ -87,7 +92,6 @@ absl::Status JobWorkspace::Prepare(SubjectRole role, bool first, ReadySubject& s
   ABSL_ASSIGN_OR_RETURN(const v1::SubjectReply reply, subject.process->Call("compile", request));
   time_spent_.set_compiling(time_spent_.compiling() + reply.busy_seconds());
   subject.prepared = reply.prepare();
-  if (!random_) random_ = subject.prepared.random();
   ABSL_ASSIGN_OR_RETURN(call.outputs, OpenOutputs(call.file, subject.prepared.outputs()));
   return absl::OkStatus();
 }
@@ -98,34 +102,33 @@ absl::StatusOr<ReadySubject> JobWorkspace::Start(SubjectRole role, bool first) {
   return subject;
 }
 
-absl::StatusOr<CallOutputs> JobWorkspace::Check(Subject& subject, Variation variation) {
+absl::StatusOr<CallOutputs> JobWorkspace::Check(Subject& subject, const v1::CheckRequest& check) {
   CallOutputs call;
   call.file = files_.NewPath("outputs", files_.FolderOfShape(shape_));
   v1::SubjectRequest request;
+  *request.mutable_check() = check;
   request.mutable_check()->set_outputs_file(call.file);
-  request.mutable_check()->set_vary_inputs(variation.other_inputs);
-  request.mutable_check()->set_jitter(variation.jitter);
   ABSL_ASSIGN_OR_RETURN(const v1::SubjectReply reply, Run(subject, "check", request));
   ABSL_ASSIGN_OR_RETURN(call.outputs, OpenOutputs(call.file, reply.check().outputs()));
   call.seconds = reply.check().seconds();
   return call;
 }
 
-absl::StatusOr<v1::TimeReply> JobWorkspace::Time(Subject& subject, std::string_view phase,
-                                                 uint32_t calls) {
+absl::StatusOr<Sample> JobWorkspace::Time(Subject& subject, std::string_view phase,
+                                          const v1::TimeRequest& time) {
   v1::SubjectRequest request;
-  request.mutable_time()->set_calls(calls);
-  ABSL_ASSIGN_OR_RETURN(const v1::SubjectReply reply, Run(subject, phase, request));
+  *request.mutable_time() = time;
+  ABSL_ASSIGN_OR_RETURN(v1::SubjectReply reply, Run(subject, phase, request));
   time_spent_.set_timing(time_spent_.timing() + reply.busy_seconds());
-  return reply.time();
+  return Sample{std::move(*reply.mutable_time()), SecondsRunning(subject)};
 }
 
-absl::StatusOr<std::array<v1::TimeReply, 2>> JobWorkspace::TimeInSlices(
-    std::array<Subject*, 2> subjects, uint32_t calls) {
+absl::StatusOr<std::array<Sample, 2>> JobWorkspace::TimeInSlices(std::array<Subject*, 2> subjects,
+                                                                 const v1::TimeRequest& time) {
   // Shorter slices share more of the host's noise, and cost more to switch between.
   constexpr absl::Duration kSlice = absl::Milliseconds(2);
   v1::SubjectRequest request;
-  request.mutable_time()->set_calls(calls);
+  *request.mutable_time() = time;
   for (Subject* subject : subjects) {
     ABSL_RETURN_IF_ERROR(subject->Send("timing", request));
   }
@@ -136,18 +139,19 @@ absl::StatusOr<std::array<v1::TimeReply, 2>> JobWorkspace::TimeInSlices(
     if (replies[turn]) continue;
     ABSL_ASSIGN_OR_RETURN(replies[turn], subjects[turn]->RunFor(kSlice));
   }
-  std::array<v1::TimeReply, 2> times;
-  for (size_t i = 0; i < times.size(); ++i) {
-    times[i] = replies[i]->time();
-    const absl::Duration start = absl::Seconds(times[i].start_seconds());
-    times[i].set_seconds(absl::ToDoubleSeconds(
-        subjects[i]->TimeRunning(start, start + absl::Seconds(times[i].seconds()))));
-    const double busy =
-        absl::ToDoubleSeconds(subjects[i]->TimeRunning(start, absl::InfiniteDuration()));
-    time_spent_.set_running(time_spent_.running() + busy);
-    time_spent_.set_timing(time_spent_.timing() + busy);
+  std::array<Sample, 2> samples;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    samples[i] = {std::move(*replies[i]->mutable_time()), SecondsRunning(*subjects[i])};
+    v1::TimeReply& reply = samples[i].reply;
+    for (int call = 0; call < std::min(reply.starts_size(), reply.durations_size()); ++call) {
+      const absl::Duration start = absl::Seconds(reply.starts(call));
+      const absl::Duration end = start + absl::Seconds(reply.durations(call));
+      reply.set_durations(call, absl::ToDoubleSeconds(subjects[i]->TimeRunning(start, end)));
+    }
+    time_spent_.set_running(time_spent_.running() + samples[i].running_seconds);
+    time_spent_.set_timing(time_spent_.timing() + samples[i].running_seconds);
   }
-  return times;
+  return samples;
 }
 
 absl::StatusOr<v1::InspectReply> JobWorkspace::Inspect(Subject& subject,
@@ -237,6 +241,7 @@ absl::StatusOr<std::string> JobWorkspace::ReferenceKey() {
   ABSL_ASSIGN_OR_RETURN(const auto server, ServerOf(SubjectRole::kReference));
   std::vector<std::string> parts = {environments_.CacheKey(*server), device_kind_, spec_.model(),
                                     spec_.dtype(), spec_.mode()};
+  parts.insert(parts.end(), spec_.keep_dtype().begin(), spec_.keep_dtype().end());
   if (FileReference::Parse(spec_.model())) {
     for (const v1::File& file : files_.user_files()) parts.push_back(file.content());
   }
@@ -277,6 +282,7 @@ v1::LoadRequest JobWorkspace::LoadRequestFor(SubjectRole role) const {
   load.set_tf32(spec_.tf32() && !IsReference(role));
   load.set_deterministic(spec_.deterministic());
   load.set_localize(spec_.localize());
+  *load.mutable_keep_dtype() = spec_.keep_dtype();
   return load;
 }
 
@@ -284,7 +290,7 @@ v1::PrepareRequest JobWorkspace::PrepareRequestFor(SubjectRole role) const {
   v1::PrepareRequest prepare;
   *prepare.mutable_backend() = BackendOf(role);
   *prepare.mutable_compiler() = spec_.compiler();
-  if (random_) prepare.set_random(*random_);
+  prepare.set_unchecked(!Measures(spec_, kAccuracy) && !spec_.localize());
   prepare.set_mark_graphs(role == SubjectRole::kMarkedCandidate);
   return prepare;
 }

@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,6 +16,7 @@
 #include "worker/provisioner.h"
 #include "worker/subject.h"
 #include "worker/supervisor.h"
+#include "worker/timed_side.h"
 
 namespace tandem {
 
@@ -68,15 +68,13 @@ class JobWorkspace {
   // Both.
   absl::StatusOr<ReadySubject> Start(SubjectRole role, bool first);
 
-  struct Variation {
-    bool other_inputs = false;
-    bool jitter = false;
-  };
-  absl::StatusOr<CallOutputs> Check(Subject& subject, Variation variation);
-  absl::StatusOr<v1::TimeReply> Time(Subject& subject, std::string_view phase, uint32_t calls);
+  // Fills in the request's `outputs_file`.
+  absl::StatusOr<CallOutputs> Check(Subject& subject, const v1::CheckRequest& check);
+  absl::StatusOr<Sample> Time(Subject& subject, std::string_view phase,
+                              const v1::TimeRequest& time);
   // Times both at once, in alternating slices that begin with the first.
-  absl::StatusOr<std::array<v1::TimeReply, 2>> TimeInSlices(std::array<Subject*, 2> subjects,
-                                                            uint32_t calls);
+  absl::StatusOr<std::array<Sample, 2>> TimeInSlices(std::array<Subject*, 2> subjects,
+                                                     const v1::TimeRequest& time);
   absl::StatusOr<v1::InspectReply> Inspect(Subject& subject, const v1::InspectRequest& inspect);
 
   absl::StatusOr<std::vector<std::string>> ListShapes();
@@ -112,8 +110,6 @@ class JobWorkspace {
   Supervisor& supervisor_;
   v1::TimeSpent& time_spent_;
   std::string shape_;
-  // Whether the model draws random numbers, once a subject has said.
-  std::optional<bool> random_;
   std::map<ServerKind, std::shared_ptr<ForkServer>> own_servers_;
   bool keep_subjects_ = false;
   std::map<SubjectRole, std::shared_ptr<Subject>> kept_;

@@ -1,26 +1,38 @@
 #include "worker/measurement.h"
 
 #include <algorithm>
+#include <optional>
+#include <utility>
 
+#include "absl/random/distributions.h"
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/digest.h"
 #include "core/statistics.h"
 #include "core/text.h"
-#include "core/timing_guards.h"
 #include "core/vocabulary.h"
 #include "worker/job_error.h"
+#include "worker/process_tree.h"
 
 namespace tandem {
 namespace {
 
-v1::Generation GenerationOf(const v1::Latency& latency,
-                            const std::vector<double>& first_token_seconds, uint32_t later_tokens) {
-  v1::Generation generation;
-  generation.set_first_token_ms(1000 * Median(first_token_seconds));
-  const double decoding_ms = latency.median() - generation.first_token_ms();
-  if (decoding_ms > 0) generation.set_tokens_per_second(1000.0 * later_tokens / decoding_ms);
-  return generation;
+constexpr size_t kBaseline = static_cast<size_t>(Side::kBaseline);
+constexpr size_t kCandidate = static_cast<size_t>(Side::kCandidate);
+
+SubjectRole RoleOf(Side side) {
+  return side == Side::kBaseline ? SubjectRole::kBaseline : SubjectRole::kCandidate;
+}
+
+double CpuSecondsOf(const Subject& subject) {
+  return absl::ToDoubleSeconds(CpuTimeOfTree(subject.pid()));
+}
+
+bool IsBaselinesRefusalOfTimedCall(const absl::Status& status) {
+  const v1::Error error = ErrorOf(status);
+  return IsRefusal(status) && error.side() == NameOf(Side::kBaseline) &&
+         (error.phase() == "warmup" || error.phase() == "timing");
 }
 
 }  // namespace
@@ -36,13 +48,27 @@ Measurement::Measurement(const Bench& bench, Findings& findings, v1::Result& res
       // A GPU goes on working while its process is stopped.
       slicing_(times_ && spec_.slicing() && bench.probe.device().device.kind() == kCpu),
       checker_(workspace_, bench.references, spec_),
-      rule_(spec_.precision(), spec_.max_seconds(), bench.sequential),
-      monitor_(bench.probe) {}
+      timed_checker_(checker_),
+      timings_(spec_, bench.sequential, bench.probe.device().device.kind() == kCpu),
+      monitor_(bench.probe) {
+  draw_.set_new_inputs(checks_);
+  draw_.set_index(TimedSide::kFirstTimedIndex);
+}
 
 absl::Status Measurement::MeasurePair() {
-  ABSL_RETURN_IF_ERROR(bench_.sequential ? MeasureOneAfterTheOther() : MeasureTogether());
+  constexpr uint32_t kLargestSeed = 1U << 30U;
+  draw_.set_seed(absl::Uniform(absl::IntervalClosed, random_, 1U, kLargestSeed));
+  const absl::Status status = bench_.sequential ? MeasureOneAfterTheOther() : MeasureTogether();
+  if (draw_.new_inputs() && IsBaselinesRefusalOfTimedCall(status)) {
+    // The next pair takes this one's place, with the user's own inputs.
+    draw_.set_new_inputs(false);
+    fixed_inputs_ = absl::StrCat("the model refused other input values: ", status.message());
+    workspace_.DismissSubjects();
+    return absl::OkStatus();
+  }
+  ABSL_RETURN_IF_ERROR(status);
   first_pair_ = false;
-  done_ = !times_ || rule_.JobIsDone();
+  done_ = !times_ || timings_.rule().JobIsDone();
   if (done_ && times_) ConcludeTiming();
   return absl::OkStatus();
 }
@@ -50,10 +76,10 @@ absl::Status Measurement::MeasurePair() {
 void Measurement::AddPair(v1::PairSamples pair, double seconds) {
   pair.set_shape(workspace_.shape());
   bench_.feed.AddSamples(pair);
-  rule_.AddPair(pair, seconds);
-  pairs_.push_back(std::move(pair));
-  bench_.feed.SetActivity(
-      absl::StrFormat("timing, ±%.1f%% so far", 100 * rule_.estimator().RelativeHalfWidth()));
+  timings_.AddPair(std::move(pair), seconds);
+  if (first_pair_) return;
+  bench_.feed.SetActivity(absl::StrFormat("timing, ±%.1f%% so far",
+                                          100 * timings_.rule().estimator().RelativeHalfWidth()));
 }
 
 absl::Status Measurement::MeasureTogether() {
@@ -69,12 +95,15 @@ absl::Status Measurement::MeasureTogether() {
     AllowForLateOutputs(baseline, candidate).IgnoreError();
   }
   ABSL_RETURN_IF_ERROR(judged);
+  const LiveSubjects subjects = {baseline.process.get(), candidate.process.get()};
+  TimedPair timed = {TimedSideOf(subjects[kBaseline]), TimedSideOf(subjects[kCandidate])};
   if (times_) {
-    ABSL_RETURN_IF_ERROR(TimeTogether(baseline, candidate, setting_up));
+    ABSL_RETURN_IF_ERROR(TimeTogether(baseline, candidate, timed, setting_up));
   }
-  ABSL_RETURN_IF_ERROR(Debrief(Side::kBaseline, baseline).status());
-  ABSL_ASSIGN_OR_RETURN(const auto late, Debrief(Side::kCandidate, candidate));
-  return JudgeLateOutputs(late);
+  ABSL_RETURN_IF_ERROR(InspectAndCheckAgain(Side::kBaseline, baseline).status());
+  ABSL_ASSIGN_OR_RETURN(const auto late, InspectAndCheckAgain(Side::kCandidate, candidate));
+  ABSL_RETURN_IF_ERROR(JudgeLateOutputs(late));
+  return JudgeTimedCalls(timed, subjects);
 }
 
 absl::Status Measurement::AllowForLateOutputs(const ReadySubject& baseline,
@@ -93,27 +122,33 @@ absl::Status Measurement::WidenPassingTolerance(const Checker::LateOutputs& late
 }
 
 absl::Status Measurement::TimeTogether(const ReadySubject& baseline, const ReadySubject& candidate,
-                                       const Stopwatch& setting_up) {
-  if (first_pair_) workspace_.Announce("timing");
-  ABSL_ASSIGN_OR_RETURN(TimedSide timed_baseline, WarmUp(Side::kBaseline, baseline));
-  ABSL_ASSIGN_OR_RETURN(TimedSide timed_candidate, WarmUp(Side::kCandidate, candidate));
-  const auto slicer = [&](bool candidate_first, uint32_t calls) {
+                                       TimedPair& timed, const Stopwatch& setting_up) {
+  ABSL_RETURN_IF_ERROR(WarmUp(std::array{&timed[kBaseline], &timed[kCandidate]}));
+  const auto slicer = [&](bool candidate_first, const v1::TimeRequest& request) {
     std::array subjects = {baseline.process.get(), candidate.process.get()};
     if (candidate_first) std::ranges::reverse(subjects);
     monitor_.IgnoreWaiting();
-    auto replies = workspace_.TimeInSlices(subjects, calls);
+    auto samples = workspace_.TimeInSlices(subjects, request);
     monitor_.CountWaiting();
-    if (candidate_first && replies.ok()) std::ranges::reverse(*replies);
-    return replies;
+    if (candidate_first && samples.ok()) std::ranges::reverse(*samples);
+    return samples;
   };
-  TurnTaking turns(timed_baseline, timed_candidate, rule_, setting_up.Seconds(), random_);
+  const double setup_seconds = setting_up.Seconds();
+  TurnTaking turns(plan_, timings_.rule(), setup_seconds, random_);
+  const std::array cpu_before = {CpuSecondsOf(*baseline.process), CpuSecondsOf(*candidate.process)};
   monitor_.BeginTiming({baseline.process->pid(), candidate.process->pid()});
-  ABSL_ASSIGN_OR_RETURN(v1::PairSamples pair, slicing_ ? turns.InSlices(slicer) : turns.InWholeSamples());
+  ABSL_ASSIGN_OR_RETURN(v1::PairSamples pair,
+                        slicing_ ? turns.InSlices(timed[kBaseline], timed[kCandidate], slicer)
+                                 : turns.InWholeSamples(timed[kBaseline], timed[kCandidate]));
   monitor_.EndTiming();
   slicing_ = IsSliced(pair);
-  NoteTimed(Side::kBaseline, timed_baseline);
-  NoteTimed(Side::kCandidate, timed_candidate);
-  AddPair(std::move(pair), timed_baseline.seconds() + timed_candidate.seconds());
+  timings_.AddSide(Side::kBaseline, timed[kBaseline],
+                   CpuSecondsOf(*baseline.process) - cpu_before[kBaseline]);
+  timings_.AddSide(Side::kCandidate, timed[kCandidate],
+                   CpuSecondsOf(*candidate.process) - cpu_before[kCandidate]);
+  // The first pair's compiling and long warm-up are no part of the budget.
+  AddPair(std::move(pair), (first_pair_ ? 0 : setup_seconds) + timed[kBaseline].seconds() +
+                               timed[kCandidate].seconds());
   return absl::OkStatus();
 }
 
@@ -143,35 +178,47 @@ absl::Status Measurement::MeasureOneAfterTheOther() {
   double seconds = 0;
   CallOutputs first_call;
   Checker::LateOutputs late;
+  Subject* live = nullptr;
+  TimedPair timed = {TimedSideOf(live), TimedSideOf(live)};
+  std::array<double, 2> cpu_seconds = {};
+  std::optional<TurnTaking> turns;
   for (const Side side : order) {
     const Stopwatch setting_up;
     ABSL_ASSIGN_OR_RETURN(const ReadySubject subject, Start(side));
-    if (times_) {
-      if (first_pair_) workspace_.Announce("timing");
-      ABSL_ASSIGN_OR_RETURN(TimedSide timed, WarmUp(side, subject));
-      monitor_.BeginTiming({subject.process->pid()});
-      ABSL_RETURN_IF_ERROR(TimeAlone(timed, side, rule_, 2 * setting_up.Seconds(), pair));
+    live = subject.process.get();
+    if (TimedSide& alone = timed[static_cast<size_t>(side)]; times_) {
+      ABSL_RETURN_IF_ERROR(WarmUp(std::array{&alone}));
+      const double setup_seconds = setting_up.Seconds();
+      if (!turns) turns.emplace(plan_, timings_.rule(), 2 * setup_seconds, random_);
+      const double cpu_before = CpuSecondsOf(*live);
+      monitor_.BeginTiming({live->pid()});
+      ABSL_ASSIGN_OR_RETURN(pair, turns->Alone(alone, side));
       monitor_.EndTiming();
-      seconds += timed.seconds();
-      NoteTimed(side, timed);
+      cpu_seconds[static_cast<size_t>(side)] = CpuSecondsOf(*live) - cpu_before;
+      seconds += (first_pair_ ? 0 : setup_seconds) + alone.seconds();
     }
-    ABSL_ASSIGN_OR_RETURN(const auto outputs, Debrief(side, subject));
+    ABSL_ASSIGN_OR_RETURN(const auto outputs, InspectAndCheckAgain(side, subject));
     if (side == Side::kCandidate)
       std::tie(first_call, late) = std::tie(subject.first_call, outputs);
   }
-  if (times_) AddPair(std::move(pair), seconds);
+  if (times_) {
+    timings_.AddSide(Side::kBaseline, timed[kBaseline], cpu_seconds[kBaseline]);
+    timings_.AddSide(Side::kCandidate, timed[kCandidate], cpu_seconds[kCandidate]);
+    AddPair(std::move(pair), seconds);
+  }
   // Only now, as a reference needs the device to itself too.
   const absl::Status judged = JudgeFirstCall(first_call, nullptr);
   if (!judged.ok() && result_.accuracy().has_passing_tolerance()) {
     WidenPassingTolerance(late).IgnoreError();
   }
   ABSL_RETURN_IF_ERROR(judged);
-  return JudgeLateOutputs(late);
+  ABSL_RETURN_IF_ERROR(JudgeLateOutputs(late));
+  return JudgeTimedCalls(timed, {});
 }
 
 absl::StatusOr<ReadySubject> Measurement::Start(Side side) {
   const bool is_baseline = side == Side::kBaseline;
-  const SubjectRole role = is_baseline ? SubjectRole::kBaseline : SubjectRole::kCandidate;
+  const SubjectRole role = RoleOf(side);
   ABSL_ASSIGN_OR_RETURN(ReadySubject subject, workspace_.Load(role, first_pair_));
   if (first_pair_) findings_.NoteLoaded(subject.loaded);
   const absl::Status prepared = workspace_.Prepare(role, first_pair_, subject);
@@ -179,7 +226,7 @@ absl::StatusOr<ReadySubject> Measurement::Start(Side side) {
   // Already now, so that a job that fails has what its compiler did.
   const bool raised = ErrorOf(prepared).kind() == v1::ERROR_KIND_EXCEPTION;
   if (first_pair_ && !is_baseline && (subject.prepared.compiles() || raised)) {
-    absl::Status inspected = Inspect(side, *subject.process, {});
+    absl::Status inspected = Inspect(side, *subject.process, {}).status();
     if (prepared.ok() && !inspected.ok()) return inspected;
   }
   ABSL_RETURN_IF_ERROR(prepared);
@@ -187,6 +234,10 @@ absl::StatusOr<ReadySubject> Measurement::Start(Side side) {
   if (is_baseline && first_pair_) {
     checker_.SetBaseline(subject);
     later_tokens_ = subject.loaded.later_tokens();
+    if (fixed_inputs_.empty()) fixed_inputs_ = subject.prepared.fixed_inputs();
+    if (subject.prepared.compiles()) {
+      baseline_first_call_seconds_ = subject.prepared.first_call_seconds();
+    }
   } else if (is_baseline) {
     RemoveTree(subject.first_call.file);
   } else if (first_pair_) {
@@ -197,64 +248,82 @@ absl::StatusOr<ReadySubject> Measurement::Start(Side side) {
   return subject;
 }
 
-absl::Status Measurement::Inspect(Side side, Subject& subject, const v1::InspectRequest& request) {
-  ABSL_ASSIGN_OR_RETURN(const v1::InspectReply reply, workspace_.Inspect(subject, request));
+absl::StatusOr<v1::InspectReply> Measurement::Inspect(Side side, Subject& subject,
+                                                      const v1::InspectRequest& request) {
+  ABSL_ASSIGN_OR_RETURN(v1::InspectReply reply, workspace_.Inspect(subject, request));
   findings_.NoteInspected(side, reply);
   if (reply.has_peak()) bench_.peak = reply.peak();
+  return reply;
+}
+
+TimedSide Measurement::TimedSideOf(Subject* const& subject) {
+  return TimedSide(
+      [this, &subject](std::string_view phase, const v1::TimeRequest& request) {
+        return workspace_.Time(*subject, phase, request);
+      },
+      checks_ ? std::optional(draw_) : std::nullopt);
+}
+
+absl::Status Measurement::WarmUp(std::span<TimedSide* const> sides) {
+  if (!first_pair_) {
+    for (TimedSide* side : sides) ABSL_RETURN_IF_ERROR(WarmUpLaterSide(*side, plan_));
+    return absl::OkStatus();
+  }
+  workspace_.Announce("timing");
+  ABSL_ASSIGN_OR_RETURN(const TimingPlan plan, WarmUpFirstPair(sides, spec_.max_seconds()));
+  if (plan.unsteady) findings_.Warn("unsteady", "times were still changing when warm-up ended");
+  // Sides that run one after the other each make a plan.
+  plan_ = {std::max(plan_.warm_up_calls, plan.warm_up_calls),
+           std::max(plan_.calls_per_sample, plan.calls_per_sample),
+           std::max(plan_.lead_in, plan.lead_in)};
+  bench_.feed.Note(absl::StrFormat("warm-up takes %s, and a sample %s",
+                                   Counted(plan_.warm_up_calls, "call"),
+                                   Counted(plan_.calls_per_sample, "call")));
   return absl::OkStatus();
 }
 
-absl::StatusOr<TimedSide> Measurement::WarmUp(Side side, const ReadySubject& subject) {
-  TimedSide timed([this, &process = *subject.process](std::string_view phase, uint32_t calls) {
-    return workspace_.Time(process, phase, calls);
-  });
-  ABSL_RETURN_IF_ERROR(
-      timed.WarmUp(std::max(1.0, spec_.max_seconds() / 10), calls_[side].steady_seconds));
-  return timed;
-}
+absl::StatusOr<Checker::LateOutputs> Measurement::InspectAndCheckAgain(
+    Side side, const ReadySubject& subject) {
+  if (!first_pair_) return Checker::LateOutputs();
+  v1::InspectRequest request;
+  request.set_measure_memory(true);
+  request.set_measure_peak(times_ && subject.loaded.has_work() && bench_.peak.ByteSizeLong() == 0);
+  if (spec_.profile()) {
+    const std::string& shape = workspace_.shape();
+    const fs::path folder = workspace_.files().Profiles();
+    ABSL_RETURN_IF_ERROR(MakeFolders(folder));
+    request.set_profile_file(
+        folder / absl::StrCat(NameOf(side), IsSweep(spec_) ? "-" + shape : "", ".json"));
+  }
+  ABSL_ASSIGN_OR_RETURN(const v1::InspectReply inspected, Inspect(side, *subject.process, request));
+  findings_.NoteFallback(side, inspected);
 
-void Measurement::NoteTimed(Side side, const TimedSide& timed) {
-  Calls& calls = calls_[side];
-  std::ranges::copy(timed.call_seconds(), std::back_inserter(calls.seconds));
-  std::ranges::copy(timed.first_token_seconds(), std::back_inserter(calls.first_token_seconds));
-  calls.steady_seconds = Quantile(calls.seconds, 0.9);
-  const std::string_view name = NameOf(side);
-  if (timed.unsteady()) {
-    findings_.Warn("unsteady",
-                   absl::StrFormat("the %s was still getting faster when warm-up ended", name));
-  }
-  if (timed.compiled_while_timed()) {
-    findings_.Warn("recompiled",
-                   absl::StrFormat("the %s compiled again while it was being timed", name));
-  }
-}
-
-absl::StatusOr<Checker::LateOutputs> Measurement::Debrief(Side side, const ReadySubject& subject) {
-  if (first_pair_) {
-    v1::InspectRequest request;
-    request.set_measure_memory(true);
-    request.set_measure_peak(times_ && subject.loaded.has_work() &&
-                             bench_.peak.ByteSizeLong() == 0);
-    if (spec_.profile()) {
-      const std::string& shape = workspace_.shape();
-      const fs::path folder = workspace_.files().Profiles();
-      ABSL_RETURN_IF_ERROR(MakeFolders(folder));
-      request.set_profile_file(
-          folder / absl::StrCat(NameOf(side), IsSweep(spec_) ? "-" + shape : "", ".json"));
-    }
-    ABSL_RETURN_IF_ERROR(Inspect(side, *subject.process, request));
-  }
   if (!checks_) return Checker::LateOutputs();
   if (side == Side::kCandidate) return checker_.CollectLateOutputs(*subject.process);
-  if (first_pair_) {
-    ABSL_ASSIGN_OR_RETURN(const bool repeatable, checker_.LearnLateOutputs(*subject.process));
-    if (!repeatable) {
-      findings_.Warn(
-          "unrepeatable",
-          "the baseline does not repeat its own answer, so only first calls were checked");
-    }
+  ABSL_ASSIGN_OR_RETURN(const bool repeatable, checker_.LearnLateOutputs(*subject.process));
+  if (!repeatable) {
+    findings_.Warn("unrepeatable",
+                   "the baseline does not repeat its own answer, so only first calls were checked");
   }
   return Checker::LateOutputs();
+}
+
+absl::Status Measurement::JudgeTimedCalls(const TimedPair& timed, const LiveSubjects& subjects) {
+  if (result_.accuracy().verdict() != v1::VERDICT_PASS || !checker_.baseline_repeats()) {
+    return absl::OkStatus();
+  }
+  const auto repeat = [&](Side side,
+                          const v1::CheckRequest& request) -> absl::StatusOr<CallOutputs> {
+    if (Subject* live = subjects[static_cast<size_t>(side)])
+      return workspace_.Check(*live, request);
+    ABSL_ASSIGN_OR_RETURN(const ReadySubject fresh, workspace_.Start(RoleOf(side), false));
+    RemoveTree(fresh.first_call.file);
+    return workspace_.Check(*fresh.process, request);
+  };
+  ABSL_ASSIGN_OR_RETURN(const auto wrong,
+                        timed_checker_.Judge(draw_, timed[kBaseline].summaries(),
+                                             timed[kCandidate].summaries(), repeat));
+  return wrong ? Reject(*wrong, "timing") : absl::OkStatus();
 }
 
 absl::Status Measurement::JudgeFirstCall(const CallOutputs& outputs, Subject* baseline) {
@@ -263,17 +332,19 @@ absl::Status Measurement::JudgeFirstCall(const CallOutputs& outputs, Subject* ba
     if (times_) findings_.Warn("unchecked", "the batch's measures leave out accuracy");
     return absl::OkStatus();
   }
-  ABSL_ASSIGN_OR_RETURN(const v1::Accuracy accuracy, checker_.JudgeFirstCall(outputs, baseline));
+  // The first pair has shown whether the baseline repeats itself.
+  ABSL_ASSIGN_OR_RETURN(const v1::Accuracy accuracy,
+                        checker_.JudgeFirstCall(outputs, first_pair_ ? baseline : nullptr));
   if (accuracy.verdict() == v1::VERDICT_FAIL) return Reject(accuracy, "check");
   if (first_pair_ || accuracy.verdict() != v1::VERDICT_PASS) *result_.mutable_accuracy() = accuracy;
   if (accuracy.verdict() == v1::VERDICT_UNVERIFIABLE) {
     findings_.Warn("unverifiable", accuracy.explanation());
   }
-  return absl::OkStatus();
+  return first_pair_ && times_ ? timed_checker_.LearnFrom(outputs.outputs) : absl::OkStatus();
 }
 
 absl::Status Measurement::JudgeLateOutputs(const Checker::LateOutputs& outputs) {
-  if (!times_ && outputs.same_inputs) SetCompileSeconds(outputs.same_inputs->seconds);
+  if (!times_ && !outputs.empty()) SetCompileSeconds(outputs.front().call.seconds);
   ABSL_ASSIGN_OR_RETURN(const auto wrong, checker_.JudgeLateOutputs(outputs, std::nullopt));
   return wrong ? Reject(*wrong, times_ ? "timing" : "check") : absl::OkStatus();
 }
@@ -294,30 +365,26 @@ void Measurement::SetCompileSeconds(double call_seconds) {
 }
 
 void Measurement::ConcludeTiming() {
-  const Calls& candidate = calls_[Side::kCandidate];
-  const Calls& baseline = calls_[Side::kBaseline];
-  *result_.mutable_speedup() = rule_.estimator().Estimate();
-  *result_.mutable_timing() = rule_.Summary();
-  *result_.mutable_latency_ms() = LatencyOf(candidate.seconds);
-  *result_.mutable_baseline_latency_ms() = LatencyOf(baseline.seconds);
+  timings_.Conclude(later_tokens_, findings_, result_);
+  result_.mutable_timing()->set_checked_calls(timed_checker_.checked_calls());
   SetCompileSeconds(result_.latency_ms().median() / 1000);
-  if (!candidate.first_token_seconds.empty() && !baseline.first_token_seconds.empty()) {
-    *result_.mutable_generation() =
-        GenerationOf(result_.latency_ms(), candidate.first_token_seconds, later_tokens_);
-    *result_.mutable_baseline_generation() =
-        GenerationOf(result_.baseline_latency_ms(), baseline.first_token_seconds, later_tokens_);
+  if (compiles_ && result_.has_speedup()) {
+    const std::optional<uint64_t> calls =
+        BreakEvenCalls(result_.compile_seconds() - baseline_first_call_seconds_, result_.speedup(),
+                       result_.baseline_latency_ms());
+    if (calls) result_.set_break_even_calls(*calls);
   }
-
-  if (!rule_.PrecisionReached()) {
-    findings_.Warn(
-        "imprecise",
-        absl::StrFormat(
-            "the budget (max_seconds: %g) ran out at ±%.2g%%, with %s; ±%.2g%% was asked",
-            spec_.max_seconds(), 100 * rule_.estimator().RelativeHalfWidth(),
-            Counted(pairs_.size(), "pair"), 100 * spec_.precision()));
+  if (fixed_inputs_.empty() && !timed_checker_.WouldNoticeCaching()) {
+    fixed_inputs_ = "other input values change the outputs by little more than rounding does";
   }
-  for (const auto& warnings : {SampleWarnings(pairs_), monitor_.Warnings()}) {
-    result_.mutable_warnings()->Add(warnings.begin(), warnings.end());
+  // Eager has nowhere to keep an answer.
+  if (timed_checker_.checked_calls() > 0 && !fixed_inputs_.empty() &&
+      spec_.candidate().backend().backend() != "eager") {
+    findings_.Warn("caching_possible",
+                   absl::StrCat("caching of outputs was not ruled out, as ", fixed_inputs_));
+  }
+  for (const v1::Warning& warning : monitor_.Warnings()) {
+    findings_.Warn(warning.kind(), warning.message());
   }
 }
 

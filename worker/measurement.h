@@ -1,7 +1,8 @@
 #pragma once
 
-#include <map>
-#include <optional>
+#include <array>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "absl/random/random.h"
@@ -12,7 +13,10 @@
 #include "worker/device_monitor.h"
 #include "worker/findings.h"
 #include "worker/job_workspace.h"
+#include "worker/timed_call_checker.h"
+#include "worker/timings.h"
 #include "worker/turn_taking.h"
+#include "worker/warm_up.h"
 
 namespace tandem {
 
@@ -41,29 +45,30 @@ class Measurement {
   bool done() const { return done_; }
 
  private:
-  // One side's timings, over all pairs.
-  struct Calls {
-    std::vector<double> seconds;
-    std::vector<double> first_token_seconds;
-    // Warm-up may end once a call is this fast.
-    double steady_seconds = 0;
-  };
+  // Each is indexed by Side.
+  using TimedPair = std::array<TimedSide, 2>;
+  using LiveSubjects = std::array<Subject*, 2>;
 
   absl::Status MeasureTogether();
   absl::Status MeasureOneAfterTheOther();
   absl::Status TimeTogether(const ReadySubject& baseline, const ReadySubject& candidate,
-                            const Stopwatch& setting_up);
+                            TimedPair& timed, const Stopwatch& setting_up);
   void AddPair(v1::PairSamples pair, double seconds);
 
   // Whether slices would cost both sides the same: they run alike code, and only while let run.
   absl::StatusOr<bool> MaySlice(const ReadySubject& baseline, const ReadySubject& candidate);
 
   absl::StatusOr<ReadySubject> Start(Side side);
-  absl::Status Inspect(Side side, Subject& subject, const v1::InspectRequest& request);
-  absl::StatusOr<TimedSide> WarmUp(Side side, const ReadySubject& subject);
-  void NoteTimed(Side side, const TimedSide& timed);
-  // What is asked of a subject once it has been timed. Only a candidate has late outputs.
-  absl::StatusOr<Checker::LateOutputs> Debrief(Side side, const ReadySubject& subject);
+  absl::StatusOr<v1::InspectReply> Inspect(Side side, Subject& subject,
+                                           const v1::InspectRequest& request);
+  // A side whose calls go to `subject`, which need not exist yet.
+  TimedSide TimedSideOf(Subject* const& subject);
+  absl::Status WarmUp(std::span<TimedSide* const> sides);
+  // What the first pair's subjects are asked once they have been timed. Only a candidate has late
+  // outputs.
+  absl::StatusOr<Checker::LateOutputs> InspectAndCheckAgain(Side side, const ReadySubject& subject);
+  // A side whose subject is null gets a new one if a call must be repeated.
+  absl::Status JudgeTimedCalls(const TimedPair& timed, const LiveSubjects& subjects);
   absl::Status JudgeFirstCall(const CallOutputs& outputs, Subject* baseline);
   absl::Status JudgeLateOutputs(const Checker::LateOutputs& outputs);
   // After a wrong first call: makes its passing tolerance one that the later checks would pass too.
@@ -83,14 +88,20 @@ class Measurement {
   bool times_;
   bool slicing_;
   Checker checker_;
-  StoppingRule rule_;
+  TimedCallChecker timed_checker_;
+  Timings timings_;
   DeviceMonitor monitor_;
   absl::BitGen random_;
   bool first_pair_ = true;
   bool done_ = false;
-  std::vector<v1::PairSamples> pairs_;
-  std::map<Side, Calls> calls_;
+  TimingPlan plan_;
+  // Of the current pair's first timed call.
+  v1::Draw draw_;
+  // Why timed calls cannot get new input values, if they cannot.
+  std::string fixed_inputs_;
   bool compiles_ = false;
+  // If the baseline compiles too.
+  double baseline_first_call_seconds_ = 0;
   uint32_t later_tokens_ = 0;
   std::vector<double> warm_first_calls_;
 };

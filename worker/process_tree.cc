@@ -1,6 +1,7 @@
 #include "worker/process_tree.h"
 
 #include <csignal>
+#include <ctime>
 #include <map>
 #include <sstream>
 #include <string>
@@ -112,6 +113,20 @@ absl::Duration TimeKeptWaiting(pid_t pid) {
   int64_t waiting = 0;
   std::istringstream(ReadFile(ProcFile(pid, "schedstat")).value_or("")) >> running >> waiting;
   return absl::Nanoseconds(waiting);
+}
+
+absl::Duration CpuTimeOfTree(pid_t root) {
+  std::set<pid_t> processes = Descendants(root);
+  processes.insert(root);
+  absl::Duration total;
+  for (const pid_t pid : processes) {
+    clockid_t clock = 0;
+    timespec used = {};
+    if (clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &used) == 0) {
+      total += absl::DurationFromTimespec(used);
+    }
+  }
+  return total;
 }
 
 uint64_t NumberAfter(const fs::path& file, std::string_view label) {

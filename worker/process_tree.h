@@ -31,6 +31,9 @@ uint64_t ProportionalBytes(pid_t pid);
 // How long the process's main thread has been ready to run but had no core.
 absl::Duration TimeKeptWaiting(pid_t pid);
 
+// The CPU time that the process and its living descendants have used, on all of their threads.
+absl::Duration CpuTimeOfTree(pid_t root);
+
 // The number after `label` at the start of a line of a file in /proc or /sys; 0 if there is none.
 uint64_t NumberAfter(const std::filesystem::path& file, std::string_view label);
 

@@ -14,7 +14,7 @@
 namespace tandem {
 namespace {
 
-// A case holds files open until it is done, which at a fine precision takes several pairs.
+// A case holds files open until it is done, which takes several pairs.
 constexpr size_t kCasesAtOnce = 32;
 
 // Whether the other shapes would fare no better, or may not go on.
@@ -94,13 +94,19 @@ void SumUp(const v1::Peak& peak, v1::Result& summary) {
     if (one.has_speedup() && one.accuracy().verdict() != v1::VERDICT_UNVERIFIABLE) {
       speedups.push_back(one.speedup());
     }
+    if (summary.fallback().empty() && !one.fallback().empty()) {
+      summary.set_fallback(absl::StrCat("at ", one.shape(), ": ", one.fallback()));
+    }
+    if (one.has_timing()) summary.mutable_timing()->set_method(one.timing().method());
     if (one.has_compile_seconds()) {
       summary.set_compile_seconds(summary.compile_seconds() + one.compile_seconds());
     }
   }
-  const bool failed = std::ranges::any_of(
-      summary.cases(), [](const v1::Result& one) { return one.status() == v1::JOB_STATUS_FAILED; });
-  if (!speedups.empty() && !failed) *summary.mutable_speedup() = GeometricMean(speedups);
+  // A mean of the other shapes alone would flatter the backend.
+  const bool incomplete = std::ranges::any_of(summary.cases(), [](const v1::Result& one) {
+    return one.status() == v1::JOB_STATUS_FAILED || (!one.fallback().empty() && !one.has_speedup());
+  });
+  if (!speedups.empty() && !incomplete) *summary.mutable_speedup() = GeometricMean(speedups);
   if (peak.ByteSizeLong() > 0) *summary.mutable_peak() = peak;
   SumUpWarnings(summary);
 }

@@ -1,98 +1,54 @@
 #include "worker/turn_taking.h"
 
 #include <algorithm>
-#include <cmath>
-#include <vector>
 
 #include "absl/random/distributions.h"
 #include "absl/status/status_macros.h"
+#include "worker/job_error.h"
 
 namespace tandem {
-namespace {
 
-absl::Status CheckPossible(const v1::TimeReply& reply) {
-  if (std::isfinite(reply.seconds()) && reply.seconds() > 0) return absl::OkStatus();
-  return absl::InternalError("a subject reported an impossible time");
+TurnTaking::TurnTaking(const TimingPlan& plan, const StoppingRule& rule, double setup_seconds,
+                       absl::BitGenRef random)
+    : plan_(plan), rule_(rule), setup_seconds_(setup_seconds), random_(random) {
+  pair_.set_baseline_calls_per_sample(plan.calls_per_sample);
+  pair_.set_candidate_calls_per_sample(plan.calls_per_sample);
 }
 
-absl::Status AddSample(TimedSide& timed, Side side, v1::PairSamples& pair) {
-  ABSL_ASSIGN_OR_RETURN(const double seconds, timed.Sample());
-  if (side == Side::kBaseline) {
-    pair.add_baseline_seconds(static_cast<float>(seconds));
-    pair.set_baseline_calls_per_sample(timed.calls_per_sample());
-  } else {
-    pair.add_candidate_seconds(static_cast<float>(seconds));
-    pair.set_candidate_calls_per_sample(timed.calls_per_sample());
-  }
-  return absl::OkStatus();
-}
-
-}  // namespace
-
-absl::Status TimedSide::WarmUp(double max_seconds, double steady_seconds) {
-  // A compiler that goes on beyond this will be caught at it during timing.
-  constexpr int kMaxCompilations = 16;
-  std::vector<double> per_call;
-  int compilations = 0;
-  for (double spent = 0; !IsSteady(per_call);) {
-    if (spent >= max_seconds) {
-      // A model too slow for three calls in this time has little left to warm.
-      unsteady_ = per_call.size() >= 3;
-      break;
-    }
-    ABSL_ASSIGN_OR_RETURN(const v1::TimeReply reply, timer_("warmup", calls_));
-    ABSL_RETURN_IF_ERROR(CheckPossible(reply));
-    if (reply.compiled() && ++compilations <= kMaxCompilations) {
-      per_call.clear();
-      continue;
-    }
-    spent += reply.seconds();
-    per_call.push_back(reply.seconds() / calls_);
-    calls_ = CallsPerSample(std::ranges::min(per_call));
-    if (per_call.back() <= steady_seconds) break;
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<double> TimedSide::Sample() {
-  ABSL_ASSIGN_OR_RETURN(const v1::TimeReply reply, timer_("timing", calls_));
-  call_seconds_.insert(call_seconds_.end(), reply.call_seconds().begin(),
-                       reply.call_seconds().end());
-  if (reply.call_seconds().empty()) call_seconds_.push_back(reply.seconds() / calls_);
-  std::ranges::copy(reply.first_token_seconds(), std::back_inserter(first_token_seconds_));
-  return Record(reply, calls_);
-}
-
-absl::StatusOr<double> TimedSide::Record(const v1::TimeReply& reply, uint32_t calls) {
-  ABSL_RETURN_IF_ERROR(CheckPossible(reply));
-  compiled_while_timed_ |= reply.compiled();
-  seconds_ += reply.seconds();
-  return reply.seconds() / calls;
-}
-
-absl::StatusOr<v1::PairSamples> TurnTaking::InWholeSamples() {
-  while (!Done()) {
-    ABSL_RETURN_IF_ERROR(AddWholeRound());
+absl::StatusOr<v1::PairSamples> TurnTaking::InWholeSamples(TimedSide& baseline,
+                                                           TimedSide& candidate) {
+  while (!Done(baseline, candidate)) {
+    ABSL_RETURN_IF_ERROR(AddWholeRound(baseline, candidate));
   }
   return pair_;
 }
 
-absl::StatusOr<v1::PairSamples> TurnTaking::InSlices(const Slicer& slicer) {
-  constexpr int kTrialRounds = 4;
-  const bool first_pair = rule_.estimator().pairs() == 0;
-  const int whole_rounds = first_pair ? 8 : 2;
-  for (int round = 0; round < whole_rounds; ++round) {
-    ABSL_RETURN_IF_ERROR(AddWholeRound());
+absl::StatusOr<v1::PairSamples> TurnTaking::InSlices(TimedSide& baseline, TimedSide& candidate,
+                                                     const Slicer& slicer) {
+  constexpr int kWholeRounds = 2;
+  for (int round = 0; round < kWholeRounds; ++round) {
+    ABSL_RETURN_IF_ERROR(AddWholeRound(baseline, candidate));
   }
   do {
-    ABSL_RETURN_IF_ERROR(AddSlicedRound(slicer));
-    if (first_pair && pair_.sliced_baseline_seconds_size() == kTrialRounds &&
-        !AreAlikeInSpeed(pair_)) {
-      pair_.clear_sliced_baseline_seconds();
-      pair_.clear_sliced_candidate_seconds();
-      return InWholeSamples();
-    }
-  } while (!Done());
+    ABSL_RETURN_IF_ERROR(AddSlicedRound(baseline, candidate, slicer));
+  } while (!Done(baseline, candidate));
+  if (rule_.estimator().pairs() == 0 && !AreAlikeInSpeed(pair_)) {
+    pair_.clear_sliced_baseline_seconds();
+    pair_.clear_sliced_candidate_seconds();
+  }
+  return pair_;
+}
+
+absl::StatusOr<v1::PairSamples> TurnTaking::Alone(TimedSide& timed, Side side) {
+  if (!lead_ins_.empty()) {
+    for (const uint32_t lead_in : lead_ins_) ABSL_RETURN_IF_ERROR(AddSample(timed, side, lead_in));
+    return pair_;
+  }
+  // The other side is taken to need as long.
+  while (!Done(timed, timed)) {
+    pair_.add_candidate_first(side == Side::kCandidate);
+    ABSL_RETURN_IF_ERROR(AddSample(timed, side, lead_ins_.emplace_back(DrawLeadIn())));
+  }
   return pair_;
 }
 
@@ -101,41 +57,46 @@ bool TurnTaking::CandidateGoesFirst() {
   return candidate_first_;
 }
 
-absl::Status TurnTaking::AddWholeRound() {
+// Of a random length, so that no pattern in a side's calls stays within the lead-ins.
+uint32_t TurnTaking::DrawLeadIn() {
+  return absl::Uniform(absl::IntervalClosed, random_, plan_.lead_in, 2 * plan_.lead_in);
+}
+
+absl::Status TurnTaking::AddSample(TimedSide& timed, Side side, uint32_t lead_in) {
+  ABSL_ASSIGN_OR_RETURN(const double seconds, timed.TakeSample(lead_in, plan_.calls_per_sample));
+  (side == Side::kBaseline ? pair_.mutable_baseline_seconds() : pair_.mutable_candidate_seconds())
+      ->Add(static_cast<float>(seconds));
+  return absl::OkStatus();
+}
+
+absl::Status TurnTaking::AddWholeRound(TimedSide& baseline, TimedSide& candidate) {
+  const uint32_t lead_in = DrawLeadIn();
   pair_.add_candidate_first(CandidateGoesFirst());
-  for (const bool candidate : {candidate_first_, !candidate_first_}) {
-    ABSL_RETURN_IF_ERROR(candidate ? AddSample(candidate_, Side::kCandidate, pair_)
-                                   : AddSample(baseline_, Side::kBaseline, pair_));
+  absl::Status early;
+  if (candidate_first_) early = AddSample(candidate, Side::kCandidate, lead_in);
+  // If the baseline refuses these inputs too, the candidate is not to blame.
+  if (early.ok() || IsRefusal(early)) {
+    ABSL_RETURN_IF_ERROR(AddSample(baseline, Side::kBaseline, lead_in));
   }
+  return candidate_first_ ? early : AddSample(candidate, Side::kCandidate, lead_in);
+}
+
+absl::Status TurnTaking::AddSlicedRound(TimedSide& baseline, TimedSide& candidate,
+                                        const Slicer& slicer) {
+  const uint32_t lead_in = DrawLeadIn();
+  const uint32_t calls = plan_.calls_per_sample;
+  ABSL_ASSIGN_OR_RETURN(auto samples,
+                        slicer(CandidateGoesFirst(), baseline.NextRequest(lead_in + calls)));
+  ABSL_ASSIGN_OR_RETURN(const double first, baseline.Record(std::move(samples[0]), lead_in, calls));
+  ABSL_ASSIGN_OR_RETURN(const double second,
+                        candidate.Record(std::move(samples[1]), lead_in, calls));
+  pair_.add_sliced_baseline_seconds(static_cast<float>(first));
+  pair_.add_sliced_candidate_seconds(static_cast<float>(second));
   return absl::OkStatus();
 }
 
-absl::Status TurnTaking::AddSlicedRound(const Slicer& slicer) {
-  const uint32_t calls = std::min(baseline_.calls_per_sample(), candidate_.calls_per_sample());
-  ABSL_ASSIGN_OR_RETURN(const auto replies, slicer(CandidateGoesFirst(), calls));
-  ABSL_ASSIGN_OR_RETURN(const double baseline, baseline_.Record(replies[0], calls));
-  ABSL_ASSIGN_OR_RETURN(const double candidate, candidate_.Record(replies[1], calls));
-  pair_.add_sliced_baseline_seconds(static_cast<float>(baseline));
-  pair_.add_sliced_candidate_seconds(static_cast<float>(candidate));
-  return absl::OkStatus();
-}
-
-bool TurnTaking::Done() const {
-  return rule_.PairIsDone(pair_, baseline_.seconds() + candidate_.seconds(), setup_seconds_);
-}
-
-absl::Status TimeAlone(TimedSide& timed, Side side, const StoppingRule& rule, double setup_seconds,
-                       v1::PairSamples& pair) {
-  if (const int rounds = pair.candidate_first_size(); rounds > 0) {
-    for (int i = 0; i < rounds; ++i) ABSL_RETURN_IF_ERROR(AddSample(timed, side, pair));
-    return absl::OkStatus();
-  }
-  // The other side is taken to need as long.
-  while (!rule.PairIsDone(pair, 2 * timed.seconds(), setup_seconds)) {
-    pair.add_candidate_first(side == Side::kCandidate);
-    ABSL_RETURN_IF_ERROR(AddSample(timed, side, pair));
-  }
-  return absl::OkStatus();
+bool TurnTaking::Done(const TimedSide& one, const TimedSide& other) const {
+  return rule_.PairIsDone(pair_, one.seconds() + other.seconds(), setup_seconds_);
 }
 
 }  // namespace tandem

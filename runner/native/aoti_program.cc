@@ -110,17 +110,22 @@ class AotiProgram : public Program {
     for (Snapshot& buffer : buffers_) buffer.RestoreIfChanged();
   }
 
-  std::vector<Output> Evaluate() override {
-    const std::vector<at::Tensor> outputs = loader_->run(inputs_);
-    std::span<const at::Tensor> flat = outputs;
+  void Call() override {
+    Release();
+    outputs_ = loader_->run(inputs_);
+  }
+
+  std::vector<Output> Outputs() const override {
+    std::span<const at::Tensor> flat = outputs_;
     return {{"output", Unflatten(output_spec_, flat)}};
   }
 
-  void Call() override { loader_->run(inputs_); }
+  void Release() override { outputs_.clear(); }
 
  private:
   std::unique_ptr<AOTIModelPackageLoader> loader_;
   std::vector<at::Tensor> inputs_;
+  std::vector<at::Tensor> outputs_;
   Json output_spec_;
   std::vector<Snapshot> buffers_;
 };

@@ -1,10 +1,8 @@
 #include "runner/native/inputs.h"
 
-#include <caffe2/serialize/inline_container.h>
-#include <torch/csrc/jit/serialization/import_read.h>
+#include <ATen/ops/arange.h>
 
 #include <algorithm>
-#include <optional>
 #include <set>
 
 #include "runner/native/failure.h"
@@ -13,21 +11,6 @@ namespace tandem::native {
 namespace {
 
 constexpr double kVariedScale = 0.75;
-
-at::ScalarType StoredAs(const std::string& dtype) {
-  if (dtype == "bfloat16") return at::kBFloat16;
-  return dtype == "float16" ? at::kHalf : at::kFloat;
-}
-
-c10::IValue Unpickle(const std::string& path) {
-  try {
-    caffe2::serialize::PyTorchStreamReader reader(path);
-    return torch::jit::readArchiveAndTensors("data", "", "", std::nullopt, std::nullopt,
-                                             c10::Device(c10::kCPU), reader);
-  } catch (const std::exception& error) {
-    throw Failure("cannot read the inputs in " + path, error);
-  }
-}
 
 at::Tensor Reversed(const at::Tensor& tensor) {
   return Dense(tensor).view(-1).flip(0).view(tensor.sizes());
@@ -39,17 +22,6 @@ bool IsAscending(const at::Tensor& tensor) {
 }
 
 }  // namespace
-
-NamedTensors ReadFixture(const std::string& path, const std::string& dtype, c10::Device device) {
-  NamedTensors named;
-  const c10::impl::GenericDict stored = Unpickle(path).toGenericDict();
-  for (const auto& entry : stored) {
-    at::Tensor tensor = entry.value().toTensor();
-    if (tensor.scalar_type() == at::kFloat) tensor = tensor.to(StoredAs(dtype));
-    named.emplace_back(entry.key().toStringRef(), tensor.to(device));
-  }
-  return named;
-}
 
 Inputs::Inputs(NamedTensors named) : named_(std::move(named)) {
   for (const auto& [name, tensor] : named_) {
@@ -77,7 +49,8 @@ uint64_t Inputs::Bytes() const {
 void Inputs::Vary() {
   // All are worked out before any is written, as inputs may share memory.
   std::vector<std::pair<at::Tensor, at::Tensor>> changes;
-  for (const at::Tensor& tensor : tensors_) {
+  for (const at::Tensor& whole : tensors_) {
+    const at::Tensor tensor = Unexpanded(whole);
     if (tensor.is_floating_point() || tensor.is_complex()) {
       changes.emplace_back(tensor, Reversed(tensor).mul(kVariedScale));
     } else if (!IsAscending(tensor)) {
@@ -86,9 +59,18 @@ void Inputs::Vary() {
     }
   }
   if (changes.empty()) {
-    for (const at::Tensor& tensor : tensors_) changes.emplace_back(tensor, Reversed(tensor));
+    for (const at::Tensor& tensor : tensors_)
+      changes.emplace_back(tensor, Reversed(Unexpanded(tensor)));
   }
   for (const auto& [tensor, values] : changes) Overwrite(tensor, values);
+}
+
+void Inputs::MixSigns(const std::vector<size_t>& places) {
+  for (const size_t place : places) {
+    const at::Tensor tensor = Unexpanded(tensors_.at(place));
+    const at::Tensor odd = at::arange(tensor.numel(), tensor.device()).remainder(2);
+    tensor.mul_(odd.mul(-2).add(1).view(tensor.sizes()));
+  }
 }
 
 void Inputs::Restore() {
@@ -96,9 +78,9 @@ void Inputs::Restore() {
   for (Snapshot& snapshot : untouched_) snapshot.RestoreIfChanged();
 }
 
-void Inputs::NoteMutations(bool compare_values) {
+void Inputs::NoteMutations() {
   std::erase_if(untouched_, [&](const Snapshot& snapshot) {
-    const bool changed = snapshot.WasWritten() || (compare_values && snapshot.Differs());
+    const bool changed = snapshot.WasWritten() || snapshot.Differs();
     if (changed) mutated_.push_back(snapshot);
     return changed;
   });

@@ -9,14 +9,10 @@
 #include <utility>
 #include <vector>
 
+#include "runner/native/fixture.h"
 #include "runner/native/snapshot.h"
 
 namespace tandem::native {
-
-using NamedTensors = std::vector<std::pair<std::string, at::Tensor>>;
-
-// Reads the dict of tensors that torch.save wrote, and casts and moves them as precision.py does.
-NamedTensors ReadFixture(const std::string& path, const std::string& dtype, c10::Device device);
 
 class Inputs {
  public:
@@ -27,13 +23,13 @@ class Inputs {
   const std::vector<at::Tensor>& tensors() const { return tensors_; }
   uint64_t Bytes() const;
 
-  // Gives them the other values that variation.py does.
+  // These give them the other values that variation.py does.
   void Vary();
+  void MixSigns(const std::vector<size_t>& places);
   void Restore();
 
   // Learns which of them the model writes to.
-  void NoteMutations(bool compare_values);
-  bool mutated() const { return !mutated_.empty(); }
+  void NoteMutations();
   void RestoreMutated();
 
  private:

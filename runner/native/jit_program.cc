@@ -41,15 +41,14 @@ class JitProgram : public Program {
     for (Snapshot& buffer : buffers_) buffer.RestoreIfChanged();
   }
 
-  std::vector<Output> Evaluate() override {
-    Run();
-    return {{"output", torch::jit::pop(stack_)}};
+  // Module::forward would look the method up and check the arguments in every call.
+  void Call() override {
+    stack_ = arguments_;
+    forward_.run(stack_);
   }
 
-  void Call() override {
-    Run();
-    stack_.clear();
-  }
+  std::vector<Output> Outputs() const override { return {{"output", stack_.back()}}; }
+  void Release() override { stack_.clear(); }
 
  private:
   struct Attribute {
@@ -67,12 +66,6 @@ class JitProgram : public Program {
       const at::Tensor& tensor = value.toTensor();
       if (tensor.defined() && tensor.layout() == at::kStrided) buffers_.emplace_back(tensor);
     }
-  }
-
-  // Module::forward would look the method up and check the arguments in every call.
-  void Run() {
-    stack_ = arguments_;
-    forward_.run(stack_);
   }
 
   torch::jit::Module module_;

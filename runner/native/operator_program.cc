@@ -26,12 +26,16 @@ class Forward : public Program {
       : operator_(FindOperator(call)),
         arguments_(BindArguments(operator_.schema(), call, inputs)) {}
 
-  std::vector<Output> Evaluate() override { return {{"output", Run()}}; }
-  void Call() override { Run(); }
-
-  c10::IValue Run() {
+  void Call() override {
     stack_ = arguments_;
     operator_.callBoxed(stack_);
+  }
+
+  std::vector<Output> Outputs() const override { return {{"output", stack_.back()}}; }
+  void Release() override { stack_.clear(); }
+
+  c10::IValue Run() {
+    Call();
     return torch::jit::pop(stack_);
   }
 
@@ -57,12 +61,10 @@ class Backward : public Program {
   std::vector<Output> Evaluate() override {
     // The inputs may have been written to, which spoils a graph that has saved them.
     retained_.clear();
-    const std::vector<at::Tensor> output = RunForward();
-    const std::vector<at::Tensor> gradients = Differentiate(output);
-    std::vector<Output> outputs = {{"output", output[0].detach()}};
-    for (size_t i = 0; i < gradients.size(); ++i) {
-      outputs.push_back({names_[i], gradients[i], "gradient"});
-    }
+    output_ = RunForward();
+    gradients_ = Differentiate(output_);
+    std::vector<Output> outputs = Outputs();
+    Release();
     return outputs;
   }
 
@@ -71,11 +73,23 @@ class Backward : public Program {
   }
 
   void Call() override {
-    if (backward_only_) {
-      Differentiate(retained_);
-    } else {
-      Differentiate(RunForward());
+    Release();
+    if (!backward_only_) output_ = RunForward();
+    gradients_ = Differentiate(backward_only_ ? retained_ : output_);
+  }
+
+  std::vector<Output> Outputs() const override {
+    std::vector<Output> outputs;
+    if (!output_.empty()) outputs.push_back({"output", output_[0].detach()});
+    for (size_t i = 0; i < gradients_.size(); ++i) {
+      outputs.push_back({names_[i], gradients_[i], "gradient"});
     }
+    return outputs;
+  }
+
+  void Release() override {
+    output_.clear();
+    gradients_.clear();
   }
 
  private:
@@ -95,6 +109,8 @@ class Backward : public Program {
   std::vector<at::Tensor> leaves_;
   std::vector<std::string> names_;
   std::vector<at::Tensor> retained_;
+  std::vector<at::Tensor> output_;
+  std::vector<at::Tensor> gradients_;
 };
 
 }  // namespace

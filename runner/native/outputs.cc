@@ -96,7 +96,36 @@ Children ChildrenOf(const c10::IValue& value) {
   return members;
 }
 
-// In a dtype that the worker knows.
+std::string Text(const c10::IValue& leaf) {
+  if (leaf.isNone() || leaf.isTensor()) return "None";
+  if (leaf.isString()) return Quoted(leaf.toStringRef());
+  if (leaf.isTuple() || leaf.isList() || leaf.isGenericDict()) return "(empty)";
+  return c10::str(leaf);
+}
+
+void AddLeaves(const Output& output, std::vector<Output>& leaves) {
+  const Children children = ChildrenOf(output.value);
+  for (const auto& [label, child] : children) {
+    AddLeaves({output.name + label, child, output.group}, leaves);
+  }
+  if (children.empty()) leaves.push_back(output);
+}
+
+void WriteLeaf(const Output& output, std::ofstream& file, Json& messages) {
+  Json& message = messages.emplace_back(Json{{"name", output.name}});
+  if (!output.group.empty()) message["group"] = output.group;
+  if (const std::optional<at::Tensor> tensor = AsTensor(output.value)) {
+    message["dtype"] = kReadableDtypes.at(tensor->scalar_type());
+    message["shape"] = tensor->sizes().vec();
+    message["offset"] = static_cast<int64_t>(file.tellp());
+    file.write(static_cast<const char*>(Dense(*tensor).const_data_ptr()), tensor->nbytes());
+  } else {
+    message["text"] = Text(output.value);
+  }
+}
+
+}  // namespace
+
 std::optional<at::Tensor> AsTensor(const c10::IValue& leaf) {
   if (leaf.isScalar()) return at::scalar_tensor(leaf.toScalar(), leaf.toScalar().type());
   if (!leaf.isTensor() || !leaf.toTensor().defined()) return std::nullopt;
@@ -105,41 +134,19 @@ std::optional<at::Tensor> AsTensor(const c10::IValue& leaf) {
   if (!kReadableDtypes.contains(tensor.scalar_type())) {
     tensor = tensor.to(tensor.is_complex() ? at::kComplexFloat : at::kFloat);
   }
-  return Dense(tensor);
+  return tensor.layout() == at::kStrided ? tensor.detach() : Dense(tensor);
 }
 
-std::string Text(const c10::IValue& leaf) {
-  if (leaf.isNone() || leaf.isTensor()) return "None";
-  if (leaf.isString()) return Quoted(leaf.toStringRef());
-  if (leaf.isTuple() || leaf.isList() || leaf.isGenericDict()) return "(empty)";
-  return c10::str(leaf);
+std::vector<Output> LeavesOf(const std::vector<Output>& outputs) {
+  std::vector<Output> leaves;
+  for (const Output& output : outputs) AddLeaves(output, leaves);
+  return leaves;
 }
-
-void WriteLeaves(const Output& output, std::ofstream& file, Json& messages) {
-  const Children children = ChildrenOf(output.value);
-  for (const auto& [label, child] : children) {
-    WriteLeaves({output.name + label, child, output.group}, file, messages);
-  }
-  if (!children.empty()) return;
-
-  Json& message = messages.emplace_back(Json{{"name", output.name}});
-  if (!output.group.empty()) message["group"] = output.group;
-  if (const std::optional<at::Tensor> tensor = AsTensor(output.value)) {
-    message["dtype"] = kReadableDtypes.at(tensor->scalar_type());
-    message["shape"] = tensor->sizes().vec();
-    message["offset"] = static_cast<int64_t>(file.tellp());
-    file.write(static_cast<const char*>(tensor->const_data_ptr()), tensor->nbytes());
-  } else {
-    message["text"] = Text(output.value);
-  }
-}
-
-}  // namespace
 
 Json WriteOutputs(const std::string& path, const std::vector<Output>& outputs) {
   Json messages = Json::array();
   std::ofstream file(path, std::ios::binary);
-  for (const Output& output : outputs) WriteLeaves(output, file, messages);
+  for (const Output& leaf : LeavesOf(outputs)) WriteLeaf(leaf, file, messages);
   file.close();
   if (!file) {
     throw Failure(kInfra, c10::str("cannot store the model's outputs: ", std::strerror(errno)));

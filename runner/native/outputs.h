@@ -4,6 +4,7 @@
 
 #include <ATen/core/ivalue.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,11 @@ struct Output {
   // As in the Output message.
   std::string group;
 };
+
+std::vector<Output> LeavesOf(const std::vector<Output>& outputs);
+
+// In a dtype that the worker knows. Empty for a leaf that is not a number.
+std::optional<at::Tensor> AsTensor(const c10::IValue& leaf);
 
 // Returns an Output message for each leaf.
 Json WriteOutputs(const std::string& path, const std::vector<Output>& outputs);

@@ -17,13 +17,21 @@ class Program {
 
   // Puts back any state of its own that calls have changed.
   virtual void Rewind() {}
-  // Makes a call and keeps its outputs.
-  virtual std::vector<Output> Evaluate() = 0;
+  // Makes a call, and returns all that is to be checked.
+  virtual std::vector<Output> Evaluate() {
+    Call();
+    std::vector<Output> outputs = Outputs();
+    Release();
+    return outputs;
+  }
 
   // Does the untimed work that Call needs. It lasts until the next Evaluate.
   virtual void Arm() {}
-  // Makes a call and drops its outputs.
+  // Frees the last call's outputs, as a user's loop would, and makes another call.
   virtual void Call() = 0;
+  // Of the last call.
+  virtual std::vector<Output> Outputs() const = 0;
+  virtual void Release() = 0;
 };
 
 // docs/native.md describes `call`.

@@ -9,14 +9,20 @@ at::Tensor Dense(const at::Tensor& tensor) {
   return strided.detach().resolve_conj().resolve_neg().contiguous().cpu();
 }
 
+at::Tensor Unexpanded(const at::Tensor& tensor) {
+  at::Tensor view = tensor.detach();
+  for (int64_t dimension = 0; dimension < view.dim(); ++dimension) {
+    if (view.stride(dimension) == 0 && view.size(dimension) > 1)
+      view = view.narrow(dimension, 0, 1);
+  }
+  return view;
+}
+
 void Overwrite(const at::Tensor& target, at::Tensor source) {
-  at::Tensor written = target.detach();
+  // An expanded dimension can be written only once.
+  const at::Tensor written = Unexpanded(target);
   for (int64_t dimension = 0; dimension < written.dim(); ++dimension) {
-    // An expanded dimension can be written only once.
-    if (written.stride(dimension) == 0 && written.size(dimension) > 1) {
-      written = written.narrow(dimension, 0, 1);
-      source = source.narrow(dimension, 0, 1);
-    }
+    source = source.narrow(dimension, 0, written.size(dimension));
   }
   written.copy_(source);
 }
@@ -24,7 +30,7 @@ void Overwrite(const at::Tensor& target, at::Tensor source) {
 Snapshot::Snapshot(const at::Tensor& tensor)
     : tensor_(tensor),
       view_(tensor.detach()),
-      values_(Dense(tensor).clone()),
+      values_(Dense(Unexpanded(tensor)).clone()),
       version_(tensor._version()) {}
 
 bool Snapshot::WasReshaped() const {
@@ -34,7 +40,7 @@ bool Snapshot::WasReshaped() const {
 bool Snapshot::Differs() const {
   if (WasReshaped()) return true;
   // By bytes, so that a NaN equals itself.
-  return values_.numel() != 0 && std::memcmp(Dense(tensor_).const_data_ptr(),
+  return values_.numel() != 0 && std::memcmp(Dense(Unexpanded(tensor_)).const_data_ptr(),
                                              values_.const_data_ptr(), values_.nbytes()) != 0;
 }
 

@@ -11,6 +11,9 @@ namespace tandem::native {
 // The same values on the host, in row-major order and without gaps.
 at::Tensor Dense(const at::Tensor& tensor);
 
+// A detached view in which each expanded dimension has one element.
+at::Tensor Unexpanded(const at::Tensor& tensor);
+
 // Copies values in place, so that whatever shares the target's memory still does.
 void Overwrite(const at::Tensor& target, at::Tensor source);
 

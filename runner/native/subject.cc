@@ -7,6 +7,7 @@
 #include <iostream>
 #include <memory>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -14,7 +15,9 @@
 #include "runner/native/device.h"
 #include "runner/native/failure.h"
 #include "runner/native/inspection.h"
+#include "runner/native/new_inputs.h"
 #include "runner/native/program.h"
+#include "runner/native/summaries.h"
 #include "runner/native/timing.h"
 
 namespace tandem::native {
@@ -88,6 +91,7 @@ class Subject {
   Json Load(const Json& request) {
     if (!is_operator()) throw Failure(kInfra, "tandem-native can load only an operator again");
     loaded_once_ = true;
+    new_inputs_.reset();
     program_.reset();
     inputs_.reset();
     ReadCase(request);
@@ -97,7 +101,9 @@ class Subject {
   void ReadCase(const Json& load) {
     const std::string fixture = load.at("fixture_file");
     call_ = ReadJson(fixture + ".call.json");
-    inputs_.emplace(ReadFixture(fixture, load.value("dtype", "float32"), device_));
+    survey_ = ReadJson(fixture + ".survey.json");
+    inputs_.emplace(ReadFixture(fixture, load.value("dtype", "float32"), device_,
+                                call_.value("keep_dtype", std::set<std::string>())));
   }
 
   std::unique_ptr<Program> LoadProgram() const {
@@ -125,8 +131,9 @@ class Subject {
     reply["first_call_seconds"] = reply.value("first_call_seconds", 0.0) + seconds;
     reply["outputs"] = Write(request, outputs);
     reply["conditions"]["libtorch"] = TORCH_VERSION;
-    if (request.contains("random")) reply["random"] = request["random"];
-    inputs_->NoteMutations(/*compare_values=*/true);
+    reply["fixed_inputs"] = survey_.at("fixed_inputs");
+    reply["has_one_signed_input"] = !survey_.at("one_signed_inputs").empty();
+    inputs_->NoteMutations();
     program_ = std::move(program);
     return reply;
   }
@@ -159,11 +166,13 @@ class Subject {
     if (request.value("jitter", false)) {
       throw Failure(kUnsupported, "tandem-native cannot move a model's weights");
     }
-    inputs_->Restore();
+    EndTiming();
     program.Rewind();
     Reseed(manifest_["seed"]);
     try {
+      if (request.contains("draw")) ApplyDraw(request["draw"], 0);
       if (request.value("vary_inputs", false)) inputs_->Vary();
+      if (request.value("mix_signs", false)) inputs_->MixSigns(survey_.at("one_signed_inputs"));
       Synchronize(device_);
       const double start = Now();
       const std::vector<Output> outputs = program.Evaluate();
@@ -171,26 +180,68 @@ class Subject {
       const double seconds = Now() - start;
       // An output may be a view of an input, so it is written before that is restored.
       Json messages = Write(request, outputs);
-      inputs_->Restore();
+      EndTiming();
       return {{"outputs", std::move(messages)}, {"seconds", seconds}};
     } catch (...) {
-      inputs_->Restore();
+      EndTiming();
       throw;
     }
   }
 
+  // Frees what timing holds, and gives the inputs the user's values again.
+  void EndTiming() {
+    program_->Release();
+    new_inputs_.reset();
+    inputs_->Restore();
+  }
+
+  // Prepares the call that comes `later` calls after the draw's own.
+  void ApplyDraw(const Json& draw, int64_t later) {
+    const int64_t seed = draw.at("seed");
+    const int64_t index = draw.value("index", 0) + later;
+    if (draw.value("new_inputs", false)) {
+      if (!new_inputs_) {
+        const bool upstream = call_.value("backward_only", false);
+        std::vector<at::Tensor> chosen;
+        for (const size_t place : survey_.at("inputs")) {
+          chosen.push_back(upstream ? inputs_->Find("(upstream)") : inputs_->tensors().at(place));
+        }
+        new_inputs_.emplace(chosen);
+      }
+      new_inputs_->Write(seed, index);
+    }
+    if (survey_.at("random")) Reseed(manifest_["seed"].get<int64_t>() + seed + index);
+  }
+
   Json Time(const Json& request) {
     Program& program = Prepared();
-    return timer_->Sample(program, *inputs_, request.value("calls", 0U));
+    const Json draw = request.value("draw", Json::object());
+    const bool has_state = !survey_.at("changing_state").empty();
+    Json summaries = Json::array();
+    const auto before = [&](uint32_t call) {
+      inputs_->RestoreMutated();
+      if (has_state) program.Rewind();
+      if (!draw.empty()) ApplyDraw(draw, call);
+    };
+    const auto after = [&](uint32_t call) {
+      if (draw.empty()) return;
+      const uint64_t key = draw["seed"].get<uint64_t>() + (draw.value("index", 0U) + call) / 2;
+      summaries.push_back(Summarize(program.Outputs(), key));
+    };
+    Json sample = timer_->Sample(program, request.value("calls", 0U), before, after);
+    sample["summaries"] = std::move(summaries);
+    return sample;
   }
 
   Json Inspect(const Json& request) {
     Json reply = Json::object();
     if (!program_) return reply;
+    EndTiming();
     program_->Arm();
     const Call call = [this] {
       inputs_->RestoreMutated();
       program_->Call();
+      program_->Release();
     };
     if (request.value("measure_memory", false)) {
       const uint64_t resident = manifest_.value("weight_bytes", uint64_t{0}) + inputs_->Bytes();
@@ -198,7 +249,7 @@ class Subject {
     }
     if (request.value("check_pausable", false)) {
       // An accelerator works on while the process is stopped.
-      reply["pausable"] = device_.is_cpu() && !inputs_->mutated() && !Blocks(call);
+      reply["pausable"] = device_.is_cpu() && !Blocks(call);
     }
     if (const std::string path = request.value("profile_file", ""); !path.empty()) {
       try {
@@ -223,7 +274,10 @@ class Subject {
   // Whether the case that the manifest names is behind us.
   bool loaded_once_ = false;
   Json call_;
+  // What survey.py found.
+  Json survey_;
   std::optional<Inputs> inputs_;
+  std::optional<NewInputs> new_inputs_;
   std::unique_ptr<Program> program_;
 };
 

@@ -3,10 +3,10 @@
 #define TANDEM_RUNNER_NATIVE_TIMING_H_
 
 #include <ATen/core/Tensor.h>
+#include <c10/util/FunctionRef.h>
 
 #include <cstdint>
 
-#include "runner/native/inputs.h"
 #include "runner/native/json.h"
 #include "runner/native/program.h"
 
@@ -20,13 +20,14 @@ class Timer {
   // With `cold_cache`, each call on an accelerator starts with nothing in its L2 cache.
   Timer(c10::Device device, bool cold_cache);
 
-  // Returns a TimeReply.
-  Json Sample(Program& program, Inputs& inputs, uint32_t calls);
+  // Takes the number of a call, and runs off the clock.
+  using Hook = c10::function_ref<void(uint32_t)>;
+
+  // Returns fields of a TimeReply.
+  Json Sample(Program& program, uint32_t calls, Hook before, Hook after);
 
  private:
-  Json TimeTogether(Program& program, uint32_t calls) const;
-  Json TimeRestoring(Program& program, Inputs& inputs, uint32_t calls) const;
-  Json TimeCold(Program& program, Inputs& inputs, uint32_t calls);
+  double TimeCold(Program& program);
 
   c10::Device device_;
   // Zeroing it flushes the cache.

@@ -161,7 +161,13 @@ class Subject:
 
     def time(self, request):
         slowdown = 1 + self.traits.get("slow", 0) / 100
-        return {"seconds": request["calls"] * SECONDS_PER_CALL * slowdown / self.speedup}
+        calls = request["calls"]
+        first = request.get("draw", {}).get("index", 0)
+        outputs = [{"name": "output", "elements": 1, "values": [first + i]} for i in range(calls)]
+        return {
+            "durations": [SECONDS_PER_CALL * slowdown / self.speedup] * calls,
+            "summaries": [{"outputs": [output]} for output in outputs],
+        }
 
     def inspect(self, _request):
         return {"graph_breaks": int(self.traits.get("breaks", 0))} if self.commit else {}

@@ -28,7 +28,7 @@ TUNING = {
     "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
     "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
 }
-_FORMATS = {"float32": "f", "float64": "d", "float16": "e", "int64": "q", "bool": "?"}
+_FORMATS = {"float32": "f", "float64": "d", "float16": "e", "int32": "i", "int64": "q", "bool": "?"}
 
 
 def sample(file: str, function: str) -> str:
@@ -164,6 +164,17 @@ class Subject:
 
     def check(self, **fields: Any) -> dict[str, Any]:
         return self.values(self.ask("check", outputs_file=str(self.outputs_file), **fields))
+
+    def seconds(self, calls: int) -> float:
+        return float(sum(self.ask("time", calls=calls)["durations"]))
+
+    def summaries(self, calls: int, index: int = 0, seed: int = 7) -> list[dict[str, Any]]:
+        """The sampled outputs of timed calls that get new inputs."""
+        draw = {"seed": seed, "index": index, "new_inputs": True}
+        return [
+            {output["name"]: output["values"] for output in summary["outputs"]}
+            for summary in self.ask("time", calls=calls, draw=draw)["summaries"]
+        ]
 
     def values(self, reply: Message) -> dict[str, Any]:
         """Each output's elements, or its text."""

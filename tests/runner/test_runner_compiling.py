@@ -133,7 +133,9 @@ def test_recompiling_is_seen_and_so_is_giving_up(spawn):
     reply = subject.ask("inspect")
     assert (reply["recompiles"], reply["fallback"]) == (1, "")
     subject.ask("time", calls=10)
-    assert "recompile limit" in subject.ask("inspect")["fallback"]
+    reply = subject.ask("inspect")
+    assert "recompile limit" in reply["fallback"]
+    assert reply["runs_no_graph"]
 
 
 @pytest.mark.parametrize(

@@ -98,6 +98,10 @@ def assert_agree(native: Subject, eager: Subject, tolerance: float = 0) -> None:
         values = native.values(found)
         for name, value in eager.values(expected).items():
             assert values[name] == pytest.approx(value, rel=tolerance, abs=tolerance), name
+    for found, expected in zip(native.summaries(3), eager.summaries(3), strict=True):
+        assert found
+        for name, values in found.items():
+            assert values == pytest.approx(expected[name], rel=tolerance, abs=tolerance), name
 
 
 def mapped_files(subject: Subject) -> set[Path]:
@@ -165,10 +169,10 @@ def test_a_killed_runner_leaves_no_unpacked_package_outside_its_folder(compiled)
     assert library.is_relative_to(subject.scratch_dir)
 
 
-def test_inputs_that_a_package_changes_are_restored_outside_the_timed_part(compiled):
+def test_inputs_that_a_package_changes_are_restored_before_each_call(compiled):
     subject, _ = compiled
-    assert subject.ask("time", calls=3).keys() == {"seconds"}
-    assert not subject.ask("inspect", check_pausable=True)["pausable"]
+    first, second = subject.ask("time", calls=2, draw={"seed": 7})["summaries"]
+    assert first == second
 
 
 def test_a_ready_package_is_run_without_compiling(compiled, package, spawn):
@@ -267,10 +271,8 @@ def test_a_ready_module_is_timed_and_inspected(spawn, tmp_path):
 
     before = time.monotonic()
     few = subject.ask("time", calls=7)
-    assert before < few["start_seconds"] < few["start_seconds"] + few["seconds"] < time.monotonic()
-    assert len(few["call_seconds"]) == 7
-    assert sum(few["call_seconds"]) == pytest.approx(few["seconds"])
-    assert subject.ask("time", calls=201).keys() == {"seconds", "start_seconds"}
+    assert before < few["starts"][0] < few["starts"][-1] + few["durations"][-1] < time.monotonic()
+    assert len(few["durations"]) == 7
 
     trace = tmp_path / "trace.json"
     everything = ("measure_memory", "check_pausable", "measure_coverage", "measure_peak")
@@ -297,7 +299,6 @@ def test_running_out_of_memory_has_its_kind(spawn):
             "prepare",
             backend={"backend": "libtorch_jit", "options": {"script": True, "freeze": False}},
             outputs_file=str(subject.outputs_file),
-            random=False,
         )
     assert failure.value.kind == "out_of_memory"
     assert Path(f"/proc/{subject.pid}/exe").samefile(RUNNER)
@@ -313,7 +314,7 @@ def test_one_process_runs_every_operator(spawn, tmp_path, mode):
         assert eager.load(mode=mode, **case)["work"] == native.load(mode=mode, **case)["work"]
         assert eager.values(eager.prepare()) == native.values(native.prepare()), name
         for _ in range(2):
-            assert len(native.ask("time", calls=2)["call_seconds"]) == 2
+            assert len(native.ask("time", calls=2)["durations"]) == 2
             assert_agree(native, eager)
     assert list(native.check()) == ["output", "gradient[0]"]
 
@@ -344,7 +345,7 @@ def test_a_request_for_stacks_is_answered_and_survived(spawn):
     native, _ = start_both(spawn, "op/add", "libtorch_eager", shape="2x2")
     os.kill(native.pid, signal.SIGUSR1)
     wait_until(lambda: "Stack of tandem-native" in native.log())
-    assert native.ask("time", calls=1)["seconds"] > 0
+    assert native.seconds(1) > 0
     native.connection.close()
     assert native.reap() == 0
 
@@ -388,3 +389,19 @@ def test_a_runner_for_another_libtorch_is_refused(server, spawn, no_runner, scri
     with pytest.raises(FailureError, match=message.format(torch=version)):
         subject.start()
     assert list(subject.cache_dir.glob("*.pt2")) == []
+
+
+def test_an_operators_input_keeps_its_dtype_if_asked(spawn):
+    load = {"shape": "4x4", "dtype": "bfloat16", "keep_dtype": ["1"]}
+    eager, native = spawn("op/add"), spawn("op/add", "libtorch_eager")
+    expected = eager.start(**load)
+    native.load(**load)
+    reply = native.prepare()
+    assert reply["outputs"][0]["dtype"] == "float32"
+    assert native.values(reply) == expected
+
+
+@pytest.mark.parametrize(("keep_dtype", "expected"), [([], [5, 7, 5, 6]), (["1"], [3, 4, 5, 6])])
+def test_a_models_inputs_share_memory_unless_only_one_is_cast(spawn, keep_dtype, expected):
+    subject = spawn(sample("inputs", "overlapping"), "libtorch_jit")
+    assert subject.start(dtype="bfloat16", keep_dtype=keep_dtype)["output"] == expected

@@ -23,7 +23,7 @@ def test_every_operator_and_kernel_runs_in_one_process(spawn, tmp_path, mode):
         outputs = [output["name"] for output in subject.prepare()["outputs"]]
         assert ("gradient[0]" in outputs) == (mode == "training" or "backward" in name), name
         assert work["bytes"] > 0
-        assert subject.ask("time", calls=2)["seconds"] > 0
+        assert subject.seconds(2) > 0
 
 
 @pytest.mark.parametrize(

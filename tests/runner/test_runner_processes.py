@@ -125,8 +125,9 @@ def test_layout_seed_moves_heap_mappings_and_stack(spawn):
 def test_printing_never_reaches_the_protocol(spawn):
     subject = spawn(sample("faults", "prints"))
     assert subject.start() == {"output": "''"}
-    assert subject.ask("time", calls=2)["seconds"] > 0
-    assert subject.log().count('"printed"') == 6
+    printed = subject.log().count('"printed"')
+    assert subject.seconds(2) > 0
+    assert subject.log().count('"printed"') == printed + 4
 
 
 def test_a_forked_child_that_returns_does_not_answer(spawn):

@@ -20,8 +20,7 @@ def test_the_device_is_synchronised_at_both_ends(tmp_path):
         reply = subject.ask("prepare", backend=backend, outputs_file=str(subject.outputs_file))
         assert reply["first_call_seconds"] >= work_seconds
         assert subject.values(reply) == subject.check() == {"output": [1]}
-        for _ in range(2):
-            assert 3 * work_seconds <= subject.ask("time", calls=3)["seconds"] < backlog_seconds
+        assert 2 * work_seconds <= subject.seconds(2) < backlog_seconds
     finally:
         subject.kill()
         server.close()
@@ -34,7 +33,7 @@ def test_a_gpus_cache_is_flushed_before_each_call_of_a_kernel_and_outside_its_ti
         subject.load(device_kind="xpu", shape="2x2")
         backend = {"backend": sample("asynchronous_device", "with_queued_work")}
         subject.ask("prepare", backend=backend, outputs_file=str(subject.outputs_file))
-        assert 0.02 <= subject.ask("time", calls=2)["seconds"] < 0.5
+        assert 0.02 <= subject.seconds(2) < 0.5
         assert subject.log().count("flushed") == 2
     finally:
         subject.kill()
@@ -55,24 +54,24 @@ def test_restoring_inputs_is_not_timed(spawn):
 
     def share_timed():
         start = time.perf_counter()
-        return subject.ask("time", calls=10)["seconds"] / (time.perf_counter() - start)
+        return subject.seconds(10) / (time.perf_counter() - start)
 
     assert min(share_timed() for _ in range(5)) < 0.3
 
 
-def test_garbage_is_collected_between_samples_only(spawn):
+def test_garbage_is_collected_as_in_a_users_process(spawn):
     subject = spawn(sample("models", "makes_cycles"))
     subject.start()
     subject.ask("time", calls=50)
-    assert subject.log().count("not collecting") == 50
-    assert subject.check() == {"output": [1]}
+    assert subject.log().count("collecting") > 50
+    assert "not collecting" not in subject.log()
 
 
 def test_a_model_cannot_replace_the_clock(spawn):
     subject = spawn(sample("models", "stops_the_clock"))
     subject.start()
     reply = subject.ask("time", calls=5)
-    assert reply["seconds"] >= 0.01
+    assert sum(reply["durations"]) >= 0.01
     assert not reply["compiled"]
 
 

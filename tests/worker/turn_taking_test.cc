@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <random>
 
 #include "tests/support/helpers.h"
@@ -9,52 +10,127 @@
 namespace tandem {
 namespace {
 
-// A subject whose calls take so long in its nth sample.
-TimedSide Scripted(const std::function<double(int sample)>& seconds, int compiles_in_sample = -1) {
-  return TimedSide([=, sample = 0](std::string_view /*phase*/, uint32_t calls) mutable {
-    v1::TimeReply reply;
-    reply.set_compiled(sample == compiles_in_sample);
-    reply.set_seconds(calls * seconds(sample++));
-    return reply;
-  });
+using Script = std::function<double(int call)>;
+
+// A subject whose nth call takes so long.
+TimedSide Scripted(const Script& seconds, int compiles_in_call = -1) {
+  return TimedSide(
+      [=, call = 0](std::string_view /*phase*/, const v1::TimeRequest& request) mutable {
+        Sample sample;
+        for (uint32_t i = 0; i < request.calls(); ++i) {
+          sample.reply.set_compiled(sample.reply.compiled() || call == compiles_in_call);
+          sample.reply.add_durations(seconds(call++));
+        }
+        return sample;
+      },
+      std::nullopt);
 }
 
-TEST(WarmUp, LastsUntilTimesStopFalling) {
-  TimedSide side = Scripted([](int sample) { return 0.02 * std::max(20 - sample, 1); });
-  ASSERT_OK(side.WarmUp(100));
-  EXPECT_FALSE(side.unsteady());
-  EXPECT_DOUBLE_EQ(side.Sample().value(), 0.02);
+Script Constant(double seconds) {
+  return [=](int /*call*/) { return seconds; };
 }
 
-TEST(WarmUp, SaysWhenItRanOutOfTime) {
-  TimedSide side = Scripted([](int sample) { return 0.1 * std::pow(0.9, sample); });
-  ASSERT_OK(side.WarmUp(0.5));
-  EXPECT_TRUE(side.unsteady());
+Script Noisy(const Script& script, std::mt19937_64& random, double noise) {
+  return [=, &random](int call) {
+    return script(call) * std::lognormal_distribution(0.0, noise)(random);
+  };
 }
 
-TEST(WarmUp, AFastModelGetsManyCallsInASample) {
-  TimedSide side = Scripted([](int /*sample*/) { return 1e-6; });
-  ASSERT_OK(side.WarmUp(1));
-  EXPECT_GE(side.calls_per_sample(), 1000);
+struct Job {
+  v1::Estimate speedup;
+  TimingPlan plan;
+};
+
+// Each pair gets fresh subjects, which count their calls from 0.
+Job RunJob(const Script& baseline_script, const Script& candidate_script) {
+  std::mt19937_64 random(1);
+  StoppingRule rule(0.01, 6, false);
+  std::optional<TimingPlan> plan;
+  do {
+    TimedSide baseline = Scripted(Noisy(baseline_script, random, 0.005));
+    TimedSide candidate = Scripted(Noisy(candidate_script, random, 0.005));
+    if (plan) {
+      EXPECT_TRUE(WarmUpLaterSide(baseline, *plan).ok() && WarmUpLaterSide(candidate, *plan).ok());
+    } else {
+      plan = WarmUpFirstPair(std::array{&baseline, &candidate}, 6).value();
+    }
+    rule.AddPair(TurnTaking(*plan, rule, 0.2, random).InWholeSamples(baseline, candidate).value(),
+                 1);
+  } while (!rule.JobIsDone());
+  return {rule.estimator().Estimate(), *plan};
+}
+
+TEST(WarmUp, GetsPastPlateausAndRamps) {
+  constexpr double kLevel = 0.009;
+  const std::map<std::string, Script> starts = {
+      {"plateau", [](int call) { return call < 30 ? 1.27 : 1; }},
+      {"long plateau", [](int call) { return call < 60 ? 1.1 : 1; }},
+      {"two plateaus", [](int call) { return call < 20 ? 2 : (call < 90 ? 1.2 : 1); }},
+      {"fast start", [](int call) { return call < 40 ? 0.5 : 1; }},
+      {"ramp", [](int call) { return 1 + 0.27 * std::max(1 - call / 30.0, 0.0); }},
+      {"slow ramp", [](int call) { return 1 + 0.3 * std::max(1 - call / 300.0, 0.0); }},
+  };
+  for (const auto& [name, start] : starts) {
+    const Job job = RunJob(Constant(kLevel), [&](int call) { return kLevel * start(call); });
+    EXPECT_NEAR(job.speedup.value(), 1, 0.005) << name;
+    EXPECT_FALSE(job.plan.unsteady) << name;
+  }
+}
+
+TEST(WarmUp, GetsPastASlowStartThatBothSidesHave) {
+  const Script slow_start = [](int call) { return call < 30 ? 0.02 : 0.005; };
+  EXPECT_GE(RunJob(slow_start, slow_start).plan.warm_up_calls, 30);
+}
+
+TEST(WarmUp, IsShortInLaterPairsIfNothingChanged) {
+  EXPECT_LE(RunJob(Constant(0.02), Constant(0.01)).plan.warm_up_calls, 2);
+}
+
+TEST(WarmUp, SaysWhenTimesNeverSettle) {
+  TimedSide side = Scripted([](int call) { return 0.1 * std::pow(0.995, call); });
+  EXPECT_TRUE(WarmUpFirstPair(std::array{&side}, 1).value().unsteady);
+}
+
+TEST(WarmUp, AFastModelGetsManyCallsInASampleAndALeadIn) {
+  const TimingPlan plan = RunJob(Constant(1e-5), Constant(1e-5)).plan;
+  EXPECT_EQ(plan.calls_per_sample, 200);
+  EXPECT_EQ(plan.lead_in, 20);
+}
+
+TEST(WarmUp, LaterPairsGoPastTheFirstPairsLastCompilation) {
+  TimedSide side = Scripted(Constant(0.01), /*compiles_in_call=*/25);
+  EXPECT_GT(WarmUpFirstPair(std::array{&side}, 6).value().warm_up_calls, 25);
 }
 
 TEST(WarmUp, EndsThoughTheCompilerNeverSettles) {
-  TimedSide side([](std::string_view /*phase*/, uint32_t /*calls*/) {
-    return Proto<v1::TimeReply>("seconds: 0.1 compiled: true");
-  });
-  ASSERT_OK(side.WarmUp(1));
-  ASSERT_OK(side.Sample().status());
+  TimedSide side(
+      [](std::string_view /*phase*/, const v1::TimeRequest& /*request*/) {
+        return Sample{Proto<v1::TimeReply>("durations: 0.1 compiled: true")};
+      },
+      std::nullopt);
+  ASSERT_OK(WarmUpFirstPair(std::array{&side}, 1).status());
+  ASSERT_OK(side.TakeSample(0, 1).status());
   EXPECT_TRUE(side.compiled_while_timed());
 }
 
+TEST(Stalls, ARegularOneCountsInFullWhateverItsPeriod) {
+  for (const double seconds : {0.0003, 0.002, 0.01, 0.03}) {
+    for (const int period : {7, 25, 40}) {
+      const Job job = RunJob(Constant(seconds), [=](int call) {
+        return seconds * (call % period == period - 1 ? 1 + period / 2.0 : 1);
+      });
+      EXPECT_NEAR(job.speedup.value(), 2.0 / 3, 0.01) << seconds << " s, every " << period;
+    }
+  }
+}
+
 TEST(TakeTurns, TheOrderIsRandomButBalanced) {
-  TimedSide baseline = Scripted([](int /*sample*/) { return 0.002; });
-  TimedSide candidate = Scripted([](int /*sample*/) { return 0.001; }, /*compiles_in_sample=*/9);
+  TimedSide baseline = Scripted(Constant(0.002));
+  TimedSide candidate = Scripted(Constant(0.001), /*compiles_in_call=*/9);
   std::mt19937_64 random(1);
-  const v1::PairSamples pair =
-      TurnTaking(baseline, candidate, StoppingRule(0.007, 20, false), 1, random)
-          .InWholeSamples()
-          .value();
+  const v1::PairSamples pair = TurnTaking({}, StoppingRule(0.007, 20, false), 1, random)
+                                   .InWholeSamples(baseline, candidate)
+                                   .value();
   const int rounds = pair.candidate_first_size();
   int leads_in_even_rounds = 0;
   for (int round = 0; round < rounds; round += 2)
@@ -67,22 +143,31 @@ TEST(TakeTurns, TheOrderIsRandomButBalanced) {
 
 TEST(TakeTurns, SlicesAreKeptOnlyForSidesOfLikeSpeedAndNeverGiveTheLatency) {
   for (const double slowdown : {1.03, 1.5}) {
-    TimedSide baseline = Scripted([](int /*sample*/) { return 0.02; });
-    TimedSide candidate = Scripted([=](int /*sample*/) { return 0.02 * slowdown; });
-    const auto slicer = [=](bool /*candidate_first*/, uint32_t /*calls*/) {
-      std::array<v1::TimeReply, 2> replies;
-      replies[0].set_seconds(0.03);
-      replies[1].set_seconds(0.03 * slowdown);
-      return replies;
+    TimedSide baseline = Scripted(Constant(0.02));
+    TimedSide candidate = Scripted(Constant(0.02 * slowdown));
+    const auto slicer = [=](bool /*candidate_first*/, const v1::TimeRequest& /*request*/) {
+      std::array<Sample, 2> samples;
+      samples[0].reply.add_durations(0.03);
+      samples[1].reply.add_durations(0.03 * slowdown);
+      return samples;
     };
     std::mt19937_64 random(1);
     StoppingRule rule(0.007, 20, false);
-    const v1::PairSamples pair =
-        TurnTaking(baseline, candidate, rule, 1, random).InSlices(slicer).value();
-    rule.AddPair(pair, 1);
+    rule.AddPair(TurnTaking({}, rule, 1, random).InSlices(baseline, candidate, slicer).value(), 1);
     EXPECT_EQ(rule.Summary().sliced(), slowdown < 1.1);
-    EXPECT_NEAR(rule.estimator().Estimate().value(), 1 / slowdown, 1e-6);
-    EXPECT_NEAR(LatencyOf(baseline.call_seconds()).median(), 20, 1e-4);
+    EXPECT_NEAR(rule.estimator().Speedups()[0], 1 / slowdown, 1e-6);
+    EXPECT_THAT(baseline.call_seconds(), testing::Each(0.02));
+  }
+}
+
+TEST(TakeTurns, ASubjectMustAccountForEachCall) {
+  for (const char* reply : {"", "durations: [1, 1]", "durations: 0", "durations: nan"}) {
+    TimedSide side(
+        [=](std::string_view /*phase*/, const v1::TimeRequest& /*request*/) {
+          return Sample{Proto<v1::TimeReply>(reply)};
+        },
+        std::nullopt);
+    EXPECT_FALSE(side.TakeSample(0, 1).ok()) << reply;
   }
 }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cProfile
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -12,12 +13,23 @@ from tandem_runner.compiler.activity import CompilerActivity
 from tandem_runner.program import Program
 
 
+def _runs_a_graph(call: Callable[[], object]) -> bool:
+    """Dynamo rewrites a function so that it calls each of its graphs by such a name."""
+    profile = cProfile.Profile()
+    profile.runcall(call)
+    codes = [entry.code for entry in profile.getstats() if not isinstance(entry.code, str)]
+    return any(name.startswith("__compiled_fn") for code in codes for name in code.co_names)
+
+
 def _compiler_report(program: Program, activity: CompilerActivity) -> Message:
     backend = program.backend
     if not (backend.must_capture or (backend.compiles and activity.compilations())):
         return {}
     report = activity.report(program.workload.device.kind, program.step.added_frames)
-    return report | {"fallback": activity.fallback()} if backend.must_capture else report
+    report["fallback"] = activity.fallback(needs_graph=backend.must_capture)
+    if report["fallback"] and program.has_run:
+        report["runs_no_graph"] = not program.observe(_runs_a_graph)
+    return report
 
 
 def inspect(program: Program, activity: CompilerActivity, request: Message) -> Message:
@@ -36,7 +48,7 @@ def inspect(program: Program, activity: CompilerActivity, request: Message) -> M
     if request.get("measure_memory"):
         found = program.observe(lambda call: memory.peak_bytes(workload, call))
         reply |= {} if found is None else {"peak_memory_bytes": found}
-    if request.get("check_pausable") and not program.inputs.mutated:
+    if request.get("check_pausable"):
         reply["pausable"] = program.observe(pausing.is_pausable)
     if path := request.get("profile_file"):
         find(

@@ -6,7 +6,7 @@ import dataclasses
 import enum
 import numbers
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from types import MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
 
@@ -42,9 +42,13 @@ def _attributes(value: object) -> dict[str, Any]:
     return {**{name: getattr(value, name) for name in slots}, **getattr(value, "__dict__", {})}
 
 
-def _children(value: object) -> list[tuple[Access, object]]:
+def can_open(value: object) -> bool:
+    return not isinstance(value, _NEVER_OPENED)
+
+
+def children(value: object) -> list[tuple[Access, object]]:
     """Named alike for like containers, since backends turn lists into tuples and the like."""
-    if isinstance(value, _NEVER_OPENED):
+    if not can_open(value):
         return []
     if isinstance(value, (tuple, list, deque)):
         return [(Access(False, index), item) for index, item in enumerate(value)]
@@ -64,14 +68,17 @@ def _children(value: object) -> list[tuple[Access, object]]:
 
 
 def walk(
-    value: object, path: Path = (), ancestors: tuple[int, ...] = ()
+    value: object,
+    children_of: Callable[[object], list[tuple[Access, object]]] = children,
+    path: Path = (),
+    ancestors: tuple[int, ...] = (),
 ) -> Iterator[tuple[Path, object]]:
     """Yields all that has nothing inside it."""
-    children = [] if id(value) in ancestors else _children(value)
-    if not children:
+    inside = [] if id(value) in ancestors else children_of(value)
+    if not inside:
         yield path, value
-    for access, child in children:
-        yield from walk(child, (*path, access), (*ancestors, id(value)))
+    for access, child in inside:
+        yield from walk(child, children_of, (*path, access), (*ancestors, id(value)))
 
 
 def name_of(root: str, path: Path) -> str:

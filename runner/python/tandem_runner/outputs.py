@@ -40,15 +40,24 @@ class Part:
     fields: Message = field(default_factory=dict)
 
 
-def _leaves(part: Part) -> Iterator[tuple[str, object]]:
-    for name, leaf in nesting.leaves(part.name, part.value):
-        if isinstance(leaf, torch.Tensor) and leaf.is_nested:
-            yield from nesting.leaves(name, leaf.unbind())
-        else:
-            yield name, leaf
+def evaluate(name: str, value: object, types: set[type]) -> list[tuple[str, object]]:
+    """Returns the leaves by name, with iterators consumed, and adds their types to `types`."""
+
+    def children(container: object) -> list[tuple[nesting.Access, object]]:
+        types.add(type(container))
+        if isinstance(container, torch.Tensor) and container.is_nested:
+            container = container.unbind()
+        elif isinstance(container, Iterator):
+            container = list(islice(container, _MAX_LEAVES + 1))
+        return nesting.children(container)
+
+    leaves = list(islice(nesting.walk(value, children), _MAX_LEAVES + 1))
+    if len(leaves) > _MAX_LEAVES:
+        raise RunnerError(f"the output has over {_MAX_LEAVES} parts; return tensors, not lists")
+    return [(_bounded(nesting.name_of(name, path)), leaf) for path, leaf in leaves]
 
 
-def _as_tensor(leaf: object) -> torch.Tensor | None:
+def as_tensor(leaf: object) -> torch.Tensor | None:
     if isinstance(leaf, torch.Tensor):
         return leaf
     # Integers beyond 64 bits and arrays of strings are compared as text.
@@ -60,7 +69,7 @@ def _as_tensor(leaf: object) -> torch.Tensor | None:
     return None
 
 
-def _readable(name: str, tensor: torch.Tensor) -> torch.Tensor:
+def readable(name: str, tensor: torch.Tensor) -> torch.Tensor:
     """A plain tensor in a dtype that the worker knows."""
     if tensor.is_meta or type(tensor).__name__ == "FakeTensor":
         raise RunnerError(f"{name} is a meta tensor or a FakeTensor, so it has no values")
@@ -80,6 +89,8 @@ def _text(leaf: object) -> str:
         return repr(leaf)
     if isinstance(leaf, (tuple, list, Mapping)):
         return "(recursive)" if leaf else "(empty)"
+    if isinstance(leaf, Iterator):
+        return "(empty)"
     if isinstance(leaf, (set, frozenset)):
         return "{" + ", ".join(sorted(map(_text, leaf))) + "}"
     return _ADDRESS.sub("...", repr(leaf))
@@ -92,21 +103,27 @@ def _bounded(text: str) -> str:
     return f"{text[:_MAX_TEXT_CHARACTERS]}... ({digest[:16]})"
 
 
-def write(path: str, parts: list[Part]) -> list[Message]:
+def leaves_of(parts: list[Part]) -> list[Part]:
+    """One part for each leaf. This runs whatever work an iterator has put off."""
+    return [
+        Part(name, leaf, part.fields)
+        for part in parts
+        for name, leaf in evaluate(part.name, part.value, set())
+    ]
+
+
+def write(path: str, leaves: list[Part]) -> list[Message]:
     """Returns an Output message for each leaf."""
-    everything = ((*leaf, part.fields) for part in parts for leaf in _leaves(part))
-    leaves = list(islice(everything, _MAX_LEAVES + 1))
-    if len(leaves) > _MAX_LEAVES:
-        raise RunnerError(f"the output has over {_MAX_LEAVES} parts; return tensors, not lists")
     messages = []
     try:
         with open(path, "wb") as file:
-            for name, leaf, fields in leaves:
-                message: Message = {"name": _bounded(name), **fields}
-                if (tensor := _as_tensor(leaf)) is None:
+            for part in leaves:
+                name, leaf = part.name, part.value
+                message: Message = {"name": name, **part.fields}
+                if (tensor := as_tensor(leaf)) is None:
                     message["text"] = _bounded(_text(leaf))
                 else:
-                    tensor = _readable(name, tensor)
+                    tensor = readable(name, tensor)
                     message["dtype"] = str(tensor.dtype).removeprefix("torch.")
                     message["shape"] = list(tensor.shape)
                     message["offset"] = file.tell()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tandem_runner import backends, coverage, process_group
+from tandem_runner import backends, coverage, process_group, survey
 from tandem_runner.backends.backend import Handover
 from tandem_runner.channel import Message
 from tandem_runner.compiler import settings, trace
@@ -13,13 +13,14 @@ from tandem_runner.steps.step import Step
 from tandem_runner.workload import Workload
 
 
-def make_program(workload: Workload, step: Step, request: Message) -> Program:
+def make_program(workload: Workload, step: Step, request: Message, timed: bool = True) -> Program:
     """Its backend is not yet applied."""
     name = request.get("backend", {}).get("backend", "eager")
     backend = backends.find(name)
     backend.check_applies(name, step.mode, workload.device.kind)
-    program = Program(workload, step, backend)
-    if request.get("random") and workload.request.get("widen"):
+    findings = survey.read_or_take(workload, step, try_inputs=timed)
+    program = Program(workload, step, backend, findings)
+    if findings.random and workload.request.get("widen"):
         program.drawing = NarrowDraws(workload.precision.stored_dtype)
     return program
 
@@ -32,25 +33,23 @@ def configure_compiler(program: Program, request: Message) -> Message:
     """Returns fields of the PrepareReply."""
     if not program.backend.compiles:
         return {}
-    random = request.get("random")
-    if random is None:
-        random = process_group.faked_if_needed(program.draws_random_numbers)
-    # Inductor would draw other numbers than eager. It then does so in timing too.
-    fallback = {"inductor": {"fallback_random": True}} if random else {}
+    # Inductor would draw other numbers than eager, and no output could be compared.
+    needs_eagers_numbers = program.survey.random and not request.get("unchecked")
+    fallback = {"inductor": {"fallback_random": True}} if needs_eagers_numbers else {}
     warnings = settings.apply(fallback)
     warnings += settings.apply(backends.read_options(request.get("compiler", {})))
     if request.get("trace_dir"):
         trace.write_to(request["trace_dir"])
     if request.get("mark_graphs"):
         coverage.mark_graphs()
-    return {"random": random, "warnings": warnings}
+    return {"warnings": warnings}
 
 
 def prepare(
     program: Program, request: Message, activity: CompilerActivity, descriptor: int
 ) -> Message:
     """`descriptor` is the socket to the worker, for a backend that takes our place."""
-    configured = configure_compiler(program, request)
+    configured = configure_compiler(program, request) | program.survey.describe()
     workload = program.workload
     if program.backend.hand_over:
         prepare = request | configured
@@ -66,7 +65,7 @@ def prepare(
     tracing_before = trace.seconds()
     reply = process_group.faked_if_needed(attempt) | configured
     reply["first_call_seconds"] -= min(trace.seconds() - tracing_before, activity.seconds())
-    reply["conditions"] = program.step.conditions()
+    reply["conditions"] = program.step.conditions() | workload.device.settings()
     if program.backend.compiles:
         reply["conditions"] |= settings.describe()
     if process_group.is_fake():

@@ -10,17 +10,22 @@ from typing import Any
 
 import torch
 
-from tandem_runner import outputs, process, seeding, state, tensors, timing
+from tandem_runner import outputs, process, seeding, state, tensors, variation
 from tandem_runner.backends.backend import Backend, Options
+from tandem_runner.call_state import CallState
 from tandem_runner.channel import Message
 from tandem_runner.compiler import one_off
 from tandem_runner.errors import UnsupportedError
 from tandem_runner.models.model import bind
 from tandem_runner.module_watch import ModuleWatch
+from tandem_runner.new_inputs import NewInputs
 from tandem_runner.recorder import Recorder
 from tandem_runner.snapshots import BufferSnapshot, InputSnapshot, TensorSnapshot
 from tandem_runner.steps.step import Step
 from tandem_runner.steps.training import TrainingStep
+from tandem_runner.summaries import Summarizer
+from tandem_runner.survey import Survey
+from tandem_runner.timing import Timer
 from tandem_runner.workload import Workload
 
 _MISSING_KERNEL = re.compile(r"not implemented for '(Half|BFloat16|Double)'|Unsupported dtype \w+")
@@ -29,11 +34,18 @@ _JITTER = 2.0**-17
 
 
 class Program:
-    def __init__(self, workload: Workload, step: Step, backend: Backend) -> None:
-        self.workload, self.step, self.backend = workload, step, backend
-        self.inputs = InputSnapshot(workload.input_tensors)
+    def __init__(self, workload: Workload, step: Step, backend: Backend, survey: Survey) -> None:
+        self.workload, self.step, self.backend, self.survey = workload, step, backend, survey
+        self.has_run = False
+        self._threads = torch.get_num_threads()
+        self._inputs = InputSnapshot(workload.input_tensors)
+        self._call_state = CallState(workload, survey.changing_state)
+        self._new_inputs: NewInputs | None = None
+        self._summarizer = Summarizer(step, survey.output_types)
+        self._timer = Timer(workload.device, cold=workload.kernel is not None)
         self._buffers = BufferSnapshot(workload.module)
         self._module_watch = ModuleWatch(workload.module)
+        self._state_names: list[str] | None = None
         self._charged_seconds = 0.0
         # Surrounds checks.
         self.drawing: AbstractContextManager[object] = nullcontext()
@@ -42,41 +54,33 @@ class Program:
             whole = backend.whole_graph and step.mode == "inference"
             self._recorder = Recorder(workload.module, return_records=whole)
 
-    def draws_random_numbers(self) -> bool:
-        """Finds out with an eager call, before the backend is applied."""
-        self.step.bind(self.workload.module)
-        self.rewind()
-        random_state = seeding.state(self.workload.device)
-        with self.step.running():
-            self.step.run_model()
-        drew = seeding.state(self.workload.device) != random_state
-        self.step.end_check()
-        self.rewind()
-        return drew
-
     def apply(self, options: Options) -> None:
         assert self.backend.apply is not None
-        threads = torch.get_num_threads()
         self.rewind()
         self._charged_seconds = 0.0
         with self.step.preparing(), self._charged():
             function = self.backend.apply(self.workload.module, self.workload.inputs, options)
-        # More threads than the baseline has would pass for a faster backend.
-        if torch.get_num_threads() != threads:
-            torch.set_num_threads(threads)
+        self._reset_threads()
         self._undo_the_models_own_changes()
         self.step.bind(function)
         if self._recorder:
             self._recorder.hook_submodules()
 
+    def _reset_threads(self) -> None:
+        """More threads than the baseline has would pass for a faster backend."""
+        if torch.get_num_threads() != self._threads:
+            torch.set_num_threads(self._threads)
+
     def _undo_the_models_own_changes(self) -> None:
         """A backend may rightly rewrite buffers, as in folding, but may also have run the model."""
+        self._call_state.restore()
         before, self._buffers = self._buffers, BufferSnapshot(self.workload.module)
         if not before.changed():
             return
         with suppress(Exception), self.step.preparing():
             bind(self.workload.module, self.workload.inputs)()
         changed_by_calls = self._buffers.changed()
+        self._call_state.restore()
         self._buffers.restore()
         before.restore_places(changed_by_calls)
         self._buffers = BufferSnapshot(self.workload.module)
@@ -89,38 +93,61 @@ class Program:
         self.workload.device.synchronize()
         self._charged_seconds += one_off.charged_clock() - start
 
+    def restore_state(self) -> None:
+        """Puts back what each call changes."""
+        self._call_state.restore()
+        self._inputs.restore_mutated()
+
+    def _end_timing(self) -> None:
+        """Frees what timing holds, and gives the inputs the user's values again."""
+        self._timer.release()
+        self.step.release()
+        if self._new_inputs:
+            self._new_inputs.restore()
+            self._new_inputs = None
+
     def rewind(self) -> None:
-        self.inputs.restore()
+        self._end_timing()
+        self._call_state.restore()
+        self._inputs.restore()
         self._buffers.restore()
         seeding.reseed()
 
-    def _write_outputs(self, path: str) -> list[Message]:
+    def _apply_draw(self, draw: Message, index: int) -> None:
+        if draw.get("new_inputs"):
+            self._new_inputs = self._new_inputs or NewInputs(self.step.data(), self.survey.inputs)
+            self._new_inputs.write(draw["seed"], index)
+        if self.survey.random or self.survey.random_outside_pytorch:
+            seeding.reseed(draw["seed"] + index)
+
+    def _write_outputs(self, path: str, *, single_call: bool = False) -> list[Message]:
         with self.step.running(), self.drawing:
             with self._charged():
                 begun = self.step.begin_check()
-            parts = self._finish_check(begun)
+            leaves = outputs.leaves_of(self._finish_check(begun, single_call))
         process.exit_if_forked()
         self.workload.device.synchronize()
-        return outputs.write(path, parts)
+        return outputs.write(path, leaves)
 
-    def _finish_check(self, begun: Any) -> list[outputs.Part]:
+    def _finish_check(self, begun: Any, single_call: bool) -> list[outputs.Part]:
         if self._recorder:
             gradients = self.step.gradients() if isinstance(self.step, TrainingStep) else {}
             return self._recorder.parts(begun, gradients)
-        parts = self.step.finish_check(begun)
-        if self.step.mode == "inference" and self.workload.kernel is None:
-            parts += state.parts(
-                self.workload,
-                self._module_watch,
-                self.inputs,
-                sees_buffers=not self.backend.whole_graph,
-            )
-        return parts
+        parts = self.step.finish_check(begun, single_call=single_call)
+        return parts + [
+            outputs.Part(name, tensor, {"group": "state"}) for name, tensor in self._changed_state()
+        ]
+
+    def _changed_state(self) -> list[tuple[str, torch.Tensor]]:
+        if self.step.mode != "inference" or self.workload.kernel:
+            return []
+        if self._state_names is None:
+            self._state_names = state.names(self.workload, self._module_watch, self._inputs)
+        return state.find(self.workload, self._state_names, not self.backend.whole_graph)
 
     def first_call(self, outputs_file: str) -> Message:
-        """Returns a PrepareReply, in which `random` says whether this call drew numbers."""
+        """Returns a PrepareReply."""
         self.rewind()
-        random_state = seeding.state(self.workload.device)
         try:
             written = self._write_outputs(outputs_file)
         except RuntimeError as error:
@@ -130,7 +157,8 @@ class Program:
             raise
         finally:
             self.step.end_check()
-        self.inputs.note_mutations(compare_values=True)
+        self.has_run = True
+        self._inputs.note_mutations()
         gc.collect()
         # Later collections need not look at all that the compiler has made. But a sweep's garbage
         # must stay within their reach.
@@ -141,7 +169,6 @@ class Program:
             "compiles": self.backend.compiles,
             "outputs": written,
             "module_changes": self._module_watch.changes(),
-            "random": seeding.state(self.workload.device) != random_state,
         }
 
     def _jitter(self) -> list[TensorSnapshot]:
@@ -158,27 +185,58 @@ class Program:
         self._charged_seconds = 0.0
         jittered = self._jitter() if request.get("jitter") else []
         try:
+            draw = request.get("draw")
+            if draw:
+                self._apply_draw(draw, draw.get("index", 0))
             if request.get("vary_inputs"):
                 self.workload.vary_inputs()
-            written = self._write_outputs(request["outputs_file"])
+            if request.get("mix_signs"):
+                inputs = self.workload.input_tensors
+                variation.mix_signs([inputs[place] for place in self.survey.one_signed_inputs])
+            written = self._write_outputs(request["outputs_file"], single_call=bool(draw))
             return {"outputs": written, "seconds": self._charged_seconds}
         finally:
             self.step.end_check()
-            self.inputs.restore()
+            self._end_timing()
+            self._inputs.restore()
             for weight in jittered:
                 weight.restore()
 
-    def time(self, calls: int) -> Message:
+    def time(self, request: Message) -> Message:
+        """Returns fields of a TimeReply."""
+        draw = request.get("draw", {})
+        first_index = draw.get("index", 0)
+        summaries: list[Message] = []
+
+        def before(call: int) -> None:
+            self.restore_state()
+            if draw:
+                self._apply_draw(draw, first_index + call)
+
+        def after(call: int, leaves: list[tuple[str, object]]) -> None:
+            if draw:
+                key = draw["seed"] + (first_index + call) // 2
+                summaries.append(self._summarizer.summarize(leaves, self._changed_state(), key))
+
+        if self._new_inputs and not draw.get("new_inputs"):
+            self._end_timing()
+        self._reset_threads()
         self.step.take_timings()
-        is_kernel = self.workload.kernel is not None
         with self.step.running():
-            sample = timing.sample(
-                self.step.call, calls, self.workload.device, self.inputs, cold=is_kernel
+            sample = self._timer.sample(
+                self.step.call, request.get("calls", 0), before, self._summarizer.collect, after
             )
-        return sample | self.step.take_timings()
+        return sample | {"summaries": summaries} | self.step.take_timings()
 
     def observe(self, observer: Callable[[Callable[[], object]], Any]) -> Any:
         """Lets `observer` make untimed calls."""
-        self.inputs.restore_mutated()
+
+        def call() -> None:
+            self._summarizer.collect(self.step.call())
+            self.step.release()
+            self.restore_state()
+
+        self._end_timing()
+        self.restore_state()
         with self.step.running():
-            return observer(self.step.call)
+            return observer(call)

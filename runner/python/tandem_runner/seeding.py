@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 import random
 import sys
 
@@ -13,11 +14,11 @@ from tandem_runner.devices import Device
 _SEED = 1337
 
 
-def reseed() -> None:
-    random.seed(_SEED)
-    torch.manual_seed(_SEED)
+def reseed(offset: int = 0) -> None:
+    random.seed(_SEED + offset)
+    torch.manual_seed(_SEED + offset)
     if numpy := sys.modules.get("numpy"):
-        numpy.random.seed(_SEED)
+        numpy.random.seed(_SEED + offset)
 
 
 def state(device: Device) -> list[tuple[int, ...]]:
@@ -26,3 +27,9 @@ def state(device: Device) -> list[tuple[int, ...]]:
     if device.torch_device.type != "cpu":
         states.append(torch.get_device_module(device.torch_device.type).get_rng_state())
     return [tensors.fingerprint(state) for state in states]
+
+
+def other_state() -> object:
+    """Changes when Python or NumPy draws a random number."""
+    numpy = sys.modules.get("numpy")
+    return random.getstate(), numpy and pickle.dumps(numpy.random.get_state())

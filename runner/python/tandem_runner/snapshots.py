@@ -15,7 +15,7 @@ class TensorSnapshot:
         # Keeps the shape and strides, which operations such as `unsqueeze_` change.
         self._view = tensor.detach()
         # On the host, so that it adds nothing to an accelerator's peak memory.
-        self._values = tensor.detach().to("cpu", copy=True)
+        self._values = tensors.unexpanded(tensor).to("cpu", copy=True)
         self._fingerprint = tensors.fingerprint(tensor)
         self._version = self._current_version()
 
@@ -50,12 +50,8 @@ class InputSnapshot:
         self._all = [TensorSnapshot(tensor) for tensor in inputs]
         self.mutated: list[TensorSnapshot] = []
 
-    def note_mutations(self, *, compare_values: bool) -> None:
-        for snapshot in self._all:
-            if snapshot not in self.mutated and (
-                snapshot.was_written() or (compare_values and snapshot.differs())
-            ):
-                self.mutated.append(snapshot)
+    def note_mutations(self) -> None:
+        self.mutated = [s for s in self._all if s.was_written() or s.differs()]
 
     def changed_places(self) -> list[int]:
         return [index for index, snapshot in enumerate(self._all) if snapshot.differs()]

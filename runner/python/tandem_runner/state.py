@@ -4,29 +4,31 @@ from __future__ import annotations
 
 import json
 
+import torch
+
 from tandem_runner import tensors
 from tandem_runner.module_watch import ModuleWatch
-from tandem_runner.outputs import Part
 from tandem_runner.snapshots import InputSnapshot
 from tandem_runner.workload import Workload
 
 
-def parts(
-    workload: Workload, watch: ModuleWatch, inputs: InputSnapshot, *, sees_buffers: bool
-) -> list[Part]:
-    """The first subject finds which they are. A backend that copies the model hides buffers."""
+def names(workload: Workload, watch: ModuleWatch, inputs: InputSnapshot) -> list[str]:
+    """The first subject finds them after its first call, and the others read its list."""
     record = workload.beside_fixture("state")
     if not record.exists():
-        names = [f"buffer.{name}" for name in watch.with_other_values()]
-        names += [f"input[{index}]" for index in inputs.changed_places()]
-        record.write_text(json.dumps(names))
-    if not (names := json.loads(record.read_text())):
+        found = [f"buffer.{name}" for name in watch.with_other_values()]
+        found += [f"input[{index}]" for index in inputs.changed_places()]
+        record.write_text(json.dumps(found))
+    return list(json.loads(record.read_text()))
+
+
+def find(
+    workload: Workload, wanted: list[str], sees_buffers: bool
+) -> list[tuple[str, torch.Tensor]]:
+    """A backend that copies the model hides its buffers."""
+    if not wanted:
         return []
     held = {f"input[{index}]": tensor for index, tensor in enumerate(workload.input_tensors)}
     if sees_buffers:
         held |= {f"buffer.{name}": t for name, t in tensors.registered(workload.module).items()}
-    return [
-        Part(name, held[name], {"group": "state"})
-        for name in names
-        if name in held and tensors.is_plain(held[name])
-    ]
+    return [(name, held[name]) for name in wanted if name in held and tensors.is_plain(held[name])]

@@ -16,6 +16,7 @@ from tandem_runner import (
     counting,
     errors,
     inspection,
+    keep_dtype,
     preparation,
     process,
     process_group,
@@ -81,12 +82,13 @@ class Subject:
         threads = int(request.get("threads", 0)) or len(self._cores)
         torch.set_num_threads(threads)
         # Starts OpenMP's threads now, so that it has bound this one before we release it.
-        torch.ones(_PARALLEL_ELEMENTS).exp_()
+        torch.ones(_PARALLEL_ELEMENTS, dtype=torch.uint8).add_(1)
         with self._cores.released():
             workload = process_group.faked_if_needed(lambda: Workload(request))
             # The batch decides, whatever the model's file has set.
             torch.set_num_threads(threads)
-            self._loaded = workload, process_group.faked_if_needed(lambda: steps.make(workload))
+            with keep_dtype.suggested(workload.cast_inputs):
+                self._loaded = workload, process_group.faked_if_needed(lambda: steps.make(workload))
         return workload.describe()
 
     def _forget_last_case(self) -> None:
@@ -99,7 +101,7 @@ class Subject:
     def _prepare(self, request: Message) -> Message:
         if self._loaded is None:
             raise errors.InfraError("the runner was asked to prepare before it had loaded a model")
-        with self._cores.released():
+        with self._cores.released(), keep_dtype.suggested(self._loaded[0].cast_inputs):
             self._program = preparation.make_program(*self._loaded, request)
             return preparation.prepare(
                 self._program, request, self._activity, self._channel.fileno()
@@ -115,7 +117,7 @@ class Subject:
 
     def _time(self, request: Message) -> Message:
         compilations = self._activity.compilations()
-        sample = self._prepared().time(int(request.get("calls", 0)))
+        sample = self._prepared().time(request)
         return sample | {"compiled": self._activity.compilations() != compilations}
 
     def _inspect(self, request: Message) -> Message:

@@ -9,7 +9,7 @@ import torch
 
 from tandem_runner import nesting
 
-_MODULE_INTERNALS = frozenset(vars(torch.nn.Module()))
+MODULE_INTERNALS = frozenset(vars(torch.nn.Module()))
 _SAMPLED_WORDS = 64
 
 
@@ -38,7 +38,7 @@ def attributes(module: torch.nn.Module) -> dict[str, torch.Tensor]:
     found = {}
     for prefix, owner in module.named_modules():
         for name, value in vars(owner).items():
-            if name not in _MODULE_INTERNALS and isinstance(
+            if name not in MODULE_INTERNALS and isinstance(
                 value, (torch.Tensor, list, tuple, dict)
             ):
                 found.update(nesting.tensors_in(f"{prefix}.{name}".lstrip("."), value))
@@ -53,10 +53,20 @@ def dense(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.resolve_conj().resolve_neg().contiguous()
 
 
+def unexpanded(tensor: torch.Tensor) -> torch.Tensor:
+    """A detached view in which each expanded dimension has one element."""
+    tensor = tensor.detach()
+    if tensor.layout == torch.strided:
+        for dimension, stride in enumerate(tensor.stride()):
+            if stride == 0 and tensor.shape[dimension] > 1:
+                tensor = tensor.narrow(dimension, 0, 1)
+    return tensor
+
+
 def stored_values(tensor: torch.Tensor) -> torch.Tensor:
-    """Leaves out the zeros of a sparse tensor, which may be too many for memory."""
+    """Leaves out a sparse tensor's zeros and an expanded one's repeats, which may not fit."""
     if tensor.layout == torch.strided or tensor.is_mkldnn:
-        return tensor
+        return unexpanded(tensor)
     return tensor.detach().to_sparse().coalesce().values()
 
 
@@ -71,7 +81,11 @@ def raw_bytes(tensor: torch.Tensor) -> memoryview:
 
 def fingerprint(tensor: torch.Tensor) -> tuple[int, ...]:
     """Changes when the values do. Unlike a hash, it runs on the device at the speed of memory."""
-    flat = dense(stored_values(tensor)).view(-1)
+    values = stored_values(tensor)
+    if values.layout == torch.strided:
+        # In the order of memory, so that a transposed tensor is not copied.
+        values = values.permute(sorted(range(values.ndim), key=values.stride, reverse=True))
+    flat = dense(values).view(-1)
     if flat.numel() == 0:
         return ()
     octets = flat.as_strided(flat.shape, (1,)).view(torch.uint8)
@@ -84,21 +98,21 @@ def fingerprint(tensor: torch.Tensor) -> tuple[int, ...]:
 
 def overwrite(target: torch.Tensor, source: torch.Tensor) -> None:
     """Copies values in place, so that whatever shares the target's memory still does."""
-    target = target.detach()
-    if target.layout == torch.strided:
+    target = unexpanded(target)
+    if target.layout == torch.strided and source.layout == torch.strided:
         # An expanded dimension can be written only once.
-        for dimension, stride in enumerate(target.stride()):
-            if stride == 0 and target.shape[dimension] > 1:
-                target, source = target.narrow(dimension, 0, 1), source.narrow(dimension, 0, 1)
+        source = source[tuple(slice(size) for size in target.shape)]
     target.copy_(source)
 
 
-def pattern(count: int, seed: int) -> torch.Tensor:
-    """Random-looking multiples of 1/128 from -1 to 1, which every dtype holds exactly.
-
-    Unlike a generator's numbers, they are the same in every version of PyTorch.
-    """
-    state = torch.arange(count) + (seed + 1) * 0x9E3779B1
+def hashed(start: int, count: int, seed: int) -> torch.Tensor:
+    """Random-looking 32-bit numbers. Unlike a generator's, they are the same in every PyTorch."""
+    state = torch.arange(start, start + count) + (seed + 1) * 0x9E3779B1
     for _ in range(2):
         state = ((state ^ (state >> 16)) & 0xFFFFFFFF) * 0x45D9F3B & 0xFFFFFFFF
-    return ((state >> 24) - 127.5).round().div(128).float()
+    return state
+
+
+def pattern(count: int, seed: int) -> torch.Tensor:
+    """Random-looking multiples of 1/128 from -1 to 1, which every dtype holds exactly."""
+    return ((hashed(0, count, seed) >> 24) - 127.5).round().div(128).float()

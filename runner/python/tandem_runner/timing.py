@@ -3,50 +3,17 @@
 from __future__ import annotations
 
 import functools
-import gc
 from collections.abc import Callable
-from itertools import repeat
-
-# Bound on import, so that user code which patches `time` does not change our clock.
 from time import perf_counter
+from typing import Any
 
 import torch
 
 from tandem_runner.channel import Message
 from tandem_runner.devices import Device
-from tandem_runner.snapshots import InputSnapshot
 
-# With more in a sample, calls are so short that reading the clock after each would show.
-_MOST_CALLS_TIMED_SINGLY = 200
 # More than any GPU's last cache: an H100 has 50 MB, and an MI300X 256 MB.
 _FLUSH_BYTES = 512 << 20
-
-
-def _time_together(
-    call: Callable[[], object], calls: int, synchronize: Callable[[], None]
-) -> Message:
-    loop = repeat(None, calls)
-    synchronize()
-    start = perf_counter()
-    for _ in loop:
-        call()
-    synchronize()
-    return {"seconds": perf_counter() - start, "start_seconds": start}
-
-
-def _time_each(call: Callable[[], object], calls: int, synchronize: Callable[[], None]) -> Message:
-    """Would keep an accelerator from overlapping one call with the next."""
-    synchronize()
-    marks = [perf_counter()]
-    for _ in repeat(None, calls):
-        call()
-        synchronize()
-        marks.append(perf_counter())
-    return {
-        "seconds": marks[-1] - marks[0],
-        "start_seconds": marks[0],
-        "call_seconds": [end - start for start, end in zip(marks, marks[1:])],
-    }
 
 
 @functools.cache
@@ -54,44 +21,62 @@ def _flush_buffer(device: Device) -> torch.Tensor:
     return torch.empty(_FLUSH_BYTES, dtype=torch.int8, device=device.torch_device)
 
 
-def _time_cold(
-    call: Callable[[], object], calls: int, device: Device, inputs: InputSnapshot
-) -> Message:
-    """By the device's own clock, which can leave out the flush before each call."""
-    events = [
-        [torch.Event(device.torch_device, enable_timing=True) for _ in range(2)]
-        for _ in range(calls)
-    ]
-    for start, end in events:
-        inputs.restore_mutated()
-        _flush_buffer(device).zero_()
-        start.record()
-        call()
-        end.record()
-    device.synchronize()
-    call_seconds = [start.elapsed_time(end) / 1000 for start, end in events]
-    return {"seconds": sum(call_seconds), "call_seconds": call_seconds}
+class Timer:
+    """Make it before the backend is applied, so that patching a clock does not reach it."""
 
+    def __init__(self, device: Device, *, cold: bool) -> None:
+        """With `cold`, a GPU starts each call with empty caches, and times it by its own clock."""
+        self._device = device
+        self._cold = cold and device.kind != "cpu"
+        self._clock, self._event_class = perf_counter, torch.Event
+        # The last call's result. The next call frees it on the clock, as a user's loop would.
+        self._returned: object = None
 
-def sample(
-    call: Callable[[], object], calls: int, device: Device, inputs: InputSnapshot, *, cold: bool
-) -> Message:
-    """Times `calls` calls, on a GPU with `cold` caches if asked. Returns fields of a TimeReply."""
-    gc.disable()
-    try:
-        if cold and device.kind != "cpu":
-            return _time_cold(call, calls, device, inputs)
-        if inputs.mutated:
-            seconds = 0.0
-            for _ in range(calls):
-                inputs.restore_mutated()
-                seconds += _time_together(call, 1, device.synchronize)["seconds"]
-            return {"seconds": seconds}
-        if device.kind == "cpu" and calls <= _MOST_CALLS_TIMED_SINGLY:
-            return _time_each(call, calls, device.synchronize)
-        return _time_together(call, calls, device.synchronize)
-    finally:
-        # The sample's garbage is all young, so this frees it without a full collection.
-        gc.collect(1)
-        gc.enable()
-        inputs.note_mutations(compare_values=False)
+    def release(self) -> None:
+        self._returned = None
+
+    def sample(
+        self,
+        call: Callable[[], object],
+        calls: int,
+        before: Callable[[int], None],
+        collect: Callable[[object], tuple[Any, bool]],
+        after: Callable[[int, Any], None],
+    ) -> Message:
+        """Returns fields of a TimeReply.
+
+        `before` and `after` run off the clock. `collect` turns a result into what `after` takes,
+        and says whether its own time is part of the call's.
+        """
+        clock, synchronize = self._clock, self._device.synchronize
+        starts, durations = [], []
+        for number in range(calls):
+            before(number)
+            synchronize()
+            events = self._flush_and_record() if self._cold else None
+            start = clock()
+            self._returned = None
+            self._returned = call()
+            if events:
+                events[1].record()
+            synchronize()
+            end = clock()
+            collected, is_charged = collect(self._returned)
+            seconds = events[0].elapsed_time(events[1]) / 1000 if events else end - start
+            if is_charged:
+                synchronize()
+                seconds += clock() - end
+            after(number, collected)
+            del collected
+            starts.append(start)
+            durations.append(seconds)
+        return {"durations": durations, "starts": [] if self._cold else starts}
+
+    def _flush_and_record(self) -> list[Any]:
+        """Returns the call's two events, of which the first is recorded."""
+        events = [
+            self._event_class(self._device.torch_device, enable_timing=True) for _ in range(2)
+        ]
+        _flush_buffer(self._device).zero_()
+        events[0].record()
+        return events

@@ -1,10 +1,10 @@
-"""Other values for a model's inputs, the same in every subject and every PyTorch version."""
+"""Other input values for untimed checks, the same in every subject and every PyTorch version."""
 
 from __future__ import annotations
 
 import torch
 
-from tandem_runner import tensors
+from tandem_runner import new_inputs, tensors
 
 _SCALE = 0.75
 
@@ -22,7 +22,11 @@ def _is_ascending(tensor: torch.Tensor) -> bool:
 
 def vary(inputs: list[torch.Tensor], job_dtypes: list[torch.dtype]) -> None:
     """Changes inputs in place. Rounding to `job_dtypes` gives the reference the same values."""
-    strided = [pair for pair in zip(inputs, job_dtypes) if pair[0].layout == torch.strided]
+    strided = [
+        (tensors.unexpanded(tensor), dtype)
+        for tensor, dtype in zip(inputs, job_dtypes)
+        if tensor.layout == torch.strided
+    ]
     changes = [
         (tensor, _reversed(tensor).to(dtype) * _SCALE)
         for tensor, dtype in strided
@@ -34,3 +38,20 @@ def vary(inputs: list[torch.Tensor], job_dtypes: list[torch.dtype]) -> None:
     changes = changes or [(tensor, _reversed(tensor)) for tensor in integers]
     for tensor, values in changes:
         tensors.overwrite(tensor, values)
+
+
+def one_signed(inputs: list[torch.Tensor]) -> list[int]:
+    """The places of inputs on which a shortcut, such as leaving out a ReLU, is right by luck."""
+    return [
+        place
+        for place, tensor in enumerate(inputs)
+        if tensor.is_floating_point()
+        and new_inputs.is_ordinary_data(tensor)
+        and (tensor.min() >= 0 or tensor.max() <= 0)
+    ]
+
+
+def mix_signs(inputs: list[torch.Tensor]) -> None:
+    for tensor in map(tensors.unexpanded, inputs):
+        signs = 1 - 2 * (torch.arange(tensor.numel(), device=tensor.device) % 2)
+        tensor.mul_(signs.view(tensor.shape))

@@ -111,3 +111,18 @@ def recompiles(module, inputs):
         return compiled(x, f"tag {next(calls) // 8}")
 
     return call
+
+
+def stalls(module, inputs):
+    calls = itertools.count(1)
+    return lambda x: slower(module, inputs, 0.04 * (next(calls) % 40 == 0))(x)
+
+
+def starts_slowly(module, inputs):
+    calls = itertools.count()
+    return lambda x: slower(module, inputs, 0.004 * (next(calls) < 50))(x)
+
+
+def scales_weights(module, inputs):
+    module.weight.data *= 1.1
+    return module

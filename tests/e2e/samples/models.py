@@ -103,3 +103,71 @@ segfaults = _model_of(lambda x: ctypes.string_at(0))
 exits = _model_of(lambda x: os._exit(0))
 hangs = _model_of(_hang_here)
 hoards = _model_of(_hoard)
+
+
+class _Appending(torch.nn.Module):
+    def __init__(self, copy):
+        super().__init__()
+        self.copy = copy
+
+    def forward(self, x, cache):
+        cache = self.copy(cache)
+        cache["keys"] = keys = torch.cat([cache["keys"], x])
+        return x @ keys.T
+
+
+def appends_to_cache():
+    return _Appending(lambda cache: cache), (torch.randn(8, 16), {"keys": torch.randn(8, 16)})
+
+
+def appends_to_a_copy():
+    return _Appending(dict), appends_to_cache()[1]
+
+
+def noisy():
+    class Noisy(torch.nn.Linear):
+        def forward(self, x):
+            return super().forward(x) * (1 + torch.tensor(list(os.urandom(16))) / 1000)
+
+    return Noisy(16, 16), (torch.randn(8, 16),)
+
+
+def routes():
+    return Function(lambda x: x[x > 0.7].exp()), (torch.rand(256),)
+
+
+def refuses_some_inputs():
+    """About one in ten of the made-up inputs."""
+
+    def forward(x):
+        assert not 0.9 < x[0].item() < 0.95
+        return x + 1
+
+    return Function(forward), (torch.tensor([1.0, -2.0, 0.5]),)
+
+
+def prints_allocator():
+    print("trim threshold:", os.environ.get("MALLOC_TRIM_THRESHOLD_", "unset"))
+    return mlp()
+
+
+class _Counting(torch.nn.Linear):
+    calls = 0
+
+    def forward(self, x):
+        self.calls += 1
+        return super().forward(x) if str(self.calls) else x
+
+
+def counts_calls():
+    return _Counting(16, 16), (torch.randn(8, 16),)
+
+
+def counts_calls_in_part():
+    class InTwoParts(_Counting):
+        def forward(self, x):
+            x = x.tanh()
+            torch._dynamo.graph_break()
+            return _Counting.forward(self, x)
+
+    return InTwoParts(16, 16), (torch.randn(8, 16),)

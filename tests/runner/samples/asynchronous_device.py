@@ -1,10 +1,10 @@
 """A fork server whose "xpu" only queues work, and does it when it is synchronised."""
 
-import gc
 import time
 
 import torch
 from tandem_runner import __main__, devices, installation, timing
+from tandem_runner.program import Program
 
 WORK_SECONDS = 0.01
 _queue = []
@@ -45,7 +45,6 @@ def with_queued_work(module, inputs):
         torch.accelerator.launch(lambda: time.sleep(WORK_SECONDS))
         return module(x)
 
-    torch.Event = _Event
     timing._flush_buffer = lambda device: _SlowFlush()
     return call
 
@@ -55,17 +54,15 @@ def build():
 
 
 def with_backlog(module, inputs):
-    """Queues a long job whenever the collector runs, as it does between samples."""
-
-    def queue_backlog(phase, info):
-        if phase == "stop" and info["generation"] == 1:
-            torch.accelerator.launch(lambda: time.sleep(50 * WORK_SECONDS))
-
-    gc.callbacks.append(queue_backlog)
+    """Queues a long job before each call, where the runner restores the model's state."""
+    Program.restore_state = lambda _: torch.accelerator.launch(
+        lambda: time.sleep(50 * WORK_SECONDS)
+    )
     return module
 
 
 if __name__ == "__main__":
+    torch.Event = _Event
     torch.accelerator.launch = _queue.append
     torch.accelerator.synchronize = _synchronize
     torch.accelerator.is_available = lambda: True

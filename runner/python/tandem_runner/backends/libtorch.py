@@ -9,6 +9,7 @@ import json
 import os
 import platform
 import re
+import shutil
 import signal
 import sys
 import zipfile
@@ -22,7 +23,7 @@ from typing import Any, NoReturn
 import torch
 from torch.utils._pytree import tree_leaves
 
-from tandem_runner import seeding, tensors
+from tandem_runner import components, fixture, seeding, storages, tensors
 from tandem_runner.backends import exported, torchscript
 from tandem_runner.backends.backend import Backend, Handover, Options, refuse_options
 from tandem_runner.channel import Message
@@ -180,14 +181,16 @@ def _write_inputs(workload: Workload, path: Path, *, flat: bool) -> Message:
         "arguments": [argument(value) for value in arguments],
         "keywords": {name: argument(value) for name, value in keywords.items()},
     }
-    torch.save({names[id(tensor)]: tensor.detach() for tensor in workload.input_tensors}, path)
-    return call
+    views = components.of({names[id(tensor)]: tensor for tensor in workload.input_tensors})
+    fixture.save(str(path), views)
+    # These inputs have their dtypes already.
+    return call | {"keep_dtype": list(views)}
 
 
 def _weight_bytes(module: torch.nn.Module) -> int:
-    held = tensors.distinct((tensors.attributes(module) | tensors.registered(module)).values())
-    storages = [tensor.untyped_storage() for tensor in held if tensor.layout == torch.strided]
-    return sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
+    held = tensors.attributes(module) | tensors.registered(module)
+    supported = {name: tensor for name, tensor in held.items() if components.is_supported(tensor)}
+    return storages.total_bytes(components.of(supported).values())
 
 
 def _run_model(
@@ -218,6 +221,7 @@ def _run_model(
 
     call |= {"artifact": artifact, "buffers": [name for name, _ in module.named_buffers()]}
     Path(f"{inputs_file}.call.json").write_text(json.dumps(call))
+    shutil.copyfile(workload.beside_fixture("survey"), f"{inputs_file}.survey.json")
     runner.manifest["load"] = handover.load | {"fixture_file": str(inputs_file)}
     runner.manifest["weight_bytes"] = _weight_bytes(module)
     runner.take_over()

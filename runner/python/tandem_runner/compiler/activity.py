@@ -81,11 +81,11 @@ class CompilerActivity:
     def seconds(self) -> float:
         return float(sum((self._since("phase_seconds") or {}).values()))
 
-    def fallback(self) -> str:
+    def fallback(self, *, needs_graph: bool) -> str:
         """Why eager ran in place of compiled code, if it did."""
         if self._listener.gave_up:
             return self._listener.gave_up[:_MAX_REASON_CHARACTERS]
-        return "no graph was captured" if self._since("graphs") == 0 else ""
+        return "no graph was captured" if needs_graph and self._since("graphs") == 0 else ""
 
     def _events(self, counter: str, heard: Counter[events.Event] | None) -> Message | None:
         """A count with no reasons shows that they are now given in some other way."""

@@ -91,8 +91,10 @@ def apply(settings: Message) -> list[Message]:
 
 
 def describe() -> dict[str, str]:
-    """Conditions to record."""
+    """Conditions to record, if Inductor has had a part in the program."""
     with suppress(KeyError, AttributeError):
+        counters: Any = sys.modules["torch._dynamo.utils"].counters
         config: Any = sys.modules["torch._inductor.config"]
-        return {"fallback_random": str(config.fallback_random).lower()}
+        if counters["inductor"]:
+            return {"fallback_random": str(config.fallback_random).lower()}
     return {}

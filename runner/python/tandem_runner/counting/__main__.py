@@ -30,7 +30,7 @@ def _measure(method: str, request: Message) -> Message:
     caches.adopt(os.path.abspath("counted-cache"), caches.toolchain_dir())
     workload = process_group.faked_if_needed(lambda: Workload(request["load"]))
     step = process_group.faked_if_needed(lambda: steps.make(workload))
-    program = preparation.make_program(workload, step, prepare)
+    program = preparation.make_program(workload, step, prepare, timed=False)
     apply = program.backend.apply
     if apply is None:
         raise errors.UnsupportedError("a native backend's instructions are not counted")
@@ -64,7 +64,7 @@ def _measure(method: str, request: Message) -> Message:
     else:
         bind()
     with step.running():
-        reply["call"] = count(step.call, program.inputs.restore, _LATER_CALLS)
+        reply["call"] = count(step.call, program.restore_state, _LATER_CALLS)
     return reply
 
 

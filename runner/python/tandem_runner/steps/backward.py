@@ -58,6 +58,18 @@ class BackwardStep(Step):
         output = self._forward()
         return output, self._backward(output)
 
+    def data(self) -> list[tuple[torch.Tensor, torch.dtype]]:
+        if not self._backward_only:
+            return super().data()
+        # The kept graph has saved the inputs, so only the output's gradient may change.
+        assert self._upstream is not None
+        return [(self._upstream, self._workload.precision.stored_dtype)]
+
+    def outputs(self, returned: Any) -> list[tuple[str, object]]:
+        output = [] if self._backward_only else [("output", returned[0])]
+        gradients = returned if self._backward_only else returned[1]
+        return output + [(f"gradient[{i}]", value) for i, value in zip(self._leaves, gradients)]
+
     def begin_check(self) -> Any:
         if not self._backward_only:
             return self.run_model()
@@ -66,7 +78,7 @@ class BackwardStep(Step):
         self._backward_again()
         return self._kept_output, None
 
-    def finish_check(self, begun: Any) -> list[Part]:
+    def finish_check(self, begun: Any, *, single_call: bool) -> list[Part]:
         output, gradients = begun
         return [Part("output", output)] + [
             Part(f"gradient[{index}]", gradient, {"group": "gradient"})

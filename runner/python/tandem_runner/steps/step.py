@@ -39,11 +39,27 @@ class Step:
         """Surrounds calls."""
         return self.preparing()
 
+    def data(self) -> list[tuple[torch.Tensor, torch.dtype]]:
+        """The tensors that a call works on, each with its dtype in the job."""
+        return list(zip(self._workload.input_tensors, self._workload.input_dtypes))
+
+    def outputs(self, returned: Any) -> list[tuple[str, object]]:
+        """What a timed call returned, under the names that a check gives it."""
+        return [("output", returned)]
+
+    def side_effects(self) -> list[tuple[str, torch.Tensor, float]]:
+        """The other results of the last timed call, each with the factor that it is scaled by."""
+        return []
+
+    def release(self) -> None:
+        """Frees what the last timed call left behind."""
+
     def begin_check(self) -> Any:
         """One call, which is the one that compiles."""
         return self.call()
 
-    def finish_check(self, begun: Any) -> list[Part]:
+    def finish_check(self, begun: Any, *, single_call: bool) -> list[Part]:
+        """With `single_call`, the check covers just what one timed call does."""
         return [Part("output", begun)]
 
     def end_check(self) -> None:

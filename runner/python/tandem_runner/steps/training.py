@@ -11,10 +11,11 @@ from typing import Any
 import torch
 
 from tandem_runner import process_group, seeding, tensors
+from tandem_runner.call_state import CallState
 from tandem_runner.errors import RunnerError, UnsupportedError
 from tandem_runner.models.model import bind
 from tandem_runner.outputs import Part
-from tandem_runner.snapshots import BufferSnapshot, InputSnapshot, TensorSnapshot
+from tandem_runner.snapshots import TensorSnapshot
 from tandem_runner.steps.loss import BUFFER_PREFIX, LossHook, hookable
 from tandem_runner.steps.step import Step
 from tandem_runner.workload import Workload
@@ -31,6 +32,12 @@ def _norm(values: list[torch.Tensor]) -> float:
     return math.hypot(*map(float, norms))
 
 
+def _gradient_of(parameter: torch.Tensor) -> torch.Tensor:
+    if parameter.grad is None:
+        return parameter.new_zeros(()).expand(parameter.shape)
+    return parameter.grad
+
+
 class TrainingStep(Step):
     mode = "training"
     added_frames = 1
@@ -42,28 +49,24 @@ class TrainingStep(Step):
         if not self._parameters:
             raise UnsupportedError("the model has no parameters to train")
         process_group.adapt(workload.module)
-        buffers, inputs = BufferSnapshot(workload.module), InputSnapshot(workload.input_tensors)
 
         def forward() -> Any:
             seeding.reseed()
             with self.preparing():
                 return bind(workload.module, workload.inputs)()
 
-        def rewind() -> None:
-            buffers.restore()
-            inputs.restore()
-            self._clear_gradients()
-
+        before = CallState(workload)
         example = forward()
+        before.restore_all()
         with self.preparing():
             self.hook = LossHook(workload.module, example, workload.model.loss)
             self._loss_gradient = torch.ones_like(self.hook(workload.module, example)[0])
         del example
-        rewind()
+        self.release()
         self.hook.install(workload.module)
         plan_file = workload.beside_fixture("training")
         if not plan_file.exists():
-            plan_file.write_text(json.dumps(self._plan(forward, rewind)))
+            plan_file.write_text(json.dumps(self._plan(forward)))
         self._learning_rate, self._loss_scale = json.loads(plan_file.read_text())
         self._loss_gradient *= self._loss_scale
 
@@ -72,16 +75,18 @@ class TrainingStep(Step):
         self._named = {name: parameter for name, parameter in named if parameter.requires_grad}
         self._parameters: list[torch.Tensor] = list(self._named.values())
 
-    def _plan(self, forward: Callable[[], Any], rewind: Callable[[], None]) -> tuple[float, float]:
+    def _plan(self, forward: Callable[[], Any]) -> tuple[float, float]:
         """The learning rate and the loss scale, which the first subject finds for all."""
         losses = []
+        before = CallState(self._workload)
 
         def gradient_norm(scale: float) -> float:
             loss = forward()[0]
             loss.backward(self._loss_gradient * scale)
             losses.append(float(loss.detach()))
             norm = _norm([p.grad for p in self._parameters if p.grad is not None]) / scale
-            rewind()
+            before.restore_all()
+            self.release()
             return norm
 
         needs_scaling = self._workload.precision.compute_dtype == torch.float16
@@ -102,10 +107,10 @@ class TrainingStep(Step):
         self._forward = bind(function, self._workload.inputs)
         self._find_parameters()
         self._weights = [TensorSnapshot(p) for p in tensors.distinct(self._parameters)]
-        self._clear_gradients()
+        self.release()
         self.call = self._timed_step
 
-    def _clear_gradients(self) -> None:
+    def release(self) -> None:
         for parameter in self._parameters:
             parameter.grad = None
 
@@ -127,14 +132,27 @@ class TrainingStep(Step):
             with torch.no_grad():
                 torch._foreach_add_(parameters, gradients, alpha=-learning_rate / self._loss_scale)
 
-    def _timed_step(self) -> None:
-        self._passes()
+    def _timed_step(self) -> object:
+        returned = self.run_model()
         # The same work as any other rate, and however many steps a side takes, its weights stay.
         self._update(0.0)
-        self._clear_gradients()
+        return returned
+
+    def outputs(self, returned: Any) -> list[tuple[str, object]]:
+        return [("loss[0]", returned[0]), *self._named_outputs(returned)]
+
+    def _named_outputs(self, returned: Any) -> list[tuple[str, object]]:
+        names = [*self.hook.names, *(f"output[{i}]" for i in range(len(returned)))]
+        return list(zip(names, returned[1:]))
+
+    def side_effects(self) -> list[tuple[str, torch.Tensor, float]]:
+        return [
+            (f"gradient.{name}", _gradient_of(parameter), self._loss_scale)
+            for name, parameter in self._named.items()
+        ]
 
     def run_model(self) -> object:
-        self._clear_gradients()
+        self.release()
         return self._passes()
 
     def begin_check(self) -> Any:
@@ -149,21 +167,20 @@ class TrainingStep(Step):
     def gradients(self) -> dict[str, torch.Tensor]:
         found = {}
         for name, parameter in self._named.items():
-            found[name] = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
+            found[name] = _gradient_of(parameter)
             if self._loss_scale != 1:
                 wide = torch.promote_types(parameter.dtype, torch.float32)
                 found[name] = found[name].to(wide) / self._loss_scale
         return found
 
-    def finish_check(self, begun: Any) -> list[Part]:
+    def finish_check(self, begun: Any, *, single_call: bool) -> list[Part]:
         losses = [begun[0].detach().clone()]
-        for _ in range(_CHECKED_STEPS - 1):
+        for _ in range(0 if single_call else _CHECKED_STEPS - 1):
             begun = self.begin_check()
             losses.append(begun[0].detach().clone())
-        names = [*self.hook.names, *(f"output[{i}]" for i in range(len(begun)))]
         buffers = self._workload.module.named_buffers()
         parts = [Part("loss", losses, {"least_scale": self.hook.scale})]
-        parts += [Part(name, value) for name, value in zip(names, begun[1:])]
+        parts += [Part(name, value) for name, value in self._named_outputs(begun)]
         for group, named in (
             ("gradient", self.gradients()),
             ("parameter", self._named),
@@ -173,7 +190,7 @@ class TrainingStep(Step):
         return parts
 
     def end_check(self) -> None:
-        self._clear_gradients()
+        self.release()
         for weight in self._weights:
             weight.restore()
 

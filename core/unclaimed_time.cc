@@ -1,0 +1,44 @@
+#include "core/unclaimed_time.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "core/statistics.h"
+
+namespace tandem {
+namespace {
+
+// Less is within the error of the worker's clock.
+constexpr double kLeastFactor = 1.01;
+
+double BusyCores(const TimeUsed& used) {
+  const auto samples = static_cast<double>(used.unclaimed_seconds.size());
+  return used.cpu_seconds / (used.claimed_seconds + samples * Mean(used.unclaimed_seconds));
+}
+
+}  // namespace
+
+ExtraTime TimeOutsideCalls(const TimeUsed& baseline, const TimeUsed& candidate) {
+  // The same work takes longer after a call that has left less of it in the caches.
+  constexpr double kAllowance = 2;
+  const std::vector<double>& usual = baseline.unclaimed_seconds;
+  const std::vector<double>& found = candidate.unclaimed_seconds;
+  // The first is for time lost in most samples, and the second for much time lost in a few.
+  const double excess = std::max(Median(found) - kAllowance * Quantile(usual, 0.75),
+                                 Mean(found) - kAllowance * std::ranges::max(usual));
+  const double factor = 1 + excess * static_cast<double>(found.size()) / candidate.claimed_seconds;
+  if (factor < kLeastFactor) return {};
+  return {factor, absl::StrFormat("by the worker's clock, the candidate ran %.3g times as long as "
+                                  "its calls took",
+                                  factor)};
+}
+
+ExtraTime TimeOnOtherThreads(const TimeUsed& baseline, const TimeUsed& candidate, double threads) {
+  const double cores = BusyCores(candidate);
+  const double factor = cores / std::max(threads, BusyCores(baseline));
+  if (factor < kLeastFactor) return {};
+  return {factor, absl::StrFormat("the candidate kept %.2f cores busy, and the job has threads: %g",
+                                  cores, threads)};
+}
+
+}  // namespace tandem

@@ -1,0 +1,145 @@
+"""Puts back the caches, lists and buffers that a call changes in its inputs and its module."""
+
+from __future__ import annotations
+
+import copy
+from collections import deque
+from collections.abc import Collection, Iterator
+from typing import Any, Protocol
+
+import torch
+
+from tandem_runner import nesting, tensors
+from tandem_runner.snapshots import TensorSnapshot
+from tandem_runner.workload import Workload
+
+# The root of everything that a call is passed. A module's attribute is a root of its own.
+INPUTS = "(inputs)"
+
+_MISSING = object()
+# Deeper objects, such as a logger's, are seldom the model's own.
+_DEEPEST = 8
+
+
+class _Place(Protocol):
+    def differs(self) -> bool: ...
+
+    def restore(self) -> None: ...
+
+
+class _Attribute:
+    """One entry of a module's attributes or buffers, which may not exist yet."""
+
+    def __init__(self, members: dict[str, Any], name: str, value: object) -> None:
+        self._members, self._name, self._value = members, name, value
+
+    def differs(self) -> bool:
+        return self._members.get(self._name, _MISSING) is not self._value
+
+    def restore(self) -> None:
+        if self._value is _MISSING:
+            self._members.pop(self._name, None)
+        else:
+            self._members[self._name] = self._value
+
+
+class _Contents:
+    """The members of a list, deque, set or dict."""
+
+    def __init__(self, container: Any) -> None:
+        self._container = container
+        self._saved: Any = dict(container) if isinstance(container, dict) else list(container)
+
+    @staticmethod
+    def _identities(container: Any) -> list[int]:
+        members = [*container, *container.values()] if isinstance(container, dict) else container
+        return list(map(id, members))
+
+    def differs(self) -> bool:
+        return self._identities(self._container) != self._identities(self._saved)
+
+    def restore(self) -> None:
+        if self.differs():
+            self._container.clear()
+            is_sequence = isinstance(self._container, (list, deque))
+            (self._container.extend if is_sequence else self._container.update)(self._saved)
+
+
+def _places_in(
+    name: str, value: object, seen: set[int], wanted: Collection[str] | None, depth: int = 0
+) -> Iterator[tuple[str, _Place]]:
+    if id(value) in seen or depth > _DEEPEST:
+        return
+    seen.add(id(value))
+    is_wanted = wanted is None or name in wanted
+    if isinstance(value, torch.Tensor):
+        if is_wanted and tensors.is_plain(value) and not isinstance(value, torch.nn.Parameter):
+            yield name, TensorSnapshot(value)
+        return
+    members = nesting.children(value)
+    if is_wanted and isinstance(value, (list, deque, set, dict)):
+        yield name, _Contents(value)
+    elif is_wanted and nesting.can_open(value) and hasattr(value, "__dict__"):
+        yield name, _Contents(vars(value))
+    for position, (_, member) in enumerate(members):
+        yield from _places_in(f"{name}/{position}", member, seen, wanted, depth + 1)
+
+
+def root_of(place: str) -> str:
+    return place.partition("/")[0]
+
+
+class CallState:
+    """A snapshot of the `wanted` places, or of all. A place has one name in every subject."""
+
+    def __init__(self, workload: Workload, wanted: Collection[str] | None = None) -> None:
+        self._places: dict[str, _Place] = {}
+        self._owners: list[tuple[str, dict[str, Any], dict[str, Any]]] = []
+        if wanted is not None and not wanted:
+            return
+        wanted = wanted if wanted is None else set(wanted)
+        seen: set[int] = set()
+        self._places.update(_places_in(INPUTS, workload.inputs, seen, wanted))
+        for prefix, module in workload.module.named_modules():
+            for kind, members in (("attribute", vars(module)), ("buffer", module._buffers)):
+                # The members of a scripted module are kept by LibTorch.
+                if isinstance(members, dict):
+                    self._owners.append((f"{prefix}:{kind}:", members, copy.copy(members)))
+                for name, value in members.items():
+                    if name not in tensors.MODULE_INTERNALS:
+                        root = f"{prefix}:{kind}:{name}"
+                        self._places.update(_places_in(f"{root}/", value, seen, wanted))
+        for place in wanted or ():
+            for start, members, saved in self._owners:
+                if place.startswith(start) and place == root_of(place):
+                    name = place.removeprefix(start)
+                    self._places[place] = _Attribute(members, name, saved.get(name, _MISSING))
+        if wanted is not None:
+            self._owners = []
+
+    def changes(self) -> dict[str, _Place]:
+        changed = {name: place for name, place in self._places.items() if place.differs()}
+        for start, members, saved in self._owners:
+            for name in (members.keys() | saved.keys()) - tensors.MODULE_INTERNALS:
+                attribute = _Attribute(members, name, saved.get(name, _MISSING))
+                if attribute.differs():
+                    changed[start + name] = attribute
+        return changed
+
+    def holds_only_scalars(self, places: Collection[str]) -> bool:
+        scalars = {
+            start + name
+            for start, _, saved in self._owners
+            for name, value in saved.items()
+            if isinstance(value, (int, float, str))
+        }
+        return scalars.issuperset(places)
+
+    def restore_all(self) -> None:
+        """Looks for changes first, so it suits a snapshot of all places."""
+        for place in self.changes().values():
+            place.restore()
+
+    def restore(self) -> None:
+        for place in self._places.values():
+            place.restore()

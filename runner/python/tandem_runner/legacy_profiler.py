@@ -1,0 +1,39 @@
+"""PyTorch's old profiler. Kineto is slow to start, prints, and opens any GPU."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import torch
+
+_T = TypeVar("_T")
+
+
+def record(call: Callable[[], _T], *, shapes: bool, memory: bool) -> tuple[_T, list[Any] | None]:
+    """Returns the call's result, and all threads' events by time, or None if it cannot profile."""
+    autograd: Any = torch._C._autograd
+    try:
+        profiler: Any = torch._C._profiler
+        stacks = flops = modules = False
+        config = profiler.ProfilerConfig(
+            profiler.ProfilerState.CPU,
+            *(shapes, memory, stacks, flops, modules),
+            profiler._ExperimentalConfig(),
+        )
+        autograd._enable_profiler_legacy(config)
+    except Exception:
+        # The model runs a profiler of its own, or this PyTorch has dropped the old one.
+        return call(), None
+    try:
+        result = call()
+    finally:
+        threads = autograd._disable_profiler_legacy()
+    events = [event for thread in threads for event in thread]
+    return result, sorted(events, key=lambda event: event.start_us())
+
+
+def operators(call: Callable[[], _T]) -> tuple[_T, list[str]]:
+    """Returns the call's result, and each operator that ran with its inputs' shapes, sorted."""
+    result, events = record(call, shapes=True, memory=False)
+    return result, sorted(f"{e.name()}{e.shapes()}" for e in events or () if e.kind() == "push")

@@ -1,0 +1,104 @@
+"""Finishes a timed call's outputs, and samples them for the worker to compare.
+
+runner/native/summaries.cc samples the same elements.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from typing import TypeVar
+
+import torch
+from torch.fx.immutable_collections import immutable_dict, immutable_list
+
+from tandem_runner import outputs, tensors
+from tandem_runner.channel import Message
+from tandem_runner.steps.step import Step
+
+_T = TypeVar("_T")
+Leaves = list[tuple[str, object]]
+
+# Of a call's outputs, and again of its gradients or changed buffers.
+_MOST_TENSORS = 4
+# One from each sixteenth of a tensor.
+_ELEMENTS = 16
+_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter, tuple, list, dict, immutable_dict, immutable_list)
+
+
+def type_name(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__qualname__}"
+
+
+def _hash(key: int) -> int:
+    return (key * 0x9E3779B97F4A7C15 & 0xFFFFFFFFFFFFFFFF) >> 16
+
+
+def _some(items: Sequence[_T], hashed: int) -> Sequence[_T]:
+    if len(items) <= _MOST_TENSORS:
+        return items
+    return [items[(hashed + i) % len(items)] for i in range(_MOST_TENSORS)]
+
+
+def _as_json(value: float) -> float | str:
+    if math.isfinite(value):
+        return value
+    return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+
+
+class Summarizer:
+    def __init__(self, step: Step, eager_types: Collection[str]) -> None:
+        self._step = step
+        self._finished_types = {*eager_types, *map(type_name, _PLAIN_TYPES)}
+
+    def _may_be_lazy(self, kind: type) -> bool:
+        return issubclass(kind, Iterator) or type_name(kind) not in self._finished_types
+
+    def collect(self, returned: object) -> tuple[Leaves, bool]:
+        """Returns a call's leaves, and whether getting them may have done some of its work.
+
+        An iterator does, and so may any kind of object that eager does not return.
+        """
+        named = self._step.outputs(returned)
+        if len(named) == 1 and type(returned) is torch.Tensor and not returned.is_nested:
+            return named, False
+        types: set[type] = set()
+        leaves = [leaf for name, value in named for leaf in outputs.evaluate(name, value, types)]
+        if not any(map(self._may_be_lazy, types)):
+            return leaves, False
+        for index, (name, leaf) in enumerate(leaves):
+            if isinstance(leaf, torch.Tensor) and self._may_be_lazy(type(leaf)):
+                leaves[index] = name, outputs.readable(name, leaf)
+        return leaves, True
+
+    def summarize(self, leaves: Leaves, state: list[tuple[str, torch.Tensor]], key: int) -> Message:
+        """Returns a CallSummary. `key` picks the tensors and their elements."""
+        hashed = _hash(key)
+        returned = [
+            (name, tensor, 1.0)
+            for name, leaf in leaves
+            if (tensor := outputs.as_tensor(leaf)) is not None
+        ]
+        others = self._step.side_effects() or [(name, tensor, 1.0) for name, tensor in state]
+        chosen = [*_some(returned, hashed), *_some(others, hashed)]
+        return {"outputs": [_sample(*output, hashed) for output in chosen]}
+
+
+def _sample(name: str, tensor: torch.Tensor, scale: float, hashed: int) -> Message:
+    tensor = outputs.readable(name, tensor.detach())
+    if tensor.layout != torch.strided:
+        tensor = tensors.dense(tensor)
+    if tensor.is_complex():
+        tensor = torch.view_as_real(tensor.resolve_conj())
+    elif tensor.dtype in (torch.uint16, torch.uint32, torch.uint64):
+        tensor = tensor.double()
+    count = tensor.numel()
+    if count <= _ELEMENTS:
+        values = tensor.flatten().tolist()
+    else:
+        step = count // _ELEMENTS
+        start = hashed % count
+        # Equal steps could stay in one column, so each is shifted by another amount.
+        places = [(start + i * step + (hashed >> i) % step) % count for i in range(_ELEMENTS)]
+        values = tensor.take(torch.tensor(places, device=tensor.device)).tolist()
+    return {"name": name, "elements": count, "values": [_as_json(v / scale) for v in values]}

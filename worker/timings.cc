@@ -1,0 +1,117 @@
+#include "worker/timings.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "core/statistics.h"
+#include "core/text.h"
+#include "core/timing_guards.h"
+#include "core/vocabulary.h"
+
+namespace tandem {
+namespace {
+
+v1::Generation GenerationOf(const v1::Latency& latency, double first_token_seconds,
+                            uint32_t later_tokens) {
+  v1::Generation generation;
+  generation.set_first_token_ms(1000 * first_token_seconds);
+  const double decoding_ms = latency.median() - generation.first_token_ms();
+  if (decoding_ms > 0) generation.set_tokens_per_second(1000.0 * later_tokens / decoding_ms);
+  return generation;
+}
+
+std::vector<std::vector<double>> Scaled(std::vector<std::vector<double>> lists, double factor) {
+  for (std::vector<double>& list : lists) {
+    for (double& value : list) value *= factor;
+  }
+  return lists;
+}
+
+}  // namespace
+
+void Timings::AddSide(Side side, const TimedSide& timed, double cpu_seconds) {
+  Calls& calls = calls_[static_cast<size_t>(side)];
+  calls.seconds.push_back(timed.call_seconds());
+  std::ranges::copy(timed.first_token_seconds(), std::back_inserter(calls.first_token_seconds));
+  std::ranges::copy(timed.time_used().unclaimed_seconds,
+                    std::back_inserter(calls.time_used.unclaimed_seconds));
+  calls.time_used.claimed_seconds += timed.time_used().claimed_seconds;
+  calls.time_used.cpu_seconds += cpu_seconds;
+  calls.compiled_while_timed |= timed.compiled_while_timed();
+}
+
+void Timings::AddPair(v1::PairSamples pair, double seconds) {
+  rule_.AddPair(pair, seconds);
+  pairs_.push_back(std::move(pair));
+}
+
+double Timings::ChargeExtraTime(Findings& findings) const {
+  const TimeUsed& baseline = CallsOf(Side::kBaseline).time_used;
+  const TimeUsed& candidate = CallsOf(Side::kCandidate).time_used;
+  std::vector<ExtraTime> extras;
+  // The native runner is far quicker between calls than Python is.
+  if (!IsNative(spec_.baseline().backend()) || IsNative(spec_.candidate().backend())) {
+    extras.push_back(TimeOutsideCalls(baseline, candidate));
+  }
+  if (on_cpu_) extras.push_back(TimeOnOtherThreads(baseline, candidate, spec_.threads()));
+  double factor = 1;
+  for (const ExtraTime& extra : extras) {
+    if (extra.reason.empty()) continue;
+    factor *= extra.factor;
+    findings.Warn("extra_time", extra.reason + "; its times include that");
+  }
+  return factor;
+}
+
+void Timings::Conclude(uint32_t later_tokens, Findings& findings, v1::Result& result) const {
+  const Calls& baseline = CallsOf(Side::kBaseline);
+  const Calls& candidate = CallsOf(Side::kCandidate);
+  const double factor = ChargeExtraTime(findings);
+  *result.mutable_baseline_latency_ms() = LatencyOf(baseline.seconds);
+  *result.mutable_latency_ms() = LatencyOf(Scaled(candidate.seconds, factor));
+  if (!candidate.first_token_seconds.empty() && !baseline.first_token_seconds.empty()) {
+    *result.mutable_generation() = GenerationOf(
+        result.latency_ms(), factor * Median(candidate.first_token_seconds), later_tokens);
+    *result.mutable_baseline_generation() = GenerationOf(
+        result.baseline_latency_ms(), Median(baseline.first_token_seconds), later_tokens);
+  }
+
+  v1::Timing& timing = *result.mutable_timing() = rule_.Summary();
+  // Between two builds, falling back is a change like any other, and the ratio shows its cost.
+  const bool same_backend =
+      spec_.baseline().backend().backend() == spec_.candidate().backend().backend();
+  if (!result.fallback().empty() && !same_backend) {
+    timing.clear_lowest_pair_speedup();
+    timing.clear_highest_pair_speedup();
+    return;
+  }
+  const v1::Estimate claimed = rule_.estimator().Estimate();
+  result.mutable_speedup()->set_value(claimed.value() / factor);
+  result.mutable_speedup()->set_low(claimed.low() / factor);
+  result.mutable_speedup()->set_high(claimed.high() / factor);
+  timing.set_lowest_pair_speedup(timing.lowest_pair_speedup() / factor);
+  timing.set_highest_pair_speedup(timing.highest_pair_speedup() / factor);
+  WarnOfDoubts(findings);
+}
+
+void Timings::WarnOfDoubts(Findings& findings) const {
+  for (const Side side : {Side::kBaseline, Side::kCandidate}) {
+    if (!CallsOf(side).compiled_while_timed) continue;
+    findings.Warn("recompiled",
+                  absl::StrFormat("the %s compiled again while it was being timed", NameOf(side)));
+  }
+  if (!rule_.PrecisionReached() && !spec_.default_precision()) {
+    findings.Warn("imprecise",
+                  absl::StrFormat(
+                      "the budget (max_seconds: %g) ran out at ±%.2g%%, with %s; ±%.2g%% was asked",
+                      spec_.max_seconds(), 100 * rule_.estimator().RelativeHalfWidth(),
+                      Counted(pairs_.size(), "pair"), 100 * spec_.precision()));
+  }
+  for (const v1::Warning& warning : SampleWarnings(pairs_)) {
+    findings.Warn(warning.kind(), warning.message());
+  }
+}
+
+}  // namespace tandem

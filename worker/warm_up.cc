@@ -1,0 +1,188 @@
+#include "worker/warm_up.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <numeric>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "core/statistics.h"
+#include "core/warm_up.h"
+
+namespace tandem {
+namespace {
+
+// A plateau looks like the end of warming up, so the first pair is watched for this many calls and
+// seconds at least. A slow model is watched for the longer time alone.
+constexpr double kWindowCalls = 128;
+constexpr double kShortestWindowSeconds = 0.1;
+constexpr double kLongestWindowSeconds = 2;
+constexpr size_t kFewestRounds = 2;
+// The window doubles while times are changing, up to these limits.
+constexpr double kLargestWindowScale = 32;
+constexpr double kLeastSecondsToSettle = 20;
+constexpr uint32_t kMostCalls = TimedSide::kFirstTimedIndex / 2;
+// It also doubles, this far, while stalls that take this share of the time show no pattern.
+constexpr double kLargestWindowScaleForStalls = 4;
+constexpr double kStallShareThatMatters = 0.05;
+
+// The least changes that count. A shared host moves both sides alike, but not their ratio.
+constexpr double kLeastChangeOfRatio = 0.01;
+constexpr double kLeastChangeOfOneSide = 0.15;
+
+// A compiler that goes on beyond this will be caught at it during timing.
+constexpr int kMostCompilations = 16;
+
+constexpr double kWarmUpRoundSeconds = 0.005;
+constexpr double kSampleSeconds = 0.02;
+constexpr double kLongestSampleSeconds = 0.2;
+constexpr double kMostCallsInSample = 200;
+constexpr double kLeadInShare = 0.1;
+// Cold caches add little to a longer call.
+constexpr double kLongestCallWithLeadIn = 0.005;
+
+uint32_t CallsToFill(double seconds, double seconds_per_call) {
+  return static_cast<uint32_t>(
+      std::clamp(std::round(seconds / seconds_per_call), 1.0, kMostCallsInSample));
+}
+
+class FirstPair {
+ public:
+  explicit FirstPair(std::span<TimedSide* const> sides) : sides_(sides), series_(sides.size()) {}
+
+  absl::StatusOr<TimingPlan> Run(double max_seconds) {
+    const double window_seconds = std::max(kLongestWindowSeconds, max_seconds / 3);
+    for (double scale = 1;; scale *= 2) {
+      const auto has_filled_window = [&] {
+        return round_starts_.size() >= kFewestRounds &&
+               (seconds_ >= scale * window_seconds || calls_ >= kMostCalls ||
+                (calls_ >= scale * kWindowCalls && seconds_ >= scale * kShortestWindowSeconds));
+      };
+      while (!has_filled_window()) ABSL_RETURN_IF_ERROR(AddRound());
+
+      const size_t settled = SettledRound();
+      const bool unsteady = 2 * settled > round_starts_.size();
+      const size_t first_round = std::min(settled, round_starts_.size() / 2);
+      const Stalls stalls = WorstStalls(first_round);
+      const bool may_go_on = scale < kLargestWindowScale && calls_ < kMostCalls &&
+                             2 * seconds_ <= std::max(kLeastSecondsToSettle, max_seconds);
+      const bool stalls_unexplained = stalls.period == 0 && stalls.share > kStallShareThatMatters &&
+                                      scale < kLargestWindowScaleForStalls;
+      if (may_go_on && (unsteady || stalls_unexplained)) continue;
+      TimingPlan plan = PlanSamples(first_round, stalls.period);
+      // Each process warms its allocator and its caches in the first few calls.
+      plan.warm_up_calls = std::max(round_starts_[first_round], plan.calls_per_sample);
+      plan.unsteady = unsteady;
+      return plan;
+    }
+  }
+
+ private:
+  // One side's times since the last compilation.
+  struct Series {
+    std::vector<double> calls;
+    // The median call of each round.
+    std::vector<double> rounds;
+  };
+
+  absl::Status AddRound() {
+    // Rounds differ in length, so that no regular stall always falls on their first call.
+    const uint32_t calls = next_calls_ + (next_calls_ > 1 ? round_starts_.size() % 3 : 0);
+    bool compiled = false;
+    double slowest = 0;
+    for (size_t side = 0; side < sides_.size(); ++side) {
+      ABSL_ASSIGN_OR_RETURN(const Sample sample, sides_[side]->WarmUp(calls));
+      std::vector<double> durations(sample.reply.durations().begin(),
+                                    sample.reply.durations().end());
+      compiled |= sample.reply.compiled();
+      seconds_ += std::max(sample.running_seconds, std::reduce(durations.begin(), durations.end()));
+      series_[side].rounds.push_back(Median(durations));
+      slowest = std::max(slowest, series_[side].rounds.back());
+      // After the other side's turn, a short call can look like a stall.
+      if (calls > 1) durations.front() = NAN;
+      series_[side].calls.insert(series_[side].calls.end(), durations.begin(), durations.end());
+    }
+    round_starts_.push_back(calls_);
+    calls_ += calls;
+    next_calls_ = CallsToFill(kWarmUpRoundSeconds, slowest);
+    if (compiled && ++compilations_ <= kMostCompilations) {
+      std::ranges::fill(series_, Series());
+      round_starts_.clear();
+      seconds_ = 0;
+    }
+    return absl::OkStatus();
+  }
+
+  size_t SettledRound() const {
+    size_t settled = 0;
+    for (const Series& series : series_) {
+      settled = std::max(settled, SettledFrom(series.rounds, kLeastChangeOfOneSide));
+    }
+    std::vector<double> ratios = series_.front().rounds;
+    if (series_.size() > 1) {
+      std::ranges::transform(ratios, series_.back().rounds, ratios.begin(), std::divides());
+    }
+    return std::max(settled, SettledFrom(ratios, kLeastChangeOfRatio));
+  }
+
+  // If both sides stall regularly, the period is one that suits both.
+  Stalls WorstStalls(size_t first_round) const {
+    Stalls worst;
+    for (const Series& series : series_) {
+      const Stalls stalls =
+          FindStalls(std::span(series.calls).last(calls_ - round_starts_[first_round]));
+      worst.share = std::max(worst.share, stalls.share);
+      const size_t common = std::lcm(worst.period, stalls.period);
+      worst.period =
+          common > 0 && common <= calls_ ? common : std::max(worst.period, stalls.period);
+    }
+    return worst;
+  }
+
+  TimingPlan PlanSamples(size_t first_round, size_t stall_period) const {
+    std::vector<double> levels;
+    levels.reserve(series_.size());
+    for (const Series& series : series_) {
+      const auto settled = std::span(series.rounds).subspan(first_round);
+      levels.push_back(Median({settled.begin(), settled.end()}));
+    }
+    const auto [fastest, slowest] = std::ranges::minmax(levels);
+    uint32_t calls =
+        std::min(CallsToFill(kSampleSeconds, fastest), CallsToFill(kLongestSampleSeconds, slowest));
+    const auto lead_in = static_cast<uint32_t>(
+        fastest < kLongestCallWithLeadIn ? std::ceil(kLeadInShare * calls) : 0);
+    // Whole periods hold the same number of stalls wherever they start.
+    if (const auto period = static_cast<uint32_t>(stall_period); period > 0) {
+      calls = (calls + period - 1) / period * period;
+    }
+    return {.calls_per_sample = calls, .lead_in = lead_in};
+  }
+
+  std::span<TimedSide* const> sides_;
+  std::vector<Series> series_;
+  // For each round of the series: how many calls each side had made before it.
+  std::vector<uint32_t> round_starts_;
+  uint32_t calls_ = 0;
+  uint32_t next_calls_ = 1;
+  int compilations_ = 0;
+  // Of all sides, since the last compilation.
+  double seconds_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<TimingPlan> WarmUpFirstPair(std::span<TimedSide* const> sides, double max_seconds) {
+  return FirstPair(sides).Run(max_seconds);
+}
+
+absl::Status WarmUpLaterSide(TimedSide& side, const TimingPlan& plan) {
+  for (uint32_t left = plan.warm_up_calls; left > 0;) {
+    const uint32_t calls = std::min(left, static_cast<uint32_t>(kMostCallsInSample));
+    ABSL_RETURN_IF_ERROR(side.WarmUp(calls).status());
+    left -= calls;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tandem

@@ -1,0 +1,30 @@
+// Runs the calls before timing. docs/method.md gives the reasoning.
+
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "absl/status/statusor.h"
+#include "worker/timed_side.h"
+
+namespace tandem {
+
+// How to time a job's pairs, as learnt from its first.
+struct TimingPlan {
+  // The calls that a fresh subject makes before it is timed.
+  uint32_t warm_up_calls = 1;
+  uint32_t calls_per_sample = 1;
+  // The least number of calls that start a sample and do not count: they refill the caches.
+  uint32_t lead_in = 0;
+  // Times were still changing when warm-up ran out of time.
+  bool unsteady = false;
+};
+
+// Runs both sides in turns, or one alone, until their times have settled and any regular stalls
+// have shown. It may take a few times the job's `max_seconds` if they do not.
+absl::StatusOr<TimingPlan> WarmUpFirstPair(std::span<TimedSide* const> sides, double max_seconds);
+
+absl::Status WarmUpLaterSide(TimedSide& side, const TimingPlan& plan);
+
+}  // namespace tandem
