@@ -13,6 +13,10 @@ auto KeyOf(const v1::Job& job) {
   return std::tuple(spec.model(), spec.dtype(), spec.mode(), job.device().name(), spec.threads());
 }
 
+bool IsTimed(const v1::Result& one) {
+  return one.has_speedup() || (!one.fallback().empty() && one.has_latency_ms());
+}
+
 void AddCurve(const v1::Job& job, Chart& chart) {
   const v1::Peak& peak = chart.job.result().peak();
   Curve curve{.backend = job.spec().candidate().backend().name(),
@@ -23,23 +27,27 @@ void AddCurve(const v1::Job& job, Chart& chart) {
     if (std::ranges::find(chart.shapes, one.shape()) == chart.shapes.end()) {
       chart.shapes.push_back(one.shape());
     }
-    if (one.status() != v1::JOB_STATUS_OK || !one.has_speedup() ||
+    if (one.status() != v1::JOB_STATUS_OK || !IsTimed(one) ||
         one.accuracy().verdict() == v1::VERDICT_UNVERIFIABLE) {
       continue;
     }
     const auto point = [&](const v1::Latency& latency) {
       return Point{one.shape(), latency.median() / 1000, Rates::Of(one.work(), latency, peak)};
     };
-    curve.points.push_back(point(one.latency_ms()));
-    curve.points.back().speedup = one.speedup();
-    speedups.push_back(one.speedup());
+    if (one.has_speedup()) {
+      curve.points.push_back(point(one.latency_ms()));
+      curve.points.back().speedup = one.speedup();
+      speedups.push_back(one.speedup());
+    } else {
+      curve.eager_seconds[one.shape()] = one.latency_ms().median() / 1000;
+    }
     Curve& baseline = chart.curves.front();
     if (baseline.At(one.shape()) == nullptr)
       baseline.points.push_back(point(one.baseline_latency_ms()));
   }
   // A sweep in which a case fell back to eager has no speedup as a whole.
-  const bool whole = job.result().fallback().empty() || job.result().has_speedup();
-  if (whole && !speedups.empty()) curve.geomean_speedup = GeometricMean(speedups);
+  if (curve.eager_seconds.empty() && !speedups.empty())
+    curve.geomean_speedup = GeometricMean(speedups);
   chart.curves.push_back(std::move(curve));
 }
 
@@ -83,7 +91,7 @@ double Chart::Peak() const {
 std::vector<Chart> MakeCharts(const std::vector<v1::Job>& jobs) {
   std::vector<Chart> charts;
   for (const v1::Job& job : jobs) {
-    if (std::ranges::none_of(job.result().cases(), &v1::Result::has_speedup)) continue;
+    if (std::ranges::none_of(job.result().cases(), IsTimed)) continue;
     auto chart = std::ranges::find(charts, KeyOf(job), [](const Chart& c) { return KeyOf(c.job); });
     if (chart == charts.end()) {
       const std::string baseline = job.spec().baseline().backend().name() + " (baseline)";

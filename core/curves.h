@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,6 +25,8 @@ struct Curve {
   // Only shapes that ran, and were neither wrong nor unverifiable.
   std::vector<Point> points;
   std::optional<v1::Estimate> geomean_speedup;
+  // The latency of each shape that fell back to eager. Those are no points of the curve.
+  std::map<std::string, double> eager_seconds;
   // Both are empty on the baseline's own curve.
   std::string job_id;
   std::string commit;

@@ -32,6 +32,10 @@ std::string ChartReport(const Chart& chart) {
   for (const std::string& shape : chart.shapes) {
     std::vector<std::string> cells = {shape};
     for (const Curve& curve : chart.curves) {
+      if (const auto eager = curve.eager_seconds.find(shape); eager != curve.eager_seconds.end()) {
+        cells.insert(cells.end(), {FormatSeconds(eager->second), "ran as eager"});
+        continue;
+      }
       const Point* point = curve.At(shape);
       cells.push_back(CellOf(point));
       cells.push_back(point != nullptr && point->speedup ? FormatSpeedup(*point->speedup) : "");

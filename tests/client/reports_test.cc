@@ -92,6 +92,15 @@ TEST(Report, ShowsLatencyIntervalsTheSpreadAndTheBreakEven) {
   EXPECT_EQ(json["timing"]["highest_pair_speedup"], 2.1);
 }
 
+TEST(Report, ASweepWithAFallbackKeepsItsLatencyAndHasNoGeomean) {
+  const std::string report = BatchReport("b", {Proto<v1::Job>(R"(spec {model: 'op/add'} result {
+      fallback: 'at 16: no graph'
+      cases {status: JOB_STATUS_OK shape: '8' speedup {value: 2} latency_ms {median: 1}}
+      cases {status: JOB_STATUS_OK shape: '16' fallback: 'no graph' latency_ms {median: 3}}})")});
+  EXPECT_THAT(report, HasSubstr("3.00 ms  ran as eager"));
+  EXPECT_THAT(report, testing::Not(HasSubstr("geomean")));
+}
+
 TEST(Report, ASummaryMarksTheChangeOfMethod) {
   const std::string text = SummaryReport(Proto<v1::SummarizeResponse>(
       "rows {group {method: 'turns_untuned'}} rows {group {method: 'turns_v2'}}"));

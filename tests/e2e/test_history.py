@@ -96,7 +96,9 @@ def test_each_format_keeps_names_as_text(site):
     rows = list(csv.DictReader(io.StringIO(site.client("history", "--format=csv").stdout)))
     assert (len(rows), rows[0]["model"], float(rows[0]["latency_ms"])) == (8, "'=a|<b>", 8)
     newest = site.json("history")["results"][0]
-    assert newest["latency_ms"] == {"value": 8, "p90": None, "p99": None}
+    assert newest["latency_ms"] == {"value": 8} | dict.fromkeys(
+        ["low", "high", "mean", "p90", "p99"]
+    )
     assert [newest[key] for key in ("speedup", "accuracy", "job_id", "backend")] == [None] * 4
 
 

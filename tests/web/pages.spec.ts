@@ -46,12 +46,12 @@ test("a job shows its graph breaks and gives its artifacts", async ({ page }) =>
   expect(JSON.parse(trace)).toHaveProperty("traceEvents");
 });
 
-test("a job shows its latency's interval and the spread between pairs", async ({ page }) => {
+test("a job shows its latency's interval, and its spread or its fallback", async ({ page }) => {
+  const figures = page.locator(".figures");
+  await visit(page, `job/${await submit(["fake/pass-spread"], ["inductor"])}-1`);
+  await expect(figures).toContainText(/between process pairs2\.00× to 2\.00× 5 pairs/);
   await visit(page, `job/${world.batches.compiled}-1`);
-  await expect(page.locator(".figures")).toContainText(
-    /between process pairs.*× to .*checked call/,
-  );
-  await expect(page.locator(".figures")).toContainText(/latency.*\[.*, .*\] · mean/);
+  await expect(figures).toContainText(/speedupnone ran as eager.*latency.*\[.*, .*\] · mean/);
 });
 
 test("a change of method and a fallback are marked, and neither is a slowdown", async ({
