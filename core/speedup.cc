@@ -25,6 +25,9 @@ constexpr int kMaxPairs = 200;
 constexpr double kMaxSlicedDifference = 0.1;
 constexpr double kSlicedShareInDoubt = 0.05;
 
+// Processes differ by about this share of the time that they spend on page faults.
+constexpr double kScatterOfFaults = 0.3;
+
 constexpr int kMinRounds = 2;
 constexpr int kMaxRounds = 64;
 constexpr double kMinPairSeconds = 0.2;
@@ -48,7 +51,8 @@ Location LogRatioOfMeans(const std::vector<double>& above, const std::vector<dou
 
 }  // namespace
 
-void SpeedupEstimator::Add(const v1::PairSamples& pair) {
+void SpeedupEstimator::Add(const v1::PairSamples& pair, double fault_share) {
+  fault_shares_.push_back(fault_share);
   const std::vector<double> baseline = SecondsOf(pair, Side::kBaseline);
   const std::vector<double> candidate = SecondsOf(pair, Side::kCandidate);
   baseline_seconds_.push_back(Mean(baseline));
@@ -61,7 +65,10 @@ void SpeedupEstimator::Add(const v1::PairSamples& pair) {
 double SpeedupEstimator::LogHalfWidth() const {
   const Location centre = LogRatioOfMeans(baseline_seconds_, candidate_seconds_);
   // Pairs cannot truly agree better than their own rounds allow.
-  const double variance = std::max(centre.variance, Mean(variances_) / pairs());
+  const double by_rounds = Mean(variances_) / pairs();
+  // A few pairs can all miss the rarer layouts of the heap, so one unseen pair is allowed for.
+  const double by_faults = std::pow(kScatterOfFaults * Mean(fault_shares_) / pairs(), 2);
+  const double variance = std::max({centre.variance, by_rounds, by_faults});
   return std::hypot(StudentT(kNominalConfidence, pairs() - 1) * std::sqrt(variance),
                     sliced_ ? kSlicedShareInDoubt * centre.value : 0);
 }
@@ -94,8 +101,8 @@ bool StoppingRule::PairIsDone(const v1::PairSamples& pair, double seconds,
                                                      kMostOfBudgetForOnePair * max_seconds_);
 }
 
-void StoppingRule::AddPair(const v1::PairSamples& pair, double seconds) {
-  estimator_.Add(pair);
+void StoppingRule::AddPair(const v1::PairSamples& pair, double seconds, double fault_share) {
+  estimator_.Add(pair, fault_share);
   seconds_ += seconds;
 }
 

@@ -30,7 +30,8 @@ inline bool IsSliced(const v1::PairSamples& pair) {
 // Collects the pairs of one job. The speedup is the ratio of the sides' mean times.
 class SpeedupEstimator {
  public:
-  void Add(const v1::PairSamples& pair);
+  // `fault_share` is the share of the sides' time that went to page faults.
+  void Add(const v1::PairSamples& pair, double fault_share);
 
   // These need at least two pairs.
   v1::Estimate Estimate() const;
@@ -49,6 +50,7 @@ class SpeedupEstimator {
   std::vector<double> baseline_seconds_;
   std::vector<double> candidate_seconds_;
   std::vector<double> variances_;
+  std::vector<double> fault_shares_;
   int rounds_ = 0;
   bool sliced_ = false;
 };
@@ -63,7 +65,7 @@ class StoppingRule {
   bool PairIsDone(const v1::PairSamples& pair, double seconds, double setup_seconds) const;
 
   // `seconds` count towards the budget.
-  void AddPair(const v1::PairSamples& pair, double seconds);
+  void AddPair(const v1::PairSamples& pair, double seconds, double fault_share = 0);
 
   bool PrecisionReached() const;
   bool JobIsDone() const;

@@ -79,11 +79,14 @@ absl::StatusOr<bool> Checker::LearnLateOutputs(Subject& baseline) {
   return true;
 }
 
-absl::StatusOr<Checker::LateOutputs> Checker::CollectLateOutputs(Subject& candidate) {
+absl::StatusOr<Checker::LateOutputs> Checker::CollectLateOutputs(Subject& candidate,
+                                                                 bool other_inputs) {
   LateOutputs late;
   if (disagreement_) return late;
   late.emplace_back();
-  for (const v1::CheckRequest& request : variations_) late.push_back({request});
+  if (other_inputs) {
+    for (const v1::CheckRequest& request : variations_) late.push_back({request});
+  }
   for (auto& [request, call] : late) {
     ABSL_ASSIGN_OR_RETURN(call, workspace_.Check(candidate, request));
   }

@@ -33,7 +33,7 @@ class Checker {
   // answer, in which case late outputs cannot be judged.
   absl::StatusOr<bool> LearnLateOutputs(Subject& baseline);
 
-  absl::StatusOr<LateOutputs> CollectLateOutputs(Subject& candidate);
+  absl::StatusOr<LateOutputs> CollectLateOutputs(Subject& candidate, bool other_inputs);
 
   // These may start a subject. Each removes the files that it has judged.
   // A live `baseline` is asked again before the candidate is blamed.

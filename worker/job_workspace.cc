@@ -1,5 +1,7 @@
 #include "worker/job_workspace.h"
 
+#include <algorithm>
+
 #include "absl/algorithm/container.h"
 #include "absl/cleanup/cleanup.h"
 #include "absl/random/random.h"
@@ -10,6 +12,7 @@
 #include "core/other_builds.h"
 #include "core/vocabulary.h"
 #include "worker/output_files.h"
+#include "worker/process_tree.h"
 
 namespace tandem {
 namespace {
@@ -23,9 +26,20 @@ std::string_view SideName(SubjectRole role) {
   return IsReference(role) ? "reference" : "candidate";
 }
 
-// Since its last request.
-double SecondsRunning(const Subject& subject) {
-  return absl::ToDoubleSeconds(subject.TimeRunning(absl::ZeroDuration(), absl::InfiniteDuration()));
+// Adds what the worker saw of the subject during its last request.
+Sample SampleOf(const Subject& subject, v1::TimeReply reply, const CoreUse& before, int threads) {
+  const CoreUse after = CoreUseOfTree(subject.pid());
+  const absl::Duration running =
+      subject.TimeRunning(absl::ZeroDuration(), absl::InfiniteDuration());
+  const absl::Duration used = after.running - before.running;
+  // Threads that wait for each other's cores have still had the job's share of them.
+  const absl::Duration lost = std::min(after.waiting - before.waiting, threads * running - used);
+  return {.reply = std::move(reply),
+          .running_seconds = absl::ToDoubleSeconds(running),
+          .cpu_seconds = absl::ToDoubleSeconds(used),
+          .lost_seconds = std::max(absl::ToDoubleSeconds(lost), 0.0),
+          .kernel_seconds = absl::ToDoubleSeconds(after.in_kernel - before.in_kernel),
+          .page_faults = after.page_faults - before.page_faults};
 }
 
 }  // namespace
@@ -85,15 +99,27 @@ absl::Status JobWorkspace::Prepare(SubjectRole role, bool first, ReadySubject& s
   if (first) Announce(absl::StrCat(SideName(role), " compile"));
   CallOutputs& call = subject.first_call;
   call.file = files_.NewPath("outputs", files_.FolderOfShape(shape_));
+  v1::PrepareRequest prepare = PrepareRequestFor(role);
+  prepare.set_outputs_file(call.file);
+  if (first) prepare.set_trace_dir(files_.CompilerTrace(SideName(role)));
+  ABSL_RETURN_IF_ERROR(PrepareWith(prepare, subject));
+  ABSL_ASSIGN_OR_RETURN(call.outputs, OpenOutputs(call.file, subject.prepared.outputs()));
+  return absl::OkStatus();
+}
+
+absl::Status JobWorkspace::PrepareWith(const v1::PrepareRequest& prepare, ReadySubject& subject) {
   v1::SubjectRequest request;
-  *request.mutable_prepare() = PrepareRequestFor(role);
-  request.mutable_prepare()->set_outputs_file(call.file);
-  if (first) request.mutable_prepare()->set_trace_dir(files_.CompilerTrace(SideName(role)));
+  *request.mutable_prepare() = prepare;
   ABSL_ASSIGN_OR_RETURN(const v1::SubjectReply reply, subject.process->Call("compile", request));
   time_spent_.set_compiling(time_spent_.compiling() + reply.busy_seconds());
   subject.prepared = reply.prepare();
-  ABSL_ASSIGN_OR_RETURN(call.outputs, OpenOutputs(call.file, subject.prepared.outputs()));
   return absl::OkStatus();
+}
+
+absl::StatusOr<ReadySubject> JobWorkspace::StartForTiming(SubjectRole role) {
+  ABSL_ASSIGN_OR_RETURN(ReadySubject subject, Load(role, /*first=*/false));
+  ABSL_RETURN_IF_ERROR(PrepareWith(PrepareRequestFor(role), subject));
+  return subject;
 }
 
 absl::StatusOr<ReadySubject> JobWorkspace::Start(SubjectRole role, bool first) {
@@ -118,9 +144,10 @@ absl::StatusOr<Sample> JobWorkspace::Time(Subject& subject, std::string_view pha
                                           const v1::TimeRequest& time) {
   v1::SubjectRequest request;
   *request.mutable_time() = time;
+  const CoreUse before = CoreUseOfTree(subject.pid());
   ABSL_ASSIGN_OR_RETURN(v1::SubjectReply reply, Run(subject, phase, request));
   time_spent_.set_timing(time_spent_.timing() + reply.busy_seconds());
-  return Sample{std::move(*reply.mutable_time()), SecondsRunning(subject)};
+  return SampleOf(subject, std::move(*reply.mutable_time()), before, spec_.threads());
 }
 
 absl::StatusOr<std::array<Sample, 2>> JobWorkspace::TimeInSlices(std::array<Subject*, 2> subjects,
@@ -129,6 +156,7 @@ absl::StatusOr<std::array<Sample, 2>> JobWorkspace::TimeInSlices(std::array<Subj
   constexpr absl::Duration kSlice = absl::Milliseconds(2);
   v1::SubjectRequest request;
   *request.mutable_time() = time;
+  const std::array before = {CoreUseOfTree(subjects[0]->pid()), CoreUseOfTree(subjects[1]->pid())};
   for (Subject* subject : subjects) {
     ABSL_RETURN_IF_ERROR(subject->Send("timing", request));
   }
@@ -141,7 +169,8 @@ absl::StatusOr<std::array<Sample, 2>> JobWorkspace::TimeInSlices(std::array<Subj
   }
   std::array<Sample, 2> samples;
   for (size_t i = 0; i < samples.size(); ++i) {
-    samples[i] = {std::move(*replies[i]->mutable_time()), SecondsRunning(*subjects[i])};
+    samples[i] =
+        SampleOf(*subjects[i], std::move(*replies[i]->mutable_time()), before[i], spec_.threads());
     v1::TimeReply& reply = samples[i].reply;
     for (int call = 0; call < std::min(reply.starts_size(), reply.durations_size()); ++call) {
       const absl::Duration start = absl::Seconds(reply.starts(call));

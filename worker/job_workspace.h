@@ -67,6 +67,9 @@ class JobWorkspace {
   absl::Status Prepare(SubjectRole role, bool first, ReadySubject& subject);
   // Both.
   absl::StatusOr<ReadySubject> Start(SubjectRole role, bool first);
+  // For a later pair. It keeps no outputs, so that its first calls follow each other as in a
+  // user's script and leave its heap as they would there.
+  absl::StatusOr<ReadySubject> StartForTiming(SubjectRole role);
 
   // Fills in the request's `outputs_file`.
   absl::StatusOr<CallOutputs> Check(Subject& subject, const v1::CheckRequest& check);
@@ -98,6 +101,7 @@ class JobWorkspace {
   absl::StatusOr<std::shared_ptr<Subject>> KeptOrSpawned(SubjectRole role);
   v1::LoadRequest LoadRequestFor(SubjectRole role) const;
   v1::PrepareRequest PrepareRequestFor(SubjectRole role) const;
+  absl::Status PrepareWith(const v1::PrepareRequest& prepare, ReadySubject& subject);
   // A request whose time counts as running the model.
   absl::StatusOr<v1::SubjectReply> Run(Subject& subject, std::string_view phase,
                                        const v1::SubjectRequest& request);

@@ -13,7 +13,6 @@
 #include "core/text.h"
 #include "core/vocabulary.h"
 #include "worker/job_error.h"
-#include "worker/process_tree.h"
 
 namespace tandem {
 namespace {
@@ -23,10 +22,6 @@ constexpr size_t kCandidate = static_cast<size_t>(Side::kCandidate);
 
 SubjectRole RoleOf(Side side) {
   return side == Side::kBaseline ? SubjectRole::kBaseline : SubjectRole::kCandidate;
-}
-
-double CpuSecondsOf(const Subject& subject) {
-  return absl::ToDoubleSeconds(CpuTimeOfTree(subject.pid()));
 }
 
 bool IsBaselinesRefusalOfTimedCall(const absl::Status& status) {
@@ -73,10 +68,13 @@ absl::Status Measurement::MeasurePair() {
   return absl::OkStatus();
 }
 
-void Measurement::AddPair(v1::PairSamples pair, double seconds) {
+void Measurement::AddPair(v1::PairSamples pair, const TimedPair& timed, double setup_seconds) {
   pair.set_shape(workspace_.shape());
   bench_.feed.AddSamples(pair);
-  timings_.AddPair(std::move(pair), seconds);
+  // The first pair's compiling and long warm-up are no part of the budget.
+  timings_.AddPair(
+      std::move(pair), timed,
+      (first_pair_ ? 0 : setup_seconds) + timed[kBaseline].seconds() + timed[kCandidate].seconds());
   if (first_pair_) return;
   bench_.feed.SetActivity(absl::StrFormat("timing, ±%.1f%% so far",
                                           100 * timings_.rule().estimator().RelativeHalfWidth()));
@@ -108,10 +106,9 @@ absl::Status Measurement::MeasureTogether() {
 
 absl::Status Measurement::AllowForLateOutputs(const ReadySubject& baseline,
                                               const ReadySubject& candidate) {
-  if (first_pair_) {
-    ABSL_RETURN_IF_ERROR(checker_.LearnLateOutputs(*baseline.process).status());
-  }
-  ABSL_ASSIGN_OR_RETURN(const auto late, checker_.CollectLateOutputs(*candidate.process));
+  ABSL_RETURN_IF_ERROR(checker_.LearnLateOutputs(*baseline.process).status());
+  ABSL_ASSIGN_OR_RETURN(const auto late,
+                        checker_.CollectLateOutputs(*candidate.process, /*other_inputs=*/true));
   return WidenPassingTolerance(late);
 }
 
@@ -135,20 +132,13 @@ absl::Status Measurement::TimeTogether(const ReadySubject& baseline, const Ready
   };
   const double setup_seconds = setting_up.Seconds();
   TurnTaking turns(plan_, timings_.rule(), setup_seconds, random_);
-  const std::array cpu_before = {CpuSecondsOf(*baseline.process), CpuSecondsOf(*candidate.process)};
   monitor_.BeginTiming({baseline.process->pid(), candidate.process->pid()});
   ABSL_ASSIGN_OR_RETURN(v1::PairSamples pair,
                         slicing_ ? turns.InSlices(timed[kBaseline], timed[kCandidate], slicer)
                                  : turns.InWholeSamples(timed[kBaseline], timed[kCandidate]));
   monitor_.EndTiming();
   slicing_ = IsSliced(pair);
-  timings_.AddSide(Side::kBaseline, timed[kBaseline],
-                   CpuSecondsOf(*baseline.process) - cpu_before[kBaseline]);
-  timings_.AddSide(Side::kCandidate, timed[kCandidate],
-                   CpuSecondsOf(*candidate.process) - cpu_before[kCandidate]);
-  // The first pair's compiling and long warm-up are no part of the budget.
-  AddPair(std::move(pair), (first_pair_ ? 0 : setup_seconds) + timed[kBaseline].seconds() +
-                               timed[kCandidate].seconds());
+  AddPair(std::move(pair), timed, setup_seconds);
   return absl::OkStatus();
 }
 
@@ -175,12 +165,11 @@ absl::Status Measurement::MeasureOneAfterTheOther() {
   // The first baseline makes the weights and the expected outputs.
   if (!first_pair_) std::ranges::shuffle(order, random_);
   v1::PairSamples pair;
-  double seconds = 0;
+  double setup_seconds = 0;
   CallOutputs first_call;
   Checker::LateOutputs late;
   Subject* live = nullptr;
   TimedPair timed = {TimedSideOf(live), TimedSideOf(live)};
-  std::array<double, 2> cpu_seconds = {};
   std::optional<TurnTaking> turns;
   for (const Side side : order) {
     const Stopwatch setting_up;
@@ -188,24 +177,17 @@ absl::Status Measurement::MeasureOneAfterTheOther() {
     live = subject.process.get();
     if (TimedSide& alone = timed[static_cast<size_t>(side)]; times_) {
       ABSL_RETURN_IF_ERROR(WarmUp(std::array{&alone}));
-      const double setup_seconds = setting_up.Seconds();
+      setup_seconds += setting_up.Seconds();
       if (!turns) turns.emplace(plan_, timings_.rule(), 2 * setup_seconds, random_);
-      const double cpu_before = CpuSecondsOf(*live);
       monitor_.BeginTiming({live->pid()});
       ABSL_ASSIGN_OR_RETURN(pair, turns->Alone(alone, side));
       monitor_.EndTiming();
-      cpu_seconds[static_cast<size_t>(side)] = CpuSecondsOf(*live) - cpu_before;
-      seconds += (first_pair_ ? 0 : setup_seconds) + alone.seconds();
     }
     ABSL_ASSIGN_OR_RETURN(const auto outputs, InspectAndCheckAgain(side, subject));
     if (side == Side::kCandidate)
       std::tie(first_call, late) = std::tie(subject.first_call, outputs);
   }
-  if (times_) {
-    timings_.AddSide(Side::kBaseline, timed[kBaseline], cpu_seconds[kBaseline]);
-    timings_.AddSide(Side::kCandidate, timed[kCandidate], cpu_seconds[kCandidate]);
-    AddPair(std::move(pair), seconds);
-  }
+  if (times_) AddPair(std::move(pair), timed, setup_seconds);
   // Only now, as a reference needs the device to itself too.
   const absl::Status judged = JudgeFirstCall(first_call, nullptr);
   if (!judged.ok() && result_.accuracy().has_passing_tolerance()) {
@@ -218,32 +200,32 @@ absl::Status Measurement::MeasureOneAfterTheOther() {
 
 absl::StatusOr<ReadySubject> Measurement::Start(Side side) {
   const bool is_baseline = side == Side::kBaseline;
-  const SubjectRole role = RoleOf(side);
-  ABSL_ASSIGN_OR_RETURN(ReadySubject subject, workspace_.Load(role, first_pair_));
-  if (first_pair_) findings_.NoteLoaded(subject.loaded);
-  const absl::Status prepared = workspace_.Prepare(role, first_pair_, subject);
-  if (prepared.ok() && first_pair_) findings_.NotePrepared(side, subject.prepared);
+  if (!first_pair_) {
+    ABSL_ASSIGN_OR_RETURN(ReadySubject later, workspace_.StartForTiming(RoleOf(side)));
+    if (!is_baseline) warm_first_calls_.push_back(later.prepared.first_call_seconds());
+    return later;
+  }
+  ABSL_ASSIGN_OR_RETURN(ReadySubject subject, workspace_.Load(RoleOf(side), /*first=*/true));
+  findings_.NoteLoaded(subject.loaded);
+  const absl::Status prepared = workspace_.Prepare(RoleOf(side), /*first=*/true, subject);
+  if (prepared.ok()) findings_.NotePrepared(side, subject.prepared);
   // Already now, so that a job that fails has what its compiler did.
   const bool raised = ErrorOf(prepared).kind() == v1::ERROR_KIND_EXCEPTION;
-  if (first_pair_ && !is_baseline && (subject.prepared.compiles() || raised)) {
+  if (!is_baseline && (subject.prepared.compiles() || raised)) {
     absl::Status inspected = Inspect(side, *subject.process, {}).status();
     if (prepared.ok() && !inspected.ok()) return inspected;
   }
   ABSL_RETURN_IF_ERROR(prepared);
 
-  if (is_baseline && first_pair_) {
-    checker_.SetBaseline(subject);
-    later_tokens_ = subject.loaded.later_tokens();
-    if (fixed_inputs_.empty()) fixed_inputs_ = subject.prepared.fixed_inputs();
-    if (subject.prepared.compiles()) {
-      baseline_first_call_seconds_ = subject.prepared.first_call_seconds();
-    }
-  } else if (is_baseline) {
-    RemoveTree(subject.first_call.file);
-  } else if (first_pair_) {
+  if (!is_baseline) {
     compiles_ = subject.prepared.compiles();
-  } else {
-    warm_first_calls_.push_back(subject.prepared.first_call_seconds());
+    return subject;
+  }
+  checker_.SetBaseline(subject);
+  later_tokens_ = subject.loaded.later_tokens();
+  if (fixed_inputs_.empty()) fixed_inputs_ = subject.prepared.fixed_inputs();
+  if (subject.prepared.compiles()) {
+    baseline_first_call_seconds_ = subject.prepared.first_call_seconds();
   }
   return subject;
 }
@@ -284,7 +266,10 @@ absl::Status Measurement::WarmUp(std::span<TimedSide* const> sides) {
 
 absl::StatusOr<Checker::LateOutputs> Measurement::InspectAndCheckAgain(
     Side side, const ReadySubject& subject) {
-  if (!first_pair_) return Checker::LateOutputs();
+  if (!first_pair_) {
+    if (side == Side::kBaseline || !checks_) return Checker::LateOutputs();
+    return checker_.CollectLateOutputs(*subject.process, /*other_inputs=*/false);
+  }
   v1::InspectRequest request;
   request.set_measure_memory(true);
   request.set_measure_peak(times_ && subject.loaded.has_work() && bench_.peak.ByteSizeLong() == 0);
@@ -299,7 +284,9 @@ absl::StatusOr<Checker::LateOutputs> Measurement::InspectAndCheckAgain(
   findings_.NoteFallback(side, inspected);
 
   if (!checks_) return Checker::LateOutputs();
-  if (side == Side::kCandidate) return checker_.CollectLateOutputs(*subject.process);
+  if (side == Side::kCandidate) {
+    return checker_.CollectLateOutputs(*subject.process, /*other_inputs=*/true);
+  }
   ABSL_ASSIGN_OR_RETURN(const bool repeatable, checker_.LearnLateOutputs(*subject.process));
   if (!repeatable) {
     findings_.Warn("unrepeatable",
@@ -316,8 +303,7 @@ absl::Status Measurement::JudgeTimedCalls(const TimedPair& timed, const LiveSubj
                           const v1::CheckRequest& request) -> absl::StatusOr<CallOutputs> {
     if (Subject* live = subjects[static_cast<size_t>(side)])
       return workspace_.Check(*live, request);
-    ABSL_ASSIGN_OR_RETURN(const ReadySubject fresh, workspace_.Start(RoleOf(side), false));
-    RemoveTree(fresh.first_call.file);
+    ABSL_ASSIGN_OR_RETURN(const ReadySubject fresh, workspace_.StartForTiming(RoleOf(side)));
     return workspace_.Check(*fresh.process, request);
   };
   ABSL_ASSIGN_OR_RETURN(const auto wrong,
@@ -327,20 +313,19 @@ absl::Status Measurement::JudgeTimedCalls(const TimedPair& timed, const LiveSubj
 }
 
 absl::Status Measurement::JudgeFirstCall(const CallOutputs& outputs, Subject* baseline) {
+  if (!first_pair_) return absl::OkStatus();
   if (!checks_) {
     RemoveTree(outputs.file);
     if (times_) findings_.Warn("unchecked", "the batch's measures leave out accuracy");
     return absl::OkStatus();
   }
-  // The first pair has shown whether the baseline repeats itself.
-  ABSL_ASSIGN_OR_RETURN(const v1::Accuracy accuracy,
-                        checker_.JudgeFirstCall(outputs, first_pair_ ? baseline : nullptr));
+  ABSL_ASSIGN_OR_RETURN(const v1::Accuracy accuracy, checker_.JudgeFirstCall(outputs, baseline));
   if (accuracy.verdict() == v1::VERDICT_FAIL) return Reject(accuracy, "check");
-  if (first_pair_ || accuracy.verdict() != v1::VERDICT_PASS) *result_.mutable_accuracy() = accuracy;
+  *result_.mutable_accuracy() = accuracy;
   if (accuracy.verdict() == v1::VERDICT_UNVERIFIABLE) {
     findings_.Warn("unverifiable", accuracy.explanation());
   }
-  return first_pair_ && times_ ? timed_checker_.LearnFrom(outputs.outputs) : absl::OkStatus();
+  return times_ ? timed_checker_.LearnFrom(outputs.outputs) : absl::OkStatus();
 }
 
 absl::Status Measurement::JudgeLateOutputs(const Checker::LateOutputs& outputs) {

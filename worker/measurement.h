@@ -53,7 +53,7 @@ class Measurement {
   absl::Status MeasureOneAfterTheOther();
   absl::Status TimeTogether(const ReadySubject& baseline, const ReadySubject& candidate,
                             TimedPair& timed, const Stopwatch& setting_up);
-  void AddPair(v1::PairSamples pair, double seconds);
+  void AddPair(v1::PairSamples pair, const TimedPair& timed, double setup_seconds);
 
   // Whether slices would cost both sides the same: they run alike code, and only while let run.
   absl::StatusOr<bool> MaySlice(const ReadySubject& baseline, const ReadySubject& candidate);
@@ -64,11 +64,11 @@ class Measurement {
   // A side whose calls go to `subject`, which need not exist yet.
   TimedSide TimedSideOf(Subject* const& subject);
   absl::Status WarmUp(std::span<TimedSide* const> sides);
-  // What the first pair's subjects are asked once they have been timed. Only a candidate has late
-  // outputs.
+  // What a subject is asked once it has been timed. Only a candidate has late outputs.
   absl::StatusOr<Checker::LateOutputs> InspectAndCheckAgain(Side side, const ReadySubject& subject);
   // A side whose subject is null gets a new one if a call must be repeated.
   absl::Status JudgeTimedCalls(const TimedPair& timed, const LiveSubjects& subjects);
+  // Only the first pair has outputs of its first call.
   absl::Status JudgeFirstCall(const CallOutputs& outputs, Subject* baseline);
   absl::Status JudgeLateOutputs(const Checker::LateOutputs& outputs);
   // After a wrong first call: makes its passing tolerance one that the later checks would pass too.

@@ -1,5 +1,7 @@
 #include "worker/process_tree.h"
 
+#include <unistd.h>
+
 #include <csignal>
 #include <ctime>
 #include <map>
@@ -25,6 +27,8 @@ fs::path ProcFile(pid_t pid, std::string_view name) {
 struct Stat {
   char state = 'X';
   pid_t parent = 0;
+  int64_t page_faults = 0;
+  int64_t kernel_ticks = 0;
 };
 
 Stat ReadStat(pid_t pid) {
@@ -32,7 +36,14 @@ Stat ReadStat(pid_t pid) {
   Stat stat;
   // The name before these fields may itself hold spaces and brackets.
   if (const size_t name_end = text.rfind(')'); name_end != std::string::npos) {
-    std::istringstream(text.substr(name_end + 1)) >> stat.state >> stat.parent;
+    std::istringstream fields(text.substr(name_end + 1));
+    const auto skip = [&](int count) -> std::istream& {
+      for (std::string field; count > 0; --count) fields >> field;
+      return fields;
+    };
+    fields >> stat.state >> stat.parent;
+    skip(5) >> stat.page_faults;
+    skip(4) >> stat.kernel_ticks;
   }
   return stat;
 }
@@ -54,6 +65,13 @@ std::map<pid_t, std::vector<pid_t>> ChildrenOfAll() {
     }
   }
   return children;
+}
+
+absl::Duration TimeKeptWaitingIn(const fs::path& schedstat) {
+  int64_t running = 0;
+  int64_t waiting = 0;
+  std::istringstream(ReadFile(schedstat).value_or("")) >> running >> waiting;
+  return absl::Nanoseconds(waiting);
 }
 
 }  // namespace
@@ -108,25 +126,27 @@ uint64_t ProportionalBytes(pid_t pid) {
   return kilobytes > 0 ? 1024 * kilobytes : ResidentBytes(pid);
 }
 
-absl::Duration TimeKeptWaiting(pid_t pid) {
-  int64_t running = 0;
-  int64_t waiting = 0;
-  std::istringstream(ReadFile(ProcFile(pid, "schedstat")).value_or("")) >> running >> waiting;
-  return absl::Nanoseconds(waiting);
-}
+absl::Duration TimeKeptWaiting(pid_t pid) { return TimeKeptWaitingIn(ProcFile(pid, "schedstat")); }
 
-absl::Duration CpuTimeOfTree(pid_t root) {
+CoreUse CoreUseOfTree(pid_t root) {
   std::set<pid_t> processes = Descendants(root);
   processes.insert(root);
-  absl::Duration total;
+  CoreUse use;
   for (const pid_t pid : processes) {
+    // Unlike the list of tasks, this clock counts threads that have ended.
     clockid_t clock = 0;
     timespec used = {};
     if (clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &used) == 0) {
-      total += absl::DurationFromTimespec(used);
+      use.running += absl::DurationFromTimespec(used);
+    }
+    const Stat stat = ReadStat(pid);
+    use.page_faults += stat.page_faults;
+    use.in_kernel += absl::Seconds(stat.kernel_ticks) / sysconf(_SC_CLK_TCK);
+    for (const fs::path& thread : ListFolder(ProcFile(pid, "task"))) {
+      use.waiting += TimeKeptWaitingIn(thread / "schedstat");
     }
   }
-  return total;
+  return use;
 }
 
 uint64_t NumberAfter(const fs::path& file, std::string_view label) {

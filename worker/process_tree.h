@@ -31,8 +31,17 @@ uint64_t ProportionalBytes(pid_t pid);
 // How long the process's main thread has been ready to run but had no core.
 absl::Duration TimeKeptWaiting(pid_t pid);
 
-// The CPU time that the process and its living descendants have used, on all of their threads.
-absl::Duration CpuTimeOfTree(pid_t root);
+// Summed over threads.
+struct CoreUse {
+  absl::Duration running;
+  // Ready to run, but without a core.
+  absl::Duration waiting;
+  absl::Duration in_kernel;
+  int64_t page_faults = 0;
+};
+
+// Of the process and its living descendants, so far.
+CoreUse CoreUseOfTree(pid_t root);
 
 // The number after `label` at the start of a line of a file in /proc or /sys; 0 if there is none.
 uint64_t NumberAfter(const std::filesystem::path& file, std::string_view label);

@@ -5,9 +5,9 @@
 #include <iterator>
 #include <numeric>
 #include <ranges>
+#include <span>
 
 #include "absl/status/status_macros.h"
-#include "core/statistics.h"
 #include "worker/job_error.h"
 
 namespace tandem {
@@ -43,26 +43,42 @@ absl::StatusOr<Sample> TimedSide::WarmUp(uint32_t calls) {
   return sample;
 }
 
-absl::StatusOr<double> TimedSide::TakeSample(uint32_t lead_in, uint32_t calls) {
+absl::StatusOr<SampleTimes> TimedSide::TakeSample(uint32_t lead_in, uint32_t calls) {
   ABSL_ASSIGN_OR_RETURN(Sample sample, timer_("timing", NextRequest(lead_in + calls)));
-  std::ranges::copy(sample.reply.durations() | std::views::drop(lead_in),
-                    std::back_inserter(call_seconds_));
-  std::ranges::copy(sample.reply.first_token_seconds() | std::views::drop(lead_in),
-                    std::back_inserter(first_token_seconds_));
   return Record(std::move(sample), lead_in, calls);
 }
 
-absl::StatusOr<double> TimedSide::Record(Sample sample, uint32_t lead_in, uint32_t calls) {
+absl::StatusOr<SampleTimes> TimedSide::Record(Sample sample, uint32_t lead_in, uint32_t calls) {
   ABSL_RETURN_IF_ERROR(CheckPossible(sample.reply, lead_in + calls));
   const std::span<const double> durations(sample.reply.durations());
   const double claimed = std::reduce(durations.begin(), durations.end());
   timed_calls_ += lead_in + calls;
   compiled_while_timed_ |= sample.reply.compiled();
-  seconds_ += std::max(sample.running_seconds, claimed);
+  const double seconds = std::max(sample.running_seconds, claimed);
+  seconds_ += seconds;
+  kernel_seconds_ += sample.kernel_seconds;
+  page_faults_ += sample.page_faults;
+  time_used_.cpu_seconds += sample.cpu_seconds;
   time_used_.claimed_seconds += claimed;
   time_used_.unclaimed_seconds.push_back(std::max(sample.running_seconds - claimed, 0.0));
   std::ranges::move(*sample.reply.mutable_summaries(), std::back_inserter(summaries_));
-  return Mean(durations.subspan(lead_in));
+  SampleTimes times{.call_seconds = {durations.begin() + lead_in, durations.end()},
+                    .lost_share = sample.lost_seconds / seconds};
+  std::ranges::copy(sample.reply.first_token_seconds() | std::views::drop(lead_in),
+                    std::back_inserter(times.first_token_seconds));
+  return times;
+}
+
+double TimedSide::PageFaultShare() const {
+  // In a virtual machine, with giving the page back. The kernel's time is the limit elsewhere.
+  constexpr double kMostSecondsPerFault = 4e-6;
+  return std::min(kernel_seconds_, kMostSecondsPerFault * static_cast<double>(page_faults_)) /
+         std::max(time_used_.cpu_seconds, seconds_);
+}
+
+void TimedSide::Keep(const SampleTimes& times) {
+  std::ranges::copy(times.call_seconds, std::back_inserter(kept_.call_seconds));
+  std::ranges::copy(times.first_token_seconds, std::back_inserter(kept_.first_token_seconds));
 }
 
 }  // namespace tandem

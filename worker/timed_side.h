@@ -18,6 +18,22 @@ struct Sample {
   v1::TimeReply reply;
   // How long the worker let the subject run for them, by its own clock.
   double running_seconds = 0;
+  // On all of its threads.
+  double cpu_seconds = 0;
+  // How long other programs kept its threads from a core.
+  double lost_seconds = 0;
+  double kernel_seconds = 0;
+  int64_t page_faults = 0;
+};
+
+// What a sample says of a side's speed.
+struct SampleTimes {
+  // Of the calls after the lead-in.
+  std::vector<double> call_seconds;
+  // For generation: the part of each such call up to its first token.
+  std::vector<double> first_token_seconds;
+  // Of the sample's time, the share that other programs took.
+  double lost_share = 0;
 };
 
 // One side of one pair, as far as timing goes. The two sides are asked for the same calls, so the
@@ -37,22 +53,23 @@ class TimedSide {
   // Makes calls that count for nothing.
   absl::StatusOr<Sample> WarmUp(uint32_t calls);
 
-  // Returns the mean time of `calls` calls that follow `lead_in` others.
-  absl::StatusOr<double> TakeSample(uint32_t lead_in, uint32_t calls);
+  // Times `calls` calls that follow `lead_in` others.
+  absl::StatusOr<SampleTimes> TakeSample(uint32_t lead_in, uint32_t calls);
 
   // The same in two steps, for a sample that is taken in slices.
   v1::TimeRequest NextRequest(uint32_t calls) const;
-  absl::StatusOr<double> Record(Sample sample, uint32_t lead_in, uint32_t calls);
+  absl::StatusOr<SampleTimes> Record(Sample sample, uint32_t lead_in, uint32_t calls);
 
-  uint32_t timed_calls() const { return timed_calls_; }
+  // Counts a whole sample's calls towards the side's latency.
+  void Keep(const SampleTimes& times);
+
   bool compiled_while_timed() const { return compiled_while_timed_; }
   // How long its samples took, with the work between their calls.
   double seconds() const { return seconds_; }
+  // At most this share of its CPU time went to page faults.
+  double PageFaultShare() const;
   const TimeUsed& time_used() const { return time_used_; }
-  // The counted calls of the whole samples.
-  const std::vector<double>& call_seconds() const { return call_seconds_; }
-  // For generation: the part of each such call up to its first token.
-  const std::vector<double>& first_token_seconds() const { return first_token_seconds_; }
+  const SampleTimes& kept() const { return kept_; }
   // One for each timed call, lead-ins included.
   const std::vector<v1::CallSummary>& summaries() const { return summaries_; }
 
@@ -66,9 +83,10 @@ class TimedSide {
   uint32_t timed_calls_ = 0;
   bool compiled_while_timed_ = false;
   double seconds_ = 0;
+  double kernel_seconds_ = 0;
+  int64_t page_faults_ = 0;
   TimeUsed time_used_;
-  std::vector<double> call_seconds_;
-  std::vector<double> first_token_seconds_;
+  SampleTimes kept_;
   std::vector<v1::CallSummary> summaries_;
 };
 

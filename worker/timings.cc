@@ -1,6 +1,7 @@
 #include "worker/timings.h"
 
 #include <algorithm>
+#include <cmath>
 #include <iterator>
 #include <utility>
 
@@ -31,19 +32,22 @@ std::vector<std::vector<double>> Scaled(std::vector<std::vector<double>> lists, 
 
 }  // namespace
 
-void Timings::AddSide(Side side, const TimedSide& timed, double cpu_seconds) {
+void Timings::AddSide(Side side, const TimedSide& timed) {
   Calls& calls = calls_[static_cast<size_t>(side)];
-  calls.seconds.push_back(timed.call_seconds());
-  std::ranges::copy(timed.first_token_seconds(), std::back_inserter(calls.first_token_seconds));
+  calls.seconds.push_back(timed.kept().call_seconds);
+  std::ranges::copy(timed.kept().first_token_seconds,
+                    std::back_inserter(calls.first_token_seconds));
   std::ranges::copy(timed.time_used().unclaimed_seconds,
                     std::back_inserter(calls.time_used.unclaimed_seconds));
   calls.time_used.claimed_seconds += timed.time_used().claimed_seconds;
-  calls.time_used.cpu_seconds += cpu_seconds;
+  calls.time_used.cpu_seconds += timed.time_used().cpu_seconds;
   calls.compiled_while_timed |= timed.compiled_while_timed();
 }
 
-void Timings::AddPair(v1::PairSamples pair, double seconds) {
-  rule_.AddPair(pair, seconds);
+void Timings::AddPair(v1::PairSamples pair, const std::array<TimedSide, 2>& timed, double seconds) {
+  AddSide(Side::kBaseline, timed[0]);
+  AddSide(Side::kCandidate, timed[1]);
+  rule_.AddPair(pair, seconds, std::hypot(timed[0].PageFaultShare(), timed[1].PageFaultShare()));
   pairs_.push_back(std::move(pair));
 }
 

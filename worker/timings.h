@@ -18,10 +18,8 @@ class Timings {
   Timings(const v1::JobSpec& spec, bool sequential, bool on_cpu)
       : spec_(spec), on_cpu_(on_cpu), rule_(spec.precision(), spec.max_seconds(), sequential) {}
 
-  // `cpu_seconds` is what the subject used during its samples.
-  void AddSide(Side side, const TimedSide& timed, double cpu_seconds);
-  // `seconds` count towards the job's budget.
-  void AddPair(v1::PairSamples pair, double seconds);
+  // `timed` is indexed by Side, and `seconds` count towards the job's budget.
+  void AddPair(v1::PairSamples pair, const std::array<TimedSide, 2>& timed, double seconds);
 
   const StoppingRule& rule() const { return rule_; }
 
@@ -37,6 +35,7 @@ class Timings {
     bool compiled_while_timed = false;
   };
 
+  void AddSide(Side side, const TimedSide& timed);
   const Calls& CallsOf(Side side) const { return calls_[static_cast<size_t>(side)]; }
   // What multiplies the candidate's times, for time that it took outside its calls' own.
   double ChargeExtraTime(Findings& findings) const;

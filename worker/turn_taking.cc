@@ -1,9 +1,11 @@
 #include "worker/turn_taking.h"
 
-#include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "absl/random/distributions.h"
 #include "absl/status/status_macros.h"
+#include "core/statistics.h"
 #include "worker/job_error.h"
 
 namespace tandem {
@@ -40,21 +42,18 @@ absl::StatusOr<v1::PairSamples> TurnTaking::InSlices(TimedSide& baseline, TimedS
 }
 
 absl::StatusOr<v1::PairSamples> TurnTaking::Alone(TimedSide& timed, Side side) {
-  if (!lead_ins_.empty()) {
-    for (const uint32_t lead_in : lead_ins_) ABSL_RETURN_IF_ERROR(AddSample(timed, side, lead_in));
-    return pair_;
-  }
+  const bool is_first = lead_ins_.empty();
   // The other side is taken to need as long.
-  while (!Done(timed, timed)) {
-    pair_.add_candidate_first(side == Side::kCandidate);
-    ABSL_RETURN_IF_ERROR(AddSample(timed, side, lead_ins_.emplace_back(DrawLeadIn())));
+  for (size_t round = 0; is_first ? !Done(timed, timed) : round < lead_ins_.size(); ++round) {
+    if (is_first) {
+      pair_.add_candidate_first(side == Side::kCandidate);
+      lead_ins_.push_back(DrawLeadIn());
+    }
+    ABSL_ASSIGN_OR_RETURN(const SampleTimes times,
+                          timed.TakeSample(lead_ins_[round], plan_.calls_per_sample));
+    AddWholeSample(timed, side, times);
   }
   return pair_;
-}
-
-bool TurnTaking::CandidateGoesFirst() {
-  candidate_first_ = rounds_++ % 2 == 0 ? absl::Bernoulli(random_, 0.5) : !candidate_first_;
-  return candidate_first_;
 }
 
 // Of a random length, so that no pattern in a side's calls stays within the lead-ins.
@@ -62,36 +61,60 @@ uint32_t TurnTaking::DrawLeadIn() {
   return absl::Uniform(absl::IntervalClosed, random_, plan_.lead_in, 2 * plan_.lead_in);
 }
 
-absl::Status TurnTaking::AddSample(TimedSide& timed, Side side, uint32_t lead_in) {
-  ABSL_ASSIGN_OR_RETURN(const double seconds, timed.TakeSample(lead_in, plan_.calls_per_sample));
+absl::StatusOr<TurnTaking::Round> TurnTaking::TakeRound(
+    absl::FunctionRef<absl::StatusOr<Round>(uint32_t lead_in)> take) {
+  constexpr double kMostDisturbance = 0.03;
+  // On a machine that is busy all the time, the disturbed rounds have to do.
+  constexpr int kSpareRounds = 3;
+  candidate_first_ = rounds_++ % 2 == 0 ? absl::Bernoulli(random_, 0.5) : !candidate_first_;
+  for (;; ++disturbed_rounds_) {
+    ABSL_ASSIGN_OR_RETURN(Round round, take(DrawLeadIn()));
+    if (std::abs(round[0].lost_share - round[1].lost_share) <= kMostDisturbance ||
+        disturbed_rounds_ >= rounds_ + kSpareRounds) {
+      return round;
+    }
+  }
+}
+
+void TurnTaking::AddWholeSample(TimedSide& timed, Side side, const SampleTimes& times) {
+  timed.Keep(times);
   (side == Side::kBaseline ? pair_.mutable_baseline_seconds() : pair_.mutable_candidate_seconds())
-      ->Add(static_cast<float>(seconds));
-  return absl::OkStatus();
+      ->Add(static_cast<float>(Mean(times.call_seconds)));
 }
 
 absl::Status TurnTaking::AddWholeRound(TimedSide& baseline, TimedSide& candidate) {
-  const uint32_t lead_in = DrawLeadIn();
-  pair_.add_candidate_first(CandidateGoesFirst());
-  absl::Status early;
-  if (candidate_first_) early = AddSample(candidate, Side::kCandidate, lead_in);
-  // If the baseline refuses these inputs too, the candidate is not to blame.
-  if (early.ok() || IsRefusal(early)) {
-    ABSL_RETURN_IF_ERROR(AddSample(baseline, Side::kBaseline, lead_in));
-  }
-  return candidate_first_ ? early : AddSample(candidate, Side::kCandidate, lead_in);
+  const auto take = [&](uint32_t lead_in) -> absl::StatusOr<Round> {
+    absl::StatusOr<SampleTimes> candidates = SampleTimes();
+    if (candidate_first_) candidates = candidate.TakeSample(lead_in, plan_.calls_per_sample);
+    // If the baseline refuses these inputs too, the candidate is not to blame.
+    if (!candidates.ok() && !IsRefusal(candidates.status())) return candidates.status();
+    ABSL_ASSIGN_OR_RETURN(SampleTimes baselines,
+                          baseline.TakeSample(lead_in, plan_.calls_per_sample));
+    if (!candidate_first_) candidates = candidate.TakeSample(lead_in, plan_.calls_per_sample);
+    ABSL_RETURN_IF_ERROR(candidates.status());
+    return Round{std::move(baselines), *std::move(candidates)};
+  };
+  ABSL_ASSIGN_OR_RETURN(const Round round, TakeRound(take));
+  pair_.add_candidate_first(candidate_first_);
+  AddWholeSample(baseline, Side::kBaseline, round[0]);
+  AddWholeSample(candidate, Side::kCandidate, round[1]);
+  return absl::OkStatus();
 }
 
 absl::Status TurnTaking::AddSlicedRound(TimedSide& baseline, TimedSide& candidate,
                                         const Slicer& slicer) {
-  const uint32_t lead_in = DrawLeadIn();
-  const uint32_t calls = plan_.calls_per_sample;
-  ABSL_ASSIGN_OR_RETURN(auto samples,
-                        slicer(CandidateGoesFirst(), baseline.NextRequest(lead_in + calls)));
-  ABSL_ASSIGN_OR_RETURN(const double first, baseline.Record(std::move(samples[0]), lead_in, calls));
-  ABSL_ASSIGN_OR_RETURN(const double second,
-                        candidate.Record(std::move(samples[1]), lead_in, calls));
-  pair_.add_sliced_baseline_seconds(static_cast<float>(first));
-  pair_.add_sliced_candidate_seconds(static_cast<float>(second));
+  const auto take = [&](uint32_t lead_in) -> absl::StatusOr<Round> {
+    const uint32_t calls = plan_.calls_per_sample;
+    ABSL_ASSIGN_OR_RETURN(auto samples,
+                          slicer(candidate_first_, baseline.NextRequest(lead_in + calls)));
+    Round round;
+    ABSL_ASSIGN_OR_RETURN(round[0], baseline.Record(std::move(samples[0]), lead_in, calls));
+    ABSL_ASSIGN_OR_RETURN(round[1], candidate.Record(std::move(samples[1]), lead_in, calls));
+    return round;
+  };
+  ABSL_ASSIGN_OR_RETURN(const Round round, TakeRound(take));
+  pair_.add_sliced_baseline_seconds(static_cast<float>(Mean(round[0].call_seconds)));
+  pair_.add_sliced_candidate_seconds(static_cast<float>(Mean(round[1].call_seconds)));
   return absl::OkStatus();
 }
 

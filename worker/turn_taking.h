@@ -7,6 +7,7 @@
 #include <functional>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/random/bit_gen_ref.h"
 #include "absl/status/statusor.h"
 #include "core/speedup.h"
@@ -38,9 +39,13 @@ class TurnTaking {
   absl::StatusOr<v1::PairSamples> Alone(TimedSide& timed, Side side);
 
  private:
-  bool CandidateGoesFirst();
+  // The baseline's, and then the candidate's.
+  using Round = std::array<SampleTimes, 2>;
+
   uint32_t DrawLeadIn();
-  absl::Status AddSample(TimedSide& timed, Side side, uint32_t lead_in);
+  // Takes a round again if a neighbour has slowed one of its sides more than the other.
+  absl::StatusOr<Round> TakeRound(absl::FunctionRef<absl::StatusOr<Round>(uint32_t lead_in)> take);
+  void AddWholeSample(TimedSide& timed, Side side, const SampleTimes& times);
   absl::Status AddWholeRound(TimedSide& baseline, TimedSide& candidate);
   absl::Status AddSlicedRound(TimedSide& baseline, TimedSide& candidate, const Slicer& slicer);
   bool Done(const TimedSide& one, const TimedSide& other) const;
@@ -53,6 +58,7 @@ class TurnTaking {
   // Of the side that ran alone first.
   std::vector<uint32_t> lead_ins_;
   int rounds_ = 0;
+  int disturbed_rounds_ = 0;
   bool candidate_first_ = false;
 };
 

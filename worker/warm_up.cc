@@ -1,6 +1,7 @@
 #include "worker/warm_up.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <numeric>
@@ -13,11 +14,14 @@
 namespace tandem {
 namespace {
 
-// A plateau looks like the end of warming up, so the first pair is watched for this many calls and
-// seconds at least. A slow model is watched for the longer time alone.
-constexpr double kWindowCalls = 128;
-constexpr double kShortestWindowSeconds = 0.1;
-constexpr double kLongestWindowSeconds = 2;
+// A plateau looks like the end of warming up, so the first pair is watched until it has reached one
+// of these windows, or the job's `max_seconds`.
+struct Window {
+  double calls;
+  double seconds;
+};
+constexpr std::array<Window, 2> kWindows = {{{128, 0.1}, {48, 2}}};
+constexpr double kLeastBudgetSeconds = 2;
 constexpr size_t kFewestRounds = 2;
 // The window doubles while times are changing, up to these limits.
 constexpr double kLargestWindowScale = 32;
@@ -52,12 +56,15 @@ class FirstPair {
   explicit FirstPair(std::span<TimedSide* const> sides) : sides_(sides), series_(sides.size()) {}
 
   absl::StatusOr<TimingPlan> Run(double max_seconds) {
-    const double window_seconds = std::max(kLongestWindowSeconds, max_seconds / 3);
+    const double budget = std::max(kLeastBudgetSeconds, max_seconds);
     for (double scale = 1;; scale *= 2) {
+      const auto has_reached = [&](const Window& window) {
+        return calls_ >= scale * window.calls && seconds_ >= scale * window.seconds;
+      };
       const auto has_filled_window = [&] {
         return round_starts_.size() >= kFewestRounds &&
-               (seconds_ >= scale * window_seconds || calls_ >= kMostCalls ||
-                (calls_ >= scale * kWindowCalls && seconds_ >= scale * kShortestWindowSeconds));
+               (seconds_ >= scale * budget || calls_ >= kMostCalls ||
+                std::ranges::any_of(kWindows, has_reached));
       };
       while (!has_filled_window()) ABSL_RETURN_IF_ERROR(AddRound());
 
@@ -71,7 +78,6 @@ class FirstPair {
                                       scale < kLargestWindowScaleForStalls;
       if (may_go_on && (unsteady || stalls_unexplained)) continue;
       TimingPlan plan = PlanSamples(first_round, stalls.period);
-      // Each process warms its allocator and its caches in the first few calls.
       plan.warm_up_calls = std::max(round_starts_[first_round], plan.calls_per_sample);
       plan.unsteady = unsteady;
       return plan;

@@ -129,7 +129,7 @@ class Subject {
 
     Json reply = manifest_.at("reply");
     reply["first_call_seconds"] = reply.value("first_call_seconds", 0.0) + seconds;
-    reply["outputs"] = Write(request, outputs);
+    if (request.contains("outputs_file")) reply["outputs"] = Write(request, outputs);
     reply["conditions"]["libtorch"] = TORCH_VERSION;
     reply["fixed_inputs"] = survey_.at("fixed_inputs");
     reply["has_one_signed_input"] = !survey_.at("one_signed_inputs").empty();

@@ -46,7 +46,8 @@ StoppingRule SimulateJob(const Machine& machine, std::mt19937& random, double ma
       pair.add_candidate_first(round % 2 == 0);
       seconds += pair.baseline_seconds(round) + pair.candidate_seconds(round);
     }
-    rule.AddPair(pair, seconds + 0.5);
+    // Such processes spend about a third of their time on page faults.
+    rule.AddPair(pair, seconds + 0.5, machine.slow_process_chance > 0 ? 0.35 : 0);
   } while (!rule.JobIsDone());
   return rule;
 }
@@ -73,7 +74,8 @@ INSTANTIATE_TEST_SUITE_P(Speedup, Coverage,
                                          Machine{"LargeBias", 0.01, 0.01, 0.012},
                                          Machine{"Spiky", 0.01, 0.02, 0.003, 0.05},
                                          Machine{"LoosePrecision", 0.05, 0.04, 0.02},
-                                         Machine{"SlowTwins", 0.01, 0.1, 0.03, 0, 0.33}),
+                                         Machine{"SlowTwins", 0.01, 0.1, 0.03, 0, 0.33},
+                                         Machine{"RareSlowTwins", 0.01, 0.02, 0.01, 0, 0.15}),
                          [](const auto& test) { return test.param.name; });
 
 v1::PairSamples PairOf(const std::vector<float>& baseline, const std::vector<float>& candidate) {

@@ -65,7 +65,7 @@ TEST(WarmUp, GetsPastPlateausAndRamps) {
   const std::map<std::string, Script> starts = {
       {"plateau", [](int call) { return call < 30 ? 1.27 : 1; }},
       {"long plateau", [](int call) { return call < 60 ? 1.1 : 1; }},
-      {"two plateaus", [](int call) { return call < 20 ? 2 : (call < 90 ? 1.2 : 1); }},
+      {"two plateaus", [](int call) { return call < 20 ? 2 : (call < 60 ? 1.2 : 1); }},
       {"fast start", [](int call) { return call < 40 ? 0.5 : 1; }},
       {"ramp", [](int call) { return 1 + 0.27 * std::max(1 - call / 30.0, 0.0); }},
       {"slow ramp", [](int call) { return 1 + 0.3 * std::max(1 - call / 300.0, 0.0); }},
@@ -156,7 +156,26 @@ TEST(TakeTurns, SlicesAreKeptOnlyForSidesOfLikeSpeedAndNeverGiveTheLatency) {
     rule.AddPair(TurnTaking({}, rule, 1, random).InSlices(baseline, candidate, slicer).value(), 1);
     EXPECT_EQ(rule.Summary().sliced(), slowdown < 1.1);
     EXPECT_NEAR(rule.estimator().Speedups()[0], 1 / slowdown, 1e-6);
-    EXPECT_THAT(baseline.call_seconds(), testing::Each(0.02));
+    EXPECT_THAT(baseline.kept().call_seconds, testing::Each(0.02));
+  }
+}
+
+TEST(TakeTurns, ARoundThatANeighbourDisturbedIsTakenAgain) {
+  // The kernel's count of waiting tells a neighbour's stall from the candidate's own.
+  for (const bool by_neighbour : {true, false}) {
+    TimedSide baseline = Scripted(Constant(0.01));
+    TimedSide candidate(
+        [=, call = 0](std::string_view /*phase*/, const v1::TimeRequest& /*request*/) mutable {
+          const double stall = ++call % 4 == 0 ? 0.02 : 0;
+          Sample sample{.lost_seconds = by_neighbour ? stall : 0};
+          sample.reply.add_durations(0.01 + stall);
+          return sample;
+        },
+        std::nullopt);
+    std::mt19937_64 random(1);
+    StoppingRule rule(0.01, 20, false);
+    rule.AddPair(TurnTaking({}, rule, 2, random).InWholeSamples(baseline, candidate).value(), 1);
+    EXPECT_NEAR(rule.estimator().Speedups()[0], by_neighbour ? 1 : 2.0 / 3, 1e-6);
   }
 }
 

@@ -8,7 +8,8 @@ from typing import Any
 
 Message = dict[str, Any]
 
-_CHUNK_BYTES = 1 << 16
+# Python takes a buffer this small from its own pool, which leaves the heap to the model.
+_CHUNK_BYTES = 448
 _MAX_DESCRIPTORS = 2
 
 

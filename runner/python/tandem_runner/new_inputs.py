@@ -16,8 +16,6 @@ from tandem_runner import tensors
 _PERIOD = 1 << 16
 # An odd step visits every offset once in a period.
 _OFFSET_STEP = 40503
-# Temporary tensors of this many elements stay below the size at which malloc changes its ways.
-_CHUNK = 1 << 13
 # One window of factors covers the last dimensions, up to at least this many elements.
 _LEAST_WINDOW = 64
 # Fewer columns have too few orders for every call to get its own.
@@ -71,7 +69,8 @@ class _Input:
     def __init__(self, tensor: torch.Tensor, dtype: torch.dtype) -> None:
         self._target = tensors.unexpanded(tensor)
         # In the job's dtype, so that the reference gets the same rounded values.
-        self._original = self._target.to(dtype, copy=True)
+        self._original = tensors.off_heap(self._target.shape, dtype, tensor.device)
+        self._original.copy_(self._target)
         self._columns: range | None = None
         if dtype in _INTEGERS:
             self._columns = _inner_columns(self._target)
@@ -82,16 +81,16 @@ class _Input:
                 del window[0]
         self._window = window
         self._strides = [math.prod(window[i + 1 :]) for i in range(len(window))]
-        self._factors = torch.empty(
-            (math.ceil(math.prod(window) / _PERIOD) + 1, _PERIOD),
-            dtype=dtype if dtype.is_floating_point else torch.float32,
-            device=tensor.device,
+        self._factors = tensors.off_heap(
+            [math.ceil(math.prod(window) / _PERIOD) + 1, _PERIOD],
+            dtype if dtype.is_floating_point else torch.float32,
+            tensor.device,
         )
 
     def reseed(self, seed: int) -> None:
-        for start in range(0, _PERIOD, _CHUNK):
-            fractions = (tensors.hashed(start, _CHUNK, seed) >> 9).float() / (1 << 24)
-            self._factors[:, start : start + _CHUNK] = (0.5 + fractions).to(self._factors.device)
+        factors = tensors.off_heap([_PERIOD], torch.float32)
+        factors.copy_(tensors.hashed(_PERIOD, seed).bitwise_right_shift_(9))
+        self._factors.copy_(factors.div_(1 << 24).add_(0.5))
 
     def write(self, offset: int) -> None:
         factors = self._factors.as_strided(self._window, self._strides, offset)

@@ -60,7 +60,9 @@ def prepare(
     def attempt() -> Message:
         activity.restart()
         program.apply(options_of(request))
-        return program.first_call(request["outputs_file"])
+        if outputs_file := request.get("outputs_file"):
+            return program.first_call(outputs_file)
+        return program.first_calls_in_a_row()
 
     tracing_before = trace.seconds()
     reply = process_group.faked_if_needed(attempt) | configured

@@ -31,6 +31,7 @@ from tandem_runner.workload import Workload
 _MISSING_KERNEL = re.compile(r"not implemented for '(Half|BFloat16|Double)'|Unsupported dtype \w+")
 # 64 times float32's resolution.
 _JITTER = 2.0**-17
+_CALLS_IN_A_ROW = 3
 
 
 class Program:
@@ -61,7 +62,8 @@ class Program:
         with self.step.preparing(), self._charged():
             function = self.backend.apply(self.workload.module, self.workload.inputs, options)
         self._reset_threads()
-        self._undo_the_models_own_changes()
+        if self.backend.compiles:
+            self._undo_the_models_own_changes()
         self.step.bind(function)
         if self._recorder:
             self._recorder.hook_submodules()
@@ -170,6 +172,23 @@ class Program:
             "outputs": written,
             "module_changes": self._module_watch.changes(),
         }
+
+    def first_calls_in_a_row(self) -> Message:
+        """Returns a PrepareReply without outputs.
+
+        The first calls settle where the heap's long-lived blocks lie, and so how many pages each
+        later call faults in. Any work of ours among them would give another layout than a user's.
+        """
+        with self.step.running():
+            with self._charged():
+                self.step.call()
+            for _ in range(_CALLS_IN_A_ROW - 1):
+                self._call_state.restore()
+                self.step.call()
+        process.exit_if_forked()
+        self.has_run = True
+        self._inputs.note_mutations()
+        return {"first_call_seconds": self._charged_seconds, "compiles": self.backend.compiles}
 
     def _jitter(self) -> list[TensorSnapshot]:
         weights = tensors.distinct(self.workload.module.parameters())

@@ -15,7 +15,11 @@ class TensorSnapshot:
         # Keeps the shape and strides, which operations such as `unsqueeze_` change.
         self._view = tensor.detach()
         # On the host, so that it adds nothing to an accelerator's peak memory.
-        self._values = tensors.unexpanded(tensor).to("cpu", copy=True)
+        values = tensors.unexpanded(tensor)
+        if values.layout == torch.strided:
+            self._values = tensors.off_heap(values.shape, values.dtype).copy_(values)
+        else:
+            self._values = values.to("cpu", copy=True)
         self._fingerprint = tensors.fingerprint(tensor)
         self._version = self._current_version()
 

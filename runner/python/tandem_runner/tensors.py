@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Iterable
+import math
+import mmap
+from collections.abc import Iterable, Sequence
 
 import torch
 
 from tandem_runner import nesting
 
 MODULE_INTERNALS = frozenset(vars(torch.nn.Module()))
+CPU = torch.device("cpu")
 _SAMPLED_WORDS = 64
 
 
@@ -105,14 +108,27 @@ def overwrite(target: torch.Tensor, source: torch.Tensor) -> None:
     target.copy_(source)
 
 
-def hashed(start: int, count: int, seed: int) -> torch.Tensor:
+def off_heap(shape: Sequence[int], dtype: torch.dtype, device: torch.device = CPU) -> torch.Tensor:
+    """An empty tensor for the runner's own use.
+
+    From malloc, it would fill a hole that the model's calls reuse, and change their speed.
+    """
+    size = math.prod(shape) * dtype.itemsize
+    if device.type != "cpu" or size < mmap.PAGESIZE:
+        return torch.empty(tuple(shape), dtype=dtype, device=device)
+    return torch.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE), dtype=dtype).view(tuple(shape))
+
+
+def hashed(count: int, seed: int) -> torch.Tensor:
     """Random-looking 32-bit numbers. Unlike a generator's, they are the same in every PyTorch."""
-    state = torch.arange(start, start + count) + (seed + 1) * 0x9E3779B1
+    state, shifted = off_heap([2, count], torch.int64)
+    torch.arange(count, out=state).add_((seed + 1) * 0x9E3779B1)
     for _ in range(2):
-        state = ((state ^ (state >> 16)) & 0xFFFFFFFF) * 0x45D9F3B & 0xFFFFFFFF
+        state ^= torch.bitwise_right_shift(state, 16, out=shifted)
+        state.bitwise_and_(0xFFFFFFFF).mul_(0x45D9F3B).bitwise_and_(0xFFFFFFFF)
     return state
 
 
 def pattern(count: int, seed: int) -> torch.Tensor:
     """Random-looking multiples of 1/128 from -1 to 1, which every dtype holds exactly."""
-    return ((hashed(0, count, seed) >> 24) - 127.5).round().div(128).float()
+    return ((hashed(count, seed) >> 24) - 127.5).round().div(128).float()
