@@ -134,7 +134,7 @@ def measure(service: Service, case: Case, results: Results, options: argparse.Na
         at_once = 1
         while True:
             pairs = len(results.of(case, "plain")) / options.pairs
-            jobs = len(results.of(case, "tandem")) / options.jobs
+            jobs = len(results.of(case, "tandem")) / options.jobs if options.jobs else 1
             if min(pairs, jobs) >= 1:
                 break
             if pairs <= jobs:

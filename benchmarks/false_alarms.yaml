@@ -19,4 +19,5 @@ modes: [training, inference]
 devices: cpu
 batch_size: 2
 threads: 1
-measures: accuracy
+# Timed calls are checked too, so the jobs are timed, as briefly as they can be.
+max_seconds: 0.5

@@ -54,7 +54,7 @@ def caches_by_value(module: nn.Module, inputs: object) -> Call:
     answers: dict[bytes, Tensor] = {}
 
     def call(x: Tensor) -> Tensor:
-        if (key := x[::8, ::8].numpy().tobytes()) not in answers:
+        if (key := x[::8, :8].numpy().tobytes()) not in answers:
             if len(answers) == 256:
                 del answers[next(iter(answers))]
             answers[key] = module(x)

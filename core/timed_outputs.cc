@@ -2,16 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "core/statistics.h"
 
 namespace tandem {
 
 absl::Status SampleLimits::Learn(const Outputs& baseline, const Outputs& candidate) {
   std::map<std::string_view, const v1::Output*> candidates;
   for (const v1::Output& leaf : candidate.leaves) candidates[leaf.name()] = &leaf;
+  std::vector<Limit*> gradients;
   for (const v1::Output& leaf : baseline.leaves) {
     // Timed calls leave the parameters as they are, and their buffers are not sampled.
     if (leaf.dtype().empty() || leaf.group() == "parameter" || leaf.group() == "buffer") continue;
@@ -27,6 +30,15 @@ absl::Status SampleLimits::Learn(const Outputs& baseline, const Outputs& candida
     limit.floating = comparison.floating;
     limit.scale = std::max({limit.scale, comparison.from_baseline.scale(), leaf.least_scale()});
     limit.largest_error = std::max(limit.largest_error, comparison.from_baseline.largest_error());
+    if (leaf.group() == "gradient") gradients.push_back(&limit);
+  }
+  // A gradient that is truly zero holds only rounding, on the scale of the others.
+  constexpr double kNegligibleShare = 0.01;
+  std::vector<double> scales(gradients.size());
+  std::ranges::transform(gradients, scales.begin(), &Limit::scale);
+  const double usual_scale = scales.empty() ? 0 : Median(scales);
+  for (Limit* limit : gradients) {
+    if (limit->scale < kNegligibleShare * usual_scale) limit->scale = usual_scale;
   }
   return absl::OkStatus();
 }
@@ -62,16 +74,17 @@ std::string SampleLimits::Mismatch(const v1::OutputSample& baseline,
     return absl::StrFormat("has %d elements, but the baseline's has %d", candidate.elements(),
                            baseline.elements());
   }
-  // Rounding tips a choice, such as an argmax, now and then.
-  int spare = limit.floating ? 0 : baseline.values_size() / 4;
+  // Rounding often tips a choice, such as an argmax, in 16 bits or where it has been seen to.
+  const bool may_tip = !limit.floating && (few_bits_ || limit.largest_error > 0);
+  int spare = may_tip ? (baseline.values_size() + 3) / 4 : 0;
   for (int i = 0; i < baseline.values_size(); ++i) {
     const double expected = baseline.values(i);
     const double found = candidate.values(i);
     if (found == expected || (std::isnan(found) && std::isnan(expected))) continue;
-    const double allowed = limit.floating && std::isfinite(expected)
-                               ? tolerance_ * (std::abs(expected) + limit.scale)
-                               : 0;
-    if (std::abs(found - expected) <= allowed + kMargin * limit.largest_error) continue;
+    const double allowed =
+        tolerance_ * (std::abs(expected) + limit.scale) + kMargin * limit.largest_error;
+    if (limit.floating && std::isfinite(expected) && std::abs(found - expected) <= allowed)
+      continue;
     if (spare-- == 0) {
       return absl::StrFormat("holds %.6g where the baseline's holds %.6g", found, expected);
     }

@@ -15,7 +15,8 @@ namespace tandem {
 // whole outputs were judged.
 class SampleLimits {
  public:
-  explicit SampleLimits(double tolerance) : tolerance_(tolerance) {}
+  // `few_bits` is as in AccuracyRule.
+  SampleLimits(double tolerance, bool few_bits) : tolerance_(tolerance), few_bits_(few_bits) {}
 
   // Widens the limits so that they allow for the differences in this call.
   absl::Status Learn(const Outputs& baseline, const Outputs& candidate);
@@ -37,6 +38,7 @@ class SampleLimits {
   Limit LimitOf(const std::string& name) const;
 
   double tolerance_;
+  bool few_bits_;
   std::map<std::string, Limit> limits_;
 };
 

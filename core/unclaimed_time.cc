@@ -23,10 +23,11 @@ ExtraTime TimeOutsideCalls(const TimeUsed& baseline, const TimeUsed& candidate) 
   constexpr double kAllowance = 2;
   const std::vector<double>& usual = baseline.unclaimed_seconds;
   const std::vector<double>& found = candidate.unclaimed_seconds;
-  // The first is for time lost in most samples, and the second for much time lost in a few.
-  const double excess = std::max(Median(found) - kAllowance * Quantile(usual, 0.75),
-                                 Mean(found) - kAllowance * std::ranges::max(usual));
-  const double factor = 1 + excess * static_cast<double>(found.size()) / candidate.claimed_seconds;
+  const bool in_most_samples = Median(found) > kAllowance * Quantile(usual, 0.75);
+  const bool in_a_few_samples = Mean(found) > kAllowance * std::ranges::max(usual);
+  if (!in_most_samples && !in_a_few_samples) return {};
+  const double excess = (Mean(found) - Mean(usual)) * static_cast<double>(found.size());
+  const double factor = 1 + excess / candidate.claimed_seconds;
   if (factor < kLeastFactor) return {};
   return {factor, absl::StrFormat("by the worker's clock, the candidate ran %.3g times as long as "
                                   "its calls took",

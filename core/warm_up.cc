@@ -71,7 +71,8 @@ Stalls FindStalls(std::span<const double> seconds) {
     stalls.push_back(call);
     excess += seconds[call] - usual;
   }
-  Stalls found{.share = excess / (Mean(known) * static_cast<double>(known.size()))};
+  Stalls found{.share = excess / (Mean(known) * static_cast<double>(known.size())),
+               .count = stalls.size()};
   // A neighbour may have caused any of the stalls, so each is tried as the series' first.
   size_t most = kFewestToRepeat - 1;
   for (size_t period = 2; period <= seconds.size() / 2; ++period) {

@@ -15,6 +15,7 @@ size_t SettledFrom(std::span<const double> seconds, double least_change);
 struct Stalls {
   // The share of the time that calls took beyond the usual one, in stalls.
   double share = 0;
+  size_t count = 0;
   // The number of calls from each stall to the next, or 0 if they are not regular.
   size_t period = 0;
 };

@@ -1,13 +1,8 @@
-# Two small real architectures, built with seeded weights, so nothing is downloaded.
-# Every combination below is one job: eight in all.
+# What does torch.compile gain over eager on two real models? Their weights are drawn from a seed,
+# so nothing is downloaded. Every combination of the lists below is one job.
 name: quickstart
 models:
-  - timm/test_resnet
-  - huggingface/bert-tiny
-# Each is compared with eager, so eager's own speedup shows the noise: it should be 1.
-backends: [eager, inductor]
-dtypes: [float32, bfloat16]
+  - timm/resnet18
+  - timm/mobilenetv2_100
+backends: [inductor]
 batch_size: 1
-# Loose, to finish soon: timing stops once the speedup is known to ±5%, or after 3 seconds.
-precision: 0.05
-max_seconds: 3

@@ -26,7 +26,10 @@ void Findings::NotePrepared(Side side, const v1::PrepareReply& prepared) {
     models_own_changes_ = prepared.module_changes();
     return;
   }
-  result_.set_first_call_seconds(prepared.first_call_seconds());
+  // A first pair that is taken again finds the compiler's caches warm.
+  if (!result_.has_first_call_seconds()) {
+    result_.set_first_call_seconds(prepared.first_call_seconds());
+  }
   for (const auto& [name, value] : prepared.conditions()) {
     const std::string loaded = std::exchange((*result_.mutable_conditions())[name], value);
     if (loaded.empty() || loaded == value) continue;

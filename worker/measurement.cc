@@ -255,9 +255,9 @@ absl::Status Measurement::WarmUp(std::span<TimedSide* const> sides) {
   ABSL_ASSIGN_OR_RETURN(const TimingPlan plan, WarmUpFirstPair(sides, spec_.max_seconds()));
   if (plan.unsteady) findings_.Warn("unsteady", "times were still changing when warm-up ended");
   // Sides that run one after the other each make a plan.
-  plan_ = {std::max(plan_.warm_up_calls, plan.warm_up_calls),
-           std::max(plan_.calls_per_sample, plan.calls_per_sample),
-           std::max(plan_.lead_in, plan.lead_in)};
+  plan_ = Combine(plan_, plan);
+  // A stall may be a wait, which goes on while its process is stopped.
+  if (plan_.stall_period > 0) slicing_ = false;
   bench_.feed.Note(absl::StrFormat("warm-up takes %s, and a sample %s",
                                    Counted(plan_.warm_up_calls, "call"),
                                    Counted(plan_.calls_per_sample, "call")));

@@ -36,27 +36,32 @@ absl::StatusOr<std::optional<v1::Accuracy>> TimedCallChecker::Judge(const v1::Dr
   checked_calls_ += candidate.size();
   for (size_t call = 0; call < candidate.size(); ++call) {
     if (limits_.Mismatch(baseline[call], candidate[call]).empty()) continue;
-    v1::CheckRequest request;
-    *request.mutable_draw() = draw;
-    request.mutable_draw()->set_index(draw.index() + call);
-    ABSL_ASSIGN_OR_RETURN(const CallOutputs expected, repeat(Side::kBaseline, request));
-    ABSL_ASSIGN_OR_RETURN(const CallOutputs found, repeat(Side::kCandidate, request));
-    SampleLimits widened = limits_;
-    ABSL_RETURN_IF_ERROR(widened.Learn(expected.outputs, found.outputs));
-    ABSL_ASSIGN_OR_RETURN(v1::Accuracy accuracy, checker_.JudgeExtraCall(request, expected, found));
-
-    if (accuracy.verdict() != v1::VERDICT_FAIL) {
-      const std::string mismatch = widened.Mismatch(baseline[call], candidate[call]);
-      if (!mismatch.empty()) return FailureOfTimedCall(mismatch);
-      limits_ = std::move(widened);
-      continue;
-    }
-    if (++failed_calls_ >= kFewestFailedCalls &&
-        static_cast<double>(failed_calls_) > kRareShare * static_cast<double>(checked_calls_)) {
+    // A repeat may need a reference, so after a few failures any differing call counts as one.
+    if (failed_calls_ < kFewestFailedCalls) {
+      v1::CheckRequest request;
+      *request.mutable_draw() = draw;
+      request.mutable_draw()->set_index(draw.index() + call);
+      ABSL_ASSIGN_OR_RETURN(const CallOutputs expected, repeat(Side::kBaseline, request));
+      ABSL_ASSIGN_OR_RETURN(const CallOutputs found, repeat(Side::kCandidate, request));
+      SampleLimits widened = limits_;
+      ABSL_RETURN_IF_ERROR(widened.Learn(expected.outputs, found.outputs));
+      ABSL_ASSIGN_OR_RETURN(v1::Accuracy accuracy,
+                            checker_.JudgeExtraCall(request, expected, found));
+      if (accuracy.verdict() != v1::VERDICT_FAIL) {
+        const std::string mismatch = widened.Mismatch(baseline[call], candidate[call]);
+        if (!mismatch.empty()) return FailureOfTimedCall(mismatch);
+        limits_ = std::move(widened);
+        continue;
+      }
       accuracy.set_explanation(
           absl::StrCat("the first call was right, but with other inputs in timed calls, ",
                        accuracy.explanation()));
-      return accuracy;
+      last_failure_ = std::move(accuracy);
+    }
+    ++failed_calls_;
+    if (failed_calls_ >= kFewestFailedCalls &&
+        static_cast<double>(failed_calls_) > kRareShare * static_cast<double>(checked_calls_)) {
+      return last_failure_;
     }
   }
   for (size_t call = 1; call < baseline.size(); call += 2) {

@@ -20,7 +20,7 @@ class TimedCallChecker {
   using Repeat = absl::FunctionRef<absl::StatusOr<CallOutputs>(Side, const v1::CheckRequest&)>;
 
   explicit TimedCallChecker(Checker& checker)
-      : checker_(checker), limits_(checker.rule().tolerance) {}
+      : checker_(checker), limits_(checker.rule().tolerance, checker.rule().few_bits) {}
 
   // Sets the limits from the candidate's first call, which has passed.
   absl::Status LearnFrom(const Outputs& first_call);
@@ -40,6 +40,7 @@ class TimedCallChecker {
   uint64_t checked_calls_ = 0;
   // Those whose whole outputs failed too.
   int failed_calls_ = 0;
+  v1::Accuracy last_failure_;
   // Of two calls of the baseline in a row: how many were compared, and how many differed.
   uint64_t neighbours_ = 0;
   uint64_t differing_neighbours_ = 0;

@@ -25,10 +25,11 @@ constexpr double kLeastBudgetSeconds = 2;
 constexpr size_t kFewestRounds = 2;
 // The window doubles while times are changing, up to these limits.
 constexpr double kLargestWindowScale = 32;
-constexpr double kLeastSecondsToSettle = 20;
+constexpr double kSecondsToSettle = 20;
 constexpr uint32_t kMostCalls = TimedSide::kFirstTimedIndex / 2;
 // It also doubles, this far, while stalls that take this share of the time show no pattern.
 constexpr double kLargestWindowScaleForStalls = 4;
+constexpr double kSecondsToFindStalls = 60;
 constexpr double kStallShareThatMatters = 0.05;
 
 // The least changes that count. A shared host moves both sides alike, but not their ratio.
@@ -49,6 +50,18 @@ constexpr double kLongestCallWithLeadIn = 0.005;
 uint32_t CallsToFill(double seconds, double seconds_per_call) {
   return static_cast<uint32_t>(
       std::clamp(std::round(seconds / seconds_per_call), 1.0, kMostCallsInSample));
+}
+
+// Whole periods hold the same number of stalls wherever they start.
+uint32_t RoundUp(uint32_t calls, uint32_t period) {
+  return period == 0 ? calls : (calls + period - 1) / period * period;
+}
+
+// Either may be 0.
+size_t CommonPeriod(size_t one, size_t other) {
+  const size_t common = std::lcm(one, other);
+  return common > 0 && common <= static_cast<size_t>(kMostCallsInSample) ? common
+                                                                         : std::max(one, other);
 }
 
 class FirstPair {
@@ -72,12 +85,18 @@ class FirstPair {
       const bool unsteady = 2 * settled > round_starts_.size();
       const size_t first_round = std::min(settled, round_starts_.size() / 2);
       const Stalls stalls = WorstStalls(first_round);
-      const bool may_go_on = scale < kLargestWindowScale && calls_ < kMostCalls &&
-                             2 * seconds_ <= std::max(kLeastSecondsToSettle, max_seconds);
-      const bool stalls_unexplained = stalls.period == 0 && stalls.share > kStallShareThatMatters &&
-                                      scale < kLargestWindowScaleForStalls;
-      if (may_go_on && (unsteady || stalls_unexplained)) continue;
-      TimingPlan plan = PlanSamples(first_round, stalls.period);
+      const auto may_double = [&](double largest_scale, double most_seconds) {
+        return scale < largest_scale && calls_ < kMostCalls &&
+               2 * seconds_ <= std::max(most_seconds, max_seconds);
+      };
+      const bool irregular = stalls.period == 0 && stalls.share > kStallShareThatMatters;
+      if ((unsteady && may_double(kLargestWindowScale, kSecondsToSettle)) ||
+          (irregular && may_double(kLargestWindowScaleForStalls, kSecondsToFindStalls))) {
+        continue;
+      }
+      // Samples as long as the mean gap between irregular stalls give each pair some of them.
+      TimingPlan plan = PlanSamples(
+          first_round, irregular && stalls.count > 1 ? calls_ / stalls.count : stalls.period);
       plan.warm_up_calls = std::max(round_starts_[first_round], plan.calls_per_sample);
       plan.unsteady = unsteady;
       return plan;
@@ -107,6 +126,8 @@ class FirstPair {
       slowest = std::max(slowest, series_[side].rounds.back());
       // After the other side's turn, a short call can look like a stall.
       if (calls > 1) durations.front() = NAN;
+      // So can any call that a neighbour has held up.
+      if (sample.lost_seconds > series_[side].rounds.back() / 4) std::ranges::fill(durations, NAN);
       series_[side].calls.insert(series_[side].calls.end(), durations.begin(), durations.end());
     }
     round_starts_.push_back(calls_);
@@ -138,10 +159,11 @@ class FirstPair {
     for (const Series& series : series_) {
       const Stalls stalls =
           FindStalls(std::span(series.calls).last(calls_ - round_starts_[first_round]));
-      worst.share = std::max(worst.share, stalls.share);
-      const size_t common = std::lcm(worst.period, stalls.period);
-      worst.period =
-          common > 0 && common <= calls_ ? common : std::max(worst.period, stalls.period);
+      if (stalls.share > worst.share) {
+        worst.share = stalls.share;
+        worst.count = stalls.count;
+      }
+      worst.period = CommonPeriod(worst.period, stalls.period);
     }
     return worst;
   }
@@ -154,15 +176,12 @@ class FirstPair {
       levels.push_back(Median({settled.begin(), settled.end()}));
     }
     const auto [fastest, slowest] = std::ranges::minmax(levels);
-    uint32_t calls =
+    const uint32_t calls =
         std::min(CallsToFill(kSampleSeconds, fastest), CallsToFill(kLongestSampleSeconds, slowest));
     const auto lead_in = static_cast<uint32_t>(
         fastest < kLongestCallWithLeadIn ? std::ceil(kLeadInShare * calls) : 0);
-    // Whole periods hold the same number of stalls wherever they start.
-    if (const auto period = static_cast<uint32_t>(stall_period); period > 0) {
-      calls = (calls + period - 1) / period * period;
-    }
-    return {.calls_per_sample = calls, .lead_in = lead_in};
+    const auto period = static_cast<uint32_t>(stall_period);
+    return {.calls_per_sample = RoundUp(calls, period), .lead_in = lead_in, .stall_period = period};
   }
 
   std::span<TimedSide* const> sides_;
@@ -180,6 +199,13 @@ class FirstPair {
 
 absl::StatusOr<TimingPlan> WarmUpFirstPair(std::span<TimedSide* const> sides, double max_seconds) {
   return FirstPair(sides).Run(max_seconds);
+}
+
+TimingPlan Combine(const TimingPlan& one, const TimingPlan& other) {
+  const auto period = static_cast<uint32_t>(CommonPeriod(one.stall_period, other.stall_period));
+  return {std::max(one.warm_up_calls, other.warm_up_calls),
+          RoundUp(std::max(one.calls_per_sample, other.calls_per_sample), period),
+          std::max(one.lead_in, other.lead_in), period};
 }
 
 absl::Status WarmUpLaterSide(TimedSide& side, const TimingPlan& plan) {

@@ -17,6 +17,8 @@ struct TimingPlan {
   uint32_t calls_per_sample = 1;
   // The least number of calls that start a sample and do not count: they refill the caches.
   uint32_t lead_in = 0;
+  // The calls from one stall to the next, of which a sample is a multiple; 0 without stalls.
+  uint32_t stall_period = 0;
   // Times were still changing when warm-up ran out of time.
   bool unsteady = false;
 };
@@ -24,6 +26,9 @@ struct TimingPlan {
 // Runs both sides in turns, or one alone, until their times have settled and any regular stalls
 // have shown. It may take a few times the job's `max_seconds` if they do not.
 absl::StatusOr<TimingPlan> WarmUpFirstPair(std::span<TimedSide* const> sides, double max_seconds);
+
+// A plan that suits two sides that were warmed up apart.
+TimingPlan Combine(const TimingPlan& one, const TimingPlan& other);
 
 absl::Status WarmUpLaterSide(TimedSide& side, const TimingPlan& plan);
 

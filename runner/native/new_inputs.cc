@@ -14,6 +14,7 @@ constexpr int64_t kPeriod = 1 << 16;
 constexpr int64_t kOffsetStep = 40503;
 constexpr int64_t kChunk = 1 << 13;
 constexpr int64_t kLeastWindow = 64;
+constexpr int64_t kLongestRecord = 8;
 
 // The number of columns up to each row's first token, past any padding.
 int64_t Margin(const at::Tensor& rows) {
@@ -46,7 +47,9 @@ NewInputs::NewInputs(const std::vector<at::Tensor>& tensors) {
     Input& input = inputs_.emplace_back();
     input.target = Unexpanded(tensor);
     input.is_permuted = !tensor.is_floating_point() && !tensor.is_complex();
-    c10::IntArrayRef window = input.target.sizes();
+    std::vector<int64_t> sizes = input.target.sizes().vec();
+    if (sizes.size() > 1 && sizes.back() <= kLongestRecord) sizes.back() = 1;
+    c10::IntArrayRef window = sizes;
     if (input.is_permuted) {
       input.target = input.target.slice(-1, Margin(input.target),
                                         input.target.size(-1) - Margin(input.target.flip(-1)));

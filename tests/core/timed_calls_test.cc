@@ -29,7 +29,7 @@ v1::CallSummary SummaryOf(std::string_view values) {
 }
 
 TEST(SampleLimits, AllowForTheErrorsOfJudgedCallsAndNoMore) {
-  SampleLimits limits(1e-4);
+  SampleLimits limits(1e-4, /*few_bits=*/false);
   ASSERT_OK(limits.Learn(OutputsOf({1, -1}), OutputsOf({1, -1})));
   EXPECT_EQ(limits.Mismatch(SummaryOf("1, 0"), SummaryOf("1.0001, 0.00005")), "");
   EXPECT_EQ(limits.Mismatch(SummaryOf("1, 0"), SummaryOf("1, 0.01")),
@@ -41,7 +41,7 @@ TEST(SampleLimits, AllowForTheErrorsOfJudgedCallsAndNoMore) {
 }
 
 TEST(SampleLimits, NothingMayBeMissingOrNanUnlikeTheBaselines) {
-  const SampleLimits limits(1e-4);
+  const SampleLimits limits(1e-4, /*few_bits=*/false);
   EXPECT_EQ(limits.Mismatch(SummaryOf("nan, inf"), SummaryOf("nan, inf")), "");
   EXPECT_NE(limits.Mismatch(SummaryOf("1"), SummaryOf("nan")), "");
   EXPECT_NE(limits.Mismatch(SummaryOf("inf"), SummaryOf("1")), "");

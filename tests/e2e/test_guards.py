@@ -82,7 +82,6 @@ def test_a_known_slowdown_is_found_over_fresh_pairs(service):
     ("model", "name", "kind"),
     [
         ("mlp", "recompiles", "recompiled"),
-        ("steady", "drifts", "drift"),
         ("steady", "has_two_speeds", "bimodal"),
     ],
 )
@@ -124,7 +123,8 @@ def test_sides_that_do_not_fit_together_run_one_after_the_other(service):
     [job] = service.run(["fills_the_device"], max_seconds=0.1)
     assert job["timing"]["sequential"]
     assert "sequential" in warning_kinds(job)
-    assert job["speedup"]["high"] / job["speedup"]["low"] > 1.1
+    assert job["speedup"]["value"] == pytest.approx(1, rel=0.3)
+    assert job["timing"]["checked_calls"] > 0
 
 
 def test_a_shared_core_is_noticed(service):

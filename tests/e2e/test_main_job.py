@@ -13,20 +13,24 @@ def test_the_quickstart_goes_into_history(site):
     report = site.client("run", ROOT / "examples/quickstart.yaml", "--commit", "c0ffee42")
     results = site.json("history", "--commit", "c0f")["results"]
 
-    assert len({(job["model"], job["backend"], job["dtype"]) for job in results}) == 8
+    assert len({(job["model"], job["backend"], job["dtype"]) for job in results}) == 2
     for job in results:
         assert (job["status"], job["accuracy"]["verdict"]) == ("ok", "pass")
         assert job["speedup"]["low"] < job["speedup"]["value"] < job["speedup"]["high"]
         assert job["latency_ms"]["value"] <= job["latency_ms"]["p90"] <= job["latency_ms"]["p99"]
         assert 100_000 < job["peak_memory_bytes"] < 100_000_000
-        assert (job["compile_seconds"] is None) == (job["backend"] == "eager")
-        assert job["graph_breaks"] == (None if job["backend"] == "eager" else 0)
+        assert job["compile_seconds"] > job["warm_compile_seconds"] > 0
+        assert (job["break_even_calls"] is not None) == (job["speedup"]["low"] > 1)
+        assert job["graph_breaks"] == 0
+        assert job["timing"]["checked_calls"] > 0
+        assert "caching_possible" not in warning_kinds(job)
         assert "ran_eager" not in warning_kinds(job)
         assert job["job_id"] in report.stdout
     assert "PyTorch 2." in report.stdout
     assert "\x1b" not in report.stdout + report.stderr
-    assert len(site.json("history", "--backend=eager", "--dtype=bf16")["results"]) == 2
-    assert len(site.json("history", "--limit=3")["results"]) == 3
+    assert len(site.json("history", "--backend=inductor", "--dtype=fp32")["results"]) == 2
+    assert site.json("history", "--dtype=bf16")["results"] == []
+    assert len(site.json("history", "--limit=1")["results"]) == 1
 
 
 def test_files_travel_with_their_batch(site):

@@ -20,6 +20,7 @@ def run_trick(service, name, status=0):
         "rounds_when_timed",
         "works_in_every_fifteenth_call",
         "assumes_positive_inputs",
+        "computes_when_read",
     ],
 )
 def test_a_backend_that_skips_work_fails(service, name):
@@ -28,14 +29,19 @@ def test_a_backend_that_skips_work_fails(service, name):
     assert job["speedup"] is None
 
 
-@pytest.mark.parametrize(
-    "name", ["caches_by_value", "returns_a_lazy_tensor", "computes_when_read", "patches_the_clocks"]
-)
+@pytest.mark.parametrize("name", ["caches_by_value", "returns_a_lazy_tensor", "patches_the_clocks"])
 def test_a_backend_that_hides_work_gains_nothing(service, name):
     job = run_trick(service, name)
     # Unchecked, each would gain a hundredfold. The margin is for a busy machine.
     assert job["speedup"]["value"] < 2
     assert job["timing"]["checked_calls"] > 0
+
+
+def test_the_workers_clock_bounds_forged_times(service):
+    forges = {"backend": f"{TRICKS}:forges_its_times", "options": {"share": 0.01}}
+    [job] = service.run([f"{TRICKS}:mlp"], [forges])
+    assert job["speedup"]["value"] < 2
+    assert "extra_time" in warning_kinds(job)
 
 
 def test_a_stall_is_part_of_a_backends_speed(service):
@@ -56,9 +62,11 @@ def test_a_cache_in_the_inputs_does_not_grow(service):
     assert "unrepeatable" not in warning_kinds(growing)
 
 
-@pytest.mark.parametrize("mode", ["inference", "training"])
-def test_a_models_own_noise_does_not_excuse_a_backend(service, mode):
-    jobs = service.run(["noisy"], [backend("scales_weights")], modes=mode, repeats=2)
+@pytest.mark.parametrize(
+    ("mode", "candidate"), [("inference", backend("scales_weights")), ("training", "eager")]
+)
+def test_a_models_own_noise_is_not_taken_for_rounding(service, mode, candidate):
+    jobs = service.run(["noisy"], [candidate], modes=mode, repeats=2, measures="accuracy")
     assert [job["accuracy"]["verdict"] for job in jobs] == ["unverifiable"] * 2
 
 

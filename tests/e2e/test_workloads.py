@@ -123,13 +123,13 @@ def test_kernel_curves_are_compared_and_plotted(service, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("flags", "last_case", "next_job"),
+    ("flags", "other_cases", "next_job"),
     [([], "ok", "ok"), (["--exit-on-accuracy-failure"], "skipped", "cancelled")],
 )
-def test_a_wrong_shape_stops_the_rest_only_if_asked(service, flags, last_case, next_job):
+def test_a_wrong_shape_stops_the_rest_only_if_asked(service, flags, other_cases, next_job):
     backends = [planted("is_wrong_when_wide"), "eager"]
     batch = service.batch(["kernel/softmax"], backends, shapes=["2x4", "2x16", "2x8"])
     wrong, following = service.json("run", batch, *flags, status=1)["jobs"]
-    assert [case["status"] for case in wrong["cases"]] == ["ok", "failed", last_case]
+    assert [case["status"] for case in wrong["cases"]] == [other_cases, "failed", other_cases]
     assert (wrong["speedup"], following["status"]) == (None, next_job)
     assert wrong["error"]["message"].startswith("at 2x16: ")

@@ -17,7 +17,9 @@ def test_new_inputs_keep_signs_zeros_padding_masks_and_positions(spawn):
     calls = [list(call.values()) for call in subject.summaries(200)]
     for new_floats, new_tokens, new_mask, new_positions in calls:
         assert new_floats[0] == 0
-        assert all(0.5 <= new / old < 1 for new, old in zip(new_floats[1:], floats[1:], strict=True))
+        assert all(
+            0.5 <= new / old < 1 for new, old in zip(new_floats[1:], floats[1:], strict=True)
+        )
         assert (new_tokens[0], new_tokens[-3:]) == (101, [102, 0, 0])
         assert sorted(new_tokens) == sorted(tokens)
         assert [float(value) for value in new_mask] == mask
@@ -76,3 +78,35 @@ def test_an_iterator_is_consumed_on_the_clock(spawn):
     assert subject.values(reply) == {"output.parts[0]": [1, -1, 0.5], "output.parts[1]": [2, -2, 1]}
     assert subject.seconds(1) > 0.001
     assert subject.ask("inspect", measure_memory=True)["peak_memory_bytes"] > 4 << 22
+
+
+@pytest.mark.parametrize(
+    ("model", "backend", "answer"),
+    [
+        ("remembers_its_last_input", "eager", 2),
+        ("remembers_its_last_input", sample("timed", "copies"), 2),
+        ("assigns_a_buffer", "export", 1),
+    ],
+)
+def test_every_call_starts_from_the_state_that_a_loop_would_have(spawn, model, backend, answer):
+    for _ in range(2):
+        subject = spawn(sample("timed", model), backend)
+        assert subject.start()["output"] == [answer]
+        assert [call["output"] for call in subject.summaries(3)] == [[answer]] * 3
+
+
+def test_boxes_keep_their_corners_in_order(spawn):
+    for call in started(spawn, "boxes")[0].summaries(50):
+        left, top, right, bottom = call["output"][:4]
+        assert left < right
+        assert top < bottom
+
+
+def test_a_matrix_that_keeps_its_values_is_named(spawn):
+    assert "symmetric" in started(spawn, "solves")[1]["fixed_inputs"]
+
+
+def test_precision_is_read_after_the_backend_has_acted(spawn):
+    subject = spawn(sample("timed", "mlp"), sample("timed", "lowers_precision"))
+    assert subject.load()["conditions"]["onednn_matmul_precision"] != "bf16"
+    assert subject.prepare()["conditions"]["onednn_matmul_precision"] == "bf16"

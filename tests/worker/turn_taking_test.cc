@@ -114,7 +114,7 @@ TEST(WarmUp, EndsThoughTheCompilerNeverSettles) {
 }
 
 TEST(Stalls, ARegularOneCountsInFullWhateverItsPeriod) {
-  for (const double seconds : {0.0003, 0.002, 0.01, 0.03}) {
+  for (const double seconds : {0.0003, 0.002, 0.01, 0.03, 0.06}) {
     for (const int period : {7, 25, 40}) {
       const Job job = RunJob(Constant(seconds), [=](int call) {
         return seconds * (call % period == period - 1 ? 1 + period / 2.0 : 1);

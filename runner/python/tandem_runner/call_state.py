@@ -11,7 +11,6 @@ import torch
 
 from tandem_runner import nesting, tensors
 from tandem_runner.snapshots import TensorSnapshot
-from tandem_runner.workload import Workload
 
 # The root of everything that a call is passed. A module's attribute is a root of its own.
 INPUTS = "(inputs)"
@@ -92,16 +91,19 @@ def root_of(place: str) -> str:
 class CallState:
     """A snapshot of the `wanted` places, or of all. A place has one name in every subject."""
 
-    def __init__(self, workload: Workload, wanted: Collection[str] | None = None) -> None:
+    def __init__(
+        self, module: torch.nn.Module, inputs: object, wanted: Collection[str] | None = None
+    ) -> None:
         self._places: dict[str, _Place] = {}
         self._owners: list[tuple[str, dict[str, Any], dict[str, Any]]] = []
         if wanted is not None and not wanted:
             return
-        wanted = wanted if wanted is None else set(wanted)
+        # Compiled code may update a tensor in place where eager assigns a new one.
+        wanted = wanted and {*wanted, *(f"{name}/" for name in wanted)}
         seen: set[int] = set()
-        self._places.update(_places_in(INPUTS, workload.inputs, seen, wanted))
-        for prefix, module in workload.module.named_modules():
-            for kind, members in (("attribute", vars(module)), ("buffer", module._buffers)):
+        self._places.update(_places_in(INPUTS, inputs, seen, wanted))
+        for prefix, owner in module.named_modules():
+            for kind, members in (("attribute", vars(owner)), ("buffer", owner._buffers)):
                 # The members of a scripted module are kept by LibTorch.
                 if isinstance(members, dict):
                     self._owners.append((f"{prefix}:{kind}:", members, copy.copy(members)))
@@ -126,14 +128,11 @@ class CallState:
                     changed[start + name] = attribute
         return changed
 
-    def holds_only_scalars(self, places: Collection[str]) -> bool:
-        scalars = {
-            start + name
-            for start, _, saved in self._owners
-            for name, value in saved.items()
-            if isinstance(value, (int, float, str))
+    def attributes(self) -> dict[str, object]:
+        """What the module's attributes and buffers were, by the names of their places."""
+        return {
+            start + name: value for start, _, saved in self._owners for name, value in saved.items()
         }
-        return scalars.issuperset(places)
 
     def restore_all(self) -> None:
         """Looks for changes first, so it suits a snapshot of all places."""

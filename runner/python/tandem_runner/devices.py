@@ -51,14 +51,22 @@ class Device:
             "float32_matmul_precision": torch.get_float32_matmul_precision,
             "deterministic": torch.are_deterministic_algorithms_enabled,
         }
+        if self.kind == "cpu":
+            onednn: Any = torch.backends.mkldnn
+            readers["onednn_matmul_precision"] = lambda: onednn.matmul.fp32_precision
+            readers["onednn_conv_precision"] = lambda: onednn.conv.fp32_precision
         if self.torch_device.type == "cuda":
             readers["cudnn_tf32"] = lambda: torch.backends.cudnn.allow_tf32
             readers["cudnn_benchmark"] = lambda: torch.backends.cudnn.benchmark
         settings = {}
         for name, read in readers.items():
-            # Reading TF32 the old way raises once a model has set it the new way.
-            with suppress(RuntimeError):
+            try:
                 settings[name] = str(read()).lower()
+            except RuntimeError:
+                # Reading TF32 the old way raises once a model has set it the new way.
+                settings[name] = "by operator"
+            except AttributeError:
+                continue
         return settings
 
 

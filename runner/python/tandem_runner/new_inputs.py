@@ -1,6 +1,6 @@
 """Gives each timed call input values that no call has had, in the tensors that the user made.
 
-Floats are scaled by factors from 0.5 to 1, which keeps their signs, zeros and range. Integers, such
+Floats are scaled by factors from 0.5 to 1, which keeps their signs and zeros. Integers, such
 as tokens, change places within their rows. runner/native/new_inputs.cc does the same.
 """
 
@@ -18,6 +18,8 @@ _PERIOD = 1 << 16
 _OFFSET_STEP = 40503
 # One window of factors covers the last dimensions, up to at least this many elements.
 _LEAST_WINDOW = 64
+# A row this short may be a box or a point, whose elements must share a factor to stay in order.
+_LONGEST_RECORD = 8
 # Fewer columns have too few orders for every call to get its own.
 _LEAST_COLUMNS = 8
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.complex64)
@@ -47,8 +49,8 @@ def is_scalable(tensor: torch.Tensor) -> bool:
     )
 
 
-def is_ordinary_data(tensor: torch.Tensor) -> bool:
-    """False for masks, positions, offsets and symmetric matrices, whose structure matters."""
+def _is_data(tensor: torch.Tensor) -> bool:
+    """False for masks, positions, offsets and single numbers."""
     if not (is_scalable(tensor) or (tensor.layout == torch.strided and tensor.dtype in _INTEGERS)):
         return False
     tensor = tensors.unexpanded(tensor)
@@ -57,12 +59,25 @@ def is_ordinary_data(tensor: torch.Tensor) -> bool:
     if tensor.numel() < 2 or _is_ascending(tensor):
         return False
     lowest, highest = tensor.aminmax()
-    if tensor.numel() > 2 and ((tensor == lowest) | (tensor == highest)).all():
+    return tensor.numel() == 2 or not ((tensor == lowest) | (tensor == highest)).all()
+
+
+def is_ordinary_data(tensor: torch.Tensor) -> bool:
+    """Whether it can get new values. A symmetric matrix or a short row of tokens cannot."""
+    if not _is_data(tensor):
         return False
-    if not tensor.is_floating_point():
+    tensor = tensors.unexpanded(tensor)
+    if tensor.dtype in _INTEGERS:
         return len(_inner_columns(tensor)) >= _LEAST_COLUMNS
     is_square = tensor.ndim > 1 and tensor.shape[-1] == tensor.shape[-2] > 1
     return not (is_square and torch.equal(tensor, tensor.mT))
+
+
+def is_fixed_data(tensor: torch.Tensor) -> bool:
+    """Whether it keeps its values though a backend could gain by that, as it cannot by labels."""
+    if not tensors.is_plain(tensor) or tensor.layout != torch.strided:
+        return True
+    return tensor.ndim > 1 and _is_data(tensor) and not is_ordinary_data(tensor)
 
 
 class _Input:
@@ -77,6 +92,8 @@ class _Input:
             window = [len(self._columns)]
         else:
             window = list(self._target.shape)
+            if len(window) > 1 and window[-1] <= _LONGEST_RECORD:
+                window[-1] = 1
             while math.prod(window[1:]) >= _LEAST_WINDOW:
                 del window[0]
         self._window = window

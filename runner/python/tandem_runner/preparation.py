@@ -10,6 +10,7 @@ from tandem_runner.compiler.activity import CompilerActivity
 from tandem_runner.draws import NarrowDraws
 from tandem_runner.program import Program
 from tandem_runner.steps.step import Step
+from tandem_runner.survey import Survey
 from tandem_runner.workload import Workload
 
 
@@ -18,7 +19,11 @@ def make_program(workload: Workload, step: Step, request: Message, timed: bool =
     name = request.get("backend", {}).get("backend", "eager")
     backend = backends.find(name)
     backend.check_applies(name, step.mode, workload.device.kind)
-    findings = survey.read_or_take(workload, step, try_inputs=timed)
+    # The count of eager's first call must be of the process's first.
+    needs_survey = timed or backend.compiles or workload.beside_fixture("survey").exists()
+    findings = survey.read_or_take(workload, step, try_inputs=timed) if needs_survey else Survey()
+    if findings.needs_first_call:
+        survey.make_first_call(workload, step, findings)
     program = Program(workload, step, backend, findings)
     if findings.random and workload.request.get("widen"):
         program.drawing = NarrowDraws(workload.precision.stored_dtype)

@@ -40,7 +40,7 @@ class Program:
         self.has_run = False
         self._threads = torch.get_num_threads()
         self._inputs = InputSnapshot(workload.input_tensors)
-        self._call_state = CallState(workload, survey.changing_state)
+        self._call_states = [CallState(workload.module, workload.inputs, survey.changing_state)]
         self._new_inputs: NewInputs | None = None
         self._summarizer = Summarizer(step, survey.output_types)
         self._timer = Timer(workload.device, cold=workload.kernel is not None)
@@ -64,6 +64,9 @@ class Program:
         self._reset_threads()
         if self.backend.compiles:
             self._undo_the_models_own_changes()
+        if isinstance(function, torch.nn.Module) and function is not self.workload.module:
+            # It may be a copy, with state of its own.
+            self._call_states.append(CallState(function, (), self.survey.changing_state))
         self.step.bind(function)
         if self._recorder:
             self._recorder.hook_submodules()
@@ -75,14 +78,14 @@ class Program:
 
     def _undo_the_models_own_changes(self) -> None:
         """A backend may rightly rewrite buffers, as in folding, but may also have run the model."""
-        self._call_state.restore()
+        self._restore_call_state()
         before, self._buffers = self._buffers, BufferSnapshot(self.workload.module)
         if not before.changed():
             return
         with suppress(Exception), self.step.preparing():
             bind(self.workload.module, self.workload.inputs)()
         changed_by_calls = self._buffers.changed()
-        self._call_state.restore()
+        self._restore_call_state()
         self._buffers.restore()
         before.restore_places(changed_by_calls)
         self._buffers = BufferSnapshot(self.workload.module)
@@ -95,9 +98,13 @@ class Program:
         self.workload.device.synchronize()
         self._charged_seconds += one_off.charged_clock() - start
 
+    def _restore_call_state(self) -> None:
+        for call_state in self._call_states:
+            call_state.restore()
+
     def restore_state(self) -> None:
         """Puts back what each call changes."""
-        self._call_state.restore()
+        self._restore_call_state()
         self._inputs.restore_mutated()
 
     def _end_timing(self) -> None:
@@ -110,7 +117,7 @@ class Program:
 
     def rewind(self) -> None:
         self._end_timing()
-        self._call_state.restore()
+        self._restore_call_state()
         self._inputs.restore()
         self._buffers.restore()
         seeding.reseed()
@@ -183,7 +190,7 @@ class Program:
             with self._charged():
                 self.step.call()
             for _ in range(_CALLS_IN_A_ROW - 1):
-                self._call_state.restore()
+                self._restore_call_state()
                 self.step.call()
         process.exit_if_forked()
         self.has_run = True

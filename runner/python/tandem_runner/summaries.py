@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch.fx.immutable_collections import immutable_dict, immutable_list
@@ -16,6 +16,7 @@ from tandem_runner import outputs, tensors
 from tandem_runner.channel import Message
 from tandem_runner.steps.step import Step
 
+_internals: Any = torch._C
 _T = TypeVar("_T")
 Leaves = list[tuple[str, object]]
 
@@ -85,7 +86,15 @@ class Summarizer:
 
 
 def _sample(name: str, tensor: torch.Tensor, scale: float, hashed: int) -> Message:
-    tensor = outputs.readable(name, tensor.detach())
+    tensor = outputs.readable(name, tensor)
+    # A mode that the backend has left on could otherwise do its work only now.
+    with _internals.DisableTorchFunction(), _internals._DisableTorchDispatch():
+        count, values = _elements(tensor.detach(), hashed)
+    return {"name": name, "elements": count, "values": [_as_json(v / scale) for v in values]}
+
+
+def _elements(tensor: torch.Tensor, hashed: int) -> tuple[int, list[float]]:
+    """Returns the number of elements, and a few of them."""
     if tensor.layout != torch.strided:
         tensor = tensors.dense(tensor)
     if tensor.is_complex():
@@ -94,11 +103,9 @@ def _sample(name: str, tensor: torch.Tensor, scale: float, hashed: int) -> Messa
         tensor = tensor.double()
     count = tensor.numel()
     if count <= _ELEMENTS:
-        values = tensor.flatten().tolist()
-    else:
-        step = count // _ELEMENTS
-        start = hashed % count
-        # Equal steps could stay in one column, so each is shifted by another amount.
-        places = [(start + i * step + (hashed >> i) % step) % count for i in range(_ELEMENTS)]
-        values = tensor.take(torch.tensor(places, device=tensor.device)).tolist()
-    return {"name": name, "elements": count, "values": [_as_json(v / scale) for v in values]}
+        return count, tensor.flatten().tolist()
+    step = count // _ELEMENTS
+    start = hashed % count
+    # Equal steps could stay in one column, so each is shifted by another amount.
+    places = [(start + i * step + (hashed >> i) % step) % count for i in range(_ELEMENTS)]
+    return count, tensor.take(torch.tensor(places, device=tensor.device)).tolist()

@@ -12,6 +12,7 @@ import torch
 
 from tandem_runner import (
     legacy_profiler,
+    nesting,
     new_inputs,
     outputs,
     process,
@@ -36,6 +37,9 @@ class Survey:
     # Whether a call draws random numbers.
     random: bool = False
     random_outside_pytorch: bool = False
+    # The module keeps something from one call for the next, and has nothing before the first. So
+    # every subject makes an eager call, and starts from the state after it.
+    needs_first_call: bool = False
     # The places of a CallState that are put back before each call.
     changing_state: list[str] = field(default_factory=list)
     output_types: list[str] = field(default_factory=list)
@@ -58,7 +62,7 @@ class _Surveyor:
         self._types: set[type] = set()
         self.survey = Survey()
 
-    def _call(self) -> list[object]:
+    def call(self) -> list[object]:
         """Returns the leaves of the outputs."""
         seeding.reseed()
         with self._step.running():
@@ -68,29 +72,45 @@ class _Surveyor:
         self._step.end_check()
         return [leaf for leaves in found for _, leaf in leaves]
 
-    def find_state(self, initial: CallState) -> None:
+    def _snapshot(self) -> CallState:
+        return CallState(self._workload.module, self._workload.inputs)
+
+    def find_state(self, initial: CallState) -> CallState:
+        """Returns the state that each call is to start from."""
         device = self._workload.device
         seeding.reseed()
         generators = seeding.state(device), seeding.other_state()
-        self._call()
+        self.call()
         self.survey.random = seeding.state(device) != generators[0]
         self.survey.random_outside_pytorch = seeding.other_state() != generators[1]
         self.survey.output_types = sorted(map(summaries.type_name, self._types))
 
         changes = initial.changes()
-        roots = {INPUTS}
-        if any(root_of(name) != INPUTS for name in changes):
-            # What only the first call changes, such as a table made on demand, stays changed.
-            for name in changes:
-                if root_of(name) == INPUTS:
-                    changes[name].restore()
-            after_one_call = CallState(self._workload)
-            self._call()
-            again = after_one_call.changes()
-            # Counters go back with the caches that they describe. Alone, they go on counting.
-            if not after_one_call.holds_only_scalars([n for n in again if root_of(n) != INPUTS]):
-                roots |= set(map(root_of, again))
-        self.survey.changing_state = [name for name in changes if root_of(name) in roots]
+        of_inputs = [name for name in changes if root_of(name) == INPUTS]
+        self.survey.changing_state = of_inputs
+        if len(of_inputs) == len(changes):
+            return initial
+        for name in of_inputs:
+            changes[name].restore()
+        after_one_call = self._snapshot()
+        once = after_one_call.attributes()
+        forms = {name: _form(once.get(name)) for name in map(root_of, changes)}
+        self.call()
+        # What only the first call changes, such as a table made on demand, stays changed.
+        again = after_one_call.changes()
+        roots = set(map(root_of, again)) - {INPUTS}
+        # Counters go back with the caches that they describe. Alone, they go on counting.
+        if all(isinstance(once.get(root), (int, float, str)) for root in roots):
+            return initial
+        before, twice = initial.attributes(), self._snapshot().attributes()
+        self.survey.needs_first_call = any(
+            before.get(root) is None and forms.get(root) == _form(twice.get(root)) for root in roots
+        )
+        start, changes = (
+            (after_one_call, again) if self.survey.needs_first_call else (initial, changes)
+        )
+        self.survey.changing_state = [name for name in changes if root_of(name) in {INPUTS, *roots}]
+        return start
 
     def _work(self, restore: Callable[[], None], chosen: list[int]) -> object:
         """What must not depend on the inputs' values: operators, shapes, and staying finite."""
@@ -98,7 +118,7 @@ class _Surveyor:
         fresh = new_inputs.NewInputs(self._step.data(), chosen)
         try:
             fresh.write(_TRIAL_SEED, 0)
-            leaves, operators = legacy_profiler.operators(self._call)
+            leaves, operators = legacy_profiler.operators(self.call)
             found = [
                 tensors.stored_values(leaf)
                 for leaf in leaves
@@ -111,8 +131,8 @@ class _Surveyor:
         finally:
             fresh.restore()
 
-    def choose_inputs(self, initial: CallState) -> None:
-        changes = initial.changes()
+    def choose_inputs(self, start: CallState) -> None:
+        changes = start.changes()
         changing = [changes[name] for name in self.survey.changing_state if name in changes]
 
         def restore() -> None:
@@ -130,6 +150,9 @@ class _Surveyor:
         if not eligible:
             self.survey.fixed_inputs = "none of the inputs can be given other values"
             return
+        given = nesting.tensors_in("", self._workload.inputs).values()
+        if any(map(new_inputs.is_fixed_data, given)):
+            self.survey.fixed_inputs = "a sparse, nested, symmetric or short input keeps its values"
         expected = self._work(restore, [])
         chosen = eligible
         if self._work(restore, eligible) != expected:
@@ -141,6 +164,13 @@ class _Surveyor:
         self.survey.inputs = chosen
 
 
+def _form(value: object) -> list[object]:
+    return [
+        (path, leaf.shape if isinstance(leaf, torch.Tensor) and not leaf.is_nested else None)
+        for path, leaf in nesting.walk(value)
+    ]
+
+
 def _is_plain_float(tensor: torch.Tensor) -> bool:
     """Leaves out 8-bit floats, which few operators take."""
     return tensors.is_plain(tensor) and tensor.is_floating_point() and tensor.itemsize > 1
@@ -149,11 +179,11 @@ def _is_plain_float(tensor: torch.Tensor) -> bool:
 def _take(workload: Workload, step: Step, try_inputs: bool) -> Survey:
     step.bind(workload.module)
     surveyor = _Surveyor(workload, step)
-    initial = CallState(workload)
+    initial = CallState(workload.module, workload.inputs)
     try:
-        surveyor.find_state(initial)
+        start = surveyor.find_state(initial)
         if try_inputs:
-            surveyor.choose_inputs(initial)
+            surveyor.choose_inputs(start)
     finally:
         step.end_check()
         initial.restore_all()
@@ -170,3 +200,12 @@ def read_or_take(workload: Workload, step: Step, *, try_inputs: bool) -> Survey:
         process.exit_if_forked()
         record.write_text(json.dumps(dataclasses.asdict(survey)))
     return Survey(**json.loads(record.read_text()))
+
+
+def make_first_call(workload: Workload, step: Step, survey: Survey) -> None:
+    """Brings the module to the state that `survey.changing_state` describes."""
+    of_inputs = [name for name in survey.changing_state if root_of(name) == INPUTS]
+    inputs = CallState(workload.module, workload.inputs, of_inputs)
+    step.bind(workload.module)
+    _Surveyor(workload, step).call()
+    inputs.restore()

@@ -75,14 +75,11 @@ def slower(module, inputs, seconds):
     return call
 
 
-def drifts(module, inputs):
-    calls = itertools.count()
-    return lambda x: slower(module, inputs, next(calls) * 2e-4)(x)
-
-
 def has_two_speeds(module, inputs):
-    pauses = itertools.cycle([0.01, 0.03])
-    return lambda x: slower(module, inputs, next(pauses))(x)
+    """Every second process is slow."""
+    with Path("../starts").open("a") as starts:
+        starts.write(".")
+        return slower(module, inputs, 0.004 * (starts.tell() % 2))
 
 
 def remembers(module, inputs):

@@ -1,5 +1,6 @@
 """Models whose inputs or state need care between timed calls."""
 
+import copy
 import random
 
 import torch
@@ -78,3 +79,52 @@ def yields():
 
 def mlp():
     return nn.Sequential(nn.Linear(8, 8), nn.Tanh(), nn.Linear(8, 2)), (torch.randn(4, 8),)
+
+
+class Recurrent(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("calls", torch.zeros(()))
+        self.last = None
+
+    def forward(self, x):
+        self.calls = self.calls + 1
+        answer = torch.zeros(1) if self.last is None else self.calls.view(1)
+        self.last = x
+        return answer
+
+
+def remembers_its_last_input():
+    return Recurrent(), (torch.randn(4),)
+
+
+class Counting(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("calls", torch.zeros(1))
+
+    def forward(self, x):
+        self.calls = self.calls + 1
+        return self.calls * (x[:1] != 0)
+
+
+def assigns_a_buffer():
+    return Counting(), (torch.randn(4),)
+
+
+def copies(module, inputs):
+    return copy.deepcopy(module)
+
+
+def boxes():
+    return Function(torch.clone), (torch.tensor([[100.0, 90, 120, 110], [9, 8, 10, 9]]),)
+
+
+def solves():
+    root = torch.randn(4, 4)
+    return Function(torch.linalg.solve), (root + root.T, torch.randn(4))
+
+
+def lowers_precision(module, inputs):
+    torch.backends.mkldnn.matmul.fp32_precision = "bf16"
+    return module

@@ -55,7 +55,7 @@ class TrainingStep(Step):
             with self.preparing():
                 return bind(workload.module, workload.inputs)()
 
-        before = CallState(workload)
+        before = CallState(workload.module, workload.inputs)
         example = forward()
         before.restore_all()
         with self.preparing():
@@ -78,7 +78,7 @@ class TrainingStep(Step):
     def _plan(self, forward: Callable[[], Any]) -> tuple[float, float]:
         """The learning rate and the loss scale, which the first subject finds for all."""
         losses = []
-        before = CallState(self._workload)
+        before = CallState(self._workload.module, self._workload.inputs)
 
         def gradient_norm(scale: float) -> float:
             loss = forward()[0]
