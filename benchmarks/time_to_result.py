@@ -1,46 +1,44 @@
-"""How long from `tandem run` to a checked speedup at ±4%, on a worker that is already up?"""
+"""How long does `tandem run` take for one job with default settings and empty compiler caches?"""
 
 from __future__ import annotations
 
 import argparse
-import statistics
+import os
+import subprocess
+import tempfile
 import time
-from itertools import product
 
-from service import MODELS, Json, Service, print_header, print_row, start_service
+from service import BINARY, default_python, print_header, print_row, start_service
 
 
-def time_job(service: Service, batch: Json) -> tuple[float, float]:
-    """Returns its seconds in all, and those that went to no subject's work."""
+def seconds_of(*arguments: str, cache: str = "") -> str:
+    environment = {"TANDEM_DEFAULT_PYTHON": str(default_python()), **os.environ}
+    if cache:
+        environment["XDG_CACHE_HOME"] = cache
     start = time.monotonic()
-    [job] = service.run(batch)
-    seconds = time.monotonic() - start
-    spent = job["seconds_spent"]
-    return seconds, seconds - spent["building"] - spent["compiling"] - spent["running"]
+    subprocess.run([BINARY, "run", *arguments], env=environment, check=True, capture_output=True)
+    return f"{time.monotonic() - start:.1f} s"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--models", nargs="+", default=MODELS)
-    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
-    parser.add_argument("--eager-jobs", type=int, default=3)
-    parser.add_argument("--inductor-jobs", type=int, default=1)
+    parser.add_argument("--model", default="timm/mobilenetv2_100")
+    parser.add_argument("--threads", default="1")
     options = parser.parse_args()
 
-    with start_service(options.device) as service:
-        common = {"batch_size": 1, "precision": 0.04}
-        # A warm worker has imported the libraries and probed its toolchain, and keeps no kernels.
-        first, _ = time_job(service, {**common, "models": "timm/test_vit", "backends": "inductor"})
-        service.run({**common, "models": options.models, "backends": "eager"})
-        print(f"The worker's first job, which warms it, took {first:.1f} s.\n")
-        print_header("model", "threads", "backend", "median time", "overhead")
-        repeats = {"eager": options.eager_jobs, "inductor": options.inductor_jobs}
-        for model, threads, backend in product(options.models, options.threads, repeats):
-            batch = {**common, "models": model, "backends": backend, "threads": threads}
-            times = [time_job(service, batch) for _ in range(repeats[backend])]
-            seconds, overhead = map(statistics.median, zip(*times))
-            print_row(model, threads, backend, f"{seconds:.1f} s", f"{overhead:.2f} s")
+    job = ["--model", options.model, "--threads", options.threads, "--device", "cpu", "--backend"]
+    print_header("backend", "first use", "no server", "a worker that is up")
+    for backend in ("eager", "inductor"):
+        # The first use also probes the toolchain and precompiles Inductor's headers.
+        with tempfile.TemporaryDirectory() as folder:
+            times = [
+                seconds_of(*job, backend, "--db", f"{folder}/db", cache=folder) for _ in (1, 2)
+            ]
+        with start_service() as service:
+            warm_up = "--model=timm/test_vit", f"--backend={backend}", "--measures=accuracy"
+            seconds_of(*warm_up, "--server", service.address)
+            times.append(seconds_of(*job, backend, "--server", service.address))
+        print_row(backend, *times)
 
 
 if __name__ == "__main__":

@@ -101,7 +101,7 @@ class Subject {
   void ReadCase(const Json& load) {
     const std::string fixture = load.at("fixture_file");
     call_ = ReadJson(fixture + ".call.json");
-    survey_ = ReadJson(fixture + ".survey.json");
+    survey_file_ = fixture + ".survey.json";
     inputs_.emplace(ReadFixture(fixture, load.value("dtype", "float32"), device_,
                                 call_.value("keep_dtype", std::set<std::string>())));
   }
@@ -115,6 +115,7 @@ class Subject {
   Json Prepare(const Json& request) {
     if (!std::exchange(loaded_once_, true)) ReadCase(manifest_.at("load"));
     if (!inputs_) throw Failure(kInfra, "tandem-native was asked to prepare after a failed load");
+    survey_ = ReadJson(survey_file_);
     if (manifest_.value("check_inputs", false)) {
       CheckAotiInputs(call_, *inputs_);
       inputs_->Restore();
@@ -275,6 +276,7 @@ class Subject {
   bool loaded_once_ = false;
   Json call_;
   // What survey.py found.
+  std::string survey_file_;
   Json survey_;
   std::optional<Inputs> inputs_;
   std::optional<NewInputs> new_inputs_;

@@ -148,6 +148,8 @@ class Subject:
         return {"fixture_digest": self.model}
 
     def write_outputs(self, request):
+        if "outputs_file" not in request:
+            return {}
         is_wrong = "wrong" in self.traits or (self.behaviour == "wrong" and self.is_candidate)
         value = 2 if is_wrong else 1
         Path(request["outputs_file"]).write_bytes(struct.pack("<f", value))

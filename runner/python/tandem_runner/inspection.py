@@ -26,8 +26,10 @@ def _compiler_report(program: Program, activity: CompilerActivity) -> Message:
     if not (backend.must_capture or (backend.compiles and activity.compilations())):
         return {}
     report = activity.report(program.workload.device.kind, program.step.added_frames)
-    report["fallback"] = activity.fallback(needs_graph=backend.must_capture)
-    if report["fallback"] and program.has_run:
+    fallback = activity.fallback(needs_graph=backend.must_capture)
+    if fallback or backend.must_capture:
+        report["fallback"] = fallback
+    if fallback and program.has_run:
         report["runs_no_graph"] = not program.observe(_runs_a_graph)
     return report
 

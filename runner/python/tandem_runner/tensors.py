@@ -121,7 +121,7 @@ def off_heap(shape: Sequence[int], dtype: torch.dtype, device: torch.device = CP
 
 def hashed(count: int, seed: int) -> torch.Tensor:
     """Random-looking 32-bit numbers. Unlike a generator's, they are the same in every PyTorch."""
-    state, shifted = off_heap([2, count], torch.int64)
+    state, shifted = off_heap([count], torch.int64), off_heap([count], torch.int64)
     torch.arange(count, out=state).add_((seed + 1) * 0x9E3779B1)
     for _ in range(2):
         state ^= torch.bitwise_right_shift(state, 16, out=shifted)

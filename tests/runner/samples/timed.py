@@ -90,7 +90,7 @@ class Recurrent(nn.Module):
     def forward(self, x):
         self.calls = self.calls + 1
         answer = torch.zeros(1) if self.last is None else self.calls.view(1)
-        self.last = x
+        self.last = x + 1
         return answer
 
 
