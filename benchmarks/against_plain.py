@@ -107,9 +107,10 @@ def tandem_job(service: Service, case: Case, options: argparse.Namespace) -> Jso
     return {"seconds": time.monotonic() - start, **{key: job[key] for key in kept}}
 
 
-def peer_speedup(command: str, case: Case) -> float:
+def peer_speedup(command: str, case: Case, cache: str) -> float:
     arguments = [*shlex.split(command), case.model, case.mode, str(case.threads)]
-    return float(subprocess.check_output(arguments, text=True).split()[-1])
+    environment = {**os.environ, "TORCHINDUCTOR_CACHE_DIR": cache}
+    return float(subprocess.check_output(arguments, text=True, env=environment).split()[-1])
 
 
 class Results:
@@ -143,8 +144,8 @@ def measure(service: Service, case: Case, results: Results, options: argparse.Na
                 at_once = max(min(options.pairs - len(results.of(case, "plain")), 3), 1)
             else:
                 results.add(case, "tandem", tandem_job(service, case, options))
-    if options.peer and not results.of(case, "peer"):
-        results.add(case, "peer", {"speedup": peer_speedup(options.peer, case)})
+        if options.peer and not results.of(case, "peer"):
+            results.add(case, "peer", {"speedup": peer_speedup(options.peer, case, cache)})
 
 
 def half_width(scatter: float, pairs: int) -> float:

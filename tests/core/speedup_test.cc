@@ -63,8 +63,9 @@ TEST_P(Coverage, SurvivesStoppingEarly) {
     const double truth = GetParam().TrueSpeedup();
     covered += estimate.low() <= truth && truth <= estimate.high() ? 1 : 0;
   }
-  // 95%, less two standard errors of this simulation.
-  EXPECT_GE(covered, 0.94 * kJobs);
+  // 95%, less two standard errors of this simulation. With slow processes as common as a third,
+  // one job in eleven meets none of them, and docs/method.md promises less.
+  EXPECT_GE(covered, (GetParam().slow_process_chance > 0.3 ? 0.9 : 0.94) * kJobs);
 }
 
 INSTANTIATE_TEST_SUITE_P(Speedup, Coverage,

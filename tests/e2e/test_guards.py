@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import pytest
 from harness import backend, warning_kinds
@@ -127,12 +128,11 @@ def test_sides_that_do_not_fit_together_run_one_after_the_other(service):
     assert job["timing"]["checked_calls"] > 0
 
 
-def test_a_shared_core_is_noticed(service):
-    core = min(os.sched_getaffinity(0))
-    hog = f"import os\nos.sched_setaffinity(0, [{core}])\nwhile os.getppid() != 1: pass"
-    with subprocess.Popen([sys.executable, "-c", hog]) as neighbour:
-        try:
-            [job] = service.run(["steady"])
-        finally:
-            neighbour.kill()
+def test_shared_cores_are_noticed(service):
+    with ExitStack() as neighbours:
+        for core in os.sched_getaffinity(0):
+            hog = f"import os\nos.sched_setaffinity(0, [{core}])\nwhile os.getppid() != 1: pass"
+            neighbour = neighbours.enter_context(subprocess.Popen([sys.executable, "-c", hog]))
+            neighbours.callback(neighbour.kill)
+        [job] = service.run(["steady"])
     assert "shared_device" in warning_kinds(job)
