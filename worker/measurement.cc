@@ -24,6 +24,14 @@ SubjectRole RoleOf(Side side) {
   return side == Side::kBaseline ? SubjectRole::kBaseline : SubjectRole::kCandidate;
 }
 
+bool IsPyTorchsOwn(const v1::Backend& backend) {
+  constexpr std::array kNames = {"eager",        "dynamo_eager", "aot_eager",   "inductor*",
+                                 "aot_inductor", "export",       "torchscript", "libtorch_*"};
+  return backend.artifact().empty() && std::ranges::any_of(kNames, [&](const char* glob) {
+           return GlobMatches(glob, backend.backend());
+         });
+}
+
 bool IsBaselinesRefusalOfTimedCall(const absl::Status& status) {
   const v1::Error error = ErrorOf(status);
   return IsRefusal(status) && error.side() == NameOf(Side::kBaseline) &&
@@ -40,6 +48,7 @@ Measurement::Measurement(const Bench& bench, Findings& findings, v1::Result& res
       result_(result),
       checks_(Measures(spec_, kAccuracy)),
       times_(Measures(spec_, kPerformance)),
+      checks_timed_calls_(checks_),
       // A GPU goes on working while its process is stopped.
       slicing_(times_ && spec_.slicing() && bench.probe.device().device.kind() == kCpu),
       checker_(workspace_, bench.references, spec_),
@@ -243,7 +252,7 @@ TimedSide Measurement::TimedSideOf(Subject* const& subject) {
       [this, &subject](std::string_view phase, const v1::TimeRequest& request) {
         return workspace_.Time(*subject, phase, request);
       },
-      checks_ ? std::optional(draw_) : std::nullopt);
+      checks_timed_calls_ ? std::optional(draw_) : std::nullopt);
 }
 
 absl::Status Measurement::WarmUp(std::span<TimedSide* const> sides) {
@@ -254,6 +263,16 @@ absl::Status Measurement::WarmUp(std::span<TimedSide* const> sides) {
   workspace_.Announce("timing");
   ABSL_ASSIGN_OR_RETURN(const TimingPlan plan, WarmUpFirstPair(sides, spec_.max_seconds()));
   if (plan.unsteady) findings_.Warn("unsteady", "times were still changing when warm-up ended");
+  // The work between calls would slow such calls by several percent, as it displaces their code and
+  // data from the caches. Only a backend that might skip work is worth that.
+  constexpr double kShortCallSeconds = 0.001;
+  if ((IsSweep(spec_) || plan.fastest_call_seconds < kShortCallSeconds) &&
+      IsPyTorchsOwn(spec_.candidate().backend())) {
+    checks_timed_calls_ = false;
+  }
+  for (TimedSide* side : sides) {
+    if (!checks_timed_calls_) side->DropDraw();
+  }
   // Sides that run one after the other each make a plan.
   plan_ = Combine(plan_, plan);
   // A stall may be a wait, which goes on while its process is stopped.

@@ -86,6 +86,7 @@ class Measurement {
   v1::Result& result_;
   bool checks_;
   bool times_;
+  bool checks_timed_calls_;
   bool slicing_;
   Checker checker_;
   TimedCallChecker timed_checker_;

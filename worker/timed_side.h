@@ -50,6 +50,8 @@ class TimedSide {
   TimedSide(Timer timer, std::optional<v1::Draw> draw)
       : timer_(std::move(timer)), draw_(std::move(draw)) {}
 
+  void DropDraw() { draw_.reset(); }
+
   // Makes calls that count for nothing.
   absl::StatusOr<Sample> WarmUp(uint32_t calls);
 

@@ -40,12 +40,14 @@ constexpr double kLeastChangeOfOneSide = 0.15;
 constexpr int kMostCompilations = 16;
 
 constexpr double kWarmUpRoundSeconds = 0.005;
-constexpr double kSampleSeconds = 0.02;
+constexpr double kSampleSeconds = 0.04;
 constexpr double kLongestSampleSeconds = 0.2;
 constexpr double kMostCallsInSample = 200;
-constexpr double kLeadInShare = 0.1;
+// After the other side's turn, a 5 ms call takes 15% longer, and the next three a few percent.
+constexpr double kLeadInSeconds = 0.012;
+constexpr uint32_t kMostLeadInCalls = 20;
 // Cold caches add little to a longer call.
-constexpr double kLongestCallWithLeadIn = 0.005;
+constexpr double kLongestCallWithLeadIn = 0.05;
 
 uint32_t CallsToFill(double seconds, double seconds_per_call) {
   return static_cast<uint32_t>(
@@ -178,10 +180,15 @@ class FirstPair {
     const auto [fastest, slowest] = std::ranges::minmax(levels);
     const uint32_t calls =
         std::min(CallsToFill(kSampleSeconds, fastest), CallsToFill(kLongestSampleSeconds, slowest));
-    const auto lead_in = static_cast<uint32_t>(
-        fastest < kLongestCallWithLeadIn ? std::ceil(kLeadInShare * calls) : 0);
+    const uint32_t lead_in =
+        fastest < kLongestCallWithLeadIn
+            ? std::min({CallsToFill(kLeadInSeconds, fastest), calls, kMostLeadInCalls})
+            : 0;
     const auto period = static_cast<uint32_t>(stall_period);
-    return {.calls_per_sample = RoundUp(calls, period), .lead_in = lead_in, .stall_period = period};
+    return {.calls_per_sample = RoundUp(calls, period),
+            .lead_in = lead_in,
+            .stall_period = period,
+            .fastest_call_seconds = fastest};
   }
 
   std::span<TimedSide* const> sides_;

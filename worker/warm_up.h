@@ -19,6 +19,8 @@ struct TimingPlan {
   uint32_t lead_in = 0;
   // The calls from one stall to the next, of which a sample is a multiple; 0 without stalls.
   uint32_t stall_period = 0;
+  // The faster side's usual call.
+  double fastest_call_seconds = 0;
   // Times were still changing when warm-up ran out of time.
   bool unsteady = false;
 };

@@ -70,6 +70,11 @@ def test_a_models_own_noise_is_not_taken_for_rounding(service, mode, candidate):
     assert [job["accuracy"]["verdict"] for job in jobs] == ["unverifiable"] * 2
 
 
+def test_pytorchs_own_backends_run_short_calls_with_nothing_between_them(service):
+    own, users = service.run(["mlp"], ["eager", backend("slower", seconds=0)])
+    assert users["timing"]["checked_calls"] > own["timing"]["checked_calls"] == 0
+
+
 def test_inputs_that_cannot_change_are_named(service):
     plain, routed = service.run(["mlp", "routes"], [backend("slower", seconds=0)])
     assert "caching_possible" in warning_kinds(routed) - warning_kinds(plain)

@@ -83,7 +83,7 @@ TEST(WarmUp, GetsPastASlowStartThatBothSidesHave) {
 }
 
 TEST(WarmUp, IsShortInLaterPairsIfNothingChanged) {
-  EXPECT_LE(RunJob(Constant(0.02), Constant(0.01)).plan.warm_up_calls, 2);
+  EXPECT_LE(RunJob(Constant(0.02), Constant(0.01)).plan.warm_up_calls, 4);
 }
 
 TEST(WarmUp, SaysWhenTimesNeverSettle) {
@@ -95,6 +95,12 @@ TEST(WarmUp, AFastModelGetsManyCallsInASampleAndALeadIn) {
   const TimingPlan plan = RunJob(Constant(1e-5), Constant(1e-5)).plan;
   EXPECT_EQ(plan.calls_per_sample, 200);
   EXPECT_EQ(plan.lead_in, 20);
+}
+
+TEST(WarmUp, CallsAfterTheOtherSidesTurnDoNotCount) {
+  EXPECT_EQ(RunJob(Constant(0.006), Constant(0.004)).plan.lead_in, 3);
+  EXPECT_EQ(RunJob(Constant(0.03), Constant(0.015)).plan.lead_in, 1);
+  EXPECT_EQ(RunJob(Constant(0.1), Constant(0.1)).plan.lead_in, 0);
 }
 
 TEST(WarmUp, LaterPairsGoPastTheFirstPairsLastCompilation) {
