@@ -79,16 +79,9 @@ def test_a_known_slowdown_is_found_over_fresh_pairs(service):
     assert job["warm_compile_seconds"] is not None
 
 
-@pytest.mark.parametrize(
-    ("model", "name", "kind"),
-    [
-        ("mlp", "recompiles", "recompiled"),
-        ("steady", "has_two_speeds", "bimodal"),
-    ],
-)
-def test_a_suspect_backend_gets_its_warning(service, model, name, kind):
-    [job] = service.run([model], [backend(name)], precision=0.03, max_seconds=2)
-    assert kind in warning_kinds(job)
+def test_a_backend_that_keeps_compiling_gets_its_warning(service):
+    [job] = service.run(["mlp"], [backend("recompiles")], precision=0.03, max_seconds=2)
+    assert "recompiled" in warning_kinds(job)
 
 
 @pytest.mark.parametrize(

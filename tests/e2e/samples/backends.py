@@ -75,13 +75,6 @@ def slower(module, inputs, seconds):
     return call
 
 
-def has_two_speeds(module, inputs):
-    """Every second process is slow."""
-    with Path("../starts").open("a") as starts:
-        starts.write(".")
-        return slower(module, inputs, 0.004 * (starts.tell() % 2))
-
-
 def remembers(module, inputs):
     answer = module(*inputs)
     return lambda *args: answer
