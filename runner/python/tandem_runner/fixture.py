@@ -35,11 +35,6 @@ def _pieces(view: torch.Tensor) -> Iterator[torch.Tensor]:
             yield from _pieces(view[first : first + rows])
 
 
-def _in_memory_order(view: torch.Tensor) -> torch.Tensor:
-    view = tensors.unexpanded(view)
-    return view.permute(sorted(range(view.ndim), key=view.stride, reverse=True))
-
-
 def _digest(views: Mapping[str, torch.Tensor]) -> str:
     """Covers layout and aliasing, but not the gaps of a storage, which may be uninitialised."""
     digest = hashlib.sha256()
@@ -48,7 +43,7 @@ def _digest(views: Mapping[str, torch.Tensor]) -> str:
         owner = first_names.setdefault(storages.identity(view), name)
         layout = tuple(view.shape), view.stride(), view.storage_offset()
         digest.update(repr((name, owner, view.dtype, layout)).encode())
-        for piece in _pieces(_in_memory_order(view)):
+        for piece in _pieces(tensors.in_memory_order(view)):
             digest.update(tensors.raw_bytes(piece))
     return digest.hexdigest()
 

@@ -66,6 +66,14 @@ def unexpanded(tensor: torch.Tensor) -> torch.Tensor:
     return tensor
 
 
+def in_memory_order(tensor: torch.Tensor) -> torch.Tensor:
+    """An unexpanded view with the largest stride first, so that reading it needs no copy."""
+    tensor = unexpanded(tensor)
+    if tensor.layout != torch.strided:
+        return tensor
+    return tensor.permute(sorted(range(tensor.ndim), key=tensor.stride, reverse=True))
+
+
 def stored_values(tensor: torch.Tensor) -> torch.Tensor:
     """Leaves out a sparse tensor's zeros and an expanded one's repeats, which may not fit."""
     if tensor.layout == torch.strided or tensor.is_mkldnn:
@@ -84,11 +92,7 @@ def raw_bytes(tensor: torch.Tensor) -> memoryview:
 
 def fingerprint(tensor: torch.Tensor) -> tuple[int, ...]:
     """Changes when the values do. Unlike a hash, it runs on the device at the speed of memory."""
-    values = stored_values(tensor)
-    if values.layout == torch.strided:
-        # In the order of memory, so that a transposed tensor is not copied.
-        values = values.permute(sorted(range(values.ndim), key=values.stride, reverse=True))
-    flat = dense(values).view(-1)
+    flat = dense(in_memory_order(stored_values(tensor))).view(-1)
     if flat.numel() == 0:
         return ()
     octets = flat.as_strided(flat.shape, (1,)).view(torch.uint8)

@@ -136,10 +136,6 @@ class Workload:
             found["(upstream)"] = self.kernel.upstream
         return {name: tensor for name, tensor in found.items() if components.is_supported(tensor)}
 
-    def named_tensors(self) -> dict[str, torch.Tensor]:
-        """The plain ones among `held_tensors`."""
-        return {name: t for name, t in self.held_tensors().items() if tensors.is_plain(t)}
-
     def _work(self) -> Message:
         if self.kernel is None:
             return {}
