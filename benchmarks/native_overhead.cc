@@ -56,7 +56,8 @@ double Compare(const char* name, Program& program, const Inputs& inputs,
     const double start = Now();
     for (uint32_t i = 0; i < kCalls; ++i) bare_call();
     const double bare_seconds = Now() - start;
-    const std::vector<double> reported = timer.Sample(program, kCalls, before, after)["durations"];
+    const std::vector<double> reported =
+        timer.Sample(program, {{"calls", kCalls}}, before, after)["durations"];
     bare.push_back(bare_seconds / kCalls * 1e9);
     added.push_back((std::reduce(reported.begin(), reported.end()) - bare_seconds) / kCalls * 1e9);
   }

@@ -216,6 +216,10 @@ absl::Status CheckNumbers(const v1::BatchSpec& spec) {
   ABSL_RETURN_IF_ERROR(CheckRange("precision", spec.has_precision(), spec.precision(), 1));
   ABSL_RETURN_IF_ERROR(
       CheckRange("max_seconds", spec.has_max_seconds(), spec.max_seconds(), kMaxSeconds));
+  // Longer samples of short calls would use up a pair's supply of new input values.
+  constexpr double kMaxSampleSeconds = 2;
+  ABSL_RETURN_IF_ERROR(CheckRange("sample_seconds", spec.has_sample_seconds(),
+                                  spec.sample_seconds(), kMaxSampleSeconds));
   ABSL_RETURN_IF_ERROR(CheckRange("timeout_seconds", spec.has_timeout_seconds(),
                                   spec.timeout_seconds(), kMaxSeconds));
   ABSL_RETURN_IF_ERROR(CheckRange("queue_timeout_seconds", spec.has_queue_timeout_seconds(),

@@ -74,6 +74,8 @@ v1::JobSpec JobFor(const v1::BatchSpec& batch, const std::string& model,
   job.set_pretrained(batch.pretrained());
   job.set_tf32(batch.tf32());
   job.set_deterministic(batch.deterministic());
+  job.set_cudnn_benchmark(batch.cudnn_benchmark());
+  if (batch.has_sample_seconds()) job.set_sample_seconds(batch.sample_seconds());
   job.set_exit_on_accuracy_failure(batch.exit_on_accuracy_failure());
   job.set_localize(batch.localize());
   return job;
@@ -238,7 +240,10 @@ v1::JobSpec SettleJob(v1::JobSpec job, const v1::Device& device) {
       Apply(override, job);
     }
   }
-  if (device.kind() == kCpu) job.set_tf32(false);
+  if (device.kind() == kCpu) {
+    job.set_tf32(false);
+    job.set_cudnn_benchmark(false);
+  }
   if (!job.has_timeout_seconds()) job.set_timeout_seconds(DefaultTimeoutSeconds(job));
   if (!job.has_tolerance()) {
     job.set_tolerance(DefaultTolerance(job, device));
@@ -295,6 +300,8 @@ v1::BatchSpec BatchOf(const v1::Job& job) {
   batch.set_pretrained(spec.pretrained());
   batch.set_tf32(spec.tf32());
   batch.set_deterministic(spec.deterministic());
+  batch.set_cudnn_benchmark(spec.cudnn_benchmark());
+  if (spec.has_sample_seconds()) batch.set_sample_seconds(spec.sample_seconds());
   batch.set_localize(spec.localize());
   // A job that has not run still has its own.
   *batch.mutable_overrides() = spec.overrides();

@@ -103,7 +103,8 @@ std::string Method::InWords() const {
 
 std::string SettingsSuffix(const v1::JobSpec& spec) {
   return absl::StrCat(spec.tf32() ? "_tf32" : "", spec.deterministic() ? "_deterministic" : "",
-                      spec.pretrained() ? "_pretrained" : "");
+                      spec.pretrained() ? "_pretrained" : "",
+                      spec.cudnn_benchmark() ? "_cudnn_benchmark" : "");
 }
 
 std::string WithoutMethodParts(std::string_view name) {

@@ -76,7 +76,7 @@ double SpeedupEstimator::LogHalfWidth() const {
 v1::Estimate SpeedupEstimator::Estimate() const {
   const double factor = std::exp(LogHalfWidth());
   v1::Estimate estimate;
-  estimate.set_value(Mean(baseline_seconds_) / Mean(candidate_seconds_));
+  estimate.set_value(MeanSeconds(Side::kBaseline) / MeanSeconds(Side::kCandidate));
   estimate.set_low(estimate.value() / factor);
   estimate.set_high(estimate.value() * factor);
   return estimate;

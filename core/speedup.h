@@ -37,6 +37,10 @@ class SpeedupEstimator {
   v1::Estimate Estimate() const;
   double RelativeHalfWidth() const;
 
+  // Of one call, over all pairs.
+  double MeanSeconds(Side side) const {
+    return Mean(side == Side::kBaseline ? baseline_seconds_ : candidate_seconds_);
+  }
   // One for each pair.
   std::vector<double> Speedups() const;
   int pairs() const { return static_cast<int>(baseline_seconds_.size()); }

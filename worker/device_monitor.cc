@@ -1,13 +1,33 @@
 #include "worker/device_monitor.h"
 
 #include <algorithm>
+#include <chrono>
+#include <future>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
 #include "core/vocabulary.h"
 #include "worker/cpu.h"
 #include "worker/process_tree.h"
 
 namespace tandem {
+namespace {
+
+v1::DeviceLoad LoadBetween(const v1::DeviceReading& first, const v1::DeviceReading& last,
+                           double seconds) {
+  v1::DeviceLoad load;
+  if (last.has_clock_mhz()) load.set_clock_mhz(last.clock_mhz());
+  if (last.has_power_watts()) load.set_power_watts(last.power_watts());
+  if (last.has_temperature_celsius()) load.set_temperature_celsius(last.temperature_celsius());
+  if (first.has_power_capped_seconds() && last.has_power_capped_seconds()) {
+    const double capped = last.power_capped_seconds() - first.power_capped_seconds();
+    load.set_power_capped_share(std::clamp(capped / seconds, 0.0, 1.0));
+  }
+  return load;
+}
+
+}  // namespace
 
 void DeviceMonitor::BeginTiming(std::vector<pid_t> subjects) {
   subjects_ = std::move(subjects);
@@ -36,6 +56,22 @@ void DeviceMonitor::EndTiming() {
     AskGpu();
     since_asked_.emplace();
   }
+}
+
+absl::StatusOr<v1::DeviceLoad> DeviceMonitor::ReadUnderLoad(
+    absl::Duration length, absl::FunctionRef<absl::Status()> load) {
+  // The vendors' tools take longer than a sample, so another thread waits for them.
+  std::future<v1::DeviceLoad> reading = std::async(std::launch::async, [&] {
+    const v1::DeviceReading first = AskGpu();
+    const Stopwatch between;
+    absl::SleepFor(length);
+    const v1::DeviceReading last = AskGpu();
+    return LoadBetween(first, last, between.Seconds());
+  });
+  do {
+    ABSL_RETURN_IF_ERROR(load());
+  } while (reading.wait_for(std::chrono::seconds(0)) != std::future_status::ready);
+  return reading.get();
 }
 
 std::vector<v1::Warning> DeviceMonitor::Warnings() const {
@@ -75,7 +111,7 @@ uint64_t DeviceMonitor::CountCpuThrottles() const {
   return count;
 }
 
-void DeviceMonitor::AskGpu() {
+v1::DeviceReading DeviceMonitor::AskGpu() {
   const DeviceState state = probe_.Read(subjects_);
   if (!state.slowdown.empty()) {
     throttled_by_ = absl::StrFormat("the GPU's heat or power supply (%s)", state.slowdown);
@@ -83,6 +119,7 @@ void DeviceMonitor::AskGpu() {
     throttled_by_ = "the GPU's heat or power supply, during it or just before";
   }
   foreign_processes_ = std::max(foreign_processes_, state.reading.foreign_processes());
+  return state.reading;
 }
 
 }  // namespace tandem

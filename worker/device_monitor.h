@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "base/stopwatch.h"
 #include "tandem/v1/job.pb.h"
@@ -29,13 +31,17 @@ class DeviceMonitor {
   void IgnoreWaiting();
   void CountWaiting();
 
+  // Calls `load` again and again for about `length`, and reads the GPU meanwhile.
+  absl::StatusOr<v1::DeviceLoad> ReadUnderLoad(absl::Duration length,
+                                               absl::FunctionRef<absl::Status()> load);
+
   // "throttled" and "shared_device".
   std::vector<v1::Warning> Warnings() const;
 
  private:
   absl::Duration TotalKeptWaiting() const;
   uint64_t CountCpuThrottles() const;
-  void AskGpu();
+  v1::DeviceReading AskGpu();
 
   DeviceProbe& probe_;
   std::filesystem::path sys_;

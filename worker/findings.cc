@@ -91,6 +91,10 @@ void Findings::NoteDiagnostics(v1::Diagnostics diagnostics) {
       event.set_file(files_.AsUserKnowsIt(event.file()));
     }
   }
+  // A subject that was started again has found the compiler's caches warm.
+  if (!result_.diagnostics().phase_seconds().empty()) {
+    *diagnostics.mutable_phase_seconds() = result_.diagnostics().phase_seconds();
+  }
   *result_.mutable_diagnostics() = std::move(diagnostics);
 }
 

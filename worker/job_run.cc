@@ -135,8 +135,9 @@ class JobRun {
   absl::Status MeasureTogetherIfTheyFit() {
     absl::Status status = Measure(/*sequential=*/false);
     if (!IsCrowded(status)) return status;
-    const std::string why = absl::StrCat(
-        "the sides ran one after the other, as they failed together: ", status.message());
+    const std::string why =
+        absl::StrCat("the sides ran one after the other, as they could not share the device: ",
+                     status.message());
     feed_.Note(why);
     status = Measure(/*sequential=*/true);
     if (status.ok()) *finished_.mutable_result()->add_warnings() = MakeWarning("sequential", why);

@@ -1,6 +1,7 @@
 #include "worker/job_workspace.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "absl/algorithm/container.h"
 #include "absl/cleanup/cleanup.h"
@@ -11,6 +12,7 @@
 #include "core/file_reference.h"
 #include "core/other_builds.h"
 #include "core/vocabulary.h"
+#include "worker/job_error.h"
 #include "worker/output_files.h"
 #include "worker/process_tree.h"
 
@@ -24,6 +26,10 @@ bool IsReference(SubjectRole role) {
 std::string_view SideName(SubjectRole role) {
   if (role == SubjectRole::kBaseline) return "baseline";
   return IsReference(role) ? "reference" : "candidate";
+}
+
+bool IsLarge(const v1::DeviceMemory& memory) {
+  return memory.peak_bytes() > memory.total_bytes() / 8;
 }
 
 // Adds what the worker saw of the subject during its last request.
@@ -61,6 +67,7 @@ absl::StatusOr<std::shared_ptr<Subject>> JobWorkspace::Spawn(SubjectRole role) {
   v1::SpawnRequest spawn;
   spawn.set_model(files_.Localize(spec_.model()));
   spawn.set_backend(BackendOf(role).backend());
+  spawn.set_device_kind(device_kind_);
   spawn.set_scratch_dir(files_.NewPath(side));
   spawn.set_compiler_cache_dir(files_.CompilerCache(side));
   spawn.set_toolchain_cache_dir(ToolchainCacheOf(role, *server));
@@ -70,7 +77,11 @@ absl::StatusOr<std::shared_ptr<Subject>> JobWorkspace::Spawn(SubjectRole role) {
        {spawn.scratch_dir(), spawn.compiler_cache_dir(), spawn.toolchain_cache_dir()}) {
     ABSL_RETURN_IF_ERROR(MakeFolders(folder));
   }
-  return Subject::Start(supervisor_, std::move(server), side, spawn);
+  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<Subject> subject,
+                        Subject::Start(supervisor_, std::move(server), side, spawn));
+  std::erase_if(subjects_, std::mem_fn(&std::weak_ptr<Subject>::expired));
+  subjects_.push_back(subject);
+  return subject;
 }
 
 absl::StatusOr<std::shared_ptr<Subject>> JobWorkspace::KeptOrSpawned(SubjectRole role) {
@@ -123,6 +134,40 @@ absl::StatusOr<ReadySubject> JobWorkspace::StartForTiming(SubjectRole role) {
 }
 
 absl::StatusOr<ReadySubject> JobWorkspace::Start(SubjectRole role, bool first) {
+  if (!IsReference(role)) return LoadAndPrepare(role, first);
+  if (ReferenceMayFit()) {
+    absl::StatusOr<ReadySubject> reference = LoadAndPrepare(role, first);
+    // A reference that is kept for the next shape must not crowd the sides.
+    if (!reference.ok() || IsLarge(reference->process->device_memory())) kept_.erase(role);
+    if (!IsCrowded(reference.status())) return reference;
+  }
+  supervisor_.feed().Note("the sides are ended to make room for the reference");
+  EvictSubjects();
+  absl::StatusOr<ReadySubject> reference = LoadAndPrepare(role, first);
+  kept_.erase(role);
+  return reference;
+}
+
+bool JobWorkspace::ReferenceMayFit() const {
+  const uint64_t widening = spec_.dtype() == "float32" ? 2 : 4;
+  uint64_t needed = 0;
+  uint64_t free = UINT64_MAX;
+  for (const std::weak_ptr<Subject>& weak : subjects_) {
+    const std::shared_ptr<Subject> subject = weak.lock();
+    if (subject == nullptr || subject->device_memory().total_bytes() == 0) continue;
+    needed = std::max(needed, widening * subject->device_memory().peak_bytes());
+    free = std::min(free, subject->device_memory().free_bytes());
+  }
+  return needed <= free;
+}
+
+void JobWorkspace::EvictSubjects() {
+  for (const std::weak_ptr<Subject>& weak : subjects_) {
+    if (const std::shared_ptr<Subject> subject = weak.lock()) subject->Evict();
+  }
+}
+
+absl::StatusOr<ReadySubject> JobWorkspace::LoadAndPrepare(SubjectRole role, bool first) {
   ABSL_ASSIGN_OR_RETURN(ReadySubject subject, Load(role, first));
   ABSL_RETURN_IF_ERROR(Prepare(role, first, subject));
   return subject;
@@ -144,6 +189,7 @@ absl::StatusOr<Sample> JobWorkspace::Time(Subject& subject, std::string_view pha
                                           const v1::TimeRequest& time) {
   v1::SubjectRequest request;
   *request.mutable_time() = time;
+  ABSL_RETURN_IF_ERROR(subject.RestartIfEvicted());
   const CoreUse before = CoreUseOfTree(subject.pid());
   ABSL_ASSIGN_OR_RETURN(v1::SubjectReply reply, Run(subject, phase, request));
   time_spent_.set_timing(time_spent_.timing() + reply.busy_seconds());
@@ -310,6 +356,7 @@ v1::LoadRequest JobWorkspace::LoadRequestFor(SubjectRole role) const {
   load.set_pretrained(spec_.pretrained());
   load.set_tf32(spec_.tf32() && !IsReference(role));
   load.set_deterministic(spec_.deterministic());
+  load.set_cudnn_benchmark(spec_.cudnn_benchmark() && !IsReference(role));
   load.set_localize(spec_.localize());
   *load.mutable_keep_dtype() = spec_.keep_dtype();
   return load;

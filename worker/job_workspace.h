@@ -65,7 +65,7 @@ class JobWorkspace {
   // `first` of its role for this shape: it is announced in the job's activity and log, and traced.
   absl::StatusOr<ReadySubject> Load(SubjectRole role, bool first);
   absl::Status Prepare(SubjectRole role, bool first, ReadySubject& subject);
-  // Both.
+  // Both. The sides are evicted for a reference that does not fit beside them.
   absl::StatusOr<ReadySubject> Start(SubjectRole role, bool first);
   // For a later pair. It keeps no outputs, so that its first calls follow each other as in a
   // user's script and leave its heap as they would there.
@@ -99,6 +99,9 @@ class JobWorkspace {
   v1::Backend BackendOf(SubjectRole role) const;
   absl::StatusOr<std::shared_ptr<Subject>> Spawn(SubjectRole role);
   absl::StatusOr<std::shared_ptr<Subject>> KeptOrSpawned(SubjectRole role);
+  absl::StatusOr<ReadySubject> LoadAndPrepare(SubjectRole role, bool first);
+  bool ReferenceMayFit() const;
+  void EvictSubjects();
   v1::LoadRequest LoadRequestFor(SubjectRole role) const;
   v1::PrepareRequest PrepareRequestFor(SubjectRole role) const;
   absl::Status PrepareWith(const v1::PrepareRequest& prepare, ReadySubject& subject);
@@ -115,6 +118,7 @@ class JobWorkspace {
   v1::TimeSpent& time_spent_;
   std::string shape_;
   std::map<ServerKind, std::shared_ptr<ForkServer>> own_servers_;
+  std::vector<std::weak_ptr<Subject>> subjects_;
   bool keep_subjects_ = false;
   std::map<SubjectRole, std::shared_ptr<Subject>> kept_;
 };

@@ -38,6 +38,15 @@ bool IsBaselinesRefusalOfTimedCall(const absl::Status& status) {
          (error.phase() == "warmup" || error.phase() == "timing");
 }
 
+// The candidate is taken to need as much as the baseline. To try it would cost a compilation.
+absl::Status CheckRoomForCandidate(const v1::DeviceMemory& baseline) {
+  if (baseline.peak_bytes() <= baseline.free_bytes()) return absl::OkStatus();
+  return MarkCrowded(JobError(
+      v1::ERROR_KIND_OUT_OF_MEMORY,
+      absl::StrFormat("the baseline needs %d MiB of the GPU, and only %d MiB are free beside it",
+                      baseline.peak_bytes() >> 20U, baseline.free_bytes() >> 20U)));
+}
+
 }  // namespace
 
 Measurement::Measurement(const Bench& bench, Findings& findings, v1::Result& result)
@@ -46,14 +55,17 @@ Measurement::Measurement(const Bench& bench, Findings& findings, v1::Result& res
       workspace_(bench.workspace),
       findings_(findings),
       result_(result),
+      on_gpu_(bench.probe.device().device.kind() != kCpu),
       checks_(Measures(spec_, kAccuracy)),
       times_(Measures(spec_, kPerformance)),
       checks_timed_calls_(checks_),
       // A GPU goes on working while its process is stopped.
-      slicing_(times_ && spec_.slicing() && bench.probe.device().device.kind() == kCpu),
+      slicing_(times_ && spec_.slicing() && !on_gpu_),
+      // Generation waits for the device within each call.
+      pipelines_(on_gpu_ && !IsSweep(spec_) && spec_.mode() != "generation"),
       checker_(workspace_, bench.references, spec_),
       timed_checker_(checker_),
-      timings_(spec_, bench.sequential, bench.probe.device().device.kind() == kCpu),
+      timings_(spec_, bench.sequential, !on_gpu_),
       monitor_(bench.probe) {
   draw_.set_new_inputs(checks_);
   draw_.set_index(TimedSide::kFirstTimedIndex);
@@ -92,6 +104,7 @@ void Measurement::AddPair(v1::PairSamples pair, const TimedPair& timed, double s
 absl::Status Measurement::MeasureTogether() {
   const Stopwatch setting_up;
   ABSL_ASSIGN_OR_RETURN(const ReadySubject baseline, Start(Side::kBaseline));
+  if (first_pair_) ABSL_RETURN_IF_ERROR(CheckRoomForCandidate(baseline.process->device_memory()));
   ABSL_ASSIGN_OR_RETURN(const ReadySubject candidate, Start(Side::kCandidate));
   if (first_pair_ && slicing_) {
     ABSL_ASSIGN_OR_RETURN(slicing_, MaySlice(baseline, candidate));
@@ -145,9 +158,40 @@ absl::Status Measurement::TimeTogether(const ReadySubject& baseline, const Ready
   ABSL_ASSIGN_OR_RETURN(v1::PairSamples pair,
                         slicing_ ? turns.InSlices(timed[kBaseline], timed[kCandidate], slicer)
                                  : turns.InWholeSamples(timed[kBaseline], timed[kCandidate]));
+  std::array order = {Side::kBaseline, Side::kCandidate};
+  std::ranges::shuffle(order, random_);
+  ABSL_RETURN_IF_ERROR(TimeSustainedLoad(order, timed, turns, pair));
   monitor_.EndTiming();
   slicing_ = IsSliced(pair);
   AddPair(std::move(pair), timed, setup_seconds);
+  return absl::OkStatus();
+}
+
+absl::Status Measurement::TimeSustainedLoad(std::span<const Side> sides, TimedPair& timed,
+                                            TurnTaking& turns, v1::PairSamples& pair) {
+  const auto timed_side = [&](Side side) -> TimedSide& { return timed[static_cast<size_t>(side)]; };
+  if (first_pair_ && on_gpu_ && !IsSweep(spec_)) {
+    // An H100 reports its power as the mean of the last second.
+    const absl::Duration length = absl::Seconds(std::min(spec_.max_seconds() / 4, 1.0));
+    for (const Side side : sides) {
+      const auto load = [&] { return timed_side(side).WarmUp(plan_.calls_per_sample).status(); };
+      ABSL_ASSIGN_OR_RETURN(*(side == Side::kBaseline ? result_.mutable_baseline_device_load()
+                                                      : result_.mutable_device_load()),
+                            monitor_.ReadUnderLoad(length, load));
+    }
+  }
+  // Two rounds, in which each side goes first once.
+  std::vector<Side> order(sides.begin(), sides.end());
+  order.insert(order.end(), sides.rbegin(), sides.rend());
+  for (const Side side : order) {
+    if (!pipelines_) break;
+    // New inputs are written on the clock here. Only a backend that might skip work is worth that.
+    if (IsPyTorchsOwn(spec_.candidate().backend())) timed_side(side).DropDraw();
+    absl::StatusOr<v1::PairSamples> longer = turns.AddPipelinedSample(timed_side(side), side);
+    pipelines_ = ErrorOf(longer.status()).kind() != v1::ERROR_KIND_UNSUPPORTED;
+    if (!pipelines_) break;
+    ABSL_ASSIGN_OR_RETURN(pair, std::move(longer));
+  }
   return absl::OkStatus();
 }
 
@@ -190,6 +234,7 @@ absl::Status Measurement::MeasureOneAfterTheOther() {
       if (!turns) turns.emplace(plan_, timings_.rule(), 2 * setup_seconds, random_);
       monitor_.BeginTiming({live->pid()});
       ABSL_ASSIGN_OR_RETURN(pair, turns->Alone(alone, side));
+      ABSL_RETURN_IF_ERROR(TimeSustainedLoad({&side, 1}, timed, *turns, pair));
       monitor_.EndTiming();
     }
     ABSL_ASSIGN_OR_RETURN(const auto outputs, InspectAndCheckAgain(side, subject));
@@ -261,7 +306,8 @@ absl::Status Measurement::WarmUp(std::span<TimedSide* const> sides) {
     return absl::OkStatus();
   }
   workspace_.Announce("timing");
-  ABSL_ASSIGN_OR_RETURN(const TimingPlan plan, WarmUpFirstPair(sides, spec_.max_seconds()));
+  ABSL_ASSIGN_OR_RETURN(const TimingPlan plan, WarmUpFirstPair(sides, spec_.max_seconds(),
+                                                               SampleLength::Of(spec_, on_gpu_)));
   if (plan.unsteady) findings_.Warn("unsteady", "times were still changing when warm-up ended");
   // The work between calls would slow such calls by several percent, as it displaces their code and
   // data from the caches. Only a backend that might skip work is worth that.

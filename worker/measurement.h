@@ -53,6 +53,9 @@ class Measurement {
   absl::Status MeasureOneAfterTheOther();
   absl::Status TimeTogether(const ReadySubject& baseline, const ReadySubject& candidate,
                             TimedPair& timed, const Stopwatch& setting_up);
+  // What follows the rounds of a model on a GPU: pipelined samples, and readings under load.
+  absl::Status TimeSustainedLoad(std::span<const Side> sides, TimedPair& timed, TurnTaking& turns,
+                                 v1::PairSamples& pair);
   void AddPair(v1::PairSamples pair, const TimedPair& timed, double setup_seconds);
 
   // Whether slices would cost both sides the same: they run alike code, and only while let run.
@@ -84,10 +87,13 @@ class Measurement {
   JobWorkspace& workspace_;
   Findings& findings_;
   v1::Result& result_;
+  bool on_gpu_;
   bool checks_;
   bool times_;
   bool checks_timed_calls_;
   bool slicing_;
+  // False once a side has refused pipelined calls.
+  bool pipelines_;
   Checker checker_;
   TimedCallChecker timed_checker_;
   Timings timings_;

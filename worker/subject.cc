@@ -25,35 +25,54 @@ constexpr size_t kTailBytes = 4096;
 constexpr size_t kMaxStacksBytes = 8192;
 constexpr size_t kMaxMessageBytes = 2048;
 
+bool IsNearlyFull(const v1::DeviceMemory& memory) {
+  return memory.free_bytes() < memory.total_bytes() / 16;
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Subject>> Subject::Start(Supervisor& supervisor,
                                                         std::shared_ptr<ForkServer> server,
                                                         std::string_view side,
                                                         const v1::SpawnRequest& request) {
+  std::unique_ptr<Subject> subject(new Subject(supervisor, std::move(server), side, request));
+  ABSL_RETURN_IF_ERROR(subject->Fork());
+  return subject;
+}
+
+Subject::~Subject() { Evict(); }
+
+absl::Status Subject::Fork() {
   const Stopwatch importing;
-  ABSL_ASSIGN_OR_RETURN(ForkServer::Child child, server->Fork(request, supervisor.stop()));
-  supervisor.Excuse(importing.Elapsed());
-  return std::unique_ptr<Subject>(
-      new Subject(supervisor, std::move(server), side, request.stacks_file(), std::move(child)));
-}
-
-Subject::Subject(Supervisor& supervisor, std::shared_ptr<ForkServer> server, std::string_view side,
-                 std::string stacks_file, ForkServer::Child child)
-    : supervisor_(supervisor),
-      server_(std::move(server)),
-      side_(side),
-      stacks_file_(std::move(stacks_file)),
-      pid_(child.pid),
-      socket_(std::move(child.socket)),
-      output_(std::move(child.output)) {
+  ABSL_ASSIGN_OR_RETURN(ForkServer::Child child, server_->Fork(spawn_, supervisor_.stop()));
+  supervisor_.Excuse(importing.Elapsed());
+  pid_ = child.pid;
+  socket_ = MessageSocket(std::move(child.socket));
+  output_ = std::move(child.output);
+  evicted_ = reaped_ = false;
   supervisor_.SubjectStarted(server_, pid_);
+  return absl::OkStatus();
 }
 
-Subject::~Subject() {
+void Subject::Evict() {
+  if (std::exchange(evicted_, true)) return;
   if (!reaped_) server_->KillAndReap(pid_).IgnoreError();
   ReadRemainingOutput();
+  device_memory_.Clear();
   supervisor_.SubjectEnded();
+}
+
+absl::Status Subject::RestartIfEvicted() {
+  if (!evicted_) return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(Fork());
+  for (v1::SubjectRequest request : std::exchange(setup_, {})) {
+    if (request.has_prepare()) {
+      request.mutable_prepare()->clear_outputs_file();
+      request.mutable_prepare()->clear_trace_dir();
+    }
+    ABSL_RETURN_IF_ERROR(Call(request.has_load() ? "load" : "compile", request).status());
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<v1::SubjectReply> Subject::Call(std::string_view phase,
@@ -64,13 +83,16 @@ absl::StatusOr<v1::SubjectReply> Subject::Call(std::string_view phase,
 }
 
 absl::Status Subject::Send(std::string_view phase, const v1::SubjectRequest& request) {
+  if (request.has_load()) setup_.clear();
+  ABSL_RETURN_IF_ERROR(RestartIfEvicted());
+  if (request.has_load() || request.has_prepare()) setup_.push_back(request);
   if (reaped_) return absl::InternalError(absl::StrCat("the ", side_, " has already ended"));
   phase_ = phase;
   expected_reply_ = request.request_case();
   slices_.clear();
   since_look_ = {};
   const absl::Status sent = socket_.Send(request);
-  return sent.ok() ? sent : Explain(sent, /*device_busy=*/false);
+  return sent.ok() ? sent : Explain(sent, /*device_full=*/false);
 }
 
 absl::StatusOr<std::optional<v1::SubjectReply>> Subject::RunFor(absl::Duration slice) {
@@ -87,14 +109,30 @@ absl::StatusOr<std::optional<v1::SubjectReply>> Subject::RunFor(absl::Duration s
     status = Look();
   }
   if (status.ok() && unfinished) return std::nullopt;
-  if (status.ok() && reply.has_failure()) {
-    status =
-        JobError(reply.failure().kind(), reply.failure().message().substr(0, kMaxMessageBytes));
-  } else if (status.ok() && static_cast<int>(reply.reply_case()) != expected_reply_) {
-    status = absl::DataLossError("answered another request");
+  if (status.ok()) status = CheckReply(reply);
+  if (reply.has_device_memory()) device_memory_ = reply.device_memory();
+  if (status.ok()) return reply;
+  // Libraries word a lack of memory in many ways, so any failure on a full GPU may be one.
+  const bool may_lack_memory =
+      ErrorOf(status).kind() == v1::ERROR_KIND_EXCEPTION || absl::IsOutOfRange(status);
+  return Explain(
+      status, reply.failure().device_busy() || (may_lack_memory && IsNearlyFull(device_memory_)));
+}
+
+absl::Status Subject::CheckReply(const v1::SubjectReply& reply) {
+  if (reply.has_failure()) {
+    return JobError(reply.failure().kind(), reply.failure().message().substr(0, kMaxMessageBytes));
   }
-  if (!status.ok()) return Explain(status, reply.failure().device_busy());
-  return reply;
+  if (static_cast<int>(reply.reply_case()) != expected_reply_) {
+    return absl::DataLossError("answered another request");
+  }
+  // cuDNN then settles for a slower algorithm, which matters to a side that is timed.
+  if (reply.device_memory().failed_allocations() > device_memory_.failed_allocations() &&
+      supervisor_.live_subjects() > 1 && side_ != "reference") {
+    return JobError(v1::ERROR_KIND_OUT_OF_MEMORY,
+                    absl::StrCat("the ", side_, " had to do without GPU memory that it asked for"));
+  }
+  return absl::OkStatus();
 }
 
 absl::Duration Subject::TimeRunning(absl::Duration from, absl::Duration to) const {
@@ -142,7 +180,7 @@ void Subject::ReadRemainingOutput() {
   }
 }
 
-absl::Status Subject::Explain(const absl::Status& failure, bool device_busy) {
+absl::Status Subject::Explain(const absl::Status& failure, bool device_full) {
   if (absl::IsCancelled(failure)) return failure;
   v1::Error error = absl::IsOutOfRange(failure) ? ExplainDeath() : ErrorOf(failure);
   if (absl::IsDataLoss(failure)) {
@@ -155,7 +193,7 @@ absl::Status Subject::Explain(const absl::Status& failure, bool device_busy) {
   error.set_phase(phase_);
   error.set_log_tail(ToValidUtf8(LastLines(output_tail_, kTailLines, kTailBytes)));
   const bool crowded = supervisor_.live_subjects() > 1 &&
-                       (device_busy || error.kind() == v1::ERROR_KIND_OUT_OF_MEMORY);
+                       (device_full || error.kind() == v1::ERROR_KIND_OUT_OF_MEMORY);
   return crowded ? MarkCrowded(JobError(error)) : JobError(error);
 }
 
@@ -190,7 +228,7 @@ std::string Subject::CollectStacks() {
   std::string stacks;
   for (const Stopwatch waited; waited.Elapsed() < absl::Seconds(2);) {
     absl::SleepFor(absl::Milliseconds(50));
-    const std::string earlier = std::exchange(stacks, ReadFile(stacks_file_).value_or(""));
+    const std::string earlier = std::exchange(stacks, ReadFile(spawn_.stacks_file()).value_or(""));
     if (!stacks.empty() && stacks == earlier) break;
   }
   supervisor_.feed().Note(absl::StrCat("the ", side_, "'s Python stacks:\n", stacks));

@@ -38,11 +38,25 @@ class Subject {
   // How much of this stretch of CLOCK_MONOTONIC the subject was let run, since the last request.
   absl::Duration TimeRunning(absl::Duration from, absl::Duration to) const;
 
+  // Ends the process, to free its memory. The next request starts another in its place.
+  void Evict();
+  // Starts that other process now, and has it load and prepare as this one did.
+  absl::Status RestartIfEvicted();
+
   pid_t pid() const { return pid_; }
+  // As of its last reply. Empty on a CPU.
+  const v1::DeviceMemory& device_memory() const { return device_memory_; }
 
  private:
   Subject(Supervisor& supervisor, std::shared_ptr<ForkServer> server, std::string_view side,
-          std::string stacks_file, ForkServer::Child child);
+          v1::SpawnRequest spawn)
+      : supervisor_(supervisor),
+        server_(std::move(server)),
+        side_(side),
+        spawn_(std::move(spawn)) {}
+
+  absl::Status Fork();
+  absl::Status CheckReply(const v1::SubjectReply& reply);
 
   // DEADLINE_EXCEEDED at `end`.
   absl::Status AwaitReply(int fd, absl::Duration end);
@@ -51,19 +65,23 @@ class Subject {
   // Returns whether there was any.
   bool ReadOutput();
   void ReadRemainingOutput();
-  absl::Status Explain(const absl::Status& failure, bool device_busy);
+  absl::Status Explain(const absl::Status& failure, bool device_full);
   v1::Error ExplainDeath();
   std::string CollectStacks();
 
   Supervisor& supervisor_;
   std::shared_ptr<ForkServer> server_;
   std::string side_;
-  std::string stacks_file_;
-  pid_t pid_;
-  MessageSocket socket_;
+  v1::SpawnRequest spawn_;
+  // The requests that have made it ready: `load`, and then `prepare`.
+  std::vector<v1::SubjectRequest> setup_;
+  bool evicted_ = true;
+  pid_t pid_ = 0;
+  MessageSocket socket_{Fd()};
   Fd output_;
   std::string output_tail_;
   bool reaped_ = false;
+  v1::DeviceMemory device_memory_;
   // Of the last request.
   std::string phase_;
   int expected_reply_ = 0;

@@ -1,5 +1,6 @@
 #include "worker/timed_call_checker.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -33,8 +34,10 @@ absl::StatusOr<std::optional<v1::Accuracy>> TimedCallChecker::Judge(const v1::Dr
                                                                     Summaries baseline,
                                                                     Summaries candidate,
                                                                     Repeat repeat) {
-  checked_calls_ += candidate.size();
-  for (size_t call = 0; call < candidate.size(); ++call) {
+  // Of a pipelined sample, only the last call has its outputs sampled.
+  const auto is_sampled = [](const v1::CallSummary& call) { return !call.outputs().empty(); };
+  checked_calls_ += std::ranges::count_if(baseline, is_sampled);
+  for (size_t call = 0; call < std::min(baseline.size(), candidate.size()); ++call) {
     if (limits_.Mismatch(baseline[call], candidate[call]).empty()) continue;
     // A repeat may need a reference, so after a few failures any differing call counts as one.
     if (failed_calls_ < kFewestFailedCalls) {
@@ -65,6 +68,7 @@ absl::StatusOr<std::optional<v1::Accuracy>> TimedCallChecker::Judge(const v1::Dr
     }
   }
   for (size_t call = 1; call < baseline.size(); call += 2) {
+    if (!is_sampled(baseline[call]) || !is_sampled(baseline[call - 1])) continue;
     ++neighbours_;
     differing_neighbours_ += limits_.Mismatch(baseline[call], baseline[call - 1]).empty() ? 0 : 1;
   }

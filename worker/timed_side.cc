@@ -8,6 +8,7 @@
 #include <span>
 
 #include "absl/status/status_macros.h"
+#include "core/statistics.h"
 #include "worker/job_error.h"
 
 namespace tandem {
@@ -22,8 +23,10 @@ v1::TimeRequest TimedSide::RequestFor(uint32_t index, uint32_t calls) const {
   return request;
 }
 
-v1::TimeRequest TimedSide::NextRequest(uint32_t calls) const {
-  return RequestFor(kFirstTimedIndex + timed_calls_, calls);
+v1::TimeRequest TimedSide::NextRequest(uint32_t lead_in, uint32_t calls) const {
+  v1::TimeRequest request = RequestFor(kFirstTimedIndex + timed_calls_, lead_in + calls);
+  request.set_lead_in(lead_in);
+  return request;
 }
 
 absl::Status TimedSide::CheckPossible(const v1::TimeReply& reply, uint32_t calls) const {
@@ -44,8 +47,16 @@ absl::StatusOr<Sample> TimedSide::WarmUp(uint32_t calls) {
 }
 
 absl::StatusOr<SampleTimes> TimedSide::TakeSample(uint32_t lead_in, uint32_t calls) {
-  ABSL_ASSIGN_OR_RETURN(Sample sample, timer_("timing", NextRequest(lead_in + calls)));
+  ABSL_ASSIGN_OR_RETURN(Sample sample, timer_("timing", NextRequest(lead_in, calls)));
   return Record(std::move(sample), lead_in, calls);
+}
+
+absl::StatusOr<double> TimedSide::TakePipelinedSample(uint32_t lead_in, uint32_t calls) {
+  v1::TimeRequest request = NextRequest(lead_in, calls);
+  request.set_pipelined(true);
+  ABSL_ASSIGN_OR_RETURN(Sample sample, timer_("timing", request));
+  ABSL_ASSIGN_OR_RETURN(const SampleTimes times, Record(std::move(sample), lead_in, calls));
+  return Mean(times.call_seconds);
 }
 
 absl::StatusOr<SampleTimes> TimedSide::Record(Sample sample, uint32_t lead_in, uint32_t calls) {
@@ -63,7 +74,8 @@ absl::StatusOr<SampleTimes> TimedSide::Record(Sample sample, uint32_t lead_in, u
   time_used_.unclaimed_seconds.push_back(std::max(sample.running_seconds - claimed, 0.0));
   std::ranges::move(*sample.reply.mutable_summaries(), std::back_inserter(summaries_));
   SampleTimes times{.call_seconds = {durations.begin() + lead_in, durations.end()},
-                    .lost_share = sample.lost_seconds / seconds};
+                    .lost_share = sample.lost_seconds / seconds,
+                    .launch_bound_calls = sample.reply.launch_bound_calls()};
   std::ranges::copy(sample.reply.first_token_seconds() | std::views::drop(lead_in),
                     std::back_inserter(times.first_token_seconds));
   return times;
@@ -79,6 +91,7 @@ double TimedSide::PageFaultShare() const {
 void TimedSide::Keep(const SampleTimes& times) {
   std::ranges::copy(times.call_seconds, std::back_inserter(kept_.call_seconds));
   std::ranges::copy(times.first_token_seconds, std::back_inserter(kept_.first_token_seconds));
+  kept_.launch_bound_calls += times.launch_bound_calls;
 }
 
 }  // namespace tandem

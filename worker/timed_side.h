@@ -34,6 +34,8 @@ struct SampleTimes {
   std::vector<double> first_token_seconds;
   // Of the sample's time, the share that other programs took.
   double lost_share = 0;
+  // As in TimeReply.
+  uint32_t launch_bound_calls = 0;
 };
 
 // One side of one pair, as far as timing goes. The two sides are asked for the same calls, so the
@@ -58,8 +60,12 @@ class TimedSide {
   // Times `calls` calls that follow `lead_in` others.
   absl::StatusOr<SampleTimes> TakeSample(uint32_t lead_in, uint32_t calls);
 
-  // The same in two steps, for a sample that is taken in slices.
-  v1::TimeRequest NextRequest(uint32_t calls) const;
+  // The mean time from one call to the next, when the subject does not wait for its GPU between
+  // them.
+  absl::StatusOr<double> TakePipelinedSample(uint32_t lead_in, uint32_t calls);
+
+  // TakeSample in two steps, for a sample that is taken in slices.
+  v1::TimeRequest NextRequest(uint32_t lead_in, uint32_t calls) const;
   absl::StatusOr<SampleTimes> Record(Sample sample, uint32_t lead_in, uint32_t calls);
 
   // Counts a whole sample's calls towards the side's latency.
@@ -72,7 +78,7 @@ class TimedSide {
   double PageFaultShare() const;
   const TimeUsed& time_used() const { return time_used_; }
   const SampleTimes& kept() const { return kept_; }
-  // One for each timed call, lead-ins included.
+  // One for each timed call, lead-ins included. Most pipelined calls have an empty one.
   const std::vector<v1::CallSummary>& summaries() const { return summaries_; }
 
  private:

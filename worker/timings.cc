@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "core/statistics.h"
 #include "core/text.h"
 #include "core/timing_guards.h"
@@ -30,6 +31,13 @@ std::vector<std::vector<double>> Scaled(std::vector<std::vector<double>> lists, 
   return lists;
 }
 
+v1::Estimate Divided(v1::Estimate speedup, double factor) {
+  speedup.set_value(speedup.value() / factor);
+  speedup.set_low(speedup.low() / factor);
+  speedup.set_high(speedup.high() / factor);
+  return speedup;
+}
+
 }  // namespace
 
 void Timings::AddSide(Side side, const TimedSide& timed) {
@@ -41,6 +49,7 @@ void Timings::AddSide(Side side, const TimedSide& timed) {
                     std::back_inserter(calls.time_used.unclaimed_seconds));
   calls.time_used.claimed_seconds += timed.time_used().claimed_seconds;
   calls.time_used.cpu_seconds += timed.time_used().cpu_seconds;
+  calls.launch_bound += timed.kept().launch_bound_calls;
   calls.compiled_while_timed |= timed.compiled_while_timed();
 }
 
@@ -48,6 +57,13 @@ void Timings::AddPair(v1::PairSamples pair, const std::array<TimedSide, 2>& time
   AddSide(Side::kBaseline, timed[0]);
   AddSide(Side::kCandidate, timed[1]);
   rule_.AddPair(pair, seconds, std::hypot(timed[0].PageFaultShare(), timed[1].PageFaultShare()));
+  if (const int rounds = pair.pipelined_baseline_seconds_size();
+      rounds > 0 && rounds == pair.pipelined_candidate_seconds_size()) {
+    v1::PairSamples pipelined;
+    *pipelined.mutable_baseline_seconds() = pair.pipelined_baseline_seconds();
+    *pipelined.mutable_candidate_seconds() = pair.pipelined_candidate_seconds();
+    pipelined_.Add(pipelined, /*fault_share=*/0);
+  }
   pairs_.push_back(std::move(pair));
 }
 
@@ -82,6 +98,13 @@ void Timings::Conclude(uint32_t later_tokens, Findings& findings, v1::Result& re
         result.baseline_latency_ms(), Median(baseline.first_token_seconds), later_tokens);
   }
 
+  if (pipelined_.pairs() == rule_.estimator().pairs()) {
+    v1::Pipelined& pipelined = *result.mutable_pipelined();
+    pipelined.set_baseline_ms(1000 * pipelined_.MeanSeconds(Side::kBaseline));
+    pipelined.set_ms(1000 * factor * pipelined_.MeanSeconds(Side::kCandidate));
+  }
+  WarnOfLaunching(findings);
+
   v1::Timing& timing = *result.mutable_timing() = rule_.Summary();
   // Between two builds, falling back is a change like any other, and the ratio shows its cost.
   const bool same_backend =
@@ -91,13 +114,27 @@ void Timings::Conclude(uint32_t later_tokens, Findings& findings, v1::Result& re
     timing.clear_highest_pair_speedup();
     return;
   }
-  const v1::Estimate claimed = rule_.estimator().Estimate();
-  result.mutable_speedup()->set_value(claimed.value() / factor);
-  result.mutable_speedup()->set_low(claimed.low() / factor);
-  result.mutable_speedup()->set_high(claimed.high() / factor);
+  *result.mutable_speedup() = Divided(rule_.estimator().Estimate(), factor);
+  if (result.has_pipelined()) {
+    *result.mutable_pipelined()->mutable_speedup() = Divided(pipelined_.Estimate(), factor);
+  }
   timing.set_lowest_pair_speedup(timing.lowest_pair_speedup() / factor);
   timing.set_highest_pair_speedup(timing.highest_pair_speedup() / factor);
   WarnOfDoubts(findings);
+}
+
+void Timings::WarnOfLaunching(Findings& findings) const {
+  std::vector<std::string_view> sides;
+  for (const Side side : {Side::kBaseline, Side::kCandidate}) {
+    size_t calls = 0;
+    for (const std::vector<double>& process : CallsOf(side).seconds) calls += process.size();
+    if (2 * CallsOf(side).launch_bound > calls) sides.push_back(NameOf(side));
+  }
+  if (sides.empty()) return;
+  findings.Warn("launch_bound",
+                absl::StrFormat("the GPU waited for the %s to launch its work, so the time is not "
+                                "that of the kernels alone",
+                                absl::StrJoin(sides, " and the ")));
 }
 
 void Timings::WarnOfDoubts(Findings& findings) const {

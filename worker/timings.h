@@ -32,6 +32,7 @@ class Timings {
     std::vector<std::vector<double>> seconds;
     std::vector<double> first_token_seconds;
     TimeUsed time_used;
+    size_t launch_bound = 0;
     bool compiled_while_timed = false;
   };
 
@@ -39,11 +40,13 @@ class Timings {
   const Calls& CallsOf(Side side) const { return calls_[static_cast<size_t>(side)]; }
   // What multiplies the candidate's times, for time that it took outside its calls' own.
   double ChargeExtraTime(Findings& findings) const;
+  void WarnOfLaunching(Findings& findings) const;
   void WarnOfDoubts(Findings& findings) const;
 
   const v1::JobSpec& spec_;
   bool on_cpu_;
   StoppingRule rule_;
+  SpeedupEstimator pipelined_;
   std::vector<v1::PairSamples> pairs_;
   std::array<Calls, 2> calls_;
 };

@@ -56,6 +56,18 @@ absl::StatusOr<v1::PairSamples> TurnTaking::Alone(TimedSide& timed, Side side) {
   return pair_;
 }
 
+absl::StatusOr<v1::PairSamples> TurnTaking::AddPipelinedSample(TimedSide& timed, Side side) {
+  // The first call fills the pipeline, and the second shows whether the host can get ahead.
+  constexpr uint32_t kFewestCalls = 2;
+  ABSL_ASSIGN_OR_RETURN(
+      const double seconds,
+      timed.TakePipelinedSample(plan_.lead_in + 1, std::max(plan_.calls_per_sample, kFewestCalls)));
+  (side == Side::kBaseline ? pair_.mutable_pipelined_baseline_seconds()
+                           : pair_.mutable_pipelined_candidate_seconds())
+      ->Add(static_cast<float>(seconds));
+  return pair_;
+}
+
 // Of a random length, so that no pattern in a side's calls stays within the lead-ins.
 uint32_t TurnTaking::DrawLeadIn() {
   return absl::Uniform(absl::IntervalClosed, random_, plan_.lead_in, 2 * plan_.lead_in);
@@ -106,7 +118,7 @@ absl::Status TurnTaking::AddSlicedRound(TimedSide& baseline, TimedSide& candidat
   const auto take = [&](uint32_t lead_in) -> absl::StatusOr<Round> {
     const uint32_t calls = plan_.calls_per_sample;
     ABSL_ASSIGN_OR_RETURN(auto samples,
-                          slicer(candidate_first_, baseline.NextRequest(lead_in + calls)));
+                          slicer(candidate_first_, baseline.NextRequest(lead_in, calls)));
     Round round;
     ABSL_ASSIGN_OR_RETURN(round[0], baseline.Record(std::move(samples[0]), lead_in, calls));
     ABSL_ASSIGN_OR_RETURN(round[1], candidate.Record(std::move(samples[1]), lead_in, calls));

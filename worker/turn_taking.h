@@ -38,6 +38,9 @@ class TurnTaking {
   // rounds. Returns the samples so far.
   absl::StatusOr<v1::PairSamples> Alone(TimedSide& timed, Side side);
 
+  // After the other rounds. Each side needs the same number of these. Returns the samples so far.
+  absl::StatusOr<v1::PairSamples> AddPipelinedSample(TimedSide& timed, Side side);
+
  private:
   // The baseline's, and then the candidate's.
   using Round = std::array<SampleTimes, 2>;

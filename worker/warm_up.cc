@@ -9,6 +9,7 @@
 
 #include "absl/status/status_macros.h"
 #include "core/statistics.h"
+#include "core/vocabulary.h"
 #include "core/warm_up.h"
 
 namespace tandem {
@@ -40,18 +41,22 @@ constexpr double kLeastChangeOfOneSide = 0.15;
 constexpr int kMostCompilations = 16;
 
 constexpr double kWarmUpRoundSeconds = 0.005;
-constexpr double kSampleSeconds = 0.04;
-constexpr double kLongestSampleSeconds = 0.2;
-constexpr double kMostCallsInSample = 200;
+constexpr uint32_t kMostCallsInRound = 200;
+
+// A GPU's clock follows its power draw within tens of milliseconds.
+constexpr double kGpuSampleSeconds = 0.1;
+// A sample of shorter calls is as many calls as if they took this long.
+constexpr double kShortestCallSeconds = 0.0002;
+// The rest are multiples of a sample's length. This one limits the slower side's sample.
+constexpr double kLongestSample = 5;
 // After the other side's turn, a 5 ms call takes 15% longer, and the next three a few percent.
-constexpr double kLeadInSeconds = 0.012;
-constexpr uint32_t kMostLeadInCalls = 20;
+constexpr double kLeadIn = 0.3;
+constexpr double kLeadInOfShortestCalls = 0.1;
 // Cold caches add little to a longer call.
-constexpr double kLongestCallWithLeadIn = 0.05;
+constexpr double kLongestCallWithLeadIn = 1.25;
 
 uint32_t CallsToFill(double seconds, double seconds_per_call) {
-  return static_cast<uint32_t>(
-      std::clamp(std::round(seconds / seconds_per_call), 1.0, kMostCallsInSample));
+  return static_cast<uint32_t>(std::max(std::round(seconds / seconds_per_call), 1.0));
 }
 
 // Whole periods hold the same number of stalls wherever they start.
@@ -62,13 +67,13 @@ uint32_t RoundUp(uint32_t calls, uint32_t period) {
 // Either may be 0.
 size_t CommonPeriod(size_t one, size_t other) {
   const size_t common = std::lcm(one, other);
-  return common > 0 && common <= static_cast<size_t>(kMostCallsInSample) ? common
-                                                                         : std::max(one, other);
+  return common > 0 && common <= kMostCallsInRound ? common : std::max(one, other);
 }
 
 class FirstPair {
  public:
-  explicit FirstPair(std::span<TimedSide* const> sides) : sides_(sides), series_(sides.size()) {}
+  FirstPair(std::span<TimedSide* const> sides, SampleLength length)
+      : sides_(sides), length_(length), series_(sides.size()) {}
 
   absl::StatusOr<TimingPlan> Run(double max_seconds) {
     const double budget = std::max(kLeastBudgetSeconds, max_seconds);
@@ -111,6 +116,8 @@ class FirstPair {
     std::vector<double> calls;
     // The median call of each round.
     std::vector<double> rounds;
+    // For each round: how much of a sample's length one call takes up.
+    std::vector<double> costs;
   };
 
   absl::Status AddRound() {
@@ -125,7 +132,10 @@ class FirstPair {
       compiled |= sample.reply.compiled();
       seconds_ += std::max(sample.running_seconds, std::reduce(durations.begin(), durations.end()));
       series_[side].rounds.push_back(Median(durations));
-      slowest = std::max(slowest, series_[side].rounds.back());
+      series_[side].costs.push_back(
+          std::max(series_[side].rounds.back(),
+                   length_.includes_work_between_calls ? sample.running_seconds / calls : 0));
+      slowest = std::max(slowest, series_[side].costs.back());
       // After the other side's turn, a short call can look like a stall.
       if (calls > 1) durations.front() = NAN;
       // So can any call that a neighbour has held up.
@@ -134,7 +144,7 @@ class FirstPair {
     }
     round_starts_.push_back(calls_);
     calls_ += calls;
-    next_calls_ = CallsToFill(kWarmUpRoundSeconds, slowest);
+    next_calls_ = std::min(CallsToFill(kWarmUpRoundSeconds, slowest), kMostCallsInRound);
     if (compiled && ++compilations_ <= kMostCompilations) {
       std::ranges::fill(series_, Series());
       round_starts_.clear();
@@ -170,28 +180,37 @@ class FirstPair {
     return worst;
   }
 
-  TimingPlan PlanSamples(size_t first_round, size_t stall_period) const {
+  // The lowest and the highest of the sides' usual values, from `first_round` on.
+  std::ranges::minmax_result<double> Levels(std::vector<double> Series::* values,
+                                            size_t first_round) const {
     std::vector<double> levels;
     levels.reserve(series_.size());
     for (const Series& series : series_) {
-      const auto settled = std::span(series.rounds).subspan(first_round);
+      const auto settled = std::span(series.*values).subspan(first_round);
       levels.push_back(Median({settled.begin(), settled.end()}));
     }
-    const auto [fastest, slowest] = std::ranges::minmax(levels);
-    const uint32_t calls =
-        std::min(CallsToFill(kSampleSeconds, fastest), CallsToFill(kLongestSampleSeconds, slowest));
+    return std::ranges::minmax(levels);
+  }
+
+  TimingPlan PlanSamples(size_t first_round, size_t stall_period) const {
+    const auto [fastest, slowest] = Levels(&Series::costs, first_round);
+    const double seconds = length_.seconds;
+    const uint32_t calls = std::min(CallsToFill(seconds, std::max(fastest, kShortestCallSeconds)),
+                                    CallsToFill(kLongestSample * seconds, slowest));
     const uint32_t lead_in =
-        fastest < kLongestCallWithLeadIn
-            ? std::min({CallsToFill(kLeadInSeconds, fastest), calls, kMostLeadInCalls})
+        fastest < kLongestCallWithLeadIn * seconds
+            ? std::min({CallsToFill(kLeadIn * seconds, fastest), calls,
+                        CallsToFill(kLeadInOfShortestCalls * seconds, kShortestCallSeconds)})
             : 0;
     const auto period = static_cast<uint32_t>(stall_period);
     return {.calls_per_sample = RoundUp(calls, period),
             .lead_in = lead_in,
             .stall_period = period,
-            .fastest_call_seconds = fastest};
+            .fastest_call_seconds = Levels(&Series::rounds, first_round).min};
   }
 
   std::span<TimedSide* const> sides_;
+  SampleLength length_;
   std::vector<Series> series_;
   // For each round of the series: how many calls each side had made before it.
   std::vector<uint32_t> round_starts_;
@@ -204,8 +223,17 @@ class FirstPair {
 
 }  // namespace
 
-absl::StatusOr<TimingPlan> WarmUpFirstPair(std::span<TimedSide* const> sides, double max_seconds) {
-  return FirstPair(sides).Run(max_seconds);
+SampleLength SampleLength::Of(const v1::JobSpec& spec, bool on_gpu) {
+  SampleLength length{.includes_work_between_calls = on_gpu};
+  // A sweep's calls start from a flushed cache, so they put no sustained load on the device.
+  if (on_gpu && !IsSweep(spec)) length.seconds = kGpuSampleSeconds;
+  if (spec.has_sample_seconds()) length.seconds = spec.sample_seconds();
+  return length;
+}
+
+absl::StatusOr<TimingPlan> WarmUpFirstPair(std::span<TimedSide* const> sides, double max_seconds,
+                                           SampleLength length) {
+  return FirstPair(sides, length).Run(max_seconds);
 }
 
 TimingPlan Combine(const TimingPlan& one, const TimingPlan& other) {
@@ -217,7 +245,7 @@ TimingPlan Combine(const TimingPlan& one, const TimingPlan& other) {
 
 absl::Status WarmUpLaterSide(TimedSide& side, const TimingPlan& plan) {
   for (uint32_t left = plan.warm_up_calls; left > 0;) {
-    const uint32_t calls = std::min(left, static_cast<uint32_t>(kMostCallsInSample));
+    const uint32_t calls = std::min(left, kMostCallsInRound);
     ABSL_RETURN_IF_ERROR(side.WarmUp(calls).status());
     left -= calls;
   }

@@ -6,9 +6,19 @@
 #include <span>
 
 #include "absl/status/statusor.h"
+#include "tandem/v1/job.pb.h"
 #include "worker/timed_side.h"
 
 namespace tandem {
+
+// How long a job's samples should be.
+struct SampleLength {
+  double seconds = 0.04;
+  // On a GPU the work around a call, such as flushing the cache, can take far longer than the call.
+  bool includes_work_between_calls = false;
+
+  static SampleLength Of(const v1::JobSpec& spec, bool on_gpu);
+};
 
 // How to time a job's pairs, as learnt from its first.
 struct TimingPlan {
@@ -27,7 +37,8 @@ struct TimingPlan {
 
 // Runs both sides in turns, or one alone, until their times have settled and any regular stalls
 // have shown. It may take a few times the job's `max_seconds` if they do not.
-absl::StatusOr<TimingPlan> WarmUpFirstPair(std::span<TimedSide* const> sides, double max_seconds);
+absl::StatusOr<TimingPlan> WarmUpFirstPair(std::span<TimedSide* const> sides, double max_seconds,
+                                           SampleLength length = {});
 
 // A plan that suits two sides that were warmed up apart.
 TimingPlan Combine(const TimingPlan& one, const TimingPlan& other);

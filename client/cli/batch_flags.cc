@@ -23,13 +23,14 @@ namespace {
 constexpr const char* kMatrixGroup =
     "Matrix (each replaces the file's key; repeat a flag for a list)";
 
-constexpr std::array<std::pair<const char*, const char*>, 8> kSwitches = {{
+constexpr std::array<std::pair<const char*, const char*>, 9> kSwitches = {{
     {"tuning",
      "Bind threads and change the allocator's settings: steadier, but not what users run"},
     {"profile", "Keep a Chrome trace of each side; see tandem artifacts"},
     {"pretrained", "Load real weights"},
     {"tf32", "Let float32 products use TF32 on a GPU"},
     {"deterministic", "Use PyTorch's deterministic algorithms"},
+    {"cudnn_benchmark", "Let cuDNN try its algorithms and keep the fastest"},
     {"exit_on_accuracy_failure", "Stop the batch at the first wrong answer"},
     {"supersede", "Cancel this batch's runs for earlier commits of the branch"},
     {"verify_commit", "Fail a job whose PyTorch was not built from the commit"},
@@ -99,6 +100,8 @@ void BatchFlags::AddMatrixTo(CLI::App& parser) {
   add("--precision", precision_, "FRACTION", "Stop timing at this 95% half-width. Default: 0.01");
   add("--max-seconds", max_seconds_, "SECONDS",
       "Or after this long, with the time to start processes. Default: 6");
+  add("--sample-seconds", sample_seconds_, "SECONDS",
+      "The length of one side's turn. Default: 0.04, or 0.1 for a model on a GPU");
   add("--environment", environment_, "NAME", "Where the candidate runs; see --python");
   // A variable that CI left unset must not turn the comparison into another.
   CLI::Option* baseline_commit =
@@ -186,6 +189,9 @@ void BatchFlags::ApplyMatrix(BatchFile& batch) const {
   if (replaces("repeats", repeats_.has_value())) spec.set_repeats(*repeats_);
   if (replaces("precision", precision_.has_value())) spec.set_precision(*precision_);
   if (replaces("max_seconds", max_seconds_.has_value())) spec.set_max_seconds(*max_seconds_);
+  if (replaces("sample_seconds", sample_seconds_.has_value())) {
+    spec.set_sample_seconds(*sample_seconds_);
+  }
   if (replaces("environment", environment_.has_value())) spec.set_environment(*environment_);
   if (replaces("priority", priority_.has_value())) spec.set_priority(*priority_);
   for (const auto& [key, given] : switches_) {

@@ -65,6 +65,7 @@ class BatchFlags {
   std::optional<uint32_t> repeats_;
   std::optional<double> precision_;
   std::optional<double> max_seconds_;
+  std::optional<double> sample_seconds_;
   std::optional<std::string> environment_;
   std::optional<std::string> baseline_commit_;
   std::optional<std::string> baseline_environment_;

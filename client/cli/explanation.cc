@@ -110,12 +110,24 @@ std::string PairsInWords(const v1::Timing& timing) {
                          timing.lowest_pair_speedup(), timing.highest_pair_speedup());
 }
 
+std::string PipelinedInWords(const v1::Result& result) {
+  if (!result.has_pipelined()) return "";
+  const v1::Pipelined& pipelined = result.pipelined();
+  const v1::Estimate& speedup = pipelined.speedup();
+  return absl::StrCat(FormatSeconds(pipelined.ms() / 1000), " a call against the baseline's ",
+                      FormatSeconds(pipelined.baseline_ms() / 1000),
+                      pipelined.has_speedup()
+                          ? absl::StrFormat(", a speedup of %.3f× [%.3f, %.3f]", speedup.value(),
+                                            speedup.low(), speedup.high())
+                          : "");
+}
+
 std::string TimingFacts(const v1::Result& result) {
   const v1::Timing& timing = result.timing();
   const std::string facts = absl::StrCat(
       Fact("latency", LatencyInWords(result.latency_ms())),
       Fact("baseline", LatencyInWords(result.baseline_latency_ms())),
-      Fact("process pairs", PairsInWords(timing)),
+      Fact("pipelined", PipelinedInWords(result)), Fact("process pairs", PairsInWords(timing)),
       Fact("checked calls", timing.method() > 0 ? absl::StrCat(timing.checked_calls()) : ""));
   return facts.empty() ? "" : "Timing\n" + facts;
 }
@@ -154,8 +166,8 @@ std::string ExplainResult(const v1::JobSpec& spec, const v1::Result& result) {
 std::string SettingsInWords(const v1::Job& job) {
   std::vector<std::string> settings;
   for (const char* name :
-       {"float32_matmul_precision", "cudnn_tf32", "deterministic", "fallback_random", "amp_dtype",
-        "loss", "loss_scale", "learning_rate", "process_group"}) {
+       {"float32_matmul_precision", "cudnn_tf32", "cudnn_benchmark", "deterministic",
+        "fallback_random", "amp_dtype", "loss", "loss_scale", "learning_rate", "process_group"}) {
     const auto value = job.result().conditions().find(name);
     if (value != job.result().conditions().end())
       settings.push_back(absl::StrCat(name, "=", value->second));
@@ -184,8 +196,23 @@ std::string ReadingInWords(const v1::DeviceReading& at) {
   return absl::StrJoin(facts, ", ");
 }
 
+std::string LoadInWords(const v1::DeviceLoad& load) {
+  std::vector<std::string> facts;
+  const auto add = [&](bool present, double value, std::string_view unit) {
+    if (present) facts.push_back(absl::StrCat(std::round(value), unit));
+  };
+  add(load.has_clock_mhz(), load.clock_mhz(), " MHz");
+  add(load.has_temperature_celsius(), load.temperature_celsius(), " °C");
+  add(load.has_power_watts(), load.power_watts(), " W");
+  add(load.has_power_capped_share(), 100 * load.power_capped_share(),
+      "% of the time at the power limit");
+  return absl::StrJoin(facts, ", ");
+}
+
 std::string DeviceFacts(const v1::Result& result) {
   const std::string facts = Fact("before", ReadingInWords(result.device_before())) +
+                            Fact("under baseline", LoadInWords(result.baseline_device_load())) +
+                            Fact("under candidate", LoadInWords(result.device_load())) +
                             Fact("after", ReadingInWords(result.device_after()));
   return facts.empty() ? "" : "Device\n" + facts;
 }

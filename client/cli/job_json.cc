@@ -25,6 +25,8 @@ Json SettingsOf(const v1::JobSpec& spec) {
           {"keep_dtype", spec.keep_dtype()},
           {"tf32", spec.tf32()},
           {"deterministic", spec.deterministic()},
+          {"cudnn_benchmark", spec.cudnn_benchmark()},
+          {"sample_seconds", If(spec.has_sample_seconds(), spec.sample_seconds())},
           {"pretrained", spec.pretrained()},
           {"dynamo", StructToJson(spec.compiler().dynamo())},
           {"inductor", StructToJson(spec.compiler().inductor())},

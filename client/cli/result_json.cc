@@ -127,7 +127,21 @@ Json ToJson(const v1::DeviceReading& at) {
       {"corrected_ecc_errors", If(at.has_corrected_ecc_errors(), at.corrected_ecc_errors())},
       {"uncorrected_ecc_errors", If(at.has_uncorrected_ecc_errors(), at.uncorrected_ecc_errors())},
       {"foreign_processes", If(at.has_foreign_processes(), at.foreign_processes())},
-      {"used_memory_bytes", If(at.has_used_memory_bytes(), at.used_memory_bytes())}};
+      {"used_memory_bytes", If(at.has_used_memory_bytes(), at.used_memory_bytes())},
+      {"power_capped_seconds", If(at.has_power_capped_seconds(), at.power_capped_seconds())}};
+}
+
+Json ToJson(const v1::DeviceLoad& load) {
+  return {{"clock_mhz", If(load.has_clock_mhz(), load.clock_mhz())},
+          {"power_watts", If(load.has_power_watts(), load.power_watts())},
+          {"temperature_celsius", If(load.has_temperature_celsius(), load.temperature_celsius())},
+          {"power_capped_share", If(load.has_power_capped_share(), load.power_capped_share())}};
+}
+
+Json ToJson(const v1::Pipelined& pipelined) {
+  return {{"ms", pipelined.ms()},
+          {"baseline_ms", pipelined.baseline_ms()},
+          {"speedup", If(pipelined.has_speedup(), ToJson(pipelined.speedup()))}};
 }
 
 Json ThroughputOf(const v1::Result& result, const v1::Peak& peak) {
@@ -199,6 +213,10 @@ Json ToJson(const v1::Result& result) {
       {"device_peak", If(result.has_peak(), ToJson(result.peak()))},
       {"device_before", If(result.has_device_before(), ToJson(result.device_before()))},
       {"device_after", If(result.has_device_after(), ToJson(result.device_after()))},
+      {"pipelined", If(result.has_pipelined(), ToJson(result.pipelined()))},
+      {"device_load", If(result.has_device_load(), ToJson(result.device_load()))},
+      {"baseline_device_load",
+       If(result.has_baseline_device_load(), ToJson(result.baseline_device_load()))},
       {"seconds_spent", If(result.has_time_spent(), ToJson(result.time_spent()))},
       {"conditions",
        std::map<std::string, std::string>(result.conditions().begin(), result.conditions().end())},

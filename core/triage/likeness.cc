@@ -86,6 +86,7 @@ bool SameJob(const v1::Job& job, const v1::Job& run) {
          job.device().partition() == run.device().partition() && own.dtype() == other.dtype() &&
          own.threads() == other.threads() && own.batch_size() == other.batch_size() &&
          own.tf32() == other.tf32() && own.deterministic() == other.deterministic() &&
+         own.cudnn_benchmark() == other.cudnn_benchmark() &&
          MessageDifferencer::Equivalent(own.compiler(), other.compiler()) &&
          Variables(own.env().begin(), own.env().end()) ==
              Variables(other.env().begin(), other.env().end());

@@ -31,6 +31,7 @@ class Inputs {
   // Learns which of them the model writes to.
   void NoteMutations();
   void RestoreMutated();
+  bool HasMutated() const { return !mutated_.empty(); }
 
  private:
   NamedTensors named_;

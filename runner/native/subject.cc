@@ -218,7 +218,10 @@ class Subject {
     Program& program = Prepared();
     const Json draw = request.value("draw", Json::object());
     const bool has_state = !survey_.at("changing_state").empty();
-    Json summaries = Json::array();
+    if (request.value("pipelined", false) && (has_state || inputs_->HasMutated())) {
+      throw Failure(kUnsupported, "a call changes what the next one starts from");
+    }
+    Json summaries(draw.empty() ? 0U : request.value("calls", 0U), Json::object());
     const auto before = [&](uint32_t call) {
       inputs_->RestoreMutated();
       if (has_state) program.Rewind();
@@ -227,9 +230,9 @@ class Subject {
     const auto after = [&](uint32_t call) {
       if (draw.empty()) return;
       const uint64_t key = draw["seed"].get<uint64_t>() + (draw.value("index", 0U) + call) / 2;
-      summaries.push_back(Summarize(program.Outputs(), key));
+      summaries[call] = Summarize(program.Outputs(), key);
     };
-    Json sample = timer_->Sample(program, request.value("calls", 0U), before, after);
+    Json sample = timer_->Sample(program, request, before, after);
     sample["summaries"] = std::move(summaries);
     return sample;
   }

@@ -15,6 +15,31 @@ namespace {
 // More than any GPU's last cache.
 constexpr int64_t kFlushBytes = int64_t{512} << 20;
 
+// Times the work of the current stream. The programs that this runner loads use no other.
+class DeviceClock {
+ public:
+  explicit DeviceClock(c10::Device device)
+      : stream_(c10::impl::VirtualGuardImpl(device.type()).getStream(device)),
+        // Only with this flag does an event note the time.
+        start_(device.type(), c10::EventFlag::BACKEND_DEFAULT),
+        end_(device.type(), c10::EventFlag::BACKEND_DEFAULT) {}
+
+  void Start() { start_.record(stream_); }
+  void Stop() { end_.record(stream_); }
+  // Whether the device has reached the start, which until then is only queued.
+  bool HasStarted() const { return start_.query(); }
+
+  double Seconds() const {
+    Synchronize(stream_.device());
+    return start_.elapsedTime(end_) * 1e-3;
+  }
+
+ private:
+  c10::Stream stream_;
+  c10::Event start_;
+  c10::Event end_;
+};
+
 }  // namespace
 
 double Now() {
@@ -29,15 +54,29 @@ Timer::Timer(c10::Device device, bool cold_cache) : device_(device) {
   }
 }
 
-Json Timer::Sample(Program& program, uint32_t calls, Hook before, Hook after) {
+Json Timer::Sample(Program& program, const Json& request, Hook before, Hook after) {
+  const uint32_t calls = request.value("calls", 0U);
+  const uint32_t lead_in = request.value("lead_in", 0U);
   program.Arm();
+  if (request.value("pipelined", false)) {
+    const double seconds = TimePipelined(program, calls, lead_in, before);
+    after(calls - 1);
+    return {{"durations", std::vector<double>(calls, seconds)}};
+  }
   std::vector<double> starts;
   std::vector<double> durations;
+  uint32_t launch_bound_calls = 0;
   for (uint32_t call = 0; call < calls; ++call) {
     before(call);
     Synchronize(device_);
     if (flusher_.defined()) {
-      durations.push_back(TimeCold(program));
+      DeviceClock clock(device_);
+      flusher_.zero_();
+      clock.Start();
+      program.Call();
+      clock.Stop();
+      launch_bound_calls += call >= lead_in && clock.HasStarted() ? 1 : 0;
+      durations.push_back(clock.Seconds());
     } else {
       const double start = Now();
       program.Call();
@@ -47,20 +86,18 @@ Json Timer::Sample(Program& program, uint32_t calls, Hook before, Hook after) {
     }
     after(call);
   }
-  return {{"durations", durations}, {"starts", starts}};
+  return {{"durations", durations}, {"starts", starts}, {"launch_bound_calls", launch_bound_calls}};
 }
 
-double Timer::TimeCold(Program& program) {
-  const c10::Stream stream = c10::impl::VirtualGuardImpl(device_.type()).getStream(device_);
-  // Only with this flag does an event note the time.
-  c10::Event start(device_.type(), c10::EventFlag::BACKEND_DEFAULT);
-  c10::Event end(device_.type(), c10::EventFlag::BACKEND_DEFAULT);
-  flusher_.zero_();
-  start.record(stream);
-  program.Call();
-  end.record(stream);
-  Synchronize(device_);
-  return start.elapsedTime(end) * 1e-3;
+double Timer::TimePipelined(Program& program, uint32_t calls, uint32_t lead_in, Hook before) {
+  DeviceClock clock(device_);
+  for (uint32_t call = 0; call < calls; ++call) {
+    if (call == lead_in) clock.Start();
+    before(call);
+    program.Call();
+  }
+  clock.Stop();
+  return clock.Seconds() / (calls - lead_in);
 }
 
 }  // namespace tandem::native

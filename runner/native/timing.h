@@ -23,11 +23,12 @@ class Timer {
   // Takes the number of a call, and runs off the clock.
   using Hook = c10::function_ref<void(uint32_t)>;
 
-  // Returns fields of a TimeReply.
-  Json Sample(Program& program, uint32_t calls, Hook before, Hook after);
+  // Takes a TimeRequest, and returns fields of a TimeReply.
+  Json Sample(Program& program, const Json& request, Hook before, Hook after);
 
  private:
-  double TimeCold(Program& program);
+  // Returns the seconds of a call. It calls `before` on the clock, and waits only at the end.
+  double TimePipelined(Program& program, uint32_t calls, uint32_t lead_in, Hook before);
 
   c10::Device device_;
   // Zeroing it flushes the cache.

@@ -97,6 +97,39 @@ TEST(WarmUp, AFastModelGetsManyCallsInASampleAndALeadIn) {
   EXPECT_EQ(plan.lead_in, 20);
 }
 
+TimingPlan PlanOnGpu(const std::string& model, double call_seconds, double seconds_between_calls) {
+  TimedSide side(
+      [=](std::string_view /*phase*/, const v1::TimeRequest& request) {
+        Sample sample{.running_seconds = request.calls() * (call_seconds + seconds_between_calls)};
+        sample.reply.mutable_durations()->Resize(static_cast<int>(request.calls()), call_seconds);
+        return sample;
+      },
+      std::nullopt);
+  v1::JobSpec spec;
+  spec.set_model(model);
+  return WarmUpFirstPair(std::array{&side}, 6, SampleLength::Of(spec, /*on_gpu=*/true)).value();
+}
+
+TEST(WarmUp, AModelOnAGpuGetsLongerSamplesAndALongerLeadIn) {
+  const TimingPlan plan = PlanOnGpu("timm/resnet50", 0.002, 0);
+  EXPECT_EQ(plan.calls_per_sample, 50);
+  EXPECT_EQ(plan.lead_in, 15);
+}
+
+TEST(WarmUp, TheFlushesOfAGpusCacheCountTowardsTheLengthOfASample) {
+  const TimingPlan plan = PlanOnGpu("op/add", 5e-6, 995e-6);
+  EXPECT_EQ(plan.calls_per_sample, 40);
+  EXPECT_DOUBLE_EQ(plan.fastest_call_seconds, 5e-6);
+}
+
+TEST(WarmUp, TheBatchMaySetTheLengthOfASample) {
+  v1::JobSpec spec;
+  spec.set_sample_seconds(1);
+  TimedSide side = Scripted(Constant(0.001));
+  const auto plan = WarmUpFirstPair(std::array{&side}, 6, SampleLength::Of(spec, /*on_gpu=*/false));
+  EXPECT_EQ(plan.value().calls_per_sample, 1000);
+}
+
 TEST(WarmUp, CallsAfterTheOtherSidesTurnDoNotCount) {
   EXPECT_EQ(RunJob(Constant(0.006), Constant(0.004)).plan.lead_in, 3);
   EXPECT_EQ(RunJob(Constant(0.03), Constant(0.015)).plan.lead_in, 1);

@@ -30,6 +30,8 @@ Json SamplesJson(const v1::PairSamples& pair) {
           {"baseline_seconds", pair.baseline_seconds()},
           {"candidate_seconds", pair.candidate_seconds()},
           {"candidate_first", pair.candidate_first()},
+          {"pipelined_baseline_seconds", pair.pipelined_baseline_seconds()},
+          {"pipelined_candidate_seconds", pair.pipelined_candidate_seconds()},
           {"sliced_baseline_seconds", pair.sliced_baseline_seconds()},
           {"sliced_candidate_seconds", pair.sliced_candidate_seconds()}};
 }

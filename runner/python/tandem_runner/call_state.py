@@ -88,6 +88,10 @@ def root_of(place: str) -> str:
     return place.partition("/")[0]
 
 
+def is_buffer(place: str) -> bool:
+    return ":buffer:" in root_of(place)
+
+
 class CallState:
     """A snapshot of the `wanted` places, or of all. A place has one name in every subject."""
 

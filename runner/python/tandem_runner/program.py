@@ -12,7 +12,7 @@ import torch
 
 from tandem_runner import outputs, process, seeding, state, tensors, variation
 from tandem_runner.backends.backend import Backend, Options
-from tandem_runner.call_state import CallState
+from tandem_runner.call_state import CallState, is_buffer
 from tandem_runner.channel import Message
 from tandem_runner.compiler import one_off
 from tandem_runner.errors import UnsupportedError
@@ -25,7 +25,7 @@ from tandem_runner.steps.step import Step
 from tandem_runner.steps.training import TrainingStep
 from tandem_runner.summaries import Summarizer
 from tandem_runner.survey import Survey
-from tandem_runner.timing import Timer
+from tandem_runner.timing import Calls, Timer
 from tandem_runner.workload import Workload
 
 _MISSING_KERNEL = re.compile(r"not implemented for '(Half|BFloat16|Double)'|Unsupported dtype \w+")
@@ -228,30 +228,42 @@ class Program:
             for weight in jittered:
                 weight.restore()
 
+    def _needs_restoring(self) -> bool:
+        """A training loop lets its module's buffers change, such as its running statistics."""
+        trains = self.step.mode == "training"
+        return bool(self._inputs.mutated) or not all(
+            trains and is_buffer(place) for place in self.survey.changing_state
+        )
+
     def time(self, request: Message) -> Message:
         """Returns fields of a TimeReply."""
         draw = request.get("draw", {})
         first_index = draw.get("index", 0)
-        summaries: list[Message] = []
+        count = request.get("calls", 0)
+        pipelined = request.get("pipelined", False)
+        summaries: list[Message] = [{}] * count if draw else []
+        if pipelined and self._needs_restoring():
+            raise UnsupportedError("a call changes what the next one starts from")
 
         def before(call: int) -> None:
-            self.restore_state()
+            if not pipelined:
+                self.restore_state()
             if draw:
                 self._apply_draw(draw, first_index + call)
 
         def after(call: int, leaves: list[tuple[str, object]]) -> None:
             if draw:
                 key = draw["seed"] + (first_index + call) // 2
-                summaries.append(self._summarizer.summarize(leaves, self._changed_state(), key))
+                summaries[call] = self._summarizer.summarize(leaves, self._changed_state(), key)
 
         if self._new_inputs and not draw.get("new_inputs"):
             self._end_timing()
         self._reset_threads()
         self.step.take_timings()
+        lead_in = request.get("lead_in", 0)
+        calls = Calls(count, lead_in, before, self.step.call, self._summarizer.collect, after)
         with self.step.running():
-            sample = self._timer.sample(
-                self.step.call, request.get("calls", 0), before, self._summarizer.collect, after
-            )
+            sample = (self._timer.pipelined_sample if pipelined else self._timer.sample)(calls)
         return sample | {"summaries": summaries} | self.step.take_timings()
 
     def observe(self, observer: Callable[[Callable[[], object]], Any]) -> Any:

@@ -1,9 +1,10 @@
-"""Takes one sample."""
+"""Takes one sample. docs/method.md gives the reasoning."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
@@ -14,11 +15,27 @@ from tandem_runner.devices import Device
 
 # More than any GPU's last cache: an H100 has 50 MB, and an MI300X 256 MB.
 _FLUSH_BYTES = 512 << 20
+# Two waits for an idle GPU differ by less than this.
+_LEAST_WAIT_SECONDS = 20e-6
 
 
 @functools.cache
 def _flush_buffer(device: Device) -> torch.Tensor:
     return torch.empty(_FLUSH_BYTES, dtype=torch.int8, device=device.torch_device)
+
+
+@dataclass(frozen=True)
+class Calls:
+    """The calls of one sample. Each function but `call` and `collect` takes a call's number."""
+
+    count: int
+    # How many of them, from the first, count for nothing.
+    lead_in: int
+    before: Callable[[int], None]
+    call: Callable[[], object]
+    # Turns a result into what `after` takes, and says whether its own time is part of the call's.
+    collect: Callable[[object], tuple[Any, bool]]
+    after: Callable[[int, Any], None]
 
 
 class Timer:
@@ -28,55 +45,102 @@ class Timer:
         """With `cold`, a GPU starts each call with empty caches, and times it by its own clock."""
         self._device = device
         self._cold = cold and device.kind != "cpu"
-        self._clock, self._event_class = perf_counter, torch.Event
+        self._clock = perf_counter
+        if device.kind != "cpu":
+            self._start = torch.Event(device.torch_device, enable_timing=True)
+            self._end = torch.Event(device.torch_device, enable_timing=True)
         # The last call's result. The next call frees it on the clock, as a user's loop would.
         self._returned: object = None
+        self._used_other_streams = True
+        self._launch_bound_calls = 0
 
     def release(self) -> None:
         self._returned = None
 
-    def sample(
-        self,
-        call: Callable[[], object],
-        calls: int,
-        before: Callable[[int], None],
-        collect: Callable[[object], tuple[Any, bool]],
-        after: Callable[[int, Any], None],
-    ) -> Message:
-        """Returns fields of a TimeReply.
+    def sample(self, calls: Calls) -> Message:
+        """Times each call by itself, with `before` and `after` off the clock.
 
-        `before` and `after` run off the clock. `collect` turns a result into what `after` takes,
-        and says whether its own time is part of the call's.
+        Returns fields of a TimeReply.
         """
-        clock, synchronize = self._clock, self._device.synchronize
+        clock, synchronize, call = self._clock, self._device.synchronize, calls.call
         starts, durations = [], []
-        for number in range(calls):
-            before(number)
+        self._launch_bound_calls = 0
+        for number in range(calls.count):
+            calls.before(number)
             synchronize()
-            events = self._flush_and_record() if self._cold else None
-            start = clock()
-            self._returned = None
-            self._returned = call()
-            if events:
-                events[1].record()
-            synchronize()
-            end = clock()
-            collected, is_charged = collect(self._returned)
-            seconds = events[0].elapsed_time(events[1]) / 1000 if events else end - start
+            if self._cold:
+                seconds = self._time_cold(call, counts=number >= calls.lead_in)
+                end = clock()
+            else:
+                start = clock()
+                self._returned = None
+                self._returned = call()
+                synchronize()
+                end = clock()
+                seconds = end - start
+                starts.append(start)
+            collected, is_charged = calls.collect(self._returned)
             if is_charged:
                 synchronize()
                 seconds += clock() - end
-            after(number, collected)
+            calls.after(number, collected)
             del collected
-            starts.append(start)
             durations.append(seconds)
-        return {"durations": durations, "starts": [] if self._cold else starts}
+        return {
+            "durations": durations,
+            "starts": starts,
+            "launch_bound_calls": self._launch_bound_calls,
+        }
 
-    def _flush_and_record(self) -> list[Any]:
-        """Returns the call's two events, of which the first is recorded."""
-        events = [
-            self._event_class(self._device.torch_device, enable_timing=True) for _ in range(2)
-        ]
+    def pipelined_sample(self, calls: Calls) -> Message:
+        """Waits for the GPU only after the last call, which alone is given to `after`.
+
+        The events are queued behind the lead-in, so the time to fill the pipeline is left out.
+        """
+        self._device.synchronize()
+        start, collected = self._clock(), None
+        for number in range(calls.count):
+            if number == calls.lead_in:
+                self._start.record()
+            calls.before(number)
+            collected = self._returned = None
+            self._returned = calls.call()
+            collected, _ = calls.collect(self._returned)
+        self._end.record()
+        other_streams = self._wait_for_other_streams()
+        seconds = (self._clock() - start) / calls.count
+        # The events say nothing of when another stream reached the end of the lead-in.
+        if other_streams < seconds / 100:
+            seconds = self._between_events() / (calls.count - calls.lead_in)
+        calls.after(calls.count - 1, collected)
+        return {"durations": [seconds] * calls.count}
+
+    def _time_cold(self, call: Callable[[], object], *, counts: bool) -> float:
+        # The host launches the call while the GPU is flushing, so the events hold only GPU time.
         _flush_buffer(self._device).zero_()
-        events[0].record()
-        return events
+        # But work on another stream could hide under the flush. The lead-in looks for such work.
+        if self._used_other_streams or not counts:
+            self._device.synchronize()
+        self._returned = None
+        self._start.record()
+        self._returned = call()
+        self._end.record()
+        self._launch_bound_calls += counts and self._start.query()
+        other_streams = self._wait_for_other_streams()
+        self._used_other_streams = other_streams > 0
+        return self._between_events() + other_streams
+
+    def _between_events(self) -> float:
+        return float(self._start.elapsed_time(self._end)) / 1000
+
+    def _wait_for_other_streams(self) -> float:
+        """Returns how long the GPU went on working after it had reached the last event."""
+        clock, synchronize = self._clock, self._device.synchronize
+        self._end.synchronize()
+        reached = clock()
+        synchronize()
+        idle = clock()
+        # A second wait shows what waiting itself costs.
+        synchronize()
+        seconds = (idle - reached) - (clock() - idle)
+        return seconds if seconds > _LEAST_WAIT_SECONDS else 0.0

@@ -28,7 +28,15 @@ class _Event:
     def __init__(self, device, enable_timing):
         self._time = None
 
+    def query(self):
+        return self._time is not None
+
+    def synchronize(self):
+        while self._time is None:
+            _queue.pop(0)()
+
     def record(self):
+        self._time = None
         torch.accelerator.launch(lambda: setattr(self, "_time", time.perf_counter()))
 
     def elapsed_time(self, end):

@@ -1,6 +1,6 @@
 // The top of a job's page: what went wrong, or what was measured.
 
-import type { Error, Latency, Result } from "@proto/result_pb";
+import type { DeviceLoad, Error, Latency, Result } from "@proto/result_pb";
 import { ErrorKind } from "@proto/result_pb";
 import {
   bytes,
@@ -55,8 +55,19 @@ function latency(label: string, of: Latency | undefined): Figure {
   ];
 }
 
+function deviceLoad(label: string, load: DeviceLoad | undefined): Figure {
+  return [
+    label,
+    given(load?.clockMhz, (mhz) => `${mhz.toFixed(0)} MHz`),
+    phrase(
+      given(load?.powerWatts, (watts) => `${watts.toFixed(0)} W`),
+      given(load?.powerCappedShare, (share) => `${(100 * share).toFixed(0)}% at the power limit`),
+    ),
+  ];
+}
+
 function figuresOf(result: Result): Figure[] {
-  const { speedup, timing, generation, instructions } = result;
+  const { speedup, timing, pipelined, generation, instructions } = result;
   const { lowestPairSpeedup: lowest, highestPairSpeedup: highest } = timing ?? {};
   const size = (value: bigint) => bytes(Number(value));
   return [
@@ -78,6 +89,18 @@ function figuresOf(result: Result): Figure[] {
     ],
     latency("latency", result.latencyMs),
     latency("baseline latency", result.baselineLatencyMs),
+    [
+      "time of a pipelined call",
+      pipelined && seconds(pipelined.ms / 1000),
+      pipelined &&
+        phrase(
+          `baseline ${seconds(pipelined.baselineMs / 1000)}`,
+          given(pipelined.speedup, ({ value }) => `speedup ${ratio(value, 3)}`),
+          given(pipelined.speedup, (of) => interval(of, (end) => end.toFixed(3)) ?? ""),
+        ),
+    ],
+    deviceLoad("clock under load", result.deviceLoad),
+    deviceLoad("baseline's clock under load", result.baselineDeviceLoad),
     [
       "compile time",
       given(result.compileSeconds, seconds),
