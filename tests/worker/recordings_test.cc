@@ -46,7 +46,7 @@ TEST_F(Recordings, ABusyH100) {
   EXPECT_EQ(state.reading.SerializeAsString(), Proto<v1::DeviceReading>(R"(
       clock_mhz: 1980 memory_clock_mhz: 2619 temperature_celsius: 59 power_watts: 631.95
       corrected_ecc_errors: 0 uncorrected_ecc_errors: 0 foreign_processes: 3
-      used_memory_bytes: 20780679168)")
+      used_memory_bytes: 20780679168 power_capped_seconds: 0)")
                                                    .SerializeAsString());
   EXPECT_EQ(state.slowdown_counter, 0);
   EXPECT_EQ(state.sickness, "");
@@ -69,6 +69,7 @@ TEST_F(Recordings, AGeForceWithoutEcc) {
   const DeviceState state = DeviceProbe(gpu, root()).Read();
   EXPECT_EQ(state.reading.clock_mhz(), 2070);
   EXPECT_FALSE(state.reading.has_uncorrected_ecc_errors());
+  EXPECT_DOUBLE_EQ(state.reading.power_capped_seconds(), 15820.333506);
   EXPECT_EQ(state.sickness, "");
 }
 
@@ -100,6 +101,7 @@ TEST_F(Recordings, AnMi308xAndItsThrottleCounters) {
   Tool("amd-smi", "*--throttle) head -n 19 throttle.txt;;");
   const DeviceState state = DeviceProbe(gpu, root()).Read();
   EXPECT_EQ(state.slowdown_counter, 2190);
+  EXPECT_DOUBLE_EQ(state.reading.power_capped_seconds(), 585.613);
   EXPECT_THAT(state.reading.throttled_by(), IsEmpty());
 }
 

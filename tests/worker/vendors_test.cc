@@ -78,6 +78,21 @@ TEST_F(NvidiaHost, AnOlderDriverIsAskedForLess) {
   EXPECT_EQ(state.slowdown, "hardware slowdown, power brake");
   EXPECT_EQ(state.reading.throttled_by(0), "power cap");
   EXPECT_FALSE(state.reading.has_power_watts());
+  EXPECT_FALSE(state.reading.has_power_capped_seconds());
+}
+
+TEST_F(NvidiaHost, TimeUnderThePowerCapIsReadAndIsNoSlowdown) {
+  DeviceProbe probe(Gpus(Nvidia())[0], root());
+  Report(
+      "clocks_event_reasons.active, gpu_recovery_action, "
+      "clocks_event_reasons_counters.sw_power_cap, "
+      "clocks_event_reasons_counters.sw_thermal_slowdown, "
+      "clocks_event_reasons_counters.hw_thermal_slowdown, "
+      "clocks_event_reasons_counters.hw_power_brake_slowdown",
+      "0x4, None, 2500000, 0, 0, 0");
+  const DeviceState state = probe.Read();
+  EXPECT_EQ(state.reading.power_capped_seconds(), 2.5);
+  EXPECT_EQ(state.slowdown_counter, 0);
 }
 
 TEST_F(NvidiaHost, OnlyNewUncorrectableErrorsAreSickness) {
