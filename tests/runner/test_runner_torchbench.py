@@ -20,10 +20,13 @@ class Model:
         if test == "train":
             raise NotImplementedError("it is not for training")
         torch.manual_seed = None
-        self.batch_size = batch_size
+        self.batch_size, self.device = batch_size, device
+        is_half = device != "cpu" and extra_args != ["--precision", "fp32"]
+        self.dtype = torch.float16 if is_half else torch.float32
 
     def get_module(self):
-        return torch.nn.Dropout(0.5), [torch.ones(self.batch_size, 2)]
+        x = torch.ones(self.batch_size, 2, device=self.device, dtype=self.dtype)
+        return torch.nn.Dropout(0.5), [x]
 """
 
 
@@ -51,6 +54,12 @@ def test_a_model_is_built_without_dropout_and_leaves_no_setting(checkout, fields
     assert call(model).tolist() == [[1, 1]] * batch_size
     assert not torch.backends.cudnn.benchmark
     assert torch.manual_seed(5).initial_seed() == 5
+
+
+def test_a_model_is_built_on_the_jobs_device_in_float32(checkout):
+    model = build("torchbench/tiny", on_cpu=False, device_type="meta")
+    assert model.is_placed
+    assert (model.inputs[0].device.type, model.inputs[0].dtype) == ("meta", torch.float32)
 
 
 def test_an_importable_torchbench_needs_no_variable(checkout, monkeypatch):

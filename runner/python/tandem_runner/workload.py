@@ -15,11 +15,13 @@ from tandem_runner import (
     keep_dtype,
     models,
     nesting,
+    placement,
     process,
     seeding,
     shapes,
     storages,
     tensors,
+    user_files,
 )
 from tandem_runner.channel import Message
 from tandem_runner.models import modes
@@ -51,6 +53,7 @@ class Workload:
                 mode=self.mode,
                 shape=shapes.parse(request.get("shape", "")),
                 pretrained=request.get("pretrained", False),
+                device_type=self.device.torch_device.type,
             ),
         )
         process.exit_if_forked()
@@ -63,6 +66,7 @@ class Workload:
         kept, cast_inputs = self._choose_what_to_cast(held)
         # The inputs that the job has cast to 16 bits. The reference widens them again.
         self.cast_inputs = [] if request.get("widen") else cast_inputs
+        left_on_cpu = placement.left_on_cpu(self.model, held) if self.model.is_placed else []
         self._fixture_digest = ""
         if has_fixture:
             fixture.read_into(fixture_file, held)
@@ -70,6 +74,9 @@ class Workload:
             self._describe_dispatch(kept)
             self._fixture_digest = fixture.write(fixture_file, held)
         self._move_and_cast(held, kept)
+        if self.device.torch_device != tensors.CPU:
+            on_cpu = left_on_cpu or self._needed_on_cpu(held)
+            placement.move({name: held[name] for name in on_cpu}, tensors.CPU)
 
     def beside_fixture(self, topic: str) -> Path:
         """A JSON file in which the job's first subject leaves something for the others."""
@@ -120,6 +127,16 @@ class Workload:
         # Some modules, such as RNNs, rearrange their weights when told that they have moved.
         self.module.to(self.device.torch_device)
         self.device.synchronize()
+
+    def _needed_on_cpu(self, held: dict[str, torch.Tensor]) -> list[str]:
+        """Only a user's model can need any. The first subject finds them for all."""
+        if not self.request["model"].startswith(user_files.PREFIX):
+            return []
+        record = self.beside_fixture("on_cpu")
+        if not record.exists():
+            names = placement.needed_on_cpu(self.model, held, self.device.torch_device)
+            record.write_text(json.dumps(names))
+        return list(json.loads(record.read_text()))
 
     def held_tensors(self) -> dict[str, torch.Tensor]:
         """Parameters, buffers, other tensors that the module keeps, and inputs, in any layout."""

@@ -89,7 +89,14 @@ def _instantiate(name: str, request: BuildRequest) -> Any:
     own = getattr(benchmark, "DEFAULT_TRAIN_BSIZE" if training else "DEFAULT_EVAL_BSIZE", None)
     if own and getattr(benchmark, "ALLOW_CUSTOMIZE_BSIZE", True):
         batch_size = request.batch_size_or(own)
-    return benchmark(test="train" if training else "eval", device="cpu", batch_size=batch_size)
+    return benchmark(
+        test="train" if training else "eval",
+        # Some models remember their device, so they cannot be moved later.
+        device=request.device_type,
+        batch_size=batch_size,
+        # On a GPU, TorchBench would cast many models to float16.
+        extra_args=["--precision", "fp32"],
+    )
 
 
 def _as_inputs(example: Any) -> Inputs:
@@ -126,4 +133,5 @@ def build(name: str, request: BuildRequest) -> Model:
     if not isinstance(module, torch.nn.Module):
         raise UnsupportedError(f"torchbench/{name} is not a torch.nn.Module")
     dropout.turn_off(module)
-    return Model(module, _as_inputs(example), benchmark.batch_size, _revision(checkout))
+    inputs = _as_inputs(example)
+    return Model(module, inputs, benchmark.batch_size, _revision(checkout), is_placed=True)

@@ -33,6 +33,8 @@ class BuildRequest:
     # Of one item of the batch; empty for the model's own.
     shape: Shape = ()
     pretrained: bool = False
+    # PyTorch's name for the job's device, for a family that must build its models there.
+    device_type: str = "cpu"
 
     def batch_size_or(self, on_accelerator: int) -> int:
         # Batch norm cannot train on one value for each channel.
@@ -73,7 +75,7 @@ class Kernel:
 
 @dataclass(frozen=True)
 class Model:
-    """In float32, on the CPU."""
+    """In float32, and on the CPU unless `is_placed`."""
 
     module: torch.nn.Module
     inputs: Inputs
@@ -84,6 +86,8 @@ class Model:
     # Needed for the mode generation.
     generator: Generator | None = None
     kernel: Kernel | None = None
+    # It was built on the job's device, so an input or attribute that is on the CPU stays there.
+    is_placed: bool = False
 
 
 class Family(Protocol):
