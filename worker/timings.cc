@@ -72,7 +72,11 @@ double Timings::ChargeExtraTime(Findings& findings) const {
   const TimeUsed& candidate = CallsOf(Side::kCandidate).time_used;
   std::vector<ExtraTime> extras;
   // The native runner is far quicker between calls than Python is.
-  if (!IsNative(spec_.baseline().backend()) || IsNative(spec_.candidate().backend())) {
+  const bool only_baseline_is_native =
+      IsNative(spec_.baseline().backend()) && !IsNative(spec_.candidate().backend());
+  // Under CUDA graphs, an untimed forward pass comes before each timed backward pass.
+  const bool may_run_forward = !on_cpu_ && IsSweep(spec_) && spec_.model().ends_with("_backward");
+  if (!only_baseline_is_native && !may_run_forward) {
     extras.push_back(TimeOutsideCalls(baseline, candidate));
   }
   if (on_cpu_) extras.push_back(TimeOnOtherThreads(baseline, candidate, spec_.threads()));

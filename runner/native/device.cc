@@ -3,8 +3,11 @@
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <ATen/ops/ones.h>
+#include <c10/core/CachingDeviceAllocator.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
+#include <torch/version.h>
 
+#include <exception>
 #include <string>
 
 #include "runner/native/failure.h"
@@ -26,6 +29,8 @@ void SetSwitches(const Json& switches) {
     if (name == "cudnn_tf32") context.setAllowTF32CuDNN(value);
     if (name == "cudnn_benchmark") context.setBenchmarkCuDNN(value);
     if (name == "cudnn_deterministic") context.setDeterministicCuDNN(value);
+    // Without an XPU, even turning it off prints a warning.
+    if (name == "onednn_tf32" && value == true) context.setAllowTF32OneDNN(true);
     if (name == "mkldnn") context.setUserEnabledMkldnn(value);
   }
 }
@@ -47,6 +52,26 @@ c10::Device OpenDevice(const Json& settings) {
 void Synchronize(c10::Device device) {
   if (device.is_cpu()) return;
   c10::impl::VirtualGuardImpl(device.type()).synchronizeDevice(device.index());
+}
+
+Json DescribeMemory([[maybe_unused]] c10::Device device) {
+#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 10
+  if (device.is_cpu()) return Json::object();
+  try {
+    c10::DeviceAllocator* allocator = c10::getDeviceAllocator(device.type());
+    const auto [free, total] = allocator->getMemoryInfo(device.index());
+    const auto statistics = allocator->getDeviceStats(device.index());
+    // The first of each statistic covers all of the allocator's pools.
+    return {{"total_bytes", total},
+            {"free_bytes", free},
+            {"peak_bytes", statistics.reserved_bytes[0].peak},
+            {"failed_allocations", statistics.num_ooms + statistics.num_alloc_retries}};
+  } catch (const std::exception&) {
+    return Json::object();
+  }
+#else
+  return Json::object();
+#endif
 }
 
 void Reseed(uint64_t seed) { at::manual_seed(seed); }

@@ -17,6 +17,10 @@ c10::Device OpenDevice(const Json& settings);
 // Returns once all queued work is done.
 void Synchronize(c10::Device device);
 
+// Returns a DeviceMemory message. It is empty for a CPU, a device that has failed, and a LibTorch
+// before 2.10.
+Json DescribeMemory(c10::Device device);
+
 void Reseed(uint64_t seed);
 
 }  // namespace tandem::native

@@ -10,10 +10,26 @@ namespace tandem::native {
 namespace {
 
 constexpr size_t kMaxMessageBytes = 4000;
-// TorchScript and AOTInductor pass on only the text of an error, not its type.
-constexpr std::array<std::string_view, 5> kOutOfMemoryTexts = {
-    "DefaultCPUAllocator: can't allocate memory", "DefaultCPUAllocator: not enough memory",
-    "std::bad_alloc", " out of memory", "_STATUS_ALLOC_FAILED"};
+// TorchScript and AOTInductor pass on only the text of an error, not its type. errors.py has the
+// same list.
+constexpr std::array kOutOfMemoryTexts = {"DefaultCPUAllocator: can't allocate memory",
+                                          "DefaultCPUAllocator: not enough memory",
+                                          "std::bad_alloc",
+                                          ": out of memory",
+                                          "CUDA out of memory",
+                                          "HIP out of memory",
+                                          "XPU out of memory",
+                                          "_ERROR_OUT_OF_MEMORY",
+                                          "_ALLOC_FAILED",
+                                          "_ALLOCATION_FAILED",
+                                          "miopenStatusAllocFailed",
+                                          "rocblas_status_memory_error",
+                                          "_ERROR_OUT_OF_DEVICE_MEMORY",
+                                          "_ERROR_OUT_OF_HOST_MEMORY",
+                                          "_ERROR_OUT_OF_RESOURCES"};
+// AOTInductor's code says no more than this, whatever went wrong.
+constexpr char kNoReasonText[] = "API call failed at";
+constexpr char kOutOfMemory[] = "ERROR_KIND_OUT_OF_MEMORY";
 
 const char* KindOf(const std::exception& error) {
   if (const auto* failure = dynamic_cast<const Failure*>(&error)) return failure->kind();
@@ -22,7 +38,7 @@ const char* KindOf(const std::exception& error) {
                              std::ranges::any_of(kOutOfMemoryTexts, [&](std::string_view text) {
                                return message.find(text) != std::string::npos;
                              });
-  return out_of_memory ? "ERROR_KIND_OUT_OF_MEMORY" : kException;
+  return out_of_memory ? kOutOfMemory : kException;
 }
 
 }  // namespace
@@ -35,11 +51,13 @@ std::string MessageOf(const std::exception& error) {
   return from_torch != nullptr ? from_torch->what_without_backtrace() : error.what();
 }
 
-Json ToFailure(const std::exception& error) {
+Json ToFailure(const std::exception& error, bool allocation_failed) {
   std::string message = MessageOf(error);
   const bool device_busy = message.find("busy or unavailable") != std::string::npos;
+  const bool unexplained = message.find(kNoReasonText) != std::string::npos;
+  const char* kind = allocation_failed && unexplained ? kOutOfMemory : KindOf(error);
   if (message.size() > kMaxMessageBytes) message.replace(kMaxMessageBytes, message.size(), "...");
-  return {{"kind", KindOf(error)}, {"message", message}, {"device_busy", device_busy}};
+  return {{"kind", kind}, {"message", message}, {"device_busy", device_busy}};
 }
 
 }  // namespace tandem::native

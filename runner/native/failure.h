@@ -32,7 +32,8 @@ class Failure : public std::runtime_error {
 // Without LibTorch's backtrace.
 std::string MessageOf(const std::exception& error);
 
-Json ToFailure(const std::exception& error);
+// `allocation_failed` says that the GPU's allocator has just run out of memory.
+Json ToFailure(const std::exception& error, bool allocation_failed);
 
 }  // namespace tandem::native
 

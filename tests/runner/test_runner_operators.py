@@ -1,9 +1,11 @@
+import itertools
 import sys
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import pytest
 import torch
-from tandem_runner import models
+from driver import FailureError
+from tandem_runner import memory, models
 from tandem_runner.backends import liger, quack, tensorrt
 from tandem_runner.models import kernels, operators
 from tandem_runner.models.model import BuildRequest
@@ -66,10 +68,73 @@ def test_a_kernel_library_is_called_as_its_signatures_ask(monkeypatch, backend, 
         torch.testing.assert_close(function(*model.inputs), model.module(*model.inputs))
 
 
-def test_tensorrt_gets_its_options_and_may_not_fall_back(monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch_tensorrt", SimpleNamespace())
+@pytest.mark.parametrize(
+    ("name", "shape", "reason"),
+    [
+        ("cross_entropy_backward", "2x16", "gradient in the forward pass"),
+        ("rmsnorm", "1x65537", "at most 65536"),
+        ("layernorm_backward", "1x131072", "at most 65536"),
+    ],
+)
+def test_a_case_that_liger_cannot_run_is_refused_at_load(spawn, name, shape, reason):
+    with pytest.raises(FailureError, match=reason) as caught:
+        spawn(f"kernel/{name}", "liger").load(shape=shape)
+    assert caught.value.kind == "unsupported"
+
+
+def test_on_a_gpu_every_operator_has_work_that_outlasts_a_launch():
+    for name, size in itertools.product(operators.names(), ("short", "long")):
+        for shape in models.shape_sets(f"op/{name}", on_cpu=False)[size]:
+            with torch.device("meta"):
+                request = BuildRequest(None, False, True, shape=shape)
+                kernel = models.build(f"op/{name}", request).kernel
+            # An H100 in 16 bits, which needs about 5 microseconds for any kernel.
+            seconds = max(2 * kernel.elements / 3e12, (kernel.flops or 0) / 1e15)
+            assert 7e-6 < seconds < 1e-2, (name, shape)
+
+
+class TorchTensorRTModule(torch.nn.Module):
+    pass
+
+
+def _graph_of(*targets):
+    graph = torch.fx.Graph()
+    value = graph.placeholder("x")
+    for target in targets:
+        value = graph.call_function(target, (value,))
+    graph.output(value)
+    return torch.fx.GraphModule({}, graph)
+
+
+@pytest.mark.parametrize(
+    ("parts", "expected"),
+    [
+        ([TorchTensorRTModule()], {}),
+        (
+            [TorchTensorRTModule(), _graph_of(torch.ops.aten.relu.default)],
+            {"fallback": "TensorRT left 1 of the operators to PyTorch"},
+        ),
+        (
+            [_graph_of(torch.ops.aten.relu.default)],
+            {"fallback": "TensorRT built no engine", "runs_no_graph": True},
+        ),
+    ],
+)
+def test_tensorrt_says_what_it_left_to_pytorch(monkeypatch, parts, expected):
+    library = ModuleType("torch_tensorrt.dynamo.backend.backends")
+    library.compile_module = lambda graph: torch.nn.ModuleList(parts)
+    monkeypatch.setitem(sys.modules, library.__name__, library)
     monkeypatch.setattr(torch, "compile", lambda module, **keywords: keywords)
-    asked = tensorrt.BACKENDS["tensorrt"].apply(torch.nn.ReLU(), (), {"min_block_size": 1})
+    backend = tensorrt.BACKENDS["tensorrt"]
+    asked = backend.apply(torch.nn.ReLU(), (), {"optimization_level": 5})
     assert asked["backend"] == "tensorrt"
-    assert asked["options"].items() >= {"min_block_size": 1, "disable_tf32": True}.items()
-    assert asked["options"]["pass_through_build_failures"]
+    wanted = {"optimization_level": 5, "min_block_size": 1, "pass_through_build_failures": True}
+    assert asked["options"].items() >= {**wanted, "disable_tf32": True}.items()
+    library.compile_module(None)
+    assert backend.fallback() == expected
+
+
+def test_tensorrt_has_no_peak_memory():
+    workload = SimpleNamespace(device=SimpleNamespace(kind="cuda", api=None))
+    with pytest.raises(memory.UnknownPeakError, match="TensorRT takes memory"):
+        memory.peak_bytes(workload, tensorrt.BACKENDS["tensorrt"], lambda: None)

@@ -10,6 +10,7 @@ import traceback
 
 from tandem_runner.channel import Channel
 from tandem_runner.cores import Cores
+from tandem_runner.restart import Restarter
 
 _WORKER_DESCRIPTOR = 3
 _OLDEST_TORCH = (2, 8)
@@ -42,7 +43,7 @@ def _serve() -> None:
     # Libraries ask on import whether CUDA is there; asked the usual way, forks could not use it.
     os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
 
-    cores = Cores()
+    cores, restarter = Cores(), Restarter()
     if failure := _import_torch():
         channel.send({"failure": failure})
         sys.exit(1)
@@ -50,7 +51,7 @@ def _serve() -> None:
 
     from tandem_runner.server import ForkServer
 
-    ForkServer(channel, cores).serve()
+    ForkServer(channel, cores, restarter).serve()
     # Tearing PyTorch down takes a second and achieves nothing.
     os._exit(0)
 

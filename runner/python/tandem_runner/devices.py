@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,10 +11,15 @@ from typing import Any
 
 import torch
 
-from tandem_runner import installation
+from tandem_runner import graphs, installation
 from tandem_runner.errors import InfraError, UnsupportedError
 
 TORCH_TYPES = {"cpu": "cpu", "cuda": "cuda", "rocm": "cuda", "xpu": "xpu"}
+
+
+def api_of(kind: str) -> Any:
+    """PyTorch's module for the kind of device, such as torch.cuda."""
+    return torch.get_device_module(TORCH_TYPES[kind])
 
 
 @dataclass(frozen=True)
@@ -23,23 +29,30 @@ class Device:
     # Returns once all queued work is done.
     synchronize: Callable[[], None]
 
+    @property
+    def api(self) -> Any:
+        return api_of(self.kind)
+
     def require(self, dtype: torch.dtype) -> None:
         """Raises UnsupportedError unless the device can compute in `dtype`."""
-        api = torch.get_device_module(self.torch_device.type)
         supported = True
         with suppress(AttributeError):
             if dtype == torch.bfloat16:
-                supported = api.is_bf16_supported()
+                supported = self.api.is_bf16_supported()
             elif dtype == torch.float64:
-                supported = api.get_device_properties().has_fp64
+                supported = self.api.get_device_properties().has_fp64
         if not supported:
             raise UnsupportedError(f"this {self.kind} device cannot compute in {dtype}")
 
-    def configure(self, tf32: bool, deterministic: bool) -> None:
+    def configure(self, tf32: bool, deterministic: bool, cudnn_benchmark: bool) -> None:
         """Sets TF32 either way: by default, convolutions use it and matrix products do not."""
         if self.kind != "cpu":
             torch.set_float32_matmul_precision("high" if tf32 else "highest")
             torch.backends.cudnn.allow_tf32 = tf32
+            torch.backends.cudnn.benchmark = cudnn_benchmark
+        if self.kind == "xpu":
+            onednn: Any = torch.backends.mkldnn
+            onednn.allow_tf32 = tf32
         if deterministic:
             os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
             torch.use_deterministic_algorithms(True)
@@ -51,10 +64,12 @@ class Device:
             "float32_matmul_precision": torch.get_float32_matmul_precision,
             "deterministic": torch.are_deterministic_algorithms_enabled,
         }
+        onednn: Any = torch.backends.mkldnn
         if self.kind == "cpu":
-            onednn: Any = torch.backends.mkldnn
             readers["onednn_matmul_precision"] = lambda: onednn.matmul.fp32_precision
             readers["onednn_conv_precision"] = lambda: onednn.conv.fp32_precision
+        if self.kind == "xpu":
+            readers["onednn_tf32"] = lambda: onednn.allow_tf32
         if self.torch_device.type == "cuda":
             readers["cudnn_tf32"] = lambda: torch.backends.cudnn.allow_tf32
             readers["cudnn_benchmark"] = lambda: torch.backends.cudnn.benchmark
@@ -68,6 +83,33 @@ class Device:
             except AttributeError:
                 continue
         return settings
+
+    def start_libraries(self) -> None:
+        """Pays for loading a GPU's libraries for products and convolutions, such as cuBLAS."""
+        if self.kind == "cpu":
+            return
+        # A model that needs a library will meet the same failure, and one that does not can run.
+        with suppress(RuntimeError):
+            matrix = torch.ones(8, 8, device=self.torch_device)
+            torch.nn.functional.linear(matrix @ matrix, matrix, matrix[0])
+            torch.nn.functional.conv2d(matrix[None, None], matrix[None, None, :3, :3])
+        self.synchronize()
+
+    def free_workspaces(self) -> None:
+        """Frees cuBLAS's workspaces, so that only calls that need one have it in their peak."""
+        # A graph may have recorded a workspace's address.
+        if self.torch_device.type == "cuda" and not graphs.exist():
+            with suppress(AttributeError):
+                torch._C._cuda_clearCublasWorkspaces()
+
+
+@functools.cache
+def distrust_empty_amdsmi() -> None:
+    """Has PyTorch ask HIP when amdsmi counts no GPU, as it does if its library is loaded twice."""
+    cuda: Any = torch.cuda
+    with suppress(AttributeError):
+        count = cuda._device_count_amdsmi
+        cuda._device_count_amdsmi = lambda: count() or -1
 
 
 def confirm_identity(kind: str, expected: str, api: Any) -> None:
@@ -94,10 +136,17 @@ def open_device(kind: str) -> Device:
         # Inductor's pool of Triton compilers would start up, unused, on the cores being timed.
         os.environ.setdefault("TORCH_WARM_POOL", "0")
         return Device(kind, torch_device, lambda: None)
+    distrust_empty_amdsmi()
     if not torch.accelerator.is_available():
         raise InfraError(f"PyTorch finds no {kind} device")
-    # Pays for the device's context, and finds out whether another process has the device.
-    torch.zeros(1, device=torch_device)
+    try:
+        # Pays for the device's context, and finds out whether another process has the device.
+        torch.zeros(1, device=torch_device)
+    except RuntimeError as error:
+        if "in forked subprocess" in str(error):
+            raise InfraError(f"the fork server has opened the {kind} device: {error}") from error
+        raise
     if expected := os.environ.get("TANDEM_DEVICE"):
-        confirm_identity(kind, expected, torch.get_device_module(torch_device.type))
+        confirm_identity(kind, expected, api_of(kind))
+    graphs.watch(api_of(kind))
     return Device(kind, torch_device, torch.accelerator.synchronize)

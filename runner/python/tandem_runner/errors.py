@@ -11,15 +11,32 @@ import torch
 from tandem_runner.channel import Message
 
 MODEL_LIBRARIES = ("timm", "torchvision", "transformers")
+OUT_OF_MEMORY = "ERROR_KIND_OUT_OF_MEMORY"
 
 _MAX_MESSAGE_CHARACTERS = 4000
+# runner/native/failure.cc has the same list.
 _OUT_OF_MEMORY_TEXTS = (
     "DefaultCPUAllocator: can't allocate memory",
     "DefaultCPUAllocator: not enough memory",
     "std::bad_alloc",
-    "error: out of memory",
-    "CUBLAS_STATUS_ALLOC_FAILED",
+    # The CUDA and HIP runtimes, also through Triton, and allocators whose error became a text.
+    ": out of memory",
+    "CUDA out of memory",
+    "HIP out of memory",
+    "XPU out of memory",
+    "_ERROR_OUT_OF_MEMORY",
+    # The vendors' libraries, such as cuBLAS, cuDNN and hipBLAS.
+    "_ALLOC_FAILED",
+    "_ALLOCATION_FAILED",
+    "miopenStatusAllocFailed",
+    "rocblas_status_memory_error",
+    # Intel's runtimes.
+    "_ERROR_OUT_OF_DEVICE_MEMORY",
+    "_ERROR_OUT_OF_HOST_MEMORY",
+    "_ERROR_OUT_OF_RESOURCES",
 )
+# AOTInductor's code says no more than this, whatever went wrong.
+_NO_REASON_TEXT = "API call failed at"
 _DEVICE_BUSY_TEXT = "busy or unavailable"
 
 
@@ -83,7 +100,8 @@ def _is_out_of_memory(error: BaseException) -> bool:
     )
 
 
-def to_failure(error: BaseException) -> Message:
+def to_failure(error: BaseException, *, allocation_failed: bool = False) -> Message:
+    """`allocation_failed` says that the GPU's allocator has just run out of memory."""
     kind, message = RunnerError.kind, _summary(error)
     if isinstance(error, RunnerError):
         kind, message = error.kind, str(error)
@@ -91,7 +109,9 @@ def to_failure(error: BaseException) -> Message:
         kind, message = UnsupportedError.kind, f"{error.name} is not installed in this environment"
     elif isinstance(error, SystemExit):
         message = f"SystemExit: sys.exit({error.code!r}) was called"
-    elif any(map(_is_out_of_memory, _with_causes(error))):
-        kind = "ERROR_KIND_OUT_OF_MEMORY"
+    elif any(map(_is_out_of_memory, _with_causes(error))) or (
+        allocation_failed and _NO_REASON_TEXT in message
+    ):
+        kind = OUT_OF_MEMORY
     device_busy = _DEVICE_BUSY_TEXT in message
     return {"kind": kind, "message": shortened(message), "device_busy": device_busy}

@@ -31,6 +31,8 @@ def _compiler_report(program: Program, activity: CompilerActivity) -> Message:
         report["fallback"] = fallback
     if fallback and program.has_run:
         report["runs_no_graph"] = not program.observe(_runs_a_graph)
+    if program.has_run and not report.get("runs_no_graph"):
+        report |= backend.fallback()
     return report
 
 
@@ -38,18 +40,23 @@ def inspect(program: Program, activity: CompilerActivity, request: Message) -> M
     reply = _compiler_report(program, activity)
     workload = program.workload
 
+    def warn(message: str) -> None:
+        reply.setdefault("warnings", []).append(errors.warning("unavailable", message))
+
     def find(field: str, finder: Callable[[], Any]) -> None:
         try:
             if (found := finder()) is not None:
                 reply[field] = found
         except Exception as error:
             traceback.print_exc()
-            message = f"the {field} could not be measured: {next(errors.summaries(error))[:300]}"
-            reply.setdefault("warnings", []).append(errors.warning("unavailable", message))
+            warn(f"the {field} could not be measured: {next(errors.summaries(error))[:300]}")
 
     if request.get("measure_memory"):
-        found = program.observe(lambda call: memory.peak_bytes(workload, call))
-        reply |= {} if found is None else {"peak_memory_bytes": found}
+        try:
+            found = program.observe(lambda call: memory.peak_bytes(workload, program.backend, call))
+            reply |= {} if found is None else {"peak_memory_bytes": found}
+        except memory.UnknownPeakError as error:
+            warn(f"the peak memory is not known: {error}")
     if request.get("check_pausable"):
         reply["pausable"] = program.observe(pausing.is_pausable)
     if path := request.get("profile_file"):

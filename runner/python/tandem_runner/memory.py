@@ -5,15 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable
 from itertools import accumulate
 
-import torch
-
-from tandem_runner import components, legacy_profiler, storages
+from tandem_runner import components, device_memory, graphs, legacy_profiler, storages, tensors
+from tandem_runner.backends.backend import Backend
 from tandem_runner.workload import Workload
+
+
+class UnknownPeakError(Exception):
+    """Its message says why any figure would be wrong."""
+
+
+def _resident_bytes(workload: Workload) -> int:
+    held = components.of(workload.held_tensors()).values()
+    device_type = workload.device.torch_device.type
+    return storages.total_bytes(tensor for tensor in held if tensor.device.type == device_type)
 
 
 def _peak_on_cpu(workload: Workload, call: Callable[[], object]) -> int | None:
     """The CPU allocator keeps no statistics, but reports each block to a profiler."""
-    resident = storages.total_bytes(components.of(workload.held_tensors()).values())
+    resident = _resident_bytes(workload)
     _, events = legacy_profiler.record(call, shapes=False, memory=True)
     if events is None:
         return None
@@ -21,18 +30,33 @@ def _peak_on_cpu(workload: Workload, call: Callable[[], object]) -> int | None:
     return resident + int(max(accumulate(sizes, initial=0)))
 
 
-def _peak_on_accelerator(workload: Workload, call: Callable[[], object]) -> int | None:
-    # torch.accelerator has these functions only from PyTorch 2.9.
-    api = torch.get_device_module(workload.device.torch_device.type)
+def _peak_on_gpu(workload: Workload, backend: Backend, call: Callable[[], object]) -> int | None:
+    device, api = workload.device, workload.device.api
+    if backend.own_allocator:
+        raise UnknownPeakError(f"{backend.own_allocator} takes memory that PyTorch does not count")
     if not hasattr(api, "max_memory_allocated"):
         return None
-    workload.device.synchronize()
-    api.reset_peak_memory_stats()
+    if backend.whole_graph:
+        # Such a backend may work on a copy of the weights, even outside PyTorch's allocator, and
+        # leave the module's idle. So the weights count once, and the rest is what a call takes.
+        device.free_workspaces()
+        left_out = api.memory_allocated() - _resident_bytes(workload)
+    else:
+        left_out = tensors.own_gpu_bytes()
+    device.synchronize()
+    recordings = graphs.totals.recordings
+    device_memory.reset_peak(api)
     call()
-    workload.device.synchronize()
-    return int(api.max_memory_allocated())
+    device.synchronize()
+    if graphs.totals.recordings != recordings:
+        raise UnknownPeakError("calls are still recording CUDA graphs")
+    in_graphs = graphs.unseen_bytes(api)
+    if in_graphs is None:
+        raise UnknownPeakError("the allocator does not show what CUDA graphs take")
+    return int(api.max_memory_allocated() + in_graphs - left_out)
 
 
-def peak_bytes(workload: Workload, call: Callable[[], object]) -> int | None:
-    measure = _peak_on_cpu if workload.device.kind == "cpu" else _peak_on_accelerator
-    return measure(workload, call)
+def peak_bytes(workload: Workload, backend: Backend, call: Callable[[], object]) -> int | None:
+    if workload.device.kind == "cpu":
+        return _peak_on_cpu(workload, call)
+    return _peak_on_gpu(workload, backend, call)

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from tandem_runner import backends, coverage, process_group, survey
+from collections.abc import Callable
+
+from tandem_runner import backends, coverage, graphs, process_group, survey
 from tandem_runner.backends.backend import Handover
 from tandem_runner.channel import Message
-from tandem_runner.compiler import settings, trace
+from tandem_runner.compiler import pool, settings, trace
 from tandem_runner.compiler.activity import CompilerActivity
 from tandem_runner.draws import NarrowDraws
 from tandem_runner.program import Program
 from tandem_runner.steps.step import Step
 from tandem_runner.survey import Survey
 from tandem_runner.workload import Workload
+
+# A backend that records graphs for longer will be caught at it during timing.
+_MOST_RECORDING_CALLS = 4
 
 
 def make_program(workload: Workload, step: Step, request: Message, timed: bool = True) -> Program:
@@ -50,6 +55,15 @@ def configure_compiler(program: Program, request: Message) -> Message:
     return {"warnings": warnings}
 
 
+def _record_graphs(call: Callable[[], object]) -> None:
+    """Calls until no more CUDA graphs are recorded. PyTorch's first call only warms up for that."""
+    for _ in range(_MOST_RECORDING_CALLS):
+        recordings = graphs.totals.recordings
+        call()
+        if graphs.totals.recordings == recordings:
+            return
+
+
 def prepare(
     program: Program, request: Message, activity: CompilerActivity, descriptor: int
 ) -> Message:
@@ -65,12 +79,21 @@ def prepare(
     def attempt() -> Message:
         activity.restart()
         program.apply(options_of(request))
-        if outputs_file := request.get("outputs_file"):
-            return program.first_call(outputs_file)
+        if request.get("outputs_file"):
+            return program.first_call(request)
         return program.first_calls_in_a_row()
 
-    tracing_before = trace.seconds()
+    if program.backend.compiles:
+        workload.device.start_libraries()
+    workload.device.free_workspaces()
+    tracing_before, recording_before = trace.seconds(), graphs.totals.seconds
     reply = process_group.faked_if_needed(attempt) | configured
+    if graphs.exist():
+        program.observe(_record_graphs)
+    # A sweep keeps the pool for its next case.
+    if workload.kernel is None:
+        pool.shut_down()
+    reply["first_call_seconds"] += graphs.totals.seconds - recording_before
     reply["first_call_seconds"] -= min(trace.seconds() - tracing_before, activity.seconds())
     reply["conditions"] = program.step.conditions() | workload.device.settings()
     if program.backend.compiles:

@@ -9,21 +9,38 @@ import traceback
 from contextlib import suppress
 from typing import NoReturn
 
-from tandem_runner import backends, installation, layout, models, process
+from tandem_runner import devices, installation, layout, process
 from tandem_runner.channel import Channel, Message
 from tandem_runner.compiler import caches
 from tandem_runner.cores import Cores
+from tandem_runner.preloads import Preloads
+from tandem_runner.restart import Restarter
 from tandem_runner.subject import Subject
 
 
 class ForkServer:
-    def __init__(self, channel: Channel, cores: Cores) -> None:
+    def __init__(self, channel: Channel, cores: Cores, restarter: Restarter) -> None:
         self._channel = channel
         self._cores = cores
+        self._restarter = restarter
         self._pid = os.getpid()
-        self._preloaded: set[str] = set()
+        self._preloads = Preloads(cores, restarter.state.get("unsafe", ()))
 
     def serve(self) -> None:
+        # Libraries remember the answer that they get on import.
+        devices.distrust_empty_amdsmi()
+        if state := self._restarter.state:
+            self._channel.send({"pid": self._spawn(state["spawn"], *state["descriptors"])})
+        else:
+            self._greet()
+        while (request := self._channel.receive()) is not None:
+            if "spawn" in request:
+                pid = self._spawn(request["spawn"], *self._channel.take_descriptors())
+                self._channel.send({"pid": pid})
+            else:
+                self._channel.send({"wait_status": os.waitpid(int(request["reap"]), 0)[1]})
+
+    def _greet(self) -> None:
         self._channel.send(
             {
                 "device_kinds": installation.device_kinds(),
@@ -32,15 +49,17 @@ class ForkServer:
                 "packages": installation.packages(),
             }
         )
-        while (request := self._channel.receive()) is not None:
-            if "spawn" in request:
-                self._channel.send({"pid": self._spawn(request["spawn"])})
-            else:
-                self._channel.send({"wait_status": os.waitpid(int(request["reap"]), 0)[1]})
 
-    def _spawn(self, request: Message) -> int:
-        connection, output = self._channel.take_descriptors()
-        self._preload(request)
+    def _spawn(self, request: Message, connection: int, output: int) -> int:
+        # Importing Dynamo creates the cache folder, by default in the shared temporary folder.
+        caches.set_environment(request["compiler_cache_dir"])
+        if not self._preloads.run_in_server(request):
+            descriptors = [connection, output]
+            unsafe = sorted(self._preloads.unsafe)
+            self._restarter.restart(
+                {"spawn": request, "descriptors": descriptors, "unsafe": unsafe},
+                [self._channel.fileno(), *descriptors],
+            )
         # Otherwise a subject's first collection would write to, and so copy, most of our pages.
         gc.freeze()
         sys.stdout.flush()
@@ -55,20 +74,6 @@ class ForkServer:
         os.close(output)
         return pid
 
-    def _preload(self, request: Message) -> None:
-        # Importing Dynamo creates the cache folder, by default in the shared temporary folder.
-        caches.set_environment(request["compiler_cache_dir"])
-        for name, preload in (
-            (request.get("model", ""), models.preload),
-            (request.get("backend", ""), backends.preload),
-        ):
-            if name not in self._preloaded:
-                self._preloaded.add(name)
-                # The subject will meet the same failure, and can report it.
-                with suppress(Exception):
-                    preload(name)
-                self._cores.release()
-
     def _become_subject(self, request: Message, connection: int, output: int) -> NoReturn:
         try:
             self._channel.close()
@@ -76,8 +81,9 @@ class ForkServer:
             channel = process.private_channel(connection)
             process.enter_scratch_dir(request["scratch_dir"])
             process.report_faults(request.get("stacks_file", ""))
+            self._preloads.run_in_subject(request)
             caches.adopt(request["compiler_cache_dir"], request.get("toolchain_cache_dir", ""))
-            subject = Subject(channel, self._cores)
+            subject = Subject(channel, self._cores, request.get("backend", ""))
             layout.run_shifted(int(request.get("layout_seed", 0)), subject.serve)
         except BaseException:
             traceback.print_exc()

@@ -13,8 +13,12 @@ from time import perf_counter
 import torch
 
 from tandem_runner import (
+    backends,
     counting,
+    device_memory,
+    devices,
     errors,
+    graphs,
     inspection,
     keep_dtype,
     preparation,
@@ -36,9 +40,14 @@ _PARALLEL_ELEMENTS = 1 << 16
 
 
 class Subject:
-    def __init__(self, channel: Channel, cores: Cores) -> None:
+    def __init__(self, channel: Channel, cores: Cores, backend: str) -> None:
+        """`backend` is the one that `prepare` will ask for."""
         self._channel = channel
         self._cores = cores
+        self._backend = backend
+        self._device_kind = "cpu"
+        # As last reported.
+        self._failed_allocations = 0
         self._activity = CompilerActivity()
         self._loaded: tuple[Workload, Step] | None = None
         self._program: Program | None = None
@@ -57,6 +66,9 @@ class Subject:
         while (request := self._channel.receive()) is not None:
             start = perf_counter()
             reply = self._answer(request)
+            if "time" not in reply and (memory := self._read_memory()):
+                reply["device_memory"] = memory
+                self._failed_allocations = memory["failed_allocations"]
             process.exit_if_forked()
             # The worker may kill us as soon as it has the reply.
             with suppress(Exception):
@@ -74,10 +86,17 @@ class Subject:
             process.exit_if_forked()
             with suppress(Exception):
                 traceback.print_exc(file=sys.__stderr__)
-            return {"failure": errors.to_failure(error)}
+            failed = self._read_memory().get("failed_allocations", 0) > self._failed_allocations
+            return {"failure": errors.to_failure(error, allocation_failed=failed)}
+
+    def _read_memory(self) -> Message:
+        if self._device_kind == "cpu" or self._device_kind not in devices.TORCH_TYPES:
+            return {}
+        return device_memory.describe(devices.api_of(self._device_kind))
 
     def _load(self, request: Message) -> Message:
         self._forget_last_case()
+        self._device_kind = request.get("device_kind", "cpu")
         caches.set_case(request.get("shape", ""))
         threads = int(request.get("threads", 0)) or len(self._cores)
         torch.set_num_threads(threads)
@@ -85,6 +104,7 @@ class Subject:
         torch.ones(_PARALLEL_ELEMENTS, dtype=torch.uint8).add_(1)
         with self._cores.released():
             workload = process_group.faked_if_needed(lambda: Workload(request))
+            backends.check_case(self._backend, workload)
             # The batch decides, whatever the model's file has set.
             torch.set_num_threads(threads)
             with keep_dtype.suggested(workload.cast_inputs):
@@ -116,9 +136,12 @@ class Subject:
         return self._prepared().check(request)
 
     def _time(self, request: Message) -> Message:
-        compilations = self._activity.compilations()
+        before = self._compilations()
         sample = self._prepared().time(request)
-        return sample | {"compiled": self._activity.compilations() != compilations}
+        return sample | {"compiled": self._compilations() != before}
+
+    def _compilations(self) -> int:
+        return self._activity.compilations() + graphs.totals.recordings
 
     def _inspect(self, request: Message) -> Message:
         return inspection.inspect(self._prepared(), self._activity, request)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import math
 import mmap
+import weakref
 from collections.abc import Iterable, Sequence
 
 import torch
@@ -14,6 +15,8 @@ from tandem_runner import nesting
 MODULE_INTERNALS = frozenset(vars(torch.nn.Module()))
 CPU = torch.device("cpu")
 _SAMPLED_WORDS = 64
+
+_own_gpu_storages: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
 
 
 def is_plain(tensor: torch.Tensor) -> bool:
@@ -115,12 +118,21 @@ def overwrite(target: torch.Tensor, source: torch.Tensor) -> None:
 def off_heap(shape: Sequence[int], dtype: torch.dtype, device: torch.device = CPU) -> torch.Tensor:
     """An empty tensor for the runner's own use.
 
-    From malloc, it would fill a hole that the model's calls reuse, and change their speed.
+    From malloc, it would fill a hole that the model's calls reuse, and change their speed. On a
+    GPU it is left out of the peak memory.
     """
     size = math.prod(shape) * dtype.itemsize
     if device.type != "cpu" or size < mmap.PAGESIZE:
-        return torch.empty(tuple(shape), dtype=dtype, device=device)
+        tensor = torch.empty(tuple(shape), dtype=dtype, device=device)
+        if device.type != "cpu":
+            _own_gpu_storages.add(tensor.untyped_storage())
+        return tensor
     return torch.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE), dtype=dtype).view(tuple(shape))
+
+
+def own_gpu_bytes() -> int:
+    """What the live tensors from `off_heap` take on the GPU."""
+    return sum(storage.nbytes() for storage in _own_gpu_storages)
 
 
 def hashed(count: int, seed: int) -> torch.Tensor:

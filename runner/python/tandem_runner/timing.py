@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from tandem_runner import tensors
 from tandem_runner.channel import Message
 from tandem_runner.devices import Device
 
@@ -21,7 +22,7 @@ _LEAST_WAIT_SECONDS = 20e-6
 
 @functools.cache
 def _flush_buffer(device: Device) -> torch.Tensor:
-    return torch.empty(_FLUSH_BYTES, dtype=torch.int8, device=device.torch_device)
+    return tensors.off_heap([_FLUSH_BYTES], torch.int8, device.torch_device)
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,15 @@ from __future__ import annotations
 import functools
 import importlib
 import pkgutil
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tandem_runner import user_files
 from tandem_runner.backends import from_file, registered
 from tandem_runner.backends.backend import Backend
 from tandem_runner.errors import NotFoundError, suggest
+
+if TYPE_CHECKING:
+    from tandem_runner.workload import Workload
 
 
 @functools.cache
@@ -24,6 +27,11 @@ def built_in() -> dict[str, Backend]:
 def preload(name: str) -> None:
     # Most others call torch.compile, whose start-up must not count as compile time.
     (built_in()[name].preload if name in built_in() else registered.preload)()
+
+
+def check_case(name: str, workload: Workload) -> None:
+    if name in built_in():
+        built_in()[name].check_case(workload)
 
 
 def find(name: str) -> Backend:

@@ -46,12 +46,19 @@ class Backend:
     must_capture: bool = False
     # It takes the whole model or fails, and so runs none of its Python.
     whole_graph: bool = False
-    # Pays one-off costs in the fork server, so it may touch no device and start no thread.
+    # What it has left to eager without Dynamo's knowledge: `fallback` and `runs_no_graph` of an
+    # InspectReply.
+    fallback: Callable[[], Message] = dict
+    # The name of a library that takes GPU memory for itself, so that the peak is unknown.
+    own_allocator: str = ""
+    # Pays one-off costs in the fork server, so it should touch no device and start no thread.
     preload: Callable[[], None] = lambda: None
     # What it applies to. Any other job is skipped.
     modes: tuple[str, ...] = ("inference", "training", "generation")
     device_kinds: tuple[str, ...] = ("cpu", "cuda", "rocm", "xpu")
     packages: tuple[str, ...] = ()
+    # Raises UnsupportedError for a case that it cannot run. A sweep goes on with its other cases.
+    check_case: Callable[[Workload], None] = lambda workload: None
 
     def missing_package(self) -> str | None:
         return next((p for p in self.packages if importlib.util.find_spec(p) is None), None)

@@ -4,19 +4,39 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from tandem_runner.backends.backend import Backend, Options, refuse_options
+from tandem_runner.compiler import one_off, startup
 from tandem_runner.errors import UnsupportedError
 from tandem_runner.models import kernels
 from tandem_runner.models.model import Inputs
 
+if TYPE_CHECKING:
+    from tandem_runner.workload import Workload
+
+# Liger's norms hold a whole row in one Triton block.
+_WIDEST_NORM = 65536
+
+
+def _check_case(workload: Workload) -> None:
+    module, kernel = workload.module, workload.kernel
+    if isinstance(module, kernels.CrossEntropy) and kernel and kernel.backward_only:
+        raise UnsupportedError(
+            "liger computes cross entropy's gradient in the forward pass; "
+            "to time both passes, run kernel/cross_entropy in the mode training"
+        )
+    is_norm = isinstance(module, (kernels.RmsNorm, kernels.LayerNorm))
+    if is_norm and workload.input_tensors[0].shape[-1] > _WIDEST_NORM:
+        raise UnsupportedError(f"liger's norms take rows of at most {_WIDEST_NORM} elements")
+
 
 def _apply(module: torch.nn.Module, inputs: Inputs, options: Options) -> Callable[..., Any]:
     refuse_options("liger", options)
-    liger = importlib.import_module("liger_kernel.transformers.functional")
+    with one_off.uncharged():
+        liger = importlib.import_module("liger_kernel.transformers.functional")
     if isinstance(module, kernels.CrossEntropy):
         return lambda x, targets: liger.liger_cross_entropy(x, targets, reduction="none")
     if isinstance(module, kernels.Softmax):
@@ -34,7 +54,9 @@ BACKENDS = {
     "liger": Backend(
         "Liger Kernel, for kernel/ models",
         _apply,
+        preload=startup.excuse_triton_driver,
         device_kinds=("cuda", "rocm", "xpu"),
         packages=("liger_kernel",),
+        check_case=_check_case,
     )
 }

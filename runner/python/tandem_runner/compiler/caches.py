@@ -39,6 +39,9 @@ def made_once(suffix: str, make: Callable[[Path], None]) -> Path:
 def set_environment(private_dir: str) -> None:
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = private_dir
     os.environ["TRITON_CACHE_DIR"] = os.path.join(private_dir, "triton")
+    # MIOpen keeps its compiled kernels, and its choices among them, in the home folder.
+    for variable in ("MIOPEN_CUSTOM_CACHE_DIR", "MIOPEN_USER_DB_PATH"):
+        os.environ[variable] = os.path.join(private_dir, "miopen")
 
 
 def adopt(private_dir: str, toolchain_dir: str) -> None:

@@ -7,7 +7,7 @@ import importlib
 from contextlib import suppress
 from typing import Any
 
-from tandem_runner.compiler import one_off
+from tandem_runner.compiler import one_off, pool
 
 _MODULES = (
     "torch._dynamo",
@@ -43,6 +43,14 @@ _PATTERN_PASSES = ("pre_grad", "joint_graph", "post_grad")
 
 
 @functools.cache
+def excuse_triton_driver() -> None:
+    """Triton compiles a C module when it first meets a GPU, whatever the kernel."""
+    with suppress(Exception):
+        driver: Any = importlib.import_module("triton.runtime.driver")
+        driver._create_driver = one_off.uncharged()(driver._create_driver)
+
+
+@functools.cache
 def preload() -> None:
     for module in _MODULES:
         with suppress(Exception):
@@ -55,3 +63,5 @@ def preload() -> None:
         with suppress(Exception):
             passes: Any = importlib.import_module(f"torch._inductor.fx_passes.{name}")
             passes.lazy_init = one_off.uncharged()(passes.lazy_init)
+    excuse_triton_driver()
+    pool.wait_when_woken()

@@ -16,7 +16,8 @@ from tandem_runner.models import single_operation
 from tandem_runner.models.model import BuildRequest, Kernel, Model, Shape
 
 # The short and the long set, for each form of shape.
-_GRIDS: dict[str, tuple[list[Shape], list[Shape]]] = {
+_Grids = dict[str, tuple[list[Shape], list[Shape]]]
+_GRIDS_ON_CPU: _Grids = {
     "MxN": (
         [(64, 64), (256, 1024), (1024, 1024)],
         [*product((1, 32, 512, 4096), (64, 768, 1000, 4096))],
@@ -37,6 +38,34 @@ _GRIDS: dict[str, tuple[list[Shape], list[Shape]]] = {
     "BxHxSxD": (
         [(1, 4, 64, 32), (2, 12, 128, 64), (1, 8, 512, 64)],
         [*product((1, 4), (12,), (128, 512, 2048), (64, 128))],
+    ),
+}
+# Large enough that a call takes a GPU several times as long as launching a kernel does.
+_GRIDS_ON_GPU: _Grids = {
+    "MxN": (
+        [(4096, 4096), (65536, 768), (2048, 32768)],
+        [*product((16384, 32768), (768, 1000, 2048, 4096)), *product((512, 2048), (32768, 50257))],
+    ),
+    "MxKxN": (
+        [(1, 8192, 8192), (2048, 4096, 4096), (8192, 8192, 8192)],
+        [*product((16, 2048, 8192), (4096, 8192), (4096, 5000, 14336))],
+    ),
+    "BxMxKxN": (
+        [(384, 512, 64, 512), (64, 1024, 1024, 128), (16, 2048, 2048, 2048)],
+        [*product((128, 256), (512, 1024), (64, 256), (256, 512))],
+    ),
+    "NxCxL": (
+        [(64, 256, 1024), (32, 512, 4096)],
+        [*product((32, 64), (256, 512), (2048, 4096))],
+    ),
+    "NxCxHxW": (
+        [(64, 32, 112, 112), (128, 64, 56, 56), (512, 256, 14, 14)],
+        [(n * 1024 // c, c, s, s) for n in (4, 8) for c, s in ((32, 112), (64, 56))]
+        + [(n, c, s, s) for n in (512, 1024) for c, s in ((256, 14), (512, 7))],
+    ),
+    "BxHxSxD": (
+        [(32, 12, 512, 64), (4, 16, 2048, 64), (1, 16, 4096, 128)],
+        [(8192 // s, 16, s, d) for s, d in product((128, 512, 2048, 4096), (64, 128))],
     ),
 }
 
@@ -176,7 +205,8 @@ def _find(name: str) -> _Operator:
 
 
 def shape_sets(name: str, on_cpu: bool) -> dict[str, list[Shape]]:
-    return dict(zip(("short", "long"), _GRIDS[_find(name).dimensions]))
+    grids = _GRIDS_ON_CPU if on_cpu else _GRIDS_ON_GPU
+    return dict(zip(("short", "long"), grids[_find(name).dimensions]))
 
 
 def _elements_moved(
@@ -198,7 +228,8 @@ def build(name: str, request: BuildRequest) -> Model:
     module = _Call(getattr(getattr(torch.ops.aten, packet), overload or "default"), arguments)
     inputs = tuple(filter(torch.is_tensor, arguments))
     with torch.no_grad():
-        output = module(*inputs)
+        # Only the output's form is needed, and the CPU would take minutes over a GPU's shapes.
+        output = module(*(inputs if request.on_cpu else (tensor.to("meta") for tensor in inputs)))
     if backward and not output.is_floating_point():
         raise UnsupportedError(f"op/{name} has no backward pass")
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from tandem_runner import graphs
 from tandem_runner.outputs import Part
 from tandem_runner.steps.step import Step
 from tandem_runner.workload import Workload
@@ -54,6 +55,14 @@ class BackwardStep(Step):
             self._kept_output = self._forward()
         return self._backward(self._kept_output)
 
+    def before_call(self) -> None:
+        # PyTorch replays a backward graph only after its forward graph, and otherwise records anew.
+        if self._backward_only and graphs.exist():
+            self._kept_output = None
+            torch.compiler.cudagraph_mark_step_begin()
+            with self.running():
+                self._kept_output = self._forward()
+
     def run_model(self) -> object:
         output = self._forward()
         return output, self._backward(output)
@@ -73,10 +82,10 @@ class BackwardStep(Step):
     def begin_check(self) -> Any:
         if not self._backward_only:
             return self.run_model()
-        # The second backward pass is checked, as one that spoils the next is what timing would hit.
         self._kept_output = None
-        self._backward_again()
-        return self._kept_output, None
+        gradients = self._backward_again()
+        # Where timing repeats the backward pass, the second is checked, as one may spoil the next.
+        return self._kept_output, gradients if graphs.exist() else None
 
     def finish_check(self, begun: Any, *, single_call: bool) -> list[Part]:
         output, gradients = begun

@@ -51,6 +51,9 @@ class Step:
         """The other results of the last timed call, each with the factor that it is scaled by."""
         return []
 
+    def before_call(self) -> None:
+        """Does, off the clock, what the next timed call needs to have happened."""
+
     def release(self) -> None:
         """Frees what the last timed call left behind."""
 

@@ -1,0 +1,78 @@
+"""Imports a job's libraries in the fork server, as long as its forks can still open the GPU.
+
+An import may start the GPU's runtime, which then works in no fork. Which imports do so depends on
+the device and on each library's version, so a fork tries the device after each new preload.
+"""
+
+from __future__ import annotations
+
+import os
+import signal
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from tandem_runner import backends, devices, errors, installation, models
+from tandem_runner.channel import Message
+from tandem_runner.cores import Cores
+
+# A runtime that was started before the fork may hang instead of failing.
+_PROBE_SECONDS = 60
+
+
+def _family(name: str) -> str:
+    """A family's models import the same library. A built-in backend is a family of its own."""
+    return name.partition("/")[0]
+
+
+def _wanted(spawn: Message) -> list[tuple[str, Callable[[str], None]]]:
+    return [(spawn.get("model", ""), models.preload), (spawn.get("backend", ""), backends.preload)]
+
+
+def _forks_can_open(kind: str) -> bool:
+    if kind == "cpu" or kind not in installation.device_kinds():
+        return True
+    pid = os.fork()
+    if pid == 0:
+        status = 1
+        try:
+            signal.alarm(_PROBE_SECONDS)
+            # It makes no context, so it takes no memory from the subjects that are running.
+            devices.api_of(kind).init()
+            status = 0
+        except Exception as error:
+            failure = errors.to_failure(error)
+            status = 0 if failure["device_busy"] or failure["kind"] == errors.OUT_OF_MEMORY else 1
+        finally:
+            os._exit(status)
+    return os.waitpid(pid, 0)[1] == 0
+
+
+class Preloads:
+    def __init__(self, cores: Cores, unsafe: Iterable[str]) -> None:
+        self._cores = cores
+        self._done: set[str] = set()
+        # The families that each subject must import for itself.
+        self.unsafe = set(unsafe)
+
+    def run_in_server(self, spawn: Message) -> bool:
+        """Takes a SpawnRequest. Returns False if this process is no longer fit to fork subjects."""
+        for name, preload in _wanted(spawn):
+            if name not in self._done and _family(name) not in self.unsafe:
+                self._run(name, preload)
+                if not _forks_can_open(spawn.get("device_kind", "cpu")):
+                    self.unsafe.add(_family(name))
+                    return False
+        return True
+
+    def run_in_subject(self, spawn: Message) -> None:
+        """Imports what the server could not, so that it does not count as compile time."""
+        for name, preload in _wanted(spawn):
+            if name not in self._done:
+                self._run(name, preload)
+
+    def _run(self, name: str, preload: Callable[[str], None]) -> None:
+        self._done.add(name)
+        # The subject will meet the same failure, and can report it.
+        with suppress(Exception):
+            preload(name)
+        self._cores.release()
