@@ -82,10 +82,13 @@ def test_it_runs_a_batch_with_the_checkout_and_its_environment_gone(host):
     assert f"doctor --build-native --python default={lent}/bin/python3" in str(native["error"])
 
 
-def test_check_gpu_finds_the_program_beside_it(host, top):
+def test_check_gpu_is_whole_and_asks_the_program_beside_it_for_a_gpu(host, top):
+    shipped, own = (
+        {path.name for path in folder.glob("scripts/lib/check_gpu/*.py")} for folder in (top, ROOT)
+    )
+    assert shipped == own
     host.environment["PATH"] = f"{BUILD_ENVIRONMENT}/bin:/usr/bin:/bin"
-    done = host.command(top / "scripts/check-gpu", "--quick", "--device=cpu", "calibration")
-    assert done.stdout.startswith("ok")
+    assert "this host has no GPU" in host.command(top / "scripts/check-gpu", status=2).stderr
 
 
 def test_a_python_without_pytorch_is_named(host):
