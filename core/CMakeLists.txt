@@ -1,5 +1,5 @@
 add_library(tandem_core
-  curves.cc reproduction_command.cc
+  curves.cc device_names.cc reproduction_command.cc
   accuracy.cc batch_file.cc batch_rules.cc elements.cc file_reference.cc job_id.cc matrix.cc
   builds.cc fallback.cc job_match.cc method.cc other_builds.cc
   overrides.cc placement.cc priority.cc speedup.cc statistics.cc suites.cc tensor_comparison.cc

@@ -13,6 +13,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "core/builds.h"
+#include "core/device_names.h"
 #include "core/file_reference.h"
 #include "core/matrix.h"
 #include "core/priority.h"
@@ -152,7 +153,7 @@ absl::Status CheckBaseline(const v1::Baseline& baseline) {
 }
 
 absl::Status NormalizeRequirements(const std::string& path, v1::Requirements& needs) {
-  if (!needs.device().empty()) {
+  if (!needs.device().empty() && needs.device() != kAnyGpu) {
     ABSL_RETURN_IF_ERROR(NormalizeWord(path + ".device", ParseDevice, *needs.mutable_device()));
   }
   for (int i = 0; i < needs.packages_size(); ++i) {

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "core/device_names.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
 
@@ -20,11 +21,10 @@ bool Selects(const std::string& glob, std::string_view value) {
 
 // A job that asks for a kind may get any model of that kind, and the reverse.
 bool MaySelectDevice(const std::string& glob, const std::string& wanted) {
-  return wanted.empty() || Selects(glob, wanted) ||
-         std::ranges::any_of(kDeviceModels, [&](const DeviceModel& known) {
-           return (known.kind == wanted && Selects(glob, known.model)) ||
-                  (known.model == wanted && Selects(glob, known.kind));
-         });
+  if (wanted.empty() || Selects(glob, wanted) || Selects(glob, KindOfDevice(wanted))) return true;
+  if (wanted == kCpu || wanted != KindOfDevice(wanted)) return false;
+  // There is no list of models, so only the worker's device can tell whether a pattern matches.
+  return glob.find_first_of("*?") != std::string::npos || KindOfDevice(glob) == wanted;
 }
 
 std::string InWords(const v1::Override& override) {

@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "core/builds.h"
+#include "core/device_names.h"
 #include "core/method.h"
 #include "core/overrides.h"
 #include "core/vocabulary.h"
@@ -150,6 +151,7 @@ Needs Needs::Of(const std::string& batch_id, const v1::JobSpec& job) {
 }
 
 bool DeviceMatches(const std::string& wanted, const v1::Device& device) {
+  if (wanted == kAnyGpu) return device.kind() != kCpu;
   return wanted.empty() || wanted == device.kind() || wanted == device.model();
 }
 

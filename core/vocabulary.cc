@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "core/device_names.h"
 #include "core/enum_word.h"
 #include "core/text.h"
 
@@ -38,7 +39,9 @@ absl::StatusOr<std::string> ParseMode(std::string_view word) {
 }
 
 absl::StatusOr<std::string> ParseDevice(std::string_view word) {
-  return ParseWord("device", word, kDeviceWords, {{"mi300x", "mi300"}});
+  std::string model = SpellModel(absl::AsciiStrToLower(absl::StripAsciiWhitespace(word)));
+  if (!model.empty()) return model;
+  return ParseWord("device", word, kDeviceWords);
 }
 
 absl::StatusOr<std::string> ParseMeasure(std::string_view word) {

@@ -1,5 +1,6 @@
 #include "absl/algorithm/container.h"
 #include "absl/status/status_macros.h"
+#include "core/device_names.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
 #include "server/backups.h"
@@ -19,12 +20,8 @@ absl::StatusOr<v1::GetDemandResponse> Demand(Coordinator& coordinator,
                                              const v1::GetDemandRequest& request) {
   ABSL_ASSIGN_OR_RETURN(const std::string word, ParseDevice(request.device()));
   v1::Device device;
-  device.set_kind(word);
-  for (const DeviceModel& known : kDeviceModels) {
-    if (known.model != word) continue;
-    device.set_model(known.model);
-    device.set_kind(known.kind);
-  }
+  device.set_kind(KindOfDevice(word));
+  device.set_model(SpellModel(word));
   const auto has = [&](const std::string* environment) {
     if (environment == nullptr) return true;
     return request.environments().empty()

@@ -14,6 +14,7 @@ add_executable(tandem_tests
   core/timed_calls_test.cc
   core/on_call_test.cc server/automation_test.cc server/on_call_test.cc
   core/triage_test.cc
+  core/device_names_test.cc worker/gpu_pytorch_test.cc
   server/coordinator_test.cc server/database_file_test.cc
   server/dashboard_test.cc
   core/comparison_test.cc server/history_test.cc

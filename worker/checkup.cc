@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <set>
 
 #include "absl/strings/ascii.h"
@@ -12,6 +11,8 @@
 #include "absl/strings/str_join.h"
 #include "base/files.h"
 #include "core/text.h"
+#include "core/vocabulary.h"
+#include "nlohmann/json.hpp"
 #include "worker/cpu.h"
 #include "worker/device_locks.h"
 #include "worker/device_probe.h"
@@ -28,25 +29,6 @@ std::string TextOf(const fs::path& file) {
 
 std::string Gibibytes(uint64_t bytes) {
   return absl::StrFormat("%.1f GiB", static_cast<double>(bytes) / (1U << 30U));
-}
-
-// Display controllers and accelerators, but for a processor's own graphics, which is on bus 0.
-size_t CountCards(const Vendor& vendor, const fs::path& root) {
-  return std::ranges::count_if(ListFolder(root / "sys/bus/pci/devices"), [&](const fs::path& card) {
-    const std::string kind = TextOf(card / "class");
-    return TextOf(card / "vendor") == vendor.pci_vendor &&
-           (kind.starts_with("0x03") || kind.starts_with("0x12")) &&
-           (&vendor != &Intel() || card.filename() != "0000:00:02.0");
-  });
-}
-
-std::string Masks() {
-  std::vector<std::string> masks;
-  for (const char* name : {"NVIDIA_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
-                           "HIP_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"}) {
-    if (const char* value = std::getenv(name)) masks.push_back(absl::StrCat(name, "=", value));
-  }
-  return absl::StrJoin(masks, " ");
 }
 
 }  // namespace
@@ -106,18 +88,14 @@ void Checkup::CheckGpus() {
   for (const Vendor* vendor : Vendors()) {
     const std::string subject(vendor->kind);
     const absl::StatusOr<std::vector<LocalDevice>> found = GpusOf(*vendor, root_);
-    const size_t cards = CountCards(*vendor, root_);
     if (found.ok() && !found->empty()) {
       for (const LocalDevice& gpu : *found) CheckGpu(gpu);
       gpus_.insert(gpus_.end(), found->begin(), found->end());
-    } else if (found.ok() && !Masks().empty()) {
-      Warn(subject, absl::StrCat("no ", vendor->name, " GPU is left by ", Masks()),
+    } else if (found.ok() && !GpuMasks().empty()) {
+      Warn(subject, absl::StrCat("no ", vendor->name, " GPU is left by ", GpuMasks()),
            "unset that, or ask Slurm or Kubernetes for a GPU");
-    } else if (cards > 0 || !(found.ok() || absl::IsNotFound(found.status()))) {
-      Fail(subject,
-           absl::StrCat("no ", vendor->name, " GPU can be used, of ", cards, " on the PCI bus",
-                        found.ok() ? "" : ": ", found.status().message()),
-           absl::StrCat("it needs ", vendor->needs));
+    } else if (std::string why = WhyGpusAreUnusable(*vendor, root_); !why.empty()) {
+      Fail(subject, std::move(why), absl::StrCat("it needs ", vendor->needs));
     }
   }
   if (gpus_.empty()) return Ok("gpu", "none is in use; workers can run on the CPU");
@@ -125,7 +103,7 @@ void Checkup::CheckGpus() {
     Warn("cpu", "there are fewer cores than GPUs, so their workers would disturb each other",
          "allow more cores, or start workers for fewer GPUs");
   }
-  if (!GetEnv("SLURM_JOB_ID").empty() && Masks().empty()) {
+  if (!GetEnv("SLURM_JOB_ID").empty() && GpuMasks().empty()) {
     Warn("gpu", "Slurm has granted this job no GPU, so these may be another job's",
          "submit with --gres=gpu:N or --exclusive");
   }
@@ -185,9 +163,7 @@ void Checkup::CheckLocks() {
 }
 
 void Checkup::CheckFolder(const std::string& subject, const fs::path& folder,
-                          const std::string& moved_by) {
-  // A large model's weights, and its outputs for each side and the reference.
-  constexpr uint64_t kEnoughBytes = uint64_t{10} << 30U;
+                          uint64_t enough_bytes, const std::string& moved_by) {
   std::error_code error;
   fs::path existing = fs::absolute(folder, error);
   while (!Exists(existing) && existing.has_relative_path()) existing = existing.parent_path();
@@ -197,19 +173,39 @@ void Checkup::CheckFolder(const std::string& subject, const fs::path& folder,
   }
   const uint64_t free = fs::space(existing, error).available;
   std::string message = absl::StrCat(folder.string(), " has ", Gibibytes(free), " free");
-  if (free >= kEnoughBytes) return Ok(subject, std::move(message));
+  if (free >= enough_bytes) return Ok(subject, std::move(message));
   Warn(subject, std::move(message),
-       "large models need more: make room, or move it with " + moved_by);
+       absl::StrCat("large models need ", Gibibytes(enough_bytes), ": make room, or move it with ",
+                    moved_by));
 }
 
-void Checkup::CheckCompiler(const std::string& subject, const fs::path& python) {
-  const auto has = [&](const std::string& program) {
-    return FindProgram(program).ok() || FindProgram(python.parent_path() / program).ok();
-  };
-  const std::string compiler = GetEnv("CXX").empty() ? "g++" : GetEnv("CXX");
-  if (!has(compiler.substr(0, compiler.find(' ')))) {
-    Warn(subject, absl::StrCat("there is no ", compiler, ", which Inductor needs"),
-         "install a C++ compiler, or name one in CXX");
+void Checkup::CheckFolders(const fs::path& state_folder, const fs::path& cache_folder) {
+  constexpr uint64_t kLeastBytes = uint64_t{10} << 30U;
+  // A job's files take up to three times its model's size, and the model may fill half of a GPU.
+  uint64_t for_a_job = kLeastBytes;
+  for (const LocalDevice& gpu : gpus_) {
+    for_a_job = std::max(for_a_job, gpu.device.memory_bytes() / 2 * 3);
+  }
+  CheckFolder("state folder", state_folder, for_a_job, "--state-dir");
+  CheckFolder("cache folder", cache_folder, kLeastBytes, "XDG_CACHE_HOME");
+}
+
+void Checkup::CheckPrerequisites(const Environments& environments, const std::string& name) {
+  const std::string subject = "python " + name;
+  std::set<std::string> kinds = {std::string(kCpu)};
+  for (const LocalDevice& gpu : gpus_) kinds.insert(gpu.device.kind());
+  const std::string output =
+      environments.RunModule(name, "prerequisites", absl::StrJoin(kinds, ",")).value_or("");
+  const auto lacks = nlohmann::json::parse(LastLines(output, 1, output.size()), nullptr, false);
+  if (!lacks.is_array()) {
+    return Warn(subject, "what its backends need could not be checked", "see any error above");
+  }
+  for (const nlohmann::json& lack : lacks) {
+    if (const std::string fix = lack.value("fix", ""); fix.empty()) {
+      Ok(subject, lack.value("message", ""));
+    } else {
+      Warn(subject, lack.value("message", ""), fix);
+    }
   }
 }
 
@@ -223,10 +219,11 @@ void Checkup::CheckEnvironments(const Interpreters& interpreters, const fs::path
   for (const auto& [name, python] : interpreters) {
     const std::string subject = "python " + name;
     const std::string another = absl::StrCat(", or name another with --python ", name, "=PATH");
-    const auto server = environments->StartServer({name}, stop);
+    const auto server = environments->Server({name}, stop);
     if (!server.ok()) {
       Fail(subject, std::string(server.status().message()),
-           "install PyTorch 2.8 or later there" + another);
+           gpus_.empty() ? "install PyTorch 2.8 or later there" + another
+                         : environments->Remedy(name, gpus_.front()));
       continue;
     }
     const v1::ServerHello& hello = (*server)->hello();
@@ -234,18 +231,14 @@ void Checkup::CheckEnvironments(const Interpreters& interpreters, const fs::path
     Ok(subject, absl::StrCat(python.string(), " has PyTorch ",
                              version == hello.versions().end() ? "" : version->second, " for ",
                              absl::StrJoin(hello.device_kinds(), ", ")));
-    std::set<std::string> kinds;
-    for (const LocalDevice& gpu : gpus_) kinds.insert(gpu.device.kind());
-    for (const std::string& kind : kinds) {
-      if (std::ranges::find(hello.device_kinds(), kind) == hello.device_kinds().end()) {
-        Fail(subject, "its PyTorch was not built for " + kind,
-             absl::StrCat("install a ", kind, " build", another));
-      } else if (!hello.versions().contains("triton")) {
-        Warn(subject, "there is no Triton, which Inductor needs on a GPU",
-             "install the Triton that this PyTorch asks for");
+    std::set<std::string> cards;
+    for (const LocalDevice& gpu : gpus_) {
+      if (!cards.insert(gpu.device.name()).second) continue;
+      if (const absl::Status usable = environments->Check(name, gpu, stop).status(); !usable.ok()) {
+        Fail(subject, std::string(usable.message()), environments->Remedy(name, gpu));
       }
     }
-    CheckCompiler(subject, python);
+    CheckPrerequisites(*environments, name);
     const auto native = environments->NativeRunner(name, build_native, stop);
     const std::string why(native.status().message());
     if (native.ok()) {

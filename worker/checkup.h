@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <stop_token>
 #include <string>
@@ -32,8 +33,9 @@ class Checkup {
   void CheckCpu();
   void CheckGpus();
   void CheckLocks();
-  void CheckFolder(const std::string& subject, const std::filesystem::path& folder,
-                   const std::string& moved_by);
+  // After CheckGpus.
+  void CheckFolders(const std::filesystem::path& state_folder,
+                    const std::filesystem::path& cache_folder);
   // After CheckGpus. It starts each interpreter.
   void CheckEnvironments(const Interpreters& interpreters,
                          const std::filesystem::path& cache_folder, bool build_native,
@@ -48,7 +50,9 @@ class Checkup {
 
  private:
   void CheckGpu(const LocalDevice& gpu);
-  void CheckCompiler(const std::string& subject, const std::filesystem::path& python);
+  void CheckFolder(const std::string& subject, const std::filesystem::path& folder,
+                   uint64_t enough_bytes, const std::string& moved_by);
+  void CheckPrerequisites(const Environments& environments, const std::string& name);
 
   std::filesystem::path root_;
   std::vector<LocalDevice> gpus_;

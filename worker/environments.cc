@@ -7,14 +7,18 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/digest.h"
 #include "base/files.h"
+#include "base/run_program.h"
 #include "base/version.h"
 #include "core/text.h"
+#include "core/vocabulary.h"
 #include "nlohmann/json.hpp"
+#include "worker/gpu_pytorch.h"
 
 namespace tandem {
 namespace {
@@ -22,8 +26,6 @@ namespace {
 // With `tuning`, both sides get these; docs/method.md says what each is for.
 const EnvChanges& TuningVariables() {
   static const auto* const kVariables = new EnvChanges{
-      {"OMP_PROC_BIND", "close"},
-      {"OMP_PLACES", "threads"},
       {"MALLOC_TRIM_THRESHOLD_", "17179869184"},
       {"MALLOC_MMAP_THRESHOLD_", "1073741824"},
       {"GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"},
@@ -162,6 +164,10 @@ EnvChanges Environments::VariablesFor(const ServerKind& kind, const fs::path& py
   EnvChanges env = confinement_.device;
   env.insert(kind.variables.begin(), kind.variables.end());
   if (kind.tuning) env.insert(TuningVariables().begin(), TuningVariables().end());
+  // GPU workers that see only their own cards, as in pods, would all bind to the same first core.
+  if (const bool on_gpu = confinement_.device.contains("TANDEM_DEVICE"); kind.tuning && !on_gpu) {
+    env.insert({{"OMP_PROC_BIND", "close"}, {"OMP_PLACES", "threads"}});
+  }
   env.insert(confinement_.inherited.begin(), confinement_.inherited.end());
   if (!kind.built_python.empty()) AdaptToBuild(kind, env);
   // Inductor finds the environment's own compiler on PATH, and the runner finds the native runner.
@@ -179,17 +185,56 @@ EnvChanges Environments::VariablesFor(const ServerKind& kind, const fs::path& py
 }
 
 absl::StatusOr<v1::PackageList> Environments::Check(const std::string& name,
-                                                    const std::string& device_kind,
+                                                    const LocalDevice& device,
                                                     const std::stop_token& stop) {
+  const std::string& device_kind = device.device.kind();
   ABSL_ASSIGN_OR_RETURN(const auto server, Server({name}, stop));
   if (!absl::c_linear_search(server->hello().device_kinds(), device_kind)) {
     return absl::FailedPreconditionError(absl::StrCat(
         "the PyTorch of ", interpreters_[name].string(), " was not built for ", device_kind));
   }
+  if (device_kind != kCpu) {
+    ABSL_RETURN_IF_ERROR(TryGpu(name, *server, device, stop));
+  }
   known_pytorches_.insert(server->hello().build_id());
   v1::PackageList packages;
   *packages.mutable_names() = server->hello().packages();
   return packages;
+}
+
+absl::Status Environments::TryGpu(const std::string& name, const ForkServer& server,
+                                  const LocalDevice& gpu, const std::stop_token& stop) const {
+  // The trial would run as the worker's user, from files that the jobs' user can change.
+  if (!confinement_.user.empty()) return absl::OkStatus();
+  // A success is remembered, as the trial takes seconds and would disturb a job on that GPU.
+  const fs::path passed = cache_folder_ / "gpu-trials" /
+                          Digest({CacheKey(server), gpu.device.name(), gpu.driver_version});
+  if (Exists(passed)) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(const fs::path python, InterpreterOf(name));
+  EnvChanges env = gpu.env;
+  env.merge(VariablesFor({name}, python));
+  ABSL_ASSIGN_OR_RETURN(
+      const EndedProgram trial,
+      RunProgram({python, "-m", "tandem_runner", "device_trial", gpu.device.kind()}, env,
+                 absl::Minutes(10), [&] { return stop.stop_requested(); }));
+  if (trial.wait_status == 0) {
+    WriteFile(passed, "").IgnoreError();
+    return absl::OkStatus();
+  }
+  const std::string why = ToValidUtf8(LastLines(absl::StripAsciiWhitespace(trial.errors), 1, 1000));
+  return absl::FailedPreconditionError(
+      absl::StrCat("the PyTorch of ", python.string(), " cannot run a kernel on the GPU (",
+                   why.empty() ? "it " + DescribeExit(trial.wait_status) : why, ")"));
+}
+
+std::string Environments::Remedy(const std::string& name, const LocalDevice& device) const {
+  if (device.device.kind() == kCpu || name != kDefaultEnvironment) {
+    return absl::StrCat("name another interpreter with --python ", name, "=PATH");
+  }
+  const auto server = servers_.find({name});
+  if (server == servers_.end() || !server->second) return HowToGetPyTorchFor(device, "");
+  const auto& versions = server->second->hello().versions();
+  return HowToGetPyTorchFor(device, versions.contains("torch") ? versions.at("torch") : "");
 }
 
 std::string Environments::CacheKey(const ForkServer& server) const {

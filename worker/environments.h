@@ -16,6 +16,7 @@
 #include "tandem/v1/job.pb.h"
 #include "worker/fork_server.h"
 #include "worker/job_variables.h"
+#include "worker/local_device.h"
 
 namespace tandem {
 
@@ -62,9 +63,11 @@ class Environments {
   absl::StatusOr<std::shared_ptr<ForkServer>> StartServer(const ServerKind& kind,
                                                           const std::stop_token& stop) const;
 
-  // Fails unless the environment has a PyTorch for this kind of device.
-  absl::StatusOr<v1::PackageList> Check(const std::string& name, const std::string& device_kind,
+  // Fails unless the environment has a PyTorch that can use the device.
+  absl::StatusOr<v1::PackageList> Check(const std::string& name, const LocalDevice& device,
                                         const std::stop_token& stop);
+  // What the user can do after Check has failed.
+  std::string Remedy(const std::string& name, const LocalDevice& device) const;
 
   // What a module of the runner prints, when it is run as a program.
   absl::StatusOr<std::string> RunModule(const std::string& name, const std::string& module,
@@ -87,6 +90,8 @@ class Environments {
   Environments() = default;
 
   void MakeRoomForBuild(const ServerKind& kind);
+  absl::Status TryGpu(const std::string& name, const ForkServer& server, const LocalDevice& gpu,
+                      const std::stop_token& stop) const;
   absl::StatusOr<std::filesystem::path> InterpreterOf(const std::string& name) const;
   EnvChanges VariablesFor(const ServerKind& kind, const std::filesystem::path& python) const;
 

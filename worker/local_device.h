@@ -25,6 +25,8 @@ struct LocalDevice {
   // The number by which its driver or tool lists its processes.
   std::string process_key;
   std::string driver_version;
+  // NVIDIA's, such as 9.0.
+  std::optional<double> compute_capability;
 };
 
 }  // namespace tandem

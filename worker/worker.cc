@@ -87,7 +87,7 @@ absl::Status RunWorker(const WorkerOptions& options, const StateFolder& state,
   }
   ABSL_ASSIGN_OR_RETURN(Environments environments, CreateEnvironments(options, cache));
   for (const auto& [name, python] : options.interpreters) {
-    const auto packages = environments.Check(name, worker.device().kind(), stop.after_the_job);
+    const auto packages = environments.Check(name, options.device, stop.after_the_job);
     const absl::Status& usable = packages.status();
     if (absl::IsCancelled(usable)) return absl::OkStatus();
     if (usable.ok()) {
@@ -97,8 +97,8 @@ absl::Status RunWorker(const WorkerOptions& options, const StateFolder& state,
                (options.interpreters.size() > 1 || options.provisioner)) {
       LOG(WARNING) << "there is no default environment: " << usable.message();
     } else {
-      return absl::FailedPreconditionError(absl::StrCat(
-          usable.message(), "; name another interpreter with --python ", name, "=PATH"));
+      return absl::FailedPreconditionError(
+          absl::StrCat(usable.message(), "; ", environments.Remedy(name, options.device)));
     }
   }
 

@@ -33,6 +33,8 @@ add_executable(tandem
   follow.cc
   gate/report_flags.cc
   git.cc
+  gpu_backends.cc
+  gpu_python.cc
   harness_flags.cc
   history_flags.cc
   host_flags.cc

@@ -84,7 +84,7 @@ void BatchFlags::AddMatrixTo(CLI::App& parser) {
       "An input that is not cast to the dtype: its position, counting from 0, or its keyword")
       ->delimiter(',');
   add("--mode", modes_, "NAME", "inference, training or generation")->delimiter(',');
-  add("-d,--device,--devices", devices_, "NAME", "cpu, cuda, rocm, xpu, h100, mi300 or pvc")
+  add("-d,--device,--devices", devices_, "NAME", "cpu, cuda, rocm, xpu, or a model such as h200")
       ->delimiter(',');
   add("--batch-size,--batch_size", batch_sizes_, "N",
       "Or auto, for the largest that fits. Default: the model's own")

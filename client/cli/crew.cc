@@ -17,6 +17,7 @@
 #include "base/files.h"
 #include "base/process.h"
 #include "client/cli/exit_status.h"
+#include "client/cli/gpu_python.h"
 #include "core/placement.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
@@ -82,7 +83,7 @@ absl::Status Crew::Tend() {
         notify_("another command's workers have the devices");
       return absl::OkStatus();
     }
-    ChooseMembers();
+    ABSL_RETURN_IF_ERROR(ChooseMembers());
   }
   for (size_t i = 0; i < members_.size();) {
     ABSL_ASSIGN_OR_RETURN(const bool of_use, KeepRunning(members_[i]));
@@ -91,7 +92,9 @@ absl::Status Crew::Tend() {
     } else {
       members_.erase(members_.begin() + static_cast<ptrdiff_t>(i));
       since_skipping_.reset();
-      if (members_.empty()) members_.push_back({.device = std::string(kCpu), .cores = free_cores_});
+      if (!members_.empty()) continue;
+      ABSL_RETURN_IF_ERROR(RefuseCpuInPlaceOfGpu());
+      members_.push_back({.device = std::string(kCpu), .cores = free_cores_, .host = host_});
     }
   }
   if (since_skipping_ && since_skipping_->Elapsed() < absl::Seconds(1)) return absl::OkStatus();
@@ -125,10 +128,26 @@ std::vector<LocalDevice> Crew::ChooseGpus(const DeviceLocks* locks) {
   return devices;
 }
 
-void Crew::ChooseMembers() {
+absl::Status Crew::RefuseCpuInPlaceOfGpu() const {
+  if (!devices_.contains("")) return absl::OkStatus();
+  return absl::InternalError(
+      "the jobs did not run, as no GPU of this host can be used; for CPU results instead, run the "
+      "batch with --device cpu");
+}
+
+absl::Status Crew::ChooseMembers() {
   // Where there can be no locks, no worker holds one.
   const absl::StatusOr<DeviceLocks> locks = DeviceLocks::Open();
   std::vector<LocalDevice> devices = ChooseGpus(locks.ok() ? &*locks : nullptr);
+  // With a mask, the user or the scheduler has chosen to hide the GPUs.
+  if (devices.empty() && devices_ != std::set{std::string(kCpu)} && GpuMasks().empty()) {
+    for (const Vendor* vendor : Vendors()) {
+      const std::string why = WhyGpusAreUnusable(*vendor);
+      if (why.empty()) continue;
+      notify_(absl::StrCat(why, "; it needs ", vendor->needs));
+      ABSL_RETURN_IF_ERROR(RefuseCpuInPlaceOfGpu());
+    }
+  }
   if (devices.empty() || devices_.contains(std::string(kCpu))) devices.push_back(CpuDevice());
 
   const std::vector<int> allowed = AllowedCores();
@@ -140,11 +159,19 @@ void Crew::ChooseMembers() {
   }
   if (cores != allowed) free_cores_ = absl::StrJoin(cores, ",");
   const std::vector<std::vector<int>> shares = ShareCores(devices, cores);
+  std::map<std::string, HostFlags> host_by_card;
   for (size_t i = 0; i < devices.size(); ++i) {
+    const std::string& card = devices[i].device.name();
+    if (!host_by_card.contains(card)) {
+      ABSL_ASSIGN_OR_RETURN(host_by_card[card],
+                            WithPythonFor(devices[i], host_, notify_, connection_.stop()));
+    }
     const bool divided = devices.size() > 1 && !shares[i].empty();
     members_.push_back({.device = devices[i].address,
-                        .cores = divided ? absl::StrJoin(shares[i], ",") : free_cores_});
+                        .cores = divided ? absl::StrJoin(shares[i], ",") : free_cores_,
+                        .host = host_by_card[card]});
   }
+  return absl::OkStatus();
 }
 
 absl::Status Crew::Start(Member& member) {
@@ -159,7 +186,7 @@ absl::Status Crew::Start(Member& member) {
                batch_id_, "--parent-pid", absl::StrCat(getpid())},
       .fds = {log.get(), log.get()}};
   if (!member.cores.empty()) options.argv.push_back("--cores=" + member.cores);
-  std::ranges::move(host_.AsArguments(), std::back_inserter(options.argv));
+  std::ranges::move(member.host.AsArguments(), std::back_inserter(options.argv));
   ABSL_ASSIGN_OR_RETURN(member.pid, Spawn(options));
   ++member.starts;
   return absl::OkStatus();
@@ -178,7 +205,8 @@ absl::StatusOr<bool> Crew::KeepRunning(Member& member) {
         return absl::InternalError(absl::StrCat(member.device, ": ", why));
       }
       if (member.device == kCpu) return absl::FailedPreconditionError(why);
-      notify_(absl::StrCat(member.device, " goes unused: ", why));
+      const bool repeated = std::exchange(last_refusal_, why) == why;
+      notify_(absl::StrCat(member.device, " goes unused", repeated ? " too" : ": " + why));
       return false;
     }
     const std::string death =

@@ -41,6 +41,8 @@ class Crew {
     std::string device;
     // As --cores takes them; empty for all.
     std::string cores;
+    // The command's, with the Python that was chosen for the device.
+    HostFlags host;
     // 0 unless it is running.
     pid_t pid = 0;
     int starts = 0;
@@ -48,7 +50,9 @@ class Crew {
 
   // `locks` may be null.
   std::vector<LocalDevice> ChooseGpus(const DeviceLocks* locks);
-  void ChooseMembers();
+  absl::Status ChooseMembers();
+  // Fails if the jobs that name no device would run on the CPU of a host that has a GPU.
+  absl::Status RefuseCpuInPlaceOfGpu() const;
   absl::Status Start(Member& member);
   // Returns whether the member is still of use.
   absl::StatusOr<bool> KeepRunning(Member& member);
@@ -63,6 +67,8 @@ class Crew {
   std::filesystem::path folder_;
   std::optional<Fd> lock_;
   bool said_waiting_ = false;
+  // Why the last GPU that went unused did so.
+  std::string last_refusal_;
   // An owner queues more as it goes.
   std::optional<Stopwatch> since_skipping_;
   // Those that no standing worker owns, as a Member has them.

@@ -17,6 +17,7 @@
 #include "base/process.h"
 #include "client/cli/host_flags.h"
 #include "client/cli/slurm.h"
+#include "core/device_names.h"
 #include "core/shell_words.h"
 #include "core/vocabulary.h"
 
@@ -29,11 +30,6 @@ constexpr uint32_t kLeavingSeconds = 10;
 std::string Absolute(const fs::path& path) {
   std::error_code ignored;
   return fs::absolute(path, ignored);
-}
-
-std::string KindOf(const std::string& device) {
-  const auto* const known = std::ranges::find(kDeviceModels, device, &DeviceModel::model);
-  return known == kDeviceModels.end() ? device : std::string(known->kind);
 }
 
 // The interpreters may exist on the nodes alone, so they are not looked for.
@@ -129,7 +125,7 @@ absl::StatusOr<SlurmWorker> SlurmWorker::Describe(const SlurmWorkerFlags& flags)
   ABSL_ASSIGN_OR_RETURN(worker.environments, EnvironmentsOf(flags.pythons));
   worker.builds_commits = !flags.provision.empty();
   ABSL_ASSIGN_OR_RETURN(worker.job_name, JobNameOf(flags, worker));
-  const std::string kind = KindOf(worker.device);
+  const std::string kind = KindOfDevice(worker.device);
   ABSL_ASSIGN_OR_RETURN(worker.script, ScriptOf(flags, kind));
 
   const fs::path folder =

@@ -26,7 +26,7 @@ absl::Status ConfineJobs(const WorkerFlags& flags, WorkerOptions& options) {
   Confinement& confinement = options.confinement;
   confinement.device = options.device.env;
   if (!flags.embedded()) confinement.inherited = OnlyAllowedVariables(flags.passed_variables);
-  if (!flags.cores.empty()) {
+  if (!flags.cores.empty() || flags.on_default_share) {
     // Inductor's own ceiling.
     constexpr size_t kMostCompilers = 32;
     const size_t cores = std::min(AllowedCores().size(), kMostCompilers);
@@ -121,7 +121,9 @@ void WorkerFlags::AddTo(CLI::App& parser) {
           "--state-dir", state_folder,
           "For its identity, unsent results and jobs' files. Default: below ~/.local/state/tandem")
       ->type_name("DIR");
-  parser.add_option("--cores", cores, "The CPU cores that it may use, such as 0-3,8. Default: all")
+  parser
+      .add_option("--cores", cores,
+                  "The CPU cores that it may use, such as 0-3,8. Default: all, or its GPU's share")
       ->type_name("LIST");
   parser
       .add_option("--lock-clocks", lock_clocks,

@@ -37,6 +37,8 @@ struct WorkerFlags {
   DaemonLog log;
   std::string batch_id;
   pid_t parent = 0;
+  // It has no --cores, and keeps to its GPU's share of the host's cores.
+  bool on_default_share = false;
 
   void AddTo(CLI::App& parser);
   // Finds the device and the interpreters, but claims nothing.

@@ -18,12 +18,19 @@
 namespace tandem::expecting {
 namespace {
 
+// Empty unless the word is a kind or a well-known model of device. Words such as "int8" and "v2"
+// have the form of a model too.
+std::string WellKnownDevice(const std::string& word) {
+  const std::string device = ParseDevice(word).value_or("");
+  return std::ranges::find(kDeviceWords, device) == kDeviceWords.end() ? "" : device;
+}
+
 // "dynamic_cpu_inductor" is inductor_dynamic.
 std::string BackendOfConfiguration(const std::string& configuration) {
   std::vector<std::string> words = absl::StrSplit(configuration, '_', absl::SkipEmpty());
   std::erase_if(words, [](const std::string& word) {
-    return ParseDevice(word).ok() || ParseDtype(word).ok() || word == "ci" || word == "expected" ||
-           word == "accuracy";
+    return !WellKnownDevice(word).empty() || ParseDtype(word).ok() || word == "ci" ||
+           word == "expected" || word == "accuracy";
   });
   std::ranges::rotate(words, std::ranges::find_if(words, [](const std::string& word) {
                         return word != "dynamic" && word != "max" && word != "autotune";
@@ -57,7 +64,7 @@ v1::Override::Match ScopeOfTable(const std::string& path) {
   scope.set_backend(BackendOfConfiguration(labels.backend()));
   scope.set_dtype(labels.dtype());
   scope.set_mode(labels.mode());
-  scope.set_device(labels.device().empty() ? ParseDevice(folder).value_or("") : labels.device());
+  scope.set_device(labels.device().empty() ? WellKnownDevice(folder) : labels.device());
   return scope;
 }
 

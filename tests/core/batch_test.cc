@@ -63,7 +63,7 @@ TEST(Batch, AnErrorNamesTheFileTheLineAndTheCause) {
            {"models: a\nmeasures: [speed]", "b.yaml:2: measures[0]: unknown measure"},
            {"models: a\nshapes: [[3, 0]]", "b.yaml:2: shapes[0]: '3x0' is not a shape"},
            {"models:\n- a\n- {batch_size: 1}", "b.yaml:3: models[1]: needs the key 'model'"},
-           {"models:\n- a\n- {model: b, requires: {device: h10}}",
+           {"models:\n- a\n- {model: b, requires: {device: hopper}}",
             "b.yaml:3: models[1].requires.device: unknown device"},
            {"models: a\noverrides:\n- env: {A=B: 1}", "b.yaml:3: overrides[0].env: 'A=B' is not"},
            {"models: a\noverrides:\n- multiplier: 0", "b.yaml:3: overrides[0].multiplier: must be"},

@@ -25,7 +25,8 @@ class FakeFleet:
         path = self.folder / f"python-{worker}-{behaviour}"
         if not path.exists():
             command = [sys.executable, "-IS", str(FAKE_RUNNER), str(self.folder), worker, behaviour]
-            path.write_text(f"#!/bin/sh\nexec {shlex.join(command)}\n")
+            # Asked to run one module of the runner, it succeeds without a word.
+            path.write_text(f'#!/bin/sh\n[ -z "$3" ] || exit 0\nexec {shlex.join(command)}\n')
             path.chmod(0o755)
         return path
 

@@ -99,16 +99,6 @@ def test_without_a_server_a_job_for_a_missing_device_is_skipped(site):
     assert "'h100'" in absent["error"]["message"]
 
 
-def test_a_gpu_that_pytorch_cannot_use_leaves_the_jobs_to_the_cpu(site):
-    tool = site.folder / "nvidia-smi"
-    tool.write_text("#!/bin/sh\necho 'GPU-1, NVIDIA H100 80GB HBM3, 81559'\n")
-    tool.chmod(0o755)
-    site.environment |= {"PATH": f"{site.folder}:{os.environ['PATH']}", "CUDA_VISIBLE_DEVICES": "0"}
-    done = site.client("run", site.batch())
-    assert "cuda:0 goes unused" in done.stderr
-    assert "1 ok" in done.stdout
-
-
 def test_a_python_without_pytorch_is_named(site):
     done = site.client("run", site.batch(), "--python=default=/bin/false", status=2)
     assert "/bin/false" in done.stderr

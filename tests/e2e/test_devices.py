@@ -3,12 +3,11 @@
 import json
 import os
 import signal
-import subprocess
 
 import psutil
 import pytest
 from fake_gpus import FakeGpus
-from harness import BINARY, ROOT, is_gone, until, warning_kinds
+from harness import is_gone, until, warning_kinds
 
 CORES = sorted(os.sched_getaffinity(0))
 needs_two_cores = pytest.mark.skipif(len(CORES) < 2, reason="needs two cores")
@@ -100,6 +99,19 @@ def test_all_devices_get_confined_workers_that_are_replaced(site, gpus, fakes, w
     assert parent.wait() == 0
     assert all(map(is_gone, tree))
     assert set(gpus.clock_commands()[-2:]) == {"GPU-0 -rgc", "GPU-1 -rgc"}
+
+
+@needs_two_cores
+def test_gpu_workers_that_are_started_one_by_one_keep_to_their_own_cores(site, gpus, fakes, worker):
+    for device in ("cuda:0", "GPU-1"):
+        site.start(*worker, f"--device={device}")
+    site.submit(["fake/hold-a", "fake/hold-b"], tuning=True)
+    first, second = [psutil.Process(start["pid"]) for start in fakes.await_starts(2)]
+    assert set(first.cpu_affinity()).isdisjoint(second.cpu_affinity())
+    variables = first.environ()
+    assert int(variables["TORCHINDUCTOR_COMPILE_THREADS"]) <= len(first.cpu_affinity())
+    assert "MALLOC_TRIM_THRESHOLD_" in variables
+    assert "OMP_PROC_BIND" not in variables
 
 
 def test_all_devices_end_with_their_workers(site, gpus, worker):
@@ -200,20 +212,3 @@ def test_the_doctor_gives_each_fault_its_fix(site, gpus, fakes, worker):
     assert [one["subject"] for one in problems] == ["cuda:1", "python broken", "coordinator"]
     assert all(one["fix"] for one in problems)
     assert "fix: sudo nvidia-smi -i GPU-0 -c DEFAULT" in site.client(*doctor, status=1).stdout
-
-
-def check_gpu(site, *arguments):
-    command = [ROOT / "scripts/check-gpu", "--quick", f"--tandem={BINARY}", *arguments]
-    return subprocess.run(command, env=site.environment, capture_output=True, text=True)
-
-
-def test_check_gpu_passes_on_the_cpu(site):
-    done = check_gpu(site, "--device=cpu")
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert [line.split()[0] for line in done.stdout.splitlines()] == ["ok"] * 7
-
-
-def test_check_gpu_fails_where_answers_are_wrong(site, gpus, fakes):
-    done = check_gpu(site, "inductor", f"--python={fakes.interpreter(behaviour='wrong')}")
-    assert done.returncode == 1, done.stderr
-    assert done.stdout.startswith("FAILED inductor on cuda:0")

@@ -78,7 +78,7 @@ def test_it_draws_the_line_where_the_program_does(site):
         "$schema": ["batch.schema.json"],
         "name": [2026, ["a"], None],
         "dtype": ["fp16", "BF16", ["fp32"], "half", "torch.float16", "fp61"],
-        "device": ["H100", "MI300X", "tpu"],
+        "device": ["H100", "MI300X", "h200", "tpu", "gpu", "cuda0"],
         "mode": ["Training", "train", "eval", "train!"],
         "backend": ["eager", {"backend": "eager"}, {"name": "nameless"}],
         "baseline": ["eager", {"commit": 1234567}, {"commit": "a", "environment": "b"}],

@@ -26,6 +26,7 @@ def test_program_sees_the_callers_variables_and_the_default_python(machine: Sand
     seen = json.loads(machine.run().stdout)["environment"]
     (prefix,) = machine.prefixes()
     assert seen.pop("TANDEM_DEFAULT_PYTHON") == str(prefix / "bin/python")
+    assert seen.pop("TANDEM_PYTORCH_INSTALLER") == str(machine.checkout / "scripts/install-pytorch")
     for set_by_any_shell in ("PWD", "SHLVL", "_"):
         seen.pop(set_by_any_shell, None)
     assert seen == machine.environment
@@ -35,6 +36,7 @@ def test_callers_default_python_is_kept(machine: Sandbox):
     machine.environment["TANDEM_DEFAULT_PYTHON"] = "/mine/python"
     seen = json.loads(machine.run().stdout)["environment"]
     assert seen["TANDEM_DEFAULT_PYTHON"] == "/mine/python"
+    assert "TANDEM_PYTORCH_INSTALLER" not in seen
 
 
 def test_no_program_inherits_a_lock(machine: Sandbox):

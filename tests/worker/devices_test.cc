@@ -159,6 +159,17 @@ TEST_F(Devices, TheDoctorFindsACardWithoutItsDriverAndASlowGovernor) {
   EXPECT_THAT(fixes, ElementsAre(HasSubstr("cpupower"), HasSubstr("NVIDIA driver")));
 }
 
+TEST_F(Devices, TheDoctorWantsRoomForTheFilesOfAModelThatFillsHalfOfTheGpu) {
+  NvidiaTool();
+  Write("gpus.csv", "uuid, name, memory.total\nGPU-a, NVIDIA Z9000, 2147483648\n");
+  Checkup checkup(root());
+  checkup.CheckGpus();
+  checkup.CheckFolders(root(), root());
+  const auto state = std::ranges::find(checkup.diagnoses(), "state folder", &Diagnosis::subject);
+  ASSERT_NE(state, checkup.diagnoses().end());
+  EXPECT_THAT(state->fix, HasSubstr("need 3145728.0 GiB"));
+}
+
 using Isolation = FakeHost;
 
 TEST_F(Isolation, OnlyAllowedVariablesPass) {

@@ -33,6 +33,7 @@ TEST_F(NvidiaHost, CardsAndMigInstancesAreNamedByUuid) {
   EXPECT_EQ(gpus[0].device.pci_address(), "0000:9b:00.0");
   EXPECT_EQ(gpus[0].device.memory_bytes(), uint64_t{81559} << 20U);
   EXPECT_FALSE(gpus[0].device.lacks_bfloat16());
+  EXPECT_EQ(gpus[1].device.model(), "t4");
   EXPECT_TRUE(gpus[1].device.lacks_bfloat16());
   EXPECT_EQ(gpus[2].device.memory_bytes(), 20e9);
   EXPECT_EQ(gpus[3].device.partition(), "1g.5gb+me");
@@ -159,6 +160,17 @@ TEST_F(AmdHost, PartitionsOfOneCardAreToldApart) {
   EXPECT_EQ(gpus[0].device.partition(), "");
   EXPECT_EQ(gpus[2].device.partition(), "dpx-nps2");
   EXPECT_EQ(gpus[2].device.pci_address(), "0000:06:00.0");
+}
+
+TEST_F(AmdHost, ALaterCardIsNamedByItsDriverOrElseByAmdSmi) {
+  Write("sys/class/kfd/kfd/topology/nodes/2/properties",
+        "simd_count 1\ndevice_id 30115\nlocation_id 1280\ndrm_render_minor 2\n");
+  EXPECT_EQ(Gpus(Amd()).at(0).device.name(), "AMD GPU 0x75a3");
+  Tool("amd-smi", "static*) echo '    MARKET_NAME: AMD Instinct MI300X HF';;");
+  EXPECT_EQ(Gpus(Amd()).at(0).device.model(), "mi300");
+  WriteCard("product_name", "AMD Instinct MI355X OAM\n");
+  EXPECT_EQ(Gpus(Amd()).at(0).device.name(), "AMD Instinct MI355X OAM");
+  EXPECT_EQ(Gpus(Amd()).at(0).device.model(), "mi355");
 }
 
 TEST_F(AmdHost, StrayBytesInAFileBecomeText) {

@@ -8,6 +8,7 @@
 #include "base/rpc.h"
 #include "base/version.h"
 #include "client/cli/command.h"
+#include "client/cli/gpu_python.h"
 #include "client/cli/host_flags.h"
 #include "client/cli/json.h"
 #include "client/cli/output.h"
@@ -110,13 +111,14 @@ absl::StatusOr<Exit> Examine(const Flags& flags, const std::stop_token& stop) {
   checkup.CheckCpu();
   checkup.CheckGpus();
   checkup.CheckLocks();
-  checkup.CheckFolder("state folder",
-                      flags.state_folder.empty() ? UserFolder("XDG_STATE_HOME", ".local/state")
-                                                 : fs::path(flags.state_folder),
-                      "--state-dir");
-  checkup.CheckFolder("cache folder", WorkerCacheFolder(), "XDG_CACHE_HOME");
-  if (const absl::StatusOr<Interpreters> interpreters = flags.host.AllInterpreters();
-      interpreters.ok()) {
+  checkup.CheckFolders(flags.state_folder.empty() ? UserFolder("XDG_STATE_HOME", ".local/state")
+                                                  : fs::path(flags.state_folder),
+                       WorkerCacheFolder());
+  HostFlags host = flags.host;
+  if (!checkup.gpus().empty()) {
+    ABSL_ASSIGN_OR_RETURN(host, WithPythonFor(checkup.gpus().front(), flags.host, Say, stop));
+  }
+  if (const absl::StatusOr<Interpreters> interpreters = host.AllInterpreters(); interpreters.ok()) {
     checkup.CheckEnvironments(*interpreters, WorkerCacheFolder(), flags.build_native, stop);
   } else {
     checkup.Fail("python", std::string(interpreters.status().message()),

@@ -6,6 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "client/cli/batch_flags.h"
 #include "client/cli/follow.h"
+#include "client/cli/gpu_backends.h"
 #include "client/cli/harness_flags.h"
 #include "client/cli/job_json.h"
 #include "client/cli/on_call/notices.h"
@@ -88,8 +89,7 @@ absl::StatusOr<Exit> Run(const Flags& flags, const std::stop_token& stop) {
   ABSL_RETURN_IF_ERROR(flags.host.NamedInterpreters().status());
   ABSL_ASSIGN_OR_RETURN(BatchFile batch, flags.batch.Read());
   ABSL_RETURN_IF_ERROR(flags.harness.Apply(batch));
-  ABSL_ASSIGN_OR_RETURN(const auto request,
-                        flags.batch.MakeRequest(batch, flags.connection.project));
+  ABSL_ASSIGN_OR_RETURN(auto request, flags.batch.MakeRequest(batch, flags.connection.project));
   const bool json = flags.connection.json;
   const auto warnings = Said(UnusedOverrides(request.spec(), ExpandMatrix(request.spec())));
   if (flags.dry_run) {
@@ -108,6 +108,11 @@ absl::StatusOr<Exit> Run(const Flags& flags, const std::stop_token& stop) {
       !request.spec().baseline().commit().empty()) {
     return absl::InvalidArgumentError(
         "the baseline is a commit, so name the command that builds it with --provision");
+  }
+  if (connection->embedded()) {
+    for (const std::string& backend : LeaveOutGpuBackends(*request.mutable_spec())) {
+      Say(backend + " is left out, as it requires a GPU");
+    }
   }
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs,
                         SubmitAndFollow(*connection, request, flags.host));

@@ -12,6 +12,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/address.h"
 #include "base/digest.h"
 #include "base/files.h"
@@ -20,10 +21,12 @@
 #include "base/stopwatch.h"
 #include "client/cli/all_devices.h"
 #include "client/cli/command.h"
+#include "client/cli/gpu_python.h"
 #include "client/cli/grace_period.h"
 #include "client/cli/worker_flags.h"
 #include "core/text.h"
 #include "worker/clock_lock.h"
+#include "worker/core_shares.h"
 #include "worker/cpu.h"
 #include "worker/device_locks.h"
 #include "worker/gpus.h"
@@ -94,7 +97,30 @@ absl::StatusOr<std::optional<ClockLock>> LockClocks(const WorkerFlags& flags,
   return ClockLock::Take(device, given ? std::optional(mhz) : std::nullopt, *locks);
 }
 
-absl::Status WorkOnOneDevice(const WorkerFlags& flags, const WorkerStop& stop) {
+// Keeps to the cores that --all-devices would give the GPU, so that workers which are started one
+// by one do not launch kernels from the same cores. Returns whether the device has such a share.
+absl::StatusOr<bool> ConfineToShareOf(const LocalDevice& gpu) {
+  if (VendorOf(gpu) == nullptr) return false;
+  const std::vector<LocalDevice> gpus = DiscoverGpus();
+  const std::vector<std::vector<int>> shares = ShareCores(gpus, AllowedCores());
+  for (size_t i = 0; i < gpus.size(); ++i) {
+    if (gpus[i].device.id() != gpu.device.id() || shares[i].empty()) continue;
+    ABSL_RETURN_IF_ERROR(ConfineToCores(absl::StrJoin(shares[i], ",")));
+    return true;
+  }
+  return false;
+}
+
+absl::Status WorkOnOneDevice(WorkerFlags flags, const WorkerStop& stop) {
+  // An embedded command has chosen the cores and the Python already.
+  if (!flags.embedded()) {
+    ABSL_ASSIGN_OR_RETURN(const LocalDevice device, FindDevice(flags.device));
+    if (flags.cores.empty()) {
+      ABSL_ASSIGN_OR_RETURN(flags.on_default_share, ConfineToShareOf(device));
+    }
+    const auto log = [](const std::string& line) { LOG(INFO) << line; };
+    ABSL_ASSIGN_OR_RETURN(flags.host, WithPythonFor(device, flags.host, log, stop.after_the_job));
+  }
   ABSL_ASSIGN_OR_RETURN(WorkerOptions options, flags.Read());
   ABSL_ASSIGN_OR_RETURN(const auto locks, LockDevice(flags, options, stop.after_the_job));
   ABSL_ASSIGN_OR_RETURN(const StateFolder state, flags.state_folder.empty() ? OpenDefaultState(options) : OpenNamedState(flags.state_folder, stop.after_the_job));

@@ -56,7 +56,7 @@ poolDefaults:
   enabled: true
   # cpu, cuda, rocm or xpu.
   device: cpu
-  # h100, mi300 or pvc, if that is what nodeSelector chooses: jobs that ask for it then count too.
+  # Such as h100, if that is what nodeSelector chooses: jobs that ask for it then count too.
   model: ""
   # What the vendor's device plug-in calls one device.
   resource: ""

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import difflib
+import shlex
+import sys
 import traceback
 from collections.abc import Iterable, Iterator
 
@@ -106,7 +108,11 @@ def to_failure(error: BaseException, *, allocation_failed: bool = False) -> Mess
     if isinstance(error, RunnerError):
         kind, message = error.kind, str(error)
     elif isinstance(error, ModuleNotFoundError) and error.name in MODEL_LIBRARIES:
-        kind, message = UnsupportedError.kind, f"{error.name} is not installed in this environment"
+        # The pin keeps pip from replacing the PyTorch under test.
+        pins = [str(error.name), f"torch=={torch.__version__.partition('+')[0]}"]
+        command = shlex.join([sys.executable, "-m", "pip", "install", *pins])
+        kind = UnsupportedError.kind
+        message = f"{error.name} is not installed in this environment; install it with `{command}`"
     elif isinstance(error, SystemExit):
         message = f"SystemExit: sys.exit({error.code!r}) was called"
     elif any(map(_is_out_of_memory, _with_causes(error))) or (

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Stands in for a conda tool, npm, node, cmake or ninja, according to the name it is called by.
+# Stands in for a conda tool, npm, node, cmake, ninja or python, by the name it is called by.
 # It is linked to from a copy in the sandbox, beside the files that steer and record it.
 set -eu
 self=$(readlink -f -- "$0")
@@ -32,6 +32,9 @@ case $name in
     mkdir node_modules
     wait_if_held
     ;;
+  python)
+    if [[ $2 == venv ]]; then mkdir -p -- "$3/bin" && ln -s -- "$self" "$3/bin/python"; fi
+    ;;
   node) mkdir -p -- "${!#}/web" ;;
   cmake)
     echo "-- Configuring done"
@@ -58,6 +61,6 @@ case $name in
     # Like the real ones, this refuses a folder that is in the way.
     mkdir -- "$prefix" "$prefix/bin"
     wait_if_held
-    for tool in npm node cmake ninja; do ln -s -- "$self" "$prefix/bin/$tool"; done
+    for tool in npm node cmake ninja python; do ln -s -- "$self" "$prefix/bin/$tool"; done
     ;;
 esac

@@ -44,6 +44,7 @@ _SWITCHES: dict[str, Callable[[], object]] = {
     "cudnn_tf32": lambda: torch.backends.cudnn.allow_tf32,
     "cudnn_benchmark": lambda: torch.backends.cudnn.benchmark,
     "cudnn_deterministic": lambda: torch.backends.cudnn.deterministic,
+    "onednn_tf32": lambda: torch.backends.mkldnn.allow_tf32,
     "mkldnn": lambda: torch.backends.mkldnn.enabled,
 }
 
@@ -63,6 +64,7 @@ class _Runner:
             "settings": _read_settings(handover.workload),
         }
         self.executable = Executable.find()
+        self.executable.require_device(handover.workload.device.kind)
 
     def require_this_pytorch(self) -> None:
         self.executable.require_version(torch.__version__, "the job runs on")

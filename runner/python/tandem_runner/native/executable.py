@@ -20,6 +20,7 @@ NAME = "tandem-native"
 CHOICE_VARIABLE = "TANDEM_NATIVE_RUNNER"
 # The worker sets it to a folder of its cache, which is another for each version of tandem.
 _CACHE_VARIABLE = "TANDEM_NATIVE_CACHE"
+_GPU_LIBRARIES = {"cuda": "libtorch_cuda.so", "rocm": "libtorch_hip.so", "xpu": "libtorch_xpu.so"}
 
 
 def libtorch() -> Path:
@@ -69,6 +70,16 @@ class Executable:
             raise RunnerError(
                 f"{whose} PyTorch {version}, but {self.path} was built against LibTorch "
                 f"{self.version}; {remedy()}"
+            )
+
+    def require_device(self, kind: str) -> None:
+        """A LibTorch has a library for each kind of GPU that it was built for."""
+        if kind == "cpu" or not self.library:
+            return
+        if not Path(self.library).with_name(_GPU_LIBRARIES[kind]).exists():
+            raise RunnerError(
+                f"the job runs on {kind}, but {self.path} was built against a LibTorch without "
+                f"{kind}; {remedy()}"
             )
 
     def other_library(self) -> str:

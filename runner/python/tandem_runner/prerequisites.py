@@ -1,0 +1,113 @@
+"""For `tandem doctor`: prints, as JSON, what backends and models need and this environment lacks.
+
+The argument lists the kinds of device on this host, with commas between them.
+"""
+
+from __future__ import annotations
+
+import ctypes.util
+import importlib
+import importlib.util
+import json
+import os
+import shlex
+import shutil
+import sys
+import sysconfig
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from tandem_runner import backends, installation
+from tandem_runner.errors import MODEL_LIBRARIES
+
+_NEED_THE_TOOLKIT = "aot_inductor, inductor_cpp_wrapper and libtorch_aoti"
+
+
+class Lack(NamedTuple):
+    message: str
+    # Empty for something optional, which the doctor only mentions.
+    fix: str = ""
+
+
+def _is_installed(package: str) -> bool:
+    return importlib.util.find_spec(package) is not None
+
+
+def _compiler(variable: str, defaults: list[str], language: str, user: str) -> Iterator[Lack]:
+    names = shlex.split(os.environ.get(variable, ""))[:1] or defaults
+    if not any(map(shutil.which, names)):
+        yield Lack(
+            f"there is no {names[0]}, which {user} needs",
+            f"install a {language} compiler, or name one in {variable}",
+        )
+
+
+def _for_any_device() -> Iterator[Lack]:
+    yield from _compiler("CXX", ["g++"], "C++", "Inductor")
+    # Debian's own scheme names a folder below /usr/local, where the headers are not.
+    headers = Path(sysconfig.get_path("include", "posix_prefix"))
+    if not (headers / "Python.h").exists():
+        yield Lack(
+            f"there is no Python.h in {headers}, which Inductor needs",
+            "install this Python's headers, such as the package python3-dev",
+        )
+    for library in MODEL_LIBRARIES:
+        if not _is_installed(library):
+            yield Lack(f"models from {library} are skipped, as it is not installed")
+
+
+def _toolkit(name: str, variable: str, header: str) -> Iterator[Lack]:
+    """Looks where PyTorch does."""
+    home = getattr(importlib.import_module("torch.utils.cpp_extension"), variable)
+    # conda keeps the headers in a folder for each processor.
+    patterns = (f"include/{header}", f"targets/*/include/{header}")
+    if not home or not any(any(Path(home).glob(pattern)) for pattern in patterns):
+        where = f" in {home}" if home else ""
+        yield Lack(
+            f"there is no {name}{where}, which {_NEED_THE_TOOLKIT} need",
+            f"install the {name}, and set {variable} to its folder",
+        )
+
+
+def _for_gpu(kind: str) -> Iterator[Lack]:
+    if not _is_installed("triton"):
+        yield Lack(
+            "there is no Triton, which Inductor needs on a GPU",
+            "install the Triton that this PyTorch asks for",
+        )
+    yield from _compiler("CC", ["gcc", "clang"], "C", "Triton")
+    if kind == "cuda":
+        # The runtime's wheel has the other headers, but not this one.
+        yield from _toolkit(f"CUDA {torch.version.cuda} toolkit", "CUDA_HOME", "crt/host_config.h")
+    if kind == "rocm":
+        yield from _toolkit("ROCm toolkit", "ROCM_HOME", "hip/hip_runtime.h")
+        if not _is_installed("amdsmi"):
+            yield Lack(
+                "there is no amdsmi package, so PyTorch opens the GPU to count devices, and jobs "
+                "start slowly",
+                f"{shlex.quote(sys.executable)} -m pip install /opt/rocm/share/amd_smi",
+            )
+    if kind == "xpu" and not ctypes.util.find_library("ze_loader"):
+        yield Lack(
+            "there is no Level Zero loader, which Inductor needs",
+            "install Intel's packages libze1 and libze-dev",
+        )
+
+
+def _for_optional_backends(kinds: list[str]) -> Iterator[Lack]:
+    for name, backend in backends.built_in().items():
+        if set(kinds) & set(backend.device_kinds) and (package := backend.missing_package()):
+            yield Lack(f"{name} jobs are skipped, as {package} is not installed")
+
+
+def find_lacks(host_kinds: list[str]) -> list[Lack]:
+    kinds = [kind for kind in installation.device_kinds() if kind in host_kinds]
+    of_gpus = [lack for kind in kinds if kind != "cpu" for lack in _for_gpu(kind)]
+    return [*_for_any_device(), *of_gpus, *_for_optional_backends(kinds)]
+
+
+if __name__ == "__main__":
+    print(json.dumps([lack._asdict() for lack in find_lacks(sys.argv[1].split(","))]))
