@@ -162,8 +162,8 @@ void Checkup::CheckLocks() {
   }
 }
 
-void Checkup::CheckFolder(const std::string& subject, const fs::path& folder,
-                          uint64_t enough_bytes, const std::string& moved_by) {
+void Checkup::CheckFolder(const std::string& subject, const fs::path& folder, uint64_t enough_bytes,
+                          const std::string& moved_by) {
   std::error_code error;
   fs::path existing = fs::absolute(folder, error);
   while (!Exists(existing) && existing.has_relative_path()) existing = existing.parent_path();

@@ -213,10 +213,10 @@ absl::Status Environments::TryGpu(const std::string& name, const ForkServer& ser
   ABSL_ASSIGN_OR_RETURN(const fs::path python, InterpreterOf(name));
   EnvChanges env = gpu.env;
   env.merge(VariablesFor({name}, python));
-  ABSL_ASSIGN_OR_RETURN(
-      const EndedProgram trial,
-      RunProgram({python, "-m", "tandem_runner", "device_trial", gpu.device.kind()}, env,
-                 absl::Minutes(10), [&] { return stop.stop_requested(); }));
+  ABSL_ASSIGN_OR_RETURN(const EndedProgram trial,
+                        RunProgram(
+                            {python, "-m", "tandem_runner", "device_trial", gpu.device.kind()}, env,
+                            absl::Minutes(10), [&] { return stop.stop_requested(); }));
   if (trial.wait_status == 0) {
     WriteFile(passed, "").IgnoreError();
     return absl::OkStatus();

@@ -255,7 +255,8 @@ Command AddFleet(CLI::App& app) {
       ->type_name("HOST:PORT")
       ->envname("TANDEM_SERVER")
       ->required();
-  parser.add_option("--device", flags->worker.device, "cpu, cuda, rocm, xpu, or a model such as h200")
+  parser
+      .add_option("--device", flags->worker.device, "cpu, cuda, rocm, xpu, or a model such as h200")
       ->type_name("DEVICE")
       ->required();
   parser.add_option("--max-workers", flags->max_workers, "Pending and running together")
