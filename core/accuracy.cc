@@ -44,6 +44,7 @@ class Index {
     const std::optional<Tensor> found = Find(leaf.name());
     const bool alike = found && !found->leaf->dtype().empty() &&
                        std::ranges::equal(found->leaf->shape(), leaf.shape()) &&
+                       found->leaf->sketch_values() == leaf.sketch_values() &&
                        IsComplex(*found->leaf) == IsComplex(leaf);
     return alike ? found : std::nullopt;
   }
@@ -76,8 +77,7 @@ absl::StatusOr<std::vector<Item>> CompareAll(const Outputs& candidate, const Exp
     if (!actual) {
       item.missing = true;
       item.finding = Finding::Failure("structure", "is missing");
-    } else if (actual->leaf->dtype() != leaf.dtype() || actual->leaf->text() != leaf.text() ||
-               !std::ranges::equal(actual->leaf->shape(), leaf.shape())) {
+    } else if (!HaveOneForm(*actual->leaf, leaf)) {
       item.finding =
           Finding::Failure("structure", absl::StrFormat("is %s, but the baseline's is %s",
                                                         Describe(*actual->leaf), Describe(leaf)));
@@ -103,8 +103,9 @@ std::map<std::string, Surroundings> SurveyGroups(const std::vector<Item>& items)
     const Distance& own = item.comparison->baseline_error;
     const Distance& truth = own.count() > 0 ? own : item.comparison->from_baseline;
     Sums& sums = groups[item.leaf->group()];
-    sums.squares += std::pow(truth.scale(), 2) * static_cast<double>(truth.count());
-    sums.count += static_cast<double>(truth.count());
+    const double count = static_cast<double>(truth.count()) * item.comparison->elements_per_value;
+    sums.squares += std::pow(truth.scale(), 2) * count;
+    sums.count += count;
     if (own.scale() > own.rmse()) sums.error_shares.push_back(own.rmse() / own.scale());
   }
   std::map<std::string, Surroundings> surveyed;
@@ -203,6 +204,11 @@ v1::Accuracy Conclude(const Item& item, const Expectation& expected, const Accur
   accuracy.set_verdict(item.finding.failed() ? v1::VERDICT_FAIL : v1::VERDICT_PASS);
   accuracy.set_output(item.leaf->name());
   accuracy.set_explanation(absl::StrCat(item.leaf->name(), " ", accuracy.explanation()));
+  if (item.comparison && item.comparison->elements_per_value > 1) {
+    absl::StrAppendFormat(accuracy.mutable_explanation(),
+                          " (judged by a sketch, with one value for every %.0f elements)",
+                          item.comparison->elements_per_value);
+  }
   accuracy.set_tolerance(rule.tolerance);
   if (expected.reference != nullptr) accuracy.set_reference(expected.reference->dtype);
   return accuracy;

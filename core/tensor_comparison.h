@@ -29,12 +29,18 @@ struct Tensor {
   const v1::Output* leaf;
 };
 
+// Whether they are the same in all but their elements.
+bool HaveOneForm(const v1::Output& one, const v1::Output& other);
+
 // How far one tensor is from another that is taken as right.
 class Distance {
  public:
   explicit Distance(double tolerance) : tolerance_(tolerance) {}
 
   void Add(std::span<const double> values, std::span<const double> truths);
+  // Once the values of two sketches have been added, these add what else they tell.
+  void AddDigestsOfInfinities(uint64_t value, uint64_t truth);
+  void EstimateMismatchesFromHashes(uint64_t elements);
 
   uint64_t count() const { return count_ > 0 ? count_ : masks_; }
   uint64_t non_finite_mismatches() const { return non_finite_mismatches_; }
@@ -85,6 +91,10 @@ struct Comparison {
   Distance candidate_error;
   Distance baseline_error;
   Distance jitter_error;
+  // Above 1 if the distances are those of sketches.
+  double elements_per_value = 1;
+  // From the baseline, in the elements that sketches keep from a timed call.
+  double largest_sampled_error = 0;
 };
 
 absl::StatusOr<Comparison> Compare(const Versions& versions, double tolerance);

@@ -21,15 +21,14 @@ absl::Status SampleLimits::Learn(const Outputs& baseline, const Outputs& candida
     Limit& limit = limits_[leaf.name()];
     limit.may_be_missing = leaf.group() == "state";
     const v1::Output* other = candidates[leaf.name()];
-    if (other == nullptr || other->dtype() != leaf.dtype() ||
-        !std::ranges::equal(other->shape(), leaf.shape())) {
-      continue;
-    }
+    if (other == nullptr || !HaveOneForm(*other, leaf)) continue;
     ABSL_ASSIGN_OR_RETURN(const Comparison comparison,
                           Compare({{&candidate, other}, {&baseline, &leaf}}, tolerance_));
     limit.floating = comparison.floating;
     limit.scale = std::max({limit.scale, comparison.from_baseline.scale(), leaf.least_scale()});
-    limit.largest_error = std::max(limit.largest_error, comparison.from_baseline.largest_error());
+    // A sketch evens out the errors, so a sampled element's may be above all of its own.
+    limit.largest_error = std::max({limit.largest_error, comparison.from_baseline.largest_error(),
+                                    comparison.largest_sampled_error});
     if (leaf.group() == "gradient") gradients.push_back(&limit);
   }
   // A gradient that is truly zero holds only rounding, on the scale of the others.

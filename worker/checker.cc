@@ -72,7 +72,10 @@ absl::StatusOr<bool> Checker::LearnLateOutputs(Subject& baseline) {
     ABSL_ASSIGN_OR_RETURN(const v1::Accuracy by_itself,
                           JudgeOutputs(varied->outputs, {&varied->outputs}, rule_));
     // The root or the logarithm of a negative number is NaN.
-    if (request.mix_signs() && by_itself.verdict() != v1::VERDICT_PASS) continue;
+    if (request.mix_signs() && by_itself.verdict() != v1::VERDICT_PASS) {
+      RemoveTree(varied->file);
+      continue;
+    }
     ExpectedFor(request).baseline = *varied;
     variations_.push_back(request);
   }
@@ -281,6 +284,7 @@ absl::Status Checker::RunReference(const v1::CheckRequest& request) {
 absl::Status Checker::RunReferenceAs(SubjectRole role,
                                      const std::vector<v1::CheckRequest>& requests) {
   ABSL_ASSIGN_OR_RETURN(const ReadySubject reference, workspace_.Start(role, /*first=*/true));
+  if (requests.front().ByteSizeLong() > 0) RemoveTree(reference.first_call.file);
   for (const v1::CheckRequest& request : requests) {
     CallOutputs call = reference.first_call;
     if (request.ByteSizeLong() > 0) {

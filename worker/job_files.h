@@ -26,6 +26,7 @@ class JobFiles {
 
   // Weights, inputs and outputs, which may be removed once the shape is done.
   fs::path FolderOfShape(const std::string& shape) const;
+  fs::path Fixture(const std::string& shape) const { return FolderOfShape(shape) / "fixture"; }
   fs::path CompilerCache(std::string_view side) const;
   fs::path CompilerTrace(std::string_view side) const;
   fs::path Profiles() const { return folder_.path() / "profile"; }

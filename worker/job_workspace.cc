@@ -112,6 +112,7 @@ absl::Status JobWorkspace::Prepare(SubjectRole role, bool first, ReadySubject& s
   call.file = files_.NewPath("outputs", files_.FolderOfShape(shape_));
   v1::PrepareRequest prepare = PrepareRequestFor(role);
   prepare.set_outputs_file(call.file);
+  prepare.set_most_output_bytes(MostOutputBytes(files_.Fixture(shape_)));
   if (first) prepare.set_trace_dir(files_.CompilerTrace(SideName(role)));
   ABSL_RETURN_IF_ERROR(PrepareWith(prepare, subject));
   ABSL_ASSIGN_OR_RETURN(call.outputs, OpenOutputs(call.file, subject.prepared.outputs()));
@@ -179,6 +180,7 @@ absl::StatusOr<CallOutputs> JobWorkspace::Check(Subject& subject, const v1::Chec
   v1::SubjectRequest request;
   *request.mutable_check() = check;
   request.mutable_check()->set_outputs_file(call.file);
+  request.mutable_check()->set_most_output_bytes(MostOutputBytes(files_.Fixture(shape_)));
   ABSL_ASSIGN_OR_RETURN(const v1::SubjectReply reply, Run(subject, "check", request));
   ABSL_ASSIGN_OR_RETURN(call.outputs, OpenOutputs(call.file, reply.check().outputs()));
   call.seconds = reply.check().seconds();
@@ -351,7 +353,7 @@ v1::LoadRequest JobWorkspace::LoadRequestFor(SubjectRole role) const {
   load.set_widen(role == SubjectRole::kReference);
   load.set_mode(spec_.mode());
   load.set_threads(spec_.threads());
-  load.set_fixture_file(files_.FolderOfShape(shape_) / "fixture");
+  load.set_fixture_file(files_.Fixture(shape_));
   load.set_shape(shape_);
   load.set_pretrained(spec_.pretrained());
   load.set_tf32(spec_.tf32() && !IsReference(role));

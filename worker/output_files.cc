@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <memory>
 
@@ -10,6 +11,16 @@
 #include "base/fd.h"
 
 namespace tandem {
+
+uint64_t MostOutputBytes(const std::filesystem::path& fixture) {
+  // A job holds up to 27 such files, if each of a reference's counts as two. So they take under
+  // half the room of the fixture, which fixture.py allows for.
+  constexpr uint64_t kFilesPerFixture = 64;
+  constexpr uint64_t kAlwaysAllowed = uint64_t{8} << 20U;
+  std::error_code error;
+  const uint64_t fixture_bytes = std::filesystem::file_size(fixture, error);
+  return std::max(error ? 0 : fixture_bytes / kFilesPerFixture, kAlwaysAllowed);
+}
 
 absl::StatusOr<Outputs> OpenOutputs(const std::filesystem::path& file,
                                     const google::protobuf::RepeatedPtrField<v1::Output>& leaves) {

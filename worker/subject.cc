@@ -40,7 +40,11 @@ absl::StatusOr<std::unique_ptr<Subject>> Subject::Start(Supervisor& supervisor,
   return subject;
 }
 
-Subject::~Subject() { Evict(); }
+Subject::~Subject() {
+  Evict();
+  // It may hold a copy of the weights, as AOTInductor unpacks its package there.
+  RemoveTree(spawn_.scratch_dir());
+}
 
 absl::Status Subject::Fork() {
   const Stopwatch importing;

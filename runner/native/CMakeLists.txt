@@ -23,8 +23,8 @@ get_filename_component(checkout ${PROJECT_SOURCE_DIR}/../.. ABSOLUTE)
 
 set(sources
   aoti_program.cc arguments.cc channel.cc device.cc failure.cc fixture.cc inputs.cc inspection.cc
-  jit_program.cc new_inputs.cc operator_program.cc outputs.cc signals.cc snapshot.cc subject.cc
-  summaries.cc timing.cc)
+  jit_program.cc new_inputs.cc operator_program.cc outputs.cc signals.cc sketches.cc snapshot.cc
+  subject.cc summaries.cc timing.cc)
 add_library(tandem_native OBJECT ${sources})
 target_include_directories(tandem_native PUBLIC ${checkout})
 target_link_libraries(tandem_native PUBLIC ${TORCH_LIBRARIES} nlohmann_json::nlohmann_json)

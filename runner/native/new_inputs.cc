@@ -24,11 +24,7 @@ int64_t Margin(const at::Tensor& rows) {
 }
 
 float Factor(int64_t place, int64_t seed) {
-  auto state = static_cast<uint64_t>(place + (seed + 1) * int64_t{0x9E3779B1});
-  for (int round = 0; round < 2; ++round) {
-    state = ((state ^ (state >> 16U)) & 0xFFFFFFFFU) * 0x45D9F3BU & 0xFFFFFFFFU;
-  }
-  return 0.5F + static_cast<float>(state >> 9U) / (1U << 24U);
+  return 0.5F + static_cast<float>(Hashed(place, seed) >> 9U) / (1U << 24U);
 }
 
 void FillFactors(const at::Tensor& factors, int64_t seed) {
@@ -41,6 +37,14 @@ void FillFactors(const at::Tensor& factors, int64_t seed) {
 }
 
 }  // namespace
+
+uint32_t Hashed(int64_t place, int64_t seed) {
+  auto state = static_cast<uint64_t>(place + (seed + 1) * int64_t{0x9E3779B1});
+  for (int round = 0; round < 2; ++round) {
+    state = ((state ^ (state >> 16U)) & 0xFFFFFFFFU) * 0x45D9F3BU & 0xFFFFFFFFU;
+  }
+  return static_cast<uint32_t>(state);
+}
 
 NewInputs::NewInputs(const std::vector<at::Tensor>& tensors) {
   for (const at::Tensor& tensor : tensors) {

@@ -9,6 +9,9 @@
 
 namespace tandem::native {
 
+// One element of `hashed` in tensors.py.
+uint32_t Hashed(int64_t place, int64_t seed);
+
 class NewInputs {
  public:
   // The tensors must hold the user's values, and get them back when this object ends.

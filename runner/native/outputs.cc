@@ -13,7 +13,9 @@
 #include <utility>
 
 #include "runner/native/failure.h"
+#include "runner/native/sketches.h"
 #include "runner/native/snapshot.h"
+#include "runner/native/summaries.h"
 
 namespace tandem::native {
 namespace {
@@ -111,17 +113,34 @@ void AddLeaves(const Output& output, std::vector<Output>& leaves) {
   if (children.empty()) leaves.push_back(output);
 }
 
-void WriteLeaf(const Output& output, std::ofstream& file, Json& messages) {
+void WriteLeaf(const Output& output, Sketcher& sketcher, std::ofstream& file, Json& messages) {
   Json& message = messages.emplace_back(Json{{"name", output.name}});
   if (!output.group.empty()) message["group"] = output.group;
   if (const std::optional<at::Tensor> tensor = AsTensor(output.value)) {
     message["dtype"] = kReadableDtypes.at(tensor->scalar_type());
     message["shape"] = tensor->sizes().vec();
     message["offset"] = static_cast<int64_t>(file.tellp());
-    file.write(static_cast<const char*>(Dense(*tensor).const_data_ptr()), tensor->nbytes());
+    if (sketcher.AppliesTo(*tensor)) {
+      message["sketch_values"] = sketcher.Write(file, *tensor);
+    } else {
+      file.write(static_cast<const char*>(Dense(*tensor).const_data_ptr()), tensor->nbytes());
+    }
   } else {
     message["text"] = Text(output.value);
   }
+}
+
+Sketcher SketcherFor(const Json& request, const std::vector<Output>& leaves) {
+  int64_t numbers = 0;
+  for (const Output& leaf : leaves) {
+    if (const std::optional<at::Tensor> tensor = AsTensor(leaf.value)) {
+      numbers += CountNumbers(*tensor);
+    }
+  }
+  // Protobuf writes a 64-bit number as a string.
+  const uint64_t most_bytes = std::stoull(request.value("most_output_bytes", "0"));
+  return {JobBlockSize(request.at("outputs_file"), most_bytes, numbers),
+          request.contains("draw") ? std::optional(KeyOf(request["draw"], 0)) : std::nullopt};
 }
 
 }  // namespace
@@ -143,10 +162,12 @@ std::vector<Output> LeavesOf(const std::vector<Output>& outputs) {
   return leaves;
 }
 
-Json WriteOutputs(const std::string& path, const std::vector<Output>& outputs) {
+Json WriteOutputs(const Json& request, const std::vector<Output>& outputs) {
+  const std::vector<Output> leaves = LeavesOf(outputs);
+  Sketcher sketcher = SketcherFor(request, leaves);
   Json messages = Json::array();
-  std::ofstream file(path, std::ios::binary);
-  for (const Output& leaf : LeavesOf(outputs)) WriteLeaf(leaf, file, messages);
+  std::ofstream file(request.at("outputs_file").get<std::string>(), std::ios::binary);
+  for (const Output& leaf : leaves) WriteLeaf(leaf, sketcher, file, messages);
   file.close();
   if (!file) {
     throw Failure(kInfra, c10::str("cannot store the model's outputs: ", std::strerror(errno)));

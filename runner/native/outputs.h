@@ -25,8 +25,8 @@ std::vector<Output> LeavesOf(const std::vector<Output>& outputs);
 // In a dtype that the worker knows. Empty for a leaf that is not a number.
 std::optional<at::Tensor> AsTensor(const c10::IValue& leaf);
 
-// Returns an Output message for each leaf.
-Json WriteOutputs(const std::string& path, const std::vector<Output>& outputs);
+// Returns an Output message for each leaf. `request` is a PrepareRequest or a CheckRequest.
+Json WriteOutputs(const Json& request, const std::vector<Output>& outputs);
 
 }  // namespace tandem::native
 

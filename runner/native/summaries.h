@@ -10,6 +10,13 @@
 
 namespace tandem::native {
 
+inline constexpr uint64_t kSampledElements = 16;
+
+// Picks what is sampled in the call that comes `later` calls after the draw's own.
+uint64_t KeyOf(const Json& draw, uint32_t later);
+
+std::vector<double> SampledElements(at::Tensor tensor, uint64_t key);
+
 // Returns a CallSummary. `key` picks the tensors and their elements.
 Json Summarize(const std::vector<Output>& outputs, uint64_t key);
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "core/sketch.h"
 #include "core/timed_outputs.h"
 #include "core/unclaimed_time.h"
 #include "core/warm_up.h"
@@ -38,6 +39,22 @@ TEST(SampleLimits, AllowForTheErrorsOfJudgedCallsAndNoMore) {
   ASSERT_OK(limits.Learn(OutputsOf({1, -1}), OutputsOf({1.01, -1})));
   EXPECT_EQ(limits.Mismatch(SummaryOf("1, 0"), SummaryOf("1, 0.01")), "");
   EXPECT_NE(limits.Mismatch(SummaryOf("1, 0"), SummaryOf("1, 0.03")), "");
+}
+
+TEST(SampleLimits, AllowForTheElementsThatASketchKeepsFromATimedCall) {
+  const auto sketch_with = [](double sample) {
+    const SketchHeader header{.samples = {sample}};
+    std::vector<float> numbers(sizeof(header) / sizeof(float) + 2, 1);
+    std::memcpy(numbers.data(), &header, sizeof(header));
+    Outputs outputs = OutputsOf(numbers);
+    outputs.leaves[0].set_sketch_values(2);
+    return outputs;
+  };
+  SampleLimits limits(1e-4, /*few_bits=*/false);
+  ASSERT_OK(limits.Learn(sketch_with(0), sketch_with(0)));
+  EXPECT_NE(limits.Mismatch(SummaryOf("1"), SummaryOf("1.01")), "");
+  ASSERT_OK(limits.Learn(sketch_with(1), sketch_with(1.01)));
+  EXPECT_EQ(limits.Mismatch(SummaryOf("1"), SummaryOf("1.01")), "");
 }
 
 TEST(SampleLimits, NothingMayBeMissingOrNanUnlikeTheBaselines) {

@@ -405,3 +405,15 @@ def test_an_operators_input_keeps_its_dtype_if_asked(spawn):
 def test_a_models_inputs_share_memory_unless_only_one_is_cast(spawn, keep_dtype, expected):
     subject = spawn(sample("inputs", "overlapping"), "libtorch_jit")
     assert subject.start(dtype="bfloat16", keep_dtype=keep_dtype)["output"] == expected
+
+
+def test_sketches_equal_the_python_runners(spawn):
+    native, eager = start_both(spawn, sample("large", "every_kind"), "libtorch_jit")
+    draw = {"seed": 7, "index": 3, "new_inputs": True}
+    found, expected = (
+        side.ask("check", outputs_file=str(side.outputs_file), most_output_bytes="99999", draw=draw)
+        for side in (native, eager)
+    )
+    assert found["outputs"] == expected["outputs"]
+    assert sum("sketch_values" in output for output in found["outputs"]) == 6
+    assert native.outputs_file.read_bytes() == eager.outputs_file.read_bytes()

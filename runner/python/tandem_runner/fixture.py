@@ -10,16 +10,40 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
 
 import torch
 
 from tandem_runner import components, storages, tensors
-from tandem_runner.errors import InfraError, RunnerError
+from tandem_runner.errors import OUT_OF_MEMORY, InfraError, RunnerError
 
 # Half of glibc's initial mmap threshold.
 _PIECE_BYTES = 1 << 16
+# What a job needs on disk, in fixtures. worker/output_files.cc keeps the outputs within this.
+_JOB_SIZE = 1.5
+_GIB = 1 << 30
+
+
+class _TooLargeForDiskError(RunnerError):
+    """Like a lack of memory, this is the job's failure, so it is not tried again."""
+
+    kind = OUT_OF_MEMORY
+
+
+def _require_room(path: str, needed: float) -> None:
+    folder = os.path.dirname(os.path.abspath(path))
+    free = shutil.disk_usage(folder).free
+    if needed <= free:
+        return
+    # Any worker should have a gibibyte, so another one is worth trying for a job that small.
+    error = InfraError if needed <= _GIB else _TooLargeForDiskError
+    raise error(
+        f"not enough disk space: the job needs about {needed / _GIB:.2f} GiB for its weights, "
+        f"inputs and outputs, and {folder} has {free / _GIB:.2f} GiB free; make room, or give the "
+        "worker a --state-dir on a larger disk"
+    )
 
 
 def _pieces(view: torch.Tensor) -> Iterator[torch.Tensor]:
@@ -48,8 +72,11 @@ def _digest(views: Mapping[str, torch.Tensor]) -> str:
     return digest.hexdigest()
 
 
-def save(path: str, views: Mapping[str, torch.Tensor]) -> None:
-    """Stores strided tensors with their layout, and only the used part of a large storage."""
+def save(path: str, views: Mapping[str, torch.Tensor], room: float = 1) -> None:
+    """Stores strided tensors with their layout, and only the used part of a large storage.
+
+    The disk must have room for `room` times the file.
+    """
     groups: dict[tuple[int, torch.dtype], list[str]] = defaultdict(list)
     for name, view in views.items():
         groups[storages.identity(view), view.dtype].append(name)
@@ -61,6 +88,7 @@ def save(path: str, views: Mapping[str, torch.Tensor]) -> None:
         if dtypes.setdefault(part.data_ptr(), dtype) != dtype:
             part = part.clone()
         stored |= {name: storages.view_like(views[name], part, start, dtype) for name in names}
+    _require_room(path, room * storages.total_bytes(stored.values()))
     unfinished = f"{path}.{os.getpid()}"
     try:
         with open(unfinished, "wb") as file:
@@ -73,12 +101,32 @@ def save(path: str, views: Mapping[str, torch.Tensor]) -> None:
 def write(path: str, named: Mapping[str, torch.Tensor]) -> str:
     """Returns a digest of the contents."""
     views = components.of(named)
-    save(path, views)
+    save(path, views, room=_JOB_SIZE)
     return _digest(views)
 
 
-def read_into(path: str, named: Mapping[str, torch.Tensor]) -> None:
-    """Copies in place, so that no two subjects share a page and each tensor keeps its layout."""
+def _convert_from(
+    source: torch.Tensor, view: torch.Tensor, dtype: torch.dtype, device: torch.device
+) -> None:
+    # The old storage is freed after the new one is made, as in a cast of the user's own.
+    old = view.untyped_storage()
+    view.data = source
+    storages.convert([(view, dtype)], device)
+    del old
+
+
+def read_into(
+    path: str,
+    named: Mapping[str, torch.Tensor],
+    dtype_of: Callable[[str, torch.dtype], torch.dtype],
+    device: torch.device,
+) -> None:
+    """Copies in place, so that no two subjects share a page and each tensor keeps its layout.
+
+    A parameter that the job casts to `dtype_of` its name and dtype, or moves to `device`, goes
+    there straight from the file. So a model that was built without weights never takes up host
+    memory in float32.
+    """
     stored = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     with components.editing(named) as views:
         if differing := sorted(stored.keys() ^ views.keys()):
@@ -87,12 +135,18 @@ def read_into(path: str, named: Mapping[str, torch.Tensor]) -> None:
                 + ", ".join(differing[:5])
             )
         resized = []
-        for name, view in {id(view): (name, view) for name, view in views.items()}.values():
-            source = stored[name]
-            if (source.shape, source.dtype) == (view.shape, view.dtype):
-                with torch.inference_mode(view.is_inference()):
-                    tensors.overwrite(view, source)
-            else:
+        distinct = {id(view): (name, view) for name, view in views.items()}.values()
+        sharers = Counter(storages.identity(view) for _, view in distinct)
+        alone = {id(view) for _, view in distinct if sharers[storages.identity(view)] == 1}
+        for name, view in distinct:
+            source, dtype = stored[name], dtype_of(name, view.dtype)
+            is_weight = isinstance(view, torch.nn.Parameter) and view.is_cpu and id(view) in alone
+            if (source.shape, source.dtype) != (view.shape, view.dtype):
                 view.data = source
                 resized.append((view, view.dtype))
+            elif is_weight and (dtype, device) != (view.dtype, view.device):
+                _convert_from(source, view, dtype, device)
+            else:
+                with torch.inference_mode(view.is_inference()):
+                    tensors.overwrite(view, source)
         storages.convert(resized, copy=True)

@@ -7,12 +7,13 @@ import hashlib
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
+from typing import BinaryIO
 
 import torch
 
-from tandem_runner import nesting, tensors
+from tandem_runner import nesting, sketches, tensors
 from tandem_runner.channel import Message
 from tandem_runner.errors import InfraError, RunnerError
 
@@ -38,6 +39,8 @@ class Part:
     value: object
     # More fields for the Output message of each of its leaves.
     fields: Message = field(default_factory=dict)
+    # A loss scale. The leaves are divided by it one at a time, as they are written.
+    scaled_by: float = 1.0
 
 
 def evaluate(name: str, value: object, types: set[type]) -> list[tuple[str, object]]:
@@ -106,29 +109,38 @@ def _bounded(text: str) -> str:
 def leaves_of(parts: list[Part]) -> list[Part]:
     """One part for each leaf. This runs whatever work an iterator has put off."""
     return [
-        Part(name, leaf, part.fields)
+        replace(part, name=name, value=leaf)
         for part in parts
         for name, leaf in evaluate(part.name, part.value, set())
     ]
 
 
-def write(path: str, leaves: list[Part]) -> list[Message]:
-    """Returns an Output message for each leaf."""
-    messages = []
+def _write_leaf(file: BinaryIO, part: Part, sketcher: sketches.Sketcher) -> Message:
+    message: Message = {"name": part.name, **part.fields}
+    if (tensor := as_tensor(part.value)) is None:
+        return message | {"text": _bounded(_text(part.value))}
+    tensor = readable(part.name, tensor)
+    if part.scaled_by != 1:
+        wide = torch.promote_types(tensor.dtype, torch.float32)
+        tensor = tensor.to(wide, copy=True).div_(part.scaled_by)
+    message["dtype"] = str(tensor.dtype).removeprefix("torch.")
+    message["shape"] = list(tensor.shape)
+    message["offset"] = file.tell()
+    if sketcher.applies_to(tensor):
+        message["sketch_values"] = sketcher.write(file, tensor)
+    else:
+        file.write(tensors.raw_bytes(tensor))
+    return message
+
+
+def write(request: Message, leaves: list[Part], sampler: sketches.Sampler | None) -> list[Message]:
+    """Returns an Output message for each leaf. `request` is a PrepareRequest or a CheckRequest."""
+    path, most_bytes = request["outputs_file"], int(request.get("most_output_bytes", 0))
+    found = (as_tensor(part.value) for part in leaves)
+    counts = (sketches.count_numbers(tensor) for tensor in found if tensor is not None)
     try:
+        sketcher = sketches.Sketcher(sketches.job_block_size(path, most_bytes, counts), sampler)
         with open(path, "wb") as file:
-            for part in leaves:
-                name, leaf = part.name, part.value
-                message: Message = {"name": name, **part.fields}
-                if (tensor := as_tensor(leaf)) is None:
-                    message["text"] = _bounded(_text(leaf))
-                else:
-                    tensor = readable(name, tensor)
-                    message["dtype"] = str(tensor.dtype).removeprefix("torch.")
-                    message["shape"] = list(tensor.shape)
-                    message["offset"] = file.tell()
-                    file.write(tensors.raw_bytes(tensor))
-                messages.append(message)
+            return [_write_leaf(file, part, sketcher) for part in leaves]
     except OSError as error:
         raise InfraError(f"cannot store the model's outputs: {error}") from error
-    return messages

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -64,7 +65,7 @@ class Recorder:
     def _place(self, name: str) -> Message:
         return {"module": name or _ROOT, "module_type": self._types.get(name or _ROOT, "")}
 
-    def parts(self, output: Any, gradients: dict[str, torch.Tensor]) -> list[Part]:
+    def parts(self, output: Any, gradients: dict[str, Part]) -> list[Part]:
         keyed = output if self._returns_records else self._keyed(output)
         order = {name: index for index, (name, _) in enumerate(self._records)}
         self._records.clear()
@@ -76,5 +77,5 @@ class Recorder:
         owners = {name: name.rpartition(".")[0] for name in gradients}
         for name in sorted(gradients, key=lambda name: -order.get(owners[name], -1)):
             fields = {"group": "gradient", **self._place(owners[name])}
-            parts.append(Part(f"gradient.{name}", gradients[name], fields))
+            parts.append(replace(gradients[name], fields=fields))
         return parts

@@ -14,6 +14,7 @@ from torch.fx.immutable_collections import immutable_dict, immutable_list
 
 from tandem_runner import outputs, tensors
 from tandem_runner.channel import Message
+from tandem_runner.sketches import Sampler
 from tandem_runner.steps.step import Step
 
 _internals: Any = torch._C
@@ -33,6 +34,15 @@ def type_name(kind: type) -> str:
 
 def _hash(key: int) -> int:
     return (key * 0x9E3779B97F4A7C15 & 0xFFFFFFFFFFFFFFFF) >> 16
+
+
+def key_of(draw: Message, later: int = 0) -> int:
+    """Picks what is sampled in the call that comes `later` calls after the draw's own."""
+    return int(draw["seed"] + (draw.get("index", 0) + later) // 2)
+
+
+def sampler_of(draw: Message) -> Sampler:
+    return lambda tensor: _elements(tensor.detach(), _hash(key_of(draw)))[1]
 
 
 def _some(items: Sequence[_T], hashed: int) -> Sequence[_T]:

@@ -106,7 +106,9 @@ class TrainingStep(Step):
     def bind(self, function: Callable[..., Any]) -> None:
         self._forward = bind(function, self._workload.inputs)
         self._find_parameters()
-        self._weights = [TensorSnapshot(p) for p in tensors.distinct(self._parameters)]
+        # An earlier copy of the weights is freed before the next is made.
+        self._weights: list[TensorSnapshot] = []
+        self._weights += map(TensorSnapshot, tensors.distinct(self._parameters))
         self.release()
         self.call = self._timed_step
 
@@ -164,14 +166,12 @@ class TrainingStep(Step):
         self._update(self._learning_rate)
         return returned
 
-    def gradients(self) -> dict[str, torch.Tensor]:
-        found = {}
-        for name, parameter in self._named.items():
-            found[name] = _gradient_of(parameter)
-            if self._loss_scale != 1:
-                wide = torch.promote_types(parameter.dtype, torch.float32)
-                found[name] = found[name].to(wide) / self._loss_scale
-        return found
+    def gradients(self) -> dict[str, Part]:
+        """By the names of their parameters."""
+        return {
+            name: Part(f"gradient.{name}", _gradient_of(p), {"group": "gradient"}, self._loss_scale)
+            for name, p in self._named.items()
+        }
 
     def finish_check(self, begun: Any, *, single_call: bool) -> list[Part]:
         losses = [begun[0].detach().clone()]
@@ -181,8 +181,8 @@ class TrainingStep(Step):
         buffers = self._workload.module.named_buffers()
         parts = [Part("loss", losses, {"least_scale": self.hook.scale})]
         parts += [Part(name, value) for name, value in self._named_outputs(begun)]
+        parts += self.gradients().values()
         for group, named in (
-            ("gradient", self.gradients()),
             ("parameter", self._named),
             ("buffer", {name: b for name, b in buffers if not name.startswith(BUFFER_PREFIX)}),
         ):

@@ -1,0 +1,156 @@
+"""Reduces a large output, on its device, to one value for each block of consecutive elements.
+
+core/sketch.h describes what is written, and runner/native/sketches.cc writes the same.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import struct
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+import torch
+
+from tandem_runner import tensors
+
+# The elements of a tensor that a timed call samples.
+Sampler = Callable[[torch.Tensor], Sequence[float]]
+
+_HEADER = struct.Struct("<QQ16d")
+_NO_SAMPLES = [0.0] * 16
+_BYTES_PER_VALUE = 4
+# The errors of fewer values would scatter too much to be compared.
+_FEWEST_VALUES = 1024
+# This many elements are worked on at once, and then the random numbers repeat.
+_CHUNK = 1 << 20
+# As in core/tensor_comparison.cc.
+_NEGATIVE_MASK, _POSITIVE_MASK, _LARGEST_MASK = -9900.0, 9.9e8, 1e30
+_SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
+
+
+def count_numbers(tensor: torch.Tensor) -> int:
+    return tensor.numel() * (2 if tensor.is_complex() else 1)
+
+
+def job_block_size(outputs_file: str, most_bytes: int, counts: Iterable[int]) -> int:
+    """The first subject sets it for all, as their outputs may differ in number and dtype."""
+    if not most_bytes:
+        return 1
+    record = Path(outputs_file).with_name("block-size")
+    if not record.exists():
+        record.write_text(str(min(math.ceil(sum(counts) * _BYTES_PER_VALUE / most_bytes), _CHUNK)))
+    return int(record.read_text())
+
+
+def _as_numbers(tensor: torch.Tensor) -> torch.Tensor:
+    tensor = tensor.detach() if tensor.layout == torch.strided else tensors.dense(tensor)
+    if tensor.is_complex():
+        return torch.view_as_real(tensor.resolve_conj())
+    return tensor.view(_SIGNED[tensor.dtype]) if tensor.dtype in _SIGNED else tensor
+
+
+def _row_major(tensor: torch.Tensor, start: int, stop: int) -> torch.Tensor:
+    if tensor.is_contiguous() or stop - start == tensor.numel():
+        return tensor.reshape(-1)[start:stop]
+    return tensor.take(torch.arange(start, stop, device=tensor.device))
+
+
+class _Workbench:
+    """The random numbers and the working memory for one device and dtype."""
+
+    def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
+        self.work = tensors.off_heap([_CHUNK], dtype, device)
+        self.signs = tensors.off_heap([_CHUNK], dtype, device)
+        self.signs.copy_(tensors.hashed(_CHUNK, 0).bitwise_right_shift_(31)).mul_(-2).add_(1)
+
+    @functools.cached_property
+    def multipliers(self) -> torch.Tensor:
+        """Odd 64-bit numbers."""
+        high, low = tensors.hashed(_CHUNK, 1), tensors.hashed(_CHUNK, 2)
+        return high.bitwise_left_shift_(32).bitwise_or_(low).bitwise_or_(1).to(self.work.device)
+
+    def chunks(self, numbers: torch.Tensor, block: int) -> Iterator[tuple[slice, torch.Tensor]]:
+        """Yields a range of blocks, and a copy of their elements with a row for each block."""
+        step = _CHUNK - _CHUNK % block
+        for start in range(0, numbers.numel(), step):
+            count = min(step, numbers.numel() - start)
+            rows = -(-count // block)
+            self.work[:count].copy_(_row_major(numbers, start, start + count))
+            self.work[count : rows * block].zero_()
+            first = start // block
+            yield slice(first, first + rows), self.work[: rows * block].view(rows, block)
+
+
+def _like(rows: torch.Tensor, table: torch.Tensor) -> torch.Tensor:
+    return table[: rows.numel()].view(rows.shape)
+
+
+def _take_masks(rows: torch.Tensor) -> torch.Tensor:
+    """Moves the masks out of `rows`, and returns them. An element from half a mask's size up is
+    moved in part, so that rounding near the limit changes little."""
+    rows.masked_fill_(rows.isinf(), 0).clamp_(-_LARGEST_MASK, _LARGEST_MASK)
+    negative = torch.maximum(rows, _NEGATIVE_MASK - rows).clamp_(max=0)
+    ordinary = torch.minimum(rows, _POSITIVE_MASK - rows).clamp_(min=0).add_(negative)
+    masks = rows - ordinary
+    rows.copy_(ordinary)
+    return masks
+
+
+def _hash_integers(bench: _Workbench, numbers: torch.Tensor, block: int) -> torch.Tensor:
+    sums = tensors.off_heap([-(-numbers.numel() // block)], torch.int64, numbers.device)
+    for place, rows in bench.chunks(numbers, block):
+        rows.mul_(_like(rows, bench.multipliers)).bitwise_right_shift_(32)
+        torch.sum(rows, 1, out=sums[place])
+    return tensors.off_heap(sums.shape, torch.float64).copy_(sums).div_(2.0**32)
+
+
+def _sum_floats(
+    bench: _Workbench, numbers: torch.Tensor, block: int
+) -> tuple[int, list[torch.Tensor]]:
+    """Returns the digest of the infinities, then the sums and, if there are any, the masks'."""
+    sums = tensors.off_heap([-(-numbers.numel() // block)], bench.work.dtype, numbers.device)
+    mask_sums = None
+    infinities = 0
+    for place, rows in bench.chunks(numbers, block):
+        signs = _like(rows, bench.signs)
+        lowest, highest = torch.stack(rows.aminmax()).tolist()
+        if not (lowest > _NEGATIVE_MASK / 2 and highest < _POSITIVE_MASK / 2):
+            kinds = rows.isposinf().long().sub_(rows.isneginf().long())
+            digest = int(kinds.mul_(_like(rows, bench.multipliers)).sum())
+            infinities += (2 * place.start + 1) * digest
+            masks = _take_masks(rows)
+            mask_sums = torch.zeros_like(sums) if mask_sums is None else mask_sums
+            mask_sums[place] = (masks.abs() * 1.5 + masks * signs * 0.5).sum(1)
+        torch.sum(rows.mul_(signs), 1, out=sums[place])
+    parts = [sums] if mask_sums is None else [sums, mask_sums]
+    return infinities % 2**64, [part.div_(math.sqrt(block)) for part in parts]
+
+
+class Sketcher:
+    def __init__(self, block_size: int, sampler: Sampler | None) -> None:
+        self._block_size, self._sampler = block_size, sampler
+        self._bench = functools.cache(_Workbench)
+
+    def _block_for(self, tensor: torch.Tensor) -> int:
+        return min(self._block_size, count_numbers(tensor) // _FEWEST_VALUES)
+
+    def applies_to(self, tensor: torch.Tensor) -> bool:
+        return self._block_for(tensor) > 1
+
+    def write(self, file: BinaryIO, tensor: torch.Tensor) -> int:
+        """Returns the number of blocks."""
+        numbers, block = _as_numbers(tensor), self._block_for(tensor)
+        if numbers.is_floating_point():
+            wide = torch.promote_types(numbers.dtype, torch.float32)
+            infinities, parts = _sum_floats(self._bench(numbers.device, wide), numbers, block)
+        else:
+            bench = self._bench(numbers.device, torch.int64)
+            infinities, parts = 0, [_hash_integers(bench, numbers, block)]
+        samples = self._sampler(tensor) if self._sampler else _NO_SAMPLES
+        file.write(_HEADER.pack(infinities, len(parts) - 1, *samples))
+        for part in parts:
+            file.write(tensors.raw_bytes(part))
+        return len(parts[0])
