@@ -104,7 +104,9 @@ void Measurement::AddPair(v1::PairSamples pair, const TimedPair& timed, double s
 absl::Status Measurement::MeasureTogether() {
   const Stopwatch setting_up;
   ABSL_ASSIGN_OR_RETURN(const ReadySubject baseline, Start(Side::kBaseline));
-  if (first_pair_) ABSL_RETURN_IF_ERROR(CheckRoomForCandidate(baseline.process->device_memory()));
+  if (first_pair_) {
+    ABSL_RETURN_IF_ERROR(CheckRoomForCandidate(baseline.process->device_memory()));
+  }
   ABSL_ASSIGN_OR_RETURN(const ReadySubject candidate, Start(Side::kCandidate));
   if (first_pair_ && slicing_) {
     ABSL_ASSIGN_OR_RETURN(slicing_, MaySlice(baseline, candidate));
