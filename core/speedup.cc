@@ -19,10 +19,8 @@ constexpr int kMinPairsOfSlowJob = 3;
 constexpr double kSlowJobOverrun = 4;
 constexpr int kMaxPairs = 200;
 
-// Slices are for sides whose speeds are within this of each other. What differs between them may
-// suffer more or less than the rest from being interrupted, so the interval allows for a share of
-// it.
-constexpr double kMaxSlicedDifference = 0.1;
+// What differs between sliced sides may suffer more or less than the rest from being interrupted,
+// so the interval allows for a share of it.
 constexpr double kSlicedShareInDoubt = 0.05;
 
 // Processes differ by about this share of the time that they spend on page faults.
@@ -131,12 +129,6 @@ v1::Timing StoppingRule::Summary() const {
   timing.set_lowest_pair_speedup(lowest);
   timing.set_highest_pair_speedup(highest);
   return timing;
-}
-
-bool AreAlikeInSpeed(const v1::PairSamples& pair) {
-  const double ratio =
-      Median(SecondsOf(pair, Side::kBaseline)) / Median(SecondsOf(pair, Side::kCandidate));
-  return std::abs(std::log(ratio)) < kMaxSlicedDifference;
 }
 
 std::vector<double> SecondsOf(const v1::PairSamples& pair, Side side) {

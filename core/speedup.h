@@ -85,9 +85,6 @@ class StoppingRule {
   double seconds_ = 0;
 };
 
-// Whether a pair's first sliced rounds show sides so alike that slices will cost each the same.
-bool AreAlikeInSpeed(const v1::PairSamples& pair);
-
 // The times that the speedup rests on: the sliced ones, if there are any.
 std::vector<double> SecondsOf(const v1::PairSamples& pair, Side side);
 

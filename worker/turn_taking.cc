@@ -1,6 +1,8 @@
 #include "worker/turn_taking.h"
 
+#include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <utility>
 
 #include "absl/random/distributions.h"
@@ -9,6 +11,16 @@
 #include "worker/job_error.h"
 
 namespace tandem {
+namespace {
+
+// Whether slices will cost both sides the same. It goes by the median call, as a neighbour can
+// double the time of a whole sample of short calls.
+bool AreAlikeInSpeed(const std::vector<double>& one, const std::vector<double>& other) {
+  constexpr double kLargestDifference = 0.1;
+  return std::abs(std::log(Median(one) / Median(other))) < kLargestDifference;
+}
+
+}  // namespace
 
 TurnTaking::TurnTaking(const TimingPlan& plan, const StoppingRule& rule, double setup_seconds,
                        absl::BitGenRef random)
@@ -34,7 +46,7 @@ absl::StatusOr<v1::PairSamples> TurnTaking::InSlices(TimedSide& baseline, TimedS
   do {
     ABSL_RETURN_IF_ERROR(AddSlicedRound(baseline, candidate, slicer));
   } while (!Done(baseline, candidate));
-  if (rule_.estimator().pairs() == 0 && !AreAlikeInSpeed(pair_)) {
+  if (rule_.estimator().pairs() == 0 && !AreAlikeInSpeed(sliced_calls_[0], sliced_calls_[1])) {
     pair_.clear_sliced_baseline_seconds();
     pair_.clear_sliced_candidate_seconds();
   }
@@ -125,6 +137,9 @@ absl::Status TurnTaking::AddSlicedRound(TimedSide& baseline, TimedSide& candidat
     return round;
   };
   ABSL_ASSIGN_OR_RETURN(const Round round, TakeRound(take));
+  for (size_t side = 0; side < round.size(); ++side) {
+    std::ranges::copy(round[side].call_seconds, std::back_inserter(sliced_calls_[side]));
+  }
   pair_.add_sliced_baseline_seconds(static_cast<float>(Mean(round[0].call_seconds)));
   pair_.add_sliced_candidate_seconds(static_cast<float>(Mean(round[1].call_seconds)));
   return absl::OkStatus();

@@ -58,6 +58,8 @@ class TurnTaking {
   double setup_seconds_;
   absl::BitGenRef random_;
   v1::PairSamples pair_;
+  // The time of each sliced call, indexed by Side.
+  std::array<std::vector<double>, 2> sliced_calls_;
   // Of the side that ran alone first.
   std::vector<uint32_t> lead_ins_;
   int rounds_ = 0;

@@ -180,6 +180,23 @@ TEST(TakeTurns, TheOrderIsRandomButBalanced) {
   EXPECT_FALSE(baseline.compiled_while_timed());
 }
 
+TEST(TakeTurns, ANeighboursInterruptionDoesNotMakeSidesUnlike) {
+  TimedSide baseline = Scripted(Constant(1e-5));
+  TimedSide candidate = Scripted(Constant(1e-5));
+  const auto slicer = [](bool /*candidate_first*/, const v1::TimeRequest& request) {
+    std::array<Sample, 2> samples;
+    for (Sample& sample : samples) {
+      sample.reply.mutable_durations()->Resize(static_cast<int>(request.calls()), 1e-5);
+    }
+    samples[1].reply.set_durations(0, 0.003);
+    return samples;
+  };
+  std::mt19937_64 random(1);
+  const StoppingRule rule(0.01, 6, false);
+  TurnTaking turns({.calls_per_sample = 200}, rule, 1, random);
+  EXPECT_TRUE(IsSliced(turns.InSlices(baseline, candidate, slicer).value()));
+}
+
 TEST(TakeTurns, SlicesAreKeptOnlyForSidesOfLikeSpeedAndNeverGiveTheLatency) {
   for (const double slowdown : {1.03, 1.5}) {
     TimedSide baseline = Scripted(Constant(0.02));
