@@ -145,7 +145,7 @@ class Subject:
             time.sleep(float(self.argument))
         while self.behaviour == "hold" and not self.is_released():
             time.sleep(0.02)
-        return {"fixture_digest": self.model}
+        return {"fixture_digest": self.model, "batch_size": request.get("batch_size")}
 
     def write_outputs(self, request):
         if "outputs_file" not in request:

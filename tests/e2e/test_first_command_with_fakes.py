@@ -56,8 +56,8 @@ def test_the_quickstart_has_large_batches_and_cuda_graphs_on_a_gpu(site, gpus, f
     assert "warning" not in done.stderr
     jobs = site.json("history")["results"]
     assert sorted((job["backend"], job["device"], job["batch_size"]) for job in jobs) == [
-        *[("inductor", "cuda", 64)] * 2,
-        *[("inductor_cudagraphs", "cuda", 64)] * 2,
+        *[("inductor", "h100", 64)] * 2,
+        *[("inductor_cudagraphs", "h100", 64)] * 2,
     ]
 
 
@@ -121,7 +121,7 @@ def test_a_broken_driver_gives_no_results_unless_the_gpus_are_hidden(site, gpus,
 def test_the_launcher_prefers_the_active_python(site, gpus, fakes, installer):
     write_script(gpus.folder / "python3", f'exec {fakes.interpreter("active")} "$@"')
     [job] = site.run(["fake/pass"])
-    assert (job["device"], pythons_used(fakes)) == ("cuda", {"active"})
+    assert (job["device"], pythons_used(fakes)) == ("h100", {"active"})
     assert not (site.folder / "installed").exists()
 
 
@@ -130,7 +130,7 @@ def test_the_launcher_installs_the_pinned_build_once_for_all_cards(
 ):
     write_script(gpus.folder / "python3", f'exec {python_for_another_driver} "$@"')
     [job] = site.run(["fake/pass"])
-    assert (job["device"], pythons_used(fakes)) == ("cuda", {"pin"})
+    assert (job["device"], pythons_used(fakes)) == ("h100", {"pin"})
     assert (site.folder / "installed").read_text() == f"cu130\npip install {CUDA_PINS}\n"
 
 
@@ -170,5 +170,5 @@ def test_a_batch_may_ask_for_a_card_by_its_name(site, gpus, fakes):
     gpus.set(1, {"name": "NVIDIA H200 NVL"})
     batch = site.batch(["fake/pass"], devices=["H200", "b200"])
     found, absent = site.json("run", batch, f"--python=default={fakes.interpreter()}")["jobs"]
-    assert (found["conditions"]["device_id"], found["device_model"]) == ("GPU-1", "h200")
+    assert (found["conditions"]["device_id"], found["device"]) == ("GPU-1", "h200")
     assert "'b200' (they have: h200)" in absent["error"]["message"]
