@@ -3,6 +3,9 @@
 import pytest
 from fake_fleet import FakeFleet
 
+# It needs CUDA builds of PyTorch, which `scripts/check-full gpu` installs.
+collect_ignore = ["gpu"]
+
 
 @pytest.fixture
 def fakes(site):

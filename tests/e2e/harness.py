@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 ROOT = Path(__file__).resolve().parents[2]
-BINARY = ROOT / "build/bin/tandem"
+BINARY = Path(os.environ.get("TANDEM_TEST_BINARY") or ROOT / "build/bin/tandem")
 SAMPLES = Path(__file__).with_name("samples")
 PATIENCE_SECONDS = 300
 

@@ -10,7 +10,7 @@ import struct
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ Message = dict[str, Any]
 
 HERE = Path(__file__).resolve().parent
 REPOSITORY = HERE.parents[1]
+RUNNER = Path(os.environ.get("TANDEM_TEST_RUNNER") or REPOSITORY / "runner/python")
 TIMEOUT_SECONDS = 300
 TUNING = {
     "OMP_PROC_BIND": "close",
@@ -73,6 +74,8 @@ class Server:
         folder: Path,
         arguments: Sequence[str] = ("-m", "tandem_runner"),
         python_path: Sequence[Path] = (),
+        python: Path = Path(sys.executable),
+        variables: Mapping[str, str] | None = None,
     ) -> None:
         self.toolchain_dir = folder / "toolchain"
         self.temporary_dir = folder / "tmp"
@@ -80,17 +83,18 @@ class Server:
         self.connection = Connection()
         descriptor = self.connection.far_end.fileno()
         self.process = subprocess.Popen(
-            ["bash", "-c", f'exec "$@" 3<&{descriptor}-', "-", sys.executable, *arguments],
+            ["bash", "-c", f'exec "$@" 3<&{descriptor}-', "-", python, *arguments],
             pass_fds=[descriptor],
             cwd=folder,
             env={
                 **os.environ,
                 **TUNING,
-                "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-                "PYTHONPATH": ":".join(map(str, [*python_path, REPOSITORY / "runner/python"])),
+                "PATH": f"{python.parent}:{os.environ['PATH']}",
+                "PYTHONPATH": ":".join(map(str, [*python_path, RUNNER])),
                 "PYTHONHASHSEED": "0",
                 "PYTHONUNBUFFERED": "1",
                 "TMPDIR": str(self.temporary_dir),
+                **(variables or {}),
             },
         )
         self.connection.far_end.close()

@@ -1,0 +1,69 @@
+"""Models whose time on the simulated GPU is known, in eager and inside a CUDA graph."""
+
+import functools
+
+import torch
+
+# The simulated card's clock.
+CYCLES_PER_SECOND = 1_980_000_000
+
+
+@functools.cache
+def _side_stream():
+    return torch.cuda.Stream()
+
+
+@torch.library.custom_op("known::work", mutates_args=())
+def work(x: torch.Tensor, seconds: float, stream: str) -> torch.Tensor:
+    """Returns 2x, and keeps the device busy for `seconds`. Its backward pass takes as long.
+
+    `stream` is "main", "joined" for a side stream that the main one then waits for, or "side" for
+    one that nothing waits for. A graph cannot end without that wait, so there "side" is "joined".
+    """
+    cycles = round(seconds * CYCLES_PER_SECOND)
+    if stream == "main":
+        torch.cuda._sleep(cycles)
+        return x + x
+    main, side = torch.cuda.current_stream(), _side_stream()
+    side.wait_stream(main)
+    with torch.cuda.stream(side):
+        torch.cuda._sleep(cycles)
+    if stream == "joined" or torch.cuda.is_current_stream_capturing():
+        main.wait_stream(side)
+    return x + x
+
+
+@work.register_fake
+def _shape_of_work(x, seconds, stream):
+    return torch.empty_like(x)
+
+
+def _remember(ctx, inputs, output):
+    _, ctx.seconds, ctx.stream = inputs
+
+
+def _backward(ctx, gradient):
+    return work(gradient, ctx.seconds, ctx.stream), None, None
+
+
+work.register_autograd(_backward, setup_context=_remember)
+
+
+class Work(torch.nn.Module):
+    """Inductor generates no kernel for it, so its values are right under every backend."""
+
+    def __init__(self, seconds, stream):
+        super().__init__()
+        self.seconds, self.stream = seconds, stream
+
+    def forward(self, x):
+        return work(x, self.seconds, self.stream)
+
+
+def model_of(seconds, stream="main"):
+    return lambda: (Work(seconds, stream), (torch.randn(8),))
+
+
+main_stream_20ms = model_of(0.02)
+side_stream_20ms = model_of(0.02, "side")
+joined_stream_20ms = model_of(0.02, "joined")

@@ -1,0 +1,1 @@
+"""A simulated NVIDIA GPU for PyPI's CUDA build of PyTorch. CONTRIBUTING.md lists its limits."""

@@ -1,0 +1,100 @@
+"""Compiles the simulator into tandem's cache, against the headers of a CUDA build of PyTorch."""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+_OPERATOR_SOURCES = [HERE / "emulation.cc", HERE / "operators.cc"]
+_TOOL_SOURCE = HERE / "nvidia_smi.cc"
+_RUNTIME_SOURCES = sorted({*HERE.glob("*.cc")} - {*_OPERATOR_SOURCES, _TOOL_SOURCE})
+
+
+@dataclass(frozen=True)
+class Build:
+    # The environment of the PyTorch that it is for.
+    prefix: Path
+    # Has libcuda.so.1, which is the runtime, the driver and NVML in one, and nvidia-smi.
+    runtime: Path
+    # The library that replaces PyTorch's kernels.
+    operators: Path
+
+
+def compiler_options(prefix: Path) -> list[str]:
+    packages = _packages(prefix)
+    # Only Triton ships the crt/ headers that CUDA's own include.
+    folders = ("nvidia/cu13/include", "triton/backends/nvidia/include", "torch/include")
+    includes = [f"-isystem{packages / folder}" for folder in folders]
+    return ["-std=c++20", "-O1", "-fPIC", "-Wall", "-Wno-stringop-overflow", *includes]
+
+
+def build(prefix: Path) -> Build:
+    """Takes about a minute the first time for each PyTorch, and after a change to the sources."""
+    runtime = _cached(
+        [*_RUNTIME_SOURCES, _TOOL_SOURCE, *HERE.glob("*.h")],
+        lambda folder: _build_runtime(prefix, folder),
+    )
+    version = _packages(prefix) / "torch/version.py"
+    operators = _cached(
+        [*_OPERATOR_SOURCES, *HERE.glob("*.h"), version],
+        lambda folder: _build_operators(prefix, folder),
+    )
+    return Build(prefix, runtime, operators / "operators.so")
+
+
+def _packages(prefix: Path) -> Path:
+    return next(prefix.glob("lib/python3*/site-packages"))
+
+
+def _cached(inputs: Sequence[Path], make: Callable[[Path], None]) -> Path:
+    """Returns the folder that `make` has filled from these files."""
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(inputs))).hexdigest()
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    cache = Path(os.environ.get("TANDEM_CACHE_DIR") or user_cache / "tandem")
+    folder = cache / "builds" / f"gpu-simulator-{digest[:12]}"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            draft = folder.with_suffix(".draft")
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir()
+            make(draft)
+            draft.rename(folder)
+    return folder
+
+
+def _compile(prefix: Path, output: Path, *arguments: str | Path) -> None:
+    subprocess.run(["g++", *compiler_options(prefix), *arguments, "-o", output], check=True)
+
+
+def _build_runtime(prefix: Path, folder: Path) -> None:
+    # Triton and Inductor link against driver functions that they never call here.
+    header = (_packages(prefix) / "nvidia/cu13/include/cuda.h").read_text()
+    unsupported = folder / "unsupported.cc"
+    unsupported.write_text(
+        "".join(
+            f'extern "C" [[gnu::weak]] int {name}() {{ return 801; }}  // Not supported.\n'
+            for name in sorted(set(re.findall(r"\bcu[A-Z]\w+", header)))
+        )
+    )
+    library = folder / "libcuda.so.1"
+    _compile(prefix, library, "-shared", "-Wl,-soname,libcuda.so.1", *_RUNTIME_SOURCES, unsupported)
+    for name in ("libcuda.so", "libnvidia-ml.so.1"):
+        (folder / name).symlink_to(library.name)
+    _compile(prefix, folder / "nvidia-smi", _TOOL_SOURCE, HERE / "machine.cc")
+
+
+def _build_operators(prefix: Path, folder: Path) -> None:
+    # The process has loaded these libraries by the time it loads this one.
+    libraries = [f"-l{name}" for name in ("torch_cuda", "torch_cpu", "c10_cuda", "c10")]
+    search = f"-L{_packages(prefix) / 'torch/lib'}"
+    _compile(prefix, folder / "operators.so", "-shared", *_OPERATOR_SOURCES, search, *libraries)
