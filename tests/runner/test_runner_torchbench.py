@@ -28,15 +28,35 @@ class Model:
         x = torch.ones(self.batch_size, 2, device=self.device, dtype=self.dtype)
         return torch.nn.Dropout(0.5), [x]
 """
+LEARNER = """
+import torch
+import torchbenchmark.util.env_check
+
+class Learner(torch.nn.Linear):
+    def forward(self, x):
+        return torch.autograd.grad(super().forward(x).sum(), self.weight)[0]
+
+class Model:
+    def __init__(self, test, device, batch_size=None, extra_args=[]):
+        self.batch_size = 1
+
+    def get_module(self):
+        return Learner(2, 1), torch.ones(1, 2)
+"""
 
 
 @pytest.fixture
 def checkout(tmp_path, monkeypatch):
-    for name, source in {"tiny": MODEL, "needy": "import absent_package"}.items():
+    sources = {"tiny": MODEL, "needy": "import absent_package", "learner": LEARNER}
+    for name, source in sources.items():
         folder = tmp_path / "torchbenchmark/models" / name
         folder.mkdir(parents=True)
         (folder / "__init__.py").write_text(source)
     (tmp_path / "torchbenchmark/__init__.py").touch()
+    (tmp_path / "torchbenchmark/util").mkdir()
+    (tmp_path / "torchbenchmark/util/env_check.py").write_text(
+        "USE_GRAD_IN_INFERENCE = ['learner']"
+    )
     monkeypatch.setenv("TANDEM_TORCHBENCH", str(tmp_path))
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield tmp_path
@@ -60,6 +80,10 @@ def test_a_model_is_built_on_the_jobs_device_in_float32(checkout):
     model = build("torchbench/tiny", on_cpu=False, device_type="meta")
     assert model.is_placed
     assert (model.inputs[0].device.type, model.inputs[0].dtype) == ("meta", torch.float32)
+
+
+def test_a_model_that_takes_gradients_in_inference_can(checkout):
+    assert call(build("torchbench/learner")).tolist() == [[1, 1]]
 
 
 def test_an_importable_torchbench_needs_no_variable(checkout, monkeypatch):

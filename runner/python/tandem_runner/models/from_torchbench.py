@@ -30,6 +30,18 @@ _SETTINGS = (
 )
 
 
+class _WithGradients(torch.nn.Module):
+    """Runs a model whose forward pass takes gradients itself, as meta-learning does."""
+
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.model, self.training = model, model.training
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        with torch.enable_grad():
+            return self.model(*args, **kwargs)
+
+
 def _checkout() -> Path | None:
     if folder := os.environ.get(_VARIABLE):
         return Path(folder).expanduser()
@@ -133,5 +145,7 @@ def build(name: str, request: BuildRequest) -> Model:
     if not isinstance(module, torch.nn.Module):
         raise UnsupportedError(f"torchbench/{name} is not a torch.nn.Module")
     dropout.turn_off(module)
+    if name in getattr(sys.modules.get(f"{_PACKAGE}.util.env_check"), "USE_GRAD_IN_INFERENCE", ()):
+        module = _WithGradients(module)
     inputs = _as_inputs(example)
     return Model(module, inputs, benchmark.batch_size, _revision(checkout), is_placed=True)
