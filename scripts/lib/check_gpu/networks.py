@@ -6,6 +6,7 @@ may be a few percent faster than the next one's, would be no standard.
 
 from __future__ import annotations
 
+import importlib
 import os
 from typing import Any
 
@@ -20,6 +21,9 @@ def _share_compiled_code() -> None:
     if folder := os.environ.get("CHECK_GPU_COMPILE_CACHE"):
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = folder
         os.environ["TRITON_CACHE_DIR"] = os.path.join(folder, "triton")
+        # With nothing to compile, each process would wait in vain for its pool of compilers.
+        inductor: Any = importlib.import_module("torch._inductor.config")
+        inductor.compile_threads = 1
 
 
 def _resnet(blocks: list[int], batch: int, side: int) -> Model:
@@ -45,8 +49,8 @@ def _bert(batch: int, length: int, **sizes: int) -> Model:
 
 def _repeated(values: Tensor, shape: torch.Size) -> Tensor:
     """Drawing a billion numbers would take each process ten seconds, so a million are reused."""
-    result = torch.empty(shape)
-    for piece in result.view(-1).split(len(values)):  # type: ignore[no-untyped-call, unused-ignore]
+    result = torch.empty(shape, dtype=values.dtype)
+    for piece in result.view(-1).split(len(values)):
         piece.copy_(values[: len(piece)])
     return result
 
@@ -58,8 +62,8 @@ def _llama(batch: int, length: int, **sizes: int) -> Model:
     config = LlamaConfig(use_cache=False, **sizes)
     with torch.device("meta"):
         module = LlamaForCausalLM(config)
-    # Of a prime length, so that the rows of a matrix differ.
-    values = 0.02 * torch.randn(1_000_003)
+    # Of a prime length, so that the rows of a matrix differ. In the jobs' dtype, to load faster.
+    values = (0.02 * torch.randn(1_000_003)).half()
     weights = {
         name: _repeated(values.roll(7919 * number), weight.shape)
         if weight.dim() > 1

@@ -17,6 +17,8 @@ def _start(host: Host, gpu: Any, plain: Plain, answer: Path) -> Process:
     cache = host.environment[COMPILE_CACHE_VARIABLE]
     variables = {
         "PYTHONPATH": os.pathsep.join(filter(None, paths)),
+        # This process fills the cache that the jobs will read.
+        COMPILE_CACHE_VARIABLE: "",
         "TORCHINDUCTOR_CACHE_DIR": cache,
         "TRITON_CACHE_DIR": os.path.join(cache, "triton"),
         # Inductor looks for the environment's own compiler there.

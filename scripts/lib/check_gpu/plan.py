@@ -70,7 +70,7 @@ class Scale:
 
 
 QUICK = Scale(
-    batch_keys={"max_seconds": 0.1, "precision": 0.2, "sample_seconds": 0.01, "threads": 1},
+    batch_keys={"max_seconds": 0.1, "sample_seconds": 0.01, "threads": 1},
     compiler="aot_eager",
     graphs="cudagraphs",
     ahead_of_time="export",
@@ -114,7 +114,7 @@ def _timer(scale: Scale) -> Iterator[Step]:
             "faults": readings.load_is_read,
         }
         yield Step(f"timer/model-{place}", 10, batch, readers, clock, _LIKE_CUDA)
-    side = 1024
+    side = 256
     for place in ("main-stream", "side-stream", "graph"):
         backend = _variant("sleeping", place=place, megacycles=sweep_megacycles)
         batch = _batch("kernel/softmax", backend, (side, side), dtypes=["float32"], **_BRIEF)

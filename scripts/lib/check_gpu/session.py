@@ -56,7 +56,7 @@ class Session:
 
     def _most_seconds(self, expected: float) -> float:
         """One step that hangs must leave time for the others. A simulated GPU is slow, though."""
-        return 900 if self._quick else 90 + 2 * expected
+        return 900 if self._quick else 120 + 2 * expected
 
     def _run_part(self, steps: list[Step]) -> None:
         plains = plan.plains_of(steps)

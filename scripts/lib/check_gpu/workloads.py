@@ -117,7 +117,9 @@ def _resident(percent: int, dtype: torch.dtype, device: torch.device) -> Tensor:
     Like weights, it stays on the card between calls. Unlike them, it needs no disk.
     """
     total = torch.get_device_module(device.type).get_device_properties(device).total_memory
-    return torch.ones(total * percent // 100 // 4, dtype=dtype, device=device)
+    block = torch.empty(total * percent // 100 // 4, dtype=dtype, device=device)
+    # A call reads only this view, which keeps the whole block allocated.
+    return block[: len(block) // 256].fill_(1)
 
 
 class Large(nn.Module):
@@ -128,7 +130,7 @@ class Large(nn.Module):
     def forward(self, x: Tensor, offset: float = 2.0**14) -> Tensor:
         ones = _resident(self.percent, x.dtype, x.device)
         # In float32 the offset costs the answer 14 bits.
-        return (x * ones[: len(ones) // 64].amax() + offset) - offset
+        return (x * ones.amax() + offset) - offset
 
 
 def large(shape: tuple[int]) -> Model:
