@@ -25,10 +25,6 @@ constexpr size_t kTailBytes = 4096;
 constexpr size_t kMaxStacksBytes = 8192;
 constexpr size_t kMaxMessageBytes = 2048;
 
-bool IsNearlyFull(const v1::DeviceMemory& memory) {
-  return memory.free_bytes() < memory.total_bytes() / 16;
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Subject>> Subject::Start(Supervisor& supervisor,
@@ -113,17 +109,19 @@ absl::StatusOr<std::optional<v1::SubjectReply>> Subject::RunFor(absl::Duration s
     status = Look();
   }
   if (status.ok() && unfinished) return std::nullopt;
-  if (status.ok()) status = CheckReply(reply);
+  const bool was_refused_memory =
+      reply.device_memory().failed_allocations() > device_memory_.failed_allocations();
   if (reply.has_device_memory()) device_memory_ = reply.device_memory();
+  if (status.ok()) status = CheckReply(reply, was_refused_memory);
   if (status.ok()) return reply;
-  // Libraries word a lack of memory in many ways, so any failure on a full GPU may be one.
+  // Libraries word a lack of memory in many ways, so any failure on a well-filled GPU may be one.
   const bool may_lack_memory =
-      ErrorOf(status).kind() == v1::ERROR_KIND_EXCEPTION || absl::IsOutOfRange(status);
-  return Explain(
-      status, reply.failure().device_busy() || (may_lack_memory && IsNearlyFull(device_memory_)));
+      (ErrorOf(status).kind() == v1::ERROR_KIND_EXCEPTION || absl::IsOutOfRange(status)) &&
+      (was_refused_memory || device_memory_.free_bytes() < device_memory_.total_bytes() / 2);
+  return Explain(status, reply.failure().device_busy() || may_lack_memory);
 }
 
-absl::Status Subject::CheckReply(const v1::SubjectReply& reply) {
+absl::Status Subject::CheckReply(const v1::SubjectReply& reply, bool was_refused_memory) const {
   if (reply.has_failure()) {
     return JobError(reply.failure().kind(), reply.failure().message().substr(0, kMaxMessageBytes));
   }
@@ -131,8 +129,7 @@ absl::Status Subject::CheckReply(const v1::SubjectReply& reply) {
     return absl::DataLossError("answered another request");
   }
   // cuDNN then settles for a slower algorithm, which matters to a side that is timed.
-  if (reply.device_memory().failed_allocations() > device_memory_.failed_allocations() &&
-      supervisor_.live_subjects() > 1 && side_ != "reference") {
+  if (was_refused_memory && supervisor_.live_subjects() > 1 && side_ != "reference") {
     return JobError(v1::ERROR_KIND_OUT_OF_MEMORY,
                     absl::StrCat("the ", side_, " had to do without GPU memory that it asked for"));
   }

@@ -56,7 +56,7 @@ class Subject {
         spawn_(std::move(spawn)) {}
 
   absl::Status Fork();
-  absl::Status CheckReply(const v1::SubjectReply& reply);
+  absl::Status CheckReply(const v1::SubjectReply& reply, bool was_refused_memory) const;
 
   // DEADLINE_EXCEEDED at `end`.
   absl::Status AwaitReply(int fd, absl::Duration end);

@@ -53,3 +53,8 @@ class Runner:
     def close(self):
         for subject in self._subjects:
             subject.kill()
+
+
+def timed_work(function):
+    """Names a model or a backend in samples/timed_work.py."""
+    return f"file:{KNOWN_WORK.with_name('timed_work.py')}:{function}"

@@ -115,8 +115,12 @@ class Subject:
         if self._program and self._program.backend.compiles:
             caches.forget_compiled_code()
         if self._loaded:
+            device = self._loaded[0].device
             self._loaded = self._program = None
             gc.collect()
+            if device.kind != "cpu":
+                # The blocks of earlier shapes would crowd the other side.
+                device.api.empty_cache()
 
     def _prepare(self, request: Message) -> Message:
         if self._loaded is None:
