@@ -2,13 +2,14 @@
 
 import os
 import signal
+import sys
 from types import SimpleNamespace
 
 import pytest
 import torch
 from driver import HERE, FailureError, Server, Subject, sample
 from tandem_runner import devices, errors
-from tandem_runner.compiler import caches
+from tandem_runner.compiler import caches, one_off, pool, startup
 
 MIB = 1 << 20
 LINEAR = sample("models", "linear")
@@ -146,3 +147,25 @@ def test_a_batch_key_sets_the_switch_that_the_device_reads(monkeypatch, kind, ke
     device = devices.Device(kind, torch.device(kind), lambda: None)
     device.configure(**{"tf32": False, "deterministic": False, "cudnn_benchmark": False, key: on})
     assert device.settings()[condition] == str(on).lower()
+
+
+def test_starting_triton_and_the_compile_pool_is_no_compile_time(monkeypatch):
+    started = []
+    monkeypatch.setattr(one_off, "perf_counter", lambda: 10.0 * len(started))
+    monkeypatch.setattr(one_off, "_seconds", 0.0)
+    driver = SimpleNamespace(_create_driver=lambda: started.append("triton"))
+    compiler = type(
+        "AsyncCompile",
+        (),
+        {"wakeup": lambda: None, "wait_pool_ready": lambda: started.append("pool")},
+    )
+    monkeypatch.setitem(sys.modules, "triton.runtime.driver", driver)
+    monkeypatch.setitem(
+        sys.modules, "torch._inductor.async_compile", SimpleNamespace(AsyncCompile=compiler)
+    )
+    startup.excuse_triton_driver.__wrapped__()
+    pool.wait_when_woken()
+    driver._create_driver()
+    compiler.wakeup()
+    assert started == ["triton", "pool"]
+    assert one_off.charged_clock() == 0
