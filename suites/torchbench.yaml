@@ -1,48 +1,49 @@
-# Without the models that PyTorch skips, and those that are gated, quantized or cannot be built on a
-# CPU. A model with no batch size here has TorchBench's own.
+# Without the models that PyTorch skips, and those that are gated, quantized or run only with
+# CUDA. A model with no batch size here has TorchBench's own.
 name: TorchBench's research models, from a checkout on the worker
 models:
   - {model: torchbench/alexnet, batch_size: 1024, cpu_batch_size: 2}
-  - torchbench/Background_Matting
-  - torchbench/basic_gnn_edgecnn
-  - torchbench/basic_gnn_gcn
-  - torchbench/basic_gnn_gin
-  - torchbench/basic_gnn_sage
+  - {model: torchbench/Background_Matting, requires: {packages: [cv2, pandas, skimage, tensorboardX]}}
+  - {model: torchbench/basic_gnn_edgecnn, requires: {packages: [torch_geometric]}}
+  - {model: torchbench/basic_gnn_gcn, requires: {packages: [torch_geometric]}}
+  - {model: torchbench/basic_gnn_gin, requires: {packages: [torch_geometric]}}
+  - {model: torchbench/basic_gnn_sage, requires: {packages: [torch_geometric]}}
   - {model: torchbench/BERT_pytorch, batch_size: 128, cpu_batch_size: 2}
   - {model: torchbench/dcgan, batch_size: 1024, cpu_batch_size: 2}
   - torchbench/demucs
   - {model: torchbench/densenet121, batch_size: 64, cpu_batch_size: 2}
-  - torchbench/detectron2_fasterrcnn_r_101_c4
-  - torchbench/detectron2_fasterrcnn_r_101_dc5
-  - torchbench/detectron2_fasterrcnn_r_101_fpn
-  - torchbench/detectron2_fasterrcnn_r_50_c4
-  - torchbench/detectron2_fasterrcnn_r_50_dc5
-  - torchbench/detectron2_fasterrcnn_r_50_fpn
-  - torchbench/detectron2_fcos_r_50_fpn
-  - torchbench/detectron2_maskrcnn_r_101_c4
-  - torchbench/detectron2_maskrcnn_r_101_fpn
-  - torchbench/detectron2_maskrcnn_r_50_c4
-  - torchbench/detectron2_maskrcnn_r_50_fpn
-  - torchbench/dlrm
-  - torchbench/doctr_det_predictor
-  - torchbench/doctr_reco_predictor
-  - torchbench/drq
-  - torchbench/fastNLP_Bert
+  - {model: torchbench/detectron2_fasterrcnn_r_101_c4, requires: {packages: [detectron2]}}
+  - {model: torchbench/detectron2_fasterrcnn_r_101_dc5, requires: {packages: [detectron2]}}
+  - {model: torchbench/detectron2_fasterrcnn_r_101_fpn, requires: {packages: [detectron2]}}
+  - {model: torchbench/detectron2_fasterrcnn_r_50_c4, requires: {packages: [detectron2]}}
+  - {model: torchbench/detectron2_fasterrcnn_r_50_dc5, requires: {packages: [detectron2]}}
+  - {model: torchbench/detectron2_fasterrcnn_r_50_fpn, requires: {packages: [detectron2]}}
+  - {model: torchbench/detectron2_fcos_r_50_fpn, requires: {packages: [detectron2]}}
+  - {model: torchbench/detectron2_maskrcnn_r_101_c4, requires: {packages: [detectron2]}}
+  - {model: torchbench/detectron2_maskrcnn_r_101_fpn, requires: {packages: [detectron2]}}
+  - {model: torchbench/detectron2_maskrcnn_r_50_c4, requires: {packages: [detectron2]}}
+  - {model: torchbench/detectron2_maskrcnn_r_50_fpn, requires: {packages: [detectron2]}}
+  # Its output is one number for each item, after a ReLU, so a small batch may give only zeros.
+  - {model: torchbench/dlrm, cpu_batch_size: 256, requires: {packages: [onnx, sklearn]}}
+  - {model: torchbench/doctr_det_predictor, requires: {packages: [doctr]}}
+  - {model: torchbench/doctr_reco_predictor, requires: {packages: [doctr]}}
+  - {model: torchbench/drq, requires: {packages: [gym, kornia]}}
+  - {model: torchbench/fastNLP_Bert, requires: {packages: [fastNLP]}}
   - torchbench/functorch_dp_cifar10
   - torchbench/functorch_maml_omniglot
-  - {model: torchbench/LearningToPaint, batch_size: 1024, cpu_batch_size: 2}
+  - {model: torchbench/LearningToPaint, batch_size: 1024, cpu_batch_size: 2, requires: {packages: [cv2]}}
   - torchbench/lennard_jones
   - torchbench/llama
   - torchbench/maml
-  - torchbench/maml_omniglot
+  - {model: torchbench/maml_omniglot, requires: {packages: [higher]}}
   - torchbench/microbench_unbacked_tolist_sum
   - {model: torchbench/mnasnet1_0, batch_size: 256, cpu_batch_size: 2}
   - {model: torchbench/mobilenet_v2, batch_size: 128, cpu_batch_size: 2}
   - {model: torchbench/mobilenet_v3_large, batch_size: 256, cpu_batch_size: 2}
-  - torchbench/moondream
+  - {model: torchbench/moondream, requires: {packages: [transformers]}}
   - torchbench/nanogpt
   - {model: torchbench/nvidia_deeprecommender, batch_size: 1024, cpu_batch_size: 2}
-  - torchbench/opacus_cifar10
+  - {model: torchbench/opacus_cifar10, requires: {packages: [opacus]}}
   - torchbench/phlippe_densenet
   - torchbench/phlippe_resnet
   # For these two, the batch size is the number of points in a grid.
@@ -50,20 +51,20 @@ models:
   - {model: torchbench/pyhpc_isoneutral_mixing, batch_size: 1048576, cpu_batch_size: 4096}
   - torchbench/pyhpc_turbulent_kinetic_energy
   - torchbench/pytorch_stargan
-  - {model: torchbench/pytorch_unet, batch_size: 8, cpu_batch_size: 2}
+  - {model: torchbench/pytorch_unet, batch_size: 8, cpu_batch_size: 1}
   - torchbench/resnet152
   - {model: torchbench/resnet18, batch_size: 512, cpu_batch_size: 2}
   - {model: torchbench/resnet50, batch_size: 128, cpu_batch_size: 2}
   - {model: torchbench/resnext50_32x4d, batch_size: 128, cpu_batch_size: 2}
-  - torchbench/sam
+  - {model: torchbench/sam, requires: {packages: [cv2]}}
   - {model: torchbench/shufflenet_v2_x1_0, batch_size: 512, cpu_batch_size: 2}
-  - torchbench/soft_actor_critic
-  - torchbench/speech_transformer
+  - {model: torchbench/soft_actor_critic, requires: {packages: [gymnasium]}}
+  - {model: torchbench/speech_transformer, requires: {packages: [kaldi_io]}}
   - {model: torchbench/squeezenet1_1, batch_size: 512, cpu_batch_size: 2}
   - torchbench/Super_SloMo
-  - torchbench/torch_multimodal_clip
+  - {model: torchbench/torch_multimodal_clip, requires: {packages: [torchmultimodal]}}
   - torchbench/tts_angular
   - {model: torchbench/vgg16, batch_size: 128, cpu_batch_size: 2}
-  - torchbench/vision_maskrcnn
-  - torchbench/yolov3
+  - {model: torchbench/vision_maskrcnn, requires: {packages: [pycocotools]}}
+  - {model: torchbench/yolov3, requires: {packages: [cv2]}}
   - {model: tandem/gpt2-speedrun, batch_size: 16, cpu_batch_size: 1, requires: {device: h100}}

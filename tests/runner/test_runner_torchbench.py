@@ -47,7 +47,12 @@ class Model:
 
 @pytest.fixture
 def checkout(tmp_path, monkeypatch):
-    sources = {"tiny": MODEL, "needy": "import absent_package", "learner": LEARNER}
+    sources = {
+        "tiny": MODEL,
+        "learner": LEARNER,
+        "needy": "import absent_package",
+        "without_files": "import torchbenchmark.util.installer",
+    }
     for name, source in sources.items():
         folder = tmp_path / "torchbenchmark/models" / name
         folder.mkdir(parents=True)
@@ -99,6 +104,7 @@ def test_an_importable_torchbench_needs_no_variable(checkout, monkeypatch):
     [
         ("tinny", {}, NotFoundError, "did you mean torchbench/tiny"),
         ("needy", {}, UnsupportedError, "needs the package absent_package"),
+        ("without_files", {}, UnsupportedError, "needs its weights or data; run `python install"),
         ("tiny", {"mode": "training"}, UnsupportedError, "it is not for training"),
         ("tiny", {"shape": (8,)}, RunnerError, "makes its own inputs"),
     ],

@@ -136,9 +136,11 @@ def build(name: str, request: BuildRequest) -> Model:
             benchmark = _instantiate(name, request)
             module, example = benchmark.get_module()
     except ModuleNotFoundError as error:
+        # A model whose files are missing tries a part of TorchBench that is not public.
+        lacks_files = str(error.name).startswith(f"{_PACKAGE}.")
+        missing = "its weights or data" if lacks_files else f"the package {error.name}"
         raise UnsupportedError(
-            f"torchbench/{name} needs the package {error.name}; "
-            f"run `python install.py {name}` in {checkout}"
+            f"torchbench/{name} needs {missing}; run `python install.py {name}` in {checkout}"
         ) from error
     except NotImplementedError as error:
         raise UnsupportedError(f"TorchBench cannot run {name} like this: {error}") from error
