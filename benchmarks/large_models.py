@@ -135,7 +135,7 @@ def measure(case: Case) -> Json:
         folder = Path(name).resolve()
         environment = {"TANDEM_DEFAULT_PYTHON": str(default_python()), **os.environ}
         environment |= dict.fromkeys(["XDG_CACHE_HOME", "XDG_STATE_HOME", "TMPDIR"], str(folder))
-        command = [BINARY, "run", write_batch(case, folder), "--json", "--db", folder / "db"]
+        command = [str(BINARY), "run", str(write_batch(case, folder)), "--json", f"--db={name}/db"]
         cpu_before = cpu_seconds_of_children()
         run = subprocess.Popen(command, env=environment, stdout=output)
         peak = 0

@@ -23,7 +23,7 @@ def _model_of(finish):
 
 
 def _masked(y):
-    columns = torch.arange(y.shape[1])
+    columns = torch.arange(y.shape[1], device=y.device)
     return y.masked_fill(columns % 7 == 0, -torch.inf).masked_fill(columns % 7 == 1, -1e4)
 
 
