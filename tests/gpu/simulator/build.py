@@ -1,13 +1,19 @@
-"""Compiles the simulator into tandem's cache, against the headers of a CUDA build of PyTorch."""
+"""Compiles the simulator into tandem's cache, against the headers of a CUDA build of PyTorch.
+
+As a program, `build.py PREFIX` prints the compile_commands.json that clang-tidy needs.
+"""
 
 from __future__ import annotations
 
 import fcntl
 import hashlib
+import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,7 +34,7 @@ class Build:
     operators: Path
 
 
-def compiler_options(prefix: Path) -> list[str]:
+def _compiler_options(prefix: Path) -> list[str]:
     packages = _packages(prefix)
     # Only Triton ships the crt/ headers that CUDA's own include.
     folders = ("nvidia/cu13/include", "triton/backends/nvidia/include", "torch/include")
@@ -56,7 +62,8 @@ def _packages(prefix: Path) -> Path:
 
 def _cached(inputs: Sequence[Path], make: Callable[[Path], None]) -> Path:
     """Returns the folder that `make` has filled from these files."""
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(inputs))).hexdigest()
+    contents = [path.read_bytes() for path in sorted([*inputs, HERE / "build.py"])]
+    digest = hashlib.sha256(b"".join(contents)).hexdigest()
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     cache = Path(os.environ.get("TANDEM_CACHE_DIR") or user_cache / "tandem")
     folder = cache / "builds" / f"gpu-simulator-{digest[:12]}"
@@ -73,7 +80,7 @@ def _cached(inputs: Sequence[Path], make: Callable[[Path], None]) -> Path:
 
 
 def _compile(prefix: Path, output: Path, *arguments: str | Path) -> None:
-    subprocess.run(["g++", *compiler_options(prefix), *arguments, "-o", output], check=True)
+    subprocess.run(["g++", *_compiler_options(prefix), *arguments, "-o", output], check=True)
 
 
 def _build_runtime(prefix: Path, folder: Path) -> None:
@@ -98,3 +105,15 @@ def _build_operators(prefix: Path, folder: Path) -> None:
     libraries = [f"-l{name}" for name in ("torch_cuda", "torch_cpu", "c10_cuda", "c10")]
     search = f"-L{_packages(prefix) / 'torch/lib'}"
     _compile(prefix, folder / "operators.so", "-shared", *_OPERATOR_SOURCES, search, *libraries)
+
+
+def _compile_commands(prefix: Path) -> list[dict[str, str]]:
+    compiler = shlex.join(["g++", *_compiler_options(prefix), "-o", os.devnull, "-c"])
+    return [
+        {"directory": str(HERE), "file": source, "command": f"{compiler} {shlex.quote(source)}"}
+        for source in map(str, HERE.glob("*.cc"))
+    ]
+
+
+if __name__ == "__main__":
+    print(json.dumps(_compile_commands(Path(sys.argv[1]))))

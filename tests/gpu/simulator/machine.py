@@ -10,9 +10,6 @@ from typing import Any
 
 from simulator.build import Build
 
-# torch.cuda._sleep() counts cycles of this clock, whatever nvidia-smi says.
-CYCLES_PER_SECOND = 1_980_000_000
-
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
@@ -61,6 +58,11 @@ class Machine:
         draft = self.folder / "settings.draft"
         draft.write_text("".join(lines))
         draft.replace(self.folder / "settings")
+
+    def reset(self) -> None:
+        """Restores the default settings, an idle card and counts of 0. No process may use CUDA."""
+        (self.folder / "state").unlink(missing_ok=True)
+        self.configure()
 
     def query(self, field: str, card: int = 0) -> str:
         """One field of `nvidia-smi --query-gpu`."""

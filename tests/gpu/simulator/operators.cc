@@ -9,6 +9,7 @@
 #include <map>
 #include <string_view>
 
+#include "composites.h"
 #include "emulation.h"
 
 namespace simulator {
@@ -110,28 +111,6 @@ void SoftmaxBackward(const OperatorHandle& op, Stack* stack) {
   stack->back() = stack->back().toTensor().to(input_type);
 }
 
-// The CPU has no such kernel.
-std::tuple<at::Tensor, at::Tensor> RmsNormBackward(const at::Tensor& output_gradient,
-                                                   const at::Tensor& input, at::IntArrayRef shape,
-                                                   const at::Tensor& inverse_rms,
-                                                   const std::optional<at::Tensor>& weight,
-                                                   std::array<bool, 2> is_wanted) {
-  std::vector<int64_t> dimensions;
-  for (int64_t i = 1; i <= std::ssize(shape); ++i) dimensions.push_back(-i);
-  const at::Tensor normalized = input.mul(inverse_rms);
-  at::Tensor gradient = output_gradient.to(normalized.scalar_type());
-  at::Tensor weight_gradient;
-  if (weight && weight->defined()) {
-    if (is_wanted[1]) {
-      weight_gradient = gradient.mul(normalized).sum_to_size(shape).to(weight->scalar_type());
-    }
-    gradient = gradient.mul(*weight);
-  }
-  const at::Tensor projection = gradient.mul(normalized).mean(dimensions, /*keepdim=*/true);
-  return {gradient.sub(normalized.mul(projection)).mul(inverse_rms).to(input.scalar_type()),
-          weight_gradient};
-}
-
 template <c10::KernelFunction::BoxedKernelFunction* Kernel>
 torch::CppFunction Boxed() {
   return torch::CppFunction::makeFromBoxedFunction<Kernel>();
@@ -192,6 +171,11 @@ class Silence : public c10::WarningHandler {
     }
   }
   libraries.at("aten").impl("_fused_rms_norm_backward", RmsNormBackward);
+  // Autograd then records the operators inside the cells.
+  for (const DispatchKey key : {DispatchKey::CUDA, DispatchKey::AutogradCUDA}) {
+    auto* library = new torch::Library(torch::Library::IMPL, "aten", key, __FILE__, __LINE__);
+    library->impl("_thnn_fused_lstm_cell", LstmCell).impl("_thnn_fused_gru_cell", GruCell);
+  }
 
   // cuDNN and fused attention have no CPU kernels.
   at::Context& context = at::globalContext();
