@@ -42,7 +42,7 @@ bool LacksKernel(const std::string& message) {
 }
 
 // As recorder.py keeps them: in the order of running, under keys such as "layer1.conv#0".
-Json WriteRecords(const std::string& path, const c10::IValue& records) {
+Json WriteRecords(const Json& request, const c10::IValue& records) {
   std::vector<Output> outputs;
   std::vector<std::string> modules;
   for (const auto& record : records.toGenericDict()) {
@@ -50,7 +50,7 @@ Json WriteRecords(const std::string& path, const c10::IValue& records) {
     outputs.push_back({"output['" + key + "']", record.value().toTensor()});
     modules.push_back(key.substr(0, key.rfind('#')));
   }
-  Json messages = WriteOutputs(path, outputs);
+  Json messages = WriteOutputs(request, outputs);
   for (size_t i = 0; i < modules.size(); ++i) messages[i]["module"] = modules[i];
   return messages;
 }
@@ -66,7 +66,15 @@ class Subject {
       reply = Dispatch(request);
     } catch (const std::exception& error) {
       std::cerr << error.what() << '\n';
-      reply = {{"failure", ToFailure(error)}};
+      const auto failures = [](const Json& memory) {
+        return memory.value("failed_allocations", 0);
+      };
+      const bool allocation_failed = failures(DescribeMemory(device_)) > failures(memory_);
+      reply = {{"failure", ToFailure(error, allocation_failed)}};
+    }
+    if (!reply.contains("time")) {
+      memory_ = DescribeMemory(device_);
+      if (!memory_.empty()) reply["device_memory"] = memory_;
     }
     reply["busy_seconds"] = Now() - start;
     return reply;
@@ -152,9 +160,8 @@ class Subject {
   }
 
   Json Write(const Json& request, const std::vector<Output>& outputs) const {
-    const std::string path = request.at("outputs_file");
     const bool localize = manifest_["load"].value("localize", false) && !is_operator();
-    return localize ? WriteRecords(path, outputs[0].value) : WriteOutputs(path, outputs);
+    return localize ? WriteRecords(request, outputs[0].value) : WriteOutputs(request, outputs);
   }
 
   Program& Prepared() const {
@@ -229,8 +236,7 @@ class Subject {
     };
     const auto after = [&](uint32_t call) {
       if (draw.empty()) return;
-      const uint64_t key = draw["seed"].get<uint64_t>() + (draw.value("index", 0U) + call) / 2;
-      summaries[call] = Summarize(program.Outputs(), key);
+      summaries[call] = Summarize(program.Outputs(), KeyOf(draw, call));
     };
     Json sample = timer_->Sample(program, request, before, after);
     sample["summaries"] = std::move(summaries);
@@ -274,6 +280,8 @@ class Subject {
 
   Json manifest_;
   c10::Device device_ = c10::kCPU;
+  // The last DeviceMemory message.
+  Json memory_ = Json::object();
   std::optional<Timer> timer_;
   // Whether the case that the manifest names is behind us.
   bool loaded_once_ = false;

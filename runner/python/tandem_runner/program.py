@@ -23,7 +23,7 @@ from tandem_runner.recorder import Recorder
 from tandem_runner.snapshots import BufferSnapshot, InputSnapshot, TensorSnapshot
 from tandem_runner.steps.step import Step
 from tandem_runner.steps.training import TrainingStep
-from tandem_runner.summaries import Summarizer
+from tandem_runner.summaries import Summarizer, key_of, sampler_of
 from tandem_runner.survey import Survey
 from tandem_runner.timing import Calls, Timer
 from tandem_runner.workload import Workload
@@ -106,6 +106,7 @@ class Program:
         """Puts back what each call changes."""
         self._restore_call_state()
         self._inputs.restore_mutated()
+        self.step.before_call()
 
     def _end_timing(self) -> None:
         """Frees what timing holds, and gives the inputs the user's values again."""
@@ -129,14 +130,15 @@ class Program:
         if self.survey.random or self.survey.random_outside_pytorch:
             seeding.reseed(draw["seed"] + index)
 
-    def _write_outputs(self, path: str, *, single_call: bool = False) -> list[Message]:
+    def _write_outputs(self, request: Message) -> list[Message]:
+        draw = request.get("draw")
         with self.step.running(), self.drawing:
             with self._charged():
                 begun = self.step.begin_check()
-            leaves = outputs.leaves_of(self._finish_check(begun, single_call))
+            leaves = outputs.leaves_of(self._finish_check(begun, single_call=bool(draw)))
         process.exit_if_forked()
         self.workload.device.synchronize()
-        return outputs.write(path, leaves)
+        return outputs.write(request, leaves, sampler_of(draw) if draw else None)
 
     def _finish_check(self, begun: Any, single_call: bool) -> list[outputs.Part]:
         if self._recorder:
@@ -154,11 +156,11 @@ class Program:
             self._state_names = state.names(self.workload, self._module_watch, self._inputs)
         return state.find(self.workload, self._state_names, not self.backend.whole_graph)
 
-    def first_call(self, outputs_file: str) -> Message:
+    def first_call(self, request: Message) -> Message:
         """Returns a PrepareReply."""
         self.rewind()
         try:
-            written = self._write_outputs(outputs_file)
+            written = self._write_outputs(request)
         except RuntimeError as error:
             # From a compiler, the same words would be a bug to report.
             if not self.backend.compiles and _MISSING_KERNEL.search(str(error)):
@@ -219,7 +221,7 @@ class Program:
             if request.get("mix_signs"):
                 inputs = self.workload.input_tensors
                 variation.mix_signs([inputs[place] for place in self.survey.one_signed_inputs])
-            written = self._write_outputs(request["outputs_file"], single_call=bool(draw))
+            written = self._write_outputs(request)
             return {"outputs": written, "seconds": self._charged_seconds}
         finally:
             self.step.end_check()
@@ -253,7 +255,7 @@ class Program:
 
         def after(call: int, leaves: list[tuple[str, object]]) -> None:
             if draw:
-                key = draw["seed"] + (first_index + call) // 2
+                key = key_of(draw, call)
                 summaries[call] = self._summarizer.summarize(leaves, self._changed_state(), key)
 
         if self._new_inputs and not draw.get("new_inputs"):

@@ -36,7 +36,8 @@ class Workload:
         self.request = request
         self.mode: str = request.get("mode", "inference")
         self.device = devices.open_device(request.get("device_kind", "cpu"))
-        self.device.configure(request.get("tf32", False), request.get("deterministic", False))
+        switches = ("tf32", "deterministic", "cudnn_benchmark")
+        self.device.configure(**{name: request.get(name, False) for name in switches})
         self.precision = Precision(
             request.get("dtype", "float32"), request.get("widen", False), self.device
         )
@@ -69,7 +70,12 @@ class Workload:
         left_on_cpu = placement.left_on_cpu(self.model, held) if self.model.is_placed else []
         self._fixture_digest = ""
         if has_fixture:
-            fixture.read_into(fixture_file, held)
+            fixture.read_into(
+                fixture_file,
+                held,
+                lambda name, dtype: dtype if name in kept else self.precision.rounded(dtype),
+                self.device.torch_device,
+            )
         else:
             self._describe_dispatch(kept)
             self._fixture_digest = fixture.write(fixture_file, held)
