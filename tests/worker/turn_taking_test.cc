@@ -101,7 +101,7 @@ TimingPlan PlanOnGpu(const std::string& model, double call_seconds, double secon
   TimedSide side(
       [=](std::string_view /*phase*/, const v1::TimeRequest& request) {
         Sample sample{.running_seconds = request.calls() * (call_seconds + seconds_between_calls)};
-        sample.reply.mutable_durations()->Resize(static_cast<int>(request.calls()), call_seconds);
+        sample.reply.mutable_durations()->resize(static_cast<int>(request.calls()), call_seconds);
         return sample;
       },
       std::nullopt);
@@ -186,7 +186,7 @@ TEST(TakeTurns, ANeighboursInterruptionDoesNotMakeSidesUnlike) {
   const auto slicer = [](bool /*candidate_first*/, const v1::TimeRequest& request) {
     std::array<Sample, 2> samples;
     for (Sample& sample : samples) {
-      sample.reply.mutable_durations()->Resize(static_cast<int>(request.calls()), 1e-5);
+      sample.reply.mutable_durations()->resize(static_cast<int>(request.calls()), 1e-5);
     }
     samples[1].reply.set_durations(0, 0.003);
     return samples;
