@@ -58,6 +58,8 @@ class Scale:
     graphs: str = "inductor_cudagraphs"
     ahead_of_time: str = "aot_inductor"
     native: str = "libtorch_aoti"
+    native_model: tuple[str, str | None] = ("timm/test_resnet", None)
+    sequences: int = 8
     network_prefix: str = ""
     loop_seconds: float = 3
     sample_length_factor: float = 1
@@ -75,6 +77,9 @@ QUICK = Scale(
     graphs="cudagraphs",
     ahead_of_time="export",
     native="libtorch_jit",
+    # It has nothing that TorchScript would fuse into generated code.
+    native_model=("file:workloads.py:linear_layers", "2x64"),
+    sequences=1,
     network_prefix="small_",
     loop_seconds=0.01,
     sample_length_factor=0.02,
@@ -188,16 +193,17 @@ def _noise(scale: Scale) -> Iterator[Step]:
 
 def _backends(scale: Scale) -> Iterator[Step]:
     passes = {"runs": readings.passes}
-    batch = _batch("huggingface/bert-tiny", scale.ahead_of_time, **_BRIEF)
+    keys: dict[str, object] = {"batch_size": [scale.sequences], **_BRIEF}
+    batch = _batch("huggingface/bert-tiny", scale.ahead_of_time, **keys)
     yield Step("backends/aot-inductor", 45, batch, passes)
-    batch = _batch(
-        "huggingface/llama-tiny", scale.graphs, scale.generation, modes=["generation"], **_BRIEF
-    )
+    keys["modes"] = ["generation"]
+    batch = _batch("huggingface/llama-tiny", scale.graphs, scale.generation, **keys)
     yield Step("backends/generation", 45, batch, {"runs": readings.generates}, kinds=_LIKE_CUDA)
     keys = {"modes": ["training"], "dtypes": ["amp"], **_BRIEF}
     batch = _batch(_own("linear_layers"), scale.graphs, (2, 256), **keys)
     yield Step("backends/training", 25, batch, passes, kinds=_LIKE_CUDA)
-    batch = _batch("timm/test_resnet", scale.native, **_BRIEF)
+    model, shape = scale.native_model
+    batch = _batch(model, scale.native, shape, **_BRIEF)
     yield Step("backends/native", 40, batch, passes, needs_native_runner=True)
 
 
