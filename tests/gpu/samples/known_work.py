@@ -13,8 +13,7 @@ def _side_stream():
     return torch.cuda.Stream()
 
 
-@torch.library.custom_op("known::work", mutates_args=())
-def work(x: torch.Tensor, seconds: float, stream: str) -> torch.Tensor:
+def _work(x, seconds, stream):
     """Returns 2x, and keeps the device busy for `seconds`. Its backward pass takes as long.
 
     `stream` is "main", "joined" for a side stream that the main one then waits for, or "side" for
@@ -33,7 +32,6 @@ def work(x: torch.Tensor, seconds: float, stream: str) -> torch.Tensor:
     return x + x
 
 
-@work.register_fake
 def _shape_of_work(x, seconds, stream):
     return torch.empty_like(x)
 
@@ -46,7 +44,13 @@ def _backward(ctx, gradient):
     return work(gradient, ctx.seconds, ctx.stream), None, None
 
 
-work.register_autograd(_backward, setup_context=_remember)
+# torch.library.custom_op would import Dynamo in every process, which takes seconds.
+if not hasattr(torch.ops.known, "work"):
+    torch.library.define("known::work", "(Tensor x, float seconds, str stream) -> Tensor")
+    torch.library.impl("known::work", "CUDA", _work)
+    torch.library.register_fake("known::work", _shape_of_work)
+    torch.library.register_autograd("known::work", _backward, setup_context=_remember)
+work = torch.ops.known.work.default
 
 
 class Work(torch.nn.Module):
