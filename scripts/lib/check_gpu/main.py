@@ -1,4 +1,4 @@
-"""The acceptance test of a GPU: measures how well tandem measures it, and prints a table.
+"""The acceptance test of a GPU: compares tandem's figures with known ones, and prints a table.
 
 It needs a tandem binary and a Python with PyTorch, and no network. A command stops within nine
 minutes. It adds to the archive of results, and leaves out the steps that the archive has already.
