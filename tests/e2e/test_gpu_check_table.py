@@ -53,13 +53,14 @@ def test_a_models_known_work_must_be_read_both_ways(ms, pipelined_ms, expected):
 
 
 def test_a_sweep_that_ignores_a_stream_or_counts_its_flush_buffer_misses():
-    def sweep(ms, mebibytes):
-        case = {"latency_ms": {"value": ms}, "baseline_peak_memory_bytes": mebibytes << 20}
+    def sweep(ms, extra_bytes=0):
+        peak = (512 << 10) + extra_bytes
+        case = {"latency_ms": {"value": ms}, "baseline_peak_memory_bytes": peak}
         return {"timer/sweep-side-stream": record(SLEEP, cases=[case])}
 
-    assert verdict("known-work", sweep(4.01, 8)) == verdict("peak-memory", sweep(4.01, 8)) == "met"
-    assert verdict("known-work", sweep(0.006, 8)) == "missed"
-    assert verdict("peak-memory", sweep(4, 520)) == "missed"
+    assert verdict("known-work", sweep(4.01)) == verdict("peak-memory", sweep(4.01)) == "met"
+    assert verdict("known-work", sweep(0.006)) == "missed"
+    assert verdict("peak-memory", sweep(4, 512 << 20)) == "missed"
 
 
 @pytest.mark.parametrize(("mebibytes", "expected"), [(3900, "met"), (31, "missed")])
