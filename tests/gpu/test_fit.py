@@ -42,3 +42,10 @@ def test_sides_that_cannot_both_fit_are_foreseen_from_the_baselines_peak(run):
 def test_a_candidate_that_lacks_memory_beside_the_baseline_runs_alone(run, without):
     job, _ = run("activations_take_40_percent", "needs_a_workspace", without=without)
     assert "sequential" in warning_kinds(job)
+
+
+def test_a_card_that_is_too_full_to_measure_its_peak_leaves_a_sweep_in_turns(warm_gpu):
+    warm_gpu.machine.configure(memory_mib=2500)
+    [job] = warm_gpu.run(["kernel/softmax"], ["eager"], shapes=["4x8"])
+    assert "sequential" not in warning_kinds(job)
+    assert any("3 GiB free" in warning["message"] for warning in job["warnings"])

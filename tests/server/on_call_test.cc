@@ -233,7 +233,7 @@ TEST_F(OnCallTest, AMarkExpiresAndIsRenewedInPlace) {
   EXPECT_EQ(active(8), 1);
   EXPECT_THAT(ErrorText(add("reason: 'everything'", now)), HasSubstr("--model"));
   EXPECT_THAT(ErrorText(add("match {model: 'a'} reason: ' '", now)), HasSubstr("reason"));
-  EXPECT_THAT(ErrorText(add("match {device: 'h10'} reason: 'r'", now)), HasSubstr("h100"));
+  EXPECT_THAT(ErrorText(add("match {device: 'cdua'} reason: 'r'", now)), HasSubstr("cuda"));
   EXPECT_THAT(ErrorText(add("match {model: 'a'} reason: 'r' expiry_time: 5", now)),
               HasSubstr("has passed"));
 }

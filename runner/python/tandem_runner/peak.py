@@ -15,6 +15,8 @@ _TRIES = 5
 _LARGEST_MATRIX = 16384
 # A product that takes this long has reached the device's speed.
 _ENOUGH_SECONDS = 0.01
+# Two buffers or matrices of 1 GiB, and room to spare.
+_NEEDED_GPU_GIB = 3
 
 
 def _best_seconds(device: Device, work: Callable[[], object]) -> float:
@@ -49,6 +51,9 @@ def _flops_per_second(device: Device, dtype: torch.dtype) -> float:
 
 
 def measure(device: Device, dtype: torch.dtype) -> Message:
+    # The worker would take a refused allocation as a sign that the sides do not fit together.
+    if device.kind != "cpu" and device.api.mem_get_info()[0] < _NEEDED_GPU_GIB << 30:
+        raise MemoryError(f"the GPU has less than {_NEEDED_GPU_GIB} GiB free")
     return {
         "bytes_per_second": _bytes_per_second(device),
         "flops_per_second": _flops_per_second(device, dtype),
