@@ -24,11 +24,11 @@ if git -C "$source" show-ref --quiet --verify "refs/remotes/origin/$commit"; the
 fi
 if ! id=$(git -C "$source" rev-parse --quiet --verify "$commit^{commit}"); then
   # A pull request's commit is on no branch.
-  git -C "$source" fetch --quiet origin "$commit"
+  git -C "$source" fetch --quiet origin "$commit" || exit 75
   id=FETCH_HEAD
 fi
 git -C "$source" checkout --quiet --detach "$id"
-git -C "$source" submodule --quiet update --init --recursive
+git -C "$source" submodule --quiet update --init --recursive || exit 75
 
 "$base" -m venv --without-pip "$dir"
 packages=$("$dir/bin/python" -c 'import site; print(site.getsitepackages()[0])')

@@ -40,3 +40,10 @@ def test_a_missing_build_tool_is_fetched_and_pytorch_is_kept(tmp_path):
         check=True,
     )
     assert subprocess.check_output([build / "bin/python", "-c", "import mine"]) == b"built\n"
+
+
+def test_a_commit_that_cannot_be_fetched_is_not_to_blame(tmp_path):
+    subprocess.run(["git", "init", "-q", tmp_path / "repository"], check=True)
+    script = ROOT / "examples/provision/git-checkout.sh"
+    done = subprocess.run([script, tmp_path / "repository", "a" * 40, tmp_path / "b"], check=False)
+    assert done.returncode == os.EX_TEMPFAIL

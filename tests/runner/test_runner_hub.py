@@ -11,7 +11,7 @@ import torch
 import transformers
 from building import build, call
 from huggingface_hub import constants, try_to_load_from_cache
-from tandem_runner.errors import NotFoundError, RunnerError, UnsupportedError
+from tandem_runner.errors import NotFoundError, RunnerError, UnsupportedError, to_failure
 from tandem_runner.models import hub
 
 REVISION = "ab" * 20
@@ -36,6 +36,9 @@ def local_hub(saved, tmp_path, monkeypatch):
         def answer(self):
             file = saved[0] / self.path.rpartition("/")[2]
             error = ""
+            if self.server.outage:
+                self.send_error(self.server.outage)
+                return
             if not self.path.startswith("/acme/tiny/resolve/"):
                 error = "GatedRepo" if "gated" in self.path else "RepoNotFound"
             elif not file.is_file():
@@ -53,6 +56,7 @@ def local_hub(saved, tmp_path, monkeypatch):
         do_GET = do_HEAD = answer  # noqa: N815
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.outage = None
         endpoint = f"http://127.0.0.1:{server.server_port}"
         template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, endpoint)
         monkeypatch.setenv("HF_ENDPOINT", endpoint)
@@ -99,8 +103,34 @@ def test_a_hub_model_is_downloaded_and_then_needs_no_network(saved, local_hub):
 def test_weights_that_are_not_cached_are_missed_without_a_network(local_hub):
     build("huggingface/acme/tiny")
     stop(local_hub)
-    with pytest.raises(RunnerError, match="cannot get the weights of acme/tiny"):
+    with pytest.raises(RunnerError, match="cannot get the weights of acme/tiny") as raised:
         build("huggingface/acme/tiny", pretrained=True)
+    assert to_failure(raised.value)["kind"] == "ERROR_KIND_INFRA"
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_hub_that_cannot_answer_is_not_the_jobs_fault(local_hub, status):
+    local_hub.outage = status
+    with pytest.raises(RunnerError, match=str(status)) as raised:
+        build("huggingface/acme/tiny")
+    assert to_failure(raised.value)["kind"] == "ERROR_KIND_INFRA"
+
+
+@pytest.mark.parametrize(("status", "kind"), [(503, "INFRA"), (0, "INFRA"), (404, "EXCEPTION")])
+def test_a_users_own_download_is_judged_alike(local_hub, tmp_path, status, kind):
+    local_hub.outage = status
+    if not status:
+        stop(local_hub)
+    with pytest.raises(OSError, match=str(status or "refused")) as raised:
+        torch.hub.download_url_to_file(f"{constants.ENDPOINT}/weights.pt", tmp_path / "weights.pt")
+    assert to_failure(raised.value)["kind"] == f"ERROR_KIND_{kind}"
+
+
+def test_a_hub_model_without_weights_is_the_jobs_fault(saved, local_hub):
+    (saved[0] / "model.safetensors").unlink()
+    with pytest.raises(RunnerError, match="cannot get the weights") as raised:
+        build("huggingface/acme/tiny", pretrained=True)
+    assert to_failure(raised.value)["kind"] == "ERROR_KIND_EXCEPTION"
 
 
 @pytest.mark.parametrize(
@@ -120,8 +150,9 @@ def test_a_missing_hub_model_is_named(local_hub, name, message):
 def test_no_network_is_reported_at_once(local_hub, name, monkeypatch):
     stop(local_hub)
     monkeypatch.setattr("time.sleep", lambda seconds: pytest.fail("it waited to try again"))
-    with pytest.raises(RunnerError, match=r"resnet18.a1_in1k is not in .* reached: .*refused"):
+    with pytest.raises(RunnerError, match=r"resnet18.a1_in1k is not in .* reached: .*refused") as e:
         build(name, pretrained=True)
+    assert to_failure(e.value)["kind"] == "ERROR_KIND_INFRA"
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(RunnerError, match="HF_HUB_OFFLINE is set"):
         build(name, pretrained=True)

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 
 import torch
 
+from tandem_runner import outages
 from tandem_runner.channel import Message
 
 MODEL_LIBRARIES = ("timm", "torchvision", "transformers")
@@ -119,5 +120,10 @@ def to_failure(error: BaseException, *, allocation_failed: bool = False) -> Mess
         allocation_failed and _NO_REASON_TEXT in message
     ):
         kind = OUT_OF_MEMORY
+    if kind == RunnerError.kind:
+        if any(map(outages.is_full_disk, _with_causes(error))):
+            kind, message = InfraError.kind, f"the worker's disk is full: {message}"
+        elif any(map(outages.is_failed_download, _with_causes(error))):
+            kind = InfraError.kind
     device_busy = _DEVICE_BUSY_TEXT in message
     return {"kind": kind, "message": shortened(message), "device_busy": device_busy}

@@ -116,7 +116,8 @@ def _construct(model_class: Any, config: Any, checkpoint: _Source | None) -> Any
     if checkpoint is None:
         return model_class(config).float()
     _transformers().logging.disable_progress_bar()
-    with hub.fetching(f"the weights of {checkpoint.name_or_folder}"):
+    hub_is_away = "revision" in checkpoint.options and bool(checkpoint.options["local_files_only"])
+    with hub.fetching(f"the weights of {checkpoint.name_or_folder}", hub_is_away):
         module = model_class.from_pretrained(
             checkpoint.name_or_folder, config=config, **checkpoint.options
         )

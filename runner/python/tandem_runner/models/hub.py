@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tandem_runner.errors import NotFoundError, RunnerError
+from tandem_runner import outages
+from tandem_runner.errors import InfraError, NotFoundError, RunnerError
 
 _CONFIG = "config.json"
 _TIMEOUT_SECONDS = 10
@@ -18,7 +19,7 @@ def _first_line(error: Exception) -> str:
 
 
 def _explain(repository: str, endpoint: str, error: Exception) -> RunnerError:
-    status = getattr(getattr(error, "response", None), "status_code", None)
+    status = outages.http_status(error)
     kind = type(error).__name__
     if kind == "HFValidationError":
         return NotFoundError(f"{repository} is not a name on the hub: {_first_line(error)}")
@@ -26,7 +27,7 @@ def _explain(repository: str, endpoint: str, error: Exception) -> RunnerError:
         return NotFoundError(
             f"{repository} is gated: set HF_TOKEN on the worker to one that has access"
         )
-    if kind.endswith("EntryNotFoundError"):
+    if kind.endswith("EntryNotFoundError") and not outages.is_failed_download(error):
         return NotFoundError(f"{repository} on {endpoint} has no {_CONFIG}")
     if status in (401, 403, 404):
         return NotFoundError(
@@ -61,8 +62,10 @@ def locate(repository: str, ask_hub: bool) -> tuple[str, bool]:
 
 
 @contextmanager
-def fetching(what: str) -> Iterator[None]:
+def fetching(what: str, hub_is_away: bool = False) -> Iterator[None]:
+    """With `hub_is_away`, only the cache is read, so a missing file is not the job's fault."""
     try:
         yield
     except OSError as error:
-        raise RunnerError(f"cannot get {what}: {_first_line(error)}") from error
+        kind = InfraError if hub_is_away else RunnerError
+        raise kind(f"cannot get {what}: {_first_line(error)}") from error
