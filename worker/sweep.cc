@@ -18,13 +18,13 @@ namespace {
 constexpr size_t kCasesAtOnce = 32;
 
 // Whether the other shapes would fare no better, or may not go on.
-bool EndsSweep(const absl::Status& status, const v1::JobSpec& spec) {
+bool EndsSweep(const absl::Status& status, const v1::JobSpec& spec, bool a_shape_has_run) {
   const v1::Error error = ErrorOf(status);
   switch (error.kind()) {
     case v1::ERROR_KIND_ACCURACY:
       return spec.exit_on_accuracy_failure();
     case v1::ERROR_KIND_UNSUPPORTED:
-      return error.phase() != "load";
+      return error.phase() != "load" && !a_shape_has_run;
     case v1::ERROR_KIND_EXCEPTION:
     case v1::ERROR_KIND_CRASH:
     case v1::ERROR_KIND_OUT_OF_MEMORY:
@@ -34,7 +34,8 @@ bool EndsSweep(const absl::Status& status, const v1::JobSpec& spec) {
   }
 }
 
-absl::Status RunCases(const Bench& bench, std::span<v1::Result* const> results) {
+absl::Status RunCases(const Bench& bench, std::span<v1::Result* const> results,
+                      bool& a_shape_has_run) {
   JobWorkspace& workspace = bench.workspace;
   std::list<std::pair<CaseRun, v1::Result*>> open;
   for (v1::Result* result : results) {
@@ -45,12 +46,13 @@ absl::Status RunCases(const Bench& bench, std::span<v1::Result* const> results) 
     for (auto entry = open.begin(); entry != open.end();) {
       auto& [run, result] = *entry;
       const absl::Status status = run.Advance();
+      a_shape_has_run |= status.ok();
       if (status.ok() && !run.done()) {
         ++entry;
         continue;
       }
       SetOutcome(status, *result);
-      if (!status.ok() && EndsSweep(status, bench.spec)) return status;
+      if (!status.ok() && EndsSweep(status, bench.spec, a_shape_has_run)) return status;
       // Whatever went wrong may have left them unfit.
       if (!status.ok()) workspace.DismissSubjects();
       RemoveTree(workspace.files().FolderOfShape(result->shape()));
@@ -137,9 +139,11 @@ absl::Status RunSweep(const Bench& bench, v1::Result& summary) {
     results.back()->set_shape(shape);
   }
   absl::Status status;
+  bool a_shape_has_run = false;
   for (size_t next = 0; status.ok() && next < results.size(); next += kCasesAtOnce) {
     status = RunCases(
-        bench, std::span(results).subspan(next, std::min(kCasesAtOnce, results.size() - next)));
+        bench, std::span(results).subspan(next, std::min(kCasesAtOnce, results.size() - next)),
+        a_shape_has_run);
   }
   bench.workspace.DismissSubjects();
   if (absl::IsCancelled(status) || IsCrowded(status)) return status;

@@ -11,6 +11,7 @@
 #include "core/expectations/judge.h"
 #include "core/fallback.h"
 #include "core/method.h"
+#include "core/text.h"
 #include "core/triage/rulings.h"
 #include "core/triage/slowdown.h"
 #include "core/vocabulary.h"
@@ -115,6 +116,28 @@ void JudgeCount(const Dossier& dossier, const Charge& charge, const v1::Job& run
     if (!known) WantMergeBase(dossier, charge, run, judgement);
   }
   judgement.findings.push_back(std::move(finding));
+}
+
+// An expectation may be far too loose: PyTorch's training tables also count the optimizer's breaks.
+void JudgeFewerBreaks(const Dossier& dossier, const Charge& charge, const v1::Job& run,
+                      v1::Finding& finding, Judgement& judgement) {
+  const std::optional<TrunkCommit> trunk = NearestWith(dossier, [](const v1::Job& other) {
+    return expecting::CanJudge(other, expecting::kGraphBreaks);
+  });
+  if (!trunk) return;
+  const uint32_t before = trunk->runs.back().result().graph_breaks();
+  if (run.result().graph_breaks() <= before) return;
+  finding.set_summary(absl::StrCat(Counted(run.result().graph_breaks(), "graph break"), ", where ",
+                                   PlaceOf(*trunk), " has ", before));
+  finding.mutable_deviation()->set_improved(false);
+  finding.clear_evidence();
+  SetComparedWith(*trunk, finding);
+  Classify(finding, v1::FINDING_CLASS_REGRESSION,
+           absl::StrCat(finding.deviation().file(), ":", finding.deviation().line(),
+                        " expects more, but only the exact count accepts a new break."));
+  if (!ExcuseIfUnstable(charge, run, finding) && trunk->commits_back > 0) {
+    WantMergeBase(dossier, charge, run, judgement);
+  }
 }
 
 std::string NameOf(const v1::Finding& finding) {
@@ -248,6 +271,9 @@ void JudgeCounts(const Dossier& dossier, const Charge& charge, const v1::Job& ru
       v1::Finding finding = FindingOf(run, v1::FINDING_CLASS_UNEXPECTED_PASS, deviation);
       finding.add_evidence(
           absl::StrCat(deviation.file(), ":", deviation.line(), " expects worse."));
+      if (deviation.field() == expecting::kGraphBreaks) {
+        JudgeFewerBreaks(dossier, charge, run, finding, judgement);
+      }
       judgement.findings.push_back(std::move(finding));
     } else if (deviation.field() != kMinSpeedup) {
       JudgeCount(dossier, charge, run, deviation, judgement);

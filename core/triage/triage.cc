@@ -5,6 +5,7 @@
 #include <ranges>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "core/triage/likeness.h"
 #include "core/triage/rulings.h"
 #include "core/vocabulary.h"
@@ -159,6 +160,26 @@ void JudgeCase(const Dossier& dossier, const Charge& charge, Judgement& judgemen
   }
 }
 
+// A backend need not take every shape of a sweep, but it must keep those that the trunk ran.
+void JudgeUnsupportedShape(const Dossier& dossier, v1::Finding& finding) {
+  finding.clear_evidence();
+  for (const TrunkCommit& commit : dossier.trunk) {
+    for (const v1::Job& run : commit.runs | std::views::reverse) {
+      const auto& cases = run.result().cases();
+      const auto found = std::ranges::find(cases, finding.shape(), &v1::Result::shape);
+      if (found == cases.end()) continue;
+      const bool ran = found->status() == v1::JOB_STATUS_OK;
+      triage::SetComparedWith(commit, finding);
+      finding.add_evidence(absl::StrCat(ran ? "It ran at " : "It did not pass at ",
+                                        triage::PlaceOf(commit), ran ? "." : " either."));
+      if (!ran) finding.set_outcome(v1::GATE_OUTCOME_PASSED);
+      return;
+    }
+  }
+  finding.add_evidence("The rest of the sweep ran, and the trunk has no run of this shape.");
+  finding.set_outcome(v1::GATE_OUTCOME_PASSED);
+}
+
 }  // namespace
 
 Judgement Triage(const Dossier& dossier, const Charge& charge) {
@@ -173,9 +194,7 @@ Judgement Triage(const Dossier& dossier, const Charge& charge) {
   for (v1::Finding& finding : all.findings) {
     if (dossier.job.status() == v1::JOB_STATUS_OK && !finding.shape().empty() &&
         finding.error().kind() == v1::ERROR_KIND_UNSUPPORTED) {
-      finding.set_outcome(v1::GATE_OUTCOME_PASSED);
-      finding.clear_evidence();
-      finding.add_evidence("The rest of the sweep ran.");
+      JudgeUnsupportedShape(dossier, finding);
     }
     if (!dossier.advisory || finding.outcome() != v1::GATE_OUTCOME_INCOMPLETE) continue;
     finding.set_advisory(true);

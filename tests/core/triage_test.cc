@@ -193,6 +193,41 @@ TEST_F(TriageTest, EachCaseOfASweepHasItsOwnClass) {
   EXPECT_THAT(Judge().wanted[1].job.spec().shapes(), ElementsAre("3"));
 }
 
+TEST_F(TriageTest, AShapeThatTheTrunkRanMayNotBecomeUnsupported) {
+  const auto sweep_with = [](const v1::Job& second) {
+    v1::Job sweep = Passed();
+    sweep.mutable_spec()->set_model("op/add");
+    (*sweep.mutable_result()->add_cases() = Passed().result()).set_shape("1");
+    (*sweep.mutable_result()->add_cases() = second.result()).set_shape("2");
+    return sweep;
+  };
+  const v1::Job partial = sweep_with(Failed("big", v1::ERROR_KIND_UNSUPPORTED));
+  Change({partial});
+  dossier.trunk = {{"base", 0, {sweep_with(Passed())}}};
+  ASSERT_EQ(Classes(), "missing");
+  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_INCOMPLETE);
+  dossier.trunk = {{"base", 0, {partial}}, {"older", 1, {sweep_with(Passed())}}};
+  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_PASSED);
+}
+
+TEST_F(TriageTest, ALooseExpectationDoesNotHideANewGraphBreak) {
+  const auto with_breaks = [](uint32_t count) {
+    v1::Job job = Passed();
+    job.mutable_result()->set_graph_breaks(count);
+    return job;
+  };
+  v1::Expectation& expectation = *charge.terms.add_expectations();
+  expectation.set_graph_breaks(7);
+  dossier.trunk = {{"base", 0, {with_breaks(1)}}};
+  Change({with_breaks(1)});
+  EXPECT_EQ(Classes(), "unexpected_pass");
+  Change({with_breaks(2)});
+  ASSERT_EQ(Classes(), "regression");
+  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_BLOCKED);
+  expectation.set_graph_breaks(2);
+  EXPECT_EQ(Classes(), "");
+}
+
 TEST_F(TriageTest, ASweepsFloorIsForItsMeanAndAShapeMayBeUnsupported) {
   v1::Job sweep = Passed(1.75);
   sweep.mutable_spec()->set_model("op/add");

@@ -104,6 +104,14 @@ def test_a_sweep_says_which_shapes_it_skipped(service):
     assert warning["message"].startswith("in 1 of 2 shapes, such as 4x4: op/matmul takes")
 
 
+def test_a_shape_that_the_backend_refuses_does_not_end_the_sweep(service):
+    shapes = ["2x4", "2x16", "2x8"]
+    [job] = service.run(
+        ["kernel/softmax"], [planted("refuses_when_wide")], shapes=shapes, measures="accuracy"
+    )
+    assert [case["status"] for case in job["cases"]] == ["ok", "skipped", "ok"]
+
+
 def test_kernel_curves_are_compared_and_plotted(service, tmp_path):
     batch = service.batch(
         ["kernel/rmsnorm_backward"], ["eager", "aot_eager"], shapes=["8x64", "4x9"]

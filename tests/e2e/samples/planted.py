@@ -6,6 +6,7 @@ import os
 
 import torch
 import torch.utils.checkpoint
+from tandem_runner.errors import UnsupportedError
 from torch import nn
 
 
@@ -222,6 +223,12 @@ def warms_up(module, inputs):
 
 def is_wrong_when_wide(module, inputs):
     return lambda x: module(x) + (x.shape[1] > 8)
+
+
+def refuses_when_wide(module, inputs):
+    if inputs[0].shape[1] > 8:
+        raise UnsupportedError("the rows are too wide")
+    return module
 
 
 def compiles_wrongly(module, inputs):
