@@ -13,6 +13,7 @@
 #include "base/ids.h"
 #include "client/cli/command.h"
 #include "client/cli/git.h"
+#include "client/cli/output.h"
 #include "core/batch_rules.h"
 #include "core/file_reference.h"
 #include "core/text.h"
@@ -326,6 +327,16 @@ absl::StatusOr<v1::Commit> BatchFlags::Commit() const {
   v1::Commit commit;
   commit.set_id(commit_.value_or(""));
   commit = FindCommit(commit_.value_or("HEAD")).value_or(commit);
+  if (const std::string why = commit.id().empty() && !commit_ ? WhyGitRefuses() : "";
+      !why.empty()) {
+    const std::string complaint = absl::StrCat("git cannot tell this checkout's commit: ",
+                                               absl::StrReplaceAll(why, {{"\n", " "}, {"\t", ""}}));
+    if (pull_request_ || branch_) return absl::InvalidArgumentError(complaint);
+    Say(complaint);
+  }
+  if (pull_request_ && commit.id().empty()) {
+    return absl::InvalidArgumentError("--pull-request needs a git checkout or --commit");
+  }
   commit.set_pull_request(pull_request_);
   if (branch_) commit.set_branch(*branch_);
   if (parent_) {

@@ -10,7 +10,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/files.h"
 #include "base/process.h"
+#include "base/run_program.h"
 #include "core/text.h"
 
 namespace tandem {
@@ -143,6 +145,16 @@ absl::StatusOr<std::vector<LoggedCommit>> Log(const std::string& folder,
 }  // namespace
 
 std::string ResolveRevision(const std::string& revision) { return ResolveIn(".", revision); }
+
+std::string WhyGitRefuses() {
+  std::error_code error;
+  fs::path folder = fs::current_path(error);
+  while (folder.has_relative_path() && !Exists(folder / ".git")) folder = folder.parent_path();
+  if (!Exists(folder / ".git")) return "";
+  const auto git = RunProgram({"git", "rev-parse", "--git-dir"}, {}, absl::Minutes(1));
+  if (!git.ok()) return std::string(git.status().message());
+  return git->wait_status == 0 ? "" : ToValidUtf8(absl::StripAsciiWhitespace(git->errors));
+}
 
 std::optional<v1::Commit> FindCommit(const std::string& revision) {
   v1::Commit commit;

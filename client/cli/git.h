@@ -14,6 +14,9 @@ namespace tandem {
 // The full id of a revision such as HEAD~1. Empty if there is none.
 std::string ResolveRevision(const std::string& revision);
 
+// What git says if there is a checkout and git cannot read it, as when another user owns it.
+std::string WhyGitRefuses();
+
 // Its id, parent, time and subject, and its branch if it is checked out or is on the trunk.
 std::optional<v1::Commit> FindCommit(const std::string& revision);
 

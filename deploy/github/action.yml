@@ -62,6 +62,7 @@ runs:
         NAME: ${{ inputs.name }}
         BATCH: ${{ inputs.batch }}
         FLAGS: ${{ inputs.submit-flags }}
+        TRUNK: ${{ github.event.repository.default_branch }}
         PULL_REQUEST: ${{ github.event.pull_request.number }}
     - id: gate
       shell: bash

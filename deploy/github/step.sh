@@ -4,6 +4,9 @@
 # The steps of action.yml, which sets the variables.
 set -euo pipefail
 
+# Without it, tandem would judge the change by an empty database on this runner.
+: "${TANDEM_SERVER:?is empty. Set the server input; a run for a fork gets no variables or secrets}"
+
 arguments=()
 
 # Adds each line of $2 that is not blank, after the prefix $1.
@@ -28,6 +31,10 @@ submit() {
     arguments+=(--pull-request "--branch=$GITHUB_REF_NAME")
   elif [[ $GITHUB_REF_TYPE == branch ]]; then
     arguments+=("--branch=$GITHUB_REF_NAME")
+  fi
+  if [[ -z $PULL_REQUEST && $GITHUB_REF_TYPE == branch && $GITHUB_REF_NAME == "$TRUNK" ]]; then
+    # A merge queue lands the very commit that it proposed, which must now join the trunk's trends.
+    "$TANDEM" commits sync "--trunk=$TRUNK" ${PROJECT:+"--project=$PROJECT"}
   fi
   add_lines --project= "$PROJECT"
   add_lines "" "$FLAGS"

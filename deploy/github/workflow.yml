@@ -35,6 +35,8 @@ jobs:
           token: ${{ secrets.TANDEM_TOKEN }}
           batch: ci/batch.yaml
           expected: ci/expected.yaml
+          # Ten minutes below the job's limit, so that there is always a report.
+          gate-flags: --timeout=10200
       - if: always() && steps.tandem.outputs.reports
         uses: actions/upload-artifact@v4
         with:

@@ -14,19 +14,25 @@ tandem:
     BATCH: ci/batch.yaml
     EXPECTED: ci/expected.yaml
   script:
+    # Without it, tandem would judge the change by an empty database on this runner.
+    - |
+      : "${TANDEM_SERVER:?is empty. Set it in the variables of the project}"
     # A retried job has a new id, but the same pipeline and name, so it joins the batch.
     - |
       key="gitlab:$CI_PROJECT_ID:$CI_PIPELINE_ID:$CI_JOB_NAME"
       if [ -n "${CI_MERGE_REQUEST_IID-}" ]; then
         set -- --pull-request --branch "merge-requests/$CI_MERGE_REQUEST_IID"
       else
+        # A fast-forward merge lands the very commit that was proposed, which must now join the trends.
+        tandem commits sync --trunk "$CI_DEFAULT_BRANCH"
         set -- --branch "$CI_COMMIT_BRANCH"
       fi
       tandem submit "$BATCH" --idempotency-key "$key" --resume "$@" >tandem-batch-id
-    # The first is set if the pipeline runs on the result of the merge.
+    # The first is set if the pipeline runs on the result of the merge. The gate stops waiting ten
+    # minutes before the job's limit, so that there is always a report.
     - |
       base="${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-${CI_MERGE_REQUEST_DIFF_BASE_SHA-}}"
-      tandem gate "$(cat tandem-batch-id)" --wait --expected "$EXPECTED" \
+      tandem gate "$(cat tandem-batch-id)" --wait --timeout 10200 --expected "$EXPECTED" \
         ${base:+--merge-base "$base"} --junit tandem-junit.xml --markdown tandem-gate.md
   after_script:
     - if [ "$CI_JOB_STATUS" = canceled ]; then tandem cancel "$(cat tandem-batch-id)"; fi

@@ -76,6 +76,7 @@ class ActionRun:
         self.context = {f"inputs.{name}": value for name, value in (given | inputs).items()} | {
             "github.event.pull_request.number": "7",
             "github.event.merge_group.base_sha": "",
+            "github.event.repository.default_branch": "main",
         }
         self.variables = {
             "GITHUB_ACTION_PATH": str(ROOT / "deploy/github"),
@@ -164,6 +165,32 @@ def test_a_retry_after_a_cancelled_run_queues_only_what_had_not_ended(repository
     other = ActionRun(repository, github, attempt=3, name="another leg")
     other.step("submit")
     assert other.output("batch-id") != batch
+
+
+def test_a_commit_from_the_merge_queue_joins_the_trunks_trends(repository, github):
+    repository.set_models("fake/pass-a")
+    for number, (event, ref) in enumerate([("merge_group", "queue/main/pr-7"), ("push", "main")]):
+        if event == "push":
+            repository.git("update-ref", "refs/remotes/origin/main", repository.head)
+        run = ActionRun(repository, github, attempt=number, expected="")
+        run.context["github.event.pull_request.number"] = ""
+        run.variables |= {
+            "GITHUB_EVENT_NAME": event,
+            "GITHUB_REF_NAME": ref,
+            "GITHUB_REF_TYPE": "branch",
+            "GITHUB_RUN_ID": event,
+        }
+        run.step("submit")
+        run.step("gate")
+    [row] = repository.site.json("history", "--branch=main")["results"]
+    assert (row["commit"], row["pull_request"]) == (repository.head, False)
+
+
+def test_neither_system_runs_without_a_server(repository, github):
+    repository.set_models("fake/pass-a")
+    assert "TANDEM_SERVER" in ActionRun(repository, github, server="").step("submit", status=1)
+    done = repository.shell("".join(GITLAB_JOB["script"]), {"TANDEM_SERVER": ""})
+    assert done.returncode != 0 and "TANDEM_SERVER: is empty" in done.stdout
 
 
 def test_the_gitlab_job_blocks_a_new_failure_and_a_retry_joins_its_batch(repository, fakes):

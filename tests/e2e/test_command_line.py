@@ -83,6 +83,18 @@ def test_the_commit_comes_from_git_unless_given(site):
     assert commit_of(*given) == ("r7", "b", "r6", "2025-05-06T00:00:00Z")
 
 
+def test_results_do_not_lose_their_commit_because_git_refuses(site):
+    submit = ["submit", site.batch()]
+    assert "--commit" in site.client(*submit, "--pull-request", status=2).stderr
+    subprocess.run(["git", "init", "--quiet", site.folder], check=True)
+    site.environment["GIT_TEST_ASSUME_DIFFERENT_OWNER"] = "1"
+    site.environment["GIT_CONFIG_NOSYSTEM"] = "1"
+    site.environment["GIT_CONFIG_GLOBAL"] = "/dev/null"
+    assert "safe.directory" in site.client(*submit, "--branch=main", status=2).stderr
+    assert "safe.directory" in site.client(*submit).stderr
+    site.client(*submit, "--branch=main", "--commit=named")
+
+
 def test_a_repeated_key_gives_the_first_batch_and_queries_run_nothing(site):
     arguments = ["submit", site.batch(), "--idempotency-key=it's; DROP TABLE jobs"]
     batch_id = site.client(*arguments).stdout.strip()
