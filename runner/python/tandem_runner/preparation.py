@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 from tandem_runner import backends, coverage, graphs, process_group, survey
 from tandem_runner.backends.backend import Handover
@@ -81,7 +82,10 @@ def prepare(
         program.apply(options_of(request))
         if request.get("outputs_file"):
             return program.first_call(request)
-        return program.first_calls_in_a_row()
+        # An earlier process of the job has filled the compiler's caches.
+        has_pool = program.backend.compiles and workload.device.kind != "cpu"
+        with pool.disabled() if has_pool else nullcontext():
+            return program.first_calls_in_a_row()
 
     if program.backend.compiles:
         workload.device.start_libraries()

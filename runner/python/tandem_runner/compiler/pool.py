@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import sys
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from tandem_runner.compiler import one_off
@@ -24,6 +24,13 @@ def wait_when_woken() -> None:
             wake()
 
         compiler.wakeup = staticmethod(wakeup)
+
+
+def disabled() -> AbstractContextManager[object]:
+    """For a process that will find its kernels in the cache, and need not wait for the pool."""
+    config: Any = importlib.import_module("torch._inductor.config")
+    patch: AbstractContextManager[object] = config.patch(compile_threads=1)
+    return patch
 
 
 def shut_down() -> None:
