@@ -176,6 +176,6 @@ def test_bad_input_names_its_flag(site, slurm):
     ]:
         refused = site.command(*arguments(site, "--once", flag), status=2)
         assert flag.split("=")[0] in refused.stderr
-    assert "'h100'" in site.command(*arguments(site, device="h10"), status=2).stderr
+    assert "'rocm'" in site.command(*arguments(site, device="rocn"), status=2).stderr
     site.environment["PATH"] = str(site.folder)
     assert "no program squeue" in site.command(*arguments(site), status=2).stderr
