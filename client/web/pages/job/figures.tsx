@@ -96,7 +96,7 @@ function figuresOf(result: Result): Figure[] {
         phrase(
           `baseline ${seconds(pipelined.baselineMs / 1000)}`,
           given(pipelined.speedup, ({ value }) => `speedup ${ratio(value, 3)}`),
-          given(pipelined.speedup, (of) => interval(of, (end) => end.toFixed(3)) ?? ""),
+          given(pipelined.speedup, (of) => interval(of, (end) => end.toFixed(3))),
         ),
     ],
     deviceLoad("clock under load", result.deviceLoad),
