@@ -77,6 +77,8 @@ EVERY_KEY = {
     **dict.fromkeys(["tuning", "slicing", "calibration", "localize", "supersede"], False),
     **dict.fromkeys(["profile", "pretrained", "tf32", "deterministic", "verify_commit"], True),
     "exit_on_accuracy_failure": True,
+    "cudnn_benchmark": True,
+    "sample_seconds": 0.05,
 }
 
 
