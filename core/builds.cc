@@ -38,6 +38,26 @@ void AskForBuild(const v1::BatchSpec& batch, const std::string& commit, v1::JobS
   }
 }
 
+void UseSources(const v1::Sources& sources, const std::string& tree,
+                const std::string& baseline_tree, v1::JobSpec& job) {
+  *job.mutable_sources() = sources;
+  job.mutable_candidate()->set_tree(tree);
+  job.mutable_baseline()->set_tree(baseline_tree.empty() ? tree : baseline_tree);
+  // A baseline that git does not know, such as a version, can only be built.
+  if (!tree.empty() && (job.baseline().commit().empty() || !baseline_tree.empty())) {
+    job.set_build_rule(v1::BUILD_RULE_IF_POSSIBLE);
+  }
+}
+
+std::string BuiltCommit(const v1::JobSpec& job, const v1::SideSpec& side) {
+  return job.build_rule() == v1::BUILD_RULE_UNSPECIFIED ? side.commit() : "";
+}
+
+bool RunsTwoCommits(const v1::JobSpec& job) {
+  return job.baseline().commit() != job.candidate().commit() ||
+         job.baseline().tree() != job.candidate().tree();
+}
+
 bool BaselineFollowsCandidate(const v1::JobSpec& job) {
   return job.baseline().commit() == job.candidate().commit() &&
          job.baseline().environment() == job.candidate().environment() &&
@@ -49,6 +69,11 @@ v1::JobSpec SettleBuilds(v1::JobSpec job, bool worker_builds_commits) {
     if (BaselineFollowsCandidate(job)) job.mutable_baseline()->set_commit(job.preferred_build());
     job.mutable_candidate()->set_commit(job.preferred_build());
   }
+  if (job.build_rule() == v1::BUILD_RULE_IF_POSSIBLE) {
+    const bool has_commit = !job.candidate().commit().empty() || !job.baseline().commit().empty();
+    job.set_build_rule(worker_builds_commits && has_commit ? v1::BUILD_RULE_UNSPECIFIED
+                                                           : v1::BUILD_RULE_NEVER);
+  }
   job.mutable_candidate()->clear_own_server();
   job.clear_preferred_build();
   return job;
@@ -57,12 +82,13 @@ v1::JobSpec SettleBuilds(v1::JobSpec job, bool worker_builds_commits) {
 void KeepBuildsOf(const v1::JobSpec& settled, v1::JobSpec& job) {
   job.mutable_candidate()->set_commit(settled.candidate().commit());
   job.mutable_baseline()->set_commit(settled.baseline().commit());
+  job.set_build_rule(settled.build_rule());
   job.clear_preferred_build();
 }
 
 std::string BuildNote(const v1::JobSpec& settled, const std::vector<const v1::Worker*>& workers) {
-  const std::string& commit = settled.candidate().commit().empty() ? settled.baseline().commit()
-                                                                   : settled.candidate().commit();
+  const std::string commit = BuiltCommit(
+      settled, settled.candidate().commit().empty() ? settled.baseline() : settled.candidate());
   if (commit.empty() || std::ranges::any_of(workers, &v1::Worker::builds_commits)) return "";
   return absl::StrCat("it ran in the build of ", commit,
                       ", so only a worker with --provision can run it again");

@@ -20,10 +20,20 @@ inline constexpr std::string_view kBuildableRule =
 // Gives a new job its batch's commit, to run in where it can and to be verified against.
 void AskForBuild(const v1::BatchSpec& batch, const std::string& commit, v1::JobSpec& job);
 
+// Gives a new job the trees of its batch. `baseline_tree` is that of a baseline's own commit.
+void UseSources(const v1::Sources& sources, const std::string& tree,
+                const std::string& baseline_tree, v1::JobSpec& job);
+
+// The commit in whose build a side of a settled job runs. Empty if it runs in its environment.
+std::string BuiltCommit(const v1::JobSpec& job, const v1::SideSpec& side);
+
+// Whether the sides of a settled job may have other code for the model.
+bool RunsTwoCommits(const v1::JobSpec& job);
+
 // Whether a queued job's baseline goes with its candidate into the preferred build.
 bool BaselineFollowsCandidate(const v1::JobSpec& job);
 
-// Afterwards a side has a commit if, and only if, it runs in that commit's build.
+// Afterwards BuiltCommit says where each side runs.
 v1::JobSpec SettleBuilds(v1::JobSpec job, bool worker_builds_commits);
 
 // Holds a queued job to the builds that it had in an earlier attempt.

@@ -16,6 +16,8 @@ inline constexpr std::string_view kFilePrefix = "file:";
 // Starts the path of an artifact that is on the worker already.
 inline constexpr std::string_view kWorkerPrefix = "worker:";
 inline constexpr size_t kMaxBatchFileBytes = size_t{16} << 20;
+// Also about as much as one call carries.
+inline constexpr size_t kMaxChunkBytes = size_t{8} << 20;
 
 struct FileReference {
   std::string path;

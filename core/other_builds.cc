@@ -7,11 +7,28 @@
 
 namespace tandem {
 
-v1::JobSpec InBuildOf(v1::JobSpec job, const std::string& commit, std::string_view purpose) {
-  if (BaselineFollowsCandidate(job)) job.mutable_baseline()->set_commit(commit);
-  job.mutable_candidate()->set_commit(commit);
+namespace {
+
+void MoveTo(const v1::Commit& commit, v1::JobSpec& job, v1::SideSpec& side) {
+  side.set_commit(commit.id());
+  if (commit.tree().empty()) {
+    job.clear_build_rule();
+  } else if (!side.tree().empty()) {
+    side.set_tree(commit.tree());
+  }
+}
+
+}  // namespace
+
+v1::JobSpec InBuildOf(v1::JobSpec job, const v1::Commit& commit, std::string_view purpose) {
+  const bool follows = BaselineFollowsCandidate(job);
+  MoveTo(commit, job, *job.mutable_candidate());
+  if (follows) job.mutable_baseline()->set_commit(commit.id());
+  if (follows || job.baseline().commit().empty()) {
+    job.mutable_baseline()->set_tree(job.candidate().tree());
+  }
   job.mutable_candidate()->clear_own_server();
-  if (!job.verified_commit().empty()) job.set_verified_commit(commit);
+  if (!job.verified_commit().empty()) job.set_verified_commit(commit.id());
   job.clear_preferred_build();
   // Its failure is an answer, and the other jobs' answers are wanted too.
   job.clear_exit_on_accuracy_failure();
@@ -20,11 +37,11 @@ v1::JobSpec InBuildOf(v1::JobSpec job, const std::string& commit, std::string_vi
   return WithFollowUpBudget(std::move(job));
 }
 
-v1::JobSpec HeadToHead(v1::JobSpec job, const std::string& base, const std::string& head,
+v1::JobSpec HeadToHead(v1::JobSpec job, const v1::Commit& base, const v1::Commit& head,
                        std::string_view purpose) {
   job = InBuildOf(std::move(job), head, purpose);
   *job.mutable_baseline() = job.candidate();
-  job.mutable_baseline()->set_commit(base);
+  MoveTo(base, job, *job.mutable_baseline());
   return job;
 }
 

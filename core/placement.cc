@@ -142,10 +142,14 @@ Needs Needs::Of(const std::string& batch_id, const v1::JobSpec& job) {
               .mode = job.mode(),
               .candidate_environment = job.candidate().environment(),
               .baseline_environment = job.baseline().environment(),
-              .candidate_commit = job.candidate().commit(),
-              .baseline_commit = job.baseline().commit()};
+              .candidate_commit = BuiltCommit(job, job.candidate()),
+              .baseline_commit = BuiltCommit(job, job.baseline())};
   needs.candidate_prefers_build = !job.preferred_build().empty();
   needs.baseline_prefers_build = needs.candidate_prefers_build && BaselineFollowsCandidate(job);
+  if (job.build_rule() == v1::BUILD_RULE_IF_POSSIBLE) {
+    needs.candidate_prefers_build |= !job.candidate().commit().empty();
+    needs.baseline_prefers_build |= !job.baseline().commit().empty();
+  }
   AddRequirements(job, needs);
   return needs;
 }

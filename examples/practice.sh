@@ -25,6 +25,8 @@ commit() {
 }
 
 git init --quiet --initial-branch main
+git config user.name "$GIT_AUTHOR_NAME"
+git config user.email "$GIT_AUTHOR_EMAIL"
 printf '#!/bin/bash\nexec %q %q "$@"\n' "$examples/provision/git-checkout.sh" "$PWD" >build.sh
 chmod +x build.sh
 echo /build.sh >>.git/info/exclude

@@ -8,6 +8,7 @@ set(services
   ${folder}/gate.proto
   ${folder}/history.proto
   ${folder}/on_call.proto
+  ${folder}/source.proto
   ${folder}/worker.proto
 )
 

@@ -27,6 +27,7 @@ add_library(tandem_store
   store/readings.cc
   store/rerun_terms.cc
   store/reruns.cc
+  store/sources.cc
   store/result_rows.cc
   store/results.cc
   store/revisions.cc
@@ -108,6 +109,7 @@ add_library(tandem_server
   tls_files.cc
   token_book.cc
   waiting_room.cc
+  source_service.cc
   worker_service.cc
 )
 target_link_libraries(tandem_server

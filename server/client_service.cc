@@ -20,7 +20,7 @@ absl::StatusOr<v1::SubmitBatchResponse> Submit(Coordinator& coordinator,
                                                v1::SubmitBatchRequest request,
                                                const Caller& caller) {
   ABSL_RETURN_IF_ERROR(Normalize(request));
-  const std::vector<v1::JobSpec> jobs = ExpandMatrix(request.spec(), request.commit().id());
+  const std::vector<v1::JobSpec> jobs = JobsOf(request);
   return coordinator.Do(
       [&](Scheduler& scheduler) { return scheduler.SubmitBatch(request, jobs, caller); });
 }

@@ -46,6 +46,7 @@ Front::Front(const Parts& parts, bool require_tokens)
   services_.push_back(MakeGateService(parts.coordinator, gatekeeper_));
   services_.push_back(MakeHistoryService(parts.history, gatekeeper_));
   services_.push_back(MakeOnCallService(parts.coordinator, gatekeeper_));
+  services_.push_back(MakeSourceService(parts.coordinator, gatekeeper_));
   services_.push_back(MakeWorkerService(parts.coordinator, gatekeeper_));
 }
 

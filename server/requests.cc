@@ -6,7 +6,9 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "core/batch_rules.h"
+#include "core/builds.h"
 #include "core/file_reference.h"
+#include "core/matrix.h"
 #include "core/priority.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
@@ -48,7 +50,26 @@ absl::Status Normalize(v1::SubmitBatchRequest& request) {
   if (request.spec().verify_commit() && commit.id().empty()) {
     return absl::InvalidArgumentError("verify_commit: there is no commit; name it with --commit");
   }
+  const v1::Sources& sources = request.sources();
+  // Every job gets a copy.
+  constexpr size_t kMostSourceBytes = 4096;
+  if (sources.ByteSizeLong() + commit.tree().size() + request.baseline_tree().size() >
+      kMostSourceBytes) {
+    return absl::InvalidArgumentError("sources: its paths and digests are too long");
+  }
+  if (!sources.working_folder().empty() && !StaysInsideFolder(sources.working_folder())) {
+    return absl::InvalidArgumentError("sources.working_folder: must be relative, and without '..'");
+  }
   return CheckFiles(request.spec(), request.files());
+}
+
+std::vector<v1::JobSpec> JobsOf(const v1::SubmitBatchRequest& request) {
+  std::vector<v1::JobSpec> jobs = ExpandMatrix(request.spec(), request.commit().id());
+  if (!request.has_sources()) return jobs;
+  for (v1::JobSpec& job : jobs) {
+    UseSources(request.sources(), request.commit().tree(), request.baseline_tree(), job);
+  }
+  return jobs;
 }
 
 absl::Status Check(const v1::RerunJobsRequest& request) {

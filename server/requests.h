@@ -11,6 +11,9 @@ namespace tandem {
 // Also fills in defaults and spells words properly.
 absl::Status Normalize(v1::SubmitBatchRequest& request);
 
+// The jobs of a request that has been normalized.
+std::vector<v1::JobSpec> JobsOf(const v1::SubmitBatchRequest& request);
+
 inline constexpr uint32_t kMostRerunTimes = 100;
 
 absl::Status Check(const v1::RerunJobsRequest& request);

@@ -14,6 +14,7 @@ class Backups;
 class Coordinator;
 
 std::unique_ptr<grpc::Service> MakeClientService(Coordinator& coordinator, Gatekeeper& gatekeeper);
+std::unique_ptr<grpc::Service> MakeSourceService(Coordinator& coordinator, Gatekeeper& gatekeeper);
 std::unique_ptr<grpc::Service> MakeWorkerService(Coordinator& coordinator, Gatekeeper& gatekeeper);
 std::unique_ptr<grpc::Service> MakeAdminService(Coordinator& coordinator, TokenBook& tokens,
                                                 Backups& backups, Gatekeeper& gatekeeper);

@@ -22,6 +22,7 @@ add_executable(tandem_tests
   server/builds_test.cc
   worker/builds_test.cc
   worker/message_socket_test.cc
+  worker/source_tree_test.cc
   worker/recordings_test.cc worker/vendors_test.cc
   worker/batch_size_search_test.cc worker/devices_test.cc worker/storage_test.cc worker/turn_taking_test.cc)
 target_link_libraries(tandem_tests PRIVATE

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "core/diagnostics.h"
 #include "core/vocabulary.h"
 
@@ -11,6 +13,11 @@ namespace tandem {
 
 void Findings::NoteLoaded(const v1::LoadReply& loaded) {
   if (loaded.has_batch_size()) result_.set_batch_size(loaded.batch_size());
+  if (!loaded.unshared_tensors().empty()) {
+    Warn(kModelChanged, absl::StrCat("the commits differ in their parameters, buffers or inputs, "
+                                     "so each side has its own ",
+                                     absl::StrJoin(loaded.unshared_tensors(), ", ")));
+  }
   if (loaded.has_work()) *result_.mutable_work() = loaded.work();
   for (const auto& [name, value] : loaded.conditions()) {
     auto& conditions = *result_.mutable_conditions();

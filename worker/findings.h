@@ -8,6 +8,9 @@
 
 namespace tandem {
 
+// The kind of warning for two commits whose outputs cannot be compared.
+inline constexpr std::string_view kModelChanged = "model_changed";
+
 // Puts what a case's first subjects say of themselves into its result.
 class Findings {
  public:

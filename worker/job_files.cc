@@ -12,35 +12,52 @@ absl::Status JobFiles::WriteUserFiles() const {
     if (!StaysInsideFolder(file.path())) {
       return absl::InvalidArgumentError(absl::StrCat(file.path(), " is outside the job's folder"));
     }
-    ABSL_RETURN_IF_ERROR(WriteFile(CopyOf(file), file.content()));
+    if (lease_.spec().has_sources()) continue;
+    ABSL_RETURN_IF_ERROR(WriteFile(FolderOf({}) / file.path(), file.content()));
   }
   return absl::OkStatus();
 }
 
-std::string JobFiles::Localize(const std::string& model_or_backend) const {
+fs::path JobFiles::FolderOf(const v1::SideSpec& side) const {
+  const auto found = sources_.folders().find(side.tree());
+  return found == sources_.folders().end() ? folder_.path() / "files" : found->second;
+}
+
+std::string JobFiles::Localize(const std::string& model_or_backend,
+                               const v1::SideSpec& side) const {
   const std::optional<FileReference> reference = FileReference::Parse(model_or_backend);
   for (const v1::File& file : lease_.files()) {
     if (reference && reference->path == file.name()) {
-      return FileReference{CopyOf(file), reference->function}.ToString();
+      return FileReference{FolderOf(side) / file.path(), reference->function}.ToString();
     }
   }
   return model_or_backend;
 }
 
-v1::Backend JobFiles::Localize(v1::Backend backend) const {
-  backend.set_backend(Localize(backend.backend()));
+v1::Backend JobFiles::LocalBackend(const v1::SideSpec& side) const {
+  v1::Backend backend = side.backend();
+  backend.set_backend(Localize(backend.backend(), side));
   std::string artifact(absl::StripPrefix(backend.artifact(), kWorkerPrefix));
   for (const v1::File& file : lease_.files()) {
-    if (file.name() == backend.artifact()) artifact = CopyOf(file);
+    if (file.name() == backend.artifact()) artifact = FolderOf(side) / file.path();
   }
   backend.set_artifact(artifact);
   return backend;
 }
 
 std::string JobFiles::AsUserKnowsIt(const std::string& path) const {
+  const fs::path folder = FolderOf(lease_.spec().candidate());
+  std::error_code ignored;
   for (const v1::File& file : lease_.files()) {
-    std::error_code ignored;
-    if (fs::equivalent(path, CopyOf(file), ignored)) return file.name();
+    // A folder or a glob is listed with the path of its first file.
+    if (fs::equivalent(path, folder / file.path(), ignored) &&
+        fs::path(file.name()).filename() == fs::path(file.path()).filename()) {
+      return file.name();
+    }
+  }
+  if (fs::path(path).is_absolute()) {
+    std::string in_tree = fs::relative(path, folder, ignored);
+    if (StaysInsideFolder(in_tree)) return in_tree;
   }
   constexpr std::string_view kPackages = "-packages/";
   const size_t packages = path.rfind(kPackages);

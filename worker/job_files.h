@@ -7,20 +7,24 @@
 #include "absl/status/status.h"
 #include "base/files.h"
 #include "tandem/v1/worker.pb.h"
+#include "worker/job_sources.h"
 
 namespace tandem {
 
 // Where things are in a job's folder, which goes with this object.
 class JobFiles {
  public:
-  JobFiles(const v1::Lease& lease, const fs::path& folder) : lease_(lease), folder_(folder) {}
+  JobFiles(const v1::Lease& lease, const JobSources& sources, const fs::path& folder)
+      : lease_(lease), sources_(sources), folder_(folder) {}
 
   absl::Status WriteUserFiles() const;
   const auto& user_files() const { return lease_.files(); }
 
-  // With the path of a user's file replaced by that of our copy.
-  std::string Localize(const std::string& model_or_backend) const;
-  v1::Backend Localize(v1::Backend backend) const;
+  // Where the side's copies of the user's files are.
+  fs::path FolderOf(const v1::SideSpec& side) const;
+  // With the path of a user's file replaced by that of the side's copy.
+  std::string Localize(const std::string& model_or_backend, const v1::SideSpec& side) const;
+  v1::Backend LocalBackend(const v1::SideSpec& side) const;
   // The reverse, for a path that a subject reports. A library's starts at its package.
   std::string AsUserKnowsIt(const std::string& path) const;
 
@@ -35,9 +39,8 @@ class JobFiles {
   fs::path NewPath(std::string_view stem, const fs::path& folder = {});
 
  private:
-  fs::path CopyOf(const v1::File& file) const { return folder_.path() / "files" / file.path(); }
-
   const v1::Lease& lease_;
+  const JobSources& sources_;
   ScopedFolder folder_;
   int paths_made_ = 0;
 };

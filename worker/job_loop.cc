@@ -17,6 +17,7 @@
 #include "core/enum_word.h"
 #include "core/vocabulary.h"
 #include "google/protobuf/util/time_util.h"
+#include "tandem/v1/source.grpc.pb.h"
 #include "tandem/v1/worker.grpc.pb.h"
 #include "worker/result_size.h"
 
@@ -164,11 +165,25 @@ class JobLoop {
       const std::jthread heartbeat([&](const std::stop_token& job_ended) {
         if (!KeepLease(lease, feed, job_ended)) stop_job.request_stop();
       });
-      finished = RunJob(lease, resources_, feed, stop_job.get_token());
+      const auto fetch = [&](const v1::GetChunksRequest& request) {
+        return GetChunks(request, stop_job.get_token());
+      };
+      finished = RunJob(lease, resources_, fetch, feed, stop_job.get_token());
     }
     finished.set_token(lease.token());
     *finished.mutable_output() = feed.Unacknowledged();
     return finished;
+  }
+
+  // Waits for a coordinator that is away.
+  absl::StatusOr<v1::GetChunksResponse> GetChunks(const v1::GetChunksRequest& request,
+                                                  const std::stop_token& stop) const {
+    for (Backoff backoff;;) {
+      auto response =
+          coordinator_.Call(&v1::SourceService::Stub::GetChunks, request, absl::Minutes(10), stop);
+      if (!absl::IsUnavailable(response.status())) return response;
+      if (!backoff.Wait(response.status(), stop)) return absl::CancelledError("stopped");
+    }
   }
 
   // Returns false if the coordinator says to stop. Its mere absence is no reason to: nobody else

@@ -12,11 +12,14 @@
 #include "base/files.h"
 #include "base/ids.h"
 #include "core/builds.h"
+#include "core/placement.h"
 #include "core/vocabulary.h"
 #include "worker/artifacts.h"
 #include "worker/batch_size_search.h"
 #include "worker/case_run.h"
+#include "worker/changed_model.h"
 #include "worker/job_error.h"
+#include "worker/job_sources.h"
 #include "worker/job_workspace.h"
 #include "worker/supervisor.h"
 #include "worker/sweep.h"
@@ -69,14 +72,20 @@ MemoryLimit MemoryLimitOf(const v1::JobSpec& spec, const JobResources& resources
   return {resources.memory_limit_bytes, "the worker's --memory-limit-mb"};
 }
 
+// What a job needs before it can start.
+struct Prepared {
+  Builds builds;
+  JobSources sources;
+};
+
 class JobRun {
  public:
-  JobRun(const v1::Lease& lease, const JobResources& resources, const Builds& builds,
+  JobRun(const v1::Lease& lease, const JobResources& resources, const Prepared& prepared,
          const JobCgroup* cgroup, AttemptFeed& feed, const std::stop_token& stop)
       : lease_(lease),
         spec_(lease.spec()),
         resources_(resources),
-        builds_(builds),
+        prepared_(prepared),
         feed_(feed),
         supervisor_(absl::Seconds(spec_.timeout_seconds()), MemoryLimitOf(spec_, resources), cgroup,
                     feed, stop) {}
@@ -88,7 +97,9 @@ class JobRun {
     v1::Result& result = *finished_.mutable_result();
     SetOutcome(status, result);
     // A number from a job that went on to fail must enter no aggregate.
-    if (!status.ok()) result.clear_speedup();
+    if (!status.ok() && !IsTimedDespiteItsOutputs(spec_, result)) result.clear_speedup();
+    for (const v1::Warning& warning : prepared_.sources.Warnings())
+      *result.add_warnings() = warning;
     if (const uint64_t dropped = feed_.EndLog(); dropped > 0) {
       *result.add_warnings() = MakeWarning(
           "log_truncated", absl::StrCat(dropped, " bytes from the middle of the log were dropped"));
@@ -110,13 +121,13 @@ class JobRun {
     if (!spec_.skip_reason().empty()) {
       return JobError(v1::ERROR_KIND_UNSUPPORTED, absl::StrCat("skipped ", spec_.skip_reason()));
     }
-    if (!spec_.auto_batch_size()) return MeasureTogetherIfTheyFit();
+    if (!spec_.auto_batch_size()) return MeasureEvenIfChanged();
     ABSL_ASSIGN_OR_RETURN(uint32_t size, FindLargestBatchSize(std::bind_front(&JobRun::Try, this)));
     // The search ran the baseline. The candidate, or compiling it, may need more.
     for (;; size -= std::max(size / 8, 1U)) {
       spec_.set_batch_size(size);
       feed_.Note(absl::StrCat("the batch size is ", size));
-      const absl::Status status = MeasureTogetherIfTheyFit();
+      const absl::Status status = MeasureEvenIfChanged();
       if (!IsOutOfMemory(status) || size == 1) return status;
     }
   }
@@ -130,6 +141,19 @@ class JobRun {
       if (subject.loaded.batch_size() == batch_size) return absl::OkStatus();
       return JobError(v1::ERROR_KIND_UNSUPPORTED, "batch_size is auto, but the model takes none");
     });
+  }
+
+  absl::Status MeasureEvenIfChanged() {
+    const v1::JobSpec whole = spec_;
+    const auto run = [&](const v1::JobSpec& part) {
+      spec_ = part;
+      absl::Status status = MeasureTogetherIfTheyFit();
+      return JobOutcome{std::move(status), finished_.result()};
+    };
+    JobOutcome outcome = MeasureAllowingForChange(whole, run);
+    spec_ = whole;
+    *finished_.mutable_result() = std::move(outcome.result);
+    return outcome.status;
   }
 
   absl::Status MeasureTogetherIfTheyFit() {
@@ -166,10 +190,11 @@ class JobRun {
 
   // With a new folder, so that compile time is cold.
   absl::Status InNewWorkspace(absl::FunctionRef<absl::Status(JobWorkspace&)> work) {
-    JobFiles& files = files_.emplace(lease_, resources_.scratch_folder / RandomId(6));
+    JobFiles& files =
+        files_.emplace(lease_, prepared_.sources, resources_.scratch_folder / RandomId(6));
     ABSL_RETURN_IF_ERROR(files.WriteUserFiles());
     JobWorkspace workspace(spec_, resources_.worker.device().kind(), files, resources_.environments,
-                           builds_, supervisor_, time_spent_);
+                           prepared_.builds, supervisor_, time_spent_);
     if (!IsSweep(spec_) && !spec_.shapes().empty()) workspace.SelectShape(spec_.shapes(0));
     return work(workspace);
   }
@@ -178,7 +203,7 @@ class JobRun {
   // With the batch size that is being tried.
   v1::JobSpec spec_;
   const JobResources& resources_;
-  const Builds& builds_;
+  const Prepared& prepared_;
   AttemptFeed& feed_;
   // The latest workspace's, which outlive it for the artifacts' sake.
   std::optional<JobFiles> files_;
@@ -188,7 +213,7 @@ class JobRun {
 };
 
 v1::FinishAttemptRequest RunConfined(const v1::Lease& lease, const JobResources& resources,
-                                     const Builds& builds, AttemptFeed& feed,
+                                     const Prepared& prepared, AttemptFeed& feed,
                                      const std::stop_token& stop) {
   absl::StatusOr<JobCgroup> cgroup =
       resources.cgroup.empty()
@@ -198,17 +223,17 @@ v1::FinishAttemptRequest RunConfined(const v1::Lease& lease, const JobResources&
     feed.Note(absl::StrCat("memory is only polled: ", cgroup.status().message()));
   }
   const FileRightsOf jobs_user(resources.user);
-  return JobRun(lease, resources, builds, cgroup.ok() ? &*cgroup : nullptr, feed, stop).Run();
+  return JobRun(lease, resources, prepared, cgroup.ok() ? &*cgroup : nullptr, feed, stop).Run();
 }
 
 v1::FinishAttemptRequest RunOnWatchedDevice(const v1::Lease& lease, const JobResources& resources,
-                                            const Builds& builds, AttemptFeed& feed,
+                                            const Prepared& prepared, AttemptFeed& feed,
                                             const std::stop_token& stop) {
   v1::FinishAttemptRequest finished;
   const DeviceState before = resources.probe.Read();
   DeviceState after = before;
   if (before.sickness.empty()) {
-    finished = RunConfined(lease, resources, builds, feed, stop);
+    finished = RunConfined(lease, resources, prepared, feed, stop);
     if (!finished.has_result()) return finished;
     after = resources.probe.Read();
   }
@@ -224,47 +249,60 @@ v1::FinishAttemptRequest RunOnWatchedDevice(const v1::Lease& lease, const JobRes
   return finished;
 }
 
-// Gets the job its builds, and then the turn on its cores.
-absl::StatusOr<Builds> Prepare(const v1::Lease& lease, const JobResources& resources,
-                               AttemptFeed& feed, const std::stop_token& stop) {
+// Gets the job its builds and its files, and then the turn on its cores.
+absl::Status Prepare(const v1::Lease& lease, const JobResources& resources,
+                     const TreeReader::Fetch& fetch, AttemptFeed& feed, const std::stop_token& stop,
+                     Prepared& prepared) {
+  constexpr uint64_t kChunkCacheBytes = uint64_t{20} << 30U;
   const v1::JobSpec& spec = lease.spec();
-  Builds builds;
-  if (!spec.skip_reason().empty()) return builds;
-  if (resources.provisioner != nullptr) {
-    const FileRightsOf jobs_user(resources.user);
-    ABSL_ASSIGN_OR_RETURN(builds,
-                          resources.provisioner->Provide(lease, resources.turns, feed, stop));
-  } else if (!spec.candidate().commit().empty() || !spec.baseline().commit().empty()) {
+  if (!spec.skip_reason().empty()) return absl::OkStatus();
+  if (resources.provisioner == nullptr && Needs::Of("", spec).RequiresBuilding()) {
     return absl::FailedPreconditionError("this worker has no --provision command");
+  }
+  {
+    const FileRightsOf jobs_user(resources.user);
+    if (resources.provisioner != nullptr) {
+      ABSL_ASSIGN_OR_RETURN(prepared.builds,
+                            resources.provisioner->Provide(lease, resources.turns, feed, stop));
+    }
+    TreeReader reader(resources.chunk_cache, fetch);
+    const absl::Cleanup trim = [&] { reader.TrimCache(kChunkCacheBytes); };
+    ABSL_ASSIGN_OR_RETURN(prepared.sources,
+                          JobSources::Write(spec, reader, resources.scratch_folder / RandomId(6)));
   }
   const auto announce = [&] {
     constexpr std::string_view kWaiting = "waiting for a build on the same cores to end";
     feed.SetActivity(kWaiting);
     feed.Note(kWaiting);
   };
-  ABSL_RETURN_IF_ERROR(resources.turns.BeginMeasuring(announce, stop));
-  return builds;
+  return resources.turns.BeginMeasuring(announce, stop);
 }
 
 }  // namespace
 
 v1::FinishAttemptRequest RunJob(const v1::Lease& lease, const JobResources& resources,
-                                AttemptFeed& feed, const std::stop_token& stop) {
+                                const TreeReader::Fetch& fetch, AttemptFeed& feed,
+                                const std::stop_token& stop) {
   const absl::Cleanup end_turn = [&] { resources.turns.End(); };
   const Stopwatch preparing;
-  const absl::StatusOr<Builds> builds = Prepare(lease, resources, feed, stop);
-  if (absl::IsCancelled(builds.status())) return {};
+  Prepared prepared;
+  const absl::Cleanup remove_sources = [&] {
+    const FileRightsOf jobs_user(resources.user);
+    prepared.sources = {};
+  };
+  const absl::Status status = Prepare(lease, resources, fetch, feed, stop, prepared);
+  if (absl::IsCancelled(status)) return {};
   // It has an activity by now only if it built, or waited.
   const double provisioning_seconds = feed.activity().empty() ? 0 : preparing.Seconds();
 
   v1::FinishAttemptRequest finished;
-  if (builds.ok()) {
-    finished = RunOnWatchedDevice(lease, resources, *builds, feed, stop);
+  if (status.ok()) {
+    finished = RunOnWatchedDevice(lease, resources, prepared, feed, stop);
     if (!finished.has_result()) return finished;
   } else {
-    feed.Note(builds.status().message());
+    feed.Note(status.message());
     RecordWorker(lease.spec(), resources.worker, *finished.mutable_result());
-    SetOutcome(builds.status(), *finished.mutable_result());
+    SetOutcome(status, *finished.mutable_result());
   }
   v1::Result& result = *finished.mutable_result();
   if (provisioning_seconds > 0) result.mutable_time_spent()->set_provisioning(provisioning_seconds);

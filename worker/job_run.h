@@ -15,6 +15,7 @@
 #include "worker/job_user.h"
 #include "worker/provisioner.h"
 #include "worker/reference_cache.h"
+#include "worker/source_tree.h"
 
 namespace tandem {
 
@@ -31,6 +32,7 @@ struct JobResources {
   const Provisioner* provisioner = nullptr;
   CoreTurns& turns;
   std::filesystem::path scratch_folder;
+  std::filesystem::path chunk_cache;
   uint64_t memory_limit_bytes = 0;
   DeviceProbe& probe;
   // For every result.
@@ -44,6 +46,7 @@ struct JobResources {
 // was told to stop first. No process or file of the attempt's is left afterwards. A device that
 // is sick before or after it makes the result an infrastructure error.
 v1::FinishAttemptRequest RunJob(const v1::Lease& lease, const JobResources& resources,
-                                AttemptFeed& feed, const std::stop_token& stop);
+                                const TreeReader::Fetch& fetch, AttemptFeed& feed,
+                                const std::stop_token& stop);
 
 }  // namespace tandem

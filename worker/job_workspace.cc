@@ -9,6 +9,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "base/digest.h"
+#include "core/builds.h"
 #include "core/file_reference.h"
 #include "core/other_builds.h"
 #include "core/vocabulary.h"
@@ -65,7 +66,7 @@ absl::StatusOr<std::shared_ptr<Subject>> JobWorkspace::Spawn(SubjectRole role) {
   const std::string_view side = SideName(role);
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<ForkServer> server, ServerOf(role));
   v1::SpawnRequest spawn;
-  spawn.set_model(files_.Localize(spec_.model()));
+  spawn.set_model(files_.Localize(spec_.model(), SideOf(role)));
   spawn.set_backend(BackendOf(role).backend());
   spawn.set_device_kind(device_kind_);
   spawn.set_scratch_dir(files_.NewPath(side));
@@ -274,7 +275,7 @@ absl::StatusOr<std::shared_ptr<ForkServer>> JobWorkspace::ServerOf(SubjectRole r
   const absl::Cleanup excuse = [&] { supervisor_.Excuse(starting.Elapsed()); };
   const v1::SideSpec& side = SideOf(role);
   absl::StatusOr<std::shared_ptr<ForkServer>> server = FindOrStartServer(side);
-  if (side.commit().empty()) return server;
+  if (BuiltCommit(spec_, side).empty()) return server;
   // The worker checked its own environments as it started, but nobody has checked this one.
   const auto unfit = [&](std::string_view why) {
     return BuildError(spec_, side.commit(),
@@ -290,7 +291,7 @@ absl::StatusOr<std::shared_ptr<ForkServer>> JobWorkspace::ServerOf(SubjectRole r
 absl::StatusOr<std::shared_ptr<ForkServer>> JobWorkspace::FindOrStartServer(
     const v1::SideSpec& side) {
   ServerKind kind{.tuning = spec_.tuning(), .variables = {spec_.env().begin(), spec_.env().end()}};
-  if (side.commit().empty()) {
+  if (BuiltCommit(spec_, side).empty()) {
     kind.environment = side.environment();
   } else {
     kind.built_python = builds_.at(side.commit()).folder / kBuildInterpreter;
@@ -308,7 +309,7 @@ absl::StatusOr<std::shared_ptr<ForkServer>> JobWorkspace::FindOrStartServer(
 }
 
 fs::path JobWorkspace::ToolchainCacheOf(SubjectRole role, const ForkServer& server) const {
-  const std::string& commit = SideOf(role).commit();
+  const std::string commit = BuiltCommit(spec_, SideOf(role));
   return commit.empty() || environments_.HasKnownPyTorch(server)
              ? environments_.ToolchainCache(server)
              : builds_.at(commit).extras / "toolchain";
@@ -321,6 +322,7 @@ absl::StatusOr<std::string> JobWorkspace::ReferenceKey() {
   parts.insert(parts.end(), spec_.keep_dtype().begin(), spec_.keep_dtype().end());
   if (FileReference::Parse(spec_.model())) {
     for (const v1::File& file : files_.user_files()) parts.push_back(file.content());
+    parts.insert(parts.end(), {spec_.baseline().tree(), spec_.sources().named_tree()});
   }
   return Digest(parts);
 }
@@ -338,7 +340,7 @@ const v1::SideSpec& JobWorkspace::SideOf(SubjectRole role) const {
 }
 
 v1::Backend JobWorkspace::BackendOf(SubjectRole role) const {
-  if (!IsReference(role)) return files_.Localize(SideOf(role).backend());
+  if (!IsReference(role)) return files_.LocalBackend(SideOf(role));
   v1::Backend eager;
   eager.set_backend("eager");
   return eager;
@@ -346,7 +348,16 @@ v1::Backend JobWorkspace::BackendOf(SubjectRole role) const {
 
 v1::LoadRequest JobWorkspace::LoadRequestFor(SubjectRole role) const {
   v1::LoadRequest load;
-  load.set_model(files_.Localize(spec_.model()));
+  const v1::SideSpec& side = SideOf(role);
+  load.set_model(files_.Localize(spec_.model(), side));
+  if (spec_.has_sources()) {
+    v1::SourceLocation& source = *load.mutable_source();
+    source.set_folder(files_.FolderOf(side));
+    source.set_checkout(spec_.sources().checkout());
+    source.set_working_folder(spec_.sources().working_folder());
+    source.set_built(!BuiltCommit(spec_, side).empty());
+  }
+  load.set_other_commit(RunsTwoCommits(spec_) && &side == &spec_.candidate());
   if (spec_.has_batch_size()) load.set_batch_size(spec_.batch_size());
   load.set_device_kind(device_kind_);
   load.set_dtype(role == SubjectRole::kNarrowReference ? "float32" : spec_.dtype());

@@ -263,6 +263,9 @@ absl::StatusOr<ReadySubject> Measurement::Start(Side side) {
   }
   ABSL_ASSIGN_OR_RETURN(ReadySubject subject, workspace_.Load(RoleOf(side), /*first=*/true));
   findings_.NoteLoaded(subject.loaded);
+  if (checks_ && !subject.loaded.unshared_tensors().empty()) {
+    return JobError(v1::ERROR_KIND_ACCURACY, "the sides have other parameters, buffers or inputs");
+  }
   const absl::Status prepared = workspace_.Prepare(RoleOf(side), /*first=*/true, subject);
   if (prepared.ok()) findings_.NotePrepared(side, subject.prepared);
   // Already now, so that a job that fails has what its compiler did.

@@ -69,7 +69,7 @@ absl::StatusOr<Builds> Provisioner::Provide(const v1::Lease& lease, CoreTurns& t
                                             AttemptFeed& feed, const std::stop_token& stop) const {
   Builds builds;
   for (const v1::SideSpec* side : {&lease.spec().baseline(), &lease.spec().candidate()}) {
-    const std::string& commit = side->commit();
+    const std::string commit = BuiltCommit(lease.spec(), *side);
     if (commit.empty() || builds.contains(commit)) continue;
     ABSL_ASSIGN_OR_RETURN(builds[commit], ProvideOne(*this, lease, commit, turns, feed, stop));
   }

@@ -33,6 +33,9 @@ add_executable(tandem
   follow.cc
   gate/report_flags.cc
   git.cc
+  git_files.cc
+  local_files.cc
+  tree_sender.cc
   gpu_backends.cc
   gpu_python.cc
   harness_flags.cc

@@ -42,15 +42,6 @@ absl::StatusOr<std::string> ReadInput(const fs::path& path) {
   return text.ok() ? text : absl::InvalidArgumentError(text.status().message());
 }
 
-// The deepest folder that holds all of these absolute paths.
-fs::path CommonFolder(const std::vector<fs::path>& files) {
-  fs::path folder = files.front().parent_path();
-  for (const fs::path& file : files) {
-    while (*file.lexically_relative(folder).begin() == "..") folder = folder.parent_path();
-  }
-  return folder;
-}
-
 absl::StatusOr<absl::Time> ParseTime(const std::string& text) {
   for (const char* format : {absl::RFC3339_full, "%Y-%m-%d%ET%H:%M:%E*S", "%Y-%m-%d %H:%M:%E*S %Ez",
                              "%Y-%m-%d %H:%M:%E*S", "%Y-%m-%d", "%s"}) {
@@ -105,10 +96,9 @@ void BatchFlags::AddMatrixTo(CLI::App& parser) {
       "The length of one side's turn. Default: 0.04, or 0.1 for a model on a GPU");
   add("--environment", environment_, "NAME", "Where the candidate runs; see --python");
   // A variable that CI left unset must not turn the comparison into another.
-  CLI::Option* baseline_commit =
-      add("--baseline-commit", baseline_commit_, "SHA",
-          "Compare with the same backend in this commit's build; see --provision")
-          ->check(NotEmpty());
+  CLI::Option* baseline_commit = add("--baseline-commit", baseline_commit_, "SHA",
+                                     "Compare with the same backend at this commit")
+                                     ->check(NotEmpty());
   add("--baseline-environment", baseline_environment_, "NAME",
       "Compare with the same backend there; see --python")
       ->check(NotEmpty())
@@ -275,8 +265,8 @@ absl::Status BatchFlags::GatherOverrides(const BatchFile& batch, v1::BatchSpec& 
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::SubmitBatchRequest> BatchFlags::MakeRequest(const BatchFile& batch,
-                                                               const std::string& project) const {
+absl::StatusOr<Submission> BatchFlags::MakeSubmission(const BatchFile& batch,
+                                                      const std::string& project) const {
   if (file_.empty() && batch.spec.models().empty() && batch.spec.suite().empty()) {
     return absl::InvalidArgumentError("name a batch file, or a model with --model or --suite");
   }
@@ -292,35 +282,14 @@ absl::StatusOr<v1::SubmitBatchRequest> BatchFlags::MakeRequest(const BatchFile& 
   *request.mutable_spec() = *std::move(spec);
   // With a key, the connection can repeat a request whose reply was lost.
   request.set_idempotency_key(idempotency_key_.empty() ? RandomId(26) : idempotency_key_);
-  if (const absl::Status attached = AttachFiles(batch, request); !attached.ok())
-    return batch.Locate(attached);
+  std::vector<LocalFiles::Named> named;
+  for (const NamedFile& file : FilesNamedBy(request.spec())) {
+    named.push_back({file, PathOf(batch, file.field, "")});
+  }
+  absl::StatusOr<LocalFiles> files = LocalFiles::Find(named);
+  if (!files.ok()) return batch.Locate(files.status());
   ABSL_ASSIGN_OR_RETURN(*request.mutable_commit(), Commit());
-  return request;
-}
-
-absl::Status BatchFlags::AttachFiles(const BatchFile& batch,
-                                     v1::SubmitBatchRequest& request) const {
-  std::vector<fs::path> paths;
-  for (const NamedFile& named : FilesNamedBy(request.spec())) {
-    const fs::path path = PathOf(batch, named.field, named.name);
-    absl::StatusOr<std::string> content = ReadFile(path, kMaxBatchFileBytes);
-    if (!content.ok()) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(named.field, ": ", content.status().message()));
-    }
-    v1::File& file = *request.add_files();
-    file.set_name(named.name);
-    file.set_content(*std::move(content));
-    std::error_code ignored;
-    paths.push_back(fs::absolute(path, ignored).lexically_normal());
-  }
-  if (paths.empty()) return absl::OkStatus();
-  // They keep their places relative to each other, so that one can import another.
-  const fs::path root = CommonFolder(paths);
-  for (int i = 0; i < request.files_size(); ++i) {
-    request.mutable_files(i)->set_path(ToValidUtf8(paths[i].lexically_relative(root).string()));
-  }
-  return CheckFiles(request.spec(), request.files());
+  return Submission{std::move(request), *std::move(files)};
 }
 
 absl::StatusOr<v1::Commit> BatchFlags::Commit() const {

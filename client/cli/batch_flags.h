@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/cli/local_files.h"
 #include "core/batch_file.h"
 #include "tandem/v1/client.pb.h"
 
@@ -16,6 +17,12 @@ class App;
 }  // namespace CLI
 
 namespace tandem {
+
+struct Submission {
+  // Without the files.
+  v1::SubmitBatchRequest request;
+  LocalFiles files;
+};
 
 // A batch as a command line gives it: a file, flags that replace its keys, and a commit.
 class BatchFlags {
@@ -26,9 +33,9 @@ class BatchFlags {
   // The file with the flags applied, and not yet checked.
   absl::StatusOr<BatchFile> Read() const;
 
-  // Checks the batch, and gathers its files and its commit.
-  absl::StatusOr<v1::SubmitBatchRequest> MakeRequest(const BatchFile& batch,
-                                                     const std::string& project) const;
+  // Checks the batch, and finds its files and its commit.
+  absl::StatusOr<Submission> MakeSubmission(const BatchFile& batch,
+                                            const std::string& project) const;
 
  private:
   void ApplyMatrix(BatchFile& batch) const;
@@ -40,7 +47,6 @@ class BatchFlags {
   // Of a file that the field at this path names.
   std::filesystem::path PathOf(const BatchFile& batch, const std::string& field,
                                const std::string& name) const;
-  absl::Status AttachFiles(const BatchFile& batch, v1::SubmitBatchRequest& request) const;
   absl::StatusOr<v1::Commit> Commit() const;
 
   std::string file_;

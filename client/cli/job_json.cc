@@ -4,6 +4,7 @@
 
 #include "client/cli/job_text.h"
 #include "client/cli/result_json.h"
+#include "core/builds.h"
 #include "core/method.h"
 #include "core/vocabulary.h"
 #include "google/protobuf/json/json.h"
@@ -77,7 +78,8 @@ Json ToJson(const v1::Job& job) {
       {"batch_size", If(BatchSizeOf(job) > 0, BatchSizeOf(job))},
       {"threads", If(spec.has_threads(), spec.threads())},
       {"environment", spec.candidate().environment()},
-      {"build", Text(spec.candidate().commit())},
+      {"build", Text(BuiltCommit(spec, spec.candidate()))},
+      {"uncommitted", spec.sources().uncommitted()},
       {"baseline",
        {{"backend", spec.baseline().backend().name()},
         {"environment", spec.baseline().environment()},

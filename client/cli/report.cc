@@ -12,6 +12,7 @@
 #include "client/cli/curves.h"
 #include "client/cli/job_text.h"
 #include "client/cli/table.h"
+#include "core/builds.h"
 #include "core/method.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
@@ -156,12 +157,12 @@ std::string ErrorNote(const v1::Job& job) {
 }
 
 // Empty unless the side started. A baseline has versions only if its fork server is its own.
-std::string DescribeBuild(const v1::Result& result, const v1::SideSpec& side,
-                          const std::string& prefix) {
+std::string DescribeBuild(const v1::Job& job, const v1::SideSpec& side, const std::string& prefix) {
+  const v1::Result& result = job.result();
   const auto version = result.conditions().find(prefix + "torch");
   if (version == result.conditions().end()) return "";
   std::string text = "PyTorch " + version->second;
-  if (!side.commit().empty()) {
+  if (!BuiltCommit(job.spec(), side).empty()) {
     absl::StrAppend(&text, " (the build of ", ShortCommit(side.commit()), ")");
   } else if (side.environment() != kDefaultEnvironment) {
     absl::StrAppend(&text, " (the environment ", side.environment(), ")");
@@ -209,16 +210,19 @@ std::string NotesOn(const Jobs& jobs) {
 std::string WhatRan(const Jobs& jobs) {
   std::set<std::string> lines;
   for (const v1::Job& job : jobs) {
-    const std::string build = DescribeBuild(job.result(), job.spec().candidate(), "");
+    const std::string build = DescribeBuild(job, job.spec().candidate(), "");
     if (build.empty()) continue;
-    const std::string baseline_build =
-        DescribeBuild(job.result(), job.spec().baseline(), "baseline_");
+    const std::string baseline_build = DescribeBuild(job, job.spec().baseline(), "baseline_");
     const std::string baseline =
         job.spec().calibration() ? "itself" : job.spec().baseline().backend().name();
     std::string line = absl::StrCat(build, " on ", job.device().name());
     if (Measures(job.spec(), kAccuracy) || Measures(job.spec(), kPerformance)) {
       absl::StrAppend(&line, ", ", Counted(job.spec().threads(), "thread"), "; compared with ",
                       baseline, baseline_build.empty() ? "" : " in ", baseline_build);
+      if (job.spec().build_rule() == v1::BUILD_RULE_NEVER &&
+          !job.spec().baseline().commit().empty()) {
+        absl::StrAppend(&line, " at commit ", ShortCommit(job.spec().baseline().commit()));
+      }
     }
     if (const Method method = Method::Of(job); !method.Labels().empty()) {
       absl::StrAppend(&line, "; measured with ", method.InWords());
@@ -235,9 +239,11 @@ std::string BatchReport(const std::string& batch_id, const Jobs& jobs) {
     absl::StrAppend(out, count.second, " ", Word(count.first));
   });
   const std::string commit = Printable(ShortCommit(jobs.front().commit().id()));
-  return Paragraphs({ChartsOf(jobs), Tabulate(ResultColumns(), jobs).ToString(), NotesOn(jobs),
-                     absl::StrCat(WhatRan(jobs), "Batch ", batch_id,
-                                  commit.empty() ? "" : " at commit ", commit, ": ", tally, "\n")});
+  return Paragraphs(
+      {ChartsOf(jobs), Tabulate(ResultColumns(), jobs).ToString(), NotesOn(jobs),
+       absl::StrCat(WhatRan(jobs), "Batch ", batch_id, commit.empty() ? "" : " at commit ", commit,
+                    jobs.front().spec().sources().uncommitted() ? " with uncommitted edits" : "",
+                    ": ", tally, "\n")});
 }
 
 Table HistoryTable(const Jobs& results, const std::vector<ExtraColumn>& extras) {

@@ -3,6 +3,7 @@
 #include "absl/status/status_macros.h"
 #include "base/files.h"
 #include "base/ids.h"
+#include "client/cli/tree_sender.h"
 #include "core/file_reference.h"
 #include "core/matrix.h"
 #include "core/reproduction_command.h"
@@ -40,6 +41,13 @@ v1::SubmitBatchRequest RequestToRepeat(const v1::GetJobResponse& original) {
   }
   *request.mutable_spec() = BatchOf(original.job());
   *request.mutable_files() = original.files();
+  if (const v1::JobSpec& spec = original.job().spec(); spec.has_sources()) {
+    *request.mutable_sources() = spec.sources();
+    request.mutable_commit()->set_tree(spec.candidate().tree());
+    if (!request.spec().baseline().commit().empty()) {
+      request.set_baseline_tree(spec.baseline().tree());
+    }
+  }
   return request;
 }
 
@@ -54,16 +62,43 @@ std::string CommandToReproduce(const v1::Job& job, const Connection& connection)
   return CommandToReproduce(job, FlagsToReach(connection));
 }
 
-absl::StatusOr<fs::path> SaveBatch(const v1::SubmitBatchRequest& request, const fs::path& folder) {
+absl::Status CopyTrees(const v1::SubmitBatchRequest& request, TreeReader& reader,
+                       const fs::path& scratch, Connection& connection) {
+  TreeSender sender(connection);
+  for (const std::string& digest :
+       std::set{request.commit().tree(), request.baseline_tree(), request.sources().named_tree(),
+                request.sources().linked_tree()}) {
+    if (digest.empty()) continue;
+    ABSL_ASSIGN_OR_RETURN(const SourceTree tree, reader.Read(digest));
+    const ScopedFolder files(scratch / ("tree-" + digest));
+    ABSL_RETURN_IF_ERROR(reader.Write(tree, files.path()));
+    for (const auto& [path, entry] : tree) {
+      ABSL_RETURN_IF_ERROR(sender.Add(files.path() / path).status());
+    }
+    ABSL_RETURN_IF_ERROR(sender.Send(tree).status());
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<fs::path> SaveBatch(const v1::SubmitBatchRequest& request, TreeReader& reader,
+                                   const fs::path& folder) {
   if (Exists(folder)) return absl::AlreadyExistsError(folder.string() + " exists already");
   v1::BatchSpec spec = request.spec();
   ABSL_RETURN_IF_ERROR(CheckFiles(spec, request.files()));
   ABSL_RETURN_IF_ERROR(CreateFolderOnce(folder, [&](const fs::path& draft) -> absl::Status {
     for (const v1::File& file : request.files()) {
       const std::string path = "./files/" + file.path();
-      ABSL_RETURN_IF_ERROR(WriteFile(draft / path, file.content()));
       Rename(file.name(), path, spec);
+      if (request.has_sources()) continue;
+      ABSL_RETURN_IF_ERROR(WriteFile(draft / path, file.content()));
       spec.add_files(path);
+    }
+    if (request.has_sources()) {
+      ABSL_ASSIGN_OR_RETURN(SourceTree tree, reader.Read(request.commit().tree()));
+      ABSL_ASSIGN_OR_RETURN(const SourceTree named, reader.Read(request.sources().named_tree()));
+      AddShared(named, tree);
+      ABSL_RETURN_IF_ERROR(reader.Write(tree, draft / "files"));
+      spec.add_files("./files");
     }
     std::string text;
     ABSL_RETURN_IF_ERROR(google::protobuf::json::MessageToJsonString(

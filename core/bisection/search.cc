@@ -43,7 +43,6 @@ struct Lead {
   Decision decision;
   bool alone = false;
   bool first = false;
-  bool unpairable = false;
   // It has got beyond the two ends.
   bool followed = false;
 
@@ -62,7 +61,6 @@ Lead Follow(const v1::BisectionPlan& plan, const Steps& steps, uint32_t job, boo
   for (const v1::BisectionStep& step : steps) {
     if (step.job_index() != job || step.base().empty() != alone) continue;
     subject.steps.push_back(&step);
-    lead.unpairable |= CannotBePaired(step);
     lead.followed |= step.role() != v1::STEP_ROLE_REPRODUCE;
   }
   Decision& decision = lead.decision = SearchFor(subject, first);
@@ -93,8 +91,7 @@ std::vector<Lead> LeadsOf(const v1::BisectionPlan& plan, const Steps& steps, uin
   const Decision& so_far = paired.decision;
   const bool unexplained = so_far.state == v1::BISECTION_STATE_NOT_REPRODUCED ||
                            (so_far.reproduced && so_far.symptom != v1::SYMPTOM_SLOWDOWN);
-  const bool stuck = paired.unpairable && so_far.state == v1::BISECTION_STATE_INCONCLUSIVE;
-  if (!alone_first && !(may_fail && (stuck || (has_baseline && unexplained)))) return {paired};
+  if (!alone_first && !(may_fail && has_baseline && unexplained)) return {paired};
   Lead alone = Follow(plan, steps, job, /*alone=*/true, alone_first);
   if (alone.decision.running() || alone.decision.reproduced) return {alone};
   if (alone.decision.state == v1::BISECTION_STATE_NOT_REPRODUCED) {

@@ -77,9 +77,10 @@ v1::Symptom SymptomOf(v1::StepOutcome outcome) {
 
 v1::JobSpec JobFor(const v1::BisectionPlan& plan, const Probe& probe, const std::string& owner) {
   const std::string_view purpose = plan.only_ends() ? kConfirmation : kBisection;
-  const std::string& head = plan.commits(probe.head).id();
+  const v1::Commit& head = plan.commits(probe.head);
   v1::JobSpec job = plan.jobs(probe.job);
-  job = probe.base ? HeadToHead(std::move(job), plan.commits(*probe.base).id(), head, purpose)
+  if (job.build_rule() == v1::BUILD_RULE_NEVER) job.set_build_rule(v1::BUILD_RULE_IF_POSSIBLE);
+  job = probe.base ? HeadToHead(std::move(job), plan.commits(*probe.base), head, purpose)
                    : InBuildOf(std::move(job), head, purpose);
   job.set_owner(owner);
   job.set_precision(probe.precision);
@@ -109,12 +110,6 @@ v1::BisectionStep PendingStep(const v1::BisectionPlan& plan, const Probe& probe)
   return step;
 }
 
-bool CannotBePaired(const v1::BisectionStep& step) {
-  // The runner's words, in fixture.py.
-  return !step.base().empty() &&
-         step.error().message().starts_with("the model is not the same in each");
-}
-
 void RecordOutcome(const v1::Job& job, v1::BisectionStep& step) {
   step.set_outcome(OutcomeOf(job));
   const bool paired = !step.base().empty();
@@ -128,8 +123,6 @@ void RecordOutcome(const v1::Job& job, v1::BisectionStep& step) {
     step.set_base_failed(paired && error.kind() != v1::ERROR_KIND_ACCURACY &&
                          (error.side() == "baseline" || error.side() == "reference"));
   }
-  // Neither commit is at fault.
-  if (CannotBePaired(step)) step.set_outcome(v1::STEP_OUTCOME_UNSUPPORTED);
   const v1::Estimate& speedup = job.result().speedup();
   if (!paired || step.outcome() != v1::STEP_OUTCOME_OK || !IsRatio(speedup.value())) return;
   v1::Estimate& slowdown = *step.mutable_slowdown_percent();

@@ -22,9 +22,6 @@ v1::JobSpec JobFor(const v1::BisectionPlan& plan, const Probe& probe, const std:
 // It lacks its job's id.
 v1::BisectionStep PendingStep(const v1::BisectionPlan& plan, const Probe& probe);
 
-// Its two commits give the model other parameters or buffers, so they cannot share weights.
-bool CannotBePaired(const v1::BisectionStep& step);
-
 // The job must have ended.
 void RecordOutcome(const v1::Job& job, v1::BisectionStep& step);
 

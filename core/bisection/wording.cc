@@ -109,10 +109,6 @@ std::string FormatError(const v1::Error& error) {
 
 std::string Trouble(const v1::BisectionStep& step) {
   const std::string job = absl::StrCat(" (job ", step.job_id(), ")");
-  if (CannotBePaired(step)) {
-    return absl::StrCat("has other parameters or buffers than ", ShortCommit(step.base()), job,
-                        ", so the two cannot run as a pair; search on each side of that change");
-  }
   if (!step.has_error()) return absl::StrCat("gives no timing", job);
   if (step.outcome() == v1::STEP_OUTCOME_BUILD_FAILED) {
     return absl::StrCat("does not build", job, ": ", FirstLine(step.error().message()));

@@ -2,20 +2,29 @@
 
 #include <algorithm>
 
+#include "core/builds.h"
 #include "core/expectations/table_names.h"
 #include "core/fallback.h"
 #include "core/job_match.h"
+#include "core/text.h"
 
 namespace tandem::expecting {
 namespace {
 
 // The ratio of two builds is not the one that a floor is for.
 bool ComparesBuilds(const v1::JobSpec& spec) {
-  return spec.baseline().commit() != spec.candidate().commit() ||
-         spec.baseline().environment() != spec.candidate().environment();
+  return RunsTwoCommits(spec) || spec.baseline().environment() != spec.candidate().environment();
 }
 
 }  // namespace
+
+bool IsCompilerCount(std::string_view field) {
+  return std::ranges::find(kCompilerCounts, field) != kCompilerCounts.end();
+}
+
+std::string CompilerCountInWords(std::string_view field, double count) {
+  return Counted(static_cast<size_t>(count), field == kGraphBreaks ? "graph break" : "recompile");
+}
 
 bool Sets(const v1::Expectation& expectation, std::string_view field) {
   return v1::Expectation::GetReflection()->HasField(
@@ -59,6 +68,7 @@ std::optional<double> FigureOf(const v1::Job& job, std::string_view field) {
   const v1::Result& result = job.result();
   const v1::Instructions& counts = result.instructions();
   if (field == kGraphBreaks && result.has_graph_breaks()) return result.graph_breaks();
+  if (field == kRecompiles && result.has_recompiles()) return result.recompiles();
   if (field == kCallCount && counts.call().steady() > 0) return counts.call().steady();
   if (field == kCompileCount && counts.compile().steady() > 0) return counts.compile().steady();
   if (field == kMinSpeedup && result.speedup().has_high() && !FellBack(result) &&

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "core/expectations/judge.h"
@@ -12,11 +13,18 @@ namespace tandem::expecting {
 
 inline constexpr std::string_view kFails = "fails";
 inline constexpr std::string_view kGraphBreaks = "graph_breaks";
+inline constexpr std::string_view kRecompiles = "recompiles";
 inline constexpr std::string_view kMinSpeedup = "min_speedup";
 inline constexpr std::string_view kCallCount = "instructions";
 inline constexpr std::string_view kCompileCount = "compile_instructions";
-inline constexpr std::array kFields = {kFails, kGraphBreaks, kMinSpeedup, kCallCount,
-                                       kCompileCount};
+inline constexpr std::array kFields = {kFails,      kGraphBreaks, kRecompiles,
+                                       kMinSpeedup, kCallCount,   kCompileCount};
+inline constexpr std::array kCompilerCounts = {kGraphBreaks, kRecompiles};
+
+bool IsCompilerCount(std::string_view field);
+
+// Such as "2 graph breaks" or "1 recompile".
+std::string CompilerCountInWords(std::string_view field, double count);
 
 inline constexpr double kDefaultMargin = 0.02;
 

@@ -85,12 +85,13 @@ v1::Deviation Strayed(const v1::Expectation& holder, const v1::Job& job, std::st
   return deviation;
 }
 
-std::optional<v1::Deviation> JudgeGraphBreaks(const v1::Expectation& holder, const v1::Job& job) {
-  const uint32_t expected = holder.graph_breaks();
-  const uint32_t actual = job.result().graph_breaks();
+std::optional<v1::Deviation> JudgeCompilerCount(const v1::Expectation& holder, const v1::Job& job,
+                                                std::string_view field) {
+  const uint32_t expected = field == kGraphBreaks ? holder.graph_breaks() : holder.recompiles();
+  const double actual = *FigureOf(job, field);
   if (actual == expected) return std::nullopt;
-  v1::Deviation deviation = Strayed(holder, job, kGraphBreaks, expected, actual);
-  deviation.set_message(absl::StrCat(Counted(actual, "graph break"), ", where ", expected,
+  v1::Deviation deviation = Strayed(holder, job, field, expected, actual);
+  deviation.set_message(absl::StrCat(CompilerCountInWords(field, actual), ", where ", expected,
                                      expected == 1 ? " is" : " are", " expected"));
   return deviation;
 }
@@ -149,7 +150,7 @@ std::optional<v1::Deviation> Judge(const Expectations& all, const v1::Job& job,
   const v1::Expectation* holder = Holder(all, job, field);
   if (holder == nullptr) return std::nullopt;
   if (field == kFails) return JudgeOutcome(*holder, job);
-  if (field == kGraphBreaks) return JudgeGraphBreaks(*holder, job);
+  if (IsCompilerCount(field)) return JudgeCompilerCount(*holder, job, field);
   if (field == kMinSpeedup) return JudgeSpeedup(*holder, job);
   return JudgeCount(*holder, job, field, MarginFor(all, *holder, job, field));
 }

@@ -33,6 +33,7 @@ v1::Expectation Fitting(std::span<const Observation> seen, std::string_view fiel
   }
   const auto [least, most] = std::ranges::minmax(figures);
   if (field == kGraphBreaks) fitting.set_graph_breaks(most);
+  if (field == kRecompiles) fitting.set_recompiles(most);
   if (field == kMinSpeedup) fitting.set_min_speedup(FloorBelow(least));
   if (field == kCallCount) fitting.set_instructions((least + most) / 2);
   if (field == kCompileCount) fitting.set_compile_instructions((least + most) / 2);

@@ -60,7 +60,9 @@ class TableUpdate {
   std::optional<size_t> ColumnOf(std::string_view field) const {
     if (field == kFails) return table_.accuracy_column;
     if (field == kGraphBreaks) return table_.graph_breaks_column;
-    if (table_.kind == Kind::kCounts && field != kMinSpeedup) return TableFile::kCount;
+    if (table_.kind == Kind::kCounts && (field == kCallCount || field == kCompileCount)) {
+      return TableFile::kCount;
+    }
     return std::nullopt;
   }
 

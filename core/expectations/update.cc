@@ -48,11 +48,13 @@ std::vector<Observation> Observe(const Expectations& all, const std::vector<v1::
 // What one of several files answers for.
 class Share {
  public:
-  Share(std::span<const Expectations> files, size_t index, bool is_new)
+  Share(std::span<const Expectations> files, size_t index, bool is_new,
+        const std::set<std::string>& to_count)
       : all_(Joined(files)),
         later_(Joined(files.subspan(index + 1))),
         own_(files[index]),
-        is_new_(is_new) {}
+        is_new_(is_new),
+        to_count_(to_count) {}
 
   bool Includes(const Observation& one, std::string_view field) const {
     const v1::Job& job = *one.job;
@@ -64,8 +66,12 @@ class Share {
       // A job that passes must not come under an entry that is added for another.
       return one.to_fail ? ExpectedFailure(all_, job) == nullptr : !DeviationIn(all_, job, field);
     }
+    if (Holder(all_, job, field) != nullptr) return false;
+    if (IsCompilerCount(field) && FigureOf(job, field) > 0 && to_count_.contains(job.id())) {
+      return true;
+    }
     // A new file starts with the counts as they are. A floor is for a person to choose.
-    return is_new_ && field != kMinSpeedup && Holder(all_, job, field) == nullptr;
+    return is_new_ && field != kMinSpeedup && (field != kRecompiles || FigureOf(job, field) > 0);
   }
 
  private:
@@ -73,6 +79,7 @@ class Share {
   Expectations later_;
   const Expectations& own_;
   bool is_new_;
+  const std::set<std::string>& to_count_;
 };
 
 absl::StatusOr<std::string> Update(const ExpectationsText& file, const Expectations& entries,
@@ -113,7 +120,8 @@ std::vector<std::string> LeftOut(const Expectations& all, std::span<const Observ
 
 absl::StatusOr<UpdatedExpectations> UpdateAll(std::vector<ExpectationsText> files,
                                               const std::vector<v1::Job>& jobs,
-                                              const std::set<std::string>& to_record) {
+                                              const std::set<std::string>& to_record,
+                                              const std::set<std::string>& to_count) {
   std::vector<Expectations> entries(files.size());
   for (size_t i = 0; i < files.size(); ++i) {
     ABSL_ASSIGN_OR_RETURN(entries[i], Read(files[i]));
@@ -121,7 +129,8 @@ absl::StatusOr<UpdatedExpectations> UpdateAll(std::vector<ExpectationsText> file
   std::vector<Observation> seen = Observe(Joined(entries), jobs, to_record);
   // From the last, as an entry that goes may uncover one of an earlier file.
   for (size_t i = files.size(); i-- > 0;) {
-    const Share share(entries, i, absl::StripAsciiWhitespace(Draft(files[i].text).text()).empty());
+    const Share share(entries, i, absl::StripAsciiWhitespace(Draft(files[i].text).text()).empty(),
+                      to_count);
     for (Observation& one : seen) {
       one.fields.clear();
       for (const std::string_view field : kFields) {
@@ -139,8 +148,10 @@ absl::StatusOr<UpdatedExpectations> UpdateAll(std::vector<ExpectationsText> file
 
 absl::StatusOr<UpdatedExpectations> UpdateExpectationFiles(
     std::vector<ExpectationsText> files, const std::vector<v1::Job>& jobs,
-    const std::set<std::string>& job_ids_whose_failure_to_record) {
-  return expecting::UpdateAll(std::move(files), jobs, job_ids_whose_failure_to_record);
+    const std::set<std::string>& job_ids_whose_failure_to_record,
+    const std::set<std::string>& job_ids_whose_counts_to_record) {
+  return expecting::UpdateAll(std::move(files), jobs, job_ids_whose_failure_to_record,
+                              job_ids_whose_counts_to_record);
 }
 
 }  // namespace tandem

@@ -26,9 +26,11 @@ struct UpdatedExpectations {
 // The files apply together, and empty text starts one. Afterwards the named failures are expected,
 // and no job deviates, except by a failure that was not named, or where jobs that a file cannot
 // tell apart disagree. A deviation is mended in the file that it comes from, and a failure is
-// recorded once, in the last file that can hold it.
+// recorded once, in the last file that can hold it. So are the named jobs' graph breaks and
+// recompiles.
 absl::StatusOr<UpdatedExpectations> UpdateExpectationFiles(
     std::vector<ExpectationsText> files, const std::vector<v1::Job>& jobs,
-    const std::set<std::string>& job_ids_whose_failure_to_record);
+    const std::set<std::string>& job_ids_whose_failure_to_record,
+    const std::set<std::string>& job_ids_whose_counts_to_record = {});
 
 }  // namespace tandem

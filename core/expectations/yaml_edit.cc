@@ -47,6 +47,7 @@ class Speller {
       members.emplace_back("error_kinds", absl::StrCat("[", kinds, "]"));
     }
     add(kGraphBreaks, entry.graph_breaks());
+    add(kRecompiles, entry.recompiles());
     add(kMinSpeedup, ExactNumber(entry.min_speedup()));
     add(kCallCount, entry.instructions());
     add(kCompileCount, entry.compile_instructions());

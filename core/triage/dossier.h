@@ -50,9 +50,10 @@ struct Dossier {
   // Finished or not.
   std::vector<Probe> probes;
   bool advisory = false;
-  // The change may have altered the job's own files or settings, which no other commit's build
-  // would undo.
-  bool batch_changed = false;
+  // The change may have altered these. Only a tree would undo the first at another commit, and
+  // nothing the second.
+  bool files_changed = false;
+  bool settings_changed = false;
 };
 
 // What holds for all jobs of a gate.

@@ -220,7 +220,7 @@ std::string WhyNoEvidence(const Dossier& dossier, const Charge& charge) {
   if (base.empty()) return "The merge base is not known: name it with --merge-base.";
   const std::string lacking = absl::StrCat("This job has no result at the merge base ",
                                            ShortCommit(base), " or at any known ancestor, and ");
-  if (dossier.batch_changed) return lacking + "its own files or settings have changed.";
+  if (BatchHasChanged(dossier, charge)) return lacking + "its own files or settings have changed.";
   const std::vector<v1::Job> tries = ProbesOf(dossier, Question::kAtMergeBase);
   if (tries.empty()) {
     return lacking + "it was not run there: that takes --provision, for the batch as well.";

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "core/builds.h"
 #include "core/matrix.h"
 #include "core/placement.h"
 #include "core/vocabulary.h"
@@ -52,7 +53,7 @@ bool SameBackend(const v1::Backend& one, const v1::Backend& other) {
 // Empty for the candidate's own.
 std::string OtherBuild(const v1::JobSpec& spec) {
   const v1::SideSpec& side = spec.baseline();
-  if (side.commit() != spec.candidate().commit() && !side.commit().empty()) return side.commit();
+  if (RunsTwoCommits(spec) && !side.commit().empty()) return side.commit();
   return side.environment() == spec.candidate().environment() ? "" : "@" + side.environment();
 }
 

@@ -3,15 +3,17 @@
 #include <algorithm>
 #include <optional>
 #include <utility>
+#include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "core/builds.h"
 #include "core/expectations/fields.h"
 #include "core/expectations/judge.h"
 #include "core/fallback.h"
 #include "core/method.h"
 #include "core/text.h"
+#include "core/triage/expected_figures.h"
 #include "core/triage/rulings.h"
 #include "core/triage/slowdown.h"
 #include "core/vocabulary.h"
@@ -21,141 +23,52 @@ namespace {
 
 using expecting::kMinSpeedup;
 
-constexpr std::string_view kHowToCheck =
-    "Run the same batch at the merge base, or connect a worker with --provision.";
-
-// The nearest commit that has such runs, with those alone.
-std::optional<TrunkCommit> NearestWith(const Dossier& dossier,
-                                       absl::FunctionRef<bool(const v1::Job&)> wanted) {
-  for (TrunkCommit commit : dossier.trunk) {
-    std::erase_if(commit.runs, [&](const v1::Job& run) { return !wanted(run); });
-    if (!commit.runs.empty()) return commit;
-  }
-  return std::nullopt;
-}
-
-v1::Finding FindingOf(const v1::Job& run, v1::FindingClass kind, const v1::Deviation& deviation) {
-  v1::Finding finding = FindingOn(run, kind, deviation.message());
-  *finding.mutable_deviation() = deviation;
-  return finding;
-}
-
-// One run at the merge base answers all of a job's questions.
-void WantMergeBase(const Dossier& dossier, const Charge& charge, const v1::Job& run,
-                   Judgement& judgement) {
-  if (std::ranges::find(judgement.wanted, Question::kAtMergeBase, &Probe::question) ==
-      judgement.wanted.end()) {
-    Want(dossier, charge, run, Question::kAtMergeBase, 1, judgement);
+// A job agrees with its own commit's eager mode even if the change has altered what both compute.
+void JudgeChangedOutputs(const Dossier& dossier, const Charge& charge, Judgement& judgement) {
+  for (const v1::Job& paired : ProbesOf(dossier, Question::kHeadToHead)) {
+    const v1::Error& error = paired.result().error();
+    if (error.kind() != v1::ERROR_KIND_ACCURACY || error.side() != "candidate") continue;
+    v1::Finding& finding = judgement.findings.emplace_back(FindingOn(
+        dossier.job, v1::FINDING_CLASS_NEW_FAILURE, "its outputs are not the merge base's"));
+    *finding.mutable_error() = error;
+    finding.set_compared_with(charge.terms.merge_base());
+    finding.add_evidence(absl::StrCat("In job ", paired.id(), ", ", error.message(), "."));
+    if (const v1::Expectation* expected = ExpectedFailure(charge.terms.expectations(), paired)) {
+      Classify(finding, v1::FINDING_CLASS_EXPECTED_FAILURE,
+               absl::StrCat(expected->file(), ":", expected->line(), " expects that."));
+    }
+    return;
   }
 }
 
-// Whether the two runs' figures of this field can be compared.
-bool MeasuredAlike(const v1::Job& run, const v1::Job& other, std::string_view field) {
-  return field == expecting::kGraphBreaks || Method::Of(run) == Method::Of(other);
-}
-
-// The trunk's nearest figure of this field may come from another method. It then says nothing about
-// the expectation, so the merge base is run again, and until then the change is not blamed.
-bool ExcuseIfOtherMethod(const Dossier& dossier, const Charge& charge, const v1::Job& run,
-                         v1::Finding& finding, Judgement& judgement) {
-  const std::string& field = finding.deviation().field();
-  const std::optional<TrunkCommit> trunk =
-      NearestWith(dossier, [&](const v1::Job& other) { return expecting::CanJudge(other, field); });
-  if (!trunk || std::ranges::any_of(trunk->runs, [&](const v1::Job& other) {
-        return MeasuredAlike(run, other, field);
-      })) {
-    return false;
+// Growth is only reported, as a model may trade memory for speed on purpose.
+void NoteMemoryGrowth(const std::vector<v1::Job>& paired_runs, const std::string& name,
+                      Judgement& judgement) {
+  constexpr double kLeastShare = 0.05;
+  constexpr double kMebibyte = 1 << 20;
+  for (const v1::Job& paired : paired_runs) {
+    const auto before = static_cast<double>(paired.result().baseline_peak_memory_bytes());
+    const auto after = static_cast<double>(paired.result().peak_memory_bytes());
+    if (before == 0 || after - before < std::max(kLeastShare * before, kMebibyte)) continue;
+    judgement.notes.push_back(
+        absl::StrFormat("%s needs %.0f%% more memory than at the merge base: its peak is %.1f MiB, "
+                        "and was %.1f MiB.",
+                        name, 100 * (after / before - 1), after / kMebibyte, before / kMebibyte));
+    return;
   }
-  WantMergeBase(dossier, charge, run, judgement);
-  Classify(finding, v1::FINDING_CLASS_UNDETERMINED,
-           absl::StrCat("It was not checked whether the merge base falls short too: at ",
-                        PlaceOf(*trunk), " the job was measured with ",
-                        Method::Of(trunk->runs.back()).InWords(), ", and here with ",
-                        Method::Of(run).InWords(), ". ", kHowToCheck));
-  finding.set_outcome(v1::GATE_OUTCOME_PASSED);
-  return true;
-}
-
-// Returns whether the trunk, as last measured, falls short too and is no better.
-bool CompareShortfall(const Dossier& dossier, const Charge& charge, const v1::Job& run,
-                      v1::Finding& finding) {
-  // Counts of instructions repeat to within this.
-  constexpr double kRepeatability = 0.01;
-  const v1::Deviation& own = finding.deviation();
-  const std::optional<TrunkCommit> trunk = NearestWith(dossier, [&](const v1::Job& other) {
-    return expecting::CanJudge(other, own.field()) && MeasuredAlike(run, other, own.field());
-  });
-  if (!trunk) {
-    finding.add_evidence(absl::StrCat(own.file(), ":", own.line(), " expects better."));
-    return false;
-  }
-  SetComparedWith(*trunk, finding);
-  const std::optional<v1::Deviation> theirs =
-      DeviationIn(charge.terms.expectations(), trunk->runs.back(), own.field());
-  if (!theirs || theirs->improved()) {
-    finding.add_evidence(absl::StrCat("It does not fall short at ", PlaceOf(*trunk), "."));
-    return false;
-  }
-  finding.add_evidence(absl::StrCat("At ", PlaceOf(*trunk), ": ", theirs->message(), "."));
-  const double slack = own.field() == expecting::kGraphBreaks ? 0 : kRepeatability;
-  return own.field() == kMinSpeedup || own.actual() <= theirs->actual() * (1 + slack);
-}
-
-void Excuse(v1::Finding& finding) {
-  finding.set_finding_class(v1::FINDING_CLASS_BROKEN_TRUNK);
-  finding.set_outcome(v1::GATE_OUTCOME_PASSED);
-}
-
-void JudgeCount(const Dossier& dossier, const Charge& charge, const v1::Job& run,
-                const v1::Deviation& deviation, Judgement& judgement) {
-  v1::Finding finding = FindingOf(run, v1::FINDING_CLASS_REGRESSION, deviation);
-  if (!ExcuseIfUnstable(charge, run, finding) &&
-      !ExcuseIfOtherMethod(dossier, charge, run, finding, judgement)) {
-    if (CompareShortfall(dossier, charge, run, finding)) Excuse(finding);
-    const bool known = !finding.compared_with().empty() && finding.commits_back() == 0;
-    if (!known) WantMergeBase(dossier, charge, run, judgement);
-  }
-  judgement.findings.push_back(std::move(finding));
-}
-
-// An expectation may be far too loose: PyTorch's training tables also count the optimizer's breaks.
-void JudgeFewerBreaks(const Dossier& dossier, const Charge& charge, const v1::Job& run,
-                      v1::Finding& finding, Judgement& judgement) {
-  const std::optional<TrunkCommit> trunk = NearestWith(dossier, [](const v1::Job& other) {
-    return expecting::CanJudge(other, expecting::kGraphBreaks);
-  });
-  if (!trunk) return;
-  const uint32_t before = trunk->runs.back().result().graph_breaks();
-  if (run.result().graph_breaks() <= before) return;
-  finding.set_summary(absl::StrCat(Counted(run.result().graph_breaks(), "graph break"), ", where ",
-                                   PlaceOf(*trunk), " has ", before));
-  finding.mutable_deviation()->set_improved(false);
-  finding.clear_evidence();
-  SetComparedWith(*trunk, finding);
-  Classify(finding, v1::FINDING_CLASS_REGRESSION,
-           absl::StrCat(finding.deviation().file(), ":", finding.deviation().line(),
-                        " expects more, but only the exact count accepts a new break."));
-  if (!ExcuseIfUnstable(charge, run, finding) && trunk->commits_back > 0) {
-    WantMergeBase(dossier, charge, run, judgement);
-  }
-}
-
-std::string NameOf(const v1::Finding& finding) {
-  return absl::StrCat(finding.model(), finding.shape().empty() ? "" : " at ", finding.shape(), ", ",
-                      finding.backend(), " (job ", finding.job_id(), ")");
 }
 
 void JudgeTiming(const Dossier& dossier, const Charge& charge, const v1::Job& run,
                  const v1::Deviation* floor, Judgement& judgement) {
   using enum Slowdown::Verdict;
-  const Slowdown slowdown = JudgeSpeed(dossier, charge, run, floor != nullptr);
+  const Slowdown slowdown = JudgeSpeed(dossier, charge, run);
   v1::Finding finding = floor != nullptr
                             ? FindingOf(run, v1::FINDING_CLASS_REGRESSION, *floor)
                             : FindingOn(run, v1::FINDING_CLASS_REGRESSION,
                                         absl::StrFormat("%.1f%% slower", slowdown.percent.value()));
   if (slowdown.verdict != kNoSign) {
     finding.add_evidence(slowdown.evidence);
-    *finding.mutable_slowdown_percent() = slowdown.percent;
+    if (slowdown.percent.has_low()) *finding.mutable_slowdown_percent() = slowdown.percent;
     if (slowdown.compared_with) SetComparedWith(*slowdown.compared_with, finding);
   }
   const bool amiss = floor != nullptr || slowdown.verdict == kProven;
@@ -164,9 +77,25 @@ void JudgeTiming(const Dossier& dossier, const Charge& charge, const v1::Job& ru
     return;
   }
   Want(dossier, charge, run, slowdown.question, slowdown.paired_runs_wanted, judgement);
+  JudgeChangedOutputs(dossier, charge, judgement);
+  NoteMemoryGrowth(slowdown.question == Question::kAgain ? std::vector{run}
+                                                         : ProbesOf(dossier, slowdown.question),
+                   NameOf(finding), judgement);
+  if (slowdown.merge_base_failure) {
+    const std::string& message = slowdown.merge_base_failure->message();
+    judgement.notes.push_back(
+        absl::StrCat(NameOf(finding), " was not timed against the merge base, where it fails: ",
+                     message.substr(0, message.find('\n'))));
+  }
+  if (slowdown.verdict == kInconclusive) {
+    v1::Finding& open = judgement.findings.emplace_back(finding);
+    open.clear_deviation();
+    open.set_summary("a slowdown was not ruled out");
+    open.set_finding_class(v1::FINDING_CLASS_INCONCLUSIVE);
+    open.set_outcome(v1::GATE_OUTCOME_INCOMPLETE);
+  }
   if (!amiss) {
-    if (slowdown.lacks_comparable_run) {
-      WantMergeBase(dossier, charge, run, judgement);
+    if (slowdown.lacks_comparable_run && ProbesOf(dossier, slowdown.question).empty()) {
       judgement.notes.push_back(absl::StrCat(
           NameOf(finding), " was not checked for a slowdown: the trunk has no timing of it with ",
           Method::Of(run).InWords(), ". ", kHowToCheck));
@@ -251,7 +180,9 @@ void JudgeFallback(const Dossier& dossier, const Charge& charge, const v1::Job& 
 
 // While no worker builds commits, a commit only labels its run.
 void JudgeBuild(const Dossier& dossier, const v1::Job& run, Judgement& judgement) {
-  const auto is_built = [](const v1::Job& one) { return !one.spec().candidate().commit().empty(); };
+  const auto is_built = [](const v1::Job& one) {
+    return !BuiltCommit(one.spec(), one.spec().candidate()).empty();
+  };
   if (is_built(run) || dossier.trunk.empty()) return;
   const TrunkCommit& nearest = dossier.trunk.front();
   if (!std::ranges::all_of(nearest.runs, is_built)) return;
@@ -263,23 +194,6 @@ void JudgeBuild(const Dossier& dossier, const v1::Job& run, Judgement& judgement
 }
 
 }  // namespace
-
-void JudgeCounts(const Dossier& dossier, const Charge& charge, const v1::Job& run,
-                 Judgement& judgement) {
-  for (const v1::Deviation& deviation : Deviations(charge.terms.expectations(), run)) {
-    if (deviation.improved()) {
-      v1::Finding finding = FindingOf(run, v1::FINDING_CLASS_UNEXPECTED_PASS, deviation);
-      finding.add_evidence(
-          absl::StrCat(deviation.file(), ":", deviation.line(), " expects worse."));
-      if (deviation.field() == expecting::kGraphBreaks) {
-        JudgeFewerBreaks(dossier, charge, run, finding, judgement);
-      }
-      judgement.findings.push_back(std::move(finding));
-    } else if (deviation.field() != kMinSpeedup) {
-      JudgeCount(dossier, charge, run, deviation, judgement);
-    }
-  }
-}
 
 void JudgePass(const Dossier& dossier, const Charge& charge, const v1::Job& run,
                Judgement& judgement) {

@@ -1,5 +1,6 @@
 #include "core/triage/rulings.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -23,6 +24,7 @@ v1::GateOutcome UsualOutcome(v1::FindingClass kind) {
     case v1::FINDING_CLASS_REGRESSION:
     case v1::FINDING_CLASS_UNDETERMINED:
       return v1::GATE_OUTCOME_BLOCKED;
+    case v1::FINDING_CLASS_INCONCLUSIVE:
     case v1::FINDING_CLASS_MISSING:
     case v1::FINDING_CLASS_INFRA:
     case v1::FINDING_CLASS_CANCELLED:
@@ -30,6 +32,17 @@ v1::GateOutcome UsualOutcome(v1::FindingClass kind) {
     default:
       return v1::GATE_OUTCOME_PASSED;
   }
+}
+
+bool HasTreesForBoth(const v1::JobSpec& spec, const Charge& charge) {
+  return !spec.candidate().tree().empty() && !charge.terms.merge_base_tree().empty();
+}
+
+v1::Commit CommitOf(const std::string& id, const std::string& tree) {
+  v1::Commit commit;
+  commit.set_id(id);
+  commit.set_tree(tree);
+  return commit;
 }
 
 std::optional<v1::JobSpec> SpecFor(const Dossier& dossier, const Charge& charge, const v1::Job& run,
@@ -47,12 +60,19 @@ std::optional<v1::JobSpec> SpecFor(const Dossier& dossier, const Charge& charge,
     spec.clear_exit_on_accuracy_failure();
     return WithFollowUpBudget(std::move(spec));
   }
-  if (spec.candidate().commit().empty() || !IsBuildable(base) || dossier.batch_changed) {
-    return std::nullopt;
+  const bool has_trees = HasTreesForBoth(spec, charge);
+  const bool can_move =
+      spec.build_rule() == v1::BUILD_RULE_NEVER ? has_trees : !spec.candidate().commit().empty();
+  if (!can_move || !IsBuildable(base)) return std::nullopt;
+  const v1::Commit merge_base = CommitOf(base, charge.terms.merge_base_tree());
+  if (question == Question::kAtMergeBase) {
+    if (BatchHasChanged(dossier, charge)) return std::nullopt;
+    return InBuildOf(std::move(spec), merge_base, kConfirmation);
   }
-  return question == Question::kAtMergeBase
-             ? InBuildOf(std::move(spec), base, kConfirmation)
-             : HeadToHead(std::move(spec), base, charge.commit, kConfirmation);
+  // Both sides have the change's settings, which is fair. Its files would hide its own slowdown.
+  if (dossier.files_changed && !has_trees) return std::nullopt;
+  const v1::Commit head = CommitOf(charge.commit, spec.candidate().tree());
+  return HeadToHead(std::move(spec), merge_base, head, kConfirmation);
 }
 
 }  // namespace
@@ -70,6 +90,11 @@ v1::Finding FindingOn(const v1::Job& run, v1::FindingClass kind, std::string sum
   finding.set_shape(run.result().shape());
   finding.set_summary(std::move(summary));
   return finding;
+}
+
+std::string NameOf(const v1::Finding& finding) {
+  return absl::StrCat(finding.model(), finding.shape().empty() ? "" : " at ", finding.shape(), ", ",
+                      finding.backend(), " (job ", finding.job_id(), ")");
 }
 
 void Classify(v1::Finding& finding, v1::FindingClass kind, std::string evidence) {
@@ -109,6 +134,11 @@ std::vector<v1::Job> ProbesOf(const Dossier& dossier, Question question) {
   return jobs;
 }
 
+bool BatchHasChanged(const Dossier& dossier, const Charge& charge) {
+  return dossier.settings_changed ||
+         (dossier.files_changed && !HasTreesForBoth(dossier.job.spec(), charge));
+}
+
 void Want(const Dossier& dossier, const Charge& charge, const v1::Job& run, Question question,
           size_t total, Judgement& judgement) {
   const std::optional<v1::JobSpec> spec = SpecFor(dossier, charge, run, question);
@@ -116,9 +146,29 @@ void Want(const Dossier& dossier, const Charge& charge, const v1::Job& run, Ques
   for (size_t had = ProbesOf(dossier, question).size(); had < total; ++had) {
     Probe& probe = judgement.wanted.emplace_back(question, run.result().shape());
     *probe.job.mutable_spec() = *spec;
-    if (had > 0 && IsHeadToHead(*spec))
+    // The layout of memory in one build's fork server can be worth 10%, so each repeat starts its
+    // own.
+    if (had > 0 && IsHeadToHead(*spec) && spec->build_rule() != v1::BUILD_RULE_NEVER) {
       probe.job.mutable_spec()->mutable_baseline()->set_own_server(true);
+    }
   }
+}
+
+void WantMergeBase(const Dossier& dossier, const Charge& charge, const v1::Job& run,
+                   Judgement& judgement) {
+  if (std::ranges::find(judgement.wanted, Question::kAtMergeBase, &Probe::question) ==
+      judgement.wanted.end()) {
+    Want(dossier, charge, run, Question::kAtMergeBase, 1, judgement);
+  }
+}
+
+std::optional<TrunkCommit> NearestWith(const Dossier& dossier,
+                                       absl::FunctionRef<bool(const v1::Job&)> wanted) {
+  for (TrunkCommit commit : dossier.trunk) {
+    std::erase_if(commit.runs, [&](const v1::Job& run) { return !wanted(run); });
+    if (!commit.runs.empty()) return commit;
+  }
+  return std::nullopt;
 }
 
 }  // namespace tandem::triage

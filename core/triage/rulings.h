@@ -2,15 +2,20 @@
 
 #pragma once
 
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "core/triage/dossier.h"
 
 namespace tandem::triage {
 
 // Names the run's job and case, and has the outcome that its class usually has.
 v1::Finding FindingOn(const v1::Job& run, v1::FindingClass kind, std::string summary);
+// Such as "timm/resnet18, inductor (job b-1)".
+std::string NameOf(const v1::Finding& finding);
 void Classify(v1::Finding& finding, v1::FindingClass kind, std::string evidence);
 
 // If a mark covers the run, the finding becomes unstable.
@@ -22,9 +27,23 @@ void SetComparedWith(const TrunkCommit& commit, v1::Finding& finding);
 
 std::vector<v1::Job> ProbesOf(const Dossier& dossier, Question question);
 
+// Whether a run at the merge base would have some of the change's files or settings.
+bool BatchHasChanged(const Dossier& dossier, const Charge& charge);
+
 // Asks for as many more as make `total`, unless the job cannot run in other commits' builds.
 void Want(const Dossier& dossier, const Charge& charge, const v1::Job& run, Question question,
           size_t total, Judgement& judgement);
+
+// One run at the merge base answers all of a job's questions.
+void WantMergeBase(const Dossier& dossier, const Charge& charge, const v1::Job& run,
+                   Judgement& judgement);
+
+// The nearest commit that has such runs, with those alone.
+std::optional<TrunkCommit> NearestWith(const Dossier& dossier,
+                                       absl::FunctionRef<bool(const v1::Job&)> wanted);
+
+inline constexpr std::string_view kHowToCheck =
+    "Run the same batch at the merge base, or connect a worker with --provision.";
 
 // Why the trunk has no run of the job, as a sentence.
 std::string WhyNoEvidence(const Dossier& dossier, const Charge& charge);
@@ -32,7 +51,8 @@ std::string WhyNoEvidence(const Dossier& dossier, const Charge& charge);
 // For a case of which a trial has failed.
 void JudgeFailures(const Dossier& dossier, const Charge& charge, Judgement& judgement);
 
-// Graph breaks and instructions, of a run that passed or gave a wrong answer as expected.
+// Graph breaks, recompiles and instructions, of a run that passed or gave a wrong answer as
+// expected.
 void JudgeCounts(const Dossier& dossier, const Charge& charge, const v1::Job& run,
                  Judgement& judgement);
 

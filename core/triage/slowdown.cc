@@ -1,6 +1,7 @@
 #include "core/triage/slowdown.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <vector>
 
@@ -18,19 +19,16 @@ namespace tandem::triage {
 namespace {
 
 constexpr double kDefaultThreshold = 0.02;
+// A cleared timing rules out a slowdown of this much more than the threshold.
+constexpr double kDefaultRuleOutAbove = 0.03;
 // The chance that noise alone blocks a change, over all of its timings.
-constexpr double kFalseBlockRate = 0.01;
+constexpr double kFalseBlockRateOfStored = 0.01;
+constexpr double kFalseBlockRateOfPaired = 0.001;
 constexpr double kNormal95 = 1.96;
 constexpr double kOneSidedNormal95 = 1.645;
-// After the first paired run, which can only clear.
-constexpr size_t kFewestReplicates = 3;
-constexpr size_t kMostReplicates = 5;
-// Latencies of separate runs scatter this much on a shared machine, until the trunk shows better.
-// Even then, a machine has worse days than a few commits show.
-constexpr double kAssumedLatencyScatter = 0.25;
-constexpr double kLeastLatencyScatter = 0.1;
-// However noisy latencies are, this much is worth a paired run.
-constexpr double kLatencyWorthALook = 0.05;
+// A timing that is still open gets more paired runs, up to the next of these totals. One run cannot
+// block, as it does not show the scatter between runs.
+constexpr std::array<size_t, 5> kPairedRunTotals = {1, 3, 5, 8, 12};
 constexpr size_t kCommitsToShowScatter = 8;
 
 // The logarithm of how much longer a call takes.
@@ -41,11 +39,27 @@ struct Loss {
   double Less(double deviations) const { return value - deviations * std::sqrt(variance); }
 };
 
+bool HasInterval(const v1::Job& run) {
+  const v1::Estimate& speedup = run.result().speedup();
+  return speedup.low() > 0 && speedup.high() >= speedup.low();
+}
+
 bool IsTimed(const v1::Job& run) {
-  const v1::Result& result = run.result();
-  return run.status() == v1::JOB_STATUS_OK && result.speedup().low() > 0 &&
-         result.speedup().high() >= result.speedup().low() &&
-         result.accuracy().verdict() != v1::VERDICT_UNVERIFIABLE;
+  return run.status() == v1::JOB_STATUS_OK && HasInterval(run) &&
+         run.result().accuracy().verdict() != v1::VERDICT_UNVERIFIABLE;
+}
+
+bool BaselineFailed(const v1::Job& run) {
+  const v1::Error& error = run.result().error();
+  return error.kind() != v1::ERROR_KIND_INFRA &&
+         (error.side() == "baseline" || error.side() == "reference");
+}
+
+// Another run would end in the same way.
+bool WillNeverBeTimed(const v1::Job& run) {
+  return run.status() == v1::JOB_STATUS_SKIPPED || run.status() == v1::JOB_STATUS_CANCELLED ||
+         run.result().error().kind() == v1::ERROR_KIND_ACCURACY ||
+         run.result().error().kind() == v1::ERROR_KIND_BUILD;
 }
 
 // Against their own baselines.
@@ -91,11 +105,10 @@ std::vector<TrunkCommit> TimedAlike(std::vector<TrunkCommit> trunk, const v1::Jo
 }
 
 // Of the difference between one measured commit and the next.
-std::optional<double> ScatterOn(const std::vector<TrunkCommit>& trunk,
-                                double (*figure)(const std::vector<v1::Job>&)) {
+std::optional<double> ScatterOn(const std::vector<TrunkCommit>& trunk) {
   std::vector<double> steps;
   for (size_t i = 1; i < trunk.size(); ++i) {
-    const double step = figure(trunk[i].runs) - figure(trunk[i - 1].runs);
+    const double step = MeanLoss(trunk[i].runs).value - MeanLoss(trunk[i - 1].runs).value;
     if (std::isfinite(step)) steps.push_back(step);
   }
   if (steps.size() + 1 < kCommitsToShowScatter) return std::nullopt;
@@ -104,45 +117,46 @@ std::optional<double> ScatterOn(const std::vector<TrunkCommit>& trunk,
   return RobustDeviation(steps) * StudentT(0.99, degrees) / StudentT(0.99, 1000);
 }
 
-v1::Estimate Percent(const Loss& loss) {
+v1::Estimate Percent(const Loss& loss, double deviations) {
   v1::Estimate percent;
   percent.set_value(100 * std::expm1(loss.value));
-  percent.set_low(100 * std::expm1(loss.Less(kNormal95)));
-  percent.set_high(100 * std::expm1(loss.Less(-kNormal95)));
+  percent.set_low(100 * std::expm1(loss.Less(deviations)));
+  percent.set_high(100 * std::expm1(loss.Less(-deviations)));
   return percent;
 }
 
 class SpeedJudge {
  public:
   SpeedJudge(const Dossier& dossier, const Charge& charge, const v1::Job& run)
-      : dossier_(dossier),
-        charge_(charge),
-        run_(run),
-        threshold_(std::log1p(charge.terms.has_threshold() ? charge.terms.threshold()
-                                                           : kDefaultThreshold)),
-        sure_(StudentT(1 - 2 * kFalseBlockRate / std::max(charge.timings, 1), 1000)) {}
+      : dossier_(dossier), charge_(charge), run_(run), timings_(std::max(charge.timings, 1)) {
+    const v1::GateTerms& terms = charge.terms;
+    const double threshold = terms.has_threshold() ? terms.threshold() : kDefaultThreshold;
+    threshold_ = std::log1p(threshold);
+    rule_out_ =
+        std::log1p(terms.has_rule_out() ? terms.rule_out() : threshold + kDefaultRuleOutAbove);
+  }
 
-  Slowdown Judge(bool suspected) && {
+  Slowdown Judge() && {
     const std::vector<TrunkCommit> trunk = TimedAlike(dossier_.trunk, run_);
-    if (!trunk.empty()) {
-      CompareWith(trunk);
-    } else if (IsHeadToHead(run_.spec())) {
-      Weigh(MeanLoss({run_}), true, "Timed in turns with the baseline's build");
-      // A loss to some older commit may be the trunk's, which only the merge base can tell.
-      const std::string& baseline = run_.spec().baseline().commit();
-      const std::string& base = charge_.terms.merge_base();
-      if (baseline.empty() || base.empty() || baseline == base)
-        verdict_.question = Question::kAgain;
+    const bool is_paired = IsHeadToHead(run_.spec());
+    // A loss to some older commit may be the trunk's, which only the merge base can tell.
+    const std::string& baseline = run_.spec().baseline().commit();
+    const std::string& base = charge_.terms.merge_base();
+    if (is_paired && (baseline == base || (trunk.empty() && (baseline.empty() || base.empty())))) {
+      verdict_.question = Question::kAgain;
     }
-    if (trunk.empty() && !IsHeadToHead(run_.spec())) {
+    if (!trunk.empty() && verdict_.question != Question::kAgain) {
+      CompareWith(trunk);
+    } else if (is_paired) {
+      Weigh(MeanLoss({run_}), true, "Timed in turns with the baseline's build");
+    } else {
       verdict_.lacks_comparable_run = std::ranges::any_of(dossier_.trunk, [&](const auto& commit) {
         return std::ranges::any_of(commit.runs, [&](const v1::Job& other) {
           return IsTimed(other) && Method::Of(other) != Method::Of(run_);
         });
       });
     }
-    if (suspected || verdict_.verdict != Slowdown::Verdict::kNoSign) worth_a_look_ = true;
-    if (worth_a_look_) HearPairedRuns();
+    JudgePairedRuns();
     return std::move(verdict_);
   }
 
@@ -152,90 +166,101 @@ class SpeedJudge {
     verdict_.compared_with = TrunkCommit{nearest.id, nearest.commits_back};
     const Loss own = MeanLoss({run_});
     const Loss theirs = MeanLoss(nearest.runs);
-    const double scatter =
-        ScatterOn(trunk, [](const auto& runs) { return MeanLoss(runs).value; }).value_or(0);
-    const Loss by_speedup{own.value - theirs.value,
-                          std::max(own.variance + theirs.variance, scatter * scatter)};
-    const double latency_scatter = std::max(
-        ScatterOn(trunk, MeanLogLatency).value_or(kAssumedLatencyScatter), kLeastLatencyScatter);
-    const Loss by_latency{MeanLogLatency({run_}) - MeanLogLatency(nearest.runs),
-                          latency_scatter * latency_scatter};
-    // A speedup also falls when the baseline gets faster, and stays when both sides get slower.
-    const bool baseline_moved = by_latency.value < by_speedup.value / 2;
-    Weigh(by_speedup, !baseline_moved, "Judged by its speedup at " + PlaceOf(nearest));
-    Weigh(by_latency, !HasWarning(run_.result(), "shared_device"),
-          "Judged by its latency at " + PlaceOf(nearest));
-    worth_a_look_ = by_latency.value > std::max(threshold_, kLatencyWorthALook);
-    if (verdict_.verdict == Slowdown::Verdict::kNoSign && worth_a_look_) {
-      suspected_loss_ = by_latency.value;
-    }
+    const double scatter = ScatterOn(trunk).value_or(0);
+    const Loss loss{own.value - theirs.value,
+                    std::max(own.variance + theirs.variance, scatter * scatter)};
+    // A speedup also falls when the baseline gets faster.
+    const bool baseline_moved =
+        MeanLogLatency({run_}) - MeanLogLatency(nearest.runs) < loss.value / 2;
+    Weigh(loss, !baseline_moved, "Judged by its speedup at " + PlaceOf(nearest));
   }
 
+  // What holds if no paired run can be had.
   void Weigh(const Loss& loss, bool may_prove, const std::string& basis) {
-    Slowdown::Verdict verdict = Slowdown::Verdict::kNoSign;
-    if (loss.value > threshold_ && loss.Less(kOneSidedNormal95) > 0) {
-      verdict = may_prove && loss.Less(sure_) > threshold_ ? Slowdown::Verdict::kProven
-                                                           : Slowdown::Verdict::kSuspected;
-    }
-    if (verdict <= verdict_.verdict) return;
-    verdict_.verdict = verdict;
-    verdict_.percent = Percent(loss);
+    if (loss.value <= threshold_ || loss.Less(kOneSidedNormal95) <= 0) return;
+    const double sure = StudentT(1 - 2 * kFalseBlockRateOfStored / timings_, 1000);
+    verdict_.verdict = may_prove && loss.Less(sure) > threshold_ ? Slowdown::Verdict::kProven
+                                                                 : Slowdown::Verdict::kSuspected;
+    verdict_.percent = Percent(loss, kNormal95);
     verdict_.evidence = absl::StrCat(basis, ", a call's time is ", InWords(verdict_.percent),
                                      ". No paired rerun could be had.");
-    suspected_loss_ = loss.value;
   }
 
-  // The first paired run uses the fork servers that raised the suspicion, whose layout of memory
-  // may be all that is slow. Only its replicates, on fresh ones, can prove anything.
-  void HearPairedRuns() {
-    std::vector<v1::Job> runs = ProbesOf(dossier_, verdict_.question);
-    const size_t tries = runs.size();
-    verdict_.paired_runs_wanted = std::max<size_t>(tries, 1);
-    std::erase_if(runs, [](const v1::Job& run) { return !IsTimed(run); });
-    if (runs.empty()) return;
-    const bool all_answered = runs.size() == tries;
-    if (runs.size() > 1) runs.erase(runs.begin());
-    const Loss loss = WithScatterBetween(runs);
-    const bool slower = runs.size() > 1 && loss.value > threshold_ && loss.Less(sure_) > 0;
-    const bool cleared = loss.value <= threshold_ &&
-                         loss.Less(-kNormal95) < std::max(2 * threshold_, suspected_loss_);
-    if (!slower && !cleared && all_answered) {
-      verdict_.paired_runs_wanted = 1 + (tries == 1 ? kFewestReplicates : kMostReplicates);
+  void JudgePairedRuns() {
+    std::vector<v1::Job> tries = ProbesOf(dossier_, verdict_.question);
+    const size_t probes = tries.size();
+    if (verdict_.question == Question::kAgain) tries.insert(tries.begin(), run_);
+    std::vector<v1::Job> runs;
+    std::ranges::copy_if(tries, std::back_inserter(runs), HasInterval);
+    bool is_open = tries.empty();
+    if (!runs.empty()) {
+      is_open = !Pool(runs);
+    } else if (std::ranges::any_of(tries, BaselineFailed)) {
+      verdict_.merge_base_failure = std::ranges::find_if(tries, BaselineFailed)->result().error();
+    } else if (!tries.empty()) {
+      NoteLackOfTiming(tries.back());
+      is_open = tries.size() < kPairedRunTotals[1] && !WillNeverBeTimed(tries.back());
     }
-    // Should no more be had, one run that agrees must not weaken what was sure without it.
-    const bool stands = runs.size() == 1 && verdict_.verdict == Slowdown::Verdict::kProven;
-    if (loss.value <= threshold_) {
-      verdict_.verdict = Slowdown::Verdict::kCleared;
-    } else {
-      verdict_.verdict =
-          slower || stands ? Slowdown::Verdict::kProven : Slowdown::Verdict::kSuspected;
+    const auto* const total = std::ranges::upper_bound(kPairedRunTotals, tries.size());
+    if (is_open && total != kPairedRunTotals.end()) {
+      verdict_.paired_runs_wanted = probes + *total - tries.size();
     }
-    verdict_.percent = Percent(loss);
-    verdict_.compared_with.reset();
-    if (verdict_.question == Question::kHeadToHead)
-      verdict_.compared_with = {charge_.terms.merge_base()};
+  }
+
+  void NoteLackOfTiming(const v1::Job& run) {
+    if (verdict_.verdict == Slowdown::Verdict::kProven) return;
+    verdict_.verdict = Slowdown::Verdict::kInconclusive;
+    verdict_.percent.Clear();
+    verdict_.compared_with = {charge_.terms.merge_base()};
     verdict_.evidence = absl::StrCat(
-        "In ", Counted(runs.size(), "paired rerun"), " against ",
+        "Job ", run.id(), ", which was to time it against ", PlaceOf(*verdict_.compared_with),
+        run.result().has_error() ? ", gave no timing: " + run.result().error().message()
+                                 : ", is " + Word(run.status()),
+        ".");
+  }
+
+  // Returns whether the runs decide it.
+  bool Pool(const std::vector<v1::Job>& runs) {
+    const Loss loss = WithScatterBetween(runs);
+    const auto degrees = static_cast<double>(runs.size() - 1);
+    // A single run's own interval already allows for its few pairs.
+    verdict_.percent = Percent(loss, runs.size() > 1 ? StudentT(0.95, degrees) : kNormal95);
+    // Each total but the first is another chance for noise to block.
+    const double chance = kFalseBlockRateOfPaired / timings_ / (kPairedRunTotals.size() - 1);
+    const bool slower = runs.size() > 1 && loss.value > threshold_ &&
+                        loss.Less(StudentT(1 - 2 * chance, degrees)) > 0;
+    const bool cleared =
+        loss.value <= threshold_ && std::log1p(verdict_.percent.high() / 100) < rule_out_;
+    // If no more runs can be had, one that agrees must not weaken what was sure without it.
+    const bool stands = runs.size() == 1 && verdict_.verdict == Slowdown::Verdict::kProven &&
+                        loss.value > threshold_;
+    verdict_.verdict = cleared ? Slowdown::Verdict::kCleared : Slowdown::Verdict::kInconclusive;
+    if (slower || stands) verdict_.verdict = Slowdown::Verdict::kProven;
+    verdict_.compared_with.reset();
+    if (verdict_.question == Question::kHeadToHead) {
+      verdict_.compared_with = {charge_.terms.merge_base()};
+    }
+    verdict_.evidence = absl::StrCat(
+        "In ", Counted(runs.size(), "paired run"), " against ",
         verdict_.compared_with ? PlaceOf(*verdict_.compared_with) : "the baseline's build",
         " (job ", runs.back().id(), "), a call's time is ", InWords(verdict_.percent), ".");
+    return slower || cleared;
   }
 
   const Dossier& dossier_;
   const Charge& charge_;
   const v1::Job& run_;
-  const double threshold_;
-  // In standard deviations.
-  const double sure_;
+  const double timings_;
+  // As logarithms.
+  double threshold_ = 0;
+  double rule_out_ = 0;
   Slowdown verdict_;
-  double suspected_loss_ = 0;
-  bool worth_a_look_ = false;
 };
 
 }  // namespace
 
-Slowdown JudgeSpeed(const Dossier& dossier, const Charge& charge, const v1::Job& run,
-                    bool suspected) {
-  return IsTimed(run) ? SpeedJudge(dossier, charge, run).Judge(suspected) : Slowdown();
+Slowdown JudgeSpeed(const Dossier& dossier, const Charge& charge, const v1::Job& run) {
+  return IsTimed(run) ? SpeedJudge(dossier, charge, run).Judge() : Slowdown();
 }
 
 std::string InWords(const v1::Estimate& percent) {

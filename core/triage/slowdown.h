@@ -11,10 +11,12 @@ namespace tandem::triage {
 struct Slowdown {
   enum class Verdict {
     kNoSign,
-    // It seems so, but that may be noise.
+    // Stored results suggest it, but that may be noise.
     kSuspected,
-    // It seemed so, until a paired rerun.
+    // Paired runs have ruled it out.
     kCleared,
+    // Paired runs were made or tried, and have neither shown it nor ruled it out.
+    kInconclusive,
     kProven,
   };
 
@@ -23,16 +25,17 @@ struct Slowdown {
   std::string evidence;
   // Absent where that was the job's own baseline.
   std::optional<TrunkCommit> compared_with;
-  // The paired runs that bear on it, and how many there should be, with those that there are.
+  // The kind of paired run that decides it, and how many of them are needed in all.
   Question question = Question::kHeadToHead;
   size_t paired_runs_wanted = 0;
   // The trunk has timings of the job, but only by another method.
   bool lacks_comparable_run = false;
+  // Why no paired run can be had, if the merge base is the reason.
+  std::optional<v1::Error> merge_base_failure;
 };
 
-// `run` has passed. `suspected` says that there is another reason to look closely.
-Slowdown JudgeSpeed(const Dossier& dossier, const Charge& charge, const v1::Job& run,
-                    bool suspected);
+// `run` has passed.
+Slowdown JudgeSpeed(const Dossier& dossier, const Charge& charge, const v1::Job& run);
 
 // "+5.1% (+4.0% to +6.2%)".
 std::string InWords(const v1::Estimate& percent);

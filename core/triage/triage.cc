@@ -91,7 +91,8 @@ Dossier DossierOfCase(const Dossier& whole, const Charge& charge, const std::str
                   .twins = CasesOf(whole.twins, shape),
                   .trunk = {{charge.terms.merge_base()}},
                   .advisory = whole.advisory,
-                  .batch_changed = whole.batch_changed};
+                  .files_changed = whole.files_changed,
+                  .settings_changed = whole.settings_changed};
   for (const Probe& probe : whole.probes) {
     if (IsSweep(whole.job.spec()) && probe.shape != shape) continue;
     dossier.probes.push_back({probe.question, shape, CaseOf(probe.job, shape)});

@@ -17,6 +17,7 @@
 #include "server/requests.h"
 #include "server/store/job_views.h"
 #include "server/store/selection.h"
+#include "server/store/sources.h"
 
 namespace tandem {
 namespace {
@@ -62,6 +63,9 @@ absl::Status TakeBatch(const Request& request, PlannedSearch& planned) {
   batch.set_project(request.project());
   *batch.mutable_spec() = request.batch();
   *batch.mutable_files() = request.files();
+  if (request.has_sources()) *batch.mutable_sources() = request.sources();
+  batch.mutable_commit()->set_tree(request.tree());
+  batch.set_baseline_tree(request.baseline_tree());
   batch.mutable_spec()->clear_repeats();
   batch.mutable_spec()->clear_supersede();
   ABSL_RETURN_IF_ERROR(Normalize(batch));
@@ -70,7 +74,7 @@ absl::Status TakeBatch(const Request& request, PlannedSearch& planned) {
                                                    " jobs, and a bisection takes at most ",
                                                    kMostJobs, "; choose some with --include"));
   }
-  for (v1::JobSpec& job : ExpandMatrix(batch.spec())) {
+  for (v1::JobSpec& job : JobsOf(batch)) {
     *planned.search.plan.add_jobs() = std::move(job);
   }
   planned.search.bisection.set_project(batch.project());
@@ -81,7 +85,7 @@ absl::Status TakeBatch(const Request& request, PlannedSearch& planned) {
 absl::Status TakeJob(Database& database, JobKey key, const v1::Job& job, PlannedSearch& planned) {
   *planned.search.plan.add_jobs() = bisection::SpecToRepeat(job);
   planned.search.bisection.set_project(job.project());
-  planned.was_built = !job.spec().candidate().commit().empty();
+  planned.was_built = !BuiltCommit(job.spec(), job.spec().candidate()).empty();
   ABSL_ASSIGN_OR_RETURN(planned.files, store::FilesOfJob(database, key));
   return absl::OkStatus();
 }
@@ -172,6 +176,7 @@ absl::Status CheckCommits(const v1::BisectionPlan& plan) {
   for (const v1::Commit& commit : plan.commits()) {
     ABSL_RETURN_IF_ERROR(CheckText("commit", commit.id()));
     ABSL_RETURN_IF_ERROR(CheckText("parent", commit.parent()));
+    ABSL_RETURN_IF_ERROR(CheckText("tree", commit.tree()));
     const char* fault = nullptr;
     if (!IsBuildable(commit.id())) fault = "has an id that no build can have";
     if (!seen.insert(commit.id()).second) fault = "is listed twice";
@@ -207,6 +212,22 @@ absl::Status TakeStoredCommits(Database& database, const Ends& ends, store::Sear
   return absl::OkStatus();
 }
 
+// Gives each commit that has no tree the one that is stored. Says whether all have one now.
+absl::StatusOr<bool> AddStoredTrees(Database& database, store::Search& search) {
+  if (search.plan.jobs().empty() || search.plan.jobs(0).candidate().tree().empty()) return false;
+  for (v1::Commit& commit : *search.plan.mutable_commits()) {
+    if (!commit.tree().empty()) continue;
+    ABSL_ASSIGN_OR_RETURN(*commit.mutable_tree(),
+                          store::FindTree(database, search.bisection.project(), commit.id()));
+  }
+  if (std::ranges::none_of(search.plan.commits(), &std::string::empty, &v1::Commit::tree)) {
+    return true;
+  }
+  // Otherwise a step from the job's own files to some commit's would pass for that commit's doing.
+  for (v1::Commit& commit : *search.plan.mutable_commits()) commit.clear_tree();
+  return false;
+}
+
 absl::StatusOr<PlannedSearch> PlanInquiry(Database& database, const store::StoredChange& slowdown,
                                           bool only_ends) {
   PlannedSearch planned;
@@ -214,7 +235,6 @@ absl::StatusOr<PlannedSearch> PlanInquiry(Database& database, const store::Store
   Ends ends;
   ABSL_RETURN_IF_ERROR(TakeSettings({}, search.plan));
   ABSL_RETURN_IF_ERROR(TakeChange(database, slowdown, planned, ends));
-  if (!planned.was_built) return absl::FailedPreconditionError("its commits were never built");
   search.origin = only_ends ? store::kAlertConfirmation : store::kAutomatic;
   search.plan.set_only_ends(only_ends);
   if (only_ends) {
@@ -225,6 +245,10 @@ absl::StatusOr<PlannedSearch> PlanInquiry(Database& database, const store::Store
     ABSL_RETURN_IF_ERROR(TakeStoredCommits(database, ends, search));
   }
   ABSL_RETURN_IF_ERROR(CheckCommits(search.plan));
+  ABSL_ASSIGN_OR_RETURN(const bool has_trees, AddStoredTrees(database, search));
+  if (!planned.was_built && !has_trees) {
+    return absl::FailedPreconditionError("its commits were never built, and their files not sent");
+  }
   return planned;
 }
 
@@ -241,6 +265,7 @@ absl::StatusOr<PlannedSearch> PlanSearch(Database& database, const Request& requ
     ABSL_RETURN_IF_ERROR(TakeStoredCommits(database, ends, planned.search));
   }
   ABSL_RETURN_IF_ERROR(CheckCommits(planned.search.plan));
+  ABSL_RETURN_IF_ERROR(AddStoredTrees(database, planned.search).status());
   return planned;
 }
 

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "core/builds.h"
 #include "core/expectations/fields.h"
 #include "core/fallback.h"
 #include "core/job_match.h"
@@ -54,10 +55,9 @@ bool GaveNoAnswer(const v1::Job& probe) {
 }
 
 // By name alone, as a batch does not say where in the repository its files are.
-bool TouchesFiles(const v1::GateTerms& terms, const GatedBatch& batch) {
+bool Touches(const v1::GateTerms& terms, const std::vector<std::string>& paths) {
   const auto name = [](const std::string& path) { return std::filesystem::path(path).filename(); };
-  return std::ranges::find_first_of(batch.file_paths, terms.changed_files(), {}, name, name) !=
-         batch.file_paths.end();
+  return std::ranges::find_first_of(paths, terms.changed_files(), {}, name, name) != paths.end();
 }
 
 v1::JudgedJob InBrief(const v1::Job& job) {
@@ -78,8 +78,9 @@ std::string BuildOf(const v1::Job& job) {
   if (version == job.result().conditions().end()) return "";
   const v1::SideSpec& side = job.spec().candidate();
   return absl::StrCat("PyTorch ", version->second,
-                      side.commit().empty() ? " in the environment " + side.environment()
-                                            : " in the build of " + ShortCommit(side.commit()));
+                      BuiltCommit(job.spec(), side).empty()
+                          ? " in the environment " + side.environment()
+                          : " in the build of " + ShortCommit(side.commit()));
 }
 
 // What a reader must know about the job's figures.
@@ -139,7 +140,8 @@ class Court {
                           CommitRuns::Find(database_, scope_.project, scope_.commit.id()));
     charge_.timings = 0;
     for (const GatedBatch& batch : scope_.batches) {
-      const bool batch_changed = TouchesFiles(charge_.terms, batch);
+      const bool files_changed = Touches(charge_.terms, batch.file_paths);
+      const bool overrides_changed = Touches(charge_.terms, batch.override_paths);
       ABSL_ASSIGN_OR_RETURN(const std::vector<JobKey> keys,
                             store::JobsOfBatch(database_, batch.id));
       for (const JobKey key : keys) {
@@ -154,7 +156,8 @@ class Court {
           dossier.trials.push_back({std::move(run.job), HoldKeyOf(run.worker), std::move(fault)});
         }
         dossier.advisory = IsAdvisory(batch, dossier.job);
-        dossier.batch_changed = batch_changed;
+        dossier.files_changed = files_changed;
+        dossier.settings_changed = overrides_changed;
         charge_.timings += std::max(dossier.job.result().cases_size(), 1);
       }
     }
@@ -209,9 +212,9 @@ class Court {
       judgement = Triage(dossier, charge_);
       if (judgement.empty() && std::ranges::none_of(dossier.trunk, HasFailures)) break;
     }
-    if (dossier.trunk.empty() && dossier.job.result().has_speedup() &&
-        !IsHeadToHead(dossier.job.spec())) {
-      ++uncompared_;
+    if (dossier.job.result().has_speedup() && !IsHeadToHead(dossier.job.spec()) &&
+        std::ranges::count(dossier.probes, Question::kHeadToHead, &Probe::question) == 0) {
+      ++(dossier.trunk.empty() ? uncompared_ : unpaired_);
     }
     dossier.trunk.clear();
     ABSL_ASSIGN_OR_RETURN(const std::optional<Pardon> pardon,
@@ -254,12 +257,12 @@ class Court {
     ABSL_ASSIGN_OR_RETURN(TrunkRuns::Found found, trunk.Of(dossier.trials.back().job, depth));
     dossier.trunk = std::move(found.commits);
     if (dossier.trunk.empty()) {
-      dossier.batch_changed |= found.with_other_settings;
+      dossier.settings_changed |= found.with_other_settings;
     } else if (charge_.terms.changed_files().empty()) {
       ABSL_ASSIGN_OR_RETURN(const bool differ,
                             store::FilesDiffer(database_, dossier.job.batch_id(),
                                                dossier.trunk[0].runs.back().batch_id()));
-      dossier.batch_changed |= differ;
+      dossier.files_changed |= differ;
     }
     return absl::OkStatus();
   }
@@ -272,6 +275,12 @@ class Court {
                        charge_.terms.merge_base().empty()
                            ? "the merge base is not known."
                            : "neither the merge base nor a known ancestor has the same."));
+    }
+    if (unpaired_ > 0) {
+      report.add_notes(absl::StrCat(
+          "Only stored speedups were compared for ", Counted(unpaired_, "job"),
+          ", with no paired run against the merge base. A change that slows a job's baseline as "
+          "much as its candidate would not show."));
     }
     std::map<std::string, bool> used;
     for (const v1::Expectation& expectation : charge_.terms.expectations()) {
@@ -325,6 +334,7 @@ class Court {
   std::vector<Defendant> defendants_;
   std::vector<std::string> notes_;
   size_t uncompared_ = 0;
+  size_t unpaired_ = 0;
   std::set<std::string> builds_;
   // The ids of the jobs that have each label.
   std::map<std::string, std::vector<std::string>> labelled_;

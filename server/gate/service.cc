@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/digest.h"
+#include "core/builds.h"
 #include "core/text.h"
 #include "server/coordinator.h"
 #include "server/follow_up.h"
@@ -26,6 +27,10 @@ absl::Status Check(const v1::GateScope& scope, const v1::GateTerms& terms) {
   ABSL_RETURN_IF_ERROR(CheckText("project", scope.project()));
   ABSL_RETURN_IF_ERROR(CheckText("commit", scope.commit()));
   ABSL_RETURN_IF_ERROR(CheckText("merge_base", terms.merge_base()));
+  ABSL_RETURN_IF_ERROR(CheckText("merge_base_tree", terms.merge_base_tree()));
+  if (terms.has_rule_out() && !(terms.rule_out() > 0 && terms.rule_out() <= 1)) {
+    return absl::InvalidArgumentError("rule_out: must be a fraction above 0, and at most 1");
+  }
   if (terms.threshold() >= 0 && terms.threshold() <= 1) return absl::OkStatus();
   return absl::InvalidArgumentError("threshold: must be a fraction from 0 to 1");
 }
@@ -71,14 +76,15 @@ absl::Status IgnoreJobs(Database& database, const v1::RunGateRequest& request,
 void KeepWhatCanRun(Coordinator& coordinator, const v1::RunGateRequest& request, Hearing& hearing) {
   const std::vector<v1::WorkerStatus> workers =
       coordinator.Ask(std::mem_fn(&Scheduler::ViewWorkers));
-  const auto caller_has = [&](const v1::SideSpec& side) {
+  const auto caller_has = [&](const v1::JobSpec& spec, const v1::SideSpec& side) {
     const auto& names = request.caller_environments();
-    return side.commit().empty() ? std::ranges::find(names, side.environment()) != names.end()
-                                 : request.caller_builds();
+    return BuiltCommit(spec, side).empty()
+               ? std::ranges::find(names, side.environment()) != names.end()
+               : request.caller_builds();
   };
   const auto can_run = [&](const v1::JobSpec& spec) {
     const Needs needs = Needs::Of("", spec);
-    return (caller_has(spec.candidate()) && caller_has(spec.baseline())) ||
+    return (caller_has(spec, spec.candidate()) && caller_has(spec, spec.baseline())) ||
            std::ranges::any_of(workers, [&](const v1::WorkerStatus& status) {
              return status.state() == v1::WORKER_STATE_ACTIVE && !status.offline() &&
                     CanRun(status.worker(), needs);

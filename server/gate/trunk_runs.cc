@@ -7,6 +7,7 @@
 #include "core/triage/likeness.h"
 #include "server/store/ancestry.h"
 #include "server/store/commits.h"
+#include "server/store/sources.h"
 
 namespace tandem {
 namespace {
@@ -66,9 +67,14 @@ absl::StatusOr<v1::GateTerms> SettleTerms(Database& database, const std::string&
     notes.emplace_back("The merge base is the commit itself, so its parent stands in for it.");
     base = commit.parent() == commit.id() ? "" : commit.parent();
     terms.clear_ancestors();
+    terms.clear_merge_base_tree();
   }
   terms.set_merge_base(base);
   if (base.empty()) return terms;
+  if (terms.merge_base_tree().empty()) {
+    ABSL_ASSIGN_OR_RETURN(*terms.mutable_merge_base_tree(),
+                          store::FindTree(database, project, base));
+  }
   ABSL_RETURN_IF_ERROR(SettleAncestors(database, project, commit.id(), terms));
   return terms;
 }

@@ -16,6 +16,7 @@
 #include "server/store/job_builds.h"
 #include "server/store/rerun_terms.h"
 #include "server/store/selection.h"
+#include "server/store/sources.h"
 
 namespace tandem::store {
 namespace {
@@ -79,7 +80,14 @@ absl::StatusOr<bool> HasSameFiles(Database& database, int64_t batch,
                                           stored.emplace(row.Text(0), row.Text(1));
                                           return absl::OkStatus();
                                         }));
-  return sent == stored;
+  v1::JobSpec first;
+  ABSL_RETURN_IF_ERROR(database.ForEach("SELECT spec FROM jobs WHERE batch_id = ? AND position = 1",
+                                        {batch},
+                                        [&](const Row& row) { return row.Parse(0, first); }));
+  // The coordinator's own batches have trees in their jobs alone.
+  return sent == stored && (!request.has_sources() ||
+                            (first.candidate().tree() == request.commit().tree() &&
+                             first.sources().named_tree() == request.sources().named_tree()));
 }
 
 }  // namespace
@@ -138,8 +146,7 @@ absl::StatusOr<std::vector<PendingJob>> InsertBatch(Database& database, const st
            request.spec().supersede()}));
   for (const v1::File& file : request.files()) {
     const std::string digest = Digest({file.content()});
-    ABSL_RETURN_IF_ERROR(database.Run("INSERT OR IGNORE INTO file_contents VALUES (?, ?)",
-                                      {digest, Blob{file.content()}}));
+    ABSL_RETURN_IF_ERROR(PutChunk(database, digest, file.content()));
     ABSL_RETURN_IF_ERROR(database.Run("INSERT INTO batch_files VALUES (?, ?, ?, ?)",
                                       {batch, file.name(), file.path(), digest}));
   }

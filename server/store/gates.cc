@@ -35,7 +35,7 @@ absl::Status AddBatch(Database& database, int64_t key, bool only_benchmarks, Gat
                                           return absl::OkStatus();
                                         }));
   for (const v1::Override& override : spec.overrides()) {
-    batch.file_paths.push_back(override.origin().substr(0, override.origin().rfind(':')));
+    batch.override_paths.push_back(override.origin().substr(0, override.origin().rfind(':')));
   }
   found.project = project;
   ABSL_ASSIGN_OR_RETURN(found.commit, GetCommit(database, commit));

@@ -14,8 +14,10 @@ namespace tandem {
 struct GatedBatch {
   std::string id;
   std::vector<std::string> advisory_devices;
-  // Of the files that it brought, and of those that its overrides came from.
+  // Of the files that it brought.
   std::vector<std::string> file_paths;
+  // Of the files that its overrides came from.
+  std::vector<std::string> override_paths;
 };
 
 struct GatedBatches {

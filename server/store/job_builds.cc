@@ -6,7 +6,9 @@
 namespace tandem::store {
 
 absl::Status KeepEarlierBuilds(Database& database, JobKey job, v1::JobSpec& spec) {
-  if (spec.preferred_build().empty()) return absl::OkStatus();
+  if (spec.preferred_build().empty() && spec.build_rule() != v1::BUILD_RULE_IF_POSSIBLE) {
+    return absl::OkStatus();
+  }
   return database.ForEach(R"(SELECT a.spec FROM jobs j JOIN attempts a ON a.job_id = j.id
                              WHERE j.id = ? AND a.number < j.first_attempt
                                AND a.outcome = 'finished'

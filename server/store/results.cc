@@ -169,6 +169,7 @@ absl::StatusOr<int64_t> InsertResult(Database& database, const v1::Job& job, con
 std::string_view PurposeOf(const v1::JobSpec& spec) {
   if (!spec.purpose().empty()) return spec.purpose();
   if (spec.localize()) return "diagnosis";
+  if (spec.sources().uncommitted()) return "uncommitted";
   return spec.calibration() ? "calibration" : "benchmark";
 }
 

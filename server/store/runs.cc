@@ -51,7 +51,8 @@ absl::StatusOr<std::vector<StoredRun>> CommitRuns::Like(Database& database,
   }
   std::erase_if(runs, [](const StoredRun& run) {
     const v1::JobSpec& ran = run.job.spec();
-    return !ran.purpose().empty() || ran.calibration() || ran.localize();
+    return !ran.purpose().empty() || ran.calibration() || ran.localize() ||
+           ran.sources().uncommitted();
   });
   return runs;
 }

@@ -41,6 +41,7 @@ absl::StatusOr<int64_t> UpsertSeries(Database& database, const v1::Job& job,
   *baseline.mutable_backend() = WithoutName(baseline.backend());
   // The commit that both sides ran in is a place in the series, not a part of its key.
   if (baseline.commit() == spec.candidate().commit()) baseline.clear_commit();
+  baseline.clear_tree();
   return database.GetInt(
       R"(INSERT INTO series (project, model, dtype, mode, batch_size, shape, device_name, threads,
                              method, baseline, backend, backend_definition, environment, branch,

@@ -249,21 +249,6 @@ TEST(BisectionTest, DoesNotBlameAnAnswerThatWasChangedOnPurpose) {
   }
 }
 
-TEST(BisectionTest, DoesNotBlameANewParameter) {
-  World world(1);
-  world.watershed = 4;
-  *world.across.mutable_result() = ResultOfError(
-      v1::ERROR_KIND_EXCEPTION, "the model is not the same in each of the job's processes");
-  const v1::Bisection found = world.Search();
-  EXPECT_EQ(found.state(), v1::BISECTION_STATE_INCONCLUSIVE);
-  EXPECT_THAT(found.summary(), HasSubstr("other parameters or buffers"));
-
-  world.steps.Clear();
-  world.failure = v1::ERROR_KIND_CRASH;
-  world.first_failing = 21;
-  EXPECT_EQ(world.Search().culprit().id(), "c21");
-}
-
 TEST(BisectionTest, SaysWhenTheCulpritExplainsOnlyAPart) {
   for (int seed = 0; seed < 50; ++seed) {
     World world(seed);

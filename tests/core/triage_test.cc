@@ -1,12 +1,14 @@
 #include "core/triage/triage.h"
 
 #include <cmath>
+#include <map>
 #include <random>
 #include <string>
 #include <vector>
 
 #include "core/enum_word.h"
 #include "core/triage/likeness.h"
+#include "core/triage/slowdown.h"
 #include "core/vocabulary.h"
 #include "gmock/gmock.h"
 
@@ -162,7 +164,7 @@ TEST_F(TriageTest, AJobWhoseBuildIsBrokenOnTheTrunkTooHasStillNotRun) {
 
 TEST_F(TriageTest, TheChangesOwnFilesAreNotRunAtTheMergeBase) {
   Change(Runs("F"));
-  dossier.batch_changed = true;
+  dossier.files_changed = true;
   EXPECT_THAT(Judge().wanted, IsEmpty());
 }
 
@@ -190,7 +192,12 @@ TEST_F(TriageTest, EachCaseOfASweepHasItsOwnClass) {
   Change({sweep("FPF")});
   dossier.trunk = {{"c", 1, {sweep("FPP")}}};
   EXPECT_EQ(Classes(), "broken_trunknew_failure");
-  EXPECT_THAT(Judge().wanted[1].job.spec().shapes(), ElementsAre("3"));
+  const std::vector<Probe> wanted = Judge().wanted;
+  ASSERT_THAT(wanted, SizeIs(3));
+  EXPECT_EQ(wanted[1].question, Question::kHeadToHead);
+  EXPECT_THAT(wanted[1].job.spec().shapes(), ElementsAre("2"));
+  EXPECT_EQ(wanted[2].question, Question::kAtMergeBase);
+  EXPECT_THAT(wanted[2].job.spec().shapes(), ElementsAre("3"));
 }
 
 TEST_F(TriageTest, AShapeThatTheTrunkRanMayNotBecomeUnsupported) {
@@ -226,6 +233,49 @@ TEST_F(TriageTest, ALooseExpectationDoesNotHideANewGraphBreak) {
   EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_BLOCKED);
   expectation.set_graph_breaks(2);
   EXPECT_EQ(Classes(), "");
+}
+
+TEST_F(TriageTest, ANewRecompileBlocksWithItsLineUntilItsCountIsExpected) {
+  const auto recompiling = [](const std::vector<std::string>& guards) {
+    v1::Job job = Passed();
+    job.mutable_result()->set_recompiles(guards.size());
+    auto& events = *job.mutable_result()->mutable_diagnostics()->mutable_recompiles();
+    for (const std::string& guard : guards) {
+      v1::CompilerEvent& event = *events.add_events();
+      event.set_reason(guard);
+      event.set_file("model.py");
+      event.set_line(events.events_size());
+    }
+    return job;
+  };
+  Change({recompiling({"new", "old"})});
+  EXPECT_EQ(Classes(), "");
+  EXPECT_THAT(Judge().notes, ElementsAre(HasSubstr("2 recompiles")));
+  EXPECT_EQ(std::ranges::count(Judge().wanted, Question::kAtMergeBase, &Probe::question), 1);
+
+  Probed(Question::kAtMergeBase, {recompiling({"old"})});
+  ASSERT_EQ(Classes(), "regression");
+  EXPECT_EQ(Judge().findings[0].summary(), "2 recompiles, where the merge base base has 1");
+  EXPECT_THAT(Judge().findings[0].evidence(),
+              ElementsAre("model.py:1: new", HasSubstr("--update")));
+  charge.terms.add_expectations()->set_recompiles(2);
+  EXPECT_EQ(Classes(), "");
+
+  charge.terms.clear_expectations();
+  Change({recompiling({"old"})});
+  EXPECT_EQ(Classes(), "");
+}
+
+TEST_F(TriageTest, MemoryGrowthIsReportedAndDoesNotBlock) {
+  Change({Passed()});
+  Probed(Question::kHeadToHead, {Passed(1)});
+  v1::Result& paired = *dossier.probes[0].job.mutable_result();
+  paired.set_baseline_peak_memory_bytes(100U << 20U);
+  paired.set_peak_memory_bytes(104U << 20U);
+  EXPECT_TRUE(Judge().empty());
+  paired.set_peak_memory_bytes(150U << 20U);
+  EXPECT_EQ(Classes(), "");
+  EXPECT_THAT(Judge().notes, ElementsAre(HasSubstr("50% more memory")));
 }
 
 TEST_F(TriageTest, ASweepsFloorIsForItsMeanAndAShapeMayBeUnsupported) {
@@ -310,9 +360,9 @@ TEST_F(TriageTest, AChangeOfMethodIsNoSlowdown) {
     EXPECT_EQ(Classes(), "");
     EXPECT_THAT(Judge().notes, ElementsAre(HasSubstr("was not checked for a slowdown")));
     ASSERT_THAT(Judge().wanted, SizeIs(1));
-    EXPECT_EQ(Judge().wanted[0].question, Question::kAtMergeBase);
+    EXPECT_EQ(Judge().wanted[0].question, Question::kHeadToHead);
   }
-  Probed(Question::kAtMergeBase, {Passed(2)});
+  Probed(Question::kHeadToHead, std::vector(3, Passed(0.5)));
   EXPECT_EQ(Classes(), "regression");
 }
 
@@ -350,68 +400,132 @@ TEST_F(TriageTest, APairedRerunOverrulesTheSuspicion) {
   Probed(Question::kHeadToHead, {Passed(1)});
   EXPECT_TRUE(Judge().empty());
   dossier.probes[0].job = Passed(1 / 1.08);
-  ASSERT_THAT(Judge().wanted, SizeIs(3));
+  ASSERT_THAT(Judge().wanted, SizeIs(2));
   EXPECT_TRUE(Judge().wanted[0].job.spec().baseline().own_server());
-  Probed(Question::kHeadToHead, {Passed(1 / 1.08), Passed(1.05), Passed(1)});
+  Probed(Question::kHeadToHead, std::vector(7, Passed(1)));
   EXPECT_EQ(Classes(), "");
   for (Probe& probe : dossier.probes) probe.job = Passed(1 / 1.08);
   ASSERT_EQ(Classes(), "regression");
   EXPECT_NEAR(Judge().findings[0].slowdown_percent().value(), 8, 1e-6);
 }
 
-TEST_F(TriageTest, AnUndecidedSlowdownGetsSixPairedRunsAndThenANote) {
-  Change({Passed(2 / 1.1)});
-  Trunk({"P"});
-  for (const int runs : {1, 3, 2}) {
+TEST_F(TriageTest, AnUndecidedSlowdownGetsTwelvePairedRunsAndIsThenInconclusive) {
+  Change({Passed()});
+  for (const int runs : {1, 2, 2, 3, 4}) {
     EXPECT_THAT(Judge().wanted, SizeIs(runs));
-    Probed(Question::kHeadToHead, std::vector(runs, Passed(1 / 1.04, 0.1)));
+    Probed(Question::kHeadToHead, std::vector(runs, Passed(1 / 1.01, 0.2)));
   }
   EXPECT_THAT(Judge().wanted, IsEmpty());
+  ASSERT_EQ(Classes(), "inconclusive");
+  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_INCOMPLETE);
+  charge.terms.set_rule_out(0.1);
   EXPECT_EQ(Classes(), "");
-  EXPECT_THAT(Judge().notes, ElementsAre(HasSubstr("may be slower")));
 }
 
-TEST_F(TriageTest, AFasterBaselineIsNoRegressionButTwoSlowerSidesAre) {
+TEST_F(TriageTest, APairedRunWithoutATimingClearsNothingUnlessTheMergeBaseFails) {
+  Change({Passed()});
+  Probed(Question::kHeadToHead, {Failed()});
+  EXPECT_EQ(Classes(), "inconclusive");
+  EXPECT_THAT(Judge().wanted, SizeIs(2));
+  dossier.probes[0].job.mutable_result()->mutable_error()->set_side("baseline");
+  EXPECT_EQ(Classes(), "");
+  EXPECT_THAT(Judge().wanted, IsEmpty());
+  EXPECT_THAT(Judge().notes, ElementsAre(HasSubstr("was not timed against the merge base")));
+}
+
+TEST_F(TriageTest, ChangedOutputsBlockUnlessTheyAreExpected) {
+  Change({Passed()});
+  v1::Job paired = Failed("the output differs", v1::ERROR_KIND_ACCURACY);
+  *paired.mutable_result()->mutable_speedup() = Passed(1).result().speedup();
+  Probed(Question::kHeadToHead, {paired});
+  EXPECT_EQ(Classes(), "new_failure");
+  charge.terms.add_expectations()->set_fails(true);
+  for (const v1::Finding& finding : Judge().findings) {
+    EXPECT_EQ(finding.outcome(), v1::GATE_OUTCOME_PASSED);
+  }
+}
+
+TEST_F(TriageTest, StoredLatenciesProveNothing) {
   Trunk({"P"});
   Change({Passed(1.6, 0.005, 8)});
   EXPECT_EQ(Classes(), "");
   Change({Passed(2, 0.005, 20)});
-  EXPECT_EQ(Classes(), "regression");
-  *dossier.trials[0].job.mutable_result()->add_warnings() = MakeWarning("shared_device", "busy");
   EXPECT_EQ(Classes(), "");
+  EXPECT_THAT(Judge().wanted, SizeIs(1));
 }
 
-// Each change has ten timings with honest intervals of 3%, whose machine drifts by 10% a run.
-TEST_F(TriageTest, NoiseSeldomBlocksAndATenPercentLossNearlyAlwaysDoes) {
+// Each change has ten timings with honest intervals of 3%.
+TEST_F(TriageTest, NoiseInStoredSpeedupsSeldomBlocks) {
   constexpr int kChanges = 200;
   constexpr double kHalfWidth = 0.03;
   std::mt19937 random(1);
-  const auto noisy = [&](double speedup) {
-    const auto factor = [&](double sigma) {
-      return std::lognormal_distribution(0.0, sigma)(random);
-    };
-    return Passed(speedup * factor(kHalfWidth / 1.96), kHalfWidth, 10 * factor(0.1));
-  };
-  const auto blocks = [&](double loss, bool builds) {
-    Change({noisy(2 / loss)});
-    dossier.trunk = {{"base", 0, {noisy(2)}}};
-    dossier.probes.clear();
-    while (builds && !Judge().wanted.empty()) Probed(Question::kHeadToHead, {noisy(1 / loss)});
-    return !Judge().findings.empty();
-  };
+  std::lognormal_distribution noise(0.0, kHalfWidth / 1.96);
   charge.timings = 10;
-  for (const bool builds : {false, true}) {
-    int blocked = 0;
-    for (int change = 0; change < kChanges; ++change) {
-      bool any = false;
-      for (int series = 0; series < charge.timings; ++series) any |= blocks(1, builds);
-      blocked += any ? 1 : 0;
-    }
-    EXPECT_LE(blocked, kChanges / 40) << "builds: " << builds;
+  int blocked = 0;
+  for (int timing = 0; timing < kChanges * charge.timings; ++timing) {
+    Change({Passed(2 * noise(random), kHalfWidth)});
+    dossier.trunk = {{"base", 0, {Passed(2 * noise(random), kHalfWidth)}}};
+    blocked += Judge().findings.empty() ? 0 : 1;
   }
-  int caught = 0;
-  for (int change = 0; change < kChanges; ++change) caught += blocks(1.1, true) ? 1 : 0;
-  EXPECT_GE(caught, kChanges * 0.95);
+  EXPECT_LE(blocked, kChanges / 40);
+}
+
+// A run's own interval is ±0.7%, and does not show the scatter between runs.
+class PairedSimulation : public TriageTest {
+ public:
+  // How many of the changes end in each outcome.
+  std::map<v1::GateOutcome, int> Simulate(int changes, int jobs, double scatter, double slowdown) {
+    constexpr double kHalfWidth = 0.007;
+    std::lognormal_distribution noise(0.0, std::hypot(scatter, kHalfWidth / 1.96));
+    charge.timings = jobs;
+    Change({Passed()});
+    std::map<v1::GateOutcome, int> outcomes;
+    for (int change = 0; change < changes; ++change) {
+      v1::GateOutcome worst = v1::GATE_OUTCOME_PASSED;
+      for (int job = 0; job < jobs; ++job) {
+        dossier.probes.clear();
+        triage::Slowdown found = triage::JudgeSpeed(dossier, charge, dossier.job);
+        while (found.paired_runs_wanted > 0) {
+          while (dossier.probes.size() < found.paired_runs_wanted) {
+            Probed(Question::kHeadToHead, {Passed(noise(random_) / (1 + slowdown), kHalfWidth)});
+          }
+          found = triage::JudgeSpeed(dossier, charge, dossier.job);
+        }
+        if (found.verdict == triage::Slowdown::Verdict::kCleared) continue;
+        worst = std::max(worst, found.verdict == triage::Slowdown::Verdict::kProven
+                                    ? v1::GATE_OUTCOME_BLOCKED
+                                    : v1::GATE_OUTCOME_INCOMPLETE);
+      }
+      ++outcomes[worst];
+    }
+    return outcomes;
+  }
+
+ private:
+  std::mt19937 random_{1};
+};
+
+TEST_F(PairedSimulation, NoiseBlocksAtMostOneChangeInAThousand) {
+  for (const int jobs : {1, 10, 100}) {
+    for (const double scatter : {0.005, 0.02, 0.05}) {
+      const int changes = jobs == 1 ? 10'000 : 1000;
+      auto outcomes = Simulate(changes, jobs, scatter, 0);
+      const std::string name = absl::StrCat(jobs, " jobs with a scatter of ", scatter);
+      RecordProperty(name, absl::StrCat(outcomes[v1::GATE_OUTCOME_BLOCKED], " blocked and ",
+                                        outcomes[v1::GATE_OUTCOME_INCOMPLETE], " inconclusive"));
+      EXPECT_LE(outcomes[v1::GATE_OUTCOME_BLOCKED], changes / 1000) << name;
+      if (scatter > 0.02) continue;
+      EXPECT_LE(outcomes[v1::GATE_OUTCOME_INCOMPLETE], changes / 20) << name;
+    }
+  }
+}
+
+TEST_F(PairedSimulation, ASlowdownIsBlocked) {
+  for (const auto& [slowdown, least] : {std::pair{0.05, 950}, {0.03, 750}}) {
+    const int blocked = Simulate(1000, 1, 0.01, slowdown)[v1::GATE_OUTCOME_BLOCKED];
+    RecordProperty(absl::StrCat(slowdown), blocked);
+    EXPECT_GE(blocked, least) << slowdown;
+  }
 }
 
 TEST(Word, DropsTheEnumsPrefix) {

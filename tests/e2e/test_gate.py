@@ -4,11 +4,13 @@ import pytest
 from gated_project import A, B, evidence
 
 
-def test_a_clean_change_passes_and_runs_nothing_more(project):
+def test_a_clean_change_passes_after_one_paired_run(project):
     project.run("base")
     batch = project.run("head", "pass", "--parent=base")
+    assert project.gate(batch) == []
     runs = project.commits_run()
-    assert project.gate(batch) == project.gate("--commit=he") == []
+    report = project.site.json("gate", "--commit=he")
+    assert (report["findings"], len(report["evidence_batch_ids"])) == ([], 1)
     assert project.commits_run() == runs
 
 
@@ -31,7 +33,7 @@ def test_regression_is_confirmed_by_a_paired_rerun(project):
     batch = project.run("head", "slow-10", "--parent=base", precision=0.01)
     finding = project.finding(batch, "--merge-base=base", status=1)
     assert finding["class"] == "regression"
-    assert "paired rerun" in evidence(finding)
+    assert "3 paired runs" in evidence(finding)
     assert finding["slowdown_percent"]["value"] == pytest.approx(10, abs=0.5)
     assert len(project.site.json("history")["results"]) == 2
     assert project.gate(batch, "--threshold=0.2") == []
@@ -149,6 +151,17 @@ def test_more_graph_breaks_are_a_regression_unless_the_trunk_has_them(project):
     more = project.run("more", "breaks-3", "--parent=base")
     assert project.finding(same, expected)["class"] == "broken_trunk"
     assert project.finding(more, expected, status=1)["class"] == "regression"
+
+
+def test_a_new_graph_break_blocks_until_an_update_accepts_it(project):
+    project.fakes.commit("base", "breaks-1")
+    assert project.gate(project.run("same", "breaks-1", "--parent=base")) == []
+    more = project.run("more", "breaks-2", "--parent=base")
+    assert project.finding(more, status=1)["class"] == "regression"
+
+    expected = project.expect("expectations:\n  - match: {model: other}\n    fails: true\n")
+    assert project.gate(more, expected, "--update") == []
+    assert "graph_breaks: 2" in (project.site.folder / "expected.yaml").read_text()
 
 
 def test_missing_unless_the_device_is_advisory(project):

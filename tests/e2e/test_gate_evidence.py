@@ -33,7 +33,7 @@ def test_an_earlier_commit_of_the_change_is_not_the_trunk(site, fakes, trunk):
     assert (finding["class"], finding["compared_with"]) == ("new_failure", base)
 
 
-def test_an_edited_file_of_the_batch_is_not_run_at_the_merge_base(site, fakes):
+def test_the_merge_base_runs_its_own_version_of_an_edited_file(site, fakes):
     git(site, "init", "--quiet", "--initial-branch=main")
     helper = site.folder / "helper.py"
     helper.write_text("# Before.\n")
@@ -44,8 +44,8 @@ def test_an_edited_file_of_the_batch_is_not_run_at_the_merge_base(site, fakes):
     helper.write_text("# After.\n")
     batch = site.batch([A], ["inductor"], files=["helper.py"])
     site.client("run", batch, *fakes.embedded, status=1)
-    [finding] = site.json("gate", "--commit=HEAD", *fakes.embedded, status=1)["findings"]
-    assert finding["class"] == "undetermined"
+    [finding] = site.json("gate", "--commit=HEAD", *fakes.embedded)["findings"]
+    assert finding["class"] == "broken_trunk"
 
 
 def test_a_setting_that_breaks_the_job_is_not_the_trunks_fault(project):

@@ -94,6 +94,7 @@ def test_every_method_checks_its_role(site):
     assert open_to(secrets["worker"], 403) == {
         "ClientService/GetServerInfo",
         "AdminService/GetDemand",
+        "SourceService/GetChunks",
     }
     assert http.get(f"/api/v1/artifacts/{batch}-1/a").status == 403
     for_readers = open_to(secrets["reader"], 403)

@@ -164,8 +164,11 @@ def test_every_call_checks_its_role(site):
         "FinishAttempt",
         "GetServerInfo",
         "GetDemand",
+        "GetChunks",
     }
-    assert all(name.startswith(LOOKS) and name != "ListTokens" for name in open_to("reader"))
+    for_readers = open_to("reader")
+    assert all(name.startswith(LOOKS) for name in for_readers)
+    assert not for_readers & {"ListTokens", "GetChunks"}
 
 
 def test_a_seed_token_works_until_it_is_revoked(site):

@@ -53,7 +53,9 @@ class Narrator {
 
 absl::Status Follow(Connection& connection, const HostFlags& host, v1::Bisection& search) {
   if (!IsRunning(search)) return absl::OkStatus();
-  ABSL_RETURN_IF_ERROR(CheckCanBuild(connection, host));
+  if (search.bad().tree().empty()) {
+    ABSL_RETURN_IF_ERROR(CheckCanBuild(connection, host));
+  }
   std::optional<Crew> crew;
   if (connection.embedded()) {
     crew.emplace(connection, search.id(),
@@ -93,7 +95,8 @@ Exit ExitAfter(const v1::Bisection& search) {
 absl::Status CheckCanBuild(const Connection& connection, const HostFlags& host) {
   if (!connection.embedded() || !host.provision.empty()) return absl::OkStatus();
   return absl::InvalidArgumentError(
-      "without a server, a bisection needs --provision CMD to build each commit");
+      "without a server, a bisection needs --provision CMD to build each commit; only the commits "
+      "of the git checkout that has all of the batch's files need none");
 }
 
 absl::StatusOr<v1::Bisection> GetBisection(Connection& connection, const std::string& id) {
@@ -114,7 +117,8 @@ absl::StatusOr<Exit> FollowBisection(Connection& connection, v1::Bisection searc
   if (absl::IsCancelled(followed)) {
     Say(connection.embedded()
             ? absl::StrCat("interrupted; its steps are kept, and 'tandem bisections wait ",
-                           search.id(), " --provision ...' goes on from here")
+                           search.id(), search.bad().tree().empty() ? " --provision ..." : "",
+                           "' goes on from here")
             : absl::StrCat("interrupted; it goes on, unless you run 'tandem bisections cancel ",
                            search.id(), "'"));
   }

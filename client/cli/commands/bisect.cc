@@ -10,6 +10,7 @@
 #include "client/cli/bisection/follow_bisection.h"
 #include "client/cli/command.h"
 #include "client/cli/git.h"
+#include "client/cli/git_files.h"
 #include "client/cli/output.h"
 #include "client/cli/query.h"
 #include "core/enum_word.h"
@@ -57,24 +58,22 @@ absl::Status TakeStoredSource(const Flags& flags, v1::BatchSpec given, Request& 
                             "--model");
 }
 
-absl::Status TakeSource(const Flags& flags, Request& request) {
+absl::Status TakeSource(const Flags& flags, Request& request, Submission& submission) {
   ABSL_ASSIGN_OR_RETURN(const BatchFile batch, flags.batch.Read());
   if (!flags.job_id.empty() || !flags.alert.empty()) {
     return TakeStoredSource(flags, batch.spec, request);
   }
-  ABSL_ASSIGN_OR_RETURN(v1::SubmitBatchRequest submission,
-                        flags.batch.MakeRequest(batch, flags.connection.project));
+  ABSL_ASSIGN_OR_RETURN(submission, flags.batch.MakeSubmission(batch, flags.connection.project));
   if (flags.good.empty() || flags.bad.empty()) {
     return absl::InvalidArgumentError("name both ends, with --good and --bad");
   }
-  *request.mutable_batch() = std::move(*submission.mutable_spec());
-  *request.mutable_files() = std::move(*submission.mutable_files());
+  *request.mutable_batch() = submission.request.spec();
   return absl::OkStatus();
 }
 
-absl::StatusOr<Request> RequestOf(const Flags& flags) {
+absl::StatusOr<Request> RequestOf(const Flags& flags, Submission& submission) {
   Request request;
-  ABSL_RETURN_IF_ERROR(TakeSource(flags, request));
+  ABSL_RETURN_IF_ERROR(TakeSource(flags, request, submission));
   request.set_project(flags.connection.project);
   request.set_good(flags.good);
   request.set_bad(flags.bad);
@@ -106,16 +105,43 @@ absl::Status AddCommits(const Flags& flags, Connection& connection, Request& req
   return absl::OkStatus();
 }
 
+// Sends the batch's files and, if the commits are those of its checkout, each commit's. Says
+// whether the commits can then run without being built.
+absl::StatusOr<bool> SendFiles(Connection& connection, Submission& submission, Request& request) {
+  v1::SubmitBatchRequest& batch = submission.request;
+  ABSL_RETURN_IF_ERROR(submission.files.Send(TreeSender(connection), batch));
+  *request.mutable_files() = batch.files();
+  if (batch.has_sources()) *request.mutable_sources() = batch.sources();
+  request.set_tree(batch.commit().tree());
+  request.set_baseline_tree(batch.baseline_tree());
+  bool has_tree = !request.tree().empty();
+  if (request.has_job_id()) {
+    ABSL_ASSIGN_OR_RETURN(const v1::GetJobResponse stored, connection.GetJob(request.job_id()));
+    has_tree = !stored.job().spec().candidate().tree().empty();
+  }
+  if (!has_tree || request.commits().empty() || ResolveRevision(request.commits(0).id()).empty()) {
+    return false;
+  }
+  const fs::path root = CheckoutRoot();
+  TreeSender sender(connection);
+  for (v1::Commit& commit : *request.mutable_commits()) {
+    ABSL_ASSIGN_OR_RETURN(*commit.mutable_tree(), sender.SendCommit(root, commit.id()));
+  }
+  return true;
+}
+
 absl::StatusOr<Exit> Bisect(const Flags& flags, const std::stop_token& stop) {
   ABSL_RETURN_IF_ERROR(flags.host.NamedInterpreters().status());
-  ABSL_ASSIGN_OR_RETURN(Request request, RequestOf(flags));
+  Submission submission;
+  ABSL_ASSIGN_OR_RETURN(Request request, RequestOf(flags, submission));
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection,
                                          request.has_batch() ? Connection::IfMissing::kCreate
                                                              : Connection::IfMissing::kFail,
                                          stop));
   ABSL_RETURN_IF_ERROR(AddCommits(flags, *connection, request));
-  if (!flags.no_wait) {
+  ABSL_ASSIGN_OR_RETURN(const bool has_trees, SendFiles(*connection, submission, request));
+  if (!flags.no_wait && !has_trees) {
     ABSL_RETURN_IF_ERROR(CheckCanBuild(*connection, flags.host));
   }
   std::vector<std::string*> names = {request.mutable_good(), request.mutable_bad()};

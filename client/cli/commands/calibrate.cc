@@ -35,10 +35,11 @@ absl::StatusOr<Exit> Calibrate(const Flags& flags, const std::stop_token& stop) 
   ABSL_RETURN_IF_ERROR(flags.host.NamedInterpreters().status());
   ABSL_ASSIGN_OR_RETURN(BatchFile batch, flags.batch.Read());
   MakeCalibration(batch.spec, flags.separate_servers);
-  ABSL_ASSIGN_OR_RETURN(const auto request,
-                        flags.batch.MakeRequest(batch, flags.connection.project));
+  ABSL_ASSIGN_OR_RETURN((auto [request, files]),
+                        flags.batch.MakeSubmission(batch, flags.connection.project));
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection, Connection::IfMissing::kCreate, stop));
+  ABSL_RETURN_IF_ERROR(files.Send(TreeSender(*connection), request));
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs,
                         SubmitAndFollow(*connection, request, flags.host));
   const std::string& id = jobs.front().batch_id();

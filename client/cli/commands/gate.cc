@@ -13,9 +13,11 @@
 #include "client/cli/gate/expectation_files.h"
 #include "client/cli/gate/report_flags.h"
 #include "client/cli/git.h"
+#include "client/cli/git_files.h"
 #include "client/cli/output.h"
 #include "client/cli/progress.h"
 #include "client/cli/query.h"
+#include "client/cli/tree_sender.h"
 #include "core/vocabulary.h"
 #include "tandem/v1/gate.grpc.pb.h"
 
@@ -35,6 +37,7 @@ struct Flags {
   std::vector<std::string> ignored;
   std::string reason;
   std::optional<double> threshold;
+  std::optional<double> rule_out;
   bool no_runs = false;
   bool wait = false;
   double timeout_seconds = std::numeric_limits<double>::infinity();
@@ -81,6 +84,30 @@ absl::StatusOr<v1::GateReport> Triage(Connection& connection, const v1::TriageRe
   return response.report();
 }
 
+absl::StatusOr<std::vector<v1::Job>> JobsOf(Connection& connection, const v1::GateReport& report) {
+  std::vector<v1::Job> all;
+  for (const std::string& batch : report.batch_ids()) {
+    ABSL_ASSIGN_OR_RETURN(std::vector<v1::Job> jobs, connection.Jobs(batch));
+    std::ranges::move(jobs, std::back_inserter(all));
+  }
+  return all;
+}
+
+absl::StatusOr<bool> HasTrees(Connection& connection, const v1::GateReport& report) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, JobsOf(connection, report));
+  return std::ranges::any_of(
+      jobs, [](const v1::Job& job) { return !job.spec().candidate().tree().empty(); });
+}
+
+absl::Status SendMergeBase(Connection& connection, v1::GateTerms& terms) {
+  const std::string base = ResolveRevision(terms.merge_base());
+  if (base.empty()) return absl::OkStatus();
+  const absl::StatusOr<std::string> tree = TreeSender(connection).SendCommit(CheckoutRoot(), base);
+  if (tree.ok()) terms.set_merge_base_tree(*tree);
+  // A reader's gate runs nothing.
+  return absl::IsPermissionDenied(tree.status()) ? absl::OkStatus() : tree.status();
+}
+
 absl::StatusOr<v1::RunGateRequest> MakeRequest(Connection& connection, const Flags& flags) {
   v1::TriageRequest look;
   v1::GateScope& scope = *look.mutable_scope();
@@ -95,12 +122,18 @@ absl::StatusOr<v1::RunGateRequest> MakeRequest(Connection& connection, const Fla
   *request.mutable_scope() = scope;
   AddWhatGitKnows(first.commit(), flags.merge_base, *request.mutable_terms());
   if (flags.threshold) request.mutable_terms()->set_threshold(*flags.threshold);
+  if (flags.rule_out) request.mutable_terms()->set_rule_out(*flags.rule_out);
   request.mutable_ignored_job_ids()->Assign(flags.ignored.begin(), flags.ignored.end());
   request.set_ignore_reason(flags.reason);
   request.set_no_runs(flags.no_runs);
   request.set_retry_runs(!flags.no_runs);
-  // Without either flag, nothing says that workers of ours would run what the batch ran.
-  if (connection.embedded() && !(flags.host.provision.empty() && flags.host.pythons.empty())) {
+  ABSL_ASSIGN_OR_RETURN(const bool has_trees, HasTrees(connection, first));
+  if (has_trees && !flags.no_runs) {
+    ABSL_RETURN_IF_ERROR(SendMergeBase(connection, *request.mutable_terms()));
+  }
+  // Without trees or either flag, nothing says that workers of ours would run what the batch ran.
+  if (connection.embedded() &&
+      (has_trees || !flags.host.provision.empty() || !flags.host.pythons.empty())) {
     request.set_caller_builds(!flags.host.provision.empty());
     ABSL_ASSIGN_OR_RETURN(const Interpreters interpreters, flags.host.AllInterpreters());
     for (const auto& [name, path] : interpreters) request.add_caller_environments(name);
@@ -193,15 +226,6 @@ absl::StatusOr<v1::GateReport> Judge(Connection& connection, const Flags& flags,
   }
 }
 
-absl::StatusOr<std::vector<v1::Job>> JobsOf(Connection& connection, const v1::GateReport& report) {
-  std::vector<v1::Job> all;
-  for (const std::string& batch : report.batch_ids()) {
-    ABSL_ASSIGN_OR_RETURN(std::vector<v1::Job> jobs, connection.Jobs(batch));
-    std::ranges::move(jobs, std::back_inserter(all));
-  }
-  return all;
-}
-
 absl::StatusOr<Exit> Gate(const Flags& flags, const std::stop_token& stop) {
   ABSL_RETURN_IF_ERROR(CheckUsage(flags));
   ABSL_ASSIGN_OR_RETURN(ExpectationFiles files,
@@ -253,6 +277,11 @@ Command AddGate(CLI::App& app) {
       .add_option("--threshold", flags->threshold, "The least slowdown that counts. Default: 0.02")
       ->type_name("FRACTION")
       ->check(Between(0, 1));
+  parser
+      .add_option("--rule-out", flags->rule_out,
+                  "The slowdown that a passing job must rule out. Default: the threshold + 0.03")
+      ->type_name("FRACTION")
+      ->check(Between(0.001, 1));
   parser.add_flag("--no-runs", flags->no_runs, "Run nothing for evidence");
   parser.add_flag("--wait", flags->wait, "Wait for unfinished jobs, which otherwise are missing");
   parser

@@ -3,11 +3,15 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
+#include "base/ids.h"
+#include "client/cli/ask.h"
 #include "client/cli/follow.h"
 #include "client/cli/json.h"
 #include "client/cli/output.h"
 #include "client/cli/reproduction.h"
+#include "core/builds.h"
 #include "core/text.h"
+#include "tandem/v1/source.grpc.pb.h"
 
 namespace tandem {
 namespace {
@@ -23,11 +27,10 @@ struct Flags {
   HostFlags host;
 };
 
-absl::StatusOr<v1::SubmitBatchRequest> Fetch(const Flags& flags, const std::stop_token& stop) {
-  ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
-  ABSL_ASSIGN_OR_RETURN(const v1::GetJobResponse original, connection->GetJob(flags.job_id));
-  const std::string build = Printable(original.job().spec().candidate().commit());
+absl::StatusOr<v1::SubmitBatchRequest> Fetch(const Flags& flags, Connection& connection) {
+  ABSL_ASSIGN_OR_RETURN(const v1::GetJobResponse original, connection.GetJob(flags.job_id));
+  const v1::JobSpec& spec = original.job().spec();
+  const std::string build = Printable(BuiltCommit(spec, spec.candidate()));
   if (!build.empty() && !flags.save.empty()) {
     Say(absl::StrCat("it ran in a commit's build: run it with --commit ", build,
                      " --provision CMD"));
@@ -40,7 +43,14 @@ absl::StatusOr<v1::SubmitBatchRequest> Fetch(const Flags& flags, const std::stop
 
 absl::StatusOr<Exit> Reproduce(const Flags& flags, const std::stop_token& stop) {
   ABSL_RETURN_IF_ERROR(flags.host.NamedInterpreters().status());
-  ABSL_ASSIGN_OR_RETURN(v1::SubmitBatchRequest request, Fetch(flags, stop));
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Connection> origin,
+                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(v1::SubmitBatchRequest request, Fetch(flags, *origin));
+  const ScopedFolder scratch(UserFolder("XDG_CACHE_HOME", ".cache") /
+                             ("reproduce-" + RandomId(16)));
+  TreeReader reader(scratch.path(), [&](const v1::GetChunksRequest& wanted) {
+    return Ask(*origin, &v1::SourceService::Stub::GetChunks, wanted, absl::Minutes(10));
+  });
   if (!flags.device.empty()) {
     request.mutable_spec()->clear_devices();
     request.mutable_spec()->add_devices(flags.device);
@@ -49,7 +59,7 @@ absl::StatusOr<Exit> Reproduce(const Flags& flags, const std::stop_token& stop) 
     std::error_code ignored;
     // Without the last slash that a shell may add.
     const fs::path folder = (fs::absolute(flags.save, ignored) / "").parent_path();
-    ABSL_ASSIGN_OR_RETURN(const fs::path batch, SaveBatch(request, folder));
+    ABSL_ASSIGN_OR_RETURN(const fs::path batch, SaveBatch(request, reader, folder));
     Print(flags.connection.json ? Dump({{"batch_file", batch.string()}}) : batch.string() + "\n");
     return Exit::kFine;
   }
@@ -58,6 +68,8 @@ absl::StatusOr<Exit> Reproduce(const Flags& flags, const std::stop_token& stop) 
                                   flags.into.empty() ? DefaultDatabase().string() : flags.into};
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(local, Connection::IfMissing::kCreate, stop));
+  ABSL_RETURN_IF_ERROR(CopyTrees(request, reader, scratch.path(), *connection));
+  origin.reset();
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs,
                         SubmitAndFollow(*connection, request, flags.host));
   PrintBatch(jobs, flags.connection.json);

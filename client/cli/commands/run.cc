@@ -89,7 +89,8 @@ absl::StatusOr<Exit> Run(const Flags& flags, const std::stop_token& stop) {
   ABSL_RETURN_IF_ERROR(flags.host.NamedInterpreters().status());
   ABSL_ASSIGN_OR_RETURN(BatchFile batch, flags.batch.Read());
   ABSL_RETURN_IF_ERROR(flags.harness.Apply(batch));
-  ABSL_ASSIGN_OR_RETURN(auto request, flags.batch.MakeRequest(batch, flags.connection.project));
+  ABSL_ASSIGN_OR_RETURN((auto [request, files]),
+                        flags.batch.MakeSubmission(batch, flags.connection.project));
   const bool json = flags.connection.json;
   const auto warnings = Said(UnusedOverrides(request.spec(), ExpandMatrix(request.spec())));
   if (flags.dry_run) {
@@ -99,15 +100,22 @@ absl::StatusOr<Exit> Run(const Flags& flags, const std::stop_token& stop) {
 
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection, Connection::IfMissing::kCreate, stop));
+  if (const absl::Status sent = files.Send(TreeSender(*connection), request); !sent.ok()) {
+    return absl::IsInvalidArgument(sent) ? batch.Locate(sent) : sent;
+  }
+  if (request.sources().uncommitted()) {
+    Say("the checkout has uncommitted edits, so the results stay out of the history");
+  }
   if (!flags.wait) {
     ABSL_RETURN_IF_ERROR(SubmitOnly(*connection, request, warnings, flags));
     return Exit::kFine;
   }
   // Every job would be skipped.
   if (connection->embedded() && flags.host.provision.empty() &&
-      !request.spec().baseline().commit().empty()) {
+      !request.spec().baseline().commit().empty() && request.baseline_tree().empty()) {
     return absl::InvalidArgumentError(
-        "the baseline is a commit, so name the command that builds it with --provision");
+        "the baseline is a commit, so name the command that builds it with --provision; only a "
+        "commit of the git checkout that has all of the batch's files needs none");
   }
   if (connection->embedded()) {
     for (const std::string& backend : LeaveOutGpuBackends(*request.mutable_spec())) {

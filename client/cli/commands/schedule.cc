@@ -54,7 +54,10 @@ std::string WithFullPath(const std::string& repository) {
 absl::Status Add(const std::shared_ptr<Flags>& flags, Connection& connection,
                  const ConnectionFlags& common) {
   ABSL_ASSIGN_OR_RETURN(const BatchFile file, flags->batch.Read());
-  ABSL_ASSIGN_OR_RETURN(const auto batch, flags->batch.MakeRequest(file, common.project));
+  ABSL_ASSIGN_OR_RETURN((auto [batch, files]), flags->batch.MakeSubmission(file, common.project));
+  if (const absl::Status attached = files.Attach(batch); !attached.ok()) {
+    return file.Locate(attached);
+  }
   v1::AddScheduleRequest request;
   v1::Schedule& schedule = *request.mutable_schedule();
   schedule = flags->schedule;

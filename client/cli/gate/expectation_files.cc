@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "client/cli/output.h"
+#include "core/expectations/fields.h"
 #include "core/expectations/read.h"
 
 namespace tandem {
@@ -54,6 +55,7 @@ absl::Status ExpectationFiles::CopyTo(v1::GateTerms& terms) const {
 
 absl::Status ExpectationFiles::Update(const v1::GateReport& report, std::vector<v1::Job> jobs) {
   std::set<std::string> failures;
+  std::set<std::string> new_counts;
   std::set<std::string> unreliable;
   for (const v1::Finding& finding : report.findings()) {
     const v1::FindingClass kind = finding.finding_class();
@@ -61,6 +63,8 @@ absl::Status ExpectationFiles::Update(const v1::GateReport& report, std::vector<
       unreliable.insert(finding.job_id());
     } else if (finding.has_error()) {
       failures.insert(finding.job_id());
+    } else if (expecting::IsCompilerCount(finding.deviation().field())) {
+      new_counts.insert(finding.job_id());
     }
   }
   // One that failed and then passed is no reason to stop expecting the failure.
@@ -69,7 +73,7 @@ absl::Status ExpectationFiles::Update(const v1::GateReport& report, std::vector<
            (failures.contains(job.id()) && job.status() == v1::JOB_STATUS_OK);
   });
   ABSL_ASSIGN_OR_RETURN(UpdatedExpectations updated,
-                        UpdateExpectationFiles(files_, jobs, failures));
+                        UpdateExpectationFiles(files_, jobs, failures, new_counts));
   for (size_t i = 0; i < files_.size(); ++i) {
     const ExpectationsText& file = updated.files[i];
     const bool changed = file.text != files_[i].text || !Exists(file.file_name);

@@ -52,7 +52,14 @@ std::string Verdict(const v1::GateReport& report) {
     return Counted(std::ranges::count(report.findings(), kind, KindOf), "finding");
   };
   if (report.outcome() == v1::GATE_OUTCOME_BLOCKED) return "blocked by " + count(Kind::kBlocking);
-  if (report.outcome() != v1::GATE_OUTCOME_PASSED) return "incomplete, as some jobs did not run";
+  if (report.outcome() != v1::GATE_OUTCOME_PASSED) {
+    const bool all_ran = std::ranges::all_of(report.findings(), [](const v1::Finding& finding) {
+      return KindOf(finding) != Kind::kMissing ||
+             finding.finding_class() == v1::FINDING_CLASS_INCONCLUSIVE;
+    });
+    return all_ran ? "incomplete, as a slowdown was not ruled out"
+                   : "incomplete, as some jobs did not run";
+  }
   const bool on_record = std::ranges::any_of(report.findings(), IsIgnored);
   return on_record ? absl::StrCat("passed, with ", count(Kind::kIgnored), " ignored") : "passed";
 }

@@ -115,21 +115,37 @@ def _convert_from(
     del old
 
 
+def _load(path: str) -> dict[str, torch.Tensor]:
+    return dict(torch.load(path, map_location="cpu", weights_only=True, mmap=True))
+
+
+def unshared(path: str, named: Mapping[str, torch.Tensor]) -> set[str]:
+    """The tensors that only the fixture or only `named` has, or that differ in shape or dtype."""
+    stored = {name: (view.shape, view.dtype) for name, view in _load(path).items()}
+    found = set()
+    for name, tensor in named.items():
+        for part, view in components.of({name: tensor}).items():
+            if stored.pop(part, None) != (view.shape, view.dtype):
+                found.add(name)
+    return found | stored.keys()
+
+
 def read_into(
     path: str,
     named: Mapping[str, torch.Tensor],
     dtype_of: Callable[[str, torch.dtype], torch.dtype],
     device: torch.device,
+    is_whole: bool = True,
 ) -> None:
     """Copies in place, so that no two subjects share a page and each tensor keeps its layout.
 
     A parameter that the job casts to `dtype_of` its name and dtype, or moves to `device`, goes
     there straight from the file. So a model that was built without weights never takes up host
-    memory in float32.
+    memory in float32. Unless `named` `is_whole`, the file may have more.
     """
-    stored = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+    stored = _load(path)
     with components.editing(named) as views:
-        if differing := sorted(stored.keys() ^ views.keys()):
+        if is_whole and (differing := sorted(stored.keys() ^ views.keys())):
             raise RunnerError(
                 "the model is not the same in each of the job's processes: only some of them have "
                 + ", ".join(differing[:5])

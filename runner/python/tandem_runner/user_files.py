@@ -13,6 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from tandem_runner import source_tree
 from tandem_runner.errors import NotFoundError, RunnerError, suggest
 
 PREFIX = "file:"
@@ -44,7 +45,7 @@ def _import(path: Path) -> ModuleType:
     if imported is not None and getattr(imported, "__file__", None) == str(path):
         return imported
     name = _module_name(path)
-    sys.path.insert(0, str(path.parent))
+    source_tree.add_folder(path.parent)
     loader = importlib.machinery.SourceFileLoader(name, str(path))
     spec = importlib.machinery.ModuleSpec(name, loader, origin=str(path))
     spec.has_location = True

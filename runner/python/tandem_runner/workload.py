@@ -19,6 +19,7 @@ from tandem_runner import (
     process,
     seeding,
     shapes,
+    source_tree,
     storages,
     tensors,
     user_files,
@@ -44,13 +45,15 @@ class Workload:
 
         fixture_file = request["fixture_file"]
         has_fixture = os.path.exists(fixture_file)
+        is_other_commit = has_fixture and request.get("other_commit", False)
+        source_tree.enter(request.get("source"))
         seeding.reseed()
         self.model = models.build(
             request["model"],
             BuildRequest(
                 batch_size=int(request["batch_size"]) if "batch_size" in request else None,
                 on_cpu=self.device.kind == "cpu",
-                needs_weights=not has_fixture,
+                needs_weights=is_other_commit or not has_fixture,
                 mode=self.mode,
                 shape=shapes.parse(request.get("shape", "")),
                 pretrained=request.get("pretrained", False),
@@ -69,12 +72,14 @@ class Workload:
         self.cast_inputs = [] if request.get("widen") else cast_inputs
         left_on_cpu = placement.left_on_cpu(self.model, held) if self.model.is_placed else []
         self._fixture_digest = ""
+        self._unshared = fixture.unshared(fixture_file, held) if is_other_commit else set()
         if has_fixture:
             fixture.read_into(
                 fixture_file,
-                held,
+                {name: tensor for name, tensor in held.items() if name not in self._unshared},
                 lambda name, dtype: dtype if name in kept else self.precision.rounded(dtype),
                 self.device.torch_device,
+                is_whole=not self._unshared,
             )
         else:
             self._describe_dispatch(kept)
@@ -82,7 +87,7 @@ class Workload:
         self._move_and_cast(held, kept)
         if self.device.torch_device != tensors.CPU:
             on_cpu = left_on_cpu or self._needed_on_cpu(held)
-            placement.move({name: held[name] for name in on_cpu}, tensors.CPU)
+            placement.move({name: held[name] for name in on_cpu if name in held}, tensors.CPU)
 
     def beside_fixture(self, topic: str) -> Path:
         """A JSON file in which the job's first subject leaves something for the others."""
@@ -174,6 +179,8 @@ class Workload:
         reply: Message = {"conditions": conditions, "fixture_digest": self._fixture_digest}
         if self.model.batch_size is not None:
             reply["batch_size"] = self.model.batch_size
+        if self._unshared:
+            reply["unshared_tensors"] = sorted(self._unshared)[:5]
         if self.kernel:
             reply["work"] = self._work()
         if self.model.generator and self.mode == "generation":

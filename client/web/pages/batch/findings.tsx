@@ -36,7 +36,7 @@ export function GateVerdict(props: {
   return (
     <Banner tone={tone}>
       <strong>{title}</strong> {part("Blocking", GateOutcome.BLOCKED)}
-      {part("Did not run", GateOutcome.INCOMPLETE)}
+      {part("No answer", GateOutcome.INCOMPLETE)}
       {part("Not blocking", GateOutcome.PASSED)}
       {props.report.notes.map((note) => (
         <div key={note} class="muted">

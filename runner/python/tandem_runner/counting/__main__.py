@@ -28,6 +28,8 @@ def _measure(method: str, request: Message) -> Message:
     prepare = request["prepare"]
     backends.preload(prepare["backend"]["backend"])
     caches.adopt(os.path.abspath("counted-cache"), caches.toolchain_dir())
+    # Loading a model moves the process into its side's files.
+    starting_folder = Path.cwd()
     workload = process_group.faked_if_needed(lambda: Workload(request["load"]))
     step = process_group.faked_if_needed(lambda: steps.make(workload))
     program = preparation.make_program(workload, step, prepare, timed=False)
@@ -39,7 +41,7 @@ def _measure(method: str, request: Message) -> Message:
     gc.collect()
     gc.freeze()
     gc.disable()
-    counter = hardware.Counter() if method == "hardware" else callgrind.Counter()
+    counter = hardware.Counter() if method == "hardware" else callgrind.Counter(starting_folder)
     overhead = min(counter.count(lambda: None) for _ in range(3))
 
     def count(work: Callable[[], object], before: Callable[[], object], later: int) -> Message:

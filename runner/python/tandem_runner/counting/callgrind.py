@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tandem_runner.errors import UnsupportedError
 
-_LIBRARY = "./callgrind-requests.so"
+_LIBRARY = "callgrind-requests.so"
 _DUMPS = "callgrind.out"
 # Callgrind takes requests only as a sequence of machine instructions, which these macros give.
 _SOURCE = """
@@ -52,9 +52,9 @@ def prepare() -> list[str]:
 class Counter:
     """Of this thread, in a process that `prepare` gave the command for."""
 
-    def __init__(self) -> None:
-        self._folder = Path.cwd()
-        requests = ctypes.PyDLL(_LIBRARY)
+    def __init__(self, starting_folder: Path) -> None:
+        self._folder = starting_folder
+        requests = ctypes.PyDLL(str(starting_folder / _LIBRARY))
         self._begin, self._end = requests.begin, requests.end
         requests.instrument()
 

@@ -1,0 +1,174 @@
+"""How often does `tandem gate` block a planted slowdown, and a change that does nothing?
+
+Each trial gates a new commit of a git repository against its parent, with default settings. Trials
+go through the models, the backends, and a quiet and a loaded machine in turn. Each is added to the
+file RESULTS as it ends, so a second run goes on where the first one stopped.
+"""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from service import BINARY, Json, Service, print_header, print_row, start_service
+
+# The two operators are in every commit, and no compiler can remove them. The second is busy for
+# a share of the CPU time since the first, so the size of the slowdown is known without a timer.
+MODELS_FILE = """\
+import json
+from time import thread_time
+
+import torch
+
+with open("config.json") as file:
+    SLOWDOWN = json.load(file)["slowdown"]
+started = [0.0]
+
+
+@torch.library.custom_op("planted::start", mutates_args=())
+def start(x: torch.Tensor) -> torch.Tensor:
+    started[0] = thread_time()
+    return x.clone()
+
+
+@torch.library.custom_op("planted::stop", mutates_args=())
+def stop(x: torch.Tensor) -> torch.Tensor:
+    end = started[0] + (thread_time() - started[0]) * (1 + SLOWDOWN)
+    while thread_time() < end:
+        pass
+    return x.clone()
+
+
+start.register_fake(torch.empty_like)
+stop.register_fake(torch.empty_like)
+
+
+class Planted(torch.nn.Module):
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
+
+    def forward(self, x):
+        return stop(self.model(start(x)))
+
+
+def resnet18():
+    from torchvision.models import resnet18
+
+    return Planted(resnet18()), (torch.randn(1, 3, 64, 64),)
+
+
+def encoder():
+    layer = torch.nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True)
+    return Planted(torch.nn.TransformerEncoder(layer, 2)), (torch.randn(1, 128, 256),)
+"""
+SETTINGS = list(itertools.product(["resnet18", "encoder"], ["eager", "inductor"], [False, True]))
+VERDICTS = {0: "passed", 1: "blocked", 3: "inconclusive"}
+
+
+def git(folder: Path, *arguments: str) -> None:
+    author = ["-c", "user.name=tandem", "-c", "user.email=tandem@example.com"]
+    subprocess.run(["git", "-C", str(folder), *author, *arguments], check=True)
+
+
+def commit(folder: Path, slowdown: float) -> None:
+    (folder / "config.json").write_text(json.dumps({"slowdown": slowdown, "made": time.time()}))
+    git(folder, "add", "--all")
+    git(folder, "commit", "--quiet", "--no-gpg-sign", "--message=A change")
+
+
+@contextmanager
+def machine(loaded: bool) -> Iterator[None]:
+    """On a loaded machine, another process keeps a core busy."""
+    busy = subprocess.Popen([sys.executable, "-c", "while True: pass"]) if loaded else None
+    try:
+        yield
+    finally:
+        if busy:
+            busy.kill()
+            busy.wait()
+
+
+def run_trial(service: Service, slowdown: float, model: str, backend: str, loaded: bool) -> Json:
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        (folder / "models.py").write_text(MODELS_FILE)
+        (folder / "ci.yaml").write_text(f"models: file:models.py:{model}\nbackends: {backend}\n")
+        git(folder, "init", "--quiet", "--initial-branch=main")
+        commit(folder, 0)
+        git(folder, "switch", "--quiet", "--create", "change")
+        commit(folder, slowdown)
+
+        def tandem(*arguments: str) -> subprocess.CompletedProcess[str]:
+            command = [str(BINARY), *arguments, "--server", service.address]
+            return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+        with machine(loaded):
+            began = time.monotonic()
+            batch_id = tandem("submit", "ci.yaml", "--pull-request").stdout.strip()
+            gate = tandem("gate", batch_id, "--wait", "--json")
+            seconds = time.monotonic() - began
+    if gate.returncode not in VERDICTS:
+        raise SystemExit(gate.stderr)
+    findings = json.loads(gate.stdout)["findings"]
+    if any(not finding["slowdown_percent"] for finding in findings):
+        raise SystemExit(f"the gate found something else than a slowdown: {findings}")
+    return {
+        "slowdown": slowdown,
+        "model": model,
+        "backend": backend,
+        "loaded": loaded,
+        "verdict": VERDICTS[gate.returncode],
+        "seconds": seconds,
+        "evidence": [line for finding in findings for line in finding["evidence"]],
+    }
+
+
+def print_table(trials: list[Json]) -> None:
+    print_header("slowdown", "machine", *VERDICTS.values(), "eager, s", "Inductor, s")
+    for slowdown, loaded in sorted({(trial["slowdown"], trial["loaded"]) for trial in trials}):
+        those = [one for one in trials if (one["slowdown"], one["loaded"]) == (slowdown, loaded)]
+        counts = Counter(trial["verdict"] for trial in those)
+        times = [
+            [trial["seconds"] for trial in those if trial["backend"] == backend]
+            for backend in ("eager", "inductor")
+        ]
+        print_row(
+            f"{slowdown:.0%}",
+            "loaded" if loaded else "quiet",
+            *(counts[verdict] for verdict in VERDICTS.values()),
+            *(f"{statistics.median(seconds):.0f}" if seconds else "" for seconds in times),
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path)
+    parser.add_argument("--slowdowns", type=float, nargs="+", default=[0, 0.03, 0.05])
+    parser.add_argument("--trials", type=int, default=8, help="for each slowdown")
+    options = parser.parse_args()
+
+    options.results.touch()
+    trials = [json.loads(line) for line in options.results.read_text().splitlines()]
+    done = Counter(trial["slowdown"] for trial in trials)
+    with start_service() as service:
+        for number, slowdown in itertools.product(range(options.trials), options.slowdowns):
+            if number >= done[slowdown]:
+                trials.append(run_trial(service, slowdown, *SETTINGS[number % len(SETTINGS)]))
+                with options.results.open("a") as file:
+                    print(json.dumps(trials[-1]), file=file)
+    print_table(trials)
+
+
+if __name__ == "__main__":
+    main()

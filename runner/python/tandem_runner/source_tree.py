@@ -1,0 +1,126 @@
+"""Makes a subject import and open the files of its own side, and not those of the checkout."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from types import ModuleType
+
+from tandem_runner.channel import Message
+
+# No tree replaces these. PyTorch's own checkout has a `torch` that works only once it is built.
+_ALWAYS_INSTALLED = {
+    *sys.stdlib_module_names,
+    *("__main__", "tandem_runner", "torch", "torchgen", "functorch"),
+}
+
+
+class _TreeFinder:
+    """Comes first in `sys.meta_path`."""
+
+    def __init__(self, location: Message) -> None:
+        self.root = Path(location["folder"])
+        self._checkout: str = location.get("checkout", "")
+        self._is_built: bool = location.get("built", False)
+        self._folders: list[str] = []
+
+    def add_folder(self, folder: Path) -> None:
+        """Its modules come before those of the folders that were added earlier."""
+        if str(folder) in self._folders:
+            self._folders.remove(str(folder))
+        self._folders.insert(0, str(folder))
+        # For packages without an `__init__.py`, and for the processes that a model starts.
+        sys.path.append(str(folder))
+        self._forget_replaced_modules()
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name.partition(".")[0] in _ALWAYS_INSTALLED:
+            return None
+        if path is not None and not any(map(self._is_in_checkout, path)):
+            return None
+        others = (
+            finder.find_spec(name, path, target)
+            for finder in sys.meta_path
+            if finder is not self and hasattr(finder, "find_spec")
+        )
+        found = next(filter(None, others), None)
+        if path is None and (own := self._own_spec(name, found)):
+            return own
+        if found is None or found.origin is None or not self._is_in_checkout(found.origin):
+            return found
+        # An editable install or PYTHONPATH has led to the checkout.
+        relative = Path(found.origin).relative_to(self._checkout)
+        if not (self.root / relative).exists():
+            raise ModuleNotFoundError(
+                f"No module named {name!r}: this side's commit does not have {relative}; "
+                "if git does not track it, list it under `files`",
+                name=name,
+            )
+        return importlib.util.spec_from_file_location(name, self.root / relative)
+
+    def _own_spec(self, name: str, installed: ModuleSpec | None) -> ModuleSpec | None:
+        own = PathFinder.find_spec(name, self._folders)
+        if own is None or own.origin is None:
+            return None
+        is_package = own.submodule_search_locations is not None
+        # The build's package has the compiled parts, which the tree lacks.
+        if self._is_built and is_package and installed and installed.origin:
+            return own if self._is_in_checkout(installed.origin) else None
+        return own
+
+    def _is_in_checkout(self, path: str) -> bool:
+        """A virtual environment or a job's folder inside the checkout is no part of it."""
+        return (
+            bool(self._checkout)
+            and Path(path).is_relative_to(self._checkout)
+            and not Path(path).is_relative_to(self.root)
+            and not Path(path).is_relative_to(sys.prefix)
+            and "-packages/" not in path
+        )
+
+    def _forget_replaced_modules(self) -> None:
+        """The fork server has imported libraries such as timm, and the tree may be one of them."""
+        replaced = set()
+        for name, module in list(sys.modules.items()):
+            if "." in name or name in _ALWAYS_INSTALLED:
+                continue
+            spec = getattr(module, "__spec__", None)
+            if spec is None or spec.origin is None or Path(spec.origin).is_relative_to(self.root):
+                continue
+            if self._own_spec(name, spec) or self._is_in_checkout(spec.origin):
+                replaced.add(name)
+        for name in list(sys.modules):
+            if name.partition(".")[0] in replaced:
+                del sys.modules[name]
+
+
+_finder: _TreeFinder | None = None
+
+
+def enter(location: Message | None) -> None:
+    """Carries out a SourceLocation. A subject has one for all of its loads."""
+    global _finder
+    if location is None or _finder is not None:
+        return
+    _finder = _TreeFinder(location)
+    sys.meta_path.insert(0, _finder)
+    working_folder = _finder.root / location.get("working_folder", "")
+    working_folder.mkdir(parents=True, exist_ok=True)
+    os.chdir(working_folder)
+    os.environ["PWD"] = str(working_folder)
+    for folder in dict.fromkeys([_finder.root / "src", _finder.root, working_folder]):
+        _finder.add_folder(folder)
+
+
+def add_folder(folder: Path) -> None:
+    """Lets a user's file import its neighbours."""
+    if _finder is None:
+        sys.path.insert(0, str(folder))
+    else:
+        _finder.add_folder(folder)

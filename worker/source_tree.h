@@ -1,0 +1,64 @@
+// Trees of a user's files, as proto/tandem/v1/source.proto describes them.
+
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "base/files.h"
+#include "tandem/v1/source.pb.h"
+
+namespace tandem {
+
+inline constexpr size_t kMaxTreeEntries = 250'000;
+inline constexpr uint64_t kMaxTreeBytes = uint64_t{16} << 30U;
+
+// Files and links by their paths. The entries have no names.
+using SourceTree = std::map<std::string, v1::SourceEntry>;
+
+// INVALID_ARGUMENT past either limit.
+absl::Status CheckTreeSize(size_t entries, uint64_t bytes);
+
+// Hands each folder to `store`, which returns the chunk's digest. Returns that of the top folder.
+absl::StatusOr<std::string> EncodeTree(
+    const SourceTree& tree, absl::FunctionRef<absl::StatusOr<std::string>(std::string)> store);
+
+// Reads trees through a cache on disk, which several processes may share. A chunk from the cache is
+// checked against its digest, so a job that writes there harms no other.
+class TreeReader {
+ public:
+  using Fetch = std::function<absl::StatusOr<v1::GetChunksResponse>(const v1::GetChunksRequest&)>;
+
+  TreeReader(fs::path cache, Fetch fetch) : cache_(std::move(cache)), fetch_(std::move(fetch)) {}
+
+  // An empty digest is an empty tree.
+  absl::StatusOr<SourceTree> Read(const std::string& digest);
+  // The folder must be new.
+  absl::Status Write(const SourceTree& tree, const fs::path& folder);
+
+  // If this reader has added to the cache, removes the chunks that were used longest ago.
+  void TrimCache(uint64_t max_bytes) const;
+
+ private:
+  absl::Status FetchMissing(std::vector<std::string> digests);
+  absl::StatusOr<std::string> ReadChunk(const std::string& digest);
+  absl::StatusOr<uint64_t> WriteEntry(const v1::SourceEntry& entry, const fs::path& path,
+                                      uint64_t bytes_before);
+
+  fs::path cache_;
+  Fetch fetch_;
+  bool fetched_ = false;
+};
+
+// Adds the entries of `shared` for which the tree has no version of its own, and returns their
+// paths. A link that leads out of the tree is no such version, as its target need not be on this
+// host.
+std::vector<std::string> AddShared(const SourceTree& shared, SourceTree& tree);
+
+}  // namespace tandem
