@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -58,6 +59,16 @@ def test_server_imports_libraries_without_starting_a_thread(server, spawn):
     assert threads_of(server.process.pid) == [server.process.pid]
     # Pillow comes with timm.
     assert "_imaging" in Path(f"/proc/{server.process.pid}/maps").read_text()
+
+
+@pytest.mark.parametrize("line", ["import timm.layers", "from torchvision.models import resnet18"])
+def test_server_imports_a_library_whose_submodule_a_users_file_names(line, tmp_path):
+    (tmp_path / "model.py").write_text(line)
+    with closing(Server(tmp_path)) as server:
+        maps = Path(f"/proc/{server.process.pid}/maps")
+        assert "_imaging" not in maps.read_text()
+        Subject(server, tmp_path / "subject", f"file:{tmp_path}/model.py:build", "eager").kill()
+        assert "_imaging" in maps.read_text()
 
 
 def test_server_never_runs_a_users_file(spawn, tmp_path):

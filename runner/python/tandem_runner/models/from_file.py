@@ -18,16 +18,20 @@ from tandem_runner.models import modes
 from tandem_runner.models.model import BuildRequest, Inputs, Model, bind
 
 
+def _is_of_library(module: str | None) -> bool:
+    return str(module).partition(".")[0] in MODEL_LIBRARIES
+
+
 def preload(name: str) -> None:
     """Reads the file, without running it, to see which of the slow libraries it imports."""
     path, _ = user_files.split(name)
     for node in ast.walk(ast.parse(path.read_bytes())):
         if isinstance(node, ast.Import):
             for alias in node.names:
-                if alias.name in MODEL_LIBRARIES:
+                if _is_of_library(alias.name):
                     importlib.import_module(alias.name)
-        elif isinstance(node, ast.ImportFrom) and node.module in MODEL_LIBRARIES:
-            library = importlib.import_module(node.module)
+        elif isinstance(node, ast.ImportFrom) and not node.level and _is_of_library(node.module):
+            library = importlib.import_module(str(node.module))
             for alias in node.names:
                 # Transformers imports a class only when it is asked for.
                 getattr(library, alias.name, None)
