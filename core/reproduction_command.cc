@@ -3,6 +3,7 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "core/builds.h"
 #include "core/shell_words.h"
 #include "core/vocabulary.h"
 
@@ -13,7 +14,7 @@ std::string CommandToReproduce(const v1::Job& job, std::string_view connection_f
                                      connection_flags.empty() ? "" : " ", connection_flags);
   std::set<std::string> flags;
   for (const v1::SideSpec* side : {&job.spec().candidate(), &job.spec().baseline()}) {
-    if (!side->commit().empty()) {
+    if (!BuiltCommit(job.spec(), *side).empty()) {
       flags.insert(" --provision CMD");
     } else if (side->environment() != kDefaultEnvironment) {
       flags.insert(" --python " + ShellWord(side->environment() + "=python3"));

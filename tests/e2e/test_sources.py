@@ -310,6 +310,7 @@ def test_a_repository_replaces_a_library_that_the_worker_has_imported(remote):
 def test_a_job_is_reproduced_without_its_checkout(remote, tmp_path_factory, worker_cache):
     remote.commit(config(repeats=6))
     job_id = remote.run("--baseline-commit=main")["job_id"]
+    assert "--provision" not in remote.site.json("explain", job_id)["reproduce"]
     plain_id = remote.run()["job_id"]
     with closing(Site(tmp_path_factory.mktemp("elsewhere"), worker_cache)) as elsewhere:
         elsewhere.target = remote.site.target
