@@ -17,8 +17,9 @@ double CountJobs(const v1::BatchSpec& batch);
 // Fills in all that was left open until the job's device was known, and applies its overrides.
 v1::JobSpec SettleJob(v1::JobSpec job, const v1::Device& device);
 
-// The default budget suits a person at a terminal. A job that the coordinator runs to settle a
-// question gets a longer and more precise one in its place. What the batch chose is kept.
+// The default budget suits a person at a terminal. A step of a bisection or of an
+// alert's confirmation gets a longer and more precise one in its place. What the batch chose is
+// kept.
 v1::JobSpec WithFollowUpBudget(v1::JobSpec job);
 
 // A batch of this job alone, with the settings that it really had. If its candidate ran in a

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "core/builds.h"
-#include "core/matrix.h"
 
 namespace tandem {
 
@@ -34,7 +33,7 @@ v1::JobSpec InBuildOf(v1::JobSpec job, const v1::Commit& commit, std::string_vie
   job.clear_exit_on_accuracy_failure();
   job.clear_profile();
   job.set_purpose(purpose);
-  return WithFollowUpBudget(std::move(job));
+  return job;
 }
 
 v1::JobSpec HeadToHead(v1::JobSpec job, const v1::Commit& base, const v1::Commit& head,

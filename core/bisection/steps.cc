@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/job_match.h"
+#include "core/matrix.h"
 #include "core/other_builds.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
@@ -78,7 +79,7 @@ v1::Symptom SymptomOf(v1::StepOutcome outcome) {
 v1::JobSpec JobFor(const v1::BisectionPlan& plan, const Probe& probe, const std::string& owner) {
   const std::string_view purpose = plan.only_ends() ? kConfirmation : kBisection;
   const v1::Commit& head = plan.commits(probe.head);
-  v1::JobSpec job = plan.jobs(probe.job);
+  v1::JobSpec job = WithFollowUpBudget(plan.jobs(probe.job));
   if (job.build_rule() == v1::BUILD_RULE_NEVER) job.set_build_rule(v1::BUILD_RULE_IF_POSSIBLE);
   job = probe.base ? HeadToHead(std::move(job), plan.commits(*probe.base), head, purpose)
                    : InBuildOf(std::move(job), head, purpose);

@@ -58,7 +58,7 @@ std::optional<v1::JobSpec> SpecFor(const Dossier& dossier, const Charge& charge,
   if (question == Question::kAgain) {
     spec.set_purpose(kConfirmation);
     spec.clear_exit_on_accuracy_failure();
-    return WithFollowUpBudget(std::move(spec));
+    return spec;
   }
   const bool has_trees = HasTreesForBoth(spec, charge);
   const bool can_move =

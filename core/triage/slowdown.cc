@@ -27,8 +27,9 @@ constexpr double kFalseBlockRateOfPaired = 0.001;
 constexpr double kNormal95 = 1.96;
 constexpr double kOneSidedNormal95 = 1.645;
 // A timing that is still open gets more paired runs, up to the next of these totals. One run cannot
-// block, as it does not show the scatter between runs.
-constexpr std::array<size_t, 5> kPairedRunTotals = {1, 3, 5, 8, 12};
+// block, as it does not show the scatter between runs. Many short runs show that scatter sooner
+// than a few long ones.
+constexpr std::array<size_t, 7> kPairedRunTotals = {1, 3, 5, 8, 12, 20, 30};
 constexpr size_t kCommitsToShowScatter = 8;
 
 // The logarithm of how much longer a call takes.

@@ -315,14 +315,14 @@ TEST(Matrix, DefaultsAreUntunedAndShort) {
 
 TEST(Matrix, AFollowUpGetsALongerBudgetUnlessTheBatchChoseOne) {
   const auto budget = [](std::string_view text) {
-    const v1::JobSpec job = HeadToHead(OnCpu(text), {}, {}, kConfirmation);
+    const v1::JobSpec job = WithFollowUpBudget(OnCpu(text));
     return absl::StrCat(job.precision(), " ", job.max_seconds());
   };
   EXPECT_EQ(budget("models: a"), "0.007 40");
   EXPECT_EQ(budget("models: a\nprecision: 0.05\nmax_seconds: 2"), "0.05 2");
   EXPECT_EQ(budget("models: a\ntimeout_seconds: 60"), "0.007 15");
   EXPECT_EQ(budget("models: op/add"), "0.03 1");
-  EXPECT_FALSE(InBuildOf(OnCpu("models: a"), {}, kConfirmation).default_precision());
+  EXPECT_FALSE(WithFollowUpBudget(OnCpu("models: a")).default_precision());
 }
 
 TEST(Matrix, KeepDtypeTakesPositionsAndKeywordsAndOverridesAddToIt) {

@@ -409,11 +409,11 @@ TEST_F(TriageTest, APairedRerunOverrulesTheSuspicion) {
   EXPECT_NEAR(Judge().findings[0].slowdown_percent().value(), 8, 1e-6);
 }
 
-TEST_F(TriageTest, AnUndecidedSlowdownGetsTwelvePairedRunsAndIsThenInconclusive) {
+TEST_F(TriageTest, AnUndecidedSlowdownGetsThirtyPairedRunsAndIsThenInconclusive) {
   Change({Passed()});
-  for (const int runs : {1, 2, 2, 3, 4}) {
+  for (const int runs : {1, 2, 2, 3, 4, 8, 10}) {
     EXPECT_THAT(Judge().wanted, SizeIs(runs));
-    Probed(Question::kHeadToHead, std::vector(runs, Passed(1 / 1.01, 0.2)));
+    Probed(Question::kHeadToHead, std::vector(runs, Passed(1 / 1.01, 0.3)));
   }
   EXPECT_THAT(Judge().wanted, IsEmpty());
   ASSERT_EQ(Classes(), "inconclusive");
@@ -470,12 +470,12 @@ TEST_F(TriageTest, NoiseInStoredSpeedupsSeldomBlocks) {
   EXPECT_LE(blocked, kChanges / 40);
 }
 
-// A run's own interval is ±0.7%, and does not show the scatter between runs.
+// A run's own interval is ±1%, and does not show the scatter between runs.
 class PairedSimulation : public TriageTest {
  public:
   // How many of the changes end in each outcome.
   std::map<v1::GateOutcome, int> Simulate(int changes, int jobs, double scatter, double slowdown) {
-    constexpr double kHalfWidth = 0.007;
+    constexpr double kHalfWidth = 0.01;
     std::lognormal_distribution noise(0.0, std::hypot(scatter, kHalfWidth / 1.96));
     charge.timings = jobs;
     Change({Passed()});
