@@ -41,6 +41,7 @@ void AskForBuild(const v1::BatchSpec& batch, const std::string& commit, v1::JobS
 void UseSources(const v1::Sources& sources, const std::string& tree,
                 const std::string& baseline_tree, v1::JobSpec& job) {
   *job.mutable_sources() = sources;
+  job.mutable_sources()->set_submitted_tree(tree);
   job.mutable_candidate()->set_tree(tree);
   job.mutable_baseline()->set_tree(baseline_tree.empty() ? tree : baseline_tree);
   // A baseline that git does not know, such as a version, can only be built.

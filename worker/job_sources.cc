@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/builds.h"
+#include "core/other_builds.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
 #include "worker/job_error.h"
@@ -24,7 +25,7 @@ bool NeedsBuilding(const fs::path& path) {
          std::ranges::count(kPyTorch, path.begin()->string()) > 0;
 }
 
-absl::Status CheckNothingNeedsBuilding(const SourceTree& one, const SourceTree& other) {
+absl::Status CheckBuiltFilesAreIn(const SourceTree& one, const SourceTree& other) {
   for (const auto& [path, entry] : one) {
     if (!NeedsBuilding(path)) continue;
     const auto found = other.find(path);
@@ -34,6 +35,24 @@ absl::Status CheckNothingNeedsBuilding(const SourceTree& one, const SourceTree& 
                     absl::StrCat("the two commits differ in ", Printable(ToValidUtf8(path)),
                                  ", which takes effect only in a build; name the command that "
                                  "builds each commit with --provision"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckNothingNeedsBuilding(const SourceTree& one, const SourceTree& other) {
+  ABSL_RETURN_IF_ERROR(CheckBuiltFilesAreIn(one, other));
+  return CheckBuiltFilesAreIn(other, one);
+}
+
+// A file that the change has added would bring the change's own faults to the older commit.
+absl::Status CheckHasNamedFiles(const SourceTree& tree, const SourceTree& submitted,
+                                const SourceTree& named) {
+  for (const auto& [path, entry] : named) {
+    if (submitted.contains(path) && !tree.contains(path)) {
+      return JobError(v1::ERROR_KIND_UNSUPPORTED,
+                      absl::StrCat("this commit does not have ", Printable(ToValidUtf8(path)),
+                                   ", which the batch names"));
+    }
   }
   return absl::OkStatus();
 }
@@ -60,11 +79,23 @@ absl::Status JobSources::Fill(const v1::JobSpec& spec, TreeReader& reader) {
     if (trees.contains(digest)) continue;
     ABSL_ASSIGN_OR_RETURN(trees[digest], reader.Read(digest));
   }
-  if (trees.size() > 1 && spec.build_rule() == v1::BUILD_RULE_NEVER) {
-    ABSL_RETURN_IF_ERROR(CheckNothingNeedsBuilding(trees.begin()->second, trees.rbegin()->second));
-    ABSL_RETURN_IF_ERROR(CheckNothingNeedsBuilding(trees.rbegin()->second, trees.begin()->second));
-  }
   ABSL_ASSIGN_OR_RETURN(const SourceTree named, reader.Read(spec.sources().named_tree()));
+  const SourceTree& own = trees.at(spec.candidate().tree());
+  const bool unbuilt = spec.build_rule() == v1::BUILD_RULE_NEVER;
+  if (trees.size() > 1) {
+    if (unbuilt) {
+      ABSL_RETURN_IF_ERROR(CheckNothingNeedsBuilding(own, trees.at(spec.baseline().tree())));
+    }
+  } else if (spec.candidate().tree() != spec.sources().submitted_tree()) {
+    // The job has been moved to another commit, to see how it ends there.
+    ABSL_ASSIGN_OR_RETURN(const SourceTree submitted, reader.Read(spec.sources().submitted_tree()));
+    if (unbuilt) {
+      ABSL_RETURN_IF_ERROR(CheckNothingNeedsBuilding(own, submitted));
+    }
+    if (spec.purpose() == kConfirmation) {
+      ABSL_RETURN_IF_ERROR(CheckHasNamedFiles(own, submitted, named));
+    }
+  }
   ABSL_ASSIGN_OR_RETURN(const SourceTree linked, reader.Read(spec.sources().linked_tree()));
   for (auto& [digest, tree] : trees) {
     for (const SourceTree* shared : {&named, &linked}) {

@@ -353,7 +353,7 @@ v1::LoadRequest JobWorkspace::LoadRequestFor(SubjectRole role) const {
   if (spec_.has_sources()) {
     v1::SourceLocation& source = *load.mutable_source();
     source.set_folder(files_.FolderOf(side));
-    source.set_checkout(spec_.sources().checkout());
+    *source.mutable_checkouts() = spec_.sources().checkouts();
     source.set_working_folder(spec_.sources().working_folder());
     source.set_built(!BuiltCommit(spec_, side).empty());
   }

@@ -39,6 +39,15 @@ fs::path CheckoutRoot() {
   return absl::StripSuffix(output, "\n");
 }
 
+absl::StatusOr<std::vector<std::string>> AllCheckouts(const fs::path& root) {
+  ABSL_ASSIGN_OR_RETURN(const std::string output, Git(root, {"worktree", "list", "--porcelain"}));
+  std::vector<std::string> tops = {root.string()};
+  for (std::string_view line : absl::StrSplit(output, '\n')) {
+    if (absl::ConsumePrefix(&line, "worktree ") && line != tops[0]) tops.emplace_back(line);
+  }
+  return tops;
+}
+
 absl::StatusOr<std::vector<GitObject>> ObjectsOfCommit(const fs::path& root,
                                                        const std::string& commit) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> lines,
@@ -82,12 +91,25 @@ absl::StatusOr<bool> HasUncommittedEdits(const fs::path& root) {
   return !status.empty();
 }
 
+absl::StatusOr<std::set<std::string>> OverlookedPaths(const fs::path& root) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> lines,
+                        ListFromGit(root, {"ls-files", "-z", "-v"}));
+  std::set<std::string> paths;
+  // "TAG PATH", where S is for skip-worktree and a small letter for assume-unchanged.
+  for (const std::string& line : lines) {
+    if (line[0] == 'S' || absl::ascii_islower(line[0])) paths.insert(line.substr(2));
+  }
+  return paths;
+}
+
 absl::StatusOr<std::set<std::string>> PathsThatDifferFrom(const fs::path& root,
                                                           const std::string& commit) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> paths,
                         ListFromGit(root, {"diff", "-z", "--name-only", "--no-renames",
                                            "--ignore-submodules", commit, "--"}));
-  return std::set(paths.begin(), paths.end());
+  ABSL_ASSIGN_OR_RETURN(std::set<std::string> all, OverlookedPaths(root));
+  all.insert(paths.begin(), paths.end());
+  return all;
 }
 
 absl::StatusOr<fs::path> CheckOut(const fs::path& root, const std::string& commit,

@@ -14,6 +14,9 @@ namespace tandem {
 // Of the checkout around the working directory. Empty if there is none.
 fs::path CheckoutRoot();
 
+// The tops of this checkout and of the repository's other worktrees, in that order.
+absl::StatusOr<std::vector<std::string>> AllCheckouts(const fs::path& root);
+
 struct GitObject {
   std::string mode;
   std::string id;
@@ -35,7 +38,10 @@ absl::StatusOr<std::vector<std::string>> UntrackedPaths(const fs::path& root);
 // Whether a tracked file, here or in a submodule, is not as it is in HEAD.
 absl::StatusOr<bool> HasUncommittedEdits(const fs::path& root);
 
-// The files whose copy in the checkout is not the commit's.
+// The tracked files whose edits git has been told to overlook, as by --skip-worktree.
+absl::StatusOr<std::set<std::string>> OverlookedPaths(const fs::path& root);
+
+// The files whose copy in the checkout may not be the commit's.
 absl::StatusOr<std::set<std::string>> PathsThatDifferFrom(const fs::path& root,
                                                           const std::string& commit);
 

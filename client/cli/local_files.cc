@@ -17,6 +17,9 @@
 namespace tandem {
 namespace {
 
+// Every job gets a copy of their paths.
+constexpr size_t kMostCheckouts = 16;
+
 fs::path Absolute(const fs::path& path) {
   std::error_code ignored;
   // Without a last slash.
@@ -25,6 +28,19 @@ fs::path Absolute(const fs::path& path) {
 
 bool IsWithin(const fs::path& path, const fs::path& folder) {
   return !folder.empty() && *path.lexically_relative(folder).begin() != "..";
+}
+
+// Git names the checkout by its real path, so the links on the way into it are followed.
+fs::path Absolute(const fs::path& path, const fs::path& checkout) {
+  const fs::path whole = Absolute(path);
+  fs::path start;
+  for (const fs::path& part : whole) {
+    start /= part;
+    std::error_code error;
+    const fs::path real = fs::canonical(start, error);
+    if (!error && IsWithin(real, checkout)) return Absolute(real / whole.lexically_relative(start));
+  }
+  return whole;
 }
 
 bool IsFolder(const fs::path& path) {
@@ -42,7 +58,12 @@ bool IsLeftOut(const fs::path& path) {
   return path.filename() == "__pycache__" || path.filename() == ".git";
 }
 
-std::vector<fs::path> Glob(const fs::path& folder, const std::string& pattern) {
+bool IsFolderToSearch(const fs::path& path) {
+  std::error_code ignored;
+  return IsFolder(path) && !IsLeftOut(path) && !fs::is_symlink(path, ignored);
+}
+
+std::vector<fs::path> GlobWithoutRecursion(const fs::path& folder, const std::string& pattern) {
   const fs::path literal = absl::StrReplaceAll(
       folder.string(), {{"\\", "\\\\"}, {"*", "\\*"}, {"?", "\\?"}, {"[", "\\["}});
   glob_t found{};
@@ -54,14 +75,29 @@ std::vector<fs::path> Glob(const fs::path& folder, const std::string& pattern) {
   return matches;
 }
 
+// "**/" stands for any number of folders.
+std::vector<fs::path> Glob(const fs::path& folder, const std::string& pattern) {
+  constexpr std::string_view kAnyFolders = "/**/";
+  const size_t at = ("/" + pattern).find(kAnyFolders);
+  if (at == std::string::npos) return GlobWithoutRecursion(folder, pattern);
+  std::vector<fs::path> matches;
+  std::vector<fs::path> left = GlobWithoutRecursion(folder, pattern.substr(0, at));
+  while (!left.empty()) {
+    const fs::path next = std::move(left.back());
+    left.pop_back();
+    std::ranges::move(Glob(next, pattern.substr(at + kAnyFolders.size() - 1)),
+                      std::back_inserter(matches));
+    std::ranges::copy_if(ListFolder(next), std::back_inserter(left), IsFolderToSearch);
+  }
+  return matches;
+}
+
 // The file itself, or those below the folder. It stops just past the limit of a tree.
 void AddFilesAt(const fs::path& path, std::vector<fs::path>& files) {
   if (IsRegularFile(path)) return files.push_back(path);
   for (const fs::path& child : ListFolder(path)) {
-    std::error_code ignored;
     if (files.size() > kMaxTreeEntries) return;
-    if (IsLeftOut(child) || (fs::is_symlink(child, ignored) && IsFolder(child))) continue;
-    AddFilesAt(child, files);
+    if (IsFolder(child) ? IsFolderToSearch(child) : !IsLeftOut(child)) AddFilesAt(child, files);
   }
 }
 
@@ -74,9 +110,10 @@ absl::Status Refuse(const NamedFile& name, std::string_view why) {
 absl::StatusOr<LocalFiles> LocalFiles::Find(const std::vector<Named>& named) {
   LocalFiles local;
   if (named.empty()) return local;
+  const fs::path top = CheckoutRoot();
   std::vector<fs::path> folders;
   for (const auto& [name, folder] : named) {
-    const fs::path path = Absolute(folder / name.name);
+    const fs::path path = Absolute(folder / name.name, top);
     const bool is_glob = !Exists(path) && name.name.find_first_of("*?[") != std::string::npos;
     if (!name.field.starts_with("files[") || !(is_glob || IsFolder(path))) {
       // The size of what is no regular file, such as a pipe, shows when it is read.
@@ -89,8 +126,9 @@ absl::StatusOr<LocalFiles> LocalFiles::Find(const std::vector<Named>& named) {
     }
     std::vector<fs::path> found;
     for (const fs::path& match : is_glob ? Glob(folder, name.name) : std::vector{path}) {
-      AddFilesAt(Absolute(match), found);
-      folders.push_back(IsFolder(match) ? Absolute(match) : Absolute(match).parent_path());
+      const fs::path place = Absolute(match, top);
+      AddFilesAt(place, found);
+      folders.push_back(IsFolder(place) ? place : place.parent_path());
     }
     if (found.empty()) return Refuse(name, absl::StrCat("there is no file in ", name.name));
     for (fs::path& file : found) local.files_.push_back({name, std::move(file), /*matched=*/true});
@@ -99,8 +137,7 @@ absl::StatusOr<LocalFiles> LocalFiles::Find(const std::vector<Named>& named) {
   for (const fs::path& folder : folders) {
     while (!IsWithin(folder, local.root_)) local.root_ = local.root_.parent_path();
   }
-  if (const fs::path top = CheckoutRoot();
-      IsWithin(local.root_, top) && !ResolveRevision("HEAD").empty()) {
+  if (IsWithin(local.root_, top) && !ResolveRevision("HEAD").empty()) {
     local.checkout_ = top;
   }
   return local;
@@ -168,6 +205,12 @@ absl::Status LocalFiles::AddNamed(TreeSender& sender, const SourceTree& tracked,
     const std::string path = Relative(file.path);
     std::error_code error;
     const bool is_link = fs::is_symlink(file.path, error);
+    // A side keeps its commit's links, so an untracked file behind one must arrive too.
+    if (const fs::path real = fs::canonical(file.path, error); !error && real != file.path &&
+                                                               IsWithin(real, checkout_) &&
+                                                               !tracked.contains(Relative(real))) {
+      sources[Relative(real)] = real;
+    }
     // Of a folder or a glob, a side has only the tracked files of its own commit.
     if (file.matched && !is_link && tracked_now.contains(path)) continue;
     if (const auto own = tracked.find(path); own != tracked.end() && own->second.link().empty()) {
@@ -187,6 +230,7 @@ absl::Status LocalFiles::AddNamed(TreeSender& sender, const SourceTree& tracked,
 absl::StatusOr<SourceTree> LocalFiles::LinksToUntracked(TreeSender& sender,
                                                         const SourceTree& named) const {
   ABSL_ASSIGN_OR_RETURN(std::vector<std::string> left, UntrackedPaths(checkout_));
+  const fs::path here = Absolute(".");
   SourceTree links;
   while (!left.empty()) {
     const std::string path = std::move(left.back());
@@ -194,7 +238,8 @@ absl::StatusOr<SourceTree> LocalFiles::LinksToUntracked(TreeSender& sender,
     const fs::path target = checkout_ / path;
     if (IsLeftOut(target) || named.contains(path)) continue;
     const auto below = named.lower_bound(path + "/");
-    if (below != named.end() && below->first.starts_with(path + "/")) {
+    // A job that started in a link would be in the checkout itself.
+    if (IsWithin(here, target) || (below != named.end() && below->first.starts_with(path + "/"))) {
       for (const fs::path& child : ListFolder(target)) left.push_back(Relative(child));
     } else if (target.extension() == ".py" && IsRegularFile(target)) {
       // A module that resolves its own path must not arrive in the checkout.
@@ -211,7 +256,10 @@ absl::Status LocalFiles::Send(TreeSender sender, v1::SubmitBatchRequest& request
   v1::Sources& sources = *request.mutable_sources();
   SourceTree tracked;
   if (!checkout_.empty()) {
-    sources.set_checkout(ToValidUtf8(checkout_.string()));
+    ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> checkouts, AllCheckouts(checkout_));
+    for (const std::string& checkout : checkouts | std::views::take(kMostCheckouts)) {
+      sources.add_checkouts(ToValidUtf8(checkout));
+    }
     ABSL_ASSIGN_OR_RETURN(tracked, SendCommits(sender, request));
   }
   SourceTree named = request.commit().tree().empty() ? tracked : SourceTree();

@@ -106,8 +106,14 @@ absl::StatusOr<SourceTree> TreeSender::AddWorkingTree(const fs::path& root) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> paths, TrackedPaths(root));
   ABSL_RETURN_IF_ERROR(CheckSizeOf(root, paths));
   SourceTree tree;
+  // Such files often hold private settings, and their edits are no part of the change.
+  ABSL_ASSIGN_OR_RETURN(const std::set<std::string> overlooked, OverlookedPaths(root));
+  if (!overlooked.empty()) {
+    ABSL_ASSIGN_OR_RETURN(tree, AddCommit(root, "HEAD"));
+    std::erase_if(tree, [&](const auto& file) { return !overlooked.contains(file.first); });
+  }
   for (const std::string& path : paths) {
-    if (!IsFileOrLink(root / path)) continue;
+    if (overlooked.contains(path) || !IsFileOrLink(root / path)) continue;
     ABSL_ASSIGN_OR_RETURN(tree[path], Add(root / path));
   }
   return tree;

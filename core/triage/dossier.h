@@ -59,6 +59,7 @@ struct Dossier {
 // What holds for all jobs of a gate.
 struct Charge {
   std::string commit;
+  bool is_pull_request = false;
   // Its merge base has been settled, and may be empty.
   v1::GateTerms terms;
   std::vector<v1::UnstableMark> unstable;

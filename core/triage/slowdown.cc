@@ -158,6 +158,13 @@ class SpeedJudge {
       });
     }
     JudgePairedRuns();
+    // The job could be paired, so a shallow clone must not pass it unmeasured.
+    if (base.empty() && !is_paired && charge_.is_pull_request &&
+        !run_.spec().candidate().tree().empty()) {
+      verdict_.verdict = Slowdown::Verdict::kInconclusive;
+      verdict_.evidence =
+          "The merge base is not known. Fetch the trunk with its history, or use --merge-base.";
+    }
     return std::move(verdict_);
   }
 

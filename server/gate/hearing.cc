@@ -84,12 +84,21 @@ std::string BuildOf(const v1::Job& job) {
 }
 
 // What a reader must know about the job's figures.
-std::vector<std::string> LabelsOf(const v1::Job& job) {
-  std::vector<std::string> labels;
-  for (const std::string& label : Method::Of(job).Labels()) {
-    labels.push_back("Measured with " + label);
+std::set<std::string> LabelsOf(const Dossier& dossier) {
+  std::set<std::string> labels;
+  for (const std::string& label : Method::Of(dossier.job).Labels()) {
+    labels.insert("Measured with " + label);
   }
-  if (HasWarning(job.result(), kPartlyCompiled)) labels.emplace_back("Only partly compiled");
+  if (HasWarning(dossier.job.result(), kPartlyCompiled)) labels.insert("Only partly compiled");
+  const auto add_warnings = [&](const v1::Job& run) {
+    for (const v1::Warning& warning : run.result().warnings()) {
+      if (warning.kind() == "shared_files" || warning.kind() == "model_changed") {
+        labels.insert("In the paired runs, " + warning.message());
+      }
+    }
+  };
+  add_warnings(dossier.job);
+  for (const Probe& probe : dossier.probes) add_warnings(probe.job);
   return labels;
 }
 
@@ -121,8 +130,9 @@ class Court {
       ABSL_ASSIGN_OR_RETURN(terms, store::FindGateTerms(database_, scope_.batches.back().id));
     }
     charge_.commit = scope_.commit.id();
-    ABSL_ASSIGN_OR_RETURN(charge_.terms, SettleTerms(database_, scope_.project, scope_.commit,
-                                                     terms.value_or(v1::GateTerms()), notes_));
+    charge_.is_pull_request = scope_.commit.pull_request();
+    ABSL_ASSIGN_OR_RETURN(charge_.terms,
+                          SettleTerms(database_, scope_, terms.value_or(v1::GateTerms()), notes_));
     ABSL_ASSIGN_OR_RETURN(charge_.unstable,
                           store::ActiveUnstableMarks(database_, scope_.project, absl::Now()));
     ABSL_ASSIGN_OR_RETURN(holds_, store::AllHolds(database_));
@@ -230,7 +240,7 @@ class Court {
     std::ranges::move(judgement.notes, std::back_inserter(notes_));
     *hearing_.report.add_jobs() = InBrief(dossier.job);
     if (const std::string build = BuildOf(dossier.job); !build.empty()) builds_.insert(build);
-    for (const std::string& label : LabelsOf(dossier.job)) {
+    for (const std::string& label : LabelsOf(dossier)) {
       labelled_[label].push_back(dossier.job.id());
     }
     const std::string& batch = dossier.job.batch_id();

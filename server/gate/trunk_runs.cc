@@ -53,9 +53,10 @@ absl::Status SettleAncestors(Database& database, const std::string& project,
 
 }  // namespace
 
-absl::StatusOr<v1::GateTerms> SettleTerms(Database& database, const std::string& project,
-                                          const v1::Commit& commit, v1::GateTerms terms,
-                                          std::vector<std::string>& notes) {
+absl::StatusOr<v1::GateTerms> SettleTerms(Database& database, const GatedBatches& scope,
+                                          v1::GateTerms terms, std::vector<std::string>& notes) {
+  const std::string& project = scope.project;
+  const v1::Commit& commit = scope.commit;
   std::string base;
   if (terms.merge_base().empty()) {
     terms.clear_ancestors();
@@ -63,7 +64,9 @@ absl::StatusOr<v1::GateTerms> SettleTerms(Database& database, const std::string&
   } else {
     ABSL_ASSIGN_OR_RETURN(base, FullId(database, project, terms.merge_base()));
   }
-  if (!base.empty() && base == commit.id()) {
+  if (scope.uncommitted && base == commit.id()) {
+    notes.emplace_back("The checkout's uncommitted edits are judged against their own commit.");
+  } else if (!base.empty() && base == commit.id()) {
     notes.emplace_back("The merge base is the commit itself, so its parent stands in for it.");
     base = commit.parent() == commit.id() ? "" : commit.parent();
     terms.clear_ancestors();

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/triage/dossier.h"
+#include "server/store/gates.h"
 #include "server/store/holds.h"
 #include "server/store/runs.h"
 
@@ -12,9 +13,8 @@ namespace tandem {
 
 // The terms with the merge base settled, and with its ancestors as far as the last measured one
 // that could matter. `notes` gains what the user should know about that.
-absl::StatusOr<v1::GateTerms> SettleTerms(Database& database, const std::string& project,
-                                          const v1::Commit& commit, v1::GateTerms terms,
-                                          std::vector<std::string>& notes);
+absl::StatusOr<v1::GateTerms> SettleTerms(Database& database, const GatedBatches& scope,
+                                          v1::GateTerms terms, std::vector<std::string>& notes);
 
 bool IsQuarantined(const Holds& holds, const v1::Worker& worker);
 

@@ -25,9 +25,15 @@ absl::Status AddBatch(Database& database, int64_t key, bool only_benchmarks, Gat
       }));
   // The coordinator's own batches have jobs but no matrix.
   const bool follow_up = spec.models().empty() && spec.suite().empty();
-  if (only_benchmarks && (follow_up || spec.calibration() || spec.localize())) {
+  v1::JobSpec first;
+  ABSL_RETURN_IF_ERROR(database.ForEach("SELECT spec FROM jobs WHERE batch_id = ? AND position = 1",
+                                        {key},
+                                        [&](const Row& row) { return row.Parse(0, first); }));
+  const bool uncommitted = first.sources().uncommitted();
+  if (only_benchmarks && (follow_up || uncommitted || spec.calibration() || spec.localize())) {
     return absl::OkStatus();
   }
+  found.uncommitted = uncommitted;
   batch.advisory_devices.assign(spec.advisory_devices().begin(), spec.advisory_devices().end());
   ABSL_RETURN_IF_ERROR(database.ForEach("SELECT path FROM batch_files WHERE batch_id = ?", {key},
                                         [&](const Row& row) {

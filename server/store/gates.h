@@ -24,8 +24,11 @@ struct GatedBatches {
   std::string project;
   // With the branch that its batches named.
   v1::Commit commit;
-  // Oldest first. A commit's leave out calibrations, diagnoses and the coordinator's own.
+  // Oldest first. A commit's leave out calibrations, diagnoses, those with uncommitted edits and
+  // the coordinator's own.
   std::vector<GatedBatch> batches;
+  // The one batch has uncommitted edits on top of the commit.
+  bool uncommitted = false;
 };
 
 struct Pardon {

@@ -43,8 +43,8 @@ def test_the_merge_base_runs_its_own_version_of_an_edited_file(site, fakes):
     commit(site, fakes, "fail")
     helper.write_text("# After.\n")
     batch = site.batch([A], ["inductor"], files=["helper.py"])
-    site.client("run", batch, *fakes.embedded, status=1)
-    [finding] = site.json("gate", "--commit=HEAD", *fakes.embedded)["findings"]
+    batch_id = site.json("run", batch, *fakes.embedded, status=1)["batch_id"]
+    [finding] = site.json("gate", batch_id, *fakes.embedded)["findings"]
     assert finding["class"] == "broken_trunk"
 
 

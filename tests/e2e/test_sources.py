@@ -221,6 +221,44 @@ def test_a_change_that_must_be_built_is_never_cleared(remote, path):
     assert path in remote.run("--baseline-commit=main", status=3)["error"]["message"]
 
 
+def test_a_failure_is_not_excused_by_a_run_with_the_changes_own_file_or_binary(remote):
+    remote.commit({"new.py": "raise ValueError", "ci.json": batch(models=["file:new.py:build"])})
+    [finding] = remote.gate(status=1)["findings"]
+    assert "does not have new.py" in finding["evidence"][-1]
+
+    remote.commit({"kernel.cpp": ""})
+    [finding] = remote.gate("--merge-base=HEAD~1", status=1)["findings"]
+    assert "--provision" in finding["evidence"][-1]
+
+
+def test_the_gate_names_a_file_that_stands_in_for_both_commits(remote):
+    files = {"new.py": BENCH, "ci.json": batch(models=["file:new.py:build"])}
+    remote.commit(files | config(repeats=1))
+    assert any("share" in note and "new.py" in note for note in remote.gate()["notes"])
+
+
+def test_a_pull_request_without_a_merge_base_is_not_passed(remote):
+    remote.commit({"note": str(remote.folder)})
+    remote.git("branch", "--delete", "main")
+    remote.git("commit", "--quiet", "--amend", "--message=A commit that no server knows")
+    shallow = remote.folder / ".git/shallow"
+    shallow.write_text(remote.git("rev-parse", "HEAD") + "\n")
+    [finding] = remote.gate(status=3)["findings"]
+    assert "--merge-base" in finding["evidence"][0]
+
+
+def test_uncommitted_edits_are_gated_against_their_commit_and_never_as_it(remote):
+    remote.git("checkout", "--quiet", "main")
+    remote.commit({"ci.json": batch(measures=["accuracy"])} | config(activation="none"))
+    head = remote.commit({"note": str(remote.folder)} | config())
+    remote.run()
+    remote.write(config(activation="none"))
+    edited = remote.site.json("run", "ci.json", status=1)["batch_id"]
+    [finding] = remote.site.json("gate", edited, status=1)["findings"]
+    assert (finding["class"], finding["compared_with"]) == ("new_failure", head)
+    assert remote.site.json("gate", f"--commit={head}")["findings"] == []
+
+
 def test_a_bisection_needs_no_builds(local):
     commits = [local.commit({"note": str(n)} | config(repeats=2 if n < 2 else 6)) for n in range(4)]
     found = local.site.json("bisect", "ci.json", "--good=main", "--bad=HEAD", "--symptom=slowdown")
@@ -292,13 +330,55 @@ def test_submodules_and_filtered_files_follow_their_side(remote, tmp_path_factor
     remote.probe(same, "", "--baseline-commit=HEAD~1")
 
 
-def test_a_path_into_the_checkout_leads_to_the_sides_own_files(local):
+@pytest.mark.parametrize("way", ["directly", "by a link", "in another worktree"])
+def test_a_path_into_the_checkout_leads_to_the_sides_own_files(local, way, tmp_path_factory):
     local.commit({"lib/editable.py": "SIDE = 'old'", "side": "old"})
     local.commit({"lib/editable.py": "SIDE = 'new'", "side": "new"})
-    local.site.environment["PYTHONPATH"] = str(local.folder / "lib")
+    top = local.folder if way == "directly" else tmp_path_factory.mktemp("other") / "top"
+    if way == "by a link":
+        top.symlink_to(local.folder)
+    elif way == "in another worktree":
+        local.git("worktree", "add", "--quiet", "--detach", str(top))
+    local.site.environment["PYTHONPATH"] = str(top / "lib")
     local.probe(
         "editable.SIDE == open('side').read()", "import editable", "--baseline-commit=HEAD~1"
     )
+
+
+def test_a_batch_file_behind_a_link_to_the_checkout_is_in_the_checkout(remote, tmp_path_factory):
+    link = tmp_path_factory.mktemp("home") / "workspace"
+    link.symlink_to(remote.folder)
+    remote.commit(config(repeats=6))
+    assert remote.run("--baseline-commit=main", name=link / "ci.json")["speedup"]["high"] < 0.6
+
+
+def test_an_untracked_working_folder_is_inside_the_sides_files(local):
+    local.commit({"side.py": "SIDE = 'old'", "side": "old"})
+    local.commit({"side.py": "SIDE = 'new'", "side": "new"})
+    probe = PROBE.format(imports="import side", condition="side.SIDE == open('../side').read()")
+    local.write({"probe.py": probe, "out/log": ""})
+    local.site.folder = local.folder / "out"
+    flags = ["--model=file:../probe.py:build", "--backend=eager", "--measures=accuracy"]
+    local.site.client("run", *flags, "--baseline-commit=HEAD~1")
+
+
+@pytest.mark.parametrize("flag", ["--skip-worktree", "--assume-unchanged"])
+def test_an_edit_that_git_overlooks_reaches_no_side(remote, flag):
+    remote.commit({"settings": "public", "note": ""})
+    remote.git("update-index", flag, "settings")
+    remote.write({"settings": "private", "note": "edited"})
+    remote.probe("open('settings').read() == 'public'", "", "--baseline-commit=HEAD")
+
+
+def test_named_files_arrive_behind_links_and_at_any_depth(remote):
+    arrays = ["data/0.npy", "data/a/1.npy", "data/a/b/2.npy"]
+    remote.write(dict.fromkeys([*arrays, "data/a/left-out.txt", "store/w2.pt"], "content"))
+    (remote.folder / "w.pt").symlink_to("store/w2.pt")
+    remote.git("add", "w.pt")
+    remote.commit({"note": ""})
+    found = "sorted(map(str, pathlib.Path('data').rglob('*.*')))"
+    condition = f"open('w.pt').read() == 'content' and {found} == {arrays}"
+    remote.probe(condition, files=["w.pt", "data/**/*.npy"])
 
 
 def test_a_repository_replaces_a_library_that_the_worker_has_imported(remote):

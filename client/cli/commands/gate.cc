@@ -61,7 +61,8 @@ absl::Status CheckUsage(const Flags& flags) {
 }
 
 // Where git does not know, the coordinator may.
-void AddWhatGitKnows(const v1::Commit& commit, const std::string& named, v1::GateTerms& terms) {
+void AddWhatGitKnows(const v1::Commit& commit, bool uncommitted, const std::string& named,
+                     v1::GateTerms& terms) {
   std::string base = MergeBase(commit.id(), named);
   if (base.empty() && !named.empty()) base = ResolveRevision(named);
   if (base.empty() && !named.empty() && !ResolveRevision(commit.id()).empty()) {
@@ -70,7 +71,10 @@ void AddWhatGitKnows(const v1::Commit& commit, const std::string& named, v1::Gat
   if (base.empty()) base = named;
   // A commit of the trunk is its own merge base. One that is only proposed can seem to be, in a
   // clone that has no other branch.
-  if (named.empty() && base == commit.id()) base = commit.pull_request() ? "" : commit.parent();
+  if (named.empty() && base == commit.id()) {
+    if (!uncommitted) base = commit.parent();
+    if (commit.pull_request()) base.clear();
+  }
   if (base.empty()) return;
   terms.set_merge_base(base);
   for (std::string& ancestor : FirstParents(base)) terms.add_ancestors(std::move(ancestor));
@@ -91,12 +95,6 @@ absl::StatusOr<std::vector<v1::Job>> JobsOf(Connection& connection, const v1::Ga
     std::ranges::move(jobs, std::back_inserter(all));
   }
   return all;
-}
-
-absl::StatusOr<bool> HasTrees(Connection& connection, const v1::GateReport& report) {
-  ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, JobsOf(connection, report));
-  return std::ranges::any_of(
-      jobs, [](const v1::Job& job) { return !job.spec().candidate().tree().empty(); });
 }
 
 absl::Status SendMergeBase(Connection& connection, v1::GateTerms& terms) {
@@ -120,14 +118,17 @@ absl::StatusOr<v1::RunGateRequest> MakeRequest(Connection& connection, const Fla
   }
   v1::RunGateRequest request;
   *request.mutable_scope() = scope;
-  AddWhatGitKnows(first.commit(), flags.merge_base, *request.mutable_terms());
+  ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, JobsOf(connection, first));
+  const bool uncommitted = !jobs.empty() && jobs.front().spec().sources().uncommitted();
+  AddWhatGitKnows(first.commit(), uncommitted, flags.merge_base, *request.mutable_terms());
   if (flags.threshold) request.mutable_terms()->set_threshold(*flags.threshold);
   if (flags.rule_out) request.mutable_terms()->set_rule_out(*flags.rule_out);
   request.mutable_ignored_job_ids()->Assign(flags.ignored.begin(), flags.ignored.end());
   request.set_ignore_reason(flags.reason);
   request.set_no_runs(flags.no_runs);
   request.set_retry_runs(!flags.no_runs);
-  ABSL_ASSIGN_OR_RETURN(const bool has_trees, HasTrees(connection, first));
+  const bool has_trees = std::ranges::any_of(
+      jobs, [](const v1::Job& job) { return !job.spec().candidate().tree().empty(); });
   if (has_trees && !flags.no_runs) {
     ABSL_RETURN_IF_ERROR(SendMergeBase(connection, *request.mutable_terms()));
   }

@@ -24,7 +24,8 @@ class _TreeFinder:
 
     def __init__(self, location: Message) -> None:
         self.root = Path(location["folder"])
-        self._checkout: str = location.get("checkout", "")
+        # A worktree may be inside another, so the longest path comes first.
+        self._checkouts: list[str] = sorted(location.get("checkouts", ()), key=len, reverse=True)
         self._is_built: bool = location.get("built", False)
         self._folders: list[str] = []
 
@@ -52,10 +53,10 @@ class _TreeFinder:
         found = next(filter(None, others), None)
         if path is None and (own := self._own_spec(name, found)):
             return own
-        if found is None or found.origin is None or not self._is_in_checkout(found.origin):
+        relative = self._place_in_checkout(found.origin) if found and found.origin else None
+        if relative is None:
             return found
         # An editable install or PYTHONPATH has led to the checkout.
-        relative = Path(found.origin).relative_to(self._checkout)
         if not (self.root / relative).exists():
             raise ModuleNotFoundError(
                 f"No module named {name!r}: this side's commit does not have {relative}; "
@@ -74,15 +75,18 @@ class _TreeFinder:
             return own if self._is_in_checkout(installed.origin) else None
         return own
 
+    def _place_in_checkout(self, path: str) -> Path | None:
+        """A virtual environment or a job's folder inside a checkout is no part of it."""
+        if not os.path.isabs(path) or Path(path).is_relative_to(self.root):
+            return None
+        real = Path(path).resolve()
+        if "-packages/" in str(real) or real.is_relative_to(Path(sys.prefix).resolve()):
+            return None
+        tops = (top for top in self._checkouts if real.is_relative_to(top))
+        return next((real.relative_to(top) for top in tops), None)
+
     def _is_in_checkout(self, path: str) -> bool:
-        """A virtual environment or a job's folder inside the checkout is no part of it."""
-        return (
-            bool(self._checkout)
-            and Path(path).is_relative_to(self._checkout)
-            and not Path(path).is_relative_to(self.root)
-            and not Path(path).is_relative_to(sys.prefix)
-            and "-packages/" not in path
-        )
+        return self._place_in_checkout(path) is not None
 
     def _forget_replaced_modules(self) -> None:
         """The fork server has imported libraries such as timm, and the tree may be one of them."""
