@@ -40,7 +40,7 @@ def print_table(jobs: dict[str, Json]) -> None:
     for model, job in jobs.items():
         reason = (job.get("error") or {}).get("message", "")
         if (accuracy := job.get("accuracy")) and accuracy["verdict"] != "pass":
-            reason = accuracy["explanation"]
+            reason = accuracy["explanation"] or reason
         cells = [job.get(key) or "" for key in ("status", "backend", "dtype", "mode", "device")]
         print("|", " | ".join([model, *cells, reason.partition("\n")[0]]), "|")
     counts = Counter(job["status"] for job in jobs.values())

@@ -2,8 +2,8 @@ add_library(tandem_core
   curves.cc device_names.cc reproduction_command.cc
   accuracy.cc batch_file.cc batch_rules.cc elements.cc file_reference.cc job_id.cc matrix.cc
   builds.cc fallback.cc job_match.cc method.cc other_builds.cc
-  overrides.cc placement.cc priority.cc speedup.cc statistics.cc suites.cc tensor_comparison.cc
-  tensor_rule.cc text.cc timing_guards.cc vocabulary.cc worker_supply.cc
+  overrides.cc placement.cc priority.cc slowdown.cc speedup.cc statistics.cc suites.cc
+  tensor_comparison.cc tensor_rule.cc text.cc timing_guards.cc vocabulary.cc worker_supply.cc
   timed_outputs.cc unclaimed_time.cc warm_up.cc
   yaml_document.cc yaml_progress.cc yaml_reader.cc)
 tandem_embed_files(tandem_core SuiteFiles ${PROJECT_SOURCE_DIR}/suites *.yaml)

@@ -45,7 +45,7 @@ add_library(tandem_store
 tandem_embed_files(tandem_store MigrationFiles ${PROJECT_SOURCE_DIR}/migrations *.sql)
 target_link_libraries(tandem_store
   PUBLIC tandem_base tandem_core tandem_history_rules tandem_on_call_rules
-  PRIVATE SQLite3::SQLite3 nlohmann_json::nlohmann_json)
+  PRIVATE tandem_triage SQLite3::SQLite3 nlohmann_json::nlohmann_json)
 
 add_library(tandem_server
   admin_service.cc
@@ -75,6 +75,8 @@ add_library(tandem_server
   forecast.cc
   front.cc
   gate/hearing.cc
+  gate/imported_runs.cc
+  gate/paired_runs.cc
   gate/service.cc
   gate/trunk_runs.cc
   gatekeeper.cc

@@ -27,16 +27,9 @@ bool IsFinal(v1::JobStatus status) {
 absl::Status Normalize(v1::SubmitBatchRequest& request) {
   if (request.project().empty()) request.set_project(kDefaultProject);
   const v1::Commit& commit = request.commit();
-  for (const auto& [field, text] : {std::pair{"project", &request.project()},
-                                    {"idempotency_key", &request.idempotency_key()},
-                                    {"commit", &commit.id()},
-                                    {"branch", &commit.branch()},
-                                    {"parent", &commit.parent()}}) {
-    ABSL_RETURN_IF_ERROR(CheckText(field, *text));
-  }
-  if (!google::protobuf::util::TimeUtil::IsTimestampValid(commit.time())) {
-    return absl::InvalidArgumentError("commit time: is not within the years 1 to 9999");
-  }
+  ABSL_RETURN_IF_ERROR(CheckText("project", request.project()));
+  ABSL_RETURN_IF_ERROR(CheckText("idempotency_key", request.idempotency_key()));
+  ABSL_RETURN_IF_ERROR(Check(commit));
   if (!request.spec().override_files().empty()) {
     return absl::InvalidArgumentError("override_files: a client must read them into overrides");
   }
@@ -70,6 +63,14 @@ std::vector<v1::JobSpec> JobsOf(const v1::SubmitBatchRequest& request) {
     UseSources(request.sources(), request.commit().tree(), request.baseline_tree(), job);
   }
   return jobs;
+}
+
+absl::Status Check(const v1::Commit& commit) {
+  ABSL_RETURN_IF_ERROR(CheckText("commit", commit.id()));
+  ABSL_RETURN_IF_ERROR(CheckText("branch", commit.branch()));
+  ABSL_RETURN_IF_ERROR(CheckText("parent", commit.parent()));
+  if (google::protobuf::util::TimeUtil::IsTimestampValid(commit.time())) return absl::OkStatus();
+  return absl::InvalidArgumentError("commit time: is not within the years 1 to 9999");
 }
 
 absl::Status Check(const v1::RerunJobsRequest& request) {

@@ -16,6 +16,7 @@ std::vector<v1::JobSpec> JobsOf(const v1::SubmitBatchRequest& request);
 
 inline constexpr uint32_t kMostRerunTimes = 100;
 
+absl::Status Check(const v1::Commit& commit);
 absl::Status Check(const v1::RerunJobsRequest& request);
 absl::Status Check(const v1::AcquireLeaseRequest& request);
 absl::Status Check(const v1::FinishAttemptRequest& request);

@@ -8,7 +8,7 @@ add_executable(tandem_tests
   client/gate_reports_test.cc
   core/expectations_test.cc
   core/expectations_update_test.cc
-  core/bisection_test.cc
+  core/bisection_test.cc core/slowdown_test.cc
   core/change_points_test.cc core/formats_test.cc
   core/accuracy_test.cc core/batch_test.cc core/speedup_test.cc core/timing_guards_test.cc
   core/timed_calls_test.cc

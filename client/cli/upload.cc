@@ -53,11 +53,12 @@ absl::StatusOr<Upload> TryUpload(Connection& connection, v1::ImportRecordsReques
 }  // namespace
 
 absl::StatusOr<Upload> UploadFile(Connection& connection, const std::string& project,
-                                  const std::string& name, std::istream& bytes,
-                                  const ReadOptions& options) {
+                                  const v1::Commit& commit, const std::string& name,
+                                  std::istream& bytes, const ReadOptions& options) {
   v1::ImportRecordsRequest first;
   first.set_project(project);
   first.set_source(ToValidUtf8(name));
+  *first.mutable_commit() = commit;
   absl::StatusOr<Upload> upload;
   ABSL_RETURN_IF_ERROR(connection.Persist([&] {
     upload = TryUpload(connection, first, bytes, options);

@@ -18,7 +18,7 @@ struct Upload {
 
 // Streams a file's records to the coordinator, which stores all of them or none.
 absl::StatusOr<Upload> UploadFile(Connection& connection, const std::string& project,
-                                  const std::string& name, std::istream& bytes,
-                                  const ReadOptions& options);
+                                  const v1::Commit& commit, const std::string& name,
+                                  std::istream& bytes, const ReadOptions& options);
 
 }  // namespace tandem

@@ -8,7 +8,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "core/bisection/wording.h"
 #include "core/matrix.h"
 
 namespace tandem::bisection {
@@ -17,13 +16,40 @@ namespace {
 // No conclusion rests on one run.
 constexpr int kFewestRuns = 2;
 constexpr int kMostRunsOfStep = 3;
-constexpr int kMostRunsOfConclusion = 4;
+// Two runs give too wide an interval.
+constexpr int kFewestRunsOfEffect = 3;
+constexpr int kMostRunsOfConclusion = 8;
 constexpr double kLoosestPrecision = 0.05;
 // The shares of a slowdown that pass for all of it: in a culprit, and in a range.
 constexpr double kMost = 0.75;
 constexpr double kNearlyAll = 0.9;
 
+// In standard errors.
+constexpr double kContradiction = 3;
+
 bool IsTimed(const v1::BisectionStep& step) { return step.has_slowdown_percent(); }
+
+// It is at least `least`, and its 95% interval excludes zero.
+bool Reaches(const Slowdown& slowdown, double least) {
+  return slowdown.value >= least && slowdown.value > slowdown.Margin();
+}
+
+// This only steers the search, so it takes the error at face value.
+bool StaysBelow(const Slowdown& slowdown, double limit) {
+  return slowdown.value + 2 * slowdown.error < limit;
+}
+
+// There are just two runs, and they contradict each other.
+bool IsDisputed(const std::vector<Slowdown>& runs) {
+  return runs.size() == 2 && std::abs(runs[0].value - runs[1].value) >
+                                 kContradiction * std::hypot(runs[0].error, runs[1].error);
+}
+
+// What the runs of two commits say together.
+struct Measured {
+  Slowdown slowdown;
+  bool disputed = false;
+};
 
 // Two commits, and how much slower than the good one each is.
 struct Bracket {
@@ -60,18 +86,20 @@ class SlowdownSearch {
   }
 
  private:
-  Slowdown Pool(uint32_t base, uint32_t head, bool confirming) const {
-    std::vector<v1::Estimate> percents;
+  Measured Pool(uint32_t base, uint32_t head, bool confirming) const {
+    std::vector<Slowdown> runs;
     for (const v1::BisectionStep* step : subject_.steps) {
       if (IsTimed(*step) && step->base_position() == base && step->head_position() == head &&
           (step->role() == v1::STEP_ROLE_CONFIRM) == confirming) {
-        percents.push_back(step->slowdown_percent());
+        runs.push_back(Slowdown::OfPercent(step->slowdown_percent()));
       }
     }
-    return Slowdown::Pool(percents);
+    return {Slowdown::Pool(runs), IsDisputed(runs)};
   }
 
-  Slowdown LevelOf(uint32_t commit) const { return Pool(0, commit, /*confirming=*/false); }
+  Measured LevelOf(uint32_t commit) const { return Pool(0, commit, /*confirming=*/false); }
+
+  int RunsOf(uint32_t commit) const { return LevelOf(commit).slowdown.runs; }
 
   bool Ask(v1::StepRole role, uint32_t base, uint32_t head, double precision) {
     decision_.probes.push_back({role, subject_.job, base, head, decision_.symptom, precision});
@@ -80,29 +108,30 @@ class SlowdownSearch {
 
   bool AskForLevel(uint32_t commit) {
     if (commit == subject_.last()) return Ask(v1::STEP_ROLE_REPRODUCE, 0, commit, precision_);
-    // A large step needs no fine measure.
-    const double enough = std::min(path_.back().rise() / 4, kLoosestPrecision);
+    // A large step needs no fine measure, unless the first run left doubt.
+    const double enough =
+        RunsOf(commit) > 0 ? 0 : std::min(path_.back().rise() / 4, kLoosestPrecision);
     return Ask(v1::STEP_ROLE_NARROW, 0, commit, std::max(enough, precision_));
   }
 
   bool Reproduce() {
-    const Slowdown& total = decision_.total = LevelOf(subject_.last());
-    if (total.runs == 0 || total.disputed) return AskForLevel(subject_.last());
-    if (total.Reaches(threshold_)) {
+    const auto [total, disputed] = LevelOf(subject_.last());
+    decision_.total = total;
+    if (total.runs == 0 || disputed) return AskForLevel(subject_.last());
+    if (Reaches(total, threshold_)) {
       decision_.reproduced = true;
       decision_.symptom = v1::SYMPTOM_SLOWDOWN;
       return true;
     }
-    if (total.runs < (total.StaysBelow(threshold_) ? kFewestRuns : kMostRunsOfConclusion)) {
+    if (total.runs < (StaysBelow(total, threshold_) ? kFewestRuns : kMostRunsOfConclusion)) {
       return AskForLevel(subject_.last());
     }
-    const bool absent = total.StaysBelow(2 * threshold_);
+    const bool absent = StaysBelow(total, 2 * threshold_);
     decision_.state =
         absent ? v1::BISECTION_STATE_NOT_REPRODUCED : v1::BISECTION_STATE_INCONCLUSIVE;
     decision_.reason = absl::StrFormat(
-        "from the good commit to the bad, the time of a call changes by %s, %s the threshold of "
-        "%.3g%%",
-        FormatChange(total.InPercent()), absent ? "short of" : "too noisy to hold against",
+        "against the good commit, the bad one is %s, which is %s the threshold of %.3g%%",
+        FormatSlowdown(total.InPercent()), absent ? "short of" : "too noisy to hold against",
         100 * subject_.plan->threshold());
     return false;
   }
@@ -121,14 +150,15 @@ class SlowdownSearch {
       if (!middle && hump.empty()) return true;
       if (!middle) middle = runs_.Between(next.low, *hump.begin());
       if (!middle) {
-        path_.push_back({next.low, *hump.begin(), next.low_level, LevelOf(*hump.begin()).value});
+        path_.push_back(
+            {next.low, *hump.begin(), next.low_level, LevelOf(*hump.begin()).slowdown.value});
         hump.clear();
         continue;
       }
-      const Slowdown level = LevelOf(*middle);
+      const auto [level, disputed] = LevelOf(*middle);
       const double above_half = level.value - (next.low_level + next.rise() / 2);
       const bool unclear = std::abs(above_half) <= 2 * level.error;
-      if (level.runs == 0 || level.disputed || (unclear && level.runs < kMostRunsOfStep)) {
+      if (level.runs == 0 || disputed || (unclear && level.runs < kMostRunsOfStep)) {
         return AskForLevel(*middle);
       }
       if (level.value - 2 * level.error > next.low_level + next.rise() / kMost) {
@@ -146,23 +176,24 @@ class SlowdownSearch {
 
   bool Confirm() {
     const Bracket suspect = path_.back();
-    const Slowdown effect = Pool(suspect.low, suspect.high, /*confirming=*/true);
+    const Slowdown effect = Pool(suspect.low, suspect.high, /*confirming=*/true).slowdown;
     const auto ask = [&] {
       return Ask(v1::STEP_ROLE_CONFIRM, suspect.low, suspect.high, precision_);
     };
-    for (int run = effect.runs; run < kFewestRuns; ++run) ask();
-    if (effect.runs < kFewestRuns) return false;
-    if (effect.disputed) return ask();
-    if (effect.Reaches(threshold_ / 2)) {
+    for (int run = effect.runs; run < kFewestRunsOfEffect; ++run) ask();
+    if (effect.runs < kFewestRunsOfEffect) return false;
+    if (Reaches(effect, threshold_ / 2)) {
       decision_.effect = effect;
       return true;
     }
-    if (!effect.StaysBelow(suspect.rise() / 2) && effect.runs < kMostRunsOfConclusion) return ask();
-    // A wrong step leads to a suspect next to the commit that it misjudged.
-    for (const uint32_t commit : {suspect.high, suspect.low}) {
-      if (commit != 0 && LevelOf(commit).runs < kFewestRuns) return AskForLevel(commit);
+    if (!StaysBelow(effect, suspect.rise() / 2) && effect.runs < kMostRunsOfConclusion) {
+      return ask();
     }
-    return EndAsSpread();
+    // The two commits are equally fast, so the search misjudged one of them. They are measured in
+    // turns until the search takes another path.
+    const bool low_is_next = suspect.low != 0 && RunsOf(suspect.low) < RunsOf(suspect.high);
+    const uint32_t next = low_is_next ? suspect.low : suspect.high;
+    return RunsOf(next) < kMostRunsOfConclusion ? AskForLevel(next) : EndAsSpread();
   }
 
   bool CompareWithTotal() {
@@ -174,9 +205,9 @@ class SlowdownSearch {
     if (!apart || !(part || total.value < kMost * effect.value)) return true;
     if (total.runs < kFewestRuns) return AskForLevel(subject_.last());
     decision_.notes.push_back(absl::StrCat(
-        part ? "That explains only part of the " : "Other commits won some of that back, leaving ",
-        FormatChange(total.InPercent()), " from the good commit to the bad",
-        part ? "; for the rest, search before it and after it" : ""));
+        part ? "That explains only part of the change" : "Other commits won some of that back",
+        ". Against the good commit, the bad one is ", FormatSlowdown(total.InPercent()),
+        part ? ". For the rest, search before the culprit and after it" : ""));
     return true;
   }
 

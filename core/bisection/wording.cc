@@ -1,11 +1,9 @@
 #include "core/bisection/wording.h"
 
-#include <cmath>
 #include <set>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "core/bisection/steps.h"
 #include "core/job_title.h"
 #include "core/short_commit.h"
@@ -27,16 +25,17 @@ std::string TheChange(const v1::Bisection& bisection) {
   if (bisection.symptom() != v1::SYMPTOM_SLOWDOWN) {
     return bisection.symptom() == v1::SYMPTOM_ACCURACY ? "The wrong answer" : "The failure";
   }
-  return absl::StrCat("The slowdown of ", FormatChange(bisection.has_slowdown_percent()
-                                                           ? bisection.slowdown_percent()
-                                                           : bisection.total_slowdown_percent()));
+  const v1::Estimate& percent = bisection.has_slowdown_percent()
+                                    ? bisection.slowdown_percent()
+                                    : bisection.total_slowdown_percent();
+  return absl::StrCat("What made it ", FormatSlowdown(percent));
 }
 
 std::string Blame(const v1::Bisection& bisection) {
   const std::string subject = absl::StrCat("Commit ", ShortCommit(bisection.culprit().id()),
                                            " made ", TitleOf(bisection.job()));
   if (bisection.symptom() == v1::SYMPTOM_SLOWDOWN) {
-    return absl::StrCat(subject, " slower: ", FormatChange(bisection.slowdown_percent()));
+    return absl::StrCat(subject, " ", FormatSlowdown(bisection.slowdown_percent()));
   }
   return absl::StrCat(
       subject, bisection.symptom() == v1::SYMPTOM_ACCURACY ? " give a wrong answer" : " fail",
@@ -94,13 +93,6 @@ v1::Bisection Describe(const v1::BisectionPlan& plan, const Decision& decision) 
   found.mutable_notes()->Assign(decision.notes.begin(), decision.notes.end());
   found.set_summary(Summary(found, decision));
   return found;
-}
-
-std::string FormatChange(const v1::Estimate& percent) {
-  std::string value = absl::StrFormat("%+.1f%%", percent.value());
-  if (!percent.has_low() || !percent.has_high()) return value;
-  return absl::StrFormat("%s [%+.1f, %+.1f]", value, std::floor(10 * percent.low()) / 10,
-                         std::ceil(10 * percent.high()) / 10);
 }
 
 std::string FormatError(const v1::Error& error) {

@@ -15,9 +15,6 @@ inline constexpr std::string_view kWaiting = "waiting: ";
 // All of a bisection that follows from these two.
 v1::Bisection Describe(const v1::BisectionPlan& plan, const Decision& decision);
 
-// "+5.1% [+4.6, +5.6]", rounded outwards.
-std::string FormatChange(const v1::Estimate& percent);
-
 // "exception: ValueError: too big", in one line.
 std::string FormatError(const v1::Error& error);
 

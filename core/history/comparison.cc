@@ -12,14 +12,15 @@
 #include "core/formats/format.h"
 #include "core/history/figures.h"
 #include "core/method.h"
+#include "core/slowdown.h"
 #include "core/statistics.h"
+#include "core/text.h"
 
 namespace tandem {
 namespace {
 
 constexpr double kErrorRate = 0.05;
-// The PyTorch dashboard's own limits.
-constexpr double kThresholdPercent = 5;
+// The PyTorch dashboard's own limit.
 constexpr double kCompileThresholdPercent = 15;
 // Student's distribution is as good as normal from here.
 constexpr int kManyDegrees = 1000;
@@ -46,7 +47,6 @@ using Kind = std::pair<std::string_view, std::string_view>;
 using Sides = std::map<Kind, std::map<uint32_t, Side>>;
 
 void AddRecord(const v1::Record& record, bool known_wrong, Side& side) {
-  constexpr double kWidthInDeviations = 2 * 1.96;
   // The harness writes a model that it skipped as a pass.
   const bool unchecked = side.latest->series.method() == kPytorchAccuracy &&
                          record.status() == v1::JOB_STATUS_OK &&
@@ -60,8 +60,11 @@ void AddRecord(const v1::Record& record, bool known_wrong, Side& side) {
     if (metric != kRanEager) side.figures[metric].push_back(value);
   });
   if (record.speedup_low() > 0 && record.speedup_high() > record.speedup_low()) {
-    side.speedup_variances.push_back(
-        std::pow(std::log(record.speedup_high() / record.speedup_low()) / kWidthInDeviations, 2));
+    v1::Estimate speedup;
+    speedup.set_value(record.speedup());
+    speedup.set_low(record.speedup_low());
+    speedup.set_high(record.speedup_high());
+    side.speedup_variances.push_back(std::pow(Slowdown::OfSpeedup(speedup).error, 2));
   }
 }
 
@@ -295,7 +298,47 @@ std::optional<Difference> Classify(const Pair& pair, v1::Comparison& row) {
   return std::nullopt;
 }
 
-using Timed = std::vector<std::pair<v1::Comparison*, Difference>>;
+// By candidate and batch size.
+using PairedKey = std::pair<std::string_view, uint32_t>;
+using PairedRuns = std::map<PairedKey, std::vector<const PairedRun*>>;
+
+PairedKey KeyOf(const Side& side) {
+  return {side.latest->candidate, side.latest->series.batch_size()};
+}
+
+// The paired runs' latencies replace the stored ones.
+Difference UsePairedRuns(const std::vector<const PairedRun*>& runs, v1::Comparison& row) {
+  std::vector<Slowdown> slowdowns;
+  std::vector<double> latencies;
+  for (const PairedRun* run : runs) {
+    slowdowns.push_back(Slowdown::OfSpeedup(run->result.speedup()));
+    latencies.push_back(run->result.baseline_latency_ms().median());
+  }
+  const Slowdown pooled = Slowdown::Pool(slowdowns);
+  auto& figures = *row.mutable_figures();
+  const auto stored = std::ranges::find(figures, kLatency, &v1::FigureChange::metric);
+  v1::FigureChange& figure = stored == figures.end() ? *figures.Add() : *stored;
+  figure.set_metric(kLatency);
+  figure.set_base(Typical(kLatency, latencies));
+  figure.set_head(figure.base() * std::exp(pooled.value));
+  figure.set_percent(pooled.InPercent().value());
+  figure.set_notable(IsNotable(figure));
+  row.set_metric(kLatency);
+  row.add_notes("from " + Counted(runs.size(), "paired run"));
+  if (runs.back()->result.error().kind() == v1::ERROR_KIND_ACCURACY) {
+    row.add_notes("its outputs differ from the base's");
+  }
+  return {pooled.value, pooled.error * pooled.error, pooled.degrees_of_freedom(), "paired"};
+}
+
+struct Timing {
+  v1::Comparison* row = nullptr;
+  Difference difference;
+  // Of the candidate's own latency, where tandem measured it and `difference` is of the speedup.
+  std::optional<Difference> own_time;
+};
+
+using Timed = std::vector<Timing>;
 
 // Two or three repeats alone give an interval that a halving would fit in. Such a series is taken
 // to be at least as noisy as all the repeated ones together, which say more.
@@ -303,12 +346,12 @@ void ShareScatter(Timed& timed) {
   constexpr int kFewDegrees = 4;
   double squares = 0;
   int degrees = 0;
-  for (const auto& [row, difference] : timed) {
+  for (const auto& [row, difference, own_time] : timed) {
     if (difference.scatter == 0) continue;
     squares += difference.scatter * difference.degrees;
     degrees += difference.degrees;
   }
-  for (auto& [row, difference] : timed) {
+  for (auto& [row, difference, own_time] : timed) {
     if (difference.scatter == 0 || difference.degrees >= kFewDegrees) continue;
     difference.variance *= std::max(1.0, squares / degrees / difference.scatter);
     difference.degrees += std::min(degrees - difference.degrees, kLentDegrees);
@@ -348,6 +391,76 @@ void Judge(const Difference& difference, double half_width, v1::Comparison& row)
   }
 }
 
+// A change to the model slows eager mode too, and leaves the speedup as it was.
+void JudgeOwnTime(const Difference& own_time, double half_width, v1::Comparison& row) {
+  const bool baseline_moved = row.baseline_moved();
+  row.set_metric(kLatency);
+  row.clear_percent();
+  Judge(own_time, half_width, row);
+  row.set_baseline_moved(baseline_moved);
+  if (half_width == 0) row.set_outcome(v1::OUTCOME_NO_CLEAR_CHANGE);
+  if (row.outcome() != v1::OUTCOME_NO_CLEAR_CHANGE) return;
+  row.add_notes("its baseline's time moved too, so the cause may be the machine; --run can tell");
+}
+
+void SetSlowdown(v1::Comparison& row) {
+  const v1::Estimate& percent = row.percent();
+  if (row.metric() == kLatency) {
+    *row.mutable_slowdown_percent() = percent;
+  } else if (row.baseline_moved()) {
+    const std::optional<double> latency = RatioOf(row, kLatency);
+    if (latency) row.mutable_slowdown_percent()->set_value(100 * (*latency - 1));
+  } else if (row.metric() == kSpeedup) {
+    const auto inverse = [](double change) { return 100 * (100 / (100 + change) - 1); };
+    v1::Estimate& slowdown = *row.mutable_slowdown_percent();
+    slowdown.set_value(inverse(percent.value()));
+    if (percent.has_high()) slowdown.set_low(inverse(percent.high()));
+    if (percent.has_low()) slowdown.set_high(inverse(percent.low()));
+  }
+}
+
+// Adds the rows, and returns those whose timing is still to be judged.
+Timed AddRows(const std::vector<Pair>& pairs, std::span<const PairedRun> paired_runs,
+              v1::CompareCommitsResponse& response) {
+  PairedRuns paired;
+  std::set<int64_t> paired_series;
+  for (const PairedRun& run : paired_runs) {
+    paired[{run.candidate, run.series.batch_size()}].push_back(&run);
+    paired_series.insert(run.series.id());
+  }
+  Timed timed;
+  std::set<PairedKey> used;
+  for (const Pair& pair : pairs) {
+    // A user's own paired runs are a series of the head alone, and need no second row.
+    if (pair.base == nullptr && paired_series.contains(pair.head->latest->series.id()) &&
+        pair.head->failure.value_or(v1::ERROR_KIND_ACCURACY) == v1::ERROR_KIND_ACCURACY) {
+      continue;
+    }
+    v1::Comparison& row = *response.add_rows();
+    const std::optional<Difference> difference = Classify(pair, row);
+    const bool passed = pair.head != nullptr && !pair.head->failure &&
+                        row.outcome() != v1::OUTCOME_NEW_FAILURE &&
+                        row.outcome() != v1::OUTCOME_FIXED;
+    if (passed && paired.contains(KeyOf(*pair.head))) {
+      timed.push_back({&row, UsePairedRuns(paired.at(KeyOf(*pair.head)), row)});
+      used.insert(KeyOf(*pair.head));
+    } else if (difference) {
+      timed.push_back({&row, *difference});
+      if (row.metric() == kSpeedup && RatioOf(row, kLatency) &&
+          Method::Parse(row.series().method())) {
+        timed.back().own_time = DifferenceOf(pair, kLatency);
+      }
+    }
+  }
+  for (const auto& [key, runs] : paired) {
+    if (used.contains(key)) continue;
+    v1::Comparison& row = *response.add_rows();
+    *row.mutable_series() = runs.back()->series;
+    timed.push_back({&row, UsePairedRuns(runs, row)});
+  }
+  return timed;
+}
+
 void AddEnvironment(const std::vector<Pair>& pairs, v1::CompareCommitsResponse& response) {
   std::map<std::string_view, std::pair<std::set<std::string_view>, std::set<std::string_view>>>
       seen;
@@ -373,27 +486,32 @@ void AddEnvironment(const std::vector<Pair>& pairs, v1::CompareCommitsResponse& 
 
 }  // namespace
 
-v1::CompareCommitsResponse Compare(const Snapshot& base, const Snapshot& head) {
+v1::CompareCommitsResponse Compare(const Snapshot& base, const Snapshot& head,
+                                   std::span<const PairedRun> paired) {
   const Sides base_sides = SidesOf(base);
   const Sides head_sides = SidesOf(head);
   const std::vector<Pair> pairs = PairUp(base_sides, head_sides);
   v1::CompareCommitsResponse response;
-  Timed timed;
-  for (const Pair& pair : pairs) {
-    v1::Comparison& row = *response.add_rows();
-    const std::optional<Difference> difference = Classify(pair, row);
-    if (!difference) continue;
-    timed.emplace_back(&row, *difference);
-    if (difference->variance > 0) response.set_comparisons(response.comparisons() + 1);
-  }
+  Timed timed = AddRows(pairs, paired, response);
+  response.set_comparisons(
+      std::ranges::count_if(timed, [](const Timing& one) { return one.difference.variance > 0; }));
   ShareScatter(timed);
   // Bonferroni's correction, which unlike Holm's gives intervals that agree with the verdicts.
   const double confidence = 1 - kErrorRate / std::max(response.comparisons(), 1U);
   std::map<int, double> t_by_degrees;
-  for (const auto& [row, difference] : timed) {
+  const auto half_width_of = [&](const Difference& difference) {
     double& t = t_by_degrees[difference.degrees];
     if (t == 0) t = StudentT(confidence, difference.degrees);
-    Judge(difference, t * std::sqrt(difference.variance), *row);
+    return t * std::sqrt(difference.variance);
+  };
+  for (const auto& [row, difference, own_time] : timed) {
+    const double half_width = half_width_of(difference);
+    Judge(difference, half_width, *row);
+    if (own_time && row->outcome() == v1::OUTCOME_NO_CLEAR_CHANGE &&
+        std::abs(own_time->value) > std::max(half_width, std::log1p(kThresholdPercent / 100))) {
+      JudgeOwnTime(*own_time, half_width_of(*own_time), *row);
+    }
+    SetSlowdown(*row);
   }
   std::stable_sort(response.mutable_rows()->pointer_begin(), response.mutable_rows()->pointer_end(),
                    [](const v1::Comparison* a, const v1::Comparison* b) {

@@ -3,14 +3,29 @@
 #include <algorithm>
 
 #include "core/history/figures.h"
+#include "core/slowdown.h"
 
 namespace tandem {
 
-std::optional<double> SlowdownOf(const v1::Change& change) {
-  if (!change.regression() || change.before() <= 0 || change.after() <= 0) return std::nullopt;
+namespace {
+
+std::optional<double> ChangeOfTime(const v1::Change& change) {
+  if (change.before() <= 0 || change.after() <= 0) return std::nullopt;
   if (change.metric() == kLatency) return change.after() / change.before() - 1;
   if (change.metric() == kSpeedup) return change.before() / change.after() - 1;
   return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<double> SlowdownOf(const v1::Change& change) {
+  return change.regression() ? ChangeOfTime(change) : std::nullopt;
+}
+
+std::string FormatSize(const v1::Change& change) {
+  const std::optional<double> time = ChangeOfTime(change);
+  return time && !change.baseline_moved() ? FormatSlowdown(100 * *time)
+                                          : FormatPercent(change.percent());
 }
 
 bool PairCanShow(const v1::Change& change) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "tandem/v1/history.pb.h"
@@ -17,6 +18,9 @@ inline constexpr std::string_view kUnconfirmed = "unconfirmed";
 
 // How much longer a call takes after it, as a fraction. Absent unless it is a slowdown.
 std::optional<double> SlowdownOf(const v1::Change& change);
+
+// "12.0% slower" for a change of the candidate's time, and "+12.0%" for any other.
+std::string FormatSize(const v1::Change& change);
 
 // Whether running its two commits side by side would show it, if it is real.
 bool PairCanShow(const v1::Change& change);

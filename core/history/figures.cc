@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/str_format.h"
 #include "core/fallback.h"
 #include "core/formats/format.h"
 #include "core/vocabulary.h"
@@ -112,6 +113,11 @@ std::optional<double> PercentChange(double before, double after) {
   if (before == after) return 0;
   if (before == 0) return std::nullopt;
   return 100 * (after - before) / std::abs(before);
+}
+
+std::string FormatPercent(double percent) {
+  return std::abs(percent) < 1e5 ? absl::StrFormat("%+.1f%%", percent)
+                                 : absl::StrFormat("%+.2g%%", percent);
 }
 
 bool BaselineExplains(double speedup_ratio, double baseline_ratio) {

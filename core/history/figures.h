@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -10,6 +11,9 @@
 #include "tandem/v1/record.pb.h"
 
 namespace tandem {
+
+// Where nothing shows the noise, a move of more than this counts, as on the PyTorch dashboard.
+inline constexpr double kThresholdPercent = 5;
 
 inline constexpr std::string_view kSpeedup = "speedup";
 inline constexpr std::string_view kLatency = "latency_ms";
@@ -46,6 +50,9 @@ std::vector<double> Logarithms(const std::vector<double>& values);
 
 // Absent for a change from 0.
 std::optional<double> PercentChange(double before, double after);
+
+// "+9.2%".
+std::string FormatPercent(double percent);
 
 // Given the ratios of after to before: whether the baseline accounts for most of a speedup's move.
 bool BaselineExplains(double speedup_ratio, double baseline_ratio);

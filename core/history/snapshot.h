@@ -18,6 +18,16 @@ struct SeriesAtCommit {
   std::vector<v1::Record> records;
   // Of the latest of them.
   Conditions conditions;
+  // As `likeness`, but the baseline may differ too.
+  std::string candidate;
+};
+
+// A run that timed one candidate at two commits, in turns.
+struct PairedRun {
+  v1::Series series;
+  // As in SeriesAtCommit.
+  std::string candidate;
+  v1::Result result;
 };
 
 using Snapshot = std::vector<SeriesAtCommit>;

@@ -49,7 +49,12 @@ struct Dossier {
   std::vector<TrunkCommit> trunk;
   // Finished or not.
   std::vector<Probe> probes;
+  // The runs against the merge base that the commit's earlier batches had for the same job. They
+  // are pooled with its own, so that a retry gains nothing by luck.
+  std::vector<Probe> earlier_pairs;
   bool advisory = false;
+  // It stands for an imported result, so nothing can be run for it.
+  bool imported = false;
   // The change may have altered these. Only a tree would undo the first at another commit, and
   // nothing the second.
   bool files_changed = false;

@@ -127,7 +127,7 @@ void RuleWithoutTrunk(const Dossier& dossier, const Charge& charge, const v1::Jo
   } else if (IsHeadToHead(failure.spec()) &&
              failure.result().error().kind() == v1::ERROR_KIND_ACCURACY) {
     Classify(finding, v1::FINDING_CLASS_NEW_FAILURE,
-             "Its answer is not that of the same backend in the baseline's build.");
+             "Its answer is not that of the same backend on the baseline's side.");
   } else {
     Classify(finding, v1::FINDING_CLASS_UNDETERMINED, WhyNoEvidence(dossier, charge));
   }
@@ -220,6 +220,7 @@ std::string WhyNoEvidence(const Dossier& dossier, const Charge& charge) {
   if (base.empty()) return "The merge base is not known: name it with --merge-base.";
   const std::string lacking = absl::StrCat("This job has no result at the merge base ",
                                            ShortCommit(base), " or at any known ancestor, and ");
+  if (dossier.imported) return lacking + "an imported result cannot be run there.";
   if (BatchHasChanged(dossier, charge)) return lacking + "its own files or settings have changed.";
   const std::vector<v1::Job> tries = ProbesOf(dossier, Question::kAtMergeBase);
   if (tries.empty()) {

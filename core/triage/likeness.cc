@@ -93,6 +93,12 @@ bool SameJob(const v1::Job& job, const v1::Job& run) {
              Variables(other.env().begin(), other.env().end());
 }
 
+bool SameSources(const v1::JobSpec& one, const v1::JobSpec& other) {
+  return one.candidate().tree() == other.candidate().tree() &&
+         one.sources().named_tree() == other.sources().named_tree() &&
+         BuiltCommit(one, one.candidate()) == BuiltCommit(other, other.candidate());
+}
+
 bool SameBaseline(const v1::JobSpec& one, const v1::JobSpec& other) {
   return SameBackend(one.baseline().backend(), other.baseline().backend()) &&
          OtherBuild(one) == OtherBuild(other);

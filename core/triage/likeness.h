@@ -15,6 +15,9 @@ std::string WorkOf(const v1::JobSpec& spec);
 // Whether a run says something about the job.
 bool SameJob(const v1::Job& job, const v1::Job& run);
 
+// Whether their candidates run the same files in the same build.
+bool SameSources(const v1::JobSpec& one, const v1::JobSpec& other);
+
 // Whether their speedups are over the same thing.
 bool SameBaseline(const v1::JobSpec& one, const v1::JobSpec& other);
 

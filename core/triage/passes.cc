@@ -12,6 +12,7 @@
 #include "core/expectations/judge.h"
 #include "core/fallback.h"
 #include "core/method.h"
+#include "core/slowdown.h"
 #include "core/text.h"
 #include "core/triage/expected_figures.h"
 #include "core/triage/rulings.h"
@@ -60,12 +61,11 @@ void NoteMemoryGrowth(const std::vector<v1::Job>& paired_runs, const std::string
 
 void JudgeTiming(const Dossier& dossier, const Charge& charge, const v1::Job& run,
                  const v1::Deviation* floor, Judgement& judgement) {
-  using enum Slowdown::Verdict;
-  const Slowdown slowdown = JudgeSpeed(dossier, charge, run);
-  v1::Finding finding = floor != nullptr
-                            ? FindingOf(run, v1::FINDING_CLASS_REGRESSION, *floor)
-                            : FindingOn(run, v1::FINDING_CLASS_REGRESSION,
-                                        absl::StrFormat("%.1f%% slower", slowdown.percent.value()));
+  using enum SpeedVerdict::Kind;
+  const SpeedVerdict slowdown = JudgeSpeed(dossier, charge, run);
+  v1::Finding finding = floor != nullptr ? FindingOf(run, v1::FINDING_CLASS_REGRESSION, *floor)
+                                         : FindingOn(run, v1::FINDING_CLASS_REGRESSION,
+                                                     FormatSlowdown(slowdown.percent.value()));
   if (slowdown.verdict != kNoSign) {
     finding.add_evidence(slowdown.evidence);
     if (slowdown.percent.has_low()) *finding.mutable_slowdown_percent() = slowdown.percent;

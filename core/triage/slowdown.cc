@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "core/history/figures.h"
 #include "core/method.h"
+#include "core/slowdown.h"
 #include "core/statistics.h"
 #include "core/text.h"
 #include "core/triage/likeness.h"
@@ -24,21 +24,12 @@ constexpr double kDefaultRuleOutAbove = 0.03;
 // The chance that noise alone blocks a change, over all of its timings.
 constexpr double kFalseBlockRateOfStored = 0.01;
 constexpr double kFalseBlockRateOfPaired = 0.001;
-constexpr double kNormal95 = 1.96;
-constexpr double kOneSidedNormal95 = 1.645;
+constexpr double kConfidenceOfSuspicion = 0.9;
 // A timing that is still open gets more paired runs, up to the next of these totals. One run cannot
 // block, as it does not show the scatter between runs. Many short runs show that scatter sooner
 // than a few long ones.
 constexpr std::array<size_t, 7> kPairedRunTotals = {1, 3, 5, 8, 12, 20, 30};
 constexpr size_t kCommitsToShowScatter = 8;
-
-// The logarithm of how much longer a call takes.
-struct Loss {
-  double value = 0;
-  double variance = 0;
-
-  double Less(double deviations) const { return value - deviations * std::sqrt(variance); }
-};
 
 bool HasInterval(const v1::Job& run) {
   const v1::Estimate& speedup = run.result().speedup();
@@ -64,25 +55,11 @@ bool WillNeverBeTimed(const v1::Job& run) {
 }
 
 // Against their own baselines.
-Loss MeanLoss(const std::vector<v1::Job>& runs) {
-  const auto count = static_cast<double>(runs.size());
-  Loss loss;
-  for (const v1::Job& run : runs) {
-    const v1::Estimate& speedup = run.result().speedup();
-    loss.value -= std::log(speedup.value()) / count;
-    loss.variance +=
-        std::pow(std::log(speedup.high() / speedup.low()) / (2 * kNormal95 * count), 2);
-  }
-  return loss;
-}
-
-Loss WithScatterBetween(const std::vector<v1::Job>& runs) {
-  std::vector<double> losses;
-  losses.reserve(runs.size());
-  for (const v1::Job& run : runs) losses.push_back(-std::log(run.result().speedup().value()));
-  Loss loss = MeanLoss(runs);
-  loss.variance = std::max(loss.variance, Variance(losses) / static_cast<double>(runs.size()));
-  return loss;
+Slowdown Pooled(const std::vector<v1::Job>& runs) {
+  std::vector<Slowdown> each;
+  each.reserve(runs.size());
+  for (const v1::Job& run : runs) each.push_back(Slowdown::OfSpeedup(run.result().speedup()));
+  return Slowdown::Pool(each);
 }
 
 double MeanLogLatency(const std::vector<v1::Job>& runs) {
@@ -109,21 +86,13 @@ std::vector<TrunkCommit> TimedAlike(std::vector<TrunkCommit> trunk, const v1::Jo
 std::optional<double> ScatterOn(const std::vector<TrunkCommit>& trunk) {
   std::vector<double> steps;
   for (size_t i = 1; i < trunk.size(); ++i) {
-    const double step = MeanLoss(trunk[i].runs).value - MeanLoss(trunk[i - 1].runs).value;
+    const double step = Pooled(trunk[i].runs).value - Pooled(trunk[i - 1].runs).value;
     if (std::isfinite(step)) steps.push_back(step);
   }
   if (steps.size() + 1 < kCommitsToShowScatter) return std::nullopt;
   // A spread from so few is itself uncertain, which matters most in the tail.
   const auto degrees = static_cast<double>(steps.size()) / 2;
   return RobustDeviation(steps) * StudentT(0.99, degrees) / StudentT(0.99, 1000);
-}
-
-v1::Estimate Percent(const Loss& loss, double deviations) {
-  v1::Estimate percent;
-  percent.set_value(100 * std::expm1(loss.value));
-  percent.set_low(100 * std::expm1(loss.Less(deviations)));
-  percent.set_high(100 * std::expm1(loss.Less(-deviations)));
-  return percent;
 }
 
 class SpeedJudge {
@@ -137,7 +106,7 @@ class SpeedJudge {
         std::log1p(terms.has_rule_out() ? terms.rule_out() : threshold + kDefaultRuleOutAbove);
   }
 
-  Slowdown Judge() && {
+  SpeedVerdict Judge() && {
     const std::vector<TrunkCommit> trunk = TimedAlike(dossier_.trunk, run_);
     const bool is_paired = IsHeadToHead(run_.spec());
     // A loss to some older commit may be the trunk's, which only the merge base can tell.
@@ -149,7 +118,7 @@ class SpeedJudge {
     if (!trunk.empty() && verdict_.question != Question::kAgain) {
       CompareWith(trunk);
     } else if (is_paired) {
-      Weigh(MeanLoss({run_}), true, "Timed in turns with the baseline's build");
+      Weigh(Pooled({run_}), true, "Timed in turns with its baseline");
     } else {
       verdict_.lacks_comparable_run = std::ranges::any_of(dossier_.trunk, [&](const auto& commit) {
         return std::ranges::any_of(commit.runs, [&](const v1::Job& other) {
@@ -161,7 +130,7 @@ class SpeedJudge {
     // The job could be paired, so a shallow clone must not pass it unmeasured.
     if (base.empty() && !is_paired && charge_.is_pull_request &&
         !run_.spec().candidate().tree().empty()) {
-      verdict_.verdict = Slowdown::Verdict::kInconclusive;
+      verdict_.verdict = SpeedVerdict::Kind::kInconclusive;
       verdict_.evidence =
           "The merge base is not known. Fetch the trunk with its history, or use --merge-base.";
     }
@@ -172,11 +141,10 @@ class SpeedJudge {
   void CompareWith(const std::vector<TrunkCommit>& trunk) {
     const TrunkCommit& nearest = trunk.front();
     verdict_.compared_with = TrunkCommit{nearest.id, nearest.commits_back};
-    const Loss own = MeanLoss({run_});
-    const Loss theirs = MeanLoss(nearest.runs);
-    const double scatter = ScatterOn(trunk).value_or(0);
-    const Loss loss{own.value - theirs.value,
-                    std::max(own.variance + theirs.variance, scatter * scatter)};
+    const Slowdown own = Pooled({run_});
+    const Slowdown theirs = Pooled(nearest.runs);
+    const Slowdown loss{own.value - theirs.value, std::max(std::hypot(own.error, theirs.error),
+                                                           ScatterOn(trunk).value_or(0))};
     // A speedup also falls when the baseline gets faster.
     const bool baseline_moved =
         MeanLogLatency({run_}) - MeanLogLatency(nearest.runs) < loss.value / 2;
@@ -184,13 +152,16 @@ class SpeedJudge {
   }
 
   // What holds if no paired run can be had.
-  void Weigh(const Loss& loss, bool may_prove, const std::string& basis) {
-    if (loss.value <= threshold_ || loss.Less(kOneSidedNormal95) <= 0) return;
-    const double sure = StudentT(1 - 2 * kFalseBlockRateOfStored / timings_, 1000);
-    verdict_.verdict = may_prove && loss.Less(sure) > threshold_ ? Slowdown::Verdict::kProven
-                                                                 : Slowdown::Verdict::kSuspected;
-    verdict_.percent = Percent(loss, kNormal95);
-    verdict_.evidence = absl::StrCat(basis, ", a call's time is ", InWords(verdict_.percent),
+  void Weigh(const Slowdown& loss, bool may_prove, const std::string& basis) {
+    // An imported speedup may have no interval, and too little history to show its noise.
+    const double least =
+        loss.error > 0 ? threshold_ : std::max(threshold_, std::log1p(kThresholdPercent / 100));
+    if (loss.value <= least || loss.value <= loss.Margin(kConfidenceOfSuspicion)) return;
+    const bool sure = loss.value - loss.Margin(1 - 2 * kFalseBlockRateOfStored / timings_) > least;
+    verdict_.verdict =
+        may_prove && sure ? SpeedVerdict::Kind::kProven : SpeedVerdict::Kind::kSuspected;
+    verdict_.percent = loss.InPercent();
+    verdict_.evidence = absl::StrCat(basis, ", it is ", FormatSlowdown(verdict_.percent),
                                      ". No paired rerun could be had.");
   }
 
@@ -199,10 +170,13 @@ class SpeedJudge {
     const size_t probes = tries.size();
     if (verdict_.question == Question::kAgain) tries.insert(tries.begin(), run_);
     std::vector<v1::Job> runs;
+    for (const Probe& earlier : dossier_.earlier_pairs) {
+      if (HasInterval(earlier.job)) runs.push_back(earlier.job);
+    }
     std::ranges::copy_if(tries, std::back_inserter(runs), HasInterval);
     bool is_open = tries.empty();
     if (!runs.empty()) {
-      is_open = !Pool(runs);
+      is_open = !Pool(runs) || is_open;
     } else if (std::ranges::any_of(tries, BaselineFailed)) {
       verdict_.merge_base_failure = std::ranges::find_if(tries, BaselineFailed)->result().error();
     } else if (!tries.empty()) {
@@ -216,8 +190,8 @@ class SpeedJudge {
   }
 
   void NoteLackOfTiming(const v1::Job& run) {
-    if (verdict_.verdict == Slowdown::Verdict::kProven) return;
-    verdict_.verdict = Slowdown::Verdict::kInconclusive;
+    if (verdict_.verdict == SpeedVerdict::Kind::kProven) return;
+    verdict_.verdict = SpeedVerdict::Kind::kInconclusive;
     verdict_.percent.Clear();
     verdict_.compared_with = {charge_.terms.merge_base()};
     verdict_.evidence = absl::StrCat(
@@ -229,29 +203,26 @@ class SpeedJudge {
 
   // Returns whether the runs decide it.
   bool Pool(const std::vector<v1::Job>& runs) {
-    const Loss loss = WithScatterBetween(runs);
-    const auto degrees = static_cast<double>(runs.size() - 1);
-    // A single run's own interval already allows for its few pairs.
-    verdict_.percent = Percent(loss, runs.size() > 1 ? StudentT(0.95, degrees) : kNormal95);
+    const Slowdown loss = Pooled(runs);
+    verdict_.percent = loss.InPercent();
     // Each total but the first is another chance for noise to block.
     const double chance = kFalseBlockRateOfPaired / timings_ / (kPairedRunTotals.size() - 1);
-    const bool slower = runs.size() > 1 && loss.value > threshold_ &&
-                        loss.Less(StudentT(1 - 2 * chance, degrees)) > 0;
-    const bool cleared =
-        loss.value <= threshold_ && std::log1p(verdict_.percent.high() / 100) < rule_out_;
+    const bool slower =
+        runs.size() > 1 && loss.value > threshold_ && loss.value > loss.Margin(1 - 2 * chance);
+    const bool cleared = loss.value <= threshold_ && loss.value + loss.Margin() < rule_out_;
     // If no more runs can be had, one that agrees must not weaken what was sure without it.
-    const bool stands = runs.size() == 1 && verdict_.verdict == Slowdown::Verdict::kProven &&
+    const bool stands = runs.size() == 1 && verdict_.verdict == SpeedVerdict::Kind::kProven &&
                         loss.value > threshold_;
-    verdict_.verdict = cleared ? Slowdown::Verdict::kCleared : Slowdown::Verdict::kInconclusive;
-    if (slower || stands) verdict_.verdict = Slowdown::Verdict::kProven;
+    verdict_.verdict = cleared ? SpeedVerdict::Kind::kCleared : SpeedVerdict::Kind::kInconclusive;
+    if (slower || stands) verdict_.verdict = SpeedVerdict::Kind::kProven;
     verdict_.compared_with.reset();
     if (verdict_.question == Question::kHeadToHead) {
       verdict_.compared_with = {charge_.terms.merge_base()};
     }
     verdict_.evidence = absl::StrCat(
         "In ", Counted(runs.size(), "paired run"), " against ",
-        verdict_.compared_with ? PlaceOf(*verdict_.compared_with) : "the baseline's build",
-        " (job ", runs.back().id(), "), a call's time is ", InWords(verdict_.percent), ".");
+        verdict_.compared_with ? PlaceOf(*verdict_.compared_with) : "its baseline", " (job ",
+        runs.back().id(), "), it is ", FormatSlowdown(verdict_.percent), ".");
     return slower || cleared;
   }
 
@@ -262,18 +233,13 @@ class SpeedJudge {
   // As logarithms.
   double threshold_ = 0;
   double rule_out_ = 0;
-  Slowdown verdict_;
+  SpeedVerdict verdict_;
 };
 
 }  // namespace
 
-Slowdown JudgeSpeed(const Dossier& dossier, const Charge& charge, const v1::Job& run) {
-  return IsTimed(run) ? SpeedJudge(dossier, charge, run).Judge() : Slowdown();
-}
-
-std::string InWords(const v1::Estimate& percent) {
-  return absl::StrFormat("%+.1f%% (%+.1f%% to %+.1f%%)", percent.value(), percent.low(),
-                         percent.high());
+SpeedVerdict JudgeSpeed(const Dossier& dossier, const Charge& charge, const v1::Job& run) {
+  return IsTimed(run) ? SpeedJudge(dossier, charge, run).Judge() : SpeedVerdict();
 }
 
 }  // namespace tandem::triage

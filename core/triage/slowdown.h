@@ -8,8 +8,8 @@
 namespace tandem::triage {
 
 // Whether the change made a case slower.
-struct Slowdown {
-  enum class Verdict {
+struct SpeedVerdict {
+  enum class Kind {
     kNoSign,
     // Stored results suggest it, but that may be noise.
     kSuspected,
@@ -20,7 +20,7 @@ struct Slowdown {
     kProven,
   };
 
-  Verdict verdict = Verdict::kNoSign;
+  Kind verdict = Kind::kNoSign;
   v1::Estimate percent;
   std::string evidence;
   // Absent where that was the job's own baseline.
@@ -35,9 +35,6 @@ struct Slowdown {
 };
 
 // `run` has passed.
-Slowdown JudgeSpeed(const Dossier& dossier, const Charge& charge, const v1::Job& run);
-
-// "+5.1% (+4.0% to +6.2%)".
-std::string InWords(const v1::Estimate& percent);
+SpeedVerdict JudgeSpeed(const Dossier& dossier, const Charge& charge, const v1::Job& run);
 
 }  // namespace tandem::triage

@@ -91,11 +91,14 @@ Dossier DossierOfCase(const Dossier& whole, const Charge& charge, const std::str
                   .twins = CasesOf(whole.twins, shape),
                   .trunk = {{charge.terms.merge_base()}},
                   .advisory = whole.advisory,
+                  .imported = whole.imported,
                   .files_changed = whole.files_changed,
                   .settings_changed = whole.settings_changed};
-  for (const Probe& probe : whole.probes) {
-    if (IsSweep(whole.job.spec()) && probe.shape != shape) continue;
-    dossier.probes.push_back({probe.question, shape, CaseOf(probe.job, shape)});
+  for (const auto list : {&Dossier::probes, &Dossier::earlier_pairs}) {
+    for (const Probe& probe : whole.*list) {
+      if (IsSweep(whole.job.spec()) && probe.shape != shape) continue;
+      (dossier.*list).push_back({probe.question, shape, CaseOf(probe.job, shape)});
+    }
   }
   dossier.trunk[0].runs = triage::ProbesOf(dossier, Question::kAtMergeBase);
   for (const TrunkCommit& commit : whole.trunk) {

@@ -10,6 +10,7 @@
 #include "core/history/confirmation.h"
 #include "core/method.h"
 #include "core/short_commit.h"
+#include "core/slowdown.h"
 #include "core/text.h"
 
 namespace tandem {
@@ -35,10 +36,10 @@ std::string LineOf(const v1::Change& change) {
   if (change.metric() == kRanEager) return line + ": it now falls back to eager";
   absl::StrAppendFormat(&line, ": %s %.4g → %.4g", change.metric(), change.before(),
                         change.after());
-  if (change.has_percent()) absl::StrAppendFormat(&line, " (%+.1f%%)", change.percent());
+  if (change.has_percent()) absl::StrAppend(&line, " (", FormatSize(change), ")");
   if (change.confirmation() == kConfirmed) {
-    absl::StrAppend(&line, "; a paired rerun confirms it, with calls taking ",
-                    bisection::FormatChange(change.paired_slowdown_percent()));
+    absl::StrAppend(&line, "; a paired rerun confirms it, at ",
+                    FormatSlowdown(change.paired_slowdown_percent()));
   } else if (!change.confirmation().empty()) {
     absl::StrAppend(&line, "; unconfirmed");
   }

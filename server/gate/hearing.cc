@@ -12,6 +12,7 @@
 #include "core/builds.h"
 #include "core/expectations/fields.h"
 #include "core/fallback.h"
+#include "core/job_id.h"
 #include "core/job_match.h"
 #include "core/method.h"
 #include "core/short_commit.h"
@@ -19,6 +20,7 @@
 #include "core/triage/likeness.h"
 #include "core/triage/triage.h"
 #include "core/vocabulary.h"
+#include "server/gate/imported_runs.h"
 #include "server/gate/trunk_runs.h"
 #include "server/store/gates.h"
 #include "server/store/job_views.h"
@@ -117,7 +119,7 @@ v1::Finding NothingSubmitted(const GatedBatches& scope) {
   finding.set_summary(
       absl::StrCat("no batch has been submitted for the commit ", ShortCommit(scope.commit.id())));
   finding.add_evidence(absl::StrCat("The project is '", scope.project,
-                                    "'. Imported results have no jobs, and are not gated."));
+                                    "'. No result has been imported for the commit either."));
   return finding;
 }
 
@@ -140,6 +142,7 @@ class Court {
     FindTwins();
     TrunkRuns trunk(database_, scope_.project, charge_.terms, holds_);
     for (Defendant& defendant : defendants_) ABSL_RETURN_IF_ERROR(Try(defendant, trunk));
+    ABSL_RETURN_IF_ERROR(JudgeImported());
     ABSL_RETURN_IF_ERROR(SumUp());
     return std::move(hearing_);
   }
@@ -148,7 +151,11 @@ class Court {
   absl::Status Summon() {
     ABSL_ASSIGN_OR_RETURN(const CommitRuns runs,
                           CommitRuns::Find(database_, scope_.project, scope_.commit.id()));
-    charge_.timings = 0;
+    if (scope_.whole_commit) {
+      ABSL_ASSIGN_OR_RETURN(imported_,
+                            FindImportedRuns(database_, scope_.project, scope_.commit.id()));
+    }
+    charge_.timings = static_cast<int>(imported_.size());
     for (const GatedBatch& batch : scope_.batches) {
       const bool files_changed = Touches(charge_.terms, batch.file_paths);
       const bool overrides_changed = Touches(charge_.terms, batch.override_paths);
@@ -165,11 +172,65 @@ class Court {
                                 IsOwnFailure(run.job) ? FaultOf(run.worker) : std::string());
           dossier.trials.push_back({std::move(run.job), HoldKeyOf(run.worker), std::move(fault)});
         }
+        ABSL_RETURN_IF_ERROR(AddEarlierPairs(runs, key, dossier));
         dossier.advisory = IsAdvisory(batch, dossier.job);
         dossier.files_changed = files_changed;
         dossier.settings_changed = overrides_changed;
         charge_.timings += std::max(dossier.job.result().cases_size(), 1);
       }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AddEarlierPairs(const CommitRuns& runs, JobKey key, Dossier& dossier) {
+    if (dossier.trials.empty()) return absl::OkStatus();
+    const v1::Job& own = dossier.trials.back().job;
+    const std::string& base = charge_.terms.merge_base();
+    ABSL_ASSIGN_OR_RETURN(const std::vector<StoredRun> others,
+                          runs.Like(database_, own.spec(), key));
+    std::set<std::string> seen;
+    for (const StoredRun& stored : others) {
+      const v1::Job& other = stored.job;
+      if (other.batch_id() == own.batch_id() || !SameJob(own, other) ||
+          !SameSources(own.spec(), other.spec()) || Method::Of(own) != Method::Of(other)) {
+        continue;
+      }
+      ABSL_ASSIGN_OR_RETURN(const bool files_differ,
+                            store::FilesDiffer(database_, own.batch_id(), other.batch_id()));
+      if (files_differ) continue;
+      const bool is_pair = IsHeadToHead(other.spec()) && other.spec().baseline().commit() == base;
+      if (is_pair) dossier.earlier_pairs.push_back({Question::kAgain, "", other});
+      if (!seen.insert(other.id()).second) continue;
+      ABSL_ASSIGN_OR_RETURN(const JobId id, JobId::Parse(other.id()));
+      ABSL_ASSIGN_OR_RETURN(const JobKey other_key, store::FindJob(database_, id));
+      ABSL_ASSIGN_OR_RETURN(std::vector<Probe> probes,
+                            store::ProbesOfJob(database_, other_key, base));
+      for (Probe& probe : probes) {
+        if (probe.question == (is_pair ? Question::kAgain : Question::kHeadToHead)) {
+          dossier.earlier_pairs.push_back(std::move(probe));
+        }
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status JudgeImported() {
+    ImportedTrunk trunk(database_, scope_.project, charge_.terms);
+    for (const auto& [key, runs] : imported_) {
+      Dossier dossier{.job = runs.back(), .imported = true};
+      for (const v1::Job& run : runs) dossier.trials.push_back({run});
+      ABSL_ASSIGN_OR_RETURN(dossier.trunk, trunk.Of(key, kTrunkMemory));
+      Judgement judgement = Triage(dossier, charge_);
+      const v1::Result& result = dossier.job.result();
+      if (result.has_speedup()) {
+        ++(dossier.trunk.empty() ? uncompared_ : unpaired_);
+      } else if (result.has_latency_ms()) {
+        ++only_latencies_;
+      }
+      hearing_.report.mutable_findings()->Add(judgement.findings.begin(), judgement.findings.end());
+      std::ranges::move(judgement.notes, std::back_inserter(notes_));
+      v1::JudgedJob& brief = *hearing_.report.add_jobs() = InBrief(dossier.job);
+      *brief.mutable_imported() = dossier.job;
     }
     return absl::OkStatus();
   }
@@ -292,12 +353,23 @@ class Court {
           ", with no paired run against the merge base. A change that slows a job's baseline as "
           "much as its candidate would not show."));
     }
+    if (only_latencies_ > 0) {
+      report.add_notes(absl::StrCat("No slowdown could be seen in ",
+                                    Counted(only_latencies_, "imported result"),
+                                    ", as a stored latency without a speedup decides nothing."));
+    }
     std::map<std::string, bool> used;
     for (const v1::Expectation& expectation : charge_.terms.expectations()) {
       bool& covers = used[expectation.file()];
-      covers = covers || std::ranges::any_of(defendants_, [&](const Defendant& one) {
-                 return expecting::Covers(expectation, one.dossier.job);
-               });
+      const auto is_covered = [&](const v1::Job& job) {
+        return expecting::Covers(expectation, job);
+      };
+      covers =
+          covers ||
+          std::ranges::any_of(defendants_,
+                              [&](const Defendant& one) { return is_covered(one.dossier.job); }) ||
+          std::ranges::any_of(imported_,
+                              [&](const auto& one) { return is_covered(one.second.back()); });
     }
     for (const auto& [file, covers] : used) {
       if (!covers)
@@ -315,7 +387,9 @@ class Court {
     *report.mutable_commit() = scope_.commit;
     report.set_merge_base(charge_.terms.merge_base());
     for (const GatedBatch& batch : scope_.batches) report.add_batch_ids(batch.id);
-    if (scope_.batches.empty()) *report.add_findings() = NothingSubmitted(scope_);
+    if (scope_.batches.empty() && imported_.empty()) {
+      *report.add_findings() = NothingSubmitted(scope_);
+    }
     ABSL_ASSIGN_OR_RETURN(const auto incidents, store::OpenIncidents(database_, scope_.project));
     report.mutable_incidents()->Assign(incidents.begin(), incidents.end());
     report.mutable_evidence_batch_ids()->Assign(evidence_batches_.begin(), evidence_batches_.end());
@@ -342,9 +416,11 @@ class Court {
   // By the worker's id.
   std::map<std::string, std::string> faults_;
   std::vector<Defendant> defendants_;
+  ImportedRuns imported_;
   std::vector<std::string> notes_;
   size_t uncompared_ = 0;
   size_t unpaired_ = 0;
+  size_t only_latencies_ = 0;
   std::set<std::string> builds_;
   // The ids of the jobs that have each label.
   std::map<std::string, std::vector<std::string>> labelled_;

@@ -9,11 +9,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/digest.h"
-#include "core/builds.h"
 #include "core/text.h"
 #include "server/coordinator.h"
 #include "server/follow_up.h"
 #include "server/gate/hearing.h"
+#include "server/gate/paired_runs.h"
 #include "server/services.h"
 #include "server/store/audit.h"
 #include "server/store/gates.h"
@@ -76,23 +76,9 @@ absl::Status IgnoreJobs(Database& database, const v1::RunGateRequest& request,
 void KeepWhatCanRun(Coordinator& coordinator, const v1::RunGateRequest& request, Hearing& hearing) {
   const std::vector<v1::WorkerStatus> workers =
       coordinator.Ask(std::mem_fn(&Scheduler::ViewWorkers));
-  const auto caller_has = [&](const v1::JobSpec& spec, const v1::SideSpec& side) {
-    const auto& names = request.caller_environments();
-    return BuiltCommit(spec, side).empty()
-               ? std::ranges::find(names, side.environment()) != names.end()
-               : request.caller_builds();
-  };
-  const auto can_run = [&](const v1::JobSpec& spec) {
-    const Needs needs = Needs::Of("", spec);
-    return (caller_has(spec, spec.candidate()) && caller_has(spec, spec.baseline())) ||
-           std::ranges::any_of(workers, [&](const v1::WorkerStatus& status) {
-             return status.state() == v1::WORKER_STATE_ACTIVE && !status.offline() &&
-                    CanRun(status.worker(), needs);
-           });
-  };
   for (auto& [batch, runs] : hearing.wanted) {
     std::erase_if(runs, [&](const WantedRun& run) {
-      return request.no_runs() || !can_run(run.probe.job.spec());
+      return request.no_runs() || !CanAnyoneRun(workers, request, run.probe.job.spec());
     });
   }
   std::erase_if(hearing.wanted, [](const auto& entry) { return entry.second.empty(); });
@@ -190,6 +176,14 @@ class GateService final : public v1::GateService::Service {
                        v1::RunGateResponse* response) override {
     return Serve(gatekeeper_, context, Role::kSubmitter, response, [&](const Caller& caller) {
       return tandem::RunGate(coordinator_, *request, caller);
+    });
+  }
+
+  grpc::Status QueuePairedRuns(grpc::ServerContext* context,
+                               const v1::QueuePairedRunsRequest* request,
+                               v1::QueuePairedRunsResponse* response) override {
+    return Serve(gatekeeper_, context, Role::kSubmitter, response, [&](const Caller& caller) {
+      return tandem::QueuePairedRuns(coordinator_, *request, caller);
     });
   }
 

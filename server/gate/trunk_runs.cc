@@ -17,14 +17,6 @@ constexpr size_t kMostMeasuredAncestors = 200;
 // Bounds the search for a job that the trunk has never run.
 constexpr size_t kMostLoadedRuns = 100'000;
 
-absl::StatusOr<std::string> FullId(Database& database, const std::string& project,
-                                   const std::string& prefix) {
-  ABSL_ASSIGN_OR_RETURN(const auto key, store::FindCommitByPrefix(database, project, prefix));
-  if (!key) return prefix;
-  ABSL_ASSIGN_OR_RETURN(const v1::Commit commit, store::GetCommit(database, *key));
-  return commit.id();
-}
-
 absl::Status SettleAncestors(Database& database, const std::string& project,
                              const std::string& commit, v1::GateTerms& terms) {
   std::vector<std::string> ancestors(terms.ancestors().begin(), terms.ancestors().end());
@@ -41,7 +33,7 @@ absl::Status SettleAncestors(Database& database, const std::string& project,
   for (size_t i = 0; i < ancestors.size() && measured < kMostMeasuredAncestors; ++i) {
     // The change must never be its own evidence.
     if (ancestors[i] == commit || ancestors[i].empty()) break;
-    ABSL_ASSIGN_OR_RETURN(const bool has, store::HasBatches(database, project, ancestors[i]));
+    ABSL_ASSIGN_OR_RETURN(const bool has, store::IsMeasured(database, project, ancestors[i]));
     if (!has) continue;
     wanted = i + 1;
     ++measured;
@@ -62,7 +54,7 @@ absl::StatusOr<v1::GateTerms> SettleTerms(Database& database, const GatedBatches
     terms.clear_ancestors();
     ABSL_ASSIGN_OR_RETURN(base, store::FindMergeBase(database, project, commit));
   } else {
-    ABSL_ASSIGN_OR_RETURN(base, FullId(database, project, terms.merge_base()));
+    ABSL_ASSIGN_OR_RETURN(base, store::FullId(database, project, terms.merge_base()));
   }
   if (scope.uncommitted && base == commit.id()) {
     notes.emplace_back("The checkout's uncommitted edits are judged against their own commit.");

@@ -14,6 +14,7 @@
 #include "base/stopwatch.h"
 #include "core/text.h"
 #include "server/history/record_spool.h"
+#include "server/requests.h"
 #include "server/store/audit.h"
 #include "server/store/imports.h"
 #include "server/store/selection.h"
@@ -54,14 +55,18 @@ std::string_view FaultOf(const v1::Record& record) {
 }
 
 // Sets all but the import's key.
-absl::Status Receive(const Importer::Stream& stream, RecordSpool& spool, store::Import& import) {
+absl::Status Receive(const Importer::Stream& stream, RecordSpool& spool, store::Import& import,
+                     v1::Commit& commit) {
   v1::ImportRecordsRequest piece;
   for (bool first = true; !piece.last(); first = false) {
     if (!stream.read(piece)) {
       return absl::InvalidArgumentError("the file ended before its last piece; nothing was stored");
     }
-    if (first)
+    if (first) {
       import = {.project = store::ProjectOrDefault(piece.project()), .source = piece.source()};
+      commit = piece.commit();
+      ABSL_RETURN_IF_ERROR(Check(commit));
+    }
     for (v1::Record& record : *piece.mutable_records()) {
       if (const std::string_view fault = FaultOf(record); !fault.empty()) {
         return absl::InvalidArgumentError(
@@ -175,10 +180,19 @@ absl::StatusOr<v1::ImportRecordsResponse> Importer::Import(const Stream& stream,
                         ReadFrom(database_, &store::DatabaseFolder));
   ABSL_ASSIGN_OR_RETURN(RecordSpool spool, RecordSpool::Create(folder));
   store::Import import;
-  ABSL_RETURN_IF_ERROR(Receive(stream, spool, import));
+  v1::Commit commit;
+  ABSL_RETURN_IF_ERROR(Receive(stream, spool, import, commit));
   v1::ImportRecordsResponse response;
   if (spool.count() == 0) return response;
 
+  // It comes before the rows, so that a pull request's are never in a trend.
+  if (!commit.id().empty()) {
+    ABSL_RETURN_IF_ERROR(database_.Write([&](Database& database) -> absl::Status {
+      ABSL_ASSIGN_OR_RETURN(*commit.mutable_id(),
+                            store::ExpandAbbreviation(database, import.project, commit.id()));
+      return store::UpsertCommit(database, import.project, commit).status();
+    }));
+  }
   const absl::MutexLock lock(one_at_a_time_);
   writing_ = true;
   const absl::Cleanup done = [this] { writing_ = false; };

@@ -81,12 +81,24 @@ absl::StatusOr<v1::CompareCommitsResponse> History::CompareCommits(
     const v1::CompareCommitsRequest& request) {
   const std::string project = store::ProjectOrDefault(request.series().project());
   return ReadFrom(database_, [&](Database& database) -> absl::StatusOr<v1::CompareCommitsResponse> {
-    ABSL_ASSIGN_OR_RETURN(const auto base, MeasuredCommit(database, project, request.base()));
     ABSL_ASSIGN_OR_RETURN(const auto head, MeasuredCommit(database, project, request.head()));
-    ABSL_ASSIGN_OR_RETURN(const Snapshot before, store::GetSnapshot(database, base, request.series()));
+    ABSL_ASSIGN_OR_RETURN(const std::string base_id, store::FullId(database, project, request.base()));
+    ABSL_ASSIGN_OR_RETURN(const std::vector<PairedRun> paired,
+                          store::GetPairedRuns(database, base_id, head, request.series()));
+    v1::Commit base;
+    base.set_id(base_id);
+    Snapshot before;
+    // Paired runs need no result of the base's own.
+    const absl::StatusOr<store::CommitKey> base_key =
+        MeasuredCommit(database, project, request.base());
+    if (paired.empty() || !absl::IsNotFound(base_key.status())) {
+      ABSL_RETURN_IF_ERROR(base_key.status());
+      ABSL_ASSIGN_OR_RETURN(base, store::GetCommit(database, *base_key));
+      ABSL_ASSIGN_OR_RETURN(before, store::GetSnapshot(database, *base_key, request.series()));
+    }
     ABSL_ASSIGN_OR_RETURN(const Snapshot after, store::GetSnapshot(database, head, request.series()));
-    v1::CompareCommitsResponse response = Compare(before, after);
-    ABSL_ASSIGN_OR_RETURN(*response.mutable_base(), store::GetCommit(database, base));
+    v1::CompareCommitsResponse response = Compare(before, after, paired);
+    *response.mutable_base() = base;
     ABSL_ASSIGN_OR_RETURN(*response.mutable_head(), store::GetCommit(database, head));
     return response;
   });

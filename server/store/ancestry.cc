@@ -41,20 +41,21 @@ absl::StatusOr<std::string> FindMergeBase(Database& database, const std::string&
                           database.FindInt(R"(
         SELECT 1 FROM commits c WHERE project = ?1 AND sha = ?2 AND NOT pull_request
           AND iif(trunk != '', branch = trunk, EXISTS (
-            SELECT 1 FROM batches b WHERE b.commit_id = c.id AND (b.branch != ?3 OR ?3 = ''))))",
+            SELECT 1 FROM batches b WHERE b.commit_id = c.id AND (b.branch != ?3 OR ?3 = ''))
+            OR EXISTS (SELECT 1 FROM results r WHERE r.commit_id = c.id AND r.job_id IS NULL)))",
                                            {project, ancestor, commit.branch()}));
     if (on_trunk) return ancestor;
   }
   return "";
 }
 
-absl::StatusOr<bool> HasBatches(Database& database, const std::string& project,
+absl::StatusOr<bool> IsMeasured(Database& database, const std::string& project,
                                 const std::string& commit) {
-  ABSL_ASSIGN_OR_RETURN(
-      const std::optional<int64_t> found,
-      database.FindInt(R"(SELECT 1 FROM commits c JOIN batches b ON b.commit_id = c.id
-                                            WHERE c.project = ? AND c.sha = ? LIMIT 1)",
-                       {project, commit}));
+  ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> found,
+                        database.FindInt(R"(SELECT 1 FROM commits c WHERE project = ? AND sha = ?
+                          AND (EXISTS (SELECT 1 FROM batches WHERE commit_id = c.id)
+                               OR EXISTS (SELECT 1 FROM results WHERE commit_id = c.id)))",
+                                         {project, commit}));
   return found.has_value();
 }
 

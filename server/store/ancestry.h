@@ -20,7 +20,8 @@ absl::StatusOr<std::vector<std::string>> StoredAncestors(Database& database,
 absl::StatusOr<std::string> FindMergeBase(Database& database, const std::string& project,
                                           const v1::Commit& commit);
 
-absl::StatusOr<bool> HasBatches(Database& database, const std::string& project,
+// Whether the commit has a batch or an imported result.
+absl::StatusOr<bool> IsMeasured(Database& database, const std::string& project,
                                 const std::string& commit);
 
 }  // namespace tandem::store

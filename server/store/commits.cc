@@ -252,6 +252,14 @@ absl::StatusOr<std::string> ExpandAbbreviation(Database& database, const std::st
   return full;
 }
 
+absl::StatusOr<std::string> FullId(Database& database, const std::string& project,
+                                   const std::string& prefix) {
+  ABSL_ASSIGN_OR_RETURN(const auto key, FindCommitByPrefix(database, project, prefix));
+  if (!key) return prefix;
+  ABSL_ASSIGN_OR_RETURN(const v1::Commit commit, GetCommit(database, *key));
+  return commit.id();
+}
+
 absl::StatusOr<v1::Commit> GetCommit(Database& database, CommitKey key) {
   v1::Commit commit;
   ABSL_RETURN_IF_ERROR(database.ForEach(

@@ -32,6 +32,10 @@ absl::StatusOr<std::optional<CommitKey>> FindCommitByPrefix(Database& database,
 absl::StatusOr<CommitKey> ResolveCommit(Database& database, const std::string& project,
                                         const std::string& prefix);
 
+// The id of the commit that FindCommitByPrefix finds, or else `prefix`.
+absl::StatusOr<std::string> FullId(Database& database, const std::string& project,
+                                   const std::string& prefix);
+
 // The synced commit that `id` abbreviates as git would, or else `id`.
 absl::StatusOr<std::string> ExpandAbbreviation(Database& database, const std::string& project,
                                                const std::string& id);

@@ -66,6 +66,7 @@ absl::StatusOr<GatedBatches> FindGatedBatches(Database& database, const v1::Gate
   ABSL_ASSIGN_OR_RETURN(const std::optional<CommitKey> commit,
                         FindCommitByPrefix(database, found.project, scope.commit()));
   if (!commit) return found;
+  found.whole_commit = true;
   ABSL_ASSIGN_OR_RETURN(found.commit, GetCommit(database, *commit));
   ABSL_RETURN_IF_ERROR(database.ForEach(
       "SELECT id FROM batches WHERE commit_id = ? ORDER BY id", {*commit},

@@ -29,6 +29,8 @@ struct GatedBatches {
   std::vector<GatedBatch> batches;
   // The one batch has uncommitted edits on top of the commit.
   bool uncommitted = false;
+  // The scope named the commit, so its imported results belong to it too.
+  bool whole_commit = false;
 };
 
 struct Pardon {

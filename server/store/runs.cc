@@ -40,12 +40,13 @@ absl::StatusOr<std::vector<StoredRun>> CommitRuns::OfJob(Database& database, Job
   return Read(database, found->second);
 }
 
-absl::StatusOr<std::vector<StoredRun>> CommitRuns::Like(Database& database,
-                                                        const v1::JobSpec& spec) const {
+absl::StatusOr<std::vector<StoredRun>> CommitRuns::Like(Database& database, const v1::JobSpec& spec,
+                                                        JobKey before) const {
   const auto found = by_model_and_backend_.find({spec.model(), spec.candidate().backend().name()});
   std::vector<StoredRun> runs;
   if (found == by_model_and_backend_.end()) return runs;
   for (const JobKey job : found->second) {
+    if (job >= before) continue;
     ABSL_ASSIGN_OR_RETURN(std::vector<StoredRun> more, OfJob(database, job));
     std::ranges::move(more, std::back_inserter(runs));
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <string>
 #include <vector>
@@ -30,8 +31,10 @@ class CommitRuns {
 
   // Oldest first.
   absl::StatusOr<std::vector<StoredRun>> OfJob(Database& database, JobKey job) const;
-  // Those of users' benchmarks with this model and backend.
-  absl::StatusOr<std::vector<StoredRun>> Like(Database& database, const v1::JobSpec& spec) const;
+  // Those of users' benchmarks with this model and backend, of jobs that are older than `before`.
+  absl::StatusOr<std::vector<StoredRun>> Like(
+      Database& database, const v1::JobSpec& spec,
+      JobKey before = std::numeric_limits<JobKey>::max()) const;
 
  private:
   // An attempt's results have consecutive ids.

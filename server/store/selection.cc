@@ -231,8 +231,9 @@ absl::StatusOr<StoredSeries> GetSeries(Database& database, int64_t key) {
             series.environment(),
             imported ? series.device() : std::string_view(),
             imported ? series.suite() : std::string_view()};
-        stored.likeness = absl::StrCat(absl::StrJoin(parts, "\x1f"), "\x1f", series.threads(),
-                                       row.Text(14), row.Text(15));
+        stored.candidate =
+            absl::StrCat(absl::StrJoin(parts, "\x1f"), "\x1f", series.threads(), row.Text(15));
+        stored.likeness = absl::StrCat(stored.candidate, row.Text(14));
         return absl::OkStatus();
       }));
   return stored;

@@ -54,6 +54,7 @@ struct StoredSeries {
   v1::Series series;
   // As in SeriesAtCommit.
   std::string likeness;
+  std::string candidate;
 };
 
 absl::StatusOr<StoredSeries> GetSeries(Database& database, int64_t key);

@@ -121,8 +121,8 @@ TEST(Calibration, CountsErrorAndCoverageOverMeasuredJobs) {
 TEST(BisectionReport, ShowsATimingOnlyWhereASlowdownMayBeSought) {
   const auto step =
       Proto<v1::BisectionStep>("outcome: STEP_OUTCOME_OK slowdown_percent {value: 0.8}");
-  EXPECT_THAT(StepLine(step, v1::SYMPTOM_UNSPECIFIED), HasSubstr(": +0.8%"));
-  EXPECT_THAT(StepLine(step, v1::SYMPTOM_SLOWDOWN), HasSubstr(": +0.8%"));
+  EXPECT_THAT(StepLine(step, v1::SYMPTOM_UNSPECIFIED), HasSubstr(": 0.8% slower"));
+  EXPECT_THAT(StepLine(step, v1::SYMPTOM_SLOWDOWN), HasSubstr(": 0.8% slower"));
   EXPECT_THAT(StepLine(step, v1::SYMPTOM_CRASH), HasSubstr(": ok"));
 }
 

@@ -156,7 +156,8 @@ TEST(BisectionTest, FindsASlowdownInFewRuns) {
   const Score score = Simulate(1000, [](World& w, uint32_t at) { w.slowdowns[at] = 0.05; });
   EXPECT_GE(score.right, 995);
   EXPECT_EQ(score.wrong, 0);
-  EXPECT_LT(score.mean_runs, 9);
+  // One run reproduces it, five halve the range, and three confirm the suspect.
+  EXPECT_LT(score.mean_runs, 9.5);
 }
 
 TEST(BisectionTest, FindsASlowdownWhenIntervalsAreHalfTooNarrow) {
@@ -188,6 +189,24 @@ TEST(BisectionTest, TheEffectIsUnbiasedAndItsIntervalHolds) {
   }
   EXPECT_NEAR(mean, truth, 0.05);
   EXPECT_GE(held, 940);
+}
+
+TEST(BisectionTest, TheCulpritAndItsIntervalHoldWhenRunsScatterMoreThanTheyState) {
+  const double truth = 100 * std::expm1(0.2);
+  int right = 0;
+  int held = 0;
+  for (int seed = 0; seed < 1000; ++seed) {
+    World world(seed);
+    world.slowdowns[1 + seed % kCommits] = 0.2;
+    world.understatement = 4;
+    const v1::Bisection found = world.Search();
+    const v1::Estimate& effect = found.slowdown_percent();
+    right += found.culprit().id() == Name(1 + seed % kCommits);
+    held += effect.low() <= truth && truth <= effect.high();
+  }
+  RecordProperty("score", absl::StrCat(right, " right, ", held, " held"));
+  EXPECT_GE(right, 980);
+  EXPECT_GE(held, 930);
 }
 
 TEST(BisectionTest, AnyOneWrongStepIsPutRight) {

@@ -2,11 +2,13 @@
 
 #include <cmath>
 #include <random>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "core/formats/format.h"
 #include "core/history/figures.h"
 #include "core/history/summary.h"
+#include "core/method.h"
 #include "tests/support/helpers.h"
 
 namespace tandem {
@@ -77,6 +79,38 @@ TEST(Compare, AMovedBaselineDoesNotHideASlowerCandidate) {
   };
   EXPECT_EQ(outcome("latency_ms: 10 baseline_latency_ms: 10"), v1::OUTCOME_NO_CLEAR_CHANGE);
   EXPECT_EQ(outcome("latency_ms: 13 baseline_latency_ms: 13"), v1::OUTCOME_SLOWER);
+}
+
+TEST(Compare, PairedRunsOutweighStoredResults) {
+  const Snapshot base = One("status: JOB_STATUS_OK speedup: 1 latency_ms: 10");
+  const Snapshot head = One("status: JOB_STATUS_OK speedup: 1 latency_ms: 8");
+  const PairedRun run{.series = head[0].series, .result = Proto<v1::Result>(R"(
+      speedup { value: 0.8 low: 0.79 high: 0.81 } baseline_latency_ms { median: 4 })")};
+  const auto rows = Compare(base, head, std::vector(3, run)).rows();
+  ASSERT_EQ(rows.size(), 1);
+  EXPECT_EQ(rows[0].outcome(), v1::OUTCOME_SLOWER);
+  EXPECT_EQ(rows[0].basis(), "paired");
+  EXPECT_NEAR(rows[0].slowdown_percent().value(), 25, 1e-9);
+}
+
+TEST(Compare, ASlowerModelWithTheSameSpeedupIsSlowerIfItsRepeatsShowIt) {
+  const auto at = [](const std::vector<double>& latencies) {
+    Snapshot snapshot = One("", kTurns);
+    snapshot[0].records.clear();
+    for (const double latency : latencies) {
+      snapshot[0].records.push_back(Proto<v1::Record>(absl::StrCat(
+          "status: JOB_STATUS_OK speedup: 2 speedup_low: 1.98 speedup_high: 2.02 latency_ms: ",
+          latency, " baseline_latency_ms: ", 2 * latency)));
+    }
+    return snapshot;
+  };
+  const v1::Comparison repeated = Compare(at({9.9, 10, 10.1}), at({12.9, 13, 13.1})).rows(0);
+  EXPECT_EQ(repeated.outcome(), v1::OUTCOME_SLOWER);
+  EXPECT_NEAR(repeated.slowdown_percent().value(), 30, 0.1);
+
+  const v1::Comparison single = Compare(at({10}), at({13})).rows(0);
+  EXPECT_EQ(single.outcome(), v1::OUTCOME_NO_CLEAR_CHANGE);
+  EXPECT_THAT(single.notes(), testing::Contains(testing::HasSubstr("--run")));
 }
 
 TEST(Compare, SkippingAFailingModelFixesNothing) {

@@ -484,15 +484,15 @@ class PairedSimulation : public TriageTest {
       v1::GateOutcome worst = v1::GATE_OUTCOME_PASSED;
       for (int job = 0; job < jobs; ++job) {
         dossier.probes.clear();
-        triage::Slowdown found = triage::JudgeSpeed(dossier, charge, dossier.job);
+        triage::SpeedVerdict found = triage::JudgeSpeed(dossier, charge, dossier.job);
         while (found.paired_runs_wanted > 0) {
           while (dossier.probes.size() < found.paired_runs_wanted) {
             Probed(Question::kHeadToHead, {Passed(noise(random_) / (1 + slowdown), kHalfWidth)});
           }
           found = triage::JudgeSpeed(dossier, charge, dossier.job);
         }
-        if (found.verdict == triage::Slowdown::Verdict::kCleared) continue;
-        worst = std::max(worst, found.verdict == triage::Slowdown::Verdict::kProven
+        if (found.verdict == triage::SpeedVerdict::Kind::kCleared) continue;
+        worst = std::max(worst, found.verdict == triage::SpeedVerdict::Kind::kProven
                                     ? v1::GATE_OUTCOME_BLOCKED
                                     : v1::GATE_OUTCOME_INCOMPLETE);
       }

@@ -57,8 +57,7 @@ def test_the_culprit_is_found_without_a_server(site, fakes, repository, traits, 
     assert (found["culprit"], found["subject"]) == (repository.ids[3], "Change 3")
     assert (found["state"], found["symptom"]) == ("found", symptom)
     if symptom == "slowdown":
-        effect = found["slowdown_percent"]
-        assert effect["low"] < 5 < effect["high"]
+        assert found["slowdown_percent"]["value"] == pytest.approx(5)
         assert [found["steps"][-1][side] for side in ("base", "head")] == repository.ids[2:4]
     assert site.json("history")["results"] == []
     assert site.json("bisections", "list")["bisections"] == [found]
@@ -70,7 +69,7 @@ def test_a_speedup_is_not_blamed(site, fakes, repository):
     plant(fakes, repository.ids[:4], "slow-20")
     found = site.json("bisect", batch_of(site), *repository.ends, *fakes.embedded)
     assert (found["culprit"], found["state"]) == (None, "not_reproduced")
-    assert found["total_slowdown_percent"]["high"] < 0
+    assert found["total_slowdown_percent"]["value"] == pytest.approx(100 / 1.2 - 100)
 
 
 def test_commits_that_do_not_build_leave_a_range(site, fakes, repository):
@@ -108,7 +107,7 @@ def test_a_search_outlasts_its_coordinator(site, fakes, repository):
     assert site.client(*start).stdout.strip() == search
     found = site.json("bisections", "wait", search)
     assert found["culprit"] == ids[6]
-    assert [ids.index(step["head"]) for step in found["steps"]] == [8, 4, 6, 5, 6, 6]
+    assert [ids.index(step["head"]) for step in found["steps"]] == [8, 4, 6, 5, 6, 6, 6]
     assert site.json("db", "check")["problems"] == []
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -200,6 +201,32 @@ def test_the_gate_passes_a_faster_commit_on_paired_evidence(remote):
     assert len(report["evidence_batch_ids"]) == 1
 
 
+def test_a_retry_pools_the_paired_runs_of_the_first_try(remote):
+    def paired_runs():
+        [finding] = remote.gate(status=1)["findings"]
+        return int(re.match(r"In (\d+) paired runs", finding["evidence"][0])[1])
+
+    remote.commit({"note": str(remote.folder)} | config(repeats=6))
+    first = paired_runs()
+    assert paired_runs() > first
+
+
+@pytest.mark.parametrize("source", ["gate", "--baseline-commit", "--run"])
+def test_compare_judges_by_paired_runs(local, source):
+    local.commit(config(repeats=6))
+    if source == "gate":
+        local.gate(status=1)
+    elif source == "--baseline-commit":
+        local.run("--baseline-commit=main")
+    else:
+        local.run()
+    flags = ["--run"] if source == "--run" else []
+    [row] = local.site.json("compare", "main", "HEAD", *flags)["rows"]
+    assert (row["verdict"], row["basis"]) == ("slower", "paired")
+    assert row["slowdown_percent"]["value"] > 60
+    assert "% slower [" in local.site.client("compare", "main", "HEAD").stdout
+
+
 def test_a_new_graph_break_blocks_with_its_line(remote):
     broken = PACKAGE.replace(
         "        for _ in", "        torch._dynamo.graph_break()\n        for _ in"
@@ -221,11 +248,14 @@ def test_a_change_that_must_be_built_is_never_cleared(remote, path):
     assert path in remote.run("--baseline-commit=main", status=3)["error"]["message"]
 
 
-def test_a_failure_is_not_excused_by_a_run_with_the_changes_own_file_or_binary(remote):
+def test_a_failure_is_not_excused_by_a_run_with_the_changes_own_file(remote):
     remote.commit({"new.py": "raise ValueError", "ci.json": batch(models=["file:new.py:build"])})
     [finding] = remote.gate(status=1)["findings"]
     assert "does not have new.py" in finding["evidence"][-1]
 
+
+def test_a_failure_is_not_excused_by_a_run_with_the_changes_own_binary(remote):
+    remote.commit({"bench/model.py": "raise ValueError"})
     remote.commit({"kernel.cpp": ""})
     [finding] = remote.gate("--merge-base=HEAD~1", status=1)["findings"]
     assert "--provision" in finding["evidence"][-1]

@@ -7,7 +7,7 @@ test("find the commit that slowed a model", async ({ page }) => {
   const { models, culprit, trunk } = world;
   await visit(page, "");
   const alert = rows(page, "Open alerts").filter({ hasText: models.slowed });
-  await expect(alert).toContainText("−16.7%");
+  await expect(alert).toContainText("20.0% slower");
   await alert.getByRole("link", { name: models.slowed }).click();
 
   // The nightly runs put it within three commits.
@@ -34,7 +34,7 @@ test("find the commit that slowed a model", async ({ page }) => {
   await expect(found).toHaveText(`${culprit.id.slice(0, 10)} ${culprit.subject}`, {
     timeout: 120_000,
   });
-  await expect(page.locator("dt:text-is('its slowdown') + dd")).toContainText("+20.0%");
+  await expect(page.locator("dt:text-is('its slowdown') + dd")).toContainText("20.0% slower");
 });
 
 test("see why a CI batch is red", async ({ page }) => {

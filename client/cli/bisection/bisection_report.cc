@@ -11,6 +11,7 @@
 #include "core/bisection/wording.h"
 #include "core/enum_word.h"
 #include "core/short_commit.h"
+#include "core/slowdown.h"
 #include "core/text.h"
 #include "core/time_text.h"
 #include "core/vocabulary.h"
@@ -37,7 +38,7 @@ Json StepJson(const v1::BisectionStep& step) {
 std::string ResultOf(const v1::BisectionStep& step, v1::Symptom symptom) {
   const bool seeks_failure = symptom == v1::SYMPTOM_CRASH || symptom == v1::SYMPTOM_ACCURACY;
   if (step.has_slowdown_percent() && !seeks_failure) {
-    return bisection::FormatChange(step.slowdown_percent());
+    return FormatSlowdown(step.slowdown_percent());
   }
   if (!step.activity().empty()) return step.activity();
   const bool has_kind = step.outcome() == v1::STEP_OUTCOME_CRASHED;

@@ -94,6 +94,9 @@ absl::StatusOr<std::vector<v1::Job>> JobsOf(Connection& connection, const v1::Ga
     ABSL_ASSIGN_OR_RETURN(std::vector<v1::Job> jobs, connection.Jobs(batch));
     std::ranges::move(jobs, std::back_inserter(all));
   }
+  for (const v1::JudgedJob& job : report.jobs()) {
+    if (job.has_imported()) all.push_back(job.imported());
+  }
   return all;
 }
 
@@ -113,7 +116,7 @@ absl::StatusOr<v1::RunGateRequest> MakeRequest(Connection& connection, const Fla
   scope.set_project(flags.connection.project);
   scope.set_commit(flags.commit);
   ABSL_ASSIGN_OR_RETURN(v1::GateReport first, Triage(connection, look));
-  if (first.batch_ids().empty() && ExpandGitNames({scope.mutable_commit()})) {
+  if (first.jobs().empty() && ExpandGitNames({scope.mutable_commit()})) {
     ABSL_ASSIGN_OR_RETURN(first, Triage(connection, look));
   }
   v1::RunGateRequest request;
@@ -265,7 +268,8 @@ Command AddGate(CLI::App& app) {
                 "tandem gate k3v9x2m7qa --ignore k3v9x2m7qa-3 --reason 'the fix is on its way'");
   const auto flags = std::make_shared<Flags>();
   parser.add_option("BATCH_ID", flags->batch_id, "As submit printed it")->check(Utf8());
-  AddTextOption(parser, "--commit", flags->commit, "SHA", "Judge all of this commit's batches");
+  AddTextOption(parser, "--commit", flags->commit, "SHA",
+                "Judge all of this commit's batches and imported results");
   AddTextOption(parser, "--merge-base", flags->merge_base, "SHA",
                 "Where the change left the trunk. Default: as git or the history says");
   AddRepeatable(parser, "--expected", flags->expected, "FILE",

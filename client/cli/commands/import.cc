@@ -31,6 +31,7 @@ struct Flags {
   std::string commit_time;
   std::string date_order;
   std::string decimal_mark;
+  bool pull_request = false;
   ConnectionFlags connection;
 };
 
@@ -69,6 +70,21 @@ absl::StatusOr<ReadOptions> OptionsOf(const Flags& flags) {
   return options;
 }
 
+// What git and the flags say of --commit. It has no id if the rows' labels say as much.
+v1::Commit CommitOf(const Flags& flags, const v1::Record& labels) {
+  const std::optional<v1::Commit> known =
+      labels.commit().empty() ? std::nullopt : FindCommit(labels.commit());
+  if (!known && !flags.pull_request) return {};
+  v1::Commit commit = known.value_or(v1::Commit());
+  commit.set_id(labels.commit());
+  commit.set_pull_request(flags.pull_request);
+  if (labels.has_commit_time()) {
+    *commit.mutable_time() =
+        google::protobuf::util::TimeUtil::MicrosecondsToTimestamp(labels.commit_time());
+  }
+  return commit;
+}
+
 fs::path PathOf(const std::string& name) { return name == "-" ? "/dev/stdin" : name; }
 
 absl::Status CheckExists(const std::string& name) {
@@ -97,10 +113,11 @@ absl::StatusOr<std::fstream> OpenSeekable(const fs::path& path) {
 }
 
 absl::StatusOr<Upload> ImportFile(Connection& connection, const std::string& project,
-                                  const std::string& name, ReadOptions options) {
+                                  const v1::Commit& commit, const std::string& name,
+                                  ReadOptions options) {
   ABSL_ASSIGN_OR_RETURN(std::fstream bytes, OpenSeekable(PathOf(name)));
   ApplyLabels(LabelsOfFileName(ToValidUtf8(name)), options.labels);
-  return UploadFile(connection, project, PathOf(name).filename().string(), bytes, options);
+  return UploadFile(connection, project, commit, PathOf(name).filename().string(), bytes, options);
 }
 
 void Report(const std::string& name, const Upload& upload, bool json) {
@@ -119,12 +136,13 @@ absl::StatusOr<Exit> Import(const Flags& flags, const std::stop_token& stop) {
   for (const std::string& name : flags.files) ABSL_RETURN_IF_ERROR(CheckExists(name));
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection, Connection::IfMissing::kCreate, stop));
+  const v1::Commit commit = CommitOf(flags, options.labels);
   Exit exit = Exit::kFine;
   uint64_t imported = 0;
   Json files = Json::array();
   for (const std::string& name : flags.files) {
     const absl::StatusOr<Upload> upload =
-        ImportFile(*connection, flags.connection.project, name, options);
+        ImportFile(*connection, flags.connection.project, commit, name, options);
     if (absl::IsInvalidArgument(upload.status())) {
       Say(absl::StrCat(name, ": ", upload.status().message(),
                        "; nothing of this file was imported"));
@@ -173,6 +191,10 @@ Command AddImport(CLI::App& app) {
   CLI::Option* const commit = label("--commit", labels.mutable_commit(), "SHA",
                                     "Any id. One that git knows is expanded, and gives its time");
   label("--commit-time", &flags->commit_time, "TIME", "It orders the history")->needs(commit);
+  parser
+      .add_flag("--pull-request", flags->pull_request, "It is only proposed: keep it out of trends")
+      ->needs(commit)
+      ->group(commit->get_group());
   label("--branch", labels.mutable_branch(), "NAME", "Its branch");
   label("--suite", labels.mutable_suite(), "NAME",
         "This and the rest default to what the file's name says");

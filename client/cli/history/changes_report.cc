@@ -8,8 +8,9 @@
 #include "client/cli/history/series_text.h"
 #include "client/cli/report.h"
 #include "client/cli/result_json.h"
-#include "core/bisection/wording.h"
 #include "core/enum_word.h"
+#include "core/history/confirmation.h"
+#include "core/slowdown.h"
 #include "core/text.h"
 
 namespace tandem {
@@ -61,7 +62,7 @@ std::string NotesOnChange(const v1::Change& change, const v1::Alert& alert) {
   if (change.state() != alert.state()) notes.push_back(Word(change.state()));
   if (change.has_paired_slowdown_percent()) {
     notes.push_back(absl::StrCat(Spaced(change.confirmation()), ", paired ",
-                                 bisection::FormatChange(change.paired_slowdown_percent())));
+                                 FormatSlowdown(change.paired_slowdown_percent())));
   } else if (!change.confirmation().empty() && change.confirmation() != alert.confirmation()) {
     notes.push_back(change.confirmation());
   }
@@ -88,7 +89,7 @@ std::string AlertReport(const v1::Alert& alert, bool all) {
     ++shown;
     table.AddRow(change.series(),
                  {change.metric(), FormatMove(change.metric(), change.before(), change.after()),
-                  change.has_percent() ? FormatPercent(change.percent()) : "",
+                  change.has_percent() ? FormatSize(change) : "",
                   ShortCommit(change.previous_commit()), NotesOnChange(change, alert)});
   }
   const size_t worse = Regressions(alert);

@@ -10,6 +10,8 @@
 #include "client/cli/result_json.h"
 #include "core/enum_word.h"
 #include "core/history/figures.h"
+#include "core/method.h"
+#include "core/slowdown.h"
 #include "core/text.h"
 #include "core/vocabulary.h"
 
@@ -34,6 +36,7 @@ Json RowJson(const v1::Comparison& row) {
   json.update({{"verdict", Word(row.outcome())},
                {"metric", Text(row.metric())},
                {"percent", If(row.has_percent(), ToJson(row.percent()))},
+               {"slowdown_percent", If(row.has_slowdown_percent(), ToJson(row.slowdown_percent()))},
                {"basis", Text(row.basis())},
                {"baseline_moved", row.baseline_moved()},
                {"base_error", ErrorJson(row.base_error())},
@@ -67,6 +70,7 @@ std::string NotesOnRow(const v1::Comparison& row) {
 }
 
 std::string ChangeCell(const v1::Comparison& row) {
+  if (row.has_slowdown_percent()) return FormatSlowdown(row.slowdown_percent());
   if (!row.has_percent()) return "";
   const v1::Estimate& percent = row.percent();
   if (!percent.has_low()) return FormatPercent(percent.value());
@@ -99,6 +103,16 @@ std::string Conclusion(const v1::CompareCommitsResponse& comparison) {
         absl::StrAppend(out, count.second, " ", InWords(count.first));
       });
   text += ".\n";
+  for (const auto& [metric, words] :
+       {std::pair(kGraphBreaks, "graph breaks"), std::pair(kRecompiles, "recompiles")}) {
+    const auto rows = std::ranges::count_if(comparison.rows(), [&](const v1::Comparison& row) {
+      return std::ranges::any_of(row.figures(), [&](const v1::FigureChange& figure) {
+        return figure.metric() == metric && figure.head() > figure.base();
+      });
+    });
+    if (rows > 0)
+      absl::StrAppend(&text, rows, rows == 1 ? " has new " : " have new ", words, ".\n");
+  }
   if (Tally(comparison).contains(v1::OUTCOME_NOT_COMPARABLE)) {
     text +=
         "Figures of different timing methods are not comparable. Run the same batch at both "
@@ -108,8 +122,9 @@ std::string Conclusion(const v1::CompareCommitsResponse& comparison) {
     absl::StrAppend(&text, "Intervals are 95%, corrected for ",
                     Counted(comparison.comparisons(), "comparison"), ".\n");
   }
-  if (const auto bare =
-          std::ranges::count(comparison.rows(), "threshold", &v1::Comparison::basis)) {
+  if (const auto bare = std::ranges::count_if(comparison.rows(), [](const v1::Comparison& row) {
+        return row.basis() == "threshold" && !Method::Parse(row.series().method());
+      })) {
     absl::StrAppend(&text, bare,
                     " had neither intervals nor repeats; a move of over 5% counted.\n");
   }

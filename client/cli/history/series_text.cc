@@ -132,11 +132,6 @@ std::string FormatMove(std::string_view metric, double before, double after) {
   return absl::StrCat(FormatFigure(metric, before), " → ", FormatFigure(metric, after));
 }
 
-std::string FormatPercent(double percent) {
-  return std::abs(percent) < 1e5 ? absl::StrFormat("%+.1f%%", percent)
-                                 : absl::StrFormat("%+.2g%%", percent);
-}
-
 std::string FormatCondition(const v1::ConditionChange& change) {
   return Printable(absl::StrCat(change.name(), " ", absl::StrJoin(change.before(), ", "), " → ",
                                 absl::StrJoin(change.after(), ", ")));

@@ -42,9 +42,6 @@ std::string FormatFigure(std::string_view metric, double value);
 // "12.0 ms → 13.1 ms".
 std::string FormatMove(std::string_view metric, double before, double after);
 
-// "+9.2%".
-std::string FormatPercent(double percent);
-
 // "driver 550 → 560".
 std::string FormatCondition(const v1::ConditionChange& change);
 

@@ -47,6 +47,11 @@ export function percent(value: number): string {
   return `${size === "0.0" ? "" : value < 0 ? "−" : "+"}${size}%`;
 }
 
+/** "12.0% slower" or "3.0% faster", from a change of time in percent. */
+export function slowdown(value: number): string {
+  return `${Math.abs(value).toFixed(1)}% ${value < 0 ? "faster" : "slower"}`;
+}
+
 export function share(fraction: number): string {
   // 299 of 300 must not read as all.
   const rounded = Math.round(fraction * 100);

@@ -13,7 +13,7 @@ import { href, useRoute } from "../lib/route";
 import { millis } from "../lib/time";
 import { useAdoptedProject } from "../shell/project";
 import { Badge, type Tone } from "../ui/badge";
-import { estimateColumns, Percent } from "../ui/estimate";
+import { estimateColumns, Slowdown } from "../ui/estimate";
 import { NoWorkers } from "../ui/job_actions";
 import { CommitText, JobLink, Sha, When } from "../ui/links";
 import { Loaded, sentence } from "../ui/loaded";
@@ -65,7 +65,7 @@ function stepColumns({ commitCount }: Bisection): Column<BisectionStep>[] {
     ...estimateColumns<BisectionStep>(
       "slowdown",
       (step) => step.slowdownPercent,
-      (step) => <Percent of={step.slowdownPercent} />,
+      (step) => <Slowdown of={step.slowdownPercent} />,
     ),
     { title: "job", value: ({ jobId }) => jobId, cell: ({ jobId }) => <JobLink id={jobId} /> },
     {
@@ -126,11 +126,11 @@ function BisectionView({ bisection }: { bisection: Bisection }) {
         <Facts
           facts={[
             ["culprit", culprit && <CommitText commit={culprit} />],
-            ["its slowdown", slowdownPercent && <Percent of={slowdownPercent} />],
+            ["its slowdown", slowdownPercent && <Slowdown of={slowdownPercent} />],
             ["still suspect", range],
             ["good", <CommitText commit={bisection.good} />],
             ["bad", <CommitText commit={bisection.bad} />],
-            ["end to end", totalSlowdownPercent && <Percent of={totalSlowdownPercent} />],
+            ["end to end", totalSlowdownPercent && <Slowdown of={totalSlowdownPercent} />],
             ["started", <When ms={millis(bisection.startTime)} />],
             ["by", bisection.startedBy],
           ]}

@@ -1,7 +1,7 @@
 // Steps, and the conditions that changed with them.
 
 import type { Change, ConditionChange } from "@proto/history_pb";
-import { percent } from "../lib/format";
+import { percent, slowdown } from "../lib/format";
 import { move } from "../lib/metrics";
 import { Badge, type Tone } from "./badge";
 
@@ -15,9 +15,13 @@ export function changeTone({ regression, baselineMoved }: Change): Tone {
 }
 
 export function changeSize(change: Change): string {
-  return change.percent === undefined
-    ? move(change.metric, change.before, change.after)
-    : percent(change.percent);
+  const { metric, before, after } = change;
+  if (change.percent === undefined) return move(metric, before, after);
+  if (before > 0 && after > 0 && !change.baselineMoved) {
+    if (metric === "latency_ms") return slowdown(change.percent);
+    if (metric === "speedup") return slowdown(100 * (before / after - 1));
+  }
+  return percent(change.percent);
 }
 
 export function changeWords({ regression, baselineMoved }: Change): string {

@@ -1,7 +1,7 @@
 // A figure is never shown without its interval, where it has one.
 
 import type { Estimate } from "@proto/result_pb";
-import { ABSENT, interval, percent, ratio } from "../lib/format";
+import { ABSENT, interval, percent, ratio, slowdown } from "../lib/format";
 import type { Column } from "./table";
 
 export function Speedup({ of }: { of: Estimate | undefined }) {
@@ -18,6 +18,18 @@ export function Percent({ of }: { of: Estimate | undefined }) {
   return (
     <span class="figure">
       {percent(of.value)} <small>{interval(of, percent)}</small>
+    </span>
+  );
+}
+
+/** The interval counts in the direction of the word. */
+export function Slowdown({ of }: { of: Estimate | undefined }) {
+  if (!of) return <>{ABSENT}</>;
+  const sign = of.value < 0 ? -1 : 1;
+  const ends = sign > 0 ? of : { low: of.high, high: of.low };
+  return (
+    <span class="figure">
+      {slowdown(of.value)} <small>{interval(ends, (end) => (sign * end).toFixed(1))}</small>
     </span>
   );
 }

@@ -10,7 +10,7 @@ import { seriesHref } from "../../lib/series";
 import { Badge, Banner } from "../../ui/badge";
 import { conditionWords } from "../../ui/changes";
 import { seriesColumns, varying } from "../../ui/columns";
-import { estimateColumns, Percent } from "../../ui/estimate";
+import { estimateColumns, Percent, Slowdown } from "../../ui/estimate";
 import { CommitText } from "../../ui/links";
 import { Facts } from "../../ui/section";
 import { type Column, Table } from "../../ui/table";
@@ -40,7 +40,8 @@ function timingColumns(rows: Comparison[]): Column<Comparison>[] {
     ...estimateColumns<Comparison>(
       "change",
       (row) => row.percent,
-      (row) => <Percent of={row.percent} />,
+      (row) =>
+        row.slowdownPercent ? <Slowdown of={row.slowdownPercent} /> : <Percent of={row.percent} />,
     ),
     {
       title: `slower ← ±${reach}% → faster`,

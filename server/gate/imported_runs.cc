@@ -1,0 +1,109 @@
+#include "server/gate/imported_runs.h"
+
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "core/fallback.h"
+#include "core/history/figures.h"
+#include "core/vocabulary.h"
+#include "server/store/snapshots.h"
+
+namespace tandem {
+namespace {
+
+// Bounds the search for a series that the trunk has never had.
+constexpr size_t kMostLoadedSeries = 100'000;
+
+v1::Result ResultOf(const v1::Series& series, const v1::Record& record) {
+  v1::Result result;
+  result.set_status(record.status());
+  result.set_shape(series.shape());
+  result.set_batch_size(series.batch_size());
+  result.mutable_accuracy()->set_verdict(record.verdict());
+  if (record.status() != v1::JOB_STATUS_OK) {
+    result.mutable_error()->set_kind(record.error_kind());
+    result.mutable_error()->set_message(record.error_message().empty() ? record.outcome()
+                                                                       : record.error_message());
+  }
+  if (record.speedup() > 0) {
+    v1::Estimate& speedup = *result.mutable_speedup();
+    speedup.set_value(record.speedup());
+    speedup.set_low(record.has_speedup_low() ? record.speedup_low() : record.speedup());
+    speedup.set_high(record.has_speedup_high() ? record.speedup_high() : record.speedup());
+  }
+  if (record.has_latency_ms()) result.mutable_latency_ms()->set_median(record.latency_ms());
+  if (record.has_graph_breaks()) result.set_graph_breaks(record.graph_breaks());
+  if (record.has_recompiles()) result.set_recompiles(record.recompiles());
+  if (HasMark(record, kRanEager)) result.set_fallback("the imported file says so");
+  for (const v1::Metric& metric : record.metrics()) {
+    if (!(metric.value() > 0 && metric.value() < 0x1p63)) continue;
+    const auto count = static_cast<uint64_t>(metric.value());
+    if (metric.name() == kInstructionCount) {
+      result.mutable_instructions()->mutable_call()->set_steady(count);
+    } else if (metric.name() == kCompileInstructionCount) {
+      result.mutable_instructions()->mutable_compile()->set_steady(count);
+    }
+  }
+  return result;
+}
+
+v1::Job JobOf(const v1::Series& series, const v1::Record& record) {
+  v1::Job job;
+  job.set_id(absl::StrCat("imported:", series.id()));
+  job.set_status(record.status());
+  job.mutable_device()->set_kind(series.device());
+  job.mutable_device()->set_model(series.device_name());
+  *job.mutable_result() = ResultOf(series, record);
+  v1::JobSpec& spec = *job.mutable_spec();
+  spec.set_model(series.model());
+  spec.set_suite(series.suite());
+  spec.set_dtype(series.dtype());
+  spec.set_mode(series.mode());
+  spec.mutable_candidate()->mutable_backend()->set_name(series.backend());
+  spec.add_measures(record.verdict() == v1::VERDICT_UNSPECIFIED ? kPerformance : kAccuracy);
+  return job;
+}
+
+}  // namespace
+
+absl::StatusOr<ImportedRuns> FindImportedRuns(Database& database, const std::string& project,
+                                              const std::string& commit) {
+  ABSL_ASSIGN_OR_RETURN(const Snapshot snapshot,
+                        store::GetImportedSnapshot(database, project, commit));
+  ImportedRuns runs;
+  for (const SeriesAtCommit& one : snapshot) {
+    const std::string key = absl::StrCat(one.likeness, "\n", one.series.method());
+    for (const v1::Record& record : one.records) {
+      if (record.status() == v1::JOB_STATUS_SKIPPED) continue;
+      runs[key].push_back(JobOf(one.series, record));
+    }
+  }
+  return runs;
+}
+
+ImportedTrunk::ImportedTrunk(Database& database, std::string project, const v1::GateTerms& terms)
+    : database_(database), project_(std::move(project)) {
+  if (terms.merge_base().empty()) return;
+  commits_.push_back(terms.merge_base());
+  commits_.insert(commits_.end(), terms.ancestors().begin(), terms.ancestors().end());
+}
+
+absl::StatusOr<std::vector<TrunkCommit>> ImportedTrunk::Of(const std::string& key, size_t most) {
+  std::vector<TrunkCommit> found;
+  for (uint32_t back = 0; back < commits_.size() && found.size() < most; ++back) {
+    if (back == loaded_.size()) {
+      if (loaded_series_ > kMostLoadedSeries) break;
+      ABSL_ASSIGN_OR_RETURN(ImportedRuns runs,
+                            FindImportedRuns(database_, project_, commits_[back]));
+      loaded_series_ += runs.size();
+      loaded_.push_back(std::move(runs));
+    }
+    if (const auto runs = loaded_[back].find(key); runs != loaded_[back].end()) {
+      found.push_back({commits_[back], back, runs->second});
+    }
+  }
+  return found;
+}
+
+}  // namespace tandem

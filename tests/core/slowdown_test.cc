@@ -1,0 +1,45 @@
+#include "core/slowdown.h"
+
+#include <cmath>
+#include <random>
+#include <vector>
+
+#include "tests/support/helpers.h"
+
+namespace tandem {
+namespace {
+
+TEST(Slowdown, ThreeRunsGetStudentsInterval) {
+  const std::vector<Slowdown> runs = {{0.04, 0.001, 1}, {0.05, 0.001, 1}, {0.06, 0.001, 1}};
+  const Slowdown pooled = Slowdown::Pool(runs);
+  EXPECT_NEAR(pooled.value, 0.05, 1e-12);
+  // The tables give 4.303 for two degrees of freedom.
+  EXPECT_NEAR(pooled.Margin(), 4.303 * 0.01 / std::sqrt(3), 1e-5);
+}
+
+TEST(Slowdown, ThePooledIntervalHoldsWhenRunsScatterMoreThanTheyState) {
+  std::mt19937 random(1);
+  std::normal_distribution<double> measure(0.05, 0.02);
+  for (const int count : {2, 3, 5}) {
+    int held = 0;
+    for (int trial = 0; trial < 2000; ++trial) {
+      std::vector<Slowdown> runs(count);
+      for (Slowdown& run : runs) run = {measure(random), 0.001, 1};
+      const Slowdown pooled = Slowdown::Pool(runs);
+      held += std::abs(pooled.value - 0.05) <= pooled.Margin();
+    }
+    EXPECT_GE(held, 1880) << count;
+  }
+}
+
+TEST(Slowdown, ReadsTheSameWayInBothDirections) {
+  const auto text = [](const char* speedup) {
+    return FormatSlowdown(Slowdown::OfSpeedup(Proto<v1::Estimate>(speedup)).InPercent());
+  };
+  EXPECT_EQ(text("value: 0.5 low: 0.4 high: 0.625"), "100.0% slower [60.0, 150.1]");
+  EXPECT_EQ(text("value: 2 low: 1.6 high: 2.5"), "50.0% faster [37.5, 60.0]");
+  EXPECT_EQ(text("value: 0.8"), "25.0% slower");
+}
+
+}  // namespace
+}  // namespace tandem
