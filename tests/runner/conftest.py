@@ -20,8 +20,10 @@ def spawn(server: Server, tmp_path: Path) -> Iterator[Callable[..., Subject]]:
     """Forks subjects of one job: they share a fixture."""
     subjects: list[Subject] = []
 
-    def spawn_one(model: str, backend: str = "eager", **fields: Any) -> Subject:
-        folder = tmp_path / f"subject{len(subjects)}"
+    def spawn_one(
+        model: str, backend: str = "eager", name: str = "subject", **fields: Any
+    ) -> Subject:
+        folder = tmp_path / f"{name}{len(subjects)}"
         subjects.append(Subject(server, folder, model, backend, **fields))
         return subjects[-1]
 

@@ -93,6 +93,10 @@ def test_subject_is_set_apart(spawn):
     assert not list((HERE / "samples").glob("__pycache__/*"))
 
 
+def test_a_data_loader_with_workers_runs_in_a_folder_with_a_long_path(spawn):
+    assert spawn(sample("faults", "loads_data_in_a_child"), name="x" * 108).start()
+
+
 def test_subject_exits_when_its_socket_closes(spawn):
     subject = spawn(LINEAR, layout_seed=5)
     subject.connection.close()

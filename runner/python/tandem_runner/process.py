@@ -66,7 +66,11 @@ def private_channel(descriptor: int) -> Channel:
 def enter_scratch_dir(folder: str) -> None:
     os.makedirs(folder, exist_ok=True)
     os.chdir(folder)
-    os.environ["TMPDIR"] = os.environ["PWD"] = folder
+    os.environ["PWD"] = folder
+    # Libraries such as multiprocessing put sockets in $TMPDIR, and a socket's path can have only
+    # 107 bytes. So the folder gets a short name, which our children can use too.
+    descriptor = _move_high(os.open(folder, os.O_RDONLY))
+    os.environ["TMPDIR"] = f"{os.path.realpath('/proc/self')}/fd/{descriptor}"
     tempfile.tempdir = None
     sys.dont_write_bytecode = True
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"

@@ -43,7 +43,7 @@ def _describe_process():
     child = [sys.executable, "-S", "-c", "import os; print(len(os.sched_getaffinity(0)))"]
     return {
         "cwd": os.getcwd(),
-        "temporary": tempfile.gettempdir(),
+        "temporary": os.path.realpath(tempfile.gettempdir()),
         "child_cores": int(subprocess.check_output(child)),
     }
 
@@ -77,6 +77,11 @@ multiplies = _calls(lambda: torch.ones(1 << 20).exp().sum())
 def forks_and_returns():
     if child := os.fork():
         os.waitpid(child, 0)
+    return linear()
+
+
+def loads_data_in_a_child():
+    next(iter(torch.utils.data.DataLoader([torch.ones(4)], num_workers=1, timeout=30)))
     return linear()
 
 
