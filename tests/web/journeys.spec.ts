@@ -25,7 +25,7 @@ test("find the commit that slowed a model", async ({ page }) => {
   await expect(selection).toContainText(`${trunk[9]?.slice(0, 10)} to ${trunk[24]?.slice(0, 10)}`);
 
   await selection.getByRole("link", { name: "Compare" }).click();
-  await expect(rows(page, "Timing")).toHaveText([/slower.*−16\.7%/, /slower.*−16\.7%/]);
+  await expect(rows(page, "Timing")).toHaveText([/20\.0% slower/, /20\.0% slower/]);
   await page.goBack();
 
   await selection.getByRole("button", { name: "Bisect inductor" }).click();

@@ -33,7 +33,8 @@ function judgedFigure(row: Comparison) {
 }
 
 function timingColumns(rows: Comparison[]): Column<Comparison>[] {
-  const ends = rows.flatMap(({ percent }) => [percent?.value, percent?.low, percent?.high]);
+  const shown = (row: Comparison) => row.slowdownPercent ?? row.percent;
+  const ends = rows.map(shown).flatMap((change) => [change?.value, change?.low, change?.high]);
   const [, widest] = extent(ends.map((end) => Math.abs(end ?? 0)));
   const reach = REACHES_IN_PERCENT.find((limit) => limit >= widest) ?? 100;
   return [
@@ -46,14 +47,19 @@ function timingColumns(rows: Comparison[]): Column<Comparison>[] {
     {
       title: `slower ← ±${reach}% → faster`,
       kind: "drawing",
-      cell: (row) =>
-        row.percent && (
-          <IntervalBar
-            estimate={row.percent}
-            reach={metricNamed(row.metric).higherIsBetter ? reach : -reach}
-            tone={toneOf(row)}
-          />
-        ),
+      cell: (row) => {
+        const change = shown(row);
+        const higherIsBetter = !row.slowdownPercent && metricNamed(row.metric).higherIsBetter;
+        return (
+          change && (
+            <IntervalBar
+              estimate={change}
+              reach={higherIsBetter ? reach : -reach}
+              tone={toneOf(row)}
+            />
+          )
+        );
+      },
     },
     ...varying<Comparison>({ metric: (row) => metricNamed(row.metric).title }),
     {
