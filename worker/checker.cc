@@ -104,7 +104,14 @@ absl::StatusOr<v1::Accuracy> Checker::JudgeFirstCall(const CallOutputs& candidat
   if (baseline != nullptr && !disagreement_) {
     ABSL_RETURN_IF_ERROR(RepeatBaseline(*baseline));
   }
-  return AllowForNondeterminism(candidate, std::move(accuracy));
+  // Two runs of a noisy baseline can be close by luck, above all in one number such as a loss.
+  constexpr int kMostRepeats = 6;
+  for (int repeats = 1;; ++repeats) {
+    ABSL_ASSIGN_OR_RETURN(v1::Accuracy allowed, AllowForNondeterminism(candidate, accuracy));
+    const bool may_be_luck = disagreement_ && allowed.verdict() == v1::VERDICT_FAIL;
+    if (!may_be_luck || baseline == nullptr || repeats == kMostRepeats) return allowed;
+    ABSL_RETURN_IF_ERROR(RepeatBaseline(*baseline));
+  }
 }
 
 absl::StatusOr<v1::Accuracy> Checker::JudgeExtraCall(const v1::CheckRequest& request,
