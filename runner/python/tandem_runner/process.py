@@ -70,6 +70,8 @@ def enter_scratch_dir(folder: str) -> None:
     # Libraries such as multiprocessing put sockets in $TMPDIR, and a socket's path can have only
     # 107 bytes. So the folder gets a short name, which our children can use too.
     descriptor = _move_high(os.open(folder, os.O_RDONLY))
+    # The native runner replaces this process, and needs the name as well.
+    os.set_inheritable(descriptor, True)
     os.environ["TMPDIR"] = f"{os.path.realpath('/proc/self')}/fd/{descriptor}"
     tempfile.tempdir = None
     sys.dont_write_bytecode = True
