@@ -64,7 +64,7 @@ absl::StatusOr<JobSources> JobSources::Write(const v1::JobSpec& spec, TreeReader
   JobSources sources;
   if (!spec.has_sources()) return sources;
   sources.root_ = std::make_unique<ScopedFolder>(folder);
-  const absl::Status status = sources.Fill(spec, reader);
+  absl::Status status = sources.Fill(spec, reader);
   if (status.ok()) return sources;
   // Another worker would do no better.
   if (absl::IsInvalidArgument(status) || absl::IsNotFound(status)) {

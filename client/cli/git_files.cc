@@ -115,7 +115,7 @@ absl::StatusOr<std::set<std::string>> PathsThatDifferFrom(const fs::path& root,
 absl::StatusOr<fs::path> CheckOut(const fs::path& root, const std::string& commit,
                                   const std::set<std::string>& paths, const fs::path& scratch) {
   constexpr size_t kMostArguments = 200;
-  const fs::path copies = scratch / "files";
+  fs::path copies = scratch / "files";
   if (paths.empty()) return copies;
   ABSL_RETURN_IF_ERROR(MakeFolders(scratch));
   std::error_code error;

@@ -32,7 +32,7 @@ bool IsWithin(const fs::path& path, const fs::path& folder) {
 
 // Git names the checkout by its real path, so the links on the way into it are followed.
 fs::path Absolute(const fs::path& path, const fs::path& checkout) {
-  const fs::path whole = Absolute(path);
+  fs::path whole = Absolute(path);
   fs::path start;
   for (const fs::path& part : whole) {
     start /= part;

@@ -1,5 +1,6 @@
 #include "worker/source_tree.h"
 
+#include "absl/status/status_macros.h"
 #include "base/digest.h"
 #include "tests/support/helpers.h"
 
