@@ -323,7 +323,6 @@ Difference UsePairedRuns(const std::vector<const PairedRun*>& runs, v1::Comparis
   figure.set_head(figure.base() * std::exp(pooled.value));
   figure.set_percent(pooled.InPercent().value());
   figure.set_notable(IsNotable(figure));
-  row.set_metric(kLatency);
   row.add_notes("from " + Counted(runs.size(), "paired run"));
   if (runs.back()->result.error().kind() == v1::ERROR_KIND_ACCURACY) {
     row.add_notes("its outputs differ from the base's");
@@ -333,9 +332,15 @@ Difference UsePairedRuns(const std::vector<const PairedRun*>& runs, v1::Comparis
 
 struct Timing {
   v1::Comparison* row = nullptr;
-  Difference difference;
-  // Of the candidate's own latency, where tandem measured it and `difference` is of the speedup.
+  // Of the row's metric in the stored results.
+  std::optional<Difference> stored;
+  // Of the candidate's own latency, where tandem measured it and `stored` is of the speedup.
   std::optional<Difference> own_time;
+  std::optional<Difference> paired;
+
+  bool has_interval() const {
+    return (stored && stored->variance > 0) || (paired && paired->variance > 0);
+  }
 };
 
 using Timed = std::vector<Timing>;
@@ -346,15 +351,18 @@ void ShareScatter(Timed& timed) {
   constexpr int kFewDegrees = 4;
   double squares = 0;
   int degrees = 0;
-  for (const auto& [row, difference, own_time] : timed) {
-    if (difference.scatter == 0) continue;
-    squares += difference.scatter * difference.degrees;
-    degrees += difference.degrees;
+  std::vector<Difference*> repeated;
+  for (Timing& timing : timed) {
+    if (timing.stored && timing.stored->scatter > 0) repeated.push_back(&*timing.stored);
   }
-  for (auto& [row, difference, own_time] : timed) {
-    if (difference.scatter == 0 || difference.degrees >= kFewDegrees) continue;
-    difference.variance *= std::max(1.0, squares / degrees / difference.scatter);
-    difference.degrees += std::min(degrees - difference.degrees, kLentDegrees);
+  for (const Difference* difference : repeated) {
+    squares += difference->scatter * difference->degrees;
+    degrees += difference->degrees;
+  }
+  for (Difference* difference : repeated) {
+    if (difference->degrees >= kFewDegrees) continue;
+    difference->variance *= std::max(1.0, squares / degrees / difference->scatter);
+    difference->degrees += std::min(degrees - difference->degrees, kLentDegrees);
   }
 }
 
@@ -391,13 +399,19 @@ void Judge(const Difference& difference, double half_width, v1::Comparison& row)
   }
 }
 
+// This replaces the row's outcome, and leaves what the row says of its metric.
+void JudgeLatency(const Difference& latency, double half_width, v1::Comparison& row) {
+  v1::Comparison judged;
+  judged.set_metric(kLatency);
+  Judge(latency, half_width, judged);
+  row.set_outcome(judged.outcome());
+  row.set_latency_basis(judged.basis());
+  *row.mutable_slowdown_percent() = judged.percent();
+}
+
 // A change to the model slows eager mode too, and leaves the speedup as it was.
 void JudgeOwnTime(const Difference& own_time, double half_width, v1::Comparison& row) {
-  const bool baseline_moved = row.baseline_moved();
-  row.set_metric(kLatency);
-  row.clear_percent();
-  Judge(own_time, half_width, row);
-  row.set_baseline_moved(baseline_moved);
+  JudgeLatency(own_time, half_width, row);
   if (half_width == 0) row.set_outcome(v1::OUTCOME_NO_CLEAR_CHANGE);
   if (row.outcome() != v1::OUTCOME_NO_CLEAR_CHANGE) return;
   row.add_notes("its baseline's time moved too, so the cause may be the machine; --run can tell");
@@ -442,10 +456,12 @@ Timed AddRows(const std::vector<Pair>& pairs, std::span<const PairedRun> paired_
                         row.outcome() != v1::OUTCOME_NEW_FAILURE &&
                         row.outcome() != v1::OUTCOME_FIXED;
     if (passed && paired.contains(KeyOf(*pair.head))) {
-      timed.push_back({&row, UsePairedRuns(paired.at(KeyOf(*pair.head)), row)});
+      timed.push_back({.row = &row,
+                       .stored = difference,
+                       .paired = UsePairedRuns(paired.at(KeyOf(*pair.head)), row)});
       used.insert(KeyOf(*pair.head));
     } else if (difference) {
-      timed.push_back({&row, *difference});
+      timed.push_back({.row = &row, .stored = difference});
       if (row.metric() == kSpeedup && RatioOf(row, kLatency) &&
           Method::Parse(row.series().method())) {
         timed.back().own_time = DifferenceOf(pair, kLatency);
@@ -456,7 +472,7 @@ Timed AddRows(const std::vector<Pair>& pairs, std::span<const PairedRun> paired_
     if (used.contains(key)) continue;
     v1::Comparison& row = *response.add_rows();
     *row.mutable_series() = runs.back()->series;
-    timed.push_back({&row, UsePairedRuns(runs, row)});
+    timed.push_back({.row = &row, .paired = UsePairedRuns(runs, row)});
   }
   return timed;
 }
@@ -493,8 +509,7 @@ v1::CompareCommitsResponse Compare(const Snapshot& base, const Snapshot& head,
   const std::vector<Pair> pairs = PairUp(base_sides, head_sides);
   v1::CompareCommitsResponse response;
   Timed timed = AddRows(pairs, paired, response);
-  response.set_comparisons(
-      std::ranges::count_if(timed, [](const Timing& one) { return one.difference.variance > 0; }));
+  response.set_comparisons(std::ranges::count_if(timed, &Timing::has_interval));
   ShareScatter(timed);
   // Bonferroni's correction, which unlike Holm's gives intervals that agree with the verdicts.
   const double confidence = 1 - kErrorRate / std::max(response.comparisons(), 1U);
@@ -504,14 +519,18 @@ v1::CompareCommitsResponse Compare(const Snapshot& base, const Snapshot& head,
     if (t == 0) t = StudentT(confidence, difference.degrees);
     return t * std::sqrt(difference.variance);
   };
-  for (const auto& [row, difference, own_time] : timed) {
-    const double half_width = half_width_of(difference);
-    Judge(difference, half_width, *row);
-    if (own_time && row->outcome() == v1::OUTCOME_NO_CLEAR_CHANGE &&
-        std::abs(own_time->value) > std::max(half_width, std::log1p(kThresholdPercent / 100))) {
+  for (const auto& [row, stored, own_time, paired_time] : timed) {
+    const double half_width = stored ? half_width_of(*stored) : 0;
+    if (stored) Judge(*stored, half_width, *row);
+    if (paired_time) {
+      JudgeLatency(*paired_time, half_width_of(*paired_time), *row);
+    } else if (own_time && row->outcome() == v1::OUTCOME_NO_CLEAR_CHANGE &&
+               std::abs(own_time->value) >
+                   std::max(half_width, std::log1p(kThresholdPercent / 100))) {
       JudgeOwnTime(*own_time, half_width_of(*own_time), *row);
+    } else {
+      SetSlowdown(*row);
     }
-    SetSlowdown(*row);
   }
   std::stable_sort(response.mutable_rows()->pointer_begin(), response.mutable_rows()->pointer_end(),
                    [](const v1::Comparison* a, const v1::Comparison* b) {

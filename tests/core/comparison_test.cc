@@ -89,7 +89,9 @@ TEST(Compare, PairedRunsOutweighStoredResults) {
   const auto rows = Compare(base, head, std::vector(3, run)).rows();
   ASSERT_EQ(rows.size(), 1);
   EXPECT_EQ(rows[0].outcome(), v1::OUTCOME_SLOWER);
-  EXPECT_EQ(rows[0].basis(), "paired");
+  EXPECT_EQ(rows[0].latency_basis(), "paired");
+  EXPECT_EQ(rows[0].metric(), "speedup");
+  EXPECT_EQ(rows[0].percent().value(), 0);
   EXPECT_NEAR(rows[0].slowdown_percent().value(), 25, 1e-9);
 }
 

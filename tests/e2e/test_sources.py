@@ -222,7 +222,7 @@ def test_compare_judges_by_paired_runs(local, source):
         local.run()
     flags = ["--run"] if source == "--run" else []
     [row] = local.site.json("compare", "main", "HEAD", *flags)["rows"]
-    assert (row["verdict"], row["basis"]) == ("slower", "paired")
+    assert (row["verdict"], row["latency_basis"]) == ("slower", "paired")
     assert row["slowdown_percent"]["value"] > 60
     assert "% slower [" in local.site.client("compare", "main", "HEAD").stdout
 

@@ -38,6 +38,7 @@ Json RowJson(const v1::Comparison& row) {
                {"percent", If(row.has_percent(), ToJson(row.percent()))},
                {"slowdown_percent", If(row.has_slowdown_percent(), ToJson(row.slowdown_percent()))},
                {"basis", Text(row.basis())},
+               {"latency_basis", Text(row.latency_basis())},
                {"baseline_moved", row.baseline_moved()},
                {"base_error", ErrorJson(row.base_error())},
                {"head_error", ErrorJson(row.head_error())},
@@ -52,6 +53,10 @@ std::map<v1::Outcome, int> Tally(const v1::CompareCommitsResponse& comparison) {
   return counts;
 }
 
+std::string JudgedMetric(const v1::Comparison& row) {
+  return row.latency_basis().empty() ? row.metric() : std::string(kLatency);
+}
+
 // All that is worth saying beside the verdict.
 std::string NotesOnRow(const v1::Comparison& row) {
   std::vector<std::string> notes(row.notes().begin(), row.notes().end());
@@ -62,7 +67,7 @@ std::string NotesOnRow(const v1::Comparison& row) {
     const std::string move = FormatMove(figure.metric(), figure.base(), figure.head());
     if (figure.metric() == kBaselineLatency) {
       if (row.baseline_moved()) notes.push_back("the baseline moved: " + move);
-    } else if (figure.notable() && figure.metric() != row.metric()) {
+    } else if (figure.notable() && figure.metric() != JudgedMetric(row)) {
       notes.push_back(absl::StrCat(figure.metric(), " ", move));
     }
   }
@@ -86,12 +91,13 @@ std::string RowsTable(const v1::CompareCommitsResponse& comparison, bool all) {
       table.NoteHiddenRow(row.series());
       continue;
     }
-    const auto judged = std::ranges::find(row.figures(), row.metric(), &v1::FigureChange::metric);
-    table.AddRow(row.series(), {InWords(row.outcome()), row.metric(),
-                                judged == row.figures().end()
-                                    ? ""
-                                    : FormatMove(row.metric(), judged->base(), judged->head()),
-                                ChangeCell(row), notes});
+    const std::string metric = JudgedMetric(row);
+    const auto judged = std::ranges::find(row.figures(), metric, &v1::FigureChange::metric);
+    table.AddRow(
+        row.series(),
+        {InWords(row.outcome()), metric,
+         judged == row.figures().end() ? "" : FormatMove(metric, judged->base(), judged->head()),
+         ChangeCell(row), notes});
   }
   return table.ToString();
 }

@@ -20,6 +20,8 @@ import {
   isNoise,
   isRealChange,
   isTimed,
+  judgedChange,
+  judgedMetric,
   otherMoves,
   toneOf,
   verdictOf,
@@ -29,18 +31,19 @@ const CODE_UNDER_TEST = /^(baseline_)?(torch|torch_git|libtorch)$/;
 const REACHES_IN_PERCENT = [2, 5, 10, 20, 50, 100];
 
 function judgedFigure(row: Comparison) {
-  return row.figures.find(({ metric }) => metric === row.metric);
+  return row.figures.find(({ metric }) => metric === judgedMetric(row));
 }
 
 function timingColumns(rows: Comparison[]): Column<Comparison>[] {
-  const shown = (row: Comparison) => row.slowdownPercent ?? row.percent;
-  const ends = rows.map(shown).flatMap((change) => [change?.value, change?.low, change?.high]);
+  const ends = rows
+    .map(judgedChange)
+    .flatMap((change) => [change?.value, change?.low, change?.high]);
   const [, widest] = extent(ends.map((end) => Math.abs(end ?? 0)));
   const reach = REACHES_IN_PERCENT.find((limit) => limit >= widest) ?? 100;
   return [
     ...estimateColumns<Comparison>(
       "change",
-      (row) => row.percent,
+      (row) => (row.latencyBasis ? row.slowdownPercent : row.percent),
       (row) =>
         row.slowdownPercent ? <Slowdown of={row.slowdownPercent} /> : <Percent of={row.percent} />,
     ),
@@ -48,7 +51,7 @@ function timingColumns(rows: Comparison[]): Column<Comparison>[] {
       title: `slower ← ±${reach}% → faster`,
       kind: "drawing",
       cell: (row) => {
-        const change = shown(row);
+        const change = judgedChange(row);
         const higherIsBetter = !row.slowdownPercent && metricNamed(row.metric).higherIsBetter;
         return (
           change && (
@@ -61,17 +64,17 @@ function timingColumns(rows: Comparison[]): Column<Comparison>[] {
         );
       },
     },
-    ...varying<Comparison>({ metric: (row) => metricNamed(row.metric).title }),
+    ...varying<Comparison>({ metric: (row) => metricNamed(judgedMetric(row)).title }),
     {
       title: "base → head",
       cell: (row) => {
         const figure = judgedFigure(row);
-        return figure && move(row.metric, figure.base, figure.head);
+        return figure && move(judgedMetric(row), figure.base, figure.head);
       },
     },
     { title: "base", value: (row) => judgedFigure(row)?.base, show: "csv" },
     { title: "head", value: (row) => judgedFigure(row)?.head, show: "csv" },
-    ...varying<Comparison>({ "judged by": (row) => row.basis }),
+    ...varying<Comparison>({ "judged by": (row) => row.latencyBasis || row.basis }),
     {
       title: "also moved",
       kind: "prose",
@@ -97,7 +100,12 @@ function tablesOf({ rows, base, head }: CompareCommitsResponse) {
     ...seriesColumns<Comparison>(
       (row) => row.series,
       (row) =>
-        seriesHref(row.series, { branch: "", metric: row.metric, base: base?.id, head: head?.id }),
+        seriesHref(row.series, {
+          branch: "",
+          metric: judgedMetric(row),
+          base: base?.id,
+          head: head?.id,
+        }),
     ),
     {
       title: "note",

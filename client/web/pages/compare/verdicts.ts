@@ -51,10 +51,21 @@ export function toneOf(row: Comparison): Tone {
   return onlyBaselineMoved(row) ? "warn" : (TONES[row.outcome] ?? "quiet");
 }
 
+/** The metric that the verdict rests on. */
+export function judgedMetric(row: Comparison): string {
+  return row.latencyBasis ? "latency_ms" : row.metric;
+}
+
+/** The change that the verdict rests on. */
+export function judgedChange(row: Comparison) {
+  return row.slowdownPercent ?? row.percent;
+}
+
 /** What else moved by more than it usually does, in words. */
 export function otherMoves(row: Comparison): string {
   // Latency and speedup tell the same story, unless the baseline moved.
-  const told = row.baselineMoved ? [row.metric] : [row.metric, "latency_ms", "baseline_latency_ms"];
+  const judged = judgedMetric(row);
+  const told = row.baselineMoved ? [judged] : [judged, "latency_ms", "baseline_latency_ms"];
   return row.figures
     .filter(({ metric, notable }) => notable && !told.includes(metric))
     .map(({ metric, base, head }) => `${metricNamed(metric).title} ${move(metric, base, head)}`)
@@ -65,6 +76,6 @@ export function otherMoves(row: Comparison): string {
 export function byImportance(a: Comparison, b: Comparison): number {
   const rank = (row: Comparison) =>
     isRealChange(row) ? 0 : row.baselineMoved ? 1 : otherMoves(row) ? 2 : 3;
-  const size = (row: Comparison) => Math.abs(Math.log1p((row.percent?.value ?? 0) / 100));
+  const size = (row: Comparison) => Math.abs(Math.log1p((judgedChange(row)?.value ?? 0) / 100));
   return rank(a) - rank(b) || size(b) - size(a);
 }
