@@ -101,5 +101,5 @@ def test_each_sides_clock_and_power_cap_are_read_under_load(warm_gpu, capped):
     warm_gpu.machine.configure(power_capped=capped)
     [job] = warm_gpu.run([known("main_stream_20ms")], ["eager"], max_seconds=2)
     for load in (job["device_load"], job["baseline_device_load"]):
-        assert (load["clock_mhz"], load["power_watts"]) == (1980, 450)
+        assert (load["clock_mhz"], load["power_watts"]) == (1980, 700 if capped else 450)
         assert load["power_capped_share"] > 0.5 if capped else load["power_capped_share"] == 0
