@@ -70,6 +70,12 @@ def test_a_models_own_noise_is_not_taken_for_rounding(service, mode, candidate):
     assert [job["accuracy"]["verdict"] for job in jobs] == ["unverifiable"] * 2
 
 
+def test_one_close_repeat_of_a_noisy_baseline_does_not_blame_the_candidate(service):
+    models = ["noisier_with_each_call"]
+    [job] = service.run(models, [backend("scales_weights")], measures="accuracy")
+    assert job["accuracy"]["verdict"] == "unverifiable"
+
+
 def test_pytorchs_own_backends_run_short_calls_with_nothing_between_them(service):
     own, users = service.run(["mlp"], ["eager", backend("slower", seconds=0)])
     assert users["timing"]["checked_calls"] > own["timing"]["checked_calls"] == 0

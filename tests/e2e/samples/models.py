@@ -3,6 +3,7 @@
 import ctypes
 import fcntl
 import itertools
+import itertools
 import os
 import threading
 import time
@@ -128,6 +129,17 @@ def noisy():
     class Noisy(torch.nn.Linear):
         def forward(self, x):
             return super().forward(x) * (1 + torch.tensor(list(os.urandom(16))) / 1000)
+
+    return Noisy(16, 16), (torch.randn(8, 16),)
+
+
+_CALLS = itertools.count()
+
+
+def noisier_with_each_call():
+    class Noisy(torch.nn.Linear):
+        def forward(self, x):
+            return super().forward(x) * (1 + 2e-4 * 2 ** next(_CALLS))
 
     return Noisy(16, 16), (torch.randn(8, 16),)
 
