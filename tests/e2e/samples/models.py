@@ -3,7 +3,6 @@
 import ctypes
 import fcntl
 import itertools
-import itertools
 import os
 import threading
 import time
