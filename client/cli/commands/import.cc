@@ -35,7 +35,8 @@ struct Flags {
   ConnectionFlags connection;
 };
 
-absl::StatusOr<ReadOptions> OptionsOf(const Flags& flags) {
+// `known` is what git says of --commit.
+absl::StatusOr<ReadOptions> OptionsOf(const Flags& flags, const std::optional<v1::Commit>& known) {
   ReadOptions options{.labels = flags.labels};
   if (!flags.format.empty()) options.format = FormatNamed(flags.format);
   if (!flags.date_order.empty()) {
@@ -55,7 +56,7 @@ absl::StatusOr<ReadOptions> OptionsOf(const Flags& flags) {
     ABSL_ASSIGN_OR_RETURN(*labels.mutable_mode(), ParseMode(labels.mode()));
   }
   Respell(labels);
-  if (const auto known = labels.commit().empty() ? std::nullopt : FindCommit(labels.commit())) {
+  if (known) {
     labels.set_commit(known->id());
     labels.set_commit_time(
         google::protobuf::util::TimeUtil::TimestampToMicroseconds(known->time()));
@@ -71,9 +72,8 @@ absl::StatusOr<ReadOptions> OptionsOf(const Flags& flags) {
 }
 
 // What git and the flags say of --commit. It has no id if the rows' labels say as much.
-v1::Commit CommitOf(const Flags& flags, const v1::Record& labels) {
-  const std::optional<v1::Commit> known =
-      labels.commit().empty() ? std::nullopt : FindCommit(labels.commit());
+v1::Commit CommitOf(const Flags& flags, const std::optional<v1::Commit>& known,
+                    const v1::Record& labels) {
   if (!known && !flags.pull_request) return {};
   v1::Commit commit = known.value_or(v1::Commit());
   commit.set_id(labels.commit());
@@ -132,11 +132,13 @@ void Report(const std::string& name, const Upload& upload, bool json) {
 }
 
 absl::StatusOr<Exit> Import(const Flags& flags, const std::stop_token& stop) {
-  ABSL_ASSIGN_OR_RETURN(const ReadOptions options, OptionsOf(flags));
+  const std::string& revision = flags.labels.commit();
+  const std::optional<v1::Commit> known = revision.empty() ? std::nullopt : FindCommit(revision);
+  ABSL_ASSIGN_OR_RETURN(const ReadOptions options, OptionsOf(flags, known));
   for (const std::string& name : flags.files) ABSL_RETURN_IF_ERROR(CheckExists(name));
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection, Connection::IfMissing::kCreate, stop));
-  const v1::Commit commit = CommitOf(flags, options.labels);
+  const v1::Commit commit = CommitOf(flags, known, options.labels);
   Exit exit = Exit::kFine;
   uint64_t imported = 0;
   Json files = Json::array();
