@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
 #include "worker/environments.h"
 
@@ -36,6 +37,15 @@ struct HostFlags {
   absl::StatusOr<Interpreters> NamedInterpreters() const;
   // With a default one too, if they name none and one can be found.
   absl::StatusOr<Interpreters> AllInterpreters() const;
+
+  // Tells a request of the gate's service what the workers that we start can run.
+  template <typename Request>
+  absl::Status DescribeWorkers(Request& request) const {
+    request.set_caller_builds(!provision.empty());
+    ABSL_ASSIGN_OR_RETURN(const Interpreters interpreters, AllInterpreters());
+    for (const auto& [name, path] : interpreters) request.add_caller_environments(name);
+    return absl::OkStatus();
+  }
 };
 
 // The paths of --python by their names, as they were typed.

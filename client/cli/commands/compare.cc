@@ -44,9 +44,7 @@ absl::StatusOr<v1::QueuePairedRunsRequest> RequestForRuns(Connection& connection
                           TreeSender(connection).SendCommit(CheckoutRoot(), base));
   }
   if (connection.embedded()) {
-    request.set_caller_builds(!flags.host.provision.empty());
-    ABSL_ASSIGN_OR_RETURN(const Interpreters interpreters, flags.host.AllInterpreters());
-    for (const auto& [name, path] : interpreters) request.add_caller_environments(name);
+    ABSL_RETURN_IF_ERROR(flags.host.DescribeWorkers(request));
   }
   return request;
 }

@@ -138,9 +138,7 @@ absl::StatusOr<v1::RunGateRequest> MakeRequest(Connection& connection, const Fla
   // Without trees or either flag, nothing says that workers of ours would run what the batch ran.
   if (connection.embedded() &&
       (has_trees || !flags.host.provision.empty() || !flags.host.pythons.empty())) {
-    request.set_caller_builds(!flags.host.provision.empty());
-    ABSL_ASSIGN_OR_RETURN(const Interpreters interpreters, flags.host.AllInterpreters());
-    for (const auto& [name, path] : interpreters) request.add_caller_environments(name);
+    ABSL_RETURN_IF_ERROR(flags.host.DescribeWorkers(request));
   }
   return request;
 }
