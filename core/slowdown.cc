@@ -11,8 +11,6 @@ namespace tandem {
 namespace {
 
 constexpr double kErrorsInInterval = 2 * 1.96;
-// Student's distribution is as good as normal from here.
-constexpr int kManyDegrees = 1000;
 
 }  // namespace
 

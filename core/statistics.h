@@ -19,6 +19,9 @@ double Median(std::vector<double> values);
 // A standard deviation that outliers do not move: the scaled median absolute deviation.
 double RobustDeviation(std::vector<double> values);
 
+// Student's distribution is as good as normal from here.
+inline constexpr int kManyDegrees = 1000;
+
 // The t such that Student's distribution has `confidence` of its mass within ±t.
 double StudentT(double confidence, double degrees_of_freedom);
 

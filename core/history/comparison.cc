@@ -22,8 +22,6 @@ namespace {
 constexpr double kErrorRate = 0.05;
 // The PyTorch dashboard's own limit.
 constexpr double kCompileThresholdPercent = 15;
-// Student's distribution is as good as normal from here.
-constexpr int kManyDegrees = 1000;
 // The most degrees of freedom that a series with few repeats is lent by other evidence.
 constexpr int kLentDegrees = 8;
 // The first that both sides have gives the verdict.

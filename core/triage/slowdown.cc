@@ -92,7 +92,7 @@ std::optional<double> ScatterOn(const std::vector<TrunkCommit>& trunk) {
   if (steps.size() + 1 < kCommitsToShowScatter) return std::nullopt;
   // A spread from so few is itself uncertain, which matters most in the tail.
   const auto degrees = static_cast<double>(steps.size()) / 2;
-  return RobustDeviation(steps) * StudentT(0.99, degrees) / StudentT(0.99, 1000);
+  return RobustDeviation(steps) * StudentT(0.99, degrees) / StudentT(0.99, kManyDegrees);
 }
 
 class SpeedJudge {
