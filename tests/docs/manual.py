@@ -7,7 +7,6 @@ from harness import ROOT
 from markdown_it import MarkdownIt
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
-GUIDES = sorted(ROOT.glob("docs/guides/*.md"))
 
 
 def name_of(page):
@@ -15,7 +14,7 @@ def name_of(page):
 
 
 def tokens(page, *types):
-    """Those of the given types, inline ones included, in the order of the page."""
+    """Yields the page's block and inline tokens of the given types, in order."""
     for block in MarkdownIt().enable("table").parse(page.read_text()):
         yield from (token for token in [block, *(block.children or ())] if token.type in types)
 
@@ -30,7 +29,7 @@ def links(page):
 
 
 def anchors(page):
-    """As GitHub names them."""
+    """Returns the anchors of the page's headings, as GitHub names them."""
     names = Counter()
     stream = tokens(page, "heading_open", "inline")
     for token in stream:

@@ -1,4 +1,4 @@
-"""Each guide works as it is written, with the real program and real PyTorch."""
+"""Each walkthrough works as it is written, with the real program and real PyTorch."""
 
 import os
 import socket
@@ -6,12 +6,14 @@ from contextlib import closing
 
 import pytest
 from harness import BINARY, ROOT, Site
-from manual import GUIDES, code_blocks, name_of
+from manual import code_blocks, name_of
 from transcript import Shell, steps_of
+
+WALKTHROUGHS = [page for page in sorted(ROOT.glob("docs/**/*.md")) if code_blocks(page, "console")]
 
 
 def stand_ins():
-    """For the port and the cores that the guides name, which need not be free or ours."""
+    """Maps the port and the cores that the manual names to ones that this test may use."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         real = {"127.0.0.1:7070": f"127.0.0.1:{listener.getsockname()[1]}"}
     cores = sorted(os.sched_getaffinity(0))[-2:]
@@ -20,7 +22,7 @@ def stand_ins():
 
 @pytest.fixture
 def shell(tmp_path):
-    """In a folder that stands for the checkout."""
+    """Yields a shell in a folder that stands for the checkout."""
     folder = tmp_path / "checkout"
     folder.mkdir()
     (folder / "examples").symlink_to(ROOT / "examples")
@@ -30,9 +32,9 @@ def shell(tmp_path):
         yield shell
 
 
-@pytest.mark.parametrize("guide", GUIDES, ids=name_of)
-def test_a_guide_does_what_it_shows(guide, shell):
-    steps = [step for block in code_blocks(guide, "console") for step in steps_of(block)]
+@pytest.mark.parametrize("page", WALKTHROUGHS, ids=name_of)
+def test_a_walkthrough_does_what_it_shows(page, shell):
+    steps = [step for block in code_blocks(page, "console") for step in steps_of(block)]
     assert any(step.shown for step in steps)
     if len(os.sched_getaffinity(0)) < 2 and any("--cores 1" in step.command for step in steps):
         pytest.skip("its two workers need a core each")
