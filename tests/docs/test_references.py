@@ -138,7 +138,7 @@ def test_the_table_of_commands_is_whole_and_right():
 
 
 def test_the_schemas_page_has_every_table_and_the_views_columns():
-    page = (ROOT / "docs/schema.md").read_text()
+    page = (ROOT / "docs/api.md").read_text()
     with closing(sqlite3.connect(":memory:")) as database:
         for migration in sorted(ROOT.glob("migrations/*.sql")):
             database.executescript(migration.read_text())

@@ -206,6 +206,6 @@ def test_mutual_tls_and_tokens_come_from_arguments_or_variables(site, monkeypatc
 def test_the_example_of_the_manual_runs(site, fakes, client, capsys):
     # It treats every model as fake/pass.
     fakes.start_worker("only", behaviour="pass")
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)[1]
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.S)[1]
     exec(example.replace("bench:7070", site.address), {})
     assert capsys.readouterr().out.count("inductor") == 2
