@@ -7,7 +7,7 @@ import * as path from "node:path";
 import { createInterface } from "node:readline";
 import { parseArgs } from "node:util";
 import { type Browser, chromium, type Page } from "@playwright/test";
-import { launchOptions } from "../tests/web/browser.ts";
+import { launchOptions } from "../tests/web/playwright.config.ts";
 
 const TARGET_MS = 1000;
 const ZOOM_FRAMES = 240;

@@ -2,27 +2,27 @@
 
 import { type ComponentType, render } from "preact";
 import { useEffect } from "preact/hooks";
-import { refusal, token } from "./api/http";
+import { authError, token } from "./api/http";
 import { SessionContext, signInFromLink, useLoadedSession } from "./api/session";
 import { href, useProject, useRoute } from "./lib/route";
 import { useStore } from "./lib/store";
 import { BatchesPage } from "./pages/batch/list";
 import { BatchPage } from "./pages/batch/page";
-import { BisectionPage } from "./pages/bisection";
-import { ComparePage } from "./pages/compare/page";
+import { BisectionPage } from "./pages/bisection/page";
+import { KernelsPage } from "./pages/dashboard/kernels/page";
+import { OverviewPage } from "./pages/dashboard/overview";
+import { ComparePage } from "./pages/history/compare/page";
+import { SeriesPage } from "./pages/history/series/page";
 import { JobPage } from "./pages/job/page";
-import { KernelsPage } from "./pages/kernels/page";
 import { OnCallPage } from "./pages/on_call/page";
-import { OverviewPage } from "./pages/overview";
-import { SeriesPage } from "./pages/series/page";
 import { Frame } from "./shell/frame";
-import { ProjectChoice } from "./shell/project";
+import { ProjectSelect } from "./shell/project";
 import { Search } from "./shell/search";
 import { Identity, SignIn } from "./shell/sign_in";
-import { clearOutcome, Outcome } from "./ui/action";
+import { ActionMessage, clearActionMessage } from "./ui/action";
 import { PageHeading } from "./ui/section";
 
-/** The first of a tab's pages is the one that it leads to. */
+/** A click on a tab opens the first of the tab's pages. */
 const TABS: [title: string, pages: Record<string, ComponentType>][] = [
   ["Overview", { "": OverviewPage }],
   ["Compare", { compare: ComparePage }],
@@ -57,13 +57,13 @@ function Tabs() {
 function Dashboard() {
   const { page, id } = useRoute();
   const session = useLoadedSession(useProject());
-  useEffect(clearOutcome, [page, id]);
+  useEffect(clearActionMessage, [page, id]);
   const Page = PAGES.get(page) ?? NoSuchPage;
   const bar = (
     <>
       <Tabs />
       <Search />
-      <ProjectChoice />
+      <ProjectSelect />
       <Identity />
     </>
   );
@@ -72,17 +72,17 @@ function Dashboard() {
       <Frame bar={bar}>
         <Page />
       </Frame>
-      <Outcome />
+      <ActionMessage />
     </SessionContext.Provider>
   );
 }
 
 function App() {
-  const [refused, secret] = [useStore(refusal), useStore(token)];
+  const [refused, secret] = [useStore(authError), useStore(token)];
   if (!refused) return <Dashboard key={secret} />;
   return (
     <Frame>
-      <SignIn refusal={refused} />
+      <SignIn authError={refused} />
     </Frame>
   );
 }

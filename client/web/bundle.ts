@@ -7,7 +7,7 @@ import * as path from "node:path";
 import { gzipSync } from "node:zlib";
 import { build, type OutputFile } from "esbuild";
 
-const MOST_COMPRESSED_SCRIPT_BYTES = 300_000;
+const MAX_COMPRESSED_SCRIPT_BYTES = 300_000;
 
 const source = import.meta.dirname;
 const root = path.resolve(source, "../..");
@@ -48,14 +48,14 @@ async function bundle(generated: string, outdir: string): Promise<OutputFile[]> 
 function checkSize(files: OutputFile[]): void {
   const scripts = files.filter((file) => file.path.endsWith(".js"));
   const bytes = scripts.reduce((sum, file) => sum + gzipSync(file.contents).length, 0);
-  if (bytes > MOST_COMPRESSED_SCRIPT_BYTES) {
+  if (bytes > MAX_COMPRESSED_SCRIPT_BYTES) {
     throw new Error(
-      `the scripts compress to ${bytes} bytes, over the limit of ${MOST_COMPRESSED_SCRIPT_BYTES}`,
+      `the scripts compress to ${bytes} bytes, over the limit of ${MAX_COMPRESSED_SCRIPT_BYTES}`,
     );
   }
 }
 
-// A file that is as it was keeps its time, so that the program is not linked again.
+// An unchanged file keeps its modification time, so that the program is not linked again.
 function writeChanged(files: OutputFile[], outdir: string): void {
   fs.mkdirSync(outdir, { recursive: true });
   for (const name of fs.readdirSync(outdir)) {
@@ -69,7 +69,8 @@ function writeChanged(files: OutputFile[], outdir: string): void {
 }
 
 const [protoc, folder] = process.argv.slice(2);
-if (protoc === undefined || folder === undefined) throw new Error("give PROTOC and BUILD_FOLDER");
+if (protoc === undefined || folder === undefined)
+  throw new Error("usage: node client/web/bundle.ts PROTOC BUILD_FOLDER");
 const generated = path.resolve(folder, "web-generated");
 const outdir = path.resolve(folder, "web");
 generateTypes(protoc, generated);

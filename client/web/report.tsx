@@ -1,4 +1,4 @@
-// The entry point of `tandem report --html`: a batch and its jobs, from data within the page.
+// The entry point of `tandem report --html`. It shows a batch from data embedded in the page.
 
 import { fromJsonString } from "@bufbuild/protobuf";
 import { type BatchReport, BatchReportSchema } from "@proto/dashboard_pb";
@@ -6,9 +6,9 @@ import { render } from "preact";
 import { useRoute } from "./lib/route";
 import { dayAndTime, millis } from "./lib/time";
 import { BatchView } from "./pages/batch/view";
+import { KernelsView } from "./pages/dashboard/kernels/view";
 import { Log } from "./pages/job/log";
 import { JobView } from "./pages/job/view";
-import { KernelsView } from "./pages/kernels/view";
 import { Frame } from "./shell/frame";
 import { Banner } from "./ui/badge";
 
@@ -38,7 +38,7 @@ function Page() {
     <>
       <BatchView
         batchId={report.batch?.batchId ?? ""}
-        brief={report.batch}
+        summary={report.batch}
         jobs={jobs}
         triage={report.triage}
       >

@@ -1,3 +1,5 @@
+// Checks every page with axe-core, in both themes and at a phone's width.
+
 import { AxeBuilder } from "@axe-core/playwright";
 import { expect, type Page } from "@playwright/test";
 import { api, test, visit, world } from "./world.ts";

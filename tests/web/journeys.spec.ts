@@ -1,4 +1,4 @@
-// What people come to the dashboard for, from its first page to the answer.
+// Follows the dashboard's main tasks, each from the home page to the answer.
 
 import { expect } from "@playwright/test";
 import { pointInChart, rows, section, test, visit, world } from "./world.ts";
@@ -10,7 +10,7 @@ test("find the commit that slowed a model", async ({ page }) => {
   await expect(alert).toContainText("20.0% slower");
   await alert.getByRole("link", { name: models.slowed }).click();
 
-  // The nightly runs put it within three commits.
+  // The nightly runs narrow the culprit to three commits.
   await expect(page.getByRole("heading", { level: 1 })).toHaveText(models.slowed);
   await expect(rows(page, "Steps")).toHaveText([
     /regression.*2\.00× → 1\.67×.*Change 18.*inductor/,
@@ -34,7 +34,9 @@ test("find the commit that slowed a model", async ({ page }) => {
   await expect(found).toHaveText(`${culprit.id.slice(0, 10)} ${culprit.subject}`, {
     timeout: 120_000,
   });
-  await expect(page.locator("dt:text-is('its slowdown') + dd")).toContainText("20.0% slower");
+  await expect(page.locator('dt:text-is("culprit\'s slowdown") + dd')).toContainText(
+    "20.0% slower",
+  );
 });
 
 test("see why a CI batch is red", async ({ page }) => {
@@ -78,7 +80,7 @@ test("re-run a flaky job", async ({ page }) => {
     .getByRole("link", { name: `${world.batches.nightly}-3` })
     .click();
 
-  await expect(page.getByText("Verdict of its attempts: flaky.")).toBeVisible();
+  await expect(page.getByText("Across all attempts: flaky.")).toBeVisible();
   await expect(rows(page, "Attempts")).toHaveText([/failed/, /ok/, /failed/, /ok/, /failed/]);
   await page.getByRole("link", { name: "Show 2" }).click();
   await expect(page.getByText("This is attempt 2 of 5.")).toBeVisible();

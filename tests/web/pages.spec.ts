@@ -1,4 +1,4 @@
-// What the journeys do not pass through.
+// Tests the features of single pages that journeys.spec.ts does not reach.
 
 import { writeFile } from "node:fs/promises";
 import * as path from "node:path";
@@ -34,7 +34,7 @@ test("a batch fills in live, a job's log follows it, and both can be stopped and
   await expect(grid).toHaveText([/2\.00×.*2 attempts/, /2\.00×.*1\.00×/]);
 });
 
-test("a job shows its graph breaks and gives its artifacts", async ({ page }) => {
+test("a job shows its graph breaks and downloads its artifacts", async ({ page }) => {
   await visit(page, `job/${world.batches.compiled}-1`);
   await expect(section(page, "Compiler")).toContainText(/graph breaks.*diagnostics\.py:\d+:/s);
   const trace = await downloaded(
@@ -73,7 +73,7 @@ test("kernels are drawn against the peak", async ({ page }) => {
   await expect(rows(page, "Shapes").last()).toContainText(/128x128x128.*FLOP\/s\d+%/);
 });
 
-test("on-call quarantines a worker and answers an alert", async ({ page }) => {
+test("on-call quarantines a worker and acknowledges an alert", async ({ page }) => {
   await visit(page, "on-call");
   await page.getByRole("button", { name: "Quarantine pytorch" }).click();
   await expect(rows(page, "Workers")).toHaveText([/pytorchquarantined/, /builderhealthy/]);
@@ -82,7 +82,7 @@ test("on-call quarantines a worker and answers an alert", async ({ page }) => {
 
   await page.getByRole("button", { name: "Acknowledge" }).click();
   await expect(rows(page, "Alerts")).toHaveCount(0);
-  await page.getByLabel("show").selectOption("answered ones too");
+  await page.getByLabel("show").selectOption("all alerts");
   await expect(rows(page, "Alerts")).toContainText(["acknowledged"]);
   await page.getByRole("button", { name: "Reopen" }).click();
   await expect(page.getByRole("button", { name: "Acknowledge" })).toBeVisible();
@@ -137,7 +137,7 @@ test("branches are compared, with changes of accuracy first", async ({ page }) =
   );
 });
 
-test("a failure that the base never ran is called out, and other builds are no warning", async ({
+test("a failure with no base result is flagged, and differing builds raise no warning", async ({
   page,
 }) => {
   await visit(page, `compare?base=${world.trunk[0]}&head=fuse-attention`);
@@ -190,18 +190,20 @@ test("the keyboard alone finds a model, selects commits and opens a job", async 
   await expect(page.locator("dt:text-is('commit') + dd")).toContainText("Change 6");
 });
 
-test("errors say what to do, and pass by themselves if they can", async ({ page }) => {
+test("errors say what to do, and a transient error clears without a reload", async ({ page }) => {
   await visit(page, "job/nothing-1");
   await expect(page.getByRole("alert")).toContainText("Check the name in the address");
   await page.route("**/ListBatches", (route) => route.abort());
   await visit(page, "batches");
-  await expect(page.getByRole("alert")).toContainText("does not answer. Check that it is running.");
+  await expect(page.getByRole("alert")).toContainText(
+    "does not answer. Check that the coordinator is running.",
+  );
   await page.unrouteAll();
   await expect(rows(page, "Newest first")).not.toHaveCount(0);
   await expect(page.getByRole("alert")).toHaveCount(0);
 });
 
-test("a chosen theme outlasts the page", async ({ page }) => {
+test("a chosen theme survives a reload", async ({ page }) => {
   await visit(page, "");
   await page.getByRole("button", { name: "Switch to the dark theme" }).click();
   await page.reload();

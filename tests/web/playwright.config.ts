@@ -1,5 +1,10 @@
-import { defineConfig } from "@playwright/test";
-import { launchOptions } from "./browser.ts";
+import { defineConfig, type LaunchOptions } from "@playwright/test";
+
+/** Launches the system's Chromium, with its background network traffic turned off. */
+export const launchOptions: LaunchOptions = {
+  executablePath: process.env.TANDEM_CHROMIUM,
+  args: ["--disable-gpu", "--disable-quic", "--disable-background-networking"],
+};
 
 export default defineConfig({
   globalSetup: "./start_world.ts",

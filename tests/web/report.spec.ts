@@ -1,3 +1,5 @@
+// Tests the standalone page that `tandem report --html` writes.
+
 import { execFileSync } from "node:child_process";
 import { pathToFileURL } from "node:url";
 import { expect, type Page } from "@playwright/test";
@@ -11,7 +13,9 @@ async function openReport(page: Page, batchId: string): Promise<string> {
   return address;
 }
 
-test("a report opens from a file, with its jobs, and asks for nothing", async ({ page }) => {
+test("a report opens from a file, with its jobs, and makes no network request", async ({
+  page,
+}) => {
   const requests: string[] = [];
   page.on("request", (request) => requests.push(request.url()));
   const address = await openReport(page, world.batches.red);

@@ -1,3 +1,5 @@
+// Tests the escaping of users' text, tokens and roles, and calls from other origins.
+
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
@@ -45,7 +47,7 @@ test("a reader's token shows everything and changes nothing", async ({ page }) =
   await expect(page.getByRole("banner")).toContainText("some-reader (reader)");
   await expect(cancel).toBeDisabled();
 
-  // The coordinator refuses too, should the button be forced.
+  // The coordinator must refuse too, even if the button is enabled by hand.
   await cancel.evaluate((button) => button.removeAttribute("disabled"));
   const [refused] = await Promise.all([page.waitForResponse("**/CancelBatch"), cancel.click()]);
   expect(refused.status()).toBe(403);
@@ -107,7 +109,7 @@ test("a page of another origin cannot cancel, rerun, read or frame", async ({ co
           },
         ] as const,
       );
-    // Without CORS the browser sends the call at once; with it, it asks first.
+    // In no-cors mode the browser sends the call at once. In cors mode it sends a preflight first.
     for (const mode of ["no-cors", "cors"] as const) {
       expect(await attempt("ClientService/CancelBatch", { batchId }, mode)).toBe("");
       expect(

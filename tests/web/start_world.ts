@@ -3,7 +3,7 @@ import { once } from "node:events";
 import * as path from "node:path";
 import { createInterface } from "node:readline";
 
-/** Runs world.py before the tests, and returns what ends it after them. */
+/** Starts world.py before the tests. Returns the function that stops it afterwards. */
 export default async function startWorld(): Promise<() => Promise<void>> {
   const python = spawn("python", [path.join(import.meta.dirname, "world.py")], {
     env: { ...process.env, PYTHONPATH: path.join(import.meta.dirname, "../e2e") },

@@ -1,6 +1,6 @@
-"""Starts the coordinators that the browser tests visit, and gives them a past.
+"""Starts the coordinators that the browser tests visit, and fills them with results.
 
-Prints one line of JSON, which world.ts describes, and ends everything when standard input closes.
+Prints one line of JSON, which world.ts describes. Stops everything when standard input closes.
 """
 
 import json
@@ -18,7 +18,7 @@ from harness import ROOT, Site
 MARKUP = "<img src=x onerror=window.pwned=1><script>window.pwned=1</script>"
 FORMULA = "=HYPERLINK(A1)"
 SLOWED, BROKEN, FLAKY, WRONG = (f"fake/pass-{name}" for name in ("resnet", "vit", "gpt", "bert"))
-COMMITS, CULPRIT, COMMITS_A_NIGHT = 34, 17, 3
+COMMITS, CULPRIT, COMMITS_PER_NIGHT = 34, 17, 3
 CULPRIT_SUBJECT = "Pad every convolution's input"
 
 
@@ -28,7 +28,7 @@ def serve(site, *flags):
 
 
 def make_trunk(site):
-    """Returns its commits, oldest first."""
+    """Creates and syncs a git repository. Returns its commits, oldest first."""
     repo = site.folder / "repo"
     repo.mkdir()
 
@@ -49,7 +49,7 @@ def make_trunk(site):
 
 
 def run(site, models, commit, *flags, backends=("inductor",), **keys):
-    """Returns the batch's id once it has ended, however it went."""
+    """Runs a batch to its end, whether it passes or fails, and returns its id."""
     batch = site.batch(models, backends, dtypes=["float32"], **keys)
     return wait(site, site.json("submit", batch, "--commit", commit, *flags)["batch_id"])
 
@@ -61,14 +61,14 @@ def wait(site, batch_id):
 
 
 def run_nightlies(site, fakes, trunk):
-    """One model slows down between two nights. On the last, one breaks and one is flaky."""
+    """Slows one model between two nights. On the last night, one breaks and one is flaky."""
     for commit in trunk[CULPRIT:]:
         fakes.commit(commit, {SLOWED: "slow-20"})
     fakes.commit(trunk[-1], {SLOWED: "slow-20", BROKEN: "crash", FLAKY: "flaky"})
-    for commit in trunk[:-1:COMMITS_A_NIGHT]:
+    for commit in trunk[:-1:COMMITS_PER_NIGHT]:
         run(site, [SLOWED], commit, "--branch=main", name="nightly", backends=["inductor", "eager"])
     models = [SLOWED, BROKEN, FLAKY, WRONG]
-    run(site, models, trunk[-1 - COMMITS_A_NIGHT], "--branch=main", name="nightly")
+    run(site, models, trunk[-1 - COMMITS_PER_NIGHT], "--branch=main", name="nightly")
     last = run(site, models, trunk[-1], "--branch=main", name="nightly")
     site.client("rerun", last, "--job", f"{last}-3")
     return wait(site, last)
@@ -82,7 +82,7 @@ def run_pull_request(site, fakes, merge_base):
 
 
 def submit_real_jobs(site, commit):
-    """What the fake runner lacks: a sweep with a peak, a graph break with its line, and traces."""
+    """Runs PyTorch for what the fake runner lacks: a sweep's peak, a graph break and traces."""
 
     def submit(model, backend, **keys):
         batch = site.batch([model], [backend], environment="real", max_seconds=0.2, **keys)
@@ -103,7 +103,7 @@ def import_odd_names(site, trunk):
 
 
 def import_an_upgrade(site: Site) -> None:
-    """A model that was timed by the old method, and then by the new one until it fell back."""
+    """Imports a model timed by the old method, then by the new one, then fallen back to eager."""
     table = site.folder / "upgrade.csv"
     table.write_text(
         "commit,commit_time,model,backend,method,status,speedup,latency_ms,metrics\n"
@@ -114,8 +114,8 @@ def import_an_upgrade(site: Site) -> None:
     site.client("import", table, "--project=upgraded")
 
 
-def open_world(site):
-    """A coordinator without tokens, where nothing but its own checks keeps other sites out."""
+def start_open_coordinator(site):
+    """Starts a coordinator without tokens, where only its origin checks keep other sites out."""
     fakes = FakeFleet(site)
     url = serve(site)
     fakes.start_worker("builder", fakes.provision)
@@ -145,8 +145,8 @@ def open_world(site):
     }
 
 
-def guarded_world(site):
-    """A coordinator with tokens and no worker, so that its batch stays queued."""
+def start_guarded_coordinator(site):
+    """Starts a coordinator with tokens and no worker, so that its batch stays queued."""
     tokens = {
         role: site.client("token", "create", f"some-{role}", "--role", role).stdout.strip()
         for role in ("reader", "submitter")
@@ -164,7 +164,9 @@ def main():
             (folder / name).mkdir()
             return stack.enter_context(closing(Site(folder / name, folder / "cache")))
 
-        world = open_world(site("open")) | {"guarded": guarded_world(site("guarded"))}
+        world = start_open_coordinator(site("open")) | {
+            "guarded": start_guarded_coordinator(site("guarded"))
+        }
         stack.callback((Path(world["fakes"]) / "release").touch)
         print(json.dumps(world), flush=True)
         sys.stdin.read()

@@ -1,4 +1,4 @@
-// What world.py has set up, and what the tests share.
+// Describes the data that world.py sets up, and holds the helpers that the browser tests share.
 
 import { readFile } from "node:fs/promises";
 import * as path from "node:path";
@@ -21,7 +21,7 @@ interface World {
 export const world = JSON.parse(process.env.TANDEM_TEST_WORLD ?? "{}") as World;
 export const BINARY = path.join(import.meta.dirname, "../../build/bin/tandem");
 
-/** Any test fails if its page throws, breaks its security policy or asks another host. */
+/** A test fails if its page throws, breaks its security policy or calls another host. */
 export const test = base.extend({
   page: async ({ page }, use) => {
     const faults: string[] = [];
@@ -44,7 +44,7 @@ export async function settle(page: Page): Promise<void> {
   await expect(page.locator("[aria-busy=true]")).toHaveCount(0);
 }
 
-/** Loads a view afresh, as a pasted link does. */
+/** Loads a page from scratch, as pasting a link would. */
 export async function visit(page: Page, view: string, url = world.url): Promise<void> {
   await page.goto("about:blank");
   await page.goto(`${url}/#/${view}`);
@@ -74,7 +74,7 @@ export async function api<Reply>(method: string, request: object): Promise<Reply
   return (await response.json()) as Reply;
 }
 
-/** Queues jobs of the fake runner, apart from the history that the other tests look at. */
+/** Submits jobs for the fake runner, in a project whose history no other test looks at. */
 export async function submit(models: string[], backends = ["inductor"]): Promise<string> {
   const spec = {
     models,
@@ -86,7 +86,7 @@ export async function submit(models: string[], backends = ["inductor"]): Promise
   return (await api<{ batchId: string }>("ClientService/SubmitBatch", request)).batchId;
 }
 
-/** Where a commit is in the series chart, as a share of the way from its first to its last. */
+/** Returns a point in the series chart, `share` of the way from the first commit to the last. */
 export async function pointInChart(page: Page, share: number): Promise<[number, number]> {
   const box = await page.locator(".u-over").boundingBox();
   if (!box) throw new Error("there is no chart");

@@ -1,4 +1,4 @@
-// The coordinator's JSON front, as docs/api.md describes it.
+// Calls the coordinator's JSON API over HTTP.
 
 import {
   create,
@@ -12,11 +12,11 @@ import {
   type MessageShape,
   toJsonString,
 } from "@bufbuild/protobuf";
-import { remembered, Store } from "../lib/store";
+import { persistentStore, Store } from "../lib/store";
 
-export const token = remembered("token");
-/** Set once the coordinator has refused a call for want of a good token. */
-export const refusal = new Store<ApiError | undefined>(undefined);
+export const token = persistentStore("token");
+/** Set when the coordinator refuses a call because the token is missing or invalid. */
+export const authError = new Store<ApiError | undefined>(undefined);
 
 // A page that was open during an upgrade may get fields that it does not know.
 const LENIENT = { ignoreUnknownFields: true };
@@ -27,7 +27,7 @@ interface Status {
 }
 
 export class ApiError extends Error {
-  /** gRPC's code in lower case, such as "not_found". */
+  /** The gRPC status code in lower case, such as "not_found". */
   readonly code: string;
 
   constructor({ code, message }: Status) {
@@ -35,7 +35,7 @@ export class ApiError extends Error {
     this.code = code ?? "unknown";
   }
 
-  /** Anything that was thrown. A fetch that gets no answer throws a TypeError. */
+  /** Converts any thrown value. `fetch` throws a TypeError when the server does not answer. */
   static from(error: unknown): ApiError {
     if (error instanceof ApiError) return error;
     return error instanceof TypeError
@@ -43,12 +43,12 @@ export class ApiError extends Error {
       : new ApiError({ message: String(error) });
   }
 
-  get mayPass(): boolean {
+  get isTransient(): boolean {
     return ["unavailable", "resource_exhausted", "deadline_exceeded"].includes(this.code);
   }
 }
 
-/** A POST if there is a body, and otherwise a GET. */
+/** Sends a POST if there is a body, and otherwise a GET. Throws ApiError on an error status. */
 export async function send(path: string, body?: string, signal?: AbortSignal): Promise<Response> {
   const sentToken = token.value;
   const headers = new Headers();
@@ -57,14 +57,14 @@ export async function send(path: string, body?: string, signal?: AbortSignal): P
   const method = body ? "POST" : "GET";
   const response = await fetch(`api/v1/${path}`, { method, headers, body, signal });
   if (response.ok) return response;
-  // What is no JSON comes from a proxy.
+  // An error that is not JSON comes from a proxy.
   const status = (await response.json().catch(() => ({
     code: "unavailable",
-    message: `The answer was HTTP ${response.status}`,
+    message: `A proxy answered with HTTP ${response.status} in place of the coordinator`,
   }))) as Status;
   signal?.throwIfAborted();
   const error = new ApiError(status);
-  if (response.status === 401 && sentToken === token.value) refusal.set(error);
+  if (response.status === 401 && sentToken === token.value) authError.set(error);
   throw error;
 }
 
@@ -104,7 +104,7 @@ export async function* stream<I extends DescMessage, O extends DescMessage>(
   }
 }
 
-/** Makes a call safe to repeat. crypto.randomUUID would need HTTPS. */
+/** Returns an id that makes a call safe to repeat. crypto.randomUUID would need HTTPS. */
 export function newRequestId(): string {
   return [...crypto.getRandomValues(new Uint32Array(4))].map((part) => part.toString(36)).join("");
 }

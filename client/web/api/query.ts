@@ -1,4 +1,4 @@
-// Loading for components: it starts with the view, ends with it, and retries what may pass.
+// Hooks that load data while a component is mounted, and retry after transient errors.
 
 import type {
   DescMessage,
@@ -12,23 +12,23 @@ import { ApiError, call, encode, pathOf } from "./http";
 
 const RETRY_MS = 3000;
 
-/** Both are set when a refresh has failed, and neither while the first answer is on its way. */
+/** Both fields are set after a failed refresh. Neither is set until the first answer arrives. */
 export interface Query<T> {
   data?: T;
   error?: ApiError;
 }
 
-/** Calls `show` as often as it has something new. */
+/** A loader calls `show` each time it has new data. */
 export type Loader<T> = (show: (data: T) => void, signal: AbortSignal) => Promise<void>;
 
 const generation = new Store(0);
 
-/** Loads everything on the page again, keeping what is shown until then. */
+/** Reloads every query on the page. The old data stays visible until the new data arrives. */
 export function reloadAll(): void {
   generation.set(generation.value + 1);
 }
 
-/** Waits so long, and then until the tab is visible. Throws once `signal` is aborted. */
+/** Waits for `ms`, and then until the tab is visible. Throws if `signal` is aborted. */
 export async function pause(ms: number, signal: AbortSignal): Promise<void> {
   await new Promise((resolve) => setTimeout(resolve, ms));
   while (document.hidden && !signal.aborted) {
@@ -55,14 +55,14 @@ async function keepLoading<T>(
     } catch (thrown) {
       const error = ApiError.from(thrown);
       report({ error });
-      if (!error.mayPass) return;
+      if (!error.isTransient) return;
     }
   }
 }
 
 /**
- * `key` must name all that `load` depends on; without one, nothing is loaded. A new `version` loads
- * the same thing again.
+ * Runs `load` whenever `key` changes, so `key` must include every input of `load`. An undefined key
+ * loads nothing. A new `version` reloads without clearing the old data.
  */
 export function useLoad<T>(key: string | undefined, load: Loader<T>, version?: unknown): Query<T> {
   const [state, setState] = useState<Query<T> & { key?: string }>({});
@@ -78,11 +78,12 @@ export function useLoad<T>(key: string | undefined, load: Loader<T>, version?: u
 }
 
 interface Options<T> {
-  /** How many milliseconds to wait before asking again, if at all. */
+  /** Returns the milliseconds until the next call, or false to stop refreshing. */
   refresh?: (data: T) => number | false;
   version?: unknown;
 }
 
+/** Calls an RPC and returns its answer. An undefined request makes no call. */
 export function useQuery<I extends DescMessage, O extends DescMessage>(
   method: DescMethodUnary<I, O>,
   request: MessageInitShape<I> | undefined,

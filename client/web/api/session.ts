@@ -1,18 +1,18 @@
-// What every page may need to know: who is asking, and what the project has.
+// The state that all pages share: the signed-in user, and the project's filter values.
 
 import { ClientService, type GetServerInfoResponse } from "@proto/client_pb";
 import { DashboardService, type GetFacetsResponse } from "@proto/dashboard_pb";
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
 import { href } from "../lib/route";
-import { refusal, send, token } from "./http";
+import { authError, send, token } from "./http";
 import { useLoad, useQuery } from "./query";
 
-/** A part is absent until it has been loaded. */
+/** Each field is absent until it has loaded. */
 export interface Session {
   server?: GetServerInfoResponse;
   facets?: GetFacetsResponse;
-  /** What a command needs to reach this coordinator, quoted for a shell. */
+  /** The flags that a tandem command needs to reach this coordinator, quoted for a shell. */
   connectionFlags?: string;
 }
 
@@ -33,19 +33,19 @@ export function useSession(): Session {
   return useContext(SessionContext);
 }
 
-/** Ends a command with the flags that reach this coordinator. */
-export function useConnected(): (command: string) => string {
+/** Returns a function that appends this coordinator's connection flags to a command. */
+export function useAddConnectionFlags(): (command: string) => string {
   const { connectionFlags = "" } = useSession();
   return (command) => `${command} ${connectionFlags}`.trim();
 }
 
-/** An empty secret signs out. */
+/** Stores the token for later calls. An empty secret signs out. */
 export function signIn(secret: string): void {
   token.set(secret.trim());
-  refusal.set(undefined);
+  authError.set(undefined);
 }
 
-/** Takes the token out of the link that `tandem ui` prints, and out of the address bar. */
+/** Signs in with the token in a link from `tandem ui`, and removes the token from the URL. */
 export function signInFromLink(): void {
   if (!location.hash.startsWith("#token=")) return;
   const link = new URLSearchParams(location.hash.slice(1));

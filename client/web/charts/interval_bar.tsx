@@ -1,3 +1,5 @@
+// Draws an estimate and its confidence interval on an axis centred on zero.
+
 import type { Estimate } from "@proto/result_pb";
 import type { Tone } from "../ui/badge";
 
@@ -5,19 +7,19 @@ const [WIDTH, HEIGHT, MARGIN] = [200, 18, 6];
 
 interface Props {
   estimate: Estimate;
-  /** The value at the right end. If it is negative, the axis is turned round. */
-  reach: number;
+  /** The value at the axis's right end. A negative value reverses the axis. */
+  axisLimit: number;
   tone: Tone;
 }
 
-/** An estimate around zero. Its dot is hollow without an interval; an arrow says that it goes on. */
-export function IntervalBar({ estimate: { value, low, high }, reach, tone }: Props) {
+/** The dot is hollow if there is no interval. An end beyond the axis is drawn as an arrow. */
+export function IntervalBar({ estimate: { value, low, high }, axisLimit, tone }: Props) {
   const middle = HEIGHT / 2;
   const x = (at: number) =>
-    WIDTH / 2 + Math.max(-1, Math.min(1, at / reach)) * (WIDTH / 2 - MARGIN);
+    WIDTH / 2 + Math.max(-1, Math.min(1, at / axisLimit)) * (WIDTH / 2 - MARGIN);
   const end = (at: number) =>
-    Math.abs(at) > Math.abs(reach)
-      ? `M${x(at)},${middle - 4}l${5 * Math.sign(at / reach)},4L${x(at)},${middle + 4}`
+    Math.abs(at) > Math.abs(axisLimit)
+      ? `M${x(at)},${middle - 4}l${5 * Math.sign(at / axisLimit)},4L${x(at)},${middle + 4}`
       : `M${x(at)},${middle - 4}v8`;
   const known = low !== undefined && high !== undefined;
   return (

@@ -1,4 +1,4 @@
-// uPlot as a component, with the dashboard's look.
+// Wraps uPlot in a component, with the dashboard's colours, fonts and axes.
 
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
@@ -6,7 +6,7 @@ import uPlot from "uplot";
 import { colour, useTheme } from "../lib/theme";
 
 const LINE_COLOURS = 6;
-// Without uPlot's steps of 2.5, whose labels would be rounded.
+// Axis steps of 1, 2 and 5. uPlot's defaults include 2.5, whose labels would be rounded.
 const STEPS = Array.from({ length: 32 }, (_, at) => at - 12).flatMap((power) =>
   [1, 2, 5].map((digit) => Number(`${digit}e${power}`)),
 );
@@ -36,7 +36,7 @@ export function axis(options: uPlot.Axis = {}): uPlot.Axis {
   };
 }
 
-/** Labels with as many extra digits as it takes for them to differ. */
+/** Formats axis labels with enough extra digits to make them all differ. */
 export function labelsOf(values: number[], format: (value: number, extraDigits: number) => string) {
   const withDigits = (extra: number) => values.map((value) => format(value, extra));
   return [0, 1, 2].map(withDigits).find((all) => new Set(all).size === all.length) ?? withDigits(3);
@@ -52,8 +52,10 @@ export function valueAxis(format: (value: number, extraDigits: number) => string
   });
 }
 
-/** A line's number in its colour, which also stands at the line's end. */
-export function Key({ index, children }: { index: number; children?: ComponentChildren }) {
+/**
+ * Shows a line's number in the line's colour. The chart draws the same number at the line's end.
+ */
+export function LineKey({ index, children }: { index: number; children?: ComponentChildren }) {
   return (
     <span class="key">
       <b class={`line-${index % LINE_COLOURS}`}>{index + 1}</b> {children}
@@ -61,8 +63,8 @@ export function Key({ index, children }: { index: number; children?: ComponentCh
   );
 }
 
-/** Numbers the lines in the right margin, given the value at which each ends. */
-export function drawKeys(plot: uPlot, ends: (number | undefined)[]): void {
+/** Draws each line's number in the right margin. `ends` holds each line's last value. */
+export function drawLineKeys(plot: uPlot, ends: (number | undefined)[]): void {
   const { ctx, bbox } = plot;
   const scale = uPlot.pxRatio;
   const places = ends
@@ -72,27 +74,27 @@ export function drawKeys(plot: uPlot, ends: (number | undefined)[]): void {
     .sort((a, b) => a.y - b.y);
   ctx.save();
   Object.assign(ctx, { font: font(scale, "bold"), textAlign: "left", textBaseline: "middle" });
-  let free = 0;
+  let nextFreeY = 0;
   for (const { index, y } of places) {
     const { stroke } = plot.series[index + 1] ?? {};
     ctx.fillStyle = typeof stroke === "function" ? stroke(plot, index + 1) : "";
-    ctx.fillText(String(index + 1), bbox.left + bbox.width + 6 * scale, Math.max(y, free));
-    free = Math.max(y, free) + 11 * scale;
+    ctx.fillText(String(index + 1), bbox.left + bbox.width + 6 * scale, Math.max(y, nextFreeY));
+    nextFreeY = Math.max(y, nextFreeY) + 11 * scale;
   }
   ctx.restore();
 }
 
 interface Props {
-  /** What it shows, for those who cannot see it. */
+  /** A description for screen readers. */
   label: string;
-  /** The chart is made anew when this, or the theme, changes. */
+  /** The chart is rebuilt when the data or the theme changes. */
   data: uPlot.AlignedData;
   options: () => PlotOptions;
-  onMade?: (plot: uPlot) => void;
+  onCreate?: (plot: uPlot) => void;
   tall?: boolean;
 }
 
-export function Plot({ label, data, options, onMade, tall }: Props) {
+export function Plot({ label, data, options, onCreate, tall }: Props) {
   const box = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
     const element = box.current;
@@ -100,7 +102,7 @@ export function Plot({ label, data, options, onMade, tall }: Props) {
     const size = () => ({ width: element.clientWidth, height: element.clientHeight });
     const defaults = { legend: { show: false }, cursor: { show: false } };
     const plot = new uPlot({ ...defaults, ...options(), ...size() }, data, element);
-    onMade?.(plot);
+    onCreate?.(plot);
     const observer = new ResizeObserver(() => {
       if (element.clientWidth !== plot.width) plot.setSize(size());
     });

@@ -1,4 +1,4 @@
-// Figures and names in words, as the command line writes them.
+// Formats numbers and names in the same way as the command line.
 
 import type { Estimate } from "@proto/result_pb";
 
@@ -47,18 +47,18 @@ export function percent(value: number): string {
   return `${size === "0.0" ? "" : value < 0 ? "−" : "+"}${size}%`;
 }
 
-/** "12.0% slower" or "3.0% faster", from a change of time in percent. */
+/** Formats a percent change of time as "12.0% slower" or "3.0% faster". */
 export function slowdown(value: number): string {
   return `${Math.abs(value).toFixed(1)}% ${value < 0 ? "faster" : "slower"}`;
 }
 
 export function share(fraction: number): string {
-  // 299 of 300 must not read as all.
+  // Never round up to 100%: 299 of 300 must not read as all.
   const rounded = Math.round(fraction * 100);
   return `${rounded === 100 && fraction < 1 ? 99 : rounded}%`;
 }
 
-/** "[low, high]", or nothing for an estimate without an interval. */
+/** Returns "[low, high]", or "" for an estimate without an interval. */
 export function interval(
   { low, high }: Pick<Estimate, "low" | "high">,
   format: (value: number) => string,
@@ -66,7 +66,7 @@ export function interval(
   return low === undefined || high === undefined ? "" : `[${format(low)}, ${format(high)}]`;
 }
 
-export function counted(count: number | bigint, noun: string, plural = `${noun}s`): string {
+export function pluralize(count: number | bigint, noun: string, plural = `${noun}s`): string {
   return `${whole(count)} ${Number(count) === 1 ? noun : plural}`;
 }
 
@@ -74,16 +74,16 @@ export function shortCommit(id: string): string {
   return /^[0-9a-f]{12,}$/i.test(id) ? id.slice(0, 10) : id;
 }
 
-/** An enum's name, such as "OUT_OF_MEMORY", in plain words. */
-export function words(name: string | undefined): string {
+/** Turns an enum name such as "OUT_OF_MEMORY" into "out of memory". */
+export function enumLabel(name: string | undefined): string {
   return name === "UNSPECIFIED" ? "" : (name ?? "").toLowerCase().replaceAll("_", " ");
 }
 
-/** Joins whichever parts are there. */
-export function phrase(...parts: (string | number | false | undefined)[]): string {
+/** Joins the non-empty parts with " · ". */
+export function joinParts(...parts: (string | number | false | undefined)[]): string {
   return parts.filter(Boolean).join(" · ");
 }
 
-export function shellWord(text: string): string {
+export function shellQuote(text: string): string {
   return /^[\w./:=@-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 }

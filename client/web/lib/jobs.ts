@@ -1,10 +1,10 @@
-// Jobs and findings in words.
+// Labels and colours for jobs and findings.
 
 import { type Finding, FindingClass, GateOutcome } from "@proto/gate_pb";
 import type { Job, JobSpec, SideSpec } from "@proto/job_pb";
 import { ErrorKind, JobStatus, type Result } from "@proto/result_pb";
 import type { Tone } from "../ui/badge";
-import { shortCommit, words } from "./format";
+import { enumLabel, shortCommit } from "./format";
 
 export function isUnfinished(job: Job | undefined): boolean {
   return job?.status === JobStatus.QUEUED || job?.status === JobStatus.RUNNING;
@@ -16,12 +16,12 @@ export function statusTone(status: JobStatus): Tone {
   return status === JobStatus.RUNNING ? "busy" : "quiet";
 }
 
-export function errorWords(kind: ErrorKind | undefined): string {
-  return kind === ErrorKind.ACCURACY ? "wrong answer" : words(ErrorKind[kind ?? 0]);
+export function errorLabel(kind: ErrorKind | undefined): string {
+  return kind === ErrorKind.ACCURACY ? "wrong answer" : enumLabel(ErrorKind[kind ?? 0]);
 }
 
-/** Nothing if all of the candidate was compiled, or if it has no compiler. */
-export function fallbackWords(result: Result | undefined): string {
+/** Returns "" if the candidate was fully compiled or uses no compiler. */
+export function fallbackLabel(result: Result | undefined): string {
   if (result?.fallback) return "ran as eager";
   return result?.warnings.some(({ kind }) => kind === "partly_compiled") ? "partly compiled" : "";
 }
@@ -30,7 +30,7 @@ export function backendOf(side: SideSpec | undefined): string {
   return side?.backend?.name || side?.backend?.backend || "";
 }
 
-/** Names what a job compares, with the sides' builds if they differ. */
+/** Returns "CANDIDATE against BASELINE", naming the two builds if they differ. */
 export function sidesOf({ candidate, baseline }: JobSpec): string {
   const buildOf = (side: SideSpec | undefined) =>
     side?.commit ? `at ${shortCommit(side.commit)}` : `in ${side?.environment ?? ""}`;
@@ -40,8 +40,8 @@ export function sidesOf({ candidate, baseline }: JobSpec): string {
     .join(" against ");
 }
 
-export function classWords(finding: Finding): string {
-  const name = words(FindingClass[finding.findingClass]);
+export function classLabel(finding: Finding): string {
+  const name = enumLabel(FindingClass[finding.findingClass]);
   return finding.ignoredBy ? `${name}, ignored` : finding.advisory ? `${name}, advisory` : name;
 }
 

@@ -1,21 +1,23 @@
+// Helpers for grouping, sorting and summarizing lists.
+
 export function distinct<T>(items: Iterable<T>): T[] {
   return [...new Set(items)];
 }
 
-/** The groups, none of them empty, in the order in which their keys first appear. */
+/** Returns non-empty groups, in the order in which their keys first appear. */
 export function groupBy<T>(items: Iterable<T>, key: (item: T) => string): [T, ...T[]][] {
   return [...Map.groupBy(items, key).values()] as [T, ...T[]][];
 }
 
-/** The least and the greatest. Unlike Math.min, it takes a list of any length. */
+/** Returns the minimum and maximum. Math.min(...values) would overflow the stack on a long list. */
 export function extent(values: Iterable<number | null | undefined>): [number, number] {
-  let [least, greatest] = [Infinity, -Infinity];
+  let [min, max] = [Infinity, -Infinity];
   for (const value of values) {
     if (typeof value !== "number") continue;
-    if (value < least) least = value;
-    if (value > greatest) greatest = value;
+    if (value < min) min = value;
+    if (value > max) max = value;
   }
-  return [least, greatest];
+  return [min, max];
 }
 
 export function quantile(sorted: number[], share: number): number {

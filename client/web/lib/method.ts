@@ -1,4 +1,4 @@
-// How a result was measured, as in core/method.h.
+// Parses and labels the name of a timing method. The C++ core writes these names.
 
 import type { Series } from "@proto/history_pb";
 import type { JobSpec } from "@proto/job_pb";
@@ -12,7 +12,7 @@ interface Method {
 
 const NAME = /^turns(?:_v(\d+))?(_tuned|_untuned)?(_.*?)??(_fallback_random)?$/;
 
-/** Undefined unless the series is one of tandem's own timings. */
+/** Returns undefined if tandem did not time the series, as with most imported results. */
 function parse(series: Series | undefined): (Method & { settings: string }) | undefined {
   const parts = NAME.exec(series?.method ?? "");
   if (!parts) return undefined;
@@ -38,18 +38,18 @@ export function isOwnTiming(series: Series | undefined): boolean {
   return parse(series) !== undefined;
 }
 
-/** Nothing for tandem's default method, which goes without saying. */
+/** Returns the label of a series' method, or "" for tandem's default method. */
 export function methodOf(series: Series | undefined): string {
   const method = parse(series);
   if (!method) return series?.method ?? "";
   return [...labelsOf(method), method.settings].filter(Boolean).join(", ");
 }
 
-/** As `methodOf`, for a job's result. */
+/** Returns the same label as `methodOf`, for a job's result. */
 export function methodOfJob(spec: JobSpec | undefined, result: Result | undefined): string {
   const timing = result?.cases.find((one) => one.timing)?.timing ?? result?.timing;
   return labelsOf({
-    // A job that was not timed needs no label for it.
+    // NaN gives a job that was not timed no label for the revision.
     revision: timing?.method ?? NaN,
     tuning: !!spec?.tuning,
     fallbackRandom: result?.conditions.fallback_random === "true",
@@ -60,7 +60,7 @@ export function methodChanged(all: (Series | undefined)[]): boolean {
   return new Set(all.flatMap((series) => parse(series)?.revision ?? [])).size > 1;
 }
 
-/** Whether a worker of this release uses an outdated method, and so gets no job. */
+/** Returns whether a worker of this version times by an outdated method, and so gets no jobs. */
 export function isOutdated(version: string | undefined): boolean {
   return /^0\.[0-4]\./.test(version ?? "");
 }

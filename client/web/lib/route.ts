@@ -1,4 +1,4 @@
-// A view is its URL: "#/PAGE/ID?NAME=VALUE". Nothing that decides what is shown lives elsewhere.
+// Reads and writes the URL, "#/PAGE/ID?NAME=VALUE". The URL alone decides what a page shows.
 
 import { Store, useStore } from "./store";
 
@@ -42,7 +42,7 @@ export function useProject(): string {
   return useRoute().params.project ?? "";
 }
 
-/** The address of a page, in the present project unless `params` names another. */
+/** Returns the URL of a page, in the current project unless `params` names another project. */
 export function href(page: string, params: Params = {}, id = ""): string {
   const { project = route.value.params.project, ...rest } = params;
   return format({ page, id, params: { project: project === "default" ? "" : project, ...rest } });
@@ -50,7 +50,7 @@ export function href(page: string, params: Params = {}, id = ""): string {
 
 export function go(address: string): void {
   location.hash = address;
-  // The event comes later, and a change made before it must build on this one.
+  // Update the route now: hashchange fires later, and the next change must build on this route.
   route.set(parse(location.hash));
 }
 
@@ -58,18 +58,18 @@ function withParams(params: Params): string {
   return format({ ...route.value, params: { ...route.value.params, ...params } });
 }
 
-/** Changes the view, as a step that Back undoes. */
+/** Changes the URL's parameters and adds a history entry, so that Back undoes the change. */
 export function pushParams(params: Params): void {
   go(withParams(params));
 }
 
-/** Changes the view in passing, as typing and zooming do. */
+/** Changes the URL's parameters without a history entry, for typing and zooming. */
 export function replaceParams(params: Params): void {
   const address = withParams(params);
   route.set(parse(address));
   try {
     history.replaceState(null, "", address);
   } catch {
-    // Safari refuses more than a few changes a second; the next one catches up.
+    // Safari allows only a few changes a second. The next change brings the URL up to date.
   }
 }

@@ -1,7 +1,7 @@
-// Naming series, and the addresses that lead to them.
+// Labels for series, and the filters and URLs that select them.
 
 import type { Series } from "@proto/history_pb";
-import { phrase } from "./format";
+import { joinParts } from "./format";
 import { distinct } from "./lists";
 import { methodOf } from "./method";
 import { href, type Params } from "./route";
@@ -19,7 +19,7 @@ export const FILTER_KEYS = [
 export type FilterKey = (typeof FILTER_KEYS)[number];
 export type Filter = Partial<Record<FilterKey | "project", string>>;
 
-/** In a URL, for a page that would otherwise show the trunk. No branch can have this name. */
+/** The `branch` parameter that selects all branches instead of the trunk. Git forbids this name. */
 export const ALL_BRANCHES = "*";
 
 export function filterOf(params: Params): Filter {
@@ -31,12 +31,12 @@ export function deviceOf(series: Series | undefined): string {
   return `${series?.deviceName || series?.device || ""} ${series?.partition ?? ""}`.trim();
 }
 
-/** Nothing for eager, which goes without saying. */
+/** Returns the baseline's name, or "" for the default baseline, eager. */
 export function baselineOf(series: Series | undefined): string {
   return series?.baseline === "eager" ? "" : (series?.baseline ?? "");
 }
 
-/** The filter for a series and those that differ from it in their backend. */
+/** Returns a filter that matches this series on every backend. */
 export function siblingsOf(series: Series | undefined): Filter {
   const { branch, model, dtype, mode } = series ?? {};
   return { branch, model, dtype, mode, device: series?.deviceName || series?.device };
@@ -64,14 +64,15 @@ function traitsOf(series: Series | undefined): string[] {
   ];
 }
 
-/** What some series have in common, and what tells each from the others. */
+/** Returns the traits that all the series share, and for each a label of the traits that differ. */
 export function nameSeries(all: (Series | undefined)[]): { shared: string; labels: string[] } {
   const traits = all.map(traitsOf);
   const varies = (index: number) => distinct(traits.map((one) => one[index])).length > 1;
   const [MODEL, BACKEND] = [0, 1];
   const shared = traits[0]?.filter((_, index) => index > BACKEND && !varies(index)) ?? [];
   const labels = traits.map(
-    (one) => phrase(...one.filter((_, index) => index === BACKEND || varies(index))) || one[MODEL],
+    (one) =>
+      joinParts(...one.filter((_, index) => index === BACKEND || varies(index))) || one[MODEL],
   );
-  return { shared: phrase(...shared), labels: labels.map((label) => label ?? "") };
+  return { shared: joinParts(...shared), labels: labels.map((label) => label ?? "") };
 }

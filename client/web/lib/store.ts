@@ -1,6 +1,8 @@
+// Observable values for state that several components share.
+
 import { useLayoutEffect, useState } from "preact/hooks";
 
-/** A value that lives outside the components, which are drawn again when it changes. */
+/** Holds a value. Components that read it with `useStore` render again when it changes. */
 export class Store<T> {
   private readonly listeners = new Set<(value: T) => void>();
 
@@ -30,8 +32,8 @@ export function useStore<T>(store: Store<T>): T {
   return store.value;
 }
 
-/** A store that outlasts the page, where the browser lets it. */
-export function remembered(key: string): Store<string> {
+/** Returns a store that is saved in localStorage, if the browser allows that. */
+export function persistentStore(key: string): Store<string> {
   const name = `tandem.${key}`;
   const store = new Store("");
   try {
@@ -41,7 +43,7 @@ export function remembered(key: string): Store<string> {
       else localStorage.removeItem(name);
     });
   } catch {
-    // A sandboxed page, as CI systems serve reports, has no storage.
+    // CI systems serve reports in a sandbox, which has no localStorage.
   }
   return store;
 }

@@ -1,9 +1,11 @@
-import { remembered, Store, useStore } from "./store";
+// Applies the light or dark theme: the user's choice, or else the system's.
+
+import { persistentStore, Store, useStore } from "./store";
 
 export type Theme = "light" | "dark";
 
 const system = matchMedia("(prefers-color-scheme: dark)");
-const choice = remembered("theme");
+const choice = persistentStore("theme");
 const theme = new Store<Theme>("light");
 
 function apply(): void {
@@ -20,13 +22,13 @@ export function useTheme(): Theme {
   return useStore(theme);
 }
 
-/** Going back to the system's theme follows the system again. */
+/** Switches the theme. Switching to the system's theme clears the saved choice. */
 export function toggleTheme(): void {
   const dark = theme.value !== "dark";
   choice.set(dark === system.matches ? "" : dark ? "dark" : "light");
 }
 
-/** A colour of styles/theme.css, for a canvas. */
+/** Resolves a colour variable of styles/theme.css, because a canvas cannot read variables. */
 export function colour(name: string): string {
   const probe = document.body.appendChild(document.createElement("span"));
   probe.style.color = `var(--${name})`;

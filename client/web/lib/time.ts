@@ -1,10 +1,10 @@
-// Times are milliseconds since 1970, and are shown in UTC so that two people read the same.
+// Formats times, given as milliseconds since 1970. UTC is used so that all readers see the same.
 
 import { type Timestamp, timestampMs } from "@bufbuild/protobuf/wkt";
 
 export const DAY_MS = 86_400_000;
 
-/** Takes either of the API's two kinds of time. */
+/** Converts a Timestamp, or microseconds since 1970, to milliseconds. */
 export function millis(time: Timestamp | bigint | undefined): number | undefined {
   if (!time) return undefined;
   return typeof time === "bigint" ? Number(time / 1000n) : timestampMs(time);
@@ -27,7 +27,7 @@ export function dayAndTime(ms: number | undefined): string {
   return iso(ms)?.replace(/T(\d\d:\d\d).*/, " $1 UTC") ?? "";
 }
 
-export function span(ms: number): string {
+export function duration(ms: number): string {
   const seconds = Math.abs(ms) / 1000;
   if (seconds < 90) return `${Math.round(seconds)} s`;
   if (seconds < 90 * 60) return `${Math.round(seconds / 60)} min`;
@@ -39,5 +39,5 @@ export function relative(ms: number): string {
   const age = Date.now() - ms;
   if (Math.abs(age) > 60 * DAY_MS) return day(ms);
   if (Math.abs(age) < 5000) return "just now";
-  return age > 0 ? `${span(age)} ago` : `in ${span(age)}`;
+  return age > 0 ? `${duration(age)} ago` : `in ${duration(age)}`;
 }

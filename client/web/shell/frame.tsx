@@ -1,4 +1,4 @@
-// What surrounds every page, in the dashboard and in a report.
+// The header and main area around every page, in the dashboard and in the HTML report.
 
 import type { ComponentChildren } from "preact";
 import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
@@ -6,13 +6,13 @@ import { href, useRoute } from "../lib/route";
 import { toggleTheme, useTheme } from "../lib/theme";
 import { Banner } from "../ui/badge";
 
-function Guarded({ children }: { children: ComponentChildren }) {
+function ErrorBoundary({ children }: { children: ComponentChildren }) {
   const [error] = useErrorBoundary(reportError) as [unknown, unknown];
   if (!(error instanceof Error)) return <>{children}</>;
   return (
     <Banner tone="bad">
       <strong>This page could not be drawn: {error.message}.</strong> Check the address, or report
-      it as a fault of tandem.
+      this as a bug in tandem.
     </Banner>
   );
 }
@@ -26,7 +26,7 @@ export function Frame({ bar, children }: { bar?: ComponentChildren; children: Co
   useLayoutEffect(() => {
     if (lastView.current === view) return;
     lastView.current = view;
-    // As after loading a page: the keyboard starts at the top of the new one.
+    // Move the focus and the scroll position to the top, as loading a new page would.
     main.current?.focus({ preventScroll: true });
     scrollTo(0, 0);
   }, [view]);
@@ -52,7 +52,7 @@ export function Frame({ bar, children }: { bar?: ComponentChildren; children: Co
         </button>
       </header>
       <main ref={main} tabIndex={-1}>
-        <Guarded key={view}>{children}</Guarded>
+        <ErrorBoundary key={view}>{children}</ErrorBoundary>
       </main>
     </>
   );

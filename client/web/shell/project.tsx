@@ -1,10 +1,12 @@
+// Chooses the current project, which is a parameter of the URL.
+
 import { useEffect } from "preact/hooks";
 import { useSession } from "../api/session";
 import { distinct } from "../lib/lists";
 import { go, href, replaceParams, useProject, useRoute } from "../lib/route";
 
-/** A job's id says nothing of its project, so its page puts that in the URL for its links. */
-export function useAdoptedProject(project: string | undefined): void {
+/** Puts a loaded item's project in the URL, so that the page's links stay in that project. */
+export function useProjectInUrl(project: string | undefined): void {
   const named = useProject() || "default";
   useEffect(() => {
     if (project && project !== named)
@@ -12,7 +14,7 @@ export function useAdoptedProject(project: string | undefined): void {
   }, [project, named]);
 }
 
-export function ProjectChoice() {
+export function ProjectSelect() {
   const { page, id, params } = useRoute();
   const project = params.project || "default";
   const known = useSession().facets?.projects ?? [];

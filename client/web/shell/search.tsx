@@ -1,3 +1,5 @@
+// The header's search box, which finds a model, commit, batch or job.
+
 import { DashboardService } from "@proto/dashboard_pb";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { call } from "../api/http";
@@ -6,7 +8,7 @@ import { go, href, useProject } from "../lib/route";
 
 const SUGGESTIONS = 20;
 
-/** Ids are told from names by asking. Whatever is not known is looked for among the models. */
+/** Returns the URL for a search. Text that is no known id becomes a search of model names. */
 async function destinationOf(text: string, project: string, models: string[]): Promise<string> {
   if (models.includes(text)) return href("series", { model: text });
   const { listBatches, resolveRevision } = DashboardService.method;

@@ -1,3 +1,5 @@
+// The sign-in form, and the header's note of who is signed in.
+
 import { type ApiError, token } from "../api/http";
 import { signIn, useSession } from "../api/session";
 import { Banner } from "../ui/badge";
@@ -5,7 +7,7 @@ import { Command } from "../ui/command";
 import { sentence } from "../ui/loaded";
 import { PageHeading } from "../ui/section";
 
-export function SignIn({ refusal }: { refusal: ApiError }) {
+export function SignIn({ authError }: { authError: ApiError }) {
   return (
     <form
       class="card sign-in"
@@ -16,7 +18,7 @@ export function SignIn({ refusal }: { refusal: ApiError }) {
     >
       <PageHeading title="Sign in" />
       <div role="alert">
-        <Banner tone={token.value ? "bad" : "quiet"}>{sentence(refusal.message)}</Banner>
+        <Banner tone={token.value ? "bad" : "quiet"}>{sentence(authError.message)}</Banner>
       </div>
       <label class="field">
         <span>Token</span>
@@ -31,7 +33,8 @@ export function SignIn({ refusal }: { refusal: ApiError }) {
       </label>
       <button class="primary">Sign in</button>
       <p class="muted">
-        It stays in this browser until you sign out. On a server, an admin makes one with:
+        The token stays in this browser until you sign out. On a server, an admin creates a token
+        with:
       </p>
       <Command text="tandem token create NAME --role reader" />
     </form>

@@ -1,4 +1,4 @@
-// Buttons that change something, and the message that says what came of it.
+// A button that changes something on the coordinator, and the message that reports the result.
 
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
@@ -9,23 +9,23 @@ import { Store, useStore } from "../lib/store";
 import { Banner, type Tone } from "./badge";
 import { sentence } from "./loaded";
 
-const outcome = new Store<{ tone: Tone; text: ComponentChildren } | undefined>(undefined);
+const message = new Store<{ tone: Tone; text: ComponentChildren } | undefined>(undefined);
 
-export function clearOutcome(): void {
-  outcome.set(undefined);
+export function clearActionMessage(): void {
+  message.set(undefined);
 }
 
 export function reportFailure(error: unknown): void {
-  outcome.set({ tone: "bad", text: sentence(ApiError.from(error).message) });
+  message.set({ tone: "bad", text: sentence(ApiError.from(error).message) });
 }
 
-export function Outcome() {
-  const shown = useStore(outcome);
+export function ActionMessage() {
+  const shown = useStore(message);
   return (
     <div class="outcome" role="status">
       {shown && (
         <Banner tone={shown.tone}>
-          {shown.text} <button onClick={clearOutcome}>Dismiss</button>
+          {shown.text} <button onClick={clearActionMessage}>Dismiss</button>
         </Banner>
       )}
     </div>
@@ -33,13 +33,13 @@ export function Outcome() {
 }
 
 interface Props {
-  /** Does it, and says what was done. */
+  /** Performs the action and returns the message to show. */
   run: () => Promise<ComponentChildren>;
-  /** Default: submitter. */
+  /** The role that the action needs. The default is submitter. */
   needs?: "admin";
-  /** Asked first. */
+  /** A question that the user must confirm first. */
   question?: string;
-  /** Tells it from the same button in other rows. */
+  /** The accessible name, which tells this button from the same button in other rows. */
   label?: string;
   children: ComponentChildren;
 }
@@ -53,7 +53,7 @@ export function Action({ run, needs, question, label, children }: Props) {
     setBusy(true);
     try {
       const text = await run();
-      outcome.set(text ? { tone: "good", text } : undefined);
+      message.set(text ? { tone: "good", text } : undefined);
       reloadAll();
     } catch (error) {
       reportFailure(error);

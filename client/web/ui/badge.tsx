@@ -1,3 +1,5 @@
+// Badges and banners, coloured by tone.
+
 import type { ComponentChildren } from "preact";
 
 export type Tone = "good" | "bad" | "warn" | "busy" | "quiet";

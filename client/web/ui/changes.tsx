@@ -1,11 +1,11 @@
-// Steps, and the conditions that changed with them.
+// Labels for a change in a series, and for the conditions that changed with it.
 
 import type { Change, ConditionChange } from "@proto/history_pb";
 import { percent, slowdown } from "../lib/format";
 import { move } from "../lib/metrics";
 import { Badge, type Tone } from "./badge";
 
-export function conditionWords({ name, before, after }: ConditionChange): string {
+export function conditionLabel({ name, before, after }: ConditionChange): string {
   return `${name} ${before.join(", ") || "none"} → ${after.join(", ") || "none"}`;
 }
 
@@ -24,11 +24,11 @@ export function changeSize(change: Change): string {
   return percent(change.percent);
 }
 
-export function changeWords({ regression, baselineMoved }: Change): string {
+export function changeLabel({ regression, baselineMoved }: Change): string {
   if (baselineMoved) return "baseline moved";
   return regression === undefined ? "changed" : regression ? "regression" : "improvement";
 }
 
 export function ChangeBadge({ change }: { change: Change }) {
-  return <Badge tone={changeTone(change)}>{changeWords(change)}</Badge>;
+  return <Badge tone={changeTone(change)}>{changeLabel(change)}</Badge>;
 }

@@ -1,11 +1,11 @@
-// Columns that many tables have.
+// Builds the kinds of column that many tables share.
 
 import type { Series } from "@proto/history_pb";
 import { ABSENT } from "../lib/format";
 import { methodOf } from "../lib/method";
 import { baselineOf, deviceOf } from "../lib/series";
 import { iso } from "../lib/time";
-import { When } from "./links";
+import { RelativeTime } from "./links";
 import type { Column } from "./table";
 
 export function numberColumn<Row>(
@@ -21,11 +21,11 @@ export function numberColumn<Row>(
 }
 
 export function timeColumn<Row>(title: string, ms: (row: Row) => number | undefined): Column<Row> {
-  return { title, value: (row) => iso(ms(row)), cell: (row) => <When ms={ms(row)} /> };
+  return { title, value: (row) => iso(ms(row)), cell: (row) => <RelativeTime ms={ms(row)} /> };
 }
 
-/** Columns that are shown only where the rows differ. */
-export function varying<Row>(
+/** Returns columns that are shown only if their values differ between rows. */
+export function varyingColumns<Row>(
   values: Record<string, (row: Row) => string | number | undefined>,
 ): Column<Row>[] {
   return Object.entries(values).map(([title, value]) => ({
@@ -35,7 +35,7 @@ export function varying<Row>(
   }));
 }
 
-/** The model, as a link, and whatever else tells the rows' series apart. */
+/** Returns a column that links to the model, and a column for each trait in which series differ. */
 export function seriesColumns<Row>(
   series: (row: Row) => Series | undefined,
   link: (row: Row) => string,
@@ -47,7 +47,7 @@ export function seriesColumns<Row>(
       value: (row) => series(row)?.model,
       cell: (row) => <a href={link(row)}>{series(row)?.model}</a>,
     },
-    ...varying<Row>({
+    ...varyingColumns<Row>({
       backend: (row) => series(row)?.backend,
       dtype: (row) => series(row)?.dtype,
       mode: (row) => series(row)?.mode,

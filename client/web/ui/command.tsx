@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 
-/** A shell command, ready to copy. */
+/** Shows a shell command with a button that copies it. */
 export function Command({ text }: { text: string }) {
   const [copied, setCopied] = useState("");
   const copy = async (button: HTMLElement) => {
@@ -8,7 +8,7 @@ export function Command({ text }: { text: string }) {
       await navigator.clipboard.writeText(text);
       setCopied(text);
     } catch {
-      // Plain HTTP has no clipboard, so leave the text ready for Ctrl+C.
+      // The clipboard API needs HTTPS. Select the text instead, ready for Ctrl+C.
       getSelection()?.selectAllChildren(button.previousElementSibling ?? button);
     }
   };

@@ -1,4 +1,4 @@
-// A figure is never shown without its interval, where it has one.
+// Shows an estimate together with its confidence interval.
 
 import type { Estimate } from "@proto/result_pb";
 import { ABSENT, interval, percent, ratio, slowdown } from "../lib/format";
@@ -22,7 +22,7 @@ export function Percent({ of }: { of: Estimate | undefined }) {
   );
 }
 
-/** The interval counts in the direction of the word. */
+/** Shows "12.0% slower" or "3.0% faster". The interval's signs follow the word shown. */
 export function Slowdown({ of }: { of: Estimate | undefined }) {
   if (!of) return <>{ABSENT}</>;
   const sign = of.value < 0 ? -1 : 1;
@@ -34,7 +34,7 @@ export function Slowdown({ of }: { of: Estimate | undefined }) {
   );
 }
 
-/** A column that shows an estimate, and two that put its interval in the download. */
+/** Returns a column that shows an estimate, and two CSV-only columns for its interval. */
 export function estimateColumns<Row>(
   title: string,
   estimate: (row: Row) => Estimate | undefined,

@@ -1,18 +1,20 @@
+// Drop-down lists whose values are parameters of the URL.
+
 import { useSession } from "../api/session";
 import { pushParams, useRoute } from "../lib/route";
 import { ALL_BRANCHES, type FilterKey } from "../lib/series";
 
 interface Props {
-  /** The URL's parameter. */
+  /** The name of the URL parameter. */
   name: string;
   label?: string;
-  /** Values, or values with their titles. */
+  /** Each option is a value, or a value and its title. */
   options: (string | [string, string])[];
-  /** What holds when the URL says nothing. */
+  /** The value to show when the URL lacks the parameter. */
   fallback?: string;
 }
 
-export function Choice({ name, label = name, options, fallback = "" }: Props) {
+export function ParamSelect({ name, label = name, options, fallback = "" }: Props) {
   const value = useRoute().params[name] ?? fallback;
   const all = options.map((one) => (typeof one === "string" ? ([one, one] as const) : one));
   if (!all.some(([known]) => known === value)) all.push([value, value]);
@@ -30,10 +32,12 @@ export function Choice({ name, label = name, options, fallback = "" }: Props) {
   );
 }
 
-/** For a page that shows the trunk by default. */
-export function BranchChoice() {
+/** Chooses the branch, on a page that shows the trunk by default. */
+export function BranchSelect() {
   const branches = useSession().facets?.branches ?? [];
-  return <Choice name="branch" options={[["", "trunk"], [ALL_BRANCHES, "all"], ...branches]} />;
+  return (
+    <ParamSelect name="branch" options={[["", "trunk"], [ALL_BRANCHES, "all"], ...branches]} />
+  );
 }
 
 const FACETS = {
@@ -51,7 +55,11 @@ export function SeriesFilters({ keys }: { keys: FilterKey[] }) {
   return (
     <>
       {keys.map((key) => (
-        <Choice key={key} name={key} options={[["", "any"], ...(facets?.[FACETS[key]] ?? [])]} />
+        <ParamSelect
+          key={key}
+          name={key}
+          options={[["", "any"], ...(facets?.[FACETS[key]] ?? [])]}
+        />
       ))}
     </>
   );

@@ -1,4 +1,4 @@
-// Queueing work: reruns and bisections.
+// Buttons that queue reruns and bisections, and the warning that no worker can run them.
 
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { BisectionService, type StartBisectionRequestSchema } from "@proto/bisect_pb";
@@ -7,8 +7,8 @@ import { DashboardService } from "@proto/dashboard_pb";
 import type { ComponentChildren } from "preact";
 import { call, newRequestId } from "../api/http";
 import { useQuery } from "../api/query";
-import { useConnected } from "../api/session";
-import { counted } from "../lib/format";
+import { useAddConnectionFlags } from "../api/session";
+import { pluralize } from "../lib/format";
 import { go, href, useProject } from "../lib/route";
 import { Action } from "./action";
 import { Banner } from "./badge";
@@ -31,7 +31,7 @@ export function Rerun(props: Props<MessageInitShape<typeof RerunJobsRequestSchem
     return (
       <>
         Queued <JobLink id={first} />
-        {jobIds.length > 1 && ` and ${counted(jobIds.length - 1, "other job")}`} again.{" "}
+        {jobIds.length > 1 && ` and ${pluralize(jobIds.length - 1, "other job")}`} again.{" "}
         {notes.join(" ")}
       </>
     );
@@ -58,15 +58,15 @@ export function Bisect(props: Props<MessageInitShape<typeof StartBisectionReques
   );
 }
 
-/** For a page with queued work: says so if nobody is there to do it. `wait` is a command. */
+/** Warns if no worker is active. `wait` is the command that starts workers in embedded mode. */
 export function NoWorkers({ wait }: { wait: string }) {
-  const connected = useConnected();
+  const addConnectionFlags = useAddConnectionFlags();
   const queue = useQuery(DashboardService.method.getQueue, {}, { refresh: () => 3000 }).data;
   if (!queue || queue.activeWorkers > 0) return null;
   return (
     <Banner tone="warn">
       No worker is connected, so nothing runs until you start one:
-      <Command text={connected(queue.embedded ? wait : "tandem worker --all-devices")} />
+      <Command text={addConnectionFlags(queue.embedded ? wait : "tandem worker --all-devices")} />
     </Banner>
   );
 }

@@ -1,3 +1,5 @@
+// Inline text and links for jobs, batches, commits and times.
+
 import type { Commit } from "@proto/batch_pb";
 import { shortCommit } from "../lib/format";
 import { href } from "../lib/route";
@@ -27,7 +29,7 @@ export function Sha({ id }: { id: string }) {
   );
 }
 
-/** A commit's id and subject. `to` makes the id a link. */
+/** Shows a commit's id and subject. If `to` is given, the id links to that URL. */
 export function CommitText({ commit, to }: { commit: Commit | undefined; to?: string }) {
   if (!commit?.id) return <span class="muted">no commit</span>;
   const id = <Sha id={commit.id} />;
@@ -38,7 +40,7 @@ export function CommitText({ commit, to }: { commit: Commit | undefined; to?: st
   );
 }
 
-export function When({ ms }: { ms: number | undefined }) {
+export function RelativeTime({ ms }: { ms: number | undefined }) {
   if (ms === undefined) return null;
   return (
     <time dateTime={iso(ms)} title={dayAndTime(ms)}>

@@ -1,14 +1,16 @@
+// Shows a query's state: a loading note, an error with advice, or the data.
+
 import type { ComponentChildren } from "preact";
 import type { ApiError } from "../api/http";
 import { type Query, reloadAll } from "../api/query";
 import { Banner } from "./badge";
 
 const ADVICE: Record<string, string> = {
-  unavailable: "Check that it is running. This page keeps trying.",
+  unavailable: "Check that the coordinator is running. This page keeps trying.",
   resource_exhausted: "The coordinator is busy. This page keeps trying.",
-  not_found: "Check the name in the address, and the project.",
-  invalid_argument: "Change what was asked for, or clear the filters.",
-  permission_denied: "Sign in with a token that has the role for it.",
+  not_found: "Check the name in the address and the selected project.",
+  invalid_argument: "Correct the address, or clear the filters.",
+  permission_denied: "Sign in with a token whose role allows this.",
   unauthenticated: "Sign in with a token.",
 };
 
@@ -18,7 +20,7 @@ export function sentence(text: string): string {
     .replace(/([^.])$/, "$1.");
 }
 
-function Problem({ error }: { error: ApiError }) {
+function ErrorBanner({ error }: { error: ApiError }) {
   return (
     <div role="alert">
       <Banner tone="bad">
@@ -32,7 +34,7 @@ function Problem({ error }: { error: ApiError }) {
 
 interface Props<T> {
   query: Query<T>;
-  /** Completes "Loading ...". */
+  /** The noun that completes "Loading ...". */
   what: string;
   children?: (data: T) => ComponentChildren;
 }
@@ -40,7 +42,7 @@ interface Props<T> {
 export function Loaded<T>({ query: { data, error }, what, children }: Props<T>) {
   return (
     <>
-      {error && <Problem error={error} />}
+      {error && <ErrorBanner error={error} />}
       {data === undefined && !error && (
         <p class="loading" role="status" aria-busy="true">
           Loading {what}… <span>If this goes on, narrow the filters or reload the page.</span>

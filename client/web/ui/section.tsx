@@ -1,3 +1,5 @@
+// The building blocks of a page: its heading, its sections and lists of facts.
+
 import type { ComponentChildren } from "preact";
 import { useEffect, useId } from "preact/hooks";
 
@@ -8,7 +10,7 @@ interface Heading {
   children?: ComponentChildren;
 }
 
-/** A page's heading, which also names the browser's tab. Its children follow the title. */
+/** Shows a page's heading and sets the browser tab's title. Children appear after the title. */
 export function PageHeading({ title, detail, actions, children }: Heading) {
   useEffect(() => {
     document.title = `${title} · tandem`;
@@ -42,7 +44,7 @@ export function Section(props: Heading & { note?: ComponentChildren }) {
   );
 }
 
-/** Labels and values. Those without a value are left out. */
+/** Lists labels with their values, and leaves out a label that has no value. */
 export function Facts({ facts }: { facts: [string, ComponentChildren][] }) {
   const known = facts.filter(([, value]) => value || value === 0);
   if (known.length === 0) return null;

@@ -1,10 +1,9 @@
-// Every table of the dashboard. Its order and filter are in the URL, as "ID.sort" and "ID.q".
+// A table that sorts, filters and downloads. The URL holds its state as "ID.sort" and "ID.q".
 
 import type { ComponentChildren } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { type Cell, toCsv } from "../lib/csv";
-import { download } from "../lib/download";
-import { ABSENT, counted, phrase, whole } from "../lib/format";
+import { type Cell, download, toCsv } from "../lib/download";
+import { ABSENT, joinParts, pluralize, whole } from "../lib/format";
 import { naturalOrder } from "../lib/lists";
 import { replaceParams, useRoute } from "../lib/route";
 import { Section } from "./section";
@@ -14,12 +13,12 @@ const MORE_ROWS = 500;
 
 export interface Column<Row> {
   title: string;
-  /** What is sorted, filtered and downloaded. A column of buttons or drawings has none. */
+  /** Returns the value to sort, filter and download. A column of buttons or drawings has none. */
   value?: (row: Row) => Cell;
-  /** What is shown, if that is not the value. */
+  /** Renders the cell. By default the cell shows `value`. */
   cell?: (row: Row) => ComponentChildren;
   kind?: "number" | "prose" | "name" | "drawing";
-  /** "varying": only if the rows differ in it. "csv": only in the download. */
+  /** "varying" shows the column only if the rows differ in it; "csv", only in the download. */
   show?: "varying" | "csv";
 }
 
@@ -28,11 +27,11 @@ interface Props<Row> {
   title: string;
   rows: readonly Row[];
   columns: Column<Row>[];
-  /** Says what to do about there being no rows. */
+  /** Shown when there are no rows. It should say how to get some. */
   empty: ComponentChildren;
   note?: ComponentChildren;
   actions?: ComponentChildren;
-  /** Keeps a row's buttons with it when rows come and go. */
+  /** Identifies a row, so that its buttons keep their state when other rows come and go. */
   rowKey?: (row: Row) => string;
   rowClass?: (row: Row) => string | undefined;
   firstRows?: number;
@@ -51,7 +50,7 @@ function matching<Row>(rows: readonly Row[], columns: Column<Row>[], query: stri
   });
 }
 
-/** `sort` is a column's title, with a minus in front for descending. What is absent comes last. */
+/** Sorts by the column titled `sort`, descending after a "-". Absent values come last. */
 function sorted<Row>(rows: Row[], columns: Column<Row>[], sort: string): Row[] {
   const value = columns.find(({ title }) => sort === title || sort === `-${title}`)?.value;
   if (!value) return rows;
@@ -127,9 +126,9 @@ export function Table<Row>(props: Props<Row>) {
       </button>
     </>
   );
-  const count = `${query && `${whole(chosen.length)} of `}${counted(rows.length, "row")}`;
+  const count = `${query && `${whole(chosen.length)} of `}${pluralize(rows.length, "row")}`;
   return (
-    <Section title={title} detail={phrase(count, ...shared)} actions={tools} note={props.note}>
+    <Section title={title} detail={joinParts(count, ...shared)} actions={tools} note={props.note}>
       <div class="scrolls" tabIndex={0} role="group" aria-label={`${title} table`}>
         <table aria-label={title}>
           <thead>
@@ -160,7 +159,7 @@ export function Table<Row>(props: Props<Row>) {
       {chosen.length === 0 && <p class="empty">No row matches. Shorten or clear the filter.</p>}
       {chosen.length > limit && (
         <button class="more" onClick={() => setLimit(limit + MORE_ROWS)}>
-          Show {counted(Math.min(MORE_ROWS, chosen.length - limit), "more row")}
+          Show {pluralize(Math.min(MORE_ROWS, chosen.length - limit), "more row")}
         </button>
       )}
     </Section>

@@ -1,9 +1,11 @@
+// Chooses the range of dates that a page shows.
+
 import { type Params, pushParams, useRoute } from "../lib/route";
 import { day, DAY_MS, toMicros } from "../lib/time";
 
 const PRESET_DAYS = [7, 30, 90, 365];
 
-/** The URL's first and last day as the API's range, whose end is excluded. */
+/** Converts the URL's first and last day to the API's range, whose end is exclusive. */
 export function rangeOf(params: Params): { since?: bigint; until?: bigint } {
   const micros = (text: string | undefined, offset: number) => {
     const ms = Date.parse(text ?? "");
@@ -12,7 +14,9 @@ export function rangeOf(params: Params): { since?: bigint; until?: bigint } {
   return { since: micros(params.since, 0), until: micros(params.until, DAY_MS) };
 }
 
-/** A preset puts its date in the URL, so that a link keeps its start. */
+/**
+ * A preset such as "last 7 days" writes a fixed date to the URL, so that a link keeps its start.
+ */
 export function TimeRange() {
   const { since = "", until = "" } = useRoute().params;
   const presets = PRESET_DAYS.map((days) => ({ days, start: day(Date.now() - days * DAY_MS) }));

@@ -1,15 +1,15 @@
-// A row for each model, and a column for each backend and dtype.
+// Shows a batch's jobs as a grid: a row for each model, a column for each backend and dtype.
 
 import type { Finding } from "@proto/gate_pb";
 import type { Job } from "@proto/job_pb";
 import { JobStatus, Verdict } from "@proto/result_pb";
 import { useMemo } from "preact/hooks";
-import { counted, phrase, words } from "../../lib/format";
+import { enumLabel, joinParts, pluralize } from "../../lib/format";
 import {
   backendOf,
-  classWords,
-  errorWords,
-  fallbackWords,
+  classLabel,
+  errorLabel,
+  fallbackLabel,
   outcomeTone,
   statusTone,
 } from "../../lib/jobs";
@@ -17,7 +17,7 @@ import { distinct, groupBy } from "../../lib/lists";
 import { methodOfJob } from "../../lib/method";
 import { href } from "../../lib/route";
 import { Mark } from "../../ui/badge";
-import { varying } from "../../ui/columns";
+import { varyingColumns } from "../../ui/columns";
 import { Speedup } from "../../ui/estimate";
 import { type Column, Table } from "../../ui/table";
 
@@ -26,18 +26,22 @@ interface Row {
   cells: Map<string, Job>;
 }
 
-/** Where the batch names no dtype, each job gets its device's only once it starts. */
+/**
+ * Returns a function that names a job's column. Names leave out the dtype while any job lacks one:
+ * if the batch names no dtype, a job gets its device's default only when it starts.
+ */
 function columnNamer(jobs: Job[]): (job: Job) => string {
-  const someOpen = jobs.some((job) => !job.spec?.dtype);
-  return ({ spec }) => phrase(backendOf(spec?.candidate), !someOpen && spec?.dtype);
+  const someUnknown = jobs.some((job) => !job.spec?.dtype);
+  return ({ spec }) => joinParts(backendOf(spec?.candidate), !someUnknown && spec?.dtype);
 }
 
 function rowsOf(jobs: Job[], columnOf: (job: Job) => string): Row[] {
-  // A job that has not started may not know its device either.
-  const someOpen = jobs.some((job) => !job.spec?.device);
+  // A job that has not started may have no device yet, so rows then ignore the device.
+  const someUnknown = jobs.some((job) => !job.spec?.device);
   const rowOf = ({ spec }: Job) =>
-    JSON.stringify([spec?.model, spec?.mode, !someOpen && spec?.device, spec?.shapes]);
-  // Batch sizes and repeats get further rows, in their order. An override can change a job's size.
+    JSON.stringify([spec?.model, spec?.mode, !someUnknown && spec?.device, spec?.shapes]);
+  // Each further batch size or repeat gets a new row, in order. Rows are not keyed by batch size,
+  // because an override can change the size of a single job.
   return groupBy(jobs, rowOf).flatMap((same) => {
     const rows: Row[] = [];
     for (const column of groupBy(same, columnOf)) {
@@ -51,24 +55,24 @@ function rowsOf(jobs: Job[], columnOf: (job: Job) => string): Row[] {
 
 function stateOf({ status, result }: Job): string {
   return (
-    (status === JobStatus.FAILED && errorWords(result?.error?.kind)) || words(JobStatus[status])
+    (status === JobStatus.FAILED && errorLabel(result?.error?.kind)) || enumLabel(JobStatus[status])
   );
 }
 
 function Cell({ job, finding }: { job: Job; finding: Finding | undefined }) {
   const { status, result, attempts } = job;
   const tone = finding ? outcomeTone(finding.outcome) : statusTone(status);
-  const warnings = result?.warnings.map(({ kind }) => words(kind)) ?? [];
-  const remark = phrase(
-    finding && classWords(finding),
+  const warnings = result?.warnings.map(({ kind }) => enumLabel(kind)) ?? [];
+  const remark = joinParts(
+    finding && classLabel(finding),
     job.activity,
-    fallbackWords(result),
+    fallbackLabel(result),
     methodOfJob(job.spec, result),
     result?.accuracy?.verdict === Verdict.UNVERIFIABLE && "unverifiable",
-    attempts > 1 && counted(attempts, "attempt"),
-    warnings.length > 0 && counted(warnings.length, "warning"),
+    attempts > 1 && pluralize(attempts, "attempt"),
+    warnings.length > 0 && pluralize(warnings.length, "warning"),
   );
-  const title = phrase(
+  const title = joinParts(
     job.id,
     job.waitingReason,
     result?.error?.message.slice(0, 300),
@@ -88,7 +92,7 @@ function Cell({ job, finding }: { job: Job; finding: Finding | undefined }) {
 }
 
 function gridOf(jobs: Job[], findings: Finding[]) {
-  // The worst finding of a job comes first, and so is set last.
+  // Findings are sorted worst first. Reversing them makes each job's worst finding win in the map.
   const worst = new Map(findings.toReversed().map((finding) => [finding.jobId, finding]));
   const columnOf = columnNamer(jobs);
   const jobColumns = (title: string): Column<Row>[] => {
@@ -100,7 +104,7 @@ function gridOf(jobs: Job[], findings: Finding[]) {
       };
     const classOf = ({ id }: Job) => {
       const finding = worst.get(id);
-      return finding && classWords(finding);
+      return finding && classLabel(finding);
     };
     return [
       {
@@ -110,10 +114,14 @@ function gridOf(jobs: Job[], findings: Finding[]) {
       },
       { title: `${title} low`, value: of((job) => job.result?.speedup?.low), show: "csv" },
       { title: `${title} high`, value: of((job) => job.result?.speedup?.high), show: "csv" },
-      { title: `${title} status`, value: of((job) => words(JobStatus[job.status])), show: "csv" },
+      {
+        title: `${title} status`,
+        value: of((job) => enumLabel(JobStatus[job.status])),
+        show: "csv",
+      },
       {
         title: `${title} error`,
-        value: of((job) => errorWords(job.result?.error?.kind)),
+        value: of((job) => errorLabel(job.result?.error?.kind)),
         show: "csv",
       },
       { title: `${title} class`, value: of(classOf), show: "csv" },
@@ -122,7 +130,7 @@ function gridOf(jobs: Job[], findings: Finding[]) {
   };
   const columns: Column<Row>[] = [
     { title: "model", kind: "name", value: ({ first }) => first.spec?.model },
-    ...varying<Row>({
+    ...varyingColumns<Row>({
       mode: ({ first }) => first.spec?.mode,
       device: ({ first }) => first.spec?.device,
       batch: ({ first }) => first.spec?.batchSize,
@@ -143,7 +151,7 @@ export function Grid({ jobs, findings }: { jobs: Job[]; findings: Finding[] }) {
         {...grid}
         firstRows={100}
         rowKey={({ first }) => first.id}
-        empty="This batch has no job. Check its models and filters, and submit it again."
+        empty="This batch has no jobs. Check its models and filters, and submit it again."
         note="Speedups over the baseline, with 95% intervals. Filter by a model, a status or a class."
       />
     </div>

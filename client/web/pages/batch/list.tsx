@@ -1,13 +1,15 @@
+// The page that lists batches, and the short list on the overview page.
+
 import { type BatchBrief, DashboardService } from "@proto/dashboard_pb";
 import type { ComponentChildren } from "preact";
 import { useQuery } from "../../api/query";
-import { phrase, shortCommit, whole } from "../../lib/format";
+import { joinParts, shortCommit, whole } from "../../lib/format";
 import { href, useRoute } from "../../lib/route";
 import { filterOf } from "../../lib/series";
 import { millis } from "../../lib/time";
 import { Badge, type Tone } from "../../ui/badge";
-import { timeColumn, varying } from "../../ui/columns";
-import { Choice, SeriesFilters } from "../../ui/filters";
+import { timeColumn, varyingColumns } from "../../ui/columns";
+import { ParamSelect, SeriesFilters } from "../../ui/filters";
 import { BatchLink, CommitText } from "../../ui/links";
 import { Loaded } from "../../ui/loaded";
 import { PageHeading } from "../../ui/section";
@@ -41,7 +43,7 @@ const COLUMNS: Column<BatchBrief>[] = [
   { title: "name", kind: "name", value: ({ name, purpose }) => name || purpose || undefined },
   {
     title: "jobs",
-    value: (batch) => phrase(...counts(batch).map(([text]) => text)),
+    value: (batch) => joinParts(...counts(batch).map(([text]) => text)),
     cell: (batch) =>
       counts(batch).map(([text, tone]) => (
         <Badge key={text} tone={tone}>
@@ -56,8 +58,8 @@ const COLUMNS: Column<BatchBrief>[] = [
     cell: ({ commit }) => <CommitText commit={commit} />,
   },
   { title: "subject", value: ({ commit }) => commit?.subject, show: "csv" },
-  ...varying<BatchBrief>({
-    branch: ({ commit }) => phrase(commit?.branch, commit?.pullRequest && "pull request"),
+  ...varyingColumns<BatchBrief>({
+    branch: ({ commit }) => joinParts(commit?.branch, commit?.pullRequest && "pull request"),
     by: ({ submitter }) => submitter,
   }),
   timeColumn("submitted", ({ submitTime }) => millis(submitTime)),
@@ -65,7 +67,7 @@ const COLUMNS: Column<BatchBrief>[] = [
 
 function Batches(props: {
   title: string;
-  most?: number;
+  maxRows?: number;
   actions: (nextPageToken: string) => ComponentChildren;
 }) {
   const { params } = useRoute();
@@ -81,15 +83,16 @@ function Batches(props: {
         <Table
           id="batches"
           title={props.title}
-          // One bisection queues a dozen batches, which would bury those that people sent.
-          rows={batches.filter(({ purpose }) => show === "all" || !purpose).slice(0, props.most)}
+          // Hide follow-ups by default: one bisection queues a dozen, which would bury users'
+          // batches.
+          rows={batches.filter(({ purpose }) => show === "all" || !purpose).slice(0, props.maxRows)}
           columns={COLUMNS}
           rowKey={({ batchId }) => batchId}
           firstRows={PAGE_SIZE}
           actions={props.actions(nextPageToken)}
           empty={
             <>
-              No batch matches; imported results have none. Start one with{" "}
+              No batch matches. Imported results belong to no batch. Start a batch with{" "}
               <code>tandem run BATCH_FILE</code>.
             </>
           }
@@ -102,7 +105,7 @@ function Batches(props: {
 export function RecentBatches() {
   const { branch } = filterOf(useRoute().params);
   const all = <a href={href("batches", { branch })}>All batches</a>;
-  return <Batches title="Recent batches" most={6} actions={() => all} />;
+  return <Batches title="Recent batches" maxRows={6} actions={() => all} />;
 }
 
 export function BatchesPage() {
@@ -115,11 +118,11 @@ export function BatchesPage() {
         actions={
           <>
             <SeriesFilters keys={["branch"]} />
-            <Choice
+            <ParamSelect
               name="show"
               options={[
-                ["", "submitted ones"],
-                ["all", "tandem's own too"],
+                ["", "submitted batches"],
+                ["all", "follow-ups too"],
               ]}
             />
           </>

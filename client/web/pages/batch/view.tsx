@@ -1,4 +1,4 @@
-// A batch as the dashboard and a report both show it. Nothing here calls the coordinator.
+// Renders a batch without calling the coordinator, so that the HTML report can use it too.
 
 import type { BatchBrief } from "@proto/dashboard_pb";
 import type { GateReport } from "@proto/gate_pb";
@@ -6,20 +6,20 @@ import type { Job } from "@proto/job_pb";
 import { JobStatus } from "@proto/result_pb";
 import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
-import { phrase, whole, words } from "../../lib/format";
+import { enumLabel, joinParts, whole } from "../../lib/format";
 import { isUnfinished, statusTone } from "../../lib/jobs";
 import { groupBy } from "../../lib/lists";
 import { millis } from "../../lib/time";
 import { Badge } from "../../ui/badge";
-import { Incidents } from "../../ui/incidents";
-import { CommitText, Sha, When } from "../../ui/links";
+import { CommitText, RelativeTime, Sha } from "../../ui/links";
+import { Incidents } from "../../ui/notices";
 import { Facts, PageHeading } from "../../ui/section";
-import { Findings, GateVerdict } from "./findings";
+import { Findings, GateVerdict } from "../gate/findings";
 import { Grid } from "./grid";
 
 interface Props {
   batchId: string;
-  brief: BatchBrief | undefined;
+  summary: BatchBrief | undefined;
   jobs: Job[];
   triage: GateReport | undefined;
   expectedEnd?: number;
@@ -28,9 +28,9 @@ interface Props {
   children?: ComponentChildren;
 }
 
-export function BatchView({ batchId, brief, jobs, triage, expectedEnd, ...parts }: Props) {
+export function BatchView({ batchId, summary, jobs, triage, expectedEnd, ...parts }: Props) {
   const unfinished = useMemo(() => new Set(jobs.filter(isUnfinished).map((job) => job.id)), [jobs]);
-  // To the gate a job that has yet to run is missing, which is no news while the batch is going.
+  // The gate reports an unfinished job as missing. Hide such findings while the batch runs.
   const findings = useMemo(
     () => triage?.findings.filter(({ jobId }) => !unfinished.has(jobId)) ?? [],
     [triage, unfinished],
@@ -41,10 +41,10 @@ export function BatchView({ batchId, brief, jobs, triage, expectedEnd, ...parts 
   );
   return (
     <>
-      <PageHeading title={brief?.name || `Batch ${batchId}`} actions={parts.actions}>
+      <PageHeading title={summary?.name || `Batch ${batchId}`} actions={parts.actions}>
         {byStatus.map((same) => (
           <Badge key={same[0].status} tone={statusTone(same[0].status)}>
-            {whole(same.length)} {words(JobStatus[same[0].status])}
+            {whole(same.length)} {enumLabel(JobStatus[same[0].status])}
           </Badge>
         ))}
       </PageHeading>
@@ -54,12 +54,15 @@ export function BatchView({ batchId, brief, jobs, triage, expectedEnd, ...parts 
           facts={[
             ["batch", <span class="id">{batchId}</span>],
             ["commit", <CommitText commit={commit} />],
-            ["branch", phrase(commit?.branch, commit?.pullRequest && "pull request")],
+            ["branch", joinParts(commit?.branch, commit?.pullRequest && "pull request")],
             ["merge base", triage?.mergeBase && <Sha id={triage.mergeBase} />],
-            ["submitted", brief && <When ms={millis(brief.submitTime)} />],
-            ["by", brief?.submitter],
-            ["for", brief?.purpose],
-            ["should end", unfinished.size > 0 && expectedEnd && <When ms={expectedEnd} />],
+            ["submitted", summary && <RelativeTime ms={millis(summary.submitTime)} />],
+            ["by", summary?.submitter],
+            ["purpose", summary?.purpose],
+            [
+              "expected end",
+              unfinished.size > 0 && expectedEnd && <RelativeTime ms={expectedEnd} />,
+            ],
           ]}
         />
         {unfinished.size > 0 && (

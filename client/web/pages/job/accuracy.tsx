@@ -1,15 +1,17 @@
+// Shows a job's accuracy verdict and, after a failure, the override that would let this job pass.
+
 import type { JobSpec } from "@proto/job_pb";
 import { type Accuracy, type Result, Verdict } from "@proto/result_pb";
-import { significant, words } from "../../lib/format";
+import { enumLabel, significant } from "../../lib/format";
 import { backendOf } from "../../lib/jobs";
 import { Badge, type Tone } from "../../ui/badge";
 import { Facts, Section } from "../../ui/section";
 
 const RULES: Record<string, string> = {
-  closeness: "the largest difference from the baseline, beyond each element's own share",
+  closeness: "the largest difference from the baseline, less each element's relative tolerance",
   rmse: "the RMS error against the reference",
   max_error: "the largest error against the reference",
-  cosine: "1 less the cosine similarity to the baseline",
+  cosine: "1 minus the cosine similarity to the baseline",
   exact: "the number of integers that differ",
 };
 
@@ -23,18 +25,24 @@ function tensorOf({ output, outputsChecked, outputsFailed }: Accuracy): string {
   if (!output || outputsChecked < 2) return output;
   return outputsFailed > 0
     ? `${output} (${outputsFailed} of ${outputsChecked} failed)`
-    : `${output} (of ${outputsChecked}, the nearest to its limit)`;
+    : `${output} (the closest to its limit of ${outputsChecked} tensors)`;
 }
 
-function Remedy({ tolerance, spec }: { tolerance: number | undefined; spec: JobSpec | undefined }) {
-  if (tolerance === undefined) return <p>No tolerance below 1 would let it pass.</p>;
+function SuggestedOverride({
+  tolerance,
+  spec,
+}: {
+  tolerance: number | undefined;
+  spec: JobSpec | undefined;
+}) {
+  if (tolerance === undefined) return <p>No tolerance below 1 would let this job pass.</p>;
   const match = {
     model: spec?.model,
     backend: backendOf(spec?.candidate),
     dtype: spec?.dtype,
     mode: spec?.mode,
   };
-  // JSON's strings are YAML's too.
+  // A JSON string is also a valid YAML string.
   const lines = Object.entries(match).map(([key, value]) => `    ${key}: ${JSON.stringify(value)}`);
   return (
     <>
@@ -51,7 +59,7 @@ export function AccuracySection({ result, spec }: { result: Result; spec: JobSpe
   return (
     <Section
       title="Accuracy"
-      detail={<Badge tone={TONES[verdict] ?? "quiet"}>{words(Verdict[verdict])}</Badge>}
+      detail={<Badge tone={TONES[verdict] ?? "quiet"}>{enumLabel(Verdict[verdict])}</Badge>}
     >
       <div class="body">
         {verdict === Verdict.SKIPPED && <p class="muted">The outputs were not compared.</p>}
@@ -60,21 +68,23 @@ export function AccuracySection({ result, spec }: { result: Result; spec: JobSpe
           <Facts
             facts={[
               ["tensor", tensorOf(accuracy)],
-              ["rule", [words(accuracy.rule), RULES[accuracy.rule]].filter(Boolean).join(": ")],
+              ["rule", [enumLabel(accuracy.rule), RULES[accuracy.rule]].filter(Boolean).join(": ")],
               ["reference", accuracy.reference],
-              ["its error", number(accuracy.error)],
+              ["candidate's error", number(accuracy.error)],
               ["baseline's error", number(accuracy.baselineError)],
               ["limit", number(accuracy.limit)],
               ["limit set by", accuracy.limitSource],
               [
-                "begins in",
+                "first wrong module",
                 localization?.module && `${localization.module} (${localization.type})`,
               ],
-              ["last right", localization?.lastGood],
+              ["last correct module", localization?.lastGood],
             ]}
           />
         )}
-        {verdict === Verdict.FAIL && <Remedy tolerance={accuracy?.passingTolerance} spec={spec} />}
+        {verdict === Verdict.FAIL && (
+          <SuggestedOverride tolerance={accuracy?.passingTolerance} spec={spec} />
+        )}
       </div>
     </Section>
   );

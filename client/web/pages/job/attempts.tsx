@@ -1,7 +1,9 @@
+// The table of a job's attempts.
+
 import type { Attempt } from "@proto/history_pb";
 import { JobStatus } from "@proto/result_pb";
-import { seconds, words } from "../../lib/format";
-import { errorWords, statusTone } from "../../lib/jobs";
+import { enumLabel, seconds } from "../../lib/format";
+import { errorLabel, statusTone } from "../../lib/jobs";
 import { href, useRoute } from "../../lib/route";
 import { millis } from "../../lib/time";
 import { Badge } from "../../ui/badge";
@@ -10,12 +12,12 @@ import { estimateColumns } from "../../ui/estimate";
 import { type Column, Table } from "../../ui/table";
 
 function outcomeOf({ result, outcome }: Attempt): string {
-  return result ? words(JobStatus[result.status]) : outcome;
+  return result ? enumLabel(JobStatus[result.status]) : outcome;
 }
 
 function errorOf({ result }: Attempt): string {
   const { error } = result ?? {};
-  return error ? `${errorWords(error.kind)}: ${error.message.split("\n", 1)[0] ?? ""}` : "";
+  return error ? `${errorLabel(error.kind)}: ${error.message.split("\n", 1)[0] ?? ""}` : "";
 }
 
 export function Attempts({ attempts, shown }: { attempts: Attempt[]; shown: Attempt | undefined }) {
@@ -64,7 +66,7 @@ export function Attempts({ attempts, shown }: { attempts: Attempt[]; shown: Atte
       title="Attempts"
       rows={attempts}
       columns={columns}
-      empty="No worker has taken this job. On-call shows the workers and the queue."
+      empty="No worker has taken this job. See the workers and the queue on the On-call page."
     />
   );
 }

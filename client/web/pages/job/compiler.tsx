@@ -1,10 +1,12 @@
+// Shows the compiler's diagnostics for a job: graph breaks, recompiles and time by phase.
+
 import type { CompilerEvents, Result } from "@proto/result_pb";
-import { phrase, seconds, share } from "../../lib/format";
+import { joinParts, seconds, share } from "../../lib/format";
 import { Facts, Section } from "../../ui/section";
 
 const PHASES = ["dynamo", "aot_autograd", "inductor", "code_generation"];
 
-/** An absent list could not be read, which is not the same as none. */
+/** Lists compiler events. An absent list means "not recorded"; an empty list means "none". */
 function Events({ list, count }: { list: CompilerEvents | undefined; count?: number }) {
   const events = list?.events ?? [];
   const total = count ?? (list && events.reduce((sum, event) => sum + Math.max(1, event.count), 0));
@@ -48,7 +50,7 @@ export function CompilerSection({ result }: { result: Result }) {
             ["recompiles", <Events list={diagnostics?.recompiles} count={result.recompiles} />],
             ["CUDA-graph skips", <Events list={diagnostics?.cudagraphSkips} />],
             ["CUDA-graph partitions", !!partitions?.events.length && <Events list={partitions} />],
-            ["time by phase", phrase(...phases)],
+            ["time by phase", joinParts(...phases)],
             [
               "coverage",
               coverage &&

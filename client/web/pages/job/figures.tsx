@@ -1,18 +1,23 @@
-// The top of a job's page: what went wrong, or what was measured.
+// The top of a job's page: the job's error, or its main metrics.
 
-import type { DeviceLoad, Error, Latency, Result } from "@proto/result_pb";
-import { ErrorKind } from "@proto/result_pb";
+import {
+  type DeviceLoad,
+  type Error,
+  ErrorKind,
+  type Latency,
+  type Result,
+} from "@proto/result_pb";
 import {
   bytes,
-  counted,
   interval,
-  phrase,
+  joinParts,
+  pluralize,
   ratio,
   seconds,
   significant,
   whole,
 } from "../../lib/format";
-import { errorWords, fallbackWords } from "../../lib/jobs";
+import { errorLabel, fallbackLabel } from "../../lib/jobs";
 import { Banner } from "../../ui/badge";
 
 export function Failure({ error }: { error: Error | undefined }) {
@@ -28,11 +33,11 @@ export function Failure({ error }: { error: Error | undefined }) {
   return (
     <Banner tone={error.kind === ErrorKind.UNSUPPORTED ? "quiet" : "bad"}>
       <strong>
-        {errorWords(error.kind)}
+        {errorLabel(error.kind)}
         {where && ` (${where})`}:
       </strong>{" "}
       <span class="lines">{error.message}</span>
-      {folded("Its last output", error.logTail)}
+      {folded("End of the log", error.logTail)}
       {folded("Stacks", error.stacks)}
     </Banner>
   );
@@ -40,28 +45,31 @@ export function Failure({ error }: { error: Error | undefined }) {
 
 type Figure = [label: string, value: string | undefined, detail?: string];
 
-function given<T>(value: T | undefined, format: (value: T) => string): string | undefined {
+function ifDefined<T>(value: T | undefined, format: (value: T) => string): string | undefined {
   return value === undefined ? undefined : format(value);
 }
 
 function latency(label: string, of: Latency | undefined): Figure {
   const time = (ms: number) => seconds(ms / 1000);
   if (!of) return [label, undefined];
-  const mean = given(of.mean, (ms) => `mean ${time(ms)}`);
+  const mean = ifDefined(of.mean, (ms) => `mean ${time(ms)}`);
   return [
     label,
     time(of.median),
-    phrase(interval(of, time), mean, `p90 ${time(of.p90)}`, `p99 ${time(of.p99)}`),
+    joinParts(interval(of, time), mean, `p90 ${time(of.p90)}`, `p99 ${time(of.p99)}`),
   ];
 }
 
 function deviceLoad(label: string, load: DeviceLoad | undefined): Figure {
   return [
     label,
-    given(load?.clockMhz, (mhz) => `${mhz.toFixed(0)} MHz`),
-    phrase(
-      given(load?.powerWatts, (watts) => `${watts.toFixed(0)} W`),
-      given(load?.powerCappedShare, (share) => `${(100 * share).toFixed(0)}% at the power limit`),
+    ifDefined(load?.clockMhz, (mhz) => `${mhz.toFixed(0)} MHz`),
+    joinParts(
+      ifDefined(load?.powerWatts, (watts) => `${watts.toFixed(0)} W`),
+      ifDefined(
+        load?.powerCappedShare,
+        (share) => `${(100 * share).toFixed(0)}% at the power limit`,
+      ),
     ),
   ];
 }
@@ -74,10 +82,10 @@ function figuresOf(result: Result): Figure[] {
     [
       "speedup",
       speedup ? ratio(speedup.value, 3) : result.fallback && "none",
-      phrase(
+      joinParts(
         speedup && interval(speedup, (end) => end.toFixed(3)),
-        fallbackWords(result),
-        timing && counted(timing.rounds, "round"),
+        fallbackLabel(result),
+        timing && pluralize(timing.rounds, "round"),
       ),
     ],
     [
@@ -85,7 +93,8 @@ function figuresOf(result: Result): Figure[] {
       lowest === undefined || highest === undefined
         ? undefined
         : `${ratio(lowest)} to ${ratio(highest)}`,
-      timing && phrase(counted(timing.pairs, "pair"), counted(timing.checkedCalls, "checked call")),
+      timing &&
+        joinParts(pluralize(timing.pairs, "pair"), pluralize(timing.checkedCalls, "checked call")),
     ],
     latency("latency", result.latencyMs),
     latency("baseline latency", result.baselineLatencyMs),
@@ -93,31 +102,34 @@ function figuresOf(result: Result): Figure[] {
       "time of a pipelined call",
       pipelined && seconds(pipelined.ms / 1000),
       pipelined &&
-        phrase(
+        joinParts(
           `baseline ${seconds(pipelined.baselineMs / 1000)}`,
-          given(pipelined.speedup, ({ value }) => `speedup ${ratio(value, 3)}`),
-          given(pipelined.speedup, (of) => interval(of, (end) => end.toFixed(3))),
+          ifDefined(pipelined.speedup, ({ value }) => `speedup ${ratio(value, 3)}`),
+          ifDefined(pipelined.speedup, (of) => interval(of, (end) => end.toFixed(3))),
         ),
     ],
     deviceLoad("clock under load", result.deviceLoad),
     deviceLoad("baseline's clock under load", result.baselineDeviceLoad),
     [
       "compile time",
-      given(result.compileSeconds, seconds),
-      given(result.warmCompileSeconds, (warm) => `warm ${seconds(warm)}`),
+      ifDefined(result.compileSeconds, seconds),
+      ifDefined(result.warmCompileSeconds, (warm) => `warm ${seconds(warm)}`),
     ],
-    ["compiling pays off after", given(result.breakEvenCalls, (calls) => counted(calls, "call"))],
+    [
+      "compiling pays off after",
+      ifDefined(result.breakEvenCalls, (calls) => pluralize(calls, "call")),
+    ],
     [
       "peak memory",
-      given(result.peakMemoryBytes, size),
-      given(result.baselinePeakMemoryBytes, (peak) => `baseline ${size(peak)}`),
+      ifDefined(result.peakMemoryBytes, size),
+      ifDefined(result.baselinePeakMemoryBytes, (peak) => `baseline ${size(peak)}`),
     ],
     [
-      "tokens a second",
+      "tokens per second",
       generation && significant(generation.tokensPerSecond),
-      generation && `first after ${seconds(generation.firstTokenMs / 1000)}`,
+      generation && `first token after ${seconds(generation.firstTokenMs / 1000)}`,
     ],
-    ["instructions", given(instructions?.call?.steady, whole), instructions?.method],
+    ["instructions", ifDefined(instructions?.call?.steady, whole), instructions?.method],
   ];
 }
 

@@ -1,14 +1,16 @@
+// Shows an attempt's log, with a download button.
+
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { download } from "../../lib/download";
 import { Badge } from "../../ui/badge";
 import { Section } from "../../ui/section";
 
 const SHOWN_CHARACTERS = 200_000;
-const NEAR_THE_END_PX = 24;
+const FOLLOW_THRESHOLD_PX = 24;
 // eslint-disable-next-line no-control-regex
 const TERMINAL_CODES = /\x1b\[[0-9;?]*[A-Za-z]/g;
 
-/** Follows the end of the text, unless its reader has scrolled away. */
+/** Scrolls to the end as text arrives, unless the reader has scrolled up. */
 export function Log({ name, text, live }: { name: string; text: string; live?: boolean }) {
   const box = useRef<HTMLPreElement>(null);
   const following = useRef(true);
@@ -16,14 +18,17 @@ export function Log({ name, text, live }: { name: string; text: string; live?: b
     if (box.current && following.current) box.current.scrollTop = box.current.scrollHeight;
   }, [text]);
   const onScroll = ({ scrollHeight, scrollTop, clientHeight }: HTMLElement) => {
-    following.current = scrollHeight - scrollTop - clientHeight < NEAR_THE_END_PX;
+    following.current = scrollHeight - scrollTop - clientHeight < FOLLOW_THRESHOLD_PX;
   };
   return (
     <Section
       title="Log"
       detail={live && <Badge tone="busy">live</Badge>}
       actions={text && <button onClick={() => download(`${name}.log`, text)}>Download</button>}
-      note={text.length > SHOWN_CHARACTERS && "This is the log's end. Download it for the rest."}
+      note={
+        text.length > SHOWN_CHARACTERS &&
+        "Only the end of the log is shown. Download the log to see all of it."
+      }
     >
       {text ? (
         <pre
@@ -37,9 +42,7 @@ export function Log({ name, text, live }: { name: string; text: string; live?: b
           {text.slice(-SHOWN_CHARACTERS).replace(TERMINAL_CODES, "")}
         </pre>
       ) : (
-        <p class="empty">
-          {live ? "Output appears here as it comes." : "This attempt printed nothing."}
-        </p>
+        <p class="empty">{live ? "No output yet." : "This attempt printed nothing."}</p>
       )}
     </Section>
   );

@@ -1,27 +1,59 @@
+// The page of one job: polls its attempts and its log, and offers reruns.
+
+import { ClientService } from "@proto/client_pb";
 import { DashboardService } from "@proto/dashboard_pb";
 import { GateService } from "@proto/gate_pb";
 import { HistoryService, type ListAttemptsResponse } from "@proto/history_pb";
 import type { Job } from "@proto/job_pb";
 import { OnCallService, RerunVerdict } from "@proto/on_call_pb";
 import { JobStatus } from "@proto/result_pb";
-import { send } from "../../api/http";
-import { useQuery } from "../../api/query";
-import { useConnected } from "../../api/session";
+import { call, send } from "../../api/http";
+import { pause, useLoad, useQuery } from "../../api/query";
+import { useAddConnectionFlags } from "../../api/session";
 import { download } from "../../lib/download";
-import { shellWord, words } from "../../lib/format";
-import { backendOf, classWords, isUnfinished, outcomeTone } from "../../lib/jobs";
+import { enumLabel, shellQuote } from "../../lib/format";
+import { backendOf, classLabel, isUnfinished, outcomeTone } from "../../lib/jobs";
 import { href, useRoute } from "../../lib/route";
+import { useProjectInUrl } from "../../shell/project";
 import { reportFailure } from "../../ui/action";
 import { Banner, type Tone } from "../../ui/badge";
 import { NoWorkers, Rerun } from "../../ui/job_actions";
 import { Loaded } from "../../ui/loaded";
 import { PageHeading } from "../../ui/section";
-import { useAdoptedProject } from "../../shell/project";
-import { LiveLog } from "./live_log";
+import { Log } from "./log";
 import { chosenAttempt, JobView } from "./view";
 
+const LOG_POLL_MS = 700;
+
+function LiveLog({ jobId, attempt }: { jobId: string; attempt: number }) {
+  const name = `${jobId}-attempt-${attempt}`;
+  const log = useLoad<{ text: string; live: boolean }>(name, async (show, signal) => {
+    // Decode as a stream, because a chunk may end in the middle of a character.
+    const decoder = new TextDecoder();
+    for (let text = "", offset = 0n; ;) {
+      const { data, job } = await call(
+        ClientService.method.readLog,
+        { jobId, attempt, offset },
+        signal,
+      );
+      text += decoder.decode(data, { stream: true });
+      offset += BigInt(data.length);
+      const live = job?.status === JobStatus.RUNNING && job.attempts === attempt;
+      show({ text, live });
+      if (data.length > 0) continue;
+      if (!live) return;
+      await pause(LOG_POLL_MS, signal);
+    }
+  });
+  return (
+    <Loaded query={log} what="the log">
+      {(data) => <Log name={name} {...data} />}
+    </Loaded>
+  );
+}
+
 const POLL_MS = 1000;
-const RUNS_TO_TELL_A_FLAKE = 5;
+const FLAKE_CHECK_RUNS = 5;
 
 const VERDICT_TONES: Partial<Record<RerunVerdict, Tone>> = {
   [RerunVerdict.PASSING]: "good",
@@ -43,22 +75,22 @@ function RerunsVerdict({ job }: { job: Job }) {
   return (
     <Banner tone={found.unfinished ? "busy" : (VERDICT_TONES[found.verdict] ?? "warn")}>
       <strong>
-        {found.unfinished ? "So far" : "Verdict of its attempts"}:{" "}
-        {words(RerunVerdict[found.verdict])}.
+        {found.unfinished ? "So far" : "Across all attempts"}:{" "}
+        {enumLabel(RerunVerdict[found.verdict])}.
       </strong>{" "}
       {found.explanation} {found.buildsDiffer} {found.notRerun}
     </Banner>
   );
 }
 
-function Blame({ job }: { job: Job }) {
+function TriageBanner({ job }: { job: Job }) {
   const request = job.status === JobStatus.FAILED ? { scope: { batchId: job.batchId } } : undefined;
   const { data } = useQuery(GateService.method.triage, request, { version: progressOf(job) });
   const finding = data?.report?.findings.find(({ jobId }) => jobId === job.id);
   if (!finding) return null;
   return (
     <Banner tone={outcomeTone(finding.outcome)}>
-      <strong>Triage: {classWords(finding)}.</strong> {finding.evidence.join(" ")}
+      <strong>Triage: {classLabel(finding)}.</strong> {finding.evidence.join(" ")}
     </Banner>
   );
 }
@@ -89,8 +121,8 @@ function Actions({ job }: { job: Job }) {
       {!isUnfinished(job) && (
         <>
           <Rerun request={request}>Rerun</Rerun>
-          <Rerun request={{ ...request, times: RUNS_TO_TELL_A_FLAKE }}>
-            Rerun {RUNS_TO_TELL_A_FLAKE} times
+          <Rerun request={{ ...request, times: FLAKE_CHECK_RUNS }}>
+            Rerun {FLAKE_CHECK_RUNS} times
           </Rerun>
           {job.status === JobStatus.FAILED && (
             <Rerun request={{ ...request, elsewhere: true }}>Rerun elsewhere</Rerun>
@@ -102,8 +134,8 @@ function Actions({ job }: { job: Job }) {
 }
 
 function LiveJob({ job, attempts }: { job: Job; attempts: ListAttemptsResponse["attempts"] }) {
-  useAdoptedProject(job.project);
-  const connected = useConnected();
+  useProjectInUrl(job.project);
+  const addConnectionFlags = useAddConnectionFlags();
   const attempt = chosenAttempt(attempts, useRoute().params)?.number;
   const reproduction = useQuery(DashboardService.method.getReproduction, { jobId: job.id }).data;
   const saveArtifact = async (name: string) => {
@@ -118,14 +150,14 @@ function LiveJob({ job, attempts }: { job: Job; attempts: ListAttemptsResponse["
       notices={
         <>
           {job.status === JobStatus.QUEUED && (
-            <NoWorkers wait={`tandem wait ${shellWord(job.batchId)}`} />
+            <NoWorkers wait={`tandem wait ${shellQuote(job.batchId)}`} />
           )}
           <RerunsVerdict job={job} />
-          <Blame job={job} />
+          <TriageBanner job={job} />
         </>
       }
       log={attempt !== undefined && <LiveLog jobId={job.id} attempt={attempt} />}
-      reproduction={reproduction && connected(reproduction.command)}
+      reproduction={reproduction && addConnectionFlags(reproduction.command)}
       onSaveArtifact={(name) => void saveArtifact(name).catch(reportFailure)}
     />
   );

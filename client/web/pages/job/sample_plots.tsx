@@ -1,4 +1,4 @@
-// Both sides' timings on logarithmic axes, where equal noise looks equal however far apart they are.
+// Plots both sides' samples on logarithmic axes, so that equal relative noise looks equally wide.
 
 import { useMemo } from "preact/hooks";
 import uPlot from "uplot";
@@ -21,26 +21,26 @@ export interface Round {
 const timeOfLogarithm = (logarithm: number, extra: number) =>
   seconds(Math.exp(logarithm), 3 + extra);
 
-/** Where round times fall on a logarithmic axis. */
-function roundTimes(_plot: uPlot, _axis: number, from: number, to: number): number[] {
-  const [least, most] = [Math.exp(from), Math.exp(to)];
+/** Returns tick positions on a logarithmic axis, at times that are round numbers. */
+function roundTimeTicks(_plot: uPlot, _axis: number, from: number, to: number): number[] {
+  const [min, max] = [Math.exp(from), Math.exp(to)];
   const roundFrom = (start: number, count: number) =>
     Array.from({ length: count }, (_, at) => 10 ** (Math.floor(Math.log10(start)) + at)).flatMap(
       (power) => [power, 2 * power, 5 * power],
     );
-  const step = roundFrom((most - least) / TICKS, 2).find((one) => one * TICKS >= most - least) ?? 0;
+  const step = roundFrom((max - min) / TICKS, 2).find((one) => one * TICKS >= max - min) ?? 0;
   const times =
-    most > 5 * least
-      ? roundFrom(least, 10)
-      : Array.from({ length: TICKS + 1 }, (_, at) => (Math.ceil(least / step) + at) * step);
-  const inRange = times.filter((time) => time >= least && time <= most);
+    max > 5 * min
+      ? roundFrom(min, 10)
+      : Array.from({ length: TICKS + 1 }, (_, at) => (Math.ceil(min / step) + at) * step);
+  const inRange = times.filter((time) => time >= min && time <= max);
   return inRange.filter((_, at) => at % Math.ceil(inRange.length / TICKS) === 0).map(Math.log);
 }
 
 function logRange(rounds: Round[]): [number, number] {
-  const [least, most] = extent(rounds.flatMap(({ baseline, candidate }) => [baseline, candidate]));
-  const margin = Math.max(0.02, 0.04 * Math.log(most / least));
-  return [Math.log(least) - margin, Math.log(most) + margin];
+  const [min, max] = extent(rounds.flatMap(({ baseline, candidate }) => [baseline, candidate]));
+  const margin = Math.max(0.02, 0.04 * Math.log(max / min));
+  return [Math.log(min) - margin, Math.log(max) + margin];
 }
 
 function histogram(rounds: Round[]): uPlot.AlignedData {
@@ -66,11 +66,11 @@ export function Distributions({ rounds }: { rounds: Round[] }) {
       padding: [10, 22, 0, 0],
       scales: {
         x: { time: false },
-        y: { range: (_plot, least, most) => [1.1 * least, 1.1 * most] },
+        y: { range: (_plot, min, max) => [1.1 * min, 1.1 * max] },
       },
       axes: [
         axis({
-          splits: roundTimes,
+          splits: roundTimeTicks,
           size: 24,
           label: "time of a call",
           values: (_plot, at) => labelsOf(at, timeOfLogarithm),
@@ -107,7 +107,7 @@ function inOrder(rounds: Round[]): uPlot.AlignedData {
   ];
 }
 
-export function OrderInTime({ rounds }: { rounds: Round[] }) {
+export function SamplesOverTime({ rounds }: { rounds: Round[] }) {
   const data = useMemo(() => inOrder(rounds), [rounds]);
   const drawPairs = (plot: uPlot) => {
     plot.ctx.save();
@@ -131,7 +131,7 @@ export function OrderInTime({ rounds }: { rounds: Round[] }) {
       scales: { x: { time: false, range: [0, rounds.length + 1] }, y: { range: logRange(rounds) } },
       axes: [
         axis({ size: 24, label: "round", grid: { show: false } }),
-        { ...valueAxis(timeOfLogarithm), splits: roundTimes },
+        { ...valueAxis(timeOfLogarithm), splits: roundTimeTicks },
       ],
       series: [{}, dots(lineColour(0), lineColour(0)), dots(colour("baseline"), colour("surface"))],
       hooks: { draw: [drawPairs] },

@@ -1,19 +1,20 @@
+// Shows an attempt's raw timing samples as plots, with a CSV download.
+
 import type { PairSamples } from "@proto/result_pb";
 import { useMemo } from "preact/hooks";
-import { toCsv } from "../../lib/csv";
-import { download } from "../../lib/download";
-import { counted, phrase, seconds } from "../../lib/format";
+import { download, toCsv } from "../../lib/download";
+import { joinParts, pluralize, seconds } from "../../lib/format";
 import { quantile } from "../../lib/lists";
 import { useRoute } from "../../lib/route";
-import { Choice } from "../../ui/filters";
+import { ParamSelect } from "../../ui/filters";
 import { Section } from "../../ui/section";
-import { Distributions, OrderInTime, type Round } from "./sample_plots";
+import { Distributions, type Round, SamplesOverTime } from "./sample_plots";
 
 interface Props {
   pairs: PairSamples[];
-  /** The case, in a sweep. */
+  /** The shape of the case to show, if the job is a sweep. */
   shape?: string;
-  /** How many of the last pairs the result rests on. */
+  /** The number of process pairs, counted from the last, that the result was computed from. */
   used?: number;
 }
 
@@ -51,31 +52,34 @@ function save(rounds: Round[]): void {
 
 export function Samples({ pairs, shape, used }: Props) {
   const { params } = useRoute();
-  const mine = useMemo(
+  const shownPairs = useMemo(
     () => pairs.filter((pair) => shape === undefined || pair.shape === shape).slice(-(used ?? 0)),
     [pairs, shape, used],
   );
-  const hasSlices = mine.some((pair) => pair.slicedBaselineSeconds.length > 0);
+  const hasSlices = shownPairs.some((pair) => pair.slicedBaselineSeconds.length > 0);
   const sliced = hasSlices && params.samples !== "whole";
-  const rounds = useMemo(() => mine.flatMap((pair) => roundsOf(pair, sliced)), [mine, sliced]);
-  if (mine.length === 0) {
+  const rounds = useMemo(
+    () => shownPairs.flatMap((pair) => roundsOf(pair, sliced)),
+    [shownPairs, sliced],
+  );
+  if (shownPairs.length === 0) {
     return (
       <Section title="Samples">
-        <p class="empty">There are none. A job is timed once it has run and passed its check.</p>
+        <p class="empty">No samples. A job is timed only after it passes its accuracy check.</p>
       </Section>
     );
   }
   return (
     <Section
       title="Samples"
-      detail={phrase(
-        counted(rounds.length, "round"),
-        `${counted(mine.length, "pair")} of processes`,
+      detail={joinParts(
+        pluralize(rounds.length, "round"),
+        `${pluralize(shownPairs.length, "pair")} of processes`,
       )}
       actions={
         <>
           {hasSlices && (
-            <Choice
+            <ParamSelect
               name="samples"
               options={[
                 ["", "in slices"],
@@ -88,9 +92,9 @@ export function Samples({ pairs, shape, used }: Props) {
           </button>
         </>
       }
-      note={`Time is on a logarithmic scale. A vertical line is a fresh pair of processes.${
+      note={`Time is on a logarithmic scale. A vertical line marks a new pair of processes.${
         sliced
-          ? " The speedup rests on slices, whose times include switching between the sides."
+          ? " The speedup is computed from slices, whose times include switching between the sides."
           : ""
       }`}
     >
@@ -98,7 +102,7 @@ export function Samples({ pairs, shape, used }: Props) {
         <div class="body">
           <div class="columns">
             <Distributions rounds={rounds} />
-            <OrderInTime rounds={rounds} />
+            <SamplesOverTime rounds={rounds} />
           </div>
           <p class="row legend">
             <span>

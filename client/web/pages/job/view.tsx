@@ -1,10 +1,10 @@
-// A job as the dashboard and a report both show it. Nothing here calls the coordinator.
+// Renders a job without calling the coordinator, so that the HTML report can use it too.
 
 import type { Attempt } from "@proto/history_pb";
 import type { Job } from "@proto/job_pb";
 import { type ArtifactInfo, JobStatus, type Result } from "@proto/result_pb";
 import type { ComponentChildren } from "preact";
-import { bytes, phrase, words } from "../../lib/format";
+import { bytes, enumLabel, joinParts } from "../../lib/format";
 import { isUnfinished, sidesOf, statusTone } from "../../lib/jobs";
 import { naturalOrder } from "../../lib/lists";
 import { methodOfJob } from "../../lib/method";
@@ -13,8 +13,8 @@ import { millis } from "../../lib/time";
 import { Badge, Banner } from "../../ui/badge";
 import { numberColumn } from "../../ui/columns";
 import { Command } from "../../ui/command";
-import { Choice } from "../../ui/filters";
-import { BatchLink, CommitText, When } from "../../ui/links";
+import { ParamSelect } from "../../ui/filters";
+import { BatchLink, CommitText, RelativeTime } from "../../ui/links";
 import { Facts, PageHeading, Section } from "../../ui/section";
 import { Table } from "../../ui/table";
 import { AccuracySection } from "./accuracy";
@@ -37,7 +37,7 @@ export function chosenAttempt(attempts: Attempt[], params: Params): Attempt | un
   return attempts.find(({ number }) => String(number) === params.attempt) ?? attempts.at(-1);
 }
 
-/** Of a sweep: the case that the URL names, or else the first that failed, or else the first. */
+/** Returns the sweep's case that the URL names, else the first failed case, else the first case. */
 function chosenCase(result: Result | undefined, params: Params): Result | undefined {
   const cases = result?.cases ?? [];
   return (
@@ -56,7 +56,7 @@ function Heading({ job, actions }: Pick<Props, "job" | "actions">) {
   return (
     <PageHeading
       title={spec?.model ?? job.id}
-      detail={phrase(
+      detail={joinParts(
         sides,
         spec?.dtype,
         spec?.mode,
@@ -67,7 +67,9 @@ function Heading({ job, actions }: Pick<Props, "job" | "actions">) {
       )}
       actions={actions}
     >
-      <Badge tone={statusTone(status)}>{phrase(words(JobStatus[status]), job.activity)}</Badge>
+      <Badge tone={statusTone(status)}>
+        {joinParts(enumLabel(JobStatus[status]), job.activity)}
+      </Badge>
     </PageHeading>
   );
 }
@@ -103,7 +105,7 @@ function Artifacts({
       ]}
       empty={
         <>
-          None was kept. A batch with <code>profile: true</code> keeps a trace of each side.
+          No artifacts. Set <code>profile: true</code> in the batch to keep a trace of each side.
         </>
       }
     />
@@ -127,9 +129,10 @@ export function JobView({ job, attempts, ...parts }: Props) {
   const { params } = useRoute();
   const attempt = chosenAttempt(attempts, params);
   const isLatest = attempt === attempts.at(-1);
-  const whole = isLatest && !isUnfinished(job) ? (job.result ?? attempt?.result) : attempt?.result;
-  const result = chosenCase(whole, params);
-  const shapes = whole?.cases.map(({ shape }) => shape) ?? [];
+  const jobResult =
+    isLatest && !isUnfinished(job) ? (job.result ?? attempt?.result) : attempt?.result;
+  const result = chosenCase(jobResult, params);
+  const shapes = jobResult?.cases.map(({ shape }) => shape) ?? [];
   const samples = attempt?.samples ?? [];
   return (
     <>
@@ -143,9 +146,11 @@ export function JobView({ job, attempts, ...parts }: Props) {
         </Banner>
       )}
       {attempt?.invalidReason && <Banner tone="warn">Invalidated: {attempt.invalidReason}</Banner>}
-      <Failure error={result?.error ?? whole?.error} />
+      <Failure error={result?.error ?? jobResult?.error} />
       <div class="card">
-        {shapes.length > 0 && <Choice name="shape" options={shapes} fallback={result?.shape} />}
+        {shapes.length > 0 && (
+          <ParamSelect name="shape" options={shapes} fallback={result?.shape} />
+        )}
         {result && <Figures result={result} />}
         <div class="inline">
           <Facts
@@ -154,14 +159,14 @@ export function JobView({ job, attempts, ...parts }: Props) {
               ["batch", <BatchLink id={job.batchId} />],
               ["commit", <CommitText commit={job.commit} />],
               ["worker", attempt?.worker?.name],
-              ["ended", attempt?.endTime && <When ms={millis(attempt.endTime)} />],
+              ["ended", attempt?.endTime && <RelativeTime ms={millis(attempt.endTime)} />],
             ]}
           />
         </div>
       </div>
       {result?.warnings.map(({ kind, message }) => (
         <Banner key={kind + message} tone="warn">
-          <strong>{words(kind)}:</strong> {message}
+          <strong>{enumLabel(kind)}:</strong> {message}
         </Banner>
       ))}
       <Samples
@@ -186,7 +191,7 @@ export function JobView({ job, attempts, ...parts }: Props) {
           <div class="body">{parts.reproduction && <Command text={parts.reproduction} />}</div>
         </Section>
       </div>
-      <Conditions result={whole} />
+      <Conditions result={jobResult} />
     </>
   );
 }

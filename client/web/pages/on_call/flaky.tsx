@@ -1,6 +1,8 @@
+// The table of flaky series: those that both passed and failed at one commit.
+
 import type { FlakySeries, ListFlakySeriesResponse } from "@proto/on_call_pb";
 import { share } from "../../lib/format";
-import { errorWords } from "../../lib/jobs";
+import { errorLabel } from "../../lib/jobs";
 import { seriesHref } from "../../lib/series";
 import { day, millis } from "../../lib/time";
 import { Badge } from "../../ui/badge";
@@ -24,9 +26,9 @@ function Reruns({ row: { jobIds, series, suspectWorker } }: { row: FlakySeries }
       {suspectWorker && (
         <Rerun
           request={{ ...request, elsewhere: true }}
-          label={`Elsewhere: ${series?.model ?? ""}`}
+          label={`Rerun elsewhere: ${series?.model ?? ""}`}
         >
-          Elsewhere
+          Rerun elsewhere
         </Rerun>
       )}
     </span>
@@ -40,7 +42,7 @@ const COLUMNS: Column<FlakySeries>[] = [
   ),
   numberColumn("flaky commits", (row) => row.flakyCommits),
   {
-    title: "fails there",
+    title: "failure rate at flaky commits",
     value: failureRate,
     cell: (row) => (
       <span class="figure">
@@ -51,7 +53,7 @@ const COLUMNS: Column<FlakySeries>[] = [
       </span>
     ),
   },
-  { title: "error", value: (row) => errorWords(row.errorKind) },
+  { title: "error", value: (row) => errorLabel(row.errorKind) },
   {
     title: "workers",
     kind: "prose",
@@ -64,7 +66,7 @@ const COLUMNS: Column<FlakySeries>[] = [
     value: (row) => row.jobIds[0],
     cell: ({ jobIds: [id] }) => id && <JobLink id={id} />,
   },
-  { title: "again", cell: (row) => <Reruns row={row} /> },
+  { title: "actions", cell: (row) => <Reruns row={row} /> },
 ];
 
 export function Flaky({ found }: { found: ListFlakySeriesResponse }) {

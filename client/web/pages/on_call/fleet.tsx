@@ -1,24 +1,24 @@
-// The workers, and the work that waits for them.
+// The tables of workers and of queued jobs.
 
 import { AdminService } from "@proto/admin_pb";
 import type { WorkerStatus } from "@proto/client_pb";
 import type { GetQueueResponse, QueueDepth } from "@proto/dashboard_pb";
 import { WorkerState } from "@proto/job_pb";
 import { call } from "../../api/http";
-import { useConnected } from "../../api/session";
-import { counted, phrase, whole, words } from "../../lib/format";
+import { useAddConnectionFlags } from "../../api/session";
+import { enumLabel, joinParts, pluralize, whole } from "../../lib/format";
 import { isOutdated } from "../../lib/method";
-import { span } from "../../lib/time";
+import { duration } from "../../lib/time";
 import { Action } from "../../ui/action";
 import { Badge, type Tone } from "../../ui/badge";
-import { numberColumn, varying } from "../../ui/columns";
+import { numberColumn, varyingColumns } from "../../ui/columns";
 import { JobLink } from "../../ui/links";
 import { type Column, Table } from "../../ui/table";
 
 function healthOf({ state, offline, worker }: WorkerStatus): [string, Tone] {
   const suffix = offline ? ", offline" : "";
   if (state === WorkerState.QUARANTINED) return [`quarantined${suffix}`, "bad"];
-  if (worker?.sickness) return [`sick${suffix}`, "bad"];
+  if (worker?.sickness) return [`unhealthy${suffix}`, "bad"];
   if (state === WorkerState.DRAINING) return [`draining${suffix}`, "warn"];
   return offline ? ["offline", "quiet"] : ["healthy", "good"];
 }
@@ -29,7 +29,7 @@ function Controls({ status: { worker, state } }: { status: WorkerStatus }) {
     const run = async () => {
       const reason = next === WorkerState.ACTIVE ? "" : "from the dashboard";
       await call(AdminService.method.setWorkerState, { workers: [id], state: next, reason });
-      return `${name} is now ${words(WorkerState[next])}.`;
+      return `${name} is now ${enumLabel(WorkerState[next])}.`;
     };
     return (
       <Action needs="admin" run={run} question={question} label={`${text} ${name}`}>
@@ -60,16 +60,16 @@ const WORKER_COLUMNS: Column<WorkerStatus>[] = [
     cell: (status) => <Badge tone={healthOf(status)[1]}>{healthOf(status)[0]}</Badge>,
   },
   {
-    title: "why",
+    title: "reason",
     kind: "prose",
     value: ({ reason, setBy, worker }) =>
-      phrase(
+      joinParts(
         reason || worker?.sickness,
         setBy && `set by ${setBy}`,
-        isOutdated(worker?.version) && "gets no job until it is upgraded to 0.5.0 or later",
+        isOutdated(worker?.version) && "gets no jobs until it is upgraded to 0.5.0 or later",
       ),
   },
-  ...varying<WorkerStatus>({
+  ...varyingColumns<WorkerStatus>({
     device: ({ worker }) => worker?.device?.name,
     host: ({ worker }) => worker?.host,
     version: ({ worker }) => worker?.version,
@@ -80,25 +80,25 @@ const WORKER_COLUMNS: Column<WorkerStatus>[] = [
     cell: ({ jobId, offline }) =>
       jobId ? <JobLink id={jobId} /> : !offline && <span class="muted">idle</span>,
   },
-  { title: "control", cell: (status) => <Controls status={status} /> },
+  { title: "actions", cell: (status) => <Controls status={status} /> },
 ];
 
 export function Workers({ workers }: { workers: WorkerStatus[] }) {
-  const connected = useConnected();
-  const isWell = (status: WorkerStatus) => Number(healthOf(status)[1] === "good");
+  const addConnectionFlags = useAddConnectionFlags();
+  const isHealthy = (status: WorkerStatus) => Number(healthOf(status)[1] === "good");
   return (
     <Table
       id="workers"
       title="Workers"
-      rows={workers.toSorted((a, b) => isWell(a) - isWell(b))}
+      rows={workers.toSorted((a, b) => isHealthy(a) - isHealthy(b))}
       columns={WORKER_COLUMNS}
       rowKey={({ worker }) => worker?.id ?? ""}
       firstRows={20}
       empty={
         <>
-          None is connected. A command that waits for jobs, such as{" "}
-          <code>{connected("tandem wait BATCH_ID")}</code>, starts its own on an embedded database;
-          a server needs <code>tandem worker</code>.
+          No worker is connected. For a server, start <code>tandem worker</code>. On an embedded
+          database, a command that waits for jobs starts its own workers:{" "}
+          <code>{addConnectionFlags("tandem wait BATCH_ID")}</code>.
         </>
       }
     />
@@ -112,13 +112,13 @@ const QUEUE_COLUMNS: Column<QueueDepth>[] = [
   numberColumn(
     "longest wait",
     (depth) => depth.longestWaitSeconds,
-    (seconds) => span(seconds * 1000),
+    (seconds) => duration(seconds * 1000),
   ),
   {
-    title: "no worker for",
+    title: "no worker can run",
     value: ({ unrunnableJobs }) => unrunnableJobs,
     cell: ({ unrunnableJobs }) =>
-      unrunnableJobs > 0 && <Badge tone="warn">{counted(unrunnableJobs, "job")}</Badge>,
+      unrunnableJobs > 0 && <Badge tone="warn">{pluralize(unrunnableJobs, "job")}</Badge>,
   },
 ];
 
@@ -127,7 +127,7 @@ export function Queue({
 }: {
   queue: GetQueueResponse;
 }) {
-  const load = `${counted(runningJobs, "job")} running on ${counted(activeWorkers, "active worker")}, in all projects.`;
+  const load = `${pluralize(runningJobs, "job")} running on ${pluralize(activeWorkers, "active worker")}, in all projects.`;
   return (
     <Table
       id="queue"

@@ -1,29 +1,31 @@
+// The on-call page: incidents, flaky series, alerts, bisections, workers and the queue.
+
 import { BisectionService } from "@proto/bisect_pb";
 import { ClientService } from "@proto/client_pb";
 import { DashboardService } from "@proto/dashboard_pb";
 import { AlertState } from "@proto/history_pb";
 import type { UnstableMark } from "@proto/notice_pb";
 import { OnCallService } from "@proto/on_call_pb";
-import { useAlerts } from "../../api/alerts";
+import { useAlerts } from "../../api/history";
 import { useQuery } from "../../api/query";
-import { phrase } from "../../lib/format";
+import { joinParts } from "../../lib/format";
 import { useRoute } from "../../lib/route";
 import { filterOf } from "../../lib/series";
 import { millis } from "../../lib/time";
 import { timeColumn } from "../../ui/columns";
-import { Choice } from "../../ui/filters";
-import { Incidents } from "../../ui/incidents";
+import { ParamSelect } from "../../ui/filters";
 import { Loaded } from "../../ui/loaded";
+import { Incidents } from "../../ui/notices";
 import { PageHeading } from "../../ui/section";
 import { type Column, Table } from "../../ui/table";
-import { Alerts } from "./alerts";
-import { Bisections } from "./bisections";
+import { Bisections } from "../bisection/list";
+import { Alerts } from "../history/alerts";
 import { Flaky } from "./flaky";
 import { Queue, Workers } from "./fleet";
 
-const OFTEN = { refresh: () => 3000 };
-const SELDOM = { refresh: () => 30_000 };
-const MOST_ALERTS = 200;
+const FAST_REFRESH = { refresh: () => 3000 };
+const SLOW_REFRESH = { refresh: () => 30_000 };
+const MAX_ALERTS = 200;
 const RECENT_BISECTIONS = 5;
 
 const MARK_COLUMNS: Column<UnstableMark>[] = [
@@ -31,7 +33,7 @@ const MARK_COLUMNS: Column<UnstableMark>[] = [
     title: "jobs",
     kind: "name",
     value: ({ match }) =>
-      phrase(match?.model, match?.backend, match?.dtype, match?.mode, match?.device),
+      joinParts(match?.model, match?.backend, match?.dtype, match?.mode, match?.device),
   },
   { title: "reason", kind: "prose", value: ({ reason }) => reason },
   { title: "by", value: ({ markedBy }) => markedBy },
@@ -43,31 +45,32 @@ export function OnCallPage() {
   const { project } = params;
   const series = filterOf(params);
   const { listBisections } = BisectionService.method;
-  const flaky = useQuery(OnCallService.method.listFlakySeries, { series }, SELDOM);
+  const flaky = useQuery(OnCallService.method.listFlakySeries, { series }, SLOW_REFRESH);
   const alerts = useAlerts({
     series,
     state: params.alerts === "all" ? undefined : AlertState.OPEN,
     onlyRegressions: !params.alerts,
-    limit: MOST_ALERTS,
+    limit: MAX_ALERTS,
   });
-  const incidents = useQuery(OnCallService.method.listIncidents, { project }, SELDOM);
-  const running = useQuery(listBisections, { project, onlyRunning: true }, OFTEN);
+  const incidents = useQuery(OnCallService.method.listIncidents, { project }, SLOW_REFRESH);
+  const running = useQuery(listBisections, { project, onlyRunning: true }, FAST_REFRESH);
   const recent = useQuery(
     listBisections,
     { project, pageSize: RECENT_BISECTIONS },
     { version: running.data?.bisections.length },
   );
-  const workers = useQuery(ClientService.method.listWorkers, {}, OFTEN);
-  const queue = useQuery(DashboardService.method.getQueue, {}, OFTEN);
-  const marks = useQuery(OnCallService.method.listUnstableMarks, { project }, SELDOM).data?.marks;
+  const workers = useQuery(ClientService.method.listWorkers, {}, FAST_REFRESH);
+  const queue = useQuery(DashboardService.method.getQueue, {}, FAST_REFRESH);
+  const marks = useQuery(OnCallService.method.listUnstableMarks, { project }, SLOW_REFRESH).data
+    ?.marks;
   const whichAlerts = (
-    <Choice
+    <ParamSelect
       name="alerts"
       label="show"
       options={[
         ["", "open regressions"],
-        ["open", "all that are open"],
-        ["all", "answered ones too"],
+        ["open", "all open alerts"],
+        ["all", "all alerts"],
       ]}
     />
   );

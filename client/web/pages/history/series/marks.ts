@@ -1,23 +1,23 @@
-// What is drawn over a timeline's lines: steps, changes of environment and failures.
+// Draws the marks over a timeline's lines: steps, changes of environment and failures.
 
 import uPlot from "uplot";
-import { drawKeys, font, lineColour } from "../../charts/plot";
-import { colour, translucent } from "../../lib/theme";
-import { changeSize, changeTone } from "../../ui/changes";
+import { drawLineKeys, font, lineColour } from "../../../charts/plot";
+import { colour, translucent } from "../../../lib/theme";
+import { changeSize, changeTone } from "../../../ui/changes";
 import type { Span, Timeline, Track } from "./timeline";
 
-// In CSS pixels. Failures have a lane under the lines, and steps one above them.
+// Sizes are in CSS pixels. Failures are drawn in a lane below the lines, and steps above them.
 export const FAILURE_LANE = 18;
 const MARK = 4;
 
 interface Mark {
-  place: number;
+  position: number;
   stroke: string;
 }
 
 type Step = Mark & { text: string; rises: boolean };
 
-function stepsOf({ places }: Timeline, tracks: Track[]): Step[] {
+function stepsOf({ positions }: Timeline, tracks: Track[]): Step[] {
   const colours = new Map(
     (["good", "bad", "warn"] as const).map((tone) => [tone as string, colour(tone)]),
   );
@@ -25,7 +25,7 @@ function stepsOf({ places }: Timeline, tracks: Track[]): Step[] {
     .flatMap((track) => track.line.changes.map((change) => ({ track, change })))
     .sort((a, b) => Math.abs(b.change.percent ?? 0) - Math.abs(a.change.percent ?? 0))
     .map(({ track, change }) => ({
-      place: places.get(change.commit) ?? -1,
+      position: positions.get(change.commit) ?? -1,
       stroke: colours.get(changeTone(change)) ?? "",
       text:
         tracks.length > 1 ? `${changeSize(change)} in line ${track.index + 1}` : changeSize(change),
@@ -33,7 +33,7 @@ function stepsOf({ places }: Timeline, tracks: Track[]): Step[] {
     }));
 }
 
-/** Draws in CSS pixels, and only those marks that are in view and not on top of another. */
+/** Draws in CSS pixels. Skips a mark that is out of view or would cover another mark. */
 class Canvas {
   readonly ctx: CanvasRenderingContext2D;
   readonly height: number;
@@ -48,14 +48,14 @@ class Canvas {
     this.ctx.lineWidth = 1;
   }
 
-  x(place: number): number {
-    return this.plot.valToPos(place, "x");
+  x(position: number): number {
+    return this.plot.valToPos(position, "x");
   }
 
   each<M extends Mark>(marks: M[], draw: (x: number, mark: M) => void): void {
     const taken = new Set<number>();
     for (const mark of marks) {
-      const x = this.x(mark.place);
+      const x = this.x(mark.position);
       const slot = Math.round(x / MARK);
       if (x < 0 || x > this.width || taken.has(slot)) continue;
       taken.add(slot);
@@ -89,15 +89,15 @@ function drawSteps(canvas: Canvas, steps: Step[]): void {
 
 function lastValueInView(plot: uPlot, { values }: Track): number | undefined {
   const { min = 0, max = 0 } = plot.scales.x ?? {};
-  for (let place = Math.floor(max); place >= min; place--) {
-    const value = values[place];
+  for (let position = Math.floor(max); position >= min; position--) {
+    const value = values[position];
     if (typeof value === "number") return value;
   }
   return undefined;
 }
 
-/** Gives the function that draws them. Colours are looked up once, here. */
-export function marksOf(timeline: Timeline, tracks: Track[]) {
+/** Returns the function that draws the marks. Colours are looked up once, not on every draw. */
+export function createMarkDrawer(timeline: Timeline, tracks: Track[]) {
   const [muted, selected, typeface] = [
     colour("muted"),
     translucent(colour("accent"), 0.14),
@@ -105,14 +105,14 @@ export function marksOf(timeline: Timeline, tracks: Track[]) {
   ];
   const steps = stepsOf(timeline, tracks);
   const environments = tracks.flatMap(({ line }) =>
-    line.environmentChanges.map(({ commit }) => ({ place: commit, stroke: muted })),
+    line.environmentChanges.map(({ commit }) => ({ position: commit, stroke: muted })),
   );
   const failures = tracks.flatMap(({ line, index }) => {
     const stroke = lineColour(index);
-    return line.failures.map(({ commit }) => ({ place: commit, stroke }));
+    return line.failures.map(({ commit }) => ({ position: commit, stroke }));
   });
   return (plot: uPlot, selection: Span | undefined) => {
-    drawKeys(
+    drawLineKeys(
       plot,
       timeline.tracks.map((track) =>
         tracks.includes(track) ? lastValueInView(plot, track) : undefined,

@@ -1,10 +1,12 @@
+// Renders sweeps as charts and a table of shapes, for the dashboard and the HTML report.
+
 import type { CurvePoint, KernelChart, KernelCurve } from "@proto/dashboard_pb";
 import { useMemo, useState } from "preact/hooks";
-import { ABSENT, counted, seconds, share } from "../../lib/format";
-import { href } from "../../lib/route";
-import { numberColumn, varying } from "../../ui/columns";
-import { estimateColumns } from "../../ui/estimate";
-import { type Column, Table } from "../../ui/table";
+import { ABSENT, pluralize, seconds, share } from "../../../lib/format";
+import { href } from "../../../lib/route";
+import { numberColumn, varyingColumns } from "../../../ui/columns";
+import { estimateColumns } from "../../../ui/estimate";
+import { type Column, Table } from "../../../ui/table";
 import { Curves, formatRate, rateOf } from "./curves";
 
 const CHARTS_AT_ONCE = 6;
@@ -17,7 +19,7 @@ interface Row {
 
 const COLUMNS: Column<Row>[] = [
   { title: "model", kind: "name", value: ({ chart }) => chart.model },
-  ...varying<Row>({
+  ...varyingColumns<Row>({
     dtype: ({ chart }) => chart.dtype,
     mode: ({ chart }) => chart.mode,
     device: ({ chart }) => chart.device?.name,
@@ -64,7 +66,7 @@ export function KernelsView({ charts }: { charts: KernelChart[] }) {
       </div>
       {charts.length > limit && (
         <button onClick={() => setLimit(charts.length)}>
-          Show {counted(charts.length - limit, "more chart")}
+          Show {pluralize(charts.length - limit, "more chart")}
         </button>
       )}
       <Table
@@ -73,8 +75,8 @@ export function KernelsView({ charts }: { charts: KernelChart[] }) {
         rows={rows}
         columns={COLUMNS}
         firstRows={30}
-        empty="No shape ran and was right. Open the sweep's job to see why."
-        note="The peak is the best that a large product or copy reached on that worker. On a CPU, a shape that fits in cache can pass it. Each speedup is against the baseline in its own job; a legend has their geomean."
+        empty="No shape has a valid result. Open the sweep's job to see why."
+        note="The peak is the best rate that a large matrix product or copy reached on the worker. On a CPU, a shape that fits in cache can exceed the peak. Each speedup is against its own job's baseline. The legends show the geomean over shapes."
       />
     </>
   );

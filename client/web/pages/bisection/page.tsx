@@ -1,3 +1,5 @@
+// The page of one bisection: its progress, its culprit and its probes.
+
 import {
   type Bisection,
   BisectionService,
@@ -6,20 +8,20 @@ import {
   StepRole,
   Symptom,
 } from "@proto/bisect_pb";
-import { useQuery } from "../api/query";
-import { counted, phrase, shellWord, words } from "../lib/format";
-import { backendOf } from "../lib/jobs";
-import { href, useRoute } from "../lib/route";
-import { millis } from "../lib/time";
-import { useAdoptedProject } from "../shell/project";
-import { Badge, type Tone } from "../ui/badge";
-import { estimateColumns, Slowdown } from "../ui/estimate";
-import { NoWorkers } from "../ui/job_actions";
-import { CommitText, JobLink, Sha, When } from "../ui/links";
-import { Loaded, sentence } from "../ui/loaded";
-import { Facts, PageHeading } from "../ui/section";
-import { type Column, Table } from "../ui/table";
-import { CancelBisection, isRunning, StateBadge } from "./on_call/bisections";
+import { useQuery } from "../../api/query";
+import { enumLabel, joinParts, pluralize, shellQuote } from "../../lib/format";
+import { backendOf } from "../../lib/jobs";
+import { href, useRoute } from "../../lib/route";
+import { millis } from "../../lib/time";
+import { useProjectInUrl } from "../../shell/project";
+import { Badge, type Tone } from "../../ui/badge";
+import { estimateColumns, Slowdown } from "../../ui/estimate";
+import { NoWorkers } from "../../ui/job_actions";
+import { CommitText, JobLink, RelativeTime, Sha } from "../../ui/links";
+import { Loaded, sentence } from "../../ui/loaded";
+import { Facts, PageHeading } from "../../ui/section";
+import { type Column, Table } from "../../ui/table";
+import { CancelBisection, isRunning, StateBadge } from "./list";
 
 const POLL_MS = 1000;
 
@@ -31,11 +33,11 @@ const TONES: Partial<Record<StepOutcome, Tone>> = {
 };
 
 function outcomeOf({ outcome }: BisectionStep): string {
-  return outcome === StepOutcome.OK ? "ran" : words(StepOutcome[outcome]);
+  return outcome === StepOutcome.OK ? "ran" : enumLabel(StepOutcome[outcome]);
 }
 
-/** Where a step's two commits lie between the good one and the bad one. */
-function Reach({ step, commits }: { step: BisectionStep; commits: number }) {
+/** Draws where a probe's commits lie between the good commit and the bad commit. */
+function ProbeRange({ step, commits }: { step: BisectionStep; commits: number }) {
   const x = (position: number) => 5 + (190 * position) / commits;
   const [from, to] = [x(step.base ? step.basePosition : step.headPosition), x(step.headPosition)];
   return (
@@ -49,13 +51,13 @@ function Reach({ step, commits }: { step: BisectionStep; commits: number }) {
 
 function stepColumns({ commitCount }: Bisection): Column<BisectionStep>[] {
   return [
-    { title: "purpose", value: ({ role }) => words(StepRole[role]) },
+    { title: "purpose", value: ({ role }) => enumLabel(StepRole[role]) },
     { title: "base", value: ({ base }) => base, cell: ({ base }) => <Sha id={base} /> },
     { title: "head", value: ({ head }) => head, cell: ({ head }) => <Sha id={head} /> },
     {
       title: "good … bad",
       kind: "drawing",
-      cell: (step) => <Reach step={step} commits={commitCount} />,
+      cell: (step) => <ProbeRange step={step} commits={commitCount} />,
     },
     {
       title: "outcome",
@@ -78,10 +80,10 @@ function stepColumns({ commitCount }: Bisection): Column<BisectionStep>[] {
 
 function BisectionView({ bisection }: { bisection: Bisection }) {
   const { id, job, culprit, lastGood, firstBad, slowdownPercent, totalSlowdownPercent } = bisection;
-  useAdoptedProject(bisection.project);
+  useProjectInUrl(bisection.project);
   const range = lastGood && firstBad && !culprit && (
     <>
-      {counted(bisection.commitsLeft, "commit")} after <Sha id={lastGood.id} />, up to{" "}
+      {pluralize(bisection.commitsLeft, "commit")} after <Sha id={lastGood.id} />, up to{" "}
       <Sha id={firstBad.id} />
     </>
   );
@@ -89,8 +91,8 @@ function BisectionView({ bisection }: { bisection: Bisection }) {
     <>
       <PageHeading
         title={`Bisection ${id}`}
-        detail={phrase(
-          words(Symptom[bisection.symptom]),
+        detail={joinParts(
+          enumLabel(Symptom[bisection.symptom]),
           job?.model,
           backendOf(job?.candidate),
           job?.dtype,
@@ -117,7 +119,7 @@ function BisectionView({ bisection }: { bisection: Bisection }) {
         <StateBadge of={bisection} />
       </PageHeading>
       {isRunning(bisection) && (
-        <NoWorkers wait={`tandem bisections wait ${shellWord(id)} --provision CMD`} />
+        <NoWorkers wait={`tandem bisections wait ${shellQuote(id)} --provision CMD`} />
       )}
       <div class="card">
         <p role="status">
@@ -126,12 +128,12 @@ function BisectionView({ bisection }: { bisection: Bisection }) {
         <Facts
           facts={[
             ["culprit", culprit && <CommitText commit={culprit} />],
-            ["its slowdown", slowdownPercent && <Slowdown of={slowdownPercent} />],
-            ["still suspect", range],
+            ["culprit's slowdown", slowdownPercent && <Slowdown of={slowdownPercent} />],
+            ["suspects", range],
             ["good", <CommitText commit={bisection.good} />],
             ["bad", <CommitText commit={bisection.bad} />],
-            ["end to end", totalSlowdownPercent && <Slowdown of={totalSlowdownPercent} />],
-            ["started", <When ms={millis(bisection.startTime)} />],
+            ["total slowdown", totalSlowdownPercent && <Slowdown of={totalSlowdownPercent} />],
+            ["started", <RelativeTime ms={millis(bisection.startTime)} />],
             ["by", bisection.startedBy],
           ]}
         />

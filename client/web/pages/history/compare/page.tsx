@@ -1,18 +1,20 @@
+// The page that compares two commits, with the form that chooses them.
+
 import { DashboardService } from "@proto/dashboard_pb";
 import { type CompareCommitsResponse, HistoryService } from "@proto/history_pb";
-import { ApiError, call } from "../../api/http";
-import { useLoad, useQuery } from "../../api/query";
-import { useSession } from "../../api/session";
-import { trunkOf } from "../../api/trunk";
-import { shortCommit } from "../../lib/format";
-import { pushParams, useRoute } from "../../lib/route";
-import { type Filter, filterOf } from "../../lib/series";
-import { SeriesFilters } from "../../ui/filters";
-import { Loaded } from "../../ui/loaded";
-import { PageHeading } from "../../ui/section";
+import { fetchTrunk } from "../../../api/history";
+import { ApiError, call } from "../../../api/http";
+import { useLoad, useQuery } from "../../../api/query";
+import { useSession } from "../../../api/session";
+import { shortCommit } from "../../../lib/format";
+import { pushParams, useRoute } from "../../../lib/route";
+import { type Filter, filterOf } from "../../../lib/series";
+import { SeriesFilters } from "../../../ui/filters";
+import { Loaded } from "../../../ui/loaded";
+import { PageHeading } from "../../../ui/section";
 import { ComparisonReport } from "./report";
 
-/** Null where there are not two commits to compare. */
+/** Resolves the revisions and compares them. Returns null if there is no pair to compare. */
 async function compare(
   series: Filter,
   revisions: { base: string; head: string },
@@ -21,7 +23,7 @@ async function compare(
   const resolve = (revision: string) =>
     call(DashboardService.method.resolveRevision, { series, revision }, signal);
   const newest = async () => {
-    const trunk = await trunkOf(series.project, signal);
+    const trunk = await fetchTrunk(series.project, signal);
     // The trunk may have no results in these series.
     return trunk ? resolve(trunk).catch(() => resolve("")) : resolve("");
   };
@@ -68,8 +70,8 @@ function Revisions({ base, head, project }: { base: string; head: string; projec
         submit(event.currentTarget);
       }}
     >
-      {field("base", base, "the commit before")}
-      {field("head", head, "the trunk's newest")}
+      {field("base", base, "the commit before head")}
+      {field("head", head, "newest trunk commit")}
       <datalist id="revisions">
         {facets?.branches.map((branch) => (
           <option key={branch} value={branch} label="branch" />
@@ -107,8 +109,8 @@ export function ComparePage() {
             <ComparisonReport comparison={data} />
           ) : (
             <p class="empty card">
-              There is no earlier commit with such results. Name a base, clear the filters, or run a
-              batch at a second commit.
+              No earlier commit has matching results. Name a base, clear the filters, or run a batch
+              at a second commit.
             </p>
           )
         }

@@ -1,19 +1,21 @@
+// Lists the series that match the filters, so that the user can choose a model.
+
 import { DashboardService, type SeriesBrief } from "@proto/dashboard_pb";
 import { JobStatus } from "@proto/result_pb";
-import { useQuery } from "../../api/query";
-import { words } from "../../lib/format";
-import { statusTone } from "../../lib/jobs";
-import { metricNamed } from "../../lib/metrics";
-import { useRoute } from "../../lib/route";
-import { filterOf, seriesHref } from "../../lib/series";
-import { Badge } from "../../ui/badge";
-import { numberColumn, seriesColumns } from "../../ui/columns";
-import { estimateColumns } from "../../ui/estimate";
-import { SeriesFilters } from "../../ui/filters";
-import { Sha } from "../../ui/links";
-import { Loaded } from "../../ui/loaded";
-import { PageHeading } from "../../ui/section";
-import { type Column, Table } from "../../ui/table";
+import { useQuery } from "../../../api/query";
+import { enumLabel } from "../../../lib/format";
+import { statusTone } from "../../../lib/jobs";
+import { metricNamed } from "../../../lib/metrics";
+import { useRoute } from "../../../lib/route";
+import { filterOf, seriesHref } from "../../../lib/series";
+import { Badge } from "../../../ui/badge";
+import { numberColumn, seriesColumns } from "../../../ui/columns";
+import { estimateColumns } from "../../../ui/estimate";
+import { SeriesFilters } from "../../../ui/filters";
+import { Sha } from "../../../ui/links";
+import { Loaded } from "../../../ui/loaded";
+import { PageHeading } from "../../../ui/section";
+import { type Column, Table } from "../../../ui/table";
 
 const COLUMNS: Column<SeriesBrief>[] = [
   ...seriesColumns<SeriesBrief>(
@@ -22,8 +24,8 @@ const COLUMNS: Column<SeriesBrief>[] = [
   ),
   {
     title: "latest",
-    value: (row) => words(JobStatus[row.status]),
-    cell: (row) => <Badge tone={statusTone(row.status)}>{words(JobStatus[row.status])}</Badge>,
+    value: (row) => enumLabel(JobStatus[row.status]),
+    cell: (row) => <Badge tone={statusTone(row.status)}>{enumLabel(JobStatus[row.status])}</Badge>,
   },
   ...estimateColumns<SeriesBrief>("speedup", (row) => row.speedup),
   numberColumn("latency", (row) => row.latencyMs, metricNamed("latency_ms").format),

@@ -1,24 +1,24 @@
-// Zooming, panning and pointing in a timeline's plot, by mouse and by keyboard.
+// Handles zooming, panning and selecting in a timeline's plot, by mouse and by keyboard.
 
 import type uPlot from "uplot";
-import { Store } from "../../lib/store";
+import { Store } from "../../../lib/store";
 import { FAILURE_LANE } from "./marks";
 import type { Span, Track } from "./timeline";
 
-const LEAST_COMMITS = 4;
+const MIN_COMMITS = 4;
 const SETTLE_MS = 200;
 const CLICK_SLOP_PX = 5;
 export const ZOOM_STEP = 2;
 
 export interface Listener {
-  /** Once zooming has come to rest. Absent for the whole timeline. */
+  /** Called when zooming has stopped. An undefined span means the whole timeline. */
   onZoom: (span: Span | undefined) => void;
   onSelect: (span: Span | undefined) => void;
-  onOpen: (track: Track, place: number) => void;
+  onOpen: (track: Track, position: number) => void;
 }
 
 export class Viewport {
-  /** The commit that is pointed at. */
+  /** The position of the commit under the cursor. */
   readonly cursor = new Store<number | undefined>(undefined);
   listener?: Listener;
   private plot?: uPlot;
@@ -45,7 +45,7 @@ export class Viewport {
     plot.over.addEventListener("wheel", (event) => this.wheel(plot, event), { passive: false });
   }
 
-  /** Forgets a zoom that has not been reported yet. */
+  /** Cancels a pending call of `onZoom`. */
   stop(): void {
     clearTimeout(this.settling);
   }
@@ -55,7 +55,7 @@ export class Viewport {
   }
 
   show([from, to]: Span = [0, this.last]): void {
-    const width = Math.min(this.last, Math.max(LEAST_COMMITS, to - from));
+    const width = Math.min(this.last, Math.max(MIN_COMMITS, to - from));
     const start = Math.max(0, Math.min(this.last - width, (from + to - width) / 2));
     this.view = [start, start + width];
     const margin = Math.max(0.4, width / 200);
@@ -76,11 +76,11 @@ export class Viewport {
     this.moveTo([around - (around - from) / factor, around + (to - around) / factor]);
   }
 
-  /** Says whether the key was one of the chart's. */
+  /** Handles a key press. Returns whether the chart uses the key. */
   press(event: KeyboardEvent): boolean {
     if (event.ctrlKey || event.metaKey || event.altKey) return false;
     const [from, to] = this.view;
-    const place = this.cursor.value ?? Math.round(to);
+    const position = this.cursor.value ?? Math.round(to);
     const page = Math.ceil((to - from) / 10);
     const moves: Record<string, number | undefined> = {
       ArrowLeft: -1,
@@ -91,24 +91,24 @@ export class Viewport {
       End: Infinity,
     };
     const actions: Record<string, (() => void) | undefined> = {
-      "+": () => this.zoom(ZOOM_STEP, place),
-      "=": () => this.zoom(ZOOM_STEP, place),
-      "-": () => this.zoom(1 / ZOOM_STEP, place),
+      "+": () => this.zoom(ZOOM_STEP, position),
+      "=": () => this.zoom(ZOOM_STEP, position),
+      "-": () => this.zoom(1 / ZOOM_STEP, position),
       "0": () => this.moveTo(),
       Escape: () => this.listener?.onSelect(undefined),
-      Enter: () => this.open(this.tracks, place),
+      Enter: () => this.open(this.tracks, position),
     };
     const [step, action] = [moves[event.key], actions[event.key]];
     if (step === undefined && !action) return false;
     action?.();
-    const next = this.clamped(place + (step ?? 0));
-    if (step !== undefined) this.extend(place, next, event.shiftKey);
+    const next = this.clamped(position + (step ?? 0));
+    if (step !== undefined) this.extend(position, next, event.shiftKey);
     this.pointAt(next);
     return true;
   }
 
-  private clamped(place: number): number {
-    return Math.max(0, Math.min(this.last, Math.round(place)));
+  private clamped(position: number): number {
+    return Math.max(0, Math.min(this.last, Math.round(position)));
   }
 
   private extend(from: number, to: number, selecting: boolean): void {
@@ -120,26 +120,26 @@ export class Viewport {
     this.listener?.onSelect(a === b ? undefined : [Math.min(a, b), Math.max(a, b)]);
   }
 
-  private pointAt(place: number): void {
+  private pointAt(position: number): void {
     const [from, to] = this.view;
-    const shift = Math.min(0, place - from) + Math.max(0, place - to);
+    const shift = Math.min(0, position - from) + Math.max(0, position - to);
     if (shift !== 0) this.moveTo([from + shift, to + shift]);
-    // uPlot takes a new scale in a microtask.
-    queueMicrotask(() => this.plot?.setCursor({ left: this.plot.valToPos(place, "x"), top: 0 }));
+    // uPlot applies a new scale in a microtask, so move the cursor after that.
+    queueMicrotask(() => this.plot?.setCursor({ left: this.plot.valToPos(position, "x"), top: 0 }));
   }
 
   private endDrag(plot: uPlot): void {
     const { left, width } = plot.select;
     if (width < CLICK_SLOP_PX) return;
-    const placeAt = (x: number) => this.clamped(plot.posToVal(x, "x"));
-    this.select(placeAt(left), placeAt(left + width));
+    const positionAt = (x: number) => this.clamped(plot.posToVal(x, "x"));
+    this.select(positionAt(left), positionAt(left + width));
     plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
   }
 
   private wheel(plot: uPlot, event: WheelEvent): void {
     const box = plot.over.getBoundingClientRect();
     const sideways = event.shiftKey ? event.deltaX + event.deltaY : event.deltaX;
-    // A pinch comes as the wheel with Ctrl. The plain wheel is left to scroll the page.
+    // Browsers report a pinch as Ctrl and the wheel. The plain wheel still scrolls the page.
     if (event.ctrlKey || event.metaKey) {
       const turn = Math.max(-30, Math.min(30, event.deltaY));
       this.zoom(Math.exp(-turn / 100), plot.posToVal(event.clientX - box.left, "x"));
@@ -157,31 +157,33 @@ export class Viewport {
     const box = plot.over.getBoundingClientRect();
     const [x, y] = [event.clientX - box.left, event.clientY - box.top];
     const failures = this.tracks.flatMap((track) =>
-      [...track.failures.keys()].map((place) => ({
+      [...track.failures.keys()].map((position) => ({
         track,
-        place,
-        distance: Math.abs(plot.valToPos(place, "x") - x),
+        position,
+        distance: Math.abs(plot.valToPos(position, "x") - x),
       })),
     );
     const [failure] = failures.sort((a, b) => a.distance - b.distance);
     if (failure && failure.distance <= CLICK_SLOP_PX && y > box.height - FAILURE_LANE) {
-      // Without its value, so that the failure is opened and not a repeat that passed.
-      this.listener?.onOpen({ ...failure.track, jobs: [] }, failure.place);
+      // Drop the track's jobs, so that the failed job opens and not a repeat that passed.
+      this.listener?.onOpen({ ...failure.track, jobs: [] }, failure.position);
       return;
     }
-    const place = this.clamped(plot.posToVal(x, "x"));
+    const position = this.clamped(plot.posToVal(x, "x"));
     const distance = ({ values }: Track) => {
-      const value = values[place];
+      const value = values[position];
       return typeof value === "number" ? Math.abs(plot.valToPos(value, "y") - y) : box.height;
     };
     this.open(
       this.tracks.toSorted((a, b) => distance(a) - distance(b)),
-      place,
+      position,
     );
   }
 
-  private open(candidates: Track[], place: number): void {
-    const track = candidates.find((one) => one.values[place] !== null || one.failures.has(place));
-    if (track) this.listener?.onOpen(track, place);
+  private open(candidates: Track[], position: number): void {
+    const track = candidates.find(
+      (one) => one.values[position] !== null || one.failures.has(position),
+    );
+    if (track) this.listener?.onOpen(track, position);
   }
 }

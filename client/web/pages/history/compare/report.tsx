@@ -1,19 +1,21 @@
+// Shows a comparison of two commits as tables of failures, timings and uncompared series.
+
 import { type CompareCommitsResponse, type Comparison, Outcome } from "@proto/history_pb";
 import { useMemo } from "preact/hooks";
-import { IntervalBar } from "../../charts/interval_bar";
-import { counted, whole } from "../../lib/format";
-import { errorWords } from "../../lib/jobs";
-import { extent, groupBy } from "../../lib/lists";
-import { metricNamed, move } from "../../lib/metrics";
-import { href, useRoute } from "../../lib/route";
-import { seriesHref } from "../../lib/series";
-import { Badge, Banner } from "../../ui/badge";
-import { conditionWords } from "../../ui/changes";
-import { seriesColumns, varying } from "../../ui/columns";
-import { estimateColumns, Percent, Slowdown } from "../../ui/estimate";
-import { CommitText } from "../../ui/links";
-import { Facts } from "../../ui/section";
-import { type Column, Table } from "../../ui/table";
+import { IntervalBar } from "../../../charts/interval_bar";
+import { pluralize, whole } from "../../../lib/format";
+import { errorLabel } from "../../../lib/jobs";
+import { extent, groupBy } from "../../../lib/lists";
+import { metricNamed, move } from "../../../lib/metrics";
+import { href, useRoute } from "../../../lib/route";
+import { seriesHref } from "../../../lib/series";
+import { Badge, Banner } from "../../../ui/badge";
+import { conditionLabel } from "../../../ui/changes";
+import { seriesColumns, varyingColumns } from "../../../ui/columns";
+import { estimateColumns, Percent, Slowdown } from "../../../ui/estimate";
+import { CommitText } from "../../../ui/links";
+import { Facts } from "../../../ui/section";
+import { type Column, Table } from "../../../ui/table";
 import {
   byImportance,
   isFailure,
@@ -27,8 +29,9 @@ import {
   verdictOf,
 } from "./verdicts";
 
+/** Two commits are expected to differ in these conditions, so no warning names them. */
 const CODE_UNDER_TEST = /^(baseline_)?(torch|torch_git|libtorch)$/;
-const REACHES_IN_PERCENT = [2, 5, 10, 20, 50, 100];
+const AXIS_LIMITS_PERCENT = [2, 5, 10, 20, 50, 100];
 
 function judgedFigure(row: Comparison) {
   return row.figures.find(({ metric }) => metric === judgedMetric(row));
@@ -39,7 +42,7 @@ function timingColumns(rows: Comparison[]): Column<Comparison>[] {
     .map(judgedChange)
     .flatMap((change) => [change?.value, change?.low, change?.high]);
   const [, widest] = extent(ends.map((end) => Math.abs(end ?? 0)));
-  const reach = REACHES_IN_PERCENT.find((limit) => limit >= widest) ?? 100;
+  const axisLimit = AXIS_LIMITS_PERCENT.find((limit) => limit >= widest) ?? 100;
   return [
     ...estimateColumns<Comparison>(
       "change",
@@ -48,7 +51,7 @@ function timingColumns(rows: Comparison[]): Column<Comparison>[] {
         row.slowdownPercent ? <Slowdown of={row.slowdownPercent} /> : <Percent of={row.percent} />,
     ),
     {
-      title: `slower ← ±${reach}% → faster`,
+      title: `slower ← ±${axisLimit}% → faster`,
       kind: "drawing",
       cell: (row) => {
         const change = judgedChange(row);
@@ -57,14 +60,14 @@ function timingColumns(rows: Comparison[]): Column<Comparison>[] {
           change && (
             <IntervalBar
               estimate={change}
-              reach={higherIsBetter ? reach : -reach}
+              axisLimit={higherIsBetter ? axisLimit : -axisLimit}
               tone={toneOf(row)}
             />
           )
         );
       },
     },
-    ...varying<Comparison>({ metric: (row) => metricNamed(judgedMetric(row)).title }),
+    ...varyingColumns<Comparison>({ metric: (row) => metricNamed(judgedMetric(row)).title }),
     {
       title: "base → head",
       cell: (row) => {
@@ -74,7 +77,7 @@ function timingColumns(rows: Comparison[]): Column<Comparison>[] {
     },
     { title: "base", value: (row) => judgedFigure(row)?.base, show: "csv" },
     { title: "head", value: (row) => judgedFigure(row)?.head, show: "csv" },
-    ...varying<Comparison>({ "judged by": (row) => row.latencyBasis || row.basis }),
+    ...varyingColumns<Comparison>({ "judged by": (row) => row.latencyBasis || row.basis }),
     {
       title: "also moved",
       kind: "prose",
@@ -125,9 +128,9 @@ function tablesOf({ rows, base, head }: CompareCommitsResponse) {
           value: (row: Comparison) =>
             row.outcome === Outcome.MISSING_IN_BASE
               ? "not run"
-              : errorWords(row.baseError) || "no error",
+              : errorLabel(row.baseError) || "no error",
         },
-        { title: "at head", value: (row: Comparison) => errorWords(row.headError) || "no error" },
+        { title: "at head", value: (row: Comparison) => errorLabel(row.headError) || "no error" },
       ],
     },
     timed: { rows: timed, columns: [...leading, ...timingColumns(timed)] },
@@ -140,7 +143,7 @@ export function ComparisonReport({ comparison }: { comparison: CompareCommitsRes
   const environment = comparison.environment.filter(({ name }) => !CODE_UNDER_TEST.test(name));
   const { params } = useRoute();
   const { failures, timed, others } = useMemo(() => tablesOf(comparison), [comparison]);
-  const follows =
+  const isUnpinned =
     !base?.id.startsWith(params.base ?? " ") || !head?.id.startsWith(params.head ?? " ");
   return (
     <>
@@ -157,16 +160,16 @@ export function ComparisonReport({ comparison }: { comparison: CompareCommitsRes
               {whole(same.length)} {verdictOf(same[0])}
             </Badge>
           ))}
-          {follows && (
+          {isUnpinned && (
             <a href={href("compare", { ...params, base: base?.id, head: head?.id })}>
-              Pin these two commits in the address
+              Permanent link to this comparison
             </a>
           )}
         </p>
       </div>
       {environment.length > 0 && (
         <Banner tone="warn">
-          <strong>More than the code differs:</strong> {environment.map(conditionWords).join("; ")}
+          <strong>More than the code differs:</strong> {environment.map(conditionLabel).join("; ")}
         </Banner>
       )}
       {failures.rows.length > 0 && (
@@ -178,7 +181,7 @@ export function ComparisonReport({ comparison }: { comparison: CompareCommitsRes
         {...timed}
         rowClass={(row) => (isNoise(row) ? "noise" : undefined)}
         empty="No series was timed at both commits. Clear the filters, or run the same batch at each."
-        note={`Corrected for ${counted(comparisons, "comparison")}: all intervals hold together with 95% confidence. Grey rows are within their noise. A hollow dot has no interval, and counts beyond 5%.`}
+        note={`The intervals are widened for ${pluralize(comparisons, "comparison")}, so that all of them hold at once with 95% confidence. Grey rows changed by less than their noise. A hollow dot has no interval, and counts as a change only above 5%.`}
       />
       {others.rows.length > 0 && (
         <Table id="others" title="Not compared" {...others} empty="" firstRows={10} />

@@ -1,25 +1,25 @@
-// Why a batch is red, or why its failures do not count.
+// Shows the gate's outcome for a batch, and the table of findings that explains it.
 
 import { type Finding, GateOutcome, type GateReport } from "@proto/gate_pb";
 import type { ComponentChildren } from "preact";
-import { counted, phrase } from "../../lib/format";
-import { classWords, outcomeTone } from "../../lib/jobs";
+import { joinParts, pluralize } from "../../lib/format";
+import { classLabel, outcomeTone } from "../../lib/jobs";
 import { groupBy } from "../../lib/lists";
 import { href } from "../../lib/route";
 import { Badge, Banner, type Tone } from "../../ui/badge";
-import { varying } from "../../ui/columns";
+import { varyingColumns } from "../../ui/columns";
 import { type Column, Table } from "../../ui/table";
 
 function tally(findings: Finding[], outcome: GateOutcome): string {
-  const those = findings.filter((finding) => finding.outcome === outcome);
-  return groupBy(those, classWords)
-    .map((same) => `${classWords(same[0])} (${same.length})`)
+  const matching = findings.filter((finding) => finding.outcome === outcome);
+  return groupBy(matching, classLabel)
+    .map((same) => `${classLabel(same[0])} (${same.length})`)
     .join(", ");
 }
 
 function headline(outcome: GateOutcome, unfinished: number): [Tone, string] {
   if (outcome === GateOutcome.BLOCKED) return ["bad", unfinished ? "Blocked so far." : "Blocked."];
-  if (unfinished) return ["busy", `No verdict yet: ${counted(unfinished, "job")} to go.`];
+  if (unfinished) return ["busy", `Waiting for ${pluralize(unfinished, "job")}.`];
   return outcome === GateOutcome.PASSED ? ["good", "Passed."] : ["warn", "Incomplete."];
 }
 
@@ -36,7 +36,7 @@ export function GateVerdict(props: {
   return (
     <Banner tone={tone}>
       <strong>{title}</strong> {part("Blocking", GateOutcome.BLOCKED)}
-      {part("No answer", GateOutcome.INCOMPLETE)}
+      {part("Undecided", GateOutcome.INCOMPLETE)}
       {part("Not blocking", GateOutcome.PASSED)}
       {props.report.notes.map((note) => (
         <div key={note} class="muted">
@@ -62,8 +62,8 @@ export function Findings(props: {
   const columns: Column<Finding>[] = [
     {
       title: "class",
-      value: classWords,
-      cell: (finding) => <Badge tone={outcomeTone(finding.outcome)}>{classWords(finding)}</Badge>,
+      value: classLabel,
+      cell: (finding) => <Badge tone={outcomeTone(finding.outcome)}>{classLabel(finding)}</Badge>,
     },
     {
       title: "model",
@@ -72,7 +72,7 @@ export function Findings(props: {
       cell: ({ jobId, model, backend, dtype, shape }) => (
         <span class="stack">
           {jobId ? <a href={href("job", { shape }, jobId)}>{model}</a> : model}
-          <small>{phrase(backend, dtype, shape)}</small>
+          <small>{joinParts(backend, dtype, shape)}</small>
         </span>
       ),
     },
@@ -81,11 +81,11 @@ export function Findings(props: {
       value: (row) => row[key],
       show: "csv",
     })),
-    ...varying<Finding>({ mode: ({ mode }) => mode, device: ({ device }) => device }),
+    ...varyingColumns<Finding>({ mode: ({ mode }) => mode, device: ({ device }) => device }),
     { title: "what happened", value: ({ summary }) => summary, kind: "prose" },
     { title: "evidence", value: evidenceOf, kind: "prose" },
   ];
-  if (rerun) columns.push({ title: "again", cell: ({ jobId }) => jobId && rerun(jobId) });
+  if (rerun) columns.push({ title: "actions", cell: ({ jobId }) => jobId && rerun(jobId) });
   return (
     <Table
       id="findings"

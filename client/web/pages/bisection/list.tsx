@@ -1,6 +1,8 @@
+// The table of running and recent bisections.
+
 import { type Bisection, BisectionService, BisectionState } from "@proto/bisect_pb";
 import { call } from "../../api/http";
-import { phrase, whole, words } from "../../lib/format";
+import { enumLabel, joinParts, whole } from "../../lib/format";
 import { backendOf } from "../../lib/jobs";
 import { href } from "../../lib/route";
 import { millis } from "../../lib/time";
@@ -22,7 +24,7 @@ export function isRunning(bisection: Bisection | undefined): boolean {
 }
 
 export function StateBadge({ of: { state } }: { of: Bisection }) {
-  return <Badge tone={TONES[state] ?? "quiet"}>{words(BisectionState[state])}</Badge>;
+  return <Badge tone={TONES[state] ?? "quiet"}>{enumLabel(BisectionState[state])}</Badge>;
 }
 
 export function CancelBisection({ of }: { of: Bisection }) {
@@ -50,13 +52,13 @@ const COLUMNS: Column<Bisection>[] = [
   },
   {
     title: "state",
-    value: ({ state }) => words(BisectionState[state]),
+    value: ({ state }) => enumLabel(BisectionState[state]),
     cell: (one) => <StateBadge of={one} />,
   },
   {
     title: "model",
     kind: "name",
-    value: ({ job }) => phrase(job?.model, backendOf(job?.candidate)),
+    value: ({ job }) => joinParts(job?.model, backendOf(job?.candidate)),
   },
   {
     title: "commits left",
@@ -64,10 +66,10 @@ const COLUMNS: Column<Bisection>[] = [
     value: ({ commitsLeft }) => commitsLeft,
     cell: ({ commitsLeft, commitCount }) => `${whole(commitsLeft)} of ${whole(commitCount)}`,
   },
-  { title: "so far", kind: "prose", value: ({ summary }) => summary },
+  { title: "summary", kind: "prose", value: ({ summary }) => summary },
   timeColumn("started", ({ startTime }) => millis(startTime)),
   { title: "by", value: ({ startedBy }) => startedBy },
-  { title: "stop", cell: (one) => <CancelBisection of={one} /> },
+  { title: "actions", cell: (one) => <CancelBisection of={one} /> },
 ];
 
 export function Bisections({ running, recent }: { running: Bisection[]; recent: Bisection[] }) {
@@ -80,7 +82,7 @@ export function Bisections({ running, recent }: { running: Bisection[]; recent: 
       columns={COLUMNS}
       rowKey={({ id }) => id}
       firstRows={10}
-      empty="None yet. Start one from an alert, or by dragging across a series."
+      empty="No bisections yet. Start one from an alert, or by dragging across a series chart."
     />
   );
 }

@@ -1,23 +1,23 @@
-// One kernel's chart: a curve for each backend over the shapes, under the device's peak.
+// Charts one kernel: each backend's speed at each shape, and the device's peak.
 
 import type { CurvePoint, KernelChart } from "@proto/dashboard_pb";
 import { useMemo } from "preact/hooks";
 import uPlot from "uplot";
 import {
   axis,
-  drawKeys,
+  drawLineKeys,
   font,
-  Key,
   lineColour,
+  LineKey,
   Plot,
   type PlotOptions,
   valueAxis,
-} from "../../charts/plot";
-import { phrase, rate, seconds } from "../../lib/format";
-import { href } from "../../lib/route";
-import { colour } from "../../lib/theme";
-import { Speedup } from "../../ui/estimate";
-import { Section } from "../../ui/section";
+} from "../../../charts/plot";
+import { joinParts, rate, seconds } from "../../../lib/format";
+import { href } from "../../../lib/route";
+import { colour } from "../../../lib/theme";
+import { Speedup } from "../../../ui/estimate";
+import { Section } from "../../../ui/section";
 
 export function rateOf(chart: KernelChart, point: CurvePoint): number | undefined {
   return chart.countsFlops ? point.flopsPerSecond : point.bytesPerSecond;
@@ -27,7 +27,7 @@ export function formatRate(chart: KernelChart, value: number): string {
   return value === 0 ? "0" : rate(value, chart.countsFlops ? "FLOP/s" : "B/s");
 }
 
-/** An operator that moves nothing has no rate, and is drawn by its time. */
+/** Chooses the y axis: a rate, or the time if the operator counts no FLOPs or bytes. */
 function measureOf(chart: KernelChart) {
   const hasRates = chart.curves.some(({ points }) => points.some((point) => rateOf(chart, point)));
   if (!hasRates)
@@ -72,7 +72,7 @@ export function Curves({ chart }: { chart: KernelChart }) {
     padding: [12, 20, 0, 0],
     scales: {
       x: { time: false, range: [-0.5, shapes.length - 0.5] },
-      y: { range: (_plot, _least, most) => [0, 1.12 * Math.max(most, peak ?? 0)] },
+      y: { range: (_plot, _least, max) => [0, 1.12 * Math.max(max, peak ?? 0)] },
     },
     axes: [
       axis({
@@ -98,14 +98,14 @@ export function Curves({ chart }: { chart: KernelChart }) {
     hooks: {
       draw: [
         (plot) => {
-          drawKeys(plot, ends);
+          drawLineKeys(plot, ends);
           if (peak) drawPeak(plot, peak, `measured peak, ${format(peak)}`);
         },
       ],
     },
   });
   return (
-    <Section title={model} detail={phrase(dtype, mode, device?.name)}>
+    <Section title={model} detail={joinParts(dtype, mode, device?.name)}>
       <div class="body">
         <Plot
           label={`Speed of ${model} at ${shapes.length} shapes`}
@@ -115,9 +115,9 @@ export function Curves({ chart }: { chart: KernelChart }) {
         <ul class="row legend">
           {curves.map(({ backend, jobId, geomeanSpeedup }, index) => (
             <li key={index}>
-              <Key index={index}>
+              <LineKey index={index}>
                 {jobId ? <a href={href("job", {}, jobId)}>{backend}</a> : backend}
-              </Key>{" "}
+              </LineKey>{" "}
               {geomeanSpeedup && <Speedup of={geomeanSpeedup} />}
             </li>
           ))}

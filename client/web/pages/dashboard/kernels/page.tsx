@@ -1,14 +1,16 @@
+// The page that loads the sweeps of operators and kernels, by batch, commit or filter.
+
 import { DashboardService } from "@proto/dashboard_pb";
-import { useQuery } from "../../api/query";
-import { shortCommit } from "../../lib/format";
-import { useSession } from "../../api/session";
-import { useRoute } from "../../lib/route";
-import { filterOf } from "../../lib/series";
-import { Banner } from "../../ui/badge";
-import { Choice, SeriesFilters } from "../../ui/filters";
-import { BatchLink } from "../../ui/links";
-import { Loaded } from "../../ui/loaded";
-import { PageHeading } from "../../ui/section";
+import { useQuery } from "../../../api/query";
+import { useSession } from "../../../api/session";
+import { shortCommit } from "../../../lib/format";
+import { useRoute } from "../../../lib/route";
+import { filterOf } from "../../../lib/series";
+import { Banner } from "../../../ui/badge";
+import { ParamSelect, SeriesFilters } from "../../../ui/filters";
+import { BatchLink } from "../../../ui/links";
+import { Loaded } from "../../../ui/loaded";
+import { PageHeading } from "../../../ui/section";
 import { KernelsView } from "./view";
 
 export function KernelsPage() {
@@ -39,7 +41,7 @@ export function KernelsPage() {
         actions={
           !batch && (
             <>
-              <Choice name="model" options={[["", "any"], ...models]} />
+              <ParamSelect name="model" options={[["", "any"], ...models]} />
               <SeriesFilters keys={["branch", "dtype", "mode", "device"]} />
             </>
           )

@@ -1,10 +1,10 @@
-// What a comparison's rows mean, and their order.
+// Classifies, labels and sorts the rows of a comparison.
 
 import { type Comparison, Outcome } from "@proto/history_pb";
 import { ErrorKind } from "@proto/result_pb";
-import { words } from "../../lib/format";
-import { metricNamed, move } from "../../lib/metrics";
-import type { Tone } from "../../ui/badge";
+import { enumLabel } from "../../../lib/format";
+import { metricNamed, move } from "../../../lib/metrics";
+import type { Tone } from "../../../ui/badge";
 
 const TONES: Partial<Record<Outcome, Tone>> = {
   [Outcome.NEW_FAILURE]: "bad",
@@ -23,14 +23,14 @@ export function isTimed(row: Comparison): boolean {
   return isRealChange(row) || row.outcome === Outcome.NO_CLEAR_CHANGE;
 }
 
-/** It fails at head, and there is nothing at base to tell whether that is new. */
-function failsAlone({ outcome, headError }: Comparison): boolean {
+/** Returns whether the series fails at head and has no result at base. */
+function failsWithoutBase({ outcome, headError }: Comparison): boolean {
   return outcome === Outcome.MISSING_IN_BASE && headError !== ErrorKind.UNSPECIFIED;
 }
 
 export function isFailure(row: Comparison): boolean {
   const outcomes = [Outcome.NEW_FAILURE, Outcome.FIXED, Outcome.STILL_FAILING];
-  return outcomes.includes(row.outcome) || failsAlone(row);
+  return outcomes.includes(row.outcome) || failsWithoutBase(row);
 }
 
 function onlyBaselineMoved(row: Comparison): boolean {
@@ -42,37 +42,37 @@ export function isNoise(row: Comparison): boolean {
 }
 
 export function verdictOf(row: Comparison): string {
-  if (failsAlone(row)) return "fails at head";
-  return onlyBaselineMoved(row) ? "baseline moved" : words(Outcome[row.outcome]);
+  if (failsWithoutBase(row)) return "fails at head";
+  return onlyBaselineMoved(row) ? "baseline moved" : enumLabel(Outcome[row.outcome]);
 }
 
 export function toneOf(row: Comparison): Tone {
-  if (failsAlone(row)) return "bad";
+  if (failsWithoutBase(row)) return "bad";
   return onlyBaselineMoved(row) ? "warn" : (TONES[row.outcome] ?? "quiet");
 }
 
-/** The metric that the verdict rests on. */
+/** Returns the metric that decided the row's outcome. */
 export function judgedMetric(row: Comparison): string {
   return row.latencyBasis ? "latency_ms" : row.metric;
 }
 
-/** The change that the verdict rests on. */
+/** Returns the percent change that decided the row's outcome. */
 export function judgedChange(row: Comparison) {
   return row.slowdownPercent ?? row.percent;
 }
 
-/** What else moved by more than it usually does, in words. */
+/** Describes the other metrics that changed by more than their usual noise. */
 export function otherMoves(row: Comparison): string {
-  // Latency and speedup tell the same story, unless the baseline moved.
+  // A latency change only repeats the speedup change, unless the baseline moved.
   const judged = judgedMetric(row);
-  const told = row.baselineMoved ? [judged] : [judged, "latency_ms", "baseline_latency_ms"];
+  const alreadyShown = row.baselineMoved ? [judged] : [judged, "latency_ms", "baseline_latency_ms"];
   return row.figures
-    .filter(({ metric, notable }) => notable && !told.includes(metric))
+    .filter(({ metric, notable }) => notable && !alreadyShown.includes(metric))
     .map(({ metric, base, head }) => `${metricNamed(metric).title} ${move(metric, base, head)}`)
     .join("; ");
 }
 
-/** Real changes, moved baselines, moves of other metrics, then noise; in each, largest first. */
+/** Sorts real changes, moved baselines, other metrics' changes, then noise; each largest first. */
 export function byImportance(a: Comparison, b: Comparison): number {
   const rank = (row: Comparison) =>
     isRealChange(row) ? 0 : row.baselineMoved ? 1 : otherMoves(row) ? 2 : 3;

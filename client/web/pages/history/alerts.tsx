@@ -1,8 +1,10 @@
+// The table of alerts, with buttons to acknowledge or bisect each.
+
 import type { AlertBrief, ListAlertsResponse } from "@proto/dashboard_pb";
 import { type Alert, AlertState, type Change, HistoryService } from "@proto/history_pb";
 import type { ComponentChildren } from "preact";
 import { call } from "../../api/http";
-import { counted, phrase, shortCommit, whole, words } from "../../lib/format";
+import { enumLabel, joinParts, pluralize, shortCommit, whole } from "../../lib/format";
 import { groupBy } from "../../lib/lists";
 import { isOwnTiming } from "../../lib/method";
 import { metricNamed } from "../../lib/metrics";
@@ -11,7 +13,7 @@ import { seriesHref } from "../../lib/series";
 import { millis } from "../../lib/time";
 import { Action } from "../../ui/action";
 import { Badge } from "../../ui/badge";
-import { changeSize, changeTone, changeWords } from "../../ui/changes";
+import { changeLabel, changeSize, changeTone } from "../../ui/changes";
 import { timeColumn } from "../../ui/columns";
 import { Bisect } from "../../ui/job_actions";
 import { CommitText } from "../../ui/links";
@@ -20,7 +22,7 @@ import { type Column, Table } from "../../ui/table";
 const NAMED_MODELS = 3;
 
 function Model({ changes }: { changes: [Change, ...Change[]] }) {
-  // A speedup cancels the machine's noise, so it is the better witness.
+  // Prefer the speedup, because a ratio cancels the machine's noise.
   const change = changes.find(({ metric }) => metric === "speedup") ?? changes[0];
   const { series, metric, previousCommit, commit } = change;
   return (
@@ -29,14 +31,14 @@ function Model({ changes }: { changes: [Change, ...Change[]] }) {
         {series?.model}
       </a>{" "}
       <span class="muted">
-        {phrase(series?.backend, metric !== series?.model && metricNamed(metric).title)}
+        {joinParts(series?.backend, metric !== series?.model && metricNamed(metric).title)}
       </span>{" "}
       <span class={`figure ${changeTone(change)}`}>{changeSize(change)}</span>
     </div>
   );
 }
 
-function Models({ brief: { alert, models, modelCount } }: { brief: AlertBrief }) {
+function Models({ summary: { alert, models, modelCount } }: { summary: AlertBrief }) {
   const named = groupBy(alert?.changes ?? [], ({ series }) => series?.model ?? "").slice(
     0,
     NAMED_MODELS,
@@ -49,7 +51,7 @@ function Models({ brief: { alert, models, modelCount } }: { brief: AlertBrief })
       ))}
       {modelCount > named.length && (
         <details>
-          <summary>and {counted(modelCount - named.length, "more model")}</summary>
+          <summary>and {pluralize(modelCount - named.length, "more model")}</summary>
           {others.join(", ")}
           {modelCount > models.length && ", …"}
         </details>
@@ -60,10 +62,10 @@ function Models({ brief: { alert, models, modelCount } }: { brief: AlertBrief })
 
 function statusOf({ alert }: AlertBrief): string {
   if (!alert) return "";
-  return phrase(
-    alert.state !== AlertState.OPEN && words(AlertState[alert.state]),
+  return joinParts(
+    alert.state !== AlertState.OPEN && enumLabel(AlertState[alert.state]),
     alert.cause !== "unknown" && `cause: ${alert.cause}`,
-    words(alert.confirmation),
+    enumLabel(alert.confirmation),
     alert.changes.find(({ note }) => note)?.note,
   );
 }
@@ -71,17 +73,17 @@ function statusOf({ alert }: AlertBrief): string {
 const COLUMNS: Column<AlertBrief>[] = [
   {
     title: "alert",
-    value: ({ alert }) => alert?.changes[0] && changeWords(alert.changes[0]),
+    value: ({ alert }) => alert?.changes[0] && changeLabel(alert.changes[0]),
     cell: ({ alert }) => {
       const worst = alert?.changes[0];
-      return worst && <Badge tone={changeTone(worst)}>{changeWords(worst)}</Badge>;
+      return worst && <Badge tone={changeTone(worst)}>{changeLabel(worst)}</Badge>;
     },
   },
   {
     title: "models",
     kind: "prose",
     value: ({ models }) => models.join(" "),
-    cell: (brief) => <Models brief={brief} />,
+    cell: (summary) => <Models summary={summary} />,
   },
   {
     title: "commit",
@@ -100,15 +102,15 @@ const COLUMNS: Column<AlertBrief>[] = [
   { title: "subject", value: ({ alert }) => alert?.commit?.subject, show: "csv" },
   timeColumn("when", ({ alert }) => millis(alert?.commit?.time)),
   {
-    title: "known",
+    title: "status",
     kind: "prose",
-    value: (brief) => phrase(statusOf(brief), brief.alert?.bisectionSummary),
-    cell: (brief) => (
+    value: (summary) => joinParts(statusOf(summary), summary.alert?.bisectionSummary),
+    cell: (summary) => (
       <>
-        {statusOf(brief)}{" "}
-        {brief.alert?.bisectionId && (
-          <a href={href("bisection", {}, brief.alert.bisectionId)}>
-            {brief.alert.bisectionSummary || "bisection"}
+        {statusOf(summary)}{" "}
+        {summary.alert?.bisectionId && (
+          <a href={href("bisection", {}, summary.alert.bisectionId)}>
+            {summary.alert.bisectionSummary || "bisection"}
           </a>
         )}
       </>
@@ -116,20 +118,20 @@ const COLUMNS: Column<AlertBrief>[] = [
   },
 ];
 
-/** Only a slowdown has a confirmation, and an imported result has no job to run again. */
+/** Only a slowdown has a confirmation. An imported result has no job that a probe could rerun. */
 function canBisect({ culprit, changes }: Alert): boolean {
   return (
     !culprit && changes.some(({ confirmation, series }) => confirmation && isOwnTiming(series))
   );
 }
 
-function Answers({ brief: { alert } }: { brief: AlertBrief }) {
+function AlertActions({ summary: { alert } }: { summary: AlertBrief }) {
   const project = useProject();
   const commit = alert?.commit?.id ?? "";
   const mark = (text: string, state: AlertState) => {
     const run = async () => {
       await call(HistoryService.method.markAlert, { project, commit, state });
-      return `The alert at ${shortCommit(commit)} is now ${words(AlertState[state])}.`;
+      return `The alert at ${shortCommit(commit)} is now ${enumLabel(AlertState[state])}.`;
     };
     return (
       <Action run={run} label={`${text}: ${shortCommit(commit)}`}>
@@ -157,34 +159,38 @@ function Answers({ brief: { alert } }: { brief: AlertBrief }) {
 interface Props {
   title: string;
   found: ListAlertsResponse;
-  /** Where to see and answer them all. Without it, they are answered here. */
-  more?: string;
+  /** The URL of the full list. If given, the table links there instead of showing buttons. */
+  moreHref?: string;
   actions?: ComponentChildren;
 }
 
 export function Alerts({
   title,
   found: { alerts, total, unexaminedSeries },
-  more,
+  moreHref,
   actions,
 }: Props) {
   const examining = unexaminedSeries > 0 && `Still examining ${whole(unexaminedSeries)} series.`;
-  const cut = total > alerts.length && `These are the newest ${alerts.length} of ${whole(total)}.`;
+  const truncated =
+    total > alerts.length && `These are the newest ${alerts.length} of ${whole(total)}.`;
   return (
     <Table
       id="alerts"
       title={title}
       rows={alerts}
       columns={
-        more
+        moreHref
           ? COLUMNS
-          : [...COLUMNS, { title: "answer", cell: (brief) => <Answers brief={brief} /> }]
+          : [
+              ...COLUMNS,
+              { title: "actions", cell: (summary) => <AlertActions summary={summary} /> },
+            ]
       }
       rowKey={({ alert }) => alert?.commit?.id ?? ""}
       firstRows={10}
-      actions={more ? total > 0 && <a href={more}>Answer them</a> : actions}
-      empty={examining || "None. An alert appears here when a series steps and stays there."}
-      note={[cut, examining].filter(Boolean).join(" ")}
+      actions={moreHref ? total > 0 && <a href={moreHref}>Manage alerts</a> : actions}
+      empty={examining || "No alerts. An alert appears here after a lasting change in a series."}
+      note={[truncated, examining].filter(Boolean).join(" ")}
     />
   );
 }

@@ -1,25 +1,25 @@
-// What the chart shows, for reading, sorting and downloading.
+// The tables below the series chart: steps, changes of environment and results.
 
 import type { Change } from "@proto/history_pb";
 import { useMemo } from "preact/hooks";
-import { Key } from "../../charts/plot";
-import { ABSENT, interval, shortCommit } from "../../lib/format";
-import { errorWords } from "../../lib/jobs";
-import { groupBy } from "../../lib/lists";
-import { move } from "../../lib/metrics";
-import { href } from "../../lib/route";
-import { siblingsOf } from "../../lib/series";
-import { Badge } from "../../ui/badge";
-import { ChangeBadge, changeSize, changeWords, conditionWords } from "../../ui/changes";
-import { timeColumn } from "../../ui/columns";
-import { Bisect } from "../../ui/job_actions";
-import { JobLink, Sha } from "../../ui/links";
-import { type Column, Table } from "../../ui/table";
+import { LineKey } from "../../../charts/plot";
+import { ABSENT, interval, shortCommit } from "../../../lib/format";
+import { errorLabel } from "../../../lib/jobs";
+import { groupBy } from "../../../lib/lists";
+import { move } from "../../../lib/metrics";
+import { href } from "../../../lib/route";
+import { siblingsOf } from "../../../lib/series";
+import { Badge } from "../../../ui/badge";
+import { ChangeBadge, changeLabel, changeSize, conditionLabel } from "../../../ui/changes";
+import { timeColumn } from "../../../ui/columns";
+import { Bisect } from "../../../ui/job_actions";
+import { JobLink, Sha } from "../../../ui/links";
+import { type Column, Table } from "../../../ui/table";
 import { intervalAt, jobAt, type Span, type Timeline, type Track } from "./timeline";
 
 interface Point {
   track: Track;
-  place: number;
+  position: number;
 }
 
 interface Props {
@@ -34,15 +34,15 @@ function commitColumns({ ids, subjects, times }: Timeline): Column<Point>[] {
     {
       title: "commit",
       kind: "prose",
-      value: ({ place }) => ids[place],
-      cell: ({ place }) => (
+      value: ({ position }) => ids[position],
+      cell: ({ position }) => (
         <>
-          <Sha id={ids[place] ?? ""} /> {subjects[place]}
+          <Sha id={ids[position] ?? ""} /> {subjects[position]}
         </>
       ),
     },
-    { title: "subject", value: ({ place }) => subjects[place], show: "csv" },
-    timeColumn("when", ({ place }) => times[place]),
+    { title: "subject", value: ({ position }) => subjects[position], show: "csv" },
+    timeColumn("when", ({ position }) => times[position]),
   ];
 }
 
@@ -52,20 +52,22 @@ function pointColumns(timeline: Timeline): Column<Point>[] {
     {
       title: "series",
       value: ({ track }) => track.label,
-      cell: ({ track }) => <Key index={track.index}>{track.label}</Key>,
+      cell: ({ track }) => <LineKey index={track.index}>{track.label}</LineKey>,
     },
   ];
 }
 
 function newestFirst<Row extends Point>(rows: Row[], [from, to]: Span): Row[] {
-  return rows.filter(({ place }) => place >= from && place <= to).sort((a, b) => b.place - a.place);
+  return rows
+    .filter(({ position }) => position >= from && position <= to)
+    .sort((a, b) => b.position - a.position);
 }
 
 function causeOf(change: Change): string {
   return [
     change.lastCommit && `a drift until ${shortCommit(change.lastCommit)}`,
     change.cause === "unknown" ? "" : change.cause,
-    ...change.conditions.map(conditionWords),
+    ...change.conditions.map(conditionLabel),
     change.bisectionSummary,
     change.note,
   ]
@@ -78,13 +80,13 @@ export function Steps({ timeline, shown, view }: Props) {
     track.line.changes.map((change) => ({
       track,
       change,
-      place: timeline.places.get(change.commit) ?? -1,
+      position: timeline.positions.get(change.commit) ?? -1,
     })),
   );
   const columns: Column<Point & { change: Change }>[] = [
     {
       title: "step",
-      value: ({ change }) => changeWords(change),
+      value: ({ change }) => changeLabel(change),
       cell: ({ change }) => <ChangeBadge change={change} />,
     },
     {
@@ -100,7 +102,7 @@ export function Steps({ timeline, shown, view }: Props) {
     ...pointColumns(timeline),
     { title: "cause", kind: "prose", value: ({ change }) => causeOf(change) },
     {
-      title: "next",
+      title: "actions",
       cell: ({ track, change }) => {
         const [base, head] = [change.previousCommit, change.lastCommit || change.commit];
         const source = { case: "seriesId", value: BigInt(track.id) } as const;
@@ -146,12 +148,12 @@ export function EnvironmentChanges({ timeline, shown, view }: Props) {
   const all = shown.flatMap((track) =>
     track.line.environmentChanges.map(({ commit, cause, conditions }) => ({
       track,
-      place: commit,
+      position: commit,
       cause,
-      what: conditions.map(conditionWords).join("; "),
+      what: conditions.map(conditionLabel).join("; "),
     })),
   );
-  const rows = groupBy(newestFirst(all, view), ({ place, what }) => `${place} ${what}`).map(
+  const rows = groupBy(newestFirst(all, view), ({ position, what }) => `${position} ${what}`).map(
     (same) => ({ ...same[0], tracks: same.map(({ track }) => track) }),
   );
   if (rows.length === 0) return null;
@@ -162,7 +164,7 @@ export function EnvironmentChanges({ timeline, shown, view }: Props) {
     {
       title: "series",
       value: ({ tracks }) => tracks.map(({ label }) => label).join("; "),
-      cell: ({ tracks }) => tracks.map(({ index }) => <Key key={index} index={index} />),
+      cell: ({ tracks }) => tracks.map(({ index }) => <LineKey key={index} index={index} />),
     },
   ];
   return (
@@ -179,50 +181,50 @@ export function EnvironmentChanges({ timeline, shown, view }: Props) {
 
 function resultColumns(timeline: Timeline): Column<Point>[] {
   const { title, format } = timeline.metric;
-  const failureOf = ({ track, place }: Point) => track.failures.get(place);
-  const failureWords = (point: Point) =>
-    failureOf(point) && `failed: ${errorWords(failureOf(point)?.kind)}`;
+  const failureOf = ({ track, position }: Point) => track.failures.get(position);
+  const failureLabel = (point: Point) =>
+    failureOf(point) && `failed: ${errorLabel(failureOf(point)?.kind)}`;
   return [
     ...pointColumns(timeline),
     {
       title,
-      value: ({ track, place }) => track.values[place] ?? undefined,
-      cell: ({ track, place }) => {
-        const value = track.values[place];
+      value: ({ track, position }) => track.values[position] ?? undefined,
+      cell: ({ track, position }) => {
+        const value = track.values[position];
         return (
           <span class="figure">
             {typeof value === "number" ? format(value, 1) : ABSENT}{" "}
-            <small>{interval(intervalAt(track, place), (end) => format(end, 1))}</small>
+            <small>{interval(intervalAt(track, position), (end) => format(end, 1))}</small>
           </span>
         );
       },
     },
     {
       title: "interval low",
-      value: ({ track, place }) => intervalAt(track, place).low,
+      value: ({ track, position }) => intervalAt(track, position).low,
       show: "csv",
     },
     {
       title: "interval high",
-      value: ({ track, place }) => intervalAt(track, place).high,
+      value: ({ track, position }) => intervalAt(track, position).high,
       show: "csv",
     },
     {
       title: "failure",
-      value: failureWords,
+      value: failureLabel,
       cell: (point) =>
         failureOf(point) && (
           <Badge tone="bad" title={failureOf(point)?.message}>
-            {failureWords(point)}
+            {failureLabel(point)}
           </Badge>
         ),
     },
     {
       title: "job",
-      value: ({ track, place }) => jobAt(track, place),
-      cell: ({ track, place }) =>
-        jobAt(track, place) ? (
-          <JobLink id={jobAt(track, place)} />
+      value: ({ track, position }) => jobAt(track, position),
+      cell: ({ track, position }) =>
+        jobAt(track, position) ? (
+          <JobLink id={jobAt(track, position)} />
         ) : (
           <span class="muted">imported</span>
         ),
@@ -233,10 +235,10 @@ function resultColumns(timeline: Timeline): Column<Point>[] {
 export function Results({ timeline, shown, view: [from, to] }: Props) {
   const rows = useMemo(() => {
     const points: Point[] = [];
-    for (let place = to; place >= from; place--) {
+    for (let position = to; position >= from; position--) {
       for (const track of shown) {
-        if (track.values[place] !== null || track.failures.has(place))
-          points.push({ track, place });
+        if (track.values[position] !== null || track.failures.has(position))
+          points.push({ track, position });
       }
     }
     return points;

@@ -1,3 +1,5 @@
+// The home page: open alerts, trends for each suite and backend, and recent batches.
+
 import {
   DashboardService,
   type GetOverviewResponse,
@@ -6,38 +8,36 @@ import {
 import { AlertState, type Summary } from "@proto/history_pb";
 import { OnCallService } from "@proto/on_call_pb";
 import type { ComponentChildren } from "preact";
-import { useAlerts } from "../api/alerts";
-import { call } from "../api/http";
-import { type Query, useLoad, useQuery } from "../api/query";
-import { useSession } from "../api/session";
-import { askOfTrunk } from "../api/trunk";
-import { Sparkline, type SparkPoint } from "../charts/sparkline";
+import { queryTrunkFirst, useAlerts } from "../../api/history";
+import { call } from "../../api/http";
+import { type Query, useLoad, useQuery } from "../../api/query";
+import { useSession } from "../../api/session";
+import { Sparkline, type SparkPoint } from "../../charts/sparkline";
 import {
   ABSENT,
-  counted,
+  joinParts,
   percent,
-  phrase,
+  pluralize,
   ratio,
   seconds,
   share,
   shortCommit,
-} from "../lib/format";
-import { methodOf } from "../lib/method";
-import { href, type Params, useRoute } from "../lib/route";
-import { deviceOf, type Filter, filterOf, siblingsOf } from "../lib/series";
-import { day, millis } from "../lib/time";
-import { varying } from "../ui/columns";
-import { estimateColumns, Speedup } from "../ui/estimate";
-import { BranchChoice, Choice, SeriesFilters } from "../ui/filters";
-import { Incidents } from "../ui/incidents";
-import { Sha, When } from "../ui/links";
-import { Loaded } from "../ui/loaded";
-import { MethodChange } from "../ui/method_change";
-import { PageHeading } from "../ui/section";
-import { type Column, Table } from "../ui/table";
-import { rangeOf, TimeRange } from "../ui/time_range";
-import { RecentBatches } from "./batch/list";
-import { Alerts } from "./on_call/alerts";
+} from "../../lib/format";
+import { methodOf } from "../../lib/method";
+import { href, type Params, useRoute } from "../../lib/route";
+import { deviceOf, type Filter, filterOf, siblingsOf } from "../../lib/series";
+import { day, millis } from "../../lib/time";
+import { varyingColumns } from "../../ui/columns";
+import { estimateColumns, Speedup } from "../../ui/estimate";
+import { BranchSelect, ParamSelect, SeriesFilters } from "../../ui/filters";
+import { RelativeTime, Sha } from "../../ui/links";
+import { Loaded } from "../../ui/loaded";
+import { Incidents, MethodChange } from "../../ui/notices";
+import { PageHeading } from "../../ui/section";
+import { type Column, Table } from "../../ui/table";
+import { rangeOf, TimeRange } from "../../ui/time_range";
+import { RecentBatches } from "../batch/list";
+import { Alerts } from "../history/alerts";
 
 const ALERTS_ON_TOP = 5;
 
@@ -45,25 +45,41 @@ interface Measure {
   point: (summary: Summary) => SparkPoint | undefined;
   format: (value: number) => string;
   higherIsBetter: boolean;
-  /** The least move in percent that is marked, unless there are intervals to go by. */
+  /** The smallest percent change that is called better or worse when there are no intervals. */
   notable: number;
 }
 
-const bare = (value: number | undefined) => (value === undefined ? undefined : { value });
+const withoutInterval = (value: number | undefined) =>
+  value === undefined ? undefined : { value };
 
 const MEASURES = {
-  passRate: { point: (s) => bare(s.passRate), format: share, higherIsBetter: true, notable: 0.1 },
+  passRate: {
+    point: (s) => withoutInterval(s.passRate),
+    format: share,
+    higherIsBetter: true,
+    notable: 0.1,
+  },
   speedup: { point: (s) => s.geomeanSpeedup, format: ratio, higherIsBetter: true, notable: 5 },
   compile: {
-    point: (s) => bare(s.meanCompileSeconds),
+    point: (s) => withoutInterval(s.meanCompileSeconds),
     format: seconds,
     higherIsBetter: false,
     notable: 15,
   },
-  memory: { point: (s) => bare(s.memoryRatio), format: ratio, higherIsBetter: true, notable: 5 },
+  memory: {
+    point: (s) => withoutInterval(s.memoryRatio),
+    format: ratio,
+    higherIsBetter: true,
+    notable: 5,
+  },
 } satisfies Record<string, Measure>;
 
-function isClear(first: SparkPoint, last: SparkPoint, change: number, measure: Measure): boolean {
+function isSignificant(
+  first: SparkPoint,
+  last: SparkPoint,
+  change: number,
+  measure: Measure,
+): boolean {
   const margin = ({ low = NaN, high = NaN }: SparkPoint) => (high - low) / 2;
   const noise = Math.hypot(margin(first), margin(last));
   return Number.isNaN(noise)
@@ -71,14 +87,14 @@ function isClear(first: SparkPoint, last: SparkPoint, change: number, measure: M
     : Math.abs(last.value - first.value) > noise;
 }
 
-function Move({ points, measure }: { points: SparkPoint[]; measure: Measure }) {
+function TrendChange({ points, measure }: { points: SparkPoint[]; measure: Measure }) {
   const [first, last] = [points[0], points.at(-1)];
   if (!first || !last || first.value === last.value) return null;
   const change = 100 * (last.value / first.value - 1);
-  // A percentage of a percentage would mislead.
-  const isPlain = measure === MEASURES.passRate || first.value === 0;
-  const text = isPlain ? `was ${measure.format(first.value)}` : percent(change);
-  if (!isClear(first, last, change, measure)) return <span class="move muted">{text}</span>;
+  // Show the old value where a percent change would mislead: for a pass rate, or from zero.
+  const showOldValue = measure === MEASURES.passRate || first.value === 0;
+  const text = showOldValue ? `was ${measure.format(first.value)}` : percent(change);
+  if (!isSignificant(first, last, change, measure)) return <span class="move muted">{text}</span>;
   const better = change > 0 === measure.higherIsBetter;
   return (
     <span class={`move ${better ? "good" : "bad"}`}>
@@ -97,7 +113,7 @@ function Trend(props: { group: OverviewGroup; measure: Measure; children?: Compo
     <span class="trend">
       <span>
         {props.children ?? <span class="figure">{measure.format(latest.value)}</span>}
-        <Move points={points} measure={measure} />
+        <TrendChange points={points} measure={measure} />
       </span>
       <Sparkline points={points} label={`${ends.join(" to ")} over ${points.length} commits`} />
     </span>
@@ -107,7 +123,7 @@ function Trend(props: { group: OverviewGroup; measure: Measure; children?: Compo
 function PassRate({ summary }: { summary: Summary | undefined }) {
   if (!summary) return null;
   const { passRate = 0, passed, failed, unchecked, skipped, models } = summary;
-  const counts = phrase(
+  const counts = joinParts(
     `${passed} passed`,
     failed && `${failed} failed`,
     unchecked && `${unchecked} unchecked`,
@@ -125,7 +141,7 @@ function PassRate({ summary }: { summary: Summary | undefined }) {
 
 function fallbacksOf(summary: Summary | undefined): string {
   const { ranEager, partlyCompiled } = summary ?? {};
-  return phrase(
+  return joinParts(
     ranEager && `${ranEager} ran as eager`,
     partlyCompiled && `${partlyCompiled} partly compiled`,
   );
@@ -153,7 +169,7 @@ function columnsFor(overview: GetOverviewResponse, filter: Filter): Column<Overv
       ),
     },
     { title: "backend", value: ({ latest }) => latest?.group?.backend || undefined },
-    ...varying<OverviewGroup>({
+    ...varyingColumns<OverviewGroup>({
       dtype: ({ latest }) => latest?.group?.dtype,
       mode: ({ latest }) => latest?.group?.mode,
       device: ({ latest }) => deviceOf(latest?.group),
@@ -176,7 +192,7 @@ function columnsFor(overview: GetOverviewResponse, filter: Filter): Column<Overv
         </Trend>
       ),
     ),
-    ...varying<OverviewGroup>({ fallbacks: ({ latest }) => fallbacksOf(latest) }),
+    ...varyingColumns<OverviewGroup>({ fallbacks: ({ latest }) => fallbacksOf(latest) }),
     trend("compile time", MEASURES.compile),
     trend("memory ratio", MEASURES.memory),
     {
@@ -198,7 +214,7 @@ function columnsFor(overview: GetOverviewResponse, filter: Filter): Column<Overv
               <Sha id={head} />
             </a>
             <small>
-              <When ms={times.get(head)} />
+              <RelativeTime ms={times.get(head)} />
             </small>
           </span>
         );
@@ -230,7 +246,7 @@ function Suites({ overview, filter }: { overview: GetOverviewResponse; filter: F
           </>
         )
       }
-      note={`Figures are of the latest commit. Trends sample ${counted(commits.length, "commit")} from ${from} to ${to}. The move over that time is called better or worse only beyond the 95% intervals or, without any, beyond 5% (compile time: 15%). The memory ratio is the baseline's peak over the candidate's.`}
+      note={`The figures are from the latest commit. Trends sample ${pluralize(commits.length, "commit")} from ${from} to ${to}. A trend is called better or worse only if it exceeds the 95% intervals, or 5% where there are no intervals (15% for compile time). The memory ratio is the baseline's peak divided by the candidate's.`}
     />
   );
 }
@@ -240,9 +256,9 @@ function useOverview(params: Params): Query<GetOverviewResponse> {
   const key = JSON.stringify([filterOf(params), branch, since, until, rules]);
   return useLoad<GetOverviewResponse>(key, async (show, signal) => {
     const request = { ...rangeOf(params), dashboardRules: rules === "hud" };
-    const ask = (series: Filter) =>
+    const query = (series: Filter) =>
       call(DashboardService.method.getOverview, { ...request, series }, signal);
-    show(await askOfTrunk(params, ask, ({ groups }) => groups.length > 0, signal));
+    show(await queryTrunkFirst(params, query, ({ groups }) => groups.length > 0, signal));
   });
 }
 
@@ -263,10 +279,10 @@ export function OverviewPage() {
         title="Overview"
         actions={
           <>
-            <BranchChoice />
+            <BranchSelect />
             <SeriesFilters keys={["mode", "dtype", "device"]} />
             <TimeRange />
-            <Choice
+            <ParamSelect
               name="rules"
               options={[
                 ["", "tandem's"],
@@ -280,7 +296,7 @@ export function OverviewPage() {
         {(data) => <Incidents incidents={data.incidents} />}
       </Loaded>
       <Loaded query={alerts} what="alerts">
-        {(data) => <Alerts title="Open alerts" found={data} more={href("on-call")} />}
+        {(data) => <Alerts title="Open alerts" found={data} moreHref={href("on-call")} />}
       </Loaded>
       <Loaded query={overview} what="the suites">
         {(data) => (

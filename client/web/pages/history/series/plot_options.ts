@@ -1,30 +1,30 @@
-// A timeline as uPlot wants it: a series for each track, and then two for each interval band.
+// Converts a timeline to uPlot's input: a line for each track, then two for each interval band.
 
 import uPlot from "uplot";
-import { axis, lineColour, type PlotOptions, valueAxis } from "../../charts/plot";
-import { shortCommit } from "../../lib/format";
-import { translucent } from "../../lib/theme";
-import { day } from "../../lib/time";
+import { axis, lineColour, type PlotOptions, valueAxis } from "../../../charts/plot";
+import { shortCommit } from "../../../lib/format";
+import { translucent } from "../../../lib/theme";
+import { day } from "../../../lib/time";
 import { BAND_OPACITY, drawDense, isDense } from "./dense";
 import { FAILURE_LANE } from "./marks";
 import type { Column, Timeline, Track } from "./timeline";
 
-const MOST_POINTS_WITH_DOTS = 120;
-// The axis spans at least this share of the value, so that noise does not look like drama.
-const LEAST_SPAN = 0.04;
+const MAX_POINTS_WITH_DOTS = 120;
+// The y axis spans at least this share of the value, so that noise looks flat.
+const MIN_SPAN = 0.04;
 
 function banded(tracks: Track[]): Track[] {
   return tracks.filter((track) => track.lows.length > 0);
 }
 
-/** uPlot joins a line across undefined, which is not measured, and breaks it at null, a failure. */
+/** Marks failures as null, where uPlot breaks the line. uPlot joins the line across undefined. */
 function withGaps({ failures }: Track, column: Column): (number | null | undefined)[] {
-  return column.map((value, place) => value ?? (failures.has(place) ? null : undefined));
+  return column.map((value, position) => value ?? (failures.has(position) ? null : undefined));
 }
 
 export function dataOf({ ids, tracks }: Timeline, shown: Track[]): uPlot.AlignedData {
   return [
-    ids.map((_, place) => place),
+    ids.map((_, position) => position),
     ...tracks.map((track) => withGaps(track, track.values)),
     ...banded(shown).flatMap((track) => [
       withGaps(track, track.highs),
@@ -33,10 +33,10 @@ export function dataOf({ ids, tracks }: Timeline, shown: Track[]): uPlot.Aligned
   ];
 }
 
-function valueRange(plot: uPlot, least: number | null, most: number | null): uPlot.Range.MinMax {
-  if (least === null || most === null) return [0, 1];
-  const span = Math.max(most - least, LEAST_SPAN * Math.abs(most)) || 1;
-  const middle = (least + most) / 2;
+function valueRange(plot: uPlot, min: number | null, max: number | null): uPlot.Range.MinMax {
+  if (min === null || max === null) return [0, 1];
+  const span = Math.max(max - min, MIN_SPAN * Math.abs(max)) || 1;
+  const middle = (min + max) / 2;
   const lane = (1.5 * FAILURE_LANE) / plot.height;
   return [middle - span * (0.54 + lane), middle + span * 0.56];
 }
@@ -48,8 +48,10 @@ function commitAxis({ ids, times }: Timeline): uPlot.Axis {
     lineGap: 1.3,
     incrs: [1, 10, 100, 1000, 10_000].flatMap((power) => [power, 2 * power, 5 * power]),
     grid: { show: false },
-    values: (_plot, places) =>
-      places.map((place) => `${day(times[place])}\n${shortCommit(ids[place] ?? "").slice(0, 14)}`),
+    values: (_plot, positions) =>
+      positions.map(
+        (position) => `${day(times[position])}\n${shortCommit(ids[position] ?? "").slice(0, 14)}`,
+      ),
   });
 }
 
@@ -65,7 +67,7 @@ export function optionsOf(
 ): PlotOptions {
   const { tracks, metric } = timeline;
   const sparse = (_plot: uPlot, _series: number, from: number, to: number) =>
-    to - from <= MOST_POINTS_WITH_DOTS;
+    to - from <= MAX_POINTS_WITH_DOTS;
   const lines = tracks.map((track): uPlot.Series => {
     const stroke = lineColour(track.index);
     const lone = track.line.values.length === 1;

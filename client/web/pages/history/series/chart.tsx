@@ -1,16 +1,18 @@
+// The interactive chart of a model's series, with its legend and toolbar.
+
 import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import { Key, Plot } from "../../charts/plot";
-import { ABSENT, counted, interval, shortCommit } from "../../lib/format";
-import { errorWords } from "../../lib/jobs";
-import { go, href, replaceParams, useRoute } from "../../lib/route";
-import { siblingsOf } from "../../lib/series";
-import { type Store, useStore } from "../../lib/store";
-import { dayAndTime } from "../../lib/time";
-import { Badge } from "../../ui/badge";
-import { conditionWords } from "../../ui/changes";
-import { Bisect } from "../../ui/job_actions";
-import { Sha } from "../../ui/links";
-import { marksOf } from "./marks";
+import { LineKey, Plot } from "../../../charts/plot";
+import { ABSENT, interval, pluralize, shortCommit } from "../../../lib/format";
+import { errorLabel } from "../../../lib/jobs";
+import { go, href, replaceParams, useRoute } from "../../../lib/route";
+import { siblingsOf } from "../../../lib/series";
+import { type Store, useStore } from "../../../lib/store";
+import { dayAndTime } from "../../../lib/time";
+import { Badge } from "../../../ui/badge";
+import { conditionLabel } from "../../../ui/changes";
+import { Bisect } from "../../../ui/job_actions";
+import { Sha } from "../../../ui/links";
+import { createMarkDrawer } from "./marks";
 import { dataOf, optionsOf } from "./plot_options";
 import {
   intervalAt,
@@ -25,30 +27,38 @@ import { Viewport, ZOOM_STEP } from "./viewport";
 
 interface Props {
   timeline: Timeline;
-  /** The tracks that are not hidden, the one in focus first. */
+  /** The visible tracks. The track that the URL focuses on comes first. */
   shown: Track[];
 }
 
-function Reading({ timeline, track, place }: { timeline: Timeline; track: Track; place: number }) {
+function TrackValue({
+  timeline,
+  track,
+  position,
+}: {
+  timeline: Timeline;
+  track: Track;
+  position: number;
+}) {
   const { format } = timeline.metric;
-  const [value, failure] = [track.values[place] ?? undefined, track.failures.get(place)];
-  const changed = track.line.environmentChanges.find(({ commit }) => commit === place);
+  const [value, failure] = [track.values[position] ?? undefined, track.failures.get(position)];
+  const changed = track.line.environmentChanges.find(({ commit }) => commit === position);
   return (
     <span class="reading">
       <span class="figure">
         {value === undefined ? !failure && ABSENT : format(value, 1)}{" "}
-        <small>{interval(intervalAt(track, place), (end) => format(end, 1))}</small>
+        <small>{interval(intervalAt(track, position), (end) => format(end, 1))}</small>
       </span>{" "}
-      {failure && <Badge tone="bad">{errorWords(failure.kind) || "failed"}</Badge>}{" "}
-      <span class="muted">{changed?.conditions.map(conditionWords).join("; ")}</span>
+      {failure && <Badge tone="bad">{errorLabel(failure.kind) || "failed"}</Badge>}{" "}
+      <span class="muted">{changed?.conditions.map(conditionLabel).join("; ")}</span>
     </span>
   );
 }
 
-/** The legend, with each track's value at the commit that is pointed at, or else at the last. */
+/** Shows the legend, with each track's value at the cursor's commit or else at the last commit. */
 function Readout({ timeline, shown, cursor }: Props & { cursor: Store<number | undefined> }) {
   const { ids, subjects, times, tracks } = timeline;
-  const place = Math.min(useStore(cursor) ?? Infinity, ids.length - 1);
+  const position = Math.min(useStore(cursor) ?? Infinity, ids.length - 1);
   const toggle = (toggled: Track) => {
     const hidden = tracks.filter((track) => shown.includes(track) === (track === toggled));
     replaceParams({ hide: hidden.map((track) => track.id).join(".") });
@@ -56,8 +66,8 @@ function Readout({ timeline, shown, cursor }: Props & { cursor: Store<number | u
   return (
     <div class="readout" aria-live="polite">
       <p>
-        <Sha id={ids[place] ?? ""} /> <span class="muted">{dayAndTime(times[place])}</span>{" "}
-        {subjects[place]}
+        <Sha id={ids[position] ?? ""} /> <span class="muted">{dayAndTime(times[position])}</span>{" "}
+        {subjects[position]}
       </p>
       <ul>
         {tracks.map((track) => (
@@ -68,9 +78,9 @@ function Readout({ timeline, shown, cursor }: Props & { cursor: Store<number | u
                 checked={shown.includes(track)}
                 onChange={() => toggle(track)}
               />
-              <Key index={track.index}>{track.label}</Key>
+              <LineKey index={track.index}>{track.label}</LineKey>
             </label>
-            <Reading timeline={timeline} track={track} place={place} />
+            <TrackValue timeline={timeline} track={track} position={position} />
           </li>
         ))}
       </ul>
@@ -80,15 +90,15 @@ function Readout({ timeline, shown, cursor }: Props & { cursor: Store<number | u
 
 function Selection({ timeline, shown, span, onZoom }: Props & { span: Span; onZoom: () => void }) {
   const { params } = useRoute();
-  const ends = (of: Span) => of.map((place) => timeline.ids[place] ?? "");
+  const ends = (of: Span) => of.map((position) => timeline.ids[position] ?? "");
   const [base = "", head = ""] = ends(span);
   const { model, dtype, mode, device } = params;
   return (
     <div class="row selection" role="group" aria-label="Selected commits">
       <span>
-        <Sha id={base} /> to <Sha id={head} />, {counted(span[1] - span[0], "commit")} on
+        <Sha id={base} /> to <Sha id={head} />, {pluralize(span[1] - span[0], "commit")} apart
       </span>
-      <button onClick={onZoom}>Zoom to these</button>
+      <button onClick={onZoom}>Zoom to selection</button>
       <a class="button" href={href("compare", { base, head, model, dtype, mode, device })}>
         Compare
       </a>
@@ -118,17 +128,17 @@ export function SeriesChart({ timeline, shown }: Props) {
   drawnSelection.current = selection;
   const data = useMemo(() => dataOf(timeline, shown), [timeline, shown]);
   const viewport = useMemo(() => new Viewport(ids.length - 1), [ids.length]);
-  const named = (span: Span | undefined) => span?.map((place) => ids[place]) ?? [];
+  const named = (span: Span | undefined) => span?.map((position) => ids[position]) ?? [];
   viewport.listener = {
     onZoom: (span) => replaceParams({ from: named(span)[0], to: named(span)[1] }),
     onSelect: (span) => replaceParams({ base: named(span)[0], head: named(span)[1] }),
-    onOpen: (track, place) => {
-      const job = jobAt(track, place);
-      // An imported result has no job, so it leads to what its commit did.
+    onOpen: (track, position) => {
+      const job = jobAt(track, position);
+      // An imported result has no job, so open the comparison of its commit instead.
       go(
         job
           ? href("job", {}, job)
-          : href("compare", { ...siblingsOf(track.line.series), head: ids[place] }),
+          : href("compare", { ...siblingsOf(track.line.series), head: ids[position] }),
       );
     },
   };
@@ -136,7 +146,7 @@ export function SeriesChart({ timeline, shown }: Props) {
   useEffect(() => viewport.redraw(), [base, head]);
   useLayoutEffect(() => () => viewport.stop(), [viewport]);
   const options = () => {
-    const drawMarks = marksOf(timeline, shown);
+    const drawMarks = createMarkDrawer(timeline, shown);
     return optionsOf(timeline, shown, (plot) => drawMarks(plot, drawnSelection.current));
   };
   const span = `from ${shortCommit(ids[0] ?? "")} to ${shortCommit(ids.at(-1) ?? "")}`;
@@ -174,17 +184,17 @@ export function SeriesChart({ timeline, shown }: Props) {
       >
         <Plot
           tall
-          label={`${metric.title} over ${counted(ids.length, "commit")}, ${span}`}
+          label={`${metric.title} over ${pluralize(ids.length, "commit")}, ${span}`}
           data={data}
           options={options}
-          onMade={(plot) => viewport.attach(plot, shown)}
+          onCreate={(plot) => viewport.attach(plot, shown)}
         />
       </div>
       <Readout timeline={timeline} shown={shown} cursor={viewport.cursor} />
       <p class="note" id="chart-keys">
-        Band: 95% interval; where points crowd, their mean and reach. ▲▼ step, ◆ change of
-        environment, × failure. Ctrl and the wheel zoom, Shift and the wheel pan. Keys: arrows move,
-        with Shift select; Enter opens; + − 0 zoom.
+        The band is the 95% interval. Crowded points are drawn as their mean and range. ▲▼ step, ◆
+        change of environment, × failure. Ctrl+wheel zooms and Shift+wheel pans. Arrow keys move,
+        Shift+arrow selects, Enter opens a job, and +, − and 0 zoom.
       </p>
     </div>
   );

@@ -1,15 +1,16 @@
-// A GetPoints answer, arranged for drawing. A commit's place is its index in `ids`.
+// Arranges a GetPoints answer for drawing. A timeline has one track for each series, and a commit's
+// position is its index in `ids`.
 
 import type { FailedPoint, GetPointsResponse, Line } from "@proto/dashboard_pb";
-import { type Metric, metricNamed } from "../../lib/metrics";
-import { nameSeries } from "../../lib/series";
+import { type Metric, metricNamed } from "../../../lib/metrics";
+import { nameSeries } from "../../../lib/series";
 
 export type Column = (number | null)[];
-/** Two places, the earlier first. */
+/** Two commit positions, the earlier first. */
 export type Span = [number, number];
 
 export interface Track {
-  /** Its place among all tracks, shown or not, which gives its number and colour. */
+  /** The index among all tracks, hidden ones included. It sets the track's number and colour. */
   index: number;
   id: string;
   label: string;
@@ -25,12 +26,12 @@ export interface Track {
 export interface Timeline {
   metric: Metric;
   ids: string[];
-  /** In milliseconds. */
+  /** The commit times, in milliseconds since 1970. */
   times: number[];
   subjects: string[];
-  places: Map<string, number>;
+  positions: Map<string, number>;
   tracks: Track[];
-  /** What the tracks have in common. */
+  /** The traits that all the tracks share, as a label. */
   shared: string;
 }
 
@@ -40,7 +41,7 @@ export function timelineOf({ metric, commits, lines }: GetPointsResponse): Timel
   const tracks = lines.map((line, index): Track => {
     const spread = <T>(sparse: T[]) => {
       const column = new Array<T | null>(ids.length).fill(null);
-      line.commits.forEach((place, at) => (column[place] = sparse[at] ?? null));
+      line.commits.forEach((position, at) => (column[position] = sparse[at] ?? null));
       return column;
     };
     return {
@@ -60,34 +61,34 @@ export function timelineOf({ metric, commits, lines }: GetPointsResponse): Timel
     ids,
     times: times.map((time) => Number(time) / 1000),
     subjects,
-    places: new Map(ids.map((id, place) => [id, place])),
+    positions: new Map(ids.map((id, position) => [id, position])),
     tracks,
     shared,
   };
 }
 
-/** The places of two commits, or of their prefixes, if the timeline has both. */
+/** Returns the span between two commits, given by id or prefix, if the timeline has both. */
 export function spanOf(timeline: Timeline, first?: string, second?: string): Span | undefined {
   if (!first || !second) return undefined;
-  const place = (id: string) =>
-    timeline.places.get(id) ?? timeline.ids.findIndex((whole) => whole.startsWith(id));
-  const [a, b] = [place(first), place(second)];
+  const position = (id: string) =>
+    timeline.positions.get(id) ?? timeline.ids.findIndex((fullId) => fullId.startsWith(id));
+  const [a, b] = [position(first), position(second)];
   return a < 0 || b < 0 || a === b ? undefined : [Math.min(a, b), Math.max(a, b)];
 }
 
-/** The interval at a place. Its ends are absent where none was measured. */
-export function intervalAt(track: Track, place: number): { low?: number; high?: number } {
-  const [low, high] = [track.lows[place] ?? undefined, track.highs[place] ?? undefined];
+/** Returns the confidence interval at a position, or {} if none was measured. */
+export function intervalAt(track: Track, position: number): { low?: number; high?: number } {
+  const [low, high] = [track.lows[position] ?? undefined, track.highs[position] ?? undefined];
   return low === high ? {} : { low, high };
 }
 
-export function jobAt(track: Track, place: number): string {
-  return track.jobs[place] || track.failures.get(place)?.jobId || "";
+export function jobAt(track: Track, position: number): string {
+  return track.jobs[position] || track.failures.get(position)?.jobId || "";
 }
 
-/** Narrows a span to the first and last place at which the track ran. */
+/** Narrows a span to the first and last commits at which the track has a result. */
 export function measuredWithin(track: Track, [from, to]: Span): Span | undefined {
-  const ran = (place: number) => track.values[place] !== null || track.failures.has(place);
+  const ran = (position: number) => track.values[position] !== null || track.failures.has(position);
   while (from < to && !ran(from)) from++;
   while (from < to && !ran(to)) to--;
   return from < to ? [from, to] : undefined;
