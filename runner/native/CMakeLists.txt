@@ -28,17 +28,17 @@ set(sources
 add_library(tandem_native OBJECT ${sources})
 target_include_directories(tandem_native PUBLIC ${checkout})
 target_link_libraries(tandem_native PUBLIC ${TORCH_LIBRARIES} nlohmann_json::nlohmann_json)
-# Most of a file's time goes to the libraries' templates, so they are compiled as one.
+# Compile all files as one unit, because the libraries' templates take most of the time.
 set_target_properties(tandem_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-# Never built: it gives clang-tidy and editors a command for each file.
+# This target is never built. It gives clang-tidy and editors a compile command for each file.
 add_library(tandem_native_files OBJECT EXCLUDE_FROM_ALL ${sources})
 target_link_libraries(tandem_native_files PRIVATE tandem_native)
 
 add_executable(tandem-native main.cc)
 target_link_libraries(tandem-native PRIVATE tandem_native ${CMAKE_DL_LIBS})
-# With another LibTorch's libraries in place of its own, it then fails to start, not halfway.
+# Resolve symbols on loading, so that a mismatched LibTorch fails at the start, not during a job.
 target_link_options(tandem-native PRIVATE LINKER:-z,now)
-# It is tied to one PyTorch, so tandem installs its sources instead.
+# The program works with only one PyTorch, so tandem's own install has the sources instead.
 if(PROJECT_IS_TOP_LEVEL)
   set_target_properties(tandem-native PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS tandem-native)

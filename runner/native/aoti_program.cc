@@ -1,4 +1,4 @@
-// An AOTInductor package.
+// Loads and runs an AOTInductor package.
 
 #include <torch/csrc/inductor/aoti_package/model_package_loader.h>
 #include <torch/version.h>
@@ -17,12 +17,12 @@ namespace {
 
 using torch::inductor::AOTIModelPackageLoader;
 
-// A package reads this once, in its first call.
+// A package reads this variable once, in its first call.
 constexpr char kCheckInputsVariable[] = "AOTI_RUNTIME_CHECK_INPUTS";
 
 std::unique_ptr<AOTIModelPackageLoader> Open(const std::string& path) {
   try {
-    // The default lets threads share a model, at the price of a lock and an event in each call.
+    // The default lets threads share a model, but costs a lock and an event in each call.
     return std::make_unique<AOTIModelPackageLoader>(path, "model", /*run_single_threaded=*/true);
   } catch (const std::exception& error) {
     if (MessageOf(error).find("undefined symbol") != std::string::npos) {
@@ -33,7 +33,7 @@ std::unique_ptr<AOTIModelPackageLoader> Open(const std::string& path) {
   }
 }
 
-// A node of a serialized pytree keeps its keys, if it has any, as JSON within a string.
+// Returns the keys of a serialized pytree node, which stores them as JSON inside a string.
 Json ContextOf(const Json& node) {
   const Json& context = node.at("context");
   if (context.is_object()) return context.value("dict_context", Json());
@@ -45,8 +45,8 @@ c10::IValue AsKey(const Json& key) {
   return key.is_string() ? key.get<std::string>() : key.dump();
 }
 
-// Puts the front of `flat` into the shape of a serialized pytree. Only the names matter, so every
-// container becomes a tuple or a dict.
+// Consumes tensors from the front of `flat`, and nests them as the serialized pytree `node` says.
+// Only the outputs' names matter, so every container becomes a tuple or a dict.
 c10::IValue Unflatten(const Json& node, std::span<const at::Tensor>& flat) {
   if (node.at("type").is_null()) {
     if (flat.empty()) throw Failure(kException, "the package gave fewer outputs than it declares");
@@ -57,7 +57,7 @@ c10::IValue Unflatten(const Json& node, std::span<const at::Tensor>& flat) {
 
   Json keys = ContextOf(node);
   Json keys_of_none = Json::array();
-  // A dataclass lists the fields that are None apart.
+  // A dataclass has a second list of keys, for the fields that are None.
   if (keys.is_array() && keys.size() == 2 && keys[0].is_array() && keys[1].is_array()) {
     keys_of_none = keys[1];
     keys = Json(keys[0]);
@@ -71,7 +71,7 @@ c10::IValue Unflatten(const Json& node, std::span<const at::Tensor>& flat) {
   return members;
 }
 
-// Keywords go in the order that the package was exported with.
+// Returns the call's tensors, with keywords in the order that the package was exported with.
 std::vector<at::Tensor> FlatInputs(const Json& call, const Json& spec, const Inputs& inputs) {
   std::vector<at::Tensor> flat;
   const auto append = [&](const Json& leaves) {
@@ -93,7 +93,7 @@ std::vector<at::Tensor> FlatInputs(const Json& call, const Json& spec, const Inp
 class AotiProgram : public Program {
  public:
   AotiProgram(const Json& call, const Inputs& inputs) : loader_(Open(call.at("artifact"))) {
-    // Each is a version number and a tree.
+    // The input spec and the output spec are each a version number and a tree.
     const std::vector<std::string> specs = loader_->get_call_spec();
     inputs_ = FlatInputs(call, Json::parse(specs.at(0)).at(1), inputs);
     output_spec_ = Json::parse(specs.at(1)).at(1);
@@ -137,7 +137,7 @@ std::unique_ptr<Program> LoadAotiProgram(const Json& call, const Inputs& inputs)
 }
 
 void CheckAotiInputs(const Json& call, const Inputs& inputs) {
-  // A copy of its own, so that the timed one does not pay for the checks.
+  // Load a separate copy of the package, so that the timed copy does not run the checks.
   setenv(kCheckInputsVariable, "1", /*overwrite=*/1);
   AotiProgram checking(call, inputs);
   try {

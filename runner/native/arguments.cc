@@ -82,7 +82,7 @@ c10::IValue Convert(const Json& value, const c10::TypePtr& type, const Inputs& i
 
 c10::IValue ConvertArgument(const Json& value, const c10::Argument& argument,
                             const Inputs& inputs) {
-  // For an `int[2]`, one number stands for both.
+  // For an `int[2]` argument, a single number stands for both elements.
   const bool repeats = argument.N().has_value() && value.is_number();
   return Convert(repeats ? Json(*argument.N(), value) : value, argument.type(), inputs);
 }

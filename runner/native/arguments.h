@@ -1,4 +1,4 @@
-// Turns arguments from JSON into what a schema asks for. docs/native.md has the format.
+// Converts JSON arguments to the types that a schema declares. docs/native.md has the format.
 #ifndef TANDEM_RUNNER_NATIVE_ARGUMENTS_H_
 #define TANDEM_RUNNER_NATIVE_ARGUMENTS_H_
 
@@ -12,8 +12,8 @@
 
 namespace tandem::native {
 
-// Completes `stack`, which may hold a method's `self`, from the call's `arguments` and `keywords`
-// and the schema's defaults.
+// Returns `stack` followed by the call's `arguments` and `keywords` and the schema's defaults. For
+// a method, `stack` holds `self`.
 std::vector<c10::IValue> BindArguments(const c10::FunctionSchema& schema, const Json& call,
                                        const Inputs& inputs, std::vector<c10::IValue> stack = {});
 

@@ -11,7 +11,7 @@
 namespace tandem::native {
 
 Channel::Channel(int descriptor) : descriptor_(descriptor) {
-  // A child that held the socket would hide our death from the worker.
+  // A child that inherited the socket would hide this process's death from the worker.
   fcntl(descriptor_, F_SETFD, FD_CLOEXEC);
 }
 
@@ -30,12 +30,12 @@ std::optional<Json> Channel::Receive() {
 }
 
 void Channel::Send(const Json& message) const {
-  // Protobuf would reject the whole message for one byte that is not UTF-8.
+  // Replace invalid UTF-8, which would make Protobuf reject the whole message.
   const std::string line = message.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
   for (std::string_view rest = line; !rest.empty();) {
     const ssize_t size = send(descriptor_, rest.data(), rest.size(), MSG_NOSIGNAL);
     if (size < 0 && errno == EINTR) continue;
-    // The worker has gone, as the next Receive will find.
+    // The worker has gone. The next Receive reports that.
     if (size < 0) return;
     rest.remove_prefix(size);
   }

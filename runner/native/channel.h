@@ -1,4 +1,4 @@
-// One JSON message to a line, over a Unix stream socket.
+// Sends and receives JSON messages, one per line, over a Unix stream socket.
 #ifndef TANDEM_RUNNER_NATIVE_CHANNEL_H_
 #define TANDEM_RUNNER_NATIVE_CHANNEL_H_
 
@@ -13,7 +13,7 @@ class Channel {
  public:
   explicit Channel(int descriptor);
 
-  // Returns nothing once the other end has closed.
+  // Returns the next message, or nullopt once the other end has closed.
   std::optional<Json> Receive();
   void Send(const Json& message) const;
 

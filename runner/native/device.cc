@@ -15,10 +15,10 @@
 namespace tandem::native {
 namespace {
 
-// LibTorch runs an operation on fewer elements than 32768 on one thread.
+// Enough to start the thread pool: LibTorch uses one thread for fewer than 32768 elements.
 constexpr int64_t kParallelElements = 1 << 16;
 
-// A switch that Python could not read is absent.
+// Applies the Python subject's settings. A setting that Python could not read is absent.
 void SetSwitches(const Json& switches) {
   at::Context& context = at::globalContext();
   for (const auto& [name, value] : switches.items()) {
@@ -29,7 +29,7 @@ void SetSwitches(const Json& switches) {
     if (name == "cudnn_tf32") context.setAllowTF32CuDNN(value);
     if (name == "cudnn_benchmark") context.setBenchmarkCuDNN(value);
     if (name == "cudnn_deterministic") context.setDeterministicCuDNN(value);
-    // Without an XPU, even turning it off prints a warning.
+    // Without an XPU, even setting this to false prints a warning.
     if (name == "onednn_tf32" && value == true) context.setAllowTF32OneDNN(true);
     if (name == "mkldnn") context.setUserEnabledMkldnn(value);
   }
@@ -61,7 +61,7 @@ Json DescribeMemory([[maybe_unused]] c10::Device device) {
     c10::DeviceAllocator* allocator = c10::getDeviceAllocator(device.type());
     const auto [free, total] = allocator->getMemoryInfo(device.index());
     const auto statistics = allocator->getDeviceStats(device.index());
-    // The first of each statistic covers all of the allocator's pools.
+    // Element 0 of each statistic is the total over all of the allocator's pools.
     return {{"total_bytes", total},
             {"free_bytes", free},
             {"peak_bytes", statistics.reserved_bytes[0].peak},

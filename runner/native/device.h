@@ -1,4 +1,4 @@
-// The one device that a subject runs on.
+// Opens and configures the one device that a subject runs on.
 #ifndef TANDEM_RUNNER_NATIVE_DEVICE_H_
 #define TANDEM_RUNNER_NATIVE_DEVICE_H_
 
@@ -10,8 +10,8 @@
 
 namespace tandem::native {
 
-// Gives LibTorch the threads and switches that the Python subject had, and pays for the start of
-// its thread pool and its device.
+// Applies the Python subject's thread count and settings, and starts the thread pool and the device
+// so that no timed call does.
 c10::Device OpenDevice(const Json& settings);
 
 // Returns once all queued work is done.

@@ -27,7 +27,7 @@ constexpr std::array kOutOfMemoryTexts = {"DefaultCPUAllocator: can't allocate m
                                           "_ERROR_OUT_OF_DEVICE_MEMORY",
                                           "_ERROR_OUT_OF_HOST_MEMORY",
                                           "_ERROR_OUT_OF_RESOURCES"};
-// AOTInductor's code says no more than this, whatever went wrong.
+// Code from AOTInductor reports every error with this text, and gives no cause.
 constexpr char kNoReasonText[] = "API call failed at";
 constexpr char kOutOfMemory[] = "ERROR_KIND_OUT_OF_MEMORY";
 

@@ -14,13 +14,13 @@ inline constexpr char kException[] = "ERROR_KIND_EXCEPTION";
 inline constexpr char kInfra[] = "ERROR_KIND_INFRA";
 inline constexpr char kUnsupported[] = "ERROR_KIND_UNSUPPORTED";
 
-// A failure whose message says it all.
+// An error with a kind from the protocol, and a message that is shown to the user as it is.
 class Failure : public std::runtime_error {
  public:
   Failure(const char* kind, const std::string& message)
       : std::runtime_error(message), kind_(kind) {}
 
-  // `cause`, after a few words on what was being done. Running out of memory keeps its kind.
+  // Prefixes the message of `cause` with `context`, and keeps the kind of `cause`.
   Failure(const std::string& context, const std::exception& cause);
 
   const char* kind() const { return kind_; }
@@ -29,10 +29,10 @@ class Failure : public std::runtime_error {
   const char* kind_;
 };
 
-// Without LibTorch's backtrace.
+// Returns the error's message without LibTorch's backtrace.
 std::string MessageOf(const std::exception& error);
 
-// `allocation_failed` says that the GPU's allocator has just run out of memory.
+// Returns a Failure message. `allocation_failed` means that a GPU allocation just failed.
 Json ToFailure(const std::exception& error, bool allocation_failed);
 
 }  // namespace tandem::native

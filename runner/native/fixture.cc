@@ -33,7 +33,7 @@ c10::IValue Unpickle(const std::string& path) {
   }
 }
 
-// Every element of the tensor's storage, in one dimension.
+// Returns a one-dimensional view of the tensor's whole storage.
 at::Tensor WholeStorage(const at::Tensor& tensor) {
   return at::empty({0}, tensor.options()).set_(tensor.storage());
 }

@@ -47,7 +47,7 @@ uint64_t Inputs::Bytes() const {
 }
 
 void Inputs::Vary() {
-  // All are worked out before any is written, as inputs may share memory.
+  // Compute all new values before writing any, because inputs may share memory.
   std::vector<std::pair<at::Tensor, at::Tensor>> changes;
   for (const at::Tensor& whole : tensors_) {
     const at::Tensor tensor = Unexpanded(whole);

@@ -1,4 +1,4 @@
-// A call's tensors, on their device and in their dtype.
+// Holds a call's tensors, on the job's device and in the job's dtype.
 #ifndef TANDEM_RUNNER_NATIVE_INPUTS_H_
 #define TANDEM_RUNNER_NATIVE_INPUTS_H_
 
@@ -16,19 +16,19 @@ namespace tandem::native {
 
 class Inputs {
  public:
-  // The inputs are the tensors whose names start with "(inputs)". Only Find sees the others.
+  // Only tensors whose names start with "(inputs)" are inputs. Find returns the others too.
   explicit Inputs(NamedTensors named);
 
   const at::Tensor& Find(const std::string& name) const;
   const std::vector<at::Tensor>& tensors() const { return tensors_; }
   uint64_t Bytes() const;
 
-  // These give them the other values that variation.py does.
+  // These two change the input values exactly as variation.py does.
   void Vary();
   void MixSigns(const std::vector<size_t>& places);
   void Restore();
 
-  // Learns which of them the model writes to.
+  // Learns which inputs the model writes to.
   void NoteMutations();
   void RestoreMutated();
   bool HasMutated() const { return !mutated_.empty(); }
@@ -36,7 +36,7 @@ class Inputs {
  private:
   NamedTensors named_;
   std::vector<at::Tensor> tensors_;
-  // Each input is in one of these.
+  // Each input's snapshot is in one of these two lists.
   std::vector<Snapshot> untouched_;
   std::vector<Snapshot> mutated_;
 };

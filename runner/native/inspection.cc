@@ -23,7 +23,7 @@ constexpr int kProfiledCalls = 3;
 // A page fault may block a call that otherwise never waits.
 constexpr int kBlockingTries = 3;
 
-// Every device's allocator reports its blocks to the thread's profiler. This one does nothing else.
+// Tracks peak memory. It poses as a profiler, because allocators report blocks to the profiler.
 class AllocationWatcher : public profiler::ProfilerStateBase {
  public:
   explicit AllocationWatcher(c10::DeviceType type)

@@ -1,4 +1,4 @@
-// What untimed calls can find out about a program.
+// Measures a program's memory, waits and profile with untimed calls.
 #ifndef TANDEM_RUNNER_NATIVE_INSPECTION_H_
 #define TANDEM_RUNNER_NATIVE_INSPECTION_H_
 
@@ -12,10 +12,10 @@ namespace tandem::native {
 
 using Call = std::function<void()>;
 
-// The most that the call had allocated on the device at once.
+// Returns the peak of the bytes that the call allocated on the device.
 uint64_t PeakBytes(const Call& call, c10::Device device);
 
-// Whether the call waits for something, which could go on while its process is stopped.
+// Returns whether the call waits for something that could progress while its process is stopped.
 bool Blocks(const Call& call);
 
 // Writes a Chrome trace of a few calls.

@@ -1,4 +1,4 @@
-// A TorchScript module.
+// Loads and runs a TorchScript module.
 
 #include <torch/csrc/jit/api/module.h>
 #include <torch/csrc/jit/serialization/import.h>
@@ -17,7 +17,7 @@ namespace {
 torch::jit::Module Open(const std::string& path, c10::Device device) {
   try {
     torch::jit::Module module = torch::jit::load(path, device);
-    // Freezing removes the attribute.
+    // A frozen module has no `training` attribute.
     if (module.hasattr("training")) module.eval();
     return module;
   } catch (const std::exception& error) {
@@ -41,7 +41,7 @@ class JitProgram : public Program {
     for (Snapshot& buffer : buffers_) buffer.RestoreIfChanged();
   }
 
-  // Module::forward would look the method up and check the arguments in every call.
+  // Run the function directly: Module::forward looks it up and checks its arguments in every call.
   void Call() override {
     stack_ = arguments_;
     forward_.run(stack_);
@@ -57,7 +57,7 @@ class JitProgram : public Program {
     c10::IValue value;
   };
 
-  // A module may update its buffers or assign new ones.
+  // Saves both the buffers and their slots, as a module may update a buffer or assign a new one.
   void Remember(const torch::jit::ObjectPtr& owner) {
     for (size_t slot = 0; slot < owner->slots().size(); ++slot) {
       const c10::IValue& value = owner->getSlot(slot);

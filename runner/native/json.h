@@ -1,3 +1,5 @@
+// Names the JSON type that the native runner uses.
+
 #ifndef TANDEM_RUNNER_NATIVE_JSON_H_
 #define TANDEM_RUNNER_NATIVE_JSON_H_
 

@@ -1,4 +1,4 @@
-// tandem-native: takes the place of a Python subject, by exec. See docs/native.md.
+// tandem-native replaces a Python subject's process, by exec. See docs/native.md.
 
 #include <dlfcn.h>
 #include <torch/version.h>
@@ -14,7 +14,7 @@
 
 namespace {
 
-// The version that it was built against, and the library that it has loaded.
+// Prints the LibTorch version that this program was built against, and the loaded library's path.
 void PrintVersion() {
   Dl_info library = {};
   dladdr(dlsym(RTLD_DEFAULT, "aoti_torch_abi_version"), &library);
@@ -23,8 +23,8 @@ void PrintVersion() {
 
 }  // namespace
 
-// Older versions of LibTorch unpack a package in /tmp, whatever TMPDIR says, and a subject that is
-// killed would leave its weights there. This sends them to the subject's own folder instead.
+// Overrides the C library's mkdtemp, to unpack packages in the subject's own folder. Older versions
+// of LibTorch ignore TMPDIR and use /tmp, where a killed subject would leave its weights.
 // NOLINTNEXTLINE(readability-*): the C library has named it and its parameter.
 extern "C" char* mkdtemp(char* pattern) noexcept {
   if (std::string_view(pattern) == "/tmp/XXXXXX") std::string_view("aoti-").copy(pattern, 5);

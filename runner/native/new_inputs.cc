@@ -10,13 +10,14 @@
 namespace tandem::native {
 namespace {
 
+// new_inputs.py has the same constants, and explains them.
 constexpr int64_t kPeriod = 1 << 16;
 constexpr int64_t kOffsetStep = 40503;
 constexpr int64_t kChunk = 1 << 13;
 constexpr int64_t kLeastWindow = 64;
 constexpr int64_t kLongestRecord = 8;
 
-// The number of columns up to each row's first token, past any padding.
+// Returns the number of leading columns to keep fixed: any padding, and each row's first token.
 int64_t Margin(const at::Tensor& rows) {
   const auto run =
       rows.eq(rows.narrow(-1, 0, 1)).to(at::kLong).cumprod(-1).sum(-1).max().item<int64_t>();

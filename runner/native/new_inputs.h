@@ -1,4 +1,4 @@
-// Gives each timed call the input values that new_inputs.py does.
+// Writes new input values for each timed call, exactly as new_inputs.py does.
 #ifndef TANDEM_RUNNER_NATIVE_NEW_INPUTS_H_
 #define TANDEM_RUNNER_NATIVE_NEW_INPUTS_H_
 
@@ -9,12 +9,12 @@
 
 namespace tandem::native {
 
-// One element of `hashed` in tensors.py.
+// Returns one element of the table that `hashed` in tensors.py computes.
 uint32_t Hashed(int64_t place, int64_t seed);
 
 class NewInputs {
  public:
-  // The tensors must hold the user's values, and get them back when this object ends.
+  // The tensors must hold the user's values. The destructor restores those values.
   explicit NewInputs(const std::vector<at::Tensor>& tensors);
   NewInputs(const NewInputs&) = delete;
   NewInputs& operator=(const NewInputs&) = delete;
@@ -24,7 +24,7 @@ class NewInputs {
 
  private:
   struct Input {
-    // Of integers, only the columns that change places.
+    // The tensor to write. For integers, it is a view of only the columns that are shuffled.
     at::Tensor target;
     at::Tensor original;
     bool is_permuted = false;

@@ -1,4 +1,4 @@
-// One operator, called through the dispatcher.
+// Calls one operator through the dispatcher, with or without its backward pass.
 
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <c10/core/GradMode.h>
@@ -59,7 +59,7 @@ class Backward : public Program {
   }
 
   std::vector<Output> Evaluate() override {
-    // The inputs may have been written to, which spoils a graph that has saved them.
+    // Drop the retained graph: it is invalid if the inputs that it saved have been written to.
     retained_.clear();
     output_ = RunForward();
     gradients_ = Differentiate(output_);

@@ -38,7 +38,7 @@ const std::map<at::ScalarType, const char*> kReadableDtypes = {{at::kBool, "bool
                                                                {at::kComplexFloat, "complex64"},
                                                                {at::kComplexDouble, "complex128"}};
 
-// As Python's repr().
+// Quotes a string as Python's repr() does.
 std::string Quoted(const std::string& text) {
   const bool has_only_single =
       text.find('\'') != std::string::npos && text.find('"') == std::string::npos;

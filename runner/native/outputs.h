@@ -1,4 +1,4 @@
-// Writes a call's outputs where the worker can judge them, as outputs.py and nesting.py do.
+// Writes a call's outputs to a file for the worker to check, as outputs.py and nesting.py do.
 #ifndef TANDEM_RUNNER_NATIVE_OUTPUTS_H_
 #define TANDEM_RUNNER_NATIVE_OUTPUTS_H_
 
@@ -12,17 +12,17 @@
 
 namespace tandem::native {
 
-// A value, which may be nested, and its name.
+// A named output. The value may be nested.
 struct Output {
   std::string name;
   c10::IValue value;
-  // As in the Output message.
+  // The `group` field of the Output message, such as "gradient".
   std::string group;
 };
 
 std::vector<Output> LeavesOf(const std::vector<Output>& outputs);
 
-// In a dtype that the worker knows. Empty for a leaf that is not a number.
+// Converts a leaf to a tensor that the worker can read. Returns nullopt if it is not numeric.
 std::optional<at::Tensor> AsTensor(const c10::IValue& leaf);
 
 // Returns an Output message for each leaf. `request` is a PrepareRequest or a CheckRequest.

@@ -1,4 +1,4 @@
-// What is checked and timed: a package, a module or an operator, bound to its inputs.
+// Defines Program: a package, module or operator, bound to its inputs, to be checked and timed.
 #ifndef TANDEM_RUNNER_NATIVE_PROGRAM_H_
 #define TANDEM_RUNNER_NATIVE_PROGRAM_H_
 
@@ -15,9 +15,9 @@ class Program {
  public:
   virtual ~Program() = default;
 
-  // Puts back any state of its own that calls have changed.
+  // Restores any of the program's own state that calls have changed.
   virtual void Rewind() {}
-  // Makes a call, and returns all that is to be checked.
+  // Makes a call, and returns all outputs to check.
   virtual std::vector<Output> Evaluate() {
     Call();
     std::vector<Output> outputs = Outputs();
@@ -25,11 +25,11 @@ class Program {
     return outputs;
   }
 
-  // Does the untimed work that Call needs. It lasts until the next Evaluate.
+  // Does the untimed work that Call needs. The next Evaluate undoes that work.
   virtual void Arm() {}
   // Frees the last call's outputs, as a user's loop would, and makes another call.
   virtual void Call() = 0;
-  // Of the last call.
+  // Returns the last call's outputs.
   virtual std::vector<Output> Outputs() const = 0;
   virtual void Release() = 0;
 };
@@ -39,7 +39,7 @@ std::unique_ptr<Program> LoadAotiProgram(const Json& call, const Inputs& inputs)
 std::unique_ptr<Program> LoadJitProgram(const Json& call, const Inputs& inputs, c10::Device device);
 std::unique_ptr<Program> LoadOperatorProgram(const Json& call, const Inputs& inputs);
 
-// Throws unless the package takes these inputs. Compiled code would just read past their ends.
+// Throws unless the package accepts the inputs. Compiled code would silently read out of bounds.
 void CheckAotiInputs(const Json& call, const Inputs& inputs);
 
 }  // namespace tandem::native

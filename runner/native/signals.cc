@@ -25,7 +25,7 @@ void PrintStack(int number) {
 }  // namespace
 
 void ReportFaults() {
-  // The first use loads a library, which a signal handler must not do.
+  // The first call of backtrace loads a library, which a signal handler must not do.
   void* frame = nullptr;
   backtrace(&frame, 1);
 
@@ -37,7 +37,7 @@ void ReportFaults() {
   for (const int number : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT}) {
     sigaction(number, &action, nullptr);
   }
-  // Whatever the model's Python has blocked stays blocked through exec.
+  // Unblock all signals: any that the model's Python code blocked stay blocked through exec.
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);

@@ -20,6 +20,7 @@
 namespace tandem::native {
 namespace {
 
+// sketches.py has the same constants, and explains them.
 constexpr uint64_t kBytesPerValue = 4;
 constexpr int64_t kFewestValues = 1024;
 constexpr int64_t kSketchChunk = 1 << 20;
@@ -30,7 +31,7 @@ constexpr double kLargestMask = 1e30;
 struct Sketch {
   uint64_t infinities = 0;
   at::Tensor sums;
-  // Undefined if there are no masks.
+  // This tensor is undefined if there are no masks.
   at::Tensor mask_sums;
 };
 
@@ -59,7 +60,7 @@ at::Tensor ShapedLike(const at::Tensor& rows, const at::Tensor& table) {
   return table.narrow(0, 0, rows.numel()).view(rows.sizes());
 }
 
-// `rows` has a row for each block from `first` on. Their masks and infinities go to `sketch`.
+// Moves masks and infinities from `rows` to `sketch`. `rows` has one row per block, from `first`.
 void TakeMasks(const at::Tensor& rows, int64_t first, const at::Tensor& signs,
                const at::Tensor& multipliers, Sketch& sketch) {
   const at::Tensor kinds = rows.isposinf().to(at::kLong).sub_(rows.isneginf().to(at::kLong));

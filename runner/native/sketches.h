@@ -13,17 +13,17 @@ namespace tandem::native {
 
 int64_t CountNumbers(const at::Tensor& tensor);
 
-// The first subject sets it for all, from the `numbers` in its own outputs.
+// Returns the job's block size. The first subject chooses it, from its own count of `numbers`.
 int64_t JobBlockSize(const std::string& outputs_file, uint64_t most_bytes, int64_t numbers);
 
 class Sketcher {
  public:
-  // `sample_key` is that of the timed call which is being repeated, if one is.
+  // `sample_key` is set if the check repeats a timed call, and is that call's sampling key.
   Sketcher(int64_t block_size, std::optional<uint64_t> sample_key)
       : block_size_(block_size), sample_key_(sample_key) {}
 
   bool AppliesTo(const at::Tensor& tensor) const { return BlockFor(tensor) > 1; }
-  // Returns the number of blocks.
+  // Writes the tensor's sketch, and returns the number of blocks.
   int64_t Write(std::ostream& file, const at::Tensor& tensor);
 
  private:
@@ -31,7 +31,7 @@ class Sketcher {
 
   int64_t block_size_;
   std::optional<uint64_t> sample_key_;
-  // Made for the first sketch, and kept on the device of the latest.
+  // These random tables are made for the first sketch, and kept on the last tensor's device.
   at::Tensor signs_;
   at::Tensor multipliers_;
 };

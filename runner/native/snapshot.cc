@@ -39,7 +39,7 @@ bool Snapshot::WasReshaped() const {
 
 bool Snapshot::Differs() const {
   if (WasReshaped()) return true;
-  // By bytes, so that a NaN equals itself.
+  // Compare bytes, so that a NaN equals itself.
   return values_.numel() != 0 && std::memcmp(Dense(Unexpanded(tensor_)).const_data_ptr(),
                                              values_.const_data_ptr(), values_.nbytes()) != 0;
 }

@@ -1,4 +1,4 @@
-// Puts back what a call changes.
+// Saves a tensor, and restores it after a call has changed it.
 #ifndef TANDEM_RUNNER_NATIVE_SNAPSHOT_H_
 #define TANDEM_RUNNER_NATIVE_SNAPSHOT_H_
 
@@ -8,20 +8,20 @@
 
 namespace tandem::native {
 
-// The same values on the host, in row-major order and without gaps.
+// Returns the same values on the host, in row-major order and without gaps.
 at::Tensor Dense(const at::Tensor& tensor);
 
-// A detached view in which each expanded dimension has one element.
+// Returns a detached view in which each expanded dimension has one element.
 at::Tensor Unexpanded(const at::Tensor& tensor);
 
-// Copies values in place, so that whatever shares the target's memory still does.
+// Copies values in place, so that views of the target stay valid.
 void Overwrite(const at::Tensor& target, at::Tensor source);
 
 class Snapshot {
  public:
   explicit Snapshot(const at::Tensor& tensor);
 
-  // Costs nothing, but misses writes that go behind LibTorch's back, as compiled code's do.
+  // Checks the version counter, which is free but misses writes by compiled code.
   bool WasWritten() const { return tensor_._version() != version_; }
   bool Differs() const;
   void Restore();
@@ -31,7 +31,7 @@ class Snapshot {
   bool WasReshaped() const;
 
   at::Tensor tensor_;
-  // Keeps the shape and strides, which operations such as `unsqueeze_` change.
+  // The view remembers the shape and strides, which operations such as `unsqueeze_` change.
   at::Tensor view_;
   at::Tensor values_;
   int64_t version_;

@@ -41,7 +41,7 @@ bool LacksKernel(const std::string& message) {
   return false;
 }
 
-// As recorder.py keeps them: in the order of running, under keys such as "layer1.conv#0".
+// Writes the submodule outputs that recorder.py collects, under keys such as "layer1.conv#0".
 Json WriteRecords(const Json& request, const c10::IValue& records) {
   std::vector<Output> outputs;
   std::vector<std::string> modules;
@@ -59,7 +59,7 @@ class Subject {
  public:
   explicit Subject(Json manifest) : manifest_(std::move(manifest)) {}
 
-  // Returns a SubjectReply. The request came at the time `start`.
+  // Returns a SubjectReply. `start` is the time at which the request arrived.
   Json Answer(const Json& request, double start) {
     Json reply;
     try {
@@ -153,7 +153,7 @@ class Subject {
       Synchronize(device_);
       return outputs;
     } catch (const c10::Error& error) {
-      // From a compiler, the same words would be a bug to report.
+      // From a compiler, the same error is a bug to report, not a reason to skip the job.
       if (!is_operator() || !LacksKernel(error.msg())) throw;
       throw Failure(kUnsupported, "the device lacks this dtype: " + error.msg());
     }
@@ -186,7 +186,7 @@ class Subject {
       const std::vector<Output> outputs = program.Evaluate();
       Synchronize(device_);
       const double seconds = Now() - start;
-      // An output may be a view of an input, so it is written before that is restored.
+      // Write the outputs before restoring the inputs, as an output may be a view of an input.
       Json messages = Write(request, outputs);
       EndTiming();
       return {{"outputs", std::move(messages)}, {"seconds", seconds}};
@@ -196,14 +196,14 @@ class Subject {
     }
   }
 
-  // Frees what timing holds, and gives the inputs the user's values again.
+  // Frees the memory that timing holds, and restores the user's input values.
   void EndTiming() {
     program_->Release();
     new_inputs_.reset();
     inputs_->Restore();
   }
 
-  // Prepares the call that comes `later` calls after the draw's own.
+  // Sets the inputs and seed for the call that comes `later` calls after the draw's first.
   void ApplyDraw(const Json& draw, int64_t later) {
     const int64_t seed = draw.at("seed");
     const int64_t index = draw.value("index", 0) + later;
@@ -258,7 +258,7 @@ class Subject {
       reply["peak_memory_bytes"] = resident + PeakBytes(call, device_);
     }
     if (request.value("check_pausable", false)) {
-      // An accelerator works on while the process is stopped.
+      // An accelerator keeps working while the process is stopped.
       reply["pausable"] = device_.is_cpu() && !Blocks(call);
     }
     if (const std::string path = request.value("profile_file", ""); !path.empty()) {
@@ -283,10 +283,10 @@ class Subject {
   // The last DeviceMemory message.
   Json memory_ = Json::object();
   std::optional<Timer> timer_;
-  // Whether the case that the manifest names is behind us.
+  // Whether any case has been loaded. The first case comes from the manifest.
   bool loaded_once_ = false;
   Json call_;
-  // What survey.py found.
+  // The findings of survey.py, and the file that holds them.
   std::string survey_file_;
   Json survey_;
   std::optional<Inputs> inputs_;

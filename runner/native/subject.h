@@ -6,7 +6,7 @@
 
 namespace tandem::native {
 
-// Answers the `prepare` that is pending, and all that follows until the socket closes.
+// Answers the manifest's pending `prepare`, and then every request until the socket closes.
 void Serve(int descriptor, const std::string& manifest_file);
 
 }  // namespace tandem::native

@@ -12,7 +12,7 @@ namespace tandem::native {
 
 inline constexpr uint64_t kSampledElements = 16;
 
-// Picks what is sampled in the call that comes `later` calls after the draw's own.
+// Returns the sampling key of the call that comes `later` calls after the draw's first.
 uint64_t KeyOf(const Json& draw, uint32_t later);
 
 std::vector<double> SampledElements(at::Tensor tensor, uint64_t key);

@@ -12,21 +12,21 @@
 namespace tandem::native {
 namespace {
 
-// More than any GPU's last cache.
+// This exceeds any GPU's last-level cache.
 constexpr int64_t kFlushBytes = int64_t{512} << 20;
 
-// Times the work of the current stream. The programs that this runner loads use no other.
+// Times the work of the current stream. The programs that this runner loads use no other stream.
 class DeviceClock {
  public:
   explicit DeviceClock(c10::Device device)
       : stream_(c10::impl::VirtualGuardImpl(device.type()).getStream(device)),
-        // Only with this flag does an event note the time.
+        // An event records its time only with this flag.
         start_(device.type(), c10::EventFlag::BACKEND_DEFAULT),
         end_(device.type(), c10::EventFlag::BACKEND_DEFAULT) {}
 
   void Start() { start_.record(stream_); }
   void Stop() { end_.record(stream_); }
-  // Whether the device has reached the start, which until then is only queued.
+  // Returns whether the device has reached the queued start event.
   bool HasStarted() const { return start_.query(); }
 
   double Seconds() const {

@@ -1,4 +1,4 @@
-// Takes samples, as timing.py does.
+// Times the calls of one sample, as timing.py does.
 #ifndef TANDEM_RUNNER_NATIVE_TIMING_H_
 #define TANDEM_RUNNER_NATIVE_TIMING_H_
 
@@ -12,7 +12,7 @@
 
 namespace tandem::native {
 
-// Seconds on CLOCK_MONOTONIC.
+// Returns the seconds on CLOCK_MONOTONIC.
 double Now();
 
 class Timer {
@@ -20,18 +20,18 @@ class Timer {
   // With `cold_cache`, each call on an accelerator starts with nothing in its L2 cache.
   Timer(c10::Device device, bool cold_cache);
 
-  // Takes the number of a call, and runs off the clock.
+  // A hook takes the number of a call, and is not timed.
   using Hook = c10::function_ref<void(uint32_t)>;
 
   // Takes a TimeRequest, and returns fields of a TimeReply.
   Json Sample(Program& program, const Json& request, Hook before, Hook after);
 
  private:
-  // Returns the seconds of a call. It calls `before` on the clock, and waits only at the end.
+  // Returns the seconds per call, including `before`. Waits for the device only at the end.
   double TimePipelined(Program& program, uint32_t calls, uint32_t lead_in, Hook before);
 
   c10::Device device_;
-  // Zeroing it flushes the cache.
+  // Zeroing this buffer flushes the cache.
   at::Tensor flusher_;
 };
 

@@ -2,6 +2,6 @@
 
 import sys
 
-# Here, as an older Python cannot even parse the other modules.
+# Check the version here, because an older Python cannot even parse the other modules.
 if sys.version_info < (3, 9):  # noqa: UP036
     sys.exit(f"it is Python {sys.version.split()[0]}, but tandem needs 3.9 or later, with PyTorch")

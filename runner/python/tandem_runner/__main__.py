@@ -1,4 +1,4 @@
-"""Starts the fork server, or the module that the first argument names, or says why it cannot."""
+"""Starts the fork server, or runs the module of `commands` that the first argument names."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _NEEDED = "tandem needs PyTorch {}.{} or later".format(*_OLDEST_TORCH)
 
 
 def _import_torch() -> str:
-    """Returns what is wrong with PyTorch, if anything."""
+    """Imports PyTorch. Returns the reason if PyTorch is unusable, and otherwise ""."""
     try:
         import torch
     except Exception as error:
@@ -40,7 +40,7 @@ def _run_module(name: str) -> None:
 def _serve() -> None:
     os.set_inheritable(_WORKER_DESCRIPTOR, False)
     channel = Channel(socket.socket(fileno=_WORKER_DESCRIPTOR))
-    # Libraries ask on import whether CUDA is there; asked the usual way, forks could not use it.
+    # Libraries check for CUDA on import. The default check would make CUDA unusable in forks.
     os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
 
     cores, restarter = Cores(), Restarter()

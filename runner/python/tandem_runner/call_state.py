@@ -1,4 +1,7 @@
-"""Puts back the caches, lists and buffers that a call changes in its inputs and its module."""
+"""Restores the caches, lists and buffers that a call changes in its inputs and its module.
+
+Each such value is a slot. A slot's name is a path, `ROOT/0/2`, and is equal in every subject.
+"""
 
 from __future__ import annotations
 
@@ -12,11 +15,11 @@ import torch
 from tandem_runner import nesting, tensors
 from tandem_runner.snapshots import TensorSnapshot
 
-# The root of everything that a call is passed. A module's attribute is a root of its own.
+# The root of the slots in a call's inputs. Each module attribute or buffer has its own root.
 INPUTS = "(inputs)"
 
 _MISSING = object()
-# Deeper objects, such as a logger's, are seldom the model's own.
+# Objects nested deeper than this, such as a logger's members, seldom belong to the model.
 _DEEPEST = 8
 
 
@@ -93,7 +96,7 @@ def is_buffer(place: str) -> bool:
 
 
 class CallState:
-    """A snapshot of the `wanted` places, or of all. A place has one name in every subject."""
+    """A snapshot of the slots named in `wanted`, or of all slots if `wanted` is None."""
 
     def __init__(
         self, module: torch.nn.Module, inputs: object, wanted: Collection[str] | None = None
@@ -108,7 +111,7 @@ class CallState:
         self._places.update(_places_in(INPUTS, inputs, seen, wanted))
         for prefix, owner in module.named_modules():
             for kind, members in (("attribute", vars(owner)), ("buffer", owner._buffers)):
-                # The members of a scripted module are kept by LibTorch.
+                # A scripted module keeps its members in LibTorch, not in a dict.
                 if isinstance(members, dict):
                     self._owners.append((f"{prefix}:{kind}:", members, copy.copy(members)))
                 for name, value in members.items():
@@ -124,6 +127,7 @@ class CallState:
             self._owners = []
 
     def changes(self) -> dict[str, _Place]:
+        """Returns the slots that differ from the snapshot, by name."""
         changed = {name: place for name, place in self._places.items() if place.differs()}
         for start, members, saved in self._owners:
             for name in (members.keys() | saved.keys()) - tensors.MODULE_INTERNALS:
@@ -133,13 +137,13 @@ class CallState:
         return changed
 
     def attributes(self) -> dict[str, object]:
-        """What the module's attributes and buffers were, by the names of their places."""
+        """Returns the saved values of the module's attributes and buffers, by slot name."""
         return {
             start + name: value for start, _, saved in self._owners for name, value in saved.items()
         }
 
     def restore_all(self) -> None:
-        """Looks for changes first, so it suits a snapshot of all places."""
+        """Restores only the slots that have changed. Use it on a snapshot of all slots."""
         for place in self.changes().values():
             place.restore()
 

@@ -1,4 +1,4 @@
-"""One JSON message to a line, over a Unix stream socket."""
+"""Sends and receives JSON messages, one per line, over a Unix stream socket."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from typing import Any
 
 Message = dict[str, Any]
 
-# Python takes a buffer this small from its own pool, which leaves the heap to the model.
+# Python allocates a buffer this small from its own pool, so reads do not disturb the model's heap.
 _CHUNK_BYTES = 448
 _MAX_DESCRIPTORS = 2
 
 
 def _as_valid_unicode(value: Any) -> Any:
-    """Escapes lone surrogates, for which Protobuf would reject the whole message."""
+    """Escapes lone surrogates, which would make Protobuf reject the whole message."""
     if isinstance(value, str):
         return value.encode("utf-8", "backslashreplace").decode("utf-8")
     if isinstance(value, dict):
@@ -49,7 +49,7 @@ class Channel:
         return message
 
     def take_descriptors(self) -> list[int]:
-        """Hands over the descriptors that came with the last message."""
+        """Returns the descriptors that came with the last message. The caller owns them."""
         descriptors, self._descriptors = self._descriptors, []
         return descriptors
 

@@ -1,4 +1,4 @@
-"""Splits a tensor of any layout into strided tensors, and puts it together again."""
+"""Splits a sparse or nested tensor into strided tensors, its components, and rejoins them."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import torch
 
 from tandem_runner import storages, tensors
 
-# By suffix of the whole tensor's name.
+# A key is the whole tensor's name plus a suffix such as ".values".
 Components = dict[str, torch.Tensor]
 
 
@@ -26,7 +26,7 @@ def _split(tensor: Any) -> Components:
     if _is_strided(tensor):
         return {"": tensor}
     if tensor.layout == torch.jagged:
-        # Not detached: jagged tensors have one shape only while they hold the same offsets object.
+        # Do not detach: two jagged tensors have equal shapes only if they share an offsets object.
         return {f".{name}": getattr(tensor, name) for name in tensor.__tensor_flatten__()[0]}
     tensor = tensor.detach()
     if tensor.is_mkldnn:
@@ -81,13 +81,13 @@ def _flatten(named: Mapping[str, torch.Tensor], split: Mapping[int, Components])
 
 
 def of(named: Mapping[str, torch.Tensor]) -> Components:
-    """Strided tensors that share the memory of the given ones. A strided tensor is its own."""
+    """Returns the tensors' components without copying. A strided tensor is its own component."""
     return _flatten(named, {id(tensor): _split(tensor) for tensor in named.values()})
 
 
 @contextmanager
 def editing(named: Mapping[str, torch.Tensor]) -> Iterator[Components]:
-    """Yields the components. The tensors then take on whatever was done to those in place."""
+    """Yields the components, and afterwards applies any in-place edits to the whole tensors."""
     distinct = {id(tensor): tensor for tensor in named.values()}
     split = {key: _split(tensor) for key, tensor in distinct.items()}
     yield _flatten(named, split)

@@ -1,7 +1,6 @@
-"""Keeps OpenMP's binding of the main thread from spreading to everything that it starts.
+"""Records the process state that importing PyTorch changes: CPU affinity and the environment.
 
-With OMP_PROC_BIND, OpenMP pins the main thread to one core as PyTorch is imported. Threads and
-processes inherit that, so compilers would share one core, and Inductor would count only one.
+This module must not import PyTorch, and its objects must be created before PyTorch is imported.
 """
 
 from __future__ import annotations
@@ -12,7 +11,11 @@ from contextlib import contextmanager
 
 
 class Cores:
-    """To be made before PyTorch is imported."""
+    """Keeps child threads and processes from inheriting OpenMP's binding of the main thread.
+
+    With OMP_PROC_BIND, importing PyTorch pins the main thread to one core. If children inherited
+    that binding, all compilers would share one core, and Inductor would count only one.
+    """
 
     def __init__(self) -> None:
         self._all = os.sched_getaffinity(0)
@@ -22,14 +25,14 @@ class Cores:
         return len(self._all)
 
     def release(self) -> None:
-        """Lets this thread run on any core, and remembers where OpenMP had put it."""
+        """Lets this thread run on any core, and remembers the cores that OpenMP had bound it to."""
         current = os.sched_getaffinity(0)
         if current != self._all:
             self._bound = current
             os.sched_setaffinity(0, self._all)
 
     def bind(self) -> None:
-        """Puts this thread back where OpenMP had it, which GNU's would never do again."""
+        """Restores OpenMP's binding of this thread. GNU OpenMP binds a thread only once."""
         os.sched_setaffinity(0, self._bound)
 
     @contextmanager

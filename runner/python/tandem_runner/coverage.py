@@ -1,7 +1,7 @@
 """Finds the share of a model's operators, and of their time, that Dynamo captured.
 
-Compiled code fuses operators out of sight, so the captured graphs run as they are, in a marked
-region, under the profiler.
+A compiler fuses operators, which hides them from the profiler. So the captured graphs are run
+uncompiled, inside a named profiler region.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ def _marked(output_graph: object, graph: torch.fx.GraphModule, *_: object) -> Ca
 
 
 def mark_graphs() -> None:
-    """Takes the place of whichever compiler Dynamo would call, so it works for a user's backend."""
+    """Replaces the compiler that Dynamo would call, so that this works for a user's backend too."""
     global _marking
     with suppress(ImportError, AttributeError):
         output_graph = importlib.import_module("torch._dynamo.output_graph").OutputGraph
@@ -53,7 +53,7 @@ def _is_operator(event: Any) -> bool:
 
 def _classify(events: list[Any]) -> Iterator[tuple[Any, bool]]:
     """Yields each outermost operator, and whether it was captured."""
-    # A backward node has the number of the last forward operator that saw that number.
+    # A backward node has the sequence number of the last forward operator with that number.
     captured_nodes: dict[int, bool] = {}
     for event in sorted(filter(_is_operator, events), key=lambda event: event.time_range.start):
         ancestors = list(_ancestors(event))
@@ -62,7 +62,7 @@ def _classify(events: list[Any]) -> Iterator[tuple[Any, bool]]:
             captured = any(above.name == _REGION for above in ancestors)
             captured_nodes[event.sequence_nr] = captured
         elif node.sequence_nr < 0:
-            # It only stores a gradient.
+            # This node only accumulates a gradient.
             continue
         else:
             captured = captured_nodes.get(node.sequence_nr, False)

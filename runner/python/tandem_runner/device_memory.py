@@ -1,4 +1,4 @@
-"""Reads how full a GPU is. `api` is the device's module, such as torch.cuda."""
+"""Reads a GPU's memory statistics. `api` is the device's module, such as torch.cuda."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 
 from tandem_runner.channel import Message
 
-# The most that the allocator had reserved before its statistics were last reset.
+# The allocator's peak of reserved bytes, kept across resets of its statistics.
 _earlier_peak_bytes = 0
 
 
@@ -18,7 +18,7 @@ def _peak_reserved(api: Any) -> int:
 
 
 def reset_peak(api: Any) -> None:
-    """Resets the allocator's peaks, but not the one that `describe` gives."""
+    """Resets the allocator's peak statistics. The peak that `describe` reports is kept."""
     _peak_reserved(api)
     api.reset_peak_memory_stats()
 

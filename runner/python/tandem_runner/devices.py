@@ -1,4 +1,4 @@
-"""The one device that a subject runs on."""
+"""Opens and configures the one device that a subject runs on."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ TORCH_TYPES = {"cpu": "cpu", "cuda": "cuda", "rocm": "cuda", "xpu": "xpu"}
 
 
 def api_of(kind: str) -> Any:
-    """PyTorch's module for the kind of device, such as torch.cuda."""
+    """Returns PyTorch's module for the kind of device, such as torch.cuda."""
     return torch.get_device_module(TORCH_TYPES[kind])
 
 
@@ -45,7 +45,7 @@ class Device:
             raise UnsupportedError(f"this {self.kind} device cannot compute in {dtype}")
 
     def configure(self, tf32: bool, deterministic: bool, cudnn_benchmark: bool) -> None:
-        """Sets TF32 either way: by default, convolutions use it and matrix products do not."""
+        """Applies the job's settings. TF32 is always set, as its default varies by operator."""
         if self.kind != "cpu":
             torch.set_float32_matmul_precision("high" if tf32 else "highest")
             torch.backends.cudnn.allow_tf32 = tf32
@@ -59,7 +59,7 @@ class Device:
             torch.backends.cudnn.deterministic = True
 
     def settings(self) -> dict[str, str]:
-        """The switches that trade precision for speed."""
+        """Returns the current values of the settings that trade precision for speed."""
         readers: dict[str, Callable[[], object]] = {
             "float32_matmul_precision": torch.get_float32_matmul_precision,
             "deterministic": torch.are_deterministic_algorithms_enabled,
@@ -78,17 +78,17 @@ class Device:
             try:
                 settings[name] = str(read()).lower()
             except RuntimeError:
-                # Reading TF32 the old way raises once a model has set it the new way.
+                # The old TF32 getters raise once a model has used the new setters.
                 settings[name] = "by operator"
             except AttributeError:
                 continue
         return settings
 
     def start_libraries(self) -> None:
-        """Pays for loading a GPU's libraries for products and convolutions, such as cuBLAS."""
+        """Loads a GPU's libraries, such as cuBLAS and cuDNN, so that no timed call does."""
         if self.kind == "cpu":
             return
-        # A model that needs a library will meet the same failure, and one that does not can run.
+        # Ignore failures: a model that needs the library will report the same error itself.
         with suppress(RuntimeError):
             matrix = torch.ones(8, 8, device=self.torch_device)
             torch.nn.functional.linear(matrix @ matrix, matrix, matrix[0])
@@ -96,8 +96,8 @@ class Device:
         self.synchronize()
 
     def free_workspaces(self) -> None:
-        """Frees cuBLAS's workspaces, so that only calls that need one have it in their peak."""
-        # A graph may have recorded a workspace's address.
+        """Frees cuBLAS's workspaces, so that they add only to the peak of calls that need them."""
+        # A CUDA graph may have recorded a workspace's address.
         if self.torch_device.type == "cuda" and not graphs.exist():
             with suppress(AttributeError):
                 torch._C._cuda_clearCublasWorkspaces()
@@ -105,7 +105,7 @@ class Device:
 
 @functools.cache
 def distrust_empty_amdsmi() -> None:
-    """Has PyTorch ask HIP when amdsmi counts no GPU, as it does if its library is loaded twice."""
+    """Makes PyTorch ask HIP if amdsmi counts no GPU, which happens when amdsmi is loaded twice."""
     cuda: Any = torch.cuda
     with suppress(AttributeError):
         count = cuda._device_count_amdsmi
@@ -113,12 +113,16 @@ def distrust_empty_amdsmi() -> None:
 
 
 def confirm_identity(kind: str, expected: str, api: Any) -> None:
-    """A mask is only a request, and a job on another worker's GPU would spoil both timings."""
+    """Raises InfraError unless PyTorch sees only the worker's device.
+
+    The runtime may ignore a device mask, and a job on another worker's GPU would spoil the timings
+    of both workers.
+    """
     if (count := api.device_count()) != 1:
         raise InfraError(f"PyTorch sees {count} {kind} devices, and should see only {expected}")
     properties = api.get_device_properties(0)
     found = expected
-    # A MIG instance or a tile may answer with its card's identity, or with its own.
+    # MIG instances and tiles are not checked: they may report the identity of the whole card.
     if kind == "cuda" and expected.startswith("GPU-") and hasattr(properties, "uuid"):
         found = "GPU-" + str(properties.uuid).removeprefix("GPU-")
     elif kind == "rocm" and hasattr(properties, "pci_bus_id"):
@@ -140,7 +144,7 @@ def open_device(kind: str) -> Device:
     if not torch.accelerator.is_available():
         raise InfraError(f"PyTorch finds no {kind} device")
     try:
-        # Pays for the device's context, and finds out whether another process has the device.
+        # Create the device's context now. This fails if another process holds the device.
         torch.zeros(1, device=torch_device)
     except RuntimeError as error:
         if "in forked subprocess" in str(error):

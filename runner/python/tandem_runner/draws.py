@@ -25,6 +25,12 @@ def _converted(value: Any, source: torch.dtype, target: torch.dtype) -> Any:
 
 
 class NarrowDraws(TorchDispatchMode):
+    """Draws random numbers in the job's dtype, so that the float64 reference gets the same ones.
+
+    Different numbers would look like a large rounding error of the baseline, and the tolerance
+    would then let any error of the candidate pass.
+    """
+
     def __init__(self, dtype: torch.dtype) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._dtype = dtype

@@ -1,4 +1,4 @@
-"""Turns exceptions into the protocol's Failure."""
+"""Defines the runner's errors, and classifies any exception as a Failure message."""
 
 from __future__ import annotations
 
@@ -22,29 +22,29 @@ _OUT_OF_MEMORY_TEXTS = (
     "DefaultCPUAllocator: can't allocate memory",
     "DefaultCPUAllocator: not enough memory",
     "std::bad_alloc",
-    # The CUDA and HIP runtimes, also through Triton, and allocators whose error became a text.
+    # From the CUDA and HIP runtimes, from Triton, and from allocator errors passed on as text.
     ": out of memory",
     "CUDA out of memory",
     "HIP out of memory",
     "XPU out of memory",
     "_ERROR_OUT_OF_MEMORY",
-    # The vendors' libraries, such as cuBLAS, cuDNN and hipBLAS.
+    # From vendors' libraries, such as cuBLAS, cuDNN and hipBLAS.
     "_ALLOC_FAILED",
     "_ALLOCATION_FAILED",
     "miopenStatusAllocFailed",
     "rocblas_status_memory_error",
-    # Intel's runtimes.
+    # From Intel's runtimes.
     "_ERROR_OUT_OF_DEVICE_MEMORY",
     "_ERROR_OUT_OF_HOST_MEMORY",
     "_ERROR_OUT_OF_RESOURCES",
 )
-# AOTInductor's code says no more than this, whatever went wrong.
+# Code from AOTInductor reports every error with this text, and gives no cause.
 _NO_REASON_TEXT = "API call failed at"
 _DEVICE_BUSY_TEXT = "busy or unavailable"
 
 
 class RunnerError(Exception):
-    """A failure whose message says it all."""
+    """An error whose message is shown to the user as it is, with no exception type."""
 
     kind = "ERROR_KIND_EXCEPTION"
 
@@ -66,7 +66,7 @@ def warning(kind: str, message: str) -> Message:
 
 
 def suggest(name: str, known: Iterable[str], prefix: str = "") -> str:
-    """The end of a message about an unknown name: the nearest names, or all if there are few."""
+    """Returns a hint to end a message about an unknown name: close matches, or a short list."""
     by_lower_case = {candidate.lower(): prefix + candidate for candidate in known}
     if nearest := difflib.get_close_matches(name.lower(), by_lower_case):
         return f"; did you mean {' or '.join(by_lower_case[match] for match in nearest)}?"
@@ -89,7 +89,7 @@ def _summary(error: BaseException) -> str:
 
 
 def summaries(error: BaseException) -> Iterator[str]:
-    """Of the error and its causes."""
+    """Yields the type and message of the error and of each of its causes."""
     return map(_summary, _with_causes(error))
 
 
@@ -104,12 +104,12 @@ def _is_out_of_memory(error: BaseException) -> bool:
 
 
 def to_failure(error: BaseException, *, allocation_failed: bool = False) -> Message:
-    """`allocation_failed` says that the GPU's allocator has just run out of memory."""
+    """Returns a Failure message. `allocation_failed` means that a GPU allocation just failed."""
     kind, message = RunnerError.kind, _summary(error)
     if isinstance(error, RunnerError):
         kind, message = error.kind, str(error)
     elif isinstance(error, ModuleNotFoundError) and error.name in MODEL_LIBRARIES:
-        # The pin keeps pip from replacing the PyTorch under test.
+        # Pin torch, so that pip does not replace the PyTorch under test.
         pins = [str(error.name), f"torch=={torch.__version__.partition('+')[0]}"]
         command = shlex.join([sys.executable, "-m", "pip", "install", *pins])
         kind = UnsupportedError.kind

@@ -1,9 +1,9 @@
-"""The weights and inputs that all of a job's subjects share, as built: before any cast.
+"""Writes and reads the fixture: the uncast weights and inputs that a job's subjects share.
 
 The file holds only a dict of strided tensors, which any version of PyTorch can read.
 
-Nothing here makes a large temporary copy. Freeing one would raise glibc's mmap and trim thresholds
-for good, and the model would then run at another speed than in the user's own process.
+Nothing here may make a large temporary copy. Freeing the copy would permanently raise glibc's mmap
+and trim thresholds, and the model would run at a different speed than in the user's process.
 """
 
 from __future__ import annotations
@@ -21,13 +21,13 @@ from tandem_runner.errors import OUT_OF_MEMORY, InfraError, RunnerError
 
 # Half of glibc's initial mmap threshold.
 _PIECE_BYTES = 1 << 16
-# What a job needs on disk, in fixtures. worker/output_files.cc keeps the outputs within this.
+# A job's disk use, as a multiple of its fixture's size. The worker limits the outputs to fit.
 _JOB_SIZE = 1.5
 _GIB = 1 << 30
 
 
 class _TooLargeForDiskError(RunnerError):
-    """Like a lack of memory, this is the job's failure, so it is not tried again."""
+    """The job is too large. As with a lack of memory, the job fails and is not retried."""
 
     kind = OUT_OF_MEMORY
 
@@ -37,7 +37,7 @@ def _require_room(path: str, needed: float) -> None:
     free = shutil.disk_usage(folder).free
     if needed <= free:
         return
-    # Any worker should have a gibibyte, so another one is worth trying for a job that small.
+    # Any worker should have 1 GiB free, so retry a job that small on another worker.
     error = InfraError if needed <= _GIB else _TooLargeForDiskError
     raise error(
         f"not enough disk space: the job needs about {needed / _GIB:.2f} GiB for its weights, "
@@ -60,7 +60,10 @@ def _pieces(view: torch.Tensor) -> Iterator[torch.Tensor]:
 
 
 def _digest(views: Mapping[str, torch.Tensor]) -> str:
-    """Covers layout and aliasing, but not the gaps of a storage, which may be uninitialised."""
+    """Hashes values, layout and aliasing.
+
+    Gaps in a storage may be uninitialised, and are skipped.
+    """
     digest = hashlib.sha256()
     first_names: dict[int, str] = {}
     for name, view in views.items():
@@ -99,7 +102,7 @@ def save(path: str, views: Mapping[str, torch.Tensor], room: float = 1) -> None:
 
 
 def write(path: str, named: Mapping[str, torch.Tensor]) -> str:
-    """Returns a digest of the contents."""
+    """Writes the fixture, and returns a digest of its contents."""
     views = components.of(named)
     save(path, views, room=_JOB_SIZE)
     return _digest(views)
@@ -108,7 +111,7 @@ def write(path: str, named: Mapping[str, torch.Tensor]) -> str:
 def _convert_from(
     source: torch.Tensor, view: torch.Tensor, dtype: torch.dtype, device: torch.device
 ) -> None:
-    # The old storage is freed after the new one is made, as in a cast of the user's own.
+    # Free the old storage only after allocating the new one, as a user's own cast would.
     old = view.untyped_storage()
     view.data = source
     storages.convert([(view, dtype)], device)
@@ -120,7 +123,7 @@ def _load(path: str) -> dict[str, torch.Tensor]:
 
 
 def unshared(path: str, named: Mapping[str, torch.Tensor]) -> set[str]:
-    """The tensors that only the fixture or only `named` has, or that differ in shape or dtype."""
+    """Returns the names that only the fixture or only `named` has, or that differ in type or shape."""
     stored = {name: (view.shape, view.dtype) for name, view in _load(path).items()}
     found = set()
     for name, tensor in named.items():
@@ -137,11 +140,11 @@ def read_into(
     device: torch.device,
     is_whole: bool = True,
 ) -> None:
-    """Copies in place, so that no two subjects share a page and each tensor keeps its layout.
+    """Loads the fixture in place, so that tensors keep their layout and subjects share no pages.
 
-    A parameter that the job casts to `dtype_of` its name and dtype, or moves to `device`, goes
-    there straight from the file. So a model that was built without weights never takes up host
-    memory in float32. Unless `named` `is_whole`, the file may have more.
+    A parameter that the job casts (to `dtype_of(name, dtype)`) or moves to `device` is converted
+    straight from the file. A model built without weights thus never fills host memory in float32.
+    If `is_whole` is false, the file may hold more tensors than `named`.
     """
     stored = _load(path)
     with components.editing(named) as views:

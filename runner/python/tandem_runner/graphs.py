@@ -1,6 +1,6 @@
-"""Watches the recording of CUDA graphs, whether a compiler or the user's code records them.
+"""Tracks the recording of CUDA graphs, whether by a compiler or by the user's code.
 
-A replay allocates nothing, so only the recording shows how much memory a graph works in.
+A replay allocates nothing, so only the recording shows how much memory a graph uses.
 """
 
 from __future__ import annotations
@@ -23,16 +23,16 @@ Pool = tuple[int, ...]
 
 @dataclass
 class Totals:
-    """Of the whole process."""
+    """Counts the recordings of the whole process."""
 
     recordings: int = 0
-    # The charged clock leaves these out, as most graphs are recorded after the first call.
+    # Kept apart from `compile_time.now`, because most graphs are recorded after the first call.
     seconds: float = 0.0
 
 
 totals = Totals()
-# Each live graph's pool, and the most bytes in use there while it was recorded. It is None if the
-# allocator did not say.
+# Maps each live graph to its pool and the pool's peak bytes during recording, or to None if the
+# allocator did not report them.
 _graphs: weakref.WeakKeyDictionary[Any, tuple[Pool, int] | None] = weakref.WeakKeyDictionary()
 
 
@@ -85,7 +85,7 @@ def _add_seconds_since(start: float) -> None:
 
 @functools.cache
 def watch(api: Any) -> None:
-    """`api` is the device's module, such as torch.cuda."""
+    """Hooks the graph classes of `api`, the device's module, such as torch.cuda."""
     for name in _GRAPH_CLASSES:
         if hasattr(api, name):
             _watch_class(api, getattr(api, name))
@@ -96,7 +96,7 @@ def exist() -> bool:
 
 
 def unseen_bytes(api: Any) -> int | None:
-    """What replays use and the allocator counts as free. Returns None if that is not known."""
+    """Returns the bytes that replays use but the allocator counts as free, or None if unknown."""
     peaks: Counter[Pool] = Counter()
     for recorded in list(_graphs.values()):
         if recorded is None:

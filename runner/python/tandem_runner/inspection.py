@@ -1,4 +1,4 @@
-"""Carries out an InspectRequest. What cannot be found out is a warning, and never a failure."""
+"""Answers an InspectRequest. A measurement that fails becomes a warning, never a failure."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from tandem_runner.program import Program
 
 
 def _runs_a_graph(call: Callable[[], object]) -> bool:
-    """Dynamo rewrites a function so that it calls each of its graphs by such a name."""
+    """Returns whether the call runs a Dynamo graph. Dynamo names each graph `__compiled_fn...`."""
     profile = cProfile.Profile()
     profile.runcall(call)
     codes = [entry.code for entry in profile.getstats() if not isinstance(entry.code, str)]

@@ -54,7 +54,7 @@ def versions() -> dict[str, str]:
 
 
 def packages() -> list[str]:
-    """The names that import them, and the names that install them."""
+    """Returns the installed packages, by both import name and distribution name."""
     standard = sysconfig.get_path("stdlib")
     folders = [f for f in sys.path if f != standard and not f.endswith("lib-dynload")]
     names = [module.name for module in pkgutil.iter_modules(folders)]
@@ -64,7 +64,7 @@ def packages() -> list[str]:
 
 @functools.cache
 def build_id() -> str:
-    """Covers every file, as a developer's build changes while its version stays the same."""
+    """Hashes each PyTorch file's size and time, as a rebuild may leave the version unchanged."""
     digest = hashlib.sha256(repr(versions()).encode())
     for folder, subfolders, files in os.walk(os.path.dirname(torch.__file__)):
         subfolders[:] = sorted(set(subfolders) - {"__pycache__"})

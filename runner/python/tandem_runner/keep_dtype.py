@@ -1,4 +1,4 @@
-"""The inputs that a job does not cast to its dtype."""
+"""Implements `keep_dtype`, which names the inputs that a job must not cast."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _MAX_CAUSE_CHARACTERS = 3000
 class Argument(NamedTuple):
     """One input of a model."""
 
-    # Its position, its keyword, or both if the signature of `forward` gives the other.
+    # The input's position or keyword, or both if the signature of `forward` gives the other.
     names: tuple[str, ...]
     value: Any
 
@@ -50,7 +50,7 @@ def arguments(module: torch.nn.Module, inputs: Inputs) -> list[Argument]:
 
 
 def select(known: Sequence[Argument], names: Sequence[str]) -> list[Argument]:
-    """The arguments that the job's `keep_dtype` names."""
+    """Returns the arguments that the job's `keep_dtype` names. Raises for an unknown name."""
     for name in names:
         if not any(name in argument.names for argument in known):
             raise errors.RunnerError(
@@ -69,7 +69,7 @@ def _is_dtype_mismatch(text: str) -> bool:
 
 @contextmanager
 def suggested(cast: Sequence[Argument]) -> Iterator[None]:
-    """Points to `keep_dtype` if dtypes do not match. `cast` holds the inputs that were cast."""
+    """Adds advice on `keep_dtype` to a dtype mismatch. `cast` holds the inputs that were cast."""
     try:
         yield
     except errors.RunnerError:

@@ -12,7 +12,7 @@ _MAX_STACK_WORDS = 1000
 
 
 def _pad_heap(draw: random.Random) -> None:
-    """Takes blocks of many sizes for good, since malloc serves each size from its own holes."""
+    """Leaks blocks of many sizes, since malloc keeps a separate free list for each size."""
     malloc = ctypes.CDLL(None).malloc
     malloc.argtypes = [ctypes.c_size_t]
     for _ in range(128):
@@ -20,7 +20,10 @@ def _pad_heap(draw: random.Random) -> None:
 
 
 def run_shifted(seed: int, function: Callable[[], None]) -> None:
-    """Calls `function` with the heap, mappings and stack shifted, unless `seed` is 0."""
+    """Calls `function` with the heap, mappings and stack shifted at random, unless `seed` is 0.
+
+    Each subject then has its own memory layout, so the effect of layout on speed averages out.
+    """
     if seed == 0:
         function()
         return
@@ -31,5 +34,5 @@ def run_shifted(seed: int, function: Callable[[], None]) -> None:
         mmap.mmap(-1, mmap.PAGESIZE * int(2 ** draw.uniform(0, 11)), mmap.MAP_PRIVATE)
         for _ in range(16)
     ]
-    # Surplus arguments of a C call lie on the stack for as long as it lasts.
+    # The extra arguments of a C call stay on the stack until the call returns.
     ctypes.PYFUNCTYPE(None)(function)(*[0] * draw.randrange(_MAX_STACK_WORDS))

@@ -11,7 +11,10 @@ _T = TypeVar("_T")
 
 
 def record(call: Callable[[], _T], *, shapes: bool, memory: bool) -> tuple[_T, list[Any] | None]:
-    """Returns the call's result, and all threads' events by time, or None if it cannot profile."""
+    """Returns the call's result and all threads' events in time order (None if unavailable).
+
+    This uses the legacy profiler, because Kineto starts slowly, prints, and opens any GPU.
+    """
     autograd: Any = torch._C._autograd
     try:
         profiler: Any = torch._C._profiler
@@ -23,7 +26,7 @@ def record(call: Callable[[], _T], *, shapes: bool, memory: bool) -> tuple[_T, l
         )
         autograd._enable_profiler_legacy(config)
     except Exception:
-        # The model runs a profiler of its own, or this PyTorch has dropped the old one.
+        # The model runs its own profiler, or this PyTorch no longer has the legacy profiler.
         return call(), None
     try:
         result = call()

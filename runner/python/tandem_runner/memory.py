@@ -1,4 +1,4 @@
-"""Finds the most memory that a model's tensors take during a call."""
+"""Measures the peak memory that a model's tensors use during a call."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from tandem_runner.workload import Workload
 
 
 class UnknownPeakError(Exception):
-    """Its message says why any figure would be wrong."""
+    """The peak cannot be measured correctly. The message gives the reason."""
 
 
 def _resident_bytes(workload: Workload) -> int:
@@ -21,7 +21,7 @@ def _resident_bytes(workload: Workload) -> int:
 
 
 def _peak_on_cpu(workload: Workload, call: Callable[[], object]) -> int | None:
-    """The CPU allocator keeps no statistics, but reports each block to a profiler."""
+    """Sums the profiler's allocation events, because the CPU allocator keeps no statistics."""
     resident = _resident_bytes(workload)
     _, events = legacy_profiler.record(call, shapes=False, memory=True)
     if events is None:
@@ -37,8 +37,8 @@ def _peak_on_gpu(workload: Workload, backend: Backend, call: Callable[[], object
     if not hasattr(api, "max_memory_allocated"):
         return None
     if backend.whole_graph:
-        # Such a backend may work on a copy of the weights, even outside PyTorch's allocator, and
-        # leave the module's idle. So the weights count once, and the rest is what a call takes.
+        # Such a backend may use its own copy of the weights, even outside PyTorch's allocator. So
+        # count the weights once, and add what a call allocates.
         device.free_workspaces()
         left_out = api.memory_allocated() - _resident_bytes(workload)
     else:

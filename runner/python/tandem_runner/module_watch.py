@@ -1,4 +1,4 @@
-"""Notices what becomes of a module's parameters and buffers."""
+"""Detects changes to a module's parameters and buffers, and to a call's inputs."""
 
 from __future__ import annotations
 
@@ -42,6 +42,8 @@ def _change(before: _Seen | None, after: _Seen | None) -> str:
 
 
 class ModuleWatch:
+    """Compares a module's parameters and buffers with their state at construction."""
+
     def __init__(self, module: torch.nn.Module) -> None:
         self._module = module
         self._before = self._look()
@@ -55,6 +57,7 @@ class ModuleWatch:
         return {name: _change(self._before.get(name), after.get(name)) for name in names}
 
     def changes(self) -> list[Message]:
+        """Returns ModuleChange messages."""
         found = [{"name": name, "change": how} for name, how in self._changes().items() if how]
         return found[:_MAX_CHANGES]
 

@@ -16,7 +16,7 @@ _NEVER_OPENED = (torch.Tensor, torch.nn.Module, enum.Enum, ModuleType, type, num
 
 
 class Access(NamedTuple):
-    """One step into a container."""
+    """One step of a path into a container: an attribute access or an index."""
 
     by_attribute: bool
     key: Any
@@ -47,7 +47,7 @@ def can_open(value: object) -> bool:
 
 
 def children(value: object) -> list[tuple[Access, object]]:
-    """Named alike for like containers, since backends turn lists into tuples and the like."""
+    """Returns a container's members. Lists and tuples are keyed alike, as backends swap them."""
     if not can_open(value):
         return []
     if isinstance(value, (tuple, list, deque)):
@@ -57,7 +57,7 @@ def children(value: object) -> list[tuple[Access, object]]:
     elif dataclasses.is_dataclass(value):
         members = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     else:
-        # Objects such as key-value caches also note their dtype and device, which are not results.
+        # Objects such as key-value caches also store their dtype and device, which are not results.
         members = {
             name: member
             for name, member in _attributes(value).items()
@@ -73,7 +73,7 @@ def walk(
     path: Path = (),
     ancestors: tuple[int, ...] = (),
 ) -> Iterator[tuple[Path, object]]:
-    """Yields all that has nothing inside it."""
+    """Yields each leaf with its path. An empty or recursive container counts as a leaf."""
     inside = [] if id(value) in ancestors else children_of(value)
     if not inside:
         yield path, value
@@ -82,7 +82,7 @@ def walk(
 
 
 def name_of(root: str, path: Path) -> str:
-    """Such as `root.logits[0]`."""
+    """Formats a path, as in `root.logits[0]`."""
     return root + "".join(_label(access.key) for access in path)
 
 

@@ -1,7 +1,7 @@
-"""Gives each timed call input values that no call has had, in the tensors that the user made.
+"""Writes new values into the model's input tensors for each timed call.
 
-Floats are scaled by factors from 0.5 to 1, which keeps their signs and zeros. Integers, such
-as tokens, change places within their rows. runner/native/new_inputs.cc does the same.
+Floats are scaled by factors from 0.5 to 1, which keeps their signs and zeros. Integers, such as
+tokens, are shuffled within their rows. runner/native/new_inputs.cc does the same.
 """
 
 from __future__ import annotations
@@ -16,11 +16,11 @@ from tandem_runner import tensors
 _PERIOD = 1 << 16
 # An odd step visits every offset once in a period.
 _OFFSET_STEP = 40503
-# One window of factors covers the last dimensions, up to at least this many elements.
+# A window of factors covers the last dimensions, and has at least this many elements if it can.
 _LEAST_WINDOW = 64
 # A row this short may be a box or a point, whose elements must share a factor to stay in order.
 _LONGEST_RECORD = 8
-# Fewer columns have too few orders for every call to get its own.
+# With fewer columns, there are too few permutations to give each call its own.
 _LEAST_COLUMNS = 8
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.complex64)
 _INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
@@ -31,7 +31,7 @@ def _is_ascending(tensor: torch.Tensor) -> bool:
 
 
 def _inner_columns(tensor: torch.Tensor) -> range:
-    """Leaves out each row's first and last token, and any padding beyond them."""
+    """Returns the columns to shuffle: all but each row's first and last token and its padding."""
 
     def margin(rows: torch.Tensor) -> int:
         run = int((rows == rows[..., :1]).long().cumprod(-1).sum(-1).max())
@@ -41,7 +41,7 @@ def _inner_columns(tensor: torch.Tensor) -> range:
 
 
 def is_scalable(tensor: torch.Tensor) -> bool:
-    """A single number is more likely a setting than data, and compilers specialise on it."""
+    """Rejects a single number, which is more likely a setting that compilers specialise on."""
     return (
         tensor.layout == torch.strided
         and tensor.dtype in _FLOATS
@@ -50,7 +50,7 @@ def is_scalable(tensor: torch.Tensor) -> bool:
 
 
 def _is_data(tensor: torch.Tensor) -> bool:
-    """False for masks, positions, offsets and single numbers."""
+    """Returns False for masks, positions, offsets and single numbers."""
     if not (is_scalable(tensor) or (tensor.layout == torch.strided and tensor.dtype in _INTEGERS)):
         return False
     tensor = tensors.unexpanded(tensor)
@@ -63,7 +63,7 @@ def _is_data(tensor: torch.Tensor) -> bool:
 
 
 def is_ordinary_data(tensor: torch.Tensor) -> bool:
-    """Whether it can get new values. A symmetric matrix or a short row of tokens cannot."""
+    """Returns whether the tensor can get new values. Symmetric matrices and short rows cannot."""
     if not _is_data(tensor):
         return False
     tensor = tensors.unexpanded(tensor)
@@ -74,16 +74,21 @@ def is_ordinary_data(tensor: torch.Tensor) -> bool:
 
 
 def is_fixed_data(tensor: torch.Tensor) -> bool:
-    """Whether it keeps its values though a backend could gain by that, as it cannot by labels."""
+    """Returns whether the tensor cannot get new values, although a backend could exploit that.
+
+    Labels do not count: a backend gains nothing from fixed labels.
+    """
     if not tensors.is_plain(tensor) or tensor.layout != torch.strided:
         return True
     return tensor.ndim > 1 and _is_data(tensor) and not is_ordinary_data(tensor)
 
 
 class _Input:
+    """One input tensor, with its original values and a table of random factors."""
+
     def __init__(self, tensor: torch.Tensor, dtype: torch.dtype) -> None:
         self._target = tensors.unexpanded(tensor)
-        # In the job's dtype, so that the reference gets the same rounded values.
+        # Keep the values in the job's dtype, so that the reference gets the same rounded values.
         self._original = tensors.off_heap(self._target.shape, dtype, tensor.device)
         self._original.copy_(self._target)
         self._columns: range | None = None
@@ -125,7 +130,10 @@ class _Input:
 
 class NewInputs:
     def __init__(self, data: list[tuple[torch.Tensor, torch.dtype]], chosen: list[int]) -> None:
-        """The tensors of `data` must hold the user's values. `chosen` are places in that list."""
+        """Varies the tensors at the indexes `chosen` of `data`.
+
+        They must hold the user's values.
+        """
         self._inputs = [_Input(*data[place]) for place in chosen]
         self._seed = 0
 

@@ -9,11 +9,11 @@ from contextlib import suppress
 from http import HTTPStatus
 from urllib.error import HTTPError, URLError
 
-# A compiler or a C++ library passes on only the text of the error.
+# A compiler or a C++ library passes on only the text of a disk error.
 _FULL_DISK_TEXTS = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
-# With less room than this, a file may have been cut short without an error.
+# With less free space than this, a file may have been truncated without an error.
 _FULL_DISK_BYTES = 16 << 20
-# By package and name, as these libraries may not be installed.
+# Listed by package and class name, as these libraries may not be installed.
 _CONNECTION_ERRORS = {
     ("httpx", "TransportError"),
     ("requests", "ConnectionError"),
@@ -26,7 +26,7 @@ def is_full_disk(error: BaseException) -> bool:
     if any(text in str(error) for text in _FULL_DISK_TEXTS):
         return True
     with suppress(KeyError, OSError):
-        # A subject's temporary folder lies beside its compiler caches.
+        # A subject's temporary folder is on the same disk as its compiler caches.
         return shutil.disk_usage(os.environ["TMPDIR"]).free < _FULL_DISK_BYTES
     return False
 
@@ -39,7 +39,7 @@ def http_status(error: BaseException) -> int | None:
 
 
 def is_failed_download(error: BaseException) -> bool:
-    """Whether a server could not be reached, or could not answer for now."""
+    """Returns whether a server was unreachable or temporarily unable to answer."""
     if (status := http_status(error)) is not None:
         busy = status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
         return busy or status >= HTTPStatus.INTERNAL_SERVER_ERROR

@@ -1,4 +1,4 @@
-"""Writes a call's outputs where the worker can judge them."""
+"""Writes a call's outputs to a file, for the worker to check."""
 
 from __future__ import annotations
 
@@ -33,13 +33,13 @@ _ADDRESS = re.compile(r"0x[0-9a-f]+")
 
 @dataclass(frozen=True)
 class Part:
-    """Something to be checked, of any structure."""
+    """A named output to check. The value may be nested."""
 
     name: str
     value: object
-    # More fields for the Output message of each of its leaves.
+    # Extra fields for the Output message of each leaf.
     fields: Message = field(default_factory=dict)
-    # A loss scale. The leaves are divided by it one at a time, as they are written.
+    # The loss scale. Each leaf is divided by the scale as it is written.
     scaled_by: float = 1.0
 
 
@@ -73,7 +73,7 @@ def as_tensor(leaf: object) -> torch.Tensor | None:
 
 
 def readable(name: str, tensor: torch.Tensor) -> torch.Tensor:
-    """A plain tensor in a dtype that the worker knows."""
+    """Converts to a plain tensor in a dtype that the worker can read."""
     if tensor.is_meta or type(tensor).__name__ == "FakeTensor":
         raise RunnerError(f"{name} is a meta tensor or a FakeTensor, so it has no values")
     if tensor.is_quantized:
@@ -107,7 +107,7 @@ def _bounded(text: str) -> str:
 
 
 def leaves_of(parts: list[Part]) -> list[Part]:
-    """One part for each leaf. This runs whatever work an iterator has put off."""
+    """Flattens the parts into one part per leaf. This runs any work that an iterator deferred."""
     return [
         replace(part, name=name, value=leaf)
         for part in parts

@@ -7,7 +7,7 @@ import re
 import resource
 from collections.abc import Callable
 
-# As the profiler names built-in functions. Clocks of CPU time stop with the process.
+# Matches cProfile's names of built-ins that wait or read a wall clock. CPU clocks are safe.
 _SEES_TIME_PASS = re.compile(
     r"time\.(sleep|time|monotonic|perf_counter|clock_gettime)|select\.|'acquire' of|socket|now>"
 )
@@ -22,6 +22,7 @@ def _blocks(call: Callable[[], object]) -> bool:
 
 
 def is_pausable(call: Callable[[], object]) -> bool:
+    """Returns False if a call could progress while its process is stopped, as a sleep would."""
     profile = cProfile.Profile()
     try:
         profile.enable()

@@ -1,4 +1,4 @@
-"""Measures the most that a device moves and computes in a second."""
+"""Measures a device's peak memory bandwidth and peak FLOPS."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from tandem_runner.devices import Device
 
 _TRIES = 5
 _LARGEST_MATRIX = 16384
-# A product that takes this long has reached the device's speed.
+# A matrix product that takes this long runs at the device's full speed.
 _ENOUGH_SECONDS = 0.01
-# Two buffers or matrices of 1 GiB, and room to spare.
+# Enough for two buffers or matrices of 1 GiB, with room to spare.
 _NEEDED_GPU_GIB = 3
 
 
@@ -31,11 +31,11 @@ def _best_seconds(device: Device, work: Callable[[], object]) -> float:
 
 
 def _bytes_per_second(device: Device) -> float:
-    """Of memory, with buffers too large for any cache."""
+    """Measures memory bandwidth, with buffers too large for any cache."""
     size = (128 << 20) if device.kind == "cpu" else (1 << 30)
     values = torch.ones(size // 4, device=device.torch_device)
     copy = torch.empty_like(values)
-    # Each reads and writes the whole. Which is faster depends on the device.
+    # Both ways read and write the whole buffer. Which is faster depends on the device.
     ways = (lambda: copy.copy_(values), values.neg_)
     return 2 * size / min(_best_seconds(device, way) for way in ways)
 
@@ -51,7 +51,7 @@ def _flops_per_second(device: Device, dtype: torch.dtype) -> float:
 
 
 def measure(device: Device, dtype: torch.dtype) -> Message:
-    # The worker would take a refused allocation as a sign that the sides do not fit together.
+    # Check first: the worker reads a failed allocation as the two sides not fitting together.
     if device.kind != "cpu" and device.api.mem_get_info()[0] < _NEEDED_GPU_GIB << 30:
         raise MemoryError(f"the GPU has less than {_NEEDED_GPU_GIB} GiB free")
     return {

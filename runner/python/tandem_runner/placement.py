@@ -1,6 +1,6 @@
 """Finds the tensors that must stay on the CPU when a model runs on an accelerator.
 
-Some operators take an argument only from the CPU, as `pack_padded_sequence` does its lengths.
+Some operators need an argument on the CPU, such as the lengths of `pack_padded_sequence`.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ _ASKS_FOR_CPU = re.compile(r"\bcpu\b", re.IGNORECASE)
 
 
 def _unregistered(model: Model, held: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    """Leaves out parameters and buffers, which always move with their module."""
+    """Returns `held` without parameters and buffers, which always move with their module."""
     registered = set(map(id, tensors.registered(model.module).values()))
     return {
         name: tensor
@@ -32,14 +32,15 @@ def _unregistered(model: Model, held: Mapping[str, torch.Tensor]) -> dict[str, t
 
 
 def left_on_cpu(model: Model, held: Mapping[str, torch.Tensor]) -> list[str]:
-    """Names the tensors that a model which was built on its device has not put there."""
+    """Returns the names of the tensors that a model built on its device has left on the CPU."""
     return [name for name, tensor in _unregistered(model, held).items() if tensor.is_cpu]
 
 
 def fewest_that_work(names: Sequence[str], error_with: Callable[[Sequence[str]], str]) -> list[str]:
-    """`error_with` calls the model with those tensors on the CPU, and returns its error or "".
+    """Returns the smallest set of tensors that the model needs on the CPU.
 
-    If no choice works, all tensors move, and the job's first call reports the error.
+    `error_with` calls the model with the given tensors on the CPU, and returns its error or "". If
+    no set works, the result is empty, and the job's first call reports the error.
     """
     if not names or not _ASKS_FOR_CPU.search(error_with([])):
         return []
@@ -56,8 +57,11 @@ def move(named: Mapping[str, torch.Tensor], device: torch.device) -> None:
 def needed_on_cpu(
     model: Model, held: Mapping[str, torch.Tensor], device: torch.device
 ) -> list[str]:
-    """Calls a model that is all on `device`, and leaves it as it was. Only lists of integers and
-    single integers are tried on the CPU, so a model that has none is not called."""
+    """Finds the tensors needed on the CPU by trial calls, and leaves the model unchanged.
+
+    The model must be wholly on `device`. Only integer scalars and vectors are tried, so a model
+    with none is not called.
+    """
     candidates = {
         name: tensor
         for name, tensor in _unregistered(model, held).items()

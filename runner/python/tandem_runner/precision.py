@@ -1,4 +1,4 @@
-"""What a job's dtype means for its tensors and its calls."""
+"""Maps a job's dtype to the dtypes of its tensors and to autocast."""
 
 from __future__ import annotations
 
@@ -40,15 +40,15 @@ class Precision:
         return self.autocast_dtype or self.stored_dtype
 
     def rounded(self, dtype: torch.dtype) -> torch.dtype:
-        """The dtype of the values that every subject of the job starts from."""
+        """Returns the dtype that every subject, even the reference, first rounds a tensor to."""
         return self.stored_dtype if dtype == torch.float32 else dtype
 
     def widened(self, dtype: torch.dtype) -> torch.dtype:
-        """A wider dtype in the reference, and the same one in other subjects."""
+        """Returns a wider dtype in the reference, and `dtype` itself in other subjects."""
         return _WIDENED.get(dtype, dtype) if self._widen else dtype
 
     def autocast(self) -> AbstractContextManager[object]:
         if self.autocast_dtype is None:
             return nullcontext()
-        # One context spans many calls, so a cache would spare eager the casts that each call owes.
+        # Disable the cache: one context spans many calls, and eager would cast only in the first.
         return torch.autocast(self._device_type, self.autocast_dtype, cache_enabled=False)

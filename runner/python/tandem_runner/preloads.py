@@ -1,7 +1,7 @@
 """Imports a job's libraries in the fork server, as long as its forks can still open the GPU.
 
-An import may start the GPU's runtime, which then works in no fork. Which imports do so depends on
-the device and on each library's version, so a fork tries the device after each new preload.
+An import may start the GPU's runtime, after which no fork can use the GPU. Which imports do so
+depends on the device and the library's version, so a test fork opens the device after each preload.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ _PROBE_SECONDS = 60
 
 
 def _family(name: str) -> str:
-    """A family's models import the same library. A built-in backend is a family of its own."""
+    """Returns the prefix of models that import the same library, or a backend's whole name."""
     return name.partition("/")[0]
 
 
@@ -36,7 +36,7 @@ def _forks_can_open(kind: str) -> bool:
         status = 1
         try:
             signal.alarm(_PROBE_SECONDS)
-            # It makes no context, so it takes no memory from the subjects that are running.
+            # `init` creates no context, so it takes no GPU memory from running subjects.
             devices.api_of(kind).init()
             status = 0
         except Exception as error:
@@ -55,7 +55,7 @@ class Preloads:
         self.unsafe = set(unsafe)
 
     def run_in_server(self, spawn: Message) -> bool:
-        """Takes a SpawnRequest. Returns False if this process is no longer fit to fork subjects."""
+        """Preloads for a SpawnRequest. Returns False if forks can no longer open the device."""
         for name, preload in _wanted(spawn):
             if name not in self._done and _family(name) not in self.unsafe:
                 self._run(name, preload)
@@ -65,14 +65,14 @@ class Preloads:
         return True
 
     def run_in_subject(self, spawn: Message) -> None:
-        """Imports what the server could not, so that it does not count as compile time."""
+        """Imports what the server could not, so that the imports do not count as compile time."""
         for name, preload in _wanted(spawn):
             if name not in self._done:
                 self._run(name, preload)
 
     def _run(self, name: str, preload: Callable[[str], None]) -> None:
         self._done.add(name)
-        # The subject will meet the same failure, and can report it.
+        # Ignore failures: the subject will meet the same error, and can report it.
         with suppress(Exception):
             preload(name)
         self._cores.release()

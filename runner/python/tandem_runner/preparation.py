@@ -1,4 +1,4 @@
-"""Carries out a PrepareRequest."""
+"""Answers a PrepareRequest: applies the backend and makes the first call."""
 
 from __future__ import annotations
 
@@ -16,16 +16,16 @@ from tandem_runner.steps.step import Step
 from tandem_runner.survey import Survey
 from tandem_runner.workload import Workload
 
-# A backend that records graphs for longer will be caught at it during timing.
+# If a backend still records graphs after this many calls, timing reports a recompilation.
 _MOST_RECORDING_CALLS = 4
 
 
 def make_program(workload: Workload, step: Step, request: Message, timed: bool = True) -> Program:
-    """Its backend is not yet applied."""
+    """Returns a Program whose backend is not yet applied."""
     name = request.get("backend", {}).get("backend", "eager")
     backend = backends.find(name)
     backend.check_applies(name, step.mode, workload.device.kind)
-    # The count of eager's first call must be of the process's first.
+    # Skip the survey when counting eager's instructions: the counted call must be the first.
     needs_survey = timed or backend.compiles or workload.beside_fixture("survey").exists()
     findings = survey.read_or_take(workload, step, try_inputs=timed) if needs_survey else Survey()
     if findings.needs_first_call:
@@ -41,10 +41,10 @@ def options_of(request: Message) -> Message:
 
 
 def configure_compiler(program: Program, request: Message) -> Message:
-    """Returns fields of the PrepareReply."""
+    """Applies the request's compiler settings, and returns fields of the PrepareReply."""
     if not program.backend.compiles:
         return {}
-    # Inductor would draw other numbers than eager, and no output could be compared.
+    # Inductor's own random numbers differ from eager's, so the outputs could not be compared.
     needs_eagers_numbers = program.survey.random and not request.get("unchecked")
     fallback = {"inductor": {"fallback_random": True}} if needs_eagers_numbers else {}
     warnings = settings.apply(fallback)
@@ -57,7 +57,7 @@ def configure_compiler(program: Program, request: Message) -> Message:
 
 
 def _record_graphs(call: Callable[[], object]) -> None:
-    """Calls until no more CUDA graphs are recorded. PyTorch's first call only warms up for that."""
+    """Calls until no more CUDA graphs are recorded. PyTorch records none in the first call."""
     for _ in range(_MOST_RECORDING_CALLS):
         recordings = graphs.totals.recordings
         call()
@@ -68,7 +68,7 @@ def _record_graphs(call: Callable[[], object]) -> None:
 def prepare(
     program: Program, request: Message, activity: CompilerActivity, descriptor: int
 ) -> Message:
-    """`descriptor` is the socket to the worker, for a backend that takes our place."""
+    """Returns a PrepareReply. `descriptor` is the worker's socket, for a native backend."""
     configured = configure_compiler(program, request) | program.survey.describe()
     workload = program.workload
     if program.backend.hand_over:
@@ -82,7 +82,7 @@ def prepare(
         program.apply(options_of(request))
         if request.get("outputs_file"):
             return program.first_call(request)
-        # An earlier process of the job has filled the compiler's caches.
+        # An earlier process of the job has filled the compiler's caches, so no pool is needed.
         has_pool = program.backend.compiles and workload.device.kind != "cpu"
         with pool.disabled() if has_pool else nullcontext():
             return program.first_calls_in_a_row()

@@ -1,6 +1,6 @@
 """For `tandem doctor`: prints, as JSON, what backends and models need and this environment lacks.
 
-The argument lists the kinds of device on this host, with commas between them.
+The argument lists the kinds of device on this host, separated by commas.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ _NEED_THE_TOOLKIT = "aot_inductor, inductor_cpp_wrapper and libtorch_aoti"
 
 class Lack(NamedTuple):
     message: str
-    # Empty for something optional, which the doctor only mentions.
+    # The fix is empty for an optional package, which the doctor only mentions.
     fix: str = ""
 
 
@@ -47,7 +47,7 @@ def _compiler(variable: str, defaults: list[str], language: str, user: str) -> I
 
 def _for_any_device() -> Iterator[Lack]:
     yield from _compiler("CXX", ["g++"], "C++", "Inductor")
-    # Debian's own scheme names a folder below /usr/local, where the headers are not.
+    # Ask for posix_prefix: Debian's default scheme points to /usr/local, which has no headers.
     headers = Path(sysconfig.get_path("include", "posix_prefix"))
     if not (headers / "Python.h").exists():
         yield Lack(
@@ -60,7 +60,7 @@ def _for_any_device() -> Iterator[Lack]:
 
 
 def _toolkit(name: str, variable: str, header: str) -> Iterator[Lack]:
-    """Looks where PyTorch does."""
+    """Looks for the toolkit in the folder where PyTorch looks."""
     home = getattr(importlib.import_module("torch.utils.cpp_extension"), variable)
     # conda keeps the headers in a folder for each processor.
     patterns = (f"include/{header}", f"targets/*/include/{header}")
@@ -80,7 +80,7 @@ def _for_gpu(kind: str) -> Iterator[Lack]:
         )
     yield from _compiler("CC", ["gcc", "clang"], "C", "Triton")
     if kind == "cuda":
-        # The runtime's wheel has the other headers, but not this one.
+        # Look for this header, because the CUDA runtime's wheel has the other headers too.
         yield from _toolkit(f"CUDA {torch.version.cuda} toolkit", "CUDA_HOME", "crt/host_config.h")
     if kind == "rocm":
         yield from _toolkit("ROCm toolkit", "ROCM_HOME", "hip/hip_runtime.h")

@@ -1,4 +1,4 @@
-"""Makes a freshly forked process fit to run a stranger's code."""
+"""Sets up a freshly forked subject process to run the user's code."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ from pathlib import Path
 from tandem_runner.channel import Channel
 
 _PR_SET_PDEATHSIG = 1
-# Out of the way of code that assumes that low descriptors are its own.
+# The runner's descriptors move up here, because user code may close or reuse low descriptors.
 _HIGH_DESCRIPTOR = 900
 
 _subject_pid: int | None = None
 
 
 def detach(server_pid: int, output: int) -> None:
-    """Leads a process group, dies with the server, and prints to `output`."""
+    """Starts a process group, arranges to die with the server, and redirects output to `output`."""
     global _subject_pid
     _subject_pid = os.getpid()
     os.setpgid(0, 0)
@@ -44,7 +44,7 @@ def detach(server_pid: int, output: int) -> None:
 
 
 def exit_if_forked() -> None:
-    """Ends a child that user code forked and let return, before it answers or writes a file."""
+    """Exits if this process is a fork made by user code, before it can reply or write a file."""
     if _subject_pid not in (None, os.getpid()):
         os._exit(0)
 
@@ -57,7 +57,7 @@ def _move_high(descriptor: int) -> int:
 
 
 def private_channel(descriptor: int) -> Channel:
-    """A channel that no child inherits, so that the worker sees it close when we die."""
+    """Returns a channel that no child inherits, so that it closes when the subject dies."""
     channel = Channel(socket.socket(fileno=_move_high(descriptor)))
     os.register_at_fork(after_in_child=channel.close)
     return channel
@@ -68,7 +68,7 @@ def enter_scratch_dir(folder: str) -> None:
     os.chdir(folder)
     os.environ["PWD"] = folder
     # Libraries such as multiprocessing put sockets in $TMPDIR, and a socket's path can have only
-    # 107 bytes. So the folder gets a short name, which our children can use too.
+    # 107 bytes. So give the folder a short name under /proc, which child processes can use too.
     descriptor = _move_high(os.open(folder, os.O_RDONLY))
     # The native runner replaces this process, and needs the name as well.
     os.set_inheritable(descriptor, True)
@@ -79,7 +79,7 @@ def enter_scratch_dir(folder: str) -> None:
 
 
 def report_faults(stacks_file: str) -> None:
-    """Has Python stacks written to standard error on a crash, and to the file on SIGUSR1."""
+    """Writes Python's stacks to standard error on a crash, and to `stacks_file` on SIGUSR1."""
     faulthandler.enable(2)
     if stacks_file:
         stacks = os.open(stacks_file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o644)

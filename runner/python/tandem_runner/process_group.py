@@ -1,4 +1,4 @@
-"""Gives a model that turns out to need a process group a fake one, of which it is the one rank."""
+"""Starts a fake process group of one rank for a model that needs torch.distributed."""
 
 from __future__ import annotations
 
@@ -30,26 +30,32 @@ def _start() -> None:
     global _started
     _started = True
     os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1")
-    # Importing it registers the backend.
+    # Importing this module registers the "fake" backend.
     fake = importlib.import_module("torch.testing._internal.distributed.fake_pg")
     distributed: Any = torch.distributed
     distributed.init_process_group("fake", store=fake.FakeStore(), rank=0, world_size=1)
-    # A model that starts its own would now be told that there is one already.
+    # Otherwise a model that starts its own group would fail, because a group already exists.
     distributed.init_process_group = lambda *args, **kwargs: None
 
 
 def adapt(module: torch.nn.Module) -> None:
-    """DistributedDataParallel cannot read a fake group's answer, and one rank needs none."""
+    """Turns off DistributedDataParallel's all-reduce, which fails on a fake group.
+
+    A single rank needs no all-reduce.
+    """
     for part in module.modules() if _started else ():
         if isinstance(part, torch.nn.parallel.DistributedDataParallel):
             hooks = importlib.import_module(_DEBUGGING_HOOKS)
-            # It refuses a second hook, if the model has its own.
+            # This raises if the model has registered its own hook.
             with suppress(RuntimeError):
                 part.register_comm_hook(None, hooks.noop_hook)
 
 
 def faked_if_needed(attempt: Callable[[], _Result]) -> _Result:
-    """Only on need, as a group's mere presence makes many models take other paths."""
+    """Runs `attempt`, and runs it again with a fake group if it failed for lack of a group.
+
+    The group is not started up front, because many models run different code when one exists.
+    """
     try:
         return attempt()
     except Exception as error:

@@ -1,4 +1,4 @@
-"""Runs a few calls under PyTorch's profiler."""
+"""Runs calls under PyTorch's profilers."""
 
 from __future__ import annotations
 

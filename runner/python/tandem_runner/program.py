@@ -1,4 +1,4 @@
-"""A workload with a backend applied: what is checked and timed."""
+"""Defines Program, a workload with a backend applied, which a subject checks and times."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from tandem_runner.timing import Calls, Timer
 from tandem_runner.workload import Workload
 
 _MISSING_KERNEL = re.compile(r"not implemented for '(Half|BFloat16|Double)'|Unsupported dtype \w+")
-# 64 times float32's resolution.
+# The relative change to each weight in a jitter check: 64 times float32's epsilon.
 _JITTER = 2.0**-17
 _CALLS_IN_A_ROW = 3
 
@@ -48,7 +48,7 @@ class Program:
         self._module_watch = ModuleWatch(workload.module)
         self._state_names: list[str] | None = None
         self._charged_seconds = 0.0
-        # Surrounds checks.
+        # The context in which checks run. The reference of a random model sets it.
         self.drawing: AbstractContextManager[object] = nullcontext()
         self._recorder = None
         if workload.request.get("localize"):
@@ -56,6 +56,7 @@ class Program:
             self._recorder = Recorder(workload.module, return_records=whole)
 
     def apply(self, options: Options) -> None:
+        """Applies the backend. The time that this takes counts towards the first call."""
         assert self.backend.apply is not None
         self.rewind()
         self._charged_seconds = 0.0
@@ -65,19 +66,22 @@ class Program:
         if self.backend.compiles:
             self._undo_the_models_own_changes()
         if isinstance(function, torch.nn.Module) and function is not self.workload.module:
-            # It may be a copy, with state of its own.
+            # The backend's module may be a copy, with its own state.
             self._call_states.append(CallState(function, (), self.survey.changing_state))
         self.step.bind(function)
         if self._recorder:
             self._recorder.hook_submodules()
 
     def _reset_threads(self) -> None:
-        """More threads than the baseline has would pass for a faster backend."""
+        """Restores the thread count, so that a backend cannot look faster by adding threads."""
         if torch.get_num_threads() != self._threads:
             torch.set_num_threads(self._threads)
 
     def _undo_the_models_own_changes(self) -> None:
-        """A backend may rightly rewrite buffers, as in folding, but may also have run the model."""
+        """Reverts the buffer changes that came from the backend running the model.
+
+        Changes that the backend made on purpose, such as folding, are kept.
+        """
         self._restore_call_state()
         before, self._buffers = self._buffers, BufferSnapshot(self.workload.module)
         if not before.changed():
@@ -92,6 +96,7 @@ class Program:
 
     @contextmanager
     def _charged(self) -> Iterator[None]:
+        """Adds the block's time, without one-off costs, to the time that the reply reports."""
         start = one_off.charged_clock()
         yield
         process.exit_if_forked()
@@ -103,13 +108,13 @@ class Program:
             call_state.restore()
 
     def restore_state(self) -> None:
-        """Puts back what each call changes."""
+        """Restores the state and inputs that each call changes."""
         self._restore_call_state()
         self._inputs.restore_mutated()
         self.step.before_call()
 
     def _end_timing(self) -> None:
-        """Frees what timing holds, and gives the inputs the user's values again."""
+        """Frees the memory that timing holds, and restores the user's input values."""
         self._timer.release()
         self.step.release()
         if self._new_inputs:
@@ -117,6 +122,7 @@ class Program:
             self._new_inputs = None
 
     def rewind(self) -> None:
+        """Restores the inputs, buffers and random state that the first call started from."""
         self._end_timing()
         self._restore_call_state()
         self._inputs.restore()
@@ -157,12 +163,12 @@ class Program:
         return state.find(self.workload, self._state_names, not self.backend.whole_graph)
 
     def first_call(self, request: Message) -> Message:
-        """Returns a PrepareReply."""
+        """Makes the first call, writes its outputs, and returns a PrepareReply."""
         self.rewind()
         try:
             written = self._write_outputs(request)
         except RuntimeError as error:
-            # From a compiler, the same words would be a bug to report.
+            # From a compiler, the same error is a bug to report, not a reason to skip the job.
             if not self.backend.compiles and _MISSING_KERNEL.search(str(error)):
                 raise UnsupportedError(f"the device lacks this dtype: {error}") from error
             raise
@@ -171,8 +177,8 @@ class Program:
         self.has_run = True
         self._inputs.note_mutations()
         gc.collect()
-        # Later collections need not look at all that the compiler has made. But a sweep's garbage
-        # must stay within their reach.
+        # Freeze, so that later collections skip the compiler's objects. A sweep does not freeze,
+        # because the garbage of each case must still be collected.
         if self.workload.kernel is None:
             gc.freeze()
         return {
@@ -183,10 +189,10 @@ class Program:
         }
 
     def first_calls_in_a_row(self) -> Message:
-        """Returns a PrepareReply without outputs.
+        """Makes the first calls back to back, and returns a PrepareReply without outputs.
 
-        The first calls settle where the heap's long-lived blocks lie, and so how many pages each
-        later call faults in. Any work of ours among them would give another layout than a user's.
+        The first calls decide where long-lived blocks lie in the heap, and so how many page faults
+        later calls take. Any runner work between them would give a different layout from a user's.
         """
         with self.step.running():
             with self._charged():
@@ -209,6 +215,7 @@ class Program:
         return snapshots
 
     def check(self, request: Message) -> Message:
+        """Answers a CheckRequest."""
         self.rewind()
         self._charged_seconds = 0.0
         jittered = self._jitter() if request.get("jitter") else []
@@ -231,14 +238,14 @@ class Program:
                 weight.restore()
 
     def _needs_restoring(self) -> bool:
-        """A training loop lets its module's buffers change, such as its running statistics."""
+        """Returns whether state must be restored between calls. Training may change buffers."""
         trains = self.step.mode == "training"
         return bool(self._inputs.mutated) or not all(
             trains and is_buffer(place) for place in self.survey.changing_state
         )
 
     def time(self, request: Message) -> Message:
-        """Returns fields of a TimeReply."""
+        """Takes one sample for a TimeRequest, and returns fields of the TimeReply."""
         draw = request.get("draw", {})
         first_index = draw.get("index", 0)
         count = request.get("calls", 0)
@@ -269,7 +276,7 @@ class Program:
         return sample | {"summaries": summaries} | self.step.take_timings()
 
     def observe(self, observer: Callable[[Callable[[], object]], Any]) -> Any:
-        """Lets `observer` make untimed calls."""
+        """Passes `observer` a function that makes one untimed call, and returns its result."""
 
         def call() -> None:
             self._summarizer.collect(self.step.call())

@@ -1,4 +1,4 @@
-"""Records what every submodule returns, to find where a wrong answer begins."""
+"""Records each submodule's outputs, to find the layer where a wrong result begins."""
 
 from __future__ import annotations
 
@@ -18,10 +18,10 @@ _ROOT = "(the model)"
 
 
 class Recorder:
-    """Its hooks leave the module's structure and signature as they are, so any backend applies."""
+    """Records through hooks, which keep the module's structure and signature for any backend."""
 
     def __init__(self, module: torch.nn.Module, *, return_records: bool) -> None:
-        """`return_records` is for a backend that keeps no side effects, only outputs."""
+        """Set `return_records` for a backend that drops side effects and keeps only outputs."""
         self._module = module
         self._records: list[tuple[str, torch.Tensor]] = []
         self._hooked: dict[int, torch.nn.Module] = {}
@@ -33,7 +33,7 @@ class Recorder:
             module.register_forward_hook(lambda _, __, output: self._keyed(output))
 
     def hook_submodules(self) -> None:
-        """Again after applying a backend, which may have replaced some."""
+        """Hooks any new submodules. Call this again after a backend, which may replace some."""
         for name, submodule in self._module.named_modules():
             if name and id(submodule) not in self._hooked:
                 self._hooked[id(submodule)] = submodule
@@ -48,7 +48,7 @@ class Recorder:
         def record(module: object, arguments: object, output: object) -> None:
             for leaf in tree_leaves(output):
                 if isinstance(leaf, torch.Tensor):
-                    # A copy, as the next layer may work in place.
+                    # Copy, because the next layer may work in place.
                     records.append((name, leaf.detach().clone()))
 
         return record

@@ -15,15 +15,18 @@ _STATE_VARIABLE = "TANDEM_SERVER_STATE"
 
 
 class Restarter:
-    """To be made before PyTorch is imported, as imports change the environment."""
+    """Restarts the fork server by exec, in the original environment.
+
+    The process keeps its socket and its children.
+    """
 
     def __init__(self) -> None:
-        # What `restart` was given. It is empty after the first start.
+        # The state that was passed to `restart`. It is empty on the first start.
         self.state: Message = json.loads(os.environ.pop(_STATE_VARIABLE, "{}"))
         self._environment = dict(os.environ)
 
     def restart(self, state: Message, descriptors: Iterable[int]) -> NoReturn:
-        """The descriptors stay open, under the same numbers."""
+        """Replaces this process. The descriptors stay open, under the same numbers."""
         for descriptor in descriptors:
             os.set_inheritable(descriptor, True)
         arguments = Path("/proc/self/cmdline").read_bytes().split(b"\0")[:-1]

@@ -1,4 +1,4 @@
-"""The random state that every subject starts from."""
+"""Gives every subject the same random numbers."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def reseed(offset: int = 0) -> None:
 
 
 def state(device: Device) -> list[tuple[int, ...]]:
-    """Changes when PyTorch draws a random number."""
+    """Returns a value that changes when PyTorch draws a random number."""
     states = [torch.get_rng_state()]
     if device.torch_device.type != "cpu":
         states.append(torch.get_device_module(device.torch_device.type).get_rng_state())
@@ -30,6 +30,6 @@ def state(device: Device) -> list[tuple[int, ...]]:
 
 
 def other_state() -> object:
-    """Changes when Python or NumPy draws a random number."""
+    """Returns a value that changes when Python or NumPy draws a random number."""
     numpy = sys.modules.get("numpy")
     return random.getstate(), numpy and pickle.dumps(numpy.random.get_state())

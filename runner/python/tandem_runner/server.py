@@ -27,7 +27,7 @@ class ForkServer:
         self._preloads = Preloads(cores, restarter.state.get("unsafe", ()))
 
     def serve(self) -> None:
-        # Libraries remember the answer that they get on import.
+        # Patch before preloading, because libraries cache the device count on import.
         devices.distrust_empty_amdsmi()
         if state := self._restarter.state:
             self._channel.send({"pid": self._spawn(state["spawn"], *state["descriptors"])})
@@ -60,14 +60,14 @@ class ForkServer:
                 {"spawn": request, "descriptors": descriptors, "unsafe": unsafe},
                 [self._channel.fileno(), *descriptors],
             )
-        # Otherwise a subject's first collection would write to, and so copy, most of our pages.
+        # Otherwise a subject's first collection would write to, and so copy, most server pages.
         gc.freeze()
         sys.stdout.flush()
         sys.stderr.flush()
         pid = os.fork()
         if pid == 0:
             self._become_subject(request, connection, output)
-        # The child does the same, as either may run first.
+        # The child sets its group too, because either process may run first.
         with suppress(OSError):
             os.setpgid(pid, pid)
         os.close(connection)

@@ -8,6 +8,7 @@ from tandem_runner.models.model import Shape
 
 
 def parse(text: str) -> Shape:
+    """Parses a shape as batches write it: sizes joined by x."""
     return tuple(map(int, text.split("x"))) if text else ()
 
 

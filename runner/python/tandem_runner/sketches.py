@@ -1,6 +1,6 @@
-"""Reduces a large output, on its device, to one value for each block of consecutive elements.
+"""Sketches a large output on its device: one value for each block of consecutive elements.
 
-core/sketch.h describes what is written, and runner/native/sketches.cc writes the same.
+core/sketch.h describes the format. runner/native/sketches.cc writes the same bytes.
 """
 
 from __future__ import annotations
@@ -16,17 +16,18 @@ import torch
 
 from tandem_runner import tensors
 
-# The elements of a tensor that a timed call samples.
+# Returns the elements of a tensor that a timed call samples.
 Sampler = Callable[[torch.Tensor], Sequence[float]]
 
 _HEADER = struct.Struct("<QQ16d")
 _NO_SAMPLES = [0.0] * 16
 _BYTES_PER_VALUE = 4
-# The errors of fewer values would scatter too much to be compared.
+# With fewer values in a sketch, the measured error would be too noisy to compare.
 _FEWEST_VALUES = 1024
-# This many elements are worked on at once, and then the random numbers repeat.
+# The number of elements processed at once. The tables of random numbers have this length too.
 _CHUNK = 1 << 20
-# As in core/tensor_comparison.cc.
+# Values beyond these limits are attention masks. The worker's tensor comparison has the same
+# limits.
 _NEGATIVE_MASK, _POSITIVE_MASK, _LARGEST_MASK = -9900.0, 9.9e8, 1e30
 _SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
 
@@ -36,7 +37,10 @@ def count_numbers(tensor: torch.Tensor) -> int:
 
 
 def job_block_size(outputs_file: str, most_bytes: int, counts: Iterable[int]) -> int:
-    """The first subject sets it for all, as their outputs may differ in number and dtype."""
+    """Returns the job's block size.
+
+    The first subject chooses it, as subjects' outputs may differ.
+    """
     if not most_bytes:
         return 1
     record = Path(outputs_file).with_name("block-size")
@@ -68,7 +72,7 @@ class _Workbench:
 
     @functools.cached_property
     def multipliers(self) -> torch.Tensor:
-        """Odd 64-bit numbers."""
+        """Returns random odd 64-bit numbers."""
         high, low = tensors.hashed(_CHUNK, 1), tensors.hashed(_CHUNK, 2)
         return high.bitwise_left_shift_(32).bitwise_or_(low).bitwise_or_(1).to(self.work.device)
 
@@ -89,8 +93,11 @@ def _like(rows: torch.Tensor, table: torch.Tensor) -> torch.Tensor:
 
 
 def _take_masks(rows: torch.Tensor) -> torch.Tensor:
-    """Moves the masks out of `rows`, and returns them. An element from half a mask's size up is
-    moved in part, so that rounding near the limit changes little."""
+    """Removes the mask values from `rows`, and returns them.
+
+    From half the mask limit upwards, only part of an element is moved, so that rounding near the
+    limit changes little.
+    """
     rows.masked_fill_(rows.isinf(), 0).clamp_(-_LARGEST_MASK, _LARGEST_MASK)
     negative = torch.maximum(rows, _NEGATIVE_MASK - rows).clamp_(max=0)
     ordinary = torch.minimum(rows, _POSITIVE_MASK - rows).clamp_(min=0).add_(negative)
@@ -110,7 +117,7 @@ def _hash_integers(bench: _Workbench, numbers: torch.Tensor, block: int) -> torc
 def _sum_floats(
     bench: _Workbench, numbers: torch.Tensor, block: int
 ) -> tuple[int, list[torch.Tensor]]:
-    """Returns the digest of the infinities, then the sums and, if there are any, the masks'."""
+    """Returns a digest of the infinities, and the block sums of the values and of any masks."""
     sums = tensors.off_heap([-(-numbers.numel() // block)], bench.work.dtype, numbers.device)
     mask_sums = None
     infinities = 0
@@ -141,7 +148,7 @@ class Sketcher:
         return self._block_for(tensor) > 1
 
     def write(self, file: BinaryIO, tensor: torch.Tensor) -> int:
-        """Returns the number of blocks."""
+        """Writes the tensor's sketch, and returns the number of blocks."""
         numbers, block = _as_numbers(tensor), self._block_for(tensor)
         if numbers.is_floating_point():
             wide = torch.promote_types(numbers.dtype, torch.float32)

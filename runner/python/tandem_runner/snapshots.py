@@ -1,4 +1,4 @@
-"""Puts back what a call changes."""
+"""Saves tensors, and restores them after a call has changed them."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from tandem_runner import tensors
 class TensorSnapshot:
     def __init__(self, tensor: torch.Tensor) -> None:
         self._tensor = tensor
-        # Keeps the shape and strides, which operations such as `unsqueeze_` change.
+        # The view remembers the shape and strides, which operations such as `unsqueeze_` change.
         self._view = tensor.detach()
-        # On the host, so that it adds nothing to an accelerator's peak memory.
+        # Keep the copy on the host, so that it adds nothing to an accelerator's peak memory.
         values = tensors.unexpanded(tensor)
         if values.layout == torch.strided:
             self._values = tensors.off_heap(values.shape, values.dtype).copy_(values)
@@ -27,7 +27,7 @@ class TensorSnapshot:
         return 0 if self._tensor.is_inference() else self._tensor._version
 
     def was_written(self) -> bool:
-        """Costs nothing, but misses writes that go behind PyTorch's back."""
+        """Checks the version counter, which is free but misses writes that bypass PyTorch."""
         return self._current_version() != self._version
 
     def differs(self) -> bool:
@@ -48,7 +48,7 @@ class TensorSnapshot:
 
 
 class InputSnapshot:
-    """Also learns which of the inputs the model writes to."""
+    """Saves a call's inputs, and learns which of them the model writes to."""
 
     def __init__(self, inputs: list[torch.Tensor]) -> None:
         self._all = [TensorSnapshot(tensor) for tensor in inputs]
@@ -71,7 +71,7 @@ class InputSnapshot:
 
 
 class BufferSnapshot:
-    """A module's buffers and tensor attributes, whether it updates them or assigns new ones."""
+    """Saves a module's buffers and tensor attributes, against both updates and reassignment."""
 
     def __init__(self, module: torch.nn.Module) -> None:
         self._bindings: list[tuple[Any, str, torch.Tensor]] = [
@@ -89,7 +89,7 @@ class BufferSnapshot:
         }
 
     def changed(self) -> set[tuple[int, str]]:
-        """The places that now hold another tensor, or other values."""
+        """Returns the slots that now hold a different tensor or different values."""
         return {
             (id(members), name)
             for members, name, tensor in self._bindings
@@ -106,7 +106,7 @@ class BufferSnapshot:
 
     def restore(self) -> None:
         for members, name, tensor in self._bindings:
-            # One of another shape is a cache that has grown, and the module knows its new size.
+            # A tensor of a new shape is a grown cache. Keep it, as the module stored its new size.
             if name in members and getattr(members[name], "shape", None) == tensor.shape:
                 members[name] = tensor
         for snapshot in self._snapshots.values():

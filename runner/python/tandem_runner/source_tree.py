@@ -1,4 +1,4 @@
-"""Makes a subject import and open the files of its own side, and not those of the checkout."""
+"""Makes a subject import and open the files of its own side's commit, not the checkout's."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from types import ModuleType
 
 from tandem_runner.channel import Message
 
-# No tree replaces these. PyTorch's own checkout has a `torch` that works only once it is built.
+# These never come from a tree. A PyTorch checkout has a `torch` that works only once built.
 _ALWAYS_INSTALLED = {
     *sys.stdlib_module_names,
     *("__main__", "tandem_runner", "torch", "torchgen", "functorch"),
@@ -20,7 +20,7 @@ _ALWAYS_INSTALLED = {
 
 
 class _TreeFinder:
-    """Comes first in `sys.meta_path`."""
+    """An import finder, first in `sys.meta_path`, that redirects imports to the side's tree."""
 
     def __init__(self, location: Message) -> None:
         self.root = Path(location["folder"])
@@ -30,11 +30,11 @@ class _TreeFinder:
         self._folders: list[str] = []
 
     def add_folder(self, folder: Path) -> None:
-        """Its modules come before those of the folders that were added earlier."""
+        """Adds a folder to import from, ahead of the folders that were added earlier."""
         if str(folder) in self._folders:
             self._folders.remove(str(folder))
         self._folders.insert(0, str(folder))
-        # For packages without an `__init__.py`, and for the processes that a model starts.
+        # Namespace packages, and processes that a model starts, need the folder in sys.path.
         sys.path.append(str(folder))
         self._forget_replaced_modules()
 
@@ -56,7 +56,7 @@ class _TreeFinder:
         relative = self._place_in_checkout(found.origin) if found and found.origin else None
         if relative is None:
             return found
-        # An editable install or PYTHONPATH has led to the checkout.
+        # The module was found in the checkout, through an editable install or PYTHONPATH.
         if not (self.root / relative).exists():
             raise ModuleNotFoundError(
                 f"No module named {name!r}: this side's commit does not have {relative}; "
@@ -70,13 +70,16 @@ class _TreeFinder:
         if own is None or own.origin is None:
             return None
         is_package = own.submodule_search_locations is not None
-        # The build's package has the compiled parts, which the tree lacks.
+        # Prefer the built package: it has the compiled parts, which the tree lacks.
         if self._is_built and is_package and installed and installed.origin:
             return own if self._is_in_checkout(installed.origin) else None
         return own
 
     def _place_in_checkout(self, path: str) -> Path | None:
-        """A virtual environment or a job's folder inside a checkout is no part of it."""
+        """Returns the path relative to its checkout, or None if it is not in a checkout.
+
+        A virtual environment or a job's folder inside a checkout does not count.
+        """
         if not os.path.isabs(path) or Path(path).is_relative_to(self.root):
             return None
         real = Path(path).resolve()
@@ -89,7 +92,7 @@ class _TreeFinder:
         return self._place_in_checkout(path) is not None
 
     def _forget_replaced_modules(self) -> None:
-        """The fork server has imported libraries such as timm, and the tree may be one of them."""
+        """Unloads preloaded libraries, such as timm, of which the tree has its own version."""
         replaced = set()
         for name, module in list(sys.modules.items()):
             if "." in name or name in _ALWAYS_INSTALLED:
@@ -108,7 +111,7 @@ _finder: _TreeFinder | None = None
 
 
 def enter(location: Message | None) -> None:
-    """Carries out a SourceLocation. A subject has one for all of its loads."""
+    """Switches to the tree that a SourceLocation names. Only the first call has an effect."""
     global _finder
     if location is None or _finder is not None:
         return
@@ -123,7 +126,7 @@ def enter(location: Message | None) -> None:
 
 
 def add_folder(folder: Path) -> None:
-    """Lets a user's file import its neighbours."""
+    """Adds a folder to import from, so that a user's file can import its neighbours."""
     if _finder is None:
         sys.path.insert(0, str(folder))
     else:

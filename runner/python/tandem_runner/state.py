@@ -13,7 +13,10 @@ from tandem_runner.workload import Workload
 
 
 def names(workload: Workload, watch: ModuleWatch, inputs: InputSnapshot) -> list[str]:
-    """The first subject finds them after its first call, and the others read its list."""
+    """Returns the buffers and inputs that an inference call changes, which count as outputs.
+
+    The job's first subject finds them after its first call, and the other subjects read its list.
+    """
     record = workload.beside_fixture("state")
     if not record.exists():
         found = [f"buffer.{name}" for name in watch.with_other_values()]
@@ -25,7 +28,7 @@ def names(workload: Workload, watch: ModuleWatch, inputs: InputSnapshot) -> list
 def find(
     workload: Workload, wanted: list[str], sees_buffers: bool
 ) -> list[tuple[str, torch.Tensor]]:
-    """A backend that copies the model hides its buffers."""
+    """Looks up tensors by name. `sees_buffers` is false if the backend copies the model."""
     if not wanted:
         return []
     held = {f"input[{index}]": tensor for index, tensor in enumerate(workload.input_tensors)}

@@ -10,14 +10,14 @@ from collections.abc import Iterable, Sequence
 
 import torch
 
-# A storage is cut down to the range that its views use if that saves more bytes than this.
+# A storage is trimmed to the range that its views use, if that saves more bytes than this.
 _MAX_UNUSED_BYTES = 1 << 20
-# A cut starts at a multiple of this, so that the views keep their alignment even in 16 bits.
+# A trimmed storage starts at a multiple of this, so that views stay aligned even in 16 bits.
 _ALIGNMENT_BYTES = 512
 
 
 def identity(view: torch.Tensor) -> int:
-    """Equal for the views of one storage."""
+    """Returns a number that is equal for all views of one storage."""
     return int(view.untyped_storage()._cdata)
 
 
@@ -36,7 +36,7 @@ def _byte_range(view: torch.Tensor) -> tuple[int, int]:
 
 
 def used_part(views: Sequence[torch.Tensor]) -> tuple[torch.UntypedStorage, int]:
-    """The part of their one storage that the views need, not copied, and its offset in bytes."""
+    """Returns the slice of their shared storage that the views use, and its offset in bytes."""
     storage = views[0].untyped_storage()
     ranges = [_byte_range(view) for view in views if view.numel()] or [(0, 0)]
     start, end = min(low for low, _ in ranges), max(high for _, high in ranges)
@@ -49,7 +49,7 @@ def used_part(views: Sequence[torch.Tensor]) -> tuple[torch.UntypedStorage, int]
 def view_like(
     view: torch.Tensor, storage: torch.UntypedStorage, start: int, dtype: torch.dtype
 ) -> torch.Tensor:
-    """The same layout over a storage that stands for the view's own from the byte `start` on."""
+    """Recreates `view` over `storage`, which replaces the view's storage from byte `start` on."""
     offset = max(int(view.storage_offset()) - start // view.itemsize, 0)
     result = torch.empty(0, dtype=dtype, device=storage.device)
     result.set_(storage, offset, view.shape, view.stride())
@@ -59,7 +59,7 @@ def view_like(
 
 
 def replace(tensor: torch.Tensor, new: torch.Tensor) -> None:
-    """Makes the object `tensor` into `new`, so that every reference to it sees the change.
+    """Turns the object `tensor` into `new`, so that every reference to it sees the change.
 
     Setting `data` has no effect on some layouts, and leaves a view attached to its old base.
     """
@@ -87,9 +87,9 @@ def convert(
     *,
     copy: bool = False,
 ) -> None:
-    """Gives each tensor its dtype and the device, in place. With `copy`, all get new storages.
+    """Casts each tensor and moves it to `device`, in place. With `copy`, all get new storages.
 
-    Views of one storage still share one if they are cast alike, or if none of them is cast.
+    Views of one storage still share a storage if they are cast alike, or if none of them is cast.
     """
     distinct = {id(view): (view, dtype) for view, dtype in views}.values()
     groups = defaultdict(list)
@@ -101,6 +101,6 @@ def convert(
     for (_, old, new), group in groups.items():
         _convert_storage(group, old, new, device or group[0][0].device)
     for view, _ in distinct if groups else ():
-        # A compiler rebuilds a view from its base, so a base with another storage must be dropped.
+        # A compiler rebuilds a view from its base, so drop a base that has a different storage.
         if (base := view._base) is not None and not _shares_storage(view, base):
             replace(view, view.detach())

@@ -1,4 +1,4 @@
-"""A subject: answers the worker's requests for one side of one job."""
+"""Defines Subject, the process that answers the worker's requests for one side of one job."""
 
 from __future__ import annotations
 
@@ -35,18 +35,18 @@ from tandem_runner.program import Program
 from tandem_runner.steps.step import Step
 from tandem_runner.workload import Workload
 
-# PyTorch runs an operation on fewer elements than 32768 on one thread.
+# Enough to start the thread pool: PyTorch uses one thread for fewer than 32768 elements.
 _PARALLEL_ELEMENTS = 1 << 16
 
 
 class Subject:
     def __init__(self, channel: Channel, cores: Cores, backend: str) -> None:
-        """`backend` is the one that `prepare` will ask for."""
+        """Takes the name of the backend that the `prepare` request will ask for."""
         self._channel = channel
         self._cores = cores
         self._backend = backend
         self._device_kind = "cpu"
-        # As last reported.
+        # The count in the last reply.
         self._failed_allocations = 0
         self._activity = CompilerActivity()
         self._loaded: tuple[Workload, Step] | None = None
@@ -70,7 +70,7 @@ class Subject:
                 reply["device_memory"] = memory
                 self._failed_allocations = memory["failed_allocations"]
             process.exit_if_forked()
-            # The worker may kill us as soon as it has the reply.
+            # Flush first: the worker may kill this process as soon as it has the reply.
             with suppress(Exception):
                 sys.stdout.flush()
             self._channel.send({**reply, "busy_seconds": perf_counter() - start})
@@ -100,12 +100,12 @@ class Subject:
         caches.set_case(request.get("shape", ""))
         threads = int(request.get("threads", 0)) or len(self._cores)
         torch.set_num_threads(threads)
-        # Starts OpenMP's threads now, so that it has bound this one before we release it.
+        # Start OpenMP's threads now, so that OpenMP binds this thread before it is released.
         torch.ones(_PARALLEL_ELEMENTS, dtype=torch.uint8).add_(1)
         with self._cores.released():
             workload = process_group.faked_if_needed(lambda: Workload(request))
             backends.check_case(self._backend, workload)
-            # The batch decides, whatever the model's file has set.
+            # Set the count again, in case the model's file has changed it.
             torch.set_num_threads(threads)
             with keep_dtype.suggested(workload.cast_inputs):
                 self._loaded = workload, process_group.faked_if_needed(lambda: steps.make(workload))
@@ -119,7 +119,7 @@ class Subject:
             self._loaded = self._program = None
             gc.collect()
             if device.kind != "cpu":
-                # The blocks of earlier shapes would crowd the other side.
+                # Cached blocks from earlier shapes would take memory that the other side needs.
                 device.api.empty_cache()
 
     def _prepare(self, request: Message) -> Message:

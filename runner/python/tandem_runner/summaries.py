@@ -1,4 +1,4 @@
-"""Finishes a timed call's outputs, and samples them for the worker to compare.
+"""Forces a timed call's lazy outputs, and samples a few elements for the worker to compare.
 
 runner/native/summaries.cc samples the same elements.
 """
@@ -21,9 +21,9 @@ _internals: Any = torch._C
 _T = TypeVar("_T")
 Leaves = list[tuple[str, object]]
 
-# Of a call's outputs, and again of its gradients or changed buffers.
+# The limit applies once to a call's outputs, and once to its gradients or changed buffers.
 _MOST_TENSORS = 4
-# One from each sixteenth of a tensor.
+# One element is sampled from each sixteenth of a tensor.
 _ELEMENTS = 16
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter, tuple, list, dict, immutable_dict, immutable_list)
 
@@ -37,7 +37,7 @@ def _hash(key: int) -> int:
 
 
 def key_of(draw: Message, later: int = 0) -> int:
-    """Picks what is sampled in the call that comes `later` calls after the draw's own."""
+    """Returns the sampling key of the call that comes `later` calls after the draw's first."""
     return int(draw["seed"] + (draw.get("index", 0) + later) // 2)
 
 
@@ -66,9 +66,9 @@ class Summarizer:
         return issubclass(kind, Iterator) or type_name(kind) not in self._finished_types
 
     def collect(self, returned: object) -> tuple[Leaves, bool]:
-        """Returns a call's leaves, and whether getting them may have done some of its work.
+        """Returns a call's leaves, and whether collecting them may have run deferred work.
 
-        An iterator does, and so may any kind of object that eager does not return.
+        An iterator may defer work, and so may any type that eager does not return.
         """
         named = self._step.outputs(returned)
         if len(named) == 1 and type(returned) is torch.Tensor and not returned.is_nested:
@@ -97,7 +97,7 @@ class Summarizer:
 
 def _sample(name: str, tensor: torch.Tensor, scale: float, hashed: int) -> Message:
     tensor = outputs.readable(name, tensor)
-    # A mode that the backend has left on could otherwise do its work only now.
+    # Disable dispatch modes: a mode that the backend left on could defer its work until now.
     with _internals.DisableTorchFunction(), _internals._DisableTorchDispatch():
         count, values = _elements(tensor.detach(), hashed)
     return {"name": name, "elements": count, "values": [_as_json(v / scale) for v in values]}
@@ -116,6 +116,6 @@ def _elements(tensor: torch.Tensor, hashed: int) -> tuple[int, list[float]]:
         return count, tensor.flatten().tolist()
     step = count // _ELEMENTS
     start = hashed % count
-    # Equal steps could stay in one column, so each is shifted by another amount.
+    # Shift each position by a different amount, as equal steps could stay in one column.
     places = [(start + i * step + (hashed >> i) % step) % count for i in range(_ELEMENTS)]
     return count, tensor.take(torch.tensor(places, device=tensor.device)).tolist()

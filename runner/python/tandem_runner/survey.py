@@ -1,4 +1,7 @@
-"""What a few eager calls show about a model. A job's first subject makes them for all."""
+"""Learns a model's state, randomness and variable inputs from a few eager calls.
+
+A job's first subject takes the survey and saves it for the other subjects.
+"""
 
 from __future__ import annotations
 
@@ -34,22 +37,22 @@ _MOST_INPUTS_TRIED_ALONE = 8
 
 @dataclass
 class Survey:
-    # Whether a call draws random numbers.
+    # Whether a call draws random numbers from PyTorch, or from Python or NumPy.
     random: bool = False
     random_outside_pytorch: bool = False
-    # The module keeps something from one call for the next, and has nothing before the first. So
-    # every subject makes an eager call, and starts from the state after it.
+    # The module creates state in its first call and reuses it in later calls. Every subject then
+    # makes one eager call, and starts from the state after that call.
     needs_first_call: bool = False
-    # The places of a CallState that are put back before each call.
+    # The CallState slots to restore before each call.
     changing_state: list[str] = field(default_factory=list)
     output_types: list[str] = field(default_factory=list)
-    # The places in `Step.data` that get new values in each timed call, and why others do not.
+    # The indexes in `Step.data` that get new values in each timed call, and why any others do not.
     inputs: list[int] = field(default_factory=list)
     fixed_inputs: str = ""
     one_signed_inputs: list[int] = field(default_factory=list)
 
     def describe(self) -> Message:
-        """Fields of the PrepareReply."""
+        """Returns fields of the PrepareReply."""
         return {
             "fixed_inputs": self.fixed_inputs,
             "has_one_signed_input": bool(self.one_signed_inputs),
@@ -63,7 +66,7 @@ class _Surveyor:
         self.survey = Survey()
 
     def call(self) -> list[object]:
-        """Returns the leaves of the outputs."""
+        """Makes one eager call, and returns the leaves of its outputs."""
         seeding.reseed()
         with self._step.running():
             named = self._step.outputs(self._step.call())
@@ -76,7 +79,7 @@ class _Surveyor:
         return CallState(self._workload.module, self._workload.inputs)
 
     def find_state(self, initial: CallState) -> CallState:
-        """Returns the state that each call is to start from."""
+        """Finds the state that calls change, and returns the snapshot that calls start from."""
         device = self._workload.device
         seeding.reseed()
         generators = seeding.state(device), seeding.other_state()
@@ -96,10 +99,10 @@ class _Surveyor:
         once = after_one_call.attributes()
         forms = {name: _form(once.get(name)) for name in map(root_of, changes)}
         self.call()
-        # What only the first call changes, such as a table made on demand, stays changed.
+        # State that only the first call changes, such as a lazily built table, is not restored.
         again = after_one_call.changes()
         roots = set(map(root_of, again)) - {INPUTS}
-        # Counters go back with the caches that they describe. Alone, they go on counting.
+        # Counters are restored only along with a cache. If only counters change, let them count.
         if all(isinstance(once.get(root), (int, float, str)) for root in roots):
             return initial
         before, twice = initial.attributes(), self._snapshot().attributes()
@@ -113,7 +116,10 @@ class _Surveyor:
         return start
 
     def _work(self, restore: Callable[[], None], chosen: list[int]) -> object:
-        """What must not depend on the inputs' values: operators, shapes, and staying finite."""
+        """Calls with new values in `chosen`, and returns the operators, shapes and finite counts.
+
+        New input values are usable only if they leave all of these unchanged.
+        """
         restore()
         fresh = new_inputs.NewInputs(self._step.data(), chosen)
         try:
@@ -143,7 +149,7 @@ class _Surveyor:
         data = [tensor for tensor, _ in self._step.data()]
         self.survey.one_signed_inputs = variation.one_signed(self._workload.input_tensors)
         eligible = [i for i, tensor in enumerate(data) if new_inputs.is_ordinary_data(tensor)]
-        # A model whose only input is a tensor of ones has no mask in it.
+        # If nothing looks like data, scale any float input: a lone tensor of ones is not a mask.
         eligible = eligible or [
             i for i, tensor in enumerate(data) if new_inputs.is_scalable(tensor)
         ]
@@ -172,7 +178,7 @@ def _form(value: object) -> list[object]:
 
 
 def _is_plain_float(tensor: torch.Tensor) -> bool:
-    """Leaves out 8-bit floats, which few operators take."""
+    """Rejects 8-bit floats, which few operators take."""
     return tensors.is_plain(tensor) and tensor.is_floating_point() and tensor.itemsize > 1
 
 
@@ -194,7 +200,7 @@ def read_or_take(workload: Workload, step: Step, *, try_inputs: bool) -> Survey:
     record = workload.beside_fixture("survey")
     if not record.exists():
         survey = Survey(fixed_inputs="the model does not run without a backend")
-        # If the backend cannot run it either, the first call will say why.
+        # Ignore failures: if the backend cannot run the model either, the first call reports why.
         with suppress(Exception):
             survey = process_group.faked_if_needed(lambda: _take(workload, step, try_inputs))
         process.exit_if_forked()

@@ -1,4 +1,4 @@
-"""Operations that must work on any tensor that a model may hold."""
+"""Provides operations that work on any kind of tensor that a model may hold."""
 
 from __future__ import annotations
 
@@ -20,19 +20,19 @@ _own_gpu_storages: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
 
 
 def is_plain(tensor: torch.Tensor) -> bool:
-    """Whether it has values of its own, unlike FakeTensors, lazy parameters and wrappers."""
+    """Returns whether the tensor owns values, unlike FakeTensors, lazy parameters and wrappers."""
     return type(tensor) in (torch.Tensor, torch.nn.Parameter) and not (
         tensor.is_meta or tensor.is_nested or tensor.is_quantized
     )
 
 
 def distinct(tensors: Iterable[torch.Tensor]) -> list[torch.Tensor]:
-    """The plain ones, each once, however often they are tied."""
+    """Returns the plain tensors, listing a tied tensor only once."""
     return list({id(tensor): tensor for tensor in tensors if is_plain(tensor)}.values())
 
 
 def registered(module: torch.nn.Module) -> dict[str, torch.Tensor]:
-    """Parameters and buffers, under each of their names."""
+    """Returns the parameters and buffers, under each of their names."""
     return {
         **dict(module.named_parameters(remove_duplicate=False)),
         **dict(module.named_buffers(remove_duplicate=False)),
@@ -40,7 +40,7 @@ def registered(module: torch.nn.Module) -> dict[str, torch.Tensor]:
 
 
 def attributes(module: torch.nn.Module) -> dict[str, torch.Tensor]:
-    """The tensors that a module keeps without registering them, alone or in containers."""
+    """Returns the tensors that a module keeps without registering them, even in containers."""
     found = {}
     for prefix, owner in module.named_modules():
         for name, value in vars(owner).items():
@@ -52,7 +52,7 @@ def attributes(module: torch.nn.Module) -> dict[str, torch.Tensor]:
 
 
 def dense(tensor: torch.Tensor) -> torch.Tensor:
-    """The same values in row-major order, without gaps."""
+    """Returns the same values in row-major order, without gaps."""
     tensor = tensor.detach()
     if tensor.layout != torch.strided:
         tensor = tensor.to_dense()
@@ -60,7 +60,7 @@ def dense(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def unexpanded(tensor: torch.Tensor) -> torch.Tensor:
-    """A detached view in which each expanded dimension has one element."""
+    """Returns a detached view in which each expanded dimension has one element."""
     tensor = tensor.detach()
     if tensor.layout == torch.strided:
         for dimension, stride in enumerate(tensor.stride()):
@@ -70,7 +70,7 @@ def unexpanded(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def in_memory_order(tensor: torch.Tensor) -> torch.Tensor:
-    """An unexpanded view with the largest stride first, so that reading it needs no copy."""
+    """Returns an unexpanded view with the largest stride first, which can be read without a copy."""
     tensor = unexpanded(tensor)
     if tensor.layout != torch.strided:
         return tensor
@@ -78,14 +78,14 @@ def in_memory_order(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def stored_values(tensor: torch.Tensor) -> torch.Tensor:
-    """Leaves out a sparse tensor's zeros and an expanded one's repeats, which may not fit."""
+    """Drops a sparse tensor's zeros and an expanded one's repeats, which may not fit in memory."""
     if tensor.layout == torch.strided or tensor.is_mkldnn:
         return unexpanded(tensor)
     return tensor.detach().to_sparse().coalesce().values()
 
 
 def raw_bytes(tensor: torch.Tensor) -> memoryview:
-    """The elements' bytes, without a copy where they are dense and on the host already."""
+    """Returns the elements' bytes, without copying if they are already dense and on the host."""
     tensor = dense(tensor).cpu()
     memory = (ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr())
     # The view keeps `memory` alive, and that must keep the tensor alive.
@@ -94,7 +94,7 @@ def raw_bytes(tensor: torch.Tensor) -> memoryview:
 
 
 def fingerprint(tensor: torch.Tensor) -> tuple[int, ...]:
-    """Changes when the values do. Unlike a hash, it runs on the device at the speed of memory."""
+    """Returns a checksum of the values. Unlike a hash, it runs on the device at memory speed."""
     flat = dense(in_memory_order(stored_values(tensor))).view(-1)
     if flat.numel() == 0:
         return ()
@@ -102,12 +102,12 @@ def fingerprint(tensor: torch.Tensor) -> tuple[int, ...]:
     if octets.numel() % 8 or octets.storage_offset() % 8:
         octets = torch.cat([octets, octets.new_zeros(-octets.numel() % 8)])
     words = octets.view(torch.int64)
-    # The sum sees one changed element, and the sample sees elements that changed places.
+    # The sum detects a changed element, and the sample detects reordered elements.
     return (int(words.sum()), *words[:: words.numel() // _SAMPLED_WORDS + 1].tolist())
 
 
 def overwrite(target: torch.Tensor, source: torch.Tensor) -> None:
-    """Copies values in place, so that whatever shares the target's memory still does."""
+    """Copies values in place, so that views of the target stay valid."""
     target = unexpanded(target)
     if target.layout == torch.strided and source.layout == torch.strided:
         # An expanded dimension can be written only once.
@@ -116,10 +116,10 @@ def overwrite(target: torch.Tensor, source: torch.Tensor) -> None:
 
 
 def off_heap(shape: Sequence[int], dtype: torch.dtype, device: torch.device = CPU) -> torch.Tensor:
-    """An empty tensor for the runner's own use.
+    """Allocates an empty tensor for the runner's own use, outside malloc's heap.
 
-    From malloc, it would fill a hole that the model's calls reuse, and change their speed. On a
-    GPU it is left out of the peak memory.
+    Memory from malloc could fill a hole that the model's calls reuse, and change their speed. On a
+    GPU, the tensor is left out of the peak memory.
     """
     size = math.prod(shape) * dtype.itemsize
     if device.type != "cpu" or size < mmap.PAGESIZE:
@@ -131,12 +131,12 @@ def off_heap(shape: Sequence[int], dtype: torch.dtype, device: torch.device = CP
 
 
 def own_gpu_bytes() -> int:
-    """What the live tensors from `off_heap` take on the GPU."""
+    """Returns the GPU bytes of the live tensors from `off_heap`."""
     return sum(storage.nbytes() for storage in _own_gpu_storages)
 
 
 def hashed(count: int, seed: int) -> torch.Tensor:
-    """Random-looking 32-bit numbers. Unlike a generator's, they are the same in every PyTorch."""
+    """Returns pseudorandom 32-bit numbers that are the same in every version of PyTorch."""
     state, shifted = off_heap([count], torch.int64), off_heap([count], torch.int64)
     torch.arange(count, out=state).add_((seed + 1) * 0x9E3779B1)
     for _ in range(2):
@@ -146,5 +146,5 @@ def hashed(count: int, seed: int) -> torch.Tensor:
 
 
 def pattern(count: int, seed: int) -> torch.Tensor:
-    """Random-looking multiples of 1/128 from -1 to 1, which every dtype holds exactly."""
+    """Returns pseudorandom multiples of 1/128 from -1 to 1, which every dtype holds exactly."""
     return ((hashed(count, seed) >> 24) - 127.5).round().div(128).float()

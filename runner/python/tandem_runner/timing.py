@@ -1,4 +1,4 @@
-"""Takes one sample. docs/method.md gives the reasoning."""
+"""Times the calls of one sample. docs/method.md gives the reasoning."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from tandem_runner import tensors
 from tandem_runner.channel import Message
 from tandem_runner.devices import Device
 
-# More than any GPU's last cache: an H100 has 50 MB, and an MI300X 256 MB.
+# This exceeds any GPU's last-level cache: an H100 has 50 MB, and an MI300X 256 MB.
 _FLUSH_BYTES = 512 << 20
 # Two waits for an idle GPU differ by less than this.
 _LEAST_WAIT_SECONDS = 20e-6
@@ -27,30 +27,31 @@ def _flush_buffer(device: Device) -> torch.Tensor:
 
 @dataclass(frozen=True)
 class Calls:
-    """The calls of one sample. Each function but `call` and `collect` takes a call's number."""
+    """The calls of one sample. `before` and `after` take the call's number."""
 
     count: int
-    # How many of them, from the first, count for nothing.
+    # The number of initial calls whose times are discarded.
     lead_in: int
     before: Callable[[int], None]
     call: Callable[[], object]
-    # Turns a result into what `after` takes, and says whether its own time is part of the call's.
+    # Turns a result into the argument of `after`, and says whether to add its own time to the
+    # call's.
     collect: Callable[[object], tuple[Any, bool]]
     after: Callable[[int, Any], None]
 
 
 class Timer:
-    """Make it before the backend is applied, so that patching a clock does not reach it."""
+    """Times calls. Create it before applying the backend, so that a patched clock has no effect."""
 
     def __init__(self, device: Device, *, cold: bool) -> None:
-        """With `cold`, a GPU starts each call with empty caches, and times it by its own clock."""
+        """With `cold`, each GPU call starts with empty caches and is timed by the GPU's clock."""
         self._device = device
         self._cold = cold and device.kind != "cpu"
         self._clock = perf_counter
         if device.kind != "cpu":
             self._start = torch.Event(device.torch_device, enable_timing=True)
             self._end = torch.Event(device.torch_device, enable_timing=True)
-        # The last call's result. The next call frees it on the clock, as a user's loop would.
+        # The last call's result. The next call frees it while timed, as a user's loop would.
         self._returned: object = None
         self._used_other_streams = True
         self._launch_bound_calls = 0
@@ -59,7 +60,7 @@ class Timer:
         self._returned = None
 
     def sample(self, calls: Calls) -> Message:
-        """Times each call by itself, with `before` and `after` off the clock.
+        """Times each call separately. `before` and `after` are not timed.
 
         Returns fields of a TimeReply.
         """
@@ -94,7 +95,7 @@ class Timer:
         }
 
     def pipelined_sample(self, calls: Calls) -> Message:
-        """Waits for the GPU only after the last call, which alone is given to `after`.
+        """Times calls without waiting for the GPU between them. Only the last call reaches `after`.
 
         The events are queued behind the lead-in, so the time to fill the pipeline is left out.
         """
@@ -110,7 +111,7 @@ class Timer:
         self._end.record()
         other_streams = self._wait_for_other_streams()
         seconds = (self._clock() - start) / calls.count
-        # The events say nothing of when another stream reached the end of the lead-in.
+        # Use the events only if other streams had little work, as events cover one stream.
         if other_streams < seconds / 100:
             seconds = self._between_events() / (calls.count - calls.lead_in)
         calls.after(calls.count - 1, collected)

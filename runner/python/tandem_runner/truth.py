@@ -10,7 +10,7 @@ TRUTH_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": Fals
 
 
 def truth(name: str, value: Any) -> Any:
-    """The value of a switch."""
+    """Parses a boolean option. YAML leaves `off` and `no` as text, which Python treats as true."""
     if not isinstance(value, str):
         return value
     if value.lower() not in TRUTH_WORDS:

@@ -27,7 +27,7 @@ def split(name: str) -> tuple[Path, str]:
 
 
 def _module_name(path: Path) -> str:
-    """The name by which its neighbours would import it, unless that means something else."""
+    """Returns the file's natural module name, with underscores added if that name is taken."""
     name = re.sub(r"\W", "_", path.stem)
     while name in sys.modules or (
         (spec := importlib.util.find_spec(name)) is not None and spec.origin != str(path)

@@ -1,4 +1,4 @@
-"""Other input values for untimed checks, the same in every subject and every PyTorch version."""
+"""Changes input values for untimed checks, identically in every subject and PyTorch version."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _SCALE = 0.75
 
 
 def _reversed(tensor: torch.Tensor) -> torch.Tensor:
-    """Of all permutations, this one keeps triangular masks and symmetric matrices valid."""
+    """Reverses the elements. This permutation keeps triangular and symmetric matrices valid."""
     flat = tensors.dense(tensor).cpu().view(-1)
     return flat[torch.arange(flat.numel() - 1, -1, -1)].view(tensor.shape)
 
@@ -41,7 +41,7 @@ def vary(inputs: list[torch.Tensor], job_dtypes: list[torch.dtype]) -> None:
 
 
 def one_signed(inputs: list[torch.Tensor]) -> list[int]:
-    """The places of inputs on which a shortcut, such as leaving out a ReLU, is right by luck."""
+    """Returns the indexes of inputs with one sign, on which a missing ReLU would go unnoticed."""
     return [
         place
         for place, tensor in enumerate(inputs)

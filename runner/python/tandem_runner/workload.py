@@ -1,4 +1,4 @@
-"""A model and its inputs, on their device and in their dtype."""
+"""Defines Workload: a model and its inputs, on the job's device and in the job's dtype."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ from tandem_runner.variation import vary
 
 class Workload:
     def __init__(self, request: Message) -> None:
-        """Carries out a LoadRequest."""
+        """Builds the model for a LoadRequest, and writes or reads the job's fixture."""
         self.request = request
         self.mode: str = request.get("mode", "inference")
         self.device = devices.open_device(request.get("device_kind", "cpu"))
@@ -90,7 +90,7 @@ class Workload:
             placement.move({name: held[name] for name in on_cpu if name in held}, tensors.CPU)
 
     def beside_fixture(self, topic: str) -> Path:
-        """A JSON file in which the job's first subject leaves something for the others."""
+        """Returns the JSON file in which the job's first subject leaves data for later subjects."""
         return Path(f"{self.request['fixture_file']}.{topic}.json")
 
     def _choose_what_to_cast(
@@ -111,7 +111,7 @@ class Workload:
         return list(names), [argument for argument in arguments if float32_tensors(argument) - kept]
 
     def _describe_dispatch(self, kept: list[str]) -> None:
-        """A native subject has no Python with which to build the next case."""
+        """Writes the operator's call for a native subject, which cannot build a case itself."""
         if self.kernel and self.kernel.dispatch:
             call = {
                 **self.kernel.dispatch,
@@ -130,7 +130,7 @@ class Workload:
                 (view, view.dtype if id(view) in spared else rounded(view.dtype))
                 for view in views.values()
             )
-        # In the job, before the reference widens them.
+        # Record the job's dtypes before the reference widens them.
         self.input_dtypes = [tensor.dtype for tensor in self.input_tensors]
         with components.editing(held) as views:
             pairs = ((view, widened(view.dtype)) for view in views.values())
@@ -140,7 +140,10 @@ class Workload:
         self.device.synchronize()
 
     def _needed_on_cpu(self, held: dict[str, torch.Tensor]) -> list[str]:
-        """Only a user's model can need any. The first subject finds them for all."""
+        """Returns the tensors that a user's model needs on the CPU.
+
+        The first subject finds them.
+        """
         if not self.request["model"].startswith(user_files.PREFIX):
             return []
         record = self.beside_fixture("on_cpu")
@@ -150,7 +153,7 @@ class Workload:
         return list(json.loads(record.read_text()))
 
     def held_tensors(self) -> dict[str, torch.Tensor]:
-        """Parameters, buffers, other tensors that the module keeps, and inputs, in any layout."""
+        """Returns the parameters, buffers, other module tensors and inputs, in any layout."""
         found = {
             **tensors.attributes(self.module),
             **tensors.registered(self.module),
@@ -172,7 +175,7 @@ class Workload:
         return {name: amount for name, amount in work.items() if amount}
 
     def describe(self) -> Message:
-        """The LoadReply."""
+        """Returns the LoadReply."""
         conditions = {**self.model.conditions, **self.device.settings()}
         if self.precision.autocast_dtype is not None:
             conditions["amp_dtype"] = str(self.precision.autocast_dtype).removeprefix("torch.")

@@ -1,4 +1,4 @@
-"""Finds backends by name. Any module of this package may offer some, in a dict named BACKENDS."""
+"""Finds backends by name. Any module of this package may define some, in a dict `BACKENDS`."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def built_in() -> dict[str, Backend]:
 
 
 def preload(name: str) -> None:
-    # Most others call torch.compile, whose start-up must not count as compile time.
+    # Most other backends call torch.compile, whose start-up must not count as compile time.
     (built_in()[name].preload if name in built_in() else registered.preload)()
 
 

@@ -1,4 +1,4 @@
-"""What a backend is."""
+"""Defines Backend, which describes one way to run a model."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ Apply = Callable[[torch.nn.Module, Inputs, Options], Callable[..., Any]]
 
 @dataclass(frozen=True)
 class Handover:
-    """All that another program needs to take a subject's place."""
+    """The data that a native runner needs to replace a subject's process."""
 
     workload: Workload
     # The LoadRequest, and the PrepareRequest that is still to be answered.
@@ -35,29 +35,29 @@ class Handover:
 
 @dataclass(frozen=True)
 class Backend:
-    # One line, for `tandem list backends`.
+    # One line of description, for `tandem list backends`.
     summary: str
     # Returns a callable with the module's signature ...
     apply: Apply | None = None
     # ... or else replaces this process.
     hand_over: Callable[[Handover], NoReturn] | None = None
     compiles: bool = True
-    # Whether running without a graph from Dynamo means that it fell back to eager.
+    # If true, running without a Dynamo graph counts as falling back to eager.
     must_capture: bool = False
-    # It takes the whole model or fails, and so runs none of its Python.
+    # If true, the backend captures the whole model or fails, and runs none of the model's Python.
     whole_graph: bool = False
-    # What it has left to eager without Dynamo's knowledge: `fallback` and `runs_no_graph` of an
+    # Reports a fallback to eager that Dynamo cannot see, as `fallback` and `runs_no_graph` of an
     # InspectReply.
     fallback: Callable[[], Message] = dict
-    # The name of a library that takes GPU memory for itself, so that the peak is unknown.
+    # The name of a library that allocates GPU memory itself, which makes the peak unknown.
     own_allocator: str = ""
-    # Pays one-off costs in the fork server, so it should touch no device and start no thread.
+    # Does one-off start-up work in the fork server. It must touch no device and start no thread.
     preload: Callable[[], None] = lambda: None
-    # What it applies to. Any other job is skipped.
+    # The jobs that the backend supports. Other jobs are skipped.
     modes: tuple[str, ...] = ("inference", "training", "generation")
     device_kinds: tuple[str, ...] = ("cpu", "cuda", "rocm", "xpu")
     packages: tuple[str, ...] = ()
-    # Raises UnsupportedError for a case that it cannot run. A sweep goes on with its other cases.
+    # Raises UnsupportedError for a case that the backend cannot run. A sweep runs its other cases.
     check_case: Callable[[Workload], None] = lambda workload: None
 
     def missing_package(self) -> str | None:

@@ -1,4 +1,4 @@
-"""`eager`: the module as it is."""
+"""`eager`: runs the module unchanged."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`export` and `aot_inductor`: the whole model as one graph, ahead of time."""
+"""`export` and `aot_inductor`: capture the whole model as one graph, ahead of time."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def export(module: torch.nn.Module, inputs: Inputs, **options: Any) -> torch.exp
 
 
 def package(module: torch.nn.Module, inputs: Inputs, options: Options) -> Path:
-    """Compiles for a side's first subject. The later ones find that package."""
+    """Returns the side's AOTInductor package. Only the side's first subject compiles it."""
 
     def compile_into(path: Path) -> None:
         importlib.import_module("torch._inductor").aoti_compile_and_package(

@@ -1,6 +1,6 @@
-"""The native backends: they make an artifact, then replace this process with tandem-native.
+"""The native backends: each makes an artifact, then replaces this process with tandem-native.
 
-docs/native.md describes the files that are left for it.
+docs/native.md describes the files that tandem-native reads.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ from tandem_runner.native.executable import Executable
 from tandem_runner.snapshots import BufferSnapshot
 from tandem_runner.workload import Workload
 
-# runner/native/device.cc sets these.
+# The settings that runner/native/device.cc applies again.
 _SWITCHES: dict[str, Callable[[], object]] = {
     "float32_matmul_precision": torch.get_float32_matmul_precision,
     "deterministic": lambda: [
@@ -50,7 +50,7 @@ _SWITCHES: dict[str, Callable[[], object]] = {
 
 
 class _Runner:
-    """tandem-native, and what it is to be told."""
+    """Collects the manifest for tandem-native, and then starts the program by exec."""
 
     def __init__(self, handover: Handover, kind: str) -> None:
         self._descriptor = handover.descriptor
@@ -77,7 +77,7 @@ class _Runner:
         manifest.write_text(json.dumps(self.manifest | {"seed": torch.initial_seed()}))
         with suppress(Exception):
             sys.stdout.flush()
-        # Until the runner has a handler of its own, a request for stacks would kill it.
+        # Until tandem-native installs its handler, a request for stacks would kill it.
         signal.signal(signal.SIGUSR1, signal.SIG_IGN)
         os.set_inheritable(self._descriptor, True)
         path = self.executable.path
@@ -87,7 +87,7 @@ class _Runner:
 def _read_settings(workload: Workload) -> Message:
     switches = {}
     for name, read in _SWITCHES.items():
-        # Reading TF32 the old way raises once a model has set it the new way.
+        # The old TF32 getters raise once a model has used the new setters.
         with suppress(RuntimeError):
             switches[name] = read()
     device = workload.device.torch_device.type
@@ -100,7 +100,7 @@ def _refuse_amp(name: str, workload: Workload) -> None:
 
 
 def _read_archive(path: str, what: str, ending: str) -> bytes:
-    """One file of a ready artifact. LibTorch checks no checksum, and would run damaged code."""
+    """Verifies a prebuilt artifact's checksums, which LibTorch skips, and returns one member."""
     if not os.path.isfile(path):
         raise NotFoundError(f"there is no file {path}")
     try:
@@ -118,7 +118,7 @@ def _read_archive(path: str, what: str, ending: str) -> bytes:
 def _check_package(path: str, runner: _Runner, workload: Workload) -> None:
     what = "an AOTInductor package, as aoti_compile_and_package makes"
     metadata = json.loads(_read_archive(path, what, "_metadata.json"))
-    # PyTorch does not record its version, but whoever exports can.
+    # PyTorch does not record its version in a package, but the exporting script can.
     if version := metadata.get("TORCH_VERSION"):
         runner.executable.require_version(version, f"{path} was exported by")
     device = workload.device.torch_device.type
@@ -159,7 +159,7 @@ def _save_module(module: torch.nn.Module, inputs: Inputs, options: Options) -> P
 
 
 def _write_inputs(workload: Workload, path: Path, *, flat: bool) -> Message:
-    """Returns the arguments, which name the tensors in the file. A package takes them `flat`."""
+    """Saves the inputs, and returns the call's arguments as JSON. AOTInductor needs them `flat`."""
     names = {id(tensor): f"(inputs)[{i}]" for i, tensor in enumerate(workload.input_tensors)}
 
     def encode(value: Any) -> Any:
@@ -185,7 +185,7 @@ def _write_inputs(workload: Workload, path: Path, *, flat: bool) -> Message:
     }
     views = components.of({names[id(tensor)]: tensor for tensor in workload.input_tensors})
     fixture.save(str(path), views)
-    # These inputs have their dtypes already.
+    # These inputs are already cast.
     return call | {"keep_dtype": list(views)}
 
 
@@ -205,7 +205,7 @@ def _run_model(
     if workload.kernel:
         raise UnsupportedError(f"libtorch_{kind} runs models; for an operator, use libtorch_eager")
     runner = _Runner(handover, kind)
-    # The job's fixture holds the weights too. And tracing may change the inputs, so these go first.
+    # Write the inputs apart from the fixture's weights, and before tracing can change them.
     inputs_file = Path("native-inputs").resolve()
     call = _write_inputs(workload, inputs_file, flat=kind == "aoti")
 

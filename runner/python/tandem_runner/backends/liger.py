@@ -42,7 +42,7 @@ def _apply(module: torch.nn.Module, inputs: Inputs, options: Options) -> Callabl
     if isinstance(module, kernels.Softmax):
         return lambda x: liger.liger_softmax(x)
     if isinstance(module, kernels.RmsNorm):
-        # In place, it would overwrite the gradient that the next call is given.
+        # In place, Liger would overwrite the upstream gradient that the next call needs.
         return lambda x, weight: liger.liger_rms_norm(x, weight, kernels.EPSILON, in_place=False)
     if isinstance(module, kernels.LayerNorm) and isinstance(inputs, tuple):
         bias = torch.zeros_like(inputs[1])

@@ -18,7 +18,7 @@ def _apply(module: torch.nn.Module, inputs: Inputs, options: Options) -> Callabl
     refuse_options("quack", options)
     quack = importlib.import_module("quack")
     if isinstance(module, kernels.CrossEntropy):
-        # Its losses are float32 whatever the logits are.
+        # Quack returns float32 losses for logits of any dtype.
         return lambda x, targets: quack.cross_entropy(x, targets, reduction="none").to(x.dtype)
     if isinstance(module, kernels.Softmax):
         return lambda x: quack.softmax(x)

@@ -1,4 +1,4 @@
-"""Any backend that torch.compile knows: its own, a package's, or one that a model registers."""
+"""Wraps any backend that is registered with torch.compile, by PyTorch, a package or a model."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from tandem_runner.backends.backend import Backend, Options
 from tandem_runner.compiler import startup
 from tandem_runner.models.model import Inputs
 
-# PyTorch lists these whether or not the package behind them is there.
+# PyTorch lists these backends even if their packages are not installed.
 _PACKAGES = {
     "onnxrt": "onnxruntime",
     "openxla": "torch_xla",

@@ -15,7 +15,7 @@ from tandem_runner.channel import Message
 from tandem_runner.compiler import one_off, startup
 from tandem_runner.models.model import Inputs
 
-# Since the backend was last applied: the "engines" built, and the "operators" left to PyTorch.
+# Counts the "engines" built and the "operators" left to PyTorch since the backend was applied.
 _counts: Counter[str] = Counter()
 
 
@@ -41,7 +41,7 @@ def _count_what_is_compiled(backends: Any) -> None:
 
 
 def _fallback() -> Message:
-    """Torch-TensorRT runs in PyTorch whatever it cannot convert, and raises nothing."""
+    """Reports the operators that Torch-TensorRT could not convert and silently left to PyTorch."""
     if not _counts["engines"]:
         return {"fallback": "TensorRT built no engine", "runs_no_graph": True}
     if left := _counts["operators"]:
@@ -50,15 +50,15 @@ def _fallback() -> Message:
 
 
 def _apply(module: torch.nn.Module, inputs: Inputs, options: Options) -> Callable[..., Any]:
-    # Registers the backend. It opens the GPU, so the fork server cannot import it.
+    # The import registers the backend. It also opens the GPU, so the fork server cannot do it.
     with one_off.uncharged():
         _count_what_is_compiled(importlib.import_module("torch_tensorrt.dynamo.backend.backends"))
     _counts.clear()
     defaults = {
-        # By default it computes in TF32 or float32, whatever the job's dtype ...
+        # By default, TensorRT computes in TF32 or float32, whatever the job's dtype.
         "use_explicit_typing": True,
         "disable_tf32": torch.get_float32_matmul_precision() == "highest",
-        # ... and runs eagerly when an engine cannot be built, or would have under five operators.
+        # By default, it runs eagerly if an engine fails to build or has under five operators.
         "pass_through_build_failures": True,
         "min_block_size": 1,
     }

@@ -1,4 +1,4 @@
-"""`torchscript`: the model traced, or with the option `script` scripted, and then frozen."""
+"""`torchscript`: traces the model (or scripts it, with the option `script`), then freezes it."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def convert(module: torch.nn.Module, inputs: Inputs, options: Options) -> Any:
         converted = torch.jit.script(module)
     else:
         example = {"example_kwarg_inputs" if isinstance(inputs, dict) else "example_inputs": inputs}
-        # Tracing would check the outputs by tolerances of its own, and refuse a dict of them.
+        # By default, tracing checks outputs with its own tolerances, and rejects dict outputs.
         converted = torch.jit.trace(module, check_trace=False, strict=False, **example)
     return torch.jit.freeze(converted) if freeze else converted
 

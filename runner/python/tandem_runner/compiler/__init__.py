@@ -1,4 +1,4 @@
-"""All that reaches into Dynamo's and Inductor's private parts.
+"""Holds all code that uses private parts of Dynamo and Inductor.
 
-Those move between versions. What cannot be found is left out, and never fails a job.
+Those parts move between versions. A part that cannot be found is skipped, and never fails a job.
 """

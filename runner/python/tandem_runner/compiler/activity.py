@@ -16,7 +16,7 @@ from tandem_runner.compiler import events, phases, trace
 from tandem_runner.errors import warning
 
 _MAX_REASON_CHARACTERS = 500
-# Of the compilation whose guard failed, such as "0/1: ".
+# Matches the prefix that names the compilation whose guard failed, such as "0/1: ".
 _COMPILE_ID = re.compile(r"^\S+/\d+: ")
 
 
@@ -38,7 +38,7 @@ def _failed_guards() -> Counter[events.Event]:
     )
 
 
-# Totals for the whole process. Any of them may raise in a version that has moved it.
+# Each reader returns a total for the whole process, or raises if this PyTorch has moved it.
 _READERS: dict[str, Callable[[], Any]] = {
     "graphs": lambda: _utils().counters["stats"]["unique_graphs"],
     "graph_breaks": lambda: sum(_utils().counters["graph_break"].values()),
@@ -53,7 +53,10 @@ _READERS: dict[str, Callable[[], Any]] = {
 
 
 class CompilerActivity:
-    """What has happened since `restart`. It does not import Dynamo, which eager never needs."""
+    """Counts compiler events since `restart`.
+
+    It never imports Dynamo, which eager does not need.
+    """
 
     def __init__(self) -> None:
         self._listener = events.Listener()
@@ -68,7 +71,7 @@ class CompilerActivity:
                 self._before[name] = read()
 
     def _since(self, name: str) -> Any:
-        """None if it cannot be read."""
+        """Returns a total's growth since `restart`, or None if the total cannot be read."""
         try:
             total = _READERS[name]()
             return total - self._before[name] if name in self._before else total
@@ -82,13 +85,13 @@ class CompilerActivity:
         return float(sum((self._since("phase_seconds") or {}).values()))
 
     def fallback(self, *, needs_graph: bool) -> str:
-        """Why eager ran in place of compiled code, if it did."""
+        """Returns the reason why eager ran in place of compiled code, or ""."""
         if self._listener.gave_up:
             return self._listener.gave_up[:_MAX_REASON_CHARACTERS]
         return "no graph was captured" if needs_graph and self._since("graphs") == 0 else ""
 
     def _events(self, counter: str, heard: Counter[events.Event] | None) -> Message | None:
-        """A count with no reasons shows that they are now given in some other way."""
+        """Returns None if events were counted but none was logged: the log format has changed."""
         if heard is None or (not heard and self._since(counter) != 0):
             return None
         return events.to_message(heard)
@@ -101,17 +104,17 @@ class CompilerActivity:
         return {phase: seconds * untraced for phase, seconds in spent.items()}
 
     def report(self, device_kind: str, added_frames: int) -> Message:
-        """Fields of an InspectReply."""
+        """Returns fields of an InspectReply."""
         heard = self._listener
         counts = {name: self._since(name) for name in ("graphs", "graph_breaks", "recompiles")}
         if counts["graph_breaks"] is not None:
-            # Dynamo counts a break again in each calling frame, ours too, but not at all if it
-            # gives up a whole function.
+            # Dynamo counts a break again in each calling frame, including the runner's. It does not
+            # count a break that makes it skip a whole function.
             counted = counts["graph_breaks"] - added_frames
             counts["graph_breaks"] = max(counted, len(heard.graph_breaks))
         skips = heard.cudagraph_skips
         if device_kind == "cpu" and not skips:
-            # Inductor counts these, and gives no reason.
+            # Inductor counts skips on the CPU, but logs no reason.
             skips = +Counter(
                 {events.Event("it runs on the cpu"): self._since("cudagraph_skips") or 0}
             )

@@ -12,7 +12,7 @@ from typing import Any
 
 from tandem_runner.compiler import toolchain
 
-# So that a process that a subject starts can share it too.
+# The folder is kept in the environment, so that a subject's child processes share it.
 _TOOLCHAIN_VARIABLE = "TANDEM_TOOLCHAIN_CACHE"
 
 _case = ""
@@ -20,13 +20,13 @@ _fresh_starts = itertools.count()
 
 
 def set_case(shape: str) -> None:
-    """Keeps the artifacts of a sweep's shapes apart."""
+    """Sets the sweep's current shape, so that each case gets its own artifacts."""
     global _case
     _case = shape
 
 
 def made_once(suffix: str, make: Callable[[Path], None]) -> Path:
-    """A file that `make` writes for the first of a side's subjects, and the others reuse."""
+    """Returns a cached file. The side's first subject calls `make` to write it."""
     path = Path(os.environ["TORCHINDUCTOR_CACHE_DIR"], f"model{_case}{suffix}")
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -39,13 +39,13 @@ def made_once(suffix: str, make: Callable[[Path], None]) -> Path:
 def set_environment(private_dir: str) -> None:
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = private_dir
     os.environ["TRITON_CACHE_DIR"] = os.path.join(private_dir, "triton")
-    # MIOpen keeps its compiled kernels, and its choices among them, in the home folder.
+    # By default, MIOpen keeps its compiled kernels and tuning results in the home folder.
     for variable in ("MIOPEN_CUSTOM_CACHE_DIR", "MIOPEN_USER_DB_PATH"):
         os.environ[variable] = os.path.join(private_dir, "miopen")
 
 
 def adopt(private_dir: str, toolchain_dir: str) -> None:
-    """In a subject, also replaces the paths that the fork server worked out on import."""
+    """Sets a subject's cache folders, including the paths that the fork server cached on import."""
     set_environment(private_dir)
     with suppress(Exception):
         config: Any = sys.modules["torch._dynamo.config"]
@@ -62,7 +62,7 @@ def toolchain_dir() -> str:
 
 
 def forget_compiled_code() -> None:
-    """Or Dynamo would take another shape as a reason to compile for all shapes."""
+    """Resets Dynamo, which would otherwise switch to dynamic shapes on seeing a second shape."""
     with suppress(KeyError):
         sys.modules["torch._dynamo"].reset()
 

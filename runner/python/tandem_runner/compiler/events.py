@@ -1,4 +1,4 @@
-"""Collects the reasons that Dynamo and Inductor give only to their logs."""
+"""Collects graph breaks and CUDA graph skips, which Dynamo and Inductor report only in logs."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def _without_place(reason: str) -> str:
 
 
 def to_message(events: Counter[Event]) -> Message:
-    """A CompilerEvents message, most frequent first."""
+    """Returns a CompilerEvents message, with the most frequent event first."""
     return {
         "events": [
             {
@@ -53,7 +53,7 @@ def to_message(events: Counter[Event]) -> Message:
 
 
 class Listener:
-    """There is one for a process, as its filters stay."""
+    """Reads the compilers' logs. Create only one per process: its log filters are never removed."""
 
     def __init__(self) -> None:
         self._listening = False
@@ -81,7 +81,7 @@ class Listener:
     def _tap(
         name: str, hear: Callable[[logging.LogRecord], None], level: int = logging.DEBUG
     ) -> None:
-        """Hears records from `level` up, and lets through those that would have been printed."""
+        """Passes records from `level` up to `handle`, without changing which records are printed."""
         logger = logging.getLogger(name)
         printed_from = logger.getEffectiveLevel()
 
@@ -115,5 +115,5 @@ class Listener:
         elif found := _PARTITION.search(text):
             self.cudagraph_partitions.append(Event(_without_place(found[1] or found[2]), *place))
         elif place[0] and self.cudagraph_partitions and text.startswith(" "):
-            # A partition's stack follows it, a line to a record.
+            # A partition's stack trace follows its record, one line per record.
             self.cudagraph_partitions[-1] = Event(self.cudagraph_partitions[-1].reason, *place)

@@ -12,12 +12,13 @@ _seconds = 0.0
 
 
 def charged_clock() -> float:
-    """A clock that stands still during one-off work."""
+    """Reads a clock that stands still during one-off work."""
     return perf_counter() - _seconds
 
 
 @contextmanager
 def uncharged() -> Iterator[None]:
+    """Leaves the block out of compile time, as a one-off cost of the process or toolchain."""
     global _seconds
     start = charged_clock()
     try:

@@ -1,4 +1,4 @@
-"""Divides compile time among the compiler's phases."""
+"""Measures compile time, by phase and without one-off costs that do not depend on the model."""
 
 from __future__ import annotations
 
@@ -6,22 +6,22 @@ import sys
 from collections import Counter
 from contextlib import suppress
 
-# Dynamo's timers, by the phase that they measure. Each includes those after it, except that a
-# backward pass is compiled outside Dynamo.
+# Dynamo's timers, by phase. Each phase includes the phases after it, except that a backward pass is
+# compiled outside Dynamo.
 _TIMERS = {
     "dynamo": ("entire_frame_compile", "entire_backward_compile"),
     "aot_autograd": ("backend_compile", "entire_backward_compile"),
     "inductor": ("inductor_compile",),
     "code_generation": ("code_gen",),
 }
-# Timers that Dynamo's stack of events knows by another name.
+# The timers that have a different name in Dynamo's stack of events.
 _EVENTS = {"entire_frame_compile": "dynamo"}
 
 _excused: Counter[str] = Counter()
 
 
 def excuse(seconds: float) -> None:
-    """Takes one-off work out of the timers that are running."""
+    """Subtracts one-off work from the Dynamo timers that are running."""
     with suppress(Exception):
         running = sys.modules["torch._dynamo.utils"].get_chromium_event_logger().get_stack()
         for timer in {timer for timers in _TIMERS.values() for timer in timers}:
@@ -30,7 +30,7 @@ def excuse(seconds: float) -> None:
 
 
 def totals() -> dict[str, float]:
-    """Seconds so far. No phase includes another."""
+    """Returns the seconds spent so far in each phase. No phase includes another."""
     spent = sys.modules["torch._dynamo.utils"].cumulative_time_spent_ns
     nested = [
         sum(spent.get(timer, 0) - _excused[timer] for timer in timers) / 1e9

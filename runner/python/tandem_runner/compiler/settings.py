@@ -1,4 +1,4 @@
-"""Sets what a batch asks of Dynamo and Inductor, and says what this PyTorch lacks."""
+"""Applies a batch's Dynamo and Inductor settings, and warns of any that this PyTorch lacks."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def _fitted(name: str, value: Any, default: Any) -> Any:
 
 
 def inductor_options(options: dict[str, Any]) -> dict[str, Any]:
-    """Checks a backend's options, as PyTorch answers an unknown one by listing hundreds."""
+    """Validates a backend's options, as PyTorch's error for an unknown option lists hundreds."""
     try:
         defaults = _config("inductor").get_config_copy() if options else {}
     except (ImportError, AttributeError):
@@ -60,7 +60,7 @@ def _set(compiler: str, name: str, value: Any) -> list[Message]:
 
 
 def _disable_decomposition(operator: str) -> list[Message]:
-    """`operator` is such as aten.native_batch_norm, which stands for all of its overloads."""
+    """Turns off the decompositions of all overloads of an operator, such as aten.addmm."""
     name = operator.removeprefix("torch.ops.").replace("::", ".")
     name = name if "." in name else f"aten.{name}"
     found = []
@@ -80,7 +80,7 @@ _disable_once = functools.cache(_disable_decomposition)
 
 
 def apply(settings: Message) -> list[Message]:
-    """Takes a CompilerSettings message, and returns warnings."""
+    """Applies a CompilerSettings message, and returns warnings."""
     warnings = []
     for compiler in ("dynamo", "inductor"):
         for name, value in settings.get(compiler, {}).items():
@@ -91,7 +91,7 @@ def apply(settings: Message) -> list[Message]:
 
 
 def describe() -> dict[str, str]:
-    """Conditions to record, if Inductor has had a part in the program."""
+    """Returns the conditions to record if Inductor has compiled any part of the program."""
     with suppress(KeyError, AttributeError):
         counters: Any = sys.modules["torch._dynamo.utils"].counters
         config: Any = sys.modules["torch._inductor.config"]

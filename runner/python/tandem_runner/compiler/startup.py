@@ -1,4 +1,4 @@
-"""Pays in the fork server what torch.compile would pay in its first use, whatever the model."""
+"""Does torch.compile's model-independent start-up work once, in the fork server."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _MODULES = (
     "sympy.physics.units",
     "sympy.tensor.tensor",
 )
-# Each remembers its result.
+# Each of these functions caches its result.
 _FUNCTIONS = (
     ("torch._dynamo.backends.registry", "_lazy_import"),
     ("torch._dynamo.trace_rules", "get_torch_obj_rule_map"),
@@ -44,7 +44,7 @@ _PATTERN_PASSES = ("pre_grad", "joint_graph", "post_grad")
 
 @functools.cache
 def excuse_triton_driver() -> None:
-    """Triton compiles a C module when it first meets a GPU, whatever the kernel."""
+    """Leaves out of compile time the C module that Triton builds on its first use of a GPU."""
     with suppress(Exception):
         driver: Any = importlib.import_module("triton.runtime.driver")
         driver._create_driver = one_off.uncharged()(driver._create_driver)
@@ -58,7 +58,7 @@ def preload() -> None:
     for module, function in _FUNCTIONS:
         with suppress(Exception):
             getattr(importlib.import_module(module), function)()
-    # Registering patterns starts a thread and opens any GPU, so it has to wait for the subject.
+    # Registering patterns starts a thread and opens any GPU, so the subject does it, untimed.
     for name in _PATTERN_PASSES:
         with suppress(Exception):
             passes: Any = importlib.import_module(f"torch._inductor.fx_passes.{name}")

@@ -1,7 +1,7 @@
-"""Does once for an environment what Inductor would do for every empty cache.
+"""Shares Inductor's compiler probes and precompiled headers among an environment's jobs.
 
-That is probing the C++ compiler for vector instructions and precompiling headers. Neither depends
-on the model, so their time is kept apart from compile time.
+Inductor would redo both for every empty cache. Neither depends on the model, so their time is left
+out of compile time.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from tandem_runner.compiler import one_off
 
 @functools.cache
 def _processor_features() -> str:
-    """Inductor compiles with -march=native, and hosts may share the cache."""
+    """Returns the CPU's flags: Inductor uses -march=native, and hosts may share the cache."""
     with open("/proc/cpuinfo") as lines:
         return next((line for line in lines if line.startswith(("flags", "Features"))), "")
 
@@ -36,7 +36,7 @@ def _compiler() -> tuple[str | None, str]:
 
 @one_off.uncharged()
 def _once(root: Path, key: Callable[[], object], make: Callable[[Path | None], str]) -> str:
-    """Returns what `make` returned here or in another process; an empty answer is not kept.
+    """Returns the result of `make`, cached on disk under `key`. An empty result is not cached.
 
     `make` is given a folder for its files, or None if the cache cannot be used.
     """
@@ -73,7 +73,7 @@ def _share_probes(root: Path) -> None:
     probe = isa_class.check_build
 
     def check_build(isa: Any, *args: Any, **kwargs: Any) -> bool:
-        # A failure may be passing, and keeping it would slow every later kernel.
+        # Do not cache a failure: it may be temporary, and would slow every later kernel.
         return bool(
             _once(
                 root,
@@ -96,7 +96,7 @@ def _share_headers(root: Path) -> None:
             codecache._HEADER_LOCK_DIR = tempfile.mkdtemp()
             return str(precompile(*args, **kwargs))
 
-        # The header's name and the whole command line.
+        # The key is the header's name and the whole command line.
         return _once(root, lambda: (args[0], args[1]), make)
 
     codecache._precompile_header = precompile_header

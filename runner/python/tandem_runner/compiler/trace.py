@@ -12,15 +12,16 @@ def _logging() -> Any:
 
 
 def write_to(folder: str) -> None:
+    """Writes the compiler's structured trace, which tlparse reads, as TORCH_TRACE would."""
     with suppress(KeyError, AttributeError):
         handler = _logging().LOG_TRACE_HANDLER
         handler.root_dir = handler.root_dir or folder
-        # With no folder, it removes itself at the first record.
+        # Add the handler again: with no folder, it removed itself at the first record.
         _logging().trace_log.addHandler(handler)
 
 
 def seconds() -> float:
-    """What writing it has cost so far, which is not the model's to pay."""
+    """Returns the time spent so far on writing the structured trace."""
     with suppress(KeyError, AttributeError):
         return float(sum(_logging().structured_logging_overhead.values()))
     return 0.0

@@ -1,6 +1,6 @@
-"""Counts instructions, in a process of their own.
+"""Counts a job's instructions in a new process.
 
-A forked subject's heap depends on what its server did before, and with it the count.
+A forked subject would not do: its heap, and so its count, depends on the fork server's history.
 """
 
 from __future__ import annotations
@@ -31,8 +31,8 @@ def count(request: Message) -> Message:
         # Threads that wait for each other run a different number of instructions each time.
         "OMP_NUM_THREADS": "1",
         "TORCHINDUCTOR_COMPILE_THREADS": "1",
-        # Valgrind 3.27 misplaces a program that a link leads to, so the link is followed here, and
-        # these keep a virtual environment in force.
+        # Valgrind 3.27 mislocates a program behind a symbolic link, so the link is resolved below.
+        # These two variables keep a virtual environment active despite that.
         "PYTHONEXECUTABLE": sys.executable,
         "PYTHONPATH": os.pathsep.join(sys.path),
     }

@@ -28,7 +28,7 @@ def _measure(method: str, request: Message) -> Message:
     prepare = request["prepare"]
     backends.preload(prepare["backend"]["backend"])
     caches.adopt(os.path.abspath("counted-cache"), caches.toolchain_dir())
-    # Loading a model moves the process into its side's files.
+    # Save the folder first: loading a model changes the working directory to the side's tree.
     starting_folder = Path.cwd()
     workload = process_group.faked_if_needed(lambda: Workload(request["load"]))
     step = process_group.faked_if_needed(lambda: steps.make(workload))

@@ -1,4 +1,4 @@
-"""Valgrind's Callgrind, which counts by emulation where the processor will not."""
+"""Counts instructions with Valgrind's Callgrind, for hosts without hardware counters."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from tandem_runner.errors import UnsupportedError
 
 _LIBRARY = "callgrind-requests.so"
 _DUMPS = "callgrind.out"
-# Callgrind takes requests only as a sequence of machine instructions, which these macros give.
+# Callgrind accepts requests only as special machine instructions, which these macros emit.
 _SOURCE = """
 #include <valgrind/callgrind.h>
 void instrument(void) { CALLGRIND_START_INSTRUMENTATION; }
@@ -28,7 +28,7 @@ def is_available() -> bool:
 
 
 def prepare() -> list[str]:
-    """Builds the requests in the working directory, and returns the start of a command."""
+    """Builds the request library in the working directory, and returns a command prefix."""
     valgrind = Path(shutil.which("valgrind") or "")
     compiler = next(filter(None, map(shutil.which, ("gcc", "cc", "clang"))), None)
     headers = valgrind.resolve().parents[1] / "include"
@@ -39,7 +39,7 @@ def prepare() -> list[str]:
         str(valgrind),
         "--quiet",
         "--tool=callgrind",
-        # Imports then run about ten times faster.
+        # Imports run about ten times faster without instrumentation.
         "--instr-atstart=no",
         "--collect-atstart=no",
         "--dump-line=no",
@@ -50,7 +50,7 @@ def prepare() -> list[str]:
 
 
 class Counter:
-    """Of this thread, in a process that `prepare` gave the command for."""
+    """Counts this thread's instructions. The process must run under the command from `prepare`."""
 
     def __init__(self, starting_folder: Path) -> None:
         self._folder = starting_folder

@@ -1,4 +1,4 @@
-"""The processor's own counter, through perf_event_open(2)."""
+"""Counts instructions with the processor's own counter, through perf_event_open(2)."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from collections.abc import Callable
 from tandem_runner.errors import InfraError
 
 _SYSTEM_CALLS = {"x86_64": 298, "aarch64": 241}
-# A type and a config.
+# The `type` and `config` fields of perf_event_attr.
 INSTRUCTIONS = (0, 1)
 _DISABLED, _PINNED, _EXCLUDE_KERNEL, _EXCLUDE_HYPERVISOR = 1, 4, 32, 64
 _ENABLE, _DISABLE, _RESET = 0x2400, 0x2401, 0x2403
@@ -20,10 +20,10 @@ _ADDR_NO_RANDOMIZE = 0x40000
 
 
 class Counter:
-    """Of this thread, in user space."""
+    """Counts this thread's instructions in user space."""
 
     def __init__(self, event: tuple[int, int] = INSTRUCTIONS) -> None:
-        # Pinned, as a counter that takes turns with others only estimates.
+        # Pin the counter, because a multiplexed counter gives only an estimate.
         flags = _DISABLED | _PINNED | _EXCLUDE_KERNEL | _EXCLUDE_HYPERVISOR
         attributes = struct.pack("=IIQ24xQ16x", event[0], 64, event[1], flags)
         number = _SYSTEM_CALLS.get(platform.machine(), -1)
@@ -47,7 +47,7 @@ class Counter:
 
 
 def is_available() -> bool:
-    """Some virtual machines offer a counter that stays at 0."""
+    """Tries a counter, because some virtual machines offer a counter that stays at 0."""
     try:
         counter = Counter()
     except OSError:
@@ -61,5 +61,8 @@ def is_available() -> bool:
 
 
 def fix_addresses() -> None:
-    """For the next exec. Addresses are hashed, so they change how many probes a lookup takes."""
+    """Turns off ASLR for the next exec.
+
+    Addresses are hashed, so they affect the cost of lookups.
+    """
     ctypes.CDLL(None).personality(_ADDR_NO_RANDOMIZE)

@@ -50,7 +50,7 @@ def build(model: str, request: BuildRequest) -> Model:
 
 
 def shape_sets(model: str, on_cpu: bool) -> dict[str, list[Shape]]:
-    """The sets `short` and `long` of an operator or kernel."""
+    """Returns the shape sets `short` and `long` of an operator or kernel."""
     _, name = _split(model)
     sets = operators.shape_sets if model.startswith("op/") else kernels.shape_sets
     return sets(name, on_cpu)

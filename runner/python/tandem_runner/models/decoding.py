@@ -1,7 +1,7 @@
-"""Token generation with a Transformers model.
+"""Generates tokens with a Transformers model.
 
-Each token is picked, but a fixed one is fed back: a near tie would otherwise send the two sides of
-a job down different paths.
+Each step picks a token, but feeds back a fixed token instead. Otherwise a near tie could send the
+two sides of a job down different paths.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ import torch
 from tandem_runner.models import huggingface_inputs, shapes
 from tandem_runner.models.model import BuildRequest
 
-# Of each step's logits, about this many are checked. Of the last step's, all are.
+# About this many logits of each step are checked. All logits of the last step are checked.
 _CHECKED_LOGITS = 512
 
 
@@ -47,7 +47,7 @@ def _copy(tensor: torch.Tensor) -> torch.Tensor:
 
 @dataclass(frozen=True)
 class _Prefilled:
-    # What every later call is passed, besides its token.
+    # The arguments of every later call, apart from the call's token.
     arguments: dict[str, Any]
     logits: torch.Tensor
 
@@ -90,13 +90,13 @@ class Generator:
             transformers = importlib.import_module("transformers")
             cache = transformers.EncoderDecoderCache(cache, make(max_cache_len=self._prompt))
             arguments["input_ids"] = self.inputs["input_ids"]
-        # A cache takes its shapes, device and dtype from its first use. That use is eager, so that
-        # its tensors belong to no CUDA graph and keep their addresses.
+        # A cache takes its shapes, device and dtype from its first use. Make that use eager, so
+        # that the cache's tensors belong to no CUDA graph and keep their addresses.
         self._module(**arguments, **self._options, past_key_values=cache)
         return cache
 
     def _empty_cache(self) -> Any:
-        """None lets a model that cannot use a static cache make a growing one."""
+        """Returns the cleared static cache, or None if the model must make a dynamic cache."""
         if not getattr(self._module, "_can_compile_fullgraph", False):
             return None
         if self._static_cache is None:
@@ -112,7 +112,7 @@ class Generator:
             **self._options,
             "past_key_values": output.past_key_values if cache is None else cache,
         }
-        # Copies, since replaying a CUDA graph overwrites what earlier calls returned.
+        # Copy the outputs, since replaying a CUDA graph overwrites what earlier calls returned.
         if self._has_encoder:
             later["encoder_outputs"] = (_copy(output.encoder_last_hidden_state),)
         return _Prefilled(later, self._pick(output.logits[:, -1]))

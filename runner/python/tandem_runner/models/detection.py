@@ -1,7 +1,7 @@
-"""Makes torchvision's detectors find something, and find the same things each time.
+"""Adjusts torchvision's detectors so that they find objects, and the same objects every time.
 
-They sort, threshold and suppress by score. As initialised, all their scores are nearly equal, so
-that they find nothing, or whatever rounding favours.
+Detectors sort, threshold and suppress by score. With initial weights all scores are nearly equal,
+so a detector finds nothing, or whatever rounding favours.
 """
 
 from __future__ import annotations
@@ -18,14 +18,14 @@ from tandem_runner.models.model import BuildRequest, Shape
 
 _OBJECTS = 4
 _KEYPOINTS = 17
-# For the layers that predict: enough to spread scores without saturating them, and to move boxes
-# without throwing them off the image.
+# The RMS to give each prediction layer's output. It is enough to spread scores without saturating
+# them, and to move boxes without throwing them off the image.
 _OUTPUT_SIZES = {
     r"cls_score|classification_head\.module_list\.\d+(\.1)?": 1.5,
     r"cls_logits|bbox_ctrness|mask_fcn_logits|kps_score_lowres|bbox_reg": 1.0,
     r"bbox_pred|regression_head\.module_list\.\d+(\.1)?": 0.1,
 }
-# With the usual numbers, the heads take seconds on a CPU however small the image is.
+# With the default counts, the heads take seconds on a CPU however small the image is.
 _CPU_PROPOSALS = 100
 _CPU_TRAINING_SAMPLES = 32
 _CPU_DETECTIONS = 10
@@ -59,7 +59,10 @@ class _FixedSampler:
 
 
 class _WithTargets(torch.nn.Module):
-    """Holds the targets as integers. As inputs, they would be cast and varied until invalid."""
+    """Holds the targets as integer buffers.
+
+    As inputs, they would be cast and varied until invalid.
+    """
 
     boxes: torch.Tensor
     labels: torch.Tensor
@@ -102,13 +105,13 @@ class _WithTargets(torch.nn.Module):
 
 
 def _make_images(shape: Shape) -> list[torch.Tensor]:
-    """Patches of colour, since all regions of plain noise look alike and so score alike."""
+    """Returns images with patches of colour, since all regions of plain noise score alike."""
     patches = functional.interpolate(torch.rand(*shape[:2], 6, 6), shape[2:])
     return [image.clone() for image in 0.8 * patches + 0.2 * torch.rand(shape)]
 
 
 def _freeze_batch_norms(backbone: torch.nn.Module) -> None:
-    """As torchvision does when it loads a trained backbone, which is how detectors are used."""
+    """Freezes batch norms, as torchvision does for a trained backbone, the usual case."""
     frozen = importlib.import_module("torchvision.ops").FrozenBatchNorm2d
     for parent in list(backbone.modules()):
         for name, layer in list(parent.named_children()):
@@ -119,13 +122,13 @@ def _freeze_batch_norms(backbone: torch.nn.Module) -> None:
 def _configure(detector: Any, shape: Shape, request: BuildRequest) -> None:
     transform = detector.transform
     if transform.fixed_size is None:
-        # Otherwise it would scale every image to 800 pixels.
+        # Otherwise the transform would scale every image to 800 pixels.
         transform.min_size, transform.max_size = (min(shape[2:]),), max(shape[2:])
-    # It draws one of its sizes, even if it has only one.
+    # The transform picks a size at random, even from a list of one.
     transform.torch_choice = min
     heads = getattr(detector, "roi_heads", detector)
     if request.pretrained:
-        # A trained detector rightly sees nothing in these images, which would leave its heads idle.
+        # A trained detector finds nothing in these images, which would leave its heads idle.
         heads.score_thresh = 0.0
     if request.on_cpu:
         heads.detections_per_img = _CPU_DETECTIONS
@@ -135,8 +138,8 @@ def _configure(detector: Any, shape: Shape, request: BuildRequest) -> None:
     if request.on_cpu:
         detector.rpn._post_nms_top_n = dict.fromkeys(("training", "testing"), _CPU_PROPOSALS)
         regions.batch_size_per_image = _CPU_TRAINING_SAMPLES
-    # Anchors are in order of place. Regions are in order of score, which rounding can change, so
-    # only the first so many are a stable choice.
+    # Anchors are sorted by position, so their sample can be spread out. Regions are sorted by
+    # score, which rounding can change, so only the top regions are a stable choice.
     for owner, sampler, spread in ((detector.rpn, anchors, True), (heads, regions, False)):
         owner.fg_bg_sampler = _FixedSampler(
             sampler.batch_size_per_image, sampler.positive_fraction, spread
@@ -146,7 +149,7 @@ def _configure(detector: Any, shape: Shape, request: BuildRequest) -> None:
 def prepare(
     name: str, detector: Any, shape: Shape, request: BuildRequest
 ) -> tuple[torch.nn.Module, list[torch.Tensor]]:
-    """Returns the module to call, and a batch of images of this NxCxHxW."""
+    """Returns the module to call, and a batch of images. `shape` is NxCxHxW."""
     if not (request.pretrained or name.startswith("ssd") or name.endswith("_v2")):
         _freeze_batch_norms(detector.backbone)
     _configure(detector, shape, request)
@@ -159,6 +162,6 @@ def prepare(
     }
     weights.fit(detector.eval(), (images[:1],), request, output_sizes)
     if request.mode == "training":
-        # Under a root in training mode, the detector would count as frozen.
+        # Put the root in eval mode too, or `set_training` would treat the detector as frozen.
         return _WithTargets(name, detector, shape).eval(), images
     return detector, images

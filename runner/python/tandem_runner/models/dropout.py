@@ -8,13 +8,13 @@ import re
 import torch
 
 _RATE = re.compile(r"drop(?!.*(scale|size))|stochastic_depth|jitter_noise|^mask_.*_prob$")
-# What layers that do nothing but drop call their rate.
+# Pure dropout layers are recognised by class name, and give their rate a generic name.
 _DROPPING_LAYER = re.compile(r"Drop|StochasticDepth")
 _RATES_OF_DROPPING_LAYERS = ("p", "prob")
 
 
 def zero_rates(owner: object) -> None:
-    """`owner` is a layer, or a configuration that layers read."""
+    """Sets the dropout rates of a layer or a configuration object to zero."""
     only_drops = _DROPPING_LAYER.search(type(owner).__name__)
     for name, value in list(vars(owner).items()):
         is_rate = _RATE.search(name) or (only_drops and name in _RATES_OF_DROPPING_LAYERS)
@@ -35,6 +35,6 @@ def turn_off(module: torch.nn.Module) -> None:
         if hasattr(config, "__dict__"):
             zero_rates(config)
         if hasattr(layer, "layerdrop"):
-            # In training it would draw a number and branch on it, even at a rate of zero.
+            # In training mode the layer would branch on a random number, even at a rate of zero.
             layer.training = False
             vars(layer)["train"] = functools.partial(_train_children, layer)

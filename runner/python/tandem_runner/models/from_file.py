@@ -23,7 +23,7 @@ def _is_of_library(module: str | None) -> bool:
 
 
 def preload(name: str) -> None:
-    """Reads the file, without running it, to see which of the slow libraries it imports."""
+    """Imports the model libraries that the file imports, without running the file."""
     path, _ = user_files.split(name)
     for node in ast.walk(ast.parse(path.read_bytes())):
         if isinstance(node, ast.Import):
@@ -69,7 +69,7 @@ def _batch_size(parameter: inspect.Parameter, requested: int | None) -> int | No
 
 
 def _copied(inputs: Inputs) -> Inputs:
-    """`deepcopy` keeps strides and aliasing, but refuses most nested and sparse tensors."""
+    """Copies inputs with `deepcopy`, which keeps aliasing but fails on nested or sparse tensors."""
     found = nesting.tensors_in("", inputs).values()
     clones = {id(t): t.detach().clone() for t in found if t.is_nested or t.layout != torch.strided}
     return copy.deepcopy(inputs, clones)
@@ -86,7 +86,7 @@ def build(name: str, request: BuildRequest) -> Model:
         if "shape" not in parameters:
             raise UnsupportedError(f"the batch has shapes, but {function_name} takes no `shape`")
         keywords["shape"] = request.shape
-    # The file may have brought in NumPy, which has a generator of its own.
+    # Seed again: the file may have imported NumPy, which has its own generator.
     seeding.reseed()
     module, inputs, loss = _unpack(function_name, function(**keywords))
     if any(map(torch.nn.parameter.is_lazy, [*module.parameters(), *module.buffers()])):

@@ -25,7 +25,7 @@ class _Source:
     """Where a model's files are."""
 
     name_or_folder: str
-    # For `from_pretrained`.
+    # Keyword arguments for `from_pretrained`.
     options: dict[str, Any]
 
 
@@ -60,7 +60,7 @@ def names() -> list[str]:
 
 
 def _find_source(name: str, request: BuildRequest) -> _Source | None:
-    """None for a built-in configuration with random weights, which needs no files."""
+    """Returns None for a built-in configuration with random weights, which needs no files."""
     if name.startswith("/"):
         if not Path(name, "config.json").is_file():
             raise NotFoundError(f"there is no config.json in the folder {name} on the worker")
@@ -95,7 +95,7 @@ def _read_config(source: _Source) -> Any:
 
 
 def _class_for(config: Any) -> Any:
-    """The class that saved the model, or else the likeliest one for its configuration."""
+    """Returns the class that saved the model, or else the likeliest class for its configuration."""
     transformers = _transformers()
     for name in config.architectures or ():
         found = getattr(transformers, name, None)
@@ -122,7 +122,7 @@ def _construct(model_class: Any, config: Any, checkpoint: _Source | None) -> Any
             checkpoint.name_or_folder, config=config, **checkpoint.options
         )
     for tensor in tensors.distinct(tensors.registered(module).values()):
-        # Left mapped from the file, they would be paged and aligned unlike the other side's.
+        # Weights mapped from the file would be paged and aligned unlike the other side's weights.
         tensor.data = tensor.data.clone()
     return module.float()
 

@@ -21,7 +21,7 @@ def names() -> list[str]:
 
 
 def _settings(timm: Any, name: str) -> Any:
-    """timm's PretrainedCfg, which also describes the inputs of a model without weights."""
+    """Returns timm's PretrainedCfg, which describes the inputs even of a model without weights."""
     if not timm.is_model(name):
         raise unknown_model("timm", name, names())
     architecture, dot, tag = name.partition(".")

@@ -20,7 +20,7 @@ from tandem_runner.models.model import BuildRequest, Inputs, Model, unknown_mode
 
 _VARIABLE = "TANDEM_TORCHBENCH"
 _PACKAGE = "torchbenchmark"
-# TorchBench and its models change these as they load, but they are the job's to choose.
+# TorchBench and its models change these settings on loading, but the job must control them.
 _SETTINGS = (
     (torch, "manual_seed"),
     (torch.backends.cudnn, "benchmark"),
@@ -50,7 +50,7 @@ def _checkout() -> Path | None:
 
 
 def preload(name: str) -> None:
-    """Nothing: TorchBench's models change PyTorch's settings as they are imported."""
+    """Imports nothing, because TorchBench's models change PyTorch's settings on import."""
 
 
 def names() -> list[str]:
@@ -73,7 +73,7 @@ def _read(owner: object, name: str) -> object:
     try:
         return getattr(owner, name)
     except RuntimeError:
-        # The TF32 flags cannot be read once their newer form has been used.
+        # The old TF32 getters raise once a model has used the new setters.
         return None
 
 
@@ -136,7 +136,7 @@ def build(name: str, request: BuildRequest) -> Model:
             benchmark = _instantiate(name, request)
             module, example = benchmark.get_module()
     except ModuleNotFoundError as error:
-        # A model whose files are missing tries a part of TorchBench that is not public.
+        # A model whose files are missing tries to import a part of TorchBench that is not public.
         lacks_files = str(error.name).startswith(f"{_PACKAGE}.")
         missing = "its weights or data" if lacks_files else f"the package {error.name}"
         raise UnsupportedError(

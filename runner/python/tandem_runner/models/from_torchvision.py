@@ -12,7 +12,7 @@ from tandem_runner.errors import UnsupportedError
 from tandem_runner.models import detection, hub, shapes, weights
 from tandem_runner.models.model import BuildRequest, Model, Shape, unknown_model
 
-# Without this setting they warn that its default will change.
+# These models warn about a changing default unless `init_weights` is given.
 _ASK_ABOUT_INITIALISATION = ("googlenet", "inception_v3")
 _VIDEO_FRAMES = 16
 _DOWNLOAD_TIMEOUT_SECONDS = 20
@@ -41,7 +41,7 @@ def _task(zoo: Any, name: str) -> str:
 
 
 def _defaults(zoo: Any, name: str, task: str, request: BuildRequest) -> tuple[Shape, int]:
-    """The shape of an item, and the batch size on an accelerator."""
+    """Returns the default shape of an item, and the default batch size on an accelerator."""
     if task == "video":
         sides = zoo.get_model_weights(name).DEFAULT.transforms().crop_size
         return (3, _VIDEO_FRAMES, *sides), 8
@@ -58,7 +58,7 @@ def _options(name: str, task: str, shape: Shape, request: BuildRequest) -> dict[
         return {"weights": "DEFAULT", "progress": False}
     options: dict[str, object] = {"weights": None}
     if task in ("segmentation", "detection"):
-        # The default would download them.
+        # By default, torchvision would download the backbone's weights.
         options["weights_backbone"] = None
     elif name in _ASK_ABOUT_INITIALISATION:
         options["init_weights"] = request.needs_weights
@@ -71,7 +71,7 @@ def _construct(
     zoo: Any, name: str, options: dict[str, object], request: BuildRequest
 ) -> torch.nn.Module:
     before = socket.getdefaulttimeout()
-    # torch.hub sets no limit, and would wait for minutes on a network that drops packets.
+    # torch.hub sets no timeout, and would wait for minutes on a network that drops packets.
     socket.setdefaulttimeout(_DOWNLOAD_TIMEOUT_SECONDS)
     try:
         with hub.fetching(f"the weights of torchvision/{name}"), shapes.blamed(request):

@@ -1,4 +1,4 @@
-"""Finds a model on the Hugging Face hub or in its cache, or quickly says why it cannot."""
+"""Finds a model on the Hugging Face hub or in the local cache, and fails fast if neither has it."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def _explain(repository: str, endpoint: str, error: Exception) -> RunnerError:
 def locate(repository: str, ask_hub: bool) -> tuple[str, bool]:
     """Returns the model's revision, and whether the hub has just answered.
 
-    Without `ask_hub`, a cached revision will do, so that a job's processes agree on one.
+    Without `ask_hub`, a cached revision is used, so that all of a job's processes get the same one.
     """
     hub = importlib.import_module("huggingface_hub")
     cached = None
@@ -52,7 +52,7 @@ def locate(repository: str, ask_hub: bool) -> tuple[str, bool]:
         cached = Path(found).parent.name if isinstance(found, str) else None
         if cached and not ask_hub:
             return cached, False
-        # A download would retry for half a minute before it reported a missing network.
+        # Ask for metadata first: a download retries for half a minute if there is no network.
         hub.get_hf_file_metadata(hub.hf_hub_url(repository, _CONFIG), timeout=_TIMEOUT_SECONDS)
         return Path(hub.hf_hub_download(repository, _CONFIG)).parent.name, True
     except Exception as error:  # Its class depends on the version's HTTP library.
@@ -63,7 +63,7 @@ def locate(repository: str, ask_hub: bool) -> tuple[str, bool]:
 
 @contextmanager
 def fetching(what: str, hub_is_away: bool = False) -> Iterator[None]:
-    """With `hub_is_away`, only the cache is read, so a missing file is not the job's fault."""
+    """Reports an OSError as a failed download. With `hub_is_offline`, the error is the worker's."""
     try:
         yield
     except OSError as error:

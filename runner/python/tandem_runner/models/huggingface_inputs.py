@@ -1,4 +1,4 @@
-"""Random inputs and labels for a Transformers model."""
+"""Makes random inputs and labels for a Transformers model."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def tokens(module: Any, shape: Shape) -> torch.Tensor:
 
 def position_limit(module: Any) -> int | None:
     for name, layer in module.named_modules():
-        # RoBERTa and its kin number positions from just after the padding token.
+        # RoBERTa and similar models number positions from just after the padding token.
         if name.endswith(".position_embeddings") and getattr(layer, "padding_idx", None):
             return int(layer.num_embeddings - layer.padding_idx - 1)
     config = module.config.get_text_config()
@@ -50,7 +50,7 @@ def _images(module: Any, batch_size: int, request: BuildRequest) -> dict[str, An
 
 
 def _labels(module: Any, batch_size: int, length: int) -> dict[str, torch.Tensor]:
-    """Empty for a model whose loss needs more than class numbers, or that has none."""
+    """Returns random labels, or none if the model has no loss that takes class numbers."""
     name, config = type(module).__name__, module.config
     if name.endswith("ForQuestionAnswering"):
         start, end = torch.randint(length, (2, batch_size))
@@ -66,13 +66,13 @@ def _labels(module: Any, batch_size: int, length: int) -> dict[str, torch.Tensor
     if not _LANGUAGE_MODEL.search(name):
         return {}
     if getattr(module, "loss_type", "") is None:
-        # The same default, without the warning that would break the graph.
+        # Set the default explicitly, to avoid a warning that would break the graph.
         module.loss_type = "ForCausalLM"
     return {"labels": tokens(module, (batch_size, length))}
 
 
 def _prepare_to_classify(config: Any, input_ids: torch.Tensor) -> None:
-    """Decoders classify by the last token, which they find by the padding or the end token."""
+    """Sets up the padding or end token by which a decoder finds the last token to classify."""
     if getattr(config, "pad_token_id", None) is None:
         config.pad_token_id = 0
     if config.is_encoder_decoder:

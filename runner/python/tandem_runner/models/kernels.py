@@ -10,13 +10,13 @@ from tandem_runner.models.model import BuildRequest, Kernel, Model, Shape
 
 EPSILON = 1e-6
 
-# From a small model's hidden size to a large one's vocabulary.
+# The widths range from a small model's hidden size to a large model's vocabulary.
 _WIDTHS = {
     "short": (1024, 4096, 32768),
     "long": tuple(2**power for power in range(8, 19)),
 }
 _MOST_ROWS = 32768
-# Several times a GPU's last cache. On a CPU that would make a sweep take hours.
+# A GPU's inputs are several times its cache. On a CPU, that size would make a sweep take hours.
 _ELEMENTS_ON_GPU = 1 << 27
 _ELEMENTS_ON_CPU = 1 << 21
 
@@ -85,7 +85,7 @@ def build(name: str, request: BuildRequest) -> Model:
     kernel = Kernel(
         name,
         flops=None,
-        # Going backward, it reads what it read before and the output's gradient.
+        # The backward pass reads the inputs and the output's gradient, and writes input gradients.
         elements=forward * (read + written) + backward * (2 * read + written),
         other_bytes=(forward + backward) * 8 * rows * (base == "cross_entropy"),
         upstream=torch.randn(output_shape) if backward else None,

@@ -1,4 +1,4 @@
-"""What every family of models is asked for, and gives."""
+"""Defines the interface of a model family, and helpers that the families share."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ Shape = tuple[int, ...]
 
 
 def bind(function: Callable[..., Any], inputs: Inputs) -> Callable[[], Any]:
-    """A call with these inputs that adds no Python frame."""
+    """Returns a function that calls `function` with the inputs, and adds no Python frame."""
     if isinstance(inputs, dict):
         return functools.partial(function, **inputs)
     return functools.partial(function, *inputs)
@@ -28,9 +28,9 @@ class BuildRequest:
     on_cpu: bool
     # False when a fixture will replace the weights.
     needs_weights: bool
-    # inference, training or generation.
+    # The mode is inference, training or generation.
     mode: str = "inference"
-    # Of one item of the batch; empty for the model's own.
+    # The shape of one item of the batch. If empty, the model uses its default.
     shape: Shape = ()
     pretrained: bool = False
     # PyTorch's name for the job's device, for a family that must build its models there.
@@ -43,50 +43,53 @@ class BuildRequest:
 
 
 class Generator(Protocol):
-    """The loop around a language model. `function` is the module, with a backend applied."""
+    """The generation loop of a language model. `function` is the module with a backend applied."""
 
     @property
     def later_tokens(self) -> int:
-        """How many `decode` makes, over the whole batch."""
+        """Returns the number of tokens that `decode` generates, over the whole batch."""
 
     def prefill(self, function: Callable[..., Any]) -> Any:
         """Reads the prompts and picks their first tokens."""
 
     def decode(self, function: Callable[..., Any], prefilled: Any) -> Any:
-        """Makes the other tokens, and returns what is to be checked."""
+        """Generates the remaining tokens, and returns the outputs to check."""
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """Marks a model that is one operation, which has no optimizer and may be loaded again."""
+    """Describes a model that is one operation.
+
+    It has no optimizer, and is reloaded for each case.
+    """
 
     name: str
-    # The least that a call computes, and moves: elements in the job's dtype, and other bytes.
+    # A call's minimum work: arithmetic, elements moved in the job's dtype, and other bytes moved.
     flops: float | None
     elements: float
     other_bytes: float = 0
     # The gradient of the output, if there is a backward pass.
     upstream: torch.Tensor | None = None
-    # Only that pass is timed.
+    # If true, only the backward pass is timed.
     backward_only: bool = False
-    # For the native runner: `operator`, `overload` and `arguments`.
+    # The `operator`, `overload` and `arguments` of the call, for the native runner.
     dispatch: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
 class Model:
-    """In float32, and on the CPU unless `is_placed`."""
+    """A module with its inputs, in float32. Both are on the CPU unless `is_placed` is true."""
 
     module: torch.nn.Module
     inputs: Inputs
     batch_size: int | None
     conditions: dict[str, str] = field(default_factory=dict)
-    # From the module's output to a scalar. If it is a module, its tensors move with the model's.
+    # Maps the module's output to a scalar. A loss that is a module is moved with the model.
     loss: Callable[[Any], torch.Tensor] | None = None
-    # Needed for the mode generation.
+    # The mode `generation` needs a generator.
     generator: Generator | None = None
     kernel: Kernel | None = None
-    # It was built on the job's device, so an input or attribute that is on the CPU stays there.
+    # The model was built on the job's device, so any of its tensors on the CPU must stay there.
     is_placed: bool = False
 
 
@@ -95,7 +98,7 @@ class Family(Protocol):
         """Imports what `build` needs. Runs in the fork server: no device, thread or user code."""
 
     def names(self) -> Iterable[str]:
-        """For `tandem list models`."""
+        """Returns the names that `tandem list models` shows."""
 
     def build(self, name: str, request: BuildRequest) -> Model: ...
 

@@ -9,7 +9,10 @@ import torch
 
 
 def switch(module: torch.nn.Module, *, training: bool) -> None:
-    """A submodule in eval mode under a root in training mode is frozen, and stays in eval mode."""
+    """Sets the mode.
+
+    A submodule in eval mode under a training root is frozen, and stays in eval.
+    """
     keeps_frozen = training and module.training
     frozen = [child for child in module.modules() if keeps_frozen and not child.training]
     module.train(training)
@@ -19,7 +22,7 @@ def switch(module: torch.nn.Module, *, training: bool) -> None:
 
 @contextmanager
 def evaluating(module: torch.nn.Module) -> Iterator[None]:
-    """Puts the module in eval mode, and then gives each submodule its own mode back."""
+    """Puts the module in eval mode, and afterwards restores the mode of each submodule."""
     before = [(child, child.training) for child in module.modules()]
     module.eval()
     yield

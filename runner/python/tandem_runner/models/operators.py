@@ -15,7 +15,7 @@ from tandem_runner.errors import UnsupportedError
 from tandem_runner.models import single_operation
 from tandem_runner.models.model import BuildRequest, Kernel, Model, Shape
 
-# The short and the long set, for each form of shape.
+# Maps each form of shape to its short and its long set of shapes.
 _Grids = dict[str, tuple[list[Shape], list[Shape]]]
 _GRIDS_ON_CPU: _Grids = {
     "MxN": (
@@ -40,7 +40,7 @@ _GRIDS_ON_CPU: _Grids = {
         [*product((1, 4), (12,), (128, 512, 2048), (64, 128))],
     ),
 }
-# Large enough that a call takes a GPU several times as long as launching a kernel does.
+# These are large enough that a call takes a GPU several times as long as a kernel launch.
 _GRIDS_ON_GPU: _Grids = {
     "MxN": (
         [(4096, 4096), (65536, 768), (2048, 32768)],
@@ -75,14 +75,14 @@ _GRIDS_ON_GPU: _Grids = {
 
 @dataclass(frozen=True)
 class _Operator:
-    # As torch.ops.aten has it.
+    # The operator's name and overload in torch.ops.aten.
     overload: str
     dimensions: str
-    # From a shape's sizes: the operator's arguments ...
+    # Makes the operator's arguments from a shape's sizes.
     arguments: Callable[..., list[Any]]
-    # ... and its arithmetic, if that is what limits it.
+    # Counts the arithmetic from a shape's sizes. Only compute-bound operators set it.
     flops: Callable[..., float] | None = None
-    # It reads no more of its first argument than it writes.
+    # If true, the operator reads only as many elements of its first argument as it writes.
     gathers: bool = False
 
 
@@ -93,7 +93,10 @@ def _on_matrix(overload: str, *constants: Any) -> _Operator:
 def _on_images(
     overload: str, more: Callable[[int], list[Any]], per_output: Any = None
 ) -> _Operator:
-    """`more` gives the other arguments from the channels, and `per_output` the products."""
+    """Defines an image operator from functions of the channel count.
+
+    `more` gives the other arguments, and `per_output` the multiplications for each output element.
+    """
     flops = per_output and (lambda n, c, h, w: 2 * n * c * h * w * per_output(c))
     return _Operator(overload, "NxCxHxW", lambda n, c, h, w: [randn(n, c, h, w), *more(c)], flops)
 
@@ -175,7 +178,7 @@ _OPERATORS = {
 }
 
 
-# Their gradients are views of the output's, so that no data moves.
+# The gradients of these operators are views of the output's gradient, so no data moves.
 _FREE_BACKWARD = ("add.Tensor", "sum.dim_IntList")
 
 
@@ -215,7 +218,7 @@ def shape_sets(name: str, on_cpu: bool) -> dict[str, list[Shape]]:
 def _elements_moved(
     operator: _Operator, inputs: tuple[torch.Tensor, ...], output: torch.Tensor
 ) -> tuple[int, int]:
-    """By the forward pass, and by the backward pass."""
+    """Returns the elements that the forward pass moves, and those that the backward pass moves."""
     floats = sum(tensor.numel() for tensor in inputs if tensor.is_floating_point())
     written = output.numel() * output.is_floating_point()
     backward = 0 if operator.overload in _FREE_BACKWARD else written + floats
@@ -231,7 +234,7 @@ def build(name: str, request: BuildRequest) -> Model:
     module = _Call(getattr(getattr(torch.ops.aten, packet), overload or "default"), arguments)
     inputs = tuple(filter(torch.is_tensor, arguments))
     with torch.no_grad():
-        # Only the output's form is needed, and the CPU would take minutes over a GPU's shapes.
+        # Use meta tensors: only the output's shape is needed, and GPU shapes take a CPU minutes.
         output = module(*(inputs if request.on_cpu else (tensor.to("meta") for tensor in inputs)))
     if backward and not output.is_floating_point():
         raise UnsupportedError(f"op/{name} has no backward pass")

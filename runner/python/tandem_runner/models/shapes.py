@@ -1,4 +1,4 @@
-"""What a requested shape means for each kind of input."""
+"""Parses a batch's shapes, and interprets them for images, sequences and operators."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ def _refusal(shape: Shape, reason: str) -> RunnerError:
 
 
 def cannot_generate() -> UnsupportedError:
-    """Raised early, lest a PROMPTxNEW that is meant for other models fail a job that is skipped."""
+    """Returns the error that skips a model before it can reject a PROMPTxNEW meant for others."""
     return UnsupportedError("only Hugging Face's language models can generate tokens")
 
 
@@ -28,7 +28,7 @@ def _requested(request: BuildRequest, ranks: tuple[int, ...], forms: str) -> Sha
 
 
 def image(request: BuildRequest, default: Shape, any_channels: bool = False) -> Shape:
-    """`default` is CxHxW, or CxTxHxW for a video."""
+    """Returns the shape of one image or video. `default` is CxHxW, or CxTxHxW for a video."""
     if request.mode == "generation":
         raise cannot_generate()
     whole = "CxTxHxW" if len(default) == 4 else "CxHxW"
@@ -42,7 +42,7 @@ def image(request: BuildRequest, default: Shape, any_channels: bool = False) -> 
 
 
 def length(request: BuildRequest, default: int, limit: int | None = None) -> int:
-    """Of a sequence of tokens."""
+    """Returns the length of a sequence of tokens."""
     if request.mode == "generation":
         raise cannot_generate()
     shape = _requested(request, (1,), "one number, the length of a sequence")
@@ -56,7 +56,7 @@ def length(request: BuildRequest, default: int, limit: int | None = None) -> int
 
 
 def prompt_and_new(request: BuildRequest, limit: int | None, one_sequence: bool) -> tuple[int, int]:
-    """`one_sequence` says that new tokens follow the prompt, and so share its positions."""
+    """Returns the prompt's and the output's length. With `one_sequence`, both share `limit`."""
     shape = _requested(request, (1, 2), "PROMPTxNEW, as numbers of tokens")
     prompt, new = (32, 16) if request.on_cpu else (512, 128)
     if limit:
@@ -76,7 +76,10 @@ def forbid(request: BuildRequest, reason: str) -> None:
 
 @contextmanager
 def blamed(request: BuildRequest) -> Iterator[None]:
-    """Surrounds code that works with the model's own shape."""
+    """Blames errors on the requested shape.
+
+    Use it around code that works with the default shape.
+    """
     try:
         yield
     except (AssertionError, RuntimeError, ValueError) as error:

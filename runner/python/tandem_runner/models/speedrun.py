@@ -1,4 +1,4 @@
-"""A GPT-2 with the changes that the training speedruns made popular."""
+"""Defines a GPT-2 with the changes that the training speedruns made popular."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from torch.nn import functional
 
 _LOGIT_CAP = 30.0
 _ROTARY_BASE = 1024.0
-# The default depends on the dtype, so the float64 reference would compute another function.
+# The default epsilon depends on the dtype, so the reference would compute a different function.
 _NORM_EPSILON = 1e-6
 
 
@@ -21,7 +21,7 @@ class Size:
     width: int
     heads: int
     length: int
-    # Each serves one of the first layers and one of the last.
+    # Each value embedding feeds one of the first layers and one of the last layers.
     value_embeddings: int
 
 
@@ -71,7 +71,7 @@ class SpeedrunGpt(nn.Module):
 
     def __init__(self, size: Size) -> None:
         super().__init__()
-        # First, so that a missing process group is found before any weights are drawn.
+        # Ask first, so that a missing process group fails before any weights are drawn.
         self.world_size = distributed.get_world_size()
         self.embedding = nn.Embedding(size.vocabulary, size.width)
         tables = range(size.value_embeddings)
@@ -108,6 +108,6 @@ class SpeedrunGpt(nn.Module):
         distributed.all_reduce(count)
         return {
             "loss": losses.sum() * self.world_size / count,
-            # The mean alone is near the logarithm of the vocabulary's size, whatever went wrong.
+            # The loss alone cannot be checked: it stays near log(vocabulary) whatever goes wrong.
             "target_logits": logits.gather(-1, targets[..., None]).squeeze(-1),
         }

@@ -1,7 +1,7 @@
-"""Random weights for built-in models, such that a wrong answer shows.
+"""Gives built-in models random weights under which a wrong result is visible.
 
-As initialised for training, many networks give outputs near zero, or silence whole branches with
-a zero scale, so that almost any result would pass for correct.
+With their initial weights, many networks give outputs near zero, or silence whole branches with a
+zero scale, so almost any result would pass for correct.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ _INITIALISERS = frozenset(
 
 
 class _SkipInitialisers(TorchFunctionMode):
-    """Unlike the meta device, this lets constructors compute whatever else they need."""
+    """Skips weight initialisation. Unlike the meta device, it lets constructors compute values."""
 
     def __torch_function__(
         self,
@@ -57,10 +57,10 @@ def _wake_parameters(module: torch.nn.Module) -> None:
 
 
 def _fit_statistics(norm: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
-    """Sets statistics that keep activations near 1.
+    """Sets a batch norm's statistics so that activations stay near 1.
 
-    True statistics for each channel would make a random network chaotic: it would amplify rounding
-    until no answer in half precision could be told from a wrong one.
+    True statistics for each channel would make a random network chaotic. The network would amplify
+    rounding until a correct result in half precision could not be told from a wrong one.
     """
     mean_square = float(inputs[0].square().mean()) or 1.0
     norm.get_buffer("running_mean").normal_(std=0.1 * mean_square**0.5)
@@ -72,7 +72,7 @@ def _is_batch_norm(layer: torch.nn.Module) -> bool:
 
 
 def _rescale_once(size: float) -> Callable[..., Any]:
-    """A hook for a linear or convolutional layer, which may be called on several feature maps."""
+    """Returns a hook that scales a layer's weights, once, so that its output has the RMS `size`."""
     done = False
 
     def rescale(layer: Any, inputs: tuple[torch.Tensor, ...], output: torch.Tensor) -> Any:
@@ -105,13 +105,13 @@ def fit(
 ) -> None:
     """Runs a batch of one, to fit random weights to it and to try a shape that a user chose.
 
-    `output_sizes` gives the root mean square that some layers' outputs are to have.
+    `output_sizes` maps layer names to the root mean square that their outputs should have.
     """
     is_random = not request.pretrained
     needs_fitting = is_random and (output_sizes or any(map(_is_batch_norm, module.modules())))
     if not request.needs_weights or not (needs_fitting or request.shape):
         return
-    # A copy that shares the tensors takes the hooks, and whatever the model caches as it runs.
+    # Run a copy that shares the tensors, so that hooks and caches stay off the real module.
     shared = {id(tensor): tensor for tensor in tensors.registered(module).values()}
     stand_in = copy.deepcopy(module, shared)
     if is_random:

@@ -1,1 +1,1 @@
-"""Finds and builds tandem-native, the runner that has no Python in it."""
+"""Finds and builds tandem-native, the runner that has no Python."""

@@ -1,6 +1,6 @@
 """For `tandem doctor`: prints, as JSON, this PyTorch's native runner or why it has none.
 
-Given the folder of its sources, it first builds one if need be.
+Given the folder of the runner's sources, this first builds the runner if necessary.
 """
 
 from __future__ import annotations
@@ -39,10 +39,10 @@ def _find_or_build(sources: str) -> str:
 
 
 if __name__ == "__main__":
-    # So that an interrupted build removes its draft.
+    # Exit through an exception, so that an interrupted build removes its temporary files.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     try:
         print(json.dumps({"path": _find_or_build(sys.argv[1])}))
     except (RunnerError, OSError) as error:
-        # The doctor gives its own.
+        # Drop the advice, because the doctor prints its own.
         print(json.dumps({"failure": str(error).removesuffix(f"; {remedy()}")}))

@@ -1,7 +1,7 @@
 """Compiles tandem-native against this PyTorch.
 
-It calls the compiler itself, as PyTorch's CMake files for a CUDA build insist on the CUDA toolkit,
-which the runner does not use.
+This calls the compiler directly, because PyTorch's CMake files for a CUDA build require the CUDA
+toolkit, which the runner does not use.
 """
 
 from __future__ import annotations
@@ -39,7 +39,7 @@ def _libtorch_options() -> list[str]:
         f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
         f"-L{libraries}",
         *("-Xlinker", "-rpath", "-Xlinker", str(libraries)),
-        # libtorch has no code, but brings the library of whichever device it was built for.
+        # libtorch has no code of its own, but loads the library for the build's kind of device.
         "-Wl,--no-as-needed,--allow-shlib-undefined,--disable-new-dtags,-z,now",
         *("-ltorch", "-ltorch_cpu", "-lc10", "-ldl", "-pthread"),
     ]
@@ -52,7 +52,7 @@ def build(sources: Path, target: Path) -> None:
     command = [*_compiler(), "-std=c++20", "-O2", "-DNDEBUG", "-w", f"-I{sources}"]
     command += ["-x", "c++", "-", *_libtorch_options()]
     print(f"tandem: building the native runner for PyTorch {torch.__version__}", file=sys.stderr)
-    # Most of a file's time goes to the libraries' templates, so they are compiled as one.
+    # Compile all files as one unit, because the libraries' templates take most of the time.
     unit = "".join(f'#include "{file}"\n' for file in files)
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:

@@ -1,4 +1,4 @@
-"""Finds tandem-native, and tells whether it suits this PyTorch."""
+"""Finds tandem-native, and checks that it matches this PyTorch."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from tandem_runner.errors import RunnerError, UnsupportedError
 
 NAME = "tandem-native"
 CHOICE_VARIABLE = "TANDEM_NATIVE_RUNNER"
-# The worker sets it to a folder of its cache, which is another for each version of tandem.
+# The worker sets this variable to a cache folder, which differs for each version of tandem.
 _CACHE_VARIABLE = "TANDEM_NATIVE_CACHE"
 _GPU_LIBRARIES = {"cuda": "libtorch_cuda.so", "rocm": "libtorch_hip.so", "xpu": "libtorch_xpu.so"}
 
@@ -28,7 +28,7 @@ def libtorch() -> Path:
 
 
 def cached_path() -> Path | None:
-    """Where the runner that is built for this PyTorch is kept."""
+    """Returns the path in the cache of the runner built for this PyTorch."""
     cache = os.environ.get(_CACHE_VARIABLE)
     return Path(cache, installation.build_id(), NAME) if cache else None
 
@@ -48,7 +48,7 @@ class Executable:
 
     @staticmethod
     def at(path: str) -> Executable:
-        # After the exec, a runner that cannot start could only look like a crash.
+        # Try the runner now: after the exec, a failure to start would look like a crash.
         probe = subprocess.run([path, "--version"], check=False, capture_output=True, text=True)
         if probe.returncode != 0:
             raise RunnerError(f"{path} does not start: {probe.stderr.strip()}; {remedy()}")
@@ -65,7 +65,10 @@ class Executable:
         return Executable.at(path)
 
     def require_version(self, version: str, whose: str) -> None:
-        """LibTorch knows its release, but not a suffix such as +cu128 or a0."""
+        """Raises unless the releases match.
+
+        LibTorch does not know a suffix such as +cu128 or a0.
+        """
         if re.findall(r"\d+", version)[:3] != self.version.split("."):
             raise RunnerError(
                 f"{whose} PyTorch {version}, but {self.path} was built against LibTorch "
@@ -73,7 +76,7 @@ class Executable:
             )
 
     def require_device(self, kind: str) -> None:
-        """A LibTorch has a library for each kind of GPU that it was built for."""
+        """Raises unless the runner's LibTorch has the library for this kind of device."""
         if kind == "cpu" or not self.library:
             return
         if not Path(self.library).with_name(_GPU_LIBRARIES[kind]).exists():
@@ -83,7 +86,7 @@ class Executable:
             )
 
     def other_library(self) -> str:
-        """Says so if it loads another build than this PyTorch."""
+        """Returns a warning if the runner loads a LibTorch that is not this PyTorch's, or else ""."""
         with suppress(OSError):
             if not libtorch().samefile(self.library):
                 return f"{self.path} runs on {self.library}, which is not this PyTorch's own"

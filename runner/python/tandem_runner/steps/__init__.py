@@ -1,4 +1,4 @@
-"""What one call of a job is, in each mode."""
+"""Defines what one call of a job does in each mode: a step."""
 
 from __future__ import annotations
 

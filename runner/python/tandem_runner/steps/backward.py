@@ -1,4 +1,4 @@
-"""The gradients of one operation's inputs, with or without its forward pass."""
+"""Defines the step that computes one operation's gradients, with or without its forward pass."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class BackwardStep(Step):
         }
         self._kept_output: torch.Tensor | None = None
         if self._backward_only:
-            # A compiled backward pass may otherwise use up what the forward pass saved.
+            # Otherwise a compiled backward pass may overwrite what the forward pass saved.
             with suppress(ImportError, AttributeError):
                 config: Any = importlib.import_module("torch._functorch.config")
                 config.donated_buffer = False
@@ -56,7 +56,7 @@ class BackwardStep(Step):
         return self._backward(self._kept_output)
 
     def before_call(self) -> None:
-        # PyTorch replays a backward graph only after its forward graph, and otherwise records anew.
+        # PyTorch replays a backward CUDA graph only after its forward graph, or else records again.
         if self._backward_only and graphs.exist():
             self._kept_output = None
             torch.compiler.cudagraph_mark_step_begin()
@@ -84,7 +84,7 @@ class BackwardStep(Step):
             return self.run_model()
         self._kept_output = None
         gradients = self._backward_again()
-        # Where timing repeats the backward pass, the second is checked, as one may spoil the next.
+        # If timing repeats the backward pass, check a second pass, as the first may corrupt it.
         return self._kept_output, gradients if graphs.exist() else None
 
     def finish_check(self, begun: Any, *, single_call: bool) -> list[Part]:
@@ -95,5 +95,5 @@ class BackwardStep(Step):
         ]
 
     def end_check(self) -> None:
-        # Restoring the inputs makes its graph stale. Warm-up makes another.
+        # Restoring the inputs invalidates the kept autograd graph. Warm-up builds a new one.
         self._kept_output = None

@@ -1,4 +1,4 @@
-"""Generating tokens: the backend gets the model, and the loop around it stays in Python."""
+"""Defines the step that generates tokens. The backend gets the model; the loop stays in Python."""
 
 from __future__ import annotations
 

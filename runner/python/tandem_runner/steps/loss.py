@@ -1,4 +1,4 @@
-"""The hook on `forward` that makes a model return its loss, so that a compiler takes both."""
+"""Wraps `forward` to return the loss too, so that a compiler captures both as one graph."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ import torch
 from tandem_runner import nesting, tensors
 from tandem_runner.errors import RunnerError, UnsupportedError
 
-# Starts the names of the buffers that the hook adds to the module.
+# The prefix of the buffers that the hook adds to the module.
 BUFFER_PREFIX = "_tandem_projection_"
-# A projection repeats after this many elements. It is a prime, so that rows seldom repeat.
+# A projection repeats after this many elements. The period is prime, so that rows seldom repeat.
 _PERIOD = 8191
 _LAYOUTS_WITH_VALUES = (
     torch.jagged,
@@ -30,7 +30,7 @@ def _is_scalar_loss(value: object) -> bool:
 
 
 def _as_real(tensor: torch.Tensor) -> torch.Tensor:
-    """The stored values of a tensor of any layout, as a strided real tensor with a gradient."""
+    """Returns the stored values of a tensor of any layout, as a differentiable real tensor."""
     if tensor.layout == torch.sparse_coo:
         tensor = tensor.coalesce().values()
     elif tensor.is_nested and tensor.layout == torch.strided:
@@ -43,7 +43,7 @@ def _as_real(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def _repeated(pattern: torch.Tensor, count: int) -> torch.Tensor:
-    """Allocates only the result, since freeing a large temporary changes how glibc allocates."""
+    """Tiles `pattern` with no large temporary, as freeing one changes how glibc allocates."""
     result = pattern.new_empty(count)
     whole = count - count % len(pattern)
     result[:whole].view(-1, len(pattern)).copy_(pattern)
@@ -52,7 +52,10 @@ def _repeated(pattern: torch.Tensor, count: int) -> torch.Tensor:
 
 
 def _own_losses(output: object, found: dict[nesting.Path, torch.Tensor]) -> list[int]:
-    """The places in `found` of a field named loss, of a leading scalar, or of a dict of scalars."""
+    """Finds the model's own loss: a field `loss`, a leading scalar, or a dict of scalars.
+
+    Returns indexes into `found`.
+    """
     scalars = [(i, path) for i, (path, leaf) in enumerate(found.items()) if _is_scalar_loss(leaf)]
     if named := [
         i for i, path in scalars if [access.key for access in path] in ([], [0], ["loss"])
@@ -72,7 +75,7 @@ class _Holder(torch.nn.Module):
 
 
 def hookable(module: torch.nn.Module) -> torch.nn.Module:
-    """The module, or one around it if its `forward` is not ours to replace."""
+    """Returns the module, or a wrapper around it if its `forward` cannot safely be replaced."""
     taken = module._forward_hooks or "forward" in vars(module)
     return _Holder(module) if taken or isinstance(module, torch.jit.ScriptModule) else module
 
@@ -80,7 +83,7 @@ def hookable(module: torch.nn.Module) -> torch.nn.Module:
 class LossHook:
     """Returns a scalar loss, and then every tensor of the model's output, detached.
 
-    All that a compiler could not trace is settled beforehand, from an `example` of the output.
+    Anything that a compiler could not trace is worked out beforehand, from an `example` output.
     """
 
     def __init__(
@@ -96,7 +99,7 @@ class LossHook:
         self._own = [] if supplied else _own_losses(example, found)
         self._projections: dict[int, str] = {}
         self._masked: list[int] = []
-        # How large a loss is to be expected, where its own size says nothing.
+        # The expected size of a projection loss, whose actual value may be near zero by chance.
         self.scale = 0.0
         if supplied:
             self.kind = "supplied"
@@ -109,18 +112,21 @@ class LossHook:
             self._draw_projections(module, list(found.values()))
 
     def _draw_projections(self, module: torch.nn.Module, outputs: list[torch.Tensor]) -> None:
-        """A plain mean would have almost no gradient after a softmax or a layer norm."""
+        """Defines the loss as a random projection of the outputs.
+
+        A plain mean would have almost no gradient after a softmax or a layer norm.
+        """
         reals = {i: _as_real(out.detach()) for i, out in enumerate(outputs) if out.requires_grad}
         reals = {index: real for index, real in reals.items() if real.numel() > 0}
         if not reals:
             raise UnsupportedError("no output of the model has a gradient, so it cannot train")
         for index, real in reals.items():
             dtype = torch.promote_types(real.dtype, torch.float32)
-            # A power of two, which rounds nothing. Each output then weighs about the same.
+            # Weigh all outputs about equally. A power of two adds no rounding.
             weight = 2.0 ** -round(math.log2(real.numel() * len(reals) / 3) / 2)
             pattern = (tensors.pattern(_PERIOD, index) * weight).to(real.device, dtype)
             projection = _repeated(pattern, real.numel()).view(real.shape)
-            # As a buffer, since export takes no tensor from anywhere else.
+            # Store it as a buffer, because export accepts no other captured tensor.
             self._projections[index] = f"{BUFFER_PREFIX}{index}"
             module.register_buffer(self._projections[index], projection, persistent=False)
             if not real.isfinite().all():
@@ -129,7 +135,7 @@ class LossHook:
             self.scale = math.hypot(self.scale, float(terms.norm()))
 
     def install(self, module: torch.nn.Module) -> None:
-        """Not with register_forward_hook: Dynamo would compile that as a second graph."""
+        """Replaces `forward`. Dynamo would compile a registered forward hook as a second graph."""
         original = type(module).forward
 
         def forward(module: torch.nn.Module, *arguments: Any, **keywords: Any) -> Any:

@@ -1,4 +1,4 @@
-"""A forward pass, and what the other kinds of step change about it."""
+"""Defines Step, a forward pass. Subclasses override its methods for the other modes."""
 
 from __future__ import annotations
 
@@ -15,65 +15,68 @@ from tandem_runner.workload import Workload
 
 
 class Step:
-    # Which backends apply.
+    # The mode that a backend must support.
     mode = "inference"
-    # Of Python, around the module's own `forward`.
+    # The number of Python frames that the step adds around the module's `forward`.
     added_frames = 0
-    # What is timed. `bind` sets it.
+    # The function that is timed. `bind` sets it.
     call: Callable[[], object]
 
     def __init__(self, workload: Workload) -> None:
         self._workload = workload
 
     def bind(self, function: Callable[..., Any]) -> None:
-        """`function` is the module with a backend applied."""
+        """Sets `call` to run `function`, which is the module with a backend applied."""
         self.call = bind(function, self._workload.inputs)
 
     @contextmanager
     def preparing(self) -> Iterator[None]:
-        """Surrounds applying a backend: with gradients on, it would build a backward pass."""
+        """Returns the context for applying a backend. Gradients would add a backward graph."""
         with torch.set_grad_enabled(self.mode == "training"), self._workload.precision.autocast():
             yield
 
     def running(self) -> AbstractContextManager[object]:
-        """Surrounds calls."""
+        """Returns the context in which calls run."""
         return self.preparing()
 
     def data(self) -> list[tuple[torch.Tensor, torch.dtype]]:
-        """The tensors that a call works on, each with its dtype in the job."""
+        """Returns the tensors that a call works on, each with its dtype in the job."""
         return list(zip(self._workload.input_tensors, self._workload.input_dtypes))
 
     def outputs(self, returned: Any) -> list[tuple[str, object]]:
-        """What a timed call returned, under the names that a check gives it."""
+        """Returns a timed call's outputs, under the names that a check gives them."""
         return [("output", returned)]
 
     def side_effects(self) -> list[tuple[str, torch.Tensor, float]]:
-        """The other results of the last timed call, each with the factor that it is scaled by."""
+        """Returns the last timed call's other results, each with its name and scale factor."""
         return []
 
     def before_call(self) -> None:
-        """Does, off the clock, what the next timed call needs to have happened."""
+        """Does any untimed work that the next timed call needs."""
 
     def release(self) -> None:
         """Frees what the last timed call left behind."""
 
     def begin_check(self) -> Any:
-        """One call, which is the one that compiles."""
+        """Makes a check's first call, which is the call that compiles."""
         return self.call()
 
     def finish_check(self, begun: Any, *, single_call: bool) -> list[Part]:
-        """With `single_call`, the check covers just what one timed call does."""
+        """Returns the outputs to check.
+
+        With `single_call`, it covers only one timed call's work.
+        """
         return [Part("output", begun)]
 
     def end_check(self) -> None:
         """Undoes what a check changed, once its outputs have been written."""
 
     def run_model(self) -> object:
-        """The part of a call that a compiler could take."""
+        """Runs the part of a call that a compiler could capture."""
         return self.call()
 
     def take_timings(self) -> Message:
-        """More fields for the TimeReply of the calls since it was last asked."""
+        """Returns extra TimeReply fields for the calls since the last `take_timings`."""
         return {}
 
     def conditions(self) -> dict[str, str]:

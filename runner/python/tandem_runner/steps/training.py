@@ -1,4 +1,4 @@
-"""A training step: forward pass and loss, backward pass, and plain SGD."""
+"""Defines the training step: forward pass and loss, backward pass, and plain SGD."""
 
 from __future__ import annotations
 
@@ -20,9 +20,10 @@ from tandem_runner.steps.loss import BUFFER_PREFIX, LossHook, hookable
 from tandem_runner.steps.step import Step
 from tandem_runner.workload import Workload
 
-# CUDA graphs warm up in the first, record in the second and replay in the third.
+# CUDA graphs warm up in the first step, record in the second and replay in the third.
 _CHECKED_STEPS = 3
-# Of the loss, and at most of the weights: enough to see, and too little to amplify rounding.
+# A step changes the loss, and at most the weights, by this fraction. That is enough to see, and too
+# little to amplify rounding.
 _CHANGE_IN_A_STEP = 0.01
 _LARGEST_LOSS_SCALE = 2.0**15
 
@@ -76,7 +77,7 @@ class TrainingStep(Step):
         self._parameters: list[torch.Tensor] = list(self._named.values())
 
     def _plan(self, forward: Callable[[], Any]) -> tuple[float, float]:
-        """The learning rate and the loss scale, which the first subject finds for all."""
+        """Chooses the learning rate and the loss scale. Only the job's first subject does this."""
         losses = []
         before = CallState(self._workload.module, self._workload.inputs)
 
@@ -97,7 +98,7 @@ class TrainingStep(Step):
             return 0.0, 1.0
         loss_size = max(abs(losses[-1]), self.hook.scale)
         rate = _CHANGE_IN_A_STEP * min(_norm(self._parameters) / norm, loss_size / norm**2)
-        # Leaves room for later steps and other inputs.
+        # Lower the scale, so that later steps and other inputs do not overflow.
         return rate, max(scale / 8, 1.0)
 
     def running(self) -> AbstractContextManager[object]:
@@ -106,7 +107,7 @@ class TrainingStep(Step):
     def bind(self, function: Callable[..., Any]) -> None:
         self._forward = bind(function, self._workload.inputs)
         self._find_parameters()
-        # An earlier copy of the weights is freed before the next is made.
+        # Free any earlier copy of the weights before making the next copy.
         self._weights: list[TensorSnapshot] = []
         self._weights += map(TensorSnapshot, tensors.distinct(self._parameters))
         self.release()
@@ -136,7 +137,7 @@ class TrainingStep(Step):
 
     def _timed_step(self) -> object:
         returned = self.run_model()
-        # The same work as any other rate, and however many steps a side takes, its weights stay.
+        # A rate of 0 costs the same work, and keeps the weights equal however many steps run.
         self._update(0.0)
         return returned
 
@@ -167,7 +168,7 @@ class TrainingStep(Step):
         return returned
 
     def gradients(self) -> dict[str, Part]:
-        """By the names of their parameters."""
+        """Returns the gradients by parameter name."""
         return {
             name: Part(f"gradient.{name}", _gradient_of(p), {"group": "gradient"}, self._loss_scale)
             for name, p in self._named.items()
