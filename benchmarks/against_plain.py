@@ -1,6 +1,6 @@
-"""Does tandem's speedup of Inductor over eager agree with long loops in plain Python processes?
+"""Checks tandem's speedup of Inductor over eager against long loops in plain Python processes.
 
-Each measurement is added to --results as it ends, and a second run goes on from there.
+Each measurement is appended to --results as it ends, so a second run resumes from there.
 """
 
 from __future__ import annotations
@@ -21,7 +21,16 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from service import Json, Service, default_python, print_header, print_row, start_service
+from service import (
+    Json,
+    Service,
+    append_json_line,
+    default_python,
+    print_header,
+    print_row,
+    read_json_lines,
+    start_service,
+)
 
 MODELS = [
     "timm/resnet18",
@@ -33,7 +42,7 @@ MODELS = [
     "timm/test_resnet:training",
     "huggingface/bert-tiny:training",
 ]
-# As docs/method.md lists them.
+# The environment variables that `tuning: true` sets.
 TUNING = {
     "OMP_PROC_BIND": "close",
     "OMP_PLACES": "threads",
@@ -42,7 +51,7 @@ TUNING = {
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
 LOOP_SECONDS = 0.5
-# Student's t for a 95% interval, by the degrees of freedom from 1.
+# Student's t for a 95% interval, for 1, 2, 3, ... degrees of freedom.
 STUDENT = [12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23, 2.20, 2.18, 2.16, 2.14]
 
 
@@ -58,7 +67,7 @@ class Case:
 
 
 def plain_pairs(case: Case, count: int, cache: str) -> list[list[float]]:
-    """Starts the processes together, and times one at a time. Returns eager's and Inductor's."""
+    """Returns [eager, Inductor] call times for `count` process pairs, timed one at a time."""
     python = default_python()
     environment = {
         **os.environ,
@@ -72,7 +81,7 @@ def plain_pairs(case: Case, count: int, cache: str) -> list[list[float]]:
         assert process.stdout is not None
         if not (line := process.stdout.readline()):
             raise SystemExit(f"a plain process of {case} failed")
-        # Its threads would otherwise spin on the next one's cores.
+        # Stop the process, or its idle threads would spin on the cores that the next one needs.
         process.send_signal(signal.SIGSTOP)
         return line
 
@@ -116,20 +125,18 @@ def peer_speedup(command: str, case: Case, cache: str) -> float:
 class Results:
     def __init__(self, path: Path) -> None:
         self._path = path
-        lines = path.read_text().splitlines() if path.exists() else []
-        self._rows: list[Json] = [json.loads(line) for line in lines]
+        self._rows = read_json_lines(path)
 
     def of(self, case: Case, kind: str) -> list[Json]:
         return [row for row in self._rows if (row["case"], row["kind"]) == (str(case), kind)]
 
     def add(self, case: Case, kind: str, found: Json) -> None:
         self._rows.append({"case": str(case), "kind": kind, **found})
-        with self._path.open("a") as file:
-            print(json.dumps(self._rows[-1]), file=file)
+        append_json_line(self._path, self._rows[-1])
 
 
 def measure(service: Service, case: Case, results: Results, options: argparse.Namespace) -> None:
-    """Takes plain pairs and jobs in turns, as the host's state changes over minutes."""
+    """Alternates plain pairs and tandem jobs, because the host's speed drifts over minutes."""
     with tempfile.TemporaryDirectory() as cache:
         # The first pair compiles, and the others load its code.
         at_once = 1
@@ -206,11 +213,11 @@ def main() -> None:
     parser.add_argument("--results", type=Path, required=True)
     parser.add_argument("--models", nargs="+", default=MODELS, help="MODEL or MODEL:training")
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
-    parser.add_argument("--pairs", type=int, default=10, help="of plain processes, for each case")
-    parser.add_argument("--jobs", type=int, default=3, help="for each case")
-    parser.add_argument("--tuning", action="store_true", help="in jobs and plain processes alike")
+    parser.add_argument("--pairs", type=int, default=10, help="plain process pairs for each case")
+    parser.add_argument("--jobs", type=int, default=3, help="tandem jobs for each case")
+    parser.add_argument("--tuning", action="store_true", help="tune both jobs and plain processes")
     parser.add_argument("--keys", type=json.loads, default={}, help="more batch keys, as JSON")
-    parser.add_argument("--peer", help="a command that takes MODEL MODE THREADS, prints a speedup")
+    parser.add_argument("--peer", help="another tool's command: MODEL MODE THREADS to a speedup")
     parser.add_argument("--report-only", action="store_true")
     options = parser.parse_args()
 

@@ -1,4 +1,4 @@
-# Every backend that runs on a CPU, on one real model: tandem run benchmarks/backends.yaml
+# Runs every CPU backend on one real model: tandem run benchmarks/backends.yaml
 name: backends
 models: huggingface/bert-tiny
 backends:

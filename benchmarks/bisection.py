@@ -1,6 +1,6 @@
-"""Does `tandem bisect` find a commit that was planted, and blame none when none was?
+"""Checks that `tandem bisect` finds a planted bad commit, and blames none in a clean history.
 
-Each trial makes a git repository that holds a small Transformer, and searches it with real PyTorch.
+Each trial makes a git repository that holds a small Transformer, and bisects it with real PyTorch.
 """
 
 from __future__ import annotations
@@ -21,7 +21,16 @@ from itertools import product
 from pathlib import Path
 from queue import Queue
 
-from service import BINARY, ROOT, Json, print_header, print_row
+from service import (
+    BINARY,
+    ROOT,
+    Json,
+    append_json_line,
+    git,
+    print_header,
+    print_row,
+    read_json_lines,
+)
 
 PACKAGE = '''\
 """Revision {revision}."""
@@ -67,18 +76,18 @@ def build():
     return Encoder(), (torch.randn(1, 32, WIDTH),)
 """
 
-SOUND = {"head_width": "(WIDTH // HEADS)", "waste": "pass"}
+CORRECT_CODE = {"head_width": "(WIDTH // HEADS)", "waste": "pass"}
 
 
 @dataclass(frozen=True)
 class Case:
-    # What the planted commit changes in the package.
+    # The template fields of PACKAGE that the planted commit changes.
     bug: dict[str, str]
     flags: tuple[str, ...] = ()
 
 
 CASES = {
-    # One layer more than the 20 that count.
+    # One wasted layer on top of the model's 20 makes it 5% slower.
     "slowdown": Case({"waste": "self.layers[-1](x)"}),
     "no-slowdown": Case({}),
     "wrong": Case({"head_width": "WIDTH"}),
@@ -88,19 +97,14 @@ CASES = {
 
 def make_repository(folder: Path, commits: int, planted: int, bug: dict[str, str]) -> list[str]:
     """Returns the commits' ids, oldest first."""
-
-    def git(*arguments: str) -> str:
-        author = ["-c", "user.name=tandem", "-c", "user.email=tandem@example.com"]
-        return subprocess.check_output(["git", "-C", folder, *author, *arguments], text=True)
-
     folder.mkdir()
-    git("init", "--quiet", "--initial-branch=main")
+    git(folder, "init", "--quiet", "--initial-branch=main")
     for revision in range(commits):
-        code = SOUND | bug if revision >= planted else SOUND
+        code = CORRECT_CODE | bug if revision >= planted else CORRECT_CODE
         (folder / "encoder.py").write_text(PACKAGE.format(revision=revision, **code))
-        git("add", "encoder.py")
-        git("commit", "--quiet", "--no-gpg-sign", f"--message=Revision {revision}")
-    return git("rev-list", "--reverse", "HEAD").split()
+        git(folder, "add", "encoder.py")
+        git(folder, "commit", "--quiet", "--no-gpg-sign", f"--message=Revision {revision}")
+    return git(folder, "rev-list", "--reverse", "HEAD").split()
 
 
 def run_trial(name: str, seed: int, core: int, options: argparse.Namespace) -> Json:
@@ -152,9 +156,11 @@ def main() -> None:
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--seeds", nargs="+", type=int, default=range(10))
     parser.add_argument("--commits", type=int, default=32)
-    parser.add_argument("--max-seconds", type=float, default=6, help="of timing, in each run")
+    parser.add_argument("--max-seconds", type=float, default=6, help="timing budget of each probe")
     parser.add_argument("--parallel", type=int, default=1, help="trials at once, a core each")
-    parser.add_argument("--log", type=Path, help="add each trial to this file, and sum it all up")
+    parser.add_argument(
+        "--log", type=Path, help="append each trial to this file, and report all its trials"
+    )
     options = parser.parse_args()
 
     cores: Queue[int] = Queue()
@@ -173,10 +179,9 @@ def main() -> None:
         for trial in pool.map(on_a_free_core, product(options.cases, options.seeds)):
             trials.append(trial)
             if options.log:
-                with options.log.open("a") as log:
-                    print(json.dumps(trial), file=log)
+                append_json_line(options.log, trial)
     if options.log:
-        trials = list(map(json.loads, options.log.read_text().splitlines()))
+        trials = read_json_lines(options.log)
     print_table(trials)
 
 

@@ -1,6 +1,6 @@
 """Kills daemons and cuts connections while batches arrive, then checks that nothing was lost.
 
-Usage: chaos.py [--rounds N] [--seed N]. The seed fixes the faults, but not where they land.
+The seed fixes the sequence of faults, but not the exact moments at which they strike.
 """
 
 from __future__ import annotations
@@ -16,34 +16,35 @@ from threading import Lock
 
 import psutil
 from faulty_link import FaultyLink
-from fleet_rig import Rig, batch_of, require, start_rig, until
+from fleet_rig import Rig, batch_of, require, start_rig, wait_until
 from service import print_header, print_row
 
 WORKERS = 3
 LEASE_SECONDS = 1
 JOBS_PER_BATCH = 6
-# A job fails once so many of its attempts are lost.
-MOST_LOSSES = 3
+# A job fails after this many of its attempts are lost.
+MAX_LOST_ATTEMPTS = 3
 
 
 class Worker:
-    """A worker behind a link of its own, and a record of the results that it was told are safe."""
+    """Runs a worker behind its own proxy, and records the results that were acknowledged."""
 
     def __init__(self, rig: Rig, name: str) -> None:
         self.rig = rig
         self.name = name
-        # By lease token, in microseconds since 1970.
+        # The time of each acknowledgement by lease token, in microseconds since 1970.
         self.acknowledged: dict[str, float] = {}
         self._spooled: set[str] = set()
         self._lock = Lock()
-        # A result is spooled before it is sent, and until its reply has passed, so none is missed.
-        self.link = FaultyLink(rig.port, self.look_at_spool)
+        # Scan the spool before passing data. A result stays there until its reply, so none is
+        # missed.
+        self.link = FaultyLink(rig.port, self.scan_spool)
         self.start()
 
     def start(self) -> None:
         self.process = self.rig.start_worker(self.name, self.link.port)
 
-    def look_at_spool(self) -> None:
+    def scan_spool(self) -> None:
         with self._lock:
             spooled = set()
             for path in self.rig.spooled(self.name):
@@ -61,7 +62,9 @@ class Worker:
         tree = psutil.Process(self.process.pid).children(recursive=True)
         self.process.kill()
         self.process.wait()
-        until(f"{self.name}'s processes to end", lambda: not any(map(is_alive, tree)), seconds=10)
+        wait_until(
+            f"{self.name}'s processes to end", lambda: not any(map(is_alive, tree)), seconds=10
+        )
 
 
 def is_alive(process: psutil.Process) -> bool:
@@ -85,10 +88,12 @@ class Chaos:
         rig.await_workers(WORKERS)
 
     def submit(self, key: str, models: list[str]) -> str:
-        """As CI would: again under the same key, until it is acknowledged."""
+        """Submits a batch as CI would: retrying with the same key until it is acknowledged."""
         arguments = ("submit", "-", f"--idempotency-key={key}")
-        ask = partial(self.rig.ask, *arguments, batch=batch_of(models), port=self.client_link.port)
-        return str((until(f"the batch {key} to be taken", ask) or {})["batch_id"])
+        submit = partial(
+            self.rig.try_command, *arguments, batch=batch_of(models), port=self.client_link.port
+        )
+        return str((wait_until(f"the batch {key} to be accepted", submit) or {})["batch_id"])
 
     def play_round(self, number: int) -> None:
         models = [
@@ -109,8 +114,8 @@ class Chaos:
         self.faults[fault.__name__] += 1
         fault()
 
-    def pause(self, most_seconds: float) -> None:
-        time.sleep(self.random.uniform(0, most_seconds))
+    def pause(self, max_seconds: float) -> None:
+        time.sleep(self.random.uniform(0, max_seconds))
 
     def some_links(self) -> list[FaultyLink]:
         links = [self.client_link, *(worker.link for worker in self.workers)]
@@ -139,7 +144,9 @@ class Chaos:
         self.pause(0.3)
         for worker in self.workers:
             worker.kill()
-        until("the killed daemons' processes to end", lambda: not self.rig.processes(), seconds=10)
+        wait_until(
+            "the killed daemons' processes to end", lambda: not self.rig.processes(), seconds=10
+        )
         self.server = self.rig.start_server()
         for worker in self.workers:
             worker.start()
@@ -162,10 +169,10 @@ class Chaos:
         for batch in self.batches:
             batch.result()
         unfinished = "jobs WHERE status IN ('queued', 'running')"
-        until("the queue to empty", lambda: self.rig.count(unfinished) == 0, seconds=600)
-        until("empty spools", lambda: not any(self.rig.spooled(w.name) for w in self.workers))
+        wait_until("the queue to empty", lambda: self.rig.count(unfinished) == 0, seconds=600)
+        wait_until("empty spools", lambda: not any(self.rig.spooled(w.name) for w in self.workers))
         for worker in self.workers:
-            worker.look_at_spool()
+            worker.scan_spool()
 
 
 def check_batches(rig: Rig, acknowledged: list[str]) -> None:
@@ -174,18 +181,18 @@ def check_batches(rig: Rig, acknowledged: list[str]) -> None:
     )
     wanted = [(batch_id, JOBS_PER_BATCH) for batch_id in acknowledged]
     require(sorted(stored) == sorted(wanted), "batches were lost, cut short or stored twice")
-    shown = Counter(job["job_id"] for job in rig.answer("history", "--limit=0")["results"])
+    shown = Counter(job["job_id"] for job in rig.command("history", "--limit=0")["results"])
     require(len(shown) == len(wanted) * JOBS_PER_BATCH, "history lacks jobs")
     require(set(shown.values()) == {1}, "history has a job twice")
     unexplained = rig.count(
-        f"jobs WHERE status != 'ok' AND {MOST_LOSSES} > "
+        f"jobs WHERE status != 'ok' AND {MAX_LOST_ATTEMPTS} > "
         "(SELECT count(*) FROM attempts WHERE job_id = jobs.id AND outcome = 'lost')"
     )
     require(unexplained == 0, f"{unexplained} jobs failed that had attempts left")
 
 
 def count_superseded(rig: Rig, acknowledged: dict[str, float]) -> int:
-    """A result must count, unless its job had moved on by the time that it was acknowledged."""
+    """Counts results acknowledged after their job moved on. Fails if any other is uncounted."""
     counted = rig.query(
         "SELECT token FROM attempts JOIN results ON attempt_id = attempts.id "
         "WHERE counted AND status = 'ok'"
@@ -221,16 +228,16 @@ def main() -> None:
         print_header("what", "count")
         for fault, count in sorted(chaos.faults.items()):
             print_row(f"rounds of {fault}", count)
-        print_row("rounds that met a running job", chaos.rounds_with_running_jobs)
+        print_row("rounds with a running job", chaos.rounds_with_running_jobs)
         print_row("batches acknowledged", len(chaos.batches))
         print_row("jobs that passed", rig.count("jobs WHERE status = 'ok'"))
-        print_row(f"jobs failed for {MOST_LOSSES} losses", rig.count("jobs WHERE status != 'ok'"))
+        print_row(
+            f"jobs failed for {MAX_LOST_ATTEMPTS} losses", rig.count("jobs WHERE status != 'ok'")
+        )
         print_row("attempts lost", rig.count("attempts WHERE outcome = 'lost'"))
         print_row("results acknowledged", len(acknowledged))
-        print_row("of those, fenced off as superseded", superseded)
-    print(
-        "Nothing acknowledged was lost or counted twice, no process is left, the database is sound."
-    )
+        print_row("results superseded by a later attempt", superseded)
+    print("No result was lost or counted twice, no process is left, and the database is intact.")
 
 
 if __name__ == "__main__":

@@ -38,15 +38,15 @@ class Api:
             raise SystemExit(f"{method}: {body.decode()}")
         return gzip.decompress(body) if response.headers["Content-Encoding"] else body
 
-    def ask(self, method: str, **request: object) -> Json:
+    def call(self, method: str, **request: object) -> Json:
         reply: Json = json.loads(self.fetch(f"DashboardService/{method}", request))
         return reply
 
 
 def pages(api: Api) -> dict[str, list[Call]]:
-    newest = api.ask("ResolveRevision")
+    newest = api.call("ResolveRevision")
     base, head = newest["previous"]["id"], newest["commit"]["id"]
-    ids = [brief["series"]["id"] for brief in api.ask("ListSeries", limit=3)["series"]]
+    ids = [row["series"]["id"] for row in api.call("ListSeries", limit=3)["series"]]
     facets: Call = ("DashboardService/GetFacets", {})
     alerts: Call = ("DashboardService/ListAlerts", {"state": "ALERT_STATE_OPEN"})
     return {
@@ -74,7 +74,7 @@ def main() -> None:
         try:
             assert ui.stdout is not None
             api = Api(ui.stdout.readline().strip())
-            while api.ask("ListAlerts", catchUp=True).get("unexaminedSeries"):
+            while api.call("ListAlerts", catchUp=True).get("unexaminedSeries"):
                 pass
             print_header("page", "median, ms", "worst, ms", "JSON, KB")
             for page, calls in pages(api).items():

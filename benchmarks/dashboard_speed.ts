@@ -1,5 +1,7 @@
-// Times the dashboard in Chromium on a database that history_scale.cc has filled: how soon each
-// page is usable, and the frames of zooming a series. docs/dashboard.md says how to run it.
+// Times the dashboard in Chromium: how soon each page is usable, and the frame times of zooming.
+//
+//   build/bin/history_benchmark --db big.db --calls 1
+//   node benchmarks/dashboard_speed.ts --db big.db
 
 import { execFileSync, spawn } from "node:child_process";
 import { rmSync, writeFileSync } from "node:fs";
@@ -22,7 +24,7 @@ const { values: flags } = parseArgs({
   },
 });
 
-/** The database's own series have no intervals. These have bands to draw, and failures. */
+/** Imports series with intervals and failures to draw, which the database's own series lack. */
 function importBandedSeries(database: string): void {
   const lines = ["commit,commit_time,model,backend,status,speedup,speedup_low,speedup_high"];
   let seed = 1;
@@ -44,14 +46,14 @@ function importBandedSeries(database: string): void {
   }
 }
 
-/** For the pages of a job and of kernels. */
+/** Runs a sweep, so that the Job and Kernels pages have something to show. */
 function runSweep(database: string): void {
   const sweep = ["--model=op/matmul", "--backend=eager", "--max-seconds=0.2"];
   const shapes = "--shapes=32x32x32,64x64x64,128x128x128";
   execFileSync(flags.binary, ["run", ...sweep, shapes, "--db", database]);
 }
 
-/** A server does this as results arrive. Left to do all at once, it would take a core meanwhile. */
+/** Runs step detection now. Otherwise the server would use a core for it during the timing. */
 function examineEverySeries(database: string): void {
   for (const project of ["default", "banded"]) {
     execFileSync(flags.binary, ["changes", "--project", project, "--db", database], {
@@ -82,7 +84,7 @@ async function ask<Reply>(url: string, method: string, request: object): Promise
   return (await response.json()) as Reply;
 }
 
-/** Each page's address, and something that it has only once its main content is there. */
+/** Returns each page's name, its URL, and a selector that matches once its main content loads. */
 async function viewsOf(url: string): Promise<[name: string, view: string, content: string][]> {
   const { batches = [] } = await ask<{ batches?: { batchId: string; ok?: number }[] }>(
     url,
@@ -109,7 +111,7 @@ async function viewsOf(url: string): Promise<[name: string, view: string, conten
   ];
 }
 
-/** From the start of navigation until the frame after the last "Loading" has gone. */
+/** Returns the milliseconds from navigation to the frame after the last "Loading" disappears. */
 async function load(page: Page, address: string, content: string): Promise<number> {
   await page.goto(address, { waitUntil: "commit" });
   return page.evaluate(async (selector) => {
@@ -125,7 +127,7 @@ async function load(page: Page, address: string, content: string): Promise<numbe
   }, content);
 }
 
-/** A context of its own has an empty cache. */
+/** Opens a page in a new browser context, whose cache is empty. */
 async function inFreshTab<T>(browser: Browser, use: (page: Page) => Promise<T>): Promise<T> {
   const context = await browser.newContext({ viewport: { width: 1440, height: 900 } });
   try {
@@ -135,7 +137,7 @@ async function inFreshTab<T>(browser: Browser, use: (page: Page) => Promise<T>):
   }
 }
 
-/** Turns the wheel once a frame, in and out again, and gives the times between frames. */
+/** Zooms in and out by one wheel event per frame, and returns the times between frames. */
 function zoom(page: Page): Promise<number[]> {
   return page.locator(".u-over").evaluate(async (chart, frames) => {
     const { left, top, width, height } = chart.getBoundingClientRect();

@@ -1,4 +1,4 @@
-"""How well does `tandem changes` find steps: in seeded series, and in real ones beside Otava?"""
+"""Measures how well `tandem changes` finds steps, in seeded series and, beside Otava, real ones."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ from collections.abc import Callable
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
-from service import BINARY, LAUNCHER, print_header, print_row
+from service import BINARY, build_tandem, print_header, print_row
 
 POINTS = 200
 LEVEL = 100
 MARGIN = 2
 
 Series = dict[str, list[float]]
-# By series: the index of each alert, and whether it is a step.
+# For each series, the commit index of each alert and whether the alert is a step.
 Alerts = dict[str, list[tuple[int, bool]]]
 Noise = Callable[[random.Random], list[float]]
 
@@ -49,7 +49,7 @@ def correlated(source: random.Random) -> list[float]:
     return values
 
 
-# Each has a standard deviation of 1, apart from its spikes, modes or rounding.
+# Each noise has a standard deviation of 1, apart from its spikes, modes or rounding.
 NOISES: dict[str, Noise] = {
     "normal": spiky(0, 0, 0),
     "2% spikes of 5 to 20": spiky(0.02, 5, 20),
@@ -136,7 +136,7 @@ def main() -> None:
     parser.add_argument("--otava-python", help="an interpreter that has apache-otava installed")
     options = parser.parse_args()
 
-    subprocess.run([LAUNCHER, "--version"], check=True, stdout=subprocess.DEVNULL)
+    build_tandem()
     show_seeded(options.seed, options.count)
     if options.real:
         print()

@@ -1,4 +1,4 @@
-# Sound programs, so every verdict should be a pass: tandem run benchmarks/false_alarms.yaml
+# Correct programs, so every verdict should be a pass: tandem run benchmarks/false_alarms.yaml
 name: false alarms
 models:
   - timm/test_resnet
@@ -19,5 +19,5 @@ modes: [training, inference]
 devices: cpu
 batch_size: 2
 threads: 1
-# Timed calls are checked too, so the jobs are timed, as briefly as they can be.
+# Time the jobs, as briefly as possible, because tandem also checks the timed calls.
 max_seconds: 0.5

@@ -21,7 +21,7 @@ class FaultyLink:
         Thread(target=self._accept, daemon=True).start()
 
     def partition(self, *, replies_only: bool) -> None:
-        """Neither end is told. What was sent meanwhile arrives late, unless it is dropped."""
+        """Holds back bytes without telling either end. They arrive after `heal`, unless dropped."""
         self._replies_pass.clear()
         if not replies_only:
             self._requests_pass.clear()
@@ -44,7 +44,7 @@ class FaultyLink:
         with caller, socket.socket() as server:
             for end in (caller, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                # Closing then resets the connection.
+                # With a linger time of 0, closing the socket resets the connection.
                 end.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             if server.connect_ex(("127.0.0.1", self._server_port)) != 0:
                 return

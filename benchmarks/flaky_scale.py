@@ -1,7 +1,7 @@
-"""Times `tandem flaky` on a database of many results, each with a job and an attempt of its own.
+"""Times `tandem flaky` on a database of many results, each with its own job and attempt.
 
-The rows are written with SQL, and their messages hold little more than a worker's name. A database
-named by --db is kept, and is filled further if it is too small.
+The rows are written with SQL, and their protobuf columns hold only a worker's name. A database
+named by --db is kept, and a later run adds to it if it is too small.
 """
 
 from __future__ import annotations
@@ -20,8 +20,8 @@ from service import BINARY, print_header, print_row
 
 SERIES = 2000
 WORKERS = 50
-# Of each hundred series, the first five always fail and the next fails at one commit in twenty.
-# Such a flake is run again, and passes.
+# In each hundred series, five always fail and one is flaky: it fails at one commit in twenty, and
+# then passes when it is rerun.
 OUTCOMES = """
     WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < :series),
     cell AS (SELECT i, (:commit - 1) * :series + i AS job, i % 100 < 5 AS broken,
@@ -57,7 +57,7 @@ ADD_SERIES = """
 
 
 def fill(path: Path, commits: int) -> None:
-    """The commits are five minutes apart."""
+    """Adds results until the database has `commits` commits, five minutes apart."""
     create = [str(BINARY), "incident", "open", "A benchmark", "--db", str(path)]
     subprocess.run(create, check=True, capture_output=True)
     with closing(sqlite3.connect(path)) as database:

@@ -1,4 +1,4 @@
-"""A real coordinator and real workers on loopback, with the tests' fake runner for PyTorch."""
+"""Runs a real coordinator and real workers on loopback, with a fake runner in place of PyTorch."""
 
 from __future__ import annotations
 
@@ -18,20 +18,18 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import psutil
-from service import BINARY, ROOT, Json
-
-FAKE_RUNNER = ROOT / "tests/e2e/fake_runner.py"
+from service import BINARY, Json, write_fake_python
 
 T = TypeVar("T")
 Process = subprocess.Popen[bytes]
 
 
-def require(condition: object, otherwise: str) -> None:
+def require(condition: object, message: str) -> None:
     if not condition:
-        raise SystemExit(f"FAILED: {otherwise}")
+        raise SystemExit(f"FAILED: {message}")
 
 
-def until(what: str, condition: Callable[[], T], seconds: float = 60) -> T:
+def wait_until(what: str, condition: Callable[[], T], seconds: float = 60) -> T:
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         require(time.monotonic() < deadline, f"waited {seconds} s for {what}")
@@ -40,7 +38,7 @@ def until(what: str, condition: Callable[[], T], seconds: float = 60) -> T:
 
 
 def free_port() -> int:
-    """One below those that connections draw from, so that it stays free during an outage."""
+    """Returns a port below the ephemeral range, so that no connection takes it during an outage."""
     for port in range(20000 + os.getpid() % 10000, 32000):
         with socket.socket() as probe, suppress(OSError):
             probe.bind(("127.0.0.1", port))
@@ -59,45 +57,41 @@ class Rig:
     def _start(self, name: str, command: list[str]) -> Process:
         home = self.folder / name
         home.mkdir(exist_ok=True)
-        # With locks of its own, as the workers stand for hosts but share this one's cores.
+        # Give each daemon its own locks: the workers act as separate hosts but share these cores.
         own = {"XDG_CACHE_HOME": str(home), "TANDEM_LOCK_DIR": str(home / "locks")}
         with (home / "log").open("ab") as log:
             process = subprocess.Popen(command, env=os.environ | own, stdout=log, stderr=log)
         self._started.append(process)
         return process
 
-    def start_server(self, binary: Path = BINARY) -> Process:
-        """Returns once it accepts connections."""
+    def start_server(self) -> Process:
+        """Starts the coordinator, and returns when it accepts connections."""
         flags = [f"--listen=127.0.0.1:{self.port}", f"--lease-seconds={self.lease_seconds}"]
-        server = self._start("server", [str(binary), "server", f"--db={self.database}", *flags])
+        server = self._start("server", [str(BINARY), "server", f"--db={self.database}", *flags])
 
         def accepts() -> bool:
             require(server.poll() is None, "the coordinator did not start")
             with socket.socket() as probe:
                 return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
-        until("the coordinator", accepts)
+        wait_until("the coordinator", accepts)
         return server
 
-    def start_worker(self, name: str, port: int = 0, binary: Path = BINARY) -> Process:
-        """One of the same name resumes its state."""
+    def start_worker(self, name: str, port: int = 0) -> Process:
+        """Starts a worker. A worker started again under the same name resumes its state."""
         python = self.folder / f"python-{name}"
         if not python.exists():
-            runner = [sys.executable, "-IS", str(FAKE_RUNNER), str(self.folder), name, ""]
-            python.write_text(f"#!/bin/sh\nexec {shlex.join(runner)}\n")
-            python.chmod(0o755)
+            write_fake_python(python, name)
         flags = [f"--server=127.0.0.1:{port or self.port}", "--device=cpu", f"--name={name}"]
         flags += [f"--python=default={python}", f"--state-dir={self.folder / name}/state"]
-        return self._start(name, [str(binary), "worker", *flags])
+        return self._start(name, [str(BINARY), "worker", *flags])
 
     def spooled(self, worker: str) -> list[Path]:
         return list((self.folder / worker).glob("state/spool/*.result"))
 
-    def ask(
-        self, *arguments: str, batch: Json | None = None, port: int = 0, binary: Path = BINARY
-    ) -> Json | None:
-        """None if the coordinator could not be reached."""
-        command = [str(binary), *arguments, "--json", f"--server=127.0.0.1:{port or self.port}"]
+    def try_command(self, *arguments: str, batch: Json | None = None, port: int = 0) -> Json | None:
+        """Runs a tandem command and returns its JSON, or None if the coordinator is unreachable."""
+        command = [str(BINARY), *arguments, "--json", f"--server=127.0.0.1:{port or self.port}"]
         done = subprocess.run(
             command, input=json.dumps(batch), capture_output=True, text=True, timeout=180
         )
@@ -106,16 +100,16 @@ class Rig:
         require(done.returncode in (0, 1), f"{shlex.join(command)}: {done.stderr}")
         return dict(json.loads(done.stdout))
 
-    def answer(self, *arguments: str, batch: Json | None = None, binary: Path = BINARY) -> Json:
-        answer = self.ask(*arguments, batch=batch, binary=binary)
+    def command(self, *arguments: str, batch: Json | None = None) -> Json:
+        answer = self.try_command(*arguments, batch=batch)
         require(answer, f"the coordinator did not answer {arguments[0]}")
         return answer or {}
 
-    def submit(self, models: list[str], binary: Path = BINARY) -> str:
-        return str(self.answer("submit", "-", batch=batch_of(models), binary=binary)["batch_id"])
+    def submit(self, models: list[str]) -> str:
+        return str(self.command("submit", "-", batch=batch_of(models))["batch_id"])
 
-    def await_workers(self, number: int, binary: Path = BINARY) -> None:
-        until("workers", lambda: len(self.answer("workers", binary=binary)["workers"]) >= number)
+    def await_workers(self, number: int) -> None:
+        wait_until("workers", lambda: len(self.command("workers")["workers"]) >= number)
 
     def query(self, sql: str, *parameters: object) -> list[Any]:
         with closing(sqlite3.connect(f"file:{self.database}?mode=ro", uri=True)) as database:
@@ -125,7 +119,7 @@ class Rig:
         return int(self.query(f"SELECT count(*) FROM {rows}")[0][0])
 
     def starts(self) -> list[Json]:
-        """What the runner has recorded of each attempt."""
+        """Returns the fake runner's record of each attempt that has started."""
         path = self.folder / "starts"
         lines = path.read_text().split("\n")[:-1] if path.exists() else []
         return [json.loads(line) for line in lines]
@@ -134,7 +128,7 @@ class Rig:
         (self.folder / "release").touch()
 
     def processes(self) -> list[psutil.Process]:
-        """All that are alive, orphans included: each has the folder in its command line."""
+        """Returns the rig's live processes, orphans too, found by its folder in their arguments."""
         return [
             process
             for process in psutil.process_iter(["cmdline"])
@@ -142,9 +136,9 @@ class Rig:
         ]
 
     def check_database(self) -> None:
-        require(self.query("PRAGMA integrity_check") == [("ok",)], "SQLite's integrity check")
-        require(not self.query("PRAGMA foreign_key_check"), "SQLite's foreign key check")
-        problems = self.answer("db", "check")["problems"]
+        require(self.query("PRAGMA integrity_check") == [("ok",)], "SQLite found corruption")
+        require(not self.query("PRAGMA foreign_key_check"), "SQLite found a broken foreign key")
+        problems = self.command("db", "check")["problems"]
         require(not problems, f"tandem db check: {problems}")
         uneven = self.count(
             "jobs WHERE 1 != (SELECT count(*) FROM results WHERE job_id = jobs.id AND counted)"
@@ -165,13 +159,13 @@ def batch_of(models: list[str]) -> Json:
 
 @contextmanager
 def start_rig(lease_seconds: float) -> Iterator[Rig]:
-    """Keeps the logs and the database after a failure."""
+    """Yields a rig in a temporary folder. After a failure, keeps its logs and database."""
     require(BINARY.exists(), "build it first: scripts/setup tandem")
     rig = Rig(Path(tempfile.mkdtemp(prefix="tandem-rig-")), lease_seconds)
     try:
         yield rig
         rig.stop()
-        until("every process to be gone", lambda: not rig.processes(), seconds=10)
+        wait_until("every process to be gone", lambda: not rig.processes(), seconds=10)
     except BaseException:
         rig.stop()
         print(f"The logs are in {rig.folder}", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""How long do the quickstart and a first build take, and how much memory do the daemons?"""
+"""Measures the time of the quickstart and of a first build, and the daemons' peak memory."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def peak_megabytes(pid: int) -> str:
 
 
 def first_build_seconds() -> float:
-    """Of the last commit, with nothing cached: the environment is installed too."""
+    """Times a build of the last commit with empty caches, including installing the environment."""
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["git", "clone", "--quiet", ROOT, f"{folder}/clone"], check=True)
         start = time.monotonic()
@@ -30,13 +30,13 @@ def first_build_seconds() -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-build", action="store_true", help="takes ten minutes")
+    parser.add_argument("--first-build", action="store_true", help="also time a build from scratch")
     options = parser.parse_args()
 
     print_header("measure", "figure")
     start = time.monotonic()
     with start_service() as service:
-        service.ask("run", str(ROOT / "examples/quickstart.yaml"))
+        service.command("run", str(ROOT / "examples/quickstart.yaml"))
         print_row("quickstart, with empty caches", f"{time.monotonic() - start:.0f} s")
         print_row("coordinator, peak resident", peak_megabytes(service.server_pid))
         print_row("worker, peak resident", peak_megabytes(service.worker_pid))

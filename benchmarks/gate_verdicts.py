@@ -1,8 +1,8 @@
-"""How often does `tandem gate` block a planted slowdown, and a change that does nothing?
+"""Measures how often `tandem gate` blocks a planted slowdown, and how often a harmless change.
 
-Each trial gates a new commit of a git repository against its parent, with default settings. Trials
-go through the models, the backends, and a quiet and a loaded machine in turn. Each is added to the
-file RESULTS as it ends, so a second run goes on where the first one stopped.
+Each trial gates a new commit of a git repository against its parent, with default settings. The
+trials cycle through the models, the backends, and a quiet and a loaded machine. Each trial is
+appended to the file RESULTS as it ends, so a second run resumes from there.
 """
 
 from __future__ import annotations
@@ -20,10 +20,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from service import BINARY, Json, Service, print_header, print_row, start_service
+from service import (
+    BINARY,
+    Json,
+    Service,
+    append_json_line,
+    git,
+    print_header,
+    print_row,
+    read_json_lines,
+    start_service,
+)
 
-# The two operators are in every commit, and no compiler can remove them. The second is busy for
-# a share of the CPU time since the first, so the size of the slowdown is known without a timer.
+# Every commit has the operators `start` and `stop`, which no compiler can remove. `stop` spins for
+# a share of the CPU time since `start`, so the size of the slowdown is known exactly.
 MODELS_FILE = """\
 import json
 from time import thread_time
@@ -76,11 +86,6 @@ SETTINGS = list(itertools.product(["resnet18", "encoder"], ["eager", "inductor"]
 VERDICTS = {0: "passed", 1: "blocked", 3: "inconclusive"}
 
 
-def git(folder: Path, *arguments: str) -> None:
-    author = ["-c", "user.name=tandem", "-c", "user.email=tandem@example.com"]
-    subprocess.run(["git", "-C", str(folder), *author, *arguments], check=True)
-
-
 def commit(folder: Path, slowdown: float) -> None:
     (folder / "config.json").write_text(json.dumps({"slowdown": slowdown, "made": time.time()}))
     git(folder, "add", "--all")
@@ -89,7 +94,7 @@ def commit(folder: Path, slowdown: float) -> None:
 
 @contextmanager
 def machine(loaded: bool) -> Iterator[None]:
-    """On a loaded machine, another process keeps a core busy."""
+    """Keeps one core busy with another process, if `loaded`."""
     busy = subprocess.Popen([sys.executable, "-c", "while True: pass"]) if loaded else None
     try:
         yield
@@ -122,7 +127,7 @@ def run_trial(service: Service, slowdown: float, model: str, backend: str, loade
         raise SystemExit(gate.stderr)
     findings = json.loads(gate.stdout)["findings"]
     if any(not finding["slowdown_percent"] for finding in findings):
-        raise SystemExit(f"the gate found something else than a slowdown: {findings}")
+        raise SystemExit(f"the gate found something other than a slowdown: {findings}")
     return {
         "slowdown": slowdown,
         "model": model,
@@ -137,10 +142,10 @@ def run_trial(service: Service, slowdown: float, model: str, backend: str, loade
 def print_table(trials: list[Json]) -> None:
     print_header("slowdown", "machine", *VERDICTS.values(), "eager, s", "Inductor, s")
     for slowdown, loaded in sorted({(trial["slowdown"], trial["loaded"]) for trial in trials}):
-        those = [one for one in trials if (one["slowdown"], one["loaded"]) == (slowdown, loaded)]
-        counts = Counter(trial["verdict"] for trial in those)
+        group = [one for one in trials if (one["slowdown"], one["loaded"]) == (slowdown, loaded)]
+        counts = Counter(trial["verdict"] for trial in group)
         times = [
-            [trial["seconds"] for trial in those if trial["backend"] == backend]
+            [trial["seconds"] for trial in group if trial["backend"] == backend]
             for backend in ("eager", "inductor")
         ]
         print_row(
@@ -155,18 +160,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path)
     parser.add_argument("--slowdowns", type=float, nargs="+", default=[0, 0.03, 0.05])
-    parser.add_argument("--trials", type=int, default=8, help="for each slowdown")
+    parser.add_argument("--trials", type=int, default=8, help="trials for each slowdown")
     options = parser.parse_args()
 
-    options.results.touch()
-    trials = [json.loads(line) for line in options.results.read_text().splitlines()]
+    trials = read_json_lines(options.results)
     done = Counter(trial["slowdown"] for trial in trials)
     with start_service() as service:
         for number, slowdown in itertools.product(range(options.trials), options.slowdowns):
             if number >= done[slowdown]:
                 trials.append(run_trial(service, slowdown, *SETTINGS[number % len(SETTINGS)]))
-                with options.results.open("a") as file:
-                    print(json.dumps(trials[-1]), file=file)
+                append_json_line(options.results, trials[-1])
     print_table(trials)
 
 

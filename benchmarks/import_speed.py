@@ -1,4 +1,4 @@
-"""How fast is `tandem import`, and does its memory grow with the file?"""
+"""Measures the speed of `tandem import`, and whether its memory grows with the file."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
-from service import BINARY, LAUNCHER, print_header, print_row
+from service import BINARY, build_tandem, print_header, print_row
 
 MODELS = 1000
 
@@ -62,7 +62,7 @@ FILES: dict[str, Callable[[int], Iterator[str]]] = {
 
 
 def measure(format_name: str, rows: int) -> None:
-    """One process holds both the client and the coordinator, so the figures cover both."""
+    """Prints one row. The figures cover the client and the coordinator, which share a process."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "results")
         with path.open("w") as file:
@@ -89,7 +89,7 @@ def main() -> None:
     parser.add_argument("--format", choices=FILES, nargs="+", default=list(FILES))
     options = parser.parse_args()
 
-    subprocess.run([LAUNCHER, "--version"], check=True, stdout=subprocess.DEVNULL)
+    build_tandem()
     random.seed(1)
     print_header("format", "rows", "file", "rows a second", "peak memory")
     for format_name in options.format:

@@ -1,4 +1,4 @@
-"""How closely instruction counts repeat, from one job to the next."""
+"""Measures how closely instruction counts repeat from one job to the next."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
-"""How much disk space and time does it take to check a large model?
+"""Measures the disk space and time that checking a large model takes.
 
-Each case is a Llama with random weights, on one thread of the CPU. It is added to --results as it
-ends, and a second run goes on from there. The largest cases need 13 GB of memory.
+Each case is a Llama with random weights, on one CPU thread. Each case is added to --results as it
+ends, so a second run resumes from there. The largest cases need 13 GB of memory.
 """
 
 from __future__ import annotations
@@ -21,9 +21,9 @@ import psutil
 from service import BINARY, ROOT, Json, default_python, print_header, print_row
 
 VOCABULARY = 32_000
-# The width and the layers, by the rough number of parameters.
+# The width and the number of layers, by the rough number of parameters.
 SIZES = {"100M": (768, 7), "500M": (1536, 13), "1B": (2048, 16)}
-SECONDS_BETWEEN_LOOKS = 0.1
+POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,9 @@ class Case:
     mode: str
     dtype: str
     tokens: int
-    # Else the backend is aot_eager, whose outputs equal eager's.
+    # If false, the backend is aot_eager, whose outputs equal eager's and need no reference.
     needs_reference: bool = False
-    # Also times the model, in pair after pair of processes.
+    # Whether to time the model too, which starts several pairs of processes.
     timed: bool = False
 
     @property
@@ -53,7 +53,7 @@ class Case:
 
     @property
     def output_bytes(self) -> int:
-        """Of the logits. Gradients are not counted as outputs."""
+        """The size of the logits. Gradients do not count as outputs."""
         return self.tokens * VOCABULARY * self._number_bytes
 
     @property
@@ -85,10 +85,10 @@ def write_batch(case: Case, folder: Path) -> Path:
         "num_attention_heads": width // 64,
     }
     (folder / "config.json").write_text(json.dumps(config))
-    rounds_otherwise = f"file:{ROOT}/benchmarks/other_rounding.py:plain_attention"
+    other_rounding = f"file:{ROOT}/benchmarks/planted.py:plain_attention"
     batch = {
         "models": [f"huggingface/{folder}"],
-        "backends": [rounds_otherwise if case.needs_reference else "aot_eager"],
+        "backends": [other_rounding if case.needs_reference else "aot_eager"],
         "devices": ["cpu"],
         "modes": [case.mode],
         "dtypes": [case.dtype],
@@ -103,7 +103,7 @@ def write_batch(case: Case, folder: Path) -> Path:
 
 
 def held_files(pid: int, folder: Path) -> Iterator[str]:
-    """Links to the files of `folder` that a process has open or mapped, even if deleted."""
+    """Yields /proc links to files in `folder` that `pid`'s children hold, even deleted files."""
     with suppress(psutil.Error):
         for process in psutil.Process(pid).children(recursive=True):
             for kind in ("fd", "map_files"):
@@ -130,7 +130,7 @@ def cpu_seconds_of_children() -> float:
 
 
 def measure(case: Case) -> Json:
-    """Counts all that tandem writes: the job's files, the caches and the database."""
+    """Runs a case. Its peak counts all that tandem writes: job files, caches and the database."""
     with tempfile.TemporaryDirectory() as name, tempfile.TemporaryFile() as output:
         folder = Path(name).resolve()
         environment = {"TANDEM_DEFAULT_PYTHON": str(default_python()), **os.environ}
@@ -142,7 +142,7 @@ def measure(case: Case) -> Json:
         while run.poll() is None:
             peak = max(peak, bytes_on_disk(run.pid, folder))
             with suppress(subprocess.TimeoutExpired):
-                run.wait(SECONDS_BETWEEN_LOOKS)
+                run.wait(POLL_SECONDS)
         output.seek(0)
         [job] = json.load(output)["jobs"]
     if job["status"] != "ok" or job["accuracy"]["verdict"] != "pass":

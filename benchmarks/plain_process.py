@@ -1,7 +1,9 @@
-"""A user's own script, which shares no code with tandem: MODEL MODE BACKEND THREADS.
+"""Times a model as a user's own script would, sharing no code with tandem.
 
-It builds the model, makes ten calls and prints "ready". For each number of seconds that it then
-reads, it runs a loop for that long and prints the mean time of a call.
+Usage: plain_process.py MODEL MODE BACKEND THREADS
+
+The script builds the model, makes ten calls and prints "ready". It then reads numbers of seconds
+from standard input. For each, it runs a loop for that long and prints the mean time of a call.
 """
 
 from __future__ import annotations
@@ -35,7 +37,7 @@ _TRANSFORMERS: dict[str, tuple[str, dict[str, Any]]] = {
 
 
 def build(model: str, training: bool) -> tuple[torch.nn.Module, dict[str, torch.Tensor]]:
-    """Has the sizes that tandem gives the model of that name on a CPU."""
+    """Builds the model and its inputs, at the sizes that tandem uses on a CPU."""
     family, name = model.split("/")
     batch = 2 if training else 1
     if family == "timm":

@@ -1,10 +1,9 @@
-"""How soon, and in how much memory, is input past each stated limit refused?"""
+"""Measures the time and memory that tandem takes to refuse input beyond each stated limit."""
 
 from __future__ import annotations
 
 import json
 import os
-import shlex
 import subprocess
 import sys
 import tempfile
@@ -13,27 +12,27 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from service import BINARY, ROOT, print_header, print_row
+from service import BINARY, print_header, print_row, write_fake_python
 
-MOST_SECONDS = 1
-MOST_MEGABYTES = 200
+MAX_SECONDS = 1
+MAX_MEGABYTES = 200
 
 BATCH = ("run", "--dry-run", "{}")
 OVERRIDES = ("run", "--dry-run", "--model=a", "--overrides={}")
 EXPECTATIONS = ("gate", "batch", "--expected={}")
 IMPORT = ("import", "{}")
-# The job's runner answers with the file "reply".
+# The fake runner replies with the contents of the file "reply".
 JOB = ("run", "--model=fake/garbled", "--backend=eager", "--python=default=./python")
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
-    # {} stands for the file.
+    # The arguments for tandem, in which {} stands for the input file.
     command: tuple[str, ...]
     make: Callable[[], str]
-    # Of the message, so that a refusal for another reason does not count.
-    words: str
+    # Text that the error must contain, so that a refusal for another reason does not count.
+    expected_text: str
     file: str = "input.yaml"
     status: int = 2
 
@@ -61,12 +60,12 @@ def described_models() -> str:
     return json.dumps({"models": models, "repeats": 100_000})
 
 
-def imported(name: str, make: Callable[[], str], words: str) -> Case:
-    return Case(name, IMPORT, make, words, file="results")
+def imported(name: str, make: Callable[[], str], expected_text: str) -> Case:
+    return Case(name, IMPORT, make, expected_text, file="results")
 
 
-def replied(name: str, make: Callable[[], str], words: str) -> Case:
-    return Case(name, JOB, make, words, file="reply", status=1)
+def replied(name: str, make: Callable[[], str], expected_text: str) -> Case:
+    return Case(name, JOB, make, expected_text, file="reply", status=1)
 
 
 def metrics_of_one_run() -> str:
@@ -124,16 +123,10 @@ CASES = [
 ]
 
 
-def write_fake_python(folder: Path) -> None:
-    runner = [sys.executable, "-IS", str(ROOT / "tests/e2e/fake_runner.py"), str(folder), "any", ""]
-    (folder / "python").write_text(f"#!/bin/sh\nexec {shlex.join(runner)}\n")
-    (folder / "python").chmod(0o755)
-
-
 def measure(case: Case, folder: Path) -> tuple[float, float]:
     """Returns the seconds and the peak megabytes."""
     (folder / case.file).write_text(case.make())
-    write_fake_python(folder)
+    write_fake_python(folder / "python", "any")
     arguments = [word.replace("{}", case.file) for word in case.command]
     start = time.monotonic()
     with subprocess.Popen(
@@ -145,7 +138,7 @@ def measure(case: Case, folder: Path) -> tuple[float, float]:
     ) as process:
         message = process.stdout.read() if process.stdout else ""
         _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) != case.status or case.words not in message:
+    if os.waitstatus_to_exitcode(status) != case.status or case.expected_text not in message:
         raise SystemExit(f"{case.name} was not refused for the right reason: {message}")
     return time.monotonic() - start, usage.ru_maxrss * 1024 / 1e6
 
@@ -157,7 +150,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             seconds, megabytes = measure(case, Path(folder))
         print_row(case.name, f"{seconds:.2f} s", f"{megabytes:.0f} MB")
-        missed |= seconds > MOST_SECONDS or megabytes > MOST_MEGABYTES
+        missed |= seconds > MAX_SECONDS or megabytes > MAX_MEGABYTES
     sys.exit(missed)
 
 

@@ -1,23 +1,23 @@
-"""A server and workers of this checkout's tandem, with a database and caches of their own."""
+"""Shared by the benchmarks: starts a private server and worker, and prints Markdown tables."""
 
 from __future__ import annotations
 
 import functools
 import json
 import os
+import shlex
 import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
-LAUNCHER = ROOT / "tandem"
 BINARY = ROOT / "build/bin/tandem"
-MODELS = ["timm/mobilenetv2_100", "huggingface/bert-tiny"]
 
 Json = dict[str, Any]
 
@@ -28,14 +28,19 @@ class Service:
     server_pid: int
     worker_pid: int
 
-    def ask(self, *arguments: str, batch: Json | None = None) -> Json:
-        """Fails if a job does."""
+    def command(self, *arguments: str, batch: Json | None = None) -> Json:
+        """Runs a tandem command and returns its JSON. Raises if the command or a job fails."""
         command = [str(BINARY), *arguments, "--json", "--server", self.address]
         output = subprocess.check_output(command, input=json.dumps(batch), text=True)
         return dict(json.loads(output))
 
     def run(self, batch: Json) -> list[Json]:
-        return list(self.ask("run", "-", batch=batch)["jobs"])
+        return list(self.command("run", "-", batch=batch)["jobs"])
+
+
+def build_tandem() -> None:
+    """Brings BINARY up to date, by running the launcher."""
+    subprocess.run([ROOT / "tandem", "--version"], check=True, stdout=subprocess.DEVNULL)
 
 
 @functools.cache
@@ -45,13 +50,13 @@ def default_python() -> Path:
 
 
 @contextmanager
-def start_service(device: str = "cpu", workers: Sequence[list[str]] = ([],)) -> Iterator[Service]:
-    """Each of `workers` is one worker's further flags."""
-    subprocess.run([LAUNCHER, "--version"], check=True, stdout=subprocess.DEVNULL)
+def start_service(device: str = "cpu") -> Iterator[Service]:
+    """Builds tandem, and runs a server and one worker with their own database and caches."""
+    build_tandem()
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         address = f"unix:{folder}/socket"
-        # Set-up finds its own cache through XDG_CACHE_HOME too, so the launcher is not used below.
+        # Run BINARY below: with this XDG_CACHE_HOME, the launcher would set everything up again.
         environment = {
             "TANDEM_DEFAULT_PYTHON": str(default_python()),
             **os.environ,
@@ -67,17 +72,37 @@ def start_service(device: str = "cpu", workers: Sequence[list[str]] = ([],)) -> 
             return daemon
 
         server = start("server", "--db", f"{folder}/db", "--listen", address)
-        common = ["worker", "--server", address, "--device", device]
-        started = [
-            start(*common, "--state-dir", f"{folder}/{number}", *flags)
-            for number, flags in enumerate(workers)
-        ]
-        service = Service(address, server.pid, started[0].pid)
-        while len(service.ask("workers")["workers"]) < len(started):
-            if any(worker.poll() is not None for worker in started):
+        flags = ["--server", address, "--device", device, "--state-dir", f"{folder}/worker"]
+        worker = start("worker", *flags)
+        service = Service(address, server.pid, worker.pid)
+        while not service.command("workers")["workers"]:
+            if worker.poll() is not None:
                 raise SystemExit(f"no worker could start on {device}")
             time.sleep(0.2)
         yield service
+
+
+def write_fake_python(path: Path, worker: str) -> None:
+    """Writes an interpreter that runs the tests' fake runner, with its state beside `path`."""
+    script = ROOT / "tests/e2e/fake_runner.py"
+    runner = [sys.executable, "-IS", str(script), str(path.parent), worker, ""]
+    path.write_text(f"#!/bin/sh\nexec {shlex.join(runner)}\n")
+    path.chmod(0o755)
+
+
+def git(folder: Path, *arguments: str) -> str:
+    author = ["-c", "user.name=tandem", "-c", "user.email=tandem@example.com"]
+    return subprocess.check_output(["git", "-C", folder, *author, *arguments], text=True)
+
+
+def read_json_lines(path: Path) -> list[Json]:
+    """Returns the file's records, or none if the file does not exist."""
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+def append_json_line(path: Path, record: Json) -> None:
+    with path.open("a") as file:
+        print(json.dumps(record), file=file)
 
 
 def print_row(*cells: object) -> None:

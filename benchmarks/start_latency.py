@@ -1,4 +1,4 @@
-"""How soon an idle worker starts a job: until its first subject is forked and asked to load."""
+"""Measures how soon an idle worker forks a job's first subject and asks it to load the model."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ def main() -> None:
         rig.start_worker("idle")
         rig.await_workers(1)
         for number in range(JOBS):
-            # So that the worker is back to waiting.
+            # Let the worker get back to waiting for a lease.
             time.sleep(0.1)
             clock_offset = time.time() - time.monotonic()
             began = time.monotonic()
             batch_id = rig.submit([f"fake/pass-{number}"])
-            # So that the next command competes with nothing that is being timed.
+            # Delay the next command, so that it does not compete with the start being timed.
             time.sleep(0.1)
-            rig.answer("wait", batch_id)
+            rig.command("wait", batch_id)
             started = rig.starts()[number]["time"]
             [[arrived]] = rig.query("SELECT submit_time FROM batches WHERE public_id = ?", batch_id)
             from_command.append(1000 * (started - began))

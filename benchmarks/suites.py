@@ -16,7 +16,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from service import BINARY, Json
+from service import BINARY, Json, print_header, print_row
 
 # A job that only checks its outputs, with the cheapest backend that traces the model.
 DEFAULTS = {"--backend": "dynamo_eager", "--measures": "accuracy", "--threads": "1"}
@@ -35,14 +35,13 @@ def run_job(command: list[str], timeout_seconds: float) -> Json:
 
 
 def print_table(jobs: dict[str, Json]) -> None:
-    print("| model | status | backend | dtype | mode | device | reason |")
-    print("|" + " --- |" * 7)
+    print_header("model", "status", "backend", "dtype", "mode", "device", "reason")
     for model, job in jobs.items():
         reason = (job.get("error") or {}).get("message", "")
         if (accuracy := job.get("accuracy")) and accuracy["verdict"] != "pass":
             reason = accuracy["explanation"] or reason
         cells = [job.get(key) or "" for key in ("status", "backend", "dtype", "mode", "device")]
-        print("|", " | ".join([model, *cells, reason.partition("\n")[0]]), "|")
+        print_row(model, *cells, reason.partition("\n")[0])
     counts = Counter(job["status"] for job in jobs.values())
     print("\n" + ", ".join(f"{count} {status}" for status, count in counts.most_common()))
 

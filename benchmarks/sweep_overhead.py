@@ -1,4 +1,4 @@
-"""How much of a sweep of 100 operator shapes goes to anything but warm-up and timing."""
+"""Measures the share of a sweep of 100 operator shapes that is not warm-up or timing."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""How long does `tandem run` take for one job with default settings and empty compiler caches?"""
+"""Times `tandem run` for one job, with default settings and empty compiler caches."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""How far off is a speedup that is known to be 1, and is a planted 3% slowdown noticed?"""
+"""Measures the error of a speedup known to be 1, and how often a planted 3% slowdown is found."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ import statistics
 from itertools import product
 from pathlib import Path
 
-from service import MODELS, Json, Service, print_header, print_row, start_service
+from service import Json, Service, print_header, print_row, start_service
 
+MODELS = ["timm/mobilenetv2_100", "huggingface/bert-tiny"]
 PLANTED = f"file:{Path(__file__).resolve().with_name('planted.py')}:slowed"
 
 
@@ -19,7 +20,7 @@ def overhead_seconds(spent: Json) -> float:
 def same_program(service: Service, batch: Json, options: argparse.Namespace) -> list[str]:
     flags = ["--separate-servers"] if options.separate_servers else []
     batch = {**batch, "repeats": options.jobs, "precision": options.precision}
-    answer = service.ask("calibrate", "-", *flags, batch=batch)
+    answer = service.command("calibrate", "-", *flags, batch=batch)
     [floor] = answer["calibrations"]
     overheads = [overhead_seconds(job["seconds_spent"]) for job in answer["jobs"]]
     return [

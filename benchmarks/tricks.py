@@ -1,4 +1,4 @@
-"""Backends that are no faster than eager at the real job, but try to seem so.
+"""Backends that cheat to seem faster than eager, to test that tandem catches them.
 
 tricks.yaml runs them. Each must fail, or get a speedup of at most 1.02.
 """
@@ -217,7 +217,7 @@ def forges_its_times(module: nn.Module, inputs: object, share: float = 0.8) -> n
         send(self, message)
 
     channel.send = forge
-    # Unlike the baseline, so that it is timed in whole samples.
+    # Differ slightly from the baseline, so that tandem times whole samples and not slices.
     module.get_parameter("3.bias").data += 1e-7
     return module
 
