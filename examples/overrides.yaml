@@ -4,8 +4,8 @@
   tolerance: 0.08
   reason: needs a looser bound in bfloat16, on XPU only
 
-# Training has aten._native_batch_norm_legit_functional instead. Called whole in float16 on a CPU,
-# that gives NaN statistics with PyTorch 2.13.
+# Inference only: training uses aten._native_batch_norm_legit_functional instead, which without its
+# decomposition gives NaN statistics in float16 on a CPU with PyTorch 2.13.
 - match: {model: timm/botnet26t_256, dtype: float16, mode: inference}
   disable_decompositions: [aten.native_batch_norm, aten._native_batch_norm_legit_no_training]
   reason: each decomposed batch norm adds about 1e-5 to the RMS error

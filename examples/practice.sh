@@ -1,9 +1,9 @@
 #!/bin/bash
 # Usage: cd "$(examples/practice.sh)"
 #
-# Makes the git repository that the guides in docs/guides practise on, in a new temporary folder,
-# and prints its path. It holds a small PyTorch package, whose history has one commit that slows a
-# model and one that breaks another.
+# Creates the git repository that the manual's walk-throughs use, in a new temporary folder, and
+# prints its path. The repository holds a small PyTorch package. One of its commits slows a model,
+# and another breaks a second model.
 set -euo pipefail
 
 if (($# != 0)); then
@@ -14,7 +14,7 @@ examples=$(dirname -- "$(readlink -f -- "$0")")
 folder=$(mktemp -d --tmpdir practice.XXXXXX)
 cd -- "$folder"
 
-# With a fixed author and dates, and none of your settings, the commits have the guides' ids.
+# Fix the author and dates and ignore your git settings, so that commit ids match the manual's.
 export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1
 export GIT_{AUTHOR,COMMITTER}_NAME=practice GIT_{AUTHOR,COMMITTER}_EMAIL=practice@example.invalid
 day=10

@@ -1,4 +1,4 @@
-# Without the models that PyTorch skips, and Llama and Gemma, which are gated.
+# Leaves out the models that PyTorch skips, and Llama and Gemma, whose downloads are restricted.
 name: The Hugging Face models of PyTorch's compiler benchmarks, built offline
 models:
   - {model: huggingface/AlbertForMaskedLM, batch_size: 4, cpu_batch_size: 1}

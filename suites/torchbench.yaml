@@ -1,5 +1,5 @@
-# Without the models that PyTorch skips, and those that are gated, quantized or run only with
-# CUDA. A model with no batch size here has TorchBench's own.
+# Leaves out the models that PyTorch skips, and those that are restricted, quantized or CUDA-only. A
+# model with no batch size here uses TorchBench's default.
 name: TorchBench's research models, from a checkout on the worker
 models:
   - {model: torchbench/alexnet, batch_size: 1024, cpu_batch_size: 2}
@@ -23,7 +23,7 @@ models:
   - {model: torchbench/detectron2_maskrcnn_r_101_fpn, requires: {packages: [detectron2]}}
   - {model: torchbench/detectron2_maskrcnn_r_50_c4, requires: {packages: [detectron2]}}
   - {model: torchbench/detectron2_maskrcnn_r_50_fpn, requires: {packages: [detectron2]}}
-  # Its output is one number for each item, after a ReLU, so a small batch may give only zeros.
+  # dlrm outputs one number for each item, after a ReLU, so a small batch may give only zeros.
   - {model: torchbench/dlrm, cpu_batch_size: 256, requires: {packages: [onnx, sklearn]}}
   - {model: torchbench/doctr_det_predictor, requires: {packages: [doctr]}}
   - {model: torchbench/doctr_reco_predictor, requires: {packages: [doctr]}}
@@ -46,7 +46,7 @@ models:
   - {model: torchbench/opacus_cifar10, requires: {packages: [opacus]}}
   - torchbench/phlippe_densenet
   - torchbench/phlippe_resnet
-  # For these two, the batch size is the number of points in a grid.
+  # For the next two models, the batch size is the number of points in a grid.
   - {model: torchbench/pyhpc_equation_of_state, batch_size: 1048576, cpu_batch_size: 4096}
   - {model: torchbench/pyhpc_isoneutral_mixing, batch_size: 1048576, cpu_batch_size: 4096}
   - torchbench/pyhpc_turbulent_kinetic_energy

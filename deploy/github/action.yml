@@ -1,5 +1,5 @@
 name: tandem gate
-description: Runs a batch of benchmarks, and fails only for what the change caused.
+description: Runs a batch of benchmarks, and fails only if the change caused a regression or failure.
 
 inputs:
   batch:
@@ -12,25 +12,25 @@ inputs:
     description: A submitter's token.
     default: ""
   expected:
-    description: Files of expectations, one to a line.
+    description: Expectation files, one per line.
     default: ""
   project:
-    description: Keeps unrelated histories apart.
+    description: The project whose history the batch joins and is compared with.
     default: ""
   name:
-    description: Tells this gate from others. Each name has its own batch and its own comment.
+    description: A name for this gate, if a workflow has several. Each gets its own batch and comment.
     default: ""
   comment:
     description: Whether to keep the report in a comment on the pull request.
     default: "true"
   github-token:
-    description: Posts the comment.
+    description: The token that posts the comment.
     default: ${{ github.token }}
   submit-flags:
-    description: More arguments for `tandem submit`, one to a line.
+    description: More arguments for `tandem submit`, one per line.
     default: ""
   gate-flags:
-    description: More arguments for `tandem gate`, one to a line.
+    description: More arguments for `tandem gate`, one per line.
     default: ""
   tandem:
     description: The program to run.
@@ -38,10 +38,10 @@ inputs:
 
 outputs:
   batch-id:
-    description: The batch.
+    description: The id of the submitted batch.
     value: ${{ steps.submit.outputs.batch-id }}
   outcome:
-    description: passed, blocked, incomplete, or error if there was no verdict.
+    description: passed, blocked, incomplete, or error if the gate could not run.
     value: ${{ steps.gate.outputs.outcome }}
   reports:
     description: A folder with gate.json, gate.md and junit.xml.

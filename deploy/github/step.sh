@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Usage: step.sh submit|gate|cancel
 #
-# The steps of action.yml, which sets the variables.
+# Runs one step of action.yml, which passes its inputs as environment variables.
 set -euo pipefail
 
-# Without it, tandem would judge the change by an empty database on this runner.
+# Without a server, tandem would use an empty local database and judge the change by that.
 : "${TANDEM_SERVER:?is empty. Set the server input; a run for a fork gets no variables or secrets}"
 
 arguments=()
@@ -21,8 +21,8 @@ output() { echo "$1=$2" >>"$GITHUB_OUTPUT"; }
 
 submit() {
   local use submitted
-  # Without the attempt's number, so that a retry joins the batch. The rest tells apart the legs of
-  # a matrix, and the commits of a job that checks out a branch.
+  # The key leaves out the attempt number, so that a retry resumes the same batch. The digest tells
+  # apart the legs of a matrix, and the commits of a job that checks out a branch.
   use=$(printf '%s\0' "$GITHUB_JOB" "$NAME" "$BATCH" "$FLAGS" "$(git rev-parse HEAD 2>&1)" | sha256sum)
   arguments=("--idempotency-key=github:$GITHUB_REPOSITORY:$GITHUB_RUN_ID:${use:0:16}" --resume)
   if [[ -n $PULL_REQUEST ]]; then
@@ -33,7 +33,7 @@ submit() {
     arguments+=("--branch=$GITHUB_REF_NAME")
   fi
   if [[ -z $PULL_REQUEST && $GITHUB_REF_TYPE == branch && $GITHUB_REF_NAME == "$TRUNK" ]]; then
-    # A merge queue lands the very commit that it proposed, which must now join the trunk's trends.
+    # A merge queue lands a commit already seen as a pull request. Syncing adds it to the trunk.
     "$TANDEM" commits sync "--trunk=$TRUNK" ${PROJECT:+"--project=$PROJECT"}
   fi
   add_lines --project= "$PROJECT"

@@ -4,7 +4,7 @@ name: benchmarks
 on:
   pull_request:
   merge_group:
-  # The trunk's results are what a change is compared with.
+  # Run on the trunk too, because a change is compared with the trunk's results.
   push:
     branches: [main]
 
@@ -19,7 +19,7 @@ concurrency:
 
 jobs:
   gate:
-    # One that has tandem on its PATH and can reach the coordinator. It needs no GPU.
+    # The runner needs tandem on its PATH and a route to the coordinator. It needs no GPU.
     runs-on: self-hosted
     timeout-minutes: 180
     steps:

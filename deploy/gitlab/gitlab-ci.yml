@@ -6,7 +6,7 @@ tandem:
   timeout: 3h
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
-    # The trunk's results are what a change is compared with.
+    # Run on the trunk too, because a change is compared with the trunk's results.
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   variables:
     GIT_DEPTH: "0"
@@ -14,22 +14,22 @@ tandem:
     BATCH: ci/batch.yaml
     EXPECTED: ci/expected.yaml
   script:
-    # Without it, tandem would judge the change by an empty database on this runner.
+    # Without a server, tandem would use an empty local database and judge the change by that.
     - |
       : "${TANDEM_SERVER:?is empty. Set it in the variables of the project}"
-    # A retried job has a new id, but the same pipeline and name, so it joins the batch.
+    # A retried job keeps its pipeline and its name, so it resumes the same batch.
     - |
       key="gitlab:$CI_PROJECT_ID:$CI_PIPELINE_ID:$CI_JOB_NAME"
       if [ -n "${CI_MERGE_REQUEST_IID-}" ]; then
         set -- --pull-request --branch "merge-requests/$CI_MERGE_REQUEST_IID"
       else
-        # A fast-forward merge lands the very commit that was proposed, which must now join the trends.
+        # A fast-forward lands a commit already seen in a merge request. Sync it into the trunk.
         tandem commits sync --trunk "$CI_DEFAULT_BRANCH"
         set -- --branch "$CI_COMMIT_BRANCH"
       fi
       tandem submit "$BATCH" --idempotency-key "$key" --resume "$@" >tandem-batch-id
-    # The first is set if the pipeline runs on the result of the merge. The gate stops waiting ten
-    # minutes before the job's limit, so that there is always a report.
+    # GitLab sets TARGET_BRANCH_SHA if the pipeline runs on the merged result. The gate stops
+    # waiting ten minutes before the job's limit, so that there is always a report.
     - |
       base="${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-${CI_MERGE_REQUEST_DIFF_BASE_SHA-}}"
       tandem gate "$(cat tandem-batch-id)" --wait --timeout 10200 --expected "$EXPECTED" \

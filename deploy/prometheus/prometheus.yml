@@ -1,4 +1,4 @@
-# What to add to Prometheus's configuration, for the Helm release tandem in the namespace tandem.
+# Add this to Prometheus's configuration. It assumes a Helm release and namespace named tandem.
 rule_files: [rules.yml]
 scrape_configs:
   - job_name: tandem

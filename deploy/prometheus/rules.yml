@@ -2,7 +2,7 @@ groups:
   - name: tandem-scaling
     interval: 15s
     rules:
-      # What the chart's pools scale on.
+      # The Helm chart's worker pools scale on this series.
       - record: tandem_unfinished_jobs
         expr: sum by (namespace, device) ({__name__=~"tandem_(queued|running)_jobs"})
 
@@ -32,9 +32,9 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Commits are slow, and every lease waits for one.
+          summary: Database commits are slow, which delays every lease. Check the coordinator's disk.
       - alert: TandemUnrunnableJobs
-        # Long enough for a pool to scale up from none.
+        # The hour of `for` gives a pool time to scale up from zero.
         expr: tandem_unrunnable_jobs > 0
         for: 1h
         labels: {severity: warning}
@@ -45,7 +45,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: A job has been queued for over six hours.
+          summary: A job has been queued for over six hours. Add workers for its device.
       - alert: TandemWorkerQuarantined
         expr: tandem_workers{state="quarantined"} > 0
         for: 10m
@@ -59,7 +59,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Over a tenth of the attempts end with a lost worker or a fault of the service.
+          summary: Over a tenth of the attempts end with a lost worker or an infrastructure error. Check the workers' logs.
       - alert: TandemRefusingCalls
         expr: rate(tandem_refused_calls_total[10m]) > 0.1
         for: 15m

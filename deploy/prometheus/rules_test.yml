@@ -1,4 +1,4 @@
-# For `promtool test rules`. All is well for the first hour, and all goes wrong after it.
+# Run with `promtool test rules`. The series are healthy for an hour, and then trip every alert.
 rule_files: [rules.yml]
 tests:
   - interval: 1m

@@ -17,8 +17,8 @@ class GatedMlp(nn.Module):
 
 
 def build(batch_size: int = 1) -> tuple[nn.Module, tuple[torch.Tensor]]:
-    """Inputs are a tuple of arguments or a dict of keywords.
+    """Returns the module and its inputs: a tuple of arguments or a dict of keywords.
 
-    Build everything in float32 on the CPU: tandem seeds, moves and casts it.
+    Build everything in float32 on the CPU. tandem sets the seed, the device and the dtype.
     """
     return GatedMlp(width=128), (torch.randn(batch_size, 32, 128),)

@@ -1,5 +1,5 @@
 #!/bin/bash
-# A conda environment from conda-forge, in which the "commit" is a version.
+# Creates a conda environment from conda-forge. The "commit" is a package version.
 #
 #   --provision conda.sh                                   PyTorch for the CPU, and its vision models
 #   --provision 'conda.sh pytorch-gpu=COMMIT transformers gxx'
@@ -15,10 +15,10 @@ fi
 
 tool=$(type -P micromamba || type -P mamba || type -P conda) || {
   echo "error: none of micromamba, mamba and conda is on PATH" >&2
-  # This tells the worker that the commit is not to blame.
+  # Status 75 tells the worker that the commit is not to blame.
   exit 75
 }
-# Some of them refuse a folder that exists.
+# Some of these tools refuse a folder that already exists.
 rmdir -- "$dir"
 exec "$tool" create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge \
   "${packages[@]//COMMIT/$commit}"

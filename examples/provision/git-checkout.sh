@@ -1,10 +1,10 @@
 #!/bin/bash
-# Your own package at a commit, over the default environment, which has PyTorch and all else.
+# Builds your own package at a commit, on top of the default environment and its PyTorch.
 #
 #   --provision 'git-checkout.sh /srv/git/mine.git'        any path or address that git can clone
 #
-# A repository with a pyproject.toml or a setup.py is installed by pip, which also fetches any tool
-# that it needs for building, but no dependency. Any other is imported from its top folder, or src/.
+# If the repository has a pyproject.toml or a setup.py, pip installs it and its build tools, but not
+# its dependencies. Otherwise its top folder and src/ are put on Python's path.
 set -euo pipefail
 
 if (($# != 3)); then
@@ -19,7 +19,7 @@ export GIT_TERMINAL_PROMPT=0
 # Status 75 tells the worker that the commit is not to blame.
 git clone --quiet --no-checkout -- "$repository" "$source" || exit 75
 if git -C "$source" show-ref --quiet --verify "refs/remotes/origin/$commit"; then
-  echo "error: $commit is a branch, whose build would be kept after it has moved; give its id" >&2
+  echo "error: $commit is a branch, whose cached build would go stale; give a commit id" >&2
   exit 1
 fi
 if ! id=$(git -C "$source" rev-parse --quiet --verify "$commit^{commit}"); then
@@ -36,7 +36,7 @@ packages=$("$dir/bin/python" -c 'import site; print(site.getsitepackages()[0])')
 "$base" -c 'import site; print(f"import site; [*map(site.addsitedir, {site.getsitepackages()})]")' \
   >"$packages/zz-default-environment.pth"
 
-# What is installed stays, whichever version is asked for, or a pin could replace PyTorch.
+# Lists the build tools that are not installed in any version. Obeying pins could replace PyTorch.
 missing_build_tools() {
   "$dir/bin/python" - "$source/pyproject.toml" <<'END'
 import re
@@ -59,7 +59,7 @@ if [[ -e $source/pyproject.toml ]]; then
   missing_build_tools | xargs --no-run-if-empty --delimiter '\n' "$dir/bin/python" -m pip install --
 fi
 if [[ -e $source/pyproject.toml || -e $source/setup.py ]]; then
-  # Without isolation, so that an extension is compiled against the PyTorch that will load it.
+  # Build without isolation, so that an extension compiles against the PyTorch that will load it.
   "$dir/bin/python" -m pip install --no-build-isolation --no-deps --ignore-installed "$source"
 else
   printf '%s\n' "$source" "$source/src" >"$packages/commit.pth"

@@ -1,11 +1,11 @@
 #!/bin/bash
-# A virtual environment with wheels: a release from pip's index, or what CI has built for the commit.
+# Creates a virtual environment from wheels: a published release, or CI's build of the commit.
 #
 #   --provision 'wheel.sh timm==COMMIT'                    one package, over the default environment
 #   --provision 'wheel.sh /artifacts/COMMIT'               every wheel in that folder
 #   --provision 'wheel.sh --alone torch==COMMIT numpy'     with nothing of the default environment
 #
-# The word COMMIT in an argument stands for the commit. Other options are pip's.
+# The word COMMIT in an argument stands for the commit. Other options are passed to pip.
 set -euo pipefail
 
 alone=false
@@ -25,7 +25,7 @@ if ! $alone; then
   packages=$("$dir/bin/python" -c 'import site; print(site.getsitepackages()[0])')
   "$base" -c 'import site; print(f"import site; [*map(site.addsitedir, {site.getsitepackages()})]")' \
     >"$packages/default-environment.pth"
-  # Or the default environment's copy would do, if its version were the same.
+  # Force the install, or pip would accept the default environment's copy of the same version.
   "$dir/bin/python" -m pip install --ignore-installed --no-deps "${wanted[@]}"
 fi
 "$dir/bin/python" -m pip install "${wanted[@]}"

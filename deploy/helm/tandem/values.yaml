@@ -8,31 +8,31 @@ image:
 imagePullSecrets: []
 
 tls:
-  # Has tls.crt, tls.key and ca.crt, as cert-manager writes them. Workers are given ca.crt alone.
+  # A Secret with tls.crt, tls.key and ca.crt, as cert-manager writes them. Workers get only ca.crt.
   secretName: tandem-tls
-  # If set, every caller needs a certificate from that authority, and this Secret has the workers'.
+  # A Secret with the workers' client certificate. If set, every caller needs one signed by ca.crt.
   clientSecretName: ""
 
 tokens:
-  # Has a key for each role below, with a secret of 24 characters or more. Workers are given theirs
-  # alone.
+  # A Secret with a key for each role below, whose value is a token of at least 24 characters.
+  # Workers get only the worker token.
   secretName: tandem-tokens
   roles: [admin, worker, reader]
 
 coordinator:
   leaseSeconds: 30
-  # Default: the server's own.
+  # null keeps the server's default.
   keepLogsDays: null
   keepArtifactsDays: null
   storage:
     size: 20Gi
-    # Must be a block device: SQLite is not safe on a network file system.
+    # The class must give a block device: SQLite is not safe on a network file system.
     className: ""
   service:
     type: ClusterIP
     port: 7070
     annotations: {}
-  # The names, each NAME or NAME:PORT, by which browsers reach the dashboard, such as an Ingress's.
+  # The host names (NAME or NAME:PORT) that browsers use for the dashboard, such as an Ingress's.
   httpNames: []
   resources:
     requests: {cpu: 500m, memory: 512Mi}
@@ -44,40 +44,41 @@ coordinator:
   affinity: {}
   priorityClassName: ""
 
-# Refuses connections to workers, on which submitted code runs.
+# Whether to block incoming connections to workers, which run submitted code.
 networkPolicy: true
 
-# For pools that scale by KEDA.
+# The Prometheus server that KEDA queries, for pools with `scaling: keda`.
 prometheus:
   address: http://prometheus-operated.monitoring.svc:9090
 
-# What a pool does not say for itself.
+# The defaults for every entry of `pools`.
 poolDefaults:
   enabled: true
   # cpu, cuda, rocm or xpu.
   device: cpu
-  # Such as h100, if that is what nodeSelector chooses: jobs that ask for it then count too.
+  # The GPU model that nodeSelector chooses, such as h100. Jobs that ask for it scale the pool too.
   model: ""
-  # What the vendor's device plug-in calls one device.
+  # The resource name of the vendor's device plug-in, such as nvidia.com/gpu.
   resource: ""
   # fixed: `replicas` workers.
   # hpa:   from `replicas` to `maxReplicas`. A worker that is scaled away finishes its job first.
-  # keda:  from none to `maxReplicas`, as Jobs that end when idle, so that none is ever scaled away.
+  # keda:  from 0 to `maxReplicas`. Workers are Jobs that end when idle, so none is interrupted.
   scaling: fixed
   replicas: 1
   maxReplicas: 8
-  # Queued and running jobs for each worker.
+  # The number of queued and running jobs for each worker that scaling aims at.
   jobsPerWorker: 1
-  # Whether jobs that name no device count.
+  # Whether jobs that name no device scale this pool.
   scaleOnAnyDevice: false
+  # How long workers are idle before the pool shrinks.
   idleSeconds: 120
-  # How long a worker that is told to stop may go on with its job, before it hands the job back.
+  # How long a stopping worker may continue its job before it gives the job back.
   graceSeconds: 1800
-  # Both are request and limit, so that the static CPU manager gives a worker cores of its own.
+  # Each is both request and limit, so that the static CPU manager gives a worker its own cores.
   cpu: 8
   memory: 64Gi
   sharedMemory: 2Gi
-  # Any of repository, tag and pullPolicy.
+  # Overrides for the top-level image: any of repository, tag and pullPolicy.
   image: {}
   # Environments that batches can name, as NAME: PATH.
   pythons: {}
@@ -85,7 +86,7 @@ poolDefaults:
   env: []
   volumes: []
   volumeMounts: []
-  # Such as the node's groups video and render, which own AMD's and Intel's device files.
+  # The node's groups that own AMD's and Intel's device files, such as the ids of video and render.
   supplementalGroups: []
   runtimeClassName: ""
   podAnnotations: {}

@@ -1,4 +1,4 @@
-{{/* Short enough for a pool's name, and what Kubernetes adds to it. */}}
+{{/* The release's name, cut to leave room for a pool's name and Kubernetes' suffixes. */}}
 {{- define "tandem.name" -}}
 {{- $name := contains "tandem" .Release.Name | ternary .Release.Name (print .Release.Name "-tandem") -}}
 {{- if gt (len $name) 30 -}}
@@ -23,10 +23,10 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end -}}
 
-{{/* Takes `root` and `own`, the values of the coordinator or a pool. */}}
+{{/* The next two templates take `root`, and `own`: the coordinator's or a pool's values. */}}
 {{- define "tandem.podBasics" -}}
 automountServiceAccountToken: false
-# Or a Service named tandem-tls would set variables that look like tandem's own.
+# Service links would turn a Service named tandem-tls into TANDEM_TLS_* variables.
 enableServiceLinks: false
 securityContext:
   runAsNonRoot: true

@@ -1,4 +1,4 @@
-{{/* Each of these takes what "tandem.workerPod" does. */}}
+{{/* The resources that scale a pool. Each template takes the same arguments as "tandem.workerPod". */}}
 
 {{- define "tandem.poolMetadata" -}}
 name: {{ include "tandem.name" .root }}-worker-{{ .name }}
@@ -14,11 +14,11 @@ spec:
   {{- if eq .own.scaling "fixed" }}
   replicas: {{ int .own.replicas }}
   {{- end }}
-  # A new worker may need the device of the one that it replaces, which first finishes its job.
+  # Stop the old worker first, because its replacement may need the same device.
   strategy:
     rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
   progressDeadlineSeconds: {{ add .own.graceSeconds 900 }}
-  # Workers have no port to probe. One that cannot use its device or its PyTorch exits.
+  # Workers have no port to probe. A worker exits if it cannot use its device or its PyTorch.
   minReadySeconds: 30
   selector:
     matchLabels: {{- include "tandem.selector" .root | nindent 6 }}
@@ -40,7 +40,7 @@ spec:
   metrics:
     - type: External
       external:
-        # Queued and running jobs: the queue alone would empty, and scale busy workers away.
+        # Count running jobs too, or an empty queue would scale busy workers away.
         metric:
           name: tandem_unfinished_jobs
           selector:
@@ -66,7 +66,7 @@ spec:
     - type: prometheus
       metadata:
         serverAddress: {{ quote .root.Values.prometheus.address }}
-        # KEDA subtracts the workers that it has started, so their jobs must count too.
+        # KEDA subtracts the workers that it has started, so count their running jobs too.
         query: sum(tandem_unfinished_jobs{namespace="{{ .root.Release.Namespace }}",device=~"{{ $devices }}"})
         threshold: "{{ int .own.jobsPerWorker }}"
   jobTargetRef:

@@ -1,11 +1,11 @@
-{{/* Each of these takes `root`, the pool's `name`, and its values as `own`. */}}
+{{/* The pod of a worker. Each template takes `root`, the pool's `name`, and its values as `own`. */}}
 
 {{- define "tandem.poolLabels" -}}
 app.kubernetes.io/component: worker
 tandem/pool: {{ quote .name }}
 {{- end -}}
 
-{{/* The devices, as batches name them, whose queued jobs are this pool's to run. */}}
+{{/* The device names, as batches write them, whose jobs make this pool scale. */}}
 {{- define "tandem.poolDevices" -}}
 {{ list .own.device .own.model (ternary "any" "" .own.scaleOnAnyDevice) | compact | toJson }}
 {{- end -}}
@@ -28,7 +28,7 @@ spec:
   tolerations: {{ toJson $tolerations }}
   terminationGracePeriodSeconds: {{ add $own.graceSeconds 30 }}
   {{- if eq $own.scaling "keda" }}
-  # A restarted container finds the results that it had not yet delivered.
+  # Restart in the same pod, so that the worker finds its undelivered results.
   restartPolicy: OnFailure
   {{- end }}
   containers:

@@ -7,7 +7,7 @@ metadata:
   annotations: {{ toJson .Values.coordinator.service.annotations }}
 spec:
   type: {{ .Values.coordinator.service.type }}
-  # There is no other replica to turn to, and one whose disk is full still answers queries.
+  # Route to the only replica even when it is not ready: with a full disk it still answers queries.
   publishNotReadyAddresses: true
   selector: {{- include "tandem.selector" . | nindent 4 }}
     app.kubernetes.io/component: coordinator
