@@ -18,7 +18,7 @@ from service import ROOT, print_header, print_row
 sys.path.insert(0, str(ROOT / "runner/python"))
 
 from tandem_runner import preparation, steps
-from tandem_runner.workload import Workload
+from tandem_runner.loading.workload import Workload
 
 CASES = [
     ("op/matmul", "128x128x128"),
@@ -38,7 +38,7 @@ def compare(model: str, shape: str, folder: Path) -> None:
     workload = Workload({"model": model, "shape": shape, "fixture_file": str(folder / "fixture")})
     program = preparation.make_program(workload, steps.make(workload), {})
     program.apply({})
-    program.first_calls_in_a_row()
+    program.first_calls_unchecked()
     calls: int = max(round(SAMPLE_SECONDS / min(program.time({"calls": 5})["durations"])), 3)
     lead_in = calls // 5 + 1
 

@@ -77,7 +77,7 @@ c10::IValue Convert(const Json& value, const c10::TypePtr& type, const Inputs& i
     default:
       break;
   }
-  throw Failure(kException, value.dump() + " is no " + type->annotation_str());
+  throw Failure(kException, value.dump() + " is not of type " + type->annotation_str());
 }
 
 c10::IValue ConvertArgument(const Json& value, const c10::Argument& argument,
@@ -90,7 +90,7 @@ c10::IValue ConvertArgument(const Json& value, const c10::Argument& argument,
 std::vector<c10::IValue> Bind(const std::vector<c10::Argument>& wanted, const Json& positional,
                               Json keywords, const Inputs& inputs, std::vector<c10::IValue> stack) {
   if (stack.size() + positional.size() > wanted.size()) {
-    throw Failure(kException, "there are too many");
+    throw Failure(kException, "there are too many arguments");
   }
   for (const Json& value : positional) {
     stack.push_back(ConvertArgument(value, wanted[stack.size()], inputs));
@@ -106,7 +106,7 @@ std::vector<c10::IValue> Bind(const std::vector<c10::Argument>& wanted, const Js
       throw Failure(kException, argument.name() + " is missing");
     }
   }
-  if (!keywords.empty()) throw Failure(kException, "it takes no " + keywords.begin().key());
+  if (!keywords.empty()) throw Failure(kException, "unknown keyword " + keywords.begin().key());
   return stack;
 }
 

@@ -28,7 +28,7 @@ constexpr std::array kOutOfMemoryTexts = {"DefaultCPUAllocator: can't allocate m
                                           "_ERROR_OUT_OF_HOST_MEMORY",
                                           "_ERROR_OUT_OF_RESOURCES"};
 // Code from AOTInductor reports every error with this text, and gives no cause.
-constexpr char kNoReasonText[] = "API call failed at";
+constexpr char kAotiErrorText[] = "API call failed at";
 constexpr char kOutOfMemory[] = "ERROR_KIND_OUT_OF_MEMORY";
 
 const char* KindOf(const std::exception& error) {
@@ -54,7 +54,7 @@ std::string MessageOf(const std::exception& error) {
 Json ToFailure(const std::exception& error, bool allocation_failed) {
   std::string message = MessageOf(error);
   const bool device_busy = message.find("busy or unavailable") != std::string::npos;
-  const bool unexplained = message.find(kNoReasonText) != std::string::npos;
+  const bool unexplained = message.find(kAotiErrorText) != std::string::npos;
   const char* kind = allocation_failed && unexplained ? kOutOfMemory : KindOf(error);
   if (message.size() > kMaxMessageBytes) message.replace(kMaxMessageBytes, message.size(), "...");
   return {{"kind", kind}, {"message", message}, {"device_busy", device_busy}};

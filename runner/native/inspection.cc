@@ -24,9 +24,9 @@ constexpr int kProfiledCalls = 3;
 constexpr int kBlockingTries = 3;
 
 // Tracks peak memory. It poses as a profiler, because allocators report blocks to the profiler.
-class AllocationWatcher : public profiler::ProfilerStateBase {
+class AllocationTracker : public profiler::ProfilerStateBase {
  public:
-  explicit AllocationWatcher(c10::DeviceType type)
+  explicit AllocationTracker(c10::DeviceType type)
       : ProfilerStateBase(profiler::ProfilerConfig(profiler::ProfilerState::Disabled)),
         type_(type) {}
 
@@ -60,13 +60,13 @@ int64_t VoluntarySwitches() {
 }  // namespace
 
 uint64_t PeakBytes(const Call& call, c10::Device device) {
-  const auto watcher = std::make_shared<AllocationWatcher>(device.type());
+  const auto watcher = std::make_shared<AllocationTracker>(device.type());
   const c10::DebugInfoGuard watching(c10::DebugInfoKind::PROFILER_STATE, watcher);
   call();
   return watcher->peak();
 }
 
-bool Blocks(const Call& call) {
+bool CallBlocks(const Call& call) {
   for (int i = 0; i < kBlockingTries; ++i) {
     const int64_t before = VoluntarySwitches();
     call();

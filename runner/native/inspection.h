@@ -16,7 +16,7 @@ using Call = std::function<void()>;
 uint64_t PeakBytes(const Call& call, c10::Device device);
 
 // Returns whether the call waits for something that could progress while its process is stopped.
-bool Blocks(const Call& call);
+bool CallBlocks(const Call& call);
 
 // Writes a Chrome trace of a few calls.
 void WriteProfile(const Call& call, c10::Device device, const std::string& path);

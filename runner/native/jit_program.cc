@@ -31,7 +31,7 @@ class JitProgram : public Program {
       : module_(Open(call.at("artifact"), device)),
         forward_(module_.get_method("forward").function()),
         arguments_(BindArguments(forward_.getSchema(), call, inputs, {module_._ivalue()})) {
-    for (const torch::jit::Module& owner : module_.modules()) Remember(owner._ivalue());
+    for (const torch::jit::Module& owner : module_.modules()) SaveBuffers(owner._ivalue());
   }
 
   void Rewind() override {
@@ -58,7 +58,7 @@ class JitProgram : public Program {
   };
 
   // Saves both the buffers and their slots, as a module may update a buffer or assign a new one.
-  void Remember(const torch::jit::ObjectPtr& owner) {
+  void SaveBuffers(const torch::jit::ObjectPtr& owner) {
     for (size_t slot = 0; slot < owner->slots().size(); ++slot) {
       const c10::IValue& value = owner->getSlot(slot);
       if (!value.isTensor() || owner->type()->is_parameter(slot)) continue;

@@ -44,7 +44,7 @@ int main(int argc, char** argv) {
                  "libtorch_eager.\n";
     return 2;
   }
-  tandem::native::ReportFaults();
+  tandem::native::InstallFaultHandlers();
   try {
     tandem::native::Serve(std::stoi(arguments[1]), arguments[2]);
   } catch (const std::exception& error) {

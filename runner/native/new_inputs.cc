@@ -14,8 +14,8 @@ namespace {
 constexpr int64_t kPeriod = 1 << 16;
 constexpr int64_t kOffsetStep = 40503;
 constexpr int64_t kChunk = 1 << 13;
-constexpr int64_t kLeastWindow = 64;
-constexpr int64_t kLongestRecord = 8;
+constexpr int64_t kMinWindow = 64;
+constexpr int64_t kMaxCoordinateRow = 8;
 
 // Returns the number of leading columns to keep fixed: any padding, and each row's first token.
 int64_t Margin(const at::Tensor& rows) {
@@ -53,14 +53,14 @@ NewInputs::NewInputs(const std::vector<at::Tensor>& tensors) {
     input.target = Unexpanded(tensor);
     input.is_permuted = !tensor.is_floating_point() && !tensor.is_complex();
     std::vector<int64_t> sizes = input.target.sizes().vec();
-    if (sizes.size() > 1 && sizes.back() <= kLongestRecord) sizes.back() = 1;
+    if (sizes.size() > 1 && sizes.back() <= kMaxCoordinateRow) sizes.back() = 1;
     c10::IntArrayRef window = sizes;
     if (input.is_permuted) {
       input.target = input.target.slice(-1, Margin(input.target),
                                         input.target.size(-1) - Margin(input.target.flip(-1)));
       window = input.target.sizes().slice(input.target.dim() - 1);
     }
-    while (c10::multiply_integers(window.slice(1)) >= kLeastWindow) window = window.slice(1);
+    while (c10::multiply_integers(window.slice(1)) >= kMinWindow) window = window.slice(1);
     const int64_t elements = c10::multiply_integers(window);
     input.original = input.target.clone();
     input.factors = at::empty(

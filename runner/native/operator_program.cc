@@ -68,7 +68,7 @@ class Backward : public Program {
     return outputs;
   }
 
-  void Arm() override {
+  void PrepareCalls() override {
     if (backward_only_ && retained_.empty()) retained_ = RunForward();
   }
 

@@ -138,8 +138,8 @@ Sketcher SketcherFor(const Json& request, const std::vector<Output>& leaves) {
     }
   }
   // Protobuf writes a 64-bit number as a string.
-  const uint64_t most_bytes = std::stoull(request.value("most_output_bytes", "0"));
-  return {JobBlockSize(request.at("outputs_file"), most_bytes, numbers),
+  const uint64_t max_bytes = std::stoull(request.value("most_output_bytes", "0"));
+  return {JobBlockSize(request.at("outputs_file"), max_bytes, numbers),
           request.contains("draw") ? std::optional(KeyOf(request["draw"], 0)) : std::nullopt};
 }
 

@@ -26,7 +26,7 @@ class Program {
   }
 
   // Does the untimed work that Call needs. The next Evaluate undoes that work.
-  virtual void Arm() {}
+  virtual void PrepareCalls() {}
   // Frees the last call's outputs, as a user's loop would, and makes another call.
   virtual void Call() = 0;
   // Returns the last call's outputs.

@@ -24,7 +24,7 @@ void PrintStack(int number) {
 
 }  // namespace
 
-void ReportFaults() {
+void InstallFaultHandlers() {
   // The first call of backtrace loads a library, which a signal handler must not do.
   void* frame = nullptr;
   backtrace(&frame, 1);

@@ -6,7 +6,7 @@
 namespace tandem::native {
 
 // Installs handlers that print the stack on a crash, and on the SIGUSR1 that follows a timeout.
-void ReportFaults();
+void InstallFaultHandlers();
 
 }  // namespace tandem::native
 

@@ -22,11 +22,11 @@ namespace {
 
 // sketches.py has the same constants, and explains them.
 constexpr uint64_t kBytesPerValue = 4;
-constexpr int64_t kFewestValues = 1024;
+constexpr int64_t kMinValues = 1024;
 constexpr int64_t kSketchChunk = 1 << 20;
 constexpr double kNegativeMask = -9900;
 constexpr double kPositiveMask = 9.9e8;
-constexpr double kLargestMask = 1e30;
+constexpr double kMaxMask = 1e30;
 
 struct Sketch {
   uint64_t infinities = 0;
@@ -66,7 +66,7 @@ void TakeMasks(const at::Tensor& rows, int64_t first, const at::Tensor& signs,
   const at::Tensor kinds = rows.isposinf().to(at::kLong).sub_(rows.isneginf().to(at::kLong));
   const auto digest = kinds.mul_(multipliers).sum().item<int64_t>();
   sketch.infinities += static_cast<uint64_t>(2 * first + 1) * static_cast<uint64_t>(digest);
-  rows.masked_fill_(rows.isinf(), 0).clamp_(-kLargestMask, kLargestMask);
+  rows.masked_fill_(rows.isinf(), 0).clamp_(-kMaxMask, kMaxMask);
   const at::Tensor negative = rows.maximum(rows.neg().add_(kNegativeMask)).clamp_max_(0);
   const at::Tensor ordinary =
       rows.minimum(rows.neg().add_(kPositiveMask)).clamp_min_(0).add_(negative);
@@ -118,19 +118,19 @@ int64_t CountNumbers(const at::Tensor& tensor) {
   return tensor.numel() * (tensor.is_complex() ? 2 : 1);
 }
 
-int64_t JobBlockSize(const std::string& outputs_file, uint64_t most_bytes, int64_t numbers) {
-  if (most_bytes == 0) return 1;
+int64_t JobBlockSize(const std::string& outputs_file, uint64_t max_bytes, int64_t numbers) {
+  if (max_bytes == 0) return 1;
   const auto record = std::filesystem::path(outputs_file).replace_filename("block-size");
   int64_t block_size = 0;
   if (std::ifstream(record) >> block_size) return block_size;
   const uint64_t bytes = static_cast<uint64_t>(numbers) * kBytesPerValue;
-  block_size = std::min(static_cast<int64_t>((bytes + most_bytes - 1) / most_bytes), kSketchChunk);
+  block_size = std::min(static_cast<int64_t>((bytes + max_bytes - 1) / max_bytes), kSketchChunk);
   std::ofstream(record) << block_size;
   return block_size;
 }
 
 int64_t Sketcher::BlockFor(const at::Tensor& tensor) const {
-  return std::min(block_size_, CountNumbers(tensor) / kFewestValues);
+  return std::min(block_size_, CountNumbers(tensor) / kMinValues);
 }
 
 int64_t Sketcher::Write(std::ostream& file, const at::Tensor& tensor) {

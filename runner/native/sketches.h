@@ -14,7 +14,7 @@ namespace tandem::native {
 int64_t CountNumbers(const at::Tensor& tensor);
 
 // Returns the job's block size. The first subject chooses it, from its own count of `numbers`.
-int64_t JobBlockSize(const std::string& outputs_file, uint64_t most_bytes, int64_t numbers);
+int64_t JobBlockSize(const std::string& outputs_file, uint64_t max_bytes, int64_t numbers);
 
 class Sketcher {
  public:

@@ -97,7 +97,7 @@ class Subject {
   bool is_operator() const { return manifest_.at("kind") == "operator"; }
 
   Json Load(const Json& request) {
-    if (!is_operator()) throw Failure(kInfra, "tandem-native can load only an operator again");
+    if (!is_operator()) throw Failure(kInfra, "tandem-native can reload only operators");
     loaded_once_ = true;
     new_inputs_.reset();
     program_.reset();
@@ -172,7 +172,7 @@ class Subject {
   Json Check(const Json& request) {
     Program& program = Prepared();
     if (request.value("jitter", false)) {
-      throw Failure(kUnsupported, "tandem-native cannot move a model's weights");
+      throw Failure(kUnsupported, "tandem-native cannot jitter a model's weights");
     }
     EndTiming();
     program.Rewind();
@@ -226,7 +226,7 @@ class Subject {
     const Json draw = request.value("draw", Json::object());
     const bool has_state = !survey_.at("changing_state").empty();
     if (request.value("pipelined", false) && (has_state || inputs_->HasMutated())) {
-      throw Failure(kUnsupported, "a call changes what the next one starts from");
+      throw Failure(kUnsupported, "calls change their inputs or state, so cannot be pipelined");
     }
     Json summaries(draw.empty() ? 0U : request.value("calls", 0U), Json::object());
     const auto before = [&](uint32_t call) {
@@ -247,7 +247,7 @@ class Subject {
     Json reply = Json::object();
     if (!program_) return reply;
     EndTiming();
-    program_->Arm();
+    program_->PrepareCalls();
     const Call call = [this] {
       inputs_->RestoreMutated();
       program_->Call();
@@ -259,13 +259,13 @@ class Subject {
     }
     if (request.value("check_pausable", false)) {
       // An accelerator keeps working while the process is stopped.
-      reply["pausable"] = device_.is_cpu() && !Blocks(call);
+      reply["pausable"] = device_.is_cpu() && !CallBlocks(call);
     }
     if (const std::string path = request.value("profile_file", ""); !path.empty()) {
       try {
         WriteProfile(call, device_, path);
       } catch (const std::exception& error) {
-        reply["warnings"].push_back(Unavailable("there is no profile: " + MessageOf(error)));
+        reply["warnings"].push_back(Unavailable("profiling failed: " + MessageOf(error)));
       }
     }
     if (request.value("measure_coverage", false)) {

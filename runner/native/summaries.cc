@@ -15,7 +15,7 @@
 namespace tandem::native {
 namespace {
 
-constexpr size_t kMostTensors = 4;
+constexpr size_t kMaxTensors = 4;
 
 Json AsJson(double value) {
   if (std::isfinite(value)) return value;
@@ -63,9 +63,9 @@ Json Summarize(const std::vector<Output>& outputs, uint64_t key) {
       tensors.emplace_back(leaf.name, *std::move(tensor));
     }
   }
-  const size_t first = tensors.size() > kMostTensors ? HashOfKey(key) : 0;
+  const size_t first = tensors.size() > kMaxTensors ? HashOfKey(key) : 0;
   Json samples = Json::array();
-  for (size_t i = 0; i < std::min(tensors.size(), kMostTensors); ++i) {
+  for (size_t i = 0; i < std::min(tensors.size(), kMaxTensors); ++i) {
     const auto& [name, tensor] = tensors[(first + i) % tensors.size()];
     samples.push_back(SampleOf(name, tensor, key));
   }

@@ -50,14 +50,14 @@ double Now() {
 
 Timer::Timer(c10::Device device, bool cold_cache) : device_(device) {
   if (cold_cache && !device.is_cpu()) {
-    flusher_ = at::empty({kFlushBytes}, at::TensorOptions(device).dtype(at::kByte));
+    flush_buffer_ = at::empty({kFlushBytes}, at::TensorOptions(device).dtype(at::kByte));
   }
 }
 
 Json Timer::Sample(Program& program, const Json& request, Hook before, Hook after) {
   const uint32_t calls = request.value("calls", 0U);
   const uint32_t lead_in = request.value("lead_in", 0U);
-  program.Arm();
+  program.PrepareCalls();
   if (request.value("pipelined", false)) {
     const double seconds = TimePipelined(program, calls, lead_in, before);
     after(calls - 1);
@@ -69,9 +69,9 @@ Json Timer::Sample(Program& program, const Json& request, Hook before, Hook afte
   for (uint32_t call = 0; call < calls; ++call) {
     before(call);
     Synchronize(device_);
-    if (flusher_.defined()) {
+    if (flush_buffer_.defined()) {
       DeviceClock clock(device_);
-      flusher_.zero_();
+      flush_buffer_.zero_();
       clock.Start();
       program.Call();
       clock.Stop();

@@ -32,7 +32,7 @@ class Timer {
 
   c10::Device device_;
   // Zeroing this buffer flushes the cache.
-  at::Tensor flusher_;
+  at::Tensor flush_buffer_;
 };
 
 }  // namespace tandem::native

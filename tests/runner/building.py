@@ -3,8 +3,9 @@
 from typing import Any
 
 import torch
-from tandem_runner import models, seeding
+from tandem_runner import models
 from tandem_runner.models.model import BuildRequest, Model, bind
+from tandem_runner.runtime import seeding
 
 
 def build(name: str, **fields: Any) -> Model:
@@ -16,7 +17,7 @@ def build(name: str, **fields: Any) -> Model:
 
 
 def call(model: Model) -> Any:
-    """Fails if the model draws a random number."""
+    """Calls the model, and fails if the model draws a random number."""
     before = torch.get_rng_state()
     with torch.set_grad_enabled(model.module.training):
         output = bind(model.module, model.inputs)()

@@ -1,3 +1,5 @@
+"""Starts one fork server for the session, and forks subjects from it."""
+
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
@@ -17,7 +19,7 @@ def server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
 
 @pytest.fixture
 def spawn(server: Server, tmp_path: Path) -> Iterator[Callable[..., Subject]]:
-    """Forks subjects of one job: they share a fixture."""
+    """Returns a function that forks a subject. A test's subjects share one job's fixture file."""
     subjects: list[Subject] = []
 
     def spawn_one(

@@ -33,7 +33,7 @@ _FORMATS = {"float32": "f", "float64": "d", "float16": "e", "int32": "i", "int64
 
 
 def sample(file: str, function: str) -> str:
-    """Names a model or backend in the samples folder."""
+    """Returns the `file:` name of a model or backend in the samples folder."""
     return f"file:{HERE / 'samples' / file}.py:{function}"
 
 
@@ -54,12 +54,12 @@ class Connection:
         socket.send_fds(self._socket, [json.dumps(message).encode() + b"\n"], descriptors)
 
     def receive(self) -> Message:
-        """Raises EOFError once the runner has gone."""
+        """Returns the next message. Raises EOFError once the runner has gone."""
         line = self._lines.readline()
         if not line:
             raise EOFError
         message: Message = json.loads(line)
-        # As strict as Protobuf: no NaN and no lone surrogate.
+        # Be as strict as Protobuf: allow no NaN and no lone surrogate.
         json.dumps(message, allow_nan=False, ensure_ascii=False).encode()
         return message
 
@@ -173,7 +173,7 @@ class Subject:
         return float(sum(self.ask("time", calls=calls)["durations"]))
 
     def summaries(self, calls: int, index: int = 0, seed: int = 7) -> list[dict[str, Any]]:
-        """The sampled outputs of timed calls that get new inputs."""
+        """Returns the sampled outputs of timed calls that get new inputs."""
         draw = {"seed": seed, "index": index, "new_inputs": True}
         return [
             {output["name"]: output["values"] for output in summary["outputs"]}
@@ -181,7 +181,7 @@ class Subject:
         ]
 
     def values(self, reply: Message) -> dict[str, Any]:
-        """Each output's elements, or its text."""
+        """Returns each output's elements, or its text, by name."""
         data = self.outputs_file.read_bytes()
         return {output["name"]: _decode(output, data) for output in reply["outputs"]}
 

@@ -1,4 +1,4 @@
-"""Inductor, its caches, and the counts of what Dynamo did."""
+"""Tests Inductor's caches, and the counts of graphs, breaks and recompiles."""
 
 import time
 
@@ -36,7 +36,7 @@ def prepare_request(subject):
 def first_compilations(server, tmp_path_factory):
     """Kills a subject half way through making the toolchain's cache, then runs two at once.
 
-    Gives their replies, each with the seconds until both had answered.
+    Returns the two replies, and the seconds until both had arrived.
     """
     folder = tmp_path_factory.mktemp("first")
     killed, *others = subjects = [
@@ -48,7 +48,7 @@ def first_compilations(server, tmp_path_factory):
         killed.connection.send(prepare_request(killed))
         wait_until(lambda: list(server.toolchain_dir.rglob("*.h")))
         killed.kill()
-        # What a compiler that is killed while writing leaves behind.
+        # Leave truncated headers, as a compiler that is killed while writing would.
         for header in server.toolchain_dir.rglob("*.h"):
             header.with_suffix(".h.gch").write_bytes(b"truncated")
         start = time.monotonic()
@@ -96,7 +96,7 @@ def test_caches_are_private_and_later_subjects_reuse_them(server, spawn):
         "graph_breaks": 0,
         "recompiles": 0,
         "fallback": "",
-        # Fused, it needs one buffer where eager needs two.
+        # The fused kernel needs one buffer where eager needs two.
         "peak_memory_bytes": pytest.approx(9 * MIB, rel=0.01),
     }
     assert not warm.ask("time", calls=1)["compiled"]
@@ -126,7 +126,7 @@ def test_graph_breaks_are_counted(spawn):
     }
 
 
-def test_recompiling_is_seen_and_so_is_giving_up(spawn):
+def test_recompiles_and_the_recompile_limit_are_reported(spawn):
     subject = spawn(sample("models", "recompiles"), "inductor")
     subject.start()
     assert subject.ask("time", calls=1)["compiled"]
@@ -141,13 +141,13 @@ def test_recompiling_is_seen_and_so_is_giving_up(spawn):
 @pytest.mark.parametrize(
     ("function", "reason"), [("never_compiled", "no graph"), ("defeats_compiler", "planted")]
 )
-def test_running_eager_in_inductors_name_is_reported(spawn, function, reason):
+def test_a_fallback_to_eager_is_reported(spawn, function, reason):
     subject = spawn(sample("models", function), "inductor")
     subject.start()
     assert reason in subject.ask("inspect")["fallback"]
 
 
-def test_off_turns_a_switch_off():
+def test_yaml_words_such_as_off_are_read_as_booleans():
     typed = {"max_autotune": "off", "freezing": "Yes", "fx_graph_remote_cache": "no"}
     read = {"max_autotune": False, "freezing": True, "fx_graph_remote_cache": False}
     assert settings.inductor_options(typed) == read

@@ -1,9 +1,9 @@
-"""The loop that generates tokens."""
+"""Tests the loop that generates tokens."""
 
 import pytest
 import torch
 from building import build, call
-from tandem_runner import variation
+from tandem_runner.checking import variation
 from tandem_runner.errors import RunnerError
 
 

@@ -3,8 +3,8 @@
 from types import SimpleNamespace
 
 import pytest
-from tandem_runner.devices import confirm_identity
 from tandem_runner.errors import InfraError
+from tandem_runner.runtime.devices import confirm_identity
 
 
 def runtime(count=1, **properties):

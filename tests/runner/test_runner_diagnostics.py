@@ -1,3 +1,5 @@
+"""Tests the compiler's diagnostics and the hardware counter."""
+
 import pytest
 from driver import sample
 from tandem_runner.counting import hardware
@@ -17,7 +19,7 @@ def test_a_break_that_loses_a_whole_function_is_reported(spawn):
     assert reply["graph_breaks"] >= 1
 
 
-def test_what_a_new_version_has_moved_is_absent_with_a_warning(spawn):
+def test_diagnostics_that_a_new_pytorch_has_moved_become_warnings(spawn):
     reply = inspected(spawn, "moves_private_parts", measure_coverage=True)
     assert not {"recompiles", "phase_seconds"} & reply["diagnostics"].keys()
     assert "coverage" not in reply
@@ -49,7 +51,7 @@ def test_a_decomposition_can_be_turned_off(spawn):
 
 
 def test_a_perf_event_counts_only_the_work_that_it_is_given():
-    """With the kernel's own clock as the event, since few virtual machines have the real one."""
+    """Counts the kernel's task clock, since few virtual machines have an instruction counter."""
     try:
         counter = hardware.Counter((1, 1))
     except OSError:

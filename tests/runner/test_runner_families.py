@@ -1,4 +1,4 @@
-"""The built-in models: training, shapes and tasks other than classification."""
+"""Tests the built-in models: training, shapes and tasks other than classification."""
 
 import math
 import socket
@@ -10,9 +10,11 @@ import torchvision
 import yaml
 from building import build, call
 from driver import REPOSITORY
-from tandem_runner import models, nesting, variation
+from tandem_runner import models
+from tandem_runner.checking import variation
 from tandem_runner.errors import NotFoundError, RunnerError, UnsupportedError
 from tandem_runner.models import dropout
+from tandem_runner.tensor_utils import nesting
 
 MASK_RCNN = "torchvision/maskrcnn_resnet50_fpn"
 
@@ -86,7 +88,7 @@ def test_a_shape_that_makes_no_sense_is_explained(name, shape, reason):
         ("huggingface/bert-tiny", {"mode": "generation"}, UnsupportedError, "generate"),
     ],
 )
-def test_what_cannot_be_built_says_why(name, fields, error, message):
+def test_a_model_that_cannot_be_built_says_why(name, fields, error, message):
     with pytest.raises(error, match=message):
         build(name, **fields)
 

@@ -1,4 +1,4 @@
-"""What the runner does for GPUs, as far as fakes can show it. tests/gpu has the real CUDA build."""
+"""Tests the runner's GPU logic with fakes. tests/gpu uses the real CUDA build."""
 
 import os
 import signal
@@ -8,8 +8,9 @@ from types import SimpleNamespace
 import pytest
 import torch
 from driver import HERE, FailureError, Server, Subject, sample
-from tandem_runner import devices, errors
-from tandem_runner.compiler import caches, one_off, pool, startup
+from tandem_runner import errors
+from tandem_runner.compiler import caches, compile_time, pool, startup
+from tandem_runner.runtime import devices
 
 MIB = 1 << 20
 LINEAR = sample("models", "linear")
@@ -43,7 +44,7 @@ def test_a_preload_that_starts_the_gpus_runtime_is_left_to_the_subjects(server, 
     assert os.WTERMSIG(earlier.wait_status) == signal.SIGKILL
 
 
-def test_a_busy_gpu_is_no_reason_to_give_up_a_preload(server, spawn):
+def test_a_busy_gpu_does_not_make_a_preload_unsafe(server, spawn):
     busy = server.temporary_dir.parent / "busy"
     busy.touch()
     subject = spawn(LINEAR, "greedy", device_kind="xpu")
@@ -109,11 +110,11 @@ def test_the_allocator_explains_an_error_with_no_reason(spawn, backend, kind, fa
         ("CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES", False),
     ],
 )
-def test_each_library_has_its_own_words_for_running_out_of_memory(text, out_of_memory):
+def test_out_of_memory_is_recognised_in_each_librarys_message(text, out_of_memory):
     assert (errors.to_failure(RuntimeError(text))["kind"] == errors.OUT_OF_MEMORY) == out_of_memory
 
 
-def test_both_runners_know_the_same_words_for_running_out_of_memory():
+def test_both_runners_recognise_the_same_out_of_memory_messages():
     native = (HERE.parents[1] / "runner/native/failure.cc").read_text()
     assert [text for text in errors._OUT_OF_MEMORY_TEXTS if f'"{text}"' not in native] == []
 
@@ -124,7 +125,7 @@ def test_hip_counts_the_gpus_when_amdsmi_finds_none(monkeypatch, by_amdsmi, expe
     monkeypatch.setattr(torch.cuda, "_is_compiled", lambda: True)
     monkeypatch.setattr(torch.cuda, "_device_count_amdsmi", lambda: by_amdsmi)
     monkeypatch.setattr(torch._C, "_cuda_getDeviceCount", lambda: 1, raising=False)
-    devices.distrust_empty_amdsmi.__wrapped__()
+    devices.patch_amdsmi_count.__wrapped__()
     assert torch.cuda.device_count() == expected
 
 
@@ -149,10 +150,10 @@ def test_a_batch_key_sets_the_switch_that_the_device_reads(monkeypatch, kind, ke
     assert device.settings()[condition] == str(on).lower()
 
 
-def test_starting_triton_and_the_compile_pool_is_no_compile_time(monkeypatch):
+def test_starting_triton_and_the_compile_pool_is_not_compile_time(monkeypatch):
     started = []
-    monkeypatch.setattr(one_off, "perf_counter", lambda: 10.0 * len(started))
-    monkeypatch.setattr(one_off, "_seconds", 0.0)
+    monkeypatch.setattr(compile_time, "perf_counter", lambda: 10.0 * len(started))
+    monkeypatch.setattr(compile_time, "_excluded_seconds", 0.0)
     driver = SimpleNamespace(_create_driver=lambda: started.append("triton"))
     compiler = type(
         "AsyncCompile",
@@ -163,9 +164,9 @@ def test_starting_triton_and_the_compile_pool_is_no_compile_time(monkeypatch):
     monkeypatch.setitem(
         sys.modules, "torch._inductor.async_compile", SimpleNamespace(AsyncCompile=compiler)
     )
-    startup.excuse_triton_driver.__wrapped__()
-    pool.wait_when_woken()
+    startup.exclude_triton_driver_time.__wrapped__()
+    pool.wait_for_pool_untimed()
     driver._create_driver()
     compiler.wakeup()
     assert started == ["triton", "pool"]
-    assert one_off.charged_clock() == 0
+    assert compile_time.now() == 0

@@ -1,4 +1,4 @@
-"""Models from a folder or the Hugging Face hub, for which a local server mostly stands in."""
+"""Tests models from a folder or the Hugging Face hub. A local server plays the hub."""
 
 import hashlib
 import json
@@ -19,7 +19,7 @@ REVISION = "ab" * 20
 
 @pytest.fixture
 def saved(tmp_path):
-    """A model in bfloat16, as most checkpoints are, and its weights."""
+    """Saves a model in bfloat16, as most checkpoints are. Returns its folder and weights."""
     config = transformers.GPT2Config(
         n_embd=16, n_head=2, n_layer=1, vocab_size=64, bos_token_id=0, eos_token_id=0
     )
@@ -100,7 +100,7 @@ def test_a_hub_model_is_downloaded_and_then_needs_no_network(saved, local_hub):
         stop(local_hub)
 
 
-def test_weights_that_are_not_cached_are_missed_without_a_network(local_hub):
+def test_weights_that_are_not_cached_are_an_infrastructure_fault_without_a_network(local_hub):
     build("huggingface/acme/tiny")
     stop(local_hub)
     with pytest.raises(RunnerError, match="cannot get the weights of acme/tiny") as raised:
@@ -117,7 +117,7 @@ def test_a_hub_that_cannot_answer_is_not_the_jobs_fault(local_hub, status):
 
 
 @pytest.mark.parametrize(("status", "kind"), [(503, "INFRA"), (0, "INFRA"), (404, "EXCEPTION")])
-def test_a_users_own_download_is_judged_alike(local_hub, tmp_path, status, kind):
+def test_a_users_own_download_is_classified_like_a_hub_download(local_hub, tmp_path, status, kind):
     local_hub.outage = status
     if not status:
         stop(local_hub)

@@ -140,10 +140,10 @@ def test_an_unknown_name_in_keep_dtype_fails_only_a_job_that_casts(spawn):
 
 
 def test_loading_leaves_the_mmap_threshold_of_malloc_alone(tmp_path):
-    """Not in a subject, since the driver fixes the threshold for those."""
+    """Runs outside a subject, because the driver pins the threshold in subjects."""
     request = {"model": sample("inputs", "large"), "fixture_file": str(tmp_path / "fixture")}
     script = (
-        "from tandem_runner.workload import Workload\n"
+        "from tandem_runner.loading.workload import Workload\n"
         f"writer, reader = Workload({request}), Workload({request})\n"
         "print(reader.module(*reader.inputs))"
     )

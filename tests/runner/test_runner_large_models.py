@@ -1,4 +1,4 @@
-"""Sketches of large outputs, and the fixture of a large model."""
+"""Tests the sketches of large outputs, and the fixture of a large model."""
 
 from __future__ import annotations
 
@@ -11,7 +11,9 @@ from types import SimpleNamespace
 import pytest
 import torch
 from driver import sample
-from tandem_runner import errors, fixture, sketches
+from tandem_runner import errors
+from tandem_runner.checking import sketches
+from tandem_runner.loading import fixture
 
 EVERY_KIND = sample("large", "every_kind")
 HEADER = struct.Struct("<QQ16d")
@@ -28,7 +30,7 @@ def test_a_sketch_keeps_the_rms_even_of_equal_elements():
 
 
 @pytest.mark.parametrize("place", [0, 1_048_499, 1_048_500, 1_100_032])
-def test_every_element_takes_part(place):
+def test_every_element_affects_the_sketch(place):
     tensor = torch.zeros(1_100_033)
     tensor[place] = 10
     sketch = sketch_of(tensor)
@@ -40,12 +42,12 @@ def test_a_sketch_does_not_depend_on_the_strides():
     assert sketch_of(transposed).equal(sketch_of(transposed.contiguous()))
 
 
-def test_the_first_subject_decides_for_all_what_is_sketched(spawn, tmp_path):
-    def blocks(most_bytes: int, **load) -> list[int | None]:
+def test_the_first_subject_sets_the_block_size_for_all_subjects(spawn, tmp_path):
+    def blocks(max_bytes: int, **load) -> list[int | None]:
         subject = spawn(EVERY_KIND)
         subject.load(**load)
         file = tmp_path / "outputs"
-        reply = subject.ask("prepare", outputs_file=str(file), most_output_bytes=str(most_bytes))
+        reply = subject.ask("prepare", outputs_file=str(file), most_output_bytes=str(max_bytes))
         return [output.get("sketch_values") for output in reply["outputs"]]
 
     first = blocks(100_000)
@@ -96,7 +98,7 @@ def test_a_later_subject_casts_its_weights_straight_from_the_fixture(spawn):
 def test_a_job_too_large_for_the_disk_fails_before_it_writes(
     tmp_path, monkeypatch, weight_bytes, kind
 ):
-    """Only the failure of a small job is the worker's fault, which another worker may not have."""
+    """Only a small job's failure is the worker's fault, and worth retrying on another worker."""
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1.25 * weight_bytes))
     with pytest.raises(errors.RunnerError, match=r"not enough disk space.*--state-dir") as raised:
         fixture.write(str(tmp_path / "fixture"), {"weight": torch.empty(weight_bytes // 4)})

@@ -1,4 +1,4 @@
-"""Loading models, and sharing their weights between subjects."""
+"""Tests loading models, and sharing their weights between subjects."""
 
 import math
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The native runner, reached as the worker reaches it: through the subject that it replaces."""
+"""Tests the native runner as the worker uses it: through the Python subject that it replaces."""
 
 from __future__ import annotations
 
@@ -17,13 +17,13 @@ from tandem_runner.models import operators
 RUNNER = Path(os.environ.get("TANDEM_NATIVE_RUNNER", REPOSITORY / "build/bin/tandem-native"))
 AWKWARD = sample("native", "awkward")
 LAYERS = sample("native", "layers")
-# Spares the one compilation here the probes and the headers that pay off only over several.
+# Skip the compiler probes and precompiled headers, which pay off only over several compilations.
 QUICK = {"aot_inductor.precompile_headers": False, "cpp.vec_isa_ok": True}
 
 
 @pytest.fixture(scope="module")
 def link(tmp_path_factory) -> Path:
-    """Where this module's subjects look for the runner."""
+    """Returns the path at which this module's subjects look for the runner."""
     link = tmp_path_factory.mktemp("bin") / "tandem-native"
     link.symlink_to(RUNNER.resolve(strict=True))
     return link
@@ -40,7 +40,7 @@ def server(tmp_path_factory, link):
 
 @pytest.fixture
 def no_runner(link):
-    """The runner's place, empty."""
+    """Removes the runner's link for one test, and yields the link's path."""
     link.unlink()
     yield link
     link.unlink(missing_ok=True)
@@ -49,7 +49,7 @@ def no_runner(link):
 
 @pytest.fixture(scope="module")
 def compiled(server, tmp_path_factory):
-    """A subject that has compiled a package, and its PrepareReply."""
+    """Yields a subject that has compiled a package, and its PrepareReply."""
     subject = Subject(server, tmp_path_factory.mktemp("job") / "native", AWKWARD, "libtorch_aoti")
     subject.load()
     yield subject, subject.prepare(**QUICK)
@@ -85,13 +85,13 @@ def with_metadata(package: Path, copy: Path, **changes) -> Path:
 
 
 def assert_agree(native: Subject, eager: Subject, tolerance: float = 0) -> None:
-    """In names, order, dtypes, shapes and values, on the model's inputs and on the varied ones."""
+    """Compares outputs' names, order, dtypes, shapes and values, on plain and varied inputs."""
     for vary in (False, True, False):
         found, expected = (
             side.ask("check", outputs_file=str(side.outputs_file), vary_inputs=vary)
             for side in (native, eager)
         )
-        # The native runner does not show what a call changes.
+        # The native runner does not report the buffers and inputs that a call changes.
         expected["outputs"] = [out for out in expected["outputs"] if out.get("group") != "state"]
         assert found["outputs"] == expected["outputs"]
         assert found["seconds"] > 0
@@ -319,7 +319,7 @@ def test_one_process_runs_every_operator(spawn, tmp_path, mode):
     assert list(native.check()) == ["output", "gradient[0]"]
 
 
-def test_the_switches_of_the_load_request_hold(spawn):
+def test_the_settings_of_the_load_request_apply(spawn):
     subject = spawn(sample("native", "uninitialized"), "libtorch_jit")
     values = subject.start(deterministic=True)["output"]
     assert all(map(math.isnan, values))
@@ -362,7 +362,7 @@ def test_a_request_for_stacks_is_answered_and_survived(spawn):
         (sample("native", "sparse"), "libtorch_jit", {}, "cannot take a torch.sparse_coo"),
     ],
 )
-def test_what_does_not_apply_is_skipped(spawn, model, backend, load, message):
+def test_an_unsupported_job_is_skipped(spawn, model, backend, load, message):
     with pytest.raises(FailureError, match=message) as failure:
         spawn(model, backend).start(**load)
     assert failure.value.kind == "unsupported"

@@ -1,3 +1,5 @@
+"""Tests op/ and kernel/ models, and the backends liger, quack and tensorrt."""
+
 import itertools
 import sys
 from types import ModuleType, SimpleNamespace
@@ -5,8 +7,9 @@ from types import ModuleType, SimpleNamespace
 import pytest
 import torch
 from driver import FailureError
-from tandem_runner import memory, models
+from tandem_runner import models
 from tandem_runner.backends import liger, quack, tensorrt
+from tandem_runner.inspection import memory
 from tandem_runner.models import kernels, operators
 from tandem_runner.models.model import BuildRequest
 
@@ -88,7 +91,7 @@ def test_on_a_gpu_every_operator_has_work_that_outlasts_a_launch():
             with torch.device("meta"):
                 request = BuildRequest(None, False, True, shape=shape)
                 kernel = models.build(f"op/{name}", request).kernel
-            # An H100 in 16 bits, which needs about 5 microseconds for any kernel.
+            # These are an H100's rates in 16 bits. Any kernel takes about 5 microseconds.
             seconds = max(2 * kernel.elements / 3e12, (kernel.flops or 0) / 1e15)
             assert 7e-6 < seconds < 1e-2, (name, shape)
 

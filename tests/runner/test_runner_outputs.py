@@ -1,4 +1,4 @@
-"""Outputs, and the calls that check them."""
+"""Tests how outputs are flattened, and the untimed calls that check them."""
 
 import pytest
 from driver import sample

@@ -1,9 +1,10 @@
-"""Which tensors stay on the CPU. tests/gpu/test_models.py runs such models on a simulated GPU."""
+"""Tests which tensors stay on the CPU. tests/gpu runs such models on a simulated GPU."""
 
 import pytest
 import torch
-from tandem_runner import placement, tensors
+from tandem_runner.loading import placement
 from tandem_runner.models.model import Model
+from tandem_runner.tensor_utils import tensors
 
 
 @pytest.mark.parametrize(
@@ -22,7 +23,7 @@ def test_only_the_tensors_that_a_call_needs_stay_on_the_cpu(needed, error, expec
             return "found at least two devices, cuda:0 and cpu"
         return "" if set(needed) <= set(on_cpu) else error
 
-    assert placement.fewest_that_work(["labels", "lengths", "splits"], error_with) == expected
+    assert placement.smallest_working_set(["labels", "lengths", "splits"], error_with) == expected
 
 
 def test_a_trial_call_leaves_the_model_and_its_inputs_unchanged():

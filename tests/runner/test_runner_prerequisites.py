@@ -1,4 +1,4 @@
-"""What the doctor says that an environment lacks, and which native runner suits a GPU."""
+"""Tests the doctor's list of missing tools, and the match of a native runner to a GPU."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ import importlib
 
 import pytest
 import torch
-from tandem_runner import prerequisites
+from tandem_runner.commands import prerequisites
 from tandem_runner.errors import RunnerError, UnsupportedError
 from tandem_runner.native.executable import Executable
 
 
 def warnings_for(*kinds: str) -> str:
-    lacks = prerequisites.find_lacks(["cpu", *kinds])
-    return "\n".join(f"{lack.message}; {lack.fix}" for lack in lacks if lack.fix)
+    missing = prerequisites.find_missing(["cpu", *kinds])
+    return "\n".join(f"{item.message}; {item.fix}" for item in missing if item.fix)
 
 
 @pytest.fixture
@@ -57,9 +57,9 @@ def test_rocm_needs_its_toolkit_and_amdsmi(monkeypatch, set_home, tmp_path):
 
 def test_an_optional_backend_is_mentioned_only_where_it_could_run(monkeypatch):
     monkeypatch.setattr(torch.version, "cuda", "13.0")
-    mention = prerequisites.Lack("liger jobs are skipped, as liger_kernel is not installed")
-    assert mention in prerequisites.find_lacks(["cpu", "cuda"])
-    assert mention not in prerequisites.find_lacks(["cpu"])
+    mention = prerequisites.Missing("liger jobs are skipped, as liger_kernel is not installed")
+    assert mention in prerequisites.find_missing(["cpu", "cuda"])
+    assert mention not in prerequisites.find_missing(["cpu"])
 
 
 def test_a_native_runner_without_the_gpus_library_fails_with_the_remedy(tmp_path):

@@ -1,4 +1,4 @@
-"""The fork server, and the process that it makes for each subject."""
+"""Tests the fork server, and the process that it forks for each subject."""
 
 import os
 import signal
@@ -57,7 +57,7 @@ def test_server_imports_libraries_without_starting_a_thread(server, spawn):
     spawn("timm/test_resnet", "inductor")
     spawn("huggingface/bert-tiny")
     assert threads_of(server.process.pid) == [server.process.pid]
-    # Pillow comes with timm.
+    # timm imports Pillow, whose library shows in the process's mappings.
     assert "_imaging" in Path(f"/proc/{server.process.pid}/maps").read_text()
 
 
@@ -80,7 +80,7 @@ def test_server_never_runs_a_users_file(spawn, tmp_path):
     assert [path.suffix for path in tmp_path.glob("model.py.*")] == [f".{subject.pid}"]
 
 
-def test_subject_is_set_apart(spawn):
+def test_subject_has_its_own_process_group_folder_and_socket(spawn):
     subject = spawn(sample("faults", "describes_process"))
     assert os.getpgid(subject.pid) == subject.pid
     found = subject.start()

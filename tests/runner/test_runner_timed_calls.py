@@ -41,7 +41,7 @@ def test_a_draw_names_the_same_call_in_every_subject_and_in_a_check(spawn, model
         assert set(values) <= set(whole[name]), name
 
 
-def test_inputs_that_steer_the_work_keep_their_values(spawn):
+def test_inputs_that_affect_control_flow_keep_their_values(spawn):
     subject, reply = started(spawn, "routes")
     assert "change the model's work" in reply["fixed_inputs"]
     first, second = subject.summaries(2)
@@ -58,7 +58,7 @@ def test_other_inputs_still_get_new_values(spawn):
 @pytest.mark.parametrize(
     ("model", "sizes"), [("grows_its_input", [8, 1, 3]), ("grows_its_module", [4, 4, 1, 1])]
 )
-def test_state_that_grows_is_put_back_before_each_call(spawn, model, sizes):
+def test_state_that_grows_is_restored_before_each_call(spawn, model, sizes):
     for _ in range(2):
         subject, reply = started(spawn, model)
         assert subject.values(reply)["output"] == sizes
@@ -66,7 +66,7 @@ def test_state_that_grows_is_put_back_before_each_call(spawn, model, sizes):
         assert subject.check()["output"] == sizes
 
 
-def test_what_a_model_makes_once_is_made_once(spawn):
+def test_lazily_built_state_is_not_rebuilt(spawn):
     started(spawn, "grows_its_module")
     subject, _ = started(spawn, "grows_its_module")
     subject.summaries(5)

@@ -1,4 +1,4 @@
-"""What a sample includes, and what it leaves out."""
+"""Tests which work a sample's time includes, and which it leaves out."""
 
 import time
 
@@ -12,7 +12,7 @@ def test_the_device_is_synchronised_at_both_ends(tmp_path):
     work_seconds, backlog_seconds = 0.01, 0.5
     server = Server(tmp_path, [str(HERE / "samples/asynchronous_device.py")])
     model = sample("asynchronous_device", "build")
-    # Spawned as eager, which spares this server from importing Inductor.
+    # Spawn as eager, so that this server need not import Inductor.
     subject = Subject(server, tmp_path / "subject", model, "eager")
     try:
         subject.load(device_kind="xpu")

@@ -1,4 +1,4 @@
-"""TorchBench models, from a checkout that has only the parts of the real one that are used."""
+"""Tests TorchBench models, using a minimal fake checkout."""
 
 import sys
 

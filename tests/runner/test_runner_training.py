@@ -1,3 +1,5 @@
+"""Tests the training step: its loss, its gradients and its graphs."""
+
 import pytest
 from driver import sample
 

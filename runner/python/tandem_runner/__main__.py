@@ -9,12 +9,11 @@ import sys
 import traceback
 
 from tandem_runner.channel import Channel
-from tandem_runner.cores import Cores
-from tandem_runner.restart import Restarter
+from tandem_runner.pre_import import Cores, Restarter
 
 _WORKER_DESCRIPTOR = 3
-_OLDEST_TORCH = (2, 8)
-_NEEDED = "tandem needs PyTorch {}.{} or later".format(*_OLDEST_TORCH)
+_MIN_TORCH_VERSION = (2, 8)
+_NEEDED = "tandem needs PyTorch {}.{} or later".format(*_MIN_TORCH_VERSION)
 
 
 def _import_torch() -> str:
@@ -26,7 +25,7 @@ def _import_torch() -> str:
             return f"it has no PyTorch, and {_NEEDED}"
         traceback.print_exc()
         return f"it cannot import PyTorch: {error}"
-    if tuple(map(int, torch.__version__.split(".")[:2])) < _OLDEST_TORCH:
+    if tuple(map(int, torch.__version__.split(".")[:2])) < _MIN_TORCH_VERSION:
         return f"it has PyTorch {torch.__version__}, but {_NEEDED}"
     return ""
 
@@ -34,7 +33,7 @@ def _import_torch() -> str:
 def _run_module(name: str) -> None:
     if failure := _import_torch():
         sys.exit(f"tandem: {sys.executable} cannot run jobs: {failure}")
-    runpy.run_module(f"tandem_runner.{name}", run_name="__main__", alter_sys=True)
+    runpy.run_module(f"tandem_runner.commands.{name}", run_name="__main__", alter_sys=True)
 
 
 def _serve() -> None:
@@ -49,7 +48,7 @@ def _serve() -> None:
         sys.exit(1)
     cores.release()
 
-    from tandem_runner.server import ForkServer
+    from tandem_runner.fork_server.server import ForkServer
 
     ForkServer(channel, cores, restarter).serve()
     # Tearing PyTorch down takes a second and achieves nothing.

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import difflib
+import errno
+import os
 import shlex
+import shutil
 import sys
 import traceback
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from http import HTTPStatus
+from urllib.error import HTTPError, URLError
 
 import torch
 
-from tandem_runner import outages
 from tandem_runner.channel import Message
 
 MODEL_LIBRARIES = ("timm", "torchvision", "transformers")
@@ -39,8 +44,20 @@ _OUT_OF_MEMORY_TEXTS = (
     "_ERROR_OUT_OF_RESOURCES",
 )
 # Code from AOTInductor reports every error with this text, and gives no cause.
-_NO_REASON_TEXT = "API call failed at"
+_AOTI_ERROR_TEXT = "API call failed at"
 _DEVICE_BUSY_TEXT = "busy or unavailable"
+
+# A compiler or a C++ library passes on only the text of a disk error.
+_FULL_DISK_TEXTS = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
+# With less free space than this, a file may have been truncated without an error.
+_FULL_DISK_BYTES = 16 << 20
+# Listed by package and class name, as these libraries may not be installed.
+_CONNECTION_ERRORS = {
+    ("httpx", "TransportError"),
+    ("requests", "ConnectionError"),
+    ("requests", "Timeout"),
+    ("huggingface_hub", "LocalEntryNotFoundError"),
+}
 
 
 class RunnerError(Exception):
@@ -117,13 +134,38 @@ def to_failure(error: BaseException, *, allocation_failed: bool = False) -> Mess
     elif isinstance(error, SystemExit):
         message = f"SystemExit: sys.exit({error.code!r}) was called"
     elif any(map(_is_out_of_memory, _with_causes(error))) or (
-        allocation_failed and _NO_REASON_TEXT in message
+        allocation_failed and _AOTI_ERROR_TEXT in message
     ):
         kind = OUT_OF_MEMORY
     if kind == RunnerError.kind:
-        if any(map(outages.is_full_disk, _with_causes(error))):
+        if any(map(_is_full_disk, _with_causes(error))):
             kind, message = InfraError.kind, f"the worker's disk is full: {message}"
-        elif any(map(outages.is_failed_download, _with_causes(error))):
+        elif any(map(is_failed_download, _with_causes(error))):
             kind = InfraError.kind
     device_busy = _DEVICE_BUSY_TEXT in message
     return {"kind": kind, "message": shortened(message), "device_busy": device_busy}
+
+
+def _is_full_disk(error: BaseException) -> bool:
+    if any(text in str(error) for text in _FULL_DISK_TEXTS):
+        return True
+    with suppress(KeyError, OSError):
+        # A subject's temporary folder is on the same disk as its compiler caches.
+        return shutil.disk_usage(os.environ["TMPDIR"]).free < _FULL_DISK_BYTES
+    return False
+
+
+def http_status(error: BaseException) -> int | None:
+    if isinstance(error, HTTPError):
+        return error.code
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    return status if isinstance(status, int) else None
+
+
+def is_failed_download(error: BaseException) -> bool:
+    """Returns whether a server was unreachable or temporarily unable to answer."""
+    if (status := http_status(error)) is not None:
+        busy = status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+        return busy or status >= HTTPStatus.INTERNAL_SERVER_ERROR
+    classes = {(cls.__module__.partition(".")[0], cls.__name__) for cls in type(error).__mro__}
+    return isinstance(error, URLError) or not classes.isdisjoint(_CONNECTION_ERRORS)

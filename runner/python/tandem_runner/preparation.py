@@ -5,19 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import nullcontext
 
-from tandem_runner import backends, coverage, graphs, process_group, survey
+from tandem_runner import backends, survey
 from tandem_runner.backends.backend import Handover
 from tandem_runner.channel import Message
-from tandem_runner.compiler import pool, settings, trace
+from tandem_runner.compiler import compile_time, pool, settings
 from tandem_runner.compiler.activity import CompilerActivity
-from tandem_runner.draws import NarrowDraws
+from tandem_runner.inspection import coverage
+from tandem_runner.loading.workload import Workload
 from tandem_runner.program import Program
+from tandem_runner.runtime import cuda_graphs, process_group
+from tandem_runner.runtime.seeding import JobDtypeRandomness
 from tandem_runner.steps.step import Step
 from tandem_runner.survey import Survey
-from tandem_runner.workload import Workload
 
 # If a backend still records graphs after this many calls, timing reports a recompilation.
-_MOST_RECORDING_CALLS = 4
+_MAX_RECORDING_CALLS = 4
 
 
 def make_program(workload: Workload, step: Step, request: Message, timed: bool = True) -> Program:
@@ -26,13 +28,15 @@ def make_program(workload: Workload, step: Step, request: Message, timed: bool =
     backend = backends.find(name)
     backend.check_applies(name, step.mode, workload.device.kind)
     # Skip the survey when counting eager's instructions: the counted call must be the first.
-    needs_survey = timed or backend.compiles or workload.beside_fixture("survey").exists()
-    findings = survey.read_or_take(workload, step, try_inputs=timed) if needs_survey else Survey()
-    if findings.needs_first_call:
-        survey.make_first_call(workload, step, findings)
-    program = Program(workload, step, backend, findings)
-    if findings.random and workload.request.get("widen"):
-        program.drawing = NarrowDraws(workload.precision.stored_dtype)
+    needs_survey = timed or backend.compiles or workload.shared_file("survey").exists()
+    model_survey = (
+        survey.load_or_run(workload, step, try_inputs=timed) if needs_survey else Survey()
+    )
+    if model_survey.needs_first_call:
+        survey.make_first_call(workload, step, model_survey)
+    program = Program(workload, step, backend, model_survey)
+    if model_survey.random and workload.request.get("widen"):
+        program.check_context = JobDtypeRandomness(workload.precision.stored_dtype)
     return program
 
 
@@ -45,12 +49,12 @@ def configure_compiler(program: Program, request: Message) -> Message:
     if not program.backend.compiles:
         return {}
     # Inductor's own random numbers differ from eager's, so the outputs could not be compared.
-    needs_eagers_numbers = program.survey.random and not request.get("unchecked")
-    fallback = {"inductor": {"fallback_random": True}} if needs_eagers_numbers else {}
+    match_eager_random = program.survey.random and not request.get("unchecked")
+    fallback = {"inductor": {"fallback_random": True}} if match_eager_random else {}
     warnings = settings.apply(fallback)
     warnings += settings.apply(backends.read_options(request.get("compiler", {})))
     if request.get("trace_dir"):
-        trace.write_to(request["trace_dir"])
+        compile_time.write_trace_to(request["trace_dir"])
     if request.get("mark_graphs"):
         coverage.mark_graphs()
     return {"warnings": warnings}
@@ -58,10 +62,10 @@ def configure_compiler(program: Program, request: Message) -> Message:
 
 def _record_graphs(call: Callable[[], object]) -> None:
     """Calls until no more CUDA graphs are recorded. PyTorch records none in the first call."""
-    for _ in range(_MOST_RECORDING_CALLS):
-        recordings = graphs.totals.recordings
+    for _ in range(_MAX_RECORDING_CALLS):
+        recordings = cuda_graphs.totals.recordings
         call()
-        if graphs.totals.recordings == recordings:
+        if cuda_graphs.totals.recordings == recordings:
             return
 
 
@@ -85,20 +89,22 @@ def prepare(
         # An earlier process of the job has filled the compiler's caches, so no pool is needed.
         has_pool = program.backend.compiles and workload.device.kind != "cpu"
         with pool.disabled() if has_pool else nullcontext():
-            return program.first_calls_in_a_row()
+            return program.first_calls_unchecked()
 
     if program.backend.compiles:
         workload.device.start_libraries()
     workload.device.free_workspaces()
-    tracing_before, recording_before = trace.seconds(), graphs.totals.seconds
-    reply = process_group.faked_if_needed(attempt) | configured
-    if graphs.exist():
+    tracing_before, recording_before = compile_time.trace_seconds(), cuda_graphs.totals.seconds
+    reply = process_group.run_with_fake_if_needed(attempt) | configured
+    if cuda_graphs.exist():
         program.observe(_record_graphs)
     # A sweep keeps the pool for its next case.
     if workload.kernel is None:
         pool.shut_down()
-    reply["first_call_seconds"] += graphs.totals.seconds - recording_before
-    reply["first_call_seconds"] -= min(trace.seconds() - tracing_before, activity.seconds())
+    reply["first_call_seconds"] += cuda_graphs.totals.seconds - recording_before
+    reply["first_call_seconds"] -= min(
+        compile_time.trace_seconds() - tracing_before, activity.seconds()
+    )
     reply["conditions"] = program.step.conditions() | workload.device.settings()
     if program.backend.compiles:
         reply["conditions"] |= settings.describe()

@@ -5,12 +5,15 @@ from __future__ import annotations
 import ctypes
 import faulthandler
 import fcntl
+import mmap
 import os
+import random
 import resource
 import signal
 import socket
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,6 +24,9 @@ _PR_SET_PDEATHSIG = 1
 _HIGH_DESCRIPTOR = 900
 
 _subject_pid: int | None = None
+
+# ctypes allows 1024 arguments, which cover two pages of stack.
+_MAX_STACK_WORDS = 1000
 
 
 def detach(server_pid: int, output: int) -> None:
@@ -84,3 +90,30 @@ def report_faults(stacks_file: str) -> None:
     if stacks_file:
         stacks = os.open(stacks_file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o644)
         faulthandler.register(signal.SIGUSR1, _move_high(stacks))
+
+
+def _pad_heap(draw: random.Random) -> None:
+    """Leaks blocks of many sizes, since malloc keeps a separate free list for each size."""
+    malloc = ctypes.CDLL(None).malloc
+    malloc.argtypes = [ctypes.c_size_t]
+    for _ in range(128):
+        malloc(int(2 ** draw.uniform(4, 20)))
+
+
+def run_with_random_layout(seed: int, function: Callable[[], None]) -> None:
+    """Calls `function` with the heap, mappings and stack shifted at random, unless `seed` is 0.
+
+    Each subject then has its own memory layout, so the effect of layout on speed averages out.
+    """
+    if seed == 0:
+        function()
+        return
+    draw = random.Random(seed)
+    _pad_heap(draw)
+    padding: list[object] = [bytes(draw.randrange(2, 480)) for _ in range(draw.randrange(2048))]
+    padding += [
+        mmap.mmap(-1, mmap.PAGESIZE * int(2 ** draw.uniform(0, 11)), mmap.MAP_PRIVATE)
+        for _ in range(16)
+    ]
+    # The extra arguments of a C call stay on the stack until the call returns.
+    ctypes.PYFUNCTYPE(None)(function)(*[0] * draw.randrange(_MAX_STACK_WORDS))

@@ -10,28 +10,31 @@ from typing import Any
 
 import torch
 
-from tandem_runner import outputs, process, seeding, state, tensors, variation
+from tandem_runner import process
 from tandem_runner.backends.backend import Backend, Options
-from tandem_runner.call_state import CallState, is_buffer
 from tandem_runner.channel import Message
-from tandem_runner.compiler import one_off
+from tandem_runner.checking import outputs, variation
+from tandem_runner.checking.new_inputs import NewInputs
+from tandem_runner.checking.recorder import Recorder
+from tandem_runner.checking.summaries import Summarizer, key_of, sampler_of
+from tandem_runner.compiler import compile_time
 from tandem_runner.errors import UnsupportedError
+from tandem_runner.loading.workload import Workload
 from tandem_runner.models.model import bind
-from tandem_runner.module_watch import ModuleWatch
-from tandem_runner.new_inputs import NewInputs
-from tandem_runner.recorder import Recorder
-from tandem_runner.snapshots import BufferSnapshot, InputSnapshot, TensorSnapshot
+from tandem_runner.runtime import seeding
+from tandem_runner.state import mutations
+from tandem_runner.state.call_state import CallState, is_buffer
+from tandem_runner.state.snapshots import BufferSnapshot, InputSnapshot, TensorSnapshot
 from tandem_runner.steps.step import Step
 from tandem_runner.steps.training import TrainingStep
-from tandem_runner.summaries import Summarizer, key_of, sampler_of
 from tandem_runner.survey import Survey
+from tandem_runner.tensor_utils import tensors
 from tandem_runner.timing import Calls, Timer
-from tandem_runner.workload import Workload
 
 _MISSING_KERNEL = re.compile(r"not implemented for '(Half|BFloat16|Double)'|Unsupported dtype \w+")
 # The relative change to each weight in a jitter check: 64 times float32's epsilon.
 _JITTER = 2.0**-17
-_CALLS_IN_A_ROW = 3
+_CONSECUTIVE_CALLS = 3
 
 
 class Program:
@@ -45,11 +48,11 @@ class Program:
         self._summarizer = Summarizer(step, survey.output_types)
         self._timer = Timer(workload.device, cold=workload.kernel is not None)
         self._buffers = BufferSnapshot(workload.module)
-        self._module_watch = ModuleWatch(workload.module)
+        self._module_watch = mutations.ModuleWatch(workload.module)
         self._state_names: list[str] | None = None
         self._charged_seconds = 0.0
         # The context in which checks run. The reference of a random model sets it.
-        self.drawing: AbstractContextManager[object] = nullcontext()
+        self.check_context: AbstractContextManager[object] = nullcontext()
         self._recorder = None
         if workload.request.get("localize"):
             whole = backend.whole_graph and step.mode == "inference"
@@ -64,7 +67,7 @@ class Program:
             function = self.backend.apply(self.workload.module, self.workload.inputs, options)
         self._reset_threads()
         if self.backend.compiles:
-            self._undo_the_models_own_changes()
+            self._revert_model_side_effects()
         if isinstance(function, torch.nn.Module) and function is not self.workload.module:
             # The backend's module may be a copy, with its own state.
             self._call_states.append(CallState(function, (), self.survey.changing_state))
@@ -77,7 +80,7 @@ class Program:
         if torch.get_num_threads() != self._threads:
             torch.set_num_threads(self._threads)
 
-    def _undo_the_models_own_changes(self) -> None:
+    def _revert_model_side_effects(self) -> None:
         """Reverts the buffer changes that came from the backend running the model.
 
         Changes that the backend made on purpose, such as folding, are kept.
@@ -91,17 +94,17 @@ class Program:
         changed_by_calls = self._buffers.changed()
         self._restore_call_state()
         self._buffers.restore()
-        before.restore_places(changed_by_calls)
+        before.restore_slots(changed_by_calls)
         self._buffers = BufferSnapshot(self.workload.module)
 
     @contextmanager
     def _charged(self) -> Iterator[None]:
         """Adds the block's time, without one-off costs, to the time that the reply reports."""
-        start = one_off.charged_clock()
+        start = compile_time.now()
         yield
         process.exit_if_forked()
         self.workload.device.synchronize()
-        self._charged_seconds += one_off.charged_clock() - start
+        self._charged_seconds += compile_time.now() - start
 
     def _restore_call_state(self) -> None:
         for call_state in self._call_states:
@@ -138,7 +141,7 @@ class Program:
 
     def _write_outputs(self, request: Message) -> list[Message]:
         draw = request.get("draw")
-        with self.step.running(), self.drawing:
+        with self.step.running(), self.check_context:
             with self._charged():
                 begun = self.step.begin_check()
             leaves = outputs.leaves_of(self._finish_check(begun, single_call=bool(draw)))
@@ -159,8 +162,12 @@ class Program:
         if self.step.mode != "inference" or self.workload.kernel:
             return []
         if self._state_names is None:
-            self._state_names = state.names(self.workload, self._module_watch, self._inputs)
-        return state.find(self.workload, self._state_names, not self.backend.whole_graph)
+            self._state_names = mutations.changed_names(
+                self.workload, self._module_watch, self._inputs
+            )
+        return mutations.find_tensors(
+            self.workload, self._state_names, not self.backend.whole_graph
+        )
 
     def first_call(self, request: Message) -> Message:
         """Makes the first call, writes its outputs, and returns a PrepareReply."""
@@ -188,7 +195,7 @@ class Program:
             "module_changes": self._module_watch.changes(),
         }
 
-    def first_calls_in_a_row(self) -> Message:
+    def first_calls_unchecked(self) -> Message:
         """Makes the first calls back to back, and returns a PrepareReply without outputs.
 
         The first calls decide where long-lived blocks lie in the heap, and so how many page faults
@@ -197,7 +204,7 @@ class Program:
         with self.step.running():
             with self._charged():
                 self.step.call()
-            for _ in range(_CALLS_IN_A_ROW - 1):
+            for _ in range(_CONSECUTIVE_CALLS - 1):
                 self._restore_call_state()
                 self.step.call()
         process.exit_if_forked()
@@ -227,7 +234,7 @@ class Program:
                 self.workload.vary_inputs()
             if request.get("mix_signs"):
                 inputs = self.workload.input_tensors
-                variation.mix_signs([inputs[place] for place in self.survey.one_signed_inputs])
+                variation.mix_signs([inputs[index] for index in self.survey.one_signed_inputs])
             written = self._write_outputs(request)
             return {"outputs": written, "seconds": self._charged_seconds}
         finally:
@@ -241,7 +248,7 @@ class Program:
         """Returns whether state must be restored between calls. Training may change buffers."""
         trains = self.step.mode == "training"
         return bool(self._inputs.mutated) or not all(
-            trains and is_buffer(place) for place in self.survey.changing_state
+            trains and is_buffer(slot) for slot in self.survey.changing_state
         )
 
     def time(self, request: Message) -> Message:
@@ -252,7 +259,7 @@ class Program:
         pipelined = request.get("pipelined", False)
         summaries: list[Message] = [{}] * count if draw else []
         if pipelined and self._needs_restoring():
-            raise UnsupportedError("a call changes what the next one starts from")
+            raise UnsupportedError("calls change their inputs or state, so cannot be pipelined")
 
         def before(call: int) -> None:
             if not pipelined:

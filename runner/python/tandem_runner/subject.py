@@ -12,28 +12,17 @@ from time import perf_counter
 
 import torch
 
-from tandem_runner import (
-    backends,
-    counting,
-    device_memory,
-    devices,
-    errors,
-    graphs,
-    inspection,
-    keep_dtype,
-    preparation,
-    process,
-    process_group,
-    shapes,
-    steps,
-)
+from tandem_runner import backends, counting, errors, models, preparation, process, steps
 from tandem_runner.channel import Channel, Message
 from tandem_runner.compiler import caches
 from tandem_runner.compiler.activity import CompilerActivity
-from tandem_runner.cores import Cores
+from tandem_runner.inspection import report
+from tandem_runner.loading import keep_dtype
+from tandem_runner.loading.workload import Workload
+from tandem_runner.pre_import import Cores
 from tandem_runner.program import Program
+from tandem_runner.runtime import cuda_graphs, device_memory, devices, process_group
 from tandem_runner.steps.step import Step
-from tandem_runner.workload import Workload
 
 # Enough to start the thread pool: PyTorch uses one thread for fewer than 32768 elements.
 _PARALLEL_ELEMENTS = 1 << 16
@@ -57,7 +46,7 @@ class Subject:
             "check": self._check,
             "time": self._time,
             "inspect": self._inspect,
-            "list_shapes": shapes.expand,
+            "list_shapes": models.list_shapes,
             "count": counting.count,
         }
 
@@ -95,7 +84,7 @@ class Subject:
         return device_memory.describe(devices.api_of(self._device_kind))
 
     def _load(self, request: Message) -> Message:
-        self._forget_last_case()
+        self._unload_case()
         self._device_kind = request.get("device_kind", "cpu")
         caches.set_case(request.get("shape", ""))
         threads = int(request.get("threads", 0)) or len(self._cores)
@@ -103,17 +92,20 @@ class Subject:
         # Start OpenMP's threads now, so that OpenMP binds this thread before it is released.
         torch.ones(_PARALLEL_ELEMENTS, dtype=torch.uint8).add_(1)
         with self._cores.released():
-            workload = process_group.faked_if_needed(lambda: Workload(request))
+            workload = process_group.run_with_fake_if_needed(lambda: Workload(request))
             backends.check_case(self._backend, workload)
             # Set the count again, in case the model's file has changed it.
             torch.set_num_threads(threads)
-            with keep_dtype.suggested(workload.cast_inputs):
-                self._loaded = workload, process_group.faked_if_needed(lambda: steps.make(workload))
+            with keep_dtype.suggest_on_mismatch(workload.cast_inputs):
+                self._loaded = (
+                    workload,
+                    process_group.run_with_fake_if_needed(lambda: steps.make(workload)),
+                )
         return workload.describe()
 
-    def _forget_last_case(self) -> None:
+    def _unload_case(self) -> None:
         if self._program and self._program.backend.compiles:
-            caches.forget_compiled_code()
+            caches.reset_dynamo()
         if self._loaded:
             device = self._loaded[0].device
             self._loaded = self._program = None
@@ -125,7 +117,7 @@ class Subject:
     def _prepare(self, request: Message) -> Message:
         if self._loaded is None:
             raise errors.InfraError("the runner was asked to prepare before it had loaded a model")
-        with self._cores.released(), keep_dtype.suggested(self._loaded[0].cast_inputs):
+        with self._cores.released(), keep_dtype.suggest_on_mismatch(self._loaded[0].cast_inputs):
             self._program = preparation.make_program(*self._loaded, request)
             return preparation.prepare(
                 self._program, request, self._activity, self._channel.fileno()
@@ -145,7 +137,7 @@ class Subject:
         return sample | {"compiled": self._compilations() != before}
 
     def _compilations(self) -> int:
-        return self._activity.compilations() + graphs.totals.recordings
+        return self._activity.compilations() + cuda_graphs.totals.recordings
 
     def _inspect(self, request: Message) -> Message:
-        return inspection.inspect(self._prepared(), self._activity, request)
+        return report.inspect(self._prepared(), self._activity, request)

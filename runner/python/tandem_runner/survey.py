@@ -13,26 +13,18 @@ from dataclasses import dataclass, field
 
 import torch
 
-from tandem_runner import (
-    legacy_profiler,
-    nesting,
-    new_inputs,
-    outputs,
-    process,
-    process_group,
-    seeding,
-    summaries,
-    tensors,
-    variation,
-)
-from tandem_runner.call_state import INPUTS, CallState, root_of
+from tandem_runner import process
 from tandem_runner.channel import Message
+from tandem_runner.checking import new_inputs, outputs, summaries, variation
+from tandem_runner.loading.workload import Workload
+from tandem_runner.runtime import process_group, profiling, seeding
+from tandem_runner.state.call_state import INPUTS, CallState, root_of
 from tandem_runner.steps.step import Step
-from tandem_runner.workload import Workload
+from tandem_runner.tensor_utils import nesting, tensors
 
 _TRIAL_SEED = 1
 # With more inputs than this, trying each alone would take too long.
-_MOST_INPUTS_TRIED_ALONE = 8
+_MAX_INPUTS_TRIED_ALONE = 8
 
 
 @dataclass
@@ -60,6 +52,8 @@ class Survey:
 
 
 class _Surveyor:
+    """Makes the eager calls, and fills in a Survey."""
+
     def __init__(self, workload: Workload, step: Step) -> None:
         self._workload, self._step = workload, step
         self._types: set[type] = set()
@@ -89,15 +83,15 @@ class _Surveyor:
         self.survey.output_types = sorted(map(summaries.type_name, self._types))
 
         changes = initial.changes()
-        of_inputs = [name for name in changes if root_of(name) == INPUTS]
-        self.survey.changing_state = of_inputs
-        if len(of_inputs) == len(changes):
+        input_slots = [name for name in changes if root_of(name) == INPUTS]
+        self.survey.changing_state = input_slots
+        if len(input_slots) == len(changes):
             return initial
-        for name in of_inputs:
+        for name in input_slots:
             changes[name].restore()
         after_one_call = self._snapshot()
         once = after_one_call.attributes()
-        forms = {name: _form(once.get(name)) for name in map(root_of, changes)}
+        structures = {name: _structure(once.get(name)) for name in map(root_of, changes)}
         self.call()
         # State that only the first call changes, such as a lazily built table, is not restored.
         again = after_one_call.changes()
@@ -107,7 +101,8 @@ class _Surveyor:
             return initial
         before, twice = initial.attributes(), self._snapshot().attributes()
         self.survey.needs_first_call = any(
-            before.get(root) is None and forms.get(root) == _form(twice.get(root)) for root in roots
+            before.get(root) is None and structures.get(root) == _structure(twice.get(root))
+            for root in roots
         )
         start, changes = (
             (after_one_call, again) if self.survey.needs_first_call else (initial, changes)
@@ -115,7 +110,7 @@ class _Surveyor:
         self.survey.changing_state = [name for name in changes if root_of(name) in {INPUTS, *roots}]
         return start
 
-    def _work(self, restore: Callable[[], None], chosen: list[int]) -> object:
+    def _work_signature(self, restore: Callable[[], None], chosen: list[int]) -> object:
         """Calls with new values in `chosen`, and returns the operators, shapes and finite counts.
 
         New input values are usable only if they leave all of these unchanged.
@@ -124,7 +119,7 @@ class _Surveyor:
         fresh = new_inputs.NewInputs(self._step.data(), chosen)
         try:
             fresh.write(_TRIAL_SEED, 0)
-            leaves, operators = legacy_profiler.operators(self.call)
+            leaves, operators = profiling.operators(self.call)
             found = [
                 tensors.stored_values(leaf)
                 for leaf in leaves
@@ -138,12 +133,13 @@ class _Surveyor:
             fresh.restore()
 
     def choose_inputs(self, start: CallState) -> None:
+        """Finds the inputs that can get new values without changing the model's work."""
         changes = start.changes()
         changing = [changes[name] for name in self.survey.changing_state if name in changes]
 
         def restore() -> None:
-            for place in changing:
-                place.restore()
+            for slot in changing:
+                slot.restore()
 
         restore()
         data = [tensor for tensor, _ in self._step.data()]
@@ -154,23 +150,25 @@ class _Surveyor:
             i for i, tensor in enumerate(data) if new_inputs.is_scalable(tensor)
         ]
         if not eligible:
-            self.survey.fixed_inputs = "none of the inputs can be given other values"
+            self.survey.fixed_inputs = "no input can safely be given new values"
             return
         given = nesting.tensors_in("", self._workload.inputs).values()
         if any(map(new_inputs.is_fixed_data, given)):
-            self.survey.fixed_inputs = "a sparse, nested, symmetric or short input keeps its values"
-        expected = self._work(restore, [])
+            self.survey.fixed_inputs = "sparse, nested, symmetric or short inputs cannot be varied"
+        expected = self._work_signature(restore, [])
         chosen = eligible
-        if self._work(restore, eligible) != expected:
+        if self._work_signature(restore, eligible) != expected:
             self.survey.fixed_inputs = "other input values are invalid, or change the model's work"
-            alone = eligible if 1 < len(eligible) <= _MOST_INPUTS_TRIED_ALONE else []
-            chosen = [place for place in alone if self._work(restore, [place]) == expected]
-            if len(chosen) > 1 and self._work(restore, chosen) != expected:
+            alone = eligible if 1 < len(eligible) <= _MAX_INPUTS_TRIED_ALONE else []
+            chosen = [
+                index for index in alone if self._work_signature(restore, [index]) == expected
+            ]
+            if len(chosen) > 1 and self._work_signature(restore, chosen) != expected:
                 chosen = []
         self.survey.inputs = chosen
 
 
-def _form(value: object) -> list[object]:
+def _structure(value: object) -> list[object]:
     return [
         (path, leaf.shape if isinstance(leaf, torch.Tensor) and not leaf.is_nested else None)
         for path, leaf in nesting.walk(value)
@@ -182,7 +180,7 @@ def _is_plain_float(tensor: torch.Tensor) -> bool:
     return tensors.is_plain(tensor) and tensor.is_floating_point() and tensor.itemsize > 1
 
 
-def _take(workload: Workload, step: Step, try_inputs: bool) -> Survey:
+def _run_survey(workload: Workload, step: Step, try_inputs: bool) -> Survey:
     step.bind(workload.module)
     surveyor = _Surveyor(workload, step)
     initial = CallState(workload.module, workload.inputs)
@@ -196,13 +194,16 @@ def _take(workload: Workload, step: Step, try_inputs: bool) -> Survey:
     return surveyor.survey
 
 
-def read_or_take(workload: Workload, step: Step, *, try_inputs: bool) -> Survey:
-    record = workload.beside_fixture("survey")
+def load_or_run(workload: Workload, step: Step, *, try_inputs: bool) -> Survey:
+    """Returns the job's saved survey, and takes the survey first if there is none."""
+    record = workload.shared_file("survey")
     if not record.exists():
         survey = Survey(fixed_inputs="the model does not run without a backend")
         # Ignore failures: if the backend cannot run the model either, the first call reports why.
         with suppress(Exception):
-            survey = process_group.faked_if_needed(lambda: _take(workload, step, try_inputs))
+            survey = process_group.run_with_fake_if_needed(
+                lambda: _run_survey(workload, step, try_inputs)
+            )
         process.exit_if_forked()
         record.write_text(json.dumps(dataclasses.asdict(survey)))
     return Survey(**json.loads(record.read_text()))
@@ -210,8 +211,8 @@ def read_or_take(workload: Workload, step: Step, *, try_inputs: bool) -> Survey:
 
 def make_first_call(workload: Workload, step: Step, survey: Survey) -> None:
     """Brings the module to the state that `survey.changing_state` describes."""
-    of_inputs = [name for name in survey.changing_state if root_of(name) == INPUTS]
-    inputs = CallState(workload.module, workload.inputs, of_inputs)
+    input_slots = [name for name in survey.changing_state if root_of(name) == INPUTS]
+    inputs = CallState(workload.module, workload.inputs, input_slots)
     step.bind(workload.module)
     _Surveyor(workload, step).call()
     inputs.restore()

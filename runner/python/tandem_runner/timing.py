@@ -10,14 +10,14 @@ from typing import Any
 
 import torch
 
-from tandem_runner import tensors
 from tandem_runner.channel import Message
-from tandem_runner.devices import Device
+from tandem_runner.runtime.devices import Device
+from tandem_runner.tensor_utils import tensors
 
 # This exceeds any GPU's last-level cache: an H100 has 50 MB, and an MI300X 256 MB.
 _FLUSH_BYTES = 512 << 20
 # Two waits for an idle GPU differ by less than this.
-_LEAST_WAIT_SECONDS = 20e-6
+_MIN_WAIT_SECONDS = 20e-6
 
 
 @functools.cache
@@ -145,4 +145,4 @@ class Timer:
         # A second wait shows what waiting itself costs.
         synchronize()
         seconds = (idle - reached) - (clock() - idle)
-        return seconds if seconds > _LEAST_WAIT_SECONDS else 0.0
+        return seconds if seconds > _MIN_WAIT_SECONDS else 0.0

@@ -3,8 +3,9 @@
 import time
 
 import torch
-from tandem_runner import __main__, devices, installation, timing
+from tandem_runner import __main__, timing
 from tandem_runner.program import Program
+from tandem_runner.runtime import devices, installation
 
 WORK_SECONDS = 0.01
 _queue = []
@@ -23,7 +24,7 @@ class _Model(torch.nn.Module):
 
 
 class _Event:
-    """Is reached only when the device gets to it."""
+    """A device event, which gets its time only when the queue runs up to it."""
 
     def __init__(self, device, enable_timing):
         self._time = None

@@ -1,3 +1,5 @@
+"""Backends that a user could write, honest and otherwise."""
+
 import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._subclasses import FakeTensorMode

@@ -1,3 +1,5 @@
+"""Models and backends that produce compiler diagnostics."""
+
 import logging
 
 import torch

@@ -3,8 +3,9 @@
 import os
 
 import torch
-from tandem_runner import __main__, backends, devices, installation
+from tandem_runner import __main__, backends
 from tandem_runner.backends.backend import Backend
+from tandem_runner.runtime import devices, installation
 
 MIB = 1 << 20
 # The process that started the runtime.

@@ -1,4 +1,4 @@
-"""Models that go wrong, or poke at their process."""
+"""Models that fail, or that inspect or disturb their process."""
 
 import ctypes
 import os

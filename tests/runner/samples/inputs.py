@@ -8,7 +8,7 @@ from torch import nn
 
 
 def unseeded(*shape):
-    """Differs from process to process, unless the fixture holds it."""
+    """Returns values that differ in each process, unless they come from the fixture."""
     return torch.rand(shape, generator=torch.Generator().manual_seed(os.getpid())) + 0.5
 
 
@@ -74,7 +74,7 @@ def keywords():
 
 
 def gaps():
-    """The elements between the input's differ from process to process."""
+    """Returns a strided input whose skipped elements differ in each process."""
     values = unseeded(1 << 17)
     values[::2] = 1
     return Describes(), (values[::2],)
@@ -193,7 +193,7 @@ class MallocInfo(ctypes.Structure):
 
 
 class ProbesMalloc(nn.Module):
-    """Says whether glibc still maps a block of 12 MB, as it does until one that large is freed."""
+    """Reports whether glibc still mmaps a 12 MB block, which stops once such a block is freed."""
 
     def __init__(self):
         super().__init__()

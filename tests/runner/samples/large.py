@@ -7,7 +7,7 @@ from torch import nn
 
 
 class EveryKind(nn.Module):
-    """Its first output is worked on in two chunks, and is not in row-major order."""
+    """Returns one output of each kind. The first spans two chunks and is not row-major."""
 
     def forward(self, x):
         few = x[:8]
@@ -20,6 +20,6 @@ def every_kind():
 
 
 def empty_weights():
-    """Takes 256 MiB once its weights have values."""
+    """Returns a model that takes 256 MiB once its weights have values."""
     module = nn.ParameterList(torch.empty(1 << 22) for _ in range(16))
     return module, (torch.ones(1),)

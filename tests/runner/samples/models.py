@@ -1,4 +1,4 @@
-"""Models that behave, each in a way that the runner must cope with."""
+"""Well-behaved models, each with one feature that the runner must support."""
 
 import collections
 import dataclasses
@@ -71,7 +71,7 @@ def recurrent():
 
 
 def sparse():
-    """Would take four terabytes if it were made dense."""
+    """Returns a sparse input that would take four terabytes if it were made dense."""
     size = 1 << 20
     matrix = torch.sparse_coo_tensor([[0, 5], [1, 7]], [1.0, 2.0], (size, size))
     return Function(lambda a, x: (a @ x)[:8]), (matrix, torch.randn(size, 1))
@@ -128,7 +128,7 @@ def stops_the_clock():
 
 
 def needs_memory():
-    """4 MiB of weights, 1 of input, and two intermediates of 4 at a time."""
+    """Uses 4 MiB of weights, 1 MiB of input, and two 4 MiB intermediates at a time."""
 
     class Chain(nn.Module):
         def __init__(self):

@@ -1,3 +1,5 @@
+"""Models and backends for the tests of training."""
+
 import torch
 from functorch.compile import make_boxed_func
 from torch._dynamo.backends.common import aot_autograd

@@ -7,13 +7,13 @@ import importlib
 import pkgutil
 from typing import TYPE_CHECKING, Any
 
-from tandem_runner import user_files
 from tandem_runner.backends import from_file, registered
 from tandem_runner.backends.backend import Backend
 from tandem_runner.errors import NotFoundError, suggest
+from tandem_runner.loading import user_files
 
 if TYPE_CHECKING:
-    from tandem_runner.workload import Workload
+    from tandem_runner.loading.workload import Workload
 
 
 @functools.cache

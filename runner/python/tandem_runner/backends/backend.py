@@ -14,7 +14,7 @@ from tandem_runner.errors import RunnerError, UnsupportedError
 from tandem_runner.models.model import Inputs
 
 if TYPE_CHECKING:
-    from tandem_runner.workload import Workload
+    from tandem_runner.loading.workload import Workload
 
 Options = dict[str, Any]
 Apply = Callable[[torch.nn.Module, Inputs, Options], Callable[..., Any]]

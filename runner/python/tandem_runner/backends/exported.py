@@ -12,13 +12,12 @@ import torch
 from tandem_runner.backends.backend import Backend, Options
 from tandem_runner.compiler import caches, settings, startup
 from tandem_runner.models.model import Inputs
-from tandem_runner.truth import truth
 
 
 def export(module: torch.nn.Module, inputs: Inputs, **options: Any) -> torch.export.ExportedProgram:
     arguments, keywords = ((), inputs) if isinstance(inputs, dict) else (inputs, {})
     if "strict" in options:
-        options["strict"] = truth("strict", options["strict"])
+        options["strict"] = settings.parse_bool("strict", options["strict"])
     return torch.export.export(module, arguments, keywords, **options)
 
 
@@ -32,7 +31,7 @@ def package(module: torch.nn.Module, inputs: Inputs, options: Options) -> Path:
             inductor_configs=settings.inductor_options(options),
         )
 
-    return caches.made_once(".pt2", compile_into)
+    return caches.cached_file(".pt2", compile_into)
 
 
 def _run_exported(module: torch.nn.Module, inputs: Inputs, options: Options) -> Callable[..., Any]:

@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
-from tandem_runner import user_files
 from tandem_runner.backends.backend import Backend, Options
 from tandem_runner.errors import RunnerError
+from tandem_runner.loading import user_files
 from tandem_runner.models.model import Inputs
 
 

@@ -29,7 +29,7 @@ def _preset(
 
 
 BACKENDS = {
-    "inductor": _preset("torch.compile as it comes", {}),
+    "inductor": _preset("torch.compile with its default settings", {}),
     "inductor_cpp_wrapper": _preset("kernels launched from C++", {"cpp_wrapper": True}),
     "inductor_cudagraphs": _preset(
         "kernels replayed as CUDA graphs", {}, "reduce-overhead", device_kinds=("cuda", "rocm")

@@ -23,16 +23,18 @@ from typing import Any, NoReturn
 import torch
 from torch.utils._pytree import tree_leaves
 
-from tandem_runner import components, fixture, seeding, storages, tensors
 from tandem_runner.backends import exported, torchscript
 from tandem_runner.backends.backend import Backend, Handover, Options, refuse_options
 from tandem_runner.channel import Message
-from tandem_runner.compiler import caches, one_off, settings, startup
+from tandem_runner.compiler import caches, compile_time, settings, startup
 from tandem_runner.errors import NotFoundError, RunnerError, UnsupportedError, warning
+from tandem_runner.loading import fixture
+from tandem_runner.loading.workload import Workload
 from tandem_runner.models.model import Inputs
 from tandem_runner.native.executable import Executable
-from tandem_runner.snapshots import BufferSnapshot
-from tandem_runner.workload import Workload
+from tandem_runner.runtime import seeding
+from tandem_runner.state.snapshots import BufferSnapshot
+from tandem_runner.tensor_utils import components, storages, tensors
 
 # The settings that runner/native/device.cc applies again.
 _SWITCHES: dict[str, Callable[[], object]] = {
@@ -68,7 +70,7 @@ class _Runner:
 
     def require_this_pytorch(self) -> None:
         self.executable.require_version(torch.__version__, "the job runs on")
-        if message := self.executable.other_library():
+        if message := self.executable.library_mismatch():
             self.reply["warnings"].append(warning("other_libtorch", message))
 
     def take_over(self) -> NoReturn:
@@ -149,13 +151,13 @@ def _make_package(module: torch.nn.Module, inputs: Inputs, options: Options) -> 
 def _save_module(module: torch.nn.Module, inputs: Inputs, options: Options) -> Path:
     def convert_into(path: Path) -> None:
         # Tracing runs the model, and the result shares its buffers.
-        with one_off.uncharged():
+        with compile_time.excluded():
             buffers = BufferSnapshot(module)
         converted = torchscript.convert(module, inputs, options)
         buffers.restore()
         converted.save(str(path))
 
-    return caches.made_once(".pt", convert_into)
+    return caches.cached_file(".pt", convert_into)
 
 
 def _write_inputs(workload: Workload, path: Path, *, flat: bool) -> Message:
@@ -215,15 +217,15 @@ def _run_model(
         runner.manifest["check_inputs"] = kind == "aoti"
     else:
         runner.require_this_pytorch()
-        start = one_off.charged_clock()
+        start = compile_time.now()
         with torch.no_grad(), workload.precision.autocast():
             artifact = str(make(module, workload.inputs, handover.options))
-        runner.reply |= {"compiles": True, "first_call_seconds": one_off.charged_clock() - start}
+        runner.reply |= {"compiles": True, "first_call_seconds": compile_time.now() - start}
         runner.reply["conditions"] = settings.describe() if kind == "aoti" else {}
 
     call |= {"artifact": artifact, "buffers": [name for name, _ in module.named_buffers()]}
     Path(f"{inputs_file}.call.json").write_text(json.dumps(call))
-    shutil.copyfile(workload.beside_fixture("survey"), f"{inputs_file}.survey.json")
+    shutil.copyfile(workload.shared_file("survey"), f"{inputs_file}.survey.json")
     runner.manifest["load"] = handover.load | {"fixture_file": str(inputs_file)}
     runner.manifest["weight_bytes"] = _weight_bytes(module)
     runner.take_over()

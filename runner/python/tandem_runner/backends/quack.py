@@ -29,7 +29,7 @@ def _apply(module: torch.nn.Module, inputs: Inputs, options: Options) -> Callabl
             raise UnsupportedError("quack's layer norm does not work with autograd")
         layernorm = importlib.import_module("quack.rmsnorm").layernorm_fwd
         return lambda x, weight: layernorm(x, weight.float(), eps=kernels.EPSILON)
-    raise UnsupportedError("quack is for kernel/ models alone")
+    raise UnsupportedError("quack runs only kernel/ models")
 
 
 BACKENDS = {

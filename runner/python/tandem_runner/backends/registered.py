@@ -23,9 +23,9 @@ _PACKAGES = {
 preload = startup.preload
 
 
-def names(*, with_debugging_aids: bool = True) -> list[str]:
+def names(*, include_debug: bool = True) -> list[str]:
     dynamo = importlib.import_module("torch._dynamo")
-    return list(dynamo.list_backends(()) if with_debugging_aids else dynamo.list_backends())
+    return list(dynamo.list_backends(()) if include_debug else dynamo.list_backends())
 
 
 def load(name: str, summary: str = "registered with torch.compile", compiler: str = "") -> Backend:

@@ -12,7 +12,7 @@ import torch
 
 from tandem_runner.backends.backend import Backend, Options
 from tandem_runner.channel import Message
-from tandem_runner.compiler import one_off, startup
+from tandem_runner.compiler import compile_time, startup
 from tandem_runner.models.model import Inputs
 
 # Counts the "engines" built and the "operators" left to PyTorch since the backend was applied.
@@ -29,7 +29,7 @@ def _count(compiled: torch.nn.Module) -> None:
 
 
 @functools.cache
-def _count_what_is_compiled(backends: Any) -> None:
+def _hook_compile_module(backends: Any) -> None:
     compile_module = backends.compile_module
 
     def compile_and_count(*arguments: Any, **keywords: Any) -> Any:
@@ -51,8 +51,8 @@ def _fallback() -> Message:
 
 def _apply(module: torch.nn.Module, inputs: Inputs, options: Options) -> Callable[..., Any]:
     # The import registers the backend. It also opens the GPU, so the fork server cannot do it.
-    with one_off.uncharged():
-        _count_what_is_compiled(importlib.import_module("torch_tensorrt.dynamo.backend.backends"))
+    with compile_time.excluded():
+        _hook_compile_module(importlib.import_module("torch_tensorrt.dynamo.backend.backends"))
     _counts.clear()
     defaults = {
         # By default, TensorRT computes in TF32 or float32, whatever the job's dtype.

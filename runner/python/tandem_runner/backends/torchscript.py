@@ -7,17 +7,17 @@ from typing import Any
 import torch
 
 from tandem_runner.backends.backend import Backend, Options, refuse_options
+from tandem_runner.compiler.settings import parse_bool
 from tandem_runner.errors import UnsupportedError
 from tandem_runner.models.model import Inputs
-from tandem_runner.truth import truth
 
 
 def convert(module: torch.nn.Module, inputs: Inputs, options: Options) -> Any:
     if not hasattr(torch.jit, "trace"):
         raise UnsupportedError(f"PyTorch {torch.__version__} no longer makes TorchScript modules")
     options = dict(options)
-    script = truth("script", options.pop("script", False))
-    freeze = truth("freeze", options.pop("freeze", True))
+    script = parse_bool("script", options.pop("script", False))
+    freeze = parse_bool("freeze", options.pop("freeze", True))
     refuse_options("besides script and freeze, torchscript", options)
     if script:
         converted = torch.jit.script(module)

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from tandem_runner.channel import Message
-from tandem_runner.compiler import events, phases, trace
+from tandem_runner.compiler import compile_time, events
 from tandem_runner.errors import warning
 
 _MAX_REASON_CHARACTERS = 500
@@ -47,8 +47,8 @@ _READERS: dict[str, Callable[[], Any]] = {
     "cudagraph_skips": lambda: _utils().counters["inductor"]["cudagraph_skips"],
     "cudagraph_partitions": lambda: _utils().counters["inductor"]["cudagraph_partitions"],
     "failed_guards": _failed_guards,
-    "phase_seconds": lambda: Counter(phases.totals()),
-    "tracing_seconds": trace.seconds,
+    "phase_seconds": lambda: Counter(compile_time.phase_seconds()),
+    "tracing_seconds": compile_time.trace_seconds,
 }
 
 
@@ -90,11 +90,11 @@ class CompilerActivity:
             return self._listener.gave_up[:_MAX_REASON_CHARACTERS]
         return "no graph was captured" if needs_graph and self._since("graphs") == 0 else ""
 
-    def _events(self, counter: str, heard: Counter[events.Event] | None) -> Message | None:
+    def _events(self, counter: str, logged: Counter[events.Event] | None) -> Message | None:
         """Returns None if events were counted but none was logged: the log format has changed."""
-        if heard is None or (not heard and self._since(counter) != 0):
+        if logged is None or (not logged and self._since(counter) != 0):
             return None
-        return events.to_message(heard)
+        return events.to_message(logged)
 
     def _phase_seconds(self) -> dict[str, float] | None:
         spent, total = self._since("phase_seconds"), self.seconds()
@@ -105,31 +105,33 @@ class CompilerActivity:
 
     def report(self, device_kind: str, added_frames: int) -> Message:
         """Returns fields of an InspectReply."""
-        heard = self._listener
+        listener = self._listener
         counts = {name: self._since(name) for name in ("graphs", "graph_breaks", "recompiles")}
         if counts["graph_breaks"] is not None:
             # Dynamo counts a break again in each calling frame, including the runner's. It does not
             # count a break that makes it skip a whole function.
             counted = counts["graph_breaks"] - added_frames
-            counts["graph_breaks"] = max(counted, len(heard.graph_breaks))
-        skips = heard.cudagraph_skips
+            counts["graph_breaks"] = max(counted, len(listener.graph_breaks))
+        skips = listener.cudagraph_skips
         if device_kind == "cpu" and not skips:
             # Inductor counts skips on the CPU, but logs no reason.
             skips = +Counter(
-                {events.Event("it runs on the cpu"): self._since("cudagraph_skips") or 0}
+                {events.Event("the model runs on the CPU"): self._since("cudagraph_skips") or 0}
             )
         diagnostics = {
-            "graph_breaks": self._events("graph_breaks", heard.graph_breaks),
+            "graph_breaks": self._events("graph_breaks", listener.graph_breaks),
             "recompiles": self._events("recompiles", self._since("failed_guards")),
             "cudagraph_skips": self._events("cudagraph_skips", skips),
             "cudagraph_partitions": self._events(
-                "cudagraph_partitions", Counter(heard.cudagraph_partitions)
+                "cudagraph_partitions", Counter(listener.cudagraph_partitions)
             ),
             "phase_seconds": self._phase_seconds(),
         }
         missing = [f"the count of {name}" for name, count in counts.items() if count is None]
         missing += [name for name, found in diagnostics.items() if found is None]
-        message = f"PyTorch {torch.__version__} does not show {', '.join(missing)} as expected"
+        message = (
+            f"PyTorch {torch.__version__} does not report {', '.join(missing)} in a known form"
+        )
         return {
             **{name: max(count, 0) for name, count in counts.items() if count is not None},
             "diagnostics": {name: d for name, d in diagnostics.items() if d is not None},

@@ -25,7 +25,7 @@ def set_case(shape: str) -> None:
     _case = shape
 
 
-def made_once(suffix: str, make: Callable[[Path], None]) -> Path:
+def cached_file(suffix: str, make: Callable[[Path], None]) -> Path:
     """Returns a cached file. The side's first subject calls `make` to write it."""
     path = Path(os.environ["TORCHINDUCTOR_CACHE_DIR"], f"model{_case}{suffix}")
     if not path.exists():
@@ -44,7 +44,7 @@ def set_environment(private_dir: str) -> None:
         os.environ[variable] = os.path.join(private_dir, "miopen")
 
 
-def adopt(private_dir: str, toolchain_dir: str) -> None:
+def set_up_subject(private_dir: str, toolchain_dir: str) -> None:
     """Sets a subject's cache folders, including the paths that the fork server cached on import."""
     set_environment(private_dir)
     with suppress(Exception):
@@ -61,15 +61,15 @@ def toolchain_dir() -> str:
     return os.environ.get(_TOOLCHAIN_VARIABLE, "")
 
 
-def forget_compiled_code() -> None:
+def reset_dynamo() -> None:
     """Resets Dynamo, which would otherwise switch to dynamic shapes on seeing a second shape."""
     with suppress(KeyError):
         sys.modules["torch._dynamo"].reset()
 
 
-def start_afresh() -> None:
+def use_empty_caches() -> None:
     """Makes the next compilation a cold one."""
-    forget_compiled_code()
+    reset_dynamo()
     with suppress(KeyError, AttributeError):
         sys.modules["torch._inductor.utils"].clear_caches()
     folder = os.path.abspath(f"cache{next(_fresh_starts)}")

@@ -32,7 +32,7 @@ def _last_frame(text: str) -> tuple[str, int]:
     return (frames[-1][0], int(frames[-1][1])) if frames else ("", 0)
 
 
-def _without_place(reason: str) -> str:
+def _without_location(reason: str) -> str:
     return reason.partition(". Found from")[0].strip()
 
 
@@ -79,15 +79,15 @@ class Listener:
 
     @staticmethod
     def _tap(
-        name: str, hear: Callable[[logging.LogRecord], None], level: int = logging.DEBUG
+        name: str, handle: Callable[[logging.LogRecord], None], level: int = logging.DEBUG
     ) -> None:
-        """Passes records from `level` up to `handle`, without changing which records are printed."""
+        """Passes records from `level` up to `handle`, and leaves the printed log unchanged."""
         logger = logging.getLogger(name)
         printed_from = logger.getEffectiveLevel()
 
         def tap(record: logging.LogRecord) -> bool:
             if record.levelno >= level:
-                hear(record)
+                handle(record)
             return record.levelno >= printed_from
 
         logger.addFilter(tap)
@@ -109,11 +109,13 @@ class Listener:
 
     def _on_cudagraph_log(self, record: logging.LogRecord) -> None:
         text = record.getMessage()
-        place = _last_frame(text)
+        location = _last_frame(text)
         if found := _SKIP.search(text):
-            self.cudagraph_skips[Event(_without_place(found[1]), *place)] += 1
+            self.cudagraph_skips[Event(_without_location(found[1]), *location)] += 1
         elif found := _PARTITION.search(text):
-            self.cudagraph_partitions.append(Event(_without_place(found[1] or found[2]), *place))
-        elif place[0] and self.cudagraph_partitions and text.startswith(" "):
+            self.cudagraph_partitions.append(
+                Event(_without_location(found[1] or found[2]), *location)
+            )
+        elif location[0] and self.cudagraph_partitions and text.startswith(" "):
             # A partition's stack trace follows its record, one line per record.
-            self.cudagraph_partitions[-1] = Event(self.cudagraph_partitions[-1].reason, *place)
+            self.cudagraph_partitions[-1] = Event(self.cudagraph_partitions[-1].reason, *location)

@@ -7,16 +7,16 @@ import sys
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
-from tandem_runner.compiler import one_off
+from tandem_runner.compiler import compile_time
 
 
-def wait_when_woken() -> None:
+def wait_for_pool_untimed() -> None:
     """Makes Inductor wait, untimed, for the pool's processes to finish importing PyTorch."""
     with suppress(Exception):
         compiler: Any = importlib.import_module("torch._inductor.async_compile").AsyncCompile
         wake, wait = compiler.wakeup, compiler.wait_pool_ready
 
-        @one_off.uncharged()
+        @compile_time.excluded()
         def wakeup() -> None:
             # If the pool fails to start, Inductor compiles in this process.
             with suppress(Exception):

@@ -12,18 +12,28 @@ import torch
 
 from tandem_runner.channel import Message
 from tandem_runner.errors import RunnerError, suggest, warning
-from tandem_runner.truth import TRUTH_WORDS, truth
+
+_BOOL_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def parse_bool(name: str, value: Any) -> Any:
+    """Parses a boolean option. YAML leaves `off` and `no` as text, which Python treats as true."""
+    if not isinstance(value, str):
+        return value
+    if value.lower() not in _BOOL_WORDS:
+        raise RunnerError(f"{name} takes true or false, not {value!r}")
+    return _BOOL_WORDS[value.lower()]
 
 
 def _config(compiler: str) -> Any:
     return importlib.import_module(f"torch._{compiler}.config")
 
 
-def _fitted(name: str, value: Any, default: Any) -> Any:
+def _coerce(name: str, value: Any, default: Any) -> Any:
     if isinstance(default, bool):
-        return truth(name, value)
+        return parse_bool(name, value)
     if default is None and isinstance(value, str):
-        return TRUTH_WORDS.get(value.lower(), value)
+        return _BOOL_WORDS.get(value.lower(), value)
     # PyTorch refuses 1 for 1.0.
     return float(value) if isinstance(default, float) and type(value) is int else value
 
@@ -39,11 +49,11 @@ def inductor_options(options: dict[str, Any]) -> dict[str, Any]:
         name = option.replace("-", "_")
         if name not in defaults:
             raise RunnerError(f"inductor has no option {option}{suggest(name, defaults)}")
-        checked[name] = _fitted(option, value, defaults[name])
+        checked[name] = _coerce(option, value, defaults[name])
     return checked
 
 
-def _lacks(what: str) -> Message:
+def _unknown_setting(what: str) -> Message:
     return warning("unknown_setting", f"PyTorch {torch.__version__} {what}")
 
 
@@ -52,10 +62,10 @@ def _set(compiler: str, name: str, value: Any) -> list[Message]:
     *groups, key = name.split(".")
     try:
         group = functools.reduce(getattr, groups, config)
-        setattr(group, key, _fitted(name, value, getattr(group, key)))
+        setattr(group, key, _coerce(name, value, getattr(group, key)))
     except AttributeError:
         hint = suggest(name, config.get_config_copy())
-        return [_lacks(f"has no {compiler} setting {name}, so it was not set{hint}")]
+        return [_unknown_setting(f"has no {compiler} setting {name}, so it was not set{hint}")]
     return []
 
 
@@ -73,7 +83,7 @@ def _disable_decomposition(operator: str) -> list[Message]:
             if overload not in lowering.lowerings:
                 lowering.make_fallback(overload, warn=False, override_decomp=True)
         module.fast_random_decomps.cache_clear()
-    return [] if found else [_lacks(f"has no decomposition of {operator} to turn off")]
+    return [] if found else [_unknown_setting(f"has no decomposition of {operator} to turn off")]
 
 
 _disable_once = functools.cache(_disable_decomposition)

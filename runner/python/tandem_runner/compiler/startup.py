@@ -7,7 +7,7 @@ import importlib
 from contextlib import suppress
 from typing import Any
 
-from tandem_runner.compiler import one_off, pool
+from tandem_runner.compiler import compile_time, pool
 
 _MODULES = (
     "torch._dynamo",
@@ -43,11 +43,11 @@ _PATTERN_PASSES = ("pre_grad", "joint_graph", "post_grad")
 
 
 @functools.cache
-def excuse_triton_driver() -> None:
+def exclude_triton_driver_time() -> None:
     """Leaves out of compile time the C module that Triton builds on its first use of a GPU."""
     with suppress(Exception):
         driver: Any = importlib.import_module("triton.runtime.driver")
-        driver._create_driver = one_off.uncharged()(driver._create_driver)
+        driver._create_driver = compile_time.excluded()(driver._create_driver)
 
 
 @functools.cache
@@ -62,6 +62,6 @@ def preload() -> None:
     for name in _PATTERN_PASSES:
         with suppress(Exception):
             passes: Any = importlib.import_module(f"torch._inductor.fx_passes.{name}")
-            passes.lazy_init = one_off.uncharged()(passes.lazy_init)
-    excuse_triton_driver()
-    pool.wait_when_woken()
+            passes.lazy_init = compile_time.excluded()(passes.lazy_init)
+    exclude_triton_driver_time()
+    pool.wait_for_pool_untimed()

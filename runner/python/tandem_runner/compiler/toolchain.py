@@ -17,8 +17,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from tandem_runner import installation
-from tandem_runner.compiler import one_off
+from tandem_runner.compiler import compile_time
+from tandem_runner.runtime import installation
 
 
 @functools.cache
@@ -34,7 +34,7 @@ def _compiler() -> tuple[str | None, str]:
     return shutil.which(compiler), builder.get_compiler_version_info(compiler)
 
 
-@one_off.uncharged()
+@compile_time.excluded()
 def _once(root: Path, key: Callable[[], object], make: Callable[[Path | None], str]) -> str:
     """Returns the result of `make`, cached on disk under `key`. An empty result is not cached.
 

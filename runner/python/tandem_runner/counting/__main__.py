@@ -12,11 +12,12 @@ from pathlib import Path
 
 import torch
 
-from tandem_runner import backends, errors, preparation, process_group, steps
+from tandem_runner import backends, errors, preparation, steps
 from tandem_runner.channel import Message
 from tandem_runner.compiler import caches
 from tandem_runner.counting import callgrind, hardware
-from tandem_runner.workload import Workload
+from tandem_runner.loading.workload import Workload
+from tandem_runner.runtime import process_group
 
 # Python specialises a function's bytecode over its first several calls.
 _LATER_CALLS = 10
@@ -27,11 +28,11 @@ def _measure(method: str, request: Message) -> Message:
     torch.set_num_threads(1)
     prepare = request["prepare"]
     backends.preload(prepare["backend"]["backend"])
-    caches.adopt(os.path.abspath("counted-cache"), caches.toolchain_dir())
+    caches.set_up_subject(os.path.abspath("counted-cache"), caches.toolchain_dir())
     # Save the folder first: loading a model changes the working directory to the side's tree.
     starting_folder = Path.cwd()
-    workload = process_group.faked_if_needed(lambda: Workload(request["load"]))
-    step = process_group.faked_if_needed(lambda: steps.make(workload))
+    workload = process_group.run_with_fake_if_needed(lambda: Workload(request["load"]))
+    step = process_group.run_with_fake_if_needed(lambda: steps.make(workload))
     program = preparation.make_program(workload, step, prepare, timed=False)
     apply = program.backend.apply
     if apply is None:
@@ -62,7 +63,7 @@ def _measure(method: str, request: Message) -> Message:
 
     reply = {}
     if program.backend.compiles:
-        reply["compile"] = count(compile_and_call, caches.start_afresh, _LATER_COMPILATIONS)
+        reply["compile"] = count(compile_and_call, caches.use_empty_caches, _LATER_COMPILATIONS)
     else:
         bind()
     with step.running():

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from tandem_runner import user_files
+from tandem_runner.channel import Message
 from tandem_runner.errors import NotFoundError, suggest
+from tandem_runner.loading import user_files
 from tandem_runner.models import (
     from_file,
     from_huggingface,
@@ -13,6 +14,7 @@ from tandem_runner.models import (
     from_torchvision,
     kernels,
     operators,
+    shapes,
 )
 from tandem_runner.models.model import BuildRequest, Family, Model, Shape
 
@@ -35,7 +37,7 @@ def _split(model: str) -> tuple[Family, str]:
     family_name, slash, _ = model.partition("/")
     hint = suggest(family_name + slash, FAMILIES)
     if not slash:
-        hint = f"; start it with one of {', '.join(FAMILIES)}"
+        hint = f"; start its name with one of {', '.join(FAMILIES)}"
     raise NotFoundError(f"the model {model} is of no known family{hint}")
 
 
@@ -54,3 +56,14 @@ def shape_sets(model: str, on_cpu: bool) -> dict[str, list[Shape]]:
     _, name = _split(model)
     sets = operators.shape_sets if model.startswith("op/") else kernels.shape_sets
     return sets(name, on_cpu)
+
+
+def list_shapes(request: Message) -> Message:
+    """Answers a ListShapesRequest."""
+    sets = shape_sets(request["model"], request.get("device_kind", "cpu") == "cpu")
+    found = [
+        shape
+        for text in request.get("shapes") or ["short"]
+        for shape in sets.get(text) or [shapes.parse(text)]
+    ]
+    return {"shapes": ["x".join(map(str, shape)) for shape in dict.fromkeys(found)]}

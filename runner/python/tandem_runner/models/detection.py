@@ -41,7 +41,7 @@ class _FixedSampler:
     """Picks as many positives and negatives as torchvision's sampler does, but not at random."""
 
     def __init__(self, count: int, positive_fraction: float, spread: bool) -> None:
-        self._count, self._most_positives = count, int(count * positive_fraction)
+        self._count, self._max_positives = count, int(count * positive_fraction)
         self._spread = spread
 
     def _pick(self, eligible: torch.Tensor, most: int | torch.Tensor) -> torch.Tensor:
@@ -50,7 +50,7 @@ class _FixedSampler:
         return eligible & (rank % step == 0) & (rank < most * step)
 
     def __call__(self, labels: list[torch.Tensor]) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
-        positives = [self._pick(image >= 1, self._most_positives) for image in labels]
+        positives = [self._pick(image >= 1, self._max_positives) for image in labels]
         negatives = [
             self._pick(image == 0, self._count - picked.sum())
             for image, picked in zip(labels, positives)

@@ -12,10 +12,11 @@ from typing import Any
 
 import torch
 
-from tandem_runner import nesting, seeding, user_files
 from tandem_runner.errors import MODEL_LIBRARIES, RunnerError, UnsupportedError
-from tandem_runner.models import modes
-from tandem_runner.models.model import BuildRequest, Inputs, Model, bind
+from tandem_runner.loading import user_files
+from tandem_runner.models.model import BuildRequest, Inputs, Model, bind, evaluating
+from tandem_runner.runtime import seeding
+from tandem_runner.tensor_utils import nesting
 
 
 def _is_of_library(module: str | None) -> bool:
@@ -47,7 +48,9 @@ def _unpack(function_name: str, result: object) -> tuple[torch.nn.Module, Inputs
         raise RunnerError(f"{contract}, not this {type(result).__name__}")
     module, inputs, loss = (*result, None)[:3]
     if loss is not None and not callable(loss):
-        raise RunnerError(f"{contract}, and then only a loss function, not a {type(loss).__name__}")
+        raise RunnerError(
+            f"{contract}; a third item must be a loss function, not a {type(loss).__name__}"
+        )
     if not isinstance(module, torch.nn.Module):
         raise RunnerError(f"{contract} with a torch.nn.Module, not a {type(module).__name__}")
     if isinstance(inputs, (tuple, list)):
@@ -91,7 +94,7 @@ def build(name: str, request: BuildRequest) -> Model:
     module, inputs, loss = _unpack(function_name, function(**keywords))
     if any(map(torch.nn.parameter.is_lazy, [*module.parameters(), *module.buffers()])):
         # Lazy layers have no weights to share or cast until they have run.
-        with torch.no_grad(), modes.evaluating(module):
+        with torch.no_grad(), evaluating(module):
             bind(module, _copied(inputs))()
     digest = hashlib.sha256(path.read_bytes()).hexdigest()[:16]
     return Model(module, inputs, batch_size, {"model_file": digest}, loss)

@@ -14,10 +14,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tandem_runner import tensors
 from tandem_runner.errors import NotFoundError, RunnerError, UnsupportedError
 from tandem_runner.models import decoding, dropout, hub, huggingface_inputs, weights
 from tandem_runner.models.model import BuildRequest, Model, unknown_model
+from tandem_runner.tensor_utils import tensors
 
 
 @dataclass(frozen=True)
@@ -116,8 +116,10 @@ def _construct(model_class: Any, config: Any, checkpoint: _Source | None) -> Any
     if checkpoint is None:
         return model_class(config).float()
     _transformers().logging.disable_progress_bar()
-    hub_is_away = "revision" in checkpoint.options and bool(checkpoint.options["local_files_only"])
-    with hub.fetching(f"the weights of {checkpoint.name_or_folder}", hub_is_away):
+    hub_is_offline = "revision" in checkpoint.options and bool(
+        checkpoint.options["local_files_only"]
+    )
+    with hub.fetching(f"the weights of {checkpoint.name_or_folder}", hub_is_offline):
         module = model_class.from_pretrained(
             checkpoint.name_or_folder, config=config, **checkpoint.options
         )

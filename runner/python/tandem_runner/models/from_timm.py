@@ -51,7 +51,7 @@ def build(name: str, request: BuildRequest) -> Model:
         revision, _ = hub.locate(settings.hf_hub_id, ask_hub=request.needs_weights)
         options["pretrained_cfg_overlay"] = {"hf_hub_id": f"{settings.hf_hub_id}@{revision}"}
         conditions["hub_revision"] = revision
-    with hub.fetching(f"the weights of timm/{name}"), shapes.blamed(request):
+    with hub.fetching(f"the weights of timm/{name}"), shapes.blame_shape(request):
         module = weights.construct(lambda: timm.create_model(name, **options), request)
     images = torch.randn(request.batch_size_or(32), *shape)
     weights.fit(module, (images[:1],), request)

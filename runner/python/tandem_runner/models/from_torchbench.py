@@ -143,7 +143,9 @@ def build(name: str, request: BuildRequest) -> Model:
             f"torchbench/{name} needs {missing}; run `python install.py {name}` in {checkout}"
         ) from error
     except NotImplementedError as error:
-        raise UnsupportedError(f"TorchBench cannot run {name} like this: {error}") from error
+        raise UnsupportedError(
+            f"TorchBench cannot run {name} with the job's settings: {error}"
+        ) from error
     if not isinstance(module, torch.nn.Module):
         raise UnsupportedError(f"torchbench/{name} is not a torch.nn.Module")
     dropout.turn_off(module)

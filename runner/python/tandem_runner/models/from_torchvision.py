@@ -13,7 +13,7 @@ from tandem_runner.models import detection, hub, shapes, weights
 from tandem_runner.models.model import BuildRequest, Model, Shape, unknown_model
 
 # These models warn about a changing default unless `init_weights` is given.
-_ASK_ABOUT_INITIALISATION = ("googlenet", "inception_v3")
+_NEED_INIT_WEIGHTS = ("googlenet", "inception_v3")
 _VIDEO_FRAMES = 16
 _DOWNLOAD_TIMEOUT_SECONDS = 20
 
@@ -60,7 +60,7 @@ def _options(name: str, task: str, shape: Shape, request: BuildRequest) -> dict[
     if task in ("segmentation", "detection"):
         # By default, torchvision would download the backbone's weights.
         options["weights_backbone"] = None
-    elif name in _ASK_ABOUT_INITIALISATION:
+    elif name in _NEED_INIT_WEIGHTS:
         options["init_weights"] = request.needs_weights
     elif name.startswith("vit_"):
         options["image_size"] = shape[-1]
@@ -74,7 +74,7 @@ def _construct(
     # torch.hub sets no timeout, and would wait for minutes on a network that drops packets.
     socket.setdefaulttimeout(_DOWNLOAD_TIMEOUT_SECONDS)
     try:
-        with hub.fetching(f"the weights of torchvision/{name}"), shapes.blamed(request):
+        with hub.fetching(f"the weights of torchvision/{name}"), shapes.blame_shape(request):
             return weights.construct(lambda: zoo.get_model(name, **options), request)
     finally:
         socket.setdefaulttimeout(before)

@@ -7,8 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tandem_runner import outages
-from tandem_runner.errors import InfraError, NotFoundError, RunnerError
+from tandem_runner.errors import (
+    InfraError,
+    NotFoundError,
+    RunnerError,
+    http_status,
+    is_failed_download,
+)
 
 _CONFIG = "config.json"
 _TIMEOUT_SECONDS = 10
@@ -19,15 +24,15 @@ def _first_line(error: Exception) -> str:
 
 
 def _explain(repository: str, endpoint: str, error: Exception) -> RunnerError:
-    status = outages.http_status(error)
+    status = http_status(error)
     kind = type(error).__name__
     if kind == "HFValidationError":
         return NotFoundError(f"{repository} is not a name on the hub: {_first_line(error)}")
     if kind == "GatedRepoError":
         return NotFoundError(
-            f"{repository} is gated: set HF_TOKEN on the worker to one that has access"
+            f"{repository} is gated: set HF_TOKEN on the worker to a token that has access"
         )
-    if kind.endswith("EntryNotFoundError") and not outages.is_failed_download(error):
+    if kind.endswith("EntryNotFoundError") and not is_failed_download(error):
         return NotFoundError(f"{repository} on {endpoint} has no {_CONFIG}")
     if status in (401, 403, 404):
         return NotFoundError(
@@ -62,10 +67,10 @@ def locate(repository: str, ask_hub: bool) -> tuple[str, bool]:
 
 
 @contextmanager
-def fetching(what: str, hub_is_away: bool = False) -> Iterator[None]:
+def fetching(what: str, hub_is_offline: bool = False) -> Iterator[None]:
     """Reports an OSError as a failed download. With `hub_is_offline`, the error is the worker's."""
     try:
         yield
     except OSError as error:
-        kind = InfraError if hub_is_away else RunnerError
+        kind = InfraError if hub_is_offline else RunnerError
         raise kind(f"cannot get {what}: {_first_line(error)}") from error

@@ -5,8 +5,8 @@ from __future__ import annotations
 import torch
 from torch.nn import functional
 
-from tandem_runner.models import single_operation
-from tandem_runner.models.model import BuildRequest, Kernel, Model, Shape
+from tandem_runner.models import shapes
+from tandem_runner.models.model import BuildRequest, Kernel, Model, Shape, base_name, timed_passes
 
 EPSILON = 1e-6
 
@@ -15,7 +15,7 @@ _WIDTHS = {
     "short": (1024, 4096, 32768),
     "long": tuple(2**power for power in range(8, 19)),
 }
-_MOST_ROWS = 32768
+_MAX_ROWS = 32768
 # A GPU's inputs are several times its cache. On a CPU, that size would make a sweep take hours.
 _ELEMENTS_ON_GPU = 1 << 27
 _ELEMENTS_ON_CPU = 1 << 21
@@ -58,18 +58,18 @@ def names() -> list[str]:
 
 
 def shape_sets(name: str, on_cpu: bool) -> dict[str, list[Shape]]:
-    single_operation.base_name("kernel", name, _KERNELS)
+    base_name("kernel", name, _KERNELS)
     elements = _ELEMENTS_ON_CPU if on_cpu else _ELEMENTS_ON_GPU
     return {
-        size: [(min(elements // width, _MOST_ROWS), width) for width in widths]
+        size: [(min(elements // width, _MAX_ROWS), width) for width in widths]
         for size, widths in _WIDTHS.items()
     }
 
 
 def build(name: str, request: BuildRequest) -> Model:
-    base = single_operation.base_name("kernel", name, _KERNELS)
-    single_operation.check_shape(f"kernel/{name}", "MxN", request)
-    forward, backward = single_operation.passes(name, request)
+    base = base_name("kernel", name, _KERNELS)
+    shapes.check_dimensions(f"kernel/{name}", "MxN", request)
+    forward, backward = timed_passes(name, request)
     rows, width = request.shape
     inputs = [torch.randn(rows, width)]
     output_shape: Shape = (rows, width)

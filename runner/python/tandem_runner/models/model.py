@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol, Union
 
@@ -105,3 +106,41 @@ class Family(Protocol):
 
 def unknown_model(family: str, name: str, known: Iterable[str]) -> NotFoundError:
     return NotFoundError(f"there is no model {family}/{name}{suggest(name, known, family + '/')}")
+
+
+def set_training(module: torch.nn.Module, *, training: bool) -> None:
+    """Sets the mode.
+
+    A submodule in eval mode under a training root is frozen, and stays in eval.
+    """
+    keeps_frozen = training and module.training
+    frozen = [child for child in module.modules() if keeps_frozen and not child.training]
+    module.train(training)
+    for child in frozen:
+        child.training = False
+
+
+@contextmanager
+def evaluating(module: torch.nn.Module) -> Iterator[None]:
+    """Puts the module in eval mode, and afterwards restores the mode of each submodule."""
+    before = [(child, child.training) for child in module.modules()]
+    module.eval()
+    yield
+    module.train(before[0][1])
+    for child, training in before:
+        child.training = training
+
+
+def base_name(family: str, name: str, known: Collection[str]) -> str:
+    """Returns an operator's or kernel's name without the suffix that selects a pass."""
+    base = name.removesuffix("_forward").removesuffix("_backward")
+    if base not in known:
+        raise unknown_model(family, name, known)
+    return base
+
+
+def timed_passes(name: str, request: BuildRequest) -> tuple[bool, bool]:
+    """Returns whether the forward pass is timed, and whether the backward pass is timed."""
+    if name.endswith("_backward"):
+        return False, True
+    return True, request.mode == "training" and not name.endswith("_forward")

@@ -12,8 +12,8 @@ import torch
 from torch import randint, randn
 
 from tandem_runner.errors import UnsupportedError
-from tandem_runner.models import single_operation
-from tandem_runner.models.model import BuildRequest, Kernel, Model, Shape
+from tandem_runner.models import shapes
+from tandem_runner.models.model import BuildRequest, Kernel, Model, Shape, base_name, timed_passes
 
 # Maps each form of shape to its short and its long set of shapes.
 _Grids = dict[str, tuple[list[Shape], list[Shape]]]
@@ -188,13 +188,15 @@ class _Call(torch.nn.Module):
     def __init__(self, operator: Callable[..., torch.Tensor], arguments: list[Any]) -> None:
         super().__init__()
         self._operator = operator
-        self._places = [i for i, argument in enumerate(arguments) if torch.is_tensor(argument)]
+        self._tensor_positions = [
+            i for i, argument in enumerate(arguments) if torch.is_tensor(argument)
+        ]
         self._constants = [None if torch.is_tensor(a) else a for a in arguments]
 
     def forward(self, *tensors: torch.Tensor) -> torch.Tensor:
         arguments: list[Any] = self._constants.copy()
-        for place, tensor in zip(self._places, tensors):
-            arguments[place] = tensor
+        for position, tensor in zip(self._tensor_positions, tensors):
+            arguments[position] = tensor
         return self._operator(*arguments)
 
 
@@ -207,7 +209,7 @@ def names() -> list[str]:
 
 
 def _find(name: str) -> _Operator:
-    return _OPERATORS[single_operation.base_name("op", name, _OPERATORS)]
+    return _OPERATORS[base_name("op", name, _OPERATORS)]
 
 
 def shape_sets(name: str, on_cpu: bool) -> dict[str, list[Shape]]:
@@ -227,8 +229,8 @@ def _elements_moved(
 
 def build(name: str, request: BuildRequest) -> Model:
     operator = _find(name)
-    single_operation.check_shape(f"op/{name}", operator.dimensions, request)
-    forward, backward = single_operation.passes(name, request)
+    shapes.check_dimensions(f"op/{name}", operator.dimensions, request)
+    forward, backward = timed_passes(name, request)
     packet, _, overload = operator.overload.partition(".")
     arguments = operator.arguments(*request.shape)
     module = _Call(getattr(getattr(torch.ops.aten, packet), overload or "default"), arguments)

@@ -9,6 +9,11 @@ from tandem_runner.errors import RunnerError, UnsupportedError, to_failure
 from tandem_runner.models.model import BuildRequest, Shape
 
 
+def parse(text: str) -> Shape:
+    """Parses a shape as batches write it: sizes joined by x."""
+    return tuple(map(int, text.split("x"))) if text else ()
+
+
 def _refusal(shape: Shape, reason: str) -> RunnerError:
     return RunnerError(f"this model cannot take the shape {'x'.join(map(str, shape))}: {reason}")
 
@@ -63,7 +68,7 @@ def prompt_and_new(request: BuildRequest, limit: int | None, one_sequence: bool)
         prompt, new = min(prompt, limit // 2), min(new, limit // 2)
     prompt, new = shape + (prompt, new)[len(shape) :]
     if new < 2:
-        raise _refusal(shape, "a rate of tokens needs at least 2 new ones")
+        raise _refusal(shape, "tokens per second needs at least 2 new tokens")
     if limit and (prompt + new - 1 if one_sequence else max(prompt, new)) > limit:
         raise _refusal(shape, f"it has only {limit} positions for the prompt and {new} new tokens")
     return prompt, new
@@ -75,7 +80,7 @@ def forbid(request: BuildRequest, reason: str) -> None:
 
 
 @contextmanager
-def blamed(request: BuildRequest) -> Iterator[None]:
+def blame_shape(request: BuildRequest) -> Iterator[None]:
     """Blames errors on the requested shape.
 
     Use it around code that works with the default shape.
@@ -86,3 +91,10 @@ def blamed(request: BuildRequest) -> Iterator[None]:
         if not request.shape or to_failure(error)["kind"] != RunnerError.kind:
             raise
         raise _refusal(request.shape, str(error)) from error
+
+
+def check_dimensions(model: str, dimensions: str, request: BuildRequest) -> None:
+    """Raises unless an operator's shape has the form `dimensions`, such as MxN."""
+    if len(request.shape) != len(dimensions.split("x")):
+        shape = "x".join(map(str, request.shape))
+        raise UnsupportedError(f"{model} takes shapes of the form {dimensions}, not {shape}")

@@ -14,9 +14,9 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from tandem_runner import tensors
 from tandem_runner.models import dropout, shapes
 from tandem_runner.models.model import BuildRequest, Inputs, bind
+from tandem_runner.tensor_utils import tensors
 
 _NEGLIGIBLE = 1e-4
 _INITIALISERS = frozenset(
@@ -41,7 +41,7 @@ class _SkipInitialisers(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
-def _wake_parameters(module: torch.nn.Module) -> None:
+def _randomize_zero_parameters(module: torch.nn.Module) -> None:
     for name, parameter in module.named_parameters():
         if not parameter.is_floating_point() or parameter.numel() == 0:
             continue
@@ -92,7 +92,7 @@ def construct(constructor: Callable[[], torch.nn.Module], request: BuildRequest)
         module = constructor()
     if request.needs_weights and not request.pretrained:
         with torch.no_grad():
-            _wake_parameters(module)
+            _randomize_zero_parameters(module)
     dropout.turn_off(module)
     return module.eval()
 
@@ -119,5 +119,5 @@ def fit(
             layer.register_forward_pre_hook(_fit_statistics)
         for name, size in (output_sizes or {}).items():
             stand_in.get_submodule(name).register_forward_hook(_rescale_once(size))
-    with torch.no_grad(), shapes.blamed(request):
+    with torch.no_grad(), shapes.blame_shape(request):
         bind(stand_in, sample)()

@@ -48,7 +48,7 @@ def _libtorch_options() -> list[str]:
 def build(sources: Path, target: Path) -> None:
     files = sorted(path.relative_to(sources) for path in sources.glob("runner/native/*.cc"))
     if not files:
-        raise RunnerError(f"its sources are not in {sources}; unpack the whole archive")
+        raise RunnerError(f"{sources} lacks the runner's sources; unpack the whole archive")
     command = [*_compiler(), "-std=c++20", "-O2", "-DNDEBUG", "-w", f"-I{sources}"]
     command += ["-x", "c++", "-", *_libtorch_options()]
     print(f"tandem: building the native runner for PyTorch {torch.__version__}", file=sys.stderr)

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import torch
 
-from tandem_runner import installation
 from tandem_runner.errors import RunnerError, UnsupportedError
+from tandem_runner.runtime import installation
 
 NAME = "tandem-native"
 CHOICE_VARIABLE = "TANDEM_NATIVE_RUNNER"
@@ -33,7 +33,7 @@ def cached_path() -> Path | None:
     return Path(cache, installation.build_id(), NAME) if cache else None
 
 
-def remedy() -> str:
+def build_advice() -> str:
     build = f"`tandem doctor --build-native --python default={sys.executable}`"
     if os.environ.get(CHOICE_VARIABLE):
         return f"unset {CHOICE_VARIABLE}, and build one with {build}"
@@ -51,7 +51,7 @@ class Executable:
         # Try the runner now: after the exec, a failure to start would look like a crash.
         probe = subprocess.run([path, "--version"], check=False, capture_output=True, text=True)
         if probe.returncode != 0:
-            raise RunnerError(f"{path} does not start: {probe.stderr.strip()}; {remedy()}")
+            raise RunnerError(f"{path} does not start: {probe.stderr.strip()}; {build_advice()}")
         version, _, library = probe.stdout.strip().partition("\n")
         return Executable(path, version, library)
 
@@ -61,7 +61,7 @@ class Executable:
         default = str(cached) if cached and cached.exists() else NAME
         name = os.environ.get(CHOICE_VARIABLE) or default
         if (path := shutil.which(name)) is None:
-            raise UnsupportedError(f"there is no native runner {name}; {remedy()}")
+            raise UnsupportedError(f"there is no native runner {name}; {build_advice()}")
         return Executable.at(path)
 
     def require_version(self, version: str, whose: str) -> None:
@@ -72,7 +72,7 @@ class Executable:
         if re.findall(r"\d+", version)[:3] != self.version.split("."):
             raise RunnerError(
                 f"{whose} PyTorch {version}, but {self.path} was built against LibTorch "
-                f"{self.version}; {remedy()}"
+                f"{self.version}; {build_advice()}"
             )
 
     def require_device(self, kind: str) -> None:
@@ -82,12 +82,12 @@ class Executable:
         if not Path(self.library).with_name(_GPU_LIBRARIES[kind]).exists():
             raise RunnerError(
                 f"the job runs on {kind}, but {self.path} was built against a LibTorch without "
-                f"{kind}; {remedy()}"
+                f"{kind}; {build_advice()}"
             )
 
-    def other_library(self) -> str:
-        """Returns a warning if the runner loads a LibTorch that is not this PyTorch's, or else ""."""
+    def library_mismatch(self) -> str:
+        """Returns a warning if the runner loads a LibTorch other than this PyTorch's own."""
         with suppress(OSError):
             if not libtorch().samefile(self.library):
-                return f"{self.path} runs on {self.library}, which is not this PyTorch's own"
+                return f"{self.path} loads {self.library} instead of this PyTorch's LibTorch"
         return ""

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from tandem_runner.errors import UnsupportedError
+from tandem_runner.loading.workload import Workload
 from tandem_runner.steps.backward import BackwardStep
 from tandem_runner.steps.generation import GenerationStep
 from tandem_runner.steps.step import Step
 from tandem_runner.steps.training import TrainingStep
-from tandem_runner.workload import Workload
 
 
 def make(workload: Workload) -> Step:

@@ -9,10 +9,10 @@ from typing import Any
 
 import torch
 
-from tandem_runner import graphs
-from tandem_runner.outputs import Part
+from tandem_runner.checking.outputs import Part
+from tandem_runner.loading.workload import Workload
+from tandem_runner.runtime import cuda_graphs
 from tandem_runner.steps.step import Step
-from tandem_runner.workload import Workload
 
 
 class BackwardStep(Step):
@@ -57,7 +57,7 @@ class BackwardStep(Step):
 
     def before_call(self) -> None:
         # PyTorch replays a backward CUDA graph only after its forward graph, or else records again.
-        if self._backward_only and graphs.exist():
+        if self._backward_only and cuda_graphs.exist():
             self._kept_output = None
             torch.compiler.cudagraph_mark_step_begin()
             with self.running():
@@ -85,7 +85,7 @@ class BackwardStep(Step):
         self._kept_output = None
         gradients = self._backward_again()
         # If timing repeats the backward pass, check a second pass, as the first may corrupt it.
-        return self._kept_output, gradients if graphs.exist() else None
+        return self._kept_output, gradients if cuda_graphs.exist() else None
 
     def finish_check(self, begun: Any, *, single_call: bool) -> list[Part]:
         output, gradients = begun

@@ -8,8 +8,8 @@ from typing import Any
 
 from tandem_runner.channel import Message
 from tandem_runner.errors import UnsupportedError
+from tandem_runner.loading.workload import Workload
 from tandem_runner.steps.step import Step
-from tandem_runner.workload import Workload
 
 
 class GenerationStep(Step):

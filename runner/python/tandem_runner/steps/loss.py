@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
-from tandem_runner import nesting, tensors
 from tandem_runner.errors import RunnerError, UnsupportedError
+from tandem_runner.tensor_utils import nesting, tensors
 
 # The prefix of the buffers that the hook adds to the module.
 BUFFER_PREFIX = "_tandem_projection_"
@@ -65,7 +65,7 @@ def _own_losses(output: object, found: dict[nesting.Path, torch.Tensor]) -> list
     return [index for index, _ in scalars] if all_are else []
 
 
-class _Holder(torch.nn.Module):
+class _Wrapper(torch.nn.Module):
     def __init__(self, held: torch.nn.Module) -> None:
         super().__init__()
         self.held = held
@@ -77,7 +77,7 @@ class _Holder(torch.nn.Module):
 def hookable(module: torch.nn.Module) -> torch.nn.Module:
     """Returns the module, or a wrapper around it if its `forward` cannot safely be replaced."""
     taken = module._forward_hooks or "forward" in vars(module)
-    return _Holder(module) if taken or isinstance(module, torch.jit.ScriptModule) else module
+    return _Wrapper(module) if taken or isinstance(module, torch.jit.ScriptModule) else module
 
 
 class LossHook:
@@ -157,7 +157,7 @@ class LossHook:
                 real = real.nan_to_num(0, 0, 0)
             if real.shape != projection.shape:
                 # The output's shape depends on the data.
-                places = torch.arange(real.numel(), device=real.device) % projection.numel()
-                projection = projection.flatten()[places].view(real.shape)
+                positions = torch.arange(real.numel(), device=real.device) % projection.numel()
+                projection = projection.flatten()[positions].view(real.shape)
             terms.append((real * projection).sum())
         return (sum(terms[1:], terms[0]), *[value.detach() for value in outputs])

@@ -9,9 +9,9 @@ from typing import Any
 import torch
 
 from tandem_runner.channel import Message
+from tandem_runner.checking.outputs import Part
+from tandem_runner.loading.workload import Workload
 from tandem_runner.models.model import bind
-from tandem_runner.outputs import Part
-from tandem_runner.workload import Workload
 
 
 class Step:

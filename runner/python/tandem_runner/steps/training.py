@@ -10,22 +10,23 @@ from typing import Any
 
 import torch
 
-from tandem_runner import process_group, seeding, tensors
-from tandem_runner.call_state import CallState
+from tandem_runner.checking.outputs import Part
 from tandem_runner.errors import RunnerError, UnsupportedError
+from tandem_runner.loading.workload import Workload
 from tandem_runner.models.model import bind
-from tandem_runner.outputs import Part
-from tandem_runner.snapshots import TensorSnapshot
+from tandem_runner.runtime import process_group, seeding
+from tandem_runner.state.call_state import CallState
+from tandem_runner.state.snapshots import TensorSnapshot
 from tandem_runner.steps.loss import BUFFER_PREFIX, LossHook, hookable
 from tandem_runner.steps.step import Step
-from tandem_runner.workload import Workload
+from tandem_runner.tensor_utils import tensors
 
 # CUDA graphs warm up in the first step, record in the second and replay in the third.
 _CHECKED_STEPS = 3
 # A step changes the loss, and at most the weights, by this fraction. That is enough to see, and too
 # little to amplify rounding.
-_CHANGE_IN_A_STEP = 0.01
-_LARGEST_LOSS_SCALE = 2.0**15
+_CHANGE_PER_STEP = 0.01
+_MAX_LOSS_SCALE = 2.0**15
 
 
 def _norm(values: list[torch.Tensor]) -> float:
@@ -65,7 +66,7 @@ class TrainingStep(Step):
         del example
         self.release()
         self.hook.install(workload.module)
-        plan_file = workload.beside_fixture("training")
+        plan_file = workload.shared_file("training")
         if not plan_file.exists():
             plan_file.write_text(json.dumps(self._plan(forward)))
         self._learning_rate, self._loss_scale = json.loads(plan_file.read_text())
@@ -91,13 +92,13 @@ class TrainingStep(Step):
             return norm
 
         needs_scaling = self._workload.precision.compute_dtype == torch.float16
-        scale = _LARGEST_LOSS_SCALE if needs_scaling else 1.0
+        scale = _MAX_LOSS_SCALE if needs_scaling else 1.0
         while not math.isfinite(norm := gradient_norm(scale)) and scale > 1:
             scale /= 8
         if not 0 < norm < math.inf:
             return 0.0, 1.0
         loss_size = max(abs(losses[-1]), self.hook.scale)
-        rate = _CHANGE_IN_A_STEP * min(_norm(self._parameters) / norm, loss_size / norm**2)
+        rate = _CHANGE_PER_STEP * min(_norm(self._parameters) / norm, loss_size / norm**2)
         # Lower the scale, so that later steps and other inputs do not overflow.
         return rate, max(scale / 8, 1.0)
 
@@ -136,6 +137,7 @@ class TrainingStep(Step):
                 torch._foreach_add_(parameters, gradients, alpha=-learning_rate / self._loss_scale)
 
     def _timed_step(self) -> object:
+        """Runs one training step without changing the weights."""
         returned = self.run_model()
         # A rate of 0 costs the same work, and keeps the weights equal however many steps run.
         self._update(0.0)
@@ -162,7 +164,8 @@ class TrainingStep(Step):
         returned = self.run_model()
         if self._learning_rate and all(parameter.grad is None for parameter in self._parameters):
             raise RunnerError(
-                "no parameter got a gradient: the backend must use the module's own, not copies"
+                "no parameter got a gradient: the backend must use the module's parameters, "
+                "not copies"
             )
         self._update(self._learning_rate)
         return returned

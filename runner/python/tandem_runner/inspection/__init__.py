@@ -1,0 +1,1 @@
+"""Measures a prepared program with untimed calls: memory, compiler coverage and profiles."""

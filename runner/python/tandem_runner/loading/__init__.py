@@ -1,0 +1,1 @@
+"""Builds a job's model and inputs, with the same values in every subject of the job."""

@@ -1,0 +1,1 @@
+"""Wraps PyTorch's process-wide parts: installation, device, random state and profilers."""

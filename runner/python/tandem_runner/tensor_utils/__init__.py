@@ -1,0 +1,1 @@
+"""Handles tensors of any layout, and the containers that hold them."""
