@@ -78,7 +78,7 @@ test("on-call quarantines a worker and acknowledges an alert", async ({ page }) 
   await page.getByRole("button", { name: "Quarantine pytorch" }).click();
   await expect(rows(page, "Workers")).toHaveText([/pytorchquarantined/, /builderhealthy/]);
   await page.getByRole("button", { name: "Resume pytorch" }).click();
-  await expect(rows(page, "Workers")).toHaveText([/healthy/, /healthy/]);
+  await expect(rows(page, "Workers")).toHaveText([/(?<!un)healthy/, /(?<!un)healthy/]);
 
   await page.getByRole("button", { name: "Acknowledge" }).click();
   await expect(rows(page, "Alerts")).toHaveCount(0);

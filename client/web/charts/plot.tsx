@@ -67,7 +67,7 @@ export function LineKey({ index, children }: { index: number; children?: Compone
 export function drawLineKeys(plot: uPlot, ends: (number | undefined)[]): void {
   const { ctx, bbox } = plot;
   const scale = uPlot.pxRatio;
-  const places = ends
+  const positions = ends
     .flatMap((value, index) =>
       value === undefined ? [] : { index, y: plot.valToPos(value, "y", true) },
     )
@@ -75,7 +75,7 @@ export function drawLineKeys(plot: uPlot, ends: (number | undefined)[]): void {
   ctx.save();
   Object.assign(ctx, { font: font(scale, "bold"), textAlign: "left", textBaseline: "middle" });
   let nextFreeY = 0;
-  for (const { index, y } of places) {
+  for (const { index, y } of positions) {
     const { stroke } = plot.series[index + 1] ?? {};
     ctx.fillStyle = typeof stroke === "function" ? stroke(plot, index + 1) : "";
     ctx.fillText(String(index + 1), bbox.left + bbox.width + 6 * scale, Math.max(y, nextFreeY));

@@ -72,7 +72,7 @@ export function Curves({ chart }: { chart: KernelChart }) {
     padding: [12, 20, 0, 0],
     scales: {
       x: { time: false, range: [-0.5, shapes.length - 0.5] },
-      y: { range: (_plot, _least, max) => [0, 1.12 * Math.max(max, peak ?? 0)] },
+      y: { range: (_plot, _min, max) => [0, 1.12 * Math.max(max, peak ?? 0)] },
     },
     axes: [
       axis({

@@ -47,11 +47,11 @@ const COLUMNS: Column<Row>[] = [
 ];
 
 function rowsOf(chart: KernelChart): Row[] {
-  const places = new Map(chart.shapes.map((shape, place) => [shape, place]));
-  const placeOf = ({ point }: Row) => places.get(point.shape) ?? 0;
+  const positions = new Map(chart.shapes.map((shape, position) => [shape, position]));
+  const positionOf = ({ point }: Row) => positions.get(point.shape) ?? 0;
   return chart.curves
     .flatMap((curve) => curve.points.map((point) => ({ chart, curve, point })))
-    .sort((a, b) => placeOf(a) - placeOf(b));
+    .sort((a, b) => positionOf(a) - positionOf(b));
 }
 
 export function KernelsView({ charts }: { charts: KernelChart[] }) {
