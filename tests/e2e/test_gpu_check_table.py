@@ -8,7 +8,7 @@ from check_gpu import plan, table
 from harness import ROOT
 
 STEPS = plan.steps(quick=False)
-MANUAL = (ROOT / "docs/gpu-check.md").read_text()
+MANUAL = (ROOT / "docs/devices.md").read_text()
 SLEEP = {"ms_per_megacycle": 0.5}
 
 
