@@ -1,4 +1,8 @@
-"""Runs PyTorch for a tandem worker. proto/tandem/v1/runner.proto is the specification."""
+"""Runs PyTorch for a tandem worker. proto/tandem/v1/runner.proto specifies the protocol.
+
+`fork_server` forks a `subject` for each side of a job. The subject builds a workload (`loading`,
+`models`), and applies one of the `backends` to get a `program`, which it then checks and times.
+"""
 
 import sys
 
