@@ -28,6 +28,7 @@ find_path(BOOST_MATH_INCLUDE_DIR boost/math/distributions.hpp REQUIRED)
 find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
 
 include(cmake/embed_files.cmake)
+include(cmake/sources.cmake)
 add_subdirectory(proto)
 
 # Set after proto/, as generated code is not ours to fix.

@@ -1,6 +1,5 @@
-add_library(tandem_base
-  address.cc compression.cc digest.cc fd.cc files.cc ids.cc process.cc run_program.cc secret.cc
-  stop_signal.cc version.cc)
+add_library(tandem_base)
+tandem_sources(tandem_base . EXCLUDE "rpc.cc|http_client.cc")
 set_source_files_properties(version.cc PROPERTIES
   COMPILE_DEFINITIONS TANDEM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tandem_base

@@ -47,8 +47,8 @@ absl::StatusOr<std::string> Gzip(std::string_view bytes, GzipFor aim) {
 
 absl::StatusOr<std::string> Decompress(std::string_view compressed, size_t size) {
   // No stream of zlib's expands further.
-  constexpr size_t kMostExpansion = 1032;
-  if (size <= kMostExpansion * compressed.size()) {
+  constexpr size_t kMaxExpansion = 1032;
+  if (size <= kMaxExpansion * compressed.size()) {
     std::string bytes(size, '\0');
     uLongf written = size;
     const int code = uncompress(Writable(bytes), &written, Readable(compressed), compressed.size());

@@ -22,7 +22,7 @@
 #include "base/process.h"
 #include "base/rpc.h"
 #include "base/stopwatch.h"
-#include "core/statistics.h"
+#include "core/timing/statistics.h"
 #include "tandem/v1/client.grpc.pb.h"
 #include "tandem/v1/history.grpc.pb.h"
 #include "tandem/v1/worker.grpc.pb.h"

@@ -27,7 +27,7 @@ namespace tandem::native {
 namespace {
 
 constexpr int kRounds = 501;
-constexpr double kMostNanoseconds = 1000;
+constexpr double kMaxNanoseconds = 1000;
 
 class Nothing : public Program {
  public:
@@ -86,8 +86,8 @@ int Run() {
   compare("sum", "dim_IntList", Json::array({tensor, {1}}), [&] { at::sum(x, {1}); });
   compare("cat", "", Json::array({Json::array({tensor, tensor})}), [&] { at::cat({x, x}); });
   compare("layer_norm", "", Json::array({tensor, {2}}), [&] { at::layer_norm(x, {2}); });
-  std::printf("at most %.0f ns added; the limit is %.0f\n", most, kMostNanoseconds);
-  return most < kMostNanoseconds ? 0 : 1;
+  std::printf("at most %.0f ns added; the limit is %.0f\n", most, kMaxNanoseconds);
+  return most < kMaxNanoseconds ? 0 : 1;
 }
 
 }  // namespace

@@ -10,6 +10,7 @@ function(tandem_embed_files target function folder)
     COMMAND ${CMAKE_COMMAND} -DFUNCTION=${function} -DFOLDER=${folder} "-DFILES=${files}"
             -DSOURCE=${source} -P ${script}
     DEPENDS ${files} ${script}
+    DEPENDS_EXPLICIT_ONLY
     COMMENT "Embedding ${function}"
     VERBATIM)
   target_sources(${target} PRIVATE ${source})

@@ -6,19 +6,19 @@
 #include "base/address.h"
 #include "base/secret.h"
 #include "base/stop_signal.h"
+#include "server/admin/backups.h"
+#include "server/admin/metrics.h"
+#include "server/auth/token_store.h"
 #include "server/automation/automation.h"
-#include "server/backups.h"
 #include "server/bisection/alert_watch.h"
 #include "server/bisection/bisector.h"
-#include "server/coordinator.h"
-#include "server/front.h"
 #include "server/history/history.h"
+#include "server/http/http_server.h"
 #include "server/http/probes.h"
-#include "server/http_front.h"
-#include "server/metrics.h"
-#include "server/public_site.h"
-#include "server/store/upkeep.h"
-#include "server/token_book.h"
+#include "server/http/public_site.h"
+#include "server/rpc/grpc_server.h"
+#include "server/scheduling/coordinator.h"
+#include "server/store/database/maintenance.h"
 
 namespace tandem {
 
@@ -79,13 +79,13 @@ Server::~Server() {
 int Server::http_port() const { return http_->port(); }
 
 void Server::WatchForAlerts(uint32_t most_searches) {
-  history_->KeepExamining([this] { alert_news_.Ring(); });
+  history_->KeepExamining([this] { alert_news_.Notify(); });
   alert_watch_ =
       std::make_unique<AlertWatch>(*coordinator_, *bisector_, alert_news_, most_searches);
 }
 
 absl::Status Server::LoadTokens(const ServerOptions& options) {
-  tokens_ = std::make_unique<TokenBook>(*coordinator_);
+  tokens_ = std::make_unique<TokenStore>(*coordinator_);
   for (const auto& [role, secret] : options.seed_tokens) {
     v1::CreateTokenRequest request;
     request.set_name("seed-" + role);
@@ -102,15 +102,15 @@ absl::Status Server::Listen(const ServerOptions& options) {
     ABSL_ASSIGN_OR_RETURN(port_, AddFront(options.listen, options.tls, options.require_tokens));
   }
   if (!options.http.empty()) {
-    Gatekeeper& gatekeeper = fronts_.front()->gatekeeper();
+    Authorizer& authorizer = fronts_.front()->authorizer();
     http::SiteOptions site = PublicSite(options, *fronts_.front(), port_);
     site.probes = http::Probes{
-        .gatekeeper = gatekeeper,
+        .authorizer = authorizer,
         .ready = [this] { return coordinator_->writable(); },
         .metrics = [this,
-                    &gatekeeper] { return metrics_->Page(*coordinator_, gatekeeper.refusals()); }};
+                    &authorizer] { return metrics_->Page(*coordinator_, authorizer.refusals()); }};
     if (HttpReachesFurther(options)) site.probes = WithNothingElse(std::move(site.probes));
-    ABSL_ASSIGN_OR_RETURN(http_, HttpFront::Start(options.http, options.tls, std::move(site)),
+    ABSL_ASSIGN_OR_RETURN(http_, HttpServer::Start(options.http, options.tls, std::move(site)),
                           _.SetPrepend() << "--http: ");
   }
   if (options.private_address.empty()) return absl::OkStatus();
@@ -129,8 +129,9 @@ void Server::KeepTime(const Retention& retention, const std::stop_token& stop) {
 
 absl::StatusOr<int> Server::AddFront(const std::string& address, const TlsFiles& tls,
                                      bool require_tokens) {
-  const Front::Parts parts{*coordinator_, *tokens_, *backups_, *history_, *bisector_};
-  return fronts_.emplace_back(std::make_unique<Front>(parts, require_tokens))->Listen(address, tls);
+  const GrpcServer::Parts parts{*coordinator_, *tokens_, *backups_, *history_, *bisector_};
+  return fronts_.emplace_back(std::make_unique<GrpcServer>(parts, require_tokens))
+      ->Listen(address, tls);
 }
 
 }  // namespace tandem

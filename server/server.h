@@ -8,11 +8,11 @@
 
 #include "absl/status/statusor.h"
 #include "base/embedded_file.h"
-#include "server/bell.h"
-#include "server/retention.h"
-#include "server/scheduler_options.h"
-#include "server/store/database_file.h"
-#include "server/tls_files.h"
+#include "base/wake_event.h"
+#include "server/admin/retention.h"
+#include "server/auth/tls_files.h"
+#include "server/scheduling/scheduler_options.h"
+#include "server/store/database/database_file.h"
 
 namespace tandem {
 
@@ -21,11 +21,11 @@ class Automation;
 class Backups;
 class Bisector;
 class Coordinator;
-class Front;
+class GrpcServer;
 class History;
-class HttpFront;
+class HttpServer;
 class Metrics;
-class TokenBook;
+class TokenStore;
 
 struct ServerOptions {
   SchedulerOptions scheduler;
@@ -71,13 +71,13 @@ class Server {
   std::unique_ptr<Metrics> metrics_;
   std::unique_ptr<Coordinator> coordinator_;
   std::unique_ptr<Backups> backups_;
-  std::unique_ptr<TokenBook> tokens_;
-  Bell alert_news_;
+  std::unique_ptr<TokenStore> tokens_;
+  WakeEvent alert_news_;
   std::unique_ptr<History> history_;
   std::unique_ptr<Bisector> bisector_;
   std::unique_ptr<AlertWatch> alert_watch_;
-  std::vector<std::unique_ptr<Front>> fronts_;
-  std::unique_ptr<HttpFront> http_;
+  std::vector<std::unique_ptr<GrpcServer>> fronts_;
+  std::unique_ptr<HttpServer> http_;
   std::unique_ptr<Automation> automation_;
   int port_ = 0;
   std::jthread ticker_;

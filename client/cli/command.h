@@ -10,8 +10,8 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/status/statusor.h"
-#include "client/cli/connection_flags.h"
-#include "client/cli/exit_status.h"
+#include "base/exit_status.h"
+#include "client/cli/connection/connection_flags.h"
 
 namespace tandem {
 

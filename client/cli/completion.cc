@@ -5,9 +5,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "core/priority.h"
-#include "core/suites.h"
-#include "core/vocabulary.h"
+#include "core/batch/suites.h"
+#include "core/batch/vocabulary.h"
+#include "core/scheduling/priority.h"
 
 namespace tandem {
 namespace {

@@ -9,10 +9,10 @@
 #include "base/version.h"
 #include "client/cli/command.h"
 #include "client/cli/completion.h"
-#include "client/cli/output.h"
+#include "client/cli/output/output.h"
 #include "client/cli/source_commit.h"
-#include "server/store/database_file.h"
-#include "worker/keeper.h"
+#include "server/store/database/database_file.h"
+#include "worker/process/reaper.h"
 
 namespace tandem {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/slowdown.h"
+#include "core/timing/slowdown.h"
 #include "tandem/v1/bisect.pb.h"
 
 namespace tandem::bisection {

@@ -9,10 +9,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "core/batch/vocabulary.h"
 #include "core/bisection/steps.h"
 #include "core/bisection/wording.h"
-#include "core/text.h"
-#include "core/vocabulary.h"
+#include "core/text/text.h"
 
 namespace tandem::bisection {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/bisection/wording.h"
-#include "core/short_commit.h"
-#include "core/text.h"
+#include "core/text/short_commit.h"
+#include "core/text/text.h"
 
 namespace tandem::bisection {
 namespace {
@@ -16,7 +16,7 @@ namespace {
 constexpr int kStrikesToSkip = 6;
 constexpr int kStrikesToGiveUp = 9;
 // With so many in a row, those that are left between them are taken to be broken too.
-constexpr size_t kMostSkippedInRow = 16;
+constexpr size_t kMaxSkippedInRow = 16;
 
 int StrikesFor(v1::StepOutcome outcome) {
   if (outcome == v1::STEP_OUTCOME_BUILD_FAILED) return 6;
@@ -60,7 +60,7 @@ std::optional<uint32_t> Runs::Untried(uint32_t low, uint32_t high) const {
   for (const auto& [commit, record] : records_) {
     if (commit > low && commit < high && IsUnusable(commit)) bounds.push_back(commit);
   }
-  const bool only_outer = bounds.size() > kMostSkippedInRow;
+  const bool only_outer = bounds.size() > kMaxSkippedInRow;
   bounds.push_back(high);
   std::optional<std::tuple<bool, uint32_t, uint32_t>> best;
   for (size_t i = 1; i < bounds.size(); ++i) {

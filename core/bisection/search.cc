@@ -11,16 +11,16 @@
 #include "core/bisection/slowdown_search.h"
 #include "core/bisection/steps.h"
 #include "core/bisection/wording.h"
-#include "core/job_title.h"
-#include "core/text.h"
+#include "core/job/job_title.h"
+#include "core/text/text.h"
 
 namespace tandem::bisection {
 namespace {
 
 // Enough to see, 19 times in 20, a failure that comes in a quarter of the runs.
 constexpr uint32_t kTriesForNamedFailure = 11;
-constexpr int kMostFaultsInRow = 6;
-constexpr size_t kMostNotes = 10;
+constexpr int kMaxFaultsInRow = 6;
+constexpr size_t kMaxNotes = 10;
 
 // `first`: the job is run in this way before any other.
 Decision SearchFor(const Subject& subject, bool first) {
@@ -114,7 +114,7 @@ Decision WithNotesOnOthers(const v1::BisectionPlan& plan, const std::vector<Lead
                            const Lead& chosen) {
   Decision decision = chosen.decision;
   for (const Lead& other : leads) {
-    if (&other == &chosen || decision.notes.size() >= kMostNotes) continue;
+    if (&other == &chosen || decision.notes.size() >= kMaxNotes) continue;
     if (other.IsPromising()) {
       decision.notes.push_back(
           absl::StrCat("Changed too, but not followed: ", NameOf(plan, other)));
@@ -159,7 +159,7 @@ void HeedService(const Steps& steps, Decision& decision) {
   if (std::ranges::any_of(steps, has(v1::STEP_OUTCOME_CANCELLED))) {
     decision.state = v1::BISECTION_STATE_CANCELLED;
     decision.reason = "one of its jobs was cancelled";
-  } else if (decision.reproduced && faults_in_row >= kMostFaultsInRow) {
+  } else if (decision.reproduced && faults_in_row >= kMaxFaultsInRow) {
     decision.state = v1::BISECTION_STATE_FAILED;
     decision.reason =
         absl::StrCat("its jobs keep failing with ", FormatError(steps.rbegin()->error()));

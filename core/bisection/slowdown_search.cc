@@ -8,17 +8,17 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "core/matrix.h"
+#include "core/batch/matrix.h"
 
 namespace tandem::bisection {
 namespace {
 
 // No conclusion rests on one run.
-constexpr int kFewestRuns = 2;
-constexpr int kMostRunsOfStep = 3;
+constexpr int kMinRuns = 2;
+constexpr int kMaxRunsOfStep = 3;
 // Two runs give too wide an interval.
-constexpr int kFewestRunsOfEffect = 3;
-constexpr int kMostRunsOfConclusion = 8;
+constexpr int kMinRunsOfEffect = 3;
+constexpr int kMaxRunsOfConclusion = 8;
 constexpr double kLoosestPrecision = 0.05;
 // The shares of a slowdown that pass for all of it: in a culprit, and in a range.
 constexpr double kMost = 0.75;
@@ -123,7 +123,7 @@ class SlowdownSearch {
       decision_.symptom = v1::SYMPTOM_SLOWDOWN;
       return true;
     }
-    if (total.runs < (StaysBelow(total, threshold_) ? kFewestRuns : kMostRunsOfConclusion)) {
+    if (total.runs < (StaysBelow(total, threshold_) ? kMinRuns : kMaxRunsOfConclusion)) {
       return AskForLevel(subject_.last());
     }
     const bool absent = StaysBelow(total, 2 * threshold_);
@@ -158,7 +158,7 @@ class SlowdownSearch {
       const auto [level, disputed] = LevelOf(*middle);
       const double above_half = level.value - (next.low_level + next.rise() / 2);
       const bool unclear = std::abs(above_half) <= 2 * level.error;
-      if (level.runs == 0 || disputed || (unclear && level.runs < kMostRunsOfStep)) {
+      if (level.runs == 0 || disputed || (unclear && level.runs < kMaxRunsOfStep)) {
         return AskForLevel(*middle);
       }
       if (level.value - 2 * level.error > next.low_level + next.rise() / kMost) {
@@ -180,20 +180,20 @@ class SlowdownSearch {
     const auto ask = [&] {
       return Ask(v1::STEP_ROLE_CONFIRM, suspect.low, suspect.high, precision_);
     };
-    for (int run = effect.runs; run < kFewestRunsOfEffect; ++run) ask();
-    if (effect.runs < kFewestRunsOfEffect) return false;
+    for (int run = effect.runs; run < kMinRunsOfEffect; ++run) ask();
+    if (effect.runs < kMinRunsOfEffect) return false;
     if (Reaches(effect, threshold_ / 2)) {
       decision_.effect = effect;
       return true;
     }
-    if (!StaysBelow(effect, suspect.rise() / 2) && effect.runs < kMostRunsOfConclusion) {
+    if (!StaysBelow(effect, suspect.rise() / 2) && effect.runs < kMaxRunsOfConclusion) {
       return ask();
     }
     // The two commits are equally fast, so the search misjudged one of them. They are measured in
     // turns until the search takes another path.
     const bool low_is_next = suspect.low != 0 && RunsOf(suspect.low) < RunsOf(suspect.high);
     const uint32_t next = low_is_next ? suspect.low : suspect.high;
-    return RunsOf(next) < kMostRunsOfConclusion ? AskForLevel(next) : EndAsSpread();
+    return RunsOf(next) < kMaxRunsOfConclusion ? AskForLevel(next) : EndAsSpread();
   }
 
   bool CompareWithTotal() {
@@ -203,7 +203,7 @@ class SlowdownSearch {
         std::abs(total.value - effect.value) > 2 * std::hypot(total.error, effect.error);
     const bool part = effect.value < kMost * total.value;
     if (!apart || !(part || total.value < kMost * effect.value)) return true;
-    if (total.runs < kFewestRuns) return AskForLevel(subject_.last());
+    if (total.runs < kMinRuns) return AskForLevel(subject_.last());
     decision_.notes.push_back(absl::StrCat(
         part ? "That explains only part of the change" : "Other commits won some of that back",
         ". Against the good commit, the bad one is ", FormatSlowdown(total.InPercent()),
@@ -212,7 +212,7 @@ class SlowdownSearch {
   }
 
   bool EndAsSpread() {
-    if (decision_.total.runs < kFewestRuns) return AskForLevel(subject_.last());
+    if (decision_.total.runs < kMinRuns) return AskForLevel(subject_.last());
     Bracket narrowest = path_.front();
     for (const Bracket& bracket : path_) {
       if (bracket.rise() >= kNearlyAll * decision_.total.value && bracket.high > bracket.low + 1) {

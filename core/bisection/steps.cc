@@ -4,11 +4,11 @@
 #include <string_view>
 #include <utility>
 
-#include "core/job_match.h"
-#include "core/matrix.h"
-#include "core/other_builds.h"
-#include "core/text.h"
-#include "core/vocabulary.h"
+#include "core/batch/matrix.h"
+#include "core/batch/vocabulary.h"
+#include "core/job/job_match.h"
+#include "core/scheduling/other_builds.h"
+#include "core/text/text.h"
 
 namespace tandem::bisection {
 namespace {

@@ -4,11 +4,11 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "core/batch/vocabulary.h"
 #include "core/bisection/steps.h"
-#include "core/job_title.h"
-#include "core/short_commit.h"
-#include "core/text.h"
-#include "core/vocabulary.h"
+#include "core/job/job_title.h"
+#include "core/text/short_commit.h"
+#include "core/text/text.h"
 
 namespace tandem::bisection {
 namespace {

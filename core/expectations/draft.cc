@@ -7,7 +7,7 @@
 #include "boost/nowide/utf/convert.hpp"
 #include "core/formats/text_source.h"
 
-namespace tandem::expecting {
+namespace tandem::expectations {
 namespace {
 
 constexpr std::string_view kLittleEndianMark = "\xff\xfe";
@@ -100,4 +100,4 @@ std::string Draft::Bytes() const {
   return mark_ + (mark_.size() == 2 ? ToUtf16(changed, mark_ == kBigEndianMark ? 0 : 1) : changed);
 }
 
-}  // namespace tandem::expecting
+}  // namespace tandem::expectations

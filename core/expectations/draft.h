@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tandem::expecting {
+namespace tandem::expectations {
 
 // A file as plain text, and changes to it that leave all other bytes as they were.
 class Draft {
@@ -50,4 +50,4 @@ class Draft {
   std::vector<Change> changes_;
 };
 
-}  // namespace tandem::expecting
+}  // namespace tandem::expectations

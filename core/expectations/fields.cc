@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "core/builds.h"
 #include "core/expectations/table_names.h"
-#include "core/fallback.h"
-#include "core/job_match.h"
-#include "core/text.h"
+#include "core/job/fallback.h"
+#include "core/job/job_match.h"
+#include "core/scheduling/builds.h"
+#include "core/text/text.h"
 
-namespace tandem::expecting {
+namespace tandem::expectations {
 namespace {
 
 // The ratio of two builds is not the one that a floor is for.
@@ -45,7 +45,7 @@ bool Covers(const v1::Expectation& expectation, const v1::Job& job) {
     return false;
   }
   return (expectation.table_name().empty() ||
-          GoesBy(job, expectation.table_name(), expectation.has_compile_instructions())) &&
+          MatchesName(job, expectation.table_name(), expectation.has_compile_instructions())) &&
          Matches(expectation.match(), job);
 }
 
@@ -88,4 +88,4 @@ bool FiguresCount(const v1::Job& job, bool failure_is_expected) {
          (failure_is_expected && job.result().error().kind() == v1::ERROR_KIND_ACCURACY);
 }
 
-}  // namespace tandem::expecting
+}  // namespace tandem::expectations

@@ -9,7 +9,7 @@
 
 #include "core/expectations/judge.h"
 
-namespace tandem::expecting {
+namespace tandem::expectations {
 
 inline constexpr std::string_view kFails = "fails";
 inline constexpr std::string_view kGraphBreaks = "graph_breaks";
@@ -47,4 +47,4 @@ bool CanJudge(const v1::Job& job, std::string_view field);
 // Whether the job has figures that deserve judging.
 bool FiguresCount(const v1::Job& job, bool failure_is_expected);
 
-}  // namespace tandem::expecting
+}  // namespace tandem::expectations

@@ -7,16 +7,16 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "core/batch/vocabulary.h"
 #include "core/expectations/fields.h"
 #include "core/expectations/observation.h"
 #include "core/expectations/table_file.h"
-#include "core/fallback.h"
 #include "core/formats/csv_writer.h"
-#include "core/text.h"
-#include "core/vocabulary.h"
+#include "core/job/fallback.h"
+#include "core/text/text.h"
 
 namespace tandem {
-namespace expecting {
+namespace expectations {
 namespace {
 
 bool FailedAsMayBeExpected(const v1::Result& result) {
@@ -156,20 +156,22 @@ std::optional<v1::Deviation> Judge(const Expectations& all, const v1::Job& job,
 }
 
 }  // namespace
-}  // namespace expecting
+}  // namespace expectations
 
 const v1::Expectation* ExpectedFailure(const Expectations& expectations, const v1::Job& job) {
-  if (!expecting::FailedAsMayBeExpected(job.result())) return nullptr;
-  const v1::Expectation* holder = expecting::Holder(expectations, job, expecting::kFails);
-  const bool allowed = holder != nullptr && expecting::Allows(*holder, job.result().error().kind());
+  if (!expectations::FailedAsMayBeExpected(job.result())) return nullptr;
+  const v1::Expectation* holder = expectations::Holder(expectations, job, expectations::kFails);
+  const bool allowed =
+      holder != nullptr && expectations::Allows(*holder, job.result().error().kind());
   return allowed ? holder : nullptr;
 }
 
 std::vector<v1::Deviation> Deviations(const Expectations& expectations, const v1::Job& job) {
-  const bool figures = expecting::FiguresCount(job, ExpectedFailure(expectations, job) != nullptr);
+  const bool figures =
+      expectations::FiguresCount(job, ExpectedFailure(expectations, job) != nullptr);
   std::vector<v1::Deviation> deviations;
-  for (const std::string_view field : expecting::kFields) {
-    if (field != expecting::kFails && !figures) break;
+  for (const std::string_view field : expectations::kFields) {
+    if (field != expectations::kFails && !figures) break;
     if (auto found = DeviationIn(expectations, job, field)) deviations.push_back(std::move(*found));
   }
   return deviations;
@@ -177,7 +179,7 @@ std::vector<v1::Deviation> Deviations(const Expectations& expectations, const v1
 
 std::optional<v1::Deviation> DeviationIn(const Expectations& expectations, const v1::Job& job,
                                          std::string_view field) {
-  std::optional<v1::Deviation> deviation = expecting::Judge(expectations, job, field);
+  std::optional<v1::Deviation> deviation = expectations::Judge(expectations, job, field);
   if (deviation) deviation->set_field(field);
   return deviation;
 }

@@ -6,7 +6,7 @@
 
 #include "core/expectations/fields.h"
 
-namespace tandem::expecting {
+namespace tandem::expectations {
 
 bool Agree(const Expectations& file, std::span<const Observation> seen, std::string_view field) {
   return std::ranges::all_of(seen, [&](const Observation& one) {
@@ -45,4 +45,4 @@ double FloorBelow(double speedup) {
   return std::max(std::floor(speedup * scale), 1.0) / scale;
 }
 
-}  // namespace tandem::expecting
+}  // namespace tandem::expectations

@@ -8,7 +8,7 @@
 
 #include "core/expectations/judge.h"
 
-namespace tandem::expecting {
+namespace tandem::expectations {
 
 struct Observation {
   const v1::Job* job = nullptr;
@@ -27,4 +27,4 @@ v1::Expectation Fitting(std::span<const Observation> seen, std::string_view fiel
 // A round number that is not above `speedup`.
 double FloorBelow(double speedup);
 
-}  // namespace tandem::expecting
+}  // namespace tandem::expectations

@@ -12,15 +12,15 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "core/batch/file_reference.h"
 #include "core/expectations/fields.h"
 #include "core/expectations/table_names.h"
-#include "core/file_reference.h"
 #include "core/formats/csv_reader.h"
 #include "core/formats/numbers.h"
 #include "core/formats/outcomes.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
-namespace tandem::expecting {
+namespace tandem::expectations {
 namespace {
 
 using Cells = TableFile::Cells;
@@ -235,4 +235,4 @@ absl::StatusOr<TableFile> TableFile::Read(const std::string& text, const std::st
                  "add_loop_inductor,compile_time_instruction_count,30850000000,0.1");
 }
 
-}  // namespace tandem::expecting
+}  // namespace tandem::expectations

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "tandem/v1/expectation.pb.h"
 
-namespace tandem::expecting {
+namespace tandem::expectations {
 
 inline constexpr std::string_view kCallMetric = "instruction_count";
 inline constexpr std::string_view kCompileMetric = "compile_time_instruction_count";
@@ -48,4 +48,4 @@ struct TableFile {
   std::vector<Row> rows;
 };
 
-}  // namespace tandem::expecting
+}  // namespace tandem::expectations

@@ -10,12 +10,12 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "core/file_reference.h"
+#include "core/batch/file_reference.h"
+#include "core/batch/vocabulary.h"
 #include "core/formats/labels.h"
-#include "core/job_match.h"
-#include "core/vocabulary.h"
+#include "core/job/job_match.h"
 
-namespace tandem::expecting {
+namespace tandem::expectations {
 namespace {
 
 // Empty unless the word is a kind or a well-known model of device. Words such as "int8" and "v2"
@@ -68,7 +68,7 @@ v1::Override::Match ScopeOfTable(const std::string& path) {
   return scope;
 }
 
-bool GoesBy(const v1::Job& job, std::string_view name, bool counts_compiling) {
+bool MatchesName(const v1::Job& job, std::string_view name, bool counts_compiling) {
   // Nearly every row is another model's, and this says so cheaply.
   if (!absl::StrContains(job.spec().model(), name.substr(0, name.find('_')))) return false;
   for (const std::string& model : NamesOf(job.spec().model())) {
@@ -96,4 +96,4 @@ std::string BenchmarkName(const v1::Job& job) {
                       IsOnGpu(job) ? "_gpu" : "");
 }
 
-}  // namespace tandem::expecting
+}  // namespace tandem::expectations

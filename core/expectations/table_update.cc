@@ -15,9 +15,9 @@
 #include "core/expectations/table_file.h"
 #include "core/expectations/table_names.h"
 #include "core/formats/csv_writer.h"
-#include "core/job_match.h"
+#include "core/job/job_match.h"
 
-namespace tandem::expecting {
+namespace tandem::expectations {
 namespace {
 
 using Cells = TableFile::Cells;
@@ -207,4 +207,4 @@ absl::StatusOr<std::string> UpdateTable(std::string_view bytes, const std::strin
   return draft.Bytes();
 }
 
-}  // namespace tandem::expecting
+}  // namespace tandem::expectations

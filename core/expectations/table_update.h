@@ -7,10 +7,10 @@
 #include "absl/status/statusor.h"
 #include "core/expectations/observation.h"
 
-namespace tandem::expecting {
+namespace tandem::expectations {
 
 // Changes cells and adds rows. A row stays as it is if its jobs disagree.
 absl::StatusOr<std::string> UpdateTable(std::string_view bytes, const std::string& file_name,
                                         std::span<const Observation> seen);
 
-}  // namespace tandem::expecting
+}  // namespace tandem::expectations

@@ -14,10 +14,10 @@
 #include "core/expectations/table_update.h"
 #include "core/expectations/yaml_edit.h"
 #include "core/expectations/yaml_plan.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 namespace tandem {
-namespace expecting {
+namespace expectations {
 namespace {
 
 absl::StatusOr<Expectations> Read(const ExpectationsText& file) {
@@ -144,14 +144,14 @@ absl::StatusOr<UpdatedExpectations> UpdateAll(std::vector<ExpectationsText> file
 }
 
 }  // namespace
-}  // namespace expecting
+}  // namespace expectations
 
 absl::StatusOr<UpdatedExpectations> UpdateExpectationFiles(
     std::vector<ExpectationsText> files, const std::vector<v1::Job>& jobs,
     const std::set<std::string>& job_ids_whose_failure_to_record,
     const std::set<std::string>& job_ids_whose_counts_to_record) {
-  return expecting::UpdateAll(std::move(files), jobs, job_ids_whose_failure_to_record,
-                              job_ids_whose_counts_to_record);
+  return expectations::UpdateAll(std::move(files), jobs, job_ids_whose_failure_to_record,
+                                 job_ids_whose_counts_to_record);
 }
 
 }  // namespace tandem

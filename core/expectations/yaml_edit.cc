@@ -11,17 +11,17 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "core/batch/vocabulary.h"
+#include "core/batch/yaml_document.h"
+#include "core/batch/yaml_reader.h"
 #include "core/expectations/fields.h"
 #include "core/expectations/read.h"
 #include "core/expectations/yaml_file.h"
 #include "core/expectations/yaml_layout.h"
 #include "core/formats/csv_writer.h"
-#include "core/vocabulary.h"
-#include "core/yaml_document.h"
-#include "core/yaml_reader.h"
 #include "google/protobuf/util/message_differencer.h"
 
-namespace tandem::expecting {
+namespace tandem::expectations {
 namespace {
 
 // Keys with the text of their values, in the order of writing.
@@ -203,4 +203,4 @@ absl::StatusOr<std::string> EditYaml(std::string_view bytes, const std::string& 
       file_name, " is laid out in a way that cannot be updated safely; change it by hand"));
 }
 
-}  // namespace tandem::expecting
+}  // namespace tandem::expectations

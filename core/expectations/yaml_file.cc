@@ -7,11 +7,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "core/batch/vocabulary.h"
+#include "core/batch/yaml_reader.h"
 #include "core/expectations/fields.h"
-#include "core/vocabulary.h"
-#include "core/yaml_reader.h"
 
-namespace tandem::expecting {
+namespace tandem::expectations {
 namespace {
 
 class ListReader : public YamlReader {
@@ -158,4 +158,4 @@ absl::StatusOr<std::vector<v1::Expectation>> ReadYaml(const std::string& text,
   return entries;
 }
 
-}  // namespace tandem::expecting
+}  // namespace tandem::expectations

@@ -10,7 +10,7 @@
 #include "tandem/v1/expectation.pb.h"
 #include "yaml-cpp/yaml.h"
 
-namespace tandem::expecting {
+namespace tandem::expectations {
 
 inline constexpr const char* kListKey = "expectations";
 
@@ -21,4 +21,4 @@ std::optional<YAML::Node> ListIn(const YAML::Node& document);
 absl::StatusOr<std::vector<v1::Expectation>> ReadYaml(const std::string& text,
                                                       const std::string& file_name);
 
-}  // namespace tandem::expecting
+}  // namespace tandem::expectations

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
-namespace tandem::expecting {
+namespace tandem::expectations {
 namespace {
 
 size_t Begin(const YAML::Node& node) { return std::max(node.Mark().pos, 0); }
@@ -192,4 +192,4 @@ size_t YamlLayout::PastComma(size_t end) const {
   return draft_.At(next) == ',' ? next + 1 : end;
 }
 
-}  // namespace tandem::expecting
+}  // namespace tandem::expectations

@@ -7,7 +7,7 @@
 #include "core/expectations/draft.h"
 #include "yaml-cpp/yaml.h"
 
-namespace tandem::expecting {
+namespace tandem::expectations {
 
 // In brackets or braces, rather than laid out by indentation.
 inline bool IsFlow(const YAML::Node& node) { return node.Style() == YAML::EmitterStyle::Flow; }
@@ -54,4 +54,4 @@ class YamlLayout {
   Draft& draft_;
 };
 
-}  // namespace tandem::expecting
+}  // namespace tandem::expectations

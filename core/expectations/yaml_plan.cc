@@ -7,9 +7,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/expectations/fields.h"
-#include "core/job_match.h"
+#include "core/job/job_match.h"
 
-namespace tandem::expecting {
+namespace tandem::expectations {
 namespace {
 
 // Jobs that no entry can tell apart, such as repeats or batch sizes.
@@ -156,4 +156,4 @@ Expectations PlanEntries(const Expectations& entries, const std::string& file_na
   return Planner(entries, file_name, seen, may_change).Plan();
 }
 
-}  // namespace tandem::expecting
+}  // namespace tandem::expectations

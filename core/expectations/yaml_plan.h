@@ -5,7 +5,7 @@
 
 #include "core/expectations/observation.h"
 
-namespace tandem::expecting {
+namespace tandem::expectations {
 
 // What a file's entries should become. They keep their places, new ones follow, and one that is to
 // go says nothing. An entry is changed only if it has no glob and every job that it decides for
@@ -13,4 +13,4 @@ namespace tandem::expecting {
 Expectations PlanEntries(const Expectations& entries, const std::string& file_name,
                          std::span<const Observation> seen, bool may_change);
 
-}  // namespace tandem::expecting
+}  // namespace tandem::expectations

@@ -14,7 +14,7 @@
 #include "absl/strings/strip.h"
 #include "core/formats/csv_writer.h"
 #include "core/formats/text_source.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 namespace tandem {
 namespace {

@@ -15,7 +15,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 namespace tandem {
 namespace {

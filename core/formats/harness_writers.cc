@@ -13,14 +13,14 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "core/fallback.h"
 #include "core/formats/csv_writer.h"
 #include "core/formats/format.h"
 #include "core/formats/labels.h"
 #include "core/formats/layout.h"
 #include "core/formats/outcomes.h"
 #include "core/formats/writer.h"
-#include "core/method.h"
+#include "core/job/fallback.h"
+#include "core/timing/method.h"
 #include "google/protobuf/descriptor.h"
 #include "nlohmann/json.hpp"
 
@@ -131,7 +131,7 @@ class PytorchCsvWriter : public RecordWriter {
   }
 
   std::string Begin() override {
-    any_accuracy_ |= kind_ == RowKind::kAccuracy;
+    any_accuracy_ |= kind_ == RowKind::kAccuracyOnly;
     any_performance_ |= !any_accuracy_;
     if (!any_performance_) figures_ = MeaningsOf(kAccuracyColumns);
     std::erase_if(figures_, [&](const Meaning& column) { return !present_.contains(column.name); });
@@ -174,10 +174,10 @@ class PytorchCsvWriter : public RecordWriter {
   }
 
   bool WantsAccuracy(const v1::Record& record) const {
-    return kind_ != RowKind::kPerformance && IsAccuracy(record);
+    return kind_ != RowKind::kPerformanceOnly && IsAccuracy(record);
   }
   bool WantsPerformance(const v1::Record& record) const {
-    return kind_ != RowKind::kAccuracy && IsPerformance(record);
+    return kind_ != RowKind::kAccuracyOnly && IsPerformance(record);
   }
 
   // The harness's own columns come first, in its order.
@@ -215,11 +215,11 @@ class HudWriter : public RecordWriter {
     const bool from_harness =
         record.method() == kPytorchPerformance || record.method() == kPytorchAccuracy;
     if (!from_harness && !IsAccuracy(record) && !record.has_speedup()) {
-      if (kind_ != RowKind::kAccuracy) AppendOther(record, text);
+      if (kind_ != RowKind::kAccuracyOnly) AppendOther(record, text);
       return text;
     }
-    if (kind_ != RowKind::kPerformance && IsAccuracy(record)) AppendAccuracy(record, text);
-    if (kind_ != RowKind::kAccuracy && IsPerformance(record)) AppendPerformance(record, text);
+    if (kind_ != RowKind::kPerformanceOnly && IsAccuracy(record)) AppendAccuracy(record, text);
+    if (kind_ != RowKind::kAccuracyOnly && IsPerformance(record)) AppendPerformance(record, text);
     return text;
   }
 

@@ -28,13 +28,13 @@
 namespace tandem {
 namespace {
 
-using Json = nlohmann::json;
+using InputJson = nlohmann::json;
 using Role = Meaning::Role;
 
-absl::StatusOr<Json> Parse(std::string_view text) {
+absl::StatusOr<InputJson> Parse(std::string_view text) {
   try {
-    return Json::parse(text);
-  } catch (const Json::exception& error) {
+    return InputJson::parse(text);
+  } catch (const InputJson::exception& error) {
     // The library's line and column count from the record's start.
     const std::string_view what = error.what();
     const size_t cause = what.find(": ");
@@ -44,7 +44,7 @@ absl::StatusOr<Json> Parse(std::string_view text) {
   }
 }
 
-std::string CellOf(const Json& value) {
+std::string CellOf(const InputJson& value) {
   if (value.is_null()) return "";
   if (value.is_string())
     return std::string(absl::StripAsciiWhitespace(value.get_ref<const std::string&>()));
@@ -52,25 +52,25 @@ std::string CellOf(const Json& value) {
 }
 
 // Removes a member and returns it, so that what is left over can be kept. Null if there is none.
-Json Pop(Json& object, std::string_view key) {
+InputJson Pop(InputJson& object, std::string_view key) {
   const auto found = object.find(key);
   if (found == object.end()) return {};
-  Json member = std::move(*found);
+  InputJson member = std::move(*found);
   object.erase(found);
   return member;
 }
 
 // The first of a list, or a value that stands in place of one. Null if there is none.
-Json FirstOf(Json list) {
+InputJson FirstOf(InputJson list) {
   if (!list.is_array()) return list;
-  return list.empty() ? Json() : std::move(list.front());
+  return list.empty() ? InputJson() : std::move(list.front());
 }
 
-bool HasModelObject(const Json& record) {
+bool HasModelObject(const InputJson& record) {
   return record.contains("model") && record["model"].is_object();
 }
 
-bool MayBeFromDashboard(const Json& record) {
+bool MayBeFromDashboard(const InputJson& record) {
   return record.empty() || HasModelObject(record) || record.contains("benchmark") ||
          record.contains("repo") || record.contains("head_sha");
 }
@@ -86,7 +86,7 @@ struct Context {
   bool operator==(const Context&) const = default;
 };
 
-void KeepRest(const Json& object, const std::string& prefix, Context& context) {
+void KeepRest(const InputJson& object, const std::string& prefix, Context& context) {
   if (!object.is_object()) return;
   for (const auto& [key, value] : object.items()) {
     // The harness lists every one of its options, though few are set.
@@ -105,10 +105,10 @@ std::string ConfiguredBackend(const std::string& backend, const v1::Record& of_o
   return backend;
 }
 
-Context ContextOf(Json record, const v1::Record& given) {
-  Json benchmark = Pop(record, "benchmark");
-  Json model = Pop(record, "model");
-  Json extra = Pop(benchmark, "extra_info");
+Context ContextOf(InputJson record, const v1::Record& given) {
+  InputJson benchmark = Pop(record, "benchmark");
+  InputJson model = Pop(record, "model");
+  InputJson extra = Pop(benchmark, "extra_info");
   const std::string name = CellOf(Pop(benchmark, "name"));
   Context context{.method = name, .harness = absl::EqualsIgnoreCase(name, kHarnessBenchmark)};
   if (name.empty()) context.method = FormatName(Format::kHudV3);
@@ -138,9 +138,9 @@ Context ContextOf(Json record, const v1::Record& given) {
     if (labels["device_name"].empty()) labels["device_name"] = of_output.device_name();
   }
   if (labels["device_name"].empty() && record.contains("runners")) {
-    Json& runners = record["runners"];
-    if (runners.is_object()) runners = Json::array({runners});
-    Json runner = FirstOf(runners);
+    InputJson& runners = record["runners"];
+    if (runners.is_object()) runners = InputJson::array({runners});
+    InputJson runner = FirstOf(runners);
     labels["device_name"] = CellOf(Pop(runner, labels["device"].empty() ? "name" : "gpu_info"));
   }
 
@@ -205,7 +205,7 @@ class JsonReader {
 
   // One of tandem's own results, or a dashboard record with no metric.
   absl::Status TakeWhole() {
-    absl::StatusOr<Json> record = Parse(records_.object());
+    absl::StatusOr<InputJson> record = Parse(records_.object());
     ABSL_RETURN_IF_ERROR(Here(record.status()));
     if (!CellOf(Pop(*record, "metric")).empty()) {
       return ErrorAt(records_.line(), "metric must be an object with a name and benchmark_values");
@@ -243,7 +243,7 @@ class JsonReader {
     }
     before_metric_ = records_.before_metric();
     after_metric_ = records_.after_metric();
-    absl::StatusOr<Json> record = Parse(absl::StrCat(before_metric_, "null", after_metric_));
+    absl::StatusOr<InputJson> record = Parse(absl::StrCat(before_metric_, "null", after_metric_));
     ABSL_RETURN_IF_ERROR(Here(record.status()));
     ABSL_RETURN_IF_ERROR(Here(CheckFormat(Format::kHudV3, options_)));
     timestamp_ = CellOf(Pop(*record, "timestamp"));
@@ -271,14 +271,14 @@ class JsonReader {
 
   absl::Status TakeMetric() {
     ABSL_RETURN_IF_ERROR(UpdateContext());
-    absl::StatusOr<Json> metric = Parse(records_.metric());
+    absl::StatusOr<InputJson> metric = Parse(records_.metric());
     ABSL_RETURN_IF_ERROR(Here(metric.status()));
     const std::string name = CellOf(Pop(*metric, "name"));
-    Json extra = Pop(*metric, "extra_info");
-    Json values = Pop(*metric, "benchmark_values");
+    InputJson extra = Pop(*metric, "extra_info");
+    InputJson values = Pop(*metric, "benchmark_values");
     const bool in_words = values.empty();
     if (in_words) values = Pop(extra, "benchmark_values");
-    if (!values.is_array()) values = Json::array({values});
+    if (!values.is_array()) values = InputJson::array({values});
     // To the harness's own columns, a number that is not finite may mean a failure.
     if (values.empty() || IsMissing(CellOf(values[0])) ||
         (!context_.harness && (values[0] == "nan" || values[0] == "inf"))) {
@@ -288,8 +288,8 @@ class JsonReader {
     if (name.empty()) return ErrorAt(records_.line(), "the metric has no name");
 
     // A metric that comes again begins a repeat.
-    constexpr size_t kMostMetrics = 1000;
-    if (metrics_in_row_.contains(name) || metrics_in_row_.size() == kMostMetrics) {
+    constexpr size_t kMaxMetrics = 1000;
+    if (metrics_in_row_.contains(name) || metrics_in_row_.size() == kMaxMetrics) {
       ABSL_RETURN_IF_ERROR(Flush());
     }
     if (row_line_ == 0) {
@@ -302,12 +302,12 @@ class JsonReader {
     return Here(AddValues(name, values, in_words));
   }
 
-  absl::Status AddValues(const std::string& name, const Json& values, bool in_words) {
+  absl::Status AddValues(const std::string& name, const InputJson& values, bool in_words) {
     std::string cell = CellOf(values[0]);
     if (values.size() > 1) {
       // The dashboard shows their mean.
       double sum = 0;
-      for (const Json& value : values) {
+      for (const InputJson& value : values) {
         const auto number = ParseNumber(CellOf(value), DecimalMark::kPoint);
         if (!number) return absl::InvalidArgumentError(name + " has a value that is not a number");
         sum += *number;

@@ -13,7 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "core/vocabulary.h"
+#include "core/batch/vocabulary.h"
 
 namespace tandem {
 namespace {

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "core/batch/vocabulary.h"
 #include "core/formats/csv_writer.h"
 #include "core/formats/dates.h"
 #include "core/formats/writer.h"
-#include "core/vocabulary.h"
 #include "nlohmann/json.hpp"
 
 namespace tandem {

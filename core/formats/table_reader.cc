@@ -31,7 +31,7 @@ using Cells = std::span<const std::string>;
 using Role = Meaning::Role;
 
 constexpr std::string_view kDelimiters = ",;\t";
-constexpr int kMostRowsAboveHeader = 50;
+constexpr int kMaxRowsAboveHeader = 50;
 
 bool IsNumber(const std::string& cell) {
   return !cell.empty() && absl::ascii_isdigit(cell[0]) &&
@@ -70,7 +70,7 @@ absl::Status CheckNearMiss(std::istream& bytes, char delimiter) {
 // Text above JSON makes the file look like a table.
 absl::Status CheckForJsonBelow(std::istream& bytes) {
   CsvReader lines(bytes, '\t');
-  for (int i = 0; i <= kMostRowsAboveHeader && lines.Next().value_or(false); ++i) {
+  for (int i = 0; i <= kMaxRowsAboveHeader && lines.Next().value_or(false); ++i) {
     const std::string& line = lines.cells()[0];
     if (!line.starts_with('{') && !line.starts_with("[{") && line != "[") continue;
     return ErrorAt(lines.line(), "JSON begins here; remove the comment or other text above it");
@@ -85,7 +85,7 @@ absl::Status NoHeader(std::istream& bytes) {
   ABSL_RETURN_IF_ERROR(lines.Next().status());
   return ErrorAt(
       lines.line(),
-      absl::StrCat("no header of a known format is here or in the next ", kMostRowsAboveHeader,
+      absl::StrCat("no header of a known format is here or in the next ", kMaxRowsAboveHeader,
                    " rows: expected columns such as dev,name,batch_size,speedup or "
                    "name,accuracy or Case Name,Execution Time or "
                    "commit,commit_time,model,metric,value"));
@@ -94,7 +94,7 @@ absl::Status NoHeader(std::istream& bytes) {
 absl::StatusOr<char> FindDelimiter(std::istream& bytes) {
   for (const char delimiter : kDelimiters) {
     CsvReader rows(bytes, delimiter);
-    for (int i = 0; i <= kMostRowsAboveHeader && rows.Next().value_or(false); ++i) {
+    for (int i = 0; i <= kMaxRowsAboveHeader && rows.Next().value_or(false); ++i) {
       if (LayoutOfHeader(rows.cells()) || LayoutOfBareRow(rows.cells())) return delimiter;
     }
   }

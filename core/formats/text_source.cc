@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "boost/nowide/utf/convert.hpp"
-#include "core/text.h"
+#include "core/text/text.h"
 
 namespace tandem {
 namespace {

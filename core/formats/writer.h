@@ -11,7 +11,7 @@
 namespace tandem {
 
 // PyTorch's harness keeps these two in separate files.
-enum class RowKind { kBoth, kAccuracy, kPerformance };
+enum class RowKind { kBoth, kAccuracyOnly, kPerformanceOnly };
 
 class RecordWriter {
  public:

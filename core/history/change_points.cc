@@ -14,16 +14,16 @@
 namespace tandem {
 namespace {
 
-constexpr size_t kFewestPoints = 4;
+constexpr size_t kMinPoints = 4;
 // Low, so that every real step is among the proposals.
 constexpr double kProposalPenalty = 8;
 constexpr double kPlainStepPenalty = 45;
 // A step is judged by at most so many points on each side.
 constexpr size_t kWindow = 60;
 // Smaller changes are not worth an alert, however sure: in standard deviations, and as a share.
-constexpr double kLeastStep = 1.25;
-constexpr double kLeastDrift = 2;
-constexpr double kLeastShare = 0.001;
+constexpr double kMinStep = 1.25;
+constexpr double kMinDrift = 2;
+constexpr double kMinShare = 0.001;
 // How seldom spikes may line up to look like a level.
 constexpr double kRunChance = 0.001;
 constexpr size_t kShortestDrift = 8;
@@ -125,7 +125,7 @@ class Detector {
       return (piece.slope == 0 ? 1 : 10) / Count(std::min(piece.size(), kWindow));
     };
     const double error = correlation_factor_ * std::sqrt(variance(before) + variance(after));
-    const double strength = std::min(deviations / error / threshold_, deviations / kLeastStep);
+    const double strength = std::min(deviations / error / threshold_, deviations / kMinStep);
     const auto lasts = [&](const Piece& piece) { return piece.slope != 0 || Lasts(piece, step); };
     if (strength < 1 || (lasts(before) && lasts(after))) return strength;
     // Between two strong steps, a passing piece joins the nearer level.
@@ -196,7 +196,7 @@ class Detector {
         std::ranges::max(std::span(series_.noise).subspan(line.begin, line.size()));
     const double deviations = std::abs(line.slope) * Count(line.size()) / noise;
     const double error = correlation_factor_ * std::sqrt(12 / Count(line.size()));
-    return line.size() >= kShortestDrift && deviations > std::max(kLeastDrift, threshold_ * error);
+    return line.size() >= kShortestDrift && deviations > std::max(kMinDrift, threshold_ * error);
   }
 
   void Refit() {
@@ -313,7 +313,7 @@ std::vector<ChangePoint> FindChangePoints(std::span<const double> values) {
     places.push_back(i);
     scaled.push_back(values[i]);
   }
-  if (scaled.size() < kFewestPoints) return {};
+  if (scaled.size() < kMinPoints) return {};
   const auto [least, most] = std::ranges::minmax(scaled);
   if (least == most) return {};
 
@@ -337,7 +337,7 @@ std::vector<ChangePoint> FindChangePoints(std::span<const double> values) {
         change.noise > kNoNoise ? change.noise * (logarithmic ? change.before : unit) : 0;
   }
   std::erase_if(changes, [](const ChangePoint& change) {
-    return std::abs(change.after - change.before) <= kLeastShare * std::abs(change.before);
+    return std::abs(change.after - change.before) <= kMinShare * std::abs(change.before);
   });
   return changes;
 }

@@ -8,13 +8,13 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "core/fallback.h"
 #include "core/formats/format.h"
 #include "core/history/figures.h"
-#include "core/method.h"
-#include "core/slowdown.h"
-#include "core/statistics.h"
-#include "core/text.h"
+#include "core/job/fallback.h"
+#include "core/text/text.h"
+#include "core/timing/method.h"
+#include "core/timing/slowdown.h"
+#include "core/timing/statistics.h"
 
 namespace tandem {
 namespace {
@@ -28,7 +28,7 @@ constexpr int kLentDegrees = 8;
 constexpr std::array kJudged = {kSpeedup, kLatency, kInstructionCount, kCompileInstructionCount};
 
 // One series at one commit, with its repeats from any branch.
-struct Side {
+struct ComparedSide {
   const SeriesAtCommit* latest = nullptr;
   std::optional<v1::ErrorKind> failure;
   bool ran = false;
@@ -42,9 +42,9 @@ struct Side {
 // A series' likeness and its method.
 using Kind = std::pair<std::string_view, std::string_view>;
 // By kind, and then by batch size.
-using Sides = std::map<Kind, std::map<uint32_t, Side>>;
+using Sides = std::map<Kind, std::map<uint32_t, ComparedSide>>;
 
-void AddRecord(const v1::Record& record, bool known_wrong, Side& side) {
+void AddRecord(const v1::Record& record, bool known_wrong, ComparedSide& side) {
   // The harness writes a model that it skipped as a pass.
   const bool unchecked = side.latest->series.method() == kPytorchAccuracy &&
                          record.status() == v1::JOB_STATUS_OK &&
@@ -75,7 +75,7 @@ Sides SidesOf(const Snapshot& snapshot) {
   }
   Sides sides;
   for (const SeriesAtCommit& one : snapshot) {
-    Side& side = sides[Kind(one.likeness, one.series.method())][one.series.batch_size()];
+    ComparedSide& side = sides[Kind(one.likeness, one.series.method())][one.series.batch_size()];
     side.latest = &one;
     const bool known_wrong =
         one.series.method() == kPytorchPerformance && wrong.contains(HarnessKey(one.series));
@@ -85,12 +85,12 @@ Sides SidesOf(const Snapshot& snapshot) {
 }
 
 struct Pair {
-  const Side* base = nullptr;
-  const Side* head = nullptr;
+  const ComparedSide* base = nullptr;
+  const ComparedSide* head = nullptr;
 };
 
 // A run that fails early never learns its batch size, so an unknown one stands in for any.
-const Side* Counterpart(const Sides& sides, const Kind& kind, uint32_t batch_size) {
+const ComparedSide* Counterpart(const Sides& sides, const Kind& kind, uint32_t batch_size) {
   const auto like = sides.find(kind);
   if (like == sides.end()) return nullptr;
   for (const uint32_t size : {batch_size, uint32_t{0}}) {
@@ -101,32 +101,32 @@ const Side* Counterpart(const Sides& sides, const Kind& kind, uint32_t batch_siz
 }
 
 // Of a series whose one batch size has become another.
-const Side* Resized(const Sides& own, const Sides& others, const Kind& kind) {
+const ComparedSide* Resized(const Sides& own, const Sides& others, const Kind& kind) {
   const auto like = others.find(kind);
   if (like == others.end() || like->second.size() != 1 || own.at(kind).size() != 1) {
     return nullptr;
   }
-  const Side& side = like->second.begin()->second;
+  const ComparedSide& side = like->second.begin()->second;
   return side.ran ? &side : nullptr;
 }
 
 // The same job, measured by another method.
-const Side* UnderOtherMethod(const Sides& sides, const Kind& kind, uint32_t batch_size) {
+const ComparedSide* UnderOtherMethod(const Sides& sides, const Kind& kind, uint32_t batch_size) {
   for (auto like = sides.lower_bound({kind.first, ""});
        like != sides.end() && like->first.first == kind.first; ++like) {
-    if (const Side* side = Counterpart(sides, like->first, batch_size)) return side;
+    if (const ComparedSide* side = Counterpart(sides, like->first, batch_size)) return side;
   }
   return nullptr;
 }
 
 std::vector<Pair> PairUp(const Sides& base, const Sides& head) {
   std::vector<Pair> pairs;
-  std::set<const Side*> paired;
+  std::set<const ComparedSide*> paired;
   const auto choose = [&](const Sides& own, const Sides& others, bool known) {
     for (const auto& [kind, sizes] : own) {
       for (const auto& [size, side] : sizes) {
         if ((size != 0) != known || !side.ran || paired.contains(&side)) continue;
-        const Side* other = Counterpart(others, kind, size);
+        const ComparedSide* other = Counterpart(others, kind, size);
         if (other == nullptr) other = Resized(own, others, kind);
         if (other == nullptr) other = UnderOtherMethod(others, kind, size);
         pairs.push_back(&own == &head ? Pair{other, &side} : Pair{&side, other});
@@ -151,7 +151,7 @@ bool IsNotable(const v1::FigureChange& change) {
 }
 
 bool CountedAlike(const Pair& pair) {
-  const auto counter = [](const Side* side) {
+  const auto counter = [](const ComparedSide* side) {
     const auto found = side->latest->conditions.find("instruction_counter");
     return found == side->latest->conditions.end() ? std::string_view() : found->second;
   };
@@ -241,13 +241,13 @@ Difference DifferenceOf(const Pair& pair, std::string_view metric) {
   return {difference.value, std::max(stated, difference.variance), kManyDegrees, "intervals"};
 }
 
-Method MethodOf(const Side& side) {
+Method MethodOf(const ComparedSide& side) {
   return Method::Parse(side.latest->series.method()).value_or(Method());
 }
 
 void NoteFallbacks(const Pair& pair, v1::Comparison& row) {
-  for (const auto& [mark, words] : {std::pair(&Side::ran_eager, "fell back to eager"),
-                                    std::pair(&Side::partly_compiled, "partly compiled")}) {
+  for (const auto& [mark, words] : {std::pair(&ComparedSide::ran_eager, "fell back to eager"),
+                                    std::pair(&ComparedSide::partly_compiled, "partly compiled")}) {
     const bool base = pair.base != nullptr && pair.base->*mark;
     const bool head = pair.head != nullptr && pair.head->*mark;
     if (base && head) {
@@ -300,7 +300,7 @@ std::optional<Difference> Classify(const Pair& pair, v1::Comparison& row) {
 using PairedKey = std::pair<std::string_view, uint32_t>;
 using PairedRuns = std::map<PairedKey, std::vector<const PairedRun*>>;
 
-PairedKey KeyOf(const Side& side) {
+PairedKey KeyOf(const ComparedSide& side) {
   return {side.latest->candidate, side.latest->series.batch_size()};
 }
 

@@ -29,12 +29,12 @@ bool NamesCodeUnderTest(std::string_view name) {
 }
 
 std::optional<std::string> UsualValue(std::span<const Conditions> points, const std::string& name) {
-  constexpr size_t kFewestToForgive = 4;
+  constexpr size_t kMinToForgive = 4;
   std::map<std::string_view, size_t> counts;
   for (const Conditions& point : points) {
     if (const auto found = point.find(name); found != point.end()) ++counts[found->second];
   }
-  const size_t needed = points.size() - (points.size() >= kFewestToForgive ? 1 : 0);
+  const size_t needed = points.size() - (points.size() >= kMinToForgive ? 1 : 0);
   for (const auto& [value, count] : counts) {
     if (count >= needed) return std::string(value);
   }

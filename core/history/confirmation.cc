@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/history/figures.h"
-#include "core/slowdown.h"
+#include "core/timing/slowdown.h"
 
 namespace tandem {
 

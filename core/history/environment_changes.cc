@@ -12,10 +12,10 @@ namespace {
 
 using ConditionsAt = absl::FunctionRef<absl::StatusOr<Conditions>(size_t)>;
 
-constexpr size_t kMostProbes = 1000;
+constexpr size_t kMaxProbes = 1000;
 // A value must hold for so many probes on each side, which a fleet's hosts rarely do by chance.
 // LastingChanges would forgive a stray one among more.
-constexpr size_t kWindow = 3;
+constexpr size_t kConditionsWindow = 3;
 
 // The first point after `before`, and up to `after`, that has the new value.
 absl::StatusOr<size_t> Locate(const v1::ConditionChange& change, size_t before, size_t after,
@@ -34,7 +34,7 @@ absl::StatusOr<std::vector<ConditionsStep>> FindConditionsSteps(size_t points,
                                                                 ConditionsAt conditions_at) {
   std::vector<ConditionsStep> steps;
   if (points < 2) return steps;
-  const size_t probes = std::min(points, kMostProbes);
+  const size_t probes = std::min(points, kMaxProbes);
   const auto point_of = [&](size_t probe) { return probe * (points - 1) / (probes - 1); };
   std::vector<Conditions> probed(probes);
   for (size_t i = 0; i < probes; ++i) {
@@ -45,8 +45,8 @@ absl::StatusOr<std::vector<ConditionsStep>> FindConditionsSteps(size_t points,
   for (size_t i = 1; i < probes; ++i) {
     if (probed[i - 1] == probed[i]) continue;
     for (v1::ConditionChange& change :
-         LastingChanges(all.first(i).last(std::min(i, kWindow)),
-                        all.subspan(i, std::min(probes - i, kWindow)))) {
+         LastingChanges(all.first(i).last(std::min(i, kConditionsWindow)),
+                        all.subspan(i, std::min(probes - i, kConditionsWindow)))) {
       ABSL_ASSIGN_OR_RETURN(const size_t point,
                             Locate(change, point_of(i - 1), point_of(i), conditions_at));
       by_point[point].push_back(std::move(change));

@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "absl/strings/str_format.h"
-#include "core/fallback.h"
+#include "core/batch/vocabulary.h"
 #include "core/formats/format.h"
-#include "core/vocabulary.h"
+#include "core/job/fallback.h"
 
 namespace tandem {
 namespace {

@@ -7,12 +7,12 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "core/fallback.h"
 #include "core/formats/format.h"
 #include "core/history/figures.h"
-#include "core/method.h"
-#include "core/speedup.h"
-#include "core/statistics.h"
+#include "core/job/fallback.h"
+#include "core/timing/method.h"
+#include "core/timing/speedup.h"
+#include "core/timing/statistics.h"
 
 namespace tandem {
 namespace {

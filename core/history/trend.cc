@@ -5,12 +5,12 @@
 #include <span>
 
 #include "absl/status/status_macros.h"
-#include "core/fallback.h"
 #include "core/formats/format.h"
 #include "core/history/change_points.h"
 #include "core/history/figures.h"
-#include "core/method.h"
-#include "core/statistics.h"
+#include "core/job/fallback.h"
+#include "core/timing/method.h"
+#include "core/timing/statistics.h"
 
 namespace tandem {
 namespace {

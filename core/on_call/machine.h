@@ -3,7 +3,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "core/vocabulary.h"
+#include "core/batch/vocabulary.h"
 #include "tandem/v1/job.pb.h"
 
 namespace tandem {

@@ -8,8 +8,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "core/text.h"
-#include "core/vocabulary.h"
+#include "core/batch/vocabulary.h"
+#include "core/text/text.h"
 
 namespace tandem {
 namespace {

@@ -10,8 +10,8 @@
 #include "base/stop_signal.h"
 #include "server/automation/schedules.h"
 #include "server/automation/webhooks.h"
-#include "server/coordinator.h"
-#include "server/store/webhooks.h"
+#include "server/scheduling/coordinator.h"
+#include "server/store/automation/webhooks.h"
 
 namespace tandem {
 namespace {
@@ -42,11 +42,11 @@ Automation::Automation(Coordinator& coordinator)
 
 absl::Status Automation::TendWebhooks(const std::stop_token& stop) {
   absl::Status status = AnnounceBatchEnds(coordinator_, absl::Now());
-  for (auto courier = couriers_.begin(); courier != couriers_.end();) {
+  for (auto courier = deliveries_.begin(); courier != deliveries_.end();) {
     const bool done =
         courier->second.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
     if (done) status.Update(courier->second.get());
-    courier = done ? couriers_.erase(courier) : std::next(courier);
+    courier = done ? deliveries_.erase(courier) : std::next(courier);
   }
   ABSL_ASSIGN_OR_RETURN(const auto due, ReadFrom(
                                             coordinator_,
@@ -54,8 +54,8 @@ absl::Status Automation::TendWebhooks(const std::stop_token& stop) {
                                               return store::DueWebhooks(database, absl::Now());
                                             }));
   for (const std::string& name : due) {
-    if (couriers_.contains(name)) continue;
-    couriers_[name] = std::async(std::launch::async, [this, name, stop] {
+    if (deliveries_.contains(name)) continue;
+    deliveries_[name] = std::async(std::launch::async, [this, name, stop] {
       return DeliverMessages(coordinator_, name, stop);
     });
   }

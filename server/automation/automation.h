@@ -23,7 +23,7 @@ class Automation {
 
   Coordinator& coordinator_;
   // A thread for each webhook that is being posted to, so that none waits for another.
-  std::map<std::string, std::future<absl::Status>> couriers_;
+  std::map<std::string, std::future<absl::Status>> deliveries_;
   std::jthread webhooks_;
   std::jthread schedules_;
 };

@@ -14,7 +14,7 @@
 #include "base/process.h"
 #include "base/run_program.h"
 #include "base/stopwatch.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 namespace tandem {
 namespace {
@@ -23,7 +23,7 @@ constexpr size_t kLongestSubject = 200;
 constexpr size_t kLongestComplaint = 300;
 
 // Git's runs for one question, which share a folder and a time limit.
-struct Errand {
+struct GitContext {
   fs::path folder;
   absl::FunctionRef<bool()> cancelled;
   absl::Duration timeout;
@@ -36,7 +36,7 @@ std::string ComplaintIn(std::string_view errors) {
   return Printable(rest.substr(0, rest.find('\n')).substr(0, kLongestComplaint));
 }
 
-absl::StatusOr<std::string> RunGit(const Errand& errand, std::vector<std::string> arguments) {
+absl::StatusOr<std::string> RunGit(const GitContext& errand, std::vector<std::string> arguments) {
   arguments.insert(arguments.begin(), "git");
   const EnvChanges env = {{"GIT_TERMINAL_PROMPT", "0"},
                           {"GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh"},
@@ -54,7 +54,7 @@ absl::StatusOr<std::string> RunGit(const Errand& errand, std::vector<std::string
       absl::StrCat("git ", DescribeExit(ended->wait_status), ": ", ComplaintIn(ended->errors)));
 }
 
-absl::StatusOr<v1::Commit> AskGit(const Errand& errand, const std::string& repository,
+absl::StatusOr<v1::Commit> AskGit(const GitContext& errand, const std::string& repository,
                                   const std::string& branch) {
   ABSL_RETURN_IF_ERROR(MakeFolders(errand.folder));
   std::string folder = repository;

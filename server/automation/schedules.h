@@ -6,8 +6,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "server/caller.h"
-#include "server/store/schedules.h"
+#include "server/auth/caller.h"
+#include "server/store/automation/schedules.h"
 
 namespace tandem {
 

@@ -3,9 +3,9 @@
 #include "absl/time/clock.h"
 #include "server/automation/schedules.h"
 #include "server/automation/webhooks.h"
-#include "server/coordinator.h"
-#include "server/services.h"
-#include "server/store/webhooks.h"
+#include "server/rpc/services.h"
+#include "server/scheduling/coordinator.h"
+#include "server/store/automation/webhooks.h"
 #include "tandem/v1/automation.grpc.pb.h"
 
 namespace tandem {
@@ -15,58 +15,58 @@ using Context = grpc::ServerContext;
 
 class AutomationService final : public v1::AutomationService::Service {
  public:
-  AutomationService(Coordinator& coordinator, Gatekeeper& gatekeeper)
-      : coordinator_(coordinator), gatekeeper_(gatekeeper) {}
+  AutomationService(Coordinator& coordinator, Authorizer& authorizer)
+      : coordinator_(coordinator), authorizer_(authorizer) {}
 
   grpc::Status ListSchedules(Context* context, const v1::ListSchedulesRequest* request,
                              v1::ListSchedulesResponse* response) override {
-    return Serve(gatekeeper_, context, Role::kReader, response,
+    return Serve(authorizer_, context, Role::kReader, response,
                  [&](const Caller&) { return SchedulesFor(context).List(*request); });
   }
 
   grpc::Status AddSchedule(Context* context, const v1::AddScheduleRequest* request,
                            v1::AddScheduleResponse* response) override {
-    return Serve(gatekeeper_, context, Role::kSubmitter, response,
+    return Serve(authorizer_, context, Role::kSubmitter, response,
                  [&](const Caller& caller) { return SchedulesFor(context).Add(*request, caller); });
   }
 
   grpc::Status RemoveSchedule(Context* context, const v1::RemoveScheduleRequest* request,
                               v1::RemoveScheduleResponse* response) override {
-    return Serve(gatekeeper_, context, Role::kSubmitter, response, [&](const Caller& caller) {
+    return Serve(authorizer_, context, Role::kSubmitter, response, [&](const Caller& caller) {
       return SchedulesFor(context).Remove(*request, caller);
     });
   }
 
   grpc::Status FireSchedule(Context* context, const v1::FireScheduleRequest* request,
                             v1::FireScheduleResponse* response) override {
-    return Serve(gatekeeper_, context, Role::kSubmitter, response, [&](const Caller& caller) {
+    return Serve(authorizer_, context, Role::kSubmitter, response, [&](const Caller& caller) {
       return SchedulesFor(context).Fire(*request, caller);
     });
   }
 
   grpc::Status ListWebhooks(Context* context, const v1::ListWebhooksRequest* /*request*/,
                             v1::ListWebhooksResponse* response) override {
-    return Serve(gatekeeper_, context, Role::kAdmin, response,
+    return Serve(authorizer_, context, Role::kAdmin, response,
                  [&](const Caller&) { return ReadFrom(coordinator_, store::ListWebhooks); });
   }
 
   grpc::Status AddWebhook(Context* context, const v1::AddWebhookRequest* request,
                           v1::AddWebhookResponse* response) override {
-    return Serve(gatekeeper_, context, Role::kAdmin, response, [&](const Caller& caller) {
+    return Serve(authorizer_, context, Role::kAdmin, response, [&](const Caller& caller) {
       return tandem::AddWebhook(coordinator_, *request, caller.name);
     });
   }
 
   grpc::Status RemoveWebhook(Context* context, const v1::RemoveWebhookRequest* request,
                              v1::RemoveWebhookResponse* response) override {
-    return Serve(gatekeeper_, context, Role::kAdmin, response, [&](const Caller& caller) {
+    return Serve(authorizer_, context, Role::kAdmin, response, [&](const Caller& caller) {
       return tandem::RemoveWebhook(coordinator_, request->name(), caller.name);
     });
   }
 
   grpc::Status TestWebhook(Context* context, const v1::TestWebhookRequest* request,
                            v1::TestWebhookResponse* response) override {
-    return Serve(gatekeeper_, context, Role::kAdmin, response, [&](const Caller& caller) {
+    return Serve(authorizer_, context, Role::kAdmin, response, [&](const Caller& caller) {
       return tandem::TestWebhook(coordinator_, request->name(), caller.name);
     });
   }
@@ -77,14 +77,14 @@ class AutomationService final : public v1::AutomationService::Service {
   }
 
   Coordinator& coordinator_;
-  Gatekeeper& gatekeeper_;
+  Authorizer& authorizer_;
 };
 
 }  // namespace
 
 std::unique_ptr<grpc::Service> MakeAutomationService(Coordinator& coordinator,
-                                                     Gatekeeper& gatekeeper) {
-  return std::make_unique<AutomationService>(coordinator, gatekeeper);
+                                                     Authorizer& authorizer) {
+  return std::make_unique<AutomationService>(coordinator, authorizer);
 }
 
 }  // namespace tandem

@@ -9,9 +9,9 @@ class Service;
 namespace tandem {
 
 class Coordinator;
-class Gatekeeper;
+class Authorizer;
 
 std::unique_ptr<grpc::Service> MakeAutomationService(Coordinator& coordinator,
-                                                     Gatekeeper& gatekeeper);
+                                                     Authorizer& authorizer);
 
 }  // namespace tandem

@@ -13,14 +13,14 @@
 #include "base/http_client.h"
 #include "base/ids.h"
 #include "base/log_field.h"
-#include "core/on_call/announcement.h"
-#include "core/on_call/retries.h"
-#include "core/text.h"
+#include "core/automation/announcement.h"
+#include "core/automation/retries.h"
+#include "core/text/text.h"
 #include "server/automation/names.h"
-#include "server/store/audit.h"
-#include "server/store/batch_ends.h"
-#include "server/store/selection.h"
-#include "server/store/webhooks.h"
+#include "server/store/admin/audit.h"
+#include "server/store/automation/batch_ends.h"
+#include "server/store/automation/webhooks.h"
+#include "server/store/history/selection.h"
 
 namespace tandem {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "server/store/database_access.h"
+#include "server/store/database/database_access.h"
 #include "tandem/v1/automation.pb.h"
 
 namespace tandem {

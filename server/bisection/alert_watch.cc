@@ -17,9 +17,9 @@
 #include "server/bisection/announcements.h"
 #include "server/bisection/bisector.h"
 #include "server/bisection/planning.h"
-#include "server/store/alert_inquiries.h"
-#include "server/store/outbox.h"
-#include "server/store/selection.h"
+#include "server/store/automation/outbox.h"
+#include "server/store/bisection/alert_follow_ups.h"
+#include "server/store/history/selection.h"
 
 namespace tandem {
 namespace {
@@ -29,7 +29,7 @@ using store::StoredChange;
 // A change at an earlier commit is history.
 constexpr absl::Duration kNewsFor = absl::Hours(30 * 24);
 constexpr absl::Duration kPauseBetweenLooks = absl::Seconds(1);
-constexpr uint32_t kMostConfirmationsAtOnce = 4;
+constexpr uint32_t kMaxConfirmationsAtOnce = 4;
 // Once so many of an alert's slowdowns have not reproduced, smaller ones are taken for noise too.
 constexpr int kEnoughRefuted = 3;
 
@@ -68,7 +68,7 @@ absl::StatusOr<Draft> DraftOf(Database& database, std::span<const StoredChange> 
 
 }  // namespace
 
-AlertWatch::AlertWatch(DatabaseAccess& database, Bisector& bisector, Bell& news,
+AlertWatch::AlertWatch(DatabaseAccess& database, Bisector& bisector, WakeEvent& news,
                        uint32_t most_searches)
     : database_(database),
       bisector_(bisector),
@@ -80,7 +80,7 @@ void AlertWatch::KeepWatching(const std::stop_token& stop) {
   do {
     const absl::Status status = Look(stop);
     LOG_IF_EVERY_N_SEC(ERROR, !status.ok(), 60) << "cannot attend to alerts: " << status.message();
-    if (!status.ok()) news_.Ring();
+    if (!status.ok()) news_.Notify();
   } while (SleepUnlessStopped(stop, kPauseBetweenLooks) &&
            news_.Wait(stop, absl::InfiniteDuration()));
 }
@@ -139,7 +139,7 @@ absl::StatusOr<bool> AlertWatch::ConfirmLargest(Changes slowdowns) {
     if (absl::IsFailedPrecondition(planned.status())) continue;
     ABSL_RETURN_IF_ERROR(planned.status());
     ABSL_ASSIGN_OR_RETURN(const bool room,
-                          HasRoomFor(store::kAlertConfirmation, kMostConfirmationsAtOnce));
+                          HasRoomFor(store::kAlertConfirmation, kMaxConfirmationsAtOnce));
     if (room) {
       ABSL_RETURN_IF_ERROR(bisector_.Begin(*std::move(planned), "", kCoordinatorActor).status());
     }

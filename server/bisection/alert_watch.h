@@ -7,8 +7,8 @@
 #include <thread>
 
 #include "absl/status/statusor.h"
-#include "server/bell.h"
-#include "server/store/database_access.h"
+#include "base/wake_event.h"
+#include "server/store/database/database_access.h"
 
 namespace tandem {
 
@@ -23,7 +23,7 @@ struct StoredChange;
 class AlertWatch {
  public:
   // At most `most_searches` of its own run at a time.
-  AlertWatch(DatabaseAccess& database, Bisector& bisector, Bell& news, uint32_t most_searches);
+  AlertWatch(DatabaseAccess& database, Bisector& bisector, WakeEvent& news, uint32_t most_searches);
 
  private:
   using Changes = std::span<const store::StoredChange>;
@@ -40,7 +40,7 @@ class AlertWatch {
 
   DatabaseAccess& database_;
   Bisector& bisector_;
-  Bell& news_;
+  WakeEvent& news_;
   const uint32_t most_searches_;
   std::jthread thread_;
 };

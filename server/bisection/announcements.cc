@@ -5,18 +5,18 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "core/bisection/wording.h"
-#include "core/enum_word.h"
-#include "core/fallback.h"
 #include "core/history/confirmation.h"
-#include "core/method.h"
-#include "core/short_commit.h"
-#include "core/slowdown.h"
-#include "core/text.h"
+#include "core/job/fallback.h"
+#include "core/text/enum_word.h"
+#include "core/text/short_commit.h"
+#include "core/text/text.h"
+#include "core/timing/method.h"
+#include "core/timing/slowdown.h"
 
 namespace tandem {
 namespace {
 
-constexpr int kMostChangesTold = 10;
+constexpr int kMaxChangesTold = 10;
 
 std::string Named(const v1::Commit& commit) {
   return absl::StrCat(ShortCommit(commit.id()), commit.subject().empty() ? "" : " ",
@@ -74,11 +74,11 @@ Announcement AnnouncementOf(const std::string& project, const v1::Alert& alert) 
                              Named(alert.commit()))},
       .facts = {{"commit", alert.commit().id()}, {"changes", int64_t{alert.changes_size()}}}};
   if (!alert.confirmation().empty()) news.facts["confirmation"] = alert.confirmation();
-  for (int i = 0; i < alert.changes_size() && i < kMostChangesTold; ++i) {
+  for (int i = 0; i < alert.changes_size() && i < kMaxChangesTold; ++i) {
     news.lines.push_back(LineOf(alert.changes(i)));
   }
-  if (alert.changes_size() > kMostChangesTold) {
-    news.lines.push_back(absl::StrCat("and ", alert.changes_size() - kMostChangesTold, " more"));
+  if (alert.changes_size() > kMaxChangesTold) {
+    news.lines.push_back(absl::StrCat("and ", alert.changes_size() - kMaxChangesTold, " more"));
   }
   return news;
 }

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "core/on_call/announcement.h"
+#include "core/automation/announcement.h"
 #include "tandem/v1/bisect.pb.h"
 #include "tandem/v1/history.pb.h"
 

@@ -11,19 +11,19 @@
 #include "base/ids.h"
 #include "base/log_field.h"
 #include "base/stop_signal.h"
+#include "core/batch/vocabulary.h"
 #include "core/bisection/search.h"
 #include "core/bisection/steps.h"
 #include "core/bisection/wording.h"
-#include "core/text.h"
-#include "core/vocabulary.h"
+#include "core/text/text.h"
 #include "server/bisection/announcements.h"
 #include "server/bisection/planning.h"
-#include "server/coordinator.h"
-#include "server/follow_up.h"
 #include "server/history/history.h"
-#include "server/store/audit.h"
-#include "server/store/job_views.h"
-#include "server/store/outbox.h"
+#include "server/scheduling/coordinator.h"
+#include "server/scheduling/follow_up.h"
+#include "server/store/admin/audit.h"
+#include "server/store/automation/outbox.h"
+#include "server/store/scheduling/job_views.h"
 
 namespace tandem {
 namespace {
@@ -116,13 +116,13 @@ absl::Status Save(Database& database, const Search& search, std::string_view act
 
 }  // namespace
 
-Bisector::Bisector(Coordinator& coordinator, History& history, Bell& ended)
+Bisector::Bisector(Coordinator& coordinator, History& history, WakeEvent& ended)
     : coordinator_(coordinator),
       history_(history),
       ended_(ended),
       thread_([this](const std::stop_token& stop) { KeepAdvancing(stop); }) {
   // An embedded coordinator has workers only for a search that its command asks about.
-  if (!coordinator.embedded()) work_.Ring();
+  if (!coordinator.embedded()) work_.Notify();
 }
 
 absl::StatusOr<v1::StartBisectionResponse> Bisector::StartBisection(
@@ -167,7 +167,7 @@ absl::StatusOr<v1::Bisection> Bisector::Begin(PlannedSearch planned, const std::
                      " in project ", search.bisection.project()));
   }));
   LOG(INFO) << "bisection started" << Field("bisection", id) << Field("origin", search.origin);
-  work_.Ring();
+  work_.Notify();
   return search.bisection;
 }
 
@@ -179,7 +179,7 @@ absl::StatusOr<v1::GetBisectionResponse> Bisector::GetBisection(
       ReadFrom(
           coordinator_,
           [&](Database& database) { return store::GetBisection(database, request.id()); }));
-  if (IsRunning(response.bisection())) work_.Ring();
+  if (IsRunning(response.bisection())) work_.Notify();
   AddActivity(*response.mutable_bisection());
   return response;
 }
@@ -192,7 +192,7 @@ absl::StatusOr<v1::ListBisectionsResponse> Bisector::ListBisections(
           coordinator_,
           [&](Database& database) { return store::ListBisections(database, request); }));
   for (v1::Bisection& one : *page.mutable_bisections()) {
-    if (IsRunning(one)) work_.Ring();
+    if (IsRunning(one)) work_.Notify();
     AddActivity(one);
   }
   return page;
@@ -221,7 +221,7 @@ absl::StatusOr<v1::CancelBisectionResponse> Bisector::CancelBisection(
     Adopt(decision, search);
     ABSL_RETURN_IF_ERROR(coordinator_.Write(
         [&](Database& database) { return Save(database, search, caller.name); }));
-    ended_.Ring();
+    ended_.Notify();
   }
   v1::CancelBisectionResponse response;
   *response.mutable_bisection() = std::move(search.bisection);
@@ -270,7 +270,7 @@ absl::Status Bisector::Advance(const std::string& id) {
   if (IsRunning(search.bisection)) return absl::OkStatus();
   LOG(INFO) << "bisection ended" << Field("bisection", id)
             << Field("summary", search.bisection.summary());
-  ended_.Ring();
+  ended_.Notify();
   return absl::OkStatus();
 }
 

@@ -6,8 +6,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
-#include "server/bell.h"
-#include "server/caller.h"
+#include "base/wake_event.h"
+#include "server/auth/caller.h"
 #include "tandem/v1/bisect.pb.h"
 
 namespace tandem {
@@ -21,7 +21,7 @@ struct PlannedSearch;
 class Bisector {
  public:
   // Rings `ended` whenever a search ends.
-  Bisector(Coordinator& coordinator, History& history, Bell& ended);
+  Bisector(Coordinator& coordinator, History& history, WakeEvent& ended);
 
   absl::StatusOr<v1::StartBisectionResponse> StartBisection(
       const v1::StartBisectionRequest& request, const Caller& caller);
@@ -44,10 +44,10 @@ class Bisector {
 
   Coordinator& coordinator_;
   History& history_;
-  Bell& ended_;
+  WakeEvent& ended_;
   // Held from reading a search until it has been written.
   absl::Mutex changing_;
-  Bell work_;
+  WakeEvent work_;
   std::jthread thread_;
 };
 

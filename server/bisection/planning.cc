@@ -7,17 +7,17 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "core/batch/matrix.h"
 #include "core/bisection/steps.h"
-#include "core/builds.h"
 #include "core/history/confirmation.h"
-#include "core/matrix.h"
-#include "core/priority.h"
-#include "core/text.h"
+#include "core/scheduling/builds.h"
+#include "core/scheduling/priority.h"
+#include "core/text/text.h"
 #include "google/protobuf/util/time_util.h"
-#include "server/requests.h"
-#include "server/store/job_views.h"
-#include "server/store/selection.h"
-#include "server/store/sources.h"
+#include "server/rpc/request_checks.h"
+#include "server/store/history/selection.h"
+#include "server/store/scheduling/job_views.h"
+#include "server/store/scheduling/sources.h"
 
 namespace tandem {
 namespace {
@@ -25,12 +25,12 @@ namespace {
 using Request = v1::StartBisectionRequest;
 
 constexpr double kDefaultThreshold = 0.02;
-constexpr double kLeastThreshold = 0.001;
-constexpr double kLeastThresholdOfAlert = 0.005;
+constexpr double kMinThreshold = 0.001;
+constexpr double kMinThresholdOfAlert = 0.005;
 constexpr uint32_t kDefaultMaxRuns = 100;
-constexpr uint32_t kMostRuns = 1000;
-constexpr int kMostCommits = 10'000;
-constexpr int kMostJobs = 200;
+constexpr uint32_t kMaxRuns = 1000;
+constexpr int kMaxCommits = 10'000;
+constexpr int kMaxJobs = 200;
 
 // The ids or prefixes of a search's ends.
 struct Ends {
@@ -44,11 +44,11 @@ absl::Status TakeSettings(const Request& request, v1::BisectionPlan& plan) {
   }
   plan.set_symptom(request.symptom());
   plan.set_threshold(request.has_threshold() ? request.threshold() : kDefaultThreshold);
-  if (!(plan.threshold() >= kLeastThreshold && plan.threshold() <= 1)) {
+  if (!(plan.threshold() >= kMinThreshold && plan.threshold() <= 1)) {
     return absl::InvalidArgumentError("threshold: must be a fraction from 0.001 to 1");
   }
-  if (request.max_runs() > kMostRuns) {
-    return absl::InvalidArgumentError(absl::StrCat("max_runs: must be at most ", kMostRuns));
+  if (request.max_runs() > kMaxRuns) {
+    return absl::InvalidArgumentError(absl::StrCat("max_runs: must be at most ", kMaxRuns));
   }
   plan.set_max_runs(request.max_runs() == 0 ? kDefaultMaxRuns : request.max_runs());
   ABSL_ASSIGN_OR_RETURN(
@@ -69,10 +69,10 @@ absl::Status TakeBatch(const Request& request, PlannedSearch& planned) {
   batch.mutable_spec()->clear_repeats();
   batch.mutable_spec()->clear_supersede();
   ABSL_RETURN_IF_ERROR(Normalize(batch));
-  if (const double jobs = CountJobs(batch.spec()); jobs > kMostJobs) {
+  if (const double jobs = CountJobs(batch.spec()); jobs > kMaxJobs) {
     return absl::InvalidArgumentError(absl::StrCat("the batch has ", jobs,
                                                    " jobs, and a bisection takes at most ",
-                                                   kMostJobs, "; choose some with --include"));
+                                                   kMaxJobs, "; choose some with --include"));
   }
   for (v1::JobSpec& job : JobsOf(batch)) {
     *planned.search.plan.add_jobs() = std::move(job);
@@ -126,7 +126,7 @@ absl::Status TakeChange(Database& database, const store::StoredChange& slowdown,
     search.plan.set_symptom(v1::SYMPTOM_SLOWDOWN);
   }
   search.plan.set_threshold(
-      std::clamp(search.alert_slowdown / 2, kLeastThresholdOfAlert, kDefaultThreshold));
+      std::clamp(search.alert_slowdown / 2, kMinThresholdOfAlert, kDefaultThreshold));
   return TakeSeries(database, slowdown.change.series().id(), alert.id(), planned);
 }
 
@@ -168,9 +168,9 @@ absl::Status CheckCommits(const v1::BisectionPlan& plan) {
   if (plan.commits_size() < 2) {
     return absl::InvalidArgumentError("the good and the bad commit are the same");
   }
-  if (plan.commits_size() > kMostCommits + 1) {
+  if (plan.commits_size() > kMaxCommits + 1) {
     return absl::InvalidArgumentError(
-        absl::StrCat("a bisection takes at most ", kMostCommits, " commits"));
+        absl::StrCat("a bisection takes at most ", kMaxCommits, " commits"));
   }
   std::set<std::string_view> seen;
   for (const v1::Commit& commit : plan.commits()) {
@@ -207,7 +207,7 @@ absl::Status TakeStoredCommits(Database& database, const Ends& ends, store::Sear
   ABSL_ASSIGN_OR_RETURN(const auto good, ResolveEnd(database, project, "good", ends.good));
   ABSL_ASSIGN_OR_RETURN(const auto bad, ResolveEnd(database, project, "bad", ends.bad));
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Commit> line,
-                        store::LineOfCommits(database, project, good, bad, kMostCommits));
+                        store::LineOfCommits(database, project, good, bad, kMaxCommits));
   search.plan.mutable_commits()->Assign(line.begin(), line.end());
   return absl::OkStatus();
 }

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "server/store/alert_inquiries.h"
-#include "server/store/bisections.h"
+#include "server/store/bisection/alert_follow_ups.h"
+#include "server/store/bisection/bisections.h"
 
 namespace tandem {
 

@@ -9,8 +9,8 @@ class Service;
 namespace tandem {
 
 class Bisector;
-class Gatekeeper;
+class Authorizer;
 
-std::unique_ptr<grpc::Service> MakeBisectionService(Bisector& bisector, Gatekeeper& gatekeeper);
+std::unique_ptr<grpc::Service> MakeBisectionService(Bisector& bisector, Authorizer& authorizer);
 
 }  // namespace tandem

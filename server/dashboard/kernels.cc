@@ -2,14 +2,14 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
-#include "core/curves.h"
+#include "core/timing/curves.h"
 #include "server/dashboard/questions.h"
-#include "server/store/briefs.h"
+#include "server/store/dashboard/summaries.h"
 
 namespace tandem::dashboard {
 namespace {
 
-constexpr size_t kMostSweeps = 200;
+constexpr size_t kMaxSweeps = 200;
 
 v1::CurvePoint Describe(const Point& point) {
   v1::CurvePoint described;
@@ -48,9 +48,9 @@ v1::KernelChart Describe(const Chart& chart) {
 absl::StatusOr<v1::GetCurvesResponse> GetCurves(Database& database,
                                                 const v1::GetCurvesRequest& request) {
   ABSL_ASSIGN_OR_RETURN(std::vector<v1::Job> jobs,
-                        store::ListSweeps(database, request, kMostSweeps + 1));
+                        store::ListSweeps(database, request, kMaxSweeps + 1));
   v1::GetCurvesResponse response;
-  response.set_more(jobs.size() > kMostSweeps);
+  response.set_more(jobs.size() > kMaxSweeps);
   if (response.more()) jobs.pop_back();
   std::ranges::stable_sort(jobs, {}, [](const v1::Job& job) {
     return std::tie(job.spec().model(), job.spec().candidate().backend().name());

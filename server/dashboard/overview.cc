@@ -7,8 +7,8 @@
 #include "absl/status/status_macros.h"
 #include "core/history/summary.h"
 #include "server/dashboard/questions.h"
-#include "server/store/readings.h"
-#include "server/store/selection.h"
+#include "server/store/history/readings.h"
+#include "server/store/history/selection.h"
 
 namespace tandem::dashboard {
 namespace {
@@ -16,8 +16,8 @@ namespace {
 // These two bound the work, however long the history is.
 constexpr size_t kIndexEntriesToRead = 100'000;
 constexpr size_t kResultsToRead = 20'000;
-constexpr size_t kFewestSamples = 6;
-constexpr size_t kMostSamples = 40;
+constexpr size_t kMinSamples = 6;
+constexpr size_t kMaxSamples = 40;
 
 struct Group {
   std::vector<store::LiveSeries> members;
@@ -122,7 +122,7 @@ absl::StatusOr<std::map<CommitOrder, std::vector<int64_t>>> Plan(Database& datab
                           CommitsOf(database, group, scope, groups.unnamed,
                                     kIndexEntriesToRead / groups.by_key.size()));
     const size_t samples =
-        std::clamp(kResultsToRead / groups.series.size(), kFewestSamples, kMostSamples);
+        std::clamp(kResultsToRead / groups.series.size(), kMinSamples, kMaxSamples);
     for (const CommitOrder& commit : Spread(commits, samples)) {
       std::vector<int64_t>& wanted = plan[commit];
       for (const store::LiveSeries& member : group.members) wanted.push_back(member.key);

@@ -8,23 +8,23 @@
 #include "absl/status/status_macros.h"
 #include "core/history/environment_changes.h"
 #include "core/history/figures.h"
-#include "core/statistics.h"
-#include "core/text.h"
+#include "core/text/text.h"
+#include "core/timing/statistics.h"
 #include "server/dashboard/questions.h"
-#include "server/store/changes.h"
-#include "server/store/readings.h"
-#include "server/store/selection.h"
-#include "server/store/snapshots.h"
+#include "server/store/history/changes.h"
+#include "server/store/history/readings.h"
+#include "server/store/history/selection.h"
+#include "server/store/history/snapshots.h"
 
 namespace tandem::dashboard {
 namespace {
 
-constexpr size_t kMostLines = 12;
-constexpr size_t kMostSeriesToRead = 48;
+constexpr size_t kMaxLines = 12;
+constexpr size_t kMaxSeriesToRead = 48;
 // No further series is read once there are so many points.
 constexpr size_t kEnoughPoints = 40'000;
-constexpr size_t kMostCommits = 20'000;
-constexpr size_t kMostMessageBytes = 200;
+constexpr size_t kMaxCommits = 20'000;
+constexpr size_t kMaxErrorBytes = 200;
 
 struct Value {
   store::Reading reading;
@@ -55,7 +55,7 @@ void Add(const store::Reading& reading, const v1::Record& record, std::string_vi
         draft.failures.emplace_back(reading.commit, v1::FailedPoint()).second;
     failure.set_job_id(reading.job_id);
     failure.set_kind(record.error_kind());
-    failure.set_message(ToValidUtf8(record.error_message().substr(0, kMostMessageBytes)));
+    failure.set_message(ToValidUtf8(record.error_message().substr(0, kMaxErrorBytes)));
   }
   if (!IsTrusted(record)) return;
   ForEachFigure(record, draft.series.method(), [&](std::string_view name, double value) {
@@ -92,7 +92,7 @@ absl::StatusOr<Drafts> ReadDrafts(Database& database, std::span<const store::Liv
   Drafts drafts;
   size_t read = 0;
   size_t points = 0;
-  for (; read < std::min(chosen.size(), kMostSeriesToRead) && drafts.lines.size() < kMostLines &&
+  for (; read < std::min(chosen.size(), kMaxSeriesToRead) && drafts.lines.size() < kMaxLines &&
          points < kEnoughPoints;
        ++read) {
     ABSL_ASSIGN_OR_RETURN(Draft draft, ReadDraft(database, chosen[read], scope, metric));
@@ -246,8 +246,8 @@ absl::StatusOr<v1::GetPointsResponse> GetPoints(Database& database,
                         store::UnnamedCommit(database, request.series().project()));
   for (Draft& draft : drafts.lines) LeaveOutUnlessAlone(unnamed, draft);
   std::vector<CommitOrder> commits = CommitsOf(drafts.lines);
-  response.set_more_commits(commits.size() > kMostCommits);
-  if (response.more_commits()) commits.erase(commits.begin(), commits.end() - kMostCommits);
+  response.set_more_commits(commits.size() > kMaxCommits);
+  if (response.more_commits()) commits.erase(commits.begin(), commits.end() - kMaxCommits);
   ABSL_ASSIGN_OR_RETURN(*response.mutable_commits(), store::GetCommitColumns(database, commits));
   for (const Draft& draft : drafts.lines) {
     ABSL_ASSIGN_OR_RETURN(*response.add_lines(), MakeLine(database, draft, metric, commits));

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "absl/status/statusor.h"
-#include "server/store/sqlite.h"
+#include "server/store/database/sqlite.h"
 #include "tandem/v1/dashboard.pb.h"
 
 namespace tandem {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "server/dashboard/questions.h"
-#include "server/scheduler.h"
+#include "server/scheduling/scheduler.h"
 
 namespace tandem::dashboard {
 

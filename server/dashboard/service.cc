@@ -1,16 +1,16 @@
 #include "server/dashboard/service.h"
 
 #include "absl/status/status_macros.h"
-#include "core/job_id.h"
-#include "core/reproduction_command.h"
-#include "server/coordinator.h"
+#include "core/job/job_id.h"
+#include "core/job/reproduction_command.h"
 #include "server/dashboard/questions.h"
 #include "server/history/history.h"
-#include "server/services.h"
-#include "server/store/briefs.h"
-#include "server/store/catalogue.h"
-#include "server/store/job_views.h"
-#include "server/store/revisions.h"
+#include "server/rpc/services.h"
+#include "server/scheduling/coordinator.h"
+#include "server/store/dashboard/summaries.h"
+#include "server/store/history/catalogue.h"
+#include "server/store/history/revisions.h"
+#include "server/store/scheduling/job_views.h"
 #include "tandem/v1/dashboard.grpc.pb.h"
 
 namespace tandem {
@@ -30,8 +30,8 @@ absl::StatusOr<v1::GetReproductionResponse> Reproduction(
 
 class DashboardService final : public v1::DashboardService::Service {
  public:
-  DashboardService(Coordinator& coordinator, History& history, Gatekeeper& gatekeeper)
-      : coordinator_(coordinator), history_(history), gatekeeper_(gatekeeper) {}
+  DashboardService(Coordinator& coordinator, History& history, Authorizer& authorizer)
+      : coordinator_(coordinator), history_(history), authorizer_(authorizer) {}
 
   grpc::Status GetFacets(Context* context, const v1::GetFacetsRequest* request,
                          v1::GetFacetsResponse* response) override {
@@ -80,13 +80,13 @@ class DashboardService final : public v1::DashboardService::Service {
 
   grpc::Status ListAlerts(Context* context, const v1::ListAlertsRequest* request,
                           v1::ListAlertsResponse* response) override {
-    return Serve(gatekeeper_, context, Role::kReader, response,
+    return Serve(authorizer_, context, Role::kReader, response,
                  [&](const Caller&) { return Alerts(*request); });
   }
 
   grpc::Status GetQueue(Context* context, const v1::GetQueueRequest* /*request*/,
                         v1::GetQueueResponse* response) override {
-    return Serve(gatekeeper_, context, Role::kReader, response, [&](const Caller&) {
+    return Serve(authorizer_, context, Role::kReader, response, [&](const Caller&) {
       v1::GetQueueResponse queue = coordinator_.Ask(&dashboard::GetQueue);
       queue.set_embedded(coordinator_.embedded());
       return queue;
@@ -97,7 +97,7 @@ class DashboardService final : public v1::DashboardService::Service {
   template <typename Request, typename Response>
   grpc::Status Look(const Context* context, const Request& request, Response* response,
                     absl::StatusOr<Response> (*answer)(Database&, const Request&)) {
-    return Serve(gatekeeper_, context, Role::kReader, response, [&](const Caller&) {
+    return Serve(authorizer_, context, Role::kReader, response, [&](const Caller&) {
       return ReadFrom(coordinator_, [&](Database& database) { return answer(database, request); });
     });
   }
@@ -116,14 +116,14 @@ class DashboardService final : public v1::DashboardService::Service {
 
   Coordinator& coordinator_;
   History& history_;
-  Gatekeeper& gatekeeper_;
+  Authorizer& authorizer_;
 };
 
 }  // namespace
 
 std::unique_ptr<grpc::Service> MakeDashboardService(Coordinator& coordinator, History& history,
-                                                    Gatekeeper& gatekeeper) {
-  return std::make_unique<DashboardService>(coordinator, history, gatekeeper);
+                                                    Authorizer& authorizer) {
+  return std::make_unique<DashboardService>(coordinator, history, authorizer);
 }
 
 }  // namespace tandem

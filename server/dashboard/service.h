@@ -7,11 +7,11 @@
 namespace tandem {
 
 class Coordinator;
-class Gatekeeper;
+class Authorizer;
 class History;
 
 // What it is made from must outlive it.
 std::unique_ptr<grpc::Service> MakeDashboardService(Coordinator& coordinator, History& history,
-                                                    Gatekeeper& gatekeeper);
+                                                    Authorizer& authorizer);
 
 }  // namespace tandem

@@ -4,16 +4,16 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "core/fallback.h"
+#include "core/batch/vocabulary.h"
 #include "core/history/figures.h"
-#include "core/vocabulary.h"
-#include "server/store/snapshots.h"
+#include "core/job/fallback.h"
+#include "server/store/history/snapshots.h"
 
 namespace tandem {
 namespace {
 
 // Bounds the search for a series that the trunk has never had.
-constexpr size_t kMostLoadedSeries = 100'000;
+constexpr size_t kMaxLoadedSeries = 100'000;
 
 v1::Result ResultOf(const v1::Series& series, const v1::Record& record) {
   v1::Result result;
@@ -93,7 +93,7 @@ absl::StatusOr<std::vector<TrunkCommit>> ImportedTrunk::Of(const std::string& ke
   std::vector<TrunkCommit> found;
   for (uint32_t back = 0; back < commits_.size() && found.size() < most; ++back) {
     if (back == loaded_.size()) {
-      if (loaded_series_ > kMostLoadedSeries) break;
+      if (loaded_series_ > kMaxLoadedSeries) break;
       ABSL_ASSIGN_OR_RETURN(ImportedRuns runs,
                             FindImportedRuns(database_, project_, commits_[back]));
       loaded_series_ += runs.size();

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "core/triage/dossier.h"
-#include "server/store/sqlite.h"
+#include "core/gate/evidence.h"
+#include "server/store/database/sqlite.h"
 
 namespace tandem {
 

@@ -7,16 +7,16 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "base/digest.h"
-#include "core/text.h"
-#include "core/triage/rulings.h"
-#include "server/coordinator.h"
-#include "server/follow_up.h"
-#include "server/store/commits.h"
-#include "server/store/job_views.h"
-#include "server/store/runs.h"
-#include "server/store/selection.h"
-#include "server/store/snapshots.h"
-#include "server/store/sources.h"
+#include "core/gate/findings.h"
+#include "core/text/text.h"
+#include "server/scheduling/coordinator.h"
+#include "server/scheduling/follow_up.h"
+#include "server/store/gate/runs.h"
+#include "server/store/history/commits.h"
+#include "server/store/history/selection.h"
+#include "server/store/history/snapshots.h"
+#include "server/store/scheduling/job_views.h"
+#include "server/store/scheduling/sources.h"
 
 namespace tandem {
 namespace {
@@ -37,7 +37,7 @@ absl::StatusOr<Plan> MakePlan(Database& database, const v1::QueuePairedRunsReque
                         store::ResolveCommit(database, project, request.head()));
   ABSL_ASSIGN_OR_RETURN(const v1::Commit head, store::GetCommit(database, head_key));
   ABSL_ASSIGN_OR_RETURN(const std::string base, store::FullId(database, project, request.base()));
-  Charge charge{.commit = head.id()};
+  GateContext charge{.commit = head.id()};
   charge.terms.set_merge_base(base);
   charge.terms.set_merge_base_tree(request.base_tree());
   if (request.base_tree().empty()) {
@@ -53,7 +53,7 @@ absl::StatusOr<Plan> MakePlan(Database& database, const v1::QueuePairedRunsReque
     if (attempts.empty()) continue;
     const v1::Job& run = attempts.back().job;
     Judgement judgement;
-    triage::Want({.job = run}, charge, run, Question::kHeadToHead, kRunsOfEachJob, judgement);
+    gate::Want({.job = run}, charge, run, Question::kHeadToHead, kRunsOfEachJob, judgement);
     if (judgement.wanted.empty() ||
         !CanAnyoneRun(workers, request, judgement.wanted.front().job.spec())) {
       plan.unpaired_job_ids.push_back(run.id());

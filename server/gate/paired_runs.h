@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/builds.h"
-#include "core/placement.h"
-#include "server/caller.h"
+#include "core/scheduling/builds.h"
+#include "core/scheduling/placement.h"
+#include "server/auth/caller.h"
 #include "tandem/v1/gate.pb.h"
 
 namespace tandem {

@@ -9,15 +9,15 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/digest.h"
-#include "core/text.h"
-#include "server/coordinator.h"
-#include "server/follow_up.h"
-#include "server/gate/hearing.h"
+#include "core/text/text.h"
+#include "server/gate/evaluation.h"
 #include "server/gate/paired_runs.h"
-#include "server/services.h"
-#include "server/store/audit.h"
-#include "server/store/gates.h"
-#include "server/store/job_views.h"
+#include "server/rpc/services.h"
+#include "server/scheduling/coordinator.h"
+#include "server/scheduling/follow_up.h"
+#include "server/store/admin/audit.h"
+#include "server/store/gate/gates.h"
+#include "server/store/scheduling/job_views.h"
 #include "tandem/v1/gate.grpc.pb.h"
 
 namespace tandem {
@@ -40,7 +40,7 @@ absl::StatusOr<v1::TriageResponse> Triage(Coordinator& coordinator,
   ABSL_RETURN_IF_ERROR(Check(request.scope(), request.terms()));
   const auto terms = request.has_terms() ? std::optional(request.terms()) : std::nullopt;
   ABSL_ASSIGN_OR_RETURN(
-      Hearing hearing,
+      GateEvaluation hearing,
       ReadFrom(
           coordinator, [&](Database& database) { return Hear(database, request.scope(), terms); }));
   v1::TriageResponse response;
@@ -73,7 +73,8 @@ absl::Status IgnoreJobs(Database& database, const v1::RunGateRequest& request,
 }
 
 // Nobody should wait for a run that no worker would take.
-void KeepWhatCanRun(Coordinator& coordinator, const v1::RunGateRequest& request, Hearing& hearing) {
+void KeepWhatCanRun(Coordinator& coordinator, const v1::RunGateRequest& request,
+                    GateEvaluation& hearing) {
   const std::vector<v1::WorkerStatus> workers =
       coordinator.Ask(std::mem_fn(&Scheduler::ViewWorkers));
   for (auto& [batch, runs] : hearing.wanted) {
@@ -85,7 +86,7 @@ void KeepWhatCanRun(Coordinator& coordinator, const v1::RunGateRequest& request,
 }
 
 // Returns the new batch's id.
-absl::StatusOr<std::string> QueueProbes(Coordinator& coordinator, const Hearing& hearing,
+absl::StatusOr<std::string> QueueProbes(Coordinator& coordinator, const GateEvaluation& hearing,
                                         const std::string& batch_id, const Caller& caller) {
   const std::vector<WantedRun>& runs = hearing.wanted.at(batch_id);
   const std::string& base = hearing.terms.merge_base();
@@ -131,7 +132,7 @@ absl::StatusOr<v1::RunGateResponse> RunGate(Coordinator& coordinator,
   const auto hear = [&](Database& database) {
     return Hear(database, request.scope(), request.terms());
   };
-  ABSL_ASSIGN_OR_RETURN(Hearing hearing, ReadFrom(coordinator, hear));
+  ABSL_ASSIGN_OR_RETURN(GateEvaluation hearing, ReadFrom(coordinator, hear));
   if (request.retry_runs() && !hearing.unanswered.empty()) {
     ABSL_RETURN_IF_ERROR(coordinator.Write([&](Database& database) -> absl::Status {
       for (const auto& [job, probe] : hearing.unanswered) {
@@ -163,18 +164,18 @@ absl::StatusOr<v1::RunGateResponse> RunGate(Coordinator& coordinator,
 
 class GateService final : public v1::GateService::Service {
  public:
-  GateService(Coordinator& coordinator, Gatekeeper& gatekeeper)
-      : coordinator_(coordinator), gatekeeper_(gatekeeper) {}
+  GateService(Coordinator& coordinator, Authorizer& authorizer)
+      : coordinator_(coordinator), authorizer_(authorizer) {}
 
   grpc::Status Triage(grpc::ServerContext* context, const v1::TriageRequest* request,
                       v1::TriageResponse* response) override {
-    return Serve(gatekeeper_, context, Role::kReader, response,
+    return Serve(authorizer_, context, Role::kReader, response,
                  [&](const Caller&) { return tandem::Triage(coordinator_, *request); });
   }
 
   grpc::Status RunGate(grpc::ServerContext* context, const v1::RunGateRequest* request,
                        v1::RunGateResponse* response) override {
-    return Serve(gatekeeper_, context, Role::kSubmitter, response, [&](const Caller& caller) {
+    return Serve(authorizer_, context, Role::kSubmitter, response, [&](const Caller& caller) {
       return tandem::RunGate(coordinator_, *request, caller);
     });
   }
@@ -182,20 +183,20 @@ class GateService final : public v1::GateService::Service {
   grpc::Status QueuePairedRuns(grpc::ServerContext* context,
                                const v1::QueuePairedRunsRequest* request,
                                v1::QueuePairedRunsResponse* response) override {
-    return Serve(gatekeeper_, context, Role::kSubmitter, response, [&](const Caller& caller) {
+    return Serve(authorizer_, context, Role::kSubmitter, response, [&](const Caller& caller) {
       return tandem::QueuePairedRuns(coordinator_, *request, caller);
     });
   }
 
  private:
   Coordinator& coordinator_;
-  Gatekeeper& gatekeeper_;
+  Authorizer& authorizer_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeGateService(Coordinator& coordinator, Gatekeeper& gatekeeper) {
-  return std::make_unique<GateService>(coordinator, gatekeeper);
+std::unique_ptr<grpc::Service> MakeGateService(Coordinator& coordinator, Authorizer& authorizer) {
+  return std::make_unique<GateService>(coordinator, authorizer);
 }
 
 }  // namespace tandem

@@ -7,8 +7,8 @@
 namespace tandem {
 
 class Coordinator;
-class Gatekeeper;
+class Authorizer;
 
-std::unique_ptr<grpc::Service> MakeGateService(Coordinator& coordinator, Gatekeeper& gatekeeper);
+std::unique_ptr<grpc::Service> MakeGateService(Coordinator& coordinator, Authorizer& authorizer);
 
 }  // namespace tandem

@@ -4,33 +4,33 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "core/triage/likeness.h"
-#include "server/store/ancestry.h"
-#include "server/store/commits.h"
-#include "server/store/sources.h"
+#include "core/gate/equivalence.h"
+#include "server/store/gate/ancestry.h"
+#include "server/store/history/commits.h"
+#include "server/store/scheduling/sources.h"
 
 namespace tandem {
 namespace {
 
-constexpr size_t kMostAncestors = 5000;
-constexpr size_t kMostMeasuredAncestors = 200;
+constexpr size_t kMaxAncestors = 5000;
+constexpr size_t kMaxMeasuredAncestors = 200;
 // Bounds the search for a job that the trunk has never run.
-constexpr size_t kMostLoadedRuns = 100'000;
+constexpr size_t kMaxLoadedRuns = 100'000;
 
 absl::Status SettleAncestors(Database& database, const std::string& project,
                              const std::string& commit, v1::GateTerms& terms) {
   std::vector<std::string> ancestors(terms.ancestors().begin(), terms.ancestors().end());
-  ancestors.resize(std::min(ancestors.size(), kMostAncestors));
+  ancestors.resize(std::min(ancestors.size(), kMaxAncestors));
   // A shallow clone knows only the first few.
   ABSL_ASSIGN_OR_RETURN(
       const std::vector<std::string> more,
       store::StoredAncestors(database, project,
                              ancestors.empty() ? terms.merge_base() : ancestors.back(),
-                             kMostAncestors - ancestors.size()));
+                             kMaxAncestors - ancestors.size()));
   ancestors.insert(ancestors.end(), more.begin(), more.end());
   size_t wanted = 0;
   size_t measured = 0;
-  for (size_t i = 0; i < ancestors.size() && measured < kMostMeasuredAncestors; ++i) {
+  for (size_t i = 0; i < ancestors.size() && measured < kMaxMeasuredAncestors; ++i) {
     // The change must never be its own evidence.
     if (ancestors[i] == commit || ancestors[i].empty()) break;
     ABSL_ASSIGN_OR_RETURN(const bool has, store::IsMeasured(database, project, ancestors[i]));
@@ -91,7 +91,7 @@ absl::StatusOr<TrunkRuns::Found> TrunkRuns::Of(const v1::Job& job, size_t most) 
   Found found;
   for (uint32_t back = 0; back < commits_.size() && found.commits.size() < most; ++back) {
     if (back == loaded_.size()) {
-      if (loaded_runs_ > kMostLoadedRuns) break;
+      if (loaded_runs_ > kMaxLoadedRuns) break;
       ABSL_ASSIGN_OR_RETURN(CommitRuns runs, CommitRuns::Find(database_, project_, commits_[back]));
       loaded_runs_ += runs.size();
       loaded_.push_back(std::move(runs));

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "core/triage/dossier.h"
-#include "server/store/gates.h"
-#include "server/store/holds.h"
-#include "server/store/runs.h"
+#include "core/gate/evidence.h"
+#include "server/store/gate/gates.h"
+#include "server/store/gate/runs.h"
+#include "server/store/scheduling/holds.h"
 
 namespace tandem {
 

@@ -5,10 +5,10 @@
 #include "absl/strings/str_cat.h"
 #include "base/stop_signal.h"
 #include "base/stopwatch.h"
-#include "core/enum_word.h"
+#include "core/text/enum_word.h"
 #include "server/history/history.h"
-#include "server/store/audit.h"
-#include "server/store/changes.h"
+#include "server/store/admin/audit.h"
+#include "server/store/history/changes.h"
 
 namespace tandem {
 namespace {
@@ -17,7 +17,7 @@ constexpr absl::Duration kPollInterval = absl::Seconds(2);
 constexpr absl::Duration kLongestCatchUp = absl::Seconds(5);
 // A piece of work is one snapshot and one transaction.
 constexpr absl::Duration kLongestPiece = absl::Milliseconds(100);
-constexpr size_t kMostRowsInPiece = 500;
+constexpr size_t kMaxRowsInPiece = 500;
 // So that examining takes a fifth of one core at most.
 constexpr int kRestPerWork = 4;
 
@@ -58,7 +58,7 @@ absl::StatusOr<bool> History::Examine(const std::vector<int64_t>& series,
         ABSL_ASSIGN_OR_RETURN(examinations.emplace_back(),
                               store::Examine(database, series[next++]));
         rows += 1 + examinations.back().changes.size();
-      } while (next < series.size() && rows < kMostRowsInPiece && piece.Elapsed() < kLongestPiece);
+      } while (next < series.size() && rows < kMaxRowsInPiece && piece.Elapsed() < kLongestPiece);
       return absl::OkStatus();
     }));
     ABSL_RETURN_IF_ERROR(database_.Write([&](Database& database) -> absl::Status {

@@ -8,26 +8,25 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/stopwatch.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "google/protobuf/util/time_util.h"
 #include "server/history/history.h"
-#include "server/store/audit.h"
-#include "server/store/commits.h"
-#include "server/store/invalidations.h"
-#include "server/store/selection.h"
+#include "server/store/admin/audit.h"
+#include "server/store/history/commits.h"
+#include "server/store/history/invalidations.h"
+#include "server/store/history/selection.h"
 
 namespace tandem {
 namespace {
 
-constexpr int kMostCommits = 1000;
-constexpr absl::Duration kLongestWrite = absl::Milliseconds(12);
+constexpr int kMaxCommits = 1000;
+constexpr absl::Duration kMaxCorrectionWrite = absl::Milliseconds(12);
 constexpr size_t kResultsInWrite = 5000;
 
-absl::Status Check(const v1::SyncCommitsRequest& request) {
+absl::Status CheckCorrection(const v1::SyncCommitsRequest& request) {
   if (request.trunk().empty()) return absl::InvalidArgumentError("trunk: is empty");
-  if (request.commits_size() > kMostCommits) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("commits: at most ", kMostCommits, " at a time"));
+  if (request.commits_size() > kMaxCommits) {
+    return absl::InvalidArgumentError(absl::StrCat("commits: at most ", kMaxCommits, " at a time"));
   }
   for (const v1::Commit& commit : request.commits()) {
     if (commit.id().empty() || !google::protobuf::util::TimeUtil::IsTimestampValid(commit.time())) {
@@ -38,7 +37,7 @@ absl::Status Check(const v1::SyncCommitsRequest& request) {
   return absl::OkStatus();
 }
 
-absl::Status Check(const v1::InvalidateRequest& request) {
+absl::Status CheckCorrection(const v1::InvalidateRequest& request) {
   if (request.scope().ByteSizeLong() == 0) {
     return absl::InvalidArgumentError("name a worker, a model, a batch, a commit or a time");
   }
@@ -80,12 +79,13 @@ absl::StatusOr<v1::Invalidation> Apply(DatabaseAccess& access, const v1::Invalid
 
 absl::StatusOr<v1::SyncCommitsResponse> History::SyncCommits(const v1::SyncCommitsRequest& request,
                                                              const std::string& actor) {
-  ABSL_RETURN_IF_ERROR(Check(request));
+  ABSL_RETURN_IF_ERROR(CheckCorrection(request));
   const std::string project = store::ProjectOrDefault(request.project());
   v1::SyncCommitsResponse response;
   for (int next = 0; next < request.commits_size();) {
     ABSL_RETURN_IF_ERROR(database_.Write([&](Database& database) -> absl::Status {
-      for (const Stopwatch held; next < request.commits_size() && held.Elapsed() < kLongestWrite;) {
+      for (const Stopwatch held;
+           next < request.commits_size() && held.Elapsed() < kMaxCorrectionWrite;) {
         ABSL_ASSIGN_OR_RETURN(
             const store::Synced synced,
             store::SyncCommit(database, project, request.trunk(), request.commits(next++)));
@@ -105,7 +105,7 @@ absl::StatusOr<v1::SyncCommitsResponse> History::SyncCommits(const v1::SyncCommi
 
 absl::StatusOr<v1::InvalidateResponse> History::Invalidate(const v1::InvalidateRequest& request,
                                                            const std::string& actor) {
-  ABSL_RETURN_IF_ERROR(Check(request));
+  ABSL_RETURN_IF_ERROR(CheckCorrection(request));
   ABSL_ASSIGN_OR_RETURN(store::ResultsInScope found,
                         ReadFrom(
                             database_,

@@ -10,7 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "server/history/importer.h"
-#include "server/store/database_access.h"
+#include "server/store/database/database_access.h"
 #include "tandem/v1/history.pb.h"
 
 namespace tandem {

@@ -12,12 +12,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/stopwatch.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "server/history/record_spool.h"
-#include "server/requests.h"
-#include "server/store/audit.h"
-#include "server/store/imports.h"
-#include "server/store/selection.h"
+#include "server/rpc/request_checks.h"
+#include "server/store/admin/audit.h"
+#include "server/store/history/imports.h"
+#include "server/store/history/selection.h"
 
 namespace tandem {
 namespace {
@@ -28,13 +28,13 @@ constexpr absl::Duration kLongestWrite = absl::Milliseconds(12);
 constexpr size_t kWindowRows = 32'768;
 constexpr size_t kWindowBytes = size_t{8} << 20;
 constexpr int64_t kSeriesInTile = 32;
-constexpr size_t kMostRemembered = 50'000;
+constexpr size_t kMaxRemembered = 50'000;
 
 std::string_view FaultOf(const v1::Record& record) {
   // The years 1 to 9999.
   constexpr int64_t kEarliest = -62'135'596'800'000'000;
   constexpr int64_t kLatest = 253'402'300'799'999'999;
-  constexpr size_t kMostBytes = size_t{1} << 20;
+  constexpr size_t kMaxBytes = size_t{1} << 20;
   if (record.model().empty()) return "it has no model";
   if (record.status() != v1::JOB_STATUS_OK && record.status() != v1::JOB_STATUS_FAILED &&
       record.status() != v1::JOB_STATUS_SKIPPED) {
@@ -51,7 +51,7 @@ std::string_view FaultOf(const v1::Record& record) {
           finite)) {
     return "it has a figure that is not finite";
   }
-  return record.ByteSizeLong() > kMostBytes ? "it is larger than 1 MiB" : "";
+  return record.ByteSizeLong() > kMaxBytes ? "it is larger than 1 MiB" : "";
 }
 
 // Sets all but the import's key.
@@ -124,7 +124,7 @@ class RowWriter {
   absl::StatusOr<std::vector<int64_t>> KeysOf(const std::vector<v1::Record>& window, Keys& known,
                                               std::string (*name_of)(const v1::Record&),
                                               Upsert upsert) {
-    if (known.size() > kMostRemembered) known.clear();
+    if (known.size() > kMaxRemembered) known.clear();
     std::vector<const int64_t*> places;
     std::vector<std::pair<const v1::Record*, int64_t*>> unknown;
     for (const v1::Record& record : window) {

@@ -6,7 +6,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
-#include "server/store/database_access.h"
+#include "server/store/database/database_access.h"
 #include "tandem/v1/history.pb.h"
 
 namespace tandem {

@@ -7,19 +7,19 @@
 #include "absl/strings/str_cat.h"
 #include "core/history/comparison.h"
 #include "core/history/summary.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "server/history/history.h"
-#include "server/store/attempt_views.h"
-#include "server/store/commits.h"
-#include "server/store/invalidations.h"
-#include "server/store/result_rows.h"
-#include "server/store/selection.h"
-#include "server/store/snapshots.h"
+#include "server/store/history/commits.h"
+#include "server/store/history/invalidations.h"
+#include "server/store/history/result_rows.h"
+#include "server/store/history/selection.h"
+#include "server/store/history/snapshots.h"
+#include "server/store/scheduling/attempt_views.h"
 
 namespace tandem {
 namespace {
 
-constexpr size_t kMostCommitsInSummary = 100;
+constexpr size_t kMaxCommitsInSummary = 100;
 
 // Fails for a commit that has no results at all, and then names one that has.
 absl::StatusOr<store::CommitKey> MeasuredCommit(Database& database, const std::string& project,
@@ -46,16 +46,16 @@ absl::StatusOr<std::vector<store::CommitKey>> CommitsToSumUp(Database& database,
   for (const std::string& text : request.commits()) {
     ABSL_ASSIGN_OR_RETURN(
         const std::vector<store::CommitKey> more,
-        store::CommitsWithResults(database, request.series(), text, kMostCommitsInSummary + 1));
+        store::CommitsWithResults(database, request.series(), text, kMaxCommitsInSummary + 1));
     if (text.empty() || (more.empty() && !absl::StrContains(text, ".."))) {
       ABSL_RETURN_IF_ERROR(
           MeasuredCommit(database, store::ProjectOrDefault(request.series().project()), text)
               .status());
     }
     commits.insert(commits.end(), more.begin(), more.end());
-    if (commits.size() > kMostCommitsInSummary) {
+    if (commits.size() > kMaxCommitsInSummary) {
       return absl::InvalidArgumentError(absl::StrCat("a summary takes at most ",
-                                                     kMostCommitsInSummary,
+                                                     kMaxCommitsInSummary,
                                                      " commits that have results; name fewer"));
     }
   }

@@ -8,9 +8,9 @@ class Service;
 
 namespace tandem {
 
-class Gatekeeper;
+class Authorizer;
 class History;
 
-std::unique_ptr<grpc::Service> MakeHistoryService(History& history, Gatekeeper& gatekeeper);
+std::unique_ptr<grpc::Service> MakeHistoryService(History& history, Authorizer& authorizer);
 
 }  // namespace tandem

@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/compression.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "google/protobuf/json/json.h"
 #include "server/http/any_call.h"
 #include "tandem/v1/client.pb.h"
@@ -136,7 +136,7 @@ std::string FileNameOf(std::string_view path) {
 
 }  // namespace
 
-absl::Status Api::Admit(const Request& request) const {
+absl::Status Api::Authorize(const Request& request) const {
   const std::string_view authorization = request.Header("authorization");
   // gRPC ends the process over anything else in a header.
   if (!std::ranges::all_of(authorization, absl::ascii_isprint)) {

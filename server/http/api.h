@@ -18,7 +18,7 @@ class Api {
  public:
   explicit Api(Upstream upstream) : upstream_(std::move(upstream)) {}
 
-  absl::Status Admit(const Request& request) const;
+  absl::Status Authorize(const Request& request) const;
 
   // `name` is SERVICE/METHOD. A streamed response must not outlive this.
   Response Call(const Request& request, std::string_view name, std::string_view body);

@@ -7,7 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "nlohmann/json.hpp"
 
 namespace tandem::http {

@@ -9,7 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 namespace tandem::http {
 namespace {

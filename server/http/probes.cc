@@ -16,7 +16,7 @@ std::optional<Response> Probes::operator()(const Request& request) const {
   }
   if (request.path != "/metrics") return std::nullopt;
   const absl::Status admitted =
-      gatekeeper.Admit(request.Header("authorization"), Role::kReader).status();
+      authorizer.Authorize(request.Header("authorization"), Role::kReader).status();
   if (admitted.ok()) return Response{200, "text/plain; version=0.0.4", metrics()};
   return Response{.status = absl::IsUnauthenticated(admitted) ? 401 : 403,
                   .content_type = kPlainText,

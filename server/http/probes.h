@@ -6,13 +6,13 @@
 #include <optional>
 #include <string>
 
-#include "server/gatekeeper.h"
+#include "server/auth/authorizer.h"
 #include "server/http/message.h"
 
 namespace tandem::http {
 
 struct Probes {
-  Gatekeeper& gatekeeper;
+  Authorizer& authorizer;
   std::function<bool()> ready;
   std::function<std::string()> metrics;
 

@@ -10,7 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/compression.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "nlohmann/json.hpp"
 #include "server/http/origins.h"
 
@@ -88,7 +88,7 @@ std::optional<Response> Site::Route(const Request& request) const {
 
 std::optional<Response> Site::RouteApi(const Request& request, std::string_view name) const {
   absl::Status admitted = CheckOrigin(request, options_.names);
-  if (admitted.ok()) admitted = api_.Admit(request);
+  if (admitted.ok()) admitted = api_.Authorize(request);
   if (!admitted.ok()) return Failure(admitted);
   const bool is_artifact = absl::ConsumePrefix(&name, "artifacts/");
   const std::pair<std::string_view, std::string_view> parts =
@@ -107,7 +107,7 @@ std::optional<Response> Site::RouteApi(const Request& request, std::string_view 
 
 Response Finished(const Request& request, Response response) {
   // Less fits in one packet anyway.
-  constexpr size_t kLeastToCompress = 1400;
+  constexpr size_t kMinToCompress = 1400;
   response.headers.insert(
       {{"Cache-Control", "no-store"},
        {"Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'; sandbox"},
@@ -116,7 +116,7 @@ Response Finished(const Request& request, Response response) {
        {"Referrer-Policy", "same-origin"},
        {"X-Content-Type-Options", "nosniff"},
        {"X-Frame-Options", "DENY"}});
-  if (response.content_type == kJsonType && response.body.size() >= kLeastToCompress &&
+  if (response.content_type == kJsonType && response.body.size() >= kMinToCompress &&
       request.AcceptsGzip()) {
     if (absl::StatusOr<std::string> gzipped = Gzip(response.body, GzipFor::kSpeed); gzipped.ok()) {
       response.body = *std::move(gzipped);

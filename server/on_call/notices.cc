@@ -7,11 +7,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "core/text.h"
-#include "core/vocabulary.h"
-#include "server/store/job_views.h"
-#include "server/store/notices.h"
-#include "server/store/selection.h"
+#include "core/batch/vocabulary.h"
+#include "core/text/text.h"
+#include "server/store/history/selection.h"
+#include "server/store/on_call/notices.h"
+#include "server/store/scheduling/job_views.h"
 
 namespace tandem::notices {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/time/time.h"
-#include "server/store/sqlite.h"
+#include "server/store/database/sqlite.h"
 #include "tandem/v1/on_call.pb.h"
 
 namespace tandem::notices {

@@ -3,9 +3,9 @@
 #include <string>
 
 #include "absl/status/status_macros.h"
-#include "server/coordinator.h"
-#include "server/requests.h"
-#include "server/store/reruns.h"
+#include "server/rpc/request_checks.h"
+#include "server/scheduling/coordinator.h"
+#include "server/store/on_call/reruns.h"
 
 namespace tandem {
 

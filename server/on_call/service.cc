@@ -3,10 +3,10 @@
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
 #include "server/on_call/notices.h"
-#include "server/services.h"
-#include "server/store/database_access.h"
-#include "server/store/flakes.h"
-#include "server/store/verdicts.h"
+#include "server/rpc/services.h"
+#include "server/store/database/database_access.h"
+#include "server/store/on_call/flakes.h"
+#include "server/store/on_call/verdicts.h"
 #include "tandem/v1/on_call.grpc.pb.h"
 
 namespace tandem {
@@ -22,8 +22,8 @@ absl::StatusOr<v1::ListFlakySeriesResponse> Ranking(Database& database,
 
 class OnCallService final : public v1::OnCallService::Service {
  public:
-  OnCallService(DatabaseAccess& database, Gatekeeper& gatekeeper)
-      : database_(database), gatekeeper_(gatekeeper) {}
+  OnCallService(DatabaseAccess& database, Authorizer& authorizer)
+      : database_(database), authorizer_(authorizer) {}
 
   grpc::Status ListFlakySeries(Context* context, const v1::ListFlakySeriesRequest* request,
                                v1::ListFlakySeriesResponse* response) override {
@@ -72,13 +72,13 @@ class OnCallService final : public v1::OnCallService::Service {
  private:
   template <typename Response, typename Read>
   grpc::Status Look(const Context* context, Response* response, const Read& read) {
-    return Serve(gatekeeper_, context, Role::kReader, response,
+    return Serve(authorizer_, context, Role::kReader, response,
                  [&](const Caller&) { return ReadFrom(database_, read); });
   }
 
   template <typename Request, typename Response>
   grpc::Status Change(const Context* context, const Request& request, Response* response) {
-    return Serve(gatekeeper_, context, Role::kSubmitter, response, [&](const Caller& caller) {
+    return Serve(authorizer_, context, Role::kSubmitter, response, [&](const Caller& caller) {
       return WriteTo(database_, [&](Database& database) {
         return notices::Apply(database, request, caller.name, absl::Now());
       });
@@ -86,13 +86,13 @@ class OnCallService final : public v1::OnCallService::Service {
   }
 
   DatabaseAccess& database_;
-  Gatekeeper& gatekeeper_;
+  Authorizer& authorizer_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeOnCallService(DatabaseAccess& database, Gatekeeper& gatekeeper) {
-  return std::make_unique<OnCallService>(database, gatekeeper);
+std::unique_ptr<grpc::Service> MakeOnCallService(DatabaseAccess& database, Authorizer& authorizer) {
+  return std::make_unique<OnCallService>(database, authorizer);
 }
 
 }  // namespace tandem

@@ -9,8 +9,8 @@ class Service;
 namespace tandem {
 
 class DatabaseAccess;
-class Gatekeeper;
+class Authorizer;
 
-std::unique_ptr<grpc::Service> MakeOnCallService(DatabaseAccess& database, Gatekeeper& gatekeeper);
+std::unique_ptr<grpc::Service> MakeOnCallService(DatabaseAccess& database, Authorizer& authorizer);
 
 }  // namespace tandem

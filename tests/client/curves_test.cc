@@ -1,8 +1,8 @@
-#include "client/cli/curves.h"
+#include "client/cli/batch/curves.h"
 
 #include <map>
 
-#include "client/cli/plot.h"
+#include "client/cli/batch/plot.h"
 #include "tests/support/helpers.h"
 
 namespace tandem {

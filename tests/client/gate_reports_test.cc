@@ -5,7 +5,7 @@
 #include "absl/strings/str_split.h"
 #include "client/cli/gate/github_api.h"
 #include "client/cli/gate/reports.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "tests/support/helpers.h"
 
 namespace tandem {

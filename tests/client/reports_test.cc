@@ -1,12 +1,12 @@
 #include "client/cli/history/reports.h"
 
+#include "client/cli/batch/calibration.h"
+#include "client/cli/batch/report.h"
 #include "client/cli/bisection/bisection_report.h"
-#include "client/cli/calibration.h"
-#include "client/cli/explanation.h"
-#include "client/cli/job_json.h"
-#include "client/cli/job_text.h"
-#include "client/cli/report.h"
-#include "client/cli/table.h"
+#include "client/cli/job/explanation.h"
+#include "client/cli/job/job_json.h"
+#include "client/cli/job/job_text.h"
+#include "client/cli/output/table.h"
 #include "tests/support/helpers.h"
 
 namespace tandem {

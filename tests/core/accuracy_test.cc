@@ -1,11 +1,11 @@
-#include "core/accuracy.h"
+#include "core/accuracy/accuracy.h"
 
 #include <cmath>
 #include <cstring>
 #include <random>
 
-#include "core/elements.h"
-#include "core/text.h"
+#include "core/accuracy/elements.h"
+#include "core/text/text.h"
 #include "tests/support/helpers.h"
 
 namespace tandem {

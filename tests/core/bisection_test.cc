@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "core/batch/vocabulary.h"
 #include "core/bisection/search.h"
 #include "core/bisection/steps.h"
 #include "core/bisection/wording.h"
-#include "core/vocabulary.h"
 #include "gmock/gmock.h"
 
 namespace tandem::bisection {

@@ -8,7 +8,7 @@
 #include "core/formats/format.h"
 #include "core/history/figures.h"
 #include "core/history/summary.h"
-#include "core/method.h"
+#include "core/timing/method.h"
 #include "tests/support/helpers.h"
 
 namespace tandem {

@@ -1,8 +1,8 @@
-#include "core/device_names.h"
+#include "core/batch/device_names.h"
 
-#include "core/overrides.h"
-#include "core/placement.h"
-#include "core/vocabulary.h"
+#include "core/batch/overrides.h"
+#include "core/batch/vocabulary.h"
+#include "core/scheduling/placement.h"
 #include "tests/support/helpers.h"
 
 namespace tandem {

@@ -9,9 +9,6 @@ namespace {
 using testing::SizeIs;
 using testing::StartsWith;
 
-constexpr v1::ErrorKind kWrong = v1::ERROR_KIND_ACCURACY;
-constexpr v1::ErrorKind kCrash = v1::ERROR_KIND_CRASH;
-
 TEST(ExpectationsTest, TheLastEntryToSetAFieldHolds) {
   const Expectations all = Expecting(R"(expectations:
   - match: {model: "timm/*", dtype: BF16}

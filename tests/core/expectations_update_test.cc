@@ -13,9 +13,6 @@
 namespace tandem {
 namespace {
 
-constexpr v1::ErrorKind kWrong = v1::ERROR_KIND_ACCURACY;
-constexpr v1::ErrorKind kCrash = v1::ERROR_KIND_CRASH;
-
 std::set<std::string> IdsOf(const std::vector<v1::Job>& jobs) {
   std::set<std::string> ids;
   for (const v1::Job& job : jobs) ids.insert(job.id());

@@ -418,12 +418,12 @@ TEST(Export, OurOwnFormatsReadBackAsTheyWere) {
 }
 
 TEST(Export, PytorchCsvHasTheHarnessLayouts) {
-  EXPECT_EQ(Write(OwnResults(), Format::kPytorchCsv, RowKind::kAccuracy),
+  EXPECT_EQ(Write(OwnResults(), Format::kPytorchCsv, RowKind::kAccuracyOnly),
             "dev,name,batch_size,accuracy,graph_breaks,compilation_latency,suite\n"
             "cpu,resnet18,2,pass,1,14.2,timm_models\n"
             "cpu,\"'=cmd|'x', \"\"y\"\"\",2,fail_accuracy,0,0,\n");
   EXPECT_EQ(
-      Write({OwnResults()[0]}, Format::kPytorchCsv, RowKind::kPerformance),
+      Write({OwnResults()[0]}, Format::kPytorchCsv, RowKind::kPerformanceOnly),
       "dev,name,batch_size,speedup,abs_latency,compilation_latency,dynamo_peak_mem,graph_breaks\n"
       "cpu,resnet18,2,1.4213562373095,11.9,14.2,0.091226113,1\n");
 }
@@ -431,7 +431,7 @@ TEST(Export, PytorchCsvHasTheHarnessLayouts) {
 TEST(Export, PytorchFormatsReadBackWithTheSameFigures) {
   const Records own = OwnResults();
   for (const Format format : {Format::kPytorchCsv, Format::kHudV3}) {
-    const Records back = Read(Write(own, format, RowKind::kPerformance));
+    const Records back = Read(Write(own, format, RowKind::kPerformanceOnly));
     ASSERT_THAT(back, SizeIs(2));
     EXPECT_EQ(back[0].speedup(), own[0].speedup());
     EXPECT_EQ(back[0].peak_memory_bytes(), own[0].peak_memory_bytes());

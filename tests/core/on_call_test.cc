@@ -2,9 +2,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "core/on_call/announcement.h"
-#include "core/on_call/cron.h"
-#include "core/on_call/retries.h"
+#include "core/automation/announcement.h"
+#include "core/automation/cron.h"
+#include "core/automation/retries.h"
 #include "core/on_call/verdict.h"
 #include "nlohmann/json.hpp"
 #include "tests/support/helpers.h"

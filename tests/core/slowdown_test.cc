@@ -1,4 +1,4 @@
-#include "core/slowdown.h"
+#include "core/timing/slowdown.h"
 
 #include <cmath>
 #include <random>

@@ -1,4 +1,4 @@
-#include "core/speedup.h"
+#include "core/timing/speedup.h"
 
 #include <algorithm>
 #include <cmath>

@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "core/sketch.h"
-#include "core/timed_outputs.h"
-#include "core/unclaimed_time.h"
-#include "core/warm_up.h"
+#include "core/accuracy/sketch.h"
+#include "core/accuracy/timed_outputs.h"
+#include "core/timing/unclaimed_time.h"
+#include "core/timing/warm_up.h"
 #include "tests/support/helpers.h"
 
 namespace tandem {

@@ -1,4 +1,4 @@
-#include "core/timing_guards.h"
+#include "core/timing/timing_guards.h"
 
 #include <random>
 

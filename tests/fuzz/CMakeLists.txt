@@ -1,6 +1,6 @@
 # The ordinary build runs each target on its seeds. instrumented/ builds them for libFuzzer.
 add_library(replay_main OBJECT replay_main.cc)
-target_link_libraries(replay_main PUBLIC tandem_worker tandem_expectations absl::check)
+target_link_libraries(replay_main PUBLIC tandem_worker absl::check)
 
 foreach(target batch expectations imports runner_messages tensors vendors)
   add_executable(replay_${target} ${target}.cc)

@@ -6,9 +6,9 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
-#include "core/batch_file.h"
-#include "core/batch_rules.h"
-#include "core/matrix.h"
+#include "core/batch/batch_file.h"
+#include "core/batch/batch_rules.h"
+#include "core/batch/matrix.h"
 #include "google/protobuf/util/message_differencer.h"
 #include "tests/fuzz/target.h"
 
@@ -25,8 +25,8 @@ absl::StatusOr<v1::BatchSpec> Read(std::string_view text) {
 }
 
 void CheckMatrix(const v1::BatchSpec& batch) {
-  constexpr double kMostJobsToExpand = 50;
-  if (CountJobs(batch) > kMostJobsToExpand) return;
+  constexpr double kMaxJobsToExpand = 50;
+  if (CountJobs(batch) > kMaxJobsToExpand) return;
   const std::vector<v1::JobSpec> jobs = ExpandMatrix(batch);
   CHECK(static_cast<double>(jobs.size()) == CountJobs(batch));
   v1::Device cpu;

@@ -7,8 +7,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/match.h"
+#include "core/batch/vocabulary.h"
 #include "core/expectations/read.h"
-#include "core/vocabulary.h"
 #include "google/protobuf/util/message_differencer.h"
 #include "tests/fuzz/target.h"
 #include "tests/support/updated_file.h"

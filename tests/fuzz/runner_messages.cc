@@ -9,7 +9,7 @@
 #include "base/fd.h"
 #include "tandem/v1/runner.pb.h"
 #include "tests/fuzz/target.h"
-#include "worker/message_socket.h"
+#include "worker/process/message_socket.h"
 
 namespace tandem {
 namespace {

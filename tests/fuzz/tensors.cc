@@ -13,9 +13,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/fd.h"
-#include "core/accuracy.h"
+#include "core/accuracy/accuracy.h"
 #include "tests/fuzz/target.h"
-#include "worker/output_files.h"
+#include "worker/job/output_files.h"
 
 namespace tandem {
 namespace {

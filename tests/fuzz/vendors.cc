@@ -13,8 +13,8 @@
 #include "base/files.h"
 #include "base/ids.h"
 #include "tests/fuzz/target.h"
-#include "worker/vendors/tool.h"
-#include "worker/vendors/vendor.h"
+#include "worker/device/vendors/tool.h"
+#include "worker/device/vendors/vendor.h"
 
 namespace tandem {
 namespace {

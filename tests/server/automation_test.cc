@@ -5,10 +5,10 @@
 #include "server/automation/repository.h"
 #include "server/automation/schedules.h"
 #include "server/automation/webhooks.h"
-#include "server/follow_up.h"
-#include "server/store/commits.h"
-#include "server/store/outbox.h"
-#include "server/store/webhooks.h"
+#include "server/scheduling/follow_up.h"
+#include "server/store/automation/outbox.h"
+#include "server/store/automation/webhooks.h"
+#include "server/store/history/commits.h"
 #include "tests/server/coordinator_fixture.h"
 
 namespace tandem {

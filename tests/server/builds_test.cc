@@ -1,7 +1,7 @@
-#include "core/builds.h"
+#include "core/scheduling/builds.h"
 
 #include "absl/strings/str_cat.h"
-#include "core/batch_rules.h"
+#include "core/batch/batch_rules.h"
 #include "tests/server/coordinator_fixture.h"
 
 namespace tandem {

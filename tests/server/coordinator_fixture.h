@@ -5,13 +5,16 @@
 #include <string>
 
 #include "absl/status/status_macros.h"
-#include "core/matrix.h"
-#include "server/coordinator.h"
-#include "server/requests.h"
-#include "server/store/job_views.h"
+#include "core/batch/matrix.h"
+#include "server/rpc/request_checks.h"
+#include "server/scheduling/coordinator.h"
+#include "server/store/scheduling/job_views.h"
 #include "tests/support/helpers.h"
 
 namespace tandem {
+
+inline constexpr const char* kFails =
+    "result {status: JOB_STATUS_FAILED error {kind: ERROR_KIND_CRASH}}";
 
 inline constexpr absl::Duration kLease = absl::Seconds(30);
 

@@ -1,6 +1,6 @@
 #include "absl/strings/str_cat.h"
-#include "core/vocabulary.h"
-#include "server/store/outputs.h"
+#include "core/batch/vocabulary.h"
+#include "server/store/scheduling/outputs.h"
 #include "tests/server/coordinator_fixture.h"
 
 namespace tandem {

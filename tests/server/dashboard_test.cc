@@ -6,9 +6,9 @@
 #include "google/protobuf/util/message_differencer.h"
 #include "server/dashboard/questions.h"
 #include "server/history/history.h"
-#include "server/store/briefs.h"
-#include "server/store/catalogue.h"
-#include "server/store/revisions.h"
+#include "server/store/dashboard/summaries.h"
+#include "server/store/history/catalogue.h"
+#include "server/store/history/revisions.h"
 #include "tests/server/coordinator_fixture.h"
 
 namespace tandem {

@@ -1,4 +1,4 @@
-#include "server/store/database_file.h"
+#include "server/store/database/database_file.h"
 
 #include "tests/support/helpers.h"
 

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "core/formats/writer.h"
-#include "server/store/commits.h"
+#include "server/store/history/commits.h"
 #include "tests/server/coordinator_fixture.h"
 
 namespace tandem {
@@ -296,7 +296,7 @@ TEST_F(HistoryTest, ANewFallbackAlertsAtOnceAndHasNoSpeedup) {
   EXPECT_EQ(row.ran_eager(), 1);
   EXPECT_FALSE(row.has_geomean_speedup() || row.has_mean_compile_seconds());
 
-  const auto writer = MakeWriter(Format::kPytorchCsv, RowKind::kPerformance);
+  const auto writer = MakeWriter(Format::kPytorchCsv, RowKind::kPerformanceOnly);
   const v1::Record record = Records()[1];
   writer->Survey(record);
   EXPECT_THAT(writer->Begin(), HasSubstr("speedup,abs_latency,compilation_latency,fallbacks_to"));

@@ -2,9 +2,9 @@
 #include "absl/time/clock.h"
 #include "server/on_call/notices.h"
 #include "server/on_call/rerun.h"
-#include "server/store/flakes.h"
-#include "server/store/upkeep.h"
-#include "server/store/verdicts.h"
+#include "server/store/database/maintenance.h"
+#include "server/store/on_call/flakes.h"
+#include "server/store/on_call/verdicts.h"
 #include "tests/server/coordinator_fixture.h"
 
 namespace tandem {
@@ -12,7 +12,6 @@ namespace {
 
 // Only a job that gets far enough knows its batch size.
 constexpr const char* kPasses = "result {status: JOB_STATUS_OK batch_size: 8}";
-constexpr const char* kFails = "result {status: JOB_STATUS_FAILED error {kind: ERROR_KIND_CRASH}}";
 
 class OnCallTest : public CoordinatorTest {
  protected:

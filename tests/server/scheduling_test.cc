@@ -4,7 +4,6 @@
 namespace tandem {
 namespace {
 
-constexpr const char* kFails = "result {status: JOB_STATUS_FAILED error {kind: ERROR_KIND_CRASH}}";
 constexpr const char* kInfra = "result {status: JOB_STATUS_FAILED error {kind: ERROR_KIND_INFRA}}";
 
 class SchedulingTest : public CoordinatorTest {

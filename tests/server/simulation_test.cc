@@ -7,11 +7,11 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "core/matrix.h"
-#include "server/requests.h"
-#include "server/scheduler.h"
-#include "server/store/database_file.h"
-#include "server/store/upkeep.h"
+#include "core/batch/matrix.h"
+#include "server/rpc/request_checks.h"
+#include "server/scheduling/scheduler.h"
+#include "server/store/database/database_file.h"
+#include "server/store/database/maintenance.h"
 #include "tests/support/helpers.h"
 
 namespace tandem {

@@ -7,12 +7,15 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "core/batch/vocabulary.h"
 #include "core/expectations/judge.h"
 #include "core/expectations/read.h"
-#include "core/vocabulary.h"
 #include "tests/support/helpers.h"
 
 namespace tandem {
+
+inline constexpr v1::ErrorKind kCrash = v1::ERROR_KIND_CRASH;
+inline constexpr v1::ErrorKind kWrong = v1::ERROR_KIND_ACCURACY;
 
 // `cell` is "MODEL [BACKEND [DTYPE [MODE [DEVICE]]]]", and also the job's id.
 inline v1::Job Passed(const std::string& cell, std::string_view figures = "") {

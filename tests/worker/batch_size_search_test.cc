@@ -1,7 +1,7 @@
-#include "worker/batch_size_search.h"
+#include "worker/job/batch_size_search.h"
 
 #include "tests/support/helpers.h"
-#include "worker/job_error.h"
+#include "worker/job/job_error.h"
 
 namespace tandem {
 namespace {

@@ -8,10 +8,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "tests/support/helpers.h"
-#include "worker/build_cache.h"
-#include "worker/core_turns.h"
-#include "worker/job_error.h"
-#include "worker/provision_command.h"
+#include "worker/builds/build_cache.h"
+#include "worker/builds/provision_command.h"
+#include "worker/device/core_turns.h"
+#include "worker/job/job_error.h"
 
 namespace tandem {
 namespace {

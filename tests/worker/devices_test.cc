@@ -2,17 +2,17 @@
 
 #include <numeric>
 
-#include "core/vocabulary.h"
+#include "core/batch/vocabulary.h"
 #include "tests/worker/fake_host.h"
-#include "worker/checkup.h"
-#include "worker/clock_lock.h"
-#include "worker/core_shares.h"
-#include "worker/cpu.h"
-#include "worker/device_locks.h"
-#include "worker/device_monitor.h"
-#include "worker/job_variables.h"
-#include "worker/memory_cgroup.h"
-#include "worker/result_size.h"
+#include "worker/daemon/result_size.h"
+#include "worker/device/clock_lock.h"
+#include "worker/device/core_shares.h"
+#include "worker/device/cpu.h"
+#include "worker/device/device_locks.h"
+#include "worker/device/device_monitor.h"
+#include "worker/device/host_check.h"
+#include "worker/process/job_variables.h"
+#include "worker/process/memory_cgroup.h"
 
 namespace tandem {
 namespace {
@@ -149,7 +149,7 @@ TEST_F(Devices, TheDoctorFindsACardWithoutItsDriverAndASlowGovernor) {
   Write("sys/bus/pci/devices/0000:00:02.0/class", "0x030000\n");
   Write(absl::StrCat("sys/devices/system/cpu/cpu", AllowedCores()[0], "/cpufreq/scaling_governor"),
         "powersave\n");
-  Checkup checkup(root());
+  HostCheck checkup(root());
   checkup.CheckCpu();
   checkup.CheckGpus();
   std::vector<std::string> fixes;
@@ -162,7 +162,7 @@ TEST_F(Devices, TheDoctorFindsACardWithoutItsDriverAndASlowGovernor) {
 TEST_F(Devices, TheDoctorWantsRoomForTheFilesOfAModelThatFillsHalfOfTheGpu) {
   NvidiaTool();
   Write("gpus.csv", "uuid, name, memory.total\nGPU-a, NVIDIA Z9000, 2147483648\n");
-  Checkup checkup(root());
+  HostCheck checkup(root());
   checkup.CheckGpus();
   checkup.CheckFolders(root(), root());
   const auto state = std::ranges::find(checkup.diagnoses(), "state folder", &Diagnosis::subject);

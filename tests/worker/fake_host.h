@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/process.h"
 #include "tests/support/helpers.h"
-#include "worker/gpus.h"
+#include "worker/device/gpus.h"
 
 namespace tandem {
 

@@ -1,4 +1,4 @@
-#include "worker/gpu_pytorch.h"
+#include "worker/device/gpu_pytorch.h"
 
 #include "tests/support/helpers.h"
 

@@ -1,4 +1,4 @@
-#include "worker/message_socket.h"
+#include "worker/process/message_socket.h"
 
 #include <string>
 #include <string_view>

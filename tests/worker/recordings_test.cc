@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_split.h"
 #include "tests/worker/fake_host.h"
-#include "worker/device_probe.h"
+#include "worker/device/device_probe.h"
 
 namespace tandem {
 namespace {

@@ -1,4 +1,4 @@
-#include "worker/source_tree.h"
+#include "worker/job/source_tree.h"
 
 #include "absl/status/status_macros.h"
 #include "base/digest.h"

@@ -1,7 +1,7 @@
 #include "tests/support/helpers.h"
-#include "worker/attempt_feed.h"
-#include "worker/reference_cache.h"
-#include "worker/state_folder.h"
+#include "worker/accuracy/reference_cache.h"
+#include "worker/daemon/attempt_feed.h"
+#include "worker/daemon/state_folder.h"
 
 namespace tandem {
 namespace {

@@ -1,4 +1,4 @@
-#include "worker/turn_taking.h"
+#include "worker/timing/turn_taking.h"
 
 #include <algorithm>
 #include <cmath>

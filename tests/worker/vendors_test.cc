@@ -1,7 +1,7 @@
 // The inputs here are synthetic. recordings_test.cc has the tools' real output.
 
 #include "tests/worker/fake_host.h"
-#include "worker/device_probe.h"
+#include "worker/device/device_probe.h"
 
 namespace tandem {
 namespace {

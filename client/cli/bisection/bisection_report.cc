@@ -4,17 +4,17 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "client/cli/batch/report.h"
 #include "client/cli/history/series_text.h"
-#include "client/cli/report.h"
-#include "client/cli/result_json.h"
-#include "client/cli/table.h"
+#include "client/cli/job/result_json.h"
+#include "client/cli/output/table.h"
+#include "core/batch/vocabulary.h"
 #include "core/bisection/wording.h"
-#include "core/enum_word.h"
-#include "core/short_commit.h"
-#include "core/slowdown.h"
-#include "core/text.h"
-#include "core/time_text.h"
-#include "core/vocabulary.h"
+#include "core/text/enum_word.h"
+#include "core/text/short_commit.h"
+#include "core/text/text.h"
+#include "core/text/time_text.h"
+#include "core/timing/slowdown.h"
 
 namespace tandem {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "client/cli/json.h"
+#include "client/cli/output/json.h"
 #include "tandem/v1/bisect.pb.h"
 
 namespace tandem {

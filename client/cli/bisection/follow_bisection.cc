@@ -7,10 +7,10 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "base/stop_signal.h"
-#include "client/cli/ask.h"
 #include "client/cli/bisection/bisection_report.h"
-#include "client/cli/crew.h"
-#include "client/cli/output.h"
+#include "client/cli/connection/ask.h"
+#include "client/cli/connection/local_worker_pool.h"
+#include "client/cli/output/output.h"
 #include "core/bisection/wording.h"
 #include "tandem/v1/bisect.grpc.pb.h"
 
@@ -24,10 +24,10 @@ bool IsRunning(const v1::Bisection& search) {
 }
 
 // Says each thing once.
-class Narrator {
+class ProgressPrinter {
  public:
   // `own_workers`: the caller starts the workers, so it is no news that a job waits for one.
-  explicit Narrator(bool own_workers) : own_workers_(own_workers) {}
+  explicit ProgressPrinter(bool own_workers) : own_workers_(own_workers) {}
 
   void Update(const v1::Bisection& search) {
     for (; told_ < search.steps_size(); ++told_) {
@@ -56,7 +56,7 @@ absl::Status Follow(Connection& connection, const HostFlags& host, v1::Bisection
   if (search.bad().tree().empty()) {
     ABSL_RETURN_IF_ERROR(CheckCanBuild(connection, host));
   }
-  std::optional<Crew> crew;
+  std::optional<LocalWorkerPool> crew;
   if (connection.embedded()) {
     crew.emplace(connection, search.id(),
                  std::set<std::string>(search.devices().begin(), search.devices().end()), host,
@@ -64,10 +64,10 @@ absl::Status Follow(Connection& connection, const HostFlags& host, v1::Bisection
   } else if (!host.provision.empty() || !host.pythons.empty()) {
     Say("--provision and --python have no effect here, as the server's workers run the jobs");
   }
-  Narrator narrator(connection.embedded());
+  ProgressPrinter narrator(connection.embedded());
   for (narrator.Update(search); IsRunning(search); narrator.Update(search)) {
     if (crew) {
-      ABSL_RETURN_IF_ERROR(crew->Tend());
+      ABSL_RETURN_IF_ERROR(crew->Poll());
     }
     if (!SleepUnlessStopped(connection.stop(), kPollInterval)) {
       return absl::CancelledError("interrupted");

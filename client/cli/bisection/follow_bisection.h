@@ -5,8 +5,8 @@
 #include <string>
 
 #include "client/cli/command.h"
-#include "client/cli/connection.h"
-#include "client/cli/host_flags.h"
+#include "client/cli/connection/connection.h"
+#include "client/cli/worker/host_flags.h"
 #include "tandem/v1/bisect.pb.h"
 
 namespace tandem {

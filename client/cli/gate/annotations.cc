@@ -8,7 +8,7 @@
 #include "absl/strings/strip.h"
 #include "client/cli/gate/reports.h"
 #include "client/cli/gate/wording.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 namespace tandem {
 namespace {
@@ -17,10 +17,11 @@ namespace wording = gate_wording;
 
 // GitHub shows no more than this of each level for a step.
 constexpr size_t kMaxOfLevel = 10;
-constexpr size_t kMaxLineBytes = 1000;
+constexpr size_t kMaxAnnotationLineBytes = 1000;
 
 std::string Data(std::string_view text) {
-  return absl::StrReplaceAll(wording::Clipped(Printable(text), kMaxLineBytes), {{"%", "%25"}});
+  return absl::StrReplaceAll(wording::Clipped(Printable(text), kMaxAnnotationLineBytes),
+                             {{"%", "%25"}});
 }
 
 std::string Property(std::string_view text) {

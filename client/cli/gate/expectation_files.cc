@@ -6,7 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
-#include "client/cli/output.h"
+#include "client/cli/output/output.h"
 #include "core/expectations/fields.h"
 #include "core/expectations/read.h"
 
@@ -63,7 +63,7 @@ absl::Status ExpectationFiles::Update(const v1::GateReport& report, std::vector<
       unreliable.insert(finding.job_id());
     } else if (finding.has_error()) {
       failures.insert(finding.job_id());
-    } else if (expecting::IsCompilerCount(finding.deviation().field())) {
+    } else if (expectations::IsCompilerCount(finding.deviation().field())) {
       new_counts.insert(finding.job_id());
     }
   }

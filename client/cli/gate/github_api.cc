@@ -13,7 +13,7 @@
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "base/stop_signal.h"
-#include "client/cli/output.h"
+#include "client/cli/output/output.h"
 
 namespace tandem {
 namespace {

@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "base/http_client.h"
-#include "client/cli/json.h"
+#include "client/cli/output/json.h"
 
 namespace tandem {
 

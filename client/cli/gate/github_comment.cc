@@ -17,7 +17,7 @@
 #include "base/process.h"
 #include "base/stop_signal.h"
 #include "client/cli/gate/github_api.h"
-#include "client/cli/output.h"
+#include "client/cli/output/output.h"
 
 namespace tandem {
 namespace {

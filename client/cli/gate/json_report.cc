@@ -3,10 +3,10 @@
 
 #include "client/cli/gate/reports.h"
 #include "client/cli/gate/wording.h"
-#include "client/cli/result_json.h"
-#include "core/enum_word.h"
-#include "core/time_text.h"
-#include "core/vocabulary.h"
+#include "client/cli/job/result_json.h"
+#include "core/batch/vocabulary.h"
+#include "core/text/enum_word.h"
+#include "core/text/time_text.h"
 
 namespace tandem {
 namespace {

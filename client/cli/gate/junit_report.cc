@@ -11,9 +11,9 @@
 #include "absl/strings/str_split.h"
 #include "client/cli/gate/reports.h"
 #include "client/cli/gate/wording.h"
-#include "core/enum_word.h"
-#include "core/text.h"
-#include "core/vocabulary.h"
+#include "core/batch/vocabulary.h"
+#include "core/text/enum_word.h"
+#include "core/text/text.h"
 
 namespace tandem {
 namespace {

@@ -9,8 +9,8 @@
 #include "absl/strings/str_replace.h"
 #include "client/cli/gate/reports.h"
 #include "client/cli/gate/wording.h"
-#include "client/cli/table.h"
-#include "core/text.h"
+#include "client/cli/output/table.h"
+#include "core/text/text.h"
 
 namespace tandem {
 namespace {

@@ -17,8 +17,8 @@
 #include "client/cli/command.h"
 #include "client/cli/gate/github_comment.h"
 #include "client/cli/gate/reports.h"
-#include "client/cli/output.h"
-#include "core/shell_words.h"
+#include "client/cli/output/output.h"
+#include "core/text/shell_words.h"
 
 namespace tandem {
 namespace {

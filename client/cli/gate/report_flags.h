@@ -5,8 +5,8 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/status/status.h"
-#include "client/cli/connection_flags.h"
-#include "client/cli/host_flags.h"
+#include "client/cli/connection/connection_flags.h"
+#include "client/cli/worker/host_flags.h"
 #include "tandem/v1/gate.pb.h"
 
 namespace tandem {

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <string>
 
-#include "client/cli/json.h"
+#include "client/cli/output/json.h"
 #include "tandem/v1/gate.pb.h"
 
 namespace tandem {

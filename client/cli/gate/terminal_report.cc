@@ -2,7 +2,7 @@
 #include "absl/strings/str_replace.h"
 #include "client/cli/gate/reports.h"
 #include "client/cli/gate/wording.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 namespace tandem {
 

@@ -5,12 +5,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "core/enum_word.h"
-#include "core/job_id.h"
-#include "core/shell_words.h"
-#include "core/short_commit.h"
-#include "core/text.h"
-#include "core/time_text.h"
+#include "core/job/job_id.h"
+#include "core/text/enum_word.h"
+#include "core/text/shell_words.h"
+#include "core/text/short_commit.h"
+#include "core/text/text.h"
+#include "core/text/time_text.h"
 
 namespace tandem::gate_wording {
 namespace {

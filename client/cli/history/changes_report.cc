@@ -4,19 +4,19 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "client/cli/batch/report.h"
 #include "client/cli/history/reports.h"
 #include "client/cli/history/series_text.h"
-#include "client/cli/report.h"
-#include "client/cli/result_json.h"
-#include "core/enum_word.h"
+#include "client/cli/job/result_json.h"
 #include "core/history/confirmation.h"
-#include "core/slowdown.h"
-#include "core/text.h"
+#include "core/text/enum_word.h"
+#include "core/text/text.h"
+#include "core/timing/slowdown.h"
 
 namespace tandem {
 namespace {
 
-constexpr int kMostShown = 10;
+constexpr int kMaxShown = 10;
 
 Json ChangeJson(const v1::Change& change) {
   Json conditions = Json::array();
@@ -85,7 +85,7 @@ std::string AlertReport(const v1::Alert& alert, bool all) {
                                           change.bisection_summary())) +
                    "\n");
     }
-    if (!all && shown == kMostShown) continue;
+    if (!all && shown == kMaxShown) continue;
     ++shown;
     table.AddRow(change.series(),
                  {change.metric(), FormatMove(change.metric(), change.before(), change.after()),

@@ -4,16 +4,16 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "client/cli/batch/report.h"
 #include "client/cli/history/reports.h"
 #include "client/cli/history/series_text.h"
-#include "client/cli/report.h"
-#include "client/cli/result_json.h"
-#include "core/enum_word.h"
+#include "client/cli/job/result_json.h"
+#include "core/batch/vocabulary.h"
 #include "core/history/figures.h"
-#include "core/method.h"
-#include "core/slowdown.h"
-#include "core/text.h"
-#include "core/vocabulary.h"
+#include "core/text/enum_word.h"
+#include "core/text/text.h"
+#include "core/timing/method.h"
+#include "core/timing/slowdown.h"
 
 namespace tandem {
 namespace {

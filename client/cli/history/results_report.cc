@@ -6,13 +6,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "client/cli/batch/report.h"
 #include "client/cli/history/reports.h"
 #include "client/cli/history/series_text.h"
-#include "client/cli/job_json.h"
-#include "client/cli/report.h"
+#include "client/cli/job/job_json.h"
 #include "core/formats/csv_writer.h"
 #include "core/history/figures.h"
-#include "core/statistics.h"
+#include "core/timing/statistics.h"
 #include "google/protobuf/util/time_util.h"
 
 namespace tandem {
@@ -130,7 +130,7 @@ std::string Sparkline(const std::vector<double>& values) {
 }
 
 ExtraColumn TrendColumn(const Rows& rows) {
-  constexpr size_t kMostCommits = 30;
+  constexpr size_t kMaxCommits = 30;
   struct Line {
     size_t newest_row = 0;
     std::string_view last_commit;
@@ -153,7 +153,7 @@ ExtraColumn TrendColumn(const Rows& rows) {
   for (const auto& [key, line] : lines) {
     if (line.commits.size() < 2) continue;
     std::vector<double> values;
-    for (size_t i = std::min(line.commits.size(), kMostCommits); i-- > 0;) {
+    for (size_t i = std::min(line.commits.size(), kMaxCommits); i-- > 0;) {
       values.push_back(Median(line.commits[i]));
     }
     column.cells[line.newest_row] = absl::StrCat(Sparkline(values), " ", key.second);

@@ -8,12 +8,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "client/cli/job_text.h"
-#include "client/cli/report.h"
-#include "core/fallback.h"
+#include "client/cli/batch/report.h"
+#include "client/cli/job/job_text.h"
 #include "core/history/figures.h"
-#include "core/method.h"
-#include "core/text.h"
+#include "core/job/fallback.h"
+#include "core/text/text.h"
+#include "core/timing/method.h"
 
 namespace tandem {
 namespace {

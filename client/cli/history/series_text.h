@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "client/cli/json.h"
-#include "client/cli/table.h"
+#include "client/cli/output/json.h"
+#include "client/cli/output/table.h"
 #include "tandem/v1/history.pb.h"
 
 namespace tandem {

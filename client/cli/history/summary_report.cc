@@ -1,11 +1,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "client/cli/batch/report.h"
 #include "client/cli/history/reports.h"
 #include "client/cli/history/series_text.h"
-#include "client/cli/job_text.h"
-#include "client/cli/report.h"
-#include "client/cli/result_json.h"
-#include "core/method.h"
+#include "client/cli/job/job_text.h"
+#include "client/cli/job/result_json.h"
+#include "core/timing/method.h"
 
 namespace tandem {
 

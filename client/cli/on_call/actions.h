@@ -6,7 +6,7 @@
 #include <string>
 
 #include "client/cli/command.h"
-#include "client/cli/connection.h"
+#include "client/cli/connection/connection.h"
 
 namespace tandem {
 

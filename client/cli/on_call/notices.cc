@@ -5,11 +5,11 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "client/cli/ask.h"
-#include "client/cli/follow.h"
-#include "client/cli/output.h"
-#include "client/cli/progress.h"
-#include "client/cli/report.h"
+#include "client/cli/batch/follow.h"
+#include "client/cli/batch/progress.h"
+#include "client/cli/batch/report.h"
+#include "client/cli/connection/ask.h"
+#include "client/cli/output/output.h"
 #include "tandem/v1/on_call.grpc.pb.h"
 
 namespace tandem {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "client/cli/connection.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/on_call/reports.h"
 
 namespace tandem {

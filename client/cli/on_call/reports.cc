@@ -5,13 +5,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "client/cli/job_text.h"
-#include "client/cli/report.h"
-#include "core/enum_word.h"
-#include "core/job_title.h"
-#include "core/text.h"
-#include "core/time_text.h"
-#include "core/vocabulary.h"
+#include "client/cli/batch/report.h"
+#include "client/cli/job/job_text.h"
+#include "core/batch/vocabulary.h"
+#include "core/job/job_title.h"
+#include "core/text/enum_word.h"
+#include "core/text/text.h"
+#include "core/text/time_text.h"
 
 namespace tandem {
 namespace {
@@ -54,7 +54,7 @@ std::string IncidentLine(const v1::Incident& incident) {
 }
 
 std::string VerdictLines(const v1::JobVerdict& verdict, const std::string& title) {
-  constexpr int kMostFailuresShown = 3;
+  constexpr int kMaxFailuresShown = 3;
   std::string text =
       Printable(absl::StrCat(verdict.job_id(), " ", title, ": ",
                              absl::StrReplaceAll(Word(verdict.verdict()), {{"_", " "}}),
@@ -63,7 +63,7 @@ std::string VerdictLines(const v1::JobVerdict& verdict, const std::string& title
     absl::StrAppend(&text, "\n    ", Printable(line));
   };
   add(verdict.explanation());
-  const int shown = std::min(verdict.earlier_failures_size(), kMostFailuresShown);
+  const int shown = std::min(verdict.earlier_failures_size(), kMaxFailuresShown);
   for (int i = 0; i < shown; ++i) {
     const v1::EarlierFailure& failure = verdict.earlier_failures(i);
     add(absl::StrCat(failure.attempt() == 0

@@ -36,15 +36,15 @@ function(instrument name)
   endif()
 endfunction()
 
-instrument(text core/text.cc core/vocabulary.cc)
-instrument(yaml core/yaml_*.cc)
-instrument(batch core/batch_*.cc core/file_reference.cc core/matrix.cc)
+instrument(text core/text/text.cc core/batch/vocabulary.cc)
+instrument(yaml core/batch/yaml_*.cc)
+instrument(batch core/batch/batch_*.cc core/batch/file_reference.cc core/batch/matrix.cc)
 instrument(expectations core/expectations/*.cc)
 instrument(imports core/formats/*.cc)
-instrument(runner_messages worker/message_socket.cc)
-instrument(tensors core/accuracy.cc core/elements.cc core/tensor_*.cc worker/output_files.cc)
-instrument(vendors worker/vendors/amd.cc worker/vendors/common.cc worker/vendors/intel.cc
-  worker/vendors/nvidia.cc)
+instrument(runner_messages worker/process/message_socket.cc)
+instrument(tensors core/accuracy/*.cc worker/job/output_files.cc)
+instrument(vendors worker/device/vendors/amd.cc worker/device/vendors/common.cc
+  worker/device/vendors/intel.cc worker/device/vendors/nvidia.cc)
 
 # Makes fuzz_NAME of ../NAME.cc, the object library NAME and any others.
 function(fuzzer name)

@@ -13,8 +13,8 @@
 namespace simulator {
 namespace {
 
-constexpr size_t kSharedBytes = kMostCards * sizeof(CardState);
-constexpr off_t kAllocationLockByte = kMostCards * kMostProcesses;
+constexpr size_t kSharedBytes = kMaxCards * sizeof(CardState);
+constexpr off_t kAllocationLockByte = kMaxCards * kMaxProcesses;
 
 [[noreturn]] void Die(const std::string& path) {
   std::perror(("The GPU simulator cannot open " + path).c_str());
@@ -112,8 +112,8 @@ CardState& StateOf(int card) {
 }
 
 std::atomic<uint64_t>* ClaimEntry(int card) {
-  for (int entry = 0; entry < kMostProcesses; ++entry) {
-    struct flock lock = LockOn(card * kMostProcesses + entry);
+  for (int entry = 0; entry < kMaxProcesses; ++entry) {
+    struct flock lock = LockOn(card * kMaxProcesses + entry);
     if (fcntl(SharedFile(), F_SETLK, &lock) != 0) continue;
     std::atomic<uint64_t>& bytes = StateOf(card).bytes_of_process[entry];
     bytes = 0;
@@ -124,8 +124,8 @@ std::atomic<uint64_t>* ClaimEntry(int card) {
 
 std::map<pid_t, uint64_t> OtherProcessesOn(int card) {
   std::map<pid_t, uint64_t> processes;
-  for (int entry = 0; entry < kMostProcesses; ++entry) {
-    struct flock lock = LockOn(card * kMostProcesses + entry);
+  for (int entry = 0; entry < kMaxProcesses; ++entry) {
+    struct flock lock = LockOn(card * kMaxProcesses + entry);
     if (fcntl(SharedFile(), F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK) {
       processes[lock.l_pid] = StateOf(card).bytes_of_process[entry];
     }

@@ -21,8 +21,8 @@ using Clock = std::chrono::steady_clock;
 using Duration = Clock::duration;
 using Time = Clock::time_point;
 
-inline constexpr int kMostCards = 8;
-inline constexpr int kMostProcesses = 64;
+inline constexpr int kMaxCards = 8;
+inline constexpr int kMaxProcesses = 64;
 inline constexpr int kBusyMegahertz = 1980;
 inline constexpr int kIdleMegahertz = 345;
 inline constexpr int kMemoryMegahertz = 2619;
@@ -68,7 +68,7 @@ struct CardState {
   std::atomic<int64_t> graph_launches;
   // A process holds a file lock on its entry. The kernel releases that lock however the process
   // ends, and an entry without a lock counts for nothing.
-  std::array<std::atomic<uint64_t>, kMostProcesses> bytes_of_process;
+  std::array<std::atomic<uint64_t>, kMaxProcesses> bytes_of_process;
 };
 
 CardState& StateOf(int card);

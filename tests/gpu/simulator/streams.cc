@@ -18,7 +18,7 @@ constexpr std::chrono::microseconds kSpin{500};
 std::list<Stream>& AllStreams() {
   static auto* const kStreams = [] {
     auto* streams = new std::list<Stream>;
-    for (int card = 0; card < kMostCards; ++card) streams->push_back({.card = card});
+    for (int card = 0; card < kMaxCards; ++card) streams->push_back({.card = card});
     return streams;
   }();
   return *kStreams;

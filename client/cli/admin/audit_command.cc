@@ -1,0 +1,76 @@
+#include <memory>
+
+#include "absl/status/status_macros.h"
+#include "client/cli/command.h"
+#include "client/cli/connection/ask.h"
+#include "client/cli/output/json.h"
+#include "client/cli/output/output.h"
+#include "client/cli/output/table.h"
+#include "google/protobuf/util/time_util.h"
+#include "tandem/v1/admin.grpc.pb.h"
+
+namespace tandem {
+namespace {
+
+struct AuditArgs {
+  v1::ListAuditRequest filter;
+  size_t limit = 50;
+  ConnectionFlags connection;
+};
+
+absl::StatusOr<std::vector<v1::AuditEntry>> Entries(Connection& connection,
+                                                    const AuditArgs& flags) {
+  std::vector<v1::AuditEntry> entries;
+  for (v1::ListAuditRequest request = flags.filter;; request.set_before(entries.back().id())) {
+    ABSL_ASSIGN_OR_RETURN(const auto page,
+                          Ask(connection, &v1::AdminService::Stub::ListAudit, request));
+    if (page.entries().empty()) return entries;
+    for (const v1::AuditEntry& entry : page.entries()) {
+      entries.push_back(entry);
+      if (entries.size() == flags.limit) return entries;
+    }
+  }
+}
+
+absl::StatusOr<Exit> ShowAudit(const AuditArgs& flags, const std::stop_token& stop) {
+  using google::protobuf::util::TimeUtil;
+  ABSL_ASSIGN_OR_RETURN(const auto connection,
+                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const auto entries, Entries(*connection, flags));
+  Json list = Json::array();
+  Table table({{"time"}, {"who"}, {"did"}, {"to"}, {"detail"}});
+  for (const v1::AuditEntry& entry : entries) {
+    list.push_back({{"time", TimeUtil::ToString(entry.time())},
+                    {"actor", entry.actor()},
+                    {"action", entry.action()},
+                    {"subject", entry.subject()},
+                    {"detail", Text(entry.detail())}});
+    table.AddRow({TimeUtil::ToString(TimeUtil::SecondsToTimestamp(entry.time().seconds())),
+                  entry.actor(), entry.action(), entry.subject(), entry.detail()});
+  }
+  const std::string text = entries.empty() ? "Nothing matches.\n" : table.ToString();
+  Print(flags.connection.json ? Dump({{"entries", list}}) : text);
+  return Exit::kFine;
+}
+
+}  // namespace
+
+Command AddAudit(CLI::App& app) {
+  CLI::App& parser = AddParser(app, "audit", "Show who did what, newest first",
+                               "tandem audit --subject k3v9x2m7qa\ntandem audit --action cancel");
+  const auto flags = std::make_shared<AuditArgs>();
+  const auto add = [&](const char* flag, std::string* value, const char* help) {
+    AddTextOption(parser, flag, *value, "TEXT", help);
+  };
+  add("--actor", flags->filter.mutable_actor(), "A token's name, a user, or tandem");
+  add("--action", flags->filter.mutable_action(), "Such as submit, override, cancel or rerun");
+  add("--subject", flags->filter.mutable_subject(), "A batch's id, or a worker's or token's name");
+  parser.add_option("--limit", flags->limit, "0 is all")
+      ->type_name("N")
+      ->check(Between(0, 1e9))
+      ->capture_default_str();
+  AddConnectionFlags(parser, flags->connection);
+  return {&parser, [flags](const std::stop_token& stop) { return ShowAudit(*flags, stop); }};
+}
+
+}  // namespace tandem

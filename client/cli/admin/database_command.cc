@@ -1,0 +1,189 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <fstream>
+#include <memory>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "base/ids.h"
+#include "client/cli/command.h"
+#include "client/cli/connection/ask.h"
+#include "client/cli/output/json.h"
+#include "client/cli/output/output.h"
+#include "server/store/database/database_file.h"
+#include "server/store/database/maintenance.h"
+#include "tandem/v1/admin.grpc.pb.h"
+
+namespace tandem {
+namespace {
+
+using Stub = v1::AdminService::Stub;
+
+struct DatabaseArgs {
+  std::string file;
+  ConnectionFlags connection;
+};
+
+absl::Status CannotWrite(const std::string& file) {
+  return absl::InvalidArgumentError(absl::ErrnoToStatus(errno, "cannot write " + file).message());
+}
+
+// Calls `use` on the file that --db names, unless a coordinator has it. Starting one of our own
+// would migrate it, which a backup before an upgrade must not do. Returns whether it did.
+absl::StatusOr<bool> UseIdleFile(const DatabaseArgs& flags,
+                                 absl::FunctionRef<absl::Status(Database&)> use) {
+  const fs::path path = flags.connection.database;
+  if (path.empty() || !Exists(path)) return false;
+  ABSL_ASSIGN_OR_RETURN(const std::optional<DatabaseFile> file, DatabaseFile::TryAcquire(path));
+  if (!file) return false;
+  ABSL_ASSIGN_OR_RETURN(Database database, file->OpenAsItIs());
+  ABSL_RETURN_IF_ERROR(use(database));
+  return true;
+}
+
+absl::Status Download(const DatabaseArgs& flags, const std::string& draft,
+                      const std::stop_token& stop) {
+  ABSL_ASSIGN_OR_RETURN(const auto connection,
+                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  std::FILE* const output = std::fopen(draft.c_str(), "we");
+  if (output == nullptr) return CannotWrite(flags.file);
+  const absl::Cleanup close_output = [&] { std::fclose(output); };
+  grpc::ClientContext context;
+  connection->endpoint().Prepare(context, absl::InfiniteDuration());
+  const std::stop_callback cancel(stop, [&] { context.TryCancel(); });
+  Stub stub(connection->endpoint().channel());
+  const auto stream = stub.BackUp(&context, {});
+  for (v1::BackUpResponse piece; stream->Read(&piece);) {
+    if (std::fwrite(piece.data().data(), piece.data().size(), 1, output) != 1) {
+      return CannotWrite(flags.file);
+    }
+  }
+  ABSL_RETURN_IF_ERROR(FromGrpc(stream->Finish()));
+  if (std::fflush(output) != 0 || fsync(fileno(output)) != 0) return CannotWrite(flags.file);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Exit> BackUp(const DatabaseArgs& flags, const std::stop_token& stop) {
+  // It might be the database itself, or the last good copy.
+  if (Exists(flags.file)) {
+    return absl::AlreadyExistsError(absl::StrCat(flags.file, " exists; name a new file"));
+  }
+  const std::string draft = absl::StrCat(flags.file, ".partial-", RandomId(8));
+  if (!Fd(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)).valid()) {
+    return CannotWrite(flags.file);
+  }
+  const absl::Cleanup tidy = [&] { unlink(draft.c_str()); };
+  ABSL_ASSIGN_OR_RETURN(const bool copied,
+                        UseIdleFile(
+                            flags,
+                            [&](Database& database) -> absl::Status {
+                              ABSL_RETURN_IF_ERROR(store::CopyToFile(database, draft));
+                              ABSL_ASSIGN_OR_RETURN(Database copy, Database::Open(draft));
+                              return store::CheckCopy(copy);
+                            }));
+  if (!copied) {
+    ABSL_RETURN_IF_ERROR(Download(flags, draft, stop));
+  }
+  std::error_code ignored;
+  const uintmax_t size = fs::file_size(draft, ignored);
+  if (std::rename(draft.c_str(), flags.file.c_str()) != 0) return CannotWrite(flags.file);
+  Print(flags.connection.json ? Dump({{"file", flags.file}, {"bytes", size}})
+                              : absl::StrCat("Wrote a checked copy of ", size, " bytes to ",
+                                             Printable(flags.file), ".\n"));
+  return Exit::kFine;
+}
+
+absl::StatusOr<Exit> Restore(const DatabaseArgs& flags, const std::stop_token& stop) {
+  std::error_code ignored;
+  std::ifstream input(flags.file, std::ios::binary);
+  if (!input || fs::is_directory(flags.file, ignored)) {
+    return absl::InvalidArgumentError(absl::StrCat("cannot read ", flags.file));
+  }
+  if (fs::file_size(flags.file + "-wal", ignored) > 0 && !ignored) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        flags.file, " has changes in a write-ahead log beside it; copy it with tandem db backup"));
+  }
+  ABSL_ASSIGN_OR_RETURN(const auto connection,
+                        Connection::Open(flags.connection, Connection::IfMissing::kCreate, stop));
+  grpc::ClientContext context;
+  connection->endpoint().Prepare(context, absl::InfiniteDuration());
+  const std::stop_callback cancel(stop, [&] { context.TryCancel(); });
+  Stub stub(connection->endpoint().channel());
+  v1::RestoreResponse restored;
+  const auto stream = stub.Restore(&context, &restored);
+  std::string data(size_t{1} << 20, '\0');
+  for (v1::RestoreRequest piece; input;) {
+    input.read(data.data(), std::ssize(data));
+    piece.set_data(std::string_view(data).substr(0, input.gcount()));
+    piece.set_last(input.eof());
+    if (!stream->Write(piece)) break;
+  }
+  stream->WritesDone();
+  ABSL_RETURN_IF_ERROR(FromGrpc(stream->Finish())).SetPrepend() << flags.file << ": ";
+  Print(flags.connection.json ? Dump({{"previous_file", restored.previous_file()}})
+                              : absl::StrCat("Restored. What it replaced is kept in ",
+                                             Printable(restored.previous_file()), ".\n"));
+  return Exit::kFine;
+}
+
+absl::StatusOr<Exit> Check(const DatabaseArgs& flags, const std::stop_token& stop) {
+  v1::CheckDatabaseResponse report;
+  ABSL_ASSIGN_OR_RETURN(
+      const bool checked,
+      UseIdleFile(
+          flags, [&](Database& database) { return store::CheckDatabase(database, report); }));
+  if (!checked) {
+    ABSL_ASSIGN_OR_RETURN(const auto connection,
+                          Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+    ABSL_ASSIGN_OR_RETURN(report, Ask(*connection, &Stub::CheckDatabase, v1::CheckDatabaseRequest(),
+                                      absl::InfiniteDuration()));
+  }
+  const std::vector<std::string> problems(report.problems().begin(), report.problems().end());
+  const bool counted = report.schema_version() > 0;
+  if (flags.connection.json) {
+    Print(Dump({{"ok", problems.empty()},
+                {"problems", problems},
+                {"schema_version", If(counted, report.schema_version())},
+                {"batches", If(counted, report.batches())},
+                {"results", If(counted, report.results())}}));
+  } else if (problems.empty()) {
+    Print(absl::StrCat("The database is sound: schema ", report.schema_version(), ", batches ",
+                       report.batches(), ", results ", report.results(), ".\n"));
+  } else {
+    for (const std::string& problem : problems) Print(Printable(problem) + "\n");
+  }
+  return problems.empty() ? Exit::kFine : Exit::kJobFailed;
+}
+
+}  // namespace
+
+Command AddDatabase(CLI::App& app) {
+  CLI::App& parser =
+      AddParser(app, "db", "Back up, restore or check the database while it is in use",
+                "tandem db backup monday.db --server bench:7070\n"
+                "tandem db check --db history.db");
+  const auto flags = std::make_shared<DatabaseArgs>();
+  parser.require_subcommand(1);
+  const auto add = [&](const char* name, const char* summary) {
+    return parser.add_subcommand(name, summary)->fallthrough();
+  };
+  add("backup", "Write a checked copy")
+      ->add_option("FILE", flags->file, "A new file on this host")
+      ->required();
+  add("restore", "Replace its contents with a copy's")
+      ->add_option("FILE", flags->file, "As backup wrote it")
+      ->required();
+  add("check", "Look for damage; exit status 1 if there is any");
+  AddConnectionFlags(parser, flags->connection);
+  return {&parser, [flags, &parser](const std::stop_token& stop) {
+            if (parser.got_subcommand("backup")) return BackUp(*flags, stop);
+            return parser.got_subcommand("restore") ? Restore(*flags, stop) : Check(*flags, stop);
+          }};
+}
+
+}  // namespace tandem

@@ -1,0 +1,189 @@
+#include <sys/resource.h>
+
+#include <limits>
+#include <memory>
+
+#include "absl/log/log.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "base/address.h"
+#include "base/log_field.h"
+#include "base/stop_signal.h"
+#include "base/version.h"
+#include "client/cli/admin/daemon_log.h"
+#include "client/cli/command.h"
+#include "client/cli/connection/private_socket.h"
+#include "client/cli/dashboard/web_files.h"
+#include "server/auth/caller.h"
+#include "server/http/origins.h"
+#include "server/server.h"
+
+namespace tandem {
+namespace {
+
+constexpr double kForEver = std::numeric_limits<double>::infinity();
+
+struct ServerArgs {
+  std::string database;
+  ServerOptions server{.listen = "127.0.0.1:7070"};
+  double lease_seconds = absl::ToDoubleSeconds(SchedulerOptions().lease_duration);
+  double keep_logs_days = kForEver;
+  double keep_artifacts_days = kForEver;
+  std::vector<std::string> seed_tokens;
+  bool insecure = false;
+  DaemonLog log;
+};
+
+absl::Status CheckExposure(const char* flag, const std::string& address, const ServerArgs& flags) {
+  ABSL_RETURN_IF_ERROR(CheckAddress(address)).SetPrepend() << flag << ": ";
+  const bool guarded = flags.server.tls.enabled() && flags.server.require_tokens;
+  if (guarded || flags.insecure || IsLoopback(address)) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      flag, " ", address,
+      " can be reached from other hosts, and whoever can submit a job can run code on the workers: "
+      "give --tls-cert, --tls-key and --require-tokens, or else --insecure"));
+}
+
+absl::StatusOr<ServerOptions> OptionsOf(const ServerArgs& flags) {
+  ServerOptions options = flags.server;
+  ABSL_RETURN_IF_ERROR(CheckExposure("--listen", options.listen, flags));
+  if (options.http.starts_with("unix:"))
+    return absl::InvalidArgumentError("--http: write HOST:PORT");
+  if (!options.http.empty()) {
+    ABSL_RETURN_IF_ERROR(CheckExposure("--http", options.http, flags));
+  }
+  options.web_files = WebFiles();
+  ABSL_RETURN_IF_ERROR(options.tls.Check());
+  for (const std::string& seed : flags.seed_tokens) {
+    const std::pair<std::string, std::string> parts = absl::StrSplit(seed, absl::MaxSplits('=', 1));
+    if (parts.second.empty()) return absl::InvalidArgumentError("--seed-token: write ROLE=FILE");
+    ABSL_ASSIGN_OR_RETURN(const Role role, ParseRole(parts.first),
+                          _.SetPrepend() << "--seed-token: ");
+    ABSL_ASSIGN_OR_RETURN(const std::string secret, ReadToken("--seed-token", parts.second));
+    options.seed_tokens.emplace_back(Word(role), secret);
+  }
+  options.scheduler.lease_duration = absl::Seconds(flags.lease_seconds);
+  options.retention = {absl::Hours(24 * flags.keep_logs_days),
+                       absl::Hours(24 * flags.keep_artifacts_days)};
+  return options;
+}
+
+// Each worker has a connection, and the usual soft limit is 1,024 descriptors.
+void AllowManyConnections() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+absl::StatusOr<DatabaseFile> Acquire(const std::string& path, const std::stop_token& stop) {
+  // A passing query may have it for a moment.
+  for (const Stopwatch waited; waited.Elapsed() < absl::Seconds(1);) {
+    absl::StatusOr<std::optional<DatabaseFile>> file = DatabaseFile::TryAcquire(path);
+    if (!file.ok())
+      return absl::InvalidArgumentError(absl::StrCat("--db: ", file.status().message()));
+    if (file->has_value()) return **std::move(file);
+    if (!SleepUnlessStopped(stop, absl::Milliseconds(50))) break;
+  }
+  return absl::FailedPreconditionError(
+      absl::StrCat(path, " is already in use by another tandem coordinator; left untouched"));
+}
+
+absl::StatusOr<Exit> Serve(const ServerArgs& flags, const std::stop_token& stop) {
+  ABSL_ASSIGN_OR_RETURN(ServerOptions options, OptionsOf(flags));
+  ABSL_ASSIGN_OR_RETURN(DatabaseFile file, Acquire(flags.database, stop));
+  // So that --db finds this server. A container may have no /tmp to write to.
+  const auto socket = PrivateSocketOf(flags.database);
+  if (socket.ok()) options.private_address = absl::StrCat("unix:", socket->string());
+  AllowManyConnections();
+  ABSL_ASSIGN_OR_RETURN(const auto server, Server::Start(std::move(file), options));
+
+  flags.log.Start();
+  LOG(INFO) << "coordinator started" << Field("version", Version())
+            << Field("database", flags.database);
+  LOG_IF(WARNING, !socket.ok()) << "clients cannot attach with --db: " << socket.status().message();
+  LOG_IF(WARNING, !options.require_tokens && !IsLoopback(options.listen))
+      << "whoever can reach this coordinator can run code on its workers";
+  LOG_IF(INFO, !options.http.empty())
+      << "serving HTTP on " << WithPort(options.http, server->http_port());
+  LOG(INFO) << "listening on " << WithPort(options.listen, server->port());
+  SleepUnlessStopped(stop, absl::InfiniteDuration());
+  LOG(INFO) << "shutting down; running jobs go on, and their results wait on the workers";
+  return Exit::kFine;
+}
+
+void AddSecurityFlags(CLI::App& parser, ServerArgs& flags) {
+  CLI::App& group = *parser.add_option_group("Security (see docs/security.md)");
+  const auto add_file = [&](const char* flag, std::string& path, const char* help) {
+    return group.add_option(flag, path, help)->type_name("FILE")->check(NotEmpty());
+  };
+  TlsFiles& tls = flags.server.tls;
+  CLI::Option* certificate =
+      add_file("--tls-cert", tls.certificate, "Its certificate chain, in PEM");
+  certificate->needs(add_file("--tls-key", tls.key, "Its key")->needs(certificate));
+  add_file("--tls-client-ca", tls.client_authority,
+           "Callers need a certificate from this authority")
+      ->needs(certificate);
+  group.add_flag("--require-tokens", flags.server.require_tokens,
+                 "Callers need a token; see tandem token");
+  group.add_option("--seed-token", flags.seed_tokens, "Make the secret in this file a token")
+      ->type_name("ROLE=FILE")
+      ->allow_extra_args(false);
+  group.add_flag("--insecure", flags.insecure, "Listen beyond this host without TLS or tokens");
+}
+
+}  // namespace
+
+Command AddServer(CLI::App& app) {
+  CLI::App& parser = AddParser(app, "server", "Run the coordinator",
+                               "tandem server --db history.db --listen 127.0.0.1:7070");
+  const auto flags = std::make_shared<ServerArgs>();
+  parser.add_option("--db", flags->database, "Created if it is missing; must be on a local disk")
+      ->type_name("FILE")
+      ->required();
+  parser
+      .add_option("--listen", flags->server.listen,
+                  "Whoever can reach it can run code on the workers. Port 0 picks a free one")
+      ->type_name("HOST:PORT")
+      ->capture_default_str();
+  parser
+      .add_option("--lease-seconds", flags->lease_seconds,
+                  "A silent worker's job is queued again after this long")
+      ->type_name("N")
+      ->check(Between(1, 86400))
+      ->capture_default_str();
+  CLI::Option* site =
+      parser
+          .add_option("--http", flags->server.http,
+                      "Serve the dashboard, the API in JSON, /healthz, /readyz and /metrics")
+          ->type_name("HOST:PORT");
+  parser
+      .add_option("--http-name", flags->server.http_names,
+                  "A name by which browsers reach --http, such as a proxy's. Repeatable")
+      ->type_name("NAME[:PORT]")
+      ->check([](const std::string& name) {
+        return http::IsAuthority(name) ? "" : "write a host's name, without a scheme or a path";
+      })
+      ->allow_extra_args(false)
+      ->needs(site);
+  parser
+      .add_option("--keep-logs-days", flags->keep_logs_days, "Remove older logs. Default: keep all")
+      ->type_name("N")
+      ->check(Between(0, 1e5));
+  parser
+      .add_option("--keep-artifacts-days", flags->keep_artifacts_days,
+                  "Remove older artifacts. Default: keep all")
+      ->type_name("N")
+      ->check(Between(0, 1e5));
+  parser
+      .add_option("--auto-bisect", flags->server.auto_bisect,
+                  "Bisect confirmed slowdowns unasked, at most N at a time. Default: none")
+      ->type_name("N")
+      ->check(Between(0, 100));
+  flags->log.AddTo(parser);
+  AddSecurityFlags(parser, *flags);
+  return {&parser, [flags](const std::stop_token& stop) { return Serve(*flags, stop); }};
+}
+
+}  // namespace tandem

@@ -1,0 +1,115 @@
+#include <memory>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "base/secret.h"
+#include "client/cli/command.h"
+#include "client/cli/connection/ask.h"
+#include "client/cli/output/json.h"
+#include "client/cli/output/output.h"
+#include "client/cli/output/table.h"
+#include "google/protobuf/util/time_util.h"
+#include "server/auth/caller.h"
+#include "tandem/v1/admin.grpc.pb.h"
+
+namespace tandem {
+namespace {
+
+using Stub = v1::AdminService::Stub;
+
+struct TokenArgs {
+  std::string name;
+  std::string role;
+  ConnectionFlags connection;
+};
+
+std::string TimeText(const google::protobuf::Timestamp& time) {
+  using google::protobuf::util::TimeUtil;
+  return time.seconds() == 0 ? ""
+                             : TimeUtil::ToString(TimeUtil::SecondsToTimestamp(time.seconds()));
+}
+
+Json JsonOf(const v1::Token& token) {
+  return {{"id", token.id()},
+          {"name", token.name()},
+          {"role", token.role()},
+          {"create_time", TimeText(token.create_time())},
+          {"revoke_time", Text(TimeText(token.revoke_time()))}};
+}
+
+void PrintTokens(const google::protobuf::RepeatedPtrField<v1::Token>& tokens, bool json) {
+  Json list = Json::array();
+  Table table({{"id"}, {"name"}, {"role"}, {"created"}, {"revoked"}});
+  for (const v1::Token& token : tokens) {
+    list.push_back(JsonOf(token));
+    table.AddRow({token.id(), token.name(), token.role(), TimeText(token.create_time()),
+                  TimeText(token.revoke_time())});
+  }
+  if (json) return Print(Dump({{"tokens", list}}));
+  Print(tokens.empty() ? "There are no tokens.\n" : table.ToString());
+}
+
+absl::Status Create(Connection& connection, const TokenArgs& flags) {
+  ABSL_ASSIGN_OR_RETURN(const std::string secret, DrawSecret());
+  v1::CreateTokenRequest request;
+  request.set_name(flags.name);
+  request.set_role(flags.role);
+  request.set_hash(HashOfSecret(secret));
+  ABSL_ASSIGN_OR_RETURN(const auto created, Ask(connection, &Stub::CreateToken, request));
+  Json json = JsonOf(created.token());
+  json["token"] = secret;
+  Say(absl::StrCat("token ", created.token().id(), " is shown only this once"));
+  Print(flags.connection.json ? Dump(json) : secret + "\n");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Exit> Run(const std::string& action, const TokenArgs& flags,
+                         const std::stop_token& stop) {
+  using enum Connection::IfMissing;
+  if (action == "create") {
+    ABSL_RETURN_IF_ERROR(ParseRole(flags.role).status()).SetPrepend() << "--role: ";
+  }
+  ABSL_ASSIGN_OR_RETURN(const auto connection,
+                        Connection::Open(flags.connection, action == "create" ? kCreate : kFail, stop));
+  if (action == "create") {
+    ABSL_RETURN_IF_ERROR(Create(*connection, flags));
+  } else if (action == "revoke") {
+    v1::RevokeTokenRequest request;
+    request.set_token(flags.name);
+    ABSL_ASSIGN_OR_RETURN(const auto revoked, Ask(*connection, &Stub::RevokeToken, request));
+    PrintTokens(revoked.tokens(), flags.connection.json);
+  } else {
+    ABSL_ASSIGN_OR_RETURN(const auto all,
+                          Ask(*connection, &Stub::ListTokens, v1::ListTokensRequest()));
+    PrintTokens(all.tokens(), flags.connection.json);
+  }
+  return Exit::kFine;
+}
+
+}  // namespace
+
+Command AddToken(CLI::App& app) {
+  CLI::App& parser =
+      AddParser(app, "token", "Create, list and revoke tokens",
+                "tandem token create ci --role submitter --db history.db > ci.token\n"
+                "tandem token revoke ci");
+  const auto flags = std::make_shared<TokenArgs>();
+  parser.require_subcommand(1);
+  CLI::App& create = *parser.add_subcommand("create", "Print a new token")->fallthrough();
+  create.add_option("NAME", flags->name, "Who will hold it")->required()->check(Utf8());
+  create.add_option("--role", flags->role, "reader, submitter, worker or admin")
+      ->type_name("ROLE")
+      ->required();
+  parser.add_subcommand("list", "List them, without their secrets")->fallthrough();
+  parser.add_subcommand("revoke", "Refuse a token from now on")
+      ->fallthrough()
+      ->add_option("TOKEN", flags->name, "An id, or a name for all that have it")
+      ->required()
+      ->check(Utf8());
+  AddConnectionFlags(parser, flags->connection);
+  return {&parser, [flags, &parser](const std::stop_token& stop) {
+            return Run(parser.get_subcommands().front()->get_name(), *flags, stop);
+          }};
+}
+
+}  // namespace tandem

@@ -1,0 +1,172 @@
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <system_error>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/ids.h"
+#include "client/cli/batch/batch_flags.h"
+#include "client/cli/command.h"
+#include "client/cli/connection/ask.h"
+#include "client/cli/on_call/actions.h"
+#include "client/cli/output/json.h"
+#include "client/cli/output/output.h"
+#include "client/cli/output/table.h"
+#include "core/text/short_commit.h"
+#include "core/text/time_text.h"
+#include "tandem/v1/automation.grpc.pb.h"
+
+namespace tandem {
+namespace {
+
+using Stub = v1::AutomationService::Stub;
+
+struct ScheduleArgs {
+  v1::Schedule schedule;
+  BatchFlags batch;
+};
+
+Json ScheduleJson(const v1::ScheduleStatus& status) {
+  const v1::Schedule& schedule = status.schedule();
+  return {{"name", schedule.name()},
+          {"project", schedule.project()},
+          {"cron", schedule.cron()},
+          {"time_zone", schedule.time_zone()},
+          {"branch", schedule.branch()},
+          {"repository", Text(schedule.repository())},
+          {"added_by", status.added_by()},
+          {"next_time", FormatMoment(status.next_time())},
+          {"last_time", If(status.has_last_time(), FormatMoment(status.last_time()))},
+          {"last_batch_id", Text(status.last_batch_id())},
+          {"last_commit", Text(status.last_commit())},
+          {"last_error", Text(status.last_error())}};
+}
+
+// The coordinator has another working directory.
+std::string WithFullPath(const std::string& repository) {
+  if (repository.empty() || absl::StrContains(repository, ':')) return repository;
+  std::error_code ignored;
+  return ToValidUtf8(std::filesystem::absolute(repository, ignored).lexically_normal().string());
+}
+
+absl::Status Add(const std::shared_ptr<ScheduleArgs>& flags, Connection& connection,
+                 const ConnectionFlags& common) {
+  ABSL_ASSIGN_OR_RETURN(const BatchFile file, flags->batch.Read());
+  ABSL_ASSIGN_OR_RETURN((auto [batch, files]), flags->batch.MakeSubmission(file, common.project));
+  if (const absl::Status attached = files.Attach(batch); !attached.ok()) {
+    return file.Locate(attached);
+  }
+  v1::AddScheduleRequest request;
+  v1::Schedule& schedule = *request.mutable_schedule();
+  schedule = flags->schedule;
+  schedule.set_project(common.project);
+  schedule.set_repository(WithFullPath(schedule.repository()));
+  *request.mutable_spec() = batch.spec();
+  *request.mutable_files() = batch.files();
+  ABSL_ASSIGN_OR_RETURN(const auto added, Ask(connection, &Stub::AddSchedule, request));
+  if (connection.embedded()) Say("it fires only while 'tandem server' runs on this database");
+  Print(common.json ? Dump(ScheduleJson(added.schedule()))
+                    : absl::StrCat("Schedule ", schedule.name(), " fires next at ",
+                                   FormatMoment(added.schedule().next_time()), "\n"));
+  return absl::OkStatus();
+}
+
+absl::Status Remove(const std::shared_ptr<ScheduleArgs>& flags, Connection& connection,
+                    const ConnectionFlags& common) {
+  v1::RemoveScheduleRequest request;
+  request.set_project(common.project);
+  request.set_name(flags->schedule.name());
+  ABSL_ASSIGN_OR_RETURN(const auto removed, Ask(connection, &Stub::RemoveSchedule, request));
+  Print(common.json ? Dump(ScheduleJson(removed.schedule()))
+                    : absl::StrCat("Removed the schedule ", request.name(), ".\n"));
+  return absl::OkStatus();
+}
+
+absl::Status Fire(const std::shared_ptr<ScheduleArgs>& flags, Connection& connection,
+                  const ConnectionFlags& common) {
+  v1::FireScheduleRequest request;
+  request.set_project(common.project);
+  request.set_name(flags->schedule.name());
+  request.set_request_id(RandomId(26));
+  ABSL_ASSIGN_OR_RETURN(const auto fired, Ask(connection, &Stub::FireSchedule, request));
+  const v1::ScheduleStatus& status = fired.schedule();
+  Say(absl::StrCat("batch ", status.last_batch_id(), " queued at commit ",
+                   ShortCommit(status.last_commit()),
+                   connection.embedded() ? "; with no server, 'tandem wait' is what runs it" : ""));
+  Print(common.json ? Dump({{"batch_id", status.last_batch_id()}, {"commit", status.last_commit()}})
+                    : status.last_batch_id() + "\n");
+  return absl::OkStatus();
+}
+
+absl::Status List(Connection& connection, const ConnectionFlags& common) {
+  v1::ListSchedulesRequest request;
+  request.set_project(common.project);
+  ABSL_ASSIGN_OR_RETURN(const auto found, Ask(connection, &Stub::ListSchedules, request));
+  Json list = Json::array();
+  Table table(
+      {{"name"}, {"cron"}, {"zone"}, {"branch"}, {"repository"}, {"next"}, {"last"}, {"outcome"}});
+  for (const v1::ScheduleStatus& status : found.schedules()) {
+    const v1::Schedule& schedule = status.schedule();
+    std::string outcome = status.last_error();
+    if (outcome.empty() && status.has_last_time()) {
+      outcome =
+          absl::StrCat("batch ", status.last_batch_id(), " at ", ShortCommit(status.last_commit()));
+    }
+    list.push_back(ScheduleJson(status));
+    table.AddRow({schedule.name(), schedule.cron(), schedule.time_zone(), schedule.branch(),
+                  schedule.repository(), FormatMoment(status.next_time()),
+                  status.has_last_time() ? FormatMoment(status.last_time()) : "", outcome});
+  }
+  const std::string text = list.empty() ? "There are no schedules.\n" : table.ToString();
+  Print(common.json ? Dump({{"schedules", list}}) : text);
+  return absl::OkStatus();
+}
+
+CLI::App& Named(CLI::App& parser, ScheduleArgs& flags) {
+  parser.add_option("NAME", *flags.schedule.mutable_name(), "The schedule's")
+      ->required()
+      ->check(Utf8());
+  return parser;
+}
+
+void DefineAdd(CLI::App& parser, ScheduleArgs& flags) {
+  v1::Schedule& schedule = flags.schedule;
+  schedule.set_branch("main");
+  parser
+      .add_option("--cron", *schedule.mutable_cron(),
+                  "Minute, hour, day of the month, month and day of the week; or such as @daily")
+      ->type_name("FIELDS")
+      ->required()
+      ->check(Utf8());
+  AddTextOption(parser, "--time-zone", *schedule.mutable_time_zone(), "NAME",
+                "Such as America/New_York. Default: UTC");
+  AddTextOption(parser, "--branch", *schedule.mutable_branch(), "NAME",
+                "Run at its newest commit. Default: main");
+  AddTextOption(parser, "--repo", *schedule.mutable_repository(), "URL",
+                "Ask git here, or in this folder of the server's host; for admins. Default: look "
+                "among the commits of tandem commits sync");
+  flags.batch.AddMatrixTo(parser);
+}
+
+}  // namespace
+
+Command AddSchedule(CLI::App& app) {
+  Actions actions(AddParser(
+      app, "schedule", "Have the server run a batch at set times, on a branch's newest commit",
+      "tandem schedule add nightly nightly.yaml --cron '0 2 * * mon-fri' --repo URL\n"
+      "tandem schedule list\ntandem schedule fire nightly"));
+  const auto flags = std::make_shared<ScheduleArgs>();
+  DefineAdd(Named(actions.Add("add", "Store a copy of the batch and its files",
+                              std::bind_front(Add, flags), Connection::IfMissing::kCreate),
+                  *flags),
+            *flags);
+  actions.Add("list", "Show when each fires next, and how it last went", List);
+  Named(actions.Add("fire", "Queue its batch now, and print the id", std::bind_front(Fire, flags)),
+        *flags);
+  Named(actions.Add("remove", "Fire it no more", std::bind_front(Remove, flags)), *flags);
+  return actions.Finish();
+}
+
+}  // namespace tandem

@@ -1,0 +1,167 @@
+#include <functional>
+#include <memory>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "base/files.h"
+#include "client/cli/command.h"
+#include "client/cli/connection/ask.h"
+#include "client/cli/on_call/actions.h"
+#include "client/cli/output/json.h"
+#include "client/cli/output/output.h"
+#include "client/cli/output/table.h"
+#include "core/text/time_text.h"
+#include "tandem/v1/automation.grpc.pb.h"
+
+namespace tandem {
+namespace {
+
+using Stub = v1::AutomationService::Stub;
+
+struct WebhookArgs {
+  std::string name;
+  std::string url;
+  std::string url_file;
+  std::vector<std::string> events;
+  bool all_projects = false;
+};
+
+Json WebhookJson(const v1::Webhook& webhook) {
+  return {{"name", webhook.name()},
+          {"project", Text(webhook.project())},
+          {"origin", webhook.origin()},
+          {"events", webhook.events()},
+          {"added_by", webhook.added_by()},
+          {"pending", webhook.pending()},
+          {"delivered", webhook.delivered()},
+          {"dropped", webhook.dropped()},
+          {"last_error", Text(webhook.last_error())},
+          {"retry_time", If(webhook.has_retry_time(), FormatMoment(webhook.retry_time()))}};
+}
+
+absl::StatusOr<std::string> UrlIn(const WebhookArgs& flags) {
+  constexpr size_t kMaxBytes = 8192;
+  if (flags.url.empty() == flags.url_file.empty()) {
+    return absl::InvalidArgumentError("give either a URL or --url-file");
+  }
+  if (!flags.url.empty()) return flags.url;
+  if (absl::StrContains(flags.url_file, "://")) {
+    return absl::InvalidArgumentError("--url-file: takes the name of a file that holds the URL");
+  }
+  const auto text = ReadFile(flags.url_file == "-" ? "/dev/stdin" : flags.url_file, kMaxBytes);
+  if (!text.ok() || !IsValidUtf8(*text)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--url-file: ", text.ok() ? "is not UTF-8 text" : text.status().message()));
+  }
+  return std::string(absl::StripAsciiWhitespace(absl::StripPrefix(*text, "\ufeff")));
+}
+
+absl::Status CreateWebhook(const std::shared_ptr<WebhookArgs>& flags, Connection& connection,
+                           const ConnectionFlags& common) {
+  v1::AddWebhookRequest request;
+  ABSL_ASSIGN_OR_RETURN(*request.mutable_url(), UrlIn(*flags));
+  request.set_name(flags->name);
+  request.set_project(common.project);
+  request.set_all_projects(flags->all_projects);
+  request.mutable_events()->Assign(flags->events.begin(), flags->events.end());
+  ABSL_ASSIGN_OR_RETURN(const auto added, Ask(connection, &Stub::AddWebhook, request));
+  if (connection.embedded())
+    Say("it is posted to only while 'tandem server' runs on this database");
+  Print(common.json ? Dump(WebhookJson(added.webhook()))
+                    : absl::StrCat("Added. To try it: tandem webhook test ", flags->name, "\n"));
+  return absl::OkStatus();
+}
+
+absl::Status RemoveWebhook(const std::shared_ptr<WebhookArgs>& flags, Connection& connection,
+                           const ConnectionFlags& common) {
+  v1::RemoveWebhookRequest request;
+  request.set_name(flags->name);
+  ABSL_ASSIGN_OR_RETURN(const auto removed, Ask(connection, &Stub::RemoveWebhook, request));
+  Print(common.json ? Dump(WebhookJson(removed.webhook()))
+                    : absl::StrCat("Removed the webhook ", flags->name, ".\n"));
+  return absl::OkStatus();
+}
+
+absl::Status Test(const std::shared_ptr<WebhookArgs>& flags, Connection& connection,
+                  const ConnectionFlags& common) {
+  v1::TestWebhookRequest request;
+  request.set_name(flags->name);
+  ABSL_ASSIGN_OR_RETURN(const auto tested, Ask(connection, &Stub::TestWebhook, request));
+  const bool delivered = tested.error().empty();
+  if (common.json) Print(Dump({{"delivered", delivered}, {"error", Text(tested.error())}}));
+  if (!delivered) {
+    return absl::UnavailableError(absl::StrCat("webhook ", flags->name, ": ", tested.error()));
+  }
+  if (!common.json) Print("It took the message.\n");
+  return absl::OkStatus();
+}
+
+absl::Status ListWebhooks(Connection& connection, const ConnectionFlags& common) {
+  ABSL_ASSIGN_OR_RETURN(const auto found,
+                        Ask(connection, &Stub::ListWebhooks, v1::ListWebhooksRequest()));
+  Json list = Json::array();
+  Table table({{"name"},
+               {"to"},
+               {"project"},
+               {"events"},
+               {"delivered", true},
+               {"pending", true},
+               {"dropped", true},
+               {"next try"},
+               {"last error"}});
+  for (const v1::Webhook& one : found.webhooks()) {
+    list.push_back(WebhookJson(one));
+    table.AddRow({one.name(), one.origin() + "/…", one.project().empty() ? "(all)" : one.project(),
+                  absl::StrJoin(one.events(), ","), absl::StrCat(one.delivered()),
+                  absl::StrCat(one.pending()), absl::StrCat(one.dropped()),
+                  one.has_retry_time() ? FormatMoment(one.retry_time()) : "", one.last_error()});
+  }
+  const std::string text = list.empty() ? "There are no webhooks.\n" : table.ToString();
+  Print(common.json ? Dump({{"webhooks", list}}) : text);
+  return absl::OkStatus();
+}
+
+CLI::App& Named(CLI::App& parser, WebhookArgs& flags) {
+  parser.add_option("NAME", flags.name, "The webhook's")->required()->check(Utf8());
+  return parser;
+}
+
+void DefineAddWebhook(CLI::App& parser, WebhookArgs& flags) {
+  parser.add_option("URL", flags.url, "A secret, which tandem never shows again")->check(Utf8());
+  parser
+      .add_option("--url-file", flags.url_file,
+                  "Read it from here instead, out of sight of ps; - is standard input")
+      ->type_name("FILE");
+  parser.add_option("--event,--events", flags.events, "alert, batch or bisection. Default: all")
+      ->type_name("NAME")
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->check(Utf8());
+  parser.add_flag("--all-projects", flags.all_projects, "Not only that of --project");
+}
+
+}  // namespace
+
+Command AddWebhook(CLI::App& app) {
+  Actions actions(AddParser(
+      app, "webhook", "Have the server post alerts and finished batches to Slack or the like",
+      "tandem webhook add perf --url-file slack.url --events alert,bisection\n"
+      "tandem webhook test perf\ntandem webhook list"));
+  const auto flags = std::make_shared<WebhookArgs>();
+  DefineAddWebhook(Named(actions.Add("add", "Add a webhook", std::bind_front(CreateWebhook, flags),
+                                     Connection::IfMissing::kCreate),
+                         *flags),
+                   *flags);
+  actions.Add("list", "Show how each is doing, without its URL", ListWebhooks);
+  Named(actions.Add("test", "Post a message now", std::bind_front(Test, flags)), *flags);
+  Named(actions.Add("remove", "Forget its URL and its pending messages",
+                    std::bind_front(RemoveWebhook, flags)),
+        *flags);
+  return actions.Finish();
+}
+
+}  // namespace tandem

@@ -1,0 +1,122 @@
+#include "client/cli/batch/follow.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "client/cli/batch/curves.h"
+#include "client/cli/batch/progress.h"
+#include "client/cli/batch/report.h"
+#include "client/cli/connection/local_worker_pool.h"
+#include "client/cli/job/job_json.h"
+#include "client/cli/job/result_json.h"
+#include "client/cli/output/output.h"
+#include "core/batch/overrides.h"
+#include "core/batch/vocabulary.h"
+#include "core/job/job_id.h"
+#include "google/protobuf/util/time_util.h"
+
+namespace tandem {
+namespace {
+
+absl::Status Follow(Connection& connection, const std::string& batch_id, const HostFlags& host,
+                    std::vector<v1::Job>& jobs) {
+  std::set<std::string> devices;
+  for (const v1::Job& job : jobs) {
+    if (!HasEnded(job.status())) devices.insert(job.spec().device());
+  }
+  if (devices.empty()) return absl::OkStatus();
+  Progress progress(jobs.size(), connection.embedded());
+  std::optional<LocalWorkerPool> crew;
+  if (connection.embedded()) {
+    crew.emplace(connection, batch_id, devices, host,
+                 [&](const std::string& line) { progress.Note(line); });
+  } else if (!host.AsArguments().empty()) {
+    progress.Note(absl::StrCat(host.pythons.empty() ? "--provision" : "--python",
+                               " has no effect here, as the server's workers run the jobs"));
+  }
+  return connection.Follow(batch_id, [&](const v1::WatchBatchResponse& news) -> absl::Status {
+    for (const v1::Job& job : news.jobs()) {
+      ABSL_ASSIGN_OR_RETURN(const JobId id, JobId::Parse(job.id()));
+      jobs.at(id.position - 1) = job;
+    }
+    progress.Update(news);
+    const bool unfinished = !std::ranges::all_of(jobs, HasEnded, &v1::Job::status);
+    return crew && unfinished ? crew->Poll() : absl::OkStatus();
+  });
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<v1::Job>> FollowBatch(Connection& connection,
+                                                 const std::string& batch_id, const HostFlags& host,
+                                                 absl::Duration timeout) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<v1::Job> jobs, connection.Jobs(batch_id));
+  connection.LimitTime(timeout);
+  absl::Status followed = Follow(connection, batch_id, host, jobs);
+  if (followed.ok() || absl::IsDeadlineExceeded(followed)) return jobs;
+  if (absl::IsCancelled(followed)) {
+    Say(connection.embedded()
+            ? absl::StrCat("interrupted; finished results are kept, and 'tandem wait ", batch_id,
+                           "' runs the rest")
+            : absl::StrCat("interrupted; the batch goes on, unless you run 'tandem cancel ",
+                           batch_id, "'"));
+  }
+  return followed;
+}
+
+absl::StatusOr<v1::SubmitBatchResponse> Submit(Connection& connection,
+                                               const v1::SubmitBatchRequest& request,
+                                               std::string_view advice) {
+  ABSL_ASSIGN_OR_RETURN(v1::SubmitBatchResponse submitted, connection.Submit(request));
+  Say(absl::StrCat("batch ", submitted.batch_id(),
+                   submitted.repeated() ? " already has " : " queued with ",
+                   Counted(submitted.job_count(), "job"), advice));
+  for (const std::string& older : submitted.superseded()) Say("it supersedes batch " + older);
+  return submitted;
+}
+
+absl::StatusOr<std::vector<v1::Job>> SubmitAndFollow(Connection& connection,
+                                                     const v1::SubmitBatchRequest& request,
+                                                     const HostFlags& host) {
+  ABSL_ASSIGN_OR_RETURN(const v1::SubmitBatchResponse submitted, Submit(connection, request));
+  return FollowBatch(connection, submitted.batch_id(), host);
+}
+
+Json BatchJson(const std::vector<v1::Job>& jobs, const std::vector<v1::Warning>& warnings,
+               const std::optional<google::protobuf::Timestamp>& expected_finish) {
+  return {{"batch_id", jobs.front().batch_id()},
+          {"jobs", ToJson(jobs)},
+          {"sweeps", ToJsonList(MakeCharts(jobs))},
+          {"expected_finish_time",
+           expected_finish ? Json(google::protobuf::util::TimeUtil::ToString(*expected_finish))
+                           : Json()},
+          {"warnings", ToJsonList(warnings)}};
+}
+
+void PrintBatch(const std::vector<v1::Job>& jobs, bool json) {
+  Print(json ? Dump(BatchJson(jobs, {}, std::nullopt))
+             : BatchReport(jobs.front().batch_id(), jobs));
+}
+
+Exit ExitAfter(const std::vector<v1::Job>& jobs) {
+  const bool failed = std::ranges::any_of(jobs, [](const v1::Job& job) {
+    return job.status() == v1::JOB_STATUS_FAILED || job.status() == v1::JOB_STATUS_CANCELLED;
+  });
+  return failed ? Exit::kJobFailed : Exit::kFine;
+}
+
+Exit ExitAfterBatch(const std::vector<v1::Job>& jobs) {
+  const bool all_skipped = std::ranges::all_of(
+      jobs, [](const v1::Job& job) { return job.status() == v1::JOB_STATUS_SKIPPED; });
+  const auto unasked = std::ranges::find_if(jobs, [](const v1::Job& job) {
+    return WithCertainOverrides(job.spec()).skip_reason().empty();
+  });
+  if (!all_skipped || unasked == jobs.end()) return ExitAfter(jobs);
+  Say(absl::StrCat("no job ran, and no override asked for that; job ", unasked->id(),
+                   " was skipped: ", unasked->result().error().message()));
+  return Exit::kServiceFailed;
+}
+
+}  // namespace tandem

@@ -1,0 +1,58 @@
+#include "client/cli/batch/output_flag.h"
+
+#include <unistd.h>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
+#include "base/files.h"
+#include "client/cli/job/job_records.h"
+#include "client/cli/output/output.h"
+#include "core/formats/writer.h"
+
+namespace tandem {
+namespace {
+
+bool IsJson(const std::string& file) { return absl::EndsWithIgnoreCase(file, ".json"); }
+
+// Before the jobs run, which may take hours.
+std::string CheckFile(const std::string& file) {
+  std::error_code ignored;
+  if (!IsJson(file) && !absl::EndsWithIgnoreCase(file, ".csv")) {
+    return "the file's name must end in .csv or .json";
+  }
+  if (fs::is_directory(file, ignored)) return "is a folder";
+  const fs::path folder = fs::absolute(file, ignored).parent_path();
+  if (!fs::is_directory(folder, ignored)) return "its folder does not exist";
+  return access(folder.c_str(), W_OK | X_OK) == 0 ? "" : "its folder cannot be written to";
+}
+
+RowKind KindFor(const HarnessFlags& harness) {
+  if (harness.accuracy() == harness.performance()) return RowKind::kBoth;
+  return harness.accuracy() ? RowKind::kAccuracyOnly : RowKind::kPerformanceOnly;
+}
+
+}  // namespace
+
+void OutputFlag::AddTo(CLI::App& parser) {
+  parser.add_option("--output", file_, "Also write the harness's .csv, or its dashboard's .json")
+      ->type_name("FILE")
+      ->check(CheckFile)
+      ->group(kHarnessGroup);
+}
+
+absl::Status OutputFlag::Write(const std::vector<v1::Job>& jobs,
+                               const HarnessFlags& harness) const {
+  if (file_.empty()) return absl::OkStatus();
+  const auto writer =
+      MakeWriter(IsJson(file_) ? Format::kHudV3 : Format::kPytorchCsv, KindFor(harness));
+  const std::vector<v1::Record> records = RecordsOf(jobs);
+  for (const v1::Record& record : records) writer->Survey(record);
+  std::string text = writer->Begin();
+  for (const v1::Record& record : records) text += writer->Row(record);
+  std::error_code ignored;
+  ABSL_RETURN_IF_ERROR(WriteFileDurably(fs::absolute(file_, ignored), text + writer->End()));
+  Say("the results are also in " + file_);
+  return absl::OkStatus();
+}
+
+}  // namespace tandem

@@ -1,0 +1,168 @@
+// `run` and `submit`, which differ only in waiting.
+
+#include <algorithm>
+#include <memory>
+
+#include "absl/status/status_macros.h"
+#include "client/cli/batch/batch_flags.h"
+#include "client/cli/batch/follow.h"
+#include "client/cli/batch/gpu_backends.h"
+#include "client/cli/batch/harness_flags.h"
+#include "client/cli/batch/output_flag.h"
+#include "client/cli/batch/plot_flag.h"
+#include "client/cli/batch/report.h"
+#include "client/cli/batch/resume.h"
+#include "client/cli/job/job_json.h"
+#include "client/cli/job/result_json.h"
+#include "client/cli/on_call/notices.h"
+#include "client/cli/output/output.h"
+#include "core/batch/matrix.h"
+#include "core/batch/overrides.h"
+
+namespace tandem {
+namespace {
+
+struct RunArgs {
+  BatchFlags batch;
+  ConnectionFlags connection;
+  HarnessFlags harness;
+  HostFlags host;
+  OutputFlag output;
+  PlotFlag plot;
+  bool dry_run = false;
+  bool resume = false;
+  bool wait = false;
+};
+
+std::vector<v1::Warning> Said(std::vector<v1::Warning> warnings) {
+  for (const v1::Warning& warning : warnings) Say("warning: " + warning.message());
+  return warnings;
+}
+
+void PrintPlan(const v1::SubmitBatchRequest& request, const std::vector<v1::Warning>& warnings,
+               bool json) {
+  std::vector<v1::Job> jobs;
+  for (v1::JobSpec& spec : ExpandMatrix(request.spec())) {
+    v1::Job& job = jobs.emplace_back();
+    *job.mutable_spec() = WithCertainOverrides(std::move(spec));
+    *job.mutable_commit() = request.commit();
+  }
+  Print(json ? Dump({{"batch_id", nullptr},
+                     {"jobs", ToJson(jobs)},
+                     {"warnings", ToJsonList(warnings)}})
+             : PlanReport(jobs));
+}
+
+absl::Status SubmitOnly(Connection& connection, const v1::SubmitBatchRequest& request,
+                        const std::vector<v1::Warning>& warnings, const RunArgs& flags) {
+  ABSL_ASSIGN_OR_RETURN(const v1::SubmitBatchResponse submitted,
+      Submit(connection, request, connection.embedded() ? "; with no server, 'tandem wait' is what runs them" : ""));
+  if (flags.resume && submitted.repeated()) {
+    ABSL_RETURN_IF_ERROR(ResumeBatch(connection, submitted.batch_id()));
+  }
+  Print(flags.connection.json
+            ? Dump({{"batch_id", submitted.batch_id()},
+                    {"job_count", submitted.job_count()},
+                    {"repeated", submitted.repeated()},
+                    {"superseded", std::vector<std::string>(submitted.superseded().begin(),
+                                                            submitted.superseded().end())},
+                    {"warnings", ToJsonList(warnings)}})
+            : submitted.batch_id() + "\n");
+  return absl::OkStatus();
+}
+
+// An override for a device or a dtype that was left open can be judged only now.
+std::vector<v1::Warning> UnusedInTheEnd(const v1::BatchSpec& batch,
+                                        const std::vector<v1::Job>& jobs,
+                                        const std::vector<v1::Warning>& said) {
+  std::vector<v1::JobSpec> settled;
+  std::ranges::transform(jobs, std::back_inserter(settled), &v1::Job::spec);
+  std::vector<v1::Warning> warnings = UnusedOverrides(batch, settled);
+  for (const v1::Warning& warning : warnings) {
+    if (std::ranges::find(said, warning.message(), &v1::Warning::message) == said.end())
+      Said({warning});
+  }
+  return warnings;
+}
+
+absl::StatusOr<Exit> Run(const RunArgs& flags, const std::stop_token& stop) {
+  ABSL_RETURN_IF_ERROR(flags.host.NamedInterpreters().status());
+  ABSL_ASSIGN_OR_RETURN(BatchFile batch, flags.batch.Read());
+  ABSL_RETURN_IF_ERROR(flags.harness.Apply(batch));
+  ABSL_ASSIGN_OR_RETURN((auto [request, files]),
+                        flags.batch.MakeSubmission(batch, flags.connection.project));
+  const bool json = flags.connection.json;
+  const auto warnings = Said(UnusedOverrides(request.spec(), ExpandMatrix(request.spec())));
+  if (flags.dry_run) {
+    PrintPlan(request, warnings, json);
+    return Exit::kFine;
+  }
+
+  ABSL_ASSIGN_OR_RETURN(const auto connection,
+                        Connection::Open(flags.connection, Connection::IfMissing::kCreate, stop));
+  if (const absl::Status sent = files.Send(TreeSender(*connection), request); !sent.ok()) {
+    return absl::IsInvalidArgument(sent) ? batch.Locate(sent) : sent;
+  }
+  if (request.sources().uncommitted()) {
+    Say("the checkout has uncommitted edits, so the results stay out of the history");
+  }
+  if (!flags.wait) {
+    ABSL_RETURN_IF_ERROR(SubmitOnly(*connection, request, warnings, flags));
+    return Exit::kFine;
+  }
+  // Every job would be skipped.
+  if (connection->embedded() && flags.host.provision.empty() &&
+      !request.spec().baseline().commit().empty() && request.baseline_tree().empty()) {
+    return absl::InvalidArgumentError(
+        "the baseline is a commit, so name the command that builds it with --provision; only a "
+        "commit of the git checkout that has all of the batch's files needs none");
+  }
+  if (connection->embedded()) {
+    for (const std::string& backend : LeaveOutGpuBackends(*request.mutable_spec())) {
+      Say(backend + " is left out, as it requires a GPU");
+    }
+  }
+  ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs,
+                        SubmitAndFollow(*connection, request, flags.host));
+  ReportBatch(*connection, jobs, json, UnusedInTheEnd(request.spec(), jobs, warnings));
+  ABSL_RETURN_IF_ERROR(flags.output.Write(jobs, flags.harness));
+  ABSL_RETURN_IF_ERROR(flags.plot.Write(jobs));
+  return ExitAfterBatch(jobs);
+}
+
+Command Define(CLI::App& parser, bool wait) {
+  const auto flags = std::make_shared<RunArgs>(RunArgs{.wait = wait});
+  parser.add_flag("--dry-run", flags->dry_run, "List the jobs, and queue nothing");
+  if (wait) flags->plot.AddTo(parser);
+  flags->host.AddTo(parser);
+  flags->batch.AddMatrixTo(parser);
+  flags->harness.AddTo(parser);
+  if (wait) flags->output.AddTo(parser);
+  flags->batch.AddCommitTo(parser);
+  if (!wait) {
+    parser
+        .add_flag("--resume", flags->resume,
+                  "A repeat queues the jobs again that were cancelled, lost or had no fit worker")
+        ->needs("--idempotency-key");
+  }
+  AddConnectionFlags(parser, flags->connection);
+  return {&parser, [flags](const std::stop_token& stop) { return Run(*flags, stop); }};
+}
+
+}  // namespace
+
+Command AddRun(CLI::App& app) {
+  return Define(AddParser(app, "run", "Submit a batch, wait for it and print the report",
+                          "tandem run examples/quickstart.yaml\n"
+                          "tandem run --model timm/resnet18 --backend inductor --batch-size 1"),
+                true);
+}
+
+Command AddSubmit(CLI::App& app) {
+  return Define(
+      AddParser(app, "submit", "Queue a batch and print its id",
+                "tandem submit nightly.yaml --server bench:7070 --idempotency-key \"$CI_RUN\""),
+      false);
+}
+
+}  // namespace tandem

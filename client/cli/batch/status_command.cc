@@ -1,0 +1,38 @@
+#include <memory>
+
+#include "absl/status/status_macros.h"
+#include "client/cli/batch/follow.h"
+#include "client/cli/batch/plot_flag.h"
+#include "client/cli/on_call/notices.h"
+
+namespace tandem {
+namespace {
+
+struct StatusArgs {
+  std::string batch_id;
+  PlotFlag plot;
+  ConnectionFlags connection;
+};
+
+absl::StatusOr<Exit> ShowStatus(const StatusArgs& flags, const std::stop_token& stop) {
+  ABSL_ASSIGN_OR_RETURN(const auto connection,
+                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, connection->Jobs(flags.batch_id));
+  ReportBatch(*connection, jobs, flags.connection.json);
+  ABSL_RETURN_IF_ERROR(flags.plot.Write(jobs));
+  return Exit::kFine;
+}
+
+}  // namespace
+
+Command AddStatus(CLI::App& app) {
+  CLI::App& parser =
+      AddParser(app, "status", "Show a batch as it is now", "tandem status k3v9x2m7qa --json");
+  const auto flags = std::make_shared<StatusArgs>();
+  AddBatchId(parser, flags->batch_id);
+  flags->plot.AddTo(parser);
+  AddConnectionFlags(parser, flags->connection);
+  return {&parser, [flags](const std::stop_token& stop) { return ShowStatus(*flags, stop); }};
+}
+
+}  // namespace tandem

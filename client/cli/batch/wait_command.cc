@@ -1,0 +1,56 @@
+#include <algorithm>
+#include <limits>
+#include <memory>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_format.h"
+#include "client/cli/batch/follow.h"
+#include "client/cli/batch/plot_flag.h"
+#include "client/cli/on_call/notices.h"
+#include "core/batch/vocabulary.h"
+
+namespace tandem {
+namespace {
+
+struct WaitArgs {
+  std::string batch_id;
+  double timeout_seconds = std::numeric_limits<double>::infinity();
+  PlotFlag plot;
+  ConnectionFlags connection;
+  HostFlags host;
+};
+
+absl::StatusOr<Exit> Wait(const WaitArgs& flags, const std::stop_token& stop) {
+  ABSL_RETURN_IF_ERROR(flags.host.NamedInterpreters().status());
+  ABSL_ASSIGN_OR_RETURN(const auto connection,
+                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(
+      const std::vector<v1::Job> jobs,
+      FollowBatch(*connection, flags.batch_id, flags.host, absl::Seconds(flags.timeout_seconds)));
+  ReportBatch(*connection, jobs, flags.connection.json);
+  ABSL_RETURN_IF_ERROR(flags.plot.Write(jobs));
+  if (std::ranges::all_of(jobs, HasEnded, &v1::Job::status)) return ExitAfterBatch(jobs);
+  return absl::DeadlineExceededError(absl::StrFormat(
+      "batch %s had not ended after %g s (--timeout)", flags.batch_id, flags.timeout_seconds));
+}
+
+}  // namespace
+
+Command AddWait(CLI::App& app) {
+  CLI::App& parser =
+      AddParser(app, "wait", "Wait for a batch and print the report; with no server, run its jobs",
+                "tandem wait k3v9x2m7qa --timeout 3600");
+  const auto flags = std::make_shared<WaitArgs>();
+  AddBatchId(parser, flags->batch_id);
+  parser
+      .add_option("--timeout", flags->timeout_seconds,
+                  "Stop waiting, with exit status 3. Nothing is cancelled")
+      ->type_name("SECONDS")
+      ->check(Between(0, 1e9));
+  flags->host.AddTo(parser);
+  flags->plot.AddTo(parser);
+  AddConnectionFlags(parser, flags->connection);
+  return {&parser, [flags](const std::stop_token& stop) { return Wait(*flags, stop); }};
+}
+
+}  // namespace tandem

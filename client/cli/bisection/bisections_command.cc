@@ -1,0 +1,100 @@
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "client/cli/bisection/bisection_report.h"
+#include "client/cli/bisection/follow_bisection.h"
+#include "client/cli/command.h"
+#include "client/cli/connection/ask.h"
+#include "client/cli/connection/query.h"
+#include "client/cli/output/output.h"
+#include "tandem/v1/bisect.grpc.pb.h"
+
+namespace tandem {
+namespace {
+
+using Stub = v1::BisectionService::Stub;
+
+struct BisectionsArgs {
+  std::string id;
+  bool only_running = false;
+  uint32_t limit = 20;
+  HostFlags host;
+  ConnectionFlags connection;
+};
+
+absl::StatusOr<std::vector<v1::Bisection>> Newest(Connection& connection,
+                                                  const BisectionsArgs& flags) {
+  v1::ListBisectionsRequest request;
+  request.set_project(flags.connection.project);
+  request.set_only_running(flags.only_running);
+  std::vector<v1::Bisection> searches;
+  do {
+    if (flags.limit > 0) request.set_page_size(flags.limit - searches.size());
+    ABSL_ASSIGN_OR_RETURN(const auto page, Ask(connection, &Stub::ListBisections, request));
+    searches.insert(searches.end(), page.bisections().begin(), page.bisections().end());
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty() && searches.size() != flags.limit);
+  return searches;
+}
+
+absl::StatusOr<Exit> List(const BisectionsArgs& flags, const std::stop_token& stop) {
+  ABSL_ASSIGN_OR_RETURN(const auto connection, OpenIfAnyHistory(flags.connection, stop));
+  std::vector<v1::Bisection> searches;
+  if (connection != nullptr) {
+    ABSL_ASSIGN_OR_RETURN(searches, Newest(*connection, flags));
+  }
+  Json list = Json::array();
+  for (const v1::Bisection& search : searches) list.push_back(ToJson(search));
+  Print(flags.connection.json ? Dump({{"bisections", list}}) : BisectionList(searches));
+  return Exit::kFine;
+}
+
+absl::StatusOr<Exit> Run(const std::string& action, const BisectionsArgs& flags,
+                         const std::stop_token& stop) {
+  if (action == "list") return List(flags, stop);
+  ABSL_RETURN_IF_ERROR(flags.host.NamedInterpreters().status());
+  ABSL_ASSIGN_OR_RETURN(const auto connection,
+                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  if (action == "cancel") {
+    v1::CancelBisectionRequest request;
+    request.set_id(flags.id);
+    ABSL_ASSIGN_OR_RETURN(const auto response, Ask(*connection, &Stub::CancelBisection, request));
+    PrintBisection(response.bisection(), flags.connection.json);
+    return Exit::kFine;
+  }
+  ABSL_ASSIGN_OR_RETURN(v1::Bisection search, GetBisection(*connection, flags.id));
+  if (action == "wait") {
+    return FollowBisection(*connection, std::move(search), flags.host, flags.connection.json);
+  }
+  PrintBisection(search, flags.connection.json);
+  return Exit::kFine;
+}
+
+}  // namespace
+
+Command AddBisections(CLI::App& app) {
+  CLI::App& parser = AddParser(app, "bisections", "List, show, wait for and cancel bisections",
+                               "tandem bisections list --running\n"
+                               "tandem bisections wait s41c7be09a2f --provision ./build.sh");
+  const auto flags = std::make_shared<BisectionsArgs>();
+  parser.require_subcommand(1);
+  CLI::App& list = *parser.add_subcommand("list", "The newest first")->fallthrough();
+  list.add_flag("--running", flags->only_running, "Only those that have not ended");
+  list.add_option("--limit", flags->limit, "0 is all")->type_name("N")->capture_default_str();
+  const auto add = [&](const char* name, const char* help) -> CLI::App& {
+    CLI::App& action = *parser.add_subcommand(name, help)->fallthrough();
+    action.add_option("ID", flags->id, "As bisect printed it")->required()->check(Utf8());
+    return action;
+  };
+  add("show", "Its steps, and where it stands");
+  flags->host.AddTo(add("wait", "Follow it to its end; with no server, run its jobs"));
+  add("cancel", "Stop it and its jobs");
+  AddConnectionFlags(parser, flags->connection);
+  return {&parser, [flags, &parser](const std::stop_token& stop) {
+            return Run(parser.get_subcommands().front()->get_name(), *flags, stop);
+          }};
+}
+
+}  // namespace tandem

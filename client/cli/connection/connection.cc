@@ -1,0 +1,193 @@
+#include "client/cli/connection/connection.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "base/process.h"
+#include "base/rpc.h"
+#include "base/stop_signal.h"
+#include "client/cli/connection/ask.h"
+#include "client/cli/connection/private_socket.h"
+#include "core/job/job_id.h"
+#include "server/server.h"
+#include "tandem/v1/client.grpc.pb.h"
+
+namespace tandem {
+namespace {
+
+using Stub = v1::ClientService::Stub;
+
+constexpr absl::Duration kFirstPatience = absl::Seconds(5);
+// Long enough for a coordinator to be restarted.
+constexpr absl::Duration kLaterPatience = absl::Minutes(2);
+
+// A coordinator that is shutting down cancels the calls that it has accepted.
+bool IsAbsence(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsCancelled(status) ||
+         absl::IsDeadlineExceeded(status);
+}
+
+}  // namespace
+
+fs::path DefaultDatabase() { return UserFolder("XDG_DATA_HOME", ".local/share") / "tandem.db"; }
+
+Connection::Connection(std::stop_token stop) : stop_(std::move(stop)) {}
+
+Connection::~Connection() = default;
+
+absl::Status Connection::Persist(absl::FunctionRef<absl::Status()> call) {
+  for (absl::Status status; !(status = call()).ok();) ABSL_RETURN_IF_ERROR(Recover(status));
+  since_lost_.reset();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const ConnectionFlags& flags,
+                                                             IfMissing if_missing,
+                                                             std::stop_token stop) {
+  std::unique_ptr<Connection> connection(new Connection(std::move(stop)));
+  connection->address_ = flags.server;
+  if (flags.server.empty() && flags.database.empty())
+    connection->address_ = GetEnv("TANDEM_SERVER");
+  Credentials credentials;
+  if (connection->address_.empty()) {
+    connection->database_ = flags.database.empty() ? DefaultDatabase() : fs::path(flags.database);
+    if (if_missing == IfMissing::kFail && !Exists(connection->database_)) {
+      return absl::NotFoundError(
+          absl::StrCat("there is no database at ", connection->database_.string()));
+    }
+    ABSL_RETURN_IF_ERROR(connection->CoordinateIfNobodyDoes());
+  } else {
+    ABSL_ASSIGN_OR_RETURN(credentials, flags.credentials.Read());
+  }
+  ABSL_RETURN_IF_ERROR(connection->Greet(credentials));
+  return connection;
+}
+
+absl::Status Connection::Greet(const Credentials& credentials) {
+  ABSL_ASSIGN_OR_RETURN(Endpoint endpoint, Endpoint::Open(address_, credentials));
+  endpoint_ = std::make_unique<Endpoint>(std::move(endpoint));
+  ABSL_ASSIGN_OR_RETURN(const auto info, Ask(*this, &Stub::GetServerInfo,
+                                             v1::GetServerInfoRequest(), kFirstPatience));
+  greeted_ = true;
+  failed_handshake_.reset();
+  embedded_ = info.embedded() && !database_.empty();
+  return absl::OkStatus();
+}
+
+absl::Status Connection::CoordinateIfNobodyDoes() {
+  absl::StatusOr<std::optional<DatabaseFile>> file = DatabaseFile::TryAcquire(database_);
+  if (!file.ok())
+    return absl::InvalidArgumentError(absl::StrCat("--db: ", file.status().message()));
+  ABSL_ASSIGN_OR_RETURN(socket_, PrivateSocketOf(database_));
+  address_ = absl::StrCat("unix:", socket_.string());
+  if (!file->has_value()) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(own_coordinator_,
+                        Server::Start(**std::move(file), {.scheduler = {.embedded = true},
+                                                          .private_address = address_}));
+  return absl::OkStatus();
+}
+
+absl::Status Connection::Recover(const absl::Status& failure) {
+  if (stop_.stop_requested()) return absl::CancelledError("interrupted");
+  if (!IsAbsence(failure)) return failure;
+  if (TimeLeft() <= absl::ZeroDuration()) return absl::DeadlineExceededError("the time is up");
+  if (!since_lost_) since_lost_.emplace();
+  if (!greeted_ && IsFailedHandshake(failure)) failed_handshake_ = failure;
+  if (since_lost_->Elapsed() > (greeted_ ? kLaterPatience : kFirstPatience)) {
+    return absl::UnavailableError(absl::StrCat(
+        "cannot reach the coordinator ",
+        database_.empty() ? "at " + address_ : "that has " + database_.string() + " open", ": ",
+        failed_handshake_.value_or(failure).message()));
+  }
+  // A standing server's place is left free, or it could not be restarted.
+  if (!database_.empty() && own_coordinator_ == nullptr && (embedded_ || !greeted_)) {
+    ABSL_RETURN_IF_ERROR(CoordinateIfNobodyDoes());
+  }
+  SleepUnlessStopped(stop_, absl::Milliseconds(50));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::SubmitBatchResponse> Connection::Submit(const v1::SubmitBatchRequest& request) {
+  return Ask(*this, &Stub::SubmitBatch, request);
+}
+
+absl::StatusOr<v1::CancelBatchResponse> Connection::Cancel(const std::string& batch_id) {
+  v1::CancelBatchRequest request;
+  request.set_batch_id(batch_id);
+  return Ask(*this, &Stub::CancelBatch, request);
+}
+
+absl::Status Connection::SkipUnrunnableJobs(const std::string& batch_id) {
+  v1::SkipUnrunnableJobsRequest request;
+  request.set_batch_id(batch_id);
+  return Ask(*this, &Stub::SkipUnrunnableJobs, request).status();
+}
+
+absl::StatusOr<v1::ReadLogResponse> Connection::ReadLog(const v1::ReadLogRequest& request) {
+  return Ask(*this, &Stub::ReadLog, request);
+}
+
+absl::StatusOr<v1::GetJobResponse> Connection::GetJob(const std::string& job_id) {
+  v1::GetJobRequest request;
+  request.set_job_id(job_id);
+  return Ask(*this, &Stub::GetJob, request);
+}
+
+absl::StatusOr<v1::GetArtifactsResponse> Connection::GetArtifacts(const std::string& job_id) {
+  v1::GetArtifactsRequest request;
+  request.set_job_id(job_id);
+  return Ask(*this, &Stub::GetArtifacts, request);
+}
+
+absl::StatusOr<v1::ListWorkersResponse> Connection::ListWorkers() {
+  return Ask(*this, &Stub::ListWorkers, v1::ListWorkersRequest());
+}
+
+absl::StatusOr<std::vector<v1::Job>> Connection::Jobs(const std::string& batch_id) {
+  std::map<JobId, v1::Job> by_id;
+  ABSL_RETURN_IF_ERROR(
+      Watch(batch_id, false, [&](const v1::WatchBatchResponse& news) -> absl::Status {
+        for (const v1::Job& job : news.jobs()) {
+      ABSL_ASSIGN_OR_RETURN(const JobId id, JobId::Parse(job.id()));
+          by_id[id] = job;
+        }
+        return absl::OkStatus();
+      }));
+  std::vector<v1::Job> jobs;
+  jobs.reserve(by_id.size());
+  for (auto& [id, job] : by_id) jobs.push_back(std::move(job));
+  return jobs;
+}
+
+absl::Status Connection::Follow(const std::string& batch_id, OnNews on_news) {
+  return Watch(batch_id, true, on_news);
+}
+
+absl::Status Connection::Watch(const std::string& batch_id, bool follow, OnNews on_news) {
+  v1::WatchBatchRequest request;
+  request.set_batch_id(batch_id);
+  request.set_follow(follow);
+  while (true) {
+    grpc::ClientContext context;
+    endpoint_->Prepare(context, TimeLeft());
+    const std::stop_callback cancel(stop_, [&] { context.TryCancel(); });
+    Stub stub(endpoint_->channel());
+    const auto stream = stub.WatchBatch(&context, request);
+    absl::Status handled;
+    for (v1::WatchBatchResponse news; handled.ok() && stream->Read(&news);) {
+      since_lost_.reset();
+      expected_finish_ = news.has_expected_finish_time()
+                             ? std::optional(news.expected_finish_time())
+                             : std::nullopt;
+      handled = on_news(news);
+    }
+    if (!handled.ok()) context.TryCancel();
+    const absl::Status ended = FromGrpc(stream->Finish());
+    if (!handled.ok() || ended.ok()) return handled;
+    ABSL_RETURN_IF_ERROR(Recover(ended));
+  }
+}
+
+}  // namespace tandem

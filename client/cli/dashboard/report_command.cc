@@ -1,0 +1,175 @@
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/files.h"
+#include "base/version.h"
+#include "client/cli/command.h"
+#include "client/cli/connection/ask.h"
+#include "client/cli/dashboard/report_page.h"
+#include "client/cli/dashboard/web_files.h"
+#include "client/cli/job/reproduction.h"
+#include "client/cli/output/json.h"
+#include "client/cli/output/output.h"
+#include "tandem/v1/dashboard.grpc.pb.h"
+#include "tandem/v1/gate.grpc.pb.h"
+#include "tandem/v1/history.grpc.pb.h"
+
+namespace tandem {
+namespace {
+
+using Dashboard = v1::DashboardService::Stub;
+
+// As Protobuf counts them. JSON takes about three times as many.
+constexpr size_t kMaxDetailBytes = size_t{4} << 20;
+constexpr int kLogLines = 200;
+constexpr size_t kLogBytes = 16 << 10;
+
+struct ReportArgs {
+  std::string batch_id;
+  std::string html;
+  ConnectionFlags connection;
+};
+
+absl::StatusOr<v1::BatchBrief> FindBatch(Connection& connection, const std::string& batch_id) {
+  if (batch_id.empty()) return absl::InvalidArgumentError("BATCH_ID is empty");
+  v1::ListBatchesRequest request;
+  request.set_batch_id(batch_id);
+  const auto found = Ask(connection, &Dashboard::ListBatches, request);
+  if (absl::IsUnimplemented(found.status())) {
+    return absl::UnimplementedError("a report needs a coordinator of version 0.4 or later");
+  }
+  ABSL_RETURN_IF_ERROR(found.status());
+  return found->batches(0);
+}
+
+absl::StatusOr<std::string> EndOfLog(Connection& connection, const v1::Job& job) {
+  v1::ReadLogRequest request;
+  request.set_job_id(job.id());
+  request.set_attempt(job.attempts());
+  std::string tail;
+  while (true) {
+    ABSL_ASSIGN_OR_RETURN(const v1::ReadLogResponse piece, connection.ReadLog(request));
+    if (piece.data().empty()) return ToValidUtf8(LastLines(tail, kLogLines, kLogBytes));
+    AppendKeepingEnd(tail, piece.data(), kLogBytes);
+    request.set_offset(request.offset() + piece.data().size());
+  }
+}
+
+absl::Status AddDetails(Connection& connection, v1::ReportedJob& reported) {
+  v1::ListAttemptsRequest request;
+  request.set_job_id(reported.job().id());
+  ABSL_ASSIGN_OR_RETURN(v1::ListAttemptsResponse found,
+                        Ask(connection, &v1::HistoryService::Stub::ListAttempts, request));
+  *reported.mutable_attempts() = std::move(*found.mutable_attempts());
+  for (int i = 0; i + 1 < reported.attempts_size(); ++i) {
+    reported.mutable_attempts(i)->clear_samples();
+  }
+  if (reported.job().status() == v1::JOB_STATUS_FAILED) {
+    ABSL_ASSIGN_OR_RETURN(*reported.mutable_log(), EndOfLog(connection, reported.job()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status AddJobs(Connection& connection, v1::BatchReport& report) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<v1::Job> jobs, connection.Jobs(report.batch().batch_id()));
+  std::vector<v1::ReportedJob*> attempted;
+  for (v1::Job& job : jobs) {
+    v1::ReportedJob& reported = *report.add_jobs();
+    reported.set_reproduction(ToValidUtf8(CommandToReproduce(job, connection)));
+    if (job.attempts() > 0) attempted.push_back(&reported);
+    *reported.mutable_job() = std::move(job);
+  }
+  std::ranges::stable_partition(attempted, [](const v1::ReportedJob* reported) {
+    return reported->job().status() == v1::JOB_STATUS_FAILED;
+  });
+  size_t done = 0;
+  for (size_t bytes = 0; done < attempted.size() && bytes < kMaxDetailBytes; ++done) {
+    ABSL_RETURN_IF_ERROR(AddDetails(connection, *attempted[done]));
+    bytes += attempted[done]->ByteSizeLong();
+  }
+  if (done < attempted.size()) {
+    report.add_notes(absl::StrCat("To keep this page small, it lacks the attempts and samples of ",
+                                  Counted(attempted.size() - done, "job"), "."));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status AddTriage(Connection& connection, v1::BatchReport& report) {
+  v1::TriageRequest request;
+  request.mutable_scope()->set_batch_id(report.batch().batch_id());
+  ABSL_ASSIGN_OR_RETURN(v1::TriageResponse judged,
+                        Ask(connection, &v1::GateService::Stub::Triage, request));
+  *report.mutable_triage() = std::move(*judged.mutable_report());
+  return absl::OkStatus();
+}
+
+absl::Status AddCharts(Connection& connection, v1::BatchReport& report) {
+  v1::GetCurvesRequest request;
+  request.set_batch_id(report.batch().batch_id());
+  ABSL_ASSIGN_OR_RETURN(v1::GetCurvesResponse curves,
+                        Ask(connection, &Dashboard::GetCurves, request));
+  *report.mutable_charts() = std::move(*curves.mutable_charts());
+  if (curves.more()) report.add_notes("Only the last of the batch's sweeps have curves here.");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::BatchReport> Gather(Connection& connection, const std::string& batch_id) {
+  v1::BatchReport report;
+  report.set_version(Version());
+  report.set_report_time(absl::ToUnixMicros(absl::Now()));
+  ABSL_ASSIGN_OR_RETURN(*report.mutable_batch(), FindBatch(connection, batch_id));
+  ABSL_RETURN_IF_ERROR(AddJobs(connection, report));
+  ABSL_RETURN_IF_ERROR(AddCharts(connection, report));
+  // The jobs are worth seeing even so.
+  if (absl::Status judged = AddTriage(connection, report); !judged.ok()) {
+    if (absl::IsCancelled(judged)) return judged;
+    report.add_notes(ToValidUtf8(absl::StrCat("There is no triage: ", judged.message())));
+  }
+  if (const uint32_t open = report.batch().queued() + report.batch().running(); open > 0) {
+    report.add_notes(absl::StrCat(Counted(open, "job"), " had not ended when this was written."));
+  }
+  return report;
+}
+
+// The page takes the place of what is there, which must therefore be a plain file.
+absl::StatusOr<fs::path> Destination(const std::string& name) {
+  std::error_code error;
+  fs::path path = fs::weakly_canonical(fs::absolute(name, error), error);
+  if (error || !path.has_filename() || (Exists(path) && !fs::is_regular_file(path, error))) {
+    return absl::InvalidArgumentError(absl::StrCat("--html: '", name, "' is not a file"));
+  }
+  return path;
+}
+
+absl::StatusOr<Exit> Report(const ReportArgs& flags, const std::stop_token& stop) {
+  ABSL_ASSIGN_OR_RETURN(const fs::path path, Destination(flags.html));
+  ABSL_ASSIGN_OR_RETURN(const auto connection,
+                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const v1::BatchReport report, Gather(*connection, flags.batch_id));
+  ABSL_ASSIGN_OR_RETURN(const std::string page, ReportPage(report, WebFiles()));
+  ABSL_RETURN_IF_ERROR(WriteFileDurably(path, page)).SetPrepend() << "--html: ";
+  for (const std::string& note : report.notes()) Say(note);
+  Print(flags.connection.json ? Dump({{"batch_id", flags.batch_id}, {"html", path.string()}})
+                              : Printable(path.string()) + "\n");
+  return Exit::kFine;
+}
+
+}  // namespace
+
+Command AddReport(CLI::App& app) {
+  CLI::App& parser = AddParser(app, "report", "Write a batch as one web page, for a CI artifact",
+                               "tandem report k3v9x2m7qa --html report.html");
+  const auto flags = std::make_shared<ReportArgs>();
+  AddBatchId(parser, flags->batch_id);
+  parser.add_option("--html", flags->html, "The page, which loads nothing else")
+      ->type_name("FILE")
+      ->required();
+  AddConnectionFlags(parser, flags->connection);
+  return {&parser, [flags](const std::stop_token& stop) { return Report(*flags, stop); }};
+}
+
+}  // namespace tandem

@@ -1,0 +1,111 @@
+#include <cstdint>
+#include <cstdio>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "client/cli/command.h"
+#include "client/cli/connection/query.h"
+#include "client/cli/history/history_flags.h"
+#include "client/cli/output/output.h"
+#include "core/formats/writer.h"
+
+namespace tandem {
+namespace {
+
+struct ExportArgs {
+  std::string format;
+  std::string kind;
+  ResultFlags results;
+  ConnectionFlags connection;
+};
+
+absl::StatusOr<std::unique_ptr<RecordWriter>> WriterOf(const ExportArgs& flags) {
+  const Format format = FormatNamed(flags.format);
+  if (flags.connection.json && format != Format::kJson && format != Format::kHudV3) {
+    return absl::InvalidArgumentError("--json: goes only with --format json or hud-v3");
+  }
+  if (flags.kind.empty()) return MakeWriter(format, RowKind::kBoth);
+  if (format != Format::kPytorchCsv && format != Format::kHudV3) {
+    return absl::InvalidArgumentError("--kind: goes only with --format pytorch-csv or hud-v3");
+  }
+  return MakeWriter(format,
+                    flags.kind == "accuracy" ? RowKind::kAccuracyOnly : RowKind::kPerformanceOnly);
+}
+
+absl::Status Survey(Connection& connection, const v1::QueryResultsRequest& request,
+                    RecordWriter& writer, bool& any) {
+  return ForEachPage(connection, request, 0, [&](const v1::QueryResultsResponse& page) {
+    for (const v1::ResultRow& row : page.rows()) writer.Survey(row.record());
+    any = any || !page.rows().empty();
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<Exit> Export(const ExportArgs& flags, const std::stop_token& stop) {
+  ABSL_ASSIGN_OR_RETURN(const auto writer, WriterOf(flags));
+  ABSL_ASSIGN_OR_RETURN(v1::QueryResultsRequest request,
+                        flags.results.Read(flags.connection.project));
+  request.set_oldest_first(true);
+  request.set_only_valid(true);
+  ABSL_ASSIGN_OR_RETURN(const auto connection,
+                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  bool any = !writer->needs_survey();
+  if (writer->needs_survey()) {
+    ABSL_RETURN_IF_ERROR(Survey(*connection, request, *writer, any));
+  }
+
+  // Nothing is printed before the first answer, so a query that is refused leaves no half file.
+  std::string text = writer->Begin();
+  uint64_t results = 0;
+  uint64_t left_out = 0;
+  const auto write = [&](const v1::QueryResultsResponse& page) {
+    for (const v1::ResultRow& row : page.rows()) {
+      const std::string lines = writer->Row(row.record());
+      ++results;
+      if (lines.empty()) ++left_out;
+      text += lines;
+    }
+    Print(text);
+    text.clear();
+    return std::ferror(stdout) == 0
+               ? absl::OkStatus()
+               : absl::DataLossError("the output could not be written in full");
+  };
+  if (any) {
+    ABSL_RETURN_IF_ERROR(ForEachPage(*connection, request, 0, write));
+  }
+  Print(text + writer->End());
+  if (results == 0) Say("no results match");
+  if (left_out > 0) {
+    Say(absl::StrCat(
+        "left out ", Counted(left_out, "result"), " with no ",
+        flags.kind.empty() ? "figure that this format holds" : flags.kind + " figures"));
+  }
+  return Exit::kFine;
+}
+
+}  // namespace
+
+Command AddExport(CLI::App& app) {
+  CLI::App& parser = AddParser(
+      app, "export", "Write results for PyTorch's scripts, its dashboard or a spreadsheet",
+      "tandem export --format pytorch-csv --kind accuracy --commit HEAD --backend inductor\n"
+      "tandem export --format csv --since 2026-01-01 > results.csv");
+  const auto flags = std::make_shared<ExportArgs>();
+  parser.add_option("--format", flags->format, "csv and json hold the most")
+      ->type_name("")
+      ->required()
+      ->check(CLI::IsMember(
+          std::vector<std::string>(kFormatNames.begin(), kFormatNames.begin() + kWritableFormats)));
+  parser.add_option("--kind", flags->kind, "Only this one of the harness's two kinds of row")
+      ->type_name("")
+      ->check(CLI::IsMember({"accuracy", "performance"}));
+  flags->results.AddTo(parser);
+  AddConnectionFlags(parser, flags->connection);
+  return {&parser, [flags](const std::stop_token& stop) { return Export(*flags, stop); }};
+}
+
+}  // namespace tandem

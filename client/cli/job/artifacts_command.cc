@@ -1,0 +1,77 @@
+#include <algorithm>
+#include <memory>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "base/compression.h"
+#include "base/files.h"
+#include "client/cli/command.h"
+#include "client/cli/connection/connection.h"
+#include "client/cli/job/result_json.h"
+#include "client/cli/output/output.h"
+#include "core/batch/file_reference.h"
+
+namespace tandem {
+namespace {
+
+struct ArtifactsArgs {
+  std::string job_id;
+  std::string output;
+  bool list = false;
+  ConnectionFlags connection;
+};
+
+absl::Status Fetch(Connection& connection, const v1::Job& job, const fs::path& folder) {
+  ABSL_ASSIGN_OR_RETURN(const v1::GetArtifactsResponse kept, connection.GetArtifacts(job.id()));
+  for (const v1::ArtifactInfo& info : job.result().artifacts()) {
+    const auto artifact = std::ranges::find(kept.artifacts(), info.name(), &v1::Artifact::name);
+    if (artifact == kept.artifacts().end() || !StaysInsideFolder(info.name())) {
+      return absl::DataLossError(absl::StrCat("the coordinator does not have ", info.name()));
+    }
+    ABSL_ASSIGN_OR_RETURN(const std::string content, Decompress(artifact->content(), info.bytes()),
+                          _.SetPrepend() << info.name() << ": ");
+    ABSL_RETURN_IF_ERROR(WriteFileDurably(folder / info.name(), content));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Exit> GetArtifacts(const ArtifactsArgs& flags, const std::stop_token& stop) {
+  ABSL_ASSIGN_OR_RETURN(const auto connection,
+                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const v1::GetJobResponse found, connection->GetJob(flags.job_id));
+  const auto& artifacts = found.job().result().artifacts();
+  const fs::path folder = flags.output.empty() ? "artifacts-" + flags.job_id : flags.output;
+  if (artifacts.empty()) {
+    Say(absl::StrCat("job ", flags.job_id, " has no files; a job keeps some if it has ",
+                     "'profile: true', or fails after compiling"));
+  } else if (!flags.list) {
+    ABSL_RETURN_IF_ERROR(Fetch(*connection, found.job(), folder));
+  }
+  Json listed = Json::array();
+  for (const v1::ArtifactInfo& info : artifacts) {
+    const std::string path = flags.list ? "" : (folder / info.name()).string();
+    listed.push_back(ToJson(info));
+    listed.back()["path"] = Text(path);
+    if (!flags.connection.json) Print(Printable(flags.list ? info.name() : path) + "\n");
+  }
+  if (flags.connection.json) Print(Dump({{"job_id", flags.job_id}, {"artifacts", listed}}));
+  return Exit::kFine;
+}
+
+}  // namespace
+
+Command AddArtifacts(CLI::App& app) {
+  CLI::App& parser =
+      AddParser(app, "artifacts", "Fetch a job's profiles, compiler trace and generated code",
+                "tandem artifacts k3v9x2m7qa-3 --output traces");
+  const auto flags = std::make_shared<ArtifactsArgs>();
+  AddJobId(parser, flags->job_id);
+  CLI::Option* output =
+      parser.add_option("-o,--output", flags->output, "Default: artifacts-JOB_ID")
+          ->type_name("DIR");
+  parser.add_flag("--list", flags->list, "Only name them")->excludes(output);
+  AddConnectionFlags(parser, flags->connection);
+  return {&parser, [flags](const std::stop_token& stop) { return GetArtifacts(*flags, stop); }};
+}
+
+}  // namespace tandem

@@ -1,0 +1,80 @@
+#include <memory>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "client/cli/batch/follow.h"
+#include "client/cli/job/explanation.h"
+#include "client/cli/job/job_json.h"
+#include "client/cli/job/reproduction.h"
+#include "client/cli/output/output.h"
+#include "core/batch/vocabulary.h"
+
+namespace tandem {
+namespace {
+
+struct ExplainArgs {
+  std::string job_id;
+  bool localize = false;
+  ConnectionFlags connection;
+  HostFlags host;
+};
+
+absl::StatusOr<v1::Job> Localize(Connection& connection, const v1::GetJobResponse& original,
+                                 const HostFlags& host) {
+  if (IsSweep(original.job().spec())) {
+    return absl::InvalidArgumentError("--localize: an operator or kernel has no submodules");
+  }
+  v1::SubmitBatchRequest request = RequestToRepeat(original);
+  request.mutable_spec()->set_localize(true);
+  ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs,
+                        SubmitAndFollow(connection, request, host));
+  return jobs.front();
+}
+
+absl::StatusOr<Exit> ExplainJob(const ExplainArgs& flags, const std::stop_token& stop) {
+  ABSL_RETURN_IF_ERROR(flags.host.NamedInterpreters().status());
+  ABSL_ASSIGN_OR_RETURN(const auto connection,
+                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const v1::GetJobResponse found, connection->GetJob(flags.job_id));
+  const v1::Job& job = found.job();
+  std::vector<v1::Job> reruns;
+  if (flags.localize) {
+    ABSL_ASSIGN_OR_RETURN(reruns.emplace_back(), Localize(*connection, found, flags.host));
+  }
+  const std::string reproduce = CommandToReproduce(job, *connection);
+  if (flags.connection.json) {
+    Json json = ToJson(job);
+    json["reproduce"] = reproduce;
+    for (const v1::Job& rerun : reruns) {
+      json["localization"] = ToJson(rerun)["localization"];
+      json["localization_job_id"] = rerun.id();
+    }
+    Print(Dump(json));
+    return ExitAfter(reruns);
+  }
+  Print(Explain(job) + "\n");
+  for (const v1::Job& rerun : reruns) Print(ExplainLocalization(rerun) + "\n");
+  Print("To run it again on this machine:\n  " + Printable(reproduce) + "\n");
+  if (const int files = job.result().artifacts_size(); files > 0) {
+    Print(absl::StrCat("It kept ", Counted(files, "file"), "; see tandem artifacts ", job.id(),
+                       "\n"));
+  }
+  return ExitAfter(reruns);
+}
+
+}  // namespace
+
+Command AddExplain(CLI::App& app) {
+  CLI::App& parser =
+      AddParser(app, "explain", "Say why a job got its verdict, and what its compiler did",
+                "tandem explain k3v9x2m7qa-3\ntandem explain k3v9x2m7qa-3 --localize");
+  const auto flags = std::make_shared<ExplainArgs>();
+  AddJobId(parser, flags->job_id);
+  parser.add_flag("--localize", flags->localize,
+                  "Run it again, to find the first submodule whose output diverges");
+  flags->host.AddTo(parser);
+  AddConnectionFlags(parser, flags->connection);
+  return {&parser, [flags](const std::stop_token& stop) { return ExplainJob(*flags, stop); }};
+}
+
+}  // namespace tandem

@@ -1,0 +1,17 @@
+// What scripts read. docs/commands.md lists the fields; one that was not measured is null.
+
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "client/cli/output/json.h"
+#include "tandem/v1/client.pb.h"
+
+namespace tandem {
+
+Json ToJson(const v1::Job& job);
+Json ToJson(const std::vector<v1::Job>& jobs);
+Json ToJson(const v1::WorkerStatus& status);
+
+}  // namespace tandem

@@ -1,0 +1,109 @@
+#include <memory>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "client/cli/command.h"
+#include "client/cli/connection/ask.h"
+#include "client/cli/connection/query.h"
+#include "client/cli/history/history_flags.h"
+#include "client/cli/history/series_text.h"
+#include "client/cli/on_call/actions.h"
+#include "client/cli/on_call/moments.h"
+#include "client/cli/on_call/reports.h"
+#include "client/cli/output/output.h"
+#include "core/batch/vocabulary.h"
+#include "core/text/time_text.h"
+#include "tandem/v1/on_call.grpc.pb.h"
+
+namespace tandem {
+namespace {
+
+struct FlakyArgs {
+  SeriesFlags series;
+  std::string since;
+  uint32_t limit = 50;
+  ConnectionFlags connection;
+};
+
+Json RankingJson(const v1::ListFlakySeriesResponse& ranking) {
+  Json rows = Json::array();
+  for (const v1::FlakySeries& row : ranking.rows()) {
+    Json json = ToJson(row.series());
+    json.update(Json{{"flaky_commits", row.flaky_commits()},
+                     {"passes", row.passes()},
+                     {"failures", row.failures()},
+                     {"workers", TalliesJson(row.workers())},
+                     {"suspect_worker", Text(row.suspect_worker())},
+                     {"pattern", row.pattern()},
+                     {"job_ids", row.job_ids()},
+                     {"error_kind", Word(row.error_kind())},
+                     {"commit", Text(row.commit())},
+                     {"last_failure_time", FormatMoment(row.last_failure_time())}});
+    rows.push_back(std::move(json));
+  }
+  return {{"series", rows},
+          {"total", ranking.total()},
+          {"since", If(ranking.since() > 0, FormatMoment(ranking.since()))},
+          {"truncated", ranking.truncated()}};
+}
+
+std::string RankingReport(const v1::ListFlakySeriesResponse& ranking) {
+  const std::string period = ranking.since() > 0 ? " since " + FormatMoment(ranking.since()) : "";
+  if (ranking.rows().empty()) {
+    return absl::StrCat("No series has both passed and failed at one commit", period, ".\n");
+  }
+  SeriesTable table({{"commits", true}, {"failed", true}, {"last error"}, {"failures"}, {"jobs"}});
+  for (const v1::FlakySeries& row : ranking.rows()) {
+    table.AddRow(row.series(),
+                 {absl::StrCat(row.flaky_commits()),
+                  absl::StrCat(row.failures(), " of ", row.failures() + row.passes()),
+                  Word(row.error_kind()), row.pattern(), absl::StrJoin(row.job_ids(), " ")});
+  }
+  const bool all = std::cmp_equal(ranking.total(), ranking.rows_size());
+  return absl::StrCat(table.ToString(), "\n", all ? "" : absl::StrCat(ranking.rows_size(), " of "),
+                      ranking.total(), " series that both passed and failed at one commit", period,
+                      "\nTo learn more: tandem rerun ", ranking.rows(0).job_ids(0),
+                      " --times 5 --wait\n");
+}
+
+absl::StatusOr<Exit> ShowFlaky(const FlakyArgs& flags, const std::stop_token& stop) {
+  v1::ListFlakySeriesRequest request;
+  *request.mutable_series() = flags.series.Read(flags.connection.project);
+  request.set_limit(flags.limit);
+  if (!flags.since.empty()) {
+    ABSL_ASSIGN_OR_RETURN(const int64_t since,
+                          ReadMoment("--since", flags.since, Direction::kPast));
+    request.set_since(since);
+  }
+  ABSL_ASSIGN_OR_RETURN(const auto connection, OpenIfAnyHistory(flags.connection, stop));
+  v1::ListFlakySeriesResponse ranking;
+  if (connection != nullptr) {
+    const auto answer = Ask(*connection, &v1::OnCallService::Stub::ListFlakySeries, request);
+    if (!answer.ok()) return ExplainOldCoordinator(answer.status());
+    ranking = *answer;
+  }
+  if (ranking.truncated()) {
+    Say("there was too much to search further back; a filter such as --model may help");
+  }
+  Print(flags.connection.json ? Dump(RankingJson(ranking)) : RankingReport(ranking));
+  return Exit::kFine;
+}
+
+}  // namespace
+
+Command AddFlaky(CLI::App& app) {
+  CLI::App& parser =
+      AddParser(app, "flaky", "Rank series by how often one commit has both passed and failed",
+                "tandem flaky\ntandem flaky --device h100 --since 3d");
+  const auto flags = std::make_shared<FlakyArgs>();
+  flags->series.AddTo(parser);
+  AddTextOption(parser, "--since", flags->since, "WHEN",
+                "Failures since then: a date, or a span such as 12h. Default: 30d");
+  parser.add_option("--limit", flags->limit, "The most rows; 0 is up to 1,000. Default: 50")
+      ->type_name("N");
+  AddConnectionFlags(parser, flags->connection);
+  return {&parser, [flags](const std::stop_token& stop) { return ShowFlaky(*flags, stop); }};
+}
+
+}  // namespace tandem

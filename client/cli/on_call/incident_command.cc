@@ -1,0 +1,92 @@
+#include <functional>
+#include <memory>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "client/cli/command.h"
+#include "client/cli/connection/ask.h"
+#include "client/cli/on_call/actions.h"
+#include "client/cli/on_call/reports.h"
+#include "client/cli/output/output.h"
+#include "client/cli/output/table.h"
+#include "core/text/time_text.h"
+#include "tandem/v1/on_call.grpc.pb.h"
+
+namespace tandem {
+namespace {
+
+using Stub = v1::OnCallService::Stub;
+
+struct IncidentArgs {
+  v1::OpenIncidentRequest open;
+  int64_t id = 0;
+  bool all = false;
+};
+
+void PrintIncident(const v1::Incident& incident, bool json) {
+  if (json) return Print(Dump(IncidentJson(incident)));
+  Print(incident.has_close_time()
+            ? absl::StrCat("Incident ", incident.id(), " is closed.\n")
+            : absl::StrCat("Incident ", incident.id(),
+                           " heads every report, until: tandem incident close ", incident.id(),
+                           "\n"));
+}
+
+absl::Status Open(const std::shared_ptr<IncidentArgs>& flags, Connection& connection,
+                  const ConnectionFlags& common) {
+  v1::OpenIncidentRequest request = flags->open;
+  request.set_project(common.project);
+  ABSL_ASSIGN_OR_RETURN(const auto opened, Ask(connection, &Stub::OpenIncident, request));
+  PrintIncident(opened.incident(), common.json);
+  return absl::OkStatus();
+}
+
+absl::Status Close(const std::shared_ptr<IncidentArgs>& flags, Connection& connection,
+                   const ConnectionFlags& common) {
+  v1::CloseIncidentRequest request;
+  request.set_project(common.project);
+  request.set_id(flags->id);
+  ABSL_ASSIGN_OR_RETURN(const auto closed, Ask(connection, &Stub::CloseIncident, request));
+  PrintIncident(closed.incident(), common.json);
+  return absl::OkStatus();
+}
+
+absl::Status List(const std::shared_ptr<IncidentArgs>& flags, Connection& connection,
+                  const ConnectionFlags& common) {
+  v1::ListIncidentsRequest request;
+  request.set_project(common.project);
+  request.set_with_closed(flags->all);
+  ABSL_ASSIGN_OR_RETURN(const auto found, Ask(connection, &Stub::ListIncidents, request));
+  Json list = Json::array();
+  Table table({{"id", true}, {"opened"}, {"by"}, {"closed"}, {"title"}, {"link"}});
+  for (const v1::Incident& one : found.incidents()) {
+    list.push_back(IncidentJson(one));
+    table.AddRow({absl::StrCat(one.id()), FormatMoment(one.open_time()), one.opened_by(),
+                  one.has_close_time() ? FormatMoment(one.close_time()) : "", one.title(),
+                  one.link()});
+  }
+  const std::string text = list.empty() ? "No incident is open.\n" : table.ToString();
+  Print(common.json ? Dump({{"incidents", list}}) : text);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Command AddIncident(CLI::App& app) {
+  Actions actions(AddParser(app, "incident", "Put a notice at the head of a project's reports",
+                            "tandem incident open 'The MI300 pool is down' --link URL\n"
+                            "tandem incident list\ntandem incident close 3"));
+  const auto flags = std::make_shared<IncidentArgs>();
+  CLI::App& open = actions.Add("open", "Open an incident", std::bind_front(Open, flags),
+                               Connection::IfMissing::kCreate);
+  open.add_option("TITLE", *flags->open.mutable_title(), "One line")->required()->check(Utf8());
+  AddTextOption(open, "--link", *flags->open.mutable_link(), "URL", "Where to read more");
+  actions.Add("close", "Take it off the reports", std::bind_front(Close, flags))
+      .add_option("ID", flags->id, "As the reports show it")
+      ->required();
+  actions.Add("list", "List the open incidents", std::bind_front(List, flags))
+      .add_flag("--all", flags->all, "Also those that are closed");
+  return actions.Finish();
+}
+
+}  // namespace tandem

@@ -1,0 +1,126 @@
+#include <functional>
+#include <memory>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "client/cli/command.h"
+#include "client/cli/connection/ask.h"
+#include "client/cli/on_call/actions.h"
+#include "client/cli/on_call/moments.h"
+#include "client/cli/output/json.h"
+#include "client/cli/output/output.h"
+#include "client/cli/output/table.h"
+#include "core/on_call/words.h"
+#include "core/text/time_text.h"
+#include "tandem/v1/on_call.grpc.pb.h"
+
+namespace tandem {
+namespace {
+
+using Stub = v1::OnCallService::Stub;
+
+struct UnstableArgs {
+  v1::AddUnstableMarkRequest add;
+  std::string expiry;
+  int64_t id = 0;
+  bool all = false;
+};
+
+Json MarkJson(const v1::UnstableMark& mark) {
+  const v1::Override::Match& match = mark.match();
+  return {{"id", mark.id()},
+          {"match",
+           {{"model", Text(match.model())},
+            {"backend", Text(match.backend())},
+            {"dtype", Text(match.dtype())},
+            {"mode", Text(match.mode())},
+            {"device", Text(match.device())}}},
+          {"reason", mark.reason()},
+          {"marked_by", mark.marked_by()},
+          {"mark_time", FormatMoment(mark.mark_time())},
+          {"expiry_time", FormatMoment(mark.expiry_time())}};
+}
+
+void PrintMark(const v1::UnstableMark& mark, std::string_view verb, bool json) {
+  if (json) return Print(Dump(MarkJson(mark)));
+  Print(absl::StrCat("Mark ", mark.id(), " (", Printable(InWords(mark.match())), ") ", verb, " ",
+                     FormatMoment(mark.expiry_time()), "\n"));
+}
+
+absl::Status Add(const std::shared_ptr<UnstableArgs>& flags, Connection& connection,
+                 const ConnectionFlags& common) {
+  v1::AddUnstableMarkRequest request = flags->add;
+  request.set_project(common.project);
+  if (!flags->expiry.empty()) {
+    ABSL_ASSIGN_OR_RETURN(const int64_t expiry,
+                          ReadMoment("--expires", flags->expiry, Direction::kFuture));
+    request.set_expiry_time(expiry);
+  }
+  ABSL_ASSIGN_OR_RETURN(const auto added, Ask(connection, &Stub::AddUnstableMark, request));
+  PrintMark(added.mark(), "holds until", common.json);
+  return absl::OkStatus();
+}
+
+absl::Status Remove(const std::shared_ptr<UnstableArgs>& flags, Connection& connection,
+                    const ConnectionFlags& common) {
+  v1::RemoveUnstableMarkRequest request;
+  request.set_project(common.project);
+  request.set_id(flags->id);
+  ABSL_ASSIGN_OR_RETURN(const auto removed, Ask(connection, &Stub::RemoveUnstableMark, request));
+  PrintMark(removed.mark(), "ended at", common.json);
+  return absl::OkStatus();
+}
+
+absl::Status ListMarks(const std::shared_ptr<UnstableArgs>& flags, Connection& connection,
+                       const ConnectionFlags& common) {
+  v1::ListUnstableMarksRequest request;
+  request.set_project(common.project);
+  request.set_with_expired(flags->all);
+  ABSL_ASSIGN_OR_RETURN(const auto found, Ask(connection, &Stub::ListUnstableMarks, request));
+  Json list = Json::array();
+  Table table({{"id", true}, {"jobs"}, {"until"}, {"by"}, {"reason"}});
+  for (const v1::UnstableMark& mark : found.marks()) {
+    list.push_back(MarkJson(mark));
+    table.AddRow({absl::StrCat(mark.id()), InWords(mark.match()), FormatMoment(mark.expiry_time()),
+                  mark.marked_by(), mark.reason()});
+  }
+  const std::string text = list.empty() ? "Nothing is marked unstable.\n" : table.ToString();
+  Print(common.json ? Dump({{"marks", list}}) : text);
+  return absl::OkStatus();
+}
+
+void DefineAdd(CLI::App& parser, UnstableArgs& flags) {
+  v1::Override::Match& match = *flags.add.mutable_match();
+  AddTextOption(parser, "JOB_ID,--job", *flags.add.mutable_job_id(), "JOB_ID",
+                "Jobs like this one, but for what the flags say");
+  AddTextOption(parser, "--model", *match.mutable_model(), "GLOB", "* and ? match anything");
+  AddTextOption(parser, "--backend", *match.mutable_backend(), "GLOB", "As reports name it");
+  AddTextOption(parser, "--dtype", *match.mutable_dtype(), "GLOB", "Such as float16");
+  AddTextOption(parser, "--mode", *match.mutable_mode(), "GLOB", "Such as training");
+  AddTextOption(parser, "--device", *match.mutable_device(), "GLOB", "A kind or a model");
+  AddTextOption(parser, "--reason", *flags.add.mutable_reason(), "TEXT", "Required");
+  AddTextOption(parser, "--expires", flags.expiry, "WHEN",
+                "A date, or a span such as 12h or 2w, within 90 days. Default: 7d");
+}
+
+}  // namespace
+
+Command AddUnstable(CLI::App& app) {
+  Actions actions(
+      AddParser(app, "unstable", "Keep some jobs' failures from blocking the gate for a while",
+                "tandem unstable add k3v9x2m7qa-12 --reason 'hangs in cuDNN' --expires 3d\n"
+                "tandem unstable add --model 'timm/*' --device mi300 --reason 'new driver'\n"
+                "tandem unstable list\ntandem unstable remove 3"));
+  const auto flags = std::make_shared<UnstableArgs>();
+  DefineAdd(actions.Add("add", "Mark jobs, or renew their mark", std::bind_front(Add, flags),
+                        Connection::IfMissing::kCreate),
+            *flags);
+  actions.Add("remove", "Have a mark expire now", std::bind_front(Remove, flags))
+      .add_option("ID", flags->id, "As the list shows it")
+      ->required();
+  actions.Add("list", "List the marks that hold", std::bind_front(ListMarks, flags))
+      .add_flag("--all", flags->all, "Also those that have expired");
+  return actions.Finish();
+}
+
+}  // namespace tandem

@@ -1,0 +1,22 @@
+// Answers go to standard output, and all else to standard error.
+
+#pragma once
+
+#include <cstdio>
+#include <string>
+#include <string_view>
+
+#include "core/text/text.h"
+
+namespace tandem {
+
+inline void Write(std::FILE* stream, std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stream);
+  std::fflush(stream);
+}
+
+inline void Print(std::string_view text) { Write(stdout, text); }
+
+inline void Say(std::string_view line) { Write(stderr, "tandem: " + Printable(line) + "\n"); }
+
+}  // namespace tandem

@@ -1,0 +1,133 @@
+#include <memory>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "client/cli/command.h"
+#include "client/cli/connection/ask.h"
+#include "client/cli/job/job_json.h"
+#include "client/cli/output/output.h"
+#include "client/cli/output/table.h"
+#include "core/timing/method.h"
+#include "tandem/v1/admin.grpc.pb.h"
+
+namespace tandem {
+namespace {
+
+using Statuses = google::protobuf::RepeatedPtrField<v1::WorkerStatus>;
+
+struct WorkersArgs {
+  v1::WorkerState state = v1::WORKER_STATE_UNSPECIFIED;
+  std::vector<std::string> workers;
+  std::string reason;
+  ConnectionFlags connection;
+};
+
+std::string HoldOf(const v1::WorkerStatus& status) {
+  if (status.set_by().empty()) return "";
+  return absl::StrCat(status.state() == v1::WORKER_STATE_QUARANTINED ? "quarantined" : "drained",
+                      " by ", status.set_by(), status.reason().empty() ? "" : ": ",
+                      status.reason());
+}
+
+std::string FleetReport(const Statuses& fleet) {
+  if (fleet.empty()) return "No worker is connected.\n";
+  Table table({{"name"},
+               {"host"},
+               {"version"},
+               {"device"},
+               {"cores", true},
+               {"environments"},
+               {"builds commits"},
+               {"job"},
+               {"hold"}});
+  for (const v1::WorkerStatus& status : fleet) {
+    const v1::Worker& worker = status.worker();
+    const char* without_job = status.offline() ? "offline" : "idle";
+    table.AddRow({worker.name(), worker.host(), worker.version(),
+                  absl::StrCat(worker.device().kind(), ": ", worker.device().name()),
+                  absl::StrCat(worker.device().cores()), absl::StrJoin(worker.environments(), ", "),
+                  worker.builds_commits() ? "yes" : "",
+                  status.job_id().empty() ? without_job : status.job_id(), HoldOf(status)});
+  }
+  std::string text = table.ToString();
+  for (const v1::WorkerStatus& status : fleet) {
+    const v1::Worker& worker = status.worker();
+    if (!IsOutdated(worker.version())) continue;
+    absl::StrAppend(&text, Printable(worker.name()), ": ", UpgradeAdvice(worker.version()), "\n");
+  }
+  return text;
+}
+
+Json ListOf(const Statuses& fleet) {
+  Json workers = Json::array();
+  for (const v1::WorkerStatus& status : fleet) workers.push_back(ToJson(status));
+  return workers;
+}
+
+absl::StatusOr<Exit> ShowWorkers(const ConnectionFlags& flags, const std::stop_token& stop) {
+  v1::ListWorkersResponse fleet;
+  const auto connection = Connection::Open(flags, Connection::IfMissing::kFail, stop);
+  if (!absl::IsNotFound(connection.status())) {
+    ABSL_RETURN_IF_ERROR(connection.status());
+    ABSL_ASSIGN_OR_RETURN(fleet, (*connection)->ListWorkers());
+  }
+  // It is there to be compared with theirs.
+  const std::string version = fleet.workers().empty() ? "" : fleet.coordinator_version();
+  Json json = {{"workers", ListOf(fleet.workers())}};
+  std::string text = FleetReport(fleet.workers());
+  if (!version.empty()) {
+    json["coordinator_version"] = version;
+    absl::StrAppend(&text, "\nThe coordinator is version ", Printable(version), ".\n");
+  }
+  Print(flags.json ? Dump(json) : text);
+  return Exit::kFine;
+}
+
+absl::StatusOr<Exit> SetState(const WorkersArgs& flags, const std::stop_token& stop) {
+  v1::SetWorkerStateRequest request;
+  request.mutable_workers()->Assign(flags.workers.begin(), flags.workers.end());
+  request.set_state(flags.state);
+  request.set_reason(flags.reason);
+  ABSL_ASSIGN_OR_RETURN(const auto connection,
+                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const auto changed,
+                        Ask(*connection, &v1::AdminService::Stub::SetWorkerState, request));
+  Print(flags.connection.json ? Dump({{"workers", ListOf(changed.workers())}})
+                              : FleetReport(changed.workers()));
+  for (const v1::WorkerStatus& status : changed.workers()) {
+    if (flags.state != v1::WORKER_STATE_ACTIVE || status.worker().sickness().empty()) continue;
+    Say(absl::StrCat(status.worker().name(), " will be quarantined again if it still reports: ",
+                     status.worker().sickness()));
+  }
+  return Exit::kFine;
+}
+
+}  // namespace
+
+Command AddWorkers(CLI::App& app) {
+  CLI::App& parser =
+      AddParser(app, "workers", "List the workers, or drain, quarantine or resume some",
+                "tandem workers --server bench:7070\n"
+                "tandem workers drain 'gpu17-*' --reason 'new driver'");
+  const auto flags = std::make_shared<WorkersArgs>();
+  parser.require_subcommand(0, 1);
+  const auto add = [&](const char* name, v1::WorkerState state, const char* summary) {
+    CLI::App& action = *parser.add_subcommand(name, summary)->fallthrough();
+    action.add_option("WORKER", flags->workers, "A name or a host, with * and ?; or an id")
+        ->required()
+        ->check(Utf8());
+    AddTextOption(action, "--reason", flags->reason, "TEXT", "For the list and the audit trail");
+    action.callback([flags = flags.get(), state] { flags->state = state; });
+  };
+  add("drain", v1::WORKER_STATE_DRAINING, "Let them finish their jobs, and give them no more");
+  add("quarantine", v1::WORKER_STATE_QUARANTINED, "Move their jobs now, and give them no more");
+  add("resume", v1::WORKER_STATE_ACTIVE, "Give them jobs again");
+  AddConnectionFlags(parser, flags->connection);
+  return {&parser, [flags](const std::stop_token& stop) {
+            return flags->workers.empty() ? ShowWorkers(flags->connection, stop)
+                                          : SetState(*flags, stop);
+          }};
+}
+
+}  // namespace tandem

@@ -1,0 +1,45 @@
+// Compares the sampled outputs of timed calls. docs/accuracy.md states the rule.
+
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "absl/status/status.h"
+#include "core/accuracy/tensor_comparison.h"
+#include "tandem/v1/runner.pb.h"
+
+namespace tandem {
+
+// How far the candidate's elements may be from the baseline's. The limits come from calls whose
+// whole outputs were judged.
+class SampleLimits {
+ public:
+  // `few_bits` is as in AccuracyRule.
+  SampleLimits(double tolerance, bool few_bits) : tolerance_(tolerance), few_bits_(few_bits) {}
+
+  // Widens the limits so that they allow for the differences in this call.
+  absl::Status Learn(const Outputs& baseline, const Outputs& candidate);
+
+  // Describes the first output that is beyond its limit. Empty if there is none.
+  std::string Mismatch(const v1::CallSummary& baseline, const v1::CallSummary& candidate) const;
+
+ private:
+  struct Limit {
+    bool floating = true;
+    // A backend with its own copy of the model cannot show its buffers.
+    bool may_be_missing = false;
+    double scale = 0;
+    double largest_error = 0;
+  };
+
+  std::string Mismatch(const v1::OutputSample& baseline, const v1::OutputSample& candidate,
+                       const Limit& limit) const;
+  Limit LimitOf(const std::string& name) const;
+
+  double tolerance_;
+  bool few_bits_;
+  std::map<std::string, Limit> limits_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,38 @@
+#include "core/automation/retries.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/numbers.h"
+
+namespace tandem {
+namespace {
+
+constexpr absl::Duration kFirstPause = absl::Seconds(1);
+constexpr absl::Duration kLongestPause = absl::Minutes(10);
+constexpr absl::Duration kLongestPauseAsked = absl::Hours(1);
+
+absl::Duration PauseAsked(std::string_view retry_after, absl::Time now) {
+  if (int64_t seconds = 0; absl::SimpleAtoi(retry_after, &seconds)) return absl::Seconds(seconds);
+  absl::Time time;
+  const bool dated = absl::ParseTime("%a, %d %b %Y %H:%M:%S GMT", retry_after, &time, nullptr);
+  return dated ? time - now : absl::ZeroDuration();
+}
+
+}  // namespace
+
+bool IsWorthRetrying(int http_status) {
+  constexpr int kRequestTimeout = 408;
+  constexpr int kTooManyRequests = 429;
+  constexpr int kServerError = 500;
+  return http_status == kRequestTimeout || http_status == kTooManyRequests ||
+         http_status >= kServerError;
+}
+
+absl::Duration PauseAfter(int64_t failures, std::string_view retry_after, absl::Time now) {
+  const absl::Duration doubled = kFirstPause * std::exp2(static_cast<double>(failures - 1));
+  return std::max(std::min(doubled, kLongestPause),
+                  std::min(PauseAsked(retry_after, now), kLongestPauseAsked));
+}
+
+}  // namespace tandem

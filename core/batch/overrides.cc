@@ -1,0 +1,136 @@
+#include "core/batch/overrides.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "core/batch/device_names.h"
+#include "core/batch/vocabulary.h"
+#include "core/text/text.h"
+
+namespace tandem {
+namespace {
+
+constexpr double kDefaultMinCosine = 0.99;
+
+bool Selects(const std::string& glob, std::string_view value) {
+  return glob.empty() || GlobMatches(glob, value);
+}
+
+// A job that asks for a kind may get any model of that kind, and the reverse.
+bool MaySelectDevice(const std::string& glob, const std::string& wanted) {
+  if (wanted.empty() || Selects(glob, wanted) || Selects(glob, KindOfDevice(wanted))) return true;
+  if (wanted == kCpu || wanted != KindOfDevice(wanted)) return false;
+  // There is no list of models, so only the worker's device can tell whether a pattern matches.
+  return glob.find_first_of("*?") != std::string::npos || KindOfDevice(glob) == wanted;
+}
+
+std::string InWords(const v1::Override& override) {
+  return absl::StrCat("the override at ", override.origin(), override.reason().empty() ? "" : ": ",
+                      override.reason());
+}
+
+void ApplyToAccuracy(const v1::Override& override, v1::JobSpec& job) {
+  if (override.has_tolerance()) {
+    job.set_tolerance(override.tolerance());
+    job.set_tolerance_source(InWords(override));
+  }
+  if (override.has_multiplier()) {
+    job.set_multiplier(override.multiplier());
+    job.set_multiplier_source(InWords(override));
+  }
+  if (override.has_cosine() && !override.cosine()) {
+    job.clear_min_cosine();
+  } else if (override.has_min_cosine() || (override.cosine() && !job.has_min_cosine())) {
+    job.set_min_cosine(override.has_min_cosine() ? override.min_cosine() : kDefaultMinCosine);
+    job.set_cosine_source(InWords(override));
+  }
+}
+
+}  // namespace
+
+bool MayApply(const v1::Override::Match& match, const v1::JobSpec& job) {
+  const v1::Backend& backend = job.candidate().backend();
+  return Selects(match.model(), job.model()) && Selects(match.backend(), backend.name()) &&
+         Selects(match.mode(), job.mode()) &&
+         (job.dtype().empty() || Selects(match.dtype(), job.dtype())) &&
+         MaySelectDevice(match.device(), job.device());
+}
+
+bool AppliesOn(const std::string& device_glob, const std::string& dtype_glob,
+               const std::string& dtype, const v1::Device& device) {
+  return Selects(dtype_glob, dtype.empty() ? DefaultDtype(device) : dtype) &&
+         (Selects(device_glob, device.kind()) || Selects(device_glob, device.model()));
+}
+
+std::string DefaultDtype(const v1::Device& device) {
+  return device.kind() == kCpu ? "float32" : "float16";
+}
+
+void AddKeptInputs(const google::protobuf::RepeatedPtrField<std::string>& inputs,
+                   v1::JobSpec& job) {
+  std::set<std::string> all(inputs.begin(), inputs.end());
+  all.insert(job.keep_dtype().begin(), job.keep_dtype().end());
+  job.mutable_keep_dtype()->Assign(all.begin(), all.end());
+}
+
+void Apply(const v1::Override& override, v1::JobSpec& job) {
+  ApplyToAccuracy(override, job);
+  AddKeptInputs(override.keep_dtype(), job);
+  if (override.has_timeout_seconds()) job.set_timeout_seconds(override.timeout_seconds());
+  if (override.has_batch_size()) {
+    job.set_batch_size(override.batch_size());
+    job.set_auto_batch_size(false);
+  }
+  if (override.has_skip()) job.set_skip_reason(override.skip() ? "by " + InWords(override) : "");
+  if (override.has_tf32()) job.set_tf32(override.tf32());
+  if (override.has_deterministic()) job.set_deterministic(override.deterministic());
+  for (const auto& [name, value] : override.env()) (*job.mutable_env())[name] = value;
+
+  v1::CompilerSettings compiler;
+  if (override.has_dynamo()) *compiler.mutable_dynamo() = override.dynamo();
+  if (override.has_inductor()) *compiler.mutable_inductor() = override.inductor();
+  *compiler.mutable_disable_decompositions() = override.disable_decompositions();
+  if (compiler.ByteSizeLong() > 0) job.mutable_compiler()->MergeFrom(compiler);
+  // Those that stand for a model's own settings have none.
+  if (!override.origin().empty()) job.add_applied_overrides(override.origin());
+}
+
+v1::JobSpec WithCertainOverrides(v1::JobSpec job) {
+  const auto overrides = job.overrides();
+  for (const v1::Override& override : overrides) {
+    const v1::Override::Match& match = override.match();
+    if ((match.dtype().empty() || !job.dtype().empty()) && Selects(match.device(), job.device())) {
+      Apply(override, job);
+    }
+  }
+  return job;
+}
+
+std::vector<v1::Warning> UnusedOverrides(const v1::BatchSpec& batch,
+                                         const std::vector<v1::JobSpec>& jobs) {
+  std::set<std::string> used;
+  for (const v1::JobSpec& job : jobs) {
+    used.insert(job.applied_overrides().begin(), job.applied_overrides().end());
+    for (const v1::Override& override : job.overrides()) used.insert(override.origin());
+  }
+  std::map<std::string, std::vector<std::string>> by_file;
+  for (const v1::Override& override : batch.overrides()) {
+    const std::string& origin = override.origin();
+    if (used.insert(origin).second) by_file[origin.substr(0, origin.rfind(':'))].push_back(origin);
+  }
+  std::vector<v1::Warning> warnings;
+  warnings.reserve(by_file.size());
+  for (const auto& [file, origins] : by_file) {
+    const bool one = origins.size() == 1;
+    warnings.push_back(MakeWarning(
+        "unused_override",
+        absl::StrCat(one ? "the override at " : "the overrides at ", absl::StrJoin(origins, ", "),
+                     one ? " matches no job" : " match no job")));
+  }
+  return warnings;
+}
+
+}  // namespace tandem

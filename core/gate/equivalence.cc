@@ -1,0 +1,142 @@
+#include "core/gate/equivalence.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "core/batch/matrix.h"
+#include "core/batch/vocabulary.h"
+#include "core/scheduling/builds.h"
+#include "core/scheduling/placement.h"
+#include "google/protobuf/util/message_differencer.h"
+
+namespace tandem {
+namespace {
+
+using google::protobuf::util::MessageDifferencer;
+
+// A number, an address or a digest, but not a name such as conv2d.
+bool IsNumber(std::string_view word) {
+  constexpr size_t kShortestDigest = 16;
+  const auto is_digit = [](char letter) { return absl::ascii_isdigit(letter); };
+  const auto is_hexadecimal = [](char letter) {
+    return absl::ascii_isxdigit(letter) || letter == 'x';
+  };
+  return std::ranges::any_of(word, is_digit) &&
+         (word.size() >= kShortestDigest || std::ranges::all_of(word, is_hexadecimal));
+}
+
+std::vector<std::string_view> Signature(std::string_view message) {
+  std::vector<std::string_view> words;
+  for (std::string_view chunk : absl::StrSplit(message, absl::ByAnyChar(" \t\n"))) {
+    chunk.remove_prefix(chunk.rfind('/') + 1);
+    for (std::string_view word :
+         absl::StrSplit(chunk, absl::ByAnyChar(".,:;=_-+%'\"()[]<>"), absl::SkipEmpty())) {
+      // As in the generated names buf12 and s3.
+      while (!IsNumber(word) && absl::ascii_isdigit(word.back())) word.remove_suffix(1);
+      if (!IsNumber(word)) words.push_back(word);
+    }
+  }
+  return words;
+}
+
+bool SameBackend(const v1::Backend& one, const v1::Backend& other) {
+  return one.backend() == other.backend() &&
+         MessageDifferencer::Equivalent(one.options(), other.options());
+}
+
+// Empty for the candidate's own.
+std::string OtherBuild(const v1::JobSpec& spec) {
+  const v1::SideSpec& side = spec.baseline();
+  if (RunsTwoCommits(spec) && !side.commit().empty()) return side.commit();
+  return side.environment() == spec.candidate().environment() ? "" : "@" + side.environment();
+}
+
+}  // namespace
+
+std::string WorkOf(const v1::JobSpec& spec) {
+  return absl::StrJoin({spec.model(), spec.candidate().backend().name(), spec.mode(),
+                        spec.candidate().environment()},
+                       "\n");
+}
+
+bool SameJob(const v1::Job& job, const v1::Job& run) {
+  if (!job.has_device()) {
+    if (!DeviceMatches(job.spec().device(), run.device())) return false;
+    v1::Job placed;
+    *placed.mutable_spec() = SettleJob(job.spec(), run.device());
+    *placed.mutable_device() = run.device();
+    return SameJob(placed, run);
+  }
+  const v1::JobSpec& own = job.spec();
+  const v1::JobSpec& other = run.spec();
+  if (WorkOf(own) != WorkOf(other) ||
+      !SameBackend(own.candidate().backend(), other.candidate().backend()) ||
+      own.pretrained() != other.pretrained() || own.auto_batch_size() != other.auto_batch_size() ||
+      !std::ranges::equal(own.shapes(), other.shapes()) ||
+      !std::ranges::equal(own.keep_dtype(), other.keep_dtype())) {
+    return false;
+  }
+  using Variables = std::map<std::string, std::string>;
+  return job.device().name() == run.device().name() &&
+         job.device().partition() == run.device().partition() && own.dtype() == other.dtype() &&
+         own.threads() == other.threads() && own.batch_size() == other.batch_size() &&
+         own.tf32() == other.tf32() && own.deterministic() == other.deterministic() &&
+         own.cudnn_benchmark() == other.cudnn_benchmark() &&
+         MessageDifferencer::Equivalent(own.compiler(), other.compiler()) &&
+         Variables(own.env().begin(), own.env().end()) ==
+             Variables(other.env().begin(), other.env().end());
+}
+
+bool SameSources(const v1::JobSpec& one, const v1::JobSpec& other) {
+  return one.candidate().tree() == other.candidate().tree() &&
+         one.sources().named_tree() == other.sources().named_tree() &&
+         BuiltCommit(one, one.candidate()) == BuiltCommit(other, other.candidate());
+}
+
+bool SameBaseline(const v1::JobSpec& one, const v1::JobSpec& other) {
+  return SameBackend(one.baseline().backend(), other.baseline().backend()) &&
+         OtherBuild(one) == OtherBuild(other);
+}
+
+bool StandsInFor(const v1::JobSpec& run, const v1::JobSpec& job) {
+  return SameBaseline(run, job) && run.tuning() == job.tuning() &&
+         std::ranges::all_of(std::array{kAccuracy, kPerformance, kCoverage, kInstructions},
+                             [&](std::string_view measure) {
+                               return Measures(run, measure) || !Measures(job, measure);
+                             });
+}
+
+bool IsHeadToHead(const v1::JobSpec& spec) {
+  return SameBackend(spec.baseline().backend(), spec.candidate().backend()) &&
+         !OtherBuild(spec).empty();
+}
+
+bool IsOwnFailure(const v1::Job& run) {
+  if (run.status() != v1::JOB_STATUS_FAILED) return false;
+  const v1::Error& error = run.result().error();
+  if (error.side() == "baseline" && !OtherBuild(run.spec()).empty()) return false;
+  return error.kind() != v1::ERROR_KIND_INFRA && error.kind() != v1::ERROR_KIND_WRONG_COMMIT;
+}
+
+bool SameFailure(const v1::Result& one, const v1::Result& other) {
+  if (one.error().kind() != other.error().kind()) return false;
+  switch (one.error().kind()) {
+    case v1::ERROR_KIND_ACCURACY:
+      return one.accuracy().output() == other.accuracy().output();
+    case v1::ERROR_KIND_TIMEOUT:
+    case v1::ERROR_KIND_OUT_OF_MEMORY:
+    case v1::ERROR_KIND_BUILD:
+      // Where these strike is a matter of chance.
+      return true;
+    default:
+      return Signature(one.error().message()) == Signature(other.error().message());
+  }
+}
+
+}  // namespace tandem

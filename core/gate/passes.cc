@@ -1,0 +1,219 @@
+// What can be amiss with a job that passed.
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "core/batch/vocabulary.h"
+#include "core/expectations/fields.h"
+#include "core/expectations/judge.h"
+#include "core/gate/expected_figures.h"
+#include "core/gate/findings.h"
+#include "core/gate/slowdown.h"
+#include "core/job/fallback.h"
+#include "core/scheduling/builds.h"
+#include "core/text/text.h"
+#include "core/timing/method.h"
+#include "core/timing/slowdown.h"
+
+namespace tandem::gate {
+namespace {
+
+using expectations::kMinSpeedup;
+
+// A job agrees with its own commit's eager mode even if the change has altered what both compute.
+void JudgeChangedOutputs(const JobEvidence& dossier, const GateContext& charge,
+                         Judgement& judgement) {
+  for (const v1::Job& paired : ProbesOf(dossier, Question::kHeadToHead)) {
+    const v1::Error& error = paired.result().error();
+    if (error.kind() != v1::ERROR_KIND_ACCURACY || error.side() != "candidate") continue;
+    v1::Finding& finding = judgement.findings.emplace_back(FindingOn(
+        dossier.job, v1::FINDING_CLASS_NEW_FAILURE, "its outputs are not the merge base's"));
+    *finding.mutable_error() = error;
+    finding.set_compared_with(charge.terms.merge_base());
+    finding.add_evidence(absl::StrCat("In job ", paired.id(), ", ", error.message(), "."));
+    if (const v1::Expectation* expected = ExpectedFailure(charge.terms.expectations(), paired)) {
+      Classify(finding, v1::FINDING_CLASS_EXPECTED_FAILURE,
+               absl::StrCat(expected->file(), ":", expected->line(), " expects that."));
+    }
+    return;
+  }
+}
+
+// Growth is only reported, as a model may trade memory for speed on purpose.
+void NoteMemoryGrowth(const std::vector<v1::Job>& paired_runs, const std::string& name,
+                      Judgement& judgement) {
+  constexpr double kMinShare = 0.05;
+  constexpr double kMebibyte = 1 << 20;
+  for (const v1::Job& paired : paired_runs) {
+    const auto before = static_cast<double>(paired.result().baseline_peak_memory_bytes());
+    const auto after = static_cast<double>(paired.result().peak_memory_bytes());
+    if (before == 0 || after - before < std::max(kMinShare * before, kMebibyte)) continue;
+    judgement.notes.push_back(
+        absl::StrFormat("%s needs %.0f%% more memory than at the merge base: its peak is %.1f MiB, "
+                        "and was %.1f MiB.",
+                        name, 100 * (after / before - 1), after / kMebibyte, before / kMebibyte));
+    return;
+  }
+}
+
+void JudgeTiming(const JobEvidence& dossier, const GateContext& charge, const v1::Job& run,
+                 const v1::Deviation* floor, Judgement& judgement) {
+  using enum SpeedVerdict::Kind;
+  const SpeedVerdict slowdown = JudgeSpeed(dossier, charge, run);
+  v1::Finding finding = floor != nullptr ? FindingOf(run, v1::FINDING_CLASS_REGRESSION, *floor)
+                                         : FindingOn(run, v1::FINDING_CLASS_REGRESSION,
+                                                     FormatSlowdown(slowdown.percent.value()));
+  if (slowdown.verdict != kNoSign) {
+    finding.add_evidence(slowdown.evidence);
+    if (slowdown.percent.has_low()) *finding.mutable_slowdown_percent() = slowdown.percent;
+    if (slowdown.compared_with) SetComparedWith(*slowdown.compared_with, finding);
+  }
+  const bool amiss = floor != nullptr || slowdown.verdict == kProven;
+  if (ExcuseIfUnstable(charge, run, finding)) {
+    if (amiss) judgement.findings.push_back(std::move(finding));
+    return;
+  }
+  Want(dossier, charge, run, slowdown.question, slowdown.paired_runs_wanted, judgement);
+  JudgeChangedOutputs(dossier, charge, judgement);
+  NoteMemoryGrowth(slowdown.question == Question::kAgain ? std::vector{run}
+                                                         : ProbesOf(dossier, slowdown.question),
+                   NameOf(finding), judgement);
+  if (slowdown.merge_base_failure) {
+    const std::string& message = slowdown.merge_base_failure->message();
+    judgement.notes.push_back(
+        absl::StrCat(NameOf(finding), " was not timed against the merge base, where it fails: ",
+                     message.substr(0, message.find('\n'))));
+  }
+  if (slowdown.verdict == kInconclusive) {
+    v1::Finding& open = judgement.findings.emplace_back(finding);
+    open.clear_deviation();
+    open.set_summary("a slowdown was not ruled out");
+    open.set_finding_class(v1::FINDING_CLASS_INCONCLUSIVE);
+    open.set_outcome(v1::GATE_OUTCOME_INCOMPLETE);
+  }
+  if (!amiss) {
+    if (slowdown.lacks_comparable_run && ProbesOf(dossier, slowdown.question).empty()) {
+      judgement.notes.push_back(absl::StrCat(
+          NameOf(finding), " was not checked for a slowdown: the trunk has no timing of it with ",
+          Method::Of(run).InWords(), ". ", kHowToCheck));
+    }
+    if (slowdown.verdict == kSuspected) {
+      judgement.notes.push_back(absl::StrCat(
+          NameOf(finding), " may be slower, but that is not certain. ", slowdown.evidence));
+    }
+    return;
+  }
+  if (slowdown.verdict == kProven ||
+      ExcuseIfOtherMethod(dossier, charge, run, finding, judgement)) {
+    judgement.findings.push_back(std::move(finding));
+    return;
+  }
+  if (CompareShortfall(dossier, charge, run, finding)) {
+    Excuse(finding);
+  } else if (slowdown.verdict == kCleared && slowdown.percent.low() <= 0) {
+    judgement.notes.push_back(absl::StrCat(NameOf(finding), " has ", finding.summary(),
+                                           ", but is no slower. ", slowdown.evidence));
+    return;
+  }
+  judgement.findings.push_back(std::move(finding));
+}
+
+// A change that turns the reference itself into NaN would otherwise pass every check.
+void JudgeUnverifiable(const JobEvidence& dossier, const GateContext& charge, const v1::Job& run,
+                       Judgement& judgement) {
+  if (run.result().accuracy().verdict() != v1::VERDICT_UNVERIFIABLE) return;
+  v1::Finding finding = FindingOn(run, v1::FINDING_CLASS_NEW_FAILURE,
+                                  "unverifiable: " + run.result().accuracy().explanation());
+  const std::optional<TrunkCommit> trunk =
+      NearestWith(dossier, [](const v1::Job& other) { return Measures(other.spec(), kAccuracy); });
+  if (!trunk || trunk->runs.back().result().accuracy().verdict() != v1::VERDICT_PASS) {
+    judgement.notes.push_back(NameOf(finding) + " ran, but its answer could not be checked.");
+    return;
+  }
+  SetComparedWith(*trunk, finding);
+  finding.add_evidence(absl::StrCat("Its answer could be checked at ", PlaceOf(*trunk), "."));
+  ExcuseIfUnstable(charge, run, finding);
+  judgement.findings.push_back(std::move(finding));
+}
+
+// A warning of tandem 0.4 may stand for a whole fallback although graphs were captured.
+bool MayHaveFallenBack(const v1::Job& run) {
+  return FellBack(run.result()) ||
+         (Method::Of(run).revision == 0 && HasWarning(run.result(), kRanEager));
+}
+
+// `floor` is the `min_speedup` that the fallback misses, if there is one.
+void JudgeFallback(const JobEvidence& dossier, const GateContext& charge, const v1::Job& run,
+                   const std::optional<v1::Deviation>& floor, Judgement& judgement) {
+  v1::Finding& finding = judgement.findings.emplace_back(FindingOn(
+      run, v1::FINDING_CLASS_UNDETERMINED, "it fell back to eager: " + run.result().fallback()));
+  if (floor) {
+    *finding.mutable_deviation() = *floor;
+    finding.add_evidence(absl::StrFormat("%s:%d expects a speedup of at least %g×.", floor->file(),
+                                         floor->line(), floor->expected()));
+  }
+  if (ExcuseIfUnstable(charge, run, finding)) return;
+  if (dossier.trunk.empty()) {
+    finding.add_evidence(WhyNoEvidence(dossier, charge));
+    return WantMergeBase(dossier, charge, run, judgement);
+  }
+  TrunkCommit nearest = dossier.trunk.front();
+  const auto is_older = [&](const v1::Job& other) {
+    return Method::Of(other).revision != Method::Of(run).revision;
+  };
+  const bool only_older = std::ranges::all_of(nearest.runs, is_older);
+  if (!only_older) std::erase_if(nearest.runs, is_older);
+  if (only_older || nearest.commits_back > 0) WantMergeBase(dossier, charge, run, judgement);
+  SetComparedWith(nearest, finding);
+  const std::string place = PlaceOf(nearest);
+  if (std::ranges::any_of(nearest.runs, MayHaveFallenBack)) {
+    Classify(finding, v1::FINDING_CLASS_BROKEN_TRUNK,
+             absl::StrCat("It falls back at ", place, " too."));
+  } else {
+    Classify(finding, v1::FINDING_CLASS_NEW_FAILURE,
+             absl::StrCat("It does not fall back at ", place, "."));
+  }
+}
+
+// While no worker builds commits, a commit only labels its run.
+void JudgeBuild(const JobEvidence& dossier, const v1::Job& run, Judgement& judgement) {
+  const auto is_built = [](const v1::Job& one) {
+    return !BuiltCommit(one.spec(), one.spec().candidate()).empty();
+  };
+  if (is_built(run) || dossier.trunk.empty()) return;
+  const TrunkCommit& nearest = dossier.trunk.front();
+  if (!std::ranges::all_of(nearest.runs, is_built)) return;
+  v1::Finding& finding = judgement.findings.emplace_back(
+      FindingOn(run, v1::FINDING_CLASS_MISSING, "it did not run in the change's build"));
+  finding.add_evidence(absl::StrCat("At ", PlaceOf(nearest),
+                                    " it ran in the commit's own build. Submit it again, once a "
+                                    "worker with --provision is connected."));
+}
+
+}  // namespace
+
+void JudgePass(const JobEvidence& dossier, const GateContext& charge, const v1::Job& run,
+               Judgement& judgement) {
+  // Expectations are of a sweep as a whole, and all else is judged case by case.
+  if (IsSweep(run.spec()) && !run.result().shape().empty()) {
+    JudgeUnverifiable(dossier, charge, run, judgement);
+    if (FellBack(run.result())) JudgeFallback(dossier, charge, run, std::nullopt, judgement);
+    return JudgeTiming(dossier, charge, run, nullptr, judgement);
+  }
+  JudgeBuild(dossier, run, judgement);
+  JudgeCounts(dossier, charge, run, judgement);
+  auto floor = DeviationIn(charge.terms.expectations(), run, kMinSpeedup);
+  if (!IsSweep(run.spec())) JudgeUnverifiable(dossier, charge, run, judgement);
+  if (FellBack(run.result()) && (floor || !IsSweep(run.spec()))) {
+    JudgeFallback(dossier, charge, run, std::exchange(floor, std::nullopt), judgement);
+  }
+  if (floor || !IsSweep(run.spec())) {
+    JudgeTiming(dossier, charge, run, floor ? &*floor : nullptr, judgement);
+  }
+}
+
+}  // namespace tandem::gate

@@ -1,0 +1,245 @@
+#include "core/gate/slowdown.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "core/batch/vocabulary.h"
+#include "core/gate/equivalence.h"
+#include "core/gate/findings.h"
+#include "core/history/figures.h"
+#include "core/text/text.h"
+#include "core/timing/method.h"
+#include "core/timing/slowdown.h"
+#include "core/timing/statistics.h"
+
+namespace tandem::gate {
+namespace {
+
+constexpr double kDefaultThreshold = 0.02;
+// A cleared timing rules out a slowdown of this much more than the threshold.
+constexpr double kDefaultRuleOutAbove = 0.03;
+// The chance that noise alone blocks a change, over all of its timings.
+constexpr double kFalseBlockRateOfStored = 0.01;
+constexpr double kFalseBlockRateOfPaired = 0.001;
+constexpr double kConfidenceOfSuspicion = 0.9;
+// A timing that is still open gets more paired runs, up to the next of these totals. One run cannot
+// block, as it does not show the scatter between runs. Many short runs show that scatter sooner
+// than a few long ones.
+constexpr std::array<size_t, 7> kPairedRunTotals = {1, 3, 5, 8, 12, 20, 30};
+constexpr size_t kCommitsToShowScatter = 8;
+
+bool HasInterval(const v1::Job& run) {
+  const v1::Estimate& speedup = run.result().speedup();
+  return speedup.low() > 0 && speedup.high() >= speedup.low();
+}
+
+bool IsTimed(const v1::Job& run) {
+  return run.status() == v1::JOB_STATUS_OK && HasInterval(run) &&
+         run.result().accuracy().verdict() != v1::VERDICT_UNVERIFIABLE;
+}
+
+bool BaselineFailed(const v1::Job& run) {
+  const v1::Error& error = run.result().error();
+  return error.kind() != v1::ERROR_KIND_INFRA &&
+         (error.side() == "baseline" || error.side() == "reference");
+}
+
+// Another run would end in the same way.
+bool WillNeverBeTimed(const v1::Job& run) {
+  return run.status() == v1::JOB_STATUS_SKIPPED || run.status() == v1::JOB_STATUS_CANCELLED ||
+         run.result().error().kind() == v1::ERROR_KIND_ACCURACY ||
+         run.result().error().kind() == v1::ERROR_KIND_BUILD;
+}
+
+// Against their own baselines.
+Slowdown Pooled(const std::vector<v1::Job>& runs) {
+  std::vector<Slowdown> each;
+  each.reserve(runs.size());
+  for (const v1::Job& run : runs) each.push_back(Slowdown::OfSpeedup(run.result().speedup()));
+  return Slowdown::Pool(each);
+}
+
+double MeanLogLatency(const std::vector<v1::Job>& runs) {
+  std::vector<double> latencies;
+  latencies.reserve(runs.size());
+  for (const v1::Job& run : runs) latencies.push_back(run.result().latency_ms().median());
+  latencies = Logarithms(latencies);
+  return latencies.empty() ? NAN : Mean(latencies);
+}
+
+std::vector<TrunkCommit> TimedAlike(std::vector<TrunkCommit> trunk, const v1::Job& run) {
+  for (TrunkCommit& commit : trunk) {
+    std::erase_if(commit.runs, [&](const v1::Job& other) {
+      return !IsTimed(other) || !SameBaseline(run.spec(), other.spec()) ||
+             Method::Of(other) != Method::Of(run) ||
+             other.result().batch_size() != run.result().batch_size();
+    });
+  }
+  std::erase_if(trunk, [](const TrunkCommit& commit) { return commit.runs.empty(); });
+  return trunk;
+}
+
+// Of the difference between one measured commit and the next.
+std::optional<double> ScatterOn(const std::vector<TrunkCommit>& trunk) {
+  std::vector<double> steps;
+  for (size_t i = 1; i < trunk.size(); ++i) {
+    const double step = Pooled(trunk[i].runs).value - Pooled(trunk[i - 1].runs).value;
+    if (std::isfinite(step)) steps.push_back(step);
+  }
+  if (steps.size() + 1 < kCommitsToShowScatter) return std::nullopt;
+  // A spread from so few is itself uncertain, which matters most in the tail.
+  const auto degrees = static_cast<double>(steps.size()) / 2;
+  return RobustDeviation(steps) * StudentT(0.99, degrees) / StudentT(0.99, kManyDegrees);
+}
+
+class SpeedJudge {
+ public:
+  SpeedJudge(const JobEvidence& dossier, const GateContext& charge, const v1::Job& run)
+      : dossier_(dossier), charge_(charge), run_(run), timings_(std::max(charge.timings, 1)) {
+    const v1::GateTerms& terms = charge.terms;
+    const double threshold = terms.has_threshold() ? terms.threshold() : kDefaultThreshold;
+    threshold_ = std::log1p(threshold);
+    rule_out_ =
+        std::log1p(terms.has_rule_out() ? terms.rule_out() : threshold + kDefaultRuleOutAbove);
+  }
+
+  SpeedVerdict Judge() && {
+    const std::vector<TrunkCommit> trunk = TimedAlike(dossier_.trunk, run_);
+    const bool is_paired = IsHeadToHead(run_.spec());
+    // A loss to some older commit may be the trunk's, which only the merge base can tell.
+    const std::string& baseline = run_.spec().baseline().commit();
+    const std::string& base = charge_.terms.merge_base();
+    if (is_paired && (baseline == base || (trunk.empty() && (baseline.empty() || base.empty())))) {
+      verdict_.question = Question::kAgain;
+    }
+    if (!trunk.empty() && verdict_.question != Question::kAgain) {
+      CompareWith(trunk);
+    } else if (is_paired) {
+      Weigh(Pooled({run_}), true, "Timed in turns with its baseline");
+    } else {
+      verdict_.lacks_comparable_run = std::ranges::any_of(dossier_.trunk, [&](const auto& commit) {
+        return std::ranges::any_of(commit.runs, [&](const v1::Job& other) {
+          return IsTimed(other) && Method::Of(other) != Method::Of(run_);
+        });
+      });
+    }
+    JudgePairedRuns();
+    // The job could be paired, so a shallow clone must not pass it unmeasured.
+    if (base.empty() && !is_paired && charge_.is_pull_request &&
+        !run_.spec().candidate().tree().empty()) {
+      verdict_.verdict = SpeedVerdict::Kind::kInconclusive;
+      verdict_.evidence =
+          "The merge base is not known. Fetch the trunk with its history, or use --merge-base.";
+    }
+    return std::move(verdict_);
+  }
+
+ private:
+  void CompareWith(const std::vector<TrunkCommit>& trunk) {
+    const TrunkCommit& nearest = trunk.front();
+    verdict_.compared_with = TrunkCommit{nearest.id, nearest.commits_back};
+    const Slowdown own = Pooled({run_});
+    const Slowdown theirs = Pooled(nearest.runs);
+    const Slowdown loss{own.value - theirs.value, std::max(std::hypot(own.error, theirs.error),
+                                                           ScatterOn(trunk).value_or(0))};
+    // A speedup also falls when the baseline gets faster.
+    const bool baseline_moved =
+        MeanLogLatency({run_}) - MeanLogLatency(nearest.runs) < loss.value / 2;
+    Weigh(loss, !baseline_moved, "Judged by its speedup at " + PlaceOf(nearest));
+  }
+
+  // What holds if no paired run can be had.
+  void Weigh(const Slowdown& loss, bool may_prove, const std::string& basis) {
+    // An imported speedup may have no interval, and too little history to show its noise.
+    const double least =
+        loss.error > 0 ? threshold_ : std::max(threshold_, std::log1p(kThresholdPercent / 100));
+    if (loss.value <= least || loss.value <= loss.Margin(kConfidenceOfSuspicion)) return;
+    const bool sure = loss.value - loss.Margin(1 - 2 * kFalseBlockRateOfStored / timings_) > least;
+    verdict_.verdict =
+        may_prove && sure ? SpeedVerdict::Kind::kProven : SpeedVerdict::Kind::kSuspected;
+    verdict_.percent = loss.InPercent();
+    verdict_.evidence = absl::StrCat(basis, ", it is ", FormatSlowdown(verdict_.percent),
+                                     ". No paired rerun could be had.");
+  }
+
+  void JudgePairedRuns() {
+    std::vector<v1::Job> tries = ProbesOf(dossier_, verdict_.question);
+    const size_t probes = tries.size();
+    if (verdict_.question == Question::kAgain) tries.insert(tries.begin(), run_);
+    std::vector<v1::Job> runs;
+    for (const Probe& earlier : dossier_.earlier_pairs) {
+      if (HasInterval(earlier.job)) runs.push_back(earlier.job);
+    }
+    std::ranges::copy_if(tries, std::back_inserter(runs), HasInterval);
+    bool is_open = tries.empty();
+    if (!runs.empty()) {
+      is_open = !Pool(runs) || is_open;
+    } else if (std::ranges::any_of(tries, BaselineFailed)) {
+      verdict_.merge_base_failure = std::ranges::find_if(tries, BaselineFailed)->result().error();
+    } else if (!tries.empty()) {
+      NoteLackOfTiming(tries.back());
+      is_open = tries.size() < kPairedRunTotals[1] && !WillNeverBeTimed(tries.back());
+    }
+    const auto* const total = std::ranges::upper_bound(kPairedRunTotals, tries.size());
+    if (is_open && total != kPairedRunTotals.end()) {
+      verdict_.paired_runs_wanted = probes + *total - tries.size();
+    }
+  }
+
+  void NoteLackOfTiming(const v1::Job& run) {
+    if (verdict_.verdict == SpeedVerdict::Kind::kProven) return;
+    verdict_.verdict = SpeedVerdict::Kind::kInconclusive;
+    verdict_.percent.Clear();
+    verdict_.compared_with = {charge_.terms.merge_base()};
+    verdict_.evidence = absl::StrCat(
+        "Job ", run.id(), ", which was to time it against ", PlaceOf(*verdict_.compared_with),
+        run.result().has_error() ? ", gave no timing: " + run.result().error().message()
+                                 : ", is " + Word(run.status()),
+        ".");
+  }
+
+  // Returns whether the runs decide it.
+  bool Pool(const std::vector<v1::Job>& runs) {
+    const Slowdown loss = Pooled(runs);
+    verdict_.percent = loss.InPercent();
+    // Each total but the first is another chance for noise to block.
+    const double chance = kFalseBlockRateOfPaired / timings_ / (kPairedRunTotals.size() - 1);
+    const bool slower =
+        runs.size() > 1 && loss.value > threshold_ && loss.value > loss.Margin(1 - 2 * chance);
+    const bool cleared = loss.value <= threshold_ && loss.value + loss.Margin() < rule_out_;
+    // If no more runs can be had, one that agrees must not weaken what was sure without it.
+    const bool stands = runs.size() == 1 && verdict_.verdict == SpeedVerdict::Kind::kProven &&
+                        loss.value > threshold_;
+    verdict_.verdict = cleared ? SpeedVerdict::Kind::kCleared : SpeedVerdict::Kind::kInconclusive;
+    if (slower || stands) verdict_.verdict = SpeedVerdict::Kind::kProven;
+    verdict_.compared_with.reset();
+    if (verdict_.question == Question::kHeadToHead) {
+      verdict_.compared_with = {charge_.terms.merge_base()};
+    }
+    verdict_.evidence = absl::StrCat(
+        "In ", Counted(runs.size(), "paired run"), " against ",
+        verdict_.compared_with ? PlaceOf(*verdict_.compared_with) : "its baseline", " (job ",
+        runs.back().id(), "), it is ", FormatSlowdown(verdict_.percent), ".");
+    return slower || cleared;
+  }
+
+  const JobEvidence& dossier_;
+  const GateContext& charge_;
+  const v1::Job& run_;
+  const double timings_;
+  // As logarithms.
+  double threshold_ = 0;
+  double rule_out_ = 0;
+  SpeedVerdict verdict_;
+};
+
+}  // namespace
+
+SpeedVerdict JudgeSpeed(const JobEvidence& dossier, const GateContext& charge, const v1::Job& run) {
+  return IsTimed(run) ? SpeedJudge(dossier, charge, run).Judge() : SpeedVerdict();
+}
+
+}  // namespace tandem::gate

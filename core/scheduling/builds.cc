@@ -1,0 +1,121 @@
+#include "core/scheduling/builds.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "core/batch/vocabulary.h"
+
+namespace tandem {
+namespace {
+
+// Empty if the side never started.
+std::string PyTorchOf(const v1::Result& result, const std::string& prefix) {
+  const auto& conditions = result.conditions();
+  const auto version = conditions.find(prefix + "torch");
+  if (version == conditions.end()) return "";
+  const auto git = conditions.find(prefix + "torch_git");
+  return version->second + (git == conditions.end() ? "" : absl::StrCat(" (", git->second, ")"));
+}
+
+}  // namespace
+
+bool IsBuildable(std::string_view commit) {
+  constexpr size_t kLongest = 128;
+  const auto fits = [](char c) { return absl::ascii_isalnum(c) || absl::StrContains("._+-", c); };
+  return !commit.empty() && commit.size() <= kLongest && absl::ascii_isalnum(commit.front()) &&
+         std::ranges::all_of(commit, fits);
+}
+
+void AskForBuild(const v1::BatchSpec& batch, const std::string& commit, v1::JobSpec& job) {
+  if (batch.verify_commit()) job.set_verified_commit(commit);
+  if (commit.empty() || !batch.environment().empty()) return;
+  job.set_preferred_build(commit);
+  // Both sides now name the default environment, but only the baseline means it.
+  if (batch.baseline().environment() == kDefaultEnvironment) {
+    job.mutable_candidate()->set_own_server(true);
+  }
+}
+
+void UseSources(const v1::Sources& sources, const std::string& tree,
+                const std::string& baseline_tree, v1::JobSpec& job) {
+  *job.mutable_sources() = sources;
+  job.mutable_sources()->set_submitted_tree(tree);
+  job.mutable_candidate()->set_tree(tree);
+  job.mutable_baseline()->set_tree(baseline_tree.empty() ? tree : baseline_tree);
+  // A baseline that git does not know, such as a version, can only be built.
+  if (!tree.empty() && (job.baseline().commit().empty() || !baseline_tree.empty())) {
+    job.set_build_rule(v1::BUILD_RULE_IF_POSSIBLE);
+  }
+}
+
+std::string BuiltCommit(const v1::JobSpec& job, const v1::SideSpec& side) {
+  return job.build_rule() == v1::BUILD_RULE_UNSPECIFIED ? side.commit() : "";
+}
+
+bool RunsTwoCommits(const v1::JobSpec& job) {
+  return job.baseline().commit() != job.candidate().commit() ||
+         job.baseline().tree() != job.candidate().tree();
+}
+
+bool BaselineFollowsCandidate(const v1::JobSpec& job) {
+  return job.baseline().commit() == job.candidate().commit() &&
+         job.baseline().environment() == job.candidate().environment() &&
+         !job.candidate().own_server();
+}
+
+v1::JobSpec SettleBuilds(v1::JobSpec job, bool worker_builds_commits) {
+  if (worker_builds_commits && job.candidate().commit().empty()) {
+    if (BaselineFollowsCandidate(job)) job.mutable_baseline()->set_commit(job.preferred_build());
+    job.mutable_candidate()->set_commit(job.preferred_build());
+  }
+  if (job.build_rule() == v1::BUILD_RULE_IF_POSSIBLE) {
+    const bool has_commit = !job.candidate().commit().empty() || !job.baseline().commit().empty();
+    job.set_build_rule(worker_builds_commits && has_commit ? v1::BUILD_RULE_UNSPECIFIED
+                                                           : v1::BUILD_RULE_NEVER);
+  }
+  job.mutable_candidate()->clear_own_server();
+  job.clear_preferred_build();
+  return job;
+}
+
+void KeepBuildsOf(const v1::JobSpec& settled, v1::JobSpec& job) {
+  job.mutable_candidate()->set_commit(settled.candidate().commit());
+  job.mutable_baseline()->set_commit(settled.baseline().commit());
+  job.set_build_rule(settled.build_rule());
+  job.clear_preferred_build();
+}
+
+std::string BuildNote(const v1::JobSpec& settled, const std::vector<const v1::Worker*>& workers) {
+  const std::string commit = BuiltCommit(
+      settled, settled.candidate().commit().empty() ? settled.baseline() : settled.candidate());
+  if (commit.empty() || std::ranges::any_of(workers, &v1::Worker::builds_commits)) return "";
+  return absl::StrCat("it ran in the build of ", commit,
+                      ", so only a worker with --provision can run it again");
+}
+
+std::optional<v1::Warning> OtherBuildWarning(const v1::Result& earlier, const v1::Result& later) {
+  for (const std::string prefix : {"", "baseline_"}) {
+    const std::string before = PyTorchOf(earlier, prefix);
+    const std::string now = PyTorchOf(later, prefix);
+    if (before.empty() || now.empty() || before == now) continue;
+    return MakeWarning("other_build", absl::StrCat("the rerun could not have the same build: its ",
+                                                   prefix.empty() ? "candidate" : "baseline",
+                                                   " had PyTorch ", now, ", not ", before));
+  }
+  return std::nullopt;
+}
+
+bool IsCommit(std::string_view git_version, std::string_view commit) {
+  // As git abbreviates.
+  constexpr size_t kShortest = 7;
+  return commit.size() >= kShortest ? absl::StartsWithIgnoreCase(git_version, commit)
+                                    : git_version == commit;
+}
+
+bool IsAboutTheBuild(v1::ErrorKind kind) {
+  return kind == v1::ERROR_KIND_BUILD || kind == v1::ERROR_KIND_WRONG_COMMIT;
+}
+
+}  // namespace tandem

@@ -1,0 +1,62 @@
+// Sweeps side by side: each backend's results over the shapes of one operator or kernel.
+
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/timing/rates.h"
+#include "tandem/v1/job.pb.h"
+
+namespace tandem {
+
+struct Point {
+  std::string shape;
+  double seconds = 0;
+  Rates rates;
+  // Empty on the baseline's own curve.
+  std::optional<v1::Estimate> speedup;
+};
+
+struct Curve {
+  std::string backend;
+  // Only shapes that ran, and were neither wrong nor unverifiable.
+  std::vector<Point> points;
+  std::optional<v1::Estimate> geomean_speedup;
+  // The latency of each shape that fell back to eager. Those are no points of the curve.
+  std::map<std::string, double> eager_seconds;
+  // Both are empty on the baseline's own curve.
+  std::string job_id;
+  std::string commit;
+
+  const Point* At(const std::string& shape) const;
+};
+
+// How much faster one curve is than another, over the shapes that both have.
+struct CurveRatio {
+  std::string backend;
+  std::string over;
+  v1::Estimate geomean;
+  size_t points = 0;
+};
+
+// The curves that can be compared.
+struct Chart {
+  // Of the first of its jobs.
+  v1::Job job;
+  std::vector<std::string> shapes;
+  // The baseline's comes first.
+  std::vector<Curve> curves;
+  std::vector<CurveRatio> ratios;
+
+  std::string Title() const;
+  bool CountsFlops() const;
+  // In the unit of Rates::main; 0 if it was not measured.
+  double Peak() const;
+};
+
+std::vector<Chart> MakeCharts(const std::vector<v1::Job>& jobs);
+
+}  // namespace tandem

@@ -1,0 +1,100 @@
+#include "server/admin/backups.h"
+
+#include <fstream>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/time/clock.h"
+#include "base/ids.h"
+#include "server/store/admin/audit.h"
+#include "server/store/database/maintenance.h"
+
+namespace tandem {
+namespace {
+
+constexpr const char* kFolderInfix = "-copying-";
+
+absl::Status Receive(absl::FunctionRef<absl::StatusOr<std::string>()> receive,
+                     const fs::path& file) {
+  ABSL_RETURN_IF_ERROR(MakeFolders(file.parent_path()));
+  std::ofstream output(file, std::ios::binary);
+  while (output) {
+    ABSL_ASSIGN_OR_RETURN(const std::string piece, receive());
+    if (piece.empty()) break;
+    output << piece;
+  }
+  if (!output.flush()) {
+    return absl::ResourceExhaustedError("the coordinator's disk has no room for the copy");
+  }
+  // SQLite would take it for a new database.
+  if (output.tellp() == 0) return absl::InvalidArgumentError("the copy is empty");
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Backups::Backups(Coordinator& coordinator) : coordinator_(coordinator) {
+  const fs::path& database = coordinator_.file().path();
+  const std::string prefix = database.filename().string() + kFolderInfix;
+  for (const fs::path& path : ListFolder(database.parent_path())) {
+    if (path.filename().string().starts_with(prefix)) RemoveTree(path);
+  }
+}
+
+fs::path Backups::NewFolderName() const {
+  return absl::StrCat(coordinator_.file().path().string(), kFolderInfix, RandomId(8));
+}
+
+absl::Status Backups::Send(absl::FunctionRef<absl::Status(std::string_view)> send,
+                           const Caller& caller) {
+  const ScopedFolder folder(NewFolderName());
+  const fs::path file = folder.path() / "copy";
+  ABSL_RETURN_IF_ERROR(
+      coordinator_.Read([&](Database& live) { return store::CopyToFile(live, file); }));
+  {
+    ABSL_ASSIGN_OR_RETURN(Database copy, Database::Open(file));
+    ABSL_RETURN_IF_ERROR(store::CheckCopy(copy));
+  }
+  ABSL_RETURN_IF_ERROR(coordinator_.Write(
+      [&](Database& live) { return store::Audit(live, caller.name, "backup", "database"); }));
+  std::ifstream input(file, std::ios::binary);
+  std::string piece(size_t{1} << 20, '\0');
+  while (input.read(piece.data(), std::ssize(piece)).gcount() > 0) {
+    ABSL_RETURN_IF_ERROR(send(std::string_view(piece).substr(0, input.gcount())));
+  }
+  return input.eof() ? absl::OkStatus() : absl::InternalError("cannot read the copy");
+}
+
+absl::StatusOr<fs::path> Backups::Restore(absl::FunctionRef<absl::StatusOr<std::string>()> receive,
+                                          const Caller& caller) {
+  const ScopedFolder folder(NewFolderName());
+  const fs::path path = folder.path() / "copy";
+  ABSL_RETURN_IF_ERROR(Receive(receive, path));
+  ABSL_ASSIGN_OR_RETURN(const std::optional<DatabaseFile> file, DatabaseFile::TryAcquire(path));
+  if (!file) return absl::InternalError("another process has taken the copy");
+  absl::StatusOr<Database> copy = file->OpenForWriting();
+  if (const absl::Status sound = copy.ok() ? store::CheckCopy(*copy) : copy.status(); !sound.ok()) {
+    return absl::InvalidArgumentError(
+        absl::StrReplaceAll(sound.message(), {{path.string(), "the copy"}}));
+  }
+
+  const fs::path& live_path = coordinator_.file().path();
+  fs::path previous =
+      absl::StrCat(live_path.string(), "-before-",
+                   absl::FormatTime("%Y%m%dT%H%M%E3SZ", absl::Now(), absl::UTCTimeZone()));
+  absl::Status replaced = coordinator_.ReplaceContents([&](Database& live) -> absl::Status {
+    if (absl::Status kept = store::CopyToFile(live, previous); !kept.ok()) {
+      RemoveTree(previous);
+      return kept;
+    }
+    ABSL_RETURN_IF_ERROR(store::TakeAccessFrom(*copy, previous));
+    ABSL_RETURN_IF_ERROR(store::Audit(*copy, caller.name, "restore", "database",
+                                      "what it replaced is in " + previous.string()));
+    return live.ReplaceWith(*copy);
+  });
+  if (!replaced.ok()) return replaced;
+  return previous;
+}
+
+}  // namespace tandem

@@ -1,0 +1,138 @@
+#include "server/http/http_server.h"
+
+#include <httplib.h>
+#include <openssl/ssl.h>
+#include <sys/socket.h>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "base/address.h"
+
+namespace tandem {
+namespace {
+
+using Handled = httplib::Server::HandlerResponse;
+
+// Lets every handshake through, and leaves its verdict for IsCertified.
+bool AskForCertificates(SSL_CTX* context, const std::string& authority) {
+  // Without one, OpenSSL fails a client that resumes a session.
+  constexpr unsigned char kSessionContext = 1;
+  if (context == nullptr || SSL_CTX_load_verify_file(context, authority.c_str()) != 1) return false;
+  SSL_CTX_set_client_CA_list(context, SSL_load_client_CA_file(authority.c_str()));
+  SSL_CTX_set_verify(context, SSL_VERIFY_PEER, [](int, X509_STORE_CTX*) { return 1; });
+  return SSL_CTX_set_session_id_context(context, &kSessionContext, 1) == 1;
+}
+
+bool IsCertified(const httplib::Request& request) {
+  const auto* session = static_cast<const SSL*>(request.ssl);
+  return session != nullptr && SSL_get0_peer_certificate(session) != nullptr &&
+         SSL_get_verify_result(session) == X509_V_OK;
+}
+
+// Null if the files cannot be used.
+std::unique_ptr<httplib::Server> MakeServer(const TlsFiles& tls) {
+  if (!tls.enabled()) return std::make_unique<httplib::Server>();
+  auto server = std::make_unique<httplib::SSLServer>(tls.certificate.c_str(), tls.key.c_str());
+  if (!tls.client_authority.empty() &&
+      !AskForCertificates(static_cast<SSL_CTX*>(server->tls_context()), tls.client_authority)) {
+    return nullptr;
+  }
+  return server;
+}
+
+void Configure(httplib::Server& server) {
+  // So that streams always leave some.
+  constexpr size_t kThreads = http::kMaxStreams + 32;
+  server.new_task_queue = [] { return new httplib::ThreadPool(kThreads); };
+  server.set_payload_max_length(http::kMaxBodyBytes);
+  // An idle connection would hold one of the threads.
+  server.set_keep_alive_max_count(1);
+  server.set_tcp_nodelay(true);
+  // The library's default would let a second coordinator share the port.
+  server.set_socket_options([](int socket) {
+    const int yes = 1;
+    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes));
+  });
+}
+
+http::Request Read(const httplib::Request& from) {
+  http::Request request{.method = from.method, .path = from.path, .certified = IsCertified(from)};
+  for (const auto& [name, value] : from.headers) {
+    const auto [header, is_new] = request.headers.emplace(absl::AsciiStrToLower(name), value);
+    if (!is_new) absl::StrAppend(&header->second, ",", value);
+  }
+  return request;
+}
+
+void Write(http::Response response, httplib::Response& to) {
+  to.status = response.status;
+  for (const auto& [name, value] : response.headers) to.set_header(name, value);
+  if (response.next_piece) {
+    to.set_chunked_content_provider(
+        response.content_type,
+        [next = std::move(response.next_piece)](size_t /*offset*/, httplib::DataSink& sink) {
+          const std::optional<std::string> piece = next();
+          if (!piece) sink.done();
+          return !piece || sink.write(piece->data(), piece->size());
+        });
+  } else if (!response.content_type.empty()) {
+    to.set_content(std::move(response.body), response.content_type);
+  }
+}
+
+void Route(httplib::Server& server, http::Site& site) {
+  server.set_pre_routing_handler([&site](const httplib::Request& from, httplib::Response& to) {
+    std::optional<http::Response> response = site.Answer(Read(from));
+    if (!response) return Handled::Unhandled;
+    Write(*std::move(response), to);
+    return Handled::Handled;
+  });
+  server.Post("/api/v1/:service/:method",
+              [&site](const httplib::Request& from, httplib::Response& to) {
+                Write(site.Call(Read(from), from.body), to);
+              });
+  // For what the library refuses by itself.
+  server.set_error_handler([](const httplib::Request& /*from*/, httplib::Response& to) {
+    if (!to.body.empty()) return Handled::Unhandled;
+    const absl::Status error = absl::InvalidArgumentError(httplib::status_message(to.status));
+    Write(http::Finished({}, http::Failure(to.status, error)), to);
+    return Handled::Handled;
+  });
+}
+
+}  // namespace
+
+HttpServer::HttpServer(http::SiteOptions options) : site_(std::move(options)) {}
+
+absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(const std::string& address,
+                                                              const TlsFiles& tls,
+                                                              http::SiteOptions options) {
+  options.needs_certificate = !tls.client_authority.empty();
+  std::unique_ptr<HttpServer> front(new HttpServer(std::move(options)));
+  front->server_ = MakeServer(tls);
+  if (front->server_ == nullptr) return absl::InvalidArgumentError("cannot use the TLS files");
+  httplib::Server& server = *front->server_;
+  Configure(server);
+  Route(server, front->site_);
+  front->port_ = PortOf(address);
+  if (front->port_ == 0) {
+    front->port_ = server.bind_to_any_port(HostOf(address));
+  } else if (!server.bind_to_port(HostOf(address), front->port_)) {
+    front->port_ = -1;
+  }
+  if (front->port_ < 0) {
+    return absl::UnavailableError(absl::StrCat("cannot listen on ", address,
+                                               ": it is in use, or not an address of this host"));
+  }
+  front->listener_ = std::jthread([&server] { server.listen_after_bind(); });
+  // Until then, it could not be stopped.
+  server.wait_until_ready();
+  return front;
+}
+
+HttpServer::~HttpServer() {
+  site_.Stop();
+  if (server_) server_->stop();
+}
+
+}  // namespace tandem

@@ -1,0 +1,90 @@
+#include "server/rpc/grpc_server.h"
+
+#include "absl/strings/str_cat.h"
+#include "base/rpc.h"
+#include "grpcpp/ext/proto_server_reflection_plugin.h"
+#include "grpcpp/health_check_service_interface.h"
+#include "grpcpp/security/server_credentials.h"
+#include "grpcpp/server.h"
+#include "grpcpp/server_builder.h"
+#include "server/automation/service.h"
+#include "server/bisection/service.h"
+#include "server/dashboard/service.h"
+#include "server/gate/service.h"
+#include "server/history/service.h"
+#include "server/on_call/service.h"
+#include "server/rpc/services.h"
+#include "server/scheduling/coordinator.h"
+
+namespace tandem {
+namespace {
+
+absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> CredentialsOf(const TlsFiles& tls) {
+  namespace api = grpc::experimental;
+  constexpr unsigned kRereadSeconds = 10;
+  if (!tls.enabled()) return grpc::InsecureServerCredentials();
+  const auto files = std::make_shared<api::FileWatcherCertificateProvider>(
+      tls.key, tls.certificate, tls.client_authority, kRereadSeconds);
+  ABSL_ASSIGN_OR_RETURN(auto options, api::TlsServerCredentialsOptions::Create(files));
+  if (!tls.client_authority.empty()) {
+    options.set_root_certificate_provider(files);
+    options.set_cert_request_type(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  }
+  return api::TlsServerCredentials(options);
+}
+
+}  // namespace
+
+GrpcServer::GrpcServer(const Parts& parts, bool require_tokens)
+    : authorizer_(require_tokens ? &parts.tokens : nullptr) {
+  services_.push_back(MakeClientService(parts.coordinator, authorizer_));
+  services_.push_back(
+      MakeAdminService(parts.coordinator, parts.tokens, parts.backups, authorizer_));
+  services_.push_back(MakeAutomationService(parts.coordinator, authorizer_));
+  services_.push_back(MakeBisectionService(parts.bisector, authorizer_));
+  services_.push_back(MakeDashboardService(parts.coordinator, parts.history, authorizer_));
+  services_.push_back(MakeGateService(parts.coordinator, authorizer_));
+  services_.push_back(MakeHistoryService(parts.history, authorizer_));
+  services_.push_back(MakeOnCallService(parts.coordinator, authorizer_));
+  services_.push_back(MakeSourceService(parts.coordinator, authorizer_));
+  services_.push_back(MakeWorkerService(parts.coordinator, authorizer_));
+}
+
+GrpcServer::~GrpcServer() {
+  if (server_) server_->Shutdown(absl::ToChronoTime(absl::Now() + absl::Seconds(1)));
+}
+
+absl::StatusOr<int> GrpcServer::Listen(const std::string& address, const TlsFiles& tls) {
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  grpc::ServerBuilder builder;
+  int port = 0;
+  ABSL_ASSIGN_OR_RETURN(const auto credentials, CredentialsOf(tls));
+  builder.AddListeningPort(address, credentials, &port);
+  builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
+  // Two coordinators on one port would split the workers between them.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
+                             kKeepaliveMilliseconds / 2);
+  // As at the other end; see base/rpc.cc.
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 1 << 20);
+  for (const auto& service : services_) builder.RegisterService(service.get());
+  server_ = builder.BuildAndStart();
+  if (server_ != nullptr) return port;
+  return absl::UnavailableError(
+      absl::StrCat("cannot listen on ", address, ": it is in use, or not an address of this host"));
+}
+
+std::shared_ptr<grpc::Channel> GrpcServer::OpenChannel() {
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
+  return server_->InProcessChannel(arguments);
+}
+
+void GrpcServer::SetHealthy(bool healthy) {
+  server_->GetHealthCheckService()->SetServingStatus(healthy);
+}
+
+}  // namespace tandem

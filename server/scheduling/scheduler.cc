@@ -1,0 +1,244 @@
+#include "server/scheduling/scheduler.h"
+
+#include <algorithm>
+
+#include "absl/log/log.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/ids.h"
+#include "base/log_field.h"
+#include "core/batch/vocabulary.h"
+#include "core/scheduling/builds.h"
+#include "core/text/text.h"
+#include "server/scheduling/forecast.h"
+#include "server/store/admin/audit.h"
+#include "server/store/on_call/reruns.h"
+#include "server/store/scheduling/durations.h"
+#include "server/store/scheduling/job_views.h"
+#include "server/store/scheduling/results.h"
+
+namespace tandem {
+namespace {
+
+// Beyond a worker's longest pause between calls, and gRPC's between connections.
+constexpr absl::Duration kTimeToReconnect = absl::Seconds(5);
+
+absl::Status AuditSubmission(Database& database, const std::string& batch_id,
+                             const v1::SubmitBatchRequest& request, size_t job_count,
+                             const Caller& caller) {
+  const v1::BatchSpec& spec = request.spec();
+  std::string detail = absl::StrCat(Counted(job_count, "job"), " in project ", request.project());
+  if (!request.commit().id().empty()) absl::StrAppend(&detail, " at ", request.commit().id());
+  if (!spec.priority().empty()) absl::StrAppend(&detail, ", priority ", spec.priority());
+  ABSL_RETURN_IF_ERROR(store::Audit(database, caller.name, "submit", batch_id, detail));
+  if (spec.overrides().empty()) return absl::OkStatus();
+  return store::Audit(
+      database, caller.name, "override", batch_id,
+      absl::StrJoin(spec.overrides(), "; ", [](std::string* text, const v1::Override& override) {
+        absl::StrAppend(text, override.origin(), override.reason().empty() ? "" : ": ",
+                        override.reason());
+      }));
+}
+
+// Holds the jobs that a known worker could build for to their commit's build, for good: otherwise
+// they would go to another, and run other code, whenever that one was away for a moment. Empty if
+// no worker builds.
+std::vector<v1::JobSpec> HeldToTheirBuilds(const std::vector<v1::JobSpec>& jobs,
+                                           const WorkerRegistry& fleet) {
+  std::vector<const v1::Worker*> builders = fleet.Active();
+  std::ranges::copy(fleet.OnHold(), std::back_inserter(builders));
+  std::erase_if(builders, [](const v1::Worker* worker) { return !worker->builds_commits(); });
+  if (builders.empty()) return {};
+  std::vector<v1::JobSpec> held = jobs;
+  for (v1::JobSpec& job : held) {
+    const Needs needs = Needs::Of("", job);
+    const auto can_build = [&](const v1::Worker* w) { return CanRunOnceUpgraded(*w, needs); };
+    if (std::ranges::any_of(builders, can_build)) {
+      job = SettleBuilds(std::move(job), /*worker_builds_commits=*/true);
+    }
+  }
+  return held;
+}
+
+}  // namespace
+
+Scheduler::Scheduler(Database& database, SchedulerOptions options)
+    : database_(database), options_(std::move(options)), fleet_(options_.lease_duration) {}
+
+absl::Status Scheduler::Load() {
+  queue_ = {};
+  streaks_ = {};
+  leases_.RevokeAll(Now());
+  ABSL_RETURN_IF_ERROR(
+      store::ForEachQueuedJob(database_, [&](const PendingJob& job) { queue_.Add(job, Now()); }));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Attempt> running, store::RunningAttempts(database_));
+  // However short leases are, workers need time to find out that the coordinator is back.
+  const absl::Duration renewed =
+      Now() + std::max(kTimeToReconnect - options_.lease_duration, absl::ZeroDuration());
+  for (const Attempt& attempt : running) {
+    ABSL_ASSIGN_OR_RETURN(PendingJob job, store::GetPendingJob(database_, attempt.job));
+    ABSL_ASSIGN_OR_RETURN(const v1::Worker worker, store::WorkerOf(database_, attempt));
+    leases_.Grant({attempt, std::move(job), worker.device().kind(), Now(), renewed});
+  }
+  ABSL_ASSIGN_OR_RETURN(Holds holds, store::AllHolds(database_));
+  fleet_.ReplaceHolds(std::move(holds));
+  ABSL_ASSIGN_OR_RETURN(typical_seconds_, store::TypicalSeconds(database_));
+  ReviewQueue();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::SubmitBatchResponse> Scheduler::SubmitBatch(
+    const v1::SubmitBatchRequest& request, const std::vector<v1::JobSpec>& jobs,
+    const Caller& caller) {
+  ABSL_ASSIGN_OR_RETURN(const auto repeat, store::FindRepeat(database_, request));
+  if (repeat) return *repeat;
+  v1::SubmitBatchResponse response;
+  response.set_batch_id(RandomId(10));
+  response.set_job_count(jobs.size());
+  const std::string& batch_id = response.batch_id();
+  const std::vector<v1::JobSpec> held = HeldToTheirBuilds(jobs, fleet_);
+  std::vector<PendingJob> pending;
+  std::vector<JobKey> cancelled;
+  ABSL_RETURN_IF_ERROR(database_.Transaction([&]() -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(pending,
+                          store::InsertBatch(database_, batch_id, request, held.empty() ? jobs : held, caller.name));
+    ABSL_RETURN_IF_ERROR(AuditSubmission(database_, batch_id, request, jobs.size(), caller));
+    if (!request.spec().supersede()) return absl::OkStatus();
+    ABSL_ASSIGN_OR_RETURN(const auto older, store::TakeSuperseded(database_, batch_id));
+    const std::string reason = absl::StrCat("superseded by batch ", batch_id);
+    for (const std::string& other : older) {
+      ABSL_ASSIGN_OR_RETURN(const auto keys, store::CancelJobs(database_, other, reason));
+      if (keys.empty()) continue;
+      cancelled.insert(cancelled.end(), keys.begin(), keys.end());
+      response.add_superseded(other);
+      ABSL_RETURN_IF_ERROR(store::Audit(database_, caller.name, "cancel", other, reason));
+    }
+    return absl::OkStatus();
+  }));
+  Forget(cancelled);
+  for (const PendingJob& job : pending) Enqueue(job);
+  ReviewQueue();
+  LOG(INFO) << "batch queued" << Field("batch", batch_id) << Field("jobs", jobs.size())
+            << Field("submitter", caller.name);
+  return response;
+}
+
+absl::StatusOr<v1::CancelBatchResponse> Scheduler::CancelBatch(const std::string& batch_id,
+                                                               const Caller& caller) {
+  std::vector<JobKey> cancelled;
+  ABSL_RETURN_IF_ERROR(database_.Transaction([&]() -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(cancelled,
+                          store::CancelJobs(database_, batch_id, "cancelled by " + caller.name));
+    if (cancelled.empty()) return absl::OkStatus();
+    return store::Audit(database_, caller.name, "cancel", batch_id,
+                        Counted(cancelled.size(), "job"));
+  }));
+  Forget(cancelled);
+  v1::CancelBatchResponse response;
+  response.set_cancelled_count(cancelled.size());
+  return response;
+}
+
+absl::StatusOr<v1::SkipUnrunnableJobsResponse> Scheduler::SkipUnrunnableJobs(
+    const std::string& batch_id, const Caller& caller) {
+  // An owner is known by its workers.
+  if (batch_id.empty() || std::ranges::none_of(fleet_.Active(), [&](const v1::Worker* worker) {
+        return worker->batch_id() == batch_id;
+      })) {
+    ABSL_RETURN_IF_ERROR(store::FindBatch(database_, batch_id).status());
+  }
+  ReviewQueue();
+  v1::SkipUnrunnableJobsResponse response;
+  for (const JobQueue::Stuck& stuck : queue_.FindStuck(Now(), [&](const auto& group) {
+         return group.batch_id == batch_id || group.owner == batch_id;
+       })) {
+    ABSL_RETURN_IF_ERROR(
+        EndStuckJobs(stuck, ResultOfError(v1::ERROR_KIND_UNSUPPORTED, stuck.reason)));
+    ABSL_RETURN_IF_ERROR(
+        store::Audit(database_, caller.name, "skip", stuck.batch_id, stuck.reason));
+    response.set_skipped_count(response.skipped_count() + stuck.jobs.size());
+  }
+  return response;
+}
+
+absl::Status Scheduler::Tick() {
+  fleet_.DisconnectSilent(Now());
+  for (const Attempt& attempt : leases_.NotRenewedSince(Now() - options_.lease_duration)) {
+    ABSL_RETURN_IF_ERROR(Abandon(attempt, Outcome::kLost));
+  }
+  ReviewQueue();
+  // The worker that a retry was waiting for may have gone.
+  new_work_ = true;
+  if (options_.embedded) return absl::OkStatus();
+  for (const JobQueue::Stuck& stuck :
+       queue_.FindStuck(Now(), [](const auto& group) { return group.timed_out; })) {
+    const std::string message = absl::StrCat("gave up after ", absl::FormatDuration(stuck.timeout),
+                                             " (queue_timeout_seconds): ", stuck.reason);
+    ABSL_RETURN_IF_ERROR(EndStuckJobs(
+        stuck, stuck.unmet_requirement ? ResultOfError(v1::ERROR_KIND_UNSUPPORTED, stuck.reason)
+                                       : ResultOfError(v1::ERROR_KIND_INFRA, message)));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::Job> Scheduler::ViewJob(JobKey key) {
+  ABSL_ASSIGN_OR_RETURN(v1::Job job, store::GetJob(database_, key));
+  if (const HeldLease* lease = leases_.OfJob(key)) job.set_activity(lease->activity);
+  job.set_waiting_reason(queue_.WaitingReason(key));
+  return job;
+}
+
+std::vector<v1::WorkerStatus> Scheduler::ViewWorkers() {
+  std::vector<v1::WorkerStatus> statuses = fleet_.Statuses();
+  for (v1::WorkerStatus& status : statuses) {
+    if (const HeldLease* lease = leases_.OfWorker(status.worker().id())) {
+      status.set_job_id(lease->job.id());
+    }
+  }
+  return statuses;
+}
+
+std::optional<absl::Duration> Scheduler::TimeToFinish(const std::string& batch_id) const {
+  if (!typical_seconds_) return std::nullopt;
+  return tandem::TimeToFinish(batch_id,
+                              {queue_, leases_, fleet_.Active(), *typical_seconds_, Now()});
+}
+
+void Scheduler::Enqueue(const PendingJob& job) {
+  queue_.Add(job, Now());
+  changed_.push_back(job.key);
+  new_work_ = true;
+}
+
+void Scheduler::Forget(const std::vector<JobKey>& jobs) {
+  for (const JobKey job : jobs) {
+    queue_.Remove(job);
+    leases_.Revoke(job, Now());
+  }
+  Changed(jobs);
+}
+
+void Scheduler::Changed(const std::vector<JobKey>& jobs) {
+  changed_.insert(changed_.end(), jobs.begin(), jobs.end());
+}
+
+void Scheduler::ReviewQueue() {
+  if (!queue_.empty()) Changed(queue_.Review(fleet_.Active(), fleet_.OnHold(), Now()));
+}
+
+absl::Status Scheduler::EndStuckJobs(const JobQueue::Stuck& stuck, const v1::Result& result) {
+  ABSL_RETURN_IF_ERROR(database_.Transaction([&]() -> absl::Status {
+    for (const JobKey key : stuck.jobs) {
+      ABSL_ASSIGN_OR_RETURN(const bool called_off,
+                            store::CallOffRerun(database_, key, result.error().message()));
+      if (called_off) continue;
+      ABSL_RETURN_IF_ERROR(store::RecordResult(database_, key, std::nullopt, result).status());
+    }
+    return absl::OkStatus();
+  }));
+  Forget(stuck.jobs);
+  return absl::OkStatus();
+}
+
+}  // namespace tandem

@@ -1,0 +1,255 @@
+#include <algorithm>
+#include <cmath>
+
+#include "absl/log/log.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "base/log_field.h"
+#include "base/version.h"
+#include "core/batch/vocabulary.h"
+#include "core/scheduling/builds.h"
+#include "core/timing/method.h"
+#include "google/protobuf/util/time_util.h"
+#include "server/scheduling/scheduler.h"
+#include "server/store/on_call/reruns.h"
+#include "server/store/scheduling/durations.h"
+#include "server/store/scheduling/outputs.h"
+#include "server/store/scheduling/results.h"
+
+namespace tandem {
+namespace {
+
+// A job that takes its workers down must not be passed round the fleet for ever.
+constexpr int kMaxFaults = 3;
+
+bool MayReportOn(const Attempt& attempt, const Caller& caller) {
+  return !caller.verified || attempt.holder.empty() || attempt.holder == caller.name;
+}
+
+absl::Status NotYours() { return absl::PermissionDeniedError("that lease is another worker's"); }
+
+}  // namespace
+
+void Scheduler::Hear(const v1::Worker& worker, bool anew) {
+  if (!fleet_.Hear(worker, anew, Now())) return;
+  LOG(INFO) << "worker connected" << Field("worker", worker.name())
+            << Field("device", worker.device().name()) << Field("version", worker.version());
+  ReviewQueue();
+}
+
+absl::StatusOr<v1::AcquireLeaseResponse> Scheduler::AcquireLease(
+    const v1::AcquireLeaseRequest& request, const Caller& caller) {
+  const v1::Worker& worker = request.worker();
+  if (const HeldLease* held = leases_.OfWorker(worker.id())) {
+    if (!MayReportOn(held->attempt, caller)) {
+      return absl::AbortedError("a worker with this id holds a lease under another token's name");
+    }
+    if (held->attempt.request_id != request.request_id()) {
+      ABSL_RETURN_IF_ERROR(Abandon(Attempt(held->attempt), Outcome::kLost));
+    } else if (IsOutdated(worker.version())) {
+      ABSL_RETURN_IF_ERROR(Abandon(Attempt(held->attempt), Outcome::kReleased));
+    }
+  }
+  Hear(worker, true);
+  // A worker of any release logs this error and asks again, so it stays in the list of workers.
+  if (IsOutdated(worker.version())) {
+    return absl::FailedPreconditionError(UpgradeAdvice(worker.version()));
+  }
+  if (!worker.sickness().empty() && fleet_.StateOf(worker) != v1::WORKER_STATE_QUARANTINED) {
+    ABSL_RETURN_IF_ERROR(
+        PutOnHold(worker, v1::WORKER_STATE_QUARANTINED, worker.sickness(), kCoordinatorActor));
+  }
+  return Offer(request, caller);
+}
+
+absl::StatusOr<v1::AcquireLeaseResponse> Scheduler::Offer(const v1::AcquireLeaseRequest& request,
+                                                          const Caller& caller, bool only_warm) {
+  const v1::Worker& worker = request.worker();
+  v1::AcquireLeaseResponse response;
+  response.set_state(fleet_.StateOf(worker));
+  response.set_coordinator_version(Version());
+  if (HeldLease* held = leases_.OfWorker(worker.id())) {
+    // With the same id, our reply was lost. Another's lease can come from a restored database.
+    if (held->attempt.request_id != request.request_id()) return response;
+    held->renewed = Now();
+    ABSL_ASSIGN_OR_RETURN(*response.mutable_lease(), Describe(held->attempt));
+    return response;
+  }
+  if (response.state() != v1::WORKER_STATE_ACTIVE || !worker.sickness().empty()) return response;
+  const std::optional<JobQueue::Choice> next = queue_.Next(worker, leases_.shares(), Now());
+  if (!next || (only_warm && !fleet_.HasRun(worker.id(), next->lane->needs))) return response;
+
+  ABSL_ASSIGN_OR_RETURN(PendingJob job, store::GetPendingJob(database_, next->job));
+  ABSL_ASSIGN_OR_RETURN(Attempt attempt, database_.Transaction([&] {
+    return store::StartAttempt(database_, job.key, request, caller.verified ? caller.name : "");
+  }));
+  queue_.Serve(job.key, Now());
+  Hear(worker);
+  fleet_.NoteRun(worker.id(), job.needs);
+  changed_.push_back(job.key);
+  leases_.Grant({attempt, std::move(job), worker.device().kind(), Now(), Now()});
+  ABSL_ASSIGN_OR_RETURN(*response.mutable_lease(), Describe(attempt));
+  LOG(INFO) << "attempt started" << Field("job", response.lease().job_id())
+            << Field("attempt", response.lease().attempt()) << Field("worker", worker.name());
+  return response;
+}
+
+absl::StatusOr<v1::Lease> Scheduler::Describe(const Attempt& attempt) {
+  ABSL_ASSIGN_OR_RETURN(v1::Lease lease, store::LeaseOf(database_, attempt));
+  *lease.mutable_duration() = google::protobuf::util::TimeUtil::MillisecondsToDuration(
+      absl::ToInt64Milliseconds(options_.lease_duration));
+  return lease;
+}
+
+absl::StatusOr<v1::ReportProgressResponse> Scheduler::ReportProgress(
+    const v1::ReportProgressRequest& request, const Caller& caller) {
+  const std::string& worker_id = request.worker().id();
+  HeldLease* const lease = leases_.OfToken(request.token());
+  v1::ReportProgressResponse response;
+  response.set_stop(lease == nullptr);
+  if (lease == nullptr) return response;
+  if (!MayReportOn(lease->attempt, caller) ||
+      (!worker_id.empty() && worker_id != lease->attempt.worker_id)) {
+    return NotYours();
+  }
+  if (!worker_id.empty()) Hear(request.worker());
+  lease->renewed = Now();
+  if (std::exchange(lease->activity, request.activity()) != request.activity()) {
+    changed_.push_back(lease->job.key);
+  }
+  if (!request.output().log().empty() || !request.output().samples().empty()) {
+    ABSL_RETURN_IF_ERROR(database_.Transaction(
+        [&] { return store::AppendOutput(database_, lease->attempt, request.output()); }));
+  }
+  return response;
+}
+
+absl::StatusOr<v1::FinishAttemptResponse> Scheduler::FinishAttempt(
+    const v1::FinishAttemptRequest& request, const Caller& caller) {
+  ABSL_ASSIGN_OR_RETURN(const auto attempt, store::FindAttempt(database_, request.token()));
+  if (!attempt) return absl::NotFoundError("this coordinator gave out no such lease");
+  if (!MayReportOn(*attempt, caller)) return NotYours();
+  ABSL_RETURN_IF_ERROR(database_.Transaction(
+      [&] { return store::AppendOutput(database_, *attempt, request.output()); }));
+
+  v1::FinishAttemptResponse response;
+  // A lease that ran out still counts if no other attempt has started: the work is done.
+  if (!request.has_result() || !attempt->current) {
+    if (attempt->outcome == Outcome::kRunning) {
+      ABSL_RETURN_IF_ERROR(Abandon(*attempt, Outcome::kReleased));
+    }
+    response.set_counted(attempt->outcome == Outcome::kFinished && !attempt->retried);
+    return response;
+  }
+  const v1::Result& result = request.result();
+  const HeldLease* held = leases_.OfJob(attempt->job);
+  ABSL_ASSIGN_OR_RETURN(const PendingJob job,
+ held != nullptr ? held->job : store::GetPendingJob(database_, attempt->job));
+  ABSL_ASSIGN_OR_RETURN(const bool retry, DeservesRetry(*attempt, job, result));
+  ABSL_RETURN_IF_ERROR(retry ? Retry(*attempt, request) : Accept(*attempt, job, request));
+  const std::string outcome = retry ? "retried" : Word(result.status());
+  ++attempt_counts_[outcome];
+  LOG(INFO) << "attempt ended" << Field("job", job.id()) << Field("outcome", outcome);
+  if (!IsAboutTheBuild(result.error().kind())) {
+    ABSL_RETURN_IF_ERROR(JudgeWorkers(*attempt, result.status()));
+  }
+  response.set_counted(!retry);
+  return response;
+}
+
+absl::StatusOr<bool> Scheduler::DeservesRetry(const Attempt& attempt, const PendingJob& job,
+                                              const v1::Result& result) const {
+  if (result.status() != v1::JOB_STATUS_FAILED || IsAboutTheBuild(result.error().kind())) {
+    return false;
+  }
+  ABSL_ASSIGN_OR_RETURN(int64_t faults, store::CountFaults(database_, job.key));
+  if (attempt.outcome == Outcome::kLost) --faults;
+  if (faults + 1 >= kMaxFaults) return false;
+  if (result.error().kind() == v1::ERROR_KIND_INFRA) return true;
+  // When a commit breaks every job, every worker is soon a suspect, and nothing is tried twice.
+  const v1::Worker* worker = fleet_.Find(attempt.worker_id);
+  return worker != nullptr && streaks_.IsSuspect(worker->id()) &&
+         std::ranges::any_of(fleet_.Active(), [&](const v1::Worker* other) {
+           return other->device().name() == worker->device().name() &&
+                  !streaks_.IsSuspect(other->id()) && CanRun(*other, job.needs);
+         });
+}
+
+absl::Status Scheduler::Retry(const Attempt& attempt, const v1::FinishAttemptRequest& request) {
+  ABSL_ASSIGN_OR_RETURN(PendingJob job, database_.Transaction([&]() -> absl::StatusOr<PendingJob> {
+    ABSL_RETURN_IF_ERROR(store::EndAttempt(database_, attempt, Outcome::kFinished, true));
+    ABSL_RETURN_IF_ERROR(store::InsertArtifacts(database_, attempt, request));
+    ABSL_RETURN_IF_ERROR(
+        store::RecordRetriedResult(database_, attempt.job, attempt.key, request.result()));
+    ABSL_RETURN_IF_ERROR(store::SetJobStatus(database_, attempt.job, v1::JOB_STATUS_QUEUED));
+    return store::GetPendingJob(database_, attempt.job);
+  }));
+  job.workers_to_avoid.merge(streaks_.Suspects());
+  Forget({job.key});
+  Enqueue(job);
+  ReviewQueue();
+  return absl::OkStatus();
+}
+
+absl::Status Scheduler::Accept(const Attempt& attempt, const PendingJob& job,
+                               const v1::FinishAttemptRequest& request) {
+  constexpr double kWeightOfNewest = 0.1;
+  const v1::Result& result = request.result();
+  const double seconds = result.time_spent().total();
+  const bool timed = result.status() == v1::JOB_STATUS_OK && seconds > 0 && std::isfinite(seconds);
+  std::vector<JobKey> changed;
+  std::vector<JobKey> ended;
+  std::optional<PendingJob> next_run;
+  ABSL_RETURN_IF_ERROR(database_.Transaction([&]() -> absl::Status {
+    ABSL_RETURN_IF_ERROR(store::EndAttempt(database_, attempt, Outcome::kFinished));
+    ABSL_RETURN_IF_ERROR(store::InsertArtifacts(database_, attempt, request));
+    ABSL_ASSIGN_OR_RETURN(changed, store::RecordResult(database_, job.key, attempt.key, result));
+    if (job.exit_on_accuracy_failure && result.accuracy().verdict() == v1::VERDICT_FAIL) {
+      ABSL_ASSIGN_OR_RETURN(ended, store::CancelJobs(database_, job.needs.batch_id,
+                                                     job.id() + " gave a wrong answer"));
+    }
+    if (job.runs_left > 0 && result.status() != v1::JOB_STATUS_SKIPPED) {
+      const Rerun rest{.runs_left = job.runs_left - 1, .barred_machines = job.barred_machines};
+      ABSL_ASSIGN_OR_RETURN(next_run, store::QueueAgain(database_, job.key, rest));
+    }
+    return timed ? store::RecordDuration(database_, job.kind, seconds) : absl::OkStatus();
+  }));
+  if (timed) {
+    typical_seconds_ = std::lerp(typical_seconds_.value_or(seconds), seconds, kWeightOfNewest);
+  }
+  ended.push_back(job.key);
+  Forget(ended);
+  Changed(changed);
+  if (next_run) {
+    Enqueue(*next_run);
+    ReviewQueue();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Scheduler::Abandon(const Attempt& attempt, Outcome outcome) {
+  PendingJob job;
+  bool requeue = true;
+  ABSL_RETURN_IF_ERROR(database_.Transaction([&]() -> absl::Status {
+    ABSL_RETURN_IF_ERROR(store::EndAttempt(database_, attempt, outcome));
+    ABSL_ASSIGN_OR_RETURN(job, store::GetPendingJob(database_, attempt.job));
+    ABSL_ASSIGN_OR_RETURN(const int64_t faults, store::CountFaults(database_, job.key));
+    requeue = faults < kMaxFaults;
+    if (requeue) return store::SetJobStatus(database_, job.key, v1::JOB_STATUS_QUEUED);
+    const std::string message =
+        absl::StrCat("its worker died, fell silent or was at fault ", faults, " times");
+    return store::RecordResult(database_, job.key, attempt.key,
+                               ResultOfError(v1::ERROR_KIND_INFRA, message))
+        .status();
+  }));
+  const bool lost = outcome == Outcome::kLost;
+  ++attempt_counts_[lost ? "lost" : "released"];
+  LOG_IF(WARNING, lost) << "attempt lost" << Field("job", job.id())
+                        << Field("worker_id", attempt.worker_id);
+  Forget({job.key});
+  if (requeue) Enqueue(job);
+  ReviewQueue();
+  return absl::OkStatus();
+}
+
+}  // namespace tandem

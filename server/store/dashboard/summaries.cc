@@ -1,0 +1,221 @@
+#include "server/store/dashboard/summaries.h"
+
+#include <algorithm>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "core/history/figures.h"
+#include "server/store/history/catalogue.h"
+#include "server/store/history/changes.h"
+#include "server/store/history/selection.h"
+#include "server/store/scheduling/batches.h"
+#include "server/store/scheduling/job_views.h"
+
+namespace tandem::store {
+namespace {
+
+absl::Status CountJobs(Database& database, int64_t batch, v1::BatchBrief& brief) {
+  return database.ForEach(
+      R"(SELECT sum(status = 'queued'), sum(status = 'running'), sum(status = 'ok'),
+                sum(status = 'failed'), sum(status = 'skipped'), sum(status = 'cancelled'),
+                max(finish_time)
+         FROM jobs WHERE batch_id = ?)",
+      {batch}, [&](const Row& row) {
+        brief.set_queued(row.Int(0));
+        brief.set_running(row.Int(1));
+        brief.set_ok(row.Int(2));
+        brief.set_failed(row.Int(3));
+        brief.set_skipped(row.Int(4));
+        brief.set_cancelled(row.Int(5));
+        if (brief.queued() + brief.running() == 0 && !row.IsNull(6)) {
+          brief.set_finish_time(row.Int(6));
+        }
+        return absl::OkStatus();
+      });
+}
+
+absl::StatusOr<v1::BatchBrief> GetBatchBrief(Database& database, int64_t batch) {
+  v1::BatchBrief brief;
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT public_id, project, name, commit_id, branch, submitter, submit_time,
+                (SELECT spec FROM jobs WHERE batch_id = b.id LIMIT 1)
+         FROM batches b WHERE id = ?)",
+      {batch}, [&](const Row& row) -> absl::Status {
+        brief.set_batch_id(row.Text(0));
+        brief.set_project(row.Text(1));
+        brief.set_name(row.Text(2));
+        ABSL_ASSIGN_OR_RETURN(*brief.mutable_commit(), GetCommit(database, row.Int(3)));
+        if (!row.Text(4).empty()) brief.mutable_commit()->set_branch(row.Text(4));
+        brief.set_submitter(row.Text(5));
+        brief.set_submit_time(row.Int(6));
+        v1::JobSpec spec;
+        ABSL_RETURN_IF_ERROR(row.Parse(7, spec));
+        brief.set_purpose(spec.purpose());
+        return absl::OkStatus();
+      }));
+  ABSL_RETURN_IF_ERROR(CountJobs(database, batch, brief));
+  return brief;
+}
+
+absl::StatusOr<std::vector<int64_t>> ChooseBatches(Database& database,
+                                                   const v1::ListBatchesRequest& request,
+                                                   size_t limit) {
+  if (!request.batch_id().empty()) {
+    ABSL_ASSIGN_OR_RETURN(const int64_t key, FindBatch(database, request.batch_id()));
+    return std::vector<int64_t>{key};
+  }
+  int64_t before = INT64_MAX;
+  if (!request.page_token().empty() && !absl::SimpleAtoi(request.page_token(), &before)) {
+    return absl::InvalidArgumentError("page_token: it did not come from this service");
+  }
+  return ListKeys(
+      database,
+      R"(SELECT b.id FROM batches b INDEXED BY batches_by_project
+         CROSS JOIN commits c ON c.id = b.commit_id
+         WHERE b.project = ?1 AND b.id < ?2 AND ?3 IN ('', b.branch, c.branch)
+           AND (?4 = '' OR instr(c.sha, ?4) = 1)
+         ORDER BY b.id DESC LIMIT ?5)",
+      {ProjectOrDefault(request.project()), before, request.branch(), request.commit(), limit});
+}
+
+// The ids of the commits that have such alerts, newest first.
+absl::StatusOr<std::vector<std::string>> AlertedCommits(Database& database,
+                                                        const v1::ListAlertsRequest& request) {
+  ABSL_ASSIGN_OR_RETURN(const std::string series, ChooseSeries(database, request.series()));
+  std::vector<std::string> commits;
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT c.sha, x.metric, x.after > x.before
+         FROM commits c INDEXED BY commits_in_order
+         CROSS JOIN marked_or_open_changes x ON x.commit_id = c.id
+         WHERE c.project = ?1 AND (?2 = '' OR +x.series_id IN (SELECT value FROM json_each(?2)))
+           AND ?3 IN ('', c.branch, (SELECT branch FROM series WHERE id = x.series_id))
+           AND ?4 IN (0, x.state)
+         ORDER BY c.sort_time DESC, c.id DESC)",
+      {ProjectOrDefault(request.series().project()), series, request.series().branch(),
+       static_cast<int>(request.state())},
+      [&](const Row& row) {
+        const bool improves = HigherIsBetter(row.Text(1)) == (row.Int(2) != 0);
+        if (improves && request.only_regressions()) return absl::OkStatus();
+        if (commits.empty() || commits.back() != row.Text(0)) commits.push_back(row.Text(0));
+        return absl::OkStatus();
+      }));
+  return commits;
+}
+
+v1::AlertBrief InBrief(v1::Alert alert, bool only_regressions) {
+  constexpr int kMaxChanges = 10;
+  constexpr int kMaxModels = 50;
+  v1::AlertBrief brief;
+  std::set<std::string> models;
+  google::protobuf::RepeatedPtrField<v1::Change> first;
+  for (const v1::Change& change : alert.changes()) {
+    if (only_regressions && change.has_regression() && !change.regression()) continue;
+    brief.set_changes(brief.changes() + 1);
+    if (change.regression()) brief.set_regressions(brief.regressions() + 1);
+    if (first.size() < kMaxChanges) *first.Add() = change;
+    if (models.insert(change.series().model()).second && brief.models_size() < kMaxModels) {
+      brief.add_models(change.series().model());
+    }
+  }
+  brief.set_model_count(models.size());
+  *alert.mutable_changes() = std::move(first);
+  *brief.mutable_alert() = std::move(alert);
+  return brief;
+}
+
+// A sweep's own result says only that it is a summary. Its first case, which follows it, says
+// whether history shows it.
+absl::StatusOr<std::vector<JobKey>> LatestSweeps(Database& database,
+                                                 const v1::GetCurvesRequest& request,
+                                                 size_t limit) {
+  const std::string project = ProjectOrDefault(request.series().project());
+  ABSL_ASSIGN_OR_RETURN(const std::string series, ChooseSeries(database, request.series()));
+  CommitKey commit = 0;
+  if (!request.commit().empty()) {
+    ABSL_ASSIGN_OR_RETURN(commit, ResolveCommit(database, project, request.commit()));
+  }
+  return ListKeys(database,
+                  absl::StrCat(R"(SELECT max(latest) AS job FROM (
+           SELECT s.*, (
+             SELECT r.job_id FROM results r INDEXED BY sweeps_by_series
+             CROSS JOIN commits c ON c.id = r.commit_id
+             CROSS JOIN current_results k ON k.id = r.id + 1
+             WHERE r.series_id = s.id AND r.purpose = 'summary' AND k.invalid_reason IS NULL
+               AND iif(?3, c.id = ?3, NOT )",
+                               kOutOfTrend, R"()
+             ORDER BY r.id DESC LIMIT 1) AS latest
+           FROM series s
+           WHERE s.project = ?1 AND (?2 = '' OR s.id IN (SELECT value FROM json_each(?2))))
+         GROUP BY model, backend, dtype, mode, device_name, threads
+         HAVING job IS NOT NULL ORDER BY job DESC LIMIT ?4)"),
+                  {project, series, commit, limit});
+}
+
+absl::StatusOr<std::vector<JobKey>> SweepsOfBatch(Database& database, const std::string& batch_id,
+                                                  size_t limit) {
+  ABSL_ASSIGN_OR_RETURN(const int64_t batch, FindBatch(database, batch_id));
+  return ListKeys(database,
+                  R"(SELECT j.id FROM jobs j
+                     CROSS JOIN results r ON r.job_id = j.id AND r.counted
+                     WHERE j.batch_id = ? AND r.purpose = 'summary' ORDER BY j.id DESC LIMIT ?)",
+                  {batch, limit});
+}
+
+}  // namespace
+
+absl::StatusOr<v1::ListBatchesResponse> ListBatches(Database& database,
+                                                    const v1::ListBatchesRequest& request) {
+  const size_t page_size = LimitOf(request.page_size(), 50, 500);
+  ABSL_ASSIGN_OR_RETURN(std::vector<int64_t> keys, ChooseBatches(database, request, page_size + 1));
+  v1::ListBatchesResponse response;
+  if (keys.size() > page_size) {
+    keys.pop_back();
+    response.set_next_page_token(absl::StrCat(keys.back()));
+  }
+  for (const int64_t key : keys) {
+    ABSL_ASSIGN_OR_RETURN(*response.add_batches(), GetBatchBrief(database, key));
+  }
+  return response;
+}
+
+absl::StatusOr<v1::ListAlertsResponse> ListAlerts(Database& database,
+                                                  const v1::ListAlertsRequest& request) {
+  constexpr size_t kMaxChangesToRead = 15'000;
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> commits, AlertedCommits(database, request));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<int64_t> stale, StaleSeries(database, request.series()));
+  v1::ListAlertsResponse response;
+  response.set_total(commits.size());
+  response.set_unexamined_series(stale.size());
+  v1::ListChangesRequest at_commit;
+  *at_commit.mutable_series() = request.series();
+  at_commit.set_state(request.state());
+  const size_t limit = std::min<size_t>(commits.size(), LimitOf(request.limit(), 20, 200));
+  for (size_t i = 0, read = 0; i < limit && read < kMaxChangesToRead; ++i) {
+    at_commit.mutable_commits()->set_commit(commits[i]);
+    ABSL_ASSIGN_OR_RETURN(v1::ListChangesResponse found, ListChanges(database, at_commit));
+    for (v1::Alert& alert : *found.mutable_alerts()) {
+      read += alert.changes_size();
+      *response.add_alerts() = InBrief(std::move(alert), request.only_regressions());
+    }
+  }
+  return response;
+}
+
+absl::StatusOr<std::vector<v1::Job>> ListSweeps(Database& database,
+                                                const v1::GetCurvesRequest& request, size_t limit) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<JobKey> keys,
+                        request.batch_id().empty()
+                            ? LatestSweeps(database, request, limit)
+                            : SweepsOfBatch(database, request.batch_id(), limit));
+  std::vector<v1::Job> jobs;
+  for (const JobKey key : keys) {
+    ABSL_ASSIGN_OR_RETURN(jobs.emplace_back(), GetJob(database, key));
+  }
+  return jobs;
+}
+
+}  // namespace tandem::store

@@ -1,0 +1,116 @@
+#include "server/store/database/maintenance.h"
+
+#include <array>
+#include <optional>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+
+namespace tandem::store {
+namespace {
+
+// Each gives a line for each problem.
+constexpr std::array kChecks = {
+    "SELECT integrity_check FROM pragma_integrity_check WHERE integrity_check != 'ok'",
+    R"(SELECT format('a row of %s refers to a missing row of %s', "table", parent)
+       FROM pragma_foreign_key_check)",
+    R"(SELECT format('job %s-%d is %s, but %d of its results count', public_id, position, status, n)
+       FROM (SELECT b.public_id, j.position, j.status,
+                    (SELECT count(DISTINCT coalesce(attempt_id, 0)) FROM results
+                     WHERE job_id = j.id AND counted) AS n
+             FROM jobs j JOIN batches b ON b.id = j.batch_id)
+       WHERE n != (status IN ('ok', 'failed', 'skipped')))",
+    R"(SELECT format('job %s-%d is %s, and its attempts do not agree', b.public_id, j.position,
+                     j.status)
+       FROM jobs j JOIN batches b ON b.id = j.batch_id
+       WHERE (j.attempts, j.status = 'running') !=
+             (SELECT count(*), total(outcome = 'running') FROM attempts WHERE job_id = j.id))",
+    R"(SELECT format('batch %s has no jobs', public_id) FROM batches b
+       WHERE NOT EXISTS (SELECT 1 FROM jobs WHERE batch_id = b.id))",
+};
+
+// Attempts end in nearly the order of their ids, so only the first few need looking at.
+absl::StatusOr<bool> RemoveOldest(Database& database, std::string_view table, absl::Time before) {
+  ABSL_ASSIGN_OR_RETURN(
+      const std::optional<int64_t> removed,
+      database.FindInt(absl::StrCat("DELETE FROM ", table, R"( WHERE attempt_id IN (
+        SELECT id FROM attempts WHERE end_time < ? AND id IN (
+          SELECT DISTINCT attempt_id FROM )",
+                                    table, " ORDER BY attempt_id LIMIT 8)) RETURNING 1"),
+                       {before}));
+  return removed.has_value();
+}
+
+}  // namespace
+
+absl::Status CheckDatabase(Database& database, v1::CheckDatabaseResponse& report) {
+  for (const char* check : kChecks) {
+    const absl::Status ran =
+        database.ForEach(absl::StrCat(check, " LIMIT 20"), {}, [&](const Row& row) {
+          report.add_problems(row.Text(0));
+          return absl::OkStatus();
+        });
+    if (ran.ok()) continue;
+    // A damaged file can stop the very check.
+    report.add_problems(ran.message());
+    return absl::OkStatus();
+  }
+  return database.ForEach(
+      R"(SELECT user_version, (SELECT count(*) FROM batches), (SELECT count(*) FROM results)
+         FROM pragma_user_version)",
+      {}, [&](const Row& row) {
+        report.set_schema_version(row.Int(0));
+        report.set_batches(row.Int(1));
+        report.set_results(row.Int(2));
+        return absl::OkStatus();
+      });
+}
+
+absl::Status CheckCopy(Database& copy) {
+  v1::CheckDatabaseResponse report;
+  ABSL_RETURN_IF_ERROR(CheckDatabase(copy, report));
+  if (report.problems().empty()) return absl::OkStatus();
+  return absl::DataLossError(absl::StrCat("the copy is damaged: ", report.problems(0)));
+}
+
+absl::Status CopyToFile(Database& database, const fs::path& file) {
+  ABSL_RETURN_IF_ERROR(WriteFile(file, ""));
+  std::error_code ignored;
+  fs::permissions(file, fs::perms::owner_read | fs::perms::owner_write, ignored);
+  ABSL_ASSIGN_OR_RETURN(Database copy, Database::Open(file));
+  ABSL_RETURN_IF_ERROR(copy.ReplaceWith(database));
+  return copy.RunScript("PRAGMA journal_mode = delete");
+}
+
+absl::Status TakeAccessFrom(Database& database, const fs::path& file) {
+  ABSL_RETURN_IF_ERROR(database.Run("ATTACH ? AS live", {file.string()}));
+  absl::Status status = database.RunScript(R"(
+      INSERT INTO main.tokens SELECT * FROM live.tokens WHERE true
+        ON CONFLICT DO UPDATE SET revoke_time = coalesce(excluded.revoke_time, revoke_time);
+      INSERT OR REPLACE INTO main.worker_holds SELECT * FROM live.worker_holds;
+      INSERT OR REPLACE INTO main.schedules SELECT * FROM live.schedules;
+      DELETE FROM main.outbox WHERE webhook IN (SELECT name FROM live.webhooks);
+      INSERT OR REPLACE INTO main.webhooks SELECT * FROM live.webhooks;
+      INSERT INTO main.outbox (webhook, time, body)
+        SELECT webhook, time, body FROM live.outbox ORDER BY id;
+      INSERT INTO main.audit (time, actor, action, subject, detail)
+        SELECT time, actor, action, subject, detail FROM live.audit EXCEPT
+        SELECT time, actor, action, subject, detail FROM main.audit ORDER BY time)");
+  status.Update(database.RunScript("DETACH live"));
+  return status;
+}
+
+absl::Status Checkpoint(Database& database) {
+  return database.Run("PRAGMA wal_checkpoint(PASSIVE)");
+}
+
+absl::StatusOr<bool> RemoveOldLogs(Database& database, absl::Time before) {
+  return RemoveOldest(database, "log_pieces", before);
+}
+
+absl::StatusOr<bool> RemoveOldArtifacts(Database& database, absl::Time before) {
+  return RemoveOldest(database, "artifacts", before);
+}
+
+}  // namespace tandem::store

@@ -1,0 +1,204 @@
+#include "server/store/database/sqlite.h"
+
+#include <sqlite3.h>
+
+#include <cmath>
+#include <mutex>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/functional/overload.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+
+namespace tandem {
+namespace {
+
+// SQLite takes a null pointer for NULL, whatever the length.
+const char* NeverNull(std::string_view bytes) { return bytes.empty() ? "" : bytes.data(); }
+
+}  // namespace
+
+bool Row::IsNull(int column) const {
+  return sqlite3_column_type(statement_, column) == SQLITE_NULL;
+}
+
+int64_t Row::Int(int column) const { return sqlite3_column_int64(statement_, column); }
+
+double Row::Real(int column) const { return sqlite3_column_double(statement_, column); }
+
+std::string Row::Text(int column) const {
+  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, column));
+  return bytes == nullptr ? "" : std::string(bytes, sqlite3_column_bytes(statement_, column));
+}
+
+absl::Status Row::Parse(int column, google::protobuf::MessageLite& message) const {
+  if (message.ParseFromString(Text(column))) return absl::OkStatus();
+  return absl::DataLossError(absl::StrCat("the database holds a damaged ", message.GetTypeName()));
+}
+
+void Database::Closer::operator()(sqlite3* connection) const { sqlite3_close_v2(connection); }
+
+void Database::Closer::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
+
+absl::StatusOr<Database> Database::Open(const std::filesystem::path& path) {
+  constexpr int kBusyTimeoutMilliseconds = 10'000;
+  // Its count of memory takes a global lock for each allocation.
+  static std::once_flag once;
+  std::call_once(once, [] { sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); });
+  sqlite3* connection = nullptr;
+  const int code = sqlite3_open_v2(path.c_str(), &connection,
+                                   SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
+  Database database;
+  database.connection_.reset(connection);
+  ABSL_RETURN_IF_ERROR(database.Check(code));
+  sqlite3_busy_timeout(connection, kBusyTimeoutMilliseconds);
+  // Otherwise SQLite plans a statement anew for each value that is bound to it.
+  sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_QPSG, 1, nullptr);
+  return database;
+}
+
+absl::Status Database::RunScript(std::string_view sql) {
+  if (group_ && !group_->ok()) return *group_;
+  return Check(
+      sqlite3_exec(connection_.get(), std::string(sql).c_str(), nullptr, nullptr, nullptr));
+}
+
+absl::Status Database::Run(std::string_view sql, Params params) {
+  return ForEach(sql, params, [](const Row&) { return absl::OkStatus(); });
+}
+
+absl::Status Database::ForEach(std::string_view sql, Params params,
+                               absl::FunctionRef<absl::Status(const Row&)> on_row) {
+  // What followed a rollback would be committed statement by statement.
+  if (group_ && !group_->ok()) return *group_;
+  ABSL_ASSIGN_OR_RETURN(sqlite3_stmt* const statement, Prepare(sql));
+  // A statement left open would keep the write-ahead log from being reset.
+  const absl::Cleanup reset = [statement] {
+    sqlite3_reset(statement);
+    sqlite3_clear_bindings(statement);
+  };
+  int index = 0;
+  const auto bind_blob = [&](std::string_view bytes) {
+    return sqlite3_bind_blob64(statement, index, NeverNull(bytes), bytes.size(), SQLITE_STATIC);
+  };
+  const absl::Overload bind{
+      [&](std::monostate) { return sqlite3_bind_null(statement, index); },
+      [&](int64_t value) { return sqlite3_bind_int64(statement, index, value); },
+      [&](double value) {
+        return std::isfinite(value) ? sqlite3_bind_double(statement, index, value)
+                                    : sqlite3_bind_null(statement, index);
+      },
+      [&](std::string_view text) {
+        return sqlite3_bind_text64(statement, index, NeverNull(text), text.size(), SQLITE_STATIC,
+                                   SQLITE_UTF8);
+      },
+      [&](Blob blob) { return bind_blob(blob.bytes); },
+      [&](const std::string& serialized) { return bind_blob(serialized); },
+  };
+  for (const Param& param : params) {
+    ++index;
+    ABSL_RETURN_IF_ERROR(Check(std::visit(bind, param.value_)));
+  }
+  while (true) {
+    const int code = sqlite3_step(statement);
+    if (code != SQLITE_ROW) return Check(code);
+    ABSL_RETURN_IF_ERROR(on_row(Row(statement)));
+  }
+}
+
+absl::StatusOr<std::optional<int64_t>> Database::FindInt(std::string_view sql, Params params) {
+  std::optional<int64_t> value;
+  ABSL_RETURN_IF_ERROR(ForEach(sql, params, [&](const Row& row) {
+    if (!value) value = row.Int(0);
+    return absl::OkStatus();
+  }));
+  return value;
+}
+
+absl::StatusOr<int64_t> Database::GetInt(std::string_view sql, Params params) {
+  ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> value, FindInt(sql, params));
+  if (!value) return absl::InternalError(absl::StrCat("no row came from: ", sql));
+  return *value;
+}
+
+absl::Status Database::BeginTransaction() {
+  return Run(group_ ? "SAVEPOINT part" : "BEGIN IMMEDIATE");
+}
+
+absl::Status Database::EndTransaction(bool commit) {
+  if (!group_) return EndOutermost(commit);
+  if (!commit) group_->Update(Run("ROLLBACK TO part"));
+  group_->Update(Run("RELEASE part"));
+  return *group_;
+}
+
+absl::Status Database::EndOutermost(bool commit) {
+  absl::Status status = commit ? Run("COMMIT") : absl::OkStatus();
+  // Some errors, a full disk among them, have rolled back already.
+  if (InTransaction()) status.Update(Run("ROLLBACK"));
+  return status;
+}
+
+bool Database::InTransaction() const { return sqlite3_get_autocommit(connection_.get()) == 0; }
+
+void Database::BeginGroup(const absl::Status& refusal) {
+  changes_before_group_ = sqlite3_total_changes64(connection_.get());
+  group_ = refusal.ok() ? Run("BEGIN IMMEDIATE") : refusal;
+}
+
+absl::Status Database::EndGroup(const absl::Status& verdict) {
+  absl::Status status = std::exchange(group_, std::nullopt).value_or(absl::OkStatus());
+  status.Update(verdict);
+  status.Update(EndOutermost(status.ok()));
+  return status;
+}
+
+bool Database::HasUncommittedWrites() const {
+  return sqlite3_total_changes64(connection_.get()) != changes_before_group_;
+}
+
+absl::Status Database::Touch() {
+  ABSL_ASSIGN_OR_RETURN(const int64_t version, GetInt("PRAGMA user_version"));
+  return Run(absl::StrCat("PRAGMA user_version = ", version));
+}
+
+absl::Status Database::ReplaceWith(Database& source) {
+  sqlite3_backup* const backup =
+      sqlite3_backup_init(connection_.get(), "main", source.connection_.get(), "main");
+  if (backup == nullptr) return Check(sqlite3_errcode(connection_.get()));
+  // In one step, as it would start over whenever the source changed between two.
+  const int code = sqlite3_backup_step(backup, -1);
+  ABSL_RETURN_IF_ERROR(Check(sqlite3_backup_finish(backup)));
+  return Check(code);
+}
+
+void Database::SetCheckpointOnClose(bool enabled) {
+  sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, enabled ? 0 : 1, nullptr);
+}
+
+absl::StatusOr<sqlite3_stmt*> Database::Prepare(std::string_view sql) {
+  if (const auto known = statements_.find(sql); known != statements_.end()) {
+    return known->second.get();
+  }
+  sqlite3_stmt* statement = nullptr;
+  ABSL_RETURN_IF_ERROR(
+      Check(sqlite3_prepare_v3(connection_.get(), sql.data(), static_cast<int>(sql.size()),
+                               SQLITE_PREPARE_PERSISTENT, &statement, nullptr)));
+  statements_[std::string(sql)].reset(statement);
+  return statement;
+}
+
+absl::Status Database::Check(int code) {
+  if (code == SQLITE_OK || code == SQLITE_DONE) return absl::OkStatus();
+  absl::Status failure =
+      code == SQLITE_FULL
+          ? absl::ResourceExhaustedError(
+                "the database's disk is full, so this was not stored; make room, and try again")
+          : absl::InternalError(
+                absl::StrCat("database error: ", sqlite3_errmsg(connection_.get())));
+  if (group_ && !InTransaction()) group_->Update(failure);
+  return failure;
+}
+
+}  // namespace tandem

@@ -1,0 +1,62 @@
+#include "server/store/gate/ancestry.h"
+
+#include <set>
+
+#include "absl/status/status_macros.h"
+
+namespace tandem::store {
+
+absl::StatusOr<std::vector<std::string>> StoredAncestors(Database& database,
+                                                         const std::string& project,
+                                                         const std::string& commit, size_t most) {
+  std::vector<std::string> ancestors;
+  // Anybody may name any parent, so there can be cycles.
+  std::set<std::string> seen = {commit, ""};
+  while (ancestors.size() < most) {
+    std::string parent;
+    ABSL_RETURN_IF_ERROR(database.ForEach(
+        "SELECT parent FROM commits WHERE project = ? AND sha = ?",
+        {project, ancestors.empty() ? commit : ancestors.back()}, [&](const Row& row) {
+          parent = row.Text(0);
+          return absl::OkStatus();
+        }));
+    if (!seen.insert(parent).second) break;
+    ancestors.push_back(std::move(parent));
+  }
+  return ancestors;
+}
+
+absl::StatusOr<std::string> FindMergeBase(Database& database, const std::string& project,
+                                          const v1::Commit& commit) {
+  constexpr size_t kLongestProposal = 1000;
+  ABSL_ASSIGN_OR_RETURN(
+      const std::optional<int64_t> off_trunk,
+      database.FindInt("SELECT 1 FROM commits WHERE project = ? AND sha = ? AND branch != trunk",
+                       {project, commit.id()}));
+  if (!commit.pull_request() && !off_trunk) return commit.parent();
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> ancestors,
+                        StoredAncestors(database, project, commit.id(), kLongestProposal));
+  for (const std::string& ancestor : ancestors) {
+    ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> on_trunk,
+                          database.FindInt(R"(
+        SELECT 1 FROM commits c WHERE project = ?1 AND sha = ?2 AND NOT pull_request
+          AND iif(trunk != '', branch = trunk, EXISTS (
+            SELECT 1 FROM batches b WHERE b.commit_id = c.id AND (b.branch != ?3 OR ?3 = ''))
+            OR EXISTS (SELECT 1 FROM results r WHERE r.commit_id = c.id AND r.job_id IS NULL)))",
+                                           {project, ancestor, commit.branch()}));
+    if (on_trunk) return ancestor;
+  }
+  return "";
+}
+
+absl::StatusOr<bool> IsMeasured(Database& database, const std::string& project,
+                                const std::string& commit) {
+  ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> found,
+                        database.FindInt(R"(SELECT 1 FROM commits c WHERE project = ? AND sha = ?
+                          AND (EXISTS (SELECT 1 FROM batches WHERE commit_id = c.id)
+                               OR EXISTS (SELECT 1 FROM results WHERE commit_id = c.id)))",
+                                         {project, commit}));
+  return found.has_value();
+}
+
+}  // namespace tandem::store

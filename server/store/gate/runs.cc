@@ -1,0 +1,114 @@
+#include "server/store/gate/runs.h"
+
+#include <algorithm>
+
+#include "absl/status/status_macros.h"
+#include "core/job/fallback.h"
+#include "server/store/scheduling/job_columns.h"
+
+namespace tandem {
+
+absl::StatusOr<CommitRuns> CommitRuns::Find(Database& database, const std::string& project,
+                                            const std::string& commit) {
+  CommitRuns runs;
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT r.job_id, min(r.id), max(r.id), s.model, s.backend
+         FROM commits c CROSS JOIN results r ON r.commit_id = c.id
+         CROSS JOIN series s ON s.id = r.series_id
+         WHERE c.project = ? AND c.sha = ? AND EXISTS (SELECT 1 FROM batches WHERE commit_id = c.id)
+           AND r.attempt_id IS NOT NULL
+         GROUP BY r.attempt_id
+         HAVING NOT max(EXISTS (
+           SELECT 1 FROM invalid_results x JOIN invalidations i ON i.id = x.invalidation_id
+           WHERE x.result_id = r.id AND i.state = 'active'))
+         ORDER BY r.attempt_id)",
+      {project, commit}, [&](const Row& row) {
+        std::vector<Rows>& attempts = runs.by_job_[row.Int(0)];
+        if (attempts.empty()) {
+          runs.by_model_and_backend_[{row.Text(3), row.Text(4)}].push_back(row.Int(0));
+        }
+        attempts.push_back({row.Int(1), row.Int(2)});
+        ++runs.size_;
+        return absl::OkStatus();
+      }));
+  return runs;
+}
+
+absl::StatusOr<std::vector<StoredRun>> CommitRuns::OfJob(Database& database, JobKey job) const {
+  const auto found = by_job_.find(job);
+  if (found == by_job_.end()) return std::vector<StoredRun>();
+  return Read(database, found->second);
+}
+
+absl::StatusOr<std::vector<StoredRun>> CommitRuns::Like(Database& database, const v1::JobSpec& spec,
+                                                        JobKey before) const {
+  const auto found = by_model_and_backend_.find({spec.model(), spec.candidate().backend().name()});
+  std::vector<StoredRun> runs;
+  if (found == by_model_and_backend_.end()) return runs;
+  for (const JobKey job : found->second) {
+    if (job >= before) continue;
+    ABSL_ASSIGN_OR_RETURN(std::vector<StoredRun> more, OfJob(database, job));
+    std::ranges::move(more, std::back_inserter(runs));
+  }
+  std::erase_if(runs, [](const StoredRun& run) {
+    const v1::JobSpec& ran = run.job.spec();
+    return !ran.purpose().empty() || ran.calibration() || ran.localize() ||
+           ran.sources().uncommitted();
+  });
+  return runs;
+}
+
+absl::StatusOr<std::vector<StoredRun>> CommitRuns::Read(Database& database,
+                                                        const std::vector<Rows>& attempts) {
+  std::vector<StoredRun> runs;
+  for (const Rows& rows : attempts) {
+    StoredRun& run = runs.emplace_back();
+    v1::Job& job = run.job;
+    ABSL_RETURN_IF_ERROR(database.ForEach(
+        R"(SELECT b.public_id, j.position, a.spec, a.worker, a.retried, r.detail
+           FROM results r JOIN attempts a ON a.id = r.attempt_id JOIN jobs j ON j.id = r.job_id
+           JOIN batches b ON b.id = j.batch_id WHERE r.id = ?)",
+        {rows.first}, [&](const Row& row) -> absl::Status {
+          job.set_batch_id(row.Text(0));
+          job.set_id(store::JobIdAt(row, 0));
+          run.retried = row.Int(4) != 0;
+          ABSL_RETURN_IF_ERROR(row.Parse(2, *job.mutable_spec()));
+          ABSL_RETURN_IF_ERROR(row.Parse(3, run.worker));
+          return row.Parse(5, *job.mutable_result());
+        }));
+    ABSL_RETURN_IF_ERROR(database.ForEach(
+        "SELECT detail FROM results WHERE id > ? AND id <= ? AND case_number > 0 ORDER BY id",
+        {rows.first, rows.last},
+        [&](const Row& row) { return row.Parse(0, *job.mutable_result()->add_cases()); }));
+    MarkOldFallback(*job.mutable_result());
+    job.set_status(job.result().status());
+    job.set_worker(run.worker.name());
+    *job.mutable_device() = run.worker.device();
+  }
+  return runs;
+}
+
+absl::StatusOr<Disagreements> store::DisagreementsOf(Database& database,
+                                                     const std::string& worker_id,
+                                                     const std::string& except_commit) {
+  Disagreements record;
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(WITH recent AS (
+           SELECT r.job_id, r.status, a.worker_id = ?1 AS here
+           FROM results r CROSS JOIN attempts a ON a.id = r.attempt_id
+           CROSS JOIN commits c ON c.id = r.commit_id
+           WHERE r.id > (SELECT max(id) FROM results) - 100000 AND r.case_number = 0
+             AND c.sha != ?2),
+         per_job AS (
+           SELECT max(here AND status = 'failed') AND max(NOT here AND status = 'ok') AS worse,
+                  max(here AND status = 'ok') AND max(NOT here AND status = 'failed') AS better
+           FROM recent GROUP BY job_id)
+         SELECT total(worse), total(better) FROM per_job)",
+      {worker_id, except_commit}, [&](const Row& row) {
+        record = {static_cast<int>(row.Int(0)), static_cast<int>(row.Int(1))};
+        return absl::OkStatus();
+      }));
+  return record;
+}
+
+}  // namespace tandem

@@ -1,0 +1,66 @@
+// Every result that jobs have had, and not only the latest: what triage weighs.
+
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "server/store/scheduling/batches.h"
+
+namespace tandem {
+
+struct StoredRun {
+  // As if this had been its only attempt.
+  v1::Job job;
+  v1::Worker worker;
+  // Its failure was put down to its worker at the time.
+  bool retried = false;
+};
+
+// The attempts at one commit whose results have not been invalidated.
+class CommitRuns {
+ public:
+  // It is empty for a commit that the project does not have.
+  static absl::StatusOr<CommitRuns> Find(Database& database, const std::string& project,
+                                         const std::string& commit);
+
+  size_t size() const { return size_; }
+
+  // Oldest first.
+  absl::StatusOr<std::vector<StoredRun>> OfJob(Database& database, JobKey job) const;
+  // Those of users' benchmarks with this model and backend, of jobs that are older than `before`.
+  absl::StatusOr<std::vector<StoredRun>> Like(
+      Database& database, const v1::JobSpec& spec,
+      JobKey before = std::numeric_limits<JobKey>::max()) const;
+
+ private:
+  // An attempt's results have consecutive ids.
+  struct Rows {
+    int64_t first = 0;
+    int64_t last = 0;
+  };
+
+  static absl::StatusOr<std::vector<StoredRun>> Read(Database& database,
+                                                     const std::vector<Rows>& attempts);
+
+  std::map<JobKey, std::vector<Rows>> by_job_;
+  std::map<std::pair<std::string, std::string>, std::vector<JobKey>> by_model_and_backend_;
+  size_t size_ = 0;
+};
+
+// Between one worker and the others, on recent jobs of all commits but one.
+struct Disagreements {
+  int failed_what_others_passed = 0;
+  int passed_what_others_failed = 0;
+};
+
+namespace store {
+
+absl::StatusOr<Disagreements> DisagreementsOf(Database& database, const std::string& worker_id,
+                                              const std::string& except_commit);
+
+}  // namespace store
+}  // namespace tandem

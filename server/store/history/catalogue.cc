@@ -1,0 +1,212 @@
+#include "server/store/history/catalogue.h"
+
+#include <set>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "core/history/summary.h"
+#include "server/store/history/selection.h"
+#include "server/store/scheduling/job_columns.h"
+
+namespace tandem::store {
+namespace {
+
+using Words = google::protobuf::RepeatedPtrField<std::string>;
+
+constexpr int kMaxBranches = 200;
+constexpr int kMaxModels = 5000;
+
+// SQL that holds if the commit `c` has results.
+constexpr std::string_view kMeasured =
+    "c.sha != '' AND EXISTS (SELECT 1 FROM current_results WHERE commit_id = c.id)";
+
+absl::Status ListWords(Database& database, std::string_view sql, Params params, Words& words) {
+  return database.ForEach(sql, params, [&](const Row& row) {
+    if (std::string word = row.Text(0); !word.empty()) words.Add(std::move(word));
+    return absl::OkStatus();
+  });
+}
+
+absl::Status AddBranches(Database& database, const std::string& project,
+                         v1::GetFacetsResponse& facets) {
+  Words branches;
+  ABSL_RETURN_IF_ERROR(ListWords(database,
+                                 R"(SELECT branch FROM series WHERE project = ?
+                                    GROUP BY branch ORDER BY max(id) DESC)",
+                                 {project}, branches));
+  ABSL_RETURN_IF_ERROR(
+      ListWords(database,
+                absl::StrCat("SELECT branch FROM commits c WHERE project = ? AND branch != '' AND ",
+                             kMeasured, " GROUP BY branch ORDER BY max(sort_time) DESC"),
+                {project}, branches));
+  Words trunks;
+  ABSL_RETURN_IF_ERROR(ListWords(
+      database,
+      "SELECT trunk FROM commits WHERE project = ? AND trunk != '' ORDER BY sort_time DESC LIMIT 1",
+      {project}, trunks));
+  // Until a sync, nothing says which it is.
+  trunks.Add("main");
+  trunks.Add("master");
+  if (const auto trunk = std::ranges::find_first_of(trunks, branches); trunk != trunks.end()) {
+    facets.set_trunk(*trunk);
+    facets.add_branches(*trunk);
+  }
+  std::set<std::string> seen = {facets.trunk()};
+  for (const std::string& branch : branches) {
+    if (facets.branches_size() <= kMaxBranches && seen.insert(branch).second) {
+      facets.add_branches(branch);
+    }
+  }
+  return absl::OkStatus();
+}
+
+void Fill(const std::set<std::string>& values, Words& words) {
+  for (const std::string& value : values) {
+    if (!value.empty() && words.size() < kMaxModels) *words.Add() = value;
+  }
+}
+
+absl::Status AddLabels(Database& database, const std::string& project,
+                       v1::GetFacetsResponse& facets) {
+  std::set<std::string> suites;
+  std::set<std::string> models;
+  std::set<std::string> backends;
+  std::set<std::string> dtypes;
+  std::set<std::string> modes;
+  std::set<std::string> devices;
+  v1::Series series;
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT DISTINCT suite, model, environment, backend, dtype, mode, device, device_model,
+                         device_name
+         FROM series WHERE project = ?)",
+      {project}, [&](const Row& row) {
+        series.set_suite(row.Text(0));
+        series.set_model(row.Text(1));
+        series.set_environment(row.Text(2));
+        suites.insert(SummaryGroupOf(series).front());
+        models.insert(series.model());
+        backends.insert(row.Text(3));
+        dtypes.insert(row.Text(4));
+        modes.insert(row.Text(5));
+        devices.insert({row.Text(6), row.Text(7), row.Text(8)});
+        return absl::OkStatus();
+      }));
+  Fill(suites, *facets.mutable_suites());
+  Fill(models, *facets.mutable_models());
+  Fill(backends, *facets.mutable_backends());
+  Fill(dtypes, *facets.mutable_dtypes());
+  Fill(modes, *facets.mutable_modes());
+  Fill(devices, *facets.mutable_devices());
+  return absl::OkStatus();
+}
+
+absl::Status AddLastResult(Database& database, int64_t result, v1::SeriesBrief& brief) {
+  return database.ForEach(
+      R"(SELECT c.sha, r.status, r.speedup, r.speedup_low, r.speedup_high, r.latency_ms, r.ran_eager
+         FROM results r JOIN commits c ON c.id = r.commit_id WHERE r.id = ?)",
+      {result}, [&](const Row& row) {
+        brief.set_commit(row.Text(0));
+        brief.set_status(StatusAt(row, 1));
+        if (brief.status() != v1::JOB_STATUS_OK) return absl::OkStatus();
+        if (!row.IsNull(5)) brief.set_latency_ms(row.Real(5));
+        if (row.Int(6) != 0) return absl::OkStatus();
+        if (!row.IsNull(2)) brief.mutable_speedup()->set_value(row.Real(2));
+        if (!row.IsNull(3)) brief.mutable_speedup()->set_low(row.Real(3));
+        if (!row.IsNull(4)) brief.mutable_speedup()->set_high(row.Real(4));
+        return absl::OkStatus();
+      });
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<LiveSeries>> ListLiveSeries(Database& database,
+                                                       const v1::SeriesFilter& filter) {
+  ABSL_ASSIGN_OR_RETURN(const std::string keys, ChooseSeries(database, filter));
+  return ListLiveSeries(database, ProjectOrDefault(filter.project()), keys);
+}
+
+absl::StatusOr<std::vector<LiveSeries>> ListLiveSeries(Database& database,
+                                                       const std::string& project,
+                                                       const std::string& keys) {
+  std::vector<LiveSeries> live;
+  ABSL_RETURN_IF_ERROR(
+      database.ForEach(absl::StrCat("SELECT s.id, r.id, NOT ", kOutOfTrend, R"(, s.revision
+         FROM series s CROSS JOIN results r ON r.id = coalesce(
+           (SELECT id FROM current_results WHERE series_id = s.id ORDER BY id DESC LIMIT 1),
+           (SELECT x.id FROM instruction_counts i CROSS JOIN current_results x ON x.id = i.result_id
+            WHERE i.series_id = s.id ORDER BY i.result_id DESC LIMIT 1))
+         CROSS JOIN commits c ON c.id = r.commit_id
+         WHERE s.project = ?1 AND (?2 = '' OR s.id IN (SELECT value FROM json_each(?2)))
+         ORDER BY s.model, s.backend, s.id)"),
+                       {project, keys}, [&](const Row& row) {
+                         live.push_back({row.Int(0), row.Int(1), row.Int(2) != 0, row.Int(3)});
+                         return absl::OkStatus();
+                       }));
+  return live;
+}
+
+absl::StatusOr<v1::PlacedCommit> GetPlacedCommit(Database& database, CommitKey key) {
+  v1::PlacedCommit placed;
+  ABSL_ASSIGN_OR_RETURN(*placed.mutable_commit(), GetCommit(database, key));
+  ABSL_ASSIGN_OR_RETURN(const int64_t time,
+                        database.GetInt("SELECT sort_time FROM commits WHERE id = ?", {key}));
+  placed.set_time(time);
+  return placed;
+}
+
+absl::StatusOr<v1::GetFacetsResponse> GetFacets(Database& database,
+                                                const v1::GetFacetsRequest& request) {
+  const std::string project = ProjectOrDefault(request.project());
+  v1::GetFacetsResponse facets;
+  ABSL_RETURN_IF_ERROR(ListWords(database, "SELECT DISTINCT project FROM commits ORDER BY project",
+                                 {}, *facets.mutable_projects()));
+  ABSL_RETURN_IF_ERROR(AddBranches(database, project, facets));
+  ABSL_RETURN_IF_ERROR(AddLabels(database, project, facets));
+  const auto time_at = [&](std::string_view end) {
+    return database.FindInt(absl::StrCat("SELECT sort_time FROM commits c WHERE project = ? AND ",
+                                         kMeasured, " ORDER BY sort_time ", end, " LIMIT 1"),
+                            {project});
+  };
+  ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> first, time_at("ASC"));
+  ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> last, time_at("DESC"));
+  if (first) facets.set_first_time(*first);
+  if (last) facets.set_last_time(*last);
+  return facets;
+}
+
+absl::StatusOr<v1::ListSeriesResponse> ListSeries(Database& database,
+                                                  const v1::ListSeriesRequest& request) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<LiveSeries> live, ListLiveSeries(database, request.series()));
+  const size_t limit = LimitOf(request.limit(), 1000, 5000);
+  v1::ListSeriesResponse response;
+  response.set_more(live.size() > limit);
+  live.resize(std::min(live.size(), limit));
+  for (const LiveSeries& one : live) {
+    ABSL_ASSIGN_OR_RETURN(StoredSeries stored, GetSeries(database, one.key));
+    v1::SeriesBrief& brief = *response.add_series();
+    *brief.mutable_series() = std::move(stored.series);
+    ABSL_RETURN_IF_ERROR(AddLastResult(database, one.last_result, brief));
+  }
+  return response;
+}
+
+absl::StatusOr<v1::ListCommitsResponse> ListCommits(Database& database,
+                                                    const v1::ListCommitsRequest& request) {
+  ABSL_ASSIGN_OR_RETURN(
+      const std::vector<CommitKey> keys,
+      ListKeys(database,
+               absl::StrCat(R"(SELECT id FROM commits c INDEXED BY commits_in_order
+                               WHERE project = ?1
+                                 AND (instr(sha, ?2) = 1 OR instr(lower(subject), lower(?2))) AND )",
+                            kMeasured, " ORDER BY sort_time DESC, id DESC LIMIT ?3"),
+               {ProjectOrDefault(request.project()), request.text(),
+                LimitOf(request.limit(), 50, 1000)}));
+  v1::ListCommitsResponse response;
+  for (const CommitKey key : keys) {
+    ABSL_ASSIGN_OR_RETURN(*response.add_commits(), GetPlacedCommit(database, key));
+  }
+  return response;
+}
+
+}  // namespace tandem::store

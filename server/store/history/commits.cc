@@ -1,0 +1,279 @@
+#include "server/store/history/commits.h"
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "core/text/text.h"
+#include "google/protobuf/util/time_util.h"
+
+namespace tandem::store {
+namespace {
+
+using google::protobuf::util::TimeUtil;
+
+constexpr size_t kShortestAbbreviation = 7;
+constexpr size_t kWholeGitId = 40;
+
+// A commit's place in the order.
+struct Place {
+  CommitKey key = 0;
+  std::optional<int64_t> commit_time;
+  int64_t sort_time = 0;
+};
+
+absl::StatusOr<std::vector<Place>> Places(Database& database, std::string_view from,
+                                          CommitKey key) {
+  std::vector<Place> places;
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      absl::StrCat("SELECT c.id, c.commit_time, c.sort_time FROM ", from), {key},
+      [&](const Row& row) {
+        places.push_back(
+            {row.Int(0), row.IsNull(1) ? std::nullopt : std::optional(row.Int(1)), row.Int(2)});
+        return absl::OkStatus();
+      }));
+  return places;
+}
+
+// At most one.
+absl::StatusOr<std::vector<Place>> ParentOf(Database& database, CommitKey key) {
+  return Places(database, R"(commits o JOIN commits c ON c.project = o.project AND c.sha = o.parent
+                             WHERE o.id = ? AND c.id != o.id)",
+                key);
+}
+
+absl::StatusOr<std::vector<Place>> ChildrenOf(Database& database, CommitKey key) {
+  return Places(database, R"(commits o JOIN commits c ON c.project = o.project AND c.parent = o.sha
+                             WHERE o.id = ?)",
+                key);
+}
+
+// Has the project's series examined again, if the commit is in any.
+absl::Status NoteReordering(Database& database, CommitKey key) {
+  return database.Run(
+      R"(INSERT INTO reorderings SELECT project, 1 FROM commits
+         WHERE id = ?1 AND EXISTS (SELECT 1 FROM results WHERE commit_id = ?1)
+         ON CONFLICT DO UPDATE SET count = count + 1)",
+      {key});
+}
+
+absl::Status Move(Database& database, const Place& place, int64_t time) {
+  if (time == place.sort_time) return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(
+      database.Run("UPDATE commits SET sort_time = ? WHERE id = ?", {time, place.key}));
+  return NoteReordering(database, place.key);
+}
+
+// Ancestors without a time of their own stand where they arrived, which may be too late.
+absl::Status PullAncestorsBack(Database& database, CommitKey key, int64_t time) {
+  std::vector<std::pair<Place, int64_t>> moves;
+  for (std::set<CommitKey> seen = {key};;) {
+    ABSL_ASSIGN_OR_RETURN(const std::vector<Place> parent, ParentOf(database, key));
+    if (parent.empty() || parent[0].sort_time < time) break;
+    key = parent[0].key;
+    // They are held in place by an ancestor that has a time, or by a cycle.
+    if (parent[0].commit_time || !seen.insert(key).second) return absl::OkStatus();
+    moves.emplace_back(parent[0], --time);
+  }
+  for (const auto& [place, earlier] : moves) ABSL_RETURN_IF_ERROR(Move(database, place, earlier));
+  return absl::OkStatus();
+}
+
+// Without a time, a commit comes straight after its parent.
+int64_t TimeAfter(int64_t parent_time, const Place& place) {
+  return std::max(parent_time + 1, place.commit_time.value_or(parent_time));
+}
+
+absl::Status PlaceDescendants(Database& database, CommitKey key, int64_t time) {
+  // Anybody may name any parent, so there can be cycles.
+  std::set<CommitKey> seen = {key};
+  std::vector<std::pair<CommitKey, int64_t>> moved = {{key, time}};
+  while (!moved.empty()) {
+    const auto [parent, parent_time] = moved.back();
+    moved.pop_back();
+    ABSL_ASSIGN_OR_RETURN(const std::vector<Place> children, ChildrenOf(database, parent));
+    for (const Place& child : children) {
+      const int64_t wanted = TimeAfter(parent_time, child);
+      if (wanted == child.sort_time || !seen.insert(child.key).second) continue;
+      ABSL_RETURN_IF_ERROR(Move(database, child, wanted));
+      moved.emplace_back(child.key, wanted);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PutInOrder(Database& database, CommitKey key) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Place> own,
+                        Places(database, "commits c WHERE c.id = ?", key));
+  const Place& place = own.front();
+  int64_t time = place.commit_time.value_or(place.sort_time);
+  if (!place.commit_time) {
+    ABSL_ASSIGN_OR_RETURN(const std::vector<Place> children, ChildrenOf(database, key));
+    for (const Place& child : children) time = std::min(time, child.sort_time - 1);
+  }
+  ABSL_RETURN_IF_ERROR(PullAncestorsBack(database, key, time));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Place> parent, ParentOf(database, key));
+  if (!parent.empty()) time = TimeAfter(parent[0].sort_time, place);
+  ABSL_RETURN_IF_ERROR(Move(database, place, time));
+  return PlaceDescendants(database, key, time);
+}
+
+Param TimeOf(const v1::Commit& commit) {
+  return Param::NullUnless(commit.has_time(), TimeUtil::TimestampToMicroseconds(commit.time()));
+}
+
+// Changes whenever the trends that the commit belongs to do. Absent for an unknown commit.
+absl::StatusOr<std::optional<int64_t>> Standing(Database& database, const std::string& project,
+                                                const std::string& id) {
+  return database.FindInt(
+      "SELECT pull_request + 2 * (branch != trunk) FROM commits WHERE project = ? AND sha = ?",
+      {project, id});
+}
+
+absl::Status Settle(Database& database, const std::string& project, const std::string& id,
+                    CommitKey key, std::optional<int64_t> standing_before) {
+  ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> standing, Standing(database, project, id));
+  if (standing != standing_before) {
+    ABSL_RETURN_IF_ERROR(NoteReordering(database, key));
+  }
+  return PutInOrder(database, key);
+}
+
+// Imported files often abbreviate. A batch's commit stays as its submitter spelt it.
+absl::Status AdoptAbbreviation(Database& database, const std::string& project,
+                               const std::string& id) {
+  if (id.size() <= kShortestAbbreviation) return absl::OkStatus();
+  return database.Run(
+      R"(UPDATE OR IGNORE commits SET sha = ?2
+         WHERE project = ?1 AND sha >= substr(?2, 1, ?3) AND sha < ?2
+           AND sha = substr(?2, 1, length(sha)) AND trunk = ''
+           AND NOT EXISTS (SELECT 1 FROM batches WHERE commit_id = commits.id))",
+      {project, id, kShortestAbbreviation});
+}
+
+}  // namespace
+
+absl::StatusOr<CommitKey> UpsertCommit(Database& database, const std::string& project,
+                                       const v1::Commit& commit) {
+  if (commit.id().empty()) {
+    return database.GetInt(R"(INSERT INTO commits (project, sha, sort_time) VALUES (?1, '', ?2)
+                              ON CONFLICT DO UPDATE SET sort_time = ?2 RETURNING id)",
+                           {project, absl::Now()});
+  }
+  if (commit.id().size() >= kWholeGitId) {
+    ABSL_RETURN_IF_ERROR(AdoptAbbreviation(database, project, commit.id()));
+  }
+  ABSL_ASSIGN_OR_RETURN(const auto standing, Standing(database, project, commit.id()));
+  ABSL_ASSIGN_OR_RETURN(
+      const CommitKey key,
+      database.GetInt(
+          R"(INSERT INTO commits (project, sha, parent, commit_time, sort_time, subject, pull_request)
+             VALUES (?1, ?2, nullif(?3, ''), ?4, coalesce(?4, ?5), ?6, ?7)
+             ON CONFLICT DO UPDATE SET
+               parent = coalesce(parent, excluded.parent),
+               commit_time = coalesce(commit_time, ?4),
+               subject = iif(subject = '', ?6, subject),
+               pull_request = pull_request OR (?7 AND (trunk = '' OR branch != trunk))
+             RETURNING id)",
+          {project, commit.id(), commit.parent(), TimeOf(commit), absl::Now(), commit.subject(),
+           commit.pull_request()}));
+  ABSL_RETURN_IF_ERROR(Settle(database, project, commit.id(), key, standing));
+  return key;
+}
+
+absl::StatusOr<Synced> SyncCommit(Database& database, const std::string& project,
+                                  const std::string& trunk, const v1::Commit& commit) {
+  ABSL_RETURN_IF_ERROR(AdoptAbbreviation(database, project, commit.id()));
+  ABSL_ASSIGN_OR_RETURN(const auto standing, Standing(database, project, commit.id()));
+  // A clone that has not fetched lately must not take a commit off the trunk.
+  ABSL_ASSIGN_OR_RETURN(
+      const std::optional<CommitKey> changed,
+      database.FindInt(
+          R"(INSERT INTO commits (project, sha, parent, commit_time, sort_time, subject,
+                                  pull_request, branch, trunk)
+             VALUES (?1, ?2, nullif(?3, ''), ?4, coalesce(?4, ?5), ?6, ?7, ?8, ?9)
+             ON CONFLICT DO UPDATE SET
+               parent = coalesce(excluded.parent, parent), commit_time = coalesce(?4, commit_time),
+               subject = ?6, pull_request = ?8 != ?9 AND (pull_request OR ?7), branch = ?8,
+               trunk = ?9
+             WHERE (?8 = ?9 OR branch != ?9) AND (parent, commit_time, subject, branch, trunk) IS NOT
+               (coalesce(excluded.parent, parent), coalesce(?4, commit_time), ?6, ?8, ?9)
+             RETURNING id)",
+          {project, commit.id(), commit.parent(), TimeOf(commit), absl::Now(), commit.subject(),
+           commit.pull_request(), commit.branch(), trunk}));
+  if (!changed) return Synced::kUnchanged;
+  ABSL_RETURN_IF_ERROR(Settle(database, project, commit.id(), *changed, standing));
+  return standing ? Synced::kUpdated : Synced::kAdded;
+}
+
+absl::StatusOr<std::optional<CommitKey>> FindCommitByPrefix(Database& database,
+                                                            const std::string& project,
+                                                            const std::string& prefix) {
+  std::vector<std::string> matches;
+  std::optional<CommitKey> first;
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT sha, id FROM commits WHERE project = ?1 AND sha >= ?2 AND sha <= ?2 || char(1114111)
+         ORDER BY sha LIMIT 4)",
+      {project, prefix}, [&](const Row& row) {
+        matches.push_back(row.Text(0));
+        if (!first) first = row.Int(1);
+        return absl::OkStatus();
+      }));
+  if (matches.size() < 2 || matches.front() == prefix) return first;
+  return absl::InvalidArgumentError(absl::StrCat("the commit prefix '", Printable(prefix),
+                                                 "' is ambiguous: it begins ",
+                                                 absl::StrJoin(matches, " and ")));
+}
+
+absl::StatusOr<CommitKey> ResolveCommit(Database& database, const std::string& project,
+                                        const std::string& prefix) {
+  if (prefix.empty()) return absl::InvalidArgumentError("the commit is empty");
+  ABSL_ASSIGN_OR_RETURN(const auto key, FindCommitByPrefix(database, project, prefix));
+  if (key) return *key;
+  return absl::NotFoundError(absl::StrCat("the project '", Printable(project), "' has no commit '",
+                                          Printable(prefix), "'"));
+}
+
+absl::StatusOr<std::string> ExpandAbbreviation(Database& database, const std::string& project,
+                                               const std::string& id) {
+  if (id.size() < kShortestAbbreviation) return id;
+  std::string full = id;
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT sha FROM commits WHERE project = ?1 AND sha >= ?2 AND sha <= ?2 || char(1114111)
+         GROUP BY project HAVING count(*) = 1 AND (trunk != '' OR length(sha) >= ?3))",
+      {project, id, kWholeGitId}, [&](const Row& row) {
+        full = row.Text(0);
+        return absl::OkStatus();
+      }));
+  return full;
+}
+
+absl::StatusOr<std::string> FullId(Database& database, const std::string& project,
+                                   const std::string& prefix) {
+  ABSL_ASSIGN_OR_RETURN(const auto key, FindCommitByPrefix(database, project, prefix));
+  if (!key) return prefix;
+  ABSL_ASSIGN_OR_RETURN(const v1::Commit commit, GetCommit(database, *key));
+  return commit.id();
+}
+
+absl::StatusOr<v1::Commit> GetCommit(Database& database, CommitKey key) {
+  v1::Commit commit;
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      "SELECT sha, branch, parent, commit_time, subject, pull_request FROM commits WHERE id = ?",
+      {key}, [&](const Row& row) {
+        commit.set_id(row.Text(0));
+        commit.set_branch(row.Text(1));
+        commit.set_parent(row.Text(2));
+        if (!row.IsNull(3)) *commit.mutable_time() = TimeUtil::MicrosecondsToTimestamp(row.Int(3));
+        commit.set_subject(row.Text(4));
+        commit.set_pull_request(row.Int(5) != 0);
+        return absl::OkStatus();
+      }));
+  return commit;
+}
+
+}  // namespace tandem::store

@@ -1,0 +1,276 @@
+#include "server/store/history/result_rows.h"
+
+#include <algorithm>
+#include <map>
+#include <span>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "core/batch/vocabulary.h"
+#include "core/history/figures.h"
+#include "server/store/history/selection.h"
+#include "server/store/scheduling/job_columns.h"
+#include "server/store/scheduling/job_views.h"
+
+namespace tandem::store {
+namespace {
+
+constexpr uint32_t kMaxPageSize = 20'000;
+// So many results are quicker to sort than to look for in commit after commit.
+constexpr int64_t kMaxToSort = 30'000;
+
+// A request's filters, resolved.
+struct ResultSearch {
+  const v1::QueryResultsRequest& request;
+  std::string series;
+  ChosenCommits commits;
+};
+
+struct Hit {
+  PageToken place;
+  int64_t series = 0;
+  bool out_of_trend = false;
+};
+
+absl::StatusOr<bool> AreFew(Database& database, const std::string& series) {
+  if (series.empty()) return false;
+  ABSL_ASSIGN_OR_RETURN(const int64_t count, database.GetInt(R"(SELECT count(*) FROM (
+                           SELECT 1 FROM json_each(?) j CROSS JOIN results r ON r.series_id = j.value
+                           LIMIT ?))",
+                                                             {series, kMaxToSort}));
+  return count < kMaxToSort;
+}
+
+// CROSS JOIN fixes the order of the loops, and a unary plus keeps a term from choosing an index.
+std::string SearchSql(bool by_series, bool oldest_first) {
+  const std::string_view order = oldest_first ? " ASC" : " DESC";
+  return absl::StrCat("SELECT c.sort_time, c.id, r.id, s.id, ", kOutOfTrend,
+                      by_series ? R"( FROM json_each(?2) j CROSS JOIN series s ON s.id = j.value
+                      CROSS JOIN current_results r ON r.series_id = s.id
+                      CROSS JOIN commits c ON c.id = r.commit_id WHERE)"
+                                : R"( FROM commits c INDEXED BY commits_in_order
+                      CROSS JOIN current_results r ON r.commit_id = c.id
+                      CROSS JOIN series s ON s.id = +r.series_id
+                      WHERE (?2 = '' OR +r.series_id IN (SELECT value FROM json_each(?2))) AND)",
+                      R"( c.project = ?1 AND c.sort_time BETWEEN ?3 AND ?4
+          AND (?5 = '' OR +c.id IN (SELECT value FROM json_each(?5)))
+          AND (+c.sort_time, +c.id, +r.id) )",
+                      oldest_first ? ">" : "<", R"( (?6, ?7, ?8)
+          AND (?9 = '' OR ((s.branch = ?9 OR c.branch = ?9) AND (?10 OR NOT )",
+                      kOutOfTrend, R"()))
+          AND (?11 = '' OR r.status = ?11) AND (NOT ?12 OR r.invalid_reason IS NULL)
+          AND (?13 = '' OR EXISTS (
+            SELECT 1 FROM compiler_events e WHERE e.result_id = r.id
+            AND instr(lower(e.kind || 's ' || e.reason || ' ' || e.file || ':' || e.line),
+                      lower(?13))))
+          ORDER BY c.sort_time)",
+                      order, ", c.id", order, ", r.id", order, " LIMIT ?14");
+}
+
+absl::StatusOr<std::vector<Hit>> Find(Database& database, const ResultSearch& search,
+                                      PageToken after, size_t limit) {
+  const v1::QueryResultsRequest& request = search.request;
+  const ChosenCommits& commits = search.commits;
+  bool by_series = false;
+  if (!commits.single) {
+    ABSL_ASSIGN_OR_RETURN(by_series, AreFew(database, search.series));
+  }
+  const bool rising = request.oldest_first();
+  std::vector<Hit> hits;
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      SearchSql(by_series, rising),
+      {ProjectOrDefault(request.series().project()), search.series,
+       rising ? std::max(commits.earliest, after.sort_time) : commits.earliest,
+       rising ? commits.latest : std::min(commits.latest, after.sort_time), commits.keys,
+       after.sort_time, after.commit, after.result, request.series().branch(), commits.single,
+       request.status() == v1::JOB_STATUS_UNSPECIFIED ? "" : Word(request.status()),
+       request.only_valid(), request.diagnostic(), limit},
+      [&](const Row& row) {
+        hits.push_back({{row.Int(0), row.Int(1), row.Int(2)}, row.Int(3), row.Int(4) != 0});
+        return absl::OkStatus();
+      }));
+  return hits;
+}
+
+absl::StatusOr<std::vector<Hit>> FindFromStart(Database& database, const ResultSearch& search,
+                                               size_t limit) {
+  ABSL_ASSIGN_OR_RETURN(const PageToken start, PageToken::Parse("", search.request.oldest_first()));
+  return Find(database, search, start, limit);
+}
+
+// Empty if there is none.
+absl::StatusOr<std::string> NearestAncestor(Database& database, ResultSearch search) {
+  const v1::QueryResultsRequest& request = search.request;
+  const std::string project = ProjectOrDefault(request.series().project());
+  ABSL_ASSIGN_OR_RETURN(const std::optional<CommitKey> start,
+                        FindCommitByPrefix(database, project, request.commits().commit()));
+  std::vector<CommitKey> candidates;
+  for (const std::string& id : request.ancestors()) {
+    ABSL_ASSIGN_OR_RETURN(
+        const std::optional<CommitKey> key,
+        database.FindInt("SELECT id FROM commits WHERE project = ? AND sha = ?", {project, id}));
+    if (key) candidates.push_back(*key);
+  }
+  search.commits = {.keys = JsonList(candidates), .single = true};
+  if (candidates.empty()) {
+    if (!start) return "";
+    ABSL_ASSIGN_OR_RETURN(const v1::Commit commit, GetCommit(database, *start));
+    v1::CommitFilter up_to;
+    up_to.set_commit(".." + commit.id());
+    ABSL_ASSIGN_OR_RETURN(search.commits, ChooseCommits(database, project, up_to));
+  }
+  v1::QueryResultsRequest newest_first = request;
+  newest_first.clear_oldest_first();
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Hit> hits,
+                        FindFromStart(database, {newest_first, search.series, search.commits}, 1));
+  if (hits.empty() || hits[0].place.commit == start) return "";
+  ABSL_ASSIGN_OR_RETURN(const v1::Commit ancestor, GetCommit(database, hits[0].place.commit));
+  return ancestor.id();
+}
+
+void CopyKey(const v1::Series& series, v1::Record& record) {
+  record.set_branch(series.branch());
+  record.set_suite(series.suite());
+  record.set_model(series.model());
+  record.set_backend(series.backend());
+  record.set_dtype(series.dtype());
+  record.set_mode(series.mode());
+  record.set_device(series.device());
+  record.set_device_name(series.device_name());
+  if (series.batch_size() > 0) record.set_batch_size(series.batch_size());
+  record.set_shape(series.shape());
+  if (series.threads() > 0) record.set_threads(series.threads());
+  record.set_method(series.method());
+}
+
+// Makes rows, and remembers what they share.
+class RowReader {
+ public:
+  RowReader(Database& database, bool with_jobs) : database_(database), with_jobs_(with_jobs) {}
+
+  // Of the results whose keys are in a JsonList, in that order.
+  static constexpr std::string_view kSql =
+      R"(SELECT r.detail, r.job_id, r.invalid_reason, i.source, c.sha, c.commit_time, c.subject
+         FROM json_each(?) j CROSS JOIN current_results r ON r.id = j.value
+         CROSS JOIN commits c ON c.id = r.commit_id LEFT JOIN imports i ON i.id = r.import_id)";
+
+  absl::Status Read(const Row& row, const Hit& hit, v1::ResultRow& out) {
+    if (row.IsNull(1)) {
+      out.set_source(row.Text(3));
+      ABSL_RETURN_IF_ERROR(row.Parse(0, *out.mutable_record()));
+    } else {
+      ABSL_RETURN_IF_ERROR(ReadMeasured(row, hit.place.result, out));
+    }
+    if (!series_.contains(hit.series)) {
+      ABSL_ASSIGN_OR_RETURN(series_[hit.series], GetSeries(database_, hit.series));
+    }
+    v1::Record& record = *out.mutable_record();
+    CopyKey(series_[hit.series].series, record);
+    record.set_commit(row.Text(4));
+    if (!row.IsNull(5)) record.set_commit_time(row.Int(5));
+    if (!row.IsNull(2)) out.set_invalid_reason(row.Text(2));
+    out.set_series_id(hit.series);
+    out.set_pull_request(hit.out_of_trend);
+    out.set_subject(row.Text(6));
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status ReadMeasured(const Row& row, int64_t result_key, v1::ResultRow& out) {
+    if (with_jobs_) {
+      ABSL_ASSIGN_OR_RETURN(*out.mutable_job(), JobOfResult(database_, row.Int(1), result_key));
+      out.set_job_id(out.job().id());
+      CopyFindings(out.job().result(), *out.mutable_record());
+      return absl::OkStatus();
+    }
+    ABSL_RETURN_IF_ERROR(row.Parse(0, result_));
+    CopyFindings(result_, *out.mutable_record());
+    return database_.ForEach(
+        R"(SELECT b.public_id, j.position FROM jobs j JOIN batches b ON b.id = j.batch_id
+           WHERE j.id = ?)",
+        {row.Int(1)}, [&](const Row& job) {
+          out.set_job_id(JobIdAt(job, 0));
+          return absl::OkStatus();
+        });
+  }
+
+  Database& database_;
+  bool with_jobs_;
+  std::map<int64_t, StoredSeries> series_;
+  v1::Result result_;
+};
+
+// As many as fit in a reply, and at least one.
+absl::Status ReadRows(Database& database, std::span<const Hit> hits, bool with_jobs,
+                      v1::QueryResultsResponse& response) {
+  std::vector<int64_t> keys;
+  keys.reserve(hits.size());
+  for (const Hit& hit : hits) keys.push_back(hit.place.result);
+  RowReader reader(database, with_jobs);
+  size_t bytes = 0;
+  const absl::Status read =
+      database.ForEach(RowReader::kSql, {JsonList(keys)}, [&](const Row& row) -> absl::Status {
+        const Hit& hit = hits[response.rows_size()];
+        v1::ResultRow& out = *response.add_rows();
+        ABSL_RETURN_IF_ERROR(reader.Read(row, hit, out));
+        bytes += out.ByteSizeLong();
+        return bytes < kFullReplyBytes ? absl::OkStatus()
+                                       : absl::OutOfRangeError("the page is full");
+      });
+  return absl::IsOutOfRange(read) ? absl::OkStatus() : read;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::QueryResultsResponse> QueryResults(Database& database,
+                                                      const v1::QueryResultsRequest& request) {
+  ABSL_ASSIGN_OR_RETURN(const PageToken place,
+                        PageToken::Parse(request.page_token(), request.oldest_first()));
+  ResultSearch search{request};
+  ABSL_ASSIGN_OR_RETURN(search.series, ChooseSeries(database, request.series()));
+  ABSL_ASSIGN_OR_RETURN(
+      search.commits,
+      ChooseCommits(database, ProjectOrDefault(request.series().project()), request.commits()));
+  const uint32_t page_size =
+      request.page_size() == 0 ? kMaxPageSize : std::min(request.page_size(), kMaxPageSize);
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Hit> hits, Find(database, search, place, page_size + 1));
+
+  v1::QueryResultsResponse response;
+  const std::span<const Hit> page = std::span(hits).first(std::min<size_t>(hits.size(), page_size));
+  ABSL_RETURN_IF_ERROR(ReadRows(database, page, request.with_jobs(), response));
+  if (std::cmp_less(response.rows_size(), hits.size())) {
+    response.set_next_page_token(hits[response.rows_size() - 1].place.ToString());
+  }
+  if (hits.empty() && search.commits.single && request.page_token().empty()) {
+    ABSL_ASSIGN_OR_RETURN(*response.mutable_nearest_ancestor(), NearestAncestor(database, search));
+  }
+  return response;
+}
+
+absl::StatusOr<std::vector<CommitKey>> CommitsWithResults(Database& database,
+                                                          const v1::SeriesFilter& series,
+                                                          const std::string& commit_or_range,
+                                                          size_t limit) {
+  v1::QueryResultsRequest request;
+  *request.mutable_series() = series;
+  request.mutable_commits()->set_commit(commit_or_range);
+  request.set_only_valid(true);
+  ResultSearch search{request};
+  ABSL_ASSIGN_OR_RETURN(search.series, ChooseSeries(database, series));
+  ABSL_ASSIGN_OR_RETURN(search.commits, ChooseCommits(database, ProjectOrDefault(series.project()),
+                                                      request.commits()));
+  ABSL_ASSIGN_OR_RETURN(PageToken place, PageToken::Parse(""));
+  std::vector<CommitKey> commits;
+  while (commits.size() < limit) {
+    ABSL_ASSIGN_OR_RETURN(const std::vector<Hit> hits, Find(database, search, place, 1));
+    if (hits.empty()) break;
+    // Past all of that commit's results.
+    place = {hits[0].place.sort_time, hits[0].place.commit, 0};
+    if (!hits[0].out_of_trend || !commit_or_range.empty()) commits.push_back(place.commit);
+  }
+  std::ranges::reverse(commits);
+  return commits;
+}
+
+}  // namespace tandem::store

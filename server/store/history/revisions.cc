@@ -1,0 +1,120 @@
+#include "server/store/history/revisions.h"
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "core/text/text.h"
+#include "server/store/history/commits.h"
+#include "server/store/history/selection.h"
+
+namespace tandem::store {
+namespace {
+
+// The commits of so many results are quicker to list than to look for among all commits.
+constexpr int64_t kFewResults = 100'000;
+
+struct RevisionSearch {
+  std::string project;
+  // JsonLists. `commits` may be '' for all.
+  std::string series;
+  std::string commits;
+  // If not empty, the commit must be known to be on it.
+  std::string synced_branch;
+  bool with_pull_requests = false;
+  CommitKey except = 0;
+};
+
+absl::StatusOr<std::string> SeriesOf(Database& database, const v1::SeriesFilter& filter,
+                                     const std::optional<std::string>& branch) {
+  ABSL_ASSIGN_OR_RETURN(const std::string chosen, ChooseSeries(database, filter));
+  ABSL_ASSIGN_OR_RETURN(
+      const std::vector<int64_t> keys,
+      ListKeys(database,
+               R"(SELECT id FROM series WHERE project = ?1 AND branch = coalesce(?3, branch)
+                    AND (?2 = '' OR id IN (SELECT value FROM json_each(?2))))",
+               {ProjectOrDefault(filter.project()), chosen,
+                branch ? Param(*branch) : Param(std::nullopt)}));
+  return JsonList(keys);
+}
+
+absl::StatusOr<std::optional<CommitKey>> Newest(Database& database, const RevisionSearch& search) {
+  ABSL_ASSIGN_OR_RETURN(const int64_t results, database.GetInt(R"(SELECT count(*) FROM (
+                          SELECT 1 FROM json_each(?) j CROSS JOIN results r ON r.series_id = j.value
+                          LIMIT ?))",
+                                                               {search.series, kFewResults}));
+  return database.FindInt(
+      absl::StrCat(R"(SELECT c.id FROM commits c INDEXED BY commits_in_order
+         WHERE c.project = ?1 AND c.sha != '' AND c.id != ?6 AND ?4 IN ('', c.branch)
+           AND (?3 = '' OR +c.id IN (SELECT value FROM json_each(?3)))
+           AND (NOT ?7 OR +c.id IN (SELECT r.commit_id FROM json_each(?2) j
+                                    CROSS JOIN results r ON r.series_id = j.value))
+           AND EXISTS (
+             SELECT 1 FROM current_results r CROSS JOIN series s ON s.id = +r.series_id
+             WHERE r.commit_id = c.id AND +r.series_id IN (SELECT value FROM json_each(?2))
+               AND r.invalid_reason IS NULL AND (?5 OR NOT )",
+                   kOutOfTrend, ")) ORDER BY c.sort_time DESC, c.id DESC LIMIT 1"),
+      {search.project, search.series, search.commits, search.synced_branch,
+       search.with_pull_requests, search.except, results < kFewResults});
+}
+
+// A series names its branch, or else leaves that to its commits. A pull request may name the branch
+// that it aims at, so it counts only where there is nothing else.
+absl::StatusOr<std::optional<CommitKey>> HeadOf(Database& database, const v1::SeriesFilter& filter,
+                                                const std::string& branch) {
+  const std::string project = ProjectOrDefault(filter.project());
+  ABSL_ASSIGN_OR_RETURN(const std::string named, SeriesOf(database, filter, branch));
+  ABSL_ASSIGN_OR_RETURN(const std::string unnamed, SeriesOf(database, filter, ""));
+  for (const bool with_pull_requests : {false, true}) {
+    std::vector<CommitKey> heads;
+    for (const RevisionSearch& search :
+         {RevisionSearch{project, named, "", "", with_pull_requests},
+          RevisionSearch{project, unnamed, "", branch, with_pull_requests}}) {
+      ABSL_ASSIGN_OR_RETURN(const std::optional<CommitKey> head, Newest(database, search));
+      if (head) heads.push_back(*head);
+    }
+    ABSL_ASSIGN_OR_RETURN(heads, InOrder(database, heads));
+    if (!heads.empty()) return heads.back();
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::ResolveRevisionResponse> ResolveRevision(
+    Database& database, const v1::ResolveRevisionRequest& request) {
+  v1::SeriesFilter filter = request.series();
+  filter.clear_branch();
+  const std::string& revision = request.revision();
+  RevisionSearch search{.project = ProjectOrDefault(filter.project())};
+  ABSL_ASSIGN_OR_RETURN(search.series, SeriesOf(database, filter, std::nullopt));
+  ABSL_ASSIGN_OR_RETURN(
+      std::optional<CommitKey> key,
+      revision.empty() ? Newest(database, search) : HeadOf(database, filter, revision));
+  v1::ResolveRevisionResponse response;
+  response.set_is_branch(key && !revision.empty());
+  if (!key && revision.empty()) return absl::NotFoundError("no commit has such results");
+  if (!key) {
+    ABSL_ASSIGN_OR_RETURN(key, FindCommitByPrefix(database, search.project, revision));
+  }
+  if (!key) {
+    return absl::NotFoundError(absl::StrCat(
+        "'", Printable(revision), "' is neither a commit nor a branch that has such results"));
+  }
+  ABSL_ASSIGN_OR_RETURN(*response.mutable_commit(), GetCommit(database, *key));
+
+  v1::CommitFilter up_to;
+  up_to.set_commit(".." + response.commit().id());
+  ABSL_ASSIGN_OR_RETURN(const ChosenCommits before, ChooseCommits(database, search.project, up_to));
+  search.commits = before.keys;
+  search.except = *key;
+  ABSL_ASSIGN_OR_RETURN(const std::optional<CommitKey> previous, Newest(database, search));
+  if (previous) {
+    ABSL_ASSIGN_OR_RETURN(*response.mutable_previous(), GetCommit(database, *previous));
+  }
+  return response;
+}
+
+}  // namespace tandem::store

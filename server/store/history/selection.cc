@@ -1,0 +1,258 @@
+#include "server/store/history/selection.h"
+
+#include <algorithm>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "core/batch/suites.h"
+#include "core/batch/vocabulary.h"
+#include "core/text/short_commit.h"
+#include "core/text/text.h"
+#include "core/timing/method.h"
+#include "nlohmann/json.hpp"
+#include "server/store/history/commits.h"
+
+namespace tandem::store {
+namespace {
+
+constexpr int64_t kLeast = std::numeric_limits<int64_t>::min();
+constexpr int64_t kMost = std::numeric_limits<int64_t>::max();
+
+// As a JSON array. A built-in model is in its suite however a batch chose it.
+std::string ModelsOfSuite(const std::string& name) {
+  nlohmann::json models = nlohmann::json::array();
+  if (const auto suite = Suites().find(name); suite != Suites().end()) {
+    for (const std::string& model : suite->second.models()) models.push_back(model);
+  }
+  return models.dump();
+}
+
+// Imported files have dtypes and modes of their own, such as int8. Any other is a misspelling.
+absl::Status CheckSpelling(Database& database, const v1::SeriesFilter& filter) {
+  const auto check = [&](const std::string& word, std::string_view sql,
+                         const absl::Status& as_own_word) -> absl::Status {
+    if (word.empty() || as_own_word.ok()) return absl::OkStatus();
+    ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> series, database.FindInt(sql, {word}));
+    return series ? absl::OkStatus() : as_own_word;
+  };
+  ABSL_RETURN_IF_ERROR(check(filter.dtype(), "SELECT id FROM series WHERE dtype = ? LIMIT 1",
+                             ParseDtype(filter.dtype()).status()));
+  return check(filter.mode(), "SELECT id FROM series WHERE mode = ? LIMIT 1",
+               ParseMode(filter.mode()).status());
+}
+
+struct End {
+  CommitKey key = 0;
+  int64_t sort_time = 0;
+};
+
+absl::StatusOr<End> EndAt(Database& database, CommitKey key) {
+  ABSL_ASSIGN_OR_RETURN(const int64_t time,
+                        database.GetInt("SELECT sort_time FROM commits WHERE id = ?", {key}));
+  return End{key, time};
+}
+
+absl::StatusOr<End> ResolveEnd(Database& database, const std::string& project,
+                               const std::string& prefix, int64_t if_open) {
+  if (prefix.empty()) return End{if_open, if_open};
+  ABSL_ASSIGN_OR_RETURN(const CommitKey key, ResolveCommit(database, project, prefix));
+  return EndAt(database, key);
+}
+
+// The last one's known ancestors and, from where they are no longer known, whatever is on no side
+// branch.
+absl::StatusOr<std::vector<CommitKey>> CommitsBetween(Database& database,
+                                                      const std::string& project, End after,
+                                                      End last) {
+  std::vector<CommitKey> keys;
+  End unknown_from = last;
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(WITH RECURSIVE line AS (
+           SELECT id, parent, sort_time FROM commits WHERE id = ?2
+           UNION ALL
+           SELECT c.id, c.parent, c.sort_time
+           FROM line JOIN commits c ON c.project = ?1 AND c.sha = line.parent
+           WHERE c.sort_time < line.sort_time AND line.sort_time > ?3)
+         SELECT id, sort_time FROM line)",
+      {project, last.key, after.sort_time}, [&](const Row& row) {
+        unknown_from = {row.Int(0), row.Int(1)};
+        if (std::pair(row.Int(1), row.Int(0)) > std::pair(after.sort_time, after.key)) {
+          keys.push_back(row.Int(0));
+        }
+        return absl::OkStatus();
+      }));
+  ABSL_ASSIGN_OR_RETURN(
+      const std::vector<CommitKey> by_time,
+      ListKeys(database,
+               R"(SELECT id FROM commits
+                  WHERE project = ? AND (sort_time, id) > (?, ?) AND (sort_time, id) < (?, ?)
+                    AND sha != '' AND NOT pull_request AND branch = trunk)",
+               {project, after.sort_time, after.key, unknown_from.sort_time, unknown_from.key}));
+  keys.insert(keys.end(), by_time.begin(), by_time.end());
+  return keys;
+}
+
+// `stored` is a SideSpec in JSON. `environment` is the candidate's, which goes without saying.
+std::string BaselineInWords(std::string_view stored, const std::string& environment) {
+  const nlohmann::json side = nlohmann::json::parse(stored, nullptr, false);
+  if (!side.is_object()) return "";
+  const std::string backend = side.value(nlohmann::json::json_pointer("/backend/backend"), "");
+  if (const std::string commit = side.value("commit", ""); !commit.empty()) {
+    return absl::StrCat(backend, " at ", ShortCommit(commit));
+  }
+  const std::string own = side.value("environment", environment);
+  return absl::StrCat(backend, own == environment ? "" : " in " + own);
+}
+
+}  // namespace
+
+std::string ProjectOrDefault(const std::string& project) {
+  return project.empty() ? std::string(kDefaultProject) : project;
+}
+
+std::string GlobPattern(std::string_view glob) {
+  return glob.empty() ? "*" : absl::StrReplaceAll(glob, {{"[", "[[]"}});
+}
+
+std::string JsonList(const std::vector<int64_t>& keys) {
+  return absl::StrCat("[", absl::StrJoin(keys, ","), "]");
+}
+
+absl::StatusOr<std::vector<int64_t>> ListKeys(Database& database, std::string_view sql,
+                                              Params params) {
+  std::vector<int64_t> keys;
+  ABSL_RETURN_IF_ERROR(database.ForEach(sql, params, [&](const Row& row) {
+    keys.push_back(row.Int(0));
+    return absl::OkStatus();
+  }));
+  return keys;
+}
+
+absl::StatusOr<std::string> ChooseSeries(Database& database, const v1::SeriesFilter& filter) {
+  v1::SeriesFilter narrowing = filter;
+  narrowing.clear_project();
+  if (narrowing.ByteSizeLong() == 0) return "";
+  ABSL_RETURN_IF_ERROR(CheckSpelling(database, filter));
+  ABSL_ASSIGN_OR_RETURN(
+      const std::vector<int64_t> keys,
+      ListKeys(database,
+               R"(SELECT id FROM series
+                  WHERE project = ?1 AND model GLOB ?2 AND ?3 IN ('', backend) AND ?4 IN ('', dtype)
+                    AND ?5 IN ('', mode) AND (?6 = '' OR branch IN ('', ?6))
+                    AND (lower(?7) IN ('', lower(device), device_model)
+                         OR instr(lower(device_name), lower(?7)))
+                    AND (?8 IN ('', suite) OR instr(model, ?8 || '/') = 1
+                         OR model IN (SELECT value FROM json_each(?9))))",
+               {ProjectOrDefault(filter.project()), GlobPattern(filter.model()), filter.backend(),
+                filter.dtype(), filter.mode(), filter.branch(), filter.device(), filter.suite(),
+                filter.suite().empty() ? "[]" : ModelsOfSuite(filter.suite())}));
+  return JsonList(keys);
+}
+
+absl::StatusOr<ChosenCommits> ChooseCommits(Database& database, const std::string& project,
+                                            const v1::CommitFilter& filter) {
+  ChosenCommits chosen;
+  const std::string& text = filter.commit();
+  ABSL_ASSIGN_OR_RETURN(const std::optional<CommitKey> key,
+                        text.empty() ? std::optional<CommitKey>()
+                                     : FindCommitByPrefix(database, project, text));
+  if (key) {
+    ABSL_ASSIGN_OR_RETURN(const End end, EndAt(database, *key));
+    chosen = {end.sort_time, end.sort_time, JsonList({*key}), true};
+  } else if (const size_t dots = text.find(".."); dots != std::string::npos) {
+    ABSL_ASSIGN_OR_RETURN(const End after,
+                          ResolveEnd(database, project, text.substr(0, dots), kLeast));
+    ABSL_ASSIGN_OR_RETURN(const End last,
+                          ResolveEnd(database, project, text.substr(dots + 2), kMost));
+    if (after.sort_time > last.sort_time) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "the range '", Printable(text), "' runs backwards: name the older commit first"));
+    }
+    ABSL_ASSIGN_OR_RETURN(const auto keys, CommitsBetween(database, project, after, last));
+    chosen = {after.sort_time, last.sort_time, JsonList(keys)};
+  } else if (!text.empty()) {
+    chosen = {kMost, kLeast, "[]", true};
+  }
+  if (filter.has_since()) chosen.earliest = std::max(chosen.earliest, filter.since());
+  if (filter.has_until()) {
+    chosen.latest = std::min(chosen.latest, std::max(filter.until(), kLeast + 1) - 1);
+  }
+  return chosen;
+}
+
+absl::StatusOr<std::vector<int64_t>> InOrder(Database& database,
+                                             const std::vector<int64_t>& commits) {
+  return ListKeys(
+      database,
+      "SELECT id FROM commits WHERE id IN (SELECT value FROM json_each(?)) ORDER BY sort_time, id",
+      {JsonList(commits)});
+}
+
+absl::StatusOr<StoredSeries> GetSeries(Database& database, int64_t key) {
+  StoredSeries stored;
+  v1::Series& series = stored.series;
+  series.set_id(key);
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT branch, suite, model, backend, dtype, mode, device, device_name, device_partition,
+                batch_size, shape, threads, environment, method, baseline, backend_definition,
+                last_import IS NOT NULL
+         FROM series WHERE id = ?)",
+      {key}, [&](const Row& row) {
+        series.set_branch(row.Text(0));
+        series.set_suite(row.Text(1));
+        series.set_model(row.Text(2));
+        series.set_backend(row.Text(3));
+        series.set_dtype(row.Text(4));
+        series.set_mode(row.Text(5));
+        series.set_device(row.Text(6));
+        series.set_device_name(row.Text(7));
+        series.set_partition(row.Text(8));
+        series.set_batch_size(row.Int(9));
+        series.set_shape(row.Text(10));
+        series.set_threads(row.Int(11));
+        series.set_environment(row.Text(12));
+        series.set_method(row.Text(13));
+        series.set_baseline(BaselineInWords(row.Text(14), series.environment()));
+        const bool imported = row.Int(16) != 0;
+        const std::string settings = WithoutMethodParts(series.method());
+        const std::initializer_list<std::string_view> parts = {
+            series.model(),
+            series.backend(),
+            series.dtype(),
+            series.mode(),
+            series.shape(),
+            series.device_name(),
+            series.partition(),
+            settings,
+            series.environment(),
+            imported ? series.device() : std::string_view(),
+            imported ? series.suite() : std::string_view()};
+        stored.candidate =
+            absl::StrCat(absl::StrJoin(parts, "\x1f"), "\x1f", series.threads(), row.Text(15));
+        stored.likeness = absl::StrCat(stored.candidate, row.Text(14));
+        return absl::OkStatus();
+      }));
+  return stored;
+}
+
+absl::StatusOr<PageToken> PageToken::Parse(const std::string& token, bool oldest_first) {
+  const int64_t start = oldest_first ? kLeast : kMost;
+  PageToken place{start, start, start};
+  const std::vector<std::string> parts = absl::StrSplit(token, '.');
+  if (token.empty() ||
+      (parts.size() == 3 && absl::SimpleAtoi(parts[0], &place.sort_time) &&
+       absl::SimpleAtoi(parts[1], &place.commit) && absl::SimpleAtoi(parts[2], &place.result))) {
+    return place;
+  }
+  return absl::InvalidArgumentError("page_token: it did not come from this service");
+}
+
+std::string PageToken::ToString() const {
+  return absl::StrCat(sort_time, ".", commit, ".", result);
+}
+
+}  // namespace tandem::store

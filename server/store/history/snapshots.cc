@@ -1,0 +1,141 @@
+#include "server/store/history/snapshots.h"
+
+#include <map>
+#include <string>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "core/gate/equivalence.h"
+#include "core/history/figures.h"
+#include "server/store/history/selection.h"
+#include "tandem/v1/result.pb.h"
+
+namespace tandem::store {
+namespace {
+
+Conditions ConditionsOf(const v1::Result& result) {
+  return {result.conditions().begin(), result.conditions().end()};
+}
+
+// `chosen` is from ChooseSeries.
+absl::StatusOr<Snapshot> ReadSnapshot(Database& database, CommitKey commit,
+                                      const std::string& chosen, bool only_imported) {
+  Snapshot snapshot;
+  std::map<int64_t, size_t> places;
+  v1::Result result;
+  const auto add = [&](const Row& row) -> absl::Status {
+    const auto [place, is_new] = places.emplace(row.Int(1), snapshot.size());
+    if (is_new) {
+      ABSL_ASSIGN_OR_RETURN(StoredSeries stored, GetSeries(database, row.Int(1)));
+      snapshot.push_back({.series = std::move(stored.series),
+                          .likeness = std::move(stored.likeness),
+                          .candidate = std::move(stored.candidate)});
+    }
+    SeriesAtCommit& one = snapshot[place->second];
+    v1::Record& record = one.records.emplace_back();
+    if (row.IsNull(2)) {
+      ABSL_RETURN_IF_ERROR(row.Parse(4, record));
+      one.conditions = tandem::ConditionsOf(record);
+      return absl::OkStatus();
+    }
+    ABSL_RETURN_IF_ERROR(row.Parse(4, result));
+    CopyFindings(result, record);
+    one.conditions = ConditionsOf(result);
+    if (row.Int(3) > 0) {
+      ABSL_ASSIGN_OR_RETURN(one.conditions, ConditionsOfResult(database, row.Int(0)));
+    }
+    if (result.has_instructions()) {
+      one.conditions["instruction_counter"] = result.instructions().method();
+    }
+    return absl::OkStatus();
+  };
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT id, series_id, job_id, case_number, detail FROM current_results
+         WHERE commit_id = ?1 AND (?2 = '' OR +series_id IN (SELECT value FROM json_each(?2)))
+           AND (job_id IS NULL OR NOT ?3) AND invalid_reason IS NULL ORDER BY id)",
+      {commit, chosen, only_imported}, add));
+  return snapshot;
+}
+
+}  // namespace
+
+absl::StatusOr<Snapshot> GetSnapshot(Database& database, CommitKey commit,
+                                     const v1::SeriesFilter& filter) {
+  ABSL_ASSIGN_OR_RETURN(const std::string chosen, ChooseSeries(database, filter));
+  return ReadSnapshot(database, commit, chosen, /*only_imported=*/false);
+}
+
+absl::StatusOr<Snapshot> GetImportedSnapshot(Database& database, const std::string& project,
+                                             const std::string& commit) {
+  ABSL_ASSIGN_OR_RETURN(
+      const std::optional<CommitKey> key,
+      database.FindInt("SELECT id FROM commits WHERE project = ? AND sha = ?", {project, commit}));
+  if (!key) return Snapshot();
+  return ReadSnapshot(database, *key, "", /*only_imported=*/true);
+}
+
+absl::StatusOr<std::vector<PairedRun>> GetPairedRuns(Database& database, const std::string& base,
+                                                     CommitKey head,
+                                                     const v1::SeriesFilter& filter) {
+  ABSL_ASSIGN_OR_RETURN(const std::string chosen, ChooseSeries(database, filter));
+  ABSL_ASSIGN_OR_RETURN(const v1::Commit commit, GetCommit(database, head));
+  std::vector<PairedRun> runs;
+  const auto add = [&](const Row& row) -> absl::Status {
+    v1::JobSpec spec;
+    ABSL_RETURN_IF_ERROR(row.Parse(1, spec));
+    const std::string& ran = spec.candidate().commit();
+    if (!IsHeadToHead(spec) || spec.baseline().commit() != base || spec.sources().uncommitted() ||
+        (!ran.empty() && ran != commit.id())) {
+      return absl::OkStatus();
+    }
+    ABSL_ASSIGN_OR_RETURN(StoredSeries stored, GetSeries(database, row.Int(0)));
+    runs.push_back({std::move(stored.series), std::move(stored.candidate)});
+    return row.Parse(2, runs.back().result);
+  };
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT r.series_id, a.spec, r.detail
+         FROM results r CROSS JOIN attempts a ON a.id = r.attempt_id
+         CROSS JOIN series s ON s.id = r.series_id
+         WHERE r.commit_id = ?1 AND r.counted AND r.speedup_low > 0 AND instr(s.baseline, ?3)
+           AND r.purpose IN ('benchmark', 'confirmation', 'bisection')
+           AND (?2 = '' OR +r.series_id IN (SELECT value FROM json_each(?2)))
+           AND NOT EXISTS (
+             SELECT 1 FROM invalid_results x JOIN invalidations i ON i.id = x.invalidation_id
+             WHERE x.result_id = r.id AND i.state = 'active')
+         ORDER BY r.id)",
+      {head, chosen, base}, add));
+  return runs;
+}
+
+absl::StatusOr<std::vector<int64_t>> LatestTimedJobs(Database& database, CommitKey commit,
+                                                     const v1::SeriesFilter& filter) {
+  ABSL_ASSIGN_OR_RETURN(const std::string chosen, ChooseSeries(database, filter));
+  return ListKeys(database, R"(
+      SELECT DISTINCT max(job_id) FROM current_results
+      WHERE commit_id = ?1 AND (?2 = '' OR +series_id IN (SELECT value FROM json_each(?2)))
+        AND job_id IS NOT NULL AND speedup > 0 AND invalid_reason IS NULL
+      GROUP BY series_id ORDER BY 1)",
+                  {commit, chosen});
+}
+
+absl::StatusOr<Conditions> ConditionsOfResult(Database& database, int64_t result) {
+  Conditions conditions;
+  // A sweep keeps them once for all of its cases, which follow it.
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT job_id, detail FROM results
+         WHERE id = (SELECT id - case_number FROM results WHERE id = ?))",
+      {result}, [&](const Row& row) -> absl::Status {
+        if (v1::Record record; row.IsNull(0)) {
+          ABSL_RETURN_IF_ERROR(row.Parse(1, record));
+          conditions = tandem::ConditionsOf(record);
+        } else {
+          v1::Result measured;
+          ABSL_RETURN_IF_ERROR(row.Parse(1, measured));
+          conditions = ConditionsOf(measured);
+        }
+        return absl::OkStatus();
+      }));
+  return conditions;
+}
+
+}  // namespace tandem::store

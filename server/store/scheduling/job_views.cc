@@ -1,0 +1,149 @@
+#include "server/store/scheduling/job_views.h"
+
+#include <optional>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "core/batch/vocabulary.h"
+#include "core/job/fallback.h"
+#include "core/scheduling/priority.h"
+#include "google/protobuf/util/time_util.h"
+#include "server/store/history/commits.h"
+#include "server/store/history/selection.h"
+#include "server/store/scheduling/job_columns.h"
+
+namespace tandem::store {
+namespace {
+
+using google::protobuf::util::TimeUtil;
+
+constexpr uint32_t kMaxPageSize = 200;
+
+absl::Status ReadJob(const Row& row, v1::Job& job) {
+  job.set_batch_id(row.Text(0));
+  job.set_id(JobIdAt(row, 0));
+  job.set_project(row.Text(2));
+  v1::Commit& commit = *job.mutable_commit();
+  commit.set_branch(row.Text(3));
+  commit.set_id(row.Text(4));
+  commit.set_parent(row.Text(5));
+  commit.set_subject(row.Text(16));
+  commit.set_pull_request(row.Int(17) != 0);
+  if (!row.IsNull(6)) *commit.mutable_time() = TimeUtil::MicrosecondsToTimestamp(row.Int(6));
+  job.set_status(StatusAt(row, 7));
+  if (job.status() == v1::JOB_STATUS_UNSPECIFIED) {
+    return absl::DataLossError(absl::StrCat("job ", job.id(), " has an unknown status"));
+  }
+  job.set_attempts(row.Int(8));
+  job.set_submitter(row.Text(13));
+  job.set_priority(Word(static_cast<Priority>(row.Int(14))));
+  job.set_cancel_reason(row.Text(15));
+  if (!row.IsNull(9)) *job.mutable_finish_time() = TimeUtil::MicrosecondsToTimestamp(row.Int(9));
+  ABSL_RETURN_IF_ERROR(row.Parse(10, *job.mutable_spec()));
+  if (!row.IsNull(11)) {
+    v1::Worker worker;
+    ABSL_RETURN_IF_ERROR(row.Parse(11, worker));
+    job.set_worker(worker.name());
+    *job.mutable_device() = worker.device();
+  }
+  if (row.IsNull(12)) return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(row.Parse(12, *job.mutable_result()));
+  MarkOldFallback(*job.mutable_result());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::Job> JobWithoutCases(Database& database, JobKey key) {
+  v1::Job job;
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT b.public_id, j.position, b.project, b.branch, c.sha, c.parent, c.commit_time,
+                j.status, j.attempts, j.finish_time, coalesce(a.spec, j.spec), a.worker, r.detail,
+                b.submitter, j.priority, j.cancel_reason, c.subject, c.pull_request
+         FROM jobs j
+         JOIN batches b ON b.id = j.batch_id
+         JOIN commits c ON c.id = b.commit_id
+         LEFT JOIN results r ON r.job_id = j.id AND r.counted AND r.case_number = 0
+         LEFT JOIN attempts a ON a.job_id = j.id AND j.status != 'queued'
+           AND a.number = coalesce((SELECT number FROM attempts WHERE id = r.attempt_id), j.attempts)
+         WHERE j.id = ?)",
+      {key}, [&](const Row& row) { return ReadJob(row, job); }));
+  return job;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::Job> JobOfResult(Database& database, JobKey key, int64_t result) {
+  ABSL_ASSIGN_OR_RETURN(v1::Job job, JobWithoutCases(database, key));
+  ABSL_RETURN_IF_ERROR(
+      database.ForEach("SELECT detail FROM results WHERE id = ? AND case_number > 0", {result},
+                       [&](const Row& row) -> absl::Status {
+                         v1::Result one;
+                         ABSL_RETURN_IF_ERROR(row.Parse(0, one));
+                         MarkOldFallback(one);
+                         *one.mutable_conditions() = job.result().conditions();
+                         if (job.result().has_peak()) *one.mutable_peak() = job.result().peak();
+                         job.set_status(one.status());
+                         *job.mutable_result() = std::move(one);
+                         return absl::OkStatus();
+                       }));
+  return job;
+}
+
+absl::StatusOr<v1::Job> GetJob(Database& database, JobKey key) {
+  ABSL_ASSIGN_OR_RETURN(v1::Job job, JobWithoutCases(database, key));
+  if (!IsSweep(job.spec())) return job;
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT detail FROM results WHERE job_id = ? AND counted AND case_number > 0
+         ORDER BY case_number)",
+      {key}, [&](const Row& row) { return row.Parse(0, *job.mutable_result()->add_cases()); }));
+  if (job.has_result()) MarkOldFallback(*job.mutable_result());
+  return job;
+}
+
+absl::StatusOr<v1::ListResultsResponse> ListResults(Database& database,
+                                                    const v1::ListResultsRequest& request) {
+  const std::string project = ProjectOrDefault(request.project());
+  ABSL_ASSIGN_OR_RETURN(PageToken cursor, PageToken::Parse(request.page_token()));
+  std::optional<CommitKey> commit;
+  if (!request.commit().empty()) {
+    ABSL_ASSIGN_OR_RETURN(commit, FindCommitByPrefix(database, project, request.commit()));
+    if (!commit) return v1::ListResultsResponse();
+  }
+  const uint32_t page_size =
+      request.page_size() == 0 ? kMaxPageSize : std::min(request.page_size(), kMaxPageSize);
+
+  // CROSS JOIN fixes the order of the loops, so that indexes give the rows already sorted.
+  const std::string sql = absl::StrCat(
+      R"(SELECT r.job_id, c.sort_time, c.id, r.id
+         FROM commits c CROSS JOIN results r ON r.commit_id = c.id
+         CROSS JOIN series s ON s.id = r.series_id
+         WHERE c.project = ?1 AND )",
+      commit ? "c.id = ?2" : "c.sort_time <= ?6",
+      R"( AND r.job_id IS NOT NULL AND r.counted AND r.purpose = 'benchmark'
+           AND ?3 IN ('', s.model) AND ?4 IN ('', s.backend) AND ?5 IN ('', s.dtype)
+           AND (?10 = '' OR EXISTS (
+             SELECT 1 FROM compiler_events e WHERE e.result_id = r.id
+             AND instr(lower(e.kind || 's ' || e.reason || ' ' || e.file || ':' || e.line),
+                       lower(?10))))
+           AND (c.sort_time, c.id, r.id) < (?6, ?7, ?8)
+         ORDER BY c.sort_time DESC, c.id DESC, r.id DESC LIMIT ?9)");
+  v1::ListResultsResponse response;
+  size_t bytes = 0;
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      sql,
+      {project, commit.value_or(0), request.model(), request.backend(), request.dtype(),
+       cursor.sort_time, cursor.commit, cursor.result, page_size + 1, request.diagnostic()},
+      [&](const Row& row) -> absl::Status {
+        if (std::cmp_equal(response.results_size(), page_size) || bytes > kFullReplyBytes) {
+          response.set_next_page_token(cursor.ToString());
+          return absl::OkStatus();
+        }
+        ABSL_ASSIGN_OR_RETURN(*response.add_results(),
+                              JobOfResult(database, row.Int(0), row.Int(3)));
+        bytes += response.results().rbegin()->ByteSizeLong();
+        cursor = {row.Int(1), row.Int(2), row.Int(3)};
+        return absl::OkStatus();
+      }));
+  return response;
+}
+
+}  // namespace tandem::store

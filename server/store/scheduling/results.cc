@@ -1,0 +1,217 @@
+#include "server/store/scheduling/results.h"
+
+#include <cmath>
+
+#include "absl/status/status_macros.h"
+#include "absl/time/clock.h"
+#include "core/batch/vocabulary.h"
+#include "core/job/diagnostics.h"
+#include "core/job/fallback.h"
+#include "core/timing/method.h"
+#include "core/timing/timing_guards.h"
+#include "server/store/history/series.h"
+#include "server/store/scheduling/job_builds.h"
+#include "server/store/scheduling/job_views.h"
+
+namespace tandem::store {
+namespace {
+
+struct BaselineTime {
+  JobKey job;
+  double milliseconds;
+  bool same_batch;
+};
+
+// Recent timings of this series' baseline, whichever candidate it was paired with; newest first.
+absl::StatusOr<std::vector<BaselineTime>> BaselineTimes(Database& database, int64_t series,
+                                                        JobKey job) {
+  std::vector<BaselineTime> times;
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT r.job_id, r.baseline_latency_ms, j.batch_id = (SELECT batch_id FROM jobs WHERE id = ?2)
+         FROM series own
+         JOIN series s
+           USING (project, model, dtype, mode, batch_size, shape, device_name, threads, method,
+                  baseline)
+         JOIN results r ON r.id IN (
+           SELECT id FROM results WHERE series_id = s.id AND counted AND baseline_latency_ms > 0
+           ORDER BY id DESC LIMIT 10)
+         JOIN jobs j ON j.id = r.job_id
+         WHERE own.id = ?1 ORDER BY r.id DESC LIMIT 50)",
+      {series, job}, [&](const Row& row) {
+        times.push_back({row.Int(0), row.Real(1), row.Int(2) != 0});
+        return absl::OkStatus();
+      }));
+  return times;
+}
+
+std::optional<v1::Warning> CompareBaseline(const BaselineTime& own,
+                                           const std::vector<BaselineTime>& times,
+                                           bool with_history) {
+  std::vector<double> in_batch;
+  std::vector<double> earlier;
+  for (const BaselineTime& other : times) {
+    if (other.job != own.job) (other.same_batch ? in_batch : earlier).push_back(other.milliseconds);
+  }
+  auto warning = SlowBaselineWarning(own.milliseconds, in_batch, "elsewhere in this batch");
+  if (warning || !with_history) return warning;
+  return SlowBaselineWarning(own.milliseconds, earlier, "in earlier batches");
+}
+
+// Returns the jobs that gained a warning.
+absl::StatusOr<std::vector<JobKey>> FlagSlowBaselines(Database& database, int64_t series,
+                                                      JobKey newest) {
+  ABSL_ASSIGN_OR_RETURN(const auto times, BaselineTimes(database, series, newest));
+  std::vector<JobKey> flagged;
+  for (const BaselineTime& time : times) {
+    if (!time.same_batch) continue;
+    const std::optional<v1::Warning> warning = CompareBaseline(time, times, time.job == newest);
+    if (!warning) continue;
+    ABSL_ASSIGN_OR_RETURN(v1::Job job, GetJob(database, time.job));
+    if (HasWarning(job.result(), kSlowBaseline)) continue;
+    *job.mutable_result()->add_warnings() = *warning;
+    ABSL_RETURN_IF_ERROR(database.Run("UPDATE results SET detail = ? WHERE job_id = ? AND counted",
+                                      {job.result(), time.job}));
+    flagged.push_back(time.job);
+  }
+  return flagged;
+}
+
+absl::Status InsertDiagnostics(Database& database, int64_t row,
+                               const v1::Diagnostics& diagnostics) {
+  for (const EventKind& kind : kEventKinds) {
+    for (const v1::CompilerEvent& event : (diagnostics.*kind.list)().events()) {
+      ABSL_RETURN_IF_ERROR(database.Run(
+          "INSERT INTO compiler_events VALUES (?, ?, ?, ?, ?, ?)",
+          {row, kind.name, event.reason(), event.file(), event.line(), event.count()}));
+    }
+  }
+  for (const auto& [phase, seconds] : diagnostics.phase_seconds()) {
+    if (!std::isfinite(seconds)) continue;
+    ABSL_RETURN_IF_ERROR(
+        database.Run("INSERT INTO compile_phases VALUES (?, ?, ?)", {row, phase, seconds}));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status InsertInstructions(Database& database, int64_t row, const v1::Job& job,
+                                const Method& method, const v1::Result& result) {
+  if (!result.has_instructions()) return absl::OkStatus();
+  const v1::Instructions& counts = result.instructions();
+  const std::string name = method.Name(counts.method(), SettingsSuffix(job.spec()));
+  ABSL_ASSIGN_OR_RETURN(const int64_t series, UpsertSeries(database, job, result, name));
+  const auto insert = [&](const char* metric, const v1::Instructions::Count& count) {
+    return database.Run("INSERT INTO instruction_counts VALUES (?, ?, ?, ?, ?)",
+                        {row, series, metric, count.first(), count.steady()});
+  };
+  ABSL_RETURN_IF_ERROR(insert("call", counts.call()));
+  return counts.has_compile() ? insert("compile", counts.compile()) : absl::OkStatus();
+}
+
+struct Placing {
+  JobKey job;
+  std::optional<int64_t> attempt;
+  std::string_view purpose;
+  // Of the job as a whole, as a case has no conditions of its own.
+  Method method;
+  int case_number = 0;
+};
+
+// Returns its series.
+absl::StatusOr<int64_t> InsertResult(Database& database, const v1::Job& job, const Placing& placing,
+                                     const v1::Result& result) {
+  const std::string method = placing.method.Name(kTurns, SettingsSuffix(job.spec()));
+  ABSL_ASSIGN_OR_RETURN(const int64_t series, UpsertSeries(database, job, result, method));
+  const v1::Latency& latency = result.latency_ms();
+  const v1::Latency& baseline = result.baseline_latency_ms();
+  const v1::Estimate& speedup = result.speedup();
+  ABSL_ASSIGN_OR_RETURN(
+      const int64_t row,
+      database.GetInt(
+          R"(INSERT INTO results (series_id, commit_id, job_id, attempt_id, counted, purpose,
+                              case_number, record_time, status, verdict, speedup, speedup_low,
+                              speedup_high, latency_ms, baseline_latency_ms, compile_seconds,
+                              peak_memory_bytes, graph_breaks, operator_coverage, time_coverage,
+                              latency_low_ms, latency_high_ms, baseline_latency_low_ms,
+                              baseline_latency_high_ms, break_even_calls, ran_eager, detail)
+         SELECT ?, b.commit_id, j.id, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
+                ?, ?, ?
+         FROM jobs j JOIN batches b ON b.id = j.batch_id WHERE j.id = ? RETURNING id)",
+          {series,
+           Param::NullUnless(placing.attempt.has_value(), placing.attempt.value_or(0)),
+           placing.purpose,
+           placing.case_number,
+           absl::Now(),
+           Word(result.status()),
+           Word(result.accuracy().verdict()),
+           Param::NullUnless(result.has_speedup(), speedup.value()),
+           Param::NullUnless(speedup.has_low(), speedup.low()),
+           Param::NullUnless(speedup.has_high(), speedup.high()),
+           Param::NullUnless(result.has_latency_ms(), latency.median()),
+           Param::NullUnless(result.has_baseline_latency_ms(), baseline.median()),
+           Param::NullUnless(result.has_compile_seconds(), result.compile_seconds()),
+           Param::NullUnless(result.has_peak_memory_bytes(), result.peak_memory_bytes()),
+           Param::NullUnless(result.has_graph_breaks(), result.graph_breaks()),
+           Param::NullUnless(result.has_coverage(), result.coverage().operator_share()),
+           Param::NullUnless(result.has_coverage(), result.coverage().time_share()),
+           Param::NullUnless(latency.has_low(), latency.low()),
+           Param::NullUnless(latency.has_high(), latency.high()),
+           Param::NullUnless(baseline.has_low(), baseline.low()),
+           Param::NullUnless(baseline.has_high(), baseline.high()),
+           Param::NullUnless(result.has_break_even_calls(), result.break_even_calls()),
+           FellBack(result),
+           result,
+           placing.job}));
+  ABSL_RETURN_IF_ERROR(InsertDiagnostics(database, row, result.diagnostics()));
+  ABSL_RETURN_IF_ERROR(InsertInstructions(database, row, job, placing.method, result));
+  return series;
+}
+
+std::string_view PurposeOf(const v1::JobSpec& spec) {
+  if (!spec.purpose().empty()) return spec.purpose();
+  if (spec.localize()) return "diagnosis";
+  if (spec.sources().uncommitted()) return "uncommitted";
+  return spec.calibration() ? "calibration" : "benchmark";
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<JobKey>> RecordResult(Database& database, JobKey job,
+                                                 std::optional<int64_t> attempt,
+                                                 const v1::Result& reported) {
+  ABSL_RETURN_IF_ERROR(SetJobStatus(database, job, reported.status()));
+  ABSL_ASSIGN_OR_RETURN(const v1::Job view, GetJob(database, job));
+  std::optional<v1::Result> warned;
+  if (view.attempts() > 1) {
+    ABSL_ASSIGN_OR_RETURN(const auto warning, CompareWithEarlierBuild(database, job, reported));
+    if (warning) *warned.emplace(reported).add_warnings() = *warning;
+  }
+  const v1::Result& result = warned ? *warned : reported;
+  Placing placing{job, attempt, PurposeOf(view.spec()), Method::Of(view.spec(), result)};
+  if (result.cases().empty()) {
+    ABSL_ASSIGN_OR_RETURN(const int64_t series, InsertResult(database, view, placing, result));
+    ABSL_ASSIGN_OR_RETURN(std::vector<JobKey> changed, FlagSlowBaselines(database, series, job));
+    changed.push_back(job);
+    return changed;
+  }
+  v1::Result summary = result;
+  summary.clear_cases();
+  ABSL_RETURN_IF_ERROR(
+      InsertResult(database, view, {job, attempt, "summary", placing.method}, summary).status());
+  for (const v1::Result& one : result.cases()) {
+    ++placing.case_number;
+    ABSL_RETURN_IF_ERROR(InsertResult(database, view, placing, one).status());
+  }
+  return std::vector{job};
+}
+
+absl::Status RecordRetriedResult(Database& database, JobKey job, int64_t attempt,
+                                 const v1::Result& result) {
+  ABSL_RETURN_IF_ERROR(RecordResult(database, job, attempt, result).status());
+  return UncountResults(database, job);
+}
+
+absl::Status UncountResults(Database& database, JobKey job) {
+  return database.Run("UPDATE results SET counted = 0 WHERE job_id = ? AND counted", {job});
+}
+
+}  // namespace tandem::store

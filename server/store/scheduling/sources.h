@@ -1,0 +1,20 @@
+// The chunks and trees of users' files.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "server/store/database/sqlite.h"
+
+namespace tandem::store {
+
+absl::Status PutChunk(Database& database, const std::string& digest, std::string_view content);
+absl::StatusOr<bool> HasChunk(Database& database, const std::string& digest);
+absl::StatusOr<std::string> GetChunk(Database& database, const std::string& digest);
+
+// The tree that the latest batch of this commit ran. Empty if none had one.
+absl::StatusOr<std::string> FindTree(Database& database, const std::string& project,
+                                     const std::string& commit);
+
+}  // namespace tandem::store

@@ -1,0 +1,537 @@
+#include <cmath>
+#include <map>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "core/batch/vocabulary.h"
+#include "core/gate/classify.h"
+#include "core/gate/equivalence.h"
+#include "core/gate/slowdown.h"
+#include "core/text/enum_word.h"
+#include "gmock/gmock.h"
+
+namespace tandem {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::SizeIs;
+
+v1::Job Passed(double speedup = 2, double half_width = 0.005, double baseline_ms = 10) {
+  v1::Job job;
+  job.set_id("b-1");
+  job.set_batch_id("b");
+  job.mutable_device()->set_kind("cpu");
+  v1::JobSpec& spec = *job.mutable_spec();
+  spec.set_model("timm/x");
+  spec.mutable_candidate()->mutable_backend()->set_backend("inductor");
+  spec.mutable_candidate()->set_commit("head");
+  spec.mutable_baseline()->mutable_backend()->set_backend("eager");
+  spec.mutable_baseline()->set_commit("head");
+  job.set_status(v1::JOB_STATUS_OK);
+  v1::Result& result = *job.mutable_result();
+  result.set_status(v1::JOB_STATUS_OK);
+  result.mutable_accuracy()->set_verdict(v1::VERDICT_PASS);
+  result.mutable_speedup()->set_value(speedup);
+  result.mutable_speedup()->set_low(speedup * std::exp(-half_width));
+  result.mutable_speedup()->set_high(speedup * std::exp(half_width));
+  result.mutable_latency_ms()->set_median(baseline_ms / speedup);
+  return job;
+}
+
+v1::Job Failed(const std::string& message = "RuntimeError: no",
+               v1::ErrorKind kind = v1::ERROR_KIND_EXCEPTION) {
+  v1::Job job = Passed();
+  *job.mutable_result() = ResultOfError(kind, message);
+  job.mutable_result()->mutable_error()->set_side("candidate");
+  job.set_status(job.result().status());
+  return job;
+}
+
+class TriageTest : public testing::Test {
+ public:
+  TriageTest() {
+    charge.commit = "head";
+    charge.terms.set_merge_base("base");
+  }
+
+  // "P" passes and "F" fails.
+  static std::vector<v1::Job> Runs(std::string_view outcomes) {
+    std::vector<v1::Job> runs;
+    for (const char outcome : outcomes) runs.push_back(outcome == 'P' ? Passed() : Failed());
+    return runs;
+  }
+  void Change(const std::vector<v1::Job>& runs) {
+    dossier.trials.clear();
+    for (const v1::Job& run : runs) dossier.trials.push_back({run, "worker"});
+    dossier.job = runs.back();
+  }
+  // From the merge base backwards.
+  void Trunk(const std::vector<std::string>& commits) {
+    dossier.trunk.clear();
+    for (uint32_t back = 0; back < commits.size(); ++back) {
+      if (!commits[back].empty()) dossier.trunk.push_back({"c", back, Runs(commits[back])});
+    }
+  }
+  void Probed(Question question, const std::vector<v1::Job>& runs) {
+    for (const v1::Job& run : runs) dossier.probes.push_back({question, "", run});
+  }
+  Judgement Judge() const { return ClassifyJob(dossier, charge); }
+  std::string Classes() const {
+    std::string words;
+    for (const v1::Finding& finding : Judge().findings) words += Word(finding.finding_class());
+    return words;
+  }
+
+  JobEvidence dossier;
+  GateContext charge;
+};
+
+TEST_F(TriageTest, AFailureIsJudgedByTheTrunk) {
+  struct Case {
+    std::string change;
+    std::vector<std::string> trunk;
+    std::string expected;
+  };
+  for (const Case& one : std::vector<Case>{
+           {"F", {}, "undetermined"},
+           {"F", {"P"}, "new_failure"},
+           {"F", {"F"}, "broken_trunk"},
+           {"F", {"", "", "F", "P"}, "broken_trunk"},
+           {"FP", {"P", "P"}, "new_failure"},
+           {"FPFP", {}, "undetermined"},
+           {"F", {"P", "FP"}, "flaky"},
+           {"FP", {"F"}, "flaky"},
+           {"F", {"P", "F", "F", "P"}, "new_failure"},
+           {"F", {"P", "F", "P", "F", "P"}, "flaky"},
+           {"FFFF", {"FP"}, "new_failure"},
+           {"FPFF", {"PPPPPPPPPP", "PPPPPPPPPP", "PF"}, "new_failure"},
+       }) {
+    Change(Runs(one.change));
+    Trunk(one.trunk);
+    EXPECT_EQ(Classes(), one.expected) << one.change << testing::PrintToString(one.trunk);
+  }
+}
+
+TEST_F(TriageTest, AnotherFailureOnTheTrunkIsNoExcuse) {
+  Change({Failed("KeyError: weight")});
+  Trunk({"F"});
+  EXPECT_EQ(Classes(), "new_failure");
+  Change({Failed("KeyError: weight"), Failed()});
+  EXPECT_EQ(Classes(), "new_failure");
+}
+
+TEST_F(TriageTest, FailuresAreTheSameApartFromNumbersAndFolders) {
+  const auto same = [](const std::string& one, const std::string& other) {
+    return SameFailure(Failed(one).result(), Failed(other).result());
+  };
+  EXPECT_TRUE(same("no /tmp/abc/m.py at 0x7f12", "no /var/xyz/m.py at 0x55aa"));
+  EXPECT_FALSE(same("no /tmp/abc/m.py", "no /tmp/abc/n.py"));
+  EXPECT_FALSE(same("killed by SIGSEGV", "killed by SIGABRT"));
+  EXPECT_FALSE(same("aten.conv2d is missing", "aten.max_pool2d is missing"));
+}
+
+TEST_F(TriageTest, AsksForTheMergeBaseOnceAndThenBelievesIt) {
+  Change(Runs("F"));
+  Trunk({"", "", "F"});
+  const Judgement first = Judge();
+  EXPECT_EQ(first.findings[0].commits_back(), 2);
+  ASSERT_THAT(first.wanted, SizeIs(1));
+  EXPECT_EQ(first.wanted[0].job.spec().candidate().commit(), "base");
+  EXPECT_EQ(first.wanted[0].job.spec().baseline().commit(), "base");
+
+  Probed(Question::kAtMergeBase, Runs("P"));
+  EXPECT_EQ(Classes(), "new_failure");
+  EXPECT_THAT(Judge().wanted, IsEmpty());
+}
+
+TEST_F(TriageTest, AMergeBaseThatDoesNotBuildSaysNothing) {
+  Change(Runs("F"));
+  Probed(Question::kAtMergeBase, {Failed("make failed", v1::ERROR_KIND_BUILD)});
+  EXPECT_EQ(Classes(), "undetermined");
+  EXPECT_THAT(Judge().wanted, IsEmpty());
+}
+
+TEST_F(TriageTest, AJobWhoseBuildIsBrokenOnTheTrunkTooHasStillNotRun) {
+  Change({Failed("make failed", v1::ERROR_KIND_BUILD)});
+  Probed(Question::kAtMergeBase, {dossier.job});
+  EXPECT_EQ(Classes(), "broken_trunk");
+  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_INCOMPLETE);
+}
+
+TEST_F(TriageTest, TheChangesOwnFilesAreNotRunAtTheMergeBase) {
+  Change(Runs("F"));
+  dossier.files_changed = true;
+  EXPECT_THAT(Judge().wanted, IsEmpty());
+}
+
+TEST_F(TriageTest, AWorkerIsBlamedOnlyWithARecordAndAPassElsewhere) {
+  Change(Runs("FP"));
+  Trunk({"P"});
+  dossier.trials[1].worker_key = "other";
+  EXPECT_EQ(Classes(), "new_failure");
+  dossier.trials[0].worker_fault = "is quarantined";
+  EXPECT_EQ(Classes(), "flaky");
+  dossier.trials[1].job.mutable_device()->set_name("a larger device");
+  EXPECT_EQ(Classes(), "new_failure");
+}
+
+TEST_F(TriageTest, EachCaseOfASweepHasItsOwnClass) {
+  const auto sweep = [](std::string_view outcomes) {
+    v1::Job job = Failed();
+    job.mutable_spec()->set_model("op/add");
+    for (const v1::Job& one : Runs(outcomes)) {
+      v1::Result& result = *job.mutable_result()->add_cases() = one.result();
+      result.set_shape(std::to_string(job.result().cases_size()));
+    }
+    return job;
+  };
+  Change({sweep("FPF")});
+  dossier.trunk = {{"c", 1, {sweep("FPP")}}};
+  EXPECT_EQ(Classes(), "broken_trunknew_failure");
+  const std::vector<Probe> wanted = Judge().wanted;
+  ASSERT_THAT(wanted, SizeIs(3));
+  EXPECT_EQ(wanted[1].question, Question::kHeadToHead);
+  EXPECT_THAT(wanted[1].job.spec().shapes(), ElementsAre("2"));
+  EXPECT_EQ(wanted[2].question, Question::kAtMergeBase);
+  EXPECT_THAT(wanted[2].job.spec().shapes(), ElementsAre("3"));
+}
+
+TEST_F(TriageTest, AShapeThatTheTrunkRanMayNotBecomeUnsupported) {
+  const auto sweep_with = [](const v1::Job& second) {
+    v1::Job sweep = Passed();
+    sweep.mutable_spec()->set_model("op/add");
+    (*sweep.mutable_result()->add_cases() = Passed().result()).set_shape("1");
+    (*sweep.mutable_result()->add_cases() = second.result()).set_shape("2");
+    return sweep;
+  };
+  const v1::Job partial = sweep_with(Failed("big", v1::ERROR_KIND_UNSUPPORTED));
+  Change({partial});
+  dossier.trunk = {{"base", 0, {sweep_with(Passed())}}};
+  ASSERT_EQ(Classes(), "missing");
+  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_INCOMPLETE);
+  dossier.trunk = {{"base", 0, {partial}}, {"older", 1, {sweep_with(Passed())}}};
+  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_PASSED);
+}
+
+TEST_F(TriageTest, ALooseExpectationDoesNotHideANewGraphBreak) {
+  const auto with_breaks = [](uint32_t count) {
+    v1::Job job = Passed();
+    job.mutable_result()->set_graph_breaks(count);
+    return job;
+  };
+  v1::Expectation& expectation = *charge.terms.add_expectations();
+  expectation.set_graph_breaks(7);
+  dossier.trunk = {{"base", 0, {with_breaks(1)}}};
+  Change({with_breaks(1)});
+  EXPECT_EQ(Classes(), "unexpected_pass");
+  Change({with_breaks(2)});
+  ASSERT_EQ(Classes(), "regression");
+  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_BLOCKED);
+  expectation.set_graph_breaks(2);
+  EXPECT_EQ(Classes(), "");
+}
+
+TEST_F(TriageTest, ANewRecompileBlocksWithItsLineUntilItsCountIsExpected) {
+  const auto recompiling = [](const std::vector<std::string>& guards) {
+    v1::Job job = Passed();
+    job.mutable_result()->set_recompiles(guards.size());
+    auto& events = *job.mutable_result()->mutable_diagnostics()->mutable_recompiles();
+    for (const std::string& guard : guards) {
+      v1::CompilerEvent& event = *events.add_events();
+      event.set_reason(guard);
+      event.set_file("model.py");
+      event.set_line(events.events_size());
+    }
+    return job;
+  };
+  Change({recompiling({"new", "old"})});
+  EXPECT_EQ(Classes(), "");
+  EXPECT_THAT(Judge().notes, ElementsAre(HasSubstr("2 recompiles")));
+  EXPECT_EQ(std::ranges::count(Judge().wanted, Question::kAtMergeBase, &Probe::question), 1);
+
+  Probed(Question::kAtMergeBase, {recompiling({"old"})});
+  ASSERT_EQ(Classes(), "regression");
+  EXPECT_EQ(Judge().findings[0].summary(), "2 recompiles, where the merge base base has 1");
+  EXPECT_THAT(Judge().findings[0].evidence(),
+              ElementsAre("model.py:1: new", HasSubstr("--update")));
+  charge.terms.add_expectations()->set_recompiles(2);
+  EXPECT_EQ(Classes(), "");
+
+  charge.terms.clear_expectations();
+  Change({recompiling({"old"})});
+  EXPECT_EQ(Classes(), "");
+}
+
+TEST_F(TriageTest, MemoryGrowthIsReportedAndDoesNotBlock) {
+  Change({Passed()});
+  Probed(Question::kHeadToHead, {Passed(1)});
+  v1::Result& paired = *dossier.probes[0].job.mutable_result();
+  paired.set_baseline_peak_memory_bytes(100U << 20U);
+  paired.set_peak_memory_bytes(104U << 20U);
+  EXPECT_TRUE(Judge().empty());
+  paired.set_peak_memory_bytes(150U << 20U);
+  EXPECT_EQ(Classes(), "");
+  EXPECT_THAT(Judge().notes, ElementsAre(HasSubstr("50% more memory")));
+}
+
+TEST_F(TriageTest, ASweepsFloorIsForItsMeanAndAShapeMayBeUnsupported) {
+  v1::Job sweep = Passed(1.75);
+  sweep.mutable_spec()->set_model("op/add");
+  for (const v1::Job& one : {Passed(0.9), Passed(3.4), Failed("big", v1::ERROR_KIND_UNSUPPORTED)}) {
+    v1::Result& result = *sweep.mutable_result()->add_cases() = one.result();
+    result.set_shape(std::to_string(sweep.result().cases_size()));
+  }
+  Change({sweep});
+  charge.terms.add_expectations()->set_min_speedup(1.5);
+  ASSERT_EQ(Classes(), "missing");
+  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_PASSED);
+  charge.terms.add_expectations()->set_min_speedup(2);
+  EXPECT_EQ(Classes(), "missingregression");
+}
+
+TEST_F(TriageTest, AFloorThatTheChangeBrokeIsARegressionEvenBelowTheThreshold) {
+  Change({Passed(1.97)});
+  Trunk({"P"});
+  charge.terms.add_expectations()->set_min_speedup(1.99);
+  Probed(Question::kHeadToHead, {Passed(0.985)});
+  EXPECT_EQ(Classes(), "regression");
+  dossier.probes[0].job = Passed(1);
+  EXPECT_EQ(Classes(), "");
+}
+
+v1::Job FellBackToEager() {
+  v1::Job job = Passed();
+  job.mutable_result()->clear_speedup();
+  job.mutable_result()->set_fallback("no graph");
+  return job;
+}
+
+v1::Job ByOldMethod(v1::Job job) {
+  job.mutable_result()->mutable_timing()->set_method(0);
+  return job;
+}
+
+TEST_F(TriageTest, AFallbackBlocksOnlyIfTheMergeBaseLacksIt) {
+  Change({FellBackToEager()});
+  EXPECT_EQ(Classes(), "undetermined");
+  EXPECT_THAT(Judge().wanted, SizeIs(1));
+  Trunk({"P"});
+  ASSERT_EQ(Classes(), "new_failure");
+  EXPECT_EQ(Judge().findings[0].summary(), "it fell back to eager: no graph");
+  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_BLOCKED);
+  EXPECT_THAT(Judge().wanted, IsEmpty());
+
+  dossier.trunk[0].runs = {FellBackToEager()};
+  charge.terms.add_expectations()->set_min_speedup(0.5);
+  ASSERT_EQ(Classes(), "broken_trunk");
+  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_PASSED);
+  EXPECT_EQ(Judge().findings[0].deviation().message(),
+            "it fell back to eager, where a speedup of at least 0.5× is expected");
+}
+
+TEST_F(TriageTest, AFloorIsNotJudgedByAFigureOfTheOldMethod) {
+  Change({Passed(0.8)});
+  dossier.trunk = {{"base", 0, {ByOldMethod(Passed(1.06))}}};
+  charge.terms.add_expectations()->set_min_speedup(1);
+  const Judgement unchecked = Judge();
+  ASSERT_EQ(Classes(), "undetermined");
+  EXPECT_EQ(unchecked.findings[0].outcome(), v1::GATE_OUTCOME_PASSED);
+  EXPECT_THAT(unchecked.findings[0].evidence(0), HasSubstr("was not checked"));
+  EXPECT_EQ(std::ranges::count(unchecked.wanted, Question::kAtMergeBase, &Probe::question), 1);
+
+  Probed(Question::kAtMergeBase, {Passed(0.8)});
+  EXPECT_EQ(Classes(), "broken_trunk");
+  dossier.probes[0].job = Passed(1.2);
+  EXPECT_EQ(Classes(), "regression");
+}
+
+TEST_F(TriageTest, AChangeOfMethodIsNoSlowdown) {
+  v1::Job tuned = Passed(2);
+  tuned.mutable_spec()->set_tuning(true);
+  v1::Job random = Passed(2);
+  (*random.mutable_result()->mutable_conditions())["fallback_random"] = "true";
+  Change({Passed(1)});
+  for (const v1::Job& other : {ByOldMethod(Passed(2)), tuned, random}) {
+    dossier.trunk = {{"base", 0, {other}}};
+    EXPECT_EQ(Classes(), "");
+    EXPECT_THAT(Judge().notes, ElementsAre(HasSubstr("was not checked for a slowdown")));
+    ASSERT_THAT(Judge().wanted, SizeIs(1));
+    EXPECT_EQ(Judge().wanted[0].question, Question::kHeadToHead);
+  }
+  Probed(Question::kHeadToHead, std::vector(3, Passed(0.5)));
+  EXPECT_EQ(Classes(), "regression");
+}
+
+TEST(SameJob, TellsJobsApartByKeepDtype) {
+  v1::Job kept = Passed();
+  kept.mutable_spec()->add_keep_dtype("1");
+  EXPECT_TRUE(SameJob(kept, kept));
+  EXPECT_FALSE(SameJob(kept, Passed()));
+}
+
+TEST_F(TriageTest, AModelThatIsNotFoundAtTheMergeBaseEitherHasStillNotRun) {
+  Change({Failed("no such model", v1::ERROR_KIND_NOT_FOUND)});
+  Probed(Question::kAtMergeBase, {dossier.job});
+  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_INCOMPLETE);
+}
+
+TEST_F(TriageTest, AnAnswerThatCanNoLongerBeCheckedIsANewFailure) {
+  v1::Job run = Passed();
+  run.mutable_result()->mutable_accuracy()->set_verdict(v1::VERDICT_UNVERIFIABLE);
+  Change({run});
+  EXPECT_EQ(Classes(), "");
+  Trunk({"P"});
+  EXPECT_EQ(Classes(), "new_failure");
+}
+
+TEST_F(TriageTest, APairedRerunOverrulesTheSuspicion) {
+  Change({Passed(2 / 1.1)});
+  Trunk({"P"});
+  EXPECT_EQ(Classes(), "regression");
+  ASSERT_THAT(Judge().wanted, SizeIs(1));
+  const v1::JobSpec paired = Judge().wanted[0].job.spec();
+  EXPECT_TRUE(IsHeadToHead(paired));
+  EXPECT_EQ(paired.baseline().commit(), "base");
+
+  Probed(Question::kHeadToHead, {Passed(1)});
+  EXPECT_TRUE(Judge().empty());
+  dossier.probes[0].job = Passed(1 / 1.08);
+  ASSERT_THAT(Judge().wanted, SizeIs(2));
+  EXPECT_TRUE(Judge().wanted[0].job.spec().baseline().own_server());
+  Probed(Question::kHeadToHead, std::vector(7, Passed(1)));
+  EXPECT_EQ(Classes(), "");
+  for (Probe& probe : dossier.probes) probe.job = Passed(1 / 1.08);
+  ASSERT_EQ(Classes(), "regression");
+  EXPECT_NEAR(Judge().findings[0].slowdown_percent().value(), 8, 1e-6);
+}
+
+TEST_F(TriageTest, AnUndecidedSlowdownGetsThirtyPairedRunsAndIsThenInconclusive) {
+  Change({Passed()});
+  for (const int runs : {1, 2, 2, 3, 4, 8, 10}) {
+    EXPECT_THAT(Judge().wanted, SizeIs(runs));
+    Probed(Question::kHeadToHead, std::vector(runs, Passed(1 / 1.01, 0.3)));
+  }
+  EXPECT_THAT(Judge().wanted, IsEmpty());
+  ASSERT_EQ(Classes(), "inconclusive");
+  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_INCOMPLETE);
+  charge.terms.set_rule_out(0.1);
+  EXPECT_EQ(Classes(), "");
+}
+
+TEST_F(TriageTest, APairedRunWithoutATimingClearsNothingUnlessTheMergeBaseFails) {
+  Change({Passed()});
+  Probed(Question::kHeadToHead, {Failed()});
+  EXPECT_EQ(Classes(), "inconclusive");
+  EXPECT_THAT(Judge().wanted, SizeIs(2));
+  dossier.probes[0].job.mutable_result()->mutable_error()->set_side("baseline");
+  EXPECT_EQ(Classes(), "");
+  EXPECT_THAT(Judge().wanted, IsEmpty());
+  EXPECT_THAT(Judge().notes, ElementsAre(HasSubstr("was not timed against the merge base")));
+}
+
+TEST_F(TriageTest, ChangedOutputsBlockUnlessTheyAreExpected) {
+  Change({Passed()});
+  v1::Job paired = Failed("the output differs", v1::ERROR_KIND_ACCURACY);
+  *paired.mutable_result()->mutable_speedup() = Passed(1).result().speedup();
+  Probed(Question::kHeadToHead, {paired});
+  EXPECT_EQ(Classes(), "new_failure");
+  charge.terms.add_expectations()->set_fails(true);
+  for (const v1::Finding& finding : Judge().findings) {
+    EXPECT_EQ(finding.outcome(), v1::GATE_OUTCOME_PASSED);
+  }
+}
+
+TEST_F(TriageTest, StoredLatenciesProveNothing) {
+  Trunk({"P"});
+  Change({Passed(1.6, 0.005, 8)});
+  EXPECT_EQ(Classes(), "");
+  Change({Passed(2, 0.005, 20)});
+  EXPECT_EQ(Classes(), "");
+  EXPECT_THAT(Judge().wanted, SizeIs(1));
+}
+
+// Each change has ten timings with honest intervals of 3%.
+TEST_F(TriageTest, NoiseInStoredSpeedupsSeldomBlocks) {
+  constexpr int kChanges = 200;
+  constexpr double kHalfWidth = 0.03;
+  std::mt19937 random(1);
+  std::lognormal_distribution noise(0.0, kHalfWidth / 1.96);
+  charge.timings = 10;
+  int blocked = 0;
+  for (int timing = 0; timing < kChanges * charge.timings; ++timing) {
+    Change({Passed(2 * noise(random), kHalfWidth)});
+    dossier.trunk = {{"base", 0, {Passed(2 * noise(random), kHalfWidth)}}};
+    blocked += Judge().findings.empty() ? 0 : 1;
+  }
+  EXPECT_LE(blocked, kChanges / 40);
+}
+
+// A run's own interval is ±1%, and does not show the scatter between runs.
+class PairedSimulation : public TriageTest {
+ public:
+  // How many of the changes end in each outcome.
+  std::map<v1::GateOutcome, int> Simulate(int changes, int jobs, double scatter, double slowdown) {
+    constexpr double kHalfWidth = 0.01;
+    std::lognormal_distribution noise(0.0, std::hypot(scatter, kHalfWidth / 1.96));
+    charge.timings = jobs;
+    Change({Passed()});
+    std::map<v1::GateOutcome, int> outcomes;
+    for (int change = 0; change < changes; ++change) {
+      v1::GateOutcome worst = v1::GATE_OUTCOME_PASSED;
+      for (int job = 0; job < jobs; ++job) {
+        dossier.probes.clear();
+        gate::SpeedVerdict found = gate::JudgeSpeed(dossier, charge, dossier.job);
+        while (found.paired_runs_wanted > 0) {
+          while (dossier.probes.size() < found.paired_runs_wanted) {
+            Probed(Question::kHeadToHead, {Passed(noise(random_) / (1 + slowdown), kHalfWidth)});
+          }
+          found = gate::JudgeSpeed(dossier, charge, dossier.job);
+        }
+        if (found.verdict == gate::SpeedVerdict::Kind::kCleared) continue;
+        worst = std::max(worst, found.verdict == gate::SpeedVerdict::Kind::kProven
+                                    ? v1::GATE_OUTCOME_BLOCKED
+                                    : v1::GATE_OUTCOME_INCOMPLETE);
+      }
+      ++outcomes[worst];
+    }
+    return outcomes;
+  }
+
+ private:
+  std::mt19937 random_{1};
+};
+
+TEST_F(PairedSimulation, NoiseBlocksAtMostOneChangeInAThousand) {
+  for (const int jobs : {1, 10, 100}) {
+    for (const double scatter : {0.005, 0.02, 0.05}) {
+      const int changes = jobs == 1 ? 10'000 : 1000;
+      auto outcomes = Simulate(changes, jobs, scatter, 0);
+      const std::string name = absl::StrCat(jobs, " jobs with a scatter of ", scatter);
+      RecordProperty(name, absl::StrCat(outcomes[v1::GATE_OUTCOME_BLOCKED], " blocked and ",
+                                        outcomes[v1::GATE_OUTCOME_INCOMPLETE], " inconclusive"));
+      EXPECT_LE(outcomes[v1::GATE_OUTCOME_BLOCKED], changes / 1000) << name;
+      if (scatter > 0.02) continue;
+      EXPECT_LE(outcomes[v1::GATE_OUTCOME_INCOMPLETE], changes / 20) << name;
+    }
+  }
+}
+
+TEST_F(PairedSimulation, ASlowdownIsBlocked) {
+  for (const auto& [slowdown, least] : {std::pair{0.05, 950}, {0.03, 750}}) {
+    const int blocked = Simulate(1000, 1, 0.01, slowdown)[v1::GATE_OUTCOME_BLOCKED];
+    RecordProperty(absl::StrCat(slowdown), blocked);
+    EXPECT_GE(blocked, least) << slowdown;
+  }
+}
+
+TEST(Word, DropsTheEnumsPrefix) {
+  EXPECT_EQ(Word(v1::FINDING_CLASS_NEW_FAILURE), "new_failure");
+  EXPECT_EQ(Word(v1::GATE_OUTCOME_UNSPECIFIED), "unspecified");
+  EXPECT_EQ(Word(static_cast<v1::GateOutcome>(99)), "");
+}
+
+}  // namespace
+}  // namespace tandem

@@ -1,0 +1,229 @@
+#include <sqlite3.h>
+
+#include <atomic>
+
+#include "absl/time/clock.h"
+#include "base/address.h"
+#include "base/secret.h"
+#include "server/admin/backups.h"
+#include "server/admin/retention.h"
+#include "server/auth/authorizer.h"
+#include "server/auth/token_store.h"
+#include "server/store/database/maintenance.h"
+#include "tests/server/coordinator_fixture.h"
+
+namespace tandem {
+namespace {
+
+// While it lives, new connections' writes fail as on a full disk once `writes_left` reaches 0.
+class FillingDisk {
+ public:
+  static inline std::atomic<int> writes_left = INT32_MAX;
+
+  FillingDisk() {
+    real = sqlite3_vfs_find(nullptr);
+    vfs_ = *real;
+    vfs_.zName = "filling";
+    vfs_.xOpen = Open;
+    sqlite3_vfs_register(&vfs_, 1);
+  }
+  ~FillingDisk() {
+    writes_left = INT32_MAX;
+    sqlite3_vfs_unregister(&vfs_);
+    sqlite3_vfs_register(real, 1);
+  }
+
+ private:
+  static int Open(sqlite3_vfs* /*vfs*/, const char* name, sqlite3_file* file, int flags, int* out) {
+    const int code = real->xOpen(real, name, file, flags, out);
+    if (code != SQLITE_OK || (flags & SQLITE_OPEN_WAL) == 0) return code;
+    real_methods = *file->pMethods;
+    methods = real_methods;
+    methods.xWrite = [](sqlite3_file* log, const void* data, int size, sqlite3_int64 offset) {
+      return --writes_left < 0 ? SQLITE_FULL : real_methods.xWrite(log, data, size, offset);
+    };
+    file->pMethods = &methods;
+    return code;
+  }
+
+  static inline sqlite3_vfs* real = nullptr;
+  static inline sqlite3_io_methods real_methods;
+  static inline sqlite3_io_methods methods;
+  sqlite3_vfs vfs_{};
+};
+
+class OperationsTest : public CoordinatorTest {
+ protected:
+  std::vector<std::string> Problems() {
+    v1::CheckDatabaseResponse report;
+    EXPECT_EQ(coordinator_->Read([&](Database& d) { return store::CheckDatabase(d, report); }),
+              absl::OkStatus());
+    return {report.problems().begin(), report.problems().end()};
+  }
+
+  std::string BackUp() {
+    std::string copy;
+    const auto keep = [&](std::string_view piece) {
+      copy += piece;
+      return absl::OkStatus();
+    };
+    EXPECT_EQ(Backups(*coordinator_).Send(keep, {"admin"}), absl::OkStatus());
+    return copy;
+  }
+
+  absl::StatusOr<fs::path> Restore(std::string copy) {
+    return Backups(*coordinator_).Restore([&] { return std::exchange(copy, ""); }, {"admin"});
+  }
+
+  static std::string AddToken(TokenStore& tokens, const char* name, const char* role) {
+    const std::string secret = DrawSecret().value();
+    v1::CreateTokenRequest request;
+    request.set_name(name);
+    request.set_role(role);
+    request.set_hash(HashOfSecret(secret));
+    EXPECT_EQ(tokens.CreateToken(request, "admin").status(), absl::OkStatus());
+    return "Bearer " + secret;
+  }
+};
+
+TEST_F(OperationsTest, AFullDiskAtAnyWriteRefusesClearlyAndLosesNothing) {
+  const FillingDisk disk;
+  Restart();
+  int jobs = 0;
+  for (bool filled = true; filled; ++jobs) {
+    filled = false;
+    FillingDisk::writes_left = 7 * jobs;
+    const auto until_stored = [&](const auto& call) {
+      auto answer = call();
+      if (answer.ok()) return *answer;
+      EXPECT_THAT(ErrorText(answer), HasSubstr("disk is full"));
+      EXPECT_FALSE(coordinator_->Tick().ok());
+      EXPECT_FALSE(coordinator_->writable());
+      EXPECT_TRUE(History().ok());
+      filled = true;
+      FillingDisk::writes_left = INT32_MAX;
+      Pass(absl::Seconds(1));
+      EXPECT_TRUE(coordinator_->writable());
+      return call().value();
+    };
+    until_stored([&] { return TrySubmit("spec {models: 'a'}"); });
+    const v1::Lease lease = until_stored([&] { return TryAcquire(RequestOf("w")); }).lease();
+    const auto result = Proto<v1::FinishAttemptRequest>("result {status: JOB_STATUS_OK}");
+    EXPECT_TRUE(until_stored([&] { return TryFinish(lease, result); }).counted());
+  }
+  EXPECT_GT(jobs, 5);
+  EXPECT_EQ(Query("SELECT count(*) FROM jobs"), jobs);
+  EXPECT_EQ(Query("SELECT count(*) FROM attempts WHERE outcome = 'finished'"), jobs);
+  EXPECT_THAT(Problems(), IsEmpty());
+  coordinator_.reset();
+}
+
+TEST_F(OperationsTest, AFailedWriteLeavesNoTrace) {
+  const absl::Status failed = coordinator_->Write([](Database& database) -> absl::Status {
+    ABSL_RETURN_IF_ERROR(database.Run("INSERT INTO job_durations VALUES ('k', 1)"));
+    return absl::AbortedError("no");
+  });
+  EXPECT_TRUE(absl::IsAborted(failed));
+  EXPECT_EQ(Query("SELECT count(*) FROM job_durations"), 0);
+  EXPECT_TRUE(coordinator_->writable());
+}
+
+TEST_F(OperationsTest, ARestoreBringsBackTheQueueButNoRevokedToken) {
+  TokenStore tokens(*coordinator_);
+  AddToken(tokens, "leaked", "admin");
+  const std::string batch = Submit();
+  const std::string copy = BackUp();
+  Finish(Acquire("w"));
+  ASSERT_OK(tokens.RevokeToken(Proto<v1::RevokeTokenRequest>("token: 'leaked'"), "admin").status());
+
+  ASSERT_OK(SetState("w", v1::WORKER_STATE_QUARANTINED));
+
+  const fs::path previous = Restore(copy).value();
+  EXPECT_EQ(Acquire("w").token(), "");
+  EXPECT_EQ(JobOf(batch).status(), v1::JOB_STATUS_QUEUED);
+  EXPECT_TRUE(Finish(Acquire("other")));
+  EXPECT_EQ(Query("SELECT count(*) FROM tokens WHERE revoke_time IS NULL"), 0);
+  EXPECT_EQ(Query("SELECT count(*) FROM audit WHERE action IN ('submit', 'token_revoke')"), 2);
+  EXPECT_EQ(Database::Open(previous)->GetInt("SELECT count(*) FROM results").value(), 1);
+  EXPECT_THAT(Problems(), IsEmpty());
+}
+
+TEST_F(OperationsTest, ABadCopyRestoresNothing) {
+  Submit();
+  const std::string copy = BackUp();
+  Finish(Acquire("w"));
+  for (const std::string& bad :
+       {std::string(), std::string("text"), copy.substr(0, copy.size() / 2)}) {
+    EXPECT_TRUE(absl::IsInvalidArgument(Restore(bad).status())) << bad.size();
+  }
+  EXPECT_EQ(Query("SELECT count(*) FROM results"), 1);
+}
+
+TEST_F(OperationsTest, TheCheckFindsAResultThatHasGone) {
+  Submit();
+  Finish(Acquire("w"));
+  ASSERT_OK(
+      coordinator_->Write([](Database& d) { return d.Run("UPDATE results SET counted = 0"); }));
+  EXPECT_THAT(Problems(), ElementsAre(HasSubstr("is ok, but 0 of its results count")));
+}
+
+TEST_F(OperationsTest, RetentionRemovesOldLogsAndArtifactsAlone) {
+  Submit("spec {models: ['a', 'b']}");
+  Report(Acquire("running"), 0, "still going");
+  ASSERT_OK(FinishWith(Acquire("w"),
+                       "result {status: JOB_STATUS_OK} artifacts {name: 'x'} "
+                       "output {log: 'done' samples {}}"));
+  const Retention retention{.logs = absl::Hours(24), .artifacts = absl::Hours(72)};
+  for (const auto& [hours, logs, artifacts] : {std::tuple{1, 2, 1}, {48, 1, 1}, {96, 1, 0}}) {
+    ASSERT_OK(retention.Apply(*coordinator_, absl::Now() + absl::Hours(hours)));
+    EXPECT_EQ(Query("SELECT count(*) FROM log_pieces"), logs);
+    EXPECT_EQ(Query("SELECT count(*) FROM artifacts"), artifacts);
+  }
+  EXPECT_EQ(Query("SELECT count(*) FROM results, samples"), 1);
+}
+
+TEST_F(OperationsTest, EachRoleMayDoItsOwnAndNoMore) {
+  TokenStore tokens(*coordinator_);
+  Authorizer authorizer(&tokens);
+  for (const auto& [role, allowed] :
+       {std::pair{"reader", "r"}, {"submitter", "rs"}, {"worker", "w"}, {"admin", "rswa"}}) {
+    const std::string header = AddToken(tokens, role, role);
+    std::string granted;
+    for (const Role needed : {Role::kReader, Role::kSubmitter, Role::kWorker, Role::kAdmin}) {
+      if (authorizer.Authorize(header, needed).ok()) granted += Word(needed).front();
+    }
+    EXPECT_EQ(granted, allowed);
+    EXPECT_TRUE(absl::IsUnauthenticated(authorizer.Authorize(header + "x", Role::kAny).status()));
+  }
+  EXPECT_TRUE(absl::IsUnauthenticated(authorizer.Authorize("", Role::kAny).status()));
+}
+
+TEST_F(OperationsTest, AWorkerCanReportOnlyOnItsOwnLease) {
+  Submit();
+  worker_caller_ = {"rack1", Role::kWorker, true};
+  const v1::Lease lease = Acquire("w", "request");
+  auto report = Proto<v1::ReportProgressRequest>("worker {id: 'neighbour'}");
+  report.set_token(lease.token());
+  EXPECT_TRUE(absl::IsPermissionDenied(TryReport(report).status()));
+
+  worker_caller_.name = "rack2";
+  report.mutable_worker()->set_id("w");
+  EXPECT_TRUE(absl::IsPermissionDenied(TryReport(report).status()));
+  EXPECT_TRUE(absl::IsPermissionDenied(FinishWith(lease, "result {status: JOB_STATUS_OK}")));
+  EXPECT_FALSE(TryAcquire(RequestOf("w", "request")).ok());
+
+  worker_caller_.name = "rack1";
+  EXPECT_TRUE(Finish(lease));
+}
+
+TEST(Address, OnlyThisHostIsLoopback) {
+  for (const char* address : {"127.0.0.1:1", "127.9.9.9:1", "[::1]:1", "localhost:1", "unix:/s"}) {
+    EXPECT_TRUE(IsLoopback(address)) << address;
+  }
+  for (const char* address : {"0.0.0.0:1", "[::]:1", "127.example:1", "localhost.example:1"}) {
+    EXPECT_FALSE(IsLoopback(address)) << address;
+  }
+}
+
+}  // namespace
+}  // namespace tandem

@@ -1,0 +1,306 @@
+#include "worker/accuracy/checker.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "base/digest.h"
+#include "worker/job/job_error.h"
+
+namespace tandem {
+namespace {
+
+const Outputs* OrNull(const std::optional<Outputs>& outputs) {
+  return outputs ? &*outputs : nullptr;
+}
+
+std::string_view InWords(const v1::CheckRequest& request) {
+  if (request.mix_signs()) return "later and with inputs of both signs, ";
+  return request.vary_inputs() ? "later and with other inputs, " : "later ";
+}
+
+}  // namespace
+
+void Checker::SetBaseline(const ReadySubject& baseline) {
+  ExpectedFor({}).baseline = baseline.first_call;
+  fixture_digest_ = baseline.loaded.fixture_digest();
+  variations_.clear();
+  if (spec_.localize()) return;
+  variations_.emplace_back().set_vary_inputs(true);
+  if (baseline.prepared.has_one_signed_input()) variations_.emplace_back().set_mix_signs(true);
+}
+
+absl::Status Checker::RepeatBaseline(Subject& baseline) {
+  ABSL_ASSIGN_OR_RETURN(const CallOutputs again, workspace_.Check(baseline, {}));
+  RemoveTree(again.file);
+  ABSL_ASSIGN_OR_RETURN(const v1::Accuracy agreement,
+                        JudgeOutputs(again.outputs, {&first_baseline_outputs()}, rule_));
+  if (agreement.verdict() != v1::VERDICT_FAIL) return absl::OkStatus();
+  // A GPU sums gradients in any order, and only a reference shows what is mere rounding.
+  if (spec_.mode() == "training") {
+    ABSL_ASSIGN_OR_RETURN(const v1::Accuracy by_reference, Judge(again, {}));
+    if (by_reference.verdict() == v1::VERDICT_PASS) {
+      ABSL_ASSIGN_OR_RETURN(const bool is_rounding, ReferenceRepeats());
+      if (is_rounding) return absl::OkStatus();
+    }
+  }
+  disagreement_ = again.outputs;
+  return absl::OkStatus();
+}
+
+// A model's own noise would pass for the baseline's rounding error, but the reference has it too.
+absl::StatusOr<bool> Checker::ReferenceRepeats() {
+  const Outputs& first = *CallFor({}).outputs;
+  const SubjectRole role =
+      first.dtype == "float64" ? SubjectRole::kReference : SubjectRole::kNarrowReference;
+  ABSL_ASSIGN_OR_RETURN(const ReadySubject reference, workspace_.Start(role, /*first=*/false));
+  RemoveTree(reference.first_call.file);
+  ABSL_ASSIGN_OR_RETURN(const v1::Accuracy agreement,
+                        JudgeOutputs(reference.first_call.outputs, {&first, &first}, rule_));
+  return agreement.verdict() != v1::VERDICT_FAIL;
+}
+
+absl::StatusOr<bool> Checker::LearnLateOutputs(Subject& baseline) {
+  ABSL_RETURN_IF_ERROR(RepeatBaseline(baseline));
+  if (disagreement_) return false;
+  for (const v1::CheckRequest& request : std::exchange(variations_, {})) {
+    const absl::StatusOr<CallOutputs> varied = workspace_.Check(baseline, request);
+    // Inputs that we made up may be ones that the model rightly rejects.
+    if (IsRefusal(varied.status())) continue;
+    ABSL_RETURN_IF_ERROR(varied.status());
+    ABSL_ASSIGN_OR_RETURN(const v1::Accuracy by_itself,
+                          JudgeOutputs(varied->outputs, {&varied->outputs}, rule_));
+    // The root or the logarithm of a negative number is NaN.
+    if (request.mix_signs() && by_itself.verdict() != v1::VERDICT_PASS) {
+      RemoveTree(varied->file);
+      continue;
+    }
+    ExpectedFor(request).baseline = *varied;
+    variations_.push_back(request);
+  }
+  return true;
+}
+
+absl::StatusOr<Checker::LateOutputs> Checker::CollectLateOutputs(Subject& candidate,
+                                                                 bool other_inputs) {
+  LateOutputs late;
+  if (disagreement_) return late;
+  late.emplace_back();
+  if (other_inputs) {
+    for (const v1::CheckRequest& request : variations_) late.push_back({request});
+  }
+  for (auto& [request, call] : late) {
+    ABSL_ASSIGN_OR_RETURN(call, workspace_.Check(candidate, request));
+  }
+  return late;
+}
+
+absl::StatusOr<v1::Accuracy> Checker::JudgeFirstCall(const CallOutputs& candidate,
+                                                     Subject* baseline) {
+  ABSL_ASSIGN_OR_RETURN(v1::Accuracy accuracy, Judge(candidate, {}));
+  // A pass by the reference takes the baseline's error for rounding, which noise is not.
+  if (accuracy.verdict() == v1::VERDICT_PASS && accuracy.reference().empty()) return accuracy;
+  if (baseline != nullptr && !disagreement_) {
+    ABSL_RETURN_IF_ERROR(RepeatBaseline(*baseline));
+  }
+  // Two runs of a noisy baseline can be close by luck, above all in one number such as a loss.
+  constexpr int kMaxRepeats = 6;
+  for (int repeats = 1;; ++repeats) {
+    ABSL_ASSIGN_OR_RETURN(v1::Accuracy allowed, AllowForNondeterminism(candidate, accuracy));
+    const bool may_be_luck = disagreement_ && allowed.verdict() == v1::VERDICT_FAIL;
+    if (!may_be_luck || baseline == nullptr || repeats == kMaxRepeats) return allowed;
+    ABSL_RETURN_IF_ERROR(RepeatBaseline(*baseline));
+  }
+}
+
+absl::StatusOr<v1::Accuracy> Checker::JudgeExtraCall(const v1::CheckRequest& request,
+                                                     const CallOutputs& baseline,
+                                                     const CallOutputs& candidate) {
+  Expected& expected = ExpectedFor(request);
+  expected.baseline = baseline;
+  absl::StatusOr<v1::Accuracy> accuracy = Judge(candidate, request);
+  for (const auto& call : {expected.baseline, expected.plain.fresh, expected.jittered.fresh}) {
+    if (call) RemoveTree(call->file);
+  }
+  expected = {};
+  return accuracy;
+}
+
+absl::StatusOr<v1::Accuracy> Checker::AllowForNondeterminism(const CallOutputs& candidate,
+                                                             v1::Accuracy accuracy) {
+  if (!disagreement_) return accuracy;
+  // One difference between two runs says little about the next.
+  AccuracyRule lenient = rule_;
+  lenient.multiplier = 10;
+  const Expectation own_scatter{&*disagreement_, &first_baseline_outputs()};
+  ABSL_ASSIGN_OR_RETURN(const v1::Accuracy beyond,
+                        JudgeOutputs(candidate.outputs, own_scatter, lenient));
+  ABSL_ASSIGN_OR_RETURN(const v1::Accuracy own,
+                        JudgeOutputs(*disagreement_, {own_scatter.reference}, rule_));
+  // Where the baseline's own shapes or choices vary, there is no distance to go by.
+  const bool comparable = own.rule() != "structure";
+  if (comparable && beyond.verdict() == v1::VERDICT_FAIL &&
+      accuracy.verdict() == v1::VERDICT_FAIL) {
+    absl::StrAppend(accuracy.mutable_explanation(),
+                    "; the baseline does not repeat its own answer, but differs far less");
+    return accuracy;
+  }
+  accuracy.Clear();
+  accuracy.set_verdict(v1::VERDICT_UNVERIFIABLE);
+  accuracy.set_rule("nondeterministic");
+  accuracy.set_output(own.output());
+  accuracy.set_explanation(absl::StrCat(
+      "the model is not deterministic, so the candidate cannot be blamed: in the baseline's own "
+      "second run, ",
+      own.explanation()));
+  return accuracy;
+}
+
+absl::StatusOr<std::optional<v1::Accuracy>> Checker::JudgeLateOutputs(
+    const LateOutputs& candidate, std::optional<v1::Accuracy> wrong) {
+  for (const auto& [request, call] : candidate) {
+    ABSL_ASSIGN_OR_RETURN(v1::Accuracy accuracy, Judge(call, request));
+    if (accuracy.verdict() != v1::VERDICT_FAIL) continue;
+    if (!wrong) {
+      accuracy.set_explanation(
+          absl::StrCat("the first call was right, but ", InWords(request), accuracy.explanation()));
+      wrong = std::move(accuracy);
+    } else if (wrong->has_passing_tolerance() && accuracy.has_passing_tolerance()) {
+      wrong->set_passing_tolerance(
+          std::max(wrong->passing_tolerance(), accuracy.passing_tolerance()));
+    } else {
+      wrong->clear_passing_tolerance();
+    }
+  }
+  return wrong;
+}
+
+absl::StatusOr<v1::Localization> Checker::Localize(const CallOutputs& candidate) {
+  RemoveTree(candidate.file);
+  v1::Localization found;
+  ABSL_RETURN_IF_ERROR(
+      JudgeInStages({}, [&](const Expectation& expected) -> absl::StatusOr<v1::Accuracy> {
+        ABSL_ASSIGN_OR_RETURN(found, FindFirstDivergence(candidate.outputs, expected, rule_));
+        return found.accuracy();
+      }).status());
+  return found;
+}
+
+absl::StatusOr<v1::Accuracy> Checker::Judge(const CallOutputs& candidate,
+                                            const v1::CheckRequest& request) {
+  RemoveTree(candidate.file);
+  return JudgeInStages(request, [&](const Expectation& expected) {
+    return JudgeOutputs(candidate.outputs, expected, rule_);
+  });
+}
+
+absl::StatusOr<v1::Accuracy> Checker::JudgeInStages(
+    const v1::CheckRequest& request,
+    absl::FunctionRef<absl::StatusOr<v1::Accuracy>(const Expectation&)> judge) {
+  const Expected& expected = ExpectedFor(request);
+  const CallOutputs& baseline = *expected.baseline;
+  const auto judge_now = [&] {
+    return judge(
+        {&baseline.outputs, OrNull(expected.plain.outputs), OrNull(expected.jittered.outputs)});
+  };
+  ABSL_ASSIGN_OR_RETURN(v1::Accuracy accuracy, judge_now());
+  if (!expected.plain.outputs && ReferenceCouldHelp(accuracy)) {
+    ABSL_RETURN_IF_ERROR(FindReference(request));
+    if (!expected.plain.outputs) {
+      accuracy.set_reference("unavailable");
+      absl::StrAppend(accuracy.mutable_explanation(),
+                      " (and no more precise reference could run: ", reference_failure_, ")");
+      return accuracy;
+    }
+    ABSL_ASSIGN_OR_RETURN(accuracy, judge_now());
+  }
+  // Rounding moves an activation across a ReLU's kink now and then, and the gradients jump. In
+  // float32 that is so rare that the baseline may show none of it.
+  const bool may_jump = spec_.mode() == "training" && !rule_.few_bits;
+  if (!may_jump || expected.jittered.outputs || accuracy.verdict() != v1::VERDICT_FAIL ||
+      !ReferenceCouldHelp(accuracy)) {
+    return accuracy;
+  }
+  v1::CheckRequest with_jitter = request;
+  with_jitter.set_jitter(true);
+  ABSL_RETURN_IF_ERROR(FindReference(with_jitter));
+  return judge_now();
+}
+
+Checker::Expected& Checker::ExpectedFor(v1::CheckRequest request) {
+  request.clear_jitter();
+  return expected_[request.SerializeAsString()];
+}
+
+Checker::ReferenceCall& Checker::CallFor(const v1::CheckRequest& request) {
+  Expected& expected = ExpectedFor(request);
+  return request.jitter() ? expected.jittered : expected.plain;
+}
+
+absl::Status Checker::FindReference(const v1::CheckRequest& request) {
+  // The baseline's outputs stand in for all the code that the model imports, which we cannot see.
+  ABSL_ASSIGN_OR_RETURN(const std::string baseline_digest,
+                        DigestOfFile(ExpectedFor(request).baseline->file));
+  ABSL_ASSIGN_OR_RETURN(const std::string job_digest, workspace_.ReferenceKey());
+  const std::string key =
+      Digest({job_digest, fixture_digest_, baseline_digest, request.SerializeAsString()});
+  ReferenceCall& call = CallFor(request);
+  call.outputs = cache_.Find(key);
+  if (call.outputs) return absl::OkStatus();
+
+  if (!call.tried) {
+    ABSL_RETURN_IF_ERROR(RunReference(request));
+  }
+  if (const std::optional<CallOutputs>& fresh = call.fresh) {
+    call.outputs = fresh->outputs;
+    // No later job will have a timed call's inputs.
+    if (fresh->outputs.dtype == "float64" && !request.has_draw()) {
+      cache_.Add(key, fresh->outputs, fresh->file);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Checker::RunReference(const v1::CheckRequest& request) {
+  std::vector<v1::CheckRequest> requests = {request};
+  // If the first call needs a reference, so will the late checks.
+  if (&ExpectedFor(request) == &ExpectedFor({})) {
+    requests.insert(requests.end(), variations_.begin(), variations_.end());
+  }
+  for (v1::CheckRequest& one : requests) {
+    one.set_jitter(request.jitter());
+    CallFor(one).tried = true;
+  }
+  absl::Status status;
+  for (const SubjectRole role : {SubjectRole::kReference, SubjectRole::kNarrowReference}) {
+    // Skip the float32 reference: without jitter it would only repeat the baseline.
+    if (role == SubjectRole::kNarrowReference && !rule_.few_bits && spec_.mode() != "training")
+      break;
+    status = RunReferenceAs(role, requests);
+    if (status.ok() || IsCrowded(status) || !(IsRefusal(status) || IsOutOfMemory(status))) {
+      return status;
+    }
+    reference_failure_ = status.message();
+    if (CallFor(request).fresh) break;
+  }
+  // A size at which the candidate cannot be judged does not fit.
+  return spec_.auto_batch_size() && IsOutOfMemory(status) ? status : absl::OkStatus();
+}
+
+absl::Status Checker::RunReferenceAs(SubjectRole role,
+                                     const std::vector<v1::CheckRequest>& requests) {
+  ABSL_ASSIGN_OR_RETURN(const ReadySubject reference, workspace_.Start(role, /*first=*/true));
+  if (requests.front().ByteSizeLong() > 0) RemoveTree(reference.first_call.file);
+  for (const v1::CheckRequest& request : requests) {
+    CallOutputs call = reference.first_call;
+    if (request.ByteSizeLong() > 0) {
+      ABSL_ASSIGN_OR_RETURN(call, workspace_.Check(*reference.process, request));
+    }
+    call.outputs.dtype = role == SubjectRole::kReference ? "float64" : "float32";
+    CallFor(request).fresh = std::move(call);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tandem

@@ -1,0 +1,238 @@
+// Each key has a folder, its entry, which holds:
+//
+//   in-use    locked shared by all who use, make or await the build, and alone by who removes it
+//   making    locked by who makes it
+//   ID/       the build
+//   whole     "ID BYTES", written last and touched at each use
+//   extras/
+//   failure/  the error, and a file for each asker who has been told of it
+
+#include "worker/builds/build_cache.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
+#include "base/digest.h"
+#include "base/files.h"
+#include "base/ids.h"
+#include "base/stop_signal.h"
+#include "worker/job/job_error.h"
+
+namespace tandem {
+namespace {
+
+constexpr std::string_view kEntryPrefix = "tandem-build-";
+constexpr std::string_view kInUse = "in-use";
+constexpr std::string_view kMaking = "making";
+constexpr std::string_view kWhole = "whole";
+constexpr std::string_view kExtras = "extras";
+constexpr std::string_view kFailure = "failure";
+constexpr std::string_view kError = "failure/error";
+constexpr absl::Duration kBetweenLooks = absl::Milliseconds(50);
+
+struct WholeBuild {
+  fs::path folder;
+  uint64_t bytes = 0;
+};
+
+std::optional<WholeBuild> FindWhole(const fs::path& entry) {
+  const std::string mark = ReadFile(entry / kWhole).value_or("");
+  const std::pair<std::string, std::string> words = absl::StrSplit(mark, ' ');
+  WholeBuild whole{entry / words.first};
+  if (!absl::SimpleAtoi(words.second, &whole.bytes)) return std::nullopt;
+  return whole;
+}
+
+std::optional<fs::path> FindUsable(const fs::path& entry, const fs::path& proof) {
+  const std::optional<WholeBuild> whole = FindWhole(entry);
+  if (!whole || !Exists(whole->folder / proof)) return std::nullopt;
+  return whole->folder;
+}
+
+absl::Time ChangeTime(const fs::path& file) {
+  struct stat about{};
+  return stat(file.c_str(), &about) == 0 ? absl::TimeFromTimespec(about.st_mtim)
+                                         : absl::InfinitePast();
+}
+
+// The kernel's own stamps are too coarse to order things by.
+void Touch(const fs::path& file) {
+  std::error_code ignored;
+  fs::last_write_time(file, fs::file_time_type::clock::now(), ignored);
+}
+
+// Follows no link. A folder is visited before it is read.
+void Walk(const fs::path& path,
+          absl::FunctionRef<void(const fs::path&, const struct stat&)> visit) {
+  struct stat about{};
+  if (lstat(path.c_str(), &about) != 0) return;
+  visit(path, about);
+  if (!S_ISDIR(about.st_mode)) return;
+  for (const fs::path& child : ListFolder(path)) Walk(child, visit);
+}
+
+uint64_t BytesOnDisk(const fs::path& folder) {
+  constexpr uint64_t kBlockBytes = 512;
+  uint64_t bytes = 0;
+  std::set<ino_t> linked;
+  Walk(folder, [&](const fs::path&, const struct stat& about) {
+    if (about.st_nlink < 2 || linked.insert(about.st_ino).second) {
+      bytes += about.st_blocks * kBlockBytes;
+    }
+  });
+  return bytes;
+}
+
+// Some build tools leave folders that cannot be written.
+void RemoveEvenIfReadOnly(const fs::path& folder) {
+  Walk(folder, [](const fs::path& path, const struct stat& about) {
+    if (S_ISDIR(about.st_mode)) chmod(path.c_str(), S_IRWXU);
+  });
+  RemoveTree(folder);
+}
+
+bool IsStillAt(const Fd& file, const fs::path& path) {
+  struct stat opened{};
+  struct stat named{};
+  return fstat(file.get(), &opened) == 0 && stat(path.c_str(), &named) == 0 &&
+         opened.st_ino == named.st_ino;
+}
+
+absl::StatusOr<Fd> Use(const fs::path& entry, const std::stop_token& stop) {
+  const fs::path path = entry / kInUse;
+  do {
+    ABSL_RETURN_IF_ERROR(MakeFolders(entry));
+    Fd file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0644));
+    if (file.valid() && flock(file.get(), LOCK_SH | LOCK_NB) == 0) {
+      if (IsStillAt(file, path)) return file;
+    } else if (errno != ENOENT && errno != EWOULDBLOCK) {
+      return absl::ErrnoToStatus(errno, absl::StrCat("cannot lock ", path.string()));
+    }
+  } while (SleepUnlessStopped(stop, kBetweenLooks));
+  return absl::CancelledError("stopped");
+}
+
+bool RemoveUnlessInUse(const fs::path& entry) {
+  const auto lock = TryLockFile(entry / kInUse);
+  if (!lock.ok() || !*lock || !IsStillAt(**lock, entry / kInUse)) return false;
+  // If we die on the way, what is left is an entry that is not whole, which the next trim removes.
+  RemoveTree(entry / kWhole);
+  const fs::path gone = entry.parent_path() / absl::StrCat(kEntryPrefix, "gone-", RandomId(8));
+  if (rename(entry.c_str(), gone.c_str()) != 0) return false;
+  RemoveEvenIfReadOnly(gone);
+  return true;
+}
+
+void NoteTold(const fs::path& entry, const std::string& asker) {
+  WriteFile(entry / kFailure / Digest({asker}), "").IgnoreError();
+}
+
+absl::Status MarkWhole(const fs::path& entry, const fs::path& folder) {
+  // Or a power cut could leave the mark without the files, and the kernel would write them out
+  // during the measurement.
+  const Fd opened(open(entry.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!opened.valid() || syncfs(opened.get()) != 0) {
+    return absl::ErrnoToStatus(errno, absl::StrCat("cannot write ", folder.string()));
+  }
+  return WriteFileDurably(entry / kWhole,
+                          absl::StrCat(folder.filename().string(), " ", BytesOnDisk(folder)));
+}
+
+}  // namespace
+
+absl::StatusOr<Build> BuildCache::Get(const Order& order, const std::stop_token& stop) const {
+  const fs::path entry =
+      options_.folder / absl::StrCat(kEntryPrefix, Digest({order.key}).substr(0, 16));
+  ABSL_ASSIGN_OR_RETURN(Fd in_use, Use(entry, stop));
+  std::optional<fs::path> folder;
+  for (bool first = true; !folder; first = false) {
+    ABSL_ASSIGN_OR_RETURN(const std::optional<Fd> making, TryLockFile(entry / kMaking));
+    folder = FindUsable(entry, order.proof);
+    if (folder) break;
+    if (making) {
+      ABSL_ASSIGN_OR_RETURN(folder, Make(entry, order));
+      break;
+    }
+    if (first) order.on_wait();
+    if (!SleepUnlessStopped(stop, kBetweenLooks)) return absl::CancelledError("stopped");
+  }
+  Touch(entry / kWhole);
+  return Build{*std::move(folder), entry / kExtras, std::move(in_use)};
+}
+
+absl::StatusOr<fs::path> BuildCache::Make(const fs::path& entry, const Order& order) const {
+  ABSL_RETURN_IF_ERROR(RecallFailure(entry, order.asker));
+  ABSL_RETURN_IF_ERROR(order.await_turn());
+  RemoveTree(entry / kWhole);
+  for (const fs::path& left : ListFolder(entry)) {
+    if (left != entry / kInUse && left != entry / kMaking) RemoveEvenIfReadOnly(left);
+  }
+  Trim();
+  // With a new name, as the processes of a maker that was killed may outlive it by a moment.
+  fs::path folder = entry / RandomId(6);
+  ABSL_RETURN_IF_ERROR(MakeFolders(folder));
+  absl::Status made = order.make(folder);
+  if (made.ok()) made = MarkWhole(entry, folder);
+  if (made.ok()) {
+    Trim();
+    return folder;
+  }
+  RemoveEvenIfReadOnly(folder);
+  if (const v1::Error error = ErrorOf(made); error.kind() == v1::ERROR_KIND_BUILD) {
+    WriteFileDurably(entry / kError, error.SerializeAsString()).IgnoreError();
+    Touch(entry / kError);
+    NoteTold(entry, order.asker);
+  }
+  return made;
+}
+
+bool BuildCache::RemembersFailure(const fs::path& entry) const {
+  const absl::Time failed = ChangeTime(entry / kError);
+  return absl::Now() - failed < options_.remember_failures;
+}
+
+absl::Status BuildCache::RecallFailure(const fs::path& entry, const std::string& asker) const {
+  v1::Error error;
+  if (!RemembersFailure(entry) || ChangeTime(entry / kError) < options_.forget_failures_before ||
+      Exists(entry / kFailure / Digest({asker})) ||
+      !error.ParseFromString(ReadFile(entry / kError).value_or("")) ||
+      error.kind() != v1::ERROR_KIND_BUILD) {
+    return absl::OkStatus();
+  }
+  NoteTold(entry, asker);
+  return JobError(error);
+}
+
+void BuildCache::Trim() const {
+  std::multimap<absl::Time, std::pair<fs::path, uint64_t>> oldest_first;
+  uint64_t total = 0;
+  for (const fs::path& entry : ListFolder(options_.folder)) {
+    if (!entry.filename().string().starts_with(kEntryPrefix)) continue;
+    if (const std::optional<WholeBuild> whole = FindWhole(entry)) {
+      const uint64_t bytes = whole->bytes + BytesOnDisk(entry / kExtras);
+      oldest_first.emplace(ChangeTime(entry / kWhole), std::pair(entry, bytes));
+      total += bytes;
+    } else if (!RemembersFailure(entry)) {
+      RemoveUnlessInUse(entry);
+    }
+  }
+  for (const auto& [time, sized] : oldest_first) {
+    if (total <= options_.max_bytes) break;
+    if (RemoveUnlessInUse(sized.first)) total -= sized.second;
+  }
+}
+
+}  // namespace tandem

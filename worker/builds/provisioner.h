@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <stop_token>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "tandem/v1/worker.pb.h"
+#include "worker/builds/build_cache.h"
+#include "worker/builds/provision_command.h"
+#include "worker/daemon/attempt_feed.h"
+#include "worker/device/core_turns.h"
+
+namespace tandem {
+
+// By commit.
+using Builds = std::map<std::string, Build>;
+
+// Gets a job the builds of its sides' commits.
+struct Provisioner {
+  ProvisionCommand command;
+  ProvisionCommand::Setting setting;
+  BuildCache::Options cache;
+
+  // The baseline's comes first, so that a failure of the candidate's says that the other was fine.
+  absl::StatusOr<Builds> Provide(const v1::Lease& lease, CoreTurns& turns, AttemptFeed& feed,
+                                 const std::stop_token& stop) const;
+};
+
+// A JobError of the kind BUILD. A build that both sides share is the candidate's.
+absl::Status BuildError(const v1::JobSpec& spec, const std::string& commit,
+                        std::string_view message, std::string_view log = "");
+
+}  // namespace tandem

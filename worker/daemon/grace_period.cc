@@ -1,0 +1,49 @@
+#include "worker/daemon/grace_period.h"
+
+#include <csignal>
+
+#include "absl/log/log.h"
+#include "absl/synchronization/notification.h"
+#include "base/log_field.h"
+#include "base/stopwatch.h"
+
+namespace tandem {
+namespace {
+
+// Returns false if it was `dismissed` instead.
+bool AwaitStop(const std::stop_token& stop, const std::stop_token& dismissed) {
+  absl::Notification woken;
+  std::stop_source either;
+  const std::stop_callback wake(either.get_token(), [&] { woken.Notify(); });
+  const std::stop_callback on_stop(stop, [&] { either.request_stop(); });
+  const std::stop_callback on_dismissal(dismissed, [&] { either.request_stop(); });
+  woken.WaitForNotification();
+  return !dismissed.stop_requested();
+}
+
+// StopSignal has blocked these in every thread, and itself takes only the first.
+bool SignalArrives(absl::Duration within) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  const timespec timeout = absl::ToTimespec(within);
+  return sigtimedwait(&signals, nullptr, &timeout) > 0;
+}
+
+}  // namespace
+
+GracePeriod::GracePeriod(const std::stop_token& first_signal, absl::Duration length)
+    : clock_([this, first_signal, length](const std::stop_token& dismissed) {
+        if (!AwaitStop(first_signal, dismissed)) return;
+        LOG_IF(INFO, length > absl::ZeroDuration())
+            << "stopping after the present job"
+            << Field("grace_seconds", absl::ToDoubleSeconds(length));
+        const Stopwatch waited;
+        while (waited.Elapsed() < length && !dismissed.stop_requested() &&
+               !SignalArrives(absl::Milliseconds(50))) {
+        }
+        over_.request_stop();
+      }) {}
+
+}  // namespace tandem

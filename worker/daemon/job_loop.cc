@@ -1,0 +1,264 @@
+#include "worker/daemon/job_loop.h"
+
+#include <algorithm>
+#include <set>
+#include <thread>
+#include <utility>
+
+#include "absl/log/log.h"
+#include "absl/random/random.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "base/ids.h"
+#include "base/log_field.h"
+#include "base/rpc.h"
+#include "base/stop_signal.h"
+#include "base/stopwatch.h"
+#include "core/batch/vocabulary.h"
+#include "core/text/enum_word.h"
+#include "google/protobuf/util/time_util.h"
+#include "tandem/v1/source.grpc.pb.h"
+#include "tandem/v1/worker.grpc.pb.h"
+#include "worker/daemon/result_size.h"
+
+namespace tandem {
+namespace {
+
+using Stub = v1::WorkerService::Stub;
+
+constexpr absl::Duration kCallTimeout = absl::Seconds(30);
+constexpr absl::Duration kLastTries = absl::Seconds(5);
+
+// Waits longer after each failure, with jitter so that a fleet does not come back all at once.
+class Backoff {
+ public:
+  bool Wait(const absl::Status& failure, const std::stop_token& stop) {
+    if (stop.stop_requested()) return false;
+    LOG_IF(WARNING, logged_.emplace(failure.code(), IsFailedHandshake(failure)).second)
+        << "will keep trying the coordinator" << Field("cause", failure.message());
+    const absl::Duration delay = std::exchange(delay_, std::min(2 * delay_, kLongest));
+    return SleepUnlessStopped(stop, delay * absl::Uniform(random_, 0.5, 1.0));
+  }
+
+ private:
+  static constexpr absl::Duration kFirst = absl::Milliseconds(50);
+  static constexpr absl::Duration kLongest = absl::Seconds(2);
+
+  absl::Duration delay_ = kFirst;
+  std::set<std::pair<absl::StatusCode, bool>> logged_;
+  absl::BitGen random_;
+};
+
+bool RefusesCaller(const absl::Status& status) {
+  return absl::IsUnauthenticated(status) || absl::IsPermissionDenied(status);
+}
+
+absl::Status Refused(const absl::Status& refusal) {
+  return absl::FailedPreconditionError(
+      absl::StrCat("the coordinator refuses this worker: ", refusal.message()));
+}
+
+class JobLoop {
+ public:
+  JobLoop(Endpoint coordinator, const JobResources& resources, const StateFolder& state,
+          absl::Duration exit_when_idle, WorkerStop stop)
+      : coordinator_(std::move(coordinator)),
+        resources_(resources),
+        state_(state),
+        exit_when_idle_(exit_when_idle),
+        stop_(std::move(stop)) {}
+
+  absl::Status Run() {
+    // First, as asking for a lease gives up the one that a spooled result belongs to.
+    for (v1::FinishAttemptRequest& finished : state_.Spooled()) {
+      FitInto(kMaxMessageBytes, finished);
+      ABSL_RETURN_IF_ERROR(Deliver(finished));
+    }
+    while (true) {
+      ABSL_ASSIGN_OR_RETURN(const std::optional<v1::Lease> lease, AwaitLease());
+      if (!lease) return absl::OkStatus();
+      ABSL_RETURN_IF_ERROR(Serve(*lease));
+    }
+  }
+
+ private:
+  absl::Status Serve(const v1::Lease& lease) {
+    const v1::JobSpec& spec = lease.spec();
+    const std::string job = Field("job", lease.job_id()) + Field("attempt", lease.attempt());
+    LOG(INFO) << "running a job" << job << Field("model", spec.model())
+              << Field("backend", spec.candidate().backend().name())
+              << Field("dtype", spec.dtype());
+    const Stopwatch running;
+    v1::FinishAttemptRequest finished = Attempt(lease);
+    FitInto(kMaxMessageBytes, finished);
+    const v1::Result& result = finished.result();
+    LOG(INFO) << "the job ended" << job
+              << Field("status", finished.has_result() ? Word(result.status()) : "stopped")
+              << (result.has_error() ? Field("error", Word(result.error().kind())) : "")
+              << Field("seconds", running.Seconds());
+    const absl::Status spooled = state_.Spool(finished);
+    LOG_IF(ERROR, !spooled.ok()) << "the result is held in memory alone" << job
+                                 << Field("cause", spooled.message());
+    return Deliver(finished);
+  }
+
+  // Empty once the worker is to stop.
+  absl::StatusOr<std::optional<v1::Lease>> AwaitLease() {
+    v1::AcquireLeaseRequest request;
+    *request.mutable_worker() = resources_.worker;
+    request.set_request_id(RandomId(26));
+    const Stopwatch idle;
+    for (Backoff backoff; !stop_.after_the_job.stop_requested();) {
+      CheckHealth();
+      // An embedded command has no admin to wait for.
+      if (!sickness_.empty() && !resources_.worker.batch_id().empty()) {
+        return absl::FailedPreconditionError(absl::StrCat(kDeviceIsSick, ": ", sickness_));
+      }
+      request.mutable_worker()->set_sickness(sickness_);
+      request.set_last_call(idle.Elapsed() >= exit_when_idle_);
+      auto response =
+          coordinator_.Call(&Stub::AcquireLease, request, kCallTimeout, stop_.after_the_job);
+      if (response.ok()) {
+        NoteNews(*response);
+        if (response->has_lease()) return std::move(*response->mutable_lease());
+        backoff = {};
+      } else if (!admitted_ && RefusesCaller(response.status())) {
+        return Refused(response.status());
+      } else {
+        backoff.Wait(response.status(), stop_.after_the_job);
+      }
+      // A coordinator that is away is given a moment to come back.
+      if (request.last_call() &&
+          (response.ok() || idle.Elapsed() >= exit_when_idle_ + kLastTries)) {
+        LOG(INFO) << "leaving, as no job came" << Field("idle_seconds", idle.Seconds());
+        break;
+      }
+    }
+    return std::nullopt;
+  }
+
+  void CheckHealth() {
+    const std::string before = std::exchange(sickness_, resources_.probe.Sickness());
+    if (sickness_ == before) return;
+    LOG_IF(ERROR, !sickness_.empty()) << kDeviceIsSick << Field("cause", sickness_);
+    LOG_IF(INFO, sickness_.empty()) << "the device is well again";
+  }
+
+  void NoteNews(const v1::AcquireLeaseResponse& response) {
+    const std::string version =
+        response.coordinator_version().empty() ? "before 0.3" : response.coordinator_version();
+    admitted_ = true;
+    if (std::exchange(coordinator_version_, version) != version) {
+      LOG(INFO) << "the coordinator answers" << Field("coordinator_version", version);
+    }
+    const v1::WorkerState state = response.state();
+    if (state == v1::WORKER_STATE_UNSPECIFIED || std::exchange(standing_, state) == state) return;
+    LOG(INFO) << "the worker's state has changed" << Field("state", Word(state));
+  }
+
+  v1::FinishAttemptRequest Attempt(const v1::Lease& lease) {
+    v1::FinishAttemptRequest finished;
+    AttemptFeed feed;
+    {
+      std::stop_source stop_job;
+      const std::stop_callback with_the_worker(stop_.at_once, [&] { stop_job.request_stop(); });
+      const std::jthread heartbeat([&](const std::stop_token& job_ended) {
+        if (!KeepLease(lease, feed, job_ended)) stop_job.request_stop();
+      });
+      const auto fetch = [&](const v1::GetChunksRequest& request) {
+        return GetChunks(request, stop_job.get_token());
+      };
+      finished = RunJob(lease, resources_, fetch, feed, stop_job.get_token());
+    }
+    finished.set_token(lease.token());
+    *finished.mutable_output() = feed.Unacknowledged();
+    return finished;
+  }
+
+  // Waits for a coordinator that is away.
+  absl::StatusOr<v1::GetChunksResponse> GetChunks(const v1::GetChunksRequest& request,
+                                                  const std::stop_token& stop) const {
+    for (Backoff backoff;;) {
+      auto response =
+          coordinator_.Call(&v1::SourceService::Stub::GetChunks, request, absl::Minutes(10), stop);
+      if (!absl::IsUnavailable(response.status())) return response;
+      if (!backoff.Wait(response.status(), stop)) return absl::CancelledError("stopped");
+    }
+  }
+
+  // Returns false if the coordinator says to stop. Its mere absence is no reason to: nobody else
+  // can use this device, and the result may yet count.
+  bool KeepLease(const v1::Lease& lease, AttemptFeed& feed, const std::stop_token& job_ended) {
+    const absl::Duration duration = absl::Milliseconds(
+        google::protobuf::util::TimeUtil::DurationToMilliseconds(lease.duration()));
+    v1::ReportProgressRequest request;
+    request.set_token(lease.token());
+    *request.mutable_worker() = resources_.worker;
+    while (SleepUnlessStopped(job_ended, std::min(duration / 4, absl::Milliseconds(500)))) {
+      request.set_activity(feed.activity());
+      *request.mutable_output() = feed.Unacknowledged();
+      const auto response = coordinator_.Call(&Stub::ReportProgress, request,
+                                              std::max(duration / 3, absl::Seconds(1)), job_ended);
+      if (!response.ok()) continue;
+      if (response->stop()) return false;
+      feed.Acknowledge(request.output());
+    }
+    return true;
+  }
+
+  // Tries until it succeeds. If the worker is stopping, tries once more and leaves it in the spool.
+  absl::Status Deliver(const v1::FinishAttemptRequest& finished) {
+    for (Backoff backoff;;) {
+      const bool last_try = stop_.at_once.stop_requested();
+      const absl::Status status =
+          coordinator_
+              .Call(&Stub::FinishAttempt, finished, last_try ? absl::Seconds(2) : kCallTimeout,
+                    last_try ? std::stop_token() : stop_.at_once)
+              .status();
+      if (status.ok()) {
+        admitted_ = true;
+        state_.Unspool(finished);
+        return absl::OkStatus();
+      }
+      if (absl::IsNotFound(status) || absl::IsInvalidArgument(status) ||
+          (absl::IsPermissionDenied(status) && MayReport())) {
+        LOG(ERROR) << "a result was refused" << Field("cause", status.message())
+                   << Field("kept_as", state_.SetAside(finished).string());
+        return absl::OkStatus();
+      }
+      if (last_try) return absl::OkStatus();
+      if (!admitted_ && RefusesCaller(status)) return Refused(status);
+      backoff.Wait(status, stop_.at_once);
+    }
+  }
+
+  // Tells a refusal of one result from a refusal of the worker, by reporting on no lease at all.
+  bool MayReport() {
+    v1::ReportProgressRequest request;
+    *request.mutable_worker() = resources_.worker;
+    const absl::Status status =
+        coordinator_.Call(&Stub::ReportProgress, request, kCallTimeout, stop_.at_once).status();
+    return status.ok() || absl::IsNotFound(status) || absl::IsInvalidArgument(status);
+  }
+
+  Endpoint coordinator_;
+  const JobResources& resources_;
+  const StateFolder& state_;
+  absl::Duration exit_when_idle_;
+  WorkerStop stop_;
+  // The coordinator has accepted a call since the start.
+  bool admitted_ = false;
+  std::string sickness_;
+  std::string coordinator_version_;
+  v1::WorkerState standing_ = v1::WORKER_STATE_ACTIVE;
+};
+
+}  // namespace
+
+absl::Status TakeJobs(const Endpoint& coordinator, const JobResources& resources,
+                      const StateFolder& state, absl::Duration exit_when_idle,
+                      const WorkerStop& stop) {
+  return JobLoop(coordinator, resources, state, exit_when_idle, stop).Run();
+}
+
+}  // namespace tandem

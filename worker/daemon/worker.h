@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "base/credentials.h"
+#include "worker/builds/provisioner.h"
+#include "worker/daemon/state_folder.h"
+#include "worker/device/local_device.h"
+#include "worker/process/environments.h"
+#include "worker/process/job_user.h"
+
+namespace tandem {
+
+struct WorkerOptions {
+  std::string server;
+  Credentials credentials;
+  std::string name;
+  std::string host;
+  LocalDevice device;
+  Interpreters interpreters;
+  // The user did not name the default interpreter, so it may be dropped if it is of no use.
+  bool default_is_a_guess = false;
+  std::filesystem::path cache_folder;
+  // Its cache's folder may be empty, for the usual one.
+  std::optional<Provisioner> provisioner;
+  uint64_t memory_limit_bytes = 0;
+  Confinement confinement;
+  std::optional<JobUser> user;
+  // As in JobResources.
+  std::filesystem::path cgroup;
+  std::map<std::string, std::string> conditions;
+  // If set, take jobs from this batch, or of this owner, alone.
+  std::string batch_id;
+  absl::Duration exit_when_idle = absl::InfiniteDuration();
+};
+
+struct WorkerStop {
+  // Take no other job.
+  std::stop_token after_the_job;
+  // Give up the present one too.
+  std::stop_token at_once;
+};
+
+// Takes jobs and runs them until told to stop, outlasting any absence of the coordinator. Fails
+// only at the start: if its environments cannot run jobs, or the coordinator refuses it. A worker
+// for one batch also fails once its device is sick.
+absl::Status RunWorker(const WorkerOptions& options, const StateFolder& state,
+                       const WorkerStop& stop);
+
+}  // namespace tandem

@@ -1,0 +1,84 @@
+#include "worker/device/core_shares.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "worker/device/cpu.h"
+
+namespace tandem {
+namespace {
+
+using Cores = std::vector<int>;
+
+// Those of `among` that a file lists.
+Cores Listed(const fs::path& file, const Cores& among) {
+  const Cores listed =
+      ParseCores(absl::StripAsciiWhitespace(ReadFile(file).value_or(""))).value_or(Cores());
+  Cores both;
+  std::ranges::set_intersection(listed, among, std::back_inserter(both));
+  return both;
+}
+
+// Each physical core's hardware threads.
+std::vector<Cores> PhysicalCores(const Cores& cores, const fs::path& root) {
+  std::set<Cores> physical;
+  for (const int core : cores) {
+    const Cores threads = Listed(
+        root / absl::StrCat("sys/devices/system/cpu/cpu", core, "/topology/thread_siblings_list"),
+        cores);
+    physical.insert(threads.empty() ? Cores{core} : threads);
+  }
+  return {physical.begin(), physical.end()};
+}
+
+// Returns false if there are too few.
+bool Deal(const std::vector<Cores>& units, const std::vector<size_t>& takers,
+          std::vector<Cores>& shares) {
+  const size_t each = units.size() / takers.size();
+  for (size_t i = 0; i < takers.size(); ++i) {
+    Cores& share = shares[takers[i]];
+    share.clear();
+    for (size_t unit = i * each; unit < (i + 1) * each; ++unit) {
+      share.insert(share.end(), units[unit].begin(), units[unit].end());
+    }
+    std::ranges::sort(share);
+  }
+  return each > 0;
+}
+
+}  // namespace
+
+std::vector<Cores> ShareCores(const std::vector<LocalDevice>& devices, const Cores& cores,
+                              const fs::path& root) {
+  std::vector<Cores> shares(devices.size());
+  if (devices.empty()) return shares;
+  std::map<Cores, std::vector<size_t>> neighbourhoods;
+  for (size_t i = 0; i < devices.size(); ++i) {
+    const std::string& address = devices[i].device.pci_address();
+    neighbourhoods[Listed(root / "sys/bus/pci/devices" / address / "local_cpulist", cores)]
+        .push_back(i);
+  }
+  std::set<int> dealt;
+  if (std::ranges::all_of(neighbourhoods, [&](const auto& neighbourhood) {
+        const auto& [near, takers] = neighbourhood;
+        return std::ranges::all_of(near, [&](int core) { return dealt.insert(core).second; }) &&
+               Deal(PhysicalCores(near, root), takers, shares);
+      })) {
+    return shares;
+  }
+  std::vector<size_t> all(devices.size());
+  std::iota(all.begin(), all.end(), 0);
+  if (Deal(PhysicalCores(cores, root), all, shares)) return shares;
+  std::vector<Cores> threads;
+  threads.reserve(cores.size());
+  for (const int core : cores) threads.push_back({core});
+  Deal(threads, all, shares);
+  return shares;
+}
+
+}  // namespace tandem

@@ -1,0 +1,50 @@
+// Keeps a host's workers off each other's GPUs and cores. A lock ends with its process.
+
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/fd.h"
+#include "worker/device/local_device.h"
+
+namespace tandem {
+
+class DeviceLocks {
+ public:
+  // Something that one worker at a time may have.
+  struct Resource {
+    std::string file;
+    // Such as "cuda:0" or "core 3".
+    std::string words;
+  };
+  static std::vector<Resource> OfGpu(const LocalDevice& gpu);
+  static std::vector<Resource> OfCores(const std::vector<int>& cores);
+
+  // In $TANDEM_LOCK_DIR, or else a folder that all of the host's users share.
+  static absl::StatusOr<DeviceLocks> Open();
+  static absl::StatusOr<DeviceLocks> Open(const std::filesystem::path& folder);
+
+  const std::filesystem::path& folder() const { return folder_; }
+
+  // Takes all or none, and holds them for as long as this object lives. ALREADY_EXISTS names the
+  // holder of one that is taken.
+  absl::Status Take(const std::vector<Resource>& resources, const std::string& worker_name);
+
+  // As Take would fail; empty if all are free.
+  std::string WhoHas(const std::vector<Resource>& resources) const;
+  std::vector<int> FreeAmong(std::vector<int> cores) const;
+
+  // A file in the folder that any user may lock and write.
+  absl::StatusOr<Fd> OpenFile(const std::string& name) const;
+
+ private:
+  explicit DeviceLocks(std::filesystem::path folder) : folder_(std::move(folder)) {}
+
+  std::filesystem::path folder_;
+  std::vector<Fd> held_;
+};
+
+}  // namespace tandem

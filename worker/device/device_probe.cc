@@ -1,0 +1,75 @@
+#include "worker/device/device_probe.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "core/text/text.h"
+#include "worker/device/cpu.h"
+#include "worker/process/process_tree.h"
+
+namespace tandem {
+namespace {
+
+constexpr absl::Duration kTrustedFor = absl::Seconds(30);
+
+// In a container the ids may be the host's, so a subject that is not listed accounts for any one.
+uint32_t CountForeign(const std::set<pid_t>& processes, std::span<const pid_t> subjects) {
+  const std::set<pid_t> ours = Descendants(getpid());
+  const auto strangers =
+      std::ranges::count_if(processes, [&](pid_t pid) { return !ours.contains(pid); });
+  const auto unlisted =
+      std::ranges::count_if(subjects, [&](pid_t pid) { return !processes.contains(pid); });
+  return strangers - std::min(strangers, unlisted);
+}
+
+}  // namespace
+
+DeviceProbe::DeviceProbe(LocalDevice device, std::filesystem::path root)
+    : device_(std::move(device)), root_(std::move(root)) {
+  if (VendorOf(device_) != &Nvidia()) return;
+  // Few users may read it, and the others go without.
+  kernel_log_ = Fd(open((root_ / "dev/kmsg").c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (kernel_log_.valid()) lseek(kernel_log_.get(), 0, SEEK_END);
+}
+
+DeviceState DeviceProbe::Read(std::span<const pid_t> subjects) {
+  const Vendor* vendor = VendorOf(device_);
+  DeviceState state =
+      vendor != nullptr ? vendor->read(device_, root_) : DeviceState{.reading = ReadCpu(root_)};
+  if (state.processes)
+    state.reading.set_foreign_processes(CountForeign(*state.processes, subjects));
+  if (state.reading.has_uncorrected_ecc_errors()) {
+    const uint64_t errors = state.reading.uncorrected_ecc_errors();
+    old_ecc_errors_ = std::min(errors, old_ecc_errors_.value_or(errors));
+    if (errors > *old_ecc_errors_ && state.sickness.empty()) {
+      state.sickness = absl::StrCat("its memory has had ",
+                                    Counted(errors - *old_ecc_errors_, "uncorrectable error"));
+    }
+  }
+  ReadKernelLog();
+  if (state.sickness.empty()) state.sickness = logged_fault_;
+  slowdown_counter_ = state.slowdown_counter;
+  since_well_ = state.sickness.empty() ? std::optional(Stopwatch()) : std::nullopt;
+  return state;
+}
+
+std::string DeviceProbe::Sickness() {
+  ReadKernelLog();
+  if (logged_fault_.empty() && since_well_ && since_well_->Elapsed() < kTrustedFor) return "";
+  return Read().sickness;
+}
+
+void DeviceProbe::ReadKernelLog() {
+  if (!kernel_log_.valid()) return;
+  for (std::string records; !(records = ReadSome(kernel_log_.get())).empty();) {
+    for (const std::string_view line : absl::StrSplit(records, '\n')) {
+      if (logged_fault_.empty()) logged_fault_ = FatalXid(line, device_);
+    }
+  }
+}
+
+}  // namespace tandem

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "worker/job/findings.h"
+#include "worker/job/measurement.h"
+
+namespace tandem {
+
+// Takes every measure that a job asks for, of one shape.
+class CaseRun {
+ public:
+  CaseRun(const Bench& bench, std::string shape, v1::Result& result);
+
+  // Does as much as one pair of subjects can.
+  absl::Status Advance();
+  bool done() const { return done_; }
+
+ private:
+  absl::Status MeasureCoverage();
+  absl::Status CountInstructions();
+  absl::Status Localize();
+
+  const Bench& bench_;
+  v1::Result& result_;
+  Findings findings_;
+  Measurement measurement_;
+  bool done_ = false;
+};
+
+// Sets the result's status, and its error if there was one.
+void SetOutcome(const absl::Status& status, v1::Result& result);
+
+}  // namespace tandem

@@ -1,0 +1,100 @@
+#include "worker/job/changed_model.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "core/batch/vocabulary.h"
+#include "core/scheduling/builds.h"
+#include "core/scheduling/other_builds.h"
+#include "worker/job/findings.h"
+#include "worker/job/job_error.h"
+
+namespace tandem {
+namespace {
+
+using Run = absl::FunctionRef<JobOutcome(const v1::JobSpec&)>;
+
+v1::JobSpec CheckOfOneSide(v1::JobSpec job, const v1::SideSpec& side) {
+  *job.mutable_candidate() = *job.mutable_baseline() = side;
+  v1::Backend& eager = *job.mutable_baseline()->mutable_backend() = {};
+  eager.set_backend("eager");
+  eager.set_name("eager");
+  job.clear_measures();
+  job.add_measures(kAccuracy);
+  job.clear_profile();
+  return job;
+}
+
+// Its measures are empty if accuracy was the only one.
+v1::JobSpec WithoutAccuracy(v1::JobSpec job) {
+  if (job.measures().empty()) job.add_measures(kPerformance);
+  auto& measures = *job.mutable_measures();
+  measures.erase(std::remove(measures.begin(), measures.end(), kAccuracy), measures.end());
+  return job;
+}
+
+// Gives the first failure, or else the candidate's result.
+JobOutcome CheckEachSide(const v1::JobSpec& job, Run run) {
+  JobOutcome baseline = run(CheckOfOneSide(job, job.baseline()));
+  if (baseline.status.ok()) return run(CheckOfOneSide(job, job.candidate()));
+  if (v1::Error error = ErrorOf(baseline.status); !error.side().empty()) {
+    error.set_side("baseline");
+    baseline.status = JobError(error);
+  }
+  return baseline;
+}
+
+// Keeps the verdict of `checked` beside the figures of `timed`.
+JobOutcome Join(const JobOutcome& checked, JobOutcome timed) {
+  *timed.result.mutable_accuracy() = checked.result.accuracy();
+  auto& warnings = *timed.result.mutable_warnings();
+  const auto outdated = std::ranges::remove_if(warnings, [](const v1::Warning& warning) {
+    return warning.kind() == "unchecked" || warning.kind() == kModelChanged;
+  });
+  warnings.erase(outdated.begin(), outdated.end());
+  for (const v1::Warning& warning : checked.result.warnings()) {
+    if (!HasWarning(timed.result, warning.kind())) *warnings.Add() = warning;
+  }
+  if (timed.status.ok()) timed.status = checked.status;
+  return timed;
+}
+
+}  // namespace
+
+JobOutcome MeasureAllowingForChange(const v1::JobSpec& job, Run run) {
+  JobOutcome checked = run(job);
+  if (!RunsTwoCommits(job) || IsSweep(job) ||
+      ErrorOf(checked.status).kind() != v1::ERROR_KIND_ACCURACY) {
+    return checked;
+  }
+  const auto& warnings = checked.result.warnings();
+  const auto unshared = std::ranges::find(warnings, kModelChanged, &v1::Warning::kind);
+  std::string change;
+  if (unshared != warnings.end()) {
+    change = unshared->message();
+  } else if (checked.result.accuracy().rule() == "structure") {
+    change = "the commits differ in their outputs: " + checked.result.accuracy().explanation();
+  } else if (job.purpose() == kBisection || !Measures(job, kPerformance)) {
+    return checked;
+  }
+  if (!change.empty()) {
+    checked = CheckEachSide(job, run);
+    *checked.result.add_warnings() = MakeWarning(
+        kModelChanged, absl::StrCat(change, "; each side was checked against its own eager mode"));
+    if (!checked.status.ok()) return checked;
+  }
+  const v1::JobSpec rest = WithoutAccuracy(job);
+  if (rest.measures().empty()) return checked;
+  JobOutcome timed = run(rest);
+  const bool keeps_first_failure =
+      !checked.status.ok() && !timed.status.ok() && !absl::IsCancelled(timed.status);
+  return keeps_first_failure ? checked : Join(checked, std::move(timed));
+}
+
+bool IsTimedDespiteItsOutputs(const v1::JobSpec& job, const v1::Result& result) {
+  return RunsTwoCommits(job) && !IsSweep(job) && result.error().kind() == v1::ERROR_KIND_ACCURACY;
+}
+
+}  // namespace tandem

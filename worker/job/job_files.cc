@@ -1,0 +1,83 @@
+#include "worker/job/job_files.h"
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "core/batch/file_reference.h"
+
+namespace tandem {
+
+absl::Status JobFiles::WriteUserFiles() const {
+  for (const v1::File& file : lease_.files()) {
+    if (!StaysInsideFolder(file.path())) {
+      return absl::InvalidArgumentError(absl::StrCat(file.path(), " is outside the job's folder"));
+    }
+    if (lease_.spec().has_sources()) continue;
+    ABSL_RETURN_IF_ERROR(WriteFile(FolderOf({}) / file.path(), file.content()));
+  }
+  return absl::OkStatus();
+}
+
+fs::path JobFiles::FolderOf(const v1::SideSpec& side) const {
+  const auto found = sources_.folders().find(side.tree());
+  return found == sources_.folders().end() ? folder_.path() / "files" : found->second;
+}
+
+std::string JobFiles::Localize(const std::string& model_or_backend,
+                               const v1::SideSpec& side) const {
+  const std::optional<FileReference> reference = FileReference::Parse(model_or_backend);
+  for (const v1::File& file : lease_.files()) {
+    if (reference && reference->path == file.name()) {
+      return FileReference{FolderOf(side) / file.path(), reference->function}.ToString();
+    }
+  }
+  return model_or_backend;
+}
+
+v1::Backend JobFiles::LocalBackend(const v1::SideSpec& side) const {
+  v1::Backend backend = side.backend();
+  backend.set_backend(Localize(backend.backend(), side));
+  std::string artifact(absl::StripPrefix(backend.artifact(), kWorkerPrefix));
+  for (const v1::File& file : lease_.files()) {
+    if (file.name() == backend.artifact()) artifact = FolderOf(side) / file.path();
+  }
+  backend.set_artifact(artifact);
+  return backend;
+}
+
+std::string JobFiles::AsUserKnowsIt(const std::string& path) const {
+  const fs::path folder = FolderOf(lease_.spec().candidate());
+  std::error_code ignored;
+  for (const v1::File& file : lease_.files()) {
+    // A folder or a glob is listed with the path of its first file.
+    if (fs::equivalent(path, folder / file.path(), ignored) &&
+        fs::path(file.name()).filename() == fs::path(file.path()).filename()) {
+      return file.name();
+    }
+  }
+  if (fs::path(path).is_absolute()) {
+    std::string in_tree = fs::relative(path, folder, ignored);
+    if (StaysInsideFolder(in_tree)) return in_tree;
+  }
+  constexpr std::string_view kPackages = "-packages/";
+  const size_t packages = path.rfind(kPackages);
+  return packages == std::string::npos ? path : path.substr(packages + kPackages.size());
+}
+
+fs::path JobFiles::FolderOfShape(const std::string& shape) const {
+  return folder_.path() / absl::StrCat("case", shape);
+}
+
+fs::path JobFiles::CompilerCache(std::string_view side) const {
+  return folder_.path() / absl::StrCat(side, "-cache");
+}
+
+fs::path JobFiles::CompilerTrace(std::string_view side) const {
+  return folder_.path() / absl::StrCat(side, "-trace");
+}
+
+fs::path JobFiles::NewPath(std::string_view stem, const fs::path& folder) {
+  return (folder.empty() ? folder_.path() : folder) / absl::StrCat(stem, "-", ++paths_made_);
+}
+
+}  // namespace tandem

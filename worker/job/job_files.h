@@ -1,0 +1,48 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "base/files.h"
+#include "tandem/v1/worker.pb.h"
+#include "worker/job/job_sources.h"
+
+namespace tandem {
+
+// Where things are in a job's folder, which goes with this object.
+class JobFiles {
+ public:
+  JobFiles(const v1::Lease& lease, const JobSources& sources, const fs::path& folder)
+      : lease_(lease), sources_(sources), folder_(folder) {}
+
+  absl::Status WriteUserFiles() const;
+  const auto& user_files() const { return lease_.files(); }
+
+  // Where the side's copies of the user's files are.
+  fs::path FolderOf(const v1::SideSpec& side) const;
+  // With the path of a user's file replaced by that of the side's copy.
+  std::string Localize(const std::string& model_or_backend, const v1::SideSpec& side) const;
+  v1::Backend LocalBackend(const v1::SideSpec& side) const;
+  // The reverse, for a path that a subject reports. A library's starts at its package.
+  std::string AsUserKnowsIt(const std::string& path) const;
+
+  // Weights, inputs and outputs, which may be removed once the shape is done.
+  fs::path FolderOfShape(const std::string& shape) const;
+  fs::path Fixture(const std::string& shape) const { return FolderOfShape(shape) / "fixture"; }
+  fs::path CompilerCache(std::string_view side) const;
+  fs::path CompilerTrace(std::string_view side) const;
+  fs::path Profiles() const { return folder_.path() / "profile"; }
+
+  // A name that nothing has yet, by default in the job's own folder.
+  fs::path NewPath(std::string_view stem, const fs::path& folder = {});
+
+ private:
+  const v1::Lease& lease_;
+  const JobSources& sources_;
+  ScopedFolder folder_;
+  int paths_made_ = 0;
+};
+
+}  // namespace tandem

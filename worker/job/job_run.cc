@@ -1,0 +1,313 @@
+#include "worker/job/job_run.h"
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "base/digest.h"
+#include "base/files.h"
+#include "base/ids.h"
+#include "core/batch/vocabulary.h"
+#include "core/scheduling/builds.h"
+#include "core/scheduling/placement.h"
+#include "worker/job/artifacts.h"
+#include "worker/job/batch_size_search.h"
+#include "worker/job/case_run.h"
+#include "worker/job/changed_model.h"
+#include "worker/job/job_error.h"
+#include "worker/job/job_sources.h"
+#include "worker/job/job_workspace.h"
+#include "worker/job/sweep.h"
+#include "worker/process/supervisor.h"
+
+namespace tandem {
+namespace {
+
+void RecordWorker(const v1::JobSpec& spec, const v1::Worker& worker, v1::Result& result) {
+  auto& conditions = *result.mutable_conditions();
+  conditions["tandem"] = worker.version();
+  conditions["host"] = worker.host();
+  conditions["device_id"] = worker.device().id();
+  conditions["tuning"] = spec.tuning() ? "on" : "off";
+  if (const auto boot = ReadFile("/proc/sys/kernel/random/boot_id"); boot.ok()) {
+    conditions["boot"] = absl::StripAsciiWhitespace(*boot);
+  }
+}
+
+absl::Status RecordVersions(JobWorkspace& workspace, v1::Result& result) {
+  auto& conditions = *result.mutable_conditions();
+  ABSL_ASSIGN_OR_RETURN(const auto baseline, workspace.ServerOf(SubjectRole::kBaseline));
+  ABSL_ASSIGN_OR_RETURN(const auto candidate, workspace.ServerOf(SubjectRole::kCandidate));
+  conditions.insert(candidate->hello().versions().begin(), candidate->hello().versions().end());
+  if (baseline == candidate) return absl::OkStatus();
+  for (const auto& [name, version] : baseline->hello().versions()) {
+    conditions["baseline_" + name] = version;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status VerifyCommit(const v1::JobSpec& spec, const v1::Result& result) {
+  if (spec.verified_commit().empty()) return absl::OkStatus();
+  const auto found = result.conditions().find("torch_git");
+  const std::string actual = found == result.conditions().end() ? "" : found->second;
+  if (IsCommit(actual, spec.verified_commit())) return absl::OkStatus();
+  const std::string message = absl::StrCat(
+      "the candidate's PyTorch was built from ", actual.empty() ? "an unknown commit" : actual,
+      ", not from ", spec.verified_commit(), " (verify_commit)");
+  v1::Error error = ResultOfError(v1::ERROR_KIND_WRONG_COMMIT, message).error();
+  error.set_side("candidate");
+  error.set_phase("start");
+  return JobError(error);
+}
+
+MemoryLimit MemoryLimitOf(const v1::JobSpec& spec, const JobResources& resources) {
+  const uint64_t asked = uint64_t{spec.memory_limit_mb()} << 20U;
+  if (spec.has_memory_limit_mb() && asked < resources.memory_limit_bytes) {
+    return {asked, "the batch's memory_limit_mb"};
+  }
+  return {resources.memory_limit_bytes, "the worker's --memory-limit-mb"};
+}
+
+// What a job needs before it can start.
+struct Prepared {
+  Builds builds;
+  JobSources sources;
+};
+
+class JobRun {
+ public:
+  JobRun(const v1::Lease& lease, const JobResources& resources, const Prepared& prepared,
+         const JobCgroup* cgroup, AttemptFeed& feed, const std::stop_token& stop)
+      : lease_(lease),
+        spec_(lease.spec()),
+        resources_(resources),
+        prepared_(prepared),
+        feed_(feed),
+        supervisor_(absl::Seconds(spec_.timeout_seconds()), MemoryLimitOf(spec_, resources), cgroup,
+                    feed, stop) {}
+
+  v1::FinishAttemptRequest Run() && {
+    const Stopwatch since_start;
+    const absl::Status status = MeasureAtTheRightSize();
+    if (!status.ok()) feed_.Note(status.message());
+    v1::Result& result = *finished_.mutable_result();
+    SetOutcome(status, result);
+    // A number from a job that went on to fail must enter no aggregate.
+    if (!status.ok() && !IsTimedDespiteItsOutputs(spec_, result)) result.clear_speedup();
+    for (const v1::Warning& warning : prepared_.sources.Warnings())
+      *result.add_warnings() = warning;
+    if (const uint64_t dropped = feed_.EndLog(); dropped > 0) {
+      *result.add_warnings() = MakeWarning(
+          "log_truncated", absl::StrCat(dropped, " bytes from the middle of the log were dropped"));
+    }
+    if (absl::IsCancelled(status)) return {};
+    if (files_) CollectArtifacts(*files_, finished_);
+    time_spent_.set_total(since_start.Seconds());
+    *result.mutable_time_spent() = time_spent_;
+    // The worker would otherwise try for ever to deliver it.
+    if (!v1::Result().ParseFromString(result.SerializeAsString())) {
+      finished_.clear_artifacts();
+      result = ResultOfError(v1::ERROR_KIND_INFRA, "the result held text that is not UTF-8");
+    }
+    return std::move(finished_);
+  }
+
+ private:
+  absl::Status MeasureAtTheRightSize() {
+    if (!spec_.skip_reason().empty()) {
+      return JobError(v1::ERROR_KIND_UNSUPPORTED, absl::StrCat("skipped ", spec_.skip_reason()));
+    }
+    if (!spec_.auto_batch_size()) return MeasureEvenIfChanged();
+    ABSL_ASSIGN_OR_RETURN(uint32_t size, FindLargestBatchSize(std::bind_front(&JobRun::Try, this)));
+    // The search ran the baseline. The candidate, or compiling it, may need more.
+    for (;; size -= std::max(size / 8, 1U)) {
+      spec_.set_batch_size(size);
+      feed_.Note(absl::StrCat("the batch size is ", size));
+      const absl::Status status = MeasureEvenIfChanged();
+      if (!IsOutOfMemory(status) || size == 1) return status;
+    }
+  }
+
+  absl::Status Try(uint32_t batch_size) {
+    spec_.set_batch_size(batch_size);
+    return InNewWorkspace([&](JobWorkspace& workspace) -> absl::Status {
+      workspace.Announce(absl::StrCat("trying a batch size of ", batch_size));
+      ABSL_ASSIGN_OR_RETURN(const ReadySubject subject,
+                            workspace.Start(SubjectRole::kBaseline, false));
+      if (subject.loaded.batch_size() == batch_size) return absl::OkStatus();
+      return JobError(v1::ERROR_KIND_UNSUPPORTED, "batch_size is auto, but the model takes none");
+    });
+  }
+
+  absl::Status MeasureEvenIfChanged() {
+    const v1::JobSpec whole = spec_;
+    const auto run = [&](const v1::JobSpec& part) {
+      spec_ = part;
+      absl::Status status = MeasureTogetherIfTheyFit();
+      return JobOutcome{std::move(status), finished_.result()};
+    };
+    JobOutcome outcome = MeasureAllowingForChange(whole, run);
+    spec_ = whole;
+    *finished_.mutable_result() = std::move(outcome.result);
+    return outcome.status;
+  }
+
+  absl::Status MeasureTogetherIfTheyFit() {
+    absl::Status status = Measure(/*sequential=*/false);
+    if (!IsCrowded(status)) return status;
+    const std::string why =
+        absl::StrCat("the sides ran one after the other, as they could not share the device: ",
+                     status.message());
+    feed_.Note(why);
+    status = Measure(/*sequential=*/true);
+    if (status.ok()) *finished_.mutable_result()->add_warnings() = MakeWarning("sequential", why);
+    return status;
+  }
+
+  absl::Status Measure(bool sequential) {
+    finished_.clear_result();
+    v1::Result& result = *finished_.mutable_result();
+    return InNewWorkspace([&](JobWorkspace& workspace) -> absl::Status {
+      RecordWorker(spec_, resources_.worker, result);
+      ABSL_RETURN_IF_ERROR(RecordVersions(workspace, result));
+      ABSL_RETURN_IF_ERROR(VerifyCommit(spec_, result));
+      ABSL_ASSIGN_OR_RETURN(const auto baseline, workspace.ServerOf(SubjectRole::kBaseline));
+      v1::Peak& peak =
+          resources_.peaks[Digest({resources_.environments.CacheKey(*baseline), spec_.dtype(),
+                                   absl::StrCat(spec_.threads(), "/", spec_.tf32())})];
+      const Bench bench{
+          spec_, resources_.probe, sequential, workspace, resources_.references, feed_, peak};
+      if (IsSweep(spec_)) return RunSweep(bench, result);
+      CaseRun run(bench, workspace.shape(), result);
+      while (!run.done()) ABSL_RETURN_IF_ERROR(run.Advance());
+      return absl::OkStatus();
+    });
+  }
+
+  // With a new folder, so that compile time is cold.
+  absl::Status InNewWorkspace(absl::FunctionRef<absl::Status(JobWorkspace&)> work) {
+    JobFiles& files =
+        files_.emplace(lease_, prepared_.sources, resources_.scratch_folder / RandomId(6));
+    ABSL_RETURN_IF_ERROR(files.WriteUserFiles());
+    JobWorkspace workspace(spec_, resources_.worker.device().kind(), files, resources_.environments,
+                           prepared_.builds, supervisor_, time_spent_);
+    if (!IsSweep(spec_) && !spec_.shapes().empty()) workspace.SelectShape(spec_.shapes(0));
+    return work(workspace);
+  }
+
+  const v1::Lease& lease_;
+  // With the batch size that is being tried.
+  v1::JobSpec spec_;
+  const JobResources& resources_;
+  const Prepared& prepared_;
+  AttemptFeed& feed_;
+  // The latest workspace's, which outlive it for the artifacts' sake.
+  std::optional<JobFiles> files_;
+  Supervisor supervisor_;
+  v1::TimeSpent time_spent_;
+  v1::FinishAttemptRequest finished_;
+};
+
+v1::FinishAttemptRequest RunConfined(const v1::Lease& lease, const JobResources& resources,
+                                     const Prepared& prepared, AttemptFeed& feed,
+                                     const std::stop_token& stop) {
+  absl::StatusOr<JobCgroup> cgroup =
+      resources.cgroup.empty()
+          ? absl::StatusOr<JobCgroup>()
+          : JobCgroup::Create(resources.cgroup, MemoryLimitOf(lease.spec(), resources).bytes);
+  if (!resources.cgroup.empty() && !cgroup.ok()) {
+    feed.Note(absl::StrCat("memory is only polled: ", cgroup.status().message()));
+  }
+  const FileRightsOf jobs_user(resources.user);
+  return JobRun(lease, resources, prepared, cgroup.ok() ? &*cgroup : nullptr, feed, stop).Run();
+}
+
+v1::FinishAttemptRequest RunOnWatchedDevice(const v1::Lease& lease, const JobResources& resources,
+                                            const Prepared& prepared, AttemptFeed& feed,
+                                            const std::stop_token& stop) {
+  v1::FinishAttemptRequest finished;
+  const DeviceState before = resources.probe.Read();
+  DeviceState after = before;
+  if (before.sickness.empty()) {
+    finished = RunConfined(lease, resources, prepared, feed, stop);
+    if (!finished.has_result()) return finished;
+    after = resources.probe.Read();
+  }
+  v1::Result& result = *finished.mutable_result();
+  if (!after.sickness.empty()) {
+    // Whatever the job found, right or wrong, may be the device's doing.
+    finished.clear_artifacts();
+    result = ResultOfError(v1::ERROR_KIND_INFRA, absl::StrCat(kDeviceIsSick, ": ", after.sickness));
+    feed.Note(result.error().message());
+  }
+  *result.mutable_device_before() = before.reading;
+  *result.mutable_device_after() = after.reading;
+  return finished;
+}
+
+// Gets the job its builds and its files, and then the turn on its cores.
+absl::Status Prepare(const v1::Lease& lease, const JobResources& resources,
+                     const TreeReader::Fetch& fetch, AttemptFeed& feed, const std::stop_token& stop,
+                     Prepared& prepared) {
+  constexpr uint64_t kChunkCacheBytes = uint64_t{20} << 30U;
+  const v1::JobSpec& spec = lease.spec();
+  if (!spec.skip_reason().empty()) return absl::OkStatus();
+  if (resources.provisioner == nullptr && Needs::Of("", spec).RequiresBuilding()) {
+    return absl::FailedPreconditionError("this worker has no --provision command");
+  }
+  {
+    const FileRightsOf jobs_user(resources.user);
+    if (resources.provisioner != nullptr) {
+      ABSL_ASSIGN_OR_RETURN(prepared.builds,
+                            resources.provisioner->Provide(lease, resources.turns, feed, stop));
+    }
+    TreeReader reader(resources.chunk_cache, fetch);
+    const absl::Cleanup trim = [&] { reader.TrimCache(kChunkCacheBytes); };
+    ABSL_ASSIGN_OR_RETURN(prepared.sources,
+                          JobSources::Write(spec, reader, resources.scratch_folder / RandomId(6)));
+  }
+  const auto announce = [&] {
+    constexpr std::string_view kWaiting = "waiting for a build on the same cores to end";
+    feed.SetActivity(kWaiting);
+    feed.Note(kWaiting);
+  };
+  return resources.turns.BeginMeasuring(announce, stop);
+}
+
+}  // namespace
+
+v1::FinishAttemptRequest RunJob(const v1::Lease& lease, const JobResources& resources,
+                                const TreeReader::Fetch& fetch, AttemptFeed& feed,
+                                const std::stop_token& stop) {
+  const absl::Cleanup end_turn = [&] { resources.turns.End(); };
+  const Stopwatch preparing;
+  Prepared prepared;
+  const absl::Cleanup remove_sources = [&] {
+    const FileRightsOf jobs_user(resources.user);
+    prepared.sources = {};
+  };
+  const absl::Status status = Prepare(lease, resources, fetch, feed, stop, prepared);
+  if (absl::IsCancelled(status)) return {};
+  // It has an activity by now only if it built, or waited.
+  const double provisioning_seconds = feed.activity().empty() ? 0 : preparing.Seconds();
+
+  v1::FinishAttemptRequest finished;
+  if (status.ok()) {
+    finished = RunOnWatchedDevice(lease, resources, prepared, feed, stop);
+    if (!finished.has_result()) return finished;
+  } else {
+    feed.Note(status.message());
+    RecordWorker(lease.spec(), resources.worker, *finished.mutable_result());
+    SetOutcome(status, *finished.mutable_result());
+  }
+  v1::Result& result = *finished.mutable_result();
+  if (provisioning_seconds > 0) result.mutable_time_spent()->set_provisioning(provisioning_seconds);
+  result.mutable_conditions()->insert(resources.conditions.begin(), resources.conditions.end());
+  return finished;
+}
+
+}  // namespace tandem

@@ -1,0 +1,446 @@
+#include "worker/job/measurement.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "absl/random/distributions.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/digest.h"
+#include "core/batch/vocabulary.h"
+#include "core/text/text.h"
+#include "core/timing/statistics.h"
+#include "worker/job/job_error.h"
+
+namespace tandem {
+namespace {
+
+constexpr size_t kBaseline = static_cast<size_t>(Side::kBaseline);
+constexpr size_t kCandidate = static_cast<size_t>(Side::kCandidate);
+
+SubjectRole RoleOf(Side side) {
+  return side == Side::kBaseline ? SubjectRole::kBaseline : SubjectRole::kCandidate;
+}
+
+bool IsPyTorchsOwn(const v1::Backend& backend) {
+  constexpr std::array kNames = {"eager",        "dynamo_eager", "aot_eager",   "inductor*",
+                                 "aot_inductor", "export",       "torchscript", "libtorch_*"};
+  return backend.artifact().empty() && std::ranges::any_of(kNames, [&](const char* glob) {
+           return GlobMatches(glob, backend.backend());
+         });
+}
+
+bool IsBaselinesRefusalOfTimedCall(const absl::Status& status) {
+  const v1::Error error = ErrorOf(status);
+  return IsRefusal(status) && error.side() == NameOf(Side::kBaseline) &&
+         (error.phase() == "warmup" || error.phase() == "timing");
+}
+
+// The candidate is taken to need as much as the baseline. To try it would cost a compilation.
+absl::Status CheckRoomForCandidate(const v1::DeviceMemory& baseline) {
+  if (baseline.peak_bytes() <= baseline.free_bytes()) return absl::OkStatus();
+  return MarkCrowded(JobError(
+      v1::ERROR_KIND_OUT_OF_MEMORY,
+      absl::StrFormat("the baseline needs %d MiB of the GPU, and only %d MiB are free beside it",
+                      baseline.peak_bytes() >> 20U, baseline.free_bytes() >> 20U)));
+}
+
+}  // namespace
+
+Measurement::Measurement(const Bench& bench, Findings& findings, v1::Result& result)
+    : spec_(bench.spec),
+      bench_(bench),
+      workspace_(bench.workspace),
+      findings_(findings),
+      result_(result),
+      on_gpu_(bench.probe.device().device.kind() != kCpu),
+      checks_(Measures(spec_, kAccuracy)),
+      times_(Measures(spec_, kPerformance)),
+      checks_timed_calls_(checks_),
+      // A GPU goes on working while its process is stopped.
+      slicing_(times_ && spec_.slicing() && !on_gpu_),
+      // Generation waits for the device within each call.
+      pipelines_(on_gpu_ && !IsSweep(spec_) && spec_.mode() != "generation"),
+      checker_(workspace_, bench.references, spec_),
+      timed_checker_(checker_),
+      timings_(spec_, bench.sequential, !on_gpu_),
+      monitor_(bench.probe) {
+  draw_.set_new_inputs(checks_);
+  draw_.set_index(TimedSide::kFirstTimedIndex);
+}
+
+absl::Status Measurement::MeasurePair() {
+  constexpr uint32_t kLargestSeed = 1U << 30U;
+  draw_.set_seed(absl::Uniform(absl::IntervalClosed, random_, 1U, kLargestSeed));
+  const absl::Status status = bench_.sequential ? MeasureOneAfterTheOther() : MeasureTogether();
+  if (draw_.new_inputs() && IsBaselinesRefusalOfTimedCall(status)) {
+    // The next pair takes this one's place, with the user's own inputs.
+    draw_.set_new_inputs(false);
+    fixed_inputs_ = absl::StrCat("the model refused other input values: ", status.message());
+    workspace_.DismissSubjects();
+    return absl::OkStatus();
+  }
+  ABSL_RETURN_IF_ERROR(status);
+  first_pair_ = false;
+  done_ = !times_ || timings_.rule().JobIsDone();
+  if (done_ && times_) ConcludeTiming();
+  return absl::OkStatus();
+}
+
+void Measurement::AddPair(v1::PairSamples pair, const TimedPair& timed, double setup_seconds) {
+  pair.set_shape(workspace_.shape());
+  bench_.feed.AddSamples(pair);
+  // The first pair's compiling and long warm-up are no part of the budget.
+  timings_.AddPair(
+      std::move(pair), timed,
+      (first_pair_ ? 0 : setup_seconds) + timed[kBaseline].seconds() + timed[kCandidate].seconds());
+  if (first_pair_) return;
+  bench_.feed.SetActivity(absl::StrFormat("timing, ±%.1f%% so far",
+                                          100 * timings_.rule().estimator().RelativeHalfWidth()));
+}
+
+absl::Status Measurement::MeasureTogether() {
+  const Stopwatch setting_up;
+  ABSL_ASSIGN_OR_RETURN(const ReadySubject baseline, Start(Side::kBaseline));
+  if (first_pair_) {
+    ABSL_RETURN_IF_ERROR(CheckRoomForCandidate(baseline.process->device_memory()));
+  }
+  ABSL_ASSIGN_OR_RETURN(const ReadySubject candidate, Start(Side::kCandidate));
+  if (first_pair_ && slicing_) {
+    ABSL_ASSIGN_OR_RETURN(slicing_, MaySlice(baseline, candidate));
+  }
+  const absl::Status judged = JudgeFirstCall(candidate.first_call, baseline.process.get());
+  if (!judged.ok() && result_.accuracy().has_passing_tolerance()) {
+    // The job has failed already, whatever becomes of these calls.
+    AllowForLateOutputs(baseline, candidate).IgnoreError();
+  }
+  ABSL_RETURN_IF_ERROR(judged);
+  const LiveSubjects subjects = {baseline.process.get(), candidate.process.get()};
+  TimedPair timed = {TimedSideOf(subjects[kBaseline]), TimedSideOf(subjects[kCandidate])};
+  if (times_) {
+    ABSL_RETURN_IF_ERROR(TimeTogether(baseline, candidate, timed, setting_up));
+  }
+  ABSL_RETURN_IF_ERROR(InspectAndCheckAgain(Side::kBaseline, baseline).status());
+  ABSL_ASSIGN_OR_RETURN(const auto late, InspectAndCheckAgain(Side::kCandidate, candidate));
+  ABSL_RETURN_IF_ERROR(JudgeLateOutputs(late));
+  return JudgeTimedCalls(timed, subjects);
+}
+
+absl::Status Measurement::AllowForLateOutputs(const ReadySubject& baseline,
+                                              const ReadySubject& candidate) {
+  ABSL_RETURN_IF_ERROR(checker_.LearnLateOutputs(*baseline.process).status());
+  ABSL_ASSIGN_OR_RETURN(const auto late,
+                        checker_.CollectLateOutputs(*candidate.process, /*other_inputs=*/true));
+  return WidenPassingTolerance(late);
+}
+
+absl::Status Measurement::WidenPassingTolerance(const Checker::LateOutputs& late) {
+  ABSL_ASSIGN_OR_RETURN(const auto wrong, checker_.JudgeLateOutputs(late, result_.accuracy()));
+  if (wrong) *result_.mutable_accuracy() = *wrong;
+  return absl::OkStatus();
+}
+
+absl::Status Measurement::TimeTogether(const ReadySubject& baseline, const ReadySubject& candidate,
+                                       TimedPair& timed, const Stopwatch& setting_up) {
+  ABSL_RETURN_IF_ERROR(WarmUp(std::array{&timed[kBaseline], &timed[kCandidate]}));
+  const auto slicer = [&](bool candidate_first, const v1::TimeRequest& request) {
+    std::array subjects = {baseline.process.get(), candidate.process.get()};
+    if (candidate_first) std::ranges::reverse(subjects);
+    monitor_.IgnoreWaiting();
+    auto samples = workspace_.TimeInSlices(subjects, request);
+    monitor_.CountWaiting();
+    if (candidate_first && samples.ok()) std::ranges::reverse(*samples);
+    return samples;
+  };
+  const double setup_seconds = setting_up.Seconds();
+  TurnTaking turns(plan_, timings_.rule(), setup_seconds, random_);
+  monitor_.BeginTiming({baseline.process->pid(), candidate.process->pid()});
+  ABSL_ASSIGN_OR_RETURN(v1::PairSamples pair,
+                        slicing_ ? turns.InSlices(timed[kBaseline], timed[kCandidate], slicer)
+                                 : turns.InWholeSamples(timed[kBaseline], timed[kCandidate]));
+  std::array order = {Side::kBaseline, Side::kCandidate};
+  std::ranges::shuffle(order, random_);
+  ABSL_RETURN_IF_ERROR(TimeSustainedLoad(order, timed, turns, pair));
+  monitor_.EndTiming();
+  slicing_ = IsSliced(pair);
+  AddPair(std::move(pair), timed, setup_seconds);
+  return absl::OkStatus();
+}
+
+absl::Status Measurement::TimeSustainedLoad(std::span<const Side> sides, TimedPair& timed,
+                                            TurnTaking& turns, v1::PairSamples& pair) {
+  const auto timed_side = [&](Side side) -> TimedSide& { return timed[static_cast<size_t>(side)]; };
+  if (first_pair_ && on_gpu_ && !IsSweep(spec_)) {
+    // An H100 reports its power as the mean of the last second.
+    const absl::Duration length = absl::Seconds(std::min(spec_.max_seconds() / 4, 1.0));
+    for (const Side side : sides) {
+      const auto load = [&] { return timed_side(side).WarmUp(plan_.calls_per_sample).status(); };
+      ABSL_ASSIGN_OR_RETURN(*(side == Side::kBaseline ? result_.mutable_baseline_device_load()
+                                                      : result_.mutable_device_load()),
+                            monitor_.ReadUnderLoad(length, load));
+    }
+  }
+  // Two rounds, in which each side goes first once.
+  std::vector<Side> order(sides.begin(), sides.end());
+  order.insert(order.end(), sides.rbegin(), sides.rend());
+  for (const Side side : order) {
+    if (!pipelines_) break;
+    // New inputs are written on the clock here. Only a backend that might skip work is worth that.
+    if (IsPyTorchsOwn(spec_.candidate().backend())) timed_side(side).DropDraw();
+    absl::StatusOr<v1::PairSamples> longer = turns.AddPipelinedSample(timed_side(side), side);
+    pipelines_ = ErrorOf(longer.status()).kind() != v1::ERROR_KIND_UNSUPPORTED;
+    if (!pipelines_) break;
+    ABSL_ASSIGN_OR_RETURN(pair, std::move(longer));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> Measurement::MaySlice(const ReadySubject& baseline,
+                                           const ReadySubject& candidate) {
+  // Other kernels would round differently, so outputs that are equal to the bit show the same ones.
+  if (spec_.baseline().backend().backend() != spec_.candidate().backend().backend()) {
+    ABSL_ASSIGN_OR_RETURN(const std::string expected, DigestOfFile(baseline.first_call.file));
+    ABSL_ASSIGN_OR_RETURN(const std::string actual, DigestOfFile(candidate.first_call.file));
+    if (actual != expected) return false;
+  }
+  v1::InspectRequest request;
+  request.set_check_pausable(true);
+  for (const ReadySubject* subject : {&baseline, &candidate}) {
+    ABSL_ASSIGN_OR_RETURN(const v1::InspectReply reply,
+                          workspace_.Inspect(*subject->process, request));
+    if (!reply.pausable()) return false;
+  }
+  return true;
+}
+
+absl::Status Measurement::MeasureOneAfterTheOther() {
+  std::array order = {Side::kBaseline, Side::kCandidate};
+  // The first baseline makes the weights and the expected outputs.
+  if (!first_pair_) std::ranges::shuffle(order, random_);
+  v1::PairSamples pair;
+  double setup_seconds = 0;
+  CallOutputs first_call;
+  Checker::LateOutputs late;
+  Subject* live = nullptr;
+  TimedPair timed = {TimedSideOf(live), TimedSideOf(live)};
+  std::optional<TurnTaking> turns;
+  for (const Side side : order) {
+    const Stopwatch setting_up;
+    ABSL_ASSIGN_OR_RETURN(const ReadySubject subject, Start(side));
+    live = subject.process.get();
+    if (TimedSide& alone = timed[static_cast<size_t>(side)]; times_) {
+      ABSL_RETURN_IF_ERROR(WarmUp(std::array{&alone}));
+      setup_seconds += setting_up.Seconds();
+      if (!turns) turns.emplace(plan_, timings_.rule(), 2 * setup_seconds, random_);
+      monitor_.BeginTiming({live->pid()});
+      ABSL_ASSIGN_OR_RETURN(pair, turns->Alone(alone, side));
+      ABSL_RETURN_IF_ERROR(TimeSustainedLoad({&side, 1}, timed, *turns, pair));
+      monitor_.EndTiming();
+    }
+    ABSL_ASSIGN_OR_RETURN(const auto outputs, InspectAndCheckAgain(side, subject));
+    if (side == Side::kCandidate)
+      std::tie(first_call, late) = std::tie(subject.first_call, outputs);
+  }
+  if (times_) AddPair(std::move(pair), timed, setup_seconds);
+  // Only now, as a reference needs the device to itself too.
+  const absl::Status judged = JudgeFirstCall(first_call, nullptr);
+  if (!judged.ok() && result_.accuracy().has_passing_tolerance()) {
+    WidenPassingTolerance(late).IgnoreError();
+  }
+  ABSL_RETURN_IF_ERROR(judged);
+  ABSL_RETURN_IF_ERROR(JudgeLateOutputs(late));
+  return JudgeTimedCalls(timed, {});
+}
+
+absl::StatusOr<ReadySubject> Measurement::Start(Side side) {
+  const bool is_baseline = side == Side::kBaseline;
+  if (!first_pair_) {
+    ABSL_ASSIGN_OR_RETURN(ReadySubject later, workspace_.StartForTiming(RoleOf(side)));
+    if (!is_baseline) warm_first_calls_.push_back(later.prepared.first_call_seconds());
+    return later;
+  }
+  ABSL_ASSIGN_OR_RETURN(ReadySubject subject, workspace_.Load(RoleOf(side), /*first=*/true));
+  findings_.NoteLoaded(subject.loaded);
+  if (checks_ && !subject.loaded.unshared_tensors().empty()) {
+    return JobError(v1::ERROR_KIND_ACCURACY, "the sides have other parameters, buffers or inputs");
+  }
+  const absl::Status prepared = workspace_.Prepare(RoleOf(side), /*first=*/true, subject);
+  if (prepared.ok()) findings_.NotePrepared(side, subject.prepared);
+  // Already now, so that a job that fails has what its compiler did.
+  const bool raised = ErrorOf(prepared).kind() == v1::ERROR_KIND_EXCEPTION;
+  if (!is_baseline && (subject.prepared.compiles() || raised)) {
+    absl::Status inspected = Inspect(side, *subject.process, {}).status();
+    if (prepared.ok() && !inspected.ok()) return inspected;
+  }
+  ABSL_RETURN_IF_ERROR(prepared);
+
+  if (!is_baseline) {
+    compiles_ = subject.prepared.compiles();
+    return subject;
+  }
+  checker_.SetBaseline(subject);
+  later_tokens_ = subject.loaded.later_tokens();
+  if (fixed_inputs_.empty()) fixed_inputs_ = subject.prepared.fixed_inputs();
+  if (subject.prepared.compiles()) {
+    baseline_first_call_seconds_ = subject.prepared.first_call_seconds();
+  }
+  return subject;
+}
+
+absl::StatusOr<v1::InspectReply> Measurement::Inspect(Side side, Subject& subject,
+                                                      const v1::InspectRequest& request) {
+  ABSL_ASSIGN_OR_RETURN(v1::InspectReply reply, workspace_.Inspect(subject, request));
+  findings_.NoteInspected(side, reply);
+  if (reply.has_peak()) bench_.peak = reply.peak();
+  return reply;
+}
+
+TimedSide Measurement::TimedSideOf(Subject* const& subject) {
+  return TimedSide(
+      [this, &subject](std::string_view phase, const v1::TimeRequest& request) {
+        return workspace_.Time(*subject, phase, request);
+      },
+      checks_timed_calls_ ? std::optional(draw_) : std::nullopt);
+}
+
+absl::Status Measurement::WarmUp(std::span<TimedSide* const> sides) {
+  if (!first_pair_) {
+    for (TimedSide* side : sides) ABSL_RETURN_IF_ERROR(WarmUpLaterSide(*side, plan_));
+    return absl::OkStatus();
+  }
+  workspace_.Announce("timing");
+  ABSL_ASSIGN_OR_RETURN(const TimingPlan plan, WarmUpFirstPair(sides, spec_.max_seconds(),
+                                                               SampleLength::Of(spec_, on_gpu_)));
+  if (plan.unsteady) findings_.Warn("unsteady", "times were still changing when warm-up ended");
+  // The work between calls would slow such calls by several percent, as it displaces their code and
+  // data from the caches. Only a backend that might skip work is worth that.
+  constexpr double kShortCallSeconds = 0.001;
+  if ((IsSweep(spec_) || plan.fastest_call_seconds < kShortCallSeconds) &&
+      IsPyTorchsOwn(spec_.candidate().backend())) {
+    checks_timed_calls_ = false;
+  }
+  for (TimedSide* side : sides) {
+    if (!checks_timed_calls_) side->DropDraw();
+  }
+  // Sides that run one after the other each make a plan.
+  plan_ = Combine(plan_, plan);
+  // A stall may be a wait, which goes on while its process is stopped.
+  if (plan_.stall_period > 0) slicing_ = false;
+  bench_.feed.Note(absl::StrFormat("warm-up takes %s, and a sample %s",
+                                   Counted(plan_.warm_up_calls, "call"),
+                                   Counted(plan_.calls_per_sample, "call")));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Checker::LateOutputs> Measurement::InspectAndCheckAgain(
+    Side side, const ReadySubject& subject) {
+  if (!first_pair_) {
+    if (side == Side::kBaseline || !checks_) return Checker::LateOutputs();
+    return checker_.CollectLateOutputs(*subject.process, /*other_inputs=*/false);
+  }
+  v1::InspectRequest request;
+  request.set_measure_memory(true);
+  request.set_measure_peak(times_ && subject.loaded.has_work() && bench_.peak.ByteSizeLong() == 0);
+  if (spec_.profile()) {
+    const std::string& shape = workspace_.shape();
+    const fs::path folder = workspace_.files().Profiles();
+    ABSL_RETURN_IF_ERROR(MakeFolders(folder));
+    request.set_profile_file(
+        folder / absl::StrCat(NameOf(side), IsSweep(spec_) ? "-" + shape : "", ".json"));
+  }
+  ABSL_ASSIGN_OR_RETURN(const v1::InspectReply inspected, Inspect(side, *subject.process, request));
+  findings_.NoteFallback(side, inspected);
+
+  if (!checks_) return Checker::LateOutputs();
+  if (side == Side::kCandidate) {
+    return checker_.CollectLateOutputs(*subject.process, /*other_inputs=*/true);
+  }
+  ABSL_ASSIGN_OR_RETURN(const bool repeatable, checker_.LearnLateOutputs(*subject.process));
+  if (!repeatable) {
+    findings_.Warn("unrepeatable",
+                   "the baseline does not repeat its own answer, so only first calls were checked");
+  }
+  return Checker::LateOutputs();
+}
+
+absl::Status Measurement::JudgeTimedCalls(const TimedPair& timed, const LiveSubjects& subjects) {
+  if (result_.accuracy().verdict() != v1::VERDICT_PASS || !checker_.baseline_repeats()) {
+    return absl::OkStatus();
+  }
+  const auto repeat = [&](Side side,
+                          const v1::CheckRequest& request) -> absl::StatusOr<CallOutputs> {
+    if (Subject* live = subjects[static_cast<size_t>(side)])
+      return workspace_.Check(*live, request);
+    ABSL_ASSIGN_OR_RETURN(const ReadySubject fresh, workspace_.StartForTiming(RoleOf(side)));
+    return workspace_.Check(*fresh.process, request);
+  };
+  ABSL_ASSIGN_OR_RETURN(const auto wrong,
+                        timed_checker_.Judge(draw_, timed[kBaseline].summaries(),
+                                             timed[kCandidate].summaries(), repeat));
+  return wrong ? Reject(*wrong, "timing") : absl::OkStatus();
+}
+
+absl::Status Measurement::JudgeFirstCall(const CallOutputs& outputs, Subject* baseline) {
+  if (!first_pair_) return absl::OkStatus();
+  if (!checks_) {
+    RemoveTree(outputs.file);
+    if (times_) findings_.Warn("unchecked", "the batch's measures leave out accuracy");
+    return absl::OkStatus();
+  }
+  ABSL_ASSIGN_OR_RETURN(const v1::Accuracy accuracy, checker_.JudgeFirstCall(outputs, baseline));
+  if (accuracy.verdict() == v1::VERDICT_FAIL) return Reject(accuracy, "check");
+  *result_.mutable_accuracy() = accuracy;
+  if (accuracy.verdict() == v1::VERDICT_UNVERIFIABLE) {
+    findings_.Warn("unverifiable", accuracy.explanation());
+  }
+  return times_ ? timed_checker_.LearnFrom(outputs.outputs) : absl::OkStatus();
+}
+
+absl::Status Measurement::JudgeLateOutputs(const Checker::LateOutputs& outputs) {
+  if (!times_ && !outputs.empty()) SetCompileSeconds(outputs.front().call.seconds);
+  ABSL_ASSIGN_OR_RETURN(const auto wrong, checker_.JudgeLateOutputs(outputs, std::nullopt));
+  return wrong ? Reject(*wrong, times_ ? "timing" : "check") : absl::OkStatus();
+}
+
+absl::Status Measurement::Reject(const v1::Accuracy& accuracy, std::string_view phase) {
+  *result_.mutable_accuracy() = accuracy;
+  v1::Error error = ResultOfError(v1::ERROR_KIND_ACCURACY, accuracy.explanation()).error();
+  error.set_side(NameOf(Side::kCandidate));
+  error.set_phase(phase);
+  return JobError(error);
+}
+
+void Measurement::SetCompileSeconds(double call_seconds) {
+  if (!compiles_) return;
+  result_.set_compile_seconds(std::max(result_.first_call_seconds() - call_seconds, 0.0));
+  if (warm_first_calls_.empty()) return;
+  result_.set_warm_compile_seconds(std::max(Median(warm_first_calls_) - call_seconds, 0.0));
+}
+
+void Measurement::ConcludeTiming() {
+  timings_.Conclude(later_tokens_, findings_, result_);
+  result_.mutable_timing()->set_checked_calls(timed_checker_.checked_calls());
+  SetCompileSeconds(result_.latency_ms().median() / 1000);
+  if (compiles_ && result_.has_speedup()) {
+    const std::optional<uint64_t> calls =
+        BreakEvenCalls(result_.compile_seconds() - baseline_first_call_seconds_, result_.speedup(),
+                       result_.baseline_latency_ms());
+    if (calls) result_.set_break_even_calls(*calls);
+  }
+  if (fixed_inputs_.empty() && !timed_checker_.WouldNoticeCaching()) {
+    fixed_inputs_ = "other input values change the outputs by little more than rounding does";
+  }
+  // Eager has nowhere to keep an answer.
+  if (timed_checker_.checked_calls() > 0 && !fixed_inputs_.empty() &&
+      spec_.candidate().backend().backend() != "eager") {
+    findings_.Warn("caching_possible",
+                   absl::StrCat("caching of outputs was not ruled out, as ", fixed_inputs_));
+  }
+  for (const v1::Warning& warning : monitor_.Warnings()) {
+    findings_.Warn(warning.kind(), warning.message());
+  }
+}
+
+}  // namespace tandem

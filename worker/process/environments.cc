@@ -1,0 +1,252 @@
+#include "worker/process/environments.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "absl/algorithm/container.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/digest.h"
+#include "base/files.h"
+#include "base/run_program.h"
+#include "base/version.h"
+#include "core/batch/vocabulary.h"
+#include "core/text/text.h"
+#include "nlohmann/json.hpp"
+#include "worker/device/gpu_pytorch.h"
+
+namespace tandem {
+namespace {
+
+// With `tuning`, both sides get these; docs/method.md says what each is for.
+const EnvChanges& TuningVariables() {
+  static const auto* const kVariables = new EnvChanges{
+      {"MALLOC_TRIM_THRESHOLD_", "17179869184"},
+      {"MALLOC_MMAP_THRESHOLD_", "1073741824"},
+      {"GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"},
+  };
+  return *kVariables;
+}
+
+fs::path OwnFolder() {
+  std::error_code ignored;
+  return fs::read_symlink(kThisProgram, ignored).parent_path();
+}
+
+// Surrounds the list of folders that the job's variable holds, or else our own.
+void AddFolders(const char* variable, const fs::path& first, const fs::path& last,
+                EnvChanges& env) {
+  const std::string own = env.contains(variable) ? env[variable].value_or("") : GetEnv(variable);
+  std::vector<std::string> folders = {first, own, last};
+  std::erase(folders, "");
+  env[variable] = absl::StrJoin(folders, ":");
+}
+
+// Keeps the worker's own Python packages from standing in for the build's, and offers the compiler
+// of the installation that a virtual environment rests on.
+void AdaptToBuild(const ServerKind& kind, EnvChanges& env) {
+  if (!kind.variables.contains("PYTHONPATH")) env["PYTHONPATH"] = std::nullopt;
+  std::error_code ignored;
+  const std::string base = fs::canonical(kind.built_python, ignored).parent_path();
+  const std::vector<std::string> path = absl::StrSplit(GetEnv("PATH"), ':');
+  if (!absl::c_linear_search(path, base)) AddFolders("PATH", base, {}, env);
+}
+
+absl::StatusOr<fs::path> InstallRunner(const fs::path& cache_folder) {
+  std::vector<std::string> parts;
+  for (const EmbeddedFile& file : RunnerFiles()) {
+    parts.emplace_back(file.path);
+    parts.emplace_back(file.content);
+  }
+  fs::path folder = cache_folder / "runners" / Digest(parts);
+  ABSL_RETURN_IF_ERROR(CreateFolderOnce(folder, [](const fs::path& draft) -> absl::Status {
+    for (const EmbeddedFile& file : RunnerFiles()) {
+      ABSL_RETURN_IF_ERROR(WriteFileDurably(draft / file.path, file.content));
+    }
+    return absl::OkStatus();
+  }));
+  return folder;
+}
+
+}  // namespace
+
+absl::StatusOr<Environments> Environments::Create(Interpreters interpreters,
+                                                  Confinement confinement,
+                                                  const fs::path& cache_folder) {
+  Environments environments;
+  environments.interpreters_ = std::move(interpreters);
+  environments.confinement_ = std::move(confinement);
+  environments.cache_folder_ = cache_folder;
+  ABSL_ASSIGN_OR_RETURN(environments.runner_folder_, InstallRunner(cache_folder));
+  return environments;
+}
+
+absl::StatusOr<std::shared_ptr<ForkServer>> Environments::Server(const ServerKind& kind,
+                                                                 const std::stop_token& stop) {
+  // Overrides could ask for any number of servers, so only those for the latest variables stay.
+  std::erase_if(servers_, [&](const auto& entry) {
+    const auto& variables = entry.first.variables;
+    return !variables.empty() && !kind.variables.empty() && variables != kind.variables;
+  });
+  if (!kind.built_python.empty()) MakeRoomForBuild(kind);
+  std::shared_ptr<ForkServer>& server = servers_[kind];
+  if (server && server->usable()) return server;
+  server.reset();
+  ABSL_ASSIGN_OR_RETURN(server, StartServer(kind, stop));
+  return server;
+}
+
+void Environments::MakeRoomForBuild(const ServerKind& kind) {
+  // A job needs two, and a bisection comes back to its good commit.
+  constexpr size_t kMaxKept = 3;
+  std::erase(built_kinds_, kind);
+  // A build may be evicted between jobs.
+  std::erase_if(built_kinds_, [](const ServerKind& old) { return !Exists(old.built_python); });
+  built_kinds_.push_back(kind);
+  if (built_kinds_.size() > kMaxKept) built_kinds_.pop_front();
+  std::erase_if(servers_, [&](const auto& entry) {
+    return !entry.first.built_python.empty() && !absl::c_linear_search(built_kinds_, entry.first);
+  });
+}
+
+absl::StatusOr<std::shared_ptr<ForkServer>> Environments::StartServer(
+    const ServerKind& kind, const std::stop_token& stop) const {
+  fs::path python = kind.built_python;
+  if (python.empty()) {
+    ABSL_ASSIGN_OR_RETURN(python, InterpreterOf(kind.environment));
+  }
+  return ForkServer::Start(python, VariablesFor(kind, python), confinement_.user, stop);
+}
+
+absl::StatusOr<std::string> Environments::RunModule(const std::string& name,
+                                                    const std::string& module,
+                                                    const std::string& argument) const {
+  ABSL_ASSIGN_OR_RETURN(const fs::path python, InterpreterOf(name));
+  return CaptureOutput({python, "-m", "tandem_runner", module, argument}, absl::Minutes(10),
+                       VariablesFor({name}, python), /*quiet=*/false);
+}
+
+absl::StatusOr<std::string> Environments::NativeRunner(const std::string& name, bool build,
+                                                       const std::stop_token& stop) const {
+  ABSL_ASSIGN_OR_RETURN(const fs::path python, InterpreterOf(name));
+  const fs::path sources = build ? OwnFolder().parent_path() / "share/tandem/native" : "";
+  ABSL_ASSIGN_OR_RETURN(FdPair pipe, MakePipe());
+  ABSL_ASSIGN_OR_RETURN(const pid_t pid,
+                        Spawn({.argv = {python, "-m", "tandem_runner", "native", sources},
+                               .env = VariablesFor({name}, python),
+                               .fds = {pipe.theirs.get(), STDERR_FILENO}}));
+  pipe.theirs.Close();
+  int status = 0;
+  {
+    const std::stop_callback interrupt(stop, [pid] { kill(-pid, SIGTERM); });
+    status = WaitForExit(pid, absl::InfiniteDuration()).value_or(0);
+  }
+  const std::string output = ReadSome(pipe.ours.get());
+  const auto answer = nlohmann::json::parse(LastLines(output, 1, output.size()), nullptr, false);
+  if (answer.contains("path")) return answer["path"].get<std::string>();
+  if (answer.contains("failure")) return absl::NotFoundError(answer["failure"].get<std::string>());
+  return absl::InternalError(absl::StrCat(python.string(), " ", DescribeExit(status)));
+}
+
+absl::StatusOr<fs::path> Environments::InterpreterOf(const std::string& name) const {
+  const auto interpreter = interpreters_.find(name);
+  if (interpreter != interpreters_.end()) return interpreter->second;
+  return absl::NotFoundError(absl::StrCat("there is no environment '", name, "'"));
+}
+
+EnvChanges Environments::VariablesFor(const ServerKind& kind, const fs::path& python) const {
+  // Of several values for one variable, the first stays.
+  EnvChanges env = confinement_.device;
+  env.insert(kind.variables.begin(), kind.variables.end());
+  if (kind.tuning) env.insert(TuningVariables().begin(), TuningVariables().end());
+  // GPU workers that see only their own cards, as in pods, would all bind to the same first core.
+  if (const bool on_gpu = confinement_.device.contains("TANDEM_DEVICE"); kind.tuning && !on_gpu) {
+    env.insert({{"OMP_PROC_BIND", "close"}, {"OMP_PLACES", "threads"}});
+  }
+  env.insert(confinement_.inherited.begin(), confinement_.inherited.end());
+  if (!kind.built_python.empty()) AdaptToBuild(kind, env);
+  // Inductor finds the environment's own compiler on PATH, and the runner finds the native runner.
+  AddFolders("PATH", python.parent_path(), OwnFolder(), env);
+  env["TANDEM_NATIVE_CACHE"] =
+      cache_folder_ / "native" / Digest({std::string(Version()), runner_folder_.filename()});
+  AddFolders("PYTHONPATH", runner_folder_, {}, env);
+  // Or a folder named torch, where the worker happened to start, would be what is measured.
+  env["PYTHONSAFEPATH"] = "1";
+  // Or two servers would lay out their dictionaries, and so run the same code, a little
+  // differently.
+  env["PYTHONHASHSEED"] = "0";
+  env["PYTHONUNBUFFERED"] = "1";
+  return env;
+}
+
+absl::StatusOr<v1::PackageList> Environments::Check(const std::string& name,
+                                                    const LocalDevice& device,
+                                                    const std::stop_token& stop) {
+  const std::string& device_kind = device.device.kind();
+  ABSL_ASSIGN_OR_RETURN(const auto server, Server({name}, stop));
+  if (!absl::c_linear_search(server->hello().device_kinds(), device_kind)) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "the PyTorch of ", interpreters_[name].string(), " was not built for ", device_kind));
+  }
+  if (device_kind != kCpu) {
+    ABSL_RETURN_IF_ERROR(TryGpu(name, *server, device, stop));
+  }
+  known_pytorches_.insert(server->hello().build_id());
+  v1::PackageList packages;
+  *packages.mutable_names() = server->hello().packages();
+  return packages;
+}
+
+absl::Status Environments::TryGpu(const std::string& name, const ForkServer& server,
+                                  const LocalDevice& gpu, const std::stop_token& stop) const {
+  // The trial would run as the worker's user, from files that the jobs' user can change.
+  if (!confinement_.user.empty()) return absl::OkStatus();
+  // A success is remembered, as the trial takes seconds and would disturb a job on that GPU.
+  const fs::path passed = cache_folder_ / "gpu-trials" /
+                          Digest({CacheKey(server), gpu.device.name(), gpu.driver_version});
+  if (Exists(passed)) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(const fs::path python, InterpreterOf(name));
+  EnvChanges env = gpu.env;
+  env.merge(VariablesFor({name}, python));
+  ABSL_ASSIGN_OR_RETURN(const EndedProgram trial,
+                        RunProgram(
+                            {python, "-m", "tandem_runner", "device_trial", gpu.device.kind()}, env,
+                            absl::Minutes(10), [&] { return stop.stop_requested(); }));
+  if (trial.wait_status == 0) {
+    WriteFile(passed, "").IgnoreError();
+    return absl::OkStatus();
+  }
+  const std::string why = ToValidUtf8(LastLines(absl::StripAsciiWhitespace(trial.errors), 1, 1000));
+  return absl::FailedPreconditionError(
+      absl::StrCat("the PyTorch of ", python.string(), " cannot run a kernel on the GPU (",
+                   why.empty() ? "it " + DescribeExit(trial.wait_status) : why, ")"));
+}
+
+std::string Environments::Remedy(const std::string& name, const LocalDevice& device) const {
+  if (device.device.kind() == kCpu || name != kDefaultEnvironment) {
+    return absl::StrCat("name another interpreter with --python ", name, "=PATH");
+  }
+  const auto server = servers_.find({name});
+  if (server == servers_.end() || !server->second) return HowToGetPyTorchFor(device, "");
+  const auto& versions = server->second->hello().versions();
+  return HowToGetPyTorchFor(device, versions.contains("torch") ? versions.at("torch") : "");
+}
+
+std::string Environments::CacheKey(const ForkServer& server) const {
+  return Digest({server.python(), server.hello().build_id(), runner_folder_.filename()});
+}
+
+fs::path Environments::ToolchainCache(const ForkServer& server) const {
+  return cache_folder_ / "toolchains" / Digest({server.hello().build_id()});
+}
+
+bool Environments::HasKnownPyTorch(const ForkServer& server) const {
+  return known_pytorches_.contains(server.hello().build_id());
+}
+
+}  // namespace tandem

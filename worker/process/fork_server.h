@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <set>
+#include <stop_token>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "base/fd.h"
+#include "base/process.h"
+#include "tandem/v1/runner.pb.h"
+#include "worker/process/message_socket.h"
+#include "worker/process/reaper.h"
+
+namespace tandem {
+
+// A Python process that has imported PyTorch, from which subjects are forked in milliseconds.
+class ForkServer {
+ public:
+  struct Child {
+    pid_t pid = 0;
+    Fd socket;
+    // Its standard output and error.
+    Fd output;
+  };
+
+  // Waits until the imports are done. FAILED_PRECONDITION if this Python cannot run jobs.
+  // `user` is empty for our own.
+  static absl::StatusOr<std::unique_ptr<ForkServer>> Start(const std::filesystem::path& python,
+                                                           const EnvChanges& env,
+                                                           const std::string& user,
+                                                           const std::stop_token& stop);
+
+  const v1::ServerHello& hello() const { return hello_; }
+  const std::filesystem::path& python() const { return python_; }
+
+  // False once it has died, or a request was left unanswered.
+  bool usable() const;
+
+  absl::StatusOr<Child> Fork(const v1::SpawnRequest& request, const std::stop_token& stop);
+
+  // Kills the child's process group, and returns the child's wait status.
+  absl::StatusOr<int> KillAndReap(pid_t child);
+
+  // Kills whatever children have left behind.
+  void KillStrays();
+
+  // The memory of children and all that they started: a quick upper bound, and what they really add
+  // to the server's own.
+  uint64_t ChildrenResidentBytes() const;
+  uint64_t ChildrenExactBytes() const;
+
+ private:
+  ForkServer(KeptProcess process, Fd socket, Fd output);
+
+  absl::Status Receive(google::protobuf::Message& message, absl::Duration timeout,
+                       const std::stop_token& stop);
+
+  KeptProcess process_;
+  MessageSocket socket_;
+  Fd output_;
+  std::string output_tail_;
+  std::filesystem::path python_;
+  v1::ServerHello hello_;
+  // The server, and any wrapper script that started it.
+  std::set<pid_t> own_processes_;
+  bool broken_ = false;
+};
+
+}  // namespace tandem

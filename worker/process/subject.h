@@ -1,0 +1,92 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "tandem/v1/runner.pb.h"
+#include "worker/process/fork_server.h"
+#include "worker/process/message_socket.h"
+#include "worker/process/supervisor.h"
+
+namespace tandem {
+
+// A process that runs one side of a job, and dies with this object.
+class Subject {
+ public:
+  // `side` is baseline, candidate or reference.
+  static absl::StatusOr<std::unique_ptr<Subject>> Start(Supervisor& supervisor,
+                                                        std::shared_ptr<ForkServer> server,
+                                                        std::string_view side,
+                                                        const v1::SpawnRequest& request);
+  Subject(const Subject&) = delete;
+  Subject& operator=(const Subject&) = delete;
+  ~Subject();
+
+  // The subject's process group runs only during a call and is frozen between them, so nothing that
+  // it leaves spinning can take from the other side. A failure is a JobError in this `phase`.
+  absl::StatusOr<v1::SubjectReply> Call(std::string_view phase, const v1::SubjectRequest& request);
+
+  // A call in parts: send the request, then let the subject run until there is a reply.
+  absl::Status Send(std::string_view phase, const v1::SubjectRequest& request);
+  absl::StatusOr<std::optional<v1::SubjectReply>> RunFor(absl::Duration slice);
+
+  // How much of this stretch of CLOCK_MONOTONIC the subject was let run, since the last request.
+  absl::Duration TimeRunning(absl::Duration from, absl::Duration to) const;
+
+  // Ends the process, to free its memory. The next request starts another in its place.
+  void Evict();
+  // Starts that other process now, and has it load and prepare as this one did.
+  absl::Status RestartIfEvicted();
+
+  pid_t pid() const { return pid_; }
+  // As of its last reply. Empty on a CPU.
+  const v1::DeviceMemory& device_memory() const { return device_memory_; }
+
+ private:
+  Subject(Supervisor& supervisor, std::shared_ptr<ForkServer> server, std::string_view side,
+          v1::SpawnRequest spawn)
+      : supervisor_(supervisor),
+        server_(std::move(server)),
+        side_(side),
+        spawn_(std::move(spawn)) {}
+
+  absl::Status Fork();
+  absl::Status CheckReply(const v1::SubjectReply& reply, bool was_refused_memory) const;
+
+  // DEADLINE_EXCEEDED at `end`.
+  absl::Status AwaitReply(int fd, absl::Duration end);
+  // Fails if the attempt must end, or the subject has died.
+  absl::Status Look();
+  // Returns whether there was any.
+  bool ReadOutput();
+  void ReadRemainingOutput();
+  absl::Status Explain(const absl::Status& failure, bool device_full);
+  v1::Error ExplainDeath();
+  std::string CollectStacks();
+
+  Supervisor& supervisor_;
+  std::shared_ptr<ForkServer> server_;
+  std::string side_;
+  v1::SpawnRequest spawn_;
+  // The requests that have made it ready: `load`, and then `prepare`.
+  std::vector<v1::SubjectRequest> setup_;
+  bool evicted_ = true;
+  pid_t pid_ = 0;
+  MessageSocket socket_{Fd()};
+  Fd output_;
+  std::string output_tail_;
+  bool reaped_ = false;
+  v1::DeviceMemory device_memory_;
+  // Of the last request.
+  std::string phase_;
+  int expected_reply_ = 0;
+  std::vector<std::pair<absl::Duration, absl::Duration>> slices_;
+  Stopwatch since_look_;
+};
+
+}  // namespace tandem

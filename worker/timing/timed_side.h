@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/timing/unclaimed_time.h"
+#include "tandem/v1/runner.pb.h"
+
+namespace tandem {
+
+// Consecutive calls of one subject.
+struct Sample {
+  v1::TimeReply reply;
+  // How long the worker let the subject run for them, by its own clock.
+  double running_seconds = 0;
+  // On all of its threads.
+  double cpu_seconds = 0;
+  // How long other programs kept its threads from a core.
+  double lost_seconds = 0;
+  double kernel_seconds = 0;
+  int64_t page_faults = 0;
+};
+
+// What a sample says of a side's speed.
+struct SampleTimes {
+  // Of the calls after the lead-in.
+  std::vector<double> call_seconds;
+  // For generation: the part of each such call up to its first token.
+  std::vector<double> first_token_seconds;
+  // Of the sample's time, the share that other programs took.
+  double lost_share = 0;
+  // As in TimeReply.
+  uint32_t launch_bound_calls = 0;
+};
+
+// One side of one pair, as far as timing goes. The two sides are asked for the same calls, so the
+// nth timed call of each has the same inputs.
+class TimedSide {
+ public:
+  using Timer =
+      std::function<absl::StatusOr<Sample>(std::string_view phase, const v1::TimeRequest& request)>;
+
+  // Warm-up has the draws below this index, and timing as many from it on.
+  static constexpr uint32_t kFirstTimedIndex = 1 << 15;
+
+  // Without a `draw`, calls get the user's inputs and their outputs are not sampled.
+  TimedSide(Timer timer, std::optional<v1::Draw> draw)
+      : timer_(std::move(timer)), draw_(std::move(draw)) {}
+
+  void DropDraw() { draw_.reset(); }
+
+  // Makes calls that count for nothing.
+  absl::StatusOr<Sample> WarmUp(uint32_t calls);
+
+  // Times `calls` calls that follow `lead_in` others.
+  absl::StatusOr<SampleTimes> TakeSample(uint32_t lead_in, uint32_t calls);
+
+  // The mean time from one call to the next, when the subject does not wait for its GPU between
+  // them.
+  absl::StatusOr<double> TakePipelinedSample(uint32_t lead_in, uint32_t calls);
+
+  // TakeSample in two steps, for a sample that is taken in slices.
+  v1::TimeRequest NextRequest(uint32_t lead_in, uint32_t calls) const;
+  absl::StatusOr<SampleTimes> Record(Sample sample, uint32_t lead_in, uint32_t calls);
+
+  // Counts a whole sample's calls towards the side's latency.
+  void Keep(const SampleTimes& times);
+
+  bool compiled_while_timed() const { return compiled_while_timed_; }
+  // How long its samples took, with the work between their calls.
+  double seconds() const { return seconds_; }
+  // At most this share of its CPU time went to page faults.
+  double PageFaultShare() const;
+  const TimeUsed& time_used() const { return time_used_; }
+  const SampleTimes& kept() const { return kept_; }
+  // One for each timed call, lead-ins included. Most pipelined calls have an empty one.
+  const std::vector<v1::CallSummary>& summaries() const { return summaries_; }
+
+ private:
+  v1::TimeRequest RequestFor(uint32_t index, uint32_t calls) const;
+  absl::Status CheckPossible(const v1::TimeReply& reply, uint32_t calls) const;
+
+  Timer timer_;
+  std::optional<v1::Draw> draw_;
+  uint32_t warm_up_calls_ = 0;
+  uint32_t timed_calls_ = 0;
+  bool compiled_while_timed_ = false;
+  double seconds_ = 0;
+  double kernel_seconds_ = 0;
+  int64_t page_faults_ = 0;
+  TimeUsed time_used_;
+  SampleTimes kept_;
+  std::vector<v1::CallSummary> summaries_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "core/timing/speedup.h"
+#include "core/timing/unclaimed_time.h"
+#include "tandem/v1/job.pb.h"
+#include "worker/job/findings.h"
+#include "worker/timing/timed_side.h"
+
+namespace tandem {
+
+// Collects the timings of a case's pairs, and turns them into the figures of its result.
+class Timings {
+ public:
+  Timings(const v1::JobSpec& spec, bool sequential, bool on_cpu)
+      : spec_(spec), on_cpu_(on_cpu), rule_(spec.precision(), spec.max_seconds(), sequential) {}
+
+  // `timed` is indexed by Side, and `seconds` count towards the job's budget.
+  void AddPair(v1::PairSamples pair, const std::array<TimedSide, 2>& timed, double seconds);
+
+  const StoppingRule& rule() const { return rule_; }
+
+  // Sets the speedup, the latencies and the warnings about them.
+  void Conclude(uint32_t later_tokens, Findings& findings, v1::Result& result) const;
+
+ private:
+  struct Calls {
+    // A list for each process.
+    std::vector<std::vector<double>> seconds;
+    std::vector<double> first_token_seconds;
+    TimeUsed time_used;
+    size_t launch_bound = 0;
+    bool compiled_while_timed = false;
+  };
+
+  void AddSide(Side side, const TimedSide& timed);
+  const Calls& CallsOf(Side side) const { return calls_[static_cast<size_t>(side)]; }
+  // What multiplies the candidate's times, for time that it took outside its calls' own.
+  double ChargeExtraTime(Findings& findings) const;
+  void WarnOfLaunching(Findings& findings) const;
+  void WarnOfDoubts(Findings& findings) const;
+
+  const v1::JobSpec& spec_;
+  bool on_cpu_;
+  StoppingRule rule_;
+  SpeedupEstimator pipelined_;
+  std::vector<v1::PairSamples> pairs_;
+  std::array<Calls, 2> calls_;
+};
+
+}  // namespace tandem
