@@ -60,7 +60,7 @@ def test_it_refuses_the_cpu_an_unknown_part_and_a_damaged_archive(check):
     assert "choose from cuda:0" in check.run("--device=cpu", status=2)
     assert "there is no part or step timers" in check.run("timers", status=2)
     check.archive.write_text("notes")
-    assert "is no archive of results" in check.run(status=2)
+    assert "is not an archive of results" in check.run(status=2)
     assert check.archive.read_text() == "notes"
 
 

@@ -201,11 +201,11 @@ def test_a_step_that_does_not_apply_is_counted_and_not_measured():
     assert outcome == table.Outcome("met", "1 of 1 checks hold; 1 of 2 steps ran")
 
 
-def test_a_quick_run_says_that_it_is_no_acceptance():
+def test_a_quick_run_says_that_it_does_not_validate_the_gpu():
     records = speedups("noise", [1], 0.01)
-    assert "no acceptance" not in table.markdown(STEPS, records)
+    assert "does not validate the GPU" not in table.markdown(STEPS, records)
     records["noise/1"]["quick"] = True
-    assert "no acceptance" in table.markdown(STEPS, records)
+    assert "does not validate the GPU" in table.markdown(STEPS, records)
 
 
 def test_the_manual_has_each_row_and_its_target():

@@ -24,7 +24,7 @@ def test_a_quick_run_fills_in_the_table(gpu):
         command, cwd=gpu.folder, env=gpu.environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "no acceptance" in done.stdout
+    assert "does not validate the GPU" in done.stdout
 
     rows = [line for line in done.stdout.splitlines() if line.startswith("| ")]
     assert all("with samples of" in row for row in rows if "not measured" in row)

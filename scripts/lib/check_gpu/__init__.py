@@ -1,1 +1,1 @@
-"""The files of scripts/check-gpu. docs/gpu-check.md says how to use it."""
+"""Implements scripts/check-gpu, the acceptance test of a GPU."""

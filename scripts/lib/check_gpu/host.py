@@ -1,4 +1,4 @@
-"""The programs, folders and GPU that one command uses."""
+"""Starts the processes of one check-gpu command, in a temporary folder and environment."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Any
 
 from check_gpu.processes import CheckError, Process, wait_until
 
-# networks.py reads it.
+# networks.py reads this variable.
 COMPILE_CACHE_VARIABLE = "CHECK_GPU_COMPILE_CACHE"
 
 
@@ -23,10 +23,12 @@ class Host:
         self.logs.mkdir()
         for name in ("workloads.py", "networks.py"):
             shutil.copy(Path(__file__).with_name(name), folder)
-        foreign = ("TANDEM_SERVER", "TANDEM_TOKEN", "TANDEM_TLS")
-        self.environment = {k: v for k, v in os.environ.items() if not k.startswith(foreign)} | {
+        user_connection = ("TANDEM_SERVER", "TANDEM_TOKEN", "TANDEM_TLS")
+        self.environment = {
+            k: v for k, v in os.environ.items() if not k.startswith(user_connection)
+        } | {
             COMPILE_CACHE_VARIABLE: str(folder / "compiled"),
-            # A reference that an earlier run has cached would need no room on the card.
+            # Start with an empty cache: a cached reference would not test the GPU's memory.
             "XDG_CACHE_HOME": str(folder / "cache"),
             "HF_HUB_OFFLINE": "1",
         }
@@ -45,7 +47,7 @@ class Host:
         flags += (f"--python=default={self.python}", f"--state-dir={self.folder}/doctor")
         return self.start(name, self.tandem, "doctor", "--json", *flags)
 
-    def answer(self, process: Process) -> Any:
+    def wait_for_json(self, process: Process) -> Any:
         """Waits for a tandem command, and returns its JSON."""
         wait_until(process.has_ended, self.deadline, math.inf)
         return json_of(process)
@@ -59,15 +61,15 @@ def json_of(process: Process) -> Any:
     try:
         return json.loads(process.output())
     except ValueError:
-        raise CheckError(process.ending()) from None
+        raise CheckError(process.describe_exit()) from None
 
 
 def choose_gpu(doctor: Any, wanted: str | None) -> Any:
     gpus = doctor["gpus"]
     if not gpus:
-        raise CheckError("this host has no GPU, so nothing was measured; tandem doctor says more")
+        raise CheckError("this host has no GPU, so nothing was measured; run tandem doctor")
     for gpu in gpus:
         if wanted in (None, gpu["device"], gpu["id"]):
             return gpu
     names = ", ".join(gpu["device"] for gpu in gpus)
-    raise CheckError(f"--device: {wanted} is no GPU of this host; choose from {names}")
+    raise CheckError(f"--device: {wanted} is not a GPU of this host; choose from {names}")

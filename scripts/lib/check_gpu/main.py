@@ -1,9 +1,9 @@
 """The acceptance test of a GPU: compares tandem's figures with known ones, and prints a table.
 
-It needs a tandem binary and a Python with PyTorch, and no network. A command stops within nine
-minutes. It adds to the archive of results, and leaves out the steps that the archive has already.
-The exit status is 1 if a target was missed or a step failed, 2 if the check could not start,
-as without a GPU, and 3 if steps were left for lack of time.
+The test needs a tandem binary and a Python with PyTorch, but no network. A command stops within
+nine minutes. It adds its results to an archive, and skips the steps that are already there. The
+exit status is 1 if a target was missed or a step failed, 2 if the test could not start (for
+example, without a GPU), and 3 if time ran out before all steps had run.
 """
 
 from __future__ import annotations
@@ -30,14 +30,14 @@ from check_gpu.session import Session
 
 
 def _find_tandem() -> str:
-    """In an unpacked archive, in a checkout, or installed."""
+    """Returns the binary of the release archive or checkout, or else the one on PATH."""
     top = Path(__file__).resolve().parents[3]
     places = (top / "bin/tandem", top / "build/bin/tandem")
     return next((str(place) for place in places if place.is_file()), "tandem")
 
 
-def _parts() -> str:
-    lines = ["parts, in the order of their value, with their expected minutes:"]
+def _describe_parts() -> str:
+    lines = ["parts, most useful first, with their expected minutes:"]
     for name, part in itertools.groupby(plan.steps(quick=False), lambda step: step.part):
         lines.append(f"  {name:18}{plan.expected_seconds(list(part)) / 60:.1f}")
     return "\n".join(lines)
@@ -45,25 +45,33 @@ def _parts() -> str:
 
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        description=__doc__, epilog=_parts(), formatter_class=argparse.RawDescriptionHelpFormatter
+        description=__doc__,
+        epilog=_describe_parts(),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("parts", nargs="*", metavar="PART", help="or a glob of steps, such as 'timer/sweep-*'")
-    add("--output", type=Path, default="check-gpu.tar.gz", metavar="FILE", help="the archive")
+    add("parts", nargs="*", metavar="PART", help="a part, or a glob of steps such as 'timer/*'")
+    add("--output", type=Path, default="check-gpu.tar.gz", metavar="FILE", help="results archive")
     add("--device", help="such as cuda:1; default: the first GPU")
     add("--minutes", type=float, default=8.7, help="stop after this long; default: 8.7")
-    add("--again", action="store_true", help="also run the steps that the archive has already")
-    add("--quick", action="store_true", help="try the script at small sizes; it is no acceptance")
-    add("--report", type=Path, nargs="+", metavar="FILE", help="only print these archives' table")
-    add("--tandem", default=_find_tandem(), help="the binary")
+    add("--again", action="store_true", help="rerun the steps that are already in the archive")
+    add("--quick", action="store_true", help="test this script at small sizes, ignoring targets")
+    add(
+        "--report",
+        type=Path,
+        nargs="+",
+        metavar="FILE",
+        help="print these archives' table and exit",
+    )
+    add("--tandem", default=_find_tandem(), help="the tandem binary")
     python = os.environ.get("TANDEM_DEFAULT_PYTHON") or sys.executable
     add("--python", default=python, help="the interpreter that has PyTorch")
     return parser.parse_args()
 
 
-def _program(flag: str, name: str) -> str:
+def _find_program(flag: str, name: str) -> str:
     if not (path := shutil.which(name)):
-        raise CheckError(f"{flag}: there is no program {name}")
+        raise CheckError(f"{flag}: {name} was not found or is not executable")
     return os.path.abspath(path)
 
 
@@ -73,7 +81,7 @@ def _load(archives: list[Path]) -> Results:
         try:
             results.load(archive)
         except (OSError, EOFError, tarfile.TarError) as error:
-            raise CheckError(f"{archive} is no archive of results: {error}") from None
+            raise CheckError(f"{archive} is not an archive of results: {error}") from None
     return results
 
 
@@ -83,19 +91,22 @@ def _require_one_scale(results: Results, quick: bool) -> None:
 
 
 def _choose(steps: list[Step], patterns: list[str]) -> list[Step]:
-    """In the order of the patterns."""
+    """Returns the steps that match the patterns, in the order of the patterns."""
     chosen = {}
     for pattern in patterns or ["*"]:
         found = [s for s in steps if s.part == pattern or fnmatch.fnmatchcase(s.name, pattern)]
         if not found:
-            raise CheckError(f"there is no part or step {pattern}\n{_parts()}")
+            raise CheckError(f"there is no part or step {pattern}\n{_describe_parts()}")
         chosen.update({step.name: step for step in found})
     return list(chosen.values())
 
 
 def _measure(options: argparse.Namespace, pending: list[Step], results: Results) -> None:
     deadline = time.monotonic() + 60 * options.minutes
-    tandem, python = _program("--tandem", options.tandem), _program("--python", options.python)
+    tandem, python = (
+        _find_program("--tandem", options.tandem),
+        _find_program("--python", options.python),
+    )
     logs = time.strftime("commands/%Y%m%d-%H%M%S", time.gmtime())
     with tempfile.TemporaryDirectory(prefix="check-gpu-") as folder:
         host = Host(tandem, python, Path(folder), deadline)
@@ -106,10 +117,10 @@ def _measure(options: argparse.Namespace, pending: list[Step], results: Results)
             results.save(options.output)
 
         try:
-            doctor = host.answer(host.start_doctor("doctor"))
+            doctor = host.wait_for_json(host.start_doctor("doctor"))
             gpu = choose_gpu(doctor, options.device)
             session = Session(host, doctor, gpu, options.quick, results, save)
-            # An archive that cannot be written is found out before any time is spent.
+            # Save now, so that an unwritable archive fails before any GPU time is spent.
             save()
             try:
                 session.run(pending)
@@ -119,7 +130,7 @@ def _measure(options: argparse.Namespace, pending: list[Step], results: Results)
             host.stop_all()
 
 
-def _conclude(steps: list[Step], chosen: list[Step], results: Results, quick: bool) -> int:
+def _print_table(steps: list[Step], chosen: list[Step], results: Results, quick: bool) -> int:
     records = results.records()
     left = [step for step in chosen if step.name not in records]
     if left:
@@ -128,7 +139,7 @@ def _conclude(steps: list[Step], chosen: list[Step], results: Results, quick: bo
     print("\n" + table.markdown(steps, records), end="")
     rows = {row for step in chosen for row in step.readers}
     verdicts = {table.judge(row, steps, records).verdict for row in rows}
-    # The targets are not meant for a quick run's sizes.
+    # The targets do not apply to the small sizes of a quick run.
     if table.FAILED in verdicts or (table.MISSED in verdicts and not quick):
         return 1
     return 3 if left else 0
@@ -148,7 +159,7 @@ def _run(options: argparse.Namespace) -> int:
         if pending := [step for step in chosen if step.name not in records]:
             with suppress(OutOfTimeError, KeyboardInterrupt):
                 _measure(options, pending, results)
-    return _conclude(steps, chosen, results, options.quick)
+    return _print_table(steps, chosen, results, options.quick)
 
 
 def main() -> int:

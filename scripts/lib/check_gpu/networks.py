@@ -1,7 +1,7 @@
-"""ResNet-50, BERT and a 1 B Llama with random weights, for tandem and for the plain loops.
+"""Builds ResNet-50, BERT and a 1 B Llama with random weights, for tandem and for plain.py.
 
-Their batches are large enough for the GPU to set the pace. Otherwise one plain process, whose host
-may be a few percent faster than the next one's, would be no standard.
+The batch sizes are large enough to make the models GPU-bound. Host speed varies by a few percent
+between processes, so a single host-bound process would be a poor standard to compare with.
 """
 
 from __future__ import annotations
@@ -17,11 +17,11 @@ Model = tuple[nn.Module, dict[str, Any]]
 
 
 def _share_compiled_code() -> None:
-    """Saves each job a cold compilation, and gives it the kernels that the plain loops chose."""
+    """Reuses plain.py's compiler cache, so that a job runs the same kernels and starts sooner."""
     if folder := os.environ.get("CHECK_GPU_COMPILE_CACHE"):
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = folder
         os.environ["TRITON_CACHE_DIR"] = os.path.join(folder, "triton")
-        # With nothing to compile, each process would wait in vain for its pool of compilers.
+        # Nothing needs compiling, so do not wait for a pool of compiler processes to start.
         inductor: Any = importlib.import_module("torch._inductor.config")
         inductor.compile_threads = 1
 
@@ -48,7 +48,7 @@ def _bert(batch: int, length: int, **sizes: int) -> Model:
 
 
 def _repeated(values: Tensor, shape: torch.Size) -> Tensor:
-    """Drawing a billion numbers would take each process ten seconds, so a million are reused."""
+    """Fills a tensor by repeating `values`: drawing a billion numbers would take ten seconds."""
     result = torch.empty(shape, dtype=values.dtype)
     for piece in result.view(-1).split(len(values)):
         piece.copy_(values[: len(piece)])
@@ -62,7 +62,7 @@ def _llama(batch: int, length: int, **sizes: int) -> Model:
     config = LlamaConfig(use_cache=False, **sizes)
     with torch.device("meta"):
         module = LlamaForCausalLM(config)
-    # Of a prime length, so that the rows of a matrix differ. In the jobs' dtype, to load faster.
+    # A prime length makes the rows of a matrix differ. Using the jobs' dtype makes loading faster.
     values = (0.02 * torch.randn(1_000_003)).half()
     weights = {
         name: _repeated(values.roll(7919 * number), weight.shape)
@@ -87,7 +87,7 @@ def bert() -> Model:
 
 
 def llama() -> Model:
-    """Has the sizes of Llama 3.2 1B."""
+    """Builds a model with the sizes of Llama 3.2 1B."""
     return _llama(
         batch=8,
         length=512,

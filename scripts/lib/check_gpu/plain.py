@@ -1,9 +1,9 @@
-"""Takes the measurements that tandem's are compared with. It uses no code of tandem's.
+"""Measures with plain PyTorch loops, sharing no code with tandem, to check tandem's figures.
 
 Usage: python -m check_gpu.plain DEVICE_INDEX REQUEST_JSON ANSWER_FILE
 
-It prepares, prints "ready", and measures once its standard input has closed. So several processes
-can compile at once, and then have the GPU one after the other.
+The process compiles, prints "ready", and measures once its standard input closes. Several such
+processes can therefore compile at once and then use the GPU one at a time.
 """
 
 from __future__ import annotations
@@ -40,7 +40,9 @@ def _device() -> torch.device:
     return device
 
 
-def _ready(function: Callable[..., object], backend: str, *args: Any, **kwargs: Any) -> Call:
+def _compile_and_warm_up(
+    function: Callable[..., object], backend: str, *args: Any, **kwargs: Any
+) -> Call:
     if backend == "inductor_cudagraphs":
         function = torch.compile(function, mode="reduce-overhead")
     elif backend != "eager":
@@ -63,14 +65,14 @@ def _mean_ms(call: Call, calls: int, *, wait_for_each: bool) -> float:
     return 1000 * (time.perf_counter() - start) / calls
 
 
-def _loops(call: Call, seconds: float) -> dict[str, Any]:
-    """A loop follows a lead-in, and is timed in thirds, whose spread shows how steady it was."""
+def _time_loops(call: Call, seconds: float) -> dict[str, Any]:
+    """Times a loop in thirds, after a lead-in. The thirds show how steady the loop was."""
     calls = max(1, round(1000 * seconds / 3 / _mean_ms(call, 3, wait_for_each=True)))
     found: dict[str, Any] = {"calls": 3 * calls}
     for way, wait in (("waited", True), ("pipelined", False)):
         thirds = [_mean_ms(call, calls, wait_for_each=wait) for _ in range(4)][1:]
         found |= {f"{way}_ms": sum(thirds) / 3, f"{way}_thirds_ms": thirds}
-    # This only helps to explain a difference, and needs a library that may be absent.
+    # The clock rate is optional: it only helps explain a difference, and needs an extra library.
     with suppress(Exception):
         found["clock_mhz"] = torch.cuda.clock_rate()
     return found
@@ -84,8 +86,8 @@ def network(name: str, backends: list[str], seconds: float) -> Measure:
             inputs[key] = (value.half() if value.is_floating_point() else value).to(_device())
     if _device().type != "cuda":
         backends = [backend for backend in backends if not backend.endswith("cudagraphs")]
-    calls = {backend: _ready(module, backend, **inputs) for backend in backends}
-    return lambda: {backend: _loops(call, seconds) for backend, call in calls.items()}
+    calls = {backend: _compile_and_warm_up(module, backend, **inputs) for backend in backends}
+    return lambda: {backend: _time_loops(call, seconds) for backend, call in calls.items()}
 
 
 def kernels(rows: int, width: int, backends: list[str], seconds: float) -> Measure:
@@ -95,7 +97,9 @@ def kernels(rows: int, width: int, backends: list[str], seconds: float) -> Measu
     targets = torch.randint(width, (rows,), device=_device())
     calls = {
         name: {
-            backend: _ready(kernel, backend, x, targets if name == "cross_entropy" else weight)
+            backend: _compile_and_warm_up(
+                kernel, backend, x, targets if name == "cross_entropy" else weight
+            )
             for backend in backends
         }
         for name, kernel in _KERNELS.items()
@@ -111,8 +115,8 @@ def kernels(rows: int, width: int, backends: list[str], seconds: float) -> Measu
 
 
 def sleep(megacycles: int) -> Measure:
-    """One long kernel, beside which launching and waiting take no time, gives the clock's rate."""
-    call = _ready(torch.cuda._sleep, "eager", megacycles * 10**6)
+    """Measures the clock rate with one kernel, long enough to make launch overhead negligible."""
+    call = _compile_and_warm_up(torch.cuda._sleep, "eager", megacycles * 10**6)
     return lambda: {"ms_per_megacycle": _mean_ms(call, 2, wait_for_each=True) / megacycles}
 
 
@@ -127,7 +131,7 @@ def main(device_index: str, request_json: str, answer_file: str) -> None:
     torch.set_grad_enabled(False)
     measure = preparers[request.pop("kind")](**request)
     torch.accelerator.synchronize()
-    # Inductor's idle compilers must not start up on the cores of a loop.
+    # Stop Inductor's compiler processes, which would compete with the timed loop for cores.
     if compilers := sys.modules.get("torch._inductor.async_compile"):
         compilers.shutdown_compile_workers()
     print("ready", flush=True)

@@ -12,18 +12,18 @@ from pathlib import Path
 
 
 class CheckError(Exception):
-    """The message says what went wrong."""
+    """An error whose message can be shown to the user as it is."""
 
 
 class OutOfTimeError(Exception):
-    """The command's time has run out."""
+    """The command has reached its deadline."""
 
 
 class Process:
     def __init__(
         self, command: list[str], stem: Path, folder: Path, environment: Mapping[str, str]
     ) -> None:
-        """Appends the process's errors to STEM.log, and writes its output in `folder`."""
+        """Starts the command in `folder`. Appends stderr to STEM.log; keeps stdout in `folder`."""
         self.name = stem.name
         self._log, self._output = Path(f"{stem}.log"), folder / f"{stem.name}.out"
         with self._output.open("w") as output, self._log.open("a") as log:
@@ -47,7 +47,7 @@ class Process:
     def errors(self) -> str:
         return self._log.read_bytes()[self._log_start :].decode(errors="replace")
 
-    def ending(self) -> str:
+    def describe_exit(self) -> str:
         state = f"ended with status {self._process.poll()}" if self.has_ended() else "did not end"
         return f"{self.name} {state}: {self.errors().strip()[-1000:]}"
 
@@ -64,13 +64,13 @@ class Process:
         self.close_input()
 
 
-def wait_until(condition: Callable[[], object], deadline: float, most_seconds: float) -> bool:
-    """Returns false after `most_seconds`, and raises OutOfTimeError at the command's deadline."""
+def wait_until(condition: Callable[[], object], deadline: float, timeout: float) -> bool:
+    """Returns False after `timeout` seconds. Raises OutOfTimeError at the command's deadline."""
     start = time.monotonic()
     while not condition():
         if time.monotonic() >= deadline:
             raise OutOfTimeError
-        if time.monotonic() - start >= most_seconds:
+        if time.monotonic() - start >= timeout:
             return False
         time.sleep(0.05)
     return True

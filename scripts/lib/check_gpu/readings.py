@@ -1,6 +1,6 @@
-"""Turns the record of one step into figures and facts.
+"""Turns a step's record into readings: figures with their expected values, and yes/no facts.
 
-A record has the `job` as tandem's JSON gives it, and the `plain` measurement to compare it with.
+A record holds the `job` as tandem's JSON gives it, and the `plain` measurement to compare it with.
 """
 
 from __future__ import annotations
@@ -11,9 +11,9 @@ from typing import Any, Union
 
 Record = dict[str, Any]
 
-# The peak is that of a copy. A kernel that only reads, or whose last writes stay in the cache, can
-# be a little faster.
-_MOST_OF_PEAK = 1.1
+# The device's peak bandwidth is measured with a copy. A kernel can exceed it a little if it only
+# reads, or if its last writes stay in the cache.
+_MAX_SHARE_OF_PEAK = 1.1
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,8 @@ class Figure:
         return self.measured / self.expected - 1
 
     def __str__(self) -> str:
-        return f"{self.label}: {self.measured:.5g} for {self.expected:.5g}, {self.error:+.2%}"
+        expected = f"expected {self.expected:.5g}"
+        return f"{self.label}: {self.measured:.5g}, {expected} ({self.error:+.2%})"
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ Reader = Callable[[Record], list[Reading]]
 
 
 class NoReadingError(Exception):
-    """The step did not give what it should have."""
+    """The step's record lacks the result that was to be read."""
 
 
 def _field(source: Any, path: str) -> Any:
@@ -56,7 +57,7 @@ def _field(source: Any, path: str) -> Any:
 
 
 def _passed(record: Record) -> Any:
-    """Returns the job, which must have run the program that was asked for and found it right."""
+    """Returns the job if it passed without any fallback. Otherwise raises NoReadingError."""
     job = record["job"]
     if job["status"] != "ok":
         raise NoReadingError(f"{job['status']}: {(job['error'] or {}).get('message')}")
@@ -123,7 +124,7 @@ def same_program(record: Record) -> list[Reading]:
     speedup = _field(_passed(record), "speedup")
     return [
         Figure("speedup", speedup["value"], 1),
-        Fact("the interval holds 1", speedup["low"] <= 1 <= speedup["high"]),
+        Fact("the interval contains 1", speedup["low"] <= 1 <= speedup["high"]),
     ]
 
 
@@ -159,7 +160,7 @@ def against_do_bench(record: Record) -> list[Reading]:
     return [
         Figure("ms", ms, _plain(record, f"{name}.{job['backend']}")),
         Figure("eager's ms", eager_ms, _plain(record, f"{name}.eager")),
-        Fact(f"{share:.0%} of the peak bandwidth is possible", share <= _MOST_OF_PEAK),
+        Fact(f"{share:.0%} of the peak bandwidth is possible", share <= _MAX_SHARE_OF_PEAK),
     ]
 
 
@@ -169,7 +170,7 @@ def passes(record: Record) -> list[Reading]:
 
 def generates(record: Record) -> list[Reading]:
     rate = _field(_passed(record), "generation.tokens_per_second")
-    return [Fact("passes, with a rate of tokens", rate > 0)]
+    return [Fact("passes, with tokens per second", rate > 0)]
 
 
 def runs_out_of_memory(record: Record) -> list[Reading]:
@@ -198,7 +199,7 @@ def launch_bound(record: Record) -> list[Reading]:
 
 
 def keeps_budget(record: Record) -> list[Reading]:
-    """A sweep's budget is 1 s, and its warm-up 2 s. The flushes must count towards both."""
+    """Checks that cache flushes count towards a sweep's 1 s budget and its 2 s warm-up."""
     seconds = _field(_passed(record), "seconds_spent.timing")
     return [Fact(f"{seconds:.1f} s of timing is under 8 s", seconds < 8)]
 
@@ -207,7 +208,7 @@ def records_no_graphs(record: Record) -> list[Reading]:
     if record["job"]["status"] == "skipped":
         return [Fact("skipped", True)]
     case = _case(record)
-    # Recording a graph takes milliseconds, and the kernel microseconds.
+    # Recording takes milliseconds and the kernel microseconds, so recording would ruin the speedup.
     replays = "recompiled" not in _warnings(case) and _field(case, "speedup.value") > 0.2
     return [Fact("replays its graph", replays)]
 

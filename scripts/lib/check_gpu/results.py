@@ -1,4 +1,4 @@
-"""The one archive of results: each step's record, batch and log, and the logs of each command."""
+"""Reads and writes the archive of results: each step's record, batch and log, and other logs."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from pathlib import Path
 
 from check_gpu.readings import Record
 
-_TOP = "check-gpu/"
+_TOP_FOLDER = "check-gpu/"
 _RECORD = "/record.json"
-# Of a longer log, the start and the end are kept.
-_MOST_LOG_BYTES = 1 << 20
+# A longer log keeps only its start and its end.
+_MAX_LOG_BYTES = 1 << 20
 
 
 class Results:
@@ -21,19 +21,19 @@ class Results:
         self._files: dict[str, bytes] = {}
 
     def load(self, archive: Path) -> None:
-        """Adds the archive's files. A step that is here already is replaced."""
+        """Adds the archive's files, replacing loaded files of the same name."""
         with tarfile.open(archive) as tar:
             for member in tar:
                 if content := tar.extractfile(member):
-                    self._files[member.name.removeprefix(_TOP)] = content.read()
+                    self._files[member.name.removeprefix(_TOP_FOLDER)] = content.read()
 
     def add(self, name: str, text: str) -> None:
         self._files[name] = text.encode()
 
     def add_logs(self, folder: Path, under: str) -> None:
         for path in folder.iterdir():
-            content, half = path.read_bytes(), _MOST_LOG_BYTES // 2
-            if path.suffix == ".log" and len(content) > _MOST_LOG_BYTES:
+            content, half = path.read_bytes(), _MAX_LOG_BYTES // 2
+            if path.suffix == ".log" and len(content) > _MAX_LOG_BYTES:
                 content = content[:half] + b"\n[The middle was dropped.]\n" + content[-half:]
             self._files[f"{under}/{path.name}"] = content
 
@@ -52,12 +52,12 @@ class Results:
         }
 
     def save(self, archive: Path) -> None:
-        """Replaces the archive in one move, so that a command that is killed leaves a whole one."""
+        """Replaces the archive atomically, so that a killed command leaves a complete archive."""
         archive.parent.mkdir(parents=True, exist_ok=True)
         draft = archive.with_name(archive.name + ".draft")
         with tarfile.open(draft, "w:gz", compresslevel=3) as tar:
             for name, content in sorted(self._files.items()):
-                member = tarfile.TarInfo(_TOP + name)
+                member = tarfile.TarInfo(_TOP_FOLDER + name)
                 member.size, member.mtime = len(content), int(time.time())
                 tar.addfile(member, io.BytesIO(content))
         draft.replace(archive)

@@ -1,4 +1,4 @@
-"""A private coordinator and one worker, which stay up from one job to the next."""
+"""Runs jobs on a private coordinator and one worker, which stay up from one job to the next."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from typing import Any
 from check_gpu.host import COMPILE_CACHE_VARIABLE, Host, json_of
 from check_gpu.processes import CheckError, Process, wait_until
 
-# For a job to get its worker, and beyond its own timeout to end.
-_SPARE_SECONDS = 90
+# How long a job may wait for the worker, and how long it may overrun its own timeout.
+_GRACE_SECONDS = 90
 
 
 def _bytes_in(folder: Path) -> int:
@@ -33,7 +33,7 @@ class Service:
         self._host, self._device = host, device
         self._daemons: list[Process] = []
         self._state = host.folder
-        # The most that the worker's folder held during the last job that was watched.
+        # The peak size of the worker's folder during the last job run with `watch_scratch`.
         self.scratch_bytes = 0
 
     @property
@@ -52,13 +52,13 @@ class Service:
         flags += [f"--pass-env={COMPILE_CACHE_VARIABLE}"]
         self._start_daemon("worker", flags, "the worker is ready")
 
-    def _start_daemon(self, command: str, flags: list[str], greeting: str) -> None:
+    def _start_daemon(self, command: str, flags: list[str], ready_message: str) -> None:
         daemon = self._host.start(command, self._host.tandem, command, *flags)
         self._daemons.append(daemon)
 
         def is_ready() -> bool:
             self._require_daemons()
-            return greeting in daemon.errors()
+            return ready_message in daemon.errors()
 
         wait_until(is_ready, self._host.deadline, math.inf)
 
@@ -69,19 +69,19 @@ class Service:
     def _require_daemons(self) -> None:
         for daemon in self._daemons:
             if daemon.has_ended():
-                raise CheckError(daemon.ending())
+                raise CheckError(daemon.describe_exit())
 
     def _client(self, *arguments: str) -> Process:
         command = [self._host.tandem, *arguments, "--json", f"--server={self._address}"]
         return self._host.start("client", *command)
 
     def _read(self, *arguments: str) -> str:
-        """Works after the deadline too."""
+        """Returns a tandem command's output. Unlike `_client`, works after the deadline too."""
         command = [self._host.tandem, *arguments, f"--server={self._address}"]
         done = subprocess.run(command, env=self._host.environment, capture_output=True, timeout=3)
         return (done.stdout or done.stderr).decode(errors="replace")
 
-    def _keep_evidence(self, batch_id: str, folder: Path) -> None:
+    def _save_evidence(self, batch_id: str, folder: Path) -> None:
         with suppress(subprocess.TimeoutExpired, ValueError):
             [job] = json.loads(self._read("status", batch_id, "--json"))["jobs"]
             for attempt in range(1, job["attempts"] + 1):
@@ -90,17 +90,17 @@ class Service:
             (folder / "show.json").write_text(self._read("show", job["job_id"], "--json"))
 
     def run(
-        self, batch: Mapping[str, object], most_seconds: float, evidence: Path, watch_scratch: bool
+        self, batch: Mapping[str, object], timeout: float, evidence: Path, watch_scratch: bool
     ) -> Any:
-        """Returns the batch's one job. Leaves its batch, logs and samples in `evidence`."""
+        """Runs a batch of one job and returns the job. Saves its logs and samples in `evidence`."""
         self.start()
         limits = {
-            "timeout_seconds": math.ceil(most_seconds),
-            "queue_timeout_seconds": _SPARE_SECONDS,
+            "timeout_seconds": math.ceil(timeout),
+            "queue_timeout_seconds": _GRACE_SECONDS,
         }
         for folder in (self._host.folder, evidence):
             (folder / "batch.json").write_text(json.dumps({**batch, **limits}, indent=1))
-        batch_id = self._host.answer(self._client("submit", "batch.json"))["batch_id"]
+        batch_id = self._host.wait_for_json(self._client("submit", "batch.json"))["batch_id"]
         client = self._client("wait", batch_id)
         self.scratch_bytes = 0
 
@@ -111,12 +111,12 @@ class Service:
             return client.has_ended()
 
         try:
-            wait_until(has_ended, self._host.deadline, most_seconds + _SPARE_SECONDS)
+            wait_until(has_ended, self._host.deadline, timeout + _GRACE_SECONDS)
             [job] = json_of(client)["jobs"]
         finally:
             client.stop()
-            self._keep_evidence(batch_id, evidence)
+            self._save_evidence(batch_id, evidence)
         if (job["error"] or {}).get("kind") == "infra":
-            # The coordinator may have quarantined the worker.
+            # Restart before the next job, because the coordinator may have quarantined the worker.
             self.stop()
         return job

@@ -43,7 +43,7 @@ class Session:
 
     def _applies(self, step: Step) -> bool:
         if step.kinds and self._gpu["kind"] not in step.kinds:
-            self._record(step, {"inapplicable": f"{self._gpu['kind']} devices cannot run it"})
+            self._record(step, {"inapplicable": f"not supported on {self._gpu['kind']} devices"})
         elif step.package and not self._host.has_package(step.package):
             self._record(step, {"inapplicable": f"{step.package} is not installed"})
         else:
@@ -51,27 +51,27 @@ class Session:
         return False
 
     def _has_time(self, seconds: float) -> bool:
-        """The estimates are rough, so a step starts if two thirds of its estimate are left."""
+        """Returns whether two thirds of a step's estimated time are left. Estimates are rough."""
         return time.monotonic() + seconds * 2 / 3 < self._host.deadline
 
-    def _most_seconds(self, expected: float) -> float:
-        """One step that hangs must leave time for the others. A simulated GPU is slow, though."""
+    def _timeout(self, expected: float) -> float:
+        """Limits a step, so that a hang leaves time for others. A quick run's GPU may be slow."""
         return 900 if self._quick else 120 + 2 * expected
 
     def _run_part(self, steps: list[Step]) -> None:
-        plains = plan.plains_of(steps)
+        plains = plan.plain_runs_of(steps)
         plain_seconds = sum(plain.seconds for plain in plains)
         if not steps or not self._has_time(plain_seconds + steps[0].seconds):
             return
         print(f"{steps[0].part}: about {plan.expected_seconds(steps) / 60:.1f} minutes", flush=True)
         if any(step.needs_native_runner for step in steps):
-            # It compiles on one core, beside jobs whose times are not judged.
+            # The build uses one core, and overlaps only with jobs whose times are not judged.
             self._native_build = self._host.start_doctor("build-native", "--build-native")
         answers = {}
         if plains:
             start = time.monotonic()
             answers = plain_runs.measure(
-                self._host, self._gpu, plains, self._most_seconds(plain_seconds)
+                self._host, self._gpu, plains, self._timeout(plain_seconds)
             )
             print(f"plain processes, {time.monotonic() - start:.0f} s", flush=True)
         for step in steps:
@@ -80,7 +80,7 @@ class Session:
 
     def _await_native_runner(self) -> None:
         assert self._native_build is not None
-        for found in self._host.answer(self._native_build)["findings"]:
+        for found in self._host.wait_for_json(self._native_build)["findings"]:
             if found["message"].startswith("no native runner was built"):
                 raise CheckError(f"{found['message']}; see build-native.log")
 
@@ -89,8 +89,8 @@ class Session:
             return {"doctor": self._doctor}
         if step.needs_native_runner:
             self._await_native_runner()
-        most_seconds = self._most_seconds(step.seconds)
-        job = self._service.run(step.batch, most_seconds, evidence, step.watches_scratch)
+        timeout = self._timeout(step.seconds)
+        job = self._service.run(step.batch, timeout, evidence, step.watches_scratch)
         scratch = {"scratch_bytes": self._service.scratch_bytes} if step.watches_scratch else {}
         return {"job": job, **scratch}
 
@@ -101,7 +101,7 @@ class Session:
                 record = self._measure(step, Path(evidence))
             except CheckError as error:
                 record = {"failure": str(error)}
-                # Its job may still be running.
+                # The failed step's job may still be running.
                 self._service.stop()
             finally:
                 self._results.add_logs(Path(evidence), step.name)

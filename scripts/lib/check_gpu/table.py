@@ -13,20 +13,22 @@ from check_gpu.readings import Fact, Figure, NoReadingError, Reading, Record
 MET, MISSED, FAILED, INCOMPLETE = "met", "missed", "failed", "incomplete"
 MEASURED, NOT_MEASURED = "measured", "not measured"
 
-# Returns the words for what was measured, and whether that meets the target.
+# A rule returns a summary of the readings, and whether they meet the target.
 Rule = Callable[[list[Figure], list[Fact]], tuple[str, bool]]
 
 
 def _all_hold(figures: list[Figure], facts: list[Fact]) -> tuple[str, bool]:
-    false = [str(fact) for fact in facts if not fact.holds]
-    return "; ".join([f"{len(facts) - len(false)} of {len(facts)} checks hold", *false]), not false
+    failing = [str(fact) for fact in facts if not fact.holds]
+    return "; ".join(
+        [f"{len(facts) - len(failing)} of {len(facts)} checks hold", *failing]
+    ), not failing
 
 
 def _within(limit: float, figures: list[Figure], facts: list[Fact]) -> tuple[str, bool]:
     worst = max(figures, key=lambda figure: abs(figure.error))
-    false = [str(fact) for fact in facts if not fact.holds]
-    words = f"{worst.error:+.2%} at worst, of {len(figures)} figures ({worst.label})"
-    return "; ".join([words, *false]), abs(worst.error) <= limit and not false
+    failing = [str(fact) for fact in facts if not fact.holds]
+    details = f"{worst.error:+.2%} at worst, of {len(figures)} figures ({worst.label})"
+    return "; ".join([details, *failing]), abs(worst.error) <= limit and not failing
 
 
 def _nine_in_ten(facts: list[Fact]) -> tuple[str, bool]:
@@ -34,13 +36,13 @@ def _nine_in_ten(facts: list[Fact]) -> tuple[str, bool]:
     return f"{count} of {len(facts)}", 10 * count >= 9 * len(facts)
 
 
-def _quiet(figures: list[Figure], facts: list[Fact]) -> tuple[str, bool]:
+def _noise_is_low(figures: list[Figure], facts: list[Fact]) -> tuple[str, bool]:
     error = math.sqrt(sum(figure.error**2 for figure in figures) / len(figures))
     count, enough = _nine_in_ten(facts)
     return f"{error:.3%} RMS; {count}", error <= 0.002 and enough
 
 
-def _noticed(figures: list[Figure], facts: list[Fact]) -> tuple[str, bool]:
+def _slowdown_is_detected(figures: list[Figure], facts: list[Fact]) -> tuple[str, bool]:
     slowdown = sum(1 / figure.measured - 1 for figure in figures) / len(figures)
     count, enough = _nine_in_ten(facts)
     return f"{count}; read as {slowdown:.2%} on average", enough
@@ -52,8 +54,8 @@ class Row:
     # Empty for a row that only informs.
     target: str
     rule: Rule
-    # A row that counts jobs has no verdict until all of them have run.
-    counts: bool = False
+    # If set, the row's target is a count of jobs, so it has no verdict until all have run.
+    needs_all_steps: bool = False
 
 
 ROWS = {
@@ -73,9 +75,17 @@ ROWS = {
         _all_hold,
     ),
     "noise": Row(
-        "A/A error; intervals that hold 1", "at most 0.2% RMS; 18 of 20", _quiet, counts=True
+        "A/A error; intervals that hold 1",
+        "at most 0.2% RMS; 18 of 20",
+        _noise_is_low,
+        needs_all_steps=True,
     ),
-    "slowdown": Row("a planted 1% slowdown", "called slower in 9 of 10", _noticed, counts=True),
+    "slowdown": Row(
+        "a planted 1% slowdown",
+        "called slower in 9 of 10",
+        _slowdown_is_detected,
+        needs_all_steps=True,
+    ),
     "models": Row(
         "Inductor with and without CUDA graphs, on ResNet-50, BERT and a 1 B Llama, against long "
         "plain loops",
@@ -100,7 +110,7 @@ ROWS = {
 @dataclass(frozen=True)
 class Outcome:
     verdict: str
-    words: str = NOT_MEASURED
+    details: str = NOT_MEASURED
 
 
 def _read(step: Step, row: str, record: Record) -> list[Reading]:
@@ -109,7 +119,7 @@ def _read(step: Step, row: str, record: Record) -> list[Reading]:
     try:
         return step.readers[row](record)
     except (ArithmeticError, LookupError, TypeError) as error:
-        # One odd result must not cost the time that is left on the card.
+        # Fail only this step: a crash would waste the remaining time on the GPU.
         raise NoReadingError(f"the result could not be read: {error!r}") from error
 
 
@@ -143,24 +153,24 @@ def judge(name: str, steps: Sequence[Step], records: Mapping[str, Record]) -> Ou
             readings += (replace(one, label=f"{step.name}, {one.label}") for one in found)
         except NoReadingError:
             failed.append(step.name)
-    words, met = [], False
+    details, met = [], False
     if readings:
         figures = [one for one in readings if isinstance(one, Figure)]
         summary, met = row.rule(figures, [one for one in readings if isinstance(one, Fact)])
-        words.append(summary)
+        details.append(summary)
     if failed:
-        words.append(f"no result from {', '.join(failed)}")
+        details.append(f"no result from {', '.join(failed)}")
     if len(done) < len(own):
-        words.append(f"{len(done)} of {len(own)} steps ran")
+        details.append(f"{len(done)} of {len(own)} steps ran")
     if failed:
         verdict = FAILED
-    elif len(done) < len(wanted) and (met or row.counts):
+    elif len(done) < len(wanted) and (met or row.needs_all_steps):
         verdict = INCOMPLETE
     elif row.target:
         verdict = MET if met else MISSED
     else:
         verdict = MEASURED
-    return Outcome(verdict, "; ".join(words))
+    return Outcome(verdict, "; ".join(details))
 
 
 def _heading(records: Mapping[str, Record]) -> list[str]:
@@ -169,10 +179,10 @@ def _heading(records: Mapping[str, Record]) -> list[str]:
     versions = {job["conditions"].get("torch") for job in jobs} - {None}
     lines = []
     if cards:
-        words = [*sorted(cards), *(f"PyTorch {version}" for version in sorted(versions))]
-        lines += [f"Measured on {'; '.join(words)}.", ""]
+        details = [*sorted(cards), *(f"PyTorch {version}" for version in sorted(versions))]
+        lines += [f"Measured on {'; '.join(details)}.", ""]
     if any(one["quick"] for one in records.values()):
-        lines += ["This was a quick run. Its figures and verdicts are no acceptance of a card.", ""]
+        lines += ["This was a quick run. It tests the script, and does not validate the GPU.", ""]
     return lines
 
 
@@ -180,7 +190,7 @@ def markdown(steps: Sequence[Step], records: Mapping[str, Record]) -> str:
     lines = [*_heading(records), "| measure | target | result |", "| --- | --- | --- |"]
     for name, row in ROWS.items():
         outcome = judge(name, steps, records)
-        result = " ".join(outcome.words.replace("|", "/").split())
+        result = " ".join(outcome.details.replace("|", "/").split())
         if outcome.verdict not in (MEASURED, NOT_MEASURED):
             result = f"**{outcome.verdict}**: {result}"
         lines.append(f"| {row.measure} | {row.target or 'none'} | {result} |")

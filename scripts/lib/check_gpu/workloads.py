@@ -1,6 +1,6 @@
 """Models and backends whose true time or memory is known, for tandem to measure.
 
-A model's `shape` holds its sizes, as a batch file has no other way to pass them.
+A model takes its sizes from `shape`, because a batch file has no other way to pass them.
 """
 
 from __future__ import annotations
@@ -56,7 +56,7 @@ def _sleep_launcher(place: str, cycles: int) -> Callable[[], None]:
     side = torch.cuda.Stream()
 
     def on_side_stream() -> None:
-        # The main stream never waits for this work, so a timer that watches only it sees nothing.
+        # The main stream never waits for this work, so a timer on that stream alone misses it.
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
             on_main_stream()
@@ -65,7 +65,7 @@ def _sleep_launcher(place: str, cycles: int) -> Callable[[], None]:
 
 
 def sleeping(module: nn.Module, inputs: object, place: str, megacycles: int) -> Call:
-    """A backend that gives the module's answer, and keeps the GPU busy in that place."""
+    """Returns a backend with the module's output, which sleeps on the GPU in the given place."""
     answer = Double() if isinstance(module, Sleeper) else module
     sleep = _sleep_launcher(place, int(megacycles) * 10**6)
 
@@ -77,7 +77,7 @@ def sleeping(module: nn.Module, inputs: object, place: str, megacycles: int) -> 
 
 
 def two_products(shape: tuple[int, int, int]) -> Model:
-    """Holds one intermediate of rows x wide, which no compiler fuses away."""
+    """Builds a model with one large intermediate, rows x wide, which no compiler fuses away."""
     rows, narrow, wide = shape
     layers = nn.Linear(narrow, wide, bias=False), nn.Linear(wide, narrow, bias=False)
     return nn.Sequential(*layers), (torch.randn(rows, narrow),)
@@ -112,9 +112,9 @@ def one_percent_slower(module: Repeater, inputs: object) -> Call:
 
 @functools.cache
 def _resident(percent: int, dtype: torch.dtype, device: torch.device) -> Tensor:
-    """Takes that share of the card in float32, and twice as much in a float64 reference.
+    """Allocates `percent` of the GPU's memory in float32, or twice that in a float64 reference.
 
-    Like weights, it stays on the card between calls. Unlike them, it needs no disk.
+    The tensor stays allocated between calls, as weights would, but takes no disk space.
     """
     total = torch.get_device_module(device.type).get_device_properties(device).total_memory
     block = torch.empty(total * percent // 100 // 4, dtype=dtype, device=device)
@@ -129,22 +129,22 @@ class Large(nn.Module):
 
     def forward(self, x: Tensor, offset: float = 2.0**14) -> Tensor:
         ones = _resident(self.percent, x.dtype, x.device)
-        # In float32 the offset costs the answer 14 bits.
+        # In float32, adding and subtracting the offset loses 14 bits of precision.
         return (x * ones.amax() + offset) - offset
 
 
 def large(shape: tuple[int]) -> Model:
-    """Takes `shape[0]` percent of the card."""
+    """Builds a model that takes `shape[0]` percent of the GPU's memory."""
     return Large(shape[0]), (torch.randn(4096),)
 
 
 def more_exact(module: Large, inputs: object) -> Call:
-    """A backend whose answer only the float64 reference can show to be right."""
+    """Returns a backend more exact than eager, so that only the float64 reference can pass it."""
     return functools.partial(module, offset=0.0)
 
 
 def larger(module: Large, inputs: object, percent: int) -> Call:
-    """A backend that takes more of the card, and has its own words for a lack of memory."""
+    """Returns a backend that takes more memory, and hides running out behind its own error."""
     replacement = Large(int(percent))
 
     def call(x: Tensor) -> Any:
@@ -168,7 +168,7 @@ def hog() -> Model:
 
 
 def slow_to_launch(module: nn.Module, inputs: object) -> Call:
-    """A backend that leaves the GPU waiting for the host."""
+    """Returns a backend that leaves the GPU waiting for the host."""
 
     def call(*args: Tensor) -> Any:
         end = time.perf_counter() + 0.002
@@ -180,7 +180,7 @@ def slow_to_launch(module: nn.Module, inputs: object) -> Call:
 
 
 def refusing_one_core(module: nn.Module, inputs: object) -> Call:
-    """A backend that fails if a call is bound to fewer cores than its process was given."""
+    """Returns a backend that fails if its process has several cores but a call is bound to one."""
     given = len(os.sched_getaffinity(0))
 
     def call(*args: Tensor) -> Any:
@@ -197,5 +197,5 @@ class Zeta(nn.Module):
 
 
 def zeta() -> Model:
-    """Has no operator that TensorRT can convert."""
+    """Builds a model with no operator that TensorRT can convert."""
     return Zeta(), (2 + torch.rand(1024),)
