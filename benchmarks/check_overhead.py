@@ -1,7 +1,7 @@
-"""Do the checks on timed calls change a latency? Run it with the Python that has PyTorch.
+"""Measures whether checking timed calls changes their latency. Run it in a Python with PyTorch.
 
-In one process, samples with new inputs and sampled outputs take turns with samples without them,
-and with a bare loop. The table has the median ratio of neighbouring samples.
+One process alternates three kinds of sample: checked (new inputs and sampled outputs), unchecked,
+and a bare loop. The table shows the median ratio of neighbouring samples.
 """
 
 from __future__ import annotations

@@ -27,8 +27,8 @@
 #include "tandem/v1/history.grpc.pb.h"
 #include "tandem/v1/worker.grpc.pb.h"
 
-ABSL_FLAG(int, commits, 10'000, "Each has a result in each of 1,000 series");
-ABSL_FLAG(int, calls, 60, "Of each query");
+ABSL_FLAG(int, commits, 10'000, "The number of commits, each with 1,000 results");
+ABSL_FLAG(int, calls, 60, "How often to time each query; 0 only fills the database");
 ABSL_FLAG(std::string, db, "", "A database to keep, or to go on filling. Default: a temporary one");
 
 namespace tandem {
@@ -38,7 +38,7 @@ using History = v1::HistoryService::Stub;
 
 constexpr int kSeries = 1000;
 constexpr int kCommitsInFile = 250;
-constexpr absl::Duration kPatience = absl::Minutes(10);
+constexpr absl::Duration kTimeout = absl::Minutes(10);
 
 std::string CommitId(int commit) { return Digest({absl::StrCat(commit)}); }
 
@@ -51,7 +51,7 @@ double Slowdown(int commit, int series) {
   return series % 10 == 0 && commit >= 200 + 40 * (series % 250) ? 1.05 : 1;
 }
 
-// As a row of the harness's performance table.
+// Returns a record like a row of the performance table of PyTorch's harness.
 v1::Record MakeRecord(int commit, int series, std::mt19937& random) {
   std::normal_distribution<double> noise(1, 0.01);
   v1::Record record;
@@ -75,7 +75,7 @@ v1::Record MakeRecord(int commit, int series, std::mt19937& random) {
 
 absl::Status Import(const Endpoint& endpoint, int first_commit, int commits) {
   grpc::ClientContext context;
-  endpoint.Prepare(context, kPatience);
+  endpoint.Prepare(context, kTimeout);
   History stub(endpoint.channel());
   v1::ImportRecordsResponse response;
   const auto stream = stub.ImportRecords(&context, &response);
@@ -93,23 +93,23 @@ absl::Status Import(const Endpoint& endpoint, int first_commit, int commits) {
   return FromGrpc(stream->Finish());
 }
 
-absl::StatusOr<v1::QueryResultsResponse> AtCommit(const Endpoint& endpoint,
-                                                  const std::string& commit,
-                                                  bool with_jobs = false) {
+absl::StatusOr<v1::QueryResultsResponse> QueryCommit(const Endpoint& endpoint,
+                                                     const std::string& commit,
+                                                     bool with_jobs = false) {
   v1::QueryResultsRequest request;
   request.mutable_commits()->set_commit(commit);
   request.set_with_jobs(with_jobs);
-  return endpoint.Call(&History::QueryResults, request, kPatience, {});
+  return endpoint.Call(&History::QueryResults, request, kTimeout, {});
 }
 
 absl::Status Fill(const Endpoint& endpoint, int commits) {
   for (int first = 0; first < commits; first += kCommitsInFile) {
-    ABSL_ASSIGN_OR_RETURN(const auto stored, AtCommit(endpoint, CommitId(first)));
+    ABSL_ASSIGN_OR_RETURN(const auto stored, QueryCommit(endpoint, CommitId(first)));
     if (!stored.rows().empty()) continue;
     const int count = std::min(kCommitsInFile, commits - first);
     const Stopwatch importing;
     ABSL_RETURN_IF_ERROR(Import(endpoint, first, count));
-    absl::FPrintF(stderr, "%d results; the last came at %.0f a second\n", (first + count) * kSeries,
+    absl::FPrintF(stderr, "%d results stored, at %.0f per second\n", (first + count) * kSeries,
                   count * kSeries / absl::ToDoubleSeconds(importing.Elapsed()));
   }
   return absl::OkStatus();
@@ -138,7 +138,7 @@ absl::StatusOr<std::vector<double>> RunBatch(const Endpoint& endpoint, const std
   batch.mutable_commit()->set_id(commit);
   for (int series = 0; series < kSeries; ++series) batch.mutable_spec()->add_models(Model(series));
   ABSL_ASSIGN_OR_RETURN(const auto queued,
-                        endpoint.Call(&v1::ClientService::Stub::SubmitBatch, batch, kPatience, {}));
+                        endpoint.Call(&v1::ClientService::Stub::SubmitBatch, batch, kTimeout, {}));
   v1::AcquireLeaseRequest acquire;
   v1::Worker& worker = *acquire.mutable_worker();
   worker.set_id(RandomId(26));
@@ -151,21 +151,21 @@ absl::StatusOr<std::vector<double>> RunBatch(const Endpoint& endpoint, const std
   std::vector<double> lease_ms;
   for (int job = 0; job < kSeries && !stop.stop_requested(); ++job) {
     acquire.set_request_id(absl::StrCat(job));
-    const Stopwatch asking;
+    const Stopwatch stopwatch;
     ABSL_ASSIGN_OR_RETURN(const auto given, endpoint.Call(&v1::WorkerService::Stub::AcquireLease,
-                                                          acquire, kPatience, {}));
-    lease_ms.push_back(absl::ToDoubleMilliseconds(asking.Elapsed()));
+                                                          acquire, kTimeout, {}));
+    lease_ms.push_back(absl::ToDoubleMilliseconds(stopwatch.Elapsed()));
     finish.set_token(given.lease().token());
     ABSL_RETURN_IF_ERROR(
-        endpoint.Call(&v1::WorkerService::Stub::FinishAttempt, finish, kPatience, {}).status());
+        endpoint.Call(&v1::WorkerService::Stub::FinishAttempt, finish, kTimeout, {}).status());
   }
   return lease_ms;
 }
 
 struct Query {
   std::string title;
-  // Returns the number of rows.
-  std::function<absl::StatusOr<int>(int pick)> ask;
+  // Runs the query on the commit or series that `pick` selects, and returns the number of rows.
+  std::function<absl::StatusOr<int>(int pick)> run;
 };
 
 template <typename Response>
@@ -174,7 +174,7 @@ absl::StatusOr<int> RowsOf(const absl::StatusOr<Response>& response) {
   return response->rows_size();
 }
 
-absl::StatusOr<int> OneSeries(const Endpoint& endpoint, int series, uint32_t limit) {
+absl::StatusOr<int> QuerySeries(const Endpoint& endpoint, int series, uint32_t limit) {
   v1::QueryResultsRequest request;
   request.mutable_series()->set_model(Model(series % kSeries));
   request.mutable_series()->set_dtype("bfloat16");
@@ -182,7 +182,7 @@ absl::StatusOr<int> OneSeries(const Endpoint& endpoint, int series, uint32_t lim
   int rows = 0;
   do {
     ABSL_ASSIGN_OR_RETURN(const auto page,
-                          endpoint.Call(&History::QueryResults, request, kPatience, {}));
+                          endpoint.Call(&History::QueryResults, request, kTimeout, {}));
     rows += page.rows_size();
     request.set_page_token(page.next_page_token());
   } while (limit == 0 && !request.page_token().empty());
@@ -195,15 +195,15 @@ std::vector<Query> Queries(const Endpoint& endpoint, const std::array<std::strin
     v1::CompareCommitsRequest request;
     request.set_base(base);
     request.set_head(head);
-    return RowsOf(endpoint.Call(&History::CompareCommits, request, kPatience, {}));
+    return RowsOf(endpoint.Call(&History::CompareCommits, request, kTimeout, {}));
   };
   return {
       {"one commit, imported",
-       [=, &endpoint](int pick) { return RowsOf(AtCommit(endpoint, any_commit(pick))); }},
+       [=, &endpoint](int pick) { return RowsOf(QueryCommit(endpoint, any_commit(pick))); }},
       {"one commit, whole jobs",
-       [&](int pick) { return RowsOf(AtCommit(endpoint, run[pick % 2], true)); }},
-      {"one series, newest 100", [&](int pick) { return OneSeries(endpoint, pick, 100); }},
-      {"one series, all of it", [&](int pick) { return OneSeries(endpoint, pick, 0); }},
+       [&](int pick) { return RowsOf(QueryCommit(endpoint, run[pick % 2], true)); }},
+      {"one series, newest 100", [&](int pick) { return QuerySeries(endpoint, pick, 100); }},
+      {"one series, all of it", [&](int pick) { return QuerySeries(endpoint, pick, 0); }},
       {"compare, imported",
        [=](int pick) { return compare(any_commit(pick), any_commit(pick / 7)); }},
       {"compare, jobs", [=, &run](int /*pick*/) { return compare(run[0], run[1]); }},
@@ -221,12 +221,12 @@ absl::Status Time(const std::vector<Query>& queries, std::string_view load) {
   std::mt19937 random(load.size());
   std::vector<std::vector<double>> times(queries.size());
   std::vector<int> rows(queries.size());
-  // In turns, so that each meets every phase of the writers.
+  // Interleave the queries, so that each meets every phase of the writers.
   for (int call = 0; call < absl::GetFlag(FLAGS_calls); ++call) {
     for (size_t i = 0; i < queries.size(); ++i) {
-      const Stopwatch asking;
-      ABSL_ASSIGN_OR_RETURN(rows[i], queries[i].ask(static_cast<int>(random() / 2)));
-      times[i].push_back(absl::ToDoubleMilliseconds(asking.Elapsed()));
+      const Stopwatch stopwatch;
+      ABSL_ASSIGN_OR_RETURN(rows[i], queries[i].run(static_cast<int>(random() / 2)));
+      times[i].push_back(absl::ToDoubleMilliseconds(stopwatch.Elapsed()));
     }
   }
   for (size_t i = 0; i < queries.size(); ++i) PrintRow(queries[i].title, load, rows[i], times[i]);
@@ -237,21 +237,21 @@ absl::Status TimeDuringWrites(const Endpoint& endpoint, const std::vector<Query>
                               bool with_imports) {
   const std::string_view load = with_imports ? "jobs and imports" : "jobs";
   std::vector<double> lease_ms;
-  absl::Status worked;
+  absl::Status worker_status;
   absl::Status imported;
   int files = 0;
   constexpr int kCommitsInSmallFile = 50;
   const Stopwatch writing;
   {
     const std::jthread worker([&](const std::stop_token& stop) {
-      while (worked.ok() && !stop.stop_requested()) {
+      while (worker_status.ok() && !stop.stop_requested()) {
         const auto more = RunBatch(endpoint, RandomId(32), stop);
-        worked = more.status();
+        worker_status = more.status();
         if (more.ok()) lease_ms.insert(lease_ms.end(), more->begin(), more->end());
       }
     });
     const std::jthread importer([&](const std::stop_token& stop) {
-      // After those of any earlier run on this database.
+      // Number the commits from the clock, so that they follow those of any earlier run.
       const auto first =
           static_cast<int>(absl::ToUnixSeconds(absl::Now()) % 100'000 * 500 + 100'000);
       for (; with_imports && imported.ok() && !stop.stop_requested(); ++files) {
@@ -260,17 +260,17 @@ absl::Status TimeDuringWrites(const Endpoint& endpoint, const std::vector<Query>
     });
     ABSL_RETURN_IF_ERROR(Time(queries, load));
   }
-  ABSL_RETURN_IF_ERROR(worked);
+  ABSL_RETURN_IF_ERROR(worker_status);
   PrintRow("a lease", load, 1, lease_ms);
   const double seconds = absl::ToDoubleSeconds(writing.Elapsed());
-  absl::FPrintF(stderr, "meanwhile, %.0f jobs and %.0f imported rows a second\n",
+  absl::FPrintF(stderr, "wrote %.0f jobs and %.0f imported rows per second\n",
                 static_cast<double>(lease_ms.size()) / seconds,
                 files * kCommitsInSmallFile * kSeries / seconds);
   return imported;
 }
 
 absl::Status Run() {
-  // Beside the binary, as /tmp may be in memory.
+  // Keep the database beside the binary, because /tmp may be in memory.
   const fs::path bin = fs::read_symlink(kThisProgram).parent_path();
   const ScopedFolder folder(bin / ("history-" + RandomId(8)));
   ABSL_RETURN_IF_ERROR(MakeFolders(folder.path()));
@@ -285,7 +285,8 @@ absl::Status Run() {
     WaitForExit(server, absl::Minutes(1));
   };
   while (!Exists(folder.path() / "socket")) {
-    if (WaitForExit(server, absl::Milliseconds(50))) return absl::InternalError("no coordinator");
+    if (WaitForExit(server, absl::Milliseconds(50)))
+      return absl::InternalError("the coordinator did not start");
   }
   ABSL_ASSIGN_OR_RETURN(const Endpoint endpoint, Endpoint::Open(address, {}));
   ABSL_RETURN_IF_ERROR(Fill(endpoint, absl::GetFlag(FLAGS_commits)));

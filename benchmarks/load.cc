@@ -1,5 +1,5 @@
-// Loads a real coordinator with many workers, each on a connection of its own over loopback. They
-// make a real worker's calls, with messages of a real size, and sleep in place of running a job.
+// Load-tests a real coordinator with simulated workers, each on its own loopback connection. They
+// make a real worker's calls, with messages of a real size, and sleep instead of running jobs.
 //
 //   scripts/setup tandem load_benchmark && build/bin/load_benchmark
 
@@ -27,11 +27,11 @@
 #include "tandem/v1/client.grpc.pb.h"
 #include "tandem/v1/worker.grpc.pb.h"
 
-ABSL_FLAG(int, workers, 1000, "Connected workers");
+ABSL_FLAG(int, workers, 1000, "The number of simulated workers");
 ABSL_FLAG(std::vector<std::string>, queues, std::vector<std::string>({"100000", "1000000"}),
-          "A run for each number of jobs that are still queued at its end");
+          "The queue sizes to test; each run ends with that many jobs still queued");
 ABSL_FLAG(absl::Duration, job, absl::Milliseconds(900), "A job's length; 0s saturates the service");
-ABSL_FLAG(absl::Duration, length, absl::Seconds(20), "The measured part of a run");
+ABSL_FLAG(absl::Duration, length, absl::Seconds(20), "How long each run is measured");
 
 namespace tandem {
 namespace {
@@ -42,7 +42,7 @@ constexpr absl::Duration kWarmUp = absl::Seconds(4);
 constexpr absl::Duration kHeartbeat = absl::Milliseconds(500);
 constexpr int kModels = 500;
 
-v1::Worker Identity(int number) {
+v1::Worker MakeWorker(int number) {
   v1::Worker worker;
   worker.set_id(RandomId(26));
   worker.set_name(absl::StrCat("host", number / 8, "-cuda:", number % 8));
@@ -56,7 +56,7 @@ v1::Worker Identity(int number) {
   return worker;
 }
 
-v1::FinishAttemptRequest TypicalEnd() {
+v1::FinishAttemptRequest TypicalFinishRequest() {
   v1::FinishAttemptRequest end;
   v1::Result& result = *end.mutable_result();
   result.set_status(v1::JOB_STATUS_OK);
@@ -76,23 +76,24 @@ v1::FinishAttemptRequest TypicalEnd() {
   return end;
 }
 
-struct Tally {
+struct Counters {
   int64_t results = 0;
   int64_t failed_calls = 0;
   std::vector<double> lease_ms;
 };
 
-// What a completion queue's tag points to.
-using Then = std::function<void()>;
+// Each tag in the completion queue points to a callback.
+using Callback = std::function<void()>;
 
 class SleepingWorker {
  public:
-  SleepingWorker(const Endpoint& endpoint, int number, grpc::CompletionQueue& queue, Tally& tally)
-      : endpoint_(endpoint), stub_(endpoint.channel()), queue_(queue), tally_(tally) {
-    *acquire_.mutable_worker() = Identity(number);
+  SleepingWorker(const Endpoint& endpoint, int number, grpc::CompletionQueue& queue,
+                 Counters& counters)
+      : endpoint_(endpoint), stub_(endpoint.channel()), queue_(queue), counters_(counters) {
+    *acquire_.mutable_worker() = MakeWorker(number);
     *report_.mutable_worker() = acquire_.worker();
     report_.set_activity("timing");
-    // Spread evenly over two jobs' lengths, as a real fleet's jobs do not all end together.
+    // Stagger the starts over two job lengths, because real jobs do not all end together.
     Sleep(2 * absl::GetFlag(FLAGS_job) * number / absl::GetFlag(FLAGS_workers),
           [this] { Acquire(); });
   }
@@ -103,30 +104,30 @@ class SleepingWorker {
   }
 
  private:
-  void Sleep(absl::Duration time, Then then) {
-    then_ = std::move(then);
-    alarm_.Set(&queue_, absl::ToChronoTime(absl::Now() + time), &then_);
+  void Sleep(absl::Duration time, Callback callback) {
+    callback_ = std::move(callback);
+    alarm_.Set(&queue_, absl::ToChronoTime(absl::Now() + time), &callback_);
   }
 
   template <typename Method, typename Request, typename Response>
-  void Call(Method method, const Request& request, Response& response, const Then& then) {
+  void Call(Method method, const Request& request, Response& response, const Callback& callback) {
     context_ = std::make_unique<grpc::ClientContext>();
     endpoint_.Prepare(*context_, absl::Seconds(30));
-    then_ = [=, this, &request, &response] {
-      if (status_.ok()) return then();
-      ++tally_.failed_calls;
-      Call(method, request, response, then);
+    callback_ = [=, this, &request, &response] {
+      if (status_.ok()) return callback();
+      ++counters_.failed_calls;
+      Call(method, request, response, callback);
     };
-    (stub_.*method)(context_.get(), request, &queue_)->Finish(&response, &status_, &then_);
+    (stub_.*method)(context_.get(), request, &queue_)->Finish(&response, &status_, &callback_);
   }
 
   void Acquire() {
     acquire_.set_request_id(absl::StrCat(++requests_));
     Call(&Stub::AsyncAcquireLease, acquire_, lease_, [this, asked = Stopwatch()] {
       if (!lease_.has_lease()) return Acquire();
-      tally_.lease_ms.push_back(absl::ToDoubleMilliseconds(asked.Elapsed()));
+      counters_.lease_ms.push_back(absl::ToDoubleMilliseconds(asked.Elapsed()));
       report_.set_token(lease_.lease().token());
-      end_.set_token(lease_.lease().token());
+      finish_.set_token(lease_.lease().token());
       Work(MonotonicNow() + absl::GetFlag(FLAGS_job));
     });
   }
@@ -137,8 +138,8 @@ class SleepingWorker {
       if (left > kHeartbeat) {
         return Call(&Stub::AsyncReportProgress, report_, reported_, [=, this] { Work(end); });
       }
-      Call(&Stub::AsyncFinishAttempt, end_, ended_, [this] {
-        if (ended_.counted()) ++tally_.results;
+      Call(&Stub::AsyncFinishAttempt, finish_, finished_, [this] {
+        if (finished_.counted()) ++counters_.results;
         Acquire();
       });
     });
@@ -147,8 +148,8 @@ class SleepingWorker {
   Endpoint endpoint_;
   Stub stub_;
   grpc::CompletionQueue& queue_;
-  Tally& tally_;
-  Then then_;
+  Counters& counters_;
+  Callback callback_;
   grpc::Alarm alarm_;
   std::unique_ptr<grpc::ClientContext> context_;
   grpc::Status status_;
@@ -157,11 +158,11 @@ class SleepingWorker {
   v1::AcquireLeaseResponse lease_;
   v1::ReportProgressRequest report_;
   v1::ReportProgressResponse reported_;
-  v1::FinishAttemptRequest end_ = TypicalEnd();
-  v1::FinishAttemptResponse ended_;
+  v1::FinishAttemptRequest finish_ = TypicalFinishRequest();
+  v1::FinishAttemptResponse finished_;
 };
 
-// The word that follows `label` in a file; empty if there is none yet.
+// Returns the word that follows `label` in a file, or "" if there is none yet.
 std::string WordAfter(const fs::path& file, std::string_view label) {
   const std::pair<std::string, std::string> parts =
       absl::StrSplit(ReadFile(file).value_or(""), absl::MaxSplits(label, 1));
@@ -178,7 +179,7 @@ absl::Duration ProcessorTime(pid_t pid) {
   return absl::DurationFromTimespec(time);
 }
 
-// Batches of 1,000 jobs, each at a commit of its own.
+// Queues `jobs` jobs in batches of 1,000, each batch at its own commit.
 absl::Status Fill(const Endpoint& endpoint, int jobs) {
   v1::SubmitBatchRequest request;
   for (int i = 0; i < kModels; ++i) request.mutable_spec()->add_models(absl::StrCat("timm/m", i));
@@ -193,28 +194,28 @@ absl::Status Fill(const Endpoint& endpoint, int jobs) {
   return absl::OkStatus();
 }
 
-void Pump(grpc::CompletionQueue& queue, absl::Duration length) {
+void RunCallbacks(grpc::CompletionQueue& queue, absl::Duration length) {
   const absl::Time end = absl::Now() + length;
   void* tag = nullptr;
   bool ok = false;
   while (absl::Now() < end &&
          queue.AsyncNext(&tag, &ok, absl::ToChronoTime(end)) == grpc::CompletionQueue::GOT_EVENT) {
-    std::exchange(*static_cast<Then*>(tag), nullptr)();
+    std::exchange(*static_cast<Callback*>(tag), nullptr)();
   }
 }
 
 absl::Status Measure(const std::string& address, pid_t server, int queued) {
   grpc::CompletionQueue queue;
-  Tally tally;
+  Counters counters;
   std::deque<SleepingWorker> workers;
   for (int i = 0; i < absl::GetFlag(FLAGS_workers); ++i) {
-    workers.emplace_back(Endpoint::Open(address, {}).value(), i, queue, tally);
+    workers.emplace_back(Endpoint::Open(address, {}).value(), i, queue, counters);
   }
-  Pump(queue, kWarmUp);
-  tally = {};
+  RunCallbacks(queue, kWarmUp);
+  counters = {};
   const absl::Duration used_before = ProcessorTime(server);
   const Stopwatch measured;
-  Pump(queue, absl::GetFlag(FLAGS_length));
+  RunCallbacks(queue, absl::GetFlag(FLAGS_length));
   const double seconds = absl::ToDoubleSeconds(measured.Elapsed());
   const absl::Duration used = ProcessorTime(server) - used_before;
   for (SleepingWorker& worker : workers) worker.Stop();
@@ -223,19 +224,21 @@ absl::Status Measure(const std::string& address, pid_t server, int queued) {
   for (bool ok = false; queue.Next(&tag, &ok);) {
   }
 
-  if (tally.results == 0 || tally.lease_ms.empty()) return absl::InternalError("no job ended");
-  std::ranges::sort(tally.lease_ms);
-  const size_t leases = tally.lease_ms.size();
+  if (counters.results == 0 || counters.lease_ms.empty())
+    return absl::InternalError("no job ended");
+  std::ranges::sort(counters.lease_ms);
+  const size_t leases = counters.lease_ms.size();
   absl::PrintF("| %d | %.0f | %.1f | %.1f | %.0f | %.0f | %d |\n", queued,
-               static_cast<double>(tally.results) / seconds, tally.lease_ms[leases / 2],
-               tally.lease_ms[leases * 99 / 100], absl::ToDoubleMicroseconds(used / tally.results),
+               static_cast<double>(counters.results) / seconds, counters.lease_ms[leases / 2],
+               counters.lease_ms[leases * 99 / 100],
+               absl::ToDoubleMicroseconds(used / counters.results),
                std::stod(WordAfter(absl::StrCat("/proc/", server, "/status"), "VmHWM:")) * 1.024e-3,
-               tally.failed_calls);
+               counters.failed_calls);
   return absl::OkStatus();
 }
 
 absl::Status Run(int queued) {
-  // Beside the binary, as /tmp may be in memory.
+  // Keep the database beside the binary, because /tmp may be in memory.
   const fs::path bin = fs::read_symlink(kThisProgram).parent_path();
   const ScopedFolder folder(bin / ("load-" + RandomId(8)));
   ABSL_RETURN_IF_ERROR(MakeFolders(folder.path()));
@@ -247,13 +250,14 @@ absl::Status Run(int queued) {
                                .fds = {log->get(), log->get()}}));
   std::string address;
   while ((address = WordAfter(folder.path() / "log", "listening on ")).empty()) {
-    if (WaitForExit(server, absl::Milliseconds(50))) return absl::InternalError("no coordinator");
+    if (WaitForExit(server, absl::Milliseconds(50)))
+      return absl::InternalError("the coordinator did not start");
   }
   const absl::Cleanup stop = [server] {
     kill(server, SIGTERM);
     WaitForExit(server, absl::Minutes(1));
   };
-  // Enough more that the queue never falls below its size.
+  // Queue the jobs that the run will use up too, so that the queue never falls below `queued`.
   const absl::Duration pace =
       std::max(absl::GetFlag(FLAGS_job) / absl::GetFlag(FLAGS_workers), absl::Microseconds(200));
   const auto spent = static_cast<int>((kWarmUp + absl::GetFlag(FLAGS_length)) / pace);

@@ -1,5 +1,5 @@
-// Measures what the native runner adds to a call: its reported time for tiny operators, against
-// bare C++ loops of the same operators, in turns. Fails if it adds a microsecond.
+// Measures the native runner's overhead per call, by comparing its times for tiny operators with
+// bare C++ loops of the same operators. Fails if the overhead reaches a microsecond.
 //
 //   cmake --build build --target native_overhead && build/bin/native_overhead
 
@@ -29,7 +29,7 @@ namespace {
 constexpr int kRounds = 501;
 constexpr double kMaxNanoseconds = 1000;
 
-class Nothing : public Program {
+class EmptyProgram : public Program {
  public:
   void Call() override {}
   std::vector<Output> Outputs() const override { return {}; }
@@ -73,21 +73,21 @@ int Run() {
   const Json tensor = {{"tensor", "(inputs)[0]"}};
 
   std::printf("%-12s %9s %9s\n", "operator", "bare ns", "added ns");
-  Nothing nothing;
-  double most = Compare("(none)", nothing, inputs, [] {});
+  EmptyProgram nothing;
+  double max_added = Compare("(none)", nothing, inputs, [] {});
   const auto compare = [&](const std::string& name, const char* overload, const Json& arguments,
                            const auto& bare_call) {
     const auto program = LoadOperatorProgram(
         {{"operator", "aten::" + name}, {"overload", overload}, {"arguments", arguments}}, inputs);
-    most = std::max(most, Compare(name.c_str(), *program, inputs, bare_call));
+    max_added = std::max(max_added, Compare(name.c_str(), *program, inputs, bare_call));
   };
   compare("add", "Tensor", Json::array({tensor, tensor}), [&] { at::add(x, x); });
   compare("addmm", "", Json::array({tensor, tensor, tensor}), [&] { at::addmm(x, x, x); });
   compare("sum", "dim_IntList", Json::array({tensor, {1}}), [&] { at::sum(x, {1}); });
   compare("cat", "", Json::array({Json::array({tensor, tensor})}), [&] { at::cat({x, x}); });
   compare("layer_norm", "", Json::array({tensor, {2}}), [&] { at::layer_norm(x, {2}); });
-  std::printf("at most %.0f ns added; the limit is %.0f\n", most, kMaxNanoseconds);
-  return most < kMaxNanoseconds ? 0 : 1;
+  std::printf("at most %.0f ns added; the limit is %.0f\n", max_added, kMaxNanoseconds);
+  return max_added < kMaxNanoseconds ? 0 : 1;
 }
 
 }  // namespace
