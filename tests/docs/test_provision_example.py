@@ -1,4 +1,4 @@
-"""The script that the guides recommend, on a package such as people publish."""
+"""Tests the provision script that the manual recommends, on a typical published package."""
 
 import os
 import subprocess

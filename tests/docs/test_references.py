@@ -13,13 +13,12 @@ from manual import PAGES, anchors, code_blocks, links, name_of, tokens
 from transcript import steps_of
 
 FLAG = r"(?<![\w=-])--[a-z][a-z0-9-]*"
-# Up to the end of the shell command.
+# Captures the arguments of `tandem`, up to the end of the shell command.
 INVOCATION = r"(?:^|[(;|&/]|=\S* )\s*tandem +([a-z][^\n#;&)]*?)(?= \| |[\n#;&)]|$)"
 SOURCE_FOLDERS = (
     *("base", "benchmarks", "client", "cmake", "core", "deploy", "examples", "migrations"),
     *("proto", "runner", "scripts", "server", "worker"),
 )
-PAGE_OF_FOREIGN_FLAGS = ROOT / "docs/from-pytorch.md"
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=name_of)
 
@@ -41,7 +40,7 @@ def flags_of(*words):
 
 @functools.cache
 def every_flag():
-    """The program's, and those that the checkout's scripts and benchmarks mention."""
+    """Returns the program's flags, and those that the checkout's scripts and benchmarks mention."""
     flags = flags_of()
     for command in subcommands():
         flags |= flags_of(command).union(*(flags_of(command, a) for a in subcommands(command)))
@@ -90,9 +89,8 @@ def test_links_lead_somewhere(page):
     assert broken == []
 
 
-def test_the_index_lists_every_page():
-    index = ROOT / "docs/README.md"
-    listed = {index, *(index.parent / urlsplit(link).path for link in links(index))}
+def test_the_readme_links_to_every_page():
+    listed = {ROOT / urlsplit(link).path for link in links(ROOT / "README.md")}
     assert set(ROOT.glob("docs/**/*.md")) <= listed
 
 
@@ -103,16 +101,19 @@ def test_pages_that_the_source_names_exist():
 
 @each_page
 def test_paths_in_the_checkout_exist(page):
-    # One with capitals has a placeholder, and benchmarks/dynamo is PyTorch's.
+    # A path with capitals has a placeholder, and benchmarks/dynamo is PyTorch's folder.
     path = rf"(?:{'|'.join(SOURCE_FOLDERS)}|suites|tests)/(?!dynamo)[a-z0-9_./-]*(?= |$)"
     named = [match[0] for span in spans(page) if (match := re.match(path, span))]
     assert [name for name in named if not (ROOT / name).exists()] == []
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if p != PAGE_OF_FOREIGN_FLAGS], ids=name_of)
+@each_page
 def test_flags_named_by_themselves_exist(page):
     named = {match[0] for span in spans(page) if (match := re.match(FLAG, span))}
-    assert named - every_flag() == set()
+    # These are the flags of PyTorch's harness, in the first column of the table of replacements.
+    table = page.read_text().partition("| the harness | tandem |")[2].partition("\n\n")[0]
+    foreign = re.findall(FLAG, " ".join(re.findall(r"^\| (.*?) \|", table, re.MULTILINE)))
+    assert named - every_flag() - set(foreign) == set()
 
 
 @each_page
@@ -137,7 +138,7 @@ def test_the_table_of_commands_is_whole_and_right():
     assert [mistake for row in rows for mistake in mistakes_in(row)] == []
 
 
-def test_the_schemas_page_has_every_table_and_the_views_columns():
+def test_the_manual_has_every_table_and_the_views_columns():
     page = (ROOT / "docs/api.md").read_text()
     with closing(sqlite3.connect(":memory:")) as database:
         for migration in sorted(ROOT.glob("migrations/*.sql")):

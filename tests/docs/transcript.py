@@ -1,4 +1,4 @@
-"""Plays a guide's `console` blocks in a shell. CONTRIBUTING.md has the conventions."""
+"""Plays a page's `console` blocks in a shell. CONTRIBUTING.md has the conventions."""
 
 import os
 import re
@@ -10,7 +10,7 @@ import psutil
 from harness import PATIENCE_SECONDS, is_gone, until
 
 UNIT = r" (?:[mµn]?s|[kMG]i?B)\b"
-# The parts of a line of output that differ from run to run. A guide writes the id of a batch
+# The parts of a line of output that differ from run to run. The manual writes the id of a batch
 # with letters and digits in turn: k3v9x2m7q4.
 VARYING = (
     r"(?P<gap> ?\.\.\. ?)"
@@ -48,12 +48,12 @@ def steps_of(block):
 
 
 def tidy(line):
-    """Without padding, or the mark of a warning, which depends on the host's load."""
+    """Removes a line's padding, and the mark of a warning, which depends on the host's load."""
     return " ".join(line.replace("] !", "]").split())
 
 
 class Shell:
-    """`real` maps words of the guide to those that stand for them here. Ids are added as seen."""
+    """Runs steps in one bash. `real` maps the manual's ports, cores and ids to this run's."""
 
     def __init__(self, folder, environment, logs, real):
         self.logs = logs
@@ -78,10 +78,10 @@ class Shell:
         story = f"$ {command}\n{log.read_text()}"
         assert status == step.status, story
         missing = self._first_missing(step.shown, log.read_text())
-        assert missing is None, f"the guide shows {missing!r}, which is not in:\n{story}"
+        assert missing is None, f"the manual shows {missing!r}, which is not in:\n{story}"
 
     def _run(self, command):
-        """Returns the file with its output, its exit status and the newest background process."""
+        """Runs a command. Returns its log file, its exit status and the newest background pid."""
         self.count += 1
         log, end = self.logs / f"{self.count}.log", self.logs / f"{self.count}.end"
         self.bash.stdin.write(
