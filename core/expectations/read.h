@@ -1,4 +1,4 @@
-// Reads a file of expectations. docs/expectations.md has the formats.
+// Reads a file of expectations. docs/gate.md has the formats.
 
 #pragma once
 

@@ -1,4 +1,4 @@
-// What triage is told, and what it answers. docs/ci.md has the rules.
+// What triage is told, and what it answers. docs/gate.md has the rules.
 
 #pragma once
 

@@ -1,4 +1,4 @@
-// Finds the steps and the slow drifts in a series, with nothing to tune. docs/changes.md has the
+// Finds the steps and the slow drifts in a series, with nothing to tune. docs/history.md has the
 // method.
 
 #pragma once

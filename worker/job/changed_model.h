@@ -1,4 +1,4 @@
-// Two commits whose outputs differ are still timed. docs/sources.md has the rules.
+// Two commits whose outputs differ are still timed. docs/builds.md has the rules.
 
 #pragma once
 

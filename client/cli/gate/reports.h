@@ -1,4 +1,4 @@
-// A gate's report in each of its forms. docs/ci-systems.md describes them.
+// A gate's report in each of its forms. docs/ci.md describes them.
 
 #pragma once
 

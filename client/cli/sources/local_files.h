@@ -1,4 +1,4 @@
-// The files of this machine that a batch needs. docs/sources.md has the rules.
+// The files of this machine that a batch needs. docs/builds.md has the rules.
 
 #pragma once
 
