@@ -64,10 +64,10 @@ class Rig:
         self._started.append(process)
         return process
 
-    def start_server(self) -> Process:
+    def start_server(self, binary: Path = BINARY) -> Process:
         """Starts the coordinator, and returns when it accepts connections."""
         flags = [f"--listen=127.0.0.1:{self.port}", f"--lease-seconds={self.lease_seconds}"]
-        server = self._start("server", [str(BINARY), "server", f"--db={self.database}", *flags])
+        server = self._start("server", [str(binary), "server", f"--db={self.database}", *flags])
 
         def accepts() -> bool:
             require(server.poll() is None, "the coordinator did not start")
@@ -77,21 +77,23 @@ class Rig:
         wait_until("the coordinator", accepts)
         return server
 
-    def start_worker(self, name: str, port: int = 0) -> Process:
+    def start_worker(self, name: str, port: int = 0, binary: Path = BINARY) -> Process:
         """Starts a worker. A worker started again under the same name resumes its state."""
         python = self.folder / f"python-{name}"
         if not python.exists():
             write_fake_python(python, name)
         flags = [f"--server=127.0.0.1:{port or self.port}", "--device=cpu", f"--name={name}"]
         flags += [f"--python=default={python}", f"--state-dir={self.folder / name}/state"]
-        return self._start(name, [str(BINARY), "worker", *flags])
+        return self._start(name, [str(binary), "worker", *flags])
 
     def spooled(self, worker: str) -> list[Path]:
         return list((self.folder / worker).glob("state/spool/*.result"))
 
-    def try_command(self, *arguments: str, batch: Json | None = None, port: int = 0) -> Json | None:
+    def try_command(
+        self, *arguments: str, batch: Json | None = None, port: int = 0, binary: Path = BINARY
+    ) -> Json | None:
         """Runs a tandem command and returns its JSON, or None if the coordinator is unreachable."""
-        command = [str(BINARY), *arguments, "--json", f"--server=127.0.0.1:{port or self.port}"]
+        command = [str(binary), *arguments, "--json", f"--server=127.0.0.1:{port or self.port}"]
         done = subprocess.run(
             command, input=json.dumps(batch), capture_output=True, text=True, timeout=180
         )
@@ -100,13 +102,13 @@ class Rig:
         require(done.returncode in (0, 1), f"{shlex.join(command)}: {done.stderr}")
         return dict(json.loads(done.stdout))
 
-    def command(self, *arguments: str, batch: Json | None = None) -> Json:
-        answer = self.try_command(*arguments, batch=batch)
+    def command(self, *arguments: str, batch: Json | None = None, binary: Path = BINARY) -> Json:
+        answer = self.try_command(*arguments, batch=batch, binary=binary)
         require(answer, f"the coordinator did not answer {arguments[0]}")
         return answer or {}
 
-    def submit(self, models: list[str]) -> str:
-        return str(self.command("submit", "-", batch=batch_of(models))["batch_id"])
+    def submit(self, models: list[str], binary: Path = BINARY) -> str:
+        return str(self.command("submit", "-", batch=batch_of(models), binary=binary)["batch_id"])
 
     def await_workers(self, number: int) -> None:
         wait_until("workers", lambda: len(self.command("workers")["workers"]) >= number)
