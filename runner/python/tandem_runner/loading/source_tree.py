@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import importlib.util
 import os
+import pkgutil
 import sys
+import sysconfig
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
@@ -12,9 +14,13 @@ from types import ModuleType
 
 from tandem_runner.channel import Message
 
-# These never come from a tree. A PyTorch checkout has a `torch` that works only once built.
+_STDLIB = sysconfig.get_path("stdlib")
+# These modules never come from a tree. A PyTorch checkout has a `torch` that works only once built.
+# Python 3.9 lacks sys.stdlib_module_names. Python's own `test` package must not hide a user's.
 _ALWAYS_INSTALLED = {
-    *sys.stdlib_module_names,
+    *sys.builtin_module_names,
+    *{module.name for module in pkgutil.iter_modules([_STDLIB, f"{_STDLIB}/lib-dynload"])}
+    - {"test"},
     *("__main__", "tandem_runner", "torch", "torchgen", "functorch"),
 }
 
