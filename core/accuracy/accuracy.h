@@ -1,4 +1,4 @@
-// From all of a call's outputs to a verdict. docs/method.md states the rule.
+// From all of a call's outputs to a verdict. docs/accuracy.md states the rule.
 
 #pragma once
 

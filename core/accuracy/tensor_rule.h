@@ -1,4 +1,4 @@
-// The accuracy rule for one tensor, which docs/method.md states.
+// The accuracy rule for one tensor, which docs/accuracy.md states.
 
 #pragma once
 

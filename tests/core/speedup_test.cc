@@ -64,7 +64,7 @@ TEST_P(Coverage, SurvivesStoppingEarly) {
     covered += estimate.low() <= truth && truth <= estimate.high() ? 1 : 0;
   }
   // 95%, less two standard errors of this simulation. With slow processes as common as a third,
-  // one job in eleven meets none of them, and docs/method.md promises less.
+  // one job in eleven meets none of them, and docs/performance.md says so.
   EXPECT_GE(covered, (GetParam().slow_process_chance > 0.3 ? 0.9 : 0.94) * kJobs);
 }
 
