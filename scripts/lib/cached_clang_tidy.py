@@ -1,4 +1,4 @@
-"""Runs clang-tidy in parallel, skipping files that have passed with the very same inputs."""
+"""Runs clang-tidy on the build's translation units, but skips those that passed unchanged."""
 
 from __future__ import annotations
 
@@ -6,17 +6,15 @@ import argparse
 import functools
 import hashlib
 import json
+import re
 import shlex
 import subprocess
 import sys
 import tempfile
 import time
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-
-from shared_headers import Headers, costly_headers, share
 
 # These replace GCC's warning options, which the build has already enforced.
 CLANG_WARNINGS = ["-Wall", "-Wthread-safety", "-Wno-unknown-pragmas"]
@@ -24,16 +22,16 @@ CLANG_WARNINGS = ["-Wall", "-Wthread-safety", "-Wno-unknown-pragmas"]
 
 @dataclass(frozen=True)
 class Unit:
-    """One source file, with a command that Clang can compile it with."""
+    """A translation unit, and a Clang command that compiles it."""
 
     source: Path
     directory: str
     arguments: list[str]
 
-    def options(self) -> tuple[str, ...]:
-        """The command without "-o OBJECT -c SOURCE"."""
-        index = self.arguments.index("-o")
-        return (*self.arguments[:index], *self.arguments[index + 4 :])
+    def files(self) -> list[Path]:
+        """Returns the unit's source, and the sources that it includes if it is a unity file."""
+        included = re.findall(r'^#include "(.*\.cc)"$', self.source.read_text(), re.MULTILINE)
+        return [self.source, *map(Path, included)]
 
 
 def output_of(*command: str) -> str:
@@ -67,13 +65,17 @@ def without_pch(options: list[str]) -> list[str]:
 
 
 def load_units(build: Path, clang: Path) -> dict[Path, Unit]:
+    """Maps each source file to the unit that compiles it."""
     units = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         compiler, *options = shlex.split(entry["command"])
         kept = [option for option in without_pch(options) if not option.startswith("-W")]
         arguments = [str(clang), "--driver-mode=g++", *kept, *CLANG_WARNINGS]
         source = Path(entry["file"])
-        units[source] = Unit(source, entry["directory"], arguments + gcc_header_options(compiler))
+        # A generated source exists only after a build.
+        if source.exists():
+            unit = Unit(source, entry["directory"], arguments + gcc_header_options(compiler))
+            units.update(dict.fromkeys(unit.files(), unit))
     return units
 
 
@@ -103,47 +105,18 @@ def scan_inputs(tools: Path, database: Path, jobs: int) -> dict[Path, list[str]]
     }
 
 
-def precompile(options: tuple[str, ...], headers: Headers, source: Path) -> list[str]:
-    """Returns the options that use the result."""
-    source.write_text("".join(f"#include <{name}>\n" for name in sorted(headers)))
-    flags = ["-x", "c++-header", "-fpch-instantiate-templates"]
-    subprocess.run([*options, *flags, str(source), "-o", f"{source}.pch"], check=True)
-    return ["-include-pch", f"{source}.pch"]
-
-
-def with_shared_headers(
-    units: list[Unit], inputs: dict[Path, list[str]], folder: Path, pool: ThreadPoolExecutor
-) -> list[Unit]:
-    alike = defaultdict(list)
-    for unit in units:
-        alike[unit.options()].append((unit, costly_headers(inputs.get(unit.source, []))))
-    groups = defaultdict(list)
-    for options, members in alike.items():
-        given = share(need for _, need in members)
-        for unit, need in members:
-            groups[options, given[need]].append(unit)
-    precompiled = {
-        (options, headers): pool.submit(precompile, options, headers, folder / f"{number}.h")
-        for number, (options, headers) in enumerate(groups)
-        if headers
-    }
-    return [
-        replace(unit, arguments=unit.arguments + precompiled[key].result()) if key[1] else unit
-        for key, members in groups.items()
-        for unit in members
-    ]
-
-
 @functools.cache
 def file_digest(path: str) -> str:
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()
 
 
 def cache_key(unit: Unit, inputs: list[str], version: str, root: Path) -> str:
-    """Hashes all that decides the verdict, apart from where the checkout is."""
+    """Hashes everything that decides clang-tidy's result, except the checkout's location."""
     candidates = [folder / ".clang-tidy" for folder in unit.source.parents]
     configs = [str(path) for path in candidates if path.is_relative_to(root) and path.exists()]
-    files = [f"{path} {file_digest(path)}" for path in [*configs, *inputs]]
+    # A unity file has nothing but absolute paths, which `inputs` repeats.
+    paths = [path for path in [*configs, *inputs] if not path.endswith(".cxx")]
+    files = [f"{path} {file_digest(path)}" for path in paths]
     text = "\n".join([version, *unit.arguments, *files])
     return hashlib.sha256(text.replace(str(root), "ROOT").encode()).hexdigest()
 
@@ -180,7 +153,8 @@ def main() -> int:
     options = parse_arguments()
     root = Path.cwd()
     known = load_units(options.build, options.tools / "clang-22")
-    units = [known[root / source] for source in options.sources if root / source in known]
+    chosen = (known[root / source] for source in options.sources if root / source in known)
+    units = list({unit.source: unit for unit in chosen}.values())
     strays = [source for source in options.sources if root / source not in known]
     for source in strays:
         print(f"{source}: no CMake target compiles this file")
@@ -198,8 +172,6 @@ def main() -> int:
             if unit.source in inputs
         }
         stale = [u for u in units if u.source not in markers or not markers[u.source].exists()]
-        stale = with_shared_headers(stale, inputs, Path(scratch), pool)
-        write_database(stale, Path(scratch))
         pending = {
             pool.submit(check, options.tools, database, unit, markers.get(unit.source)): unit
             for unit in stale
@@ -212,7 +184,7 @@ def main() -> int:
                 print(f"[{done}/{len(pending)}] {name} {report}", flush=True)
         finally:
             pool.shutdown(cancel_futures=True)
-    print(f"{len(pending)} checked, {len(units) - len(pending)} unchanged, {failures} at fault")
+    print(f"{len(pending)} checked, {len(units) - len(pending)} unchanged, {failures} failed")
     return 1 if failures else 0
 
 
