@@ -34,6 +34,8 @@ add_subdirectory(proto)
 # Set after proto/, as generated code is not ours to fix.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Werror)
 include_directories(${PROJECT_SOURCE_DIR})
+# Without the checkout's path in __FILE__, all clones share ccache's entries.
+add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 include(cmake/precompiled_headers.cmake)
 
 add_subdirectory(base)

@@ -30,9 +30,6 @@ target_include_directories(tandem_native PUBLIC ${checkout})
 target_link_libraries(tandem_native PUBLIC ${TORCH_LIBRARIES} nlohmann_json::nlohmann_json)
 # Compile all files as one unit, because the libraries' templates take most of the time.
 set_target_properties(tandem_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-# This target is never built. It gives clang-tidy and editors a compile command for each file.
-add_library(tandem_native_files OBJECT EXCLUDE_FROM_ALL ${sources})
-target_link_libraries(tandem_native_files PRIVATE tandem_native)
 
 add_executable(tandem-native main.cc)
 target_link_libraries(tandem-native PRIVATE tandem_native ${CMAKE_DL_LIBS})
