@@ -1,7 +1,6 @@
 add_library(tandem_base)
 tandem_sources(tandem_base . EXCLUDE "rpc.cc|http_client.cc")
-set_source_files_properties(version.cc PROPERTIES
-  COMPILE_DEFINITIONS TANDEM_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(tandem_base PRIVATE TANDEM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tandem_base
   PUBLIC absl::cleanup absl::log absl::random_random absl::status absl::status_macros
          absl::statusor absl::str_format absl::strings absl::synchronization absl::time

@@ -1,4 +1,4 @@
-// Addresses are HOST:PORT or unix:PATH.
+// Parses network addresses, which have the form HOST:PORT or unix:PATH.
 
 #pragma once
 
@@ -10,14 +10,14 @@ namespace tandem {
 
 absl::Status CheckAddress(const std::string& address);
 
-// Only this host can reach it. No name but "localhost" is taken for that.
+// Returns whether only this host can reach `address`. "localhost" is the only name that counts.
 bool IsLoopback(const std::string& address);
 
-// These take a checked HOST:PORT. An IPv6 host loses its brackets.
+// Return the parts of a checked HOST:PORT. An IPv6 host loses its brackets.
 std::string HostOf(const std::string& address);
 int PortOf(const std::string& address);
 
-// With the port that the system chose in place of its own.
+// Returns `address` with its port replaced. A unix: address is returned unchanged.
 std::string WithPort(const std::string& address, int port);
 
 }  // namespace tandem

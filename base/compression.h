@@ -1,3 +1,5 @@
+// Compresses and decompresses bytes with zlib.
+
 #pragma once
 
 #include <string>
@@ -7,15 +9,15 @@
 
 namespace tandem {
 
-// In zlib's format.
+// Returns `bytes` in zlib's format.
 absl::StatusOr<std::string> Compress(std::string_view bytes);
 
 enum class GzipFor { kSpeed, kSize };
 
-// In gzip's format, as HTTP has it.
-absl::StatusOr<std::string> Gzip(std::string_view bytes, GzipFor aim);
+// Returns `bytes` in gzip's format, which HTTP uses.
+absl::StatusOr<std::string> Gzip(std::string_view bytes, GzipFor goal);
 
-// Fails unless that gives exactly `size` bytes.
+// Reverses Compress. Fails unless the result has exactly `size` bytes.
 absl::StatusOr<std::string> Decompress(std::string_view compressed, size_t size);
 
 }  // namespace tandem

@@ -1,3 +1,5 @@
+// Wraps file descriptors, pipes and socket pairs.
+
 #pragma once
 
 #include <string>
@@ -9,7 +11,7 @@
 
 namespace tandem {
 
-// Owns a file descriptor. All that are made here are close-on-exec.
+// Owns a file descriptor. Every descriptor that this file creates is close-on-exec.
 class Fd {
  public:
   Fd() = default;
@@ -35,16 +37,16 @@ struct FdPair {
   Fd theirs;
 };
 
-// Our end reads, and never blocks.
+// Creates a pipe. Our end is the reading end, and never blocks.
 absl::StatusOr<FdPair> MakePipe();
 absl::StatusOr<FdPair> MakeSocketPair();
 
 absl::Status WriteAll(int fd, std::string_view data);
 
-// What one read gives, up to 64 KiB. Empty at the end, or if a pipe of ours has nothing now.
+// Reads once, up to 64 KiB. Returns "" at the end of the file, or if a non-blocking pipe is empty.
 std::string ReadSome(int fd);
 
-// True once a read would not block, which includes the end of the file.
+// Returns true as soon as a read would not block, which includes the end of the file.
 bool WaitReadable(int fd, absl::Duration timeout);
 
 }  // namespace tandem

@@ -1,3 +1,5 @@
+// Reads, writes and locks files and folders.
+
 #pragma once
 
 #include <cstddef>
@@ -15,35 +17,35 @@ namespace tandem {
 
 namespace fs = std::filesystem;
 
-// Fails, having read little more than that, if the file is longer than `max_bytes`.
+// Returns a file's content. Stops reading and fails if the file is longer than `max_bytes`.
 absl::StatusOr<std::string> ReadFile(const fs::path& path, size_t max_bytes = size_t{64} << 20);
 
-// Creates missing folders on the way.
+// Writes a file, and creates its missing parent folders.
 absl::Status WriteFile(const fs::path& path, std::string_view content);
 
-// After a crash or power loss the file is whole or as it was before.
+// Writes a file so that a crash or power loss leaves either the old content or the new.
 absl::Status WriteFileDurably(const fs::path& path, std::string_view content);
 
 absl::Status MakeFolders(const fs::path& path);
 
-// Unless the folder exists, has `fill` make it under another name and then moves it into place. So
-// nobody sees it half-filled, and of several processes that try at once the first wins.
+// Creates `folder` if it is missing: `fill` fills a temporary folder, which is then renamed.
+// Nobody sees a half-filled folder, and if several processes try at once, the first wins.
 absl::Status CreateFolderOnce(const fs::path& folder,
                               absl::FunctionRef<absl::Status(const fs::path& draft)> fill);
 
-// Best effort.
+// Removes a file or a folder tree, and ignores errors.
 void RemoveTree(const fs::path& path);
 
 bool Exists(const fs::path& path);
 
-// Sorted; empty if the folder cannot be read.
+// Returns a folder's entries in sorted order, or nothing if the folder cannot be read.
 std::vector<fs::path> ListFolder(const fs::path& folder);
 
-// Creates the file if need be and locks it for as long as the descriptor is open, so that a dead
-// process holds no lock. Empty if another has the lock.
+// Creates the file if needed and locks it while the descriptor stays open, so a dead process
+// holds no lock. Returns nullopt if the file is already locked.
 absl::StatusOr<std::optional<Fd>> TryLockFile(const fs::path& path);
 
-// tandem's folder below an XDG base folder, such as ("XDG_DATA_HOME", ".local/share").
+// Returns tandem's folder below an XDG base folder, such as ("XDG_DATA_HOME", ".local/share").
 fs::path UserFolder(const char* variable, const fs::path& default_below_home);
 
 // Removes a folder at the end of a scope.

@@ -21,7 +21,7 @@
 #include "base/address.h"
 #include "base/fd.h"
 #include "base/files.h"
-#include "base/version.h"
+#include "base/process.h"
 
 namespace tandem {
 namespace {

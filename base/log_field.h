@@ -1,3 +1,5 @@
+// Adds named values to log lines.
+
 #pragma once
 
 #include <algorithm>
@@ -8,10 +10,10 @@
 
 namespace tandem {
 
-// Comes before each field of a log line.
+// This character precedes each field of a log line.
 inline constexpr char kFieldMark = '\x1f';
 
-// A named value for the end of a log line: LOG(INFO) << "started" << Field("job", id).
+// Formats a named value for the end of a log line: LOG(INFO) << "started" << Field("job", id).
 inline std::string Field(std::string_view name, const absl::AlphaNum& value) {
   std::string field = absl::StrCat(" ", name, "=", value);
   std::ranges::replace(field, kFieldMark, ' ');

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
@@ -16,8 +18,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
+#include "base/clock.h"
 #include "base/fd.h"
-#include "base/stopwatch.h"
+#include "base/files.h"
 
 namespace tandem {
 namespace {
@@ -42,6 +45,10 @@ std::vector<char*> NullTerminated(std::vector<std::string>& strings) {
   return pointers;
 }
 
+absl::StatusOr<std::string> ReadBack(const Fd& file) {
+  return ReadFile(absl::StrCat("/proc/self/fd/", file.get()));
+}
+
 }  // namespace
 
 absl::StatusOr<pid_t> Spawn(const SpawnOptions& options) {
@@ -54,7 +61,7 @@ absl::StatusOr<pid_t> Spawn(const SpawnOptions& options) {
     posix_spawnattr_destroy(&attributes);
   };
 
-  // Copies above the child's numbers, so that placing one cannot overwrite the source of the next.
+  // Copy each descriptor above the child's numbers, so that no dup2 overwrites a later source.
   std::vector<Fd> copies;
   const int first_free = static_cast<int>(options.fds.size()) + 1;
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
@@ -75,7 +82,7 @@ absl::StatusOr<pid_t> Spawn(const SpawnOptions& options) {
                            POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
   std::vector<std::string> argv = options.argv;
-  if (argv[0] == kThisProgram) argv[0] = program_invocation_name;  // For the sake of ps.
+  if (argv[0] == kThisProgram) argv[0] = program_invocation_name;  // Gives ps a useful name.
   std::vector<std::string> env = ChangedEnvironment(options.env);
   pid_t pid = 0;
   const int error = posix_spawnp(&pid, options.argv[0].c_str(), &actions, &attributes,
@@ -122,12 +129,35 @@ absl::StatusOr<std::string> CaptureOutput(const std::vector<std::string>& argv,
   const std::optional<int> status = WaitForExit(pid, timeout - waited.Elapsed());
   if (!status) {
     kill(-pid, SIGKILL);
-    // Not for ever: a vendor's tool can be stuck inside its driver.
+    // Limit the wait: a vendor's tool can be stuck inside its driver.
     WaitForExit(pid, absl::Seconds(1));
     return absl::DeadlineExceededError(absl::StrCat(argv[0], " did not answer"));
   }
   if (*status != 0) return absl::UnknownError(absl::StrCat(argv[0], " ", DescribeExit(*status)));
   return output;
+}
+
+absl::StatusOr<EndedProgram> RunProgram(const std::vector<std::string>& argv, const EnvChanges& env,
+                                        absl::Duration timeout,
+                                        absl::FunctionRef<bool()> cancelled) {
+  // Use files: a process that the program leaves behind, such as ssh's, would hold a pipe open.
+  const Fd output(memfd_create("output", MFD_CLOEXEC));
+  const Fd errors(memfd_create("errors", MFD_CLOEXEC));
+  if (!output.valid() || !errors.valid()) return absl::ErrnoToStatus(errno, "cannot make a file");
+  ABSL_ASSIGN_OR_RETURN(const pid_t pid,
+                        Spawn({.argv = argv, .env = env, .fds = {output.get(), errors.get()}}));
+  for (const Stopwatch running;;) {
+    if (const std::optional<int> status = WaitForExit(pid, absl::Milliseconds(50))) {
+      ABSL_ASSIGN_OR_RETURN(std::string text, ReadBack(output));
+      return EndedProgram{*status, std::move(text), ReadBack(errors).value_or("")};
+    }
+    const bool interrupted = cancelled();
+    if (!interrupted && running.Elapsed() < timeout) continue;
+    kill(-pid, SIGKILL);
+    WaitForExit(pid, absl::Seconds(1));
+    if (interrupted) return absl::CancelledError("interrupted");
+    return absl::DeadlineExceededError(absl::StrCat(argv[0], " did not answer"));
+  }
 }
 
 absl::StatusOr<std::filesystem::path> FindProgram(const std::string& name) {
@@ -153,5 +183,11 @@ std::string HostName() {
   gethostname(name.data(), name.size() - 1);
   return name.data();
 }
+
+bool WasRefused(int wait_status) {
+  return WIFEXITED(wait_status) && WEXITSTATUS(wait_status) == static_cast<int>(Exit::kBadInput);
+}
+
+std::string_view Version() { return TANDEM_VERSION; }
 
 }  // namespace tandem

@@ -37,16 +37,16 @@ grpc::ChannelArguments ChannelSettings() {
   // Streams have no deadline, so only pings notice a coordinator that has frozen.
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMilliseconds);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  // Callers retry by themselves, and these two are much of the cost of a small call.
+  // Callers retry by themselves, and retries and channelz are much of the cost of a small call.
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
-  // A fixed window, as measuring the best one costs a ping for nearly every call.
+  // Use a fixed window: probing for the best size costs a ping for nearly every call.
   arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 1 << 20);
   return arguments;
 }
 
-// gRPC tells these causes apart only in its text, and names no remedy.
+// Returns a remedy for a failure to connect. gRPC tells the causes apart only in its text.
 std::string_view AdviceOnConnecting(std::string_view failure) {
   static constexpr auto kAdvice = std::to_array<std::pair<std::string_view, std::string_view>>({
       {"is not in peer certificate", " (call it by a name that its certificate has)"},
@@ -98,7 +98,7 @@ absl::Status FromGrpc(const grpc::Status& status) {
 }
 
 grpc::Status ToGrpc(const absl::Status& status) {
-  // The text travels as metadata, and too much of that replaces the status with another.
+  // The text travels as metadata, and gRPC replaces a status whose metadata is too large.
   constexpr size_t kMaxTextBytes = 2000;
   return {static_cast<grpc::StatusCode>(status.code()),
           std::string(status.message().substr(0, kMaxTextBytes))};

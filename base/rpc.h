@@ -1,4 +1,4 @@
-// What both ends of tandem's gRPC connections agree on.
+// Connects to a coordinator over gRPC, and holds the settings that both ends share.
 
 #pragma once
 
@@ -10,7 +10,6 @@
 #include "absl/status/statusor.h"
 #include "absl/time/clock.h"
 #include "base/address.h"
-#include "base/credentials.h"
 #include "grpcpp/channel.h"
 #include "grpcpp/client_context.h"
 
@@ -21,23 +20,36 @@ inline constexpr int kKeepaliveMilliseconds = 10'000;
 
 inline constexpr const char* kTokenHeader = "authorization";
 inline constexpr const char* kTokenPrefix = "Bearer ";
-// Who the caller says that it is. It counts only where tokens are not required.
+// Carries the name that the caller claims. The name is used only where tokens are not required.
 inline constexpr const char* kUserHeader = "tandem-user-bin";
 
 absl::Status FromGrpc(const grpc::Status& status);
 grpc::Status ToGrpc(const absl::Status& status);
 
-// Of a name's several addresses, gRPC reports whichever failed last. A caller that tries again
-// should keep such a failure in view, as the others may only say that nothing listens there.
+// Returns whether a connection failed in the TLS handshake. gRPC reports only the last failure
+// among a name's addresses, so a caller that retries should remember a failed handshake: later
+// errors may say only that nothing listens at another address.
 bool IsFailedHandshake(const absl::Status& status);
 
-// A coordinator, as a client or a worker calls it. Thread-safe.
+// How a client or a worker secures its connection to a coordinator, and identifies itself.
+struct Credentials {
+  bool tls = false;
+  // These three are PEM text. Without `authority`, the system's authorities are trusted.
+  std::string authority;
+  std::string certificate;
+  std::string key;
+  std::string token;
+  // Lets the token leave this host unencrypted.
+  bool insecure = false;
+};
+
+// A connection from a client or a worker to a coordinator. Thread-safe.
 class Endpoint {
  public:
-  // Connects only when first called.
+  // Checks the arguments. The connection itself is made at the first call.
   static absl::StatusOr<Endpoint> Open(const std::string& address, const Credentials& credentials);
 
-  // A unary call, which ends at the timeout or on a request to stop.
+  // Makes a unary call, which ends at the timeout or on a request to stop.
   template <typename Stub, typename Request, typename Response>
   absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
                                                              Response*),

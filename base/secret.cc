@@ -25,9 +25,9 @@ std::string Hexadecimal(const Bytes& bytes) {
 absl::StatusOr<std::string> DrawSecret() {
   Bytes bytes{};
   if (RAND_bytes(bytes.data(), bytes.size()) != 1) {
-    return absl::InternalError("the system has no random numbers to give");
+    return absl::InternalError("cannot get random numbers from the system");
   }
-  // The prefix lets a scanner recognise one that has leaked.
+  // The prefix lets a scanner recognise a leaked token.
   return absl::StrCat("tandem_", Hexadecimal(bytes));
 }
 
@@ -38,14 +38,14 @@ std::string HashOfSecret(std::string_view secret) {
 }
 
 absl::StatusOr<std::string> ParseSecret(std::string_view text) {
-  constexpr size_t kShortest = 24;
-  constexpr size_t kLongest = 512;
+  constexpr size_t kMinLength = 24;
+  constexpr size_t kMaxLength = 512;
   const std::string_view secret =
       absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF"));
-  if (secret.size() < kShortest || secret.size() > kLongest ||
+  if (secret.size() < kMinLength || secret.size() > kMaxLength ||
       !std::ranges::all_of(secret, absl::ascii_isgraph)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("a token is one word of ", kShortest, " to ", kLongest, " ASCII characters"));
+    return absl::InvalidArgumentError(absl::StrCat("a token is one word of ", kMinLength, " to ",
+                                                   kMaxLength, " ASCII characters"));
   }
   return std::string(secret);
 }

@@ -1,3 +1,5 @@
+// Creates, hashes and parses the secrets of access tokens.
+
 #pragma once
 
 #include <string>
@@ -7,13 +9,13 @@
 
 namespace tandem {
 
-// A new token, of 256 random bits.
+// Returns a new secret of 256 random bits.
 absl::StatusOr<std::string> DrawSecret();
 
-// SHA-256 in hexadecimal. A secret is too long to guess, so it needs no salt or slow hash.
+// Returns the SHA-256 in hexadecimal. A secret is too long to guess, so it needs no salt.
 std::string HashOfSecret(std::string_view secret);
 
-// Without the white space and byte-order mark that a file or a variable may put around it.
+// Checks a secret from a file or a variable, and strips white space and a byte-order mark.
 absl::StatusOr<std::string> ParseSecret(std::string_view text);
 
 }  // namespace tandem

@@ -1,3 +1,5 @@
+// Turns signals into a request to stop.
+
 #pragma once
 
 #include <atomic>
@@ -8,8 +10,8 @@
 
 namespace tandem {
 
-// Turns SIGINT, SIGTERM and SIGHUP into a request to stop, so that clean-up runs on ordinary
-// threads. Make one, before any other thread starts.
+// Listens for SIGINT, SIGTERM and SIGHUP and requests a stop, so that clean-up runs on ordinary
+// threads. Create one instance, before any other thread starts.
 class StopSignal {
  public:
   StopSignal();
@@ -19,7 +21,7 @@ class StopSignal {
 
   std::stop_token token() const { return source_.get_token(); }
 
-  // The signal that arrived, or 0.
+  // Returns the signal that arrived, or 0.
   int number() const { return number_; }
 
  private:

@@ -1,9 +1,3 @@
 #pragma once
 
-#include <string_view>
-
-namespace tandem {
-
-std::string_view Version();
-
-}  // namespace tandem
+#include "base/process.h"

@@ -10,7 +10,7 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/status/statusor.h"
-#include "base/exit_status.h"
+#include "base/process.h"
 #include "client/cli/connection/connection_flags.h"
 
 namespace tandem {

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/bisection/wording.h"
-#include "core/text/short_commit.h"
+#include "core/text/display.h"
 #include "core/text/text.h"
 
 namespace tandem::bisection {

@@ -7,7 +7,7 @@
 #include "core/batch/vocabulary.h"
 #include "core/bisection/steps.h"
 #include "core/job/job_title.h"
-#include "core/text/short_commit.h"
+#include "core/text/display.h"
 #include "core/text/text.h"
 
 namespace tandem::bisection {

@@ -11,7 +11,7 @@
 #include "core/expectations/judge.h"
 #include "core/gate/equivalence.h"
 #include "core/gate/findings.h"
-#include "core/text/short_commit.h"
+#include "core/text/display.h"
 #include "core/text/text.h"
 
 namespace tandem::gate {

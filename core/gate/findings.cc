@@ -11,9 +11,8 @@
 #include "core/job/job_match.h"
 #include "core/scheduling/builds.h"
 #include "core/scheduling/other_builds.h"
-#include "core/text/short_commit.h"
+#include "core/text/display.h"
 #include "core/text/text.h"
-#include "core/text/time_text.h"
 
 namespace tandem::gate {
 namespace {

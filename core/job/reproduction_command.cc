@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/batch/vocabulary.h"
 #include "core/scheduling/builds.h"
-#include "core/text/shell_words.h"
+#include "core/text/display.h"
 
 namespace tandem {
 

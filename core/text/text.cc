@@ -29,7 +29,7 @@ size_t EditDistance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-// A word that merely stops short, like "timeout" for "timeout_seconds", is as near as one typo.
+// Counts a prefix of the valid word, such as "timeout" for "timeout_seconds", as one typo.
 size_t SuggestionDistance(std::string_view typed, std::string_view valid) {
   return typed.size() > 2 && valid.starts_with(typed) ? 1 : EditDistance(typed, valid);
 }

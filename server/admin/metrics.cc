@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/files.h"
-#include "base/version.h"
+#include "base/process.h"
 #include "core/batch/vocabulary.h"
 #include "prometheus/counter.h"
 #include "prometheus/gauge.h"

@@ -1,7 +1,7 @@
 #include "server/admin/retention.h"
 
 #include "absl/status/status_macros.h"
-#include "base/stopwatch.h"
+#include "base/clock.h"
 #include "server/store/database/maintenance.h"
 
 namespace tandem {

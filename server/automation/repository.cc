@@ -9,11 +9,10 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/ids.h"
 #include "base/process.h"
-#include "base/run_program.h"
-#include "base/stopwatch.h"
 #include "core/text/text.h"
 
 namespace tandem {

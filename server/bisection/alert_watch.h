@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "absl/status/statusor.h"
-#include "base/wake_event.h"
+#include "base/clock.h"
 #include "server/store/database/database_access.h"
 
 namespace tandem {

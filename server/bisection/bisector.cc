@@ -7,7 +7,6 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "base/digest.h"
 #include "base/ids.h"
 #include "base/log_field.h"
 #include "base/stop_signal.h"

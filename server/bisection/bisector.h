@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
-#include "base/wake_event.h"
+#include "base/clock.h"
 #include "server/auth/caller.h"
 #include "tandem/v1/bisect.pb.h"
 

@@ -17,7 +17,7 @@
 #include "core/job/job_id.h"
 #include "core/job/job_match.h"
 #include "core/scheduling/builds.h"
-#include "core/text/short_commit.h"
+#include "core/text/display.h"
 #include "core/text/text.h"
 #include "core/timing/method.h"
 #include "server/gate/imported_runs.h"

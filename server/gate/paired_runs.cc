@@ -6,7 +6,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "base/digest.h"
+#include "base/ids.h"
 #include "core/gate/findings.h"
 #include "core/text/text.h"
 #include "server/scheduling/coordinator.h"

@@ -7,7 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "base/stopwatch.h"
+#include "base/clock.h"
 #include "core/text/text.h"
 #include "google/protobuf/util/time_util.h"
 #include "server/history/history.h"

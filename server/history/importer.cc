@@ -11,7 +11,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "base/stopwatch.h"
+#include "base/clock.h"
 #include "core/text/text.h"
 #include "server/history/record_spool.h"
 #include "server/rpc/request_checks.h"

@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "absl/status/status_macros.h"
-#include "base/digest.h"
+#include "base/ids.h"
 
 namespace tandem {
 namespace {

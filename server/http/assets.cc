@@ -3,7 +3,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/compression.h"
-#include "base/digest.h"
+#include "base/ids.h"
 
 namespace tandem::http {
 namespace {

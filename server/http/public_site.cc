@@ -4,7 +4,7 @@
 #include "base/address.h"
 #include "base/process.h"
 #include "base/rpc.h"
-#include "core/text/shell_words.h"
+#include "core/text/display.h"
 
 namespace tandem {
 namespace {

@@ -5,7 +5,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "base/log_field.h"
-#include "base/version.h"
+#include "base/process.h"
 #include "core/batch/vocabulary.h"
 #include "core/scheduling/builds.h"
 #include "core/timing/method.h"

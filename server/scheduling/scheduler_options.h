@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "absl/time/time.h"
-#include "base/stopwatch.h"
+#include "base/clock.h"
 
 namespace tandem {
 

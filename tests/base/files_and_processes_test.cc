@@ -1,6 +1,5 @@
-#include "base/digest.h"
+#include "base/ids.h"
 #include "base/process.h"
-#include "base/run_program.h"
 #include "tests/support/helpers.h"
 
 namespace tandem {

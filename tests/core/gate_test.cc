@@ -8,7 +8,7 @@
 #include "core/gate/classify.h"
 #include "core/gate/equivalence.h"
 #include "core/gate/slowdown.h"
-#include "core/text/enum_word.h"
+#include "core/text/display.h"
 #include "gmock/gmock.h"
 
 namespace tandem {

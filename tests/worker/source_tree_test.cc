@@ -1,7 +1,7 @@
 #include "worker/job/source_tree.h"
 
 #include "absl/status/status_macros.h"
-#include "base/digest.h"
+#include "base/ids.h"
 #include "tests/support/helpers.h"
 
 namespace tandem {

@@ -5,7 +5,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "base/digest.h"
+#include "base/ids.h"
 #include "worker/job/job_error.h"
 
 namespace tandem {

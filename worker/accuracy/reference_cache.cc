@@ -3,8 +3,8 @@
 #include <map>
 
 #include "absl/status/status_macros.h"
-#include "base/digest.h"
 #include "base/files.h"
+#include "base/ids.h"
 #include "worker/job/output_files.h"
 
 namespace tandem {

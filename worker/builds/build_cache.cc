@@ -25,7 +25,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
-#include "base/digest.h"
 #include "base/files.h"
 #include "base/ids.h"
 #include "base/stop_signal.h"

@@ -4,8 +4,8 @@
 
 #include "absl/log/log.h"
 #include "absl/synchronization/notification.h"
+#include "base/clock.h"
 #include "base/log_field.h"
-#include "base/stopwatch.h"
 
 namespace tandem {
 namespace {

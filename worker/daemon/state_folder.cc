@@ -1,7 +1,6 @@
 #include "worker/daemon/state_folder.h"
 
 #include "absl/status/status_macros.h"
-#include "base/digest.h"
 #include "base/files.h"
 #include "base/ids.h"
 #include "base/process.h"

@@ -9,7 +9,7 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
-#include "base/credentials.h"
+#include "base/rpc.h"
 #include "worker/builds/provisioner.h"
 #include "worker/daemon/state_folder.h"
 #include "worker/device/local_device.h"

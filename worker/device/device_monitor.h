@@ -11,7 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "base/stopwatch.h"
+#include "base/clock.h"
 #include "tandem/v1/job.pb.h"
 #include "worker/device/device_probe.h"
 

@@ -9,8 +9,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/clock.h"
 #include "base/fd.h"
-#include "base/stopwatch.h"
 #include "worker/device/local_device.h"
 #include "worker/device/vendors/vendor.h"
 

@@ -8,7 +8,6 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "base/digest.h"
 #include "base/files.h"
 #include "base/ids.h"
 #include "core/batch/vocabulary.h"

@@ -8,7 +8,7 @@
 #include "absl/random/random.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "base/digest.h"
+#include "base/ids.h"
 #include "core/batch/file_reference.h"
 #include "core/batch/vocabulary.h"
 #include "core/scheduling/builds.h"

@@ -8,7 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "base/digest.h"
+#include "base/ids.h"
 #include "core/batch/vocabulary.h"
 #include "core/text/text.h"
 #include "core/timing/statistics.h"

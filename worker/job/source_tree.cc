@@ -10,7 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "base/digest.h"
+#include "base/ids.h"
 #include "core/batch/file_reference.h"
 #include "core/text/text.h"
 

@@ -5,7 +5,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "base/stopwatch.h"
+#include "base/clock.h"
 #include "core/text/text.h"
 #include "worker/process/process_tree.h"
 

@@ -14,8 +14,8 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
+#include "base/clock.h"
 #include "base/files.h"
-#include "base/stopwatch.h"
 
 namespace tandem {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "base/stopwatch.h"
+#include "base/clock.h"
 #include "worker/daemon/attempt_feed.h"
 #include "worker/process/fork_server.h"
 #include "worker/process/memory_cgroup.h"

@@ -14,7 +14,6 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/process.h"
-#include "base/run_program.h"
 #include "core/text/text.h"
 
 namespace tandem {

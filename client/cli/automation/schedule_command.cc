@@ -14,8 +14,7 @@
 #include "client/cli/output/json.h"
 #include "client/cli/output/output.h"
 #include "client/cli/output/table.h"
-#include "core/text/short_commit.h"
-#include "core/text/time_text.h"
+#include "core/text/display.h"
 #include "tandem/v1/automation.grpc.pb.h"
 
 namespace tandem {

@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "base/stopwatch.h"
+#include "base/clock.h"
 #include "tandem/v1/client.pb.h"
 
 namespace tandem {

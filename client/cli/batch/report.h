@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "client/cli/output/table.h"
-#include "core/text/short_commit.h"
+#include "core/text/display.h"
 #include "tandem/v1/job.pb.h"
 
 namespace tandem {

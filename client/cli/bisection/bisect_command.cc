@@ -13,7 +13,7 @@
 #include "client/cli/output/output.h"
 #include "client/cli/sources/git.h"
 #include "client/cli/sources/git_files.h"
-#include "core/text/enum_word.h"
+#include "core/text/display.h"
 #include "core/text/text.h"
 #include "tandem/v1/bisect.grpc.pb.h"
 

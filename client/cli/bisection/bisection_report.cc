@@ -10,10 +10,8 @@
 #include "client/cli/output/table.h"
 #include "core/batch/vocabulary.h"
 #include "core/bisection/wording.h"
-#include "core/text/enum_word.h"
-#include "core/text/short_commit.h"
+#include "core/text/display.h"
 #include "core/text/text.h"
-#include "core/text/time_text.h"
 #include "core/timing/slowdown.h"
 
 namespace tandem {

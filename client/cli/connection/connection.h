@@ -9,7 +9,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "base/stopwatch.h"
+#include "base/clock.h"
 #include "client/cli/connection/connection_flags.h"
 #include "tandem/v1/client.pb.h"
 

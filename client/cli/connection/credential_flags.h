@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "base/credentials.h"
+#include "base/rpc.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;

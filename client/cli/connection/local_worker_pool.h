@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "base/clock.h"
 #include "base/fd.h"
-#include "base/stopwatch.h"
 #include "client/cli/connection/connection.h"
 #include "client/cli/worker/host_flags.h"
 #include "worker/device/device_locks.h"

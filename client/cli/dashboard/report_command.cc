@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/files.h"
-#include "base/version.h"
+#include "base/process.h"
 #include "client/cli/command.h"
 #include "client/cli/connection/ask.h"
 #include "client/cli/dashboard/report_page.h"

@@ -5,8 +5,7 @@
 #include "client/cli/gate/wording.h"
 #include "client/cli/job/result_json.h"
 #include "core/batch/vocabulary.h"
-#include "core/text/enum_word.h"
-#include "core/text/time_text.h"
+#include "core/text/display.h"
 
 namespace tandem {
 namespace {

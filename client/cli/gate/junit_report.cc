@@ -12,7 +12,7 @@
 #include "client/cli/gate/reports.h"
 #include "client/cli/gate/wording.h"
 #include "core/batch/vocabulary.h"
-#include "core/text/enum_word.h"
+#include "core/text/display.h"
 #include "core/text/text.h"
 
 namespace tandem {

@@ -18,7 +18,7 @@
 #include "client/cli/gate/github_comment.h"
 #include "client/cli/gate/reports.h"
 #include "client/cli/output/output.h"
-#include "core/text/shell_words.h"
+#include "core/text/display.h"
 
 namespace tandem {
 namespace {

@@ -6,11 +6,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "core/job/job_id.h"
-#include "core/text/enum_word.h"
-#include "core/text/shell_words.h"
-#include "core/text/short_commit.h"
+#include "core/text/display.h"
 #include "core/text/text.h"
-#include "core/text/time_text.h"
 
 namespace tandem::gate_wording {
 namespace {

@@ -12,8 +12,8 @@
 #include "client/cli/output/table.h"
 #include "core/batch/vocabulary.h"
 #include "core/formats/dates.h"
+#include "core/text/display.h"
 #include "core/text/text.h"
-#include "core/text/time_text.h"
 #include "core/timing/speedup.h"
 #include "core/timing/statistics.h"
 

@@ -8,7 +8,7 @@
 #include "client/cli/history/history_flags.h"
 #include "client/cli/history/reports.h"
 #include "client/cli/output/output.h"
-#include "core/text/enum_word.h"
+#include "core/text/display.h"
 #include "core/text/text.h"
 #include "tandem/v1/history.grpc.pb.h"
 

@@ -9,7 +9,7 @@
 #include "client/cli/history/series_text.h"
 #include "client/cli/job/result_json.h"
 #include "core/history/confirmation.h"
-#include "core/text/enum_word.h"
+#include "core/text/display.h"
 #include "core/text/text.h"
 #include "core/timing/slowdown.h"
 

@@ -10,7 +10,7 @@
 #include "client/cli/job/result_json.h"
 #include "core/batch/vocabulary.h"
 #include "core/history/figures.h"
-#include "core/text/enum_word.h"
+#include "core/text/display.h"
 #include "core/text/text.h"
 #include "core/timing/method.h"
 #include "core/timing/slowdown.h"

@@ -12,8 +12,8 @@
 #include "client/cli/output/output.h"
 #include "client/cli/output/table.h"
 #include "core/formats/dates.h"
+#include "core/text/display.h"
 #include "core/text/text.h"
-#include "core/text/time_text.h"
 #include "tandem/v1/history.grpc.pb.h"
 
 namespace tandem {

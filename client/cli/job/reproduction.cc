@@ -7,7 +7,7 @@
 #include "core/batch/file_reference.h"
 #include "core/batch/matrix.h"
 #include "core/job/reproduction_command.h"
-#include "core/text/shell_words.h"
+#include "core/text/display.h"
 #include "google/protobuf/json/json.h"
 
 namespace tandem {

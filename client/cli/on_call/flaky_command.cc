@@ -13,7 +13,7 @@
 #include "client/cli/on_call/reports.h"
 #include "client/cli/output/output.h"
 #include "core/batch/vocabulary.h"
-#include "core/text/time_text.h"
+#include "core/text/display.h"
 #include "tandem/v1/on_call.grpc.pb.h"
 
 namespace tandem {

@@ -9,9 +9,8 @@
 #include "client/cli/job/job_text.h"
 #include "core/batch/vocabulary.h"
 #include "core/job/job_title.h"
-#include "core/text/enum_word.h"
+#include "core/text/display.h"
 #include "core/text/text.h"
-#include "core/text/time_text.h"
 
 namespace tandem {
 namespace {

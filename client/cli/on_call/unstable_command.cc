@@ -11,7 +11,7 @@
 #include "client/cli/output/output.h"
 #include "client/cli/output/table.h"
 #include "core/on_call/words.h"
-#include "core/text/time_text.h"
+#include "core/text/display.h"
 #include "tandem/v1/on_call.grpc.pb.h"
 
 namespace tandem {

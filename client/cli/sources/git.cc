@@ -12,7 +12,6 @@
 #include "absl/strings/strip.h"
 #include "base/files.h"
 #include "base/process.h"
-#include "base/run_program.h"
 #include "core/text/text.h"
 
 namespace tandem {

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "base/run_program.h"
+#include "base/process.h"
 #include "core/text/text.h"
 
 namespace tandem {

@@ -5,7 +5,6 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "base/digest.h"
 #include "base/ids.h"
 #include "client/cli/connection/ask.h"
 #include "client/cli/sources/git_files.h"

@@ -21,7 +21,7 @@
 #include "client/cli/output/output.h"
 #include "client/cli/worker/slurm_worker.h"
 #include "core/slurm/worker_supply.h"
-#include "core/text/shell_words.h"
+#include "core/text/display.h"
 #include "tandem/v1/admin.grpc.pb.h"
 #include "worker/slurm/commands.h"
 

@@ -12,13 +12,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/address.h"
-#include "base/digest.h"
 #include "base/files.h"
+#include "base/ids.h"
 #include "base/process.h"
 #include "client/cli/worker/host_flags.h"
 #include "core/batch/device_names.h"
 #include "core/batch/vocabulary.h"
-#include "core/text/shell_words.h"
+#include "core/text/display.h"
 #include "worker/slurm/commands.h"
 
 namespace tandem {

@@ -10,7 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "core/batch/suites.h"
 #include "core/batch/vocabulary.h"
-#include "core/text/short_commit.h"
+#include "core/text/display.h"
 #include "core/text/text.h"
 #include "core/timing/method.h"
 #include "nlohmann/json.hpp"

@@ -7,8 +7,8 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "core/on_call/words.h"
+#include "core/text/display.h"
 #include "core/text/text.h"
-#include "core/text/time_text.h"
 #include "server/store/admin/audit.h"
 
 namespace tandem::store {

@@ -7,7 +7,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "base/digest.h"
+#include "base/ids.h"
 #include "core/batch/vocabulary.h"
 #include "core/text/text.h"
 #include "google/protobuf/util/message_differencer.h"
