@@ -9,7 +9,7 @@
 #include "core/batch/vocabulary.h"
 #include "core/gate/equivalence.h"
 #include "core/gate/findings.h"
-#include "core/history/figures.h"
+#include "core/history/metrics.h"
 #include "core/text/text.h"
 #include "core/timing/method.h"
 #include "core/timing/slowdown.h"

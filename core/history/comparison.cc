@@ -9,7 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/formats/format.h"
-#include "core/history/figures.h"
+#include "core/history/metrics.h"
 #include "core/job/fallback.h"
 #include "core/text/text.h"
 #include "core/timing/method.h"
@@ -52,9 +52,9 @@ void AddRecord(const v1::Record& record, bool known_wrong, ComparedSide& side) {
   side.ran |= record.status() != v1::JOB_STATUS_SKIPPED && !unchecked;
   if (record.status() == v1::JOB_STATUS_FAILED) side.failure = record.error_kind();
   if (known_wrong || !IsTrusted(record)) return;
-  side.ran_eager |= HasMark(record, kRanEager);
-  side.partly_compiled |= HasMark(record, kPartlyCompiled);
-  ForEachFigure(record, side.latest->series.method(), [&](std::string_view metric, double value) {
+  side.ran_eager |= HasFlagMetric(record, kRanEager);
+  side.partly_compiled |= HasFlagMetric(record, kPartlyCompiled);
+  ForEachMetric(record, side.latest->series.method(), [&](std::string_view metric, double value) {
     if (metric != kRanEager) side.figures[metric].push_back(value);
   });
   if (record.speedup_low() > 0 && record.speedup_high() > record.speedup_low()) {

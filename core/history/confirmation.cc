@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/history/figures.h"
+#include "core/history/metrics.h"
 #include "core/timing/slowdown.h"
 
 namespace tandem {
@@ -28,13 +28,13 @@ std::string FormatSize(const v1::Change& change) {
                                           : FormatPercent(change.percent());
 }
 
-bool PairCanShow(const v1::Change& change) {
+bool PairedRunCanConfirm(const v1::Change& change) {
   // Both sides of a pair get today's machine and driver, and neither is the series' baseline.
   return SlowdownOf(change) && change.cause() != "machine" && change.cause() != "driver" &&
          !change.baseline_moved();
 }
 
-void SumUpInquiries(v1::Alert& alert) {
+void SummarizeFollowUps(v1::Alert& alert) {
   for (const std::string_view word : {kConfirmed, kConfirming, kNotReproduced, kUnconfirmed}) {
     if (std::ranges::none_of(alert.changes(), [&](const v1::Change& change) {
           return change.confirmation() == word;

@@ -23,9 +23,9 @@ std::optional<double> SlowdownOf(const v1::Change& change);
 std::string FormatSize(const v1::Change& change);
 
 // Whether running its two commits side by side would show it, if it is real.
-bool PairCanShow(const v1::Change& change);
+bool PairedRunCanConfirm(const v1::Change& change);
 
 // Sets the alert's confirmation and search from those of its changes.
-void SumUpInquiries(v1::Alert& alert);
+void SummarizeFollowUps(v1::Alert& alert);
 
 }  // namespace tandem

@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/formats/format.h"
-#include "core/history/figures.h"
+#include "core/history/metrics.h"
 #include "core/job/fallback.h"
 #include "core/timing/method.h"
 #include "core/timing/speedup.h"
@@ -51,8 +51,8 @@ void AddSeries(const SeriesAtCommit& one, Member& member) {
     member.failed |= record.status() == v1::JOB_STATUS_FAILED;
     member.checked |= record.verdict() == v1::VERDICT_PASS || record.verdict() == v1::VERDICT_FAIL;
     member.unverifiable |= record.verdict() == v1::VERDICT_UNVERIFIABLE;
-    member.partly_compiled |= HasMark(record, kPartlyCompiled);
-    if (HasMark(record, kRanEager)) {
+    member.partly_compiled |= HasFlagMetric(record, kPartlyCompiled);
+    if (HasFlagMetric(record, kRanEager)) {
       member.ran_eager = true;
     } else if (one.series.method() == kPytorchAccuracy) {
       member.harness_word = record.outcome();

@@ -7,7 +7,7 @@
 #include "absl/status/status_macros.h"
 #include "core/formats/format.h"
 #include "core/history/change_points.h"
-#include "core/history/figures.h"
+#include "core/history/metrics.h"
 #include "core/job/fallback.h"
 #include "core/timing/method.h"
 #include "core/timing/statistics.h"
@@ -150,9 +150,9 @@ void Trend::Add(CommitOrder commit, int64_t result, const v1::Record& record) {
     if (found == points_.end()) found = points_.try_emplace(std::string(metric)).first;
     found->second.push_back({commit, result, value});
   };
-  ForEachFigure(record, method_, add);
+  ForEachMetric(record, method_, add);
   // Results of revision 0 do not show every fallback.
-  if (Method::Parse(method_).value_or(Method()).revision > 0 && !HasMark(record, kRanEager)) {
+  if (Method::Parse(method_).value_or(Method()).revision > 0 && !HasFlagMetric(record, kRanEager)) {
     add(kRanEager, 0);
   }
 }

@@ -62,7 +62,7 @@ absl::StatusOr<Draft> DraftOf(Database& database, std::span<const StoredChange> 
                      return std::tuple(a->confirmation() == kConfirmed, std::abs(a->percent())) >
                             std::tuple(b->confirmation() == kConfirmed, std::abs(b->percent()));
                    });
-  SumUpInquiries(draft.alert);
+  SummarizeFollowUps(draft.alert);
   return draft;
 }
 
@@ -121,7 +121,7 @@ absl::Status AlertWatch::Settle(Changes changes) {
   std::vector<StoredChange> doubted;
   for (const StoredChange& stored : changes) {
     if (stored.change.confirmation() == kNotReproduced) continue;
-    if (in_doubt && PairCanShow(stored.change)) {
+    if (in_doubt && PairedRunCanConfirm(stored.change)) {
       if (earlier.refuted >= kEnoughRefuted && SizeOf(stored) <= earlier.largest_slowdown) continue;
       doubted.push_back(stored);
     }

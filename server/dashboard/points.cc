@@ -7,7 +7,7 @@
 
 #include "absl/status/status_macros.h"
 #include "core/history/environment_changes.h"
-#include "core/history/figures.h"
+#include "core/history/metrics.h"
 #include "core/text/text.h"
 #include "core/timing/statistics.h"
 #include "server/dashboard/questions.h"
@@ -58,7 +58,7 @@ void Add(const store::Reading& reading, const v1::Record& record, std::string_vi
     failure.set_message(ToValidUtf8(record.error_message().substr(0, kMaxErrorBytes)));
   }
   if (!IsTrusted(record)) return;
-  ForEachFigure(record, draft.series.method(), [&](std::string_view name, double value) {
+  ForEachMetric(record, draft.series.method(), [&](std::string_view name, double value) {
     if (!draft.metrics.contains(name)) draft.metrics.emplace(name);
     if (name != metric) return;
     const bool bounded = name == kSpeedup && record.has_speedup_low() && record.has_speedup_high();

@@ -5,7 +5,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "core/batch/vocabulary.h"
-#include "core/history/figures.h"
+#include "core/history/metrics.h"
 #include "core/job/fallback.h"
 #include "server/store/history/snapshots.h"
 
@@ -35,7 +35,7 @@ v1::Result ResultOf(const v1::Series& series, const v1::Record& record) {
   if (record.has_latency_ms()) result.mutable_latency_ms()->set_median(record.latency_ms());
   if (record.has_graph_breaks()) result.set_graph_breaks(record.graph_breaks());
   if (record.has_recompiles()) result.set_recompiles(record.recompiles());
-  if (HasMark(record, kRanEager)) result.set_fallback("the imported file says so");
+  if (HasFlagMetric(record, kRanEager)) result.set_fallback("the imported file says so");
   for (const v1::Metric& metric : record.metrics()) {
     if (!(metric.value() > 0 && metric.value() < 0x1p63)) continue;
     const auto count = static_cast<uint64_t>(metric.value());

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/formats/format.h"
-#include "core/history/figures.h"
+#include "core/history/metrics.h"
 #include "core/history/summary.h"
 #include "core/timing/method.h"
 #include "tests/support/helpers.h"

@@ -9,7 +9,7 @@
 #include "client/cli/history/series_text.h"
 #include "client/cli/job/result_json.h"
 #include "core/batch/vocabulary.h"
-#include "core/history/figures.h"
+#include "core/history/metrics.h"
 #include "core/text/display.h"
 #include "core/text/text.h"
 #include "core/timing/method.h"

@@ -11,7 +11,7 @@
 #include "client/cli/history/series_text.h"
 #include "client/cli/job/job_json.h"
 #include "core/formats/csv_writer.h"
-#include "core/history/figures.h"
+#include "core/history/metrics.h"
 #include "core/timing/statistics.h"
 #include "google/protobuf/util/time_util.h"
 
@@ -141,7 +141,7 @@ ExtraColumn TrendColumn(const Rows& rows) {
     const v1::Record& record = rows[i].record();
     if (!IsTrusted(record) || rows[i].pull_request() || !rows[i].invalid_reason().empty()) continue;
     bool first = true;
-    ForEachFigure(record, record.method(), [&](std::string_view metric, double value) {
+    ForEachMetric(record, record.method(), [&](std::string_view metric, double value) {
       if (!std::exchange(first, false)) return;
       Line& line = lines.try_emplace({rows[i].series_id(), metric}, Line{i}).first->second;
       if (line.commits.empty() || line.last_commit != record.commit()) line.commits.emplace_back();
@@ -165,11 +165,11 @@ ExtraColumn TrendColumn(const Rows& rows) {
 std::string OtherFigures(const v1::ResultRow& row) {
   if (row.has_job()) return "";
   std::vector<std::string> figures;
-  ForEachFigure(row.record(), row.record().method(), [&](std::string_view metric, double value) {
+  ForEachMetric(row.record(), row.record().method(), [&](std::string_view metric, double value) {
     if (metric == kSpeedup || metric == kLatency || metric == kBaselineLatency ||
         metric == kCompileSeconds)
       return;
-    figures.push_back(absl::StrCat(metric, " ", FormatFigure(metric, value)));
+    figures.push_back(absl::StrCat(metric, " ", FormatMetric(metric, value)));
   });
   return absl::StrJoin(figures, ", ");
 }

@@ -10,7 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "client/cli/batch/report.h"
 #include "client/cli/job/job_text.h"
-#include "core/history/figures.h"
+#include "core/history/metrics.h"
 #include "core/job/fallback.h"
 #include "core/text/text.h"
 #include "core/timing/method.h"
@@ -114,7 +114,7 @@ std::string SeriesTable::ToString() const {
   return table.ToString() + MethodLegend(methods_);
 }
 
-std::string FormatFigure(std::string_view metric, double value) {
+std::string FormatMetric(std::string_view metric, double value) {
   constexpr double kMebibyte = 1 << 20;
   constexpr double kLargestWhole = 1e15;
   if (metric == kRanEager) return value > 0 ? "eager" : "compiled";
@@ -129,7 +129,7 @@ std::string FormatFigure(std::string_view metric, double value) {
 }
 
 std::string FormatMove(std::string_view metric, double before, double after) {
-  return absl::StrCat(FormatFigure(metric, before), " → ", FormatFigure(metric, after));
+  return absl::StrCat(FormatMetric(metric, before), " → ", FormatMetric(metric, after));
 }
 
 std::string FormatCondition(const v1::ConditionChange& change) {

@@ -37,7 +37,7 @@ class SeriesTable {
 };
 
 // In the metric's own unit.
-std::string FormatFigure(std::string_view metric, double value);
+std::string FormatMetric(std::string_view metric, double value);
 
 // "12.0 ms → 13.1 ms".
 std::string FormatMove(std::string_view metric, double before, double after);

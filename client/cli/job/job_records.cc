@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/history/figures.h"
+#include "core/history/metrics.h"
 #include "core/timing/method.h"
 
 namespace tandem {
@@ -27,7 +27,7 @@ v1::Record RecordOf(const v1::Job& job, const v1::Result& result) {
   record.set_shape(result.shape());
   if (spec.has_threads()) record.set_threads(spec.threads());
   record.set_method(Method::Of(job).Name(kTurns, SettingsSuffix(spec)));
-  CopyFindings(result, record);
+  CopyResultToRecord(result, record);
   return record;
 }
 

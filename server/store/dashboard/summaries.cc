@@ -8,7 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "core/history/figures.h"
+#include "core/history/metrics.h"
 #include "server/store/history/catalogue.h"
 #include "server/store/history/changes.h"
 #include "server/store/history/selection.h"

@@ -7,7 +7,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "core/history/confirmation.h"
-#include "core/history/figures.h"
+#include "core/history/metrics.h"
 #include "core/job/fallback.h"
 #include "core/text/text.h"
 #include "core/timing/method.h"
@@ -133,7 +133,7 @@ void BuildReport(v1::Alert& alert) {
     ++causes[change.cause()];
     alert.set_state(std::min(alert.state(), change.state()));
   }
-  SumUpInquiries(alert);
+  SummarizeFollowUps(alert);
   if (causes.size() > 1) causes.erase("unknown");
   alert.set_cause(
       std::ranges::max_element(causes, {}, [](const auto& cause) { return cause.second; })->first);

@@ -5,7 +5,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "core/history/figures.h"
+#include "core/history/metrics.h"
 #include "server/store/bisection/alert_follow_ups.h"
 #include "server/store/history/selection.h"
 
@@ -55,7 +55,7 @@ absl::Status ParseRecord(const Row& row, int column, bool imported, v1::Record& 
   google::protobuf::Arena arena;
   auto* result = google::protobuf::Arena::Create<v1::Result>(&arena);
   ABSL_RETURN_IF_ERROR(row.Parse(column, *result));
-  CopyFindings(*result, record);
+  CopyResultToRecord(*result, record);
   return absl::OkStatus();
 }
 

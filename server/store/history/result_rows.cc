@@ -8,7 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "core/batch/vocabulary.h"
-#include "core/history/figures.h"
+#include "core/history/metrics.h"
 #include "server/store/history/selection.h"
 #include "server/store/scheduling/job_columns.h"
 #include "server/store/scheduling/job_views.h"
@@ -181,11 +181,11 @@ class RowReader {
     if (with_jobs_) {
       ABSL_ASSIGN_OR_RETURN(*out.mutable_job(), JobOfResult(database_, row.Int(1), result_key));
       out.set_job_id(out.job().id());
-      CopyFindings(out.job().result(), *out.mutable_record());
+      CopyResultToRecord(out.job().result(), *out.mutable_record());
       return absl::OkStatus();
     }
     ABSL_RETURN_IF_ERROR(row.Parse(0, result_));
-    CopyFindings(result_, *out.mutable_record());
+    CopyResultToRecord(result_, *out.mutable_record());
     return database_.ForEach(
         R"(SELECT b.public_id, j.position FROM jobs j JOIN batches b ON b.id = j.batch_id
            WHERE j.id = ?)",

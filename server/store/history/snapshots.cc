@@ -6,7 +6,7 @@
 
 #include "absl/status/status_macros.h"
 #include "core/gate/equivalence.h"
-#include "core/history/figures.h"
+#include "core/history/metrics.h"
 #include "server/store/history/selection.h"
 #include "tandem/v1/result.pb.h"
 
@@ -39,7 +39,7 @@ absl::StatusOr<Snapshot> ReadSnapshot(Database& database, CommitKey commit,
       return absl::OkStatus();
     }
     ABSL_RETURN_IF_ERROR(row.Parse(4, result));
-    CopyFindings(result, record);
+    CopyResultToRecord(result, record);
     one.conditions = ConditionsOf(result);
     if (row.Int(3) > 0) {
       ABSL_ASSIGN_OR_RETURN(one.conditions, ConditionsOfResult(database, row.Int(0)));

@@ -1,4 +1,4 @@
-#include "core/history/figures.h"
+#include "core/history/metrics.h"
 
 #include <algorithm>
 #include <cmath>
@@ -31,13 +31,13 @@ void AddMetric(std::string_view name, uint64_t value, v1::Record& record) {
   metric.set_value(static_cast<double>(value));
 }
 
-bool HasMark(const v1::Record& record, std::string_view metric) {
+bool HasFlagMetric(const v1::Record& record, std::string_view metric) {
   return std::ranges::any_of(record.metrics(), [&](const v1::Metric& one) {
     return one.name() == metric && one.value() > 0;
   });
 }
 
-void CopyFindings(const v1::Result& result, v1::Record& record) {
+void CopyResultToRecord(const v1::Result& result, v1::Record& record) {
   record.set_status(result.status());
   record.set_verdict(result.accuracy().verdict());
   record.set_error_kind(result.error().kind());
@@ -66,7 +66,7 @@ bool IsTrusted(const v1::Record& record) {
          record.verdict() != v1::VERDICT_UNVERIFIABLE;
 }
 
-void ForEachFigure(const v1::Record& record, std::string_view method,
+void ForEachMetric(const v1::Record& record, std::string_view method,
                    absl::FunctionRef<void(std::string_view metric, double value)> visit) {
   const auto offer = [&](std::string_view metric, bool present, auto value) {
     const auto number = static_cast<double>(value);

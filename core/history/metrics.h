@@ -28,18 +28,18 @@ inline constexpr std::string_view kCompileInstructionCount = "compile_time_instr
 void AddMetric(std::string_view name, uint64_t value, v1::Record& record);
 
 // Whether the record has this metric with a value above 0.
-bool HasMark(const v1::Record& record, std::string_view metric);
+bool HasFlagMetric(const v1::Record& record, std::string_view metric);
 
 // Sets the record's status, verdict, error and figures. A job that fell back to eager gets the
 // metric kRanEager and no speedup.
-void CopyFindings(const v1::Result& result, v1::Record& record);
+void CopyResultToRecord(const v1::Result& result, v1::Record& record);
 
 // Whether its figures may enter an aggregate.
 bool IsTrusted(const v1::Record& record);
 
 // Visits the finite figures that history follows for a record of this method. A baseline's latency
 // that only follows from the speedup is among them.
-void ForEachFigure(const v1::Record& record, std::string_view method,
+void ForEachMetric(const v1::Record& record, std::string_view method,
                    absl::FunctionRef<void(std::string_view metric, double value)> visit);
 
 // Absent for a metric that tandem does not know.
