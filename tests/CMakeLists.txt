@@ -9,3 +9,11 @@ target_compile_options(tandem_tests PRIVATE -O0 -Wno-sign-compare)
 gtest_discover_tests(tandem_tests DISCOVERY_MODE PRE_TEST)
 
 add_subdirectory(fuzz)
+
+# `scripts/check-full threads` builds with ThreadSanitizer.
+add_library(abseil_annotations OBJECT EXCLUDE_FROM_ALL threads/abseil_annotations.cc)
+target_link_libraries(abseil_annotations PRIVATE absl::synchronization)
+if(CMAKE_CXX_FLAGS MATCHES -fsanitize=thread)
+  target_link_libraries(tandem PRIVATE abseil_annotations)
+  target_link_libraries(tandem_tests PRIVATE abseil_annotations)
+endif()
