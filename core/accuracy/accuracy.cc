@@ -15,7 +15,7 @@
 namespace tandem {
 namespace {
 
-// One of the baseline's outputs, and what was found of the candidate's.
+// One of the baseline's outputs, with the judgement of the candidate's matching output.
 struct Item {
   const v1::Output* leaf;
   bool missing = false;
@@ -39,7 +39,7 @@ class Index {
     return Tensor{outputs_, found->second};
   }
 
-  // Empty if more precision gave this output another form, as a data-dependent shape can.
+  // Returns nothing if this run's output has another form, as a data-dependent shape can.
   std::optional<Tensor> FindLike(const v1::Output& leaf) const {
     const std::optional<Tensor> found = Find(leaf.name());
     const bool alike = found && !found->leaf->dtype().empty() &&
@@ -56,7 +56,7 @@ class Index {
   std::map<std::string, const v1::Output*> leaves_;
 };
 
-// What an inference call changes. A backend with its own copy of the model cannot show that.
+// A backend with its own copy of the model cannot show the state that an inference call changes.
 bool MayBeHidden(const v1::Output& leaf) { return leaf.group() == "state"; }
 
 std::string Describe(const v1::Output& leaf) {
@@ -119,7 +119,7 @@ std::map<std::string, Surroundings> SurveyGroups(const std::vector<Item>& items)
 
 void SurveyJitter(const std::vector<Item>& items, const std::string& group,
                   Surroundings& surroundings) {
-  // The shares of a tensor that is truly zero would be those of noise.
+  // Skip tensors that are truly zero: their relative errors would only be noise.
   const double least_scale = 1e-4 * surroundings.group_scale;
   std::vector<double> rms_shares;
   for (const Item& item : items) {
@@ -148,7 +148,7 @@ absl::StatusOr<std::vector<Item>> JudgeAll(const Outputs& candidate, const Expec
   return items;
 }
 
-// To two figures, so that the number can be typed back in.
+// Rounds up to two significant figures, so that the user can type the number into a batch.
 double RoundedUp(double value) {
   const double unit = std::pow(10, std::floor(std::log10(value)) - 1);
   return std::stod(absl::StrFormat("%.2g", (std::floor(value / unit) + 1) * unit));
@@ -168,14 +168,14 @@ absl::StatusOr<std::optional<double>> PassingTolerance(const std::vector<Item>& 
   return RoundedUp(needed);
 }
 
-// Why no pass would mean anything; empty if one would.
+// Returns why a pass would mean nothing, or "" if a pass would be meaningful.
 std::string WhyUnverifiable(const std::vector<Item>& items) {
   struct Tally {
     int informative = 0;
     int swamped = 0;
   };
   std::map<std::string, Tally> groups;
-  // A count or a mask beside them does not vouch for the floats.
+  // If there are floating-point outputs, a count or a mask alone does not make a pass meaningful.
   const bool has_floats = std::ranges::any_of(items, [](const Item& item) {
     return IsFloating(item) && item.leaf->group().empty() &&
            item.comparison->from_baseline.count() > 0;

@@ -1,4 +1,4 @@
-// From all of a call's outputs to a verdict. docs/accuracy.md states the rule.
+// Judges all the outputs of one call, and gives a verdict. docs/accuracy.md states the rule.
 
 #pragma once
 
@@ -9,11 +9,11 @@
 
 namespace tandem {
 
-// What a candidate is judged against.
+// The outputs that a candidate is judged against.
 struct Expectation {
   const Outputs* baseline = nullptr;
-  // The same model in more precision. Without it, a candidate passes only by being close to the
-  // baseline; with it, also by being about as near to this as the baseline is.
+  // The same model in higher precision. With a reference, a candidate that is far from the baseline
+  // still passes if it is about as near to the reference as the baseline is.
   const Outputs* reference = nullptr;
   // The reference with jittered weights, which shows what rounding can do by bad luck.
   const Outputs* jittered = nullptr;
@@ -22,12 +22,12 @@ struct Expectation {
 absl::StatusOr<v1::Accuracy> JudgeOutputs(const Outputs& candidate, const Expectation& expected,
                                           const AccuracyRule& rule);
 
-// For the outputs of every submodule. Those that the candidate did not record are passed over.
+// Finds the first submodule whose output is wrong. Skips outputs that the candidate did not record.
 absl::StatusOr<v1::Localization> FindFirstDivergence(const Outputs& candidate,
                                                      const Expectation& expected,
                                                      const AccuracyRule& rule);
 
-// Whether a verdict could be another with more of the Expectation.
+// Returns whether a reference, or a jittered reference, could change this verdict.
 bool ReferenceCouldHelp(const v1::Accuracy& accuracy);
 
 }  // namespace tandem

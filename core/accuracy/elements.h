@@ -1,4 +1,4 @@
-// The elements of tensors, as subjects write them to files.
+// Decodes the elements of tensors from the files that subjects write.
 
 #pragma once
 
@@ -12,15 +12,15 @@ namespace tandem {
 
 struct ElementType {
   std::string_view name;
-  // Of one number; a complex element is two.
+  // The size of one number. A complex element is two numbers.
   size_t bytes;
   size_t numbers_per_element;
   bool floating;
-  // Fills `numbers` from as many in `raw`.
+  // Fills `numbers` by decoding that many numbers from `raw`.
   void (*decode)(const char* raw, std::span<double> numbers);
 };
 
-// By PyTorch's name, without "torch.".
+// Looks up a dtype by PyTorch's name for it, without "torch.".
 absl::StatusOr<ElementType> FindElementType(std::string_view name);
 
 }  // namespace tandem

@@ -17,7 +17,7 @@ namespace tandem {
 namespace {
 
 constexpr uint64_t kPieceNumbers = 1 << 13;
-// Beyond this, an element is a dtype's limit, and sets no scale even if there are no others.
+// A larger element is a dtype's limit. It never sets the scale, even if there is no other element.
 constexpr double kLargestWithScale = 1e30;
 constexpr double kSmallestMask = -1e4;
 
@@ -25,7 +25,7 @@ constexpr double kSmallestMask = -1e4;
 // such elements set the scale only if there are no others.
 bool IsOrdinary(double truth) { return truth > -9900 && truth < 9.9e8; }
 
-// How many numbers its shape stands for, if a file could hold them.
+// Returns how many numbers the output's shape holds. Fails if no file could be that large.
 absl::StatusOr<uint64_t> CountNumbers(const v1::Output& leaf, const ElementType& type) {
   constexpr uint64_t kBeyondAnyFile = uint64_t{1} << 56;
   absl::uint128 count = type.numbers_per_element;
@@ -51,7 +51,7 @@ class TensorReader {
     if (tensor.leaf->sketch_values() > 0) {
       ABSL_RETURN_IF_ERROR(reader.ReadAsSketch(tensor.leaf->sketch_values()));
     }
-    // Its last byte first, so that a file that is too short is refused before gigabytes are read.
+    // Read the last byte first, so that a truncated file fails before gigabytes are read.
     if (char last = 0; count > 0) {
       const uint64_t end = reader.offset_ + reader.values_ * reader.type_.bytes;
       ABSL_RETURN_IF_ERROR(tensor.outputs->read(end - 1, {&last, 1}));
@@ -77,7 +77,7 @@ class TensorReader {
       ABSL_RETURN_IF_ERROR(outputs_->read(offset_, raw_));
     }
     type_.decode(raw_.data(), numbers_);
-    // Each sum of masks is made to look like a mask, so that it is judged as one.
+    // Shift each sum of masks into the range of masks, so that it is judged as a mask.
     if (in_masks_) {
       for (double& number : numbers_) number = kSmallestMask - number;
     }
@@ -117,7 +117,7 @@ class TensorReader {
 
 using Readers = std::vector<TensorReader>;
 
-// Returns the readers, at their ends.
+// Reads the tensors in step, a piece at a time. Returns the exhausted readers.
 absl::StatusOr<Readers> ForEachPiece(const std::vector<Tensor>& tensors,
                                      absl::FunctionRef<void(const Readers&)> on_piece) {
   Readers readers;
@@ -132,7 +132,7 @@ absl::StatusOr<Readers> ForEachPiece(const std::vector<Tensor>& tensors,
   return readers;
 }
 
-// The readers are in the order of Versions.
+// The readers are in the order of the fields of ComparedTensors.
 void ForEachDistance(
     const Readers& readers, Comparison& comparison,
     absl::FunctionRef<void(Distance&, const TensorReader& value, const TensorReader& truth)> add) {
@@ -217,7 +217,7 @@ void Distance::EstimateMismatchesFromHashes(uint64_t elements) {
   // Two hashes differ by a mean square of 1/6, or of 1/12 if one is zero.
   constexpr double kMeanSquare = 1.0 / 8;
   count_ = elements;
-  // It takes the second number if the first is NaN.
+  // fmin returns its second argument if the first is NaN.
   const double estimate = std::fmin(squared_error_ / kMeanSquare, static_cast<double>(elements));
   mismatches_ = std::max(mismatches_, static_cast<uint64_t>(estimate)) + non_finite_mismatches_;
 }
@@ -264,7 +264,7 @@ absl::StatusOr<double> ToleranceToBeClose(const Versions& versions, double scale
           const double truth = readers[1].numbers()[i];
           const double share =
               std::abs(readers[0].numbers()[i] - truth) / (std::abs(truth) + scale);
-          // False for NaN.
+          // The comparison is false for NaN, so NaNs are skipped.
           if (share > tolerance) tolerance = share;
         }
       }).status());

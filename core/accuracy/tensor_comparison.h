@@ -1,5 +1,5 @@
-// How far apart the same output of several runs is. Tensors are read a piece at a time, so memory
-// does not grow with the model. accuracy.h decides what the distances mean.
+// Measures how far one output differs between several runs. Tensors are read a piece at a time, so
+// memory does not grow with the model. tensor_rule.h decides what the distances mean.
 
 #pragma once
 
@@ -15,7 +15,7 @@
 
 namespace tandem {
 
-// What one call of a model returned.
+// The outputs of one call of a model.
 struct Outputs {
   std::vector<v1::Output> leaves;
   // For a reference: the dtype in which it ran.
@@ -29,16 +29,16 @@ struct Tensor {
   const v1::Output* leaf;
 };
 
-// Whether they are the same in all but their elements.
+// Returns whether two outputs agree in everything but the values of their elements.
 bool HaveOneForm(const v1::Output& one, const v1::Output& other);
 
-// How far one tensor is from another that is taken as right.
+// Accumulates the error of a tensor's values against another tensor, the truth.
 class Distance {
  public:
   explicit Distance(double tolerance) : tolerance_(tolerance) {}
 
   void Add(std::span<const double> values, std::span<const double> truths);
-  // Once the values of two sketches have been added, these add what else they tell.
+  // For sketches only. Call these after Add, to use the rest of the sketches' information.
   void AddDigestsOfInfinities(uint64_t value, uint64_t truth);
   void EstimateMismatchesFromHashes(uint64_t elements);
 
@@ -48,11 +48,11 @@ class Distance {
   bool has_nan() const { return has_nan_; }
   double largest_error() const { return largest_error_; }
   double rmse() const { return RootMean(squared_error_); }
-  // The largest error beyond `tolerance` times the element's own size.
+  // Returns the largest amount by which an error exceeds `tolerance` times its element's size.
   double largest_excess() const { return largest_excess_; }
-  // The typical size of the truth's elements; 0 if they say nothing.
+  // Returns the RMS of the truth's elements, or 0 if no element is usable.
   double scale() const { return RootMean(count_ > 0 ? squared_truth_ : squared_masks_); }
-  // 0 if either is all zeros.
+  // Returns the cosine similarity, or 0 if either tensor is all zeros.
   double cosine() const;
 
  private:
@@ -74,7 +74,7 @@ class Distance {
   double largest_excess_ = 0;
 };
 
-// One output of each run. They have the same shape.
+// The same output from each run. All the tensors have one shape.
 struct Versions {
   Tensor candidate;
   Tensor baseline;
@@ -84,22 +84,22 @@ struct Versions {
 
 struct Comparison {
   bool floating = false;
-  // For integers, to the bit, since a double cannot tell all 64-bit ones apart.
+  // The number of integers that differ. Bytes are compared: a double cannot hold every int64.
   uint64_t unequal = 0;
   Distance from_baseline;
-  // These are from the reference, and empty without one.
+  // Distances from the reference. They are empty if there is no reference.
   Distance candidate_error;
   Distance baseline_error;
   Distance jitter_error;
   // Above 1 if the distances are those of sketches.
   double elements_per_value = 1;
-  // From the baseline, in the elements that sketches keep from a timed call.
+  // The largest error against the baseline among the elements in SketchHeader::samples.
   double largest_sampled_error = 0;
 };
 
 absl::StatusOr<Comparison> Compare(const Versions& versions, double tolerance);
 
-// The least tolerance by which every element is within it times its own size plus `scale`.
+// Returns the smallest t such that every element's error is within t * (|element| + scale).
 absl::StatusOr<double> ToleranceToBeClose(const Versions& versions, double scale);
 
 }  // namespace tandem

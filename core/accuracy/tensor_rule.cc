@@ -9,12 +9,12 @@
 namespace tandem {
 namespace {
 
-// About how many times its RMS the largest of many errors is.
+// The largest of many errors is about this many times their RMS.
 constexpr double kLargestOverTypical = 4;
 
 Finding Measured(std::string_view rule, double error, double limit, const Distance& distance) {
   const double share = error == 0 ? 0 : error / limit;
-  // Squares can overflow. A NaN would then rank below the findings that pass, and be overlooked.
+  // Squares can overflow. A NaN severity would rank below the passing tensors, and be overlooked.
   Finding finding{.severity = std::isnan(share) ? std::numeric_limits<double>::infinity() : share,
                   .informative = distance.scale() > 0,
                   .has_nan = distance.has_nan(),
@@ -55,7 +55,7 @@ class TensorJudge {
     return best;
   }
 
-  // Rounding can tip a choice, such as an argmax, for the baseline as well.
+  // Rounding can flip a choice such as an argmax, so the baseline may miss the reference too.
   Finding Integers() const {
     const uint64_t baseline_wrong = comparison_.baseline_error.mismatches();
     if (comparison_.unequal == 0 || baseline_wrong == 0) {
@@ -87,7 +87,7 @@ class TensorJudge {
  private:
   bool has_reference() const { return !surroundings_.reference_dtype.empty(); }
 
-  // As the gradient of a bias before a batch norm is. What the runs hold is then only rounding.
+  // Detects a tensor that holds only rounding, such as the gradient of a bias before a batch norm.
   bool IsTrulyZero() const {
     if (!has_reference()) return comparison_.from_baseline.scale() == 0;
     const double rounding = surroundings_.reference_dtype == "float64" ? 1e-7 : 1e-4;
@@ -149,7 +149,7 @@ class TensorJudge {
     std::string_view rule;
     std::string_view words;
     double (Distance::*of)() const;
-    // Of the multiplier, of the tolerance, and of the group's typical error.
+    // Factors for the multiplier, the tolerance and the group's typical error, in that order.
     double times;
     double slack;
     double over_typical;
@@ -160,10 +160,10 @@ class TensorJudge {
     const Distance& candidate = comparison_.candidate_error;
     const double error = (candidate.*measure.of)();
     const double own = (comparison_.baseline_error.*measure.of)();
-    // The baseline's error is one draw, and may be small by luck.
+    // The baseline's error is a single observation, and may be small by luck.
     const double by_group =
         measure.over_typical * surroundings_.group_error_share * candidate.scale();
-    // Which layers jump is luck too.
+    // Luck also decides which layers jump under jitter, so the group's jitter counts too.
     const double by_jitter = std::max((comparison_.jitter_error.*measure.of)(),
                                       measure.jitter_share * candidate.scale());
     const double yardstick = std::max({own, by_group, by_jitter});

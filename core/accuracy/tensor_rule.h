@@ -1,4 +1,4 @@
-// The accuracy rule for one tensor, which docs/accuracy.md states.
+// Judges one tensor by the accuracy rule, which docs/accuracy.md states.
 
 #pragma once
 
@@ -13,29 +13,29 @@ namespace tandem {
 
 struct AccuracyRule {
   double tolerance = 0;
-  // Absent: by the dtype and the tensor's size.
+  // If unset, the multiplier depends on the dtype and the tensor's size.
   std::optional<double> multiplier;
   std::optional<double> min_cosine;
   // The model computes in 16 bits, whatever its outputs' dtypes.
   bool few_bits = false;
-  // What set each of the first three, in words.
+  // Where each of the three settings above came from, in words for the user.
   std::string tolerance_source;
   std::string multiplier_source;
   std::string cosine_source;
 
-  // Of a settled job.
+  // Returns the rule of a job whose defaults have been filled in.
   static AccuracyRule Of(const v1::JobSpec& job);
 };
 
-// What the tensor's own elements do not tell.
+// Facts that the judgement of a tensor needs besides the tensor's own elements.
 struct Surroundings {
-  // Empty without a reference for this tensor.
+  // Empty if this tensor has no reference.
   std::string_view reference_dtype;
   double least_scale = 0;
-  // Of its group: the typical element, and the baseline's typical error as a share of a tensor.
+  // The RMS element of the tensor's group, and the baseline's median relative error in that group.
   double group_scale = 0;
   double group_error_share = 0;
-  // What jitter did to the group's more sensitive tensors, in RMS and at most, as shares of them.
+  // The relative RMS error and largest error that jitter caused in the group's sensitive tensors.
   double jitter_rms_share = 0;
   double jitter_largest_share = 0;
 };
@@ -44,14 +44,14 @@ struct Finding {
   v1::Accuracy accuracy;
   // The error as a share of its limit, so above 1 is a failure.
   double severity = 0;
-  // The size by which it was compared with the baseline.
+  // The typical element size that was used in the comparison with the baseline.
   double scale = 0;
-  // The output is something that a wrong answer would differ from.
+  // The output is not all zeros, so a wrong answer would differ from it.
   bool informative = false;
   bool has_nan = false;
   // The baseline is so far from the reference that an output of zeros would be within the limit.
   bool swamped = false;
-  // Whether any tolerance would pass it, and the least that would by the reference.
+  // Whether some tolerance would pass the tensor, and the smallest that would by the reference.
   bool tolerable = false;
   std::optional<double> tolerance_by_reference;
 

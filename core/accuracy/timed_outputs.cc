@@ -26,12 +26,12 @@ absl::Status SampleLimits::Learn(const Outputs& baseline, const Outputs& candida
                           Compare({{&candidate, other}, {&baseline, &leaf}}, tolerance_));
     limit.floating = comparison.floating;
     limit.scale = std::max({limit.scale, comparison.from_baseline.scale(), leaf.least_scale()});
-    // A sketch evens out the errors, so a sampled element's may be above all of its own.
+    // A sketch averages errors, so a sampled element's error may exceed all of the sketch's errors.
     limit.largest_error = std::max({limit.largest_error, comparison.from_baseline.largest_error(),
                                     comparison.largest_sampled_error});
     if (leaf.group() == "gradient") gradients.push_back(&limit);
   }
-  // A gradient that is truly zero holds only rounding, on the scale of the others.
+  // A gradient that is truly zero holds only rounding, on the scale of the other gradients.
   constexpr double kNegligibleShare = 0.01;
   std::vector<double> scales(gradients.size());
   std::ranges::transform(gradients, scales.begin(), &Limit::scale);
@@ -66,14 +66,14 @@ std::string SampleLimits::Mismatch(const v1::CallSummary& baseline,
 
 std::string SampleLimits::Mismatch(const v1::OutputSample& baseline,
                                    const v1::OutputSample& candidate, const Limit& limit) const {
-  // The next call's largest error may well be larger than the last one's.
+  // The next call's largest error may well exceed the largest error so far.
   constexpr double kMargin = 2;
   if (candidate.elements() != baseline.elements() ||
       candidate.values_size() != baseline.values_size()) {
     return absl::StrFormat("has %d elements, but the baseline's has %d", candidate.elements(),
                            baseline.elements());
   }
-  // Rounding often tips a choice, such as an argmax, in 16 bits or where it has been seen to.
+  // Allow a few flipped choices, such as an argmax's, in 16 bits or if flips were seen before.
   const bool may_tip = !limit.floating && (few_bits_ || limit.largest_error > 0);
   int spare = may_tip ? (baseline.values_size() + 3) / 4 : 0;
   for (int i = 0; i < baseline.values_size(); ++i) {

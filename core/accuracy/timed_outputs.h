@@ -15,13 +15,13 @@ namespace tandem {
 // whole outputs were judged.
 class SampleLimits {
  public:
-  // `few_bits` is as in AccuracyRule.
+  // `low_precision` is as in AccuracyRule.
   SampleLimits(double tolerance, bool few_bits) : tolerance_(tolerance), few_bits_(few_bits) {}
 
   // Widens the limits so that they allow for the differences in this call.
   absl::Status Learn(const Outputs& baseline, const Outputs& candidate);
 
-  // Describes the first output that is beyond its limit. Empty if there is none.
+  // Describes the first output that is beyond its limit. Returns "" if every output is within.
   std::string Mismatch(const v1::CallSummary& baseline, const v1::CallSummary& candidate) const;
 
  private:

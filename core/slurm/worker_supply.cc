@@ -10,9 +10,9 @@ namespace {
 
 using enum Allocation::State;
 
-// For this long a running worker is taken to be importing PyTorch, with its first job yet to take.
+// For this long, a new worker is assumed to be importing PyTorch and not yet to have taken a job.
 constexpr absl::Duration kStartUp = absl::Minutes(1);
-// Of the scheduler's clock.
+// The resolution of Slurm's clock.
 constexpr absl::Duration kTick = absl::Seconds(1);
 constexpr absl::Duration kLongestPause = absl::Hours(1);
 
@@ -69,7 +69,7 @@ void WorkerSupply::NoteRefusal(absl::Time now) {
 
 void WorkerSupply::Judge(const Allocation& allocation) {
   if (allocation.state == kPending) return;
-  // One that can take no job would have left by then.
+  // A worker that cannot take any job would have exited by this time.
   const bool lasted = allocation.ended - allocation.started > kStartUp + rules_.idle;
   if (allocation.state == kRunning && !lasted) return;
   if (allocation.state != kRunning) judged_.insert(allocation.id);

@@ -13,13 +13,13 @@ namespace tandem {
 
 // A cluster's job that runs one worker.
 struct Allocation {
-  // kStopped is by the cluster or a person, and says nothing about the worker.
+  // kStopped means that Slurm or a person ended the job, which says nothing about the worker.
   enum class State { kPending, kRunning, kFinished, kFailed, kStopped };
 
   std::string id;
   State state = State::kPending;
   absl::Time submitted;
-  // Each means nothing until it has happened.
+  // These times are meaningful only once the job has started or ended.
   absl::Time started;
   absl::Time ended;
 };
@@ -29,7 +29,7 @@ struct SupplyRules {
   int64_t jobs_per_worker = 1;
   // A worker leaves after this long without a job.
   absl::Duration idle;
-  // After a first failure. Each further one doubles it, up to an hour.
+  // The pause after a first failure. Each further failure doubles the pause, up to an hour.
   absl::Duration first_pause;
 };
 
@@ -37,20 +37,20 @@ struct SupplyPlan {
   int64_t pending = 0;
   int64_t running = 0;
   int64_t to_submit = 0;
-  // Pending, with nothing left for them to do.
+  // The ids of pending Slurm jobs that are no longer needed.
   std::vector<std::string> to_cancel;
-  // Set while failures hold submissions back: why.
+  // Why failures are holding submissions back, or empty.
   std::string held_back;
 };
 
-// Counts from the scheduler's own list alone, so a new instance carries on where another stopped.
+// Counts workers from Slurm's own list alone, so a new instance resumes where another stopped.
 class WorkerSupply {
  public:
   explicit WorkerSupply(const SupplyRules& rules) : rules_(rules) {}
 
   SupplyPlan Plan(int64_t queued_jobs, std::vector<Allocation> allocations, absl::Time now);
 
-  // The scheduler would not take a job.
+  // Records that Slurm refused a submission.
   void NoteRefusal(absl::Time now);
 
  private:
@@ -59,9 +59,9 @@ class WorkerSupply {
 
   SupplyRules rules_;
   std::set<std::string> judged_;
-  // Since when every look has found jobs in the queue.
+  // The time since which every poll has found jobs in the queue.
   absl::Time queued_since_ = absl::InfiniteFuture();
-  // In a row. Workers that were submitted together and fail together count once.
+  // Consecutive failures. Workers that were submitted together and fail together count once.
   int failures_ = 0;
   absl::Time last_failure_time_ = absl::InfinitePast();
   std::string last_failure_;

@@ -51,8 +51,8 @@ void AddCurve(const v1::Job& job, Chart& chart) {
   chart.curves.push_back(std::move(curve));
 }
 
-// From speedups, not latencies: each was measured in turns with the same baseline, so a change in
-// the machine between the two jobs cancels.
+// Divides speedups, not latencies. Each speedup was measured against the same baseline, so a
+// change in the machine between the two jobs cancels.
 void AddRatio(const Curve& curve, const Curve& over, Chart& chart) {
   if (!curve.geomean_speedup || !over.geomean_speedup) return;
   std::vector<v1::Estimate> ratios;

@@ -1,4 +1,4 @@
-// Sweeps side by side: each backend's results over the shapes of one operator or kernel.
+// Arranges the results of sweeps as charts: one curve for each backend, over an operator's shapes.
 
 #pragma once
 
@@ -25,7 +25,7 @@ struct Curve {
   // Only shapes that ran, and were neither wrong nor unverifiable.
   std::vector<Point> points;
   std::optional<v1::Estimate> geomean_speedup;
-  // The latency of each shape that fell back to eager. Those are no points of the curve.
+  // The latency of each shape that fell back to eager. Such shapes are not points of the curve.
   std::map<std::string, double> eager_seconds;
   // Both are empty on the baseline's own curve.
   std::string job_id;
@@ -42,18 +42,18 @@ struct CurveRatio {
   size_t points = 0;
 };
 
-// The curves that can be compared.
+// A set of comparable curves: they share a model, dtype, mode, device and number of threads.
 struct Chart {
-  // Of the first of its jobs.
+  // The first of the chart's jobs.
   v1::Job job;
   std::vector<std::string> shapes;
-  // The baseline's comes first.
+  // The baseline's curve comes first.
   std::vector<Curve> curves;
   std::vector<CurveRatio> ratios;
 
   std::string Title() const;
   bool CountsFlops() const;
-  // In the unit of Rates::main; 0 if it was not measured.
+  // Returns the device's peak in the unit of Rates::main, or 0 if it was not measured.
   double Peak() const;
 };
 

@@ -14,7 +14,7 @@
 namespace tandem {
 namespace {
 
-// The major and the minor number. Absent if the text is no version.
+// Returns the major and minor numbers, or nothing if the text is not a version.
 std::optional<std::pair<int, int>> ParseVersion(std::string_view version) {
   const std::vector<std::string_view> parts = absl::StrSplit(version, '.');
   std::pair<int, int> numbers;
@@ -37,7 +37,7 @@ uint32_t RevisionOf(const v1::Result& result) {
   return IsOutdated(ConditionOf(result, "tandem")) ? 0 : kTimingMethod;
 }
 
-// The inverse of Method::Name: the method, and the settings' suffix.
+// Inverts Method::Name: returns the method and the settings' suffix.
 std::optional<std::pair<Method, std::string_view>> SplitName(std::string_view name) {
   if (!absl::ConsumePrefix(&name, kTurns)) return std::nullopt;
   Method method;

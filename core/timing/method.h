@@ -1,4 +1,4 @@
-// How a result was measured. Figures that were measured in different ways are not comparable.
+// Names the method by which a result was measured. Results of different methods are not comparable.
 
 #pragma once
 
@@ -15,10 +15,10 @@ namespace tandem {
 // The first release whose workers use the current timing method.
 inline constexpr std::string_view kOldestWorkerVersion = "0.5.0";
 
-// Whether this release of tandem is older than kOldestWorkerVersion.
+// Returns whether this release of tandem is older than kOldestWorkerVersion.
 bool IsOutdated(std::string_view version);
 
-// What the operator of an outdated worker is told.
+// Returns the message for the operator of an outdated worker.
 std::string UpgradeAdvice(std::string_view version);
 
 // The conditions that change a job's figures although its model and backend stay the same.
@@ -28,20 +28,20 @@ struct Method {
   bool tuning = false;
   bool fallback_random = false;
 
-  // A result without a timing has the revision of the worker that gave it.
+  // A result without a timing gets the revision of the worker that produced it.
   static Method Of(const v1::JobSpec& spec, const v1::Result& result);
   static Method Of(const v1::Job& job) { return Of(job.spec(), job.result()); }
 
-  // From Series.method. Absent unless that is one of tandem's own timing methods.
+  // Parses Series.method. Returns nothing unless it names one of tandem's own timing methods.
   static std::optional<Method> Parse(std::string_view name);
 
-  // As in Series.method, such as "turns_v2_tuned". `instrument` is kTurns or a counter of
-  // instructions, and `settings` is what SettingsSuffix gives.
+  // Returns Series.method, such as "turns_v2_tuned". `instrument` is kTurns or the name of an
+  // instruction counter, and `settings` comes from SettingsSuffix.
   std::string Name(std::string_view instrument, std::string_view settings = "") const;
 
-  // Each way in which it differs from the default, in a few words.
+  // Returns a few words for each way in which this method differs from the default.
   std::vector<std::string> Labels() const;
-  // The labels as a phrase, such as "tandem 0.4's method and tuning: true".
+  // Returns the labels as a phrase, such as "tandem 0.4's method and tuning: true".
   std::string InWords() const;
 
   bool operator==(const Method&) const = default;
@@ -50,10 +50,10 @@ struct Method {
 inline constexpr std::string_view kTurns = "turns";
 inline constexpr std::string_view kFallbackRandomSuffix = "_fallback_random";
 
-// The part of Series.method that names the job's numeric settings, such as "_tf32".
+// Returns the part of Series.method that names the job's numeric settings, such as "_tf32".
 std::string SettingsSuffix(const v1::JobSpec& spec);
 
-// Series.method without the parts that Method stands for.
+// Returns Series.method without the revision, the tuning and the fallback_random suffix.
 std::string WithoutMethodParts(std::string_view name);
 
 }  // namespace tandem

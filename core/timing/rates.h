@@ -10,7 +10,7 @@ namespace tandem {
 struct Rates {
   std::optional<double> bytes_per_second;
   std::optional<double> flops_per_second;
-  // Of arithmetic where that is counted, and otherwise of bandwidth.
+  // The share of peak arithmetic if operations are counted, and otherwise of peak bandwidth.
   std::optional<double> share_of_peak;
 
   static Rates Of(const v1::Work& work, const v1::Latency& latency, const v1::Peak& peak) {
@@ -24,7 +24,7 @@ struct Rates {
     return rates;
   }
 
-  // The one that the share is of; 0 if there is none.
+  // Returns the rate that share_of_peak refers to, or 0 if there is no rate.
   double main() const { return flops_per_second.value_or(bytes_per_second.value_or(0)); }
 };
 

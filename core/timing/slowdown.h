@@ -1,5 +1,4 @@
-// How much longer a call takes on one side than on the other. The gate, bisections and `compare`
-// all pool their paired runs here.
+// Pools paired runs into one slowdown, for the gate, bisections and `tandem compare`.
 
 #pragma once
 
@@ -17,23 +16,23 @@ struct Slowdown {
   double error = 0;
   int runs = 0;
 
-  // Each is one run, with its 95% interval if it has one.
+  // Each converts one run, with its 95% interval if the run has an interval.
   static Slowdown OfSpeedup(const v1::Estimate& speedup);
   static Slowdown OfPercent(const v1::Estimate& percent);
 
-  // The mean of single runs. Its error is that of the runs' own intervals, or that of the scatter
-  // between the runs if the scatter is larger.
+  // Returns the mean of single runs. The error comes from the runs' own intervals, or from the
+  // scatter between the runs if that is larger.
   static Slowdown Pool(std::span<const Slowdown> runs);
 
-  // For Student's t. A single run has many, as its own interval already allows for its few pairs.
+  // A single run has many degrees, as its own interval already allows for its few pairs.
   int degrees_of_freedom() const;
-  // Half the width of the interval with this confidence.
+  // Returns half the width of the interval with this confidence.
   double Margin(double confidence = 0.95) const;
-  // With the 95% interval, unless nothing shows the error.
+  // Converts to percent, with the 95% interval unless the error is unknown.
   v1::Estimate InPercent() const;
 };
 
-// "11.6% slower [9.7, 13.5]" or "3.0% faster [2.1, 3.9]", from a change of time in percent.
+// Formats a change of time as "11.6% slower [9.7, 13.5]" or "3.0% faster [2.1, 3.9]".
 std::string FormatSlowdown(const v1::Estimate& percent);
 std::string FormatSlowdown(double percent);
 

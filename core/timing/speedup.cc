@@ -8,19 +8,19 @@
 namespace tandem {
 namespace {
 
-// Above the 95% that we promise, because stopping as soon as an interval is narrow favours the
-// intervals that are narrow by luck. A simulation in the tests checks that this makes up for it.
+// This exceeds the promised 95%, because stopping as soon as an interval is narrow favours the
+// intervals that are narrow by luck. A simulation in the tests checks that the excess is enough.
 constexpr double kNominalConfidence = 0.975;
 
-// One process can be 30% slower than its twin, so fewer pairs say too little about the next one.
+// One process can be 30% slower than an identical process, so fewer pairs predict too little.
 constexpr int kMinPairs = 5;
-// A job that has overrun its budget this many times over stops at the smaller number.
+// A job that has used kSlowJobOverrun times its budget stops at kMinPairsOfSlowJob.
 constexpr int kMinPairsOfSlowJob = 3;
 constexpr double kSlowJobOverrun = 4;
 constexpr int kMaxPairs = 200;
 
-// What differs between sliced sides may suffer more or less than the rest from being interrupted,
-// so the interval allows for a share of it.
+// Interruptions may slow the code that differs between sliced sides more or less than the common
+// code, so the interval is widened by this share of the measured difference.
 constexpr double kSlicedShareInDoubt = 0.05;
 
 // Processes differ by about this share of the time that they spend on page faults.
@@ -35,7 +35,7 @@ int RoundsOf(const v1::PairSamples& pair) {
   return IsSliced(pair) ? pair.sliced_baseline_seconds_size() : pair.candidate_first_size();
 }
 
-// The logarithm of the ratio of two means, of values that were taken in pairs.
+// Returns the logarithm of the ratio of two means, for values that were taken in pairs.
 Location LogRatioOfMeans(const std::vector<double>& above, const std::vector<double>& below) {
   const double mean_above = Mean(above);
   const double mean_below = Mean(below);
@@ -64,7 +64,7 @@ double SpeedupEstimator::LogHalfWidth() const {
   const Location centre = LogRatioOfMeans(baseline_seconds_, candidate_seconds_);
   // Pairs cannot truly agree better than their own rounds allow.
   const double by_rounds = Mean(variances_) / pairs();
-  // A few pairs can all miss the rarer layouts of the heap, so one unseen pair is allowed for.
+  // A few pairs can all miss a rare heap layout, so allow for one unseen pair.
   const double by_faults = std::pow(kScatterOfFaults * Mean(fault_shares_) / pairs(), 2);
   const double variance = std::max({centre.variance, by_rounds, by_faults});
   return std::hypot(StudentT(kNominalConfidence, pairs() - 1) * std::sqrt(variance),
@@ -91,7 +91,7 @@ std::vector<double> SpeedupEstimator::Speedups() const {
 bool StoppingRule::PairIsDone(const v1::PairSamples& pair, double seconds,
                               double setup_seconds) const {
   const int rounds = RoundsOf(pair);
-  // An even number, so that each side has gone first equally often.
+  // Stop only at an even number of rounds, so that each side has gone first equally often.
   if (rounds < kMinRounds || rounds % 2 != 0) return false;
   // Rounds average out noise and pairs average out bias, so spend about as much on each; but leave
   // room in the budget for enough pairs.

@@ -1,4 +1,4 @@
-// From raw timings to a speedup and its interval, and the rules for when to stop taking them.
+// Turns raw timings into a speedup with an interval, and decides when to stop timing.
 // docs/method.md gives the reasoning.
 
 #pragma once
@@ -37,11 +37,11 @@ class SpeedupEstimator {
   v1::Estimate Estimate() const;
   double RelativeHalfWidth() const;
 
-  // Of one call, over all pairs.
+  // Returns the mean time of one call, over all pairs.
   double MeanSeconds(Side side) const {
     return Mean(side == Side::kBaseline ? baseline_seconds_ : candidate_seconds_);
   }
-  // One for each pair.
+  // Returns the speedup of each pair.
   std::vector<double> Speedups() const;
   int pairs() const { return static_cast<int>(baseline_seconds_.size()); }
   int rounds() const { return rounds_; }
@@ -65,7 +65,7 @@ class StoppingRule {
   StoppingRule(double precision, double max_seconds, bool sequential)
       : precision_(precision), max_seconds_(max_seconds), sequential_(sequential) {}
 
-  // `seconds` is this pair's timing so far, and `setup_seconds` what a fresh pair costs.
+  // `seconds` is the time spent on this pair so far, and `setup_seconds` the cost of a new pair.
   bool PairIsDone(const v1::PairSamples& pair, double seconds, double setup_seconds) const;
 
   // `seconds` count towards the budget.
@@ -85,21 +85,21 @@ class StoppingRule {
   double seconds_ = 0;
 };
 
-// The times that the speedup rests on: the sliced ones, if there are any.
+// Returns the times that the speedup uses: the sliced times, if the pair has any.
 std::vector<double> SecondsOf(const v1::PairSamples& pair, Side side);
 
-// From the calls of each of at least two processes.
+// Computes a latency from one list of call times for each process. It needs at least two lists.
 v1::Latency LatencyOf(std::span<const std::vector<double>> call_seconds);
 
-// After how many calls the time saved exceeds `extra_seconds`. Empty unless it clearly ever does.
+// Returns how many calls repay `extra_seconds`, or nothing unless the candidate is clearly faster.
 std::optional<uint64_t> BreakEvenCalls(double extra_seconds, const v1::Estimate& speedup,
                                        const v1::Latency& baseline);
 
-// Of at least one case. Cases share their processes and so may all err the same way: the interval
-// does not narrow with their number.
+// Needs at least one estimate. A sweep's cases share their processes and may all err the same way,
+// so the interval does not narrow with the number of cases.
 v1::Estimate GeometricMean(const std::vector<v1::Estimate>& estimates);
 
-// Of two that were measured apart.
+// Divides two independent estimates.
 v1::Estimate RatioOf(const v1::Estimate& above, const v1::Estimate& below);
 
 }  // namespace tandem

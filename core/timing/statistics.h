@@ -1,4 +1,4 @@
-// Each function needs at least one value.
+// Basic statistics. Each function that takes values needs at least one.
 
 #pragma once
 
@@ -9,25 +9,25 @@ namespace tandem {
 
 double Mean(std::span<const double> values);
 
-// The unbiased estimate; 0 for one value.
+// Returns the unbiased estimate, or 0 for a single value.
 double Variance(std::span<const double> values);
 
 // Interpolates between the nearest two values.
 double Quantile(std::vector<double> values, double fraction);
 double Median(std::vector<double> values);
 
-// A standard deviation that outliers do not move: the scaled median absolute deviation.
+// Returns a standard deviation that outliers do not move: the scaled median absolute deviation.
 double RobustDeviation(std::vector<double> values);
 
-// Student's distribution is as good as normal from here.
+// With this many degrees of freedom, Student's distribution is practically normal.
 inline constexpr int kManyDegrees = 1000;
 
-// The t such that Student's distribution has `confidence` of its mass within ±t.
+// Returns the t such that Student's distribution has `confidence` of its mass within ±t.
 double StudentT(double confidence, double degrees_of_freedom);
 
 struct Location {
   double value = 0;
-  // Of the estimate, not of the data.
+  // The variance of the estimate, not of the data.
   double variance = 0;
 };
 

@@ -11,12 +11,12 @@
 namespace tandem {
 namespace {
 
-// The least changes worth a warning, as log ratios: between the sides, and in both at once. A
-// shared host's own speed wanders by a third, which taking turns cancels.
+// The smallest changes worth a warning, as log ratios: between the sides, and in both at once. A
+// shared host's own speed wanders by a third, but taking turns cancels that.
 constexpr double kApart = 0.1;
 constexpr double kTogether = 0.4;
 
-// The log ratio of each sample in a pair's last third to its counterpart in the first.
+// Returns the log ratio of each sample in a pair's last third to its counterpart in the first.
 std::vector<double> ChangesOf(std::span<const v1::PairSamples> pairs, Side side) {
   std::vector<double> changes;
   for (const v1::PairSamples& pair : pairs) {
@@ -55,7 +55,7 @@ struct Modes {
   double high;
 };
 
-// Two sizeable groups of values with a gap between them that is wide for their own scatter.
+// Finds two sizeable groups of values whose gap is wide compared with their own scatter.
 std::optional<Modes> TwoModes(std::vector<double> values, double least_ratio) {
   constexpr size_t kMinValues = 12;
   constexpr double kMinDeviationsApart = 8;

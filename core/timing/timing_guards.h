@@ -1,4 +1,4 @@
-// Signs in the timings themselves that a number should be doubted.
+// Finds patterns in the timings that make a result doubtful.
 
 #pragma once
 
@@ -11,7 +11,7 @@
 
 namespace tandem {
 
-// "drift" or "bimodal", if either shows.
+// Returns a "drift" or a "bimodal" warning, if the samples show either pattern.
 std::vector<v1::Warning> SampleWarnings(std::span<const v1::PairSamples> pairs);
 
 inline constexpr std::string_view kSlowBaseline = "slow_baseline";

@@ -8,7 +8,7 @@
 namespace tandem {
 namespace {
 
-// Less is within the error of the worker's clock.
+// A smaller factor is within the error of the worker's clock.
 constexpr double kMinFactor = 1.01;
 
 double BusyCores(const TimeUsed& used) {
@@ -19,7 +19,7 @@ double BusyCores(const TimeUsed& used) {
 }  // namespace
 
 ExtraTime TimeOutsideCalls(const TimeUsed& baseline, const TimeUsed& candidate) {
-  // The same work takes longer after a call that has left less of it in the caches.
+  // The work between calls is slower after a call that has displaced more of the caches.
   constexpr double kAllowance = 2;
   const std::vector<double>& usual = baseline.unclaimed_seconds;
   const std::vector<double>& found = candidate.unclaimed_seconds;

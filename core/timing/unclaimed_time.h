@@ -1,4 +1,4 @@
-// Bounds the time that a candidate reports by what the worker itself saw of it.
+// Checks the times that a candidate reports against the worker's own clocks.
 
 #pragma once
 
@@ -7,12 +7,12 @@
 
 namespace tandem {
 
-// What one side used during its timed samples, over all pairs.
+// The time that one side used during its timed samples, over all pairs.
 struct TimeUsed {
   // For each sample: how long the worker let the subject run, beyond the time of its calls.
   std::vector<double> unclaimed_seconds;
   double claimed_seconds = 0;
-  // On all threads.
+  // Summed over all threads.
   double cpu_seconds = 0;
 };
 
@@ -23,11 +23,11 @@ struct ExtraTime {
   std::string reason;
 };
 
-// Both sides do the same between their calls, so a candidate that takes far longer there has put
-// off some of its work, or has a wrong clock.
+// Both sides do the same work between calls. A candidate that takes far longer there has deferred
+// some of its work, or has a wrong clock.
 ExtraTime TimeOutsideCalls(const TimeUsed& baseline, const TimeUsed& candidate);
 
-// For a candidate that keeps more cores busy than the job's `threads`, and than the baseline does.
+// Charges a candidate that keeps more cores busy than both the job's `threads` and the baseline.
 ExtraTime TimeOnOtherThreads(const TimeUsed& baseline, const TimeUsed& candidate, double threads);
 
 }  // namespace tandem

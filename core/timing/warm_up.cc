@@ -13,7 +13,7 @@ namespace {
 
 double MedianOf(std::span<const double> values) { return Median({values.begin(), values.end()}); }
 
-// How many stalls lie at `first` and each `period` from it, or 0 if one of those calls is none.
+// Counts the calls at every `period` from `first`. Returns 0 if any such call is not a stall.
 size_t CountRegularStalls(std::span<const double> seconds, double threshold, size_t first,
                           size_t period) {
   size_t count = 0;
@@ -29,7 +29,7 @@ size_t CountRegularStalls(std::span<const double> seconds, double threshold, siz
 size_t SettledFrom(std::span<const double> seconds, double least_change) {
   constexpr size_t kMinToJudge = 6;
   constexpr size_t kBlocks = 8;
-  // In standard errors of a mean. A median's is a quarter larger.
+  // The unit is the standard error of a mean. A median's standard error is a quarter larger.
   constexpr double kBeyondNoise = 5;
   if (seconds.size() < kMinToJudge) return 0;
   std::vector<double> logs(seconds.size());
@@ -45,7 +45,7 @@ size_t SettledFrom(std::span<const double> seconds, double least_change) {
   const double limit = std::max(
       least_change, kBeyondNoise * noise *
                         std::sqrt(1 / static_cast<double>(block) + 1 / static_cast<double>(tail)));
-  // Only a difference that lasts from the first call is warming up. A later one is a disturbance.
+  // Only a difference that lasts from the first call is warm-up. A later one is a disturbance.
   size_t start = 0;
   while (start + block <= logs.size() - tail &&
          std::abs(MedianOf(std::span(logs).subspan(start, block)) - level) > limit) {
@@ -56,7 +56,7 @@ size_t SettledFrom(std::span<const double> seconds, double least_change) {
 }
 
 Stalls FindStalls(std::span<const double> seconds) {
-  // Shorter stalls come so often, if they matter, that every pair has many of them.
+  // Shorter stalls matter only if they are frequent, and then every pair sees many of them.
   constexpr double kShortestStall = 0.001;
   constexpr size_t kMinToRepeat = 3;
   std::vector<double> known;
@@ -73,7 +73,7 @@ Stalls FindStalls(std::span<const double> seconds) {
   }
   Stalls found{.share = excess / (Mean(known) * static_cast<double>(known.size())),
                .count = stalls.size()};
-  // A neighbour may have caused any of the stalls, so each is tried as the series' first.
+  // Another program may have caused any single stall, so try each stall as the pattern's start.
   size_t most = kMinToRepeat - 1;
   for (size_t period = 2; period <= seconds.size() / 2; ++period) {
     for (const size_t first : stalls) {

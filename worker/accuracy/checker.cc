@@ -49,7 +49,7 @@ absl::Status Checker::RepeatBaseline(Subject& baseline) {
   return absl::OkStatus();
 }
 
-// A model's own noise would pass for the baseline's rounding error, but the reference has it too.
+// Tells rounding from a model's own randomness: a random model's reference does not repeat either.
 absl::StatusOr<bool> Checker::ReferenceRepeats() {
   const Outputs& first = *CallFor({}).outputs;
   const SubjectRole role =
@@ -66,12 +66,12 @@ absl::StatusOr<bool> Checker::LearnLateOutputs(Subject& baseline) {
   if (disagreement_) return false;
   for (const v1::CheckRequest& request : std::exchange(variations_, {})) {
     const absl::StatusOr<CallOutputs> varied = workspace_.Check(baseline, request);
-    // Inputs that we made up may be ones that the model rightly rejects.
+    // The model may rightly reject inputs that tandem made up.
     if (IsRefusal(varied.status())) continue;
     ABSL_RETURN_IF_ERROR(varied.status());
     ABSL_ASSIGN_OR_RETURN(const v1::Accuracy by_itself,
                           JudgeOutputs(varied->outputs, {&varied->outputs}, rule_));
-    // The root or the logarithm of a negative number is NaN.
+    // Skip mixed signs if they break the baseline: the root of a negative number is NaN.
     if (request.mix_signs() && by_itself.verdict() != v1::VERDICT_PASS) {
       RemoveTree(varied->file);
       continue;
@@ -99,7 +99,7 @@ absl::StatusOr<Checker::LateOutputs> Checker::CollectLateOutputs(Subject& candid
 absl::StatusOr<v1::Accuracy> Checker::JudgeFirstCall(const CallOutputs& candidate,
                                                      Subject* baseline) {
   ABSL_ASSIGN_OR_RETURN(v1::Accuracy accuracy, Judge(candidate, {}));
-  // A pass by the reference takes the baseline's error for rounding, which noise is not.
+  // A pass by the reference assumes that the baseline's error is rounding, so rule out randomness.
   if (accuracy.verdict() == v1::VERDICT_PASS && accuracy.reference().empty()) return accuracy;
   if (baseline != nullptr && !disagreement_) {
     ABSL_RETURN_IF_ERROR(RepeatBaseline(*baseline));
@@ -130,7 +130,7 @@ absl::StatusOr<v1::Accuracy> Checker::JudgeExtraCall(const v1::CheckRequest& req
 absl::StatusOr<v1::Accuracy> Checker::AllowForNondeterminism(const CallOutputs& candidate,
                                                              v1::Accuracy accuracy) {
   if (!disagreement_) return accuracy;
-  // One difference between two runs says little about the next.
+  // Be lenient: one difference between two runs says little about the next difference.
   AccuracyRule lenient = rule_;
   lenient.multiplier = 10;
   const Expectation own_scatter{&*disagreement_, &first_baseline_outputs()};
@@ -138,7 +138,7 @@ absl::StatusOr<v1::Accuracy> Checker::AllowForNondeterminism(const CallOutputs& 
                         JudgeOutputs(candidate.outputs, own_scatter, lenient));
   ABSL_ASSIGN_OR_RETURN(const v1::Accuracy own,
                         JudgeOutputs(*disagreement_, {own_scatter.reference}, rule_));
-  // Where the baseline's own shapes or choices vary, there is no distance to go by.
+  // If the baseline's own output shapes vary, there is no distance to compare with.
   const bool comparable = own.rule() != "structure";
   if (comparable && beyond.verdict() == v1::VERDICT_FAIL &&
       accuracy.verdict() == v1::VERDICT_FAIL) {
@@ -239,7 +239,7 @@ Checker::ReferenceCall& Checker::CallFor(const v1::CheckRequest& request) {
 }
 
 absl::Status Checker::FindReference(const v1::CheckRequest& request) {
-  // The baseline's outputs stand in for all the code that the model imports, which we cannot see.
+  // The worker cannot see the code that the model imports, so the baseline's outputs stand for it.
   ABSL_ASSIGN_OR_RETURN(const std::string baseline_digest,
                         DigestOfFile(ExpectedFor(request).baseline->file));
   ABSL_ASSIGN_OR_RETURN(const std::string job_digest, workspace_.ReferenceKey());
@@ -254,7 +254,7 @@ absl::Status Checker::FindReference(const v1::CheckRequest& request) {
   }
   if (const std::optional<CallOutputs>& fresh = call.fresh) {
     call.outputs = fresh->outputs;
-    // No later job will have a timed call's inputs.
+    // Do not cache a timed call's reference: no later job will have the same inputs.
     if (fresh->outputs.dtype == "float64" && !request.has_draw()) {
       cache_.Add(key, fresh->outputs, fresh->file);
     }
@@ -284,7 +284,7 @@ absl::Status Checker::RunReference(const v1::CheckRequest& request) {
     reference_failure_ = status.message();
     if (CallFor(request).fresh) break;
   }
-  // A size at which the candidate cannot be judged does not fit.
+  // With an automatic batch size, a size whose reference runs out of memory is too large.
   return spec_.auto_batch_size() && IsOutOfMemory(status) ? status : absl::OkStatus();
 }
 

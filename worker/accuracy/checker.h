@@ -12,16 +12,16 @@
 
 namespace tandem {
 
-// Judges a case's candidates against its first baseline. A reference is run only when being close
-// to the baseline does not settle the matter.
+// Judges a case's candidates against the case's first baseline. It runs a reference only if the
+// comparison with the baseline is not enough.
 class Checker {
  public:
-  // What a subject answered to a request, after it had been timed.
+  // A call that a subject makes after it has been timed, and the call's outputs.
   struct LateCall {
     v1::CheckRequest request;
     CallOutputs call;
   };
-  // The first has the user's own inputs.
+  // The first late call has the user's own inputs.
   using LateOutputs = std::vector<LateCall>;
 
   Checker(JobWorkspace& workspace, const ReferenceCache& cache, const v1::JobSpec& spec)
@@ -29,28 +29,29 @@ class Checker {
 
   void SetBaseline(const ReadySubject& baseline);
 
-  // Asks the timed baseline what late outputs should be. False if it does not repeat its own first
+  // Records the baseline's late outputs. Returns false if the baseline does not repeat its first
   // answer, in which case late outputs cannot be judged.
   absl::StatusOr<bool> LearnLateOutputs(Subject& baseline);
 
   absl::StatusOr<LateOutputs> CollectLateOutputs(Subject& candidate, bool other_inputs);
 
-  // These may start a subject. Each removes the files that it has judged.
-  // A live `baseline` is asked again before the candidate is blamed.
+  // The methods below may start a reference, and remove the files that they have judged.
+  //
+  // If `baseline` is not null, it is called again before the candidate is blamed.
   absl::StatusOr<v1::Accuracy> JudgeFirstCall(const CallOutputs& candidate, Subject* baseline);
-  // Returns the first failure, which may be `wrong` from the first call, with a tolerance that
-  // would pass every call.
+  // Returns the first failure, with a tolerance that would pass every call. `wrong` is the first
+  // call's failure, if that call failed.
   absl::StatusOr<std::optional<v1::Accuracy>> JudgeLateOutputs(const LateOutputs& candidate,
                                                                std::optional<v1::Accuracy> wrong);
   absl::StatusOr<v1::Localization> Localize(const CallOutputs& candidate);
-  // Judges a call that both sides have made just for this.
+  // Judges a call that both sides have made only for this check.
   absl::StatusOr<v1::Accuracy> JudgeExtraCall(const v1::CheckRequest& request,
                                               const CallOutputs& baseline,
                                               const CallOutputs& candidate);
 
   const Outputs& first_baseline_outputs() { return ExpectedFor({}).baseline->outputs; }
   const AccuracyRule& rule() const { return rule_; }
-  // False once the baseline has given two answers to the same call.
+  // Returns false once the baseline has given two different answers to the same call.
   bool baseline_repeats() const { return !disagreement_; }
 
  private:
@@ -60,14 +61,14 @@ class Checker {
     std::optional<CallOutputs> fresh;
     bool tried = false;
   };
-  // For one set of inputs.
+  // The baseline's and the references' outputs for one set of inputs.
   struct Expected {
     std::optional<CallOutputs> baseline;
     ReferenceCall plain;
     ReferenceCall jittered;
   };
 
-  // Calls `judge` with more and more of the expectation, for as long as that could help.
+  // Calls `judge` with the baseline, then adds a reference and a jittered reference as needed.
   absl::StatusOr<v1::Accuracy> JudgeInStages(
       const v1::CheckRequest& request,
       absl::FunctionRef<absl::StatusOr<v1::Accuracy>(const Expectation&)> judge);
@@ -87,11 +88,11 @@ class Checker {
   const v1::JobSpec& spec_;
   AccuracyRule rule_;
   std::string fixture_digest_;
-  // The other inputs of the late checks. Those that the baseline rejects are dropped.
+  // The varied inputs of the late calls. Inputs that the baseline rejects are dropped.
   std::vector<v1::CheckRequest> variations_;
-  // By the serialized request, without its jitter.
+  // The key is the serialized request, without its jitter.
   std::map<std::string, Expected> expected_;
-  // The baseline's second answer, if that was not its first.
+  // The baseline's second answer, if it differed from the first.
   std::optional<Outputs> disagreement_;
   std::string reference_failure_;
 };

@@ -10,8 +10,8 @@
 
 namespace tandem {
 
-// Outputs of reference runs, by a key of all that they depend on. Workers may share the folder. The
-// least recently used go when it passes its limit.
+// Caches the outputs of reference runs on disk, keyed by everything that they depend on. Workers
+// may share the folder. The least recently used entries are evicted beyond `max_bytes`.
 class ReferenceCache {
  public:
   ReferenceCache(std::filesystem::path folder, uint64_t max_bytes)
@@ -19,7 +19,7 @@ class ReferenceCache {
 
   std::optional<Outputs> Find(const std::string& key) const;
 
-  // Copies the outputs in `file`. Best effort.
+  // Copies the outputs in `file` into the cache. Failures are ignored.
   void Add(const std::string& key, const Outputs& outputs, const std::filesystem::path& file) const;
 
  private:

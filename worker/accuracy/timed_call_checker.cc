@@ -10,8 +10,8 @@
 namespace tandem {
 namespace {
 
-// Among thousands of inputs, rounding tips a choice in a few, such as that of an argmax or a
-// router. So a wrong answer that the candidate repeats fails only if it is not rare.
+// Among thousands of inputs, rounding flips an argmax's or a router's choice in a few. So a wrong
+// answer that the candidate repeats fails the job only if such answers are not rare.
 constexpr int kMinFailedCalls = 3;
 constexpr double kRareShare = 0.02;
 
@@ -34,12 +34,12 @@ absl::StatusOr<std::optional<v1::Accuracy>> TimedCallChecker::Judge(const v1::Dr
                                                                     Summaries baseline,
                                                                     Summaries candidate,
                                                                     Repeat repeat) {
-  // Of a pipelined sample, only the last call has its outputs sampled.
+  // In a pipelined sample, only the last call's outputs are sampled.
   const auto is_sampled = [](const v1::CallSummary& call) { return !call.outputs().empty(); };
   checked_calls_ += std::ranges::count_if(baseline, is_sampled);
   for (size_t call = 0; call < std::min(baseline.size(), candidate.size()); ++call) {
     if (limits_.Mismatch(baseline[call], candidate[call]).empty()) continue;
-    // A repeat may need a reference, so after a few failures any differing call counts as one.
+    // Repeating a call may need a reference, so after a few failures any differing call fails.
     if (failed_calls_ < kMinFailedCalls) {
       v1::CheckRequest request;
       *request.mutable_draw() = draw;

@@ -25,23 +25,22 @@ class TimedCallChecker {
   // Sets the limits from the candidate's first call, which has passed.
   absl::Status LearnFrom(const Outputs& first_call);
 
-  // Judges one pair's calls, of which the first had this `draw`. Returns a failure, if it finds
-  // one.
+  // Judges one pair's timed calls, and returns any failure. `draw` is the first call's draw.
   absl::StatusOr<std::optional<v1::Accuracy>> Judge(const v1::Draw& draw, Summaries baseline,
                                                     Summaries candidate, Repeat repeat);
 
   uint64_t checked_calls() const { return checked_calls_; }
-  // Whether the outputs of an earlier call would have been noticed.
+  // Returns whether a candidate that returned an earlier call's outputs would have been caught.
   bool WouldNoticeCaching() const;
 
  private:
   Checker& checker_;
   SampleLimits limits_;
   uint64_t checked_calls_ = 0;
-  // Those whose whole outputs failed too.
+  // The number of differing calls whose whole outputs failed too.
   int failed_calls_ = 0;
   v1::Accuracy last_failure_;
-  // Of two calls of the baseline in a row: how many were compared, and how many differed.
+  // How many pairs of consecutive baseline calls were compared, and how many of them differed.
   uint64_t neighbours_ = 0;
   uint64_t differing_neighbours_ = 0;
 };

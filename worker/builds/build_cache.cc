@@ -1,11 +1,11 @@
 // Each key has a folder, its entry, which holds:
 //
-//   in-use    locked shared by all who use, make or await the build, and alone by who removes it
-//   making    locked by who makes it
+//   in-use    a lock: shared to use, make or await the build, and exclusive to remove the entry
+//   making    a lock that the worker making the build holds
 //   ID/       the build
-//   whole     "ID BYTES", written last and touched at each use
-//   extras/
-//   failure/  the error, and a file for each asker who has been told of it
+//   whole     marks the build complete: "ID BYTES", written last and touched at each use
+//   extras/   caches that are removed with the build
+//   failure/  the error, and a file for each requester that has seen the error
 
 #include "worker/builds/build_cache.h"
 

@@ -14,16 +14,16 @@ namespace tandem {
 
 // A finished build, which stays on disk for as long as this object lives.
 struct Build {
-  // No other build ever has it, not even a later one of the same commit.
+  // The folder's name is never reused, not even by a later build of the same commit.
   std::filesystem::path folder;
-  // For caches that should go when the build does.
+  // A folder for caches that should be removed with the build.
   std::filesystem::path extras;
   Fd in_use;
 };
 
-// Builds by key, in a folder that a host's workers share. Each is made where it will be used, as
-// environments cannot be moved, and counts only once it is marked whole. After each new one, those
-// that were used longest ago go, unless they are in use, until the rest fit the limit.
+// Caches builds by key, in a folder that a host's workers share. An environment cannot be moved, so
+// each build is made in place, and counts only once it is marked complete. After each new build,
+// the least recently used idle builds are evicted until the cache fits its limit.
 class BuildCache {
  public:
   struct Options {
@@ -35,11 +35,11 @@ class BuildCache {
 
   struct Order {
     std::string key;
-    // Whoever asks again after being told of a failure wants another try, and gets it.
+    // A requester gets a cached failure only once. Its next request builds again.
     std::string asker;
-    // A build that has lost this file is made anew.
+    // A build that has lost this file is made again.
     std::filesystem::path proof;
-    // Called once if another is making it.
+    // Called once if another worker is making the build.
     std::function<void()> on_wait = [] {};
     // Called before any heavy work.
     std::function<absl::Status()> await_turn = absl::OkStatus;
@@ -55,7 +55,7 @@ class BuildCache {
   absl::StatusOr<std::filesystem::path> Make(const std::filesystem::path& entry,
                                              const Order& order) const;
   bool RemembersFailure(const std::filesystem::path& entry) const;
-  // OK if there is none to tell this asker of.
+  // Returns the cached failure, or OK if there is none or this requester has already seen it.
   absl::Status RecallFailure(const std::filesystem::path& entry, const std::string& asker) const;
   void Trim() const;
 

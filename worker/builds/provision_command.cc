@@ -23,7 +23,7 @@
 namespace tandem {
 namespace {
 
-// The start of a build's output as it comes, and then its end. The job's log needs room of its own.
+// Logs only the start and the end of a build's output, to leave room for the job's own log.
 class BuildLog {
  public:
   explicit BuildLog(AttemptFeed& feed) : feed_(feed) {}
@@ -34,7 +34,7 @@ class BuildLog {
     AppendKeepingEnd(tail_, bytes, kTailBytes);
   }
 
-  // Returns the end.
+  // Logs the end of the output, and returns it.
   std::string Close() {
     const size_t unsent = seen_ - std::min(seen_, kHeadBytes);
     if (unsent > tail_.size()) {
@@ -70,7 +70,7 @@ absl::StatusOr<int> RunToTheEnd(std::vector<std::string> argv,
     const std::string bytes = ReadSome(output.ours.get());
     log.Add(bytes);
     if (!bytes.empty()) continue;
-    // The keeper is the last to close the pipe.
+    // The reaper is the last to close the pipe, so the command's status is known by now.
     if (const std::optional<int> status = process.ProgramStatus()) return *status;
     return absl::InternalError("the --provision command could not be run");
   }

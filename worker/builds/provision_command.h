@@ -12,27 +12,27 @@
 
 namespace tandem {
 
-// What a build must leave in its folder.
+// The program that a build must leave in its folder.
 inline constexpr std::string_view kBuildInterpreter = "bin/python";
 
-// The operator's --provision command.
+// Runs the operator's --provision command, which builds a commit.
 class ProvisionCommand {
  public:
   struct Setting {
     absl::Duration timeout = absl::Hours(4);
     EnvChanges env;
-    // Empty for our own.
+    // Empty means the worker's own user.
     std::string user;
   };
 
-  // A program and its first arguments, quoted as for a shell. No shell ever runs it.
+  // Parses a program and its first arguments, quoted as for a shell. No shell runs the command.
   static absl::StatusOr<ProvisionCommand> Parse(const std::string& text);
 
-  // Changes with the command's words, and with the contents of the scripts among them.
+  // Returns a digest of the command's words and of the contents of any scripts among them.
   std::string Identity() const;
 
-  // Its output goes to the feed, and none of its processes is left afterwards. If it fails, that is
-  // a JobError of the kind BUILD, with the end of the output; or INFRA, if the host was to blame.
+  // Builds the commit, logs to `feed` and leaves no process behind. A failure is a JobError with
+  // the end of the output, of the kind BUILD, or INFRA if the host was to blame.
   absl::Status Run(const std::string& commit, const std::filesystem::path& folder,
                    const Setting& setting, AttemptFeed& feed, const std::stop_token& stop) const;
 

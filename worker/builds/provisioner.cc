@@ -29,7 +29,7 @@ absl::StatusOr<Build> ProvideOne(const Provisioner& provisioner, const v1::Lease
   };
   bool ran = false;
   const absl::Cleanup end_turn = [&] { turns.End(); };
-  // An owner asks again with a new job, and not by a rerun.
+  // A job's owner retries with a new job and not with a rerun, so the owner is the requester.
   const std::string& owner = lease.spec().owner();
   BuildCache::Order order{.key = Digest({provisioner.command.Identity(), commit}),
                           .asker = owner.empty() ? lease.job_id() : owner,

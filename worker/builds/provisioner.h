@@ -13,21 +13,21 @@
 
 namespace tandem {
 
-// By commit.
+// The key is the commit.
 using Builds = std::map<std::string, Build>;
 
-// Gets a job the builds of its sides' commits.
+// Provides the builds of the commits that a job's sides run.
 struct Provisioner {
   ProvisionCommand command;
   ProvisionCommand::Setting setting;
   BuildCache::Options cache;
 
-  // The baseline's comes first, so that a failure of the candidate's says that the other was fine.
+  // Builds the baseline first, so that a failure of the candidate implies that the baseline built.
   absl::StatusOr<Builds> Provide(const v1::Lease& lease, CoreTurns& turns, AttemptFeed& feed,
                                  const std::stop_token& stop) const;
 };
 
-// A JobError of the kind BUILD. A build that both sides share is the candidate's.
+// Returns a JobError of the kind BUILD. A build that both sides share counts as the candidate's.
 absl::Status BuildError(const v1::JobSpec& spec, const std::string& commit,
                         std::string_view message, std::string_view log = "");
 

@@ -13,7 +13,7 @@
 namespace tandem {
 namespace {
 
-// Only Intel's parts have clocks of their own.
+// Returns the name of the record file. Only Intel's tiles have a clock apart from their card's.
 std::string RecordOf(const LocalDevice& gpu) {
   return "clocks-" + (gpu.tiles.empty() ? gpu.card : DeviceLocks::OfGpu(gpu).front().file);
 }

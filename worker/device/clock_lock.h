@@ -10,15 +10,15 @@
 
 namespace tandem {
 
-// Holds a GPU's clock steady. The driver's setting outlives a crash and may be shared by a card's
-// partitions, so a file records it, and the last of their workers to leave undoes it.
+// Locks a GPU's clock. The driver's setting survives a crash and may be shared by a card's
+// partitions, so a file records the lock, and the last of the card's workers to exit unlocks.
 class ClockLock {
  public:
-  // Without `mhz`, at the vendor's steady clock.
+  // Without `mhz`, uses a clock that the vendor's GPUs can sustain.
   static absl::StatusOr<ClockLock> Take(const LocalDevice& gpu, std::optional<uint32_t> mhz,
                                         const DeviceLocks& locks);
 
-  // Undoes what a killed worker left.
+  // Unlocks a clock that a killed worker left locked.
   static void ReleaseAbandoned(const LocalDevice& gpu, const DeviceLocks& locks);
 
   ClockLock(ClockLock&&) = default;
@@ -29,7 +29,7 @@ class ClockLock {
   ClockLock(LocalDevice gpu, Fd record) : gpu_(std::move(gpu)), record_(std::move(record)) {}
 
   LocalDevice gpu_;
-  // Not empty while the clock is locked.
+  // This file is not empty while the clock is locked.
   Fd record_;
 };
 

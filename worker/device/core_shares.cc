@@ -15,7 +15,7 @@ namespace {
 
 using Cores = std::vector<int>;
 
-// Those of `among` that a file lists.
+// Returns the cores of `among` that the file lists.
 Cores Listed(const fs::path& file, const Cores& among) {
   const Cores listed =
       ParseCores(absl::StripAsciiWhitespace(ReadFile(file).value_or(""))).value_or(Cores());
@@ -24,7 +24,7 @@ Cores Listed(const fs::path& file, const Cores& among) {
   return both;
 }
 
-// Each physical core's hardware threads.
+// Groups the hardware threads in `cores` by physical core.
 std::vector<Cores> PhysicalCores(const Cores& cores, const fs::path& root) {
   std::set<Cores> physical;
   for (const int core : cores) {
@@ -36,7 +36,7 @@ std::vector<Cores> PhysicalCores(const Cores& cores, const fs::path& root) {
   return {physical.begin(), physical.end()};
 }
 
-// Returns false if there are too few.
+// Splits `units` evenly into the shares of `takers`. Returns false if there are too few units.
 bool Deal(const std::vector<Cores>& units, const std::vector<size_t>& takers,
           std::vector<Cores>& shares) {
   const size_t each = units.size() / takers.size();

@@ -7,9 +7,9 @@
 
 namespace tandem {
 
-// Divides `cores` among the devices, so that one's compiler cannot slow another's timing. As far as
-// there are enough, each gets cores near it, with all their hardware threads. If there are fewer
-// than devices, every share is empty. `root` is where /sys is.
+// Divides `cores` among the devices, so that one device's compiler cannot slow another's timing.
+// Where possible, a device gets nearby cores with all their hardware threads. With fewer cores than
+// devices, every share is empty. `root` is the folder that holds /sys.
 std::vector<std::vector<int>> ShareCores(const std::vector<LocalDevice>& devices,
                                          const std::vector<int>& cores,
                                          const std::filesystem::path& root = "/");

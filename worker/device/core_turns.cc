@@ -15,7 +15,7 @@ namespace {
 
 constexpr off_t kRowBytes = off_t{1} << 20;
 
-// False if another has the bytes. Where files cannot be locked at all, nobody is kept waiting.
+// Returns false if another process holds the range. If files cannot be locked at all, returns true.
 bool SetLock(const Fd& file, int type, off_t start, off_t length) {
   struct flock range{};
   range.l_type = static_cast<int16_t>(type);

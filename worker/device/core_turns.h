@@ -10,12 +10,12 @@
 
 namespace tandem {
 
-// Keeps builds and measurements off each other's cores, among all of a host's workers. Any number
-// of jobs may measure on a core, or one may build. A build that waits goes before jobs that come
-// later, or workers that share cores would keep it waiting for ever. A turn ends with its process.
+// Keeps builds and measurements off each other's cores, among all of a host's workers. A core runs
+// any number of measurements or one build. A waiting build goes before later jobs, or workers that
+// share cores would starve it. A reservation ends with its process.
 class CoreTurns {
  public:
-  // One that never waits, for a host without locks.
+  // The default never waits. It is for a host without a lock folder.
   CoreTurns() = default;
   static absl::StatusOr<CoreTurns> Open(const DeviceLocks& locks, std::vector<int> cores);
 
@@ -25,10 +25,10 @@ class CoreTurns {
   void End();
 
  private:
-  // A byte of the file for each core, in each of two rows.
+  // The lock file has two rows, each with one byte for each core.
   enum class Row { kWork, kQueue };
 
-  // All of our cores' bytes, or none.
+  // Locks the bytes of all of this worker's cores, or none of them.
   bool TryLock(Row row, int type);
   void Unlock(Row row);
 

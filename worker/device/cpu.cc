@@ -101,7 +101,7 @@ LocalDevice CpuDevice() {
 
 v1::DeviceReading ReadCpu(const fs::path& root) {
   v1::DeviceReading reading;
-  // Each answer can take the kernel milliseconds, so a few cores stand for all.
+  // Reading one core's clock can take milliseconds, so a few cores stand for all.
   constexpr size_t kCoresRead = 4;
   std::vector<int> cores = AllowedCores();
   cores.resize(std::min(cores.size(), kCoresRead));

@@ -1,4 +1,4 @@
-// This host's processor and memory.
+// Describes this host's processor and memory, and restricts a worker to some of the cores.
 
 #pragma once
 
@@ -14,23 +14,23 @@
 
 namespace tandem {
 
-// The cores that this thread may run on.
+// Returns the cores that this thread may run on.
 std::vector<int> AllowedCores();
 
-// A list such as "0-3,8", sorted.
+// Parses a list such as "0-3,8" into sorted numbers.
 std::optional<std::vector<int>> ParseCores(std::string_view list);
 
 // Confines this thread, and what it starts from now on, to a list such as "0-3,8".
 absl::Status ConfineToCores(std::string_view list);
 
-// Physical memory, or this process's cgroup limit if that is less.
+// Returns the physical memory, or this process's cgroup limit if that is less.
 uint64_t HostMemoryBytes();
 
-// The allowed cores, with every GPU hidden.
+// Returns a device made of the allowed cores, with every GPU hidden.
 LocalDevice CpuDevice();
 
-// The allowed cores' clock, the hottest package, and the host's memory. `root` is where /sys
-// and /proc are.
+// Reads the allowed cores' clock, the hottest package's temperature and the host's memory. `root`
+// is the folder that holds /sys and /proc.
 v1::DeviceReading ReadCpu(const std::filesystem::path& root);
 
 }  // namespace tandem

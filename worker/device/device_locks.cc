@@ -26,7 +26,7 @@ std::string Holder(const DeviceLocks::Resource& resource, const Fd& file) {
 }  // namespace
 
 std::vector<DeviceLocks::Resource> DeviceLocks::OfGpu(const LocalDevice& gpu) {
-  // A whole card takes each tile's, so that it keeps out a worker for either.
+  // A whole card takes the lock of every tile, so that it excludes a worker for a single tile.
   std::vector<Resource> resources;
   resources.reserve(gpu.tiles.size() + 1);
   for (const int tile : gpu.tiles) {
@@ -49,7 +49,7 @@ std::vector<DeviceLocks::Resource> DeviceLocks::OfCores(const std::vector<int>& 
 
 absl::StatusOr<DeviceLocks> DeviceLocks::Open() {
   if (const std::string chosen = GetEnv("TANDEM_LOCK_DIR"); !chosen.empty()) return Open(chosen);
-  // By what any user may do, so that root makes the same choice as the others.
+  // Decide by what every user may do, so that root picks the same folder as other users.
   struct stat shared{};
   const bool for_all = stat("/run/lock", &shared) == 0 && (shared.st_mode & S_IWOTH) != 0 &&
                        access("/run/lock", W_OK) == 0;
@@ -92,7 +92,7 @@ absl::Status DeviceLocks::Take(const std::vector<Resource>& resources,
       if (errno == EWOULDBLOCK) return absl::AlreadyExistsError(Holder(resource, file));
       return absl::ErrnoToStatus(errno, absl::StrCat("cannot lock ", resource.words));
     }
-    // The name is a courtesy: the lock holds on a full disk too.
+    // The name is optional: the lock also holds on a full disk.
     if (ftruncate(file.get(), 0) == 0) WriteAll(file.get(), holder).IgnoreError();
     taken.push_back(std::move(file));
   }

@@ -14,7 +14,7 @@ namespace tandem {
 
 class DeviceLocks {
  public:
-  // Something that one worker at a time may have.
+  // A GPU or a core, which only one worker at a time may hold.
   struct Resource {
     std::string file;
     // Such as "cuda:0" or "core 3".
@@ -23,21 +23,21 @@ class DeviceLocks {
   static std::vector<Resource> OfGpu(const LocalDevice& gpu);
   static std::vector<Resource> OfCores(const std::vector<int>& cores);
 
-  // In $TANDEM_LOCK_DIR, or else a folder that all of the host's users share.
+  // Opens $TANDEM_LOCK_DIR, or else a folder that all of the host's users share.
   static absl::StatusOr<DeviceLocks> Open();
   static absl::StatusOr<DeviceLocks> Open(const std::filesystem::path& folder);
 
   const std::filesystem::path& folder() const { return folder_; }
 
-  // Takes all or none, and holds them for as long as this object lives. ALREADY_EXISTS names the
-  // holder of one that is taken.
+  // Locks all the resources or none, for as long as this object lives. If a resource is taken,
+  // returns ALREADY_EXISTS with the name of its holder.
   absl::Status Take(const std::vector<Resource>& resources, const std::string& worker_name);
 
-  // As Take would fail; empty if all are free.
+  // Returns the message with which Take would fail, or "" if all the resources are free.
   std::string WhoHas(const std::vector<Resource>& resources) const;
   std::vector<int> FreeAmong(std::vector<int> cores) const;
 
-  // A file in the folder that any user may lock and write.
+  // Opens a file in the lock folder that any user may lock and write.
   absl::StatusOr<Fd> OpenFile(const std::string& name) const;
 
  private:

@@ -31,7 +31,7 @@ v1::DeviceLoad LoadBetween(const v1::DeviceReading& first, const v1::DeviceReadi
 
 void DeviceMonitor::BeginTiming(std::vector<pid_t> subjects) {
   subjects_ = std::move(subjects);
-  // From the last reading, as one now would let the GPU go idle after its warm-up.
+  // Use the last reading: a new reading would let the GPU go idle after its warm-up.
   slowdown_counter_ = probe_.slowdown_counter();
   throttles_before_ = CountCpuThrottles();
   CountWaiting();
@@ -50,7 +50,7 @@ void DeviceMonitor::IgnoreWaiting() {
 void DeviceMonitor::EndTiming() {
   IgnoreWaiting();
   if (CountCpuThrottles() > throttles_before_) throttled_by_ = "the CPU's heat or its cgroup quota";
-  // Not after every pair, as the vendors' tools are slow.
+  // Do not read the GPU after every pair, as the vendors' tools are slow.
   if (VendorOf(probe_.device()) != nullptr &&
       (!since_asked_ || since_asked_->Elapsed() > absl::Seconds(5))) {
     AskGpu();

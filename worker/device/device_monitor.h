@@ -17,17 +17,17 @@
 
 namespace tandem {
 
-// Notices when a job's timings were taken on a device that was throttled or shared. It watches the
-// host's cores for every device, since those launch a GPU's work, and GPUs themselves.
+// Notices when a job was timed on a throttled or shared device. For a GPU it also watches the
+// host's cores, since they launch the GPU's work.
 class DeviceMonitor {
  public:
   explicit DeviceMonitor(DeviceProbe& probe) : probe_(probe), sys_(probe.root() / "sys") {}
 
-  // Around each stretch of timing, with the subjects that are alive for it.
+  // Call these around each stretch of timing. `subjects` are the processes being timed.
   void BeginTiming(std::vector<pid_t> subjects);
   void EndTiming();
 
-  // Within a stretch, around slices: each begins with a wait for a core that is of our own making.
+  // Call these around sliced samples: each slice starts with a wait that the worker itself causes.
   void IgnoreWaiting();
   void CountWaiting();
 
@@ -35,7 +35,7 @@ class DeviceMonitor {
   absl::StatusOr<v1::DeviceLoad> ReadUnderLoad(absl::Duration length,
                                                absl::FunctionRef<absl::Status()> load);
 
-  // "throttled" and "shared_device".
+  // Returns the "throttled" and "shared_device" warnings that apply.
   std::vector<v1::Warning> Warnings() const;
 
  private:

@@ -16,7 +16,7 @@ namespace {
 
 constexpr absl::Duration kTrustedFor = absl::Seconds(30);
 
-// In a container the ids may be the host's, so a subject that is not listed accounts for any one.
+// In a container the driver may list host pids, so each unlisted subject explains one unknown pid.
 uint32_t CountForeign(const std::set<pid_t>& processes, std::span<const pid_t> subjects) {
   const std::set<pid_t> ours = Descendants(getpid());
   const auto strangers =
@@ -31,7 +31,7 @@ uint32_t CountForeign(const std::set<pid_t>& processes, std::span<const pid_t> s
 DeviceProbe::DeviceProbe(LocalDevice device, std::filesystem::path root)
     : device_(std::move(device)), root_(std::move(root)) {
   if (VendorOf(device_) != &Nvidia()) return;
-  // Few users may read it, and the others go without.
+  // Few users may read the kernel's log. The other users get no Xid checks.
   kernel_log_ = Fd(open((root_ / "dev/kmsg").c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   if (kernel_log_.valid()) lseek(kernel_log_.get(), 0, SEEK_END);
 }

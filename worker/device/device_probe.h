@@ -16,27 +16,26 @@
 
 namespace tandem {
 
-// Starts every message about a sick device.
+// Starts every message about an unhealthy device.
 inline constexpr std::string_view kDeviceIsSick = "the device is sick";
 
-// Reads a device's state, and judges its health by that and by what has happened since the first
-// reading.
+// Reads a device's state, and judges its health by that state and by errors since the first read.
 class DeviceProbe {
  public:
-  // `root` is where /sys and /dev are.
+  // `root` is the folder that holds /sys and /dev.
   explicit DeviceProbe(LocalDevice device, std::filesystem::path root = "/");
 
   const LocalDevice& device() const { return device_; }
   const std::filesystem::path& root() const { return root_; }
 
-  // `subjects` are our own processes on the device.
+  // `subjects` are this worker's own processes on the device.
   DeviceState Read(std::span<const pid_t> subjects = {});
 
-  // As of the last reading.
+  // Returns the counter's value at the last reading.
   std::optional<uint64_t> slowdown_counter() const { return slowdown_counter_; }
 
-  // Empty if it is well. A recent clean reading is trusted, as the vendors' tools take locks in the
-  // driver that a neighbour's timing would feel.
+  // Returns what is wrong with the device, or "". It trusts a recent clean reading, as the vendors'
+  // tools take locks in the driver that would disturb another worker's timing.
   std::string Sickness();
 
  private:
@@ -46,7 +45,7 @@ class DeviceProbe {
   std::filesystem::path root_;
   Fd kernel_log_;
   std::string logged_fault_;
-  // The least that it has reported.
+  // The lowest count that the device has reported.
   std::optional<uint64_t> old_ecc_errors_;
   std::optional<uint64_t> slowdown_counter_;
   std::optional<Stopwatch> since_well_;

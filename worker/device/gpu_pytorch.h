@@ -1,4 +1,4 @@
-// The pinned builds of PyTorch for GPUs, for a host that has none of its own.
+// Chooses a pinned build of PyTorch for a GPU, for a host that has no suitable build.
 
 #pragma once
 
@@ -12,17 +12,17 @@
 namespace tandem {
 
 struct PinnedPyTorch {
-  // What follows the "+" in its version, such as "cu130".
+  // The text after the "+" in the version, such as "cu130".
   std::string variant;
-  // To install it, a new virtual environment's Python runs each of these with -m.
+  // To install the build, a new virtual environment's Python runs each step with -m.
   std::vector<std::string> steps;
 };
 
 // Fails, saying what to do, if no pinned build suits the GPU and its driver.
 absl::StatusOr<PinnedPyTorch> PinnedPyTorchFor(const LocalDevice& gpu);
 
-// What to do when the default environment cannot use the GPU. If installing would help, it ends in
-// the command for that. `tried_version` is that environment's PyTorch, or empty if it has none.
+// Returns advice for when the default environment cannot use the GPU, with an install command if
+// that would help. `tried_version` is that environment's PyTorch version, or empty without PyTorch.
 std::string HowToGetPyTorchFor(const LocalDevice& gpu, std::string_view tried_version);
 
 }  // namespace tandem

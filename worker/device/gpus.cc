@@ -15,7 +15,7 @@
 namespace tandem {
 namespace {
 
-// Display controllers and accelerators, but for a processor's own graphics, which is on bus 0.
+// Counts display controllers and accelerators, except Intel's integrated graphics on bus 0.
 size_t CountCards(const Vendor& vendor, const fs::path& root) {
   return std::ranges::count_if(ListFolder(root / "sys/bus/pci/devices"), [&](const fs::path& card) {
     const std::string kind = ReadFile(card / "class").value_or("");
@@ -68,7 +68,7 @@ std::string GpuMasks() {
   std::vector<std::string> masks;
   for (const char* name : {"NVIDIA_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
                            "HIP_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"}) {
-    // NVIDIA's container images set the first to "all".
+    // NVIDIA's container images set NVIDIA_VISIBLE_DEVICES to "all".
     if (const char* value = std::getenv(name); value != nullptr && GetEnv(name) != "all") {
       masks.push_back(absl::StrCat(name, "=", value));
     }

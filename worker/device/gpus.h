@@ -12,21 +12,21 @@
 
 namespace tandem {
 
-// Those that were granted to this process, numbered from 0. `root` is where /sys and /dev are.
+// Returns the GPUs granted to this process, numbered from 0. `root` holds /sys and /dev.
 absl::StatusOr<std::vector<LocalDevice>> GpusOf(const Vendor& vendor,
                                                 const std::filesystem::path& root = "/");
 
-// A vendor whose tool is missing or fails has none.
+// Returns all vendors' GPUs. A vendor whose tool is missing or fails contributes none.
 std::vector<LocalDevice> DiscoverGpus();
 
-// Why none of a vendor's GPUs is found, although its tool fails or this host has its cards. Empty
-// if that is not so.
+// Explains why no GPU of the vendor is usable although the host has its cards or its tool fails.
+// Returns "" if there is nothing to explain.
 std::string WhyGpusAreUnusable(const Vendor& vendor, const std::filesystem::path& root = "/");
 
-// The variables that hide some GPUs from this process, as NAME=VALUE with spaces between them.
+// Returns the variables that hide GPUs from this process, as space-separated NAME=VALUE.
 std::string GpuMasks();
 
-// The CPU, or one of DiscoverGpus, by an address such as "cuda:0" or by its id.
+// Finds the CPU or a GPU by an address such as "cuda:0", or by its id.
 absl::StatusOr<LocalDevice> FindDevice(const std::string& address);
 
 }  // namespace tandem

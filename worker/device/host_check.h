@@ -1,4 +1,4 @@
-// What is wrong with this host as a place to take measurements, and how to mend it.
+// The checks of `tandem doctor`: finds what would spoil measurements on this host, with fixes.
 
 #pragma once
 
@@ -21,22 +21,22 @@ struct Diagnosis {
   // Such as "cuda:0" or "python default".
   std::string subject;
   std::string message;
-  // Empty if it is fine.
+  // Empty at the level kOk.
   std::string fix;
 };
 
 class HostCheck {
  public:
-  // `root` is where /sys, /proc and /dev are.
+  // `root` is the folder that holds /sys, /proc and /dev.
   explicit HostCheck(std::filesystem::path root = "/") : root_(std::move(root)) {}
 
   void CheckCpu();
   void CheckGpus();
   void CheckLocks();
-  // After CheckGpus.
+  // Call this after CheckGpus.
   void CheckFolders(const std::filesystem::path& state_folder,
                     const std::filesystem::path& cache_folder);
-  // After CheckGpus. It starts each interpreter.
+  // Starts each interpreter. Call this after CheckGpus.
   void CheckEnvironments(const Interpreters& interpreters,
                          const std::filesystem::path& cache_folder, bool build_native,
                          const std::stop_token& stop);

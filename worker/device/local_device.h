@@ -11,21 +11,21 @@ namespace tandem {
 
 // A device of this host.
 struct LocalDevice {
-  // As --device takes it: "cpu", or such as "cuda:0".
+  // The value of --device, such as "cpu" or "cuda:0".
   std::string address;
   v1::Device device;
-  // Confines a process to it.
+  // The variables that restrict a process to this device.
   EnvChanges env;
-  // The whole card, as its vendor's tool takes it.
+  // The name of the whole card for the vendor's tool.
   std::string card;
-  // Which of the card's instances, partitions or tiles it is.
+  // The index of this instance, partition or tile within the card.
   std::optional<int> part;
-  // The tiles that it has, numbered within the card. Empty unless it is Intel's.
+  // Intel only: this device's tiles, numbered within the card.
   std::vector<int> tiles;
-  // The number by which its driver or tool lists its processes.
+  // The number under which the driver or the tool lists this device's processes.
   std::string process_key;
   std::string driver_version;
-  // NVIDIA's, such as 9.0.
+  // NVIDIA only, such as 9.0.
   std::optional<double> compute_capability;
 };
 

@@ -11,12 +11,12 @@
 namespace tandem {
 namespace {
 
-// Half of what a message may hold.
+// This is half of the limit on a gRPC message.
 constexpr size_t kMaxCompressedBytes = size_t{16} << 20;
 constexpr size_t kMaxFileBytes = size_t{256} << 20;
 constexpr int kMaxFiles = 500;
 
-// Sorted. Links are left alone, as they could lead to any file of the worker's.
+// Returns the files in sorted order. Skips links, which could lead to any of the worker's files.
 std::vector<fs::path> FilesBelow(const fs::path& folder) {
   std::vector<fs::path> files;
   std::error_code error;

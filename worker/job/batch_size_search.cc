@@ -5,7 +5,7 @@
 namespace tandem {
 
 absl::StatusOr<uint32_t> FindLargestBatchSize(absl::FunctionRef<absl::Status(uint32_t)> trial) {
-  // From 2, as batch norm cannot train on 1.
+  // Start at 2, as batch norm cannot train on a batch of 1.
   uint32_t fits = 0;
   uint32_t too_large = 0;
   for (uint32_t size = 2; size != fits && fits < kLargestAutoBatchSize;) {

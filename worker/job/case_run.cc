@@ -42,7 +42,7 @@ absl::Status CaseRun::MeasureCoverage() {
   request.set_measure_coverage(true);
   ABSL_ASSIGN_OR_RETURN(v1::InspectReply reply, workspace.Inspect(*subject.process, request));
   if (result_.has_first_call_seconds()) {
-    // The subject that really compiled has said all this.
+    // The subject that really compiled has already reported these fields.
     reply.clear_diagnostics();
     reply.clear_graphs();
     reply.clear_graph_breaks();
@@ -72,7 +72,7 @@ absl::Status CaseRun::Localize() {
   JobWorkspace& workspace = bench_.workspace;
   Checker checker(workspace, bench_.references, bench_.spec);
   CallOutputs candidate;
-  // One at a time, as each holds every layer's output.
+  // Run one subject at a time, as each holds every layer's output.
   for (const SubjectRole role : {SubjectRole::kBaseline, SubjectRole::kCandidate}) {
     ABSL_ASSIGN_OR_RETURN(const ReadySubject subject, workspace.Start(role, /*first=*/true));
     findings_.NoteLoaded(subject.loaded);

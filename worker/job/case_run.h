@@ -8,12 +8,12 @@
 
 namespace tandem {
 
-// Takes every measure that a job asks for, of one shape.
+// Runs one case: takes every measure that the job asks for, at one shape.
 class CaseRun {
  public:
   CaseRun(const Bench& bench, std::string shape, v1::Result& result);
 
-  // Does as much as one pair of subjects can.
+  // Does the next step, which is at most the work of one pair of subjects.
   absl::Status Advance();
   bool done() const { return done_; }
 

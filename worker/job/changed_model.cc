@@ -27,7 +27,7 @@ v1::JobSpec CheckOfOneSide(v1::JobSpec job, const v1::SideSpec& side) {
   return job;
 }
 
-// Its measures are empty if accuracy was the only one.
+// The returned job has no measures if accuracy was its only measure.
 v1::JobSpec WithoutAccuracy(v1::JobSpec job) {
   if (job.measures().empty()) job.add_measures(kPerformance);
   auto& measures = *job.mutable_measures();
@@ -35,7 +35,7 @@ v1::JobSpec WithoutAccuracy(v1::JobSpec job) {
   return job;
 }
 
-// Gives the first failure, or else the candidate's result.
+// Returns the first failure, or else the candidate's result.
 JobOutcome CheckEachSide(const v1::JobSpec& job, Run run) {
   JobOutcome baseline = run(CheckOfOneSide(job, job.baseline()));
   if (baseline.status.ok()) return run(CheckOfOneSide(job, job.candidate()));

@@ -1,4 +1,4 @@
-// Two commits whose outputs differ are still timed. docs/builds.md has the rules.
+// Times two commits even if their outputs differ. docs/sources.md has the rules.
 
 #pragma once
 
@@ -13,13 +13,13 @@ struct JobOutcome {
   v1::Result result;
 };
 
-// Runs the job. If its sides are two commits and fail the comparison of their outputs, it goes on:
-// sides that have other parameters or another structure of outputs are each checked against their
-// own eager mode, and the two are then timed without a comparison.
+// Runs the job. If the sides are two commits whose outputs differ, they are then timed without a
+// comparison. If their parameters or output structures differ, each side is first checked against
+// its own eager mode.
 JobOutcome MeasureAllowingForChange(const v1::JobSpec& job,
                                     absl::FunctionRef<JobOutcome(const v1::JobSpec&)> run);
 
-// Whether a failed job has a speedup that holds all the same.
+// Returns whether a failed job's speedup is still valid.
 bool IsTimedDespiteItsOutputs(const v1::JobSpec& job, const v1::Result& result);
 
 }  // namespace tandem

@@ -21,7 +21,7 @@ void Findings::NoteLoaded(const v1::LoadReply& loaded) {
   if (loaded.has_work()) *result_.mutable_work() = loaded.work();
   for (const auto& [name, value] : loaded.conditions()) {
     auto& conditions = *result_.mutable_conditions();
-    // The baseline loads first. In another build it may have another version of the library.
+    // The baseline loads first, and its build may have another version of the library.
     const std::string earlier = std::exchange(conditions[name], value);
     if (!earlier.empty() && earlier != value) conditions["baseline_" + name] = earlier;
   }
@@ -33,7 +33,7 @@ void Findings::NotePrepared(Side side, const v1::PrepareReply& prepared) {
     models_own_changes_ = prepared.module_changes();
     return;
   }
-  // A first pair that is taken again finds the compiler's caches warm.
+  // Keep the earliest time: a repeated first pair finds the compiler's caches warm.
   if (!result_.has_first_call_seconds()) {
     result_.set_first_call_seconds(prepared.first_call_seconds());
   }
@@ -98,7 +98,7 @@ void Findings::NoteDiagnostics(v1::Diagnostics diagnostics) {
       event.set_file(files_.AsUserKnowsIt(event.file()));
     }
   }
-  // A subject that was started again has found the compiler's caches warm.
+  // Keep the earliest phase times: a restarted subject finds the compiler's caches warm.
   if (!result_.diagnostics().phase_seconds().empty()) {
     *diagnostics.mutable_phase_seconds() = result_.diagnostics().phase_seconds();
   }

@@ -11,19 +11,19 @@ namespace tandem {
 // The kind of warning for two commits whose outputs cannot be compared.
 inline constexpr std::string_view kModelChanged = "model_changed";
 
-// Puts what a case's first subjects say of themselves into its result.
+// Copies the reports of a case's first subjects, and any warnings, into the case's result.
 class Findings {
  public:
   Findings(const JobFiles& files, v1::Result& result) : files_(files), result_(result) {}
 
   void NoteLoaded(const v1::LoadReply& loaded);
-  // The baseline first.
+  // Call this for the baseline first.
   void NotePrepared(Side side, const v1::PrepareReply& prepared);
   void NoteInspected(Side side, const v1::InspectReply& inspected);
-  // Once a side has made all of its calls, as a compiler may give up at any of them.
+  // Call this after a side's last call, as a compiler may give up at any call.
   void NoteFallback(Side side, const v1::InspectReply& inspected);
 
-  // Once for each kind.
+  // Adds a warning, unless the result already has a warning of this kind.
   void Warn(std::string_view kind, std::string_view message);
 
  private:

@@ -13,11 +13,11 @@ absl::Status JobError(v1::ErrorKind kind, std::string_view message);
 
 v1::Error ErrorOf(const absl::Status& status);
 
-// The model itself could not do what was asked, and its subject is still there.
+// Returns whether the model raised or lacks support for a request. Its subject is still alive.
 bool IsRefusal(const absl::Status& status);
 bool IsOutOfMemory(const absl::Status& status);
 
-// Marks a failure that may have come only from another subject's being on the device.
+// Marks a failure that may have happened only because another subject shared the device.
 absl::Status MarkCrowded(absl::Status status);
 bool IsCrowded(const absl::Status& status);
 

@@ -11,7 +11,7 @@
 
 namespace tandem {
 
-// Where things are in a job's folder, which goes with this object.
+// Lays out a job's folder, and removes the folder when destroyed.
 class JobFiles {
  public:
   JobFiles(const v1::Lease& lease, const JobSources& sources, const fs::path& folder)
@@ -20,22 +20,22 @@ class JobFiles {
   absl::Status WriteUserFiles() const;
   const auto& user_files() const { return lease_.files(); }
 
-  // Where the side's copies of the user's files are.
+  // Returns the folder with the side's copies of the user's files.
   fs::path FolderOf(const v1::SideSpec& side) const;
-  // With the path of a user's file replaced by that of the side's copy.
+  // Replaces the path of a user's file with the path of the side's copy.
   std::string Localize(const std::string& model_or_backend, const v1::SideSpec& side) const;
   v1::Backend LocalBackend(const v1::SideSpec& side) const;
-  // The reverse, for a path that a subject reports. A library's starts at its package.
+  // Converts a subject's path back to the user's path. A library's path starts at its package.
   std::string AsUserKnowsIt(const std::string& path) const;
 
-  // Weights, inputs and outputs, which may be removed once the shape is done.
+  // Returns the folder for a shape's weights, inputs and outputs.
   fs::path FolderOfShape(const std::string& shape) const;
   fs::path Fixture(const std::string& shape) const { return FolderOfShape(shape) / "fixture"; }
   fs::path CompilerCache(std::string_view side) const;
   fs::path CompilerTrace(std::string_view side) const;
   fs::path Profiles() const { return folder_.path() / "profile"; }
 
-  // A name that nothing has yet, by default in the job's own folder.
+  // Returns an unused path, by default in the job's own folder.
   fs::path NewPath(std::string_view stem, const fs::path& folder = {});
 
  private:

@@ -1,3 +1,5 @@
+// Runs one attempt of a job, from getting its builds and files to its result.
+
 #pragma once
 
 #include <cstdint>
@@ -19,10 +21,10 @@
 
 namespace tandem {
 
-// A device's measured peaks, by all that they depend on, so that every curve is held to the same.
+// Caches a device's measured peaks, so that all sweeps with the same settings use the same peak.
 using PeakCache = std::map<std::string, v1::Peak>;
 
-// What a worker lends to each job.
+// The worker's resources that each job uses.
 struct JobResources {
   const v1::Worker& worker;
   Environments& environments;
@@ -35,16 +37,16 @@ struct JobResources {
   std::filesystem::path chunk_cache;
   uint64_t memory_limit_bytes = 0;
   DeviceProbe& probe;
-  // For every result.
+  // These conditions are added to every result.
   std::map<std::string, std::string> conditions;
   std::optional<JobUser> user;
-  // Where to make each attempt's cgroup; empty for none.
+  // The parent of each attempt's cgroup, or empty if the worker has no cgroup.
   std::filesystem::path cgroup;
 };
 
-// Runs one attempt to its result and artifacts, whatever the model does. There is no result if it
-// was told to stop first. No process or file of the attempt's is left afterwards. A device that
-// is sick before or after it makes the result an infrastructure error.
+// Runs one attempt, and returns its result and artifacts whatever the model does. There is no
+// result if `stop` came first. The attempt leaves no process or file behind. If the device is
+// unhealthy before or after the attempt, the result is an infrastructure error.
 v1::FinishAttemptRequest RunJob(const v1::Lease& lease, const JobResources& resources,
                                 const TreeReader::Fetch& fetch, AttemptFeed& feed,
                                 const std::stop_token& stop);

@@ -16,7 +16,7 @@
 namespace tandem {
 namespace {
 
-// Whether a change to the file has no effect until something is built.
+// Returns whether a change to the file has no effect until something is built.
 bool NeedsBuilding(const fs::path& path) {
   constexpr std::array kCompiled = {".c", ".cc", ".cpp", ".cxx", ".cu",  ".cuh", ".hip",
                                     ".h", ".hh", ".hpp", ".pyx", ".pxd", ".rs",  ".sycl"};
@@ -44,7 +44,7 @@ absl::Status CheckNothingNeedsBuilding(const SourceTree& one, const SourceTree& 
   return CheckBuiltFilesAreIn(other, one);
 }
 
-// A file that the change has added would bring the change's own faults to the older commit.
+// Refuses to lend a newly added file to an older commit: the file would bring its faults along.
 absl::Status CheckHasNamedFiles(const SourceTree& tree, const SourceTree& submitted,
                                 const SourceTree& named) {
   for (const auto& [path, entry] : named) {
@@ -66,7 +66,7 @@ absl::StatusOr<JobSources> JobSources::Write(const v1::JobSpec& spec, TreeReader
   sources.root_ = std::make_unique<ScopedFolder>(folder);
   absl::Status status = sources.Fill(spec, reader);
   if (status.ok()) return sources;
-  // Another worker would do no better.
+  // These errors are the batch's fault, so a retry on another worker would not help.
   if (absl::IsInvalidArgument(status) || absl::IsNotFound(status)) {
     return JobError(v1::ERROR_KIND_NOT_FOUND, ToValidUtf8(status.message()));
   }
@@ -87,7 +87,7 @@ absl::Status JobSources::Fill(const v1::JobSpec& spec, TreeReader& reader) {
       ABSL_RETURN_IF_ERROR(CheckNothingNeedsBuilding(own, trees.at(spec.baseline().tree())));
     }
   } else if (spec.candidate().tree() != spec.sources().submitted_tree()) {
-    // The job has been moved to another commit, to see how it ends there.
+    // A follow-up is running this job at another commit than the submitted one.
     ABSL_ASSIGN_OR_RETURN(const SourceTree submitted, reader.Read(spec.sources().submitted_tree()));
     if (unbuilt) {
       ABSL_RETURN_IF_ERROR(CheckNothingNeedsBuilding(own, submitted));
@@ -114,7 +114,7 @@ std::vector<v1::Warning> JobSources::Warnings() const {
   constexpr size_t kMaxNamed = 5;
   const std::set<std::string_view> distinct(shared_.begin(), shared_.end());
   if (distinct.empty()) return {};
-  // In the order of `shared_`, which starts with the files that the batch names.
+  // Keep the order of `shared_`, which starts with the files that the batch names.
   std::vector<std::string> named;
   for (const std::string& path : shared_) {
     if (named.size() < kMaxNamed && std::ranges::count(named, path) == 0) named.push_back(path);

@@ -12,10 +12,9 @@
 
 namespace tandem {
 
-// The files of a job's sides, in a folder that goes with this object.
+// Holds the source trees of a job's sides in a folder, and removes the folder when destroyed.
 class JobSources {
  public:
-  // It has none.
   JobSources() = default;
 
   // Fails with a JobError if the trees are at fault, or if the sides would share a binary whose
@@ -23,10 +22,10 @@ class JobSources {
   static absl::StatusOr<JobSources> Write(const v1::JobSpec& spec, TreeReader& reader,
                                           const fs::path& folder);
 
-  // By the digest of a side's tree. Sides that have the same tree have the same folder.
+  // The key is the digest of a side's tree. Sides that have the same tree share a folder.
   const std::map<std::string, fs::path>& folders() const { return folders_; }
 
-  // What the user should know about a comparison of two commits.
+  // Warns of any files that both sides share in a comparison of two commits.
   std::vector<v1::Warning> Warnings() const;
 
  private:

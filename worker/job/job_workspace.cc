@@ -33,13 +33,13 @@ bool IsLarge(const v1::DeviceMemory& memory) {
   return memory.peak_bytes() > memory.total_bytes() / 8;
 }
 
-// Adds what the worker saw of the subject during its last request.
+// Combines a reply with the time and the CPU use that the worker observed during the request.
 Sample SampleOf(const Subject& subject, v1::TimeReply reply, const CoreUse& before, int threads) {
   const CoreUse after = CoreUseOfTree(subject.pid());
   const absl::Duration running =
       subject.TimeRunning(absl::ZeroDuration(), absl::InfiniteDuration());
   const absl::Duration used = after.running - before.running;
-  // Threads that wait for each other's cores have still had the job's share of them.
+  // Threads also wait for each other, so count only the shortfall from the job's share of cores.
   const absl::Duration lost = std::min(after.waiting - before.waiting, threads * running - used);
   return {.reply = std::move(reply),
           .running_seconds = absl::ToDoubleSeconds(running),
@@ -139,7 +139,7 @@ absl::StatusOr<ReadySubject> JobWorkspace::Start(SubjectRole role, bool first) {
   if (!IsReference(role)) return LoadAndPrepare(role, first);
   if (ReferenceMayFit()) {
     absl::StatusOr<ReadySubject> reference = LoadAndPrepare(role, first);
-    // A reference that is kept for the next shape must not crowd the sides.
+    // Do not keep a large reference for the next shape: the sides need the memory.
     if (!reference.ok() || IsLarge(reference->process->device_memory())) kept_.erase(role);
     if (!IsCrowded(reference.status())) return reference;
   }
@@ -209,8 +209,7 @@ absl::StatusOr<std::array<Sample, 2>> JobWorkspace::TimeInSlices(std::array<Subj
   for (Subject* subject : subjects) {
     ABSL_RETURN_IF_ERROR(subject->Send("timing", request));
   }
-  // The slower is interrupted to its end, so that switching costs both the same share of their
-  // time.
+  // Keep interrupting the slower side to its end, so that switching costs both the same share.
   std::array<std::optional<v1::SubjectReply>, 2> replies;
   for (size_t turn = 0; !replies[0] || !replies[1]; turn = 1 - turn) {
     if (replies[turn]) continue;
@@ -276,7 +275,7 @@ absl::StatusOr<std::shared_ptr<ForkServer>> JobWorkspace::ServerOf(SubjectRole r
   const v1::SideSpec& side = SideOf(role);
   absl::StatusOr<std::shared_ptr<ForkServer>> server = FindOrStartServer(side);
   if (BuiltCommit(spec_, side).empty()) return server;
-  // The worker checked its own environments as it started, but nobody has checked this one.
+  // The worker checked its own environments at start-up, but a build has not been checked yet.
   const auto unfit = [&](std::string_view why) {
     return BuildError(spec_, side.commit(),
                       absl::StrCat("the build of ", side.commit(), " is of no use: ", why));
@@ -296,8 +295,8 @@ absl::StatusOr<std::shared_ptr<ForkServer>> JobWorkspace::FindOrStartServer(
   } else {
     kind.built_python = builds_.at(side.commit()).folder / kBuildInterpreter;
   }
-  // A server hands its layout of memory down to every subject, and that can be worth 10%. So a
-  // run that is to prove a slowdown, and asks for a fresh one, gets it on both sides.
+  // Every subject inherits its server's memory layout, which can change its speed by 10%. So a run
+  // that must prove a slowdown, and asks for a fresh server, gets fresh servers on both sides.
   const bool proves = spec_.purpose() == kConfirmation || spec_.purpose() == kBisection;
   const bool own = side.own_server() || (proves && spec_.baseline().own_server());
   if (!own) return environments_.Server(kind, supervisor_.stop());

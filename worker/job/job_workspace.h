@@ -25,9 +25,9 @@ enum class SubjectRole {
   kCandidate,
   // The candidate, with its graphs marked instead of compiled.
   kMarkedCandidate,
-  // Eager, in float64 ...
+  // Eager, in float64.
   kReference,
-  // ... or in float32, for a model or device that has no float64.
+  // Eager, in float32, for a model or device that has no float64.
   kNarrowReference,
 };
 
@@ -35,7 +35,7 @@ enum class SubjectRole {
 struct CallOutputs {
   Outputs outputs;
   fs::path file;
-  // Of a later call than the first.
+  // The duration of the call. It is not set for a subject's first call.
   double seconds = 0;
 };
 
@@ -54,28 +54,28 @@ class JobWorkspace {
                Environments& environments, const Builds& builds, Supervisor& supervisor,
                v1::TimeSpent& time_spent);
 
-  // What subjects load from now on.
+  // Sets the shape that subjects load from now on.
   void SelectShape(const std::string& shape) { shape_ = shape; }
   const std::string& shape() const { return shape_; }
 
-  // From now on a role's subject is started once and loads every shape, until it is dismissed.
+  // After KeepSubjects, each role's subject loads shape after shape, until DismissSubjects.
   void KeepSubjects() { keep_subjects_ = true; }
   void DismissSubjects() { kept_.clear(); }
 
-  // `first` of its role for this shape: it is announced in the job's activity and log, and traced.
+  // The `first` subject of a role and shape is announced in the job's activity and log, and traced.
   absl::StatusOr<ReadySubject> Load(SubjectRole role, bool first);
   absl::Status Prepare(SubjectRole role, bool first, ReadySubject& subject);
-  // Both. The sides are evicted for a reference that does not fit beside them.
+  // Loads and prepares. If a reference does not fit beside the sides, the sides are evicted.
   absl::StatusOr<ReadySubject> Start(SubjectRole role, bool first);
-  // For a later pair. It keeps no outputs, so that its first calls follow each other as in a
-  // user's script and leave its heap as they would there.
+  // Starts a subject for a later pair. The subject keeps no outputs, so its first calls run back to
+  // back and leave the heap as they would in a user's script.
   absl::StatusOr<ReadySubject> StartForTiming(SubjectRole role);
 
-  // Fills in the request's `outputs_file`.
+  // Makes one call and returns its outputs. `check` needs no `outputs_file`.
   absl::StatusOr<CallOutputs> Check(Subject& subject, const v1::CheckRequest& check);
   absl::StatusOr<Sample> Time(Subject& subject, std::string_view phase,
                               const v1::TimeRequest& time);
-  // Times both at once, in alternating slices that begin with the first.
+  // Times both subjects in alternating slices, beginning with subjects[0].
   absl::StatusOr<std::array<Sample, 2>> TimeInSlices(std::array<Subject*, 2> subjects,
                                                      const v1::TimeRequest& time);
   absl::StatusOr<v1::InspectReply> Inspect(Subject& subject, const v1::InspectRequest& inspect);
@@ -85,7 +85,7 @@ class JobWorkspace {
 
   absl::StatusOr<std::shared_ptr<ForkServer>> ServerOf(SubjectRole role);
 
-  // A digest of what a reference's outputs depend on, besides the weights and inputs.
+  // Returns a digest of what a reference's outputs depend on, besides the weights and inputs.
   absl::StatusOr<std::string> ReferenceKey();
 
   void Announce(std::string_view activity);
@@ -105,7 +105,7 @@ class JobWorkspace {
   v1::LoadRequest LoadRequestFor(SubjectRole role) const;
   v1::PrepareRequest PrepareRequestFor(SubjectRole role) const;
   absl::Status PrepareWith(const v1::PrepareRequest& prepare, ReadySubject& subject);
-  // A request whose time counts as running the model.
+  // Sends a request whose time counts as running the model.
   absl::StatusOr<v1::SubjectReply> Run(Subject& subject, std::string_view phase,
                                        const v1::SubjectRequest& request);
 

@@ -38,7 +38,7 @@ bool IsBaselinesRefusalOfTimedCall(const absl::Status& status) {
          (error.phase() == "warmup" || error.phase() == "timing");
 }
 
-// The candidate is taken to need as much as the baseline. To try it would cost a compilation.
+// Assumes that the candidate needs as much memory as the baseline: a trial costs a compilation.
 absl::Status CheckRoomForCandidate(const v1::DeviceMemory& baseline) {
   if (baseline.peak_bytes() <= baseline.free_bytes()) return absl::OkStatus();
   return MarkCrowded(JobError(
@@ -59,9 +59,9 @@ Measurement::Measurement(const Bench& bench, Findings& findings, v1::Result& res
       checks_(Measures(spec_, kAccuracy)),
       times_(Measures(spec_, kPerformance)),
       checks_timed_calls_(checks_),
-      // A GPU goes on working while its process is stopped.
+      // A GPU cannot be sliced: it goes on working while its process is stopped.
       slicing_(times_ && spec_.slicing() && !on_gpu_),
-      // Generation waits for the device within each call.
+      // Generation cannot be pipelined: it waits for the device within each call.
       pipelines_(on_gpu_ && !IsSweep(spec_) && spec_.mode() != "generation"),
       checker_(workspace_, bench.references, spec_),
       timed_checker_(checker_),
@@ -76,7 +76,7 @@ absl::Status Measurement::MeasurePair() {
   draw_.set_seed(absl::Uniform(absl::IntervalClosed, random_, 1U, kLargestSeed));
   const absl::Status status = bench_.sequential ? MeasureOneAfterTheOther() : MeasureTogether();
   if (draw_.new_inputs() && IsBaselinesRefusalOfTimedCall(status)) {
-    // The next pair takes this one's place, with the user's own inputs.
+    // Drop this pair. The next pair replaces it, and uses the user's own inputs.
     draw_.set_new_inputs(false);
     fixed_inputs_ = absl::StrCat("the model refused other input values: ", status.message());
     workspace_.DismissSubjects();
@@ -113,7 +113,7 @@ absl::Status Measurement::MeasureTogether() {
   }
   const absl::Status judged = JudgeFirstCall(candidate.first_call, baseline.process.get());
   if (!judged.ok() && result_.accuracy().has_passing_tolerance()) {
-    // The job has failed already, whatever becomes of these calls.
+    // Ignore errors in these calls: the job has already failed.
     AllowForLateOutputs(baseline, candidate).IgnoreError();
   }
   ABSL_RETURN_IF_ERROR(judged);
@@ -182,12 +182,12 @@ absl::Status Measurement::TimeSustainedLoad(std::span<const Side> sides, TimedPa
                             monitor_.ReadUnderLoad(length, load));
     }
   }
-  // Two rounds, in which each side goes first once.
+  // Take two rounds, in which each side goes first once.
   std::vector<Side> order(sides.begin(), sides.end());
   order.insert(order.end(), sides.rbegin(), sides.rend());
   for (const Side side : order) {
     if (!pipelines_) break;
-    // New inputs are written on the clock here. Only a backend that might skip work is worth that.
+    // Writing new inputs is timed here, which is worthwhile only for a backend that may skip work.
     if (IsPyTorchsOwn(spec_.candidate().backend())) timed_side(side).DropDraw();
     absl::StatusOr<v1::PairSamples> longer = turns.AddPipelinedSample(timed_side(side), side);
     pipelines_ = ErrorOf(longer.status()).kind() != v1::ERROR_KIND_UNSUPPORTED;
@@ -199,7 +199,7 @@ absl::Status Measurement::TimeSustainedLoad(std::span<const Side> sides, TimedPa
 
 absl::StatusOr<bool> Measurement::MaySlice(const ReadySubject& baseline,
                                            const ReadySubject& candidate) {
-  // Other kernels would round differently, so outputs that are equal to the bit show the same ones.
+  // Different kernels round differently, so bitwise equal outputs imply the same kernels.
   if (spec_.baseline().backend().backend() != spec_.candidate().backend().backend()) {
     ABSL_ASSIGN_OR_RETURN(const std::string expected, DigestOfFile(baseline.first_call.file));
     ABSL_ASSIGN_OR_RETURN(const std::string actual, DigestOfFile(candidate.first_call.file));
@@ -244,7 +244,7 @@ absl::Status Measurement::MeasureOneAfterTheOther() {
       std::tie(first_call, late) = std::tie(subject.first_call, outputs);
   }
   if (times_) AddPair(std::move(pair), timed, setup_seconds);
-  // Only now, as a reference needs the device to itself too.
+  // Judge only after both sides have ended, as a reference also needs the whole device.
   const absl::Status judged = JudgeFirstCall(first_call, nullptr);
   if (!judged.ok() && result_.accuracy().has_passing_tolerance()) {
     WidenPassingTolerance(late).IgnoreError();
@@ -268,7 +268,7 @@ absl::StatusOr<ReadySubject> Measurement::Start(Side side) {
   }
   const absl::Status prepared = workspace_.Prepare(RoleOf(side), /*first=*/true, subject);
   if (prepared.ok()) findings_.NotePrepared(side, subject.prepared);
-  // Already now, so that a job that fails has what its compiler did.
+  // Inspect the candidate now, so that even a failed job has its compiler's diagnostics.
   const bool raised = ErrorOf(prepared).kind() == v1::ERROR_KIND_EXCEPTION;
   if (!is_baseline && (subject.prepared.compiles() || raised)) {
     absl::Status inspected = Inspect(side, *subject.process, {}).status();
@@ -314,8 +314,8 @@ absl::Status Measurement::WarmUp(std::span<TimedSide* const> sides) {
   ABSL_ASSIGN_OR_RETURN(const TimingPlan plan, WarmUpFirstPair(sides, spec_.max_seconds(),
                                                                SampleLength::Of(spec_, on_gpu_)));
   if (plan.unsteady) findings_.Warn("unsteady", "times were still changing when warm-up ended");
-  // The work between calls would slow such calls by several percent, as it displaces their code and
-  // data from the caches. Only a backend that might skip work is worth that.
+  // Checking between calls slows short calls by several percent, as it displaces their code and
+  // data from the caches. That cost is worthwhile only for a backend that may skip work.
   constexpr double kShortCallSeconds = 0.001;
   if ((IsSweep(spec_) || plan.fastest_call_seconds < kShortCallSeconds) &&
       IsPyTorchsOwn(spec_.candidate().backend())) {
@@ -326,7 +326,7 @@ absl::Status Measurement::WarmUp(std::span<TimedSide* const> sides) {
   }
   // Sides that run one after the other each make a plan.
   plan_ = Combine(plan_, plan);
-  // A stall may be a wait, which goes on while its process is stopped.
+  // Do not slice a side that stalls: a stall may be a wait, which continues while it is paused.
   if (plan_.stall_period > 0) slicing_ = false;
   bench_.feed.Note(absl::StrFormat("warm-up takes %s, and a sample %s",
                                    Counted(plan_.warm_up_calls, "call"),
@@ -432,7 +432,7 @@ void Measurement::ConcludeTiming() {
   if (fixed_inputs_.empty() && !timed_checker_.WouldNoticeCaching()) {
     fixed_inputs_ = "other input values change the outputs by little more than rounding does";
   }
-  // Eager has nowhere to keep an answer.
+  // Eager mode cannot cache an answer, so it needs no warning.
   if (timed_checker_.checked_calls() > 0 && !fixed_inputs_.empty() &&
       spec_.candidate().backend().backend() != "eager") {
     findings_.Warn("caching_possible",

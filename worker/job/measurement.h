@@ -20,7 +20,7 @@
 
 namespace tandem {
 
-// What all of a job's cases are measured with.
+// The objects that all of a job's cases share.
 struct Bench {
   const v1::JobSpec& spec;
   DeviceProbe& probe;
@@ -33,11 +33,11 @@ struct Bench {
   v1::Peak& peak;
 };
 
-// Checks and times one case, or does either alone, in fresh pairs of subjects until the stopping
-// rule is content.
+// Checks and times one case, or does either alone. It uses fresh pairs of subjects until the
+// stopping rule ends the job.
 class Measurement {
  public:
-  // Findings go into `result` as they are made, so that those before a failure are kept.
+  // `result` is filled in step by step, so a failure keeps what was measured before it.
   Measurement(const Bench& bench, Findings& findings, v1::Result& result);
 
   // A wrong answer is a JobError too.
@@ -53,28 +53,28 @@ class Measurement {
   absl::Status MeasureOneAfterTheOther();
   absl::Status TimeTogether(const ReadySubject& baseline, const ReadySubject& candidate,
                             TimedPair& timed, const Stopwatch& setting_up);
-  // What follows the rounds of a model on a GPU: pipelined samples, and readings under load.
+  // On a GPU, takes readings under load and pipelined samples after the ordinary rounds.
   absl::Status TimeSustainedLoad(std::span<const Side> sides, TimedPair& timed, TurnTaking& turns,
                                  v1::PairSamples& pair);
   void AddPair(v1::PairSamples pair, const TimedPair& timed, double setup_seconds);
 
-  // Whether slices would cost both sides the same: they run alike code, and only while let run.
+  // Returns whether slicing is fair: both sides run similar code, and neither works while paused.
   absl::StatusOr<bool> MaySlice(const ReadySubject& baseline, const ReadySubject& candidate);
 
   absl::StatusOr<ReadySubject> Start(Side side);
   absl::StatusOr<v1::InspectReply> Inspect(Side side, Subject& subject,
                                            const v1::InspectRequest& request);
-  // A side whose calls go to `subject`, which need not exist yet.
+  // Returns a side that sends its calls to `subject`. The pointer may be set later.
   TimedSide TimedSideOf(Subject* const& subject);
   absl::Status WarmUp(std::span<TimedSide* const> sides);
-  // What a subject is asked once it has been timed. Only a candidate has late outputs.
+  // Inspects a subject after timing, and makes its late calls. Only a candidate's are returned.
   absl::StatusOr<Checker::LateOutputs> InspectAndCheckAgain(Side side, const ReadySubject& subject);
-  // A side whose subject is null gets a new one if a call must be repeated.
+  // If a call must be repeated on a side whose subject is null, a new subject is started.
   absl::Status JudgeTimedCalls(const TimedPair& timed, const LiveSubjects& subjects);
-  // Only the first pair has outputs of its first call.
+  // Does nothing after the first pair: later pairs keep no outputs of their first call.
   absl::Status JudgeFirstCall(const CallOutputs& outputs, Subject* baseline);
   absl::Status JudgeLateOutputs(const Checker::LateOutputs& outputs);
-  // After a wrong first call: makes its passing tolerance one that the later checks would pass too.
+  // After a wrong first call, raises the suggested tolerance so that the late calls would pass too.
   absl::Status AllowForLateOutputs(const ReadySubject& baseline, const ReadySubject& candidate);
   absl::Status WidenPassingTolerance(const Checker::LateOutputs& late);
   absl::Status Reject(const v1::Accuracy& accuracy, std::string_view phase);
@@ -102,12 +102,12 @@ class Measurement {
   bool first_pair_ = true;
   bool done_ = false;
   TimingPlan plan_;
-  // Of the current pair's first timed call.
+  // The draw of the current pair's first timed call.
   v1::Draw draw_;
-  // Why timed calls cannot get new input values, if they cannot.
+  // Why timed calls cannot get new input values, or empty if they can.
   std::string fixed_inputs_;
   bool compiles_ = false;
-  // If the baseline compiles too.
+  // Zero unless the baseline compiles too.
   double baseline_first_call_seconds_ = 0;
   uint32_t later_tokens_ = 0;
   std::vector<double> warm_first_calls_;

@@ -13,8 +13,8 @@
 namespace tandem {
 
 uint64_t MostOutputBytes(const std::filesystem::path& fixture) {
-  // A job holds up to 27 such files, if each of a reference's counts as two. So they take under
-  // half the room of the fixture, which fixture.py allows for.
+  // A job holds up to 27 such files, counting a reference's file twice. So they take under half the
+  // fixture's size, which the Python runner's check of free space allows for.
   constexpr uint64_t kFilesPerFixture = 64;
   constexpr uint64_t kAlwaysAllowed = uint64_t{8} << 20U;
   std::error_code error;

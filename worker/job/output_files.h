@@ -1,3 +1,5 @@
+// Opens the files in which subjects write a call's outputs, and limits their size.
+
 #pragma once
 
 #include <cstdint>
@@ -8,10 +10,10 @@
 
 namespace tandem {
 
-// How large each outputs file may be in a job that has this fixture.
+// Returns the size limit of each outputs file, in a job that has this fixture.
 uint64_t MostOutputBytes(const std::filesystem::path& fixture);
 
-// Outputs that a subject wrote to `file`. They stay readable after the file is removed.
+// Opens the outputs that a subject wrote to `file`. They stay readable after the file is removed.
 absl::StatusOr<Outputs> OpenOutputs(const std::filesystem::path& file,
                                     const google::protobuf::RepeatedPtrField<v1::Output>& leaves);
 

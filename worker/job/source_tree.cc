@@ -109,7 +109,7 @@ absl::StatusOr<SourceTree> TreeReader::Read(const std::string& digest) {
   constexpr size_t kLongestPath = 4000;
   SourceTree tree;
   size_t folder_count = 0;
-  // The folders of one depth: their digests, and their paths with a last slash.
+  // The folders at the current depth: their digests, and their paths with a trailing slash.
   std::vector<std::string> digests(digest.empty() ? 0 : 1, digest);
   std::vector<std::string> prefixes = {""};
   while (!digests.empty()) {
@@ -207,7 +207,7 @@ std::vector<std::string> AddShared(const SourceTree& shared, SourceTree& tree) {
   for (const auto& [path, entry] : shared) {
     const auto below = tree.lower_bound(path + "/");
     if (below != tree.end() && below->first.starts_with(path + "/")) continue;
-    // The tree's entry at this path, or at one of its folders.
+    // Find the tree's entry at this path, or at one of the path's parents.
     auto own = tree.end();
     for (fs::path part = path; !part.empty() && own == tree.end(); part = part.parent_path()) {
       own = tree.find(part.string());

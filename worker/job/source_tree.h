@@ -1,4 +1,4 @@
-// Trees of a user's files, as proto/tandem/v1/source.proto describes them.
+// Encodes and unpacks trees of a user's files. proto/tandem/v1/source.proto describes the format.
 
 #pragma once
 
@@ -22,15 +22,15 @@ inline constexpr uint64_t kMaxTreeBytes = uint64_t{16} << 30U;
 // Files and links by their paths. The entries have no names.
 using SourceTree = std::map<std::string, v1::SourceEntry>;
 
-// INVALID_ARGUMENT past either limit.
+// Returns INVALID_ARGUMENT if either limit is exceeded.
 absl::Status CheckTreeSize(size_t entries, uint64_t bytes);
 
-// Hands each folder to `store`, which returns the chunk's digest. Returns that of the top folder.
+// Passes each encoded folder to `store`, which returns its digest. Returns the top folder's digest.
 absl::StatusOr<std::string> EncodeTree(
     const SourceTree& tree, absl::FunctionRef<absl::StatusOr<std::string>(std::string)> store);
 
 // Reads trees through a cache on disk, which several processes may share. A chunk from the cache is
-// checked against its digest, so a job that writes there harms no other.
+// checked against its digest, so a job that writes to the cache cannot harm another job.
 class TreeReader {
  public:
   using Fetch = std::function<absl::StatusOr<v1::GetChunksResponse>(const v1::GetChunksRequest&)>;
@@ -39,7 +39,7 @@ class TreeReader {
 
   // An empty digest is an empty tree.
   absl::StatusOr<SourceTree> Read(const std::string& digest);
-  // The folder must be new.
+  // Writes the tree's files into `folder`, which must be new.
   absl::Status Write(const SourceTree& tree, const fs::path& folder);
 
   // If this reader has added to the cache, removes the chunks that were used longest ago.
@@ -56,9 +56,8 @@ class TreeReader {
   bool fetched_ = false;
 };
 
-// Adds the entries of `shared` for which the tree has no version of its own, and returns their
-// paths. A link that leads out of the tree is no such version, as its target need not be on this
-// host.
+// Adds the entries of `shared` that `tree` lacks, and returns their paths. A link that leads out of
+// the tree counts as lacking, as its target need not exist on this host.
 std::vector<std::string> AddShared(const SourceTree& shared, SourceTree& tree);
 
 }  // namespace tandem

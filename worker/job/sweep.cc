@@ -17,7 +17,7 @@ namespace {
 // A case holds files open until it is done, which takes several pairs.
 constexpr size_t kCasesAtOnce = 32;
 
-// Whether the other shapes would fare no better, or may not go on.
+// Returns whether this failure ends the sweep: other shapes would fail too, or the batch says so.
 bool EndsSweep(const absl::Status& status, const v1::JobSpec& spec, bool a_shape_has_run) {
   const v1::Error error = ErrorOf(status);
   switch (error.kind()) {
@@ -53,7 +53,7 @@ absl::Status RunCases(const Bench& bench, std::span<v1::Result* const> results,
       }
       SetOutcome(status, *result);
       if (!status.ok() && EndsSweep(status, bench.spec, a_shape_has_run)) return status;
-      // Whatever went wrong may have left them unfit.
+      // A failure may have left the subjects in a bad state.
       if (!status.ok()) workspace.DismissSubjects();
       RemoveTree(workspace.files().FolderOfShape(result->shape()));
       entry = open.erase(entry);
@@ -81,7 +81,7 @@ void SumUpWarnings(v1::Result& summary) {
 }
 
 void BuildReport(const v1::Peak& peak, v1::Result& summary) {
-  // From the best to the worst.
+  // The order is from best to worst.
   constexpr std::array kVerdicts = {v1::VERDICT_SKIPPED, v1::VERDICT_PASS, v1::VERDICT_UNVERIFIABLE,
                                     v1::VERDICT_FAIL};
   const auto rank = [&](const v1::Result& result) {
@@ -104,7 +104,7 @@ void BuildReport(const v1::Peak& peak, v1::Result& summary) {
       summary.set_compile_seconds(summary.compile_seconds() + one.compile_seconds());
     }
   }
-  // A mean of the other shapes alone would flatter the backend.
+  // If a shape failed or fell back, a mean of the other shapes would flatter the backend.
   const bool incomplete = std::ranges::any_of(summary.cases(), [](const v1::Result& one) {
     return one.status() == v1::JOB_STATUS_FAILED || (!one.fallback().empty() && !one.has_speedup());
   });
@@ -153,7 +153,7 @@ absl::Status RunSweep(const Bench& bench, v1::Result& summary) {
   }
   BuildReport(bench.peak, summary);
   status = OutcomeOf(summary);
-  // Where nothing ran, the one reason says it all.
+  // If no shape ran, the job's error is enough, so drop the cases.
   if (ErrorOf(status).kind() == v1::ERROR_KIND_UNSUPPORTED) summary.Clear();
   return status;
 }

@@ -5,9 +5,9 @@
 
 namespace tandem {
 
-// Measures every shape of an operator or kernel, in subjects that go from one shape to the next. A
-// shape that fails does not stop the others. `summary` gets a case for each, and the outcome is
-// that of the first that failed.
+// Measures every shape of an operator or kernel, reusing subjects from shape to shape. A failed
+// shape does not stop the others. Adds each shape's case to `summary`, and returns the first
+// failure.
 absl::Status RunSweep(const Bench& bench, v1::Result& summary);
 
 }  // namespace tandem

@@ -26,25 +26,25 @@ std::span<const EmbeddedFile> RunnerFiles();
 // Interpreters by the name of their environment.
 using Interpreters = std::map<std::string, std::filesystem::path>;
 
-// PyTorch and OpenMP read their variables on import, so each of these has a fork server of its own.
+// Identifies a fork server. PyTorch and OpenMP read variables on import, so these are in the key.
 struct ServerKind {
   std::string environment;
   bool tuning = false;
-  // From overrides.
+  // The variables from the batch's overrides.
   std::map<std::string, std::string> variables;
-  // The interpreter of a commit's build, which then stands in for the environment's.
+  // The interpreter of a commit's build. If set, it replaces the environment's interpreter.
   std::filesystem::path built_python;
 
   auto operator<=>(const ServerKind&) const = default;
 };
 
-// What a worker's subprocesses start with.
+// The variables and the user with which a worker starts its jobs' processes.
 struct Confinement {
-  // Changes to the worker's own variables, which a job's overrides may change again ...
+  // Changes to the worker's own variables. A job's overrides take precedence over these changes.
   EnvChanges inherited = WithoutOurCredentials();
-  // ... and those that they may not, as these keep it to the worker's device.
+  // The variables that restrict a job to the worker's device. A job cannot override them.
   EnvChanges device;
-  // Empty for the worker's own.
+  // Empty means the worker's own user.
   std::string user;
 };
 
@@ -54,36 +54,36 @@ class Environments {
   static absl::StatusOr<Environments> Create(Interpreters interpreters, Confinement confinement,
                                              const std::filesystem::path& cache_folder);
 
-  // Starts the server, or a new one if the last has died. Of those for builds, only the latest few
-  // are kept.
+  // Returns the shared server for `key`, and starts it if it is missing or dead. Only the latest
+  // few servers of builds are kept.
   absl::StatusOr<std::shared_ptr<ForkServer>> Server(const ServerKind& kind,
                                                      const std::stop_token& stop);
 
-  // A server that nobody else uses.
+  // Starts a server that is not shared.
   absl::StatusOr<std::shared_ptr<ForkServer>> StartServer(const ServerKind& kind,
                                                           const std::stop_token& stop) const;
 
   // Fails unless the environment has a PyTorch that can use the device.
   absl::StatusOr<v1::PackageList> Check(const std::string& name, const LocalDevice& device,
                                         const std::stop_token& stop);
-  // What the user can do after Check has failed.
+  // Returns what the user can do after Check has failed.
   std::string Remedy(const std::string& name, const LocalDevice& device) const;
 
-  // What a module of the runner prints, when it is run as a program.
+  // Runs a module of the Python runner as a program, and returns its output.
   absl::StatusOr<std::string> RunModule(const std::string& name, const std::string& module,
                                         const std::string& argument) const;
 
-  // The path of a native runner that suits the environment's PyTorch. With `build`, it makes one
-  // if there is none, and the compiler's errors go to our standard error.
+  // Returns the path of a native runner that suits the environment's PyTorch. With `build`,
+  // compiles a missing runner, and the compiler's errors go to standard error.
   absl::StatusOr<std::string> NativeRunner(const std::string& name, bool build,
                                            const std::stop_token& stop) const;
 
-  // Changes whenever the server's interpreter, its PyTorch or the runner does.
+  // Returns a digest of the server's interpreter, its PyTorch and the runner.
   std::string CacheKey(const ForkServer& server) const;
 
   std::filesystem::path ToolchainCache(const ForkServer& server) const;
 
-  // Whether its PyTorch is one of the checked environments', as that of a user's package often is.
+  // Returns whether the server has a checked environment's PyTorch, as a user's build often does.
   bool HasKnownPyTorch(const ForkServer& server) const;
 
  private:
@@ -100,7 +100,7 @@ class Environments {
   std::filesystem::path cache_folder_;
   std::filesystem::path runner_folder_;
   std::map<ServerKind, std::shared_ptr<ForkServer>> servers_;
-  // The latest last.
+  // The most recently used key is last.
   std::deque<ServerKind> built_kinds_;
   std::set<std::string> known_pytorches_;
 };

@@ -58,11 +58,11 @@ absl::StatusOr<ForkServer::Child> ForkServer::Fork(const v1::SpawnRequest& reque
   ABSL_ASSIGN_OR_RETURN(FdPair output, MakePipe());
   v1::ServerRequest message;
   *message.mutable_spawn() = request;
-  // If the server has gone, Receive says how.
+  // If the server has died, Receive reports the cause.
   socket_.Send(message, {socket.theirs.get(), output.theirs.get()}).IgnoreError();
   v1::ServerReply reply;
   ABSL_RETURN_IF_ERROR(Receive(reply, kImportTimeout, stop));
-  // Signals go to this number, where 0 and -1 would mean far more than one process.
+  // The worker sends signals to this pid, and 0 or -1 would reach far more than one process.
   if (reply.pid() <= 1) return absl::InternalError("the fork server could not fork");
   return Child{reply.pid(), std::move(socket.ours), std::move(output.ours)};
 }
@@ -70,7 +70,7 @@ absl::StatusOr<ForkServer::Child> ForkServer::Fork(const v1::SpawnRequest& reque
 absl::StatusOr<int> ForkServer::KillAndReap(pid_t child) {
   if (!usable()) return absl::InternalError("the fork server has gone");
   kill(-child, SIGKILL);
-  kill(child, SIGKILL);  // It may have left its group.
+  kill(child, SIGKILL);  // The child may have left its group.
   v1::ServerRequest message;
   message.set_reap(child);
   socket_.Send(message).IgnoreError();

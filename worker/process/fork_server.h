@@ -23,12 +23,12 @@ class ForkServer {
   struct Child {
     pid_t pid = 0;
     Fd socket;
-    // Its standard output and error.
+    // The child's standard output and error.
     Fd output;
   };
 
-  // Waits until the imports are done. FAILED_PRECONDITION if this Python cannot run jobs.
-  // `user` is empty for our own.
+  // Starts a server and waits for its imports. Returns FAILED_PRECONDITION if this Python cannot
+  // run jobs. An empty `user` means the worker's own user.
   static absl::StatusOr<std::unique_ptr<ForkServer>> Start(const std::filesystem::path& python,
                                                            const EnvChanges& env,
                                                            const std::string& user,
@@ -37,7 +37,7 @@ class ForkServer {
   const v1::ServerHello& hello() const { return hello_; }
   const std::filesystem::path& python() const { return python_; }
 
-  // False once it has died, or a request was left unanswered.
+  // Returns false once the server has died or left a request unanswered.
   bool usable() const;
 
   absl::StatusOr<Child> Fork(const v1::SpawnRequest& request, const std::stop_token& stop);
@@ -45,11 +45,11 @@ class ForkServer {
   // Kills the child's process group, and returns the child's wait status.
   absl::StatusOr<int> KillAndReap(pid_t child);
 
-  // Kills whatever children have left behind.
+  // Kills any process that the children have left behind.
   void KillStrays();
 
-  // The memory of children and all that they started: a quick upper bound, and what they really add
-  // to the server's own.
+  // Both return the memory of the children and their descendants. The first is a quick upper
+  // bound. The second is what they really add to the server's own memory.
   uint64_t ChildrenResidentBytes() const;
   uint64_t ChildrenExactBytes() const;
 

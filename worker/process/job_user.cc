@@ -22,13 +22,13 @@
 namespace tandem {
 namespace {
 
-// The C library's own would change every thread.
+// Makes the system call directly, as the C library's setgroups changes every thread.
 void SetGroupsOfThread(const std::vector<gid_t>& groups) {
   syscall(SYS_setgroups, groups.size(), groups.data());
 }
 
 void SetFileIds(uid_t uid, gid_t gid) {
-  // A change of ids makes the kernel forget to tell us of our parent's death.
+  // A change of ids clears the parent-death signal, so restore the signal afterwards.
   int on_parents_death = 0;
   prctl(PR_GET_PDEATHSIG, &on_parents_death);
   setfsgid(gid);

@@ -1,4 +1,4 @@
-// The user as whom a worker that is root runs its jobs.
+// Lets a worker that is root run its jobs as another user.
 
 #pragma once
 
@@ -18,13 +18,13 @@ struct JobUser {
   // Fails unless this process could become that user.
   static absl::StatusOr<JobUser> Find(const std::string& name);
 
-  // Such as HOME.
+  // Returns the user's variables, such as HOME.
   EnvChanges Variables() const;
 
-  // Makes a folder that is theirs alone, and checks that they can reach it.
+  // Makes a folder that only this user may use, and checks that the user can reach it.
   absl::Status Grant(const std::filesystem::path& folder) const;
 
-  // The program can never regain our privileges. Only for a process with one thread.
+  // Starts a program that can never regain root. The calling process must have only one thread.
   absl::StatusOr<pid_t> Spawn(const SpawnOptions& options) const;
 
   std::string name;
@@ -34,8 +34,8 @@ struct JobUser {
   std::string home;
 };
 
-// For its scope, this thread uses files with the user's rights, if there is a user. So a link that
-// a job leaves in its folder leads nowhere that the job could not go itself.
+// Within its scope, this thread accesses files with the rights of `user`, if that is set. So a link
+// that a job leaves in its folder leads nowhere that the job could not go itself.
 class FileRightsOf {
  public:
   explicit FileRightsOf(const std::optional<JobUser>& user);

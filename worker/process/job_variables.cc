@@ -30,7 +30,7 @@ constexpr std::array kAllowed = {
     "CUDA*", "CUBLAS*", "CUDNN_*", "CUTLASS_*", "NCCL_*", "NVCC_*", "NVIDIA_*", "ROC*", "HIP*",
     "HSA_*", "AMD_*", "MIOPEN_*", "GPU_*", "ZE_*", "ZES_*", "SYCL_*", "ONEAPI_*", "UR_*", "IGC_*",
     "OCL_*", "CMPLR_ROOT",
-    // Models, and the way to their hubs.
+    // Model libraries, and the network settings to reach their hubs.
     "HF_*", "HUGGINGFACE_*", "TRANSFORMERS_*", "TOKENIZERS_*", "TIMM_*", "*_PROXY", "SSL_CERT_*",
     "*_CA_BUNDLE",
     // The runner.
@@ -47,7 +47,7 @@ bool LooksSecret(std::string_view name, std::string_view value) {
   for (const std::string_view word : absl::StrSplit(name, '_')) {
     if (std::ranges::find(kWords, word) != kWords.end()) return true;
   }
-  // A user and a password in an address.
+  // An address may hold a user and a password.
   return absl::StrContains(value, '@') &&
          (absl::StrContains(value, "://") || name.ends_with("_PROXY"));
 }

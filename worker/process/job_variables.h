@@ -1,5 +1,5 @@
-// Which of the worker's environment variables its jobs see. Each function gives the changes that
-// remove the others.
+// Decides which of the worker's environment variables its jobs see. Each function returns the
+// changes that remove the other variables.
 
 #pragma once
 
@@ -10,13 +10,13 @@
 
 namespace tandem {
 
-// For code that is the user's own.
+// Removes only tandem's credentials. This is for the user's own code.
 EnvChanges WithoutOurCredentials();
 
-// For anybody's code: what PyTorch, its compilers and model hubs need, and what `passed` names.
-// A name may be a glob. tandem's own credentials never pass.
+// Keeps what PyTorch, its compilers and model hubs need, and the globs in `passed`. This is for
+// anybody's code. tandem's own credentials are always removed.
 EnvChanges OnlyAllowedVariables(const std::vector<std::string>& passed);
-// The same, but sparing the settings of package managers and build systems too.
+// Like OnlyAllowedVariables, but also keeps the settings of package managers and build systems.
 EnvChanges OnlyVariablesAllowedInBuilds(const std::vector<std::string>& passed);
 
 }  // namespace tandem

@@ -26,7 +26,7 @@ std::string TextOf(const fs::path& file) {
   return std::string(absl::StripAsciiWhitespace(ReadFile(file).value_or("")));
 }
 
-// Root can write to any, so for root it takes systemd's mark, or the top of a container's own tree.
+// Root can write to any cgroup, so root also needs systemd's mark or a container's top cgroup.
 bool IsDelegated(const fs::path& folder, bool is_top) {
   if (access((folder / "cgroup.subtree_control").c_str(), W_OK) != 0) return false;
   return geteuid() != 0 || is_top || getxattr(folder.c_str(), "user.delegate", nullptr, 0) > 0 ||
@@ -41,7 +41,7 @@ absl::StatusOr<fs::path> FindDelegatedCgroup(const fs::path& root) {
   for (std::string_view line : absl::StrSplit(memberships, '\n')) {
     if (absl::ConsumePrefix(&line, "0::/")) own = line;
   }
-  // The worker that started this one has claimed it already.
+  // A parent worker may have claimed the cgroup already.
   const bool claimed = own.filename() == kLeaf;
   if (claimed) own = own.parent_path();
   fs::path folder = root / "sys/fs/cgroup" / own;
@@ -67,7 +67,7 @@ absl::StatusOr<fs::path> ClaimDelegatedCgroup(const fs::path& root) {
 absl::StatusOr<JobCgroup> JobCgroup::Create(const fs::path& parent, uint64_t limit_bytes) {
   const fs::path folder = parent / ("tandem-job-" + RandomId(8));
   ABSL_RETURN_IF_ERROR(MakeFolders(folder));
-  // Opened now, as the worker may have only the job's own rights by the time that it adds one.
+  // Open the file now: by the time it adds a process, the worker may have only the job's rights.
   Fd members(open((folder / "cgroup.procs").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0644));
   if (!members.valid()) {
     const int error = errno;
@@ -76,7 +76,7 @@ absl::StatusOr<JobCgroup> JobCgroup::Create(const fs::path& parent, uint64_t lim
   }
   JobCgroup cgroup(folder, std::move(members));
   ABSL_RETURN_IF_ERROR(WriteFile(folder / "memory.max", absl::StrCat(limit_bytes)));
-  // Absent on a kernel without swap.
+  // This file is absent on a kernel without swap.
   WriteFile(folder / "memory.swap.max", "0").IgnoreError();
   return cgroup;
 }

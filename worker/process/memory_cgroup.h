@@ -1,4 +1,4 @@
-// Has the kernel hold a job to its memory, where the worker was given a cgroup v2 to manage.
+// Limits a job's memory through the kernel, if a cgroup v2 was delegated to the worker.
 
 #pragma once
 
@@ -12,14 +12,14 @@
 
 namespace tandem {
 
-// This process's cgroup, if it may make memory cgroups in it; otherwise says why not. It changes
-// nothing. `root` is where /sys and /proc are.
+// Returns this process's cgroup if the process may make memory cgroups in it, or else the reason.
+// It changes nothing. `root` is the folder that holds /sys and /proc.
 absl::StatusOr<std::filesystem::path> FindDelegatedCgroup(const std::filesystem::path& root = "/");
 
-// The same, made ready for JobCgroups. This process moves to a leaf, as the kernel requires.
+// Finds that cgroup and prepares it for JobCgroups: this process moves to a leaf, as it must.
 absl::StatusOr<std::filesystem::path> ClaimDelegatedCgroup(const std::filesystem::path& root = "/");
 
-// One attempt's cgroup. Whatever is left in it dies with this object.
+// One attempt's cgroup. The destructor kills any process that is left in the cgroup.
 class JobCgroup {
  public:
   static absl::StatusOr<JobCgroup> Create(const std::filesystem::path& parent,
@@ -29,7 +29,7 @@ class JobCgroup {
   JobCgroup& operator=(JobCgroup&&) = delete;
   ~JobCgroup();
 
-  // What the process and its children take from now on counts.
+  // Adds a process. The memory that it and its children take from now on counts.
   absl::Status Add(pid_t pid) const;
 
  private:

@@ -99,7 +99,7 @@ bool IsAlive(pid_t pid) {
 }
 
 bool KillDescendants(pid_t root, const std::set<pid_t>& spared) {
-  // A process that is adopted during a look can be missed by it, so two in a row must find none.
+  // A scan can miss a process that is being adopted, so two scans in a row must find nothing.
   int empty_looks = 0;
   for (const Stopwatch waited; waited.Elapsed() < absl::Seconds(10);) {
     bool any_alive = false;

@@ -1,4 +1,4 @@
-// Other processes, as /proc shows them. One that has gone counts for nothing.
+// Inspects and kills processes through /proc. A process that has ended counts as zero.
 
 #pragma once
 
@@ -13,37 +13,36 @@
 
 namespace tandem {
 
-// Children, their children and so on.
 std::set<pid_t> Descendants(pid_t root);
 
-// False for a zombie too.
+// Returns false for a zombie too.
 bool IsAlive(pid_t pid);
 
-// Kills the descendants of `root` but for `spared`, until none is left alive or a few seconds have
-// passed: a process can be stuck inside a device driver. Returns whether all have died.
+// Kills the descendants of `root` except `spared`, and returns whether all have died. It gives up
+// after a few seconds, as a process can be stuck inside a device driver.
 bool KillDescendants(pid_t root, const std::set<pid_t>& spared = {});
 
-// Memory that no file backs. The first is quick, but counts pages shared with others in full; the
-// second divides those among their users.
+// Both return memory that no file backs. The first is quick, but counts shared pages in full. The
+// second divides shared pages among their users.
 uint64_t ResidentBytes(pid_t pid);
 uint64_t ProportionalBytes(pid_t pid);
 
-// How long the process's main thread has been ready to run but had no core.
+// Returns how long the process's main thread has been ready to run but had no core.
 absl::Duration TimeKeptWaiting(pid_t pid);
 
-// Summed over threads.
+// A process's use of the CPU, summed over its threads.
 struct CoreUse {
   absl::Duration running;
-  // Ready to run, but without a core.
+  // The time spent ready to run, but without a core.
   absl::Duration waiting;
   absl::Duration in_kernel;
   int64_t page_faults = 0;
 };
 
-// Of the process and its living descendants, so far.
+// Returns the use so far of the process and its living descendants.
 CoreUse CoreUseOfTree(pid_t root);
 
-// The number after `label` at the start of a line of a file in /proc or /sys; 0 if there is none.
+// Returns the number after `label` at the start of a line of a file in /proc or /sys, or else 0.
 uint64_t NumberAfter(const std::filesystem::path& file, std::string_view label);
 
 }  // namespace tandem

@@ -23,8 +23,8 @@ namespace {
 
 constexpr int kProtocolFd = 3;
 constexpr int kLifelineFd = 4;
-// Before the names of the program's variables. A job chooses some, such as LD_PRELOAD, and they
-// must not act on its keeper, which may be root.
+// The program's variables reach the reaper under this prefix. A job chooses some variables, such as
+// LD_PRELOAD, and they must not act on the reaper, which may be root.
 constexpr std::string_view kForTheProgram = "TANDEM_KEPT_";
 
 EnvChanges Wrapped(const EnvChanges& changes) {

@@ -1,6 +1,6 @@
-// The keeper is a small process between the worker and each fork server or build. It adopts every
+// The reaper is a small process between the worker and each fork server or build. It adopts every
 // orphan below it, so nothing that a model starts can leave its tree, even by setsid. It kills that
-// whole tree when its lifeline closes, which happens however the worker dies.
+// whole tree when its socket to the worker closes, which happens however the worker dies.
 
 #pragma once
 
@@ -20,24 +20,24 @@ namespace tandem {
 // The first argument that makes this binary act as a keeper.
 inline constexpr std::string_view kKeeperCommand = "keep-process-tree";
 
-// The keeper's main function. The arguments are a user or "", and then the program to keep.
+// The reaper's main function. The arguments are a user or "", and then the program to run.
 int RunKeeper(const std::vector<std::string>& arguments);
 
-// A program and all that it starts, which end with this object.
+// A program that runs under a reaper. The destructor kills the program and all its descendants.
 class KeptProcess {
  public:
   // `options.fds` must be exactly standard output, standard error and descriptor 3. The program
-  // runs as `user`, unless that is empty; its keeper does not.
+  // runs as `user`, unless that is empty. The reaper stays the worker's user.
   static absl::StatusOr<KeptProcess> Start(SpawnOptions options, const std::string& user = "");
 
   KeptProcess(KeptProcess&&) = default;
   KeptProcess& operator=(KeptProcess&&) = delete;
   ~KeptProcess();
 
-  // The root of the tree.
+  // Returns the root of the process tree.
   pid_t keeper() const { return keeper_; }
 
-  // The program's wait status, once it and all that it started have ended. It is told only once.
+  // Returns the program's wait status once the whole tree has ended. Only one call gets the status.
   std::optional<int> ProgramStatus() const;
 
  private:

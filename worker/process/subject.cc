@@ -18,7 +18,7 @@
 namespace tandem {
 namespace {
 
-// Longer than most samples, so that the worker seldom wakes while one is being timed.
+// This is longer than most samples, so the worker seldom wakes while a sample is being timed.
 constexpr absl::Duration kBetweenLooks = absl::Milliseconds(100);
 constexpr int kTailLines = 40;
 constexpr size_t kTailBytes = 4096;
@@ -38,7 +38,7 @@ absl::StatusOr<std::unique_ptr<Subject>> Subject::Start(Supervisor& supervisor,
 
 Subject::~Subject() {
   Evict();
-  // It may hold a copy of the weights, as AOTInductor unpacks its package there.
+  // The folder may hold a copy of the weights, as AOTInductor unpacks its package there.
   RemoveTree(spawn_.scratch_dir());
 }
 
@@ -128,7 +128,7 @@ absl::Status Subject::CheckReply(const v1::SubjectReply& reply, bool was_refused
   if (static_cast<int>(reply.reply_case()) != expected_reply_) {
     return absl::DataLossError("answered another request");
   }
-  // cuDNN then settles for a slower algorithm, which matters to a side that is timed.
+  // After a failed allocation cuDNN picks a slower algorithm, which would distort a side's timing.
   if (was_refused_memory && supervisor_.live_subjects() > 1 && side_ != "reference") {
     return JobError(v1::ERROR_KIND_OUT_OF_MEMORY,
                     absl::StrCat("the ", side_, " had to do without GPU memory that it asked for"));
@@ -164,7 +164,7 @@ absl::Status Subject::Look() {
   ABSL_RETURN_IF_ERROR(supervisor_.CheckLimits());
   if (since_look_.Elapsed() < kBetweenLooks) return absl::OkStatus();
   since_look_ = {};
-  // A child of the subject's can hold the socket open after it has died.
+  // Check the pid too: a child of the subject can hold the socket open after the subject has died.
   return IsAlive(pid_) ? absl::OkStatus() : absl::OutOfRangeError("died");
 }
 
@@ -176,7 +176,7 @@ bool Subject::ReadOutput() {
 }
 
 void Subject::ReadRemainingOutput() {
-  // Bounded, as a stray process may never stop writing.
+  // Limit the reads, as a stray process may never stop writing.
   for (int reads = 0; reads < 16 && ReadOutput(); ++reads) {
   }
 }
@@ -199,7 +199,7 @@ absl::Status Subject::Explain(const absl::Status& failure, bool device_full) {
 }
 
 v1::Error Subject::ExplainDeath() {
-  // Its socket closes a moment before it is dead, and our SIGKILL must not pass for the cause.
+  // The socket closes just before the process dies. Wait, or our SIGKILL would look like the cause.
   for (const Stopwatch waited; IsAlive(pid_) && waited.Elapsed() < absl::Seconds(2);) {
     ReadOutput();
     absl::SleepFor(absl::Milliseconds(2));
@@ -225,7 +225,7 @@ v1::Error Subject::ExplainDeath() {
 std::string Subject::CollectStacks() {
   kill(pid_, SIGUSR1);
   kill(pid_, SIGCONT);
-  // They are written a few bytes at a time, so wait until the file has stopped growing.
+  // Python writes the stacks a few bytes at a time, so wait until the file stops growing.
   std::string stacks;
   for (const Stopwatch waited; waited.Elapsed() < absl::Seconds(2);) {
     absl::SleepFor(absl::Milliseconds(50));

@@ -31,20 +31,20 @@ class Subject {
   // it leaves spinning can take from the other side. A failure is a JobError in this `phase`.
   absl::StatusOr<v1::SubjectReply> Call(std::string_view phase, const v1::SubjectRequest& request);
 
-  // A call in parts: send the request, then let the subject run until there is a reply.
+  // Splits Call in two: Send the request, then call RunFor until it returns a reply.
   absl::Status Send(std::string_view phase, const v1::SubjectRequest& request);
   absl::StatusOr<std::optional<v1::SubjectReply>> RunFor(absl::Duration slice);
 
-  // How much of this stretch of CLOCK_MONOTONIC the subject was let run, since the last request.
+  // Returns how long the subject was unpaused between two CLOCK_MONOTONIC times of this request.
   absl::Duration TimeRunning(absl::Duration from, absl::Duration to) const;
 
-  // Ends the process, to free its memory. The next request starts another in its place.
+  // Ends the process, to free its memory. The next request starts a replacement.
   void Evict();
-  // Starts that other process now, and has it load and prepare as this one did.
+  // Starts the replacement now, and repeats the load and prepare requests.
   absl::Status RestartIfEvicted();
 
   pid_t pid() const { return pid_; }
-  // As of its last reply. Empty on a CPU.
+  // Returns the memory at the last reply. It is empty on a CPU.
   const v1::DeviceMemory& device_memory() const { return device_memory_; }
 
  private:
@@ -58,11 +58,11 @@ class Subject {
   absl::Status Fork();
   absl::Status CheckReply(const v1::SubjectReply& reply, bool was_refused_memory) const;
 
-  // DEADLINE_EXCEEDED at `end`.
+  // Returns DEADLINE_EXCEEDED at the time `end`.
   absl::Status AwaitReply(int fd, absl::Duration end);
   // Fails if the attempt must end, or the subject has died.
   absl::Status Look();
-  // Returns whether there was any.
+  // Logs the subject's pending output, and returns whether there was any.
   bool ReadOutput();
   void ReadRemainingOutput();
   absl::Status Explain(const absl::Status& failure, bool device_full);
@@ -73,7 +73,7 @@ class Subject {
   std::shared_ptr<ForkServer> server_;
   std::string side_;
   v1::SpawnRequest spawn_;
-  // The requests that have made it ready: `load`, and then `prepare`.
+  // The requests that made the subject ready: `load`, and then `prepare`.
   std::vector<v1::SubjectRequest> setup_;
   bool evicted_ = true;
   pid_t pid_ = 0;
@@ -82,7 +82,7 @@ class Subject {
   std::string output_tail_;
   bool reaped_ = false;
   v1::DeviceMemory device_memory_;
-  // Of the last request.
+  // These fields describe the last request.
   std::string phase_;
   int expected_reply_ = 0;
   std::vector<std::pair<absl::Duration, absl::Duration>> slices_;

@@ -32,7 +32,7 @@ absl::Status Supervisor::CheckLimits() {
   return CheckMemory();
 }
 
-// By polling, as few workers have a cgroup, and RLIMIT_AS counts what GPU drivers merely reserve.
+// Polls, as few workers have a cgroup, and RLIMIT_AS counts what GPU drivers merely reserve.
 absl::Status Supervisor::CheckMemory() const {
   for (const auto measure : {&ForkServer::ChildrenResidentBytes, &ForkServer::ChildrenExactBytes}) {
     uint64_t bytes = 0;

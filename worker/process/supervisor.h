@@ -16,11 +16,11 @@ namespace tandem {
 
 struct MemoryLimit {
   uint64_t bytes = 0;
-  // The setting to raise.
+  // Names the setting that raises the limit.
   std::string_view source;
 };
 
-// Holds one attempt to its limits of time and memory, and sees that no process outlives it.
+// Enforces one attempt's limits of time and memory, and kills any process that outlives it.
 class Supervisor {
  public:
   // `cgroup` may be null.
@@ -40,11 +40,11 @@ class Supervisor {
   void Excuse(absl::Duration time) { excused_ += time; }
 
   void SubjectStarted(std::shared_ptr<ForkServer> server, pid_t pid);
-  // After the last, also kills what the subjects left behind.
+  // When the last subject ends, this also kills any process that the subjects left behind.
   void SubjectEnded();
   int live_subjects() const { return live_subjects_; }
 
-  // Whether the kernel has killed any process on this host for memory since the attempt began.
+  // Returns whether the kernel has killed any process on this host for memory during the attempt.
   bool KernelKilledForMemory() const;
 
  private:

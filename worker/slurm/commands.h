@@ -1,4 +1,4 @@
-// Slurm, through its commands.
+// Calls Slurm's commands: squeue, sbatch and scancel.
 
 #pragma once
 
@@ -11,10 +11,10 @@
 
 namespace tandem {
 
-// This user's jobs of that name, with those that have ended for as long as Slurm remembers them.
+// Lists this user's jobs of that name, including ended jobs that Slurm still remembers.
 absl::StatusOr<std::vector<Allocation>> ListSlurmJobs(const std::string& name);
 
-// The command that SubmitSlurmJob takes.
+// Returns the command that SubmitSlurmJob takes.
 std::vector<std::string> SbatchCommand(const std::string& name,
                                        const std::vector<std::string>& options,
                                        const std::filesystem::path& script);
@@ -22,7 +22,7 @@ std::vector<std::string> SbatchCommand(const std::string& name,
 // Returns the job's id. The job inherits none of tandem's credentials.
 absl::StatusOr<std::string> SubmitSlurmJob(const std::vector<std::string>& sbatch_command);
 
-// Spares those that have started meanwhile.
+// Cancels the jobs, except any that have started meanwhile.
 absl::Status CancelPendingSlurmJobs(const std::vector<std::string>& ids);
 
 }  // namespace tandem

@@ -82,7 +82,7 @@ absl::StatusOr<SampleTimes> TimedSide::Record(Sample sample, uint32_t lead_in, u
 }
 
 double TimedSide::PageFaultShare() const {
-  // In a virtual machine, with giving the page back. The kernel's time is the limit elsewhere.
+  // A fault and the page's release cost this much in a VM. Elsewhere the kernel time is the bound.
   constexpr double kMaxSecondsPerFault = 4e-6;
   return std::min(kernel_seconds_, kMaxSecondsPerFault * static_cast<double>(page_faults_)) /
          std::max(time_used_.cpu_seconds, seconds_);

@@ -13,39 +13,39 @@
 
 namespace tandem {
 
-// Consecutive calls of one subject.
+// The measurements of some consecutive calls of one subject.
 struct Sample {
   v1::TimeReply reply;
-  // How long the worker let the subject run for them, by its own clock.
+  // How long the subject was unpaused for these calls, by the worker's clock.
   double running_seconds = 0;
-  // On all of its threads.
+  // Summed over the subject's threads.
   double cpu_seconds = 0;
-  // How long other programs kept its threads from a core.
+  // How long other programs kept the subject's threads from a core.
   double lost_seconds = 0;
   double kernel_seconds = 0;
   int64_t page_faults = 0;
 };
 
-// What a sample says of a side's speed.
+// The times of a sample that count towards a side's speed.
 struct SampleTimes {
-  // Of the calls after the lead-in.
+  // The duration of each call after the lead-in.
   std::vector<double> call_seconds;
   // For generation: the part of each such call up to its first token.
   std::vector<double> first_token_seconds;
-  // Of the sample's time, the share that other programs took.
+  // The share of the sample's time that other programs took.
   double lost_share = 0;
   // As in TimeReply.
   uint32_t launch_bound_calls = 0;
 };
 
-// One side of one pair, as far as timing goes. The two sides are asked for the same calls, so the
-// nth timed call of each has the same inputs.
+// Takes the samples of one side of one pair. Both sides are asked for the same calls, so their nth
+// timed calls have the same inputs.
 class TimedSide {
  public:
   using Timer =
       std::function<absl::StatusOr<Sample>(std::string_view phase, const v1::TimeRequest& request)>;
 
-  // Warm-up has the draws below this index, and timing as many from it on.
+  // Warm-up calls use the draws below this index, and timed calls use the draws from it on.
   static constexpr uint32_t kFirstTimedIndex = 1 << 15;
 
   // Without a `draw`, calls get the user's inputs and their outputs are not sampled.
@@ -54,17 +54,16 @@ class TimedSide {
 
   void DropDraw() { draw_.reset(); }
 
-  // Makes calls that count for nothing.
+  // Makes calls that do not count towards the result.
   absl::StatusOr<Sample> WarmUp(uint32_t calls);
 
   // Times `calls` calls that follow `lead_in` others.
   absl::StatusOr<SampleTimes> TakeSample(uint32_t lead_in, uint32_t calls);
 
-  // The mean time from one call to the next, when the subject does not wait for its GPU between
-  // them.
+  // Returns the mean time from call to call, when the subject does not wait for the GPU in between.
   absl::StatusOr<double> TakePipelinedSample(uint32_t lead_in, uint32_t calls);
 
-  // TakeSample in two steps, for a sample that is taken in slices.
+  // Splits TakeSample in two, for a sample that is taken in slices.
   v1::TimeRequest NextRequest(uint32_t lead_in, uint32_t calls) const;
   absl::StatusOr<SampleTimes> Record(Sample sample, uint32_t lead_in, uint32_t calls);
 
@@ -72,13 +71,13 @@ class TimedSide {
   void Keep(const SampleTimes& times);
 
   bool compiled_while_timed() const { return compiled_while_timed_; }
-  // How long its samples took, with the work between their calls.
+  // Returns the total time of the samples, including the work between calls.
   double seconds() const { return seconds_; }
-  // At most this share of its CPU time went to page faults.
+  // Returns an upper bound on the share of the side's CPU time that went to page faults.
   double PageFaultShare() const;
   const TimeUsed& time_used() const { return time_used_; }
   const SampleTimes& kept() const { return kept_; }
-  // One for each timed call, lead-ins included. Most pipelined calls have an empty one.
+  // Returns a summary of each timed call, lead-ins included. Most pipelined calls' are empty.
   const std::vector<v1::CallSummary>& summaries() const { return summaries_; }
 
  private:

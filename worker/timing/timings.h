@@ -38,7 +38,7 @@ class Timings {
 
   void AddSide(Side side, const TimedSide& timed);
   const Calls& CallsOf(Side side) const { return calls_[static_cast<size_t>(side)]; }
-  // What multiplies the candidate's times, for time that it took outside its calls' own.
+  // Returns the factor for the candidate's times that covers work done outside its timed calls.
   double ChargeExtraTime(Findings& findings) const;
   void WarnOfLaunching(Findings& findings) const;
   void WarnOfDoubts(Findings& findings) const;

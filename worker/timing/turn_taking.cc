@@ -13,8 +13,8 @@
 namespace tandem {
 namespace {
 
-// Whether slices will cost both sides the same. It goes by the median call, as a neighbour can
-// double the time of a whole sample of short calls.
+// Returns whether slicing costs both sides the same. It compares the median calls, as another
+// program can double the time of a whole sample of short calls.
 bool AreAlikeInSpeed(const std::vector<double>& one, const std::vector<double>& other) {
   constexpr double kLargestDifference = 0.1;
   return std::abs(std::log(Median(one) / Median(other))) < kLargestDifference;
@@ -55,7 +55,7 @@ absl::StatusOr<v1::PairSamples> TurnTaking::InSlices(TimedSide& baseline, TimedS
 
 absl::StatusOr<v1::PairSamples> TurnTaking::Alone(TimedSide& timed, Side side) {
   const bool is_first = lead_ins_.empty();
-  // The other side is taken to need as long.
+  // The first side assumes that the other side will take as long.
   for (size_t round = 0; is_first ? !Done(timed, timed) : round < lead_ins_.size(); ++round) {
     if (is_first) {
       pair_.add_candidate_first(side == Side::kCandidate);
@@ -80,7 +80,7 @@ absl::StatusOr<v1::PairSamples> TurnTaking::AddPipelinedSample(TimedSide& timed,
   return pair_;
 }
 
-// Of a random length, so that no pattern in a side's calls stays within the lead-ins.
+// The length is random, so that a periodic cost cannot always fall within the lead-in.
 uint32_t TurnTaking::DrawLeadIn() {
   return absl::Uniform(absl::IntervalClosed, random_, plan_.lead_in, 2 * plan_.lead_in);
 }
@@ -88,7 +88,7 @@ uint32_t TurnTaking::DrawLeadIn() {
 absl::StatusOr<TurnTaking::Round> TurnTaking::TakeRound(
     absl::FunctionRef<absl::StatusOr<Round>(uint32_t lead_in)> take) {
   constexpr double kMaxDisturbance = 0.03;
-  // On a machine that is busy all the time, the disturbed rounds have to do.
+  // Limit the repeats: on a machine that is always busy, disturbed rounds must be accepted.
   constexpr int kSpareRounds = 3;
   candidate_first_ = rounds_++ % 2 == 0 ? absl::Bernoulli(random_, 0.5) : !candidate_first_;
   for (;; ++disturbed_rounds_) {

@@ -1,4 +1,4 @@
-// The loops that take timings. core/timing/speedup.h has the rules that they follow.
+// The loops that take samples. core/timing/speedup.h has the rules that they follow.
 
 #pragma once
 
@@ -20,7 +20,7 @@ namespace tandem {
 // balanced over each two rounds, so that neither side gains from going first.
 class TurnTaking {
  public:
-  // Has both subjects answer a request in alternating slices; the baseline's sample comes first.
+  // Runs a request on both subjects in alternating slices. Returns the baseline's sample first.
   using Slicer = std::function<absl::StatusOr<std::array<Sample, 2>>(
       bool candidate_first, const v1::TimeRequest& request)>;
 
@@ -29,24 +29,24 @@ class TurnTaking {
 
   absl::StatusOr<v1::PairSamples> InWholeSamples(TimedSide& baseline, TimedSide& candidate);
 
-  // A few whole samples, for the latency, and then slices. If a job's first pair proves unlike in
-  // speed, it goes on in whole samples and has no sliced ones.
+  // Takes a few whole samples for the latency, and then sliced samples. If the sides of a job's
+  // first pair differ too much in speed, the sliced samples are dropped.
   absl::StatusOr<v1::PairSamples> InSlices(TimedSide& baseline, TimedSide& candidate,
                                            const Slicer& slicer);
 
-  // For sides that cannot share the device, call this for each. The first sets the number of
-  // rounds. Returns the samples so far.
+  // Times one of two sides that cannot share the device. The first side sets the number of rounds.
+  // Returns the samples so far.
   absl::StatusOr<v1::PairSamples> Alone(TimedSide& timed, Side side);
 
-  // After the other rounds. Each side needs the same number of these. Returns the samples so far.
+  // Call this after the other rounds, equally often for each side. Returns the samples so far.
   absl::StatusOr<v1::PairSamples> AddPipelinedSample(TimedSide& timed, Side side);
 
  private:
-  // The baseline's, and then the candidate's.
+  // The baseline's times, and then the candidate's.
   using Round = std::array<SampleTimes, 2>;
 
   uint32_t DrawLeadIn();
-  // Takes a round again if a neighbour has slowed one of its sides more than the other.
+  // Repeats a round if another program has slowed one side more than the other side.
   absl::StatusOr<Round> TakeRound(absl::FunctionRef<absl::StatusOr<Round>(uint32_t lead_in)> take);
   void AddWholeSample(TimedSide& timed, Side side, const SampleTimes& times);
   absl::Status AddWholeRound(TimedSide& baseline, TimedSide& candidate);
@@ -60,7 +60,7 @@ class TurnTaking {
   v1::PairSamples pair_;
   // The time of each sliced call, indexed by Side.
   std::array<std::vector<double>, 2> sliced_calls_;
-  // Of the side that ran alone first.
+  // The lead-ins of the side that ran alone first, which the other side repeats.
   std::vector<uint32_t> lead_ins_;
   int rounds_ = 0;
   int disturbed_rounds_ = 0;

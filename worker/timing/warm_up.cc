@@ -15,8 +15,8 @@
 namespace tandem {
 namespace {
 
-// A plateau looks like the end of warming up, so the first pair is watched until it has reached one
-// of these windows, or the job's `max_seconds`.
+// A plateau looks like the end of warm-up, so the first pair runs until it has filled one of these
+// windows, or used the job's `max_seconds`.
 struct Window {
   double calls;
   double seconds;
@@ -28,16 +28,16 @@ constexpr size_t kMinRounds = 2;
 constexpr double kLargestWindowScale = 32;
 constexpr double kSecondsToSettle = 20;
 constexpr uint32_t kMaxCalls = TimedSide::kFirstTimedIndex / 2;
-// It also doubles, this far, while stalls that take this share of the time show no pattern.
+// The window also doubles, up to these limits, while significant stalls show no pattern.
 constexpr double kLargestWindowScaleForStalls = 4;
 constexpr double kSecondsToFindStalls = 60;
 constexpr double kStallShareThatMatters = 0.05;
 
-// The least changes that count. A shared host moves both sides alike, but not their ratio.
+// The smallest changes that count. A shared host moves both sides alike, but not their ratio.
 constexpr double kMinChangeOfRatio = 0.01;
 constexpr double kMinChangeOfOneSide = 0.15;
 
-// A compiler that goes on beyond this will be caught at it during timing.
+// Warm-up restarts after this many compilations at most. Timing reports any later compilation.
 constexpr int kMaxCompilations = 16;
 
 constexpr double kWarmUpRoundSeconds = 0.005;
@@ -45,9 +45,9 @@ constexpr uint32_t kMaxCallsInRound = 200;
 
 // A GPU's clock follows its power draw within tens of milliseconds.
 constexpr double kGpuSampleSeconds = 0.1;
-// A sample of shorter calls is as many calls as if they took this long.
+// When sizing a sample, shorter calls count as taking this long.
 constexpr double kShortestCallSeconds = 0.0002;
-// The rest are multiples of a sample's length. This one limits the slower side's sample.
+// The constants below are multiples of a sample's length. This one limits the slower side's sample.
 constexpr double kLongestSample = 5;
 // After the other side's turn, a 5 ms call takes 15% longer, and the next three a few percent.
 constexpr double kLeadIn = 0.3;
@@ -64,7 +64,7 @@ uint32_t RoundUp(uint32_t calls, uint32_t period) {
   return period == 0 ? calls : (calls + period - 1) / period * period;
 }
 
-// Either may be 0.
+// Returns a period that suits both periods. Either may be 0, which means no stalls.
 size_t CommonPeriod(size_t one, size_t other) {
   const size_t common = std::lcm(one, other);
   return common > 0 && common <= kMaxCallsInRound ? common : std::max(one, other);
@@ -116,7 +116,7 @@ class FirstPair {
     std::vector<double> calls;
     // The median call of each round.
     std::vector<double> rounds;
-    // For each round: how much of a sample's length one call takes up.
+    // The time of one call in each round, as it counts towards a sample's length.
     std::vector<double> costs;
   };
 
@@ -138,7 +138,7 @@ class FirstPair {
       slowest = std::max(slowest, series_[side].costs.back());
       // After the other side's turn, a short call can look like a stall.
       if (calls > 1) durations.front() = NAN;
-      // So can any call that a neighbour has held up.
+      // A call that another program delayed can also look like a stall.
       if (sample.lost_seconds > series_[side].rounds.back() / 4) std::ranges::fill(durations, NAN);
       series_[side].calls.insert(series_[side].calls.end(), durations.begin(), durations.end());
     }
@@ -165,7 +165,7 @@ class FirstPair {
     return std::max(settled, SettledFrom(ratios, kMinChangeOfRatio));
   }
 
-  // If both sides stall regularly, the period is one that suits both.
+  // Returns the worse side's stalls. If both sides stall regularly, the period suits both.
   Stalls WorstStalls(size_t first_round) const {
     Stalls worst;
     for (const Series& series : series_) {
@@ -180,7 +180,7 @@ class FirstPair {
     return worst;
   }
 
-  // The lowest and the highest of the sides' usual values, from `first_round` on.
+  // Returns the lowest and the highest of the sides' median values, from `first_round` on.
   std::ranges::minmax_result<double> Levels(std::vector<double> Series::* values,
                                             size_t first_round) const {
     std::vector<double> levels;
@@ -212,12 +212,12 @@ class FirstPair {
   std::span<TimedSide* const> sides_;
   SampleLength length_;
   std::vector<Series> series_;
-  // For each round of the series: how many calls each side had made before it.
+  // For each recorded round, the number of calls that each side had made before the round.
   std::vector<uint32_t> round_starts_;
   uint32_t calls_ = 0;
   uint32_t next_calls_ = 1;
   int compilations_ = 0;
-  // Of all sides, since the last compilation.
+  // The time of all sides since the last compilation.
   double seconds_ = 0;
 };
 

@@ -1,4 +1,4 @@
-// Runs the calls before timing. docs/method.md gives the reasoning.
+// Warms up the sides, and plans their samples. docs/method.md gives the reasoning.
 
 #pragma once
 
@@ -20,16 +20,16 @@ struct SampleLength {
   static SampleLength Of(const v1::JobSpec& spec, bool on_gpu);
 };
 
-// How to time a job's pairs, as learnt from its first.
+// How to time a job's pairs, as learnt from the first pair.
 struct TimingPlan {
   // The calls that a fresh subject makes before it is timed.
   uint32_t warm_up_calls = 1;
   uint32_t calls_per_sample = 1;
-  // The least number of calls that start a sample and do not count: they refill the caches.
+  // The minimum number of uncounted calls at the start of a sample. They refill the caches.
   uint32_t lead_in = 0;
-  // The calls from one stall to the next, of which a sample is a multiple; 0 without stalls.
+  // The number of calls from one stall to the next, or 0. A sample is a multiple of this period.
   uint32_t stall_period = 0;
-  // The faster side's usual call.
+  // The median call time of the faster side.
   double fastest_call_seconds = 0;
   // Times were still changing when warm-up ran out of time.
   bool unsteady = false;
@@ -40,7 +40,7 @@ struct TimingPlan {
 absl::StatusOr<TimingPlan> WarmUpFirstPair(std::span<TimedSide* const> sides, double max_seconds,
                                            SampleLength length = {});
 
-// A plan that suits two sides that were warmed up apart.
+// Returns a plan that suits two sides that were warmed up separately.
 TimingPlan Combine(const TimingPlan& one, const TimingPlan& other);
 
 absl::Status WarmUpLaterSide(TimedSide& side, const TimingPlan& plan);
