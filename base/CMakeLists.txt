@@ -10,6 +10,4 @@ add_library(tandem_rpc rpc.cc)
 target_link_libraries(tandem_rpc PUBLIC tandem_base tandem_services)
 
 add_library(tandem_http_client http_client.cc)
-target_include_directories(tandem_http_client SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
-target_compile_definitions(tandem_http_client PRIVATE CPPHTTPLIB_OPENSSL_SUPPORT)
-target_link_libraries(tandem_http_client PUBLIC tandem_base PRIVATE OpenSSL::SSL)
+target_link_libraries(tandem_http_client PUBLIC tandem_base PRIVATE CURL::libcurl)

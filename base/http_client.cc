@@ -1,25 +1,15 @@
 #include "base/http_client.h"
 
-#include <fcntl.h>
-#include <httplib.h>
-#include <pthread.h>
-#include <sys/socket.h>
+#include <curl/curl.h>
 
 #include <algorithm>
-#include <csignal>
-#include <cstdlib>
-#include <initializer_list>
-#include <thread>
+#include <cstdint>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
-#include "absl/synchronization/mutex.h"
 #include "base/address.h"
-#include "base/fd.h"
 #include "base/files.h"
 #include "base/process.h"
 
@@ -27,138 +17,106 @@ namespace tandem {
 namespace {
 
 constexpr size_t kMaxResponseBytes = size_t{32} << 20;
-constexpr int kHttpPort = 80;
-constexpr int kHttpsPort = 443;
 
-std::string FirstVariable(std::initializer_list<const char*> names) {
-  for (const char* name : names) {
-    if (const char* value = std::getenv(name); value != nullptr && *value != 0) return value;
-  }
-  return "";
+// Returns one part of a parsed URL, or "" if the URL lacks that part.
+std::string UrlPart(const CURLU* url, CURLUPart part, unsigned flags = 0) {
+  char* text = nullptr;
+  curl_url_get(url, part, &text, flags);
+  const absl::Cleanup release = [&] { curl_free(text); };
+  return text != nullptr ? text : "";
 }
 
-std::string Bracketed(const std::string& host) {
-  return absl::StrContains(host, ':') ? absl::StrCat("[", host, "]") : host;
-}
-
-bool BypassesProxy(const Url& url) {
-  if (IsLoopback(url.Address())) return true;
-  const std::string list = absl::AsciiStrToLower(FirstVariable({"no_proxy", "NO_PROXY"}));
-  for (std::string_view entry : absl::StrSplit(list, absl::ByAnyChar(", "), absl::SkipEmpty())) {
-    if (entry == "*" || entry == url.Address()) return true;
-    entry = absl::StripPrefix(absl::StripPrefix(entry, "*"), ".");
-    if (url.host == entry || url.host.ends_with(absl::StrCat(".", entry))) return true;
-  }
-  return false;
-}
-
-absl::Status UseProxy(const Url& url, httplib::Client& client, httplib::Request& request) {
-  const std::string setting = url.tls ? FirstVariable({"https_proxy", "HTTPS_PROXY"})
-                                      : FirstVariable({"http_proxy", "HTTP_PROXY"});
-  if (setting.empty() || BypassesProxy(url)) return absl::OkStatus();
-  std::string_view rest = absl::StripPrefix(setting, "http://");
-  const bool other_scheme = absl::StrContains(rest, "://");
-  if (const size_t at = rest.rfind('@'); at != std::string_view::npos) {
-    const std::pair<std::string, std::string> login =
-        absl::StrSplit(rest.substr(0, at), absl::MaxSplits(':', 1));
-    client.set_proxy_basic_auth(httplib::decode_path_component(login.first),
-                                httplib::decode_path_component(login.second));
-    // Or the library would send the password through the tunnel too.
-    if (url.tls) request.headers.emplace("Proxy-Authorization", "");
-    rest.remove_prefix(at + 1);
-  }
-  const absl::StatusOr<Url> proxy = Url::Parse(absl::StrCat("http://", rest));
-  if (other_scheme || !proxy.ok()) {
-    return absl::InvalidArgumentError(absl::StrCat(url.tls ? "$https_proxy" : "$http_proxy",
-                                                   " is not http://[USER:PASSWORD@]HOST[:PORT]"));
-  }
-  client.set_proxy(proxy->host, proxy->port);
-  return absl::OkStatus();
-}
-
-// OpenSSL's own default is a folder of the environment that it was built for.
-void TrustSystemCertificates(httplib::Client& client) {
-  if (!FirstVariable({"SSL_CERT_FILE", "SSL_CERT_DIR"}).empty()) return;
+// Trusts $SSL_CERT_FILE and $SSL_CERT_DIR, or else the system's certificates. libcurl's own default
+// is a file in the build environment, which an installed tandem does not have.
+void SetTrustedCertificates(CURL* curl) {
+  std::string file = GetEnv("SSL_CERT_FILE");
+  const std::string folder = GetEnv("SSL_CERT_DIR");
   for (const char* bundle :
        {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
         "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
-    if (Exists(bundle)) return client.set_ca_cert_path(bundle);
+    if (file.empty() && folder.empty() && Exists(bundle)) file = bundle;
+  }
+  for (const CURLoption option : {CURLOPT_CAINFO, CURLOPT_PROXY_CAINFO}) {
+    curl_easy_setopt(curl, option, file.empty() ? nullptr : file.c_str());
+  }
+  for (const CURLoption option : {CURLOPT_CAPATH, CURLOPT_PROXY_CAPATH}) {
+    curl_easy_setopt(curl, option, folder.empty() ? nullptr : folder.c_str());
   }
 }
 
-// Sends on a thread of its own, and cuts the socket to end it early: the library's stop() would
-// wait for a connection or a handshake to time out.
-absl::StatusOr<httplib::Result> Exchange(httplib::Client& client, const httplib::Request& request,
-                                         absl::Duration timeout, const std::stop_token& stop) {
-  absl::Mutex mutex;
-  Fd socket;
-  bool answered = false;
-  bool over = false;
-  client.set_socket_options([&](socket_t opened) {
-    const absl::MutexLock lock(mutex);
-    socket = Fd(fcntl(opened, F_DUPFD_CLOEXEC, 0));
-  });
-  const std::stop_callback on_stop(stop, [&] {
-    const absl::MutexLock lock(mutex);
-    over = true;
-  });
-  httplib::Result result;
-  const std::jthread sender([&] {
-    sigset_t broken_pipe;
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &broken_pipe, nullptr);
-    result = client.send(request);
-    const absl::MutexLock lock(mutex);
-    answered = over = true;
-  });
-  const absl::MutexLock lock(mutex);
-  mutex.AwaitWithTimeout(absl::Condition(&over), timeout);
-  if (answered) return result;
-  do {
-    if (socket.valid()) shutdown(socket.get(), SHUT_RDWR);
-  } while (!mutex.AwaitWithTimeout(absl::Condition(&answered), absl::Milliseconds(20)));
-  if (stop.stop_requested()) return absl::CancelledError("interrupted");
-  return absl::DeadlineExceededError("no answer within " + absl::FormatDuration(timeout));
+size_t AppendToBody(char* data, size_t /*always_one*/, size_t size, void* body) {
+  const size_t total = static_cast<std::string*>(body)->append(data, size).size();
+  return total > kMaxResponseBytes ? CURL_WRITEFUNC_ERROR : size;
+}
+
+// Runs a transfer like curl_easy_perform, but returns at once on a request to stop.
+CURLcode Perform(CURL* curl, const std::stop_token& stop) {
+  CURLM* const multi = curl_multi_init();
+  const absl::Cleanup release = [&] {
+    curl_multi_remove_handle(multi, curl);
+    curl_multi_cleanup(multi);
+  };
+  const std::stop_callback wake(stop, [&] { curl_multi_wakeup(multi); });
+  curl_multi_add_handle(multi, curl);
+  for (int count = 0; !stop.stop_requested(); curl_multi_poll(multi, nullptr, 0, 1000, nullptr)) {
+    if (curl_multi_perform(multi, &count) != CURLM_OK) return CURLE_FAILED_INIT;
+    if (const CURLMsg* done = curl_multi_info_read(multi, &count)) return done->data.result;
+  }
+  return CURLE_ABORTED_BY_CALLBACK;
+}
+
+// Uses fixed texts, because libcurl's detailed messages can quote a proxy's password.
+absl::Status TransferStatus(CURLcode code, absl::Duration timeout) {
+  switch (code) {
+    case CURLE_OK:
+      return absl::OkStatus();
+    case CURLE_ABORTED_BY_CALLBACK:
+      return absl::CancelledError("interrupted");
+    case CURLE_OPERATION_TIMEDOUT:
+      return absl::DeadlineExceededError("no answer within " + absl::FormatDuration(timeout));
+    case CURLE_WRITE_ERROR:
+      return absl::UnavailableError("the answer is larger than 32 MiB");
+    case CURLE_PEER_FAILED_VERIFICATION:
+      return absl::UnavailableError(
+          "certificate verification failed; to trust a private authority, set SSL_CERT_FILE");
+    default:
+      return absl::UnavailableError(curl_easy_strerror(code));
+  }
 }
 
 }  // namespace
 
 absl::StatusOr<Url> Url::Parse(std::string_view text) {
-  Url url;
-  url.tls = absl::StartsWithIgnoreCase(text, "https://");
-  if (!url.tls && !absl::StartsWithIgnoreCase(text, "http://")) {
+  const std::string lower = absl::AsciiStrToLower(text);
+  const bool tls = lower.starts_with("https://");
+  if (!tls && !lower.starts_with("http://")) {
     return absl::InvalidArgumentError("the URL must start with https:// or http://");
   }
   if (!std::ranges::all_of(text, absl::ascii_isgraph)) {
     return absl::InvalidArgumentError("the URL holds a space or a character that is not ASCII");
   }
-  text = text.substr(0, text.find('#')).substr(text.find("//") + 2);
-  const size_t path = std::min(text.find_first_of("/?"), text.size());
-  url.target = absl::StrCat(text.substr(path).starts_with('/') ? "" : "/", text.substr(path));
-  std::string address = absl::AsciiStrToLower(text.substr(0, path));
-  if (absl::StrContains(address, '@')) {
+  CURLU* const parsed = curl_url();
+  const absl::Cleanup release = [&] { curl_url_cleanup(parsed); };
+  CURLUcode code = curl_url_set(parsed, CURLUPART_URL, std::string(text).c_str(),
+                                CURLU_DISALLOW_USER | CURLU_PATH_AS_IS);
+  // libcurl would take the first word of the path in http:///PATH for the host.
+  if (text.substr(text.find("//")).starts_with("///")) code = CURLUE_NO_HOST;
+  const std::string port = UrlPart(parsed, CURLUPART_PORT, CURLU_NO_DEFAULT_PORT);
+  if (port == "0") code = CURLUE_BAD_PORT_NUMBER;
+  if (code == CURLUE_USER_NOT_ALLOWED) {
     return absl::InvalidArgumentError("the URL must not hold a user name or a password");
   }
-  if (address.ends_with(']') || !absl::StrContains(address, ':')) {
-    absl::StrAppend(&address, ":", url.tls ? kHttpsPort : kHttpPort);
+  if (code != CURLUE_OK) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the URL is not valid: ", curl_url_strerror(code)));
   }
-  url.host = HostOf(address);
-  url.port = PortOf(address);
-  const std::string_view allowed =
-      address.starts_with('[') ? "0123456789abcdef:" : "0123456789abcdefghijklmnopqrstuvwxyz-._";
-  if (url.host.empty() || url.host.find_first_not_of(allowed) != std::string::npos) {
-    return absl::InvalidArgumentError("the URL has no valid host");
-  }
-  if (url.port <= 0) return absl::InvalidArgumentError("the URL's port is not from 1 to 65535");
-  return url;
-}
-
-std::string Url::Address() const { return absl::StrCat(Bracketed(host), ":", port); }
-
-std::string Url::Origin() const {
-  const bool usual_port = port == (tls ? kHttpsPort : kHttpPort);
-  return absl::StrCat(tls ? "https://" : "http://", usual_port ? Bracketed(host) : Address());
+  const std::string host = absl::AsciiStrToLower(UrlPart(parsed, CURLUPART_HOST));
+  const std::string query = UrlPart(parsed, CURLUPART_QUERY);
+  return Url{
+      .tls = tls,
+      .address = absl::StrCat(host, ":", UrlPart(parsed, CURLUPART_PORT, CURLU_DEFAULT_PORT)),
+      .origin = absl::StrCat(tls ? "https://" : "http://", host, port.empty() ? "" : ":", port),
+      .target = absl::StrCat(UrlPart(parsed, CURLUPART_PATH), query.empty() ? "" : "?", query)};
 }
 
 std::string HttpResponse::Header(const std::string& name) const {
@@ -168,38 +126,44 @@ std::string HttpResponse::Header(const std::string& name) const {
 
 absl::StatusOr<HttpResponse> SendHttp(const HttpRequest& request, const std::stop_token& stop) {
   ABSL_ASSIGN_OR_RETURN(const Url url, Url::Parse(request.url));
-  if (stop.stop_requested()) return absl::CancelledError("interrupted");
-  httplib::Request outgoing;
-  outgoing.method = request.method;
-  outgoing.path = url.target;
-  outgoing.body = request.body;
-  outgoing.headers.insert(request.headers.begin(), request.headers.end());
-  if (!outgoing.has_header("User-Agent")) {
-    outgoing.set_header("User-Agent", absl::StrCat("tandem/", Version()));
+  CURL* const curl = curl_easy_init();
+  if (curl == nullptr) return absl::UnavailableError("cannot start libcurl");
+  curl_slist* headers = nullptr;
+  const absl::Cleanup release = [&] {
+    curl_easy_cleanup(curl);
+    curl_slist_free_all(headers);
+  };
+  for (const auto& [name, value] : request.headers) {
+    headers = curl_slist_append(headers, absl::StrCat(name, ": ", value).c_str());
   }
-
-  httplib::Client client(url.Origin());
-  // Exchange keeps the time.
-  const time_t patience = absl::ToInt64Seconds(std::min(request.timeout, absl::Hours(24))) + 2;
-  client.set_connection_timeout(patience);
-  client.set_read_timeout(patience);
-  client.set_write_timeout(patience);
-  client.set_path_encode(false);
-  client.set_payload_max_length(kMaxResponseBytes);
-  if (url.tls) TrustSystemCertificates(client);
-  ABSL_RETURN_IF_ERROR(UseProxy(url, client, outgoing));
-
-  absl::StatusOr<httplib::Result> result = Exchange(client, outgoing, request.timeout, stop);
-  if (result.ok() && !*result) result = absl::UnavailableError(httplib::to_string(result->error()));
-  if (!result.ok()) {
-    return absl::Status(result.status().code(),
-                        absl::StrCat(url.Origin(), ": ", result.status().message()));
+  HttpResponse response;
+  curl_easy_setopt(curl, CURLOPT_URL, (url.origin + url.target).c_str());
+  curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
+  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+  curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request.method.c_str());
+  curl_easy_setopt(curl, CURLOPT_USERAGENT, absl::StrCat("tandem/", Version()).c_str());
+  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+  if (request.method != "GET") {
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.body.data());
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, std::ssize(request.body));
   }
-  httplib::Response& incoming = result->value();
-  HttpResponse response{.status = incoming.status, .body = std::move(incoming.body)};
-  for (const auto& [name, value] : incoming.headers) {
-    std::string& joined = response.headers[absl::AsciiStrToLower(name)];
-    absl::StrAppend(&joined, joined.empty() ? "" : ", ", value);
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &AppendToBody);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &response.body);
+  // To libcurl, a timeout of 0 means no limit.
+  curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS,
+                   std::max(1L, absl::ToInt64Milliseconds(request.timeout)));
+  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+  if (IsLoopback(url.address)) curl_easy_setopt(curl, CURLOPT_PROXY, "");
+  SetTrustedCertificates(curl);
+
+  ABSL_RETURN_IF_ERROR(TransferStatus(Perform(curl, stop), request.timeout)).SetPrepend()
+      << url.origin << ": ";
+  int64_t status = 0;
+  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+  response.status = static_cast<int>(status);
+  for (curl_header* h = nullptr; (h = curl_easy_nextheader(curl, CURLH_HEADER, -1, h));) {
+    std::string& joined = response.headers[absl::AsciiStrToLower(h->name)];
+    absl::StrAppend(&joined, joined.empty() ? "" : ", ", h->value);
   }
   return response;
 }

@@ -1,4 +1,4 @@
-// Requests to other services, over HTTP or HTTPS.
+// Sends HTTP and HTTPS requests to other services, with libcurl.
 
 #pragma once
 
@@ -13,18 +13,15 @@
 namespace tandem {
 
 struct Url {
-  // Only http and https, and no user name. An error does not quote the text, which may be a secret.
+  // Accepts only http and https, without a user name. An error never quotes the URL, which may be
+  // a secret.
   static absl::StatusOr<Url> Parse(std::string_view text);
 
-  // "HOST:PORT", as base/address.h takes it.
-  std::string Address() const;
-  // "https://HOST:PORT", without a default port. Fit for a log.
-  std::string Origin() const;
-
   bool tls = false;
-  // In lower case. An IPv6 address has no brackets.
-  std::string host;
-  int port = 0;
+  // "HOST:PORT", the form that base/address.h takes.
+  std::string address;
+  // "https://HOST:PORT" in lower case, without a default port. The origin is safe to log.
+  std::string origin;
   // The path and the query.
   std::string target;
 };
@@ -34,26 +31,26 @@ struct HttpRequest {
   std::string url;
   std::map<std::string, std::string> headers;
   std::string body;
-  // For the whole exchange.
+  // Covers the whole exchange.
   absl::Duration timeout = absl::Seconds(30);
 };
 
 struct HttpResponse {
   bool succeeded() const { return status >= 200 && status < 300; }
-  // `name` is in lower case. Empty if there is none.
+  // Returns the value of a header, or "" if there is none. `name` must be in lower case.
   std::string Header(const std::string& name) const;
 
   int status = 0;
-  // By their names in lower case.
+  // The keys are in lower case.
   std::map<std::string, std::string> headers;
   std::string body;
 };
 
-// Any answer is a response, whatever its status; a redirect is not followed. Otherwise the error is
+// Returns the server's response, whatever its status, and follows no redirect. An error is
 // INVALID_ARGUMENT, UNAVAILABLE, DEADLINE_EXCEEDED or CANCELLED, and names only the URL's origin.
 //
-// Certificates are checked against the system's, or $SSL_CERT_FILE and $SSL_CERT_DIR. $https_proxy,
-// $http_proxy and $no_proxy apply, except to this host.
+// Certificates are checked against the system's authorities, or $SSL_CERT_FILE and $SSL_CERT_DIR.
+// curl's proxy variables apply, except to loopback addresses.
 absl::StatusOr<HttpResponse> SendHttp(const HttpRequest& request, const std::stop_token& stop);
 
 }  // namespace tandem

@@ -90,7 +90,7 @@ absl::StatusOr<v1::AddWebhookResponse> AddWebhook(DatabaseAccess& access,
   v1::Webhook webhook;
   webhook.set_name(request.name());
   if (!request.all_projects()) webhook.set_project(store::ProjectOrDefault(request.project()));
-  webhook.set_origin(url.Origin());
+  webhook.set_origin(url.origin);
   webhook.mutable_events()->Assign(events.begin(), events.end());
   webhook.set_added_by(actor);
   v1::AddWebhookResponse response;

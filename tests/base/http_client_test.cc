@@ -12,7 +12,7 @@
 namespace tandem {
 namespace {
 
-// Lets a client connect, and never answers.
+// A server that lets a client connect and never answers.
 class SilentServer {
  public:
   SilentServer() : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
@@ -36,11 +36,12 @@ class SilentServer {
 TEST(HttpClientTest, ParsesUrls) {
   const auto url = Url::Parse("HTTPS://Example.test:443?a=b#c");
   ASSERT_OK(url.status());
-  EXPECT_EQ(url->Origin(), "https://example.test");
+  EXPECT_EQ(url->origin, "https://example.test");
   EXPECT_EQ(url->target, "/?a=b");
-  EXPECT_EQ(Url::Parse("http://[::1]/x").value_or(Url()).Address(), "[::1]:80");
-  for (const char* bad : {"example.test", "ftp://a", "http://", "http://a:0", "http://a:x",
-                          "http://me@a", "http://a/b c", "http://a\\b/", "http://a/\r\nX: y"}) {
+  EXPECT_EQ(Url::Parse("http://[::1]/x").value_or(Url()).address, "[::1]:80");
+  for (const char* bad :
+       {"example.test", "ftp://a", "http://", "http://a:0", "http://a:x", "http://me@a",
+        "http://a/b c", "http://a\\b/", "http://a/\r\nX: y", "http:///secret", "http://a:65536"}) {
     EXPECT_TRUE(absl::IsInvalidArgument(Url::Parse(bad).status())) << bad;
   }
 }

@@ -76,7 +76,7 @@ absl::StatusOr<GitHubApi::Answer> GitHubApi::Call(const std::string& method,
   HttpRequest request{
       .method = method,
       .url = path.starts_with('/')
-                 ? absl::StrCat(root_.Origin(), absl::StripSuffix(root_.target, "/"), path)
+                 ? absl::StrCat(root_.origin, absl::StripSuffix(root_.target, "/"), path)
                  : path,
       .headers = {{"Accept", "application/vnd.github+json"},
                   {"Authorization", "Bearer " + token_},
@@ -108,9 +108,9 @@ absl::StatusOr<GitHubApi::Answer> GitHubApi::Call(const std::string& method,
 
 absl::StatusOr<HttpResponse> GitHubApi::Send(const HttpRequest& request) {
   const absl::StatusOr<Url> url = Url::Parse(request.url);
-  if (!url.ok() || url->Origin() != root_.Origin()) {
+  if (!url.ok() || url->origin != root_.origin) {
     return absl::FailedPreconditionError(
-        absl::StrCat("an answer leads away from ", root_.Origin(), ", and the token stays there"));
+        absl::StrCat("an answer leads away from ", root_.origin, ", and the token stays there"));
   }
   ABSL_RETURN_IF_ERROR(WaitForLimit());
   return SendHttp(request, stop_);

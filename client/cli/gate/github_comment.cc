@@ -140,7 +140,7 @@ absl::StatusOr<PullRequest> PullRequest::FromEnvironment(int number) {
   ABSL_ASSIGN_OR_RETURN(pull.api,
                         Url::Parse(VariableOr("GITHUB_API_URL", "https://api.github.com")),
                         _.SetPrepend() << "GITHUB_API_URL: ");
-  if (!pull.api.tls && !IsLoopback(pull.api.Address())) {
+  if (!pull.api.tls && !IsLoopback(pull.api.address)) {
     return absl::InvalidArgumentError(
         "GITHUB_API_URL must start with https://, to protect the token");
   }
