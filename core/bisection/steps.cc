@@ -13,9 +13,10 @@
 namespace tandem::bisection {
 namespace {
 
-constexpr size_t kLongestMessage = 300;
+constexpr size_t kMaxErrorBytes = 300;
 
-// A crash may come of any measure. A wrong answer would keep a slowdown from being timed.
+// Keeps every measure for a crash, since any of them may cause it. Drops the accuracy check for a
+// slowdown, since a wrong answer would stop the job before it is timed.
 void ChooseMeasures(v1::Symptom symptom, v1::JobSpec& job) {
   if (symptom == v1::SYMPTOM_CRASH) return;
   const bool checks = symptom == v1::SYMPTOM_ACCURACY ||
@@ -79,7 +80,7 @@ v1::Symptom SymptomOf(v1::StepOutcome outcome) {
 v1::JobSpec JobFor(const v1::BisectionPlan& plan, const Probe& probe, const std::string& owner) {
   const std::string_view purpose = plan.only_ends() ? kConfirmation : kBisection;
   const v1::Commit& head = plan.commits(probe.head);
-  v1::JobSpec job = WithFollowUpBudget(plan.jobs(probe.job));
+  v1::JobSpec job = WithFollowUpBudget(plan.jobs(probe.job_index));
   if (job.build_rule() == v1::BUILD_RULE_NEVER) job.set_build_rule(v1::BUILD_RULE_IF_POSSIBLE);
   job = probe.base ? HeadToHead(std::move(job), plan.commits(*probe.base), head, purpose)
                    : InBuildOf(std::move(job), head, purpose);
@@ -88,7 +89,8 @@ v1::JobSpec JobFor(const v1::BisectionPlan& plan, const Probe& probe, const std:
   job.clear_default_precision();
   job.clear_localize();
   ChooseMeasures(probe.symptom, job);
-  // A fork server's layout of memory can be worth 10%, and repeats on one server would share that.
+  // Start a fresh fork server for the runs that a conclusion rests on. A server's memory layout can
+  // shift timings by 10%, and repeated runs on one server would share that bias.
   if (probe.base && probe.role != v1::STEP_ROLE_NARROW && probe.symptom != v1::SYMPTOM_CRASH &&
       Measures(job, kPerformance)) {
     job.mutable_baseline()->set_own_server(true);
@@ -106,8 +108,8 @@ v1::BisectionStep PendingStep(const v1::BisectionPlan& plan, const Probe& probe)
   step.set_head(plan.commits(probe.head).id());
   step.set_head_position(probe.head);
   step.set_outcome(v1::STEP_OUTCOME_PENDING);
-  step.set_job_index(probe.job);
-  step.set_model(plan.jobs(probe.job).model());
+  step.set_job_index(probe.job_index);
+  step.set_model(plan.jobs(probe.job_index).model());
   return step;
 }
 
@@ -118,7 +120,7 @@ void RecordOutcome(const v1::Job& job, v1::BisectionStep& step) {
     const v1::Error& error = job.result().error();
     v1::Error& kept = *step.mutable_error();
     kept.set_kind(error.kind());
-    kept.set_message(ToValidUtf8(std::string_view(error.message()).substr(0, kLongestMessage)));
+    kept.set_message(ToValidUtf8(std::string_view(error.message()).substr(0, kMaxErrorBytes)));
     kept.set_side(error.side());
     kept.set_phase(error.phase());
     step.set_base_failed(paired && error.kind() != v1::ERROR_KIND_ACCURACY &&

@@ -1,28 +1,28 @@
-// From probes to jobs, and from finished jobs to steps.
+// Turns a bisection's probes into jobs, and records the finished jobs as steps.
 
 #pragma once
 
 #include <string>
 
-#include "core/bisection/decision.h"
+#include "core/bisection/progress.h"
 #include "tandem/v1/job.pb.h"
 
 namespace tandem::bisection {
 
-// A stored job's spec, held to the kind of device, the size and the case that it had.
+// Returns a stored job's spec, pinned to the kind of device, the batch size and the case it ran.
 v1::JobSpec SpecToRepeat(const v1::Job& job);
 
-// Unspecified for a job that has not failed, or not by its own fault.
+// Returns the symptom that a job showed, or UNSPECIFIED if it passed or could not be run.
 v1::Symptom SymptomOf(const v1::Job& job);
 v1::Symptom SymptomOf(v1::StepOutcome outcome);
 
-// `owner` is the search's id.
+// Returns the job that runs a probe. `owner` is the bisection's id.
 v1::JobSpec JobFor(const v1::BisectionPlan& plan, const Probe& probe, const std::string& owner);
 
-// It lacks its job's id.
+// Returns the step for a probe that has been queued. The caller sets the job's id.
 v1::BisectionStep PendingStep(const v1::BisectionPlan& plan, const Probe& probe);
 
-// The job must have ended.
+// Copies the outcome of a finished job into its step.
 void RecordOutcome(const v1::Job& job, v1::BisectionStep& step);
 
 }  // namespace tandem::bisection

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "core/bisection/wording.h"
+#include "core/bisection/summary.h"
 #include "core/history/confirmation.h"
 #include "core/job/fallback.h"
 #include "core/text/display.h"

@@ -11,9 +11,9 @@
 #include "base/log_field.h"
 #include "base/stop_signal.h"
 #include "core/batch/vocabulary.h"
-#include "core/bisection/search.h"
+#include "core/bisection/progress.h"
 #include "core/bisection/steps.h"
-#include "core/bisection/wording.h"
+#include "core/bisection/summary.h"
 #include "core/text/text.h"
 #include "server/bisection/announcements.h"
 #include "server/bisection/planning.h"
@@ -57,8 +57,9 @@ absl::StatusOr<bool> CollectOutcomes(Database& database, v1::Bisection& bisectio
   return complete;
 }
 
-void Adopt(const bisection::Decision& decision, Search& search) {
-  v1::Bisection old = std::exchange(search.bisection, bisection::Describe(search.plan, decision));
+void Adopt(const bisection::Progress& progress, Search& search) {
+  v1::Bisection old =
+      std::exchange(search.bisection, bisection::ToBisection(search.plan, progress));
   v1::Bisection& now = search.bisection;
   now.set_id(old.id());
   now.set_project(old.project());
@@ -67,7 +68,7 @@ void Adopt(const bisection::Decision& decision, Search& search) {
   now.set_series_id(old.series_id());
   now.set_alert_commit(old.alert_commit());
   now.mutable_steps()->Swap(old.mutable_steps());
-  if (decision.running()) return;
+  if (progress.running()) return;
   now.set_end_time(absl::ToUnixMicros(absl::Now()));
   search.batch_id.clear();
 }
@@ -75,11 +76,12 @@ void Adopt(const bisection::Decision& decision, Search& search) {
 // Decides, and queues what that asks for. If the search is then not stored, the next try decides
 // the same, and finds the batch by its key.
 absl::Status TakeNextStep(Coordinator& coordinator, Files files, Search& search) {
-  const bisection::Decision decision = bisection::Decide(search.plan, search.bisection.steps());
-  Adopt(decision, search);
-  if (!decision.running()) return absl::OkStatus();
+  const bisection::Progress progress =
+      bisection::ComputeProgress(search.plan, search.bisection.steps());
+  Adopt(progress, search);
+  if (!progress.running()) return absl::OkStatus();
   v1::Bisection& now = search.bisection;
-  const uint32_t head = decision.probes.front().head;
+  const uint32_t head = progress.probes.front().head;
   FollowUp follow_up{
       .project = now.project(),
       .key = absl::StrCat("bisection/", now.id(), "/", now.steps_size(), "/", head),
@@ -88,12 +90,12 @@ absl::Status TakeNextStep(Coordinator& coordinator, Files files, Search& search)
       .commit = search.plan.commits(head),
       .files = std::move(files)};
   follow_up.commit.clear_branch();
-  for (const bisection::Probe& probe : decision.probes) {
+  for (const bisection::Probe& probe : progress.probes) {
     follow_up.jobs.push_back(bisection::JobFor(search.plan, probe, now.id()));
   }
   ABSL_ASSIGN_OR_RETURN(search.batch_id, Submit(coordinator, follow_up, {now.started_by()}));
   JobId job{search.batch_id};
-  for (const bisection::Probe& probe : decision.probes) {
+  for (const bisection::Probe& probe : progress.probes) {
     v1::BisectionStep& step = *now.add_steps() = bisection::PendingStep(search.plan, probe);
     ++job.position;
     step.set_job_id(job.ToString());
@@ -214,10 +216,11 @@ absl::StatusOr<v1::CancelBisectionResponse> Bisector::CancelBisection(
                              .status());
     ABSL_RETURN_IF_ERROR(coordinator_.Read(
         [&](Database& database) { return CollectOutcomes(database, search.bisection).status(); }));
-    bisection::Decision decision = bisection::Decide(search.plan, search.bisection.steps());
-    decision.state = v1::BISECTION_STATE_CANCELLED;
-    decision.reason = absl::StrCat(caller.name, " called it off");
-    Adopt(decision, search);
+    bisection::Progress progress =
+        bisection::ComputeProgress(search.plan, search.bisection.steps());
+    progress.state = v1::BISECTION_STATE_CANCELLED;
+    progress.reason = absl::StrCat(caller.name, " called it off");
+    Adopt(progress, search);
     ABSL_RETURN_IF_ERROR(coordinator_.Write(
         [&](Database& database) { return Save(database, search, caller.name); }));
     ended_.Notify();
@@ -285,7 +288,7 @@ void Bisector::AddActivity(v1::Bisection& bisection) {
             .value_or(v1::Job());
     step.set_activity(job.waiting_reason().empty()
                           ? job.activity()
-                          : absl::StrCat(bisection::kWaiting, job.waiting_reason()));
+                          : absl::StrCat(bisection::kWaitingPrefix, job.waiting_reason()));
   }
 }
 

@@ -9,9 +9,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/batch/vocabulary.h"
-#include "core/bisection/search.h"
+#include "core/bisection/progress.h"
 #include "core/bisection/steps.h"
-#include "core/bisection/wording.h"
+#include "core/bisection/summary.h"
 #include "gmock/gmock.h"
 
 namespace tandem::bisection {
@@ -23,10 +23,10 @@ using testing::IsEmpty;
 
 constexpr uint32_t kCommits = 32;
 
-// A repository and a fleet, in which a search runs to its end.
-class World {
+// A simulated repository and fleet, in which a bisection runs to its end.
+class Simulation {
  public:
-  explicit World(uint32_t seed, uint32_t commits = kCommits) : random_(seed) {
+  explicit Simulation(uint32_t seed, uint32_t commits = kCommits) : random_(seed) {
     for (uint32_t i = 0; i <= commits; ++i) plan.add_commits()->set_id(absl::StrCat("c", i));
     AddJob("m");
     plan.set_threshold(0.02);
@@ -41,13 +41,13 @@ class World {
     *job.mutable_baseline() = job.candidate();
   }
 
-  v1::Bisection Search() {
+  v1::Bisection RunToEnd() {
     for (;;) {
-      const Decision decision = Decide(plan, steps);
-      if (!decision.running()) return Describe(plan, decision);
-      if (decision.probes.empty()) throw std::logic_error("a running search asks for nothing");
-      for (const Probe& probe : decision.probes) {
-        EXPECT_EQ(probe.head, decision.probes.front().head);
+      const Progress progress = ComputeProgress(plan, steps);
+      if (!progress.running()) return ToBisection(plan, progress);
+      if (progress.probes.empty()) throw std::logic_error("a running bisection has no probes");
+      for (const Probe& probe : progress.probes) {
+        EXPECT_EQ(probe.head, progress.probes.front().head);
         v1::BisectionStep step = PendingStep(plan, probe);
         RecordOutcome(Run(probe), step);
         *steps.Add() = step;
@@ -58,24 +58,24 @@ class World {
   v1::BisectionPlan plan;
   Steps steps;
 
-  // By commit: the logarithm of what it does to a call's time.
+  // The logarithm of the factor by which each commit changes a call's time.
   std::map<uint32_t, double> slowdowns;
-  // From this commit on, so many of the runs fail.
+  // From this commit on, a share of `failure_rate` of the runs fail.
   uint32_t first_failing = UINT32_MAX;
   double failure_rate = 1;
   v1::ErrorKind failure = v1::ERROR_KIND_ACCURACY;
-  bool fails_only_alone = false;
-  // The job that all of this happens to.
+  bool fails_only_unpaired = false;
+  // The index of the job that has the slowdowns and failures above.
   uint32_t changed_job = 0;
   std::set<uint32_t> unbuildable;
-  std::set<uint32_t> raising_otherwise;
-  // Pairs across this commit fail with this error.
-  uint32_t watershed = 0;
-  v1::Job across = Failed(v1::ERROR_KIND_ACCURACY, "candidate");
+  std::set<uint32_t> raising_other_error;
+  // A paired run whose commits lie on opposite sides of this commit gives the result below.
+  uint32_t output_change = 0;
+  v1::Job result_across_change = Failed(v1::ERROR_KIND_ACCURACY, "candidate");
   double infra_rate = 0;
-  // The true error over that which a job admits to.
-  double understatement = 1;
-  // This step finds the opposite of the truth.
+  // The ratio of a timing's true error to the error that its job reports.
+  double noise_factor = 1;
+  // The index of a step that reports the opposite of the truth.
   int wrong_step = -1;
 
  private:
@@ -95,12 +95,12 @@ class World {
     if (Chance(infra_rate)) return Failed(v1::ERROR_KIND_INFRA, "");
     if (unbuildable.contains(base)) return Failed(v1::ERROR_KIND_BUILD, "baseline");
     if (unbuildable.contains(probe.head)) return Failed(v1::ERROR_KIND_BUILD, "candidate");
-    if (raising_otherwise.contains(probe.head)) {
+    if (raising_other_error.contains(probe.head)) {
       return Failed(v1::ERROR_KIND_EXCEPTION, "candidate", "A: another");
     }
-    if (base < watershed && watershed <= probe.head) return across;
+    if (base < output_change && output_change <= probe.head) return result_across_change;
     const bool wrong = steps.size() == wrong_step;
-    const bool affected = probe.job == changed_job && !(fails_only_alone && probe.base);
+    const bool affected = probe.job_index == changed_job && !(fails_only_unpaired && probe.base);
     if (affected && first_failing != UINT32_MAX) {
       if (failure != v1::ERROR_KIND_ACCURACY && base >= first_failing && Chance(failure_rate)) {
         return Failed(failure, "baseline");
@@ -114,7 +114,7 @@ class World {
       if (affected && commit > base && commit <= probe.head) slowdown += size;
     }
     if (wrong && first_failing == UINT32_MAX) slowdown = slowdown == 0 ? 0.05 : 0;
-    slowdown += std::normal_distribution(0.0, understatement * probe.precision / 1.96)(random_);
+    slowdown += std::normal_distribution(0.0, noise_factor * probe.precision / 1.96)(random_);
     v1::Job job;
     job.set_status(v1::JOB_STATUS_OK);
     v1::Estimate& speedup = *job.mutable_result()->mutable_speedup();
@@ -127,7 +127,7 @@ class World {
   std::mt19937 random_;
 };
 
-std::string Name(uint32_t commit) { return absl::StrCat("c", commit); }
+std::string CommitId(uint32_t commit) { return absl::StrCat("c", commit); }
 
 struct Score {
   int right = 0;
@@ -135,17 +135,18 @@ struct Score {
   double mean_runs = 0;
 };
 
-// `plant` is given a world and the commit that is to be found.
+// Runs many bisections. `plant` gets each simulation and the commit to make its culprit.
 template <typename Plant>
 Score Simulate(int trials, const Plant& plant) {
   Score score;
   for (int seed = 0; seed < trials; ++seed) {
-    World world(seed);
+    Simulation simulation(seed);
     const uint32_t planted = 1 + seed % kCommits;
-    plant(world, planted);
-    const v1::Bisection found = world.Search();
-    if (found.has_culprit()) ++(found.culprit().id() == Name(planted) ? score.right : score.wrong);
-    score.mean_runs += static_cast<double>(world.steps.size()) / trials;
+    plant(simulation, planted);
+    const v1::Bisection found = simulation.RunToEnd();
+    if (found.has_culprit())
+      ++(found.culprit().id() == CommitId(planted) ? score.right : score.wrong);
+    score.mean_runs += static_cast<double>(simulation.steps.size()) / trials;
   }
   testing::Test::RecordProperty("score", absl::StrCat(score.right, " right, ", score.wrong,
                                                       " wrong, ", score.mean_runs, " runs"));
@@ -153,7 +154,7 @@ Score Simulate(int trials, const Plant& plant) {
 }
 
 TEST(BisectionTest, FindsASlowdownInFewRuns) {
-  const Score score = Simulate(1000, [](World& w, uint32_t at) { w.slowdowns[at] = 0.05; });
+  const Score score = Simulate(1000, [](Simulation& s, uint32_t at) { s.slowdowns[at] = 0.05; });
   EXPECT_GE(score.right, 995);
   EXPECT_EQ(score.wrong, 0);
   // One run reproduces it, five halve the range, and three confirm the suspect.
@@ -161,16 +162,16 @@ TEST(BisectionTest, FindsASlowdownInFewRuns) {
 }
 
 TEST(BisectionTest, FindsASlowdownWhenIntervalsAreHalfTooNarrow) {
-  const Score score = Simulate(1000, [](World& w, uint32_t at) {
-    w.slowdowns[at] = 0.05;
-    w.understatement = 2;
+  const Score score = Simulate(1000, [](Simulation& s, uint32_t at) {
+    s.slowdowns[at] = 0.05;
+    s.noise_factor = 2;
   });
   EXPECT_GE(score.right, 980);
   EXPECT_LE(score.wrong, 5);
 }
 
-TEST(BisectionTest, BlamesNobodyForNoise) {
-  const Score score = Simulate(1000, [](World& w, uint32_t) { w.understatement = 2; });
+TEST(BisectionTest, FindsNoCulpritInNoise) {
+  const Score score = Simulate(1000, [](Simulation& s, uint32_t) { s.noise_factor = 2; });
   EXPECT_EQ(score.right + score.wrong, 0);
   EXPECT_LT(score.mean_runs, 3);
 }
@@ -181,9 +182,9 @@ TEST(BisectionTest, TheEffectIsUnbiasedAndItsIntervalHolds) {
   double mean = 0;
   int held = 0;
   for (int seed = 0; seed < kTrials; ++seed) {
-    World world(seed);
-    world.slowdowns[1 + seed % kCommits] = 0.03;
-    const v1::Estimate effect = world.Search().slowdown_percent();
+    Simulation simulation(seed);
+    simulation.slowdowns[1 + seed % kCommits] = 0.03;
+    const v1::Estimate effect = simulation.RunToEnd().slowdown_percent();
     mean += effect.value() / kTrials;
     held += effect.low() <= truth && truth <= effect.high();
   }
@@ -196,12 +197,12 @@ TEST(BisectionTest, TheCulpritAndItsIntervalHoldWhenRunsScatterMoreThanTheyState
   int right = 0;
   int held = 0;
   for (int seed = 0; seed < 1000; ++seed) {
-    World world(seed);
-    world.slowdowns[1 + seed % kCommits] = 0.2;
-    world.understatement = 4;
-    const v1::Bisection found = world.Search();
+    Simulation simulation(seed);
+    simulation.slowdowns[1 + seed % kCommits] = 0.2;
+    simulation.noise_factor = 4;
+    const v1::Bisection found = simulation.RunToEnd();
     const v1::Estimate& effect = found.slowdown_percent();
-    right += found.culprit().id() == Name(1 + seed % kCommits);
+    right += found.culprit().id() == CommitId(1 + seed % kCommits);
     held += effect.low() <= truth && truth <= effect.high();
   }
   RecordProperty("score", absl::StrCat(right, " right, ", held, " held"));
@@ -209,49 +210,49 @@ TEST(BisectionTest, TheCulpritAndItsIntervalHoldWhenRunsScatterMoreThanTheyState
   EXPECT_GE(held, 930);
 }
 
-TEST(BisectionTest, AnyOneWrongStepIsPutRight) {
+TEST(BisectionTest, RecoversFromAnySingleWrongStep) {
   for (int step = 0; step < 11; ++step) {
     SCOPED_TRACE(step);
     const auto right = [&](const auto& plant) {
-      return Simulate(kCommits, [&](World& w, uint32_t at) {
-        w.wrong_step = step;
-        plant(w, at);
+      return Simulate(kCommits, [&](Simulation& s, uint32_t at) {
+        s.wrong_step = step;
+        plant(s, at);
       });
     };
-    EXPECT_EQ(right([](World& w, uint32_t at) { w.slowdowns[at] = 0.05; }).right, kCommits);
-    EXPECT_EQ(right([](World& w, uint32_t at) { w.first_failing = at; }).right, kCommits);
-    const Score of_nothing = right([](World&, uint32_t) {});
+    EXPECT_EQ(right([](Simulation& s, uint32_t at) { s.slowdowns[at] = 0.05; }).right, kCommits);
+    EXPECT_EQ(right([](Simulation& s, uint32_t at) { s.first_failing = at; }).right, kCommits);
+    const Score of_nothing = right([](Simulation&, uint32_t) {});
     EXPECT_EQ(of_nothing.right + of_nothing.wrong, 0);
   }
 }
 
 TEST(BisectionTest, AStrayFailureIsNoChange) {
-  World world(1);
-  world.first_failing = kCommits + 1;
-  world.wrong_step = 0;
-  const v1::Bisection found = world.Search();
+  Simulation simulation(1);
+  simulation.first_failing = kCommits + 1;
+  simulation.wrong_step = 0;
+  const v1::Bisection found = simulation.RunToEnd();
   EXPECT_EQ(found.state(), v1::BISECTION_STATE_NOT_REPRODUCED);
   EXPECT_THAT(found.notes(), ElementsAre(HasSubstr("passed 9 of 10 runs")));
 }
 
 TEST(BisectionTest, NeverBlamesASpeedup) {
-  World faster(1);
+  Simulation faster(1);
   faster.slowdowns[9] = -0.2;
-  EXPECT_EQ(faster.Search().state(), v1::BISECTION_STATE_NOT_REPRODUCED);
+  EXPECT_EQ(faster.RunToEnd().state(), v1::BISECTION_STATE_NOT_REPRODUCED);
 
   for (const uint32_t speedup : {3, 30}) {
-    World both(1);
+    Simulation both(1);
     both.slowdowns = {{speedup, -0.1}, {20, 0.15}};
-    const v1::Bisection found = both.Search();
+    const v1::Bisection found = both.RunToEnd();
     EXPECT_EQ(found.culprit().id(), "c20");
-    EXPECT_THAT(found.notes(), ElementsAre(HasSubstr("won some of that back")));
+    EXPECT_THAT(found.notes(), ElementsAre(HasSubstr("undid part of this slowdown")));
   }
 }
 
 TEST(BisectionTest, DoesNotBlameASlowdownThatWasReverted) {
-  const Score score = Simulate(320, [](World& w, uint32_t at) {
-    w.slowdowns[at] = 0.05;
-    if (at > 20 || at < 10) w.slowdowns.insert({{10, 0.2}, {19, -0.2}});
+  const Score score = Simulate(320, [](Simulation& s, uint32_t at) {
+    s.slowdowns[at] = 0.05;
+    if (at > 20 || at < 10) s.slowdowns.insert({{10, 0.2}, {19, -0.2}});
   });
   EXPECT_GE(score.right, 316);
   EXPECT_EQ(score.wrong, 0);
@@ -259,20 +260,21 @@ TEST(BisectionTest, DoesNotBlameASlowdownThatWasReverted) {
 
 TEST(BisectionTest, DoesNotBlameAnAnswerThatWasChangedOnPurpose) {
   for (const v1::Symptom symptom : {v1::SYMPTOM_UNSPECIFIED, v1::SYMPTOM_ACCURACY}) {
-    World world(1);
-    world.plan.set_symptom(symptom);
-    world.plan.mutable_jobs(0)->mutable_candidate()->mutable_backend()->set_backend("inductor");
-    world.watershed = 4;
-    world.first_failing = 21;
-    EXPECT_EQ(world.Search().culprit().id(), "c21");
+    Simulation simulation(1);
+    simulation.plan.set_symptom(symptom);
+    simulation.plan.mutable_jobs(0)->mutable_candidate()->mutable_backend()->set_backend(
+        "inductor");
+    simulation.output_change = 4;
+    simulation.first_failing = 21;
+    EXPECT_EQ(simulation.RunToEnd().culprit().id(), "c21");
   }
 }
 
 TEST(BisectionTest, SaysWhenTheCulpritExplainsOnlyAPart) {
   for (int seed = 0; seed < 50; ++seed) {
-    World world(seed);
-    world.slowdowns = {{5, 0.04}, {27, 0.04}};
-    const v1::Bisection found = world.Search();
+    Simulation simulation(seed);
+    simulation.slowdowns = {{5, 0.04}, {27, 0.04}};
+    const v1::Bisection found = simulation.RunToEnd();
     EXPECT_THAT(found.culprit().id(), testing::AnyOf("c5", "c27"));
     EXPECT_THAT(found.notes(), ElementsAre(HasSubstr("only part")));
   }
@@ -280,9 +282,9 @@ TEST(BisectionTest, SaysWhenTheCulpritExplainsOnlyAPart) {
 
 TEST(BisectionTest, ADriftIsARangeThatHoldsMostOfIt) {
   for (int seed = 0; seed < 50; ++seed) {
-    World world(seed);
-    for (uint32_t commit = 1; commit <= 16; ++commit) world.slowdowns[commit] = 0.003;
-    const v1::Bisection found = world.Search();
+    Simulation simulation(seed);
+    for (uint32_t commit = 1; commit <= 16; ++commit) simulation.slowdowns[commit] = 0.003;
+    const v1::Bisection found = simulation.RunToEnd();
     EXPECT_EQ(found.state(), v1::BISECTION_STATE_RANGE);
     EXPECT_EQ(found.last_good().id(), "c0");
     EXPECT_GE(found.commits_left(), 16);
@@ -290,17 +292,17 @@ TEST(BisectionTest, ADriftIsARangeThatHoldsMostOfIt) {
 }
 
 TEST(BisectionTest, FindsAWrongAnswerInFewRuns) {
-  const Score score = Simulate(kCommits, [](World& w, uint32_t at) { w.first_failing = at; });
+  const Score score = Simulate(kCommits, [](Simulation& s, uint32_t at) { s.first_failing = at; });
   EXPECT_EQ(score.right, kCommits);
   EXPECT_LT(score.mean_runs, 13);
 }
 
 Score SimulateCrashes(double rate) {
-  return Simulate(320, [&](World& w, uint32_t at) {
-    w.plan.set_symptom(v1::SYMPTOM_CRASH);
-    w.failure = v1::ERROR_KIND_CRASH;
-    w.first_failing = at;
-    w.failure_rate = rate;
+  return Simulate(320, [&](Simulation& s, uint32_t at) {
+    s.plan.set_symptom(v1::SYMPTOM_CRASH);
+    s.failure = v1::ERROR_KIND_CRASH;
+    s.first_failing = at;
+    s.failure_rate = rate;
   });
 }
 
@@ -316,18 +318,18 @@ TEST(BisectionTest, SeldomBlamesTheWrongCommitForARareCrash) {
   EXPECT_LE(score.wrong, 8);
 }
 
-TEST(BisectionTest, StepsAroundBrokenCommitsAndFaults) {
+TEST(BisectionTest, SkipsBrokenCommitsAndRetriesInfraErrors) {
   for (const bool slow : {true, false}) {
-    const Score score = Simulate(320, [&](World& w, uint32_t at) {
+    const Score score = Simulate(320, [&](Simulation& s, uint32_t at) {
       for (uint32_t commit = 1; commit < kCommits; ++commit) {
         if (commit == at || commit + 1 == at) continue;
-        if (commit % 4 == 0) w.unbuildable.insert(commit);
-        if (commit % 4 == 2) w.raising_otherwise.insert(commit);
+        if (commit % 4 == 0) s.unbuildable.insert(commit);
+        if (commit % 4 == 2) s.raising_other_error.insert(commit);
       }
-      w.infra_rate = 0.1;
-      w.failure = v1::ERROR_KIND_EXCEPTION;
-      if (slow) w.slowdowns[at] = 0.05;
-      if (!slow) w.first_failing = at;
+      s.infra_rate = 0.1;
+      s.failure = v1::ERROR_KIND_EXCEPTION;
+      if (slow) s.slowdowns[at] = 0.05;
+      if (!slow) s.first_failing = at;
     });
     EXPECT_GE(score.right, 315);
     EXPECT_EQ(score.wrong, 0);
@@ -335,93 +337,93 @@ TEST(BisectionTest, StepsAroundBrokenCommitsAndFaults) {
 }
 
 TEST(BisectionTest, ACulpritAmongBrokenCommitsGivesTheirRange) {
-  World world(1, 4000);
-  for (uint32_t commit = 1500; commit < 2600; ++commit) world.unbuildable.insert(commit);
-  world.slowdowns[2222] = 0.05;
-  const v1::Bisection found = world.Search();
+  Simulation simulation(1, 4000);
+  for (uint32_t commit = 1500; commit < 2600; ++commit) simulation.unbuildable.insert(commit);
+  simulation.slowdowns[2222] = 0.05;
+  const v1::Bisection found = simulation.RunToEnd();
   EXPECT_EQ(found.state(), v1::BISECTION_STATE_RANGE);
   EXPECT_FALSE(found.has_culprit());
   EXPECT_EQ(found.last_good().id(), "c1499");
   EXPECT_EQ(found.first_bad().id(), "c2600");
   EXPECT_NEAR(found.slowdown_percent().value(), 5.1, 1);
-  EXPECT_LT(world.steps.size(), 40);
+  EXPECT_LT(simulation.steps.size(), 40);
 }
 
 TEST(BisectionTest, NeedsBothEnds) {
-  World unbuilt(1);
+  Simulation unbuilt(1);
   unbuilt.unbuildable = {0};
-  EXPECT_THAT(unbuilt.Search().summary(),
+  EXPECT_THAT(unbuilt.RunToEnd().summary(),
               HasSubstr("No conclusion: the good commit does not build"));
 
-  World unserved(1);
-  unserved.infra_rate = 1;
-  EXPECT_EQ(unserved.Search().state(), v1::BISECTION_STATE_FAILED);
+  Simulation infra_errors(1);
+  infra_errors.infra_rate = 1;
+  EXPECT_EQ(infra_errors.RunToEnd().state(), v1::BISECTION_STATE_FAILED);
 
-  const Score always_flaky = Simulate(320, [](World& w, uint32_t) {
-    w.plan.set_symptom(v1::SYMPTOM_CRASH);
-    w.failure = v1::ERROR_KIND_CRASH;
-    w.first_failing = 0;
-    w.failure_rate = 0.3;
+  const Score always_flaky = Simulate(320, [](Simulation& s, uint32_t) {
+    s.plan.set_symptom(v1::SYMPTOM_CRASH);
+    s.failure = v1::ERROR_KIND_CRASH;
+    s.first_failing = 0;
+    s.failure_rate = 0.3;
   });
   EXPECT_EQ(always_flaky.right + always_flaky.wrong, 0);
 }
 
 TEST(BisectionTest, TheLimitOfRunsLeavesARangeWithTheCulprit) {
-  World world(1);
-  world.slowdowns[11] = 0.05;
-  world.plan.set_max_runs(3);
-  const v1::Bisection found = world.Search();
-  EXPECT_EQ(world.steps.size(), 3);
-  EXPECT_THAT(found.summary(), HasSubstr("within 8 commits, after c8 up to c16: the limit"));
+  Simulation simulation(1);
+  simulation.slowdowns[11] = 0.05;
+  simulation.plan.set_max_runs(3);
+  const v1::Bisection found = simulation.RunToEnd();
+  EXPECT_EQ(simulation.steps.size(), 3);
+  EXPECT_THAT(found.summary(), HasSubstr("within 8 commits (c8..c16): the limit"));
 }
 
 TEST(BisectionTest, FollowsTheOneJobOfABatchThatChanged) {
-  World world(1);
-  world.AddJob("changed");
-  world.AddJob("other");
-  world.changed_job = 1;
-  world.slowdowns[7] = 0.1;
-  const v1::Bisection found = world.Search();
+  Simulation simulation(1);
+  simulation.AddJob("changed");
+  simulation.AddJob("other");
+  simulation.changed_job = 1;
+  simulation.slowdowns[7] = 0.1;
+  const v1::Bisection found = simulation.RunToEnd();
   EXPECT_EQ(found.culprit().id(), "c7");
   EXPECT_EQ(found.job().model(), "changed");
   EXPECT_THAT(found.notes(), IsEmpty());
-  EXPECT_EQ(std::ranges::count(world.steps, "other", &v1::BisectionStep::model), 1);
+  EXPECT_EQ(std::ranges::count(simulation.steps, "other", &v1::BisectionStep::model), 1);
 }
 
 TEST(BisectionTest, FindsAFailureThatOnlyTheJobsOwnBaselineShows) {
-  World world(1);
-  world.plan.mutable_jobs(0)->mutable_candidate()->mutable_backend()->set_backend("inductor");
-  world.fails_only_alone = true;
-  world.first_failing = 12;
-  EXPECT_EQ(world.Search().culprit().id(), "c12");
+  Simulation simulation(1);
+  simulation.plan.mutable_jobs(0)->mutable_candidate()->mutable_backend()->set_backend("inductor");
+  simulation.fails_only_unpaired = true;
+  simulation.first_failing = 12;
+  EXPECT_EQ(simulation.RunToEnd().culprit().id(), "c12");
 
-  world.steps.Clear();
-  world.first_failing = 0;
-  const v1::Bisection found = world.Search();
+  simulation.steps.Clear();
+  simulation.first_failing = 0;
+  const v1::Bisection found = simulation.RunToEnd();
   EXPECT_FALSE(found.has_culprit());
   EXPECT_THAT(found.notes(), ElementsAre(HasSubstr("the good commit fails too")));
 }
 
 TEST(BisectionTest, ASlowdownIsTimedWithoutTheCheckThatCouldStopIt) {
-  const World world(1);
+  const Simulation simulation(1);
   const v1::JobSpec job =
-      JobFor(world.plan, {v1::STEP_ROLE_NARROW, 0, 0, 5, v1::SYMPTOM_SLOWDOWN, 0.01}, "s1");
+      JobFor(simulation.plan, {v1::STEP_ROLE_NARROW, 0, 0, 5, v1::SYMPTOM_SLOWDOWN, 0.01}, "s1");
   EXPECT_THAT(job.measures(), ElementsAre("performance"));
   EXPECT_EQ(job.baseline().commit(), "c0");
   EXPECT_EQ(job.candidate().commit(), "c5");
   EXPECT_EQ(job.purpose(), "bisection");
 }
 
-TEST(BisectionTest, OnlyRunsThatAConclusionRestsOnStartTheirServersAfresh) {
-  const World world(1);
-  const auto afresh = [&](v1::StepRole role) {
-    return JobFor(world.plan, {role, 0, 0, 5, v1::SYMPTOM_SLOWDOWN, 0.01}, "s1")
+TEST(BisectionTest, OnlyRunsThatAConclusionRestsOnUseAFreshForkServer) {
+  const Simulation simulation(1);
+  const auto uses_fresh_server = [&](v1::StepRole role) {
+    return JobFor(simulation.plan, {role, 0, 0, 5, v1::SYMPTOM_SLOWDOWN, 0.01}, "s1")
         .baseline()
         .own_server();
   };
-  EXPECT_TRUE(afresh(v1::STEP_ROLE_REPRODUCE));
-  EXPECT_FALSE(afresh(v1::STEP_ROLE_NARROW));
-  EXPECT_TRUE(afresh(v1::STEP_ROLE_CONFIRM));
+  EXPECT_TRUE(uses_fresh_server(v1::STEP_ROLE_REPRODUCE));
+  EXPECT_FALSE(uses_fresh_server(v1::STEP_ROLE_NARROW));
+  EXPECT_TRUE(uses_fresh_server(v1::STEP_ROLE_CONFIRM));
 }
 
 }  // namespace

@@ -82,7 +82,7 @@ def test_commits_that_do_not_build_leave_a_range(site, fakes, repository):
     assert (found["culprit"], found["model"]) == (None, "fake/pass-b")
     assert found["range"] == {"last_good": ids[3], "first_bad": ids[6], "commits": 3}
     report = site.client("bisections", "show", found["bisection_id"]).stdout
-    assert "lies within 3 commits" in report
+    assert f"within 3 commits ({ids[3][:10]}..{ids[6][:10]})" in report
     assert "does not build" in report
 
     ends = [f"--repo={repository.folder}", f"--good={ids[4]}", "--bad=main"]
@@ -90,13 +90,13 @@ def test_commits_that_do_not_build_leave_a_range(site, fakes, repository):
     assert "the good commit does not build" in unfinished["summary"]
 
 
-def test_a_search_outlasts_its_coordinator(site, fakes, repository):
+def test_a_bisection_outlasts_its_coordinator(site, fakes, repository):
     ids = repository.ids
     plant(fakes, ids[6:], "slow-5")
     fakes.commit(ids[6], "slow-5", held=True)
     server = start_fleet(site, fakes)
     start = ["bisect", batch_of(site), *repository.ends, "--no-wait", "--idempotency-key=k"]
-    search = site.client(*start).stdout.strip()
+    bisection = site.client(*start).stdout.strip()
     until(lambda: ids[6] in [build["commit"] for build in fakes.builds()])
     server.kill()
     server.wait()
@@ -104,14 +104,14 @@ def test_a_search_outlasts_its_coordinator(site, fakes, repository):
     fakes.release(ids[6])
 
     until(lambda: "bisection ended" in server.log.read_text())
-    assert site.client(*start).stdout.strip() == search
-    found = site.json("bisections", "wait", search)
+    assert site.client(*start).stdout.strip() == bisection
+    found = site.json("bisections", "wait", bisection)
     assert found["culprit"] == ids[6]
     assert [ids.index(step["head"]) for step in found["steps"]] == [8, 4, 6, 5, 6, 6, 6]
     assert site.json("db", "check")["problems"] == []
 
 
-def test_an_interrupted_search_is_taken_up_again(site, fakes, repository):
+def test_an_interrupted_bisection_is_resumed(site, fakes, repository):
     ids = repository.ids
     plant(fakes, ids[2:], "fail")
     fakes.commit(ids[4], "fail", held=True)
@@ -128,11 +128,11 @@ def test_an_interrupted_search_is_taken_up_again(site, fakes, repository):
     assert site.json(*wait, *fakes.embedded)["culprit"] == ids[2]
 
 
-def test_a_search_is_cancelled_with_its_jobs(site, repository):
+def test_a_bisection_is_cancelled_with_its_jobs(site, repository):
     site.start_server()
     start = ["bisect", batch_of(site), *repository.ends, "--no-wait"]
     first, second = site.json(*start), site.json(*start)
-    batches = [search["steps"][0]["job_id"].split("-")[0] for search in (first, second)]
+    batches = [bisection["steps"][0]["job_id"].split("-")[0] for bisection in (first, second)]
 
     assert site.json("bisections", "cancel", first["bisection_id"])["state"] == "cancelled"
     assert site.statuses(batches[0]) == ["cancelled"]
@@ -140,7 +140,7 @@ def test_a_search_is_cancelled_with_its_jobs(site, repository):
     assert site.json("bisections", "wait", second["bisection_id"], status=1)["state"] == "cancelled"
 
 
-def test_a_search_that_no_worker_takes_fails_as_the_service(site, repository):
+def test_a_bisection_that_no_worker_takes_fails_as_the_service(site, repository):
     site.start_server()
     batch = site.batch([MODEL], queue_timeout_seconds=0.1)
     assert site.json("bisect", batch, *repository.ends, status=3)["state"] == "failed"

@@ -1,3 +1,5 @@
+// `tandem bisect`: starts a bisection, and by default waits for its answer.
+
 #include <memory>
 #include <optional>
 #include <utility>
@@ -38,8 +40,8 @@ struct BisectArgs {
   ConnectionFlags connection;
 };
 
-// Beside a stored job or an alert, the rest of a matrix would be ignored.
-absl::Status TakeStoredSource(const BisectArgs& flags, v1::BatchSpec given, Request& request) {
+// Refuses batch flags beside --job or --alert, because they would be ignored.
+absl::Status SetJobOrAlert(const BisectArgs& flags, v1::BatchSpec given, Request& request) {
   request.set_priority(given.priority());
   given.clear_priority();
   if (flags.alert.empty()) {
@@ -53,27 +55,27 @@ absl::Status TakeStoredSource(const BisectArgs& flags, v1::BatchSpec given, Requ
   }
   if (given.ByteSizeLong() == 0) return absl::OkStatus();
   return absl::InvalidArgumentError(
-      flags.alert.empty() ? "--job excludes a batch and its flags, but for --priority"
-                          : "--alert excludes a batch and its flags, but for --priority and one "
-                            "--model");
+      flags.alert.empty()
+          ? "--job excludes a batch file and every batch flag except --priority"
+          : "--alert excludes a batch file and every batch flag except --priority and one --model");
 }
 
-absl::Status TakeSource(const BisectArgs& flags, Request& request, Submission& submission) {
+absl::Status SetSource(const BisectArgs& flags, Request& request, Submission& submission) {
   ABSL_ASSIGN_OR_RETURN(const BatchFile batch, flags.batch.Read());
   if (!flags.job_id.empty() || !flags.alert.empty()) {
-    return TakeStoredSource(flags, batch.spec, request);
+    return SetJobOrAlert(flags, batch.spec, request);
   }
   ABSL_ASSIGN_OR_RETURN(submission, flags.batch.MakeSubmission(batch, flags.connection.project));
   if (flags.good.empty() || flags.bad.empty()) {
-    return absl::InvalidArgumentError("name both ends, with --good and --bad");
+    return absl::InvalidArgumentError("name a good and a bad commit, with --good and --bad");
   }
   *request.mutable_batch() = submission.request.spec();
   return absl::OkStatus();
 }
 
-absl::StatusOr<Request> RequestOf(const BisectArgs& flags, Submission& submission) {
+absl::StatusOr<Request> MakeRequest(const BisectArgs& flags, Submission& submission) {
   Request request;
-  ABSL_RETURN_IF_ERROR(TakeSource(flags, request, submission));
+  ABSL_RETURN_IF_ERROR(SetSource(flags, request, submission));
   request.set_project(flags.connection.project);
   request.set_good(flags.good);
   request.set_bad(flags.bad);
@@ -86,27 +88,28 @@ absl::StatusOr<Request> RequestOf(const BisectArgs& flags, Submission& submissio
   return request;
 }
 
-// Without a repository that has both ends, the coordinator goes by the parents that it has stored.
+// Lists the commits from the good one to the bad one, if a local repository has both. Otherwise the
+// coordinator follows the parents that it has stored.
 absl::Status AddCommits(const BisectArgs& flags, Connection& connection, Request& request) {
   std::string bad = flags.bad;
   if (bad.empty() && request.has_job_id()) {
     ABSL_ASSIGN_OR_RETURN(const v1::GetJobResponse stored, connection.GetJob(request.job_id()));
     bad = stored.job().commit().id();
   }
-  const bool here = !ResolveRevision(flags.good).empty() && !ResolveRevision(bad).empty();
-  if (flags.repository.empty() && !here) return absl::OkStatus();
+  const bool in_checkout = !ResolveRevision(flags.good).empty() && !ResolveRevision(bad).empty();
+  if (flags.repository.empty() && !in_checkout) return absl::OkStatus();
   if (flags.good.empty() || bad.empty()) {
-    return absl::InvalidArgumentError("--repo needs both ends, with --good and --bad");
+    return absl::InvalidArgumentError("--repo needs both --good and --bad");
   }
   ABSL_ASSIGN_OR_RETURN(
-      const std::vector<v1::Commit> line,
+      const std::vector<v1::Commit> commits,
       LineOfCommits(flags.repository.empty() ? "." : flags.repository, flags.good, bad));
-  request.mutable_commits()->Assign(line.begin(), line.end());
+  request.mutable_commits()->Assign(commits.begin(), commits.end());
   return absl::OkStatus();
 }
 
-// Sends the batch's files and, if the commits are those of its checkout, each commit's. Says
-// whether the commits can then run without being built.
+// Sends the batch's files, and each commit's files if the commits are from the batch's checkout.
+// Returns whether the commits can then run without being built.
 absl::StatusOr<bool> SendFiles(Connection& connection, Submission& submission, Request& request) {
   v1::SubmitBatchRequest& batch = submission.request;
   ABSL_RETURN_IF_ERROR(submission.files.Send(TreeSender(connection), batch));
@@ -133,7 +136,7 @@ absl::StatusOr<bool> SendFiles(Connection& connection, Submission& submission, R
 absl::StatusOr<Exit> Bisect(const BisectArgs& flags, const std::stop_token& stop) {
   ABSL_RETURN_IF_ERROR(flags.host.NamedInterpreters().status());
   Submission submission;
-  ABSL_ASSIGN_OR_RETURN(Request request, RequestOf(flags, submission));
+  ABSL_ASSIGN_OR_RETURN(Request request, MakeRequest(flags, submission));
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection,
                                          request.has_batch() ? Connection::IfMissing::kCreate
@@ -150,17 +153,19 @@ absl::StatusOr<Exit> Bisect(const BisectArgs& flags, const std::stop_token& stop
     return Ask(*connection, &v1::BisectionService::Stub::StartBisection, request);
   };
   ABSL_ASSIGN_OR_RETURN(const v1::StartBisectionResponse started, AskWithGitNames(names, start));
-  const v1::Bisection& search = started.bisection();
-  Say(absl::StrCat("bisection ", search.id(), " has ", Counted(search.commit_count(), "commit"),
+  const v1::Bisection& bisection = started.bisection();
+  Say(absl::StrCat("bisection ", bisection.id(), " has ",
+                   Counted(bisection.commit_count(), "commit"),
                    flags.no_wait && connection->embedded()
-                       ? "; with no server, 'tandem bisections wait' is what runs it"
+                       ? "; there is no server, so run it with 'tandem bisections wait'"
                        : ""));
-  if (!flags.no_wait)
-    return FollowBisection(*connection, search, flags.host, flags.connection.json);
+  if (!flags.no_wait) {
+    return FollowBisection(*connection, bisection, flags.host, flags.connection.json);
+  }
   if (flags.connection.json) {
-    PrintBisection(search, /*json=*/true);
+    PrintBisection(bisection, /*json=*/true);
   } else {
-    Print(search.id() + "\n");
+    Print(bisection.id() + "\n");
   }
   return Exit::kFine;
 }
@@ -174,26 +179,30 @@ Command AddBisect(CLI::App& app) {
       "tandem bisect --job k3v9x2m7qa-4 --good 77b0e41 --server bench:7070\n"
       "tandem bisect --alert 9be07d3 --server bench:7070 --no-wait");
   const auto flags = std::make_shared<BisectArgs>();
-  AddTextOption(parser, "--good", flags->good, "SHA", "A commit that is fine");
-  AddTextOption(parser, "--bad", flags->bad, "SHA", "A later one that is not");
+  AddTextOption(parser, "--good", flags->good, "SHA", "A commit without the problem");
+  AddTextOption(parser, "--bad", flags->bad, "SHA", "A later commit that has the problem");
   AddTextOption(parser, "--repo", flags->repository, "DIR",
-                "Has the commits. Default: this checkout, or else what tandem commits sync stored");
+                "The repository with the commits. Default: this checkout, or else the commits that "
+                "'tandem commits sync' stored");
   AddTextOption(parser, "--job", flags->job_id, "JOB_ID",
-                "Run this stored job instead of a batch. Its commit is the default for --bad");
+                "Bisect this stored job instead of a batch. Its commit is the default for --bad");
   AddTextOption(parser, "--alert", flags->alert, "SHA",
-                "Or the largest slowdown that tandem changes lists at this commit");
-  parser.add_option("--symptom", flags->symptom, "Default: whatever the first runs show")
+                "Bisect the largest slowdown that 'tandem changes' lists at this commit");
+  parser
+      .add_option("--symptom", flags->symptom,
+                  "What to look for. Default: whatever the first runs show")
       ->check(CLI::IsMember({"slowdown", "accuracy", "crash"}))
       ->type_name("NAME");
-  parser.add_option("--threshold", flags->threshold, "The least slowdown. Default: 0.02")
+  parser.add_option("--threshold", flags->threshold, "Ignore smaller slowdowns. Default: 0.02")
       ->check(Between(0.001, 1))
       ->type_name("FRACTION");
-  parser.add_option("--max-runs", flags->max_runs, "End with a range after so many. Default: 100")
+  parser.add_option("--max-runs", flags->max_runs, "Settle for a range after N runs. Default: 100")
       ->check(Between(1, 1000))
       ->type_name("N");
   AddTextOption(parser, "--idempotency-key", flags->idempotency_key, "KEY",
-                "A repeat with this key joins the first bisection");
-  parser.add_flag("--no-wait", flags->no_wait, "Print its id and return; see tandem bisections");
+                "Join the bisection that was started with this key, if there is one");
+  parser.add_flag("--no-wait", flags->no_wait,
+                  "Print the bisection's id and exit; see 'tandem bisections'");
   flags->host.AddTo(parser);
   flags->batch.AddMatrixTo(parser);
   AddConnectionFlags(parser, flags->connection);

@@ -1,4 +1,4 @@
-// A bisection for people and for scripts. docs/bisect.md lists the fields.
+// Formats a bisection as text and as JSON. docs/bisect.md lists the JSON fields.
 
 #pragma once
 
@@ -10,14 +10,14 @@
 
 namespace tandem {
 
-Json ToJson(const v1::Bisection& search);
+Json ToJson(const v1::Bisection& bisection);
 
-// Its steps, and then its conclusion.
-std::string BisectionReport(const v1::Bisection& search);
+// Returns a table of the bisection's steps, followed by its conclusion.
+std::string BisectionReport(const v1::Bisection& bisection);
 
-std::string BisectionList(const std::vector<v1::Bisection>& searches);
+std::string BisectionList(const std::vector<v1::Bisection>& bisections);
 
-// "timm/resnet18 at 3f2a9c01de against 77b0e41c9a: +5.1% [+4.6, +5.6]".
+// Returns a line such as "timm/resnet18 at 3f2a9c01de against 77b0e41c9a: 5.1% slower [4.6, 5.6]".
 std::string StepLine(const v1::BisectionStep& step, v1::Symptom symptom);
 
 }  // namespace tandem

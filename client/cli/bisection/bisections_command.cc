@@ -1,3 +1,5 @@
+// `tandem bisections`: lists, shows, waits for and cancels bisections.
+
 #include <memory>
 #include <utility>
 #include <vector>
@@ -24,30 +26,30 @@ struct BisectionsArgs {
   ConnectionFlags connection;
 };
 
-absl::StatusOr<std::vector<v1::Bisection>> Newest(Connection& connection,
-                                                  const BisectionsArgs& flags) {
+absl::StatusOr<std::vector<v1::Bisection>> FetchNewest(Connection& connection,
+                                                       const BisectionsArgs& flags) {
   v1::ListBisectionsRequest request;
   request.set_project(flags.connection.project);
   request.set_only_running(flags.only_running);
-  std::vector<v1::Bisection> searches;
+  std::vector<v1::Bisection> bisections;
   do {
-    if (flags.limit > 0) request.set_page_size(flags.limit - searches.size());
+    if (flags.limit > 0) request.set_page_size(flags.limit - bisections.size());
     ABSL_ASSIGN_OR_RETURN(const auto page, Ask(connection, &Stub::ListBisections, request));
-    searches.insert(searches.end(), page.bisections().begin(), page.bisections().end());
+    bisections.insert(bisections.end(), page.bisections().begin(), page.bisections().end());
     request.set_page_token(page.next_page_token());
-  } while (!request.page_token().empty() && searches.size() != flags.limit);
-  return searches;
+  } while (!request.page_token().empty() && bisections.size() != flags.limit);
+  return bisections;
 }
 
 absl::StatusOr<Exit> List(const BisectionsArgs& flags, const std::stop_token& stop) {
   ABSL_ASSIGN_OR_RETURN(const auto connection, OpenIfAnyHistory(flags.connection, stop));
-  std::vector<v1::Bisection> searches;
+  std::vector<v1::Bisection> bisections;
   if (connection != nullptr) {
-    ABSL_ASSIGN_OR_RETURN(searches, Newest(*connection, flags));
+    ABSL_ASSIGN_OR_RETURN(bisections, FetchNewest(*connection, flags));
   }
   Json list = Json::array();
-  for (const v1::Bisection& search : searches) list.push_back(ToJson(search));
-  Print(flags.connection.json ? Dump({{"bisections", list}}) : BisectionList(searches));
+  for (const v1::Bisection& bisection : bisections) list.push_back(ToJson(bisection));
+  Print(flags.connection.json ? Dump({{"bisections", list}}) : BisectionList(bisections));
   return Exit::kFine;
 }
 
@@ -64,11 +66,11 @@ absl::StatusOr<Exit> Run(const std::string& action, const BisectionsArgs& flags,
     PrintBisection(response.bisection(), flags.connection.json);
     return Exit::kFine;
   }
-  ABSL_ASSIGN_OR_RETURN(v1::Bisection search, GetBisection(*connection, flags.id));
+  ABSL_ASSIGN_OR_RETURN(v1::Bisection bisection, GetBisection(*connection, flags.id));
   if (action == "wait") {
-    return FollowBisection(*connection, std::move(search), flags.host, flags.connection.json);
+    return FollowBisection(*connection, std::move(bisection), flags.host, flags.connection.json);
   }
-  PrintBisection(search, flags.connection.json);
+  PrintBisection(bisection, flags.connection.json);
   return Exit::kFine;
 }
 
@@ -80,17 +82,22 @@ Command AddBisections(CLI::App& app) {
                                "tandem bisections wait s41c7be09a2f --provision ./build.sh");
   const auto flags = std::make_shared<BisectionsArgs>();
   parser.require_subcommand(1);
-  CLI::App& list = *parser.add_subcommand("list", "The newest first")->fallthrough();
-  list.add_flag("--running", flags->only_running, "Only those that have not ended");
-  list.add_option("--limit", flags->limit, "0 is all")->type_name("N")->capture_default_str();
+  CLI::App& list = *parser.add_subcommand("list", "List bisections, newest first")->fallthrough();
+  list.add_flag("--running", flags->only_running, "List only the running bisections");
+  list.add_option("--limit", flags->limit, "List at most N; 0 lists all")
+      ->type_name("N")
+      ->capture_default_str();
   const auto add = [&](const char* name, const char* help) -> CLI::App& {
     CLI::App& action = *parser.add_subcommand(name, help)->fallthrough();
-    action.add_option("ID", flags->id, "As bisect printed it")->required()->check(Utf8());
+    action.add_option("ID", flags->id, "The id that 'tandem bisect' printed")
+        ->required()
+        ->check(Utf8());
     return action;
   };
-  add("show", "Its steps, and where it stands");
-  flags->host.AddTo(add("wait", "Follow it to its end; with no server, run its jobs"));
-  add("cancel", "Stop it and its jobs");
+  add("show", "Show a bisection's steps and its conclusion so far");
+  flags->host.AddTo(
+      add("wait", "Wait for a bisection to end; without a server, also run its jobs"));
+  add("cancel", "Stop a bisection and its jobs");
   AddConnectionFlags(parser, flags->connection);
   return {&parser, [flags, &parser](const std::stop_token& stop) {
             return Run(parser.get_subcommands().front()->get_name(), *flags, stop);

@@ -11,7 +11,7 @@
 #include "client/cli/connection/ask.h"
 #include "client/cli/connection/local_worker_pool.h"
 #include "client/cli/output/output.h"
-#include "core/bisection/wording.h"
+#include "core/bisection/summary.h"
 #include "tandem/v1/bisect.grpc.pb.h"
 
 namespace tandem {
@@ -19,67 +19,67 @@ namespace {
 
 constexpr absl::Duration kPollInterval = absl::Milliseconds(250);
 
-bool IsRunning(const v1::Bisection& search) {
-  return search.state() == v1::BISECTION_STATE_RUNNING;
+bool IsRunning(const v1::Bisection& bisection) {
+  return bisection.state() == v1::BISECTION_STATE_RUNNING;
 }
 
-// Says each thing once.
-class ProgressPrinter {
+// Prints each finished step, each new summary and each reason for waiting, once.
+class StepPrinter {
  public:
-  // `own_workers`: the caller starts the workers, so it is no news that a job waits for one.
-  explicit ProgressPrinter(bool own_workers) : own_workers_(own_workers) {}
+  // With `local_workers`, reasons for waiting are not printed: the workers are only starting up.
+  explicit StepPrinter(bool local_workers) : local_workers_(local_workers) {}
 
-  void Update(const v1::Bisection& search) {
-    for (; told_ < search.steps_size(); ++told_) {
-      const v1::BisectionStep& step = search.steps(told_);
+  void Update(const v1::Bisection& bisection) {
+    for (; printed_steps_ < bisection.steps_size(); ++printed_steps_) {
+      const v1::BisectionStep& step = bisection.steps(printed_steps_);
       if (step.outcome() == v1::STEP_OUTCOME_PENDING) break;
-      Say(StepLine(step, search.symptom()));
+      Say(StepLine(step, bisection.symptom()));
     }
-    if (told_ == search.steps_size()) return;
-    if (std::exchange(summary_, search.summary()) != search.summary()) Say(summary_);
-    const std::string& activity = search.steps(told_).activity();
-    if (!own_workers_ && activity.starts_with(bisection::kWaiting) &&
-        reasons_.insert(activity).second) {
+    if (printed_steps_ == bisection.steps_size()) return;
+    if (std::exchange(summary_, bisection.summary()) != bisection.summary()) Say(summary_);
+    const std::string& activity = bisection.steps(printed_steps_).activity();
+    if (!local_workers_ && activity.starts_with(bisection::kWaitingPrefix) &&
+        printed_reasons_.insert(activity).second) {
       Say(activity);
     }
   }
 
  private:
-  bool own_workers_;
-  int told_ = 0;
+  bool local_workers_;
+  int printed_steps_ = 0;
   std::string summary_;
-  std::set<std::string> reasons_;
+  std::set<std::string> printed_reasons_;
 };
 
-absl::Status Follow(Connection& connection, const HostFlags& host, v1::Bisection& search) {
-  if (!IsRunning(search)) return absl::OkStatus();
-  if (search.bad().tree().empty()) {
+absl::Status WaitForEnd(Connection& connection, const HostFlags& host, v1::Bisection& bisection) {
+  if (!IsRunning(bisection)) return absl::OkStatus();
+  if (bisection.bad().tree().empty()) {
     ABSL_RETURN_IF_ERROR(CheckCanBuild(connection, host));
   }
-  std::optional<LocalWorkerPool> crew;
+  std::optional<LocalWorkerPool> workers;
   if (connection.embedded()) {
-    crew.emplace(connection, search.id(),
-                 std::set<std::string>(search.devices().begin(), search.devices().end()), host,
-                 [](const std::string& line) { Say(line); });
+    workers.emplace(connection, bisection.id(),
+                    std::set<std::string>(bisection.devices().begin(), bisection.devices().end()),
+                    host, [](const std::string& line) { Say(line); });
   } else if (!host.provision.empty() || !host.pythons.empty()) {
-    Say("--provision and --python have no effect here, as the server's workers run the jobs");
+    Say("--provision and --python are ignored, because the server's workers run the jobs");
   }
-  ProgressPrinter narrator(connection.embedded());
-  for (narrator.Update(search); IsRunning(search); narrator.Update(search)) {
-    if (crew) {
-      ABSL_RETURN_IF_ERROR(crew->Poll());
+  StepPrinter printer(connection.embedded());
+  for (printer.Update(bisection); IsRunning(bisection); printer.Update(bisection)) {
+    if (workers) {
+      ABSL_RETURN_IF_ERROR(workers->Poll());
     }
     if (!SleepUnlessStopped(connection.stop(), kPollInterval)) {
       return absl::CancelledError("interrupted");
     }
-    ABSL_ASSIGN_OR_RETURN(search, GetBisection(connection, search.id()));
+    ABSL_ASSIGN_OR_RETURN(bisection, GetBisection(connection, bisection.id()));
   }
   return absl::OkStatus();
 }
 
-// Any answer is a success, as the command was asked for one and not to judge a change.
-Exit ExitAfter(const v1::Bisection& search) {
-  switch (search.state()) {
+// Any answer counts as a success, because the command's task is to find a commit, not to judge it.
+Exit ExitStatusOf(const v1::Bisection& bisection) {
+  switch (bisection.state()) {
     case v1::BISECTION_STATE_INCONCLUSIVE:
     case v1::BISECTION_STATE_CANCELLED:
       return Exit::kJobFailed;
@@ -95,8 +95,8 @@ Exit ExitAfter(const v1::Bisection& search) {
 absl::Status CheckCanBuild(const Connection& connection, const HostFlags& host) {
   if (!connection.embedded() || !host.provision.empty()) return absl::OkStatus();
   return absl::InvalidArgumentError(
-      "without a server, a bisection needs --provision CMD to build each commit; only the commits "
-      "of the git checkout that has all of the batch's files need none");
+      "without a server, a bisection needs --provision CMD to build each commit, unless the "
+      "commits and all of the batch's files are in this git checkout");
 }
 
 absl::StatusOr<v1::Bisection> GetBisection(Connection& connection, const std::string& id) {
@@ -107,24 +107,25 @@ absl::StatusOr<v1::Bisection> GetBisection(Connection& connection, const std::st
   return std::move(*response.mutable_bisection());
 }
 
-void PrintBisection(const v1::Bisection& search, bool json) {
-  Print(json ? Dump(ToJson(search)) : BisectionReport(search));
+void PrintBisection(const v1::Bisection& bisection, bool json) {
+  Print(json ? Dump(ToJson(bisection)) : BisectionReport(bisection));
 }
 
-absl::StatusOr<Exit> FollowBisection(Connection& connection, v1::Bisection search,
+absl::StatusOr<Exit> FollowBisection(Connection& connection, v1::Bisection bisection,
                                      const HostFlags& host, bool json) {
-  const absl::Status followed = Follow(connection, host, search);
-  if (absl::IsCancelled(followed)) {
+  const absl::Status waited = WaitForEnd(connection, host, bisection);
+  if (absl::IsCancelled(waited)) {
     Say(connection.embedded()
-            ? absl::StrCat("interrupted; its steps are kept, and 'tandem bisections wait ",
-                           search.id(), search.bad().tree().empty() ? " --provision ..." : "",
-                           "' goes on from here")
-            : absl::StrCat("interrupted; it goes on, unless you run 'tandem bisections cancel ",
-                           search.id(), "'"));
+            ? absl::StrCat("interrupted; to resume the bisection, run 'tandem bisections wait ",
+                           bisection.id(), bisection.bad().tree().empty() ? " --provision ..." : "",
+                           "'")
+            : absl::StrCat("interrupted, but the bisection continues on the server; to stop it, "
+                           "run 'tandem bisections cancel ",
+                           bisection.id(), "'"));
   }
-  ABSL_RETURN_IF_ERROR(followed);
-  PrintBisection(search, json);
-  return ExitAfter(search);
+  ABSL_RETURN_IF_ERROR(waited);
+  PrintBisection(bisection, json);
+  return ExitStatusOf(bisection);
 }
 
 }  // namespace tandem

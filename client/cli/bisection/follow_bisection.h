@@ -1,4 +1,4 @@
-// Waiting for a bisection, and answering with it.
+// Waits for a bisection and prints its answer, for both `tandem bisect` and `tandem bisections`.
 
 #pragma once
 
@@ -11,16 +11,16 @@
 
 namespace tandem {
 
-// Refuses to go on where this command's own workers would have to build commits, and cannot.
+// Fails if there is no server and no --provision, so that no worker could build a commit.
 absl::Status CheckCanBuild(const Connection& connection, const HostFlags& host);
 
 absl::StatusOr<v1::Bisection> GetBisection(Connection& connection, const std::string& id);
 
-void PrintBisection(const v1::Bisection& search, bool json);
+void PrintBisection(const v1::Bisection& bisection, bool json);
 
-// Tells of each step until it has ended, with workers of our own if the connection is embedded,
-// and then prints it.
-absl::StatusOr<Exit> FollowBisection(Connection& connection, v1::Bisection search,
+// Prints each step as it ends, and then the whole bisection. Without a server, also starts local
+// workers to run the steps.
+absl::StatusOr<Exit> FollowBisection(Connection& connection, v1::Bisection bisection,
                                      const HostFlags& host, bool json);
 
 }  // namespace tandem
