@@ -7,7 +7,7 @@ import subprocess
 from dataclasses import dataclass, field
 
 import psutil
-from harness import PATIENCE_SECONDS, is_gone, until
+from harness import TIMEOUT_SECONDS, is_gone, until
 
 UNIT = r" (?:[mµn]?s|[kMG]i?B)\b"
 # The parts of a line of output that differ from run to run. The manual writes the id of a batch
@@ -119,5 +119,5 @@ class Shell:
     def close(self):
         started = psutil.Process(self.bash.pid).children(recursive=True)
         os.killpg(self.bash.pid, signal.SIGTERM)
-        self.bash.communicate(timeout=PATIENCE_SECONDS)
+        self.bash.communicate(timeout=TIMEOUT_SECONDS)
         until(lambda: all(is_gone(process.pid) for process in started))

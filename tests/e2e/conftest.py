@@ -1,3 +1,5 @@
+"""Fixtures of the end-to-end tests."""
+
 import os
 import sys
 import tempfile
@@ -6,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from gated_project import Project
-from harness import Gate, Site
+from harness import Latch, Site
 
 
 @pytest.fixture(scope="session")
@@ -22,7 +24,7 @@ def site(tmp_path, worker_cache):
 
 @pytest.fixture(scope="session")
 def service(tmp_path_factory, worker_cache):
-    """A server and a warm worker, for the tests that harm neither."""
+    """A shared server and warm worker, for tests that do not stop or reconfigure either."""
     with closing(Site(tmp_path_factory.mktemp("service"), worker_cache)) as site:
         site.server = site.start_server()
         site.worker = site.start_worker("shared", f"--python=other={sys.executable}")
@@ -31,16 +33,17 @@ def service(tmp_path_factory, worker_cache):
 
 @pytest.fixture
 def public_folder():
+    """A folder that other users can enter, unlike `tmp_path`."""
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
         yield Path(folder)
 
 
 @pytest.fixture
-def gate(tmp_path):
-    gate = Gate(tmp_path / "gate")
-    yield gate
-    gate.open()
+def latch(tmp_path):
+    latch = Latch(tmp_path / "latch")
+    yield latch
+    latch.open()
 
 
 @pytest.fixture

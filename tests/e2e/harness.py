@@ -1,5 +1,6 @@
-"""Drives the real binary, as a user would."""
+"""Helpers that run the real tandem program as a user would."""
 
+import inspect
 import json
 import os
 import re
@@ -15,16 +16,24 @@ import psutil
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("TANDEM_TEST_BINARY") or ROOT / "build/bin/tandem")
 SAMPLES = Path(__file__).with_name("samples")
-PATIENCE_SECONDS = 300
+TIMEOUT_SECONDS = 300
 
 
 def until(condition):
-    """Returns the condition's first true value."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    """Polls `condition` and returns its first true value. Fails after TIMEOUT_SECONDS."""
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
+        assert time.monotonic() < deadline, f"this condition never held: {_describe(condition)}"
         time.sleep(0.02)
     return value
+
+
+def _describe(function):
+    """Returns the function's source, or its repr if the source cannot be read."""
+    try:
+        return inspect.getsource(function).strip()
+    except (OSError, TypeError):
+        return repr(function)
 
 
 def is_gone(pid):
@@ -50,13 +59,16 @@ def warning_kinds(job):
     return {warning["kind"] for warning in job["warnings"]}
 
 
-class Gate:
-    """Holds a job in its compile phase, with a daemon that has left its process group."""
+class Latch:
+    """Holds the jobs that use `self.backend` in their compile phase until `open()` is called.
+
+    Each such job also starts a daemon outside its process group, which the worker must kill.
+    """
 
     def __init__(self, folder):
         self.folder = folder
         folder.mkdir()
-        self.backend = backend("gated", folder=str(folder))
+        self.backend = backend("latched", folder=str(folder))
 
     def pids(self, kind="*"):
         return [int(path.name.split("-")[1]) for path in self.folder.glob(f"{kind}-*")]
@@ -69,7 +81,7 @@ class Gate:
 
 
 class Site:
-    """A user's folder and database, and the processes started for them."""
+    """A temporary folder and database, and the tandem processes that a test starts there."""
 
     def __init__(self, folder, cache):
         self.folder = folder
@@ -111,12 +123,13 @@ class Site:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=2 * PATIENCE_SECONDS,
+            timeout=2 * TIMEOUT_SECONDS,
         )
         assert done.returncode == status, done.stdout[-5000:] + done.stderr
         return done
 
     def client(self, *arguments, status=0):
+        """Runs a command against the site's server, or its database if no server was started."""
         return self.command(*arguments, *self.target, status=status)
 
     def json(self, *arguments, status=0):
@@ -132,7 +145,7 @@ class Site:
         return [job["status"] for job in self.json("status", batch_id)["jobs"]]
 
     def start(self, *arguments, **variables):
-        """The process's `log` is the file that has its output."""
+        """Starts tandem in the background. The returned process's `log` is its output file."""
         log = self.folder / f"{arguments[0]}{next(self._numbers)}.log"
         with log.open("w") as output:
             process = subprocess.Popen(
@@ -147,7 +160,7 @@ class Site:
         return process
 
     def start_server(self, *flags):
-        """Starts it on the same port as before, and points clients at it."""
+        """Starts a server, on the last server's port if there was one, and points clients at it."""
         server = self.start("server", "--db", self.database, "--listen", self.address, *flags)
 
         def find_address():
@@ -159,7 +172,7 @@ class Site:
         return server
 
     def start_worker(self, name, *flags):
-        """With locks of its own, as if on another host."""
+        """Starts a CPU worker with its own lock folder, as if it were on another host."""
         return self.start(
             *("worker", "--server", self.address, "--device=cpu", f"--name={name}", *flags),
             TANDEM_LOCK_DIR=str(self.folder / f"locks-{name}"),
@@ -168,4 +181,4 @@ class Site:
     def close(self):
         for process in reversed(self._started):
             process.send_signal(signal.SIGTERM)
-            process.wait(PATIENCE_SECONDS)
+            process.wait(TIMEOUT_SECONDS)

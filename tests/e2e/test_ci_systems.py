@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 from fake_github import FakeGitHub
-from harness import BINARY, PATIENCE_SECONDS, ROOT
+from harness import BINARY, ROOT, TIMEOUT_SECONDS
 
 ACTION = yaml.safe_load((ROOT / "deploy/github/action.yml").read_text())
 GITLAB_JOB = yaml.safe_load((ROOT / "deploy/gitlab/gitlab-ci.yml").read_text())["tandem"]
@@ -55,7 +55,7 @@ class Repository:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
-            timeout=PATIENCE_SECONDS,
+            timeout=TIMEOUT_SECONDS,
         )
 
 

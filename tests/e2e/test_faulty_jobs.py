@@ -1,4 +1,4 @@
-"""Whatever a model does costs that job alone."""
+"""Tests that a model which crashes, hangs or floods its log fails only its own job."""
 
 import pytest
 from harness import backend, is_gone, until, warning_kinds
@@ -9,8 +9,14 @@ from harness import backend, is_gone, until, warning_kinds
     [
         ("raises", {}, "exception", "no such luck", "last words"),
         ("segfaults", {}, "crash", "SIGSEGV", "Segmentation fault"),
-        ("exits", {}, "crash", "exited with status 0", ""),
-        ("hoards", {"memory_limit_mb": 400}, "out_of_memory", "batch's memory_limit_mb", ""),
+        ("exits", {}, "crash", "exited with status 0", "about to exit"),
+        (
+            "hoards",
+            {"memory_limit_mb": 400},
+            "out_of_memory",
+            "batch's memory_limit_mb",
+            "about to allocate",
+        ),
     ],
 )
 def test_a_fault_is_stored_and_the_next_job_runs(service, name, keys, kind, words, in_log):
@@ -19,7 +25,7 @@ def test_a_fault_is_stored_and_the_next_job_runs(service, name, keys, kind, word
     assert (faulty["status"], faulty["speedup"]) == ("failed", None)
     assert (error["kind"], error["side"], error["phase"]) == (kind, "baseline", "compile")
     assert words in error["message"]
-    assert in_log in (error["log_tail"] or "")
+    assert in_log in error["log_tail"]
     assert sound["status"] == "ok"
 
 
@@ -41,21 +47,21 @@ def test_a_gigabyte_of_output_keeps_its_end(service):
     assert sound["status"] == "ok"
 
 
-def test_a_daemon_ends_with_its_job(service, gate):
-    gate.open()
-    [job] = service.run(backends=[gate.backend])
+def test_a_daemon_ends_with_its_job(service, latch):
+    latch.open()
+    [job] = service.run(backends=[latch.backend])
     assert job["status"] == "ok"
-    assert gate.pids("daemon")
-    assert all(map(is_gone, gate.pids()))
+    assert latch.pids("daemon")
+    assert all(map(is_gone, latch.pids()))
 
 
-def test_cancel_kills_the_whole_tree_and_keeps_finished_results(service, gate):
+def test_cancel_kills_the_whole_tree_and_keeps_finished_results(service, latch):
     # No other test has this batch size, so no history reorders the jobs.
-    batch_id = service.submit(backends=["eager", gate.backend, backend("wrong")], batch_size=11)
-    gate.await_subjects()
+    batch_id = service.submit(backends=["eager", latch.backend, backend("wrong")], batch_size=11)
+    latch.await_subjects()
     jobs = service.json("cancel", batch_id)["jobs"]
     assert [job["status"] for job in jobs] == ["ok", "cancelled", "cancelled"]
-    until(lambda: all(map(is_gone, gate.pids())))
+    until(lambda: all(map(is_gone, latch.pids())))
     service.client("wait", batch_id, status=1)
     assert service.run()[0]["status"] == "ok"
 

@@ -7,7 +7,7 @@ import tarfile
 
 import pytest
 from fake_gpus import FakeGpus
-from harness import BINARY, PATIENCE_SECONDS, ROOT, is_gone, until
+from harness import BINARY, ROOT, TIMEOUT_SECONDS, is_gone, until
 
 
 class Check:
@@ -28,7 +28,7 @@ class Check:
 
     def run(self, *arguments, status, behaviour="pass"):
         process = self.start(*arguments, behaviour=behaviour)
-        output, _ = process.communicate(timeout=PATIENCE_SECONDS)
+        output, _ = process.communicate(timeout=TIMEOUT_SECONDS)
         assert process.returncode == status, output
         return output
 
@@ -99,7 +99,7 @@ def test_a_command_that_is_stopped_keeps_what_it_has_and_ends_its_job(check):
     process = check.start("noise", behaviour="hold")
     until(lambda: len(check.starts()) == 2)
     process.send_signal(signal.SIGTERM)
-    output, _ = process.communicate(timeout=PATIENCE_SECONDS)
+    output, _ = process.communicate(timeout=TIMEOUT_SECONDS)
     assert process.returncode == 3, output
     assert "19 steps have not run" in output
     files = check.files()

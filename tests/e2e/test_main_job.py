@@ -73,15 +73,15 @@ def test_grpcurl_finds_health_reflection_and_raw_samples(service):
     assert sum(len(pair["candidate_seconds"]) for pair in pairs) == job["timing"]["rounds"]
 
 
-def test_logs_follow_a_running_job(service, gate):
-    job_id = service.submit(backends=[gate.backend]) + "-1"
+def test_logs_follow_a_running_job(service, latch):
+    job_id = service.submit(backends=[latch.backend]) + "-1"
     follower = service.start("logs", job_id, "--follow", *service.target)
-    until(lambda: "at the gate" in follower.log.read_text())
+    until(lambda: "at the latch" in follower.log.read_text())
     [worker] = service.json("workers")["workers"]
     assert (worker["name"], worker["job_id"]) == ("shared", job_id)
-    gate.open()
+    latch.open()
     assert follower.wait() == 0
-    assert "through the gate" in follower.log.read_text()
+    assert "through the latch" in follower.log.read_text()
 
 
 def test_neither_daemon_loads_pytorch(service):

@@ -22,56 +22,56 @@ def tree_of(process):
     return [child.pid for child in psutil.Process(process.pid).children(recursive=True)]
 
 
-def test_two_workers_drain_one_batch(site, gate):
+def test_two_workers_drain_one_batch(site, latch):
     site.start_server()
     site.start_worker("one")
     site.start_worker("two")
-    batch_id = site.submit(backends=[gate.backend], repeats=4)
-    gate.await_subjects(2)
-    gate.open()
+    batch_id = site.submit(backends=[latch.backend], repeats=4)
+    latch.await_subjects(2)
+    latch.open()
     jobs = assert_one_result_each(site, batch_id)
     assert {job["worker"] for job in jobs} == {"one", "two"}
     assert {job["attempts"] for job in jobs} == {1}
 
 
-def test_a_killed_workers_job_goes_to_another(site, gate):
+def test_a_killed_workers_job_goes_to_another(site, latch):
     site.start_server("--lease-seconds=3")
     doomed = site.start_worker("doomed")
-    batch_id = site.submit(backends=["eager", gate.backend])
-    gate.await_subjects()
-    orphans = tree_of(doomed) + gate.pids()
+    batch_id = site.submit(backends=["eager", latch.backend])
+    latch.await_subjects()
+    orphans = tree_of(doomed) + latch.pids()
     doomed.kill()
     until(lambda: all(map(is_gone, orphans)))
 
-    gate.open()
+    latch.open()
     site.start_worker("heir")
     jobs = assert_one_result_each(site, batch_id)
     assert [(job["worker"], job["attempts"]) for job in jobs] == [("doomed", 1), ("heir", 2)]
 
 
-def test_a_batch_and_its_client_outlast_a_killed_coordinator(site, gate):
+def test_a_batch_and_its_client_outlast_a_killed_coordinator(site, latch):
     server = site.start_server()
     site.start_worker("one")
-    batch_id = site.submit(["mlp", "steady"], ["eager", gate.backend])
+    batch_id = site.submit(["mlp", "steady"], ["eager", latch.backend])
     client = site.start("wait", batch_id, *site.target)
-    gate.await_subjects()
+    latch.await_subjects()
     until(lambda: "running on one" in client.log.read_text())
     server.kill()
     server.wait()
 
     site.start_server()
-    gate.open()
+    latch.open()
     assert client.wait() == 0
     assert {job["attempts"] for job in assert_one_result_each(site, batch_id)} == {1}
 
 
-def test_a_spooled_result_outlasts_both_daemons(site, gate):
+def test_a_spooled_result_outlasts_both_daemons(site, latch):
     server = site.start_server()
     worker = site.start_worker("one", "--state-dir=kept")
-    batch_id = site.submit(backends=[gate.backend])
-    gate.await_subjects()
+    batch_id = site.submit(backends=[latch.backend])
+    latch.await_subjects()
     server.kill()
-    gate.open()
+    latch.open()
     until(lambda: list(site.folder.glob("kept/spool/*.result")))
     worker.kill()
 
@@ -81,9 +81,9 @@ def test_a_spooled_result_outlasts_both_daemons(site, gate):
     until(lambda: not list(site.folder.glob("kept/spool/*")))
 
 
-def test_ctrl_c_stops_every_child_and_keeps_finished_results(site, gate):
-    run = site.start("run", site.batch(backends=["eager", gate.backend]), *site.target)
-    gate.await_subjects()
+def test_ctrl_c_stops_every_child_and_keeps_finished_results(site, latch):
+    run = site.start("run", site.batch(backends=["eager", latch.backend]), *site.target)
+    latch.await_subjects()
     # From a second terminal, through the running command's coordinator.
     [finished] = site.json("history")["results"]
     assert site.statuses(finished["batch_id"]) == ["ok", "running"]
@@ -91,32 +91,32 @@ def test_ctrl_c_stops_every_child_and_keeps_finished_results(site, gate):
     children = tree_of(run)
     run.send_signal(signal.SIGINT)
     assert run.wait() == 130
-    assert all(map(is_gone, children + gate.pids()))
+    assert all(map(is_gone, children + latch.pids()))
     assert site.statuses(finished["batch_id"]) == ["ok", "queued"]
-    gate.open()
+    latch.open()
     assert_one_result_each(site, finished["batch_id"])
 
 
-def test_a_waiting_command_takes_over_from_a_killed_one(site, gate):
-    batch_id = site.submit(backends=[gate.backend])
+def test_a_waiting_command_takes_over_from_a_killed_one(site, latch):
+    batch_id = site.submit(backends=[latch.backend])
     first = site.start("wait", batch_id, *site.target)
-    gate.await_subjects()
+    latch.await_subjects()
     second = site.start("wait", batch_id, *site.target)
     until(lambda: "another command's workers" in second.log.read_text())
     children = tree_of(first)
     first.kill()
     until(lambda: all(map(is_gone, children)))
-    gate.open()
+    latch.open()
     assert second.wait() == 0
     assert_one_result_each(site, batch_id)
 
 
-def test_an_embedded_command_replaces_its_killed_worker(site, gate):
-    batch_id = site.submit(backends=[gate.backend])
+def test_an_embedded_command_replaces_its_killed_worker(site, latch):
+    batch_id = site.submit(backends=[latch.backend])
     command = site.start("wait", batch_id, *site.target)
-    gate.await_subjects()
+    latch.await_subjects()
     psutil.Process(command.pid).children()[0].kill()
-    gate.await_subjects(2)
-    gate.open()
+    latch.await_subjects(2)
+    latch.open()
     assert command.wait() == 0
     assert assert_one_result_each(site, batch_id)[0]["attempts"] == 2

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
-from harness import PATIENCE_SECONDS, until
+from harness import TIMEOUT_SECONDS, until
 
 # How the names of the calls that a reader may make begin.
 LOOKS = ("Get", "List", "Read", "Watch", "Query", "Compare", "Summarize", "Triage", "Resolve")
@@ -42,7 +42,7 @@ def port_that_fails_one_handshake():
         return caller
 
     with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
-        listener.settimeout(PATIENCE_SECONDS)
+        listener.settimeout(TIMEOUT_SECONDS)
         address = f"127.0.0.1:{listener.getsockname()[1]}"
         answered = pool.submit(answer)
         yield address
@@ -87,7 +87,7 @@ def test_a_failed_handshake_comes_with_advice(site):
     # Together, as each tries for some seconds.
     clients = {text: site.start("workers", "--server", *flags) for text, flags in mistakes.items()}
     for advice, client in clients.items():
-        assert client.wait(PATIENCE_SECONDS) == 3
+        assert client.wait(TIMEOUT_SECONDS) == 3
         assert advice in client.log.read_text()
 
 
@@ -100,7 +100,7 @@ def test_later_refusals_do_not_hide_a_failed_handshake(site):
 def test_a_worker_logs_a_failed_handshake_after_refusals(site):
     server = site.start_server()
     server.terminate()
-    server.wait(PATIENCE_SECONDS)
+    server.wait(TIMEOUT_SECONDS)
     worker = site.start_worker("early", "--tls")
     until(lambda: "Connection refused" in worker.log.read_text())
     site.start_server()

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE_SECONDS, ROOT
+from harness import ROOT, TIMEOUT_SECONDS
 
 BUILD_ENVIRONMENT = Path(sys.prefix)
 MODEL = """
@@ -66,7 +66,7 @@ class Host:
             env=self.environment,
             capture_output=True,
             text=True,
-            timeout=4 * PATIENCE_SECONDS,
+            timeout=4 * TIMEOUT_SECONDS,
         )
         assert done.returncode == status, done.stdout[-5000:] + done.stderr[-5000:]
         return done

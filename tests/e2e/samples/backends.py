@@ -22,14 +22,14 @@ def _leave_a_daemon(folder):
         time.sleep(0.01)
 
 
-def gated(module, inputs, folder):
-    """Says that it has started, and goes on once the test opens the gate."""
+def latched(module, inputs, folder):
+    """Records the subject's pid, then waits until the test opens the harness's Latch."""
     _leave_a_daemon(folder)
-    print("at the gate")
+    print("at the latch")
     Path(folder, f"subject-{os.getpid()}").touch()
     while not Path(folder, "open").exists():
         time.sleep(0.01)
-    print("through the gate")
+    print("through the latch")
     return module
 
 
@@ -48,7 +48,7 @@ def takes_more_threads(module, inputs):
 
 
 def sabotages(module, inputs):
-    """In one process with its baseline, this would look 10 times faster."""
+    """Slows the original module, and would look 10 times faster if both sides shared a process."""
     forward = module.forward
 
     def slow_forward(*args):
@@ -60,7 +60,7 @@ def sabotages(module, inputs):
 
 
 def spins_in_the_background(module, inputs):
-    """Would take the core from the baseline, were it left to run."""
+    """Forks busy processes, which would slow the baseline if the worker let them run."""
     for _ in range(4):
         if os.fork() == 0:
             spin(600)

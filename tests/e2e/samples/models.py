@@ -1,4 +1,4 @@
-"""Tiny models, sound and unsound."""
+"""Tiny models for the end-to-end tests: some work, and some misbehave on purpose."""
 
 import ctypes
 import fcntl
@@ -48,7 +48,13 @@ def _hang_here(x):
     threading.Event().wait()
 
 
+def _exit(x):
+    print("about to exit", flush=True)
+    os._exit(0)
+
+
 def _hoard(x):
+    print("about to allocate", flush=True)
     hoard = b"x" * (600 << 20)
     threading.Event().wait()
     return hoard
@@ -62,8 +68,8 @@ def prints_a_gigabyte():
 
 
 def fills_the_device():
-    """Fails as a full GPU does, while another subject has the model."""
-    # The file is the job's own copy, and the lock ends with the process.
+    """Raises an out-of-memory error if another subject has already loaded this model."""
+    # Each job has its own copy of this file, and a subject holds the lock until it exits.
     try:
         fcntl.flock(os.open(__file__, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -100,7 +106,7 @@ zeros = _model_of(lambda x: x * 0)
 uncompilable = _model_of(lambda x: x)
 raises = _model_of(_raise)
 segfaults = _model_of(lambda x: ctypes.string_at(0))
-exits = _model_of(lambda x: os._exit(0))
+exits = _model_of(_exit)
 hangs = _model_of(_hang_here)
 hoards = _model_of(_hoard)
 
@@ -148,7 +154,7 @@ def routes():
 
 
 def refuses_some_inputs():
-    """About one in ten of the made-up inputs."""
+    """Returns a model that raises on about one in ten of the inputs that tandem generates."""
 
     def forward(x):
         assert not 0.9 < x[0].item() < 0.95
