@@ -1,4 +1,4 @@
-"""Real workers on fake_runner.py, which says what the models "fake/..." do."""
+"""Starts real workers that run fake_runner.py, whose docstring lists the models "fake/..."."""
 
 import json
 import shlex
@@ -12,7 +12,7 @@ FAKE_PROVISION = Path(__file__).with_name("fake_provision.py")
 
 
 class FakeFleet:
-    """Adds to a Site. A batch is as in `site.submit(["fake/pass", "fake/hold-a"])`."""
+    """Fake workers for a Site. They run jobs such as `site.submit(["fake/pass"])`."""
 
     def __init__(self, site):
         self.site = site
@@ -21,11 +21,11 @@ class FakeFleet:
         self._commits = {}
 
     def interpreter(self, worker="any", behaviour=""):
-        """For --python NAME=PATH."""
+        """Returns the path of a fake Python, to pass as --python NAME=PATH."""
         path = self.folder / f"python-{worker}-{behaviour}"
         if not path.exists():
             command = [sys.executable, "-IS", str(FAKE_RUNNER), str(self.folder), worker, behaviour]
-            # Asked to run one module of the runner, it succeeds without a word.
+            # The script exits with 0, silently, when asked to run a single module of the runner.
             path.write_text(f'#!/bin/sh\n[ -z "$3" ] || exit 0\nexec {shlex.join(command)}\n')
             path.chmod(0o755)
         return path
@@ -42,10 +42,11 @@ class FakeFleet:
         return [f"--python=default={self.interpreter()}", self.provision]
 
     def commit(self, commit, models="pass", *, builds=True, held=False, size=0):
-        """Says what a commit's build does. Any other commit builds, and passes.
+        """Sets how a commit's build behaves. A commit that was never set builds and passes.
 
-        `models` is the traits of every model, such as "slow-5+breaks-2", or a dict by model, with
-        "*" for the rest. A `held` build ends after `release(commit)`. `size` is in bytes.
+        `models` gives the traits of every model, such as "slow-5+breaks-2", or is a dict of traits
+        by model, with "*" for the rest. A `held` build waits for `release(commit)`. `size` is the
+        build's size in bytes.
         """
         models = {"*": models} if isinstance(models, str) else models
         self._commits[commit] = {"models": models, "builds": builds, "held": held, "bytes": size}
@@ -54,11 +55,11 @@ class FakeFleet:
         draft.replace(self.folder / "commits.json")
 
     def builds(self):
-        """The calls of the provision command so far: `commit`, `dir`, `pid`, `uid` and `time`."""
+        """Returns each call of the provision command: `commit`, `dir`, `pid`, `uid` and `time`."""
         return self._records("builds")
 
     def subjects(self):
-        """The subjects started so far: `model`, `side`, the `commit` built or "", and `time`."""
+        """Returns each started subject: `model`, `side`, `commit` ("" if no build) and `time`."""
         return self._records("subjects")
 
     def _records(self, name):
@@ -67,7 +68,10 @@ class FakeFleet:
         return list(map(json.loads, lines))
 
     def start_worker(self, name, *flags, behaviour=""):
-        """With `behaviour`, it treats every job so. One of the same name resumes its state."""
+        """Starts a worker, which reuses the state folder of an earlier worker of that name.
+
+        A `behaviour` applies to every job that the worker runs, whatever the job's model.
+        """
         python = f"--python=default={self.interpreter(name, behaviour)}"
         return self.site.start_worker(name, python, f"--state-dir={self.state(name)}", *flags)
 
@@ -78,7 +82,7 @@ class FakeFleet:
         return list(self.state(worker).glob("spool/*.result"))
 
     def starts(self, model=None):
-        """The attempts begun so far, in order: `model`, `worker`, `pid` and monotonic `time`."""
+        """Returns the started attempts in order: `model`, `worker`, `pid` and monotonic `time`."""
         return [start for start in self._records("starts") if model in (None, start["model"])]
 
     def await_starts(self, number=1, model=None):
@@ -89,5 +93,5 @@ class FakeFleet:
         until(lambda: len(self.site.json("workers")["workers"]) >= number)
 
     def release(self, name=None):
-        """Lets the jobs "fake/hold-NAME" go on, or all held jobs."""
+        """Lets the jobs "fake/hold-NAME" continue, or all held jobs if no name is given."""
         (self.folder / (f"release-{name}" if name else "release")).touch()

@@ -1,4 +1,4 @@
-"""What comments on pull requests need of GitHub's REST API, as its documentation describes it."""
+"""A fake of the parts of GitHub's REST API that comments on pull requests use."""
 
 import json
 import math
@@ -15,19 +15,19 @@ NOT_FOUND = 404, {"message": "Not Found"}, {}
 
 
 class FakeGitHub:
-    """Has pull request 7 of octo/repo, below a path as on GitHub Enterprise Server."""
+    """Serves pull request 7 of octo/repo under /api/v3, as GitHub Enterprise Server does."""
 
     def __init__(self, tls=None):
         self.comments = []
-        # Each as (method, path, status).
+        # Each request is recorded as (method, path, status).
         self.requests = []
-        # How many requests are left before the primary limit, and how long that then lasts.
+        # The requests left before the primary rate limit, and how long the limit then lasts.
         self.remaining, self.reset_seconds = 1000, 1
-        # The next write goes over a secondary limit of so many seconds.
+        # If set, the next write hits a secondary rate limit that lasts this many seconds.
         self.retry_after = None
-        # Requests that came before a limit had passed.
+        # Counts the requests that arrived while a rate limit was still in force.
         self.too_early = 0
-        # The next comment is added, but its answer is a 502.
+        # If set, the next comment is stored but the client gets a 502.
         self.lose_answer = False
         self._reset = self._blocked_until = 0
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
@@ -101,7 +101,7 @@ class FakeGitHub:
             comment = self.add_comment(TOKENS[token], text)
             lost, self.lose_answer = self.lose_answer, False
             return (502, {}, {}) if lost else (201, comment, {})
-        # Whoever may write can edit anybody's comment.
+        # As on GitHub, a token with write access can edit anybody's comment.
         for comment in self.comments:
             if (method, found[1]) == ("PATCH", f"comments/{comment['id']}"):
                 comment["body"] = text

@@ -1,6 +1,6 @@
-"""Stands in for nvidia-smi. Its answers are synthetic, in the form of the real tool's.
+"""A fake nvidia-smi, which prints made-up values in the real tool's format.
 
-As a program: fake_gpus.py FOLDER ARGUMENT...
+Usage: fake_gpus.py FOLDER ARGUMENT...
 """
 
 import json
@@ -26,7 +26,7 @@ HEALTHY = {
 
 
 class FakeGpus:
-    """Puts GPUs "GPU-0", "GPU-1" and so on into a Site."""
+    """Gives a Site `count` fake GPUs, with the ids "GPU-0", "GPU-1" and so on."""
 
     def __init__(self, site, count):
         self.folder = site.folder / "gpus"
@@ -41,7 +41,10 @@ class FakeGpus:
         del site.environment["CUDA_VISIBLE_DEVICES"]
 
     def set(self, index, changes=()):
-        """By field. `processes` lists ids, and `locked_out` makes a change of clocks fail."""
+        """Resets a GPU to HEALTHY, then applies `changes`, which maps fields to values.
+
+        Two extra keys: `processes` lists process ids, and `locked_out` makes clock changes fail.
+        """
         identity = {"uuid": f"GPU-{index}", "pci.bus_id": f"0000FFFF:{index:02X}:00.0"}
         draft = self.folder / "draft"
         draft.write_text(json.dumps(HEALTHY | identity | {"index": str(index)} | dict(changes)))

@@ -1,9 +1,9 @@
-"""A --provision command whose builds are fake_runner.py.
+"""A fake --provision command, whose builds run fake_runner.py.
 
 Usage: fake_provision.py FOLDER COMMIT DIR
 
-FOLDER/commits.json says what becomes of each commit; FakeFleet.commit writes it. Each call adds a
-line to FOLDER/builds.
+FOLDER/commits.json, which FakeFleet.commit writes, says how each commit's build behaves. Each call
+adds a line to FOLDER/builds.
 """
 
 import json

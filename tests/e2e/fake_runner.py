@@ -1,31 +1,31 @@
-"""Speaks the runner protocol without PyTorch, so that a job costs milliseconds.
+"""A fake runner that speaks the runner protocol without PyTorch, so a job takes milliseconds.
 
 Usage: fake_runner.py FOLDER WORKER BEHAVIOUR [COMMIT], with the worker's socket as descriptor 3.
 
-A job behaves as $FAKE_RUNNER says, or else BEHAVIOUR, or else its model "fake/BEHAVIOUR". Whatever
-follows a behaviour's last part and a hyphen only tells jobs apart, as in "fake/pass-7".
+A job's behaviour comes from $FAKE_RUNNER, or else BEHAVIOUR, or else its model "fake/BEHAVIOUR".
+A further suffix, as in "fake/pass-7", only tells jobs apart.
 
-  pass          a speedup of 2, or of 1 for eager
-  fail, infra   an error of the kind exception, or infra
-  skip          unsupported
-  crash         the subject exits without an answer
-  wrong         the candidate's answer is wrong
-  garbled       its answer to `prepare` is the file FOLDER/reply, byte for byte
+  pass          passes with a speedup of 2, or of 1 for eager
+  fail, infra   fails with an error of the kind exception, or infra
+  skip          is skipped as unsupported
+  crash         the subject exits without a reply
+  wrong         the candidate's output is wrong
+  garbled       the reply to `prepare` is the file FOLDER/reply, byte for byte
   sleep-N       passes after N seconds
   hold-NAME     passes once the file FOLDER/release-NAME or FOLDER/release exists
 
 In the build of COMMIT, a model also has the traits that FOLDER/commits.json lists, joined by "+":
 
-  fail, crash   it raises, or exits, while compiling
-  wrong         its answer is wrong
+  fail, crash   the subject raises, or exits, while compiling
+  wrong         the output is wrong
   slow-N        a call takes N% longer
-  flaky         it raises in every second attempt, from the first; flaky-2 starts with a pass
-  breaks-N      it has N graph breaks
+  flaky         the subject raises in attempts 1, 3, 5...; with flaky-2, in attempts 2, 4, 6...
+  breaks-N      the model has N graph breaks
 
-These are faults of the backend, which spare an eager baseline and the reference. With "all-" in
-front, as in "all-wrong", they are the model's own, and spare nobody.
+A trait is a fault of the backend, so it does not affect an eager baseline or the reference. With
+the prefix "all-", as in "all-wrong", it is a fault of the model and affects every subject.
 
-Each attempt adds a line to FOLDER/starts as it begins, and each subject one to FOLDER/subjects.
+Each attempt adds a line to FOLDER/starts as it begins. Each subject adds one to FOLDER/subjects.
 """
 
 import json
@@ -43,7 +43,7 @@ SECONDS_PER_CALL = 0.01
 
 
 def serve(connection, answer):
-    """The worker waits for each answer, so no read goes past the end of a request."""
+    """Answers requests until the socket closes. The worker sends only one request at a time."""
     while True:
         line, descriptors = b"", []
         while not line.endswith(b"\n"):
@@ -65,7 +65,7 @@ def append(path, record):
 
 
 def traits_of(folder, commit, model, is_under_test):
-    """Maps each trait's name to its number, or to 1."""
+    """Returns the model's traits in this commit, each mapped to its number (1 by default)."""
     described = folder / "commits.json"
     commits = json.loads(described.read_text()) if commit and described.exists() else {}
     models = commits.get(commit, {}).get("models", {})
@@ -111,7 +111,7 @@ class Subject:
         return {name: getattr(self, name)(arguments)}
 
     def is_flaky_turn(self):
-        """An attempt has many subjects, of which the first in this build decides."""
+        """Returns whether to fail now. Only an attempt's first subject in this build may fail."""
         if "flaky" not in self.traits:
             return False
         name = "flaky-" + f"{self.commit}-{self.model}".encode().hex()

@@ -1,4 +1,4 @@
-"""sbatch, squeue and scancel, over a file of jobs that a test may edit. No job is ever run."""
+"""Fake sbatch, squeue and scancel. Jobs are files that a test may edit, and never run."""
 
 import json
 import os
@@ -13,7 +13,7 @@ class FakeSlurm:
         self.folder = Path(folder)
 
     def install(self):
-        """Returns the folder to put on PATH."""
+        """Writes the three commands and returns their folder, to put on PATH."""
         self.folder.mkdir()
         for name in ("sbatch", "squeue", "scancel"):
             command = shlex.join([sys.executable, "-IS", __file__, str(self.folder), name])
@@ -31,7 +31,7 @@ class FakeSlurm:
         draft.replace(draft.with_suffix(".json"))
 
     def set(self, number, state, **seconds_ago):
-        """The times are `submit`, `start` and `end`."""
+        """Sets a job's state, and any of its times `submit`, `start` and `end`."""
         times = {name: int(time.time()) - ago for name, ago in seconds_ago.items()}
         self.save(self.jobs()[number - 1] | {"state": state} | times)
 

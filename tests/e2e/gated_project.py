@@ -1,4 +1,4 @@
-"""What the tests of the gate share."""
+"""Helpers that the tests of the gate share."""
 
 A, B = "fake/pass-a", "fake/pass-b"
 

@@ -1,4 +1,4 @@
-"""Calls the HTTP front as curl or a browser would, with whatever headers a test chooses."""
+"""An HTTP client for tandem's JSON API, which sends whatever headers a test chooses."""
 
 import gzip
 import json
@@ -10,7 +10,7 @@ from harness import ROOT, until
 
 
 def methods_of_services():
-    """Every "SERVICE/METHOD" in proto/, so that a new one cannot be forgotten."""
+    """Returns every "SERVICE/METHOD" in proto/, so that tests also cover new methods."""
     found = []
     for path in sorted((ROOT / "proto/tandem/v1").glob("*.proto")):
         for service, body in re.findall(

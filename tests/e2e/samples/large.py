@@ -7,7 +7,7 @@ from torch import nn
 
 
 class Wide(nn.Module):
-    """Has four million outputs."""
+    """A model whose output has four million elements."""
 
     def __init__(self, finish):
         super().__init__()

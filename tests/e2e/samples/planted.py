@@ -1,4 +1,4 @@
-"""Models, and backends that each get one thing wrong."""
+"""Models for the accuracy tests, and backends that each have one planted fault."""
 
 import copy
 import dataclasses
@@ -11,7 +11,7 @@ from torch import nn
 
 
 def convnet(batch_size=4):
-    """The convolution's bias is before a batch norm, so its gradient is truly zero."""
+    """Returns a net whose convolution feeds a batch norm, so its bias has a gradient of zero."""
     layers = [nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(), nn.Flatten(), nn.Linear(288, 10)]
     return nn.Sequential(*layers, nn.Softmax(1)), (torch.randn(batch_size, 3, 8, 8),)
 
