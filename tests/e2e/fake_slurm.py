@@ -38,7 +38,7 @@ class FakeSlurm:
     def break_command(self, name, words):
         (self.folder / f"{name}.error").write_text(words)
 
-    def mend_command(self, name):
+    def repair_command(self, name):
         (self.folder / f"{name}.error").unlink()
 
     def sbatch(self, arguments, options):

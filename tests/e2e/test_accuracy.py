@@ -1,4 +1,4 @@
-"""Planted faults are caught, sound programs pass, and a verdict explains itself."""
+"""Tests that planted faults are caught, correct programs pass, and verdicts are explained."""
 
 import json
 import shlex
@@ -47,11 +47,11 @@ def test_outputs_of_every_kind_are_compared(service, mode):
 
 
 @pytest.mark.parametrize("backend", ["aot_eager", "export"])
-def test_a_sound_backend_may_change_state(service, backend):
+def test_a_correct_backend_may_change_state(service, backend):
     assert check(service, "remembering", backend)["accuracy"]["verdict"] == "pass"
 
 
-def test_a_count_does_not_vouch_for_zeros(service):
+def test_all_zero_tensors_are_unverifiable_even_beside_an_integer_output(service):
     assert check(service, "zeros_and_a_count")["accuracy"]["verdict"] == "unverifiable"
 
 
@@ -61,7 +61,7 @@ def test_the_passing_tolerance_covers_the_later_checks(service):
     check(service, "convnet", "is_wrong_with_smaller_inputs", overrides=overrides)
 
 
-def test_it_covers_them_when_the_sides_run_one_after_the_other(service):
+def test_the_passing_tolerance_covers_the_later_checks_of_sequential_sides(service):
     batch = ["fills_the_device"], [planted("is_wrong_with_smaller_inputs")]
     [job] = service.run(*batch, measures="accuracy", status=1)
     overrides = [{"tolerance": job["accuracy"]["passing_tolerance"]}]
@@ -81,7 +81,7 @@ def test_a_nondeterministic_model_is_not_the_compilers_fault(service):
     )
 
 
-def test_a_random_model_is_compiled_to_draw_eagers_numbers(service):
+def test_a_random_model_passes_with_inductors_fallback_random(service):
     job = check(service, "random", "inductor")
     assert (job["accuracy"]["verdict"], job["conditions"]["fallback_random"]) == ("pass", "true")
 
@@ -160,6 +160,6 @@ def test_the_example_overrides_match_their_models(site):
     assert plan["warnings"] == []
 
 
-def test_a_speedup_without_a_check_says_so(service):
+def test_a_speedup_without_an_accuracy_check_gets_a_warning(service):
     [job] = service.run(measures="performance")
     assert (job["accuracy"]["verdict"], "unchecked" in warning_kinds(job)) == ("skipped", True)

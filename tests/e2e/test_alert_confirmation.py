@@ -1,3 +1,5 @@
+"""Tests that the server confirms, announces and bisects alerts."""
+
 import datetime
 
 import pytest
@@ -8,7 +10,7 @@ COMMITS = [f"c{number:02}" for number in range(24)]
 
 
 def measure(site, commits, models=("fake/pass",)):
-    """One nightly run for each of these commits."""
+    """Runs one nightly batch for each commit."""
     batch = site.batch(models, ["inductor"])
     batches = []
     for commit in commits:
@@ -26,7 +28,7 @@ def slow_down(fakes, commits, traits="slow-10"):
         fakes.commit(commit, traits)
 
 
-def alerts_once(site, condition):
+def await_alert(site, condition):
     def ask():
         answer = site.json("changes")
         return answer["alerts"] and condition(answer["alerts"][0]) and answer
@@ -35,55 +37,55 @@ def alerts_once(site, condition):
 
 
 @pytest.fixture
-def told(site, receiver):  # noqa: F811
-    """Waits for so many messages to a webhook, and gives the facts of all so far."""
+def await_webhook_events(site, receiver):  # noqa: F811
+    """A function that waits for `number` webhook posts and returns each post's `tandem` object."""
     site.client("webhook", "add", "chat", receiver.url("chat"), "--events=alert,bisection")
     return lambda number: [post["tandem"] for post in receiver.await_posts("chat", number)]
 
 
-def test_an_alert_is_confirmed_announced_once_and_bisected(site, fakes, told):
+def test_an_alert_is_confirmed_announced_once_and_bisected(site, fakes, await_webhook_events):
     slow_down(fakes, COMMITS[8:])
     server = site.start_server("--auto-bisect=1")
     fakes.start_worker("builder", fakes.provision)
     measure(site, COMMITS[:12], models=["fake/pass-a", "fake/pass-b"])
 
-    answer = alerts_once(site, lambda alert: alert["culprit"])
+    answer = await_alert(site, lambda alert: alert["culprit"])
     [alert] = answer["alerts"]
     assert (alert["culprit"], alert["confirmation"]) == ("c08", "confirmed")
     paired = [change["paired_slowdown_percent"] for change in answer["changes"]]
     assert {round(estimate["value"]) for estimate in paired if estimate} == {10}
     assert "Commit c08 made" in site.client("changes").stdout
-    announced, ended = told(2)
+    announced, ended = await_webhook_events(2)
     assert (announced["commit"], announced["confirmation"]) == ("c08", "confirmed")
     assert (ended["event"], ended["culprit"]) == ("bisection", "c08")
 
     server.terminate()
     server.wait()
     site.start_server("--auto-bisect=1")
-    # A later alert shows that the server has looked at the first again.
+    # The next alert proves that the restarted server has rechecked the first alert.
     slow_down(fakes, COMMITS[16:], "slow-10+breaks-3")
     measure(site, COMMITS[12:20], models=["fake/pass-a", "fake/pass-b"])
-    assert [facts["commit"] for facts in told(3)[2:]] == ["c16"]
+    assert [facts["commit"] for facts in await_webhook_events(3)[2:]] == ["c16"]
     [search] = site.json("bisections", "list")["bisections"]
     assert (search["bisection_id"], search["started_by"]) == (alert["bisection_id"], "tandem")
 
 
-def test_a_slowdown_that_does_not_reproduce_is_not_announced(site, fakes, told):
+def test_a_slowdown_that_does_not_reproduce_is_not_announced(site, fakes, await_webhook_events):
     site.start_server("--auto-bisect=1")
     fakes.start_worker("builder", fakes.provision)
     measure(site, COMMITS[:8])
-    # The host has become slower, whatever it runs.
+    # Every commit is now slower, as if the host had slowed down.
     slow_down(fakes, COMMITS)
     measure(site, COMMITS[8:12])
-    alerts_once(site, lambda alert: alert["confirmation"] == "not_reproduced")
+    await_alert(site, lambda alert: alert["confirmation"] == "not_reproduced")
 
     slow_down(fakes, COMMITS[16:], "slow-10+breaks-3")
     measure(site, COMMITS[12:20])
-    assert [facts["commit"] for facts in told(1)] == ["c16"]
+    assert [facts["commit"] for facts in await_webhook_events(1)] == ["c16"]
     assert site.json("bisections", "list")["bisections"] == []
 
 
-def test_an_alert_without_builds_is_announced_at_once_unless_it_is_old(site, told):
+def test_an_alert_without_builds_is_announced_at_once_unless_it_is_old(site, await_webhook_events):
     site.start_server("--auto-bisect=1")
     now = datetime.datetime.now(datetime.UTC)
     for name, days_ago in [("old", 400), ("new", 1)]:
@@ -95,17 +97,17 @@ def test_an_alert_without_builds_is_announced_at_once_unless_it_is_old(site, tol
         ]
         table.write_text("commit,commit_time,model,metric,value\n" + "".join(rows))
         site.client("import", table, "--format=series")
-    assert [facts["commit"] for facts in told(1)] == ["new10"]
+    assert [facts["commit"] for facts in await_webhook_events(1)] == ["new10"]
     assert {alert["confirmation"] for alert in site.json("changes")["alerts"]} == {"unconfirmed"}
     assert "imported" in site.client("bisect", "--alert=new10", status=2).stderr
 
 
-def test_an_alert_is_bisected_only_when_asked(site, fakes, told):
+def test_an_alert_is_bisected_only_when_asked(site, fakes, await_webhook_events):
     slow_down(fakes, COMMITS[8:])
     site.start_server()
     fakes.start_worker("builder", fakes.provision)
     measure(site, COMMITS[:12])
-    told(1)
+    await_webhook_events(1)
     [alert] = site.json("changes")["alerts"]
     assert (alert["confirmation"], alert["bisection_id"]) == ("confirmed", None)
 

@@ -1,3 +1,5 @@
+"""Tests of webhooks and schedules."""
+
 import json
 import sqlite3
 import subprocess
@@ -14,7 +16,7 @@ SECRET = "T0-B0-hush"
 
 
 class Receiver(ThreadingHTTPServer):
-    """Takes posts to /NAME/SECRET. It gives `answers[NAME]` in turn, and then status 200."""
+    """Receives posts to /NAME/SECRET. Replies with each of `answers[NAME]` in turn, then 200."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -106,7 +108,7 @@ def test_a_finished_batch_is_posted_as_plain_text_and_the_url_stays_secret(site,
     assert SECRET not in json.dumps(webhooks(site)) + server.log.read_text()
 
 
-def test_messages_are_retried_in_order_and_a_dead_endpoint_holds_up_no_other(site, receiver):
+def test_messages_are_retried_in_order_and_a_dead_endpoint_delays_no_other(site, receiver):
     receiver.answers.update(a_hangs=["hang"], busy=[429])
     for name in ("a_hangs", "busy", "fine"):
         site.client("webhook", "add", name, receiver.url(name))
@@ -134,7 +136,7 @@ def test_messages_are_retried_in_order_and_a_dead_endpoint_holds_up_no_other(sit
 
 @pytest.mark.usefixtures("git")
 @pytest.mark.parametrize("kind", ["webhook", "schedule"])
-def test_a_restore_keeps_them_as_they_are_now(site, receiver, kind):
+def test_a_restore_keeps_the_current_webhooks_and_schedules(site, receiver, kind):
     schedule = ["--cron=@daily", "--model=fake/pass", "--repo=repository"]
     details = schedule if kind == "schedule" else [receiver.url("any")]
     site.client(kind, "add", "old", *details)

@@ -1,3 +1,5 @@
+"""Tests of `tandem bisect` and `tandem bisections`."""
+
 import json
 import signal
 import subprocess
@@ -90,7 +92,7 @@ def test_commits_that_do_not_build_leave_a_range(site, fakes, repository):
     assert "the good commit does not build" in unfinished["summary"]
 
 
-def test_a_bisection_outlasts_its_coordinator(site, fakes, repository):
+def test_a_bisection_survives_a_coordinator_restart(site, fakes, repository):
     ids = repository.ids
     plant(fakes, ids[6:], "slow-5")
     fakes.commit(ids[6], "slow-5", held=True)
@@ -140,7 +142,7 @@ def test_a_bisection_is_cancelled_with_its_jobs(site, repository):
     assert site.json("bisections", "wait", second["bisection_id"], status=1)["state"] == "cancelled"
 
 
-def test_a_bisection_that_no_worker_takes_fails_as_the_service(site, repository):
+def test_a_bisection_that_no_worker_takes_exits_with_status_3(site, repository):
     site.start_server()
     batch = site.batch([MODEL], queue_timeout_seconds=0.1)
     assert site.json("bisect", batch, *repository.ends, status=3)["state"] == "failed"
@@ -171,7 +173,7 @@ def test_a_merge_is_one_commit_unless_the_good_one_is_inside_it(site, repository
     assert site.json(*start, f"--good={side[0]}")["commits"] == 3
 
 
-def test_bad_input_is_named(site, fakes, repository):
+def test_bad_input_is_refused_with_its_cause(site, fakes, repository):
     repo, good, bad = repository.ends
     batch = batch_of(site)
     for flags, complaint in [

@@ -1,4 +1,4 @@
-"""Two builds head to head, and workers that build commits."""
+"""Tests of workers that build commits, and of jobs that compare two builds."""
 
 import os
 import pwd
@@ -68,7 +68,7 @@ def test_both_sides_run_in_the_batchs_commit_which_is_built_once(site, fakes):
     assert built(fakes) == ["head"]
 
 
-def test_two_commits_head_to_head_and_again_by_reproduce(site, fakes):
+def test_two_commits_are_compared_and_the_job_can_be_reproduced(site, fakes):
     git(site.folder, "init", "-q")
     for subject in ("base", "head"):
         git(site.folder, "commit", "-q", "--allow-empty", "-m", subject)
@@ -169,7 +169,7 @@ def test_every_way_to_fail_is_a_failed_build(site, fakes, body, complaint):
         assert len(log) < 500_000
 
 
-def test_a_command_may_say_that_the_commit_is_not_to_blame(site, fakes):
+def test_provision_exit_status_75_is_retried_as_an_infra_error(site, fakes):
     provision = script(site, "echo tried >>tries; exit 75")
     [job] = run(site, "--commit=head", fakes.embedded[0], provision, status=1)
     assert (job["error"]["kind"], job["attempts"]) == ("infra", 3)
@@ -211,7 +211,7 @@ def test_a_hosts_workers_share_a_build_and_keep_their_leases_meanwhile(site, fak
     assert built(fakes) == ["head"]
 
 
-def test_what_a_killed_worker_half_built_is_not_used(site, fakes):
+def test_a_killed_workers_partial_build_is_not_used(site, fakes):
     site.start_server()
     fakes.commit("head", held=True)
     worker = fakes.start_worker("one", fakes.provision)
@@ -259,13 +259,13 @@ def test_builds_and_their_fork_servers_are_bounded(site, fakes):
         run(site, f"--commit={commit}", "--baseline-commit=a")
     assert [b["commit"] for b in fakes.builds() if Path(b["dir"]).exists()] == list("adef")
     assert all(Path(build["dir"]).is_relative_to(cache) for build in fakes.builds())
-    # The default environment's, and three builds'.
+    # One fork server for the default environment, and three for builds.
     assert len(psutil.Process(worker.pid).children()) == 4
     run(site, "--commit=b")
     assert built(fakes) == list("abcdefb")
 
 
-def test_a_commit_is_never_an_option_a_path_or_shell(site, fakes):
+def test_a_commit_that_looks_like_an_option_a_path_or_shell_code_is_refused(site, fakes):
     site.start_server()
     fakes.start_worker("one", fakes.provision)
     for commit in ("--help", "../x", "a b", "$(true)"):
@@ -291,7 +291,7 @@ def test_a_bad_flag_is_refused(site, flags, complaint):
     assert complaint in site.client("run", site.batch(), *flags, status=2).stderr
 
 
-def test_without_provision_a_build_is_never_passed_off(site, fakes):
+def test_a_job_that_needs_a_build_never_silently_runs_without_one(site, fakes):
     plain = fakes.embedded[0]
     refused = site.client("run", site.batch(), "--baseline-commit=base", plain, status=2)
     assert "builds it with --provision" in refused.stderr
@@ -374,7 +374,7 @@ def test_a_wrong_result_in_a_commit_of_a_real_package_fails(site):
         commits.append(git(repository, "rev-parse", "HEAD"))
     base, harmless, wrong = commits
     (site.folder / "model.py").write_text(MODEL)
-    # The working tree must not stand in for the builds.
+    # Put the working tree on the path: the jobs must still import from their builds.
     site.environment["PYTHONPATH"] = str(repository)
     site.start_server()
     site.start_worker("one", f"--provision={ROOT}/examples/provision/git-checkout.sh {repository}")

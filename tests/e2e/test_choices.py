@@ -1,4 +1,4 @@
-"""What a batch chose is named in its reports, and a batch in which nothing ran is no success."""
+"""Tests that reports show a batch's settings, and that a batch in which nothing ran fails."""
 
 import json
 
@@ -37,7 +37,7 @@ def test_the_flag_keep_dtype_replaces_the_files_key(site: Site) -> None:
     assert job["settings"]["keep_dtype"] == ["1", "3", "mask"]
 
 
-def test_a_batch_in_which_nothing_ran_is_no_success(site: Site, fakes: FakeFleet) -> None:
+def test_a_batch_in_which_nothing_ran_exits_with_status_3(site: Site, fakes: FakeFleet) -> None:
     def run(models: list[str], status: int, **keys: object) -> tuple[str, str]:
         batch = site.batch(models, ["inductor"], **keys)
         done = site.client("run", batch, "--json", *fakes.embedded, status=status)

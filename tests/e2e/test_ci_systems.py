@@ -1,4 +1,4 @@
-"""The steps of the GitHub Action and of the GitLab job, run as their runners would."""
+"""Runs the steps of the GitHub Action and of the GitLab job, as their CI runners would."""
 
 import json
 import os
@@ -60,7 +60,7 @@ class Repository:
 
 
 class ActionRun:
-    """One attempt at a job of pull request 7."""
+    """One attempt at a GitHub Actions job for pull request 7."""
 
     def __init__(self, repository, github, attempt=1, **inputs):
         self.repository = repository

@@ -1,4 +1,4 @@
-"""Flags, errors and exit statuses."""
+"""Tests of the command line's flags, errors and exit statuses."""
 
 import os
 import pty
@@ -83,7 +83,7 @@ def test_the_commit_comes_from_git_unless_given(site):
     assert commit_of(*given) == ("r7", "b", "r6", "2025-05-06T00:00:00Z")
 
 
-def test_results_do_not_lose_their_commit_because_git_refuses(site):
+def test_a_checkout_that_git_refuses_to_read_is_reported(site):
     submit = ["submit", site.batch()]
     assert "--commit" in site.client(*submit, "--pull-request", status=2).stderr
     subprocess.run(["git", "init", "--quiet", site.folder], check=True)
@@ -95,7 +95,7 @@ def test_results_do_not_lose_their_commit_because_git_refuses(site):
     site.client(*submit, "--branch=main", "--commit=named")
 
 
-def test_a_repeated_key_gives_the_first_batch_and_queries_run_nothing(site):
+def test_a_repeated_idempotency_key_returns_the_first_batch_and_queries_run_no_jobs(site):
     arguments = ["submit", site.batch(), "--idempotency-key=it's; DROP TABLE jobs"]
     batch_id = site.client(*arguments).stdout.strip()
     assert site.json(*arguments)["batch_id"] == batch_id
@@ -136,7 +136,7 @@ def test_db_attaches_to_a_server_and_leaves_the_jobs_to_its_workers(site, servic
     assert site.run()[0]["worker"] == "shared"
 
 
-def test_a_terminal_gets_a_live_line(site, service):
+def test_a_terminal_gets_a_live_progress_line(site, service):
     ours, theirs = pty.openpty()
     command = [BINARY, "run", site.batch(), *service.target]
     shown = b""

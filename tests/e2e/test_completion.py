@@ -1,4 +1,4 @@
-"""Shell completion, and the version."""
+"""Tests of shell completion and of --version."""
 
 import re
 import sqlite3

@@ -1,4 +1,4 @@
-"""Workers own their devices, watch them, and say what is wrong with a host."""
+"""Tests that workers lock and monitor their devices, and that `doctor` finds a host's faults."""
 
 import json
 import os
@@ -20,7 +20,7 @@ def gpus(site):
 
 @pytest.fixture
 def worker(site, fakes):
-    """The start of a command for a worker on the site's own host."""
+    """Starts a server, and returns the first arguments of a worker command on the same host."""
     site.start_server()
     return ["worker", "--server", site.address, f"--python=default={fakes.interpreter()}"]
 
@@ -53,7 +53,7 @@ def test_each_gpu_takes_one_worker(site, gpus, worker):
 
 
 @needs_two_cores
-def test_an_embedded_run_keeps_off_a_workers_cores_while_it_can(site, fakes, worker):
+def test_an_embedded_run_avoids_a_workers_cores_while_others_are_free(site, fakes, worker):
     run = ["run", site.batch(["fake/pass"]), worker[-1], "--db=own.db", "--json"]
     others = ",".join(map(str, CORES[1:]))
     start_ready(site, *worker, "--device=cpu", f"--cores={others}")
@@ -114,7 +114,7 @@ def test_gpu_workers_that_are_started_one_by_one_keep_to_their_own_cores(site, g
     assert "OMP_PROC_BIND" not in variables
 
 
-def test_all_devices_end_with_their_workers(site, gpus, worker):
+def test_the_all_devices_parent_exits_when_its_workers_do(site, gpus, worker):
     site.command(*worker, "--all-devices", "--exit-when-idle=0")
     broken = site.command(*worker[:-1], "--all-devices", "--python=default=/bin/false", status=2)
     assert "no worker could run on cuda:0, cuda:1" in broken.stderr
@@ -151,7 +151,7 @@ def test_a_result_has_the_state_of_its_gpu(site, gpus, fakes, worker):
     assert "1980 MHz, 88 °C, 632 W" in site.client("explain", job["job_id"]).stdout
 
 
-def test_a_job_moves_off_a_gpu_that_falls_sick(site, gpus, fakes, worker):
+def test_a_job_moves_off_a_gpu_that_becomes_unhealthy(site, gpus, fakes, worker):
     sick = site.start(*worker, "--device=cuda:0", "--name=sick")
     batch_id = site.submit(["fake/hold"])
     fakes.await_starts()
@@ -166,7 +166,7 @@ def test_a_job_moves_off_a_gpu_that_falls_sick(site, gpus, fakes, worker):
     await_log(sick, "the device is well again")
 
 
-def test_an_embedded_run_drops_a_sick_gpu_and_fails_without_any(site, gpus, fakes):
+def test_an_embedded_run_skips_an_unhealthy_gpu_and_fails_if_all_are(site, gpus, fakes):
     run = ["run", site.batch(["fake/pass"]), f"--python=default={fakes.interpreter()}"]
     gpus.set(0, {"remapped_rows.failure": "Yes"})
     assert site.json(*run)["jobs"][0]["conditions"]["device_id"] == "GPU-1"
@@ -183,7 +183,7 @@ def test_an_idle_worker_leaves_after_its_jobs(site, worker):
 
 @pytest.mark.parametrize("device", ["--device=cpu", "--all-devices"])
 @pytest.mark.parametrize(("signals", "status"), [(1, "ok"), (2, "queued")])
-def test_grace_lasts_until_a_second_signal(site, fakes, worker, device, signals, status):
+def test_a_second_signal_ends_the_grace_period(site, fakes, worker, device, signals, status):
     daemon = site.start(*worker, device, "--grace-seconds=600")
     batch_id = site.submit(["fake/hold", "fake/hold-next"])
     fakes.await_starts()

@@ -1,3 +1,5 @@
+"""Tests of graph breaks, coverage, recompilations, profiles and instruction counts."""
+
 import json
 from pathlib import Path
 
@@ -20,7 +22,7 @@ def test_a_graph_break_has_its_line_and_lowers_the_coverage(service, mode):
     assert source[explicit["line"] - 1].strip() == explicit["code"]
     assert "graph_break" in explicit["reason"]
     coverage = broken["coverage"]
-    # tanh and exp, and in training the backward operator of each.
+    # The uncaptured operators are tanh and exp, plus their backward operators in training.
     outside = coverage["total_operators"] - coverage["captured_operators"]
     assert outside == (2 if mode == "inference" else 4)
     assert 0 < coverage["time_share"] < 1
@@ -68,7 +70,7 @@ def test_a_failed_job_keeps_its_code_its_trace_and_its_diagnostics(service, tmp_
     assert 0.5 < sum(phases.values()) / job["first_call_seconds"] < 1.05
 
 
-def test_instructions_are_counted_and_the_first_call_apart(service):
+def test_instructions_are_counted_separately_for_the_first_call(service):
     [job] = service.json("run", ROOT / "examples/instructions.yaml")["jobs"]
     counts = job["instructions"]
     assert counts["method"] in ("hardware", "callgrind")

@@ -1,4 +1,4 @@
-"""The fleet's tests and benchmarks rest on the fake runner doing as it is told."""
+"""Tests of the fake runner itself, which the fleet's tests and benchmarks depend on."""
 
 
 def test_the_model_chooses_the_outcome(site, fakes):

@@ -20,8 +20,15 @@ def queue(site, jobs, **keys):
     return site.submit([f"fake/pass-{job}" for job in range(jobs)], **keys)
 
 
-def arguments(site, *flags, device="cpu", most=4):
-    return ["fleet", "slurm", *site.target, f"--device={device}", f"--max-workers={most}", *flags]
+def arguments(site, *flags, device="cpu", max_workers=4):
+    return [
+        "fleet",
+        "slurm",
+        *site.target,
+        f"--device={device}",
+        f"--max-workers={max_workers}",
+        *flags,
+    ]
 
 
 def once(site, *flags, **keys):
@@ -76,7 +83,7 @@ def test_an_empty_queue_cancels_pending_workers_alone(site, slurm):
 
 def test_workers_that_fail_at_once_slow_it_down_until_one_lasts(site, slurm):
     queue(site, 10)
-    once(site, most=3)
+    once(site, max_workers=3)
 
     def fail(number, ago):
         slurm.set(number, "FAILED", submit=ago + 2, start=ago + 1, end=ago)
@@ -154,11 +161,11 @@ def test_it_outlasts_slurm_and_the_coordinator_and_admits_no_twin(site, slurm):
     until(lambda: "squeue: error" in fleet.log.read_text())
     assert "another command" in site.command(*arguments(site, "--once"), status=2).stderr
     site.server.kill()
-    slurm.mend_command("squeue")
+    slurm.repair_command("squeue")
     until(lambda: "cannot ask the coordinator" in fleet.log.read_text())
     site.start_server()
     until(lambda: "sbatch: error" in fleet.log.read_text())
-    slurm.mend_command("sbatch")
+    slurm.repair_command("sbatch")
     until(slurm.jobs)
     fleet.terminate()
     assert fleet.wait() == 0
