@@ -29,7 +29,7 @@ def test_a_fault_is_stored_and_the_next_job_runs(service, name, keys, kind, word
     assert sound["status"] == "ok"
 
 
-def test_a_hang_leaves_its_stacks(service):
+def test_a_hung_job_reports_its_stack_traces(service):
     overrides = [{"match": {"model": "*hangs"}, "timeout_seconds": 3}]
     hung, sound = service.run(["hangs", "mlp"], overrides=overrides, status=1)
     assert hung["error"]["kind"] == "timeout"
@@ -66,7 +66,7 @@ def test_cancel_kills_the_whole_tree_and_keeps_finished_results(service, latch):
     assert service.run()[0]["status"] == "ok"
 
 
-def test_an_unknown_name_fails_its_own_job_with_the_nearest(service):
+def test_an_unknown_name_fails_only_its_job_and_suggests_the_nearest_name(service):
     jobs = service.run(["timm/resnet81", "mlp"], ["eager", "eagre"], status=1)
     assert [job["status"] for job in jobs] == ["failed", "failed", "ok", "failed"]
     assert "resnet18" in jobs[0]["error"]["message"]

@@ -1,6 +1,6 @@
-"""On a host with a GPU, a command runs on it, or says what to do. It never falls to the CPU.
+"""Tests that a command on a GPU host uses the GPU or says how to, and never falls back to the CPU.
 
-tests/gpu/test_first_command.py does the same with a real CUDA build of PyTorch.
+tests/gpu/test_first_command.py tests the same with a real CUDA build of PyTorch.
 """
 
 import re
@@ -28,16 +28,16 @@ def gpus(site):
 
 @pytest.fixture
 def python_for_another_driver(site, fakes):
-    """It was built for CUDA, and cannot run a kernel."""
+    """A Python whose PyTorch was built for CUDA but cannot run a kernel with this driver."""
     trial = '[ "$3" = device_trial ] && echo "The NVIDIA driver is too old" >&2 && exit 1'
     return write_script(site.folder / "python", f'{trial}\nexec {fakes.interpreter()} "$@"')
 
 
 @pytest.fixture
 def installer(site, gpus, fakes):
-    """Sets the variables as ./tandem does, and has no usable active Python.
+    """A fake PyTorch installer, set up as ./tandem does, on a host whose `python3` is unusable.
 
-    The script writes the arguments of each call to the file "installed".
+    The installer appends the arguments of each call to the file "installed".
     """
     record = f'printf "%s\\n" "$@" >>{site.folder}/installed'
     script = write_script(site.folder / "installer", f"{record}\necho {fakes.interpreter('pin')}")
@@ -77,7 +77,7 @@ def test_a_batch_whose_only_backend_requires_a_gpu_fails_on_the_cpu(site, fakes)
     assert "requires the device gpu" in site.client("run", QUICKSTART, *flags, status=3).stderr
 
 
-def test_a_cpu_build_of_pytorch_gives_the_command_and_no_results(site, gpus):
+def test_a_cpu_build_of_pytorch_prints_the_install_command_and_no_results(site, gpus):
     done = site.client("run", site.batch(), status=3)
     assert f"{sys.executable} was not built for cuda" in done.stderr
     assert done.stderr.count(f"~/tandem-cu130/bin/python -m pip install {CUDA_PINS}\n") == 1
@@ -91,7 +91,7 @@ def test_the_pins_are_those_of_the_checkouts_own_environment():
         assert re.search(rf"- {re.escape(pin.replace('==', '='))}\n", own)
 
 
-def test_a_build_that_the_driver_cannot_run_gives_one_that_it_can(
+def test_a_build_too_new_for_the_driver_suggests_an_older_build(
     site, gpus, python_for_another_driver
 ):
     for index in range(2):
@@ -148,7 +148,9 @@ def test_a_named_python_is_never_replaced(site, installer, python_for_another_dr
     assert not (site.folder / "installed").exists()
 
 
-def test_a_failed_installation_gives_the_command(site, installer, python_for_another_driver):
+def test_a_failed_installation_prints_the_install_command(
+    site, installer, python_for_another_driver
+):
     write_script(installer, "echo 'no space left' >&2; exit 3")
     site.environment["TANDEM_DEFAULT_PYTHON"] = str(python_for_another_driver)
     said = site.client("run", site.batch(["fake/pass"]), status=3).stderr

@@ -1,4 +1,4 @@
-"""`tandem fleet slurm` against a fake Slurm. tests/deploy/check_slurm.py has a real one."""
+"""Tests `tandem fleet slurm` on a fake Slurm. tests/deploy/check_slurm.py uses a real Slurm."""
 
 import json
 import subprocess
@@ -35,11 +35,11 @@ def once(site, *flags, **keys):
     return json.loads(site.command(*arguments(site, "--once", "--json", *flags, **keys)).stdout)
 
 
-def test_it_submits_what_the_queue_needs_up_to_the_maximum(site, slurm):
+def test_workers_are_submitted_for_the_queue_up_to_the_maximum(site, slurm):
     assert once(site)["submitted"] == []
     queue(site, 2)
     assert once(site)["submitted"] == ["1", "2"]
-    # Those two will take the jobs: one is pending, and the other only just starting.
+    # These two workers will take the jobs: one is pending, and the other has just started.
     slurm.set(1, "RUNNING", start=5)
     assert once(site)["submitted"] == []
     slurm.set(1, "RUNNING", start=600)
@@ -51,7 +51,7 @@ def test_it_submits_what_the_queue_needs_up_to_the_maximum(site, slurm):
     assert once(site)["submitted"] == []
 
 
-def test_only_jobs_that_its_workers_could_run_count(site, slurm):
+def test_only_jobs_that_the_workers_could_run_count(site, slurm):
     queue(site, 5, devices=["h100"])
     queue(site, 1, devices=["h100"], environment="nightly")
     assert once(site)["queued_jobs"] == 0
@@ -70,7 +70,7 @@ def test_jobs_that_need_a_build_count_only_for_workers_that_build(site, slurm):
     assert "'--provision=/nodes/build.sh --fast'" in slurm.jobs()[0]["script"]
 
 
-def test_an_empty_queue_cancels_pending_workers_alone(site, slurm):
+def test_an_empty_queue_cancels_only_pending_workers(site, slurm):
     batch_id = queue(site, 2)
     once(site)
     slurm.set(1, "RUNNING", start=5)
@@ -81,7 +81,7 @@ def test_an_empty_queue_cancels_pending_workers_alone(site, slurm):
     assert [job["state"] for job in slurm.jobs()] == ["RUNNING", "CANCELLED"]
 
 
-def test_workers_that_fail_at_once_slow_it_down_until_one_lasts(site, slurm):
+def test_submissions_back_off_while_workers_fail_at_once(site, slurm):
     queue(site, 10)
     once(site, max_workers=3)
 
@@ -105,7 +105,7 @@ def test_workers_that_fail_at_once_slow_it_down_until_one_lasts(site, slurm):
     assert once(site)["submitted"] == ["6", "7", "8"]
 
 
-def test_workers_that_leave_while_jobs_wait_slow_it_down_too(site, slurm):
+def test_submissions_back_off_when_workers_exit_while_jobs_wait(site, slurm):
     queue(site, 1)
     fleet = site.start(*arguments(site, "--interval-seconds=0.1", "--exit-when-idle=1"))
 
@@ -118,7 +118,7 @@ def test_workers_that_leave_while_jobs_wait_slow_it_down_too(site, slurm):
     until(was_held_back)
 
 
-def test_a_script_keeps_text_as_text_and_has_no_token(site, slurm):
+def test_the_sbatch_script_quotes_its_arguments_and_has_no_token(site, slurm):
     secret = "s3cret" * 6
     (site.folder / "it's a token").write_text(secret)
     site.environment["TANDEM_TOKEN"] = secret
@@ -151,7 +151,7 @@ def test_a_dry_run_changes_nothing_and_its_script_runs_a_worker(site, slurm, fak
     assert site.statuses(batch_id) == ["ok", "ok"]
 
 
-def test_it_outlasts_slurm_and_the_coordinator_and_admits_no_twin(site, slurm):
+def test_the_command_survives_outages_and_refuses_a_second_instance(site, slurm):
     queue(site, 1)
     for command in ("sbatch", "squeue"):
         slurm.break_command(command, f"{command}: error: Unable to contact slurm controller")

@@ -1,4 +1,4 @@
-"""The gate, class by class, on the fake runner."""
+"""Tests each class of the gate's findings, on the fake runner."""
 
 import pytest
 from gated_project import A, B, evidence
@@ -39,7 +39,7 @@ def test_regression_is_confirmed_by_a_paired_rerun(project):
     assert project.gate(batch, "--threshold=0.2") == []
 
 
-def test_a_slowdown_that_the_trunk_brought_is_cleared(project):
+def test_a_slowdown_that_came_from_the_trunk_does_not_block(project):
     project.run("nightly", precision=0.01)
     project.run("base", "slow-10", "--parent=nightly", models=[B])
     batch = project.run("head", "slow-10", "--parent=base", precision=0.01)

@@ -1,4 +1,4 @@
-"""What the gate may take for evidence, and what it may not."""
+"""Tests which stored results the gate accepts as evidence."""
 
 import subprocess
 
@@ -55,7 +55,7 @@ def test_a_setting_that_breaks_the_job_is_not_the_trunks_fault(project):
     assert "settings have changed" in evidence(project.finding(batch, status=1))
 
 
-def test_a_run_that_checked_nothing_is_no_pass(project):
+def test_a_run_without_an_accuracy_check_does_not_count_as_a_pass(project):
     project.run("base", "wrong", measures=["accuracy"], status=1)
     project.run("base", "wrong", measures=["performance"])
     batch = project.run("head", "wrong", "--parent=base", measures=["accuracy"], status=1)
@@ -78,7 +78,7 @@ def test_a_fixed_baseline_neither_excuses_nor_blames_the_change(project):
     assert project.gate(project.run("same", "slow-60", "--parent=later", **keys)) == []
 
 
-def test_the_change_that_mends_its_baseline_is_not_blocked(project):
+def test_a_change_that_fixes_its_baseline_is_not_blocked(project):
     project.fakes.commit("base", "crash")
     batch = project.run("head", "pass", "--parent=base", baseline={"commit": "base"}, status=1)
     assert project.finding(batch)["class"] == "broken_trunk"
@@ -93,7 +93,7 @@ def test_a_change_that_was_never_built_is_missing(project):
     assert project.finding(batch, status=3)["class"] == "missing"
 
 
-def test_a_build_that_failed_once_is_forgotten(project):
+def test_a_failed_build_stops_blocking_once_a_rerun_builds(project):
     project.run("base")
     project.fakes.commit("head", builds=False)
     run = ("run", project.site.batch([A], ["inductor"]), "--commit=head", "--parent=base")
@@ -104,7 +104,7 @@ def test_a_build_that_failed_once_is_forgotten(project):
     assert project.gate(batch) == []
 
 
-def test_a_run_that_gave_no_answer_is_tried_again(site, fakes):
+def test_an_inconclusive_run_at_the_merge_base_is_tried_again(site, fakes):
     for name in ("base", "head"):
         fakes.commit(name, "fail")
     run = ("run", site.batch([A], ["inductor"]), "--commit=head", "--parent=base")
@@ -113,7 +113,7 @@ def test_a_run_that_gave_no_answer_is_tried_again(site, fakes):
     assert site.json("gate", batch, *fakes.embedded)["findings"][0]["class"] == "broken_trunk"
 
 
-def test_a_pass_says_what_it_did_not_look_at(project):
+def test_a_passing_report_notes_what_was_not_checked(project):
     expected = project.expect("expectations:\n  - match: {model: other}\n    fails: true\n")
     notes = " ".join(project.site.json("gate", project.run("head"), expected)["notes"])
     assert "No slowdown could be seen in 1 job" in notes

@@ -1,4 +1,4 @@
-"""The gate judges imported results by the rules for jobs."""
+"""Tests that the gate evaluates imported results by the same rules as jobs."""
 
 ACCURACY = "accuracy,graph_breaks"
 SPEED = "speedup,abs_latency"

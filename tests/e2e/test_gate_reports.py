@@ -1,4 +1,4 @@
-"""The gate's reports, as files and as a comment on a pull request."""
+"""Tests of the gate's reports, as files and as a comment on a pull request."""
 
 import json
 import shlex
@@ -81,7 +81,7 @@ def test_the_rerun_command_works_as_printed_without_a_server(site, fakes):
     assert site.statuses(batch_id) == ["ok"]
 
 
-def test_a_report_that_could_not_be_written_is_refused_first(judged, tmp_path):
+def test_an_unwritable_report_path_is_refused_before_any_output(judged, tmp_path):
     done = judged.client("gate", judged.blocked, f"--junit={tmp_path}", status=2)
     assert "--junit" in done.stderr and "is a folder" in done.stderr and not done.stdout
 
@@ -131,7 +131,7 @@ def test_a_long_rate_limit_does_not_hold_up_the_verdict(comment, github):
     assert len(github.requests) == 1
 
 
-def test_a_lost_answer_makes_no_second_comment(comment, github):
+def test_a_lost_response_makes_no_second_comment(comment, github):
     github.lose_answer = True
     assert "warning" not in comment().stderr
     assert len(github.bodies()) == 1

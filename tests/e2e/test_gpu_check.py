@@ -1,4 +1,4 @@
-"""scripts/check-gpu with a fake runner. tests/gpu/test_check_gpu.py runs its steps in PyTorch."""
+"""Tests scripts/check-gpu with a fake runner. tests/gpu/test_check_gpu.py uses real PyTorch."""
 
 import json
 import signal
@@ -50,13 +50,13 @@ def check(site, fakes):
     return Check(site, fakes)
 
 
-def test_it_refuses_a_host_without_a_gpu(site, fakes):
+def test_a_host_without_a_gpu_is_refused(site, fakes):
     check = Check(site, fakes)
     assert "this host has no GPU" in check.run(status=2)
     assert not check.archive.exists()
 
 
-def test_it_refuses_the_cpu_an_unknown_part_and_a_damaged_archive(check):
+def test_the_cpu_an_unknown_part_and_a_damaged_archive_are_refused(check):
     assert "choose from cuda:0" in check.run("--device=cpu", status=2)
     assert "there is no part or step timers" in check.run("timers", status=2)
     check.archive.write_text("notes")
@@ -94,7 +94,7 @@ def test_a_wrong_answer_fails_its_row_and_leaves_its_logs(check):
     assert "the worker is ready" in worker_log
 
 
-def test_a_command_that_is_stopped_keeps_what_it_has_and_ends_its_job(check):
+def test_a_stopped_command_keeps_its_results_and_ends_its_job(check):
     check.run("noise/1", status=0)
     process = check.start("noise", behaviour="hold")
     until(lambda: len(check.starts()) == 2)

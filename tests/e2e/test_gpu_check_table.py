@@ -1,4 +1,4 @@
-"""How scripts/check-gpu judges its records, and that it would catch a faulty tandem."""
+"""Tests how scripts/check-gpu judges its records, and that a faulty tandem would be caught."""
 
 import itertools
 import re
@@ -25,7 +25,7 @@ def record(plain=None, **fields):
 
 
 def verdict(row, records):
-    """Of a plan that has only these steps."""
+    """Returns the row's verdict for a plan that has only the steps in `records`."""
     return table.judge(row, [step for step in STEPS if step.name in records], records).verdict
 
 
@@ -42,7 +42,7 @@ def speedups(part, values, half_width):
     ("ms", "pipelined_ms", "expected"),
     [(10.19, 9.81, "met"), (10.21, 10, "missed"), (10, 0.01, "missed")],
 )
-def test_a_models_known_work_must_be_read_both_ways(ms, pipelined_ms, expected):
+def test_known_work_must_match_both_the_waited_and_the_pipelined_time(ms, pipelined_ms, expected):
     found = record(
         SLEEP,
         latency_ms={"value": ms},

@@ -1,4 +1,4 @@
-"""Each way for a number to lie is a named warning or a failure."""
+"""Tests that each cause of a misleading number gives a named warning or a failure."""
 
 import os
 import subprocess
@@ -50,7 +50,7 @@ def test_an_override_can_loosen_the_tolerance(service):
     assert service.run(backends=[backend("wrong")], overrides=overrides)[0]["status"] == "ok"
 
 
-def test_outputs_that_say_nothing_are_unverifiable(service):
+def test_all_zero_outputs_are_unverifiable(service):
     [job] = service.run(["zeros"])
     assert job["accuracy"]["verdict"] == "unverifiable"
     assert "unverifiable" in warning_kinds(job)
@@ -94,20 +94,20 @@ def test_a_backend_that_keeps_compiling_gets_its_warning(service):
         ("mlp", backend("rounds_differently"), {}, False),
     ],
 )
-def test_only_like_programs_that_ignore_the_clock_are_sliced(
+def test_only_similar_programs_that_ignore_the_clock_are_sliced(
     service, model, candidate, keys, sliced
 ):
     jobs = service.run([model], [candidate], repeats=3, **keys)
-    # Noise may make one job's sides look unlike in speed.
+    # Noise can make one job's sides differ in speed, so one sliced job of three is enough.
     assert any(job["timing"]["sliced"] for job in jobs) == sliced
 
 
-def test_a_compiler_that_captured_nothing_is_named(service):
+def test_a_compiler_that_captured_nothing_gets_a_warning(service):
     [job] = service.run(["uncompilable"], ["inductor"])
     assert "ran_eager" in warning_kinds(job)
 
 
-def test_running_out_of_budget_is_said(service):
+def test_running_out_of_time_gets_a_warning(service):
     [job] = service.run(precision=1e-6, max_seconds=0.3)
     assert not job["timing"]["precision_reached"]
     assert "imprecise" in warning_kinds(job)

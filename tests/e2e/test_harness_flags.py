@@ -1,4 +1,4 @@
-"""`run` with the flags of PyTorch's own harness."""
+"""Tests `tandem run` with the flags of PyTorch's own benchmark harness."""
 
 import csv
 import json
@@ -26,13 +26,13 @@ def test_flags_choose_the_matrix(site, flags, expected):
     assert jobs == [tuple(expected.split())]
 
 
-def test_performance_is_checked_too(site):
+def test_the_performance_flag_also_checks_accuracy(site):
     only = "--only timm/resnet18"
     assert planned(site, f"{only} --accuracy", "measures") == [(["accuracy"],)]
     assert planned(site, f"{only} --performance", "measures") == [(["accuracy", "performance"],)]
 
 
-def test_only_finds_a_bare_name_and_keeps_its_suites_batch_size(site):
+def test_the_only_flag_finds_a_bare_name_and_keeps_its_suites_batch_size(site):
     fields = "model", "suite", "batch_size"
     assert planned(site, "--only dcgan -d cuda", *fields) == [
         ("torchbench/dcgan", "torchbench", 1024)
@@ -42,7 +42,7 @@ def test_only_finds_a_bare_name_and_keeps_its_suites_batch_size(site):
     ]
 
 
-def test_filters_are_patterns_in_any_case_on_the_bare_name(site):
+def test_filters_are_case_insensitive_patterns_on_the_bare_name(site):
     flags = "--suite torchbench -k ^BASIC_gnn -k dcgan$ -x g.n$ -x torchbench"
     assert planned(site, flags, "model") == [
         ("torchbench/basic_gnn_edgecnn",),
@@ -71,7 +71,7 @@ def test_a_mistake_is_explained_before_anything_runs(site, flags, words):
     assert list(site.folder.iterdir()) == []
 
 
-def test_an_unset_variable_does_not_choose_the_whole_suite(site):
+def test_an_empty_only_flag_does_not_choose_the_whole_suite(site):
     assert "--only: is empty" in site.client("run", "--suite=timm", "--only", "", status=2).stderr
 
 
