@@ -1,4 +1,4 @@
-"""Questions about stored results, which come from imports and from the fake runner."""
+"""Tests of queries on stored results, which come from imports and from the fake runner."""
 
 import csv
 import io
@@ -18,7 +18,7 @@ ACCURACY = (
 
 
 def import_series(site, rows, *flags):
-    """Each row is a day's number, which names its commit, a model and a latency."""
+    """Imports rows of (day, model, latency). The day's number also names the commit."""
     lines = ["commit,commit_time,model,metric,value\n"]
     for day, model, value in rows:
         time = datetime(2024, 1, 1, 12) + timedelta(days=day)
@@ -28,13 +28,13 @@ def import_series(site, rows, *flags):
     return site.json("import", path, *flags)["imported"]
 
 
-def stepping(model, days, step):
+def series_with_step(model, days, step):
     noise = random.Random(model)
     return [(day, model, noise.gauss(10 if day < step else 12, 0.05)) for day in days]
 
 
 def import_harness(site, commit, performance, accuracy):
-    """Both map a model to the rest of its row."""
+    """Imports PyTorch's two CSV files. Each dict maps a model to the rest of its row."""
     for kind, header, rows in (
         ("performance", PERFORMANCE, performance),
         ("accuracy", ACCURACY, accuracy),
@@ -48,7 +48,7 @@ def commits_of(site, *flags):
     return [row["commit"] for row in site.json("history", *flags)["results"]]
 
 
-def ask_sql(site, query):
+def query_database(site, query):
     with closing(sqlite3.connect(f"file:{site.database}?mode=ro", uri=True)) as database:
         return database.execute(query).fetchall()
 
@@ -89,7 +89,7 @@ def test_filters_choose_results_in_the_order_of_their_commits(site):
         assert complaint in site.client("history", flag, status=2).stderr
 
 
-def test_each_format_keeps_names_as_text(site):
+def test_each_format_escapes_names(site):
     import_series(site, [(day, "=a|<b>", day) for day in range(1, 9)])
     assert "▁▂▃▄▅▆▇█" in site.client("history").stdout
     assert r"| =a\|\<b\> |" in site.client("history", "--format=markdown").stdout
@@ -150,7 +150,7 @@ def test_a_sync_completes_the_ids_that_a_file_abbreviated(site):
     assert commits_of(site) == ids[::-1]
 
 
-def test_compare_sorts_out_what_happened_to_each_model(site):
+def test_compare_gives_each_model_its_verdict(site):
     site.start_server()
     same = "8,2.0,10,30,1.0"
     names = ["same", "slower", "faster", "eager_slowed", "wrong", "crashed", "fixed", "compile"]
@@ -236,7 +236,9 @@ def test_a_slow_model_that_starts_failing_does_not_raise_the_score(site):
 
 def test_series_that_move_together_make_one_alert_whose_mark_stays(site):
     every_fifth = range(0, 200, 5)
-    import_series(site, stepping("a", every_fifth, 97) + stepping("b", every_fifth, 100))
+    import_series(
+        site, series_with_step("a", every_fifth, 97) + series_with_step("b", every_fifth, 100)
+    )
     found = site.json("changes")
     [alert] = found["alerts"]
     assert (alert["commit"], alert["changes"], alert["regressions"]) == ("c100", 2, 2)
@@ -245,9 +247,11 @@ def test_series_that_move_together_make_one_alert_whose_mark_stays(site):
     assert "excludes" in site.client("changes", "--expect=c100", "--backend=x", status=2).stderr
     assert site.json("changes", "--expect=c100", "--note=new kernels")["marked"] == 2
 
-    # A back-fill shows where one really moved, and more series join the old and the new place.
-    import_series(site, stepping("a", range(96, 100), 97) + stepping("c", every_fifth, 100))
-    import_series(site, stepping("d", range(200), 97))
+    # A back-fill moves the change of "a" to c097. New series change at both c100 and c097.
+    import_series(
+        site, series_with_step("a", range(96, 100), 97) + series_with_step("c", every_fifth, 100)
+    )
+    import_series(site, series_with_step("d", range(200), 97))
     states = {c["model"]: (c["commit"], c["state"]) for c in site.json("changes")["changes"]}
     assert states == {
         "a": ("c097", "expected"),
@@ -261,16 +265,16 @@ def test_series_that_move_together_make_one_alert_whose_mark_stays(site):
     assert "new kernels" in site.client("changes", "--model=a").stdout
 
 
-def test_a_server_looks_for_changes_unasked(site):
+def test_a_server_detects_changes_in_the_background(site):
     site.start_server()
-    import_series(site, stepping("a", range(40), 20))
-    rows = until(lambda: ask_sql(site, "SELECT model, sha, kind, state FROM v_changes"))
+    import_series(site, series_with_step("a", range(40), 20))
+    rows = until(lambda: query_database(site, "SELECT model, sha, kind, state FROM v_changes"))
     assert rows == [("a", "c020", "step", "open")]
 
 
 def test_an_invalidation_keeps_its_rows_and_can_be_undone(site):
     site.start_server()
-    import_series(site, stepping("a", range(40), 20) + stepping("b", range(40), 99))
+    import_series(site, series_with_step("a", range(40), 20) + series_with_step("b", range(40), 99))
     scope = "--model=a", "--since=2024-01-21"
     assert "reason" in site.client("invalidate", *scope, status=2).stderr
     assert "name a worker" in site.client("invalidate", "--reason=all", status=2).stderr
@@ -287,8 +291,8 @@ def test_an_invalidation_keeps_its_rows_and_can_be_undone(site):
         "missing_in_head": 1,
         "no_clear_change": 1,
     }
-    assert ask_sql(site, "SELECT count(*) FROM v_trusted_results") == [(60,)]
-    assert ask_sql(site, "SELECT count(*) FROM v_results") == [(80,)]
+    assert query_database(site, "SELECT count(*) FROM v_trusted_results") == [(60,)]
+    assert query_database(site, "SELECT count(*) FROM v_results") == [(80,)]
 
     site.client("invalidate", "--undo", made["id"])
     assert len(site.json("changes")["changes"]) == 1
@@ -325,17 +329,21 @@ def test_the_speedup_of_a_wrong_answer_is_in_no_trend(site):
     for day in range(6, 12):
         import_harness(site, f"c{day:02}", {"a": "8,3,10,30,1"}, {"a": "4,fail_accuracy,9,1,0,0"})
     assert site.json("changes")["changes"] == []
-    assert ask_sql(site, "SELECT count(*), max(speedup) FROM v_trusted_results") == [(6, 1.5)]
+    assert query_database(site, "SELECT count(*), max(speedup) FROM v_trusted_results") == [
+        (6, 1.5)
+    ]
 
 
 def test_a_mark_does_not_cover_a_move_the_other_way(site):
-    import_series(site, stepping("a", range(40), 20))
+    import_series(site, series_with_step("a", range(40), 20))
     site.client("changes", "--expect=c020")
-    import_series(site, [(day, "b", 30 - value) for day, _, value in stepping("b", range(40), 20)])
+    import_series(
+        site, [(day, "b", 30 - value) for day, _, value in series_with_step("b", range(40), 20)]
+    )
     assert [change["model"] for change in site.json("changes", "--state=open")["changes"]] == ["b"]
 
 
-def test_a_commit_time_that_comes_later_is_used_and_makes_no_new_file(site):
+def test_a_commit_time_added_later_is_used_and_imports_no_duplicate(site):
     path = site.folder / "results.csv"
     path.write_text(f"{PERFORMANCE}cuda,a,8,2,10,30,1\n")
     assert site.json("import", path, "--commit=c001")["imported"] == 1

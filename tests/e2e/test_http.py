@@ -1,4 +1,4 @@
-"""The API in JSON, and what keeps other sites and other users out of it."""
+"""Tests of the JSON API, and of the checks that keep other sites and other users out."""
 
 import json
 import re
@@ -129,7 +129,7 @@ def test_another_site_can_call_no_method(site, headers, status):
     assert site.statuses(batch) == ["queued"]
 
 
-def test_only_the_probes_answer_to_any_name(site):
+def test_only_health_and_metrics_accept_any_host_name(site):
     http = Http.of_server(site, "--http-name=bench.example")
     stranger = {"Host": "evil.example"}
     for path in ("/healthz", "/readyz", "/metrics"):
@@ -170,7 +170,7 @@ def test_the_page_is_guarded_compressed_and_cached(site):
     assert http.get("/app.js", {"If-None-Match": page.headers["ETag"]}).status == 200
 
 
-def test_mutual_tls_holds_for_all_but_the_probes(site):
+def test_mutual_tls_applies_to_all_but_health_and_metrics(site):
     server, client, stranger = (make_certificate(site.folder, name) for name in ("a", "b", "c"))
     flags = [f"--tls-cert={server[0]}", f"--tls-key={server[1]}", f"--tls-client-ca={client[0]}"]
     http = Http.of_server(site, *flags)
@@ -182,7 +182,7 @@ def test_mutual_tls_holds_for_all_but_the_probes(site):
         assert http.get("/healthz").status == http.get("/metrics").status == 200
 
 
-def test_streams_leave_room_and_end_with_their_token_or_server(site):
+def test_streams_are_limited_and_end_when_the_token_is_revoked_or_the_server_stops(site):
     http = Http.of_server(site, "--require-tokens", token=secret_of(site, "submitter"))
     batch = http.call("ClientService/SubmitBatch", spec={"models": ["fake/pass"]})["batchId"]
 
@@ -213,7 +213,7 @@ def test_an_artifact_is_a_download_and_never_a_page(site, fakes):
     fakes.start_worker("only")
     [job] = site.run(["fake/pass"])
     name, content = 'profile/a "b".html', MARKUP.encode()
-    # Result.artifacts, which Protobuf appends to the stored result.
+    # Encode one entry of Result.artifacts. Protobuf merges it when appended to the stored result.
     info = bytes([10, len(name), *name.encode(), 16, len(content)])
     with closing(sqlite3.connect(site.database)) as database, database:
         [[detail]] = database.execute("SELECT detail FROM results")
@@ -230,7 +230,7 @@ def test_an_artifact_is_a_download_and_never_a_page(site, fakes):
     assert http.get(f"/api/v1/artifacts/{job['job_id']}/other").status == 404
 
 
-def test_ui_gives_its_rights_only_for_its_secret(site):
+def test_ui_requires_its_secret(site):
     batch = site.submit(["fake/pass"])
     browser = site.folder / "browser"
     browser.write_text('#!/bin/sh\necho "$@" > draft && mv draft opened\n')
@@ -283,7 +283,7 @@ def test_ui_on_a_server_has_the_role_of_its_token(site):
 
 
 class Elements(HTMLParser):
-    """Each element's tag, attributes and text."""
+    """Collects the tag, attributes and text of each element of a page."""
 
     def __init__(self, page):
         super().__init__()
@@ -298,7 +298,7 @@ class Elements(HTMLParser):
             self.found[-1][2] += data
 
 
-def test_a_report_is_one_page_that_no_text_breaks_out_of(site, fakes):
+def test_an_html_report_is_self_contained_and_escapes_markup(site, fakes):
     batch = site.batch(["fake/pass", f"fake/fail-a-{MARKUP}"], name=MARKUP)
     batch_id = site.json("run", batch, *fakes.embedded, status=1)["batch_id"]
     path = site.json("report", batch_id, "--html=out/report.html")["html"]
@@ -323,7 +323,7 @@ def test_a_report_is_one_page_that_no_text_breaks_out_of(site, fakes):
     assert [file.read_bytes() for file in Path(path).parent.iterdir()] == [before]
 
 
-def test_without_tokens_http_lets_in_nobody_whom_grpc_keeps_out(site):
+def test_without_tokens_http_is_no_more_open_than_grpc(site):
     site.address = f"unix:{site.folder}/socket"
     http = Http.of_server(site)
     assert http.get("/healthz").status == http.get("/metrics").status == 200

@@ -1,3 +1,5 @@
+"""Tests of commits, trends and invalidation for imported results."""
+
 import sqlite3
 from contextlib import closing
 
@@ -8,7 +10,7 @@ DAYS = range(1, 25)
 
 
 @pytest.mark.parametrize("spellings", [(WHOLE[:7], WHOLE), (WHOLE, WHOLE[:7])])
-def test_a_commit_is_one_however_imported_files_spell_it(site, spellings):
+def test_a_short_and_a_full_id_name_the_same_commit(site, spellings):
     for model, commit in enumerate(spellings):
         path = site.folder / f"{model}.csv"
         row = f"{commit},2026-01-01T00:00:00Z,m{model},latency_ms,1"
@@ -35,7 +37,7 @@ def test_the_speedup_of_an_imported_wrong_answer_enters_no_trend(site):
         assert database.execute("SELECT max(speedup) < 2 FROM v_trusted_results").fetchone() == (1,)
 
 
-def test_invalidating_by_time_goes_by_a_commit_time_that_came_later(site):
+def test_invalidating_by_time_uses_a_commit_time_added_later(site):
     path = site.folder / "rows.csv"
     for model, flags in (("a", []), ("b", ["--commit-time=2020-01-01"])):
         path.write_text(f"dev,name,batch_size,speedup,abs_latency\ncuda,{model},8,2,10\n")

@@ -1,4 +1,4 @@
-"""What a job's processes can see and do."""
+"""Tests the environment variables and the user that a job's processes get."""
 
 import os
 import pwd

@@ -1,4 +1,4 @@
-"""Outputs that are judged by their sketches: faults are still caught, and sound programs pass."""
+"""Tests that comparing large outputs by sketches catches faults and passes correct programs."""
 
 import pytest
 from harness import SAMPLES
@@ -61,6 +61,6 @@ def test_a_stale_answer_in_timed_calls_is_caught(service):
         ("many_weights", "aot_eager", "training", None),
     ],
 )
-def test_a_sound_backend_passes_in_bfloat16(service, model, backend, mode, reference):
+def test_a_correct_backend_passes_in_bfloat16(service, model, backend, mode, reference):
     accuracy = run(service, model, backend, dtypes="bfloat16", modes=mode)
     assert (accuracy["verdict"], accuracy["reference"]) == ("pass", reference)

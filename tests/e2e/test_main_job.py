@@ -1,4 +1,4 @@
-"""Real models go from a batch file into history."""
+"""Tests the main path: real models run from a batch file, and their results enter the history."""
 
 import json
 import shutil

@@ -1,3 +1,5 @@
+"""Tests of reruns, flaky jobs, unstable marks and incidents."""
+
 import pytest
 from harness import until
 
@@ -35,13 +37,13 @@ def test_a_flake_and_a_real_failure_are_told_apart_and_neither_is_erased(site, f
     assert row["job_ids"] == [flake["job_id"]]
     assert f"tandem rerun {flake['job_id']}" in site.client("flaky").stdout
 
-    # Its last run passes, and the one before does not.
+    # The last run passes, but the run before it fails, so the exit status is 1.
     again = site.json("rerun", "--flaky", "--times=2", "--wait", status=1)
     assert (again["batch_id"], again["queued"]) == (batch, [flake["job_id"]])
     assert [job["status"] for job in again["jobs"]] == ["ok"]
 
 
-def test_a_bad_machine_is_found_elsewhere(site, fakes):
+def test_a_rerun_on_another_worker_identifies_a_bad_machine(site, fakes):
     site.start_server()
     fakes.start_worker("bad", behaviour="crash")
     jobs = [site.run([name], status=1)[0]["job_id"] for name in ("fake/pass-a", "fake/pass-b")]
@@ -61,7 +63,7 @@ def test_a_bad_machine_is_found_elsewhere(site, fakes):
     assert site.json("rerun", *filters)["jobs"] == []
 
 
-def test_a_job_is_not_kept_waiting_by_the_rest_of_its_batch(site, fakes):
+def test_a_rerun_does_not_wait_for_the_rest_of_its_batch(site, fakes):
     site.start_server()
     fakes.start_worker("one")
     fakes.start_worker("two")
@@ -72,7 +74,7 @@ def test_a_job_is_not_kept_waiting_by_the_rest_of_its_batch(site, fakes):
     assert site.statuses(batch) == ["failed", "running"]
 
 
-def test_a_rerun_that_cannot_be_had_says_so_and_leaves_the_result(site, fakes):
+def test_an_impossible_rerun_is_reported_and_keeps_the_old_result(site, fakes):
     fakes.commit("abc", {"fake/pass-broken": "fail"})
     batch = site.batch(["fake/pass-broken", "fake/pass"], ["inductor"])
     failed, passed = site.json("run", batch, "--commit=abc", *fakes.embedded, status=1)["jobs"]
@@ -105,12 +107,12 @@ def test_a_rerun_that_cannot_be_had_says_so_and_leaves_the_result(site, fakes):
         (["incident", "close", "1", "--project=other"], "no incident 1"),
     ],
 )
-def test_bad_input_is_named(site, arguments, complaint):
+def test_bad_input_is_refused_with_its_cause(site, arguments, complaint):
     site.client("incident", "open", "so that there is a database")
     assert complaint in site.client(*arguments, status=2).stderr
 
 
-def test_marks_come_from_flags_or_a_job_and_are_on_record(site, fakes):
+def test_unstable_marks_come_from_flags_or_a_job_and_are_audited(site, fakes):
     batch = site.batch(["fake/fail"])
     [job] = site.json("run", batch, "--project=p", *fakes.embedded, status=1)["jobs"]
     mark = site.json("unstable", "add", job["job_id"], "--dtype=*", "--reason=hangs")

@@ -1,3 +1,5 @@
+"""Tests of a server's administration: holds, priorities, backups, metrics and retention."""
+
 import json
 import re
 import sqlite3
@@ -55,7 +57,7 @@ def test_a_worker_that_fails_everything_is_quarantined_and_its_jobs_pass(site, f
     assert workers(site)["bad"]["state"] == "quarantined"
 
 
-def test_a_rerun_goes_first_and_is_on_record(site, fakes):
+def test_a_rerun_runs_before_low_priority_jobs_and_is_audited(site, fakes):
     site.start_server()
     fakes.start_worker("only")
     failed = site.submit(["fake/fail", "fake/pass"])
@@ -153,7 +155,7 @@ def test_metrics_health_and_json_logs(site, fakes):
     assert started["worker"] == 'odd "name"'
 
 
-def test_old_logs_go_and_results_stay(site, fakes):
+def test_old_logs_are_deleted_and_results_stay(site, fakes):
     server = site.start_server()
     fakes.start_worker("only")
     [job] = site.run(["fake/pass"])

@@ -1,4 +1,4 @@
-"""Daemons die, and every job still ends with exactly one counted result."""
+"""Tests that every job ends with exactly one counted result, even when daemons die."""
 
 import signal
 import sqlite3
@@ -18,7 +18,7 @@ def assert_one_result_each(site, batch_id):
     return jobs
 
 
-def tree_of(process):
+def descendant_pids(process):
     return [child.pid for child in psutil.Process(process.pid).children(recursive=True)]
 
 
@@ -39,7 +39,7 @@ def test_a_killed_workers_job_goes_to_another(site, latch):
     doomed = site.start_worker("doomed")
     batch_id = site.submit(backends=["eager", latch.backend])
     latch.await_subjects()
-    orphans = tree_of(doomed) + latch.pids()
+    orphans = descendant_pids(doomed) + latch.pids()
     doomed.kill()
     until(lambda: all(map(is_gone, orphans)))
 
@@ -84,11 +84,11 @@ def test_a_spooled_result_outlasts_both_daemons(site, latch):
 def test_ctrl_c_stops_every_child_and_keeps_finished_results(site, latch):
     run = site.start("run", site.batch(backends=["eager", latch.backend]), *site.target)
     latch.await_subjects()
-    # From a second terminal, through the running command's coordinator.
+    # A second command reads the history through the running command's coordinator.
     [finished] = site.json("history")["results"]
     assert site.statuses(finished["batch_id"]) == ["ok", "running"]
 
-    children = tree_of(run)
+    children = descendant_pids(run)
     run.send_signal(signal.SIGINT)
     assert run.wait() == 130
     assert all(map(is_gone, children + latch.pids()))
@@ -103,7 +103,7 @@ def test_a_waiting_command_takes_over_from_a_killed_one(site, latch):
     latch.await_subjects()
     second = site.start("wait", batch_id, *site.target)
     until(lambda: "another command's workers" in second.log.read_text())
-    children = tree_of(first)
+    children = descendant_pids(first)
     first.kill()
     until(lambda: all(map(is_gone, children)))
     latch.open()

@@ -1,3 +1,5 @@
+"""Tests of TLS, tokens and roles."""
+
 import json
 import socket
 import subprocess
@@ -7,12 +9,12 @@ from contextlib import contextmanager
 import pytest
 from harness import TIMEOUT_SECONDS, until
 
-# How the names of the calls that a reader may make begin.
+# The name of every method that a reader may call starts with one of these prefixes.
 LOOKS = ("Get", "List", "Read", "Watch", "Query", "Compare", "Summarize", "Triage", "Resolve")
 
 
 def make_certificate(folder, name):
-    """It is its own authority. Returns its file and its key's."""
+    """Writes a self-signed certificate, and returns the paths of the certificate and its key."""
     files = folder / f"{name}.pem", folder / f"{name}.key"
     request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 2"
     names = ["-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1"]
@@ -33,7 +35,7 @@ def make_token(site, name, role):
 
 @contextmanager
 def port_that_fails_one_handshake():
-    """Gives an address that answers its first caller without TLS, and refuses the rest."""
+    """Yields an address that answers its first caller without TLS, and refuses later callers."""
 
     def answer():
         with listener:
@@ -84,7 +86,7 @@ def test_a_failed_handshake_comes_with_advice(site):
     site.database, site.address = site.folder / "plain.db", "127.0.0.1:0"
     site.start_server()
     mistakes["it does not use TLS"] = [site.address, f"--tls-ca={certificate}"]
-    # Together, as each tries for some seconds.
+    # Start the clients together, because each retries for some seconds.
     clients = {text: site.start("workers", "--server", *flags) for text, flags in mistakes.items()}
     for advice, client in clients.items():
         assert client.wait(TIMEOUT_SECONDS) == 3
@@ -135,7 +137,7 @@ def test_a_job_runs_over_mutual_tls_with_tokens(site, fakes):
 
 
 def test_every_call_checks_its_role(site):
-    """Asks the server for its methods, so that a new one cannot be forgotten."""
+    """Lists the methods by reflection, so that the test also covers new methods."""
     for role in ("reader", "worker"):
         make_token(site, role, role)
     site.start_server("--require-tokens")
@@ -188,6 +190,6 @@ def test_a_token_does_not_leave_the_host_in_the_clear(site):
     site.environment["TANDEM_TOKEN"] = "s" * 32
     site.start_server()
     port = site.address.split(":")[1]
-    # This spelling reaches our own server, but is not known for loopback.
+    # This spelling reaches the test's server, but tandem does not recognize it as loopback.
     refused = site.command("workers", "--server", f"ipv4:127.0.0.1:{port}", status=2)
     assert "unencrypted" in refused.stderr

@@ -1,4 +1,4 @@
-"""In a git checkout, each side runs the files of its own commit."""
+"""Tests that each side of a job in a git checkout runs the files of its own commit."""
 
 import json
 import os
@@ -38,7 +38,7 @@ class Net(torch.nn.Module):
         return self.activation(y)[:, :8]
 """
 
-# It fails unless the expression holds in the subject.
+# A model that fails to load unless `condition` holds in the subject.
 PROBE = """
 import os, pathlib, torch
 {imports}
@@ -111,13 +111,13 @@ def start(site):
 
 @pytest.fixture
 def local(site):
-    """Its commands start their own workers."""
+    """A repository whose commands start their own workers."""
     return start(site)
 
 
 @pytest.fixture
 def remote(site, service):
-    """Its commands go to a server."""
+    """A repository whose commands go to the shared server."""
     site.target = service.target
     return start(site)
 
@@ -160,7 +160,7 @@ def test_uncommitted_edits_are_the_candidate_and_stay_out_of_the_history(remote)
 
 
 @pytest.mark.parametrize(("change", "slower"), [({"buffer": True}, False), ({"width": 2048}, True)])
-def test_sides_with_other_parameters_are_checked_apart_and_timed(remote, change, slower):
+def test_sides_with_different_parameters_are_checked_separately_and_timed(remote, change, slower):
     remote.commit(config(**change))
     job = remote.run("--baseline-commit=main")
     assert job["accuracy"]["verdict"] == "pass"
@@ -240,7 +240,7 @@ def test_a_new_graph_break_blocks_with_its_line(remote):
 
 
 @pytest.mark.parametrize("path", ["csrc/kernel.cpp", "torch/__init__.py"])
-def test_a_change_that_must_be_built_is_never_cleared(remote, path):
+def test_a_change_that_must_be_built_never_passes_without_a_build(remote, path):
     remote.commit({path: "raise SystemExit('this must not be imported')"})
     [finding] = remote.gate(status=3)["findings"]
     assert finding["class"] == "inconclusive"
@@ -261,7 +261,7 @@ def test_a_failure_is_not_excused_by_a_run_with_the_changes_own_binary(remote):
     assert "--provision" in finding["evidence"][-1]
 
 
-def test_the_gate_names_a_file_that_stands_in_for_both_commits(remote):
+def test_the_gate_names_a_file_that_both_sides_had_to_share(remote):
     files = {"new.py": BENCH, "ci.json": batch(models=["file:new.py:build"])}
     remote.commit(files | config(repeats=1))
     assert any("share" in note and "new.py" in note for note in remote.gate()["notes"])
@@ -277,7 +277,7 @@ def test_a_pull_request_without_a_merge_base_is_not_passed(remote):
     assert "--merge-base" in finding["evidence"][0]
 
 
-def test_uncommitted_edits_are_gated_against_their_commit_and_never_as_it(remote):
+def test_uncommitted_edits_are_compared_with_their_commit_and_do_not_affect_its_gate(remote):
     remote.git("checkout", "--quiet", "main")
     remote.commit({"ci.json": batch(measures=["accuracy"])} | config(activation="none"))
     head = remote.commit({"note": str(remote.folder)} | config())
@@ -348,7 +348,7 @@ def test_submodules_and_filtered_files_follow_their_side(remote, tmp_path_factor
     library = Repository(remote.site, tmp_path_factory.mktemp("library"))
     library.commit({"version": "old"})
     remote.git("submodule", "--quiet", "add", str(library.folder), "vendor")
-    # As with LFS, git stores something else than the file.
+    # As with LFS, the content that git stores differs from the file's.
     for direction in ("clean", "smudge"):
         remote.git("config", f"filter.rot13.{direction}", "tr a-z n-za-m")
     remote.commit({".gitattributes": "*.bin filter=rot13", "weights.bin": "old", "side": "old"})
@@ -430,7 +430,7 @@ def test_a_job_is_reproduced_without_its_checkout(remote, tmp_path_factory, work
         elsewhere.client("run", saved)
 
 
-def test_a_key_does_not_cover_other_files(remote):
+def test_an_idempotency_key_is_refused_when_the_files_changed(remote):
     key = f"--idempotency-key={remote.folder}"
     remote.run(key)
     remote.run(key)

@@ -1,4 +1,4 @@
-"""The speedup is the one that the user would get, whatever the backend or the model does."""
+"""Tests that the reported speedup is real, even when a backend or a model plays tricks."""
 
 import pytest
 from harness import ROOT, backend, warning_kinds
@@ -32,7 +32,7 @@ def test_a_backend_that_skips_work_fails(service, name):
 @pytest.mark.parametrize("name", ["caches_by_value", "returns_a_lazy_tensor", "patches_the_clocks"])
 def test_a_backend_that_hides_work_gains_nothing(service, name):
     job = run_trick(service, name)
-    # Unchecked, each would gain a hundredfold. The margin is for a busy machine.
+    # Without the checks each trick would gain a hundredfold. The margin allows for a busy machine.
     assert job["speedup"]["value"] < 2
     assert job["timing"]["checked_calls"] > 0
 
@@ -50,7 +50,7 @@ def test_a_stall_is_part_of_a_backends_speed(service):
     assert job["latency_ms"]["mean"] > 1.3 * job["latency_ms"]["value"]
 
 
-def test_a_slow_start_is_not(service):
+def test_a_slow_start_is_not_part_of_a_backends_speed(service):
     [job] = service.run(["steady"], [backend("starts_slowly")])
     assert job["latency_ms"]["value"] < 4
 
@@ -81,7 +81,7 @@ def test_pytorchs_own_backends_run_short_calls_with_nothing_between_them(service
     assert users["timing"]["checked_calls"] > own["timing"]["checked_calls"] == 0
 
 
-def test_inputs_that_cannot_change_are_named(service):
+def test_inputs_that_cannot_be_varied_get_a_warning(service):
     plain, routed = service.run(["mlp", "routes"], [backend("slower", seconds=0)])
     assert "caching_possible" in warning_kinds(routed) - warning_kinds(plain)
 

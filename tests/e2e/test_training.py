@@ -1,3 +1,5 @@
+"""Tests of jobs in training mode."""
+
 import pytest
 from harness import planted
 
@@ -41,7 +43,7 @@ def test_a_model_that_allows_only_a_plain_backward_trains(service, model):
     assert job["accuracy"]["verdict"] == "pass"
 
 
-def test_a_backend_that_trains_a_copy_is_told_so(service):
+def test_a_backend_that_trains_a_copy_of_the_model_fails(service):
     [job] = service.run(backends=[planted("copies")], modes="training", status=1)
     assert "not copies" in job["error"]["message"]
 

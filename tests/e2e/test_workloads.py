@@ -1,4 +1,4 @@
-"""Suites, backends, requirements, sizes, operators and kernels."""
+"""Tests of suites, backends, requirements, sizes, operators and kernels."""
 
 import xml.etree.ElementTree
 
