@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from harness import until
 from http_api import Http, methods_of_services
-from test_security import LOOKS, make_certificate, make_token
+from test_security import READ_ONLY_PREFIXES, make_certificate, make_token
 
 METHODS = [name for name in methods_of_services() if not name.startswith("WorkerService/")]
 MARKUP = "</script><script>alert(1)</script><!--<script>"
@@ -42,8 +42,8 @@ def test_a_batch_is_submitted_followed_and_rerun(site, fakes):
         fakes.release()
         jobs = [job for line in stream for job in json.loads(line)["result"].get("jobs", [])]
     assert {job["id"]: job["status"] for job in jobs}[f"{batch}-1"] == "JOB_STATUS_OK"
-    [brief] = http.call("DashboardService/ListBatches")["batches"]
-    assert (brief["batchId"], brief["ok"], brief["failed"]) == (batch, 1, 1)
+    [summary] = http.call("DashboardService/ListBatches")["batches"]
+    assert (summary["batchId"], summary["ok"], summary["failed"]) == (batch, 1, 1)
     rerun = http.call("ClientService/RerunJobs", batch_id=batch, failed=True)
     assert rerun["jobIds"] == [f"{batch}-2"]
 
@@ -98,7 +98,9 @@ def test_every_method_checks_its_role(site):
     }
     assert http.get(f"/api/v1/artifacts/{batch}-1/a").status == 403
     for_readers = open_to(secrets["reader"], 403)
-    assert [name for name in for_readers if not name.split("/")[1].startswith(LOOKS)] == []
+    assert [
+        name for name in for_readers if not name.split("/")[1].startswith(READ_ONLY_PREFIXES)
+    ] == []
     assert {name for name in METHODS if name.startswith("Dashboard")} <= for_readers
     assert http.post("ClientService/CancelBatch", {"batchId": batch}).status == 403
     assert contents(site) == before

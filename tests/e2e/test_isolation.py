@@ -80,10 +80,10 @@ def test_jobs_can_run_as_another_user(public_folder, site, fakes):
     nobody = pwd.getpwnam("nobody")
     assert (set(subject.uids()), set(subject.gids())) == ({nobody.pw_uid}, {nobody.pw_gid})
     assert subject.environ()["HOME"] == nobody.pw_dir
-    keeper = subject.parent().parent()
-    assert keeper.uids().effective == 0
+    reaper = subject.parent().parent()
+    assert reaper.uids().effective == 0
     assert "CHOSEN" in subject.environ()
-    assert "CHOSEN" not in keeper.environ()
+    assert "CHOSEN" not in reaper.environ()
 
     fakes.release("a")
     pid = fakes.await_starts(2)[1]["pid"]

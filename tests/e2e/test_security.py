@@ -10,7 +10,17 @@ import pytest
 from harness import TIMEOUT_SECONDS, until
 
 # The name of every method that a reader may call starts with one of these prefixes.
-LOOKS = ("Get", "List", "Read", "Watch", "Query", "Compare", "Summarize", "Triage", "Resolve")
+READ_ONLY_PREFIXES = (
+    "Get",
+    "List",
+    "Read",
+    "Watch",
+    "Query",
+    "Compare",
+    "Summarize",
+    "Triage",
+    "Resolve",
+)
 
 
 def make_certificate(folder, name):
@@ -169,7 +179,7 @@ def test_every_call_checks_its_role(site):
         "GetChunks",
     }
     for_readers = open_to("reader")
-    assert all(name.startswith(LOOKS) for name in for_readers)
+    assert all(name.startswith(READ_ONLY_PREFIXES) for name in for_readers)
     assert not for_readers & {"ListTokens", "GetChunks"}
 
 
