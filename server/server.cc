@@ -129,7 +129,7 @@ void Server::KeepTime(const Retention& retention, const std::stop_token& stop) {
 
 absl::StatusOr<int> Server::AddFront(const std::string& address, const TlsFiles& tls,
                                      bool require_tokens) {
-  const GrpcServer::Parts parts{*coordinator_, *tokens_, *backups_, *history_, *bisector_};
+  const ServiceParts parts{*coordinator_, *tokens_, *backups_, *history_, *bisector_};
   return fronts_.emplace_back(std::make_unique<GrpcServer>(parts, require_tokens))
       ->Listen(address, tls);
 }

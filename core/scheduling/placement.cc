@@ -22,7 +22,6 @@ namespace {
 enum class Obstacle {
   kOtherBatch,
   kDevice,
-  kMode,
   kEnvironment,
   kCommit,
   kRequirement,
@@ -97,7 +96,6 @@ Obstacle FirstObstacle(const v1::Worker& worker, const Needs& needs) {
     return Obstacle::kOtherBatch;
   }
   if (!DeviceMatches(needs.device, worker.device())) return Obstacle::kDevice;
-  if (!absl::c_linear_search(worker.modes(), needs.mode)) return Obstacle::kMode;
   if (MissingEnvironment(worker, needs) != nullptr) return Obstacle::kEnvironment;
   if (needs.RequiresBuilding() && !worker.builds_commits()) return Obstacle::kCommit;
   if (!UnmetRequirement(worker, needs).empty()) return Obstacle::kRequirement;
@@ -139,7 +137,6 @@ Needs Needs::Of(const std::string& batch_id, const v1::JobSpec& job) {
   Needs needs{.batch_id = batch_id,
               .owner = job.owner(),
               .device = job.device(),
-              .mode = job.mode(),
               .candidate_environment = job.candidate().environment(),
               .baseline_environment = job.baseline().environment(),
               .candidate_commit = BuiltCommit(job, job.candidate()),
@@ -183,17 +180,13 @@ std::string WhyNoneCanRun(std::vector<const v1::Worker*> workers, const Needs& n
   if (furthest == Obstacle::kNone) return "";
   std::erase_if(workers, [&](const auto* w) { return FirstObstacle(*w, needs) != furthest; });
   std::set<std::string> devices;
-  std::set<std::string> modes;
   for (const v1::Worker* worker : workers) {
     const v1::Device& device = worker->device();
     devices.insert(device.model().empty() ? device.kind() : device.model());
-    modes.insert(worker->modes().begin(), worker->modes().end());
   }
   switch (furthest) {
     case Obstacle::kDevice:
       return NoneHas("device", needs.device, devices);
-    case Obstacle::kMode:
-      return NoneHas("mode", needs.mode, modes);
     case Obstacle::kEnvironment:
       return WhyNoneHasTheEnvironments(workers, needs);
     case Obstacle::kCommit:

@@ -31,7 +31,6 @@ struct Needs {
   // As in JobSpec.
   std::string owner;
   std::string device;
-  std::string mode;
   std::string candidate_environment;
   std::string baseline_environment;
   // A side that has one needs a worker that builds commits, and not its environment.

@@ -88,7 +88,7 @@ absl::StatusOr<fs::path> Backups::Restore(absl::FunctionRef<absl::StatusOr<std::
       RemoveTree(previous);
       return kept;
     }
-    ABSL_RETURN_IF_ERROR(store::TakeAccessFrom(*copy, previous));
+    ABSL_RETURN_IF_ERROR(store::CarryOverSettings(*copy, previous));
     ABSL_RETURN_IF_ERROR(store::Audit(*copy, caller.name, "restore", "database",
                                       "what it replaced is in " + previous.string()));
     return live.ReplaceWith(*copy);

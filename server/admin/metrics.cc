@@ -112,7 +112,7 @@ void Metrics::CountCommit(absl::Duration length) {
 
 std::string Metrics::Page(Coordinator& coordinator, uint64_t refused_calls) const {
   Registry registry;
-  coordinator.Ask([&](Scheduler& scheduler) {
+  coordinator.WithLock([&](Scheduler& scheduler) {
     AddQueue(scheduler, registry);
     AddFleet(scheduler, registry);
   });

@@ -14,26 +14,25 @@
 namespace tandem {
 namespace {
 
-using Context = grpc::ServerContext;
-
-absl::StatusOr<v1::GetDemandResponse> Demand(Coordinator& coordinator,
-                                             const v1::GetDemandRequest& request) {
+// Counts the queued jobs that a worker like the one in `request` could run.
+absl::StatusOr<v1::GetDemandResponse> CountDemand(Coordinator& coordinator,
+                                                  const v1::GetDemandRequest& request) {
   ABSL_ASSIGN_OR_RETURN(const std::string word, ParseDevice(request.device()));
   v1::Device device;
   device.set_kind(KindOfDevice(word));
   device.set_model(SpellModel(word));
-  const auto has = [&](const std::string* environment) {
+  const auto has_environment = [&](const std::string* environment) {
     if (environment == nullptr) return true;
     return request.environments().empty()
                ? *environment == kDefaultEnvironment
                : absl::c_linear_search(request.environments(), *environment);
   };
-  return coordinator.Ask([&](const Scheduler& scheduler) {
+  return coordinator.WithLock([&](const Scheduler& scheduler) {
     v1::GetDemandResponse demand;
     for (const JobQueue::Backlog& backlog : scheduler.queue().Backlogs()) {
       const Needs& needs = backlog.lane.needs;
       if (DeviceMatches(needs.device, device) &&
-          absl::c_all_of(EnvironmentsNeeded(needs, request.builds_commits()), has) &&
+          absl::c_all_of(EnvironmentsNeeded(needs, request.builds_commits()), has_environment) &&
           (request.builds_commits() || !needs.RequiresBuilding())) {
         demand.set_queued_jobs(demand.queued_jobs() + backlog.work.jobs);
       }
@@ -42,112 +41,69 @@ absl::StatusOr<v1::GetDemandResponse> Demand(Coordinator& coordinator,
   });
 }
 
-class AdminService final : public v1::AdminService::Service {
+class AdminService final : public RpcService<v1::AdminService::Service> {
  public:
-  AdminService(Coordinator& coordinator, TokenStore& tokens, Backups& backups,
-               Authorizer& authorizer)
-      : coordinator_(coordinator), tokens_(tokens), backups_(backups), authorizer_(authorizer) {}
+  using RpcService::RpcService;
 
-  grpc::Status SetWorkerState(Context* context, const v1::SetWorkerStateRequest* request,
-                              v1::SetWorkerStateResponse* response) override {
-    const auto set = [&](const Caller& caller) -> absl::StatusOr<v1::SetWorkerStateResponse> {
-      ABSL_ASSIGN_OR_RETURN(const auto statuses, coordinator_.Do([&](Scheduler& scheduler) {
-        return scheduler.SetWorkerState({request->workers().begin(), request->workers().end()},
-                                        request->state(), request->reason(), caller);
-      }));
-      v1::SetWorkerStateResponse answer;
-      answer.mutable_workers()->Assign(statuses.begin(), statuses.end());
-      return answer;
+  TANDEM_RPC(GetDemand) { return CountDemand(coordinator(), request); }
+  TANDEM_RPC(CreateToken) { return tokens().CreateToken(request, caller.name); }
+  TANDEM_RPC(ListTokens) { return tokens().ListTokens(); }
+  TANDEM_RPC(RevokeToken) { return tokens().RevokeToken(request, caller.name); }
+  TANDEM_RPC(ListAudit) { return ReadFrom(coordinator(), store::ListAudit, request); }
+  TANDEM_RPC(CheckDatabase) { return ReadFrom(coordinator(), store::CheckDatabase); }
+
+  TANDEM_RPC(SetWorkerState) {
+    const auto set_state = [&](Scheduler& scheduler) {
+      return scheduler.SetWorkerState({request.workers().begin(), request.workers().end()},
+                                      request.state(), request.reason(), caller);
     };
-    return Serve(authorizer_, context, Role::kAdmin, response, set);
+    ABSL_ASSIGN_OR_RETURN(const auto statuses, coordinator().Mutate(set_state));
+    v1::SetWorkerStateResponse response;
+    response.mutable_workers()->Assign(statuses.begin(), statuses.end());
+    return response;
   }
 
-  grpc::Status GetDemand(Context* context, const v1::GetDemandRequest* request,
-                         v1::GetDemandResponse* response) override {
-    return Serve(authorizer_, context, Role::kAny, response,
-                 [&](const Caller&) { return Demand(coordinator_, *request); });
-  }
-
-  grpc::Status CreateToken(Context* context, const v1::CreateTokenRequest* request,
-                           v1::CreateTokenResponse* response) override {
-    return Serve(authorizer_, context, Role::kAdmin, response,
-                 [&](const Caller& caller) { return tokens_.CreateToken(*request, caller.name); });
-  }
-
-  grpc::Status ListTokens(Context* context, const v1::ListTokensRequest* /*request*/,
-                          v1::ListTokensResponse* response) override {
-    return Serve(authorizer_, context, Role::kAdmin, response,
-                 [&](const Caller&) { return tokens_.ListTokens(); });
-  }
-
-  grpc::Status RevokeToken(Context* context, const v1::RevokeTokenRequest* request,
-                           v1::RevokeTokenResponse* response) override {
-    return Serve(authorizer_, context, Role::kAdmin, response,
-                 [&](const Caller& caller) { return tokens_.RevokeToken(*request, caller.name); });
-  }
-
-  grpc::Status ListAudit(Context* context, const v1::ListAuditRequest* request,
-                         v1::ListAuditResponse* response) override {
-    if (const auto caller = authorizer_.Authorize(*context, Role::kReader); !caller.ok()) {
-      return ToGrpc(caller.status());
-    }
-    return ToGrpc(coordinator_.Read(
-        [&](Database& database) { return store::ListAudit(database, *request, *response); }));
-  }
-
-  grpc::Status BackUp(Context* context, const v1::BackUpRequest* /*request*/,
+  grpc::Status BackUp(grpc::ServerContext* context, const v1::BackUpRequest* /*request*/,
                       grpc::ServerWriter<v1::BackUpResponse>* stream) override {
-    const auto caller = authorizer_.Authorize(*context, Role::kAdmin);
+    const auto authorize = [&] { return Authorize(*context, "BackUp"); };
+    const absl::StatusOr<Caller> caller = authorize();
     if (!caller.ok()) return ToGrpc(caller.status());
     const auto send = [&](std::string_view data) -> absl::Status {
-      ABSL_RETURN_IF_ERROR(authorizer_.Authorize(*context, Role::kAdmin).status());
+      ABSL_RETURN_IF_ERROR(authorize().status());
       v1::BackUpResponse piece;
       piece.set_data(data);
       return stream->Write(piece) ? absl::OkStatus() : absl::CancelledError();
     };
-    return ToGrpc(backups_.Send(send, *caller));
+    return ToGrpc(backups().Send(send, *caller));
   }
 
-  grpc::Status Restore(Context* context, grpc::ServerReader<v1::RestoreRequest>* stream,
+  grpc::Status Restore(grpc::ServerContext* context, grpc::ServerReader<v1::RestoreRequest>* stream,
                        v1::RestoreResponse* response) override {
-    const auto caller = authorizer_.Authorize(*context, Role::kAdmin);
+    const auto authorize = [&] { return Authorize(*context, "Restore"); };
+    const absl::StatusOr<Caller> caller = authorize();
     if (!caller.ok()) return ToGrpc(caller.status());
     v1::RestoreRequest piece;
     const auto receive = [&]() -> absl::StatusOr<std::string> {
-      ABSL_RETURN_IF_ERROR(authorizer_.Authorize(*context, Role::kAdmin).status());
+      ABSL_RETURN_IF_ERROR(authorize().status());
       while (!piece.last()) {
-        if (!stream->Read(&piece)) return absl::InvalidArgumentError("the copy was cut short");
+        if (!stream->Read(&piece)) {
+          return absl::InvalidArgumentError("the upload was cut short, so nothing was restored");
+        }
         if (!piece.data().empty()) return piece.data();
       }
       return "";
     };
-    const absl::StatusOr<fs::path> previous = backups_.Restore(receive, *caller);
+    const absl::StatusOr<fs::path> previous = backups().Restore(receive, *caller);
     if (!previous.ok()) return ToGrpc(previous.status());
     response->set_previous_file(ToValidUtf8(previous->string()));
-    return ToGrpc(tokens_.Load());
+    return ToGrpc(tokens().Load());
   }
-
-  grpc::Status CheckDatabase(Context* context, const v1::CheckDatabaseRequest* /*request*/,
-                             v1::CheckDatabaseResponse* response) override {
-    if (const auto caller = authorizer_.Authorize(*context, Role::kAdmin); !caller.ok()) {
-      return ToGrpc(caller.status());
-    }
-    return ToGrpc(coordinator_.Read(
-        [&](Database& database) { return store::CheckDatabase(database, *response); }));
-  }
-
- private:
-  Coordinator& coordinator_;
-  TokenStore& tokens_;
-  Backups& backups_;
-  Authorizer& authorizer_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeAdminService(Coordinator& coordinator, TokenStore& tokens,
-                                                Backups& backups, Authorizer& authorizer) {
-  return std::make_unique<AdminService>(coordinator, tokens, backups, authorizer);
+std::unique_ptr<grpc::Service> MakeAdminService(const ServiceParts& parts, Authorizer& authorizer) {
+  return std::make_unique<AdminService>(parts, authorizer);
 }
 
 }  // namespace tandem

@@ -20,9 +20,14 @@ std::string_view Header(const grpc::ServerContextBase& context, const char* name
 
 }  // namespace
 
-absl::StatusOr<Caller> Authorizer::Authorize(const grpc::ServerContextBase& context, Role needed) {
+absl::StatusOr<Caller> Authorizer::AuthorizeRpc(const grpc::ServerContextBase& context,
+                                                std::string_view method) {
   constexpr size_t kMaxUserBytes = 64;
-  if (tokens_ != nullptr) return Authorize(Header(context, kTokenHeader), needed);
+  const auto entry = RpcRoles().find(method);
+  if (entry == RpcRoles().end()) {
+    return absl::PermissionDeniedError(absl::StrCat("no role may call ", method));
+  }
+  if (tokens_ != nullptr) return Authorize(Header(context, kTokenHeader), entry->second);
   const std::string user = ToValidUtf8(Header(context, kUserHeader).substr(0, kMaxUserBytes));
   return Caller{.name = user.empty() ? "anonymous" : user};
 }
@@ -46,7 +51,7 @@ absl::StatusOr<Caller> Authorizer::Identify(std::string_view authorization, Role
   std::optional<Caller> caller = tokens_->Find(authorization.substr(prefix.size()));
   if (!caller) return absl::UnauthenticatedError("the token is unknown or has been revoked");
   if (Grants(caller->role, needed)) return *std::move(caller);
-  return absl::PermissionDeniedError(absl::StrCat("that needs the role ", Word(needed),
+  return absl::PermissionDeniedError(absl::StrCat("this call needs the role ", Word(needed),
                                                   ", and the token '", caller->name,
                                                   "' has the role ", Word(caller->role)));
 }

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "server/auth/caller.h"
+#include "server/auth/roles.h"
 
 namespace grpc {
 class ServerContextBase;
@@ -15,15 +15,17 @@ namespace tandem {
 
 class TokenStore;
 
-// Decides who a caller is and whether it may make a call. Thread-safe.
+// Decides who a caller is and whether the caller may make a call. Thread-safe.
 class Authorizer {
  public:
-  // Without tokens, everybody is an admin and is who they say.
+  // If `tokens` is null, every caller is an admin, under the name that the caller claims.
   explicit Authorizer(const TokenStore* tokens) : tokens_(tokens) {}
 
-  // UNAUTHENTICATED or PERMISSION_DENIED. A long stream asks again, to notice a revocation.
-  absl::StatusOr<Caller> Authorize(const grpc::ServerContextBase& context, Role needed);
-  // The same, from the value of an Authorization header.
+  // Returns the caller of an RPC, if the caller has the role that RpcRoles() lists for `method`.
+  // A stream calls this for each message, so that revoking the token ends the stream.
+  absl::StatusOr<Caller> AuthorizeRpc(const grpc::ServerContextBase& context,
+                                      std::string_view method);
+  // Returns the caller that an Authorization header names, or UNAUTHENTICATED or PERMISSION_DENIED.
   absl::StatusOr<Caller> Authorize(std::string_view authorization, Role needed);
 
   uint64_t refusals() const { return refusals_; }

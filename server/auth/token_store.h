@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "absl/synchronization/mutex.h"
-#include "server/auth/caller.h"
+#include "server/auth/roles.h"
 #include "server/store/database/database_access.h"
 #include "tandem/v1/admin.pb.h"
 

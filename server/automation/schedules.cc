@@ -228,7 +228,7 @@ absl::StatusOr<store::ScheduledBatch> Schedules::Submit(const v1::Schedule& sche
   ABSL_RETURN_IF_ERROR(tandem::Normalize(request));
   const std::vector<v1::JobSpec> jobs = ExpandMatrix(request.spec(), commit.id());
   ABSL_ASSIGN_OR_RETURN(const v1::SubmitBatchResponse submitted,
-                        coordinator_.Do([&](Scheduler& scheduler) {
+                        coordinator_.Mutate([&](Scheduler& scheduler) {
                           return scheduler.SubmitBatch(request, jobs, caller);
                         }));
   return store::ScheduledBatch{submitted.batch_id(), commit.id()};

@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "server/auth/caller.h"
+#include "server/auth/roles.h"
 #include "server/store/automation/schedules.h"
 
 namespace tandem {

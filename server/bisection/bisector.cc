@@ -210,7 +210,7 @@ absl::StatusOr<v1::CancelBisectionResponse> Bisector::CancelBisection(
   if (IsRunning(search.bisection)) {
     // The jobs first: their cancellation alone would end the search.
     ABSL_RETURN_IF_ERROR(coordinator_
-                             .Do([&](Scheduler& scheduler) {
+                             .Mutate([&](Scheduler& scheduler) {
                                return scheduler.CancelBatch(search.batch_id, caller);
                              })
                              .status());
@@ -283,9 +283,7 @@ void Bisector::AddActivity(v1::Bisection& bisection) {
     const absl::StatusOr<JobKey> key =
         ReadFrom(coordinator_, [&](Database& database) { return KeyOfJob(database, step); });
     if (!key.ok()) continue;
-    const v1::Job job =
-        coordinator_.Ask([&](Scheduler& scheduler) { return scheduler.ViewJob(*key); })
-            .value_or(v1::Job());
+    const v1::Job job = coordinator_.ViewJob(*key).value_or(v1::Job());
     step.set_activity(job.waiting_reason().empty()
                           ? job.activity()
                           : absl::StrCat(bisection::kWaitingPrefix, job.waiting_reason()));

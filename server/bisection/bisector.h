@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "base/clock.h"
-#include "server/auth/caller.h"
+#include "server/auth/roles.h"
 #include "tandem/v1/bisect.pb.h"
 
 namespace tandem {

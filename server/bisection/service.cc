@@ -1,5 +1,3 @@
-#include "server/bisection/service.h"
-
 #include "server/bisection/bisector.h"
 #include "server/rpc/services.h"
 #include "tandem/v1/bisect.grpc.pb.h"
@@ -7,47 +5,21 @@
 namespace tandem {
 namespace {
 
-class BisectionService final : public v1::BisectionService::Service {
+class BisectionService final : public RpcService<v1::BisectionService::Service> {
  public:
-  BisectionService(Bisector& bisector, Authorizer& authorizer)
-      : bisector_(bisector), authorizer_(authorizer) {}
+  using RpcService::RpcService;
 
-  grpc::Status StartBisection(grpc::ServerContext* context,
-                              const v1::StartBisectionRequest* request,
-                              v1::StartBisectionResponse* response) override {
-    return Serve(authorizer_, context, Role::kSubmitter, response,
-                 [&](const Caller& caller) { return bisector_.StartBisection(*request, caller); });
-  }
-
-  grpc::Status GetBisection(grpc::ServerContext* context, const v1::GetBisectionRequest* request,
-                            v1::GetBisectionResponse* response) override {
-    return Serve(authorizer_, context, Role::kReader, response,
-                 [&](const Caller&) { return bisector_.GetBisection(*request); });
-  }
-
-  grpc::Status ListBisections(grpc::ServerContext* context,
-                              const v1::ListBisectionsRequest* request,
-                              v1::ListBisectionsResponse* response) override {
-    return Serve(authorizer_, context, Role::kReader, response,
-                 [&](const Caller&) { return bisector_.ListBisections(*request); });
-  }
-
-  grpc::Status CancelBisection(grpc::ServerContext* context,
-                               const v1::CancelBisectionRequest* request,
-                               v1::CancelBisectionResponse* response) override {
-    return Serve(authorizer_, context, Role::kSubmitter, response,
-                 [&](const Caller& caller) { return bisector_.CancelBisection(*request, caller); });
-  }
-
- private:
-  Bisector& bisector_;
-  Authorizer& authorizer_;
+  TANDEM_RPC(StartBisection) { return bisector().StartBisection(request, caller); }
+  TANDEM_RPC(GetBisection) { return bisector().GetBisection(request); }
+  TANDEM_RPC(ListBisections) { return bisector().ListBisections(request); }
+  TANDEM_RPC(CancelBisection) { return bisector().CancelBisection(request, caller); }
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeBisectionService(Bisector& bisector, Authorizer& authorizer) {
-  return std::make_unique<BisectionService>(bisector, authorizer);
+std::unique_ptr<grpc::Service> MakeBisectionService(const ServiceParts& parts,
+                                                    Authorizer& authorizer) {
+  return std::make_unique<BisectionService>(parts, authorizer);
 }
 
 }  // namespace tandem

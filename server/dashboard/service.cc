@@ -1,5 +1,3 @@
-#include "server/dashboard/service.h"
-
 #include "absl/status/status_macros.h"
 #include "core/job/job_id.h"
 #include "core/job/reproduction_command.h"
@@ -16,9 +14,7 @@
 namespace tandem {
 namespace {
 
-using Context = grpc::ServerContext;
-
-absl::StatusOr<v1::GetReproductionResponse> Reproduction(
+absl::StatusOr<v1::GetReproductionResponse> ReproductionOf(
     Database& database, const v1::GetReproductionRequest& request) {
   ABSL_ASSIGN_OR_RETURN(const JobId id, JobId::Parse(request.job_id()));
   ABSL_ASSIGN_OR_RETURN(const JobKey key, store::FindJob(database, id));
@@ -28,102 +24,43 @@ absl::StatusOr<v1::GetReproductionResponse> Reproduction(
   return response;
 }
 
-class DashboardService final : public v1::DashboardService::Service {
+class DashboardService final : public RpcService<v1::DashboardService::Service> {
  public:
-  DashboardService(Coordinator& coordinator, History& history, Authorizer& authorizer)
-      : coordinator_(coordinator), history_(history), authorizer_(authorizer) {}
+  using RpcService::RpcService;
 
-  grpc::Status GetFacets(Context* context, const v1::GetFacetsRequest* request,
-                         v1::GetFacetsResponse* response) override {
-    return Look(context, *request, response, store::GetFacets);
-  }
+  TANDEM_RPC(GetFacets) { return ReadFrom(coordinator(), store::GetFacets, request); }
+  TANDEM_RPC(GetOverview) { return ReadFrom(coordinator(), dashboard::GetOverview, request); }
+  TANDEM_RPC(ListCommits) { return ReadFrom(coordinator(), store::ListCommits, request); }
+  TANDEM_RPC(ResolveRevision) { return ReadFrom(coordinator(), store::ResolveRevision, request); }
+  TANDEM_RPC(ListSeries) { return ReadFrom(coordinator(), store::ListSeries, request); }
+  TANDEM_RPC(GetPoints) { return ReadFrom(coordinator(), dashboard::GetPoints, request); }
+  TANDEM_RPC(ListBatches) { return ReadFrom(coordinator(), store::ListBatches, request); }
+  TANDEM_RPC(GetCurves) { return ReadFrom(coordinator(), dashboard::GetCurves, request); }
+  TANDEM_RPC(GetReproduction) { return ReadFrom(coordinator(), ReproductionOf, request); }
 
-  grpc::Status GetOverview(Context* context, const v1::GetOverviewRequest* request,
-                           v1::GetOverviewResponse* response) override {
-    return Look(context, *request, response, dashboard::GetOverview);
-  }
-
-  grpc::Status ListCommits(Context* context, const v1::ListCommitsRequest* request,
-                           v1::ListCommitsResponse* response) override {
-    return Look(context, *request, response, store::ListCommits);
-  }
-
-  grpc::Status ResolveRevision(Context* context, const v1::ResolveRevisionRequest* request,
-                               v1::ResolveRevisionResponse* response) override {
-    return Look(context, *request, response, store::ResolveRevision);
-  }
-
-  grpc::Status ListSeries(Context* context, const v1::ListSeriesRequest* request,
-                          v1::ListSeriesResponse* response) override {
-    return Look(context, *request, response, store::ListSeries);
-  }
-
-  grpc::Status GetPoints(Context* context, const v1::GetPointsRequest* request,
-                         v1::GetPointsResponse* response) override {
-    return Look(context, *request, response, dashboard::GetPoints);
-  }
-
-  grpc::Status ListBatches(Context* context, const v1::ListBatchesRequest* request,
-                           v1::ListBatchesResponse* response) override {
-    return Look(context, *request, response, store::ListBatches);
-  }
-
-  grpc::Status GetCurves(Context* context, const v1::GetCurvesRequest* request,
-                         v1::GetCurvesResponse* response) override {
-    return Look(context, *request, response, dashboard::GetCurves);
-  }
-
-  grpc::Status GetReproduction(Context* context, const v1::GetReproductionRequest* request,
-                               v1::GetReproductionResponse* response) override {
-    return Look(context, *request, response, Reproduction);
-  }
-
-  grpc::Status ListAlerts(Context* context, const v1::ListAlertsRequest* request,
-                          v1::ListAlertsResponse* response) override {
-    return Serve(authorizer_, context, Role::kReader, response,
-                 [&](const Caller&) { return Alerts(*request); });
-  }
-
-  grpc::Status GetQueue(Context* context, const v1::GetQueueRequest* /*request*/,
-                        v1::GetQueueResponse* response) override {
-    return Serve(authorizer_, context, Role::kReader, response, [&](const Caller&) {
-      v1::GetQueueResponse queue = coordinator_.Ask(&dashboard::GetQueue);
-      queue.set_embedded(coordinator_.embedded());
-      return queue;
-    });
-  }
-
- private:
-  template <typename Request, typename Response>
-  grpc::Status Look(const Context* context, const Request& request, Response* response,
-                    absl::StatusOr<Response> (*answer)(Database&, const Request&)) {
-    return Serve(authorizer_, context, Role::kReader, response, [&](const Caller&) {
-      return ReadFrom(coordinator_, [&](Database& database) { return answer(database, request); });
-    });
-  }
-
-  absl::StatusOr<v1::ListAlertsResponse> Alerts(const v1::ListAlertsRequest& request) {
+  TANDEM_RPC(ListAlerts) {
     if (request.catch_up()) {
-      // It examines the series, and finds no commit to list.
-      v1::ListChangesRequest none;
-      *none.mutable_series() = request.series();
-      none.mutable_commits()->set_since(INT64_MAX);
-      ABSL_RETURN_IF_ERROR(history_.ListChanges(none).status());
+      // ListChanges examines the stale series first. The filter makes its own answer empty.
+      v1::ListChangesRequest no_commits;
+      *no_commits.mutable_series() = request.series();
+      no_commits.mutable_commits()->set_since(INT64_MAX);
+      ABSL_RETURN_IF_ERROR(history().ListChanges(no_commits).status());
     }
-    return ReadFrom(coordinator_,
-                    [&](Database& database) { return store::ListAlerts(database, request); });
+    return ReadFrom(coordinator(), store::ListAlerts, request);
   }
 
-  Coordinator& coordinator_;
-  History& history_;
-  Authorizer& authorizer_;
+  TANDEM_RPC(GetQueue) {
+    v1::GetQueueResponse queue = coordinator().WithLock(&dashboard::GetQueue);
+    queue.set_embedded(coordinator().embedded());
+    return queue;
+  }
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeDashboardService(Coordinator& coordinator, History& history,
+std::unique_ptr<grpc::Service> MakeDashboardService(const ServiceParts& parts,
                                                     Authorizer& authorizer) {
-  return std::make_unique<DashboardService>(coordinator, history, authorizer);
+  return std::make_unique<DashboardService>(parts, authorizer);
 }
 
 }  // namespace tandem

@@ -82,7 +82,7 @@ absl::StatusOr<v1::QueuePairedRunsResponse> QueuePairedRuns(
   ABSL_RETURN_IF_ERROR(CheckText("base", request.base()));
   ABSL_RETURN_IF_ERROR(CheckText("base_tree", request.base_tree()));
   const std::vector<v1::WorkerStatus> workers =
-      coordinator.Ask(std::mem_fn(&Scheduler::ViewWorkers));
+      coordinator.WithLock(std::mem_fn(&Scheduler::ViewWorkers));
   ABSL_ASSIGN_OR_RETURN(
       const Plan plan,
       ReadFrom(

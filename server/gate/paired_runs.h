@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "core/scheduling/builds.h"
 #include "core/scheduling/placement.h"
-#include "server/auth/caller.h"
+#include "server/auth/roles.h"
 #include "tandem/v1/gate.pb.h"
 
 namespace tandem {

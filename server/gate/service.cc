@@ -1,5 +1,3 @@
-#include "server/gate/service.h"
-
 #include <algorithm>
 #include <functional>
 #include <tuple>
@@ -76,7 +74,7 @@ absl::Status IgnoreJobs(Database& database, const v1::RunGateRequest& request,
 void KeepWhatCanRun(Coordinator& coordinator, const v1::RunGateRequest& request,
                     GateEvaluation& hearing) {
   const std::vector<v1::WorkerStatus> workers =
-      coordinator.Ask(std::mem_fn(&Scheduler::ViewWorkers));
+      coordinator.WithLock(std::mem_fn(&Scheduler::ViewWorkers));
   for (auto& [batch, runs] : hearing.wanted) {
     std::erase_if(runs, [&](const WantedRun& run) {
       return request.no_runs() || !CanAnyoneRun(workers, request, run.probe.job.spec());
@@ -162,41 +160,19 @@ absl::StatusOr<v1::RunGateResponse> RunGate(Coordinator& coordinator,
   return response;
 }
 
-class GateService final : public v1::GateService::Service {
+class GateService final : public RpcService<v1::GateService::Service> {
  public:
-  GateService(Coordinator& coordinator, Authorizer& authorizer)
-      : coordinator_(coordinator), authorizer_(authorizer) {}
+  using RpcService::RpcService;
 
-  grpc::Status Triage(grpc::ServerContext* context, const v1::TriageRequest* request,
-                      v1::TriageResponse* response) override {
-    return Serve(authorizer_, context, Role::kReader, response,
-                 [&](const Caller&) { return tandem::Triage(coordinator_, *request); });
-  }
-
-  grpc::Status RunGate(grpc::ServerContext* context, const v1::RunGateRequest* request,
-                       v1::RunGateResponse* response) override {
-    return Serve(authorizer_, context, Role::kSubmitter, response, [&](const Caller& caller) {
-      return tandem::RunGate(coordinator_, *request, caller);
-    });
-  }
-
-  grpc::Status QueuePairedRuns(grpc::ServerContext* context,
-                               const v1::QueuePairedRunsRequest* request,
-                               v1::QueuePairedRunsResponse* response) override {
-    return Serve(authorizer_, context, Role::kSubmitter, response, [&](const Caller& caller) {
-      return tandem::QueuePairedRuns(coordinator_, *request, caller);
-    });
-  }
-
- private:
-  Coordinator& coordinator_;
-  Authorizer& authorizer_;
+  TANDEM_RPC(Triage) { return tandem::Triage(coordinator(), request); }
+  TANDEM_RPC(RunGate) { return tandem::RunGate(coordinator(), request, caller); }
+  TANDEM_RPC(QueuePairedRuns) { return tandem::QueuePairedRuns(coordinator(), request, caller); }
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeGateService(Coordinator& coordinator, Authorizer& authorizer) {
-  return std::make_unique<GateService>(coordinator, authorizer);
+std::unique_ptr<grpc::Service> MakeGateService(const ServiceParts& parts, Authorizer& authorizer) {
+  return std::make_unique<GateService>(parts, authorizer);
 }
 
 }  // namespace tandem

@@ -24,7 +24,7 @@ absl::StatusOr<v1::RerunJobsResponse> FindAndRerun(Coordinator& coordinator,
     request.clear_flaky();
     request.clear_job_ids();
     for (const auto& [key, id] : choice.jobs) request.add_job_ids(id);
-    ABSL_ASSIGN_OR_RETURN(response, coordinator.Do([&](Scheduler& scheduler) {
+    ABSL_ASSIGN_OR_RETURN(response, coordinator.Mutate([&](Scheduler& scheduler) {
       return scheduler.RerunJobs(request, caller);
     }));
   }

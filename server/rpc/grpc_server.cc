@@ -7,14 +7,6 @@
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
-#include "server/automation/service.h"
-#include "server/bisection/service.h"
-#include "server/dashboard/service.h"
-#include "server/gate/service.h"
-#include "server/history/service.h"
-#include "server/on_call/service.h"
-#include "server/rpc/services.h"
-#include "server/scheduling/coordinator.h"
 
 namespace tandem {
 namespace {
@@ -35,19 +27,14 @@ absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> CredentialsOf(const Tls
 
 }  // namespace
 
-GrpcServer::GrpcServer(const Parts& parts, bool require_tokens)
+GrpcServer::GrpcServer(const ServiceParts& parts, bool require_tokens)
     : authorizer_(require_tokens ? &parts.tokens : nullptr) {
-  services_.push_back(MakeClientService(parts.coordinator, authorizer_));
-  services_.push_back(
-      MakeAdminService(parts.coordinator, parts.tokens, parts.backups, authorizer_));
-  services_.push_back(MakeAutomationService(parts.coordinator, authorizer_));
-  services_.push_back(MakeBisectionService(parts.bisector, authorizer_));
-  services_.push_back(MakeDashboardService(parts.coordinator, parts.history, authorizer_));
-  services_.push_back(MakeGateService(parts.coordinator, authorizer_));
-  services_.push_back(MakeHistoryService(parts.history, authorizer_));
-  services_.push_back(MakeOnCallService(parts.coordinator, authorizer_));
-  services_.push_back(MakeSourceService(parts.coordinator, authorizer_));
-  services_.push_back(MakeWorkerService(parts.coordinator, authorizer_));
+  for (ServiceFactory* make :
+       {MakeClientService, MakeAdminService, MakeAutomationService, MakeBisectionService,
+        MakeDashboardService, MakeGateService, MakeHistoryService, MakeOnCallService,
+        MakeSourceService, MakeWorkerService}) {
+    services_.push_back(make(parts, authorizer_));
+  }
 }
 
 GrpcServer::~GrpcServer() {
@@ -66,7 +53,7 @@ absl::StatusOr<int> GrpcServer::Listen(const std::string& address, const TlsFile
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                              kKeepaliveMilliseconds / 2);
-  // As at the other end; see base/rpc.cc.
+  // Clients use the same settings, and base/rpc.cc gives the reasons.
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 1 << 20);

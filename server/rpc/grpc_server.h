@@ -1,3 +1,5 @@
+// Serves every gRPC service at one address, behind one authorizer.
+
 #pragma once
 
 #include <memory>
@@ -5,42 +7,25 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/auth/authorizer.h"
 #include "server/auth/tls_files.h"
+#include "server/rpc/services.h"
 
 namespace grpc {
-class Channel;
 class Server;
-class Service;
 }  // namespace grpc
 
 namespace tandem {
 
-class Backups;
-class Bisector;
-class Coordinator;
-class History;
-
-// Every gRPC service at one address, behind one authorizer.
 class GrpcServer {
  public:
-  // What the services work on. It must outlive the front.
-  struct Parts {
-    Coordinator& coordinator;
-    TokenStore& tokens;
-    Backups& backups;
-    History& history;
-    Bisector& bisector;
-  };
-
-  GrpcServer(const Parts& parts, bool require_tokens);
-  // gRPC waits for every handler, so wake those that are waiting first.
+  GrpcServer(const ServiceParts& parts, bool require_tokens);
+  // Blocks until every handler has returned, so wake the waiting handlers first.
   ~GrpcServer();
 
-  // Returns the port, which the system chooses if the address has 0.
+  // Starts to listen and returns the port. The system chooses a port if the address has port 0.
   absl::StatusOr<int> Listen(const std::string& address, const TlsFiles& tls);
 
-  // Once it listens: for calls from within this process, which need no TLS but are otherwise alike.
+  // Opens an in-process channel, after Listen. Its calls skip TLS, but are authorized as usual.
   std::shared_ptr<grpc::Channel> OpenChannel();
 
   void SetHealthy(bool healthy);

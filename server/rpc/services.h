@@ -1,4 +1,4 @@
-// The gRPC services of a coordinator. What they are made from must outlive them.
+// The coordinator's gRPC services, and the code that their implementations share.
 
 #pragma once
 
@@ -11,14 +11,52 @@
 namespace tandem {
 
 class Backups;
+class Bisector;
 class Coordinator;
+class History;
 
-std::unique_ptr<grpc::Service> MakeClientService(Coordinator& coordinator, Authorizer& authorizer);
-std::unique_ptr<grpc::Service> MakeSourceService(Coordinator& coordinator, Authorizer& authorizer);
-std::unique_ptr<grpc::Service> MakeWorkerService(Coordinator& coordinator, Authorizer& authorizer);
-std::unique_ptr<grpc::Service> MakeAdminService(Coordinator& coordinator, TokenStore& tokens,
-                                                Backups& backups, Authorizer& authorizer);
+// The objects that the services work on. These objects must outlive the services.
+struct ServiceParts {
+  Coordinator& coordinator;
+  TokenStore& tokens;
+  Backups& backups;
+  History& history;
+  Bisector& bisector;
+};
 
+using ServiceFactory = std::unique_ptr<grpc::Service>(const ServiceParts&, Authorizer&);
+
+// Each factory is in its feature's service.cc, or in this folder.
+ServiceFactory MakeAdminService, MakeAutomationService, MakeBisectionService, MakeClientService,
+    MakeDashboardService, MakeGateService, MakeHistoryService, MakeOnCallService, MakeSourceService,
+    MakeWorkerService;
+
+// The base of every service. `Generated` is the service's class from the gRPC code generator.
+template <typename Generated>
+class RpcService : public Generated {
+ public:
+  RpcService(const ServiceParts& parts, Authorizer& authorizer)
+      : parts_(parts), authorizer_(authorizer) {}
+
+ protected:
+  Coordinator& coordinator() const { return parts_.coordinator; }
+  TokenStore& tokens() const { return parts_.tokens; }
+  Backups& backups() const { return parts_.backups; }
+  History& history() const { return parts_.history; }
+  Bisector& bisector() const { return parts_.bisector; }
+
+  // Returns the caller, if the caller has the role that RpcRoles() lists for `method`.
+  absl::StatusOr<Caller> Authorize(const grpc::ServerContextBase& context,
+                                   std::string_view method) const {
+    return authorizer_.AuthorizeRpc(context, method);
+  }
+
+ private:
+  const ServiceParts parts_;
+  Authorizer& authorizer_;
+};
+
+// Moves a successful answer into `response`, and returns the status of the call.
 template <typename Response>
 grpc::Status Reply(absl::StatusOr<Response> answer, Response* response) {
   if (!answer.ok()) return ToGrpc(answer.status());
@@ -26,12 +64,17 @@ grpc::Status Reply(absl::StatusOr<Response> answer, Response* response) {
   return grpc::Status::OK;
 }
 
-// Answers a unary call with what `answer` returns for the caller, if that has the role.
-template <typename Response, typename Answer>
-grpc::Status Serve(Authorizer& authorizer, const grpc::ServerContextBase* context, Role role,
-                   Response* response, const Answer& answer) {
-  const absl::StatusOr<Caller> caller = authorizer.Authorize(*context, role);
-  return caller.ok() ? Reply<Response>(answer(*caller), response) : ToGrpc(caller.status());
-}
+// Defines a unary RPC in an RpcService. The body that follows runs only for an authorized caller.
+// The body can use `request`, `caller` and `context`, and returns the response or an error.
+#define TANDEM_RPC(Method)                                                                        \
+  grpc::Status Method(grpc::ServerContext* context, const v1::Method##Request* request,           \
+                      v1::Method##Response* response) override {                                  \
+    const absl::StatusOr<Caller> caller = Authorize(*context, #Method);                           \
+    if (!caller.ok()) return ToGrpc(caller.status());                                             \
+    return Reply(Handle##Method(*request, *caller, *context), response);                          \
+  }                                                                                               \
+  absl::StatusOr<v1::Method##Response> Handle##Method(                                            \
+      [[maybe_unused]] const v1::Method##Request& request, [[maybe_unused]] const Caller& caller, \
+      [[maybe_unused]] const grpc::ServerContext& context)
 
 }  // namespace tandem

@@ -23,9 +23,9 @@ absl::StatusOr<v1::FindMissingChunksResponse> FindMissing(
   return response;
 }
 
-absl::StatusOr<v1::PutChunksResponse> Put(Coordinator& coordinator,
-                                          const v1::PutChunksRequest& request) {
-  // Leases wait while a write goes on, so the digests are made before it.
+absl::StatusOr<v1::PutChunksResponse> StoreChunks(Coordinator& coordinator,
+                                                  const v1::PutChunksRequest& request) {
+  // Compute the digests before the write, because a write blocks leases.
   std::vector<std::string> digests;
   for (const std::string& chunk : request.chunks()) {
     if (chunk.size() > kMaxChunkBytes) {
@@ -43,12 +43,8 @@ absl::StatusOr<v1::PutChunksResponse> Put(Coordinator& coordinator,
   return v1::PutChunksResponse();
 }
 
-absl::StatusOr<v1::GetChunksResponse> Get(Database& database, const v1::GetChunksRequest& request,
-                                          const Caller& caller) {
-  // A tree is a whole repository's code, which is more than a reader is meant to see.
-  if (!Grants(caller.role, Role::kWorker) && !Grants(caller.role, Role::kSubmitter)) {
-    return absl::PermissionDeniedError("only a worker or a submitter may read a batch's sources");
-  }
+absl::StatusOr<v1::GetChunksResponse> LoadChunks(Database& database,
+                                                 const v1::GetChunksRequest& request) {
   v1::GetChunksResponse response;
   size_t bytes = 0;
   for (const std::string& digest : request.digests()) {
@@ -59,43 +55,20 @@ absl::StatusOr<v1::GetChunksResponse> Get(Database& database, const v1::GetChunk
   return response;
 }
 
-class SourceService final : public v1::SourceService::Service {
+class SourceService final : public RpcService<v1::SourceService::Service> {
  public:
-  SourceService(Coordinator& coordinator, Authorizer& authorizer)
-      : coordinator_(coordinator), authorizer_(authorizer) {}
+  using RpcService::RpcService;
 
-  grpc::Status FindMissingChunks(grpc::ServerContext* context,
-                                 const v1::FindMissingChunksRequest* request,
-                                 v1::FindMissingChunksResponse* response) override {
-    return Serve(authorizer_, context, Role::kSubmitter, response, [&](const Caller&) {
-      return ReadFrom(coordinator_,
-                      [&](Database& database) { return FindMissing(database, *request); });
-    });
-  }
-
-  grpc::Status PutChunks(grpc::ServerContext* context, const v1::PutChunksRequest* request,
-                         v1::PutChunksResponse* response) override {
-    return Serve(authorizer_, context, Role::kSubmitter, response,
-                 [&](const Caller&) { return Put(coordinator_, *request); });
-  }
-
-  grpc::Status GetChunks(grpc::ServerContext* context, const v1::GetChunksRequest* request,
-                         v1::GetChunksResponse* response) override {
-    return Serve(authorizer_, context, Role::kAny, response, [&](const Caller& caller) {
-      return ReadFrom(coordinator_,
-                      [&](Database& database) { return Get(database, *request, caller); });
-    });
-  }
-
- private:
-  Coordinator& coordinator_;
-  Authorizer& authorizer_;
+  TANDEM_RPC(FindMissingChunks) { return ReadFrom(coordinator(), FindMissing, request); }
+  TANDEM_RPC(PutChunks) { return StoreChunks(coordinator(), request); }
+  TANDEM_RPC(GetChunks) { return ReadFrom(coordinator(), LoadChunks, request); }
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeSourceService(Coordinator& coordinator, Authorizer& authorizer) {
-  return std::make_unique<SourceService>(coordinator, authorizer);
+std::unique_ptr<grpc::Service> MakeSourceService(const ServiceParts& parts,
+                                                 Authorizer& authorizer) {
+  return std::make_unique<SourceService>(parts, authorizer);
 }
 
 }  // namespace tandem

@@ -5,11 +5,11 @@
 namespace tandem {
 namespace {
 
-// A call that holds no thread while it waits. It deletes itself.
+// A call that holds no thread while it waits. The object deletes itself when the call ends.
 template <typename Response>
-class OpenCall final : public grpc::ServerUnaryReactor {
+class AsyncCall final : public grpc::ServerUnaryReactor {
  public:
-  explicit OpenCall(Response* response, absl::AnyInvocable<void()> on_cancel = nullptr)
+  explicit AsyncCall(Response* response, absl::AnyInvocable<void()> on_cancel = nullptr)
       : response_(response), on_cancel_(std::move(on_cancel)) {}
 
   Done<Response> done() {
@@ -26,45 +26,45 @@ class OpenCall final : public grpc::ServerUnaryReactor {
   absl::AnyInvocable<void()> on_cancel_;
 };
 
-class WorkerService final : public v1::WorkerService::CallbackService {
+class WorkerService final : public RpcService<v1::WorkerService::CallbackService> {
  public:
-  WorkerService(Coordinator& coordinator, Authorizer& authorizer)
-      : coordinator_(coordinator), authorizer_(authorizer) {}
+  using RpcService::RpcService;
 
   grpc::ServerUnaryReactor* AcquireLease(grpc::CallbackServerContext* context,
                                          const v1::AcquireLeaseRequest* request,
                                          v1::AcquireLeaseResponse* response) override {
-    auto* const call = new OpenCall(response, [this, request] {
-      coordinator_.Withdraw(request->worker().id(), request->request_id());
+    auto* const call = new AsyncCall(response, [this, request] {
+      coordinator().Withdraw(request->worker().id(), request->request_id());
     });
-    return Start(context, call, [&](Caller caller) {
-      coordinator_.AcquireLease(*request, std::move(caller), absl::Seconds(5), call->done());
+    return Start(*context, "AcquireLease", call, [&](Caller caller) {
+      coordinator().AcquireLease(*request, std::move(caller), absl::Seconds(5), call->done());
     });
   }
 
   grpc::ServerUnaryReactor* ReportProgress(grpc::CallbackServerContext* context,
                                            const v1::ReportProgressRequest* request,
                                            v1::ReportProgressResponse* response) override {
-    auto* const call = new OpenCall(response);
-    return Start(context, call, [&](Caller caller) {
-      coordinator_.ReportProgress(*request, std::move(caller), call->done());
+    auto* const call = new AsyncCall(response);
+    return Start(*context, "ReportProgress", call, [&](Caller caller) {
+      coordinator().ReportProgress(*request, std::move(caller), call->done());
     });
   }
 
   grpc::ServerUnaryReactor* FinishAttempt(grpc::CallbackServerContext* context,
                                           const v1::FinishAttemptRequest* request,
                                           v1::FinishAttemptResponse* response) override {
-    auto* const call = new OpenCall(response);
-    return Start(context, call, [&](Caller caller) {
-      coordinator_.FinishAttempt(*request, std::move(caller), call->done());
+    auto* const call = new AsyncCall(response);
+    return Start(*context, "FinishAttempt", call, [&](Caller caller) {
+      coordinator().FinishAttempt(*request, std::move(caller), call->done());
     });
   }
 
  private:
-  grpc::ServerUnaryReactor* Start(const grpc::CallbackServerContext* context,
-                                  grpc::ServerUnaryReactor* call,
+  // Calls `post` if the caller is authorized, and otherwise finishes the call with the refusal.
+  grpc::ServerUnaryReactor* Start(const grpc::CallbackServerContext& context,
+                                  std::string_view method, grpc::ServerUnaryReactor* call,
                                   absl::FunctionRef<void(Caller)> post) {
-    absl::StatusOr<Caller> caller = authorizer_.Authorize(*context, Role::kWorker);
+    absl::StatusOr<Caller> caller = Authorize(context, method);
     if (caller.ok()) {
       post(*std::move(caller));
     } else {
@@ -72,15 +72,13 @@ class WorkerService final : public v1::WorkerService::CallbackService {
     }
     return call;
   }
-
-  Coordinator& coordinator_;
-  Authorizer& authorizer_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeWorkerService(Coordinator& coordinator, Authorizer& authorizer) {
-  return std::make_unique<WorkerService>(coordinator, authorizer);
+std::unique_ptr<grpc::Service> MakeWorkerService(const ServiceParts& parts,
+                                                 Authorizer& authorizer) {
+  return std::make_unique<WorkerService>(parts, authorizer);
 }
 
 }  // namespace tandem

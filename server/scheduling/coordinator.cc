@@ -199,6 +199,12 @@ void Coordinator::WorkThroughInbox() {
   }
 }
 
+absl::StatusOr<v1::Job> Coordinator::ViewJob(JobKey key) {
+  ABSL_ASSIGN_OR_RETURN(v1::Job job, ReadFrom(*this, store::GetJob, key));
+  WithLock([&](const Scheduler& scheduler) { scheduler.AddLiveState(key, job); });
+  return job;
+}
+
 absl::StatusOr<std::unique_ptr<Coordinator::Watch>> Coordinator::WatchBatch(
     const std::string& batch_id) {
   const absl::MutexLock lock(mutex_);
@@ -222,31 +228,51 @@ Coordinator::Watch::~Watch() {
   coordinator_.watches_.erase(this);
 }
 
-absl::StatusOr<v1::WatchBatchResponse> Coordinator::Watch::Next(absl::Duration patience) {
-  constexpr int kMaxJobsInReply = 100;
-  constexpr absl::Duration kForecastEvery = absl::Seconds(5);
+absl::Status Coordinator::Watch::WaitForJobs(absl::Duration timeout) {
   const Stopwatch waited;
   const absl::MutexLock lock(coordinator_.mutex_);
-  while (unsent_.empty() && changed_.empty() && !outdated_ && waited.Elapsed() < patience) {
+  while (unsent_.empty() && changed_.empty() && !outdated_ && waited.Elapsed() < timeout) {
     if (coordinator_.shutting_down_) return ShuttingDown();
-    news_.WaitWithTimeout(&coordinator_.mutex_, patience - waited.Elapsed());
+    news_.WaitWithTimeout(&coordinator_.mutex_, timeout - waited.Elapsed());
   }
-  if (outdated_) return absl::UnavailableError("the database has been restored");
-  Scheduler& scheduler = coordinator_.desk_.scheduler;
+  if (unsent_.empty()) unsent_.swap(changed_);
+  // An unsent job is read after this point, so that read includes the job's changes so far.
+  std::erase_if(changed_, [&](JobKey key) { return unsent_.contains(key); });
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::WatchBatchResponse> Coordinator::Watch::Next(absl::Duration timeout) {
+  constexpr size_t kMaxJobsInReply = 100;
+  constexpr absl::Duration kForecastEvery = absl::Seconds(5);
+  ABSL_RETURN_IF_ERROR(WaitForJobs(timeout));
+
+  // Read the jobs outside the lock, so that a large batch does not delay leases and heartbeats.
   v1::WatchBatchResponse response;
-  std::set<JobKey>& due = unsent_.empty() ? changed_ : unsent_;
-  size_t bytes = 0;
-  while (!due.empty() && response.jobs_size() < kMaxJobsInReply && bytes < store::kFullReplyBytes) {
-    const JobKey key = due.extract(due.begin()).value();
-    changed_.erase(key);
-    v1::Job& job = *response.add_jobs();
-    ABSL_ASSIGN_OR_RETURN(job, scheduler.ViewJob(key));
-    bytes += job.ByteSizeLong();
-    unfinished_.erase(key);
-    if (!HasEnded(job.status())) unfinished_.insert(key);
+  std::vector<JobKey> keys;
+  const auto read_jobs = [&](Database& database) -> absl::Status {
+    size_t bytes = 0;
+    while (!unsent_.empty() && keys.size() < kMaxJobsInReply && bytes < store::kFullReplyBytes) {
+      const JobKey key = keys.emplace_back(unsent_.extract(unsent_.begin()).value());
+      v1::Job& job = *response.add_jobs();
+      ABSL_ASSIGN_OR_RETURN(job, store::GetJob(database, key));
+      bytes += job.ByteSizeLong();
+      unfinished_.erase(key);
+      if (!HasEnded(job.status())) unfinished_.insert(key);
+    }
+    return absl::OkStatus();
+  };
+  const absl::Status read = unsent_.empty() ? absl::OkStatus() : coordinator_.Read(read_jobs);
+
+  const absl::MutexLock lock(coordinator_.mutex_);
+  if (outdated_) return absl::UnavailableError("the database has been restored");
+  ABSL_RETURN_IF_ERROR(read);
+  const Scheduler& scheduler = coordinator_.desk_.scheduler;
+  for (int i = 0; i < response.jobs_size(); ++i) {
+    scheduler.AddLiveState(keys[i], *response.mutable_jobs(i));
   }
-  response.set_complete(unsent_.empty());
-  finished_ = unfinished_.empty() && changed_.empty();
+  complete_ |= unsent_.empty();
+  response.set_complete(complete_);
+  finished_ = unfinished_.empty() && unsent_.empty() && changed_.empty();
   if (!since_forecast_ || since_forecast_->Elapsed() > kForecastEvery) {
     const std::optional<absl::Duration> left = scheduler.TimeToFinish(batch_id_);
     expected_finish_ = left ? std::optional(absl::Now() + *left) : std::nullopt;

@@ -43,7 +43,7 @@ class Coordinator final : public DatabaseAccess {
 
   // Calls `change` with the scheduler, and returns its StatusOr once that is durable.
   template <typename Change>
-  std::invoke_result_t<Change, Scheduler&> Do(const Change& change) {
+  std::invoke_result_t<Change, Scheduler&> Mutate(const Change& change) {
     std::invoke_result_t<Change, Scheduler&> answer;
     const absl::Status committed = Commit([&](State& desk) { answer = change(desk.scheduler); });
     return committed.ok() ? std::move(answer) : committed;
@@ -51,7 +51,7 @@ class Coordinator final : public DatabaseAccess {
 
   // The same for one that writes nothing, and may return anything.
   template <typename Question>
-  auto Ask(const Question& question) {
+  auto WithLock(const Question& question) {
     const absl::MutexLock lock(mutex_);
     return question(desk_.scheduler);
   }
@@ -66,6 +66,8 @@ class Coordinator final : public DatabaseAccess {
   // The caller of an AcquireLease has hung up.
   void Withdraw(std::string worker_id, std::string request_id);
 
+  // Returns the job as clients see it. The database is read outside the lock.
+  absl::StatusOr<v1::Job> ViewJob(JobKey key);
   absl::StatusOr<std::unique_ptr<Watch>> WatchBatch(const std::string& batch_id);
 
   // Acts on the passing of time.
@@ -142,6 +144,9 @@ class Coordinator::Watch {
   friend class Coordinator;
   Watch(Coordinator& coordinator, std::string batch_id, const std::vector<JobKey>& jobs);
 
+  // Waits until a job needs to be sent, and makes `unsent_` name the next jobs to send.
+  absl::Status WaitForJobs(absl::Duration timeout);
+
   Coordinator& coordinator_;
   const std::string batch_id_;
   // A batch's keys are consecutive.
@@ -155,6 +160,8 @@ class Coordinator::Watch {
 
   std::set<JobKey> unsent_;
   std::set<JobKey> unfinished_;
+  // Every job has been sent at least once.
+  bool complete_ = false;
   bool finished_ = false;
   std::optional<Stopwatch> since_forecast_;
   std::optional<absl::Time> expected_finish_;

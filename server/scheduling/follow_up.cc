@@ -15,7 +15,7 @@ absl::StatusOr<std::string> Submit(Coordinator& coordinator, const FollowUp& fol
   *request.mutable_commit() = follow_up.commit;
   *request.mutable_files() = follow_up.files;
   ABSL_ASSIGN_OR_RETURN(const v1::SubmitBatchResponse submitted,
-                        coordinator.Do([&](Scheduler& scheduler) {
+                        coordinator.Mutate([&](Scheduler& scheduler) {
                           return scheduler.SubmitBatch(request, follow_up.jobs, caller);
                         }));
   return submitted.batch_id();

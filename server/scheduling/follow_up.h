@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/auth/caller.h"
+#include "server/auth/roles.h"
 #include "tandem/v1/client.pb.h"
 
 namespace tandem {

@@ -15,7 +15,6 @@
 #include "server/store/admin/audit.h"
 #include "server/store/on_call/reruns.h"
 #include "server/store/scheduling/durations.h"
-#include "server/store/scheduling/job_views.h"
 #include "server/store/scheduling/results.h"
 
 namespace tandem {
@@ -182,11 +181,11 @@ absl::Status Scheduler::Tick() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::Job> Scheduler::ViewJob(JobKey key) {
-  ABSL_ASSIGN_OR_RETURN(v1::Job job, store::GetJob(database_, key));
-  if (const HeldLease* lease = leases_.OfJob(key)) job.set_activity(lease->activity);
-  job.set_waiting_reason(queue_.WaitingReason(key));
-  return job;
+void Scheduler::AddLiveState(JobKey key, v1::Job& job) const {
+  // `job` comes from a snapshot, so its status can be older than the queue and the leases.
+  if (job.status() == v1::JOB_STATUS_QUEUED) job.set_waiting_reason(queue_.WaitingReason(key));
+  const HeldLease* lease = leases_.OfJob(key);
+  if (lease != nullptr && job.status() == v1::JOB_STATUS_RUNNING) job.set_activity(lease->activity);
 }
 
 std::vector<v1::WorkerStatus> Scheduler::ViewWorkers() {

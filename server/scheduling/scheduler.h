@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/auth/caller.h"
+#include "server/auth/roles.h"
 #include "server/scheduling/failure_streaks.h"
 #include "server/scheduling/job_queue.h"
 #include "server/scheduling/leases.h"
@@ -62,7 +62,8 @@ class Scheduler {
   // Acts on the passing of time: silent workers, expired leases and queue timeouts.
   absl::Status Tick();
 
-  absl::StatusOr<v1::Job> ViewJob(JobKey key);
+  // Fills in the job's activity and waiting reason, which are not stored.
+  void AddLiveState(JobKey key, v1::Job& job) const;
   std::vector<v1::WorkerStatus> ViewWorkers();
   std::optional<absl::Duration> TimeToFinish(const std::string& batch_id) const;
 

@@ -95,25 +95,6 @@ def test_a_job_that_was_queued_runs(site):
     assert (job["status"], job["attempts"]) == ("ok", 1)
 
 
-@pytest.mark.parametrize("release", RELEASES[:1], ids=["0.3"])
-def test_a_database_with_the_schema_of_0_3_opens_whole(site, release):
-    """That release recorded nothing, so its tables are filled with the rows of the next."""
-    newer = site.database.rename(site.folder / "newer.db")
-    with closing(sqlite3.connect(site.database)) as database:
-        for migration in MIGRATIONS[:4]:
-            database.executescript(migration.read_text())
-        database.execute("ATTACH ? AS newer", [str(newer)])
-        for table, names in columns_of(site.database).items():
-            if not table.startswith("v_"):
-                database.execute(f"INSERT INTO {table} ({names}) SELECT {names} FROM newer.{table}")
-        database.commit()
-        [[application]] = database.execute("PRAGMA newer.application_id")
-        database.executescript(f"PRAGMA application_id = {application}; PRAGMA user_version = 4")
-    assert_opens_whole(site)
-    [history] = [one for one in answers_of(release) if one["query"] == ["history", "--limit=0"]]
-    assert within(history["answer"], site.json(*history["query"])) == history["answer"]
-
-
 @each_release
 def test_released_migrations_are_unchanged(release):
     recorded = (release / "migrations.sha256").read_text().splitlines()

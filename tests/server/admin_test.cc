@@ -1,7 +1,10 @@
 #include <sqlite3.h>
 
 #include <atomic>
+#include <ranges>
+#include <set>
 
+#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/address.h"
 #include "base/secret.h"
@@ -9,6 +12,7 @@
 #include "server/admin/retention.h"
 #include "server/auth/authorizer.h"
 #include "server/auth/token_store.h"
+#include "server/automation/webhooks.h"
 #include "server/store/database/maintenance.h"
 #include "tests/server/coordinator_fixture.h"
 
@@ -55,9 +59,7 @@ class FillingDisk {
 class OperationsTest : public CoordinatorTest {
  protected:
   std::vector<std::string> Problems() {
-    v1::CheckDatabaseResponse report;
-    EXPECT_EQ(coordinator_->Read([&](Database& d) { return store::CheckDatabase(d, report); }),
-              absl::OkStatus());
+    const auto report = ReadFrom(*coordinator_, store::CheckDatabase).value();
     return {report.problems().begin(), report.problems().end()};
   }
 
@@ -99,7 +101,7 @@ TEST_F(OperationsTest, AFullDiskAtAnyWriteRefusesClearlyAndLosesNothing) {
       EXPECT_THAT(ErrorText(answer), HasSubstr("disk is full"));
       EXPECT_FALSE(coordinator_->Tick().ok());
       EXPECT_FALSE(coordinator_->writable());
-      EXPECT_TRUE(History().ok());
+      EXPECT_TRUE(Results().ok());
       filled = true;
       FillingDisk::writes_left = INT32_MAX;
       Pass(absl::Seconds(1));
@@ -146,6 +148,27 @@ TEST_F(OperationsTest, ARestoreBringsBackTheQueueButNoRevokedToken) {
   EXPECT_EQ(Query("SELECT count(*) FROM audit WHERE action IN ('submit', 'token_revoke')"), 2);
   EXPECT_EQ(Database::Open(previous)->GetInt("SELECT count(*) FROM results").value(), 1);
   EXPECT_THAT(Problems(), IsEmpty());
+}
+
+TEST_F(OperationsTest, ARestoreRevivesHoldsAndWebhooksOnlyInADatabaseThatNeverHadThem) {
+  Acquire("w");
+  ASSERT_OK(SetState("w", v1::WORKER_STATE_DRAINING));
+  const auto request = Proto<v1::AddWebhookRequest>("name: 'chat' url: 'https://chat.example/'");
+  ASSERT_OK(AddWebhook(*coordinator_, request, "admin").status());
+  const std::string copy = BackUp();
+  ASSERT_OK(SetState("w", v1::WORKER_STATE_ACTIVE));
+  ASSERT_OK(RemoveWebhook(*coordinator_, "chat", "admin").status());
+  const auto count = [&] {
+    return Query("SELECT (SELECT count(*) FROM worker_holds) + (SELECT count(*) FROM webhooks)");
+  };
+  ASSERT_OK(Restore(copy).status());
+  EXPECT_EQ(count(), 0);
+
+  coordinator_.reset();
+  for (const fs::path& file : ListFolder(folder_.path())) RemoveTree(file);
+  Restart();
+  ASSERT_OK(Restore(copy).status());
+  EXPECT_EQ(count(), 2);
 }
 
 TEST_F(OperationsTest, ABadCopyRestoresNothing) {
@@ -196,6 +219,23 @@ TEST_F(OperationsTest, EachRoleMayDoItsOwnAndNoMore) {
     EXPECT_TRUE(absl::IsUnauthenticated(authorizer.Authorize(header + "x", Role::kAny).status()));
   }
   EXPECT_TRUE(absl::IsUnauthenticated(authorizer.Authorize("", Role::kAny).status()));
+}
+
+TEST(RpcRoles, ListEveryRpcAndNothingElse) {
+  // test_every_call_checks_its_role fails for a service that is missing from this list.
+  std::set<std::string_view> methods;
+  for (const char* name : {"Admin", "Automation", "Bisection", "Client", "Dashboard", "Gate",
+                           "History", "OnCall", "Source", "Worker"}) {
+    const auto* service = google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(
+        absl::StrCat("tandem.v1.", name, "Service"));
+    ASSERT_NE(service, nullptr) << name;
+    for (int i = 0; i < service->method_count(); ++i) {
+      const std::string_view method = service->method(i)->name();
+      EXPECT_TRUE(methods.insert(method).second) << method << " is in two services";
+    }
+  }
+  const auto listed = std::views::keys(RpcRoles());
+  EXPECT_EQ(methods, std::set<std::string_view>(listed.begin(), listed.end()));
 }
 
 TEST_F(OperationsTest, AWorkerCanReportOnlyOnItsOwnLease) {

@@ -19,7 +19,7 @@ class BuildsTest : public CoordinatorTest {
     EXPECT_EQ(Normalize(request), absl::OkStatus());
     std::vector<v1::JobSpec> jobs = ExpandMatrix(request.spec(), commit);
     for (v1::JobSpec& job : jobs) job.set_owner(owner);
-    return coordinator_->Do([&](Scheduler& s) { return s.SubmitBatch(request, jobs, {"ci"}); })
+    return coordinator_->Mutate([&](Scheduler& s) { return s.SubmitBatch(request, jobs, {"ci"}); })
         .value()
         .batch_id();
   }
@@ -200,7 +200,7 @@ TEST_F(BuildsTest, AnOwnersWorkerTakesAllItsBatchesAndSkipsWhatItCannotRun) {
   }
   EXPECT_EQ(acquire().token(), "");
   const auto skip = [&](const std::string& id) {
-    return coordinator_->Do([&](Scheduler& s) { return s.SkipUnrunnableJobs(id, {"ci"}); });
+    return coordinator_->Mutate([&](Scheduler& s) { return s.SkipUnrunnableJobs(id, {"ci"}); });
   };
   EXPECT_TRUE(absl::IsNotFound(skip("").status()));
   EXPECT_EQ(skip("mine").value().skipped_count(), 1);

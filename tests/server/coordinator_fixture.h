@@ -6,6 +6,7 @@
 
 #include "absl/status/status_macros.h"
 #include "core/batch/matrix.h"
+#include "server/history/history.h"
 #include "server/rpc/request_checks.h"
 #include "server/scheduling/coordinator.h"
 #include "server/store/scheduling/job_views.h"
@@ -47,7 +48,7 @@ class CoordinatorTest : public testing::Test {
                                                     const std::string& user = "ci") {
     auto request = Proto<v1::SubmitBatchRequest>(text);
     ABSL_RETURN_IF_ERROR(Normalize(request));
-    return coordinator_->Do([&](Scheduler& scheduler) {
+    return coordinator_->Mutate([&](Scheduler& scheduler) {
       return scheduler.SubmitBatch(request, ExpandMatrix(request.spec()), {user});
     });
   }
@@ -58,7 +59,7 @@ class CoordinatorTest : public testing::Test {
   }
 
   uint32_t Cancel(const std::string& batch) {
-    return coordinator_->Do([&](Scheduler& s) { return s.CancelBatch(batch, {"ci"}); })
+    return coordinator_->Mutate([&](Scheduler& s) { return s.CancelBatch(batch, {"ci"}); })
         .value()
         .cancelled_count();
   }
@@ -67,21 +68,21 @@ class CoordinatorTest : public testing::Test {
   int Rerun(const std::string& batch, std::string_view filters = "") {
     auto request = Proto<v1::RerunJobsRequest>(filters);
     request.set_batch_id(batch);
-    return coordinator_->Do([&](Scheduler& s) { return s.RerunJobs(request, {"on-call"}); })
+    return coordinator_->Mutate([&](Scheduler& s) { return s.RerunJobs(request, {"on-call"}); })
         .value()
         .job_ids_size();
   }
 
   absl::Status SetState(const std::string& worker, v1::WorkerState state) {
     return coordinator_
-        ->Do([&](Scheduler& s) { return s.SetWorkerState({worker}, state, "test", {"admin"}); })
+        ->Mutate([&](Scheduler& s) { return s.SetWorkerState({worker}, state, "test", {"admin"}); })
         .status();
   }
 
   static v1::AcquireLeaseRequest RequestOf(const std::string& worker,
                                            const std::string& request_id = RandomId(8)) {
     auto request = Proto<v1::AcquireLeaseRequest>(
-        "worker {device {kind: 'cpu'} modes: 'inference' environments: ['default', 'nightly']}");
+        "worker {device {kind: 'cpu'} environments: ['default', 'nightly']}");
     request.mutable_worker()->set_id(worker);
     request.mutable_worker()->set_name(worker);
     request.set_request_id(request_id);
@@ -146,10 +147,10 @@ class CoordinatorTest : public testing::Test {
     return coordinator_->WatchBatch(batch).value()->Next(absl::ZeroDuration()).value().jobs(index);
   }
 
-  absl::StatusOr<v1::ListResultsResponse> History(std::string_view request = "") {
-    return ReadFrom(*coordinator_, [&](Database& database) {
-      return store::ListResults(database, Proto<v1::ListResultsRequest>(request));
-    });
+  absl::StatusOr<v1::QueryResultsResponse> Results(std::string_view filters = "") {
+    auto request = Proto<v1::QueryResultsRequest>(filters);
+    request.set_with_jobs(true);
+    return History(*coordinator_).QueryResults(request);
   }
 
   ScopedFolder folder_ = TemporaryFolder();

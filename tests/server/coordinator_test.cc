@@ -27,11 +27,11 @@ TEST_F(CoordinatorTest, EachCaseOfASweepIsAResultInASeriesOfItsOwn) {
       status: JOB_STATUS_FAILED conditions {key: "torch" value: "2"}
       cases {shape: "1x1" status: JOB_STATUS_OK} cases {shape: "2x2" status: JOB_STATUS_FAILED}})"));
   EXPECT_EQ(JobOf(batch).result().cases(1).shape(), "2x2");
-  const v1::ListResultsResponse history = History().value();
-  ASSERT_EQ(history.results_size(), 2);
-  EXPECT_EQ(history.results(1).result().shape(), "1x1");
-  EXPECT_EQ(history.results(1).status(), v1::JOB_STATUS_OK);
-  EXPECT_EQ(history.results(1).result().conditions().at("torch"), "2");
+  const v1::QueryResultsResponse history = Results().value();
+  ASSERT_EQ(history.rows_size(), 2);
+  EXPECT_EQ(history.rows(1).job().result().shape(), "1x1");
+  EXPECT_EQ(history.rows(1).job().status(), v1::JOB_STATUS_OK);
+  EXPECT_EQ(history.rows(1).job().result().conditions().at("torch"), "2");
   EXPECT_EQ(Query("SELECT count(DISTINCT series_id) FROM results WHERE case_number > 0"), 2);
 }
 
@@ -57,8 +57,7 @@ TEST_F(CoordinatorTest, ResultsAreFoundByTheirDiagnostics) {
                                     {"recompile", 0},
                                     {"%", 0},
                                     {"", 2}}) {
-    EXPECT_EQ(History(absl::StrCat("diagnostic: '", text, "'")).value().results_size(), count)
-        << text;
+    EXPECT_EQ(Results(absl::StrCat("diagnostic: '", text, "'")).value().rows_size(), count) << text;
   }
 }
 
@@ -100,8 +99,8 @@ TEST_F(CoordinatorTest, ASupersededAttemptNeverReplacesANewerOne) {
   EXPECT_EQ(JobOf(batch).status(), v1::JOB_STATUS_RUNNING);
   EXPECT_TRUE(Finish(second, 2));
   EXPECT_FALSE(Finish(first, 1));
-  ASSERT_EQ(History()->results_size(), 1);
-  EXPECT_EQ(History()->results(0).result().baseline_latency_ms().median(), 2);
+  ASSERT_EQ(Results()->rows_size(), 1);
+  EXPECT_EQ(Results()->rows(0).job().result().baseline_latency_ms().median(), 2);
 }
 
 TEST_F(CoordinatorTest, ALateResultCountsIfNobodyElseHasStarted) {
@@ -120,7 +119,7 @@ TEST_F(CoordinatorTest, RepeatedCallsChangeNothing) {
   Report(lease, 0, "abcdef");
   EXPECT_TRUE(Finish(lease));
   EXPECT_TRUE(Finish(lease));
-  EXPECT_EQ(History()->results_size(), 1);
+  EXPECT_EQ(Results()->rows_size(), 1);
   std::string log;
   Database database = Database::Open(folder_.path() / "db").value();
   for (std::string piece; !(piece = store::ReadLog(database, 1, 1, log.size()).value()).empty();) {
@@ -179,23 +178,40 @@ TEST_F(CoordinatorTest, HistoryGoesByCommitTimeAndPages) {
     Submit(std::string("spec {models: 'a'} commit {") + commit + "}");
     Finish(Acquire("w"));
   }
-  const auto page = History("page_size: 2").value();
-  EXPECT_EQ(page.results(0).commit().id(), "ab3");
-  EXPECT_EQ(page.results(1).commit().id(), "ab2");
-  const auto rest = History("page_token: '" + page.next_page_token() + "'").value();
-  ASSERT_EQ(rest.results_size(), 1);
-  EXPECT_EQ(rest.results(0).commit().id(), "c%1");
-  EXPECT_EQ(History("commit: 'c'")->results_size(), 1);
-  EXPECT_EQ(History("commit: '%'")->results_size(), 0);
-  EXPECT_EQ(History("project: 'other'")->results_size(), 0);
-  EXPECT_THAT(ErrorText(History("commit: 'ab'")), HasSubstr("ambiguous"));
+  const auto page = Results("page_size: 2").value();
+  EXPECT_EQ(page.rows(0).job().commit().id(), "ab3");
+  EXPECT_EQ(page.rows(1).job().commit().id(), "ab2");
+  const auto rest = Results("page_token: '" + page.next_page_token() + "'").value();
+  ASSERT_EQ(rest.rows_size(), 1);
+  EXPECT_EQ(rest.rows(0).job().commit().id(), "c%1");
+  EXPECT_EQ(Results("commits {commit: 'c'}")->rows_size(), 1);
+  EXPECT_EQ(Results("commits {commit: '%'}")->rows_size(), 0);
+  EXPECT_EQ(Results("series {project: 'other'}")->rows_size(), 0);
+  EXPECT_THAT(ErrorText(Results("commits {commit: 'ab'}")), HasSubstr("ambiguous"));
+}
+
+TEST_F(CoordinatorTest, AWatchSendsAJobAgainOnlyIfItChangedAfterItWasSent) {
+  const std::string batch = Submit("spec {models: ['a', 'b', 'c'] repeats: 50}");
+  const auto watch = coordinator_->WatchBatch(batch).value();
+  const auto next = [&] { return watch->Next(absl::ZeroDuration()).value(); };
+  EXPECT_FALSE(next().complete());
+  Cancel(batch);
+  const v1::WatchBatchResponse rest = next();
+  EXPECT_EQ(rest.jobs_size(), 50);
+  EXPECT_TRUE(rest.complete());
+  EXPECT_FALSE(watch->finished());
+  const v1::WatchBatchResponse changed = next();
+  ASSERT_EQ(changed.jobs_size(), 100);
+  EXPECT_EQ(changed.jobs(0).status(), v1::JOB_STATUS_CANCELLED);
+  EXPECT_TRUE(changed.complete());
+  EXPECT_TRUE(watch->finished());
 }
 
 TEST_F(CoordinatorTest, CalibrationsStayOutOfHistory) {
   const std::string batch = Submit("spec {models: 'a' calibration: true}");
   Finish(Acquire("w"));
   EXPECT_EQ(JobOf(batch).status(), v1::JOB_STATUS_OK);
-  EXPECT_EQ(History()->results_size(), 0);
+  EXPECT_EQ(Results()->rows_size(), 0);
 }
 
 TEST_F(CoordinatorTest, ABaselineFarSlowerThanItsHistoryIsFlagged) {

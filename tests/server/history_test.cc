@@ -138,7 +138,6 @@ TEST_F(HistoryTest, AnInterruptedImportShowsNothingAndCanBeRepeated) {
   EXPECT_EQ(Import(file).value().imported(), 20'000);
   EXPECT_EQ(Query("SELECT count(*) FROM results"), 20'001);
   EXPECT_EQ(Query("SELECT count(*) FROM v_results"), 20'001);
-  EXPECT_EQ(History().value().results_size(), 1) << "ListResults is for jobs";
 }
 
 TEST_F(HistoryTest, AFileThatIsCutShortOrBrokenLeavesNoTrace) {

@@ -52,10 +52,7 @@ class OnCallTest : public CoordinatorTest {
   }
 
   void TearDown() override {
-    v1::CheckDatabaseResponse report;
-    ASSERT_OK(coordinator_->Read(
-        [&](Database& database) { return store::CheckDatabase(database, report); }));
-    EXPECT_THAT(report.problems(), IsEmpty());
+    EXPECT_THAT(ReadFrom(*coordinator_, store::CheckDatabase).value().problems(), IsEmpty());
   }
 };
 

@@ -19,7 +19,7 @@ class SchedulingTest : public CoordinatorTest {
   }
 
   v1::WorkerState StateOf(const std::string& worker) {
-    for (const auto& status : coordinator_->Ask(std::mem_fn(&Scheduler::ViewWorkers))) {
+    for (const auto& status : coordinator_->WithLock(std::mem_fn(&Scheduler::ViewWorkers))) {
       if (status.worker().name() == worker) return status.state();
     }
     return v1::WORKER_STATE_UNSPECIFIED;
@@ -71,7 +71,7 @@ TEST_F(SchedulingTest, LongJobsGoFirstAndTheEndIsForetold) {
   const char* batch = "spec {models: ['a', 'b', 'c']}";
   const std::string first = Submit(batch);
   const auto time_left = [&](const std::string& id) {
-    return coordinator_->Ask([&](Scheduler& scheduler) { return scheduler.TimeToFinish(id); });
+    return coordinator_->WithLock([&](Scheduler& scheduler) { return scheduler.TimeToFinish(id); });
   };
   EXPECT_EQ(time_left(first), std::nullopt);
   for (const int seconds : {5, 20, 10}) RunOne(absl::Seconds(seconds));
@@ -183,7 +183,7 @@ TEST_F(SchedulingTest, ACancelledRerunLeavesTheEarlierResult) {
   EXPECT_EQ(Cancel(batch), 1);
   EXPECT_EQ(JobOf(batch).status(), v1::JOB_STATUS_OK);
   EXPECT_EQ(JobOf(batch).worker(), "first");
-  EXPECT_EQ(History()->results_size(), 1);
+  EXPECT_EQ(Results()->rows_size(), 1);
 }
 
 TEST_F(SchedulingTest, JobsThatFailEverywhereQuarantineNobody) {

@@ -32,7 +32,7 @@ class Simulation : public testing::TestWithParam<int> {
     EXPECT_EQ(database_.RunScript("PRAGMA synchronous = 0"), absl::OkStatus());
     for (size_t i = 0; i < workers_.size(); ++i) {
       v1::Worker& worker = *workers_[i].request.mutable_worker();
-      worker = Proto<v1::Worker>("modes: 'inference' environments: 'default'");
+      worker = Proto<v1::Worker>("environments: 'default'");
       worker.set_id(absl::StrCat("w", i));
       worker.mutable_device()->set_kind(i % 2 == 0 ? "cpu" : "cuda");
       NewRequest(workers_[i]);
@@ -186,9 +186,7 @@ TEST_P(Simulation, NoJobIsLostOrCountedTwiceAndNoWorkerHasTwo) {
       Count("results r JOIN attempts a ON a.id = r.attempt_id JOIN jobs j ON j.id = r.job_id "
             "WHERE r.counted AND a.number != j.attempts AND r.id IS NOT j.earlier_first_result"),
       0);
-  v1::CheckDatabaseResponse report;
-  ASSERT_OK(store::CheckDatabase(database_, report));
-  EXPECT_THAT(report.problems(), IsEmpty());
+  EXPECT_THAT(store::CheckDatabase(database_).value().problems(), IsEmpty());
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, Simulation, testing::Range(1, 9));

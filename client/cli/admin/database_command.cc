@@ -133,10 +133,11 @@ absl::StatusOr<Exit> Restore(const DatabaseArgs& flags, const std::stop_token& s
 
 absl::StatusOr<Exit> Check(const DatabaseArgs& flags, const std::stop_token& stop) {
   v1::CheckDatabaseResponse report;
-  ABSL_ASSIGN_OR_RETURN(
-      const bool checked,
-      UseIdleFile(
-          flags, [&](Database& database) { return store::CheckDatabase(database, report); }));
+  const auto check = [&](Database& database) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(report, store::CheckDatabase(database));
+    return absl::OkStatus();
+  };
+  ABSL_ASSIGN_OR_RETURN(const bool checked, UseIdleFile(flags, check));
   if (!checked) {
     ABSL_ASSIGN_OR_RETURN(const auto connection,
                           Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));

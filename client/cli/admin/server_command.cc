@@ -15,7 +15,7 @@
 #include "client/cli/command.h"
 #include "client/cli/connection/private_socket.h"
 #include "client/cli/dashboard/web_files.h"
-#include "server/auth/caller.h"
+#include "server/auth/roles.h"
 #include "server/http/origins.h"
 #include "server/server.h"
 

@@ -9,7 +9,7 @@
 #include "client/cli/output/output.h"
 #include "client/cli/output/table.h"
 #include "google/protobuf/util/time_util.h"
-#include "server/auth/caller.h"
+#include "server/auth/roles.h"
 #include "tandem/v1/admin.grpc.pb.h"
 
 namespace tandem {

@@ -1,5 +1,6 @@
 #include "server/store/admin/audit.h"
 
+#include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
 #include "core/text/text.h"
 #include "google/protobuf/util/time_util.h"
@@ -15,9 +16,10 @@ absl::Status Audit(Database& database, std::string_view actor, std::string_view 
       {absl::Now(), actor, action, subject, ToValidUtf8(detail.substr(0, kMaxDetailBytes))});
 }
 
-absl::Status ListAudit(Database& database, const v1::ListAuditRequest& request,
-                       v1::ListAuditResponse& page) {
-  return database.ForEach(
+absl::StatusOr<v1::ListAuditResponse> ListAudit(Database& database,
+                                                const v1::ListAuditRequest& request) {
+  v1::ListAuditResponse page;
+  ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT id, time, actor, action, subject, detail FROM audit
          WHERE id < ?1 AND ?2 IN ('', actor) AND ?3 IN ('', action) AND ?4 IN ('', subject)
          ORDER BY id DESC LIMIT 200)",
@@ -33,7 +35,8 @@ absl::Status ListAudit(Database& database, const v1::ListAuditRequest& request,
         entry.set_subject(row.Text(4));
         entry.set_detail(row.Text(5));
         return absl::OkStatus();
-      });
+      }));
+  return page;
 }
 
 }  // namespace tandem::store

@@ -18,8 +18,8 @@ namespace store {
 absl::Status Audit(Database& database, std::string_view actor, std::string_view action,
                    std::string_view subject, std::string_view detail = "");
 
-absl::Status ListAudit(Database& database, const v1::ListAuditRequest& request,
-                       v1::ListAuditResponse& page);
+absl::StatusOr<v1::ListAuditResponse> ListAudit(Database& database,
+                                                const v1::ListAuditRequest& request);
 
 }  // namespace store
 }  // namespace tandem

@@ -1,3 +1,5 @@
+// Thread-safe access to the database, for all code but the scheduler.
+
 #pragma once
 
 #include "absl/functional/function_ref.h"
@@ -6,9 +8,9 @@
 
 namespace tandem {
 
-// The database, for whatever is not scheduling. Thread-safe, but a body must not call back in.
 class DatabaseAccess {
  public:
+  // A body must not call Read or Write itself.
   using Body = absl::FunctionRef<absl::Status(Database&)>;
 
   DatabaseAccess() = default;
@@ -16,25 +18,26 @@ class DatabaseAccess {
   DatabaseAccess& operator=(const DatabaseAccess&) = delete;
   virtual ~DatabaseAccess() = default;
 
-  // On a snapshot, which holds up nobody.
+  // Runs `body` on a snapshot, which blocks no other thread.
   virtual absl::Status Read(Body body) = 0;
 
-  // All or nothing, and durable on return. Leases wait meanwhile, so keep it short.
+  // Runs `body` in a transaction that is durable on return. Leases wait meanwhile, so be quick.
   virtual absl::Status Write(Body body) = 0;
 };
 
-// What `read` returns, which is a StatusOr.
-template <typename Read>
-std::invoke_result_t<Read, Database&> ReadFrom(DatabaseAccess& access, const Read& read) {
-  std::invoke_result_t<Read, Database&> answer;
+// Calls `read(database, args...)` on a snapshot, and returns its StatusOr.
+template <typename Read, typename... Args>
+auto ReadFrom(DatabaseAccess& access, const Read& read, const Args&... args)
+    -> std::invoke_result_t<const Read&, Database&, const Args&...> {
+  std::invoke_result_t<const Read&, Database&, const Args&...> answer;
   const absl::Status status = access.Read([&](Database& database) {
-    answer = read(database);
+    answer = read(database, args...);
     return absl::OkStatus();
   });
   return status.ok() ? std::move(answer) : status;
 }
 
-// The same for a write, which leaves no trace if that is an error.
+// Calls `write(database)` in a transaction, and returns its StatusOr. An error rolls it back.
 template <typename Write>
 std::invoke_result_t<Write, Database&> WriteTo(DatabaseAccess& access, const Write& write) {
   std::invoke_result_t<Write, Database&> answer;

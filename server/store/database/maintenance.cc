@@ -42,9 +42,21 @@ absl::StatusOr<bool> RemoveOldest(Database& database, std::string_view table, ab
   return removed.has_value();
 }
 
+// If the live database has the backup's whole audit trail, then it once had every hold, schedule
+// and webhook of the backup. Any of these that it lacks now was removed on purpose.
+absl::Status DropRemovedSettings(Database& backup) {
+  ABSL_ASSIGN_OR_RETURN(const int64_t unrelated, backup.GetInt(R"(SELECT EXISTS (
+      SELECT time, actor, action, subject FROM main.audit EXCEPT
+      SELECT time, actor, action, subject FROM live.audit))"));
+  if (unrelated != 0) return absl::OkStatus();
+  return backup.RunScript(R"(DELETE FROM main.worker_holds; DELETE FROM main.schedules;
+                             DELETE FROM main.outbox; DELETE FROM main.webhooks)");
+}
+
 }  // namespace
 
-absl::Status CheckDatabase(Database& database, v1::CheckDatabaseResponse& report) {
+absl::StatusOr<v1::CheckDatabaseResponse> CheckDatabase(Database& database) {
+  v1::CheckDatabaseResponse report;
   for (const char* check : kChecks) {
     const absl::Status ran =
         database.ForEach(absl::StrCat(check, " LIMIT 20"), {}, [&](const Row& row) {
@@ -54,9 +66,9 @@ absl::Status CheckDatabase(Database& database, v1::CheckDatabaseResponse& report
     if (ran.ok()) continue;
     // A damaged file can stop the very check.
     report.add_problems(ran.message());
-    return absl::OkStatus();
+    return report;
   }
-  return database.ForEach(
+  ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT user_version, (SELECT count(*) FROM batches), (SELECT count(*) FROM results)
          FROM pragma_user_version)",
       {}, [&](const Row& row) {
@@ -64,12 +76,12 @@ absl::Status CheckDatabase(Database& database, v1::CheckDatabaseResponse& report
         report.set_batches(row.Int(1));
         report.set_results(row.Int(2));
         return absl::OkStatus();
-      });
+      }));
+  return report;
 }
 
 absl::Status CheckCopy(Database& copy) {
-  v1::CheckDatabaseResponse report;
-  ABSL_RETURN_IF_ERROR(CheckDatabase(copy, report));
+  ABSL_ASSIGN_OR_RETURN(const v1::CheckDatabaseResponse report, CheckDatabase(copy));
   if (report.problems().empty()) return absl::OkStatus();
   return absl::DataLossError(absl::StrCat("the copy is damaged: ", report.problems(0)));
 }
@@ -83,9 +95,10 @@ absl::Status CopyToFile(Database& database, const fs::path& file) {
   return copy.RunScript("PRAGMA journal_mode = delete");
 }
 
-absl::Status TakeAccessFrom(Database& database, const fs::path& file) {
-  ABSL_RETURN_IF_ERROR(database.Run("ATTACH ? AS live", {file.string()}));
-  absl::Status status = database.RunScript(R"(
+absl::Status CarryOverSettings(Database& database, const fs::path& live_file) {
+  ABSL_RETURN_IF_ERROR(database.Run("ATTACH ? AS live", {live_file.string()}));
+  absl::Status status = DropRemovedSettings(database);
+  status.Update(database.RunScript(R"(
       INSERT INTO main.tokens SELECT * FROM live.tokens WHERE true
         ON CONFLICT DO UPDATE SET revoke_time = coalesce(excluded.revoke_time, revoke_time);
       INSERT OR REPLACE INTO main.worker_holds SELECT * FROM live.worker_holds;
@@ -96,7 +109,7 @@ absl::Status TakeAccessFrom(Database& database, const fs::path& file) {
         SELECT webhook, time, body FROM live.outbox ORDER BY id;
       INSERT INTO main.audit (time, actor, action, subject, detail)
         SELECT time, actor, action, subject, detail FROM live.audit EXCEPT
-        SELECT time, actor, action, subject, detail FROM main.audit ORDER BY time)");
+        SELECT time, actor, action, subject, detail FROM main.audit ORDER BY time)"));
   status.Update(database.RunScript("DETACH live"));
   return status;
 }

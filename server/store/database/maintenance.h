@@ -10,7 +10,7 @@
 namespace tandem::store {
 
 // Checks the file's structure and the store's own rules.
-absl::Status CheckDatabase(Database& database, v1::CheckDatabaseResponse& report);
+absl::StatusOr<v1::CheckDatabaseResponse> CheckDatabase(Database& database);
 
 // The same, as a status that names the first problem.
 absl::Status CheckCopy(Database& copy);
@@ -20,7 +20,7 @@ absl::Status CopyToFile(Database& database, const std::filesystem::path& file);
 
 // Adds the tokens, revocations, holds, schedules, webhooks and audit entries of the database in
 // `file`.
-absl::Status TakeAccessFrom(Database& database, const std::filesystem::path& file);
+absl::Status CarryOverSettings(Database& database, const std::filesystem::path& file);
 
 // Moves what it can of the write-ahead log into the file, so that the writer has little left to do.
 absl::Status Checkpoint(Database& database);

@@ -1,23 +1,17 @@
 #include "server/store/scheduling/job_views.h"
 
-#include <optional>
-
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "core/batch/vocabulary.h"
 #include "core/job/fallback.h"
 #include "core/scheduling/priority.h"
 #include "google/protobuf/util/time_util.h"
-#include "server/store/history/commits.h"
-#include "server/store/history/selection.h"
 #include "server/store/scheduling/job_columns.h"
 
 namespace tandem::store {
 namespace {
 
 using google::protobuf::util::TimeUtil;
-
-constexpr uint32_t kMaxPageSize = 200;
 
 absl::Status ReadJob(const Row& row, v1::Job& job) {
   job.set_batch_id(row.Text(0));
@@ -97,53 +91,6 @@ absl::StatusOr<v1::Job> GetJob(Database& database, JobKey key) {
       {key}, [&](const Row& row) { return row.Parse(0, *job.mutable_result()->add_cases()); }));
   if (job.has_result()) MarkOldFallback(*job.mutable_result());
   return job;
-}
-
-absl::StatusOr<v1::ListResultsResponse> ListResults(Database& database,
-                                                    const v1::ListResultsRequest& request) {
-  const std::string project = ProjectOrDefault(request.project());
-  ABSL_ASSIGN_OR_RETURN(PageToken cursor, PageToken::Parse(request.page_token()));
-  std::optional<CommitKey> commit;
-  if (!request.commit().empty()) {
-    ABSL_ASSIGN_OR_RETURN(commit, FindCommitByPrefix(database, project, request.commit()));
-    if (!commit) return v1::ListResultsResponse();
-  }
-  const uint32_t page_size =
-      request.page_size() == 0 ? kMaxPageSize : std::min(request.page_size(), kMaxPageSize);
-
-  // CROSS JOIN fixes the order of the loops, so that indexes give the rows already sorted.
-  const std::string sql = absl::StrCat(
-      R"(SELECT r.job_id, c.sort_time, c.id, r.id
-         FROM commits c CROSS JOIN results r ON r.commit_id = c.id
-         CROSS JOIN series s ON s.id = r.series_id
-         WHERE c.project = ?1 AND )",
-      commit ? "c.id = ?2" : "c.sort_time <= ?6",
-      R"( AND r.job_id IS NOT NULL AND r.counted AND r.purpose = 'benchmark'
-           AND ?3 IN ('', s.model) AND ?4 IN ('', s.backend) AND ?5 IN ('', s.dtype)
-           AND (?10 = '' OR EXISTS (
-             SELECT 1 FROM compiler_events e WHERE e.result_id = r.id
-             AND instr(lower(e.kind || 's ' || e.reason || ' ' || e.file || ':' || e.line),
-                       lower(?10))))
-           AND (c.sort_time, c.id, r.id) < (?6, ?7, ?8)
-         ORDER BY c.sort_time DESC, c.id DESC, r.id DESC LIMIT ?9)");
-  v1::ListResultsResponse response;
-  size_t bytes = 0;
-  ABSL_RETURN_IF_ERROR(database.ForEach(
-      sql,
-      {project, commit.value_or(0), request.model(), request.backend(), request.dtype(),
-       cursor.sort_time, cursor.commit, cursor.result, page_size + 1, request.diagnostic()},
-      [&](const Row& row) -> absl::Status {
-        if (std::cmp_equal(response.results_size(), page_size) || bytes > kFullReplyBytes) {
-          response.set_next_page_token(cursor.ToString());
-          return absl::OkStatus();
-        }
-        ABSL_ASSIGN_OR_RETURN(*response.add_results(),
-                              JobOfResult(database, row.Int(0), row.Int(3)));
-        bytes += response.results().rbegin()->ByteSizeLong();
-        cursor = {row.Int(1), row.Int(2), row.Int(3)};
-        return absl::OkStatus();
-      }));
-  return response;
 }
 
 }  // namespace tandem::store

@@ -18,8 +18,4 @@ absl::StatusOr<v1::Job> GetJob(Database& database, JobKey key);
 // The job as if this one of its results were its whole result.
 absl::StatusOr<v1::Job> JobOfResult(Database& database, JobKey key, int64_t result);
 
-// Only the results of jobs, and so nothing imported.
-absl::StatusOr<v1::ListResultsResponse> ListResults(Database& database,
-                                                    const v1::ListResultsRequest& request);
-
 }  // namespace tandem::store
