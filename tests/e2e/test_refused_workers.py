@@ -1,5 +1,9 @@
 """A worker that the coordinator refuses loses no result."""
 
+import re
+import sqlite3
+from contextlib import closing
+
 import pytest
 from harness import until
 
@@ -21,8 +25,9 @@ def spooling(site, fakes):
     batch_id = site.submit(["fake/hold"])
     fakes.await_starts()
     site.client("token", "revoke", "one")
+    until(lambda: re.search("cannot renew the lease.*revoked", worker.log.read_text()))
     fakes.release()
-    until(lambda: "revoked" in worker.log.read_text())
+    until(lambda: re.search("will keep trying.*revoked", worker.log.read_text()))
     assert worker.poll() is None
     worker.terminate()
     assert worker.wait() == 0
@@ -44,6 +49,17 @@ def test_another_workers_result_is_set_aside(site, fakes, spooling):
     worker = fakes.start_worker("one", token_flag(site, "other", "worker"))
     until(lambda: list(fakes.state("one").glob("spool/*.refused")))
     assert worker.poll() is None
+
+
+def test_a_result_for_a_damaged_attempt_is_set_aside(site, fakes):
+    site.start_server()
+    fakes.start_worker("one")
+    site.submit(["fake/hold"])
+    fakes.await_starts()
+    with closing(sqlite3.connect(site.database)) as database, database:
+        database.execute("UPDATE attempts SET spec = x'ff'")
+    fakes.release()
+    until(lambda: list(fakes.state("one").glob("spool/*.refused")))
 
 
 def test_a_worker_without_a_token_exits_at_once(site, fakes):

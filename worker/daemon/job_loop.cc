@@ -145,14 +145,13 @@ class JobLoop {
   }
 
   void NoteNews(const v1::AcquireLeaseResponse& response) {
-    const std::string version =
-        response.coordinator_version().empty() ? "before 0.3" : response.coordinator_version();
+    const std::string& version = response.coordinator_version();
     admitted_ = true;
     if (std::exchange(coordinator_version_, version) != version) {
       LOG(INFO) << "the coordinator answers" << Field("coordinator_version", version);
     }
     const v1::WorkerState state = response.state();
-    if (state == v1::WORKER_STATE_UNSPECIFIED || std::exchange(standing_, state) == state) return;
+    if (std::exchange(standing_, state) == state) return;
     LOG(INFO) << "the worker's state has changed" << Field("state", Word(state));
   }
 
@@ -194,12 +193,20 @@ class JobLoop {
     v1::ReportProgressRequest request;
     request.set_token(lease.token());
     *request.mutable_worker() = resources_.worker;
+    absl::StatusCode last_code = absl::StatusCode::kOk;
     while (SleepUnlessStopped(job_ended, std::min(duration / 4, absl::Milliseconds(500)))) {
       request.set_activity(feed.activity());
       *request.mutable_output() = feed.Unacknowledged();
       const auto response = coordinator_.Call(&Stub::ReportProgress, request,
                                               std::max(duration / 3, absl::Seconds(1)), job_ended);
-      if (!response.ok()) continue;
+      const bool same_as_last =
+          std::exchange(last_code, response.status().code()) == response.status().code();
+      if (!response.ok()) {
+        LOG_IF(WARNING, !same_as_last && !job_ended.stop_requested())
+            << "cannot renew the lease; the job keeps running" << Field("job", lease.job_id())
+            << Field("cause", response.status().message());
+        continue;
+      }
       if (response->stop()) return false;
       feed.Acknowledge(request.output());
     }
@@ -221,7 +228,7 @@ class JobLoop {
         return absl::OkStatus();
       }
       if (absl::IsNotFound(status) || absl::IsInvalidArgument(status) ||
-          (absl::IsPermissionDenied(status) && MayReport())) {
+          ((absl::IsPermissionDenied(status) || absl::IsDataLoss(status)) && MayReport())) {
         LOG(ERROR) << "a result was refused" << Field("cause", status.message())
                    << Field("kept_as", state_.SetAside(finished).string());
         return absl::OkStatus();

@@ -97,9 +97,7 @@ class SlurmFleet {
     if (demand.ok()) return demand->queued_jobs();
     return absl::Status(
         demand.status().code(),
-        absl::StrCat("cannot ask the coordinator for its queue: ",
-                     absl::IsUnimplemented(demand.status()) ? "it is older than tandem 0.3"
-                                                            : demand.status().message()));
+        absl::StrCat("cannot ask the coordinator for its queue: ", demand.status().message()));
   }
 
   const SlurmWorker& worker_;
