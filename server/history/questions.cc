@@ -14,7 +14,7 @@
 #include "server/store/history/result_rows.h"
 #include "server/store/history/selection.h"
 #include "server/store/history/snapshots.h"
-#include "server/store/scheduling/attempt_views.h"
+#include "server/store/scheduling/job_views.h"
 
 namespace tandem {
 namespace {

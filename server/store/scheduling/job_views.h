@@ -2,9 +2,12 @@
 
 #pragma once
 
+#include <string>
+
 #include "server/store/database/sqlite.h"
 #include "server/store/scheduling/batches.h"
 #include "tandem/v1/client.pb.h"
+#include "tandem/v1/history.pb.h"
 
 namespace tandem::store {
 
@@ -17,5 +20,8 @@ absl::StatusOr<v1::Job> GetJob(Database& database, JobKey key);
 
 // The job as if this one of its results were its whole result.
 absl::StatusOr<v1::Job> JobOfResult(Database& database, JobKey key, int64_t result);
+
+absl::StatusOr<v1::ListAttemptsResponse> ListAttempts(Database& database,
+                                                      const std::string& job_id);
 
 }  // namespace tandem::store
