@@ -39,3 +39,13 @@ SELECT r.id AS result_id, r.series_id, s.project, nullif(c.sha, '') AS sha,
        r.invalid_reason, r.ran_eager, r.latency_low_ms, r.latency_high_ms,
        r.baseline_latency_low_ms, r.baseline_latency_high_ms, r.break_even_calls
 FROM current_results r JOIN series s ON s.id = r.series_id JOIN commits c ON c.id = r.commit_id;
+
+-- A barred worker was stored as three lines: name, host and GPU id. It is now HOST/GPU or HOST/NAME.
+UPDATE reruns SET barred_machines = (
+  SELECT json_group_array(
+    substr(rest, 1, instr(rest, char(10)) - 1) || '/' ||
+    coalesce(nullif(substr(rest, instr(rest, char(10)) + 1), ''), name))
+  FROM (SELECT substr(value, 1, instr(value, char(10)) - 1) AS name,
+               substr(value, instr(value, char(10)) + 1) AS rest
+        FROM json_each(reruns.barred_machines)))
+WHERE barred_machines != '[]';

@@ -2,17 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 #include <vector>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "core/batch/matrix.h"
 #include "core/batch/vocabulary.h"
 #include "core/scheduling/builds.h"
-#include "core/scheduling/placement.h"
 #include "google/protobuf/util/message_differencer.h"
 
 namespace tandem {
@@ -58,40 +53,6 @@ std::string OtherBuild(const v1::JobSpec& spec) {
 }
 
 }  // namespace
-
-std::string WorkOf(const v1::JobSpec& spec) {
-  return absl::StrJoin({spec.model(), spec.candidate().backend().name(), spec.mode(),
-                        spec.candidate().environment()},
-                       "\n");
-}
-
-bool SameJob(const v1::Job& job, const v1::Job& run) {
-  if (!job.has_device()) {
-    if (!DeviceMatches(job.spec().device(), run.device())) return false;
-    v1::Job placed;
-    *placed.mutable_spec() = SettleJob(job.spec(), run.device());
-    *placed.mutable_device() = run.device();
-    return SameJob(placed, run);
-  }
-  const v1::JobSpec& own = job.spec();
-  const v1::JobSpec& other = run.spec();
-  if (WorkOf(own) != WorkOf(other) ||
-      !SameBackend(own.candidate().backend(), other.candidate().backend()) ||
-      own.pretrained() != other.pretrained() || own.auto_batch_size() != other.auto_batch_size() ||
-      !std::ranges::equal(own.shapes(), other.shapes()) ||
-      !std::ranges::equal(own.keep_dtype(), other.keep_dtype())) {
-    return false;
-  }
-  using Variables = std::map<std::string, std::string>;
-  return job.device().name() == run.device().name() &&
-         job.device().partition() == run.device().partition() && own.dtype() == other.dtype() &&
-         own.threads() == other.threads() && own.batch_size() == other.batch_size() &&
-         own.tf32() == other.tf32() && own.deterministic() == other.deterministic() &&
-         own.cudnn_benchmark() == other.cudnn_benchmark() &&
-         MessageDifferencer::Equivalent(own.compiler(), other.compiler()) &&
-         Variables(own.env().begin(), own.env().end()) ==
-             Variables(other.env().begin(), other.env().end());
-}
 
 bool SameSources(const v1::JobSpec& one, const v1::JobSpec& other) {
   return one.candidate().tree() == other.candidate().tree() &&

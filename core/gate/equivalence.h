@@ -2,18 +2,10 @@
 
 #pragma once
 
-#include <string>
-
+#include "core/job/job_identity.h"
 #include "tandem/v1/job.pb.h"
 
 namespace tandem {
-
-// Equal for jobs that run the same candidate in the same way, whatever their commits. It leaves out
-// the device, the dtype and the threads, which a job that has not run may not have yet.
-std::string WorkOf(const v1::JobSpec& spec);
-
-// Whether a run says something about the job.
-bool SameJob(const v1::Job& job, const v1::Job& run);
 
 // Whether their candidates run the same files in the same build.
 bool SameSources(const v1::JobSpec& one, const v1::JobSpec& other);

@@ -1,43 +1,23 @@
-// What several runs of the same thing show together. docs/on-call.md has the rules.
+// Tells a flake, a bad worker and a real failure apart, from several runs of one job.
+// docs/on-call.md has the rules.
 
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <string>
 #include <vector>
 
+#include "core/worker_health/bad_worker.h"
 #include "tandem/v1/on_call.pb.h"
 
 namespace tandem {
 
-// An attempt that passed or failed.
-struct JobRun {
-  // As MachineOf gives it, and its name.
-  std::string machine;
-  std::string worker;
-  bool failed = false;
-  v1::ErrorKind error = v1::ERROR_KIND_UNSPECIFIED;
-  // The commit that was built for it, if one was, and its PyTorch, if it came so far as to tell.
-  std::string commit;
-  std::string torch;
-  // The name of its worker's device.
-  std::string device;
-};
+// Returns the runs on the models of device on which the job failed. A pass on another model, which
+// may have more memory, says nothing about those failures.
+std::vector<JobRun> RunsOnFailingDevices(std::vector<JobRun> runs);
 
-// How a worker did with other jobs around the time of a failure.
-struct WorkerRecord {
-  uint32_t passed = 0;
-  // It failed them, and they passed on other workers.
-  uint32_t failed_alone = 0;
-};
+// Returns the verdict of `tandem rerun`. `other_jobs` is as for WorkerToBlame.
+v1::JobVerdict VerdictOfRuns(const std::vector<JobRun>& runs, const WorkerRecord& other_jobs);
 
-// The last failure, if all are on one worker that has no pass, and there are passes on others.
-std::optional<size_t> FailureOfLoneWorker(const std::vector<JobRun>& runs);
-
-// `record` is that of the lone worker, if there is one. Each fills in all that follows from the
-// runs, of which a flaky series has both kinds.
-v1::JobVerdict JudgeRuns(const std::vector<JobRun>& runs, const WorkerRecord& record);
-v1::FlakySeries JudgeFlakyRuns(const std::vector<JobRun>& runs, const WorkerRecord& record);
+// Returns the counts and the pattern of a row of `tandem flaky`. `runs` has passes and failures.
+v1::FlakySeries SummarizeFlakyRuns(const std::vector<JobRun>& runs, const WorkerRecord& other_jobs);
 
 }  // namespace tandem

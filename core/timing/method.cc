@@ -101,12 +101,6 @@ std::string Method::InWords() const {
   return labels.empty() ? "the current method" : absl::StrJoin(labels, " and ");
 }
 
-std::string SettingsSuffix(const v1::JobSpec& spec) {
-  return absl::StrCat(spec.tf32() ? "_tf32" : "", spec.deterministic() ? "_deterministic" : "",
-                      spec.pretrained() ? "_pretrained" : "",
-                      spec.cudnn_benchmark() ? "_cudnn_benchmark" : "");
-}
-
 std::string WithoutMethodParts(std::string_view name) {
   const auto parts = SplitName(name);
   return parts ? absl::StrCat(kTurns, parts->second) : std::string(name);

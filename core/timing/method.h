@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/job/job_identity.h"
 #include "tandem/v1/job.pb.h"
 
 namespace tandem {
@@ -49,9 +50,6 @@ struct Method {
 
 inline constexpr std::string_view kTurns = "turns";
 inline constexpr std::string_view kFallbackRandomSuffix = "_fallback_random";
-
-// Returns the part of Series.method that names the job's numeric settings, such as "_tf32".
-std::string SettingsSuffix(const v1::JobSpec& spec);
 
 // Returns Series.method without the revision, the tuning and the fallback_random suffix.
 std::string WithoutMethodParts(std::string_view name);

@@ -24,6 +24,7 @@
 #include "server/gate/trunk_runs.h"
 #include "server/store/gate/gates.h"
 #include "server/store/on_call/notices.h"
+#include "server/store/on_call/verdicts.h"
 #include "server/store/scheduling/job_views.h"
 
 namespace tandem {
@@ -170,8 +171,8 @@ class GateEvaluator {
         ABSL_ASSIGN_OR_RETURN(std::vector<StoredRun> attempts, runs.OfJob(database_, key));
         for (StoredRun& run : attempts) {
           ABSL_ASSIGN_OR_RETURN(std::string fault,
-                                IsOwnFailure(run.job) ? FaultOf(run.worker) : std::string());
-          dossier.trials.push_back({std::move(run.job), HoldKeyOf(run.worker), std::move(fault)});
+                                IsOwnFailure(run.job) ? FaultOf(run) : std::string());
+          dossier.trials.push_back({std::move(run.job), WorkerKey(run.worker), std::move(fault)});
         }
         ABSL_RETURN_IF_ERROR(AddEarlierPairs(runs, key, dossier));
         dossier.advisory = IsAdvisory(batch, dossier.job);
@@ -236,29 +237,23 @@ class GateEvaluator {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<std::string> FaultOf(const v1::Worker& worker) {
-    constexpr int kProofs = 2;
-    if (IsQuarantined(holds_, worker)) {
-      const std::string& reason = holds_.at(HoldKeyOf(worker)).reason();
+  absl::StatusOr<std::string> FaultOf(const StoredRun& run) {
+    if (IsQuarantined(holds_, run.worker)) {
+      const std::string& reason = holds_.at(WorkerKey(run.worker)).reason();
       return reason.empty() ? "is quarantined" : absl::StrCat("is quarantined (", reason, ")");
     }
-    const auto [known, fresh] = faults_.try_emplace(worker.id());
-    if (!fresh) return known->second;
-    ABSL_ASSIGN_OR_RETURN(const Disagreements record,
-                          store::DisagreementsOf(database_, worker.id(), scope_.commit.id()));
-    // Jobs that are flaky everywhere count for and against every worker alike.
-    if (record.failed_what_others_passed >= kProofs + 3 * record.passed_what_others_failed) {
-      known->second = absl::StrCat("has failed ", Counted(record.failed_what_others_passed, "job"),
-                                   " of other commits that passed on other workers");
-    }
-    return known->second;
+    ABSL_ASSIGN_OR_RETURN(const WorkerRecord record,
+                          store::RecordForGate(database_, run.attempt, scope_.commit.id()));
+    if (!IsBadWorker(record)) return "";
+    return absl::StrCat("also failed ", Counted(record.confirmed_failures, "job"),
+                        " of other commits that passed on other workers");
   }
 
   void FindTwins() {
     constexpr size_t kMaxTwins = 100;
     std::map<std::string, std::vector<JobEvidence*>> by_work;
     for (GatedJob& one : defendants_) {
-      by_work[WorkOf(one.dossier.job.spec())].push_back(&one.dossier);
+      by_work[WorkloadKey(one.dossier.job.spec())].push_back(&one.dossier);
     }
     for (const auto& [work, dossiers] : by_work) {
       for (JobEvidence* own : dossiers) {
@@ -413,8 +408,6 @@ class GateEvaluator {
   const GatedBatches scope_;
   GateContext charge_;
   Holds holds_;
-  // By the worker's id.
-  std::map<std::string, std::string> faults_;
   std::vector<GatedJob> defendants_;
   ImportedRuns imported_;
   std::vector<std::string> notes_;

@@ -75,7 +75,7 @@ absl::StatusOr<v1::GateTerms> SettleTerms(Database& database, const GatedBatches
 }
 
 bool IsQuarantined(const Holds& holds, const v1::Worker& worker) {
-  const auto hold = holds.find(HoldKeyOf(worker));
+  const auto hold = holds.find(WorkerKey(worker));
   return hold != holds.end() && hold->second.state() == v1::WORKER_STATE_QUARANTINED;
 }
 
@@ -100,7 +100,7 @@ absl::StatusOr<TrunkRuns::Found> TrunkRuns::Of(const v1::Job& job, size_t most) 
     TrunkCommit commit{commits_[back], back};
     for (StoredRun& run : runs) {
       if (!SameJob(job, run.job)) {
-        found.with_other_settings |= WorkOf(job.spec()) == WorkOf(run.job.spec()) &&
+        found.with_other_settings |= WorkloadKey(job.spec()) == WorkloadKey(run.job.spec()) &&
                                      job.spec().dtype() == run.job.spec().dtype() &&
                                      job.device().name() == run.job.device().name();
         continue;

@@ -2,13 +2,16 @@
 
 #include <utility>
 
+#include "core/worker_health/worker_key.h"
+
 namespace tandem {
 
 bool FailureStreaks::IsSuspect(const std::string& worker_id) const {
   constexpr size_t kSuspiciousLength = 5;
   const auto found = streaks_.find(worker_id);
-  return found != streaks_.end() &&
-         found->second.unexplained.size() + found->second.passed_elsewhere >= kSuspiciousLength;
+  if (found == streaks_.end()) return false;
+  const Streak& streak = found->second;
+  return streak.unconfirmed.size() + streak.record.confirmed_failures >= kSuspiciousLength;
 }
 
 std::set<std::string> FailureStreaks::Suspects() const {
@@ -21,22 +24,31 @@ std::set<std::string> FailureStreaks::Suspects() const {
 
 void FailureStreaks::NoteFailure(const v1::Worker& worker, JobKey job) {
   Streak& streak = streaks_[worker.id()];
+  streak.worker_key = WorkerKey(worker);
   streak.device_name = worker.device().name();
-  streak.unexplained.insert(job);
+  streak.unconfirmed.insert(job);
 }
 
-std::vector<FailureStreaks::Culprit> FailureStreaks::NotePass(const v1::Worker& worker,
-                                                              JobKey job) {
-  Forget(worker.id());
-  std::vector<Culprit> culprits;
-  for (auto& [other, streak] : streaks_) {
-    if (streak.device_name != worker.device().name()) continue;
-    if (streak.unexplained.erase(job) > 0 && ++streak.passed_elsewhere >= kProofs) {
-      culprits.push_back({other, std::move(streak.unexplained)});
+std::vector<FailureStreaks::BadWorker> FailureStreaks::NotePass(const v1::Worker& worker,
+                                                                JobKey job) {
+  const std::string key = WorkerKey(worker);
+  std::erase_if(streaks_, [&](const auto& entry) { return entry.second.worker_key == key; });
+  std::vector<BadWorker> bad_workers;
+  for (auto& [worker_id, streak] : streaks_) {
+    // Another model of device may be too small or too slow for the job.
+    if (streak.device_name != worker.device().name() || streak.unconfirmed.erase(job) == 0)
+      continue;
+    const int failures = ++streak.record.confirmed_failures;
+    if (IsBadWorker(streak.record)) {
+      bad_workers.push_back({worker_id, std::move(streak.unconfirmed), failures});
     }
   }
-  for (const Culprit& culprit : culprits) Forget(culprit.worker_id);
-  return culprits;
+  for (const BadWorker& bad : bad_workers) Forget(bad.worker_id);
+  return bad_workers;
+}
+
+void FailureStreaks::ForgetIf(absl::FunctionRef<bool(const std::string&)> has_left) {
+  std::erase_if(streaks_, [&](const auto& entry) { return has_left(entry.first); });
 }
 
 }  // namespace tandem

@@ -5,7 +5,7 @@
 #include <limits>
 #include <tuple>
 
-#include "core/on_call/machine.h"
+#include "core/worker_health/worker_key.h"
 
 namespace tandem {
 namespace {
@@ -20,7 +20,7 @@ int LevelOf(Priority priority, absl::Duration passed_over) {
 }
 
 bool IsBarred(const JobQueue::Lane& lane, const v1::Worker& worker) {
-  return !lane.barred_machines.empty() && lane.barred_machines.contains(MachineOf(worker));
+  return !lane.barred_machines.empty() && lane.barred_machines.contains(WorkerKey(worker));
 }
 
 JobQueue::Workers WithoutBarred(const JobQueue::Lane& lane, JobQueue::Workers workers) {

@@ -16,6 +16,10 @@
 
 namespace tandem {
 
+// The reason why a job that is barred from some workers cannot run.
+inline constexpr const char* kNowhereElse =
+    "the job has already failed on every connected worker that can run it (--elsewhere)";
+
 // The queued jobs, in lanes by who asked and what they need, so that finding a worker its next job
 // does not take longer as the queue grows. It mirrors the store and is rebuilt from it at start-up.
 // docs/operations.md gives the order.

@@ -84,13 +84,14 @@ absl::Status Scheduler::JudgeWorkers(const Attempt& attempt, v1::JobStatus statu
   const v1::Worker* reporter = fleet_.Find(attempt.worker_id);
   // An embedded coordinator's workers end with their command.
   if (reporter == nullptr || options_.embedded) return absl::OkStatus();
+  streaks_.ForgetIf([&](const std::string& id) { return fleet_.Find(id) == nullptr; });
   if (status == v1::JOB_STATUS_FAILED) streaks_.NoteFailure(*reporter, attempt.job);
   if (status != v1::JOB_STATUS_OK) return absl::OkStatus();
-  for (const auto& [worker_id, jobs] : streaks_.NotePass(*reporter, attempt.job)) {
+  for (const auto& [worker_id, jobs, failures] : streaks_.NotePass(*reporter, attempt.job)) {
     const v1::Worker* worker = fleet_.Find(worker_id);
     if (worker == nullptr) continue;
-    const std::string reason = absl::StrCat(
-        FailureStreaks::kProofs, " jobs that it failed in a row passed on other workers");
+    const std::string reason =
+        absl::StrCat(failures, " jobs that it failed in a row passed on other workers");
     ABSL_RETURN_IF_ERROR(
         PutOnHold(*worker, v1::WORKER_STATE_QUARANTINED, reason, kCoordinatorActor));
     for (const JobKey key : jobs) {

@@ -7,8 +7,8 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "core/on_call/machine.h"
 #include "core/scheduling/builds.h"
+#include "core/worker_health/worker_key.h"
 #include "server/scheduling/scheduler.h"
 #include "server/store/admin/audit.h"
 #include "server/store/on_call/reruns.h"
@@ -36,7 +36,7 @@ absl::StatusOr<bool> HasSomewhereToRun(Database& database, JobKey key, const v1:
   if (rerun.barred_machines.empty()) return true;
   ABSL_ASSIGN_OR_RETURN(const PendingJob job, store::GetPendingJob(database, key));
   return std::ranges::any_of(workers, [&](const v1::Worker* worker) {
-    return !rerun.barred_machines.contains(MachineOf(*worker)) && CanRun(*worker, job.needs) &&
+    return !rerun.barred_machines.contains(WorkerKey(*worker)) && CanRun(*worker, job.needs) &&
            BuildNote(settled, {worker}).empty();
   });
 }
@@ -74,7 +74,7 @@ absl::StatusOr<v1::RerunJobsResponse> Scheduler::RerunJobs(const v1::RerunJobsRe
   Notes notes;
   const auto queue = [&](JobKey key, const std::string& id) -> absl::Status {
     if (request.elsewhere()) {
-      ABSL_ASSIGN_OR_RETURN(rerun.barred_machines, store::MachinesThatFailed(database_, key));
+      ABSL_ASSIGN_OR_RETURN(rerun.barred_machines, store::WorkersThatFailed(database_, key));
     }
     // An embedded coordinator's workers have yet to start.
     if (!options_.embedded) {

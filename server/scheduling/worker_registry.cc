@@ -9,7 +9,7 @@ bool WorkerRegistry::Hear(const v1::Worker& worker, bool anew, absl::Duration no
   Presence& presence = entry->second;
   if (is_new || anew) {
     presence.worker = worker;
-    presence.hold_key = HoldKeyOf(worker);
+    presence.hold_key = WorkerKey(worker);
   }
   presence.last_heard = now;
   return is_new;
@@ -45,7 +45,7 @@ std::vector<const v1::Worker*> WorkerRegistry::OnHold() const {
 }
 
 v1::WorkerState WorkerRegistry::StateOf(const v1::Worker& worker) const {
-  const auto hold = holds_.find(HoldKeyOf(worker));
+  const auto hold = holds_.find(WorkerKey(worker));
   return hold == holds_.end() ? v1::WORKER_STATE_ACTIVE : hold->second.state();
 }
 

@@ -65,12 +65,13 @@ absl::StatusOr<std::vector<StoredRun>> CommitRuns::Read(Database& database,
     StoredRun& run = runs.emplace_back();
     v1::Job& job = run.job;
     ABSL_RETURN_IF_ERROR(database.ForEach(
-        R"(SELECT b.public_id, j.position, a.spec, a.worker, a.retried, r.detail
+        R"(SELECT b.public_id, j.position, a.spec, a.worker, a.retried, r.detail, a.id
            FROM results r JOIN attempts a ON a.id = r.attempt_id JOIN jobs j ON j.id = r.job_id
            JOIN batches b ON b.id = j.batch_id WHERE r.id = ?)",
         {rows.first}, [&](const Row& row) -> absl::Status {
           job.set_batch_id(row.Text(0));
           job.set_id(store::JobIdAt(row, 0));
+          run.attempt = row.Int(6);
           run.retried = row.Int(4) != 0;
           ABSL_RETURN_IF_ERROR(row.Parse(2, *job.mutable_spec()));
           ABSL_RETURN_IF_ERROR(row.Parse(3, run.worker));
@@ -86,29 +87,6 @@ absl::StatusOr<std::vector<StoredRun>> CommitRuns::Read(Database& database,
     *job.mutable_device() = run.worker.device();
   }
   return runs;
-}
-
-absl::StatusOr<Disagreements> store::DisagreementsOf(Database& database,
-                                                     const std::string& worker_id,
-                                                     const std::string& except_commit) {
-  Disagreements record;
-  ABSL_RETURN_IF_ERROR(database.ForEach(
-      R"(WITH recent AS (
-           SELECT r.job_id, r.status, a.worker_id = ?1 AS here
-           FROM results r CROSS JOIN attempts a ON a.id = r.attempt_id
-           CROSS JOIN commits c ON c.id = r.commit_id
-           WHERE r.id > (SELECT max(id) FROM results) - 100000 AND r.case_number = 0
-             AND c.sha != ?2),
-         per_job AS (
-           SELECT max(here AND status = 'failed') AND max(NOT here AND status = 'ok') AS worse,
-                  max(here AND status = 'ok') AND max(NOT here AND status = 'failed') AS better
-           FROM recent GROUP BY job_id)
-         SELECT total(worse), total(better) FROM per_job)",
-      {worker_id, except_commit}, [&](const Row& row) {
-        record = {static_cast<int>(row.Int(0)), static_cast<int>(row.Int(1))};
-        return absl::OkStatus();
-      }));
-  return record;
 }
 
 }  // namespace tandem

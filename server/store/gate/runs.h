@@ -16,6 +16,7 @@ struct StoredRun {
   // As if this had been its only attempt.
   v1::Job job;
   v1::Worker worker;
+  int64_t attempt = 0;
   // Its failure was put down to its worker at the time.
   bool retried = false;
 };
@@ -51,16 +52,4 @@ class CommitRuns {
   size_t size_ = 0;
 };
 
-// Between one worker and the others, on recent jobs of all commits but one.
-struct Disagreements {
-  int failed_what_others_passed = 0;
-  int passed_what_others_failed = 0;
-};
-
-namespace store {
-
-absl::StatusOr<Disagreements> DisagreementsOf(Database& database, const std::string& worker_id,
-                                              const std::string& except_commit);
-
-}  // namespace store
 }  // namespace tandem

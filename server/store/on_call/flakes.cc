@@ -12,11 +12,11 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "core/batch/vocabulary.h"
-#include "core/on_call/machine.h"
+#include "core/job/job_identity.h"
 #include "core/timing/method.h"
+#include "core/worker_health/worker_key.h"
 #include "server/store/history/commits.h"
 #include "server/store/history/selection.h"
 #include "server/store/on_call/verdicts.h"
@@ -62,7 +62,6 @@ struct Occasion {
 struct Sighting {
   int64_t result = 0;
   int64_t series = 0;
-  int64_t attempt = 0;
   JobRun run;
   std::string job_id;
 };
@@ -71,16 +70,6 @@ struct Evidence {
   std::set<const Occasion*> occasions;
   std::vector<Sighting> sightings;
 };
-
-// What can decide whether a job passes, and is no part of its series.
-std::string SettingsOf(const v1::JobSpec& spec) {
-  return absl::StrJoin(
-      std::tuple(spec.batch_size(), spec.auto_batch_size() ? "auto" : "",
-                 absl::StrJoin(spec.shapes(), ","), absl::StrJoin(spec.measures(), ","),
-                 spec.tolerance(), spec.multiplier(), spec.min_cosine(), spec.timeout_seconds(),
-                 spec.memory_limit_mb(), spec.candidate().commit(), spec.verified_commit()),
-      "\n");
-}
 
 class Search {
  public:
@@ -188,18 +177,20 @@ absl::Status Search::Examine(const Occasion& occasion) {
 }
 
 absl::Status Search::Compare(const Occasion& occasion, const std::vector<int64_t>& results) {
-  std::map<std::string, std::vector<Sighting>> by_settings;
+  std::map<std::tuple<JobIdentity, std::string, std::string>, std::vector<Sighting>> by_settings;
   const auto read = [&](const Row& row) -> absl::Status {
     v1::Worker worker;
     v1::JobSpec spec;
     ABSL_RETURN_IF_ERROR(row.Parse(4, worker));
     ABSL_RETURN_IF_ERROR(row.Parse(5, spec));
-    by_settings[absl::StrCat(SettingsOf(spec), row.Text(8))].push_back(
-        {.result = row.Int(0),
-         .series = row.Int(1),
-         .attempt = row.Int(2),
-         .run = {.machine = MachineOf(worker), .worker = worker.name(), .failed = row.Int(3) != 0},
-         .job_id = JobIdAt(row, 6)});
+    by_settings[{JobIdentity::Of(spec, worker.device()), PassConditions(spec), row.Text(8)}]
+        .push_back({.result = row.Int(0),
+                    .series = row.Int(1),
+                    .run = {.worker_key = WorkerKey(worker),
+                            .worker_name = worker.name(),
+                            .failed = row.Int(3) != 0,
+                            .attempt = row.Int(2)},
+                    .job_id = JobIdAt(row, 6)});
     return absl::OkStatus();
   };
   for (const int64_t result : results) {
@@ -238,11 +229,8 @@ absl::StatusOr<v1::FlakySeries> Search::Describe(int64_t series, Evidence& evide
   std::vector<JobRun> runs;
   runs.reserve(sightings.size());
   for (const Sighting& sighting : sightings) runs.push_back(sighting.run);
-  WorkerRecord record;
-  if (const auto lone = FailureOfLoneWorker(runs)) {
-    ABSL_ASSIGN_OR_RETURN(record, RecordAround(database_, sightings[*lone].attempt));
-  }
-  v1::FlakySeries row = JudgeFlakyRuns(runs, record);
+  ABSL_ASSIGN_OR_RETURN(const WorkerRecord record, RecordOfSuspect(database_, runs));
+  v1::FlakySeries row = SummarizeFlakyRuns(runs, record);
   row.set_flaky_commits(evidence.occasions.size());
   ABSL_ASSIGN_OR_RETURN(const StoredSeries stored, GetSeries(database_, series));
   *row.mutable_series() = stored.series;

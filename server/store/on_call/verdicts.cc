@@ -4,8 +4,9 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "core/on_call/machine.h"
 #include "core/text/text.h"
+#include "core/worker_health/worker_key.h"
+#include "nlohmann/json.hpp"
 #include "server/store/history/selection.h"
 #include "server/store/scheduling/attempts.h"
 #include "server/store/scheduling/job_columns.h"
@@ -15,12 +16,10 @@ namespace {
 
 constexpr int kMaxJobsNamed = 1000;
 constexpr int kMaxEarlierFailures = 20;
-constexpr size_t kLongestMessage = 300;
+constexpr size_t kMaxMessageLength = 300;
 
 struct PastRuns {
   std::vector<JobRun> runs;
-  // Of each run.
-  std::vector<int64_t> attempts;
   google::protobuf::RepeatedPtrField<v1::EarlierFailure> earlier_failures;
 };
 
@@ -50,18 +49,18 @@ absl::Status AddRun(const Row& row, PastRuns& past) {
     failure.set_worker(worker.name());
     failure.set_kind(result.error().kind());
     failure.set_message(
-        ToValidUtf8(message.substr(0, message.find('\n')).substr(0, kLongestMessage)));
+        ToValidUtf8(message.substr(0, message.find('\n')).substr(0, kMaxMessageLength)));
   }
   if (!attempted) return absl::OkStatus();
   const auto torch = result.conditions().find("torch");
-  past.runs.push_back({.machine = MachineOf(worker),
-                       .worker = worker.name(),
+  past.runs.push_back({.worker_key = WorkerKey(worker),
+                       .worker_name = worker.name(),
                        .failed = failed,
                        .error = result.error().kind(),
                        .commit = spec.candidate().commit(),
                        .torch = torch == result.conditions().end() ? "" : torch->second,
-                       .device = DeviceNameOf(worker)});
-  past.attempts.push_back(row.Int(2));
+                       .device = DeviceNameOf(worker),
+                       .attempt = row.Int(2)});
   return absl::OkStatus();
 }
 
@@ -78,11 +77,9 @@ absl::StatusOr<PastRuns> RunsOf(Database& database, JobKey job) {
 
 absl::StatusOr<v1::JobVerdict> VerdictOf(Database& database, JobKey job) {
   ABSL_ASSIGN_OR_RETURN(PastRuns past, RunsOf(database, job));
-  WorkerRecord record;
-  if (const auto lone = FailureOfLoneWorker(past.runs)) {
-    ABSL_ASSIGN_OR_RETURN(record, RecordAround(database, past.attempts[*lone]));
-  }
-  v1::JobVerdict verdict = JudgeRuns(past.runs, record);
+  ABSL_ASSIGN_OR_RETURN(const WorkerRecord record,
+                        RecordOfSuspect(database, RunsOnFailingDevices(past.runs)));
+  v1::JobVerdict verdict = VerdictOfRuns(past.runs, record);
   verdict.mutable_earlier_failures()->Swap(&past.earlier_failures);
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT b.public_id, j.position, j.status IN ('queued', 'running'), x.called_off
@@ -97,8 +94,8 @@ absl::StatusOr<v1::JobVerdict> VerdictOf(Database& database, JobKey job) {
   return verdict;
 }
 
-absl::StatusOr<std::vector<JobKey>> JobsToJudge(Database& database,
-                                                const v1::GetVerdictsRequest& request) {
+absl::StatusOr<std::vector<JobKey>> RequestedJobs(Database& database,
+                                                  const v1::GetVerdictsRequest& request) {
   if (request.batch_id().empty() == request.job_ids().empty() ||
       request.job_ids_size() > kMaxJobsNamed) {
     return absl::InvalidArgumentError("give either a batch_id or up to 1,000 job_ids");
@@ -120,29 +117,99 @@ absl::StatusOr<std::vector<JobKey>> JobsToJudge(Database& database,
   return jobs;
 }
 
-absl::Status AddToRecord(Database& database, JobKey job, const v1::Worker& worker,
-                         WorkerRecord& record) {
-  ABSL_ASSIGN_OR_RETURN(const PastRuns past, RunsOf(database, job));
-  bool failed_there = false;
-  bool passed_there = false;
-  bool passed_on_its_like = false;
-  for (const JobRun& run : past.runs) {
-    if (run.machine == MachineOf(worker)) (run.failed ? failed_there : passed_there) = true;
-    if (!run.failed && run.device == DeviceNameOf(worker)) passed_on_its_like = true;
+// Gathers the record of the worker of one attempt.
+class RecordReader {
+ public:
+  RecordReader(Database& database, int64_t attempt) : database_(database), attempt_(attempt) {}
+
+  // Adds the worker's five jobs before the attempt and its five jobs after. Failures at
+  // `ignored_commit` are left out.
+  absl::Status AddNearestJobs(const std::optional<std::string>& ignored_commit) {
+    ABSL_RETURN_IF_ERROR(FindWorkerIds());
+    return database_.ForEach(
+        R"(WITH own AS NOT MATERIALIZED (
+             SELECT id, job_id FROM attempts WHERE worker_id IN (SELECT value FROM json_each(?3))
+               AND job_id != (SELECT job_id FROM attempts WHERE id = ?1) AND outcome = 'finished')
+           SELECT j.id, c.sha FROM jobs j JOIN batches b ON b.id = j.batch_id
+           JOIN commits c ON c.id = b.commit_id WHERE j.id IN (
+             SELECT * FROM (
+               SELECT job_id FROM own WHERE id BETWEEN ?1 - ?2 AND ?1 ORDER BY id DESC LIMIT 5)
+             UNION SELECT * FROM (
+               SELECT job_id FROM own WHERE id BETWEEN ?1 AND ?1 + ?2 ORDER BY id LIMIT 5)))",
+        {attempt_, kNearbyAttempts, worker_ids_}, [&](const Row& row) -> absl::Status {
+          ABSL_ASSIGN_OR_RETURN(const WorkerRecord job, ReadJob(row.Int(0)));
+          if (row.Text(1) != ignored_commit) record_.confirmed_failures += job.confirmed_failures;
+          record_.passes += job.passes;
+          record_.counterexamples += job.counterexamples;
+          return absl::OkStatus();
+        });
   }
-  if (passed_there) {
-    ++record.passed;
-  } else if (failed_there && passed_on_its_like) {
-    ++record.failed_alone;
+
+  // Adds the recent jobs that the worker passed and another worker failed. A job that is flaky
+  // everywhere counts against a worker as often as for it, and these jobs are the other half.
+  absl::Status AddRecentCounterexamples() {
+    return database_.ForEach(
+        R"(SELECT DISTINCT job_id FROM attempts a
+           WHERE id > ?1 - ?2 AND worker_id IN (SELECT value FROM json_each(?3)) AND EXISTS (
+             SELECT 1 FROM attempts WHERE job_id = a.job_id AND worker_id != a.worker_id))",
+        {attempt_, kRecentAttempts, worker_ids_}, [&](const Row& row) -> absl::Status {
+          if (!IsBadWorker(record_)) return absl::OkStatus();
+          ABSL_ASSIGN_OR_RETURN(const WorkerRecord job, ReadJob(row.Int(0)));
+          record_.counterexamples += job.counterexamples;
+          return absl::OkStatus();
+        });
   }
-  return absl::OkStatus();
-}
+
+  const WorkerRecord& record() const { return record_; }
+
+ private:
+  // No index leads from a worker to its attempts, so only this many of the fleet's are searched.
+  static constexpr int64_t kNearbyAttempts = 1000;
+  static constexpr int64_t kRecentAttempts = 100'000;
+
+  // Finds each id that the worker had around the attempt, as a restart can give it a new id.
+  absl::Status FindWorkerIds() {
+    ABSL_ASSIGN_OR_RETURN(const v1::Worker worker, WorkerOf(database_, {.key = attempt_}));
+    suspect_ = {.worker_key = WorkerKey(worker), .device = DeviceNameOf(worker)};
+    std::vector<std::string> ids;
+    ABSL_RETURN_IF_ERROR(database_.ForEach(
+        "SELECT worker, worker_id FROM attempts WHERE id BETWEEN ?1 - ?2 AND ?1 + ?2 GROUP BY "
+        "worker_id",
+        {attempt_, kNearbyAttempts}, [&](const Row& row) -> absl::Status {
+          v1::Worker other;
+          ABSL_RETURN_IF_ERROR(row.Parse(0, other));
+          if (other.id() == worker.id() || WorkerKey(other) == suspect_.worker_key) {
+            ids.push_back(row.Text(1));
+          }
+          return absl::OkStatus();
+        }));
+    worker_ids_ = nlohmann::json(ids).dump();
+    return absl::OkStatus();
+  }
+
+  // Returns what one job adds to the record, which is nothing if the job has been read before.
+  absl::StatusOr<WorkerRecord> ReadJob(JobKey key) {
+    WorkerRecord job;
+    if (!read_jobs_.insert(key).second) return job;
+    ABSL_ASSIGN_OR_RETURN(const PastRuns past, RunsOf(database_, key));
+    job.AddJob(past.runs, suspect_);
+    return job;
+  }
+
+  Database& database_;
+  const int64_t attempt_;
+  JobRun suspect_;
+  // A JSON array.
+  std::string worker_ids_;
+  std::set<JobKey> read_jobs_;
+  WorkerRecord record_;
+};
 
 }  // namespace
 
 absl::StatusOr<v1::GetVerdictsResponse> GetVerdicts(Database& database,
                                                     const v1::GetVerdictsRequest& request) {
-  ABSL_ASSIGN_OR_RETURN(const std::vector<JobKey> jobs, JobsToJudge(database, request));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<JobKey> jobs, RequestedJobs(database, request));
   v1::GetVerdictsResponse response;
   for (const JobKey job : jobs) {
     ABSL_ASSIGN_OR_RETURN(*response.add_verdicts(), VerdictOf(database, job));
@@ -150,31 +217,31 @@ absl::StatusOr<v1::GetVerdictsResponse> GetVerdicts(Database& database,
   return response;
 }
 
-absl::StatusOr<WorkerRecord> RecordAround(Database& database, int64_t attempt) {
-  // No index leads from a worker to its attempts, so only so many of the fleet's are searched.
-  ABSL_ASSIGN_OR_RETURN(const std::vector<JobKey> jobs, ListKeys(database, R"(
-      WITH near AS NOT MATERIALIZED (
-        SELECT id, job_id FROM attempts
-        WHERE worker_id = (SELECT worker_id FROM attempts WHERE id = ?1)
-          AND job_id != (SELECT job_id FROM attempts WHERE id = ?1) AND outcome = 'finished')
-      SELECT * FROM (
-        SELECT job_id FROM near WHERE id BETWEEN ?1 - 1000 AND ?1 ORDER BY id DESC LIMIT 5)
-      UNION SELECT * FROM (
-        SELECT job_id FROM near WHERE id BETWEEN ?1 AND ?1 + 1000 ORDER BY id LIMIT 5))",
-                                                                 {attempt}));
-  ABSL_ASSIGN_OR_RETURN(const v1::Worker worker, WorkerOf(database, {.key = attempt}));
-  WorkerRecord record;
-  for (const JobKey job : jobs) ABSL_RETURN_IF_ERROR(AddToRecord(database, job, worker, record));
-  return record;
+absl::StatusOr<WorkerRecord> RecordOfSuspect(Database& database, const std::vector<JobRun>& runs) {
+  const JobRun* failure = FailureOnOnlyOneWorker(runs);
+  if (failure == nullptr) return WorkerRecord();
+  RecordReader reader(database, failure->attempt);
+  ABSL_RETURN_IF_ERROR(reader.AddNearestJobs(std::nullopt));
+  return reader.record();
 }
 
-absl::StatusOr<std::set<std::string>> MachinesThatFailed(Database& database, JobKey job) {
-  ABSL_ASSIGN_OR_RETURN(const PastRuns past, RunsOf(database, job));
-  std::set<std::string> machines;
-  for (const JobRun& run : past.runs) {
-    if (run.failed) machines.insert(run.machine);
+absl::StatusOr<WorkerRecord> RecordForGate(Database& database, int64_t attempt,
+                                           const std::string& commit) {
+  RecordReader reader(database, attempt);
+  ABSL_RETURN_IF_ERROR(reader.AddNearestJobs(commit));
+  if (IsBadWorker(reader.record())) {
+    ABSL_RETURN_IF_ERROR(reader.AddRecentCounterexamples());
   }
-  return machines;
+  return reader.record();
+}
+
+absl::StatusOr<std::set<std::string>> WorkersThatFailed(Database& database, JobKey job) {
+  ABSL_ASSIGN_OR_RETURN(const PastRuns past, RunsOf(database, job));
+  std::set<std::string> workers;
+  for (const JobRun& run : past.runs) {
+    if (run.failed) workers.insert(run.worker_key);
+  }
+  return workers;
 }
 
 }  // namespace tandem::store

@@ -1,4 +1,5 @@
-// All of a job's results, and not only the one that counts.
+// Reads all runs of jobs, including those that a rerun has replaced, for verdicts on jobs and
+// workers.
 
 #pragma once
 
@@ -12,7 +13,7 @@
 
 namespace tandem::store {
 
-// SQL for the keys of the results of the job ?1. Each half has an index of its own.
+// SQL for the ids of all results of the job ?1. Each half of the union has an index of its own.
 inline constexpr std::string_view kResultsOfJob =
     R"((SELECT id FROM results WHERE job_id = ?1 AND counted UNION ALL
         SELECT id FROM results WHERE job_id = ?1 AND NOT counted))";
@@ -20,10 +21,17 @@ inline constexpr std::string_view kResultsOfJob =
 absl::StatusOr<v1::GetVerdictsResponse> GetVerdicts(Database& database,
                                                     const v1::GetVerdictsRequest& request);
 
-// Of the attempt's worker, over its few attempts at other jobs before and after.
-absl::StatusOr<WorkerRecord> RecordAround(Database& database, int64_t attempt);
+// If only one worker failed among `runs`, returns its record over its five jobs before the last
+// failure and its five jobs after. Otherwise returns an empty record.
+absl::StatusOr<WorkerRecord> RecordOfSuspect(Database& database, const std::vector<JobRun>& runs);
 
-// As MachineOf names them.
-absl::StatusOr<std::set<std::string>> MachinesThatFailed(Database& database, JobKey job);
+// Returns the gate's record of the worker that failed `attempt`. It is the record of
+// RecordOfSuspect, made stricter: failures at `commit` do not count, since the change may be their
+// cause, and older counterexamples do.
+absl::StatusOr<WorkerRecord> RecordForGate(Database& database, int64_t attempt,
+                                           const std::string& commit);
+
+// Returns the WorkerKey of each worker on which the job has failed.
+absl::StatusOr<std::set<std::string>> WorkersThatFailed(Database& database, JobKey job);
 
 }  // namespace tandem::store

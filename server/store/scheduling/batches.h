@@ -37,7 +37,7 @@ struct PendingJob {
   std::optional<double> expected_seconds;
   // Those that lost it, or were blamed for its failure.
   std::set<std::string> workers_to_avoid;
-  // Of a rerun: the runs to follow this one, and where it must not run, as MachineOf names that.
+  // Of a rerun: the runs to follow this one, and where it must not run, as WorkerKey names that.
   uint32_t runs_left = 0;
   std::set<std::string> barred_machines;
 

@@ -1,24 +1,22 @@
-// Workers that are drained or quarantined.
+// Stores holds: the workers that are drained or quarantined.
 
 #pragma once
 
 #include <map>
 #include <string>
 
+#include "core/worker_health/worker_key.h"
 #include "server/store/database/sqlite.h"
 #include "tandem/v1/client.pb.h"
 
 namespace tandem {
 
-// By HoldKeyOf.
+// The holds by WorkerKey.
 using Holds = std::map<std::string, v1::WorkerStatus>;
-
-// A GPU stays on hold when a new pod or Slurm job brings another worker for it.
-std::string HoldKeyOf(const v1::Worker& worker);
 
 namespace store {
 
-// ACTIVE lifts it.
+// Sets the worker's hold, or lifts the hold if `state` is ACTIVE.
 absl::Status SetHold(Database& database, const v1::Worker& worker, v1::WorkerState state,
                      const std::string& reason, const std::string& set_by);
 absl::StatusOr<Holds> AllHolds(Database& database);
