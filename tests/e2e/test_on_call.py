@@ -48,7 +48,7 @@ def test_a_rerun_on_another_worker_identifies_a_bad_machine(site, fakes):
     fakes.start_worker("bad", behaviour="crash")
     jobs = [site.run([name], status=1)[0]["job_id"] for name in ("fake/pass-a", "fake/pass-b")]
     refused = site.client("rerun", jobs[0], "--elsewhere", "--wait", status=2)
-    assert "no connected worker can run it but those on which it has failed" in refused.stderr
+    assert "has already failed on every connected worker that can run it" in refused.stderr
 
     fakes.start_worker("good")
     fakes.await_workers(2)
