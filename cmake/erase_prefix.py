@@ -1,9 +1,9 @@
-"""Overwrites the build environment's path in binaries with one that cannot exist.
+"""Overwrites the build environment's path in binaries with a path that cannot exist.
 
 Usage: erase_prefix.py PREFIX BINARY...
 
-OpenSSL would read its configuration, and load modules, from that path on every host, whoever owns
-it there.
+Otherwise OpenSSL would load its configuration and modules from the build environment's path on
+every host, where any user might own that path.
 """
 
 import os

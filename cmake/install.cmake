@@ -1,11 +1,11 @@
-# What `cmake --install` and scripts/package leave: a tree that runs wherever it is moved.
+# The install rules for `cmake --install` and scripts/package. The installed tree is relocatable.
 
 # The conda environment that the libraries come from.
 get_filename_component(environment ${gRPC_DIR}/../../.. REALPATH)
 
 install(PROGRAMS $<TARGET_FILE:tandem> DESTINATION bin)
 install(FILES CONTRIBUTING.md LICENSE README.md DESTINATION share/tandem)
-# Without what trying them out leaves behind.
+# Leave out the databases and secrets that running the examples creates.
 install(DIRECTORY deploy docs examples DESTINATION share/tandem USE_SOURCE_PERMISSIONS
   REGEX "/__pycache__$|\\.(db|db-shm|db-wal|key|token)$" EXCLUDE)
 
@@ -14,7 +14,7 @@ install(FILES ${completions}/tandem.bash DESTINATION share/bash-completion/compl
 install(FILES ${completions}/_tandem DESTINATION share/zsh/site-functions)
 install(FILES ${completions}/tandem.fish DESTINATION share/fish/vendor_completions.d)
 
-# What `tandem doctor --build-native` compiles. The program finds it in the build tree too.
+# Installs sources for `tandem doctor --build-native`, and links them into the build tree too.
 function(offer_native_sources folder destination)
   set(destination share/tandem/native/${destination})
   install(DIRECTORY ${folder}/ DESTINATION ${destination} PATTERN CMakeLists.txt EXCLUDE)

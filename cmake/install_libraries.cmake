@@ -1,4 +1,4 @@
-# The install-time half of install.cmake: frees the program from its build environment.
+# Run by install.cmake at install time: bundles the libraries of the build environment.
 
 cmake_policy(VERSION 3.28...4.4)
 if(NOT IS_DIRECTORY "${environment}/conda-meta")
@@ -7,7 +7,7 @@ endif()
 get_filename_component(prefix "${CMAKE_INSTALL_PREFIX}" ABSOLUTE)
 set(top "$ENV{DESTDIR}${prefix}")
 
-# The C library stays the host's, as it must match the host's loader.
+# Do not bundle the C library: it must match the host's loader.
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "${program}" RESOLVED_DEPENDENCIES_VAR libraries
   PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|m|pthread|resolv|rt|util)\\.so")
 
@@ -20,10 +20,10 @@ foreach(library IN LISTS libraries)
   list(APPEND binaries "${top}/lib/tandem/${name}")
 endforeach()
 
-# Unlike LD_LIBRARY_PATH, this does not reach the PyTorch under test. Each library already looks
-# beside itself.
+# An RPATH, unlike LD_LIBRARY_PATH, does not affect the PyTorch under test. The bundled libraries
+# already search their own folder.
 file(RPATH_SET FILE "${top}/bin/tandem" NEW_RPATH "$ORIGIN/../lib/tandem")
-# The symbols stay, for the stack of a crash.
+# Keep the symbols, so that a crash has a readable stack trace.
 execute_process(COMMAND "${strip}" --strip-debug ${binaries} COMMAND_ERROR_IS_FATAL ANY)
 
 set(python "${environment}/bin/python" -I)

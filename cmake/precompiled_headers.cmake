@@ -1,5 +1,5 @@
-# Parsing these headers is two thirds of compiling a typical file. Sources still include what they
-# use: clang-tidy gets only those that a file reads, and fails one that does not.
+# Precompiles the headers that take two thirds of a typical file's compile time. Sources must still
+# include what they use: clang-tidy runs without precompiled headers and fails a missing #include.
 
 set(common_headers
   <algorithm> <filesystem> <functional> <map> <set> <stop_token> <thread>

@@ -1,4 +1,4 @@
-# The build-time half of embed_files.cmake.
+# Run by embed_files.cmake at build time: writes SOURCE, which holds the content of FILES.
 set(entries "")
 foreach(file IN LISTS FILES)
   file(RELATIVE_PATH path "${FOLDER}" "${file}")

@@ -1,4 +1,4 @@
-"""Gathers the licences of all that an installed tandem bundles, from the packages' own files.
+"""Writes the licences of every package that an installed tandem bundles into one file.
 
 Usage: write_notices.py ENVIRONMENT NODE_MODULES OUTPUT LIBRARY...
 """
@@ -12,11 +12,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-# These leave no library behind. tests/install holds both lists against the sources' imports.
+# These packages install no library. tests/install checks both lists against the sources' imports.
 HEADER_PACKAGES = ("cli11", "cpp-httplib", "libboost-headers", "nlohmann_json")
 NPM_PACKAGES = ("@bufbuild/protobuf", "preact", "uplot")
 
-# Packages without a licence file state their terms in the first comment of these.
+# These packages have no licence file. Their licence is the first comment of the listed files.
 STATED_IN = {
     "libsqlite": ["include/sqlite3.h"],
     "@bufbuild/protobuf": ["dist/esm/index.js", "dist/esm/wire/varint.js"],
@@ -64,7 +64,7 @@ class Environment:
         return str(self._owners[file])
 
     def _info(self, name: str) -> Path:
-        """Every installer leaves this folder in its package cache, and records where."""
+        """Returns the package's `info` folder, which every installer keeps in its package cache."""
         info = Path(self._records[name]["extracted_package_dir"], "info")
         if not info.is_dir():
             raise NoticeError(

@@ -1,5 +1,5 @@
-# Writes SOURCE, which defines SourceCommit() for the checkout ROOT. The file is touched only when
-# that changes, so that an idle build stays idle.
+# Writes SOURCE, which defines SourceCommit() for the checkout ROOT. SOURCE is rewritten only when
+# its text changes, so that an up-to-date build recompiles nothing.
 set(commit unknown)
 if(EXISTS ${ROOT}/.git)
   set(git git --no-optional-locks -C ${ROOT})

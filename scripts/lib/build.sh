@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154  # root and cache come from common.sh.
-# Configures and builds the C++ with an environment's toolchain and nothing of the user's.
+# Functions that build the C++ with the pinned toolchain, ignoring the user's compiler settings.
 
 # shellcheck source=lib/dashboard.sh
 source "$root/scripts/lib/dashboard.sh"
@@ -7,10 +7,10 @@ source "$root/scripts/lib/dashboard.sh"
 readonly MEMORY_PER_JOB=$((1536 * 1024 * 1024))
 readonly MOST_ERROR_LINES=300
 
-# Prints how many compilers fit: one for each core, unless memory runs out first.
+# Prints how many compilers to run at once: one for each core, or fewer if memory is short.
 parallel_jobs() {
   local cores memory limit file
-  # nproc obeys these, and people who benchmark set them to 1.
+  # nproc obeys these variables, which people who run benchmarks often set to 1.
   cores=$(OMP_NUM_THREADS='' OMP_THREAD_LIMIT='' nproc)
   memory=$(($(sed -n 's/^MemAvailable: *\([0-9]*\).*/\1/p' /proc/meminfo) * 1024))
   for file in /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes; do
@@ -23,8 +23,8 @@ parallel_jobs() {
 }
 
 # in_toolchain PREFIX COMMAND...
-# An empty environment keeps out CXXFLAGS, CPATH, LD_LIBRARY_PATH and their many relatives. ccache
-# sees paths relative to the checkout, so that every clone shares its entries.
+# Runs COMMAND in an empty environment, which keeps out CXXFLAGS, CPATH, LD_LIBRARY_PATH and the
+# like. ccache sees paths relative to the checkout, so that all clones share one cache.
 in_toolchain() {
   local prefix=$1
   shift
@@ -33,7 +33,7 @@ in_toolchain() {
     CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime "$@"
 }
 
-# Shows the errors in a log, without the steps that went well.
+# Prints the errors in a log, without the steps that succeeded, and exits.
 fail_with_log() {
   local activity=$1 log=$2
   sed -E '/^(\[[0-9]+\/[0-9]+\] |ninja: Entering )/d; /^FAILED: /{n;d}' -- "$log" |
@@ -51,7 +51,7 @@ configure_if_stale() {
     -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_CXX_COMPILER="$prefix/bin/g++"
     -DCMAKE_CXX_COMPILER_LAUNCHER="$prefix/bin/ccache" "$@"
   )
-  # The options name the checkout and the environment, so a move or a new pin changes them.
+  # The options hold the checkout's and the environment's paths, so a move or a new pin reconfigures.
   if [[ -e $directory/build.ninja && -e $stamp && $(<"$stamp") == "${options[*]}" ]]; then
     return
   fi

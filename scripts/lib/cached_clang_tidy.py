@@ -1,4 +1,4 @@
-"""Runs clang-tidy on the build's translation units, but skips those that passed unchanged."""
+"""Runs clang-tidy on the build's translation units, skipping any that passed and is unchanged."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def output_of(*command: str) -> str:
 
 @functools.cache
 def gcc_header_options(compiler: str) -> list[str]:
-    """Makes Clang read the libraries' headers that GCC reads, but its own built-in ones."""
+    """Returns options that give Clang GCC's library headers but its own built-in headers."""
     command = [compiler, "-E", "-v", "-x", "c++", "/dev/null"]
     report = subprocess.run(command, check=True, capture_output=True, text=True).stderr
     listing = report.split("#include <...> search starts here:\n")[1].split("End of search")[0]
@@ -57,7 +57,7 @@ def gcc_header_options(compiler: str) -> list[str]:
 
 
 def without_pch(options: list[str]) -> list[str]:
-    """Clang cannot read GCC's precompiled headers, and they would hide a missing #include."""
+    """Drops precompiled headers: Clang cannot read GCC's, and they would hide a missing #include."""
     if "-include" in options:
         index = options.index("-include")
         options = options[:index] + options[index + 2 :]
@@ -90,7 +90,7 @@ def write_database(units: list[Unit], folder: Path) -> Path:
 
 
 def scan_inputs(tools: Path, database: Path, jobs: int) -> dict[Path, list[str]]:
-    """Maps each source to all the files it reads. One that fails to preprocess is left out."""
+    """Maps each source to the files that it reads. Omits a source that fails to preprocess."""
     command = [
         str(tools / "clang-scan-deps"),
         f"-compilation-database={database}",
@@ -114,7 +114,7 @@ def cache_key(unit: Unit, inputs: list[str], version: str, root: Path) -> str:
     """Hashes everything that decides clang-tidy's result, except the checkout's location."""
     candidates = [folder / ".clang-tidy" for folder in unit.source.parents]
     configs = [str(path) for path in candidates if path.is_relative_to(root) and path.exists()]
-    # A unity file has nothing but absolute paths, which `inputs` repeats.
+    # Skip unity files: they hold only absolute paths, which `inputs` already lists.
     paths = [path for path in [*configs, *inputs] if not path.endswith(".cxx")]
     files = [f"{path} {file_digest(path)}" for path in paths]
     text = "\n".join([version, *unit.arguments, *files])
@@ -122,7 +122,7 @@ def cache_key(unit: Unit, inputs: list[str], version: str, root: Path) -> str:
 
 
 def check(tools: Path, database: Path, unit: Unit, marker: Path | None) -> tuple[bool, str]:
-    """Returns whether the file passed and what to report. Only a pass leaves the marker."""
+    """Returns whether the unit passed, and a report. Creates `marker` only on a pass."""
     started = time.monotonic()
     result = subprocess.run(
         [str(tools / "clang-tidy"), "--quiet", "-p", str(database.parent), str(unit.source)],
@@ -160,7 +160,7 @@ def main() -> int:
         print(f"{source}: no CMake target compiles this file")
 
     options.cache.mkdir(parents=True, exist_ok=True)
-    # Only the first lines: the rest describes the host.
+    # Drop the end of the version text, which describes the host.
     version = output_of(str(options.tools / "clang-tidy"), "--version").split("Host CPU")[0]
     failures = len(strays)
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.jobs) as pool:

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What every script shares: where things live, messages, locks and logged commands.
+# Paths, messages, locks and logged commands that every script shares.
 
 root=$(readlink -f -- "${BASH_SOURCE[0]%/*}/../..")
 cache=${TANDEM_CACHE_DIR:-${XDG_CACHE_HOME:-${HOME:-~}/.cache}/tandem}
@@ -27,8 +27,8 @@ bad_usage() {
 }
 
 # with_lock FILE ACTIVITY COMMAND...
-# The kernel drops the lock when its holder dies. The holder is a subshell, which outlives a killed
-# script for as long as COMMAND does; programs that COMMAND starts never get the descriptor.
+# Runs COMMAND while a subshell holds a lock on FILE. If the script is killed, the subshell keeps
+# the lock until COMMAND ends. Programs that COMMAND starts do not inherit the lock.
 with_lock() {
   local file=$1 activity=$2
   shift 2
@@ -37,7 +37,7 @@ with_lock() {
   (
     trap 'exit 130' INT
     exec 9>>"$file"
-    # An up-to-date check holds the lock for a moment, which is not worth a message.
+    # Wait a second in silence: a process that finds nothing to do holds the lock only briefly.
     if ! flock --wait 1 9; then
       say "waiting for another process that is $activity"
       flock 9 || fail "cannot lock $file"
@@ -46,8 +46,8 @@ with_lock() {
   )
 }
 
-# Condenses a tool's output: one rewritten line on a terminal, otherwise a "[done/total]" line now
-# and then. Says nothing about a build that has nothing to do.
+# Condenses a tool's output to one updating line on a terminal, or else to an occasional
+# "[done/total]" line. Prints nothing for a build that is up to date.
 show_progress() {
   local line next_update=0 drawn=false
   while IFS= read -r line; do

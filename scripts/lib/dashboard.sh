@@ -1,10 +1,10 @@
 # shellcheck shell=bash disable=SC2154  # root comes from common.sh.
-# Bundles client/web. This is no CMake step, as npm needs the user's proxies and certificates.
+# Bundles client/web. This runs outside CMake because npm needs the user's proxies and certificates.
 
 readonly NODE_MODULES_STAMP=node_modules/.installed-for
 
 # in_node COMMAND...
-# Runs it in the checkout, with the pinned Node.js and the programs of node_modules.
+# Runs COMMAND in the checkout, with the pinned Node.js and node_modules/.bin on PATH.
 in_node() (
   local prefix
   prefix=$(ensure_environment environment-web.yml) || exit
@@ -12,13 +12,13 @@ in_node() (
   cd -- "$root" && PATH=$prefix/bin:$root/node_modules/.bin:$PATH "$@"
 )
 
-# Prints one digest of the checkout's files with these paths.
+# Prints one digest of the given files, whose paths are relative to the checkout.
 digest_of() (cd -- "$root" && sha256sum -- "$@" | sha256sum)
 
 install_node_modules() {
   local kind=$1 stamp=$root/$NODE_MODULES_STAMP log=$root/build/npm.log digest option=--omit=dev
   digest=$(digest_of package.json package-lock.json environment-web.yml)
-  # The packages for development include those for building.
+  # A dev installation includes every package that a build needs.
   if [[ -e $stamp ]] && [[ $(<"$stamp") == "$digest $kind" || $(<"$stamp") == "$digest dev" ]]; then
     return
   fi

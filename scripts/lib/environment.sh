@@ -1,9 +1,9 @@
 # shellcheck shell=bash disable=SC2154  # root and cache come from common.sh.
 # Creates the pinned conda-forge environments, outside the checkout.
 
-# The last release for Python 3.9, which is what many clusters have.
+# The last py-rattler release that supports Python 3.9, which many clusters still have.
 readonly RATTLER_VERSION=0.25.0
-# Written last: a prefix without it is the remains of an interrupted set-up.
+# This file is written last, so a prefix without it is an interrupted installation.
 readonly READY_MARKER=.tandem-ready
 
 # Prints the dependencies of an environment file, sorted, without comments or white space.
@@ -12,8 +12,8 @@ package_specs() {
     -e '/^dependencies:/,/^[a-z]/{s/[[:space:]]//g;s/^-//p}' -- "$1" | LC_ALL=C sort
 }
 
-# Prints where an environment file's packages live. Other packages get another prefix, so checkouts
-# at different commits never disturb each other.
+# Prints the prefix for an environment file. The prefix depends on the list of packages, so
+# checkouts at different commits never disturb each other.
 environment_prefix() {
   local file=$1 name digest
   [[ -r $file ]] || fail "cannot read $file"
@@ -30,7 +30,7 @@ forget_active_environment() {
   export PYTHONNOUSERSITE=1
 }
 
-# Makes PREFIX's programs the first choice of this shell and its children.
+# Puts PREFIX's programs first on PATH, and drops any other active environment.
 activate() {
   forget_active_environment
   unset LD_LIBRARY_PATH
@@ -76,13 +76,13 @@ install_packages() {
     install_with_rattler "$prefix" "$@"
     return
   fi
-  # These overrule the channels, pins and extra packages in the user's condarc.
+  # These options override the channels, pins and extra packages in the user's condarc.
   local options=(--override-channels --channel conda-forge --no-pin)
   if [[ $installer == conda ]]; then options+=(--no-default-packages); fi
   command "$installer" create --yes --prefix "$prefix" "${options[@]}" "$@"
 }
 
-# conda-forge's GCC has the prefix in its spec files unquoted, where a space splits it in two.
+# conda-forge's GCC writes the prefix unquoted in its spec files, so a space in it must be escaped.
 escape_prefix_in_gcc_specs() {
   local prefix=$1 file text
   [[ $prefix == *' '* ]] || return 0
@@ -95,7 +95,7 @@ escape_prefix_in_gcc_specs() {
 
 create_environment() {
   local file=$1 prefix=$2 installer specs started=$SECONDS
-  # The process that held the lock may have done the work.
+  # Another process may have finished the installation while this one waited for the lock.
   [[ -e $prefix/$READY_MARKER ]] && return
   installer=$(find_installer) || exit
   mapfile -t specs < <(package_specs "$file")
@@ -112,7 +112,7 @@ create_environment() {
   say "installed in $((SECONDS - started)) s"
 }
 
-# Sets up the environment file NAME of the checkout, if need be, and prints its prefix.
+# Installs the checkout's environment file NAME if it is missing, and prints its prefix.
 ensure_environment() {
   local file=$root/$1 prefix
   prefix=$(environment_prefix "$file") || exit
