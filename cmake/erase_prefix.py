@@ -13,12 +13,12 @@ from pathlib import Path
 
 def main() -> None:
     prefix = os.fsencode(sys.argv[1])
-    nowhere = b"/dev/null".ljust(len(prefix), b"/")
-    if len(nowhere) != len(prefix):
+    impossible_path = b"/dev/null".ljust(len(prefix), b"/")
+    if len(impossible_path) != len(prefix):
         sys.exit(f"tandem: the path {sys.argv[1]} is too short to overwrite")
     for binary in map(Path, sys.argv[2:]):
         if prefix in (content := binary.read_bytes()):
-            binary.write_bytes(content.replace(prefix, nowhere))
+            binary.write_bytes(content.replace(prefix, impossible_path))
 
 
 if __name__ == "__main__":

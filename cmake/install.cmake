@@ -15,15 +15,15 @@ install(FILES ${completions}/_tandem DESTINATION share/zsh/site-functions)
 install(FILES ${completions}/tandem.fish DESTINATION share/fish/vendor_completions.d)
 
 # Installs sources for `tandem doctor --build-native`, and links them into the build tree too.
-function(offer_native_sources folder destination)
+function(install_native_sources folder destination)
   set(destination share/tandem/native/${destination})
   install(DIRECTORY ${folder}/ DESTINATION ${destination} PATTERN CMakeLists.txt EXCLUDE)
   get_filename_component(parent ${PROJECT_BINARY_DIR}/${destination} DIRECTORY)
   file(MAKE_DIRECTORY ${parent})
   file(CREATE_LINK ${folder} ${PROJECT_BINARY_DIR}/${destination} SYMBOLIC)
 endfunction()
-offer_native_sources(${PROJECT_SOURCE_DIR}/runner/native runner/native)
-offer_native_sources(${environment}/include/nlohmann nlohmann)
+install_native_sources(${PROJECT_SOURCE_DIR}/runner/native runner/native)
+install_native_sources(${environment}/include/nlohmann nlohmann)
 
 install(CODE "
   set(program [[$<TARGET_FILE:tandem>]])

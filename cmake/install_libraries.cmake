@@ -2,7 +2,7 @@
 
 cmake_policy(VERSION 3.28...4.4)
 if(NOT IS_DIRECTORY "${environment}/conda-meta")
-  message(FATAL_ERROR "only what scripts/setup built can be installed; see docs/install.md")
+  message(FATAL_ERROR "this build cannot be installed: build with scripts/setup (see docs/install.md)")
 endif()
 get_filename_component(prefix "${CMAKE_INSTALL_PREFIX}" ABSOLUTE)
 set(top "$ENV{DESTDIR}${prefix}")

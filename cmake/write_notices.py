@@ -17,7 +17,7 @@ HEADER_PACKAGES = ("cli11", "cpp-httplib", "libboost-headers", "nlohmann_json")
 NPM_PACKAGES = ("@bufbuild/protobuf", "preact", "uplot")
 
 # These packages have no licence file. Their licence is the first comment of the listed files.
-STATED_IN = {
+LICENCE_IN_SOURCE = {
     "libsqlite": ["include/sqlite3.h"],
     "@bufbuild/protobuf": ["dist/esm/index.js", "dist/esm/wire/varint.js"],
 }
@@ -43,7 +43,7 @@ def first_comment(path: Path) -> str:
 def section(package: Any, folder: Path, files: Iterable[Path], facts: Iterable[str]) -> str:
     name = package["name"]
     texts = [read(path) for path in files if path.is_file()]
-    texts += [first_comment(folder / path) for path in STATED_IN.get(name, ())]
+    texts += [first_comment(folder / path) for path in LICENCE_IN_SOURCE.get(name, ())]
     if not any(text.strip() for text in texts):
         raise NoticeError(f"{name} has no licence file")
     heading = [f"Package: {name} {package['version']}", f"Licence: {package['license']}", *facts]
@@ -79,8 +79,10 @@ class Environment:
             self._prefix / file for file in record["files"] if file.startswith("share/licenses/")
         ]
         if record["license"].startswith("GPL-3.0"):
-            lender = next(other for other in self._records if other.startswith(PACKAGE_WITH_GPL))
-            files.append((self._info(lender) / "licenses/COPYING3").resolve(strict=True))
+            gpl_package = next(
+                other for other in self._records if other.startswith(PACKAGE_WITH_GPL)
+            )
+            files.append((self._info(gpl_package) / "licenses/COPYING3").resolve(strict=True))
         about = json.loads(read(info / "about.json"))
         facts = [f"Source: {about['home']}"] if about.get("home") else []
         facts += [f"Library: {library}" for library in sorted(libraries)]

@@ -5,7 +5,7 @@
 source "$root/scripts/lib/dashboard.sh"
 
 readonly MEMORY_PER_JOB=$((1536 * 1024 * 1024))
-readonly MOST_ERROR_LINES=300
+readonly MAX_ERROR_LINES=300
 
 # Prints how many compilers to run at once: one for each core, or fewer if memory is short.
 parallel_jobs() {
@@ -37,7 +37,7 @@ in_toolchain() {
 fail_with_log() {
   local activity=$1 log=$2
   sed -E '/^(\[[0-9]+\/[0-9]+\] |ninja: Entering )/d; /^FAILED: /{n;d}' -- "$log" |
-    sed -n "1,${MOST_ERROR_LINES}p" >&2
+    sed -n "1,${MAX_ERROR_LINES}p" >&2
   fail "$activity failed; the whole log is $log"
 }
 

@@ -57,7 +57,7 @@ def gcc_header_options(compiler: str) -> list[str]:
 
 
 def without_pch(options: list[str]) -> list[str]:
-    """Drops precompiled headers: Clang cannot read GCC's, and they would hide a missing #include."""
+    """Drops precompiled headers: Clang cannot read GCC's, and they hide a missing #include."""
     if "-include" in options:
         index = options.index("-include")
         options = options[:index] + options[index + 2 :]
@@ -155,14 +155,14 @@ def main() -> int:
     known = load_units(options.build, options.tools / "clang-22")
     chosen = (known[root / source] for source in options.sources if root / source in known)
     units = list({unit.source: unit for unit in chosen}.values())
-    strays = [source for source in options.sources if root / source not in known]
-    for source in strays:
+    uncompiled = [source for source in options.sources if root / source not in known]
+    for source in uncompiled:
         print(f"{source}: no CMake target compiles this file")
 
     options.cache.mkdir(parents=True, exist_ok=True)
     # Drop the end of the version text, which describes the host.
     version = output_of(str(options.tools / "clang-tidy"), "--version").split("Host CPU")[0]
-    failures = len(strays)
+    failures = len(uncompiled)
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.jobs) as pool:
         database = write_database(units, Path(scratch))
         inputs = scan_inputs(options.tools, database, options.jobs)
