@@ -1,9 +1,9 @@
-"""Fixtures of several folders. Each of those has its own `site`."""
+"""Fixtures that several test folders share. Each folder defines its own `site`."""
 
 import pytest
 from fake_fleet import FakeFleet
 
-# It needs CUDA builds of PyTorch, which `scripts/check-full gpu` installs.
+# tests/gpu needs CUDA builds of PyTorch, which `scripts/check-full gpu` installs.
 collect_ignore = ["gpu"]
 
 

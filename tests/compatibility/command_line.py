@@ -1,16 +1,16 @@
-"""What the program's parser accepts, by its own help."""
+"""Lists the commands and flags that tandem accepts, by parsing its --help."""
 
 import re
 import subprocess
 
 from harness import BINARY
 
-# Such as "  -d,     --device, --devices NAME ...", where a name in capitals stands for a value.
+# Matches a line such as "  -d,     --device, --devices NAME ...". NAME stands for a value.
 OPTION = re.compile(r"^ {2,12}(-[\w-]+(?:, +-[\w-]+)*)( \[?(?!REQUIRED)[A-Z_]+\b)?", re.MULTILINE)
 
 
 def accepted_by_each_command(*words):
-    """Maps such as "tandem db backup" to its flags. "--db=" takes a value, and "--json" none."""
+    """Maps each command, such as "tandem db backup", to its flags. "--db=" takes a value."""
     printed = subprocess.check_output([BINARY, *words, "--help"], text=True)
     options, _, commands = printed.partition("\nExamples:")[0].partition("\nSUBCOMMANDS:")
     flags = set()

@@ -1,7 +1,8 @@
-"""Usage: record.py SITE OUTPUT PRIVATE...
+"""Records a release's database, query answers and flags. ./record runs this in isolation.
 
-What ./record runs in isolation. Works in the folder SITE, and fails if the database holds one of
-the PRIVATE paths.
+Usage: record.py SITE OUTPUT PRIVATE...
+
+Works in the folder SITE, and fails if the database contains any of the PRIVATE paths.
 """
 
 import gzip

@@ -1,4 +1,4 @@
-"""A small project's life, which leaves rows in every table."""
+"""Simulates a small project, so that a recorded database has rows in every table."""
 
 import datetime
 import shutil
@@ -27,7 +27,7 @@ def build():
 
 
 def fill(site):
-    """Returns the queries whose answers depend on nothing but the database."""
+    """Fills the site's database. Returns queries whose answers depend only on that database."""
     site.environment["TANDEM_USER"] = "ci"
     fakes = FakeFleet(site)
     with Receiver() as receiver:
@@ -74,7 +74,7 @@ def batch(site, *models, backend="inductor", **keys):
 
 
 def run_pytorch(site):
-    """For diagnostics, artifacts, cases and instruction counts, which the fake runner lacks."""
+    """Runs real jobs, for the diagnostics, artifacts, cases and counts that fake jobs lack."""
     worker = site.start_worker("cpu")
     (site.folder / "broken.py").write_text(BROKEN_GRAPH)
     shutil.copytree(ROOT / "examples", site.folder / "examples")
@@ -91,7 +91,7 @@ def run_pytorch(site):
 
 
 def run_nightlies(site, fakes):
-    """A slowdown at c08 is announced, bisected and acknowledged."""
+    """Runs nightly batches with a slowdown at c08, and returns the id of its bisection."""
     nightly = batch(site, "fake/pass-a", name="nightly")
     yesterday = datetime.datetime.now(datetime.UTC) - datetime.timedelta(days=1)
     for commit in COMMITS[8:]:
@@ -143,6 +143,6 @@ def operate(site):
     site.client("unstable", "add", "--model=fake/pass-b", "--reason=hangs now and then")
     site.client("incident", "open", "The pool is down")
     site.client("token", "create", "notebooks", "--role=reader")
-    # A commit with results turns out to have a later parent, and moves.
+    # Give a commit that already has results a later parent, which moves it in the commit order.
     late = ["--commit=real", "--parent=proposed", "--commit-time=2026-01-01", "--branch=try"]
     site.client("run", batch(site, "fake/pass"), *late)

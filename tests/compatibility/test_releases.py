@@ -1,4 +1,4 @@
-"""What each recorded release wrote and accepted, this one still opens and accepts."""
+"""Tests that this version opens each recorded release's database and accepts its commands."""
 
 import gzip
 import hashlib
@@ -15,7 +15,7 @@ from harness import ROOT, Site
 
 RELEASES = sorted(Path(__file__).with_name("releases").iterdir())
 MIGRATIONS = sorted(ROOT.glob("migrations/*.sql"))
-# Tables may change, but then this test has to learn where their rows went.
+# The tables and views whose rows must survive. A migration that moves rows must update this test.
 KEPT = r"""SELECT name FROM sqlite_schema
            WHERE (type = 'table' AND name NOT LIKE 'sqlite%') OR name LIKE 'v\_%' ESCAPE '\'"""
 
@@ -24,7 +24,7 @@ each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: f
 
 @pytest.fixture
 def site(tmp_path, release):
-    """Its database is the release's. Only `--db` opens it, which posts to no webhook."""
+    """A site with the release's database. Only `--db` opens it, so no webhook is ever called."""
     with closing(Site(tmp_path, tmp_path / "cache")) as site:
         site.database.write_bytes(gzip.decompress((release / "history.db.gz").read_bytes()))
         yield site
@@ -40,7 +40,7 @@ def columns_of(path):
 
 def rows_of(path, columns):
     with closing(sqlite3.connect(path)) as database:
-        # Or SQLite would read the name of a column that is gone as text.
+        # Otherwise SQLite would read the quoted name of a missing column as a string.
         database.setconfig(sqlite3.SQLITE_DBCONFIG_DQS_DML, False)
         return {
             table: Counter(database.execute(f"SELECT {names} FROM {table}"))
@@ -59,7 +59,7 @@ def assert_opens_whole(site):
 
 
 def within(recorded, answer):
-    """`answer` without the fields that have been added since."""
+    """Returns `answer` without the fields that `recorded` does not have."""
     if isinstance(recorded, dict) and isinstance(answer, dict):
         return {key: within(recorded[key], answer[key]) for key in recorded if key in answer}
     if isinstance(recorded, list) and isinstance(answer, list) and len(recorded) == len(answer):

@@ -1,3 +1,5 @@
+"""Helpers that render the Helm chart."""
+
 import json
 import subprocess
 
@@ -7,7 +9,7 @@ from harness import ROOT
 CHART = ROOT / "deploy/helm/tandem"
 OWNERS = ("StatefulSet", "Deployment", "ScaledJob")
 
-# Takes the branches that the defaults do not.
+# These values exercise the templates' branches that the default values do not.
 EVERYTHING = {
     "imagePullSecrets": [{"name": "registry"}],
     "tls": {"clientSecretName": "tandem-client"},
@@ -52,6 +54,6 @@ def render(values, **keys):
 
 
 def pod_templates(objects):
-    """By the name of their owner."""
+    """Returns the pod templates, keyed by the name of the object that owns each."""
     specs = {item["metadata"]["name"]: item["spec"] for item in objects if item["kind"] in OWNERS}
     return {name: spec.get("jobTargetRef", spec)["template"] for name, spec in specs.items()}

@@ -1,4 +1,4 @@
-"""The chart on a real kube-apiserver and etcd. There is no node, so no pod runs."""
+"""Tests the Helm chart on a real kube-apiserver and etcd. There is no node, so no pod runs."""
 
 import json
 import subprocess
@@ -63,14 +63,14 @@ def try_to_create(*objects, status=0):
 
 def as_pod(name, template):
     metadata = template["metadata"] | {"name": name}
-    # As a StatefulSet's controller adds it.
+    # Add the volume that a StatefulSet's controller would add.
     claim = {"name": "data", "persistentVolumeClaim": {"claimName": "data"}}
     spec = template["spec"] | {"volumes": [*template["spec"]["volumes"], claim]}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
 def without_keda(item):
-    """The Job that KEDA would make."""
+    """Replaces a ScaledJob with the Job that KEDA would create from it."""
     if item["kind"] != "ScaledJob":
         return item
     return item | {"apiVersion": "batch/v1", "kind": "Job", "spec": item["spec"]["jobTargetRef"]}
@@ -94,7 +94,7 @@ def test_the_server_would_have_refused_a_mistake(cluster):
     assert "unknown field" in try_to_create(pod, status=1).stderr
 
 
-def test_it_installs_upgrades_and_uninstalls(cluster):
+def test_the_chart_installs_upgrades_and_uninstalls(cluster):
     def deployments():
         found = json.loads(run("kubectl", "get", "-n", "tandem", "deployments", "-o=json").stdout)
         return {item["metadata"]["name"]: item["spec"]["replicas"] for item in found["items"]}

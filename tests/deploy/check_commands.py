@@ -1,4 +1,4 @@
-"""The chart's and the units' own command lines, on the real binary, with their files moved."""
+"""Runs the command lines of the Helm chart and the systemd units, under a temporary root."""
 
 import json
 import os
@@ -31,7 +31,7 @@ def _names_for_loopback(tmp_path_factory):
 
 
 def fetch(url):
-    """Like a kubelet's probe, it checks no certificate. None if it fails."""
+    """Returns the URL's content, or None on failure. Like a kubelet, checks no certificate."""
     context = ssl.create_default_context()
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context)
@@ -47,7 +47,7 @@ def await_url(process, url):
     until(answers)
 
 
-def below(root, text):
+def move_paths_under(root, text):
     return re.sub(r"(?<![\w/])(/etc/tandem|/var/lib/tandem)", rf"{root}\1", text)
 
 
@@ -84,7 +84,7 @@ def assert_lacks_only_a_gpu(worker):
 
 
 class Release:
-    """Does a kubelet's part, without containers."""
+    """A Helm release, whose pods are started as a kubelet would, but without containers."""
 
     def __init__(self, site, fakes, values):
         self.site = site
@@ -119,10 +119,12 @@ class Release:
         variables = {"TANDEM_DEFAULT_PYTHON": str(self.python)}
         for entry in container.get("env", []):
             value = entry.get("value") or fields[entry["valueFrom"]["fieldRef"]["fieldPath"]]
-            variables[entry["name"]] = below(root, value)
+            variables[entry["name"]] = move_paths_under(root, value)
         assert container["command"] == ["tandem"]
         arguments = [
-            re.sub(r"\$\((\w+)\)", lambda found: variables[found[1]], below(root, argument))
+            re.sub(
+                r"\$\((\w+)\)", lambda found: variables[found[1]], move_paths_under(root, argument)
+            )
             for argument in container["args"]
         ]
         return start_with(self.site, variables, arguments), container
@@ -138,7 +140,7 @@ def test_the_charts_defaults_run_jobs(site, fakes):
     assert site.command("--version").stdout.startswith(f"tandem {version} (")
 
 
-def test_the_charts_other_choices_do_too(site, fakes):
+def test_the_charts_other_options_run_jobs(site, fakes):
     release = Release(site, fakes, EVERYTHING)
     batch_id = site.submit(["fake/pass"])
     worker, _ = release.start("tandem-worker-cpu")
@@ -187,7 +189,7 @@ def test_each_alert_fires_when_it_should():
 
 
 class Host:
-    """Does systemd's part, without users or sandboxes."""
+    """A host whose units are started as systemd would, but without users or sandboxes."""
 
     def __init__(self, site, fakes):
         self.site = site
@@ -205,10 +207,12 @@ class Host:
         shutil.copytree(keys, self.root / "home/.config/tandem")
 
     def read(self, unit):
-        """Returns its variables and its commands."""
+        """Returns the unit's environment variables and its commands."""
         template, at, instance = unit.partition("@")
         paths = [UNITS / f"{template}{at}.service", *UNITS.glob(f"{unit}.service.d/*")]
-        text = below(self.root, "".join(path.read_text() for path in paths)).replace("\\\n", " ")
+        text = move_paths_under(self.root, "".join(path.read_text() for path in paths)).replace(
+            "\\\n", " "
+        )
         specifiers = {"i": instance, "h": f"{self.root}/home", "%": "%"}
         text = re.sub("%(.)", lambda found: specifiers[found[1]], text)
         credentials = self.root / "run" / unit
@@ -247,14 +251,14 @@ def test_the_units_run_jobs_and_keep_a_backup(site, fakes):
     host = Host(site, fakes)
     assert_finishes_its_job_when_stopped(site, fakes, host.start("tandem-worker@cpu"))
     assert_lacks_only_a_gpu(host.start("tandem-worker@cuda:0"))
-    # Without a GPU it takes the CPU, and so the job that is left.
+    # Without a GPU this unit uses the CPU, and so takes the remaining job.
     crew = host.start("tandem-worker@all")
     fakes.await_starts(2)
     crew.terminate()
     assert crew.wait(60) == 0
 
     variables, [_, rename] = host.read("tandem-backup")
-    # The second time, it replaces the first.
+    # The second backup replaces the first.
     for _ in range(2):
         backup = host.start("tandem-backup")
         assert backup.wait() == 0, backup.log.read_text()

@@ -1,4 +1,4 @@
-"""`tandem fleet slurm` on the real Slurm of scripts/with-slurm."""
+"""Tests `tandem fleet slurm` on the real Slurm that scripts/with-slurm starts."""
 
 import json
 import os
@@ -55,7 +55,7 @@ def fleet(site, fakes):
     until(lambda: not slurm("squeue", "-h"))
 
 
-def test_workers_come_with_work_and_leave_without(site, fakes, fleet):
+def test_workers_start_for_queued_jobs_and_exit_when_idle(site, fakes, fleet):
     first = fleet.start()
     batch_id = site.submit([f"fake/hold-{job}" for job in range(6)])
     fakes.await_starts(2)
@@ -88,7 +88,7 @@ def test_slurm_stores_no_token_and_idle_requests_are_cancelled(site, fleet):
     until(lambda: fleet.states() == ["CANCELLED"])
 
 
-def test_failures_hold_it_back_and_are_explained(site, fleet):
+def test_failed_workers_pause_submissions_and_are_explained(site, fleet):
     site.submit(["fake/pass"])
     refused = site.command(*fleet.command, "--once", "--sbatch=--partition=nowhere", status=3)
     assert "invalid partition specified: nowhere" in refused.stderr
@@ -115,7 +115,7 @@ def test_a_cancelled_workers_job_moves(site, fakes, fleet):
 
 def test_a_worker_near_its_time_limit_finishes_its_job_and_takes_no_other(site, fakes, fleet):
     batch_id = site.submit(["fake/hold-a", "fake/hold-b"])
-    # Slurm signals at its next look at the limits, up to half a minute on.
+    # Slurm sends the signal when it next checks time limits, up to half a minute later.
     flags = ["--grace-seconds=170", "--sbatch=--time=3", "--jobs-per-worker=2"]
     [job] = fleet.once(*flags)["submitted"]
     fakes.await_starts()

@@ -1,4 +1,4 @@
-"""The files check_*.py need more than the suite has, and so are for scripts/check-full."""
+"""Fixtures of the deployment tests, which need extra programs and run in scripts/check-full."""
 
 import os
 from contextlib import closing

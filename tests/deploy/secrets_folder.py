@@ -1,3 +1,5 @@
+"""Creates certificates and tokens for the deployment tests."""
+
 import secrets
 import subprocess
 

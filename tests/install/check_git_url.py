@@ -1,4 +1,4 @@
-"""The manual's commands for installing from source, as they are written."""
+"""Runs the manual's commands for installing from source, exactly as they are written."""
 
 import os
 import re
@@ -16,7 +16,7 @@ def test_the_manual_installs_from_a_git_url(tmp_path):
     variables = {
         "URL": ROOT.as_uri(),
         "HOME": str(tmp_path),
-        # Our environments and compiler cache, and our settings for npm.
+        # Reuse this checkout's environments, compiler cache and npm settings.
         "TANDEM_CACHE_DIR": str(BUILD_ENVIRONMENT.parents[1]),
         "npm_config_userconfig": str(Path.home() / ".npmrc"),
     }

@@ -1,4 +1,4 @@
-"""The archive, alone with a PyTorch that it was not built with."""
+"""Tests the release archive with versions of PyTorch that it was not built with."""
 
 import os
 import time
@@ -10,7 +10,7 @@ PREFIXES = dict(line.split("=", 1) for line in os.environ["TANDEM_PYTORCHES"].sp
 
 
 @pytest.mark.parametrize("name", PREFIXES)
-def test_it_compiles_and_runs_natively(host, name):
+def test_the_native_runner_builds_and_jobs_pass(host, name):
     host.hide_build()
     host.activate(PREFIXES[name])
     question = "import torch; print(torch.__version__, hasattr(torch.jit, 'trace'))"

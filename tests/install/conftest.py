@@ -1,4 +1,4 @@
-"""The files check_*.py take minutes, and so are for scripts/check-full."""
+"""Fixtures of the install tests. The files check_*.py take minutes: scripts/check-full runs them."""
 
 import subprocess
 from pathlib import Path

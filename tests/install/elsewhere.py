@@ -1,4 +1,4 @@
-"""Another user's host, as far as this one can play it."""
+"""Imitates another user's host, which has an installed tandem but no checkout."""
 
 import json
 import os
@@ -37,7 +37,7 @@ def private_mounts():
 
 
 class Host:
-    """Has an installed tandem on its PATH, an empty home and none of our variables."""
+    """A host with tandem on its PATH, an empty home folder and none of the tests' variables."""
 
     def __init__(self, home, top):
         self.home = home
@@ -54,7 +54,7 @@ class Host:
         self.environment["PATH"] = f"{prefix}/bin:{self.environment['PATH']}"
 
     def hide_build(self, environment_at=""):
-        """Empties the checkout and its environment, which may be lent under another path."""
+        """Hides the checkout and its environment. The environment reappears at `environment_at`."""
         self._wrapper = [*private_mounts(), "sh", "-c", HIDE, "sh"]
         self._wrapper += [BUILD_ENVIRONMENT, environment_at, ROOT]
         assert self.command("find", BUILD_ENVIRONMENT, ROOT, "-mindepth", "1").stdout == ""
@@ -83,7 +83,7 @@ class Host:
         return json.loads(done.stdout)["jobs"]
 
     def last_on_python(self, *flags, status=0):
-        """The doctor's last finding about the default interpreter."""
+        """Returns the last finding of `tandem doctor` about the default Python."""
         report = json.loads(
             self.command("tandem", "doctor", "--json", *flags, status=status).stdout
         )

@@ -1,3 +1,5 @@
+"""Tests of the release archive that scripts/package writes."""
+
 import json
 import re
 import shlex
@@ -11,7 +13,7 @@ from harness import ROOT
 C_LIBRARY = re.compile(r"lib(c|dl|m|pthread|resolv|rt|util)\.so")
 
 
-def test_it_is_small_and_has_what_the_manual_lists(archive, top):
+def test_the_archive_is_small_and_has_what_the_manual_lists(archive, top):
     assert archive.stat().st_size < 40 << 20
     assert archive.name == f"{top.name}.tar.gz"
     section = (ROOT / "docs/install.md").read_text().partition("## What is installed")[2]
@@ -20,7 +22,7 @@ def test_it_is_small_and_has_what_the_manual_lists(archive, top):
     assert [path for path in listed if not (top / path).exists()] == []
 
 
-def test_it_loads_only_its_own_libraries_and_the_hosts_c_library(host, top):
+def test_tandem_loads_only_its_own_libraries_and_the_hosts_c_library(host, top):
     # As in a shell whose conda environment has libraries of the same names.
     host.environment["LD_LIBRARY_PATH"] = str(BUILD_ENVIRONMENT / "lib")
     loaded = dict(re.findall(r"(\S+) => (.*) \(", host.command("ldd", top / "bin/tandem").stdout))
@@ -61,7 +63,7 @@ def test_the_notices_cover_every_package_that_the_sources_import(top):
     records = (json.loads(path.read_text()) for path in BUILD_ENVIRONMENT.glob("conda-meta/*.json"))
     included = {record["name"] for record in records if not headers.isdisjoint(record["files"])}
     assert "cli11" in included
-    # These have only the headers of libre2 and libzlib.
+    # These two packages hold only the headers of libre2 and libzlib, which have notices.
     assert included - noticed <= {"re2", "zlib"}
 
     imported = imports(
@@ -71,7 +73,7 @@ def test_the_notices_cover_every_package_that_the_sources_import(top):
     assert {name for name in imported - noticed if not name.startswith("@proto/")} == set()
 
 
-def test_it_runs_a_batch_with_the_checkout_and_its_environment_gone(host):
+def test_a_batch_runs_with_the_checkout_and_its_environment_gone(host):
     lent = host.home / "pytorch"
     lent.mkdir()
     host.hide_build(environment_at=lent)
@@ -104,7 +106,7 @@ def test_a_python_without_pytorch_is_named(host):
 
 
 def test_the_doctor_builds_a_native_runner_that_jobs_then_use(host):
-    """This compiler only reads the sources, to save a minute. check_pytorches.py has a real one."""
+    """Uses a fake compiler, which saves a minute. check_pytorches.py uses a real compiler."""
     compiler = host.home / "compiler"
     built = shlex.quote(str(ROOT / "build/bin/tandem-native"))
     compiler.write_text(f'#!/bin/bash\ng++ -M "$@" && install {built} "${{@: -1}}"\n')

@@ -1,4 +1,4 @@
-"""The rules of docs/architecture.md that the compiler and the linker do not keep."""
+"""Tests the rules of docs/architecture.md that neither the compiler nor the linker enforces."""
 
 import re
 from collections import defaultdict
@@ -8,10 +8,10 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 
-# The folders whose headers each may include, beside its own.
+# The headers that each folder may include, besides its own.
 MAY_USE = {
     "base": (),
-    # That header is one plain struct.
+    # embedded_file.h holds one plain struct, so it brings no I/O into core.
     "core": ("base/embedded_file.h",),
     "server/store": ("base/", "core/"),
     "server": ("base/", "core/"),
@@ -24,7 +24,7 @@ LINKED_TOGETHER = ("base", "core", "server", "worker", "client/cli")
 
 
 def lines_of(*folders):
-    """Yields each line of their C++ with its place, as "path:number"."""
+    """Yields ("path:number", line) for each line of C++ in the folders."""
     for folder in folders:
         paths = sorted(path for path in (ROOT / folder).rglob("*") if path.suffix in (".cc", ".h"))
         assert paths, f"{folder} has no C++"
@@ -39,7 +39,7 @@ def places_of(pattern, *folders):
 
 
 @pytest.mark.parametrize("folder", MAY_USE)
-def test_includes_follow_the_arrows(folder):
+def test_each_folder_includes_only_the_layers_below_it(folder):
     allowed = (f"{folder}/", *MAY_USE[folder])
     wrong = []
     for place, line in lines_of(folder):

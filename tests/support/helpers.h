@@ -1,3 +1,5 @@
+// Small helpers that all the C++ tests share.
+
 #pragma once
 
 #include <string>
@@ -18,7 +20,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-// A message from Protobuf's text format.
+// Parses a message from Protobuf's text format.
 template <typename Message>
 Message Proto(std::string_view text) {
   Message message;

@@ -1,4 +1,4 @@
-// Finished jobs, and files of expectations to judge them by.
+// Builds finished jobs and expectations for tests that compare the two.
 
 #pragma once
 
@@ -17,7 +17,8 @@ namespace tandem {
 inline constexpr v1::ErrorKind kCrash = v1::ERROR_KIND_CRASH;
 inline constexpr v1::ErrorKind kWrong = v1::ERROR_KIND_ACCURACY;
 
-// `cell` is "MODEL [BACKEND [DTYPE [MODE [DEVICE]]]]", and also the job's id.
+// Returns a job that passed. `cell` is "MODEL [BACKEND [DTYPE [MODE [DEVICE]]]]", and is also the
+// job's id. `figures` is a v1::Result in text format.
 inline v1::Job Passed(const std::string& cell, std::string_view figures = "") {
   std::vector<std::string> words = absl::StrSplit(cell, ' ');
   const std::vector<std::string> usual = {"", "inductor", "float32", "inference", "cpu"};
@@ -52,7 +53,7 @@ inline Expectations Expecting(std::string_view text, const std::string& file_nam
   return read.ok() ? Expectations(read->begin(), read->end()) : Expectations();
 }
 
-// Each as "LINE: MESSAGE; REMEDY".
+// Returns each of the job's deviations from `expectations` as "LINE: MESSAGE; REMEDY".
 inline std::vector<std::string> Strays(const Expectations& expectations, const v1::Job& job) {
   std::vector<std::string> lines;
   for (const v1::Deviation& found : Deviations(expectations, job)) {

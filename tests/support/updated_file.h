@@ -1,3 +1,5 @@
+// A test helper for updating one file of expectations.
+
 #pragma once
 
 #include <set>
@@ -9,7 +11,7 @@
 
 namespace tandem {
 
-// The new text of a file of expectations that applies alone.
+// Returns the file's text after an update, when no other file of expectations applies.
 inline absl::StatusOr<std::string> UpdatedFile(std::string_view text, const std::string& file_name,
                                                const std::vector<v1::Job>& jobs,
                                                const std::set<std::string>& to_record) {
