@@ -252,10 +252,10 @@ def test_the_units_run_jobs_and_keep_a_backup(site, fakes):
     assert_finishes_its_job_when_stopped(site, fakes, host.start("tandem-worker@cpu"))
     assert_lacks_only_a_gpu(host.start("tandem-worker@cuda:0"))
     # Without a GPU this unit uses the CPU, and so takes the remaining job.
-    crew = host.start("tandem-worker@all")
+    all_devices = host.start("tandem-worker@all")
     fakes.await_starts(2)
-    crew.terminate()
-    assert crew.wait(60) == 0
+    all_devices.terminate()
+    assert all_devices.wait(60) == 0
 
     variables, [_, rename] = host.read("tandem-backup")
     # The second backup replaces the first.

@@ -17,7 +17,7 @@ def test_the_native_runner_builds_and_jobs_pass(host, name):
     version, traces = host.command("python3", "-c", question).stdout.split()
 
     start = time.monotonic()
-    assert host.last_on_python("--build-native")["level"] == "ok"
+    assert host.last_python_finding("--build-native")["level"] == "ok"
     print(f"\n{name}: built the runner for PyTorch {version} in {time.monotonic() - start:.0f} s")
 
     jobs = host.run("eager", "inductor", "libtorch_aoti", "libtorch_jit")

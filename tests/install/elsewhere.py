@@ -74,15 +74,15 @@ class Host:
     def batch(self, *backends):
         (self.home / "model.py").write_text(MODEL)
         spec = {"models": ["file:model.py:block"], "backends": backends, "devices": ["cpu"]}
-        brief = {"threads": 1, "precision": 0.2, "max_seconds": 0.5}
-        (self.home / "batch.json").write_text(json.dumps(spec | brief))
+        quick = {"threads": 1, "precision": 0.2, "max_seconds": 0.5}
+        (self.home / "batch.json").write_text(json.dumps(spec | quick))
         return "batch.json"
 
     def run(self, *backends):
         done = self.command("tandem", "run", self.batch(*backends), "--json")
         return json.loads(done.stdout)["jobs"]
 
-    def last_on_python(self, *flags, status=0):
+    def last_python_finding(self, *flags, status=0):
         """Returns the last finding of `tandem doctor` about the default Python."""
         report = json.loads(
             self.command("tandem", "doctor", "--json", *flags, status=status).stdout

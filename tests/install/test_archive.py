@@ -102,7 +102,7 @@ def test_a_python_without_pytorch_is_named(host):
     assert "--python default=PATH" in errors
     assert "Traceback" not in errors
     assert complaint in host.command("tandem", "list", "models", status=2).stderr
-    assert complaint in host.last_on_python(status=1)["message"]
+    assert complaint in host.last_python_finding(status=1)["message"]
 
 
 def test_the_doctor_builds_a_native_runner_that_jobs_then_use(host):
@@ -114,9 +114,12 @@ def test_the_doctor_builds_a_native_runner_that_jobs_then_use(host):
     host.activate(BUILD_ENVIRONMENT)
 
     host.environment["CXX"] = "false"
-    found = host.last_on_python("--build-native", status=1)
+    found = host.last_python_finding("--build-native", status=1)
     assert found["message"].startswith("no native runner was built: false failed")
 
     host.environment["CXX"] = str(compiler)
-    assert f"its native runner is {host.home}/" in host.last_on_python("--build-native")["message"]
+    assert (
+        f"its native runner is {host.home}/"
+        in host.last_python_finding("--build-native")["message"]
+    )
     assert verdicts(host.run("libtorch_jit")) == [("ok", "pass")]
