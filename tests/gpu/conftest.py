@@ -1,7 +1,7 @@
 """Fixtures for the simulated GPU. A test that uses one runs once for each PyTorch.
 
-$TANDEM_CUDA_PYTHONS lists those as NAME=PREFIX, where PREFIX is a virtual environment with PyPI's
-CUDA build. `scripts/check-full gpu` installs them and sets it.
+$TANDEM_CUDA_PYTHONS lists the PyTorch versions as NAME=PREFIX, where PREFIX is a virtual
+environment with a CUDA build. `scripts/check-full gpu` installs them and sets the variable.
 """
 
 import os
@@ -33,13 +33,13 @@ def worker_cache(tmp_path_factory):
 
 @pytest.fixture
 def machine(pytorch, tmp_path):
-    """A simulated machine of the test's own."""
+    """A simulated machine that no other test shares."""
     return Machine(tmp_path / "machine", pytorch)
 
 
 @pytest.fixture
 def gpu(machine, tmp_path, worker_cache):
-    """A user on that machine. Each command starts its own worker, and imports PyTorch again."""
+    """A site on `machine`. Each command starts its own worker, which imports PyTorch again."""
     with closing(SimulatedGpu(tmp_path, worker_cache, machine)) as gpu:
         yield gpu
 
@@ -55,7 +55,7 @@ def _service(pytorch, tmp_path_factory, worker_cache):
 
 @pytest.fixture
 def warm_gpu(_service):
-    """A server and a worker that tests share. The worker has found its card already."""
+    """A shared server and worker. The worker has already detected its GPU."""
     _service.machine.configure()
     return _service
 

@@ -10,7 +10,7 @@ KNOWN_WORK = Path(__file__).with_name("samples") / "known_work.py"
 
 
 def known(function):
-    """Names a model in samples/known_work.py."""
+    """Returns the name of a model in samples/known_work.py."""
     return f"file:{KNOWN_WORK}:{function}"
 
 
@@ -56,5 +56,5 @@ class Runner:
 
 
 def timed_work(function):
-    """Names a model or a backend in samples/timed_work.py."""
+    """Returns the name of a model or a backend in samples/timed_work.py."""
     return f"file:{KNOWN_WORK.with_name('timed_work.py')}:{function}"

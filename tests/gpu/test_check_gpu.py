@@ -1,4 +1,4 @@
-"""scripts/check-gpu --quick, with a step of each kind. Its times mean nothing on a busy host."""
+"""Runs scripts/check-gpu --quick with a step of each kind. Times are not checked."""
 
 import json
 import subprocess

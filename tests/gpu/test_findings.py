@@ -1,4 +1,4 @@
-"""Peak memory, CUDA graphs, preloads and kernel libraries, on the real CUDA build of PyTorch."""
+"""Tests of peak memory, CUDA graphs, preloads and kernel libraries, on the simulated GPU."""
 
 import shutil
 from pathlib import Path
@@ -113,7 +113,7 @@ def test_a_backward_kernel_is_replayed_and_not_recorded_again(warm_gpu):
 
 
 def test_jobs_run_on_a_mig_instance_after_a_library_has_started_cuda_on_import(gpu):
-    # PyTorch 2.11's Inductor does the same there.
+    # PyTorch 2.11's Inductor also starts CUDA on import on a MIG instance.
     add_library(gpu, "timm.py").write_text("import torch\ntorch._C._cuda_getDeviceCount()\n")
     model = gpu.folder / "model.py"
     model.write_text(

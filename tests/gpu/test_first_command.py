@@ -1,4 +1,4 @@
-"""What a newcomer with an NVIDIA card sees."""
+"""Tests a new user's first commands on a host with an NVIDIA GPU."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from simulated_gpu import known
 
 def test_the_quickstart_runs_on_the_card_in_the_active_python(gpu):
     del gpu.environment["TANDEM_DEFAULT_PYTHON"]
-    # The launcher is to find the environment that these tests run in, and the build made with it.
+    # Point the launcher at these tests' environment, so that it reuses the existing build.
     gpu.environment["TANDEM_CACHE_DIR"] = str(Path(sys.prefix).parents[1])
     gpu.machine.configure(name="NVIDIA H200")
     # The simulator cannot compute Inductor's code for the quickstart's own models.

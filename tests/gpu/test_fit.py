@@ -1,4 +1,4 @@
-"""How the sides and the reference share a card whose memory is short."""
+"""Tests how the sides and the reference share a GPU that is short of memory."""
 
 import pytest
 from harness import warning_kinds
@@ -24,7 +24,7 @@ def run(warm_gpu):
     "model",
     ["activations_take_40_percent", "weights_take_40_percent", "only_the_reference_is_large"],
 )
-def test_a_reference_that_does_not_fit_beside_the_sides_leaves_them_in_turns(run, model):
+def test_sides_stay_interleaved_when_only_the_reference_does_not_fit(run, model):
     job, log = run(model, "exact")
     assert job["accuracy"]["reference"] == "float64"
     assert not job["timing"]["sequential"]
@@ -44,7 +44,7 @@ def test_a_candidate_that_lacks_memory_beside_the_baseline_runs_alone(run, witho
     assert "sequential" in warning_kinds(job)
 
 
-def test_a_card_that_is_too_full_to_measure_its_peak_leaves_a_sweep_in_turns(warm_gpu):
+def test_a_sweep_stays_interleaved_when_the_card_is_too_full_to_measure_its_peak(warm_gpu):
     warm_gpu.machine.configure(memory_mib=2500)
     [job] = warm_gpu.run(["kernel/softmax"], ["eager"], shapes=["4x8"])
     assert "sequential" not in warning_kinds(job)

@@ -1,4 +1,4 @@
-"""Large outputs are sketched on the GPU."""
+"""Tests that large outputs are compared by sketches on the GPU."""
 
 import pytest
 from harness import SAMPLES

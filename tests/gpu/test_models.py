@@ -1,11 +1,11 @@
-"""Where a model's tensors are, on the simulated GPU."""
+"""Tests which device a model's tensors are placed on."""
 
 from pathlib import Path
 
 import pytest
 
 SAMPLES = Path(__file__).with_name("samples") / "placed.py"
-# As TorchBench does, it chooses float16 on a GPU unless it is told otherwise.
+# Like a real TorchBench model, this one chooses float16 on a GPU unless told otherwise.
 TORCHBENCH_MODEL = """
 import torch
 

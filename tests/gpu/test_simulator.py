@@ -1,4 +1,4 @@
-"""The simulator behaves as CUDA does, so the other tests can rely on it."""
+"""Tests that the simulator behaves as CUDA does, so that the other GPU tests can rely on it."""
 
 import json
 import os
@@ -115,7 +115,7 @@ def test_training_gives_the_values_of_the_cpu(plain, kind):
     assert differences == approx(dict.fromkeys(differences, 0), abs=1e-3)
 
 
-def test_what_it_cannot_compute_is_an_error(plain):
+def test_an_operation_that_the_simulator_cannot_compute_is_an_error(plain):
     assert "on the same device" in plain.run("mix_devices")
     assert "not supported" in plain.run("run_cuda_only_kernel")
 

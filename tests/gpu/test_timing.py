@@ -1,4 +1,4 @@
-"""The times that tandem gives for work of known length."""
+"""Tests the times that tandem reports for GPU work of known length."""
 
 import pytest
 from harness import warning_kinds
@@ -28,7 +28,7 @@ def test_a_models_work_is_read_within_two_percent(warm_gpu, model, candidate, re
     assert times == pytest.approx([20, 20], rel=0.02)
     assert job["timing"]["checked_calls"] > 0
     assert (warm_gpu.machine.count("graph_launches") > replays) == ("graphs" in candidate)
-    # A mean, so a busy host can add to it.
+    # The pipelined time is a mean, so a busy host can raise it.
     assert 19.6 < job["pipelined"]["ms"] < 23
 
 
@@ -48,7 +48,7 @@ def test_work_on_another_stream_cannot_hide_under_the_flush(warm_gpu):
     assert job["cases"][0]["latency_ms"]["value"] == pytest.approx(5, rel=0.1)
 
 
-def test_a_kernel_whose_launching_is_the_limit_says_so(warm_gpu):
+def test_a_launch_bound_kernel_gets_a_warning(warm_gpu):
     warm_gpu.machine.configure(flush_seconds=0.003)
     quick, slow = warm_gpu.run(["kernel/softmax"], ["eager", backend("launches_slowly")], **SHAPE)
     assert "launch_bound" not in warning_kinds(quick)
@@ -68,7 +68,7 @@ def test_the_flushes_count_towards_a_sweeps_budget(warm_gpu):
 def test_latency_and_pipelined_time_are_told_apart(warm_gpu, candidate):
     [job] = warm_gpu.run([timed_work("host_10ms_then_device_20ms")], [candidate])
     assert job["latency_ms"]["value"] == pytest.approx(30, rel=0.05)
-    # Any wait for the device between calls, also for the checks, would make these 30 as well.
+    # Any wait for the device between calls, even for a check, would raise these times to 30.
     assert 19.6 < job["pipelined"]["ms"] < 24
     assert 19.6 < job["pipelined"]["baseline_ms"] < 24
     assert job["pipelined"]["speedup"]["value"] == pytest.approx(1, rel=0.15)

@@ -1,4 +1,4 @@
-"""Stands in for liger_kernel.transformers.functional, with the two habits that matter to tandem."""
+"""A fake liger_kernel.transformers.functional, with the two quirks that tandem must handle."""
 
 import torch
 from torch.nn import functional

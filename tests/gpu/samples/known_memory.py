@@ -1,4 +1,4 @@
-"""Models whose peak memory is known, and backends that keep memory in ways of their own."""
+"""Models whose peak memory is known, and backends that record their own CUDA graphs."""
 
 import itertools
 import time
@@ -65,7 +65,7 @@ def recorded_in_every_call(module, inputs):
 
 
 def slowly_recorded_in_the_second_call(module, inputs):
-    """Like PyTorch's own graphs, it starts with a graph that only holds its memory pool."""
+    """Like PyTorch's CUDA graphs, first records a graph that only holds the memory pool."""
     recorded, calls = [recorded_once(module, inputs)], itertools.count()
 
     def call(x):

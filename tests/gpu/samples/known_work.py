@@ -14,10 +14,10 @@ def _side_stream():
 
 
 def _work(x, seconds, stream):
-    """Returns 2x, and keeps the device busy for `seconds`. Its backward pass takes as long.
+    """Returns 2x, and keeps the device busy for `seconds`. The backward pass takes as long.
 
-    `stream` is "main", "joined" for a side stream that the main one then waits for, or "side" for
-    one that nothing waits for. A graph cannot end without that wait, so there "side" is "joined".
+    `stream` is "main", "joined" (a side stream that the main stream waits for) or "side" (a side
+    stream that nothing waits for). A graph capture requires the wait, so there "side" is "joined".
     """
     cycles = round(seconds * CYCLES_PER_SECOND)
     if stream == "main":
@@ -54,7 +54,7 @@ work = torch.ops.known.work.default
 
 
 class Work(torch.nn.Module):
-    """Inductor generates no kernel for it, so its values are right under every backend."""
+    """A model for which Inductor generates no kernel, so every backend computes real values."""
 
     def __init__(self, seconds, stream):
         super().__init__()

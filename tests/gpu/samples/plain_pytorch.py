@@ -26,7 +26,7 @@ def sleep(seconds):
 
 
 def host_seconds(function):
-    """The least of several times, since a loaded host only ever adds to one."""
+    """Returns the shortest of ten times, because a busy host can only add time."""
     times = []
     for _ in range(10):
         torch.cuda.synchronize()
@@ -37,7 +37,7 @@ def host_seconds(function):
 
 
 def event_seconds(function):
-    """The stream is kept busy until all is launched, so that the host's speed does not count."""
+    """Times `function` with events, behind a sleep that hides the host's launch time."""
     head_start = 0.01
     while True:
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
@@ -183,7 +183,7 @@ class Recurrent(nn.Module):
 
 
 def differences_from_cpu(kind):
-    """The largest difference in each output, weight and buffer after two steps of training."""
+    """Returns the largest difference in each output, weight and buffer after two training steps."""
     torch.manual_seed(0)
     layers, x = {
         "convolution": (

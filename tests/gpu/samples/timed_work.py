@@ -1,4 +1,4 @@
-"""Models and backends whose time on the simulated GPU, or whose memory there, is known."""
+"""Models and backends whose time or memory on the simulated GPU is known."""
 
 import time
 
@@ -43,7 +43,7 @@ overwrites_its_input = _model_of(_overwrite)
 
 
 def adds_work(module, inputs, seconds, where):
-    """`where` is "main", "graph", or "side" for a stream that waits for no other."""
+    """Adds GPU work `where`: "main", "graph", or "side" for a stream that waits for no other."""
     side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         _keep_busy(seconds)
@@ -69,7 +69,7 @@ def launches_slowly(module, inputs):
 
 
 def own_graph(module, inputs, copies_inputs=True):
-    """A graph replays on the memory that it recorded, so the inputs must be copied there."""
+    """Records a CUDA graph. A replay reads the recorded memory, so inputs must be copied there."""
     [static] = [tensor.clone() for tensor in inputs]
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
@@ -92,7 +92,7 @@ def _take(mib, like):
 
 
 class Rounds(torch.nn.Module):
-    """Returns its input with so large a rounding error that only a reference can judge `exact`."""
+    """Returns its input with a rounding error so large that only a reference can judge `exact`."""
 
     def __init__(self, weight_mib, scratch_mib, reference_mib):
         super().__init__()
@@ -110,7 +110,7 @@ def _rounds(weight_mib=0, scratch_mib=0, reference_mib=None):
     return lambda: (Rounds(*sizes), (torch.randn(64),))
 
 
-# The card has 500 MiB.
+# The percentages are of the 500 MiB card that test_memory_limits.py configures.
 activations_take_40_percent = _rounds(scratch_mib=200)
 weights_take_40_percent = _rounds(weight_mib=200)
 only_the_reference_is_large = _rounds(scratch_mib=50, reference_mib=440)
@@ -122,7 +122,7 @@ def exact(module, inputs):
 
 
 def needs_a_workspace(module, inputs, without):
-    """It takes 70% of the card. `without` is what it does if it cannot: "fail" or "go on"."""
+    """Allocates 70% of the card. `without` says what to do if that fails: "fail" or "go on"."""
     try:
         _take(350, inputs[0])
     except torch.OutOfMemoryError:

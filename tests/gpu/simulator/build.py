@@ -26,9 +26,9 @@ _RUNTIME_SOURCES = sorted({*HERE.glob("*.cc")} - {*_OPERATOR_SOURCES, _TOOL_SOUR
 
 @dataclass(frozen=True)
 class Build:
-    # The environment of the PyTorch that it is for.
+    # The environment that has the PyTorch for which the simulator was built.
     prefix: Path
-    # Has libcuda.so.1, which is the runtime, the driver and NVML in one, and nvidia-smi.
+    # The folder with nvidia-smi and libcuda.so.1, which is the runtime, driver and NVML in one.
     runtime: Path
     # The library that replaces PyTorch's kernels.
     operators: Path
@@ -36,14 +36,14 @@ class Build:
 
 def _compiler_options(prefix: Path) -> list[str]:
     packages = _packages(prefix)
-    # Only Triton ships the crt/ headers that CUDA's own include.
+    # CUDA's headers include the crt/ headers, which only Triton ships.
     folders = ("nvidia/cu13/include", "triton/backends/nvidia/include", "torch/include")
     includes = [f"-isystem{packages / folder}" for folder in folders]
     return ["-std=c++20", "-O1", "-fPIC", "-Wall", "-Wno-stringop-overflow", *includes]
 
 
 def build(prefix: Path) -> Build:
-    """Takes about a minute the first time for each PyTorch, and after a change to the sources."""
+    """Builds the simulator, or finds it in the cache. A build takes about a minute."""
     runtime = _cached(
         [*_RUNTIME_SOURCES, _TOOL_SOURCE, *HERE.glob("*.h")],
         lambda folder: _build_runtime(prefix, folder),
@@ -61,7 +61,7 @@ def _packages(prefix: Path) -> Path:
 
 
 def _cached(inputs: Sequence[Path], make: Callable[[Path], None]) -> Path:
-    """Returns the folder that `make` has filled from these files."""
+    """Returns a cached folder for the content of `inputs`, calling `make` to fill a new folder."""
     contents = [path.read_bytes() for path in sorted([*inputs, HERE / "build.py"])]
     digest = hashlib.sha256(b"".join(contents)).hexdigest()
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
@@ -101,7 +101,7 @@ def _build_runtime(prefix: Path, folder: Path) -> None:
 
 
 def _build_operators(prefix: Path, folder: Path) -> None:
-    # The process has loaded these libraries by the time it loads this one.
+    # No RPATH is needed: the process has loaded PyTorch's libraries before it loads operators.so.
     libraries = [f"-l{name}" for name in ("torch_cuda", "torch_cpu", "c10_cuda", "c10")]
     search = f"-L{_packages(prefix) / 'torch/lib'}"
     _compile(prefix, folder / "operators.so", "-shared", *_OPERATOR_SOURCES, search, *libraries)

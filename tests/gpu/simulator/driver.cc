@@ -1,6 +1,6 @@
-// The driver's functions that PyTorch and Triton call. A kernel that is loaded through them, as
-// Triton's are, takes time and computes nothing. build.py adds the driver's other functions, which
-// fail. The runtime and the driver give their errors and attributes the same numbers.
+// The driver's functions that PyTorch and Triton call. A kernel loaded through the driver, such as
+// Triton's, takes time but computes nothing. build.py adds failing stubs for the other functions.
+// The runtime and the driver use the same numbers for errors and attributes, so casts convert them.
 
 #include <cuda.h>
 #include <cuda_runtime_api.h>

@@ -27,12 +27,12 @@ c10::IValue MapTensors(const c10::IValue& value,
   return list;
 }
 
-// From a tensor's first element to its last.
+// Returns the number of bytes from a tensor's first element to its last.
 size_t SpanBytes(const at::Tensor& tensor) {
   return at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), tensor.itemsize());
 }
 
-// A CPU tensor on a CUDA tensor's memory, which it does not keep alive.
+// Returns a CPU tensor that views a CUDA tensor's memory, without keeping that memory alive.
 at::Tensor HostView(const at::Tensor& tensor) {
   const c10::Storage& storage = tensor.storage();
   auto view = at::detail::make_tensor<c10::TensorImpl>(
@@ -47,8 +47,8 @@ at::Tensor HostView(const at::Tensor& tensor) {
   return view;
 }
 
-// While it lives, the CPU's generator follows from a CUDA generator's state. So seeding, saving and
-// restoring the CUDA generator work, and each replay of a graph draws new numbers.
+// Seeds the CPU's generator from a CUDA generator's state, until destroyed. This makes seeding,
+// saving and restoring the CUDA generator work, and each replay of a graph draws new numbers.
 class BorrowedGenerator {
  public:
   explicit BorrowedGenerator(const at::PhiloxCudaState& state) {
@@ -84,7 +84,7 @@ struct HostCall {
   }
 };
 
-// Copies each tensor among the call's results to its address, unless that is null.
+// Runs the call and copies each result tensor to its address in `addresses`, unless that is null.
 void Replay(const HostCall& call, const std::vector<void*>& addresses) {
   auto next = addresses.begin();
   for (const c10::IValue& result : call.Run()) {

@@ -7,8 +7,8 @@
 
 namespace simulator {
 
-// A boxed kernel. It computes the results at once, allocates them with PyTorch's CUDA allocator,
-// and launches work on the current stream for as long as moving their bytes would take.
+// Runs `op` as a boxed kernel. Computes the results at once, stores them with PyTorch's CUDA
+// allocator, and occupies the current stream for as long as moving their bytes would take.
 void Emulate(const c10::OperatorHandle& op, torch::jit::Stack* stack);
 
 }  // namespace simulator

@@ -52,7 +52,7 @@ cudaError_t cudaEventRecord(cudaEvent_t handle, cudaStream_t stream) {
   });
 }
 
-// The only flag makes a graph's replays record the event.
+// The only flag, which makes a graph's replays record the event, is not supported.
 cudaError_t cudaEventRecordWithFlags(cudaEvent_t handle, cudaStream_t stream, unsigned flags) {
   return flags == 0 ? cudaEventRecord(handle, stream) : Report(cudaErrorNotSupported);
 }
@@ -91,7 +91,7 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t handle, unsigne
       end.time = std::max(end.time, awaited.time);
       return cudaSuccess;
     }
-    // The graph leaves its capture when that ends.
+    // A capture without a graph has already ended.
     if (!awaited.capture->graph) return cudaErrorInvalidValue;
     if (end.capture && end.capture != awaited.capture) return cudaErrorStreamCaptureMerge;
     end.capture = awaited.capture;

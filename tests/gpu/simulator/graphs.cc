@@ -10,7 +10,7 @@
 namespace simulator {
 namespace {
 
-// Takes every stream out of the capture, and says whether `origin` waited for all their work.
+// Removes every stream from the capture. Returns whether `origin` waited for all their work.
 bool ReleaseStreams(const Position& origin) {
   bool all_joined = true;
   for (Stream* stream : StreamsOfCurrentDevice()) {
@@ -95,7 +95,7 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t handle, cudaStreamCaptureStatus* 
   return cudaStreamGetCaptureInfo(handle, status, nullptr, nullptr, nullptr, nullptr, nullptr);
 }
 
-// It gives only their number.
+// Reports only the number of nodes.
 cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t* nodes, size_t* count) {
   if (nodes != nullptr) return Report(cudaErrorNotSupported);
   *count = reinterpret_cast<Graph*>(graph)->steps.size();

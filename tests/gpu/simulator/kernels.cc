@@ -1,5 +1,5 @@
 // The runtime's functions that register and launch kernels compiled by nvcc. Only the kernel of
-// torch.cuda._sleep() runs. Any other fails by name, since skipping it would give wrong values.
+// torch.cuda._sleep() runs. Any other kernel fails, since skipping it would give wrong values.
 
 #include <cuda_runtime_api.h>
 
@@ -13,7 +13,7 @@
 namespace simulator {
 namespace {
 
-// What `<<<...>>>` holds, between the caller and the function that nvcc generates.
+// The arguments of `<<<...>>>`, on their way from the caller to the function that nvcc generates.
 struct CallConfiguration {
   dim3 grid;
   dim3 block;
@@ -43,7 +43,7 @@ cudaError_t LaunchKernel(const void* kernel, void** arguments, cudaStream_t stre
 
 }  // namespace
 
-// nvcc's generated code calls those whose names start with underscores. No public header has them.
+// The functions that start with underscores are called by nvcc's code, and are in no public header.
 extern "C" {
 
 void** __cudaRegisterFatBinary(void* binary) { return static_cast<void**>(binary); }

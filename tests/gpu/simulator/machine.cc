@@ -26,7 +26,7 @@ std::string PathOf(const std::string& file) {
   return std::string(folder != nullptr ? folder : "$CUDA_SIMULATOR") + "/" + file;
 }
 
-// It is never closed, since that would release all of this process's locks.
+// Returns the state file. It is never closed, since that would release all this process's locks.
 int SharedFile() {
   static const int kFile = [] {
     const std::string path = PathOf("state");

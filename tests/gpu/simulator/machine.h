@@ -1,5 +1,5 @@
-// The simulated machine: its settings, and what its processes share. Both are files in the folder
-// that $CUDA_SIMULATOR names. This library and nvidia-smi read them.
+// The simulated machine's settings, and the state that its processes share. Both are files in the
+// folder $CUDA_SIMULATOR, which the simulated CUDA library and nvidia-smi read.
 
 #ifndef TANDEM_TESTS_GPU_SIMULATOR_MACHINE_H_
 #define TANDEM_TESTS_GPU_SIMULATOR_MACHINE_H_
@@ -47,13 +47,13 @@ Settings ReadSettings();
 
 Duration FromSeconds(double seconds);
 
-// Each of the 16 bytes of a card's UUID.
+// Returns the byte that is repeated 16 times to form a card's UUID.
 int UuidByte(int card);
 std::string CardUuid(int card);
 std::string InstanceUuid(int card);
 int PciBus(int card);
 
-// The cards that $CUDA_VISIBLE_DEVICES leaves, in its order.
+// Returns the cards that $CUDA_VISIBLE_DEVICES selects, in the variable's order.
 std::vector<int> VisibleCards(const Settings& settings);
 
 // One card's part of the shared file, which starts as zeros.
@@ -66,8 +66,8 @@ struct CardState {
   std::atomic<int64_t> synchronizations;
   std::atomic<int64_t> graph_captures;
   std::atomic<int64_t> graph_launches;
-  // A process holds a file lock on its entry. The kernel releases that lock however the process
-  // ends, and an entry without a lock counts for nothing.
+  // Each process holds a file lock on its entry. The kernel releases the lock when the process
+  // ends, and an entry without a lock is ignored.
   std::array<std::atomic<uint64_t>, kMaxProcesses> bytes_of_process;
 };
 
@@ -76,11 +76,11 @@ CardState& StateOf(int card);
 // Returns this process's new entry, set to zero, or null if all are taken.
 std::atomic<uint64_t>* ClaimEntry(int card);
 
-// The memory of each other process that has an entry.
+// Returns the bytes that each other process holds on the card.
 std::map<pid_t, uint64_t> OtherProcessesOn(int card);
 uint64_t BytesOfOtherProcesses(int card);
 
-// While it lives, no other process allocates memory.
+// A lock that keeps every other process from allocating device memory.
 class AllocationLock {
  public:
   AllocationLock();

@@ -1,4 +1,4 @@
-"""A simulated machine: a folder with its settings, its shared state, and programs that see it."""
+"""A simulated machine: a folder with settings, shared state, and its Python and nvidia-smi."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Settings:
     mig: bool = False
     # Each card's memory, which all processes share.
     memory_mib: float = 8192
-    # What a process takes of that by using the card at all.
+    # The memory that a process's CUDA context takes before any allocation.
     context_mib: float = 0
     # A kernel takes this long, plus the time to move its operands and results.
     kernel_seconds: float = 2e-6
@@ -29,14 +29,14 @@ class Settings:
     flush_seconds: float = 170e-6
     # How long after its last work nvidia-smi still shows a card's busy clock and power.
     idle_after_seconds: float = 0.25
-    # Whether a busy card is at its power cap, and so advances that counter.
+    # Whether a busy card is at its power cap, and so advances nvidia-smi's power cap counter.
     power_capped: bool = False
 
 
 class Machine:
     def __init__(self, folder: Path, build: Build, **settings: Any) -> None:
         self.folder = folder
-        # Put this folder first on PATH. It has python, python3 and nvidia-smi.
+        # The folder with python, python3 and nvidia-smi. Put it first on PATH.
         self.bin = folder / "bin"
         self.python = self.bin / "python"
         self.bin.mkdir(parents=True, exist_ok=True)
@@ -52,7 +52,7 @@ class Machine:
         self._write_program("nvidia-smi", build.runtime / "nvidia-smi", {})
 
     def configure(self, **settings: Any) -> None:
-        """Other settings return to their defaults. A process reads them when it starts CUDA."""
+        """Sets these settings and resets the rest. A process reads them when it starts CUDA."""
         self.settings = Settings(**settings)
         lines = [f"{key} {value}\n" for key, value in dataclasses.asdict(self.settings).items()]
         draft = self.folder / "settings.draft"
@@ -60,17 +60,17 @@ class Machine:
         draft.replace(self.folder / "settings")
 
     def reset(self) -> None:
-        """Restores the default settings, an idle card and counts of 0. No process may use CUDA."""
+        """Resets the settings, the cards and the counters. No process may be using CUDA."""
         (self.folder / "state").unlink(missing_ok=True)
         self.configure()
 
     def query(self, field: str, card: int = 0) -> str:
-        """One field of `nvidia-smi --query-gpu`."""
+        """Returns one field of `nvidia-smi --query-gpu`."""
         command = [str(self.bin / "nvidia-smi"), "-i", str(card), f"--query-gpu={field}"]
         return subprocess.check_output(command, text=True).strip()
 
     def count(self, what: str, card: int = 0) -> int:
-        """All processes' launches, synchronizations, graph_captures or graph_launches so far."""
+        """Returns a counter: "launches", "synchronizations", "graph_captures" or "graph_launches"."""
         return int(self.query(f"simulator.{what}", card))
 
     def _write_program(self, name: str, target: Path, variables: dict[str, Path]) -> None:

@@ -13,7 +13,7 @@
 namespace simulator {
 namespace {
 
-// Setting this much counts as flushing the L2 cache. tandem sets 512 MiB, and Triton 256 MB.
+// A memset of this size counts as an L2 cache flush. tandem sets 512 MiB, and Triton 256 MB.
 constexpr uint64_t kSmallestFlush = 128 * kMebibyte;
 constexpr uint64_t kTandemFlush = 512 * kMebibyte;
 
@@ -102,7 +102,7 @@ cudaError_t cudaMalloc(void** pointer, size_t bytes) {
   });
 }
 
-// It waits for the device, as CUDA's does.
+// Waits for the device, as the real cudaFree does.
 cudaError_t cudaFree(void* pointer) {
   if (pointer != nullptr) {
     if (const cudaError_t error = cudaDeviceSynchronize()) return error;

@@ -1,6 +1,6 @@
 // nvidia-smi for the simulated machine: -L, -i, --query-gpu, --query-compute-apps, -lgc and -rgc.
 // Queries are answered as with --format=csv,noheader,nounits. Fields that start with "simulator."
-// are this program's own.
+// exist only in the simulator.
 
 #include <cstdio>
 #include <cstdlib>
@@ -15,7 +15,7 @@ namespace {
 using Fields = std::map<std::string, std::string>;
 using std::to_string;
 
-// The statuses are the real program's.
+// Prints the message and exits. Callers pass the exit status that the real nvidia-smi uses.
 [[noreturn]] void Refuse(const std::string& message, int status = 2) {
   std::cout << message << "\n";
   std::exit(status);

@@ -48,7 +48,7 @@ int nvmlDeviceGetUUID(intptr_t handle, char* uuid, unsigned size) {
   return kSuccess;
 }
 
-// PyTorch only adds these to its message about running out of memory.
+// Lists no process: PyTorch uses the list only in its out-of-memory message.
 int nvmlDeviceGetComputeRunningProcesses(intptr_t /*handle*/, unsigned* count) {
   *count = 0;
   return kSuccess;

@@ -1,4 +1,4 @@
-// Chooses what replaces each of PyTorch's CUDA kernels. It runs when CUDA starts in a process.
+// Replaces each of PyTorch's CUDA kernels with an emulation, when CUDA starts in a process.
 
 #include <ATen/Context.h>
 #include <c10/cuda/CUDAStream.h>
@@ -44,7 +44,7 @@ c10::IValue& ArgumentOf(const OperatorHandle& op, Stack* stack, size_t index) {
 
 void WaitForStream() { c10::cuda::getCurrentCUDAStream().synchronize(); }
 
-// A CUDA kernel takes a CPU tensor only if that is a scalar.
+// Emulates the operator. Like a real CUDA kernel, refuses any CPU tensor that is not a scalar.
 void Compute(const OperatorHandle& op, Stack* stack) {
   for (const c10::IValue& argument : torch::jit::last(*stack, op.schema().arguments().size())) {
     const auto values = argument.isTensorList() ? argument.toListRef() : c10::ArrayRef(argument);
@@ -77,7 +77,7 @@ void Index(const OperatorHandle& op, Stack* stack) {
   if (has_mask) WaitForStream();
 }
 
-// A copy to or from the host waits unless it is non-blocking. One to pageable memory always waits.
+// A blocking copy to or from the host waits. A copy to pageable memory waits even if non-blocking.
 void Copy(const OperatorHandle& op, Stack* stack) {
   const at::Tensor& destination = ArgumentOf(op, stack, 0).toTensor();
   const bool uses_host = destination.is_cpu() || ArgumentOf(op, stack, 1).toTensor().is_cpu();
@@ -95,7 +95,7 @@ void Zero(const OperatorHandle& op, Stack* stack) {
                                  c10::cuda::getCurrentCUDAStream(tensor.get_device())));
 }
 
-// Only CUDA's softmax turns float16 into float32 by itself.
+// The CPU's softmax lacks `half_to_float`, so convert the input to float32 first.
 void Softmax(const OperatorHandle& op, Stack* stack) {
   if (c10::IValue& half_to_float = ArgumentOf(op, stack, 2); half_to_float.toBool()) {
     half_to_float = false;
@@ -140,7 +140,7 @@ std::optional<torch::CppFunction> ReplacementFor(const OperatorHandle& op) {
     if (name == "aten::_softmax" || name == "aten::_log_softmax") return Boxed<Softmax>();
     if (name.ends_with("softmax_backward_data")) return Boxed<SoftmaxBackward>();
   }
-  // These take lengths or factors in CPU tensors.
+  // These operators take lengths or factors in CPU tensors, so skip the device check.
   if (HasPrefix(name, std::array{"aten::_foreach_", "aten::_ctc_loss"})) return Boxed<Emulate>();
   if (op.hasTag(at::Tag::dynamic_output_shape) || op.hasTag(at::Tag::data_dependent_output)) {
     return Boxed<ComputeAndWait>();
@@ -171,7 +171,7 @@ class Silence : public c10::WarningHandler {
     }
   }
   libraries.at("aten").impl("_fused_rms_norm_backward", RmsNormBackward);
-  // Autograd then records the operators inside the cells.
+  // Replace the cells for autograd too, so that it records the operators inside them.
   for (const DispatchKey key : {DispatchKey::CUDA, DispatchKey::AutogradCUDA}) {
     auto* library = new torch::Library(torch::Library::IMPL, "aten", key, __FILE__, __LINE__);
     library->impl("_thnn_fused_lstm_cell", LstmCell).impl("_thnn_fused_gru_cell", GruCell);

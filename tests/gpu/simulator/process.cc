@@ -16,7 +16,7 @@ struct Process {
   std::vector<Device> devices;
 };
 
-// It is never freed, as PyTorch calls CUDA while the process exits.
+// Never freed, because PyTorch calls CUDA while the process exits.
 Process* process = nullptr;
 bool is_forked = false;
 thread_local cudaError_t last_error = cudaSuccess;

@@ -1,4 +1,4 @@
-// What CUDA keeps for one process: whether it has started, its devices, and the last error.
+// CUDA's state in one process: whether CUDA has started, the devices, and the last error.
 
 #ifndef TANDEM_TESTS_GPU_SIMULATOR_PROCESS_H_
 #define TANDEM_TESTS_GPU_SIMULATOR_PROCESS_H_
@@ -17,15 +17,15 @@ struct Device {
   std::atomic<uint64_t>* bytes = nullptr;
 };
 
-// Starts CUDA in this process if need be. It fails in a fork of a process that had started CUDA.
+// Starts CUDA in this process if necessary. Fails in a fork of a process that had started CUDA.
 cudaError_t Start();
 
-// These need a successful Start(), which reads the settings.
+// These three functions need a successful Start(), which reads the settings.
 const Settings& ProcessSettings();
 std::vector<Device>& Devices();
 Device& CurrentDevice();
 
-// This thread's index into Devices().
+// Returns this thread's index into Devices().
 int& CurrentOrdinal();
 
 // Remembers a failure for this thread's cudaGetLastError(), and returns it.

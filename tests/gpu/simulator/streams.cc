@@ -14,7 +14,7 @@ namespace {
 // A sleep ends late by about 100 us, so the last part of a wait spins.
 constexpr std::chrono::microseconds kSpin{500};
 
-// The first are the cards' default streams. None is ever freed.
+// Returns all streams, starting with each card's default stream. No stream is ever freed.
 std::list<Stream>& AllStreams() {
   static auto* const kStreams = [] {
     auto* streams = new std::list<Stream>;
@@ -118,7 +118,7 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
   return cudaSuccess;
 }
 
-// No stream waits for the default one, which is how PyTorch creates them.
+// Every stream is non-blocking, as PyTorch's are: none waits for the default stream.
 cudaError_t cudaStreamCreateWithPriority(cudaStream_t* handle, unsigned /*flags*/, int priority) {
   return WithContext([&] {
     AllStreams().push_back({.card = CurrentDevice().card, .priority = priority});

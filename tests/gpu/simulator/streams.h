@@ -1,6 +1,6 @@
-// Streams on a virtual clock. A stream is the time at which its queue will be empty. A launch moves
-// that time on and returns at once, and only a synchronization waits for it. Values do not wait:
-// whoever launches work computes them on the spot.
+// Streams on a virtual clock. A stream is the time at which its queue will be empty. A launch
+// advances that time and returns at once; only a synchronization waits. The launching thread
+// computes the launch's values immediately.
 
 #ifndef TANDEM_TESTS_GPU_SIMULATOR_STREAMS_H_
 #define TANDEM_TESTS_GPU_SIMULATOR_STREAMS_H_
@@ -16,9 +16,9 @@
 namespace simulator {
 
 struct Graph {
-  // The length of its longest chain of launches.
+  // The duration of the longest chain of launches.
   Duration length{};
-  // What computes each launch's values, in the order of capture.
+  // The function that computes each launch's values, in the order of capture.
   std::vector<std::function<void()>> steps;
 };
 
@@ -49,7 +49,7 @@ struct Stream {
   Position end;
 };
 
-// These three need the process's mutex and a context.
+// These three functions need the process's mutex and a context.
 Stream& StreamOf(cudaStream_t handle);
 std::vector<Stream*> StreamsOfCurrentDevice();
 // Fails, and invalidates the capture, if the stream is being captured.
@@ -59,7 +59,7 @@ cudaError_t RefuseDuringCapture(Stream& stream);
 cudaError_t Launch(cudaStream_t handle, Duration length, std::function<void()> compute = {},
                    Time issued = Clock::now());
 
-// How long a kernel takes that reads and writes this much.
+// Returns the duration of a kernel that reads and writes `bytes` in total.
 Duration KernelLength(uint64_t bytes);
 
 // Call this before writing to device memory, so that a capture can undo the write.
