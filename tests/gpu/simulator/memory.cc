@@ -14,8 +14,8 @@ namespace simulator {
 namespace {
 
 // A memset of this size counts as an L2 cache flush. tandem sets 512 MiB, and Triton 256 MB.
-constexpr uint64_t kSmallestFlush = 128 * kMebibyte;
-constexpr uint64_t kTandemFlush = 512 * kMebibyte;
+constexpr uint64_t kMinFlushBytes = 128 * kMebibyte;
+constexpr uint64_t kTandemFlushBytes = 512 * kMebibyte;
 
 struct Allocation {
   size_t bytes = 0;
@@ -152,9 +152,10 @@ cudaError_t cudaMemcpy(void* destination, const void* source, size_t bytes, cuda
 
 cudaError_t cudaMemsetAsync(void* pointer, int value, size_t bytes, cudaStream_t stream) {
   if (const cudaError_t error = Start()) return Report(error);
-  const Duration length = bytes < kSmallestFlush
-                              ? KernelLength(bytes)
-                              : FromSeconds(ProcessSettings().flush_seconds * bytes / kTandemFlush);
+  const Duration length =
+      bytes < kMinFlushBytes
+          ? KernelLength(bytes)
+          : FromSeconds(ProcessSettings().flush_seconds * bytes / kTandemFlushBytes);
   return LaunchWrite(stream, length, pointer, bytes, [=] { Fill(pointer, value, bytes); });
 }
 
