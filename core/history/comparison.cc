@@ -20,8 +20,6 @@ namespace tandem {
 namespace {
 
 constexpr double kErrorRate = 0.05;
-// The PyTorch dashboard's own limit.
-constexpr double kCompileThresholdPercent = 15;
 // The most degrees of freedom that a series with few repeats is lent by other evidence.
 constexpr int kLentDegrees = 8;
 // The first that both sides have gives the verdict.
@@ -143,11 +141,9 @@ std::vector<Pair> PairUp(const Sides& base, const Sides& head) {
 }
 
 bool IsNotable(const v1::FigureChange& change) {
-  if (change.metric() == kGraphBreaks || change.metric() == kRecompiles || !change.has_percent()) {
-    return change.base() != change.head();
-  }
-  return std::abs(change.percent()) >
-         (change.metric() == kCompileSeconds ? kCompileThresholdPercent : kThresholdPercent);
+  if (!change.has_percent()) return change.base() != change.head();
+  const MetricDefinition* metric = FindMetric(change.metric());
+  return std::abs(change.percent()) > (metric ? metric->notable_percent : kThresholdPercent);
 }
 
 bool CountedAlike(const Pair& pair) {

@@ -1,7 +1,6 @@
 #include "server/history/importer.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <span>
 #include <unordered_map>
@@ -12,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/clock.h"
+#include "core/history/metrics.h"
 #include "core/text/text.h"
 #include "server/history/record_spool.h"
 #include "server/rpc/request_checks.h"
@@ -43,12 +43,12 @@ std::string_view FaultOf(const v1::Record& record) {
   if (record.commit_time() < kEarliest || record.commit_time() > kLatest) {
     return "its commit time is not within the years 1 to 9999";
   }
-  const auto finite = [](double value) { return std::isfinite(value); };
-  if (!std::ranges::all_of(record.metrics(), finite, &v1::Metric::value) ||
-      !std::ranges::all_of(
-          std::array{record.speedup(), record.speedup_low(), record.speedup_high(),
-                     record.latency_ms(), record.baseline_latency_ms(), record.compile_seconds()},
-          finite)) {
+  const auto is_finite = [](double value) { return std::isfinite(value); };
+  const auto field_value = [&](const MetricDefinition& metric) {
+    return metric.record_field == nullptr ? 0 : metric.Get(record).value_or(0);
+  };
+  if (!std::ranges::all_of(record.metrics(), is_finite, &v1::Metric::value) ||
+      !std::ranges::all_of(AllMetrics(), is_finite, field_value)) {
     return "it has a figure that is not finite";
   }
   return record.ByteSizeLong() > kMaxBytes ? "it is larger than 1 MiB" : "";

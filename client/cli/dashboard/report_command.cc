@@ -14,6 +14,7 @@
 #include "client/cli/job/reproduction.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/output.h"
+#include "core/history/metrics.h"
 #include "tandem/v1/dashboard.grpc.pb.h"
 #include "tandem/v1/gate.grpc.pb.h"
 #include "tandem/v1/history.grpc.pb.h"
@@ -120,6 +121,7 @@ absl::Status AddCharts(Connection& connection, v1::BatchReport& report) {
 absl::StatusOr<v1::BatchReport> Gather(Connection& connection, const std::string& batch_id) {
   v1::BatchReport report;
   report.set_version(Version());
+  *report.mutable_metrics() = DescribeMetrics();
   report.set_report_time(absl::ToUnixMicros(absl::Now()));
   ABSL_ASSIGN_OR_RETURN(*report.mutable_batch(), FindBatch(connection, batch_id));
   ABSL_RETURN_IF_ERROR(AddJobs(connection, report));

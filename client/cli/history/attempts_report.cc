@@ -22,20 +22,6 @@ namespace {
 
 constexpr int64_t kSecond = 1'000'000;
 
-Json SamplesJson(const v1::PairSamples& pair) {
-  return {{"pair", pair.pair()},
-          {"shape", Text(pair.shape())},
-          {"baseline_calls_per_sample", pair.baseline_calls_per_sample()},
-          {"candidate_calls_per_sample", pair.candidate_calls_per_sample()},
-          {"baseline_seconds", pair.baseline_seconds()},
-          {"candidate_seconds", pair.candidate_seconds()},
-          {"candidate_first", pair.candidate_first()},
-          {"pipelined_baseline_seconds", pair.pipelined_baseline_seconds()},
-          {"pipelined_candidate_seconds", pair.pipelined_candidate_seconds()},
-          {"sliced_baseline_seconds", pair.sliced_baseline_seconds()},
-          {"sliced_candidate_seconds", pair.sliced_candidate_seconds()}};
-}
-
 Json AttemptJson(const v1::Attempt& attempt) {
   Json json = {{"number", attempt.number()},
                {"outcome", attempt.outcome()},
@@ -49,7 +35,7 @@ Json AttemptJson(const v1::Attempt& attempt) {
                {"status", If(attempt.has_result(), Word(attempt.result().status()))}};
   json.update(ToJson(attempt.result()));
   Json& samples = json["samples"] = Json::array();
-  for (const v1::PairSamples& pair : attempt.samples()) samples.push_back(SamplesJson(pair));
+  for (const v1::PairSamples& pair : attempt.samples()) samples.push_back(MessageToJson(pair));
   return json;
 }
 

@@ -7,7 +7,6 @@
 #include "client/cli/batch/report.h"
 #include "client/cli/history/reports.h"
 #include "client/cli/history/series_text.h"
-#include "client/cli/job/result_json.h"
 #include "core/history/confirmation.h"
 #include "core/text/display.h"
 #include "core/text/text.h"
@@ -19,30 +18,9 @@ namespace {
 constexpr int kMaxShown = 10;
 
 Json ChangeJson(const v1::Change& change) {
-  Json conditions = Json::array();
-  for (const v1::ConditionChange& condition : change.conditions())
-    conditions.push_back(ToJson(condition));
   Json json = ToJson(change.series());
-  json.update({{"metric", change.metric()},
-               {"kind", change.last_commit().empty() ? "step" : "drift"},
-               {"commit", change.commit()},
-               {"previous_commit", change.previous_commit()},
-               {"last_commit", Text(change.last_commit())},
-               {"before", change.before()},
-               {"after", change.after()},
-               {"percent", If(change.has_percent(), change.percent())},
-               {"regression", If(change.has_regression(), change.regression())},
-               {"cause", change.cause()},
-               {"conditions", conditions},
-               {"baseline_moved", change.baseline_moved()},
-               {"state", Word(change.state())},
-               {"note", Text(change.note())},
-               {"marked_by", Text(change.marked_by())},
-               {"confirmation", Text(change.confirmation())},
-               {"paired_slowdown_percent",
-                If(change.has_paired_slowdown_percent(), ToJson(change.paired_slowdown_percent()))},
-               {"bisection_id", Text(change.bisection_id())},
-               {"culprit", Text(change.culprit())}});
+  json["kind"] = change.last_commit().empty() ? "step" : "drift";
+  json.update(MessageToJson(change));
   return json;
 }
 

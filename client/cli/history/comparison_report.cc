@@ -7,7 +7,6 @@
 #include "client/cli/batch/report.h"
 #include "client/cli/history/reports.h"
 #include "client/cli/history/series_text.h"
-#include "client/cli/job/result_json.h"
 #include "core/batch/vocabulary.h"
 #include "core/history/metrics.h"
 #include "core/text/display.h"
@@ -22,28 +21,11 @@ std::string InWords(v1::Outcome outcome) {
   return absl::StrReplaceAll(Word(outcome), {{"_", " "}});
 }
 
-Json ErrorJson(v1::ErrorKind kind) { return If(kind != v1::ERROR_KIND_UNSPECIFIED, Word(kind)); }
-
 Json RowJson(const v1::Comparison& row) {
   Json json = ToJson(row.series());
-  Json figures = Json::object();
-  for (const v1::FigureChange& figure : row.figures()) {
-    figures[figure.metric()] = {{"base", figure.base()},
-                                {"head", figure.head()},
-                                {"percent", If(figure.has_percent(), figure.percent())},
-                                {"notable", figure.notable()}};
-  }
-  json.update({{"verdict", Word(row.outcome())},
-               {"metric", Text(row.metric())},
-               {"percent", If(row.has_percent(), ToJson(row.percent()))},
-               {"slowdown_percent", If(row.has_slowdown_percent(), ToJson(row.slowdown_percent()))},
-               {"basis", Text(row.basis())},
-               {"latency_basis", Text(row.latency_basis())},
-               {"baseline_moved", row.baseline_moved()},
-               {"base_error", ErrorJson(row.base_error())},
-               {"head_error", ErrorJson(row.head_error())},
-               {"notes", row.notes()},
-               {"figures", figures}});
+  json.update(MessageToJson(row));
+  Json& figures = json["figures"] = Json::object();
+  for (const auto& figure : row.figures()) figures[figure.metric()] = MessageToJson(figure);
   return json;
 }
 
@@ -109,15 +91,16 @@ std::string Conclusion(const v1::CompareCommitsResponse& comparison) {
         absl::StrAppend(out, count.second, " ", InWords(count.first));
       });
   text += ".\n";
-  for (const auto& [metric, words] :
-       {std::pair(kGraphBreaks, "graph breaks"), std::pair(kRecompiles, "recompiles")}) {
+  for (const MetricDefinition& metric : AllMetrics()) {
+    // Only the counts in which every increase matters get a line.
+    if (metric.notable_percent > 0) continue;
     const auto rows = std::ranges::count_if(comparison.rows(), [&](const v1::Comparison& row) {
       return std::ranges::any_of(row.figures(), [&](const v1::FigureChange& figure) {
-        return figure.metric() == metric && figure.head() > figure.base();
+        return figure.metric() == metric.name && figure.head() > figure.base();
       });
     });
-    if (rows > 0)
-      absl::StrAppend(&text, rows, rows == 1 ? " has new " : " have new ", words, ".\n");
+    if (rows == 0) continue;
+    absl::StrAppend(&text, rows, rows == 1 ? " has new " : " have new ", metric.label, ".\n");
   }
   if (Tally(comparison).contains(v1::OUTCOME_NOT_COMPARABLE)) {
     text +=
@@ -147,7 +130,9 @@ Json ToJson(const v1::CompareCommitsResponse& comparison) {
                {"environment", Json::array()},
                {"rows", Json::array()}};
   for (const auto& [outcome, count] : Tally(comparison)) json["counts"][Word(outcome)] = count;
-  for (const auto& change : comparison.environment()) json["environment"].push_back(ToJson(change));
+  for (const v1::ConditionChange& change : comparison.environment()) {
+    json["environment"].push_back(MessageToJson(change));
+  }
   for (const v1::Comparison& row : comparison.rows()) json["rows"].push_back(RowJson(row));
   return json;
 }

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "client/cli/batch/report.h"
 #include "client/cli/history/reports.h"
 #include "client/cli/history/series_text.h"
@@ -20,40 +21,33 @@ namespace {
 
 using Rows = std::vector<v1::ResultRow>;
 
-// Each column's title, and where a row's JSON has it if that is not under the same name.
-constexpr auto kCsvColumns = std::to_array<std::pair<const char*, const char*>>({
-    {"commit", ""},
-    {"commit_time", ""},
-    {"branch", ""},
-    {"pull_request", ""},
-    {"job_id", ""},
-    {"source", ""},
-    {"suite", ""},
-    {"model", ""},
-    {"backend", ""},
-    {"dtype", ""},
-    {"mode", ""},
-    {"device", ""},
-    {"device_name", ""},
-    {"batch_size", ""},
-    {"shape", ""},
-    {"threads", ""},
-    {"method", ""},
-    {"status", ""},
-    {"verdict", "/accuracy/verdict"},
-    {"error_kind", "/error/kind"},
-    {"speedup", "/speedup/value"},
-    {"speedup_low", "/speedup/low"},
-    {"speedup_high", "/speedup/high"},
-    {"latency_ms", "/latency_ms/value"},
-    {"baseline_latency_ms", "/baseline_latency_ms/value"},
-    {"compile_seconds", ""},
-    {"peak_memory_bytes", ""},
-    {"graph_breaks", ""},
-    {"recompiles", ""},
-    {"metrics", ""},
-    {"invalid_reason", ""},
-});
+// A column of `--format csv`, and the path of its value in a row's JSON.
+using CsvColumn = std::pair<std::string, Json::json_pointer>;
+
+const std::vector<CsvColumn>& CsvColumns() {
+  static const auto* const kColumns = [] {
+    auto* columns = new std::vector<CsvColumn>;
+    const auto add = [&](std::string_view title, std::string_view path) {
+      columns->emplace_back(title, absl::StrCat("/", path));
+    };
+    for (const char* title : {"commit", "commit_time", "branch", "pull_request", "job_id", "source",
+                              "suite", "model", "backend", "dtype", "mode", "device", "device_name",
+                              "batch_size", "shape", "threads", "method", "status"}) {
+      add(title, title);
+    }
+    add("verdict", "accuracy/verdict");
+    add("error_kind", "error/kind");
+    for (const MetricDefinition& metric : AllMetrics()) {
+      if (metric.record_field && (metric.is_tracked() || metric.name.starts_with(kSpeedup))) {
+        add(metric.name,
+            absl::StrReplaceAll(metric.result_path, {{".", "/"}, {"median", "value"}}));
+      }
+    }
+    for (const char* title : {"metrics", "invalid_reason"}) add(title, title);
+    return columns;
+  }();
+  return *kColumns;
+}
 
 v1::Result ResultOf(const v1::Record& record) {
   v1::Result result;
@@ -63,19 +57,10 @@ v1::Result ResultOf(const v1::Record& record) {
     result.mutable_error()->set_kind(record.error_kind());
     result.mutable_error()->set_message(record.error_message());
   }
-  if (record.has_speedup()) result.mutable_speedup()->set_value(record.speedup());
-  if (record.has_speedup_low()) result.mutable_speedup()->set_low(record.speedup_low());
-  if (record.has_speedup_high()) result.mutable_speedup()->set_high(record.speedup_high());
-  if (record.has_latency_ms()) result.mutable_latency_ms()->set_median(record.latency_ms());
-  result.mutable_baseline_latency_ms()->set_median(record.baseline_latency_ms());
-  if (record.has_compile_seconds()) result.set_compile_seconds(record.compile_seconds());
-  if (record.has_peak_memory_bytes()) result.set_peak_memory_bytes(record.peak_memory_bytes());
-  if (record.has_baseline_peak_memory_bytes()) {
-    result.set_baseline_peak_memory_bytes(record.baseline_peak_memory_bytes());
+  for (const MetricDefinition& metric : AllMetrics()) {
+    const std::optional<double> value = metric.Get(record);
+    if (value && metric.record_field != nullptr) metric.Set(*value, result);
   }
-  if (record.has_graphs()) result.set_graphs(record.graphs());
-  if (record.has_graph_breaks()) result.set_graph_breaks(record.graph_breaks());
-  if (record.has_recompiles()) result.set_recompiles(record.recompiles());
   if (record.has_batch_size()) result.set_batch_size(record.batch_size());
   result.set_shape(record.shape());
   return result;
@@ -234,17 +219,15 @@ std::string ResultsMarkdown(const Rows& rows) {
 
 std::string ResultsCsvHeader() {
   std::vector<std::string> titles;
-  titles.reserve(kCsvColumns.size());
-  for (const auto& [title, path] : kCsvColumns) titles.emplace_back(title);
+  for (const auto& [title, path] : CsvColumns()) titles.push_back(title);
   return CsvLine(titles);
 }
 
 std::string ResultCsvLine(const v1::ResultRow& row) {
   const Json json = ToJson(row);
   std::vector<std::string> cells;
-  for (const auto& [title, path] : kCsvColumns) {
-    const Json::json_pointer place(*path != '\0' ? path : absl::StrCat("/", title));
-    const Json value = json.contains(place) ? json[place] : Json();
+  for (const auto& [title, path] : CsvColumns()) {
+    const Json value = json.contains(path) ? json[path] : Json();
     if (value.is_string()) {
       cells.push_back(value.get<std::string>());
     } else {

@@ -11,7 +11,6 @@
 #include "client/cli/batch/report.h"
 #include "client/cli/job/job_text.h"
 #include "core/history/metrics.h"
-#include "core/job/fallback.h"
 #include "core/text/text.h"
 #include "core/timing/method.h"
 
@@ -65,27 +64,9 @@ std::string MethodLegend(const std::set<std::string>& names) {
 }
 
 Json ToJson(const v1::Series& series) {
-  return {{"model", Text(series.model())},
-          {"backend", Text(series.backend())},
-          {"dtype", Text(series.dtype())},
-          {"mode", Text(series.mode())},
-          {"device", Text(series.device())},
-          {"device_name", Text(series.device_name())},
-          {"partition", Text(series.partition())},
-          {"batch_size", If(series.batch_size() > 0, series.batch_size())},
-          {"shape", Text(series.shape())},
-          {"threads", If(series.threads() > 0, series.threads())},
-          {"environment", Text(series.environment())},
-          {"suite", Text(series.suite())},
-          {"branch", Text(series.branch())},
-          {"method", Text(series.method())},
-          {"tuning", Method::Parse(series.method()).value_or(Method()).tuning},
-          {"compared_with", Text(series.baseline())},
-          {"series_id", series.id()}};
-}
-
-Json ToJson(const v1::ConditionChange& change) {
-  return {{"name", change.name()}, {"before", change.before()}, {"after", change.after()}};
+  Json json = MessageToJson(series);
+  json["tuning"] = Method::Parse(series.method()).value_or(Method()).tuning;
+  return json;
 }
 
 void SeriesTable::AddRow(const v1::Series& series, const std::vector<std::string>& cells) {
@@ -117,13 +98,15 @@ std::string SeriesTable::ToString() const {
 std::string FormatMetric(std::string_view metric, double value) {
   constexpr double kMebibyte = 1 << 20;
   constexpr double kLargestWhole = 1e15;
-  if (metric == kRanEager) return value > 0 ? "eager" : "compiled";
-  if (metric == kSpeedup) return absl::StrFormat("%.3f×", value);
-  if (value > 0 && (metric == kLatency || metric == kBaselineLatency))
-    return FormatSeconds(value / 1000);
-  if (value > 0 && metric == kCompileSeconds) return FormatSeconds(value);
-  if (metric == kPeakMemory && value >= kMebibyte)
+  const MetricDefinition* definition = FindMetric(metric);
+  const v1::MetricUnit unit = definition ? definition->unit : v1::METRIC_UNIT_UNSPECIFIED;
+  if (unit == v1::METRIC_UNIT_FALLBACK) return value > 0 ? "eager" : "compiled";
+  if (unit == v1::METRIC_UNIT_RATIO) return absl::StrFormat("%.3f×", value);
+  if (unit == v1::METRIC_UNIT_MILLISECONDS && value > 0) return FormatSeconds(value / 1000);
+  if (unit == v1::METRIC_UNIT_SECONDS && value > 0) return FormatSeconds(value);
+  if (unit == v1::METRIC_UNIT_BYTES && value >= kMebibyte) {
     return absl::StrFormat("%.1f MiB", value / kMebibyte);
+  }
   const bool whole = std::abs(value) >= 1e4 && std::abs(value) < kLargestWhole;
   return whole ? absl::StrFormat("%.0f", value) : absl::StrFormat("%.4g", value);
 }

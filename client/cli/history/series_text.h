@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "client/cli/output/json.h"
+#include "client/cli/output/message_json.h"
 #include "client/cli/output/table.h"
 #include "tandem/v1/history.pb.h"
 
@@ -16,7 +16,6 @@ namespace tandem {
 
 // To be merged into a row.
 Json ToJson(const v1::Series& series);
-Json ToJson(const v1::ConditionChange& change);
 
 // A table whose first columns name each row's series. They leave out what all rows share, but for
 // the model and the backend.

@@ -4,39 +4,20 @@
 #include "client/cli/history/reports.h"
 #include "client/cli/history/series_text.h"
 #include "client/cli/job/job_text.h"
-#include "client/cli/job/result_json.h"
-#include "core/timing/method.h"
 
 namespace tandem {
 
 Json ToJson(const v1::SummarizeResponse& summary) {
   Json rows = Json::array();
   for (const v1::Summary& row : summary.rows()) {
-    const v1::Series& group = row.group();
-    rows.push_back(
-        {{"commit", Text(row.commit())},
-         {"suite", Text(group.suite())},
-         {"backend", Text(group.backend())},
-         {"dtype", Text(group.dtype())},
-         {"mode", Text(group.mode())},
-         {"device", Text(group.device())},
-         {"device_name", Text(group.device_name())},
-         {"partition", Text(group.partition())},
-         {"method", Text(group.method())},
-         {"tuning", Method::Parse(group.method()).value_or(Method()).tuning},
-         {"models", row.models()},
-         {"passed", row.passed()},
-         {"failed", row.failed()},
-         {"unchecked", row.unchecked()},
-         {"skipped", row.skipped()},
-         {"missing", row.missing()},
-         {"ran_eager", row.ran_eager()},
-         {"partly_compiled", row.partly_compiled()},
-         {"pass_rate", If(row.has_pass_rate(), row.pass_rate())},
-         {"geomean_speedup", If(row.has_geomean_speedup(), ToJson(row.geomean_speedup()))},
-         {"geomean_models", row.geomean_models()},
-         {"mean_compile_seconds", If(row.has_mean_compile_seconds(), row.mean_compile_seconds())},
-         {"memory_ratio", If(row.has_memory_ratio(), row.memory_ratio())}});
+    Json json = ToJson(row.group());
+    // A group has many series, so it has none of these.
+    for (const char* key : {"series_id", "branch", "model", "batch_size", "shape", "threads",
+                            "environment", "compared_with"}) {
+      json.erase(key);
+    }
+    json.update(MessageToJson(row));
+    rows.push_back(std::move(json));
   }
   return {{"rows", rows}};
 }

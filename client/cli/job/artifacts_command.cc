@@ -7,7 +7,7 @@
 #include "base/files.h"
 #include "client/cli/command.h"
 #include "client/cli/connection/connection.h"
-#include "client/cli/job/result_json.h"
+#include "client/cli/output/message_json.h"
 #include "client/cli/output/output.h"
 #include "core/batch/file_reference.h"
 
@@ -50,7 +50,7 @@ absl::StatusOr<Exit> GetArtifacts(const ArtifactsArgs& flags, const std::stop_to
   Json listed = Json::array();
   for (const v1::ArtifactInfo& info : artifacts) {
     const std::string path = flags.list ? "" : (folder / info.name()).string();
-    listed.push_back(ToJson(info));
+    listed.push_back(MessageToJson(info));
     listed.back()["path"] = Text(path);
     if (!flags.connection.json) Print(Printable(flags.list ? info.name() : path) + "\n");
   }

@@ -1,18 +1,16 @@
-// What scripts read of a result. docs/commands.md lists the fields.
+// Converts a result and its parts to the JSON that docs/commands.md describes.
 
 #pragma once
 
-#include "client/cli/output/json.h"
+#include "client/cli/output/message_json.h"
 #include "tandem/v1/result.pb.h"
 
 namespace tandem {
 
 Json ToJson(const v1::Result& result);
-Json ToJson(const v1::Error& error);
-Json ToJson(const v1::Estimate& estimate);
-Json ToJson(const v1::Localization& localization);
-Json ToJson(const v1::Warning& warning);
-Json ToJson(const v1::ArtifactInfo& artifact);
+inline Json ToJson(const v1::Error& error) { return MessageToJson(error); }
+inline Json ToJson(const v1::Estimate& estimate) { return MessageToJson(estimate); }
+inline Json ToJson(const v1::Warning& warning) { return MessageToJson(warning); }
 
 template <typename List>
 Json ToJsonList(const List& list) {

@@ -13,6 +13,7 @@
 #include "core/timing/method.h"
 #include "server/store/bisection/alert_follow_ups.h"
 #include "server/store/history/commits.h"
+#include "server/store/history/metric_columns.h"
 #include "server/store/history/selection.h"
 #include "server/store/history/snapshots.h"
 #include "server/store/scheduling/job_views.h"
@@ -33,36 +34,23 @@ std::string InTrend() {
       kOutOfTrend);
 }
 
-// The columns spare parsing a job's whole result.
-void ReadChangeFigures(const Row& row, v1::Record& record) {
-  record.Clear();
-  if (row.Int(10) != 0) {
-    AddMetric(kRanEager, 1, record);
-  } else if (!row.IsNull(4)) {
-    record.set_speedup(row.Real(4));
-  }
-  if (!row.IsNull(5)) record.set_latency_ms(row.Real(5));
-  if (!row.IsNull(6)) record.set_baseline_latency_ms(row.Real(6));
-  if (!row.IsNull(7)) record.set_compile_seconds(row.Real(7));
-  if (!row.IsNull(8)) record.set_peak_memory_bytes(row.Int(8));
-  if (!row.IsNull(9)) record.set_graph_breaks(row.Int(9));
-}
-
 absl::Status FillTrend(Database& database, int64_t series, Trend& trend) {
   v1::Record record;
   ABSL_RETURN_IF_ERROR(database.ForEach(
       absl::StrCat(
-          R"(SELECT c.sort_time, c.id, r.id, iif(r.job_id IS NULL, r.detail, NULL), r.speedup,
-                             r.latency_ms, r.baseline_latency_ms, r.compile_seconds,
-                             r.peak_memory_bytes, r.graph_breaks, r.ran_eager
-                      FROM current_results r)",
-          InTrend(), R"( AND r.series_id = ?1 AND r.id NOT IN (
-                     SELECT result_id FROM timings_of_wrong_answers WHERE series_id = ?1))"),
+          "SELECT c.sort_time, c.id, r.id, iif(r.job_id IS NULL, r.detail, NULL), r.ran_eager, ",
+          SelectMetrics(), " FROM current_results r", InTrend(),
+          R"( AND r.series_id = ?1 AND r.id NOT IN (
+                SELECT result_id FROM timings_of_wrong_answers WHERE series_id = ?1))"),
       {series}, [&](const Row& row) -> absl::Status {
         if (row.IsNull(3)) {
-          ReadChangeFigures(row, record);
+          ReadMetrics(row, 5, record);
         } else {
           ABSL_RETURN_IF_ERROR(row.Parse(3, record));
+        }
+        if (row.Int(4) != 0) {
+          record.clear_speedup();
+          AddMetric(kRanEager, 1, record);
         }
         trend.Add({row.Int(0), row.Int(1)}, row.Int(2), record);
         return absl::OkStatus();

@@ -8,18 +8,10 @@
 #include "absl/time/clock.h"
 #include "core/batch/vocabulary.h"
 #include "google/protobuf/util/time_util.h"
-#include "nlohmann/json.hpp"
+#include "server/store/history/metric_columns.h"
 
 namespace tandem::store {
 namespace {
-
-// Empty if it has none.
-std::string MetricsAsJson(const v1::Record& record) {
-  if (record.metrics().empty()) return "";
-  nlohmann::json metrics;
-  for (const v1::Metric& metric : record.metrics()) metrics[metric.name()] = metric.value();
-  return metrics.dump();
-}
 
 void ClearKey(v1::Record& record) {
   for (const auto clear :
@@ -132,31 +124,23 @@ absl::StatusOr<CommitKey> UpsertImportedCommit(Database& database, const Import&
 
 absl::Status InsertImportedRows(Database& database, const Import& import,
                                 std::span<const ImportedRow> rows) {
-  std::string sql = R"(INSERT INTO results (
-      counted, purpose, series_id, commit_id, import_id, record_time, status, verdict, speedup,
-      speedup_low, speedup_high, latency_ms, baseline_latency_ms, compile_seconds, peak_memory_bytes,
-      graph_breaks, metrics, detail) VALUES )";
+  std::string sql = absl::StrCat(R"(INSERT INTO results (counted, purpose, series_id, commit_id,
+                                      import_id, record_time, status, verdict, detail, )",
+                                 MetricColumns(), ") VALUES ");
   std::vector<Param> params;
-  // A parameter only views its text.
+  // A parameter only views its text, so the texts are kept here.
   std::deque<std::string> texts;
+  std::string tuple;
   const absl::Time now = absl::Now();
   for (const ImportedRow& row : rows) {
-    absl::StrAppend(&sql, params.empty() ? "" : ",",
-                    "(1,'benchmark',?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)");
-    v1::Record& r = *row.record;
-    ClearKey(r);
-    params.insert(
-        params.end(),
-        {row.series, row.commit, import.key, now, texts.emplace_back(Word(r.status())),
-         texts.emplace_back(Word(r.verdict())), Param::NullUnless(r.has_speedup(), r.speedup()),
-         Param::NullUnless(r.has_speedup_low(), r.speedup_low()),
-         Param::NullUnless(r.has_speedup_high(), r.speedup_high()),
-         Param::NullUnless(r.has_latency_ms(), r.latency_ms()),
-         Param::NullUnless(r.has_baseline_latency_ms(), r.baseline_latency_ms()),
-         Param::NullUnless(r.has_compile_seconds(), r.compile_seconds()),
-         Param::NullUnless(r.has_peak_memory_bytes(), r.peak_memory_bytes()),
-         Param::NullUnless(r.has_graph_breaks(), r.graph_breaks()),
-         Param::NullUnless(!r.metrics().empty(), texts.emplace_back(MetricsAsJson(r))), r});
+    v1::Record& record = *row.record;
+    ClearKey(record);
+    params.insert(params.end(), {row.series, row.commit, import.key, now,
+                                 texts.emplace_back(Word(record.status())),
+                                 texts.emplace_back(Word(record.verdict())), record});
+    AppendMetricParams(record, texts.emplace_back(), params);
+    if (tuple.empty()) tuple = absl::StrCat("(1,'benchmark',", Placeholders(params.size()), ")");
+    absl::StrAppend(&sql, &row == rows.data() ? "" : ",", tuple);
   }
   return database.Run(sql, params);
 }

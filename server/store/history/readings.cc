@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/history/metrics.h"
 #include "server/store/bisection/alert_follow_ups.h"
+#include "server/store/history/metric_columns.h"
 #include "server/store/history/selection.h"
 
 namespace tandem::store {
@@ -43,12 +44,10 @@ constexpr std::string_view kReading =
 
 Reading ReadingOf(const Row& row) { return {{row.Int(0), row.Int(1)}, row.Int(2), row.Text(3)}; }
 
-// A job's whole result is slow to parse, and needed only where the job is not plainly fine.
-constexpr std::string_view kFigures =
+// A whole Result is slow to parse, so it is selected only for a job that has a problem.
+constexpr std::string_view kDetailIfNeeded =
     R"(iif(r.job_id IS NULL OR r.status != 'ok' OR r.verdict IN ('fail', 'unverifiable')
-           OR r.ran_eager, r.detail, NULL),
-       r.speedup, r.speedup_low, r.speedup_high, r.latency_ms, r.baseline_latency_ms,
-       r.compile_seconds, r.peak_memory_bytes, r.graph_breaks)";
+           OR r.ran_eager, r.detail, NULL), )";
 
 absl::Status ParseRecord(const Row& row, int column, bool imported, v1::Record& record) {
   if (imported) return row.Parse(column, record);
@@ -59,18 +58,13 @@ absl::Status ParseRecord(const Row& row, int column, bool imported, v1::Record& 
   return absl::OkStatus();
 }
 
-absl::Status ReadFigures(const Row& row, v1::Record& record) {
-  record.Clear();
-  if (!row.IsNull(4)) return ParseRecord(row, 4, row.IsNull(3), record);
+absl::Status ReadRecord(const Row& row, v1::Record& record) {
+  if (!row.IsNull(4)) {
+    record.Clear();
+    return ParseRecord(row, 4, row.IsNull(3), record);
+  }
+  ReadMetrics(row, 5, record);
   record.set_status(v1::JOB_STATUS_OK);
-  if (!row.IsNull(5)) record.set_speedup(row.Real(5));
-  if (!row.IsNull(6)) record.set_speedup_low(row.Real(6));
-  if (!row.IsNull(7)) record.set_speedup_high(row.Real(7));
-  if (!row.IsNull(8)) record.set_latency_ms(row.Real(8));
-  if (!row.IsNull(9)) record.set_baseline_latency_ms(row.Real(9));
-  if (!row.IsNull(10)) record.set_compile_seconds(row.Real(10));
-  if (!row.IsNull(11)) record.set_peak_memory_bytes(row.Int(11));
-  if (!row.IsNull(12)) record.set_graph_breaks(row.Int(12));
   return absl::OkStatus();
 }
 
@@ -152,11 +146,11 @@ absl::Status ForEachReading(Database& database, const v1::Series& series, const 
   v1::Record record;
   ABSL_RETURN_IF_ERROR(
       ForEachInScope(database,
-                     absl::StrCat(kReading, kFigures, kCommitsOfSeries,
+                     absl::StrCat(kReading, kDetailIfNeeded, SelectMetrics(), kCommitsOfSeries,
                                   " CROSS JOIN current_results r ON r.id = x.id", InScope(),
                                   " AND r.invalid_reason IS NULL"),
                      series.id(), scope, [&](const Row& row) -> absl::Status {
-                       ABSL_RETURN_IF_ERROR(ReadFigures(row, record));
+                       ABSL_RETURN_IF_ERROR(ReadRecord(row, record));
                        if (record.status() == v1::JOB_STATUS_OK && wrong.contains(row.Int(1))) {
                          record.set_status(v1::JOB_STATUS_FAILED);
                          record.set_error_kind(v1::ERROR_KIND_ACCURACY);

@@ -3,12 +3,14 @@
 #include <cmath>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "core/batch/vocabulary.h"
 #include "core/job/diagnostics.h"
 #include "core/job/fallback.h"
 #include "core/timing/method.h"
 #include "core/timing/timing_guards.h"
+#include "server/store/history/metric_columns.h"
 #include "server/store/history/series.h"
 #include "server/store/scheduling/job_builds.h"
 #include "server/store/scheduling/job_views.h"
@@ -123,44 +125,36 @@ absl::StatusOr<int64_t> InsertResult(Database& database, const v1::Job& job, con
   ABSL_ASSIGN_OR_RETURN(const int64_t series, UpsertSeries(database, job, result, method));
   const v1::Latency& latency = result.latency_ms();
   const v1::Latency& baseline = result.baseline_latency_ms();
-  const v1::Estimate& speedup = result.speedup();
-  ABSL_ASSIGN_OR_RETURN(
-      const int64_t row,
-      database.GetInt(
-          R"(INSERT INTO results (series_id, commit_id, job_id, attempt_id, counted, purpose,
-                              case_number, record_time, status, verdict, speedup, speedup_low,
-                              speedup_high, latency_ms, baseline_latency_ms, compile_seconds,
-                              peak_memory_bytes, graph_breaks, operator_coverage, time_coverage,
-                              latency_low_ms, latency_high_ms, baseline_latency_low_ms,
-                              baseline_latency_high_ms, break_even_calls, ran_eager, detail)
-         SELECT ?, b.commit_id, j.id, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
-                ?, ?, ?
-         FROM jobs j JOIN batches b ON b.id = j.batch_id WHERE j.id = ? RETURNING id)",
-          {series,
-           Param::NullUnless(placing.attempt.has_value(), placing.attempt.value_or(0)),
-           placing.purpose,
-           placing.case_number,
-           absl::Now(),
-           Word(result.status()),
-           Word(result.accuracy().verdict()),
-           Param::NullUnless(result.has_speedup(), speedup.value()),
-           Param::NullUnless(speedup.has_low(), speedup.low()),
-           Param::NullUnless(speedup.has_high(), speedup.high()),
-           Param::NullUnless(result.has_latency_ms(), latency.median()),
-           Param::NullUnless(result.has_baseline_latency_ms(), baseline.median()),
-           Param::NullUnless(result.has_compile_seconds(), result.compile_seconds()),
-           Param::NullUnless(result.has_peak_memory_bytes(), result.peak_memory_bytes()),
-           Param::NullUnless(result.has_graph_breaks(), result.graph_breaks()),
-           Param::NullUnless(result.has_coverage(), result.coverage().operator_share()),
-           Param::NullUnless(result.has_coverage(), result.coverage().time_share()),
-           Param::NullUnless(latency.has_low(), latency.low()),
-           Param::NullUnless(latency.has_high(), latency.high()),
-           Param::NullUnless(baseline.has_low(), baseline.low()),
-           Param::NullUnless(baseline.has_high(), baseline.high()),
-           Param::NullUnless(result.has_break_even_calls(), result.break_even_calls()),
-           FellBack(result),
-           result,
-           placing.job}));
+  const std::string status = Word(result.status());
+  const std::string verdict = Word(result.accuracy().verdict());
+  std::vector<Param> params = {
+      series,
+      Param::NullUnless(placing.attempt.has_value(), placing.attempt.value_or(0)),
+      placing.purpose,
+      placing.case_number,
+      absl::Now(),
+      status,
+      verdict,
+      Param::NullUnless(result.has_coverage(), result.coverage().operator_share()),
+      Param::NullUnless(result.has_coverage(), result.coverage().time_share()),
+      Param::NullUnless(latency.has_low(), latency.low()),
+      Param::NullUnless(latency.has_high(), latency.high()),
+      Param::NullUnless(baseline.has_low(), baseline.low()),
+      Param::NullUnless(baseline.has_high(), baseline.high()),
+      Param::NullUnless(result.has_break_even_calls(), result.break_even_calls()),
+      FellBack(result),
+      result};
+  std::string metrics_json;
+  AppendMetricParams(result, metrics_json, params);
+  const std::string sql = absl::StrCat(
+      R"(INSERT INTO results (commit_id, job_id, counted, series_id, attempt_id, purpose,
+           case_number, record_time, status, verdict, operator_coverage, time_coverage,
+           latency_low_ms, latency_high_ms, baseline_latency_low_ms, baseline_latency_high_ms,
+           break_even_calls, ran_eager, detail, )",
+      MetricColumns(), ") SELECT b.commit_id, j.id, 1, ", Placeholders(params.size()),
+      " FROM jobs j JOIN batches b ON b.id = j.batch_id WHERE j.id = ? RETURNING id");
+  params.emplace_back(placing.job);
+  ABSL_ASSIGN_OR_RETURN(const int64_t row, database.GetInt(sql, params));
   ABSL_RETURN_IF_ERROR(InsertDiagnostics(database, row, result.diagnostics()));
   ABSL_RETURN_IF_ERROR(InsertInstructions(database, row, job, placing.method, result));
   return series;
