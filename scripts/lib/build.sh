@@ -51,7 +51,7 @@ configure_if_stale() {
     -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_CXX_COMPILER="$prefix/bin/g++"
     -DCMAKE_CXX_COMPILER_LAUNCHER="$prefix/bin/ccache" "$@"
   )
-  # The options hold the checkout's and the environment's paths, so a move or a new pin reconfigures.
+  # The options name the checkout and the environment, so a move or a new pin reconfigures.
   if [[ -e $directory/build.ninja && -e $stamp && $(<"$stamp") == "${options[*]}" ]]; then
     return
   fi

@@ -11,7 +11,7 @@ create_virtual_environment() {
     touch -- "$prefix/$READY_MARKER"
 }
 
-# Installs the checkout's requirements file NAME for python3 if it is missing, and prints the prefix.
+# Installs the checkout's requirements file NAME for python3, once, and prints the prefix.
 ensure_virtual_environment() {
   local file=$root/$1 digest prefix
   digest=$(grep -v '^#' -- "$file" | sha256sum)

@@ -1,4 +1,4 @@
-"""A worker that the coordinator refuses loses no result."""
+"""Tests that a worker loses no result when the coordinator refuses its token."""
 
 import re
 import sqlite3
@@ -17,7 +17,7 @@ def token_flag(site, name, role):
 
 @pytest.fixture
 def spooling(site, fakes):
-    """A worker whose token was revoked during a job, and the batch's id."""
+    """Revokes a worker's token during a job, so the result stays spooled. Returns the batch id."""
     admin, own = token_flag(site, "admin", "admin"), token_flag(site, "one", "worker")
     site.start_server("--require-tokens")
     site.target.append(admin)

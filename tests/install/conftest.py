@@ -1,4 +1,4 @@
-"""Fixtures of the install tests. The files check_*.py take minutes: scripts/check-full runs them."""
+"""Fixtures of the install tests. Only scripts/check-full runs the slow files check_*.py."""
 
 import subprocess
 from pathlib import Path

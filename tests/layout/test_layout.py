@@ -68,7 +68,7 @@ def test_only_the_native_runner_includes_libtorch():
 
 
 def test_no_name_is_defined_twice():
-    """The linker would silently give both the code that it made for one."""
+    """The linker would silently use one definition's code for both (an ODR violation)."""
     definition = r"(?:struct|class|enum class) ([\w:]+)[^;]*\{|inline constexpr .*?(\w+) ="
     places = defaultdict(list)
     namespaces = []

@@ -70,7 +70,7 @@ class Machine:
         return subprocess.check_output(command, text=True).strip()
 
     def count(self, what: str, card: int = 0) -> int:
-        """Returns a counter: "launches", "synchronizations", "graph_captures" or "graph_launches"."""
+        """Returns the card's launches, synchronizations, graph_captures or graph_launches."""
         return int(self.query(f"simulator.{what}", card))
 
     def _write_program(self, name: str, target: Path, variables: dict[str, Path]) -> None:
