@@ -6,6 +6,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "core/formats/writer.h"
+#include "core/history/metrics.h"
+#include "google/protobuf/text_format.h"
 #include "server/store/history/commits.h"
 #include "tests/server/coordinator_fixture.h"
 
@@ -200,6 +202,34 @@ TEST_F(HistoryTest, InstructionCountsAreFollowedUntilTheirWorkerIsInvalidated) {
   EXPECT_EQ(Fresh().Invalidate(request, "admin").value().invalidation().results(), 10);
   EXPECT_EQ(Fresh().Invalidate(request, "admin").value().invalidation().id(), 1) << "a repeat";
   EXPECT_THAT(Changes(), IsEmpty());
+}
+
+TEST_F(HistoryTest, EveryTrackedMetricIsStoredComparedAndRaisesAnAlert) {
+  for (int commit = 1; commit <= 20; ++commit) {
+    auto result = Proto<v1::Result>("instructions {method: 'hardware'}");
+    for (const MetricDefinition& metric : AllMetrics()) {
+      if (metric.is_tracked()) metric.Set(commit < 11 ? 1000 : 2000, result);
+    }
+    std::string text;
+    ASSERT_TRUE(google::protobuf::TextFormat::PrintToString(result, &text));
+    Measure(commit, text);
+  }
+  const std::vector<v1::Change> changes = Changes();
+  const auto compared = Compared(1, 20).rows(0).figures();
+  const v1::Record stored = Records().back();
+  for (const MetricDefinition& metric : AllMetrics()) {
+    if (!metric.is_tracked() || metric.result_path.empty()) continue;
+    SCOPED_TRACE(metric.name);
+    EXPECT_EQ(metric.Get(stored), 2000);
+    const auto figure = std::ranges::find(compared, metric.name, &v1::FigureChange::metric);
+    ASSERT_NE(figure, compared.end());
+    EXPECT_TRUE(figure->notable());
+    // A baseline that moves shows in the speedup, and raises no alert of its own.
+    if (metric.name == kBaselineLatency) continue;
+    const auto change = std::ranges::find(changes, metric.name, &v1::Change::metric);
+    ASSERT_NE(change, changes.end());
+    EXPECT_EQ(change->regression(), metric.better == MetricDefinition::Better::kLower);
+  }
 }
 
 TEST_F(HistoryTest, ARerunTakesThePlaceOfItsEarlierAttempt) {
