@@ -11,6 +11,7 @@
 #include "core/formats/csv_writer.h"
 #include "core/formats/dates.h"
 #include "core/formats/writer.h"
+#include "core/history/metrics.h"
 #include "nlohmann/json.hpp"
 
 namespace tandem {
@@ -33,7 +34,7 @@ Json ObjectOf(const Entries& entries) {
 
 // What is not known is null.
 std::vector<std::pair<std::string_view, Json>> CellsOf(const v1::Record& r) {
-  return {
+  std::vector<std::pair<std::string_view, Json>> cells = {
       {"commit", Text(r.commit())},
       {"commit_time", If(r.has_commit_time(), FormatDate(r.commit_time()))},
       {"branch", Text(r.branch())},
@@ -53,21 +54,19 @@ std::vector<std::pair<std::string_view, Json>> CellsOf(const v1::Record& r) {
       {"outcome", Text(r.outcome())},
       {"error_kind", If(r.error_kind() != v1::ERROR_KIND_UNSPECIFIED, Word(r.error_kind()))},
       {"error_message", Text(r.error_message())},
-      {"speedup", If(r.has_speedup(), r.speedup())},
-      {"speedup_low", If(r.has_speedup_low(), r.speedup_low())},
-      {"speedup_high", If(r.has_speedup_high(), r.speedup_high())},
-      {"latency_ms", If(r.has_latency_ms(), r.latency_ms())},
-      {"baseline_latency_ms", If(r.has_baseline_latency_ms(), r.baseline_latency_ms())},
-      {"compile_seconds", If(r.has_compile_seconds(), r.compile_seconds())},
-      {"peak_memory_bytes", If(r.has_peak_memory_bytes(), r.peak_memory_bytes())},
-      {"baseline_peak_memory_bytes",
-       If(r.has_baseline_peak_memory_bytes(), r.baseline_peak_memory_bytes())},
-      {"graphs", If(r.has_graphs(), r.graphs())},
-      {"graph_breaks", If(r.has_graph_breaks(), r.graph_breaks())},
-      {"recompiles", If(r.has_recompiles(), r.recompiles())},
-      {"metrics", ObjectOf(r.metrics())},
-      {"columns", ObjectOf(r.columns())},
   };
+  for (const MetricDefinition& metric : AllMetrics()) {
+    if (metric.record_field == nullptr) continue;
+    Json& cell = cells.emplace_back(metric.name, nullptr).second;
+    const bool is_whole =
+        metric.record_field->type() != google::protobuf::FieldDescriptor::TYPE_DOUBLE;
+    if (const std::optional<double> value = metric.Get(r)) {
+      cell = is_whole ? Json(static_cast<uint64_t>(*value)) : Json(*value);
+    }
+  }
+  cells.emplace_back("metrics", ObjectOf(r.metrics()));
+  cells.emplace_back("columns", ObjectOf(r.columns()));
+  return cells;
 }
 
 class CsvWriter : public RecordWriter {
