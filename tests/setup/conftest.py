@@ -1,3 +1,5 @@
+"""Fixtures of the tests of ./tandem and scripts/setup."""
+
 import signal
 from collections.abc import Iterator
 from pathlib import Path

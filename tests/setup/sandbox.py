@@ -1,4 +1,4 @@
-"""A copy of the launcher on a pretend machine, where installing and building are faked."""
+"""A copy of the launcher on a fake machine, where installing and building are faked."""
 
 import contextlib
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 FAKES = Path(__file__).with_name("fakes")
-# All that set-up may expect of a machine: bash, coreutils, sed and flock.
+# The only programs that set-up may assume: bash, coreutils, sed and flock.
 SYSTEM_PROGRAMS = (
     *("bash", "cat", "dirname", "env", "flock", "ln", "ls", "mkdir", "nproc", "readlink"),
     *("realpath", "rm", "sed", "sha256sum", "sort", "tail", "tee", "touch"),
@@ -59,15 +59,15 @@ class Sandbox:
         return [line for line in lines if line.startswith(f"{tool} ")]
 
     def installs(self, package: str, tool: str = "micromamba") -> list[str]:
-        """The calls that made an environment with this package."""
+        """Returns the tool's calls that created an environment with this package."""
         return [call for call in self.calls(tool) if f" {package}=" in call]
 
     def prefixes(self) -> set[Path]:
-        """The environments that environment.yml has given."""
+        """Returns the prefixes that were created for environment.yml."""
         return set(self.cache.glob("envs/*/")) - set(self.cache.glob("envs/tandem-web-*/"))
 
     def seen_by(self, tool: str, what: str) -> str:
-        """The "environment" or the "descriptors" that the tool last ran with."""
+        """Returns the "environment" or the "descriptors" that the tool last ran with."""
         return (self.state / f"{tool}.{what}").read_text()
 
     @contextlib.contextmanager
@@ -79,7 +79,7 @@ class Sandbox:
 
     @contextlib.contextmanager
     def launch_held_in(self, tool: str) -> Iterator[subprocess.Popen[str]]:
-        """Enters once a new launch is halfway through the tool, which goes on after the block."""
+        """Starts the launcher, and keeps it waiting inside `tool` until the block ends."""
         hold = self.state / f"{tool}.hold"
         os.mkfifo(hold)
         process = self.start()

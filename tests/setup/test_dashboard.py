@@ -1,4 +1,4 @@
-"""When the dashboard's packages are installed and its files bundled, and with which settings."""
+"""Tests when set-up installs the dashboard's packages and bundles it, and with which settings."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Which tool installs the environment, where to, and when."""
+"""Tests which tool installs the environment, where, and when."""
 
 import pytest
 from sandbox import Sandbox

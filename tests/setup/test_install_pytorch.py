@@ -1,4 +1,4 @@
-"""scripts/install-pytorch makes one virtual environment for each list of steps."""
+"""Tests that scripts/install-pytorch makes one virtual environment for each list of steps."""
 
 from pathlib import Path
 

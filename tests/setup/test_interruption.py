@@ -1,4 +1,4 @@
-"""Set-ups that are killed, or that run at the same time."""
+"""Tests set-ups that are killed, or that run at the same time."""
 
 import os
 import signal

@@ -1,4 +1,4 @@
-"""./tandem builds what is stale, then gets out of the program's way."""
+"""Tests that ./tandem builds what is stale and then replaces itself with the program."""
 
 import json
 
@@ -51,7 +51,7 @@ def test_progress_in_a_log_is_a_few_plain_lines(machine: Sandbox):
     assert all(line.startswith("tandem: ") and line.isprintable() for line in lines)
 
 
-def test_fresh_launch_is_silent_and_repeats_nothing(machine: Sandbox):
+def test_up_to_date_launch_is_silent_and_repeats_nothing(machine: Sandbox):
     machine.run()
     result = machine.run()
     assert (result.returncode, result.stderr) == (0, "")

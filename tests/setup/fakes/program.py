@@ -1,4 +1,4 @@
-"""Stands in for the tandem binary: reports how it was started."""
+"""A fake tandem program, which prints how it was started."""
 
 import json
 import os

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Stands in for a conda tool, npm, node, cmake, ninja or python, by the name it is called by.
-# It is linked to from a copy in the sandbox, beside the files that steer and record it.
+# A fake conda tool, npm, node, cmake, ninja or python, depending on the name of the link that runs
+# it. The sandbox copies this script beside the files that control it and record its calls.
 set -eu
 self=$(readlink -f -- "$0")
 state=${self%/*}
@@ -58,7 +58,7 @@ case $name in
   *)
     prefix=$(value_of --prefix "$@")
     echo "Downloading packages"
-    # Like the real ones, this refuses a folder that is in the way.
+    # Refuse a folder that already exists, as the real installers do.
     mkdir -- "$prefix" "$prefix/bin"
     wait_if_held
     for tool in npm node cmake ninja python; do ln -s -- "$self" "$prefix/bin/$tool"; done
