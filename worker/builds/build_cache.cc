@@ -67,13 +67,13 @@ absl::Time ChangeTime(const fs::path& file) {
                                          : absl::InfinitePast();
 }
 
-// The kernel's own stamps are too coarse to order things by.
+// Sets the time explicitly, as the kernel's own timestamps are too coarse to order entries by.
 void Touch(const fs::path& file) {
   std::error_code ignored;
   fs::last_write_time(file, fs::file_time_type::clock::now(), ignored);
 }
 
-// Follows no link. A folder is visited before it is read.
+// Visits each folder before reading it, and follows no link.
 void Walk(const fs::path& path,
           absl::FunctionRef<void(const fs::path&, const struct stat&)> visit) {
   struct stat about{};
@@ -127,7 +127,7 @@ absl::StatusOr<Fd> Use(const fs::path& entry, const std::stop_token& stop) {
 bool RemoveUnlessInUse(const fs::path& entry) {
   const auto lock = TryLockFile(entry / kInUse);
   if (!lock.ok() || !*lock || !IsStillAt(**lock, entry / kInUse)) return false;
-  // If we die on the way, what is left is an entry that is not whole, which the next trim removes.
+  // A crash from here on leaves an incomplete entry, which the next trim removes.
   RemoveTree(entry / kWhole);
   const fs::path gone = entry.parent_path() / absl::StrCat(kEntryPrefix, "gone-", RandomId(8));
   if (rename(entry.c_str(), gone.c_str()) != 0) return false;
@@ -140,8 +140,8 @@ void NoteTold(const fs::path& entry, const std::string& asker) {
 }
 
 absl::Status MarkWhole(const fs::path& entry, const fs::path& folder) {
-  // Or a power cut could leave the mark without the files, and the kernel would write them out
-  // during the measurement.
+  // Flush the files first. Otherwise a power cut could leave the mark without the files, and the
+  // kernel would write the files out during a measurement.
   const Fd opened(open(entry.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!opened.valid() || syncfs(opened.get()) != 0) {
     return absl::ErrnoToStatus(errno, absl::StrCat("cannot write ", folder.string()));
@@ -180,7 +180,7 @@ absl::StatusOr<fs::path> BuildCache::Make(const fs::path& entry, const Order& or
     if (left != entry / kInUse && left != entry / kMaking) RemoveEvenIfReadOnly(left);
   }
   Trim();
-  // With a new name, as the processes of a maker that was killed may outlive it by a moment.
+  // Use a new name, as a killed worker's build processes may still be writing to the old folder.
   fs::path folder = entry / RandomId(6);
   ABSL_RETURN_IF_ERROR(MakeFolders(folder));
   absl::Status made = order.make(folder);

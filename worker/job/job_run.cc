@@ -71,7 +71,7 @@ MemoryLimit MemoryLimitOf(const v1::JobSpec& spec, const JobResources& resources
   return {resources.memory_limit_bytes, "the worker's --memory-limit-mb"};
 }
 
-// What a job needs before it can start.
+// The builds and files that a job needs before it can start.
 struct Prepared {
   Builds builds;
   JobSources sources;
@@ -107,7 +107,7 @@ class JobRun {
     if (files_) CollectArtifacts(*files_, finished_);
     time_spent_.set_total(since_start.Seconds());
     *result.mutable_time_spent() = time_spent_;
-    // The worker would otherwise try for ever to deliver it.
+    // The worker would retry for ever to deliver a result that the coordinator cannot parse.
     if (!v1::Result().ParseFromString(result.SerializeAsString())) {
       finished_.clear_artifacts();
       result = ResultOfError(v1::ERROR_KIND_INFRA, "the result held text that is not UTF-8");
@@ -122,7 +122,7 @@ class JobRun {
     }
     if (!spec_.auto_batch_size()) return MeasureEvenIfChanged();
     ABSL_ASSIGN_OR_RETURN(uint32_t size, FindLargestBatchSize(std::bind_front(&JobRun::Try, this)));
-    // The search ran the baseline. The candidate, or compiling it, may need more.
+    // The search ran only the baseline. The candidate, or its compilation, may need more memory.
     for (;; size -= std::max(size / 8, 1U)) {
       spec_.set_batch_size(size);
       feed_.Note(absl::StrCat("the batch size is ", size));
@@ -187,7 +187,7 @@ class JobRun {
     });
   }
 
-  // With a new folder, so that compile time is cold.
+  // Each workspace gets a new folder, so that compile times are cold.
   absl::Status InNewWorkspace(absl::FunctionRef<absl::Status(JobWorkspace&)> work) {
     JobFiles& files =
         files_.emplace(lease_, prepared_.sources, resources_.scratch_folder / RandomId(6));
@@ -199,12 +199,12 @@ class JobRun {
   }
 
   const v1::Lease& lease_;
-  // With the batch size that is being tried.
+  // A copy of the lease's spec, with the batch size that is being tried.
   v1::JobSpec spec_;
   const JobResources& resources_;
   const Prepared& prepared_;
   AttemptFeed& feed_;
-  // The latest workspace's, which outlive it for the artifacts' sake.
+  // The latest workspace's files. They outlive the workspace, so that artifacts can be collected.
   std::optional<JobFiles> files_;
   Supervisor supervisor_;
   v1::TimeSpent time_spent_;
@@ -238,7 +238,7 @@ v1::FinishAttemptRequest RunOnWatchedDevice(const v1::Lease& lease, const JobRes
   }
   v1::Result& result = *finished.mutable_result();
   if (!after.sickness.empty()) {
-    // Whatever the job found, right or wrong, may be the device's doing.
+    // Discard the job's result, right or wrong: the faulty device may have caused it.
     finished.clear_artifacts();
     result = ResultOfError(v1::ERROR_KIND_INFRA, absl::StrCat(kDeviceIsSick, ": ", after.sickness));
     feed.Note(result.error().message());
@@ -248,7 +248,7 @@ v1::FinishAttemptRequest RunOnWatchedDevice(const v1::Lease& lease, const JobRes
   return finished;
 }
 
-// Gets the job its builds and its files, and then the turn on its cores.
+// Gets the job's builds and files, and then reserves the cores for measuring.
 absl::Status Prepare(const v1::Lease& lease, const JobResources& resources,
                      const TreeReader::Fetch& fetch, AttemptFeed& feed, const std::stop_token& stop,
                      Prepared& prepared) {
@@ -291,7 +291,7 @@ v1::FinishAttemptRequest RunJob(const v1::Lease& lease, const JobResources& reso
   };
   const absl::Status status = Prepare(lease, resources, fetch, feed, stop, prepared);
   if (absl::IsCancelled(status)) return {};
-  // It has an activity by now only if it built, or waited.
+  // The feed has an activity by now only if the job built a commit or waited.
   const double provisioning_seconds = feed.activity().empty() ? 0 : preparing.Seconds();
 
   v1::FinishAttemptRequest finished;

@@ -37,7 +37,7 @@ fs::path OwnFolder() {
   return fs::read_symlink(kThisProgram, ignored).parent_path();
 }
 
-// Surrounds the list of folders that the job's variable holds, or else our own.
+// Prepends `first` and appends `last` to a path variable: the job's value, or else the worker's.
 void AddFolders(const char* variable, const fs::path& first, const fs::path& last,
                 EnvChanges& env) {
   const std::string own = env.contains(variable) ? env[variable].value_or("") : GetEnv(variable);
@@ -46,8 +46,8 @@ void AddFolders(const char* variable, const fs::path& first, const fs::path& las
   env[variable] = absl::StrJoin(folders, ":");
 }
 
-// Keeps the worker's own Python packages from standing in for the build's, and offers the compiler
-// of the installation that a virtual environment rests on.
+// Keeps the worker's Python packages from shadowing the build's. Also puts the base installation of
+// a virtual environment on PATH, for its compiler.
 void AdaptToBuild(const ServerKind& kind, EnvChanges& env) {
   if (!kind.variables.contains("PYTHONPATH")) env["PYTHONPATH"] = std::nullopt;
   std::error_code ignored;
@@ -159,11 +159,11 @@ absl::StatusOr<fs::path> Environments::InterpreterOf(const std::string& name) co
 }
 
 EnvChanges Environments::VariablesFor(const ServerKind& kind, const fs::path& python) const {
-  // Of several values for one variable, the first stays.
+  // insert() keeps the first value of a variable, so earlier lines take precedence.
   EnvChanges env = confinement_.device;
   env.insert(kind.variables.begin(), kind.variables.end());
   if (kind.tuning) env.insert(TuningVariables().begin(), TuningVariables().end());
-  // GPU workers that see only their own cards, as in pods, would all bind to the same first core.
+  // Bind threads only on the CPU: GPU workers in separate pods would all bind to the same core.
   if (const bool on_gpu = confinement_.device.contains("TANDEM_DEVICE"); kind.tuning && !on_gpu) {
     env.insert({{"OMP_PROC_BIND", "close"}, {"OMP_PLACES", "threads"}});
   }
@@ -174,10 +174,9 @@ EnvChanges Environments::VariablesFor(const ServerKind& kind, const fs::path& py
   env["TANDEM_NATIVE_CACHE"] =
       cache_folder_ / "native" / Digest({std::string(Version()), runner_folder_.filename()});
   AddFolders("PYTHONPATH", runner_folder_, {}, env);
-  // Or a folder named torch, where the worker happened to start, would be what is measured.
+  // Otherwise a folder named torch in the worker's working directory would be imported.
   env["PYTHONSAFEPATH"] = "1";
-  // Or two servers would lay out their dictionaries, and so run the same code, a little
-  // differently.
+  // Otherwise two servers would lay out dictionaries differently, and differ a little in speed.
   env["PYTHONHASHSEED"] = "0";
   env["PYTHONUNBUFFERED"] = "1";
   return env;
@@ -203,7 +202,7 @@ absl::StatusOr<v1::PackageList> Environments::Check(const std::string& name,
 
 absl::Status Environments::TryGpu(const std::string& name, const ForkServer& server,
                                   const LocalDevice& gpu, const std::stop_token& stop) const {
-  // The trial would run as the worker's user, from files that the jobs' user can change.
+  // Skip the trial: it would run as the worker's user, from files that the jobs' user can change.
   if (!confinement_.user.empty()) return absl::OkStatus();
   // A success is remembered, as the trial takes seconds and would disturb a job on that GPU.
   const fs::path passed = cache_folder_ / "gpu-trials" /

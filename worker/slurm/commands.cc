@@ -25,10 +25,10 @@ constexpr absl::Duration kTimeout = absl::Minutes(2);
 EnvChanges SlurmEnvironment() {
   EnvChanges env = {{"SLURM_TIME_FORMAT", "%s"}};
   for (const char* variable :
-       {// The controller stores a job's environment.
+       {// Remove credentials, as Slurm's controller stores a job's environment.
         "TANDEM_TOKEN", "TANDEM_TOKEN_FILE", "TANDEM_TLS", "TANDEM_TLS_CA", "TANDEM_TLS_CERT",
         "TANDEM_TLS_KEY",
-        // A user's defaults, which would hide jobs from us or change what a submission is.
+        // Remove the user's defaults that would hide jobs or change the meaning of a submission.
         "SQUEUE_ACCOUNT", "SQUEUE_FORMAT2", "SQUEUE_LICENSES", "SQUEUE_PARTITION", "SQUEUE_QOS",
         "SCANCEL_ACCOUNT", "SCANCEL_INTERACTIVE", "SCANCEL_NAME", "SCANCEL_PARTITION",
         "SCANCEL_QOS", "SBATCH_ARRAY_INX", "SBATCH_WAIT"}) {
@@ -37,7 +37,7 @@ EnvChanges SlurmEnvironment() {
   return env;
 }
 
-// Returns the standard output. A failure has Slurm's own words.
+// Runs a Slurm command and returns its standard output. A failure quotes Slurm's message.
 absl::StatusOr<std::string> Run(const std::vector<std::string>& argv) {
   ABSL_ASSIGN_OR_RETURN(const EndedProgram ended, RunProgram(argv, SlurmEnvironment(), kTimeout));
   if (ended.wait_status == 0) return ended.output;
@@ -56,7 +56,7 @@ Allocation::State StateOf(std::string_view word) {
   if (word == "COMPLETED") return kFinished;
   if (is_among({"FAILED", "BOOT_FAIL", "NODE_FAIL", "OUT_OF_MEMORY"})) return kFailed;
   if (is_among({"CANCELLED", "DEADLINE", "PREEMPTED", "REVOKED", "TIMEOUT"})) return kStopped;
-  // A state that we do not know counts against the maximum.
+  // An unknown state counts against the maximum.
   return kRunning;
 }
 
@@ -74,6 +74,14 @@ absl::Status Unexpected(std::string_view program, std::string_view text) {
 }
 
 }  // namespace
+
+absl::Status CheckSlurmIsInstalled() {
+  for (const char* program : {"squeue", "sbatch", "scancel"}) {
+    ABSL_RETURN_IF_ERROR(FindProgram(program).status())
+        << "run this on a host from which you can submit Slurm jobs";
+  }
+  return absl::OkStatus();
+}
 
 absl::StatusOr<std::vector<Allocation>> ListSlurmJobs(const std::string& name) {
   ABSL_ASSIGN_OR_RETURN(
@@ -103,7 +111,7 @@ std::vector<std::string> SbatchCommand(const std::string& name,
   std::vector<std::string> command = {"sbatch", "--parsable", "--nodes=1", "--ntasks=1",
                                       "--no-requeue"};
   command.insert(command.end(), options.begin(), options.end());
-  // Last, so that no option can rename the job and thereby hide it from the count.
+  // The name comes last, so that no option can rename the job and thereby hide it from the count.
   command.push_back("--job-name=" + name);
   command.push_back(script);
   return command;
@@ -111,7 +119,7 @@ std::vector<std::string> SbatchCommand(const std::string& name,
 
 absl::StatusOr<std::string> SubmitSlurmJob(const std::vector<std::string>& sbatch_command) {
   ABSL_ASSIGN_OR_RETURN(const std::string answer, Run(sbatch_command));
-  // "ID" or "ID;CLUSTER", after whatever a site's wrapper has to say.
+  // The last line is "ID" or "ID;CLUSTER". A site's wrapper may print other lines first.
   const std::string_view line = LastLines(absl::StripAsciiWhitespace(answer), 1, 200);
   if (!IsJobId(line)) return Unexpected("sbatch", line);
   return std::string(line.substr(0, line.find(';')));

@@ -11,6 +11,9 @@
 
 namespace tandem {
 
+// Fails unless Slurm's commands are on PATH.
+absl::Status CheckSlurmIsInstalled();
+
 // Lists this user's jobs of that name, including ended jobs that Slurm still remembers.
 absl::StatusOr<std::vector<Allocation>> ListSlurmJobs(const std::string& name);
 

@@ -16,7 +16,6 @@
 #include "base/files.h"
 #include "base/ids.h"
 #include "base/process.h"
-#include "client/cli/worker/gpu_python.h"
 #include "core/batch/vocabulary.h"
 #include "core/scheduling/placement.h"
 #include "core/text/text.h"
@@ -50,7 +49,7 @@ fs::path StateFolderFor(const fs::path& database) {
 }  // namespace
 
 LocalWorkerPool::LocalWorkerPool(Connection& connection, std::string batch_id,
-                                 std::set<std::string> devices, HostFlags host, Notify notify)
+                                 std::set<std::string> devices, HostOptions host, Notify notify)
     : connection_(connection),
       batch_id_(std::move(batch_id)),
       devices_(std::move(devices)),
@@ -158,7 +157,7 @@ absl::Status LocalWorkerPool::ChooseMembers() {
   }
   if (cores != allowed) free_cores_ = absl::StrJoin(cores, ",");
   const std::vector<std::vector<int>> shares = ShareCores(devices, cores);
-  std::map<std::string, HostFlags> host_by_card;
+  std::map<std::string, HostOptions> host_by_card;
   for (size_t i = 0; i < devices.size(); ++i) {
     const std::string& card = devices[i].device.name();
     if (!host_by_card.contains(card)) {

@@ -13,7 +13,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "client/cli/connection/connection.h"
-#include "client/cli/worker/host_flags.h"
+#include "worker/daemon/host_options.h"
 #include "worker/device/device_locks.h"
 
 namespace tandem {
@@ -27,7 +27,7 @@ class LocalWorkerPool {
   // In place of a batch's id there may be a JobSpec.owner, for all the batches that it will queue.
   // `devices` are those that the batch's unfinished jobs ask for; "" is any.
   LocalWorkerPool(Connection& connection, std::string batch_id, std::set<std::string> devices,
-                  HostFlags host, Notify notify);
+                  HostOptions host, Notify notify);
   LocalWorkerPool(const LocalWorkerPool&) = delete;
   LocalWorkerPool& operator=(const LocalWorkerPool&) = delete;
   ~LocalWorkerPool();
@@ -42,7 +42,7 @@ class LocalWorkerPool {
     // As --cores takes them; empty for all.
     std::string cores;
     // The command's, with the Python that was chosen for the device.
-    HostFlags host;
+    HostOptions host;
     // 0 unless it is running.
     pid_t pid = 0;
     int starts = 0;
@@ -62,7 +62,7 @@ class LocalWorkerPool {
   Connection& connection_;
   std::string batch_id_;
   std::set<std::string> devices_;
-  HostFlags host_;
+  HostOptions host_;
   Notify notify_;
   std::filesystem::path folder_;
   std::optional<Fd> lock_;

@@ -10,7 +10,6 @@
 #include "client/cli/command.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/output.h"
-#include "client/cli/worker/gpu_python.h"
 #include "client/cli/worker/host_flags.h"
 #include "tandem/v1/client.grpc.pb.h"
 #include "worker/device/host_check.h"
@@ -114,7 +113,7 @@ absl::StatusOr<Exit> Examine(const DoctorArgs& flags, const std::stop_token& sto
   checkup.CheckFolders(flags.state_folder.empty() ? UserFolder("XDG_STATE_HOME", ".local/state")
                                                   : fs::path(flags.state_folder),
                        WorkerCacheFolder());
-  HostFlags host = flags.host;
+  HostOptions host = flags.host;
   if (!checkup.gpus().empty()) {
     ABSL_ASSIGN_OR_RETURN(host, WithPythonFor(checkup.gpus().front(), flags.host, Say, stop));
   }

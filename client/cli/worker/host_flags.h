@@ -2,14 +2,9 @@
 
 #pragma once
 
-#include <map>
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
-#include "worker/process/environments.h"
+#include "worker/daemon/host_options.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
@@ -17,28 +12,12 @@ class App;
 
 namespace tandem {
 
-struct HostFlags {
-  // Each is NAME=PATH.
-  std::vector<std::string> pythons;
-  // The command that builds a commit; empty for none.
-  std::string provision;
-  std::string build_cache_folder;
-  std::optional<double> build_cache_gb;
-  std::optional<double> build_timeout_seconds;
-
+struct HostFlags : HostOptions {
   void AddTo(CLI::App& parser);
-  // For a command that runs no job.
+  // Adds only --python, for a command that runs no job.
   void AddPythonTo(CLI::App& parser);
 
-  // The same flags, for a worker that we start.
-  std::vector<std::string> AsArguments() const;
-
-  // Only those that the flags name.
-  absl::StatusOr<Interpreters> NamedInterpreters() const;
-  // With a default one too, if they name none and one can be found.
-  absl::StatusOr<Interpreters> AllInterpreters() const;
-
-  // Tells a request of the gate's service what the workers that we start can run.
+  // Records in a gate request what this command's own workers can run.
   template <typename Request>
   absl::Status DescribeWorkers(Request& request) const {
     request.set_caller_builds(!provision.empty());
@@ -47,11 +26,5 @@ struct HostFlags {
     return absl::OkStatus();
   }
 };
-
-// The paths of --python by their names, as they were typed.
-absl::StatusOr<std::map<std::string, std::string>> ParsePythons(
-    const std::vector<std::string>& pythons);
-
-std::filesystem::path WorkerCacheFolder();
 
 }  // namespace tandem

@@ -1,4 +1,4 @@
-// The Slurm job that runs one worker.
+// Composes the Slurm job that runs one worker: its name, its script and its sbatch command.
 
 #pragma once
 
@@ -8,14 +8,15 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/cli/connection/credential_flags.h"
 
 namespace tandem {
 
-struct SlurmWorkerFlags {
+// The settings of each worker. `tandem fleet slurm --help` describes them.
+struct SlurmWorkerConfig {
   std::string server;
   std::string worker_server;
-  CredentialFlags credentials;
+  // Flags such as --token-file=PATH, with absolute paths.
+  std::vector<std::string> credential_arguments;
   std::string device;
   std::vector<std::string> pythons;
   std::string provision;
@@ -30,15 +31,15 @@ struct SlurmWorkerFlags {
 };
 
 struct SlurmWorker {
-  static absl::StatusOr<SlurmWorker> Describe(const SlurmWorkerFlags& flags);
+  static absl::StatusOr<SlurmWorker> Describe(const SlurmWorkerConfig& config);
 
-  // As GetDemandRequest has them.
+  // These three fields are as in GetDemandRequest.
   std::string device;
   std::vector<std::string> environments;
   bool builds_commits = false;
-  // The same for the same coordinator, device and environments, unless the user chose one.
+  // By default, the name is derived from the coordinator, the device and the environments.
   std::string job_name;
-  // Beside the workers' logs.
+  // The script is in the folder of the workers' logs.
   std::filesystem::path script_file;
   std::string script;
   std::vector<std::string> sbatch_command;
