@@ -12,7 +12,7 @@ import pytest
 from fake_fleet import FakeFleet
 from fake_github import APP, FakeGitHub
 from harness import Site
-from test_security import make_certificate
+from test_auth import make_certificate
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from harness import until
 from http_api import Http, methods_of_services
-from test_security import READ_ONLY_PREFIXES, make_certificate, make_token
+from test_auth import READ_ONLY_PREFIXES, make_certificate, make_token
 
 METHODS = [name for name in methods_of_services() if not name.startswith("WorkerService/")]
 MARKUP = "</script><script>alert(1)</script><!--<script>"

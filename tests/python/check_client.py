@@ -12,7 +12,7 @@ import pandas
 import pytest
 import tandem
 from harness import ROOT
-from test_security import make_certificate, make_token, port_that_fails_one_handshake
+from test_auth import make_certificate, make_token, port_that_fails_one_handshake
 
 PASS = {"models": "fake/pass", "precision": 0.1, "max_seconds": 1}
 
