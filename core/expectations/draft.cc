@@ -1,46 +1,17 @@
 #include "core/expectations/draft.h"
 
 #include <algorithm>
-#include <cstdint>
 
 #include "absl/strings/str_replace.h"
-#include "boost/nowide/utf/convert.hpp"
 #include "core/formats/text_source.h"
 
 namespace tandem::expectations {
-namespace {
 
-constexpr std::string_view kLittleEndianMark = "\xff\xfe";
-constexpr std::string_view kBigEndianMark = "\xfe\xff";
-
-std::string FromUtf16(std::string_view bytes, size_t high) {
-  std::u16string units;
-  for (size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    units += static_cast<char16_t>(static_cast<uint8_t>(bytes[i + high]) << 8 |
-                                   static_cast<uint8_t>(bytes[i + 1 - high]));
-  }
-  return boost::nowide::utf::convert_string<char>(units);
-}
-
-std::string ToUtf16(const std::string& text, size_t high) {
-  std::string bytes;
-  for (const char16_t unit : boost::nowide::utf::convert_string<char16_t>(text)) {
-    bytes += static_cast<char>(high == 0 ? unit >> 8 : unit);
-    bytes += static_cast<char>(high == 0 ? unit : unit >> 8);
-  }
-  return bytes;
-}
-
-}  // namespace
-
-Draft::Draft(std::string_view bytes) {
-  for (const std::string_view mark : {kByteOrderMark, kLittleEndianMark, kBigEndianMark}) {
-    if (bytes.starts_with(mark)) mark_ = mark;
-  }
-  bytes.remove_prefix(mark_.size());
-  const std::string decoded =
-      mark_.size() == 2 ? FromUtf16(bytes, mark_ == kBigEndianMark ? 0 : 1) : std::string(bytes);
-  for (std::string_view rest = decoded; !rest.empty();) {
+Draft::Draft(std::string_view bytes) : utf16_(Utf16ByteOrder(bytes)) {
+  const std::string decoded = utf16_ ? FromUtf16(bytes, *utf16_) : std::string(bytes);
+  if (decoded.starts_with(kByteOrderMark)) byte_order_mark_ = kByteOrderMark;
+  for (std::string_view rest = std::string_view(decoded).substr(byte_order_mark_.size());
+       !rest.empty();) {
     const size_t length = std::min(rest.find_first_of("\r\n"), rest.size());
     line_starts_.push_back(text_.size());
     text_.append(rest.substr(0, length)).push_back('\n');
@@ -85,7 +56,7 @@ std::string Draft::Original(size_t begin, size_t end) const {
 std::string Draft::Bytes() const {
   std::vector<Change> changes = changes_;
   std::ranges::stable_sort(changes, {}, &Change::begin);
-  std::string changed;
+  std::string changed(byte_order_mark_);
   size_t done = 0;
   for (const Change& change : changes) {
     changed += Original(done, change.begin);
@@ -97,7 +68,7 @@ std::string Draft::Bytes() const {
     if (changed.ends_with('\n')) changed.pop_back();
     if (changed.ends_with('\r')) changed.pop_back();
   }
-  return mark_ + (mark_.size() == 2 ? ToUtf16(changed, mark_ == kBigEndianMark ? 0 : 1) : changed);
+  return utf16_ ? ToUtf16(changed, *utf16_) : changed;
 }
 
 }  // namespace tandem::expectations

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -41,7 +43,8 @@ class Draft {
   // Of text(), with the line ends that the file has there.
   std::string Original(size_t begin, size_t end) const;
 
-  std::string mark_;
+  std::optional<std::endian> utf16_;
+  std::string_view byte_order_mark_;
   std::string text_;
   std::vector<size_t> line_starts_;
   std::vector<std::string_view> line_ends_;

@@ -53,14 +53,10 @@ absl::Status CsvReader::ReadRow() {
     if (count_ == cells_.size()) cells_.emplace_back();
     std::string& cell = cells_[count_++];
     cell.clear();
-    // Files that were joined end to end each bring their own mark.
-    while (cell.size() < kByteOrderMark.size() &&
-           text_.Peek() == static_cast<unsigned char>(kByteOrderMark[cell.size()])) {
-      cell += static_cast<char>(text_.Take());
-    }
-    if (cell == kByteOrderMark) cell.clear();
-    while (cell.empty() && text_.Peek() == ' ') text_.Take();
-    if (cell.empty() && text_.Peek() == '"') {
+    // In files that were joined end to end, each part may start with a byte-order mark.
+    if (text_.Ahead().starts_with(kByteOrderMark)) text_.Skip(kByteOrderMark.size());
+    while (text_.Peek() == ' ') text_.Take();
+    if (text_.Peek() == '"') {
       ABSL_RETURN_IF_ERROR(ReadQuoted(cell));
     }
     ReadPlain(cell);

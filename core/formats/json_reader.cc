@@ -17,7 +17,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "core/formats/csv_writer.h"
-#include "core/formats/json_splitter.h"
+#include "core/formats/json_records.h"
 #include "core/formats/labels.h"
 #include "core/formats/layout.h"
 #include "core/formats/reader.h"
@@ -30,19 +30,6 @@ namespace {
 
 using InputJson = nlohmann::json;
 using Role = Meaning::Role;
-
-absl::StatusOr<InputJson> Parse(std::string_view text) {
-  try {
-    return InputJson::parse(text);
-  } catch (const InputJson::exception& error) {
-    // The library's line and column count from the record's start.
-    const std::string_view what = error.what();
-    const size_t cause = what.find(": ");
-    return absl::InvalidArgumentError(
-        absl::StrCat("the record is not valid JSON: ",
-                     what.substr(cause == std::string_view::npos ? 0 : cause + 2, 200)));
-  }
-}
 
 std::string CellOf(const InputJson& value) {
   if (value.is_null()) return "";
@@ -164,7 +151,8 @@ class JsonReader {
     while (true) {
       ABSL_ASSIGN_OR_RETURN(const bool more, records_.Next());
       if (!more) break;
-      ABSL_RETURN_IF_ERROR(records_.metric().empty() ? TakeWhole() : TakeMetric());
+      InputJson& metric = records_.metric();
+      ABSL_RETURN_IF_ERROR(metric.is_object() ? TakeMetric(metric) : TakeWhole(metric));
     }
     ABSL_RETURN_IF_ERROR(Flush());
     if (summary_.rows == 0 && foreign_line_ != 0) {
@@ -204,14 +192,14 @@ class JsonReader {
   }
 
   // One of tandem's own results, or a dashboard record with no metric.
-  absl::Status TakeWhole() {
-    absl::StatusOr<InputJson> record = Parse(records_.object());
-    ABSL_RETURN_IF_ERROR(Here(record.status()));
-    if (!CellOf(Pop(*record, "metric")).empty()) {
+  absl::Status TakeWhole(const InputJson& metric) {
+    context_is_stale_ = true;
+    const InputJson record = records_.Rest();
+    if (!CellOf(metric).empty()) {
       return ErrorAt(records_.line(), "metric must be an object with a name and benchmark_values");
     }
-    if (!record->contains("status") || HasModelObject(*record)) {
-      if (foreign_line_ == 0 && !MayBeFromDashboard(*record)) foreign_line_ = records_.line();
+    if (!record.contains("status") || HasModelObject(record)) {
+      if (foreign_line_ == 0 && !MayBeFromDashboard(record)) foreign_line_ = records_.line();
       ++summary_.skipped;
       return absl::OkStatus();
     }
@@ -219,7 +207,7 @@ class JsonReader {
     summary_.format = Format::kJson;
     ABSL_RETURN_IF_ERROR(Here(CheckFormat(Format::kJson, options_)));
     Open();
-    for (const auto& [key, value] : record->items()) {
+    for (const auto& [key, value] : record.items()) {
       if (!value.is_object() || key == "metrics" || key == "columns") {
         if (!value.empty()) {
           ABSL_RETURN_IF_ERROR(Here(builder_.Add(OwnMeaning(key), CellOf(value))));
@@ -238,16 +226,13 @@ class JsonReader {
   // The harness repeats kilobytes of options with every metric, so they are parsed only as they
   // change.
   absl::Status UpdateContext() {
-    if (records_.before_metric() == before_metric_ && records_.after_metric() == after_metric_) {
+    if (!std::exchange(context_is_stale_, false) && records_.rest_is_unchanged()) {
       return absl::OkStatus();
     }
-    before_metric_ = records_.before_metric();
-    after_metric_ = records_.after_metric();
-    absl::StatusOr<InputJson> record = Parse(absl::StrCat(before_metric_, "null", after_metric_));
-    ABSL_RETURN_IF_ERROR(Here(record.status()));
+    InputJson record = records_.Rest();
     ABSL_RETURN_IF_ERROR(Here(CheckFormat(Format::kHudV3, options_)));
-    timestamp_ = CellOf(Pop(*record, "timestamp"));
-    Context context = ContextOf(*std::move(record), options_.labels);
+    timestamp_ = CellOf(Pop(record, "timestamp"));
+    Context context = ContextOf(std::move(record), options_.labels);
     if (context != context_) {
       ABSL_RETURN_IF_ERROR(Flush());
     }
@@ -269,13 +254,11 @@ class JsonReader {
     return builder_.Add(OwnMeaning("commit_time"), timestamp_);
   }
 
-  absl::Status TakeMetric() {
+  absl::Status TakeMetric(InputJson& metric) {
     ABSL_RETURN_IF_ERROR(UpdateContext());
-    absl::StatusOr<InputJson> metric = Parse(records_.metric());
-    ABSL_RETURN_IF_ERROR(Here(metric.status()));
-    const std::string name = CellOf(Pop(*metric, "name"));
-    InputJson extra = Pop(*metric, "extra_info");
-    InputJson values = Pop(*metric, "benchmark_values");
+    const std::string name = CellOf(Pop(metric, "name"));
+    InputJson extra = Pop(metric, "extra_info");
+    InputJson values = Pop(metric, "benchmark_values");
     const bool in_words = values.empty();
     if (in_words) values = Pop(extra, "benchmark_values");
     if (!values.is_array()) values = InputJson::array({values});
@@ -331,7 +314,7 @@ class JsonReader {
     return builder_.Add(meaning, cell);
   }
 
-  JsonSplitter records_;
+  JsonRecords records_;
   const ReadOptions& options_;
   RecordSink sink_;
   Conventions conventions_;
@@ -341,8 +324,8 @@ class JsonReader {
   // Where the first record of neither format began; 0 if there is none.
   uint64_t foreign_line_ = 0;
 
-  std::string before_metric_;
-  std::string after_metric_;
+  // The previous record had no metric, so `context_` was not made from that record.
+  bool context_is_stale_ = false;
   Context context_;
   std::string timestamp_;
   // Where the row that is being built began; 0 if there is none.

@@ -347,6 +347,32 @@ TEST(DashboardJson, OneValueMayStandForAList) {
   EXPECT_THAT(Read(R"({"results": {"model": "m", "status": "ok"}})"), SizeIs(1));
 }
 
+TEST(DashboardJson, RecordsThatBeginAlikeAreStillReadWhole) {
+  const std::string start = R"({"benchmark": {"name": "b"}, "model": {"name": "m"}, "metric": )";
+  const std::string x = start + Figure("x", "1");
+  const std::string y = start + Figure("metric", "-Infinity");
+  const Records records =
+      Read(absl::StrCat(x, "}", x, R"(, "head_sha": "c"})", y, "}", y, "}", x,
+                        R"(, "z": {"metric": 5}})", x, R"(, "z": {"metric": 6}})"));
+  ASSERT_THAT(records, SizeIs(4));
+  EXPECT_EQ(records[0].commit(), "");
+  EXPECT_EQ(records[1].commit(), "c");
+  EXPECT_EQ(records[3].columns(0).value(), R"({"metric":6})");
+  EXPECT_EQ(records[3].metrics(0).name(), "x");
+}
+
+TEST(Json, RecordsAndLinesSurviveTheEdgesOfPieces) {
+  std::string text;
+  for (int i = 0; i < 3000; ++i) {
+    absl::StrAppend(&text, R"({"results": [{"model": "é", "status": "ok",)", "\r\n",
+                    R"("latency_ms": 0.1234567890123456}]})");
+  }
+  const Records records = Read(text);
+  ASSERT_THAT(records, SizeIs(3000));
+  for (const v1::Record& record : records) ASSERT_EQ(record.latency_ms(), 0.1234567890123456);
+  EXPECT_THAT(Refusal(text + "{oops}"), AllOf(HasSubstr("line 3001:"), HasSubstr("'oops}'")));
+}
+
 TEST(Json, NumbersMayBeQuotedAndBenchmarksNamedInAnyCase) {
   const Records own = Read(R"({"model": "m", "status": "ok", "metrics": {"score": "-1.5"}})");
   EXPECT_EQ(own.at(0).metrics(0).value(), -1.5);
