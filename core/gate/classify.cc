@@ -37,87 +37,91 @@ v1::Job CaseOf(const v1::Job& run, const std::string& shape) {
   return one;
 }
 
-std::vector<std::string> ShapesOf(const JobEvidence& dossier) {
-  if (!IsSweep(dossier.job.spec())) return {dossier.job.result().shape()};
+std::vector<std::string> ShapesOf(const JobEvidence& evidence) {
+  if (!IsSweep(evidence.job.spec())) return {evidence.job.result().shape()};
   std::vector<std::string> shapes;
   const auto add = [&](const std::string& shape) {
     if (std::ranges::find(shapes, shape) == shapes.end()) shapes.push_back(shape);
   };
-  for (const Trial& trial : dossier.trials) {
-    if (IsOwnFailure(trial.job) && trial.job.result().cases().empty()) add("");
-    for (const v1::Result& one : trial.job.result().cases()) add(one.shape());
+  for (const GatedAttempt& attempt : evidence.attempts) {
+    if (IsOwnFailure(attempt.job) && attempt.job.result().cases().empty()) add("");
+    for (const v1::Result& one : attempt.job.result().cases()) add(one.shape());
   }
-  if (shapes.empty() || std::ranges::none_of(dossier.trials, IsOwnFailure, &Trial::job)) add("");
+  if (shapes.empty() || std::ranges::none_of(evidence.attempts, IsOwnFailure, &GatedAttempt::job))
+    add("");
   return shapes;
 }
 
-std::vector<Trial> CasesOf(const std::vector<Trial>& trials, const std::string& shape) {
-  std::vector<Trial> cases;
-  for (const Trial& trial : trials) {
+std::vector<GatedAttempt> CasesOf(const std::vector<GatedAttempt>& attempts,
+                                  const std::string& shape) {
+  std::vector<GatedAttempt> cases;
+  for (const GatedAttempt& attempt : attempts) {
     // A sweep that failed as a whole is one failure, not one for each shape.
-    const bool whole = IsSweep(trial.job.spec()) && trial.job.result().cases().empty();
+    const bool whole = IsSweep(attempt.job.spec()) && attempt.job.result().cases().empty();
     if (whole && !shape.empty()) continue;
-    cases.push_back({CaseOf(trial.job, shape), trial.worker_key, trial.worker_fault});
+    cases.push_back({CaseOf(attempt.job, shape), attempt.worker_key, attempt.why_worker_is_bad});
   }
   return cases;
 }
 
-bool IsUnbuilt(const v1::Job& run) { return run.result().error().kind() == v1::ERROR_KIND_BUILD; }
+bool BuildFailed(const v1::Job& run) { return run.result().error().kind() == v1::ERROR_KIND_BUILD; }
 
-void DropWhatSaysNothing(JobEvidence& dossier) {
-  const auto any_trial = [&](auto test) {
-    return std::ranges::any_of(dossier.trials, test, &Trial::job);
+void DropUninformativeRuns(JobEvidence& evidence) {
+  const auto any_attempt = [&](auto test) {
+    return std::ranges::any_of(evidence.attempts, test, &GatedAttempt::job);
   };
   // A commit that has been built since was not to blame.
-  if (any_trial([](const v1::Job& run) { return HasRun(run) && !IsUnbuilt(run); })) {
-    std::erase_if(dossier.trials, [](const Trial& trial) { return IsUnbuilt(trial.job); });
+  if (any_attempt([](const v1::Job& run) { return HasRun(run) && !BuildFailed(run); })) {
+    std::erase_if(evidence.attempts,
+                  [](const GatedAttempt& attempt) { return BuildFailed(attempt.job); });
   }
-  const bool unbuilt = any_trial(IsUnbuilt);
-  const bool wrong = any_trial(
+  const bool build_failed = any_attempt(BuildFailed);
+  const bool wrong = any_attempt(
       [](const v1::Job& run) { return run.result().error().kind() == v1::ERROR_KIND_ACCURACY; });
-  const auto says_nothing = [&](const v1::Job& run) {
+  const auto is_uninformative = [&](const v1::Job& run) {
     const bool unchecked = run.status() == v1::JOB_STATUS_OK && !Measures(run.spec(), kAccuracy);
-    return !HasRun(run) || (IsUnbuilt(run) && !unbuilt) || (wrong && unchecked);
+    return !HasRun(run) || (BuildFailed(run) && !build_failed) || (wrong && unchecked);
   };
-  std::erase_if(dossier.twins, [&](const Trial& twin) { return says_nothing(twin.job); });
-  for (TrunkCommit& commit : dossier.trunk) std::erase_if(commit.runs, says_nothing);
-  std::erase_if(dossier.trunk, [](const TrunkCommit& commit) { return commit.runs.empty(); });
+  std::erase_if(evidence.duplicates,
+                [&](const GatedAttempt& duplicate) { return is_uninformative(duplicate.job); });
+  for (TrunkCommit& commit : evidence.trunk) std::erase_if(commit.runs, is_uninformative);
+  std::erase_if(evidence.trunk, [](const TrunkCommit& commit) { return commit.runs.empty(); });
 }
 
 // The trunk includes what was run at the merge base for evidence.
-JobEvidence DossierOfCase(const JobEvidence& whole, const GateContext& charge,
-                          const std::string& shape) {
-  JobEvidence dossier{.job = CaseOf(whole.job, shape),
-                      .trials = CasesOf(whole.trials, shape),
-                      .twins = CasesOf(whole.twins, shape),
-                      .trunk = {{charge.terms.merge_base()}},
-                      .advisory = whole.advisory,
-                      .imported = whole.imported,
-                      .files_changed = whole.files_changed,
-                      .settings_changed = whole.settings_changed};
-  for (const auto list : {&JobEvidence::probes, &JobEvidence::earlier_pairs}) {
-    for (const Probe& probe : whole.*list) {
-      if (IsSweep(whole.job.spec()) && probe.shape != shape) continue;
-      (dossier.*list).push_back({probe.question, shape, CaseOf(probe.job, shape)});
+JobEvidence EvidenceOfCase(const JobEvidence& whole, const GateContext& context,
+                           const std::string& shape) {
+  JobEvidence evidence{.job = CaseOf(whole.job, shape),
+                       .attempts = CasesOf(whole.attempts, shape),
+                       .duplicates = CasesOf(whole.duplicates, shape),
+                       .trunk = {{context.terms.merge_base()}},
+                       .advisory = whole.advisory,
+                       .imported = whole.imported,
+                       .files_changed = whole.files_changed,
+                       .settings_changed = whole.settings_changed};
+  for (const auto list : {&JobEvidence::evidence_runs, &JobEvidence::earlier_paired_runs}) {
+    for (const EvidenceRun& extra : whole.*list) {
+      if (IsSweep(whole.job.spec()) && extra.shape != shape) continue;
+      (evidence.*list).push_back({extra.run_kind, shape, CaseOf(extra.job, shape)});
     }
   }
-  dossier.trunk[0].runs = gate::ProbesOf(dossier, Question::kAtMergeBase);
+  evidence.trunk[0].runs = gate::EvidenceRunsOf(evidence, RunKind::kAtMergeBase);
   for (const TrunkCommit& commit : whole.trunk) {
-    if (commit.commits_back > 0) dossier.trunk.push_back({commit.id, commit.commits_back});
-    for (const v1::Job& run : commit.runs) dossier.trunk.back().runs.push_back(CaseOf(run, shape));
+    if (commit.commits_back > 0) evidence.trunk.push_back({commit.id, commit.commits_back});
+    for (const v1::Job& run : commit.runs) evidence.trunk.back().runs.push_back(CaseOf(run, shape));
   }
-  DropWhatSaysNothing(dossier);
-  return dossier;
+  DropUninformativeRuns(evidence);
+  return evidence;
 }
 
-v1::Finding WhyItNeverRan(const v1::Job& job, const GateContext& charge) {
+v1::Finding FindingOfUnrunJob(const v1::Job& job, const GateContext& context) {
   const v1::Error& error = job.result().error();
-  v1::Finding finding = gate::FindingOn(job, v1::FINDING_CLASS_MISSING, error.message());
+  v1::Finding finding = gate::MakeFinding(job, v1::FINDING_CLASS_MISSING, error.message());
   if (job.result().has_error()) *finding.mutable_error() = error;
   switch (job.status()) {
     case v1::JOB_STATUS_CANCELLED:
       finding.set_summary(job.cancel_reason().empty() ? "cancelled" : job.cancel_reason());
-      gate::Classify(finding, v1::FINDING_CLASS_CANCELLED, "It was cancelled before it ended.");
+      gate::SetClass(finding, v1::FINDING_CLASS_CANCELLED, "It was cancelled before it ended.");
       break;
     case v1::JOB_STATUS_SKIPPED:
       if (job.spec().skip_reason().empty()) {
@@ -133,42 +137,44 @@ v1::Finding WhyItNeverRan(const v1::Job& job, const GateContext& charge) {
       finding.add_evidence("It has not ended; --wait waits for it.");
       break;
     default:
-      if (error.side() == "baseline" && !IsUnbuilt(job) && !charge.terms.merge_base().empty() &&
-          job.spec().baseline().commit() == charge.terms.merge_base()) {
-        gate::Classify(finding, v1::FINDING_CLASS_BROKEN_TRUNK,
+      if (error.side() == "baseline" && !BuildFailed(job) && !context.terms.merge_base().empty() &&
+          job.spec().baseline().commit() == context.terms.merge_base()) {
+        gate::SetClass(finding, v1::FINDING_CLASS_BROKEN_TRUNK,
                        "What failed is its baseline, which is the merge base.");
         break;
       }
       if (job.status() == v1::JOB_STATUS_OK || IsOwnFailure(job)) {
         finding.set_summary("its result has been invalidated");
       }
-      gate::Classify(finding, v1::FINDING_CLASS_INFRA,
+      gate::SetClass(finding, v1::FINDING_CLASS_INFRA,
                      "That says nothing about the change, for or against.");
   }
   return finding;
 }
 
-void JudgeCase(const JobEvidence& dossier, const GateContext& charge, Judgement& judgement) {
-  if (std::ranges::any_of(dossier.trials, IsOwnFailure, &Trial::job)) {
-    return gate::JudgeFailures(dossier, charge, judgement);
+void ClassifyCase(const JobEvidence& evidence, const GateContext& context,
+                  Classification& classification) {
+  if (std::ranges::any_of(evidence.attempts, IsOwnFailure, &GatedAttempt::job)) {
+    return gate::ClassifyFailures(evidence, context, classification);
   }
-  for (const Trial& trial : std::views::reverse(dossier.trials)) {
-    if (HasRun(trial.job)) return gate::JudgePass(dossier, charge, trial.job, judgement);
+  for (const GatedAttempt& attempt : std::views::reverse(evidence.attempts)) {
+    if (HasRun(attempt.job))
+      return gate::CheckPassedRun(evidence, context, attempt.job, classification);
   }
   // A batch that was cancelled and sent again has left nothing out.
-  const bool covered = std::ranges::any_of(dossier.twins, [&](const Trial& twin) {
-    return StandsInFor(twin.job.spec(), dossier.job.spec()) &&
-           !twin.job.id().starts_with(dossier.job.batch_id() + "-");
+  const bool covered = std::ranges::any_of(evidence.duplicates, [&](const GatedAttempt& duplicate) {
+    return MeasuresAllOf(duplicate.job.spec(), evidence.job.spec()) &&
+           !duplicate.job.id().starts_with(evidence.job.batch_id() + "-");
   });
-  if (!covered || !HasEnded(dossier.job.status())) {
-    judgement.findings.push_back(WhyItNeverRan(dossier.job, charge));
+  if (!covered || !HasEnded(evidence.job.status())) {
+    classification.findings.push_back(FindingOfUnrunJob(evidence.job, context));
   }
 }
 
 // A backend need not take every shape of a sweep, but it must keep those that the trunk ran.
-void JudgeUnsupportedShape(const JobEvidence& dossier, v1::Finding& finding) {
+void ClassifyUnsupportedShape(const JobEvidence& evidence, v1::Finding& finding) {
   finding.clear_evidence();
-  for (const TrunkCommit& commit : dossier.trunk) {
+  for (const TrunkCommit& commit : evidence.trunk) {
     for (const v1::Job& run : commit.runs | std::views::reverse) {
       const auto& cases = run.result().cases();
       const auto found = std::ranges::find(cases, finding.shape(), &v1::Result::shape);
@@ -176,7 +182,7 @@ void JudgeUnsupportedShape(const JobEvidence& dossier, v1::Finding& finding) {
       const bool ran = found->status() == v1::JOB_STATUS_OK;
       gate::SetComparedWith(commit, finding);
       finding.add_evidence(absl::StrCat(ran ? "It ran at " : "It did not pass at ",
-                                        gate::PlaceOf(commit), ran ? "." : " either."));
+                                        gate::DescribeCommit(commit), ran ? "." : " either."));
       if (!ran) finding.set_outcome(v1::GATE_OUTCOME_PASSED);
       return;
     }
@@ -187,21 +193,21 @@ void JudgeUnsupportedShape(const JobEvidence& dossier, v1::Finding& finding) {
 
 }  // namespace
 
-Judgement ClassifyJob(const JobEvidence& dossier, const GateContext& charge) {
-  Judgement all;
-  for (const std::string& shape : ShapesOf(dossier)) {
-    Judgement one;
-    JudgeCase(DossierOfCase(dossier, charge, shape), charge, one);
+Classification ClassifyJob(const JobEvidence& evidence, const GateContext& context) {
+  Classification all;
+  for (const std::string& shape : ShapesOf(evidence)) {
+    Classification one;
+    ClassifyCase(EvidenceOfCase(evidence, context, shape), context, one);
     std::ranges::move(one.findings, std::back_inserter(all.findings));
     std::ranges::move(one.wanted, std::back_inserter(all.wanted));
     std::ranges::move(one.notes, std::back_inserter(all.notes));
   }
   for (v1::Finding& finding : all.findings) {
-    if (dossier.job.status() == v1::JOB_STATUS_OK && !finding.shape().empty() &&
+    if (evidence.job.status() == v1::JOB_STATUS_OK && !finding.shape().empty() &&
         finding.error().kind() == v1::ERROR_KIND_UNSUPPORTED) {
-      JudgeUnsupportedShape(dossier, finding);
+      ClassifyUnsupportedShape(evidence, finding);
     }
-    if (!dossier.advisory || finding.outcome() != v1::GATE_OUTCOME_INCOMPLETE) continue;
+    if (!evidence.advisory || finding.outcome() != v1::GATE_OUTCOME_INCOMPLETE) continue;
     finding.set_advisory(true);
     finding.set_outcome(v1::GATE_OUTCOME_PASSED);
     finding.add_evidence("The batch marks its device advisory.");
@@ -209,7 +215,7 @@ Judgement ClassifyJob(const JobEvidence& dossier, const GateContext& charge) {
   return all;
 }
 
-void Conclude(v1::GateReport& report) {
+void SetOutcome(v1::GateReport& report) {
   auto& findings = *report.mutable_findings();
   std::stable_sort(findings.pointer_begin(), findings.pointer_end(),
                    [](const v1::Finding* a, const v1::Finding* b) {

@@ -4,10 +4,10 @@
 
 namespace tandem {
 
-// A finding for each thing that is amiss with a job, case by case.
-Judgement ClassifyJob(const JobEvidence& dossier, const GateContext& charge);
+// A finding for each thing that is has_finding with a job, case by case.
+Classification ClassifyJob(const JobEvidence& evidence, const GateContext& context);
 
 // Puts the findings in order, and sets the outcome from theirs.
-void Conclude(v1::GateReport& report);
+void SetOutcome(v1::GateReport& report);
 
 }  // namespace tandem

@@ -8,7 +8,6 @@
 #include "absl/strings/str_cat.h"
 #include "core/expectations/fields.h"
 #include "core/expectations/judge.h"
-#include "core/gate/expected_figures.h"
 #include "core/gate/findings.h"
 
 namespace tandem::gate {
@@ -23,10 +22,10 @@ const v1::CompilerEvents& EventsOf(const v1::Job& run, std::string_view field) {
 }
 
 // Events are matched by their code, because an edit moves the lines of the old ones.
-void ListNewEvents(const JobEvidence& dossier, const v1::Job& run, v1::Finding& finding) {
+void ListNewEvents(const JobEvidence& evidence, const v1::Job& run, v1::Finding& finding) {
   const std::string& field = finding.deviation().field();
   v1::CompilerEvents unmatched;
-  if (const auto trunk = NearestComparable(dossier, run, field)) {
+  if (const auto trunk = NearestComparable(evidence, run, field)) {
     unmatched = EventsOf(trunk->runs.back(), field);
   }
   auto& old_events = *unmatched.mutable_events();
@@ -46,74 +45,77 @@ void ListNewEvents(const JobEvidence& dossier, const v1::Job& run, v1::Finding& 
   }
 }
 
-void JudgeCount(const JobEvidence& dossier, const GateContext& charge, const v1::Job& run,
-                const v1::Deviation& deviation, Judgement& judgement) {
-  v1::Finding finding = FindingOf(run, v1::FINDING_CLASS_REGRESSION, deviation);
-  if (!ExcuseIfUnstable(charge, run, finding) &&
-      !ExcuseIfOtherMethod(dossier, charge, run, finding, judgement)) {
-    if (CompareShortfall(dossier, charge, run, finding)) Excuse(finding);
-    if (expectations::IsCompilerCount(deviation.field())) ListNewEvents(dossier, run, finding);
+void ClassifyMissedCount(const JobEvidence& evidence, const GateContext& context,
+                         const v1::Job& run, const v1::Deviation& deviation,
+                         Classification& classification) {
+  v1::Finding finding = FindingOfDeviation(run, v1::FINDING_CLASS_REGRESSION, deviation);
+  if (!ExcuseIfUnstable(context, run, finding) &&
+      !ExcuseIfOtherMethod(evidence, context, run, finding, classification)) {
+    if (TrunkAlsoMisses(evidence, context, run, finding)) ExcuseAsBrokenTrunk(finding);
+    if (expectations::IsCompilerCount(deviation.field())) ListNewEvents(evidence, run, finding);
     const bool known = !finding.compared_with().empty() && finding.commits_back() == 0;
-    if (!known) WantMergeBase(dossier, charge, run, judgement);
+    if (!known) RequestMergeBaseRun(evidence, context, run, classification);
   }
-  judgement.findings.push_back(std::move(finding));
+  classification.findings.push_back(std::move(finding));
 }
 
 // Returns whether the run has more graph breaks, or more recompiles, than the trunk.
-bool JudgeAgainstTrunk(const JobEvidence& dossier, const GateContext& charge, const v1::Job& run,
-                       std::string_view field, Judgement& judgement) {
+bool CheckCountAgainstTrunk(const JobEvidence& evidence, const GateContext& context,
+                            const v1::Job& run, std::string_view field,
+                            Classification& classification) {
   const double count = expectations::FigureOf(run, field).value_or(0);
   if (count == 0) return false;
   const std::string words = expectations::CompilerCountInWords(field, count);
-  v1::Finding finding = FindingOn(run, v1::FINDING_CLASS_REGRESSION, words);
-  const bool unstable = ExcuseIfUnstable(charge, run, finding);
-  const std::optional<TrunkCommit> trunk = NearestComparable(dossier, run, field);
+  v1::Finding finding = MakeFinding(run, v1::FINDING_CLASS_REGRESSION, words);
+  const bool unstable = ExcuseIfUnstable(context, run, finding);
+  const std::optional<TrunkCommit> trunk = NearestComparable(evidence, run, field);
   if (!unstable && (!trunk || trunk->commits_back > 0))
-    WantMergeBase(dossier, charge, run, judgement);
+    RequestMergeBaseRun(evidence, context, run, classification);
   if (!trunk) {
-    judgement.notes.push_back(absl::StrCat(NameOf(finding), " has ", words,
-                                           ". The trunk has no count to compare that with."));
+    classification.notes.push_back(absl::StrCat(NameOf(finding), " has ", words,
+                                                ". The trunk has no count to compare that with."));
     return false;
   }
   const double before = expectations::FigureOf(trunk->runs.back(), field).value_or(0);
   if (count <= before) return false;
-  finding.set_summary(absl::StrCat(words, ", where ", PlaceOf(*trunk), " has ", before));
+  finding.set_summary(absl::StrCat(words, ", where ", DescribeCommit(*trunk), " has ", before));
   v1::Deviation& deviation = *finding.mutable_deviation();
   deviation.set_field(field);
   deviation.set_message(finding.summary());
   deviation.set_expected(before);
   deviation.set_actual(count);
   SetComparedWith(*trunk, finding);
-  ListNewEvents(dossier, run, finding);
+  ListNewEvents(evidence, run, finding);
   finding.add_evidence(
       "To accept the new count, run the gate with --expected FILE --update, and commit the file.");
-  judgement.findings.push_back(std::move(finding));
+  classification.findings.push_back(std::move(finding));
   return true;
 }
 
 }  // namespace
 
-void JudgeCounts(const JobEvidence& dossier, const GateContext& charge, const v1::Job& run,
-                 Judgement& judgement) {
-  const Expectations& expectations = charge.terms.expectations();
+void CheckCounts(const JobEvidence& evidence, const GateContext& context, const v1::Job& run,
+                 Classification& classification) {
+  const Expectations& expectations = context.terms.expectations();
   for (const v1::Deviation& deviation : Deviations(expectations, run)) {
     if (!deviation.improved()) {
       if (deviation.field() != expectations::kMinSpeedup)
-        JudgeCount(dossier, charge, run, deviation, judgement);
+        ClassifyMissedCount(evidence, context, run, deviation, classification);
       continue;
     }
     // Only the exact count accepts a new event, since an expectation may be far too loose.
     // PyTorch's training tables also count the optimizer's graph breaks.
     if (expectations::IsCompilerCount(deviation.field()) &&
-        JudgeAgainstTrunk(dossier, charge, run, deviation.field(), judgement)) {
+        CheckCountAgainstTrunk(evidence, context, run, deviation.field(), classification)) {
       continue;
     }
-    judgement.findings.emplace_back(FindingOf(run, v1::FINDING_CLASS_UNEXPECTED_PASS, deviation))
+    classification.findings
+        .emplace_back(FindingOfDeviation(run, v1::FINDING_CLASS_UNEXPECTED_PASS, deviation))
         .add_evidence(absl::StrCat(deviation.file(), ":", deviation.line(), " expects worse."));
   }
   for (const std::string_view field : expectations::kCompilerCounts) {
     if (expectations::Holder(expectations, run, field) == nullptr) {
-      JudgeAgainstTrunk(dossier, charge, run, field, judgement);
+      CheckCountAgainstTrunk(evidence, context, run, field, classification);
     }
   }
 }

@@ -17,16 +17,16 @@ using google::protobuf::util::MessageDifferencer;
 
 // A number, an address or a digest, but not a name such as conv2d.
 bool IsNumber(std::string_view word) {
-  constexpr size_t kShortestDigest = 16;
+  constexpr size_t kMinDigestLength = 16;
   const auto is_digit = [](char letter) { return absl::ascii_isdigit(letter); };
   const auto is_hexadecimal = [](char letter) {
     return absl::ascii_isxdigit(letter) || letter == 'x';
   };
   return std::ranges::any_of(word, is_digit) &&
-         (word.size() >= kShortestDigest || std::ranges::all_of(word, is_hexadecimal));
+         (word.size() >= kMinDigestLength || std::ranges::all_of(word, is_hexadecimal));
 }
 
-std::vector<std::string_view> Signature(std::string_view message) {
+std::vector<std::string_view> MessageSignature(std::string_view message) {
   std::vector<std::string_view> words;
   for (std::string_view chunk : absl::StrSplit(message, absl::ByAnyChar(" \t\n"))) {
     chunk.remove_prefix(chunk.rfind('/') + 1);
@@ -65,7 +65,7 @@ bool SameBaseline(const v1::JobSpec& one, const v1::JobSpec& other) {
          OtherBuild(one) == OtherBuild(other);
 }
 
-bool StandsInFor(const v1::JobSpec& run, const v1::JobSpec& job) {
+bool MeasuresAllOf(const v1::JobSpec& run, const v1::JobSpec& job) {
   return SameBaseline(run, job) && run.tuning() == job.tuning() &&
          std::ranges::all_of(std::array{kAccuracy, kPerformance, kCoverage, kInstructions},
                              [&](std::string_view measure) {
@@ -73,7 +73,7 @@ bool StandsInFor(const v1::JobSpec& run, const v1::JobSpec& job) {
                              });
 }
 
-bool IsHeadToHead(const v1::JobSpec& spec) {
+bool IsPairedRun(const v1::JobSpec& spec) {
   return SameBackend(spec.baseline().backend(), spec.candidate().backend()) &&
          !OtherBuild(spec).empty();
 }
@@ -96,7 +96,7 @@ bool SameFailure(const v1::Result& one, const v1::Result& other) {
       // Where these strike is a matter of chance.
       return true;
     default:
-      return Signature(one.error().message()) == Signature(other.error().message());
+      return MessageSignature(one.error().message()) == MessageSignature(other.error().message());
   }
 }
 

@@ -14,10 +14,10 @@ bool SameSources(const v1::JobSpec& one, const v1::JobSpec& other);
 bool SameBaseline(const v1::JobSpec& one, const v1::JobSpec& other);
 
 // Of two that are the same job: whether the first measures all that the second would have.
-bool StandsInFor(const v1::JobSpec& run, const v1::JobSpec& job);
+bool MeasuresAllOf(const v1::JobSpec& run, const v1::JobSpec& job);
 
 // The same backend in two builds.
-bool IsHeadToHead(const v1::JobSpec& spec);
+bool IsPairedRun(const v1::JobSpec& spec);
 
 // It failed, and not because of the service or of a baseline in another build.
 bool IsOwnFailure(const v1::Job& run);

@@ -12,13 +12,13 @@
 namespace tandem {
 
 // One attempt that gave a result.
-struct Trial {
+struct GatedAttempt {
   // As if this had been its only attempt.
   v1::Job job;
   // Tells workers apart.
   std::string worker_key;
   // What is known against that worker from other commits' jobs, as a clause; empty if nothing is.
-  std::string worker_fault;
+  std::string why_worker_is_bad;
 };
 
 // The runs of the same job at the merge base or before it.
@@ -29,11 +29,11 @@ struct TrunkCommit {
 };
 
 // These numbers are stored.
-enum class Question { kAtMergeBase = 0, kAgain = 1, kHeadToHead = 2 };
+enum class RunKind { kAtMergeBase = 0, kRepeat = 1, kPaired = 2 };
 
 // A run for evidence. One that is only wanted has nothing but a spec.
-struct Probe {
-  Question question = Question::kAtMergeBase;
+struct EvidenceRun {
+  RunKind run_kind = RunKind::kAtMergeBase;
   std::string shape;
   v1::Job job;
 };
@@ -42,16 +42,16 @@ struct Probe {
 struct JobEvidence {
   v1::Job job;
   // Oldest first.
-  std::vector<Trial> trials;
-  // Of the other jobs under judgement that do the same.
-  std::vector<Trial> twins;
+  std::vector<GatedAttempt> attempts;
+  // Of the other jobs under classification that do the same.
+  std::vector<GatedAttempt> duplicates;
   // Nearest first.
   std::vector<TrunkCommit> trunk;
   // Finished or not.
-  std::vector<Probe> probes;
+  std::vector<EvidenceRun> evidence_runs;
   // The runs against the merge base that the commit's earlier batches had for the same job. They
   // are pooled with its own, so that a retry gains nothing by luck.
-  std::vector<Probe> earlier_pairs;
+  std::vector<EvidenceRun> earlier_paired_runs;
   bool advisory = false;
   // It stands for an imported result, so nothing can be run for it.
   bool imported = false;
@@ -73,9 +73,9 @@ struct GateContext {
 };
 
 // The findings hold if none of the wanted runs can be had.
-struct Judgement {
+struct Classification {
   std::vector<v1::Finding> findings;
-  std::vector<Probe> wanted;
+  std::vector<EvidenceRun> wanted;
   std::vector<std::string> notes;
 
   bool empty() const { return findings.empty() && wanted.empty() && notes.empty(); }

@@ -39,18 +39,18 @@ Tally TallyOf(const std::vector<v1::Job>& runs, const v1::Job& failure) {
   return tally;
 }
 
-Tally TallyOfChange(const JobEvidence& dossier, const v1::Job& failure) {
-  Tally tally = TallyOf(ProbesOf(dossier, Question::kAgain), failure);
-  for (const Trial& trial : dossier.trials) tally.Add(trial.job, failure);
-  for (const Trial& trial : dossier.twins) tally.Add(trial.job, failure);
+Tally TallyOfChange(const JobEvidence& evidence, const v1::Job& failure) {
+  Tally tally = TallyOf(EvidenceRunsOf(evidence, RunKind::kRepeat), failure);
+  for (const GatedAttempt& attempt : evidence.attempts) tally.Add(attempt.job, failure);
+  for (const GatedAttempt& attempt : evidence.duplicates) tally.Add(attempt.job, failure);
   return tally;
 }
 
 std::string Describe(const v1::Error& error) {
-  constexpr size_t kLongest = 300;
+  constexpr size_t kMaxLength = 300;
   const std::string& message = error.message();
   return absl::StrCat(Word(error.kind()), ": ",
-                      ToValidUtf8(message.substr(0, std::min(message.find('\n'), kLongest))));
+                      ToValidUtf8(message.substr(0, std::min(message.find('\n'), kMaxLength))));
 }
 
 // The trunk's runs back to the earliest such failure, if that comes and goes. One episode that was
@@ -84,118 +84,123 @@ bool FailsMoreOften(const Tally& change, const Tally& trunk) {
   }
   const boost::math::hypergeometric_distribution<> failures(
       change.same + trunk.same, change.total(), change.total() + trunk.total());
-  const auto [least, most] = support(failures);
+  const auto [minimum, maximum] = support(failures);
   double tail = 0;
-  for (auto count = std::max<uint64_t>(least, change.same); count <= most; ++count) {
+  for (auto count = std::max<uint64_t>(minimum, change.same); count <= maximum; ++count) {
     tail += pdf(failures, count);
   }
   return tail < kSignificance;
 }
 
 // Every such failure was on a worker with a record, and it passed on another of the same model.
-bool ExcuseIfWorkersFault(const JobEvidence& dossier, const v1::Job& failure,
+bool ExcuseIfWorkersFault(const JobEvidence& evidence, const v1::Job& failure,
                           v1::Finding& finding) {
-  std::vector<Trial> trials = dossier.trials;
-  trials.insert(trials.end(), dossier.twins.begin(), dossier.twins.end());
-  const Trial* blamed = nullptr;
-  for (const Trial& trial : trials) {
-    if (!IsOwnFailure(trial.job) || !SameFailure(trial.job.result(), failure.result())) continue;
-    if (trial.worker_fault.empty()) return false;
-    blamed = &trial;
+  std::vector<GatedAttempt> attempts = evidence.attempts;
+  attempts.insert(attempts.end(), evidence.duplicates.begin(), evidence.duplicates.end());
+  const GatedAttempt* suspect = nullptr;
+  for (const GatedAttempt& attempt : attempts) {
+    if (!IsOwnFailure(attempt.job) || !SameFailure(attempt.job.result(), failure.result()))
+      continue;
+    if (attempt.why_worker_is_bad.empty()) return false;
+    suspect = &attempt;
   }
-  if (blamed == nullptr) return false;
-  const std::string accusation =
-      absl::StrCat("It failed only on ", blamed->job.worker(), ", which ", blamed->worker_fault);
-  const auto pass = std::ranges::find_if(trials, [&](const Trial& trial) {
-    return trial.job.status() == v1::JOB_STATUS_OK && trial.worker_key != blamed->worker_key &&
-           trial.job.device().name() == blamed->job.device().name();
+  if (suspect == nullptr) return false;
+  const std::string suspicion = absl::StrCat("It failed only on ", suspect->job.worker(),
+                                             ", which ", suspect->why_worker_is_bad);
+  const auto pass = std::ranges::find_if(attempts, [&](const GatedAttempt& attempt) {
+    return attempt.job.status() == v1::JOB_STATUS_OK && attempt.worker_key != suspect->worker_key &&
+           attempt.job.device().name() == suspect->job.device().name();
   });
-  if (pass == trials.end()) {
-    finding.add_evidence(accusation + "; a rerun with --elsewhere would tell.");
+  if (pass == attempts.end()) {
+    finding.add_evidence(suspicion + "; a rerun with --elsewhere would tell.");
     return false;
   }
-  Classify(finding, v1::FINDING_CLASS_FLAKY,
-           absl::StrCat(accusation, ", and passed on ", pass->job.worker(), "."));
+  SetClass(finding, v1::FINDING_CLASS_FLAKY,
+           absl::StrCat(suspicion, ", and passed on ", pass->job.worker(), "."));
   return true;
 }
 
-void RuleWithoutTrunk(const JobEvidence& dossier, const GateContext& charge, const v1::Job& failure,
-                      v1::Finding& finding) {
+void ClassifyWithoutTrunk(const JobEvidence& evidence, const GateContext& context,
+                          const v1::Job& failure, v1::Finding& finding) {
   if (finding.has_deviation()) {
     const v1::Deviation& deviation = finding.deviation();
-    Classify(finding, v1::FINDING_CLASS_NEW_FAILURE,
+    SetClass(finding, v1::FINDING_CLASS_NEW_FAILURE,
              absl::StrCat(deviation.file(), ":", deviation.line(), " expects otherwise."));
-  } else if (IsHeadToHead(failure.spec()) &&
+  } else if (IsPairedRun(failure.spec()) &&
              failure.result().error().kind() == v1::ERROR_KIND_ACCURACY) {
-    Classify(finding, v1::FINDING_CLASS_NEW_FAILURE,
+    SetClass(finding, v1::FINDING_CLASS_NEW_FAILURE,
              "Its answer is not that of the same backend on the baseline's side.");
   } else {
-    Classify(finding, v1::FINDING_CLASS_UNDETERMINED, WhyNoEvidence(dossier, charge));
+    SetClass(finding, v1::FINDING_CLASS_UNDETERMINED, WhyNoEvidence(evidence, context));
   }
 }
 
-void RuleByTrunk(const JobEvidence& dossier, const v1::Job& failure, const Tally& change,
-                 v1::Finding& finding) {
-  const TrunkCommit& nearest = dossier.trunk.front();
+void ClassifyByTrunk(const JobEvidence& evidence, const v1::Job& failure, const Tally& change,
+                     v1::Finding& finding) {
+  const TrunkCommit& nearest = evidence.trunk.front();
   const Tally there = TallyOf(nearest.runs, failure);
-  const std::string place = PlaceOf(nearest);
+  const std::string place = DescribeCommit(nearest);
   SetComparedWith(nearest, finding);
   if (there.same > 0 && there.passed == 0) {
-    Classify(finding, change.passed > 0 ? v1::FINDING_CLASS_FLAKY : v1::FINDING_CLASS_BROKEN_TRUNK,
+    SetClass(finding, change.passed > 0 ? v1::FINDING_CLASS_FLAKY : v1::FINDING_CLASS_BROKEN_TRUNK,
              absl::StrCat("It fails in the same way at ", place, "."));
-  } else if (const std::optional<Tally> flakes = FlakesOnTrunk(dossier.trunk, failure)) {
+  } else if (const std::optional<Tally> flakes = FlakesOnTrunk(evidence.trunk, failure)) {
     const bool worse = FailsMoreOften(change, *flakes);
-    Classify(finding, worse ? v1::FINDING_CLASS_NEW_FAILURE : v1::FINDING_CLASS_FLAKY,
+    SetClass(finding, worse ? v1::FINDING_CLASS_NEW_FAILURE : v1::FINDING_CLASS_FLAKY,
              absl::StrCat("The same failure comes and goes on the trunk, in ", flakes->same,
                           " of its last ", Counted(flakes->total(), "run"),
                           worse ? ", which is too seldom to explain this." : "."));
   } else {
-    Classify(finding, v1::FINDING_CLASS_NEW_FAILURE,
+    SetClass(finding, v1::FINDING_CLASS_NEW_FAILURE,
              there.passed > 0 ? absl::StrCat("It passes at ", place, ".")
                               : absl::StrCat("It fails at ", place, " too, but otherwise: ",
                                              Describe(nearest.runs.back().result().error())));
   }
 }
 
-void WantEvidence(const JobEvidence& dossier, const GateContext& charge, const v1::Job& failure,
-                  const Tally& change, const v1::Finding& finding, Judgement& judgement) {
-  const bool known = !dossier.trunk.empty() && dossier.trunk.front().commits_back == 0;
-  const std::vector<v1::Job> tries = ProbesOf(dossier, Question::kAtMergeBase);
+void RequestEvidence(const JobEvidence& evidence, const GateContext& context,
+                     const v1::Job& failure, const Tally& change, const v1::Finding& finding,
+                     Classification& classification) {
+  const bool known = !evidence.trunk.empty() && evidence.trunk.front().commits_back == 0;
+  const std::vector<v1::Job> made = EvidenceRunsOf(evidence, RunKind::kAtMergeBase);
   if (!known) {
-    Want(dossier, charge, failure, Question::kAtMergeBase, 1, judgement);
-    if (tries.empty() && !judgement.wanted.empty()) return;
+    RequestRuns(evidence, context, failure, RunKind::kAtMergeBase, 1, classification);
+    if (made.empty() && !classification.wanted.empty()) return;
   } else if (change.passed > 0 && finding.outcome() == v1::GATE_OUTCOME_BLOCKED) {
     // One pass does not show that the trunk is free of a failure that comes and goes.
-    Want(dossier, charge, failure, Question::kAtMergeBase, kRunsToShowAFlake, judgement);
+    RequestRuns(evidence, context, failure, RunKind::kAtMergeBase, kRunsToShowAFlake,
+                classification);
   }
   if (finding.finding_class() == v1::FINDING_CLASS_FLAKY && change.passed == 0) {
-    Want(dossier, charge, failure, Question::kAgain, kRunsToShowAFlake - 1, judgement);
+    RequestRuns(evidence, context, failure, RunKind::kRepeat, kRunsToShowAFlake - 1,
+                classification);
   }
 }
 
-Judgement JudgeOne(const JobEvidence& dossier, const GateContext& charge, const v1::Job& failure) {
-  Judgement judgement;
+Classification ClassifyFailure(const JobEvidence& evidence, const GateContext& context,
+                               const v1::Job& failure) {
+  Classification classification;
   const v1::Error& error = failure.result().error();
-  v1::Finding& finding = judgement.findings.emplace_back(
-      FindingOn(failure, v1::FINDING_CLASS_UNDETERMINED, Describe(error)));
+  v1::Finding& finding = classification.findings.emplace_back(
+      MakeFinding(failure, v1::FINDING_CLASS_UNDETERMINED, Describe(error)));
   *finding.mutable_error() = error;
-  const auto& expectations = charge.terms.expectations();
-  const Tally change = TallyOfChange(dossier, failure);
+  const auto& expectations = context.terms.expectations();
+  const Tally change = TallyOfChange(evidence, failure);
   if (const v1::Expectation* expected = ExpectedFailure(expectations, failure)) {
-    Classify(finding, v1::FINDING_CLASS_EXPECTED_FAILURE,
+    SetClass(finding, v1::FINDING_CLASS_EXPECTED_FAILURE,
              absl::StrCat(expected->file(), ":", expected->line(), " expects it",
                           expected->reason().empty() ? "." : ": ", expected->reason()));
-  } else if (!ExcuseIfUnstable(charge, failure, finding) &&
-             !ExcuseIfWorkersFault(dossier, failure, finding)) {
+  } else if (!ExcuseIfUnstable(context, failure, finding) &&
+             !ExcuseIfWorkersFault(evidence, failure, finding)) {
     if (const auto deviation = DeviationIn(expectations, failure, "fails")) {
       *finding.mutable_deviation() = *deviation;
     }
-    if (dossier.trunk.empty()) {
-      RuleWithoutTrunk(dossier, charge, failure, finding);
+    if (evidence.trunk.empty()) {
+      ClassifyWithoutTrunk(evidence, context, failure, finding);
     } else {
-      RuleByTrunk(dossier, failure, change, finding);
+      ClassifyByTrunk(evidence, failure, change, finding);
     }
-    WantEvidence(dossier, charge, failure, change, finding, judgement);
+    RequestEvidence(evidence, context, failure, change, finding, classification);
   }
   if (change.total() > 1) {
     finding.add_evidence(absl::StrCat("At this commit it failed so in ", change.same, " of ",
@@ -211,46 +216,48 @@ Judgement JudgeOne(const JobEvidence& dossier, const GateContext& charge, const 
   if (unrun && change.passed == 0 && finding.outcome() == v1::GATE_OUTCOME_PASSED) {
     finding.set_outcome(v1::GATE_OUTCOME_INCOMPLETE);
   }
-  return judgement;
+  return classification;
 }
 
 }  // namespace
 
-std::string WhyNoEvidence(const JobEvidence& dossier, const GateContext& charge) {
-  const std::string& base = charge.terms.merge_base();
+std::string WhyNoEvidence(const JobEvidence& evidence, const GateContext& context) {
+  const std::string& base = context.terms.merge_base();
   if (base.empty()) return "The merge base is not known: name it with --merge-base.";
   const std::string lacking = absl::StrCat("This job has no result at the merge base ",
                                            ShortCommit(base), " or at any known ancestor, and ");
-  if (dossier.imported) return lacking + "an imported result cannot be run there.";
-  if (BatchHasChanged(dossier, charge)) return lacking + "its own files or settings have changed.";
-  const std::vector<v1::Job> tries = ProbesOf(dossier, Question::kAtMergeBase);
-  if (tries.empty()) {
+  if (evidence.imported) return lacking + "an imported result cannot be run there.";
+  if (BatchHasChanged(evidence, context))
+    return lacking + "its own files or settings have changed.";
+  const std::vector<v1::Job> made = EvidenceRunsOf(evidence, RunKind::kAtMergeBase);
+  if (made.empty()) {
     return lacking + "it was not run there: that takes --provision, for the batch as well.";
   }
-  const v1::Job& last = tries.back();
+  const v1::Job& last = made.back();
   return absl::StrCat(lacking, "job ", last.id(), ", which was to run it there, ",
                       last.result().has_error() ? "gave " + Describe(last.result().error())
                                                 : "is " + Word(last.status()),
                       ".");
 }
 
-void JudgeFailures(const JobEvidence& dossier, const GateContext& charge, Judgement& judgement) {
-  // Attempts may have failed in several ways, and the least excusable stands for the job.
-  std::optional<Judgement> worst;
+void ClassifyFailures(const JobEvidence& evidence, const GateContext& context,
+                      Classification& classification) {
+  // Attempts may have failed in several ways, and the minimum excusable stands for the job.
+  std::optional<Classification> worst;
   const v1::Job* run = nullptr;
-  const auto weight = [](const Judgement& one) {
+  const auto weight = [](const Classification& one) {
     return std::pair(one.findings[0].outcome(), !one.wanted.empty());
   };
-  for (const Trial& trial : dossier.trials) {
-    if (!IsOwnFailure(trial.job)) continue;
-    Judgement one = JudgeOne(dossier, charge, trial.job);
+  for (const GatedAttempt& attempt : evidence.attempts) {
+    if (!IsOwnFailure(attempt.job)) continue;
+    Classification one = ClassifyFailure(evidence, context, attempt.job);
     if (worst && weight(one) < weight(*worst)) continue;
     worst = std::move(one);
-    run = &trial.job;
+    run = &attempt.job;
   }
-  judgement = *std::move(worst);
-  if (judgement.findings[0].finding_class() == v1::FINDING_CLASS_EXPECTED_FAILURE) {
-    JudgeCounts(dossier, charge, *run, judgement);
+  classification = *std::move(worst);
+  if (classification.findings[0].finding_class() == v1::FINDING_CLASS_EXPECTED_FAILURE) {
+    CheckCounts(evidence, context, *run, classification);
   }
 }
 

@@ -2,22 +2,26 @@
 
 #include <algorithm>
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "core/batch/matrix.h"
 #include "core/batch/vocabulary.h"
+#include "core/expectations/fields.h"
+#include "core/expectations/judge.h"
 #include "core/gate/equivalence.h"
 #include "core/job/job_match.h"
 #include "core/scheduling/builds.h"
 #include "core/scheduling/other_builds.h"
 #include "core/text/display.h"
 #include "core/text/text.h"
+#include "core/timing/method.h"
 
 namespace tandem::gate {
 namespace {
 
-v1::GateOutcome UsualOutcome(v1::FindingClass kind) {
+v1::GateOutcome DefaultOutcome(v1::FindingClass kind) {
   switch (kind) {
     case v1::FINDING_CLASS_NEW_FAILURE:
     case v1::FINDING_CLASS_REGRESSION:
@@ -33,8 +37,8 @@ v1::GateOutcome UsualOutcome(v1::FindingClass kind) {
   }
 }
 
-bool HasTreesForBoth(const v1::JobSpec& spec, const GateContext& charge) {
-  return !spec.candidate().tree().empty() && !charge.terms.merge_base_tree().empty();
+bool HasTreesForBoth(const v1::JobSpec& spec, const GateContext& context) {
+  return !spec.candidate().tree().empty() && !context.terms.merge_base_tree().empty();
 }
 
 v1::Commit CommitOf(const std::string& id, const std::string& tree) {
@@ -44,42 +48,42 @@ v1::Commit CommitOf(const std::string& id, const std::string& tree) {
   return commit;
 }
 
-std::optional<v1::JobSpec> SpecFor(const JobEvidence& dossier, const GateContext& charge,
-                                   const v1::Job& run, Question question) {
+std::optional<v1::JobSpec> SpecFor(const JobEvidence& evidence, const GateContext& context,
+                                   const v1::Job& run, RunKind run_kind) {
   v1::JobSpec spec = run.spec();
   if (IsSweep(spec) && !run.result().shape().empty()) {
     spec.clear_shapes();
     spec.add_shapes(run.result().shape());
   }
-  // Another model of the same kind would answer another question.
+  // Another model of the same kind would answer another run_kind.
   spec.set_device(DeviceOf(run));
-  const std::string& base = charge.terms.merge_base();
-  if (question == Question::kAgain) {
+  const std::string& base = context.terms.merge_base();
+  if (run_kind == RunKind::kRepeat) {
     spec.set_purpose(kConfirmation);
     spec.clear_exit_on_accuracy_failure();
     return spec;
   }
-  const bool has_trees = HasTreesForBoth(spec, charge);
+  const bool has_trees = HasTreesForBoth(spec, context);
   const bool can_move =
       spec.build_rule() == v1::BUILD_RULE_NEVER ? has_trees : !spec.candidate().commit().empty();
   if (!can_move || !IsBuildable(base)) return std::nullopt;
-  const v1::Commit merge_base = CommitOf(base, charge.terms.merge_base_tree());
-  if (question == Question::kAtMergeBase) {
-    if (BatchHasChanged(dossier, charge)) return std::nullopt;
+  const v1::Commit merge_base = CommitOf(base, context.terms.merge_base_tree());
+  if (run_kind == RunKind::kAtMergeBase) {
+    if (BatchHasChanged(evidence, context)) return std::nullopt;
     return InBuildOf(std::move(spec), merge_base, kConfirmation);
   }
   // Both sides have the change's settings, which is fair. Its files would hide its own slowdown.
-  if (dossier.files_changed && !has_trees) return std::nullopt;
-  const v1::Commit head = CommitOf(charge.commit, spec.candidate().tree());
+  if (evidence.files_changed && !has_trees) return std::nullopt;
+  const v1::Commit head = CommitOf(context.commit, spec.candidate().tree());
   return HeadToHead(std::move(spec), merge_base, head, kConfirmation);
 }
 
 }  // namespace
 
-v1::Finding FindingOn(const v1::Job& run, v1::FindingClass kind, std::string summary) {
+v1::Finding MakeFinding(const v1::Job& run, v1::FindingClass kind, std::string summary) {
   v1::Finding finding;
   finding.set_finding_class(kind);
-  finding.set_outcome(UsualOutcome(kind));
+  finding.set_outcome(DefaultOutcome(kind));
   finding.set_job_id(run.id());
   finding.set_model(run.spec().model());
   finding.set_backend(run.spec().candidate().backend().name());
@@ -96,17 +100,17 @@ std::string NameOf(const v1::Finding& finding) {
                       finding.backend(), " (job ", finding.job_id(), ")");
 }
 
-void Classify(v1::Finding& finding, v1::FindingClass kind, std::string evidence) {
+void SetClass(v1::Finding& finding, v1::FindingClass kind, std::string evidence) {
   finding.set_finding_class(kind);
-  finding.set_outcome(UsualOutcome(kind));
+  finding.set_outcome(DefaultOutcome(kind));
   finding.add_evidence(std::move(evidence));
 }
 
-bool ExcuseIfUnstable(const GateContext& charge, const v1::Job& run, v1::Finding& finding) {
-  for (const v1::UnstableMark& mark : charge.unstable) {
+bool ExcuseIfUnstable(const GateContext& context, const v1::Job& run, v1::Finding& finding) {
+  for (const v1::UnstableMark& mark : context.unstable) {
     if (!Matches(mark.match(), run)) continue;
     const std::string until = FormatMinute(mark.expiry_time());
-    Classify(
+    SetClass(
         finding, v1::FINDING_CLASS_UNSTABLE,
         absl::StrCat(mark.marked_by(), " marked it unstable until ", until, ": ", mark.reason()));
     return true;
@@ -114,7 +118,7 @@ bool ExcuseIfUnstable(const GateContext& charge, const v1::Job& run, v1::Finding
   return false;
 }
 
-std::string PlaceOf(const TrunkCommit& commit) {
+std::string DescribeCommit(const TrunkCommit& commit) {
   if (commit.commits_back == 0) return "the merge base " + ShortCommit(commit.id);
   return absl::StrCat(ShortCommit(commit.id), " (the nearest measured ancestor, ",
                       Counted(commit.commits_back, "commit"), " before the merge base)");
@@ -125,49 +129,119 @@ void SetComparedWith(const TrunkCommit& commit, v1::Finding& finding) {
   finding.set_commits_back(commit.commits_back);
 }
 
-std::vector<v1::Job> ProbesOf(const JobEvidence& dossier, Question question) {
+std::vector<v1::Job> EvidenceRunsOf(const JobEvidence& evidence, RunKind run_kind) {
   std::vector<v1::Job> jobs;
-  for (const Probe& probe : dossier.probes) {
-    if (probe.question == question) jobs.push_back(probe.job);
+  for (const EvidenceRun& extra : evidence.evidence_runs) {
+    if (extra.run_kind == run_kind) jobs.push_back(extra.job);
   }
   return jobs;
 }
 
-bool BatchHasChanged(const JobEvidence& dossier, const GateContext& charge) {
-  return dossier.settings_changed ||
-         (dossier.files_changed && !HasTreesForBoth(dossier.job.spec(), charge));
+bool BatchHasChanged(const JobEvidence& evidence, const GateContext& context) {
+  return evidence.settings_changed ||
+         (evidence.files_changed && !HasTreesForBoth(evidence.job.spec(), context));
 }
 
-void Want(const JobEvidence& dossier, const GateContext& charge, const v1::Job& run,
-          Question question, size_t total, Judgement& judgement) {
-  const std::optional<v1::JobSpec> spec = SpecFor(dossier, charge, run, question);
+void RequestRuns(const JobEvidence& evidence, const GateContext& context, const v1::Job& run,
+                 RunKind run_kind, size_t total, Classification& classification) {
+  const std::optional<v1::JobSpec> spec = SpecFor(evidence, context, run, run_kind);
   if (!spec) return;
-  for (size_t had = ProbesOf(dossier, question).size(); had < total; ++had) {
-    Probe& probe = judgement.wanted.emplace_back(question, run.result().shape());
-    *probe.job.mutable_spec() = *spec;
+  for (size_t had = EvidenceRunsOf(evidence, run_kind).size(); had < total; ++had) {
+    EvidenceRun& extra = classification.wanted.emplace_back(run_kind, run.result().shape());
+    *extra.job.mutable_spec() = *spec;
     // The layout of memory in one build's fork server can be worth 10%, so each repeat starts its
     // own.
-    if (had > 0 && IsHeadToHead(*spec) && spec->build_rule() != v1::BUILD_RULE_NEVER) {
-      probe.job.mutable_spec()->mutable_baseline()->set_own_server(true);
+    if (had > 0 && IsPairedRun(*spec) && spec->build_rule() != v1::BUILD_RULE_NEVER) {
+      extra.job.mutable_spec()->mutable_baseline()->set_own_server(true);
     }
   }
 }
 
-void WantMergeBase(const JobEvidence& dossier, const GateContext& charge, const v1::Job& run,
-                   Judgement& judgement) {
-  if (std::ranges::find(judgement.wanted, Question::kAtMergeBase, &Probe::question) ==
-      judgement.wanted.end()) {
-    Want(dossier, charge, run, Question::kAtMergeBase, 1, judgement);
+void RequestMergeBaseRun(const JobEvidence& evidence, const GateContext& context,
+                         const v1::Job& run, Classification& classification) {
+  if (std::ranges::find(classification.wanted, RunKind::kAtMergeBase, &EvidenceRun::run_kind) ==
+      classification.wanted.end()) {
+    RequestRuns(evidence, context, run, RunKind::kAtMergeBase, 1, classification);
   }
 }
 
-std::optional<TrunkCommit> NearestWith(const JobEvidence& dossier,
+std::optional<TrunkCommit> NearestWith(const JobEvidence& evidence,
                                        absl::FunctionRef<bool(const v1::Job&)> wanted) {
-  for (TrunkCommit commit : dossier.trunk) {
+  for (TrunkCommit commit : evidence.trunk) {
     std::erase_if(commit.runs, [&](const v1::Job& run) { return !wanted(run); });
     if (!commit.runs.empty()) return commit;
   }
   return std::nullopt;
+}
+
+namespace {
+
+// Whether the two runs' figures of this field can be compared.
+bool MeasuredAlike(const v1::Job& run, const v1::Job& other, std::string_view field) {
+  return field == expectations::kGraphBreaks || Method::Of(run) == Method::Of(other);
+}
+
+}  // namespace
+
+v1::Finding FindingOfDeviation(const v1::Job& run, v1::FindingClass kind,
+                               const v1::Deviation& deviation) {
+  v1::Finding finding = MakeFinding(run, kind, deviation.message());
+  *finding.mutable_deviation() = deviation;
+  return finding;
+}
+
+std::optional<TrunkCommit> NearestComparable(const JobEvidence& evidence, const v1::Job& run,
+                                             std::string_view field) {
+  return NearestWith(evidence, [&](const v1::Job& other) {
+    return expectations::CanJudge(other, field) && MeasuredAlike(run, other, field);
+  });
+}
+
+bool ExcuseIfOtherMethod(const JobEvidence& evidence, const GateContext& context,
+                         const v1::Job& run, v1::Finding& finding, Classification& classification) {
+  const std::string& field = finding.deviation().field();
+  const std::optional<TrunkCommit> trunk = NearestWith(
+      evidence, [&](const v1::Job& other) { return expectations::CanJudge(other, field); });
+  if (!trunk || std::ranges::any_of(trunk->runs, [&](const v1::Job& other) {
+        return MeasuredAlike(run, other, field);
+      })) {
+    return false;
+  }
+  RequestMergeBaseRun(evidence, context, run, classification);
+  SetClass(finding, v1::FINDING_CLASS_UNDETERMINED,
+           absl::StrCat("It was not checked whether the merge base falls short too: at ",
+                        DescribeCommit(*trunk), " the job was measured with ",
+                        Method::Of(trunk->runs.back()).InWords(), ", and here with ",
+                        Method::Of(run).InWords(), ". ", kHowToCheck));
+  finding.set_outcome(v1::GATE_OUTCOME_PASSED);
+  return true;
+}
+
+bool TrunkAlsoMisses(const JobEvidence& evidence, const GateContext& context, const v1::Job& run,
+                     v1::Finding& finding) {
+  // Counts of instructions repeat to within this.
+  constexpr double kRepeatability = 0.01;
+  const v1::Deviation& own = finding.deviation();
+  const std::optional<TrunkCommit> trunk = NearestComparable(evidence, run, own.field());
+  if (!trunk) {
+    finding.add_evidence(absl::StrCat(own.file(), ":", own.line(), " expects better."));
+    return false;
+  }
+  SetComparedWith(*trunk, finding);
+  const std::optional<v1::Deviation> theirs =
+      DeviationIn(context.terms.expectations(), trunk->runs.back(), own.field());
+  if (!theirs || theirs->improved()) {
+    finding.add_evidence(absl::StrCat("It does not fall short at ", DescribeCommit(*trunk), "."));
+    return false;
+  }
+  finding.add_evidence(absl::StrCat("At ", DescribeCommit(*trunk), ": ", theirs->message(), "."));
+  const double slack = expectations::IsCompilerCount(own.field()) ? 0 : kRepeatability;
+  return own.field() == expectations::kMinSpeedup || own.actual() <= theirs->actual() * (1 + slack);
+}
+
+void ExcuseAsBrokenTrunk(v1::Finding& finding) {
+  finding.set_finding_class(v1::FINDING_CLASS_BROKEN_TRUNK);
+  finding.set_outcome(v1::GATE_OUTCOME_PASSED);
 }
 
 }  // namespace tandem::gate

@@ -1,4 +1,4 @@
-// What can be amiss with a job that passed.
+// What can be has_finding with a job that passed.
 
 #include <algorithm>
 #include <optional>
@@ -10,7 +10,6 @@
 #include "core/batch/vocabulary.h"
 #include "core/expectations/fields.h"
 #include "core/expectations/judge.h"
-#include "core/gate/expected_figures.h"
 #include "core/gate/findings.h"
 #include "core/gate/slowdown.h"
 #include "core/job/fallback.h"
@@ -25,18 +24,18 @@ namespace {
 using expectations::kMinSpeedup;
 
 // A job agrees with its own commit's eager mode even if the change has altered what both compute.
-void JudgeChangedOutputs(const JobEvidence& dossier, const GateContext& charge,
-                         Judgement& judgement) {
-  for (const v1::Job& paired : ProbesOf(dossier, Question::kHeadToHead)) {
+void CheckChangedOutputs(const JobEvidence& evidence, const GateContext& context,
+                         Classification& classification) {
+  for (const v1::Job& paired : EvidenceRunsOf(evidence, RunKind::kPaired)) {
     const v1::Error& error = paired.result().error();
     if (error.kind() != v1::ERROR_KIND_ACCURACY || error.side() != "candidate") continue;
-    v1::Finding& finding = judgement.findings.emplace_back(FindingOn(
-        dossier.job, v1::FINDING_CLASS_NEW_FAILURE, "its outputs are not the merge base's"));
+    v1::Finding& finding = classification.findings.emplace_back(MakeFinding(
+        evidence.job, v1::FINDING_CLASS_NEW_FAILURE, "its outputs are not the merge base's"));
     *finding.mutable_error() = error;
-    finding.set_compared_with(charge.terms.merge_base());
+    finding.set_compared_with(context.terms.merge_base());
     finding.add_evidence(absl::StrCat("In job ", paired.id(), ", ", error.message(), "."));
-    if (const v1::Expectation* expected = ExpectedFailure(charge.terms.expectations(), paired)) {
-      Classify(finding, v1::FINDING_CLASS_EXPECTED_FAILURE,
+    if (const v1::Expectation* expected = ExpectedFailure(context.terms.expectations(), paired)) {
+      SetClass(finding, v1::FINDING_CLASS_EXPECTED_FAILURE,
                absl::StrCat(expected->file(), ":", expected->line(), " expects that."));
     }
     return;
@@ -45,14 +44,14 @@ void JudgeChangedOutputs(const JobEvidence& dossier, const GateContext& charge,
 
 // Growth is only reported, as a model may trade memory for speed on purpose.
 void NoteMemoryGrowth(const std::vector<v1::Job>& paired_runs, const std::string& name,
-                      Judgement& judgement) {
+                      Classification& classification) {
   constexpr double kMinShare = 0.05;
   constexpr double kMebibyte = 1 << 20;
   for (const v1::Job& paired : paired_runs) {
     const auto before = static_cast<double>(paired.result().baseline_peak_memory_bytes());
     const auto after = static_cast<double>(paired.result().peak_memory_bytes());
     if (before == 0 || after - before < std::max(kMinShare * before, kMebibyte)) continue;
-    judgement.notes.push_back(
+    classification.notes.push_back(
         absl::StrFormat("%s needs %.0f%% more memory than at the merge base: its peak is %.1f MiB, "
                         "and was %.1f MiB.",
                         name, 100 * (after / before - 1), after / kMebibyte, before / kMebibyte));
@@ -60,84 +59,88 @@ void NoteMemoryGrowth(const std::vector<v1::Job>& paired_runs, const std::string
   }
 }
 
-void JudgeTiming(const JobEvidence& dossier, const GateContext& charge, const v1::Job& run,
-                 const v1::Deviation* floor, Judgement& judgement) {
+void CheckTiming(const JobEvidence& evidence, const GateContext& context, const v1::Job& run,
+                 const v1::Deviation* floor, Classification& classification) {
   using enum SpeedVerdict::Kind;
-  const SpeedVerdict slowdown = JudgeSpeed(dossier, charge, run);
-  v1::Finding finding = floor != nullptr ? FindingOf(run, v1::FINDING_CLASS_REGRESSION, *floor)
-                                         : FindingOn(run, v1::FINDING_CLASS_REGRESSION,
-                                                     FormatSlowdown(slowdown.percent.value()));
-  if (slowdown.verdict != kNoSign) {
+  const SpeedVerdict slowdown = CheckSpeed(evidence, context, run);
+  v1::Finding finding = floor != nullptr
+                            ? FindingOfDeviation(run, v1::FINDING_CLASS_REGRESSION, *floor)
+                            : MakeFinding(run, v1::FINDING_CLASS_REGRESSION,
+                                          FormatSlowdown(slowdown.percent.value()));
+  if (slowdown.verdict != kNone) {
     finding.add_evidence(slowdown.evidence);
     if (slowdown.percent.has_low()) *finding.mutable_slowdown_percent() = slowdown.percent;
     if (slowdown.compared_with) SetComparedWith(*slowdown.compared_with, finding);
   }
-  const bool amiss = floor != nullptr || slowdown.verdict == kProven;
-  if (ExcuseIfUnstable(charge, run, finding)) {
-    if (amiss) judgement.findings.push_back(std::move(finding));
+  const bool has_finding = floor != nullptr || slowdown.verdict == kProven;
+  if (ExcuseIfUnstable(context, run, finding)) {
+    if (has_finding) classification.findings.push_back(std::move(finding));
     return;
   }
-  Want(dossier, charge, run, slowdown.question, slowdown.paired_runs_wanted, judgement);
-  JudgeChangedOutputs(dossier, charge, judgement);
-  NoteMemoryGrowth(slowdown.question == Question::kAgain ? std::vector{run}
-                                                         : ProbesOf(dossier, slowdown.question),
-                   NameOf(finding), judgement);
+  RequestRuns(evidence, context, run, slowdown.run_kind, slowdown.paired_runs_wanted,
+              classification);
+  CheckChangedOutputs(evidence, context, classification);
+  NoteMemoryGrowth(slowdown.run_kind == RunKind::kRepeat
+                       ? std::vector{run}
+                       : EvidenceRunsOf(evidence, slowdown.run_kind),
+                   NameOf(finding), classification);
   if (slowdown.merge_base_failure) {
     const std::string& message = slowdown.merge_base_failure->message();
-    judgement.notes.push_back(
+    classification.notes.push_back(
         absl::StrCat(NameOf(finding), " was not timed against the merge base, where it fails: ",
                      message.substr(0, message.find('\n'))));
   }
   if (slowdown.verdict == kInconclusive) {
-    v1::Finding& open = judgement.findings.emplace_back(finding);
+    v1::Finding& open = classification.findings.emplace_back(finding);
     open.clear_deviation();
     open.set_summary("a slowdown was not ruled out");
     open.set_finding_class(v1::FINDING_CLASS_INCONCLUSIVE);
     open.set_outcome(v1::GATE_OUTCOME_INCOMPLETE);
   }
-  if (!amiss) {
-    if (slowdown.lacks_comparable_run && ProbesOf(dossier, slowdown.question).empty()) {
-      judgement.notes.push_back(absl::StrCat(
+  if (!has_finding) {
+    if (slowdown.lacks_comparable_run && EvidenceRunsOf(evidence, slowdown.run_kind).empty()) {
+      classification.notes.push_back(absl::StrCat(
           NameOf(finding), " was not checked for a slowdown: the trunk has no timing of it with ",
           Method::Of(run).InWords(), ". ", kHowToCheck));
     }
     if (slowdown.verdict == kSuspected) {
-      judgement.notes.push_back(absl::StrCat(
+      classification.notes.push_back(absl::StrCat(
           NameOf(finding), " may be slower, but that is not certain. ", slowdown.evidence));
     }
     return;
   }
   if (slowdown.verdict == kProven ||
-      ExcuseIfOtherMethod(dossier, charge, run, finding, judgement)) {
-    judgement.findings.push_back(std::move(finding));
+      ExcuseIfOtherMethod(evidence, context, run, finding, classification)) {
+    classification.findings.push_back(std::move(finding));
     return;
   }
-  if (CompareShortfall(dossier, charge, run, finding)) {
-    Excuse(finding);
+  if (TrunkAlsoMisses(evidence, context, run, finding)) {
+    ExcuseAsBrokenTrunk(finding);
   } else if (slowdown.verdict == kCleared && slowdown.percent.low() <= 0) {
-    judgement.notes.push_back(absl::StrCat(NameOf(finding), " has ", finding.summary(),
-                                           ", but is no slower. ", slowdown.evidence));
+    classification.notes.push_back(absl::StrCat(NameOf(finding), " has ", finding.summary(),
+                                                ", but is no slower. ", slowdown.evidence));
     return;
   }
-  judgement.findings.push_back(std::move(finding));
+  classification.findings.push_back(std::move(finding));
 }
 
 // A change that turns the reference itself into NaN would otherwise pass every check.
-void JudgeUnverifiable(const JobEvidence& dossier, const GateContext& charge, const v1::Job& run,
-                       Judgement& judgement) {
+void CheckUnverifiable(const JobEvidence& evidence, const GateContext& context, const v1::Job& run,
+                       Classification& classification) {
   if (run.result().accuracy().verdict() != v1::VERDICT_UNVERIFIABLE) return;
-  v1::Finding finding = FindingOn(run, v1::FINDING_CLASS_NEW_FAILURE,
-                                  "unverifiable: " + run.result().accuracy().explanation());
+  v1::Finding finding = MakeFinding(run, v1::FINDING_CLASS_NEW_FAILURE,
+                                    "unverifiable: " + run.result().accuracy().explanation());
   const std::optional<TrunkCommit> trunk =
-      NearestWith(dossier, [](const v1::Job& other) { return Measures(other.spec(), kAccuracy); });
+      NearestWith(evidence, [](const v1::Job& other) { return Measures(other.spec(), kAccuracy); });
   if (!trunk || trunk->runs.back().result().accuracy().verdict() != v1::VERDICT_PASS) {
-    judgement.notes.push_back(NameOf(finding) + " ran, but its answer could not be checked.");
+    classification.notes.push_back(NameOf(finding) + " ran, but its answer could not be checked.");
     return;
   }
   SetComparedWith(*trunk, finding);
-  finding.add_evidence(absl::StrCat("Its answer could be checked at ", PlaceOf(*trunk), "."));
-  ExcuseIfUnstable(charge, run, finding);
-  judgement.findings.push_back(std::move(finding));
+  finding.add_evidence(
+      absl::StrCat("Its answer could be checked at ", DescribeCommit(*trunk), "."));
+  ExcuseIfUnstable(context, run, finding);
+  classification.findings.push_back(std::move(finding));
 }
 
 // A warning of tandem 0.4 may stand for a whole fallback although graphs were captured.
@@ -147,72 +150,74 @@ bool MayHaveFallenBack(const v1::Job& run) {
 }
 
 // `floor` is the `min_speedup` that the fallback misses, if there is one.
-void JudgeFallback(const JobEvidence& dossier, const GateContext& charge, const v1::Job& run,
-                   const std::optional<v1::Deviation>& floor, Judgement& judgement) {
-  v1::Finding& finding = judgement.findings.emplace_back(FindingOn(
+void ClassifyFallback(const JobEvidence& evidence, const GateContext& context, const v1::Job& run,
+                      const std::optional<v1::Deviation>& floor, Classification& classification) {
+  v1::Finding& finding = classification.findings.emplace_back(MakeFinding(
       run, v1::FINDING_CLASS_UNDETERMINED, "it fell back to eager: " + run.result().fallback()));
   if (floor) {
     *finding.mutable_deviation() = *floor;
     finding.add_evidence(absl::StrFormat("%s:%d expects a speedup of at least %g×.", floor->file(),
                                          floor->line(), floor->expected()));
   }
-  if (ExcuseIfUnstable(charge, run, finding)) return;
-  if (dossier.trunk.empty()) {
-    finding.add_evidence(WhyNoEvidence(dossier, charge));
-    return WantMergeBase(dossier, charge, run, judgement);
+  if (ExcuseIfUnstable(context, run, finding)) return;
+  if (evidence.trunk.empty()) {
+    finding.add_evidence(WhyNoEvidence(evidence, context));
+    return RequestMergeBaseRun(evidence, context, run, classification);
   }
-  TrunkCommit nearest = dossier.trunk.front();
+  TrunkCommit nearest = evidence.trunk.front();
   const auto is_older = [&](const v1::Job& other) {
     return Method::Of(other).revision != Method::Of(run).revision;
   };
   const bool only_older = std::ranges::all_of(nearest.runs, is_older);
   if (!only_older) std::erase_if(nearest.runs, is_older);
-  if (only_older || nearest.commits_back > 0) WantMergeBase(dossier, charge, run, judgement);
+  if (only_older || nearest.commits_back > 0)
+    RequestMergeBaseRun(evidence, context, run, classification);
   SetComparedWith(nearest, finding);
-  const std::string place = PlaceOf(nearest);
+  const std::string place = DescribeCommit(nearest);
   if (std::ranges::any_of(nearest.runs, MayHaveFallenBack)) {
-    Classify(finding, v1::FINDING_CLASS_BROKEN_TRUNK,
+    SetClass(finding, v1::FINDING_CLASS_BROKEN_TRUNK,
              absl::StrCat("It falls back at ", place, " too."));
   } else {
-    Classify(finding, v1::FINDING_CLASS_NEW_FAILURE,
+    SetClass(finding, v1::FINDING_CLASS_NEW_FAILURE,
              absl::StrCat("It does not fall back at ", place, "."));
   }
 }
 
 // While no worker builds commits, a commit only labels its run.
-void JudgeBuild(const JobEvidence& dossier, const v1::Job& run, Judgement& judgement) {
+void CheckBuild(const JobEvidence& evidence, const v1::Job& run, Classification& classification) {
   const auto is_built = [](const v1::Job& one) {
     return !BuiltCommit(one.spec(), one.spec().candidate()).empty();
   };
-  if (is_built(run) || dossier.trunk.empty()) return;
-  const TrunkCommit& nearest = dossier.trunk.front();
+  if (is_built(run) || evidence.trunk.empty()) return;
+  const TrunkCommit& nearest = evidence.trunk.front();
   if (!std::ranges::all_of(nearest.runs, is_built)) return;
-  v1::Finding& finding = judgement.findings.emplace_back(
-      FindingOn(run, v1::FINDING_CLASS_MISSING, "it did not run in the change's build"));
-  finding.add_evidence(absl::StrCat("At ", PlaceOf(nearest),
+  v1::Finding& finding = classification.findings.emplace_back(
+      MakeFinding(run, v1::FINDING_CLASS_MISSING, "it did not run in the change's build"));
+  finding.add_evidence(absl::StrCat("At ", DescribeCommit(nearest),
                                     " it ran in the commit's own build. Submit it again, once a "
                                     "worker with --provision is connected."));
 }
 
 }  // namespace
 
-void JudgePass(const JobEvidence& dossier, const GateContext& charge, const v1::Job& run,
-               Judgement& judgement) {
+void CheckPassedRun(const JobEvidence& evidence, const GateContext& context, const v1::Job& run,
+                    Classification& classification) {
   // Expectations are of a sweep as a whole, and all else is judged case by case.
   if (IsSweep(run.spec()) && !run.result().shape().empty()) {
-    JudgeUnverifiable(dossier, charge, run, judgement);
-    if (FellBack(run.result())) JudgeFallback(dossier, charge, run, std::nullopt, judgement);
-    return JudgeTiming(dossier, charge, run, nullptr, judgement);
+    CheckUnverifiable(evidence, context, run, classification);
+    if (FellBack(run.result()))
+      ClassifyFallback(evidence, context, run, std::nullopt, classification);
+    return CheckTiming(evidence, context, run, nullptr, classification);
   }
-  JudgeBuild(dossier, run, judgement);
-  JudgeCounts(dossier, charge, run, judgement);
-  auto floor = DeviationIn(charge.terms.expectations(), run, kMinSpeedup);
-  if (!IsSweep(run.spec())) JudgeUnverifiable(dossier, charge, run, judgement);
+  CheckBuild(evidence, run, classification);
+  CheckCounts(evidence, context, run, classification);
+  auto floor = DeviationIn(context.terms.expectations(), run, kMinSpeedup);
+  if (!IsSweep(run.spec())) CheckUnverifiable(evidence, context, run, classification);
   if (FellBack(run.result()) && (floor || !IsSweep(run.spec()))) {
-    JudgeFallback(dossier, charge, run, std::exchange(floor, std::nullopt), judgement);
+    ClassifyFallback(evidence, context, run, std::exchange(floor, std::nullopt), classification);
   }
   if (floor || !IsSweep(run.spec())) {
-    JudgeTiming(dossier, charge, run, floor ? &*floor : nullptr, judgement);
+    CheckTiming(evidence, context, run, floor ? &*floor : nullptr, classification);
   }
 }
 

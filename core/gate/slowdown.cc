@@ -70,7 +70,7 @@ double MeanLogLatency(const std::vector<v1::Job>& runs) {
   return latencies.empty() ? NAN : Mean(latencies);
 }
 
-std::vector<TrunkCommit> TimedAlike(std::vector<TrunkCommit> trunk, const v1::Job& run) {
+std::vector<TrunkCommit> ComparablyTimed(std::vector<TrunkCommit> trunk, const v1::Job& run) {
   for (TrunkCommit& commit : trunk) {
     std::erase_if(commit.runs, [&](const v1::Job& other) {
       return !IsTimed(other) || !SameBaseline(run.spec(), other.spec()) ||
@@ -83,52 +83,52 @@ std::vector<TrunkCommit> TimedAlike(std::vector<TrunkCommit> trunk, const v1::Jo
 }
 
 // Of the difference between one measured commit and the next.
-std::optional<double> ScatterOn(const std::vector<TrunkCommit>& trunk) {
+std::optional<double> TrunkScatter(const std::vector<TrunkCommit>& trunk) {
   std::vector<double> steps;
   for (size_t i = 1; i < trunk.size(); ++i) {
     const double step = Pooled(trunk[i].runs).value - Pooled(trunk[i - 1].runs).value;
     if (std::isfinite(step)) steps.push_back(step);
   }
   if (steps.size() + 1 < kCommitsToShowScatter) return std::nullopt;
-  // A spread from so few is itself uncertain, which matters most in the tail.
+  // A spread from so few is itself uncertain, which matters limit in the tail.
   const auto degrees = static_cast<double>(steps.size()) / 2;
   return RobustDeviation(steps) * StudentT(0.99, degrees) / StudentT(0.99, kManyDegrees);
 }
 
-class SpeedJudge {
+class SpeedChecker {
  public:
-  SpeedJudge(const JobEvidence& dossier, const GateContext& charge, const v1::Job& run)
-      : dossier_(dossier), charge_(charge), run_(run), timings_(std::max(charge.timings, 1)) {
-    const v1::GateTerms& terms = charge.terms;
+  SpeedChecker(const JobEvidence& evidence, const GateContext& context, const v1::Job& run)
+      : evidence_(evidence), context_(context), run_(run), timings_(std::max(context.timings, 1)) {
+    const v1::GateTerms& terms = context.terms;
     const double threshold = terms.has_threshold() ? terms.threshold() : kDefaultThreshold;
     threshold_ = std::log1p(threshold);
     rule_out_ =
         std::log1p(terms.has_rule_out() ? terms.rule_out() : threshold + kDefaultRuleOutAbove);
   }
 
-  SpeedVerdict Judge() && {
-    const std::vector<TrunkCommit> trunk = TimedAlike(dossier_.trunk, run_);
-    const bool is_paired = IsHeadToHead(run_.spec());
+  SpeedVerdict Evaluate() && {
+    const std::vector<TrunkCommit> trunk = ComparablyTimed(evidence_.trunk, run_);
+    const bool is_paired = IsPairedRun(run_.spec());
     // A loss to some older commit may be the trunk's, which only the merge base can tell.
     const std::string& baseline = run_.spec().baseline().commit();
-    const std::string& base = charge_.terms.merge_base();
+    const std::string& base = context_.terms.merge_base();
     if (is_paired && (baseline == base || (trunk.empty() && (baseline.empty() || base.empty())))) {
-      verdict_.question = Question::kAgain;
+      verdict_.run_kind = RunKind::kRepeat;
     }
-    if (!trunk.empty() && verdict_.question != Question::kAgain) {
+    if (!trunk.empty() && verdict_.run_kind != RunKind::kRepeat) {
       CompareWith(trunk);
     } else if (is_paired) {
-      Weigh(Pooled({run_}), true, "Timed in turns with its baseline");
+      CheckStoredSlowdown(Pooled({run_}), true, "Timed in turns with its baseline");
     } else {
-      verdict_.lacks_comparable_run = std::ranges::any_of(dossier_.trunk, [&](const auto& commit) {
+      verdict_.lacks_comparable_run = std::ranges::any_of(evidence_.trunk, [&](const auto& commit) {
         return std::ranges::any_of(commit.runs, [&](const v1::Job& other) {
           return IsTimed(other) && Method::Of(other) != Method::Of(run_);
         });
       });
     }
-    JudgePairedRuns();
+    CheckPairedRuns();
     // The job could be paired, so a shallow clone must not pass it unmeasured.
-    if (base.empty() && !is_paired && charge_.is_pull_request &&
+    if (base.empty() && !is_paired && context_.is_pull_request &&
         !run_.spec().candidate().tree().empty()) {
       verdict_.verdict = SpeedVerdict::Kind::kInconclusive;
       verdict_.evidence =
@@ -144,20 +144,22 @@ class SpeedJudge {
     const Slowdown own = Pooled({run_});
     const Slowdown theirs = Pooled(nearest.runs);
     const Slowdown loss{own.value - theirs.value, std::max(std::hypot(own.error, theirs.error),
-                                                           ScatterOn(trunk).value_or(0))};
+                                                           TrunkScatter(trunk).value_or(0))};
     // A speedup also falls when the baseline gets faster.
     const bool baseline_moved =
         MeanLogLatency({run_}) - MeanLogLatency(nearest.runs) < loss.value / 2;
-    Weigh(loss, !baseline_moved, "Judged by its speedup at " + PlaceOf(nearest));
+    CheckStoredSlowdown(loss, !baseline_moved,
+                        "Judged by its speedup at " + DescribeCommit(nearest));
   }
 
   // What holds if no paired run can be had.
-  void Weigh(const Slowdown& loss, bool may_prove, const std::string& basis) {
+  void CheckStoredSlowdown(const Slowdown& loss, bool may_prove, const std::string& basis) {
     // An imported speedup may have no interval, and too little history to show its noise.
-    const double least =
+    const double minimum =
         loss.error > 0 ? threshold_ : std::max(threshold_, std::log1p(kThresholdPercent / 100));
-    if (loss.value <= least || loss.value <= loss.Margin(kConfidenceOfSuspicion)) return;
-    const bool sure = loss.value - loss.Margin(1 - 2 * kFalseBlockRateOfStored / timings_) > least;
+    if (loss.value <= minimum || loss.value <= loss.Margin(kConfidenceOfSuspicion)) return;
+    const bool sure =
+        loss.value - loss.Margin(1 - 2 * kFalseBlockRateOfStored / timings_) > minimum;
     verdict_.verdict =
         may_prove && sure ? SpeedVerdict::Kind::kProven : SpeedVerdict::Kind::kSuspected;
     verdict_.percent = loss.InPercent();
@@ -165,27 +167,27 @@ class SpeedJudge {
                                      ". No paired rerun could be had.");
   }
 
-  void JudgePairedRuns() {
-    std::vector<v1::Job> tries = ProbesOf(dossier_, verdict_.question);
-    const size_t probes = tries.size();
-    if (verdict_.question == Question::kAgain) tries.insert(tries.begin(), run_);
+  void CheckPairedRuns() {
+    std::vector<v1::Job> made = EvidenceRunsOf(evidence_, verdict_.run_kind);
+    const size_t evidence_runs = made.size();
+    if (verdict_.run_kind == RunKind::kRepeat) made.insert(made.begin(), run_);
     std::vector<v1::Job> runs;
-    for (const Probe& earlier : dossier_.earlier_pairs) {
+    for (const EvidenceRun& earlier : evidence_.earlier_paired_runs) {
       if (HasInterval(earlier.job)) runs.push_back(earlier.job);
     }
-    std::ranges::copy_if(tries, std::back_inserter(runs), HasInterval);
-    bool is_open = tries.empty();
+    std::ranges::copy_if(made, std::back_inserter(runs), HasInterval);
+    bool is_open = made.empty();
     if (!runs.empty()) {
       is_open = !Pool(runs) || is_open;
-    } else if (std::ranges::any_of(tries, BaselineFailed)) {
-      verdict_.merge_base_failure = std::ranges::find_if(tries, BaselineFailed)->result().error();
-    } else if (!tries.empty()) {
-      NoteLackOfTiming(tries.back());
-      is_open = tries.size() < kPairedRunTotals[1] && !WillNeverBeTimed(tries.back());
+    } else if (std::ranges::any_of(made, BaselineFailed)) {
+      verdict_.merge_base_failure = std::ranges::find_if(made, BaselineFailed)->result().error();
+    } else if (!made.empty()) {
+      NoteLackOfTiming(made.back());
+      is_open = made.size() < kPairedRunTotals[1] && !WillNeverBeTimed(made.back());
     }
-    const auto* const total = std::ranges::upper_bound(kPairedRunTotals, tries.size());
+    const auto* const total = std::ranges::upper_bound(kPairedRunTotals, made.size());
     if (is_open && total != kPairedRunTotals.end()) {
-      verdict_.paired_runs_wanted = probes + *total - tries.size();
+      verdict_.paired_runs_wanted = evidence_runs + *total - made.size();
     }
   }
 
@@ -193,12 +195,13 @@ class SpeedJudge {
     if (verdict_.verdict == SpeedVerdict::Kind::kProven) return;
     verdict_.verdict = SpeedVerdict::Kind::kInconclusive;
     verdict_.percent.Clear();
-    verdict_.compared_with = {charge_.terms.merge_base()};
-    verdict_.evidence = absl::StrCat(
-        "Job ", run.id(), ", which was to time it against ", PlaceOf(*verdict_.compared_with),
-        run.result().has_error() ? ", gave no timing: " + run.result().error().message()
-                                 : ", is " + Word(run.status()),
-        ".");
+    verdict_.compared_with = {context_.terms.merge_base()};
+    verdict_.evidence = absl::StrCat("Job ", run.id(), ", which was to time it against ",
+                                     DescribeCommit(*verdict_.compared_with),
+                                     run.result().has_error()
+                                         ? ", gave no timing: " + run.result().error().message()
+                                         : ", is " + Word(run.status()),
+                                     ".");
   }
 
   // Returns whether the runs decide it.
@@ -216,18 +219,18 @@ class SpeedJudge {
     verdict_.verdict = cleared ? SpeedVerdict::Kind::kCleared : SpeedVerdict::Kind::kInconclusive;
     if (slower || stands) verdict_.verdict = SpeedVerdict::Kind::kProven;
     verdict_.compared_with.reset();
-    if (verdict_.question == Question::kHeadToHead) {
-      verdict_.compared_with = {charge_.terms.merge_base()};
+    if (verdict_.run_kind == RunKind::kPaired) {
+      verdict_.compared_with = {context_.terms.merge_base()};
     }
     verdict_.evidence = absl::StrCat(
         "In ", Counted(runs.size(), "paired run"), " against ",
-        verdict_.compared_with ? PlaceOf(*verdict_.compared_with) : "its baseline", " (job ",
+        verdict_.compared_with ? DescribeCommit(*verdict_.compared_with) : "its baseline", " (job ",
         runs.back().id(), "), it is ", FormatSlowdown(verdict_.percent), ".");
     return slower || cleared;
   }
 
-  const JobEvidence& dossier_;
-  const GateContext& charge_;
+  const JobEvidence& evidence_;
+  const GateContext& context_;
   const v1::Job& run_;
   const double timings_;
   // As logarithms.
@@ -238,8 +241,9 @@ class SpeedJudge {
 
 }  // namespace
 
-SpeedVerdict JudgeSpeed(const JobEvidence& dossier, const GateContext& charge, const v1::Job& run) {
-  return IsTimed(run) ? SpeedJudge(dossier, charge, run).Judge() : SpeedVerdict();
+SpeedVerdict CheckSpeed(const JobEvidence& evidence, const GateContext& context,
+                        const v1::Job& run) {
+  return IsTimed(run) ? SpeedChecker(evidence, context, run).Evaluate() : SpeedVerdict();
 }
 
 }  // namespace tandem::gate

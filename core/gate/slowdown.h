@@ -10,7 +10,7 @@ namespace tandem::gate {
 // Whether the change made a case slower.
 struct SpeedVerdict {
   enum class Kind {
-    kNoSign,
+    kNone,
     // Stored results suggest it, but that may be noise.
     kSuspected,
     // Paired runs have ruled it out.
@@ -20,13 +20,13 @@ struct SpeedVerdict {
     kProven,
   };
 
-  Kind verdict = Kind::kNoSign;
+  Kind verdict = Kind::kNone;
   v1::Estimate percent;
   std::string evidence;
   // Absent where that was the job's own baseline.
   std::optional<TrunkCommit> compared_with;
   // The kind of paired run that decides it, and how many of them are needed in all.
-  Question question = Question::kHeadToHead;
+  RunKind run_kind = RunKind::kPaired;
   size_t paired_runs_wanted = 0;
   // The trunk has timings of the job, but only by another method.
   bool lacks_comparable_run = false;
@@ -35,6 +35,7 @@ struct SpeedVerdict {
 };
 
 // `run` has passed.
-SpeedVerdict JudgeSpeed(const JobEvidence& dossier, const GateContext& charge, const v1::Job& run);
+SpeedVerdict CheckSpeed(const JobEvidence& evidence, const GateContext& context,
+                        const v1::Job& run);
 
 }  // namespace tandem::gate

@@ -31,12 +31,12 @@ namespace tandem {
 namespace {
 
 // Measured commits. A flake that was mended before these is no excuse.
-constexpr size_t kTrunkMemory = 30;
+constexpr size_t kMaxTrunkCommits = 30;
 constexpr size_t kMaxNotes = 20;
 
 struct GatedJob {
   JobKey key = 0;
-  JobEvidence dossier;
+  JobEvidence evidence;
 };
 
 bool IsAdvisory(const GatedBatch& batch, const v1::Job& job) {
@@ -52,9 +52,9 @@ bool IsAdvisory(const GatedBatch& batch, const v1::Job& job) {
   });
 }
 
-bool GaveNoAnswer(const v1::Job& probe) {
-  return HasEnded(probe.status()) && probe.status() != v1::JOB_STATUS_OK &&
-         (!IsOwnFailure(probe) || probe.result().error().kind() == v1::ERROR_KIND_BUILD);
+bool GaveNoAnswer(const v1::Job& extra) {
+  return HasEnded(extra.status()) && extra.status() != v1::JOB_STATUS_OK &&
+         (!IsOwnFailure(extra) || extra.result().error().kind() == v1::ERROR_KIND_BUILD);
 }
 
 // By name alone, as a batch does not say where in the repository its files are.
@@ -63,17 +63,17 @@ bool Touches(const v1::GateTerms& terms, const std::vector<std::string>& paths) 
   return std::ranges::find_first_of(paths, terms.changed_files(), {}, name, name) != paths.end();
 }
 
-v1::JudgedJob InBrief(const v1::Job& job) {
-  v1::JudgedJob brief;
-  brief.set_job_id(job.id());
-  brief.set_model(job.spec().model());
-  brief.set_backend(job.spec().candidate().backend().name());
-  brief.set_dtype(job.spec().dtype());
-  brief.set_mode(job.spec().mode());
-  brief.set_device(DeviceOf(job));
-  brief.set_status(job.status());
-  brief.set_seconds(job.result().time_spent().total());
-  return brief;
+v1::JudgedJob Summarize(const v1::Job& job) {
+  v1::JudgedJob summary;
+  summary.set_job_id(job.id());
+  summary.set_model(job.spec().model());
+  summary.set_backend(job.spec().candidate().backend().name());
+  summary.set_dtype(job.spec().dtype());
+  summary.set_mode(job.spec().mode());
+  summary.set_device(DeviceOf(job));
+  summary.set_status(job.status());
+  summary.set_seconds(job.result().time_spent().total());
+  return summary;
 }
 
 std::string BuildOf(const v1::Job& job) {
@@ -87,12 +87,12 @@ std::string BuildOf(const v1::Job& job) {
 }
 
 // What a reader must know about the job's figures.
-std::set<std::string> LabelsOf(const JobEvidence& dossier) {
+std::set<std::string> LabelsOf(const JobEvidence& evidence) {
   std::set<std::string> labels;
-  for (const std::string& label : Method::Of(dossier.job).Labels()) {
+  for (const std::string& label : Method::Of(evidence.job).Labels()) {
     labels.insert("Measured with " + label);
   }
-  if (HasWarning(dossier.job.result(), kPartlyCompiled)) labels.insert("Only partly compiled");
+  if (HasWarning(evidence.job.result(), kPartlyCompiled)) labels.insert("Only partly compiled");
   const auto add_warnings = [&](const v1::Job& run) {
     for (const v1::Warning& warning : run.result().warnings()) {
       if (warning.kind() == "shared_files" || warning.kind() == "model_changed") {
@@ -100,8 +100,8 @@ std::set<std::string> LabelsOf(const JobEvidence& dossier) {
       }
     }
   };
-  add_warnings(dossier.job);
-  for (const Probe& probe : dossier.probes) add_warnings(probe.job);
+  add_warnings(evidence.job);
+  for (const EvidenceRun& extra : evidence.evidence_runs) add_warnings(extra.job);
   return labels;
 }
 
@@ -133,20 +133,22 @@ class GateEvaluator {
     if (!terms && !scope_.batches.empty()) {
       ABSL_ASSIGN_OR_RETURN(terms, store::FindGateTerms(database_, scope_.batches.back().id));
     }
-    charge_.commit = scope_.commit.id();
-    charge_.is_pull_request = scope_.commit.pull_request();
-    ABSL_ASSIGN_OR_RETURN(charge_.terms,
-                          SettleTerms(database_, scope_, terms.value_or(v1::GateTerms()), notes_));
-    ABSL_ASSIGN_OR_RETURN(charge_.unstable,
+    context_.commit = scope_.commit.id();
+    context_.is_pull_request = scope_.commit.pull_request();
+    ABSL_ASSIGN_OR_RETURN(context_.terms,
+                          ResolveTerms(database_, scope_, terms.value_or(v1::GateTerms()), notes_));
+    ABSL_ASSIGN_OR_RETURN(context_.unstable,
                           store::ActiveUnstableMarks(database_, scope_.project, absl::Now()));
     ABSL_ASSIGN_OR_RETURN(holds_, store::AllHolds(database_));
     ABSL_RETURN_IF_ERROR(LoadJobs());
-    FindTwins();
-    TrunkRuns trunk(database_, scope_.project, charge_.terms, holds_);
-    for (GatedJob& defendant : defendants_) ABSL_RETURN_IF_ERROR(Try(defendant, trunk));
-    ABSL_RETURN_IF_ERROR(JudgeImported());
+    FindDuplicates();
+    TrunkWalker<CommitRuns> trunk(context_.terms, [&](const std::string& commit) {
+      return CommitRuns::Find(database_, scope_.project, commit);
+    });
+    for (GatedJob& gated : jobs_) ABSL_RETURN_IF_ERROR(ClassifyAndReport(gated, trunk));
+    ABSL_RETURN_IF_ERROR(ClassifyImported());
     ABSL_RETURN_IF_ERROR(BuildReport());
-    return std::move(hearing_);
+    return std::move(evaluation_);
   }
 
  private:
@@ -157,39 +159,41 @@ class GateEvaluator {
       ABSL_ASSIGN_OR_RETURN(imported_,
                             FindImportedRuns(database_, scope_.project, scope_.commit.id()));
     }
-    charge_.timings = static_cast<int>(imported_.size());
+    context_.timings = static_cast<int>(imported_.size());
     for (const GatedBatch& batch : scope_.batches) {
-      const bool files_changed = Touches(charge_.terms, batch.file_paths);
-      const bool overrides_changed = Touches(charge_.terms, batch.override_paths);
+      const bool files_changed = Touches(context_.terms, batch.file_paths);
+      const bool overrides_changed = Touches(context_.terms, batch.override_paths);
       ABSL_ASSIGN_OR_RETURN(const std::vector<JobKey> keys,
                             store::JobsOfBatch(database_, batch.id));
       for (const JobKey key : keys) {
-        JobEvidence& dossier = defendants_.emplace_back(key).dossier;
-        ABSL_ASSIGN_OR_RETURN(dossier.job, store::GetJob(database_, key));
-        ABSL_ASSIGN_OR_RETURN(dossier.probes,
-                              store::ProbesOfJob(database_, key, charge_.terms.merge_base()));
+        JobEvidence& evidence = jobs_.emplace_back(key).evidence;
+        ABSL_ASSIGN_OR_RETURN(evidence.job, store::GetJob(database_, key));
+        ABSL_ASSIGN_OR_RETURN(
+            evidence.evidence_runs,
+            store::EvidenceRunsOfJob(database_, key, context_.terms.merge_base()));
         ABSL_ASSIGN_OR_RETURN(std::vector<StoredRun> attempts, runs.OfJob(database_, key));
         for (StoredRun& run : attempts) {
           ABSL_ASSIGN_OR_RETURN(std::string fault,
-                                IsOwnFailure(run.job) ? FaultOf(run) : std::string());
-          dossier.trials.push_back({std::move(run.job), WorkerKey(run.worker), std::move(fault)});
+                                IsOwnFailure(run.job) ? WhyWorkerIsBad(run) : std::string());
+          evidence.attempts.push_back(
+              {std::move(run.job), WorkerKey(run.worker), std::move(fault)});
         }
-        ABSL_RETURN_IF_ERROR(AddEarlierPairs(runs, key, dossier));
-        dossier.advisory = IsAdvisory(batch, dossier.job);
-        dossier.files_changed = files_changed;
-        dossier.settings_changed = overrides_changed;
-        charge_.timings += std::max(dossier.job.result().cases_size(), 1);
+        ABSL_RETURN_IF_ERROR(AddEarlierPairs(runs, key, evidence));
+        evidence.advisory = IsAdvisory(batch, evidence.job);
+        evidence.files_changed = files_changed;
+        evidence.settings_changed = overrides_changed;
+        context_.timings += std::max(evidence.job.result().cases_size(), 1);
       }
     }
     return absl::OkStatus();
   }
 
-  absl::Status AddEarlierPairs(const CommitRuns& runs, JobKey key, JobEvidence& dossier) {
-    if (dossier.trials.empty()) return absl::OkStatus();
-    const v1::Job& own = dossier.trials.back().job;
-    const std::string& base = charge_.terms.merge_base();
+  absl::Status AddEarlierPairs(const CommitRuns& runs, JobKey key, JobEvidence& evidence) {
+    if (evidence.attempts.empty()) return absl::OkStatus();
+    const v1::Job& own = evidence.attempts.back().job;
+    const std::string& base = context_.terms.merge_base();
     ABSL_ASSIGN_OR_RETURN(const std::vector<StoredRun> others,
-                          runs.Like(database_, own.spec(), key));
+                          runs.WithModelAndBackend(database_, own.spec(), key));
     std::set<std::string> seen;
     for (const StoredRun& stored : others) {
       const v1::Job& other = stored.job;
@@ -200,44 +204,50 @@ class GateEvaluator {
       ABSL_ASSIGN_OR_RETURN(const bool files_differ,
                             store::FilesDiffer(database_, own.batch_id(), other.batch_id()));
       if (files_differ) continue;
-      const bool is_pair = IsHeadToHead(other.spec()) && other.spec().baseline().commit() == base;
-      if (is_pair) dossier.earlier_pairs.push_back({Question::kAgain, "", other});
+      const bool is_pair = IsPairedRun(other.spec()) && other.spec().baseline().commit() == base;
+      if (is_pair) evidence.earlier_paired_runs.push_back({RunKind::kRepeat, "", other});
       if (!seen.insert(other.id()).second) continue;
       ABSL_ASSIGN_OR_RETURN(const JobId id, JobId::Parse(other.id()));
       ABSL_ASSIGN_OR_RETURN(const JobKey other_key, store::FindJob(database_, id));
-      ABSL_ASSIGN_OR_RETURN(std::vector<Probe> probes,
-                            store::ProbesOfJob(database_, other_key, base));
-      for (Probe& probe : probes) {
-        if (probe.question == (is_pair ? Question::kAgain : Question::kHeadToHead)) {
-          dossier.earlier_pairs.push_back(std::move(probe));
+      ABSL_ASSIGN_OR_RETURN(std::vector<EvidenceRun> evidence_runs,
+                            store::EvidenceRunsOfJob(database_, other_key, base));
+      for (EvidenceRun& extra : evidence_runs) {
+        if (extra.run_kind == (is_pair ? RunKind::kRepeat : RunKind::kPaired)) {
+          evidence.earlier_paired_runs.push_back(std::move(extra));
         }
       }
     }
     return absl::OkStatus();
   }
 
-  absl::Status JudgeImported() {
-    ImportedTrunk trunk(database_, scope_.project, charge_.terms);
+  absl::Status ClassifyImported() {
+    TrunkWalker<ImportedRuns> trunk(context_.terms, [&](const std::string& commit) {
+      return FindImportedRuns(database_, scope_.project, commit);
+    });
     for (const auto& [key, runs] : imported_) {
-      JobEvidence dossier{.job = runs.back(), .imported = true};
-      for (const v1::Job& run : runs) dossier.trials.push_back({run});
-      ABSL_ASSIGN_OR_RETURN(dossier.trunk, trunk.Of(key, kTrunkMemory));
-      Judgement judgement = ClassifyJob(dossier, charge_);
-      const v1::Result& result = dossier.job.result();
+      JobEvidence evidence{.job = runs.back(), .imported = true};
+      for (const v1::Job& run : runs) evidence.attempts.push_back({run});
+      const auto select = [&](const ImportedRuns& all) {
+        return all.contains(key) ? all.at(key) : std::vector<v1::Job>();
+      };
+      ABSL_ASSIGN_OR_RETURN(evidence.trunk, trunk.Nearest(kMaxTrunkCommits, select));
+      Classification classification = ClassifyJob(evidence, context_);
+      const v1::Result& result = evidence.job.result();
       if (result.has_speedup()) {
-        ++(dossier.trunk.empty() ? uncompared_ : unpaired_);
+        ++(evidence.trunk.empty() ? uncompared_ : unpaired_);
       } else if (result.has_latency_ms()) {
         ++only_latencies_;
       }
-      hearing_.report.mutable_findings()->Add(judgement.findings.begin(), judgement.findings.end());
-      std::ranges::move(judgement.notes, std::back_inserter(notes_));
-      v1::JudgedJob& brief = *hearing_.report.add_jobs() = InBrief(dossier.job);
-      *brief.mutable_imported() = dossier.job;
+      evaluation_.report.mutable_findings()->Add(classification.findings.begin(),
+                                                 classification.findings.end());
+      std::ranges::move(classification.notes, std::back_inserter(notes_));
+      v1::JudgedJob& summary = *evaluation_.report.add_jobs() = Summarize(evidence.job);
+      *summary.mutable_imported() = evidence.job;
     }
     return absl::OkStatus();
   }
 
-  absl::StatusOr<std::string> FaultOf(const StoredRun& run) {
+  absl::StatusOr<std::string> WhyWorkerIsBad(const StoredRun& run) {
     if (IsQuarantined(holds_, run.worker)) {
       const std::string& reason = holds_.at(WorkerKey(run.worker)).reason();
       return reason.empty() ? "is quarantined" : absl::StrCat("is quarantined (", reason, ")");
@@ -249,97 +259,117 @@ class GateEvaluator {
                         " of other commits that passed on other workers");
   }
 
-  void FindTwins() {
-    constexpr size_t kMaxTwins = 100;
+  void FindDuplicates() {
+    constexpr size_t kMaxDuplicates = 100;
     std::map<std::string, std::vector<JobEvidence*>> by_work;
-    for (GatedJob& one : defendants_) {
-      by_work[WorkloadKey(one.dossier.job.spec())].push_back(&one.dossier);
+    for (GatedJob& one : jobs_) {
+      by_work[WorkloadKey(one.evidence.job.spec())].push_back(&one.evidence);
     }
-    for (const auto& [work, dossiers] : by_work) {
-      for (JobEvidence* own : dossiers) {
+    for (const auto& [work, group] : by_work) {
+      for (JobEvidence* own : group) {
         // Twins bear only on a job that has not simply passed.
-        if (own->trials.size() == 1 && own->job.status() == v1::JOB_STATUS_OK) continue;
-        for (const JobEvidence* other : dossiers) {
-          if (other == own || own->twins.size() >= kMaxTwins) continue;
-          std::ranges::copy_if(other->trials, std::back_inserter(own->twins),
-                               [&](const Trial& trial) { return SameJob(own->job, trial.job); });
+        if (own->attempts.size() == 1 && own->job.status() == v1::JOB_STATUS_OK) continue;
+        for (const JobEvidence* other : group) {
+          if (other == own || own->duplicates.size() >= kMaxDuplicates) continue;
+          std::ranges::copy_if(
+              other->attempts, std::back_inserter(own->duplicates),
+              [&](const GatedAttempt& attempt) { return SameJob(own->job, attempt.job); });
         }
       }
     }
   }
 
-  absl::Status Try(GatedJob& defendant, TrunkRuns& trunk) {
-    JobEvidence& dossier = defendant.dossier;
-    Judgement judgement;
-    // For most jobs the nearest commit shows that nothing is amiss.
-    for (const size_t depth : {size_t{1}, kTrunkMemory}) {
-      if (!dossier.trials.empty()) {
-        ABSL_RETURN_IF_ERROR(AddTrunk(trunk, depth, dossier));
+  absl::Status ClassifyAndReport(GatedJob& gated, TrunkWalker<CommitRuns>& trunk) {
+    JobEvidence& evidence = gated.evidence;
+    Classification classification;
+    // For limit jobs the nearest commit shows that nothing is has_finding.
+    for (const size_t depth : {size_t{1}, kMaxTrunkCommits}) {
+      if (!evidence.attempts.empty()) {
+        ABSL_RETURN_IF_ERROR(AddTrunk(trunk, depth, evidence));
       }
-      judgement = ClassifyJob(dossier, charge_);
-      if (judgement.empty() && std::ranges::none_of(dossier.trunk, HasFailures)) break;
+      classification = ClassifyJob(evidence, context_);
+      if (classification.empty() && std::ranges::none_of(evidence.trunk, HasFailures)) break;
     }
-    if (dossier.job.result().has_speedup() && !IsHeadToHead(dossier.job.spec()) &&
-        std::ranges::count(dossier.probes, Question::kHeadToHead, &Probe::question) == 0) {
-      ++(dossier.trunk.empty() ? uncompared_ : unpaired_);
+    if (evidence.job.result().has_speedup() && !IsPairedRun(evidence.job.spec()) &&
+        std::ranges::count(evidence.evidence_runs, RunKind::kPaired, &EvidenceRun::run_kind) == 0) {
+      ++(evidence.trunk.empty() ? uncompared_ : unpaired_);
     }
-    dossier.trunk.clear();
-    ABSL_ASSIGN_OR_RETURN(const std::optional<IgnoreRecord> pardon,
-                          store::FindPardon(database_, defendant.key));
-    for (v1::Finding& finding : judgement.findings) {
-      if (pardon && finding.outcome() != v1::GATE_OUTCOME_PASSED) {
+    evidence.trunk.clear();
+    ABSL_ASSIGN_OR_RETURN(const std::optional<IgnoreRecord> ignored,
+                          store::FindIgnoreRecord(database_, gated.key));
+    for (v1::Finding& finding : classification.findings) {
+      if (ignored && finding.outcome() != v1::GATE_OUTCOME_PASSED) {
         finding.set_outcome(v1::GATE_OUTCOME_PASSED);
-        finding.set_ignored_by(pardon->actor);
-        finding.set_ignore_reason(pardon->reason);
+        finding.set_ignored_by(ignored->actor);
+        finding.set_ignore_reason(ignored->reason);
       }
-      *hearing_.report.add_findings() = std::move(finding);
+      *evaluation_.report.add_findings() = std::move(finding);
     }
-    std::ranges::move(judgement.notes, std::back_inserter(notes_));
-    *hearing_.report.add_jobs() = InBrief(dossier.job);
-    if (const std::string build = BuildOf(dossier.job); !build.empty()) builds_.insert(build);
-    for (const std::string& label : LabelsOf(dossier)) {
-      labelled_[label].push_back(dossier.job.id());
+    std::ranges::move(classification.notes, std::back_inserter(notes_));
+    *evaluation_.report.add_jobs() = Summarize(evidence.job);
+    if (const std::string build = BuildOf(evidence.job); !build.empty()) builds_.insert(build);
+    for (const std::string& label : LabelsOf(evidence)) {
+      labelled_[label].push_back(evidence.job.id());
     }
-    const std::string& batch = dossier.job.batch_id();
+    const std::string& batch = evidence.job.batch_id();
 
-    if (pardon) return absl::OkStatus();
-    bool waiting = !HasEnded(dossier.job.status());
-    if (waiting) hearing_.unfinished_batches.insert(batch);
-    for (const Probe& probe : dossier.probes) {
-      evidence_batches_.insert(probe.job.batch_id());
-      if (GaveNoAnswer(probe.job)) hearing_.unanswered.emplace_back(defendant.key, probe.job.id());
-      if (HasEnded(probe.job.status())) continue;
-      hearing_.unfinished_batches.insert(probe.job.batch_id());
+    if (ignored) return absl::OkStatus();
+    bool waiting = !HasEnded(evidence.job.status());
+    if (waiting) evaluation_.unfinished_batches.insert(batch);
+    for (const EvidenceRun& extra : evidence.evidence_runs) {
+      evidence_batches_.insert(extra.job.batch_id());
+      if (GaveNoAnswer(extra.job)) evaluation_.unanswered.emplace_back(gated.key, extra.job.id());
+      if (HasEnded(extra.job.status())) continue;
+      evaluation_.unfinished_batches.insert(extra.job.batch_id());
       waiting = true;
     }
     if (waiting) return absl::OkStatus();
-    for (Probe& probe : judgement.wanted) {
-      ABSL_ASSIGN_OR_RETURN(const int64_t earlier, store::CountProbes(database_, defendant.key));
-      hearing_.wanted[batch].push_back({defendant.key, earlier, std::move(probe)});
+    for (EvidenceRun& extra : classification.wanted) {
+      ABSL_ASSIGN_OR_RETURN(const int64_t earlier, store::CountEvidenceRuns(database_, gated.key));
+      evaluation_.wanted[batch].push_back({gated.key, earlier, std::move(extra)});
     }
     return absl::OkStatus();
   }
 
-  absl::Status AddTrunk(TrunkRuns& trunk, size_t depth, JobEvidence& dossier) {
-    ABSL_ASSIGN_OR_RETURN(TrunkRuns::Found found, trunk.Of(dossier.trials.back().job, depth));
-    dossier.trunk = std::move(found.commits);
-    if (dossier.trunk.empty()) {
-      dossier.settings_changed |= found.with_other_settings;
-    } else if (charge_.terms.changed_files().empty()) {
+  absl::Status AddTrunk(TrunkWalker<CommitRuns>& trunk, size_t depth, JobEvidence& evidence) {
+    const v1::Job& job = evidence.attempts.back().job;
+    bool ran_with_other_settings = false;
+    const auto select = [&](const CommitRuns& all) -> absl::StatusOr<std::vector<v1::Job>> {
+      ABSL_ASSIGN_OR_RETURN(std::vector<StoredRun> runs,
+                            all.WithModelAndBackend(database_, job.spec()));
+      std::vector<v1::Job> same;
+      for (StoredRun& run : runs) {
+        if (!SameJob(job, run.job)) {
+          ran_with_other_settings |= WorkloadKey(job.spec()) == WorkloadKey(run.job.spec()) &&
+                                     job.spec().dtype() == run.job.spec().dtype() &&
+                                     job.device().name() == run.job.device().name();
+          continue;
+        }
+        // A failure that a bad worker caused on the trunk does not excuse a failure of the change.
+        const bool failed =
+            IsOwnFailure(run.job) && !run.retried && !IsQuarantined(holds_, run.worker);
+        if (failed || run.job.status() == v1::JOB_STATUS_OK) same.push_back(std::move(run.job));
+      }
+      return same;
+    };
+    ABSL_ASSIGN_OR_RETURN(evidence.trunk, trunk.Nearest(depth, select));
+    if (evidence.trunk.empty()) {
+      evidence.settings_changed |= ran_with_other_settings;
+    } else if (context_.terms.changed_files().empty()) {
       ABSL_ASSIGN_OR_RETURN(const bool differ,
-                            store::FilesDiffer(database_, dossier.job.batch_id(),
-                                               dossier.trunk[0].runs.back().batch_id()));
-      dossier.files_changed |= differ;
+                            store::FilesDiffer(database_, evidence.job.batch_id(),
+                                               evidence.trunk[0].runs.back().batch_id()));
+      evidence.files_changed |= differ;
     }
     return absl::OkStatus();
   }
 
   // A pass should not look like more than it is.
-  void NoteWhatWasNotJudged(v1::GateReport& report) const {
+  void NoteWhatWasNotChecked(v1::GateReport& report) const {
     if (uncompared_ > 0) {
       report.add_notes(
           absl::StrCat("No slowdown could be seen in ", Counted(uncompared_, "job"), ", as ",
-                       charge_.terms.merge_base().empty()
+                       context_.terms.merge_base().empty()
                            ? "the merge base is not known."
                            : "neither the merge base nor a known ancestor has the same."));
     }
@@ -355,14 +385,14 @@ class GateEvaluator {
                                     ", as a stored latency without a speedup decides nothing."));
     }
     std::map<std::string, bool> used;
-    for (const v1::Expectation& expectation : charge_.terms.expectations()) {
+    for (const v1::Expectation& expectation : context_.terms.expectations()) {
       bool& covers = used[expectation.file()];
       const auto is_covered = [&](const v1::Job& job) {
         return expectations::Covers(expectation, job);
       };
       covers = covers ||
                std::ranges::any_of(
-                   defendants_, [&](const GatedJob& one) { return is_covered(one.dossier.job); }) ||
+                   jobs_, [&](const GatedJob& one) { return is_covered(one.evidence.job); }) ||
                std::ranges::any_of(imported_,
                                    [&](const auto& one) { return is_covered(one.second.back()); });
     }
@@ -377,10 +407,10 @@ class GateEvaluator {
   }
 
   absl::Status BuildReport() {
-    v1::GateReport& report = hearing_.report;
+    v1::GateReport& report = evaluation_.report;
     report.set_project(scope_.project);
     *report.mutable_commit() = scope_.commit;
-    report.set_merge_base(charge_.terms.merge_base());
+    report.set_merge_base(context_.terms.merge_base());
     for (const GatedBatch& batch : scope_.batches) report.add_batch_ids(batch.id);
     if (scope_.batches.empty() && imported_.empty()) {
       *report.add_findings() = NothingSubmitted(scope_);
@@ -390,8 +420,8 @@ class GateEvaluator {
     report.mutable_evidence_batch_ids()->Assign(evidence_batches_.begin(), evidence_batches_.end());
     if (!builds_.empty()) report.add_notes(absl::StrCat("Ran ", absl::StrJoin(builds_, "; "), "."));
     for (const auto& [label, ids] : labelled_) report.add_notes(NoteOnJobs(label, ids));
-    NoteWhatWasNotJudged(report);
-    for (const std::string& batch : hearing_.unfinished_batches) {
+    NoteWhatWasNotChecked(report);
+    for (const std::string& batch : evaluation_.unfinished_batches) {
       report.add_notes(absl::StrCat("Batch ", batch, " has not ended, so this may change."));
     }
     if (notes_.size() > kMaxNotes) {
@@ -399,16 +429,16 @@ class GateEvaluator {
       notes_.resize(kMaxNotes);
     }
     report.mutable_notes()->Add(notes_.begin(), notes_.end());
-    Conclude(report);
-    hearing_.terms = charge_.terms;
+    SetOutcome(report);
+    evaluation_.terms = context_.terms;
     return absl::OkStatus();
   }
 
   Database& database_;
   const GatedBatches scope_;
-  GateContext charge_;
+  GateContext context_;
   Holds holds_;
-  std::vector<GatedJob> defendants_;
+  std::vector<GatedJob> jobs_;
   ImportedRuns imported_;
   std::vector<std::string> notes_;
   size_t uncompared_ = 0;
@@ -418,13 +448,13 @@ class GateEvaluator {
   // The ids of the jobs that have each label.
   std::map<std::string, std::vector<std::string>> labelled_;
   std::set<std::string> evidence_batches_;
-  GateEvaluation hearing_;
+  GateEvaluation evaluation_;
 };
 
 }  // namespace
 
-absl::StatusOr<GateEvaluation> Hear(Database& database, const v1::GateScope& scope,
-                                    const std::optional<v1::GateTerms>& terms) {
+absl::StatusOr<GateEvaluation> EvaluateGate(Database& database, const v1::GateScope& scope,
+                                            const std::optional<v1::GateTerms>& terms) {
   ABSL_ASSIGN_OR_RETURN(GatedBatches batches, store::FindGatedBatches(database, scope));
   return GateEvaluator(database, std::move(batches)).Evaluate(terms);
 }

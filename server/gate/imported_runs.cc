@@ -12,9 +12,6 @@
 namespace tandem {
 namespace {
 
-// Bounds the search for a series that the trunk has never had.
-constexpr size_t kMaxLoadedSeries = 100'000;
-
 v1::Result ResultOf(const v1::Series& series, const v1::Record& record) {
   v1::Result result;
   result.set_status(record.status());
@@ -80,30 +77,6 @@ absl::StatusOr<ImportedRuns> FindImportedRuns(Database& database, const std::str
     }
   }
   return runs;
-}
-
-ImportedTrunk::ImportedTrunk(Database& database, std::string project, const v1::GateTerms& terms)
-    : database_(database), project_(std::move(project)) {
-  if (terms.merge_base().empty()) return;
-  commits_.push_back(terms.merge_base());
-  commits_.insert(commits_.end(), terms.ancestors().begin(), terms.ancestors().end());
-}
-
-absl::StatusOr<std::vector<TrunkCommit>> ImportedTrunk::Of(const std::string& key, size_t most) {
-  std::vector<TrunkCommit> found;
-  for (uint32_t back = 0; back < commits_.size() && found.size() < most; ++back) {
-    if (back == loaded_.size()) {
-      if (loaded_series_ > kMaxLoadedSeries) break;
-      ABSL_ASSIGN_OR_RETURN(ImportedRuns runs,
-                            FindImportedRuns(database_, project_, commits_[back]));
-      loaded_series_ += runs.size();
-      loaded_.push_back(std::move(runs));
-    }
-    if (const auto runs = loaded_[back].find(key); runs != loaded_[back].end()) {
-      found.push_back({commits_[back], back, runs->second});
-    }
-  }
-  return found;
 }
 
 }  // namespace tandem

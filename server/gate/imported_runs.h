@@ -18,21 +18,4 @@ using ImportedRuns = std::map<std::string, std::vector<v1::Job>>;
 absl::StatusOr<ImportedRuns> FindImportedRuns(Database& database, const std::string& project,
                                               const std::string& commit);
 
-// What has been imported for the merge base and its ancestors.
-class ImportedTrunk {
- public:
-  ImportedTrunk(Database& database, std::string project, const v1::GateTerms& terms);
-
-  // The nearest commits that have this series, up to `most`.
-  absl::StatusOr<std::vector<TrunkCommit>> Of(const std::string& key, size_t most);
-
- private:
-  Database& database_;
-  const std::string project_;
-  // Nearest first.
-  std::vector<std::string> commits_;
-  std::vector<ImportedRuns> loaded_;
-  size_t loaded_series_ = 0;
-};
-
 }  // namespace tandem

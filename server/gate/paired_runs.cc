@@ -37,11 +37,11 @@ absl::StatusOr<Plan> MakePlan(Database& database, const v1::QueuePairedRunsReque
                         store::ResolveCommit(database, project, request.head()));
   ABSL_ASSIGN_OR_RETURN(const v1::Commit head, store::GetCommit(database, head_key));
   ABSL_ASSIGN_OR_RETURN(const std::string base, store::FullId(database, project, request.base()));
-  GateContext charge{.commit = head.id()};
-  charge.terms.set_merge_base(base);
-  charge.terms.set_merge_base_tree(request.base_tree());
+  GateContext context{.commit = head.id()};
+  context.terms.set_merge_base(base);
+  context.terms.set_merge_base_tree(request.base_tree());
   if (request.base_tree().empty()) {
-    ABSL_ASSIGN_OR_RETURN(*charge.terms.mutable_merge_base_tree(),
+    ABSL_ASSIGN_OR_RETURN(*context.terms.mutable_merge_base_tree(),
                           store::FindTree(database, project, base));
   }
   ABSL_ASSIGN_OR_RETURN(const CommitRuns runs, CommitRuns::Find(database, project, head.id()));
@@ -52,10 +52,10 @@ absl::StatusOr<Plan> MakePlan(Database& database, const v1::QueuePairedRunsReque
     ABSL_ASSIGN_OR_RETURN(const std::vector<StoredRun> attempts, runs.OfJob(database, key));
     if (attempts.empty()) continue;
     const v1::Job& run = attempts.back().job;
-    Judgement judgement;
-    gate::Want({.job = run}, charge, run, Question::kHeadToHead, kRunsOfEachJob, judgement);
-    if (judgement.wanted.empty() ||
-        !CanAnyoneRun(workers, request, judgement.wanted.front().job.spec())) {
+    Classification classification;
+    gate::RequestRuns({.job = run}, context, run, RunKind::kPaired, kRunsOfEachJob, classification);
+    if (classification.wanted.empty() ||
+        !CanAnyoneRun(workers, request, classification.wanted.front().job.spec())) {
       plan.unpaired_job_ids.push_back(run.id());
       continue;
     }
@@ -70,7 +70,7 @@ absl::StatusOr<Plan> MakePlan(Database& database, const v1::QueuePairedRunsReque
                .commit = job.commit()};
       ABSL_ASSIGN_OR_RETURN(batch.files, store::FilesOfJob(database, key));
     }
-    for (const Probe& probe : judgement.wanted) batch.jobs.push_back(probe.job.spec());
+    for (const EvidenceRun& extra : classification.wanted) batch.jobs.push_back(extra.job.spec());
   }
   return plan;
 }

@@ -38,11 +38,12 @@ absl::StatusOr<v1::TriageResponse> Triage(Coordinator& coordinator,
   ABSL_RETURN_IF_ERROR(Check(request.scope(), request.terms()));
   const auto terms = request.has_terms() ? std::optional(request.terms()) : std::nullopt;
   ABSL_ASSIGN_OR_RETURN(
-      GateEvaluation hearing,
+      GateEvaluation evaluation,
       ReadFrom(
-          coordinator, [&](Database& database) { return Hear(database, request.scope(), terms); }));
+          coordinator,
+          [&](Database& database) { return EvaluateGate(database, request.scope(), terms); }));
   v1::TriageResponse response;
-  *response.mutable_report() = std::move(hearing.report);
+  *response.mutable_report() = std::move(evaluation.report);
   return response;
 }
 
@@ -71,26 +72,27 @@ absl::Status IgnoreJobs(Database& database, const v1::RunGateRequest& request,
 }
 
 // Nobody should wait for a run that no worker would take.
-void KeepWhatCanRun(Coordinator& coordinator, const v1::RunGateRequest& request,
-                    GateEvaluation& hearing) {
+void DropUnrunnableRuns(Coordinator& coordinator, const v1::RunGateRequest& request,
+                        GateEvaluation& evaluation) {
   const std::vector<v1::WorkerStatus> workers =
       coordinator.WithLock(std::mem_fn(&Scheduler::ViewWorkers));
-  for (auto& [batch, runs] : hearing.wanted) {
+  for (auto& [batch, runs] : evaluation.wanted) {
     std::erase_if(runs, [&](const WantedRun& run) {
-      return request.no_runs() || !CanAnyoneRun(workers, request, run.probe.job.spec());
+      return request.no_runs() || !CanAnyoneRun(workers, request, run.extra.job.spec());
     });
   }
-  std::erase_if(hearing.wanted, [](const auto& entry) { return entry.second.empty(); });
+  std::erase_if(evaluation.wanted, [](const auto& entry) { return entry.second.empty(); });
 }
 
 // Returns the new batch's id.
-absl::StatusOr<std::string> QueueProbes(Coordinator& coordinator, const GateEvaluation& hearing,
-                                        const std::string& batch_id, const Caller& caller) {
-  const std::vector<WantedRun>& runs = hearing.wanted.at(batch_id);
-  const std::string& base = hearing.terms.merge_base();
-  FollowUp follow_up{.project = hearing.report.project(),
+absl::StatusOr<std::string> QueueEvidenceRuns(Coordinator& coordinator,
+                                              const GateEvaluation& evaluation,
+                                              const std::string& batch_id, const Caller& caller) {
+  const std::vector<WantedRun>& runs = evaluation.wanted.at(batch_id);
+  const std::string& base = evaluation.terms.merge_base();
+  FollowUp follow_up{.project = evaluation.report.project(),
                      .name = "evidence for " + batch_id,
-                     .commit = hearing.report.commit()};
+                     .commit = evaluation.report.commit()};
   // Two gates that reach the same point share one batch.
   std::vector<std::string> point = {batch_id, base};
   ABSL_RETURN_IF_ERROR(coordinator.Read([&](Database& database) -> absl::Status {
@@ -100,9 +102,9 @@ absl::StatusOr<std::string> QueueProbes(Coordinator& coordinator, const GateEval
     return absl::OkStatus();
   }));
   for (const WantedRun& run : runs) {
-    follow_up.jobs.push_back(run.probe.job.spec());
+    follow_up.jobs.push_back(run.extra.job.spec());
     point.push_back(absl::StrJoin(
-        std::tuple(run.job, run.earlier_probes, run.probe.question, run.probe.shape), " "));
+        std::tuple(run.job, run.earlier_runs, run.extra.run_kind, run.extra.shape), " "));
   }
   follow_up.key = "gate/" + Digest(point);
   ABSL_ASSIGN_OR_RETURN(std::string queued, Submit(coordinator, follow_up, caller));
@@ -112,7 +114,8 @@ absl::StatusOr<std::string> QueueProbes(Coordinator& coordinator, const GateEval
       return absl::AlreadyExistsError(absl::StrCat("batch ", queued, " has taken the gate's key"));
     }
     for (size_t i = 0; i < runs.size(); ++i) {
-      ABSL_RETURN_IF_ERROR(store::LinkProbe(database, runs[i].job, keys[i], runs[i].probe, base));
+      ABSL_RETURN_IF_ERROR(
+          store::LinkEvidenceRun(database, runs[i].job, keys[i], runs[i].extra, base));
     }
     return absl::OkStatus();
   }));
@@ -127,36 +130,36 @@ absl::StatusOr<v1::RunGateResponse> RunGate(Coordinator& coordinator,
     ABSL_RETURN_IF_ERROR(coordinator.Write(
         [&](Database& database) { return IgnoreJobs(database, request, caller); }));
   }
-  const auto hear = [&](Database& database) {
-    return Hear(database, request.scope(), request.terms());
+  const auto evaluate = [&](Database& database) {
+    return EvaluateGate(database, request.scope(), request.terms());
   };
-  ABSL_ASSIGN_OR_RETURN(GateEvaluation hearing, ReadFrom(coordinator, hear));
-  if (request.retry_runs() && !hearing.unanswered.empty()) {
+  ABSL_ASSIGN_OR_RETURN(GateEvaluation evaluation, ReadFrom(coordinator, evaluate));
+  if (request.retry_runs() && !evaluation.unanswered.empty()) {
     ABSL_RETURN_IF_ERROR(coordinator.Write([&](Database& database) -> absl::Status {
-      for (const auto& [job, probe] : hearing.unanswered) {
-        ABSL_RETURN_IF_ERROR(store::WithdrawProbe(database, job, probe));
+      for (const auto& [job, extra] : evaluation.unanswered) {
+        ABSL_RETURN_IF_ERROR(store::WithdrawEvidenceRun(database, job, extra));
       }
       return absl::OkStatus();
     }));
-    ABSL_ASSIGN_OR_RETURN(hearing, ReadFrom(coordinator, hear));
+    ABSL_ASSIGN_OR_RETURN(evaluation, ReadFrom(coordinator, evaluate));
   }
   ABSL_RETURN_IF_ERROR(coordinator.Write([&](Database& database) -> absl::Status {
-    for (const std::string& batch : hearing.report.batch_ids()) {
-      ABSL_RETURN_IF_ERROR(store::SetGateTerms(database, batch, hearing.terms));
+    for (const std::string& batch : evaluation.report.batch_ids()) {
+      ABSL_RETURN_IF_ERROR(store::SetGateTerms(database, batch, evaluation.terms));
     }
     return absl::OkStatus();
   }));
-  KeepWhatCanRun(coordinator, request, hearing);
-  for (const auto& [batch, runs] : hearing.wanted) {
+  DropUnrunnableRuns(coordinator, request, evaluation);
+  for (const auto& [batch, runs] : evaluation.wanted) {
     ABSL_ASSIGN_OR_RETURN(const std::string queued,
-                          QueueProbes(coordinator, hearing, batch, caller));
-    hearing.report.add_evidence_batch_ids(queued);
-    hearing.unfinished_batches.insert(queued);
+                          QueueEvidenceRuns(coordinator, evaluation, batch, caller));
+    evaluation.report.add_evidence_batch_ids(queued);
+    evaluation.unfinished_batches.insert(queued);
   }
   v1::RunGateResponse response;
-  *response.mutable_report() = std::move(hearing.report);
-  response.mutable_unfinished_batch_ids()->Assign(hearing.unfinished_batches.begin(),
-                                                  hearing.unfinished_batches.end());
+  *response.mutable_report() = std::move(evaluation.report);
+  response.mutable_unfinished_batch_ids()->Assign(evaluation.unfinished_batches.begin(),
+                                                  evaluation.unfinished_batches.end());
   return response;
 }
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/str_cat.h"
-#include "core/gate/equivalence.h"
 #include "server/store/gate/ancestry.h"
 #include "server/store/history/commits.h"
 #include "server/store/scheduling/sources.h"
@@ -14,11 +12,9 @@ namespace {
 
 constexpr size_t kMaxAncestors = 5000;
 constexpr size_t kMaxMeasuredAncestors = 200;
-// Bounds the search for a job that the trunk has never run.
-constexpr size_t kMaxLoadedRuns = 100'000;
 
-absl::Status SettleAncestors(Database& database, const std::string& project,
-                             const std::string& commit, v1::GateTerms& terms) {
+absl::Status ResolveAncestors(Database& database, const std::string& project,
+                              const std::string& commit, v1::GateTerms& terms) {
   std::vector<std::string> ancestors(terms.ancestors().begin(), terms.ancestors().end());
   ancestors.resize(std::min(ancestors.size(), kMaxAncestors));
   // A shallow clone knows only the first few.
@@ -45,8 +41,8 @@ absl::Status SettleAncestors(Database& database, const std::string& project,
 
 }  // namespace
 
-absl::StatusOr<v1::GateTerms> SettleTerms(Database& database, const GatedBatches& scope,
-                                          v1::GateTerms terms, std::vector<std::string>& notes) {
+absl::StatusOr<v1::GateTerms> ResolveTerms(Database& database, const GatedBatches& scope,
+                                           v1::GateTerms terms, std::vector<std::string>& notes) {
   const std::string& project = scope.project;
   const v1::Commit& commit = scope.commit;
   std::string base;
@@ -70,51 +66,13 @@ absl::StatusOr<v1::GateTerms> SettleTerms(Database& database, const GatedBatches
     ABSL_ASSIGN_OR_RETURN(*terms.mutable_merge_base_tree(),
                           store::FindTree(database, project, base));
   }
-  ABSL_RETURN_IF_ERROR(SettleAncestors(database, project, commit.id(), terms));
+  ABSL_RETURN_IF_ERROR(ResolveAncestors(database, project, commit.id(), terms));
   return terms;
 }
 
 bool IsQuarantined(const Holds& holds, const v1::Worker& worker) {
   const auto hold = holds.find(WorkerKey(worker));
   return hold != holds.end() && hold->second.state() == v1::WORKER_STATE_QUARANTINED;
-}
-
-TrunkRuns::TrunkRuns(Database& database, const std::string& project, const v1::GateTerms& terms,
-                     const Holds& holds)
-    : database_(database), project_(project), holds_(holds) {
-  if (terms.merge_base().empty()) return;
-  commits_.push_back(terms.merge_base());
-  commits_.insert(commits_.end(), terms.ancestors().begin(), terms.ancestors().end());
-}
-
-absl::StatusOr<TrunkRuns::Found> TrunkRuns::Of(const v1::Job& job, size_t most) {
-  Found found;
-  for (uint32_t back = 0; back < commits_.size() && found.commits.size() < most; ++back) {
-    if (back == loaded_.size()) {
-      if (loaded_runs_ > kMaxLoadedRuns) break;
-      ABSL_ASSIGN_OR_RETURN(CommitRuns runs, CommitRuns::Find(database_, project_, commits_[back]));
-      loaded_runs_ += runs.size();
-      loaded_.push_back(std::move(runs));
-    }
-    ABSL_ASSIGN_OR_RETURN(std::vector<StoredRun> runs, loaded_[back].Like(database_, job.spec()));
-    TrunkCommit commit{commits_[back], back};
-    for (StoredRun& run : runs) {
-      if (!SameJob(job, run.job)) {
-        found.with_other_settings |= WorkloadKey(job.spec()) == WorkloadKey(run.job.spec()) &&
-                                     job.spec().dtype() == run.job.spec().dtype() &&
-                                     job.device().name() == run.job.device().name();
-        continue;
-      }
-      // What a bad worker did to the trunk is no excuse for a failure elsewhere.
-      const bool failed =
-          IsOwnFailure(run.job) && !run.retried && !IsQuarantined(holds_, run.worker);
-      if (failed || run.job.status() == v1::JOB_STATUS_OK) {
-        commit.runs.push_back(std::move(run.job));
-      }
-    }
-    if (!commit.runs.empty()) found.commits.push_back(std::move(commit));
-  }
-  return found;
 }
 
 }  // namespace tandem

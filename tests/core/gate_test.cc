@@ -50,11 +50,11 @@ v1::Job Failed(const std::string& message = "RuntimeError: no",
   return job;
 }
 
-class TriageTest : public testing::Test {
+class GateTest : public testing::Test {
  public:
-  TriageTest() {
-    charge.commit = "head";
-    charge.terms.set_merge_base("base");
+  GateTest() {
+    context.commit = "head";
+    context.terms.set_merge_base("base");
   }
 
   // "P" passes and "F" fails.
@@ -64,32 +64,32 @@ class TriageTest : public testing::Test {
     return runs;
   }
   void Change(const std::vector<v1::Job>& runs) {
-    dossier.trials.clear();
-    for (const v1::Job& run : runs) dossier.trials.push_back({run, "worker"});
-    dossier.job = runs.back();
+    evidence.attempts.clear();
+    for (const v1::Job& run : runs) evidence.attempts.push_back({run, "worker"});
+    evidence.job = runs.back();
   }
   // From the merge base backwards.
   void Trunk(const std::vector<std::string>& commits) {
-    dossier.trunk.clear();
+    evidence.trunk.clear();
     for (uint32_t back = 0; back < commits.size(); ++back) {
-      if (!commits[back].empty()) dossier.trunk.push_back({"c", back, Runs(commits[back])});
+      if (!commits[back].empty()) evidence.trunk.push_back({"c", back, Runs(commits[back])});
     }
   }
-  void Probed(Question question, const std::vector<v1::Job>& runs) {
-    for (const v1::Job& run : runs) dossier.probes.push_back({question, "", run});
+  void AddEvidenceRuns(RunKind run_kind, const std::vector<v1::Job>& runs) {
+    for (const v1::Job& run : runs) evidence.evidence_runs.push_back({run_kind, "", run});
   }
-  Judgement Judge() const { return ClassifyJob(dossier, charge); }
+  Classification Evaluate() const { return ClassifyJob(evidence, context); }
   std::string Classes() const {
     std::string words;
-    for (const v1::Finding& finding : Judge().findings) words += Word(finding.finding_class());
+    for (const v1::Finding& finding : Evaluate().findings) words += Word(finding.finding_class());
     return words;
   }
 
-  JobEvidence dossier;
-  GateContext charge;
+  JobEvidence evidence;
+  GateContext context;
 };
 
-TEST_F(TriageTest, AFailureIsJudgedByTheTrunk) {
+TEST_F(GateTest, AFailureIsJudgedByTheTrunk) {
   struct Case {
     std::string change;
     std::vector<std::string> trunk;
@@ -115,7 +115,7 @@ TEST_F(TriageTest, AFailureIsJudgedByTheTrunk) {
   }
 }
 
-TEST_F(TriageTest, AnotherFailureOnTheTrunkIsNoExcuse) {
+TEST_F(GateTest, AnotherFailureOnTheTrunkIsNoExcuse) {
   Change({Failed("KeyError: weight")});
   Trunk({"F"});
   EXPECT_EQ(Classes(), "new_failure");
@@ -123,7 +123,7 @@ TEST_F(TriageTest, AnotherFailureOnTheTrunkIsNoExcuse) {
   EXPECT_EQ(Classes(), "new_failure");
 }
 
-TEST_F(TriageTest, FailuresAreTheSameApartFromNumbersAndFolders) {
+TEST_F(GateTest, FailuresAreTheSameApartFromNumbersAndFolders) {
   const auto same = [](const std::string& one, const std::string& other) {
     return SameFailure(Failed(one).result(), Failed(other).result());
   };
@@ -133,52 +133,52 @@ TEST_F(TriageTest, FailuresAreTheSameApartFromNumbersAndFolders) {
   EXPECT_FALSE(same("aten.conv2d is missing", "aten.max_pool2d is missing"));
 }
 
-TEST_F(TriageTest, AsksForTheMergeBaseOnceAndThenBelievesIt) {
+TEST_F(GateTest, AsksForTheMergeBaseOnceAndThenBelievesIt) {
   Change(Runs("F"));
   Trunk({"", "", "F"});
-  const Judgement first = Judge();
+  const Classification first = Evaluate();
   EXPECT_EQ(first.findings[0].commits_back(), 2);
   ASSERT_THAT(first.wanted, SizeIs(1));
   EXPECT_EQ(first.wanted[0].job.spec().candidate().commit(), "base");
   EXPECT_EQ(first.wanted[0].job.spec().baseline().commit(), "base");
 
-  Probed(Question::kAtMergeBase, Runs("P"));
+  AddEvidenceRuns(RunKind::kAtMergeBase, Runs("P"));
   EXPECT_EQ(Classes(), "new_failure");
-  EXPECT_THAT(Judge().wanted, IsEmpty());
+  EXPECT_THAT(Evaluate().wanted, IsEmpty());
 }
 
-TEST_F(TriageTest, AMergeBaseThatDoesNotBuildSaysNothing) {
+TEST_F(GateTest, AMergeBaseThatDoesNotBuildSaysNothing) {
   Change(Runs("F"));
-  Probed(Question::kAtMergeBase, {Failed("make failed", v1::ERROR_KIND_BUILD)});
+  AddEvidenceRuns(RunKind::kAtMergeBase, {Failed("make failed", v1::ERROR_KIND_BUILD)});
   EXPECT_EQ(Classes(), "undetermined");
-  EXPECT_THAT(Judge().wanted, IsEmpty());
+  EXPECT_THAT(Evaluate().wanted, IsEmpty());
 }
 
-TEST_F(TriageTest, AJobWhoseBuildIsBrokenOnTheTrunkTooHasStillNotRun) {
+TEST_F(GateTest, AJobWhoseBuildIsBrokenOnTheTrunkTooHasStillNotRun) {
   Change({Failed("make failed", v1::ERROR_KIND_BUILD)});
-  Probed(Question::kAtMergeBase, {dossier.job});
+  AddEvidenceRuns(RunKind::kAtMergeBase, {evidence.job});
   EXPECT_EQ(Classes(), "broken_trunk");
-  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_INCOMPLETE);
+  EXPECT_EQ(Evaluate().findings[0].outcome(), v1::GATE_OUTCOME_INCOMPLETE);
 }
 
-TEST_F(TriageTest, TheChangesOwnFilesAreNotRunAtTheMergeBase) {
+TEST_F(GateTest, TheChangesOwnFilesAreNotRunAtTheMergeBase) {
   Change(Runs("F"));
-  dossier.files_changed = true;
-  EXPECT_THAT(Judge().wanted, IsEmpty());
+  evidence.files_changed = true;
+  EXPECT_THAT(Evaluate().wanted, IsEmpty());
 }
 
-TEST_F(TriageTest, AWorkerIsBlamedOnlyWithARecordAndAPassElsewhere) {
+TEST_F(GateTest, AWorkerIsBlamedOnlyWithARecordAndAPassElsewhere) {
   Change(Runs("FP"));
   Trunk({"P"});
-  dossier.trials[1].worker_key = "other";
+  evidence.attempts[1].worker_key = "other";
   EXPECT_EQ(Classes(), "new_failure");
-  dossier.trials[0].worker_fault = "is quarantined";
+  evidence.attempts[0].why_worker_is_bad = "is quarantined";
   EXPECT_EQ(Classes(), "flaky");
-  dossier.trials[1].job.mutable_device()->set_name("a larger device");
+  evidence.attempts[1].job.mutable_device()->set_name("a larger device");
   EXPECT_EQ(Classes(), "new_failure");
 }
 
-TEST_F(TriageTest, EachCaseOfASweepHasItsOwnClass) {
+TEST_F(GateTest, EachCaseOfASweepHasItsOwnClass) {
   const auto sweep = [](std::string_view outcomes) {
     v1::Job job = Failed();
     job.mutable_spec()->set_model("op/add");
@@ -189,17 +189,17 @@ TEST_F(TriageTest, EachCaseOfASweepHasItsOwnClass) {
     return job;
   };
   Change({sweep("FPF")});
-  dossier.trunk = {{"c", 1, {sweep("FPP")}}};
+  evidence.trunk = {{"c", 1, {sweep("FPP")}}};
   EXPECT_EQ(Classes(), "broken_trunknew_failure");
-  const std::vector<Probe> wanted = Judge().wanted;
+  const std::vector<EvidenceRun> wanted = Evaluate().wanted;
   ASSERT_THAT(wanted, SizeIs(3));
-  EXPECT_EQ(wanted[1].question, Question::kHeadToHead);
+  EXPECT_EQ(wanted[1].run_kind, RunKind::kPaired);
   EXPECT_THAT(wanted[1].job.spec().shapes(), ElementsAre("2"));
-  EXPECT_EQ(wanted[2].question, Question::kAtMergeBase);
+  EXPECT_EQ(wanted[2].run_kind, RunKind::kAtMergeBase);
   EXPECT_THAT(wanted[2].job.spec().shapes(), ElementsAre("3"));
 }
 
-TEST_F(TriageTest, AShapeThatTheTrunkRanMayNotBecomeUnsupported) {
+TEST_F(GateTest, AShapeThatTheTrunkRanMayNotBecomeUnsupported) {
   const auto sweep_with = [](const v1::Job& second) {
     v1::Job sweep = Passed();
     sweep.mutable_spec()->set_model("op/add");
@@ -209,32 +209,32 @@ TEST_F(TriageTest, AShapeThatTheTrunkRanMayNotBecomeUnsupported) {
   };
   const v1::Job partial = sweep_with(Failed("big", v1::ERROR_KIND_UNSUPPORTED));
   Change({partial});
-  dossier.trunk = {{"base", 0, {sweep_with(Passed())}}};
+  evidence.trunk = {{"base", 0, {sweep_with(Passed())}}};
   ASSERT_EQ(Classes(), "missing");
-  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_INCOMPLETE);
-  dossier.trunk = {{"base", 0, {partial}}, {"older", 1, {sweep_with(Passed())}}};
-  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_PASSED);
+  EXPECT_EQ(Evaluate().findings[0].outcome(), v1::GATE_OUTCOME_INCOMPLETE);
+  evidence.trunk = {{"base", 0, {partial}}, {"older", 1, {sweep_with(Passed())}}};
+  EXPECT_EQ(Evaluate().findings[0].outcome(), v1::GATE_OUTCOME_PASSED);
 }
 
-TEST_F(TriageTest, ALooseExpectationDoesNotHideANewGraphBreak) {
+TEST_F(GateTest, ALooseExpectationDoesNotHideANewGraphBreak) {
   const auto with_breaks = [](uint32_t count) {
     v1::Job job = Passed();
     job.mutable_result()->set_graph_breaks(count);
     return job;
   };
-  v1::Expectation& expectation = *charge.terms.add_expectations();
+  v1::Expectation& expectation = *context.terms.add_expectations();
   expectation.set_graph_breaks(7);
-  dossier.trunk = {{"base", 0, {with_breaks(1)}}};
+  evidence.trunk = {{"base", 0, {with_breaks(1)}}};
   Change({with_breaks(1)});
   EXPECT_EQ(Classes(), "unexpected_pass");
   Change({with_breaks(2)});
   ASSERT_EQ(Classes(), "regression");
-  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_BLOCKED);
+  EXPECT_EQ(Evaluate().findings[0].outcome(), v1::GATE_OUTCOME_BLOCKED);
   expectation.set_graph_breaks(2);
   EXPECT_EQ(Classes(), "");
 }
 
-TEST_F(TriageTest, ANewRecompileBlocksWithItsLineUntilItsCountIsExpected) {
+TEST_F(GateTest, ANewRecompileBlocksWithItsLineUntilItsCountIsExpected) {
   const auto recompiling = [](const std::vector<std::string>& guards) {
     v1::Job job = Passed();
     job.mutable_result()->set_recompiles(guards.size());
@@ -249,35 +249,36 @@ TEST_F(TriageTest, ANewRecompileBlocksWithItsLineUntilItsCountIsExpected) {
   };
   Change({recompiling({"new", "old"})});
   EXPECT_EQ(Classes(), "");
-  EXPECT_THAT(Judge().notes, ElementsAre(HasSubstr("2 recompiles")));
-  EXPECT_EQ(std::ranges::count(Judge().wanted, Question::kAtMergeBase, &Probe::question), 1);
+  EXPECT_THAT(Evaluate().notes, ElementsAre(HasSubstr("2 recompiles")));
+  EXPECT_EQ(std::ranges::count(Evaluate().wanted, RunKind::kAtMergeBase, &EvidenceRun::run_kind),
+            1);
 
-  Probed(Question::kAtMergeBase, {recompiling({"old"})});
+  AddEvidenceRuns(RunKind::kAtMergeBase, {recompiling({"old"})});
   ASSERT_EQ(Classes(), "regression");
-  EXPECT_EQ(Judge().findings[0].summary(), "2 recompiles, where the merge base base has 1");
-  EXPECT_THAT(Judge().findings[0].evidence(),
+  EXPECT_EQ(Evaluate().findings[0].summary(), "2 recompiles, where the merge base base has 1");
+  EXPECT_THAT(Evaluate().findings[0].evidence(),
               ElementsAre("model.py:1: new", HasSubstr("--update")));
-  charge.terms.add_expectations()->set_recompiles(2);
+  context.terms.add_expectations()->set_recompiles(2);
   EXPECT_EQ(Classes(), "");
 
-  charge.terms.clear_expectations();
+  context.terms.clear_expectations();
   Change({recompiling({"old"})});
   EXPECT_EQ(Classes(), "");
 }
 
-TEST_F(TriageTest, MemoryGrowthIsReportedAndDoesNotBlock) {
+TEST_F(GateTest, MemoryGrowthIsReportedAndDoesNotBlock) {
   Change({Passed()});
-  Probed(Question::kHeadToHead, {Passed(1)});
-  v1::Result& paired = *dossier.probes[0].job.mutable_result();
+  AddEvidenceRuns(RunKind::kPaired, {Passed(1)});
+  v1::Result& paired = *evidence.evidence_runs[0].job.mutable_result();
   paired.set_baseline_peak_memory_bytes(100U << 20U);
   paired.set_peak_memory_bytes(104U << 20U);
-  EXPECT_TRUE(Judge().empty());
+  EXPECT_TRUE(Evaluate().empty());
   paired.set_peak_memory_bytes(150U << 20U);
   EXPECT_EQ(Classes(), "");
-  EXPECT_THAT(Judge().notes, ElementsAre(HasSubstr("50% more memory")));
+  EXPECT_THAT(Evaluate().notes, ElementsAre(HasSubstr("50% more memory")));
 }
 
-TEST_F(TriageTest, ASweepsFloorIsForItsMeanAndAShapeMayBeUnsupported) {
+TEST_F(GateTest, ASweepsFloorIsForItsMeanAndAShapeMayBeUnsupported) {
   v1::Job sweep = Passed(1.75);
   sweep.mutable_spec()->set_model("op/add");
   for (const v1::Job& one : {Passed(0.9), Passed(3.4), Failed("big", v1::ERROR_KIND_UNSUPPORTED)}) {
@@ -285,20 +286,20 @@ TEST_F(TriageTest, ASweepsFloorIsForItsMeanAndAShapeMayBeUnsupported) {
     result.set_shape(std::to_string(sweep.result().cases_size()));
   }
   Change({sweep});
-  charge.terms.add_expectations()->set_min_speedup(1.5);
+  context.terms.add_expectations()->set_min_speedup(1.5);
   ASSERT_EQ(Classes(), "missing");
-  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_PASSED);
-  charge.terms.add_expectations()->set_min_speedup(2);
+  EXPECT_EQ(Evaluate().findings[0].outcome(), v1::GATE_OUTCOME_PASSED);
+  context.terms.add_expectations()->set_min_speedup(2);
   EXPECT_EQ(Classes(), "missingregression");
 }
 
-TEST_F(TriageTest, AFloorThatTheChangeBrokeIsARegressionEvenBelowTheThreshold) {
+TEST_F(GateTest, AFloorThatTheChangeBrokeIsARegressionEvenBelowTheThreshold) {
   Change({Passed(1.97)});
   Trunk({"P"});
-  charge.terms.add_expectations()->set_min_speedup(1.99);
-  Probed(Question::kHeadToHead, {Passed(0.985)});
+  context.terms.add_expectations()->set_min_speedup(1.99);
+  AddEvidenceRuns(RunKind::kPaired, {Passed(0.985)});
   EXPECT_EQ(Classes(), "regression");
-  dossier.probes[0].job = Passed(1);
+  evidence.evidence_runs[0].job = Passed(1);
   EXPECT_EQ(Classes(), "");
 }
 
@@ -314,54 +315,54 @@ v1::Job ByOldMethod(v1::Job job) {
   return job;
 }
 
-TEST_F(TriageTest, AFallbackBlocksOnlyIfTheMergeBaseLacksIt) {
+TEST_F(GateTest, AFallbackBlocksOnlyIfTheMergeBaseLacksIt) {
   Change({FellBackToEager()});
   EXPECT_EQ(Classes(), "undetermined");
-  EXPECT_THAT(Judge().wanted, SizeIs(1));
+  EXPECT_THAT(Evaluate().wanted, SizeIs(1));
   Trunk({"P"});
   ASSERT_EQ(Classes(), "new_failure");
-  EXPECT_EQ(Judge().findings[0].summary(), "it fell back to eager: no graph");
-  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_BLOCKED);
-  EXPECT_THAT(Judge().wanted, IsEmpty());
+  EXPECT_EQ(Evaluate().findings[0].summary(), "it fell back to eager: no graph");
+  EXPECT_EQ(Evaluate().findings[0].outcome(), v1::GATE_OUTCOME_BLOCKED);
+  EXPECT_THAT(Evaluate().wanted, IsEmpty());
 
-  dossier.trunk[0].runs = {FellBackToEager()};
-  charge.terms.add_expectations()->set_min_speedup(0.5);
+  evidence.trunk[0].runs = {FellBackToEager()};
+  context.terms.add_expectations()->set_min_speedup(0.5);
   ASSERT_EQ(Classes(), "broken_trunk");
-  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_PASSED);
-  EXPECT_EQ(Judge().findings[0].deviation().message(),
+  EXPECT_EQ(Evaluate().findings[0].outcome(), v1::GATE_OUTCOME_PASSED);
+  EXPECT_EQ(Evaluate().findings[0].deviation().message(),
             "it fell back to eager, where a speedup of at least 0.5× is expected");
 }
 
-TEST_F(TriageTest, AFloorIsNotJudgedByAFigureOfTheOldMethod) {
+TEST_F(GateTest, AFloorIsNotJudgedByAFigureOfTheOldMethod) {
   Change({Passed(0.8)});
-  dossier.trunk = {{"base", 0, {ByOldMethod(Passed(1.06))}}};
-  charge.terms.add_expectations()->set_min_speedup(1);
-  const Judgement unchecked = Judge();
+  evidence.trunk = {{"base", 0, {ByOldMethod(Passed(1.06))}}};
+  context.terms.add_expectations()->set_min_speedup(1);
+  const Classification unchecked = Evaluate();
   ASSERT_EQ(Classes(), "undetermined");
   EXPECT_EQ(unchecked.findings[0].outcome(), v1::GATE_OUTCOME_PASSED);
   EXPECT_THAT(unchecked.findings[0].evidence(0), HasSubstr("was not checked"));
-  EXPECT_EQ(std::ranges::count(unchecked.wanted, Question::kAtMergeBase, &Probe::question), 1);
+  EXPECT_EQ(std::ranges::count(unchecked.wanted, RunKind::kAtMergeBase, &EvidenceRun::run_kind), 1);
 
-  Probed(Question::kAtMergeBase, {Passed(0.8)});
+  AddEvidenceRuns(RunKind::kAtMergeBase, {Passed(0.8)});
   EXPECT_EQ(Classes(), "broken_trunk");
-  dossier.probes[0].job = Passed(1.2);
+  evidence.evidence_runs[0].job = Passed(1.2);
   EXPECT_EQ(Classes(), "regression");
 }
 
-TEST_F(TriageTest, AChangeOfMethodIsNoSlowdown) {
+TEST_F(GateTest, AChangeOfMethodIsNoSlowdown) {
   v1::Job tuned = Passed(2);
   tuned.mutable_spec()->set_tuning(true);
   v1::Job random = Passed(2);
   (*random.mutable_result()->mutable_conditions())["fallback_random"] = "true";
   Change({Passed(1)});
   for (const v1::Job& other : {ByOldMethod(Passed(2)), tuned, random}) {
-    dossier.trunk = {{"base", 0, {other}}};
+    evidence.trunk = {{"base", 0, {other}}};
     EXPECT_EQ(Classes(), "");
-    EXPECT_THAT(Judge().notes, ElementsAre(HasSubstr("was not checked for a slowdown")));
-    ASSERT_THAT(Judge().wanted, SizeIs(1));
-    EXPECT_EQ(Judge().wanted[0].question, Question::kHeadToHead);
+    EXPECT_THAT(Evaluate().notes, ElementsAre(HasSubstr("was not checked for a slowdown")));
+    ASSERT_THAT(Evaluate().wanted, SizeIs(1));
+    EXPECT_EQ(Evaluate().wanted[0].run_kind, RunKind::kPaired);
   }
-  Probed(Question::kHeadToHead, std::vector(3, Passed(0.5)));
+  AddEvidenceRuns(RunKind::kPaired, std::vector(3, Passed(0.5)));
   EXPECT_EQ(Classes(), "regression");
 }
 
@@ -372,13 +373,13 @@ TEST(SameJob, TellsJobsApartByKeepDtype) {
   EXPECT_FALSE(SameJob(kept, Passed()));
 }
 
-TEST_F(TriageTest, AModelThatIsNotFoundAtTheMergeBaseEitherHasStillNotRun) {
+TEST_F(GateTest, AModelThatIsNotFoundAtTheMergeBaseEitherHasStillNotRun) {
   Change({Failed("no such model", v1::ERROR_KIND_NOT_FOUND)});
-  Probed(Question::kAtMergeBase, {dossier.job});
-  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_INCOMPLETE);
+  AddEvidenceRuns(RunKind::kAtMergeBase, {evidence.job});
+  EXPECT_EQ(Evaluate().findings[0].outcome(), v1::GATE_OUTCOME_INCOMPLETE);
 }
 
-TEST_F(TriageTest, AnAnswerThatCanNoLongerBeCheckedIsANewFailure) {
+TEST_F(GateTest, AnAnswerThatCanNoLongerBeCheckedIsANewFailure) {
   v1::Job run = Passed();
   run.mutable_result()->mutable_accuracy()->set_verdict(v1::VERDICT_UNVERIFIABLE);
   Change({run});
@@ -387,108 +388,109 @@ TEST_F(TriageTest, AnAnswerThatCanNoLongerBeCheckedIsANewFailure) {
   EXPECT_EQ(Classes(), "new_failure");
 }
 
-TEST_F(TriageTest, APairedRerunOverrulesTheSuspicion) {
+TEST_F(GateTest, APairedRerunOverrulesTheSuspicion) {
   Change({Passed(2 / 1.1)});
   Trunk({"P"});
   EXPECT_EQ(Classes(), "regression");
-  ASSERT_THAT(Judge().wanted, SizeIs(1));
-  const v1::JobSpec paired = Judge().wanted[0].job.spec();
-  EXPECT_TRUE(IsHeadToHead(paired));
+  ASSERT_THAT(Evaluate().wanted, SizeIs(1));
+  const v1::JobSpec paired = Evaluate().wanted[0].job.spec();
+  EXPECT_TRUE(IsPairedRun(paired));
   EXPECT_EQ(paired.baseline().commit(), "base");
 
-  Probed(Question::kHeadToHead, {Passed(1)});
-  EXPECT_TRUE(Judge().empty());
-  dossier.probes[0].job = Passed(1 / 1.08);
-  ASSERT_THAT(Judge().wanted, SizeIs(2));
-  EXPECT_TRUE(Judge().wanted[0].job.spec().baseline().own_server());
-  Probed(Question::kHeadToHead, std::vector(7, Passed(1)));
+  AddEvidenceRuns(RunKind::kPaired, {Passed(1)});
+  EXPECT_TRUE(Evaluate().empty());
+  evidence.evidence_runs[0].job = Passed(1 / 1.08);
+  ASSERT_THAT(Evaluate().wanted, SizeIs(2));
+  EXPECT_TRUE(Evaluate().wanted[0].job.spec().baseline().own_server());
+  AddEvidenceRuns(RunKind::kPaired, std::vector(7, Passed(1)));
   EXPECT_EQ(Classes(), "");
-  for (Probe& probe : dossier.probes) probe.job = Passed(1 / 1.08);
+  for (EvidenceRun& extra : evidence.evidence_runs) extra.job = Passed(1 / 1.08);
   ASSERT_EQ(Classes(), "regression");
-  EXPECT_NEAR(Judge().findings[0].slowdown_percent().value(), 8, 1e-6);
+  EXPECT_NEAR(Evaluate().findings[0].slowdown_percent().value(), 8, 1e-6);
 }
 
-TEST_F(TriageTest, AnUndecidedSlowdownGetsThirtyPairedRunsAndIsThenInconclusive) {
+TEST_F(GateTest, AnUndecidedSlowdownGetsThirtyPairedRunsAndIsThenInconclusive) {
   Change({Passed()});
   for (const int runs : {1, 2, 2, 3, 4, 8, 10}) {
-    EXPECT_THAT(Judge().wanted, SizeIs(runs));
-    Probed(Question::kHeadToHead, std::vector(runs, Passed(1 / 1.01, 0.3)));
+    EXPECT_THAT(Evaluate().wanted, SizeIs(runs));
+    AddEvidenceRuns(RunKind::kPaired, std::vector(runs, Passed(1 / 1.01, 0.3)));
   }
-  EXPECT_THAT(Judge().wanted, IsEmpty());
+  EXPECT_THAT(Evaluate().wanted, IsEmpty());
   ASSERT_EQ(Classes(), "inconclusive");
-  EXPECT_EQ(Judge().findings[0].outcome(), v1::GATE_OUTCOME_INCOMPLETE);
-  charge.terms.set_rule_out(0.1);
+  EXPECT_EQ(Evaluate().findings[0].outcome(), v1::GATE_OUTCOME_INCOMPLETE);
+  context.terms.set_rule_out(0.1);
   EXPECT_EQ(Classes(), "");
 }
 
-TEST_F(TriageTest, APairedRunWithoutATimingClearsNothingUnlessTheMergeBaseFails) {
+TEST_F(GateTest, APairedRunWithoutATimingClearsNothingUnlessTheMergeBaseFails) {
   Change({Passed()});
-  Probed(Question::kHeadToHead, {Failed()});
+  AddEvidenceRuns(RunKind::kPaired, {Failed()});
   EXPECT_EQ(Classes(), "inconclusive");
-  EXPECT_THAT(Judge().wanted, SizeIs(2));
-  dossier.probes[0].job.mutable_result()->mutable_error()->set_side("baseline");
+  EXPECT_THAT(Evaluate().wanted, SizeIs(2));
+  evidence.evidence_runs[0].job.mutable_result()->mutable_error()->set_side("baseline");
   EXPECT_EQ(Classes(), "");
-  EXPECT_THAT(Judge().wanted, IsEmpty());
-  EXPECT_THAT(Judge().notes, ElementsAre(HasSubstr("was not timed against the merge base")));
+  EXPECT_THAT(Evaluate().wanted, IsEmpty());
+  EXPECT_THAT(Evaluate().notes, ElementsAre(HasSubstr("was not timed against the merge base")));
 }
 
-TEST_F(TriageTest, ChangedOutputsBlockUnlessTheyAreExpected) {
+TEST_F(GateTest, ChangedOutputsBlockUnlessTheyAreExpected) {
   Change({Passed()});
   v1::Job paired = Failed("the output differs", v1::ERROR_KIND_ACCURACY);
   *paired.mutable_result()->mutable_speedup() = Passed(1).result().speedup();
-  Probed(Question::kHeadToHead, {paired});
+  AddEvidenceRuns(RunKind::kPaired, {paired});
   EXPECT_EQ(Classes(), "new_failure");
-  charge.terms.add_expectations()->set_fails(true);
-  for (const v1::Finding& finding : Judge().findings) {
+  context.terms.add_expectations()->set_fails(true);
+  for (const v1::Finding& finding : Evaluate().findings) {
     EXPECT_EQ(finding.outcome(), v1::GATE_OUTCOME_PASSED);
   }
 }
 
-TEST_F(TriageTest, StoredLatenciesProveNothing) {
+TEST_F(GateTest, StoredLatenciesProveNothing) {
   Trunk({"P"});
   Change({Passed(1.6, 0.005, 8)});
   EXPECT_EQ(Classes(), "");
   Change({Passed(2, 0.005, 20)});
   EXPECT_EQ(Classes(), "");
-  EXPECT_THAT(Judge().wanted, SizeIs(1));
+  EXPECT_THAT(Evaluate().wanted, SizeIs(1));
 }
 
 // Each change has ten timings with honest intervals of 3%.
-TEST_F(TriageTest, NoiseInStoredSpeedupsSeldomBlocks) {
+TEST_F(GateTest, NoiseInStoredSpeedupsSeldomBlocks) {
   constexpr int kChanges = 200;
   constexpr double kHalfWidth = 0.03;
   std::mt19937 random(1);
   std::lognormal_distribution noise(0.0, kHalfWidth / 1.96);
-  charge.timings = 10;
+  context.timings = 10;
   int blocked = 0;
-  for (int timing = 0; timing < kChanges * charge.timings; ++timing) {
+  for (int timing = 0; timing < kChanges * context.timings; ++timing) {
     Change({Passed(2 * noise(random), kHalfWidth)});
-    dossier.trunk = {{"base", 0, {Passed(2 * noise(random), kHalfWidth)}}};
-    blocked += Judge().findings.empty() ? 0 : 1;
+    evidence.trunk = {{"base", 0, {Passed(2 * noise(random), kHalfWidth)}}};
+    blocked += Evaluate().findings.empty() ? 0 : 1;
   }
   EXPECT_LE(blocked, kChanges / 40);
 }
 
 // A run's own interval is ±1%, and does not show the scatter between runs.
-class PairedSimulation : public TriageTest {
+class PairedSimulation : public GateTest {
  public:
   // How many of the changes end in each outcome.
   std::map<v1::GateOutcome, int> Simulate(int changes, int jobs, double scatter, double slowdown) {
     constexpr double kHalfWidth = 0.01;
     std::lognormal_distribution noise(0.0, std::hypot(scatter, kHalfWidth / 1.96));
-    charge.timings = jobs;
+    context.timings = jobs;
     Change({Passed()});
     std::map<v1::GateOutcome, int> outcomes;
     for (int change = 0; change < changes; ++change) {
       v1::GateOutcome worst = v1::GATE_OUTCOME_PASSED;
       for (int job = 0; job < jobs; ++job) {
-        dossier.probes.clear();
-        gate::SpeedVerdict found = gate::JudgeSpeed(dossier, charge, dossier.job);
+        evidence.evidence_runs.clear();
+        gate::SpeedVerdict found = gate::CheckSpeed(evidence, context, evidence.job);
         while (found.paired_runs_wanted > 0) {
-          while (dossier.probes.size() < found.paired_runs_wanted) {
-            Probed(Question::kHeadToHead, {Passed(noise(random_) / (1 + slowdown), kHalfWidth)});
+          while (evidence.evidence_runs.size() < found.paired_runs_wanted) {
+            AddEvidenceRuns(RunKind::kPaired,
+                            {Passed(noise(random_) / (1 + slowdown), kHalfWidth)});
           }
-          found = gate::JudgeSpeed(dossier, charge, dossier.job);
+          found = gate::CheckSpeed(evidence, context, evidence.job);
         }
         if (found.verdict == gate::SpeedVerdict::Kind::kCleared) continue;
         worst = std::max(worst, found.verdict == gate::SpeedVerdict::Kind::kProven
@@ -520,10 +522,10 @@ TEST_F(PairedSimulation, NoiseBlocksAtMostOneChangeInAThousand) {
 }
 
 TEST_F(PairedSimulation, ASlowdownIsBlocked) {
-  for (const auto& [slowdown, least] : {std::pair{0.05, 950}, {0.03, 750}}) {
+  for (const auto& [slowdown, minimum] : {std::pair{0.05, 950}, {0.03, 750}}) {
     const int blocked = Simulate(1000, 1, 0.01, slowdown)[v1::GATE_OUTCOME_BLOCKED];
     RecordProperty(absl::StrCat(slowdown), blocked);
-    EXPECT_GE(blocked, least) << slowdown;
+    EXPECT_GE(blocked, minimum) << slowdown;
   }
 }
 

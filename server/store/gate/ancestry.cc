@@ -8,11 +8,11 @@ namespace tandem::store {
 
 absl::StatusOr<std::vector<std::string>> StoredAncestors(Database& database,
                                                          const std::string& project,
-                                                         const std::string& commit, size_t most) {
+                                                         const std::string& commit, size_t limit) {
   std::vector<std::string> ancestors;
   // Anybody may name any parent, so there can be cycles.
   std::set<std::string> seen = {commit, ""};
-  while (ancestors.size() < most) {
+  while (ancestors.size() < limit) {
     std::string parent;
     ABSL_RETURN_IF_ERROR(database.ForEach(
         "SELECT parent FROM commits WHERE project = ? AND sha = ?",
@@ -28,14 +28,14 @@ absl::StatusOr<std::vector<std::string>> StoredAncestors(Database& database,
 
 absl::StatusOr<std::string> FindMergeBase(Database& database, const std::string& project,
                                           const v1::Commit& commit) {
-  constexpr size_t kLongestProposal = 1000;
+  constexpr size_t kMaxBranchLength = 1000;
   ABSL_ASSIGN_OR_RETURN(
       const std::optional<int64_t> off_trunk,
       database.FindInt("SELECT 1 FROM commits WHERE project = ? AND sha = ? AND branch != trunk",
                        {project, commit.id()}));
   if (!commit.pull_request() && !off_trunk) return commit.parent();
   ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> ancestors,
-                        StoredAncestors(database, project, commit.id(), kLongestProposal));
+                        StoredAncestors(database, project, commit.id(), kMaxBranchLength));
   for (const std::string& ancestor : ancestors) {
     ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> on_trunk,
                           database.FindInt(R"(

@@ -13,7 +13,7 @@ namespace tandem::store {
 // Its parent, that one's parent and so on, for as long as they are known.
 absl::StatusOr<std::vector<std::string>> StoredAncestors(Database& database,
                                                          const std::string& project,
-                                                         const std::string& commit, size_t most);
+                                                         const std::string& commit, size_t limit);
 
 // For a commit of a branch, its parent. For a proposed one, the nearest ancestor that is known to
 // be no part of the proposal. Empty if there is none.

@@ -90,53 +90,53 @@ absl::StatusOr<std::optional<v1::GateTerms>> FindGateTerms(Database& database,
   return terms;
 }
 
-absl::StatusOr<bool> IgnoreJob(Database& database, JobKey job, const IgnoreRecord& pardon) {
+absl::StatusOr<bool> IgnoreJob(Database& database, JobKey job, const IgnoreRecord& ignored) {
   ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> changed,
                         database.FindInt(R"(INSERT INTO ignored_jobs VALUES (?1, ?2, ?3)
                                             ON CONFLICT DO UPDATE SET reason = ?2, actor = ?3
                                             WHERE reason != ?2 RETURNING job_id)",
-                                         {job, pardon.reason, pardon.actor}));
+                                         {job, ignored.reason, ignored.actor}));
   return changed.has_value();
 }
 
-absl::StatusOr<std::optional<IgnoreRecord>> FindPardon(Database& database, JobKey job) {
-  std::optional<IgnoreRecord> pardon;
+absl::StatusOr<std::optional<IgnoreRecord>> FindIgnoreRecord(Database& database, JobKey job) {
+  std::optional<IgnoreRecord> ignored;
   ABSL_RETURN_IF_ERROR(database.ForEach("SELECT reason, actor FROM ignored_jobs WHERE job_id = ?",
                                         {job}, [&](const Row& row) {
-                                          pardon = {row.Text(0), row.Text(1)};
+                                          ignored = {row.Text(0), row.Text(1)};
                                           return absl::OkStatus();
                                         }));
-  return pardon;
+  return ignored;
 }
 
-absl::Status LinkProbe(Database& database, JobKey job, JobKey probe_job, const Probe& probe,
-                       const std::string& merge_base) {
+absl::Status LinkEvidenceRun(Database& database, JobKey job, JobKey run_job, const EvidenceRun& run,
+                             const std::string& merge_base) {
   return database.Run("INSERT OR IGNORE INTO probes VALUES (?, ?, ?, ?, ?, 0)",
-                      {job, probe_job, static_cast<int>(probe.question), probe.shape, merge_base});
+                      {job, run_job, static_cast<int>(run.run_kind), run.shape, merge_base});
 }
 
-absl::StatusOr<std::vector<Probe>> ProbesOfJob(Database& database, JobKey job,
-                                               const std::string& merge_base) {
-  std::vector<Probe> probes;
+absl::StatusOr<std::vector<EvidenceRun>> EvidenceRunsOfJob(Database& database, JobKey job,
+                                                           const std::string& merge_base) {
+  std::vector<EvidenceRun> runs;
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT probe_id, question, shape FROM probes WHERE job_id = ? AND merge_base = ?
          AND NOT withdrawn ORDER BY probe_id)",
       {job, merge_base}, [&](const Row& row) -> absl::Status {
-        Probe& probe = probes.emplace_back(static_cast<Question>(row.Int(1)), row.Text(2));
-        ABSL_ASSIGN_OR_RETURN(probe.job, GetJob(database, row.Int(0)));
+        EvidenceRun& run = runs.emplace_back(static_cast<RunKind>(row.Int(1)), row.Text(2));
+        ABSL_ASSIGN_OR_RETURN(run.job, GetJob(database, row.Int(0)));
         return absl::OkStatus();
       }));
-  return probes;
+  return runs;
 }
 
-absl::Status WithdrawProbe(Database& database, JobKey job, const std::string& probe_job_id) {
-  ABSL_ASSIGN_OR_RETURN(const JobId id, JobId::Parse(probe_job_id));
-  ABSL_ASSIGN_OR_RETURN(const JobKey probe, FindJob(database, id));
+absl::Status WithdrawEvidenceRun(Database& database, JobKey job, const std::string& run_job_id) {
+  ABSL_ASSIGN_OR_RETURN(const JobId id, JobId::Parse(run_job_id));
+  ABSL_ASSIGN_OR_RETURN(const JobKey run, FindJob(database, id));
   return database.Run("UPDATE probes SET withdrawn = 1 WHERE job_id = ? AND probe_id = ?",
-                      {job, probe});
+                      {job, run});
 }
 
-absl::StatusOr<int64_t> CountProbes(Database& database, JobKey job) {
+absl::StatusOr<int64_t> CountEvidenceRuns(Database& database, JobKey job) {
   return database.GetInt("SELECT count(*) FROM probes WHERE job_id = ?", {job});
 }
 

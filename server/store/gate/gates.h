@@ -48,19 +48,19 @@ absl::StatusOr<std::optional<v1::GateTerms>> FindGateTerms(Database& database,
                                                            const std::string& batch_id);
 
 // Returns whether that is news.
-absl::StatusOr<bool> IgnoreJob(Database& database, JobKey job, const IgnoreRecord& pardon);
-absl::StatusOr<std::optional<IgnoreRecord>> FindPardon(Database& database, JobKey job);
+absl::StatusOr<bool> IgnoreJob(Database& database, JobKey job, const IgnoreRecord& ignored);
+absl::StatusOr<std::optional<IgnoreRecord>> FindIgnoreRecord(Database& database, JobKey job);
 
-// `probe_job` is what was queued for `probe`.
-absl::Status LinkProbe(Database& database, JobKey job, JobKey probe_job, const Probe& probe,
-                       const std::string& merge_base);
+// `run_job` is what was queued for `probe`.
+absl::Status LinkEvidenceRun(Database& database, JobKey job, JobKey run_job, const EvidenceRun& run,
+                             const std::string& merge_base);
 // Oldest first.
-absl::StatusOr<std::vector<Probe>> ProbesOfJob(Database& database, JobKey job,
-                                               const std::string& merge_base);
+absl::StatusOr<std::vector<EvidenceRun>> EvidenceRunsOfJob(Database& database, JobKey job,
+                                                           const std::string& merge_base);
 
-absl::Status WithdrawProbe(Database& database, JobKey job, const std::string& probe_job_id);
+absl::Status WithdrawEvidenceRun(Database& database, JobKey job, const std::string& run_job_id);
 // All that it has ever had.
-absl::StatusOr<int64_t> CountProbes(Database& database, JobKey job);
+absl::StatusOr<int64_t> CountEvidenceRuns(Database& database, JobKey job);
 
 // Whether the batches brought a file of one name with two contents.
 absl::StatusOr<bool> FilesDiffer(Database& database, const std::string& batch_id,

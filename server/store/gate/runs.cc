@@ -40,8 +40,9 @@ absl::StatusOr<std::vector<StoredRun>> CommitRuns::OfJob(Database& database, Job
   return Read(database, found->second);
 }
 
-absl::StatusOr<std::vector<StoredRun>> CommitRuns::Like(Database& database, const v1::JobSpec& spec,
-                                                        JobKey before) const {
+absl::StatusOr<std::vector<StoredRun>> CommitRuns::WithModelAndBackend(Database& database,
+                                                                       const v1::JobSpec& spec,
+                                                                       JobKey before) const {
   const auto found = by_model_and_backend_.find({spec.model(), spec.candidate().backend().name()});
   std::vector<StoredRun> runs;
   if (found == by_model_and_backend_.end()) return runs;

@@ -33,7 +33,7 @@ class CommitRuns {
   // Oldest first.
   absl::StatusOr<std::vector<StoredRun>> OfJob(Database& database, JobKey job) const;
   // Those of users' benchmarks with this model and backend, of jobs that are older than `before`.
-  absl::StatusOr<std::vector<StoredRun>> Like(
+  absl::StatusOr<std::vector<StoredRun>> WithModelAndBackend(
       Database& database, const v1::JobSpec& spec,
       JobKey before = std::numeric_limits<JobKey>::max()) const;
 

@@ -84,7 +84,7 @@ absl::StatusOr<std::vector<PairedRun>> GetPairedRuns(Database& database, const s
     v1::JobSpec spec;
     ABSL_RETURN_IF_ERROR(row.Parse(1, spec));
     const std::string& ran = spec.candidate().commit();
-    if (!IsHeadToHead(spec) || spec.baseline().commit() != base || spec.sources().uncommitted() ||
+    if (!IsPairedRun(spec) || spec.baseline().commit() != base || spec.sources().uncommitted() ||
         (!ran.empty() && ran != commit.id())) {
       return absl::OkStatus();
     }
