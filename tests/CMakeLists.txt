@@ -6,6 +6,8 @@ tandem_sources(tandem_tests base client core server worker)
 target_link_libraries(tandem_tests PRIVATE tandem_cli GTest::gmock_main)
 # Optimising tests takes longer than it saves.
 target_compile_options(tandem_tests PRIVATE -O0 -Wno-sign-compare)
+set_source_files_properties(core/batch_schema_test.cc PROPERTIES
+  COMPILE_DEFINITIONS TANDEM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 gtest_discover_tests(tandem_tests DISCOVERY_MODE PRE_TEST)
 
 add_subdirectory(fuzz)

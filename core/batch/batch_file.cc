@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
@@ -14,7 +15,8 @@ namespace {
 
 namespace pb = google::protobuf;
 
-// Three of the batch's lists take items that their field's type could not hold.
+// Adds the batch's shorthands: names joined by commas, `auto` as a batch size, settings in place of
+// a model's name, and a list of sizes as a shape.
 class BatchReader : public YamlReader {
  public:
   using YamlReader::YamlReader;
@@ -60,11 +62,12 @@ bool IsWord(const YAML::Node& key, std::string_view word) {
 
 absl::StatusOr<BatchFile> ReadDocument(std::string_view file_name, const YAML::Node& document) {
   BatchFile file{.file_name = std::string(file_name)};
-  file.lines["models"] = LineOf(document.Mark());  // To locate the error if it is missing.
+  file.lines["models"] = LineOf(document.Mark());  // Locates the error if the key is missing.
   ABSL_RETURN_IF_ERROR(
       BatchReader(file.file_name, file.lines).ReadMessage(document, "", file.spec));
-  // Without its folder, so that the same batch sent from another checkout is the same.
-  const std::string name = Printable(file_name.substr(file_name.rfind('/') + 1));
+  if (file_name.empty()) return file;
+  // An origin leaves out the folder, so that a batch is the same from every checkout.
+  const std::string name = Printable(file_name.substr(file_name.rfind('/') + 1, NAME_MAX));
   for (int i = 0; i < file.spec.overrides_size(); ++i) {
     const int line = file.lines[absl::StrCat("overrides[", i, "]")];
     const bool shares_line = i > 0 && file.lines[absl::StrCat("overrides[", i - 1, "]")] == line;
@@ -87,7 +90,7 @@ absl::StatusOr<BatchFile> BatchFile::Parse(std::string_view file_name, std::stri
 absl::StatusOr<BatchFile> BatchFile::ParseOverrides(std::string_view file_name,
                                                     std::string_view text) {
   ABSL_ASSIGN_OR_RETURN(const YAML::Node document, LoadYaml(file_name, text));
-  // A mapping with a `match` is a list of one.
+  // The file may be a bare list of overrides, or one override with a `match`.
   const auto is_match = [](const auto& entry) { return IsWord(entry.first, "match"); };
   if (!document.IsMap() || std::any_of(document.begin(), document.end(), is_match)) {
     YAML::Node wrapped(YAML::NodeType::Map);

@@ -1,3 +1,6 @@
+// Reads a batch file. The command line, the coordinator and the built-in suites all use this
+// reader.
+
 #pragma once
 
 #include <map>
@@ -11,25 +14,24 @@ namespace tandem {
 
 inline constexpr size_t kMaxBatchTextBytes = size_t{1} << 20;
 
-// A batch as its file has it. The keys and their types are checked here, by reflection on
-// BatchSpec, and the values by NormalizeBatch.
+// A parsed batch file. Parsing checks the keys and their types; NormalizeBatch checks the values.
 struct BatchFile {
   std::string file_name;
   v1::BatchSpec spec;
   // The line of each field, by a path such as "overrides[0].match.model".
   std::map<std::string, int> lines;
 
-  // Reads YAML or JSON. An error starts with "FILE:LINE: ".
+  // Reads YAML or JSON. An error starts with "FILE:LINE: ", unless `file_name` is empty.
   static absl::StatusOr<BatchFile> Parse(std::string_view file_name, std::string_view text);
 
-  // Reads a shared file of overrides: a list of them, bare or under `overrides`.
+  // Reads a shared file of overrides: a bare list, or a list under the key `overrides`.
   static absl::StatusOr<BatchFile> ParseOverrides(std::string_view file_name,
                                                   std::string_view text);
 
   // Puts "FILE:LINE: " before an error that starts with the path of a field of this file.
   absl::Status Locate(const absl::Status& field_error) const;
 
-  // Removes a key and its lines, as a flag is about to give it another value.
+  // Removes a key and its lines, so that a flag can give the key another value.
   void Forget(const std::string& key);
 };
 

@@ -1,9 +1,11 @@
 #include "core/batch/batch_rules.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
@@ -27,13 +29,13 @@ namespace {
 constexpr size_t kMaxQuotedBytes = 512;
 constexpr size_t kMaxOptionsBytes = 8192;
 constexpr double kMaxSeconds = 30 * 24 * 3600;
-constexpr int kMaxThreads = 4096;
 constexpr int kMaxShapes = 1000;
-constexpr int kMaxKeptInputs = 100;
 constexpr size_t kMaxOverrideBytes = 16384;
-// Each glob is tried on each model, and each override on each job.
+// These bound the time to match each glob against each model, and each override against each job.
 constexpr double kMaxGlobTrials = 1e6;
 constexpr double kMaxOverrideTrials = 1e7;
+
+namespace pb = google::protobuf;
 
 using WordParser = absl::StatusOr<std::string> (*)(std::string_view);
 
@@ -51,10 +53,34 @@ absl::Status CheckModelOrBackend(std::string_view path, const std::string& name)
   return CheckText(path, name);
 }
 
-absl::Status CheckRange(std::string_view path, bool present, double value, double most) {
-  if (!present || (value > 0 && value <= most)) return absl::OkStatus();
-  return FieldError(path,
-                    absl::StrFormat("must be above 0 and at most %.10g, not %g", most, value));
+absl::Status CheckNumber(std::string_view path, const NumberRange& range, double value) {
+  if ((range.allows_zero ? value >= 0 : value > 0) && value <= range.max) return absl::OkStatus();
+  const char* lower = range.allows_zero ? "from 0 to" : "above 0 and at most";
+  return FieldError(path, absl::StrFormat("must be %s %.10g, not %g", lower, range.max, value));
+}
+
+// Checks the message's own numbers. `prefix` is empty, or the message's path and a dot.
+absl::Status CheckNumbers(std::string_view prefix, const pb::Message& message) {
+  const pb::Reflection& reflection = *message.GetReflection();
+  std::vector<const pb::FieldDescriptor*> fields;
+  reflection.ListFields(message, &fields);
+  for (const pb::FieldDescriptor* field : fields) {
+    const std::optional<NumberRange> range = RangeOfKey(field->name());
+    if (!range) continue;
+    const std::string path = absl::StrCat(prefix, field->name());
+    if (!field->is_repeated()) {
+      const bool whole = field->cpp_type() == pb::FieldDescriptor::CPPTYPE_UINT32;
+      const double value =
+          whole ? reflection.GetUInt32(message, field) : reflection.GetDouble(message, field);
+      ABSL_RETURN_IF_ERROR(CheckNumber(path, *range, value));
+      continue;
+    }
+    for (int i = 0; i < reflection.FieldSize(message, field); ++i) {
+      const uint32_t value = reflection.GetRepeatedUInt32(message, field, i);
+      ABSL_RETURN_IF_ERROR(CheckNumber(Item(path, i), *range, value));
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::Status NormalizeWord(std::string_view path, WordParser parse, std::string& word) {
@@ -83,18 +109,17 @@ absl::Status NormalizeWords(std::string_view path, WordParser parse,
   return CheckNoRepeats(path, words);
 }
 
-// A position or a keyword.
+// Parses an item of `keep_dtype`: the position or the keyword of an input.
 absl::StatusOr<std::string> ParseInput(std::string_view word) {
-  constexpr size_t kLongestKeyword = 100;
   word = absl::StripAsciiWhitespace(word);
-  // A program that has only floating-point numbers writes 1 as 1.0.
+  // Some programs write the number 1 as 1.0.
   if (uint32_t position = 0; absl::SimpleAtoi(absl::StripSuffix(word, ".0"), &position)) {
     return absl::StrCat(position);
   }
   const auto fits = [](char c) {
     return absl::ascii_isalnum(c) || c == '_' || !absl::ascii_isascii(c);
   };
-  if (!word.empty() && word.size() <= kLongestKeyword && !absl::ascii_isdigit(word.front()) &&
+  if (!word.empty() && word.size() <= kMaxKeywordBytes && !absl::ascii_isdigit(word.front()) &&
       std::ranges::all_of(word, fits) && IsValidUtf8(word)) {
     return std::string(word);
   }
@@ -159,10 +184,7 @@ absl::Status NormalizeRequirements(const std::string& path, v1::Requirements& ne
   for (int i = 0; i < needs.packages_size(); ++i) {
     ABSL_RETURN_IF_ERROR(CheckText(Item(path + ".packages", i), needs.packages(i)));
   }
-  ABSL_RETURN_IF_ERROR(
-      CheckRange(path + ".memory_gb", needs.has_memory_gb(), needs.memory_gb(), 1e6));
-  return CheckRange(path + ".wait_seconds", needs.has_wait_seconds(), needs.wait_seconds(),
-                    kMaxSeconds);
+  return CheckNumbers(path + ".", needs);
 }
 
 absl::Status CheckVariables(const std::string& path, const v1::Override& override) {
@@ -171,8 +193,9 @@ absl::Status CheckVariables(const std::string& path, const v1::Override& overrid
     if (name.empty() || !std::ranges::all_of(name, allowed)) {
       return FieldError(path, absl::StrCat("'", Printable(name), "' is not a variable's name"));
     }
-    if (absl::StrContains(value, '\0'))
+    if (absl::StrContains(value, '\0')) {
       return FieldError(absl::StrCat(path, ".", name), "holds a null byte");
+    }
   }
   return absl::OkStatus();
 }
@@ -186,9 +209,6 @@ absl::Status NormalizeOverride(const std::string& path, v1::Override& override) 
   ABSL_RETURN_IF_ERROR(normalize("dtype", ParseDtype, *match.mutable_dtype()));
   ABSL_RETURN_IF_ERROR(normalize("mode", ParseMode, *match.mutable_mode()));
   ABSL_RETURN_IF_ERROR(normalize("device", ParseDevice, *match.mutable_device()));
-  if (override.has_tolerance() && !(override.tolerance() >= 0 && override.tolerance() <= 1)) {
-    return FieldError(path + ".tolerance", "must be from 0 to 1");
-  }
   if (override.ByteSizeLong() > kMaxOverrideBytes) {
     return FieldError(path, absl::StrCat("exceeds ", kMaxOverrideBytes, " bytes"));
   }
@@ -198,41 +218,12 @@ absl::Status NormalizeOverride(const std::string& path, v1::Override& override) 
   }
   ABSL_RETURN_IF_ERROR(CheckVariables(path + ".env", override));
   ABSL_RETURN_IF_ERROR(NormalizeKeptInputs(path + ".keep_dtype", *override.mutable_keep_dtype()));
-  ABSL_RETURN_IF_ERROR(
-      CheckRange(path + ".multiplier", override.has_multiplier(), override.multiplier(), 1e6));
-  ABSL_RETURN_IF_ERROR(
-      CheckRange(path + ".min_cosine", override.has_min_cosine(), override.min_cosine(), 1));
-  ABSL_RETURN_IF_ERROR(CheckRange(path + ".batch_size", override.has_batch_size(),
-                                  override.batch_size(), INT32_MAX));
-  return CheckRange(path + ".timeout_seconds", override.has_timeout_seconds(),
-                    override.timeout_seconds(), kMaxSeconds);
-}
-
-absl::Status CheckNumbers(const v1::BatchSpec& spec) {
-  for (int i = 0; i < spec.batch_size_size(); ++i) {
-    ABSL_RETURN_IF_ERROR(CheckRange(Item("batch_size", i), true, spec.batch_size(i), INT32_MAX));
-  }
-  ABSL_RETURN_IF_ERROR(CheckNoRepeats("batch_size", spec.batch_size()));
-  ABSL_RETURN_IF_ERROR(CheckRange("threads", spec.has_threads(), spec.threads(), kMaxThreads));
-  ABSL_RETURN_IF_ERROR(CheckRange("precision", spec.has_precision(), spec.precision(), 1));
-  ABSL_RETURN_IF_ERROR(
-      CheckRange("max_seconds", spec.has_max_seconds(), spec.max_seconds(), kMaxSeconds));
-  // Longer samples of short calls would use up a pair's supply of new input values.
-  constexpr double kMaxSampleSeconds = 2;
-  ABSL_RETURN_IF_ERROR(CheckRange("sample_seconds", spec.has_sample_seconds(),
-                                  spec.sample_seconds(), kMaxSampleSeconds));
-  ABSL_RETURN_IF_ERROR(CheckRange("timeout_seconds", spec.has_timeout_seconds(),
-                                  spec.timeout_seconds(), kMaxSeconds));
-  ABSL_RETURN_IF_ERROR(CheckRange("queue_timeout_seconds", spec.has_queue_timeout_seconds(),
-                                  spec.queue_timeout_seconds(), kMaxSeconds));
-  ABSL_RETURN_IF_ERROR(CheckRange("repeats", spec.has_repeats(), spec.repeats(), kMaxJobsInBatch));
-  return CheckRange("memory_limit_mb", spec.has_memory_limit_mb(), spec.memory_limit_mb(),
-                    INT32_MAX);
+  return CheckNumbers(path + ".", override);
 }
 
 absl::StatusOr<std::string> ParseSuite(std::string_view word) {
   std::string lower = absl::AsciiStrToLower(word);
-  // As PyTorch's harness calls it.
+  // PyTorch's benchmark harness uses this name.
   if (lower == "timm_models") return "timm";
   if (Suites().contains(lower)) return lower;
   std::vector<std::string> names;
@@ -257,10 +248,7 @@ absl::Status NormalizeModels(v1::BatchSpec& spec) {
       return FieldError("model_settings", "has a model that 'models' lacks");
     }
     const std::string path = Item("models", place->second);
-    ABSL_RETURN_IF_ERROR(CheckRange(path + ".batch_size", settings.has_batch_size(),
-                                    settings.batch_size(), INT32_MAX));
-    ABSL_RETURN_IF_ERROR(CheckRange(path + ".cpu_batch_size", settings.has_cpu_batch_size(),
-                                    settings.cpu_batch_size(), INT32_MAX));
+    ABSL_RETURN_IF_ERROR(CheckNumbers(path + ".", settings));
     if (!settings.has_requires_()) continue;
     ABSL_RETURN_IF_ERROR(NormalizeRequirements(path + ".requires", *settings.mutable_requires_()));
   }
@@ -306,6 +294,31 @@ absl::Status CheckMatrixSize(const v1::BatchSpec& spec) {
 
 }  // namespace
 
+std::optional<NumberRange> RangeOfKey(std::string_view key) {
+  static constexpr auto kRanges = std::to_array<std::pair<std::string_view, NumberRange>>({
+      {"batch_size", {INT32_MAX}},
+      {"cpu_batch_size", {INT32_MAX}},
+      {"max_seconds", {kMaxSeconds}},
+      {"memory_gb", {1e6}},
+      {"memory_limit_mb", {INT32_MAX}},
+      {"min_cosine", {1}},
+      {"multiplier", {1e6}},
+      {"precision", {1}},
+      {"queue_timeout_seconds", {kMaxSeconds}},
+      {"repeats", {kMaxJobsInBatch}},
+      // Longer samples of short calls would use up a pair's supply of new input values.
+      {"sample_seconds", {2}},
+      {"threads", {4096}},
+      {"timeout_seconds", {kMaxSeconds}},
+      {"tolerance", {.max = 1, .allows_zero = true}},
+      {"wait_seconds", {kMaxSeconds}},
+  });
+  for (const auto& [name, range] : kRanges) {
+    if (name == key) return range;
+  }
+  return std::nullopt;
+}
+
 absl::Status NormalizeOverrides(v1::BatchSpec& spec) {
   for (int i = 0; i < spec.overrides_size(); ++i) {
     ABSL_RETURN_IF_ERROR(NormalizeOverride(Item("overrides", i), *spec.mutable_overrides(i)));
@@ -333,7 +346,8 @@ absl::StatusOr<v1::BatchSpec> NormalizeBatch(v1::BatchSpec spec) {
   if (spec.calibration() && !spec.baseline().backend().empty()) {
     return FieldError("baseline.backend", "a calibration compares each backend with itself");
   }
-  ABSL_RETURN_IF_ERROR(CheckNumbers(spec));
+  ABSL_RETURN_IF_ERROR(CheckNumbers("", spec));
+  ABSL_RETURN_IF_ERROR(CheckNoRepeats("batch_size", spec.batch_size()));
   ABSL_RETURN_IF_ERROR(NormalizeWords("measures", ParseMeasure, *spec.mutable_measures()));
   ABSL_RETURN_IF_ERROR(NormalizeKeptInputs("keep_dtype", *spec.mutable_keep_dtype()));
   ABSL_RETURN_IF_ERROR(NormalizeOverrides(spec));

@@ -33,14 +33,14 @@ std::string ModelOfGpu(std::string_view kind, std::string_view name) {
   }
   model = SpellModel(model);
   if (model.empty() || KindOfDevice(model) == kind) return model;
-  // The vendor has a new series, whose name does not say whose it is.
+  // The name of a new series does not reveal its vendor, so put the vendor in front.
   return kind == "cuda" ? "" : SpellModel(absl::StrCat(kind == "rocm" ? "amd" : "intel", model));
 }
 
 std::string SpellModel(std::string_view word) {
-  static const LazyRE2 kModel = {"[a-z]{1,20}[0-9][a-z0-9]{0,10}"};
-  static const LazyRE2 kNumberedDevice = {"(cpu|gpu|cuda|rocm|xpu)[0-9].*"};
-  // The letters after the number are a variant's, as in MI325X and H100L.
+  static const LazyRE2 kModel = {kGpuModelPattern};
+  static const LazyRE2 kNumberedDevice = {kNumberedDevicePattern};
+  // The letters after the number name a variant, as in MI325X and H100L.
   static const LazyRE2 kVariant = {"(mi[0-9]+|h100)[a-z]*"};
   static const LazyRE2 kMi300 = {"mi30[0-9][a-z]*"};
   static const LazyRE2 kPonteVecchio = {"pvc|max1[0-9]{3}[a-z]*"};

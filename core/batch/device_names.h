@@ -8,17 +8,21 @@
 
 namespace tandem {
 
-// In a job's requirements, any device but the CPU.
+// In a job's requirements, this word asks for any device but the CPU.
 inline constexpr std::string_view kAnyGpu = "gpu";
 
-// "NVIDIA H200 NVL" is h200, "AMD Instinct MI325X" is mi325, and "Intel(R) Arc(TM) B580 Graphics"
-// is arcb580. Empty if the name has no model number. KindOfDevice of the result is `kind`.
+// A word names a model of GPU if it matches the first pattern and not the second, as cuda0 does.
+inline constexpr const char* kGpuModelPattern = "[a-z]{1,20}[0-9][a-z0-9]{0,10}";
+inline constexpr const char* kNumberedDevicePattern = "(cpu|gpu|cuda|rocm|xpu)[0-9].*";
+
+// Returns the model for a vendor's name, or "" if the name has no model number: "NVIDIA H200 NVL"
+// is h200, and "AMD Instinct MI325X" is mi325. KindOfDevice maps the model back to `kind`.
 std::string ModelOfGpu(std::string_view kind, std::string_view name);
 
-// The proper spelling of a lower-case word that has the form of a model; otherwise empty.
+// Returns the standard spelling of a lower-case model, or "" if the word is not a model.
 std::string SpellModel(std::string_view word);
 
-// The kind of device that a model belongs to. Any other word is returned as it is.
+// Returns the kind of device that a model belongs to. Any other word is returned unchanged.
 std::string KindOfDevice(std::string_view word);
 
 }  // namespace tandem

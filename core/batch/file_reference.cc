@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -30,7 +31,8 @@ std::vector<NamedFile> FilesNamedBy(const v1::BatchSpec& spec) {
     if (seen.insert(name).second) files.push_back({name, field});
   };
   const auto add_if_file = [&](const std::string& text, const std::string& field) {
-    if (const auto reference = FileReference::Parse(text)) add(reference->path, field);
+    const auto reference = FileReference::Parse(absl::StripAsciiWhitespace(text));
+    if (reference) add(reference->path, field);
   };
   for (int i = 0; i < spec.models_size(); ++i) {
     add_if_file(spec.models(i), absl::StrCat("models[", i, "]"));

@@ -1,7 +1,6 @@
 #include "core/batch/vocabulary.h"
 
 #include <algorithm>
-#include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -16,9 +15,10 @@ namespace tandem {
 namespace {
 
 absl::StatusOr<std::string> ParseWord(std::string_view what, std::string_view word, WordList valid,
-                                      const std::map<std::string, std::string>& aliases = {}) {
+                                      std::span<const WordAlias> aliases = {}) {
   std::string lower = absl::AsciiStrToLower(absl::StripAsciiWhitespace(word));
-  if (const auto alias = aliases.find(lower); alias != aliases.end()) return alias->second;
+  const auto alias = std::ranges::find(aliases, lower, &WordAlias::alias);
+  if (alias != aliases.end()) return std::string(alias->word);
   if (std::ranges::find(valid, lower) != valid.end()) return lower;
   return absl::InvalidArgumentError(UnknownWord(what, word, {valid.begin(), valid.end()}));
 }
@@ -26,16 +26,11 @@ absl::StatusOr<std::string> ParseWord(std::string_view what, std::string_view wo
 }  // namespace
 
 absl::StatusOr<std::string> ParseDtype(std::string_view word) {
-  return ParseWord("dtype", absl::StripPrefix(word, "torch."), kDtypeWords,
-                   {{"fp32", "float32"},
-                    {"float", "float32"},
-                    {"bf16", "bfloat16"},
-                    {"fp16", "float16"},
-                    {"half", "float16"}});
+  return ParseWord("dtype", absl::StripPrefix(word, "torch."), kDtypeWords, kDtypeAliases);
 }
 
 absl::StatusOr<std::string> ParseMode(std::string_view word) {
-  return ParseWord("mode", word, kModeWords, {{"eval", "inference"}, {"train", "training"}});
+  return ParseWord("mode", word, kModeWords, kModeAliases);
 }
 
 absl::StatusOr<std::string> ParseDevice(std::string_view word) {
@@ -55,8 +50,8 @@ absl::StatusOr<std::string> ParseShape(std::string_view word) {
   for (const std::string_view part : absl::StrSplit(lower, 'x')) {
     int32_t size = 0;
     if (!absl::SimpleAtoi(part, &size) || size <= 0 || shape.size() > 100) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("'", Printable(word), "' is not a shape such as 64x128, nor short or long"));
+      return absl::InvalidArgumentError(absl::StrCat(
+          "'", Printable(word), "' is not a shape; write sizes such as 64x128, or short or long"));
     }
     absl::StrAppend(&shape, shape.empty() ? "" : "x", size);
   }
@@ -78,7 +73,7 @@ std::string PackageKey(std::string_view name) {
   return absl::StrReplaceAll(absl::AsciiStrToLower(name), {{"-", "_"}, {".", "_"}});
 }
 
-// These three are so common that they are compiled once, here.
+// These three instances of the template are so common that they are compiled once, here.
 std::string Word(v1::JobStatus status) { return Word<v1::JobStatus>(status); }
 
 std::string Word(v1::Verdict verdict) { return Word<v1::Verdict>(verdict); }

@@ -38,18 +38,32 @@ inline constexpr auto kDeviceWords =
     std::to_array<std::string_view>({"cpu", "cuda", "rocm", "xpu", "h100", "mi300", "pvc"});
 inline constexpr std::array kMeasureWords = {kAccuracy, kPerformance, kCoverage, kInstructions};
 
-// The proper spelling of a word as people type it ("BF16" is bfloat16), or an error that names the
-// nearest one.
+// Another spelling that a user may type for a word.
+struct WordAlias {
+  std::string_view alias;
+  std::string_view word;
+};
+inline constexpr auto kDtypeAliases = std::to_array<WordAlias>({{"fp32", "float32"},
+                                                                {"float", "float32"},
+                                                                {"bf16", "bfloat16"},
+                                                                {"fp16", "float16"},
+                                                                {"half", "float16"}});
+inline constexpr auto kModeAliases =
+    std::to_array<WordAlias>({{"eval", "inference"}, {"train", "training"}});
+
+// Each returns the standard spelling of a typed word ("BF16" is bfloat16), or an error that
+// suggests the nearest word.
 absl::StatusOr<std::string> ParseDtype(std::string_view word);
 absl::StatusOr<std::string> ParseMode(std::string_view word);
 absl::StatusOr<std::string> ParseDevice(std::string_view word);
 absl::StatusOr<std::string> ParseMeasure(std::string_view word);
-// Such as "64x128", "short" or "long".
+// Accepts sizes such as "64x128", and the shape sets "short" and "long".
 absl::StatusOr<std::string> ParseShape(std::string_view word);
 
+// Says whether the job takes this measure. The default measures are accuracy and performance.
 bool Measures(const v1::JobSpec& job, std::string_view measure);
 
-// An operator or a kernel: one job for many shapes.
+// Says whether the model is an operator or a kernel, which runs many shapes in one job.
 bool IsSweep(std::string_view model);
 inline bool IsSweep(const v1::JobSpec& job) { return IsSweep(job.model()); }
 bool IsShapeSet(std::string_view shape);
@@ -58,20 +72,20 @@ inline bool IsNative(const v1::Backend& backend) {
   return backend.backend().starts_with("libtorch_");
 }
 
-// As PackageList has it.
+// Returns a Python package's name as PackageList spells it: lower case, with underscores.
 std::string PackageKey(std::string_view name);
 
-// JOB_STATUS_OK is "ok".
+// Each returns the word that reports use for a value: JOB_STATUS_OK is "ok".
 std::string Word(v1::JobStatus status);
 std::string Word(v1::Verdict verdict);
 std::string Word(v1::ErrorKind kind);
 
 bool HasEnded(v1::JobStatus status);
 
-// SKIPPED or FAILED.
+// Returns the status of a job that this kind of error ended: SKIPPED or FAILED.
 v1::JobStatus StatusAfter(v1::ErrorKind kind);
 
-// The result of a job that an error ended before its outputs were judged.
+// Returns the result of a job that an error ended before its outputs were checked.
 v1::Result ResultOfError(v1::ErrorKind kind, std::string_view message);
 
 v1::Warning MakeWarning(std::string_view kind, std::string_view message);

@@ -1,32 +1,31 @@
 #include "core/batch/yaml_document.h"
 
 #include <algorithm>
-#include <cstdint>
-#include <optional>
+#include <sstream>
 #include <vector>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "core/batch/yaml_progress.h"
 #include "core/text/text.h"
+#include "nlohmann/json.hpp"
 #include "re2/re2.h"
 #include "yaml-cpp/depthguard.h"
+#include "yaml-cpp/eventhandler.h"
 
 namespace tandem {
 namespace {
 
-// Mending parses a file several times more, and a refusal must stay quick.
-constexpr size_t kMaxMendedBytes = size_t{128} << 10;
-constexpr std::string_view kNoBreakSpace = "\u00a0";
+// Empty documents may surround the real one, but each takes memory.
+constexpr int kMaxDocuments = 100;
 
-// yaml-cpp takes a kilobyte for each node, and has no limit of its own. Every node but a key or
-// the first of a list follows one of these marks.
-absl::Status CheckSize(std::string_view file_name, std::string_view text) {
+// yaml-cpp takes a kilobyte for each node and has no limit of its own, so count the punctuation
+// first. Every node but a key or a list's first item follows one of these characters.
+absl::Status CheckNodeCount(std::string_view file_name, std::string_view text) {
   int marks = 0;
   int line = 1;
   for (size_t i = 0; i < text.size(); ++i) {
@@ -44,101 +43,114 @@ absl::Status CheckSize(std::string_view file_name, std::string_view text) {
   return absl::OkStatus();
 }
 
-bool IsUtf16(std::string_view text) { return absl::StrContains(text.substr(0, 4), '\0'); }
+// Says whether the text is UTF-16 or UTF-32, which yaml-cpp decodes itself.
+bool IsWide(std::string_view text) { return absl::StrContains(text.substr(0, 4), '\0'); }
 
-// yaml-cpp's own words, such as "unknown token", say little without it.
-std::string QuoteOfLine(std::string_view text, int number) {
-  if (IsUtf16(text)) return "";
-  for (std::string_view line : absl::StrSplit(text, '\n')) {
-    if (--number > 0) continue;
-    line = absl::StripAsciiWhitespace(line).substr(0, 80);
-    return line.empty() ? "" : absl::StrCat(", in '", Printable(line), "'");
-  }
-  return "";
+// yaml-cpp 0.8.0 accepts a quote that is never closed if the text ends with a line break. A final
+// comment, in the text's own encoding, makes it report the quote.
+std::string WithFinalComment(std::string_view text) {
+  const size_t last = text.find_last_not_of('\0');
+  if (last == std::string_view::npos || !absl::ascii_isspace(text[last])) return std::string(text);
+  if (!IsWide(text)) return absl::StrCat(text, "\n#");
+  const bool utf32 = absl::StrContains(text.substr(0, 4), std::string_view("\0\0", 2));
+  const std::string zeros(utf32 ? 3 : 1, '\0');
+  const bool big_endian = text[0] == '\0' || text[0] == '\xfe';
+  return big_endian ? absl::StrCat(text, zeros, "\n", zeros, "#")
+                    : absl::StrCat(text, "\n", zeros, "#", zeros);
 }
 
-// yaml-cpp reads a lone CR as part of a word, and so too the no-break spaces that indent text from
-// a web page.
-std::string WithPlainBlanks(std::string_view text) {
-  std::string plain;
-  bool in_margin = true;
-  while (!text.empty()) {
-    const bool after_mark = plain.ends_with(':') || plain.ends_with(',');
-    if (absl::ConsumePrefix(&text, "\r\n") || absl::ConsumePrefix(&text, "\r")) {
-      plain += '\n';
-    } else if ((in_margin || after_mark) && absl::ConsumePrefix(&text, kNoBreakSpace)) {
-      plain += ' ';
-    } else {
-      plain += text.front();
-      text.remove_prefix(1);
+// Parses text without building a tree, and throws at a syntax error. This pass must come before
+// YAML::LoadAll, which at a stray comma makes empty documents until the memory runs out.
+class SyntaxChecker : public YAML::EventHandler {
+ public:
+  void Check(const std::string& text) {
+    std::istringstream stream(text);
+    try {
+      YAML::Parser parser(stream);
+      while (parser.HandleNextDocument(*this)) {
+      }
+    } catch (const YAML::ParserException& error) {
+      if (error.msg != YAML::ErrorMsg::EOF_IN_SCALAR) throw;
+      throw YAML::ParserException(last_scalar_, "a quote on or after this line is never closed");
     }
-    in_margin = plain.back() == '\n' || (in_margin && absl::StrContains(" \t-", plain.back()));
   }
-  return plain;
+
+ private:
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (mark.pos == last_start_) throw YAML::ParserException(mark, "a stray comma or other mark");
+    if (++documents_ > kMaxDocuments) throw YAML::ParserException(mark, "too many documents");
+    last_start_ = mark.pos;
+  }
+  void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t,
+                const std::string&) override {
+    last_scalar_ = mark;
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
+                       YAML::EmitterStyle::value) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
+                  YAML::EmitterStyle::value) override {}
+  void OnMapEnd() override {}
+
+  int documents_ = 0;
+  int last_start_ = -1;
+  YAML::Mark last_scalar_;
+};
+
+// Quotes the line and names the likely cause, since yaml-cpp's own messages, such as "unknown
+// token", say little.
+absl::Status SyntaxError(std::string_view file_name, std::string_view text,
+                         const YAML::Exception& error) {
+  static const LazyRE2 kTabInIndentation = {R"(^[ -]*\t\s*[^\s#])"};
+  const std::vector<std::string_view> lines = absl::StrSplit(text, '\n');
+  const int number = std::min(LineOf(error.mark), static_cast<int>(lines.size()));
+  std::string message = "syntax error: " + Printable(error.msg);
+  if (IsWide(text)) return ErrorAt(file_name, number, message);
+  const std::string_view quote = absl::StripAsciiWhitespace(lines[number - 1]).substr(0, 80);
+  if (!quote.empty()) absl::StrAppend(&message, ", in '", Printable(quote), "'");
+  // JSON may be indented with tabs.
+  const bool json = text.find_first_not_of(" \t\n") == text.find_first_of("{[");
+  for (int i = 0; i < number && !json; ++i) {
+    if (!RE2::PartialMatch(lines[i], *kTabInIndentation)) continue;
+    absl::StrAppend(&message, "; line ", i + 1, " is indented with a tab, and YAML needs spaces");
+    return ErrorAt(file_name, number, message);
+  }
+  if (quote.find_first_of("*?") != std::string_view::npos) message += "; a glob may need quotes";
+  return ErrorAt(file_name, number, message);
 }
 
-// Up to a line's first word: the dashes of lists count as indentation.
-std::string_view MarginOf(std::string_view line) {
-  return line.substr(0, line.find_first_not_of(" \t-"));
-}
-
-std::optional<int> FirstLineWithTabs(std::string_view text) {
+// Text that is copied from a web page has no-break spaces, which YAML would take as part of a word.
+// They are refused in the indentation, and after a colon or comma outside quotes and comments.
+absl::Status CheckNoBreakSpaces(std::string_view file_name, std::string_view text) {
+  static const LazyRE2 kMisplaced = {R"(^([ \t-]*|([^#"']|"([^"\\]|\\.)*"|'[^']*')*[:,] *)\x{a0})"};
   int number = 0;
   for (const std::string_view line : absl::StrSplit(text, '\n')) {
     ++number;
-    if (absl::StrContains(MarginOf(line), '\t')) return number;
+    if (!RE2::PartialMatch(line, *kMisplaced)) continue;
+    return ErrorAt(file_name, number,
+                   "this line has a no-break space (U+00A0); replace it with a plain space");
   }
-  return std::nullopt;
+  return absl::OkStatus();
 }
 
-std::string WithTabStops(std::string_view text, size_t width) {
-  std::string spaced;
-  for (const std::string_view line : absl::StrSplit(text, '\n')) {
-    std::string margin;
-    for (const char letter : MarginOf(line)) {
-      const bool tab = letter == '\t';
-      margin.append(tab ? width - (margin.size() % width) : 1, tab ? ' ' : letter);
-    }
-    absl::StrAppend(&spaced, margin, line.substr(MarginOf(line).size()), "\n");
+// JSON writes a character beyond U+FFFF as two escapes, which yaml-cpp refuses. This rewrites each
+// string of a valid JSON text without them, and keeps the lines.
+std::string WithoutSurrogatePairs(std::string_view json) {
+  static const LazyRE2 kNextString = {R"(([^"]*)("(?:[^"\\]|\\.)*"))"};
+  std::string text;
+  for (std::string_view before, string; RE2::Consume(&json, *kNextString, &before, &string);) {
+    absl::StrAppend(&text, before, nlohmann::json::parse(string).dump());
   }
-  return spaced;
-}
-
-// JSON writes a character beyond U+FFFF as two escapes, and YAML as one.
-std::string WithWholeEscapes(std::string_view text) {
-  static const LazyRE2 kUpToPair = {
-      R"((?is)((?:[^\\]|\\.)*?)\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2}))"};
-  std::string joined;
-  std::string_view before;
-  uint32_t high = 0;
-  uint32_t low = 0;
-  while (RE2::Consume(&text, *kUpToPair, &before, RE2::Hex(&high), RE2::Hex(&low))) {
-    absl::StrAppendFormat(&joined, "%s\\U%08x", before,
-                          0x10000 + ((high - 0xd800) << 10) + (low - 0xdc00));
-  }
-  return absl::StrCat(joined, text);
-}
-
-absl::StatusOr<YAML::Node> LoadWithTabs(std::string_view file_name, std::string_view text,
-                                        int first_line) {
-  absl::StatusOr<YAML::Node> document = LoadYamlAsWritten(file_name, WithTabStops(text, 2));
-  for (const size_t width : {4, 8}) {
-    const absl::StatusOr<YAML::Node> other =
-        LoadYamlAsWritten(file_name, WithTabStops(text, width));
-    if (!other.ok()) continue;
-    if (document.ok() && YAML::Dump(*document) != YAML::Dump(*other)) {
-      return ErrorAt(file_name, first_line,
-                     "what this file means depends on the width of a tab; indent it with spaces");
-    }
-    // Assigning a node would change the tree that it belongs to.
-    document.emplace(*other);
-  }
-  return document;
+  return absl::StrCat(text, json);
 }
 
 }  // namespace
 
 absl::Status ErrorAt(std::string_view file_name, int line, std::string_view message) {
+  if (file_name.empty()) return absl::InvalidArgumentError(message);
   return absl::InvalidArgumentError(absl::StrCat(file_name, ":", line, ": ", message));
 }
 
@@ -152,46 +164,37 @@ std::string DescribeNode(const YAML::Node& node) {
 }
 
 absl::StatusOr<YAML::Node> LoadYamlAsWritten(std::string_view file_name, std::string_view text) {
-  ABSL_RETURN_IF_ERROR(CheckSize(file_name, text));
+  ABSL_RETURN_IF_ERROR(CheckNodeCount(file_name, text));
   std::vector<YAML::Node> documents;
   try {
-    const std::string whole(text);
-    ThrowUnlessYamlEnds(whole);
-    documents = YAML::LoadAll(whole);
+    const std::string terminated = WithFinalComment(text);
+    SyntaxChecker().Check(terminated);
+    documents = YAML::LoadAll(terminated);
   } catch (const YAML::DeepRecursion& error) {
     return ErrorAt(file_name, LineOf(error.mark), "the file is nested too deeply");
   } catch (const YAML::Exception& error) {
-    const std::string quote = QuoteOfLine(text, LineOf(error.mark));
-    return ErrorAt(
-        file_name, LineOf(error.mark),
-        absl::StrCat(
-            "syntax error: ", Printable(error.msg), quote,
-            quote.find_first_of("*?") == std::string::npos ? "" : "; a glob may need quotes"));
+    return SyntaxError(file_name, text, error);
   }
-  const auto is_something = [](const YAML::Node& document) { return !document.IsNull(); };
-  const auto first = std::ranges::find_if(documents, is_something);
+  const auto has_content = [](const YAML::Node& document) { return !document.IsNull(); };
+  const auto first = std::ranges::find_if(documents, has_content);
   if (first == documents.end()) return YAML::Node();
-  if (const auto second = std::find_if(first + 1, documents.end(), is_something);
-      second != documents.end()) {
-    return ErrorAt(file_name, LineOf(second->Mark()),
-                   "a second document starts here, but a file holds one");
-  }
-  return *first;
+  const auto second = std::find_if(first + 1, documents.end(), has_content);
+  if (second == documents.end()) return *first;
+  return ErrorAt(file_name, LineOf(second->Mark()),
+                 "a second document starts here, but a file may hold only one");
 }
 
 absl::StatusOr<YAML::Node> LoadYaml(std::string_view file_name, std::string_view text) {
-  if (IsUtf16(text)) return LoadYamlAsWritten(file_name, text);
-  const std::string plain = WithPlainBlanks(absl::StripPrefix(text, "\ufeff"));
-  absl::StatusOr<YAML::Node> document = LoadYamlAsWritten(file_name, plain);
-  if (document.ok()) return document;
-  const std::optional<int> tabs = FirstLineWithTabs(plain);
-  if (plain.size() > kMaxMendedBytes) {
-    if (!tabs) return document;
-    return absl::InvalidArgumentError(absl::StrCat(document.status().message(), " (line ", *tabs,
-                                                   " is indented with a tab; YAML needs spaces)"));
+  if (IsWide(text)) return LoadYamlAsWritten(file_name, text);
+  std::string plain =
+      absl::StrReplaceAll(absl::StripPrefix(text, "\ufeff"), {{"\r\n", "\n"}, {"\r", "\n"}});
+  ABSL_RETURN_IF_ERROR(CheckNoBreakSpaces(file_name, plain));
+  // nlohmann::json takes a null byte for the end of the text.
+  if (absl::StrContains(plain, "\\u") && !absl::StrContains(plain, '\0') &&
+      nlohmann::json::accept(plain)) {
+    plain = WithoutSurrogatePairs(plain);
   }
-  const std::string escaped = WithWholeEscapes(plain);
-  return tabs ? LoadWithTabs(file_name, escaped, *tabs) : LoadYamlAsWritten(file_name, escaped);
+  return LoadYamlAsWritten(file_name, plain);
 }
 
 }  // namespace tandem

@@ -1,8 +1,7 @@
-// Turns YAML or JSON text into a tree. An error starts with "FILE:LINE: ".
+// Parses YAML or JSON text into a tree. Each error starts with "FILE:LINE: ".
 
 #pragma once
 
-#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -13,16 +12,18 @@ namespace tandem {
 
 inline constexpr int kMaxYamlNodes = 200'000;
 
+// Returns the error "FILE:LINE: MESSAGE", or the message alone if the text has no file name.
 absl::Status ErrorAt(std::string_view file_name, int line, std::string_view message);
 int LineOf(const YAML::Mark& mark);
-// Such as "a list" or "'abc'".
+// Names a node for an error message, as in "a list" or "'abc'".
 std::string DescribeNode(const YAML::Node& node);
 
-// Null for a file with nothing in it. Takes tabs for indentation where they can mean only one
-// thing, and JSON's surrogate pairs. The nodes' lines are the file's, but their columns may not be.
+// Returns the file's one document, or a null node if the file is empty. The nodes' lines are the
+// file's, but their offsets may not be.
 absl::StatusOr<YAML::Node> LoadYaml(std::string_view file_name, std::string_view text);
 
-// Without those allowances, so that the nodes' positions are in `text`.
+// Parses like LoadYaml, but keeps the nodes' offsets in `text`. It therefore refuses lone carriage
+// returns and JSON's surrogate pairs.
 absl::StatusOr<YAML::Node> LoadYamlAsWritten(std::string_view file_name, std::string_view text);
 
 }  // namespace tandem

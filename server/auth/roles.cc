@@ -22,7 +22,8 @@ std::map<std::string_view, Role> BuildRpcRoles() {
   require(Role::kAny, {"GetServerInfo"});
   require(Role::kReader,
           {"WatchBatch", "ReadLog", "GetSamples", "GetJob", "GetArtifacts", "ListWorkers"});
-  require(Role::kSubmitter, {"SubmitBatch", "CancelBatch", "RerunJobs", "SkipUnrunnableJobs"});
+  require(Role::kSubmitter,
+          {"ParseBatch", "SubmitBatch", "CancelBatch", "RerunJobs", "SkipUnrunnableJobs"});
   // WorkerService
   require(Role::kWorker, {"AcquireLease", "ReportProgress", "FinishAttempt"});
   // SourceService. Chunks hold the code of whole repositories, which a reader must not see.

@@ -1,6 +1,9 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "base/version.h"
+#include "core/batch/batch_file.h"
+#include "core/batch/batch_rules.h"
+#include "core/batch/file_reference.h"
 #include "core/batch/matrix.h"
 #include "core/text/text.h"
 #include "server/on_call/rerun.h"
@@ -29,6 +32,23 @@ absl::StatusOr<Response> ReadOfJob(Coordinator& coordinator, const std::string& 
   });
 }
 
+absl::StatusOr<BatchFile> ParseBatchText(const v1::ParseBatchRequest& request) {
+  constexpr size_t kMaxFileNameBytes = 4096;
+  if (request.file_name().size() > kMaxFileNameBytes) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("file_name: is longer than ", kMaxFileNameBytes, " bytes"));
+  }
+  if (request.text().size() > kMaxBatchTextBytes) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the batch is larger than ", kMaxBatchTextBytes >> 20, " MiB"));
+  }
+  const auto parse = request.shared_overrides() ? BatchFile::ParseOverrides : BatchFile::Parse;
+  ABSL_ASSIGN_OR_RETURN(BatchFile file, parse(request.file_name(), request.text()));
+  // Check the overrides now: their indexes change once the client merges the shared ones in.
+  ABSL_RETURN_IF_ERROR(file.Locate(NormalizeOverrides(file.spec)));
+  return file;
+}
+
 class ClientService final : public RpcService<v1::ClientService::Service> {
  public:
   using RpcService::RpcService;
@@ -40,6 +60,19 @@ class ClientService final : public RpcService<v1::ClientService::Service> {
     info.set_caller(caller.name);
     info.set_role(Word(caller.role));
     return info;
+  }
+
+  TANDEM_RPC(ParseBatch) {
+    ABSL_ASSIGN_OR_RETURN(const BatchFile file, ParseBatchText(request));
+    v1::ParseBatchResponse response;
+    *response.mutable_spec() = file.spec;
+    response.mutable_lines()->insert(file.lines.begin(), file.lines.end());
+    for (const NamedFile& named : FilesNamedBy(file.spec)) {
+      v1::ParseBatchResponse::NamedFile& listed = *response.add_files();
+      listed.set_name(named.name);
+      listed.set_field(named.field);
+    }
+    return response;
   }
 
   TANDEM_RPC(SubmitBatch) {

@@ -53,7 +53,12 @@ TEST(Batch, AnErrorNamesTheFileTheLineAndTheCause) {
            {"models: a\n\nname: 'nightly\n\n", "b.yaml:3: syntax error: a quote on"},
            {"models: [timm/resnet?8]", "a glob may need quotes"},
            {"# Ours.\n, models: a", "b.yaml:2: syntax error: a stray comma"},
-           {"\ufeff\u00a0bakends: b", "b.yaml:1: unknown key 'bakends'"},
+           {"\ufeffbakends: b", "b.yaml:1: unknown key 'bakends'"},
+           {"models:\n\u00a0\u00a0- a", "b.yaml:2: this line has a no-break space"},
+           {"name: a\nmodels:\u00a0a", "b.yaml:2: this line has a no-break space"},
+           {"{\"models\": [\"a\",\u00a0\"b\"]}", "b.yaml:1: this line has a no-break space"},
+           {"models: a\nname: \"\\ud83d\\ude00\"", "b.yaml:2: syntax error: invalid unicode"},
+           {"models:\n\t- a", "; line 2 is indented with a tab"},
            {"models: a\n---\nmodels: b", "b.yaml:3: a second document"},
            {"models: a\noverrides:\n- match: {dtpye: amp}",
             "b.yaml:3: overrides[0].match: unknown key 'dtpye'"},
@@ -72,8 +77,7 @@ TEST(Batch, AnErrorNamesTheFileTheLineAndTheCause) {
            {"models: a\nthread: 2", "b.yaml:2: unknown key 'thread'"},
            {"models: a\n\ndtypes: amp, fp61", "b.yaml:3: dtypes[1]: unknown dtype 'fp61'"},
            {"models: a\nbatch_size: 1,024", "b.yaml:2: batch_size[0]: expected a positive whole"},
-           {"models: a\noverrides:\n- env:\n\tskip: true",
-            "b.yaml:4: what this file means depends"},
+           {"models: a\noverrides:\n- env:\n\tskip: true", "; line 4 is indented with a tab"},
            {"```yaml\nmodels: a", "b.yaml:1: syntax error: unknown token, in '```yaml'"},
            {"models: a\n<<: b", "b.yaml:2: expected keys with values to merge"},
            {"&a {models: a, <<: *a}", "merges more than 16 deep"},
@@ -105,14 +109,16 @@ TEST(Batch, IsReadAsPeopleTypeAndSaveIt) {
       "models: [a]\ndtypes: [float16, bfloat16]\ndevices: [h100]\nbatch_size: [2]\n"
       "overrides:\n  - match:\n      mode: training\n    reason: 😀\n";
   const std::string rest = "\noverrides: {match: {mode: training}, reason: 😀}";
+  const std::string json = R"({"models": "a", "dtypes": ["fp16", "bf16"], "devices": "h100",
+"batch_size": 2
+, "overrides": {"match": {"mode": "training"}, "reason": "😀"}})";
   ASSERT_THAT(read(plain), HasSubstr("h100"));
   for (const std::string& text : {
            absl::StrReplaceAll(plain, {{"\n", "\r\n"}}),
            absl::StrReplaceAll(plain, {{"\n", "\r"}}),
-           absl::StrReplaceAll(plain, {{"  ", "\t"}}),
-           absl::StrReplaceAll(plain, {{"  - ", "\t-\t"}, {"      ", "\t\t\t"}, {"    ", "\t\t"}}),
-           absl::StrReplaceAll(plain, {{" ", "\u00a0"}}),
-           absl::StrReplaceAll(plain, {{"😀", R"("\ud83d\uDE00")"}}),
+           absl::StrReplaceAll(json, {{"\n", "\r\n\t"}}),
+           absl::StrReplaceAll(json, {{"😀", R"(\ud83d\uDE00)"}}),
+           "# A note:\u00a0with a no-break space.\n" + plain,
            absl::StrReplaceAll(plain, {{"[a]", "[“a”]"}, {"training", "Train"}}),
            absl::StrReplaceAll(plain, {{"[a]", "[' a ']"}, {"[2]", "[2.0]"}}),
            "\xef\xbb\xbf" + plain,

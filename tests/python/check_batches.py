@@ -1,12 +1,13 @@
-"""A batch means to the client what it means to the command line.
+"""Checks that a batch means the same to the Python client and to the command line.
 
-The coordinator is the judge: it refuses an idempotency key that comes again with other settings or
-other files.
+Both submit it with one idempotency key, which the coordinator refuses if the settings or the files
+differ.
 """
 
 import json
 from pathlib import Path
 
+import numpy
 import pytest
 import tandem
 import yaml
@@ -55,6 +56,7 @@ def test_every_key_in_a_file_or_a_dict(site, client):
     Path("all.yaml").write_text(yaml.safe_dump(EVERY_KEY, sort_keys=False))
     assert_same(site, client, "all.yaml")
     python_values = {"files": (Path("lib/helper.py"),), "threads": 2.0, "batch_size": range(1, 3)}
+    python_values["max_seconds"] = numpy.float32(5)
     assert_same(site, client, "all.yaml", EVERY_KEY | python_values)
 
 
@@ -65,8 +67,7 @@ def test_files_as_people_type_and_save_them(site, client):
         TYPED.encode(),
         TYPED.replace("\n", "\r\n").encode("utf-8-sig"),
         TYPED.encode("utf-16"),
-        TYPED.replace(": ", ":\u00a0").encode(),
-        b"models:\n\t- fake/pass\nbaseline:\n\tbackend:\teager\n",
+        b"models:\tfake/pass\n",
         as_json.encode(),
     ]:
         Path("typed.yaml").write_bytes(content)
@@ -102,6 +103,9 @@ MISTAKES = {
     "models: m\ndtypes:\n- amp\n- fp61": "b.yaml:4: dtypes[1]: unknown dtype 'fp61'",
     "models: m\n---\nmodels: n": "b.yaml:3: a second document",
     "models: [m": "syntax error",
+    "models:\n\t- m": "line 2 is indented with a tab",
+    "name: x\nmodels:\u00a0m": "b.yaml:2: this line has a no-break space",
+    "models: m\noverride_files: gone.yaml": "b.yaml:2: override_files[0]: ",
     'models: m\nname: "nightly\ndtypes: bf16\n': "quote",
     "name: x\nmodels: file:gone.py:build": "b.yaml:2: models[0]: cannot",
     "models: m\noverride_files: bad.yaml": "bad.yaml:2: overrides[1].tolerance: must be from 0",
@@ -127,3 +131,11 @@ def test_a_mistake_in_a_dict_names_its_field(client):
         client.submit({"models": "m", "overrides": [{"match": {"modle": "m"}}]})
     with pytest.raises(tandem.InputError, match=r"^devices\[0\]: unknown device"):
         client.submit({"models": "m", "devices": "tpu"})
+
+
+def test_the_coordinator_limits_what_it_parses(client):
+    with pytest.raises(tandem.InputError, match="larger than 1 MiB"):
+        client.submit({"models": "m", "name": "x" * 2**20})
+    request = tandem._api.new("ParseBatchRequest", file_name="x" * 5000, text=b"models: m")
+    with pytest.raises(tandem.InputError, match="file_name"):
+        client._connection.call("ClientService", "ParseBatch", request)

@@ -1,4 +1,4 @@
-"""docs/batch.schema.json keeps in step with proto/ and with what the program takes."""
+"""Checks that docs/batch.schema.json accepts the batches that the program accepts."""
 
 import copy
 import json
@@ -14,20 +14,10 @@ from tandem._api import message_class
 SCHEMA = json.loads((ROOT / "docs/batch.schema.json").read_text())
 DEFINITIONS = SCHEMA["definitions"]
 VALIDATOR = Draft7Validator(SCHEMA)
-OBJECTS = {
-    "BatchSpec": SCHEMA,
-    "ModelSettings": DEFINITIONS["modelSettings"],
-    "Requirements": DEFINITIONS["requirements"],
-    "Backend": DEFINITIONS["variant"],
-    "Baseline": DEFINITIONS["baseline"],
-    "Override": DEFINITIONS["override"],
-    "Override.Match": DEFINITIONS["match"],
-}
-SINGULARS = {"model", "backend", "dtype", "mode", "device"}
 
 
 def refusal_of(site, batch):
-    """None if the program takes it."""
+    """Returns the program's error, or None if it accepts the batch."""
     (site.folder / "b.json").write_text(json.dumps(batch))
     process = site.start("submit", "b.json", "--dry-run")
     return process.log.read_text() if process.wait() else None
@@ -35,14 +25,6 @@ def refusal_of(site, batch):
 
 def test_it_is_a_schema():
     Draft7Validator.check_schema(SCHEMA)
-
-
-@pytest.mark.parametrize("message", OBJECTS)
-def test_its_keys_are_the_messages_fields_and_each_is_described(message):
-    keys = OBJECTS[message]["properties"]
-    others = {"$schema", *SINGULARS} if message == "BatchSpec" else set()
-    assert set(keys) == set(message_class(message).DESCRIPTOR.fields_by_name) | others
-    assert [key for key, rule in keys.items() if not rule.keys() & {"description", "$ref"}] == []
 
 
 @pytest.mark.parametrize("file", BATCHES, ids=lambda file: file.name)

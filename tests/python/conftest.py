@@ -7,7 +7,7 @@ from harness import Site
 
 @pytest.fixture
 def site(tmp_path, monkeypatch):
-    """The client works in the same folder as the site's commands, and has no variables of ours."""
+    """Runs the test in the site's folder, without any TANDEM_ variables."""
     for name in [name for name in os.environ if name.startswith("TANDEM_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path.parent))

@@ -1,4 +1,4 @@
-"""Batches that the client and the schema must both take."""
+"""Batches that the client and the schema must both accept."""
 
 from harness import ROOT
 
@@ -83,7 +83,7 @@ EVERY_KEY = {
 
 
 def write_named_files(folder):
-    """Those that EVERY_KEY names."""
+    """Writes the files that EVERY_KEY names."""
     for name in ("models/mine.py", "lib/base.py", "lib/helper.py", "m.pt"):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(f"# {name}\n")

@@ -41,7 +41,7 @@ def python(tmp_path_factory):
     python = folder / "environment/bin/python"
     run(sys.executable, "-m", "venv", "--without-pip", folder / "environment")
     install = [sys.executable, "-m", "pip", "--python", python, "install", "--no-compile"]
-    run(*install, f"git+{repository.as_uri()}", "jsonschema", "psutil", "pytest")
+    run(*install, f"git+{repository.as_uri()}", "jsonschema", "psutil", "pytest", "pyyaml")
     return python
 
 

@@ -1,7 +1,7 @@
-"""The messages of proto/.
+"""Loads the API's messages from their descriptors.
 
-They are loaded from descriptors, as generated modules would refuse any Protobuf runtime that is
-older than their generator, and a notebook's is seldom the newest.
+Generated modules would refuse a Protobuf runtime that is older than their generator, and notebooks
+often have an old runtime.
 """
 
 from importlib.resources import files
@@ -9,7 +9,7 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-# Its class is made at run time.
+# Message classes are made at run time, so they have no static type.
 Message = Any
 
 _POOL = descriptor_pool.DescriptorPool()
@@ -32,7 +32,7 @@ def optional(message: Message, field: str) -> Any:
 
 
 def word(message: Message, field: str) -> Any:
-    """JOB_STATUS_OK is "ok". None if it is unspecified, or newer than this client."""
+    """Returns "ok" for JOB_STATUS_OK, and None for an unspecified or unknown value."""
     values = message.DESCRIPTOR.fields_by_name[field].enum_type.values_by_number
     number = getattr(message, field)
     if number == 0 or number not in values:

@@ -1,4 +1,4 @@
-"""The package's one entry point."""
+"""Defines Client, the package's entry point."""
 
 from __future__ import annotations
 
@@ -11,20 +11,18 @@ from typing import TYPE_CHECKING, Literal
 
 from tandem import _git
 from tandem._api import Message, new
-from tandem._batch_file import BatchFile
+from tandem._arguments import FilePath, Time, first_microsecond, microsecond_after
 from tandem._connection import Connection
 from tandem._credentials import find_tls, find_token
 from tandem._errors import InputError, NotFoundError, WaitTimeoutError
-from tandem._files import FilePath
 from tandem._jobs import Job, job_of
-from tandem._submission import request_for
-from tandem._times import Time, first_microsecond, microsecond_after
+from tandem._submission import Submission
 
 if TYPE_CHECKING:
     import pandas
 
-# As in core/vocabulary.cc. The coordinator respells a batch's words, but not a filter's.
-_SPELLINGS = {
+# The coordinator applies these aliases to a batch, but not to a filter of the history.
+_ALIASES = {
     "fp32": "float32",
     "float": "float32",
     "bf16": "bfloat16",
@@ -87,11 +85,11 @@ class Client:
     ) -> str:
         """Queues a batch file, or a dict of its keys, and returns the batch's id.
 
-        Paths in a file are relative to it, and those in a dict to the working directory. The commit
-        is by default that of the working directory's git checkout.
+        Paths in a file are relative to the file, and paths in a dict to the working directory. The
+        default commit is the HEAD of the working directory's git checkout.
         """
-        file = BatchFile.of_dict(batch) if isinstance(batch, Mapping) else BatchFile.read(batch)
-        request = request_for(file)
+        submission = Submission(self._connection, batch)
+        request = submission.request()
         request.project = self._project
         # With a key, the connection can repeat a request whose reply was lost.
         request.idempotency_key = idempotency_key or uuid.uuid4().hex
@@ -109,14 +107,14 @@ class Client:
         try:
             return str(self._connection.call("ClientService", "SubmitBatch", request).batch_id)
         except InputError as error:
-            raise InputError(file.locate_in_request(str(error))) from None
+            raise InputError(submission.locate(str(error))) from None
 
     def status(self, batch_id: str) -> list[Job]:
-        """A batch's jobs as they are now."""
+        """Returns a batch's jobs as they are now."""
         return _in_order({job.id: job for job in self._connection.watch(batch_id, follow=False)})
 
     def wait(self, batch_id: str, *, timeout: float | None = None) -> list[Job]:
-        """A batch's jobs once all have ended, however they did. `timeout` is in seconds."""
+        """Returns a batch's jobs once all have ended, failed or not. `timeout` is in seconds."""
         jobs = {job.id: job for job in self._connection.watch(batch_id, follow=False)}
         seconds = math.inf if timeout is None else timeout
         for job in self._connection.watch(batch_id, follow=True, seconds=seconds):
@@ -147,14 +145,14 @@ class Client:
         status: Literal["ok", "failed", "skipped"] | None = None,
         limit: int = 0,
     ) -> pandas.DataFrame:
-        """Stored results, newest commit first, by the filters of `tandem history`."""
+        """Returns stored results, newest commit first. The filters are `tandem history`'s."""
         # Importing pandas takes longer than submitting a batch.
         from tandem._history import table_of
 
         if status not in (None, "ok", "failed", "skipped"):
             raise InputError(f"status: '{status}' is not ok, failed or skipped")
         if limit < 0:
-            raise InputError("limit: must be 0, for all, or more")
+            raise InputError("limit: must not be negative; 0 gives every result")
         request = new(
             "QueryResultsRequest",
             series=new(
@@ -164,8 +162,8 @@ class Client:
                 suite=suite,
                 model=model,
                 backend=backend,
-                dtype=dtype and _proper(dtype),
-                mode=mode and _proper(mode),
+                dtype=dtype and _standard_spelling(dtype),
+                mode=mode and _standard_spelling(mode),
                 device=device,
             ),
             commits=new(
@@ -188,7 +186,7 @@ class Client:
             yield from page.rows
 
     def _first_page(self, request: Message) -> Message:
-        """A commit that means nothing to the coordinator may be a name that git knows."""
+        """Queries once, and again with git's id if the coordinator does not know the commit."""
         given = request.commits.commit
         expanded = "..".join(_git.resolve(end) or end for end in given.split("..", 1))
         try:
@@ -205,9 +203,9 @@ class Client:
         return self._connection.call("HistoryService", "QueryResults", request)
 
 
-def _proper(word: str) -> str:
+def _standard_spelling(word: str) -> str:
     lower = word.removeprefix("torch.").lower()
-    return _SPELLINGS.get(lower, lower)
+    return _ALIASES.get(lower, lower)
 
 
 def _in_order(jobs: Mapping[str, Message]) -> list[Job]:

@@ -1,4 +1,4 @@
-"""Calls to a coordinator, repeated while it is away."""
+"""Calls a coordinator, and retries while the coordinator is unreachable."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ import grpc
 from tandem._api import Message, message_class, new
 from tandem._errors import AccessError, InputError, NotFoundError, ServiceError, UnreachableError
 
-_FIRST_PATIENCE_SECONDS = 5
-# Long enough for a coordinator to be restarted.
-_LATER_PATIENCE_SECONDS = 120
-_CALL_SECONDS = 60
+_CONNECT_TIMEOUT_SECONDS = 5
+# This leaves time to restart a coordinator.
+_RECONNECT_TIMEOUT_SECONDS = 120
+_CALL_TIMEOUT_SECONDS = 60
 
 _CHANNEL_OPTIONS = [
     ("grpc.max_receive_message_length", 32 << 20),
@@ -33,12 +33,12 @@ _CHANNEL_OPTIONS = [
 ]
 
 # A coordinator that is shutting down cancels the calls that it has accepted.
-_ABSENCES = {
+_RETRIED_CODES = {
     grpc.StatusCode.UNAVAILABLE,
     grpc.StatusCode.CANCELLED,
     grpc.StatusCode.DEADLINE_EXCEEDED,
 }
-# Of a name's several addresses, gRPC reports whichever failed last. These say more than a refusal.
+# If a name has several addresses, gRPC reports the last failure. A failed handshake says more.
 _FAILED_HANDSHAKE = re.compile("handshake|certificate|socket closed", re.IGNORECASE)
 _ERRORS = {
     grpc.StatusCode.INVALID_ARGUMENT: InputError,
@@ -70,67 +70,69 @@ class Connection:
             if tls
             else grpc.insecure_channel(address, _CHANNEL_OPTIONS)
         )
-        self._greeted = False
+        self._connected = False
         self._failed_handshake: str | None = None
         try:
             self.call("ClientService", "GetServerInfo", new("GetServerInfoRequest"))
         except BaseException:
             self.close()
             raise
-        self._greeted = True
+        self._connected = True
         self._failed_handshake = None
 
     @property
-    def _patience(self) -> int:
-        return _LATER_PATIENCE_SECONDS if self._greeted else _FIRST_PATIENCE_SECONDS
+    def _retry_seconds(self) -> int:
+        return _RECONNECT_TIMEOUT_SECONDS if self._connected else _CONNECT_TIMEOUT_SECONDS
 
     def close(self) -> None:
         self._channel.close()
 
     def call(self, service: str, method: str, request: Message) -> Message:
-        """Every call of the API is safe to repeat."""
+        """Makes one call, with retries: every call of the API is safe to repeat."""
         send = self._channel.unary_unary(
             f"/tandem.v1.{service}/{method}",
             type(request).SerializeToString,
             message_class(f"{method}Response").FromString,
         )
-        timeout = min(_CALL_SECONDS, self._patience)
-        heard = time.monotonic()
+        timeout = min(_CALL_TIMEOUT_SECONDS, self._retry_seconds)
+        last_reply = time.monotonic()
         while True:
             try:
                 return send(request, timeout=timeout, metadata=self._metadata)
             except grpc.RpcError as error:
-                self._recover(error, heard)
+                self._raise_or_wait(error, last_reply)
 
     def watch(self, batch_id: str, follow: bool, seconds: float = math.inf) -> Iterator[Message]:
-        """Gives jobs as they change, and all of them again after a break. Ends after `seconds`."""
+        """Yields jobs as they change, for up to `seconds`. A reconnect yields all jobs again."""
         request = new("WatchBatchRequest", batch_id=batch_id, follow=follow)
         send = self._channel.unary_stream(
             "/tandem.v1.ClientService/WatchBatch",
             type(request).SerializeToString,
             message_class("WatchBatchResponse").FromString,
         )
-        heard = time.monotonic()
-        deadline = heard + seconds
+        last_reply = time.monotonic()
+        deadline = last_reply + seconds
         while (left := deadline - time.monotonic()) > 0:
             stream = send(request, timeout=None if left > 1e9 else left, metadata=self._metadata)
             try:
-                for news in stream:
-                    heard = time.monotonic()
-                    yield from news.jobs
+                for update in stream:
+                    last_reply = time.monotonic()
+                    yield from update.jobs
                 return
             except grpc.RpcError as error:
-                self._recover(error, heard)
+                self._raise_or_wait(error, last_reply)
             finally:
                 stream.cancel()
 
-    def _recover(self, error: grpc.RpcError, heard: float) -> None:
-        """Raises, unless the call is worth another try."""
-        if error.code() not in _ABSENCES:
+    def _raise_or_wait(self, error: grpc.RpcError, last_reply: float) -> None:
+        """Raises the client's own error, or waits a moment if the call should be retried."""
+        if error.code() == grpc.StatusCode.UNIMPLEMENTED:
+            raise ServiceError("the coordinator is older than this client; upgrade it") from None
+        if error.code() not in _RETRIED_CODES:
             raise _ERRORS.get(error.code(), ServiceError)(error.details()) from None
-        if not self._greeted and _FAILED_HANDSHAKE.search(error.details() or ""):
+        if not self._connected and _FAILED_HANDSHAKE.search(error.details() or ""):
             self._failed_handshake = error.details()
-        if time.monotonic() - heard > self._patience:
+        if time.monotonic() - last_reply > self._retry_seconds:
             cause = self._failed_handshake or error.details()
             raise UnreachableError(
                 f"cannot reach the coordinator at {self._address}: {cause}"

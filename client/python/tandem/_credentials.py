@@ -1,4 +1,4 @@
-"""Tokens and certificates, from the same arguments and variables as the command line's."""
+"""Finds tokens and certificates in the arguments and variables that the command line uses."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ import ssl
 
 import grpc
 
+from tandem._arguments import FilePath, read_file
 from tandem._errors import InputError
-from tandem._files import FilePath, read_file
 
 
 def find_token(token: str | None, token_file: FilePath | None) -> str | None:
@@ -30,10 +30,10 @@ def find_tls(
     chain = _read_pem("tls_cert", certificate)
     secret = _read_pem("tls_key", key)
     if bool(chain) != bool(secret):
-        raise InputError("tls_cert and tls_key go together")
+        raise InputError("give both tls_cert and tls_key, or neither")
     if not (tls or roots or secret or _is_on("TANDEM_TLS")):
         return None
-    # grpcio would trust a list of its own, which lacks a company's authority.
+    # Use the system's authorities: grpcio's own list lacks a company's private authority.
     if not roots and (system := ssl.get_default_verify_paths().cafile):
         roots = read_file(system, 4)
     return grpc.ssl_channel_credentials(roots, secret, chain)

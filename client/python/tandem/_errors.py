@@ -1,4 +1,4 @@
-"""What the client raises. A job that fails is no error: its status says so."""
+"""The client's exceptions. A failed job raises nothing: its status shows the failure."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from tandem._jobs import Job
 
 
 class TandemError(Exception):
-    """The base of all the others."""
+    """The base class of the client's exceptions."""
 
 
 class InputError(TandemError, ValueError):
@@ -20,7 +20,7 @@ class NotFoundError(TandemError, LookupError):
 
 
 class AccessError(TandemError):
-    """The token is missing, unknown or revoked, or its role may not do that."""
+    """The token is missing, unknown or revoked, or its role does not allow the call."""
 
 
 class ServiceError(TandemError):
@@ -32,7 +32,7 @@ class UnreachableError(ServiceError, ConnectionError):
 
 
 class WaitTimeoutError(TandemError, TimeoutError):
-    """The batch had not ended in time, and goes on. `jobs` are as they were last seen."""
+    """The wait timed out, and the batch keeps running. `jobs` has the jobs' last known state."""
 
     def __init__(self, message: str, jobs: Sequence[Job] = ()) -> None:
         super().__init__(message)

@@ -1,4 +1,4 @@
-"""What the working directory's checkout says of a commit, as client/cli/git.cc asks it."""
+"""Describes a commit of the working directory's checkout, as the command line does."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import subprocess
 
 from tandem._api import Message, new
 
-_LONGEST_SUBJECT = 200
+_MAX_SUBJECT_LENGTH = 200
 
 
 def resolve(revision: str) -> str | None:
@@ -18,9 +18,9 @@ def resolve(revision: str) -> str | None:
 def find_commit(revision: str) -> Message | None:
     if not (sha := resolve(revision)):
         return None
-    # The object itself, as `git log` hides the parent in the shallow clones that CI makes.
+    # Read the raw object: `git log` hides the parent in the shallow clones that CI makes.
     header, _, message = (_git("cat-file", "commit", sha) or "").partition("\n\n")
-    subject = message.partition("\n")[0][:_LONGEST_SUBJECT]
+    subject = message.partition("\n")[0][:_MAX_SUBJECT_LENGTH]
     commit = new("Commit", id=sha, branch=_branch_of(sha), subject=subject)
     for key, *words in (line.split(" ") for line in header.split("\n")):
         if key == "parent" and not commit.parent:
@@ -31,7 +31,7 @@ def find_commit(revision: str) -> Message | None:
 
 
 def _branch_of(sha: str) -> str | None:
-    """The trunk for an older commit of it, so that a back-fill joins the trunk's series."""
+    """Returns HEAD's branch, or the trunk for its older commits, so that back-fills join it."""
     current = _git("symbolic-ref", "--short", "--quiet", "HEAD")
     if current and sha == resolve("HEAD"):
         return current
@@ -55,7 +55,7 @@ def _refs_of(branch: str) -> list[str]:
 
 
 def _git(*arguments: str) -> str | None:
-    """None if git fails or is missing."""
+    """Returns git's output, or None if git fails or is missing."""
     try:
         done = subprocess.run(["git", *arguments], capture_output=True, check=True)
     except (OSError, subprocess.CalledProcessError):

@@ -1,64 +1,98 @@
-"""Gathers what a batch names, as client/cli/batch_flags.cc does. The coordinator checks it."""
+"""Builds the request that submits a batch. The coordinator parses the batch's text."""
 
 from __future__ import annotations
 
+import json
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from tandem import _git
 from tandem._api import Message, new
-from tandem._batch_file import BatchFile
+from tandem._arguments import FilePath, read_file
+from tandem._connection import Connection
 from tandem._errors import InputError
-from tandem._files import read_file
 
-_MOST_MIB = 16
+_MAX_TEXT_MIB = 1
+_MAX_FILES_MIB = 16
+_MAX_DEPTH = 200
 
 
-def request_for(batch: BatchFile) -> Message:
-    request = new("SubmitBatchRequest", spec=batch.spec, files=_files_of(batch))
-    spec = request.spec
-    spec.ClearField("override_files")
-    spec.ClearField("overrides")
-    for shared in batch.shared_overrides:
-        spec.overrides.extend(shared.spec.overrides)
-    spec.overrides.extend(batch.spec.overrides)
-    if name := spec.baseline.commit:
-        # A branch moves, and builds are kept by name. CI's clones have only the remote's branches.
-        spec.baseline.commit = (
-            _git.resolve(name) or _git.resolve(f"refs/remotes/origin/{name}") or name
+class Submission:
+    """A batch file, or a dict of its keys, as the coordinator has parsed it."""
+
+    def __init__(self, connection: Connection, batch: FilePath | Mapping[str, object]) -> None:
+        self._connection = connection
+        if isinstance(batch, Mapping):
+            self._name, text = "", _to_yaml(batch).encode(errors="surrogatepass")
+        else:
+            self._name, text = os.fspath(batch), read_file(batch, _MAX_TEXT_MIB)
+        self._folder = Path(self._name).parent
+        self._parsed = self._parse(self._name, text)
+
+    def request(self) -> Message:
+        """Returns a SubmitBatchRequest with the batch's files and its shared overrides."""
+        own = self._parsed.spec
+        request = new("SubmitBatchRequest", spec=own, files=self._read_files())
+        spec = request.spec
+        spec.ClearField("override_files")
+        spec.ClearField("overrides")
+        for index, name in enumerate(own.override_files):
+            path = str(self._folder / name)
+            text = read_file(path, _MAX_TEXT_MIB, self.locate(f"override_files[{index}]: "))
+            spec.overrides.extend(self._parse(path, text, shared_overrides=True).spec.overrides)
+        spec.overrides.extend(own.overrides)
+        if name := spec.baseline.commit:
+            # Send the id, since a branch moves. CI's clones have only the remote's branches.
+            spec.baseline.commit = (
+                _git.resolve(name) or _git.resolve(f"refs/remotes/origin/{name}") or name
+            )
+        return request
+
+    def locate(self, message: str) -> str:
+        """Puts "FILE:LINE: " before a message that starts with the path of a field."""
+        line = self._parsed.lines.get(message.partition(":")[0])
+        return f"{self._name}:{line}: {message}" if self._name and line else message
+
+    def _parse(self, name: str, text: bytes, shared_overrides: bool = False) -> Message:
+        request = new(
+            "ParseBatchRequest",
+            file_name=os.fsencode(name).decode(errors="replace"),
+            text=text,
+            shared_overrides=shared_overrides,
         )
-    return request
+        return self._connection.call("ClientService", "ParseBatch", request)
+
+    def _read_files(self) -> list[Message]:
+        contents: dict[str, bytes] = {}
+        for file in self._parsed.files:
+            prefix = self.locate(f"{file.field}: ")
+            contents[file.name] = read_file(self._folder / file.name, _MAX_FILES_MIB, prefix)
+            if sum(map(len, contents.values())) > _MAX_FILES_MIB << 20:
+                raise InputError(f"files: together they exceed the limit of {_MAX_FILES_MIB} MiB")
+        if not contents:
+            return []
+        # The files keep their relative places, so that one can import another.
+        paths = {name: os.path.abspath(self._folder / name) for name in contents}
+        root = os.path.commonpath([os.path.dirname(path) for path in paths.values()])
+        return [
+            new("File", name=name, path=os.path.relpath(paths[name], root), content=content)
+            for name, content in contents.items()
+        ]
 
 
-def _named_files(spec: Message) -> Iterator[tuple[str, str]]:
-    """Each a field, and the path that it names."""
-    functions = {f"models[{i}]": model for i, model in enumerate(spec.models)}
-    functions |= {f"backends[{i}]": backend.backend for i, backend in enumerate(spec.backends)}
-    functions["baseline.backend"] = spec.baseline.backend
-    for field, text in functions.items():
-        path, _, function = text.strip().removeprefix("file:").rpartition(":")
-        if text.strip().startswith("file:") and path and function:
-            yield field, path
-    for i, backend in enumerate(spec.backends):
-        if backend.artifact and not backend.artifact.startswith("worker:"):
-            yield f"backends[{i}].artifact", backend.artifact
-    for i, path in enumerate(spec.files):
-        yield f"files[{i}]", path
-
-
-def _files_of(batch: BatchFile) -> list[Message]:
-    contents: dict[str, bytes] = {}
-    for field, name in _named_files(batch.spec):
-        if name not in contents:
-            contents[name] = read_file(batch.folder / name, _MOST_MIB, batch.locate(f"{field}: "))
-        if sum(map(len, contents.values())) > _MOST_MIB << 20:
-            raise InputError(f"files: together they exceed the limit of {_MOST_MIB} MiB")
-    if not contents:
-        return []
-    # They keep their places relative to each other, so that one can import another.
-    paths = {name: os.path.abspath(batch.folder / name) for name in contents}
-    root = os.path.commonpath([os.path.dirname(path) for path in paths.values()])
-    return [
-        new("File", name=name, path=os.path.relpath(paths[name], root), content=content)
-        for name, content in contents.items()
-    ]
+def _to_yaml(value: object, depth: int = 0) -> str:
+    """Writes a value in JSON's syntax. Unlike json.dumps, it takes paths, ranges and NumPy's types."""
+    if depth > _MAX_DEPTH:
+        raise InputError("the batch is nested too deeply")
+    if isinstance(value, (str, bytes, os.PathLike)):
+        return json.dumps(os.fsdecode(value), ensure_ascii=False)
+    if isinstance(value, Mapping):
+        pairs = (f"{_to_yaml(str(key))}: {_to_yaml(value[key], depth + 1)}" for key in value)
+        return "{" + ", ".join(pairs) + "}"
+    if isinstance(value, Iterable):
+        return "[" + ", ".join(_to_yaml(item, depth + 1) for item in value) + "]"
+    text = "null" if value is None else str(value)
+    # Numbers and booleans stay unquoted, so that they keep their types in a backend's options.
+    return text if re.fullmatch(r"-?\w[\w.+-]*", text) else _to_yaml(text)
