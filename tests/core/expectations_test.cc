@@ -19,10 +19,10 @@ TEST(ExpectationsTest, TheLastEntryToSetAFieldHolds) {
 )");
   EXPECT_EQ(ExpectedFailure(all, Failed("timm/a inductor bfloat16", kCrash)), &all[0]);
   EXPECT_EQ(ExpectedFailure(all, Failed("timm/a", kCrash)), nullptr);
-  EXPECT_THAT(Strays(all, Failed("timm/a", kCrash)), IsEmpty());
-  EXPECT_THAT(Strays(all, Failed("timm/b inductor bfloat16", kCrash)),
+  EXPECT_THAT(DeviationLines(all, Failed("timm/a", kCrash)), IsEmpty());
+  EXPECT_THAT(DeviationLines(all, Failed("timm/b inductor bfloat16", kCrash)),
               ElementsAre("6: failed by crash, where a pass is expected; set fails to true"));
-  EXPECT_THAT(Strays(all, Passed("timm/b inductor bfloat16", "graph_breaks: 3")),
+  EXPECT_THAT(DeviationLines(all, Passed("timm/b inductor bfloat16", "graph_breaks: 3")),
               ElementsAre("4: 3 graph breaks, where 1 is expected; "
                           "set graph_breaks to 3 for this job, in a later entry"));
 }
@@ -35,34 +35,35 @@ TEST(ExpectationsTest, OnlyTheNamedKindsOfFailureAreExpected) {
 - {match: {model: m/b}, fails: true}
 )");
   EXPECT_NE(ExpectedFailure(all, Failed("m/a", kWrong)), nullptr);
-  EXPECT_THAT(Strays(all, Failed("m/a", kWrong, "graph_breaks: 1")),
+  EXPECT_THAT(DeviationLines(all, Failed("m/a", kWrong, "graph_breaks: 1")),
               ElementsAre(StartsWith("4: 1 graph break, where 2 are expected")));
   EXPECT_THAT(
-      Strays(all, Failed("m/a", kCrash, "graph_breaks: 0")),
+      DeviationLines(all, Failed("m/a", kCrash, "graph_breaks: 0")),
       ElementsAre("3: failed by crash, where accuracy is expected; set error_kinds to [crash]"));
   for (const auto kind : {v1::ERROR_KIND_INFRA, v1::ERROR_KIND_BUILD, v1::ERROR_KIND_UNSUPPORTED}) {
     EXPECT_EQ(ExpectedFailure(all, Failed("m/b", kind)), nullptr);
-    EXPECT_THAT(Strays(all, Failed("m/a", kind)), IsEmpty());
+    EXPECT_THAT(DeviationLines(all, Failed("m/a", kind)), IsEmpty());
   }
 
   v1::Job passed = Passed("m/a");
-  EXPECT_THAT(Strays(all, passed),
+  EXPECT_THAT(DeviationLines(all, passed),
               ElementsAre("2: passed, but is expected to fail; set fails to false"));
   EXPECT_TRUE(Deviations(all, passed)[0].improved());
   passed.mutable_result()->mutable_accuracy()->set_verdict(v1::VERDICT_SKIPPED);
-  EXPECT_THAT(Strays(all, passed), IsEmpty());
+  EXPECT_THAT(DeviationLines(all, passed), IsEmpty());
   passed.mutable_spec()->set_model("m/b");
-  EXPECT_THAT(Strays(all, passed), IsEmpty());
+  EXPECT_THAT(DeviationLines(all, passed), IsEmpty());
 }
 
 TEST(ExpectationsTest, ASpeedupStraysOnlyWithItsWholeInterval) {
   const Expectations all = Expecting("- {match: {model: m/a}, min_speedup: 1.5}");
-  EXPECT_THAT(Strays(all, Passed("m/a", "speedup {value: 1.45 low: 1.4 high: 1.5}")), IsEmpty());
-  EXPECT_THAT(Strays(all, Passed("m/a", "speedup {value: 1.1}")), IsEmpty());
+  EXPECT_THAT(DeviationLines(all, Passed("m/a", "speedup {value: 1.45 low: 1.4 high: 1.5}")),
+              IsEmpty());
+  EXPECT_THAT(DeviationLines(all, Passed("m/a", "speedup {value: 1.1}")), IsEmpty());
   v1::Job slow = Passed("m/a", "speedup {value: 1.45 low: 1.417 high: 1.49}");
-  EXPECT_THAT(Strays(all, slow), ElementsAre(testing::EndsWith("set min_speedup to 1.41")));
+  EXPECT_THAT(DeviationLines(all, slow), ElementsAre(testing::EndsWith("set min_speedup to 1.41")));
   slow.mutable_spec()->mutable_baseline()->set_commit("abc");
-  EXPECT_THAT(Strays(all, slow), IsEmpty());
+  EXPECT_THAT(DeviationLines(all, slow), IsEmpty());
 }
 
 TEST(ExpectationsTest, ACountMayStrayToTheEndsOfItsMargin) {
@@ -117,12 +118,12 @@ TEST(ExpectationsTest, ATablesNameSaysWhichJobsItIsFor) {
 TEST(ExpectationsTest, ReadsTheHarnesssWords) {
   const Expectations all = Expecting(kAccuracyTable, "inductor_huggingface_inference.csv");
   EXPECT_NE(ExpectedFailure(all, Failed("huggingface/b", kCrash)), nullptr);
-  EXPECT_THAT(Strays(all, Passed("huggingface/b", "graph_breaks: 4")),
+  EXPECT_THAT(DeviationLines(all, Passed("huggingface/b", "graph_breaks: 4")),
               ElementsAre("5: passed, but is expected to fail; set accuracy to pass"));
   EXPECT_THAT(
-      Strays(all, Failed("huggingface/org/c", v1::ERROR_KIND_OUT_OF_MEMORY)),
+      DeviationLines(all, Failed("huggingface/org/c", v1::ERROR_KIND_OUT_OF_MEMORY)),
       ElementsAre("7: failed by out_of_memory, where a pass is expected; set accuracy to OOM"));
-  EXPECT_THAT(Strays(all, Passed("huggingface/d", "graph_breaks: 4")), IsEmpty());
+  EXPECT_THAT(DeviationLines(all, Passed("huggingface/d", "graph_breaks: 4")), IsEmpty());
 }
 
 TEST(ExpectationsTest, ABenchmarksNameHoldsItsBackendAndDevice) {

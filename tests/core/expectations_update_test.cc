@@ -93,7 +93,7 @@ TEST(UpdateExpectationsTest, LeavesAnAnchorForItsAliases) {
       "*few}\n";
   const std::string updated = Updated(text, {Passed("m/a", "graph_breaks: 2")});
   EXPECT_THAT(updated, testing::StartsWith(text));
-  EXPECT_THAT(Strays(Expecting(updated), Passed("m/a", "graph_breaks: 2")), IsEmpty());
+  EXPECT_THAT(DeviationLines(Expecting(updated), Passed("m/a", "graph_breaks: 2")), IsEmpty());
 }
 
 TEST(UpdateExpectationsTest, ReadsAFileIndentedWithTabsButDoesNotEditIt) {
@@ -295,7 +295,7 @@ void ExpectSettled(const std::string& text, const std::string& file_name,
   const Expectations all = Expecting(updated, file_name);
   std::vector<v1::Job> silent = jobs;
   for (size_t i = 0; i < jobs.size(); ++i) {
-    EXPECT_THAT(Strays(all, jobs[i]), IsEmpty()) << jobs[i].id();
+    EXPECT_THAT(DeviationLines(all, jobs[i]), IsEmpty()) << jobs[i].id();
     EXPECT_EQ(ExpectedFailure(all, jobs[i]) != nullptr,
               holds_failures && jobs[i].result().has_error());
     *silent[i].mutable_result() =

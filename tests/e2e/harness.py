@@ -29,11 +29,8 @@ def until(condition):
 
 
 def _describe(function):
-    """Returns the function's source, or its repr if the source cannot be read."""
-    try:
-        return inspect.getsource(function).strip()
-    except (OSError, TypeError):
-        return repr(function)
+    """Returns a function's source, or the repr of any other callable, such as `path.exists`."""
+    return inspect.getsource(function).strip() if inspect.isfunction(function) else repr(function)
 
 
 def is_gone(pid):

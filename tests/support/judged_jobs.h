@@ -54,7 +54,8 @@ inline Expectations Expecting(std::string_view text, const std::string& file_nam
 }
 
 // Returns each of the job's deviations from `expectations` as "LINE: MESSAGE; REMEDY".
-inline std::vector<std::string> Strays(const Expectations& expectations, const v1::Job& job) {
+inline std::vector<std::string> DeviationLines(const Expectations& expectations,
+                                               const v1::Job& job) {
   std::vector<std::string> lines;
   for (const v1::Deviation& found : Deviations(expectations, job)) {
     lines.push_back(absl::StrCat(found.line(), ": ", found.message(), "; ", found.remedy()));
