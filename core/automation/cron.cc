@@ -24,15 +24,15 @@ constexpr int kDaysToSearch = 41 * 366;
 constexpr int kSunday = 0;
 constexpr int kSundayAgain = 7;
 
-struct Unit {
+struct FieldSyntax {
   std::string_view name;
-  int least;
-  int most;
-  // Of the values from `least` on.
-  std::string_view words;
+  int min;
+  int max;
+  // The names of the values from `min` upward, separated by spaces.
+  std::string_view value_names;
 };
 
-constexpr std::array<Unit, 5> kUnits = {{
+constexpr std::array<FieldSyntax, 5> kFields = {{
     {"minute", 0, 59, ""},
     {"hour", 0, 23, ""},
     {"day of the month", 1, 31, ""},
@@ -42,51 +42,51 @@ constexpr std::array<Unit, 5> kUnits = {{
      "sunday monday tuesday wednesday thursday friday saturday"},
 }};
 
-absl::Status Refuse(const Unit& unit, std::string_view text, std::string_view why) {
-  return absl::InvalidArgumentError(absl::StrCat(unit.name, ": '", Printable(text), "' ", why));
+absl::Status FieldError(const FieldSyntax& syntax, std::string_view text, std::string_view why) {
+  return absl::InvalidArgumentError(absl::StrCat(syntax.name, ": '", Printable(text), "' ", why));
 }
 
 bool ReadNumber(std::string_view text, int& number) {
   return std::ranges::all_of(text, absl::ascii_isdigit) && absl::SimpleAtoi(text, &number);
 }
 
-absl::StatusOr<int> ParseValue(const Unit& unit, std::string_view text) {
-  int value = unit.least;
-  for (const std::string_view word : absl::StrSplit(unit.words, ' ', absl::SkipEmpty())) {
+absl::StatusOr<int> ParseValue(const FieldSyntax& syntax, std::string_view text) {
+  int value = syntax.min;
+  for (const std::string_view word : absl::StrSplit(syntax.value_names, ' ', absl::SkipEmpty())) {
     if (text == word || text == word.substr(0, 3)) return value;
     ++value;
   }
-  if (ReadNumber(text, value) && value >= unit.least && value <= unit.most) return value;
-  return Refuse(
-      unit, text,
-      absl::StrCat("is not a number from ", unit.least, " to ", unit.most,
-                   unit.words.empty() ? "" : " or a name such as ", unit.words.substr(0, 3)));
+  if (ReadNumber(text, value) && value >= syntax.min && value <= syntax.max) return value;
+  return FieldError(syntax, text,
+                    absl::StrCat("is not a number from ", syntax.min, " to ", syntax.max,
+                                 syntax.value_names.empty() ? "" : " or a name such as ",
+                                 syntax.value_names.substr(0, 3)));
 }
 
-// "*", "5" or "1-5", any of which "/STEP" may follow.
-absl::Status AddItem(const Unit& unit, std::string_view item, Values& values) {
+// Adds the values of one list item: "*", "5" or "1-5", optionally followed by "/STEP".
+absl::Status AddItem(const FieldSyntax& syntax, std::string_view item, Values& values) {
   const std::vector<std::string_view> parts = absl::StrSplit(item, absl::MaxSplits('/', 1));
   const bool stepped = parts.size() > 1;
   int step = 1;
-  if (stepped && (!ReadNumber(parts[1], step) || step < 1 || step > unit.most + 1)) {
-    return Refuse(unit, item, absl::StrCat("needs a step from 1 to ", unit.most + 1));
+  if (stepped && (!ReadNumber(parts[1], step) || step < 1 || step > syntax.max + 1)) {
+    return FieldError(syntax, item, absl::StrCat("needs a step from 1 to ", syntax.max + 1));
   }
-  int first = unit.least;
-  int last = unit.most;
+  int first = syntax.min;
+  int last = syntax.max;
   if (parts[0] != "*") {
     const std::vector<std::string_view> ends = absl::StrSplit(parts[0], absl::MaxSplits('-', 1));
-    ABSL_ASSIGN_OR_RETURN(first, ParseValue(unit, ends.front()));
+    ABSL_ASSIGN_OR_RETURN(first, ParseValue(syntax, ends.front()));
     if (ends.size() > 1 || !stepped) {
-      ABSL_ASSIGN_OR_RETURN(last, ParseValue(unit, ends.back()));
+      ABSL_ASSIGN_OR_RETURN(last, ParseValue(syntax, ends.back()));
     }
   }
-  if (unit.most == kSundayAgain && last == kSunday && first > last) last = kSundayAgain;
-  if (first > last) return Refuse(unit, item, "runs backwards");
+  if (syntax.max == kSundayAgain && last == kSunday && first > last) last = kSundayAgain;
+  if (first > last) return FieldError(syntax, item, "runs backwards");
   for (int value = first; value <= last; value += step) values.set(value);
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> SpellOut(std::string_view text) {
+absl::StatusOr<std::string> ExpandShorthand(std::string_view text) {
   const std::map<std::string, std::string> words = {
       {"@hourly", "0 * * * *"},  {"@daily", "0 0 * * *"},   {"@midnight", "0 0 * * *"},
       {"@weekly", "0 0 * * 0"},  {"@monthly", "0 0 1 * *"}, {"@yearly", "0 0 1 1 *"},
@@ -103,10 +103,10 @@ absl::StatusOr<std::string> SpellOut(std::string_view text) {
 }  // namespace
 
 absl::StatusOr<Cron> Cron::Parse(std::string_view text) {
-  ABSL_ASSIGN_OR_RETURN(const std::string line, SpellOut(text));
+  ABSL_ASSIGN_OR_RETURN(const std::string line, ExpandShorthand(text));
   const std::vector<std::string_view> texts =
       absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
-  if (texts.size() != kUnits.size()) {
+  if (texts.size() != kFields.size()) {
     return absl::InvalidArgumentError(
         absl::StrCat("'", Printable(text), "' has ", Counted(texts.size(), "field"),
                      ", and needs five: minute, hour, day of the month, month, day of the week"));
@@ -117,13 +117,13 @@ absl::StatusOr<Cron> Cron::Parse(std::string_view text) {
   for (size_t i = 0; i < fields.size(); ++i) {
     fields[i]->starred = texts[i].starts_with('*');
     for (const std::string_view item : absl::StrSplit(texts[i], ',')) {
-      ABSL_RETURN_IF_ERROR(AddItem(kUnits[i], item, fields[i]->values));
+      ABSL_RETURN_IF_ERROR(AddItem(kFields[i], item, fields[i]->values));
     }
   }
   if (cron.weekdays_.values[kSundayAgain]) cron.weekdays_.values.set(kSunday);
   if (cron.NextAfter(absl::UnixEpoch(), absl::UTCTimeZone()) != absl::InfiniteFuture()) return cron;
   return absl::InvalidArgumentError(
-      absl::StrCat("'", Printable(text), "' never comes: its months have no such day"));
+      absl::StrCat("'", Printable(text), "' never fires: none of its months has that day"));
 }
 
 absl::Time Cron::NextAfter(absl::Time time, const absl::TimeZone& zone) const {
@@ -136,20 +136,21 @@ absl::Time Cron::NextAfter(absl::Time time, const absl::TimeZone& zone) const {
   return absl::InfiniteFuture();
 }
 
-bool Cron::Names(absl::CivilDay day) const {
+bool Cron::MatchesDay(absl::CivilDay day) const {
   // Abseil counts from Monday.
   const bool by_week = weekdays_.values[(static_cast<int>(absl::GetWeekday(day)) + 1) % 7];
   const bool by_month = days_.values[day.day()];
-  // As in every cron, either will do if both are given.
-  const bool named = days_.starred || weekdays_.starred ? by_week && by_month : by_week || by_month;
-  return named && months_.values[day.month()];
+  // As in every cron, if both day fields are restricted, a day needs to match only one of them.
+  const bool matches =
+      days_.starred || weekdays_.starred ? by_week && by_month : by_week || by_month;
+  return matches && months_.values[day.month()];
 }
 
 absl::Time Cron::FirstOn(absl::CivilDay day, absl::Time time, const absl::TimeZone& zone) const {
   absl::Time first = absl::InfiniteFuture();
-  if (!Names(day)) return first;
-  const auto consider = [&](absl::Time one) {
-    if (one > time) first = std::min(first, one);
+  if (!MatchesDay(day)) return first;
+  const auto consider = [&](absl::Time candidate) {
+    if (candidate > time) first = std::min(first, candidate);
   };
   for (absl::CivilMinute minute(day); absl::CivilDay(minute) == day; ++minute) {
     if (!hours_.values[minute.hour()] || !minutes_.values[minute.minute()]) continue;

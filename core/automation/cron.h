@@ -8,15 +8,15 @@
 
 namespace tandem {
 
-// The times that a line of a crontab names.
+// A parsed cron expression, which finds the next time at which a schedule fires.
 class Cron {
  public:
-  // Five fields (minute, hour, day of the month, month, day of the week) or a word such as
-  // "@daily". One that names no day that exists is refused.
+  // Parses five fields (minute, hour, day of the month, month, day of the week) or a word such as
+  // "@daily". Refuses an expression that never matches, such as one for 30 February.
   static absl::StatusOr<Cron> Parse(std::string_view text);
 
-  // When the clocks change, a time that is skipped comes at the change. One that is repeated counts
-  // once, unless the field of hours starts with "*".
+  // Returns the first matching time after `time`. When the clocks change, a skipped time matches at
+  // the change, and a repeated time matches once, unless the hour field starts with "*".
   absl::Time NextAfter(absl::Time time, const absl::TimeZone& zone) const;
 
  private:
@@ -25,8 +25,8 @@ class Cron {
     bool starred = false;
   };
 
-  bool Names(absl::CivilDay day) const;
-  // InfiniteFuture if the day has none after `time`.
+  bool MatchesDay(absl::CivilDay day) const;
+  // Returns the day's first matching time after `time`, or InfiniteFuture.
   absl::Time FirstOn(absl::CivilDay day, absl::Time time, const absl::TimeZone& zone) const;
 
   Field minutes_;

@@ -11,18 +11,18 @@
 #include "server/automation/schedules.h"
 #include "server/automation/webhooks.h"
 #include "server/scheduling/coordinator.h"
-#include "server/store/automation/webhooks.h"
+#include "server/store/automation/outbox.h"
 
 namespace tandem {
 namespace {
 
-void EverySecond(const Coordinator& coordinator, const std::stop_token& stop, std::string_view what,
-                 absl::FunctionRef<absl::Status()> step) {
+void RunEverySecond(const Coordinator& coordinator, const std::stop_token& stop,
+                    std::string_view action, absl::FunctionRef<absl::Status()> step) {
   while (SleepUnlessStopped(stop, absl::Seconds(1))) {
-    // What could not be recorded would be done over and over.
+    // Skip the step while the database cannot be written: unrecorded work would be repeated.
     if (!coordinator.writable()) continue;
     const absl::Status status = step();
-    LOG_IF_EVERY_N_SEC(ERROR, !status.ok(), 60) << "cannot " << what << ": " << status.message();
+    LOG_IF_EVERY_N_SEC(ERROR, !status.ok(), 60) << "cannot " << action << ": " << status.message();
   }
 }
 
@@ -31,22 +31,22 @@ void EverySecond(const Coordinator& coordinator, const std::stop_token& stop, st
 Automation::Automation(Coordinator& coordinator)
     : coordinator_(coordinator),
       webhooks_([this](const std::stop_token& stop) {
-        EverySecond(coordinator_, stop, "post to webhooks", [&] { return TendWebhooks(stop); });
+        RunEverySecond(coordinator_, stop, "post to webhooks", [&] { return PollWebhooks(stop); });
       }),
       schedules_([this](const std::stop_token& stop) {
-        EverySecond(coordinator_, stop, "fire schedules", [&] {
+        RunEverySecond(coordinator_, stop, "fire schedules", [&] {
           return Schedules(coordinator_, absl::Now(), [&] { return stop.stop_requested(); })
               .FireDue();
         });
       }) {}
 
-absl::Status Automation::TendWebhooks(const std::stop_token& stop) {
-  absl::Status status = AnnounceBatchEnds(coordinator_, absl::Now());
-  for (auto courier = deliveries_.begin(); courier != deliveries_.end();) {
+absl::Status Automation::PollWebhooks(const std::stop_token& stop) {
+  absl::Status status = QueueBatchEndMessages(coordinator_, absl::Now());
+  for (auto delivery = deliveries_.begin(); delivery != deliveries_.end();) {
     const bool done =
-        courier->second.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-    if (done) status.Update(courier->second.get());
-    courier = done ? deliveries_.erase(courier) : std::next(courier);
+        delivery->second.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+    if (done) status.Update(delivery->second.get());
+    delivery = done ? deliveries_.erase(delivery) : std::next(delivery);
   }
   ABSL_ASSIGN_OR_RETURN(const auto due, ReadFrom(
                                             coordinator_,

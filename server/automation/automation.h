@@ -12,17 +12,17 @@ namespace tandem {
 
 class Coordinator;
 
-// Fires schedules and posts to webhooks, until it is destroyed. It looks at a snapshot every
-// second, and holds up the scheduler only to store what it has done.
+// Runs the threads that fire schedules and post to webhooks. Each reads a snapshot of the database
+// once a second, and blocks the scheduler only to store what it has done.
 class Automation {
  public:
   explicit Automation(Coordinator& coordinator);
 
  private:
-  absl::Status TendWebhooks(const std::stop_token& stop);
+  absl::Status PollWebhooks(const std::stop_token& stop);
 
   Coordinator& coordinator_;
-  // A thread for each webhook that is being posted to, so that none waits for another.
+  // One thread for each webhook with a post in progress, so that a slow webhook delays no other.
   std::map<std::string, std::future<absl::Status>> deliveries_;
   std::jthread webhooks_;
   std::jthread schedules_;

@@ -18,10 +18,10 @@
 namespace tandem {
 namespace {
 
-constexpr size_t kLongestSubject = 200;
-constexpr size_t kLongestComplaint = 300;
+constexpr size_t kMaxSubjectBytes = 200;
+constexpr size_t kMaxGitErrorBytes = 300;
 
-// Git's runs for one question, which share a folder and a time limit.
+// The temporary folder and the time limit that the git commands of one lookup share.
 struct GitContext {
   fs::path folder;
   absl::FunctionRef<bool()> cancelled;
@@ -29,57 +29,58 @@ struct GitContext {
   Stopwatch spent;
 };
 
-std::string ComplaintIn(std::string_view errors) {
+std::string MainErrorLine(std::string_view errors) {
   const size_t fatal = errors.find("fatal: ");
   const std::string_view rest = errors.substr(fatal == std::string::npos ? 0 : fatal);
-  return Printable(rest.substr(0, rest.find('\n')).substr(0, kLongestComplaint));
+  return Printable(rest.substr(0, rest.find('\n')).substr(0, kMaxGitErrorBytes));
 }
 
-absl::StatusOr<std::string> RunGit(const GitContext& errand, std::vector<std::string> arguments) {
+absl::StatusOr<std::string> RunGit(const GitContext& context, std::vector<std::string> arguments) {
   arguments.insert(arguments.begin(), "git");
   const EnvChanges env = {{"GIT_TERMINAL_PROMPT", "0"},
                           {"GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh"},
                           {"GIT_DIR", std::nullopt},
                           {"LC_ALL", "C"}};
   const absl::StatusOr<EndedProgram> ended =
-      RunProgram(arguments, env, errand.timeout - errand.spent.Elapsed(), errand.cancelled);
+      RunProgram(arguments, env, context.timeout - context.spent.Elapsed(), context.cancelled);
   if (absl::IsDeadlineExceeded(ended.status())) {
     return absl::DeadlineExceededError(
-        absl::StrCat("git did not answer within ", absl::FormatDuration(errand.timeout)));
+        absl::StrCat("git did not answer within ", absl::FormatDuration(context.timeout)));
   }
   ABSL_RETURN_IF_ERROR(ended.status());
   if (ended->wait_status == 0) return ended->output;
   return absl::UnknownError(
-      absl::StrCat("git ", DescribeExit(ended->wait_status), ": ", ComplaintIn(ended->errors)));
+      absl::StrCat("git ", DescribeExit(ended->wait_status), ": ", MainErrorLine(ended->errors)));
 }
 
-absl::StatusOr<v1::Commit> AskGit(const GitContext& errand, const std::string& repository,
-                                  const std::string& branch) {
-  ABSL_RETURN_IF_ERROR(MakeFolders(errand.folder));
+absl::StatusOr<v1::Commit> ReadNewestCommit(const GitContext& context,
+                                            const std::string& repository,
+                                            const std::string& branch) {
+  ABSL_RETURN_IF_ERROR(MakeFolders(context.folder));
   std::string folder = repository;
   if (!repository.starts_with('/')) {
-    folder = errand.folder / "clone";
-    // The second commit shows the first one's parent.
+    folder = context.folder / "clone";
+    // Fetch two commits, so that git knows the parent of the newest.
     ABSL_RETURN_IF_ERROR(
-        RunGit(errand, {"clone", "--quiet", "--bare", "--depth=2", "--no-tags", "--filter=tree:0",
-                        "--branch", branch, "--", repository, folder})
+        RunGit(context, {"clone", "--quiet", "--bare", "--depth=2", "--no-tags", "--filter=tree:0",
+                         "--branch", branch, "--", repository, folder})
             .status());
   }
   ABSL_ASSIGN_OR_RETURN(
       const std::string output,
-      RunGit(errand, {"-C", folder, "rev-list", "--max-count=1", "--encoding=UTF-8",
-                      "--format=%H%n%P%n%ct%n%s", "refs/heads/" + branch, "--"}));
-  // The first line is a heading.
+      RunGit(context, {"-C", folder, "rev-list", "--max-count=1", "--encoding=UTF-8",
+                       "--format=%H%n%P%n%ct%n%s", "refs/heads/" + branch, "--"}));
+  // Line 0 is rev-list's own heading, and the formatted fields follow it.
   const std::vector<std::string_view> lines = absl::StrSplit(output, '\n');
   int64_t seconds = 0;
   if (lines.size() < 5 || !absl::SimpleAtoi(lines[3], &seconds)) {
-    return absl::UnknownError("git's answer names no commit");
+    return absl::UnknownError("git printed no commit");
   }
   v1::Commit commit;
   commit.set_id(lines[1]);
   commit.set_parent(lines[2].substr(0, lines[2].find(' ')));
   commit.mutable_time()->set_seconds(seconds);
-  commit.set_subject(ToValidUtf8(lines[4].substr(0, kLongestSubject)));
+  commit.set_subject(ToValidUtf8(lines[4].substr(0, kMaxSubjectBytes)));
   commit.set_branch(branch);
   return commit;
 }
@@ -91,7 +92,8 @@ absl::Status CheckBranch(const std::string& branch) {
   if (branch.empty() || branch.starts_with('-') ||
       branch.find_first_of(" ~^:?*[\\") != std::string::npos || absl::StrContains(branch, "..") ||
       absl::StrContains(branch, "@{")) {
-    return absl::InvalidArgumentError(absl::StrCat("branch: '", branch, "' is no branch's name"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("branch: '", branch, "' is not a valid branch name"));
   }
   return absl::OkStatus();
 }
@@ -109,8 +111,8 @@ absl::Status CheckRepository(const std::string& repository) {
   if (at != std::string::npos &&
       (absl::StartsWithIgnoreCase(repository, "http") || parts[2].find(':') < at)) {
     return absl::InvalidArgumentError(
-        "repository: every reader sees this URL, so give git's credential helper the secret "
-        "instead");
+        "repository: the URL must not contain a secret, because every reader can see it; use a git "
+        "credential helper instead");
   }
   return absl::OkStatus();
 }
@@ -122,7 +124,7 @@ absl::StatusOr<v1::Commit> NewestCommitIn(const std::string& repository, const s
   const ScopedFolder folder(fs::path(temporary.empty() ? "/tmp" : temporary) /
                             ("tandem-git-" + RandomId(16)));
   absl::StatusOr<v1::Commit> commit =
-      AskGit({folder.path(), cancelled, timeout}, repository, branch);
+      ReadNewestCommit({folder.path(), cancelled, timeout}, repository, branch);
   if (commit.ok() || absl::IsCancelled(commit.status())) return commit;
   return absl::FailedPreconditionError(absl::StrCat("cannot find the branch '", branch, "' of ",
                                                     repository, ": ", commit.status().message()));

@@ -1,4 +1,4 @@
-// Asking git for a branch's newest commit.
+// Asks git for the newest commit of a schedule's branch.
 
 #pragma once
 
@@ -12,11 +12,12 @@
 namespace tandem {
 
 absl::Status CheckBranch(const std::string& branch);
-// An absolute path, or a URL without a password.
+// Accepts an absolute path, or a URL without a password.
 absl::Status CheckRepository(const std::string& repository);
 
-// Both have been checked. A folder is read as it is, and from a URL only two commits are fetched.
-// Every error but CANCELLED is FAILED_PRECONDITION, as a client would take others for an outage.
+// Returns the branch's newest commit. Both names must have passed the checks above. A folder is
+// read in place; from a URL, only two commits are fetched. Every error but CANCELLED is returned as
+// FAILED_PRECONDITION, because a client would mistake other codes for an outage.
 absl::StatusOr<v1::Commit> NewestCommitIn(const std::string& repository, const std::string& branch,
                                           absl::FunctionRef<bool()> cancelled,
                                           absl::Duration timeout = absl::Seconds(50));

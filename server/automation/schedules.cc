@@ -29,16 +29,17 @@ namespace {
 using google::protobuf::util::MessageDifferencer;
 using store::ProjectOrDefault;
 
-// After each failure of one firing.
-constexpr std::array kPauses = {absl::Minutes(1), absl::Minutes(5), absl::Minutes(25)};
+// The delays before the first, second and third retry of a failed firing.
+constexpr std::array kRetryDelays = {absl::Minutes(1), absl::Minutes(5), absl::Minutes(25)};
 
 absl::StatusOr<absl::TimeZone> LoadZone(const std::string& name) {
-  // Abseil would also take a file's path, and "localtime".
-  const bool named = !name.empty() && absl::ascii_isupper(name[0]) && !absl::StrContains(name, '.');
-  if (absl::TimeZone zone; named && absl::LoadTimeZone(name, &zone)) return zone;
+  // Accept only zone names. Abseil would also accept a file's path, and "localtime".
+  const bool is_zone_name =
+      !name.empty() && absl::ascii_isupper(name[0]) && !absl::StrContains(name, '.');
+  if (absl::TimeZone zone; is_zone_name && absl::LoadTimeZone(name, &zone)) return zone;
   return absl::InvalidArgumentError(
       absl::StrCat("time zone: the coordinator's host does not know '", Printable(name),
-                   "'; a name looks like America/New_York"));
+                   "'; use a name such as America/New_York"));
 }
 
 absl::StatusOr<absl::Time> NextTimeOf(const v1::Schedule& schedule, absl::Time now) {
@@ -47,7 +48,7 @@ absl::StatusOr<absl::Time> NextTimeOf(const v1::Schedule& schedule, absl::Time n
   return cron.NextAfter(now, zone);
 }
 
-// Git runs as the coordinator's user, with its keys and its view of the network.
+// Requires an admin for a repository, because git runs with the coordinator's keys and network.
 absl::Status CheckRole(const v1::Schedule& schedule, const Caller& caller) {
   if (schedule.repository().empty() || caller.role == Role::kAdmin) return absl::OkStatus();
   return absl::PermissionDeniedError("a schedule that names a repository needs the role admin");
@@ -63,13 +64,13 @@ absl::Status Normalize(v1::Schedule& schedule) {
   return schedule.repository().empty() ? absl::OkStatus() : CheckRepository(schedule.repository());
 }
 
-absl::StatusOr<v1::SubmitBatchRequest> BatchIn(const v1::AddScheduleRequest& request,
-                                               const v1::Schedule& schedule) {
+absl::StatusOr<v1::SubmitBatchRequest> MakeBatchTemplate(const v1::AddScheduleRequest& request,
+                                                         const v1::Schedule& schedule) {
   v1::SubmitBatchRequest batch;
   batch.set_project(schedule.project());
   *batch.mutable_spec() = request.spec();
   *batch.mutable_files() = request.files();
-  // For the checks alone, as the commit is found each time.
+  // This placeholder only gets the batch through its checks. Each firing looks up the real commit.
   batch.mutable_commit()->set_id("newest");
   batch.mutable_commit()->set_branch(schedule.branch());
   if (batch.spec().name().empty()) batch.mutable_spec()->set_name(schedule.name());
@@ -84,6 +85,7 @@ std::string SummaryOf(const v1::Schedule& schedule) {
                       schedule.repository().empty() ? "" : " of ", schedule.repository());
 }
 
+// Adds the schedule, or returns the stored one if it is identical.
 absl::StatusOr<v1::ScheduleStatus> Insert(Database& database, const v1::ScheduleStatus& status,
                                           const v1::SubmitBatchRequest& batch) {
   const v1::Schedule& schedule = status.schedule();
@@ -102,10 +104,10 @@ absl::StatusOr<v1::ScheduleStatus> Insert(Database& database, const v1::Schedule
     return earlier;
   }
   return absl::AlreadyExistsError(
-      absl::StrCat("there is another schedule '", schedule.name(), "'; remove it first"));
+      absl::StrCat("a different schedule named '", schedule.name(), "' exists; remove it first"));
 }
 
-Announcement NewsOfFailure(const v1::Schedule& schedule, const absl::Status& failure) {
+WebhookMessage FailureMessage(const v1::Schedule& schedule, const absl::Status& failure) {
   const std::string error(failure.message());
   return {.event = kBatchEvent,
           .project = schedule.project(),
@@ -125,7 +127,7 @@ absl::StatusOr<v1::ListSchedulesResponse> Schedules::List(const v1::ListSchedule
                                                         ProjectOrDefault(request.project()));
                                                   }));
   v1::ListSchedulesResponse response;
-  for (const store::StoredSchedule& one : schedules) *response.add_schedules() = one.status;
+  for (const store::StoredSchedule& stored : schedules) *response.add_schedules() = stored.status;
   return response;
 }
 
@@ -137,8 +139,8 @@ absl::StatusOr<v1::AddScheduleResponse> Schedules::Add(const v1::AddScheduleRequ
   ABSL_RETURN_IF_ERROR(CheckRole(schedule, caller));
   ABSL_RETURN_IF_ERROR(Normalize(schedule));
   ABSL_ASSIGN_OR_RETURN(const absl::Time next, NextTimeOf(schedule, now_));
-  ABSL_ASSIGN_OR_RETURN(const v1::SubmitBatchRequest batch, BatchIn(request, schedule));
-  // A misspelt branch should show now, and not in the night.
+  ABSL_ASSIGN_OR_RETURN(const v1::SubmitBatchRequest batch, MakeBatchTemplate(request, schedule));
+  // Look up the commit now, so that a misspelt branch is reported before the first firing.
   ABSL_RETURN_IF_ERROR(NewestCommit(schedule).status());
   status.set_added_by(caller.name);
   status.set_next_time(absl::ToUnixMicros(next));
@@ -190,9 +192,9 @@ absl::Status Schedules::FireDue() {
       const auto due,
       ReadFrom(
           coordinator_, [&](Database& database) { return store::DueSchedules(database, now_); }));
-  for (const store::StoredSchedule& one : due) {
+  for (const store::StoredSchedule& stored : due) {
     if (!cancelled_()) {
-      ABSL_RETURN_IF_ERROR(FireOnTime(one));
+      ABSL_RETURN_IF_ERROR(FireOnTime(stored));
     }
   }
   return absl::OkStatus();
@@ -208,9 +210,9 @@ absl::StatusOr<v1::Commit> Schedules::NewestCommit(const v1::Schedule& schedule)
 }
 
 absl::StatusOr<store::ScheduledBatch> Schedules::Submit(const v1::Schedule& schedule,
-                                                        const std::string& occasion) {
+                                                        const std::string& firing_id) {
   const Caller caller{.name = "schedule/" + schedule.name()};
-  const std::string key = absl::StrCat(caller.name, "/", occasion);
+  const std::string key = absl::StrCat(caller.name, "/", firing_id);
   ABSL_ASSIGN_OR_RETURN(const auto earlier, ReadFrom(
                                                 coordinator_,
                                                 [&](Database& database) {
@@ -234,7 +236,8 @@ absl::StatusOr<store::ScheduledBatch> Schedules::Submit(const v1::Schedule& sche
   return store::ScheduledBatch{submitted.batch_id(), commit.id()};
 }
 
-// The time moves on only after the batch is stored, so a crash between them finds that batch again.
+// The next time is stored only after the batch is, so after a crash in between, the firing is
+// repeated and finds the same batch.
 absl::Status Schedules::FireOnTime(const store::StoredSchedule& due) {
   const v1::Schedule& schedule = due.status.schedule();
   const absl::StatusOr<absl::Time> regular = NextTimeOf(schedule, now_);
@@ -244,15 +247,15 @@ absl::Status Schedules::FireOnTime(const store::StoredSchedule& due) {
   LOG_IF(WARNING, !batch.ok()) << "schedule failed" << Field("schedule", schedule.name())
                                << Field("cause", batch.status().message());
   absl::Time next = regular.value_or(now_ + absl::Hours(24));
-  const bool again =
-      !batch.ok() && due.failures < std::ssize(kPauses) && now_ + kPauses[due.failures] < next;
-  if (again) next = now_ + kPauses[due.failures];
+  const bool retry = !batch.ok() && due.failures < std::ssize(kRetryDelays) &&
+                     now_ + kRetryDelays[due.failures] < next;
+  if (retry) next = now_ + kRetryDelays[due.failures];
   return coordinator_.Write([&](Database& database) -> absl::Status {
     ABSL_RETURN_IF_ERROR(store::RecordFiring(database, schedule, batch, now_));
     ABSL_RETURN_IF_ERROR(
-        store::Reschedule(database, due.status, next, again ? due.failures + 1 : 0));
-    if (batch.ok() || again) return absl::OkStatus();
-    return store::Announce(database, NewsOfFailure(schedule, batch.status()));
+        store::Reschedule(database, due.status, next, retry ? due.failures + 1 : 0));
+    if (batch.ok() || retry) return absl::OkStatus();
+    return store::QueueMessage(database, FailureMessage(schedule, batch.status()));
   });
 }
 

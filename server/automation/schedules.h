@@ -13,10 +13,10 @@ namespace tandem {
 
 class Coordinator;
 
-// What AutomationService does with schedules. It keeps nothing in memory, so make one for each use.
+// Adds, lists, removes and fires schedules. It keeps no state, so make a new one for each call.
 class Schedules {
  public:
-  // `cancelled` cuts a wait for git short.
+  // `cancelled` is polled while git runs, and stops git by returning true.
   Schedules(Coordinator& coordinator, absl::Time now, std::function<bool()> cancelled)
       : coordinator_(coordinator), now_(now), cancelled_(std::move(cancelled)) {}
 
@@ -28,14 +28,14 @@ class Schedules {
   absl::StatusOr<v1::FireScheduleResponse> Fire(const v1::FireScheduleRequest& request,
                                                 const Caller& caller);
 
-  // Fires each whose time has come: once, however many of its times have passed.
+  // Fires each schedule that is due. A schedule that has missed several times fires only once.
   absl::Status FireDue();
 
  private:
   absl::StatusOr<v1::Commit> NewestCommit(const v1::Schedule& schedule);
-  // The same `occasion` gives the same batch, even if the branch has moved.
+  // Submits the schedule's batch. A repeated `firing_id` gives the same batch, at the same commit.
   absl::StatusOr<store::ScheduledBatch> Submit(const v1::Schedule& schedule,
-                                               const std::string& occasion);
+                                               const std::string& firing_id);
   absl::Status FireOnTime(const store::StoredSchedule& due);
 
   Coordinator& coordinator_;

@@ -13,19 +13,20 @@
 #include "base/http_client.h"
 #include "base/ids.h"
 #include "base/log_field.h"
-#include "core/automation/announcement.h"
-#include "core/automation/retries.h"
+#include "core/automation/webhook_message.h"
+#include "core/automation/webhook_retries.h"
 #include "core/text/text.h"
 #include "server/automation/names.h"
 #include "server/store/admin/audit.h"
 #include "server/store/automation/batch_ends.h"
+#include "server/store/automation/outbox.h"
 #include "server/store/automation/webhooks.h"
 #include "server/store/history/selection.h"
 
 namespace tandem {
 namespace {
 
-absl::StatusOr<std::set<std::string>> EventsIn(const v1::AddWebhookRequest& request) {
+absl::StatusOr<std::set<std::string>> ParseEvents(const v1::AddWebhookRequest& request) {
   const std::vector<std::string> known(kWebhookEvents.begin(), kWebhookEvents.end());
   if (request.events().empty()) return std::set(known.begin(), known.end());
   for (const std::string& event : request.events()) {
@@ -52,26 +53,28 @@ absl::StatusOr<HttpResponse> Post(const std::string& url, const std::string& bod
                   stop);
 }
 
-// Empty for a success. The answer's body is left out, as many servers repeat the path there.
-std::string ErrorIn(const absl::StatusOr<HttpResponse>& answer) {
-  if (!answer.ok()) return ToValidUtf8(answer.status().message());
-  return answer->succeeded() ? "" : absl::StrCat("it answered with HTTP status ", answer->status);
+// Returns why a post failed, or "". Omits the reply's body, which often repeats the secret path.
+std::string DescribeFailure(const absl::StatusOr<HttpResponse>& reply) {
+  if (!reply.ok()) return ToValidUtf8(reply.status().message());
+  return reply->succeeded()
+             ? ""
+             : absl::StrCat("the endpoint answered with HTTP status ", reply->status);
 }
 
-absl::Status Deliver(DatabaseAccess& access, const store::OutgoingMessage& message,
+absl::Status Deliver(DatabaseAccess& access, const store::QueuedMessage& message,
                      const std::stop_token& stop) {
-  const absl::StatusOr<HttpResponse> answer = Post(message.url, message.body, stop);
-  if (!answer.ok() && stop.stop_requested()) return absl::OkStatus();
-  const std::string error = ErrorIn(answer);
-  const bool again = !answer.ok() || IsWorthRetrying(answer->status);
-  LOG_IF(WARNING, !error.empty()) << (again ? "webhook failed" : "webhook refused a message")
+  const absl::StatusOr<HttpResponse> reply = Post(message.url, message.body, stop);
+  if (!reply.ok() && stop.stop_requested()) return absl::OkStatus();
+  const std::string error = DescribeFailure(reply);
+  const bool retry = !reply.ok() || IsWorthRetrying(reply->status);
+  LOG_IF(WARNING, !error.empty()) << (retry ? "webhook failed" : "webhook refused a message")
                                   << Field("webhook", message.webhook) << Field("cause", error);
   return access.Write([&](Database& database) {
-    if (!again) return store::SettleMessage(database, message, error);
+    if (!retry) return store::FinishMessage(database, message, error);
     const absl::Time now = absl::Now();
-    const std::string asked = answer.ok() ? answer->Header("retry-after") : "";
+    const std::string retry_after = reply.ok() ? reply->Header("retry-after") : "";
     return store::PostponeMessage(database, message, error,
-                                  now + PauseAfter(message.failures + 1, asked, now));
+                                  now + RetryDelay(message.failures + 1, retry_after, now));
   });
 }
 
@@ -83,10 +86,10 @@ absl::StatusOr<v1::AddWebhookResponse> AddWebhook(DatabaseAccess& access,
   ABSL_RETURN_IF_ERROR(CheckPlainName(request.name()));
   ABSL_RETURN_IF_ERROR(CheckText("project", request.project()));
   if (request.all_projects() && !request.project().empty()) {
-    return absl::InvalidArgumentError("give a project or all projects, and not both");
+    return absl::InvalidArgumentError("name either one project or all projects, not both");
   }
   ABSL_ASSIGN_OR_RETURN(const Url url, Url::Parse(request.url()), _.SetPrepend() << "url: ");
-  ABSL_ASSIGN_OR_RETURN(const std::set<std::string> events, EventsIn(request));
+  ABSL_ASSIGN_OR_RETURN(const std::set<std::string> events, ParseEvents(request));
   v1::Webhook webhook;
   webhook.set_name(request.name());
   if (!request.all_projects()) webhook.set_project(store::ProjectOrDefault(request.project()));
@@ -127,21 +130,22 @@ absl::StatusOr<v1::TestWebhookResponse> TestWebhook(DatabaseAccess& access, cons
                                   store::Audit(database, actor, "webhook_test", name);
                               return audited.ok() ? store::UrlOfWebhook(database, name) : audited;
                             }));
-  const Announcement greeting{
+  const WebhookMessage message{
       .event = "test",
-      .lines = {absl::StrCat("A test of tandem's webhook ", name, ", by ", actor)}};
+      .lines = {absl::StrCat("This is a test of the tandem webhook ", name, ", sent by ", actor)}};
   v1::TestWebhookResponse response;
-  response.set_error(ErrorIn(Post(url, WebhookBody(greeting, RandomId(20)), {})));
+  response.set_error(DescribeFailure(Post(url, WebhookBody(message, RandomId(20)), {})));
   return response;
 }
 
-absl::Status AnnounceBatchEnds(DatabaseAccess& access, absl::Time now) {
+absl::Status QueueBatchEndMessages(DatabaseAccess& access, absl::Time now) {
   ABSL_ASSIGN_OR_RETURN(
       const std::vector<store::BatchEnd> ends,
       ReadFrom(access, [&](Database& database) { return store::FindBatchEnds(database, now); }));
   if (ends.empty()) return absl::OkStatus();
   return access.Write([&](Database& database) -> absl::Status {
-    for (const store::BatchEnd& end : ends) ABSL_RETURN_IF_ERROR(store::AnnounceEnd(database, end));
+    for (const store::BatchEnd& end : ends)
+      ABSL_RETURN_IF_ERROR(store::QueueBatchEndMessage(database, end));
     return absl::OkStatus();
   });
 }
@@ -155,13 +159,13 @@ absl::Status DeliverMessages(DatabaseAccess& access, const std::string& name,
         ReadFrom(
             access, [&](Database& database) { return store::NextMessage(database, name, now); }));
     if (!message) break;
-    if (message->time >= now - kLifeOfMessage) {
+    if (message->time >= now - kMaxMessageAge) {
       ABSL_RETURN_IF_ERROR(Deliver(access, *message, stop));
       continue;
     }
-    LOG(WARNING) << "webhook's old messages dropped" << Field("webhook", name);
+    LOG(WARNING) << "dropping webhook messages that have waited a day" << Field("webhook", name);
     ABSL_RETURN_IF_ERROR(access.Write([&](Database& database) {
-      return store::DropMessagesBefore(database, name, now - kLifeOfMessage);
+      return store::DropMessagesBefore(database, name, now - kMaxMessageAge);
     }));
   }
   return absl::OkStatus();

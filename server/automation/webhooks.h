@@ -1,5 +1,5 @@
-// What AutomationService does with webhooks, and the posting of their messages. No status, log line
-// or audit entry holds more of a URL than its origin.
+// Adds, removes and tests webhooks, and posts their messages. A webhook's URL is a secret, so
+// errors, logs and audit entries show only its origin.
 
 #pragma once
 
@@ -22,9 +22,9 @@ absl::StatusOr<v1::TestWebhookResponse> TestWebhook(DatabaseAccess& access, cons
                                                     const std::string& actor);
 
 // Queues a message for each awaited batch that has ended.
-absl::Status AnnounceBatchEnds(DatabaseAccess& access, absl::Time now);
+absl::Status QueueBatchEndMessages(DatabaseAccess& access, absl::Time now);
 
-// Posts a webhook's messages in order, until there are none or one has to wait.
+// Posts a webhook's messages in order, until none is left or a post has to be retried later.
 absl::Status DeliverMessages(DatabaseAccess& access, const std::string& name,
                              const std::stop_token& stop);
 

@@ -18,30 +18,32 @@ namespace store {
 struct StoredChange;
 }  // namespace store
 
-// Has new alerts confirmed, announces each once, and starts searches for them. It keeps nothing of
-// the database in memory, and sleeps until `news` rings.
+// A thread that starts paired runs to confirm new alerts, announces each alert once, and bisects
+// the confirmed ones. It keeps all state in the database, and sleeps until `wake` is notified.
 class AlertWatch {
  public:
-  // At most `most_searches` of its own run at a time.
-  AlertWatch(DatabaseAccess& database, Bisector& bisector, WakeEvent& news, uint32_t most_searches);
+  // At most `max_bisections` automatic bisections run at a time; 0 turns them off.
+  AlertWatch(DatabaseAccess& database, Bisector& bisector, WakeEvent& wake,
+             uint32_t max_bisections);
 
  private:
   using Changes = std::span<const store::StoredChange>;
 
-  void KeepWatching(const std::stop_token& stop);
-  absl::Status Look(const std::stop_token& stop);
-  // These changes begin at one commit, and have not been announced.
-  absl::Status Settle(Changes changes);
-  // Returns whether the alert has to wait, which it need not if none of these can be run.
+  void Run(const std::stop_token& stop);
+  absl::Status CheckAlerts(const std::stop_token& stop);
+  // Handles one alert, given as its unannounced changes, which all begin at one commit.
+  absl::Status ConfirmOrAnnounce(Changes changes);
+  // Starts to confirm the first of `slowdowns` that can be rerun, if there is room. Returns whether
+  // the alert must wait, which is false only if none can be rerun.
   absl::StatusOr<bool> ConfirmLargest(Changes slowdowns);
   absl::Status Announce(Changes changes);
-  absl::Status StartSearches();
-  absl::StatusOr<bool> HasRoomFor(std::string_view origin, uint32_t most);
+  absl::Status StartBisections();
+  absl::StatusOr<bool> HasRoomFor(std::string_view origin, uint32_t limit);
 
   DatabaseAccess& database_;
   Bisector& bisector_;
-  WakeEvent& news_;
-  const uint32_t most_searches_;
+  WakeEvent& wake_;
+  const uint32_t max_bisections_;
   std::jthread thread_;
 };
 

@@ -15,8 +15,8 @@
 #include "core/bisection/steps.h"
 #include "core/bisection/summary.h"
 #include "core/text/text.h"
-#include "server/bisection/announcements.h"
 #include "server/bisection/planning.h"
+#include "server/bisection/webhook_messages.h"
 #include "server/history/history.h"
 #include "server/scheduling/coordinator.h"
 #include "server/scheduling/follow_up.h"
@@ -28,15 +28,15 @@ namespace tandem {
 namespace {
 
 using Files = google::protobuf::RepeatedPtrField<v1::File>;
-using store::Search;
+using store::BisectionRecord;
 
 constexpr absl::Duration kPollInterval = absl::Milliseconds(100);
 constexpr absl::Duration kPauseAfterFailure = absl::Seconds(2);
-// A restored database may bring searches of which nobody says a word.
+// An idle bisector checks this often, because a restored database may have running bisections.
 constexpr absl::Duration kIdleInterval = absl::Minutes(1);
 
-bool IsRunning(const v1::Bisection& search) {
-  return search.state() == v1::BISECTION_STATE_RUNNING;
+bool IsRunning(const v1::Bisection& bisection) {
+  return bisection.state() == v1::BISECTION_STATE_RUNNING;
 }
 
 absl::StatusOr<JobKey> KeyOfJob(Database& database, const v1::BisectionStep& step) {
@@ -44,7 +44,7 @@ absl::StatusOr<JobKey> KeyOfJob(Database& database, const v1::BisectionStep& ste
   return store::FindJob(database, id);
 }
 
-// Takes in the jobs that have ended, and returns whether all have.
+// Records the outcome of each pending step whose job has ended. Returns whether all have ended.
 absl::StatusOr<bool> CollectOutcomes(Database& database, v1::Bisection& bisection) {
   bool complete = true;
   for (v1::BisectionStep& step : *bisection.mutable_steps()) {
@@ -57,62 +57,64 @@ absl::StatusOr<bool> CollectOutcomes(Database& database, v1::Bisection& bisectio
   return complete;
 }
 
-void Adopt(const bisection::Progress& progress, Search& search) {
+// Rebuilds the bisection from `progress`, and keeps its identity and its steps.
+void ApplyProgress(const bisection::Progress& progress, BisectionRecord& record) {
   v1::Bisection old =
-      std::exchange(search.bisection, bisection::ToBisection(search.plan, progress));
-  v1::Bisection& now = search.bisection;
-  now.set_id(old.id());
-  now.set_project(old.project());
-  now.set_started_by(old.started_by());
-  now.set_start_time(old.start_time());
-  now.set_series_id(old.series_id());
-  now.set_alert_commit(old.alert_commit());
-  now.mutable_steps()->Swap(old.mutable_steps());
+      std::exchange(record.bisection, bisection::ToBisection(record.plan, progress));
+  v1::Bisection& current = record.bisection;
+  current.set_id(old.id());
+  current.set_project(old.project());
+  current.set_started_by(old.started_by());
+  current.set_start_time(old.start_time());
+  current.set_series_id(old.series_id());
+  current.set_alert_commit(old.alert_commit());
+  current.mutable_steps()->Swap(old.mutable_steps());
   if (progress.running()) return;
-  now.set_end_time(absl::ToUnixMicros(absl::Now()));
-  search.batch_id.clear();
+  current.set_end_time(absl::ToUnixMicros(absl::Now()));
+  record.batch_id.clear();
 }
 
-// Decides, and queues what that asks for. If the search is then not stored, the next try decides
-// the same, and finds the batch by its key.
-absl::Status TakeNextStep(Coordinator& coordinator, Files files, Search& search) {
+// Computes the progress and queues the probes that it asks for. If the record is then not stored,
+// the next try computes the same probes, and finds their batch by its key.
+absl::Status QueueNextProbes(Coordinator& coordinator, Files files, BisectionRecord& record) {
   const bisection::Progress progress =
-      bisection::ComputeProgress(search.plan, search.bisection.steps());
-  Adopt(progress, search);
+      bisection::ComputeProgress(record.plan, record.bisection.steps());
+  ApplyProgress(progress, record);
   if (!progress.running()) return absl::OkStatus();
-  v1::Bisection& now = search.bisection;
+  v1::Bisection& current = record.bisection;
   const uint32_t head = progress.probes.front().head;
   FollowUp follow_up{
-      .project = now.project(),
-      .key = absl::StrCat("bisection/", now.id(), "/", now.steps_size(), "/", head),
-      .name = absl::StrCat(search.plan.only_ends() ? "confirmation " : "bisection ", now.id()),
-      .priority = search.plan.priority(),
-      .commit = search.plan.commits(head),
+      .project = current.project(),
+      .key = absl::StrCat("bisection/", current.id(), "/", current.steps_size(), "/", head),
+      .name = absl::StrCat(record.plan.only_ends() ? "confirmation " : "bisection ", current.id()),
+      .priority = record.plan.priority(),
+      .commit = record.plan.commits(head),
       .files = std::move(files)};
   follow_up.commit.clear_branch();
   for (const bisection::Probe& probe : progress.probes) {
-    follow_up.jobs.push_back(bisection::JobFor(search.plan, probe, now.id()));
+    follow_up.jobs.push_back(bisection::JobFor(record.plan, probe, current.id()));
   }
-  ABSL_ASSIGN_OR_RETURN(search.batch_id, Submit(coordinator, follow_up, {now.started_by()}));
-  JobId job{search.batch_id};
+  ABSL_ASSIGN_OR_RETURN(record.batch_id, Submit(coordinator, follow_up, {current.started_by()}));
+  JobId job{record.batch_id};
   for (const bisection::Probe& probe : progress.probes) {
-    v1::BisectionStep& step = *now.add_steps() = bisection::PendingStep(search.plan, probe);
+    v1::BisectionStep& step = *current.add_steps() = bisection::PendingStep(record.plan, probe);
     ++job.position;
     step.set_job_id(job.ToString());
   }
   return absl::OkStatus();
 }
 
-absl::Status Save(Database& database, const Search& search, std::string_view actor) {
-  ABSL_RETURN_IF_ERROR(store::UpdateSearch(database, search));
-  const v1::Bisection& ended = search.bisection;
+// Stores the record. If the bisection has ended, also writes the audit entry and tells webhooks.
+absl::Status Save(Database& database, const BisectionRecord& record, std::string_view actor) {
+  ABSL_RETURN_IF_ERROR(store::UpdateBisection(database, record));
+  const v1::Bisection& ended = record.bisection;
   if (IsRunning(ended)) return absl::OkStatus();
   const bool cancelled = ended.state() == v1::BISECTION_STATE_CANCELLED;
   ABSL_RETURN_IF_ERROR(store::Audit(database, actor,
                                     cancelled ? "cancel-bisection" : "end-bisection", ended.id(),
                                     ended.summary()));
-  if (cancelled || search.plan.only_ends()) return absl::OkStatus();
-  return store::Announce(database, AnnouncementOf(ended));
+  if (cancelled || record.plan.only_ends()) return absl::OkStatus();
+  return store::QueueMessage(database, BisectionMessage(ended));
 }
 
 }  // namespace
@@ -121,8 +123,8 @@ Bisector::Bisector(Coordinator& coordinator, History& history, WakeEvent& ended)
     : coordinator_(coordinator),
       history_(history),
       ended_(ended),
-      thread_([this](const std::stop_token& stop) { KeepAdvancing(stop); }) {
-  // An embedded coordinator has workers only for a search that its command asks about.
+      thread_([this](const std::stop_token& stop) { Run(stop); }) {
+  // An embedded coordinator has no workers of its own, so it waits until a client asks.
   if (!coordinator.embedded()) work_.Notify();
 }
 
@@ -136,8 +138,8 @@ absl::StatusOr<v1::StartBisectionResponse> Bisector::StartBisection(
     ABSL_RETURN_IF_ERROR(history_.CatchUp(filter).status());
   }
   ABSL_ASSIGN_OR_RETURN(
-      PlannedSearch planned,
-      ReadFrom(coordinator_, [&](Database& database) { return PlanSearch(database, request); }));
+      PlannedBisection planned,
+      ReadFrom(coordinator_, [&](Database& database) { return PlanBisection(database, request); }));
   v1::StartBisectionResponse response;
   ABSL_ASSIGN_OR_RETURN(*response.mutable_bisection(),
                         Begin(std::move(planned), request.request_id(), caller.name));
@@ -145,31 +147,32 @@ absl::StatusOr<v1::StartBisectionResponse> Bisector::StartBisection(
   return response;
 }
 
-absl::StatusOr<v1::Bisection> Bisector::Begin(PlannedSearch planned, const std::string& request_id,
+absl::StatusOr<v1::Bisection> Bisector::Begin(PlannedBisection planned,
+                                              const std::string& request_id,
                                               const std::string& actor) {
-  Search& search = planned.search;
-  // From the request's id, so that a repeat finds the batch of a try that was cut short.
+  BisectionRecord& record = planned.record;
+  // The id is derived from the request's id, so that a retry finds an interrupted try's batch.
   const std::string id =
-      "s" + Digest({search.bisection.project(), request_id.empty() ? RandomId(26) : request_id})
+      "s" + Digest({record.bisection.project(), request_id.empty() ? RandomId(26) : request_id})
                 .substr(0, 11);
-  const absl::MutexLock lock(changing_);
+  const absl::MutexLock lock(update_mutex_);
   absl::StatusOr<v1::Bisection> earlier =
       ReadFrom(coordinator_, [&](Database& database) { return store::GetBisection(database, id); });
   if (!absl::IsNotFound(earlier.status())) return earlier;
-  search.bisection.set_id(id);
-  search.bisection.set_started_by(actor);
-  search.bisection.set_start_time(absl::ToUnixMicros(absl::Now()));
-  ABSL_RETURN_IF_ERROR(TakeNextStep(coordinator_, std::move(planned.files), search));
+  record.bisection.set_id(id);
+  record.bisection.set_started_by(actor);
+  record.bisection.set_start_time(absl::ToUnixMicros(absl::Now()));
+  ABSL_RETURN_IF_ERROR(QueueNextProbes(coordinator_, std::move(planned.files), record));
   ABSL_RETURN_IF_ERROR(coordinator_.Write([&](Database& database) -> absl::Status {
-    ABSL_RETURN_IF_ERROR(store::InsertSearch(database, search));
+    ABSL_RETURN_IF_ERROR(store::InsertBisection(database, record));
     return store::Audit(
-        database, actor, search.plan.only_ends() ? "confirm-alert" : "bisect", id,
-        absl::StrCat(search.bisection.good().id(), "..", search.bisection.bad().id(),
-                     " in project ", search.bisection.project()));
+        database, actor, record.plan.only_ends() ? "confirm-alert" : "bisect", id,
+        absl::StrCat(record.bisection.good().id(), "..", record.bisection.bad().id(),
+                     " in project ", record.bisection.project()));
   }));
-  LOG(INFO) << "bisection started" << Field("bisection", id) << Field("origin", search.origin);
+  LOG(INFO) << "bisection started" << Field("bisection", id) << Field("origin", record.origin);
   work_.Notify();
-  return search.bisection;
+  return record.bisection;
 }
 
 absl::StatusOr<v1::GetBisectionResponse> Bisector::GetBisection(
@@ -192,49 +195,49 @@ absl::StatusOr<v1::ListBisectionsResponse> Bisector::ListBisections(
       ReadFrom(
           coordinator_,
           [&](Database& database) { return store::ListBisections(database, request); }));
-  for (v1::Bisection& one : *page.mutable_bisections()) {
-    if (IsRunning(one)) work_.Notify();
-    AddActivity(one);
+  for (v1::Bisection& listed : *page.mutable_bisections()) {
+    if (IsRunning(listed)) work_.Notify();
+    AddActivity(listed);
   }
   return page;
 }
 
 absl::StatusOr<v1::CancelBisectionResponse> Bisector::CancelBisection(
     const v1::CancelBisectionRequest& request, const Caller& caller) {
-  const absl::MutexLock lock(changing_);
-  ABSL_ASSIGN_OR_RETURN(Search search, ReadFrom(
-                                           coordinator_,
-                                           [&](Database& database) {
-                                             return store::GetSearch(database, request.id());
-                                           }));
-  if (IsRunning(search.bisection)) {
-    // The jobs first: their cancellation alone would end the search.
+  const absl::MutexLock lock(update_mutex_);
+  ABSL_ASSIGN_OR_RETURN(
+      BisectionRecord record,
+      ReadFrom(
+          coordinator_,
+          [&](Database& database) { return store::GetBisectionRecord(database, request.id()); }));
+  if (IsRunning(record.bisection)) {
+    // Cancel the jobs first: if the write below fails, the cancelled jobs still end the bisection.
     ABSL_RETURN_IF_ERROR(coordinator_
                              .Mutate([&](Scheduler& scheduler) {
-                               return scheduler.CancelBatch(search.batch_id, caller);
+                               return scheduler.CancelBatch(record.batch_id, caller);
                              })
                              .status());
     ABSL_RETURN_IF_ERROR(coordinator_.Read(
-        [&](Database& database) { return CollectOutcomes(database, search.bisection).status(); }));
+        [&](Database& database) { return CollectOutcomes(database, record.bisection).status(); }));
     bisection::Progress progress =
-        bisection::ComputeProgress(search.plan, search.bisection.steps());
+        bisection::ComputeProgress(record.plan, record.bisection.steps());
     progress.state = v1::BISECTION_STATE_CANCELLED;
-    progress.reason = absl::StrCat(caller.name, " called it off");
-    Adopt(progress, search);
+    progress.reason = absl::StrCat("requested by ", caller.name);
+    ApplyProgress(progress, record);
     ABSL_RETURN_IF_ERROR(coordinator_.Write(
-        [&](Database& database) { return Save(database, search, caller.name); }));
+        [&](Database& database) { return Save(database, record, caller.name); }));
     ended_.Notify();
   }
   v1::CancelBisectionResponse response;
-  *response.mutable_bisection() = std::move(search.bisection);
+  *response.mutable_bisection() = std::move(record.bisection);
   return response;
 }
 
-void Bisector::KeepAdvancing(const std::stop_token& stop) {
+void Bisector::Run(const std::stop_token& stop) {
   while (work_.Wait(stop, coordinator_.embedded() ? absl::InfiniteDuration() : kIdleInterval)) {
     absl::StatusOr<bool> running;
     do {
-      running = AdvanceThoseDue();
+      running = AdvanceReady();
       LOG_IF_EVERY_N_SEC(ERROR, !running.ok(), 60)
           << "cannot advance a bisection: " << running.status().message();
     } while (running.value_or(true) &&
@@ -242,41 +245,41 @@ void Bisector::KeepAdvancing(const std::stop_token& stop) {
   }
 }
 
-absl::StatusOr<bool> Bisector::AdvanceThoseDue() {
-  ABSL_ASSIGN_OR_RETURN(const std::vector<store::RunningSearch> running,
-                        ReadFrom(coordinator_, store::RunningSearches));
+absl::StatusOr<bool> Bisector::AdvanceReady() {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<store::RunningBisection> running,
+                        ReadFrom(coordinator_, store::RunningBisections));
   absl::Status status;
-  for (const store::RunningSearch& search : running) {
-    if (search.due) status.Update(Advance(search.id));
+  for (const store::RunningBisection& record : running) {
+    if (record.batch_ended) status.Update(Advance(record.id));
   }
   if (!status.ok()) return status;
   return !running.empty();
 }
 
 absl::Status Bisector::Advance(const std::string& id) {
-  const absl::MutexLock lock(changing_);
-  Search search;
+  const absl::MutexLock lock(update_mutex_);
+  BisectionRecord record;
   Files files;
   bool complete = false;
   ABSL_RETURN_IF_ERROR(coordinator_.Read([&](Database& database) -> absl::Status {
-    ABSL_ASSIGN_OR_RETURN(search, store::GetSearch(database, id));
-    ABSL_ASSIGN_OR_RETURN(complete, CollectOutcomes(database, search.bisection));
-    ABSL_ASSIGN_OR_RETURN(const JobKey first, KeyOfJob(database, search.bisection.steps(0)));
+    ABSL_ASSIGN_OR_RETURN(record, store::GetBisectionRecord(database, id));
+    ABSL_ASSIGN_OR_RETURN(complete, CollectOutcomes(database, record.bisection));
+    ABSL_ASSIGN_OR_RETURN(const JobKey first, KeyOfJob(database, record.bisection.steps(0)));
     ABSL_ASSIGN_OR_RETURN(files, store::FilesOfJob(database, first));
     return absl::OkStatus();
   }));
-  if (!complete || !IsRunning(search.bisection)) return absl::OkStatus();
-  ABSL_RETURN_IF_ERROR(TakeNextStep(coordinator_, std::move(files), search));
+  if (!complete || !IsRunning(record.bisection)) return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(QueueNextProbes(coordinator_, std::move(files), record));
   ABSL_RETURN_IF_ERROR(coordinator_.Write(
-      [&](Database& database) { return Save(database, search, kCoordinatorActor); }));
-  if (IsRunning(search.bisection)) return absl::OkStatus();
+      [&](Database& database) { return Save(database, record, kCoordinatorActor); }));
+  if (IsRunning(record.bisection)) return absl::OkStatus();
   LOG(INFO) << "bisection ended" << Field("bisection", id)
-            << Field("summary", search.bisection.summary());
+            << Field("summary", record.bisection.summary());
   ended_.Notify();
   return absl::OkStatus();
 }
 
-// It is only a courtesy, so a failure leaves it out.
+// Adds what each pending step's job is doing. The text is optional, so errors are ignored.
 void Bisector::AddActivity(v1::Bisection& bisection) {
   for (v1::BisectionStep& step : *bisection.mutable_steps()) {
     if (step.outcome() != v1::STEP_OUTCOME_PENDING) continue;

@@ -14,13 +14,13 @@ namespace tandem {
 
 class Coordinator;
 class History;
-struct PlannedSearch;
+struct PlannedBisection;
 
-// What BisectionService does, and the thread that takes each search from one step to the next. It
-// keeps nothing of the database in memory. Thread-safe.
+// Implements BisectionService, and runs the thread that queues each bisection's next probes. It
+// keeps all state in the database. Thread-safe.
 class Bisector {
  public:
-  // Rings `ended` whenever a search ends.
+  // Notifies `ended` whenever a bisection ends.
   Bisector(Coordinator& coordinator, History& history, WakeEvent& ended);
 
   absl::StatusOr<v1::StartBisectionResponse> StartBisection(
@@ -31,22 +31,23 @@ class Bisector {
   absl::StatusOr<v1::CancelBisectionResponse> CancelBisection(
       const v1::CancelBisectionRequest& request, const Caller& caller);
 
-  // A repeat with the same project and request id gives the first search.
-  absl::StatusOr<v1::Bisection> Begin(PlannedSearch planned, const std::string& request_id,
+  // Stores a bisection and queues its first probes. A repeat with the same project and request id
+  // returns the first bisection.
+  absl::StatusOr<v1::Bisection> Begin(PlannedBisection planned, const std::string& request_id,
                                       const std::string& actor);
 
  private:
-  void KeepAdvancing(const std::stop_token& stop);
-  // Returns whether any search is running.
-  absl::StatusOr<bool> AdvanceThoseDue();
+  void Run(const std::stop_token& stop);
+  // Advances each bisection whose batch has ended. Returns whether any bisection is running.
+  absl::StatusOr<bool> AdvanceReady();
   absl::Status Advance(const std::string& id);
   void AddActivity(v1::Bisection& bisection);
 
   Coordinator& coordinator_;
   History& history_;
   WakeEvent& ended_;
-  // Held from reading a search until it has been written.
-  absl::Mutex changing_;
+  // Held from reading a bisection until it has been written back.
+  absl::Mutex update_mutex_;
   WakeEvent work_;
   std::jthread thread_;
 };

@@ -32,13 +32,13 @@ constexpr uint32_t kMaxRuns = 1000;
 constexpr int kMaxCommits = 10'000;
 constexpr int kMaxJobs = 200;
 
-// The ids or prefixes of a search's ends.
+// The ids, or id prefixes, of the good and the bad commit.
 struct Ends {
   std::string good;
   std::string bad;
 };
 
-absl::Status TakeSettings(const Request& request, v1::BisectionPlan& plan) {
+absl::Status SetOptions(const Request& request, v1::BisectionPlan& plan) {
   if (!v1::Symptom_IsValid(request.symptom())) {
     return absl::InvalidArgumentError("symptom: must be slowdown, accuracy or crash");
   }
@@ -58,7 +58,7 @@ absl::Status TakeSettings(const Request& request, v1::BisectionPlan& plan) {
   return absl::OkStatus();
 }
 
-absl::Status TakeBatch(const Request& request, PlannedSearch& planned) {
+absl::Status AddBatchJobs(const Request& request, PlannedBisection& planned) {
   v1::SubmitBatchRequest batch;
   batch.set_project(request.project());
   *batch.mutable_spec() = request.batch();
@@ -75,63 +75,63 @@ absl::Status TakeBatch(const Request& request, PlannedSearch& planned) {
                                                    kMaxJobs, "; choose some with --include"));
   }
   for (v1::JobSpec& job : JobsOf(batch)) {
-    *planned.search.plan.add_jobs() = std::move(job);
+    *planned.record.plan.add_jobs() = std::move(job);
   }
-  planned.search.bisection.set_project(batch.project());
+  planned.record.bisection.set_project(batch.project());
   planned.files = std::move(*batch.mutable_files());
   return absl::OkStatus();
 }
 
-absl::Status TakeJob(Database& database, JobKey key, const v1::Job& job, PlannedSearch& planned) {
-  *planned.search.plan.add_jobs() = bisection::SpecToRepeat(job);
-  planned.search.bisection.set_project(job.project());
+absl::Status AddJob(Database& database, JobKey key, const v1::Job& job, PlannedBisection& planned) {
+  *planned.record.plan.add_jobs() = bisection::SpecToRepeat(job);
+  planned.record.bisection.set_project(job.project());
   planned.was_built = !BuiltCommit(job.spec(), job.spec().candidate()).empty();
   ABSL_ASSIGN_OR_RETURN(planned.files, store::FilesOfJob(database, key));
   return absl::OkStatus();
 }
 
-absl::Status TakeStoredJob(Database& database, const std::string& job_id, PlannedSearch& planned,
-                           Ends& ends) {
+absl::Status AddStoredJob(Database& database, const std::string& job_id, PlannedBisection& planned,
+                          Ends& ends) {
   ABSL_ASSIGN_OR_RETURN(const JobId id, JobId::Parse(job_id));
   ABSL_ASSIGN_OR_RETURN(const JobKey key, store::FindJob(database, id));
   ABSL_ASSIGN_OR_RETURN(const v1::Job job, store::GetJob(database, key));
   if (ends.bad.empty()) ends.bad = job.commit().id();
-  // A failure that has been seen deserves more tries than a guess.
-  v1::BisectionPlan& plan = planned.search.plan;
+  // Naming the job's failure as the symptom gives an intermittent failure more tries to show.
+  v1::BisectionPlan& plan = planned.record.plan;
   if (plan.symptom() == v1::SYMPTOM_UNSPECIFIED) plan.set_symptom(bisection::SymptomOf(job));
-  return TakeJob(database, key, job, planned);
+  return AddJob(database, key, job, planned);
 }
 
-absl::Status TakeSeries(Database& database, int64_t series, const std::string& commit,
-                        PlannedSearch& planned) {
+absl::Status AddJobOfSeries(Database& database, int64_t series, const std::string& commit,
+                            PlannedBisection& planned) {
   ABSL_ASSIGN_OR_RETURN(const store::JobOfSeries found,
                         store::FindJobOfSeries(database, series, commit));
-  planned.search.bisection.set_series_id(series);
-  return TakeJob(database, found.key, found.job, planned);
+  planned.record.bisection.set_series_id(series);
+  return AddJob(database, found.key, found.job, planned);
 }
 
-absl::Status TakeChange(Database& database, const store::StoredChange& slowdown,
-                        PlannedSearch& planned, Ends& ends) {
-  store::Search& search = planned.search;
-  ABSL_ASSIGN_OR_RETURN(const store::ChangePlace place, store::PlaceOf(database, slowdown));
-  ABSL_ASSIGN_OR_RETURN(const v1::Commit alert, store::GetCommit(database, place.commit));
-  ABSL_ASSIGN_OR_RETURN(const v1::Commit after, store::GetCommit(database, place.after));
-  ABSL_ASSIGN_OR_RETURN(const v1::Commit last, store::GetCommit(database, place.last));
+absl::Status AddJobOfChange(Database& database, const store::StoredChange& slowdown,
+                            PlannedBisection& planned, Ends& ends) {
+  store::BisectionRecord& record = planned.record;
+  ABSL_ASSIGN_OR_RETURN(const store::ChangeBounds bounds, store::BoundsOf(database, slowdown));
+  ABSL_ASSIGN_OR_RETURN(const v1::Commit alert, store::GetCommit(database, bounds.commit));
+  ABSL_ASSIGN_OR_RETURN(const v1::Commit after, store::GetCommit(database, bounds.after));
+  ABSL_ASSIGN_OR_RETURN(const v1::Commit last, store::GetCommit(database, bounds.last));
   if (ends.good.empty()) ends.good = after.id();
   if (ends.bad.empty()) ends.bad = last.id();
-  search.alert = place;
-  search.alert_slowdown = SlowdownOf(slowdown.change).value_or(0);
-  search.bisection.set_alert_commit(alert.id());
-  if (search.plan.symptom() == v1::SYMPTOM_UNSPECIFIED) {
-    search.plan.set_symptom(v1::SYMPTOM_SLOWDOWN);
+  record.alert = bounds;
+  record.alert_slowdown = SlowdownOf(slowdown.change).value_or(0);
+  record.bisection.set_alert_commit(alert.id());
+  if (record.plan.symptom() == v1::SYMPTOM_UNSPECIFIED) {
+    record.plan.set_symptom(v1::SYMPTOM_SLOWDOWN);
   }
-  search.plan.set_threshold(
-      std::clamp(search.alert_slowdown / 2, kMinThresholdOfAlert, kDefaultThreshold));
-  return TakeSeries(database, slowdown.change.series().id(), alert.id(), planned);
+  record.plan.set_threshold(
+      std::clamp(record.alert_slowdown / 2, kMinThresholdOfAlert, kDefaultThreshold));
+  return AddJobOfSeries(database, slowdown.change.series().id(), alert.id(), planned);
 }
 
-absl::Status TakeAlert(Database& database, const Request& request, PlannedSearch& planned,
-                       Ends& ends) {
+absl::Status AddJobOfAlert(Database& database, const Request& request, PlannedBisection& planned,
+                           Ends& ends) {
   ABSL_ASSIGN_OR_RETURN(const store::CommitKey commit,
                         store::ResolveCommit(database, store::ProjectOrDefault(request.project()),
                                              request.alert_commit()));
@@ -139,26 +139,26 @@ absl::Status TakeAlert(Database& database, const Request& request, PlannedSearch
   const auto largest = std::ranges::max_element(
       changes, {}, [](const store::StoredChange& stored) { return SlowdownOf(stored.change); });
   if (largest == changes.end() || !SlowdownOf(largest->change)) {
-    return absl::NotFoundError(absl::StrCat("no such slowdown begins at commit ",
+    return absl::NotFoundError(absl::StrCat("no matching slowdown begins at commit ",
                                             Printable(request.alert_commit()),
-                                            "; tandem changes lists those that there are"));
+                                            "; run 'tandem changes' to list the slowdowns"));
   }
-  ABSL_RETURN_IF_ERROR(TakeChange(database, *largest, planned, ends));
-  if (request.has_threshold()) planned.search.plan.set_threshold(request.threshold());
+  ABSL_RETURN_IF_ERROR(AddJobOfChange(database, *largest, planned, ends));
+  if (request.has_threshold()) planned.record.plan.set_threshold(request.threshold());
   return absl::OkStatus();
 }
 
-absl::Status TakeSource(Database& database, const Request& request, PlannedSearch& planned,
-                        Ends& ends) {
+absl::Status AddRequestedJobs(Database& database, const Request& request, PlannedBisection& planned,
+                              Ends& ends) {
   switch (request.source_case()) {
     case Request::kBatch:
-      return TakeBatch(request, planned);
+      return AddBatchJobs(request, planned);
     case Request::kJobId:
-      return TakeStoredJob(database, request.job_id(), planned, ends);
+      return AddStoredJob(database, request.job_id(), planned, ends);
     case Request::kSeriesId:
-      return TakeSeries(database, request.series_id(), ends.bad, planned);
+      return AddJobOfSeries(database, request.series_id(), ends.bad, planned);
     case Request::kAlertCommit:
-      return TakeAlert(database, request, planned, ends);
+      return AddJobOfAlert(database, request, planned, ends);
     default:
       return absl::InvalidArgumentError("name a batch, a job, a series or an alert");
   }
@@ -178,7 +178,7 @@ absl::Status CheckCommits(const v1::BisectionPlan& plan) {
     ABSL_RETURN_IF_ERROR(CheckText("parent", commit.parent()));
     ABSL_RETURN_IF_ERROR(CheckText("tree", commit.tree()));
     const char* fault = nullptr;
-    if (!IsBuildable(commit.id())) fault = "has an id that no build can have";
+    if (!IsBuildable(commit.id())) fault = "has an id that is not valid for a build";
     if (!seen.insert(commit.id()).second) fault = "is listed twice";
     if (!google::protobuf::util::TimeUtil::IsTimestampValid(commit.time())) {
       fault = "has a time that is not within the years 1 to 9999";
@@ -202,81 +202,84 @@ absl::StatusOr<store::CommitKey> ResolveEnd(Database& database, const std::strin
       key.status().message(), "; name a repository with --repo, or run 'tandem commits sync'"));
 }
 
-absl::Status TakeStoredCommits(Database& database, const Ends& ends, store::Search& search) {
-  const std::string& project = search.bisection.project();
+absl::Status AddStoredCommits(Database& database, const Ends& ends,
+                              store::BisectionRecord& record) {
+  const std::string& project = record.bisection.project();
   ABSL_ASSIGN_OR_RETURN(const auto good, ResolveEnd(database, project, "good", ends.good));
   ABSL_ASSIGN_OR_RETURN(const auto bad, ResolveEnd(database, project, "bad", ends.bad));
-  ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Commit> line,
-                        store::LineOfCommits(database, project, good, bad, kMaxCommits));
-  search.plan.mutable_commits()->Assign(line.begin(), line.end());
+  ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Commit> commits,
+                        store::CommitsBetween(database, project, good, bad, kMaxCommits));
+  record.plan.mutable_commits()->Assign(commits.begin(), commits.end());
   return absl::OkStatus();
 }
 
-// Gives each commit that has no tree the one that is stored. Says whether all have one now.
-absl::StatusOr<bool> AddStoredTrees(Database& database, store::Search& search) {
-  if (search.plan.jobs().empty() || search.plan.jobs(0).candidate().tree().empty()) return false;
-  for (v1::Commit& commit : *search.plan.mutable_commits()) {
+// Fills in each missing tree from the database. Returns whether every commit now has a tree.
+absl::StatusOr<bool> AddStoredTrees(Database& database, store::BisectionRecord& record) {
+  if (record.plan.jobs().empty() || record.plan.jobs(0).candidate().tree().empty()) return false;
+  for (v1::Commit& commit : *record.plan.mutable_commits()) {
     if (!commit.tree().empty()) continue;
     ABSL_ASSIGN_OR_RETURN(*commit.mutable_tree(),
-                          store::FindTree(database, search.bisection.project(), commit.id()));
+                          store::FindTree(database, record.bisection.project(), commit.id()));
   }
-  if (std::ranges::none_of(search.plan.commits(), &std::string::empty, &v1::Commit::tree)) {
+  if (std::ranges::none_of(record.plan.commits(), &std::string::empty, &v1::Commit::tree)) {
     return true;
   }
-  // Otherwise a step from the job's own files to some commit's would pass for that commit's doing.
-  for (v1::Commit& commit : *search.plan.mutable_commits()) commit.clear_tree();
+  // Use no trees at all: a switch from the job's files to a commit's would be blamed on the commit.
+  for (v1::Commit& commit : *record.plan.mutable_commits()) commit.clear_tree();
   return false;
 }
 
-absl::StatusOr<PlannedSearch> PlanInquiry(Database& database, const store::StoredChange& slowdown,
-                                          bool only_ends) {
-  PlannedSearch planned;
-  store::Search& search = planned.search;
+absl::StatusOr<PlannedBisection> PlanForSlowdown(Database& database,
+                                                 const store::StoredChange& slowdown,
+                                                 bool only_ends) {
+  PlannedBisection planned;
+  store::BisectionRecord& record = planned.record;
   Ends ends;
-  ABSL_RETURN_IF_ERROR(TakeSettings({}, search.plan));
-  ABSL_RETURN_IF_ERROR(TakeChange(database, slowdown, planned, ends));
-  search.origin = only_ends ? store::kAlertConfirmation : store::kAutomatic;
-  search.plan.set_only_ends(only_ends);
+  ABSL_RETURN_IF_ERROR(SetOptions({}, record.plan));
+  ABSL_RETURN_IF_ERROR(AddJobOfChange(database, slowdown, planned, ends));
+  record.origin = only_ends ? store::kOriginConfirmation : store::kOriginAutomatic;
+  record.plan.set_only_ends(only_ends);
   if (only_ends) {
-    for (const store::CommitKey end : {search.alert->after, search.alert->last}) {
-      ABSL_ASSIGN_OR_RETURN(*search.plan.add_commits(), store::GetCommit(database, end));
+    for (const store::CommitKey end : {record.alert->after, record.alert->last}) {
+      ABSL_ASSIGN_OR_RETURN(*record.plan.add_commits(), store::GetCommit(database, end));
     }
   } else {
-    ABSL_RETURN_IF_ERROR(TakeStoredCommits(database, ends, search));
+    ABSL_RETURN_IF_ERROR(AddStoredCommits(database, ends, record));
   }
-  ABSL_RETURN_IF_ERROR(CheckCommits(search.plan));
-  ABSL_ASSIGN_OR_RETURN(const bool has_trees, AddStoredTrees(database, search));
+  ABSL_RETURN_IF_ERROR(CheckCommits(record.plan));
+  ABSL_ASSIGN_OR_RETURN(const bool has_trees, AddStoredTrees(database, record));
   if (!planned.was_built && !has_trees) {
-    return absl::FailedPreconditionError("its commits were never built, and their files not sent");
+    return absl::FailedPreconditionError(
+        "the alert's commits were not built, and their files were not uploaded");
   }
   return planned;
 }
 
 }  // namespace
 
-absl::StatusOr<PlannedSearch> PlanSearch(Database& database, const Request& request) {
-  PlannedSearch planned;
+absl::StatusOr<PlannedBisection> PlanBisection(Database& database, const Request& request) {
+  PlannedBisection planned;
   Ends ends{request.good(), request.bad()};
   if (!request.commits().empty()) ends.bad = request.commits().rbegin()->id();
-  ABSL_RETURN_IF_ERROR(TakeSettings(request, planned.search.plan));
-  ABSL_RETURN_IF_ERROR(TakeSource(database, request, planned, ends));
-  *planned.search.plan.mutable_commits() = request.commits();
+  ABSL_RETURN_IF_ERROR(SetOptions(request, planned.record.plan));
+  ABSL_RETURN_IF_ERROR(AddRequestedJobs(database, request, planned, ends));
+  *planned.record.plan.mutable_commits() = request.commits();
   if (request.commits().empty()) {
-    ABSL_RETURN_IF_ERROR(TakeStoredCommits(database, ends, planned.search));
+    ABSL_RETURN_IF_ERROR(AddStoredCommits(database, ends, planned.record));
   }
-  ABSL_RETURN_IF_ERROR(CheckCommits(planned.search.plan));
-  ABSL_RETURN_IF_ERROR(AddStoredTrees(database, planned.search).status());
+  ABSL_RETURN_IF_ERROR(CheckCommits(planned.record.plan));
+  ABSL_RETURN_IF_ERROR(AddStoredTrees(database, planned.record).status());
   return planned;
 }
 
-absl::StatusOr<PlannedSearch> PlanConfirmation(Database& database,
-                                               const store::StoredChange& slowdown) {
-  return PlanInquiry(database, slowdown, /*only_ends=*/true);
+absl::StatusOr<PlannedBisection> PlanConfirmation(Database& database,
+                                                  const store::StoredChange& slowdown) {
+  return PlanForSlowdown(database, slowdown, /*only_ends=*/true);
 }
 
-absl::StatusOr<PlannedSearch> PlanAutomaticSearch(Database& database,
-                                                  const store::StoredChange& slowdown) {
-  return PlanInquiry(database, slowdown, /*only_ends=*/false);
+absl::StatusOr<PlannedBisection> PlanAutomaticBisection(Database& database,
+                                                        const store::StoredChange& slowdown) {
+  return PlanForSlowdown(database, slowdown, /*only_ends=*/false);
 }
 
 }  // namespace tandem

@@ -1,4 +1,4 @@
-// From a request or an alert to a search that is ready to begin. These only read.
+// Turns a request or an alert into a bisection that is ready to begin. Nothing here writes.
 
 #pragma once
 
@@ -10,21 +10,22 @@
 
 namespace tandem {
 
-struct PlannedSearch {
-  // Of its bisection, only the project, the series and the alert are set.
-  store::Search search;
+struct PlannedBisection {
+  // In `record.bisection`, only the project, the series and the alert's commit are set.
+  store::BisectionRecord record;
   google::protobuf::RepeatedPtrField<v1::File> files;
-  // Its job is a stored one that ran in the build of its commit.
+  // True if the job to bisect is a stored job that ran in the build of its commit.
   bool was_built = false;
 };
 
-absl::StatusOr<PlannedSearch> PlanSearch(Database& database,
-                                         const v1::StartBisectionRequest& request);
+absl::StatusOr<PlannedBisection> PlanBisection(Database& database,
+                                               const v1::StartBisectionRequest& request);
 
-// The change must be a slowdown. FAILED_PRECONDITION if there is nothing to run.
-absl::StatusOr<PlannedSearch> PlanConfirmation(Database& database,
-                                               const store::StoredChange& slowdown);
-absl::StatusOr<PlannedSearch> PlanAutomaticSearch(Database& database,
+// These two plan the follow-ups of a slowdown: a paired run of its two ends, and a full bisection.
+// They return FAILED_PRECONDITION if there is nothing to run.
+absl::StatusOr<PlannedBisection> PlanConfirmation(Database& database,
                                                   const store::StoredChange& slowdown);
+absl::StatusOr<PlannedBisection> PlanAutomaticBisection(Database& database,
+                                                        const store::StoredChange& slowdown);
 
 }  // namespace tandem

@@ -2,9 +2,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "core/automation/announcement.h"
 #include "core/automation/cron.h"
-#include "core/automation/retries.h"
+#include "core/automation/webhook_message.h"
+#include "core/automation/webhook_retries.h"
 #include "core/on_call/verdict.h"
 #include "nlohmann/json.hpp"
 #include "tests/support/helpers.h"
@@ -64,7 +64,7 @@ TEST(Cron, SaysWhichFieldIsWrong) {
            {"* * 0 * *", "day of the month: '0'"},
            {"* * * janu *", "or a name such as jan"},
            {"* * * * 8", "day of the week: '8'"},
-           {"0 0 30 feb *", "never comes"},
+           {"0 0 30 feb *", "never fires"},
            {"@dayly", "did you mean '@daily'"}}) {
     EXPECT_THAT(ErrorText(Cron::Parse(cron)), HasSubstr(error)) << cron;
   }
@@ -242,13 +242,13 @@ TEST(WebhookMessages, StayShort) {
 
 TEST(WebhookRetries, BackOffAndHeedRetryAfterWithinReason) {
   const absl::Time now = At("2026-03-04 10:00");
-  EXPECT_EQ(PauseAfter(1, "", now), absl::Seconds(1));
-  EXPECT_EQ(PauseAfter(4, "soon", now), absl::Seconds(8));
-  EXPECT_EQ(PauseAfter(4, "-5", now), absl::Seconds(8));
-  EXPECT_EQ(PauseAfter(100'000, "", now), absl::Minutes(10));
-  EXPECT_EQ(PauseAfter(1, "30", now), absl::Seconds(30));
-  EXPECT_EQ(PauseAfter(1, "Wed, 04 Mar 2026 10:02:00 GMT", now), absl::Minutes(2));
-  EXPECT_EQ(PauseAfter(1, "99999999", now), absl::Hours(1));
+  EXPECT_EQ(RetryDelay(1, "", now), absl::Seconds(1));
+  EXPECT_EQ(RetryDelay(4, "soon", now), absl::Seconds(8));
+  EXPECT_EQ(RetryDelay(4, "-5", now), absl::Seconds(8));
+  EXPECT_EQ(RetryDelay(100'000, "", now), absl::Minutes(10));
+  EXPECT_EQ(RetryDelay(1, "30", now), absl::Seconds(30));
+  EXPECT_EQ(RetryDelay(1, "Wed, 04 Mar 2026 10:02:00 GMT", now), absl::Minutes(2));
+  EXPECT_EQ(RetryDelay(1, "99999999", now), absl::Hours(1));
   for (const int status : {408, 429, 500, 503}) EXPECT_TRUE(IsWorthRetrying(status));
   for (const int status : {200, 302, 400, 404, 410}) EXPECT_FALSE(IsWorthRetrying(status));
 }

@@ -16,7 +16,7 @@ namespace {
 
 class AutomationTest : public CoordinatorTest {
  protected:
-  // Counts from a midnight.
+  // Returns the schedules with the clock set to `hours` after a midnight.
   Schedules At(double hours) {
     return {*coordinator_, absl::FromUnixSeconds(20'000 * 86'400) + absl::Hours(hours),
             [] { return false; }};
@@ -43,15 +43,15 @@ class AutomationTest : public CoordinatorTest {
     ASSERT_OK(coordinator_->Write([&](Database& database) { return database.RunScript(sql); }));
   }
 
-  // Nothing is ever posted to it.
+  // Adds a webhook. No test posts to its URL.
   void AddHook(const std::string& fields) {
     const auto request =
         Proto<v1::AddWebhookRequest>("url: 'http://hook.invalid/secret' " + fields);
     ASSERT_OK(AddWebhook(*coordinator_, request, "admin").status());
   }
 
-  int64_t Announced() {
-    EXPECT_EQ(AnnounceBatchEnds(*coordinator_, absl::Now()), absl::OkStatus());
+  int64_t QueuedMessages() {
+    EXPECT_EQ(QueueBatchEndMessages(*coordinator_, absl::Now()), absl::OkStatus());
     return Query("SELECT count(*) FROM outbox");
   }
 };
@@ -90,7 +90,7 @@ TEST_F(AutomationTest, ACrashAfterTheSubmissionDoesNotFireAgainThoughTheBranchHa
   EXPECT_GT(Nightly().next_time(), due);
 }
 
-TEST_F(AutomationTest, AFiringThatFailsIsTriedAgainAndThenAnnounced) {
+TEST_F(AutomationTest, AFiringThatFailsIsRetriedAndThenPosted) {
   Sync("c", 1);
   ASSERT_OK(AddNightly());
   AddHook("name: 'hook'");
@@ -98,12 +98,12 @@ TEST_F(AutomationTest, AFiringThatFailsIsTriedAgainAndThenAnnounced) {
   Execute("UPDATE commits SET branch = 'other'");
   for (const int hour : {2, 3, 4, 5}) {
     EXPECT_LT(Nightly().next_time(), tomorrow);
-    EXPECT_EQ(Announced(), 0);
+    EXPECT_EQ(QueuedMessages(), 0);
     ASSERT_OK(At(hour).FireDue());
     EXPECT_THAT(Nightly().last_error(), HasSubstr("no synced commit"));
   }
   EXPECT_EQ(Nightly().next_time(), tomorrow);
-  EXPECT_EQ(Announced(), 1);
+  EXPECT_EQ(QueuedMessages(), 1);
   Sync("d", 2);
   ASSERT_OK(At(26).FireDue());
   EXPECT_EQ(Nightly().last_error(), "");
@@ -127,8 +127,8 @@ TEST_F(AutomationTest, ABadScheduleIsRefusedWhenItIsAdded) {
   EXPECT_TRUE(absl::IsAlreadyExists(AddNightly("cron: '@daily' branch: 'main'")));
 }
 
-TEST_F(AutomationTest, GitThatHangsIsGivenUp) {
-  // Git waits for ever to read this.
+TEST_F(AutomationTest, GitThatHangsTimesOut) {
+  // Git blocks for ever on a HEAD that is a named pipe.
   const fs::path repository = folder_.path() / "repository";
   ASSERT_OK(MakeFolders(repository / ".git"));
   ASSERT_EQ(mkfifo((repository / ".git/HEAD").c_str(), 0600), 0);
@@ -139,26 +139,26 @@ TEST_F(AutomationTest, GitThatHangsIsGivenUp) {
   EXPECT_TRUE(absl::IsCancelled(NewestCommitIn(repository, "main", [] { return true; }).status()));
 }
 
-TEST_F(AutomationTest, ABatchIsAnnouncedOnceWhenItEndsAndAgainAfterARerun) {
+TEST_F(AutomationTest, ABatchIsPostedOnceWhenItEndsAndAgainAfterARerun) {
   const std::string batch = Submit("spec {models: ['a', 'b']}");
   AddHook("name: 'hook'");
   AddHook("name: 'alerts' events: 'alert'");
   AddHook("name: 'foreign' project: 'other'");
   Finish(Acquire("w"));
-  EXPECT_EQ(Announced(), 0);
+  EXPECT_EQ(QueuedMessages(), 0);
   Finish(Acquire("w"));
   Restart();
-  EXPECT_EQ(Announced(), 1);
-  EXPECT_EQ(Announced(), 1);
+  EXPECT_EQ(QueuedMessages(), 1);
+  EXPECT_EQ(QueuedMessages(), 1);
   Rerun(batch, absl::StrCat("times: 2 job_ids: '", batch, "-1'"));
   Finish(Acquire("w"));
-  EXPECT_EQ(Announced(), 1);
+  EXPECT_EQ(QueuedMessages(), 1);
   Finish(Acquire("w"));
-  EXPECT_EQ(Announced(), 2);
+  EXPECT_EQ(QueuedMessages(), 2);
   EXPECT_EQ(Query("SELECT count(*) FROM awaited_batches"), 0);
 }
 
-TEST_F(AutomationTest, TheCoordinatorsOwnBatchesAreNoNews) {
+TEST_F(AutomationTest, FollowUpsAreNotPosted) {
   Submit();
   EXPECT_EQ(Query("SELECT count(*) FROM awaited_batches"), 0);
   const v1::Lease lease = Acquire("w");
@@ -169,13 +169,14 @@ TEST_F(AutomationTest, TheCoordinatorsOwnBatchesAreNoNews) {
                            {kCoordinatorActor})
                 .status());
   Finish(Acquire("w"));
-  EXPECT_EQ(Announced(), 0);
+  EXPECT_EQ(QueuedMessages(), 0);
 }
 
 TEST_F(AutomationTest, AMessageThatHasWaitedADayIsDropped) {
   AddHook("name: 'hook'");
   ASSERT_OK(coordinator_->Write([](Database& database) {
-    return store::Announce(database, {.event = kAlertEvent, .project = "default", .lines = {"x"}});
+    return store::QueueMessage(database,
+                               {.event = kAlertEvent, .project = "default", .lines = {"x"}});
   }));
   Execute("UPDATE outbox SET time = 5");
   ASSERT_OK(DeliverMessages(*coordinator_, "hook", {}));

@@ -1,3 +1,5 @@
+// `tandem schedule`: adds, lists, fires and removes the batches that a server runs at set times.
+
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -43,7 +45,7 @@ Json ScheduleJson(const v1::ScheduleStatus& status) {
           {"last_error", Text(status.last_error())}};
 }
 
-// The coordinator has another working directory.
+// Makes a folder's path absolute, because the coordinator has a different working directory.
 std::string WithFullPath(const std::string& repository) {
   if (repository.empty() || absl::StrContains(repository, ':')) return repository;
   std::error_code ignored;
@@ -65,7 +67,8 @@ absl::Status Add(const std::shared_ptr<ScheduleArgs>& flags, Connection& connect
   *request.mutable_spec() = batch.spec();
   *request.mutable_files() = batch.files();
   ABSL_ASSIGN_OR_RETURN(const auto added, Ask(connection, &Stub::AddSchedule, request));
-  if (connection.embedded()) Say("it fires only while 'tandem server' runs on this database");
+  if (connection.embedded())
+    Say("the schedule fires only while 'tandem server' runs on this database");
   Print(common.json ? Dump(ScheduleJson(added.schedule()))
                     : absl::StrCat("Schedule ", schedule.name(), " fires next at ",
                                    FormatMoment(added.schedule().next_time()), "\n"));
@@ -91,9 +94,9 @@ absl::Status Fire(const std::shared_ptr<ScheduleArgs>& flags, Connection& connec
   request.set_request_id(RandomId(26));
   ABSL_ASSIGN_OR_RETURN(const auto fired, Ask(connection, &Stub::FireSchedule, request));
   const v1::ScheduleStatus& status = fired.schedule();
-  Say(absl::StrCat("batch ", status.last_batch_id(), " queued at commit ",
-                   ShortCommit(status.last_commit()),
-                   connection.embedded() ? "; with no server, 'tandem wait' is what runs it" : ""));
+  Say(absl::StrCat(
+      "batch ", status.last_batch_id(), " queued at commit ", ShortCommit(status.last_commit()),
+      connection.embedded() ? "; there is no server, so run it with 'tandem wait'" : ""));
   Print(common.json ? Dump({{"batch_id", status.last_batch_id()}, {"commit", status.last_commit()}})
                     : status.last_batch_id() + "\n");
   return absl::OkStatus();
@@ -123,29 +126,30 @@ absl::Status List(Connection& connection, const ConnectionFlags& common) {
   return absl::OkStatus();
 }
 
-CLI::App& Named(CLI::App& parser, ScheduleArgs& flags) {
-  parser.add_option("NAME", *flags.schedule.mutable_name(), "The schedule's")
+CLI::App& AddNameArgument(CLI::App& parser, ScheduleArgs& flags) {
+  parser.add_option("NAME", *flags.schedule.mutable_name(), "The schedule's name")
       ->required()
       ->check(Utf8());
   return parser;
 }
 
-void DefineAdd(CLI::App& parser, ScheduleArgs& flags) {
+void AddScheduleOptions(CLI::App& parser, ScheduleArgs& flags) {
   v1::Schedule& schedule = flags.schedule;
   schedule.set_branch("main");
   parser
-      .add_option("--cron", *schedule.mutable_cron(),
-                  "Minute, hour, day of the month, month and day of the week; or such as @daily")
+      .add_option(
+          "--cron", *schedule.mutable_cron(),
+          "Minute, hour, day of the month, month and day of the week, or a word such as @daily")
       ->type_name("FIELDS")
       ->required()
       ->check(Utf8());
   AddTextOption(parser, "--time-zone", *schedule.mutable_time_zone(), "NAME",
-                "Such as America/New_York. Default: UTC");
+                "The zone of --cron, such as America/New_York. Default: UTC");
   AddTextOption(parser, "--branch", *schedule.mutable_branch(), "NAME",
-                "Run at its newest commit. Default: main");
+                "Run at this branch's newest commit. Default: main");
   AddTextOption(parser, "--repo", *schedule.mutable_repository(), "URL",
-                "Ask git here, or in this folder of the server's host; for admins. Default: look "
-                "among the commits of tandem commits sync");
+                "Find the branch at this git URL, or in this folder on the server's host; needs "
+                "the role admin. Default: use the commits that 'tandem commits sync' stored");
   flags.batch.AddMatrixTo(parser);
 }
 
@@ -157,14 +161,18 @@ Command AddSchedule(CLI::App& app) {
       "tandem schedule add nightly nightly.yaml --cron '0 2 * * mon-fri' --repo URL\n"
       "tandem schedule list\ntandem schedule fire nightly"));
   const auto flags = std::make_shared<ScheduleArgs>();
-  DefineAdd(Named(actions.Add("add", "Store a copy of the batch and its files",
-                              std::bind_front(Add, flags), Connection::IfMissing::kCreate),
-                  *flags),
-            *flags);
-  actions.Add("list", "Show when each fires next, and how it last went", List);
-  Named(actions.Add("fire", "Queue its batch now, and print the id", std::bind_front(Fire, flags)),
-        *flags);
-  Named(actions.Add("remove", "Fire it no more", std::bind_front(Remove, flags)), *flags);
+  AddScheduleOptions(
+      AddNameArgument(
+          actions.Add("add", "Add a schedule, which keeps a copy of the batch and its files",
+                      std::bind_front(Add, flags), Connection::IfMissing::kCreate),
+          *flags),
+      *flags);
+  actions.Add("list", "List the schedules, with their next time and last outcome", List);
+  AddNameArgument(actions.Add("fire", "Queue a schedule's batch now, and print the batch's id",
+                              std::bind_front(Fire, flags)),
+                  *flags);
+  AddNameArgument(actions.Add("remove", "Remove a schedule", std::bind_front(Remove, flags)),
+                  *flags);
   return actions.Finish();
 }
 

@@ -1,3 +1,5 @@
+// `tandem webhook`: adds, lists, tests and removes the URLs that a server posts events to.
+
 #include <functional>
 #include <memory>
 
@@ -43,7 +45,7 @@ Json WebhookJson(const v1::Webhook& webhook) {
           {"retry_time", If(webhook.has_retry_time(), FormatMoment(webhook.retry_time()))}};
 }
 
-absl::StatusOr<std::string> UrlIn(const WebhookArgs& flags) {
+absl::StatusOr<std::string> ReadUrl(const WebhookArgs& flags) {
   constexpr size_t kMaxBytes = 8192;
   if (flags.url.empty() == flags.url_file.empty()) {
     return absl::InvalidArgumentError("give either a URL or --url-file");
@@ -63,16 +65,18 @@ absl::StatusOr<std::string> UrlIn(const WebhookArgs& flags) {
 absl::Status CreateWebhook(const std::shared_ptr<WebhookArgs>& flags, Connection& connection,
                            const ConnectionFlags& common) {
   v1::AddWebhookRequest request;
-  ABSL_ASSIGN_OR_RETURN(*request.mutable_url(), UrlIn(*flags));
+  ABSL_ASSIGN_OR_RETURN(*request.mutable_url(), ReadUrl(*flags));
   request.set_name(flags->name);
   request.set_project(common.project);
   request.set_all_projects(flags->all_projects);
   request.mutable_events()->Assign(flags->events.begin(), flags->events.end());
   ABSL_ASSIGN_OR_RETURN(const auto added, Ask(connection, &Stub::AddWebhook, request));
-  if (connection.embedded())
-    Say("it is posted to only while 'tandem server' runs on this database");
+  if (connection.embedded()) {
+    Say("messages are posted only while 'tandem server' runs on this database");
+  }
   Print(common.json ? Dump(WebhookJson(added.webhook()))
-                    : absl::StrCat("Added. To try it: tandem webhook test ", flags->name, "\n"));
+                    : absl::StrCat("Added the webhook. To try it, run: tandem webhook test ",
+                                   flags->name, "\n"));
   return absl::OkStatus();
 }
 
@@ -96,7 +100,7 @@ absl::Status Test(const std::shared_ptr<WebhookArgs>& flags, Connection& connect
   if (!delivered) {
     return absl::UnavailableError(absl::StrCat("webhook ", flags->name, ": ", tested.error()));
   }
-  if (!common.json) Print("It took the message.\n");
+  if (!common.json) Print("The test message was delivered.\n");
   return absl::OkStatus();
 }
 
@@ -113,35 +117,42 @@ absl::Status ListWebhooks(Connection& connection, const ConnectionFlags& common)
                {"dropped", true},
                {"next try"},
                {"last error"}});
-  for (const v1::Webhook& one : found.webhooks()) {
-    list.push_back(WebhookJson(one));
-    table.AddRow({one.name(), one.origin() + "/…", one.project().empty() ? "(all)" : one.project(),
-                  absl::StrJoin(one.events(), ","), absl::StrCat(one.delivered()),
-                  absl::StrCat(one.pending()), absl::StrCat(one.dropped()),
-                  one.has_retry_time() ? FormatMoment(one.retry_time()) : "", one.last_error()});
+  for (const v1::Webhook& webhook : found.webhooks()) {
+    list.push_back(WebhookJson(webhook));
+    table.AddRow({webhook.name(), webhook.origin() + "/…",
+                  webhook.project().empty() ? "(all)" : webhook.project(),
+                  absl::StrJoin(webhook.events(), ","), absl::StrCat(webhook.delivered()),
+                  absl::StrCat(webhook.pending()), absl::StrCat(webhook.dropped()),
+                  webhook.has_retry_time() ? FormatMoment(webhook.retry_time()) : "",
+                  webhook.last_error()});
   }
   const std::string text = list.empty() ? "There are no webhooks.\n" : table.ToString();
   Print(common.json ? Dump({{"webhooks", list}}) : text);
   return absl::OkStatus();
 }
 
-CLI::App& Named(CLI::App& parser, WebhookArgs& flags) {
-  parser.add_option("NAME", flags.name, "The webhook's")->required()->check(Utf8());
+CLI::App& AddNameArgument(CLI::App& parser, WebhookArgs& flags) {
+  parser.add_option("NAME", flags.name, "The webhook's name")->required()->check(Utf8());
   return parser;
 }
 
-void DefineAddWebhook(CLI::App& parser, WebhookArgs& flags) {
-  parser.add_option("URL", flags.url, "A secret, which tandem never shows again")->check(Utf8());
+void AddWebhookOptions(CLI::App& parser, WebhookArgs& flags) {
+  parser
+      .add_option("URL", flags.url, "Where to post. The URL is a secret, and is never shown again")
+      ->check(Utf8());
   parser
       .add_option("--url-file", flags.url_file,
-                  "Read it from here instead, out of sight of ps; - is standard input")
+                  "Read the URL from this file, so that ps cannot show it; - is standard input")
       ->type_name("FILE");
-  parser.add_option("--event,--events", flags.events, "alert, batch or bisection. Default: all")
+  parser
+      .add_option("--event,--events", flags.events,
+                  "What to post: alert, batch or bisection. Default: all")
       ->type_name("NAME")
       ->allow_extra_args(false)
       ->delimiter(',')
       ->check(Utf8());
-  parser.add_flag("--all-projects", flags.all_projects, "Not only that of --project");
+  parser.add_flag("--all-projects", flags.all_projects,
+                  "Post the events of every project, not only of --project");
 }
 
 }  // namespace
@@ -152,15 +163,17 @@ Command AddWebhook(CLI::App& app) {
       "tandem webhook add perf --url-file slack.url --events alert,bisection\n"
       "tandem webhook test perf\ntandem webhook list"));
   const auto flags = std::make_shared<WebhookArgs>();
-  DefineAddWebhook(Named(actions.Add("add", "Add a webhook", std::bind_front(CreateWebhook, flags),
-                                     Connection::IfMissing::kCreate),
-                         *flags),
-                   *flags);
-  actions.Add("list", "Show how each is doing, without its URL", ListWebhooks);
-  Named(actions.Add("test", "Post a message now", std::bind_front(Test, flags)), *flags);
-  Named(actions.Add("remove", "Forget its URL and its pending messages",
-                    std::bind_front(RemoveWebhook, flags)),
-        *flags);
+  AddWebhookOptions(
+      AddNameArgument(actions.Add("add", "Add a webhook", std::bind_front(CreateWebhook, flags),
+                                  Connection::IfMissing::kCreate),
+                      *flags),
+      *flags);
+  actions.Add("list", "List the webhooks, with their message counts and last error", ListWebhooks);
+  AddNameArgument(actions.Add("test", "Post a test message now", std::bind_front(Test, flags)),
+                  *flags);
+  AddNameArgument(actions.Add("remove", "Remove a webhook and drop its pending messages",
+                              std::bind_front(RemoveWebhook, flags)),
+                  *flags);
   return actions.Finish();
 }
 

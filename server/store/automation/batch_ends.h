@@ -1,4 +1,4 @@
-// The batches whose end a webhook is to hear of.
+// Finds the batches that have ended, and queues a webhook message for each.
 
 #pragma once
 
@@ -6,21 +6,21 @@
 #include <optional>
 #include <vector>
 
-#include "core/automation/announcement.h"
+#include "core/automation/webhook_message.h"
 #include "server/store/database/sqlite.h"
 
 namespace tandem::store {
 
 struct BatchEnd {
   int64_t batch = 0;
-  // Absent for a batch that the coordinator made up itself, or that ended long ago.
-  std::optional<Announcement> news;
+  // Absent for a follow-up, and for a batch that ended too long ago to report.
+  std::optional<WebhookMessage> message;
 };
 
-// Some of those that have ended.
+// Returns up to 100 ended batches that webhooks are waiting for.
 absl::StatusOr<std::vector<BatchEnd>> FindBatchEnds(Database& database, absl::Time now);
 
-// Unless a rerun has come between.
-absl::Status AnnounceEnd(Database& database, const BatchEnd& end);
+// Queues the message and stops waiting for the batch, unless a rerun has reopened the batch.
+absl::Status QueueBatchEndMessage(Database& database, const BatchEnd& end);
 
 }  // namespace tandem::store

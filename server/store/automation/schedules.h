@@ -1,3 +1,5 @@
+// Stores schedules and the outcomes of their firings.
+
 #pragma once
 
 #include <cstdint>
@@ -14,7 +16,7 @@ namespace tandem::store {
 
 struct StoredSchedule {
   v1::ScheduleStatus status;
-  // Of the firing that is due next.
+  // How many times the firing that is due next has already failed.
   int64_t failures = 0;
 };
 
@@ -36,7 +38,7 @@ struct ScheduledBatch {
 
 absl::Status RecordFiring(Database& database, const v1::Schedule& schedule,
                           const absl::StatusOr<ScheduledBatch>& outcome, absl::Time now);
-// Does nothing if its next time is no longer that of `status`.
+// Sets the schedule's next time, unless the stored time no longer matches the one in `status`.
 absl::Status Reschedule(Database& database, const v1::ScheduleStatus& status, absl::Time next,
                         int64_t failures);
 

@@ -7,7 +7,6 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "core/text/text.h"
-#include "server/store/history/selection.h"
 
 namespace tandem::store {
 namespace {
@@ -77,7 +76,7 @@ absl::StatusOr<bool> InsertWebhook(Database& database, const v1::Webhook& webhoo
   if (same == 1) return false;
   if (same) {
     return absl::AlreadyExistsError(
-        absl::StrCat("there is another webhook '", webhook.name(), "'; remove it first"));
+        absl::StrCat("a different webhook named '", webhook.name(), "' exists; remove it first"));
   }
   ABSL_RETURN_IF_ERROR(database.Run(
       R"(INSERT OR REPLACE INTO webhooks (name, url, origin, project, events, added_by)
@@ -92,69 +91,6 @@ absl::StatusOr<bool> InsertWebhook(Database& database, const v1::Webhook& webhoo
 absl::Status RemoveWebhook(Database& database, const std::string& name) {
   ABSL_RETURN_IF_ERROR(database.Run("DELETE FROM outbox WHERE webhook = ?", {name}));
   return database.Run("UPDATE webhooks SET url = '' WHERE name = ?", {name});
-}
-
-absl::StatusOr<std::vector<std::string>> DueWebhooks(Database& database, absl::Time now) {
-  std::vector<std::string> names;
-  ABSL_RETURN_IF_ERROR(database.ForEach(
-      R"(SELECT name FROM webhooks
-         WHERE retry_time <= ? AND EXISTS (SELECT 1 FROM outbox WHERE webhook = name))",
-      {now}, [&](const Row& row) {
-        names.push_back(row.Text(0));
-        return absl::OkStatus();
-      }));
-  return names;
-}
-
-absl::StatusOr<std::optional<OutgoingMessage>> NextMessage(Database& database,
-                                                           const std::string& webhook,
-                                                           absl::Time now) {
-  std::optional<OutgoingMessage> message;
-  ABSL_RETURN_IF_ERROR(database.ForEach(
-      R"(SELECT o.id, w.url, o.body, o.time, w.failures
-         FROM webhooks w JOIN outbox o ON o.webhook = w.name
-         WHERE w.name = ? AND w.retry_time <= ? ORDER BY o.id LIMIT 1)",
-      {webhook, now}, [&](const Row& row) {
-        message = OutgoingMessage{.id = row.Int(0),
-                                  .webhook = webhook,
-                                  .url = row.Text(1),
-                                  .body = row.Text(2),
-                                  .time = absl::FromUnixMicros(row.Int(3)),
-                                  .failures = row.Int(4)};
-        return absl::OkStatus();
-      }));
-  return message;
-}
-
-absl::Status SettleMessage(Database& database, const OutgoingMessage& message,
-                           const std::string& error) {
-  // A restore may have given its id to another.
-  ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> found,
-                        database.FindInt("DELETE FROM outbox WHERE id = ? AND body = ? RETURNING 1",
-                                         {message.id, message.body}));
-  if (!found) return absl::OkStatus();
-  return database.Run(
-      R"(UPDATE webhooks SET delivered = delivered + (?1 = ''), dropped = dropped + (?1 != ''),
-                             failures = 0, retry_time = 0, last_error = ?1
-         WHERE name = ?2)",
-      {error, message.webhook});
-}
-
-absl::Status PostponeMessage(Database& database, const OutgoingMessage& message,
-                             const std::string& error, absl::Time until) {
-  return database.Run(R"(UPDATE webhooks SET failures = failures + 1, retry_time = ?, last_error = ?
-                         WHERE name = ? AND EXISTS (SELECT 1 FROM outbox WHERE id = ?))",
-                      {until, error, message.webhook, message.id});
-}
-
-absl::Status DropMessagesBefore(Database& database, const std::string& webhook, absl::Time time) {
-  ABSL_ASSIGN_OR_RETURN(const std::vector<int64_t> dropped,
-                        ListKeys(database,
-                                 R"(DELETE FROM outbox WHERE time < ? AND id IN (
-                    SELECT id FROM outbox WHERE webhook = ? ORDER BY id LIMIT 1000) RETURNING id)",
-                                 {time, webhook}));
-  return database.Run("UPDATE webhooks SET dropped = dropped + ? WHERE name = ?",
-                      {dropped.size(), webhook});
 }
 
 }  // namespace tandem::store

@@ -12,15 +12,15 @@
 namespace tandem::store {
 namespace {
 
-// How many measured commits off the detector may be.
-constexpr int kSlack = 2;
+// The change detector may misplace a change by this many measured commits.
+constexpr int kMaxDetectorError = 2;
 
-// Holds if the commit `c` is within the bounds of the row `b`.
+// An SQL condition: the commit `c` is within the bounds of the row `b`.
 constexpr std::string_view kWithinBounds =
     R"(c.sort_time > (SELECT sort_time FROM commits WHERE id = b.after_commit_id)
        AND c.sort_time <= (SELECT sort_time FROM commits WHERE id = b.last_commit_id))";
 
-// The condition is on the change `x` and its commit `c`.
+// Returns the non-improvements that match `condition`, which is on the change `x` and commit `c`.
 absl::StatusOr<std::vector<StoredChange>> ChangesWhere(Database& database,
                                                        std::string_view condition, Params params) {
   std::vector<StoredChange> changes;
@@ -42,23 +42,23 @@ absl::StatusOr<std::vector<StoredChange>> ChangesWhere(Database& database,
   return changes;
 }
 
-// Reaches the commits `c` since the time ?1 through their index.
+// An SQL condition: the commit `c` is from time ?1 on. Listing the projects lets it use an index.
 constexpr std::string_view kRecent =
     "c.project IN (SELECT DISTINCT project FROM series) AND c.sort_time >= ?1";
 
-void TakeFrom(const v1::Bisection& inquiry, bool is_search, v1::Change& change) {
-  if (is_search) {
-    change.set_bisection_id(inquiry.id());
-    change.set_bisection_summary(inquiry.summary());
-    change.set_culprit(inquiry.culprit().id());
+void CopyResult(const v1::Bisection& bisection, bool is_full_bisection, v1::Change& change) {
+  if (is_full_bisection) {
+    change.set_bisection_id(bisection.id());
+    change.set_bisection_summary(bisection.summary());
+    change.set_culprit(bisection.culprit().id());
   }
-  const bool running = inquiry.state() == v1::BISECTION_STATE_RUNNING;
-  const bool upheld =
-      inquiry.symptom() == v1::SYMPTOM_SLOWDOWN && (inquiry.state() == v1::BISECTION_STATE_FOUND ||
-                                                    inquiry.state() == v1::BISECTION_STATE_RANGE);
-  if (upheld || inquiry.state() == v1::BISECTION_STATE_NOT_REPRODUCED) {
-    change.set_confirmation(upheld ? kConfirmed : kNotReproduced);
-    *change.mutable_paired_slowdown_percent() = inquiry.total_slowdown_percent();
+  const bool running = bisection.state() == v1::BISECTION_STATE_RUNNING;
+  const bool confirmed = bisection.symptom() == v1::SYMPTOM_SLOWDOWN &&
+                         (bisection.state() == v1::BISECTION_STATE_FOUND ||
+                          bisection.state() == v1::BISECTION_STATE_RANGE);
+  if (confirmed || bisection.state() == v1::BISECTION_STATE_NOT_REPRODUCED) {
+    change.set_confirmation(confirmed ? kConfirmed : kNotReproduced);
+    *change.mutable_paired_slowdown_percent() = bisection.total_slowdown_percent();
   } else if (running && change.confirmation() == kUnconfirmed) {
     change.set_confirmation(kConfirming);
   }
@@ -74,9 +74,9 @@ absl::Status AddInquiries(Database& database, CommitKey commit, v1::Change& chan
                       WHERE b.series_id = ? AND c.id = ? AND )",
                    kWithinBounds, " ORDER BY b.id"),
       {change.series().id(), commit}, [&](const Row& row) -> absl::Status {
-        v1::Bisection inquiry;
-        ABSL_RETURN_IF_ERROR(row.Parse(0, inquiry));
-        TakeFrom(inquiry, row.Int(1) != 0, change);
+        v1::Bisection bisection;
+        ABSL_RETURN_IF_ERROR(row.Parse(0, bisection));
+        CopyResult(bisection, row.Int(1) != 0, change);
         return absl::OkStatus();
       });
 }
@@ -97,8 +97,8 @@ absl::StatusOr<std::vector<StoredChange>> ChangesAt(Database& database, CommitKe
                       {commit, GlobPattern(model)});
 }
 
-absl::StatusOr<std::vector<StoredChange>> ConfirmedChangesWithoutSearch(Database& database,
-                                                                        absl::Time since) {
+absl::StatusOr<std::vector<StoredChange>> ConfirmedChangesToBisect(Database& database,
+                                                                   absl::Time since) {
   ABSL_ASSIGN_OR_RETURN(std::vector<StoredChange> changes,
                         ChangesWhere(database, absl::StrCat(kRecent, R"(
         AND x.series_id IN (SELECT series_id FROM bisections WHERE origin = 'confirmation')
@@ -112,7 +112,7 @@ absl::StatusOr<std::vector<StoredChange>> ConfirmedChangesWithoutSearch(Database
   return changes;
 }
 
-absl::StatusOr<ChangePlace> PlaceOf(Database& database, const StoredChange& stored) {
+absl::StatusOr<ChangeBounds> BoundsOf(Database& database, const StoredChange& stored) {
   const int64_t series = stored.change.series().id();
   ABSL_ASSIGN_OR_RETURN(
       const std::vector<CommitKey> trend,
@@ -124,30 +124,32 @@ absl::StatusOr<ChangePlace> PlaceOf(Database& database, const StoredChange& stor
                             kOutOfTrend, " GROUP BY c.id ORDER BY c.sort_time, c.id"),
                {series}));
   ABSL_ASSIGN_OR_RETURN(
-      const std::vector<CommitKey> steps,
+      const std::vector<CommitKey> change_commits,
       ListKeys(database, "SELECT commit_id FROM changes WHERE series_id = ? AND metric = ?",
                {series, stored.change.metric()}));
-  const auto is_step = [&](CommitKey key) { return std::ranges::find(steps, key) != steps.end(); };
+  const auto is_change = [&](CommitKey key) {
+    return std::ranges::find(change_commits, key) != change_commits.end();
+  };
   auto after = std::ranges::find(trend, stored.previous);
   auto last = std::ranges::find(trend, stored.last);
   if (after == trend.end() || last == trend.end()) {
-    return ChangePlace{stored.commit, stored.previous, stored.last};
+    return ChangeBounds{stored.commit, stored.previous, stored.last};
   }
-  for (int i = 0; i < kSlack; ++i) {
-    if (after != trend.begin() && !is_step(*after)) --after;
-    if (last + 1 != trend.end() && !is_step(last[1])) ++last;
+  for (int i = 0; i < kMaxDetectorError; ++i) {
+    if (after != trend.begin() && !is_change(*after)) --after;
+    if (last + 1 != trend.end() && !is_change(last[1])) ++last;
   }
-  return ChangePlace{stored.commit, *after, *last};
+  return ChangeBounds{stored.commit, *after, *last};
 }
 
 absl::StatusOr<Confirmations> ConfirmationsAt(Database& database, CommitKey commit) {
   Confirmations found;
   ABSL_RETURN_IF_ERROR(database.ForEach(
       "SELECT state, alert_slowdown FROM bisections WHERE alert_commit_id = ? AND origin = ?",
-      {commit, kAlertConfirmation}, [&](const Row& row) {
+      {commit, kOriginConfirmation}, [&](const Row& row) {
         ++found.count;
         if (row.Int(0) == v1::BISECTION_STATE_RUNNING) ++found.running;
-        if (row.Int(0) == v1::BISECTION_STATE_NOT_REPRODUCED) ++found.refuted;
+        if (row.Int(0) == v1::BISECTION_STATE_NOT_REPRODUCED) ++found.not_reproduced;
         found.largest_slowdown = std::max(found.largest_slowdown, row.Real(1));
         return absl::OkStatus();
       }));
@@ -161,9 +163,9 @@ absl::StatusOr<bool> WasAnnounced(Database& database, CommitKey commit) {
   return row.has_value();
 }
 
-absl::Status RecordAnnounced(Database& database, int64_t series, const ChangePlace& place) {
+absl::Status RecordAnnounced(Database& database, int64_t series, const ChangeBounds& bounds) {
   return database.Run("INSERT OR IGNORE INTO announced_changes VALUES (?, ?, ?, ?)",
-                      {series, place.commit, place.after, place.last});
+                      {series, bounds.commit, bounds.after, bounds.last});
 }
 
 }  // namespace tandem::store

@@ -1,4 +1,4 @@
-// What has been done about alerts: their confirmations, their searches and their announcement.
+// Queries and records the follow-up of alerts: confirmation, bisection and announcement.
 
 #pragma once
 
@@ -13,7 +13,7 @@
 
 namespace tandem::store {
 
-// Fills in the confirmation and the search of a change that has its series.
+// Fills in a change's confirmation and bisection fields. The change must have its series' id.
 absl::Status AddInquiries(Database& database, CommitKey commit, v1::Change& change);
 
 // A row of the table of changes.
@@ -21,39 +21,39 @@ struct StoredChange {
   std::string project;
   CommitKey commit = 0;
   CommitKey previous = 0;
-  // The end of a drift, or else `commit`.
+  // The last commit of a gradual change, or else the same as `commit`.
   CommitKey last = 0;
-  // Of the commits and the series, it has only the series' id.
+  // The change without its commits, and with only the id of its series.
   v1::Change change;
 };
 
-// Open changes that are not for the better and have not been announced, oldest commit first, with
-// their inquiries.
+// Returns the open, unannounced changes that are not improvements, oldest commit first. Their
+// confirmation and bisection fields are filled in.
 absl::StatusOr<std::vector<StoredChange>> UnannouncedChanges(Database& database, absl::Time since);
 
-// Those at one commit, of the models that match.
+// Returns the changes at one commit that are not improvements, for models that match the glob.
 absl::StatusOr<std::vector<StoredChange>> ChangesAt(Database& database, CommitKey commit,
                                                     const std::string& model);
 
-// Open changes that a confirmation has upheld, of alerts that have had no search.
-absl::StatusOr<std::vector<StoredChange>> ConfirmedChangesWithoutSearch(Database& database,
-                                                                        absl::Time since);
+// Returns the open changes that a paired run has confirmed, and whose alert was never bisected.
+absl::StatusOr<std::vector<StoredChange>> ConfirmedChangesToBisect(Database& database,
+                                                                   absl::Time since);
 
-// The detector may be a point or two off, so the bounds are that much wider, short of other
-// changes.
-absl::StatusOr<ChangePlace> PlaceOf(Database& database, const StoredChange& stored);
+// Returns a change's bounds. They reach two measured commits further on each side, because the
+// change detector may be that far off, but they never cross another change.
+absl::StatusOr<ChangeBounds> BoundsOf(Database& database, const StoredChange& stored);
 
-// The confirmations that were begun for the alert at one commit.
+// Counts of the confirmations that were started for the alert at one commit.
 struct Confirmations {
   int count = 0;
   int running = 0;
-  int refuted = 0;
+  int not_reproduced = 0;
   double largest_slowdown = 0;
 };
 
 absl::StatusOr<Confirmations> ConfirmationsAt(Database& database, CommitKey commit);
 
 absl::StatusOr<bool> WasAnnounced(Database& database, CommitKey commit);
-absl::Status RecordAnnounced(Database& database, int64_t series, const ChangePlace& place);
+absl::Status RecordAnnounced(Database& database, int64_t series, const ChangeBounds& bounds);
 
 }  // namespace tandem::store

@@ -22,43 +22,43 @@ absl::Status NoSuchBisection(const std::string& id) {
 
 }  // namespace
 
-absl::Status InsertSearch(Database& database, const Search& search) {
-  const v1::Bisection& bisection = search.bisection;
-  const ChangePlace place = search.alert.value_or(ChangePlace());
+absl::Status InsertBisection(Database& database, const BisectionRecord& record) {
+  const v1::Bisection& bisection = record.bisection;
+  const ChangeBounds bounds = record.alert.value_or(ChangeBounds());
   ABSL_ASSIGN_OR_RETURN(
       const int64_t key,
       database.GetInt(
           R"(INSERT INTO bisections VALUES (
                NULL, ?, ?, ?, ?, (SELECT id FROM batches WHERE public_id = ?), nullif(?, 0),
                nullif(?, 0), nullif(?, 0), nullif(?, 0), ?, ?) RETURNING id)",
-          {bisection.id(), bisection.project(), search.origin, static_cast<int>(bisection.state()),
-           search.batch_id, bisection.series_id(), place.commit, place.after, place.last,
-           Param::NullUnless(search.alert.has_value(), search.alert_slowdown), bisection}));
-  return database.Run("INSERT INTO bisection_plans VALUES (?, ?)", {key, search.plan});
+          {bisection.id(), bisection.project(), record.origin, static_cast<int>(bisection.state()),
+           record.batch_id, bisection.series_id(), bounds.commit, bounds.after, bounds.last,
+           Param::NullUnless(record.alert.has_value(), record.alert_slowdown), bisection}));
+  return database.Run("INSERT INTO bisection_plans VALUES (?, ?)", {key, record.plan});
 }
 
-absl::Status UpdateSearch(Database& database, const Search& search) {
-  const v1::Bisection& bisection = search.bisection;
+absl::Status UpdateBisection(Database& database, const BisectionRecord& record) {
+  const v1::Bisection& bisection = record.bisection;
   return database.Run(
       R"(UPDATE bisections SET state = ?, batch_id = (SELECT id FROM batches WHERE public_id = ?),
                                detail = ?
          WHERE public_id = ?)",
-      {static_cast<int>(bisection.state()), search.batch_id, bisection, bisection.id()});
+      {static_cast<int>(bisection.state()), record.batch_id, bisection, bisection.id()});
 }
 
-absl::StatusOr<Search> GetSearch(Database& database, const std::string& id) {
-  Search search;
+absl::StatusOr<BisectionRecord> GetBisectionRecord(Database& database, const std::string& id) {
+  BisectionRecord record;
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT x.detail, p.plan, x.origin, (SELECT public_id FROM batches WHERE id = x.batch_id)
          FROM bisections x JOIN bisection_plans p ON p.bisection_id = x.id WHERE x.public_id = ?)",
       {id}, [&](const Row& row) -> absl::Status {
-        search.origin = row.Text(2);
-        search.batch_id = row.Text(3);
-        ABSL_RETURN_IF_ERROR(row.Parse(0, search.bisection));
-        return row.Parse(1, search.plan);
+        record.origin = row.Text(2);
+        record.batch_id = row.Text(3);
+        ABSL_RETURN_IF_ERROR(row.Parse(0, record.bisection));
+        return row.Parse(1, record.plan);
       }));
-  if (search.bisection.id().empty()) return NoSuchBisection(id);
-  return search;
+  if (record.bisection.id().empty()) return NoSuchBisection(id);
+  return record;
 }
 
 absl::StatusOr<v1::Bisection> GetBisection(Database& database, const std::string& id) {
@@ -73,7 +73,8 @@ absl::StatusOr<v1::ListBisectionsResponse> ListBisections(
     Database& database, const v1::ListBisectionsRequest& request) {
   int64_t before = std::numeric_limits<int64_t>::max();
   if (!request.page_token().empty() && !absl::SimpleAtoi(request.page_token(), &before)) {
-    return absl::InvalidArgumentError("page_token: is not one that this call gave");
+    return absl::InvalidArgumentError(
+        "page_token: must be the next_page_token of an earlier reply");
   }
   const uint32_t page_size =
       request.page_size() == 0 ? kMaxPageSize : std::min(request.page_size(), kMaxPageSize);
@@ -99,8 +100,8 @@ absl::StatusOr<v1::ListBisectionsResponse> ListBisections(
   return page;
 }
 
-absl::StatusOr<std::vector<RunningSearch>> RunningSearches(Database& database) {
-  std::vector<RunningSearch> running;
+absl::StatusOr<std::vector<RunningBisection>> RunningBisections(Database& database) {
+  std::vector<RunningBisection> running;
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT public_id, origin, NOT EXISTS (
            SELECT 1 FROM jobs WHERE batch_id = x.batch_id AND +status IN ('queued', 'running'))
@@ -112,11 +113,11 @@ absl::StatusOr<std::vector<RunningSearch>> RunningSearches(Database& database) {
   return running;
 }
 
-absl::StatusOr<std::vector<v1::Commit>> LineOfCommits(Database& database,
-                                                      const std::string& project, CommitKey good,
-                                                      CommitKey bad, size_t most) {
+absl::StatusOr<std::vector<v1::Commit>> CommitsBetween(Database& database,
+                                                       const std::string& project, CommitKey good,
+                                                       CommitKey bad, size_t max_commits) {
   std::vector<v1::Commit> line;
-  for (std::optional<CommitKey> key = bad; key && line.size() <= most;) {
+  for (std::optional<CommitKey> key = bad; key && line.size() <= max_commits;) {
     ABSL_ASSIGN_OR_RETURN(line.emplace_back(), GetCommit(database, *key));
     if (*key == good) {
       std::ranges::reverse(line);
@@ -130,9 +131,9 @@ absl::StatusOr<std::vector<v1::Commit>> LineOfCommits(Database& database,
   return absl::FailedPreconditionError(absl::StrCat(
       "the stored parents of ", Printable(line.front().id()), " do not lead back to ",
       Printable(wanted.id()),
-      line.size() > most ? absl::StrCat(" within ", most, " commits")
-                         : "; the good commit must be the earlier, and 'tandem commits sync' "
-                           "stores those in between"));
+      line.size() > max_commits ? absl::StrCat(" within ", max_commits, " commits")
+                                : "; check that the good commit is the earlier one, and run "
+                                  "'tandem commits sync' to store the commits in between"));
 }
 
 absl::StatusOr<JobOfSeries> FindJobOfSeries(Database& database, int64_t series,
@@ -150,7 +151,8 @@ absl::StatusOr<JobOfSeries> FindJobOfSeries(Database& database, int64_t series,
       }));
   if (result == 0) {
     return absl::FailedPreconditionError(absl::StrCat(
-        "series ", series, " has no job to run again: it is unknown, imported or of counts"));
+        "series ", series,
+        " has no job to rerun: the series does not exist, was imported, or holds only counts"));
   }
   ABSL_ASSIGN_OR_RETURN(found.job, JobOfResult(database, found.key, result));
   return found;

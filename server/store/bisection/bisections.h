@@ -1,4 +1,4 @@
-// Searches for commits, and what they start from.
+// Stores bisections, and looks up the commits and the job that a bisection starts from.
 
 #pragma once
 
@@ -15,60 +15,62 @@
 
 namespace tandem::store {
 
-// Values of Search::origin.
-inline constexpr std::string_view kAsked = "asked";
-inline constexpr std::string_view kAlertConfirmation = "confirmation";
-inline constexpr std::string_view kAutomatic = "automatic";
+// The values of BisectionRecord::origin, which says what started a bisection.
+inline constexpr std::string_view kOriginUser = "asked";
+inline constexpr std::string_view kOriginConfirmation = "confirmation";
+inline constexpr std::string_view kOriginAutomatic = "automatic";
 
-// Where a series' change begins, and between which commits later results may yet move it.
-struct ChangePlace {
+// The commit at which a series' change begins, and the range (`after`, `last`] within which later
+// results may still move that commit.
+struct ChangeBounds {
   CommitKey commit = 0;
   CommitKey after = 0;
   CommitKey last = 0;
 };
 
-struct Search {
+// A row of the table of bisections, with its plan.
+struct BisectionRecord {
   v1::Bisection bisection;
   v1::BisectionPlan plan;
-  std::string origin{kAsked};
-  // The batch that it waits for; empty once it has ended.
+  std::string origin{kOriginUser};
+  // The batch that the bisection is waiting for. Empty once the bisection has ended.
   std::string batch_id;
-  // Only written: the change that it is about, and that one's size as a fraction.
-  std::optional<ChangePlace> alert;
+  // The alert's change, and its slowdown as a fraction. These two are written but not read back.
+  std::optional<ChangeBounds> alert;
   double alert_slowdown = 0;
 };
 
-absl::Status InsertSearch(Database& database, const Search& search);
-absl::Status UpdateSearch(Database& database, const Search& search);
-absl::StatusOr<Search> GetSearch(Database& database, const std::string& id);
+absl::Status InsertBisection(Database& database, const BisectionRecord& record);
+absl::Status UpdateBisection(Database& database, const BisectionRecord& record);
+absl::StatusOr<BisectionRecord> GetBisectionRecord(Database& database, const std::string& id);
 
 absl::StatusOr<v1::Bisection> GetBisection(Database& database, const std::string& id);
-// Confirmations are left out.
+// Returns a page of bisections, without those that only confirm an alert.
 absl::StatusOr<v1::ListBisectionsResponse> ListBisections(Database& database,
                                                           const v1::ListBisectionsRequest& request);
 
-struct RunningSearch {
+struct RunningBisection {
   std::string id;
   std::string origin;
-  // Every job of its batch has ended.
-  bool due = false;
+  // True if every job of the batch that the bisection is waiting for has ended.
+  bool batch_ended = false;
 };
 
-absl::StatusOr<std::vector<RunningSearch>> RunningSearches(Database& database);
+absl::StatusOr<std::vector<RunningBisection>> RunningBisections(Database& database);
 
-// From `good` to `bad`, by their stored parents. FAILED_PRECONDITION if those do not lead there
-// within `most` commits.
-absl::StatusOr<std::vector<v1::Commit>> LineOfCommits(Database& database,
-                                                      const std::string& project, CommitKey good,
-                                                      CommitKey bad, size_t most);
+// Returns the commits from `good` to `bad`, by following stored parents. Returns
+// FAILED_PRECONDITION if the parents do not reach `good` within `max_commits` commits.
+absl::StatusOr<std::vector<v1::Commit>> CommitsBetween(Database& database,
+                                                       const std::string& project, CommitKey good,
+                                                       CommitKey bad, size_t max_commits);
 
 struct JobOfSeries {
   JobKey key = 0;
-  // With the series' case as its whole result.
+  // The job, with the result of the series' case in place of its whole result.
   v1::Job job;
 };
 
-// The one at the commit with this id or prefix, or else the latest.
+// Returns the series' job at the commit with this id or prefix, or else its latest job.
 absl::StatusOr<JobOfSeries> FindJobOfSeries(Database& database, int64_t series,
                                             const std::string& commit);
 

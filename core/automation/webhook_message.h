@@ -1,4 +1,4 @@
-// What a webhook is told.
+// A message for webhooks, and the JSON body that is posted for it.
 
 #pragma once
 
@@ -17,17 +17,17 @@ inline constexpr std::string_view kBatchEvent = "batch";
 inline constexpr std::string_view kBisectionEvent = "bisection";
 inline constexpr std::array kWebhookEvents = {kAlertEvent, kBatchEvent, kBisectionEvent};
 
-struct Announcement {
+struct WebhookMessage {
   std::string_view event;
   std::string project;
-  // For people: plain text, the headline first. Only the first 20 are sent.
+  // Plain text for people, with the headline first. Only the first 20 lines are sent.
   std::vector<std::string> lines;
-  // For programs, such as "commit" or "batch_id".
+  // Named values for programs, such as "commit" or "batch_id".
   std::map<std::string, std::variant<std::string, int64_t, double>> facts;
 };
 
-// JSON as Slack's incoming webhooks take it, in which no text is markup or a mention. `id` lets a
-// receiver know a message that comes twice.
-std::string WebhookBody(const Announcement& announcement, std::string_view id);
+// Returns the JSON body in the format of Slack's incoming webhooks, escaped so that no text acts as
+// markup or as a mention. `id` lets a receiver recognize a message that arrives twice.
+std::string WebhookBody(const WebhookMessage& message, std::string_view id);
 
 }  // namespace tandem

@@ -1,4 +1,4 @@
-#include "core/automation/retries.h"
+#include "core/automation/webhook_retries.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,11 +8,11 @@
 namespace tandem {
 namespace {
 
-constexpr absl::Duration kFirstPause = absl::Seconds(1);
-constexpr absl::Duration kLongestPause = absl::Minutes(10);
-constexpr absl::Duration kLongestPauseAsked = absl::Hours(1);
+constexpr absl::Duration kFirstDelay = absl::Seconds(1);
+constexpr absl::Duration kMaxDelay = absl::Minutes(10);
+constexpr absl::Duration kMaxRetryAfter = absl::Hours(1);
 
-absl::Duration PauseAsked(std::string_view retry_after, absl::Time now) {
+absl::Duration ParseRetryAfter(std::string_view retry_after, absl::Time now) {
   if (int64_t seconds = 0; absl::SimpleAtoi(retry_after, &seconds)) return absl::Seconds(seconds);
   absl::Time time;
   const bool dated = absl::ParseTime("%a, %d %b %Y %H:%M:%S GMT", retry_after, &time, nullptr);
@@ -29,10 +29,10 @@ bool IsWorthRetrying(int http_status) {
          http_status >= kServerError;
 }
 
-absl::Duration PauseAfter(int64_t failures, std::string_view retry_after, absl::Time now) {
-  const absl::Duration doubled = kFirstPause * std::exp2(static_cast<double>(failures - 1));
-  return std::max(std::min(doubled, kLongestPause),
-                  std::min(PauseAsked(retry_after, now), kLongestPauseAsked));
+absl::Duration RetryDelay(int64_t failures, std::string_view retry_after, absl::Time now) {
+  const absl::Duration doubled = kFirstDelay * std::exp2(static_cast<double>(failures - 1));
+  return std::max(std::min(doubled, kMaxDelay),
+                  std::min(ParseRetryAfter(retry_after, now), kMaxRetryAfter));
 }
 
 }  // namespace tandem
