@@ -1,3 +1,5 @@
+// `tandem audit`: lists the audit trail, which records who did what.
+
 #include <memory>
 
 #include "absl/status/status_macros.h"
@@ -18,8 +20,8 @@ struct AuditArgs {
   ConnectionFlags connection;
 };
 
-absl::StatusOr<std::vector<v1::AuditEntry>> Entries(Connection& connection,
-                                                    const AuditArgs& flags) {
+absl::StatusOr<std::vector<v1::AuditEntry>> FetchEntries(Connection& connection,
+                                                         const AuditArgs& flags) {
   std::vector<v1::AuditEntry> entries;
   for (v1::ListAuditRequest request = flags.filter;; request.set_before(entries.back().id())) {
     ABSL_ASSIGN_OR_RETURN(const auto page,
@@ -36,9 +38,9 @@ absl::StatusOr<Exit> ShowAudit(const AuditArgs& flags, const std::stop_token& st
   using google::protobuf::util::TimeUtil;
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
-  ABSL_ASSIGN_OR_RETURN(const auto entries, Entries(*connection, flags));
+  ABSL_ASSIGN_OR_RETURN(const auto entries, FetchEntries(*connection, flags));
   Json list = Json::array();
-  Table table({{"time"}, {"who"}, {"did"}, {"to"}, {"detail"}});
+  Table table({{"time"}, {"who"}, {"action"}, {"subject"}, {"detail"}});
   for (const v1::AuditEntry& entry : entries) {
     list.push_back({{"time", TimeUtil::ToString(entry.time())},
                     {"actor", entry.actor()},
@@ -62,10 +64,13 @@ Command AddAudit(CLI::App& app) {
   const auto add = [&](const char* flag, std::string* value, const char* help) {
     AddTextOption(parser, flag, *value, "TEXT", help);
   };
-  add("--actor", flags->filter.mutable_actor(), "A token's name, a user, or tandem");
-  add("--action", flags->filter.mutable_action(), "Such as submit, override, cancel or rerun");
-  add("--subject", flags->filter.mutable_subject(), "A batch's id, or a worker's or token's name");
-  parser.add_option("--limit", flags->limit, "0 is all")
+  add("--actor", flags->filter.mutable_actor(),
+      "Only entries by this token's name, this user, or tandem itself");
+  add("--action", flags->filter.mutable_action(),
+      "Only this action, such as submit, override, cancel or rerun");
+  add("--subject", flags->filter.mutable_subject(),
+      "Only entries about this batch id, worker name or token name");
+  parser.add_option("--limit", flags->limit, "List at most N; 0 lists all")
       ->type_name("N")
       ->check(Between(0, 1e9))
       ->capture_default_str();

@@ -1,3 +1,5 @@
+// `tandem server`: runs the coordinator until it is told to stop.
+
 #include <sys/resource.h>
 
 #include <limits>
@@ -35,6 +37,7 @@ struct ServerArgs {
   DaemonLog log;
 };
 
+// Refuses an address that other hosts can reach, unless it has TLS and tokens or --insecure is set.
 absl::Status CheckExposure(const char* flag, const std::string& address, const ServerArgs& flags) {
   ABSL_RETURN_IF_ERROR(CheckAddress(address)).SetPrepend() << flag << ": ";
   const bool guarded = flags.server.tls.enabled() && flags.server.require_tokens;
@@ -45,11 +48,12 @@ absl::Status CheckExposure(const char* flag, const std::string& address, const S
       "give --tls-cert, --tls-key and --require-tokens, or else --insecure"));
 }
 
-absl::StatusOr<ServerOptions> OptionsOf(const ServerArgs& flags) {
+absl::StatusOr<ServerOptions> MakeServerOptions(const ServerArgs& flags) {
   ServerOptions options = flags.server;
   ABSL_RETURN_IF_ERROR(CheckExposure("--listen", options.listen, flags));
-  if (options.http.starts_with("unix:"))
+  if (options.http.starts_with("unix:")) {
     return absl::InvalidArgumentError("--http: write HOST:PORT");
+  }
   if (!options.http.empty()) {
     ABSL_RETURN_IF_ERROR(CheckExposure("--http", options.http, flags));
   }
@@ -69,7 +73,7 @@ absl::StatusOr<ServerOptions> OptionsOf(const ServerArgs& flags) {
   return options;
 }
 
-// Each worker has a connection, and the usual soft limit is 1,024 descriptors.
+// Raises the limit on open files: each worker has a connection, and the usual soft limit is 1,024.
 void AllowManyConnections() {
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
@@ -77,23 +81,26 @@ void AllowManyConnections() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-absl::StatusOr<DatabaseFile> Acquire(const std::string& path, const std::stop_token& stop) {
-  // A passing query may have it for a moment.
+absl::StatusOr<DatabaseFile> LockDatabase(const std::string& path, const std::stop_token& stop) {
+  // Retry for a second, because another tandem command may hold the lock briefly.
   for (const Stopwatch waited; waited.Elapsed() < absl::Seconds(1);) {
     absl::StatusOr<std::optional<DatabaseFile>> file = DatabaseFile::TryAcquire(path);
-    if (!file.ok())
+    if (!file.ok()) {
       return absl::InvalidArgumentError(absl::StrCat("--db: ", file.status().message()));
+    }
     if (file->has_value()) return **std::move(file);
     if (!SleepUnlessStopped(stop, absl::Milliseconds(50))) break;
   }
   return absl::FailedPreconditionError(
-      absl::StrCat(path, " is already in use by another tandem coordinator; left untouched"));
+      absl::StrCat(path,
+                   " is already in use by another tandem coordinator; stop that one first, or name "
+                   "another file"));
 }
 
 absl::StatusOr<Exit> Serve(const ServerArgs& flags, const std::stop_token& stop) {
-  ABSL_ASSIGN_OR_RETURN(ServerOptions options, OptionsOf(flags));
-  ABSL_ASSIGN_OR_RETURN(DatabaseFile file, Acquire(flags.database, stop));
-  // So that --db finds this server. A container may have no /tmp to write to.
+  ABSL_ASSIGN_OR_RETURN(ServerOptions options, MakeServerOptions(flags));
+  ABSL_ASSIGN_OR_RETURN(DatabaseFile file, LockDatabase(flags.database, stop));
+  // Clients that use --db find the server at this socket. It is optional: /tmp may be read-only.
   const auto socket = PrivateSocketOf(flags.database);
   if (socket.ok()) options.private_address = absl::StrCat("unix:", socket->string());
   AllowManyConnections();
@@ -120,17 +127,21 @@ void AddSecurityFlags(CLI::App& parser, ServerArgs& flags) {
   };
   TlsFiles& tls = flags.server.tls;
   CLI::Option* certificate =
-      add_file("--tls-cert", tls.certificate, "Its certificate chain, in PEM");
-  certificate->needs(add_file("--tls-key", tls.key, "Its key")->needs(certificate));
+      add_file("--tls-cert", tls.certificate, "The server's certificate chain, in PEM");
+  certificate->needs(
+      add_file("--tls-key", tls.key, "The certificate's private key, in PEM")->needs(certificate));
   add_file("--tls-client-ca", tls.client_authority,
-           "Callers need a certificate from this authority")
+           "Require each caller to have a certificate from this authority")
       ->needs(certificate);
   group.add_flag("--require-tokens", flags.server.require_tokens,
-                 "Callers need a token; see tandem token");
-  group.add_option("--seed-token", flags.seed_tokens, "Make the secret in this file a token")
+                 "Require each caller to have a token; see 'tandem token'");
+  group
+      .add_option("--seed-token", flags.seed_tokens,
+                  "Accept the secret in FILE as a token with this role")
       ->type_name("ROLE=FILE")
       ->allow_extra_args(false);
-  group.add_flag("--insecure", flags.insecure, "Listen beyond this host without TLS or tokens");
+  group.add_flag("--insecure", flags.insecure,
+                 "Allow an address that other hosts can reach, without TLS or tokens");
 }
 
 }  // namespace
@@ -139,21 +150,24 @@ Command AddServer(CLI::App& app) {
   CLI::App& parser = AddParser(app, "server", "Run the coordinator",
                                "tandem server --db history.db --listen 127.0.0.1:7070");
   const auto flags = std::make_shared<ServerArgs>();
-  parser.add_option("--db", flags->database, "Created if it is missing; must be on a local disk")
+  parser
+      .add_option("--db", flags->database,
+                  "The database, which is created if missing and must be on a local disk")
       ->type_name("FILE")
       ->required();
   parser
       .add_option("--listen", flags->server.listen,
-                  "Whoever can reach it can run code on the workers. Port 0 picks a free one")
+                  "The gRPC address. Whoever can reach it can run code on the workers. Port 0 "
+                  "picks a free port")
       ->type_name("HOST:PORT")
       ->capture_default_str();
   parser
       .add_option("--lease-seconds", flags->lease_seconds,
-                  "A silent worker's job is queued again after this long")
+                  "Queue a job again if its worker has been silent for this long")
       ->type_name("N")
       ->check(Between(1, 86400))
       ->capture_default_str();
-  CLI::Option* site =
+  CLI::Option* http_option =
       parser
           .add_option("--http", flags->server.http,
                       "Serve the dashboard, the API in JSON, /healthz, /readyz and /metrics")
@@ -166,19 +180,20 @@ Command AddServer(CLI::App& app) {
         return http::IsAuthority(name) ? "" : "write a host's name, without a scheme or a path";
       })
       ->allow_extra_args(false)
-      ->needs(site);
+      ->needs(http_option);
   parser
-      .add_option("--keep-logs-days", flags->keep_logs_days, "Remove older logs. Default: keep all")
+      .add_option("--keep-logs-days", flags->keep_logs_days,
+                  "Remove logs after N days. Default: keep all")
       ->type_name("N")
       ->check(Between(0, 1e5));
   parser
       .add_option("--keep-artifacts-days", flags->keep_artifacts_days,
-                  "Remove older artifacts. Default: keep all")
+                  "Remove artifacts after N days. Default: keep all")
       ->type_name("N")
       ->check(Between(0, 1e5));
   parser
       .add_option("--auto-bisect", flags->server.auto_bisect,
-                  "Bisect confirmed slowdowns unasked, at most N at a time. Default: none")
+                  "Bisect confirmed slowdowns automatically, at most N at a time. Default: none")
       ->type_name("N")
       ->check(Between(0, 100));
   flags->log.AddTo(parser);

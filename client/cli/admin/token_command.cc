@@ -1,3 +1,5 @@
+// `tandem token`: creates, lists and revokes access tokens.
+
 #include <memory>
 
 #include "absl/status/status_macros.h"
@@ -58,7 +60,7 @@ absl::Status Create(Connection& connection, const TokenArgs& flags) {
   ABSL_ASSIGN_OR_RETURN(const auto created, Ask(connection, &Stub::CreateToken, request));
   Json json = JsonOf(created.token());
   json["token"] = secret;
-  Say(absl::StrCat("token ", created.token().id(), " is shown only this once"));
+  Say(absl::StrCat("token ", created.token().id(), " is shown only this once, so save it now"));
   Print(flags.connection.json ? Dump(json) : secret + "\n");
   return absl::OkStatus();
 }
@@ -95,15 +97,19 @@ Command AddToken(CLI::App& app) {
                 "tandem token revoke ci");
   const auto flags = std::make_shared<TokenArgs>();
   parser.require_subcommand(1);
-  CLI::App& create = *parser.add_subcommand("create", "Print a new token")->fallthrough();
-  create.add_option("NAME", flags->name, "Who will hold it")->required()->check(Utf8());
+  CLI::App& create =
+      *parser.add_subcommand("create", "Create a token and print its secret")->fallthrough();
+  create.add_option("NAME", flags->name, "The token's holder, as the audit trail will show it")
+      ->required()
+      ->check(Utf8());
   create.add_option("--role", flags->role, "reader, submitter, worker or admin")
       ->type_name("ROLE")
       ->required();
-  parser.add_subcommand("list", "List them, without their secrets")->fallthrough();
-  parser.add_subcommand("revoke", "Refuse a token from now on")
+  parser.add_subcommand("list", "List the tokens, without their secrets")->fallthrough();
+  parser.add_subcommand("revoke", "Revoke a token")
       ->fallthrough()
-      ->add_option("TOKEN", flags->name, "An id, or a name for all that have it")
+      ->add_option("TOKEN", flags->name,
+                   "A token's id, or a name to revoke every token with that name")
       ->required()
       ->check(Utf8());
   AddConnectionFlags(parser, flags->connection);
