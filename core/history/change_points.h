@@ -1,5 +1,4 @@
-// Finds the steps and the slow drifts in a series, with nothing to tune. docs/history.md has the
-// method.
+// Finds the steps and slow drifts in a series, with no parameters to tune.
 
 #pragma once
 
@@ -15,20 +14,19 @@ struct ChangePoint {
   Kind kind = Kind::kStep;
   // The first point that changed.
   size_t index = 0;
-  // For a drift, the last point that it covers. For a step, `index`.
+  // The last point of a drift. For a step, this equals `index`.
   size_t last_index = 0;
-  // The level on each side.
+  // The levels before and after the change.
   double before = 0;
   double after = 0;
   // The standard deviation of one point, in the units of the values. 0 in an exact series.
   double noise = 0;
 };
 
-// `values` has one for each commit, oldest first: the median where there are repeats. One that is
-// not finite is a gap. The changes come in order of index.
-//
-// A step needs two points after it in an exact series and a few in a noisy one, and later points
-// may move it by a place or two.
+// Returns the changes, in order of index. `values` has one value for each commit, oldest first, and
+// a value that is not finite is a gap.
+// A step needs two later points in an exact series, and a few in a noisy series. Further points may
+// move the step by a place or two.
 std::vector<ChangePoint> FindChangePoints(std::span<const double> values);
 
 }  // namespace tandem

@@ -20,10 +20,11 @@ namespace tandem {
 namespace {
 
 constexpr double kErrorRate = 0.05;
-// The most degrees of freedom that a series with few repeats is lent by other evidence.
-constexpr int kLentDegrees = 8;
-// The first that both sides have gives the verdict.
-constexpr std::array kJudged = {kSpeedup, kLatency, kInstructionCount, kCompileInstructionCount};
+// A series with few repeats may borrow this many degrees of freedom from other evidence.
+constexpr int kMaxBorrowedDegrees = 8;
+// The first of these metrics that both commits have decides the outcome.
+constexpr std::array kVerdictMetrics = {kSpeedup, kLatency, kInstructionCount,
+                                        kCompileInstructionCount};
 
 // One series at one commit, with its repeats from any branch.
 struct ComparedSide {
@@ -33,14 +34,14 @@ struct ComparedSide {
   bool ran_eager = false;
   bool partly_compiled = false;
   std::map<std::string_view, std::vector<double>> figures;
-  // Of the logarithm of each speedup that has an interval.
+  // The variance of the logarithm of each speedup that has an interval.
   std::vector<double> speedup_variances;
 };
 
-// A series' likeness and its method.
-using Kind = std::pair<std::string_view, std::string_view>;
-// By kind, and then by batch size.
-using Sides = std::map<Kind, std::map<uint32_t, ComparedSide>>;
+// A series' comparison key and its method.
+using SeriesKind = std::pair<std::string_view, std::string_view>;
+// The sides are keyed by kind, and then by batch size.
+using Sides = std::map<SeriesKind, std::map<uint32_t, ComparedSide>>;
 
 void AddRecord(const v1::Record& record, bool known_wrong, ComparedSide& side) {
   // The harness writes a model that it skipped as a pass.
@@ -73,7 +74,8 @@ Sides SidesOf(const Snapshot& snapshot) {
   }
   Sides sides;
   for (const SeriesAtCommit& one : snapshot) {
-    ComparedSide& side = sides[Kind(one.likeness, one.series.method())][one.series.batch_size()];
+    ComparedSide& side =
+        sides[SeriesKind(one.comparison_key, one.series.method())][one.series.batch_size()];
     side.latest = &one;
     const bool known_wrong =
         one.series.method() == kPytorchPerformance && wrong.contains(HarnessKey(one.series));
@@ -82,13 +84,14 @@ Sides SidesOf(const Snapshot& snapshot) {
   return sides;
 }
 
-struct Pair {
+struct SidePair {
   const ComparedSide* base = nullptr;
   const ComparedSide* head = nullptr;
 };
 
-// A run that fails early never learns its batch size, so an unknown one stands in for any.
-const ComparedSide* Counterpart(const Sides& sides, const Kind& kind, uint32_t batch_size) {
+// A run that fails early never learns its batch size, so an unknown size matches any size.
+const ComparedSide* FindCounterpart(const Sides& sides, const SeriesKind& kind,
+                                    uint32_t batch_size) {
   const auto like = sides.find(kind);
   if (like == sides.end()) return nullptr;
   for (const uint32_t size : {batch_size, uint32_t{0}}) {
@@ -98,8 +101,8 @@ const ComparedSide* Counterpart(const Sides& sides, const Kind& kind, uint32_t b
   return nullptr;
 }
 
-// Of a series whose one batch size has become another.
-const ComparedSide* Resized(const Sides& own, const Sides& others, const Kind& kind) {
+// Returns the other side of a series whose only batch size has changed, or null.
+const ComparedSide* FindResized(const Sides& own, const Sides& others, const SeriesKind& kind) {
   const auto like = others.find(kind);
   if (like == others.end() || like->second.size() != 1 || own.at(kind).size() != 1) {
     return nullptr;
@@ -108,31 +111,32 @@ const ComparedSide* Resized(const Sides& own, const Sides& others, const Kind& k
   return side.ran ? &side : nullptr;
 }
 
-// The same job, measured by another method.
-const ComparedSide* UnderOtherMethod(const Sides& sides, const Kind& kind, uint32_t batch_size) {
+// Returns the same job as another method measured it, or null.
+const ComparedSide* FindWithOtherMethod(const Sides& sides, const SeriesKind& kind,
+                                        uint32_t batch_size) {
   for (auto like = sides.lower_bound({kind.first, ""});
        like != sides.end() && like->first.first == kind.first; ++like) {
-    if (const ComparedSide* side = Counterpart(sides, like->first, batch_size)) return side;
+    if (const ComparedSide* side = FindCounterpart(sides, like->first, batch_size)) return side;
   }
   return nullptr;
 }
 
-std::vector<Pair> PairUp(const Sides& base, const Sides& head) {
-  std::vector<Pair> pairs;
+std::vector<SidePair> PairUp(const Sides& base, const Sides& head) {
+  std::vector<SidePair> pairs;
   std::set<const ComparedSide*> paired;
   const auto choose = [&](const Sides& own, const Sides& others, bool known) {
     for (const auto& [kind, sizes] : own) {
       for (const auto& [size, side] : sizes) {
         if ((size != 0) != known || !side.ran || paired.contains(&side)) continue;
-        const ComparedSide* other = Counterpart(others, kind, size);
-        if (other == nullptr) other = Resized(own, others, kind);
-        if (other == nullptr) other = UnderOtherMethod(others, kind, size);
-        pairs.push_back(&own == &head ? Pair{other, &side} : Pair{&side, other});
+        const ComparedSide* other = FindCounterpart(others, kind, size);
+        if (other == nullptr) other = FindResized(own, others, kind);
+        if (other == nullptr) other = FindWithOtherMethod(others, kind, size);
+        pairs.push_back(&own == &head ? SidePair{other, &side} : SidePair{&side, other});
         paired.insert({&side, other});
       }
     }
   };
-  // Known sizes choose first, so that an unknown one is left over only if none wanted it.
+  // Known sizes choose first, so that an unknown size is left over only if no side matches it.
   for (const bool known : {true, false}) {
     choose(head, base, known);
     choose(base, head, known);
@@ -146,7 +150,7 @@ bool IsNotable(const v1::FigureChange& change) {
   return std::abs(change.percent()) > (metric ? metric->notable_percent : kThresholdPercent);
 }
 
-bool CountedAlike(const Pair& pair) {
+bool UsedSameCounter(const SidePair& pair) {
   const auto counter = [](const ComparedSide* side) {
     const auto found = side->latest->conditions.find("instruction_counter");
     return found == side->latest->conditions.end() ? std::string_view() : found->second;
@@ -154,19 +158,20 @@ bool CountedAlike(const Pair& pair) {
   return counter(pair.base) == counter(pair.head);
 }
 
-// For a figure that may be judged, what its interval is centred on.
-double Typical(std::string_view metric, const std::vector<double>& repeats) {
+// Returns the geometric mean for a verdict metric, as its interval is centred there, and otherwise
+// the median.
+double CentralValue(std::string_view metric, const std::vector<double>& repeats) {
   const auto [least, most] = std::ranges::minmax(repeats);
   if (least == most) return least;
-  const bool judged = std::ranges::find(kJudged, metric) != kJudged.end();
+  const bool judged = std::ranges::find(kVerdictMetrics, metric) != kVerdictMetrics.end();
   return judged && least > 0 ? std::exp(Mean(Logarithms(repeats))) : Median(repeats);
 }
 
-void AddFigures(const Pair& pair, v1::Comparison& row) {
+void AddFigures(const SidePair& pair, v1::Comparison& row) {
   const uint32_t base_size = pair.base->latest->series.batch_size();
   const uint32_t head_size = pair.head->latest->series.batch_size();
   if (base_size != head_size && base_size != 0 && head_size != 0) {
-    // No other figure is comparable then.
+    // No other metric is comparable across batch sizes.
     v1::FigureChange& change = *row.add_figures();
     change.set_metric("batch_size");
     change.set_base(base_size);
@@ -178,11 +183,11 @@ void AddFigures(const Pair& pair, v1::Comparison& row) {
   for (const auto& [metric, before] : pair.base->figures) {
     const auto after = pair.head->figures.find(metric);
     if (after == pair.head->figures.end()) continue;
-    if (metric.ends_with(kInstructionCount) && !CountedAlike(pair)) continue;
+    if (metric.ends_with(kInstructionCount) && !UsedSameCounter(pair)) continue;
     v1::FigureChange& change = *row.add_figures();
     change.set_metric(metric);
-    change.set_base(Typical(metric, before));
-    change.set_head(Typical(metric, after->second));
+    change.set_base(CentralValue(metric, before));
+    change.set_head(CentralValue(metric, after->second));
     if (const auto percent = PercentChange(change.base(), change.head())) {
       change.set_percent(*percent);
     }
@@ -196,18 +201,18 @@ std::optional<double> RatioOf(const v1::Comparison& row, std::string_view metric
   return found->head() / found->base();
 }
 
-// Head minus base, in logarithms.
+// The head's value minus the base's value, in logarithms.
 struct Difference {
   double value = 0;
-  // 0 if nothing shows the noise.
+  // The variance is 0 if nothing shows the noise.
   double variance = 0;
   int degrees = kManyDegrees;
   std::string_view basis = "threshold";
-  // Of one run, where `variance` rests on repeats alone.
-  double scatter = 0;
+  // The variance of a single run. It is set only if `variance` comes from repeats alone.
+  double run_variance = 0;
 };
 
-Difference DifferenceOf(const Pair& pair, std::string_view metric) {
+Difference DifferenceOf(const SidePair& pair, std::string_view metric) {
   const std::vector<double> base = Logarithms(pair.base->figures.at(metric));
   const std::vector<double> head = Logarithms(pair.head->figures.at(metric));
   const auto base_count = static_cast<double>(base.size());
@@ -229,10 +234,12 @@ Difference DifferenceOf(const Pair& pair, std::string_view metric) {
   }
   const double stated = Mean(pair.base->speedup_variances) / base_count +
                         Mean(pair.head->speedup_variances) / head_count;
-  // Two or three repeats scatter widely by chance, so the intervals stand unless plainly refuted.
+  // Two or three repeats run_variance widely by chance, so the intervals stand unless plainly
+  // refuted.
   constexpr double kRefutingVarianceRatio = 4;
   if (difference.variance > kRefutingVarianceRatio * stated) {
-    return {difference.value, difference.variance, difference.degrees + kLentDegrees, "repeats"};
+    return {difference.value, difference.variance, difference.degrees + kMaxBorrowedDegrees,
+            "repeats"};
   }
   return {difference.value, std::max(stated, difference.variance), kManyDegrees, "intervals"};
 }
@@ -241,7 +248,7 @@ Method MethodOf(const ComparedSide& side) {
   return Method::Parse(side.latest->series.method()).value_or(Method());
 }
 
-void NoteFallbacks(const Pair& pair, v1::Comparison& row) {
+void NoteFallbacks(const SidePair& pair, v1::Comparison& row) {
   for (const auto& [mark, words] : {std::pair(&ComparedSide::ran_eager, "fell back to eager"),
                                     std::pair(&ComparedSide::partly_compiled, "partly compiled")}) {
     const bool base = pair.base != nullptr && pair.base->*mark;
@@ -254,8 +261,8 @@ void NoteFallbacks(const Pair& pair, v1::Comparison& row) {
   }
 }
 
-// Sets the outcome of a row that has no timing to judge. Returns the difference of one that has.
-std::optional<Difference> Classify(const Pair& pair, v1::Comparison& row) {
+// Sets the outcome of a row that has no timing to judge. Otherwise returns the difference to judge.
+std::optional<Difference> Classify(const SidePair& pair, v1::Comparison& row) {
   *row.mutable_series() = (pair.head != nullptr ? pair.head : pair.base)->latest->series;
   if (pair.base != nullptr && pair.base->failure) row.set_base_error(*pair.base->failure);
   if (pair.head != nullptr && pair.head->failure) row.set_head_error(*pair.head->failure);
@@ -284,7 +291,7 @@ std::optional<Difference> Classify(const Pair& pair, v1::Comparison& row) {
     return std::nullopt;
   }
   if (before != after) row.set_outcome(v1::OUTCOME_NOT_COMPARABLE);
-  for (const auto metric : kJudged) {
+  for (const auto metric : kVerdictMetrics) {
     if (!RatioOf(row, metric)) continue;
     row.set_metric(metric);
     return DifferenceOf(pair, metric);
@@ -292,7 +299,7 @@ std::optional<Difference> Classify(const Pair& pair, v1::Comparison& row) {
   return std::nullopt;
 }
 
-// By candidate and batch size.
+// A candidate's key and its batch size.
 using PairedKey = std::pair<std::string_view, uint32_t>;
 using PairedRuns = std::map<PairedKey, std::vector<const PairedRun*>>;
 
@@ -300,7 +307,7 @@ PairedKey KeyOf(const ComparedSide& side) {
   return {side.latest->candidate, side.latest->series.batch_size()};
 }
 
-// The paired runs' latencies replace the stored ones.
+// Replaces the row's stored latencies with the paired runs' latencies.
 Difference UsePairedRuns(const std::vector<const PairedRun*>& runs, v1::Comparison& row) {
   std::vector<Slowdown> slowdowns;
   std::vector<double> latencies;
@@ -313,7 +320,7 @@ Difference UsePairedRuns(const std::vector<const PairedRun*>& runs, v1::Comparis
   const auto stored = std::ranges::find(figures, kLatency, &v1::FigureChange::metric);
   v1::FigureChange& figure = stored == figures.end() ? *figures.Add() : *stored;
   figure.set_metric(kLatency);
-  figure.set_base(Typical(kLatency, latencies));
+  figure.set_base(CentralValue(kLatency, latencies));
   figure.set_head(figure.base() * std::exp(pooled.value));
   figure.set_percent(pooled.InPercent().value());
   figure.set_notable(IsNotable(figure));
@@ -324,11 +331,11 @@ Difference UsePairedRuns(const std::vector<const PairedRun*>& runs, v1::Comparis
   return {pooled.value, pooled.error * pooled.error, pooled.degrees_of_freedom(), "paired"};
 }
 
-struct Timing {
+struct TimedRow {
   v1::Comparison* row = nullptr;
-  // Of the row's metric in the stored results.
+  // The difference of the row's metric in the stored results.
   std::optional<Difference> stored;
-  // Of the candidate's own latency, where tandem measured it and `stored` is of the speedup.
+  // The difference of the candidate's latency, if tandem measured it and the metric is the speedup.
   std::optional<Difference> own_time;
   std::optional<Difference> paired;
 
@@ -337,30 +344,30 @@ struct Timing {
   }
 };
 
-using Timed = std::vector<Timing>;
+using TimedRows = std::vector<TimedRow>;
 
-// Two or three repeats alone give an interval that a halving would fit in. Such a series is taken
-// to be at least as noisy as all the repeated ones together, which say more.
-void ShareScatter(Timed& timed) {
+// Two or three repeats give an interval so wide that it would hide a halving. Such a series is
+// assumed to be at least as noisy as all repeated series together, and borrows their certainty.
+void PoolVariance(TimedRows& timed) {
   constexpr int kFewDegrees = 4;
   double squares = 0;
   int degrees = 0;
   std::vector<Difference*> repeated;
-  for (Timing& timing : timed) {
-    if (timing.stored && timing.stored->scatter > 0) repeated.push_back(&*timing.stored);
+  for (TimedRow& timing : timed) {
+    if (timing.stored && timing.stored->run_variance > 0) repeated.push_back(&*timing.stored);
   }
   for (const Difference* difference : repeated) {
-    squares += difference->scatter * difference->degrees;
+    squares += difference->run_variance * difference->degrees;
     degrees += difference->degrees;
   }
   for (Difference* difference : repeated) {
     if (difference->degrees >= kFewDegrees) continue;
-    difference->variance *= std::max(1.0, squares / degrees / difference->scatter);
-    difference->degrees += std::min(degrees - difference->degrees, kLentDegrees);
+    difference->variance *= std::max(1.0, squares / degrees / difference->run_variance);
+    difference->degrees += std::min(degrees - difference->degrees, kMaxBorrowedDegrees);
   }
 }
 
-// The candidate's own latency has clearly moved the same way as the speedup.
+// Returns whether the candidate's own latency has clearly moved the same way as the speedup.
 bool CandidateMovedToo(const Difference& difference, double half_width, const v1::Comparison& row) {
   const std::optional<double> latency = RatioOf(row, kLatency);
   if (!latency) return false;
@@ -369,17 +376,18 @@ bool CandidateMovedToo(const Difference& difference, double half_width, const v1
          std::abs(gain) > std::max(half_width, std::log1p(kThresholdPercent / 100));
 }
 
-// `half_width` is 0 where there is no interval.
+// Sets the row's percent and outcome. `half_width` is 0 if there is no interval.
 void Judge(const Difference& difference, double half_width, v1::Comparison& row) {
   const auto percent = [](double logarithm) { return 100 * std::expm1(logarithm); };
   row.set_basis(difference.basis);
   row.mutable_percent()->set_value(percent(difference.value));
   bool clear = std::abs(row.percent().value()) > kThresholdPercent;
   if (half_width > 0) {
-    // Few repeats among many comparisons can give an interval beyond any double.
-    constexpr double kWidest = 20;
-    row.mutable_percent()->set_low(percent(difference.value - std::min(half_width, kWidest)));
-    row.mutable_percent()->set_high(percent(difference.value + std::min(half_width, kWidest)));
+    // Few repeats among many comparisons can give an interval that overflows a double.
+    constexpr double kMaxHalfWidth = 20;
+    row.mutable_percent()->set_low(percent(difference.value - std::min(half_width, kMaxHalfWidth)));
+    row.mutable_percent()->set_high(
+        percent(difference.value + std::min(half_width, kMaxHalfWidth)));
     clear = std::abs(difference.value) > half_width;
   }
   const std::optional<double> baseline = RatioOf(row, kBaselineLatency);
@@ -393,7 +401,7 @@ void Judge(const Difference& difference, double half_width, v1::Comparison& row)
   }
 }
 
-// This replaces the row's outcome, and leaves what the row says of its metric.
+// Replaces the row's outcome with the latency's, but keeps the row's metric and percent.
 void JudgeLatency(const Difference& latency, double half_width, v1::Comparison& row) {
   v1::Comparison judged;
   judged.set_metric(kLatency);
@@ -427,18 +435,18 @@ void SetSlowdown(v1::Comparison& row) {
   }
 }
 
-// Adds the rows, and returns those whose timing is still to be judged.
-Timed AddRows(const std::vector<Pair>& pairs, std::span<const PairedRun> paired_runs,
-              v1::CompareCommitsResponse& response) {
+// Adds the rows, and returns the rows whose timing is still to be judged.
+TimedRows AddRows(const std::vector<SidePair>& pairs, std::span<const PairedRun> paired_runs,
+                  v1::CompareCommitsResponse& response) {
   PairedRuns paired;
   std::set<int64_t> paired_series;
   for (const PairedRun& run : paired_runs) {
     paired[{run.candidate, run.series.batch_size()}].push_back(&run);
     paired_series.insert(run.series.id());
   }
-  Timed timed;
+  TimedRows timed;
   std::set<PairedKey> used;
-  for (const Pair& pair : pairs) {
+  for (const SidePair& pair : pairs) {
     // A user's own paired runs are a series of the head alone, and need no second row.
     if (pair.base == nullptr && paired_series.contains(pair.head->latest->series.id()) &&
         pair.head->failure.value_or(v1::ERROR_KIND_ACCURACY) == v1::ERROR_KIND_ACCURACY) {
@@ -471,10 +479,10 @@ Timed AddRows(const std::vector<Pair>& pairs, std::span<const PairedRun> paired_
   return timed;
 }
 
-void AddEnvironment(const std::vector<Pair>& pairs, v1::CompareCommitsResponse& response) {
+void AddEnvironment(const std::vector<SidePair>& pairs, v1::CompareCommitsResponse& response) {
   std::map<std::string_view, std::pair<std::set<std::string_view>, std::set<std::string_view>>>
       seen;
-  for (const Pair& pair : pairs) {
+  for (const SidePair& pair : pairs) {
     if (pair.base == nullptr || pair.head == nullptr) continue;
     const Conditions& now = pair.head->latest->conditions;
     for (const auto& [name, before] : pair.base->latest->conditions) {
@@ -500,12 +508,12 @@ v1::CompareCommitsResponse Compare(const Snapshot& base, const Snapshot& head,
                                    std::span<const PairedRun> paired) {
   const Sides base_sides = SidesOf(base);
   const Sides head_sides = SidesOf(head);
-  const std::vector<Pair> pairs = PairUp(base_sides, head_sides);
+  const std::vector<SidePair> pairs = PairUp(base_sides, head_sides);
   v1::CompareCommitsResponse response;
-  Timed timed = AddRows(pairs, paired, response);
-  response.set_comparisons(std::ranges::count_if(timed, &Timing::has_interval));
-  ShareScatter(timed);
-  // Bonferroni's correction, which unlike Holm's gives intervals that agree with the verdicts.
+  TimedRows timed = AddRows(pairs, paired, response);
+  response.set_comparisons(std::ranges::count_if(timed, &TimedRow::has_interval));
+  PoolVariance(timed);
+  // Use Bonferroni's correction: unlike Holm's, it gives intervals that agree with the verdicts.
   const double confidence = 1 - kErrorRate / std::max(response.comparisons(), 1U);
   std::map<int, double> t_by_degrees;
   const auto half_width_of = [&](const Difference& difference) {

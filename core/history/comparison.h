@@ -1,4 +1,4 @@
-// Two commits, series by series. docs/history.md has the rules.
+// Compares two commits, series by series. docs/history.md has the rules.
 
 #pragma once
 
@@ -9,7 +9,7 @@
 
 namespace tandem {
 
-// Sets all but the commits themselves.
+// Returns the whole response except for its `base` and `head`.
 v1::CompareCommitsResponse Compare(const Snapshot& base, const Snapshot& head,
                                    std::span<const PairedRun> paired = {});
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <optional>
 #include <set>
+#include <utility>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
@@ -15,30 +17,48 @@ bool IsAmong(std::string_view name, std::initializer_list<std::string_view> name
   return std::ranges::find(names, name) != names.end();
 }
 
-bool NamesDriver(std::string_view name) {
+bool IsDriver(std::string_view name) {
   return absl::StrContains(name, "driver") || IsAmong(name, {"firmware", "vbios"});
 }
 
-bool NamesMachine(std::string_view name) {
+bool IsMachine(std::string_view name) {
   return IsAmong(name, {"host", "hostname", "machine", "runner", "device_id", "cpu", "gpu",
                         "cpu_info", "gpu_info", "kernel", "locked_clock"});
 }
 
-bool NamesCodeUnderTest(std::string_view name) {
+bool IsCodeUnderTest(std::string_view name) {
   return IsAmong(absl::StripPrefix(name, "baseline_"), {"torch", "torch_git", "libtorch"});
 }
 
 std::optional<std::string> UsualValue(std::span<const Conditions> points, const std::string& name) {
-  constexpr size_t kMinToForgive = 4;
+  constexpr size_t kMinPointsToAllowOutlier = 4;
   std::map<std::string_view, size_t> counts;
   for (const Conditions& point : points) {
     if (const auto found = point.find(name); found != point.end()) ++counts[found->second];
   }
-  const size_t needed = points.size() - (points.size() >= kMinToForgive ? 1 : 0);
+  const size_t needed = points.size() - (points.size() >= kMinPointsToAllowOutlier ? 1 : 0);
   for (const auto& [value, count] : counts) {
     if (count >= needed) return std::string(value);
   }
   return std::nullopt;
+}
+
+using ConditionsAt = absl::FunctionRef<absl::StatusOr<Conditions>(size_t)>;
+
+constexpr size_t kMaxSampledPoints = 1000;
+// A value must hold for this many samples on each side, which a fleet's hosts rarely do by chance.
+// In a larger window, LastingChanges would allow a stray value.
+constexpr size_t kConditionsWindow = 3;
+
+// Returns the first point in (`before`, `after`] that has the new value, by binary search.
+absl::StatusOr<size_t> FindFirstChanged(const v1::ConditionChange& change, size_t before,
+                                        size_t after, ConditionsAt conditions_at) {
+  while (before + 1 < after) {
+    const size_t middle = before + (after - before) / 2;
+    ABSL_ASSIGN_OR_RETURN(Conditions conditions, conditions_at(middle));
+    (conditions[change.name()] == change.after(0) ? after : before) = middle;
+  }
+  return after;
 }
 
 }  // namespace
@@ -47,7 +67,7 @@ Conditions ConditionsOf(const v1::Record& record) {
   Conditions conditions;
   for (const v1::Column& column : record.columns()) {
     const std::string name = absl::AsciiStrToLower(column.name());
-    if (NamesDriver(name) || NamesMachine(name) || NamesCodeUnderTest(name) ||
+    if (IsDriver(name) || IsMachine(name) || IsCodeUnderTest(name) ||
         IsAmong(name, {"cuda", "rocm", "triton", "python"})) {
       conditions[name] = column.value();
     }
@@ -63,8 +83,8 @@ std::vector<v1::ConditionChange> LastingChanges(std::span<const Conditions> befo
   }
   std::vector<v1::ConditionChange> changes;
   for (const std::string& name : names) {
-    // Machines restart too often for that alone to clear a commit.
-    if (name == "boot" || NamesCodeUnderTest(name)) continue;
+    // Machines restart too often for a restart alone to explain a change.
+    if (name == "boot" || IsCodeUnderTest(name)) continue;
     const std::optional<std::string> old_value = UsualValue(before, name);
     const std::optional<std::string> new_value = UsualValue(after, name);
     if (!old_value || !new_value || old_value == new_value) continue;
@@ -80,9 +100,36 @@ std::string_view CauseOf(std::span<const v1::ConditionChange> changes) {
   const auto any = [&](bool (*names)(std::string_view)) {
     return std::ranges::any_of(changes, [&](const auto& change) { return names(change.name()); });
   };
-  if (any(NamesMachine)) return "machine";
-  if (any(NamesDriver)) return "driver";
+  if (any(IsMachine)) return "machine";
+  if (any(IsDriver)) return "driver";
   return changes.empty() ? "code" : "software";
+}
+
+absl::StatusOr<std::vector<ConditionsStep>> FindConditionsSteps(size_t points,
+                                                                ConditionsAt conditions_at) {
+  std::vector<ConditionsStep> steps;
+  if (points < 2) return steps;
+  const size_t samples = std::min(points, kMaxSampledPoints);
+  const auto point_of = [&](size_t sample) { return sample * (points - 1) / (samples - 1); };
+  std::vector<Conditions> sampled(samples);
+  for (size_t i = 0; i < samples; ++i) {
+    ABSL_ASSIGN_OR_RETURN(sampled[i], conditions_at(point_of(i)));
+  }
+  const std::span<const Conditions> all = sampled;
+  std::map<size_t, std::vector<v1::ConditionChange>> by_point;
+  for (size_t i = 1; i < samples; ++i) {
+    if (sampled[i - 1] == sampled[i]) continue;
+    for (v1::ConditionChange& change :
+         LastingChanges(all.first(i).last(std::min(i, kConditionsWindow)),
+                        all.subspan(i, std::min(samples - i, kConditionsWindow)))) {
+      ABSL_ASSIGN_OR_RETURN(const size_t point,
+                            FindFirstChanged(change, point_of(i - 1), point_of(i), conditions_at));
+      by_point[point].push_back(std::move(change));
+    }
+  }
+  steps.reserve(by_point.size());
+  for (auto& [point, changes] : by_point) steps.push_back({point, std::move(changes)});
+  return steps;
 }
 
 }  // namespace tandem

@@ -29,7 +29,7 @@ std::string FormatSize(const v1::Change& change) {
 }
 
 bool PairedRunCanConfirm(const v1::Change& change) {
-  // Both sides of a pair get today's machine and driver, and neither is the series' baseline.
+  // A paired run gives both sides today's machine and driver, and never runs the series' baseline.
   return SlowdownOf(change) && change.cause() != "machine" && change.cause() != "driver" &&
          !change.baseline_moved();
 }

@@ -1,4 +1,4 @@
-// What paired reruns have said of an alert.
+// Sizes a change in a series, and sums up the paired runs and bisections that followed an alert.
 
 #pragma once
 
@@ -16,16 +16,16 @@ inline constexpr std::string_view kConfirming = "confirming";
 inline constexpr std::string_view kNotReproduced = "not_reproduced";
 inline constexpr std::string_view kUnconfirmed = "unconfirmed";
 
-// How much longer a call takes after it, as a fraction. Absent unless it is a slowdown.
+// Returns how much longer a call takes after the change, as a fraction, if it is a slowdown.
 std::optional<double> SlowdownOf(const v1::Change& change);
 
-// "12.0% slower" for a change of the candidate's time, and "+12.0%" for any other.
+// Returns "12.0% slower" for a change in the candidate's time, and "+12.0%" for any other change.
 std::string FormatSize(const v1::Change& change);
 
-// Whether running its two commits side by side would show it, if it is real.
+// Returns whether a paired run of the change's two commits would show the change, if it is real.
 bool PairedRunCanConfirm(const v1::Change& change);
 
-// Sets the alert's confirmation and search from those of its changes.
+// Sets the alert's confirmation and bisection from its changes.
 void SummarizeFollowUps(v1::Alert& alert);
 
 }  // namespace tandem

@@ -13,23 +13,23 @@
 namespace tandem {
 namespace {
 
-double MiddleOf(const NoisySeries& series, size_t begin, size_t end) {
+double MedianOfRange(const NoisySeries& series, size_t begin, size_t end) {
   const auto part = std::span(series.values).subspan(begin, end - begin);
-  return Middle({part.begin(), part.end()});
+  return UpperMedian({part.begin(), part.end()});
 }
 
-// Least squares over the points that are no outliers to the fit so far.
-Piece Refined(const NoisySeries& series, Piece piece, bool sloped) {
+// Refits by least squares, leaving out the outliers to the current fit.
+Segment RefineFit(const NoisySeries& series, Segment segment, bool sloped) {
   for (int round = 0; round < 3; ++round) {
     double count = 0;
     double sum_x = 0;
     double sum_xx = 0;
     double sum_y = 0;
     double sum_xy = 0;
-    for (size_t i = piece.begin; i < piece.end; ++i) {
-      const double y = series.values[i] - piece.At(i);
+    for (size_t i = segment.begin; i < segment.end; ++i) {
+      const double y = series.values[i] - segment.At(i);
       if (std::abs(y) > kOutlier * series.noise[i]) continue;
-      const auto x = static_cast<double>(i - piece.begin);
+      const auto x = static_cast<double>(i - segment.begin);
       ++count;
       sum_x += x;
       sum_xx += x * x;
@@ -39,17 +39,17 @@ Piece Refined(const NoisySeries& series, Piece piece, bool sloped) {
     if (count < 2) break;
     const double slope =
         sloped ? (count * sum_xy - sum_x * sum_y) / (count * sum_xx - sum_x * sum_x) : 0;
-    piece.slope += slope;
-    piece.level += (sum_y - slope * sum_x) / count;
+    segment.slope += slope;
+    segment.level += (sum_y - slope * sum_x) / count;
   }
-  for (size_t i = piece.begin; i < piece.end; ++i) {
-    piece.loss += Loss(series.values[i] - piece.At(i), series.noise[i]);
+  for (size_t i = segment.begin; i < segment.end; ++i) {
+    segment.loss += Loss(series.values[i] - segment.At(i), series.noise[i]);
   }
-  return piece;
+  return segment;
 }
 
-// Levels worth trying: the values, thinned to a third of their noise apart.
-std::vector<double> Thinned(std::vector<std::pair<double, double>> values_and_noise) {
+// Returns the values, thinned out so that they are at least a third of their noise apart.
+std::vector<double> CandidateLevels(std::vector<std::pair<double, double>> values_and_noise) {
   std::ranges::sort(values_and_noise);
   std::vector<double> levels;
   for (const auto& [value, noise] : values_and_noise) {
@@ -58,21 +58,22 @@ std::vector<double> Thinned(std::vector<std::pair<double, double>> values_and_no
   return levels;
 }
 
-// Viterbi's algorithm. `loss(index, level)` is what a point costs at a level.
+// Finds the cheapest sequence of levels by Viterbi's algorithm. `loss(index, level)` is a point's
+// cost at a level.
 template <typename LossAt>
-std::vector<Piece> BestPath(size_t count, std::span<const double> levels, double penalty,
-                            LossAt loss) {
+std::vector<Segment> BestPath(size_t count, std::span<const double> levels, double penalty,
+                              LossAt loss) {
   std::vector<double> cost(levels.size());
   std::vector<size_t> since(levels.size());
-  // The last piece of the best path to each point.
-  std::vector<Piece> last(count);
+  // The last segment of the best path to each point.
+  std::vector<Segment> last(count);
   double least = 0;
   for (size_t i = 0; i < count; ++i) {
-    const double afresh = least + penalty;
+    const double new_segment_cost = least + penalty;
     least = std::numeric_limits<double>::infinity();
     for (size_t k = 0; k < levels.size(); ++k) {
-      if (afresh < cost[k]) {
-        cost[k] = afresh;
+      if (new_segment_cost < cost[k]) {
+        cost[k] = new_segment_cost;
         since[k] = i;
       }
       cost[k] += loss(i, levels[k]);
@@ -82,7 +83,7 @@ std::vector<Piece> BestPath(size_t count, std::span<const double> levels, double
       }
     }
   }
-  std::vector<Piece> path;
+  std::vector<Segment> path;
   for (size_t end = count; end > 0; end = path.back().begin) path.push_back(last[end - 1]);
   std::ranges::reverse(path);
   return path;
@@ -90,42 +91,42 @@ std::vector<Piece> BestPath(size_t count, std::span<const double> levels, double
 
 }  // namespace
 
-Piece FitLevel(const NoisySeries& series, size_t begin, size_t end) {
-  return Refined(series, {.begin = begin, .end = end, .level = MiddleOf(series, begin, end)},
-                 false);
+Segment FitLevel(const NoisySeries& series, size_t begin, size_t end) {
+  return RefineFit(series, {.begin = begin, .end = end, .level = MedianOfRange(series, begin, end)},
+                   false);
 }
 
-Piece FitLine(const NoisySeries& series, size_t begin, size_t end) {
+Segment FitLine(const NoisySeries& series, size_t begin, size_t end) {
   if (end - begin < 4) return FitLevel(series, begin, end);
   // The first guess joins the medians of the two halves.
   const size_t half = (end - begin) / 2;
-  const double first = MiddleOf(series, begin, begin + half);
+  const double first = MedianOfRange(series, begin, begin + half);
   const double slope =
-      (MiddleOf(series, end - half, end) - first) / static_cast<double>(end - begin - half);
+      (MedianOfRange(series, end - half, end) - first) / static_cast<double>(end - begin - half);
   const double level = first - slope * static_cast<double>(half) / 2;
-  return Refined(series, {.begin = begin, .end = end, .level = level, .slope = slope}, true);
+  return RefineFit(series, {.begin = begin, .end = end, .level = level, .slope = slope}, true);
 }
 
-std::vector<Piece> Partition(const NoisySeries& series, double penalty) {
+std::vector<Segment> Partition(const NoisySeries& series, double penalty) {
   const std::vector<double>& values = series.values;
   std::vector<std::pair<double, double>> candidates;
   for (size_t i = 1; i + 1 < values.size(); ++i) {
     const auto [low, high] = std::minmax(values[i - 1], values[i + 1]);
     candidates.emplace_back(std::clamp(values[i], low, high), series.noise[i]);
   }
-  return BestPath(values.size(), Thinned(std::move(candidates)), penalty,
+  return BestPath(values.size(), CandidateLevels(std::move(candidates)), penalty,
                   [&](size_t i, double level) { return Loss(values[i] - level, series.noise[i]); });
 }
 
 std::vector<double> FoldModes(std::span<const double> values, const TwoModes& modes) {
-  // High, as a mistake here makes a step where there was none.
+  // The penalty is high, because a mistake here creates a false step.
   constexpr double kPenalty = 40;
   std::vector<std::pair<double, double>> candidates;
   for (const double value : values) {
     candidates.emplace_back(value, modes.noise);
     candidates.emplace_back(value - modes.gap, modes.noise);
   }
-  const std::vector<double> lower_levels = Thinned(std::move(candidates));
+  const std::vector<double> lower_levels = CandidateLevels(std::move(candidates));
 
   // The first round learns how common each mode is.
   std::vector<bool> upper(values.size());
@@ -137,9 +138,9 @@ std::vector<double> FoldModes(std::span<const double> values, const TwoModes& mo
       return std::min(Loss(values[i] - level, modes.noise) + lower_cost,
                       Loss(values[i] - level - modes.gap, modes.noise) + upper_cost);
     };
-    for (const Piece& piece : BestPath(values.size(), lower_levels, kPenalty, loss)) {
-      for (size_t i = piece.begin; i < piece.end; ++i) {
-        upper[i] = values[i] > piece.level + modes.gap / 2;
+    for (const Segment& segment : BestPath(values.size(), lower_levels, kPenalty, loss)) {
+      for (size_t i = segment.begin; i < segment.end; ++i) {
+        upper[i] = values[i] > segment.level + modes.gap / 2;
       }
     }
     upper_share = static_cast<double>(std::ranges::count(upper, true) + 1) /

@@ -11,7 +11,7 @@
 
 namespace tandem {
 
-// A point further off than so many standard deviations is an outlier, however far off it is.
+// A point beyond this many standard deviations is an outlier. All outliers have the same loss.
 inline constexpr double kOutlier = 3;
 
 inline double Loss(double residual, double noise) {
@@ -21,15 +21,15 @@ inline double Loss(double residual, double noise) {
 
 struct NoisySeries {
   std::vector<double> values;
-  // The standard deviation of each.
+  // The standard deviation of each value.
   std::vector<double> noise;
 };
 
-// A level or a line through the points from `begin` up to `end`.
-struct Piece {
+// A level or a line through the points in [`begin`, `end`).
+struct Segment {
   size_t begin = 0;
   size_t end = 0;
-  // At `begin`.
+  // The value at `begin`.
   double level = 0;
   double slope = 0;
   double loss = 0;
@@ -40,13 +40,13 @@ struct Piece {
   }
 };
 
-Piece FitLevel(const NoisySeries& series, size_t begin, size_t end);
-Piece FitLine(const NoisySeries& series, size_t begin, size_t end);
+Segment FitLevel(const NoisySeries& series, size_t begin, size_t end);
+Segment FitLine(const NoisySeries& series, size_t begin, size_t end);
 
-// The levels with the least sum of loss and a `penalty` for each.
-std::vector<Piece> Partition(const NoisySeries& series, double penalty);
+// Splits the series into the levels that minimise the total loss plus `penalty` for each level.
+std::vector<Segment> Partition(const NoisySeries& series, double penalty);
 
-// The values, with those of the rarer mode moved onto the other.
+// Returns the values, with the points of the rarer mode shifted onto the commoner mode.
 std::vector<double> FoldModes(std::span<const double> values, const TwoModes& modes);
 
 }  // namespace tandem

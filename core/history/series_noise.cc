@@ -11,12 +11,12 @@
 namespace tandem {
 namespace {
 
-// A difference beyond so many of its standard deviations is a jump.
+// A difference beyond this many standard deviations is a jump.
 constexpr double kJump = 3;
 // The median of the absolute value of a standard normal variable.
 constexpr double kNormalMedian = 0.6745;
 
-// Absolute, and scaled to vary as much as one point does.
+// Returns the absolute differences, scaled to have the variance of a single point.
 std::vector<double> Differences(std::span<const double> values, size_t lag) {
   std::vector<double> differences;
   differences.reserve(values.size());
@@ -31,7 +31,7 @@ double Nth(std::vector<double>& values, size_t n) {
   return values[n];
 }
 
-// The root mean square of what lies within kJump times itself, found from a first guess.
+// Returns the root mean square of the differences that are not jumps, iterating from `guess`.
 double SpreadWithoutJumps(std::span<const double> differences, double guess) {
   constexpr double kVarianceKept = 0.973;
   for (int round = 0; round < 4; ++round) {
@@ -47,8 +47,8 @@ double SpreadWithoutJumps(std::span<const double> differences, double guess) {
   return std::max(guess, kNoNoise);
 }
 
-// Points that stand above both their neighbours, or below. Steps make none.
-size_t CountBlips(std::span<const double> values) {
+// Counts the points that are above both neighbours or below both. A step makes no such point.
+size_t CountLocalExtrema(std::span<const double> values) {
   size_t count = 0;
   for (size_t i = 2; i < values.size(); ++i) {
     if ((values[i - 1] - values[i - 2]) * (values[i - 1] - values[i]) > 0) ++count;
@@ -63,7 +63,7 @@ double Noise(std::span<const double> values, size_t lag, Jumps jumps) {
   if (jumps == Jumps::kIncluded) guess = Nth(differences, differences.size() * 9 / 10);
   const auto ties = static_cast<size_t>(std::ranges::count(differences, 0.0));
   if (4 * ties > differences.size() &&
-      CountBlips(values) >= std::max<size_t>(3, values.size() / 10)) {
+      CountLocalExtrema(values) >= std::max<size_t>(3, values.size() / 10)) {
     // Coarsely rounded values mostly tie, and their noise is in the few that do not.
     const double quantum =
         Nth(differences, std::min(ties + (differences.size() - ties) / 4, differences.size() - 1));
@@ -109,14 +109,14 @@ std::optional<TwoModes> FindTwoModes(std::span<const double> values) {
   if (jumps.size() < std::max<size_t>(6, values.size() / 7)) return std::nullopt;
 
   // One mode may be much noisier than the other, and the jumps have the noise of both.
-  const double jump = Middle(jumps);
+  const double jump = UpperMedian(jumps);
   for (double& difference : jumps) difference = std::abs(difference - jump);
-  const double noise = std::max(SpreadWithoutJumps(jumps, Middle(jumps) / kNormalMedian),
+  const double noise = std::max(SpreadWithoutJumps(jumps, UpperMedian(jumps) / kNormalMedian),
                                 SpreadWithoutJumps(rest, large));
   if (jump < 4.5 * noise) return std::nullopt;
   return TwoModes{.gap = jump * std::numbers::sqrt2, .noise = noise};
 }
 
-double Middle(std::vector<double> values) { return Nth(values, values.size() / 2); }
+double UpperMedian(std::vector<double> values) { return Nth(values, values.size() / 2); }
 
 }  // namespace tandem

@@ -1,5 +1,5 @@
-// How much a series scatters, judged from the differences between its points: a step spoils only
-// one of them, so nothing need be known of its steps.
+// Estimates a series' noise from the differences between its points. A step spoils only one
+// difference, so the steps need not be known.
 
 #pragma once
 
@@ -10,28 +10,28 @@
 
 namespace tandem {
 
-// The noise of a series that has none, on a scale where its values are about 1.
+// The noise that is assumed for an exact series, on a scale where the values are about 1.
 inline constexpr double kNoNoise = 1e-9;
 
+// Says whether spikes and switches between modes count as noise.
 enum class Jumps { kLeftOut, kIncluded };
 
-// For each point, the standard deviation of the points around it. Spikes and switches between
-// modes are its jumps.
+// Returns, for each point, the standard deviation of the points around it.
 std::vector<double> LocalNoise(std::span<const double> values, Jumps jumps);
 
-// How many times less sure a mean is than if neighbours were independent. At least 1.
+// Returns the factor, at least 1, by which correlation between neighbours widens a mean's error.
 double CorrelationFactor(std::span<const double> values, Jumps jumps);
 
 struct TwoModes {
   double gap = 0;
-  // Within one mode.
+  // The standard deviation within one mode.
   double noise = 0;
 };
 
-// Set if the series often jumps, and nearly always by the same amount.
+// Returns the modes if the series often jumps, and nearly always by the same amount.
 std::optional<TwoModes> FindTwoModes(std::span<const double> values);
 
-// The upper median, in linear time.
-double Middle(std::vector<double> values);
+// Takes linear time.
+double UpperMedian(std::vector<double> values);
 
 }  // namespace tandem

@@ -1,4 +1,4 @@
-// What one commit's valid results say.
+// A snapshot holds one commit's valid results, grouped by series.
 
 #pragma once
 
@@ -12,13 +12,13 @@ namespace tandem {
 
 struct SeriesAtCommit {
   v1::Series series;
-  // Equal for series that differ in nothing but their branch, their batch size or their Method.
-  std::string likeness;
-  // Its repeats, without what `series` says.
+  // The key is equal for series that differ only in branch, batch size or Method.
+  std::string comparison_key;
+  // One record for each repeat, without the fields that `series` has.
   std::vector<v1::Record> records;
-  // Of the latest of them.
+  // The conditions of the latest record.
   Conditions conditions;
-  // As `likeness`, but the baseline may differ too.
+  // Like `comparison_key`, but the baseline may differ too.
   std::string candidate;
 };
 
@@ -32,7 +32,7 @@ struct PairedRun {
 
 using Snapshot = std::vector<SeriesAtCommit>;
 
-// Equal for the harness's accuracy run and performance run of one model.
+// Returns a key that is equal for the harness's accuracy run and performance run of one model.
 inline std::vector<std::string> HarnessKey(const v1::Series& series) {
   return {series.suite(), series.model(),  series.backend(),    series.dtype(),
           series.mode(),  series.device(), series.device_name()};

@@ -17,77 +17,77 @@
 namespace tandem {
 namespace {
 
-// All that one commit's results say of one model, or of one case of it.
-struct Member {
+// One commit's results for one model, or for one case of a model.
+struct ModelRuns {
   bool ran = false;
   bool failed = false;
   bool checked = false;
   bool unverifiable = false;
   bool ran_eager = false;
   bool partly_compiled = false;
-  // It comes from a plain table, which has no row for a failure.
-  bool only_figures = false;
-  // The harness's own word for its accuracy run.
-  std::string_view harness_word;
+  // The results come from a plain table of metrics, which has no rows for failures.
+  bool only_metrics = false;
+  // The harness's word for the accuracy run, such as "pass_due_to_skip".
+  std::string_view harness_outcome;
   std::vector<const v1::Record*> timed;
 };
 
-using Members = std::map<std::string, Member>;
+using RunsByModel = std::map<std::string, ModelRuns>;
 
 bool IsFromHarness(const v1::Series& series) {
   return series.method() == kPytorchAccuracy || series.method() == kPytorchPerformance;
 }
 
-// Not a row of other figures, such as coverage, which is no run of its own.
+// Returns false for rows of other metrics, such as coverage, which are not runs of their own.
 bool BelongsInSummary(const SeriesAtCommit& one) {
   if (one.series.method() != kSeriesMethod) return one.series.method() != kPytorchOther;
   return std::ranges::any_of(one.records, &v1::Record::has_speedup);
 }
 
-void AddSeries(const SeriesAtCommit& one, Member& member) {
-  member.only_figures = one.series.method() == kSeriesMethod;
+void AddSeries(const SeriesAtCommit& one, ModelRuns& runs) {
+  runs.only_metrics = one.series.method() == kSeriesMethod;
   for (const v1::Record& record : one.records) {
-    member.ran |= record.status() != v1::JOB_STATUS_SKIPPED;
-    member.failed |= record.status() == v1::JOB_STATUS_FAILED;
-    member.checked |= record.verdict() == v1::VERDICT_PASS || record.verdict() == v1::VERDICT_FAIL;
-    member.unverifiable |= record.verdict() == v1::VERDICT_UNVERIFIABLE;
-    member.partly_compiled |= HasFlagMetric(record, kPartlyCompiled);
+    runs.ran |= record.status() != v1::JOB_STATUS_SKIPPED;
+    runs.failed |= record.status() == v1::JOB_STATUS_FAILED;
+    runs.checked |= record.verdict() == v1::VERDICT_PASS || record.verdict() == v1::VERDICT_FAIL;
+    runs.unverifiable |= record.verdict() == v1::VERDICT_UNVERIFIABLE;
+    runs.partly_compiled |= HasFlagMetric(record, kPartlyCompiled);
     if (HasFlagMetric(record, kRanEager)) {
-      member.ran_eager = true;
+      runs.ran_eager = true;
     } else if (one.series.method() == kPytorchAccuracy) {
-      member.harness_word = record.outcome();
+      runs.harness_outcome = record.outcome();
     } else if (record.status() == v1::JOB_STATUS_OK) {
-      member.timed.push_back(&record);
+      runs.timed.push_back(&record);
     }
   }
 }
 
-// For each group, its members at each commit that has it.
-using Groups = std::map<SummaryGroup, std::map<size_t, Members>>;
+// Maps each group and commit index to the models that ran there.
+using Groups = std::map<SummaryGroup, std::map<size_t, RunsByModel>>;
 
 Groups GroupsOf(const std::vector<NamedSnapshot>& commits) {
-  // A run that fails early has no batch size, so sizes tell members apart only where several ran.
+  // A run that fails early has no batch size, so sizes tell models apart only where several ran.
   std::map<std::string_view, std::set<uint32_t>> sizes;
   for (const NamedSnapshot& commit : commits) {
     for (const SeriesAtCommit& one : commit.results) {
-      if (one.series.batch_size() > 0) sizes[one.likeness].insert(one.series.batch_size());
+      if (one.series.batch_size() > 0) sizes[one.comparison_key].insert(one.series.batch_size());
     }
   }
   Groups groups;
   for (size_t i = 0; i < commits.size(); ++i) {
     for (const SeriesAtCommit& one : commits[i].results) {
       if (!BelongsInSummary(one)) continue;
-      const uint32_t size = sizes[one.likeness].size() > 1 ? one.series.batch_size() : 0;
+      const uint32_t size = sizes[one.comparison_key].size() > 1 ? one.series.batch_size() : 0;
       const std::string name =
-          IsFromHarness(one.series) ? one.series.model() : absl::StrCat(one.likeness, size);
+          IsFromHarness(one.series) ? one.series.model() : absl::StrCat(one.comparison_key, size);
       AddSeries(one, groups[SummaryGroupOf(one.series)][i][name]);
     }
   }
   return groups;
 }
 
-// What is not positive was not measured.
-using Figure = double (*)(const v1::Record&);
+// Reads a metric. A value that is not positive means that the metric was not measured.
+using MetricGetter = double (*)(const v1::Record&);
 
 double SpeedupOf(const v1::Record& record) { return record.speedup(); }
 
@@ -102,54 +102,55 @@ double MemoryRatioOf(const v1::Record& record) {
          static_cast<double>(record.peak_memory_bytes());
 }
 
-std::vector<double> ValuesOf(const Member& member, Figure figure) {
+std::vector<double> ValuesOf(const ModelRuns& runs, MetricGetter getter) {
   std::vector<double> values;
-  for (const v1::Record* record : member.timed) {
-    if (const double value = figure(*record); value > 0) values.push_back(value);
+  for (const v1::Record* record : runs.timed) {
+    if (const double value = getter(*record); value > 0) values.push_back(value);
   }
   return values;
 }
 
 using Names = std::vector<std::string>;
 
-// The members that have a trusted figure at every commit of their group.
-Names CommonMembers(const std::map<size_t, Members>& group, Figure figure) {
+// Returns the models that have a trusted value of the metric at every commit of the group.
+Names CommonModels(const std::map<size_t, RunsByModel>& group, MetricGetter getter) {
   Names common;
   for (const auto& named : group.begin()->second) {
     const auto has_figure = [&](const auto& commit) {
       const auto found = commit.second.find(named.first);
       return found != commit.second.end() && !found->second.failed && !found->second.unverifiable &&
-             !ValuesOf(found->second, figure).empty();
+             !ValuesOf(found->second, getter).empty();
     };
     if (std::ranges::all_of(group, has_figure)) common.push_back(named.first);
   }
   return common;
 }
 
-struct Common {
+struct ModelsInMeans {
   Names with_speedup;
   Names with_compile_seconds;
   Names with_memory_ratio;
 };
 
-std::vector<const Member*> Pick(const Members& members, const Names& names) {
-  std::vector<const Member*> picked;
+std::vector<const ModelRuns*> Pick(const RunsByModel& models, const Names& names) {
+  std::vector<const ModelRuns*> picked;
   picked.reserve(names.size());
-  for (const std::string& name : names) picked.push_back(&members.at(name));
+  for (const std::string& name : names) picked.push_back(&models.at(name));
   return picked;
 }
 
-std::vector<double> MediansOf(const std::vector<const Member*>& members, Figure figure) {
+std::vector<double> MediansOf(const std::vector<const ModelRuns*>& models, MetricGetter getter) {
   std::vector<double> medians;
-  medians.reserve(members.size());
-  for (const Member* member : members) medians.push_back(Median(ValuesOf(*member, figure)));
+  medians.reserve(models.size());
+  for (const ModelRuns* runs : models) medians.push_back(Median(ValuesOf(*runs, getter)));
   return medians;
 }
 
-// With an interval if its runs have one, or else if it has repeats.
-v1::Estimate SpeedupEstimate(const Member& member) {
+// Returns the model's speedup. The interval comes from the runs' own intervals, or else from
+// repeats.
+v1::Estimate SpeedupEstimate(const ModelRuns& runs) {
   std::vector<v1::Estimate> stated;
-  for (const v1::Record* record : member.timed) {
+  for (const v1::Record* record : runs.timed) {
     if (record->speedup() <= 0 || record->speedup_low() <= 0 || !record->has_speedup_high())
       continue;
     v1::Estimate& estimate = stated.emplace_back();
@@ -157,7 +158,7 @@ v1::Estimate SpeedupEstimate(const Member& member) {
     estimate.set_low(record->speedup_low());
     estimate.set_high(record->speedup_high());
   }
-  const std::vector<double> logarithms = Logarithms(ValuesOf(member, SpeedupOf));
+  const std::vector<double> logarithms = Logarithms(ValuesOf(runs, SpeedupOf));
   if (stated.size() == logarithms.size()) return GeometricMean(stated);
   v1::Estimate estimate;
   estimate.set_value(std::exp(Mean(logarithms)));
@@ -170,11 +171,11 @@ v1::Estimate SpeedupEstimate(const Member& member) {
   return estimate;
 }
 
-void SetGeomean(const std::vector<const Member*>& members, v1::Summary& row) {
-  if (members.empty()) return;
+void SetGeomean(const std::vector<const ModelRuns*>& models, v1::Summary& row) {
+  if (models.empty()) return;
   std::vector<v1::Estimate> estimates;
-  estimates.reserve(members.size());
-  for (const Member* member : members) estimates.push_back(SpeedupEstimate(*member));
+  estimates.reserve(models.size());
+  for (const ModelRuns* runs : models) estimates.push_back(SpeedupEstimate(*runs));
   row.set_geomean_models(estimates.size());
   *row.mutable_geomean_speedup() = GeometricMean(estimates);
   if (!std::ranges::all_of(estimates, &v1::Estimate::has_low)) {
@@ -183,16 +184,16 @@ void SetGeomean(const std::vector<const Member*>& members, v1::Summary& row) {
   }
 }
 
-void Count(const Members& members, v1::Summary& row) {
-  row.set_models(members.size());
-  for (const auto& [name, member] : members) {
-    if (member.ran_eager) row.set_ran_eager(row.ran_eager() + 1);
-    if (member.partly_compiled) row.set_partly_compiled(row.partly_compiled() + 1);
-    if (!member.ran) {
+void CountOutcomes(const RunsByModel& models, v1::Summary& row) {
+  row.set_models(models.size());
+  for (const auto& [name, runs] : models) {
+    if (runs.ran_eager) row.set_ran_eager(row.ran_eager() + 1);
+    if (runs.partly_compiled) row.set_partly_compiled(row.partly_compiled() + 1);
+    if (!runs.ran) {
       row.set_skipped(row.skipped() + 1);
-    } else if (member.failed) {
+    } else if (runs.failed) {
       row.set_failed(row.failed() + 1);
-    } else if (member.checked && !member.unverifiable) {
+    } else if (runs.checked && !runs.unverifiable) {
       row.set_passed(row.passed() + 1);
     } else {
       row.set_unchecked(row.unchecked() + 1);
@@ -200,17 +201,17 @@ void Count(const Members& members, v1::Summary& row) {
   }
 }
 
-void ApplyOwnRules(const Common& common, const Members& members, v1::Summary& row) {
-  // Where nothing was checked, to run is all that could be asked.
+void ApplyOwnRules(const ModelsInMeans& common, const RunsByModel& models, v1::Summary& row) {
+  // If no model's accuracy was checked, a model that ran counts as passed.
   const bool any_checked =
-      std::ranges::any_of(members, [](const auto& member) { return member.second.checked; });
+      std::ranges::any_of(models, [](const auto& runs) { return runs.second.checked; });
   const double good = any_checked ? row.passed() : row.unchecked();
-  const bool only_figures =
-      std::ranges::all_of(members, [](const auto& member) { return member.second.only_figures; });
-  if (!only_figures && good + row.failed() > 0) row.set_pass_rate(good / (good + row.failed()));
-  SetGeomean(Pick(members, common.with_speedup), row);
-  const auto medians = [&](const Names& names, Figure figure) {
-    return MediansOf(Pick(members, names), figure);
+  const bool only_metrics =
+      std::ranges::all_of(models, [](const auto& runs) { return runs.second.only_metrics; });
+  if (!only_metrics && good + row.failed() > 0) row.set_pass_rate(good / (good + row.failed()));
+  SetGeomean(Pick(models, common.with_speedup), row);
+  const auto medians = [&](const Names& names, MetricGetter getter) {
+    return MediansOf(Pick(models, names), getter);
   };
   if (const auto seconds = medians(common.with_compile_seconds, CompileSecondsOf);
       !seconds.empty()) {
@@ -221,32 +222,32 @@ void ApplyOwnRules(const Common& common, const Members& members, v1::Summary& ro
   }
 }
 
-bool PassesOnDashboard(const Member& member, std::string_view backend) {
+bool PassesOnDashboard(const ModelRuns& runs, std::string_view backend) {
   if (backend == "eager") return true;
-  if (member.harness_word.empty()) return member.checked && !member.failed;
-  return member.harness_word == "pass" || member.harness_word == "pass_due_to_skip" ||
-         member.harness_word == "eager_variation";
+  if (runs.harness_outcome.empty()) return runs.checked && !runs.failed;
+  return runs.harness_outcome == "pass" || runs.harness_outcome == "pass_due_to_skip" ||
+         runs.harness_outcome == "eager_variation";
 }
 
-void ApplyDashboardRules(const Members& members, v1::Summary& row) {
+void ApplyDashboardRules(const RunsByModel& models, v1::Summary& row) {
   const std::string& backend = row.group().backend();
-  const auto averages = [&](Figure figure) {
+  const auto averages = [&](MetricGetter getter) {
     constexpr double kFourDecimals = 1e4;
-    // So that 1.2345, which a double holds as 1.23449..., is not rounded down.
+    // The slack keeps 1.2345, which a double holds as 1.23449..., from being rounded down.
     constexpr double kSlack = 1e-6;
     std::vector<double> all;
-    for (const auto& [name, member] : members) {
-      const std::vector<double> values = ValuesOf(member, figure);
-      if (values.empty() || !PassesOnDashboard(member, backend)) continue;
+    for (const auto& [name, runs] : models) {
+      const std::vector<double> values = ValuesOf(runs, getter);
+      if (values.empty() || !PassesOnDashboard(runs, backend)) continue;
       const double average = std::floor(Mean(values) * kFourDecimals + kSlack) / kFourDecimals;
       if (average > 0) all.push_back(average);
     }
     return all;
   };
-  const auto passes = std::ranges::count_if(members, [&](const auto& named) {
-    const Member& member = named.second;
-    return PassesOnDashboard(member, backend) &&
-           (!ValuesOf(member, SpeedupOf).empty() || member.harness_word == "pass_due_to_skip" ||
+  const auto passes = std::ranges::count_if(models, [&](const auto& named) {
+    const ModelRuns& runs = named.second;
+    return PassesOnDashboard(runs, backend) &&
+           (!ValuesOf(runs, SpeedupOf).empty() || runs.harness_outcome == "pass_due_to_skip" ||
             backend.ends_with("export"));
   });
   row.set_pass_rate(static_cast<double>(passes) / row.models());
@@ -262,7 +263,7 @@ void ApplyDashboardRules(const Members& members, v1::Summary& row) {
   }
 }
 
-v1::Series Describe(const SummaryGroup& key) {
+v1::Series GroupAsSeries(const SummaryGroup& key) {
   const auto& [suite, backend, dtype, mode, device, device_name, partition, method] = key;
   v1::Series group;
   group.set_suite(suite);
@@ -280,12 +281,12 @@ v1::Series Describe(const SummaryGroup& key) {
 
 SummaryGroup SummaryGroupOf(const v1::Series& series) {
   const size_t slash = series.model().find('/');
-  // In an imported name, what stands before a slash is its author.
+  // In an imported name, the text before a slash is the author, not a family.
   const bool has_family = slash != std::string::npos && !series.environment().empty() &&
                           !series.model().starts_with("file:");
   const std::string family = has_family ? series.model().substr(0, slash) : "";
   std::optional<Method> method = Method::Parse(series.method());
-  // That is a property of the model, so a suite is not split by it.
+  // fallback_random is a property of the model, so it must not split a suite.
   if (method) method->fallback_random = false;
   return {series.suite().empty() ? family : series.suite(),
           series.backend(),
@@ -300,22 +301,23 @@ SummaryGroup SummaryGroupOf(const v1::Series& series) {
 v1::SummarizeResponse Summarize(const std::vector<NamedSnapshot>& commits, SummaryRules rules) {
   v1::SummarizeResponse response;
   for (const auto& [key, group] : GroupsOf(commits)) {
-    const Common common{CommonMembers(group, SpeedupOf), CommonMembers(group, CompileSecondsOf),
-                        CommonMembers(group, MemoryRatioOf)};
-    std::set<std::string_view> everyone;
-    for (const auto& [commit, members] : group) {
-      for (const auto& [name, member] : members) everyone.insert(name);
+    const ModelsInMeans common{CommonModels(group, SpeedupOf),
+                               CommonModels(group, CompileSecondsOf),
+                               CommonModels(group, MemoryRatioOf)};
+    std::set<std::string_view> all_models;
+    for (const auto& [commit, models] : group) {
+      for (const auto& [name, runs] : models) all_models.insert(name);
     }
-    for (const auto& [commit, members] : group) {
+    for (const auto& [commit, models] : group) {
       v1::Summary& row = *response.add_rows();
       row.set_commit(commits[commit].commit);
-      *row.mutable_group() = Describe(key);
-      Count(members, row);
-      row.set_missing(everyone.size() - members.size());
+      *row.mutable_group() = GroupAsSeries(key);
+      CountOutcomes(models, row);
+      row.set_missing(all_models.size() - models.size());
       if (rules == SummaryRules::kDashboard) {
-        ApplyDashboardRules(members, row);
+        ApplyDashboardRules(models, row);
       } else {
-        ApplyOwnRules(common, members, row);
+        ApplyOwnRules(common, models, row);
       }
     }
   }

@@ -1,4 +1,4 @@
-// A few figures for each suite and backend. docs/history.md has the rules.
+// Computes the pass rate and means of each suite and backend. docs/history.md has the rules.
 
 #pragma once
 
@@ -23,7 +23,7 @@ using SummaryGroup = std::array<std::string, 8>;
 
 SummaryGroup SummaryGroupOf(const v1::Series& series);
 
-// `commits` come oldest first.
+// Returns a row for each group and commit. `commits` must be oldest first.
 v1::SummarizeResponse Summarize(const std::vector<NamedSnapshot>& commits, SummaryRules rules);
 
 }  // namespace tandem

@@ -1,4 +1,4 @@
-// From a series' results to its changes, each with its likely cause.
+// Finds the changes in a series' metrics, each with its likely cause.
 
 #pragma once
 
@@ -15,10 +15,10 @@
 
 namespace tandem {
 
-// A commit's place in its project's order, and then its key.
+// A commit's sort time and its key, which together give its place in the project's order.
 using CommitOrder = std::pair<int64_t, int64_t>;
 
-// Somebody's word on a change that was then between these two commits.
+// A user's mark on a change, with the two commits that the change lay between when it was marked.
 struct MarkedChange {
   int64_t mark = 0;
   std::string metric;
@@ -28,22 +28,22 @@ struct MarkedChange {
 };
 
 struct FoundChange {
-  // Without its series, commits and state.
+  // The change's series, commits and state are not set.
   v1::Change change;
-  // The keys of its commits. Only a drift has a last one.
+  // The keys of the change's commits. Only a drift has a last commit.
   int64_t previous = 0;
   int64_t first = 0;
   std::optional<int64_t> last;
-  // The latest mark that was made on it, wherever it was placed then; or 0.
+  // The latest mark on this change, even if the change has moved since. 0 if there is none.
   int64_t mark = 0;
 };
 
-// One series' trusted figures.
+// Collects one series' trusted metrics.
 class Trend {
  public:
   explicit Trend(std::string method) : method_(std::move(method)) {}
 
-  // In any order.
+  // Adds a result. Results may be added in any order.
   void Add(CommitOrder commit, int64_t result, const v1::Record& record);
 
   using ConditionsOfResult = absl::FunctionRef<absl::StatusOr<Conditions>(int64_t result)>;
@@ -59,7 +59,7 @@ class Trend {
  private:
   std::string method_;
   std::map<std::string, std::vector<Point>, std::less<>> points_;
-  bool states_baseline_ = false;
+  bool has_explicit_baseline_ = false;
 };
 
 }  // namespace tandem

@@ -1,3 +1,5 @@
+// Computes the overview page: each suite's and backend's summary at a sample of commits.
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -6,14 +8,14 @@
 
 #include "absl/status/status_macros.h"
 #include "core/history/summary.h"
-#include "server/dashboard/questions.h"
-#include "server/store/history/readings.h"
+#include "server/dashboard/queries.h"
 #include "server/store/history/selection.h"
+#include "server/store/history/trend_results.h"
 
 namespace tandem::dashboard {
 namespace {
 
-// These two bound the work, however long the history is.
+// These two limits bound the work, however long the history is.
 constexpr size_t kIndexEntriesToRead = 100'000;
 constexpr size_t kResultsToRead = 20'000;
 constexpr size_t kMinSamples = 6;
@@ -43,8 +45,9 @@ absl::StatusOr<Groups> ListGroups(Database& database, const v1::SeriesFilter& fi
   return groups;
 }
 
-// A few series stand for their group's commits: by turns the longest and the most recent.
-std::vector<int64_t> InOrderOfAsking(const std::vector<store::LiveSeries>& members) {
+// Orders the series that are read to find a group's commits: alternately the longest and the
+// newest.
+std::vector<int64_t> SamplingOrder(const std::vector<store::LiveSeries>& members) {
   std::vector<store::LiveSeries> longest = members;
   std::vector<store::LiveSeries> latest = members;
   std::ranges::stable_sort(longest, std::greater(), [](const store::LiveSeries& series) {
@@ -63,18 +66,19 @@ std::vector<int64_t> InOrderOfAsking(const std::vector<store::LiveSeries>& membe
   return order;
 }
 
-// A run that is under way, or of a few models only, would shrink what all commits have in common.
+// Drops the commits with under half as many series as a neighbour. Such a partial run would shrink
+// the set of models that all commits share.
 std::vector<CommitOrder> WithoutPartialRuns(const std::map<CommitOrder, size_t>& series_by_commit) {
   constexpr size_t kNeighbours = 5;
   const std::vector<std::pair<CommitOrder, size_t>> runs(series_by_commit.begin(),
                                                          series_by_commit.end());
   std::vector<CommitOrder> whole;
   for (size_t i = 0; i < runs.size(); ++i) {
-    size_t most = 1;
+    size_t largest = 1;
     for (size_t j = i - std::min(i, kNeighbours); j < runs.size() && j <= i + kNeighbours; ++j) {
-      most = std::max(most, runs[j].second);
+      largest = std::max(largest, runs[j].second);
     }
-    if (2 * runs[i].second >= most) whole.push_back(runs[i].first);
+    if (2 * runs[i].second >= largest) whole.push_back(runs[i].first);
   }
   return whole;
 }
@@ -85,7 +89,7 @@ absl::StatusOr<std::vector<CommitOrder>> CommitsOf(Database& database, const Gro
   std::map<CommitOrder, size_t> series_by_commit;
   size_t asked = 0;
   size_t read = 0;
-  for (const int64_t series : InOrderOfAsking(group.members)) {
+  for (const int64_t series : SamplingOrder(group.members)) {
     if (++asked > 2 && read >= budget) break;
     ABSL_ASSIGN_OR_RETURN(auto commits, store::CommitsOfSeries(database, series, scope));
     ABSL_ASSIGN_OR_RETURN(const int64_t results, store::CountResults(database, series));
@@ -100,8 +104,8 @@ absl::StatusOr<std::vector<CommitOrder>> CommitsOf(Database& database, const Gro
   return WithoutPartialRuns(series_by_commit);
 }
 
-// Evenly from the first on, and the last two, as the very last may prove to be partial.
-std::vector<CommitOrder> Spread(const std::vector<CommitOrder>& commits, size_t count) {
+// Samples commits evenly, and keeps the last two, as the very last may prove to be a partial run.
+std::vector<CommitOrder> SampleEvenly(const std::vector<CommitOrder>& commits, size_t count) {
   if (commits.size() <= count) return commits;
   std::vector<CommitOrder> chosen;
   chosen.reserve(count);
@@ -112,10 +116,9 @@ std::vector<CommitOrder> Spread(const std::vector<CommitOrder>& commits, size_t 
   return chosen;
 }
 
-// Says which series to read at which commits.
-absl::StatusOr<std::map<CommitOrder, std::vector<int64_t>>> Plan(Database& database,
-                                                                 const Groups& groups,
-                                                                 const store::TrendScope& scope) {
+// Returns the series to read at each sampled commit.
+absl::StatusOr<std::map<CommitOrder, std::vector<int64_t>>> PlanReads(
+    Database& database, const Groups& groups, const store::TrendScope& scope) {
   std::map<CommitOrder, std::vector<int64_t>> plan;
   for (const auto& [key, group] : groups.by_key) {
     ABSL_ASSIGN_OR_RETURN(const std::vector<CommitOrder> commits,
@@ -123,7 +126,7 @@ absl::StatusOr<std::map<CommitOrder, std::vector<int64_t>>> Plan(Database& datab
                                     kIndexEntriesToRead / groups.by_key.size()));
     const size_t samples =
         std::clamp(kResultsToRead / groups.series.size(), kMinSamples, kMaxSamples);
-    for (const CommitOrder& commit : Spread(commits, samples)) {
+    for (const CommitOrder& commit : SampleEvenly(commits, samples)) {
       std::vector<int64_t>& wanted = plan[commit];
       for (const store::LiveSeries& member : group.members) wanted.push_back(member.key);
     }
@@ -139,15 +142,16 @@ absl::Status ReadSample(Database& database, CommitOrder commit, const std::vecto
                                   const auto& [stored, group] = groups.series.at(key);
                                   Snapshot& snapshot = group->samples[commit];
                                   const auto [place, is_new] = places.emplace(key, snapshot.size());
-                                  if (is_new) snapshot.push_back({stored.series, stored.likeness});
+                                  if (is_new)
+                                    snapshot.push_back({stored.series, stored.comparison_key});
                                   snapshot[place->second].records.push_back(std::move(record));
                                 });
 }
 
-// Means are of the models that passed at every commit, so a commit at which most failed would leave
-// none. It keeps its pass rate, and the means are of the other commits.
-void MendMeans(std::vector<NamedSnapshot> snapshots, SummaryRules rules,
-               v1::SummarizeResponse& trend) {
+// The means cover the models that passed at every commit, so one commit at which most models failed
+// would empty them. Such a commit keeps its pass rate, but is left out of the means.
+void RecomputeMeansWithoutBrokenCommits(std::vector<NamedSnapshot> snapshots, SummaryRules rules,
+                                        v1::SummarizeResponse& trend) {
   std::map<std::string, v1::Summary*> rows;
   for (v1::Summary& row : *trend.mutable_rows()) rows[row.commit()] = &row;
   const auto is_broken = [&](const NamedSnapshot& snapshot) {
@@ -177,7 +181,7 @@ void AddGroup(Group& group, const std::map<CommitOrder, v1::PlacedCommit>& commi
   }
   v1::SummarizeResponse trend = Summarize(snapshots, rules);
   if (trend.rows().empty()) return;
-  if (rules == SummaryRules::kTandem) MendMeans(snapshots, rules, trend);
+  if (rules == SummaryRules::kTandem) RecomputeMeansWithoutBrokenCommits(snapshots, rules, trend);
   std::erase_if(snapshots, [&](const NamedSnapshot& snapshot) {
     return snapshot.commit != trend.rows().rbegin()->commit();
   });
@@ -198,10 +202,10 @@ absl::StatusOr<v1::GetOverviewResponse> GetOverview(Database& database,
       return member.in_trend && groups.series.at(member.key).first.series.branch() == scope.branch;
     });
   };
-  ABSL_ASSIGN_OR_RETURN(auto plan, Plan(database, groups, scope));
+  ABSL_ASSIGN_OR_RETURN(auto plan, PlanReads(database, groups, scope));
   if (plan.empty() && !scope.branch.empty() && std::ranges::none_of(groups.by_key, has_trend)) {
     scope.with_pull_requests = true;
-    ABSL_ASSIGN_OR_RETURN(plan, Plan(database, groups, scope));
+    ABSL_ASSIGN_OR_RETURN(plan, PlanReads(database, groups, scope));
   }
   std::map<CommitOrder, v1::PlacedCommit> commits;
   for (const auto& [commit, series] : plan) {

@@ -3,7 +3,7 @@
 #include <string>
 #include <utility>
 
-#include "server/dashboard/questions.h"
+#include "server/dashboard/queries.h"
 #include "server/scheduling/scheduler.h"
 
 namespace tandem::dashboard {

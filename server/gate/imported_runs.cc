@@ -70,7 +70,7 @@ absl::StatusOr<ImportedRuns> FindImportedRuns(Database& database, const std::str
                         store::GetImportedSnapshot(database, project, commit));
   ImportedRuns runs;
   for (const SeriesAtCommit& one : snapshot) {
-    const std::string key = absl::StrCat(one.likeness, "\n", one.series.method());
+    const std::string key = absl::StrCat(one.comparison_key, "\n", one.series.method());
     for (const v1::Record& record : one.records) {
       if (record.status() == v1::JOB_STATUS_SKIPPED) continue;
       runs[key].push_back(JobOf(one.series, record));

@@ -1,4 +1,4 @@
-// The parts of History that find changes and keep track of them.
+// The methods of History that find, list and mark changes.
 
 #include "absl/log/log.h"
 #include "absl/status/status_macros.h"
@@ -14,11 +14,11 @@ namespace tandem {
 namespace {
 
 constexpr absl::Duration kPollInterval = absl::Seconds(2);
-constexpr absl::Duration kLongestCatchUp = absl::Seconds(5);
-// A piece of work is one snapshot and one transaction.
-constexpr absl::Duration kLongestPiece = absl::Milliseconds(100);
-constexpr size_t kMaxRowsInPiece = 500;
-// So that examining takes a fifth of one core at most.
+constexpr absl::Duration kMaxCatchUp = absl::Seconds(5);
+// A step of the examination reads one snapshot and writes one transaction.
+constexpr absl::Duration kMaxStepTime = absl::Milliseconds(100);
+constexpr size_t kMaxRowsInStep = 500;
+// Resting four times as long as it works keeps the thread to a fifth of one core.
 constexpr int kRestPerWork = 4;
 
 }  // namespace
@@ -27,15 +27,15 @@ void History::KeepExamining(std::function<void()> examined) {
   examined_ = std::move(examined);
   examiner_ = std::jthread([this](const std::stop_token& stop) {
     while (SleepUnlessStopped(stop, kPollInterval)) {
-      const absl::Status status = ExamineAtLeisure(stop);
+      const absl::Status status = ExamineInBackground(stop);
       LOG_IF_EVERY_N_SEC(ERROR, !status.ok(), 60)
           << "cannot look for changes: " << status.message();
     }
   });
 }
 
-absl::Status History::ExamineAtLeisure(const std::stop_token& stop) {
-  // An import would make it all stale again.
+absl::Status History::ExamineInBackground(const std::stop_token& stop) {
+  // A running import would make the series stale again.
   if (importer_.writing()) return absl::OkStatus();
   ABSL_ASSIGN_OR_RETURN(
       const std::vector<int64_t> stale,
@@ -48,7 +48,7 @@ absl::Status History::ExamineAtLeisure(const std::stop_token& stop) {
 }
 
 absl::StatusOr<bool> History::Examine(const std::vector<int64_t>& series,
-                                      absl::FunctionRef<bool(absl::Duration)> go_on) {
+                                      absl::FunctionRef<bool(absl::Duration)> should_continue) {
   for (size_t next = 0; next < series.size();) {
     const Stopwatch piece;
     std::vector<store::Examination> examinations;
@@ -58,7 +58,7 @@ absl::StatusOr<bool> History::Examine(const std::vector<int64_t>& series,
         ABSL_ASSIGN_OR_RETURN(examinations.emplace_back(),
                               store::Examine(database, series[next++]));
         rows += 1 + examinations.back().changes.size();
-      } while (next < series.size() && rows < kMaxRowsInPiece && piece.Elapsed() < kLongestPiece);
+      } while (next < series.size() && rows < kMaxRowsInStep && piece.Elapsed() < kMaxStepTime);
       return absl::OkStatus();
     }));
     ABSL_RETURN_IF_ERROR(database_.Write([&](Database& database) -> absl::Status {
@@ -67,7 +67,7 @@ absl::StatusOr<bool> History::Examine(const std::vector<int64_t>& series,
       }
       return absl::OkStatus();
     }));
-    if (next < series.size() && !go_on(piece.Elapsed())) return false;
+    if (next < series.size() && !should_continue(piece.Elapsed())) return false;
   }
   if (!series.empty()) examined_();
   return true;
@@ -79,8 +79,7 @@ absl::StatusOr<bool> History::CatchUp(const v1::SeriesFilter& filter) {
       const std::vector<int64_t> stale,
       ReadFrom(
           database_, [&](Database& database) { return store::StaleSeries(database, filter); }));
-  return Examine(stale,
-                 [&](absl::Duration /*worked*/) { return waited.Elapsed() < kLongestCatchUp; });
+  return Examine(stale, [&](absl::Duration /*worked*/) { return waited.Elapsed() < kMaxCatchUp; });
 }
 
 absl::StatusOr<v1::ListChangesResponse> History::ListChanges(
@@ -104,7 +103,7 @@ absl::StatusOr<v1::MarkAlertResponse> History::MarkAlert(const v1::MarkAlertRequ
   v1::SeriesFilter filter;
   filter.set_project(request.project());
   filter.set_model(request.model());
-  // The mark also covers what is found at its commit later, so this need not finish.
+  // The mark also covers changes that are found at its commit later, so CatchUp need not finish.
   ABSL_RETURN_IF_ERROR(CatchUp(filter).status());
   return WriteTo(database_, [&](Database& database) -> absl::StatusOr<v1::MarkAlertResponse> {
     ABSL_ASSIGN_OR_RETURN(v1::MarkAlertResponse response, store::MarkAlert(database, request, actor));

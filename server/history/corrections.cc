@@ -1,4 +1,4 @@
-// The parts of History that correct it: git's word on commits, and invalidations.
+// The methods of History that correct stored data: syncing commits and invalidating results.
 
 #include <algorithm>
 #include <span>
@@ -19,14 +19,15 @@
 namespace tandem {
 namespace {
 
-constexpr int kMaxCommits = 1000;
+constexpr int kMaxCommitsInSync = 1000;
 constexpr absl::Duration kMaxCorrectionWrite = absl::Milliseconds(12);
 constexpr size_t kResultsInWrite = 5000;
 
 absl::Status CheckCorrection(const v1::SyncCommitsRequest& request) {
   if (request.trunk().empty()) return absl::InvalidArgumentError("trunk: is empty");
-  if (request.commits_size() > kMaxCommits) {
-    return absl::InvalidArgumentError(absl::StrCat("commits: at most ", kMaxCommits, " at a time"));
+  if (request.commits_size() > kMaxCommitsInSync) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("commits: at most ", kMaxCommitsInSync, " at a time"));
   }
   for (const v1::Commit& commit : request.commits()) {
     if (commit.id().empty() || !google::protobuf::util::TimeUtil::IsTimestampValid(commit.time())) {
@@ -47,9 +48,10 @@ absl::Status CheckCorrection(const v1::InvalidateRequest& request) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::Invalidation> Apply(DatabaseAccess& access, const v1::InvalidateRequest& request,
-                                       const v1::Invalidation& draft,
-                                       const store::ResultsInScope& found) {
+absl::StatusOr<v1::Invalidation> StoreInvalidation(DatabaseAccess& access,
+                                                   const v1::InvalidateRequest& request,
+                                                   const v1::Invalidation& draft,
+                                                   const store::ResultsInScope& found) {
   const std::string project = store::ProjectOrDefault(request.project());
   ABSL_ASSIGN_OR_RETURN(const int64_t id, WriteTo(
                                               access,
@@ -65,9 +67,9 @@ absl::StatusOr<v1::Invalidation> Apply(DatabaseAccess& access, const v1::Invalid
     left = left.subspan(piece.size());
   }
   return WriteTo(access, [&](Database& database) -> absl::StatusOr<v1::Invalidation> {
-    // A repeat of the request may have overtaken this one.
-    ABSL_ASSIGN_OR_RETURN(auto twin, store::FindInvalidation(database, project, request.request_id()));
-    if (twin) return *std::move(twin);
+    // A retry of the same request may have finished first.
+    ABSL_ASSIGN_OR_RETURN(auto earlier, store::FindInvalidation(database, project, request.request_id()));
+    if (earlier) return *std::move(earlier);
     ABSL_RETURN_IF_ERROR(
         store::Audit(database, draft.actor(), "invalidate", absl::StrCat(id),
                      absl::StrCat(Counted(draft.results(), "result"), ": ", draft.reason())));
@@ -124,7 +126,7 @@ absl::StatusOr<v1::InvalidateResponse> History::Invalidate(const v1::InvalidateR
   invalidation.set_results(found.results.size());
   if (request.dry_run()) return response;
   if (found.results.empty()) return absl::NotFoundError("no stored result matches");
-  ABSL_ASSIGN_OR_RETURN(invalidation, Apply(database_, request, invalidation, found));
+  ABSL_ASSIGN_OR_RETURN(invalidation, StoreInvalidation(database_, request, invalidation, found));
   return response;
 }
 

@@ -1,3 +1,5 @@
+// The coordinator's history: queries, comparisons, alerts, imports and corrections.
+
 #pragma once
 
 #include <cstdint>
@@ -15,16 +17,16 @@
 
 namespace tandem {
 
-// What HistoryService does. It keeps nothing of the database in memory. Thread-safe.
+// Implements HistoryService, and caches nothing from the database. Thread-safe.
 class History {
  public:
   explicit History(DatabaseAccess& database) : database_(database), importer_(database) {}
 
-  // From now on, looks for changes as results arrive. Otherwise that waits until somebody asks.
-  // `examined` is called whenever there may be new ones.
+  // Starts a thread that looks for changes as results arrive. Without the thread, the search waits
+  // for a query. `examined` is called whenever there may be new changes.
   void KeepExamining(std::function<void()> examined = [] {});
-  // Examines the stale series that match, for as long as a caller should have to wait, and returns
-  // whether it got through them all.
+  // Examines the matching stale series for up to five seconds. Returns whether it finished them
+  // all.
   absl::StatusOr<bool> CatchUp(const v1::SeriesFilter& filter);
 
   absl::StatusOr<v1::QueryResultsResponse> QueryResults(const v1::QueryResultsRequest& request);
@@ -48,11 +50,11 @@ class History {
   Importer& importer() { return importer_; }
 
  private:
-  // Returns whether it got through them all before `go_on` said no. That is told how long the last
-  // piece of work took.
+  // Looks for changes in steps, and passes each step's duration to `should_continue`. Returns
+  // whether it finished all the series.
   absl::StatusOr<bool> Examine(const std::vector<int64_t>& series,
-                               absl::FunctionRef<bool(absl::Duration)> go_on);
-  absl::Status ExamineAtLeisure(const std::stop_token& stop);
+                               absl::FunctionRef<bool(absl::Duration)> should_continue);
+  absl::Status ExamineInBackground(const std::stop_token& stop);
 
   DatabaseAccess& database_;
   Importer importer_;

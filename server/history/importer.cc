@@ -22,15 +22,15 @@
 namespace tandem {
 namespace {
 
-constexpr absl::Duration kLongestWrite = absl::Milliseconds(12);
+constexpr absl::Duration kMaxImportWrite = absl::Milliseconds(12);
 // Rows are sorted a window at a time, into tiles of a few series by many commits. A transaction
-// then touches few pages of either index, whichever way the file is ordered.
+// then touches few pages of either index, whatever the order of the file.
 constexpr size_t kWindowRows = 32'768;
 constexpr size_t kWindowBytes = size_t{8} << 20;
 constexpr int64_t kSeriesInTile = 32;
-constexpr size_t kMaxRemembered = 50'000;
+constexpr size_t kMaxCachedKeys = 50'000;
 
-std::string_view FaultOf(const v1::Record& record) {
+std::string_view ValidationError(const v1::Record& record) {
   // The years 1 to 9999.
   constexpr int64_t kEarliest = -62'135'596'800'000'000;
   constexpr int64_t kLatest = 253'402'300'799'999'999;
@@ -54,7 +54,8 @@ std::string_view FaultOf(const v1::Record& record) {
   return record.ByteSizeLong() > kMaxBytes ? "it is larger than 1 MiB" : "";
 }
 
-// Sets all but the import's key.
+// Validates the stream's records and spools them. Fills in `commit`, and `import` except for its
+// key.
 absl::Status Receive(const Importer::Stream& stream, RecordSpool& spool, store::Import& import,
                      v1::Commit& commit) {
   v1::ImportRecordsRequest piece;
@@ -68,9 +69,9 @@ absl::Status Receive(const Importer::Stream& stream, RecordSpool& spool, store::
       ABSL_RETURN_IF_ERROR(Check(commit));
     }
     for (v1::Record& record : *piece.mutable_records()) {
-      if (const std::string_view fault = FaultOf(record); !fault.empty()) {
+      if (const std::string_view error = ValidationError(record); !error.empty()) {
         return absl::InvalidArgumentError(
-            absl::StrCat(Printable(import.source), ": record ", spool.count() + 1, ": ", fault));
+            absl::StrCat(Printable(import.source), ": record ", spool.count() + 1, ": ", error));
       }
       ABSL_RETURN_IF_ERROR(spool.Add(record));
     }
@@ -103,28 +104,29 @@ class RowWriter {
   using Keys = std::unordered_map<std::string, int64_t>;
   using Upsert = absl::StatusOr<int64_t> (*)(Database&, const store::Import&, const v1::Record&);
 
-  // Does the steps from 0 to `count`, in as many transactions as it takes.
-  absl::Status InPieces(size_t count, absl::FunctionRef<absl::Status(Database&, size_t)> step) {
+  // Runs `step` for each index below `count`, in as many short transactions as needed.
+  absl::Status InTransactions(size_t count,
+                              absl::FunctionRef<absl::Status(Database&, size_t)> step) {
     for (size_t next = 0; next < count;) {
       if (cancelled_()) return absl::CancelledError("the import was interrupted");
       ABSL_RETURN_IF_ERROR(database_.Write([&](Database& database) -> absl::Status {
         ABSL_RETURN_IF_ERROR(store::ContinueImport(database, import_));
-        for (const Stopwatch held; next < count && held.Elapsed() < kLongestWrite;) {
+        for (const Stopwatch held; next < count && held.Elapsed() < kMaxImportWrite;) {
           ABSL_RETURN_IF_ERROR(step(database, next++));
         }
         return absl::OkStatus();
       }));
-      // The writer's lock is not fair, so whoever waits for it needs a moment to take it.
+      // The writer's lock is not fair, so give a waiting thread a moment to take it.
       absl::SleepFor(absl::Microseconds(200));
     }
     return absl::OkStatus();
   }
 
-  // The key of each record's series, or of its commit.
+  // Returns the key of each record's series or commit, and inserts the rows that are missing.
   absl::StatusOr<std::vector<int64_t>> KeysOf(const std::vector<v1::Record>& window, Keys& known,
                                               std::string (*name_of)(const v1::Record&),
                                               Upsert upsert) {
-    if (known.size() > kMaxRemembered) known.clear();
+    if (known.size() > kMaxCachedKeys) known.clear();
     std::vector<const int64_t*> places;
     std::vector<std::pair<const v1::Record*, int64_t*>> unknown;
     for (const v1::Record& record : window) {
@@ -132,7 +134,7 @@ class RowWriter {
       places.push_back(&place->second);
       if (is_new) unknown.emplace_back(&record, &place->second);
     }
-    ABSL_RETURN_IF_ERROR(InPieces(unknown.size(), [&](Database& database, size_t i) {
+    ABSL_RETURN_IF_ERROR(InTransactions(unknown.size(), [&](Database& database, size_t i) {
       const absl::StatusOr<int64_t> key = upsert(database, import_, *unknown[i].first);
       *unknown[i].second = key.value_or(0);
       return key.status();
@@ -145,7 +147,7 @@ class RowWriter {
 
   absl::Status WriteWindow(std::vector<v1::Record> window) {
     const auto commit_name = [](const v1::Record& record) {
-      // A later row may have the time that an earlier one lacked.
+      // A later row may have the commit time that an earlier row lacked.
       return absl::StrCat(record.has_commit_time() ? "+" : "-", record.commit());
     };
     ABSL_ASSIGN_OR_RETURN(const auto series,
@@ -159,7 +161,7 @@ class RowWriter {
       return std::pair(row.series / kSeriesInTile, row.commit);
     });
     constexpr size_t kStep = store::kRowsInStatement;
-    return InPieces((rows.size() + kStep - 1) / kStep, [&](Database& database, size_t step) {
+    return InTransactions((rows.size() + kStep - 1) / kStep, [&](Database& database, size_t step) {
       const auto left = std::span(rows).subspan(step * kStep);
       return store::InsertImportedRows(database, import_, left.first(std::min(left.size(), kStep)));
     });
@@ -185,7 +187,7 @@ absl::StatusOr<v1::ImportRecordsResponse> Importer::Import(const Stream& stream,
   v1::ImportRecordsResponse response;
   if (spool.count() == 0) return response;
 
-  // It comes before the rows, so that a pull request's are never in a trend.
+  // Store the commit before the rows, so that a pull request's rows never enter a trend.
   if (!commit.id().empty()) {
     ABSL_RETURN_IF_ERROR(database_.Write([&](Database& database) -> absl::Status {
       ABSL_ASSIGN_OR_RETURN(*commit.mutable_id(),
@@ -193,7 +195,7 @@ absl::StatusOr<v1::ImportRecordsResponse> Importer::Import(const Stream& stream,
       return store::UpsertCommit(database, import.project, commit).status();
     }));
   }
-  const absl::MutexLock lock(one_at_a_time_);
+  const absl::MutexLock lock(import_mutex_);
   writing_ = true;
   const absl::Cleanup done = [this] { writing_ = false; };
   ABSL_ASSIGN_OR_RETURN(

@@ -1,3 +1,5 @@
+// Receives imported records and writes them to the database.
+
 #pragma once
 
 #include <atomic>
@@ -11,14 +13,13 @@
 
 namespace tandem {
 
-// Stores files of records, each wholly or not at all, in transactions too short to hold up leases.
-// Thread-safe.
+// Stores each file wholly or not at all, in transactions too short to delay leases. Thread-safe.
 class Importer {
  public:
   explicit Importer(DatabaseAccess& database) : database_(database) {}
 
   struct Stream {
-    // Returns false at the end.
+    // Reads the next message. Returns false at the end of the stream.
     absl::FunctionRef<bool(v1::ImportRecordsRequest&)> read;
     absl::FunctionRef<bool()> cancelled;
   };
@@ -29,7 +30,7 @@ class Importer {
 
  private:
   DatabaseAccess& database_;
-  absl::Mutex one_at_a_time_;
+  absl::Mutex import_mutex_;
   std::atomic<bool> writing_ = false;
 };
 

@@ -1,3 +1,5 @@
+// Buffers an import on disk until all of it has arrived.
+
 #pragma once
 
 #include <cstdint>
@@ -11,16 +13,16 @@
 
 namespace tandem {
 
-// Records in a file without a name, which a crash therefore cannot leave behind.
+// Holds records in an unlinked file, so that a crash leaves nothing behind.
 class RecordSpool {
  public:
   static absl::StatusOr<RecordSpool> Create(const std::filesystem::path& folder);
 
-  // It may change the record.
+  // Appends the record, and may clear its commit time.
   absl::Status Add(v1::Record& record);
   // Ends the writing. Returns a digest of the records in their order.
   absl::StatusOr<std::string> Rewind();
-  // There must be one left. Returns its size in bytes.
+  // Reads the next record, which must exist. Returns its size in bytes.
   absl::StatusOr<size_t> Next(v1::Record& record);
 
   uint64_t count() const { return count_; }
@@ -34,7 +36,7 @@ class RecordSpool {
 
   std::unique_ptr<std::FILE, Closer> file_;
   std::string buffer_;
-  // What of the buffer goes into the digest.
+  // The buffered records as they enter the digest: without their commit times.
   std::string identity_;
   std::string digest_;
   uint64_t count_ = 0;

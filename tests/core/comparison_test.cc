@@ -19,7 +19,7 @@ Snapshot Runs(int models, int repeats, double first_speedup, std::mt19937& rando
   std::normal_distribution<double> noise(0, 0.01);
   Snapshot snapshot(models);
   for (int i = 0; i < models; ++i) {
-    snapshot[i].series.set_model(snapshot[i].likeness = absl::StrCat(i));
+    snapshot[i].series.set_model(snapshot[i].comparison_key = absl::StrCat(i));
     for (int repeat = 0; repeat < repeats; ++repeat) {
       v1::Record& record = snapshot[i].records.emplace_back();
       record.set_status(v1::JOB_STATUS_OK);

@@ -2,11 +2,11 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "core/history/environment_changes.h"
+#include "core/history/conditions.h"
 #include "google/protobuf/util/message_differencer.h"
-#include "server/dashboard/questions.h"
+#include "server/dashboard/queries.h"
 #include "server/history/history.h"
-#include "server/store/dashboard/summaries.h"
+#include "server/store/dashboard/lists.h"
 #include "server/store/history/catalogue.h"
 #include "server/store/history/revisions.h"
 #include "tests/server/coordinator_fixture.h"

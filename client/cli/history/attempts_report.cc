@@ -57,7 +57,7 @@ std::string AttemptsTable(const v1::ListAttemptsResponse& job) {
   return job.attempts().empty() ? "It has had no attempt.\n" : table.ToString();
 }
 
-std::string Spread(const v1::PairSamples& pair, Side side) {
+std::string FormatMedianAndRange(const v1::PairSamples& pair, Side side) {
   const std::vector<double> seconds = SecondsOf(pair, side);
   if (seconds.empty()) return "";
   return absl::StrFormat("%s (%s to %s)", FormatSeconds(Median(seconds)),
@@ -77,7 +77,8 @@ std::string SamplesTable(const v1::ListAttemptsResponse& job) {
       any = true;
       table.AddRow({absl::StrCat(attempt.number()), absl::StrCat(pair.pair()), pair.shape(),
                     absl::StrCat(SecondsOf(pair, Side::kBaseline).size()),
-                    Spread(pair, Side::kBaseline), Spread(pair, Side::kCandidate)});
+                    FormatMedianAndRange(pair, Side::kBaseline),
+                    FormatMedianAndRange(pair, Side::kCandidate)});
     }
   }
   return any ? "Samples: the median and range of one call\n" + table.ToString() : "";

@@ -28,8 +28,8 @@ struct ChangesArgs {
   ConnectionFlags connection;
 };
 
-absl::StatusOr<std::vector<v1::Alert>> AllPages(Connection& connection,
-                                                v1::ListChangesRequest request) {
+absl::StatusOr<std::vector<v1::Alert>> FetchAllAlerts(Connection& connection,
+                                                      v1::ListChangesRequest request) {
   std::vector<v1::Alert> alerts;
   for (bool said = false;;) {
     ABSL_ASSIGN_OR_RETURN(const auto page, Ask(connection, &Stub::ListChanges, request));
@@ -55,10 +55,10 @@ absl::StatusOr<Exit> ListChanges(const ChangesArgs& flags, const std::stop_token
   ABSL_ASSIGN_OR_RETURN(const auto connection, OpenIfAnyHistory(flags.connection, stop));
   absl::StatusOr<std::vector<v1::Alert>> alerts = std::vector<v1::Alert>();
   if (connection != nullptr) {
-    alerts = AllPages(*connection, request);
+    alerts = FetchAllAlerts(*connection, request);
     if ((alerts.ok() ? alerts->empty() : absl::IsNotFound(alerts.status())) &&
         ExpandGitNames({request.mutable_commits()->mutable_commit()})) {
-      alerts = AllPages(*connection, request);
+      alerts = FetchAllAlerts(*connection, request);
     }
   }
   ABSL_RETURN_IF_ERROR(alerts.status());

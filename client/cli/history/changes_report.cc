@@ -28,7 +28,7 @@ size_t Regressions(const v1::Alert& alert) {
   return std::ranges::count_if(alert.changes(), &v1::Change::regression);
 }
 
-std::string Spaced(const std::string& word) { return absl::StrReplaceAll(word, {{"_", " "}}); }
+std::string WithSpaces(const std::string& word) { return absl::StrReplaceAll(word, {{"_", " "}}); }
 
 std::string NotesOnChange(const v1::Change& change, const v1::Alert& alert) {
   std::vector<std::string> notes;
@@ -39,7 +39,7 @@ std::string NotesOnChange(const v1::Change& change, const v1::Alert& alert) {
   if (change.cause() != alert.cause()) notes.push_back("cause: " + change.cause());
   if (change.state() != alert.state()) notes.push_back(Word(change.state()));
   if (change.has_paired_slowdown_percent()) {
-    notes.push_back(absl::StrCat(Spaced(change.confirmation()), ", paired ",
+    notes.push_back(absl::StrCat(WithSpaces(change.confirmation()), ", paired ",
                                  FormatSlowdown(change.paired_slowdown_percent())));
   } else if (!change.confirmation().empty() && change.confirmation() != alert.confirmation()) {
     notes.push_back(change.confirmation());
@@ -76,7 +76,7 @@ std::string AlertReport(const v1::Alert& alert, bool all) {
                       Counted(alert.changes_size(), "change"),
                       worse > 0 ? absl::StrCat(", ", worse, " for the worse") : "",
                       "; cause: ", alert.cause(), alert.confirmation().empty() ? "" : "; slowdown ",
-                      Spaced(alert.confirmation()), "\n", absl::StrJoin(facts, ""),
+                      WithSpaces(alert.confirmation()), "\n", absl::StrJoin(facts, ""),
                       table.ToString(),
                       more > 0 ? absl::StrCat("and ", more, " more; --all shows them\n") : "");
 }

@@ -29,7 +29,7 @@ Json RowJson(const v1::Comparison& row) {
   return json;
 }
 
-std::map<v1::Outcome, int> Tally(const v1::CompareCommitsResponse& comparison) {
+std::map<v1::Outcome, int> CountOutcomes(const v1::CompareCommitsResponse& comparison) {
   std::map<v1::Outcome, int> counts;
   for (const v1::Comparison& row : comparison.rows()) ++counts[row.outcome()];
   return counts;
@@ -39,7 +39,7 @@ std::string JudgedMetric(const v1::Comparison& row) {
   return row.latency_basis().empty() ? row.metric() : std::string(kLatency);
 }
 
-// All that is worth saying beside the verdict.
+// Returns the notes for the column "also".
 std::string NotesOnRow(const v1::Comparison& row) {
   std::vector<std::string> notes(row.notes().begin(), row.notes().end());
   const v1::ErrorKind error =
@@ -87,7 +87,7 @@ std::string RowsTable(const v1::CompareCommitsResponse& comparison, bool all) {
 std::string Conclusion(const v1::CompareCommitsResponse& comparison) {
   if (comparison.rows().empty()) return "No results to compare.\n";
   std::string text =
-      absl::StrJoin(Tally(comparison), ", ", [](std::string* out, const auto& count) {
+      absl::StrJoin(CountOutcomes(comparison), ", ", [](std::string* out, const auto& count) {
         absl::StrAppend(out, count.second, " ", InWords(count.first));
       });
   text += ".\n";
@@ -102,7 +102,7 @@ std::string Conclusion(const v1::CompareCommitsResponse& comparison) {
     if (rows == 0) continue;
     absl::StrAppend(&text, rows, rows == 1 ? " has new " : " have new ", metric.label, ".\n");
   }
-  if (Tally(comparison).contains(v1::OUTCOME_NOT_COMPARABLE)) {
+  if (CountOutcomes(comparison).contains(v1::OUTCOME_NOT_COMPARABLE)) {
     text +=
         "Figures of different timing methods are not comparable. Run the same batch at both "
         "commits to compare them.\n";
@@ -129,7 +129,8 @@ Json ToJson(const v1::CompareCommitsResponse& comparison) {
                {"counts", Json::object()},
                {"environment", Json::array()},
                {"rows", Json::array()}};
-  for (const auto& [outcome, count] : Tally(comparison)) json["counts"][Word(outcome)] = count;
+  for (const auto& [outcome, count] : CountOutcomes(comparison))
+    json["counts"][Word(outcome)] = count;
   for (const v1::ConditionChange& change : comparison.environment()) {
     json["environment"].push_back(MessageToJson(change));
   }

@@ -57,7 +57,7 @@ absl::StatusOr<Exit> Export(const ExportArgs& flags, const std::stop_token& stop
     ABSL_RETURN_IF_ERROR(Survey(*connection, request, *writer, any));
   }
 
-  // Nothing is printed before the first answer, so a query that is refused leaves no half file.
+  // Nothing is printed before the first answer, so a refused query leaves no partial file.
   std::string text = writer->Begin();
   uint64_t results = 0;
   uint64_t left_out = 0;

@@ -25,10 +25,10 @@ struct HistoryArgs {
   ConnectionFlags connection;
 };
 
-// Prints pages as they come, and nothing before the first.
-class Printer {
+// Prints pages as they arrive. Nothing is printed before the first page, as the query may fail.
+class HistoryPrinter {
  public:
-  explicit Printer(std::string format) : format_(std::move(format)) {}
+  explicit HistoryPrinter(std::string format) : format_(std::move(format)) {}
 
   void Add(const v1::QueryResultsResponse& page) {
     nearest_ancestor_ = page.nearest_ancestor();
@@ -80,7 +80,7 @@ absl::StatusOr<Exit> ShowHistory(const HistoryArgs& flags, const std::stop_token
                         flags.results.Read(flags.connection.project));
   request.set_with_jobs(true);
   ABSL_ASSIGN_OR_RETURN(const auto connection, OpenIfAnyHistory(flags.connection, stop));
-  Printer printer(flags.connection.json ? "json" : flags.format);
+  HistoryPrinter printer(flags.connection.json ? "json" : flags.format);
   if (connection != nullptr) {
     ABSL_RETURN_IF_ERROR(ForEachPage(*connection, request, flags.limit, [&](const auto& page) {
       printer.Add(page);

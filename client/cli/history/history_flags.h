@@ -1,4 +1,4 @@
-// The filters that queries share.
+// The filter flags that the history's commands share.
 
 #pragma once
 
@@ -15,14 +15,14 @@ class App;
 
 namespace tandem {
 
-// --since and --until.
+// Parses --since and --until.
 class PeriodFlags {
  public:
   void AddTo(CLI::App& parser, const std::string& of_what);
 
   struct Period {
     std::optional<int64_t> since;
-    // The first moment that is left out.
+    // The end is exclusive.
     std::optional<int64_t> until;
   };
   absl::StatusOr<Period> Read() const;

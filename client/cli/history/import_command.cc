@@ -35,7 +35,7 @@ struct ImportArgs {
   ConnectionFlags connection;
 };
 
-// `known` is what git says of --commit.
+// `known` is the commit that git found for --commit.
 absl::StatusOr<ReadOptions> OptionsOf(const ImportArgs& flags,
                                       const std::optional<v1::Commit>& known) {
   ReadOptions options{.labels = flags.labels};
@@ -72,7 +72,7 @@ absl::StatusOr<ReadOptions> OptionsOf(const ImportArgs& flags,
   return options;
 }
 
-// What git and the flags say of --commit. It has no id if the rows' labels say as much.
+// Returns the commit that git and the flags describe. It is empty if it adds nothing to the labels.
 v1::Commit CommitOf(const ImportArgs& flags, const std::optional<v1::Commit>& known,
                     const v1::Record& labels) {
   if (!known && !flags.pull_request) return {};
@@ -97,7 +97,7 @@ absl::Status CheckExists(const std::string& name) {
   return absl::OkStatus();
 }
 
-// A file may be read more than once, so a pipe is first copied to a file that has no name.
+// The reader may need several passes, so a pipe is first copied to an unlinked file.
 absl::StatusOr<std::fstream> OpenSeekable(const fs::path& path) {
   std::fstream file(path, std::ios::in | std::ios::binary);
   if (!file) return absl::InvalidArgumentError(std::generic_category().message(errno));

@@ -1,4 +1,4 @@
-// History's answers, for people and for scripts. docs/history.md lists the fields.
+// Formats the history's answers as text and as JSON. docs/history.md lists the JSON fields.
 
 #pragma once
 
@@ -10,9 +10,9 @@
 
 namespace tandem {
 
-// A row of tandem's own must have its job. The others have a job's fields too.
+// A measured row must include its job. An imported row gets a job's fields too.
 Json ToJson(const v1::ResultRow& row);
-// These take rows newest first, and draw each series' trend beside its newest.
+// These two take rows newest first, and draw each series' trend beside its newest row.
 std::string ResultsReport(const std::vector<v1::ResultRow>& rows);
 std::string ResultsMarkdown(const std::vector<v1::ResultRow>& rows);
 std::string ResultsCsvHeader();
@@ -22,14 +22,14 @@ Json ToJson(const v1::ListAttemptsResponse& job);
 std::string AttemptsReport(const v1::ListAttemptsResponse& job);
 
 Json ToJson(const v1::CompareCommitsResponse& comparison);
-// Unless `all`, it only counts the series in which nothing happened.
+// Unless `all` is set, the unchanged series are only counted.
 std::string ComparisonReport(const v1::CompareCommitsResponse& comparison, bool all);
 
 Json ToJson(const v1::SummarizeResponse& summary);
 std::string SummaryReport(const v1::SummarizeResponse& summary);
 
 Json ToJson(const std::vector<v1::Alert>& alerts);
-// Unless `all`, it shows only an alert's largest changes.
+// Unless `all` is set, only each alert's largest changes are shown.
 std::string AlertsReport(const std::vector<v1::Alert>& alerts, bool all);
 
 }  // namespace tandem

@@ -66,7 +66,7 @@ v1::Result ResultOf(const v1::Record& record) {
   return result;
 }
 
-// An imported row as if it had been a job, so that both are shown alike.
+// Returns the row's job. An imported row gets a made-up job, so that both kinds are shown alike.
 v1::Job JobOf(const v1::ResultRow& row) {
   if (row.has_job()) return row.job();
   const v1::Record& record = row.record();
@@ -104,7 +104,7 @@ Json ObjectOf(const Entries& entries) {
 std::string Sparkline(const std::vector<double>& values) {
   constexpr std::array kBars = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   const auto [least, most] = std::ranges::minmax(values);
-  // So that what hardly moves looks flat.
+  // The minimum span makes a series that hardly moves look flat.
   const double span = std::max(most - least, 0.05 * std::abs(most));
   std::string line;
   for (const double value : values) {
@@ -146,8 +146,8 @@ ExtraColumn TrendColumn(const Rows& rows) {
   return column;
 }
 
-// An imported row's figures that have no column.
-std::string OtherFigures(const v1::ResultRow& row) {
+// Formats an imported row's metrics that have no column in the table.
+std::string OtherMetrics(const v1::ResultRow& row) {
   if (row.has_job()) return "";
   std::vector<std::string> figures;
   ForEachMetric(row.record(), row.record().method(), [&](std::string_view metric, double value) {
@@ -174,7 +174,7 @@ Table TableOf(const Rows& rows) {
   ExtraColumn notes{"note"};
   for (const v1::ResultRow& row : rows) {
     jobs.push_back(JobOf(row));
-    figures.cells.push_back(OtherFigures(row));
+    figures.cells.push_back(OtherMetrics(row));
     notes.cells.push_back(NoteOn(row));
   }
   return HistoryTable(jobs, {figures, TrendColumn(rows), notes});

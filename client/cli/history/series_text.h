@@ -1,4 +1,4 @@
-// What history's reports have in common.
+// Formats series, metrics and commits for the history's reports.
 
 #pragma once
 
@@ -14,19 +14,19 @@
 
 namespace tandem {
 
-// To be merged into a row.
+// Returns the fields that name a series, for merging into a row.
 Json ToJson(const v1::Series& series);
 
-// A table whose first columns name each row's series. They leave out what all rows share, but for
-// the model and the backend.
+// A table whose first columns name each row's series. A column in which all rows agree is hidden,
+// except for the model and the backend.
 class SeriesTable {
  public:
   explicit SeriesTable(std::vector<Table::Column> columns) : columns_(std::move(columns)) {}
 
   void AddRow(const v1::Series& series, const std::vector<std::string>& cells);
-  // The legend still names the method of a row that is left out.
+  // Adds a hidden row's method to the legend.
   void NoteHiddenRow(const v1::Series& series) { methods_.insert(series.method()); }
-  // The table, and then the legend of its methods.
+  // Returns the table, followed by the legend of its methods.
   std::string ToString() const;
 
  private:
@@ -35,19 +35,19 @@ class SeriesTable {
   std::set<std::string> methods_;
 };
 
-// In the metric's own unit.
+// Formats a value in the metric's unit.
 std::string FormatMetric(std::string_view metric, double value);
 
-// "12.0 ms → 13.1 ms".
+// Returns text such as "12.0 ms → 13.1 ms".
 std::string FormatMove(std::string_view metric, double before, double after);
 
-// "driver 550 → 560".
+// Returns text such as "driver 550 → 560".
 std::string FormatCondition(const v1::ConditionChange& change);
 
-// Its short id and its subject.
+// Returns the commit's short id and subject.
 std::string FormatCommit(const v1::Commit& commit);
 
-// Says what each unusual one of these values of Series.method means, and if the method changed.
+// Explains the unusual values of Series.method in `names`, and warns if the method changed.
 std::string MethodLegend(const std::set<std::string>& names);
 
 }  // namespace tandem

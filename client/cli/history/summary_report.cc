@@ -11,7 +11,7 @@ Json ToJson(const v1::SummarizeResponse& summary) {
   Json rows = Json::array();
   for (const v1::Summary& row : summary.rows()) {
     Json json = ToJson(row.group());
-    // A group has many series, so it has none of these.
+    // A group spans many series, so these fields do not apply.
     for (const char* key : {"series_id", "branch", "model", "batch_size", "shape", "threads",
                             "environment", "compared_with"}) {
       json.erase(key);

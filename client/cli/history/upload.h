@@ -1,3 +1,5 @@
+// Sends an imported file's records to the coordinator.
+
 #pragma once
 
 #include <istream>
@@ -12,7 +14,7 @@ namespace tandem {
 struct Upload {
   ReadSummary read;
   uint64_t imported = 0;
-  // The project had these very rows already.
+  // Whether the project already had exactly these rows.
   bool repeated = false;
 };
 

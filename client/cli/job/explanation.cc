@@ -19,8 +19,8 @@
 namespace tandem {
 namespace {
 
-// Nothing for an empty value.
-std::string Fact(std::string_view label, std::string_view value) {
+// Returns an indented line, or "" if the value is empty.
+std::string FactLine(std::string_view label, std::string_view value) {
   return value.empty() ? "" : absl::StrFormat("  %-18s%s\n", label, Printable(value));
 }
 
@@ -47,25 +47,26 @@ std::string AccuracyFacts(const v1::Accuracy& accuracy) {
           : absl::StrFormat(" (of %d, the nearest to its limit)", accuracy.outputs_checked());
   return absl::StrCat(
       accuracy.explanation().empty() ? "" : "  " + Printable(accuracy.explanation()) + "\n",
-      Fact("tensor",
-           accuracy.output() +
-               (accuracy.outputs_checked() > 1 && !accuracy.output().empty() ? among : "")),
-      Fact("rule", RuleInWords(accuracy.rule())), Fact("reference", accuracy.reference()),
-      Fact("its error", Number(accuracy.has_error(), accuracy.error())),
-      Fact("baseline's error", Number(accuracy.has_baseline_error(), accuracy.baseline_error())),
-      Fact("limit", Number(accuracy.has_limit(), accuracy.limit())),
-      Fact("limit set by", accuracy.limit_source()));
+      FactLine("tensor",
+               accuracy.output() +
+                   (accuracy.outputs_checked() > 1 && !accuracy.output().empty() ? among : "")),
+      FactLine("rule", RuleInWords(accuracy.rule())), FactLine("reference", accuracy.reference()),
+      FactLine("its error", Number(accuracy.has_error(), accuracy.error())),
+      FactLine("baseline's error",
+               Number(accuracy.has_baseline_error(), accuracy.baseline_error())),
+      FactLine("limit", Number(accuracy.has_limit(), accuracy.limit())),
+      FactLine("limit set by", accuracy.limit_source()));
 }
 
-std::string Remedy(const v1::JobSpec& spec, const v1::Accuracy& accuracy) {
+std::string ToleranceAdvice(const v1::JobSpec& spec, const v1::Accuracy& accuracy) {
   if (accuracy.verdict() != v1::VERDICT_FAIL) return "";
-  if (!accuracy.has_passing_tolerance()) return Fact("would pass at", "no tolerance below 1");
-  // JSON's strings are YAML's too.
+  if (!accuracy.has_passing_tolerance()) return FactLine("would pass at", "no tolerance below 1");
+  // A JSON string is also a valid YAML string.
   const auto quoted = [](const std::string& text) { return Printable(Json(text).dump()); };
   return absl::StrFormat(
       "%s\n  If that much error is acceptable, add this to the overrides:\n"
       "    - match: {model: %s, backend: %s, dtype: %s, mode: %s}\n      tolerance: %g\n",
-      Fact("would pass at", absl::StrFormat("tolerance %g", accuracy.passing_tolerance())),
+      FactLine("would pass at", absl::StrFormat("tolerance %g", accuracy.passing_tolerance())),
       quoted(spec.model()), quoted(spec.candidate().backend().name()), spec.dtype(), spec.mode(),
       accuracy.passing_tolerance());
 }
@@ -125,33 +126,35 @@ std::string PipelinedInWords(const v1::Result& result) {
 std::string TimingFacts(const v1::Result& result) {
   const v1::Timing& timing = result.timing();
   const std::string facts = absl::StrCat(
-      Fact("latency", LatencyInWords(result.latency_ms())),
-      Fact("baseline", LatencyInWords(result.baseline_latency_ms())),
-      Fact("pipelined", PipelinedInWords(result)), Fact("process pairs", PairsInWords(timing)),
-      Fact("checked calls", timing.method() > 0 ? absl::StrCat(timing.checked_calls()) : ""));
+      FactLine("latency", LatencyInWords(result.latency_ms())),
+      FactLine("baseline", LatencyInWords(result.baseline_latency_ms())),
+      FactLine("pipelined", PipelinedInWords(result)),
+      FactLine("process pairs", PairsInWords(timing)),
+      FactLine("checked calls", timing.method() > 0 ? absl::StrCat(timing.checked_calls()) : ""));
   return facts.empty() ? "" : "Timing\n" + facts;
 }
 
 std::string CompilerFacts(const v1::Result& result) {
   const v1::Diagnostics& diagnostics = result.diagnostics();
-  std::string facts = Fact("graphs", result.has_graphs() ? absl::StrCat(result.graphs()) : "");
+  std::string facts = FactLine("graphs", result.has_graphs() ? absl::StrCat(result.graphs()) : "");
   for (const EventKind& kind : kEventKinds) {
     const v1::CompilerEvents& list = (diagnostics.*kind.list)();
     if (!result.has_diagnostics() || (list.events().empty() && kind.name.starts_with("cuda")))
       continue;
     absl::StrAppend(
         &facts,
-        Fact(absl::StrReplaceAll(kind.name, {{"_", " "}}) + "s ",
-             (diagnostics.*kind.known)() ? Counted(list.events_size(), "cause") : "unknown"),
+        FactLine(absl::StrReplaceAll(kind.name, {{"_", " "}}) + "s ",
+                 (diagnostics.*kind.known)() ? Counted(list.events_size(), "cause") : "unknown"),
         EventLines(list));
   }
   const v1::Coverage& coverage = result.coverage();
-  absl::StrAppend(&facts,
-                  Fact("compile time",
-                       result.has_compile_seconds() ? FormatSeconds(result.compile_seconds()) : ""),
-                  Fact("pays off after", BreakEvenOf(result)), Fact("fell back", result.fallback()),
-                  Fact("by phase", PhasesInWords(diagnostics)),
-                  Fact("coverage", result.has_coverage() ? FormatCoverage(coverage) : ""));
+  absl::StrAppend(
+      &facts,
+      FactLine("compile time",
+               result.has_compile_seconds() ? FormatSeconds(result.compile_seconds()) : ""),
+      FactLine("pays off after", BreakEvenOf(result)), FactLine("fell back", result.fallback()),
+      FactLine("by phase", PhasesInWords(diagnostics)),
+      FactLine("coverage", result.has_coverage() ? FormatCoverage(coverage) : ""));
   return facts.empty() ? "" : "Compiler\n" + facts;
 }
 
@@ -159,7 +162,7 @@ std::string ExplainResult(const v1::JobSpec& spec, const v1::Result& result) {
   const v1::Accuracy& accuracy = result.accuracy();
   const std::string place = IsSweep(spec) && !result.shape().empty() ? " at " + result.shape() : "";
   return Paragraphs({absl::StrCat("Accuracy", Printable(place), ": ", Word(accuracy.verdict()),
-                                  "\n", AccuracyFacts(accuracy), Remedy(spec, accuracy)),
+                                  "\n", AccuracyFacts(accuracy), ToleranceAdvice(spec, accuracy)),
                      TimingFacts(result), CompilerFacts(result)});
 }
 
@@ -172,9 +175,10 @@ std::string SettingsInWords(const v1::Job& job) {
     if (value != job.result().conditions().end())
       settings.push_back(absl::StrCat(name, "=", value->second));
   }
-  const std::string facts = Fact("recorded", absl::StrJoin(settings, " ")) +
-                            Fact("keep_dtype", absl::StrJoin(job.spec().keep_dtype(), ", ")) +
-                            Fact("overrides", absl::StrJoin(job.spec().applied_overrides(), ", "));
+  const std::string facts =
+      FactLine("recorded", absl::StrJoin(settings, " ")) +
+      FactLine("keep_dtype", absl::StrJoin(job.spec().keep_dtype(), ", ")) +
+      FactLine("overrides", absl::StrJoin(job.spec().applied_overrides(), ", "));
   return facts.empty() ? "" : "Settings\n" + facts;
 }
 
@@ -210,10 +214,10 @@ std::string LoadInWords(const v1::DeviceLoad& load) {
 }
 
 std::string DeviceFacts(const v1::Result& result) {
-  const std::string facts = Fact("before", ReadingInWords(result.device_before())) +
-                            Fact("under baseline", LoadInWords(result.baseline_device_load())) +
-                            Fact("under candidate", LoadInWords(result.device_load())) +
-                            Fact("after", ReadingInWords(result.device_after()));
+  const std::string facts = FactLine("before", ReadingInWords(result.device_before())) +
+                            FactLine("under baseline", LoadInWords(result.baseline_device_load())) +
+                            FactLine("under candidate", LoadInWords(result.device_load())) +
+                            FactLine("after", ReadingInWords(result.device_after()));
   return facts.empty() ? "" : "Device\n" + facts;
 }
 
@@ -224,7 +228,7 @@ std::string Explain(const v1::Job& job) {
       absl::StrCat(job.id(), " ", Printable(TitleOf(job.spec())), ": ", OutcomeOf(job), "\n");
   if (!job.has_result()) return heading + NotesOn({job});
   const v1::Result& result = job.result();
-  // Of a sweep, the case that gave the verdict.
+  // For a sweep, explain the case that decided the verdict.
   const auto worst =
       std::ranges::find(result.cases(), result.accuracy().verdict(),
                         [](const v1::Result& one) { return one.accuracy().verdict(); });
@@ -253,7 +257,7 @@ std::string ExplainLocalization(const v1::Job& job) {
       backward ? "The forward pass is right. Going backward, the first wrong gradient is in "
                : "The first submodule to diverge is ",
       Printable(found.module()), " (", Printable(found.type()), ")\n", AccuracyFacts(facts),
-      Fact("last right", found.last_good()));
+      FactLine("last right", found.last_good()));
 }
 
 }  // namespace tandem

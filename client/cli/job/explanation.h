@@ -1,4 +1,4 @@
-// All that is known about why a job came out as it did, for people.
+// Explains in text why a job came out as it did, for `tandem explain` and `tandem show`.
 
 #pragma once
 
@@ -10,7 +10,7 @@ namespace tandem {
 
 std::string Explain(const v1::Job& job);
 
-// Of a job that was run to localize.
+// Explains the result of a job that ran with `localize`.
 std::string ExplainLocalization(const v1::Job& job);
 
 }  // namespace tandem

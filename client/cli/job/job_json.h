@@ -1,4 +1,5 @@
-// What scripts read. docs/commands.md lists the fields; one that was not measured is null.
+// Converts jobs and workers to the JSON that docs/commands.md describes. Unmeasured fields are
+// null.
 
 #pragma once
 

@@ -1,3 +1,5 @@
+// Converts jobs to the records that the export formats write.
+
 #pragma once
 
 #include <vector>
@@ -7,7 +9,7 @@
 
 namespace tandem {
 
-// The jobs' results as `export` has them: one for each case, and none for a job without a result.
+// Returns a record for each result, or for each case of a sweep. A job without a result has none.
 std::vector<v1::Record> RecordsOf(const std::vector<v1::Job>& jobs);
 
 }  // namespace tandem

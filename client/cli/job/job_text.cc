@@ -29,14 +29,14 @@ std::string SpeedupOf(const v1::Result& result) {
 
 std::string BreakEvenOf(const v1::Result& result) {
   if (result.has_break_even_calls()) return Counted(result.break_even_calls(), "call");
-  // Older methods did not work it out.
+  // Results of the first timing method have no break-even count.
   const bool known = result.has_compile_seconds() && result.timing().method() > 0;
   return known && result.has_speedup() && result.speedup().high() < 1 ? "never" : "";
 }
 
 std::string FormatSpeedup(const v1::Estimate& speedup) {
   if (!speedup.has_low()) return absl::StrFormat("%.3g×", speedup.value());
-  // Enough decimals to show the interval's width.
+  // Use enough decimals to show the interval's width.
   constexpr int kMaxDecimals = 6;
   int decimals = 2;
   while (decimals < kMaxDecimals && (speedup.high() - speedup.low()) * std::pow(10, decimals) < 4)
@@ -63,7 +63,7 @@ std::string FormatRate(double per_second, bool flops) {
 }
 
 std::string FormatCoverage(const v1::Coverage& coverage) {
-  // Down, so that 100% means all.
+  // Round down, so that 100% means all.
   return absl::StrFormat("%.0f%% of operators, %.0f%% of time",
                          std::floor(100 * coverage.operator_share()),
                          std::floor(100 * coverage.time_share()));
@@ -75,7 +75,7 @@ std::string ShapeOf(const v1::Job& job) {
 }
 
 uint32_t BatchSizeOf(const v1::Job& job) {
-  // Once the model has run, it has said whether it took the size that was asked for.
+  // Once the model has run, the result says whether the model took the requested size.
   const v1::Result& result = job.result();
   return result.has_batch_size() || result.has_first_call_seconds() ? result.batch_size()
                                                                     : job.spec().batch_size();

@@ -1,4 +1,4 @@
-// A job's facts in words.
+// Formats a job's outcome and measurements as text.
 
 #pragma once
 
@@ -9,31 +9,32 @@
 
 namespace tandem {
 
-// "ok, 1.42× [1.40, 1.44]" or "failed (crash)".
+// Returns text such as "ok, 1.42× [1.40, 1.44]" or "failed (crash)".
 std::string OutcomeOf(const v1::Job& job);
 
-// The speedup, with a label if not all of the candidate was compiled. Empty if there is neither.
+// Returns the speedup, labelled if the candidate was not wholly compiled, or "" if there is
+// neither.
 std::string SpeedupOf(const v1::Result& result);
 
-// When compiling has paid for itself: "1200 calls", "never", or nothing if that is not known.
+// Returns when compiling pays off: "1200 calls", "never", or "" if that is unknown.
 std::string BreakEvenOf(const v1::Result& result);
 
-// Rounded outwards, so that the printed interval holds the measured one.
+// Rounds the interval outwards, so that the printed interval contains the measured interval.
 std::string FormatSpeedup(const v1::Estimate& speedup);
 
-// To three figures, in µs, ms or s.
+// Formats a time to three significant digits, in µs, ms or s.
 std::string FormatSeconds(double seconds);
 
-// Such as "12.3 GB/s" or "1.23 TFLOP/s".
+// Returns text such as "12.3 GB/s" or "1.23 TFLOP/s".
 std::string FormatRate(double per_second, bool flops);
 
-// Such as "92% of operators, 97% of time".
+// Returns text such as "92% of operators, 97% of time".
 std::string FormatCoverage(const v1::Coverage& coverage);
 
-// Of one result; empty for a sweep as a whole, and for a model's own.
+// Returns the shape of the inputs, or "" for a whole sweep or a model's default shape.
 std::string ShapeOf(const v1::Job& job);
 
-// 0 if it is not known.
+// Returns 0 if the batch size is unknown.
 uint32_t BatchSizeOf(const v1::Job& job);
 
 }  // namespace tandem

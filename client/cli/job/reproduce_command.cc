@@ -57,7 +57,7 @@ absl::StatusOr<Exit> Reproduce(const ReproduceArgs& flags, const std::stop_token
   }
   if (!flags.save.empty()) {
     std::error_code ignored;
-    // Without the last slash that a shell may add.
+    // Drop the trailing slash that a shell may add.
     const fs::path folder = (fs::absolute(flags.save, ignored) / "").parent_path();
     ABSL_ASSIGN_OR_RETURN(const fs::path batch, SaveBatch(request, reader, folder));
     Print(flags.connection.json ? Dump({{"batch_file", batch.string()}}) : batch.string() + "\n");

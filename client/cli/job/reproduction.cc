@@ -13,7 +13,7 @@
 namespace tandem {
 namespace {
 
-// The batch named its files by where they were on the machine that sent it.
+// Replaces a file's path on the submitter's machine with its path in the saved folder.
 void Rename(const std::string& from, const std::string& to, v1::BatchSpec& spec) {
   const auto rename = [&](std::string& model_or_backend) {
     const std::optional<FileReference> file = FileReference::Parse(model_or_backend);
@@ -33,7 +33,7 @@ v1::SubmitBatchRequest RequestToRepeat(const v1::GetJobResponse& original) {
   request.set_project(original.job().project());
   request.set_idempotency_key(RandomId(26));
   *request.mutable_commit() = original.job().commit();
-  // A job that settles a question about another may have run in any commit's build.
+  // A follow-up job may have run in the build of any commit.
   const std::string& build = original.job().spec().candidate().commit();
   if (!build.empty() && build != request.commit().id()) {
     request.clear_commit();

@@ -1,4 +1,4 @@
-// Running a stored job again.
+// Turns a stored job back into a batch, to run it again or to save it.
 
 #pragma once
 
@@ -10,14 +10,14 @@
 
 namespace tandem {
 
-// With its settled settings, its files and its commit.
+// Returns a request that repeats the job, with its resolved settings, its files and its commit.
 v1::SubmitBatchRequest RequestToRepeat(const v1::GetJobResponse& original);
 
-// These two are for a shell. The first is --server or --db.
+// These two return text for a shell. FlagsToReach returns the --server or --db flag.
 std::string FlagsToReach(const Connection& connection);
 std::string CommandToReproduce(const v1::Job& job, const Connection& connection);
 
-// Stores the request's trees with another coordinator. They pass through the folder `scratch`.
+// Copies the request's trees to another coordinator, by way of the folder `scratch`.
 absl::Status CopyTrees(const v1::SubmitBatchRequest& request, TreeReader& reader,
                        const fs::path& scratch, Connection& connection);
 

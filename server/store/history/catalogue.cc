@@ -12,7 +12,7 @@
 namespace tandem::store {
 namespace {
 
-using Words = google::protobuf::RepeatedPtrField<std::string>;
+using Strings = google::protobuf::RepeatedPtrField<std::string>;
 
 constexpr int kMaxBranches = 200;
 constexpr int kMaxModels = 5000;
@@ -21,31 +21,32 @@ constexpr int kMaxModels = 5000;
 constexpr std::string_view kMeasured =
     "c.sha != '' AND EXISTS (SELECT 1 FROM current_results WHERE commit_id = c.id)";
 
-absl::Status ListWords(Database& database, std::string_view sql, Params params, Words& words) {
+absl::Status ListStrings(Database& database, std::string_view sql, Params params,
+                         Strings& strings) {
   return database.ForEach(sql, params, [&](const Row& row) {
-    if (std::string word = row.Text(0); !word.empty()) words.Add(std::move(word));
+    if (std::string word = row.Text(0); !word.empty()) strings.Add(std::move(word));
     return absl::OkStatus();
   });
 }
 
 absl::Status AddBranches(Database& database, const std::string& project,
                          v1::GetFacetsResponse& facets) {
-  Words branches;
-  ABSL_RETURN_IF_ERROR(ListWords(database,
-                                 R"(SELECT branch FROM series WHERE project = ?
+  Strings branches;
+  ABSL_RETURN_IF_ERROR(ListStrings(database,
+                                   R"(SELECT branch FROM series WHERE project = ?
                                     GROUP BY branch ORDER BY max(id) DESC)",
-                                 {project}, branches));
-  ABSL_RETURN_IF_ERROR(
-      ListWords(database,
-                absl::StrCat("SELECT branch FROM commits c WHERE project = ? AND branch != '' AND ",
-                             kMeasured, " GROUP BY branch ORDER BY max(sort_time) DESC"),
-                {project}, branches));
-  Words trunks;
-  ABSL_RETURN_IF_ERROR(ListWords(
+                                   {project}, branches));
+  ABSL_RETURN_IF_ERROR(ListStrings(
+      database,
+      absl::StrCat("SELECT branch FROM commits c WHERE project = ? AND branch != '' AND ",
+                   kMeasured, " GROUP BY branch ORDER BY max(sort_time) DESC"),
+      {project}, branches));
+  Strings trunks;
+  ABSL_RETURN_IF_ERROR(ListStrings(
       database,
       "SELECT trunk FROM commits WHERE project = ? AND trunk != '' ORDER BY sort_time DESC LIMIT 1",
       {project}, trunks));
-  // Until a sync, nothing says which it is.
+  // Until commits are synced, the trunk's name must be guessed.
   trunks.Add("main");
   trunks.Add("master");
   if (const auto trunk = std::ranges::find_first_of(trunks, branches); trunk != trunks.end()) {
@@ -61,9 +62,9 @@ absl::Status AddBranches(Database& database, const std::string& project,
   return absl::OkStatus();
 }
 
-void Fill(const std::set<std::string>& values, Words& words) {
+void Fill(const std::set<std::string>& values, Strings& strings) {
   for (const std::string& value : values) {
-    if (!value.empty() && words.size() < kMaxModels) *words.Add() = value;
+    if (!value.empty() && strings.size() < kMaxModels) *strings.Add() = value;
   }
 }
 
@@ -101,19 +102,19 @@ absl::Status AddLabels(Database& database, const std::string& project,
   return absl::OkStatus();
 }
 
-absl::Status AddLastResult(Database& database, int64_t result, v1::SeriesBrief& brief) {
+absl::Status AddLastResult(Database& database, int64_t result, v1::SeriesBrief& summary) {
   return database.ForEach(
       R"(SELECT c.sha, r.status, r.speedup, r.speedup_low, r.speedup_high, r.latency_ms, r.ran_eager
          FROM results r JOIN commits c ON c.id = r.commit_id WHERE r.id = ?)",
       {result}, [&](const Row& row) {
-        brief.set_commit(row.Text(0));
-        brief.set_status(StatusAt(row, 1));
-        if (brief.status() != v1::JOB_STATUS_OK) return absl::OkStatus();
-        if (!row.IsNull(5)) brief.set_latency_ms(row.Real(5));
+        summary.set_commit(row.Text(0));
+        summary.set_status(StatusAt(row, 1));
+        if (summary.status() != v1::JOB_STATUS_OK) return absl::OkStatus();
+        if (!row.IsNull(5)) summary.set_latency_ms(row.Real(5));
         if (row.Int(6) != 0) return absl::OkStatus();
-        if (!row.IsNull(2)) brief.mutable_speedup()->set_value(row.Real(2));
-        if (!row.IsNull(3)) brief.mutable_speedup()->set_low(row.Real(3));
-        if (!row.IsNull(4)) brief.mutable_speedup()->set_high(row.Real(4));
+        if (!row.IsNull(2)) summary.mutable_speedup()->set_value(row.Real(2));
+        if (!row.IsNull(3)) summary.mutable_speedup()->set_low(row.Real(3));
+        if (!row.IsNull(4)) summary.mutable_speedup()->set_high(row.Real(4));
         return absl::OkStatus();
       });
 }
@@ -159,8 +160,9 @@ absl::StatusOr<v1::GetFacetsResponse> GetFacets(Database& database,
                                                 const v1::GetFacetsRequest& request) {
   const std::string project = ProjectOrDefault(request.project());
   v1::GetFacetsResponse facets;
-  ABSL_RETURN_IF_ERROR(ListWords(database, "SELECT DISTINCT project FROM commits ORDER BY project",
-                                 {}, *facets.mutable_projects()));
+  ABSL_RETURN_IF_ERROR(ListStrings(database,
+                                   "SELECT DISTINCT project FROM commits ORDER BY project", {},
+                                   *facets.mutable_projects()));
   ABSL_RETURN_IF_ERROR(AddBranches(database, project, facets));
   ABSL_RETURN_IF_ERROR(AddLabels(database, project, facets));
   const auto time_at = [&](std::string_view end) {
@@ -184,9 +186,9 @@ absl::StatusOr<v1::ListSeriesResponse> ListSeries(Database& database,
   live.resize(std::min(live.size(), limit));
   for (const LiveSeries& one : live) {
     ABSL_ASSIGN_OR_RETURN(StoredSeries stored, GetSeries(database, one.key));
-    v1::SeriesBrief& brief = *response.add_series();
-    *brief.mutable_series() = std::move(stored.series);
-    ABSL_RETURN_IF_ERROR(AddLastResult(database, one.last_result, brief));
+    v1::SeriesBrief& summary = *response.add_series();
+    *summary.mutable_series() = std::move(stored.series);
+    ABSL_RETURN_IF_ERROR(AddLastResult(database, one.last_result, summary));
   }
   return response;
 }

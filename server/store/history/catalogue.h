@@ -1,4 +1,4 @@
-// What there is to choose from: projects, series and commits that have results.
+// Lists the projects, series and commits that have results.
 
 #pragma once
 
@@ -13,13 +13,13 @@
 
 namespace tandem::store {
 
-// Bounds of sort_time, both included.
+// Inclusive bounds of a commit's sort_time.
 struct TimeRange {
   int64_t earliest = 0;
   int64_t latest = 0;
 };
 
-// From a request that has `since` and `until`.
+// Returns the range of a request that has the fields `since` and `until`.
 template <typename Request>
 TimeRange TimeRangeOf(const Request& request) {
   return {request.has_since() ? request.since() : INT64_MIN,
@@ -30,16 +30,16 @@ struct LiveSeries {
   int64_t key = 0;
   // The result that was stored last.
   int64_t last_result = 0;
-  // That result's commit is in the trend.
+  // Whether the last result's commit is in the trend.
   bool in_trend = false;
-  // It grows with every job and every import.
+  // The revision grows with every job and every import.
   int64_t revision = 0;
 };
 
-// Those that match and have a result that history shows, by model and backend.
+// Returns the matching series that have a visible result, ordered by model and backend.
 absl::StatusOr<std::vector<LiveSeries>> ListLiveSeries(Database& database,
                                                        const v1::SeriesFilter& filter);
-// The same among those of a JsonList, or of the whole project if that is ''.
+// Does the same for the series in the JsonList `keys`, or for the whole project if `keys` is empty.
 absl::StatusOr<std::vector<LiveSeries>> ListLiveSeries(Database& database,
                                                        const std::string& project,
                                                        const std::string& keys);
@@ -53,9 +53,9 @@ absl::StatusOr<v1::ListSeriesResponse> ListSeries(Database& database,
 absl::StatusOr<v1::ListCommitsResponse> ListCommits(Database& database,
                                                     const v1::ListCommitsRequest& request);
 
-// `asked`, within `most`; or `usual` if that is 0.
-inline uint32_t LimitOf(uint32_t asked, uint32_t usual, uint32_t most) {
-  return asked == 0 ? usual : std::min(asked, most);
+// Returns `asked`, capped at `max_limit`, or `by_default` if `asked` is 0.
+inline uint32_t LimitOf(uint32_t asked, uint32_t by_default, uint32_t max_limit) {
+  return asked == 0 ? by_default : std::min(asked, max_limit);
 }
 
 }  // namespace tandem::store

@@ -21,11 +21,12 @@
 namespace tandem::store {
 namespace {
 
-// Of the series `s`.
+// SQL for the revision of the series `s`.
 constexpr std::string_view kRevision =
     "s.revision + coalesce((SELECT count FROM reorderings WHERE project = s.project), 0)";
 
-// Joins the results `r` of the series ?1 to their commits `c`, and keeps those of its trend.
+// Returns SQL that joins the results `r` to their commits `c`, and keeps the trend of the series
+// ?1.
 std::string InTrend() {
   return absl::StrCat(
       R"( CROSS JOIN commits c ON c.id = r.commit_id CROSS JOIN series s ON s.id = ?1
@@ -69,8 +70,8 @@ absl::Status FillTrend(Database& database, int64_t series, Trend& trend) {
       });
 }
 
-// A model that draws random numbers is in a series of its own while it compiles, and moves to this
-// one when it falls back. That move is a new fallback too.
+// A model that draws random numbers has a separate series while it compiles, and moves to `series`
+// when it falls back. Adding the compiled runs makes that move show as a new fallback.
 absl::Status AddCompiledRandomRuns(Database& database, int64_t series, Trend& trend) {
   ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> random,
                         database.FindInt(R"(SELECT s.id FROM series own JOIN series s
@@ -106,7 +107,7 @@ absl::StatusOr<std::vector<MarkedChange>> MarkedChanges(Database& database, int6
   return marked;
 }
 
-void BuildReport(v1::Alert& alert) {
+void FinishAlert(v1::Alert& alert) {
   std::stable_sort(alert.mutable_changes()->pointer_begin(), alert.mutable_changes()->pointer_end(),
                    [](const v1::Change* a, const v1::Change* b) {
                      const auto weight = [](const v1::Change& change) {
@@ -182,7 +183,7 @@ absl::StatusOr<Examination> Examine(Database& database, int64_t series) {
 }
 
 absl::Status SaveExamination(Database& database, const Examination& examination) {
-  // Not if a later one has been saved meanwhile, or an earlier backup restored.
+  // Save nothing if a later examination has been saved meanwhile, or an earlier backup restored.
   ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> current,
                         database.FindInt(absl::StrCat(R"(UPDATE series AS s SET examined = ?2
                                        WHERE id = ?1 AND examined < ?2 AND ?2 <= )",
@@ -243,7 +244,7 @@ absl::StatusOr<v1::ListChangesResponse> ListChanges(Database& database,
   } else if (!listed.ok()) {
     return listed;
   }
-  for (v1::Alert& alert : *response.mutable_alerts()) BuildReport(alert);
+  for (v1::Alert& alert : *response.mutable_alerts()) FinishAlert(alert);
   return response;
 }
 
@@ -273,7 +274,7 @@ absl::StatusOr<v1::MarkAlertResponse> MarkAlert(Database& database,
                                             Printable(commit.id()),
                                             "; tandem changes lists those that there are"));
   }
-  // An examination that is under way has not seen the mark.
+  // A running examination has not seen the mark, so make the series stale again.
   ABSL_RETURN_IF_ERROR(database.Run(
       "UPDATE series SET revision = revision + 1 WHERE id IN (SELECT value FROM json_each(?))",
       {JsonList(series)}));

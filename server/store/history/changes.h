@@ -1,4 +1,4 @@
-// The changes found in each series, and what people have said of them.
+// Stores the changes that were found in each series, and users' marks on them.
 
 #pragma once
 
@@ -12,19 +12,19 @@
 
 namespace tandem::store {
 
-// The series whose results, order or marks have changed since they were last examined.
+// Returns the series whose results, order or marks have changed since they were last examined.
 absl::StatusOr<std::vector<int64_t>> StaleSeries(Database& database);
 absl::StatusOr<std::vector<int64_t>> StaleSeries(Database& database,
                                                  const v1::SeriesFilter& filter);
 
 struct Examination {
   int64_t series = 0;
-  // The state of the series that was examined. 0 if there was no need.
+  // The series' revision when it was examined, or 0 if the series was not stale.
   int64_t revision = 0;
   std::vector<FoundChange> changes;
 };
 
-// Only reads, and may take long.
+// Finds the changes in a series. This only reads, and may take long.
 absl::StatusOr<Examination> Examine(Database& database, int64_t series);
 absl::Status SaveExamination(Database& database, const Examination& examination);
 

@@ -16,43 +16,44 @@ namespace {
 
 using google::protobuf::util::TimeUtil;
 
-constexpr size_t kShortestAbbreviation = 7;
-constexpr size_t kWholeGitId = 40;
+constexpr size_t kMinAbbreviation = 7;
+constexpr size_t kFullGitIdLength = 40;
 
-// A commit's place in the order.
-struct Place {
+struct CommitPosition {
   CommitKey key = 0;
   std::optional<int64_t> commit_time;
   int64_t sort_time = 0;
 };
 
-absl::StatusOr<std::vector<Place>> Places(Database& database, std::string_view from,
-                                          CommitKey key) {
-  std::vector<Place> places;
+absl::StatusOr<std::vector<CommitPosition>> ReadPositions(Database& database, std::string_view from,
+                                                          CommitKey key) {
+  std::vector<CommitPosition> positions;
   ABSL_RETURN_IF_ERROR(database.ForEach(
       absl::StrCat("SELECT c.id, c.commit_time, c.sort_time FROM ", from), {key},
       [&](const Row& row) {
-        places.push_back(
+        positions.push_back(
             {row.Int(0), row.IsNull(1) ? std::nullopt : std::optional(row.Int(1)), row.Int(2)});
         return absl::OkStatus();
       }));
-  return places;
+  return positions;
 }
 
-// At most one.
-absl::StatusOr<std::vector<Place>> ParentOf(Database& database, CommitKey key) {
-  return Places(database, R"(commits o JOIN commits c ON c.project = o.project AND c.sha = o.parent
+// Returns the parent, or an empty list if the parent is unknown.
+absl::StatusOr<std::vector<CommitPosition>> ParentOf(Database& database, CommitKey key) {
+  return ReadPositions(database,
+                       R"(commits o JOIN commits c ON c.project = o.project AND c.sha = o.parent
                              WHERE o.id = ? AND c.id != o.id)",
-                key);
+                       key);
 }
 
-absl::StatusOr<std::vector<Place>> ChildrenOf(Database& database, CommitKey key) {
-  return Places(database, R"(commits o JOIN commits c ON c.project = o.project AND c.parent = o.sha
+absl::StatusOr<std::vector<CommitPosition>> ChildrenOf(Database& database, CommitKey key) {
+  return ReadPositions(database,
+                       R"(commits o JOIN commits c ON c.project = o.project AND c.parent = o.sha
                              WHERE o.id = ?)",
-                key);
+                       key);
 }
 
-// Has the project's series examined again, if the commit is in any.
+// Makes all of the project's series stale, if the commit has any result.
 absl::Status NoteReordering(Database& database, CommitKey key) {
   return database.Run(
       R"(INSERT INTO reorderings SELECT project, 1 FROM commits
@@ -61,42 +62,43 @@ absl::Status NoteReordering(Database& database, CommitKey key) {
       {key});
 }
 
-absl::Status Move(Database& database, const Place& place, int64_t time) {
-  if (time == place.sort_time) return absl::OkStatus();
+absl::Status Move(Database& database, const CommitPosition& position, int64_t time) {
+  if (time == position.sort_time) return absl::OkStatus();
   ABSL_RETURN_IF_ERROR(
-      database.Run("UPDATE commits SET sort_time = ? WHERE id = ?", {time, place.key}));
-  return NoteReordering(database, place.key);
+      database.Run("UPDATE commits SET sort_time = ? WHERE id = ?", {time, position.key}));
+  return NoteReordering(database, position.key);
 }
 
-// Ancestors without a time of their own stand where they arrived, which may be too late.
+// An ancestor without a commit time is sorted by its arrival, which may be after its descendant.
 absl::Status PullAncestorsBack(Database& database, CommitKey key, int64_t time) {
-  std::vector<std::pair<Place, int64_t>> moves;
+  std::vector<std::pair<CommitPosition, int64_t>> moves;
   for (std::set<CommitKey> seen = {key};;) {
-    ABSL_ASSIGN_OR_RETURN(const std::vector<Place> parent, ParentOf(database, key));
+    ABSL_ASSIGN_OR_RETURN(const std::vector<CommitPosition> parent, ParentOf(database, key));
     if (parent.empty() || parent[0].sort_time < time) break;
     key = parent[0].key;
-    // They are held in place by an ancestor that has a time, or by a cycle.
+    // An ancestor that has a commit time, or a cycle, keeps the ancestors where they are.
     if (parent[0].commit_time || !seen.insert(key).second) return absl::OkStatus();
     moves.emplace_back(parent[0], --time);
   }
-  for (const auto& [place, earlier] : moves) ABSL_RETURN_IF_ERROR(Move(database, place, earlier));
+  for (const auto& [position, earlier] : moves)
+    ABSL_RETURN_IF_ERROR(Move(database, position, earlier));
   return absl::OkStatus();
 }
 
 // Without a time, a commit comes straight after its parent.
-int64_t TimeAfter(int64_t parent_time, const Place& place) {
-  return std::max(parent_time + 1, place.commit_time.value_or(parent_time));
+int64_t TimeAfter(int64_t parent_time, const CommitPosition& position) {
+  return std::max(parent_time + 1, position.commit_time.value_or(parent_time));
 }
 
 absl::Status PlaceDescendants(Database& database, CommitKey key, int64_t time) {
-  // Anybody may name any parent, so there can be cycles.
+  // A client may name any parent, so there can be cycles.
   std::set<CommitKey> seen = {key};
   std::vector<std::pair<CommitKey, int64_t>> moved = {{key, time}};
   while (!moved.empty()) {
     const auto [parent, parent_time] = moved.back();
     moved.pop_back();
-    ABSL_ASSIGN_OR_RETURN(const std::vector<Place> children, ChildrenOf(database, parent));
-    for (const Place& child : children) {
+    ABSL_ASSIGN_OR_RETURN(const std::vector<CommitPosition> children, ChildrenOf(database, parent));
+    for (const CommitPosition& child : children) {
       const int64_t wanted = TimeAfter(parent_time, child);
       if (wanted == child.sort_time || !seen.insert(child.key).second) continue;
       ABSL_RETURN_IF_ERROR(Move(database, child, wanted));
@@ -107,18 +109,18 @@ absl::Status PlaceDescendants(Database& database, CommitKey key, int64_t time) {
 }
 
 absl::Status PutInOrder(Database& database, CommitKey key) {
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Place> own,
-                        Places(database, "commits c WHERE c.id = ?", key));
-  const Place& place = own.front();
-  int64_t time = place.commit_time.value_or(place.sort_time);
-  if (!place.commit_time) {
-    ABSL_ASSIGN_OR_RETURN(const std::vector<Place> children, ChildrenOf(database, key));
-    for (const Place& child : children) time = std::min(time, child.sort_time - 1);
+  ABSL_ASSIGN_OR_RETURN(const std::vector<CommitPosition> own,
+                        ReadPositions(database, "commits c WHERE c.id = ?", key));
+  const CommitPosition& position = own.front();
+  int64_t time = position.commit_time.value_or(position.sort_time);
+  if (!position.commit_time) {
+    ABSL_ASSIGN_OR_RETURN(const std::vector<CommitPosition> children, ChildrenOf(database, key));
+    for (const CommitPosition& child : children) time = std::min(time, child.sort_time - 1);
   }
   ABSL_RETURN_IF_ERROR(PullAncestorsBack(database, key, time));
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Place> parent, ParentOf(database, key));
-  if (!parent.empty()) time = TimeAfter(parent[0].sort_time, place);
-  ABSL_RETURN_IF_ERROR(Move(database, place, time));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<CommitPosition> parent, ParentOf(database, key));
+  if (!parent.empty()) time = TimeAfter(parent[0].sort_time, position);
+  ABSL_RETURN_IF_ERROR(Move(database, position, time));
   return PlaceDescendants(database, key, time);
 }
 
@@ -126,33 +128,37 @@ Param TimeOf(const v1::Commit& commit) {
   return Param::NullUnless(commit.has_time(), TimeUtil::TimestampToMicroseconds(commit.time()));
 }
 
-// Changes whenever the trends that the commit belongs to do. Absent for an unknown commit.
-absl::StatusOr<std::optional<int64_t>> Standing(Database& database, const std::string& project,
-                                                const std::string& id) {
+// Returns a number that changes whenever the commit joins or leaves a trend, if the commit is
+// known.
+absl::StatusOr<std::optional<int64_t>> TrendMembership(Database& database,
+                                                       const std::string& project,
+                                                       const std::string& id) {
   return database.FindInt(
       "SELECT pull_request + 2 * (branch != trunk) FROM commits WHERE project = ? AND sha = ?",
       {project, id});
 }
 
-absl::Status Settle(Database& database, const std::string& project, const std::string& id,
-                    CommitKey key, std::optional<int64_t> standing_before) {
-  ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> standing, Standing(database, project, id));
-  if (standing != standing_before) {
+absl::Status UpdateOrderAndTrends(Database& database, const std::string& project,
+                                  const std::string& id, CommitKey key,
+                                  std::optional<int64_t> membership_before) {
+  ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> membership,
+                        TrendMembership(database, project, id));
+  if (membership != membership_before) {
     ABSL_RETURN_IF_ERROR(NoteReordering(database, key));
   }
   return PutInOrder(database, key);
 }
 
-// Imported files often abbreviate. A batch's commit stays as its submitter spelt it.
+// Gives the full `id` to a commit that an import abbreviated. A batch's commit keeps its spelling.
 absl::Status AdoptAbbreviation(Database& database, const std::string& project,
                                const std::string& id) {
-  if (id.size() <= kShortestAbbreviation) return absl::OkStatus();
+  if (id.size() <= kMinAbbreviation) return absl::OkStatus();
   return database.Run(
       R"(UPDATE OR IGNORE commits SET sha = ?2
          WHERE project = ?1 AND sha >= substr(?2, 1, ?3) AND sha < ?2
            AND sha = substr(?2, 1, length(sha)) AND trunk = ''
            AND NOT EXISTS (SELECT 1 FROM batches WHERE commit_id = commits.id))",
-      {project, id, kShortestAbbreviation});
+      {project, id, kMinAbbreviation});
 }
 
 }  // namespace
@@ -164,10 +170,10 @@ absl::StatusOr<CommitKey> UpsertCommit(Database& database, const std::string& pr
                               ON CONFLICT DO UPDATE SET sort_time = ?2 RETURNING id)",
                            {project, absl::Now()});
   }
-  if (commit.id().size() >= kWholeGitId) {
+  if (commit.id().size() >= kFullGitIdLength) {
     ABSL_RETURN_IF_ERROR(AdoptAbbreviation(database, project, commit.id()));
   }
-  ABSL_ASSIGN_OR_RETURN(const auto standing, Standing(database, project, commit.id()));
+  ABSL_ASSIGN_OR_RETURN(const auto membership, TrendMembership(database, project, commit.id()));
   ABSL_ASSIGN_OR_RETURN(
       const CommitKey key,
       database.GetInt(
@@ -181,14 +187,14 @@ absl::StatusOr<CommitKey> UpsertCommit(Database& database, const std::string& pr
              RETURNING id)",
           {project, commit.id(), commit.parent(), TimeOf(commit), absl::Now(), commit.subject(),
            commit.pull_request()}));
-  ABSL_RETURN_IF_ERROR(Settle(database, project, commit.id(), key, standing));
+  ABSL_RETURN_IF_ERROR(UpdateOrderAndTrends(database, project, commit.id(), key, membership));
   return key;
 }
 
 absl::StatusOr<Synced> SyncCommit(Database& database, const std::string& project,
                                   const std::string& trunk, const v1::Commit& commit) {
   ABSL_RETURN_IF_ERROR(AdoptAbbreviation(database, project, commit.id()));
-  ABSL_ASSIGN_OR_RETURN(const auto standing, Standing(database, project, commit.id()));
+  ABSL_ASSIGN_OR_RETURN(const auto membership, TrendMembership(database, project, commit.id()));
   // A clone that has not fetched lately must not take a commit off the trunk.
   ABSL_ASSIGN_OR_RETURN(
       const std::optional<CommitKey> changed,
@@ -206,8 +212,8 @@ absl::StatusOr<Synced> SyncCommit(Database& database, const std::string& project
           {project, commit.id(), commit.parent(), TimeOf(commit), absl::Now(), commit.subject(),
            commit.pull_request(), commit.branch(), trunk}));
   if (!changed) return Synced::kUnchanged;
-  ABSL_RETURN_IF_ERROR(Settle(database, project, commit.id(), *changed, standing));
-  return standing ? Synced::kUpdated : Synced::kAdded;
+  ABSL_RETURN_IF_ERROR(UpdateOrderAndTrends(database, project, commit.id(), *changed, membership));
+  return membership ? Synced::kUpdated : Synced::kAdded;
 }
 
 absl::StatusOr<std::optional<CommitKey>> FindCommitByPrefix(Database& database,
@@ -240,12 +246,12 @@ absl::StatusOr<CommitKey> ResolveCommit(Database& database, const std::string& p
 
 absl::StatusOr<std::string> ExpandAbbreviation(Database& database, const std::string& project,
                                                const std::string& id) {
-  if (id.size() < kShortestAbbreviation) return id;
+  if (id.size() < kMinAbbreviation) return id;
   std::string full = id;
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT sha FROM commits WHERE project = ?1 AND sha >= ?2 AND sha <= ?2 || char(1114111)
          GROUP BY project HAVING count(*) = 1 AND (trunk != '' OR length(sha) >= ?3))",
-      {project, id, kWholeGitId}, [&](const Row& row) {
+      {project, id, kFullGitIdLength}, [&](const Row& row) {
         full = row.Text(0);
         return absl::OkStatus();
       }));

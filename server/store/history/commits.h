@@ -1,4 +1,4 @@
-// Commits, and their order: by commit time, but always after their parents.
+// Stores commits, and keeps them in order: by commit time, but always after their parents.
 
 #pragma once
 
@@ -11,32 +11,32 @@
 
 namespace tandem::store {
 
-// A commit's row.
+// The id of a commit's row.
 using CommitKey = int64_t;
 
-// A later batch may know what an earlier one did not, but does not change what is known.
+// Inserts the commit, or fills in its unknown fields. Known fields are never changed.
 absl::StatusOr<CommitKey> UpsertCommit(Database& database, const std::string& project,
                                        const v1::Commit& commit);
 
 enum class Synced { kAdded, kUpdated, kUnchanged };
 
-// What git says replaces what was known.
+// Inserts the commit, or overwrites the stored fields with git's values.
 absl::StatusOr<Synced> SyncCommit(Database& database, const std::string& project,
                                   const std::string& trunk, const v1::Commit& commit);
 
-// The one whose id is `prefix`, or else the only one that starts with it.
+// Returns the commit whose id is `prefix`, or else the only commit whose id starts with `prefix`.
 absl::StatusOr<std::optional<CommitKey>> FindCommitByPrefix(Database& database,
                                                             const std::string& project,
                                                             const std::string& prefix);
-// The same, where there must be one.
+// Does the same as FindCommitByPrefix, but fails if there is no such commit.
 absl::StatusOr<CommitKey> ResolveCommit(Database& database, const std::string& project,
                                         const std::string& prefix);
 
-// The id of the commit that FindCommitByPrefix finds, or else `prefix`.
+// Returns the id of the commit that FindCommitByPrefix finds, or else `prefix`.
 absl::StatusOr<std::string> FullId(Database& database, const std::string& project,
                                    const std::string& prefix);
 
-// The synced commit that `id` abbreviates as git would, or else `id`.
+// Returns the full id of the only git commit that `id` abbreviates, or else `id`.
 absl::StatusOr<std::string> ExpandAbbreviation(Database& database, const std::string& project,
                                                const std::string& id);
 

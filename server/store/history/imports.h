@@ -1,5 +1,5 @@
-// An import is written in many transactions, and its results show only once it is finished. At most
-// one is unfinished.
+// Writes an import in many transactions. Its results are visible only once it is finished, and at
+// most one import is unfinished.
 
 #pragma once
 
@@ -25,26 +25,26 @@ struct Import {
 struct ImportedRow {
   int64_t series = 0;
   CommitKey commit = 0;
-  // Inserting takes from it what its series and commit say.
+  // InsertImportedRows clears the record's fields that the series and the commit hold.
   v1::Record* record = nullptr;
 };
 
-// So many rows share one statement, whose start costs more than a row does.
+// This many rows share one statement, because starting a statement costs more than a row does.
 inline constexpr size_t kRowsInStatement = 32;
 
-// Equal for records of one series.
+// Returns a key that is equal for the records of one series.
 std::string SeriesKeyOf(const v1::Record& record);
 
 absl::StatusOr<std::filesystem::path> DatabaseFolder(Database& database);
 
 absl::StatusOr<bool> IsImported(Database& database, const Import& import);
 
-// Deletes some of what an interrupted import left. Returns whether all of it is gone.
+// Deletes a part of an interrupted import's rows. Returns whether all of them are gone.
 absl::StatusOr<bool> DiscardUnfinishedImport(Database& database);
 
-// Sets its key.
+// Inserts the import's row, and sets `import.key`.
 absl::Status BeginImport(Database& database, Import& import);
-// Call it first in each later transaction. Fails if a backup has been restored since the last.
+// Must start each later transaction. Fails if a backup was restored since the previous transaction.
 absl::Status ContinueImport(Database& database, Import& import);
 absl::StatusOr<int64_t> UpsertImportedSeries(Database& database, const Import& import,
                                              const v1::Record& record);

@@ -29,7 +29,7 @@ absl::StatusOr<v1::ListInvalidationsResponse> InvalidationsWhere(Database& datab
   return found;
 }
 
-bool IsCalled(const v1::Worker& worker, const std::string& name) {
+bool WorkerHasName(const v1::Worker& worker, const std::string& name) {
   return worker.name() == name || worker.id() == name || worker.device().id() == name;
 }
 
@@ -52,14 +52,14 @@ absl::StatusOr<ResultsInScope> FindResultsInScope(Database& database, const std:
   const auto add = [&](const Row& row) -> absl::Status {
     if (!scope.worker().empty()) {
       ABSL_RETURN_IF_ERROR(row.Parse(3, worker));
-      if (!IsCalled(worker, scope.worker())) return absl::OkStatus();
+      if (!WorkerHasName(worker, scope.worker())) return absl::OkStatus();
     }
     found.results.push_back(row.Int(0));
     series.insert(row.Int(1));
     if (!row.IsNull(2)) series.insert(row.Int(2));
     return absl::OkStatus();
   };
-  // One pass through the table is far quicker than going through every series' index.
+  // One table scan is far faster than every series' index, so the unary plus disables the index.
   std::string_view narrowest = "+r.series_id";
   if (!scope.model().empty() && jobs.empty() && commit == 0) narrowest = "r.series_id";
   ABSL_RETURN_IF_ERROR(database.ForEach(

@@ -1,4 +1,4 @@
-// An invalidation is written in many transactions, and takes effect once it is made active.
+// Stores invalidations. Each is written in many transactions, and takes effect once it is active.
 
 #pragma once
 
@@ -21,12 +21,12 @@ struct ResultsInScope {
 absl::StatusOr<ResultsInScope> FindResultsInScope(Database& database, const std::string& project,
                                                   const v1::InvalidationScope& scope);
 
-// The one that an earlier request with this id made, if any.
+// Returns the invalidation that an earlier request with this id made, if any.
 absl::StatusOr<std::optional<v1::Invalidation>> FindInvalidation(Database& database,
                                                                  const std::string& project,
                                                                  const std::string& request_id);
 
-// Returns its id.
+// Inserts an unfinished invalidation, and returns its id.
 absl::StatusOr<int64_t> BeginInvalidation(Database& database, const std::string& project,
                                           const std::string& request_id,
                                           const v1::Invalidation& invalidation,

@@ -17,7 +17,7 @@ namespace tandem::store {
 namespace {
 
 constexpr uint32_t kMaxPageSize = 20'000;
-// So many results are quicker to sort than to look for in commit after commit.
+// Sorting up to this many results is faster than searching for them commit by commit.
 constexpr int64_t kMaxToSort = 30'000;
 
 // A request's filters, resolved.
@@ -33,7 +33,7 @@ struct Hit {
   bool out_of_trend = false;
 };
 
-absl::StatusOr<bool> AreFew(Database& database, const std::string& series) {
+absl::StatusOr<bool> HasFewResults(Database& database, const std::string& series) {
   if (series.empty()) return false;
   ABSL_ASSIGN_OR_RETURN(const int64_t count, database.GetInt(R"(SELECT count(*) FROM (
                            SELECT 1 FROM json_each(?) j CROSS JOIN results r ON r.series_id = j.value
@@ -68,13 +68,13 @@ std::string SearchSql(bool by_series, bool oldest_first) {
                       order, ", c.id", order, ", r.id", order, " LIMIT ?14");
 }
 
-absl::StatusOr<std::vector<Hit>> Find(Database& database, const ResultSearch& search,
-                                      PageToken after, size_t limit) {
+absl::StatusOr<std::vector<Hit>> FindHits(Database& database, const ResultSearch& search,
+                                          PageToken after, size_t limit) {
   const v1::QueryResultsRequest& request = search.request;
   const ChosenCommits& commits = search.commits;
   bool by_series = false;
   if (!commits.single) {
-    ABSL_ASSIGN_OR_RETURN(by_series, AreFew(database, search.series));
+    ABSL_ASSIGN_OR_RETURN(by_series, HasFewResults(database, search.series));
   }
   const bool rising = request.oldest_first();
   std::vector<Hit> hits;
@@ -96,10 +96,10 @@ absl::StatusOr<std::vector<Hit>> Find(Database& database, const ResultSearch& se
 absl::StatusOr<std::vector<Hit>> FindFromStart(Database& database, const ResultSearch& search,
                                                size_t limit) {
   ABSL_ASSIGN_OR_RETURN(const PageToken start, PageToken::Parse("", search.request.oldest_first()));
-  return Find(database, search, start, limit);
+  return FindHits(database, search, start, limit);
 }
 
-// Empty if there is none.
+// Returns the id of the nearest ancestor that has matching results, or "".
 absl::StatusOr<std::string> NearestAncestor(Database& database, ResultSearch search) {
   const v1::QueryResultsRequest& request = search.request;
   const std::string project = ProjectOrDefault(request.series().project());
@@ -144,12 +144,12 @@ void CopyKey(const v1::Series& series, v1::Record& record) {
   record.set_method(series.method());
 }
 
-// Makes rows, and remembers what they share.
+// Builds the rows of a reply, and caches their series.
 class RowReader {
  public:
   RowReader(Database& database, bool with_jobs) : database_(database), with_jobs_(with_jobs) {}
 
-  // Of the results whose keys are in a JsonList, in that order.
+  // Selects the results whose keys are in a JsonList, in the list's order.
   static constexpr std::string_view kSql =
       R"(SELECT r.detail, r.job_id, r.invalid_reason, i.source, c.sha, c.commit_time, c.subject
          FROM json_each(?) j CROSS JOIN current_results r ON r.id = j.value
@@ -201,7 +201,7 @@ class RowReader {
   v1::Result result_;
 };
 
-// As many as fit in a reply, and at least one.
+// Reads as many rows as fit in a reply, and at least one row.
 absl::Status ReadRows(Database& database, std::span<const Hit> hits, bool with_jobs,
                       v1::QueryResultsResponse& response) {
   std::vector<int64_t> keys;
@@ -234,7 +234,8 @@ absl::StatusOr<v1::QueryResultsResponse> QueryResults(Database& database,
       ChooseCommits(database, ProjectOrDefault(request.series().project()), request.commits()));
   const uint32_t page_size =
       request.page_size() == 0 ? kMaxPageSize : std::min(request.page_size(), kMaxPageSize);
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Hit> hits, Find(database, search, place, page_size + 1));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Hit> hits,
+                        FindHits(database, search, place, page_size + 1));
 
   v1::QueryResultsResponse response;
   const std::span<const Hit> page = std::span(hits).first(std::min<size_t>(hits.size(), page_size));
@@ -263,9 +264,9 @@ absl::StatusOr<std::vector<CommitKey>> CommitsWithResults(Database& database,
   ABSL_ASSIGN_OR_RETURN(PageToken place, PageToken::Parse(""));
   std::vector<CommitKey> commits;
   while (commits.size() < limit) {
-    ABSL_ASSIGN_OR_RETURN(const std::vector<Hit> hits, Find(database, search, place, 1));
+    ABSL_ASSIGN_OR_RETURN(const std::vector<Hit> hits, FindHits(database, search, place, 1));
     if (hits.empty()) break;
-    // Past all of that commit's results.
+    // Continue after all of this commit's results.
     place = {hits[0].place.sort_time, hits[0].place.commit, 0};
     if (!hits[0].out_of_trend || !commit_or_range.empty()) commits.push_back(place.commit);
   }

@@ -1,4 +1,4 @@
-// Results as history shows them, whether tandem measured them or they were imported.
+// Pages through the history's results, both measured and imported.
 
 #pragma once
 
@@ -15,8 +15,8 @@ namespace tandem::store {
 absl::StatusOr<v1::QueryResultsResponse> QueryResults(Database& database,
                                                       const v1::QueryResultsRequest& request);
 
-// The newest of the commits that have such results, at most `limit`, oldest first. Pull requests
-// count only if they are asked for.
+// Returns the newest `limit` commits that have matching results, oldest first. Pull requests count
+// only if `commit_or_range` is not empty.
 absl::StatusOr<std::vector<CommitKey>> CommitsWithResults(Database& database,
                                                           const v1::SeriesFilter& series,
                                                           const std::string& commit_or_range,

@@ -13,15 +13,15 @@
 namespace tandem::store {
 namespace {
 
-// The commits of so many results are quicker to list than to look for among all commits.
+// For up to this many results, listing their commits is faster than searching all commits.
 constexpr int64_t kFewResults = 100'000;
 
 struct RevisionSearch {
   std::string project;
-  // JsonLists. `commits` may be '' for all.
+  // These two are JsonLists. An empty `commits` means all commits.
   std::string series;
   std::string commits;
-  // If not empty, the commit must be known to be on it.
+  // If this is not empty, a sync must have put the commit on this branch.
   std::string synced_branch;
   bool with_pull_requests = false;
   CommitKey except = 0;
@@ -40,7 +40,8 @@ absl::StatusOr<std::string> SeriesOf(Database& database, const v1::SeriesFilter&
   return JsonList(keys);
 }
 
-absl::StatusOr<std::optional<CommitKey>> Newest(Database& database, const RevisionSearch& search) {
+absl::StatusOr<std::optional<CommitKey>> FindNewestCommit(Database& database,
+                                                          const RevisionSearch& search) {
   ABSL_ASSIGN_OR_RETURN(const int64_t results, database.GetInt(R"(SELECT count(*) FROM (
                           SELECT 1 FROM json_each(?) j CROSS JOIN results r ON r.series_id = j.value
                           LIMIT ?))",
@@ -60,10 +61,11 @@ absl::StatusOr<std::optional<CommitKey>> Newest(Database& database, const Revisi
        search.with_pull_requests, search.except, results < kFewResults});
 }
 
-// A series names its branch, or else leaves that to its commits. A pull request may name the branch
-// that it aims at, so it counts only where there is nothing else.
-absl::StatusOr<std::optional<CommitKey>> HeadOf(Database& database, const v1::SeriesFilter& filter,
-                                                const std::string& branch) {
+// The branch comes from the series or, if the series has none, from the commit. A pull request may
+// name its target branch, so it counts only when the branch has no other commit.
+absl::StatusOr<std::optional<CommitKey>> FindBranchHead(Database& database,
+                                                        const v1::SeriesFilter& filter,
+                                                        const std::string& branch) {
   const std::string project = ProjectOrDefault(filter.project());
   ABSL_ASSIGN_OR_RETURN(const std::string named, SeriesOf(database, filter, branch));
   ABSL_ASSIGN_OR_RETURN(const std::string unnamed, SeriesOf(database, filter, ""));
@@ -72,10 +74,11 @@ absl::StatusOr<std::optional<CommitKey>> HeadOf(Database& database, const v1::Se
     for (const RevisionSearch& search :
          {RevisionSearch{project, named, "", "", with_pull_requests},
           RevisionSearch{project, unnamed, "", branch, with_pull_requests}}) {
-      ABSL_ASSIGN_OR_RETURN(const std::optional<CommitKey> head, Newest(database, search));
+      ABSL_ASSIGN_OR_RETURN(const std::optional<CommitKey> head,
+                            FindNewestCommit(database, search));
       if (head) heads.push_back(*head);
     }
-    ABSL_ASSIGN_OR_RETURN(heads, InOrder(database, heads));
+    ABSL_ASSIGN_OR_RETURN(heads, SortCommits(database, heads));
     if (!heads.empty()) return heads.back();
   }
   return std::nullopt;
@@ -92,7 +95,7 @@ absl::StatusOr<v1::ResolveRevisionResponse> ResolveRevision(
   ABSL_ASSIGN_OR_RETURN(search.series, SeriesOf(database, filter, std::nullopt));
   ABSL_ASSIGN_OR_RETURN(
       std::optional<CommitKey> key,
-      revision.empty() ? Newest(database, search) : HeadOf(database, filter, revision));
+      revision.empty() ? FindNewestCommit(database, search) : FindBranchHead(database, filter, revision));
   v1::ResolveRevisionResponse response;
   response.set_is_branch(key && !revision.empty());
   if (!key && revision.empty()) return absl::NotFoundError("no commit has such results");
@@ -110,7 +113,8 @@ absl::StatusOr<v1::ResolveRevisionResponse> ResolveRevision(
   ABSL_ASSIGN_OR_RETURN(const ChosenCommits before, ChooseCommits(database, search.project, up_to));
   search.commits = before.keys;
   search.except = *key;
-  ABSL_ASSIGN_OR_RETURN(const std::optional<CommitKey> previous, Newest(database, search));
+  ABSL_ASSIGN_OR_RETURN(const std::optional<CommitKey> previous,
+                        FindNewestCommit(database, search));
   if (previous) {
     ABSL_ASSIGN_OR_RETURN(*response.mutable_previous(), GetCommit(database, *previous));
   }

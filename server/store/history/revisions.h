@@ -1,3 +1,5 @@
+// Resolves a branch name or a commit prefix to a commit that has results.
+
 #pragma once
 
 #include "server/store/database/sqlite.h"

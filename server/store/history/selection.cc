@@ -19,10 +19,10 @@
 namespace tandem::store {
 namespace {
 
-constexpr int64_t kLeast = std::numeric_limits<int64_t>::min();
-constexpr int64_t kMost = std::numeric_limits<int64_t>::max();
+constexpr int64_t kMinInt64 = std::numeric_limits<int64_t>::min();
+constexpr int64_t kMaxInt64 = std::numeric_limits<int64_t>::max();
 
-// As a JSON array. A built-in model is in its suite however a batch chose it.
+// Returns the suite's models as a JSON array, so that they match even if a batch named them singly.
 std::string ModelsOfSuite(const std::string& name) {
   nlohmann::json models = nlohmann::json::array();
   if (const auto suite = Suites().find(name); suite != Suites().end()) {
@@ -31,7 +31,7 @@ std::string ModelsOfSuite(const std::string& name) {
   return models.dump();
 }
 
-// Imported files have dtypes and modes of their own, such as int8. Any other is a misspelling.
+// Refuses a dtype or mode that is neither tandem's own nor in an imported series, such as int8.
 absl::Status CheckSpelling(Database& database, const v1::SeriesFilter& filter) {
   const auto check = [&](const std::string& word, std::string_view sql,
                          const absl::Status& as_own_word) -> absl::Status {
@@ -45,31 +45,31 @@ absl::Status CheckSpelling(Database& database, const v1::SeriesFilter& filter) {
                ParseMode(filter.mode()).status());
 }
 
-struct End {
+struct RangeEnd {
   CommitKey key = 0;
   int64_t sort_time = 0;
 };
 
-absl::StatusOr<End> EndAt(Database& database, CommitKey key) {
+absl::StatusOr<RangeEnd> EndAt(Database& database, CommitKey key) {
   ABSL_ASSIGN_OR_RETURN(const int64_t time,
                         database.GetInt("SELECT sort_time FROM commits WHERE id = ?", {key}));
-  return End{key, time};
+  return RangeEnd{key, time};
 }
 
-absl::StatusOr<End> ResolveEnd(Database& database, const std::string& project,
-                               const std::string& prefix, int64_t if_open) {
-  if (prefix.empty()) return End{if_open, if_open};
+absl::StatusOr<RangeEnd> ResolveEnd(Database& database, const std::string& project,
+                                    const std::string& prefix, int64_t if_open) {
+  if (prefix.empty()) return RangeEnd{if_open, if_open};
   ABSL_ASSIGN_OR_RETURN(const CommitKey key, ResolveCommit(database, project, prefix));
   return EndAt(database, key);
 }
 
-// The last one's known ancestors and, from where they are no longer known, whatever is on no side
-// branch.
+// Returns the known ancestors of `last`. Before the oldest known ancestor, every commit that is not
+// on a side branch counts.
 absl::StatusOr<std::vector<CommitKey>> CommitsBetween(Database& database,
-                                                      const std::string& project, End after,
-                                                      End last) {
+                                                      const std::string& project, RangeEnd after,
+                                                      RangeEnd last) {
   std::vector<CommitKey> keys;
-  End unknown_from = last;
+  RangeEnd unknown_from = last;
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(WITH RECURSIVE line AS (
            SELECT id, parent, sort_time FROM commits WHERE id = ?2
@@ -96,7 +96,7 @@ absl::StatusOr<std::vector<CommitKey>> CommitsBetween(Database& database,
   return keys;
 }
 
-// `stored` is a SideSpec in JSON. `environment` is the candidate's, which goes without saying.
+// Describes the baseline, a SideSpec in JSON. The candidate's `environment` is not repeated.
 std::string BaselineInWords(std::string_view stored, const std::string& environment) {
   const nlohmann::json side = nlohmann::json::parse(stored, nullptr, false);
   if (!side.is_object()) return "";
@@ -161,13 +161,13 @@ absl::StatusOr<ChosenCommits> ChooseCommits(Database& database, const std::strin
                         text.empty() ? std::optional<CommitKey>()
                                      : FindCommitByPrefix(database, project, text));
   if (key) {
-    ABSL_ASSIGN_OR_RETURN(const End end, EndAt(database, *key));
+    ABSL_ASSIGN_OR_RETURN(const RangeEnd end, EndAt(database, *key));
     chosen = {end.sort_time, end.sort_time, JsonList({*key}), true};
   } else if (const size_t dots = text.find(".."); dots != std::string::npos) {
-    ABSL_ASSIGN_OR_RETURN(const End after,
-                          ResolveEnd(database, project, text.substr(0, dots), kLeast));
-    ABSL_ASSIGN_OR_RETURN(const End last,
-                          ResolveEnd(database, project, text.substr(dots + 2), kMost));
+    ABSL_ASSIGN_OR_RETURN(const RangeEnd after,
+                          ResolveEnd(database, project, text.substr(0, dots), kMinInt64));
+    ABSL_ASSIGN_OR_RETURN(const RangeEnd last,
+                          ResolveEnd(database, project, text.substr(dots + 2), kMaxInt64));
     if (after.sort_time > last.sort_time) {
       return absl::InvalidArgumentError(absl::StrCat(
           "the range '", Printable(text), "' runs backwards: name the older commit first"));
@@ -175,17 +175,17 @@ absl::StatusOr<ChosenCommits> ChooseCommits(Database& database, const std::strin
     ABSL_ASSIGN_OR_RETURN(const auto keys, CommitsBetween(database, project, after, last));
     chosen = {after.sort_time, last.sort_time, JsonList(keys)};
   } else if (!text.empty()) {
-    chosen = {kMost, kLeast, "[]", true};
+    chosen = {kMaxInt64, kMinInt64, "[]", true};
   }
   if (filter.has_since()) chosen.earliest = std::max(chosen.earliest, filter.since());
   if (filter.has_until()) {
-    chosen.latest = std::min(chosen.latest, std::max(filter.until(), kLeast + 1) - 1);
+    chosen.latest = std::min(chosen.latest, std::max(filter.until(), kMinInt64 + 1) - 1);
   }
   return chosen;
 }
 
-absl::StatusOr<std::vector<int64_t>> InOrder(Database& database,
-                                             const std::vector<int64_t>& commits) {
+absl::StatusOr<std::vector<int64_t>> SortCommits(Database& database,
+                                                 const std::vector<int64_t>& commits) {
   return ListKeys(
       database,
       "SELECT id FROM commits WHERE id IN (SELECT value FROM json_each(?)) ORDER BY sort_time, id",
@@ -233,14 +233,14 @@ absl::StatusOr<StoredSeries> GetSeries(Database& database, int64_t key) {
             imported ? series.suite() : std::string_view()};
         stored.candidate =
             absl::StrCat(absl::StrJoin(parts, "\x1f"), "\x1f", series.threads(), row.Text(15));
-        stored.likeness = absl::StrCat(stored.candidate, row.Text(14));
+        stored.comparison_key = absl::StrCat(stored.candidate, row.Text(14));
         return absl::OkStatus();
       }));
   return stored;
 }
 
 absl::StatusOr<PageToken> PageToken::Parse(const std::string& token, bool oldest_first) {
-  const int64_t start = oldest_first ? kLeast : kMost;
+  const int64_t start = oldest_first ? kMinInt64 : kMaxInt64;
   PageToken place{start, start, start};
   const std::vector<std::string> parts = absl::StrSplit(token, '.');
   if (token.empty() ||

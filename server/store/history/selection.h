@@ -1,4 +1,4 @@
-// From a query's filters to the series and commits that they choose.
+// Resolves a query's filters to the series and commits that they select.
 
 #pragma once
 
@@ -20,24 +20,24 @@ inline constexpr std::string_view kOutOfTrend =
 
 std::string ProjectOrDefault(const std::string& project);
 
-// A glob with * and ? as SQLite's GLOB takes it. An empty one matches everything.
+// Converts a glob with * and ? to a pattern for SQLite's GLOB. An empty glob matches everything.
 std::string GlobPattern(std::string_view glob);
 
-// Keys as SQL takes them, through json_each.
+// Returns the keys as a JSON array, which SQL reads with json_each.
 std::string JsonList(const std::vector<int64_t>& keys);
 
 absl::StatusOr<std::vector<int64_t>> ListKeys(Database& database, std::string_view sql,
                                               Params params);
 
-// A JsonList, or '' for all. A series without a branch is in it whatever the filter's branch, as
-// its commits may be on that.
+// Returns a JsonList of the matching series, or "" for all. A series without a branch matches any
+// branch, because its commits may be on that branch.
 absl::StatusOr<std::string> ChooseSeries(Database& database, const v1::SeriesFilter& filter);
 
 struct ChosenCommits {
-  // Bounds of sort_time, both included.
+  // Inclusive bounds of a commit's sort_time.
   int64_t earliest = std::numeric_limits<int64_t>::min();
   int64_t latest = std::numeric_limits<int64_t>::max();
-  // A JsonList, or '' for all within the bounds.
+  // A JsonList, or "" for all commits within the bounds.
   std::string keys;
   // The filter named one commit, though perhaps an unknown one.
   bool single = false;
@@ -46,26 +46,26 @@ struct ChosenCommits {
 absl::StatusOr<ChosenCommits> ChooseCommits(Database& database, const std::string& project,
                                             const v1::CommitFilter& filter);
 
-// Oldest first, and each once.
-absl::StatusOr<std::vector<int64_t>> InOrder(Database& database,
-                                             const std::vector<int64_t>& commits);
+// Returns the commits oldest first, without duplicates.
+absl::StatusOr<std::vector<int64_t>> SortCommits(Database& database,
+                                                 const std::vector<int64_t>& commits);
 
 struct StoredSeries {
   v1::Series series;
   // As in SeriesAtCommit.
-  std::string likeness;
+  std::string comparison_key;
   std::string candidate;
 };
 
 absl::StatusOr<StoredSeries> GetSeries(Database& database, int64_t key);
 
-// Where a page ended: a commit's sort_time and key, and a result's key.
+// The end of a page: a commit's sort_time and key, and a result's key.
 struct PageToken {
   int64_t sort_time = 0;
   int64_t commit = 0;
   int64_t result = 0;
 
-  // An empty token stands before the first row.
+  // An empty token means the position before the first row.
   static absl::StatusOr<PageToken> Parse(const std::string& token, bool oldest_first = false);
   std::string ToString() const;
 };

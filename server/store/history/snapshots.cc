@@ -28,7 +28,7 @@ absl::StatusOr<Snapshot> ReadSnapshot(Database& database, CommitKey commit,
     if (is_new) {
       ABSL_ASSIGN_OR_RETURN(StoredSeries stored, GetSeries(database, row.Int(1)));
       snapshot.push_back({.series = std::move(stored.series),
-                          .likeness = std::move(stored.likeness),
+                          .comparison_key = std::move(stored.comparison_key),
                           .candidate = std::move(stored.candidate)});
     }
     SeriesAtCommit& one = snapshot[place->second];
@@ -120,7 +120,7 @@ absl::StatusOr<std::vector<int64_t>> LatestTimedJobs(Database& database, CommitK
 
 absl::StatusOr<Conditions> ConditionsOfResult(Database& database, int64_t result) {
   Conditions conditions;
-  // A sweep keeps them once for all of its cases, which follow it.
+  // A sweep stores the conditions once, in the row just before its cases.
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT job_id, detail FROM results
          WHERE id = (SELECT id - case_number FROM results WHERE id = ?))",

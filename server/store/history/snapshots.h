@@ -1,4 +1,4 @@
-// What comparisons read: one commit's results, and the conditions under which they were measured.
+// Reads one commit's results, and the conditions under which they were measured, for comparisons.
 
 #pragma once
 
@@ -16,17 +16,16 @@ absl::StatusOr<Snapshot> GetSnapshot(Database& database, CommitKey commit,
 
 absl::StatusOr<Conditions> ConditionsOfResult(Database& database, int64_t result);
 
-// It is empty for a commit that the project does not have.
+// Returns only the imported results. The snapshot is empty for an unknown commit.
 absl::StatusOr<Snapshot> GetImportedSnapshot(Database& database, const std::string& project,
                                              const std::string& commit);
 
-// The valid runs that timed a candidate at `head` in turns with the same one at `base`, whether a
-// user or a gate asked for them. Oldest first.
+// Returns the valid paired runs of `head` against `base`, oldest first, whoever asked for them.
 absl::StatusOr<std::vector<PairedRun>> GetPairedRuns(Database& database, const std::string& base,
                                                      CommitKey head,
                                                      const v1::SeriesFilter& filter);
 
-// The key of the latest job that timed each series.
+// Returns the key of the latest job that timed each series.
 absl::StatusOr<std::vector<int64_t>> LatestTimedJobs(Database& database, CommitKey commit,
                                                      const v1::SeriesFilter& filter);
 

@@ -1,4 +1,4 @@
-#include "server/store/dashboard/summaries.h"
+#include "server/store/dashboard/lists.h"
 
 #include <algorithm>
 #include <set>
@@ -18,47 +18,47 @@
 namespace tandem::store {
 namespace {
 
-absl::Status CountJobs(Database& database, int64_t batch, v1::BatchBrief& brief) {
+absl::Status CountJobs(Database& database, int64_t batch, v1::BatchBrief& summary) {
   return database.ForEach(
       R"(SELECT sum(status = 'queued'), sum(status = 'running'), sum(status = 'ok'),
                 sum(status = 'failed'), sum(status = 'skipped'), sum(status = 'cancelled'),
                 max(finish_time)
          FROM jobs WHERE batch_id = ?)",
       {batch}, [&](const Row& row) {
-        brief.set_queued(row.Int(0));
-        brief.set_running(row.Int(1));
-        brief.set_ok(row.Int(2));
-        brief.set_failed(row.Int(3));
-        brief.set_skipped(row.Int(4));
-        brief.set_cancelled(row.Int(5));
-        if (brief.queued() + brief.running() == 0 && !row.IsNull(6)) {
-          brief.set_finish_time(row.Int(6));
+        summary.set_queued(row.Int(0));
+        summary.set_running(row.Int(1));
+        summary.set_ok(row.Int(2));
+        summary.set_failed(row.Int(3));
+        summary.set_skipped(row.Int(4));
+        summary.set_cancelled(row.Int(5));
+        if (summary.queued() + summary.running() == 0 && !row.IsNull(6)) {
+          summary.set_finish_time(row.Int(6));
         }
         return absl::OkStatus();
       });
 }
 
-absl::StatusOr<v1::BatchBrief> GetBatchBrief(Database& database, int64_t batch) {
-  v1::BatchBrief brief;
+absl::StatusOr<v1::BatchBrief> SummarizeBatch(Database& database, int64_t batch) {
+  v1::BatchBrief summary;
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT public_id, project, name, commit_id, branch, submitter, submit_time,
                 (SELECT spec FROM jobs WHERE batch_id = b.id LIMIT 1)
          FROM batches b WHERE id = ?)",
       {batch}, [&](const Row& row) -> absl::Status {
-        brief.set_batch_id(row.Text(0));
-        brief.set_project(row.Text(1));
-        brief.set_name(row.Text(2));
-        ABSL_ASSIGN_OR_RETURN(*brief.mutable_commit(), GetCommit(database, row.Int(3)));
-        if (!row.Text(4).empty()) brief.mutable_commit()->set_branch(row.Text(4));
-        brief.set_submitter(row.Text(5));
-        brief.set_submit_time(row.Int(6));
+        summary.set_batch_id(row.Text(0));
+        summary.set_project(row.Text(1));
+        summary.set_name(row.Text(2));
+        ABSL_ASSIGN_OR_RETURN(*summary.mutable_commit(), GetCommit(database, row.Int(3)));
+        if (!row.Text(4).empty()) summary.mutable_commit()->set_branch(row.Text(4));
+        summary.set_submitter(row.Text(5));
+        summary.set_submit_time(row.Int(6));
         v1::JobSpec spec;
         ABSL_RETURN_IF_ERROR(row.Parse(7, spec));
-        brief.set_purpose(spec.purpose());
+        summary.set_purpose(spec.purpose());
         return absl::OkStatus();
       }));
-  ABSL_RETURN_IF_ERROR(CountJobs(database, batch, brief));
-  return brief;
+  ABSL_RETURN_IF_ERROR(CountJobs(database, batch, summary));
+  return summary;
 }
 
 absl::StatusOr<std::vector<int64_t>> ChooseBatches(Database& database,
@@ -82,7 +82,7 @@ absl::StatusOr<std::vector<int64_t>> ChooseBatches(Database& database,
       {ProjectOrDefault(request.project()), before, request.branch(), request.commit(), limit});
 }
 
-// The ids of the commits that have such alerts, newest first.
+// Returns the ids of the commits that have matching alerts, newest first.
 absl::StatusOr<std::vector<std::string>> AlertedCommits(Database& database,
                                                         const v1::ListAlertsRequest& request) {
   ABSL_ASSIGN_OR_RETURN(const std::string series, ChooseSeries(database, request.series()));
@@ -106,29 +106,29 @@ absl::StatusOr<std::vector<std::string>> AlertedCommits(Database& database,
   return commits;
 }
 
-v1::AlertBrief InBrief(v1::Alert alert, bool only_regressions) {
+v1::AlertBrief SummarizeAlert(v1::Alert alert, bool only_regressions) {
   constexpr int kMaxChanges = 10;
   constexpr int kMaxModels = 50;
-  v1::AlertBrief brief;
+  v1::AlertBrief summary;
   std::set<std::string> models;
   google::protobuf::RepeatedPtrField<v1::Change> first;
   for (const v1::Change& change : alert.changes()) {
     if (only_regressions && change.has_regression() && !change.regression()) continue;
-    brief.set_changes(brief.changes() + 1);
-    if (change.regression()) brief.set_regressions(brief.regressions() + 1);
+    summary.set_changes(summary.changes() + 1);
+    if (change.regression()) summary.set_regressions(summary.regressions() + 1);
     if (first.size() < kMaxChanges) *first.Add() = change;
-    if (models.insert(change.series().model()).second && brief.models_size() < kMaxModels) {
-      brief.add_models(change.series().model());
+    if (models.insert(change.series().model()).second && summary.models_size() < kMaxModels) {
+      summary.add_models(change.series().model());
     }
   }
-  brief.set_model_count(models.size());
+  summary.set_model_count(models.size());
   *alert.mutable_changes() = std::move(first);
-  *brief.mutable_alert() = std::move(alert);
-  return brief;
+  *summary.mutable_alert() = std::move(alert);
+  return summary;
 }
 
-// A sweep's own result says only that it is a summary. Its first case, which follows it, says
-// whether history shows it.
+// A sweep's own row has the purpose 'summary', so its first case, in the next row, decides whether
+// the history shows the sweep.
 absl::StatusOr<std::vector<JobKey>> LatestSweeps(Database& database,
                                                  const v1::GetCurvesRequest& request,
                                                  size_t limit) {
@@ -177,7 +177,7 @@ absl::StatusOr<v1::ListBatchesResponse> ListBatches(Database& database,
     response.set_next_page_token(absl::StrCat(keys.back()));
   }
   for (const int64_t key : keys) {
-    ABSL_ASSIGN_OR_RETURN(*response.add_batches(), GetBatchBrief(database, key));
+    ABSL_ASSIGN_OR_RETURN(*response.add_batches(), SummarizeBatch(database, key));
   }
   return response;
 }
@@ -199,7 +199,7 @@ absl::StatusOr<v1::ListAlertsResponse> ListAlerts(Database& database,
     ABSL_ASSIGN_OR_RETURN(v1::ListChangesResponse found, ListChanges(database, at_commit));
     for (v1::Alert& alert : *found.mutable_alerts()) {
       read += alert.changes_size();
-      *response.add_alerts() = InBrief(std::move(alert), request.only_regressions());
+      *response.add_alerts() = SummarizeAlert(std::move(alert), request.only_regressions());
     }
   }
   return response;

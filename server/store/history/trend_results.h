@@ -1,4 +1,4 @@
-// Many results at once, for trends.
+// Reads many results of a series at once, for the dashboard's trends.
 
 #pragma once
 
@@ -14,7 +14,7 @@
 
 namespace tandem::store {
 
-// Which of a series' commits to take.
+// Selects some of a series' commits.
 struct TrendScope {
   TimeRange times;
   // As in a SeriesFilter.
@@ -22,39 +22,40 @@ struct TrendScope {
   bool with_pull_requests = false;
 };
 
-// The row that stands for all that ran without a commit, or 0. It has no place in the order, so it
-// is shown only where there is nothing else.
+// Returns the placeholder commit of the results that have no commit, or 0. The placeholder has no
+// place in the order, so it is shown only when there is no other commit.
 absl::StatusOr<CommitKey> UnnamedCommit(Database& database, const std::string& project);
 
-// Quick, as it reads no result. So a commit comes once for each, even if that does not count.
+// Returns the commit of each result, even of a result that does not count. Reads only an index.
 absl::StatusOr<std::vector<CommitOrder>> CommitsOfSeries(Database& database, int64_t series,
                                                          const TrendScope& scope);
 
-// In any scope, and whether or not they count.
+// Counts all of the series' results, whether or not the history shows them.
 absl::StatusOr<int64_t> CountResults(Database& database, int64_t series);
 
-// The valid results that these series have at a commit, without what their series says.
+// Visits the series' valid results at a commit. The records lack the fields that the series has.
 absl::Status ForEachRecordAt(Database& database, CommitKey commit,
                              const std::vector<int64_t>& series,
                              absl::FunctionRef<void(int64_t series, v1::Record record)> visit);
 
-struct Reading {
+struct TrendResult {
   CommitOrder commit;
   int64_t result = 0;
-  // Empty for an imported one.
+  // The id is empty for an imported result.
   std::string job_id;
 };
 
-// A series' valid results, in no order. Their records have the figures that trends follow, and a
-// timing of what the harness found wrong is a failure.
-absl::Status ForEachReading(Database& database, const v1::Series& series, const TrendScope& scope,
-                            absl::FunctionRef<void(const Reading&, const v1::Record&)> visit);
+// Visits a series' valid results, in no order. Each record has the tracked metrics. A timing counts
+// as a failure if the harness's accuracy run of the same model failed.
+absl::Status ForEachTrendResult(
+    Database& database, const v1::Series& series, const TrendScope& scope,
+    absl::FunctionRef<void(const TrendResult&, const v1::Record&)> visit);
 
-// `commits` come in order.
+// `commits` must be in order.
 absl::StatusOr<v1::CommitColumns> GetCommitColumns(Database& database,
                                                    const std::vector<CommitOrder>& commits);
 
-// As found so far, oldest first, and without their series.
+// Returns the changes found so far, oldest first, with their `series` unset.
 absl::StatusOr<std::vector<v1::Change>> ChangesOfSeries(Database& database, int64_t series,
                                                         const std::string& metric,
                                                         const TimeRange& times);

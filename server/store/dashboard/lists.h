@@ -1,4 +1,4 @@
-// Batches, alerts and sweeps, as lists show them.
+// Reads the dashboard's lists of batches, alerts and sweeps.
 
 #pragma once
 
@@ -13,11 +13,11 @@ namespace tandem::store {
 absl::StatusOr<v1::ListBatchesResponse> ListBatches(Database& database,
                                                     const v1::ListBatchesRequest& request);
 
-// From the changes that have been found so far.
+// Lists alerts from the changes that have been found so far, and examines no series.
 absl::StatusOr<v1::ListAlertsResponse> ListAlerts(Database& database,
                                                   const v1::ListAlertsRequest& request);
 
-// The jobs that the request chooses, latest first.
+// Returns the sweep jobs that match the request, latest first.
 absl::StatusOr<std::vector<v1::Job>> ListSweeps(Database& database,
                                                 const v1::GetCurvesRequest& request, size_t limit);
 

@@ -1,4 +1,4 @@
-// The answers of DashboardService that take more than a query.
+// The methods of DashboardService that need more than one SQL query.
 
 #pragma once
 
@@ -19,7 +19,7 @@ absl::StatusOr<v1::GetPointsResponse> GetPoints(Database& database,
 absl::StatusOr<v1::GetCurvesResponse> GetCurves(Database& database,
                                                 const v1::GetCurvesRequest& request);
 
-// Without `embedded`.
+// Returns the queue's depths. The caller sets `embedded`.
 v1::GetQueueResponse GetQueue(Scheduler& scheduler);
 
 }  // namespace dashboard

@@ -1,4 +1,4 @@
-// The parts of History that only read.
+// The methods of History that only read.
 
 #include <vector>
 
@@ -21,7 +21,7 @@ namespace {
 
 constexpr size_t kMaxCommitsInSummary = 100;
 
-// Fails for a commit that has no results at all, and then names one that has.
+// Returns the key of a commit that has results. The error names the nearest ancestor with results.
 absl::StatusOr<store::CommitKey> MeasuredCommit(Database& database, const std::string& project,
                                                 const std::string& prefix) {
   ABSL_ASSIGN_OR_RETURN(const store::CommitKey key,
@@ -38,8 +38,8 @@ absl::StatusOr<store::CommitKey> MeasuredCommit(Database& database, const std::s
       ancestor.empty() ? "" : "; the nearest ancestor that has is ", Printable(ancestor)));
 }
 
-absl::StatusOr<std::vector<store::CommitKey>> CommitsToSumUp(Database& database,
-                                                             const v1::SummarizeRequest& request) {
+absl::StatusOr<std::vector<store::CommitKey>> CommitsToSummarize(
+    Database& database, const v1::SummarizeRequest& request) {
   if (request.commits().empty())
     return store::CommitsWithResults(database, request.series(), "", 1);
   std::vector<store::CommitKey> commits;
@@ -59,7 +59,7 @@ absl::StatusOr<std::vector<store::CommitKey>> CommitsToSumUp(Database& database,
                                                      " commits that have results; name fewer"));
     }
   }
-  return store::InOrder(database, commits);
+  return store::SortCommits(database, commits);
 }
 
 }  // namespace
@@ -88,7 +88,7 @@ absl::StatusOr<v1::CompareCommitsResponse> History::CompareCommits(
     v1::Commit base;
     base.set_id(base_id);
     Snapshot before;
-    // Paired runs need no result of the base's own.
+    // With paired runs, the base needs no results of its own.
     const absl::StatusOr<store::CommitKey> base_key =
         MeasuredCommit(database, project, request.base());
     if (paired.empty() || !absl::IsNotFound(base_key.status())) {
@@ -106,7 +106,7 @@ absl::StatusOr<v1::CompareCommitsResponse> History::CompareCommits(
 
 absl::StatusOr<v1::SummarizeResponse> History::Summarize(const v1::SummarizeRequest& request) {
   return ReadFrom(database_, [&](Database& database) -> absl::StatusOr<v1::SummarizeResponse> {
-    ABSL_ASSIGN_OR_RETURN(const auto keys, CommitsToSumUp(database, request));
+    ABSL_ASSIGN_OR_RETURN(const auto keys, CommitsToSummarize(database, request));
     std::vector<NamedSnapshot> commits;
     for (const store::CommitKey key : keys) {
       ABSL_ASSIGN_OR_RETURN(const v1::Commit commit, store::GetCommit(database, key));

@@ -1,10 +1,11 @@
+#include "core/timing/curves.h"
+
 #include <algorithm>
 #include <vector>
 
 #include "absl/status/status_macros.h"
-#include "core/timing/curves.h"
-#include "server/dashboard/questions.h"
-#include "server/store/dashboard/summaries.h"
+#include "server/dashboard/queries.h"
+#include "server/store/dashboard/lists.h"
 
 namespace tandem::dashboard {
 namespace {

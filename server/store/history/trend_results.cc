@@ -1,4 +1,4 @@
-#include "server/store/history/readings.h"
+#include "server/store/history/trend_results.h"
 
 #include <set>
 #include <utility>
@@ -13,14 +13,14 @@
 namespace tandem::store {
 namespace {
 
-using Visit = absl::FunctionRef<void(const Reading&, const v1::Record&)>;
+using Visit = absl::FunctionRef<void(const TrendResult&, const v1::Record&)>;
 
 // The index alone gives a result's commit, so results out of scope are never read.
 constexpr std::string_view kCommitsOfSeries =
     R"( FROM series s CROSS JOIN results x ON x.series_id = s.id
         CROSS JOIN commits c ON c.id = x.commit_id)";
 
-// Ends a query of the series `s` and its commits `c`, with the parameters of ForEachInScope.
+// Returns the WHERE clause for the series `s` and its commits `c`. ForEachInScope binds it.
 std::string InScope() {
   return absl::StrCat(R"( WHERE s.id = ?1 AND c.sort_time BETWEEN ?2 AND ?3
                             AND ?4 IN ('', s.branch, c.branch) AND (?5 OR NOT )",
@@ -36,13 +36,15 @@ absl::Status ForEachInScope(Database& database, std::string_view sql, int64_t se
       on_row);
 }
 
-// The first columns of a query, for ReadingOf.
-constexpr std::string_view kReading =
+// The first columns of a query, which TrendResultOf reads.
+constexpr std::string_view kTrendResultColumns =
     R"(SELECT c.sort_time, c.id, r.id, iif(r.job_id IS NULL, NULL, (
          SELECT b.public_id || '-' || j.position FROM jobs j JOIN batches b ON b.id = j.batch_id
          WHERE j.id = r.job_id)), )";
 
-Reading ReadingOf(const Row& row) { return {{row.Int(0), row.Int(1)}, row.Int(2), row.Text(3)}; }
+TrendResult TrendResultOf(const Row& row) {
+  return {{row.Int(0), row.Int(1)}, row.Int(2), row.Text(3)};
+}
 
 // A whole Result is slow to parse, so it is selected only for a job that has a problem.
 constexpr std::string_view kDetailIfNeeded =
@@ -68,7 +70,8 @@ absl::Status ReadRecord(const Row& row, v1::Record& record) {
   return absl::OkStatus();
 }
 
-// As in the view timings_of_wrong_answers, which reads all the results of each such commit.
+// Returns the commits whose accuracy run failed. The view timings_of_wrong_answers has the same
+// rule, but is slower, as it reads all the results of each such commit.
 absl::StatusOr<std::set<CommitKey>> CommitsFoundWrong(Database& database, int64_t series) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<CommitKey> commits,
                         ListKeys(database, R"(SELECT a.commit_id FROM series p
@@ -88,7 +91,7 @@ absl::Status ForEachCount(Database& database, int64_t series, const TrendScope& 
   v1::Metric& count = *record.add_metrics();
   return ForEachInScope(
       database,
-      absl::StrCat(kReading, R"(i.metric = 'call', i.steady
+      absl::StrCat(kTrendResultColumns, R"(i.metric = 'call', i.steady
                    FROM series s CROSS JOIN instruction_counts i ON i.series_id = s.id
                    CROSS JOIN current_results r ON r.id = i.result_id
                    CROSS JOIN commits c ON c.id = r.commit_id)",
@@ -97,7 +100,7 @@ absl::Status ForEachCount(Database& database, int64_t series, const TrendScope& 
       series, scope, [&](const Row& row) {
         count.set_name(row.Int(4) != 0 ? kInstructionCount : kCompileInstructionCount);
         count.set_value(row.Real(5));
-        visit(ReadingOf(row), record);
+        visit(TrendResultOf(row), record);
         return absl::OkStatus();
       });
 }
@@ -140,15 +143,15 @@ absl::Status ForEachRecordAt(Database& database, CommitKey commit,
       });
 }
 
-absl::Status ForEachReading(Database& database, const v1::Series& series, const TrendScope& scope,
-                            Visit visit) {
+absl::Status ForEachTrendResult(Database& database, const v1::Series& series,
+                                const TrendScope& scope, Visit visit) {
   ABSL_ASSIGN_OR_RETURN(const std::set<CommitKey> wrong, CommitsFoundWrong(database, series.id()));
   v1::Record record;
   ABSL_RETURN_IF_ERROR(
       ForEachInScope(database,
-                     absl::StrCat(kReading, kDetailIfNeeded, SelectMetrics(), kCommitsOfSeries,
-                                  " CROSS JOIN current_results r ON r.id = x.id", InScope(),
-                                  " AND r.invalid_reason IS NULL"),
+                     absl::StrCat(kTrendResultColumns, kDetailIfNeeded, SelectMetrics(),
+                                  kCommitsOfSeries, " CROSS JOIN current_results r ON r.id = x.id",
+                                  InScope(), " AND r.invalid_reason IS NULL"),
                      series.id(), scope, [&](const Row& row) -> absl::Status {
                        ABSL_RETURN_IF_ERROR(ReadRecord(row, record));
                        if (record.status() == v1::JOB_STATUS_OK && wrong.contains(row.Int(1))) {
@@ -156,7 +159,7 @@ absl::Status ForEachReading(Database& database, const v1::Series& series, const 
                          record.set_error_kind(v1::ERROR_KIND_ACCURACY);
                          record.set_error_message("the harness's accuracy run did not pass");
                        }
-                       visit(ReadingOf(row), record);
+                       visit(TrendResultOf(row), record);
                        return absl::OkStatus();
                      }));
   return ForEachCount(database, series.id(), scope, visit);
