@@ -1,4 +1,4 @@
-// CLI11's own definitions, which would otherwise be compiled again for every command.
+// Compiles CLI11's definitions once, so that each command does not compile them again.
 
 #include "CLI/impl/App_inl.hpp"
 #include "CLI/impl/Argv_inl.hpp"

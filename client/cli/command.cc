@@ -22,10 +22,11 @@ CLI::Option* AddTextOption(CLI::App& parser, const std::string& name, std::strin
 
 void AddConnectionFlags(CLI::App& parser, ConnectionFlags& flags) {
   const std::string group = "Connection and output";
-  CLI::Option* server =
-      parser.add_option("--server", flags.server, "A coordinator. Default: $TANDEM_SERVER")
-          ->type_name("HOST:PORT")
-          ->group(group);
+  CLI::Option* server = parser
+                            .add_option("--server", flags.server,
+                                        "The coordinator's address. Default: $TANDEM_SERVER")
+                            ->type_name("HOST:PORT")
+                            ->group(group);
   parser
       .add_option(
           "--db", flags.database,
@@ -34,27 +35,31 @@ void AddConnectionFlags(CLI::App& parser, ConnectionFlags& flags) {
       ->excludes(server)
       ->check(NotEmpty())
       ->group(group);
-  AddTextOption(parser, "--project", flags.project, "NAME", "Keeps unrelated histories apart")
+  AddTextOption(parser, "--project", flags.project, "NAME", "The project; each has its own history")
       ->group(group);
   parser.add_flag("--json", flags.json, "Print one JSON document")->group(group);
   flags.credentials.AddTo(parser);
 }
 
 void AddBatchId(CLI::App& parser, std::string& batch_id) {
-  parser.add_option("BATCH_ID", batch_id, "As submit printed it")->required()->check(Utf8());
+  parser.add_option("BATCH_ID", batch_id, "The batch's id, as submit printed it")
+      ->required()
+      ->check(Utf8());
 }
 
 void AddJobId(CLI::App& parser, std::string& job_id) {
-  parser.add_option("JOB_ID", job_id, "As a report shows it")->required()->check(Utf8());
+  parser.add_option("JOB_ID", job_id, "The job's id, as reports show it")
+      ->required()
+      ->check(Utf8());
 }
 
-CLI::Validator Between(double least, double most) {
+CLI::Validator Between(double min, double max) {
   return {[=](const std::string& text) {
             double value = 0;
-            const bool fits = absl::SimpleAtod(text, &value) && value >= least && value <= most;
+            const bool fits = absl::SimpleAtod(text, &value) && value >= min && value <= max;
             return fits ? ""
-                        : absl::StrFormat("'%s' is not a number from %.10g to %.10g", text, least,
-                                          most);
+                        : absl::StrFormat("'%s' is not a number from %.10g to %.10g", text, min,
+                                          max);
           },
           ""};
 }

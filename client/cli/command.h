@@ -1,4 +1,4 @@
-// What every subcommand has in common.
+// Declares the subcommands, and the helpers that define their flags.
 
 #pragma once
 
@@ -17,11 +17,11 @@ namespace tandem {
 
 struct Command {
   CLI::App* parser;
-  // Called once the parser has filled in its flags. `stop` fires on Ctrl-C.
+  // Runs the command after its flags are parsed. `stop` fires on Ctrl-C.
   std::function<absl::StatusOr<Exit>(const std::stop_token& stop)> run;
 };
 
-// Each is defined in commands/.
+// Each function is defined in a *_command.cc file in its feature's folder.
 Command AddArtifacts(CLI::App& app);
 Command AddAudit(CLI::App& app);
 Command AddBisect(CLI::App& app);
@@ -62,11 +62,11 @@ Command AddWebhook(CLI::App& app);
 Command AddWorker(CLI::App& app);
 Command AddWorkers(CLI::App& app);
 
-// `examples` has one to a line.
+// Adds a subcommand. `examples` has one example on each line.
 CLI::App& AddParser(CLI::App& app, const std::string& name, const std::string& summary,
                     std::string_view examples);
 
-// It refuses what is not UTF-8.
+// Adds an option whose value must be UTF-8.
 CLI::Option* AddTextOption(CLI::App& parser, const std::string& name, std::string& value,
                            const std::string& type, const std::string& help);
 
@@ -75,15 +75,15 @@ void AddBatchId(CLI::App& parser, std::string& batch_id);
 void AddJobId(CLI::App& parser, std::string& job_id);
 
 // Accepts a number within the bounds. Unlike CLI::Range, it refuses "nan".
-CLI::Validator Between(double least, double most);
+CLI::Validator Between(double min, double max);
 
-// Refuses what Protobuf could not carry.
+// Refuses text that is not UTF-8, which Protobuf could not send.
 CLI::Validator Utf8();
 
-// For where a script's unset variable would otherwise pass for an absent flag.
+// Refuses an empty value, so that a script's unset variable does not pass for an absent flag.
 CLI::Validator NotEmpty();
 
-// Refuses any of `others` beside `flag`. Unlike CLI11's own way, it leaves the help readable.
+// Fails if `flag` is given with any of `others`. CLI11's `excludes` would clutter the help.
 absl::Status CheckExcluded(const CLI::App& parser, const std::string& flag,
                            const std::vector<std::string>& others);
 

@@ -12,10 +12,10 @@
 namespace tandem {
 namespace {
 
-// Each word with its help.
+// Maps each word to its help.
 using Choices = std::map<std::string, std::string>;
 
-// CLI11 shows the words that an option is limited to as "{a,b}".
+// Returns the only words that an option accepts, which CLI11 shows as "{a,b}".
 std::vector<std::string> LimitedTo(const CLI::Option& option) {
   const std::string type = option.get_type_name();
   const size_t open = type.find('{');
@@ -65,7 +65,7 @@ Choices ArgumentsOf(const CLI::App& command) {
   return choices;
 }
 
-// The option, if this word is one and a value must follow it.
+// Returns the option that the word names, if a value must follow it, and otherwise null.
 const CLI::Option* AwaitingValue(const CLI::App& command, const std::string& word) {
   const CLI::Option* option = word.starts_with('-') ? command.get_option_no_throw(word) : nullptr;
   return option != nullptr && option->get_items_expected_max() > 0 ? option : nullptr;

@@ -1,3 +1,5 @@
+// Completes a command line for the shell scripts in completions/.
+
 #pragma once
 
 #include <span>
@@ -8,11 +10,11 @@
 
 namespace tandem {
 
-// The scripts in completions/ call it, with the words after "tandem" up to the cursor.
+// The scripts run this hidden command with the words after "tandem", up to the cursor.
 inline constexpr std::string_view kCompleteCommand = "__complete";
 
-// What the last word could become: lines of a word, a tab and its help. With none, the shell
-// offers files.
+// Returns the choices for the last word, as lines of "WORD\tHELP". If there are no choices, the
+// shell offers file names.
 std::string Completions(const CLI::App& app, std::span<const std::string> words);
 
 }  // namespace tandem

@@ -4,7 +4,8 @@
 
 namespace tandem {
 
-// What this program was built from, such as "0123456789ab", "0123456789ab-dirty" or "unknown".
+// Returns the commit that this program was built from: "0123456789ab", "0123456789ab-dirty" or
+// "unknown". The build generates the definition.
 std::string_view SourceCommit();
 
 }  // namespace tandem

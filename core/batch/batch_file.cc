@@ -33,10 +33,10 @@ class BatchReader : public YamlReader {
                         const pb::FieldDescriptor& field, pb::Message& message) override {
     auto* batch = pb::DynamicCastMessage<v1::BatchSpec>(&message);
     const std::string_view key = batch == nullptr ? "" : field.name();
-    Note(node, path);
+    RecordLine(node, path);
     if (key == "batch_size" && node.IsScalar() && absl::EqualsIgnoreCase(node.Scalar(), "auto")) {
       batch->set_auto_batch_size(true);
-      return Visit(node, path);
+      return CountNode(node, path);
     }
     if (key == "models" && node.IsMap()) {
       v1::ModelSettings& settings = *batch->add_model_settings();
@@ -49,10 +49,10 @@ class BatchReader : public YamlReader {
     std::string& shape = *batch->add_shapes();
     for (const YAML::Node& size : node) {
       if (!size.IsScalar()) return Expected("a size", size, path);
-      ABSL_RETURN_IF_ERROR(Visit(size, path));
+      ABSL_RETURN_IF_ERROR(CountNode(size, path));
       absl::StrAppend(&shape, shape.empty() ? "" : "x", size.Scalar());
     }
-    return Visit(node, path);
+    return CountNode(node, path);
   }
 };
 
@@ -110,12 +110,13 @@ absl::StatusOr<BatchFile> BatchFile::ParseOverrides(std::string_view file_name,
 }
 
 absl::Status BatchFile::Locate(const absl::Status& field_error) const {
+  if (field_error.ok()) return field_error;
   const std::string_view message = field_error.message();
   const auto line = lines.find(std::string(message.substr(0, message.find(':'))));
   return line == lines.end() ? field_error : ErrorAt(file_name, line->second, message);
 }
 
-void BatchFile::Forget(const std::string& key) {
+void BatchFile::ClearKey(const std::string& key) {
   spec.GetReflection()->ClearField(&spec, spec.GetDescriptor()->FindFieldByName(key));
   std::erase_if(lines, [&](const auto& entry) {
     return entry.first.substr(0, entry.first.find_first_of(".[")) == key;

@@ -32,7 +32,7 @@ struct BatchFile {
   absl::Status Locate(const absl::Status& field_error) const;
 
   // Removes a key and its lines, so that a flag can give the key another value.
-  void Forget(const std::string& key);
+  void ClearKey(const std::string& key);
 };
 
 }  // namespace tandem

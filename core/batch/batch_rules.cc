@@ -245,7 +245,7 @@ absl::Status NormalizeModels(v1::BatchSpec& spec) {
     absl::StripAsciiWhitespace(settings.mutable_model());
     const auto place = places.find(settings.model());
     if (place == places.end()) {
-      return FieldError("model_settings", "has a model that 'models' lacks");
+      return FieldError("model_settings", "names a model that is not in 'models'");
     }
     const std::string path = Item("models", place->second);
     ABSL_RETURN_IF_ERROR(CheckNumbers(path + ".", settings));
@@ -254,7 +254,7 @@ absl::Status NormalizeModels(v1::BatchSpec& spec) {
   }
   ABSL_RETURN_IF_ERROR(CheckNoRepeats("models", spec.models()));
   if (spec.shapes_size() > kMaxShapes) {
-    return FieldError("shapes", absl::StrCat("there may be at most ", kMaxShapes));
+    return FieldError("shapes", absl::StrCat("may list at most ", kMaxShapes, " shapes"));
   }
   ABSL_RETURN_IF_ERROR(NormalizeWords("shapes", ParseShape, *spec.mutable_shapes()));
   return NormalizeWords("suite", ParseSuite, *spec.mutable_suite());

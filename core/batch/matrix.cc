@@ -16,14 +16,14 @@ namespace {
 constexpr double kDefaultPrecision = 0.01;
 constexpr double kDefaultMaxSeconds = 6;
 constexpr double kFollowUpPrecision = 0.007;
-// About half of this goes to starting processes.
+// About half of this time goes to starting processes.
 constexpr double kFollowUpMaxSeconds = 40;
-// For each shape.
+// These two apply to each case of a sweep.
 constexpr double kSweepPrecision = 0.03;
 constexpr double kSweepMaxSeconds = 1;
 constexpr double kDefaultQueueTimeoutSeconds = 3600;
 
-// An axis that the batch leaves out has one value, the empty one.
+// Returns the values of one axis of the matrix. An axis that the batch omits has one empty value.
 template <typename List>
 std::vector<typename List::value_type> Axis(const List& list) {
   if (list.empty()) return {typename List::value_type{}};
@@ -45,7 +45,7 @@ v1::SideSpec BaselineFor(const v1::BatchSpec& batch, const v1::SideSpec& candida
   return side;
 }
 
-// What the jobs of one model and backend have in common.
+// Returns the settings that all jobs of one model and backend share.
 v1::JobSpec JobFor(const v1::BatchSpec& batch, const std::string& model,
                    const v1::Backend& backend) {
   v1::JobSpec job;
@@ -81,7 +81,7 @@ v1::JobSpec JobFor(const v1::BatchSpec& batch, const std::string& model,
   return job;
 }
 
-// Inputs of one size, or for a sweep of many.
+// The input size of one job. Only a sweep has several shapes.
 struct Size {
   uint32_t batch_size = 0;
   bool automatic = false;
@@ -140,7 +140,7 @@ void AddJobs(const v1::BatchSpec& batch, v1::JobSpec job, const std::vector<Size
   }
 }
 
-// By the precision that the job really computes in.
+// Chooses the tolerance by the precision that the job really computes in.
 double DefaultTolerance(const v1::JobSpec& job, const v1::Device& device) {
   const bool on_cpu = device.kind() == kCpu;
   const bool training = job.mode() == "training";
@@ -151,11 +151,11 @@ double DefaultTolerance(const v1::JobSpec& job, const v1::Device& device) {
 
 double DefaultTimeoutSeconds(const v1::JobSpec& job) {
   // Emulation, a search and a sweep each do the work of many jobs.
-  constexpr double kForMany = 3600;
+  constexpr double kExtraSeconds = 3600;
   const bool compiles = job.candidate().backend().backend() != "eager" ||
                         job.baseline().backend().backend() != "eager";
   const bool many = Measures(job, kInstructions) || job.auto_batch_size() || IsSweep(job);
-  return (compiles ? 1800 : 600) * (job.mode() == "training" ? 2 : 1) + (many ? kForMany : 0) +
+  return (compiles ? 1800 : 600) * (job.mode() == "training" ? 2 : 1) + (many ? kExtraSeconds : 0) +
          2 * job.max_seconds() * std::max(job.shapes_size(), 1);
 }
 
@@ -167,7 +167,7 @@ v1::Baseline BaselineOf(const v1::JobSpec& job) {
   if (other_build) baseline.set_commit(side.commit());
   if (other_build && side.commit().empty()) baseline.set_environment(side.environment());
   const bool same_backend = side.backend().name() == job.candidate().backend().name();
-  // Only so can a batch give its baseline the candidate's options.
+  // A batch can give its baseline the candidate's options only by naming a commit.
   if (same_backend && side.backend().has_options()) baseline.set_commit(side.commit());
   const bool implied =
       same_backend && (other_build || !baseline.commit().empty() || job.calibration());
@@ -175,7 +175,7 @@ v1::Baseline BaselineOf(const v1::JobSpec& job) {
   return baseline;
 }
 
-v1::Override SettledOverrides(const v1::Job& job) {
+v1::Override AppliedOverrides(const v1::Job& job) {
   const v1::JobSpec& spec = job.spec();
   v1::Override override;
   override.set_origin("job " + job.id());
@@ -303,9 +303,9 @@ v1::BatchSpec BatchOf(const v1::Job& job) {
   batch.set_cudnn_benchmark(spec.cudnn_benchmark());
   if (spec.has_sample_seconds()) batch.set_sample_seconds(spec.sample_seconds());
   batch.set_localize(spec.localize());
-  // A job that has not run still has its own.
+  // A job that has not run still has its unapplied overrides.
   *batch.mutable_overrides() = spec.overrides();
-  if (spec.has_tolerance()) *batch.add_overrides() = SettledOverrides(job);
+  if (spec.has_tolerance()) *batch.add_overrides() = AppliedOverrides(job);
   return batch;
 }
 

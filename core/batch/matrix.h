@@ -1,3 +1,5 @@
+// Expands a batch into jobs, and turns a job back into a batch.
+
 #pragma once
 
 #include <string>
@@ -8,22 +10,21 @@
 
 namespace tandem {
 
-// The jobs of a batch that has passed NormalizeBatch, in the order in which they run.
+// Returns the jobs of a batch that has passed NormalizeBatch, in the order in which they run.
 std::vector<v1::JobSpec> ExpandMatrix(const v1::BatchSpec& batch, const std::string& commit = "");
 
-// How many that would be, without making them.
+// Counts the jobs that ExpandMatrix would return, without making them.
 double CountJobs(const v1::BatchSpec& batch);
 
-// Fills in all that was left open until the job's device was known, and applies its overrides.
+// Fills in the defaults that depend on the job's device, and applies the job's overrides.
 v1::JobSpec SettleJob(v1::JobSpec job, const v1::Device& device);
 
-// The default budget suits a person at a terminal. A step of a bisection or of an
-// alert's confirmation gets a longer and more precise one in its place. What the batch chose is
-// kept.
+// Replaces the default timing budget, which suits a person at a terminal, with a longer and more
+// precise budget for a bisection or an alert's confirmation. A budget that the batch set is kept.
 v1::JobSpec WithFollowUpBudget(v1::JobSpec job);
 
-// A batch of this job alone, with the settings that it really had. If its candidate ran in a
-// commit's build, the batch does so when it is submitted at that commit.
+// Returns a batch of this one job, with the settings that the job really had. If the candidate ran
+// in a commit's build, submit the batch at that commit to use the same build.
 v1::BatchSpec BatchOf(const v1::Job& job);
 
 }  // namespace tandem

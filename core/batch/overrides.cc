@@ -15,19 +15,20 @@ namespace {
 
 constexpr double kDefaultMinCosine = 0.99;
 
-bool Selects(const std::string& glob, std::string_view value) {
+bool GlobSelects(const std::string& glob, std::string_view value) {
   return glob.empty() || GlobMatches(glob, value);
 }
 
-// A job that asks for a kind may get any model of that kind, and the reverse.
+// A job that asks for a kind of device may get any model of that kind.
 bool MaySelectDevice(const std::string& glob, const std::string& wanted) {
-  if (wanted.empty() || Selects(glob, wanted) || Selects(glob, KindOfDevice(wanted))) return true;
+  if (wanted.empty() || GlobSelects(glob, wanted) || GlobSelects(glob, KindOfDevice(wanted)))
+    return true;
   if (wanted == kCpu || wanted != KindOfDevice(wanted)) return false;
   // There is no list of models, so only the worker's device can tell whether a pattern matches.
   return glob.find_first_of("*?") != std::string::npos || KindOfDevice(glob) == wanted;
 }
 
-std::string InWords(const v1::Override& override) {
+std::string DescribeOverride(const v1::Override& override) {
   return absl::StrCat("the override at ", override.origin(), override.reason().empty() ? "" : ": ",
                       override.reason());
 }
@@ -35,17 +36,17 @@ std::string InWords(const v1::Override& override) {
 void ApplyToAccuracy(const v1::Override& override, v1::JobSpec& job) {
   if (override.has_tolerance()) {
     job.set_tolerance(override.tolerance());
-    job.set_tolerance_source(InWords(override));
+    job.set_tolerance_source(DescribeOverride(override));
   }
   if (override.has_multiplier()) {
     job.set_multiplier(override.multiplier());
-    job.set_multiplier_source(InWords(override));
+    job.set_multiplier_source(DescribeOverride(override));
   }
   if (override.has_cosine() && !override.cosine()) {
     job.clear_min_cosine();
   } else if (override.has_min_cosine() || (override.cosine() && !job.has_min_cosine())) {
     job.set_min_cosine(override.has_min_cosine() ? override.min_cosine() : kDefaultMinCosine);
-    job.set_cosine_source(InWords(override));
+    job.set_cosine_source(DescribeOverride(override));
   }
 }
 
@@ -53,16 +54,16 @@ void ApplyToAccuracy(const v1::Override& override, v1::JobSpec& job) {
 
 bool MayApply(const v1::Override::Match& match, const v1::JobSpec& job) {
   const v1::Backend& backend = job.candidate().backend();
-  return Selects(match.model(), job.model()) && Selects(match.backend(), backend.name()) &&
-         Selects(match.mode(), job.mode()) &&
-         (job.dtype().empty() || Selects(match.dtype(), job.dtype())) &&
+  return GlobSelects(match.model(), job.model()) && GlobSelects(match.backend(), backend.name()) &&
+         GlobSelects(match.mode(), job.mode()) &&
+         (job.dtype().empty() || GlobSelects(match.dtype(), job.dtype())) &&
          MaySelectDevice(match.device(), job.device());
 }
 
 bool AppliesOn(const std::string& device_glob, const std::string& dtype_glob,
                const std::string& dtype, const v1::Device& device) {
-  return Selects(dtype_glob, dtype.empty() ? DefaultDtype(device) : dtype) &&
-         (Selects(device_glob, device.kind()) || Selects(device_glob, device.model()));
+  return GlobSelects(dtype_glob, dtype.empty() ? DefaultDtype(device) : dtype) &&
+         (GlobSelects(device_glob, device.kind()) || GlobSelects(device_glob, device.model()));
 }
 
 std::string DefaultDtype(const v1::Device& device) {
@@ -84,7 +85,8 @@ void Apply(const v1::Override& override, v1::JobSpec& job) {
     job.set_batch_size(override.batch_size());
     job.set_auto_batch_size(false);
   }
-  if (override.has_skip()) job.set_skip_reason(override.skip() ? "by " + InWords(override) : "");
+  if (override.has_skip())
+    job.set_skip_reason(override.skip() ? "by " + DescribeOverride(override) : "");
   if (override.has_tf32()) job.set_tf32(override.tf32());
   if (override.has_deterministic()) job.set_deterministic(override.deterministic());
   for (const auto& [name, value] : override.env()) (*job.mutable_env())[name] = value;
@@ -94,7 +96,7 @@ void Apply(const v1::Override& override, v1::JobSpec& job) {
   if (override.has_inductor()) *compiler.mutable_inductor() = override.inductor();
   *compiler.mutable_disable_decompositions() = override.disable_decompositions();
   if (compiler.ByteSizeLong() > 0) job.mutable_compiler()->MergeFrom(compiler);
-  // Those that stand for a model's own settings have none.
+  // An override that stands for a model's own settings has no origin.
   if (!override.origin().empty()) job.add_applied_overrides(override.origin());
 }
 
@@ -102,7 +104,8 @@ v1::JobSpec WithCertainOverrides(v1::JobSpec job) {
   const auto overrides = job.overrides();
   for (const v1::Override& override : overrides) {
     const v1::Override::Match& match = override.match();
-    if ((match.dtype().empty() || !job.dtype().empty()) && Selects(match.device(), job.device())) {
+    if ((match.dtype().empty() || !job.dtype().empty()) &&
+        GlobSelects(match.device(), job.device())) {
       Apply(override, job);
     }
   }

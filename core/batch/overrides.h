@@ -1,4 +1,4 @@
-// Which overrides apply to a job, and what they do to it.
+// Matches overrides against jobs, and applies them.
 
 #pragma once
 
@@ -9,10 +9,10 @@
 
 namespace tandem {
 
-// As far as is known: a queued job's device, and perhaps its dtype, are open.
+// Says whether the match could select a queued job, whose device and dtype may still be open.
 bool MayApply(const v1::Override::Match& match, const v1::JobSpec& job);
 
-// The rest of the match, once there is a device. An empty `dtype` is the device's default.
+// Checks the rest of a match once the device is known. An empty `dtype` is the device's default.
 bool AppliesOn(const std::string& device_glob, const std::string& dtype_glob,
                const std::string& dtype, const v1::Device& device);
 
@@ -23,11 +23,11 @@ void AddKeptInputs(const google::protobuf::RepeatedPtrField<std::string>& inputs
 
 void Apply(const v1::Override& override, v1::JobSpec& job);
 
-// Applies those that will apply on any device, to show what a queued job will be.
+// Applies the overrides that match on every device, to show how a queued job will run.
 v1::JobSpec WithCertainOverrides(v1::JobSpec job);
 
-// A warning for each of the batch's overrides that no job may take, or, of jobs that are settled,
-// took. Those of one shared file make one warning.
+// Returns warnings for the overrides that no queued job can match and no finished job matched.
+// There is one warning for each file.
 std::vector<v1::Warning> UnusedOverrides(const v1::BatchSpec& batch,
                                          const std::vector<v1::JobSpec>& jobs);
 

@@ -12,7 +12,7 @@ namespace {
 std::map<std::string, v1::BatchSpec> ReadSuites() {
   std::map<std::string, v1::BatchSpec> suites;
   for (const EmbeddedFile& file : SuiteFiles()) {
-    // A test reads them all.
+    // value() is safe: the files are compiled in, and a test parses them all.
     suites.emplace(file.path.substr(0, file.path.rfind('.')),
                    BatchFile::Parse(file.path, file.content).value().spec);
   }

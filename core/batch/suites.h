@@ -1,4 +1,4 @@
-// Suites: the files of suites/, which are batch files that list models.
+// Chooses a batch's models. A suite is a batch file in suites/ that lists models.
 
 #pragma once
 
@@ -14,20 +14,20 @@ namespace tandem {
 
 std::span<const EmbeddedFile> SuiteFiles();
 
-// By name. A suite's `name` field describes it.
+// Returns the suites by name. A suite's `name` field holds its description.
 const std::map<std::string, v1::BatchSpec>& Suites();
 
-// The glob may leave out the model's family.
+// Matches a glob against a model's name, with or without the model's family.
 bool NameMatches(std::string_view glob, std::string_view model);
 
 struct ChosenModel {
   v1::ModelSettings settings;
-  // Empty for a model that no suite of the batch has.
+  // The first of the batch's suites that has the model, or "".
   std::string suite;
 };
 
-// The batch's own models and then its suites', without those that its globs leave out. A built-in
-// model has its suite's requirements however it was chosen.
+// Returns the batch's own models and then its suites' models, filtered by `include` and `exclude`.
+// A built-in model has its suite's requirements even if the batch names the model directly.
 std::vector<ChosenModel> ModelsOf(const v1::BatchSpec& batch);
 
 }  // namespace tandem

@@ -27,7 +27,7 @@ constexpr std::string_view kMergeKey = "<<";
 
 bool IsQuoted(const YAML::Node& node) { return node.Tag() == "!"; }
 
-// Without the curly quotes that a word processor or a chat makes of straight ones.
+// Returns a scalar's text, without the curly quotes that word processors put for straight quotes.
 std::string TextOf(const YAML::Node& node) {
   for (const auto& [open, close] : {std::pair("“", "”"), std::pair("‘", "’")}) {
     std::string_view text = node.Scalar();
@@ -39,13 +39,13 @@ std::string TextOf(const YAML::Node& node) {
   return node.Scalar();
 }
 
-// At commas, but for those in the path of file:PATH:FUNCTION.
+// Splits at commas, except for commas in the path of file:PATH:FUNCTION.
 std::vector<std::string> SplitNames(std::string_view text) {
   std::vector<std::string> names;
   while (true) {
     text = absl::StripLeadingAsciiWhitespace(text);
     size_t path_end = text.starts_with(kFilePrefix) ? text.find(':', kFilePrefix.size()) : 0;
-    // As in the globs "file:*, file:b.py:*".
+    // This colon belongs to the next name, as in the globs "file:*, file:b.py:*".
     if (path_end == std::string_view::npos || text.substr(0, path_end + 1).ends_with(kFilePrefix)) {
       path_end = 0;
     }
@@ -56,12 +56,12 @@ std::vector<std::string> SplitNames(std::string_view text) {
   }
 }
 
-// A program that has only floating-point numbers writes 8 as 8.0.
+// Some programs write the number 8 as 8.0.
 std::string_view WholePartOf(const YAML::Node& node) {
   return absl::StripSuffix(node.Scalar(), ".0");
 }
 
-// An unquoted scalar is a number or a truth value if it reads as one.
+// Reads an unquoted scalar as a number or a boolean if possible, and anything else as a string.
 void ReadUntypedScalar(const YAML::Node& node, pb::Value& value) {
   const std::string text = TextOf(node);
   const bool quoted = IsQuoted(node) || text != node.Scalar();
@@ -76,7 +76,7 @@ void ReadUntypedScalar(const YAML::Node& node, pb::Value& value) {
   }
 }
 
-// ERROR_KIND_CRASH is "crash".
+// Returns the number of the enum value that a word names: "crash" is ERROR_KIND_CRASH.
 absl::StatusOr<int> ValueNamed(const pb::EnumDescriptor& type, const std::string& word) {
   const std::string_view prefix = absl::StripSuffix(type.value(0)->name(), "UNSPECIFIED");
   std::vector<std::string> words;
@@ -122,7 +122,7 @@ absl::Status YamlReader::ReadMessage(const YAML::Node& node, const std::string& 
     }
     const std::string field_path = absl::StrCat(path, path.empty() ? "" : ".", field->name());
     if (entry.second.IsNull()) return Error(entry.first, field_path, "has no value");
-    Note(entry.first, field_path);
+    RecordLine(entry.first, field_path);
     ABSL_RETURN_IF_ERROR(ReadField(entry.second, field_path, *field, message));
   }
   return absl::OkStatus();
@@ -142,12 +142,12 @@ absl::Status YamlReader::ReadField(const YAML::Node& node, const std::string& pa
   if (!field.is_repeated()) return ReadValue(node, path, field, message);
   int index = 0;
   if (node.IsScalar() && HoldsNames(field)) {
-    ABSL_RETURN_IF_ERROR(Visit(node, path));
+    ABSL_RETURN_IF_ERROR(CountNode(node, path));
     for (const std::string& name : SplitNames(TextOf(node))) {
       const std::string item_path = absl::StrCat(path, "[", index++, "]");
       const YAML::Node item{name};
       ABSL_RETURN_IF_ERROR(ReadItem(item, item_path, field, message));
-      // A made-up node has no line.
+      // The new node has no line, so give its fields the line of the whole string.
       for (auto line = lines_.lower_bound(item_path);
            line != lines_.end() && line->first.starts_with(item_path); ++line) {
         line->second = LineOf(node.Mark());
@@ -183,8 +183,8 @@ absl::Status YamlReader::ReadTextMap(const YAML::Node& node, const std::string& 
 
 absl::Status YamlReader::ReadValue(const YAML::Node& node, const std::string& path,
                                    const pb::FieldDescriptor& field, pb::Message& message) {
-  ABSL_RETURN_IF_ERROR(Visit(node, path));
-  Note(node, path);
+  ABSL_RETURN_IF_ERROR(CountNode(node, path));
+  RecordLine(node, path);
   const pb::Reflection& reflection = *message.GetReflection();
   const auto store = [&](auto add, auto set, const auto& value) {
     (reflection.*(field.is_repeated() ? add : set))(&message, &field, value);
@@ -244,7 +244,7 @@ absl::Status YamlReader::ReadOptions(const YAML::Node& node, const std::string& 
 
 absl::Status YamlReader::ReadOption(const YAML::Node& node, const std::string& path, int depth,
                                     pb::Value& value) {
-  ABSL_RETURN_IF_ERROR(Visit(node, path));
+  ABSL_RETURN_IF_ERROR(CountNode(node, path));
   if (depth > kMaxDepth) {
     return Error(node, path, absl::StrCat("is nested more than ", kMaxDepth, " deep"));
   }
@@ -273,7 +273,7 @@ absl::StatusOr<YamlReader::Entries> YamlReader::EntriesOf(const YAML::Node& mapp
   std::set<std::string> seen;
   for (const auto& entry : mapping) {
     if (!entry.first.IsScalar()) return Expected("a key", entry.first, path);
-    ABSL_RETURN_IF_ERROR(Visit(entry.first, path));
+    ABSL_RETURN_IF_ERROR(CountNode(entry.first, path));
     if (!seen.insert(entry.first.Scalar()).second) {
       return Error(entry.first, path,
                    absl::StrCat("the key ", DescribeNode(entry.first), " is repeated"));
@@ -287,7 +287,7 @@ absl::StatusOr<YamlReader::Entries> YamlReader::EntriesOf(const YAML::Node& mapp
     }
   }
   for (const YAML::Node& source : merged) {
-    ABSL_RETURN_IF_ERROR(Visit(source, path));
+    ABSL_RETURN_IF_ERROR(CountNode(source, path));
     ABSL_ASSIGN_OR_RETURN(const Entries inherited, EntriesOf(source, path, depth + 1));
     for (const auto& entry : inherited) {
       if (seen.insert(entry.first.Scalar()).second) entries.push_back(entry);
@@ -296,7 +296,7 @@ absl::StatusOr<YamlReader::Entries> YamlReader::EntriesOf(const YAML::Node& mapp
   return entries;
 }
 
-absl::Status YamlReader::Visit(const YAML::Node& node, const std::string& path) {
+absl::Status YamlReader::CountNode(const YAML::Node& node, const std::string& path) {
   if (node.IsScalar()) {
     bytes_ += node.Scalar().size();
     if (!IsValidUtf8(node.Scalar())) return Error(node, path, "is not UTF-8 text");

@@ -1,4 +1,5 @@
-// Reads YAML or JSON into a message, by reflection. An error starts with "FILE:LINE: ".
+// Reads a YAML or JSON tree into a Protobuf message, by reflection. Each error starts with
+// "FILE:LINE: ".
 
 #pragma once
 
@@ -15,10 +16,11 @@
 
 namespace tandem {
 
-// Names a JSON Schema for editors, at the top of any file.
+// This key names a JSON Schema for editors. It may stand at the top of any file, and is ignored.
 inline constexpr std::string_view kSchemaKey = "$schema";
 
-// A key may be in any case, with hyphens, and for a list in either number. Null if it names none.
+// Returns the field that a key names, or null. A key may have any case and hyphens for underscores,
+// and a list's key may be singular or plural.
 const google::protobuf::FieldDescriptor* FieldOfKey(const google::protobuf::Descriptor& type,
                                                     const YAML::Node& key);
 
@@ -27,7 +29,7 @@ class YamlReader {
   using Field = google::protobuf::FieldDescriptor;
   using Message = google::protobuf::Message;
 
-  // `lines` gets the line of each field, by a path such as "overrides[0].match.model".
+  // The reader fills `lines` with each field's line, by a path such as "overrides[0].match.model".
   YamlReader(std::string_view file_name, std::map<std::string, int>& lines)
       : file_name_(file_name), lines_(lines) {}
   virtual ~YamlReader() = default;
@@ -35,18 +37,20 @@ class YamlReader {
   absl::Status ReadMessage(const YAML::Node& node, const std::string& path, Message& message);
 
  protected:
-  // Whether a file may set it.
+  // Says whether a file may set the field.
   virtual bool IsKey(const Field& /*field*/) const { return true; }
-  // Whether this list may be written as one text, with commas.
+  // Says whether the list may be written as one string, with commas.
   virtual bool HoldsNames(const Field& /*field*/) const { return false; }
-  // One item of a list.
+  // Reads one item of a list.
   virtual absl::Status ReadItem(const YAML::Node& node, const std::string& path, const Field& field,
                                 Message& message);
   absl::Status ReadValue(const YAML::Node& node, const std::string& path, const Field& field,
                          Message& message);
-  // Counts the node against the limits.
-  absl::Status Visit(const YAML::Node& node, const std::string& path);
-  void Note(const YAML::Node& node, const std::string& path) { lines_[path] = LineOf(node.Mark()); }
+  // Counts the node against the size limits, and checks that its text is UTF-8.
+  absl::Status CountNode(const YAML::Node& node, const std::string& path);
+  void RecordLine(const YAML::Node& node, const std::string& path) {
+    lines_[path] = LineOf(node.Mark());
+  }
   absl::Status Expected(std::string_view wanted, const YAML::Node& node,
                         const std::string& path) const;
   absl::Status Error(const YAML::Node& node, const std::string& path,
@@ -64,7 +68,7 @@ class YamlReader {
                            google::protobuf::Struct& options);
   absl::Status ReadOption(const YAML::Node& node, const std::string& path, int depth,
                           google::protobuf::Value& value);
-  // Its own keys and values, and then those that it merges with "<<" and does not replace.
+  // Returns a mapping's own entries, and then those that it merges with "<<" and does not replace.
   absl::StatusOr<Entries> EntriesOf(const YAML::Node& mapping, const std::string& path,
                                     int depth = 0);
 

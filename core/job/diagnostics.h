@@ -1,3 +1,5 @@
+// Lists the kinds of compiler event and the compile phases that a result's Diagnostics can hold.
+
 #pragma once
 
 #include <array>
@@ -7,9 +9,9 @@
 
 namespace tandem {
 
-// One of the lists in a Diagnostics message.
+// Accesses one of the lists in a Diagnostics message.
 struct EventKind {
-  // Of one event. With an "s", it is the field's name.
+  // The name of one event. The field's name is its plural.
   std::string_view name;
   bool (v1::Diagnostics::*known)() const;
   const v1::CompilerEvents& (v1::Diagnostics::*list)() const;
@@ -27,7 +29,7 @@ inline constexpr std::array<EventKind, 4> kEventKinds = {{
      &v1::Diagnostics::cudagraph_partitions, &v1::Diagnostics::mutable_cudagraph_partitions},
 }};
 
-// In the order in which they run.
+// The phases are in the order in which they run.
 inline constexpr std::array kCompilePhases = {"dynamo", "aot_autograd", "inductor",
                                               "code_generation"};
 

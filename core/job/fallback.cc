@@ -7,7 +7,8 @@
 namespace tandem {
 namespace {
 
-// The reason, or nothing. The migration that adds results.ran_eager has the same rule.
+// Returns why a result of tandem 0.4 fell back, or "". The migration that adds results.ran_eager
+// uses the same rule.
 std::string_view OldFallbackOf(const v1::Result& result) {
   if (result.timing().method() != 0 || !result.has_graphs() || result.graphs() > 0) return "";
   for (const v1::Warning& warning : result.warnings()) {

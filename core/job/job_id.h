@@ -9,10 +9,10 @@
 
 namespace tandem {
 
-// Written "BATCH-N".
+// A job's public id, written "BATCH-N".
 struct JobId {
   std::string batch;
-  // The job's place in its batch, from 1.
+  // The job's position in its batch, counting from 1.
   uint32_t position = 0;
 
   static absl::StatusOr<JobId> Parse(std::string_view text);

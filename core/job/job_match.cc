@@ -6,7 +6,7 @@
 namespace tandem {
 namespace {
 
-bool Fits(const std::string& glob, std::string_view text) {
+bool GlobSelects(const std::string& glob, std::string_view text) {
   return glob.empty() || GlobMatches(glob, text);
 }
 
@@ -15,10 +15,10 @@ bool Fits(const std::string& glob, std::string_view text) {
 bool Matches(const v1::Override::Match& match, const v1::Job& job) {
   const v1::JobSpec& spec = job.spec();
   const std::string device = DeviceOf(job);
-  return Fits(match.model(), spec.model()) &&
-         Fits(match.backend(), spec.candidate().backend().name()) &&
-         Fits(match.dtype(), spec.dtype()) && Fits(match.mode(), spec.mode()) &&
-         (Fits(match.device(), device) || Fits(match.device(), KindOfDevice(device)));
+  return GlobSelects(match.model(), spec.model()) &&
+         GlobSelects(match.backend(), spec.candidate().backend().name()) &&
+         GlobSelects(match.dtype(), spec.dtype()) && GlobSelects(match.mode(), spec.mode()) &&
+         (GlobSelects(match.device(), device) || GlobSelects(match.device(), KindOfDevice(device)));
 }
 
 std::string DeviceOf(const v1::Job& job) {

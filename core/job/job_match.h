@@ -1,13 +1,16 @@
+// Describes a stored job: its title, its device, and the command that runs it again.
+
 #pragma once
 
 #include "tandem/v1/job.pb.h"
 
 namespace tandem {
 
-// For a job that has not run, a dtype or a device that is still open matches only "" and "*".
+// Says whether the match selects the job. A dtype or device that is still open matches only "" and
+// "*".
 bool Matches(const v1::Override::Match& match, const v1::Job& job);
 
-// The model of the device that it ran on, or else its kind, or else what it asked for.
+// Returns the model of the job's device, or else its kind, or else the device that was requested.
 std::string DeviceOf(const v1::Job& job);
 
 }  // namespace tandem

@@ -7,7 +7,7 @@
 
 namespace tandem {
 
-// "timm/resnet18 inductor float32".
+// Returns a short title, such as "timm/resnet18 inductor float32".
 inline std::string TitleOf(const v1::JobSpec& spec) {
   return absl::StrCat(spec.model(), " ", spec.candidate().backend().name(),
                       spec.dtype().empty() ? "" : " ", spec.dtype(),

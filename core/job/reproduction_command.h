@@ -7,7 +7,7 @@
 
 namespace tandem {
 
-// For a shell. `connection_flags` are quoted already, and may be empty.
+// Returns the shell command that runs the job again. `connection_flags` must be quoted already.
 std::string CommandToReproduce(const v1::Job& job, std::string_view connection_flags);
 
 }  // namespace tandem

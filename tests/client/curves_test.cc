@@ -1,8 +1,7 @@
-#include "client/cli/batch/curves.h"
-
 #include <map>
 
 #include "client/cli/batch/plot.h"
+#include "client/cli/batch/sweep_report.h"
 #include "tests/support/helpers.h"
 
 namespace tandem {

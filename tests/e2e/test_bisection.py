@@ -178,7 +178,7 @@ def test_bad_input_is_refused_with_its_cause(site, fakes, repository):
     batch = batch_of(site)
     for flags, complaint in [
         ([batch, repo, good], "--bad"),
-        ([batch, repo, "--good=main", f"--bad={repository.ids[0]}"], "no ancestor"),
+        ([batch, repo, "--good=main", f"--bad={repository.ids[0]}"], "not an ancestor"),
         ([batch, repo, "--good=main", bad], "the same"),
         ([batch, repo, "--good=nothing", bad], "no commit 'nothing'"),
         ([batch, f"--repo={fakes.folder}", good, bad], "no repository"),

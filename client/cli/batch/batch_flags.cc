@@ -28,11 +28,11 @@ constexpr std::array<std::pair<const char*, const char*>, 9> kSwitches = {{
     {"tuning",
      "Bind threads and change the allocator's settings: steadier, but not what users run"},
     {"profile", "Keep a Chrome trace of each side; see tandem artifacts"},
-    {"pretrained", "Load real weights"},
+    {"pretrained", "Load real weights in place of random ones"},
     {"tf32", "Let float32 products use TF32 on a GPU"},
     {"deterministic", "Use PyTorch's deterministic algorithms"},
     {"cudnn_benchmark", "Let cuDNN try its algorithms and keep the fastest"},
-    {"exit_on_accuracy_failure", "Stop the batch at the first wrong answer"},
+    {"exit_on_accuracy_failure", "Stop the batch at the first wrong output"},
     {"supersede", "Cancel this batch's runs for earlier commits of the branch"},
     {"verify_commit", "Fail a job whose PyTorch was not built from the commit"},
 }};
@@ -63,12 +63,12 @@ void BatchFlags::AddMatrixTo(CLI::App& parser) {
         ->group(kMatrixGroup);
   };
   add("--model", models_, "NAME",
-      "Such as timm/resnet18 (see tandem list models), or file:PATH:FUNCTION");
-  add("--suite", suites_, "NAME", "See tandem list suites")->delimiter(',');
-  add("--include", include_, "GLOB", "Only the models that match");
-  add("--exclude", exclude_, "GLOB", "Not the models that match");
+      "A model such as timm/resnet18 (see tandem list models), or file:PATH:FUNCTION");
+  add("--suite", suites_, "NAME", "A suite of models (see tandem list suites)")->delimiter(',');
+  add("--include", include_, "GLOB", "Keep only the models that match");
+  add("--exclude", exclude_, "GLOB", "Drop the models that match");
   add("--backend", backends_, "NAME",
-      "Such as inductor (see tandem list backends), or file:PATH:FUNCTION");
+      "A backend such as inductor (see tandem list backends), or file:PATH:FUNCTION");
   add("--artifact", artifact_, "FILE",
       "A ready .pt2 or .pt file for libtorch_aoti or libtorch_jit");
   add("--dtype", dtypes_, "NAME", "float32, bfloat16, float16 or amp")->delimiter(',');
@@ -79,33 +79,36 @@ void BatchFlags::AddMatrixTo(CLI::App& parser) {
   add("-d,--device,--devices", devices_, "NAME", "cpu, cuda, rocm, xpu, or a model such as h200")
       ->delimiter(',');
   add("--batch-size,--batch_size", batch_sizes_, "N",
-      "Or auto, for the largest that fits. Default: the model's own")
+      "A batch size, or auto for the largest that fits. Default: the model's own")
       ->delimiter(',');
   add("--shape,--shapes", shapes_, "SHAPE",
-      "Such as 64x128; for operators and kernels also short or long")
+      "An input shape such as 64x128. Operators and kernels also take short or long")
       ->delimiter(',');
   add("--measure,--measures", measures_, "NAME",
       "accuracy, performance, coverage or instructions. Default: the first two")
       ->delimiter(',');
   add("--threads", threads_, "N", "CPU threads for each side. Default: one for each core");
-  add("--repeats", repeats_, "N", "Jobs for each cell of the matrix");
-  add("--precision", precision_, "FRACTION", "Stop timing at this 95% half-width. Default: 0.01");
+  add("--repeats", repeats_, "N", "Run each job this many times");
+  add("--precision", precision_, "FRACTION",
+      "Stop timing when the 95% interval's relative half-width is this small. Default: 0.01");
   add("--max-seconds", max_seconds_, "SECONDS",
-      "Or after this long, with the time to start processes. Default: 6");
+      "Stop timing after this long, including the time to start processes. Default: 6");
   add("--sample-seconds", sample_seconds_, "SECONDS",
       "The length of one side's turn. Default: 0.04, or 0.1 for a model on a GPU");
-  add("--environment", environment_, "NAME", "Where the candidate runs; see --python");
-  // A variable that CI left unset must not turn the comparison into another.
+  add("--environment", environment_, "NAME",
+      "The candidate's Python environment, as --python names it");
+  // An empty value, from a variable that CI left unset, must not select the default baseline.
   CLI::Option* baseline_commit = add("--baseline-commit", baseline_commit_, "SHA",
                                      "Compare with the same backend at this commit")
                                      ->check(NotEmpty());
   add("--baseline-environment", baseline_environment_, "NAME",
-      "Compare with the same backend there; see --python")
+      "Compare with the same backend in this environment, as --python names it")
       ->check(NotEmpty())
       ->excludes(baseline_commit);
   add("--priority", priority_, "NAME", "low, normal, high or urgent");
   add("--overrides", override_files_, "FILE", "A shared file of overrides");
-  add("--tolerance", tolerance_, "FRACTION", "For every job, whatever the overrides say")
+  add("--tolerance", tolerance_, "FRACTION",
+      "The accuracy tolerance of every job, even if an override sets another")
       ->check(Between(0, 1));
   for (const auto& [key, help] : kSwitches) {
     parser.add_flag("--" + absl::StrReplaceAll(key, {{"_", "-"}}), switches_[key], help)
@@ -120,15 +123,18 @@ void BatchFlags::AddCommitTo(CLI::App& parser) {
         ->check(Utf8())
         ->group("Commit (default: from the current git checkout)");
   };
-  add("--commit", commit_, "SHA", "Any id. One that git knows is expanded");
-  add("--branch", branch_, "NAME", "Its branch");
-  add("--parent", parent_, "SHA", "Its parent");
-  add("--commit-time", commit_time_, "TIME", "In ISO 8601. It orders the history");
-  parser.add_flag("--pull-request", pull_request_, "It is only proposed: keep it out of trends")
+  add("--commit", commit_, "SHA", "The commit's id. A name that git knows becomes its full id");
+  add("--branch", branch_, "NAME", "The commit's branch");
+  add("--parent", parent_, "SHA", "The commit's parent");
+  add("--commit-time", commit_time_, "TIME",
+      "The commit's time in ISO 8601, which orders the history");
+  parser
+      .add_flag("--pull-request", pull_request_,
+                "The commit is only proposed: keep it out of the trends")
       ->group("Commit (default: from the current git checkout)");
   parser
       .add_option("--idempotency-key", idempotency_key_,
-                  "A repeat with this key gives the first batch, and queues nothing")
+                  "Submitting again with the same key returns the first batch, and queues nothing")
       ->type_name("KEY")
       ->check(Utf8());
 }
@@ -149,16 +155,17 @@ absl::StatusOr<BatchFile> BatchFlags::Read() const {
 void BatchFlags::ApplyMatrix(BatchFile& batch) const {
   v1::BatchSpec& spec = batch.spec;
   const auto replaces = [&](const char* key, bool given) {
-    if (given) batch.Forget(key);
+    if (given) batch.ClearKey(key);
     return given;
   };
   const auto assign = [](auto* field, const auto& values) {
     field->Assign(values.begin(), values.end());
   };
-  // Either flag chooses the models, in place of all that the file chose.
+  // Either flag replaces the file's whole choice of models.
   if (!models_.empty() || !suites_.empty()) {
-    for (const char* key : {"models", "model_settings", "suite", "include", "exclude"})
-      batch.Forget(key);
+    for (const char* key : {"models", "model_settings", "suite", "include", "exclude"}) {
+      batch.ClearKey(key);
+    }
     assign(spec.mutable_models(), models_);
     assign(spec.mutable_suite(), suites_);
   }
@@ -186,8 +193,8 @@ void BatchFlags::ApplyMatrix(BatchFile& batch) const {
   if (replaces("environment", environment_.has_value())) spec.set_environment(*environment_);
   if (replaces("priority", priority_.has_value())) spec.set_priority(*priority_);
   for (const auto& [key, given] : switches_) {
-    if (given)
-      spec.GetReflection()->SetBool(&spec, spec.GetDescriptor()->FindFieldByName(key), true);
+    if (!given) continue;
+    spec.GetReflection()->SetBool(&spec, spec.GetDescriptor()->FindFieldByName(key), true);
   }
   if (tolerance_) {
     v1::Override& override = *spec.add_overrides();
@@ -198,12 +205,12 @@ void BatchFlags::ApplyMatrix(BatchFile& batch) const {
 
 void BatchFlags::ApplyBaseline(BatchFile& batch) const {
   if (baseline_commit_ || baseline_environment_) {
-    batch.Forget("baseline");
+    batch.ClearKey("baseline");
     batch.spec.mutable_baseline()->set_commit(baseline_commit_.value_or(""));
     batch.spec.mutable_baseline()->set_environment(baseline_environment_.value_or(""));
   }
   if (batch.spec.baseline().commit().empty()) return;
-  // A branch moves, and builds are kept by name.
+  // Send the id: a branch moves, and workers keep builds by this name.
   std::string id = ResolveRevision(batch.spec.baseline().commit());
   // CI's clones have only the remote's branches.
   if (id.empty()) id = ResolveRevision("refs/remotes/origin/" + batch.spec.baseline().commit());
@@ -212,8 +219,8 @@ void BatchFlags::ApplyBaseline(BatchFile& batch) const {
 
 absl::Status BatchFlags::ApplyBatchSizes(BatchFile& batch) const {
   if (batch_sizes_.empty()) return absl::OkStatus();
-  batch.Forget("batch_size");
-  batch.Forget("auto_batch_size");
+  batch.ClearKey("batch_size");
+  batch.ClearKey("auto_batch_size");
   for (const std::string& text : batch_sizes_) {
     if (uint32_t size = 0; absl::SimpleAtoi(text, &size)) {
       batch.spec.add_batch_size(size);
@@ -240,7 +247,7 @@ absl::Status BatchFlags::ApplyArtifact(BatchFile& batch) const {
 
 fs::path BatchFlags::PathOf(const BatchFile& batch, const std::string& field,
                             const std::string& name) const {
-  // What a flag names is relative to the working directory.
+  // A path from a flag has no line in the file, and is relative to the working directory.
   return (batch.lines.contains(field) ? fs::path(file_).parent_path() : fs::path()) / name;
 }
 
@@ -255,8 +262,7 @@ absl::Status BatchFlags::GatherOverrides(const BatchFile& batch, v1::BatchSpec& 
           absl::InvalidArgumentError(absl::StrCat(field, ": ", text.status().message())));
     }
     ABSL_ASSIGN_OR_RETURN(BatchFile shared, BatchFile::ParseOverrides(path.string(), *text));
-    if (const absl::Status checked = NormalizeOverrides(shared.spec); !checked.ok())
-      return shared.Locate(checked);
+    ABSL_RETURN_IF_ERROR(shared.Locate(NormalizeOverrides(shared.spec)));
     all.MergeFrom(shared.spec.overrides());
   }
   all.MergeFrom(spec.overrides());
@@ -274,7 +280,7 @@ absl::StatusOr<Submission> BatchFlags::MakeSubmission(const BatchFile& batch,
   if (!spec.ok()) return batch.Locate(spec.status());
   if (!spec->override_files().empty()) {
     ABSL_RETURN_IF_ERROR(GatherOverrides(batch, *spec));
-    // They count against the limits.
+    // Check again, since the shared overrides count against the limits.
     ABSL_ASSIGN_OR_RETURN(*spec, NormalizeBatch(*spec));
   }
   v1::SubmitBatchRequest request;
@@ -296,9 +302,9 @@ absl::StatusOr<v1::Commit> BatchFlags::Commit() const {
   v1::Commit commit;
   commit.set_id(commit_.value_or(""));
   commit = FindCommit(commit_.value_or("HEAD")).value_or(commit);
-  if (const std::string why = commit.id().empty() && !commit_ ? WhyGitRefuses() : "";
+  if (const std::string why = commit.id().empty() && !commit_ ? GitErrorForCheckout() : "";
       !why.empty()) {
-    const std::string complaint = absl::StrCat("git cannot tell this checkout's commit: ",
+    const std::string complaint = absl::StrCat("git cannot read this checkout's commit: ",
                                                absl::StrReplaceAll(why, {{"\n", " "}, {"\t", ""}}));
     if (pull_request_ || branch_) return absl::InvalidArgumentError(complaint);
     Say(complaint);

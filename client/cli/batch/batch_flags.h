@@ -19,18 +19,18 @@ class App;
 namespace tandem {
 
 struct Submission {
-  // Without the files.
+  // The request, before the files are added.
   v1::SubmitBatchRequest request;
   LocalFiles files;
 };
 
-// A batch as a command line gives it: a file, flags that replace its keys, and a commit.
+// Builds a batch from a command line: a batch file, flags that replace its keys, and a commit.
 class BatchFlags {
  public:
   void AddMatrixTo(CLI::App& parser);
   void AddCommitTo(CLI::App& parser);
 
-  // The file with the flags applied, and not yet checked.
+  // Reads the file and applies the flags. The values are not checked yet.
   absl::StatusOr<BatchFile> Read() const;
 
   // Checks the batch, and finds its files and its commit.
@@ -42,9 +42,9 @@ class BatchFlags {
   void ApplyBaseline(BatchFile& batch) const;
   absl::Status ApplyBatchSizes(BatchFile& batch) const;
   absl::Status ApplyArtifact(BatchFile& batch) const;
-  // Reads the shared files of overrides into `spec`, which has been checked.
+  // Reads the shared files of overrides into `spec`, which must already be normalized.
   absl::Status GatherOverrides(const BatchFile& batch, v1::BatchSpec& spec) const;
-  // Of a file that the field at this path names.
+  // Returns the local path of the file `name`, which the field at the path `field` names.
   std::filesystem::path PathOf(const BatchFile& batch, const std::string& field,
                                const std::string& name) const;
   absl::StatusOr<v1::Commit> Commit() const;
@@ -65,7 +65,7 @@ class BatchFlags {
   std::vector<std::string> override_files_;
   std::optional<std::string> artifact_;
   std::optional<double> tolerance_;
-  // By the key that each turns on.
+  // The boolean flags, by the batch key that each one turns on.
   std::map<std::string, bool> switches_;
   std::optional<uint32_t> threads_;
   std::optional<uint32_t> repeats_;

@@ -1,4 +1,4 @@
-// What jobs that compare a program with itself say about a device.
+// Estimates a device's noise from jobs that compare a program with itself.
 
 #pragma once
 
@@ -10,12 +10,12 @@
 
 namespace tandem {
 
-// The measured jobs of one cell of the matrix on one device. Errors are fractions.
+// Summarizes the repeats of one job on one worker. Errors are fractions of the true speedup, 1.
 struct NoiseFloor {
-  // The first of them.
+  // The first of the jobs.
   v1::Job example;
   int jobs = 0;
-  // How many of their intervals hold 1.
+  // The number of jobs whose interval contains 1.
   int covering = 0;
   double rms_error = 0;
   double worst_error = 0;

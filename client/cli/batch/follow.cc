@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <optional>
+#include <vector>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "client/cli/batch/curves.h"
+#include "base/ids.h"
 #include "client/cli/batch/progress.h"
 #include "client/cli/batch/report.h"
+#include "client/cli/batch/sweep_report.h"
+#include "client/cli/connection/ask.h"
 #include "client/cli/connection/local_worker_pool.h"
 #include "client/cli/job/job_json.h"
 #include "client/cli/job/result_json.h"
@@ -16,6 +19,7 @@
 #include "core/batch/vocabulary.h"
 #include "core/job/job_id.h"
 #include "google/protobuf/util/time_util.h"
+#include "tandem/v1/client.grpc.pb.h"
 
 namespace tandem {
 namespace {
@@ -28,23 +32,30 @@ absl::Status Follow(Connection& connection, const std::string& batch_id, const H
   }
   if (devices.empty()) return absl::OkStatus();
   Progress progress(jobs.size(), connection.embedded());
-  std::optional<LocalWorkerPool> crew;
+  std::optional<LocalWorkerPool> pool;
   if (connection.embedded()) {
-    crew.emplace(connection, batch_id, devices, host,
+    pool.emplace(connection, batch_id, devices, host,
                  [&](const std::string& line) { progress.Note(line); });
   } else if (!host.AsArguments().empty()) {
     progress.Note(absl::StrCat(host.pythons.empty() ? "--provision" : "--python",
                                " has no effect here, as the server's workers run the jobs"));
   }
-  return connection.Follow(batch_id, [&](const v1::WatchBatchResponse& news) -> absl::Status {
-    for (const v1::Job& job : news.jobs()) {
+  return connection.Follow(batch_id, [&](const v1::WatchBatchResponse& update) -> absl::Status {
+    for (const v1::Job& job : update.jobs()) {
       ABSL_ASSIGN_OR_RETURN(const JobId id, JobId::Parse(job.id()));
       jobs.at(id.position - 1) = job;
     }
-    progress.Update(news);
+    progress.Update(update);
     const bool unfinished = !std::ranges::all_of(jobs, HasEnded, &v1::Job::status);
-    return crew && unfinished ? crew->Poll() : absl::OkStatus();
+    return pool && unfinished ? pool->Poll() : absl::OkStatus();
   });
+}
+
+bool DidNotRun(const v1::Job& job) {
+  // A worker that meets the job's requirements may have connected since.
+  if (job.status() == v1::JOB_STATUS_SKIPPED) return job.spec().skip_reason().empty();
+  return job.status() == v1::JOB_STATUS_CANCELLED ||
+         job.result().error().kind() == v1::ERROR_KIND_INFRA;
 }
 
 }  // namespace
@@ -60,7 +71,7 @@ absl::StatusOr<std::vector<v1::Job>> FollowBatch(Connection& connection,
     Say(connection.embedded()
             ? absl::StrCat("interrupted; finished results are kept, and 'tandem wait ", batch_id,
                            "' runs the rest")
-            : absl::StrCat("interrupted; the batch goes on, unless you run 'tandem cancel ",
+            : absl::StrCat("interrupted; the batch keeps running, unless you run 'tandem cancel ",
                            batch_id, "'"));
   }
   return followed;
@@ -73,7 +84,8 @@ absl::StatusOr<v1::SubmitBatchResponse> Submit(Connection& connection,
   Say(absl::StrCat("batch ", submitted.batch_id(),
                    submitted.repeated() ? " already has " : " queued with ",
                    Counted(submitted.job_count(), "job"), advice));
-  for (const std::string& older : submitted.superseded()) Say("it supersedes batch " + older);
+  for (const std::string& older : submitted.superseded())
+    Say("it supersedes and cancels batch " + older);
   return submitted;
 }
 
@@ -110,13 +122,31 @@ Exit ExitAfter(const std::vector<v1::Job>& jobs) {
 Exit ExitAfterBatch(const std::vector<v1::Job>& jobs) {
   const bool all_skipped = std::ranges::all_of(
       jobs, [](const v1::Job& job) { return job.status() == v1::JOB_STATUS_SKIPPED; });
-  const auto unasked = std::ranges::find_if(jobs, [](const v1::Job& job) {
+  const auto unexpected = std::ranges::find_if(jobs, [](const v1::Job& job) {
     return WithCertainOverrides(job.spec()).skip_reason().empty();
   });
-  if (!all_skipped || unasked == jobs.end()) return ExitAfter(jobs);
-  Say(absl::StrCat("no job ran, and no override asked for that; job ", unasked->id(),
-                   " was skipped: ", unasked->result().error().message()));
+  if (!all_skipped || unexpected == jobs.end()) return ExitAfter(jobs);
+  Say(absl::StrCat("no job ran, and no override asked for that; job ", unexpected->id(),
+                   " was skipped: ", unexpected->result().error().message()));
   return Exit::kServiceFailed;
+}
+
+absl::Status ResumeBatch(Connection& connection, const std::string& batch_id) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, connection.Jobs(batch_id));
+  v1::RerunJobsRequest request;
+  request.set_batch_id(batch_id);
+  request.set_request_id(RandomId(26));
+  for (const v1::Job& job : jobs) {
+    if (!DidNotRun(job)) continue;
+    request.add_job_ids(job.id());
+    // Keep the job's priority: a rerun is urgent by default.
+    request.set_priority(job.priority());
+  }
+  if (request.job_ids().empty()) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(const auto queued,
+                        Ask(connection, &v1::ClientService::Stub::RerunJobs, request));
+  Say(absl::StrCat("queued ", Counted(queued.job_ids_size(), "job"), " again, which had not run"));
+  return absl::OkStatus();
 }
 
 }  // namespace tandem

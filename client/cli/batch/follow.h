@@ -1,4 +1,4 @@
-// Waiting for a batch, and answering with it.
+// Submits a batch, waits for its jobs, and reports their outcome.
 
 #pragma once
 
@@ -12,13 +12,13 @@
 
 namespace tandem {
 
-// Shows progress until every job has ended, with workers of our own if the connection is embedded.
-// Returns the jobs, which after the timeout may be unfinished. No worker of ours is left.
+// Shows progress until every job has ended or the timeout passes, and returns the jobs. On an
+// embedded connection it runs local workers, and stops them before it returns.
 absl::StatusOr<std::vector<v1::Job>> FollowBatch(Connection& connection,
                                                  const std::string& batch_id, const HostFlags& host,
                                                  absl::Duration timeout = absl::InfiniteDuration());
 
-// Submits, and says so. `advice` ends that line.
+// Submits a batch, and prints a message that ends with `advice`.
 absl::StatusOr<v1::SubmitBatchResponse> Submit(Connection& connection,
                                                const v1::SubmitBatchRequest& request,
                                                std::string_view advice = "");
@@ -27,18 +27,21 @@ absl::StatusOr<std::vector<v1::Job>> SubmitAndFollow(Connection& connection,
                                                      const v1::SubmitBatchRequest& request,
                                                      const HostFlags& host);
 
-// Of one batch's jobs. `warnings` are about the batch as a whole, and have been said already.
+// Returns one batch's JSON. `warnings` concern the whole batch; the caller has printed them.
 Json BatchJson(const std::vector<v1::Job>& jobs, const std::vector<v1::Warning>& warnings,
                const std::optional<google::protobuf::Timestamp>& expected_finish);
 
-// The jobs alone. ReportBatch adds what the coordinator knows around them.
+// Prints only the jobs. ReportBatch also prints the coordinator's notices.
 void PrintBatch(const std::vector<v1::Job>& jobs, bool json);
 
-// A cancelled job counts as failed: CI must not pass on what never ran.
+// Returns the exit status. A cancelled job counts as failed: CI must not pass a job that never ran.
 Exit ExitAfter(const std::vector<v1::Job>& jobs);
 
-// As ExitAfter, but a batch in which no job ran is no success, unless overrides skip every job.
-// Says why on standard error.
+// Works like ExitAfter, but fails with a message if no job ran, unless overrides skip every job.
 Exit ExitAfterBatch(const std::vector<v1::Job>& jobs);
+
+// Queues a batch's jobs again if they were cancelled or the service failed to run them. A job's own
+// failure stands, or else retrying a CI step could hide the failure.
+absl::Status ResumeBatch(Connection& connection, const std::string& batch_id);
 
 }  // namespace tandem

@@ -10,7 +10,7 @@
 namespace tandem {
 namespace {
 
-// Whether it requires a GPU for every job of the backends that it matches.
+// Says whether the override requires a GPU for every job of the backends that it matches.
 bool RequiresGpuForBackends(const v1::Override& override) {
   v1::Override::Match rest = override.match();
   rest.clear_backend();

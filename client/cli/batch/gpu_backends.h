@@ -1,3 +1,5 @@
+// Lets one batch file run on hosts with and without a GPU.
+
 #pragma once
 
 #include <string>
@@ -7,9 +9,8 @@
 
 namespace tandem {
 
-// For a batch that this host is about to run. If its jobs will all run on the CPU, removes the
-// backends for which an override requires a GPU, unless no other backend is left. Returns their
-// names.
+// Removes the backends for which an override requires a GPU, if this host will run every job on the
+// CPU and some other backend remains. Returns the names of the removed backends.
 std::vector<std::string> LeaveOutGpuBackends(v1::BatchSpec& batch);
 
 }  // namespace tandem

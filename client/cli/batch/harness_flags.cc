@@ -38,7 +38,7 @@ constexpr auto kShorthands = std::to_array<Shorthand>({
     {"--export-aot-inductor", "--backend", "aot_inductor"},
 });
 
-// As the harness knows it: resnet18 for timm/resnet18.
+// Returns a model's name in PyTorch's harness: resnet18 for timm/resnet18.
 std::string_view BareName(std::string_view model) {
   return model.starts_with(kFilePrefix) ? model.substr(model.rfind(':') + 1)
                                         : model.substr(model.find('/') + 1);
@@ -64,9 +64,9 @@ bool ChoosesModels(const v1::BatchSpec& spec) {
   return !spec.models().empty() || !spec.suite().empty();
 }
 
-// The models keep their suites and settings.
+// Filters through `include`, so that the models keep their suites and settings.
 void KeepOnly(const std::vector<std::string>& names, BatchFile& batch) {
-  batch.Forget("include");
+  batch.ClearKey("include");
   batch.spec.mutable_include()->Assign(names.begin(), names.end());
 }
 
@@ -94,10 +94,10 @@ void EraseByPatterns(const std::vector<std::string>& patterns, bool matching,
 }  // namespace
 
 void HarnessFlags::AddTo(CLI::App& parser) {
-  parser.add_flag("--performance", performance_, "Time each job, and check it all the same")
+  parser.add_flag("--performance", performance_, "Time each job. Its outputs are checked too")
       ->group(kHarnessGroup)
       ->excludes("--measure");
-  parser.add_flag("--accuracy", accuracy_, "Only check each job")
+  parser.add_flag("--accuracy", accuracy_, "Check each job's outputs, without timing it")
       ->group(kHarnessGroup)
       ->excludes("--measure");
   for (const Shorthand& shorthand : kShorthands) {
@@ -111,11 +111,11 @@ void HarnessFlags::AddTo(CLI::App& parser) {
   }
   parser
       .add_flag("--disable-cudagraphs", disable_cudagraphs_,
-                "Run inductor, which has none, in place of inductor_cudagraphs")
+                "Run inductor, which uses no CUDA graphs, in place of inductor_cudagraphs")
       ->group(kHarnessGroup);
   parser.add_flag("--cpp-wrapper", cpp_wrapper_, "Run inductor_cpp_wrapper in place of inductor")
       ->group(kHarnessGroup);
-  parser.add_option("--only", only_, "This one model, with or without its family")
+  parser.add_option("--only", only_, "Run only this model, named with or without its family")
       ->type_name("NAME")
       ->check(NotEmpty() & Utf8())
       ->group(kHarnessGroup);
@@ -127,8 +127,8 @@ void HarnessFlags::AddTo(CLI::App& parser) {
         ->check(CheckPattern)
         ->group(kHarnessGroup);
   };
-  add_filter("-k,--filter", kept_, "Only the models whose name holds a match, in any case");
-  add_filter("-x", dropped_, "Not the models whose name holds a match");
+  add_filter("-k,--filter", kept_, "Keep only the models whose name contains a match, in any case");
+  add_filter("-x", dropped_, "Drop the models whose name contains a match");
 }
 
 absl::Status HarnessFlags::Apply(BatchFile& batch) const {
@@ -141,13 +141,13 @@ absl::Status HarnessFlags::Apply(BatchFile& batch) const {
 void HarnessFlags::ApplyWords(BatchFile& batch) const {
   v1::BatchSpec& spec = batch.spec;
   if (accuracy_ || performance_) {
-    batch.Forget("measures");
+    batch.ClearKey("measures");
     spec.add_measures(kAccuracy);
     if (performance_) spec.add_measures(kPerformance);
   }
   for (const auto& [flag, values] : words_) {
     const std::string key = flag.substr(2) + "s";
-    batch.Forget(key);
+    batch.ClearKey(key);
     for (const std::string& value : values) {
       if (key == "modes") spec.add_modes(value);
       if (key == "dtypes") spec.add_dtypes(value);
@@ -166,8 +166,9 @@ absl::Status HarnessFlags::ApplyCompilerSwitches(BatchFile& batch) const {
       backend.set_backend("inductor");
     }
     plain_inductor |= backend.backend() == "inductor";
-    if (cpp_wrapper_ && backend.backend() == "inductor")
+    if (cpp_wrapper_ && backend.backend() == "inductor") {
       backend.set_backend("inductor_cpp_wrapper");
+    }
     wrapped |= backend.backend() == "inductor_cpp_wrapper" || backend.backend() == "aot_inductor";
   }
   if (cpp_wrapper_ && !wrapped) {
@@ -210,7 +211,7 @@ absl::Status HarnessFlags::ApplyOnly(BatchFile& batch) const {
   } else if (const std::string family = names[0].substr(0, names[0].find('/'));
              Suites().contains(family) &&
              absl::c_linear_search(Suites().at(family).models(), names[0])) {
-    // For the suite's batch size.
+    // Choose the model through its suite, so that it gets the suite's batch size.
     batch.spec.add_suite(family);
     KeepOnly(names, batch);
   } else {

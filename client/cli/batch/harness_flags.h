@@ -13,10 +13,10 @@ namespace tandem {
 
 inline constexpr const char* kHarnessGroup = "As in PyTorch's harness (see docs/from-pytorch.md)";
 
-// The everyday flags of PyTorch's benchmarks/dynamo scripts, as changes to a batch.
+// Applies the common flags of PyTorch's benchmarks/dynamo scripts to a batch.
 class HarnessFlags {
  public:
-  // After the matrix's own flags, as these exclude some of them.
+  // Call this after BatchFlags::AddMatrixTo, since these flags exclude some of the matrix's flags.
   void AddTo(CLI::App& parser);
 
   absl::Status Apply(BatchFile& batch) const;
@@ -32,7 +32,7 @@ class HarnessFlags {
 
   bool accuracy_ = false;
   bool performance_ = false;
-  // By tandem's own flag, the values that flags such as --amp stand for.
+  // The values that shorthands stand for, by tandem's own flag: --amp adds amp under --dtype.
   std::map<std::string, std::vector<std::string>> words_;
   bool disable_cudagraphs_ = false;
   bool cpp_wrapper_ = false;

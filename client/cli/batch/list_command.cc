@@ -30,8 +30,8 @@ Json ListSuites() {
   return suites;
 }
 
-// Only the environment knows what its libraries offer.
-absl::StatusOr<Json> AskEnvironment(const ListArgs& flags) {
+// Runs the environment's Python, since only its libraries know their models and backends.
+absl::StatusOr<Json> ListFromEnvironment(const ListArgs& flags) {
   ABSL_ASSIGN_OR_RETURN(const Interpreters interpreters, flags.host.AllInterpreters());
   ABSL_ASSIGN_OR_RETURN(const Environments environments,
                         Environments::Create(interpreters, {}, WorkerCacheFolder()));
@@ -48,7 +48,7 @@ std::string Joined(const Json& list) {
 }
 
 std::string BackendTable(const Json& backends) {
-  Table table({{"backend"}, {"is"}, {"modes"}, {"devices"}, {"not installed"}});
+  Table table({{"backend"}, {"description"}, {"modes"}, {"devices"}, {"not installed"}});
   for (const Json& backend : backends) {
     const Json& missing = backend["missing_package"];
     table.AddRow({backend["name"], backend["summary"], Joined(backend["modes"]),
@@ -61,7 +61,7 @@ std::string SuiteTable(const Json& suites) {
   if (suites.size() == 1) {
     return absl::StrJoin(suites[0]["models"].get<std::vector<std::string>>(), "\n") + "\n";
   }
-  Table table({{"suite"}, {"models", true}, {"is"}});
+  Table table({{"suite"}, {"models", true}, {"description"}});
   for (const Json& suite : suites) {
     table.AddRow({suite["name"], absl::StrCat(suite["models"].size()), suite["summary"]});
   }
@@ -69,7 +69,7 @@ std::string SuiteTable(const Json& suites) {
 }
 
 absl::StatusOr<Exit> List(const ListArgs& flags) {
-  ABSL_ASSIGN_OR_RETURN(const Json all, flags.what == "suites" ? ListSuites() : AskEnvironment(flags));
+  ABSL_ASSIGN_OR_RETURN(const Json all, flags.what == "suites" ? ListSuites() : ListFromEnvironment(flags));
   Json listed = Json::array();
   for (const Json& item : all) {
     if (NameMatches(flags.glob, item["name"].get<std::string>())) listed.push_back(item);
@@ -97,8 +97,11 @@ Command AddList(CLI::App& app) {
   parser.add_option("WHAT", flags->what)
       ->required()
       ->check(CLI::IsMember({"models", "backends", "suites"}));
-  parser.add_option("GLOB", flags->glob, "Only the names that match");
-  parser.add_option("--environment", flags->environment, "As --python names it")->type_name("NAME");
+  parser.add_option("GLOB", flags->glob, "List only the names that match");
+  parser
+      .add_option("--environment", flags->environment,
+                  "The Python environment to ask, as --python names it")
+      ->type_name("NAME");
   flags->host.AddPythonTo(parser);
   AddConnectionFlags(parser, flags->connection);
   return {&parser, [flags](const std::stop_token& /*stop*/) { return List(*flags); }};

@@ -14,7 +14,7 @@ namespace {
 
 bool IsJson(const std::string& file) { return absl::EndsWithIgnoreCase(file, ".json"); }
 
-// Before the jobs run, which may take hours.
+// Checks the path before the jobs run, since they may take hours.
 std::string CheckFile(const std::string& file) {
   std::error_code ignored;
   if (!IsJson(file) && !absl::EndsWithIgnoreCase(file, ".csv")) {
@@ -34,7 +34,9 @@ RowKind KindFor(const HarnessFlags& harness) {
 }  // namespace
 
 void OutputFlag::AddTo(CLI::App& parser) {
-  parser.add_option("--output", file_, "Also write the harness's .csv, or its dashboard's .json")
+  parser
+      .add_option("--output", file_,
+                  "Also write the results as the harness's .csv or its dashboard's .json")
       ->type_name("FILE")
       ->check(CheckFile)
       ->group(kHarnessGroup);

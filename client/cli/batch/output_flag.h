@@ -10,7 +10,7 @@
 
 namespace tandem {
 
-// --output, which writes a batch's results as PyTorch's harness would.
+// Implements --output, which writes a batch's results in the formats of PyTorch's harness.
 class OutputFlag {
  public:
   void AddTo(CLI::App& parser);

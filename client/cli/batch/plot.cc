@@ -4,10 +4,13 @@
 #include <array>
 #include <cmath>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "base/files.h"
 #include "client/cli/job/job_text.h"
+#include "client/cli/output/output.h"
 #include "core/text/text.h"
 
 namespace tandem {
@@ -34,7 +37,7 @@ std::string Line(double x1, double x2, double y, std::string_view style) {
   return absl::StrFormat("<path d='M%.1f %.1fH%.1f' %s/>\n", x1, y, x2, style);
 }
 
-// 1, 2 or 5 times a power of ten, such that a few of them reach `top`.
+// Returns 1, 2 or 5 times a power of ten, such that at most six steps reach `top`.
 double TickStep(double top) {
   const double unit = std::pow(10, std::floor(std::log10(top / 6)));
   for (const double multiple : {1, 2, 5}) {
@@ -133,6 +136,34 @@ std::string Plot(const std::vector<Chart>& charts) {
                           kPanelHeight * static_cast<double>(i), Panel(charts[i]).Draw());
   }
   return svg + "</svg>\n";
+}
+
+void PlotFlag::AddTo(CLI::App& parser) {
+  option_ = parser
+                .add_option("--visualize", file_,
+                            "Plot the curves of operators and kernels. Default: BATCH_ID.svg")
+                ->type_name("[FILE]")
+                ->expected(0, 1)
+                // Without this check, a batch file after the flag would be overwritten.
+                ->check([](const std::string& file) {
+                  return file.empty() || absl::EndsWithIgnoreCase(file, ".svg")
+                             ? ""
+                             : "the file's name must end in .svg";
+                });
+}
+
+absl::Status PlotFlag::Write(const std::vector<v1::Job>& jobs) const {
+  if (option_ == nullptr || option_->count() == 0) return absl::OkStatus();
+  const std::vector<Chart> charts = MakeCharts(jobs);
+  if (charts.empty()) {
+    Say("--visualize: no operator or kernel was timed, so there is nothing to plot");
+    return absl::OkStatus();
+  }
+  const std::string file = file_.empty() ? jobs.front().batch_id() + ".svg" : file_;
+  std::error_code ignored;
+  const absl::Status written = WriteFileDurably(fs::absolute(file, ignored), Plot(charts));
+  if (written.ok()) Say("the plot is in " + file);
+  return written;
 }
 
 }  // namespace tandem

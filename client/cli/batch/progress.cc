@@ -15,8 +15,8 @@
 namespace tandem {
 namespace {
 
-// CI systems give up on a job that has long been silent.
-constexpr absl::Duration kLongestSilence = absl::Minutes(1);
+// CI systems kill a step that prints nothing for a long time.
+constexpr absl::Duration kMaxSilence = absl::Minutes(1);
 
 std::string FitToTerminal(std::string line) {
   winsize size{};
@@ -39,13 +39,13 @@ Progress::Progress(size_t job_count, bool own_workers)
       own_workers_(own_workers),
       live_(isatty(STDERR_FILENO) != 0 && GetEnv("TERM") != "dumb") {}
 
-void Progress::Update(const v1::WatchBatchResponse& news) {
-  for (const v1::Job& job : news.jobs()) UpdateJob(job);
+void Progress::Update(const v1::WatchBatchResponse& update) {
+  for (const v1::Job& job : update.jobs()) UpdateJob(job);
   time_left_ =
-      news.has_expected_finish_time() ? ", " + TimeLeftUntil(news.expected_finish_time()) : "";
+      update.has_expected_finish_time() ? ", " + TimeLeftUntil(update.expected_finish_time()) : "";
   if (live_) {
     DrawLiveLine();
-  } else if (since_line_.Elapsed() > kLongestSilence) {
+  } else if (since_line_.Elapsed() > kMaxSilence) {
     Note(absl::StrFormat("%d of %d jobs have ended, and %d are running%s", ended_.size(),
                          job_count_, running_.size(), time_left_));
   }
@@ -54,7 +54,7 @@ void Progress::Update(const v1::WatchBatchResponse& news) {
 void Progress::UpdateJob(const v1::Job& job) {
   if (!HasEnded(job.status())) ended_.erase(job.id());
   if (!own_workers_ && !job.waiting_reason().empty() &&
-      reasons_told_.insert(job.waiting_reason()).second) {
+      printed_reasons_.insert(job.waiting_reason()).second) {
     Note(absl::StrCat(job.id(), " is waiting: ", job.waiting_reason()));
   }
   if (job.status() == v1::JOB_STATUS_RUNNING) {

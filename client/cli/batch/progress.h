@@ -9,19 +9,19 @@
 
 namespace tandem {
 
-// Such as "about 12 min left".
+// Returns text such as "about 12 min left".
 std::string TimeLeftUntil(const google::protobuf::Timestamp& finish);
 
-// Tells standard error how a batch is going: in plain lines, with a live one below on a terminal.
+// Prints a batch's progress to standard error. A terminal also gets a live status line.
 class Progress {
  public:
-  // `own_workers`: the caller starts the workers, so it is no news that a job waits for one.
+  // `own_workers` means that the caller starts the workers, so waiting for one is not reported.
   Progress(size_t job_count, bool own_workers);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress() { EraseLiveLine(); }
 
-  void Update(const v1::WatchBatchResponse& news);
+  void Update(const v1::WatchBatchResponse& update);
   void Note(const std::string& line);
 
  private:
@@ -32,13 +32,13 @@ class Progress {
   size_t job_count_;
   bool own_workers_;
   bool live_;
-  // Empty, or with a comma before it.
+  // The text is empty, or starts with a comma.
   std::string time_left_;
   Stopwatch since_start_;
   Stopwatch since_line_;
   std::map<std::string, v1::Job> running_;
   std::set<std::string> ended_;
-  std::set<std::string> reasons_told_;
+  std::set<std::string> printed_reasons_;
 };
 
 }  // namespace tandem

@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "client/cli/batch/curves.h"
+#include "client/cli/batch/sweep_report.h"
 #include "client/cli/job/job_text.h"
 #include "client/cli/output/table.h"
 #include "core/batch/vocabulary.h"
@@ -30,7 +30,7 @@ struct JobColumn {
   Shown shown = Shown::kAlways;
 };
 
-std::string NumberOrNothing(uint32_t number) { return number == 0 ? "" : absl::StrCat(number); }
+std::string NumberOrEmpty(uint32_t number) { return number == 0 ? "" : absl::StrCat(number); }
 
 std::string LatencyCell(const v1::Latency& latency) {
   return latency.median() > 0 ? FormatSeconds(latency.median() / 1000) : "";
@@ -51,12 +51,12 @@ std::vector<JobColumn> MatrixColumns(Shown device_and_size) {
        [](const v1::Job& job) {
          return BatchSizeOf(job) == 0 && job.spec().auto_batch_size()
                     ? "auto"
-                    : NumberOrNothing(BatchSizeOf(job));
+                    : NumberOrEmpty(BatchSizeOf(job));
        },
        device_and_size},
       {{"shape"}, ShapeOf},
       {{"threads", true},
-       [](const v1::Job& job) { return NumberOrNothing(job.spec().threads()); },
+       [](const v1::Job& job) { return NumberOrEmpty(job.spec().threads()); },
        Shown::kIfItVaries},
   };
 }
@@ -64,7 +64,7 @@ std::vector<JobColumn> MatrixColumns(Shown device_and_size) {
 std::vector<JobColumn> ResultColumns() {
   std::vector<JobColumn> columns = MatrixColumns(Shown::kIfItVaries);
   columns.insert(columns.begin(), {{"job"}, [](const v1::Job& job) { return job.id(); }});
-  const std::initializer_list<JobColumn> findings = {
+  const std::initializer_list<JobColumn> results = {
       {{"status"}, [](const v1::Job& job) { return Word(job.status()); }},
       {{"accuracy"},
        [](const v1::Job& job) {
@@ -93,7 +93,7 @@ std::vector<JobColumn> ResultColumns() {
        }},
       {{"tokens/s", true},
        [](const v1::Job& job) {
-         return NumberOrNothing(std::lround(job.result().generation().tokens_per_second()));
+         return NumberOrEmpty(std::lround(job.result().generation().tokens_per_second()));
        }},
       {{"coverage"},
        [](const v1::Job& job) {
@@ -108,7 +108,7 @@ std::vector<JobColumn> ResultColumns() {
        [](const v1::Job& job) { return absl::StrJoin(Method::Of(job).Labels(), ", "); }},
       {{"doing"}, [](const v1::Job& job) { return job.activity(); }},
   };
-  columns.insert(columns.end(), findings);
+  columns.insert(columns.end(), results);
   return columns;
 }
 
@@ -150,13 +150,13 @@ std::string ErrorNote(const v1::Job& job) {
   return absl::StrCat(
       job.id(), " ", Word(error.kind()), place, ": ",
       Printable(message.substr(0, message.find('\n'))), "\n",
-      // For these kinds the message says it all.
+      // The log adds nothing to the message of these kinds.
       error.kind() == v1::ERROR_KIND_NOT_FOUND || error.kind() == v1::ERROR_KIND_UNSUPPORTED
           ? ""
           : Quoted(error.log_tail()) + Quoted(error.stacks()));
 }
 
-// Empty unless the side started. A baseline has versions only if its fork server is its own.
+// Returns "" unless the side started. A baseline has a version only with its own fork server.
 std::string DescribeBuild(const v1::Job& job, const v1::SideSpec& side, const std::string& prefix) {
   const v1::Result& result = job.result();
   const auto version = result.conditions().find(prefix + "torch");

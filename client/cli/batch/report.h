@@ -1,4 +1,4 @@
-// What people read.
+// Formats a batch's jobs as a report for the terminal.
 
 #pragma once
 
@@ -11,28 +11,28 @@
 
 namespace tandem {
 
-// Any sweeps' curves, a table of the jobs, then each error and warning, then what really ran.
+// Returns the sweeps' tables, a table of the jobs, the errors and warnings, and the builds.
 std::string BatchReport(const std::string& batch_id, const std::vector<v1::Job>& jobs);
 
 struct ExtraColumn {
   std::string title;
-  // One for each result.
+  // One cell for each result.
   std::vector<std::string> cells;
 };
 
-// That table for results from any number of batches, with their commits.
+// Returns the table of jobs for results from any number of batches, with their commits.
 Table HistoryTable(const std::vector<v1::Job>& results, const std::vector<ExtraColumn>& extras);
 
-// The jobs that a batch would queue.
+// Lists the jobs that a batch would queue.
 std::string PlanReport(const std::vector<v1::Job>& jobs);
 
-// Errors, warnings and reasons for waiting, each under its job's id.
+// Lists the errors, warnings and reasons for waiting, each with its job's id.
 std::string NotesOn(const std::vector<v1::Job>& jobs);
 
-// The builds of PyTorch and the devices, a line for each combination.
+// Lists the builds of PyTorch and the devices that ran, with a line for each combination.
 std::string WhatRan(const std::vector<v1::Job>& jobs);
 
-// With a blank line between each two that are not empty.
+// Joins the paragraphs that are not empty, with blank lines between them.
 std::string Paragraphs(std::initializer_list<std::string> paragraphs);
 
 }  // namespace tandem

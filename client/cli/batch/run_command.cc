@@ -1,4 +1,4 @@
-// `run` and `submit`, which differ only in waiting.
+// Defines `tandem run` and `tandem submit`. Only `run` waits for the batch.
 
 #include <algorithm>
 #include <memory>
@@ -9,9 +9,8 @@
 #include "client/cli/batch/gpu_backends.h"
 #include "client/cli/batch/harness_flags.h"
 #include "client/cli/batch/output_flag.h"
-#include "client/cli/batch/plot_flag.h"
+#include "client/cli/batch/plot.h"
 #include "client/cli/batch/report.h"
-#include "client/cli/batch/resume.h"
 #include "client/cli/job/job_json.h"
 #include "client/cli/job/result_json.h"
 #include "client/cli/on_call/notices.h"
@@ -34,7 +33,7 @@ struct RunArgs {
   bool wait = false;
 };
 
-std::vector<v1::Warning> Said(std::vector<v1::Warning> warnings) {
+std::vector<v1::Warning> PrintWarnings(std::vector<v1::Warning> warnings) {
   for (const v1::Warning& warning : warnings) Say("warning: " + warning.message());
   return warnings;
 }
@@ -55,8 +54,8 @@ void PrintPlan(const v1::SubmitBatchRequest& request, const std::vector<v1::Warn
 
 absl::Status SubmitOnly(Connection& connection, const v1::SubmitBatchRequest& request,
                         const std::vector<v1::Warning>& warnings, const RunArgs& flags) {
-  ABSL_ASSIGN_OR_RETURN(const v1::SubmitBatchResponse submitted,
-      Submit(connection, request, connection.embedded() ? "; with no server, 'tandem wait' is what runs them" : ""));
+  const char* advice = connection.embedded() ? "; there is no server, so run 'tandem wait'" : "";
+  ABSL_ASSIGN_OR_RETURN(const auto submitted, Submit(connection, request, advice));
   if (flags.resume && submitted.repeated()) {
     ABSL_RETURN_IF_ERROR(ResumeBatch(connection, submitted.batch_id()));
   }
@@ -71,16 +70,17 @@ absl::Status SubmitOnly(Connection& connection, const v1::SubmitBatchRequest& re
   return absl::OkStatus();
 }
 
-// An override for a device or a dtype that was left open can be judged only now.
-std::vector<v1::Warning> UnusedInTheEnd(const v1::BatchSpec& batch,
+// Finds the unused overrides now that every job has its device and dtype, and prints new warnings.
+std::vector<v1::Warning> UnusedAfterRun(const v1::BatchSpec& batch,
                                         const std::vector<v1::Job>& jobs,
-                                        const std::vector<v1::Warning>& said) {
+                                        const std::vector<v1::Warning>& printed) {
   std::vector<v1::JobSpec> settled;
   std::ranges::transform(jobs, std::back_inserter(settled), &v1::Job::spec);
   std::vector<v1::Warning> warnings = UnusedOverrides(batch, settled);
   for (const v1::Warning& warning : warnings) {
-    if (std::ranges::find(said, warning.message(), &v1::Warning::message) == said.end())
-      Said({warning});
+    if (std::ranges::find(printed, warning.message(), &v1::Warning::message) == printed.end()) {
+      PrintWarnings({warning});
+    }
   }
   return warnings;
 }
@@ -92,7 +92,8 @@ absl::StatusOr<Exit> Run(const RunArgs& flags, const std::stop_token& stop) {
   ABSL_ASSIGN_OR_RETURN((auto [request, files]),
                         flags.batch.MakeSubmission(batch, flags.connection.project));
   const bool json = flags.connection.json;
-  const auto warnings = Said(UnusedOverrides(request.spec(), ExpandMatrix(request.spec())));
+  const auto warnings =
+      PrintWarnings(UnusedOverrides(request.spec(), ExpandMatrix(request.spec())));
   if (flags.dry_run) {
     PrintPlan(request, warnings, json);
     return Exit::kFine;
@@ -110,12 +111,12 @@ absl::StatusOr<Exit> Run(const RunArgs& flags, const std::stop_token& stop) {
     ABSL_RETURN_IF_ERROR(SubmitOnly(*connection, request, warnings, flags));
     return Exit::kFine;
   }
-  // Every job would be skipped.
+  // Fail early: without a build or the baseline's files, every job would be skipped.
   if (connection->embedded() && flags.host.provision.empty() &&
       !request.spec().baseline().commit().empty() && request.baseline_tree().empty()) {
     return absl::InvalidArgumentError(
-        "the baseline is a commit, so name the command that builds it with --provision; only a "
-        "commit of the git checkout that has all of the batch's files needs none");
+        "the baseline is a commit, so name the command that builds it with --provision; that is "
+        "not needed if the commit and all of the batch's files are in this git checkout");
   }
   if (connection->embedded()) {
     for (const std::string& backend : LeaveOutGpuBackends(*request.mutable_spec())) {
@@ -124,13 +125,13 @@ absl::StatusOr<Exit> Run(const RunArgs& flags, const std::stop_token& stop) {
   }
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs,
                         SubmitAndFollow(*connection, request, flags.host));
-  ReportBatch(*connection, jobs, json, UnusedInTheEnd(request.spec(), jobs, warnings));
+  ReportBatch(*connection, jobs, json, UnusedAfterRun(request.spec(), jobs, warnings));
   ABSL_RETURN_IF_ERROR(flags.output.Write(jobs, flags.harness));
   ABSL_RETURN_IF_ERROR(flags.plot.Write(jobs));
   return ExitAfterBatch(jobs);
 }
 
-Command Define(CLI::App& parser, bool wait) {
+Command DefineRunOrSubmit(CLI::App& parser, bool wait) {
   const auto flags = std::make_shared<RunArgs>(RunArgs{.wait = wait});
   parser.add_flag("--dry-run", flags->dry_run, "List the jobs, and queue nothing");
   if (wait) flags->plot.AddTo(parser);
@@ -142,7 +143,9 @@ Command Define(CLI::App& parser, bool wait) {
   if (!wait) {
     parser
         .add_flag("--resume", flags->resume,
-                  "A repeat queues the jobs again that were cancelled, lost or had no fit worker")
+                  "If the key matches an earlier batch, queue its jobs again that were cancelled, "
+                  "lost or "
+                  "had no suitable worker")
         ->needs("--idempotency-key");
   }
   AddConnectionFlags(parser, flags->connection);
@@ -152,14 +155,15 @@ Command Define(CLI::App& parser, bool wait) {
 }  // namespace
 
 Command AddRun(CLI::App& app) {
-  return Define(AddParser(app, "run", "Submit a batch, wait for it and print the report",
-                          "tandem run examples/quickstart.yaml\n"
-                          "tandem run --model timm/resnet18 --backend inductor --batch-size 1"),
-                true);
+  return DefineRunOrSubmit(
+      AddParser(app, "run", "Submit a batch, wait for it and print the report",
+                "tandem run examples/quickstart.yaml\n"
+                "tandem run --model timm/resnet18 --backend inductor --batch-size 1"),
+      true);
 }
 
 Command AddSubmit(CLI::App& app) {
-  return Define(
+  return DefineRunOrSubmit(
       AddParser(app, "submit", "Queue a batch and print its id",
                 "tandem submit nightly.yaml --server bench:7070 --idempotency-key \"$CI_RUN\""),
       false);

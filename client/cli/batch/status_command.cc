@@ -2,7 +2,7 @@
 
 #include "absl/status/status_macros.h"
 #include "client/cli/batch/follow.h"
-#include "client/cli/batch/plot_flag.h"
+#include "client/cli/batch/plot.h"
 #include "client/cli/on_call/notices.h"
 
 namespace tandem {

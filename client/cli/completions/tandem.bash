@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Completion for bash. The program itself says what fits.
+# Completion for bash. `tandem __complete` lists the choices.
 
 _tandem() {
   local word words=()

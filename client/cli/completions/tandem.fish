@@ -1,4 +1,4 @@
-# Completion for fish. The program itself says what fits.
+# Completion for fish. `tandem __complete` lists the choices.
 
 function __tandem_choices
     set -l words (commandline -opc)

@@ -19,12 +19,12 @@ namespace {
 
 using Stub = v1::ClientService::Stub;
 
-constexpr absl::Duration kFirstPatience = absl::Seconds(5);
-// Long enough for a coordinator to be restarted.
-constexpr absl::Duration kLaterPatience = absl::Minutes(2);
+constexpr absl::Duration kConnectTimeout = absl::Seconds(5);
+// This leaves time to restart a coordinator.
+constexpr absl::Duration kReconnectTimeout = absl::Minutes(2);
 
 // A coordinator that is shutting down cancels the calls that it has accepted.
-bool IsAbsence(const absl::Status& status) {
+bool IsUnreachable(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsCancelled(status) ||
          absl::IsDeadlineExceeded(status);
 }
@@ -37,9 +37,9 @@ Connection::Connection(std::stop_token stop) : stop_(std::move(stop)) {}
 
 Connection::~Connection() = default;
 
-absl::Status Connection::Persist(absl::FunctionRef<absl::Status()> call) {
-  for (absl::Status status; !(status = call()).ok();) ABSL_RETURN_IF_ERROR(Recover(status));
-  since_lost_.reset();
+absl::Status Connection::Retry(absl::FunctionRef<absl::Status()> call) {
+  for (absl::Status status; !(status = call()).ok();) ABSL_RETURN_IF_ERROR(WaitToRetry(status));
+  since_unreachable_.reset();
   return absl::OkStatus();
 }
 
@@ -57,26 +57,26 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const ConnectionFla
       return absl::NotFoundError(
           absl::StrCat("there is no database at ", connection->database_.string()));
     }
-    ABSL_RETURN_IF_ERROR(connection->CoordinateIfNobodyDoes());
+    ABSL_RETURN_IF_ERROR(connection->BecomeCoordinatorIfNone());
   } else {
     ABSL_ASSIGN_OR_RETURN(credentials, flags.credentials.Read());
   }
-  ABSL_RETURN_IF_ERROR(connection->Greet(credentials));
+  ABSL_RETURN_IF_ERROR(connection->Connect(credentials));
   return connection;
 }
 
-absl::Status Connection::Greet(const Credentials& credentials) {
+absl::Status Connection::Connect(const Credentials& credentials) {
   ABSL_ASSIGN_OR_RETURN(Endpoint endpoint, Endpoint::Open(address_, credentials));
   endpoint_ = std::make_unique<Endpoint>(std::move(endpoint));
   ABSL_ASSIGN_OR_RETURN(const auto info, Ask(*this, &Stub::GetServerInfo,
-                                             v1::GetServerInfoRequest(), kFirstPatience));
-  greeted_ = true;
+                                             v1::GetServerInfoRequest(), kConnectTimeout));
+  connected_ = true;
   failed_handshake_.reset();
   embedded_ = info.embedded() && !database_.empty();
   return absl::OkStatus();
 }
 
-absl::Status Connection::CoordinateIfNobodyDoes() {
+absl::Status Connection::BecomeCoordinatorIfNone() {
   absl::StatusOr<std::optional<DatabaseFile>> file = DatabaseFile::TryAcquire(database_);
   if (!file.ok())
     return absl::InvalidArgumentError(absl::StrCat("--db: ", file.status().message()));
@@ -89,21 +89,22 @@ absl::Status Connection::CoordinateIfNobodyDoes() {
   return absl::OkStatus();
 }
 
-absl::Status Connection::Recover(const absl::Status& failure) {
+absl::Status Connection::WaitToRetry(const absl::Status& failure) {
   if (stop_.stop_requested()) return absl::CancelledError("interrupted");
-  if (!IsAbsence(failure)) return failure;
-  if (TimeLeft() <= absl::ZeroDuration()) return absl::DeadlineExceededError("the time is up");
-  if (!since_lost_) since_lost_.emplace();
-  if (!greeted_ && IsFailedHandshake(failure)) failed_handshake_ = failure;
-  if (since_lost_->Elapsed() > (greeted_ ? kLaterPatience : kFirstPatience)) {
+  if (!IsUnreachable(failure)) return failure;
+  if (TimeLeft() <= absl::ZeroDuration())
+    return absl::DeadlineExceededError("timed out waiting for the coordinator");
+  if (!since_unreachable_) since_unreachable_.emplace();
+  if (!connected_ && IsFailedHandshake(failure)) failed_handshake_ = failure;
+  if (since_unreachable_->Elapsed() > (connected_ ? kReconnectTimeout : kConnectTimeout)) {
     return absl::UnavailableError(absl::StrCat(
         "cannot reach the coordinator ",
         database_.empty() ? "at " + address_ : "that has " + database_.string() + " open", ": ",
         failed_handshake_.value_or(failure).message()));
   }
-  // A standing server's place is left free, or it could not be restarted.
-  if (!database_.empty() && own_coordinator_ == nullptr && (embedded_ || !greeted_)) {
-    ABSL_RETURN_IF_ERROR(CoordinateIfNobodyDoes());
+  // Never take over from `tandem server`: it could not open the database again when it restarts.
+  if (!database_.empty() && own_coordinator_ == nullptr && (embedded_ || !connected_)) {
+    ABSL_RETURN_IF_ERROR(BecomeCoordinatorIfNone());
   }
   SleepUnlessStopped(stop_, absl::Milliseconds(50));
   return absl::OkStatus();
@@ -148,8 +149,8 @@ absl::StatusOr<v1::ListWorkersResponse> Connection::ListWorkers() {
 absl::StatusOr<std::vector<v1::Job>> Connection::Jobs(const std::string& batch_id) {
   std::map<JobId, v1::Job> by_id;
   ABSL_RETURN_IF_ERROR(
-      Watch(batch_id, false, [&](const v1::WatchBatchResponse& news) -> absl::Status {
-        for (const v1::Job& job : news.jobs()) {
+      Watch(batch_id, false, [&](const v1::WatchBatchResponse& update) -> absl::Status {
+        for (const v1::Job& job : update.jobs()) {
       ABSL_ASSIGN_OR_RETURN(const JobId id, JobId::Parse(job.id()));
           by_id[id] = job;
         }
@@ -161,11 +162,11 @@ absl::StatusOr<std::vector<v1::Job>> Connection::Jobs(const std::string& batch_i
   return jobs;
 }
 
-absl::Status Connection::Follow(const std::string& batch_id, OnNews on_news) {
-  return Watch(batch_id, true, on_news);
+absl::Status Connection::Follow(const std::string& batch_id, OnUpdate on_update) {
+  return Watch(batch_id, true, on_update);
 }
 
-absl::Status Connection::Watch(const std::string& batch_id, bool follow, OnNews on_news) {
+absl::Status Connection::Watch(const std::string& batch_id, bool follow, OnUpdate on_update) {
   v1::WatchBatchRequest request;
   request.set_batch_id(batch_id);
   request.set_follow(follow);
@@ -176,17 +177,17 @@ absl::Status Connection::Watch(const std::string& batch_id, bool follow, OnNews 
     Stub stub(endpoint_->channel());
     const auto stream = stub.WatchBatch(&context, request);
     absl::Status handled;
-    for (v1::WatchBatchResponse news; handled.ok() && stream->Read(&news);) {
-      since_lost_.reset();
-      expected_finish_ = news.has_expected_finish_time()
-                             ? std::optional(news.expected_finish_time())
+    for (v1::WatchBatchResponse update; handled.ok() && stream->Read(&update);) {
+      since_unreachable_.reset();
+      expected_finish_ = update.has_expected_finish_time()
+                             ? std::optional(update.expected_finish_time())
                              : std::nullopt;
-      handled = on_news(news);
+      handled = on_update(update);
     }
     if (!handled.ok()) context.TryCancel();
     const absl::Status ended = FromGrpc(stream->Finish());
     if (!handled.ok() || ended.ok()) return handled;
-    ABSL_RETURN_IF_ERROR(Recover(ended));
+    ABSL_RETURN_IF_ERROR(WaitToRetry(ended));
   }
 }
 

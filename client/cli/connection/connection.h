@@ -20,22 +20,23 @@ class Server;
 
 std::filesystem::path DefaultDatabase();
 
-// A client's way to a coordinator: a server, or else whichever command has the database open. If
-// none has, or that one ends, this process becomes the coordinator. Calls outlast a restart.
+// Connects a command to a coordinator: a server, or else the command that has the database open. If
+// there is no such command, or it ends, this process becomes the coordinator. Calls are retried
+// while a coordinator restarts.
 class Connection {
  public:
   enum class IfMissing { kCreate, kFail };
 
-  // NOT_FOUND if there is no database and none is to be created.
+  // Fails with NOT_FOUND if the database is missing and `if_missing` is kFail.
   static absl::StatusOr<std::unique_ptr<Connection>> Open(const ConnectionFlags& flags,
                                                           IfMissing if_missing,
                                                           std::stop_token stop);
   ~Connection();
 
-  // No standing server is behind it, so jobs run only if a command starts workers.
+  // Says whether the coordinator is inside a command, so that a command must start the workers.
   bool embedded() const { return embedded_; }
   const std::string& address() const { return address_; }
-  // Both are empty for --server.
+  // Both paths are empty with --server.
   const std::filesystem::path& database() const { return database_; }
   const std::filesystem::path& socket() const { return socket_; }
 
@@ -50,42 +51,41 @@ class Connection {
   absl::StatusOr<v1::GetArtifactsResponse> GetArtifacts(const std::string& job_id);
   absl::StatusOr<v1::ListWorkersResponse> ListWorkers();
 
-  // A batch's jobs as they are now, in order.
+  // Returns a batch's jobs as they are now, in order.
   absl::StatusOr<std::vector<v1::Job>> Jobs(const std::string& batch_id);
-  // When the batch that was last looked at should end, if there is any telling.
+  // Returns when the batch that was last read should end, if the coordinator can estimate that.
   const std::optional<google::protobuf::Timestamp>& expected_finish() const {
     return expected_finish_;
   }
 
-  // Calls `on_news` at least every second until every job has ended. A job may come again
-  // unchanged.
-  using OnNews = absl::FunctionRef<absl::Status(const v1::WatchBatchResponse&)>;
-  absl::Status Follow(const std::string& batch_id, OnNews on_news);
+  // Calls `on_update` at least every second until every job has ended. An unchanged job may repeat.
+  using OnUpdate = absl::FunctionRef<absl::Status(const v1::WatchBatchResponse&)>;
+  absl::Status Follow(const std::string& batch_id, OnUpdate on_update);
 
-  // For calls of other services; see ask.h.
+  // These four serve the template that makes unary calls.
   const Endpoint& endpoint() const { return *endpoint_; }
   const std::stop_token& stop() const { return stop_; }
   absl::Duration TimeLeft() const { return deadline_ - MonotonicNow(); }
-  // Repeats a call for as long as it fails because the coordinator is away, within reason.
-  absl::Status Persist(absl::FunctionRef<absl::Status()> call);
+  // Repeats a call while the coordinator is unreachable, for up to two minutes.
+  absl::Status Retry(absl::FunctionRef<absl::Status()> call);
 
  private:
   explicit Connection(std::stop_token stop);
 
-  absl::Status Greet(const Credentials& credentials);
-  absl::Status CoordinateIfNobodyDoes();
-  // Given a failed call, waits until it is worth repeating, or fails.
-  absl::Status Recover(const absl::Status& failure);
-  absl::Status Watch(const std::string& batch_id, bool follow, OnNews on_news);
+  absl::Status Connect(const Credentials& credentials);
+  absl::Status BecomeCoordinatorIfNone();
+  // Waits a moment if the failed call should be retried, and otherwise returns the error.
+  absl::Status WaitToRetry(const absl::Status& failure);
+  absl::Status Watch(const std::string& batch_id, bool follow, OnUpdate on_update);
 
   std::stop_token stop_;
   std::string address_;
   std::filesystem::path database_;
   std::filesystem::path socket_;
-  bool greeted_ = false;
+  bool connected_ = false;
   bool embedded_ = false;
   absl::Duration deadline_ = absl::InfiniteDuration();
-  std::optional<Stopwatch> since_lost_;
+  std::optional<Stopwatch> since_unreachable_;
   std::optional<absl::Status> failed_handshake_;
   std::optional<google::protobuf::Timestamp> expected_finish_;
   std::unique_ptr<Server> own_coordinator_;

@@ -33,13 +33,13 @@ std::string NameOfWorker(const std::string& device) {
   return ToValidUtf8(absl::StrCat(HostName(), "-", device));
 }
 
-std::string LastWords(const fs::path& log) {
+std::string LastLogLine(const fs::path& log) {
   const std::string text = ReadFile(log).value_or("");
   return std::string(
       absl::StripPrefix(LastLines(absl::StripAsciiWhitespace(text), 1, 4096), "tandem: "));
 }
 
-// The same for every command on this database, so that a worker finds the spool of a killed one.
+// Every command on a database uses one folder, so that a worker finds a killed worker's spool.
 fs::path StateFolderFor(const fs::path& database) {
   std::error_code ignored;
   return UserFolder("XDG_STATE_HOME", ".local/state") / "embedded" /
@@ -58,15 +58,15 @@ LocalWorkerPool::LocalWorkerPool(Connection& connection, std::string batch_id,
       folder_(StateFolderFor(connection.database())) {}
 
 LocalWorkerPool::~LocalWorkerPool() {
-  std::erase_if(members_, [](const Member& member) { return member.pid == 0; });
-  for (const Member& member : members_) kill(member.pid, SIGTERM);
-  for (const Member& member : members_) {
-    const std::optional<int> status = WaitForExit(member.pid, absl::Seconds(15));
+  std::erase_if(workers_, [](const LocalWorker& worker) { return worker.pid == 0; });
+  for (const LocalWorker& worker : workers_) kill(worker.pid, SIGTERM);
+  for (const LocalWorker& worker : workers_) {
+    const std::optional<int> status = WaitForExit(worker.pid, absl::Seconds(15));
     if (!status) {
-      kill(member.pid, SIGKILL);
-      WaitForExit(member.pid, absl::Seconds(1));
-    } else if (*status == 0 && ListFolder(FolderOf(member) / "spool").empty()) {
-      RemoveTree(FolderOf(member));
+      kill(worker.pid, SIGKILL);
+      WaitForExit(worker.pid, absl::Seconds(1));
+    } else if (*status == 0 && ListFolder(FolderOf(worker) / "spool").empty()) {
+      RemoveTree(FolderOf(worker));
     }
   }
   if (lock_) rmdir(folder_.c_str());
@@ -75,24 +75,25 @@ LocalWorkerPool::~LocalWorkerPool() {
 absl::Status LocalWorkerPool::Poll() {
   if (!lock_) {
     ABSL_ASSIGN_OR_RETURN(lock_,
-                          TryLockFile(fs::path(connection_.socket()).replace_extension("crew")));
+                          TryLockFile(fs::path(connection_.socket()).replace_extension("pool")));
     if (!lock_) {
-      if (!std::exchange(said_waiting_, true))
-        notify_("another command's workers have the devices");
+      if (!std::exchange(reported_waiting_, true)) {
+        notify_("another command's workers are using the devices; waiting for them");
+      }
       return absl::OkStatus();
     }
-    ABSL_RETURN_IF_ERROR(ChooseMembers());
+    ABSL_RETURN_IF_ERROR(ChooseWorkers());
   }
-  for (size_t i = 0; i < members_.size();) {
-    ABSL_ASSIGN_OR_RETURN(const bool of_use, KeepRunning(members_[i]));
-    if (of_use) {
+  for (size_t i = 0; i < workers_.size();) {
+    ABSL_ASSIGN_OR_RETURN(const bool usable, KeepRunning(workers_[i]));
+    if (usable) {
       ++i;
     } else {
-      members_.erase(members_.begin() + static_cast<ptrdiff_t>(i));
+      workers_.erase(workers_.begin() + static_cast<ptrdiff_t>(i));
       since_skipping_.reset();
-      if (!members_.empty()) continue;
+      if (!workers_.empty()) continue;
       ABSL_RETURN_IF_ERROR(RefuseCpuInPlaceOfGpu());
-      members_.push_back({.device = std::string(kCpu), .cores = free_cores_, .host = host_});
+      workers_.push_back({.device = std::string(kCpu), .cores = free_cores_, .host = host_});
     }
   }
   if (since_skipping_ && since_skipping_->Elapsed() < absl::Seconds(1)) return absl::OkStatus();
@@ -115,7 +116,7 @@ std::vector<LocalDevice> LocalWorkerPool::ChooseGpus(const DeviceLocks* locks) {
       }
     }
     chosen.insert(free.begin(), free.end());
-    // One that is held is worth waiting for only if no other will do.
+    // Wait for a locked GPU only if no free GPU matches.
     if (free.empty() && !held.empty() && chosen.insert(held.begin()->first).second) {
       notify_(held.begin()->second + "; waiting for it");
     }
@@ -133,8 +134,8 @@ absl::Status LocalWorkerPool::RefuseCpuInPlaceOfGpu() const {
       "batch with --device cpu");
 }
 
-absl::Status LocalWorkerPool::ChooseMembers() {
-  // Where there can be no locks, no worker holds one.
+absl::Status LocalWorkerPool::ChooseWorkers() {
+  // If the locks cannot be opened, no worker can hold a lock either.
   const absl::StatusOr<DeviceLocks> locks = DeviceLocks::Open();
   std::vector<LocalDevice> devices = ChooseGpus(locks.ok() ? &*locks : nullptr);
   // With a mask, the user or the scheduler has chosen to hide the GPUs.
@@ -165,63 +166,64 @@ absl::Status LocalWorkerPool::ChooseMembers() {
                             WithPythonFor(devices[i], host_, notify_, connection_.stop()));
     }
     const bool divided = devices.size() > 1 && !shares[i].empty();
-    members_.push_back({.device = devices[i].address,
+    workers_.push_back({.device = devices[i].address,
                         .cores = divided ? absl::StrJoin(shares[i], ",") : free_cores_,
                         .host = host_by_card[card]});
   }
   return absl::OkStatus();
 }
 
-absl::Status LocalWorkerPool::Start(Member& member) {
-  ABSL_RETURN_IF_ERROR(MakeFolders(FolderOf(member)));
-  const fs::path log_file = FolderOf(member) / "log";
+absl::Status LocalWorkerPool::Start(LocalWorker& worker) {
+  ABSL_RETURN_IF_ERROR(MakeFolders(FolderOf(worker)));
+  const fs::path log_file = FolderOf(worker) / "log";
   const Fd log(open(log_file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644));
   if (!log.valid())
     return absl::ErrnoToStatus(errno, absl::StrCat("cannot write ", log_file.string()));
   SpawnOptions options{
-      .argv = {kThisProgram, "worker", "--server", connection_.address(), "--device", member.device,
-               "--name", NameOfWorker(member.device), "--state-dir", FolderOf(member), "--batch",
+      .argv = {kThisProgram, "worker", "--server", connection_.address(), "--device", worker.device,
+               "--name", NameOfWorker(worker.device), "--state-dir", FolderOf(worker), "--batch",
                batch_id_, "--parent-pid", absl::StrCat(getpid())},
       .fds = {log.get(), log.get()}};
-  if (!member.cores.empty()) options.argv.push_back("--cores=" + member.cores);
-  std::ranges::move(member.host.AsArguments(), std::back_inserter(options.argv));
-  ABSL_ASSIGN_OR_RETURN(member.pid, Spawn(options));
-  ++member.starts;
+  if (!worker.cores.empty()) options.argv.push_back("--cores=" + worker.cores);
+  std::ranges::move(worker.host.AsArguments(), std::back_inserter(options.argv));
+  ABSL_ASSIGN_OR_RETURN(worker.pid, Spawn(options));
+  ++worker.starts;
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> LocalWorkerPool::KeepRunning(Member& member) {
-  if (member.pid != 0) {
-    const std::optional<int> status = WaitForExit(member.pid, absl::ZeroDuration());
+absl::StatusOr<bool> LocalWorkerPool::KeepRunning(LocalWorker& worker) {
+  if (worker.pid != 0) {
+    const std::optional<int> status = WaitForExit(worker.pid, absl::ZeroDuration());
     if (!status) return true;
-    member.pid = 0;
-    const std::string why = LastWords(FolderOf(member) / "log");
+    worker.pid = 0;
+    const std::string why = LastLogLine(FolderOf(worker) / "log");
     if (WasRefused(*status)) {
-      RemoveTree(FolderOf(member) / "log");
-      // The CPU is no stand-in for a GPU that should have worked.
-      if (why.starts_with(kDeviceIsSick) && members_.size() == 1) {
-        return absl::InternalError(absl::StrCat(member.device, ": ", why));
+      RemoveTree(FolderOf(worker) / "log");
+      // Do not fall back to the CPU when the only GPU fails its health check.
+      if (why.starts_with(kDeviceIsSick) && workers_.size() == 1) {
+        return absl::InternalError(absl::StrCat(worker.device, ": ", why));
       }
-      if (member.device == kCpu) return absl::FailedPreconditionError(why);
+      if (worker.device == kCpu) return absl::FailedPreconditionError(why);
       const bool repeated = std::exchange(last_refusal_, why) == why;
-      notify_(absl::StrCat(member.device, " goes unused", repeated ? " too" : ": " + why));
+      notify_(absl::StrCat(worker.device, " is not used",
+                           repeated ? ", for the same reason" : ": " + why));
       return false;
     }
     const std::string death =
-        absl::StrCat("the worker for ", member.device, " ", DescribeExit(*status));
-    if (member.starts >= kMaxStarts) return absl::InternalError(absl::StrCat(death, ": ", why));
+        absl::StrCat("the worker for ", worker.device, " ", DescribeExit(*status));
+    if (worker.starts >= kMaxStarts) return absl::InternalError(absl::StrCat(death, ": ", why));
     notify_(death + "; starting another");
   }
-  ABSL_RETURN_IF_ERROR(Start(member));
+  ABSL_RETURN_IF_ERROR(Start(worker));
   return true;
 }
 
 absl::Status LocalWorkerPool::SkipJobsOnceAllAreConnected() {
   ABSL_ASSIGN_OR_RETURN(const v1::ListWorkersResponse fleet, connection_.ListWorkers());
-  for (const Member& member : members_) {
+  for (const LocalWorker& worker : workers_) {
     if (std::ranges::none_of(fleet.workers(), [&](const v1::WorkerStatus& status) {
           return status.worker().batch_id() == batch_id_ &&
-                 status.worker().name() == NameOfWorker(member.device);
+                 status.worker().name() == NameOfWorker(worker.device);
         })) {
       return absl::OkStatus();
     }

@@ -18,46 +18,48 @@
 
 namespace tandem {
 
-// The workers that an embedded command starts for its batch: one for each GPU, or else the CPU's.
-// They end with this object. A database has one crew at a time, as two would share the devices.
+// Runs the workers of an embedded command: one for each GPU, or else one for the CPU. They end with
+// this object. A database has one pool at a time, since two pools would share the devices.
 class LocalWorkerPool {
  public:
   using Notify = std::function<void(const std::string& line)>;
 
-  // In place of a batch's id there may be a JobSpec.owner, for all the batches that it will queue.
-  // `devices` are those that the batch's unfinished jobs ask for; "" is any.
+  // `batch_id` may also be a JobSpec.owner, to serve all the batches that the owner will queue.
+  // `devices` lists the devices that the unfinished jobs ask for; "" means any device.
   LocalWorkerPool(Connection& connection, std::string batch_id, std::set<std::string> devices,
                   HostOptions host, Notify notify);
   LocalWorkerPool(const LocalWorkerPool&) = delete;
   LocalWorkerPool& operator=(const LocalWorkerPool&) = delete;
   ~LocalWorkerPool();
 
-  // To be called every second or so. Starts the workers when it can, replaces any that die, and
-  // once all have connected skips the jobs that none of them can run.
+  // Starts the workers once the devices are free, and replaces any that die. When all workers have
+  // connected, skips the jobs that none of them can run. Call this about once a second.
   absl::Status Poll();
 
  private:
-  struct Member {
+  struct LocalWorker {
     std::string device;
-    // As --cores takes them; empty for all.
+    // The value of --cores, or "" for all cores.
     std::string cores;
-    // The command's, with the Python that was chosen for the device.
+    // The command's flags, with the Python that was chosen for the device.
     HostOptions host;
-    // 0 unless it is running.
+    // The process id is 0 while the worker is not running.
     pid_t pid = 0;
     int starts = 0;
   };
 
   // `locks` may be null.
   std::vector<LocalDevice> ChooseGpus(const DeviceLocks* locks);
-  absl::Status ChooseMembers();
+  absl::Status ChooseWorkers();
   // Fails if the jobs that name no device would run on the CPU of a host that has a GPU.
   absl::Status RefuseCpuInPlaceOfGpu() const;
-  absl::Status Start(Member& member);
-  // Returns whether the member is still of use.
-  absl::StatusOr<bool> KeepRunning(Member& member);
+  absl::Status Start(LocalWorker& worker);
+  // Restarts the worker if it died. Returns false if the worker refuses its device.
+  absl::StatusOr<bool> KeepRunning(LocalWorker& worker);
   absl::Status SkipJobsOnceAllAreConnected();
-  std::filesystem::path FolderOf(const Member& member) const { return folder_ / member.device; }
+  std::filesystem::path FolderOf(const LocalWorker& worker) const {
+    return folder_ / worker.device;
+  }
 
   Connection& connection_;
   std::string batch_id_;
@@ -66,14 +68,14 @@ class LocalWorkerPool {
   Notify notify_;
   std::filesystem::path folder_;
   std::optional<Fd> lock_;
-  bool said_waiting_ = false;
-  // Why the last GPU that went unused did so.
+  bool reported_waiting_ = false;
+  // The reason for which the last GPU was refused, so that it is printed only once.
   std::string last_refusal_;
-  // An owner queues more as it goes.
+  // Jobs are skipped again every second, since an owner keeps queuing batches.
   std::optional<Stopwatch> since_skipping_;
-  // Those that no standing worker owns, as a Member has them.
+  // The cores that no other worker has locked, as the value of --cores.
   std::string free_cores_;
-  std::vector<Member> members_;
+  std::vector<LocalWorker> workers_;
 };
 
 }  // namespace tandem

@@ -10,7 +10,7 @@
 namespace tandem {
 
 absl::StatusOr<std::filesystem::path> PrivateSocketOf(const std::filesystem::path& database) {
-  // Not $TMPDIR or $XDG_RUNTIME_DIR, which differ between two terminals of one user.
+  // $TMPDIR and $XDG_RUNTIME_DIR would not do: they can differ between one user's terminals.
   const std::string folder = absl::StrCat("/tmp/tandem-", getuid());
   struct stat info{};
   if ((mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) ||

@@ -60,7 +60,7 @@ absl::Status ForEachPage(Connection& connection, v1::QueryResultsRequest request
   ABSL_ASSIGN_OR_RETURN(v1::QueryResultsResponse page, FirstPage(connection, request));
   if (!page.nearest_ancestor().empty()) {
     Say(absl::StrCat("commit ", request.commits().commit(),
-                     " has no such results; the nearest ancestor that has is ",
+                     " has no matching results; its nearest ancestor with results is ",
                      page.nearest_ancestor()));
   }
   while (true) {
@@ -73,8 +73,8 @@ absl::Status ForEachPage(Connection& connection, v1::QueryResultsRequest request
     request.set_page_token(page.next_page_token());
     ABSL_ASSIGN_OR_RETURN(page, Query(connection, request));
   }
-  Say(absl::StrCat("these are the ", request.oldest_first() ? "oldest " : "newest ", limit,
-                   "; --limit 0 gives all"));
+  Say(absl::StrCat("only the ", request.oldest_first() ? "oldest " : "newest ", limit,
+                   " results are shown; --limit 0 gives all"));
   return absl::OkStatus();
 }
 

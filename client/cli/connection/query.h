@@ -1,4 +1,4 @@
-// Putting a question to the history.
+// Queries the history, and resolves git's names for commits on the way.
 
 #pragma once
 
@@ -15,15 +15,15 @@
 
 namespace tandem {
 
-// Null, having said so, if there is no database and thus nothing to find.
+// Opens a connection. If the database is missing, says so on standard error and returns null.
 absl::StatusOr<std::unique_ptr<Connection>> OpenIfAnyHistory(const ConnectionFlags& flags,
                                                              const std::stop_token& stop);
 
 // Replaces each name that git knows, such as HEAD~1 or the ends of main..HEAD, with its id. Returns
-// whether there was one. A query tries this second, as any text may be a stored commit's id.
+// whether any name changed. Queries try the typed name first: any text may be a stored commit's id.
 bool ExpandGitNames(const std::vector<std::string*>& names);
 
-// Asks again, with the names expanded, if the first answer is NOT_FOUND.
+// Calls `ask`, and calls it again with the names expanded if the first answer is NOT_FOUND.
 template <typename Asker>
 auto AskWithGitNames(const std::vector<std::string*>& names, const Asker& ask) {
   auto answer = ask();
@@ -31,7 +31,7 @@ auto AskWithGitNames(const std::vector<std::string*>& names, const Asker& ask) {
   return answer;
 }
 
-// There is always a first page, if only an empty one. A `limit` of 0 is all rows.
+// Calls `on_page` for each page, and at least once. A `limit` of 0 reads all rows.
 absl::Status ForEachPage(Connection& connection, v1::QueryResultsRequest request, uint32_t limit,
                          absl::FunctionRef<absl::Status(const v1::QueryResultsResponse&)> on_page);
 

@@ -60,7 +60,7 @@ absl::StatusOr<Upload> UploadFile(Connection& connection, const std::string& pro
   first.set_source(ToValidUtf8(name));
   *first.mutable_commit() = commit;
   absl::StatusOr<Upload> upload;
-  ABSL_RETURN_IF_ERROR(connection.Persist([&] {
+  ABSL_RETURN_IF_ERROR(connection.Retry([&] {
     upload = TryUpload(connection, first, bytes, options);
     return upload.status();
   }));

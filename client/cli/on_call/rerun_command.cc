@@ -91,7 +91,7 @@ absl::Status CheckCoordinatorKnows(Connection& connection, const v1::RerunJobsRe
 void SayQueued(const v1::RerunJobsResponse& queued, const RerunArgs& flags, bool embedded) {
   for (const std::string& note : queued.notes()) Say(note);
   if (queued.job_ids().empty()) return Say("no finished job matches, so none was queued");
-  const char* advice = embedded ? "; with no server, 'tandem wait' is what runs them"
+  const char* advice = embedded ? "; there is no server, so run 'tandem wait'"
                                 : "; 'tandem wait' ends with the verdicts";
   Say(absl::StrCat("queued ", Counted(queued.job_ids_size(), "job"), " again",
                    flags.times > 1 ? absl::StrCat(", to run ", flags.times, " times") : "",

@@ -1,4 +1,4 @@
-// Answers go to standard output, and all else to standard error.
+// Prints a command's results to standard output, and its messages to standard error.
 
 #pragma once
 
@@ -17,6 +17,7 @@ inline void Write(std::FILE* stream, std::string_view text) {
 
 inline void Print(std::string_view text) { Write(stdout, text); }
 
+// Prints "tandem: LINE" to standard error.
 inline void Say(std::string_view line) { Write(stderr, "tandem: " + Printable(line) + "\n"); }
 
 }  // namespace tandem

@@ -6,10 +6,10 @@
 
 namespace tandem {
 
-// Nothing in it then makes a cell, a link, a tag or a mention.
+// Escapes text so that it cannot start a table cell, a link, a tag or a mention.
 std::string EscapeMarkdown(std::string_view text);
 
-// Text in aligned columns. Cells are escaped, and a column whose cells are all empty is left out.
+// Lays out text in aligned columns. Cells are escaped, and a column of empty cells is left out.
 class Table {
  public:
   struct Column {

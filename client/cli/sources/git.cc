@@ -17,7 +17,7 @@
 namespace tandem {
 namespace {
 
-constexpr size_t kLongestSubject = 200;
+constexpr size_t kMaxSubjectBytes = 200;
 
 absl::StatusOr<std::string> RunGit(const std::string& folder, std::vector<std::string> arguments) {
   arguments.insert(arguments.begin(), {"git", "-C", folder});
@@ -25,7 +25,7 @@ absl::StatusOr<std::string> RunGit(const std::string& folder, std::vector<std::s
   return ToValidUtf8(absl::StripAsciiWhitespace(output));
 }
 
-// Empty if git fails or is missing.
+// Returns git's output, or "" if git fails or is missing.
 std::string Git(std::vector<std::string> arguments, const std::string& folder = ".") {
   return RunGit(folder, std::move(arguments)).value_or("");
 }
@@ -34,9 +34,9 @@ std::vector<std::string> Lines(const std::string& text) {
   return absl::StrSplit(text, '\n', absl::SkipEmpty());
 }
 
-std::string Subject(std::string_view line) { return ToValidUtf8(line.substr(0, kLongestSubject)); }
+std::string Subject(std::string_view line) { return ToValidUtf8(line.substr(0, kMaxSubjectBytes)); }
 
-// The branch of this name, here and on every remote.
+// Returns the refs of the branch with this name, locally and on every remote.
 std::vector<std::string> RefsOf(const std::string& branch, const std::string& folder) {
   std::vector<std::string> refs = Lines(Git(
       {"for-each-ref", "--format=%(refname)", "refs/heads/" + branch, "refs/remotes/*/" + branch},
@@ -45,7 +45,7 @@ std::vector<std::string> RefsOf(const std::string& branch, const std::string& fo
   return refs;
 }
 
-// Empty if there is none.
+// Returns the origin's default branch, or else main or master, or else "".
 std::string FindTrunkByName(const std::string& folder) {
   const std::string origin =
       Git({"symbolic-ref", "--short", "--quiet", "refs/remotes/origin/HEAD"}, folder);
@@ -65,7 +65,8 @@ std::string FindTrunk(const std::string& folder) {
   return named.empty() ? CurrentBranch(folder) : named;
 }
 
-// Where no name gives the trunk away, it may be any branch but this one, unless there is no other.
+// Returns the refs that may be the trunk. If no name identifies the trunk, these are all other
+// branches, or the current branch if it is the only one.
 std::vector<std::string> TrunkRefs() {
   if (const std::string named = FindTrunkByName("."); !named.empty()) return RefsOf(named, ".");
   const std::string current = CurrentBranch(".");
@@ -78,7 +79,7 @@ std::vector<std::string> TrunkRefs() {
   return others.empty() ? own : others;
 }
 
-// So that a back-fill joins the series that the trunk's runs made.
+// Returns HEAD's branch, or the trunk for its older commits, so that back-fills join its series.
 std::string BranchOf(const std::string& id) {
   if (id == ResolveRevision("HEAD")) {
     std::string branch = CurrentBranch(".");
@@ -97,7 +98,7 @@ void SetBranch(std::string_view ref, const std::string& trunk, v1::Commit& commi
   if (!absl::ConsumePrefix(&ref, "refs/heads/")) absl::ConsumePrefix(&ref, "refs/");
   commit.set_pull_request(ref.starts_with("pull/") || ref.starts_with("merge-requests/"));
   if (commit.pull_request()) ref = absl::StripSuffix(ref, "/head");
-  // It came into the trunk through a merge, and its own branch is gone.
+  // A commit that was merged into the trunk, and whose own branch is gone, has no branch.
   commit.set_branch(ref == trunk || ref == "HEAD" ? "" : ref);
 }
 
@@ -113,7 +114,7 @@ absl::Status CheckRepository(const std::string& folder) {
 
 struct LoggedCommit {
   v1::Commit commit;
-  // The ref by which git came to it.
+  // The ref through which git reached the commit.
   std::string source;
   std::vector<std::string> parents;
 };
@@ -145,7 +146,7 @@ absl::StatusOr<std::vector<LoggedCommit>> Log(const std::string& folder,
 
 std::string ResolveRevision(const std::string& revision) { return ResolveIn(".", revision); }
 
-std::string WhyGitRefuses() {
+std::string GitErrorForCheckout() {
   std::error_code error;
   fs::path folder = fs::current_path(error);
   while (folder.has_relative_path() && !Exists(folder / ".git")) folder = folder.parent_path();
@@ -159,7 +160,7 @@ std::optional<v1::Commit> FindCommit(const std::string& revision) {
   v1::Commit commit;
   commit.set_id(ResolveRevision(revision));
   if (commit.id().empty()) return std::nullopt;
-  // The object itself, as `git log` hides the parent in the shallow clones that CI makes.
+  // Read the raw object: `git log` hides the parent in the shallow clones that CI makes.
   const std::string object = Git({"cat-file", "commit", commit.id()});
   const std::pair<std::string_view, std::string_view> parts =
       absl::StrSplit(object, absl::MaxSplits("\n\n", 1));
@@ -217,7 +218,7 @@ absl::StatusOr<std::vector<v1::Commit>> LineOfCommits(const std::string& folder,
                         Log(folder, {"--ancestry-path", absl::StrCat(first, "..", last)}));
   if (start.empty() || descendants.empty()) {
     return absl::InvalidArgumentError(absl::StrCat(
-        "--good: ", good, first == last ? " is the same as " : " is no ancestor of ", bad));
+        "--good: ", good, first == last ? " is the same as " : " is not an ancestor of ", bad));
   }
   std::map<std::string, const LoggedCommit*> by_id = {{first, &start.front()}};
   for (const LoggedCommit& logged : descendants) by_id[logged.commit.id()] = &logged;

@@ -1,4 +1,5 @@
-// What the git checkout around the working directory knows. Outside one, it knows nothing.
+// Asks git about the commits of the working directory's checkout. Outside a checkout, the answers
+// are empty.
 
 #pragma once
 
@@ -11,37 +12,38 @@
 
 namespace tandem {
 
-// The full id of a revision such as HEAD~1. Empty if there is none.
+// Returns the full id of a revision such as HEAD~1, or "" if git does not know the revision.
 std::string ResolveRevision(const std::string& revision);
 
-// What git says if there is a checkout and git cannot read it, as when another user owns it.
-std::string WhyGitRefuses();
+// Returns git's error if it cannot read the checkout, as when another user owns it, or else "".
+std::string GitErrorForCheckout();
 
-// Its id, parent, time and subject, and its branch if it is checked out or is on the trunk.
+// Describes a commit. The branch is set only if the commit is checked out or is on the trunk.
 std::optional<v1::Commit> FindCommit(const std::string& revision);
 
-// Its parent, that one's parent and so on, within reason.
+// Returns up to 5000 ancestors along first parents, nearest first.
 std::vector<std::string> FirstParents(const std::string& revision);
 
-// Where a commit left another, or the trunk if that is empty. Empty if git cannot tell.
+// Returns the merge base with `other`, or with the trunk if `other` is empty. It is "" if unknown.
 std::string MergeBase(const std::string& commit, const std::string& other);
 
-// The paths that differ between two commits. If `head` is checked out, edits to it count too.
+// Returns the paths that differ between two commits. If `head` is checked out, its edits count too.
 std::vector<std::string> ChangedFiles(const std::string& base, const std::string& head);
 
-// From `good` to `bad` in the repository at `folder`, each a parent of the next: the first parent,
-// wherever that leads to `good`.
+// Returns the commits from `good` to `bad` in the repository at `folder`, each a parent of the
+// next. At a merge, the line follows the first parent that leads to `good`.
 absl::StatusOr<std::vector<v1::Commit>> LineOfCommits(const std::string& folder,
                                                       const std::string& good,
                                                       const std::string& bad);
 
 struct Repository {
   std::string trunk;
-  // Of every branch and fetched pull request, parents first.
+  // The commits of every branch and fetched pull request, parents first.
   std::vector<v1::Commit> commits;
 };
 
-// Without a `trunk`, that is the origin's default branch, main, master or the one checked out.
+// Reads all commits. The default trunk is the origin's default branch, or else main, master or the
+// current branch.
 absl::StatusOr<Repository> ReadRepository(const std::string& folder, const std::string& trunk);
 
 }  // namespace tandem

@@ -25,7 +25,7 @@ absl::StatusOr<std::string> Git(const fs::path& root, std::vector<std::string> a
                                absl::StripAsciiWhitespace(git.errors))));
 }
 
-// Of a command that ends each item with a NUL.
+// Runs a git command that ends each item with a null byte, and returns the items.
 absl::StatusOr<std::vector<std::string>> ListFromGit(const fs::path& root,
                                                      std::vector<std::string> arguments) {
   ABSL_ASSIGN_OR_RETURN(const std::string output, Git(root, std::move(arguments)));
@@ -91,7 +91,7 @@ absl::StatusOr<bool> HasUncommittedEdits(const fs::path& root) {
   return !status.empty();
 }
 
-absl::StatusOr<std::set<std::string>> OverlookedPaths(const fs::path& root) {
+absl::StatusOr<std::set<std::string>> PathsWithIgnoredEdits(const fs::path& root) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> lines,
                         ListFromGit(root, {"ls-files", "-z", "-v"}));
   std::set<std::string> paths;
@@ -107,7 +107,7 @@ absl::StatusOr<std::set<std::string>> PathsThatDifferFrom(const fs::path& root,
   ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> paths,
                         ListFromGit(root, {"diff", "-z", "--name-only", "--no-renames",
                                            "--ignore-submodules", commit, "--"}));
-  ABSL_ASSIGN_OR_RETURN(std::set<std::string> all, OverlookedPaths(root));
+  ABSL_ASSIGN_OR_RETURN(std::set<std::string> all, PathsWithIgnoredEdits(root));
   all.insert(paths.begin(), paths.end());
   return all;
 }

@@ -1,4 +1,5 @@
-// The files of a git checkout and of its commits. Paths are relative to `root`, the checkout's top.
+// Lists and reads the files of a git checkout and of its commits. Paths are relative to `root`, the
+// checkout's top folder.
 
 #pragma once
 
@@ -11,10 +12,10 @@
 
 namespace tandem {
 
-// Of the checkout around the working directory. Empty if there is none.
+// Returns the top of the working directory's checkout, or an empty path if there is no checkout.
 fs::path CheckoutRoot();
 
-// The tops of this checkout and of the repository's other worktrees, in that order.
+// Returns the top of this checkout, and then the tops of the repository's other worktrees.
 absl::StatusOr<std::vector<std::string>> AllCheckouts(const fs::path& root);
 
 struct GitObject {
@@ -29,24 +30,24 @@ struct GitObject {
 absl::StatusOr<std::vector<GitObject>> ObjectsOfCommit(const fs::path& root,
                                                        const std::string& commit);
 
-// With those of submodules.
+// Lists the tracked files, including the files of submodules.
 absl::StatusOr<std::vector<std::string>> TrackedPaths(const fs::path& root);
 
-// Ignored ones too. A folder that has no tracked file stands for all that is in it.
+// Lists the untracked and ignored paths. A folder without tracked files is listed as one path.
 absl::StatusOr<std::vector<std::string>> UntrackedPaths(const fs::path& root);
 
-// Whether a tracked file, here or in a submodule, is not as it is in HEAD.
+// Says whether a tracked file differs from HEAD, here or in a submodule.
 absl::StatusOr<bool> HasUncommittedEdits(const fs::path& root);
 
-// The tracked files whose edits git has been told to overlook, as by --skip-worktree.
-absl::StatusOr<std::set<std::string>> OverlookedPaths(const fs::path& root);
+// Lists the tracked files whose edits git ignores, through --skip-worktree or --assume-unchanged.
+absl::StatusOr<std::set<std::string>> PathsWithIgnoredEdits(const fs::path& root);
 
-// The files whose copy in the checkout may not be the commit's.
+// Lists the files whose copy in the checkout may differ from the commit's version.
 absl::StatusOr<std::set<std::string>> PathsThatDifferFrom(const fs::path& root,
                                                           const std::string& commit);
 
-// Writes the commit's version of these files below `scratch`, through filters such as that of LFS.
-// Returns the folder that has them. The checkout and its index stay as they are.
+// Writes the commit's version of these files below `scratch`, through filters such as LFS, and
+// returns their folder. The checkout and its index do not change.
 absl::StatusOr<fs::path> CheckOut(const fs::path& root, const std::string& commit,
                                   const std::set<std::string>& paths, const fs::path& scratch);
 

@@ -17,12 +17,12 @@
 namespace tandem {
 namespace {
 
-// Every job gets a copy of their paths.
+// The number is limited because every job stores the checkouts' paths.
 constexpr size_t kMaxCheckouts = 16;
 
 fs::path Absolute(const fs::path& path) {
   std::error_code ignored;
-  // Without a last slash.
+  // Adding a slash and taking the parent removes any trailing slash.
   return (fs::absolute(path, ignored) / "").lexically_normal().parent_path();
 }
 
@@ -30,7 +30,7 @@ bool IsWithin(const fs::path& path, const fs::path& folder) {
   return !folder.empty() && *path.lexically_relative(folder).begin() != "..";
 }
 
-// Git names the checkout by its real path, so the links on the way into it are followed.
+// Follows the links that lead into the checkout, since git names the checkout by its real path.
 fs::path Absolute(const fs::path& path, const fs::path& checkout) {
   fs::path whole = Absolute(path);
   fs::path start;
@@ -53,7 +53,7 @@ bool IsRegularFile(const fs::path& path) {
   return fs::is_regular_file(path, ignored);
 }
 
-// Python would take one side's compiled modules for the other's.
+// Compiled modules are left out: Python would use one side's for the other side.
 bool IsLeftOut(const fs::path& path) {
   return path.filename() == "__pycache__" || path.filename() == ".git";
 }
@@ -92,7 +92,7 @@ std::vector<fs::path> Glob(const fs::path& folder, const std::string& pattern) {
   return matches;
 }
 
-// The file itself, or those below the folder. It stops just past the limit of a tree.
+// Adds the file, or the files below the folder. Stops just past the limit of a tree's entries.
 void AddFilesAt(const fs::path& path, std::vector<fs::path>& files) {
   if (IsRegularFile(path)) return files.push_back(path);
   for (const fs::path& child : ListFolder(path)) {
@@ -101,7 +101,7 @@ void AddFilesAt(const fs::path& path, std::vector<fs::path>& files) {
   }
 }
 
-absl::Status Refuse(const NamedFile& name, std::string_view why) {
+absl::Status FieldError(const NamedFile& name, std::string_view why) {
   return absl::InvalidArgumentError(absl::StrCat(name.field, ": ", why));
 }
 
@@ -116,9 +116,9 @@ absl::StatusOr<LocalFiles> LocalFiles::Find(const std::vector<Named>& named) {
     const fs::path path = Absolute(folder / name.name, top);
     const bool is_glob = !Exists(path) && name.name.find_first_of("*?[") != std::string::npos;
     if (!name.field.starts_with("files[") || !(is_glob || IsFolder(path))) {
-      // The size of what is no regular file, such as a pipe, shows when it is read.
+      // A special file, such as a pipe, is accepted: its size is checked when it is read.
       if (!Exists(path) || IsFolder(path)) {
-        return Refuse(name, ReadFile(folder / name.name, 1).status().message());
+        return FieldError(name, ReadFile(folder / name.name, 1).status().message());
       }
       local.files_.push_back({name, path});
       folders.push_back(path.parent_path());
@@ -130,7 +130,7 @@ absl::StatusOr<LocalFiles> LocalFiles::Find(const std::vector<Named>& named) {
       AddFilesAt(place, found);
       folders.push_back(IsFolder(place) ? place : place.parent_path());
     }
-    if (found.empty()) return Refuse(name, absl::StrCat("there is no file in ", name.name));
+    if (found.empty()) return FieldError(name, absl::StrCat("there is no file in ", name.name));
     for (fs::path& file : found) local.files_.push_back({name, std::move(file), /*matched=*/true});
   }
   local.root_ = folders.front();
@@ -159,9 +159,10 @@ bool LocalFiles::FitsIntoRequest() const {
 
 absl::Status LocalFiles::Attach(v1::SubmitBatchRequest& request) const {
   for (const auto& [name, path, matched] : files_) {
-    if (matched) return Refuse(name, "this command takes files, but no folder or glob");
+    if (matched)
+      return FieldError(name, "this command cannot send a folder or a glob; list the files");
     absl::StatusOr<std::string> content = ReadFile(path, kMaxBatchFileBytes);
-    if (!content.ok()) return Refuse(name, content.status().message());
+    if (!content.ok()) return FieldError(name, content.status().message());
     v1::File& file = *request.add_files();
     file.set_name(name.name);
     file.set_path(ToValidUtf8(path.lexically_relative(root_).string()));
@@ -170,11 +171,11 @@ absl::Status LocalFiles::Attach(v1::SubmitBatchRequest& request) const {
   return CheckFiles(request.spec(), request.files());
 }
 
-// Returns the candidate's tracked files.
+// Sends the trees of the candidate's and the baseline's commits, and returns the candidate's tree.
 absl::StatusOr<SourceTree> LocalFiles::SendCommits(TreeSender& sender,
                                                    v1::SubmitBatchRequest& request) const {
   const std::string& commit = request.commit().id();
-  // Any other id, such as a version, is only a name for the files as they are.
+  // An id that git does not know, such as a version number, only labels the working tree.
   const bool is_known = ResolveRevision(commit) == commit && !commit.empty();
   bool edited = false;
   if (commit == ResolveRevision("HEAD")) {
@@ -199,7 +200,7 @@ absl::Status LocalFiles::AddNamed(TreeSender& sender, const SourceTree& tracked,
     ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> paths, TrackedPaths(checkout_));
     tracked_now.insert(paths.begin(), paths.end());
   }
-  // By its path in the tree, where each is read from. A link is followed.
+  // Maps each path in the tree to the local file to read. Links are followed.
   std::map<std::string, std::string> sources;
   for (const File& file : files_) {
     const std::string path = Relative(file.path);
@@ -211,7 +212,7 @@ absl::Status LocalFiles::AddNamed(TreeSender& sender, const SourceTree& tracked,
                                                                !tracked.contains(Relative(real))) {
       sources[Relative(real)] = real;
     }
-    // Of a folder or a glob, a side has only the tracked files of its own commit.
+    // Skip a tracked file of a folder or glob: each side gets it from its own commit.
     if (file.matched && !is_link && tracked_now.contains(path)) continue;
     if (const auto own = tracked.find(path); own != tracked.end() && own->second.link().empty()) {
       named[path] = own->second;
@@ -238,11 +239,11 @@ absl::StatusOr<SourceTree> LocalFiles::LinksToUntracked(TreeSender& sender,
     const fs::path target = checkout_ / path;
     if (IsLeftOut(target) || named.contains(path)) continue;
     const auto below = named.lower_bound(path + "/");
-    // A job that started in a link would be in the checkout itself.
+    // Do not link the working directory or its parents: the job would start in the real checkout.
     if (IsWithin(here, target) || (below != named.end() && below->first.starts_with(path + "/"))) {
       for (const fs::path& child : ListFolder(target)) left.push_back(Relative(child));
     } else if (target.extension() == ".py" && IsRegularFile(target)) {
-      // A module that resolves its own path must not arrive in the checkout.
+      // Copy a module: through a link, resolving its own path would lead to the real checkout.
       ABSL_ASSIGN_OR_RETURN(links[path], sender.Add(target));
     } else {
       links[path].set_link(target.string());

@@ -1,4 +1,4 @@
-// The files of this machine that a batch needs. docs/builds.md has the rules.
+// Finds the local files that a batch needs, and sends them. docs/builds.md has the rules.
 
 #pragma once
 
@@ -16,21 +16,20 @@ namespace tandem {
 
 class LocalFiles {
  public:
-  // A file, or for an entry of `files` a folder or a glob, which the batch names.
+  // A file that the batch names. An entry of `files` may also be a folder or a glob.
   struct Named {
     NamedFile name;
-    // What the name is relative to.
+    // The folder that the name is relative to.
     fs::path folder;
   };
 
-  // The batch names none.
   LocalFiles() = default;
   static absl::StatusOr<LocalFiles> Find(const std::vector<Named>& named);
 
-  // The top of the git checkout that has all of them. Empty if there is none.
+  // Returns the top of the git checkout that holds all the files, or an empty path.
   const fs::path& checkout() const { return checkout_; }
 
-  // Puts their contents into the request, whose limit they must fit.
+  // Puts the files' contents into the request. Fails if they exceed the request's size limit.
   absl::Status Attach(v1::SubmitBatchRequest& request) const;
 
   // Stores the trees that the request's commits need, and refers to them in the request. A few
@@ -41,7 +40,7 @@ class LocalFiles {
   struct File {
     NamedFile name;
     fs::path path;
-    // A folder or a glob brought it.
+    // The file was found through a folder or a glob.
     bool matched = false;
   };
 
@@ -52,7 +51,7 @@ class LocalFiles {
   absl::StatusOr<SourceTree> LinksToUntracked(TreeSender& sender, const SourceTree& named) const;
 
   std::vector<File> files_;
-  // They keep their places below this folder, so that one can import another.
+  // The files keep their places below this folder, so that one can import another.
   fs::path root_;
   fs::path checkout_;
 };

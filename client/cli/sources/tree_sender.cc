@@ -17,7 +17,7 @@ namespace {
 
 using Stub = v1::SourceService::Stub;
 
-constexpr size_t kPieceBytes = size_t{1} << 20U;
+constexpr size_t kChunkBytes = size_t{1} << 20U;
 
 absl::Status Unreadable(const fs::path& file, const std::error_code& error) {
   return absl::InvalidArgumentError(
@@ -58,9 +58,9 @@ absl::StatusOr<std::string> TreeSender::AddChunk(std::string content) {
 
 absl::Status TreeSender::Flush() {
   if (pending_.empty()) return absl::OkStatus();
-  v1::FindMissingChunksRequest question;
-  for (const auto& [digest, content] : pending_) question.add_digests(digest);
-  ABSL_ASSIGN_OR_RETURN(const auto missing, Ask(connection_, &Stub::FindMissingChunks, question));
+  v1::FindMissingChunksRequest lookup;
+  for (const auto& [digest, content] : pending_) lookup.add_digests(digest);
+  ABSL_ASSIGN_OR_RETURN(const auto missing, Ask(connection_, &Stub::FindMissingChunks, lookup));
   v1::PutChunksRequest request;
   for (const std::string& digest : missing.digests()) {
     request.add_chunks(std::move(pending_[digest]));
@@ -68,7 +68,7 @@ absl::Status TreeSender::Flush() {
   if (!request.chunks().empty()) {
     ABSL_RETURN_IF_ERROR(Ask(connection_, &Stub::PutChunks, request, absl::Minutes(10)).status());
   }
-  stored_.insert(question.digests().begin(), question.digests().end());
+  stored_.insert(lookup.digests().begin(), lookup.digests().end());
   pending_.clear();
   pending_bytes_ = 0;
   return absl::OkStatus();
@@ -84,9 +84,9 @@ absl::StatusOr<v1::SourceEntry> TreeSender::Add(const fs::path& file) {
   if (fs::is_symlink(status)) return entry;
   entry.set_executable((status.permissions() & fs::perms::owner_exec) != fs::perms::none);
   std::ifstream stream(file, std::ios::binary);
-  piece_.resize(kPieceBytes);
-  while (stream.read(piece_.data(), std::ssize(piece_)).gcount() > 0) {
-    ABSL_ASSIGN_OR_RETURN(*entry.add_chunks(), AddChunk(piece_.substr(0, stream.gcount())));
+  buffer_.resize(kChunkBytes);
+  while (stream.read(buffer_.data(), std::ssize(buffer_)).gcount() > 0) {
+    ABSL_ASSIGN_OR_RETURN(*entry.add_chunks(), AddChunk(buffer_.substr(0, stream.gcount())));
   }
   if (!stream.eof()) return Unreadable(file, {errno, std::generic_category()});
   return by_path_[file] = std::move(entry);
@@ -105,14 +105,14 @@ absl::StatusOr<SourceTree> TreeSender::AddWorkingTree(const fs::path& root) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> paths, TrackedPaths(root));
   ABSL_RETURN_IF_ERROR(CheckSizeOf(root, paths));
   SourceTree tree;
-  // Such files often hold private settings, and their edits are no part of the change.
-  ABSL_ASSIGN_OR_RETURN(const std::set<std::string> overlooked, OverlookedPaths(root));
-  if (!overlooked.empty()) {
+  // Send HEAD's version of these files: their edits often hold private settings.
+  ABSL_ASSIGN_OR_RETURN(const std::set<std::string> edits_ignored, PathsWithIgnoredEdits(root));
+  if (!edits_ignored.empty()) {
     ABSL_ASSIGN_OR_RETURN(tree, AddCommit(root, "HEAD"));
-    std::erase_if(tree, [&](const auto& file) { return !overlooked.contains(file.first); });
+    std::erase_if(tree, [&](const auto& file) { return !edits_ignored.contains(file.first); });
   }
   for (const std::string& path : paths) {
-    if (overlooked.contains(path) || !IsFileOrLink(root / path)) continue;
+    if (edits_ignored.contains(path) || !IsFileOrLink(root / path)) continue;
     ABSL_ASSIGN_OR_RETURN(tree[path], Add(root / path));
   }
   return tree;
@@ -148,7 +148,7 @@ absl::StatusOr<SourceTree> TreeSender::AddCommit(const fs::path& root, const std
       tree[object.path] = by_object_[key];
       continue;
     }
-    // The user's own runs do without a submodule that is not checked out.
+    // Skip a submodule that is not checked out, as the user's own runs lack it too.
     if (!Exists(key.first / ".git")) continue;
     if (!submodules_.contains(key)) {
       ABSL_ASSIGN_OR_RETURN(SourceTree files, AddCommit(key.first, object.id));

@@ -83,7 +83,7 @@ class Submission:
 
 
 def _to_yaml(value: object, depth: int = 0) -> str:
-    """Writes a value in JSON's syntax. Unlike json.dumps, it takes paths, ranges and NumPy's types."""
+    """Writes a value in JSON's syntax. Unlike json.dumps, it takes paths and NumPy's types."""
     if depth > _MAX_DEPTH:
         raise InputError("the batch is nested too deeply")
     if isinstance(value, (str, bytes, os.PathLike)):

@@ -1,3 +1,5 @@
+// Prints a sweep's results as a table or as JSON, with a row for each shape.
+
 #pragma once
 
 #include <string>

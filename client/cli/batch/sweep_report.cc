@@ -1,4 +1,4 @@
-#include "client/cli/batch/curves.h"
+#include "client/cli/batch/sweep_report.h"
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -42,12 +42,12 @@ std::string ChartReport(const Chart& chart) {
     }
     table.AddRow(std::move(cells));
   }
-  std::string report = absl::StrCat(
-      Printable(chart.Title()),
-      chart.Peak() > 0
-          ? "; shares are of its measured peak, " + FormatRate(chart.Peak(), chart.CountsFlops())
-          : "",
-      "\n", table.ToString());
+  std::string report =
+      absl::StrCat(Printable(chart.Title()),
+                   chart.Peak() > 0 ? "; percentages are of the device's measured peak, " +
+                                          FormatRate(chart.Peak(), chart.CountsFlops())
+                                    : "",
+                   "\n", table.ToString());
   for (const Curve& curve : chart.curves) {
     if (!curve.geomean_speedup) continue;
     absl::StrAppend(&report, Printable(curve.backend), ": geomean speedup ",

@@ -1,4 +1,4 @@
-#include "client/cli/connection/credential_flags.h"
+#include "client/cli/connection/connection_flags.h"
 
 #include "CLI/CLI.hpp"
 #include "absl/status/status_macros.h"
@@ -40,20 +40,21 @@ void CredentialFlags::AddTo(CLI::App& parser) {
     parser.add_option(flag, path, help)->type_name("FILE")->envname(variable)->group(group);
   };
   add_file("--token-file", token_file, "TANDEM_TOKEN_FILE",
-           "Holds your token. Default: the token in $TANDEM_TOKEN");
-  parser.add_flag("--tls", tls, "Use TLS, trusting the system's authorities")
+           "A file with your token. Default: the token in $TANDEM_TOKEN");
+  parser.add_flag("--tls", tls, "Use TLS, trusting the system's certificate authorities")
       ->envname("TANDEM_TLS")
       ->group(group);
-  add_file("--tls-ca", authority_file, "TANDEM_TLS_CA", "Use TLS, trusting this authority");
+  add_file("--tls-ca", authority_file, "TANDEM_TLS_CA",
+           "Use TLS, trusting this certificate authority");
   add_file("--tls-cert", certificate_file, "TANDEM_TLS_CERT", "Your certificate, for mutual TLS");
-  add_file("--tls-key", key_file, "TANDEM_TLS_KEY", "Its key");
+  add_file("--tls-key", key_file, "TANDEM_TLS_KEY", "The private key of --tls-cert");
   parser.add_flag("--insecure", insecure, "Send the token to another host without TLS")
       ->group(group);
 }
 
 absl::StatusOr<Credentials> CredentialFlags::Read() const {
   if (certificate_file.empty() != key_file.empty()) {
-    return absl::InvalidArgumentError("--tls-cert and --tls-key go together");
+    return absl::InvalidArgumentError("give both --tls-cert and --tls-key, or neither");
   }
   Credentials credentials{.tls = tls || !authority_file.empty() || !key_file.empty(),
                           .insecure = insecure};
