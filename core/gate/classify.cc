@@ -15,8 +15,8 @@ namespace {
 
 bool HasRun(const v1::Job& run) { return run.status() == v1::JOB_STATUS_OK || IsOwnFailure(run); }
 
-// The run as if this case were all of it. The empty shape stands for a sweep as a whole, which
-// passes once it has got as far as its cases.
+// Returns a copy of the run that has only this case. The empty shape means the sweep as a whole,
+// which counts as passed if it got as far as running its cases.
 v1::Job CaseOf(const v1::Job& run, const std::string& shape) {
   if (!IsSweep(run.spec()) || run.result().cases().empty()) return run;
   v1::Job one;
@@ -70,7 +70,7 @@ void DropUninformativeRuns(JobEvidence& evidence) {
   const auto any_attempt = [&](auto test) {
     return std::ranges::any_of(evidence.attempts, test, &GatedAttempt::job);
   };
-  // A commit that has been built since was not to blame.
+  // A failed build is not the commit's fault if a later build of the commit worked.
   if (any_attempt([](const v1::Job& run) { return HasRun(run) && !BuildFailed(run); })) {
     std::erase_if(evidence.attempts,
                   [](const GatedAttempt& attempt) { return BuildFailed(attempt.job); });
@@ -88,7 +88,7 @@ void DropUninformativeRuns(JobEvidence& evidence) {
   std::erase_if(evidence.trunk, [](const TrunkCommit& commit) { return commit.runs.empty(); });
 }
 
-// The trunk includes what was run at the merge base for evidence.
+// Returns the evidence about one case. Evidence runs at the merge base count as runs of the trunk.
 JobEvidence EvidenceOfCase(const JobEvidence& whole, const GateContext& context,
                            const std::string& shape) {
   JobEvidence evidence{.job = CaseOf(whole.job, shape),
@@ -121,33 +121,35 @@ v1::Finding FindingOfUnrunJob(const v1::Job& job, const GateContext& context) {
   switch (job.status()) {
     case v1::JOB_STATUS_CANCELLED:
       finding.set_summary(job.cancel_reason().empty() ? "cancelled" : job.cancel_reason());
-      gate::SetClass(finding, v1::FINDING_CLASS_CANCELLED, "It was cancelled before it ended.");
+      gate::SetClass(finding, v1::FINDING_CLASS_CANCELLED,
+                     "The job was cancelled before it ended. Submit it again.");
       break;
     case v1::JOB_STATUS_SKIPPED:
       if (job.spec().skip_reason().empty()) {
-        finding.add_evidence("It was skipped. An override with 'skip' would make that deliberate.");
+        finding.add_evidence(
+            "The job was skipped. If that is intended, add an override with 'skip'.");
       } else {
-        finding.add_evidence("The batch itself asks that it be skipped.");
+        finding.add_evidence("An override in the batch skips this job.");
         finding.set_outcome(v1::GATE_OUTCOME_PASSED);
       }
       break;
     case v1::JOB_STATUS_QUEUED:
     case v1::JOB_STATUS_RUNNING:
       finding.set_summary("still " + Word(job.status()));
-      finding.add_evidence("It has not ended; --wait waits for it.");
+      finding.add_evidence("The job has not ended. Add --wait to wait for it.");
       break;
     default:
       if (error.side() == "baseline" && !BuildFailed(job) && !context.terms.merge_base().empty() &&
           job.spec().baseline().commit() == context.terms.merge_base()) {
         gate::SetClass(finding, v1::FINDING_CLASS_BROKEN_TRUNK,
-                       "What failed is its baseline, which is the merge base.");
+                       "The side that failed is the baseline, which runs the merge base.");
         break;
       }
       if (job.status() == v1::JOB_STATUS_OK || IsOwnFailure(job)) {
         finding.set_summary("its result has been invalidated");
       }
       gate::SetClass(finding, v1::FINDING_CLASS_INFRA,
-                     "That says nothing about the change, for or against.");
+                     "This says nothing about the change. Rerun the job.");
   }
   return finding;
 }
@@ -161,7 +163,7 @@ void ClassifyCase(const JobEvidence& evidence, const GateContext& context,
     if (HasRun(attempt.job))
       return gate::CheckPassedRun(evidence, context, attempt.job, classification);
   }
-  // A batch that was cancelled and sent again has left nothing out.
+  // A cancelled job is not missing if another batch of the commit ran the same job.
   const bool covered = std::ranges::any_of(evidence.duplicates, [&](const GatedAttempt& duplicate) {
     return MeasuresAllOf(duplicate.job.spec(), evidence.job.spec()) &&
            !duplicate.job.id().starts_with(evidence.job.batch_id() + "-");
@@ -181,7 +183,7 @@ void ClassifyUnsupportedShape(const JobEvidence& evidence, v1::Finding& finding)
       if (found == cases.end()) continue;
       const bool ran = found->status() == v1::JOB_STATUS_OK;
       gate::SetComparedWith(commit, finding);
-      finding.add_evidence(absl::StrCat(ran ? "It ran at " : "It did not pass at ",
+      finding.add_evidence(absl::StrCat(ran ? "This shape ran at " : "This shape did not pass at ",
                                         gate::DescribeCommit(commit), ran ? "." : " either."));
       if (!ran) finding.set_outcome(v1::GATE_OUTCOME_PASSED);
       return;
@@ -210,7 +212,8 @@ Classification ClassifyJob(const JobEvidence& evidence, const GateContext& conte
     if (!evidence.advisory || finding.outcome() != v1::GATE_OUTCOME_INCOMPLETE) continue;
     finding.set_advisory(true);
     finding.set_outcome(v1::GATE_OUTCOME_PASSED);
-    finding.add_evidence("The batch marks its device advisory.");
+    finding.add_evidence(
+        "This does not block, because the batch lists the device under advisory_devices.");
   }
   return all;
 }

@@ -1,13 +1,15 @@
+// The entry point of the gate's rules: turns the evidence about a job into findings.
+
 #pragma once
 
 #include "core/gate/evidence.h"
 
 namespace tandem {
 
-// A finding for each thing that is has_finding with a job, case by case.
+// Returns a finding for each problem of each of the job's cases.
 Classification ClassifyJob(const JobEvidence& evidence, const GateContext& context);
 
-// Puts the findings in order, and sets the outcome from theirs.
+// Sorts the findings, worst first, and gives the report the outcome of the worst.
 void SetOutcome(v1::GateReport& report);
 
 }  // namespace tandem

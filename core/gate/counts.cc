@@ -1,4 +1,4 @@
-// Judges a run's graph breaks, recompiles and instruction counts.
+// Checks a run's graph breaks, recompiles and instruction counts.
 
 #include <algorithm>
 #include <optional>
@@ -21,7 +21,7 @@ const v1::CompilerEvents& EventsOf(const v1::Job& run, std::string_view field) {
                                              : diagnostics.recompiles();
 }
 
-// Events are matched by their code, because an edit moves the lines of the old ones.
+// Lists the events that the trunk lacks. Events match by source text, since edits move lines.
 void ListNewEvents(const JobEvidence& evidence, const v1::Job& run, v1::Finding& finding) {
   const std::string& field = finding.deviation().field();
   v1::CompilerEvents unmatched;
@@ -65,20 +65,20 @@ bool CheckCountAgainstTrunk(const JobEvidence& evidence, const GateContext& cont
                             Classification& classification) {
   const double count = expectations::FigureOf(run, field).value_or(0);
   if (count == 0) return false;
-  const std::string words = expectations::CompilerCountInWords(field, count);
-  v1::Finding finding = MakeFinding(run, v1::FINDING_CLASS_REGRESSION, words);
+  const std::string summary = expectations::CompilerCountInWords(field, count);
+  v1::Finding finding = MakeFinding(run, v1::FINDING_CLASS_REGRESSION, summary);
   const bool unstable = ExcuseIfUnstable(context, run, finding);
   const std::optional<TrunkCommit> trunk = NearestComparable(evidence, run, field);
   if (!unstable && (!trunk || trunk->commits_back > 0))
     RequestMergeBaseRun(evidence, context, run, classification);
   if (!trunk) {
-    classification.notes.push_back(absl::StrCat(NameOf(finding), " has ", words,
+    classification.notes.push_back(absl::StrCat(NameOf(finding), " has ", summary,
                                                 ". The trunk has no count to compare that with."));
     return false;
   }
   const double before = expectations::FigureOf(trunk->runs.back(), field).value_or(0);
   if (count <= before) return false;
-  finding.set_summary(absl::StrCat(words, ", where ", DescribeCommit(*trunk), " has ", before));
+  finding.set_summary(absl::StrCat(summary, ", where ", DescribeCommit(*trunk), " has ", before));
   v1::Deviation& deviation = *finding.mutable_deviation();
   deviation.set_field(field);
   deviation.set_message(finding.summary());
@@ -103,15 +103,16 @@ void CheckCounts(const JobEvidence& evidence, const GateContext& context, const 
         ClassifyMissedCount(evidence, context, run, deviation, classification);
       continue;
     }
-    // Only the exact count accepts a new event, since an expectation may be far too loose.
-    // PyTorch's training tables also count the optimizer's graph breaks.
+    // A count below the expectation may still hide a new event, as expectations can be far too
+    // loose. For example, PyTorch's training tables also count the optimizer's graph breaks.
     if (expectations::IsCompilerCount(deviation.field()) &&
         CheckCountAgainstTrunk(evidence, context, run, deviation.field(), classification)) {
       continue;
     }
     classification.findings
         .emplace_back(FindingOfDeviation(run, v1::FINDING_CLASS_UNEXPECTED_PASS, deviation))
-        .add_evidence(absl::StrCat(deviation.file(), ":", deviation.line(), " expects worse."));
+        .add_evidence(
+            absl::StrCat(deviation.file(), ":", deviation.line(), " expects a worse result."));
   }
   for (const std::string_view field : expectations::kCompilerCounts) {
     if (expectations::Holder(expectations, run, field) == nullptr) {

@@ -15,7 +15,7 @@ namespace {
 
 using google::protobuf::util::MessageDifferencer;
 
-// A number, an address or a digest, but not a name such as conv2d.
+// Returns true for a number, an address or a digest, but not for a name such as conv2d.
 bool IsNumber(std::string_view word) {
   constexpr size_t kMinDigestLength = 16;
   const auto is_digit = [](char letter) { return absl::ascii_isdigit(letter); };
@@ -26,13 +26,14 @@ bool IsNumber(std::string_view word) {
          (word.size() >= kMinDigestLength || std::ranges::all_of(word, is_hexadecimal));
 }
 
+// Returns the words of an error message, without numbers and folders.
 std::vector<std::string_view> MessageSignature(std::string_view message) {
   std::vector<std::string_view> words;
   for (std::string_view chunk : absl::StrSplit(message, absl::ByAnyChar(" \t\n"))) {
     chunk.remove_prefix(chunk.rfind('/') + 1);
     for (std::string_view word :
          absl::StrSplit(chunk, absl::ByAnyChar(".,:;=_-+%'\"()[]<>"), absl::SkipEmpty())) {
-      // As in the generated names buf12 and s3.
+      // Drop the digits of generated names such as buf12 and s3.
       while (!IsNumber(word) && absl::ascii_isdigit(word.back())) word.remove_suffix(1);
       if (!IsNumber(word)) words.push_back(word);
     }
@@ -45,7 +46,7 @@ bool SameBackend(const v1::Backend& one, const v1::Backend& other) {
          MessageDifferencer::Equivalent(one.options(), other.options());
 }
 
-// Empty for the candidate's own.
+// Names the baseline's build, or returns "" if the baseline runs in the candidate's build.
 std::string OtherBuild(const v1::JobSpec& spec) {
   const v1::SideSpec& side = spec.baseline();
   if (RunsTwoCommits(spec) && !side.commit().empty()) return side.commit();
@@ -93,7 +94,7 @@ bool SameFailure(const v1::Result& one, const v1::Result& other) {
     case v1::ERROR_KIND_TIMEOUT:
     case v1::ERROR_KIND_OUT_OF_MEMORY:
     case v1::ERROR_KIND_BUILD:
-      // Where these strike is a matter of chance.
+      // The message of these errors depends on where they happen to strike.
       return true;
     default:
       return MessageSignature(one.error().message()) == MessageSignature(other.error().message());

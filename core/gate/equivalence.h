@@ -1,4 +1,4 @@
-// When two jobs, or two failures, are the same.
+// Compares runs of the same job: their sources, their baselines and their failures.
 
 #pragma once
 
@@ -7,22 +7,22 @@
 
 namespace tandem {
 
-// Whether their candidates run the same files in the same build.
+// Returns whether the two candidates run the same files in the same build.
 bool SameSources(const v1::JobSpec& one, const v1::JobSpec& other);
 
-// Whether their speedups are over the same thing.
+// Returns whether the two jobs measure their speedups against the same baseline.
 bool SameBaseline(const v1::JobSpec& one, const v1::JobSpec& other);
 
-// Of two that are the same job: whether the first measures all that the second would have.
+// Returns whether `run` measures everything that `job` would. The two must be the same job.
 bool MeasuresAllOf(const v1::JobSpec& run, const v1::JobSpec& job);
 
-// The same backend in two builds.
+// Returns whether the job's two sides are one backend in two builds.
 bool IsPairedRun(const v1::JobSpec& spec);
 
-// It failed, and not because of the service or of a baseline in another build.
+// Returns whether the run failed, other than through the service or a baseline in another build.
 bool IsOwnFailure(const v1::Job& run);
 
-// Apart from numbers, addresses and folders, which differ from run to run.
+// Compares two failures, ignoring numbers, addresses and folders, which differ from run to run.
 bool SameFailure(const v1::Result& one, const v1::Result& other);
 
 }  // namespace tandem

@@ -1,4 +1,4 @@
-// What triage is told, and what it answers. docs/gate.md has the rules.
+// The inputs and the output of the gate's rules, which docs/gate.md describes.
 
 #pragma once
 
@@ -11,68 +11,67 @@
 
 namespace tandem {
 
-// One attempt that gave a result.
+// An attempt that gave a result, at the commit that is being gated.
 struct GatedAttempt {
-  // As if this had been its only attempt.
+  // The job, with this attempt's spec, worker and result.
   v1::Job job;
-  // Tells workers apart.
   std::string worker_key;
-  // What is known against that worker from other commits' jobs, as a clause; empty if nothing is.
+  // A clause such as "is quarantined", or empty if the worker is not known to be bad.
   std::string why_worker_is_bad;
 };
 
-// The runs of the same job at the merge base or before it.
+// A job's runs at one commit, which is the merge base or an ancestor of it.
 struct TrunkCommit {
   std::string id;
   uint32_t commits_back = 0;
   std::vector<v1::Job> runs;
 };
 
-// These numbers are stored.
+// The kinds of evidence run. The database stores these numbers.
 enum class RunKind { kAtMergeBase = 0, kRepeat = 1, kPaired = 2 };
 
-// A run for evidence. One that is only wanted has nothing but a spec.
+// A run that the gate queues to decide a finding. Until the run is queued, `job` has only a spec.
 struct EvidenceRun {
   RunKind run_kind = RunKind::kAtMergeBase;
   std::string shape;
   v1::Job job;
 };
 
-// All that bears on one job.
+// Everything that the gate knows about one job.
 struct JobEvidence {
   v1::Job job;
   // Oldest first.
   std::vector<GatedAttempt> attempts;
-  // Of the other jobs under classification that do the same.
+  // The attempts of the other gated jobs that are the same job.
   std::vector<GatedAttempt> duplicates;
-  // Nearest first.
+  // Starts at the commit nearest to the merge base.
   std::vector<TrunkCommit> trunk;
-  // Finished or not.
+  // Includes the runs that have not finished.
   std::vector<EvidenceRun> evidence_runs;
-  // The runs against the merge base that the commit's earlier batches had for the same job. They
-  // are pooled with its own, so that a retry gains nothing by luck.
+  // This job's paired runs from the commit's earlier batches. They are pooled with the new paired
+  // runs, so that submitting a batch again cannot pass the gate by luck.
   std::vector<EvidenceRun> earlier_paired_runs;
   bool advisory = false;
-  // It stands for an imported result, so nothing can be run for it.
+  // The job is an imported result, so the gate cannot queue runs of it.
   bool imported = false;
-  // The change may have altered these. Only a tree would undo the first at another commit, and
-  // nothing the second.
+  // The change may have edited the batch's files or its settings. A run at another commit can use
+  // that commit's files if it has a tree, but always has the change's settings.
   bool files_changed = false;
   bool settings_changed = false;
 };
 
-// What holds for all jobs of a gate.
+// The inputs that all jobs of a gate share.
 struct GateContext {
   std::string commit;
   bool is_pull_request = false;
-  // Its merge base has been settled, and may be empty.
+  // The merge base in these terms is resolved, and is empty if it is not known.
   v1::GateTerms terms;
   std::vector<v1::UnstableMark> unstable;
-  // How many timings are looked at, each of which could seem slower by chance.
+  // The number of timings that the gate checks. Each could seem slower by chance.
   int timings = 1;
 };
 
-// The findings hold if none of the wanted runs can be had.
+// A job's findings as they stand, and the evidence runs that could still change them.
 struct Classification {
   std::vector<v1::Finding> findings;
   std::vector<EvidenceRun> wanted;

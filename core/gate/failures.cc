@@ -1,4 +1,4 @@
-// Whose fault a failure is.
+// Decides whether the change, the trunk, a flake or a worker caused a failure.
 
 #include <algorithm>
 #include <boost/math/distributions/hypergeometric.hpp>
@@ -17,10 +17,10 @@
 namespace tandem::gate {
 namespace {
 
-// Enough for a job that fails half the time to show both faces, as a rule.
+// A job that fails half the time usually both passes and fails within this many runs.
 constexpr unsigned kRunsToShowAFlake = 4;
 
-// Runs, by how they compare with one failure.
+// Counts the runs that had a given failure, had another failure, or passed.
 struct Tally {
   unsigned same = 0;
   unsigned other = 0;
@@ -53,8 +53,8 @@ std::string Describe(const v1::Error& error) {
                       ToValidUtf8(message.substr(0, std::min(message.find('\n'), kMaxLength))));
 }
 
-// The trunk's runs back to the earliest such failure, if that comes and goes. One episode that was
-// mended, or reverted, is no flake.
+// If the failure is intermittent on the trunk, counts the trunk's runs back to the failure's first
+// appearance. A failure that appeared once and was then fixed or reverted is not intermittent.
 std::optional<Tally> FlakesOnTrunk(const std::vector<TrunkCommit>& trunk, const v1::Job& failure) {
   Tally so_far;
   Tally to_earliest;
@@ -72,8 +72,8 @@ std::optional<Tally> FlakesOnTrunk(const std::vector<TrunkCommit>& trunk, const 
   return mixed || episodes >= 2 ? std::optional(to_earliest) : std::nullopt;
 }
 
-// Fisher's exact test. It cannot see much where the trunk has few runs, so a change that has not
-// passed once in several is held against the trunk's bare rate.
+// Applies Fisher's exact test. That test is weak if the trunk has few runs, so a change that failed
+// all of several runs is also compared with the trunk's plain failure rate.
 bool FailsMoreOften(const Tally& change, const Tally& trunk) {
   constexpr double kSignificance = 0.05;
   constexpr double kTooUnlucky = 0.1;
@@ -92,7 +92,7 @@ bool FailsMoreOften(const Tally& change, const Tally& trunk) {
   return tail < kSignificance;
 }
 
-// Every such failure was on a worker with a record, and it passed on another of the same model.
+// Excuses a failure that happened only on bad workers, if the job passed on a comparable worker.
 bool ExcuseIfWorkersFault(const JobEvidence& evidence, const v1::Job& failure,
                           v1::Finding& finding) {
   std::vector<GatedAttempt> attempts = evidence.attempts;
@@ -105,18 +105,19 @@ bool ExcuseIfWorkersFault(const JobEvidence& evidence, const v1::Job& failure,
     suspect = &attempt;
   }
   if (suspect == nullptr) return false;
-  const std::string suspicion = absl::StrCat("It failed only on ", suspect->job.worker(),
+  const std::string suspicion = absl::StrCat("The job failed only on ", suspect->job.worker(),
                                              ", which ", suspect->why_worker_is_bad);
   const auto pass = std::ranges::find_if(attempts, [&](const GatedAttempt& attempt) {
     return attempt.job.status() == v1::JOB_STATUS_OK && attempt.worker_key != suspect->worker_key &&
            attempt.job.device().name() == suspect->job.device().name();
   });
   if (pass == attempts.end()) {
-    finding.add_evidence(suspicion + "; a rerun with --elsewhere would tell.");
+    finding.add_evidence(
+        suspicion + ". Rerun the job with --elsewhere to see whether that worker is the cause.");
     return false;
   }
   SetClass(finding, v1::FINDING_CLASS_FLAKY,
-           absl::StrCat(suspicion, ", and passed on ", pass->job.worker(), "."));
+           absl::StrCat(suspicion, ". The job passed on ", pass->job.worker(), "."));
   return true;
 }
 
@@ -124,12 +125,13 @@ void ClassifyWithoutTrunk(const JobEvidence& evidence, const GateContext& contex
                           const v1::Job& failure, v1::Finding& finding) {
   if (finding.has_deviation()) {
     const v1::Deviation& deviation = finding.deviation();
-    SetClass(finding, v1::FINDING_CLASS_NEW_FAILURE,
-             absl::StrCat(deviation.file(), ":", deviation.line(), " expects otherwise."));
+    SetClass(
+        finding, v1::FINDING_CLASS_NEW_FAILURE,
+        absl::StrCat(deviation.file(), ":", deviation.line(), " does not expect this failure."));
   } else if (IsPairedRun(failure.spec()) &&
              failure.result().error().kind() == v1::ERROR_KIND_ACCURACY) {
     SetClass(finding, v1::FINDING_CLASS_NEW_FAILURE,
-             "Its answer is not that of the same backend on the baseline's side.");
+             "The outputs differ from those of the same backend in the baseline's build.");
   } else {
     SetClass(finding, v1::FINDING_CLASS_UNDETERMINED, WhyNoEvidence(evidence, context));
   }
@@ -143,18 +145,19 @@ void ClassifyByTrunk(const JobEvidence& evidence, const v1::Job& failure, const 
   SetComparedWith(nearest, finding);
   if (there.same > 0 && there.passed == 0) {
     SetClass(finding, change.passed > 0 ? v1::FINDING_CLASS_FLAKY : v1::FINDING_CLASS_BROKEN_TRUNK,
-             absl::StrCat("It fails in the same way at ", place, "."));
+             absl::StrCat("The job fails in the same way at ", place, "."));
   } else if (const std::optional<Tally> flakes = FlakesOnTrunk(evidence.trunk, failure)) {
     const bool worse = FailsMoreOften(change, *flakes);
     SetClass(finding, worse ? v1::FINDING_CLASS_NEW_FAILURE : v1::FINDING_CLASS_FLAKY,
-             absl::StrCat("The same failure comes and goes on the trunk, in ", flakes->same,
-                          " of its last ", Counted(flakes->total(), "run"),
-                          worse ? ", which is too seldom to explain this." : "."));
+             absl::StrCat("The same failure comes and goes on the trunk: it happened in ",
+                          flakes->same, " of the trunk's last ", Counted(flakes->total(), "run"),
+                          worse ? ". With this change, the job fails clearly more often." : "."));
   } else {
     SetClass(finding, v1::FINDING_CLASS_NEW_FAILURE,
-             there.passed > 0 ? absl::StrCat("It passes at ", place, ".")
-                              : absl::StrCat("It fails at ", place, " too, but otherwise: ",
-                                             Describe(nearest.runs.back().result().error())));
+             there.passed > 0
+                 ? absl::StrCat("The job passes at ", place, ".")
+                 : absl::StrCat("The job fails at ", place, " too, but with a different error: ",
+                                Describe(nearest.runs.back().result().error())));
   }
 }
 
@@ -167,7 +170,7 @@ void RequestEvidence(const JobEvidence& evidence, const GateContext& context,
     RequestRuns(evidence, context, failure, RunKind::kAtMergeBase, 1, classification);
     if (made.empty() && !classification.wanted.empty()) return;
   } else if (change.passed > 0 && finding.outcome() == v1::GATE_OUTCOME_BLOCKED) {
-    // One pass does not show that the trunk is free of a failure that comes and goes.
+    // One pass does not show that the trunk is free of an intermittent failure.
     RequestRuns(evidence, context, failure, RunKind::kAtMergeBase, kRunsToShowAFlake,
                 classification);
   }
@@ -203,13 +206,14 @@ Classification ClassifyFailure(const JobEvidence& evidence, const GateContext& c
     RequestEvidence(evidence, context, failure, change, finding, classification);
   }
   if (change.total() > 1) {
-    finding.add_evidence(absl::StrCat("At this commit it failed so in ", change.same, " of ",
-                                      Counted(change.total(), "run"), "."));
+    finding.add_evidence(absl::StrCat("With this change, the job had this failure in ", change.same,
+                                      " of ", Counted(change.total(), "run"), "."));
   }
   if (finding.finding_class() == v1::FINDING_CLASS_FLAKY && change.passed == 0) {
-    finding.add_evidence("It has not yet passed at this commit; a rerun would show that it can.");
+    finding.add_evidence(
+        "The job has not passed with this change yet. Rerun it to confirm that it can.");
   }
-  // Whoever is to blame, such a job has not run.
+  // A job that could not be built or found has not run, whoever is to blame.
   const bool unrun = error.kind() == v1::ERROR_KIND_BUILD ||
                      (error.kind() == v1::ERROR_KIND_NOT_FOUND &&
                       finding.finding_class() == v1::FINDING_CLASS_BROKEN_TRUNK);
@@ -223,18 +227,22 @@ Classification ClassifyFailure(const JobEvidence& evidence, const GateContext& c
 
 std::string WhyNoEvidence(const JobEvidence& evidence, const GateContext& context) {
   const std::string& base = context.terms.merge_base();
-  if (base.empty()) return "The merge base is not known: name it with --merge-base.";
+  if (base.empty()) return "The merge base is not known. Name it with --merge-base.";
   const std::string lacking = absl::StrCat("This job has no result at the merge base ",
-                                           ShortCommit(base), " or at any known ancestor, and ");
-  if (evidence.imported) return lacking + "an imported result cannot be run there.";
+                                           ShortCommit(base), " or at any known ancestor. ");
+  if (evidence.imported)
+    return lacking + "An imported result cannot be run there, so import the merge base's results.";
   if (BatchHasChanged(evidence, context))
-    return lacking + "its own files or settings have changed.";
+    return lacking +
+           "A run there would prove nothing, because the job's own files or settings have changed.";
   const std::vector<v1::Job> made = EvidenceRunsOf(evidence, RunKind::kAtMergeBase);
   if (made.empty()) {
-    return lacking + "it was not run there: that takes --provision, for the batch as well.";
+    return lacking +
+           "To let the gate run it there, run both the batch and the gate on workers with "
+           "--provision.";
   }
   const v1::Job& last = made.back();
-  return absl::StrCat(lacking, "job ", last.id(), ", which was to run it there, ",
+  return absl::StrCat(lacking, "Job ", last.id(), " was queued to run it there, but ",
                       last.result().has_error() ? "gave " + Describe(last.result().error())
                                                 : "is " + Word(last.status()),
                       ".");
@@ -242,7 +250,7 @@ std::string WhyNoEvidence(const JobEvidence& evidence, const GateContext& contex
 
 void ClassifyFailures(const JobEvidence& evidence, const GateContext& context,
                       Classification& classification) {
-  // Attempts may have failed in several ways, and the minimum excusable stands for the job.
+  // Attempts may have failed in several ways. Report the failure with the worst outcome.
   std::optional<Classification> worst;
   const v1::Job* run = nullptr;
   const auto weight = [](const Classification& one) {

@@ -48,6 +48,7 @@ v1::Commit CommitOf(const std::string& id, const std::string& tree) {
   return commit;
 }
 
+// Returns the spec of an evidence run, or nothing if such a run is impossible or would mislead.
 std::optional<v1::JobSpec> SpecFor(const JobEvidence& evidence, const GateContext& context,
                                    const v1::Job& run, RunKind run_kind) {
   v1::JobSpec spec = run.spec();
@@ -55,7 +56,7 @@ std::optional<v1::JobSpec> SpecFor(const JobEvidence& evidence, const GateContex
     spec.clear_shapes();
     spec.add_shapes(run.result().shape());
   }
-  // Another model of the same kind would answer another run_kind.
+  // Pin the model of device, since a run on another model would not be comparable.
   spec.set_device(DeviceOf(run));
   const std::string& base = context.terms.merge_base();
   if (run_kind == RunKind::kRepeat) {
@@ -72,7 +73,7 @@ std::optional<v1::JobSpec> SpecFor(const JobEvidence& evidence, const GateContex
     if (BatchHasChanged(evidence, context)) return std::nullopt;
     return InBuildOf(std::move(spec), merge_base, kConfirmation);
   }
-  // Both sides have the change's settings, which is fair. Its files would hide its own slowdown.
+  // The change's settings are fair to both sides, but its files on both would hide its slowdown.
   if (evidence.files_changed && !has_trees) return std::nullopt;
   const v1::Commit head = CommitOf(context.commit, spec.candidate().tree());
   return HeadToHead(std::move(spec), merge_base, head, kConfirmation);
@@ -110,9 +111,9 @@ bool ExcuseIfUnstable(const GateContext& context, const v1::Job& run, v1::Findin
   for (const v1::UnstableMark& mark : context.unstable) {
     if (!Matches(mark.match(), run)) continue;
     const std::string until = FormatMinute(mark.expiry_time());
-    SetClass(
-        finding, v1::FINDING_CLASS_UNSTABLE,
-        absl::StrCat(mark.marked_by(), " marked it unstable until ", until, ": ", mark.reason()));
+    SetClass(finding, v1::FINDING_CLASS_UNSTABLE,
+             absl::StrCat(mark.marked_by(), " marked the job unstable until ", until, ": ",
+                          mark.reason()));
     return true;
   }
   return false;
@@ -149,8 +150,7 @@ void RequestRuns(const JobEvidence& evidence, const GateContext& context, const 
   for (size_t had = EvidenceRunsOf(evidence, run_kind).size(); had < total; ++had) {
     EvidenceRun& extra = classification.wanted.emplace_back(run_kind, run.result().shape());
     *extra.job.mutable_spec() = *spec;
-    // The layout of memory in one build's fork server can be worth 10%, so each repeat starts its
-    // own.
+    // A fork server's memory layout can change times by 10%, so each repeat starts a new server.
     if (had > 0 && IsPairedRun(*spec) && spec->build_rule() != v1::BUILD_RULE_NEVER) {
       extra.job.mutable_spec()->mutable_baseline()->set_own_server(true);
     }
@@ -176,7 +176,7 @@ std::optional<TrunkCommit> NearestWith(const JobEvidence& evidence,
 
 namespace {
 
-// Whether the two runs' figures of this field can be compared.
+// Returns whether the two runs' figures of this field can be compared.
 bool MeasuredAlike(const v1::Job& run, const v1::Job& other, std::string_view field) {
   return field == expectations::kGraphBreaks || Method::Of(run) == Method::Of(other);
 }
@@ -209,32 +209,35 @@ bool ExcuseIfOtherMethod(const JobEvidence& evidence, const GateContext& context
   }
   RequestMergeBaseRun(evidence, context, run, classification);
   SetClass(finding, v1::FINDING_CLASS_UNDETERMINED,
-           absl::StrCat("It was not checked whether the merge base falls short too: at ",
+           absl::StrCat("The merge base was not checked against this expectation. At ",
                         DescribeCommit(*trunk), " the job was measured with ",
-                        Method::Of(trunk->runs.back()).InWords(), ", and here with ",
-                        Method::Of(run).InWords(), ". ", kHowToCheck));
+                        Method::Of(trunk->runs.back()).InWords(),
+                        ", but with this change it was measured with ", Method::Of(run).InWords(),
+                        ". ", kHowToCheck));
   finding.set_outcome(v1::GATE_OUTCOME_PASSED);
   return true;
 }
 
 bool TrunkAlsoMisses(const JobEvidence& evidence, const GateContext& context, const v1::Job& run,
                      v1::Finding& finding) {
-  // Counts of instructions repeat to within this.
+  // Instruction counts repeat to within this fraction.
   constexpr double kRepeatability = 0.01;
   const v1::Deviation& own = finding.deviation();
   const std::optional<TrunkCommit> trunk = NearestComparable(evidence, run, own.field());
   if (!trunk) {
-    finding.add_evidence(absl::StrCat(own.file(), ":", own.line(), " expects better."));
+    finding.add_evidence(absl::StrCat(own.file(), ":", own.line(), " expects a better result."));
     return false;
   }
   SetComparedWith(*trunk, finding);
   const std::optional<v1::Deviation> theirs =
       DeviationIn(context.terms.expectations(), trunk->runs.back(), own.field());
   if (!theirs || theirs->improved()) {
-    finding.add_evidence(absl::StrCat("It does not fall short at ", DescribeCommit(*trunk), "."));
+    finding.add_evidence(
+        absl::StrCat("The job meets this expectation at ", DescribeCommit(*trunk), "."));
     return false;
   }
-  finding.add_evidence(absl::StrCat("At ", DescribeCommit(*trunk), ": ", theirs->message(), "."));
+  finding.add_evidence(absl::StrCat("The job also misses this expectation at ",
+                                    DescribeCommit(*trunk), ": ", theirs->message(), "."));
   const double slack = expectations::IsCompilerCount(own.field()) ? 0 : kRepeatability;
   return own.field() == expectations::kMinSpeedup || own.actual() <= theirs->actual() * (1 + slack);
 }

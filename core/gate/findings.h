@@ -1,4 +1,4 @@
-// What the parts of triage share. Their group are of one case of a job.
+// The steps that the gate's rules share. Here a JobEvidence always holds one case of a job.
 
 #pragma once
 
@@ -12,73 +12,72 @@
 
 namespace tandem::gate {
 
-// Names the run's job and case, and has the outcome that its class usually has.
+// Returns a finding about the run's job and case, with the default outcome of its class.
 v1::Finding MakeFinding(const v1::Job& run, v1::FindingClass kind, std::string summary);
-// Such as "timm/resnet18, inductor (job b-1)".
+// Returns text such as "timm/resnet18, inductor (job b-1)".
 std::string NameOf(const v1::Finding& finding);
 void SetClass(v1::Finding& finding, v1::FindingClass kind, std::string evidence);
 
-// If a mark covers the run, the finding becomes unstable.
+// If an unstable mark covers the run, classifies the finding as unstable and returns true.
 bool ExcuseIfUnstable(const GateContext& context, const v1::Job& run, v1::Finding& finding);
 
-// "the merge base abc" or "abc, 3 commits before the merge base".
+// Returns text such as "the merge base abc", which for an ancestor says how far back it is.
 std::string DescribeCommit(const TrunkCommit& commit);
 void SetComparedWith(const TrunkCommit& commit, v1::Finding& finding);
 
 std::vector<v1::Job> EvidenceRunsOf(const JobEvidence& evidence, RunKind run_kind);
 
-// Whether a run at the merge base would have some of the change's files or settings.
+// Returns whether a run at the merge base would have some of the change's files or settings.
 bool BatchHasChanged(const JobEvidence& evidence, const GateContext& context);
 
-// Asks for as many more as make `total`, unless the job cannot run in other commits' builds.
+// Requests enough evidence runs to make `total`, unless the job cannot have runs of this kind.
 void RequestRuns(const JobEvidence& evidence, const GateContext& context, const v1::Job& run,
                  RunKind run_kind, size_t total, Classification& classification);
 
-// One run at the merge base answers all of a job's questions.
+// Requests one run at the merge base, unless another check has already requested one.
 void RequestMergeBaseRun(const JobEvidence& evidence, const GateContext& context,
                          const v1::Job& run, Classification& classification);
 
-// The nearest commit that has such runs, with those alone.
+// Returns the nearest trunk commit that has `wanted` runs, with only those runs.
 std::optional<TrunkCommit> NearestWith(const JobEvidence& evidence,
                                        absl::FunctionRef<bool(const v1::Job&)> wanted);
 
 inline constexpr std::string_view kHowToCheck =
     "Run the same batch at the merge base, or connect a worker with --provision.";
 
-// Why the trunk has no run of the job, as a sentence.
+// Returns a message that says why the trunk has no run of the job.
 std::string WhyNoEvidence(const JobEvidence& evidence, const GateContext& context);
 
-// For a case of which a attempt has failed.
+// Classifies a case in which at least one attempt failed.
 void ClassifyFailures(const JobEvidence& evidence, const GateContext& context,
                       Classification& classification);
 
-// Graph breaks, recompiles and instructions, of a run that passed or gave a wrong answer as
-// expected.
+// Checks the graph breaks, recompiles and instructions of a run that passed or failed as expected.
 void CheckCounts(const JobEvidence& evidence, const GateContext& context, const v1::Job& run,
                  Classification& classification);
 
-// For a case of which no attempt has failed. `run` is the latest to pass.
+// Checks a case in which no attempt failed. `run` is the latest attempt that passed.
 void CheckPassedRun(const JobEvidence& evidence, const GateContext& context, const v1::Job& run,
                     Classification& classification);
 
-// Whether a figure that misses its expectation misses it on the trunk too.
+// Returns a finding about a figure that differs from its expectation.
 v1::Finding FindingOfDeviation(const v1::Job& run, v1::FindingClass kind,
                                const v1::Deviation& deviation);
 
-// The nearest commit whose figure of this field can be compared with the run's.
+// Returns the nearest trunk commit whose figure of this field can be compared with the run's.
 std::optional<TrunkCommit> NearestComparable(const JobEvidence& evidence, const v1::Job& run,
                                              std::string_view field);
 
-// The trunk's nearest figure of this field may come from another method. It then says nothing about
-// the expectation, so the merge base is run again, and until then the change is not suspect.
+// Lets a missed expectation pass, and returns true, if the trunk's nearest figure was measured by
+// another method. That figure is no evidence, so a new run at the merge base is requested.
 bool ExcuseIfOtherMethod(const JobEvidence& evidence, const GateContext& context,
                          const v1::Job& run, v1::Finding& finding, Classification& classification);
 
-// Returns whether the trunk, as last measured, falls short too and is no better.
+// Returns whether the trunk's nearest figure also misses the expectation, and is no better than the
+// run's. Adds the trunk's figure to the finding's evidence.
 bool TrunkAlsoMisses(const JobEvidence& evidence, const GateContext& context, const v1::Job& run,
                      v1::Finding& finding);
 
-// The finding becomes a broken trunk that does not block.
 void ExcuseAsBrokenTrunk(v1::Finding& finding);
 
 }  // namespace tandem::gate

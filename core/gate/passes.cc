@@ -1,4 +1,4 @@
-// What can be has_finding with a job that passed.
+// Checks a job that passed for slowdowns, changed outputs, fallbacks and a wrong build.
 
 #include <algorithm>
 #include <optional>
@@ -23,26 +23,26 @@ namespace {
 
 using expectations::kMinSpeedup;
 
-// A job agrees with its own commit's eager mode even if the change has altered what both compute.
+// Only a paired run can show that the change altered what eager mode and the backend both compute.
 void CheckChangedOutputs(const JobEvidence& evidence, const GateContext& context,
                          Classification& classification) {
   for (const v1::Job& paired : EvidenceRunsOf(evidence, RunKind::kPaired)) {
     const v1::Error& error = paired.result().error();
     if (error.kind() != v1::ERROR_KIND_ACCURACY || error.side() != "candidate") continue;
     v1::Finding& finding = classification.findings.emplace_back(MakeFinding(
-        evidence.job, v1::FINDING_CLASS_NEW_FAILURE, "its outputs are not the merge base's"));
+        evidence.job, v1::FINDING_CLASS_NEW_FAILURE, "its outputs differ from the merge base's"));
     *finding.mutable_error() = error;
     finding.set_compared_with(context.terms.merge_base());
     finding.add_evidence(absl::StrCat("In job ", paired.id(), ", ", error.message(), "."));
     if (const v1::Expectation* expected = ExpectedFailure(context.terms.expectations(), paired)) {
       SetClass(finding, v1::FINDING_CLASS_EXPECTED_FAILURE,
-               absl::StrCat(expected->file(), ":", expected->line(), " expects that."));
+               absl::StrCat(expected->file(), ":", expected->line(), " expects this failure."));
     }
     return;
   }
 }
 
-// Growth is only reported, as a model may trade memory for speed on purpose.
+// Memory growth is noted but never blocks, since a model may trade memory for speed on purpose.
 void NoteMemoryGrowth(const std::vector<v1::Job>& paired_runs, const std::string& name,
                       Classification& classification) {
   constexpr double kMinShare = 0.05;
@@ -118,13 +118,14 @@ void CheckTiming(const JobEvidence& evidence, const GateContext& context, const 
     ExcuseAsBrokenTrunk(finding);
   } else if (slowdown.verdict == kCleared && slowdown.percent.low() <= 0) {
     classification.notes.push_back(absl::StrCat(NameOf(finding), " has ", finding.summary(),
-                                                ", but is no slower. ", slowdown.evidence));
+                                                ", but paired runs show no slowdown. ",
+                                                slowdown.evidence));
     return;
   }
   classification.findings.push_back(std::move(finding));
 }
 
-// A change that turns the reference itself into NaN would otherwise pass every check.
+// Without this check, a change that turns the reference's outputs into NaN would pass.
 void CheckUnverifiable(const JobEvidence& evidence, const GateContext& context, const v1::Job& run,
                        Classification& classification) {
   if (run.result().accuracy().verdict() != v1::VERDICT_UNVERIFIABLE) return;
@@ -133,17 +134,17 @@ void CheckUnverifiable(const JobEvidence& evidence, const GateContext& context, 
   const std::optional<TrunkCommit> trunk =
       NearestWith(evidence, [](const v1::Job& other) { return Measures(other.spec(), kAccuracy); });
   if (!trunk || trunk->runs.back().result().accuracy().verdict() != v1::VERDICT_PASS) {
-    classification.notes.push_back(NameOf(finding) + " ran, but its answer could not be checked.");
+    classification.notes.push_back(NameOf(finding) + " ran, but its outputs could not be checked.");
     return;
   }
   SetComparedWith(*trunk, finding);
   finding.add_evidence(
-      absl::StrCat("Its answer could be checked at ", DescribeCommit(*trunk), "."));
+      absl::StrCat("The job's outputs could still be checked at ", DescribeCommit(*trunk), "."));
   ExcuseIfUnstable(context, run, finding);
   classification.findings.push_back(std::move(finding));
 }
 
-// A warning of tandem 0.4 may stand for a whole fallback although graphs were captured.
+// In results of tandem 0.4, the ran_eager warning may mean a full fallback even if graphs exist.
 bool MayHaveFallenBack(const v1::Job& run) {
   return FellBack(run.result()) ||
          (Method::Of(run).revision == 0 && HasWarning(run.result(), kRanEager));
@@ -176,14 +177,14 @@ void ClassifyFallback(const JobEvidence& evidence, const GateContext& context, c
   const std::string place = DescribeCommit(nearest);
   if (std::ranges::any_of(nearest.runs, MayHaveFallenBack)) {
     SetClass(finding, v1::FINDING_CLASS_BROKEN_TRUNK,
-             absl::StrCat("It falls back at ", place, " too."));
+             absl::StrCat("The job falls back to eager at ", place, " too."));
   } else {
     SetClass(finding, v1::FINDING_CLASS_NEW_FAILURE,
-             absl::StrCat("It does not fall back at ", place, "."));
+             absl::StrCat("The job does not fall back at ", place, "."));
   }
 }
 
-// While no worker builds commits, a commit only labels its run.
+// Reports a run that was only labelled with its commit, where the trunk's runs were really built.
 void CheckBuild(const JobEvidence& evidence, const v1::Job& run, Classification& classification) {
   const auto is_built = [](const v1::Job& one) {
     return !BuiltCommit(one.spec(), one.spec().candidate()).empty();
@@ -194,15 +195,15 @@ void CheckBuild(const JobEvidence& evidence, const v1::Job& run, Classification&
   v1::Finding& finding = classification.findings.emplace_back(
       MakeFinding(run, v1::FINDING_CLASS_MISSING, "it did not run in the change's build"));
   finding.add_evidence(absl::StrCat("At ", DescribeCommit(nearest),
-                                    " it ran in the commit's own build. Submit it again, once a "
-                                    "worker with --provision is connected."));
+                                    " the job ran in that commit's own build. Connect a worker "
+                                    "with --provision, and submit the batch again."));
 }
 
 }  // namespace
 
 void CheckPassedRun(const JobEvidence& evidence, const GateContext& context, const v1::Job& run,
                     Classification& classification) {
-  // Expectations are of a sweep as a whole, and all else is judged case by case.
+  // Expectations apply to a sweep as a whole. Every other check applies to each case.
   if (IsSweep(run.spec()) && !run.result().shape().empty()) {
     CheckUnverifiable(evidence, context, run, classification);
     if (FellBack(run.result()))

@@ -19,15 +19,15 @@ namespace tandem::gate {
 namespace {
 
 constexpr double kDefaultThreshold = 0.02;
-// A cleared timing rules out a slowdown of this much more than the threshold.
+// By default, a timing is cleared once it rules out a slowdown of the threshold plus this much.
 constexpr double kDefaultRuleOutAbove = 0.03;
 // The chance that noise alone blocks a change, over all of its timings.
 constexpr double kFalseBlockRateOfStored = 0.01;
 constexpr double kFalseBlockRateOfPaired = 0.001;
 constexpr double kConfidenceOfSuspicion = 0.9;
-// A timing that is still open gets more paired runs, up to the next of these totals. One run cannot
-// block, as it does not show the scatter between runs. Many short runs show that scatter sooner
-// than a few long ones.
+// An undecided timing gets more paired runs, up to the next of these totals. One run cannot block,
+// as it does not show the scatter between runs. Many short runs show that scatter sooner than a few
+// long runs.
 constexpr std::array<size_t, 7> kPairedRunTotals = {1, 3, 5, 8, 12, 20, 30};
 constexpr size_t kCommitsToShowScatter = 8;
 
@@ -47,14 +47,14 @@ bool BaselineFailed(const v1::Job& run) {
          (error.side() == "baseline" || error.side() == "reference");
 }
 
-// Another run would end in the same way.
+// Returns whether a repeat of this run would also give no timing.
 bool WillNeverBeTimed(const v1::Job& run) {
   return run.status() == v1::JOB_STATUS_SKIPPED || run.status() == v1::JOB_STATUS_CANCELLED ||
          run.result().error().kind() == v1::ERROR_KIND_ACCURACY ||
          run.result().error().kind() == v1::ERROR_KIND_BUILD;
 }
 
-// Against their own baselines.
+// Returns the runs' pooled slowdown against their own baselines.
 Slowdown Pooled(const std::vector<v1::Job>& runs) {
   std::vector<Slowdown> each;
   each.reserve(runs.size());
@@ -82,7 +82,7 @@ std::vector<TrunkCommit> ComparablyTimed(std::vector<TrunkCommit> trunk, const v
   return trunk;
 }
 
-// Of the difference between one measured commit and the next.
+// Returns the standard deviation of the step from one measured commit to the next.
 std::optional<double> TrunkScatter(const std::vector<TrunkCommit>& trunk) {
   std::vector<double> steps;
   for (size_t i = 1; i < trunk.size(); ++i) {
@@ -90,7 +90,7 @@ std::optional<double> TrunkScatter(const std::vector<TrunkCommit>& trunk) {
     if (std::isfinite(step)) steps.push_back(step);
   }
   if (steps.size() + 1 < kCommitsToShowScatter) return std::nullopt;
-  // A spread from so few is itself uncertain, which matters limit in the tail.
+  // Widen the deviation, since an estimate from so few steps is least certain in the tail.
   const auto degrees = static_cast<double>(steps.size()) / 2;
   return RobustDeviation(steps) * StudentT(0.99, degrees) / StudentT(0.99, kManyDegrees);
 }
@@ -109,7 +109,7 @@ class SpeedChecker {
   SpeedVerdict Evaluate() && {
     const std::vector<TrunkCommit> trunk = ComparablyTimed(evidence_.trunk, run_);
     const bool is_paired = IsPairedRun(run_.spec());
-    // A loss to some older commit may be the trunk's, which only the merge base can tell.
+    // A slowdown against an older commit may be the trunk's. Only the merge base can settle that.
     const std::string& baseline = run_.spec().baseline().commit();
     const std::string& base = context_.terms.merge_base();
     if (is_paired && (baseline == base || (trunk.empty() && (baseline.empty() || base.empty())))) {
@@ -127,7 +127,7 @@ class SpeedChecker {
       });
     }
     CheckPairedRuns();
-    // The job could be paired, so a shallow clone must not pass it unmeasured.
+    // This job could have had a paired run, so a shallow clone must not let it pass unchecked.
     if (base.empty() && !is_paired && context_.is_pull_request &&
         !run_.spec().candidate().tree().empty()) {
       verdict_.verdict = SpeedVerdict::Kind::kInconclusive;
@@ -149,10 +149,10 @@ class SpeedChecker {
     const bool baseline_moved =
         MeanLogLatency({run_}) - MeanLogLatency(nearest.runs) < loss.value / 2;
     CheckStoredSlowdown(loss, !baseline_moved,
-                        "Judged by its speedup at " + DescribeCommit(nearest));
+                        "Compared with its stored speedup at " + DescribeCommit(nearest));
   }
 
-  // What holds if no paired run can be had.
+  // Sets the verdict that stands if no paired run is possible.
   void CheckStoredSlowdown(const Slowdown& loss, bool may_prove, const std::string& basis) {
     // An imported speedup may have no interval, and too little history to show its noise.
     const double minimum =
@@ -163,8 +163,8 @@ class SpeedChecker {
     verdict_.verdict =
         may_prove && sure ? SpeedVerdict::Kind::kProven : SpeedVerdict::Kind::kSuspected;
     verdict_.percent = loss.InPercent();
-    verdict_.evidence = absl::StrCat(basis, ", it is ", FormatSlowdown(verdict_.percent),
-                                     ". No paired rerun could be had.");
+    verdict_.evidence = absl::StrCat(basis, ", the job is ", FormatSlowdown(verdict_.percent),
+                                     ". No paired run was made to confirm this.");
   }
 
   void CheckPairedRuns() {
@@ -196,15 +196,15 @@ class SpeedChecker {
     verdict_.verdict = SpeedVerdict::Kind::kInconclusive;
     verdict_.percent.Clear();
     verdict_.compared_with = {context_.terms.merge_base()};
-    verdict_.evidence = absl::StrCat("Job ", run.id(), ", which was to time it against ",
+    verdict_.evidence = absl::StrCat("Job ", run.id(), " was queued to time this job against ",
                                      DescribeCommit(*verdict_.compared_with),
                                      run.result().has_error()
-                                         ? ", gave no timing: " + run.result().error().message()
-                                         : ", is " + Word(run.status()),
+                                         ? ", but gave no timing: " + run.result().error().message()
+                                         : ", but is " + Word(run.status()),
                                      ".");
   }
 
-  // Returns whether the runs decide it.
+  // Sets the verdict from the paired runs, and returns whether they decide it.
   bool Pool(const std::vector<v1::Job>& runs) {
     const Slowdown loss = Pooled(runs);
     verdict_.percent = loss.InPercent();
@@ -213,7 +213,7 @@ class SpeedChecker {
     const bool slower =
         runs.size() > 1 && loss.value > threshold_ && loss.value > loss.Margin(1 - 2 * chance);
     const bool cleared = loss.value <= threshold_ && loss.value + loss.Margin() < rule_out_;
-    // If no more runs can be had, one that agrees must not weaken what was sure without it.
+    // A single paired run that agrees must not weaken a slowdown that stored results had proven.
     const bool stands = runs.size() == 1 && verdict_.verdict == SpeedVerdict::Kind::kProven &&
                         loss.value > threshold_;
     verdict_.verdict = cleared ? SpeedVerdict::Kind::kCleared : SpeedVerdict::Kind::kInconclusive;
@@ -225,7 +225,7 @@ class SpeedChecker {
     verdict_.evidence = absl::StrCat(
         "In ", Counted(runs.size(), "paired run"), " against ",
         verdict_.compared_with ? DescribeCommit(*verdict_.compared_with) : "its baseline", " (job ",
-        runs.back().id(), "), it is ", FormatSlowdown(verdict_.percent), ".");
+        runs.back().id(), "), the job is ", FormatSlowdown(verdict_.percent), ".");
     return slower || cleared;
   }
 
@@ -233,7 +233,7 @@ class SpeedChecker {
   const GateContext& context_;
   const v1::Job& run_;
   const double timings_;
-  // As logarithms.
+  // Both limits are logarithms of ratios.
   double threshold_ = 0;
   double rule_out_ = 0;
   SpeedVerdict verdict_;

@@ -1,3 +1,5 @@
+// Decides whether the change made a case slower, from stored results and paired runs.
+
 #pragma once
 
 #include <optional>
@@ -7,15 +9,14 @@
 
 namespace tandem::gate {
 
-// Whether the change made a case slower.
 struct SpeedVerdict {
   enum class Kind {
     kNone,
-    // Stored results suggest it, but that may be noise.
+    // Stored results suggest a slowdown, which may be noise.
     kSuspected,
-    // Paired runs have ruled it out.
+    // Paired runs have ruled out a slowdown.
     kCleared,
-    // Paired runs were made or tried, and have neither shown it nor ruled it out.
+    // Paired runs were made or tried, and have neither shown a slowdown nor ruled one out.
     kInconclusive,
     kProven,
   };
@@ -23,18 +24,18 @@ struct SpeedVerdict {
   Kind verdict = Kind::kNone;
   v1::Estimate percent;
   std::string evidence;
-  // Absent where that was the job's own baseline.
+  // Absent if the job was compared with its own baseline.
   std::optional<TrunkCommit> compared_with;
-  // The kind of paired run that decides it, and how many of them are needed in all.
+  // The kind of paired run that is needed, and the total wanted, including finished runs.
   RunKind run_kind = RunKind::kPaired;
   size_t paired_runs_wanted = 0;
   // The trunk has timings of the job, but only by another method.
   bool lacks_comparable_run = false;
-  // Why no paired run can be had, if the merge base is the reason.
+  // Set if no paired run gave a timing because the job fails at the merge base.
   std::optional<v1::Error> merge_base_failure;
 };
 
-// `run` has passed.
+// Checks the speed of `run`, which must have passed.
 SpeedVerdict CheckSpeed(const JobEvidence& evidence, const GateContext& context,
                         const v1::Job& run);
 

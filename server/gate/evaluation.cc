@@ -13,6 +13,7 @@
 #include "core/expectations/fields.h"
 #include "core/gate/classify.h"
 #include "core/gate/equivalence.h"
+#include "core/gate/findings.h"
 #include "core/job/fallback.h"
 #include "core/job/job_id.h"
 #include "core/job/job_match.h"
@@ -30,7 +31,7 @@
 namespace tandem {
 namespace {
 
-// Measured commits. A flake that was mended before these is no excuse.
+// The gate looks at this many measured commits. A flake that was fixed before them is no excuse.
 constexpr size_t kMaxTrunkCommits = 30;
 constexpr size_t kMaxNotes = 20;
 
@@ -57,7 +58,8 @@ bool GaveNoAnswer(const v1::Job& extra) {
          (!IsOwnFailure(extra) || extra.result().error().kind() == v1::ERROR_KIND_BUILD);
 }
 
-// By name alone, as a batch does not say where in the repository its files are.
+// Returns whether the change touches one of the files. Only file names are compared, since a batch
+// does not say where in the repository its files are.
 bool Touches(const v1::GateTerms& terms, const std::vector<std::string>& paths) {
   const auto name = [](const std::string& path) { return std::filesystem::path(path).filename(); };
   return std::ranges::find_first_of(paths, terms.changed_files(), {}, name, name) != paths.end();
@@ -86,7 +88,7 @@ std::string BuildOf(const v1::Job& job) {
                           : " in the build of " + ShortCommit(side.commit()));
 }
 
-// What a reader must know about the job's figures.
+// Returns the caveats that a reader of the job's figures must know.
 std::set<std::string> LabelsOf(const JobEvidence& evidence) {
   std::set<std::string> labels;
   for (const std::string& label : Method::Of(evidence.job).Labels()) {
@@ -267,7 +269,7 @@ class GateEvaluator {
     }
     for (const auto& [work, group] : by_work) {
       for (JobEvidence* own : group) {
-        // Twins bear only on a job that has not simply passed.
+        // A job that passed at its only attempt needs no evidence from duplicates.
         if (own->attempts.size() == 1 && own->job.status() == v1::JOB_STATUS_OK) continue;
         for (const JobEvidence* other : group) {
           if (other == own || own->duplicates.size() >= kMaxDuplicates) continue;
@@ -282,7 +284,7 @@ class GateEvaluator {
   absl::Status ClassifyAndReport(GatedJob& gated, TrunkWalker<CommitRuns>& trunk) {
     JobEvidence& evidence = gated.evidence;
     Classification classification;
-    // For limit jobs the nearest commit shows that nothing is has_finding.
+    // For most jobs, the nearest commit is enough to show that nothing is wrong.
     for (const size_t depth : {size_t{1}, kMaxTrunkCommits}) {
       if (!evidence.attempts.empty()) {
         ABSL_RETURN_IF_ERROR(AddTrunk(trunk, depth, evidence));
@@ -364,25 +366,25 @@ class GateEvaluator {
     return absl::OkStatus();
   }
 
-  // A pass should not look like more than it is.
+  // Notes the checks that could not be made, so that a pass does not promise too much.
   void NoteWhatWasNotChecked(v1::GateReport& report) const {
     if (uncompared_ > 0) {
-      report.add_notes(
-          absl::StrCat("No slowdown could be seen in ", Counted(uncompared_, "job"), ", as ",
-                       context_.terms.merge_base().empty()
-                           ? "the merge base is not known."
-                           : "neither the merge base nor a known ancestor has the same."));
+      report.add_notes(absl::StrCat(
+          "The gate did not check ", Counted(uncompared_, "job"), " for slowdowns, because ",
+          context_.terms.merge_base().empty()
+              ? "the merge base is not known. Name it with --merge-base."
+              : absl::StrCat("the trunk has no results to compare with. ", gate::kHowToCheck)));
     }
     if (unpaired_ > 0) {
-      report.add_notes(absl::StrCat(
-          "Only stored speedups were compared for ", Counted(unpaired_, "job"),
-          ", with no paired run against the merge base. A change that slows a job's baseline as "
-          "much as its candidate would not show."));
+      report.add_notes(
+          absl::StrCat("Only stored speedups were compared for ", Counted(unpaired_, "job"),
+                       ", with no paired run against the merge base. A change that slows a job's "
+                       "baseline as much as its candidate would go unnoticed."));
     }
     if (only_latencies_ > 0) {
-      report.add_notes(absl::StrCat("No slowdown could be seen in ",
-                                    Counted(only_latencies_, "imported result"),
-                                    ", as a stored latency without a speedup decides nothing."));
+      report.add_notes(absl::StrCat(
+          "The gate did not check ", Counted(only_latencies_, "imported result"),
+          " for slowdowns, because a stored latency without a speedup is too noisy to compare."));
     }
     std::map<std::string, bool> used;
     for (const v1::Expectation& expectation : context_.terms.expectations()) {
@@ -422,10 +424,11 @@ class GateEvaluator {
     for (const auto& [label, ids] : labelled_) report.add_notes(NoteOnJobs(label, ids));
     NoteWhatWasNotChecked(report);
     for (const std::string& batch : evaluation_.unfinished_batches) {
-      report.add_notes(absl::StrCat("Batch ", batch, " has not ended, so this may change."));
+      report.add_notes(absl::StrCat("Batch ", batch, " has not ended, so this report may change."));
     }
     if (notes_.size() > kMaxNotes) {
-      notes_[kMaxNotes - 1] = absl::StrCat("And ", notes_.size() - kMaxNotes + 1, " more such.");
+      notes_[kMaxNotes - 1] =
+          absl::StrCat(notes_.size() - kMaxNotes + 1, " more notes are left out.");
       notes_.resize(kMaxNotes);
     }
     report.mutable_notes()->Add(notes_.begin(), notes_.end());
@@ -441,6 +444,7 @@ class GateEvaluator {
   std::vector<GatedJob> jobs_;
   ImportedRuns imported_;
   std::vector<std::string> notes_;
+  // The jobs that have no trunk result, that have no paired run, and that have no speedup.
   size_t uncompared_ = 0;
   size_t unpaired_ = 0;
   size_t only_latencies_ = 0;

@@ -1,3 +1,5 @@
+// Loads the evidence about a batch's or a commit's jobs, and builds the gate's report from it.
+
 #pragma once
 
 #include <map>
@@ -12,25 +14,25 @@
 namespace tandem {
 
 struct WantedRun {
-  // The job that it is about.
+  // The gated job that the run is evidence about.
   JobKey job = 0;
   int64_t earlier_runs = 0;
   EvidenceRun extra;
 };
 
-// A gate's verdict on one snapshot of the database, and what could yet change it.
+// A gate's report on one snapshot of the database, and the runs that could still change the report.
 struct GateEvaluation {
   v1::GateReport report;
-  // As they were settled.
+  // The terms with the merge base resolved.
   v1::GateTerms terms;
-  // By the batch that they are about.
+  // The evidence runs to queue, by the id of the gated batch.
   std::map<std::string, std::vector<WantedRun>> wanted;
   std::set<std::string> unfinished_batches;
-  // Jobs, and the ids of their evidence_runs that were cancelled, or could not be built or run.
+  // The evidence runs that were cancelled or could not be built or run, with their gated jobs.
   std::vector<std::pair<JobKey, std::string>> unanswered;
 };
 
-// Without `terms`, by those of the last gate.
+// Evaluates the gate. Without `terms`, uses the terms of the last gate on these jobs.
 absl::StatusOr<GateEvaluation> EvaluateGate(Database& database, const v1::GateScope& scope,
                                             const std::optional<v1::GateTerms>& terms);
 

@@ -1,4 +1,4 @@
-// Imported results in the form of jobs, so that the gate judges them by its usual rules.
+// Turns imported results into jobs, so that the gate can apply its usual rules to them.
 
 #pragma once
 
@@ -14,7 +14,7 @@ namespace tandem {
 // The runs of each series, oldest first. A series has the same key at every commit.
 using ImportedRuns = std::map<std::string, std::vector<v1::Job>>;
 
-// It is empty for a commit that the project does not have.
+// Returns no runs for a commit that the project does not have.
 absl::StatusOr<ImportedRuns> FindImportedRuns(Database& database, const std::string& project,
                                               const std::string& commit);
 

@@ -21,11 +21,11 @@
 namespace tandem {
 namespace {
 
-// The fewest whose scatter gives an interval of any use.
+// With fewer runs, the scatter between them would give a uselessly wide interval.
 constexpr size_t kRunsOfEachJob = 3;
 
 struct Plan {
-  // By the id of the batch whose jobs they repeat.
+  // The new batches, by the id of the batch whose jobs they repeat.
   std::map<std::string, FollowUp> batches;
   std::vector<std::string> unpaired_job_ids;
 };

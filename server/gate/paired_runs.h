@@ -1,4 +1,4 @@
-// Paired runs of two commits, on request.
+// Queues paired runs of two commits, for `tandem compare`.
 
 #pragma once
 
@@ -15,7 +15,7 @@ namespace tandem {
 
 class Coordinator;
 
-// Whether one of these workers would take the job, or one that the request's caller will start.
+// Returns whether one of these workers, or a worker that the caller will start, can run the job.
 template <typename Request>
 bool CanAnyoneRun(const std::vector<v1::WorkerStatus>& workers, const Request& request,
                   const v1::JobSpec& spec) {

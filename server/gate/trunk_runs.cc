@@ -17,7 +17,7 @@ absl::Status ResolveAncestors(Database& database, const std::string& project,
                               const std::string& commit, v1::GateTerms& terms) {
   std::vector<std::string> ancestors(terms.ancestors().begin(), terms.ancestors().end());
   ancestors.resize(std::min(ancestors.size(), kMaxAncestors));
-  // A shallow clone knows only the first few.
+  // A shallow clone knows only the first few ancestors, so continue with the stored parents.
   ABSL_ASSIGN_OR_RETURN(
       const std::vector<std::string> more,
       store::StoredAncestors(database, project,
@@ -53,9 +53,11 @@ absl::StatusOr<v1::GateTerms> ResolveTerms(Database& database, const GatedBatche
     ABSL_ASSIGN_OR_RETURN(base, store::FullId(database, project, terms.merge_base()));
   }
   if (scope.uncommitted && base == commit.id()) {
-    notes.emplace_back("The checkout's uncommitted edits are judged against their own commit.");
+    notes.emplace_back(
+        "The checkout's uncommitted edits are compared with the commit that they were made on.");
   } else if (!base.empty() && base == commit.id()) {
-    notes.emplace_back("The merge base is the commit itself, so its parent stands in for it.");
+    notes.emplace_back(
+        "The merge base is the commit itself, so the gate compares with its parent.");
     base = commit.parent() == commit.id() ? "" : commit.parent();
     terms.clear_ancestors();
     terms.clear_merge_base_tree();

@@ -1,4 +1,4 @@
-// The calls of OnCallService about incidents and unstable marks, with `now` for the clock.
+// Implements the calls of OnCallService that list and change incidents and unstable marks.
 
 #pragma once
 
@@ -16,7 +16,7 @@ absl::StatusOr<v1::ListUnstableMarksResponse> Answer(Database& database,
 absl::StatusOr<v1::ListIncidentsResponse> Answer(Database& database,
                                                  const v1::ListIncidentsRequest& request);
 
-// These need a transaction.
+// Each Apply must run inside a transaction.
 absl::StatusOr<v1::AddUnstableMarkResponse> Apply(Database& database,
                                                   const v1::AddUnstableMarkRequest& request,
                                                   const std::string& actor, absl::Time now);

@@ -10,7 +10,7 @@ absl::StatusOr<std::vector<std::string>> StoredAncestors(Database& database,
                                                          const std::string& project,
                                                          const std::string& commit, size_t limit) {
   std::vector<std::string> ancestors;
-  // Anybody may name any parent, so there can be cycles.
+  // A client may name any parent, so the parents can form a cycle.
   std::set<std::string> seen = {commit, ""};
   while (ancestors.size() < limit) {
     std::string parent;

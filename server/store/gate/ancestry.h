@@ -1,4 +1,4 @@
-// Where a change left the trunk, as far as stored commits tell.
+// Finds where a change left the trunk, from the parents of the stored commits.
 
 #pragma once
 
@@ -10,17 +10,17 @@
 
 namespace tandem::store {
 
-// Its parent, that one's parent and so on, for as long as they are known.
+// Returns the commit's known ancestors, starting with its parent.
 absl::StatusOr<std::vector<std::string>> StoredAncestors(Database& database,
                                                          const std::string& project,
                                                          const std::string& commit, size_t limit);
 
-// For a commit of a branch, its parent. For a proposed one, the nearest ancestor that is known to
-// be no part of the proposal. Empty if there is none.
+// Returns the parent of a commit on the trunk. For any other commit, returns the nearest ancestor
+// that is known to be on the trunk, or "" if there is none.
 absl::StatusOr<std::string> FindMergeBase(Database& database, const std::string& project,
                                           const v1::Commit& commit);
 
-// Whether the commit has a batch or an imported result.
+// Returns whether the commit has a batch or an imported result.
 absl::StatusOr<bool> IsMeasured(Database& database, const std::string& project,
                                 const std::string& commit);
 

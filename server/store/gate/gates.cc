@@ -23,7 +23,7 @@ absl::Status AddBatch(Database& database, int64_t key, bool only_benchmarks, Gat
         commit = row.Int(3);
         return row.Parse(4, spec);
       }));
-  // The coordinator's own batches have jobs but no matrix.
+  // A follow-up has jobs but no matrix.
   const bool follow_up = spec.models().empty() && spec.suite().empty();
   v1::JobSpec first;
   ABSL_RETURN_IF_ERROR(database.ForEach("SELECT spec FROM jobs WHERE batch_id = ? AND position = 1",

@@ -1,4 +1,4 @@
-// What gates have been told, and the runs that they have asked for.
+// Stores each gate's terms, ignored jobs and evidence runs, and finds the batches that it covers.
 
 #pragma once
 
@@ -14,22 +14,22 @@ namespace tandem {
 struct GatedBatch {
   std::string id;
   std::vector<std::string> advisory_devices;
-  // Of the files that it brought.
+  // The paths of the files that were sent with the batch.
   std::vector<std::string> file_paths;
-  // Of the files that its overrides came from.
+  // The paths of the files that the batch's overrides came from.
   std::vector<std::string> override_paths;
 };
 
 struct GatedBatches {
   std::string project;
-  // With the branch that its batches named.
+  // The commit, with the branch that its batches named.
   v1::Commit commit;
-  // Oldest first. A commit's leave out calibrations, diagnoses, those with uncommitted edits and
-  // the coordinator's own.
+  // Oldest first. A gate of a whole commit leaves out calibrations, diagnoses, follow-ups and
+  // batches with uncommitted edits.
   std::vector<GatedBatch> batches;
-  // The one batch has uncommitted edits on top of the commit.
+  // The gate is of one batch, which has uncommitted edits on top of the commit.
   bool uncommitted = false;
-  // The scope named the commit, so its imported results belong to it too.
+  // The gate is of a whole commit, and so covers the commit's imported results too.
   bool whole_commit = false;
 };
 
@@ -47,22 +47,22 @@ absl::Status SetGateTerms(Database& database, const std::string& batch_id,
 absl::StatusOr<std::optional<v1::GateTerms>> FindGateTerms(Database& database,
                                                            const std::string& batch_id);
 
-// Returns whether that is news.
+// Returns false if the job was already ignored for this reason.
 absl::StatusOr<bool> IgnoreJob(Database& database, JobKey job, const IgnoreRecord& ignored);
 absl::StatusOr<std::optional<IgnoreRecord>> FindIgnoreRecord(Database& database, JobKey job);
 
-// `run_job` is what was queued for `probe`.
+// Records that `run_job` was queued as the evidence run `run` about `job`.
 absl::Status LinkEvidenceRun(Database& database, JobKey job, JobKey run_job, const EvidenceRun& run,
                              const std::string& merge_base);
-// Oldest first.
+// Returns the job's evidence runs for this merge base, oldest first.
 absl::StatusOr<std::vector<EvidenceRun>> EvidenceRunsOfJob(Database& database, JobKey job,
                                                            const std::string& merge_base);
 
 absl::Status WithdrawEvidenceRun(Database& database, JobKey job, const std::string& run_job_id);
-// All that it has ever had.
+// Counts every evidence run that the job has ever had, including withdrawn runs.
 absl::StatusOr<int64_t> CountEvidenceRuns(Database& database, JobKey job);
 
-// Whether the batches brought a file of one name with two contents.
+// Returns whether the two batches have a file with the same name but different contents.
 absl::StatusOr<bool> FilesDiffer(Database& database, const std::string& batch_id,
                                  const std::string& other_id);
 

@@ -1,4 +1,4 @@
-// Every result that jobs have had, and not only the latest: what triage weighs.
+// Reads every attempt's result at one commit for the gate, not just each job's latest result.
 
 #pragma once
 
@@ -13,26 +13,26 @@
 namespace tandem {
 
 struct StoredRun {
-  // As if this had been its only attempt.
+  // The job, with this attempt's spec, worker and result.
   v1::Job job;
   v1::Worker worker;
   int64_t attempt = 0;
-  // Its failure was put down to its worker at the time.
+  // The scheduler blamed the failure on the worker, and tried the job again.
   bool retried = false;
 };
 
 // The attempts at one commit whose results have not been invalidated.
 class CommitRuns {
  public:
-  // It is empty for a commit that the project does not have.
+  // Returns no runs for a commit that the project does not have.
   static absl::StatusOr<CommitRuns> Find(Database& database, const std::string& project,
                                          const std::string& commit);
 
   size_t size() const { return size_; }
 
-  // Oldest first.
+  // Returns the job's runs, oldest first.
   absl::StatusOr<std::vector<StoredRun>> OfJob(Database& database, JobKey job) const;
-  // Those of users' benchmarks with this model and backend, of jobs that are older than `before`.
+  // Returns the runs of users' benchmarks that are older than the job `before`.
   absl::StatusOr<std::vector<StoredRun>> WithModelAndBackend(
       Database& database, const v1::JobSpec& spec,
       JobKey before = std::numeric_limits<JobKey>::max()) const;

@@ -1,5 +1,5 @@
-// Series that have both passed and failed at one commit. The search starts from the newest
-// failures and has a budget, so it takes no longer as the history grows.
+// Finds the series that have both passed and failed at one commit. The search starts at the newest
+// failures and has a budget, so it does not slow down as the history grows.
 
 #pragma once
 
@@ -13,7 +13,7 @@ namespace tandem::store {
 
 struct Flakes {
   v1::ListFlakySeriesResponse ranking;
-  // Of their passes and of their failures, whatever the limit.
+  // The series of all flaky passes and failures, even beyond the request's limit.
   std::set<int64_t> series;
 };
 

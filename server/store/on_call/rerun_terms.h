@@ -1,4 +1,3 @@
-// What a rerun asks for beyond another attempt.
 
 #pragma once
 
@@ -6,7 +5,7 @@
 
 namespace tandem::store {
 
-// Each is of the job's runs_left and barred_machines.
+// Reads the `runs_left` and `barred_machines` of the job's latest rerun into `job`.
 absl::Status ReadRerunTerms(Database& database, PendingJob& job);
 absl::Status SaveRerunTerms(Database& database, const PendingJob& job);
 

@@ -39,7 +39,7 @@ absl::Status SelectNamed(Database& database, const v1::RerunJobsRequest& request
   for (const std::string& text : request.job_ids()) {
     ABSL_ASSIGN_OR_RETURN(const JobId id, JobId::Parse(text));
     if (!request.batch_id().empty() && id.batch != request.batch_id()) {
-      return absl::InvalidArgumentError(absl::StrCat("job ", Printable(text), " is not of batch ",
+      return absl::InvalidArgumentError(absl::StrCat("job ", Printable(text), " is not in batch ",
                                                      Printable(request.batch_id())));
     }
     ABSL_RETURN_IF_ERROR(Select(database, id, jobs));
@@ -87,10 +87,10 @@ absl::Status SelectNewestOfEachFlake(Database& database, const v1::RerunJobsRequ
   return absl::OkStatus();
 }
 
-// What the coordinator queued to settle a question is left to it.
+// Selects the project's jobs that ended since `since`, except the jobs of follow-ups.
 absl::Status SelectRecent(Database& database, const v1::RerunJobsRequest& request, int64_t since,
                           std::set<JobKey>& jobs) {
-  // Results are stored in the order of time, so the search for the first runs backwards.
+  // Results are stored in order of time, so search backwards for the first one since then.
   return Select(database, R"(
       SELECT r.job_id FROM results r NOT INDEXED CROSS JOIN series s ON s.id = r.series_id
       WHERE r.id > coalesce((SELECT id FROM results NOT INDEXED WHERE job_id IS NOT NULL
@@ -136,7 +136,7 @@ absl::Status ChooseIfAllowed(Database& database, const v1::RerunJobsRequest& req
       });
 }
 
-// `batch` is 0 for any.
+// Returns the jobs that an earlier request with this id queued. A `batch` of 0 means any batch.
 absl::StatusOr<RerunChoice> ChosenBefore(Database& database, const std::string& request_id,
                                          int64_t batch) {
   RerunChoice choice{.repeated = true};

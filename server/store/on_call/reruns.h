@@ -1,4 +1,4 @@
-// Queueing finished jobs again.
+// Selects finished jobs, and queues them again.
 
 #pragma once
 
@@ -14,36 +14,36 @@
 namespace tandem {
 
 struct RerunChoice {
-  // With their ids.
+  // The chosen jobs, with their public ids.
   std::map<JobKey, std::string> jobs;
-  // An earlier request with the same id has queued them.
+  // An earlier request with the same id has already queued the jobs.
   bool repeated = false;
   std::vector<std::string> notes;
 };
 
 struct Rerun {
-  // Of these three, what is left empty stays as it was.
+  // Each of the next three fields keeps the job's stored value if it is left empty.
   std::optional<Priority> priority;
   std::string by;
   std::string request_id;
-  // As in PendingJob.
+  // The next two fields are as in PendingJob.
   uint32_t runs_left = 0;
   std::set<std::string> barred_machines;
 };
 
 namespace store {
 
-// It is quick for a request that selects by job_ids alone. Any other may search the history.
+// Chooses the jobs to rerun. This is quick for job_ids alone; other filters may search the history.
 absl::StatusOr<RerunChoice> ChooseForRerun(Database& database, const v1::RerunJobsRequest& request);
 
-// Its results stay, but no longer count.
+// Queues the job again. Its results stay in the database, but no longer count.
 absl::StatusOr<PendingJob> QueueAgain(Database& database, JobKey job, const Rerun& rerun);
 
-// If the queued job is the rerun of one that a worker had finished, has that result count again.
-// Returns whether it did.
+// Cancels a queued rerun, and makes the job's earlier result count again. Returns false, and does
+// nothing, if no worker had finished the job before.
 absl::StatusOr<bool> CallOffRerun(Database& database, JobKey job, const std::string& reason);
 
-// The job has failed, that was on this worker, and its batch has not been cancelled.
+// Returns whether the job's latest attempt failed on this worker, and its batch is not cancelled.
 absl::StatusOr<bool> FailureStandsOn(Database& database, JobKey job, const std::string& worker_id);
 
 }  // namespace store
