@@ -1,5 +1,4 @@
-// Reads a batch file. The command line, the coordinator and the built-in suites all use this
-// reader.
+// Reads batch files, for the command line, the coordinator and the built-in suites.
 
 #pragma once
 

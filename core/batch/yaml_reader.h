@@ -1,5 +1,4 @@
-// Reads a YAML or JSON tree into a Protobuf message, by reflection. Each error starts with
-// "FILE:LINE: ".
+// Reads a YAML tree into a Protobuf message, by reflection. Each error starts with "FILE:LINE: ".
 
 #pragma once
 

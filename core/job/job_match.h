@@ -6,8 +6,7 @@
 
 namespace tandem {
 
-// Says whether the match selects the job. A dtype or device that is still open matches only "" and
-// "*".
+// Says whether the match selects the job. An undecided dtype or device matches only "" and "*".
 bool Matches(const v1::Override::Match& match, const v1::Job& job);
 
 // Returns the model of the job's device, or else its kind, or else the device that was requested.

@@ -145,7 +145,7 @@ TEST(Batch, AnOpenQuoteIsRefusedInEveryEncoding) {
   }
 }
 
-TEST(Batch, CommasPartNamesButNotAFilesPath) {
+TEST(Batch, CommasSeparateNamesExceptInAFilePath) {
   const auto excluded = [](std::string_view names) {
     return BatchFile::Parse("b.yaml", absl::StrCat("exclude: ", names)).value().spec.exclude();
   };
@@ -248,7 +248,7 @@ overrides:
   EXPECT_THAT(job.applied_overrides(), ElementsAre("b.yaml:3", "b.yaml:4"));
 }
 
-TEST(Overrides, OneThatMatchesNothingIsReportedAsSoonAsThatIsKnown) {
+TEST(Overrides, AnUnusedOverrideIsReportedAsEarlyAsPossible) {
   const v1::BatchSpec batch = NormalizeBatch(BatchFile::Parse("b.yaml", R"(models: a
 overrides:
   - {match: {model: b}}

@@ -1,4 +1,4 @@
-"""The client against the real coordinator, with the command line as the judge."""
+"""Runs the client against a real coordinator, and compares its answers with the command line's."""
 
 import io
 import json
@@ -23,7 +23,7 @@ def git(*arguments):
 
 
 def import_series(site, rows):
-    """Row N is commit cN, on the Nth hour of 2026."""
+    """Imports a series whose row N is commit cN, at the Nth hour of 2026."""
     times = pandas.date_range("2026-01-01", periods=rows, freq="h", tz="UTC")
     lines = [f"c{n},{time.isoformat()},m,widgets,{n + 1}\n" for n, time in enumerate(times)]
     (site.folder / "s.csv").write_text("commit,commit_time,model,metric,value\n" + "".join(lines))
@@ -115,7 +115,7 @@ def test_commits_are_labelled_as_the_command_line_does(site, fakes, client):
         "commit_time": "2026-03-01T12:00:00Z",
     }
     for number, given in enumerate([{}, {"commit": "HEAD~1"}, unknown]):
-        # A project keeps what it first heard of a commit.
+        # Use a new project each time, since a project keeps the first details of a commit.
         flags = [f"--{key.replace('_', '-')}={value}" for key, value in given.items()]
         theirs = site.json("submit", "b.json", f"--project=p{number}", *flags)["batch_id"]
         assert label(client.submit("b.json", **given)) == label(theirs)
@@ -161,7 +161,7 @@ def test_mistakes_have_their_own_errors(site, client):
         tandem.Client()
     with pytest.raises(tandem.InputError, match="HOST:PORT"):
         tandem.Client(f"http://{site.address}")
-    # This spelling reaches our own server, but is not known for loopback.
+    # This address reaches the test's own server, but the client does not recognize it as loopback.
     with pytest.raises(tandem.InputError, match="unencrypted"):
         tandem.Client(f"ipv4:{site.address}", token="s" * 32)
     tandem.Client(f"ipv4:{site.address}", token="s" * 32, insecure=True).close()
@@ -204,7 +204,7 @@ def test_mutual_tls_and_tokens_come_from_arguments_or_variables(site, monkeypatc
 
 
 def test_the_example_of_the_manual_runs(site, fakes, client, capsys):
-    # It treats every model as fake/pass.
+    # This worker treats every model as fake/pass.
     fakes.start_worker("only", behaviour="pass")
     example = re.search(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.S)[1]
     exec(example.replace("bench:7070", site.address), {})

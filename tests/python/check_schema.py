@@ -23,7 +23,7 @@ def refusal_of(site, batch):
     return process.log.read_text() if process.wait() else None
 
 
-def test_it_is_a_schema():
+def test_the_schema_is_valid():
     Draft7Validator.check_schema(SCHEMA)
 
 
@@ -47,14 +47,14 @@ def test_every_key_is_valid_and_none_when_misspelt():
 
 
 @pytest.mark.parametrize("key", ["dtypes", "modes", "devices", "measures", "priority", "suite"])
-def test_it_offers_the_words_that_the_program_does(site, key):
+def test_the_schema_offers_the_programs_words(site, key):
     listed = re.search(r"\(one of (.*)\)", refusal_of(site, {"models": "m", key: "?"}))[1]
     offered = DEFINITIONS[key.removesuffix("s")]["anyOf"][0]["enum"]
     assert offered == listed.split(", ")
     assert all(VALIDATOR.is_valid({"models": "m", key: word.upper()}) for word in offered)
 
 
-def test_it_draws_the_line_where_the_program_does(site):
+def test_the_schema_and_the_program_refuse_the_same_batches(site):
     batches = [{}, {"model": "m"}, {"suite": "Smoke"}, {"models": {"batch_size": 1}}]
     for key, values in {
         "$schema": ["batch.schema.json"],

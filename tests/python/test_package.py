@@ -27,7 +27,7 @@ def run(*command, cwd=ROOT):
 @pytest.fixture(scope="module")
 def python(tmp_path_factory):
     folder = tmp_path_factory.mktemp("package")
-    # A repository of the files as they are now, committed or not.
+    # Make a repository of the files as they are now, committed or not.
     repository = folder / "repository"
     for name in run("git", "ls-files", "-z", "-co", "--exclude-standard").split("\0"):
         if (ROOT / name).is_file():

@@ -1,3 +1,5 @@
+// Builds and prints the JSON of `--json`.
+
 #pragma once
 
 #include <string>
@@ -8,11 +10,11 @@ namespace tandem {
 
 using Json = nlohmann::ordered_json;
 
-// What was not measured is null.
+// Each returns null for a value that is absent or empty.
 inline Json If(bool present, Json value) { return present ? std::move(value) : Json(); }
 inline Json Text(const std::string& text) { return If(!text.empty(), text); }
 
-// A whole document, ending in a newline.
+// Returns the text of a whole document, ending in a newline.
 inline std::string Dump(const Json& document) {
   return document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }

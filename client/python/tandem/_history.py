@@ -1,4 +1,4 @@
-"""Stored results as a table, with the columns of `tandem history --format csv`."""
+"""Builds a DataFrame of stored results, with the columns of `tandem history --format csv`."""
 
 from __future__ import annotations
 

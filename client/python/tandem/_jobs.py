@@ -1,4 +1,4 @@
-"""A job as Python sees it."""
+"""Defines Job, the flat view of a job that the client returns."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from tandem._api import Message, optional, word
 
 @dataclass(frozen=True)
 class Job:
-    """A job's latest attempt. What is not known, or was not measured, is None."""
+    """A job's latest attempt. A field is None if it is unknown or was not measured."""
 
     job_id: str
     commit: str | None
@@ -52,7 +52,7 @@ class Job:
 
 def job_of(job: Message) -> Job:
     spec, result = job.spec, job.result
-    # Once the model has run, it has said whether it took the size that was asked for.
+    # After a run, only the result knows whether the model used the requested batch size.
     has_run = result.HasField("batch_size") or result.HasField("first_call_seconds")
     is_sweep = spec.model.startswith(("op/", "kernel/"))
     return Job(
