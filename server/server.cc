@@ -3,7 +3,6 @@
 #include "absl/log/log.h"
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
-#include "base/address.h"
 #include "base/secret.h"
 #include "base/stop_signal.h"
 #include "server/admin/backups.h"
@@ -14,31 +13,12 @@
 #include "server/bisection/bisector.h"
 #include "server/history/history.h"
 #include "server/http/http_server.h"
-#include "server/http/probes.h"
 #include "server/http/public_site.h"
 #include "server/rpc/grpc_server.h"
 #include "server/scheduling/coordinator.h"
 #include "server/store/database/maintenance.h"
 
 namespace tandem {
-
-namespace {
-
-// Without tokens everybody is an admin, so the API must be open to nobody whom gRPC is closed to.
-bool HttpReachesFurther(const ServerOptions& options) {
-  return !options.require_tokens && (options.listen.starts_with("unix:") ||
-                                     (IsLoopback(options.listen) && !IsLoopback(options.http)));
-}
-
-auto WithNothingElse(decltype(http::SiteOptions::probes) probes) {
-  return [probes = std::move(probes)](const http::Request& request) {
-    return std::optional(probes(request).value_or(http::Failure(absl::PermissionDeniedError(
-        "--http reaches further than --listen, so without --require-tokens it serves only health "
-        "checks and metrics; tandem ui opens the dashboard"))));
-  };
-}
-
-}  // namespace
 
 Server::Server() : metrics_(std::make_unique<Metrics>()) {}
 
@@ -53,18 +33,18 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(DatabaseFile file,
   server->backups_ = std::make_unique<Backups>(*server->coordinator_);
   server->history_ = std::make_unique<History>(*server->coordinator_);
   server->bisector_ =
-      std::make_unique<Bisector>(*server->coordinator_, *server->history_, server->alert_news_);
-  // An embedded coordinator shares its machine with the jobs that it would disturb.
+      std::make_unique<Bisector>(*server->coordinator_, *server->history_, server->alerts_changed_);
+  // An embedded coordinator does not watch: the work would disturb the jobs on its machine.
   if (!options.scheduler.embedded) server->WatchForAlerts(options.auto_bisect);
   ABSL_RETURN_IF_ERROR(server->LoadTokens(options));
   ABSL_RETURN_IF_ERROR(server->Listen(options));
-  // A query on a copy of a database must not fire its schedules or post to its webhooks.
+  // Querying a copy of a database must not fire the copy's schedules or call its webhooks.
   if (!options.scheduler.embedded) {
     server->automation_ = std::make_unique<Automation>(*server->coordinator_);
   }
   server->ticker_ =
       std::jthread([self = server.get(), retention = options.retention](
-                       const std::stop_token& stop) { self->KeepTime(retention, stop); });
+                       const std::stop_token& stop) { self->RunTicker(retention, stop); });
   return server;
 }
 
@@ -73,15 +53,15 @@ Server::~Server() {
   automation_.reset();
   http_.reset();
   if (coordinator_) coordinator_->BeginShutdown();
-  fronts_.clear();
+  grpc_servers_.clear();
 }
 
 int Server::http_port() const { return http_->port(); }
 
-void Server::WatchForAlerts(uint32_t most_searches) {
-  history_->KeepExamining([this] { alert_news_.Notify(); });
+void Server::WatchForAlerts(uint32_t max_bisections) {
+  history_->KeepExamining([this] { alerts_changed_.Notify(); });
   alert_watch_ =
-      std::make_unique<AlertWatch>(*coordinator_, *bisector_, alert_news_, most_searches);
+      std::make_unique<AlertWatch>(*coordinator_, *bisector_, alerts_changed_, max_bisections);
 }
 
 absl::Status Server::LoadTokens(const ServerOptions& options) {
@@ -99,38 +79,37 @@ absl::Status Server::LoadTokens(const ServerOptions& options) {
 
 absl::Status Server::Listen(const ServerOptions& options) {
   if (!options.listen.empty()) {
-    ABSL_ASSIGN_OR_RETURN(port_, AddFront(options.listen, options.tls, options.require_tokens));
+    ABSL_ASSIGN_OR_RETURN(port_,
+                          AddGrpcServer(options.listen, options.tls, options.require_tokens));
   }
   if (!options.http.empty()) {
-    Authorizer& authorizer = fronts_.front()->authorizer();
-    http::SiteOptions site = PublicSite(options, *fronts_.front(), port_);
-    site.probes = http::Probes{
-        .authorizer = authorizer,
-        .ready = [this] { return coordinator_->writable(); },
-        .metrics = [this,
-                    &authorizer] { return metrics_->Page(*coordinator_, authorizer.refusals()); }};
-    if (HttpReachesFurther(options)) site.probes = WithNothingElse(std::move(site.probes));
+    GrpcServer& grpc_server = *grpc_servers_.front();
+    const auto ready = [this] { return coordinator_->writable(); };
+    const auto metrics = [this, &grpc_server] {
+      return metrics_->Page(*coordinator_, grpc_server.authorizer().refusals());
+    };
+    http::SiteOptions site = PublicSite(options, grpc_server, port_, {ready, metrics});
     ABSL_ASSIGN_OR_RETURN(http_, HttpServer::Start(options.http, options.tls, std::move(site)),
                           _.SetPrepend() << "--http: ");
   }
   if (options.private_address.empty()) return absl::OkStatus();
-  return AddFront(options.private_address, {}, false).status();
+  return AddGrpcServer(options.private_address, {}, false).status();
 }
 
-void Server::KeepTime(const Retention& retention, const std::stop_token& stop) {
+void Server::RunTicker(const Retention& retention, const std::stop_token& stop) {
   while (SleepUnlessStopped(stop, absl::Milliseconds(250))) {
     absl::Status status = coordinator_->Tick();
     status.Update(retention.Apply(*coordinator_, absl::Now()));
     status.Update(coordinator_->Read(store::Checkpoint));
     LOG_IF_EVERY_N_SEC(ERROR, !status.ok(), 10) << status.message();
-    for (const auto& front : fronts_) front->SetHealthy(coordinator_->writable());
+    for (const auto& server : grpc_servers_) server->SetHealthy(coordinator_->writable());
   }
 }
 
-absl::StatusOr<int> Server::AddFront(const std::string& address, const TlsFiles& tls,
-                                     bool require_tokens) {
+absl::StatusOr<int> Server::AddGrpcServer(const std::string& address, const TlsFiles& tls,
+                                          bool require_tokens) {
   const ServiceParts parts{*coordinator_, *tokens_, *backups_, *history_, *bisector_};
-  return fronts_.emplace_back(std::make_unique<GrpcServer>(parts, require_tokens))
+  return grpc_servers_.emplace_back(std::make_unique<GrpcServer>(parts, require_tokens))
       ->Listen(address, tls);
 }
 

@@ -10,7 +10,7 @@
 namespace tandem {
 namespace {
 
-// Empty if the side never started.
+// Returns the PyTorch version that one side ran, or an empty string if the side never started.
 std::string PyTorchOf(const v1::Result& result, const std::string& prefix) {
   const auto& conditions = result.conditions();
   const auto version = conditions.find(prefix + "torch");
@@ -22,17 +22,19 @@ std::string PyTorchOf(const v1::Result& result, const std::string& prefix) {
 }  // namespace
 
 bool IsBuildable(std::string_view commit) {
-  constexpr size_t kLongest = 128;
-  const auto fits = [](char c) { return absl::ascii_isalnum(c) || absl::StrContains("._+-", c); };
-  return !commit.empty() && commit.size() <= kLongest && absl::ascii_isalnum(commit.front()) &&
-         std::ranges::all_of(commit, fits);
+  constexpr size_t kMaxLength = 128;
+  const auto is_allowed = [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("._+-", c);
+  };
+  return !commit.empty() && commit.size() <= kMaxLength && absl::ascii_isalnum(commit.front()) &&
+         std::ranges::all_of(commit, is_allowed);
 }
 
 void AskForBuild(const v1::BatchSpec& batch, const std::string& commit, v1::JobSpec& job) {
   if (batch.verify_commit()) job.set_verified_commit(commit);
   if (commit.empty() || !batch.environment().empty()) return;
   job.set_preferred_build(commit);
-  // Both sides now name the default environment, but only the baseline means it.
+  // Both sides name the default environment, but only the baseline must stay in it.
   if (batch.baseline().environment() == kDefaultEnvironment) {
     job.mutable_candidate()->set_own_server(true);
   }
@@ -100,18 +102,19 @@ std::optional<v1::Warning> OtherBuildWarning(const v1::Result& earlier, const v1
     const std::string before = PyTorchOf(earlier, prefix);
     const std::string now = PyTorchOf(later, prefix);
     if (before.empty() || now.empty() || before == now) continue;
-    return MakeWarning("other_build", absl::StrCat("the rerun could not have the same build: its ",
-                                                   prefix.empty() ? "candidate" : "baseline",
-                                                   " had PyTorch ", now, ", not ", before));
+    return MakeWarning("other_build",
+                       absl::StrCat("the rerun used another build than the earlier attempt: its ",
+                                    prefix.empty() ? "candidate" : "baseline", " had PyTorch ", now,
+                                    ", not ", before));
   }
   return std::nullopt;
 }
 
 bool IsCommit(std::string_view git_version, std::string_view commit) {
-  // As git abbreviates.
-  constexpr size_t kShortest = 7;
-  return commit.size() >= kShortest ? absl::StartsWithIgnoreCase(git_version, commit)
-                                    : git_version == commit;
+  // Git abbreviates a commit to seven digits or more.
+  constexpr size_t kMinAbbreviation = 7;
+  return commit.size() >= kMinAbbreviation ? absl::StartsWithIgnoreCase(git_version, commit)
+                                           : git_version == commit;
 }
 
 bool IsAboutTheBuild(v1::ErrorKind kind) {

@@ -1,4 +1,4 @@
-// Which build each side of a job runs in. docs/builds.md has the rules.
+// Decides which build each side of a job runs in. docs/builds.md has the rules.
 
 #pragma once
 
@@ -11,44 +11,44 @@
 
 namespace tandem {
 
-// Whether a commit may be handed to a --provision command. No such text is an option or a path, or
-// means anything to a shell.
+// Returns whether a commit is safe to pass to a --provision command: the text cannot be taken for
+// an option, a path or shell syntax.
 bool IsBuildable(std::string_view commit);
 inline constexpr std::string_view kBuildableRule =
     "up to 128 letters, digits, '.', '_', '+' and '-', starting with a letter or digit";
 
-// Gives a new job its batch's commit, to run in where it can and to be verified against.
+// Makes a new job prefer the build of its batch's commit, and verify the commit if the batch asks.
 void AskForBuild(const v1::BatchSpec& batch, const std::string& commit, v1::JobSpec& job);
 
-// Gives a new job the trees of its batch. `baseline_tree` is that of a baseline's own commit.
+// Gives a new job its batch's source trees. `baseline_tree` is for a baseline with its own commit.
 void UseSources(const v1::Sources& sources, const std::string& tree,
                 const std::string& baseline_tree, v1::JobSpec& job);
 
-// The commit in whose build a side of a settled job runs. Empty if it runs in its environment.
+// Returns the commit whose build a side of a settled job runs in, or "" for the side's environment.
 std::string BuiltCommit(const v1::JobSpec& job, const v1::SideSpec& side);
 
-// Whether the sides of a settled job may have other code for the model.
+// Returns whether the two sides of a settled job may run different code for the model.
 bool RunsTwoCommits(const v1::JobSpec& job);
 
-// Whether a queued job's baseline goes with its candidate into the preferred build.
+// Returns whether a queued job's baseline runs in the candidate's preferred build too.
 bool BaselineFollowsCandidate(const v1::JobSpec& job);
 
-// Afterwards BuiltCommit says where each side runs.
+// Settles the job's builds for a kind of worker. BuiltCommit then says where each side runs.
 v1::JobSpec SettleBuilds(v1::JobSpec job, bool worker_builds_commits);
 
-// Holds a queued job to the builds that it had in an earlier attempt.
+// Pins a queued job to the builds that an earlier attempt used.
 void KeepBuildsOf(const v1::JobSpec& settled, v1::JobSpec& job);
 
-// What to tell whoever reruns such a job, if none of the workers can make its builds; else empty.
+// Returns a note for a rerun if no worker can make the job's builds, and otherwise "".
 std::string BuildNote(const v1::JobSpec& settled, const std::vector<const v1::Worker*>& workers);
 
-// If two attempts of a job found different PyTorches under the same name.
+// Returns a warning if two attempts of a job ran different builds of PyTorch.
 std::optional<v1::Warning> OtherBuildWarning(const v1::Result& earlier, const v1::Result& later);
 
-// Whether PyTorch's git version is this commit, which may be abbreviated.
+// Returns whether PyTorch's git version is this commit. `commit` may be abbreviated.
 bool IsCommit(std::string_view git_version, std::string_view commit);
 
-// Such a failure says nothing about the worker.
+// Returns whether the error is the build's fault, and so says nothing about the worker.
 bool IsAboutTheBuild(v1::ErrorKind kind);
 
 }  // namespace tandem

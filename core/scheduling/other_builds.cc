@@ -29,7 +29,7 @@ v1::JobSpec InBuildOf(v1::JobSpec job, const v1::Commit& commit, std::string_vie
   job.mutable_candidate()->clear_own_server();
   if (!job.verified_commit().empty()) job.set_verified_commit(commit.id());
   job.clear_preferred_build();
-  // Its failure is an answer, and the other jobs' answers are wanted too.
+  // A failure is an answer here, so it must not cancel the batch's other jobs.
   job.clear_exit_on_accuracy_failure();
   job.clear_profile();
   job.set_purpose(purpose);

@@ -1,4 +1,4 @@
-// A job as it runs in the builds of other commits, to settle a question about it.
+// Derives jobs that run at other commits, for follow-ups and bisections.
 
 #pragma once
 
@@ -13,11 +13,11 @@ namespace tandem {
 inline constexpr std::string_view kConfirmation = "confirmation";
 inline constexpr std::string_view kBisection = "bisection";
 
-// The same job at another commit. A baseline that has a commit of its own keeps it. A commit that
-// has no tree must be built, and runs the job's own files.
+// Returns the same job at another commit. A baseline that has its own commit keeps that commit. If
+// `commit` has no tree, a worker must build it, and the job keeps its own files.
 v1::JobSpec InBuildOf(v1::JobSpec job, const v1::Commit& commit, std::string_view purpose);
 
-// Its candidate at two commits, in turns. A speedup below 1 means that `head` is the slower.
+// Returns a paired run of the candidate at two commits. A speedup below 1 means `head` is slower.
 v1::JobSpec HeadToHead(v1::JobSpec job, const v1::Commit& base, const v1::Commit& head,
                        std::string_view purpose);
 

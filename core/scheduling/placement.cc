@@ -18,7 +18,8 @@
 namespace tandem {
 namespace {
 
-// In the order in which they are checked, so that the worker that gets furthest gives the reason.
+// Reasons why a worker cannot run a job, in the order of checking. The worker that passes the most
+// checks gives the job's waiting reason.
 enum class Obstacle {
   kOtherBatch,
   kDevice,
@@ -38,7 +39,7 @@ bool HasPackage(const v1::Worker& worker, const std::string& environment, const 
          absl::c_linear_search(list->second.names(), PackageKey(name));
 }
 
-// The first that the worker lacks, or else null.
+// Returns the first needed environment that the worker lacks, or null.
 const std::string* MissingEnvironment(const v1::Worker& worker, const Needs& needs) {
   for (const std::string* name : EnvironmentsNeeded(needs, worker.builds_commits())) {
     if (name != nullptr && !absl::c_linear_search(worker.environments(), *name)) return name;
@@ -46,20 +47,20 @@ const std::string* MissingEnvironment(const v1::Worker& worker, const Needs& nee
   return nullptr;
 }
 
-// The first that the worker does not meet, in words; empty if it meets all.
+// Describes the first requirement that the worker does not meet. Returns "" if it meets them all.
 std::string UnmetRequirement(const v1::Worker& worker, const Needs& needs) {
   const v1::Device& device = worker.device();
   for (const Requirement& needed : needs.requirements) {
     if (!AppliesOn(needed.device_glob, needed.dtype_glob, needed.job_dtype, device)) continue;
     if (!DeviceMatches(needed.device, device)) return absl::StrCat("the device ", needed.device);
-    // A device that does not tell its size may try.
+    // A device that does not report its memory may try the job.
     if (device.memory_bytes() > 0 && device.memory_bytes() < needed.memory_bytes) {
       return absl::StrFormat("%g GB of memory",
                              static_cast<double>(needed.memory_bytes) / kGigabyte);
     }
     if (needed.bfloat16 && device.lacks_bfloat16()) return "bfloat16";
     for (const std::string& package : needed.packages) {
-      // What a commit's build will have is not known, so it may try.
+      // The packages of a commit's build are unknown, so only environments are checked.
       for (const std::string* name : EnvironmentsNeeded(needs, worker.builds_commits())) {
         if (name != nullptr && !HasPackage(worker, *name, package)) {
           return absl::StrCat("the Python package ", package);
@@ -111,15 +112,15 @@ Obstacle FurthestObstacle(const std::vector<const v1::Worker*>& workers, const N
   return furthest;
 }
 
-std::string NoneHas(std::string_view what, const std::string& wanted,
-                    const std::set<std::string>& offered) {
+std::string DescribeMissing(std::string_view what, const std::string& wanted,
+                            const std::set<std::string>& offered) {
   return absl::StrCat("no connected worker has the ", what, " '", wanted,
                       "' (they have: ", absl::StrJoin(offered, ", "), ")");
 }
 
-// Of the workers that lack only the baseline's, if there are such.
-std::string WhyNoneHasTheEnvironments(const std::vector<const v1::Worker*>& workers,
-                                      const Needs& needs) {
+// Names the baseline's environment if some worker lacks only that, and otherwise the candidate's.
+std::string DescribeMissingEnvironment(const std::vector<const v1::Worker*>& workers,
+                                       const Needs& needs) {
   std::map<const std::string*, std::set<std::string>> offered;
   for (const v1::Worker* worker : workers) {
     offered[MissingEnvironment(*worker, needs)].insert(worker->environments().begin(),
@@ -128,7 +129,7 @@ std::string WhyNoneHasTheEnvironments(const std::vector<const v1::Worker*>& work
   const std::string* missing = offered.contains(&needs.baseline_environment)
                                    ? &needs.baseline_environment
                                    : &needs.candidate_environment;
-  return NoneHas("environment", *missing, offered[missing]);
+  return DescribeMissing("environment", *missing, offered[missing]);
 }
 
 }  // namespace
@@ -186,9 +187,9 @@ std::string WhyNoneCanRun(std::vector<const v1::Worker*> workers, const Needs& n
   }
   switch (furthest) {
     case Obstacle::kDevice:
-      return NoneHas("device", needs.device, devices);
+      return DescribeMissing("device", needs.device, devices);
     case Obstacle::kEnvironment:
-      return WhyNoneHasTheEnvironments(workers, needs);
+      return DescribeMissingEnvironment(workers, needs);
     case Obstacle::kCommit:
       return absl::StrCat(
           "no connected worker can build the commit '",

@@ -1,4 +1,4 @@
-// Which workers can run which jobs.
+// Decides which workers can run which jobs.
 
 #pragma once
 
@@ -12,7 +12,7 @@
 
 namespace tandem {
 
-// A Requirements message, and the part of its override's match that waits for a device.
+// One override's `requires`, with the parts of its `match` that depend on the worker's device.
 struct Requirement {
   std::string device_glob;
   std::string dtype_glob;
@@ -28,19 +28,19 @@ struct Requirement {
 // What a job needs of its worker. Jobs with equal needs queue together.
 struct Needs {
   std::string batch_id;
-  // As in JobSpec.
+  // The same as JobSpec.owner.
   std::string owner;
   std::string device;
   std::string candidate_environment;
   std::string baseline_environment;
-  // A side that has one needs a worker that builds commits, and not its environment.
+  // A side with a commit needs a worker that builds commits, and does not need its environment.
   std::string candidate_commit;
   std::string baseline_commit;
-  // On such a worker, the side runs in a commit's build all the same.
+  // The side runs in a commit's build if the worker builds commits, or else in its environment.
   bool candidate_prefers_build = false;
   bool baseline_prefers_build = false;
   std::vector<Requirement> requirements;
-  // How long to wait for a worker that meets them.
+  // How long to wait for a worker that meets the requirements.
   int64_t wait_milliseconds = 0;
 
   static Needs Of(const std::string& batch_id, const v1::JobSpec& job);
@@ -50,22 +50,22 @@ struct Needs {
   auto operator<=>(const Needs&) const = default;
 };
 
-// `wanted` is a kind or a model of device, or empty for any.
+// Returns whether the device matches `wanted`: a kind, a model, or empty for any device.
 bool DeviceMatches(const std::string& wanted, const v1::Device& device);
 
-// The candidate's and the baseline's, on a worker that builds commits or on one that does not. Null
-// for a side that runs in a commit's build there.
+// Returns the candidate's and the baseline's environment. An entry is null if, on a worker with
+// this `builds_commits`, the side runs in a commit's build.
 std::array<const std::string*, 2> EnvironmentsNeeded(const Needs& needs, bool builds_commits);
 
 bool CanRun(const v1::Worker& worker, const Needs& needs);
 
-// As CanRun, but an outdated worker counts too.
+// Returns the same as CanRun, but ignores the worker's version.
 bool CanRunOnceUpgraded(const v1::Worker& worker, const Needs& needs);
 
-// Why none of these workers can run such a job; empty if one can.
+// Returns why none of the workers can run such a job, or an empty string if one of them can.
 std::string WhyNoneCanRun(std::vector<const v1::Worker*> workers, const Needs& needs);
 
-// Whether a worker could run it but for its requirements, and none can with them.
+// Returns whether no worker can run the job, but some worker fails only on the job's `requires`.
 bool OnlyRequirementsAreUnmet(const std::vector<const v1::Worker*>& workers, const Needs& needs);
 
 }  // namespace tandem

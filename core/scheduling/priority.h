@@ -1,3 +1,5 @@
+// The priority levels of jobs.
+
 #pragma once
 
 #include <array>
@@ -8,12 +10,12 @@
 
 namespace tandem {
 
-// The numbers are stored.
+// The database stores these numbers, so they must not change.
 enum class Priority { kLow = 0, kNormal = 1, kHigh = 2, kUrgent = 3 };
 inline constexpr auto kPriorityWords =
     std::to_array<std::string_view>({"low", "normal", "high", "urgent"});
 
-// `fallback` is for an empty word.
+// Returns `fallback` if the word is empty.
 absl::StatusOr<Priority> ParsePriority(std::string_view word,
                                        Priority fallback = Priority::kNormal);
 std::string Word(Priority priority);

@@ -25,9 +25,10 @@ absl::Status Receive(absl::FunctionRef<absl::StatusOr<std::string>()> receive,
     output << piece;
   }
   if (!output.flush()) {
-    return absl::ResourceExhaustedError("the coordinator's disk has no room for the copy");
+    return absl::ResourceExhaustedError(
+        "the coordinator's disk has no room for the backup; make room, and try again");
   }
-  // SQLite would take it for a new database.
+  // SQLite would treat an empty file as a new database.
   if (output.tellp() == 0) return absl::InvalidArgumentError("the copy is empty");
   return absl::OkStatus();
 }
@@ -74,9 +75,10 @@ absl::StatusOr<fs::path> Backups::Restore(absl::FunctionRef<absl::StatusOr<std::
   ABSL_ASSIGN_OR_RETURN(const std::optional<DatabaseFile> file, DatabaseFile::TryAcquire(path));
   if (!file) return absl::InternalError("another process has taken the copy");
   absl::StatusOr<Database> copy = file->OpenForWriting();
-  if (const absl::Status sound = copy.ok() ? store::CheckCopy(*copy) : copy.status(); !sound.ok()) {
+  if (const absl::Status intact = copy.ok() ? store::CheckCopy(*copy) : copy.status();
+      !intact.ok()) {
     return absl::InvalidArgumentError(
-        absl::StrReplaceAll(sound.message(), {{path.string(), "the copy"}}));
+        absl::StrReplaceAll(intact.message(), {{path.string(), "the copy"}}));
   }
 
   const fs::path& live_path = coordinator_.file().path();
@@ -84,13 +86,13 @@ absl::StatusOr<fs::path> Backups::Restore(absl::FunctionRef<absl::StatusOr<std::
       absl::StrCat(live_path.string(), "-before-",
                    absl::FormatTime("%Y%m%dT%H%M%E3SZ", absl::Now(), absl::UTCTimeZone()));
   absl::Status replaced = coordinator_.ReplaceContents([&](Database& live) -> absl::Status {
-    if (absl::Status kept = store::CopyToFile(live, previous); !kept.ok()) {
+    if (absl::Status saved = store::CopyToFile(live, previous); !saved.ok()) {
       RemoveTree(previous);
-      return kept;
+      return saved;
     }
     ABSL_RETURN_IF_ERROR(store::CarryOverSettings(*copy, previous));
     ABSL_RETURN_IF_ERROR(store::Audit(*copy, caller.name, "restore", "database",
-                                      "what it replaced is in " + previous.string()));
+                                      "the previous database is in " + previous.string()));
     return live.ReplaceWith(*copy);
   });
   if (!replaced.ok()) return replaced;

@@ -1,3 +1,5 @@
+// Backs up and restores a live database, through a temporary folder beside the database.
+
 #pragma once
 
 #include <filesystem>
@@ -11,17 +13,17 @@
 
 namespace tandem {
 
-// Copies of a live database, out and in. Both pass through a folder beside it. Thread-safe.
+// Thread-safe.
 class Backups {
  public:
-  // Clears away what a crash left in that folder.
+  // Removes any temporary folders that a crash left behind.
   explicit Backups(Coordinator& coordinator);
 
-  // Hands a checked copy to `send`, a piece at a time.
+  // Copies the database, checks the copy, and passes the copy to `send` in pieces.
   absl::Status Send(absl::FunctionRef<absl::Status(std::string_view)> send, const Caller& caller);
 
-  // `receive` gives the next piece of a copy, and at the end an empty one. Nothing changes unless
-  // the copy is whole and sound. Returns where the replaced contents are kept.
+  // Replaces the database with a complete, undamaged backup, and returns the file that keeps the
+  // old contents. `receive` returns the backup's next piece, which is empty at the end.
   absl::StatusOr<fs::path> Restore(absl::FunctionRef<absl::StatusOr<std::string>()> receive,
                                    const Caller& caller);
 

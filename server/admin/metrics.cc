@@ -28,8 +28,9 @@ auto& Counter(Registry& registry, const char* name, const char* help) {
 }
 
 void AddQueue(const Scheduler& scheduler, Registry& registry) {
-  auto& queued = Gauge(registry, "tandem_queued_jobs", "By the device that they ask for.");
-  // An autoscaler must see 0 rather than nothing.
+  auto& queued =
+      Gauge(registry, "tandem_queued_jobs", "Queued jobs, by requested device and priority.");
+  // Create the series even for an empty queue: an autoscaler must see 0, not a missing series.
   queued.Add({{"device", "any"}, {"priority", "normal"}});
   queued.Add({{"device", std::string(kCpu)}, {"priority", "normal"}});
   for (const DeviceModel& known : kDeviceModels) {
@@ -49,7 +50,8 @@ void AddQueue(const Scheduler& scheduler, Registry& registry) {
     if (!backlog.runnable) unrunnable.Increment(jobs);
     oldest = std::max(oldest, scheduler.Now() - backlog.since);
   }
-  Gauge(registry, "tandem_oldest_wait_seconds", "Of a queued job, since the coordinator started.")
+  Gauge(registry, "tandem_oldest_wait_seconds",
+        "Longest wait of a queued job, counted at most from the coordinator's start.")
       .Add({})
       .Set(absl::ToDoubleSeconds(oldest));
 }
@@ -60,39 +62,41 @@ const char* StateOf(const v1::WorkerStatus& status) {
   return status.job_id().empty() ? "idle" : "busy";
 }
 
-void AddFleet(Scheduler& scheduler, Registry& registry) {
-  auto& running = Gauge(registry, "tandem_running_jobs", "By the kind of their worker's device.");
+void AddWorkers(Scheduler& scheduler, Registry& registry) {
+  auto& running = Gauge(registry, "tandem_running_jobs", "Running jobs, by kind of device.");
   running.Add({{"device", std::string(kCpu)}});
   for (const DeviceModel& known : kDeviceModels) running.Add({{"device", std::string(known.kind)}});
   for (const auto& [job, lease] : scheduler.leases().by_job()) {
     running.Add({{"device", lease.device_kind}}).Increment();
   }
-  auto& workers = Gauge(registry, "tandem_workers", "Connected, or quarantined.");
+  auto& workers = Gauge(registry, "tandem_workers", "Workers that are connected or quarantined.");
   for (const v1::WorkerStatus& status : scheduler.ViewWorkers()) {
     if (status.offline() && status.state() != v1::WORKER_STATE_QUARANTINED) continue;
     const v1::Device& device = status.worker().device();
     workers.Add({{"device", device.kind()}, {"model", device.model()}, {"state", StateOf(status)}})
         .Increment();
   }
-  auto& attempts = Counter(registry, "tandem_attempts_total", "By how they ended.");
+  auto& attempts =
+      Counter(registry, "tandem_attempts_total", "Attempts that have ended, by outcome.");
   for (const auto& [outcome, count] : scheduler.attempt_counts()) {
     attempts.Add({{"outcome", outcome}}).Increment(static_cast<double>(count));
   }
 }
 
 void AddStore(const Coordinator& coordinator, Registry& registry) {
-  Gauge(registry, "tandem_store_writable", "0 since a commit failed.")
+  Gauge(registry, "tandem_store_writable",
+        "1 if the database accepts writes, 0 after a failed commit.")
       .Add({})
       .Set(coordinator.writable() ? 1 : 0);
   const fs::path& path = coordinator.file().path();
   std::error_code error;
   if (const auto size = fs::file_size(path, error); !error) {
-    Gauge(registry, "tandem_database_bytes", "Without the write-ahead log.")
+    Gauge(registry, "tandem_database_bytes", "Size of the database, without its write-ahead log.")
         .Add({})
         .Set(static_cast<double>(size));
   }
   if (const fs::space_info space = fs::space(path, error); !error) {
-    Gauge(registry, "tandem_disk_free_bytes", "On the database's disk.")
+    Gauge(registry, "tandem_disk_free_bytes", "Free space on the database's disk.")
         .Add({})
         .Set(static_cast<double>(space.available));
   }
@@ -114,18 +118,19 @@ std::string Metrics::Page(Coordinator& coordinator, uint64_t refused_calls) cons
   Registry registry;
   coordinator.WithLock([&](Scheduler& scheduler) {
     AddQueue(scheduler, registry);
-    AddFleet(scheduler, registry);
+    AddWorkers(scheduler, registry);
   });
   AddStore(coordinator, registry);
-  Counter(registry, "tandem_refused_calls_total", "For want of a token or a role.")
+  Counter(registry, "tandem_refused_calls_total",
+          "Calls refused for a missing or bad token, or the wrong role.")
       .Add({})
       .Increment(static_cast<double>(refused_calls));
-  Gauge(registry, "tandem_build_info", "Always 1.")
+  Gauge(registry, "tandem_build_info", "Always 1; the label gives tandem's version.")
       .Add({{"version", std::string(Version())}})
       .Set(1);
   std::vector<prometheus::MetricFamily> families = registry.Collect();
   families.push_back({"tandem_commit_seconds",
-                      "The wait for the disk.",
+                      "Time that each database commit waited for the disk.",
                       prometheus::MetricType::Histogram,
                       {commit_seconds_->Collect()}});
   return prometheus::TextSerializer().Serialize(families);

@@ -1,3 +1,5 @@
+// Reports a coordinator's state to Prometheus. docs/operations.md lists the series.
+
 #pragma once
 
 #include <cstdint>
@@ -14,7 +16,7 @@ namespace tandem {
 
 class Coordinator;
 
-// A coordinator's figures for Prometheus; docs/operations.md lists them. Thread-safe.
+// Thread-safe.
 class Metrics {
  public:
   Metrics();
@@ -22,7 +24,7 @@ class Metrics {
 
   void CountCommit(absl::Duration length);
 
-  // In the text format.
+  // Returns the body of /metrics, in Prometheus's text format.
   std::string Page(Coordinator& coordinator, uint64_t refused_calls) const;
 
  private:

@@ -1,3 +1,5 @@
+// Deletes old logs and artifacts. Results are never deleted.
+
 #pragma once
 
 #include "absl/time/time.h"
@@ -5,12 +7,12 @@
 
 namespace tandem {
 
-// For how long an attempt's bulky outputs are kept after it ends. Results are kept for ever.
+// How long an attempt's logs and artifacts are kept after the attempt ends.
 struct Retention {
   absl::Duration logs = absl::InfiniteDuration();
   absl::Duration artifacts = absl::InfiniteDuration();
 
-  // Removes a little of what is too old, so as to hold up no lease. Call it often.
+  // Deletes a few expired outputs, briefly enough not to delay leases. Call this often.
   absl::Status Apply(DatabaseAccess& database, absl::Time now) const;
 };
 

@@ -1,3 +1,5 @@
+// Decides who a caller is, and whether the caller may make a call.
+
 #pragma once
 
 #include <atomic>
@@ -15,7 +17,7 @@ namespace tandem {
 
 class TokenStore;
 
-// Decides who a caller is and whether the caller may make a call. Thread-safe.
+// Thread-safe.
 class Authorizer {
  public:
   // If `tokens` is null, every caller is an admin, under the name that the caller claims.

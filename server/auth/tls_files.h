@@ -1,3 +1,5 @@
+// The paths of a coordinator's PEM files.
+
 #pragma once
 
 #include <string>
@@ -6,16 +8,16 @@
 
 namespace tandem {
 
-// The paths of a coordinator's PEM files. All are empty without TLS.
+// All paths are empty without TLS.
 struct TlsFiles {
   std::string certificate;
   std::string key;
-  // If set, a caller needs a certificate that it has signed.
+  // If set, every caller needs a certificate that this authority has signed.
   std::string client_authority;
 
   bool enabled() const { return !certificate.empty(); }
 
-  // Says which file is at fault, as gRPC would only fail each handshake.
+  // Returns an error that names the unusable file. gRPC would only fail every handshake.
   absl::Status Check() const;
 };
 

@@ -31,7 +31,7 @@ absl::Status Normalize(v1::CreateTokenRequest& request) {
 }  // namespace
 
 absl::Status TokenStore::Load() {
-  return Change([](Database&) { return absl::OkStatus(); }).status();
+  return WriteAndReload([](Database&) { return absl::OkStatus(); }).status();
 }
 
 std::optional<Caller> TokenStore::Find(std::string_view secret) const {
@@ -48,7 +48,7 @@ absl::StatusOr<v1::CreateTokenResponse> TokenStore::CreateToken(v1::CreateTokenR
                                                                 std::string_view actor) {
   ABSL_RETURN_IF_ERROR(Normalize(request));
   ABSL_ASSIGN_OR_RETURN(
-      const Tokens tokens, Change([&](Database& database) -> absl::Status {
+      const Tokens tokens, WriteAndReload([&](Database& database) -> absl::Status {
         ABSL_ASSIGN_OR_RETURN(const bool is_new, store::InsertToken(database, request));
         if (!is_new) return absl::OkStatus();
         return store::Audit(database, actor, "token_create", request.name(), request.role());
@@ -74,14 +74,14 @@ absl::StatusOr<v1::RevokeTokenResponse> TokenStore::RevokeToken(
     }
     return absl::OkStatus();
   };
-  ABSL_ASSIGN_OR_RETURN(const Tokens tokens, Change(revoke));
+  ABSL_ASSIGN_OR_RETURN(const Tokens tokens, WriteAndReload(revoke));
   v1::RevokeTokenResponse response;
   for (const auto& [hash, token] : tokens) {
     if (matches(token)) *response.add_tokens() = token;
   }
   if (!response.tokens().empty()) return response;
-  return absl::NotFoundError(
-      absl::StrCat("no token has the id or name '", Printable(request.token()), "'"));
+  return absl::NotFoundError(absl::StrCat("no token has the id or name '",
+                                          Printable(request.token()), "' (see tandem token list)"));
 }
 
 v1::ListTokensResponse TokenStore::ListTokens() const {
@@ -94,8 +94,8 @@ v1::ListTokensResponse TokenStore::ListTokens() const {
   return response;
 }
 
-absl::StatusOr<TokenStore::Tokens> TokenStore::Change(DatabaseAccess::Body body) {
-  const absl::MutexLock changing(changing_);
+absl::StatusOr<TokenStore::Tokens> TokenStore::WriteAndReload(DatabaseAccess::Body body) {
+  const absl::MutexLock changing(write_mutex_);
   Tokens tokens;
   ABSL_RETURN_IF_ERROR(database_.Write([&](Database& database) -> absl::Status {
     ABSL_RETURN_IF_ERROR(body(database));

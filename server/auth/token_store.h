@@ -1,3 +1,5 @@
+// Manages the stored tokens, and caches them so that checking a token needs no query.
+
 #pragma once
 
 #include <map>
@@ -12,15 +14,14 @@
 
 namespace tandem {
 
-// The stored tokens, with a copy in memory so that checking one costs no query. The methods named
-// like RPCs are specified in proto/. Thread-safe.
+// admin.proto specifies the methods that are named like RPCs. Thread-safe.
 class TokenStore {
  public:
   explicit TokenStore(DatabaseAccess& database) : database_(database) {}
 
   absl::Status Load();
 
-  // Empty if the secret is unknown or revoked.
+  // Returns the token's holder, or nullopt if the secret is unknown or revoked.
   std::optional<Caller> Find(std::string_view secret) const;
 
   absl::StatusOr<v1::CreateTokenResponse> CreateToken(v1::CreateTokenRequest request,
@@ -32,12 +33,12 @@ class TokenStore {
  private:
   using Tokens = std::map<std::string, v1::Token>;
 
-  // Writes, and then takes over what is stored.
-  absl::StatusOr<Tokens> Change(DatabaseAccess::Body body);
+  // Runs `body` in a transaction, and then replaces the cache with the stored tokens.
+  absl::StatusOr<Tokens> WriteAndReload(DatabaseAccess::Body body);
 
   DatabaseAccess& database_;
-  // Held through a change, so that an older copy never replaces a newer one.
-  absl::Mutex changing_ ABSL_ACQUIRED_BEFORE(mutex_);
+  // Held during a whole write, so that an older list of tokens never replaces a newer list.
+  absl::Mutex write_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
   mutable absl::Mutex mutex_;
   Tokens by_hash_ ABSL_GUARDED_BY(mutex_);
 };

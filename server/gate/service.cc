@@ -62,16 +62,16 @@ absl::Status IgnoreJobs(Database& database, const v1::RunGateRequest& request,
           absl::StrCat("job ", Printable(text), " is not among those that this gate judges"));
     }
     ABSL_ASSIGN_OR_RETURN(const JobKey job, store::FindJob(database, id));
-    ABSL_ASSIGN_OR_RETURN(const bool news,
+    ABSL_ASSIGN_OR_RETURN(const bool newly_ignored,
                           store::IgnoreJob(database, job, {request.ignore_reason(), caller.name}));
-    if (!news) continue;
+    if (!newly_ignored) continue;
     ABSL_RETURN_IF_ERROR(store::Audit(database, caller.name, "ignore", id.batch,
                                       absl::StrCat(text, ": ", request.ignore_reason())));
   }
   return absl::OkStatus();
 }
 
-// Nobody should wait for a run that no worker would take.
+// Drops the runs that no worker would take, so that the gate does not wait for them.
 void DropUnrunnableRuns(Coordinator& coordinator, const v1::RunGateRequest& request,
                         GateEvaluation& evaluation) {
   const std::vector<v1::WorkerStatus> workers =
@@ -84,7 +84,7 @@ void DropUnrunnableRuns(Coordinator& coordinator, const v1::RunGateRequest& requ
   std::erase_if(evaluation.wanted, [](const auto& entry) { return entry.second.empty(); });
 }
 
-// Returns the new batch's id.
+// Queues the runs that the gate wants for one batch, and returns the id of the follow-up.
 absl::StatusOr<std::string> QueueEvidenceRuns(Coordinator& coordinator,
                                               const GateEvaluation& evaluation,
                                               const std::string& batch_id, const Caller& caller) {
@@ -93,8 +93,8 @@ absl::StatusOr<std::string> QueueEvidenceRuns(Coordinator& coordinator,
   FollowUp follow_up{.project = evaluation.report.project(),
                      .name = "evidence for " + batch_id,
                      .commit = evaluation.report.commit()};
-  // Two gates that reach the same point share one batch.
-  std::vector<std::string> point = {batch_id, base};
+  // Two gates that want the same runs compute the same key, and so share one follow-up.
+  std::vector<std::string> key_parts = {batch_id, base};
   ABSL_RETURN_IF_ERROR(coordinator.Read([&](Database& database) -> absl::Status {
     ABSL_ASSIGN_OR_RETURN(follow_up.files, store::FilesOfJob(database, runs[0].job));
     ABSL_ASSIGN_OR_RETURN(const v1::Job job, store::GetJob(database, runs[0].job));
@@ -103,15 +103,16 @@ absl::StatusOr<std::string> QueueEvidenceRuns(Coordinator& coordinator,
   }));
   for (const WantedRun& run : runs) {
     follow_up.jobs.push_back(run.extra.job.spec());
-    point.push_back(absl::StrJoin(
+    key_parts.push_back(absl::StrJoin(
         std::tuple(run.job, run.earlier_runs, run.extra.run_kind, run.extra.shape), " "));
   }
-  follow_up.key = "gate/" + Digest(point);
+  follow_up.key = "gate/" + Digest(key_parts);
   ABSL_ASSIGN_OR_RETURN(std::string queued, Submit(coordinator, follow_up, caller));
   ABSL_RETURN_IF_ERROR(coordinator.Write([&](Database& database) -> absl::Status {
     ABSL_ASSIGN_OR_RETURN(const std::vector<JobKey> keys, store::JobsOfBatch(database, queued));
     if (keys.size() != runs.size()) {
-      return absl::AlreadyExistsError(absl::StrCat("batch ", queued, " has taken the gate's key"));
+      return absl::AlreadyExistsError(
+          absl::StrCat("batch ", queued, " has the gate's idempotency key, but other jobs"));
     }
     for (size_t i = 0; i < runs.size(); ++i) {
       ABSL_RETURN_IF_ERROR(

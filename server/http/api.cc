@@ -12,7 +12,7 @@
 #include "base/compression.h"
 #include "core/text/text.h"
 #include "google/protobuf/json/json.h"
-#include "server/http/any_call.h"
+#include "server/http/generic_call.h"
 #include "tandem/v1/client.pb.h"
 
 namespace tandem::http {
@@ -23,7 +23,7 @@ using google::protobuf::MethodDescriptor;
 
 constexpr size_t kMaxArtifactBytes = size_t{256} << 20;
 
-// Null if there is none.
+// Returns the method named SERVICE/METHOD, or null if the API has no such method.
 const MethodDescriptor* FindMethod(std::string_view name) {
   const std::pair<std::string_view, std::string_view> parts =
       absl::StrSplit(name, absl::MaxSplits('/', 1));
@@ -44,10 +44,10 @@ absl::Status FromJson(std::string_view body, Message& message) {
   if (parsed.ok()) return parsed;
   constexpr size_t kMaxReasonBytes = 1000;
   std::string reason(parsed.message().substr(0, kMaxReasonBytes));
-  // Protobuf varies its spaces on purpose.
+  // Protobuf deliberately varies the spacing of its messages, so normalize the spacing.
   absl::RemoveExtraAsciiWhitespace(&reason);
-  return absl::InvalidArgumentError(
-      absl::StrCat("the body is no ", message.GetDescriptor()->name(), " in JSON: ", reason));
+  return absl::InvalidArgumentError(absl::StrCat(
+      "the body is not a valid ", message.GetDescriptor()->name(), " in JSON: ", reason));
 }
 
 absl::StatusOr<std::string> ToJson(const Message& message) {
@@ -57,26 +57,26 @@ absl::StatusOr<std::string> ToJson(const Message& message) {
   return json;
 }
 
-absl::StatusOr<Response> AnswerOnce(AnyCall& call, const MethodDescriptor& method) {
+absl::StatusOr<Response> AnswerUnary(GenericCall& call, const MethodDescriptor& method) {
   const std::unique_ptr<Message> reply = NewMessage(method.output_type());
-  ABSL_RETURN_IF_ERROR(call.ReadOnlyReply(*reply));
+  ABSL_RETURN_IF_ERROR(call.ReadSingleReply(*reply));
   ABSL_ASSIGN_OR_RETURN(std::string json, ToJson(*reply));
   return Response{.content_type = kJsonType, .body = std::move(json) + "\n"};
 }
 
-// A server's stream as lines of JSON. It is counted for as long as it lives.
-class Lines {
+// Turns a server stream into lines of JSON. The object counts towards kMaxStreams while it lives.
+class JsonLineStream {
  public:
-  Lines(std::atomic<int>& count, const MethodDescriptor& method)
+  JsonLineStream(std::atomic<int>& count, const MethodDescriptor& method)
       : count_(count), within_limit_(++count <= kMaxStreams), method_(method) {}
-  Lines(const Lines&) = delete;
-  Lines& operator=(const Lines&) = delete;
-  ~Lines() { --count_; }
+  JsonLineStream(const JsonLineStream&) = delete;
+  JsonLineStream& operator=(const JsonLineStream&) = delete;
+  ~JsonLineStream() { --count_; }
 
   bool within_limit() const { return within_limit_; }
 
-  // Waits for the first line, so that a refusal can still be told by the HTTP status.
-  absl::Status Begin(std::unique_ptr<AnyCall> call) {
+  // Waits for the first line, so that a refusal can still set the HTTP status.
+  absl::Status Begin(std::unique_ptr<GenericCall> call) {
     call_ = std::move(call);
     ABSL_ASSIGN_OR_RETURN(first_, ReadLine());
     return absl::OkStatus();
@@ -106,27 +106,28 @@ class Lines {
   std::atomic<int>& count_;
   const bool within_limit_;
   const MethodDescriptor& method_;
-  std::unique_ptr<AnyCall> call_;
+  std::unique_ptr<GenericCall> call_;
   std::optional<std::string> first_;
 };
 
-absl::StatusOr<std::string> Inflate(const v1::Job& job, const v1::GetArtifactsResponse& kept,
-                                    std::string_view name) {
+absl::StatusOr<std::string> ExtractArtifact(const v1::Job& job,
+                                            const v1::GetArtifactsResponse& stored,
+                                            std::string_view name) {
   const auto is_named = [&](const auto& file) { return file.name() == name; };
   const auto info = std::ranges::find_if(job.result().artifacts(), is_named);
-  const auto artifact = std::ranges::find_if(kept.artifacts(), is_named);
-  if (info == job.result().artifacts().end() || artifact == kept.artifacts().end()) {
+  const auto artifact = std::ranges::find_if(stored.artifacts(), is_named);
+  if (info == job.result().artifacts().end() || artifact == stored.artifacts().end()) {
     return absl::NotFoundError(
         absl::StrCat("job ", job.id(), " has no artifact '", Printable(name), "'"));
   }
   if (info->bytes() > kMaxArtifactBytes) {
     return absl::FailedPreconditionError(
-        absl::StrCat("it is over 256 MiB: fetch it with tandem artifacts ", job.id()));
+        absl::StrCat("the artifact is over 256 MiB; fetch it with tandem artifacts ", job.id()));
   }
   return Decompress(artifact->content(), info->bytes());
 }
 
-// Only what needs no quoting in a header.
+// Returns the path's last part, with "_" for each character that a header would have to quote.
 std::string FileNameOf(std::string_view path) {
   std::string name(path.substr(path.rfind('/') + 1));
   std::ranges::replace_if(
@@ -138,11 +139,11 @@ std::string FileNameOf(std::string_view path) {
 
 absl::Status Api::Authorize(const Request& request) const {
   const std::string_view authorization = request.Header("authorization");
-  // gRPC ends the process over anything else in a header.
+  // gRPC aborts the process if a header has any other character.
   if (!std::ranges::all_of(authorization, absl::ascii_isprint)) {
     return absl::UnauthenticatedError("the Authorization header is not ASCII text");
   }
-  return upstream_.admit(authorization);
+  return upstream_.authenticate(authorization);
 }
 
 Response Api::Call(const Request& request, std::string_view name, std::string_view body) {
@@ -150,44 +151,45 @@ Response Api::Call(const Request& request, std::string_view name, std::string_vi
   if (method == nullptr) {
     return Failure(absl::NotFoundError(absl::StrCat("there is no method '", Printable(name), "'")));
   }
-  const std::unique_ptr<Message> question = NewMessage(method->input_type());
-  if (const absl::Status parsed = FromJson(body, *question); !parsed.ok()) return Failure(parsed);
+  const std::unique_ptr<Message> rpc_request = NewMessage(method->input_type());
+  if (const absl::Status parsed = FromJson(body, *rpc_request); !parsed.ok())
+    return Failure(parsed);
   const auto begin = [&] {
-    return std::make_unique<AnyCall>(upstream_, request.Header("authorization"), *method, *question,
-                                     stop_.get_token());
+    return std::make_unique<GenericCall>(upstream_, request.Header("authorization"), *method,
+                                         *rpc_request, stop_.get_token());
   };
   if (!method->server_streaming()) {
-    absl::StatusOr<Response> response = AnswerOnce(*begin(), *method);
+    absl::StatusOr<Response> response = AnswerUnary(*begin(), *method);
     return response.ok() ? *std::move(response) : Failure(response.status());
   }
-  const auto lines = std::make_shared<Lines>(streams_, *method);
+  const auto lines = std::make_shared<JsonLineStream>(streams_, *method);
   if (!lines->within_limit()) {
     return Failure(absl::ResourceExhaustedError(
         absl::StrCat(kMaxStreams, " streams are open already; try again shortly")));
   }
   if (const absl::Status begun = lines->Begin(begin()); !begun.ok()) return Failure(begun);
   return {.content_type = "application/x-ndjson",
-          // Or nginx would hold the lines back.
+          // Without this header, nginx would buffer the lines.
           .headers = {{"X-Accel-Buffering", "no"}},
           .next_piece = [lines] { return lines->Next(); }};
 }
 
 Response Api::Download(const Request& request, std::string_view job_id,
                        std::string_view name) const {
-  const auto ask = [&](std::string_view method, auto question, Message& reply) {
-    question.set_job_id(ToValidUtf8(job_id));
-    return AnyCall(upstream_, request.Header("authorization"), *FindMethod(method), question,
-                   stop_.get_token())
-        .ReadOnlyReply(reply);
+  const auto ask = [&](std::string_view method, auto rpc_request, Message& reply) {
+    rpc_request.set_job_id(ToValidUtf8(job_id));
+    return GenericCall(upstream_, request.Header("authorization"), *FindMethod(method), rpc_request,
+                       stop_.get_token())
+        .ReadSingleReply(reply);
   };
   v1::GetJobResponse found;
-  v1::GetArtifactsResponse kept;
+  v1::GetArtifactsResponse stored;
   absl::Status asked = ask("ClientService/GetJob", v1::GetJobRequest(), found);
-  if (asked.ok()) asked = ask("ClientService/GetArtifacts", v1::GetArtifactsRequest(), kept);
+  if (asked.ok()) asked = ask("ClientService/GetArtifacts", v1::GetArtifactsRequest(), stored);
   if (!asked.ok()) return Failure(asked);
-  absl::StatusOr<std::string> content = Inflate(found.job(), kept, name);
+  absl::StatusOr<std::string> content = ExtractArtifact(found.job(), stored, name);
   if (!content.ok()) return Failure(content.status());
-  // A job chose its content, so it must never be taken for a page of this site.
+  // A job chose this content, so a browser must never display it as a page of this site.
   return {.content_type = "application/octet-stream",
           .body = *std::move(content),
           .headers = {{"Content-Disposition",

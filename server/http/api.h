@@ -1,32 +1,50 @@
+// Turns JSON requests into gRPC calls of every service but WorkerService.
+
 #pragma once
 
 #include <atomic>
+#include <functional>
+#include <memory>
 #include <stop_token>
 #include <string>
 #include <string_view>
 
+#include "absl/status/status.h"
 #include "server/http/message.h"
-#include "server/http/upstream.h"
+
+namespace grpc {
+class Channel;
+class ClientContext;
+}  // namespace grpc
 
 namespace tandem::http {
 
-// Each holds a thread for as long as it is open.
+// The coordinator behind the HTTP API. Both functions receive the Authorization header.
+struct Upstream {
+  std::shared_ptr<grpc::Channel> channel;
+  // Checks that the caller may call at all. The coordinator checks each RPC's role itself.
+  std::function<absl::Status(std::string_view authorization)> authenticate;
+  // Adds the caller's credentials to a gRPC call.
+  std::function<void(std::string_view authorization, grpc::ClientContext& context)> add_credentials;
+};
+
+// The number of streamed responses is limited because each open stream holds a thread.
 inline constexpr int kMaxStreams = 64;
 
-// Turns JSON into calls of any service but the workers', by their descriptors. Thread-safe.
+// Thread-safe.
 class Api {
  public:
   explicit Api(Upstream upstream) : upstream_(std::move(upstream)) {}
 
   absl::Status Authorize(const Request& request) const;
 
-  // `name` is SERVICE/METHOD. A streamed response must not outlive this.
+  // Calls the RPC `name`, which is SERVICE/METHOD. A streamed response must not outlive the Api.
   Response Call(const Request& request, std::string_view name, std::string_view body);
 
-  // One of a job's artifacts, as a file to save.
+  // Returns one of a job's artifacts as a download.
   Response Download(const Request& request, std::string_view job_id, std::string_view name) const;
 
-  // Ends every call, now and later.
+  // Cancels all current and future calls.
   void Stop() { stop_.request_stop(); }
 
  private:

@@ -36,7 +36,7 @@ std::optional<Response> Assets::Answer(const Request& request) const {
   const auto found = assets_.find(request.path == "/" ? "/index.html" : request.path);
   if (found == assets_.end()) return std::nullopt;
   const Asset& asset = found->second;
-  // Their names stay the same after an upgrade, so a browser must ask each time.
+  // File names stay the same after an upgrade, so a browser must revalidate on every use.
   Response response{.headers = {{"Cache-Control", "no-cache"},
                                 {"Content-Security-Policy", kPagePolicy},
                                 {"ETag", "W/" + asset.tag},

@@ -1,3 +1,5 @@
+// Serves the dashboard's static files. The path "/" serves index.html.
+
 #pragma once
 
 #include <map>
@@ -11,18 +13,17 @@
 
 namespace tandem::http {
 
-// The dashboard's files, by their paths. "/" is index.html.
 class Assets {
  public:
   explicit Assets(std::span<const EmbeddedFile> files);
 
-  // Empty if there is no such file.
+  // Returns nullopt if no file has the request's path.
   std::optional<Response> Answer(const Request& request) const;
 
  private:
   struct Asset {
     std::string_view content;
-    // Empty if it could not be made.
+    // Empty if compression failed.
     std::string gzipped;
     std::string tag;
     std::string type;

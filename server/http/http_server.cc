@@ -13,9 +13,9 @@ namespace {
 
 using Handled = httplib::Server::HandlerResponse;
 
-// Lets every handshake through, and leaves its verdict for IsCertified.
+// Asks clients for a certificate, but accepts every handshake. HasValidCertificate decides later.
 bool AskForCertificates(SSL_CTX* context, const std::string& authority) {
-  // Without one, OpenSSL fails a client that resumes a session.
+  // Without a session context, OpenSSL refuses a client that resumes a session.
   constexpr unsigned char kSessionContext = 1;
   if (context == nullptr || SSL_CTX_load_verify_file(context, authority.c_str()) != 1) return false;
   SSL_CTX_set_client_CA_list(context, SSL_load_client_CA_file(authority.c_str()));
@@ -23,13 +23,13 @@ bool AskForCertificates(SSL_CTX* context, const std::string& authority) {
   return SSL_CTX_set_session_id_context(context, &kSessionContext, 1) == 1;
 }
 
-bool IsCertified(const httplib::Request& request) {
+bool HasValidCertificate(const httplib::Request& request) {
   const auto* session = static_cast<const SSL*>(request.ssl);
   return session != nullptr && SSL_get0_peer_certificate(session) != nullptr &&
          SSL_get_verify_result(session) == X509_V_OK;
 }
 
-// Null if the files cannot be used.
+// Returns null if the TLS files cannot be used.
 std::unique_ptr<httplib::Server> MakeServer(const TlsFiles& tls) {
   if (!tls.enabled()) return std::make_unique<httplib::Server>();
   auto server = std::make_unique<httplib::SSLServer>(tls.certificate.c_str(), tls.key.c_str());
@@ -41,7 +41,7 @@ std::unique_ptr<httplib::Server> MakeServer(const TlsFiles& tls) {
 }
 
 void Configure(httplib::Server& server) {
-  // So that streams always leave some.
+  // Keep spare threads, so that open streams cannot block other requests.
   constexpr size_t kThreads = http::kMaxStreams + 32;
   server.new_task_queue = [] { return new httplib::ThreadPool(kThreads); };
   server.set_payload_max_length(http::kMaxBodyBytes);
@@ -56,7 +56,9 @@ void Configure(httplib::Server& server) {
 }
 
 http::Request Read(const httplib::Request& from) {
-  http::Request request{.method = from.method, .path = from.path, .certified = IsCertified(from)};
+  http::Request request{.method = from.method,
+                        .path = from.path,
+                        .has_client_certificate = HasValidCertificate(from)};
   for (const auto& [name, value] : from.headers) {
     const auto [header, is_new] = request.headers.emplace(absl::AsciiStrToLower(name), value);
     if (!is_new) absl::StrAppend(&header->second, ",", value);
@@ -91,11 +93,11 @@ void Route(httplib::Server& server, http::Site& site) {
               [&site](const httplib::Request& from, httplib::Response& to) {
                 Write(site.Call(Read(from), from.body), to);
               });
-  // For what the library refuses by itself.
+  // Give the library's own error responses the site's JSON body and headers.
   server.set_error_handler([](const httplib::Request& /*from*/, httplib::Response& to) {
     if (!to.body.empty()) return Handled::Unhandled;
     const absl::Status error = absl::InvalidArgumentError(httplib::status_message(to.status));
-    Write(http::Finished({}, http::Failure(to.status, error)), to);
+    Write(http::AddCommonHeaders({}, http::Failure(to.status, error)), to);
     return Handled::Handled;
   });
 }
@@ -108,26 +110,27 @@ absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(const std::string&
                                                               const TlsFiles& tls,
                                                               http::SiteOptions options) {
   options.needs_certificate = !tls.client_authority.empty();
-  std::unique_ptr<HttpServer> front(new HttpServer(std::move(options)));
-  front->server_ = MakeServer(tls);
-  if (front->server_ == nullptr) return absl::InvalidArgumentError("cannot use the TLS files");
-  httplib::Server& server = *front->server_;
+  std::unique_ptr<HttpServer> http_server(new HttpServer(std::move(options)));
+  http_server->server_ = MakeServer(tls);
+  if (http_server->server_ == nullptr)
+    return absl::InvalidArgumentError("cannot use the TLS files");
+  httplib::Server& server = *http_server->server_;
   Configure(server);
-  Route(server, front->site_);
-  front->port_ = PortOf(address);
-  if (front->port_ == 0) {
-    front->port_ = server.bind_to_any_port(HostOf(address));
-  } else if (!server.bind_to_port(HostOf(address), front->port_)) {
-    front->port_ = -1;
+  Route(server, http_server->site_);
+  http_server->port_ = PortOf(address);
+  if (http_server->port_ == 0) {
+    http_server->port_ = server.bind_to_any_port(HostOf(address));
+  } else if (!server.bind_to_port(HostOf(address), http_server->port_)) {
+    http_server->port_ = -1;
   }
-  if (front->port_ < 0) {
+  if (http_server->port_ < 0) {
     return absl::UnavailableError(absl::StrCat("cannot listen on ", address,
                                                ": it is in use, or not an address of this host"));
   }
-  front->listener_ = std::jthread([&server] { server.listen_after_bind(); });
-  // Until then, it could not be stopped.
+  http_server->listener_ = std::jthread([&server] { server.listen_after_bind(); });
+  // The server cannot be stopped until it is ready.
   server.wait_until_ready();
-  return front;
+  return http_server;
 }
 
 HttpServer::~HttpServer() {

@@ -1,3 +1,5 @@
+// Serves an http::Site at an address, with cpp-httplib.
+
 #pragma once
 
 #include <memory>
@@ -14,11 +16,10 @@ class Server;
 
 namespace tandem {
 
-// Serves a site at an address, until it is destroyed.
 class HttpServer {
  public:
-  // A client's certificate is asked for if `tls` has an authority, but it is for the site to
-  // insist, as a probe has none.
+  // Starts to serve. If `tls` has a client authority, the handshake asks for a certificate but does
+  // not require one, because health checks have none. The site then refuses other requests.
   static absl::StatusOr<std::unique_ptr<HttpServer>> Start(const std::string& address,
                                                            const TlsFiles& tls,
                                                            http::SiteOptions options);

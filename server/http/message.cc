@@ -32,7 +32,7 @@ int StatusFor(absl::StatusCode code) {
       return 429;
     case absl::StatusCode::kUnimplemented:
       return 501;
-    // A caller that is still listening has not cancelled: the coordinator is shutting down.
+    // The caller is still listening, so CANCELLED means that the coordinator is stopping.
     case absl::StatusCode::kCancelled:
     case absl::StatusCode::kUnavailable:
       return 503;

@@ -1,4 +1,4 @@
-// Requests and responses, apart from the library that carries them.
+// HTTP requests and responses, independent of the HTTP library.
 
 #pragma once
 
@@ -15,19 +15,19 @@ namespace tandem::http {
 inline constexpr const char* kJsonType = "application/json";
 inline constexpr size_t kMaxBodyBytes = size_t{32} << 20;
 
-// All but the body, which is read only once the request has been let in.
+// A request without its body. The body is read only after the request has been authorized.
 struct Request {
   std::string method;
-  // Decoded, and without the query.
+  // The decoded path, without the query.
   std::string path;
   // The names are in lower case. The values of a repeated header are joined by commas.
   std::map<std::string, std::string, std::less<>> headers;
-  // The caller has shown a certificate from the authority that was asked for.
-  bool certified = false;
+  // The caller presented a certificate that the client authority has signed.
+  bool has_client_certificate = false;
 
-  // Empty if there is none.
+  // Returns the header's value, or an empty string if the header is absent.
   std::string_view Header(std::string_view name) const;
-  bool OnlyReads() const { return method == "GET" || method == "HEAD"; }
+  bool IsGetOrHead() const { return method == "GET" || method == "HEAD"; }
   bool AcceptsGzip() const;
 };
 
@@ -36,14 +36,14 @@ struct Response {
   std::string content_type;
   std::string body;
   std::map<std::string, std::string> headers;
-  // If set, it takes the place of the body: it waits for the next piece, and is empty at the end.
+  // If set, this replaces `body`. It waits for the next piece, and returns nullopt at the end.
   std::function<std::optional<std::string>()> next_piece;
 };
 
-// {"code": ..., "message": ...}
+// Returns the error as {"code": ..., "message": ...}.
 std::string ErrorJson(const absl::Status& error);
 
-// With the HTTP status that stands for the error's code, or else with the one that is given.
+// Returns an error response. The HTTP status follows from the error's code unless it is given.
 Response Failure(const absl::Status& error);
 Response Failure(int status, const absl::Status& error);
 

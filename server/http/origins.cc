@@ -16,8 +16,8 @@ namespace {
 
 bool IsIpAddress(std::string_view host) {
   const bool is_v6 = absl::ConsumePrefix(&host, "[") && absl::ConsumeSuffix(&host, "]");
-  in6_addr room{};
-  return inet_pton(is_v6 ? AF_INET6 : AF_INET, std::string(host).c_str(), &room) == 1;
+  in6_addr parsed{};
+  return inet_pton(is_v6 ? AF_INET6 : AF_INET, std::string(host).c_str(), &parsed) == 1;
 }
 
 }  // namespace
@@ -43,8 +43,8 @@ absl::Status CheckHost(const Request& request, const std::vector<std::string>& n
     return absl::OkStatus();
   }
   return absl::PermissionDeniedError(
-      absl::StrCat("this server does not go by the name '", Printable(host),
-                   "': use its IP address, or give tandem server that name with --http-name"));
+      absl::StrCat("this server does not accept the host name '", Printable(host),
+                   "'; use its IP address, or start tandem server with that name in --http-name"));
 }
 
 absl::Status CheckOrigin(const Request& request, const std::vector<std::string>& names) {

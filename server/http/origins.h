@@ -13,15 +13,16 @@ namespace tandem::http {
 
 std::string_view WithoutPort(std::string_view authority);
 
-// HOST or HOST:PORT, without a scheme or a path.
+// Returns whether the text is HOST or HOST:PORT, without a scheme or a path.
 bool IsAuthority(std::string_view text);
 
-// Another site can point a name of its own at this host, and its pages may then read what that name
-// serves. So the Host must be an IP address, "localhost" or one of `names`, on any port.
+// Requires the Host header to be an IP address, "localhost" or one of `names`, on any port.
+// Otherwise another site could point its own name at this host and read the responses (DNS
+// rebinding).
 absl::Status CheckHost(const Request& request, const std::vector<std::string>& names);
 
-// The page that made the request, if one did, must have come from the request's Host or, as a proxy
-// may have rewritten that, from exactly one of `names`.
+// If a web page made the request, requires the page's origin to be the request's Host. The origin
+// may also be exactly one of `names`, because a proxy may have rewritten the Host.
 absl::Status CheckOrigin(const Request& request, const std::vector<std::string>& names);
 
 }  // namespace tandem::http

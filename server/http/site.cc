@@ -25,22 +25,21 @@ Response NotFound(const Request& request) {
                                                   kApi, "SERVICE/METHOD")));
 }
 
-Response Allowing(const char* methods) {
+Response MethodNotAllowed(const char* methods) {
   Response response =
       Failure(405, absl::InvalidArgumentError(absl::StrCat("this path takes only ", methods)));
   response.headers["Allow"] = methods;
   return response;
 }
 
-// A form or a script of another site cannot send this type without asking first, and nothing here
-// says yes.
+// Another site's page can send this type only after a CORS preflight, which this site never grants.
 bool IsJson(std::string_view content_type) {
   return absl::EqualsIgnoreCase(
       absl::StripAsciiWhitespace(content_type.substr(0, content_type.find(';'))), kJsonType);
 }
 
-std::optional<Response> RefuseBody(const Request& request) {
-  if (request.method != "POST") return Allowing("POST");
+std::optional<Response> CheckCallHeaders(const Request& request) {
+  if (request.method != "POST") return MethodNotAllowed("POST");
   if (!IsJson(request.Header("content-type"))) {
     return Failure(415, absl::InvalidArgumentError("Content-Type must be application/json"));
   }
@@ -57,23 +56,23 @@ Site::Site(SiteOptions options)
     : options_(std::move(options)), assets_(options_.files), api_(options_.upstream) {}
 
 std::optional<Response> Site::Answer(const Request& request) const {
-  if (options_.probes) {
-    if (std::optional<Response> probed = options_.probes(request)) return probed;
+  if (options_.intercept) {
+    if (std::optional<Response> intercepted = options_.intercept(request)) return intercepted;
   }
   std::optional<Response> response = Route(request);
   if (!response) return std::nullopt;
-  return Finished(request, *std::move(response));
+  return AddCommonHeaders(request, *std::move(response));
 }
 
 Response Site::Call(const Request& request, std::string_view body) {
-  return Finished(request, api_.Call(request, absl::StripPrefix(request.path, kApi), body));
+  return AddCommonHeaders(request, api_.Call(request, absl::StripPrefix(request.path, kApi), body));
 }
 
 std::optional<Response> Site::Route(const Request& request) const {
   if (const absl::Status named = CheckHost(request, options_.names); !named.ok()) {
     return Failure(421, named);
   }
-  if (options_.needs_certificate && !request.certified) {
+  if (options_.needs_certificate && !request.has_client_certificate) {
     return Failure(absl::PermissionDeniedError(
         "this coordinator needs a client certificate from its --tls-client-ca"));
   }
@@ -82,31 +81,31 @@ std::optional<Response> Site::Route(const Request& request) const {
   }
   std::optional<Response> asset = assets_.Answer(request);
   if (!asset) return NotFound(request);
-  if (!request.OnlyReads()) return Allowing("GET, HEAD");
+  if (!request.IsGetOrHead()) return MethodNotAllowed("GET, HEAD");
   return asset;
 }
 
 std::optional<Response> Site::RouteApi(const Request& request, std::string_view name) const {
-  absl::Status admitted = CheckOrigin(request, options_.names);
-  if (admitted.ok()) admitted = api_.Authorize(request);
-  if (!admitted.ok()) return Failure(admitted);
+  absl::Status allowed = CheckOrigin(request, options_.names);
+  if (allowed.ok()) allowed = api_.Authorize(request);
+  if (!allowed.ok()) return Failure(allowed);
   const bool is_artifact = absl::ConsumePrefix(&name, "artifacts/");
   const std::pair<std::string_view, std::string_view> parts =
       absl::StrSplit(name, absl::MaxSplits('/', 1));
   if (!is_artifact && name != "context") {
     const bool names_method =
         !parts.first.empty() && !parts.second.empty() && !absl::StrContains(parts.second, '/');
-    return names_method ? RefuseBody(request) : NotFound(request);
+    return names_method ? CheckCallHeaders(request) : NotFound(request);
   }
-  if (!request.OnlyReads()) return Allowing("GET, HEAD");
+  if (!request.IsGetOrHead()) return MethodNotAllowed("GET, HEAD");
   if (is_artifact) return api_.Download(request, parts.first, parts.second);
   const nlohmann::json context = {{"connectionFlags", ToValidUtf8(options_.connection_flags(
                                                           WithoutPort(request.Header("host"))))}};
   return Response{.content_type = kJsonType, .body = context.dump() + "\n"};
 }
 
-Response Finished(const Request& request, Response response) {
-  // Less fits in one packet anyway.
+Response AddCommonHeaders(const Request& request, Response response) {
+  // A smaller body fits in one packet anyway.
   constexpr size_t kMinToCompress = 1400;
   response.headers.insert(
       {{"Cache-Control", "no-store"},

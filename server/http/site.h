@@ -1,3 +1,5 @@
+// Routes HTTP requests to the dashboard and the API, under the rules in docs/security.md.
+
 #pragma once
 
 #include <functional>
@@ -11,33 +13,33 @@
 #include "server/http/api.h"
 #include "server/http/assets.h"
 #include "server/http/message.h"
-#include "server/http/upstream.h"
 
 namespace tandem::http {
 
 struct SiteOptions {
   Upstream upstream;
-  // The dashboard's.
+  // The dashboard's static files.
   std::span<const EmbeddedFile> files;
-  // What it is called, besides its addresses; see origins.h.
+  // The host names that the site accepts, besides IP addresses; see origins.h.
   std::vector<std::string> names;
   bool needs_certificate = false;
-  // How a command reaches the coordinator, for somebody who reached the site at this HOST.
+  // Returns the flags by which a command reaches the coordinator, for a visitor who used `host`.
   std::function<std::string(std::string_view host)> connection_flags;
-  // If set, it is asked first, and none of the site's rules apply to what it answers.
-  std::function<std::optional<Response>(const Request&)> probes;
+  // If set, this sees each request first. A response from it bypasses all of the site's rules.
+  std::function<std::optional<Response>(const Request&)> intercept;
 };
 
-// The dashboard and the API, and the rules that guard them. docs/api.md has those. Thread-safe.
+// Thread-safe.
 class Site {
  public:
   explicit Site(SiteOptions options);
 
-  // Empty for a call that has been let in: read its body, and pass that to Call.
+  // Answers a request from its headers. Returns nullopt for an authorized RPC: the caller must then
+  // read the body and pass it to Call.
   std::optional<Response> Answer(const Request& request) const;
   Response Call(const Request& request, std::string_view body);
 
-  // Ends every call, now and later.
+  // Cancels all current and future calls.
   void Stop() { api_.Stop(); }
 
  private:
@@ -49,7 +51,7 @@ class Site {
   Api api_;
 };
 
-// Adds what every response of the site has, and compresses it where that pays.
-Response Finished(const Request& request, Response response);
+// Adds the security headers that every response has, and compresses a large JSON body.
+Response AddCommonHeaders(const Request& request, Response response);
 
 }  // namespace tandem::http

@@ -38,13 +38,14 @@ absl::Status Normalize(v1::SubmitBatchRequest& request) {
     return absl::InvalidArgumentError("supersede: the commit has no branch; name it with --branch");
   }
   if (request.spec().supersede() && request.spec().name().empty()) {
-    return absl::InvalidArgumentError("supersede: the batch needs a name, to tell it from others");
+    return absl::InvalidArgumentError(
+        "supersede: the batch needs a name, because it supersedes only batches with the same name");
   }
   if (request.spec().verify_commit() && commit.id().empty()) {
     return absl::InvalidArgumentError("verify_commit: there is no commit; name it with --commit");
   }
   const v1::Sources& sources = request.sources();
-  // Every job gets a copy.
+  // The limit is low because every job stores a copy of these fields.
   constexpr size_t kMaxSourceBytes = 4096;
   if (sources.ByteSizeLong() + commit.tree().size() + request.baseline_tree().size() >
       kMaxSourceBytes) {
@@ -70,7 +71,7 @@ absl::Status Check(const v1::Commit& commit) {
   ABSL_RETURN_IF_ERROR(CheckText("branch", commit.branch()));
   ABSL_RETURN_IF_ERROR(CheckText("parent", commit.parent()));
   if (google::protobuf::util::TimeUtil::IsTimestampValid(commit.time())) return absl::OkStatus();
-  return absl::InvalidArgumentError("commit time: is not within the years 1 to 9999");
+  return absl::InvalidArgumentError("commit time: must be within the years 1 to 9999");
 }
 
 absl::Status Check(const v1::RerunJobsRequest& request) {

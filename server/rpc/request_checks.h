@@ -1,4 +1,4 @@
-// Checks of what callers send, which need no state and so hold no lock.
+// Validates requests. These checks need no state, so they run outside the scheduler's lock.
 
 #pragma once
 
@@ -8,10 +8,10 @@
 
 namespace tandem {
 
-// Also fills in defaults and spells words properly.
+// Validates the request, fills in defaults, and replaces aliases with their standard spelling.
 absl::Status Normalize(v1::SubmitBatchRequest& request);
 
-// The jobs of a request that has been normalized.
+// Returns the jobs of a normalized request.
 std::vector<v1::JobSpec> JobsOf(const v1::SubmitBatchRequest& request);
 
 inline constexpr uint32_t kMaxRerunTimes = 100;

@@ -34,7 +34,7 @@ class WorkerService final : public RpcService<v1::WorkerService::CallbackService
                                          const v1::AcquireLeaseRequest* request,
                                          v1::AcquireLeaseResponse* response) override {
     auto* const call = new AsyncCall(response, [this, request] {
-      coordinator().Withdraw(request->worker().id(), request->request_id());
+      coordinator().CancelLeaseRequest(request->worker().id(), request->request_id());
     });
     return Start(*context, "AcquireLease", call, [&](Caller caller) {
       coordinator().AcquireLease(*request, std::move(caller), absl::Seconds(5), call->done());

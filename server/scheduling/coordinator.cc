@@ -25,8 +25,8 @@ absl::StatusOr<std::unique_ptr<Coordinator>> Coordinator::Open(DatabaseFile file
 Coordinator::Coordinator(DatabaseFile file, Database writer, CoordinatorOptions options)
     : options_(std::move(options)),
       file_(std::move(file)),
-      desk_(std::move(writer), options_.scheduler),
-      inbox_thread_([this] { WorkThroughInbox(); }) {}
+      state_(std::move(writer), options_.scheduler),
+      inbox_thread_([this] { RunInbox(); }) {}
 
 Coordinator::~Coordinator() {
   BeginShutdown();
@@ -40,68 +40,68 @@ Coordinator::~Coordinator() {
 
 absl::Status Coordinator::Write(Body body) {
   absl::Status status;
-  ABSL_RETURN_IF_ERROR(Commit([&](State& desk) {
-    status = desk.database.Transaction([&] { return body(desk.database); });
+  ABSL_RETURN_IF_ERROR(Commit([&](State& state) {
+    status = state.database.Transaction([&] { return body(state.database); });
   }));
   return status;
 }
 
 void Coordinator::AcquireLease(const v1::AcquireLeaseRequest& request, Caller caller,
-                               absl::Duration patience, Done<v1::AcquireLeaseResponse> done) {
+                               absl::Duration timeout, Done<v1::AcquireLeaseResponse> done) {
   if (const absl::Status checked = Check(request); !checked.ok()) return done(checked);
-  Post([&request, caller = std::move(caller), patience,
-        done = std::move(done)](State& desk) mutable {
-    desk.waiting.Enter(
-        {&request, std::move(caller), desk.scheduler.Now() + patience, std::move(done)});
+  Post([&request, caller = std::move(caller), timeout,
+        done = std::move(done)](State& state) mutable {
+    state.pending_requests.Add(
+        {&request, std::move(caller), state.scheduler.Now() + timeout, std::move(done)});
   });
 }
 
 void Coordinator::ReportProgress(const v1::ReportProgressRequest& request, Caller caller,
                                  Done<v1::ReportProgressResponse> done) {
-  Post([&request, caller = std::move(caller), done = std::move(done)](State& desk) mutable {
-    AddReply(desk.replies, std::move(done), desk.scheduler.ReportProgress(request, caller));
+  Post([&request, caller = std::move(caller), done = std::move(done)](State& state) mutable {
+    AddReply(state.replies, std::move(done), state.scheduler.ReportProgress(request, caller));
   });
 }
 
 void Coordinator::FinishAttempt(const v1::FinishAttemptRequest& request, Caller caller,
                                 Done<v1::FinishAttemptResponse> done) {
   if (const absl::Status checked = Check(request); !checked.ok()) return done(checked);
-  Post([&request, caller = std::move(caller), done = std::move(done)](State& desk) mutable {
-    AddReply(desk.replies, std::move(done), desk.scheduler.FinishAttempt(request, caller));
+  Post([&request, caller = std::move(caller), done = std::move(done)](State& state) mutable {
+    AddReply(state.replies, std::move(done), state.scheduler.FinishAttempt(request, caller));
   });
 }
 
-void Coordinator::Withdraw(std::string worker_id, std::string request_id) {
-  Post([worker_id = std::move(worker_id), request_id = std::move(request_id)](State& desk) {
-    desk.waiting.Leave(worker_id, request_id);
+void Coordinator::CancelLeaseRequest(std::string worker_id, std::string request_id) {
+  Post([worker_id = std::move(worker_id), request_id = std::move(request_id)](State& state) {
+    state.pending_requests.Cancel(worker_id, request_id);
   });
 }
 
 absl::Status Coordinator::Tick() {
   absl::Status status;
-  ABSL_RETURN_IF_ERROR(Commit([&](State& desk) {
-    desk.waiting.Tick();
-    status = desk.scheduler.Tick();
+  ABSL_RETURN_IF_ERROR(Commit([&](State& state) {
+    state.pending_requests.Tick();
+    status = state.scheduler.Tick();
   }));
   return status;
 }
 
 absl::Status Coordinator::ReplaceContents(Body replace) {
   const absl::MutexLock lock(mutex_);
-  ABSL_RETURN_IF_ERROR(replace(desk_.database));
+  ABSL_RETURN_IF_ERROR(replace(state_.database));
   for (Watch* watch : watches_) {
-    watch->outdated_ = true;
-    watch->news_.Signal();
+    watch->restored_ = true;
+    watch->wake_.Signal();
   }
-  desk_.stale = true;
+  state_.stale = true;
   return LoadIfStale();
 }
 
 void Coordinator::BeginShutdown() {
-  Commit([](State& desk) { desk.waiting.Close(); }).IgnoreError();
+  Commit([](State& state) { state.pending_requests.Close(); }).IgnoreError();
   const absl::MutexLock lock(mutex_);
   shutting_down_ = true;
-  for (Watch* watch : watches_) watch->news_.Signal();
+  for (Watch* watch : watches_) watch->wake_.Signal();
 }
 
 absl::Status Coordinator::Commit(absl::FunctionRef<void(State&)> steps) {
@@ -110,65 +110,65 @@ absl::Status Coordinator::Commit(absl::FunctionRef<void(State&)> steps) {
   {
     const absl::MutexLock lock(mutex_);
     committed = CommitLocked(steps);
-    replies.swap(desk_.replies);
+    replies.swap(state_.replies);
   }
   for (auto& reply : replies) reply(committed);
   return committed;
 }
 
 absl::Status Coordinator::CommitLocked(absl::FunctionRef<void(State&)> steps) {
-  const absl::Status ready = GetReady();
-  Database& database = desk_.database;
+  const absl::Status ready = PrepareToWrite();
+  Database& database = state_.database;
   database.BeginGroup(ready);
-  steps(desk_);
-  if (desk_.scheduler.TakeNewWork() && ready.ok()) desk_.waiting.Dispatch();
+  steps(state_);
+  if (state_.scheduler.TakeNewWork() && ready.ok()) state_.pending_requests.Dispatch();
   const bool wrote = database.HasUncommittedWrites();
   const Stopwatch committing;
   absl::Status committed = database.EndGroup();
   if (committed.ok() && wrote && options_.on_commit) options_.on_commit(committing.Elapsed());
   if (ready.ok() && !committed.ok()) {
     LOG(ERROR) << committed.message();
-    refusal_ = committed;
-    refused_at_ = desk_.scheduler.Now();
+    write_failure_ = committed;
+    last_write_try_ = state_.scheduler.Now();
     writable_ = false;
-    desk_.stale = true;
+    state_.stale = true;
     LoadIfStale().IgnoreError();
   }
-  TellWatches();
+  NotifyWatches();
   return committed;
 }
 
-absl::Status Coordinator::GetReady() {
-  constexpr absl::Duration kProbeEvery = absl::Seconds(1);
-  if (!refusal_.ok()) {
-    if (desk_.scheduler.Now() - refused_at_ < kProbeEvery) return refusal_;
-    refused_at_ = desk_.scheduler.Now();
-    ABSL_RETURN_IF_ERROR(desk_.database.Touch());
+absl::Status Coordinator::PrepareToWrite() {
+  constexpr absl::Duration kRetryEvery = absl::Seconds(1);
+  if (!write_failure_.ok()) {
+    if (state_.scheduler.Now() - last_write_try_ < kRetryEvery) return write_failure_;
+    last_write_try_ = state_.scheduler.Now();
+    ABSL_RETURN_IF_ERROR(state_.database.TestWrite());
     LOG(INFO) << "the database takes writes again";
-    refusal_ = absl::OkStatus();
+    write_failure_ = absl::OkStatus();
     writable_ = true;
-    // Loading gives a whole lease to each worker that has been waiting with a result.
-    desk_.stale = true;
+    // Reload, which gives a full lease to each worker that has been waiting to deliver a result.
+    state_.stale = true;
   }
   return LoadIfStale();
 }
 
 absl::Status Coordinator::LoadIfStale() {
-  if (!desk_.stale) return absl::OkStatus();
-  ABSL_RETURN_IF_ERROR(desk_.scheduler.Load());
-  desk_.stale = false;
+  if (!state_.stale) return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(state_.scheduler.Load());
+  state_.stale = false;
   return absl::OkStatus();
 }
 
-void Coordinator::TellWatches() {
-  std::vector<JobKey> changed = desk_.scheduler.TakeChangedJobs();
+void Coordinator::NotifyWatches() {
+  std::vector<JobKey> changed = state_.scheduler.TakeChangedJobs();
   if (changed.empty() || watches_.empty()) return;
   std::ranges::sort(changed);
   for (Watch* watch : watches_) {
     const auto first = std::ranges::lower_bound(changed, watch->first_);
     const auto end = std::ranges::upper_bound(changed, watch->last_);
     watch->changed_.insert(first, end);
-    if (first != end) watch->news_.Signal();
+    if (first != end) watch->wake_.Signal();
   }
 }
 
@@ -178,9 +178,9 @@ void Coordinator::Post(Step step) {
   posted_.Signal();
 }
 
-void Coordinator::WorkThroughInbox() {
-  // Bounds the time for which its first caller, and any client, waits for the rest.
-  constexpr size_t kMaxInGroup = 64;
+void Coordinator::RunInbox() {
+  // The limit bounds how long the group's first caller, and any client, waits for the other steps.
+  constexpr size_t kMaxStepsPerCommit = 64;
   while (true) {
     std::vector<Step> steps;
     {
@@ -190,10 +190,10 @@ void Coordinator::WorkThroughInbox() {
       steps.swap(inbox_);
     }
     for (std::span rest(steps); !rest.empty();) {
-      const std::span group = rest.first(std::min(rest.size(), kMaxInGroup));
+      const std::span group = rest.first(std::min(rest.size(), kMaxStepsPerCommit));
       rest = rest.subspan(group.size());
-      Commit([&](State& desk) {
-        for (Step& step : group) step(desk);
+      Commit([&](State& state) {
+        for (Step& step : group) step(state);
       }).IgnoreError();
     }
   }
@@ -208,7 +208,7 @@ absl::StatusOr<v1::Job> Coordinator::ViewJob(JobKey key) {
 absl::StatusOr<std::unique_ptr<Coordinator::Watch>> Coordinator::WatchBatch(
     const std::string& batch_id) {
   const absl::MutexLock lock(mutex_);
-  ABSL_ASSIGN_OR_RETURN(const auto jobs, store::JobsOfBatch(desk_.database, batch_id));
+  ABSL_ASSIGN_OR_RETURN(const auto jobs, store::JobsOfBatch(state_.database, batch_id));
   std::unique_ptr<Watch> watch(new Watch(*this, batch_id, jobs));
   watches_.insert(watch.get());
   return watch;
@@ -231,9 +231,9 @@ Coordinator::Watch::~Watch() {
 absl::Status Coordinator::Watch::WaitForJobs(absl::Duration timeout) {
   const Stopwatch waited;
   const absl::MutexLock lock(coordinator_.mutex_);
-  while (unsent_.empty() && changed_.empty() && !outdated_ && waited.Elapsed() < timeout) {
+  while (unsent_.empty() && changed_.empty() && !restored_ && waited.Elapsed() < timeout) {
     if (coordinator_.shutting_down_) return ShuttingDown();
-    news_.WaitWithTimeout(&coordinator_.mutex_, timeout - waited.Elapsed());
+    wake_.WaitWithTimeout(&coordinator_.mutex_, timeout - waited.Elapsed());
   }
   if (unsent_.empty()) unsent_.swap(changed_);
   // An unsent job is read after this point, so that read includes the job's changes so far.
@@ -264,9 +264,9 @@ absl::StatusOr<v1::WatchBatchResponse> Coordinator::Watch::Next(absl::Duration t
   const absl::Status read = unsent_.empty() ? absl::OkStatus() : coordinator_.Read(read_jobs);
 
   const absl::MutexLock lock(coordinator_.mutex_);
-  if (outdated_) return absl::UnavailableError("the database has been restored");
+  if (restored_) return absl::UnavailableError("the database has been restored");
   ABSL_RETURN_IF_ERROR(read);
-  const Scheduler& scheduler = coordinator_.desk_.scheduler;
+  const Scheduler& scheduler = coordinator_.state_.scheduler;
   for (int i = 0; i < response.jobs_size(); ++i) {
     scheduler.AddLiveState(keys[i], *response.mutable_jobs(i));
   }

@@ -1,3 +1,7 @@
+// Makes the scheduler and its database safe to use from many threads. No caller learns of a change
+// until the change is durable. Workers' calls that arrive together share one transaction, and so
+// one wait for the disk.
+
 #pragma once
 
 #include <atomic>
@@ -19,12 +23,10 @@ namespace tandem {
 
 struct CoordinatorOptions {
   SchedulerOptions scheduler;
-  // Told how long each commit that wrote something took.
+  // Called with the duration of each commit that wrote something.
   std::function<void(absl::Duration)> on_commit;
 };
 
-// A scheduler and its database, for many threads. Nobody hears of a change until it is durable.
-// Workers' calls that arrive together share one transaction, and so one wait for the disk.
 class Coordinator final : public DatabaseAccess {
  public:
   class Watch;
@@ -35,78 +37,81 @@ class Coordinator final : public DatabaseAccess {
 
   bool embedded() const { return options_.scheduler.embedded; }
   const DatabaseFile& file() const { return file_; }
-  // False from a failed commit until the database takes a write again.
+  // Returns false from a failed commit until the database accepts a write again.
   bool writable() const { return writable_; }
 
   absl::Status Read(Body body) override { return readers_.Read(body); }
   absl::Status Write(Body body) override;
 
-  // Calls `change` with the scheduler, and returns its StatusOr once that is durable.
+  // Calls `change(scheduler)` in a transaction, and returns its StatusOr after the commit.
   template <typename Change>
   std::invoke_result_t<Change, Scheduler&> Mutate(const Change& change) {
     std::invoke_result_t<Change, Scheduler&> answer;
-    const absl::Status committed = Commit([&](State& desk) { answer = change(desk.scheduler); });
+    const absl::Status committed = Commit([&](State& state) { answer = change(state.scheduler); });
     return committed.ok() ? std::move(answer) : committed;
   }
 
-  // The same for one that writes nothing, and may return anything.
-  template <typename Question>
-  auto WithLock(const Question& question) {
+  // Returns `read(scheduler)`, which runs under the lock and must not write.
+  template <typename Reader>
+  auto WithLock(const Reader& read) {
     const absl::MutexLock lock(mutex_);
-    return question(desk_.scheduler);
+    return read(state_.scheduler);
   }
 
-  // These return at once. `done` is called on another thread, and the request must last until then.
-  void AcquireLease(const v1::AcquireLeaseRequest& request, Caller caller, absl::Duration patience,
+  // These three return at once and call `done` on another thread. `request` must live until then.
+  void AcquireLease(const v1::AcquireLeaseRequest& request, Caller caller, absl::Duration timeout,
                     Done<v1::AcquireLeaseResponse> done);
   void ReportProgress(const v1::ReportProgressRequest& request, Caller caller,
                       Done<v1::ReportProgressResponse> done);
   void FinishAttempt(const v1::FinishAttemptRequest& request, Caller caller,
                      Done<v1::FinishAttemptResponse> done);
-  // The caller of an AcquireLease has hung up.
-  void Withdraw(std::string worker_id, std::string request_id);
+  // Ends a pending AcquireLease call whose worker has hung up.
+  void CancelLeaseRequest(std::string worker_id, std::string request_id);
 
   // Returns the job as clients see it. The database is read outside the lock.
   absl::StatusOr<v1::Job> ViewJob(JobKey key);
   absl::StatusOr<std::unique_ptr<Watch>> WatchBatch(const std::string& batch_id);
 
-  // Acts on the passing of time.
+  // Handles timeouts: pending lease requests, silent workers, leases and queued jobs.
   absl::Status Tick();
 
-  // Stops everything while `replace` changes the database's contents, outside any transaction.
+  // Blocks all other calls while `replace` changes the database, outside any transaction.
   absl::Status ReplaceContents(Body replace);
 
-  // Ends every wait, now and later, with UNAVAILABLE.
+  // Ends all current and future waits with UNAVAILABLE.
   void BeginShutdown();
 
  private:
-  // All that a step works on.
+  // The state that `mutex_` guards.
   struct State {
     State(Database writer, const SchedulerOptions& options)
-        : database(std::move(writer)), scheduler(database, options), waiting(scheduler, replies) {}
+        : database(std::move(writer)),
+          scheduler(database, options),
+          pending_requests(scheduler, replies) {}
 
     Database database;
     Scheduler scheduler;
     Replies replies;
-    PendingLeaseRequests waiting;
-    // The scheduler's memory may differ from the store.
+    PendingLeaseRequests pending_requests;
+    // The scheduler's memory may differ from the database, and must be loaded again.
     bool stale = true;
   };
   using Step = absl::AnyInvocable<void(State&)>;
 
   Coordinator(DatabaseFile file, Database writer, CoordinatorOptions options);
 
-  // Runs `steps` in one transaction, whether or not that could begin, and then sends the replies.
+  // Runs `steps` in one transaction, and then sends the replies. If the transaction cannot begin,
+  // the steps still run, and their statements fail.
   absl::Status Commit(absl::FunctionRef<void(State&)> steps) ABSL_LOCKS_EXCLUDED(mutex_);
   absl::Status CommitLocked(absl::FunctionRef<void(State&)> steps)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // After a failed commit, refuses everything until a probe gets through, as each further failure
-  // would mean loading the queue again.
-  absl::Status GetReady() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // After a failed commit, returns that failure until a test write succeeds. Refusing early saves
+  // reloading the queue after every further failure.
+  absl::Status PrepareToWrite() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status LoadIfStale() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void TellWatches() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void NotifyWatches() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Post(Step step) ABSL_LOCKS_EXCLUDED(inbox_mutex_);
-  void WorkThroughInbox() ABSL_LOCKS_EXCLUDED(inbox_mutex_, mutex_);
+  void RunInbox() ABSL_LOCKS_EXCLUDED(inbox_mutex_, mutex_);
 
   const CoordinatorOptions options_;
   const DatabaseFile file_;
@@ -114,10 +119,10 @@ class Coordinator final : public DatabaseAccess {
   std::atomic<bool> writable_ = true;
 
   absl::Mutex mutex_;
-  State desk_ ABSL_GUARDED_BY(mutex_);
+  State state_ ABSL_GUARDED_BY(mutex_);
   std::set<Watch*> watches_ ABSL_GUARDED_BY(mutex_);
-  absl::Status refusal_ ABSL_GUARDED_BY(mutex_);
-  absl::Duration refused_at_ ABSL_GUARDED_BY(mutex_);
+  absl::Status write_failure_ ABSL_GUARDED_BY(mutex_);
+  absl::Duration last_write_try_ ABSL_GUARDED_BY(mutex_);
   bool shutting_down_ ABSL_GUARDED_BY(mutex_) = false;
 
   absl::Mutex inbox_mutex_;
@@ -127,17 +132,17 @@ class Coordinator final : public DatabaseAccess {
   std::thread inbox_thread_;
 };
 
-// One client's view of a batch: every job at first, then those that change.
+// One client's view of a batch: first every job, and then each job that changes.
 class Coordinator::Watch {
  public:
   Watch(const Watch&) = delete;
   Watch& operator=(const Watch&) = delete;
   ~Watch();
 
-  // Some of the jobs that are new to this watch, waiting up to `patience` for there to be any.
-  absl::StatusOr<v1::WatchBatchResponse> Next(absl::Duration patience);
+  // Returns some jobs that are new or have changed. Waits up to `timeout` if there are none.
+  absl::StatusOr<v1::WatchBatchResponse> Next(absl::Duration timeout);
 
-  // Every job has ended, and Next has said so.
+  // Returns whether Next has reported the end of every job.
   bool finished() const { return finished_; }
 
  private:
@@ -149,14 +154,14 @@ class Coordinator::Watch {
 
   Coordinator& coordinator_;
   const std::string batch_id_;
-  // A batch's keys are consecutive.
+  // The range of the batch's job keys, which are consecutive.
   const JobKey first_;
   const JobKey last_;
 
-  // The coordinator uses these three too, under its mutex.
+  // The coordinator's mutex guards these three members, because the coordinator also uses them.
   std::set<JobKey> changed_;
-  bool outdated_ = false;
-  absl::CondVar news_;
+  bool restored_ = false;
+  absl::CondVar wake_;
 
   std::set<JobKey> unsent_;
   std::set<JobKey> unfinished_;

@@ -1,3 +1,5 @@
+// Tracks how much of each kind of device each submitter is using, and has used recently.
+
 #pragma once
 
 #include <compare>
@@ -9,13 +11,12 @@
 
 namespace tandem {
 
-// How much of each kind of device each submitter has, and has lately had.
 class FairShare {
  public:
-  // Whoever has the smaller goes first.
+  // The submitter with the smaller share goes first.
   struct Share {
     int running = 0;
-    // Decides between equals, as on a single device, where nobody has a job when it is free.
+    // Breaks ties. With a single device, for example, `running` is 0 for everybody when it is free.
     double recent_seconds = 0;
 
     auto operator<=>(const Share&) const = default;

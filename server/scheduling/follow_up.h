@@ -1,3 +1,5 @@
+// Submits a follow-up: a batch that the coordinator creates to settle a question.
+
 #pragma once
 
 #include <string>
@@ -11,10 +13,9 @@ namespace tandem {
 
 class Coordinator;
 
-// A batch that the coordinator makes up itself, to settle a question.
 struct FollowUp {
   std::string project;
-  // An idempotency key: a repeat gives the first batch, even after a restart.
+  // The idempotency key. Submitting the same key again returns the first batch.
   std::string key;
   std::string name;
   std::string priority;

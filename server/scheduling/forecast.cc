@@ -10,17 +10,17 @@ namespace {
 
 using Backlog = JobQueue::Backlog;
 
-double SecondsLeft(const HeldLease& lease, const ForecastInput& outlook) {
-  return std::max(0.0, lease.job.expected_seconds.value_or(outlook.typical_seconds) -
-                           absl::ToDoubleSeconds(outlook.now - lease.start));
+double SecondsLeft(const HeldLease& lease, const ForecastInput& input) {
+  return std::max(0.0, lease.job.expected_seconds.value_or(input.typical_seconds) -
+                           absl::ToDoubleSeconds(input.now - lease.start));
 }
 
-// The queued work that such a worker will have done by the time that `own` is done.
+// Returns the seconds of queued work that workers like `worker` do up to the end of `own`.
 double SecondsAhead(const Backlog& own, const v1::Worker& worker,
                     const std::vector<Backlog>& backlogs, double typical_seconds) {
   double before = 0;
-  double submitters = 0;
-  std::map<std::string, double> rivals;
+  double own_seconds = 0;
+  std::map<std::string, double> by_other_submitter;
   for (const Backlog& other : backlogs) {
     if (other.lane.priority < own.lane.priority ||
         !CanRun(worker, NeedsIn(other.lane, other.batch_id))) {
@@ -31,47 +31,48 @@ double SecondsAhead(const Backlog& own, const v1::Worker& worker,
     if (other.lane.priority > own.lane.priority) {
       before += seconds;
     } else if (other.lane.submitter != own.lane.submitter) {
-      rivals[other.lane.submitter] += seconds;
+      by_other_submitter[other.lane.submitter] += seconds;
     } else if (other.batch <= own.batch) {
-      submitters += seconds;
+      own_seconds += seconds;
     }
   }
-  // Each rival gets as much time as this submitter, for as long as it has work.
-  for (const auto& [rival, seconds] : rivals) before += std::min(seconds, submitters);
-  return before + submitters;
+  // Every other submitter gets as much time as this submitter, until its own work runs out.
+  for (const auto& [submitter, seconds] : by_other_submitter)
+    before += std::min(seconds, own_seconds);
+  return before + own_seconds;
 }
 
 std::optional<double> SecondsToClear(const Backlog& own, const std::vector<Backlog>& backlogs,
-                                     const ForecastInput& outlook) {
+                                     const ForecastInput& input) {
   const Needs needs = NeedsIn(own.lane, own.batch_id);
-  std::set<std::string_view> able;
+  std::set<std::string_view> capable_workers;
   const v1::Worker* example = nullptr;
-  for (const v1::Worker* worker : outlook.workers) {
+  for (const v1::Worker* worker : input.workers) {
     if (!CanRun(*worker, needs)) continue;
-    able.insert(worker->id());
+    capable_workers.insert(worker->id());
     example = worker;
   }
   if (example == nullptr) return std::nullopt;
-  double seconds = SecondsAhead(own, *example, backlogs, outlook.typical_seconds);
-  for (const auto& [job, lease] : outlook.leases.by_job()) {
-    if (able.contains(lease.attempt.worker_id)) seconds += SecondsLeft(lease, outlook);
+  double seconds = SecondsAhead(own, *example, backlogs, input.typical_seconds);
+  for (const auto& [job, lease] : input.leases.by_job()) {
+    if (capable_workers.contains(lease.attempt.worker_id)) seconds += SecondsLeft(lease, input);
   }
-  return std::max(seconds / static_cast<double>(able.size()),
-                  own.longest_seconds.value_or(outlook.typical_seconds));
+  return std::max(seconds / static_cast<double>(capable_workers.size()),
+                  own.longest_seconds.value_or(input.typical_seconds));
 }
 
 }  // namespace
 
 std::optional<absl::Duration> TimeToFinish(const std::string& batch_id,
-                                           const ForecastInput& outlook) {
+                                           const ForecastInput& input) {
   std::vector<double> ends;
-  for (const auto& [job, lease] : outlook.leases.by_job()) {
-    if (lease.job.needs.batch_id == batch_id) ends.push_back(SecondsLeft(lease, outlook));
+  for (const auto& [job, lease] : input.leases.by_job()) {
+    if (lease.job.needs.batch_id == batch_id) ends.push_back(SecondsLeft(lease, input));
   }
-  const std::vector<Backlog> backlogs = outlook.queue.Backlogs();
+  const std::vector<Backlog> backlogs = input.queue.Backlogs();
   for (const Backlog& backlog : backlogs) {
     if (backlog.batch_id != batch_id) continue;
-    const std::optional<double> seconds = SecondsToClear(backlog, backlogs, outlook);
+    const std::optional<double> seconds = SecondsToClear(backlog, backlogs, input);
     if (!seconds) return std::nullopt;
     ends.push_back(*seconds);
   }

@@ -1,3 +1,5 @@
+// Estimates when a batch will finish.
+
 #pragma once
 
 #include <optional>
@@ -8,19 +10,17 @@
 
 namespace tandem {
 
-// What a forecast rests on.
 struct ForecastInput {
   const JobQueue& queue;
   const Leases& leases;
   JobQueue::Workers workers;
-  // The length of a job that has never run.
+  // The assumed duration of a job that has never run.
   double typical_seconds;
   absl::Duration now;
 };
 
-// Until the batch's last job should end, if nothing more is submitted. Empty if it has ended, or if
-// one of its jobs has no worker.
-std::optional<absl::Duration> TimeToFinish(const std::string& batch_id,
-                                           const ForecastInput& outlook);
+// Returns the time until the batch's last job should end, if nothing more is submitted. Returns
+// nullopt if the batch has ended, or if no worker can run one of its jobs.
+std::optional<absl::Duration> TimeToFinish(const std::string& batch_id, const ForecastInput& input);
 
 }  // namespace tandem

@@ -10,13 +10,14 @@
 namespace tandem {
 namespace {
 
-// A lane that is passed over rises until it is level with the urgent ones, and at last above them.
-int LevelOf(Priority priority, absl::Duration passed_over) {
-  constexpr absl::Duration kRiseEvery = absl::Minutes(30);
-  constexpr absl::Duration kLongestWait = absl::Hours(4);
+// Returns a lane's effective priority. A waiting lane gains a level every 30 minutes, up to urgent.
+// After four hours it goes before urgent lanes.
+int EffectivePriority(Priority priority, absl::Duration waited) {
+  constexpr absl::Duration kPromoteEvery = absl::Minutes(30);
+  constexpr absl::Duration kMaxWait = absl::Hours(4);
   constexpr int kUrgent = static_cast<int>(Priority::kUrgent);
-  if (passed_over >= kLongestWait) return kUrgent + 1;
-  return std::min(kUrgent, static_cast<int>(priority) + static_cast<int>(passed_over / kRiseEvery));
+  if (waited >= kMaxWait) return kUrgent + 1;
+  return std::min(kUrgent, static_cast<int>(priority) + static_cast<int>(waited / kPromoteEvery));
 }
 
 bool IsBarred(const JobQueue::Lane& lane, const v1::Worker& worker) {
@@ -28,7 +29,7 @@ JobQueue::Workers WithoutBarred(const JobQueue::Lane& lane, JobQueue::Workers wo
   return workers;
 }
 
-// Empty if one can.
+// Returns why no worker may run the lane's jobs, or an empty string if a worker may.
 std::string WhyNoneMayRun(const JobQueue::Lane& lane, const JobQueue::Workers& workers,
                           const Needs& needs) {
   std::string reason = WhyNoneCanRun(workers, needs);
@@ -81,7 +82,7 @@ void JobQueue::Add(const PendingJob& job, absl::Duration now) {
   Remove(job.key);
   Lane key{job.needs, job.submitter, job.priority, job.workers_to_avoid, job.barred_machines};
   key.needs.batch_id.clear();
-  const auto lane = lanes_.try_emplace(std::move(key), Traffic{.last_served = now}).first;
+  const auto lane = lanes_.try_emplace(std::move(key), LaneState{.last_served = now}).first;
   const Entry entry{-job.expected_seconds.value_or(std::numeric_limits<double>::infinity()),
                     job.key};
   Group& group = lane->second.by_batch[job.batch];
@@ -105,7 +106,7 @@ void JobQueue::Remove(JobKey job) {
   if (by_batch.empty()) lanes_.erase(place.lane);
 }
 
-void JobQueue::Serve(JobKey job, absl::Duration now) {
+void JobQueue::TakeForWorker(JobKey job, absl::Duration now) {
   places_.at(job).lane->second.last_served = now;
   Remove(job);
 }
@@ -114,23 +115,23 @@ std::optional<JobQueue::Choice> JobQueue::Next(const v1::Worker& worker, const F
                                                absl::Duration now) const {
   std::optional<Choice> choice;
   std::tuple<int, FairShare::Share, int64_t, Entry> best;
-  for (const auto& [lane, traffic] : lanes_) {
+  for (const auto& [lane, state] : lanes_) {
     if (IsBarred(lane, worker)) continue;
-    if (traffic.has_other_worker && lane.workers_to_avoid.contains(worker.id())) continue;
-    if (traffic.has_builder && !worker.builds_commits() && !IsReserved(&worker)) continue;
-    auto group = traffic.by_batch.begin();
+    if (state.has_other_worker && lane.workers_to_avoid.contains(worker.id())) continue;
+    if (state.has_builder && !worker.builds_commits() && !IsReserved(&worker)) continue;
+    auto group = state.by_batch.begin();
     if (IsReserved(&worker) && worker.batch_id() != lane.needs.owner) {
-      group = std::ranges::find_if(traffic.by_batch, [&](const auto& entry) {
+      group = std::ranges::find_if(state.by_batch, [&](const auto& entry) {
         return entry.second.batch_id == worker.batch_id();
       });
-      if (group == traffic.by_batch.end() || !CanRun(worker, NeedsIn(lane, worker.batch_id()))) {
+      if (group == state.by_batch.end() || !CanRun(worker, NeedsIn(lane, worker.batch_id()))) {
         continue;
       }
     } else if (!CanRun(worker, lane.needs)) {
       continue;
     }
     const Entry& first = *group->second.jobs.begin();
-    const std::tuple rank(-LevelOf(lane.priority, now - traffic.last_served),
+    const std::tuple rank(-EffectivePriority(lane.priority, now - state.last_served),
                           shares.Of(lane.submitter, worker.device().kind(), now), group->first,
                           first);
     if (choice && best < rank) continue;
@@ -144,25 +145,26 @@ std::vector<JobKey> JobQueue::Review(const Workers& workers, const Workers& on_h
                                      absl::Duration now) {
   const bool any_reserved = std::ranges::any_of(workers, IsReserved);
   std::vector<JobKey> changed;
-  for (auto& [lane, traffic] : lanes_) {
-    traffic.has_builder = HasBuilder(lane, workers);
-    traffic.has_other_worker = HasOtherWorker(lane, workers, traffic.has_builder);
+  for (auto& [lane, state] : lanes_) {
+    state.has_builder = HasBuilder(lane, workers);
+    state.has_other_worker = HasOtherWorker(lane, workers, state.has_builder);
     const std::string shared =
-        traffic.has_other_worker ? "" : WhyNoneMayRun(lane, workers, lane.needs);
-    if (shared.empty() && traffic.clear) continue;
-    traffic.clear = shared.empty();
+        state.has_other_worker ? "" : WhyNoneMayRun(lane, workers, lane.needs);
+    if (shared.empty() && state.all_runnable) continue;
+    state.all_runnable = shared.empty();
     const bool could_once_resumed = WhyNoneMayRun(lane, on_hold, lane.needs).empty();
-    for (auto& [batch, group] : traffic.by_batch) {
+    for (auto& [batch, group] : state.by_batch) {
       std::string reason = shared.empty() || !any_reserved
                                ? shared
                                : WhyNoneMayRun(lane, workers, NeedsIn(lane, group.batch_id));
-      // Such a job waits for as long as any other, rather than being skipped.
-      const bool held_up = !reason.empty() && could_once_resumed;
-      if (held_up) reason = "every worker that could run it is drained or quarantined";
+      // A job that only workers on hold can run gets the full queue timeout, and is not skipped.
+      const bool only_held_workers_can_run = !reason.empty() && could_once_resumed;
+      if (only_held_workers_can_run)
+        reason = "every worker that could run it is drained or quarantined";
       if (reason == group.waiting_reason) continue;
-      const bool unmet =
-          !held_up && OnlyRequirementsAreUnmet(workers, NeedsIn(lane, group.batch_id));
-      // The first worker to come back after an outage need not be the right one.
+      const bool unmet = !only_held_workers_can_run &&
+                         OnlyRequirementsAreUnmet(workers, NeedsIn(lane, group.batch_id));
+      // Restart the wait when workers return after an outage: the first may not be the right one.
       if (group.waiting_reason.empty() || (unmet && !group.unmet_requirement)) {
         group.stuck_since = now;
       }
@@ -177,9 +179,9 @@ std::vector<JobKey> JobQueue::Review(const Workers& workers, const Workers& on_h
 std::vector<JobQueue::Stuck> JobQueue::FindStuck(
     absl::Duration now, const std::function<bool(const Stuck&)>& wanted) const {
   std::vector<Stuck> found;
-  for (const auto& [lane, traffic] : lanes_) {
-    if (traffic.clear) continue;
-    for (const auto& [batch, group] : traffic.by_batch) {
+  for (const auto& [lane, state] : lanes_) {
+    if (state.all_runnable) continue;
+    for (const auto& [batch, group] : state.by_batch) {
       if (group.waiting_reason.empty()) continue;
       const absl::Duration timeout = group.unmet_requirement
                                          ? absl::Milliseconds(lane.needs.wait_milliseconds)
@@ -206,8 +208,8 @@ std::string JobQueue::WaitingReason(JobKey job) const {
 
 std::vector<JobQueue::Backlog> JobQueue::Backlogs() const {
   std::vector<Backlog> backlogs;
-  for (const auto& [lane, traffic] : lanes_) {
-    for (const auto& [batch, group] : traffic.by_batch) {
+  for (const auto& [lane, state] : lanes_) {
+    for (const auto& [batch, group] : state.by_batch) {
       const auto known = group.jobs.lower_bound({std::numeric_limits<double>::lowest(), 0});
       backlogs.push_back(
           {lane, batch, group.batch_id, group.work,

@@ -1,3 +1,5 @@
+// Holds the queued jobs, and picks each worker's next job. docs/operations.md gives the order.
+
 #pragma once
 
 #include <cstdint>
@@ -20,14 +22,13 @@ namespace tandem {
 inline constexpr const char* kNowhereElse =
     "the job has already failed on every connected worker that can run it (--elsewhere)";
 
-// The queued jobs, in lanes by who asked and what they need, so that finding a worker its next job
-// does not take longer as the queue grows. It mirrors the store and is rebuilt from it at start-up.
-// docs/operations.md gives the order.
+// Jobs with the same submitter, priority and needs share a lane, so picking a job does not slow
+// down as the queue grows. The queue mirrors the database, and is rebuilt from it at start-up.
 class JobQueue {
  public:
   using Workers = std::vector<const v1::Worker*>;
 
-  // What the jobs of a lane share. `needs` names no batch.
+  // The properties that a lane's jobs share. `needs.batch_id` is empty.
   struct Lane {
     Needs needs;
     std::string submitter;
@@ -65,7 +66,7 @@ class JobQueue {
     std::string reason;
     absl::Duration timeout;
     bool timed_out = false;
-    // Workers are there, but lack something that the jobs say they require.
+    // Workers are connected, but each lacks something in the jobs' `requires`.
     bool unmet_requirement = false;
     std::vector<JobKey> jobs;
   };
@@ -78,25 +79,25 @@ class JobQueue {
   bool empty() const { return places_.empty(); }
 
   void Add(const PendingJob& job, absl::Duration now);
-  // The job need not be there.
+  // Does nothing if the job is not queued.
   void Remove(JobKey job);
-  // Removes a job that has been given to a worker.
-  void Serve(JobKey job, absl::Duration now);
+  // Removes a job that has been given to a worker, and resets its lane's waiting time.
+  void TakeForWorker(JobKey job, absl::Duration now);
 
   std::optional<Choice> Next(const v1::Worker& worker, const FairShare& shares,
                              absl::Duration now) const;
 
-  // Works out anew which jobs are stuck, and returns those whose reason has changed.
+  // Recomputes which jobs no worker can run, and returns the jobs whose waiting reason changed.
   std::vector<JobKey> Review(const Workers& workers, const Workers& on_hold, absl::Duration now);
 
-  // These three are as of the last review. `wanted` sees each group before its jobs are listed.
+  // These three reflect the last Review. `wanted` sees a group before its jobs are listed.
   std::vector<Stuck> FindStuck(absl::Duration now,
                                const std::function<bool(const Stuck&)>& wanted) const;
   std::string WaitingReason(JobKey job) const;
   std::vector<Backlog> Backlogs() const;
 
  private:
-  // Longest first. A job of unknown length may be the longest.
+  // Sorts the longest job first. A job of unknown length sorts before all others.
   struct Entry {
     double minus_seconds;
     JobKey job;
@@ -117,18 +118,18 @@ class JobQueue {
     void ListJobs(std::vector<JobKey>& list) const;
   };
 
-  struct Traffic {
+  struct LaneState {
     std::map<int64_t, Group> by_batch;
     absl::Duration last_served;
-    // None of its groups has a waiting reason.
-    bool clear = true;
-    // A worker that it need not avoid could run it.
+    // No group in the lane has a waiting reason.
+    bool all_runnable = true;
+    // A worker that is not in `workers_to_avoid` could run the lane's jobs.
     bool has_other_worker = false;
-    // Its jobs prefer their commit's build, and are kept for the workers that can make it.
+    // The jobs prefer their commit's build, and are kept for a connected worker that can build it.
     bool has_builder = false;
   };
 
-  using Lanes = std::map<Lane, Traffic>;
+  using Lanes = std::map<Lane, LaneState>;
 
   struct Place {
     Lanes::iterator lane;
@@ -142,7 +143,7 @@ class JobQueue {
   std::unordered_map<JobKey, Place> places_;
 };
 
-// The needs of a lane's jobs that belong to this batch.
+// Returns the needs of the lane's jobs that belong to this batch.
 Needs NeedsIn(const JobQueue::Lane& lane, const std::string& batch_id);
 
 }  // namespace tandem

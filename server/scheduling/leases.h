@@ -1,3 +1,5 @@
+// Tracks the leases of the running attempts.
+
 #pragma once
 
 #include <map>
@@ -20,12 +22,11 @@ struct HeldLease {
   std::string activity;
 };
 
-// The running attempts. Times are on a monotonic clock and are not stored, so a restarted
-// coordinator gives each a whole lease.
+// Times are on a monotonic clock and are not stored, so a restart renews every lease.
 class Leases {
  public:
   void Grant(HeldLease lease);
-  // The job need not have one.
+  // Does nothing if the job has no lease.
   void Revoke(JobKey job, absl::Duration now);
   void RevokeAll(absl::Duration now);
 

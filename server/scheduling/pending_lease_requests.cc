@@ -2,11 +2,11 @@
 
 namespace tandem {
 
-void PendingLeaseRequests::Enter(Call call) {
+void PendingLeaseRequests::Add(Call call) {
   const v1::AcquireLeaseRequest& request = *call.request;
   const std::string& worker_id = request.worker().id();
   if (closed_) return Answer(call, ShuttingDown());
-  // A broken connection may have left its call behind.
+  // A broken connection may have left the worker's previous call pending.
   if (auto earlier = by_worker_.extract(worker_id)) {
     Answer(earlier.mapped(), absl::AbortedError("another call came with this worker's id"));
   }
@@ -20,7 +20,7 @@ void PendingLeaseRequests::Enter(Call call) {
   }
 }
 
-void PendingLeaseRequests::Leave(const std::string& worker_id, const std::string& request_id) {
+void PendingLeaseRequests::Cancel(const std::string& worker_id, const std::string& request_id) {
   const auto found = by_worker_.find(worker_id);
   if (found == by_worker_.end() || found->second.request->request_id() != request_id) return;
   scheduler_.Disconnect(worker_id);
@@ -46,7 +46,7 @@ void PendingLeaseRequests::Dispatch() {
 void PendingLeaseRequests::Tick() {
   for (auto at = by_worker_.begin(); at != by_worker_.end();) {
     Call& call = at->second;
-    scheduler_.Hear(call.request->worker());
+    scheduler_.RecordHeartbeat(call.request->worker());
     if (call.deadline > scheduler_.Now()) {
       ++at;
       continue;

@@ -1,3 +1,5 @@
+// Holds idle workers' AcquireLease calls open, so that a new job starts at once.
+
 #pragma once
 
 #include <map>
@@ -9,7 +11,7 @@
 
 namespace tandem {
 
-// Answers that must wait for the transaction in which they were made, and are told how that ended.
+// Replies that wait for their transaction to end. Each reply receives the status of the commit.
 using Replies = std::vector<absl::AnyInvocable<void(const absl::Status& committed)>>;
 
 template <typename Response>
@@ -23,7 +25,6 @@ void AddReply(Replies& replies, Done<Response> done, absl::StatusOr<Response> an
       });
 }
 
-// Idle workers whose calls are held open, so that a new job starts at once.
 class PendingLeaseRequests {
  public:
   struct Call {
@@ -37,14 +38,14 @@ class PendingLeaseRequests {
   PendingLeaseRequests(Scheduler& scheduler, Replies& replies)
       : scheduler_(scheduler), replies_(replies) {}
 
-  void Enter(Call call);
-  // The worker has hung up. It need not be here.
-  void Leave(const std::string& worker_id, const std::string& request_id);
+  void Add(Call call);
+  // Ends the call of a worker that has hung up, if the call is still pending.
+  void Cancel(const std::string& worker_id, const std::string& request_id);
   // Offers the queued jobs, first to the workers that have used their environments.
   void Dispatch();
-  // Answers those whose time is up, and vouches for the presence of the rest.
+  // Answers the calls whose deadline has passed, and records a heartbeat for every waiting worker.
   void Tick();
-  // From now on nobody waits.
+  // Ends all current and future calls with UNAVAILABLE.
   void Close();
 
  private:

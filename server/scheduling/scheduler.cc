@@ -20,7 +20,7 @@
 namespace tandem {
 namespace {
 
-// Beyond a worker's longest pause between calls, and gRPC's between connections.
+// Longer than a worker's longest pause between calls, and gRPC's longest pause between connections.
 constexpr absl::Duration kTimeToReconnect = absl::Seconds(5);
 
 absl::Status AuditSubmission(Database& database, const std::string& batch_id,
@@ -40,30 +40,30 @@ absl::Status AuditSubmission(Database& database, const std::string& batch_id,
       }));
 }
 
-// Holds the jobs that a known worker could build for to their commit's build, for good: otherwise
-// they would go to another, and run other code, whenever that one was away for a moment. Empty if
-// no worker builds.
-std::vector<v1::JobSpec> HeldToTheirBuilds(const std::vector<v1::JobSpec>& jobs,
-                                           const WorkerRegistry& fleet) {
-  std::vector<const v1::Worker*> builders = fleet.Active();
-  std::ranges::copy(fleet.OnHold(), std::back_inserter(builders));
+// Pins each job to its commit's build if a known worker can build it. An unpinned job would go to
+// another worker, and run other code, whenever the builder was briefly away. Returns no jobs if no
+// worker builds commits.
+std::vector<v1::JobSpec> PinToBuilds(const std::vector<v1::JobSpec>& jobs,
+                                     const WorkerRegistry& registry) {
+  std::vector<const v1::Worker*> builders = registry.Active();
+  std::ranges::copy(registry.OnHold(), std::back_inserter(builders));
   std::erase_if(builders, [](const v1::Worker* worker) { return !worker->builds_commits(); });
   if (builders.empty()) return {};
-  std::vector<v1::JobSpec> held = jobs;
-  for (v1::JobSpec& job : held) {
+  std::vector<v1::JobSpec> pinned = jobs;
+  for (v1::JobSpec& job : pinned) {
     const Needs needs = Needs::Of("", job);
     const auto can_build = [&](const v1::Worker* w) { return CanRunOnceUpgraded(*w, needs); };
     if (std::ranges::any_of(builders, can_build)) {
       job = SettleBuilds(std::move(job), /*worker_builds_commits=*/true);
     }
   }
-  return held;
+  return pinned;
 }
 
 }  // namespace
 
 Scheduler::Scheduler(Database& database, SchedulerOptions options)
-    : database_(database), options_(std::move(options)), fleet_(options_.lease_duration) {}
+    : database_(database), options_(std::move(options)), workers_(options_.lease_duration) {}
 
 absl::Status Scheduler::Load() {
   queue_ = {};
@@ -81,7 +81,7 @@ absl::Status Scheduler::Load() {
     leases_.Grant({attempt, std::move(job), worker.device().kind(), Now(), renewed});
   }
   ABSL_ASSIGN_OR_RETURN(Holds holds, store::AllHolds(database_));
-  fleet_.ReplaceHolds(std::move(holds));
+  workers_.ReplaceHolds(std::move(holds));
   ABSL_ASSIGN_OR_RETURN(typical_seconds_, store::TypicalSeconds(database_));
   ReviewQueue();
   return absl::OkStatus();
@@ -96,12 +96,13 @@ absl::StatusOr<v1::SubmitBatchResponse> Scheduler::SubmitBatch(
   response.set_batch_id(RandomId(10));
   response.set_job_count(jobs.size());
   const std::string& batch_id = response.batch_id();
-  const std::vector<v1::JobSpec> held = HeldToTheirBuilds(jobs, fleet_);
+  const std::vector<v1::JobSpec> pinned = PinToBuilds(jobs, workers_);
   std::vector<PendingJob> pending;
   std::vector<JobKey> cancelled;
   ABSL_RETURN_IF_ERROR(database_.Transaction([&]() -> absl::Status {
+    const std::vector<v1::JobSpec>& specs = pinned.empty() ? jobs : pinned;
     ABSL_ASSIGN_OR_RETURN(pending,
-                          store::InsertBatch(database_, batch_id, request, held.empty() ? jobs : held, caller.name));
+                          store::InsertBatch(database_, batch_id, request, specs, caller.name));
     ABSL_RETURN_IF_ERROR(AuditSubmission(database_, batch_id, request, jobs.size(), caller));
     if (!request.spec().supersede()) return absl::OkStatus();
     ABSL_ASSIGN_OR_RETURN(const auto older, store::TakeSuperseded(database_, batch_id));
@@ -141,8 +142,8 @@ absl::StatusOr<v1::CancelBatchResponse> Scheduler::CancelBatch(const std::string
 
 absl::StatusOr<v1::SkipUnrunnableJobsResponse> Scheduler::SkipUnrunnableJobs(
     const std::string& batch_id, const Caller& caller) {
-  // An owner is known by its workers.
-  if (batch_id.empty() || std::ranges::none_of(fleet_.Active(), [&](const v1::Worker* worker) {
+  // The id may name an owner, such as a bisection, which only its reserved workers reveal.
+  if (batch_id.empty() || std::ranges::none_of(workers_.Active(), [&](const v1::Worker* worker) {
         return worker->batch_id() == batch_id;
       })) {
     ABSL_RETURN_IF_ERROR(store::FindBatch(database_, batch_id).status());
@@ -162,12 +163,12 @@ absl::StatusOr<v1::SkipUnrunnableJobsResponse> Scheduler::SkipUnrunnableJobs(
 }
 
 absl::Status Scheduler::Tick() {
-  fleet_.DisconnectSilent(Now());
+  workers_.DisconnectSilent(Now());
   for (const Attempt& attempt : leases_.NotRenewedSince(Now() - options_.lease_duration)) {
     ABSL_RETURN_IF_ERROR(Abandon(attempt, Outcome::kLost));
   }
   ReviewQueue();
-  // The worker that a retry was waiting for may have gone.
+  // Offer the jobs again: the worker for which a retry was kept may have gone.
   new_work_ = true;
   if (options_.embedded) return absl::OkStatus();
   for (const JobQueue::Stuck& stuck :
@@ -189,7 +190,7 @@ void Scheduler::AddLiveState(JobKey key, v1::Job& job) const {
 }
 
 std::vector<v1::WorkerStatus> Scheduler::ViewWorkers() {
-  std::vector<v1::WorkerStatus> statuses = fleet_.Statuses();
+  std::vector<v1::WorkerStatus> statuses = workers_.Statuses();
   for (v1::WorkerStatus& status : statuses) {
     if (const HeldLease* lease = leases_.OfWorker(status.worker().id())) {
       status.set_job_id(lease->job.id());
@@ -201,7 +202,7 @@ std::vector<v1::WorkerStatus> Scheduler::ViewWorkers() {
 std::optional<absl::Duration> Scheduler::TimeToFinish(const std::string& batch_id) const {
   if (!typical_seconds_) return std::nullopt;
   return tandem::TimeToFinish(batch_id,
-                              {queue_, leases_, fleet_.Active(), *typical_seconds_, Now()});
+                              {queue_, leases_, workers_.Active(), *typical_seconds_, Now()});
 }
 
 void Scheduler::Enqueue(const PendingJob& job) {
@@ -215,15 +216,15 @@ void Scheduler::Forget(const std::vector<JobKey>& jobs) {
     queue_.Remove(job);
     leases_.Revoke(job, Now());
   }
-  Changed(jobs);
+  MarkChanged(jobs);
 }
 
-void Scheduler::Changed(const std::vector<JobKey>& jobs) {
+void Scheduler::MarkChanged(const std::vector<JobKey>& jobs) {
   changed_.insert(changed_.end(), jobs.begin(), jobs.end());
 }
 
 void Scheduler::ReviewQueue() {
-  if (!queue_.empty()) Changed(queue_.Review(fleet_.Active(), fleet_.OnHold(), Now()));
+  if (!queue_.empty()) MarkChanged(queue_.Review(workers_.Active(), workers_.OnHold(), Now()));
 }
 
 absl::Status Scheduler::EndStuckJobs(const JobQueue::Stuck& stuck, const v1::Result& result) {

@@ -1,38 +1,46 @@
+// Decides what happens to every job and worker. The scheduler has no gRPC, threads or clock.
+
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/clock.h"
 #include "server/auth/roles.h"
 #include "server/scheduling/failure_streaks.h"
 #include "server/scheduling/job_queue.h"
 #include "server/scheduling/leases.h"
-#include "server/scheduling/scheduler_options.h"
 #include "server/scheduling/worker_registry.h"
 #include "tandem/v1/client.pb.h"
 #include "tandem/v1/worker.pb.h"
 
 namespace tandem {
 
-// The life of every job and worker, without gRPC, threads or a clock of its own. Each change is
-// written to the store before memory follows; if an enclosing transaction then fails, call Load.
-// Requests must have passed the checks of requests.h, and the methods named like RPCs are specified
-// in proto/.
-//
-// scheduler.cc has what clients ask for, scheduler_attempts.cc what workers do, and
-// scheduler_holds.cc draining and quarantine.
+struct SchedulerOptions {
+  absl::Duration lease_duration = absl::Seconds(30);
+  // An embedded coordinator's jobs never time out: they wait for a command to start workers.
+  bool embedded = false;
+  std::function<absl::Duration()> monotonic_now = MonotonicNow;
+};
+
+// Each change is written to the database first, and then to memory. If an enclosing transaction
+// fails, call Load. Requests must have passed request_checks.h, and proto/ specifies the methods
+// that are named like RPCs.
+// The methods are in four files: scheduler.cc (batches), scheduler_attempts.cc (workers' calls),
+// scheduler_holds.cc (drain and quarantine) and scheduler_reruns.cc.
 class Scheduler {
  public:
   Scheduler(Database& database, SchedulerOptions options);
 
-  // Takes the queue, the leases and the holds from the store.
+  // Loads the queue, the leases and the holds from the database.
   absl::Status Load();
 
-  // `jobs` are those of the request's matrix.
+  // Queues `jobs`, which are the request's expanded matrix.
   absl::StatusOr<v1::SubmitBatchResponse> SubmitBatch(const v1::SubmitBatchRequest& request,
                                                       const std::vector<v1::JobSpec>& jobs,
                                                       const Caller& caller);
@@ -46,20 +54,21 @@ class Scheduler {
       const std::vector<std::string>& patterns, v1::WorkerState state, const std::string& reason,
       const Caller& caller);
 
-  // Answers at once. If that is without a lease, Offer may bring one later.
+  // Answers at once. If the answer has no lease, a later Offer may grant one.
   absl::StatusOr<v1::AcquireLeaseResponse> AcquireLease(const v1::AcquireLeaseRequest& request,
                                                         const Caller& caller);
-  // With `only_warm`, only if the worker has used the environments of the job that is due.
+  // Grants the worker a lease on the next job, if there is one. With `only_warm`, grants the lease
+  // only if the worker has already used that job's environments.
   absl::StatusOr<v1::AcquireLeaseResponse> Offer(const v1::AcquireLeaseRequest& request,
                                                  const Caller& caller, bool only_warm = false);
   absl::StatusOr<v1::ReportProgressResponse> ReportProgress(
       const v1::ReportProgressRequest& request, const Caller& caller);
   absl::StatusOr<v1::FinishAttemptResponse> FinishAttempt(const v1::FinishAttemptRequest& request,
                                                           const Caller& caller);
-  void Hear(const v1::Worker& worker, bool anew = false);
-  void Disconnect(const std::string& worker_id) { fleet_.Disconnect(worker_id); }
+  void RecordHeartbeat(const v1::Worker& worker, bool refresh = false);
+  void Disconnect(const std::string& worker_id) { workers_.Disconnect(worker_id); }
 
-  // Acts on the passing of time: silent workers, expired leases and queue timeouts.
+  // Handles silent workers, expired leases and queue timeouts.
   absl::Status Tick();
 
   // Fills in the job's activity and waiting reason, which are not stored.
@@ -67,43 +76,43 @@ class Scheduler {
   std::vector<v1::WorkerStatus> ViewWorkers();
   std::optional<absl::Duration> TimeToFinish(const std::string& batch_id) const;
 
-  // Since each was last asked: the jobs that look different, and whether an idle worker may now
-  // have something to do.
+  // Returns the jobs whose visible state has changed since the last call.
   std::vector<JobKey> TakeChangedJobs() { return std::exchange(changed_, {}); }
+  // Returns whether, since the last call, a job may have become available to an idle worker.
   bool TakeNewWork() { return std::exchange(new_work_, false); }
 
   const JobQueue& queue() const { return queue_; }
   const Leases& leases() const { return leases_; }
-  // By how they ended, since the start.
+  // Returns the number of attempts with each outcome, since the coordinator started.
   const std::map<std::string, uint64_t>& attempt_counts() const { return attempt_counts_; }
   absl::Duration Now() const { return options_.monotonic_now(); }
 
  private:
   void Enqueue(const PendingJob& job);
-  // Takes jobs that have ended, or are about to be queued again, out of memory.
+  // Removes jobs from the queue and revokes their leases, as they end or before they are requeued.
   void Forget(const std::vector<JobKey>& jobs);
-  void Changed(const std::vector<JobKey>& jobs);
+  void MarkChanged(const std::vector<JobKey>& jobs);
   void ReviewQueue();
   absl::Status EndStuckJobs(const JobQueue::Stuck& stuck, const v1::Result& result);
 
-  absl::StatusOr<v1::Lease> Describe(const Attempt& attempt);
-  absl::StatusOr<bool> DeservesRetry(const Attempt& attempt, const PendingJob& job,
-                                     const v1::Result& result) const;
+  absl::StatusOr<v1::Lease> BuildLease(const Attempt& attempt);
+  absl::StatusOr<bool> ShouldRetry(const Attempt& attempt, const PendingJob& job,
+                                   const v1::Result& result) const;
   absl::Status Retry(const Attempt& attempt, const v1::FinishAttemptRequest& request);
   absl::Status Accept(const Attempt& attempt, const PendingJob& job,
                       const v1::FinishAttemptRequest& request);
-  // Ends an attempt that gave no result, and requeues its job unless that has had too many faults.
+  // Ends an attempt that gave no result. Requeues the job unless the job has had too many faults.
   absl::Status Abandon(const Attempt& attempt, Outcome outcome);
 
-  absl::Status PutOnHold(const v1::Worker& worker, v1::WorkerState state, const std::string& reason,
-                         const std::string& actor);
-  // Learns from a result whether a worker is to blame for earlier ones.
-  absl::Status JudgeWorkers(const Attempt& attempt, v1::JobStatus status);
+  absl::Status SetHold(const v1::Worker& worker, v1::WorkerState state, const std::string& reason,
+                       const std::string& actor);
+  // Records a result, and quarantines any worker that the result shows to be bad.
+  absl::Status QuarantineBadWorkers(const Attempt& attempt, v1::JobStatus status);
 
   Database& database_;
   const SchedulerOptions options_;
   JobQueue queue_;
-  WorkerRegistry fleet_;
+  WorkerRegistry workers_;
   Leases leases_;
   FailureStreaks streaks_;
   std::optional<double> typical_seconds_;

@@ -19,19 +19,21 @@
 namespace tandem {
 namespace {
 
-// A job that takes its workers down must not be passed round the fleet for ever.
+// The limit keeps a job that crashes its workers from being retried for ever.
 constexpr int kMaxFaults = 3;
 
 bool MayReportOn(const Attempt& attempt, const Caller& caller) {
   return !caller.verified || attempt.holder.empty() || attempt.holder == caller.name;
 }
 
-absl::Status NotYours() { return absl::PermissionDeniedError("that lease is another worker's"); }
+absl::Status NotLeaseHolder() {
+  return absl::PermissionDeniedError("that lease belongs to another worker");
+}
 
 }  // namespace
 
-void Scheduler::Hear(const v1::Worker& worker, bool anew) {
-  if (!fleet_.Hear(worker, anew, Now())) return;
+void Scheduler::RecordHeartbeat(const v1::Worker& worker, bool refresh) {
+  if (!workers_.RecordHeartbeat(worker, refresh, Now())) return;
   LOG(INFO) << "worker connected" << Field("worker", worker.name())
             << Field("device", worker.device().name()) << Field("version", worker.version());
   ReviewQueue();
@@ -50,14 +52,14 @@ absl::StatusOr<v1::AcquireLeaseResponse> Scheduler::AcquireLease(
       ABSL_RETURN_IF_ERROR(Abandon(Attempt(held->attempt), Outcome::kReleased));
     }
   }
-  Hear(worker, true);
+  RecordHeartbeat(worker, true);
   // A worker of any release logs this error and asks again, so it stays in the list of workers.
   if (IsOutdated(worker.version())) {
     return absl::FailedPreconditionError(UpgradeAdvice(worker.version()));
   }
-  if (!worker.sickness().empty() && fleet_.StateOf(worker) != v1::WORKER_STATE_QUARANTINED) {
+  if (!worker.sickness().empty() && workers_.StateOf(worker) != v1::WORKER_STATE_QUARANTINED) {
     ABSL_RETURN_IF_ERROR(
-        PutOnHold(worker, v1::WORKER_STATE_QUARANTINED, worker.sickness(), kCoordinatorActor));
+        SetHold(worker, v1::WORKER_STATE_QUARANTINED, worker.sickness(), kCoordinatorActor));
   }
   return Offer(request, caller);
 }
@@ -66,35 +68,36 @@ absl::StatusOr<v1::AcquireLeaseResponse> Scheduler::Offer(const v1::AcquireLease
                                                           const Caller& caller, bool only_warm) {
   const v1::Worker& worker = request.worker();
   v1::AcquireLeaseResponse response;
-  response.set_state(fleet_.StateOf(worker));
+  response.set_state(workers_.StateOf(worker));
   response.set_coordinator_version(Version());
   if (HeldLease* held = leases_.OfWorker(worker.id())) {
-    // With the same id, our reply was lost. Another's lease can come from a restored database.
+    // The same request id means that our reply was lost, so send the lease again. A lease with
+    // another request id can come from a restored database.
     if (held->attempt.request_id != request.request_id()) return response;
     held->renewed = Now();
-    ABSL_ASSIGN_OR_RETURN(*response.mutable_lease(), Describe(held->attempt));
+    ABSL_ASSIGN_OR_RETURN(*response.mutable_lease(), BuildLease(held->attempt));
     return response;
   }
   if (response.state() != v1::WORKER_STATE_ACTIVE || !worker.sickness().empty()) return response;
   const std::optional<JobQueue::Choice> next = queue_.Next(worker, leases_.shares(), Now());
-  if (!next || (only_warm && !fleet_.HasRun(worker.id(), next->lane->needs))) return response;
+  if (!next || (only_warm && !workers_.HasRun(worker.id(), next->lane->needs))) return response;
 
   ABSL_ASSIGN_OR_RETURN(PendingJob job, store::GetPendingJob(database_, next->job));
   ABSL_ASSIGN_OR_RETURN(Attempt attempt, database_.Transaction([&] {
     return store::StartAttempt(database_, job.key, request, caller.verified ? caller.name : "");
   }));
-  queue_.Serve(job.key, Now());
-  Hear(worker);
-  fleet_.NoteRun(worker.id(), job.needs);
+  queue_.TakeForWorker(job.key, Now());
+  RecordHeartbeat(worker);
+  workers_.RecordRun(worker.id(), job.needs);
   changed_.push_back(job.key);
   leases_.Grant({attempt, std::move(job), worker.device().kind(), Now(), Now()});
-  ABSL_ASSIGN_OR_RETURN(*response.mutable_lease(), Describe(attempt));
+  ABSL_ASSIGN_OR_RETURN(*response.mutable_lease(), BuildLease(attempt));
   LOG(INFO) << "attempt started" << Field("job", response.lease().job_id())
             << Field("attempt", response.lease().attempt()) << Field("worker", worker.name());
   return response;
 }
 
-absl::StatusOr<v1::Lease> Scheduler::Describe(const Attempt& attempt) {
+absl::StatusOr<v1::Lease> Scheduler::BuildLease(const Attempt& attempt) {
   ABSL_ASSIGN_OR_RETURN(v1::Lease lease, store::LeaseOf(database_, attempt));
   *lease.mutable_duration() = google::protobuf::util::TimeUtil::MillisecondsToDuration(
       absl::ToInt64Milliseconds(options_.lease_duration));
@@ -110,9 +113,9 @@ absl::StatusOr<v1::ReportProgressResponse> Scheduler::ReportProgress(
   if (lease == nullptr) return response;
   if (!MayReportOn(lease->attempt, caller) ||
       (!worker_id.empty() && worker_id != lease->attempt.worker_id)) {
-    return NotYours();
+    return NotLeaseHolder();
   }
-  if (!worker_id.empty()) Hear(request.worker());
+  if (!worker_id.empty()) RecordHeartbeat(request.worker());
   lease->renewed = Now();
   if (std::exchange(lease->activity, request.activity()) != request.activity()) {
     changed_.push_back(lease->job.key);
@@ -128,12 +131,12 @@ absl::StatusOr<v1::FinishAttemptResponse> Scheduler::FinishAttempt(
     const v1::FinishAttemptRequest& request, const Caller& caller) {
   ABSL_ASSIGN_OR_RETURN(const auto attempt, store::FindAttempt(database_, request.token()));
   if (!attempt) return absl::NotFoundError("this coordinator gave out no such lease");
-  if (!MayReportOn(*attempt, caller)) return NotYours();
+  if (!MayReportOn(*attempt, caller)) return NotLeaseHolder();
   ABSL_RETURN_IF_ERROR(database_.Transaction(
       [&] { return store::AppendOutput(database_, *attempt, request.output()); }));
 
   v1::FinishAttemptResponse response;
-  // A lease that ran out still counts if no other attempt has started: the work is done.
+  // The result of an expired lease still counts if no other attempt has started.
   if (!request.has_result() || !attempt->current) {
     if (attempt->outcome == Outcome::kRunning) {
       ABSL_RETURN_IF_ERROR(Abandon(*attempt, Outcome::kReleased));
@@ -143,22 +146,22 @@ absl::StatusOr<v1::FinishAttemptResponse> Scheduler::FinishAttempt(
   }
   const v1::Result& result = request.result();
   const HeldLease* held = leases_.OfJob(attempt->job);
-  ABSL_ASSIGN_OR_RETURN(const PendingJob job,
- held != nullptr ? held->job : store::GetPendingJob(database_, attempt->job));
-  ABSL_ASSIGN_OR_RETURN(const bool retry, DeservesRetry(*attempt, job, result));
+  auto pending = held != nullptr ? held->job : store::GetPendingJob(database_, attempt->job);
+  ABSL_ASSIGN_OR_RETURN(const PendingJob job, std::move(pending));
+  ABSL_ASSIGN_OR_RETURN(const bool retry, ShouldRetry(*attempt, job, result));
   ABSL_RETURN_IF_ERROR(retry ? Retry(*attempt, request) : Accept(*attempt, job, request));
   const std::string outcome = retry ? "retried" : Word(result.status());
   ++attempt_counts_[outcome];
   LOG(INFO) << "attempt ended" << Field("job", job.id()) << Field("outcome", outcome);
   if (!IsAboutTheBuild(result.error().kind())) {
-    ABSL_RETURN_IF_ERROR(JudgeWorkers(*attempt, result.status()));
+    ABSL_RETURN_IF_ERROR(QuarantineBadWorkers(*attempt, result.status()));
   }
   response.set_counted(!retry);
   return response;
 }
 
-absl::StatusOr<bool> Scheduler::DeservesRetry(const Attempt& attempt, const PendingJob& job,
-                                              const v1::Result& result) const {
+absl::StatusOr<bool> Scheduler::ShouldRetry(const Attempt& attempt, const PendingJob& job,
+                                            const v1::Result& result) const {
   if (result.status() != v1::JOB_STATUS_FAILED || IsAboutTheBuild(result.error().kind())) {
     return false;
   }
@@ -166,10 +169,11 @@ absl::StatusOr<bool> Scheduler::DeservesRetry(const Attempt& attempt, const Pend
   if (attempt.outcome == Outcome::kLost) --faults;
   if (faults + 1 >= kMaxFaults) return false;
   if (result.error().kind() == v1::ERROR_KIND_INFRA) return true;
-  // When a commit breaks every job, every worker is soon a suspect, and nothing is tried twice.
-  const v1::Worker* worker = fleet_.Find(attempt.worker_id);
+  // Retry a suspect worker's failure on a trusted worker with the same device. If a commit breaks
+  // every job, every worker soon becomes a suspect, and the retries stop.
+  const v1::Worker* worker = workers_.Find(attempt.worker_id);
   return worker != nullptr && streaks_.IsSuspect(worker->id()) &&
-         std::ranges::any_of(fleet_.Active(), [&](const v1::Worker* other) {
+         std::ranges::any_of(workers_.Active(), [&](const v1::Worker* other) {
            return other->device().name() == worker->device().name() &&
                   !streaks_.IsSuspect(other->id()) && CanRun(*other, job.needs);
          });
@@ -193,7 +197,7 @@ absl::Status Scheduler::Retry(const Attempt& attempt, const v1::FinishAttemptReq
 
 absl::Status Scheduler::Accept(const Attempt& attempt, const PendingJob& job,
                                const v1::FinishAttemptRequest& request) {
-  constexpr double kWeightOfNewest = 0.1;
+  constexpr double kSmoothingFactor = 0.1;
   const v1::Result& result = request.result();
   const double seconds = result.time_spent().total();
   const bool timed = result.status() == v1::JOB_STATUS_OK && seconds > 0 && std::isfinite(seconds);
@@ -215,11 +219,11 @@ absl::Status Scheduler::Accept(const Attempt& attempt, const PendingJob& job,
     return timed ? store::RecordDuration(database_, job.kind, seconds) : absl::OkStatus();
   }));
   if (timed) {
-    typical_seconds_ = std::lerp(typical_seconds_.value_or(seconds), seconds, kWeightOfNewest);
+    typical_seconds_ = std::lerp(typical_seconds_.value_or(seconds), seconds, kSmoothingFactor);
   }
   ended.push_back(job.key);
   Forget(ended);
-  Changed(changed);
+  MarkChanged(changed);
   if (next_run) {
     Enqueue(*next_run);
     ReviewQueue();
@@ -237,7 +241,8 @@ absl::Status Scheduler::Abandon(const Attempt& attempt, Outcome outcome) {
     requeue = faults < kMaxFaults;
     if (requeue) return store::SetJobStatus(database_, job.key, v1::JOB_STATUS_QUEUED);
     const std::string message =
-        absl::StrCat("its worker died, fell silent or was at fault ", faults, " times");
+        absl::StrCat("gave up after ", faults,
+                     " attempts in which the worker died, stopped responding or was at fault");
     return store::RecordResult(database_, job.key, attempt.key,
                                ResultOfError(v1::ERROR_KIND_INFRA, message))
         .status();

@@ -43,13 +43,13 @@ absl::StatusOr<std::vector<v1::WorkerStatus>> Scheduler::SetWorkerState(
     }
   }
   for (v1::WorkerStatus& status : chosen) {
-    // Draining a host must not lift a quarantine, and its reason, from one of its devices.
+    // Draining a host must not replace the quarantine, or its reason, on one of the host's devices.
     const bool weaker =
         state == v1::WORKER_STATE_DRAINING && status.state() == v1::WORKER_STATE_QUARANTINED;
     if (weaker || (status.state() == state && (reason.empty() || status.reason() == reason))) {
       continue;
     }
-    ABSL_RETURN_IF_ERROR(PutOnHold(status.worker(), state, reason, caller.name));
+    ABSL_RETURN_IF_ERROR(SetHold(status.worker(), state, reason, caller.name));
     const bool active = state == v1::WORKER_STATE_ACTIVE;
     status.set_state(state);
     status.set_reason(active ? "" : reason);
@@ -59,20 +59,20 @@ absl::StatusOr<std::vector<v1::WorkerStatus>> Scheduler::SetWorkerState(
   return chosen;
 }
 
-absl::Status Scheduler::PutOnHold(const v1::Worker& worker, v1::WorkerState state,
-                                  const std::string& reason, const std::string& actor) {
+absl::Status Scheduler::SetHold(const v1::Worker& worker, v1::WorkerState state,
+                                const std::string& reason, const std::string& actor) {
   ABSL_ASSIGN_OR_RETURN(Holds holds, database_.Transaction([&]() -> absl::StatusOr<Holds> {
     ABSL_RETURN_IF_ERROR(store::SetHold(database_, worker, state, reason, actor));
     ABSL_RETURN_IF_ERROR(store::Audit(database_, actor, ActionOf(state), worker.name(), reason));
     return store::AllHolds(database_);
   }));
-  fleet_.ReplaceHolds(std::move(holds));
+  workers_.ReplaceHolds(std::move(holds));
   streaks_.Forget(worker.id());
   LOG(WARNING) << "worker state set" << Field("worker", worker.name())
                << Field("action", ActionOf(state)) << Field("by", actor) << Field("reason", reason);
   const HeldLease* lease = leases_.OfWorker(worker.id());
   if (lease != nullptr && state == v1::WORKER_STATE_QUARANTINED) {
-    // Cancelled, so that not even a late result of it counts.
+    // Cancel the attempt, so that even a late result from this worker does not count.
     ABSL_RETURN_IF_ERROR(Abandon(Attempt(lease->attempt), Outcome::kCancelled));
   }
   ReviewQueue();
@@ -80,20 +80,19 @@ absl::Status Scheduler::PutOnHold(const v1::Worker& worker, v1::WorkerState stat
   return absl::OkStatus();
 }
 
-absl::Status Scheduler::JudgeWorkers(const Attempt& attempt, v1::JobStatus status) {
-  const v1::Worker* reporter = fleet_.Find(attempt.worker_id);
+absl::Status Scheduler::QuarantineBadWorkers(const Attempt& attempt, v1::JobStatus status) {
+  const v1::Worker* reporter = workers_.Find(attempt.worker_id);
   // An embedded coordinator's workers end with their command.
   if (reporter == nullptr || options_.embedded) return absl::OkStatus();
-  streaks_.ForgetIf([&](const std::string& id) { return fleet_.Find(id) == nullptr; });
+  streaks_.ForgetIf([&](const std::string& id) { return workers_.Find(id) == nullptr; });
   if (status == v1::JOB_STATUS_FAILED) streaks_.NoteFailure(*reporter, attempt.job);
   if (status != v1::JOB_STATUS_OK) return absl::OkStatus();
   for (const auto& [worker_id, jobs, failures] : streaks_.NotePass(*reporter, attempt.job)) {
-    const v1::Worker* worker = fleet_.Find(worker_id);
+    const v1::Worker* worker = workers_.Find(worker_id);
     if (worker == nullptr) continue;
     const std::string reason =
         absl::StrCat(failures, " jobs that it failed in a row passed on other workers");
-    ABSL_RETURN_IF_ERROR(
-        PutOnHold(*worker, v1::WORKER_STATE_QUARANTINED, reason, kCoordinatorActor));
+    ABSL_RETURN_IF_ERROR(SetHold(*worker, v1::WORKER_STATE_QUARANTINED, reason, kCoordinatorActor));
     for (const JobKey key : jobs) {
       ABSL_ASSIGN_OR_RETURN(const bool stands, store::FailureStandsOn(database_, key, worker_id));
       if (!stands) continue;

@@ -18,10 +18,10 @@
 namespace tandem {
 namespace {
 
-// The ids of the jobs that each is about.
+// Maps each note to the ids of the jobs that it applies to.
 using Notes = std::map<std::string, std::vector<std::string>>;
 
-std::vector<std::string> InSentences(const Notes& notes) {
+std::vector<std::string> FormatNotes(const Notes& notes) {
   std::vector<std::string> sentences;
   sentences.reserve(notes.size());
   for (const auto& [note, ids] : notes) {
@@ -31,8 +31,8 @@ std::vector<std::string> InSentences(const Notes& notes) {
   return sentences;
 }
 
-absl::StatusOr<bool> HasSomewhereToRun(Database& database, JobKey key, const v1::JobSpec& settled,
-                                       const Rerun& rerun, const JobQueue::Workers& workers) {
+absl::StatusOr<bool> HasAllowedWorker(Database& database, JobKey key, const v1::JobSpec& settled,
+                                      const Rerun& rerun, const JobQueue::Workers& workers) {
   if (rerun.barred_machines.empty()) return true;
   ABSL_ASSIGN_OR_RETURN(const PendingJob job, store::GetPendingJob(database, key));
   return std::ranges::any_of(workers, [&](const v1::Worker* worker) {
@@ -68,7 +68,7 @@ absl::StatusOr<v1::RerunJobsResponse> Scheduler::RerunJobs(const v1::RerunJobsRe
     for (const auto& [key, id] : choice.jobs) response.add_job_ids(id);
     return response;
   }
-  const JobQueue::Workers workers = fleet_.Active();
+  const JobQueue::Workers workers = workers_.Active();
   Rerun rerun{priority, caller.name, request.request_id(), std::max(request.times(), 1U) - 1};
   std::vector<PendingJob> pending;
   Notes notes;
@@ -80,7 +80,7 @@ absl::StatusOr<v1::RerunJobsResponse> Scheduler::RerunJobs(const v1::RerunJobsRe
     if (!options_.embedded) {
       ABSL_ASSIGN_OR_RETURN(const v1::Job before, store::GetJob(database_, key));
       ABSL_ASSIGN_OR_RETURN(const bool placed,
-                            HasSomewhereToRun(database_, key, before.spec(), rerun, workers));
+                            HasAllowedWorker(database_, key, before.spec(), rerun, workers));
       if (!placed) {
         notes[absl::StrCat("not rerun, as ", kNowhereElse)].push_back(id);
         return absl::OkStatus();
@@ -96,8 +96,8 @@ absl::StatusOr<v1::RerunJobsResponse> Scheduler::RerunJobs(const v1::RerunJobsRe
     for (const auto& [key, id] : choice.jobs) ABSL_RETURN_IF_ERROR(queue(key, id));
     return AuditReruns(database_, pending, request, caller);
   }));
-  if (pending.empty()) return absl::FailedPreconditionError(InSentences(notes).front());
-  for (std::string& sentence : InSentences(notes)) response.add_notes(std::move(sentence));
+  if (pending.empty()) return absl::FailedPreconditionError(FormatNotes(notes).front());
+  for (std::string& sentence : FormatNotes(notes)) response.add_notes(std::move(sentence));
   for (const PendingJob& job : pending) Enqueue(job);
   ReviewQueue();
   return response;

@@ -4,20 +4,20 @@
 
 namespace tandem {
 
-bool WorkerRegistry::Hear(const v1::Worker& worker, bool anew, absl::Duration now) {
+bool WorkerRegistry::RecordHeartbeat(const v1::Worker& worker, bool refresh, absl::Duration now) {
   const auto [entry, is_new] = workers_.try_emplace(worker.id());
-  Presence& presence = entry->second;
-  if (is_new || anew) {
-    presence.worker = worker;
-    presence.hold_key = WorkerKey(worker);
+  ConnectedWorker& connected = entry->second;
+  if (is_new || refresh) {
+    connected.worker = worker;
+    connected.hold_key = WorkerKey(worker);
   }
-  presence.last_heard = now;
+  connected.last_heartbeat = now;
   return is_new;
 }
 
 void WorkerRegistry::DisconnectSilent(absl::Duration now) {
   std::erase_if(workers_, [&](const auto& entry) {
-    return now - entry.second.last_heard > longest_silence_;
+    return now - entry.second.last_heartbeat > heartbeat_timeout_;
   });
 }
 
@@ -29,9 +29,9 @@ const v1::Worker* WorkerRegistry::Find(const std::string& worker_id) const {
 std::vector<const v1::Worker*> WorkerRegistry::Active() const {
   std::vector<const v1::Worker*> active;
   active.reserve(workers_.size());
-  for (const auto& [id, presence] : workers_) {
-    if (!holds_.contains(presence.hold_key) && presence.worker.sickness().empty()) {
-      active.push_back(&presence.worker);
+  for (const auto& [id, connected] : workers_) {
+    if (!holds_.contains(connected.hold_key) && connected.worker.sickness().empty()) {
+      active.push_back(&connected.worker);
     }
   }
   return active;
@@ -52,12 +52,12 @@ v1::WorkerState WorkerRegistry::StateOf(const v1::Worker& worker) const {
 std::vector<v1::WorkerStatus> WorkerRegistry::Statuses() const {
   std::vector<v1::WorkerStatus> statuses;
   Holds absent = holds_;
-  for (const auto& [id, presence] : workers_) {
+  for (const auto& [id, connected] : workers_) {
     v1::WorkerStatus& status = statuses.emplace_back();
     status.set_state(v1::WORKER_STATE_ACTIVE);
-    if (holds_.contains(presence.hold_key)) status = holds_.at(presence.hold_key);
-    absent.erase(presence.hold_key);
-    *status.mutable_worker() = presence.worker;
+    if (holds_.contains(connected.hold_key)) status = holds_.at(connected.hold_key);
+    absent.erase(connected.hold_key);
+    *status.mutable_worker() = connected.worker;
   }
   for (auto& [key, status] : absent) statuses.emplace_back(std::move(status)).set_offline(true);
   std::ranges::stable_sort(statuses, {}, [](const v1::WorkerStatus& status) -> std::string_view {
@@ -66,7 +66,7 @@ std::vector<v1::WorkerStatus> WorkerRegistry::Statuses() const {
   return statuses;
 }
 
-void WorkerRegistry::NoteRun(const std::string& worker_id, const Needs& needs) {
+void WorkerRegistry::RecordRun(const std::string& worker_id, const Needs& needs) {
   workers_.at(worker_id).environments_used.insert(
       {needs.candidate_environment, needs.baseline_environment});
 }

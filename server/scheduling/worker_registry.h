@@ -1,3 +1,5 @@
+// Tracks which workers are connected, and which workers are on hold.
+
 #pragma once
 
 #include <map>
@@ -12,41 +14,43 @@
 
 namespace tandem {
 
-// Which workers are connected, and which of them get no jobs. Times are on a monotonic clock.
+// Times are on a monotonic clock.
 class WorkerRegistry {
  public:
-  explicit WorkerRegistry(absl::Duration longest_silence) : longest_silence_(longest_silence) {}
+  explicit WorkerRegistry(absl::Duration heartbeat_timeout)
+      : heartbeat_timeout_(heartbeat_timeout) {}
 
-  // True if the worker was not connected before. Unless `anew`, what it said of itself then stands.
-  bool Hear(const v1::Worker& worker, bool anew, absl::Duration now);
+  // Records that the worker is alive, and returns true if it was not connected before. The
+  // description of a connected worker is replaced only if `refresh` is true.
+  bool RecordHeartbeat(const v1::Worker& worker, bool refresh, absl::Duration now);
   void Disconnect(const std::string& worker_id) { workers_.erase(worker_id); }
   void DisconnectSilent(absl::Duration now);
   const v1::Worker* Find(const std::string& worker_id) const;
-  // The connected workers that may be given jobs.
+  // Returns the connected workers that may be given jobs.
   std::vector<const v1::Worker*> Active() const;
 
   void ReplaceHolds(Holds holds) { holds_ = std::move(holds); }
-  // Connected or not, as they were when put on hold.
+  // Returns the workers on hold, connected or not, as they were when the hold was set.
   std::vector<const v1::Worker*> OnHold() const;
   v1::WorkerState StateOf(const v1::Worker& worker) const;
 
-  // Connected workers and absent ones that are on hold, by name. None has a job id.
+  // Returns the connected workers and the offline workers on hold, by name and without job ids.
   std::vector<v1::WorkerStatus> Statuses() const;
 
-  // A worker that has run such a job before has its builds loaded and its caches filled.
-  void NoteRun(const std::string& worker_id, const Needs& needs);
+  // These two track the environments that a worker has used, and so has loaded and cached.
+  void RecordRun(const std::string& worker_id, const Needs& needs);
   bool HasRun(const std::string& worker_id, const Needs& needs) const;
 
  private:
-  struct Presence {
+  struct ConnectedWorker {
     v1::Worker worker;
     std::string hold_key;
-    absl::Duration last_heard;
+    absl::Duration last_heartbeat;
     std::set<std::string> environments_used;
   };
 
-  absl::Duration longest_silence_;
-  std::map<std::string, Presence> workers_;
+  absl::Duration heartbeat_timeout_;
+  std::map<std::string, ConnectedWorker> workers_;
   Holds holds_;
 };
 

@@ -34,7 +34,7 @@ class BuildsTest : public CoordinatorTest {
     return AcquireAs(name, "builds_commits: true");
   }
 
-  // "BASELINE/CANDIDATE", each a commit or an environment.
+  // Returns "BASELINE/CANDIDATE", where each part is a commit or an environment.
   static std::string BuildsOf(const v1::JobSpec& spec) {
     const auto name = [](const v1::SideSpec& side) {
       return side.commit().empty() ? side.environment() : side.commit();

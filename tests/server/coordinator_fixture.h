@@ -1,3 +1,5 @@
+// A test fixture with a coordinator on a fake clock, and the calls of its clients and workers.
+
 #pragma once
 
 #include <future>
@@ -19,7 +21,6 @@ inline constexpr const char* kFails =
 
 inline constexpr absl::Duration kLease = absl::Seconds(30);
 
-// A coordinator on a fake clock, and the calls of its clients and workers.
 class CoordinatorTest : public testing::Test {
  protected:
   CoordinatorTest() { Restart(); }
@@ -33,7 +34,7 @@ class CoordinatorTest : public testing::Test {
                        .value();
   }
 
-  // A `Done`, and where its answer arrives.
+  // Returns a `Done` callback, and the future that receives the callback's answer.
   template <typename Response>
   static auto Promise() {
     std::promise<absl::StatusOr<Response>> promise;
@@ -64,7 +65,7 @@ class CoordinatorTest : public testing::Test {
         .cancelled_count();
   }
 
-  // Returns how many jobs it names.
+  // Reruns jobs, and returns how many were queued.
   int Rerun(const std::string& batch, std::string_view filters = "") {
     auto request = Proto<v1::RerunJobsRequest>(filters);
     request.set_batch_id(batch);
@@ -95,7 +96,7 @@ class CoordinatorTest : public testing::Test {
     return answer.get();
   }
 
-  // Has no token if there was no job.
+  // Returns the worker's lease, which has no token if there was no job.
   v1::Lease Acquire(const std::string& worker, const std::string& request_id = RandomId(8)) {
     return TryAcquire(RequestOf(worker, request_id)).value().lease();
   }
@@ -123,7 +124,7 @@ class CoordinatorTest : public testing::Test {
     return answer.get();
   }
 
-  // Returns whether it counted.
+  // Reports a passing result, and returns whether the result counted.
   bool Finish(const v1::Lease& lease, double baseline_ms = 10) {
     auto request = Proto<v1::FinishAttemptRequest>("result {status: JOB_STATUS_OK}");
     request.mutable_result()->mutable_baseline_latency_ms()->set_median(baseline_ms);

@@ -8,7 +8,7 @@ constexpr const char* kInfra = "result {status: JOB_STATUS_FAILED error {kind: E
 
 class SchedulingTest : public CoordinatorTest {
  protected:
-  // The model that it ran.
+  // Runs the next job, and returns the job's model.
   std::string RunOne(absl::Duration length = absl::Seconds(10)) {
     const v1::Lease lease = Acquire("w");
     now_ += length;

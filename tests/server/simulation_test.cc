@@ -21,7 +21,7 @@ struct SimulatedWorker {
   v1::AcquireLeaseRequest request;
   std::optional<v1::Lease> lease;
   absl::Duration done_at;
-  // Outlasts a crash.
+  // This state survives a crash of the worker.
   std::optional<v1::FinishAttemptRequest> spooled;
   absl::Duration cut_off_until;
 };

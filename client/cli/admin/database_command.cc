@@ -41,7 +41,7 @@ absl::StatusOr<bool> UseIdleFile(const DatabaseArgs& flags,
   if (path.empty() || !Exists(path)) return false;
   ABSL_ASSIGN_OR_RETURN(const std::optional<DatabaseFile> file, DatabaseFile::TryAcquire(path));
   if (!file) return false;
-  ABSL_ASSIGN_OR_RETURN(Database database, file->OpenAsItIs());
+  ABSL_ASSIGN_OR_RETURN(Database database, file->OpenWithoutMigrating());
   ABSL_RETURN_IF_ERROR(use(database));
   return true;
 }

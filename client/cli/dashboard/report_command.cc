@@ -39,12 +39,8 @@ absl::StatusOr<v1::BatchBrief> FindBatch(Connection& connection, const std::stri
   if (batch_id.empty()) return absl::InvalidArgumentError("BATCH_ID is empty");
   v1::ListBatchesRequest request;
   request.set_batch_id(batch_id);
-  const auto found = Ask(connection, &Dashboard::ListBatches, request);
-  if (absl::IsUnimplemented(found.status())) {
-    return absl::UnimplementedError("a report needs a coordinator of version 0.4 or later");
-  }
-  ABSL_RETURN_IF_ERROR(found.status());
-  return found->batches(0);
+  ABSL_ASSIGN_OR_RETURN(const auto found, Ask(connection, &Dashboard::ListBatches, request));
+  return found.batches(0);
 }
 
 absl::StatusOr<std::string> EndOfLog(Connection& connection, const v1::Job& job) {

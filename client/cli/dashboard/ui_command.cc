@@ -29,15 +29,17 @@ struct UiArgs {
 // port too.
 http::SiteOptions SiteFor(const Connection& connection, const std::string& secret) {
   // Comparing hashes takes a time that says nothing of the secret.
-  const auto admit = [hash = HashOfSecret(kTokenPrefix + secret)](std::string_view authorization) {
+  const auto authenticate = [hash = HashOfSecret(kTokenPrefix + secret)](
+                                std::string_view authorization) {
     if (HashOfSecret(authorization) == hash) return absl::OkStatus();
     return absl::UnauthenticatedError("open the link that tandem ui printed, which has its secret");
   };
-  const auto introduce = [endpoint = connection.endpoint()](std::string_view /*authorization*/,
-                                                            grpc::ClientContext& context) {
+  const auto add_credentials = [endpoint = connection.endpoint()](
+                                   std::string_view /*authorization*/,
+                                   grpc::ClientContext& context) {
     endpoint.Prepare(context, absl::InfiniteDuration());
   };
-  return {.upstream = {connection.endpoint().channel(), admit, introduce},
+  return {.upstream = {connection.endpoint().channel(), authenticate, add_credentials},
           .files = WebFiles(),
           .connection_flags = [words = FlagsToReach(connection)](std::string_view /*host*/) {
             return words;

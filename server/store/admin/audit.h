@@ -1,4 +1,4 @@
-// Who did what. Entries are only ever added.
+// Stores the audit trail, which records who did what. Entries are never changed or removed.
 
 #pragma once
 
@@ -14,7 +14,7 @@ class ListAuditResponse;
 
 namespace store {
 
-// Call it in the transaction that does the thing.
+// Adds an entry. Call this in the transaction that performs the action.
 absl::Status Audit(Database& database, std::string_view actor, std::string_view action,
                    std::string_view subject, std::string_view detail = "");
 

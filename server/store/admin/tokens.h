@@ -1,4 +1,4 @@
-// Tokens, by the hashes of their secrets.
+// Stores tokens under the hashes of their secrets.
 
 #pragma once
 
@@ -10,7 +10,7 @@
 
 namespace tandem::store {
 
-// False if the hash is known already, revoked or not.
+// Stores a token. Returns false if the hash is stored already, even as a revoked token.
 absl::StatusOr<bool> InsertToken(Database& database, const v1::CreateTokenRequest& request);
 absl::Status RevokeToken(Database& database, const std::string& hash);
 absl::StatusOr<std::map<std::string, v1::Token>> TokensByHash(Database& database);

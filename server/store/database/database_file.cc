@@ -18,7 +18,7 @@ namespace {
 constexpr uint32_t kApplicationId = 0x544E444D;  // "TNDM"
 constexpr int kOldestSafeSqlite = 3'051'003;
 
-// SQLite ignores a pragma that it cannot honour, so each is read back.
+// Sets a pragma and reads it back, because SQLite silently ignores a pragma that it cannot honour.
 absl::Status SetPragma(Database& database, std::string_view name, std::string_view value) {
   ABSL_RETURN_IF_ERROR(database.RunScript(absl::StrCat("PRAGMA ", name, " = ", value)));
   return database.ForEach(absl::StrCat("PRAGMA ", name), {}, [&](const Row& row) {
@@ -45,7 +45,7 @@ absl::StatusOr<std::optional<DatabaseFile>> DatabaseFile::TryAcquire(const fs::p
   ABSL_RETURN_IF_ERROR(MakeFolders(path.parent_path()));
   ABSL_ASSIGN_OR_RETURN(std::optional<Fd> lock, TryLockFile(path));
   if (!lock) return std::nullopt;
-  // Absolute, or SQLite would give names such as ":memory:" a meaning of their own.
+  // Make the path absolute, or SQLite would give names such as ":memory:" a special meaning.
   std::error_code ignored;
   return DatabaseFile(fs::absolute(path, ignored), *std::move(lock));
 }
@@ -59,7 +59,7 @@ absl::StatusOr<Database> DatabaseFile::OpenForWriting(
   ABSL_RETURN_IF_ERROR(CheckHeader(migrations.size()));
   ABSL_ASSIGN_OR_RETURN(Database database, Database::Open(path_));
 
-  // The header lags behind a write-ahead log, which may hold a newer version's migration.
+  // Check the version again: the write-ahead log may hold a migration that the header lacks.
   database.SetCheckpointOnClose(false);
   ABSL_ASSIGN_OR_RETURN(const int64_t version, database.GetInt("PRAGMA user_version"),
                         _.SetPrepend() << path_.string() << ": ");
@@ -67,8 +67,8 @@ absl::StatusOr<Database> DatabaseFile::OpenForWriting(
   database.SetCheckpointOnClose(true);
 
   ABSL_RETURN_IF_ERROR(SetPragma(database, "synchronous", "2"));  // FULL
-  // Before WAL mode, so that a new file's header is marked as ours from its first write, and before
-  // foreign keys, which must be off to rebuild a table.
+  // Migrate before WAL mode, so that a new file's header has our application id from its first
+  // write. Migrate before enabling foreign keys too, because rebuilding a table needs them off.
   for (size_t next = version; next < migrations.size(); ++next) {
     ABSL_RETURN_IF_ERROR(Migrate(database, migrations[next], next + 1)).SetPrepend()
         << path_.string() << ": migration " << migrations[next].path << " failed: ";
@@ -77,7 +77,7 @@ absl::StatusOr<Database> DatabaseFile::OpenForWriting(
   ABSL_RETURN_IF_ERROR(SetPragma(database, "foreign_keys", "1"));
   ABSL_RETURN_IF_ERROR(SetPragma(database, "wal_autocheckpoint", "4000"));
   ABSL_RETURN_IF_ERROR(SetPragma(database, "journal_size_limit", "33554432"));
-  // Otherwise a savepoint of more than a few pages keeps them in a temporary file.
+  // Otherwise a savepoint of more than a few pages spills to a temporary file.
   ABSL_RETURN_IF_ERROR(SetPragma(database, "temp_store", "2"));  // MEMORY
   return database;
 }
@@ -88,7 +88,7 @@ absl::StatusOr<Database> DatabaseFile::OpenForReading() const {
   return database;
 }
 
-absl::StatusOr<Database> DatabaseFile::OpenAsItIs() const {
+absl::StatusOr<Database> DatabaseFile::OpenWithoutMigrating() const {
   ABSL_RETURN_IF_ERROR(CheckHeader(MigrationFiles().size()));
   return OpenForReading();
 }

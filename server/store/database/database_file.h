@@ -1,3 +1,5 @@
+// Locks a database file for one coordinator, and opens and migrates the file.
+
 #pragma once
 
 #include <filesystem>
@@ -12,25 +14,24 @@
 
 namespace tandem {
 
-// The files of migrations/, in order. The schema's version is the number that have been applied.
+// Returns the files of migrations/ in order. The schema's version is the number of files applied.
 std::span<const EmbeddedFile> MigrationFiles();
 
-// The right to be a database's one coordinator. It must outlive the connections that it opens, and
-// a process must not try for it again meanwhile: closing any descriptor of a file drops SQLite's
-// locks.
+// The object must outlive the connections that it opens. A process must not acquire the same file
+// twice, because closing any descriptor of a file drops SQLite's locks on that file.
 class DatabaseFile {
  public:
-  // Creates the file if need be. Empty if another coordinator has it.
+  // Creates the file if necessary, and locks it. Returns nullopt if another process has the lock.
   static absl::StatusOr<std::optional<DatabaseFile>> TryAcquire(const std::filesystem::path& path);
 
-  // Brings the schema up to date. Refuses, untouched, a file that is not tandem's or is too new.
+  // Opens the file and migrates it. Refuses, without changing it, a foreign or too new database.
   absl::StatusOr<Database> OpenForWriting(
       std::span<const EmbeddedFile> migrations = MigrationFiles()) const;
 
-  // For reading, whatever its schema, so that an older tandem can still open it afterwards.
-  absl::StatusOr<Database> OpenAsItIs() const;
+  // Opens the file for reading with its present schema, so that an older tandem can still open it.
+  absl::StatusOr<Database> OpenWithoutMigrating() const;
 
-  // Call after OpenForWriting.
+  // Opens another connection, for reading. Call OpenForWriting first.
   absl::StatusOr<Database> OpenForReading() const;
 
   const std::filesystem::path& path() const { return path_; }

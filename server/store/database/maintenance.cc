@@ -10,7 +10,7 @@
 namespace tandem::store {
 namespace {
 
-// Each gives a line for each problem.
+// Each query returns one row of text for each problem that it finds.
 constexpr std::array kChecks = {
     "SELECT integrity_check FROM pragma_integrity_check WHERE integrity_check != 'ok'",
     R"(SELECT format('a row of %s refers to a missing row of %s', "table", parent)
@@ -30,7 +30,7 @@ constexpr std::array kChecks = {
        WHERE NOT EXISTS (SELECT 1 FROM jobs WHERE batch_id = b.id))",
 };
 
-// Attempts end in nearly the order of their ids, so only the first few need looking at.
+// Attempts end roughly in the order of their ids, so only the first few ids need checking.
 absl::StatusOr<bool> RemoveOldest(Database& database, std::string_view table, absl::Time before) {
   ABSL_ASSIGN_OR_RETURN(
       const std::optional<int64_t> removed,
@@ -64,7 +64,7 @@ absl::StatusOr<v1::CheckDatabaseResponse> CheckDatabase(Database& database) {
           return absl::OkStatus();
         });
     if (ran.ok()) continue;
-    // A damaged file can stop the very check.
+    // A damaged file can make the query itself fail.
     report.add_problems(ran.message());
     return report;
   }

@@ -1,4 +1,4 @@
-// What is done to a database as a whole.
+// Operations on a whole database: checks, copies, checkpoints and the removal of old outputs.
 
 #pragma once
 
@@ -9,23 +9,22 @@
 
 namespace tandem::store {
 
-// Checks the file's structure and the store's own rules.
+// Checks the file's structure, and that jobs, attempts and results agree.
 absl::StatusOr<v1::CheckDatabaseResponse> CheckDatabase(Database& database);
 
-// The same, as a status that names the first problem.
+// Runs CheckDatabase, and returns an error that names the first problem.
 absl::Status CheckCopy(Database& copy);
 
-// Makes a new file that needs no write-ahead log beside it, from one snapshot.
+// Copies one snapshot to a new file, which needs no write-ahead log.
 absl::Status CopyToFile(Database& database, const std::filesystem::path& file);
 
-// Adds the tokens, revocations, holds, schedules, webhooks and audit entries of the database in
-// `file`.
+// Updates a backup with the live database's tokens, holds, schedules, webhooks and audit trail.
 absl::Status CarryOverSettings(Database& database, const std::filesystem::path& file);
 
-// Moves what it can of the write-ahead log into the file, so that the writer has little left to do.
+// Moves as much of the write-ahead log into the file as possible, to spare the writer that work.
 absl::Status Checkpoint(Database& database);
 
-// Each removes those of a few attempts that ended before the time, and says whether it found any.
+// Each removes the outputs of a few attempts that ended before then. False means none were found.
 absl::StatusOr<bool> RemoveOldLogs(Database& database, absl::Time before);
 absl::StatusOr<bool> RemoveOldArtifacts(Database& database, absl::Time before);
 

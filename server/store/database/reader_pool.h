@@ -1,3 +1,5 @@
+// Opens read-only connections on demand, so that one query does not wait for another.
+
 #pragma once
 
 #include <vector>
@@ -8,7 +10,6 @@
 
 namespace tandem {
 
-// Connections for reading, opened as they are needed, so that one query does not wait for another.
 class ReaderPool {
  public:
   explicit ReaderPool(const DatabaseFile& file) : file_(file) {}

@@ -14,7 +14,7 @@
 namespace tandem {
 namespace {
 
-// SQLite takes a null pointer for NULL, whatever the length.
+// SQLite binds a null pointer as NULL, even for an empty string.
 const char* NeverNull(std::string_view bytes) { return bytes.empty() ? "" : bytes.data(); }
 
 }  // namespace
@@ -43,7 +43,7 @@ void Database::Closer::operator()(sqlite3_stmt* statement) const { sqlite3_final
 
 absl::StatusOr<Database> Database::Open(const std::filesystem::path& path) {
   constexpr int kBusyTimeoutMilliseconds = 10'000;
-  // Its count of memory takes a global lock for each allocation.
+  // Turn off SQLite's memory statistics, which take a global lock for each allocation.
   static std::once_flag once;
   std::call_once(once, [] { sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); });
   sqlite3* connection = nullptr;
@@ -70,7 +70,7 @@ absl::Status Database::Run(std::string_view sql, Params params) {
 
 absl::Status Database::ForEach(std::string_view sql, Params params,
                                absl::FunctionRef<absl::Status(const Row&)> on_row) {
-  // What followed a rollback would be committed statement by statement.
+  // After the group's rollback, each further statement would be committed on its own.
   if (group_ && !group_->ok()) return *group_;
   ABSL_ASSIGN_OR_RETURN(sqlite3_stmt* const statement, Prepare(sql));
   // A statement left open would keep the write-ahead log from being reset.
@@ -147,9 +147,9 @@ void Database::BeginGroup(const absl::Status& refusal) {
   group_ = refusal.ok() ? Run("BEGIN IMMEDIATE") : refusal;
 }
 
-absl::Status Database::EndGroup(const absl::Status& verdict) {
+absl::Status Database::EndGroup(const absl::Status& outcome) {
   absl::Status status = std::exchange(group_, std::nullopt).value_or(absl::OkStatus());
-  status.Update(verdict);
+  status.Update(outcome);
   status.Update(EndOutermost(status.ok()));
   return status;
 }
@@ -158,7 +158,7 @@ bool Database::HasUncommittedWrites() const {
   return sqlite3_total_changes64(connection_.get()) != changes_before_group_;
 }
 
-absl::Status Database::Touch() {
+absl::Status Database::TestWrite() {
   ABSL_ASSIGN_OR_RETURN(const int64_t version, GetInt("PRAGMA user_version"));
   return Run(absl::StrCat("PRAGMA user_version = ", version));
 }
@@ -167,7 +167,7 @@ absl::Status Database::ReplaceWith(Database& source) {
   sqlite3_backup* const backup =
       sqlite3_backup_init(connection_.get(), "main", source.connection_.get(), "main");
   if (backup == nullptr) return Check(sqlite3_errcode(connection_.get()));
-  // In one step, as it would start over whenever the source changed between two.
+  // Copy in one step, because the backup restarts whenever the source changes between steps.
   const int code = sqlite3_backup_step(backup, -1);
   ABSL_RETURN_IF_ERROR(Check(sqlite3_backup_finish(backup)));
   return Check(code);

@@ -1,4 +1,4 @@
-// SQLite with Status and RAII. SQL is always a literal and users' text always a bound parameter.
+// Wraps SQLite with Status and RAII. SQL is always a literal, and users' text a bound parameter.
 
 #pragma once
 
@@ -53,7 +53,7 @@ class Param {
 
 using Params = absl::Span<const Param>;
 
-// Valid only during the callback that receives it.
+// One row of a query. A Row is valid only during the callback that receives it.
 class Row {
  public:
   explicit Row(sqlite3_stmt* statement) : statement_(statement) {}
@@ -61,7 +61,7 @@ class Row {
   bool IsNull(int column) const;
   int64_t Int(int column) const;
   double Real(int column) const;
-  // Text or a blob; empty for NULL.
+  // Returns a text or blob column, or an empty string for NULL.
   std::string Text(int column) const;
   absl::Status Parse(int column, google::protobuf::MessageLite& message) const;
 
@@ -74,18 +74,18 @@ class Database {
  public:
   static absl::StatusOr<Database> Open(const std::filesystem::path& path);
 
-  // Any number of statements, without parameters.
+  // Runs any number of statements, without parameters.
   absl::Status RunScript(std::string_view sql);
 
   absl::Status Run(std::string_view sql, Params params = {});
   absl::Status ForEach(std::string_view sql, Params params,
                        absl::FunctionRef<absl::Status(const Row&)> on_row);
-  // The first column of the first row, if there is a row.
+  // Returns the first column of the first row, or nullopt if there is no row.
   absl::StatusOr<std::optional<int64_t>> FindInt(std::string_view sql, Params params = {});
-  // The same, where there must be one.
+  // Returns the first column of the first row, or an error if there is no row.
   absl::StatusOr<int64_t> GetInt(std::string_view sql, Params params = {});
 
-  // Commits if `body`, which returns a Status or a StatusOr, succeeds; otherwise leaves no trace.
+  // Runs `body`, which returns a Status or a StatusOr. Commits on success, and rolls back on error.
   template <typename Body>
   std::invoke_result_t<Body> Transaction(const Body& body) {
     if (absl::Status begun = BeginTransaction(); !begun.ok()) return begun;
@@ -94,17 +94,18 @@ class Database {
     return outcome;
   }
 
-  // The transactions between these two share one commit. Each can still fail alone, but none is
-  // durable until EndGroup succeeds, which it does not if `verdict` or the group itself has failed.
-  // Given a `refusal`, every statement of the group fails with that.
+  // The transactions between BeginGroup and EndGroup share one commit. Each can still fail alone,
+  // but none is durable until EndGroup succeeds. EndGroup rolls back if `outcome` is an error or
+  // the group has failed. If `refusal` is an error, every statement in the group fails with that
+  // error.
   void BeginGroup(const absl::Status& refusal = absl::OkStatus());
-  absl::Status EndGroup(const absl::Status& verdict = absl::OkStatus());
+  absl::Status EndGroup(const absl::Status& outcome = absl::OkStatus());
   bool HasUncommittedWrites() const;
 
-  // A write that changes nothing.
-  absl::Status Touch();
+  // Tests whether the database accepts writes, with a write that changes nothing.
+  absl::Status TestWrite();
 
-  // Takes over all of another database's contents, or none. Call it outside a transaction.
+  // Atomically replaces all contents with those of `source`. Call this outside a transaction.
   absl::Status ReplaceWith(Database& source);
 
   void SetCheckpointOnClose(bool enabled);
@@ -124,7 +125,7 @@ class Database {
 
   std::unique_ptr<sqlite3, Closer> connection_;
   std::map<std::string, std::unique_ptr<sqlite3_stmt, Closer>, std::less<>> statements_;
-  // Present within a group: why that has been rolled back, if it has.
+  // Set during a group. An error here is the reason why the group was rolled back.
   std::optional<absl::Status> group_;
   int64_t changes_before_group_ = 0;
 };

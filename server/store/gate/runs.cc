@@ -4,7 +4,7 @@
 
 #include "absl/status/status_macros.h"
 #include "core/job/fallback.h"
-#include "server/store/scheduling/job_columns.h"
+#include "server/store/scheduling/job_views.h"
 
 namespace tandem {
 

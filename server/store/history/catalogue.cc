@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/history/summary.h"
 #include "server/store/history/selection.h"
-#include "server/store/scheduling/job_columns.h"
+#include "server/store/scheduling/job_views.h"
 
 namespace tandem::store {
 namespace {

@@ -10,7 +10,6 @@
 #include "core/batch/vocabulary.h"
 #include "core/history/metrics.h"
 #include "server/store/history/selection.h"
-#include "server/store/scheduling/job_columns.h"
 #include "server/store/scheduling/job_views.h"
 
 namespace tandem::store {

@@ -20,7 +20,7 @@
 #include "server/store/history/commits.h"
 #include "server/store/history/selection.h"
 #include "server/store/on_call/verdicts.h"
-#include "server/store/scheduling/job_columns.h"
+#include "server/store/scheduling/job_views.h"
 
 namespace tandem::store {
 namespace {

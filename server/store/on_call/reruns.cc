@@ -7,7 +7,7 @@
 #include "server/store/history/selection.h"
 #include "server/store/on_call/flakes.h"
 #include "server/store/on_call/rerun_terms.h"
-#include "server/store/scheduling/job_columns.h"
+#include "server/store/scheduling/job_views.h"
 #include "server/store/scheduling/results.h"
 
 namespace tandem::store {

@@ -9,7 +9,7 @@
 #include "nlohmann/json.hpp"
 #include "server/store/history/selection.h"
 #include "server/store/scheduling/attempts.h"
-#include "server/store/scheduling/job_columns.h"
+#include "server/store/scheduling/job_views.h"
 
 namespace tandem::store {
 namespace {

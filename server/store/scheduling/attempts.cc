@@ -9,12 +9,11 @@
 #include "base/secret.h"
 #include "core/batch/matrix.h"
 #include "core/scheduling/builds.h"
-#include "server/store/scheduling/job_builds.h"
 
 namespace tandem::store {
 namespace {
 
-// In the order of Outcome.
+// The stored words, in the order of the enum Outcome.
 constexpr std::array<std::string_view, 5> kOutcomes = {"running", "finished", "lost", "released",
                                                        "cancelled"};
 
@@ -68,7 +67,7 @@ absl::StatusOr<Attempt> StartAttempt(Database& database, JobKey job,
   spec = SettleBuilds(std::move(spec), request.worker().builds_commits());
   v1::Worker worker = request.worker();
   worker.clear_packages();
-  // The time comes first so that each goes at the end of the index, on a page already in use.
+  // Start the token with the time, so that new tokens go to the end of the index, on a cached page.
   ABSL_ASSIGN_OR_RETURN(const std::string secret, DrawSecret());
   const std::string token =
       absl::StrCat(absl::Hex(absl::ToUnixMillis(absl::Now())), secret.substr(secret.size() - 32));

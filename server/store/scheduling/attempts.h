@@ -1,4 +1,4 @@
-// Attempts: who ran a job, under which lease, and how that ended.
+// Stores attempts: which worker ran a job, under which lease, and how the run ended.
 
 #pragma once
 
@@ -22,9 +22,9 @@ struct Attempt {
   std::string worker_id;
   std::string request_id;
   Outcome outcome = Outcome::kRunning;
-  // Nothing has taken its place: it is the latest attempt, and its job has not ended.
+  // This is the job's latest attempt, and the job has not ended.
   bool current = false;
-  // The name of the token that it was given to; empty if tokens were not required.
+  // The name of the token that took the lease. Empty if tokens were not required.
   std::string holder;
   bool retried = false;
 };
@@ -36,7 +36,7 @@ absl::StatusOr<Attempt> StartAttempt(Database& database, JobKey job,
                                      const v1::AcquireLeaseRequest& request,
                                      const std::string& holder);
 
-// All but the lease's duration.
+// Returns the attempt's lease, without its duration.
 absl::StatusOr<v1::Lease> LeaseOf(Database& database, const Attempt& attempt);
 
 absl::StatusOr<std::optional<Attempt>> FindAttempt(Database& database, const std::string& token);
@@ -46,7 +46,7 @@ absl::StatusOr<v1::Worker> WorkerOf(Database& database, const Attempt& attempt);
 
 absl::Status EndAttempt(Database& database, const Attempt& attempt, Outcome outcome,
                         bool retried = false);
-// Its attempts that were lost or retried, since its latest rerun.
+// Counts the job's attempts that were lost or retried since the job's latest rerun.
 absl::StatusOr<int64_t> CountFaults(Database& database, JobKey job);
 
 }  // namespace store

@@ -9,19 +9,19 @@
 #include "absl/time/clock.h"
 #include "base/ids.h"
 #include "core/batch/vocabulary.h"
+#include "core/scheduling/builds.h"
 #include "core/text/text.h"
 #include "google/protobuf/util/message_differencer.h"
 #include "server/store/history/commits.h"
 #include "server/store/history/selection.h"
 #include "server/store/on_call/rerun_terms.h"
 #include "server/store/scheduling/durations.h"
-#include "server/store/scheduling/job_builds.h"
 #include "server/store/scheduling/sources.h"
 
 namespace tandem::store {
 namespace {
 
-// All that follows from the spec.
+// Returns a PendingJob with only the fields that follow from the spec.
 PendingJob MakePending(const std::string& batch_id, const v1::JobSpec& spec) {
   return {.needs = Needs::Of(batch_id, spec),
           .queue_timeout = absl::Seconds(spec.queue_timeout_seconds()),
@@ -84,7 +84,7 @@ absl::StatusOr<bool> HasSameFiles(Database& database, int64_t batch,
   ABSL_RETURN_IF_ERROR(database.ForEach("SELECT spec FROM jobs WHERE batch_id = ? AND position = 1",
                                         {batch},
                                         [&](const Row& row) { return row.Parse(0, first); }));
-  // The coordinator's own batches have trees in their jobs alone.
+  // A follow-up's request has no sources, because only its jobs name trees.
   return sent == stored && (!request.has_sources() ||
                             (first.candidate().tree() == request.commit().tree() &&
                              first.sources().named_tree() == request.sources().named_tree()));
@@ -98,7 +98,7 @@ absl::StatusOr<std::optional<v1::SubmitBatchResponse>> FindRepeat(
   const auto compare = [&](const Row& row) -> absl::Status {
     v1::BatchSpec spec;
     ABSL_RETURN_IF_ERROR(row.Parse(2, spec));
-    // Where an override was written is no setting.
+    // Ignore where each override was written: its origin is not a setting.
     for (int i = 0; i < std::min(spec.overrides_size(), request.spec().overrides_size()); ++i) {
       spec.mutable_overrides(i)->set_origin(request.spec().overrides(i).origin());
     }
@@ -246,6 +246,22 @@ absl::StatusOr<PendingJob> GetPendingJob(Database& database, JobKey job) {
   return *std::move(found);
 }
 
+absl::Status KeepEarlierBuilds(Database& database, JobKey job, v1::JobSpec& spec) {
+  if (spec.preferred_build().empty() && spec.build_rule() != v1::BUILD_RULE_IF_POSSIBLE) {
+    return absl::OkStatus();
+  }
+  return database.ForEach(R"(SELECT a.spec FROM jobs j JOIN attempts a ON a.job_id = j.id
+                             WHERE j.id = ? AND a.number < j.first_attempt
+                               AND a.outcome = 'finished'
+                             ORDER BY a.number DESC LIMIT 1)",
+                          {job}, [&](const Row& row) -> absl::Status {
+                            v1::JobSpec settled;
+                            ABSL_RETURN_IF_ERROR(row.Parse(0, settled));
+                            KeepBuildsOf(settled, spec);
+                            return absl::OkStatus();
+                          });
+}
+
 absl::Status SetJobStatus(Database& database, JobKey job, v1::JobStatus status) {
   return database.Run("UPDATE jobs SET status = ?, finish_time = ? WHERE id = ?",
                       {Word(status), Param::NullUnless(HasEnded(status), absl::Now()), job});
@@ -258,7 +274,7 @@ absl::StatusOr<std::vector<JobKey>> CancelJobs(Database& database, const std::st
       R"(UPDATE attempts SET outcome = 'cancelled', end_time = ?
          WHERE outcome = 'running' AND job_id IN (SELECT id FROM jobs WHERE batch_id = ?))",
       {absl::Now(), batch}));
-  // A rerun that is called off leaves the job as it found it.
+  // Cancelling a rerun restores the job's earlier results and status.
   ABSL_RETURN_IF_ERROR(database.Run(
       R"(UPDATE results SET counted = 1 WHERE id IN (
            SELECT r.id FROM jobs j CROSS JOIN results r

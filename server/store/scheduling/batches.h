@@ -1,5 +1,4 @@
-// Batches and their jobs. Here and in the other parts of the store, a function that writes must be
-// called within a transaction.
+// Stores batches and their jobs. Throughout the store, a function that writes needs a transaction.
 
 #pragma once
 
@@ -17,27 +16,27 @@
 
 namespace tandem {
 
-// A job's row. Keys grow in the order of submission.
+// The id of a job's row. Keys grow in the order of submission.
 using JobKey = int64_t;
 
-// All that scheduling needs to know of a job.
+// The facts about a job that scheduling needs.
 struct PendingJob {
   JobKey key = 0;
-  // Its batch's row, and its place in that batch.
+  // The id of the batch's row, and the job's position in the batch, from 1.
   int64_t batch = 0;
   uint32_t position = 0;
   Needs needs;
   absl::Duration queue_timeout;
   bool exit_on_accuracy_failure = false;
-  // Whoever asked for it last.
+  // Who submitted the job, or who last reran it.
   std::string submitter;
   Priority priority = Priority::kNormal;
-  // As store::KindOf gives it.
+  // The key of the job's expected duration; see store::KindOf.
   std::string kind;
   std::optional<double> expected_seconds;
-  // Those that lost it, or were blamed for its failure.
+  // The ids of the workers that lost the job, or were blamed for its failure.
   std::set<std::string> workers_to_avoid;
-  // Of a rerun: the runs to follow this one, and where it must not run, as WorkerKey names that.
+  // For a rerun: how many runs follow this run, and the WorkerKeys of the workers to exclude.
   uint32_t runs_left = 0;
   std::set<std::string> barred_machines;
 
@@ -46,7 +45,7 @@ struct PendingJob {
 
 namespace store {
 
-// The batch that an earlier request with this idempotency key made, if any.
+// Returns the batch that an earlier request with this idempotency key created, if there is one.
 absl::StatusOr<std::optional<v1::SubmitBatchResponse>> FindRepeat(
     Database& database, const v1::SubmitBatchRequest& request);
 
@@ -55,7 +54,7 @@ absl::StatusOr<std::vector<PendingJob>> InsertBatch(Database& database, const st
                                                     const std::vector<v1::JobSpec>& jobs,
                                                     const std::string& submitter);
 
-// The batches that this one supersedes. Each is given once.
+// Returns the batches that this batch supersedes. No later call returns those batches again.
 absl::StatusOr<std::vector<std::string>> TakeSuperseded(Database& database,
                                                         const std::string& batch_id);
 
@@ -63,12 +62,15 @@ absl::StatusOr<int64_t> FindBatch(Database& database, const std::string& batch_i
 
 absl::StatusOr<std::vector<JobKey>> JobsOfBatch(Database& database, const std::string& batch_id);
 absl::StatusOr<JobKey> FindJob(Database& database, const JobId& id);
-// The user's files of its batch.
+// Returns the user's files that came with the job's batch.
 absl::StatusOr<google::protobuf::RepeatedPtrField<v1::File>> FilesOfJob(Database& database,
                                                                         JobKey job);
 
 absl::Status ForEachQueuedJob(Database& database, absl::FunctionRef<void(PendingJob)> on_job);
 absl::StatusOr<PendingJob> GetPendingJob(Database& database, JobKey job);
+
+// Pins `spec`, the job as submitted, to the builds of the last finished attempt before a rerun.
+absl::Status KeepEarlierBuilds(Database& database, JobKey job, v1::JobSpec& spec);
 
 absl::Status SetJobStatus(Database& database, JobKey job, v1::JobStatus status);
 

@@ -1,4 +1,4 @@
-// How long jobs have taken.
+// Stores how long jobs have taken, for ordering the queue and for forecasts.
 
 #pragma once
 
@@ -10,12 +10,12 @@
 
 namespace tandem::store {
 
-// Jobs of one kind take about as long as each other.
+// Returns a key that is the same for jobs that take about equally long.
 std::string KindOf(const v1::JobSpec& job);
 
 absl::Status RecordDuration(Database& database, const std::string& kind, double seconds);
 absl::StatusOr<std::optional<double>> ExpectedSeconds(Database& database, const std::string& kind);
-// Over all kinds.
+// Returns the mean duration over all kinds, or nullopt if no duration is stored.
 absl::StatusOr<std::optional<double>> TypicalSeconds(Database& database);
 
 }  // namespace tandem::store

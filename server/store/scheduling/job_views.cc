@@ -8,7 +8,6 @@
 #include "core/scheduling/priority.h"
 #include "google/protobuf/util/time_util.h"
 #include "server/store/scheduling/batches.h"
-#include "server/store/scheduling/job_columns.h"
 
 namespace tandem::store {
 namespace {
@@ -97,7 +96,8 @@ absl::StatusOr<v1::Job> GetJob(Database& database, JobKey key) {
 
 namespace {
 
-absl::Status AddFindings(Database& database, int64_t key, int64_t commit, v1::Attempt& attempt) {
+absl::Status AddResultAndSamples(Database& database, int64_t key, int64_t commit,
+                                 v1::Attempt& attempt) {
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT r.case_number, r.counted, r.detail,
                 (SELECT invalid_reason FROM current_results WHERE id = r.id)
@@ -132,7 +132,7 @@ absl::StatusOr<v1::ListAttemptsResponse> ListAttempts(Database& database,
         attempt.set_start_time(row.Int(4));
         if (!row.IsNull(5)) attempt.set_end_time(row.Int(5));
         ABSL_RETURN_IF_ERROR(row.Parse(6, *attempt.mutable_worker()));
-        return AddFindings(database, row.Int(0), row.Int(1), attempt);
+        return AddResultAndSamples(database, row.Int(0), row.Int(1), attempt);
       }));
   return response;
 }

@@ -9,7 +9,7 @@ namespace tandem::store {
 absl::Status AppendOutput(Database& database, const Attempt& attempt,
                           const v1::AttemptOutput& output) {
   constexpr size_t kMaxPieceBytes = size_t{256} << 10;
-  // Far more than a worker sends, which keeps only the start and the end of a long log.
+  // A worker sends far less, because it keeps only the start and the end of a long log.
   constexpr uint64_t kMaxLogBytes = uint64_t{16} << 20;
   for (const v1::PairSamples& pair : output.samples()) {
     ABSL_RETURN_IF_ERROR(database.Run("INSERT OR IGNORE INTO samples VALUES (?, ?, ?)",

@@ -1,4 +1,4 @@
-// The logs, raw samples and artifacts of attempts.
+// Stores the logs, raw samples and artifacts of attempts.
 
 #pragma once
 
@@ -16,7 +16,7 @@ namespace tandem::store {
 absl::Status AppendOutput(Database& database, const Attempt& attempt,
                           const v1::AttemptOutput& output);
 
-// From `offset` to the end of the piece that holds it; empty at the end of the log.
+// Returns the log from `offset` to the end of one stored piece, or "" at the end of the log.
 absl::StatusOr<std::string> ReadLog(Database& database, JobKey job, uint32_t attempt,
                                     uint64_t offset);
 

@@ -8,11 +8,11 @@
 #include "core/batch/vocabulary.h"
 #include "core/job/diagnostics.h"
 #include "core/job/fallback.h"
+#include "core/scheduling/builds.h"
 #include "core/timing/method.h"
 #include "core/timing/timing_guards.h"
 #include "server/store/history/metric_columns.h"
 #include "server/store/history/series.h"
-#include "server/store/scheduling/job_builds.h"
 #include "server/store/scheduling/job_views.h"
 
 namespace tandem::store {
@@ -24,7 +24,7 @@ struct BaselineTime {
   bool same_batch;
 };
 
-// Recent timings of this series' baseline, whichever candidate it was paired with; newest first.
+// Returns recent timings of this series' baseline, with any candidate, newest first.
 absl::StatusOr<std::vector<BaselineTime>> BaselineTimes(Database& database, int64_t series,
                                                         JobKey job) {
   std::vector<BaselineTime> times;
@@ -59,7 +59,7 @@ std::optional<v1::Warning> CompareBaseline(const BaselineTime& own,
   return SlowBaselineWarning(own.milliseconds, earlier, "in earlier batches");
 }
 
-// Returns the jobs that gained a warning.
+// Warns about the batch's unusually slow baselines, and returns the jobs that gained a warning.
 absl::StatusOr<std::vector<JobKey>> FlagSlowBaselines(Database& database, int64_t series,
                                                       JobKey newest) {
   ABSL_ASSIGN_OR_RETURN(const auto times, BaselineTimes(database, series, newest));
@@ -109,19 +109,19 @@ absl::Status InsertInstructions(Database& database, int64_t row, const v1::Job& 
   return counts.has_compile() ? insert("compile", counts.compile()) : absl::OkStatus();
 }
 
-struct Placing {
+struct ResultOrigin {
   JobKey job;
   std::optional<int64_t> attempt;
   std::string_view purpose;
-  // Of the job as a whole, as a case has no conditions of its own.
+  // The method of the whole job, because a case has no conditions of its own.
   Method method;
   int case_number = 0;
 };
 
-// Returns its series.
-absl::StatusOr<int64_t> InsertResult(Database& database, const v1::Job& job, const Placing& placing,
-                                     const v1::Result& result) {
-  const std::string method = placing.method.Name(kTurns, SettingsSuffix(job.spec()));
+// Stores one result, and returns the id of its series.
+absl::StatusOr<int64_t> InsertResult(Database& database, const v1::Job& job,
+                                     const ResultOrigin& origin, const v1::Result& result) {
+  const std::string method = origin.method.Name(kTurns, SettingsSuffix(job.spec()));
   ABSL_ASSIGN_OR_RETURN(const int64_t series, UpsertSeries(database, job, result, method));
   const v1::Latency& latency = result.latency_ms();
   const v1::Latency& baseline = result.baseline_latency_ms();
@@ -129,9 +129,9 @@ absl::StatusOr<int64_t> InsertResult(Database& database, const v1::Job& job, con
   const std::string verdict = Word(result.accuracy().verdict());
   std::vector<Param> params = {
       series,
-      Param::NullUnless(placing.attempt.has_value(), placing.attempt.value_or(0)),
-      placing.purpose,
-      placing.case_number,
+      Param::NullUnless(origin.attempt.has_value(), origin.attempt.value_or(0)),
+      origin.purpose,
+      origin.case_number,
       absl::Now(),
       status,
       verdict,
@@ -153,11 +153,21 @@ absl::StatusOr<int64_t> InsertResult(Database& database, const v1::Job& job, con
            break_even_calls, ran_eager, detail, )",
       MetricColumns(), ") SELECT b.commit_id, j.id, 1, ", Placeholders(params.size()),
       " FROM jobs j JOIN batches b ON b.id = j.batch_id WHERE j.id = ? RETURNING id");
-  params.emplace_back(placing.job);
+  params.emplace_back(origin.job);
   ABSL_ASSIGN_OR_RETURN(const int64_t row, database.GetInt(sql, params));
   ABSL_RETURN_IF_ERROR(InsertDiagnostics(database, row, result.diagnostics()));
-  ABSL_RETURN_IF_ERROR(InsertInstructions(database, row, job, placing.method, result));
+  ABSL_RETURN_IF_ERROR(InsertInstructions(database, row, job, origin.method, result));
   return series;
+}
+
+// Returns a warning if a rerun had another build of PyTorch than the job's earlier result.
+absl::StatusOr<std::optional<v1::Warning>> CompareWithEarlierBuild(Database& database, JobKey job,
+                                                                   const v1::Result& result) {
+  v1::Result earlier;
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      "SELECT r.detail FROM jobs j JOIN results r ON r.id = j.earlier_first_result WHERE j.id = ?",
+      {job}, [&](const Row& row) { return row.Parse(0, earlier); }));
+  return OtherBuildWarning(earlier, result);
 }
 
 std::string_view PurposeOf(const v1::JobSpec& spec) {
@@ -180,9 +190,9 @@ absl::StatusOr<std::vector<JobKey>> RecordResult(Database& database, JobKey job,
     if (warning) *warned.emplace(reported).add_warnings() = *warning;
   }
   const v1::Result& result = warned ? *warned : reported;
-  Placing placing{job, attempt, PurposeOf(view.spec()), Method::Of(view.spec(), result)};
+  ResultOrigin origin{job, attempt, PurposeOf(view.spec()), Method::Of(view.spec(), result)};
   if (result.cases().empty()) {
-    ABSL_ASSIGN_OR_RETURN(const int64_t series, InsertResult(database, view, placing, result));
+    ABSL_ASSIGN_OR_RETURN(const int64_t series, InsertResult(database, view, origin, result));
     ABSL_ASSIGN_OR_RETURN(std::vector<JobKey> changed, FlagSlowBaselines(database, series, job));
     changed.push_back(job);
     return changed;
@@ -190,10 +200,10 @@ absl::StatusOr<std::vector<JobKey>> RecordResult(Database& database, JobKey job,
   v1::Result summary = result;
   summary.clear_cases();
   ABSL_RETURN_IF_ERROR(
-      InsertResult(database, view, {job, attempt, "summary", placing.method}, summary).status());
+      InsertResult(database, view, {job, attempt, "summary", origin.method}, summary).status());
   for (const v1::Result& one : result.cases()) {
-    ++placing.case_number;
-    ABSL_RETURN_IF_ERROR(InsertResult(database, view, placing, one).status());
+    ++origin.case_number;
+    ABSL_RETURN_IF_ERROR(InsertResult(database, view, origin, one).status());
   }
   return std::vector{job};
 }

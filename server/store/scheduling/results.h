@@ -1,3 +1,5 @@
+// Stores the results of jobs.
+
 #pragma once
 
 #include <cstdint>
@@ -10,17 +12,17 @@
 
 namespace tandem::store {
 
-// Ends a job with this result and files it in its series. A result is also evidence about others of
-// its batch that share its baseline, which may gain a warning; returns all the jobs that changed.
+// Ends a job with this result, and adds the result to its series. Other jobs of the batch with the
+// same baseline may gain a slow_baseline warning. Returns every job that changed.
 absl::StatusOr<std::vector<JobKey>> RecordResult(Database& database, JobKey job,
                                                  std::optional<int64_t> attempt,
                                                  const v1::Result& reported);
 
-// Keeps the result of an attempt after which its job is to run again. It never counts.
+// Stores the result of an attempt whose job will run again. Such a result never counts.
 absl::Status RecordRetriedResult(Database& database, JobKey job, int64_t attempt,
                                  const v1::Result& result);
 
-// Before a rerun: the job's results stay, but no longer count.
+// Marks the job's results as no longer counting, before a rerun. The results stay stored.
 absl::Status UncountResults(Database& database, JobKey job);
 
 }  // namespace tandem::store

@@ -1,4 +1,4 @@
-// The chunks and trees of users' files.
+// Stores the chunks and trees of users' files.
 
 #pragma once
 
@@ -13,7 +13,7 @@ absl::Status PutChunk(Database& database, const std::string& digest, std::string
 absl::StatusOr<bool> HasChunk(Database& database, const std::string& digest);
 absl::StatusOr<std::string> GetChunk(Database& database, const std::string& digest);
 
-// The tree that the latest batch of this commit ran. Empty if none had one.
+// Returns the tree that this commit's latest batch ran, or an empty string if no batch had a tree.
 absl::StatusOr<std::string> FindTree(Database& database, const std::string& project,
                                      const std::string& commit);
 

@@ -1,4 +1,4 @@
-#include "server/http/any_call.h"
+#include "server/http/generic_call.h"
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -10,18 +10,18 @@
 namespace tandem::http {
 namespace {
 
-// Checking a large database takes minutes.
-constexpr absl::Duration kLongestCall = absl::Minutes(10);
+// The timeout is long because checking a large database takes minutes.
+constexpr absl::Duration kCallTimeout = absl::Minutes(10);
 
 }  // namespace
 
-AnyCall::AnyCall(const Upstream& upstream, std::string_view authorization,
-                 const google::protobuf::MethodDescriptor& method,
-                 const google::protobuf::Message& request, const std::stop_token& stop)
+GenericCall::GenericCall(const Upstream& upstream, std::string_view authorization,
+                         const google::protobuf::MethodDescriptor& method,
+                         const google::protobuf::Message& request, const std::stop_token& stop)
     : on_stop_(stop, [this] { context_.TryCancel(); }) {
-  upstream.introduce(authorization, context_);
+  upstream.add_credentials(authorization, context_);
   if (!method.server_streaming()) {
-    context_.set_deadline(absl::ToChronoTime(absl::Now() + kLongestCall));
+    context_.set_deadline(absl::ToChronoTime(absl::Now() + kCallTimeout));
   }
   stream_ = grpc::GenericStub(upstream.channel)
                 .PrepareCall(&context_,
@@ -33,21 +33,21 @@ AnyCall::AnyCall(const Upstream& upstream, std::string_view authorization,
   const grpc::Slice bytes(request.SerializeAsString());
   const grpc::ByteBuffer message(&bytes, 1);
   stream_->WriteLast(message, grpc::WriteOptions(), this);
-  // If that fails, the call's status will say why.
+  // If the write fails, the call's final status gives the reason.
   Wait();
 }
 
-AnyCall::~AnyCall() {
+GenericCall::~GenericCall() {
   if (!finished_) {
     context_.TryCancel();
     Finish().IgnoreError();
   }
   queue_.Shutdown();
-  // Nothing is under way, so this only sees the queue end.
+  // No operation is pending, so this only drains the queue.
   Wait();
 }
 
-absl::StatusOr<bool> AnyCall::Read(google::protobuf::Message& reply) {
+absl::StatusOr<bool> GenericCall::Read(google::protobuf::Message& reply) {
   grpc::ByteBuffer message;
   if (started_) stream_->Read(&message, this);
   if (!started_ || !Wait()) {
@@ -63,18 +63,18 @@ absl::StatusOr<bool> AnyCall::Read(google::protobuf::Message& reply) {
   return absl::InternalError("the coordinator's reply cannot be read");
 }
 
-absl::Status AnyCall::ReadOnlyReply(google::protobuf::Message& reply) {
+absl::Status GenericCall::ReadSingleReply(google::protobuf::Message& reply) {
   ABSL_ASSIGN_OR_RETURN(const bool replied, Read(reply));
   return replied ? Finish() : absl::InternalError("the coordinator gave no reply");
 }
 
-bool AnyCall::Wait() {
+bool GenericCall::Wait() {
   void* tag = nullptr;
   bool succeeded = false;
   return queue_.Next(&tag, &succeeded) && succeeded;
 }
 
-absl::Status AnyCall::Finish() {
+absl::Status GenericCall::Finish() {
   grpc::Status status;
   stream_->Finish(&status, this);
   Wait();
