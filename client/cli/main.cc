@@ -131,7 +131,7 @@ int Main(int argc, char** argv) {
 }  // namespace tandem
 
 int main(int argc, char** argv) {
-  if (argc > 1 && argv[1] == tandem::kKeeperCommand)
-    return tandem::RunKeeper({argv + 2, argv + argc});
+  if (argc > 1 && argv[1] == tandem::kReaperCommand)
+    return tandem::RunReaper({argv + 2, argv + argc});
   return tandem::Main(argc, argv);
 }

@@ -16,19 +16,19 @@ namespace tandem {
 namespace {
 
 // One of the baseline's outputs, with the judgement of the candidate's matching output.
-struct Item {
+struct JudgedOutput {
   const v1::Output* leaf;
   bool missing = false;
-  std::optional<Versions> versions;
-  std::optional<Comparison> comparison;
-  Finding finding;
+  std::optional<ComparedTensors> runs;
+  std::optional<TensorComparison> comparison;
+  TensorVerdict verdict;
 };
 
-bool IsFloating(const Item& item) { return item.comparison && item.comparison->floating; }
+bool IsFloating(const JudgedOutput& item) { return item.comparison && item.comparison->floating; }
 
-class Index {
+class OutputIndex {
  public:
-  explicit Index(const Outputs* outputs) : outputs_(outputs) {
+  explicit OutputIndex(const Outputs* outputs) : outputs_(outputs) {
     if (outputs == nullptr) return;
     for (const v1::Output& leaf : outputs->leaves) leaves_[leaf.name()] = &leaf;
   }
@@ -64,41 +64,42 @@ std::string Describe(const v1::Output& leaf) {
   return absl::StrFormat("%s[%s]", leaf.dtype(), absl::StrJoin(leaf.shape(), ", "));
 }
 
-absl::StatusOr<std::vector<Item>> CompareAll(const Outputs& candidate, const Expectation& expected,
-                                             double tolerance) {
-  const Index candidates(&candidate);
-  const Index references(expected.reference);
-  const Index jittered(expected.jittered);
-  std::vector<Item> items;
+absl::StatusOr<std::vector<JudgedOutput>> CompareAll(const Outputs& candidate,
+                                                     const ExpectedOutputs& expected,
+                                                     double tolerance) {
+  const OutputIndex candidates(&candidate);
+  const OutputIndex references(expected.reference);
+  const OutputIndex jittered(expected.jittered);
+  std::vector<JudgedOutput> items;
   for (const v1::Output& leaf : expected.baseline->leaves) {
     const std::optional<Tensor> actual = candidates.Find(leaf.name());
     if (!actual && MayBeHidden(leaf)) continue;
-    Item& item = items.emplace_back(Item{&leaf});
+    JudgedOutput& item = items.emplace_back(JudgedOutput{&leaf});
     if (!actual) {
       item.missing = true;
-      item.finding = Finding::Failure("structure", "is missing");
-    } else if (!HaveOneForm(*actual->leaf, leaf)) {
-      item.finding =
-          Finding::Failure("structure", absl::StrFormat("is %s, but the baseline's is %s",
-                                                        Describe(*actual->leaf), Describe(leaf)));
+      item.verdict = TensorVerdict::Failure("structure", "is missing");
+    } else if (!HaveSameForm(*actual->leaf, leaf)) {
+      item.verdict = TensorVerdict::Failure(
+          "structure", absl::StrFormat("is %s, but the baseline's is %s", Describe(*actual->leaf),
+                                       Describe(leaf)));
     } else if (!leaf.dtype().empty()) {
-      const Versions versions{
+      const ComparedTensors runs{
           *actual, {expected.baseline, &leaf}, references.FindLike(leaf), jittered.FindLike(leaf)};
-      ABSL_ASSIGN_OR_RETURN(item.comparison, Compare(versions, tolerance));
-      item.versions = versions;
+      ABSL_ASSIGN_OR_RETURN(item.comparison, Compare(runs, tolerance));
+      item.runs = runs;
     }
   }
   return items;
 }
 
-std::map<std::string, Surroundings> SurveyGroups(const std::vector<Item>& items) {
+std::map<std::string, TensorContext> SummarizeGroups(const std::vector<JudgedOutput>& items) {
   struct Sums {
     double squares = 0;
     double count = 0;
     std::vector<double> error_shares;
   };
   std::map<std::string, Sums> groups;
-  for (const Item& item : items) {
+  for (const JudgedOutput& item : items) {
     if (item.leaf->group().empty() || !item.comparison || !item.comparison->floating) continue;
     const Distance& own = item.comparison->baseline_error;
     const Distance& truth = own.count() > 0 ? own : item.comparison->from_baseline;
@@ -108,42 +109,44 @@ std::map<std::string, Surroundings> SurveyGroups(const std::vector<Item>& items)
     sums.count += count;
     if (own.scale() > own.rmse()) sums.error_shares.push_back(own.rmse() / own.scale());
   }
-  std::map<std::string, Surroundings> surveyed;
+  std::map<std::string, TensorContext> contexts;
   for (const auto& [group, sums] : groups) {
-    surveyed[group] = {
+    contexts[group] = {
         .group_scale = std::sqrt(sums.squares / std::max(sums.count, 1.0)),
         .group_error_share = sums.error_shares.empty() ? 0 : Median(sums.error_shares)};
   }
-  return surveyed;
+  return contexts;
 }
 
-void SurveyJitter(const std::vector<Item>& items, const std::string& group,
-                  Surroundings& surroundings) {
+void SummarizeJitter(const std::vector<JudgedOutput>& items, const std::string& group,
+                     TensorContext& context) {
   // Skip tensors that are truly zero: their relative errors would only be noise.
-  const double least_scale = 1e-4 * surroundings.group_scale;
+  const double min_scale = 1e-4 * context.group_scale;
   std::vector<double> rms_shares;
-  for (const Item& item : items) {
+  for (const JudgedOutput& item : items) {
     if (item.leaf->group() != group || !item.comparison) continue;
     const Distance& jitter = item.comparison->jitter_error;
-    if (jitter.scale() <= least_scale) continue;
+    if (jitter.scale() <= min_scale) continue;
     rms_shares.push_back(jitter.rmse() / jitter.scale());
-    surroundings.jitter_largest_share =
-        std::max(surroundings.jitter_largest_share, jitter.largest_error() / jitter.scale());
+    context.jitter_largest_share =
+        std::max(context.jitter_largest_share, jitter.largest_error() / jitter.scale());
   }
-  if (!rms_shares.empty()) surroundings.jitter_rms_share = Quantile(rms_shares, 0.9);
+  if (!rms_shares.empty()) context.jitter_rms_share = Quantile(rms_shares, 0.9);
 }
 
-absl::StatusOr<std::vector<Item>> JudgeAll(const Outputs& candidate, const Expectation& expected,
-                                           const AccuracyRule& rule) {
-  ABSL_ASSIGN_OR_RETURN(std::vector<Item> items, CompareAll(candidate, expected, rule.tolerance));
-  std::map<std::string, Surroundings> groups = SurveyGroups(items);
-  for (auto& [group, surroundings] : groups) SurveyJitter(items, group, surroundings);
-  for (Item& item : items) {
-    if (!item.comparison || !item.versions) continue;
-    Surroundings surroundings = groups[item.leaf->group()];
-    surroundings.least_scale = item.leaf->least_scale();
-    if (item.versions->reference) surroundings.reference_dtype = expected.reference->dtype;
-    item.finding = JudgeTensor(*item.comparison, surroundings, rule);
+absl::StatusOr<std::vector<JudgedOutput>> JudgeAll(const Outputs& candidate,
+                                                   const ExpectedOutputs& expected,
+                                                   const AccuracyRule& rule) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<JudgedOutput> items,
+                        CompareAll(candidate, expected, rule.tolerance));
+  std::map<std::string, TensorContext> groups = SummarizeGroups(items);
+  for (auto& [group, context] : groups) SummarizeJitter(items, group, context);
+  for (JudgedOutput& item : items) {
+    if (!item.comparison || !item.runs) continue;
+    TensorContext context = groups[item.leaf->group()];
+    context.min_scale = item.leaf->least_scale();
+    if (item.runs->reference) context.reference_dtype = expected.reference->dtype;
+    item.verdict = JudgeTensor(*item.comparison, context, rule);
   }
   return items;
 }
@@ -154,14 +157,14 @@ double RoundedUp(double value) {
   return std::stod(absl::StrFormat("%.2g", (std::floor(value / unit) + 1) * unit));
 }
 
-absl::StatusOr<std::optional<double>> PassingTolerance(const std::vector<Item>& items) {
+absl::StatusOr<std::optional<double>> PassingTolerance(const std::vector<JudgedOutput>& items) {
   double needed = 0;
-  for (const Item& item : items) {
-    const Finding& finding = item.finding;
-    if (!finding.failed()) continue;
-    if (!finding.tolerable || !item.versions) return std::nullopt;
-    ABSL_ASSIGN_OR_RETURN(const double close, ToleranceToBeClose(*item.versions, finding.scale));
-    needed = std::max(needed, std::min(close, finding.tolerance_by_reference.value_or(close)));
+  for (const JudgedOutput& item : items) {
+    const TensorVerdict& verdict = item.verdict;
+    if (!verdict.failed()) continue;
+    if (!verdict.tolerable || !item.runs) return std::nullopt;
+    ABSL_ASSIGN_OR_RETURN(const double close, ToleranceToBeClose(*item.runs, verdict.scale));
+    needed = std::max(needed, std::min(close, verdict.tolerance_by_reference.value_or(close)));
   }
   // RoundedUp cannot read a subnormal number back.
   if (!std::isnormal(needed) || needed >= 1) return std::nullopt;
@@ -169,39 +172,40 @@ absl::StatusOr<std::optional<double>> PassingTolerance(const std::vector<Item>& 
 }
 
 // Returns why a pass would mean nothing, or "" if a pass would be meaningful.
-std::string WhyUnverifiable(const std::vector<Item>& items) {
+std::string WhyUnverifiable(const std::vector<JudgedOutput>& items) {
   struct Tally {
     int informative = 0;
-    int swamped = 0;
+    int too_noisy = 0;
   };
   std::map<std::string, Tally> groups;
   // If there are floating-point outputs, a count or a mask alone does not make a pass meaningful.
-  const bool has_floats = std::ranges::any_of(items, [](const Item& item) {
+  const bool has_floats = std::ranges::any_of(items, [](const JudgedOutput& item) {
     return IsFloating(item) && item.leaf->group().empty() &&
            item.comparison->from_baseline.count() > 0;
   });
-  for (const Item& item : items) {
-    if (has_floats && !IsFloating(item) && !item.finding.swamped) continue;
+  for (const JudgedOutput& item : items) {
+    if (has_floats && !IsFloating(item) && !item.verdict.too_noisy) continue;
     const std::string whose = absl::StrCat("the baseline's ", item.leaf->name());
-    if (item.finding.has_nan) return whose + " has NaNs";
-    if (item.finding.swamped && item.leaf->group().empty()) {
+    if (item.verdict.has_nan) return whose + " has NaNs";
+    if (item.verdict.too_noisy && item.leaf->group().empty()) {
       return whose + " is mostly rounding error";
     }
     Tally& tally = groups[item.leaf->group()];
-    tally.informative += item.finding.informative ? 1 : 0;
-    tally.swamped += item.finding.swamped ? 1 : 0;
+    tally.informative += item.verdict.informative ? 1 : 0;
+    tally.too_noisy += item.verdict.too_noisy ? 1 : 0;
   }
   if (groups[""].informative == 0) return "the baseline's outputs are all zero, infinite or empty";
   const auto gradients = groups.find("gradient");
   if (gradients == groups.end()) return "";
-  const auto [informative, swamped] = gradients->second;
+  const auto [informative, too_noisy] = gradients->second;
   if (informative == 0) return "the baseline's gradients are all zero";
-  return 2 * swamped > informative ? "most of the baseline's gradients are rounding error" : "";
+  return 2 * too_noisy > informative ? "most of the baseline's gradients are rounding error" : "";
 }
 
-v1::Accuracy Conclude(const Item& item, const Expectation& expected, const AccuracyRule& rule) {
-  v1::Accuracy accuracy = item.finding.accuracy;
-  accuracy.set_verdict(item.finding.failed() ? v1::VERDICT_FAIL : v1::VERDICT_PASS);
+v1::Accuracy Conclude(const JudgedOutput& item, const ExpectedOutputs& expected,
+                      const AccuracyRule& rule) {
+  v1::Accuracy accuracy = item.verdict.accuracy;
+  accuracy.set_verdict(item.verdict.failed() ? v1::VERDICT_FAIL : v1::VERDICT_PASS);
   accuracy.set_output(item.leaf->name());
   accuracy.set_explanation(absl::StrCat(item.leaf->name(), " ", accuracy.explanation()));
   if (item.comparison && item.comparison->elements_per_value > 1) {
@@ -216,17 +220,17 @@ v1::Accuracy Conclude(const Item& item, const Expectation& expected, const Accur
 
 }  // namespace
 
-absl::StatusOr<v1::Accuracy> JudgeOutputs(const Outputs& candidate, const Expectation& expected,
+absl::StatusOr<v1::Accuracy> JudgeOutputs(const Outputs& candidate, const ExpectedOutputs& expected,
                                           const AccuracyRule& rule) {
-  ABSL_ASSIGN_OR_RETURN(std::vector<Item> items, JudgeAll(candidate, expected, rule));
-  const Index wanted(expected.baseline);
+  ABSL_ASSIGN_OR_RETURN(std::vector<JudgedOutput> items, JudgeAll(candidate, expected, rule));
+  const OutputIndex wanted(expected.baseline);
   for (const v1::Output& leaf : candidate.leaves) {
     if (wanted.Find(leaf.name()) || MayBeHidden(leaf)) continue;
     items.push_back(
         {.leaf = &leaf,
-         .finding = Finding::Failure("structure", "is not among the baseline's outputs")});
+         .verdict = TensorVerdict::Failure("structure", "is not among the baseline's outputs")});
   }
-  const auto failed = [](const Item& item) { return item.finding.failed(); };
+  const auto failed = [](const JudgedOutput& item) { return item.verdict.failed(); };
   const auto failures = std::ranges::count_if(items, failed);
   v1::Accuracy accuracy;
   if (const std::string why = WhyUnverifiable(items); failures == 0 && !why.empty()) {
@@ -238,9 +242,9 @@ absl::StatusOr<v1::Accuracy> JudgeOutputs(const Outputs& candidate, const Expect
   // A wrong output spoils the gradients, and a wrong gradient the parameters, so the cause is in
   // the first group that fails.
   const auto first = std::ranges::find_if(items, failed);
-  const Item& worst = *std::ranges::max_element(items, {}, [&](const Item& item) {
+  const JudgedOutput& worst = *std::ranges::max_element(items, {}, [&](const JudgedOutput& item) {
     const bool eligible = first == items.end() || item.leaf->group() == first->leaf->group();
-    return eligible && !item.finding.accuracy.rule().empty() ? item.finding.severity : -1;
+    return eligible && !item.verdict.accuracy.rule().empty() ? item.verdict.severity : -1;
   });
   accuracy = Conclude(worst, expected, rule);
   accuracy.set_outputs_checked(items.size());
@@ -251,15 +255,15 @@ absl::StatusOr<v1::Accuracy> JudgeOutputs(const Outputs& candidate, const Expect
 }
 
 absl::StatusOr<v1::Localization> FindFirstDivergence(const Outputs& candidate,
-                                                     const Expectation& expected,
+                                                     const ExpectedOutputs& expected,
                                                      const AccuracyRule& rule) {
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Item> items, JudgeAll(candidate, expected, rule));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<JudgedOutput> items, JudgeAll(candidate, expected, rule));
   v1::Localization found;
   uint32_t checked = 0;
-  for (const Item& item : items) {
+  for (const JudgedOutput& item : items) {
     if (item.missing) continue;
     ++checked;
-    if (item.finding.failed()) {
+    if (item.verdict.failed()) {
       found.set_module(item.leaf->module());
       found.set_type(item.leaf->module_type());
       *found.mutable_accuracy() = Conclude(item, expected, rule);

@@ -10,7 +10,7 @@
 namespace tandem {
 
 // The outputs that a candidate is judged against.
-struct Expectation {
+struct ExpectedOutputs {
   const Outputs* baseline = nullptr;
   // The same model in higher precision. With a reference, a candidate that is far from the baseline
   // still passes if it is about as near to the reference as the baseline is.
@@ -19,12 +19,12 @@ struct Expectation {
   const Outputs* jittered = nullptr;
 };
 
-absl::StatusOr<v1::Accuracy> JudgeOutputs(const Outputs& candidate, const Expectation& expected,
+absl::StatusOr<v1::Accuracy> JudgeOutputs(const Outputs& candidate, const ExpectedOutputs& expected,
                                           const AccuracyRule& rule);
 
 // Finds the first submodule whose output is wrong. Skips outputs that the candidate did not record.
 absl::StatusOr<v1::Localization> FindFirstDivergence(const Outputs& candidate,
-                                                     const Expectation& expected,
+                                                     const ExpectedOutputs& expected,
                                                      const AccuracyRule& rule);
 
 // Returns whether a reference, or a jittered reference, could change this verdict.

@@ -11,14 +11,13 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "core/accuracy/elements.h"
-#include "core/accuracy/sketch.h"
 
 namespace tandem {
 namespace {
 
 constexpr uint64_t kPieceNumbers = 1 << 13;
 // A larger element is a dtype's limit. It never sets the scale, even if there is no other element.
-constexpr double kLargestWithScale = 1e30;
+constexpr double kMaxElementWithScale = 1e30;
 constexpr double kSmallestMask = -1e4;
 
 // Masks are filled with -1e4, ±1e9 or a dtype's limit, which would make any error look small. So
@@ -134,7 +133,7 @@ absl::StatusOr<Readers> ForEachPiece(const std::vector<Tensor>& tensors,
 
 // The readers are in the order of the fields of ComparedTensors.
 void ForEachDistance(
-    const Readers& readers, Comparison& comparison,
+    const Readers& readers, TensorComparison& comparison,
     absl::FunctionRef<void(Distance&, const TensorReader& value, const TensorReader& truth)> add) {
   add(comparison.from_baseline, readers[0], readers[1]);
   if (readers.size() == 2) return;
@@ -144,7 +143,7 @@ void ForEachDistance(
 }
 
 void FinishSketches(const Readers& readers, uint64_t elements, double tolerance,
-                    Comparison& comparison) {
+                    TensorComparison& comparison) {
   ForEachDistance(readers, comparison,
                   [&](Distance& distance, const TensorReader& value, const TensorReader& truth) {
                     if (comparison.floating) {
@@ -162,7 +161,7 @@ void FinishSketches(const Readers& readers, uint64_t elements, double tolerance,
 
 }  // namespace
 
-bool HaveOneForm(const v1::Output& one, const v1::Output& other) {
+bool HaveSameForm(const v1::Output& one, const v1::Output& other) {
   return one.dtype() == other.dtype() && one.text() == other.text() &&
          std::ranges::equal(one.shape(), other.shape()) &&
          one.sketch_values() == other.sketch_values();
@@ -180,7 +179,7 @@ void Distance::AddUnusual(double value, double truth) {
   if (IsOrdinary(truth)) {
     ++count_;
     squared_truth_ += truth * truth;
-  } else if (std::abs(truth) < kLargestWithScale) {
+  } else if (std::abs(truth) < kMaxElementWithScale) {
     ++masks_;
     squared_masks_ += truth * truth;
   }
@@ -231,13 +230,13 @@ double Distance::RootMean(double sum) const {
   return count() == 0 ? 0 : std::sqrt(sum / static_cast<double>(count()));
 }
 
-absl::StatusOr<Comparison> Compare(const Versions& versions, double tolerance) {
-  ABSL_ASSIGN_OR_RETURN(const ElementType type, FindElementType(versions.baseline.leaf->dtype()));
+absl::StatusOr<TensorComparison> Compare(const ComparedTensors& runs, double tolerance) {
+  ABSL_ASSIGN_OR_RETURN(const ElementType type, FindElementType(runs.baseline.leaf->dtype()));
   const Distance none(type.floating ? tolerance : 0);
-  Comparison comparison{type.floating, 0, none, none, none, none};
-  std::vector<Tensor> tensors = {versions.candidate, versions.baseline};
-  if (versions.reference) tensors.push_back(*versions.reference);
-  if (versions.reference && versions.jittered) tensors.push_back(*versions.jittered);
+  TensorComparison comparison{type.floating, 0, none, none, none, none};
+  std::vector<Tensor> tensors = {runs.candidate, runs.baseline};
+  if (runs.reference) tensors.push_back(*runs.reference);
+  if (runs.reference && runs.jittered) tensors.push_back(*runs.jittered);
   const auto add_piece = [&](const Readers& readers) {
     ForEachDistance(readers, comparison,
                     [](Distance& distance, const TensorReader& value, const TensorReader& truth) {
@@ -248,26 +247,25 @@ absl::StatusOr<Comparison> Compare(const Versions& versions, double tolerance) {
     }
   };
   ABSL_ASSIGN_OR_RETURN(const Readers readers, ForEachPiece(tensors, add_piece));
-  if (const uint64_t blocks = versions.baseline.leaf->sketch_values(); blocks > 0) {
-    ABSL_ASSIGN_OR_RETURN(const uint64_t elements, CountNumbers(*versions.baseline.leaf, type));
+  if (const uint64_t blocks = runs.baseline.leaf->sketch_values(); blocks > 0) {
+    ABSL_ASSIGN_OR_RETURN(const uint64_t elements, CountNumbers(*runs.baseline.leaf, type));
     comparison.elements_per_value = static_cast<double>(elements) / static_cast<double>(blocks);
     FinishSketches(readers, elements, tolerance, comparison);
   }
   return comparison;
 }
 
-absl::StatusOr<double> ToleranceToBeClose(const Versions& versions, double scale) {
+absl::StatusOr<double> ToleranceToBeClose(const ComparedTensors& runs, double scale) {
   double tolerance = 0;
-  ABSL_RETURN_IF_ERROR(
-      ForEachPiece({versions.candidate, versions.baseline}, [&](const Readers& readers) {
-        for (size_t i = 0; i < readers[0].numbers().size(); ++i) {
-          const double truth = readers[1].numbers()[i];
-          const double share =
-              std::abs(readers[0].numbers()[i] - truth) / (std::abs(truth) + scale);
-          // The comparison is false for NaN, so NaNs are skipped.
-          if (share > tolerance) tolerance = share;
-        }
-      }).status());
+  ABSL_RETURN_IF_ERROR(ForEachPiece({runs.candidate, runs.baseline}, [&](const Readers& readers) {
+                         for (size_t i = 0; i < readers[0].numbers().size(); ++i) {
+                           const double truth = readers[1].numbers()[i];
+                           const double share = std::abs(readers[0].numbers()[i] - truth) /
+                                                (std::abs(truth) + scale);
+                           // The comparison is false for NaN, so NaNs are skipped.
+                           if (share > tolerance) tolerance = share;
+                         }
+                       }).status());
   return tolerance;
 }
 

@@ -30,7 +30,7 @@ struct Tensor {
 };
 
 // Returns whether two outputs agree in everything but the values of their elements.
-bool HaveOneForm(const v1::Output& one, const v1::Output& other);
+bool HaveSameForm(const v1::Output& one, const v1::Output& other);
 
 // Accumulates the error of a tensor's values against another tensor, the truth.
 class Distance {
@@ -75,14 +75,14 @@ class Distance {
 };
 
 // The same output from each run. All the tensors have one shape.
-struct Versions {
+struct ComparedTensors {
   Tensor candidate;
   Tensor baseline;
   std::optional<Tensor> reference;
   std::optional<Tensor> jittered;
 };
 
-struct Comparison {
+struct TensorComparison {
   bool floating = false;
   // The number of integers that differ. Bytes are compared: a double cannot hold every int64.
   uint64_t unequal = 0;
@@ -97,9 +97,9 @@ struct Comparison {
   double largest_sampled_error = 0;
 };
 
-absl::StatusOr<Comparison> Compare(const Versions& versions, double tolerance);
+absl::StatusOr<TensorComparison> Compare(const ComparedTensors& runs, double tolerance);
 
 // Returns the smallest t such that every element's error is within t * (|element| + scale).
-absl::StatusOr<double> ToleranceToBeClose(const Versions& versions, double scale);
+absl::StatusOr<double> ToleranceToBeClose(const ComparedTensors& runs, double scale);
 
 }  // namespace tandem

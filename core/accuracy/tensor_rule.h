@@ -17,7 +17,7 @@ struct AccuracyRule {
   std::optional<double> multiplier;
   std::optional<double> min_cosine;
   // The model computes in 16 bits, whatever its outputs' dtypes.
-  bool few_bits = false;
+  bool low_precision = false;
   // Where each of the three settings above came from, in words for the user.
   std::string tolerance_source;
   std::string multiplier_source;
@@ -28,10 +28,10 @@ struct AccuracyRule {
 };
 
 // Facts that the judgement of a tensor needs besides the tensor's own elements.
-struct Surroundings {
+struct TensorContext {
   // Empty if this tensor has no reference.
   std::string_view reference_dtype;
-  double least_scale = 0;
+  double min_scale = 0;
   // The RMS element of the tensor's group, and the baseline's median relative error in that group.
   double group_scale = 0;
   double group_error_share = 0;
@@ -40,7 +40,7 @@ struct Surroundings {
   double jitter_largest_share = 0;
 };
 
-struct Finding {
+struct TensorVerdict {
   v1::Accuracy accuracy;
   // The error as a share of its limit, so above 1 is a failure.
   double severity = 0;
@@ -50,16 +50,16 @@ struct Finding {
   bool informative = false;
   bool has_nan = false;
   // The baseline is so far from the reference that an output of zeros would be within the limit.
-  bool swamped = false;
+  bool too_noisy = false;
   // Whether some tolerance would pass the tensor, and the smallest that would by the reference.
   bool tolerable = false;
   std::optional<double> tolerance_by_reference;
 
   bool failed() const { return !(severity <= 1); }
-  static Finding Failure(std::string_view rule, const std::string& explanation);
+  static TensorVerdict Failure(std::string_view rule, const std::string& explanation);
 };
 
-Finding JudgeTensor(const Comparison& comparison, const Surroundings& surroundings,
-                    const AccuracyRule& rule);
+TensorVerdict JudgeTensor(const TensorComparison& comparison, const TensorContext& context,
+                          const AccuracyRule& rule);
 
 }  // namespace tandem

@@ -21,8 +21,8 @@ absl::Status SampleLimits::Learn(const Outputs& baseline, const Outputs& candida
     Limit& limit = limits_[leaf.name()];
     limit.may_be_missing = leaf.group() == "state";
     const v1::Output* other = candidates[leaf.name()];
-    if (other == nullptr || !HaveOneForm(*other, leaf)) continue;
-    ABSL_ASSIGN_OR_RETURN(const Comparison comparison,
+    if (other == nullptr || !HaveSameForm(*other, leaf)) continue;
+    ABSL_ASSIGN_OR_RETURN(const TensorComparison comparison,
                           Compare({{&candidate, other}, {&baseline, &leaf}}, tolerance_));
     limit.floating = comparison.floating;
     limit.scale = std::max({limit.scale, comparison.from_baseline.scale(), leaf.least_scale()});
@@ -74,8 +74,8 @@ std::string SampleLimits::Mismatch(const v1::OutputSample& baseline,
                            baseline.elements());
   }
   // Allow a few flipped choices, such as an argmax's, in 16 bits or if flips were seen before.
-  const bool may_tip = !limit.floating && (few_bits_ || limit.largest_error > 0);
-  int spare = may_tip ? (baseline.values_size() + 3) / 4 : 0;
+  const bool may_flip = !limit.floating && (low_precision_ || limit.largest_error > 0);
+  int spare = may_flip ? (baseline.values_size() + 3) / 4 : 0;
   for (int i = 0; i < baseline.values_size(); ++i) {
     const double expected = baseline.values(i);
     const double found = candidate.values(i);

@@ -16,7 +16,8 @@ namespace tandem {
 class SampleLimits {
  public:
   // `low_precision` is as in AccuracyRule.
-  SampleLimits(double tolerance, bool few_bits) : tolerance_(tolerance), few_bits_(few_bits) {}
+  SampleLimits(double tolerance, bool low_precision)
+      : tolerance_(tolerance), low_precision_(low_precision) {}
 
   // Widens the limits so that they allow for the differences in this call.
   absl::Status Learn(const Outputs& baseline, const Outputs& candidate);
@@ -38,7 +39,7 @@ class SampleLimits {
   Limit LimitOf(const std::string& name) const;
 
   double tolerance_;
-  bool few_bits_;
+  bool low_precision_;
   std::map<std::string, Limit> limits_;
 };
 

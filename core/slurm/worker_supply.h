@@ -51,11 +51,11 @@ class WorkerSupply {
   SupplyPlan Plan(int64_t queued_jobs, std::vector<Allocation> allocations, absl::Time now);
 
   // Records that Slurm refused a submission.
-  void NoteRefusal(absl::Time now);
+  void RecordRefusal(absl::Time now);
 
  private:
   void Judge(const Allocation& allocation);
-  void NoteFailure(absl::Time submitted, absl::Time ended, std::string what);
+  void RecordFailure(absl::Time submitted, absl::Time ended, std::string what);
 
   SupplyRules rules_;
   std::set<std::string> judged_;

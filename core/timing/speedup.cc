@@ -36,7 +36,7 @@ int RoundsOf(const v1::PairSamples& pair) {
 }
 
 // Returns the logarithm of the ratio of two means, for values that were taken in pairs.
-Location LogRatioOfMeans(const std::vector<double>& above, const std::vector<double>& below) {
+MeanEstimate LogRatioOfMeans(const std::vector<double>& above, const std::vector<double>& below) {
   const double mean_above = Mean(above);
   const double mean_below = Mean(below);
   std::vector<double> residuals(above.size());
@@ -61,7 +61,7 @@ void SpeedupEstimator::Add(const v1::PairSamples& pair, double fault_share) {
 }
 
 double SpeedupEstimator::LogHalfWidth() const {
-  const Location centre = LogRatioOfMeans(baseline_seconds_, candidate_seconds_);
+  const MeanEstimate centre = LogRatioOfMeans(baseline_seconds_, candidate_seconds_);
   // Pairs cannot truly agree better than their own rounds allow.
   const double by_rounds = Mean(variances_) / pairs();
   // A few pairs can all miss a rare heap layout, so allow for one unseen pair.

@@ -25,7 +25,7 @@ inline constexpr int kManyDegrees = 1000;
 // Returns the t such that Student's distribution has `confidence` of its mass within ±t.
 double StudentT(double confidence, double degrees_of_freedom);
 
-struct Location {
+struct MeanEstimate {
   double value = 0;
   // The variance of the estimate, not of the data.
   double variance = 0;

@@ -13,8 +13,8 @@ namespace {
 
 // The smallest changes worth a warning, as log ratios: between the sides, and in both at once. A
 // shared host's own speed wanders by a third, but taking turns cancels that.
-constexpr double kApart = 0.1;
-constexpr double kTogether = 0.4;
+constexpr double kMinChangeApart = 0.1;
+constexpr double kMinChangeTogether = 0.4;
 
 // Returns the log ratio of each sample in a pair's last third to its counterpart in the first.
 std::vector<double> ChangesOf(std::span<const v1::PairSamples> pairs, Side side) {
@@ -29,12 +29,12 @@ std::vector<double> ChangesOf(std::span<const v1::PairSamples> pairs, Side side)
   return changes;
 }
 
-bool IsBeyondScatter(const std::vector<double>& changes, double least) {
+bool IsBeyondScatter(const std::vector<double>& changes, double min_change) {
   constexpr double kMinStandardErrors = 4;
   constexpr size_t kMinComparisons = 4;
   if (changes.size() < kMinComparisons) return false;
   const double standard_error = RobustDeviation(changes) / std::sqrt(changes.size());
-  return std::abs(Median(changes)) >= std::max(least, kMinStandardErrors * standard_error);
+  return std::abs(Median(changes)) >= std::max(min_change, kMinStandardErrors * standard_error);
 }
 
 std::optional<v1::Warning> DriftWarning(std::span<const v1::PairSamples> pairs) {
@@ -42,7 +42,8 @@ std::optional<v1::Warning> DriftWarning(std::span<const v1::PairSamples> pairs) 
   const std::vector<double> candidate = ChangesOf(pairs, Side::kCandidate);
   std::vector<double> apart;
   std::ranges::transform(baseline, candidate, std::back_inserter(apart), std::minus());
-  if (!IsBeyondScatter(apart, kApart) && !IsBeyondScatter(baseline, kTogether)) return std::nullopt;
+  if (!IsBeyondScatter(apart, kMinChangeApart) && !IsBeyondScatter(baseline, kMinChangeTogether))
+    return std::nullopt;
   return MakeWarning(
       "drift",
       absl::StrFormat(
@@ -56,7 +57,7 @@ struct Modes {
 };
 
 // Finds two sizeable groups of values whose gap is wide compared with their own scatter.
-std::optional<Modes> TwoModes(std::vector<double> values, double least_ratio) {
+std::optional<Modes> TwoModes(std::vector<double> values, double min_ratio) {
   constexpr size_t kMinValues = 12;
   constexpr double kMinDeviationsApart = 8;
   if (values.size() < kMinValues) return std::nullopt;
@@ -67,7 +68,7 @@ std::optional<Modes> TwoModes(std::vector<double> values, double least_ratio) {
     const std::vector<double> high(split, values.end());
     const Modes modes{Median(low), Median(high)};
     const double scatter = std::max(RobustDeviation(low), RobustDeviation(high));
-    if (modes.high > least_ratio * modes.low &&
+    if (modes.high > min_ratio * modes.low &&
         modes.high - modes.low > kMinDeviationsApart * scatter) {
       return modes;
     }
@@ -83,8 +84,8 @@ std::optional<v1::Warning> BimodalWarning(std::span<const v1::PairSamples> pairs
     std::ranges::copy(SecondsOf(pair, Side::kCandidate), std::back_inserter(candidate));
   }
   for (const Side side : {Side::kBaseline, Side::kCandidate}) {
-    if (const auto modes =
-            TwoModes(side == Side::kBaseline ? baseline : candidate, std::exp(kTogether))) {
+    if (const auto modes = TwoModes(side == Side::kBaseline ? baseline : candidate,
+                                    std::exp(kMinChangeTogether))) {
       return MakeWarning(
           "bimodal", absl::StrFormat("the %s's times fall into two groups, near %.3g and %.3g ms",
                                      NameOf(side), modes->low * 1e3, modes->high * 1e3));
@@ -92,7 +93,7 @@ std::optional<v1::Warning> BimodalWarning(std::span<const v1::PairSamples> pairs
   }
   std::vector<double> speedups;
   std::ranges::transform(baseline, candidate, std::back_inserter(speedups), std::divides());
-  const std::optional<Modes> modes = TwoModes(speedups, std::exp(kApart));
+  const std::optional<Modes> modes = TwoModes(speedups, std::exp(kMinChangeApart));
   if (!modes) return std::nullopt;
   return MakeWarning(
       "bimodal", absl::StrFormat("the rounds' speedups fall into two groups, near %.3g and %.3g",

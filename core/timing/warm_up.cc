@@ -26,7 +26,7 @@ size_t CountRegularStalls(std::span<const double> seconds, double threshold, siz
 
 }  // namespace
 
-size_t SettledFrom(std::span<const double> seconds, double least_change) {
+size_t SettledFrom(std::span<const double> seconds, double min_change) {
   constexpr size_t kMinToJudge = 6;
   constexpr size_t kBlocks = 8;
   // The unit is the standard error of a mean. A median's standard error is a quarter larger.
@@ -43,8 +43,8 @@ size_t SettledFrom(std::span<const double> seconds, double least_change) {
   const size_t block = std::max<size_t>(logs.size() / kBlocks, 1);
   const double level = MedianOf(std::span(logs).last(tail));
   const double limit = std::max(
-      least_change, kBeyondNoise * noise *
-                        std::sqrt(1 / static_cast<double>(block) + 1 / static_cast<double>(tail)));
+      min_change, kBeyondNoise * noise *
+                      std::sqrt(1 / static_cast<double>(block) + 1 / static_cast<double>(tail)));
   // Only a difference that lasts from the first call is warm-up. A later one is a disturbance.
   size_t start = 0;
   while (start + block <= logs.size() - tail &&
@@ -74,12 +74,12 @@ Stalls FindStalls(std::span<const double> seconds) {
   Stalls found{.share = excess / (Mean(known) * static_cast<double>(known.size())),
                .count = stalls.size()};
   // Another program may have caused any single stall, so try each stall as the pattern's start.
-  size_t most = kMinToRepeat - 1;
+  size_t best = kMinToRepeat - 1;
   for (size_t period = 2; period <= seconds.size() / 2; ++period) {
     for (const size_t first : stalls) {
       if (const size_t count = CountRegularStalls(seconds, threshold, first, period);
-          count > most) {
-        most = count;
+          count > best) {
+        best = count;
         found.period = period;
       }
     }

@@ -10,7 +10,7 @@ namespace tandem {
 // Returns the index from which the times stay at the level of their last third. Ignores changes
 // within the noise or below `min_change`, a share of that level. If the times are still changing,
 // the index is past the middle.
-size_t SettledFrom(std::span<const double> seconds, double least_change);
+size_t SettledFrom(std::span<const double> seconds, double min_change);
 
 struct Stalls {
   // The share of the total time that stalls added.

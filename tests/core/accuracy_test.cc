@@ -80,7 +80,7 @@ TEST(Accuracy, LongTextIsCutBetweenCharacters) {
   EXPECT_TRUE(IsValidUtf8(JudgeOutputs(one, {&other}, {}).value().explanation()));
 }
 
-TEST(Accuracy, AReferenceThatSaysNothingVerifiesNothing) {
+TEST(Accuracy, UninformativeOutputsAreUnverifiable) {
   EXPECT_EQ(Judge({0, 0}, {2, 0}, {1, 1}).verdict(), v1::VERDICT_UNVERIFIABLE);
   EXPECT_EQ(Judge({0, 0}, {0, 0}, {0, 0}).verdict(), v1::VERDICT_UNVERIFIABLE);
   EXPECT_EQ(Judge({NAN, 1}, {NAN, 1}, {NAN, 1}).verdict(), v1::VERDICT_UNVERIFIABLE);
@@ -100,7 +100,7 @@ TEST(Accuracy, IntegersMustMatchBeyondADoublesPrecision) {
       v1::VERDICT_FAIL);
 }
 
-TEST(Accuracy, IntegersMayBeTippedAsOftenAsTheBaselines) {
+TEST(Accuracy, IntegersMayFlipAsOftenAsTheBaselines) {
   const auto integers = [](int wrong) {
     std::vector<int64_t> values(100, 1);
     std::fill_n(values.rbegin(), wrong, 2);
@@ -150,7 +150,7 @@ TEST(Accuracy, ThePassingToleranceIsEnoughAndNotMuchMore) {
   EXPECT_FALSE(Judge({NAN}, {1}).has_passing_tolerance());
 }
 
-// A loss of 1, and a weight's and a bias's gradient of one element each.
+// Returns a loss of 1, and a weight's and a bias's gradient of one element each.
 Outputs StepWith(double weight, double bias) {
   Outputs outputs = OutputOf<double>({1, weight, bias}, "float64");
   outputs.leaves = {

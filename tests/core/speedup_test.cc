@@ -19,7 +19,7 @@ struct Machine {
   double noise;
   double bias;
   double spike_chance = 0;
-  // Of a baseline process that is 30% slower for its whole life.
+  // The chance of a baseline process that is 30% slower for its whole life.
   double slow_process_chance = 0;
 
   double TrueSpeedup() const { return kTrueSpeedup * (1 + 0.3 * slow_process_chance); }

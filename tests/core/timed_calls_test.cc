@@ -1,10 +1,10 @@
-// What keeps a timed call honest: its sampled outputs, and the worker's own clock.
+// Tests the checks on timed calls: their sampled outputs, and the worker's own clock.
 
 #include <cstring>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "core/accuracy/sketch.h"
+#include "core/accuracy/elements.h"
 #include "core/accuracy/timed_outputs.h"
 #include "core/timing/unclaimed_time.h"
 #include "core/timing/warm_up.h"
@@ -30,7 +30,7 @@ v1::CallSummary SummaryOf(std::string_view values) {
 }
 
 TEST(SampleLimits, AllowForTheErrorsOfJudgedCallsAndNoMore) {
-  SampleLimits limits(1e-4, /*few_bits=*/false);
+  SampleLimits limits(1e-4, /*low_precision=*/false);
   ASSERT_OK(limits.Learn(OutputsOf({1, -1}), OutputsOf({1, -1})));
   EXPECT_EQ(limits.Mismatch(SummaryOf("1, 0"), SummaryOf("1.0001, 0.00005")), "");
   EXPECT_EQ(limits.Mismatch(SummaryOf("1, 0"), SummaryOf("1, 0.01")),
@@ -50,7 +50,7 @@ TEST(SampleLimits, AllowForTheElementsThatASketchKeepsFromATimedCall) {
     outputs.leaves[0].set_sketch_values(2);
     return outputs;
   };
-  SampleLimits limits(1e-4, /*few_bits=*/false);
+  SampleLimits limits(1e-4, /*low_precision=*/false);
   ASSERT_OK(limits.Learn(sketch_with(0), sketch_with(0)));
   EXPECT_NE(limits.Mismatch(SummaryOf("1"), SummaryOf("1.01")), "");
   ASSERT_OK(limits.Learn(sketch_with(1), sketch_with(1.01)));
@@ -58,7 +58,7 @@ TEST(SampleLimits, AllowForTheElementsThatASketchKeepsFromATimedCall) {
 }
 
 TEST(SampleLimits, NothingMayBeMissingOrNanUnlikeTheBaselines) {
-  const SampleLimits limits(1e-4, /*few_bits=*/false);
+  const SampleLimits limits(1e-4, /*low_precision=*/false);
   EXPECT_EQ(limits.Mismatch(SummaryOf("nan, inf"), SummaryOf("nan, inf")), "");
   EXPECT_NE(limits.Mismatch(SummaryOf("1"), SummaryOf("nan")), "");
   EXPECT_NE(limits.Mismatch(SummaryOf("inf"), SummaryOf("1")), "");
@@ -71,7 +71,7 @@ TEST(ExtraTime, WorkOutsideTheCallsIsChargedAndANeighboursSpikeIsNot) {
   EXPECT_EQ(TimeOutsideCalls(baseline, {{0.001, 0.0015, 0.004, 0.001}, 0.4}).factor, 1);
   // Each sample ran for 0.1 s, and the candidate claims half of that.
   EXPECT_NEAR(TimeOutsideCalls(baseline, {{0.051, 0.051, 0.051, 0.051}, 0.2}).factor, 2, 0.03);
-  // It claims nothing for one sample.
+  // The candidate claims no time for one sample.
   EXPECT_NEAR(TimeOutsideCalls(baseline, {{0.001, 0.001, 0.101, 0.001}, 0.3}).factor, 4 / 3.0,
               0.02);
 }

@@ -7,7 +7,7 @@
 namespace tandem {
 namespace {
 
-// The kinds of warning for a candidate that takes so long in each round, give or take 2%.
+// Returns the kinds of warning for a candidate with these times in each round, give or take 2%.
 std::vector<std::string> WarningsFor(double (*seconds_in_round)(int)) {
   std::mt19937 random(1);
   std::normal_distribution noise(1.0, 0.02);

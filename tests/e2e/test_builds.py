@@ -153,10 +153,10 @@ def test_a_failed_build_is_tried_once_and_again_for_a_rerun(site, fakes, side):
 @pytest.mark.parametrize(
     ("body", "complaint"),
     [
-        ("true", "left no program at DIR/bin/python"),
+        ("true", "did not create the program DIR/bin/python"),
         ("kill -9 $$", "was killed by SIGKILL"),
         ("yes | head -c 3000000; echo last words; exit 7", "exited with status 7"),
-        ('mkdir "$2/bin"; ln -s /bin/false "$2/bin/python"', "is of no use"),
+        ('mkdir "$2/bin"; ln -s /bin/false "$2/bin/python"', "cannot be used"),
     ],
 )
 def test_every_way_to_fail_is_a_failed_build(site, fakes, body, complaint):
@@ -237,7 +237,7 @@ def test_a_build_and_another_commands_measurement_take_turns(site, fakes):
     _, first = start("first", "fake/hold-a", fakes.embedded[0])
     fakes.await_starts()
     building, builder = start("builder", "fake/pass", *fakes.embedded)
-    await_activity(site, building, "waiting for the cores")
+    await_activity(site, building, "waiting for free cores")
     assert built(fakes) == []
 
     fakes.release("a")

@@ -163,7 +163,7 @@ def test_a_job_moves_off_a_gpu_that_becomes_unhealthy(site, gpus, fakes, worker)
     assert "1 uncorrectable error" in site.client("logs", job["job_id"], "--attempt=1").stdout
     await_log(sick, "state=quarantined")
     gpus.set(0)
-    await_log(sick, "the device is well again")
+    await_log(sick, "the device is healthy again")
 
 
 def test_an_embedded_run_skips_an_unhealthy_gpu_and_fails_if_all_are(site, gpus, fakes):
@@ -189,7 +189,7 @@ def test_a_second_signal_ends_the_grace_period(site, fakes, worker, device, sign
     fakes.await_starts()
     daemon.send_signal(signal.SIGTERM)
     processes = 2 if device == "--all-devices" else 1
-    until(lambda: daemon.log.read_text().count("stopping after the present job") == processes)
+    until(lambda: daemon.log.read_text().count("stopping after the current job") == processes)
     if signals == 2:
         daemon.send_signal(signal.SIGTERM)
     else:

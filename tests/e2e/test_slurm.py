@@ -113,7 +113,7 @@ def test_submissions_back_off_when_workers_exit_while_jobs_wait(site, slurm):
         for job in slurm.jobs():
             if job["state"] == "PENDING":
                 slurm.set(job["id"], "COMPLETED", start=0, end=0)
-        return "left idle while jobs were queued" in fleet.log.read_text()
+        return "exited idle although jobs were queued" in fleet.log.read_text()
 
     until(was_held_back)
 

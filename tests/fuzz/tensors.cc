@@ -61,9 +61,9 @@ void Fuzz(std::string_view input) {
   std::vector<Outputs> runs;
   Leaves leaves;
   for (size_t i = 1; i < parts.size(); ++i) runs.push_back(Open(parts[i], leaves));
-  const Expectation expected{.baseline = runs.data(),
-                             .reference = runs.size() > 2 ? &runs[2] : nullptr,
-                             .jittered = runs.size() > 3 ? &runs[3] : nullptr};
+  const ExpectedOutputs expected{.baseline = runs.data(),
+                                 .reference = runs.size() > 2 ? &runs[2] : nullptr,
+                                 .jittered = runs.size() > 3 ? &runs[3] : nullptr};
 
   if (const auto accuracy = JudgeOutputs(runs[1], expected, rule); accuracy.ok()) {
     CheckCanBeSent(*accuracy);

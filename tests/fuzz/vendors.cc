@@ -48,7 +48,7 @@ void CheckVendor(const Vendor& vendor, const char* variable, std::string_view ma
     CHECK(gpu.device.kind() == vendor.kind && !gpu.device.id().empty() && !gpu.env.empty());
     const DeviceState state = vendor.read(gpu, root);
     CheckCanBeSent(state.reading);
-    CHECK(IsValidUtf8(state.sickness) && IsValidUtf8(state.slowdown));
+    CHECK(IsValidUtf8(state.health_error) && IsValidUtf8(state.slowdown));
     CHECK(IsValidUtf8(vendor.unlock_clocks(gpu).message()));
     CHECK(IsValidUtf8(FatalXid(NextPart(), gpu)));
   }

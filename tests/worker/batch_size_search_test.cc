@@ -1,7 +1,6 @@
-#include "worker/job/batch_size_search.h"
-
 #include "tests/support/helpers.h"
 #include "worker/job/job_error.h"
+#include "worker/job/job_run.h"
 
 namespace tandem {
 namespace {
@@ -14,7 +13,7 @@ absl::StatusOr<uint32_t> SearchWithRoomFor(uint32_t room,
 
 TEST(BatchSizeSearch, FindsExactlyTheLargestThatFits) {
   for (uint32_t room = 1; room < 300; ++room) EXPECT_EQ(SearchWithRoomFor(room).value(), room);
-  EXPECT_EQ(SearchWithRoomFor(UINT32_MAX).value(), kLargestAutoBatchSize);
+  EXPECT_EQ(SearchWithRoomFor(UINT32_MAX).value(), kMaxAutoBatchSize);
 }
 
 TEST(BatchSizeSearch, FailsIfNothingFitsOrTheModelBreaks) {

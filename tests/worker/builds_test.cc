@@ -10,7 +10,7 @@
 #include "tests/support/helpers.h"
 #include "worker/builds/build_cache.h"
 #include "worker/builds/provision_command.h"
-#include "worker/device/core_turns.h"
+#include "worker/device/core_reservation.h"
 #include "worker/job/job_error.h"
 
 namespace tandem {
@@ -25,7 +25,7 @@ std::stop_token Stopped() {
 }
 
 absl::Status Fill(const fs::path& folder) {
-  // A file system may compress.
+  // The bytes are random, as a file system may compress them.
   std::string noise(kBuildBytes, ' ');
   absl::InsecureBitGen random;
   for (char& c : noise) c = static_cast<char>(absl::Uniform<uint8_t>(random));
@@ -34,26 +34,26 @@ absl::Status Fill(const fs::path& folder) {
 
 class BuildCacheTest : public testing::Test {
  protected:
-  BuildCache::Order OrderOf(const std::string& key, const std::string& asker = RandomId(8)) {
-    BuildCache::Order order{.key = key, .asker = asker, .proof = "python"};
-    order.make = [this](const fs::path& folder) {
+  BuildCache::Request OrderOf(const std::string& key, const std::string& requester = RandomId(8)) {
+    BuildCache::Request request{.key = key, .requester = requester, .required_file = "python"};
+    request.make = [this](const fs::path& folder) {
       ++made_;
       EXPECT_THAT(ListFolder(folder), IsEmpty());
       last_folder_ = folder;
       EXPECT_EQ(Fill(folder), absl::OkStatus());
       return outcome_;
     };
-    return order;
+    return request;
   }
 
-  absl::StatusOr<Build> Get(const std::string& key, const std::string& asker = RandomId(8)) {
-    return BuildCache(options_).Get(OrderOf(key, asker), {});
+  absl::StatusOr<Build> Get(const std::string& key, const std::string& requester = RandomId(8)) {
+    return BuildCache(options_).Get(OrderOf(key, requester), {});
   }
 
   fs::path FolderOf(const std::string& key) { return Get(key).value().folder; }
 
   ScopedFolder folder_ = TemporaryFolder();
-  // For two.
+  // The limit fits two builds.
   BuildCache::Options options_{.folder = folder_.path(), .max_bytes = 5 * kBuildBytes / 2};
   absl::Status outcome_;
   std::atomic<int> made_ = 0;
@@ -67,14 +67,14 @@ TEST_F(BuildCacheTest, ABuildIsMadeOnceWhereItIsUsed) {
   EXPECT_EQ(made_, 1);
 }
 
-TEST_F(BuildCacheTest, ManyWhoAskAtOnceWaitForOne) {
+TEST_F(BuildCacheTest, ConcurrentRequestsShareOneBuild) {
   constexpr int kAskers = 4;
   std::latch others_wait(kAskers - 1);
-  BuildCache::Order order = OrderOf("a");
-  order.on_wait = [&] { others_wait.count_down(); };
-  order.make = [&](const fs::path& folder) {
+  BuildCache::Request request = OrderOf("a");
+  request.on_wait = [&] { others_wait.count_down(); };
+  request.make = [&](const fs::path& folder) {
     ++made_;
-    // Its files are there, but it is not whole yet.
+    // The build's files are there, but the build is not complete yet.
     absl::Status filled = Fill(folder);
     others_wait.wait();
     return filled;
@@ -82,22 +82,22 @@ TEST_F(BuildCacheTest, ManyWhoAskAtOnceWaitForOne) {
   std::vector<std::future<fs::path>> answers(kAskers);
   for (auto& answer : answers) {
     answer = std::async(std::launch::async,
-                        [&] { return BuildCache(options_).Get(order, {}).value().folder; });
+                        [&] { return BuildCache(options_).Get(request, {}).value().folder; });
   }
   for (auto& answer : answers) EXPECT_TRUE(Exists(answer.get() / "python"));
   EXPECT_EQ(made_, 1);
 }
 
-TEST_F(BuildCacheTest, AWaitCanBeCalledOff) {
-  BuildCache::Order order = OrderOf("a");
-  order.make = [&](const fs::path& folder) {
+TEST_F(BuildCacheTest, AWaitCanBeCancelled) {
+  BuildCache::Request request = OrderOf("a");
+  request.make = [&](const fs::path& folder) {
     EXPECT_TRUE(absl::IsCancelled(BuildCache(options_).Get(OrderOf("a"), Stopped()).status()));
     return Fill(folder);
   };
-  ASSERT_OK(BuildCache(options_).Get(order, {}).status());
+  ASSERT_OK(BuildCache(options_).Get(request, {}).status());
 }
 
-TEST_F(BuildCacheTest, TheOneUsedLongestAgoGoes) {
+TEST_F(BuildCacheTest, TheLeastRecentlyUsedBuildIsEvicted) {
   const fs::path a = FolderOf("a");
   const fs::path b = FolderOf("b");
   FolderOf("a");
@@ -107,7 +107,7 @@ TEST_F(BuildCacheTest, TheOneUsedLongestAgoGoes) {
   EXPECT_NE(FolderOf("b"), b);
 }
 
-TEST_F(BuildCacheTest, OneInUseStaysWhateverTheLimit) {
+TEST_F(BuildCacheTest, ABuildInUseIsNeverEvicted) {
   options_.max_bytes = 0;
   fs::path held;
   {
@@ -131,7 +131,7 @@ TEST_F(BuildCacheTest, ExtrasCountAndOthersFilesAreLeftAlone) {
   EXPECT_TRUE(Exists(folder_.path() / "build-of-my-own/python"));
 }
 
-TEST_F(BuildCacheTest, WhatAKilledMakerLeftIsNeverUsed) {
+TEST_F(BuildCacheTest, AnIncompleteBuildIsNeverUsed) {
   const fs::path left = FolderOf("a");
   const fs::path also_left = FolderOf("b");
   for (const fs::path& folder : {left, also_left}) RemoveTree(folder.parent_path() / "whole");
@@ -140,7 +140,7 @@ TEST_F(BuildCacheTest, WhatAKilledMakerLeftIsNeverUsed) {
   EXPECT_FALSE(Exists(also_left));
 }
 
-TEST_F(BuildCacheTest, ADamagedBuildIsMadeAnew) {
+TEST_F(BuildCacheTest, ADamagedBuildIsMadeAgain) {
   RemoveTree(FolderOf("a") / "python");
   EXPECT_TRUE(Exists(FolderOf("a") / "python"));
 }
@@ -171,7 +171,7 @@ TEST_F(BuildCacheTest, AFailureIsForgottenInTime) {
   EXPECT_EQ(made_, 3);
 }
 
-TEST_F(BuildCacheTest, ABuildThatWasCalledOffIsNoFailure) {
+TEST_F(BuildCacheTest, ACancelledBuildIsNotCachedAsAFailure) {
   outcome_ = absl::CancelledError();
   EXPECT_TRUE(absl::IsCancelled(Get("a").status()));
   EXPECT_FALSE(Exists(last_folder_));
@@ -179,26 +179,27 @@ TEST_F(BuildCacheTest, ABuildThatWasCalledOffIsNoFailure) {
   ASSERT_OK(Get("a").status());
 }
 
-class CoreTurnsTest : public testing::Test {
+class CoreReservationTest : public testing::Test {
  protected:
-  CoreTurns On(std::vector<int> cores) {
-    return CoreTurns::Open(DeviceLocks::Open(folder_.path()).value(), std::move(cores)).value();
+  CoreReservation On(std::vector<int> cores) {
+    return CoreReservation::Open(DeviceLocks::Open(folder_.path()).value(), std::move(cores))
+        .value();
   }
-  // Whether it may at once. A build that may not keeps its place.
-  static bool Measures(CoreTurns& turns) {
-    return turns.BeginMeasuring([] {}, Stopped()).ok();
+  // Each returns whether the work may start at once. A refused build keeps its place in the queue.
+  static bool Measures(CoreReservation& reservation) {
+    return reservation.BeginMeasuring([] {}, Stopped()).ok();
   }
-  static bool Builds(CoreTurns& turns) {
-    return turns.BeginBuilding([] {}, Stopped()).ok();
+  static bool Builds(CoreReservation& reservation) {
+    return reservation.BeginBuilding([] {}, Stopped()).ok();
   }
 
   ScopedFolder folder_ = TemporaryFolder();
 };
 
-TEST_F(CoreTurnsTest, ABuildAndAMeasurementNeverShareACore) {
-  CoreTurns low = On({0, 1});
-  CoreTurns middle = On({1, 2});
-  CoreTurns high = On({2, 3});
+TEST_F(CoreReservationTest, ABuildAndAMeasurementNeverShareACore) {
+  CoreReservation low = On({0, 1});
+  CoreReservation middle = On({1, 2});
+  CoreReservation high = On({2, 3});
   ASSERT_TRUE(Builds(low));
   EXPECT_FALSE(Measures(middle));
   EXPECT_TRUE(Measures(high));
@@ -209,11 +210,11 @@ TEST_F(CoreTurnsTest, ABuildAndAMeasurementNeverShareACore) {
   EXPECT_TRUE(Builds(low));
 }
 
-TEST_F(CoreTurnsTest, AWaitingBuildGoesBeforeLaterJobs) {
-  CoreTurns builder = On({0});
-  CoreTurns later = On({0});
+TEST_F(CoreReservationTest, AWaitingBuildGoesBeforeLaterJobs) {
+  CoreReservation builder = On({0});
+  CoreReservation later = On({0});
   {
-    CoreTurns first = On({0});
+    CoreReservation first = On({0});
     ASSERT_TRUE(Measures(first));
     EXPECT_FALSE(Builds(builder));
     EXPECT_FALSE(Measures(later));
@@ -233,7 +234,7 @@ TEST(ProvisionCommand, IsAProgramAndItsArguments) {
             ProvisionCommand::Parse("true a b")->Identity());
 }
 
-TEST(ProvisionCommand, IsAnotherOnceItsScriptIsEdited) {
+TEST(ProvisionCommand, ItsIdentityChangesWithItsScript) {
   const ScopedFolder folder = TemporaryFolder();
   const fs::path script = folder.path() / "build.sh";
   const fs::path log = folder.path() / "log";

@@ -4,13 +4,13 @@
 
 #include "core/batch/vocabulary.h"
 #include "tests/worker/fake_host.h"
-#include "worker/daemon/result_size.h"
 #include "worker/device/clock_lock.h"
 #include "worker/device/core_shares.h"
 #include "worker/device/cpu.h"
 #include "worker/device/device_locks.h"
 #include "worker/device/device_monitor.h"
 #include "worker/device/host_check.h"
+#include "worker/job/artifacts.h"
 #include "worker/process/job_variables.h"
 #include "worker/process/memory_cgroup.h"
 
@@ -27,8 +27,9 @@ LocalDevice GpuAt(const std::string& pci_address) {
   return gpu;
 }
 
-std::vector<v1::Warning> WarningsOfTiming(DeviceProbe& probe, absl::FunctionRef<void()> meanwhile) {
-  DeviceMonitor monitor(probe);
+std::vector<v1::Warning> WarningsOfTiming(DeviceReader& device_reader,
+                                          absl::FunctionRef<void()> meanwhile) {
+  DeviceMonitor monitor(device_reader);
   monitor.BeginTiming({});
   meanwhile();
   monitor.EndTiming();
@@ -36,13 +37,14 @@ std::vector<v1::Warning> WarningsOfTiming(DeviceProbe& probe, absl::FunctionRef<
 }
 
 TEST_F(Devices, ACpusThrottlingCountsOnlyDuringTiming) {
-  DeviceProbe probe(CpuDevice(), root());
+  DeviceReader device_reader(CpuDevice(), root());
   Write("sys/fs/cgroup/cpu.stat", "nr_periods 9\nnr_throttled 5\n");
-  EXPECT_THAT(WarningsOfTiming(probe, [] {}), IsEmpty());
-  EXPECT_EQ(WarningsOfTiming(probe, [&] { Write("sys/fs/cgroup/cpu.stat", "nr_throttled 6\n"); })
-                .at(0)
-                .kind(),
-            "throttled");
+  EXPECT_THAT(WarningsOfTiming(device_reader, [] {}), IsEmpty());
+  EXPECT_EQ(
+      WarningsOfTiming(device_reader, [&] { Write("sys/fs/cgroup/cpu.stat", "nr_throttled 6\n"); })
+          .at(0)
+          .kind(),
+      "throttled");
 }
 
 TEST_F(Devices, AGpusPassingHeatShowsInItsCounter) {
@@ -51,10 +53,10 @@ TEST_F(Devices, AGpusPassingHeatShowsInItsCounter) {
   Write("throttle.txt", "PPT_ACCUMULATED: 1\nVR_THERMAL_ACCUMULATED: 1\n");
   LocalDevice gpu = GpuAt("");
   gpu.device.set_kind("rocm");
-  DeviceProbe probe(gpu, root());
-  probe.Read();
+  DeviceReader device_reader(gpu, root());
+  device_reader.Read();
   const auto after = [&](const char* text) {
-    return WarningsOfTiming(probe, [&] { Write("throttle.txt", text); });
+    return WarningsOfTiming(device_reader, [&] { Write("throttle.txt", text); });
   };
   EXPECT_THAT(after("PPT_ACCUMULATED: 9\nVR_THERMAL_ACCUMULATED: 1\n"), IsEmpty());
   EXPECT_EQ(after("PPT_ACCUMULATED: 9\nVR_THERMAL_ACCUMULATED: 2\n").at(0).kind(), "throttled");
@@ -62,9 +64,9 @@ TEST_F(Devices, AGpusPassingHeatShowsInItsCounter) {
 
 TEST_F(Devices, ASubjectUnderTheHostsIdIsNotForeign) {
   Tool("nvidia-smi", "*query-gpu*) echo GPU-a;;\n*apps*) printf '1\\n2\\n';;");
-  DeviceProbe probe(GpuAt(""), root());
-  EXPECT_EQ(probe.Read().reading.foreign_processes(), 2);
-  EXPECT_EQ(probe.Read(std::array{getpid()}).reading.foreign_processes(), 1);
+  DeviceReader device_reader(GpuAt(""), root());
+  EXPECT_EQ(device_reader.Read().reading.foreign_processes(), 2);
+  EXPECT_EQ(device_reader.Read(std::array{getpid()}).reading.foreign_processes(), 1);
 }
 
 TEST_F(Devices, ACpuIsReadFromItsSensors) {
@@ -77,11 +79,11 @@ TEST_F(Devices, ACpuIsReadFromItsSensors) {
   Write("sys/class/hwmon/hwmon1/name", "coretemp\n");
   Write("sys/class/hwmon/hwmon1/temp1_input", "55000\n");
   Write("sys/devices/system/edac/mc/mc0/ue_count", "0\n");
-  DeviceProbe probe(CpuDevice(), root());
-  EXPECT_EQ(probe.Read().reading.clock_mhz(), 2400);
-  EXPECT_EQ(probe.Read().reading.temperature_celsius(), 55);
+  DeviceReader device_reader(CpuDevice(), root());
+  EXPECT_EQ(device_reader.Read().reading.clock_mhz(), 2400);
+  EXPECT_EQ(device_reader.Read().reading.temperature_celsius(), 55);
   Write("sys/devices/system/edac/mc/mc0/ue_count", "1\n");
-  EXPECT_NE(probe.Read().sickness, "");
+  EXPECT_NE(device_reader.Read().health_error, "");
 }
 
 TEST_F(Devices, CoresAreSharedNearEachGpuWithTheirSiblings) {
@@ -165,7 +167,7 @@ TEST_F(Devices, TheDoctorWantsRoomForTheFilesOfAModelThatFillsHalfOfTheGpu) {
   HostCheck checkup(root());
   checkup.CheckGpus();
   checkup.CheckFolders(root(), root());
-  const auto state = std::ranges::find(checkup.diagnoses(), "state folder", &Diagnosis::subject);
+  const auto state = std::ranges::find(checkup.diagnoses(), "state folder", &Diagnosis::topic);
   ASSERT_NE(state, checkup.diagnoses().end());
   EXPECT_THAT(state->fix, HasSubstr("need 3145728.0 GiB"));
 }
@@ -201,7 +203,7 @@ TEST_F(Isolation, AJobGetsACgroupOnlyWhereTheWorkerHasOneToItself) {
   ASSERT_OK(ClaimDelegatedCgroup(root()).status());
   EXPECT_EQ(Read("sys/fs/cgroup/cgroup.subtree_control"), "+memory");
 
-  // As one of the workers of --all-devices finds it.
+  // A worker that --all-devices starts finds the cgroup in this state.
   Write("proc/self/cgroup", "0::/tandem-workers\n");
   Write("sys/fs/cgroup/cgroup.procs", "");
   const fs::path parent = ClaimDelegatedCgroup(root()).value();
@@ -216,7 +218,7 @@ TEST_F(Isolation, AJobGetsACgroupOnlyWhereTheWorkerHasOneToItself) {
   EXPECT_EQ(Read(job / "cgroup.kill"), "1");
 }
 
-TEST(ResultSize, ExtrasGoFirstAndThenTheJobFails) {
+TEST(ResultSize, ArtifactsAndSamplesAreDroppedBeforeTheJobFails) {
   auto finished = Proto<v1::FinishAttemptRequest>(
       R"(token: "t" result { status: JOB_STATUS_OK artifacts { name: "a" } })");
   finished.add_artifacts()->set_content(std::string(2000, 'x'));

@@ -1,8 +1,9 @@
-// Against the vendors' real output, where it lies beside the checkout in shared/data/devices.
+// Tests the vendors' readers on real output, if shared/data/devices lies beside the checkout.
+// vendor_formats_test.cc makes the same checks in any clone.
 
 #include "absl/strings/str_split.h"
 #include "tests/worker/fake_host.h"
-#include "worker/device/device_probe.h"
+#include "worker/device/device_reader.h"
 
 namespace tandem {
 namespace {
@@ -42,14 +43,14 @@ TEST_F(Recordings, ABusyH100) {
   EXPECT_EQ(gpu.device.model(), "h100");
   EXPECT_EQ(gpu.device.pci_address(), "0000:00:09.0");
   EXPECT_EQ(gpu.driver_version, "590.48.01");
-  const DeviceState state = DeviceProbe(gpu, root()).Read();
+  const DeviceState state = DeviceReader(gpu, root()).Read();
   EXPECT_EQ(state.reading.SerializeAsString(), Proto<v1::DeviceReading>(R"(
       clock_mhz: 1980 memory_clock_mhz: 2619 temperature_celsius: 59 power_watts: 631.95
       corrected_ecc_errors: 0 uncorrected_ecc_errors: 0 foreign_processes: 3
       used_memory_bytes: 20780679168 power_capped_seconds: 0)")
                                                    .SerializeAsString());
   EXPECT_EQ(state.slowdown_counter, 0);
-  EXPECT_EQ(state.sickness, "");
+  EXPECT_EQ(state.health_error, "");
 }
 
 TEST_F(Recordings, AnH100InFourInstances) {
@@ -57,20 +58,20 @@ TEST_F(Recordings, AnH100InFourInstances) {
   ASSERT_EQ(gpus.size(), 4);
   EXPECT_EQ(gpus[0].device.partition(), "3g.40gb");
   EXPECT_EQ(gpus[3].device.id(), "MIG-00000003-0000-0000-0000-000000000003");
-  const DeviceState state = DeviceProbe(gpus[3], root()).Read();
+  const DeviceState state = DeviceReader(gpus[3], root()).Read();
   // The three processes are on another instance.
   EXPECT_FALSE(state.reading.has_foreign_processes());
-  EXPECT_EQ(state.sickness, "");
+  EXPECT_EQ(state.health_error, "");
 }
 
 TEST_F(Recordings, AGeForceWithoutEcc) {
   const LocalDevice gpu = NvidiaGpus("rtx2080super-610.57.04").at(0);
   EXPECT_TRUE(gpu.device.lacks_bfloat16());
-  const DeviceState state = DeviceProbe(gpu, root()).Read();
+  const DeviceState state = DeviceReader(gpu, root()).Read();
   EXPECT_EQ(state.reading.clock_mhz(), 2070);
   EXPECT_FALSE(state.reading.has_uncorrected_ecc_errors());
   EXPECT_DOUBLE_EQ(state.reading.power_capped_seconds(), 15820.333506);
-  EXPECT_EQ(state.sickness, "");
+  EXPECT_EQ(state.health_error, "");
 }
 
 TEST_F(Recordings, AFirmwareTimeoutInTheKernelLog) {
@@ -99,7 +100,7 @@ TEST_F(Recordings, AnMi308xAndItsThrottleCounters) {
   Write("sys/bus/pci/devices/0000:0a:00.0/vendor", "0x1002\n");
   Use("amd/amd-smi/metric-throttle-6.3.txt", "throttle.txt");
   Tool("amd-smi", "*--throttle) head -n 19 throttle.txt;;");
-  const DeviceState state = DeviceProbe(gpu, root()).Read();
+  const DeviceState state = DeviceReader(gpu, root()).Read();
   EXPECT_EQ(state.slowdown_counter, 2190);
   EXPECT_DOUBLE_EQ(state.reading.power_capped_seconds(), 585.613);
   EXPECT_THAT(state.reading.throttled_by(), IsEmpty());
@@ -118,11 +119,11 @@ TEST_F(Recordings, TwoMax1100s) {
   const LocalDevice gpu = Gpus(Intel())[0];
   EXPECT_EQ(gpu.device.partition(), "");
   EXPECT_EQ(gpu.device.memory_bytes(), 51522830336);
-  const DeviceState state = DeviceProbe(gpu, root()).Read();
+  const DeviceState state = DeviceReader(gpu, root()).Read();
   EXPECT_EQ(state.reading.SerializeAsString(), Proto<v1::DeviceReading>(R"(
       clock_mhz: 0 power_watts: 106.6 foreign_processes: 0 used_memory_bytes: 29360128)")
                                                    .SerializeAsString());
-  EXPECT_EQ(state.sickness, "");
+  EXPECT_EQ(state.health_error, "");
   ASSERT_OK(Intel().unlock_clocks(gpu));
   EXPECT_THAT(Read("calls"), testing::EndsWith("--frequencyrange 300,1300\n"));
 }

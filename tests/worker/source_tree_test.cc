@@ -37,7 +37,7 @@ class SourceTreeTest : public testing::Test {
   const ScopedFolder folder = TemporaryFolder();
   std::map<std::string, std::string> chunks;
   int fetched = 0;
-  // It answers with one chunk at a time.
+  // The fake coordinator answers with one chunk at a time.
   TreeReader reader{folder.path() / "cache", [this](const v1::GetChunksRequest& request) {
                       ++fetched;
                       v1::GetChunksResponse response;

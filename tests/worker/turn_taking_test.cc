@@ -12,7 +12,7 @@ namespace {
 
 using Script = std::function<double(int call)>;
 
-// A subject whose nth call takes so long.
+// Fakes a subject from a function that gives the time of its nth call.
 TimedSide Scripted(const Script& seconds, int compiles_in_call = -1) {
   return TimedSide(
       [=, call = 0](std::string_view /*phase*/, const v1::TimeRequest& request) mutable {

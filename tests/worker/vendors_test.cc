@@ -1,7 +1,7 @@
-// The inputs here are synthetic. recordings_test.cc has the tools' real output.
+// Tests each vendor's discovery, masks, health and clock locks against fake tools and files.
 
 #include "tests/worker/fake_host.h"
-#include "worker/device/device_probe.h"
+#include "worker/device/device_reader.h"
 
 namespace tandem {
 namespace {
@@ -62,20 +62,20 @@ TEST_F(NvidiaHost, AGrantSelectsAndOrders) {
   EXPECT_THAT(Ids(Nvidia()), ElementsAre("GPU-bbbb"));
 }
 
-TEST_F(NvidiaHost, ALostCardHidesNoOtherAndIsSick) {
-  DeviceProbe probe(Gpus(Nvidia())[0], root());
+TEST_F(NvidiaHost, ALostCardHidesNoOtherAndIsUnhealthy) {
+  DeviceReader device_reader(Gpus(Nvidia())[0], root());
   Tool("nvidia-smi", R"(
     --query-gpu*) echo 'Unable to determine the device handle'; echo 'GPU-bbbb, T4'; exit 15;;
     -i*) echo 'GPU is lost' >&2; exit 15;;)");
   EXPECT_THAT(Ids(Nvidia()), ElementsAre("GPU-bbbb"));
-  EXPECT_THAT(probe.Sickness(), HasSubstr("GPU is lost"));
+  EXPECT_THAT(device_reader.HealthError(), HasSubstr("GPU is lost"));
 }
 
 TEST_F(NvidiaHost, AnOlderDriverIsAskedForLess) {
-  DeviceProbe probe(Gpus(Nvidia())[0], root());
+  DeviceReader device_reader(Gpus(Nvidia())[0], root());
   Report("clocks_throttle_reasons.active", "0x000000000000008C");
-  const DeviceState state = probe.Read();
-  EXPECT_EQ(state.sickness, "");
+  const DeviceState state = device_reader.Read();
+  EXPECT_EQ(state.health_error, "");
   EXPECT_EQ(state.slowdown, "hardware slowdown, power brake");
   EXPECT_EQ(state.reading.throttled_by(0), "power cap");
   EXPECT_FALSE(state.reading.has_power_watts());
@@ -83,7 +83,7 @@ TEST_F(NvidiaHost, AnOlderDriverIsAskedForLess) {
 }
 
 TEST_F(NvidiaHost, TimeUnderThePowerCapIsReadAndIsNoSlowdown) {
-  DeviceProbe probe(Gpus(Nvidia())[0], root());
+  DeviceReader device_reader(Gpus(Nvidia())[0], root());
   Report(
       "clocks_event_reasons.active, gpu_recovery_action, "
       "clocks_event_reasons_counters.sw_power_cap, "
@@ -91,38 +91,38 @@ TEST_F(NvidiaHost, TimeUnderThePowerCapIsReadAndIsNoSlowdown) {
       "clocks_event_reasons_counters.hw_thermal_slowdown, "
       "clocks_event_reasons_counters.hw_power_brake_slowdown",
       "0x4, None, 2500000, 0, 0, 0");
-  const DeviceState state = probe.Read();
+  const DeviceState state = device_reader.Read();
   EXPECT_EQ(state.reading.power_capped_seconds(), 2.5);
   EXPECT_EQ(state.slowdown_counter, 0);
 }
 
-TEST_F(NvidiaHost, OnlyNewUncorrectableErrorsAreSickness) {
-  DeviceProbe probe(Gpus(Nvidia())[0], root());
+TEST_F(NvidiaHost, OnlyNewUncorrectableErrorsAreUnhealthy) {
+  DeviceReader device_reader(Gpus(Nvidia())[0], root());
   const auto with_errors = [&](const char* count) {
     Report("ecc.errors.uncorrected.volatile.total", count);
-    return probe.Read().sickness;
+    return device_reader.Read().health_error;
   };
   EXPECT_EQ(with_errors("3"), "");
   EXPECT_THAT(with_errors("5"), HasSubstr("2 uncorrectable errors"));
-  EXPECT_NE(probe.Sickness(), "");
+  EXPECT_NE(device_reader.HealthError(), "");
   EXPECT_EQ(with_errors("0"), "");
   EXPECT_NE(with_errors("1"), "");
 }
 
-TEST_F(NvidiaHost, AWellGpuIsNotAskedAgainAtOnceButItsKernelLogIsRead) {
+TEST_F(NvidiaHost, AHealthyGpuIsNotQueriedAgainAtOnceButItsKernelLogIsRead) {
   const std::string old = "4,1,1,-;NVRM: Xid (PCI:0000:9b:00): 79, before the worker started\n";
   Write("dev/kmsg", old);
-  DeviceProbe probe(Gpus(Nvidia())[0], root());
-  EXPECT_EQ(probe.Sickness(), "");
+  DeviceReader device_reader(Gpus(Nvidia())[0], root());
+  EXPECT_EQ(device_reader.HealthError(), "");
   const std::string calls = Read("calls");
   const std::string harmless = old +
                                "4,2,2,-;NVRM: Xid (PCI:0000:9b:00): 31, the job's own fault\n"
                                "4,3,3,-;NVRM: Xid (PCI:0000:9c:00): 79, another card\n";
   Write("dev/kmsg", harmless);
-  EXPECT_EQ(probe.Sickness(), "");
+  EXPECT_EQ(device_reader.HealthError(), "");
   EXPECT_EQ(Read("calls"), calls);
   Write("dev/kmsg", harmless + "4,4,4,-;NVRM: Xid (PCI:0000:9b:00): 48, double bit\n");
-  EXPECT_THAT(probe.Sickness(), HasSubstr("Xid 48"));
+  EXPECT_THAT(device_reader.HealthError(), HasSubstr("Xid 48"));
 }
 
 class AmdHost : public FakeHost {
@@ -207,16 +207,16 @@ TEST_F(AmdHost, StateComesFromTheDriversFiles) {
   Write("sys/class/kfd/kfd/proc/2/vram_200", "0\n");
   Write("sys/class/kfd/kfd/proc/2/vram_900", "4096\n");
   Tool("amd-smi", "*--violation) echo '  HBM_THERMAL_VIOLATION_STATUS: ACTIVE';;");
-  DeviceProbe probe(Gpus(Amd())[0], root());
-  EXPECT_EQ(probe.Read().reading.SerializeAsString(), Proto<v1::DeviceReading>(R"(
+  DeviceReader device_reader(Gpus(Amd())[0], root());
+  EXPECT_EQ(device_reader.Read().reading.SerializeAsString(), Proto<v1::DeviceReading>(R"(
       clock_mhz: 2100 temperature_celsius: 71 power_watts: 640 throttled_by: "heat of the memory"
       corrected_ecc_errors: 7 uncorrected_ecc_errors: 0 foreign_processes: 1)")
-                                                          .SerializeAsString());
-  EXPECT_EQ(probe.Sickness(), "");
+                                                                  .SerializeAsString());
+  EXPECT_EQ(device_reader.HealthError(), "");
   WriteCard("ras/gpu_vram_bad_pages", "0x00000001 : 0x00001000 : R\n0x00000002 : 0x00001000 : F\n");
-  EXPECT_THAT(probe.Read().sickness, HasSubstr("bad page"));
+  EXPECT_THAT(device_reader.Read().health_error, HasSubstr("bad page"));
   RemoveTree(root() / kCard);
-  EXPECT_THAT(probe.Sickness(), HasSubstr("left the PCI bus"));
+  EXPECT_THAT(device_reader.HealthError(), HasSubstr("left the PCI bus"));
 }
 
 class IntelHost : public FakeHost {
@@ -247,7 +247,7 @@ TEST_F(IntelHost, EachTileIsADeviceUnlessTheHierarchySaysOtherwise) {
   EXPECT_EQ(Gpus(Intel())[1].env.at("ZE_FLAT_DEVICE_HIERARCHY"), "COMPOSITE");
 }
 
-TEST_F(IntelHost, AMaskMeansWhatItsAuthorMeant) {
+TEST_F(IntelHost, AMaskCountsTilesOrUnderSlurmCards) {
   Set("ZE_AFFINITY_MASK", "1");
   EXPECT_THAT(Ids(Intel()), ElementsAre("0000:29:00.0/1"));
   Set("SLURM_JOB_ID", "7");
@@ -258,13 +258,13 @@ TEST_F(IntelHost, AMaskMeansWhatItsAuthorMeant) {
   EXPECT_EQ(Gpus(Intel())[0].env.at("ZE_FLAT_DEVICE_HIERARCHY"), "FLAT");
 }
 
-TEST_F(IntelHost, HealthTellsOfHeatAndOfBadMemory) {
+TEST_F(IntelHost, HealthReportsHeatAndBadMemory) {
   Write("health.txt",
         "| 4. GPU Memory    | Status: Critical |\n|  | Description: Replace it. |\n"
         "| 6. GPU Frequency | Status: Warning  |\n|  | Description: Throttled by |\n"
         "|                  | thermal excursion. |\n");
-  const DeviceState state = DeviceProbe(Gpus(Intel())[0], root()).Read();
-  EXPECT_THAT(state.sickness, HasSubstr("Replace it."));
+  const DeviceState state = DeviceReader(Gpus(Intel())[0], root()).Read();
+  EXPECT_THAT(state.health_error, HasSubstr("Replace it."));
   EXPECT_EQ(state.slowdown, "Throttled by thermal excursion.");
 }
 

@@ -22,7 +22,7 @@ std::string_view InWords(const v1::CheckRequest& request) {
 
 }  // namespace
 
-void Checker::SetBaseline(const ReadySubject& baseline) {
+void AccuracyChecker::SetBaseline(const ReadySubject& baseline) {
   ExpectedFor({}).baseline = baseline.first_call;
   fixture_digest_ = baseline.loaded.fixture_digest();
   variations_.clear();
@@ -31,7 +31,7 @@ void Checker::SetBaseline(const ReadySubject& baseline) {
   if (baseline.prepared.has_one_signed_input()) variations_.emplace_back().set_mix_signs(true);
 }
 
-absl::Status Checker::RepeatBaseline(Subject& baseline) {
+absl::Status AccuracyChecker::RepeatBaseline(Subject& baseline) {
   ABSL_ASSIGN_OR_RETURN(const CallOutputs again, workspace_.Check(baseline, {}));
   RemoveTree(again.file);
   ABSL_ASSIGN_OR_RETURN(const v1::Accuracy agreement,
@@ -50,7 +50,7 @@ absl::Status Checker::RepeatBaseline(Subject& baseline) {
 }
 
 // Tells rounding from a model's own randomness: a random model's reference does not repeat either.
-absl::StatusOr<bool> Checker::ReferenceRepeats() {
+absl::StatusOr<bool> AccuracyChecker::ReferenceRepeats() {
   const Outputs& first = *CallFor({}).outputs;
   const SubjectRole role =
       first.dtype == "float64" ? SubjectRole::kReference : SubjectRole::kNarrowReference;
@@ -61,7 +61,7 @@ absl::StatusOr<bool> Checker::ReferenceRepeats() {
   return agreement.verdict() != v1::VERDICT_FAIL;
 }
 
-absl::StatusOr<bool> Checker::LearnLateOutputs(Subject& baseline) {
+absl::StatusOr<bool> AccuracyChecker::LearnLateOutputs(Subject& baseline) {
   ABSL_RETURN_IF_ERROR(RepeatBaseline(baseline));
   if (disagreement_) return false;
   for (const v1::CheckRequest& request : std::exchange(variations_, {})) {
@@ -82,8 +82,8 @@ absl::StatusOr<bool> Checker::LearnLateOutputs(Subject& baseline) {
   return true;
 }
 
-absl::StatusOr<Checker::LateOutputs> Checker::CollectLateOutputs(Subject& candidate,
-                                                                 bool other_inputs) {
+absl::StatusOr<AccuracyChecker::LateOutputs> AccuracyChecker::CollectLateOutputs(
+    Subject& candidate, bool other_inputs) {
   LateOutputs late;
   if (disagreement_) return late;
   late.emplace_back();
@@ -96,8 +96,8 @@ absl::StatusOr<Checker::LateOutputs> Checker::CollectLateOutputs(Subject& candid
   return late;
 }
 
-absl::StatusOr<v1::Accuracy> Checker::JudgeFirstCall(const CallOutputs& candidate,
-                                                     Subject* baseline) {
+absl::StatusOr<v1::Accuracy> AccuracyChecker::JudgeFirstCall(const CallOutputs& candidate,
+                                                             Subject* baseline) {
   ABSL_ASSIGN_OR_RETURN(v1::Accuracy accuracy, Judge(candidate, {}));
   // A pass by the reference assumes that the baseline's error is rounding, so rule out randomness.
   if (accuracy.verdict() == v1::VERDICT_PASS && accuracy.reference().empty()) return accuracy;
@@ -114,10 +114,10 @@ absl::StatusOr<v1::Accuracy> Checker::JudgeFirstCall(const CallOutputs& candidat
   }
 }
 
-absl::StatusOr<v1::Accuracy> Checker::JudgeExtraCall(const v1::CheckRequest& request,
-                                                     const CallOutputs& baseline,
-                                                     const CallOutputs& candidate) {
-  Expected& expected = ExpectedFor(request);
+absl::StatusOr<v1::Accuracy> AccuracyChecker::JudgeExtraCall(const v1::CheckRequest& request,
+                                                             const CallOutputs& baseline,
+                                                             const CallOutputs& candidate) {
+  ExpectedCalls& expected = ExpectedFor(request);
   expected.baseline = baseline;
   absl::StatusOr<v1::Accuracy> accuracy = Judge(candidate, request);
   for (const auto& call : {expected.baseline, expected.plain.fresh, expected.jittered.fresh}) {
@@ -127,13 +127,13 @@ absl::StatusOr<v1::Accuracy> Checker::JudgeExtraCall(const v1::CheckRequest& req
   return accuracy;
 }
 
-absl::StatusOr<v1::Accuracy> Checker::AllowForNondeterminism(const CallOutputs& candidate,
-                                                             v1::Accuracy accuracy) {
+absl::StatusOr<v1::Accuracy> AccuracyChecker::AllowForNondeterminism(const CallOutputs& candidate,
+                                                                     v1::Accuracy accuracy) {
   if (!disagreement_) return accuracy;
   // Be lenient: one difference between two runs says little about the next difference.
   AccuracyRule lenient = rule_;
   lenient.multiplier = 10;
-  const Expectation own_scatter{&*disagreement_, &first_baseline_outputs()};
+  const ExpectedOutputs own_scatter{&*disagreement_, &first_baseline_outputs()};
   ABSL_ASSIGN_OR_RETURN(const v1::Accuracy beyond,
                         JudgeOutputs(candidate.outputs, own_scatter, lenient));
   ABSL_ASSIGN_OR_RETURN(const v1::Accuracy own,
@@ -143,7 +143,7 @@ absl::StatusOr<v1::Accuracy> Checker::AllowForNondeterminism(const CallOutputs& 
   if (comparable && beyond.verdict() == v1::VERDICT_FAIL &&
       accuracy.verdict() == v1::VERDICT_FAIL) {
     absl::StrAppend(accuracy.mutable_explanation(),
-                    "; the baseline does not repeat its own answer, but differs far less");
+                    "; the baseline's own runs differ too, but far less");
     return accuracy;
   }
   accuracy.Clear();
@@ -157,7 +157,7 @@ absl::StatusOr<v1::Accuracy> Checker::AllowForNondeterminism(const CallOutputs& 
   return accuracy;
 }
 
-absl::StatusOr<std::optional<v1::Accuracy>> Checker::JudgeLateOutputs(
+absl::StatusOr<std::optional<v1::Accuracy>> AccuracyChecker::JudgeLateOutputs(
     const LateOutputs& candidate, std::optional<v1::Accuracy> wrong) {
   for (const auto& [request, call] : candidate) {
     ABSL_ASSIGN_OR_RETURN(v1::Accuracy accuracy, Judge(call, request));
@@ -176,29 +176,29 @@ absl::StatusOr<std::optional<v1::Accuracy>> Checker::JudgeLateOutputs(
   return wrong;
 }
 
-absl::StatusOr<v1::Localization> Checker::Localize(const CallOutputs& candidate) {
+absl::StatusOr<v1::Localization> AccuracyChecker::Localize(const CallOutputs& candidate) {
   RemoveTree(candidate.file);
   v1::Localization found;
   ABSL_RETURN_IF_ERROR(
-      JudgeInStages({}, [&](const Expectation& expected) -> absl::StatusOr<v1::Accuracy> {
+      JudgeInStages({}, [&](const ExpectedOutputs& expected) -> absl::StatusOr<v1::Accuracy> {
         ABSL_ASSIGN_OR_RETURN(found, FindFirstDivergence(candidate.outputs, expected, rule_));
         return found.accuracy();
       }).status());
   return found;
 }
 
-absl::StatusOr<v1::Accuracy> Checker::Judge(const CallOutputs& candidate,
-                                            const v1::CheckRequest& request) {
+absl::StatusOr<v1::Accuracy> AccuracyChecker::Judge(const CallOutputs& candidate,
+                                                    const v1::CheckRequest& request) {
   RemoveTree(candidate.file);
-  return JudgeInStages(request, [&](const Expectation& expected) {
+  return JudgeInStages(request, [&](const ExpectedOutputs& expected) {
     return JudgeOutputs(candidate.outputs, expected, rule_);
   });
 }
 
-absl::StatusOr<v1::Accuracy> Checker::JudgeInStages(
+absl::StatusOr<v1::Accuracy> AccuracyChecker::JudgeInStages(
     const v1::CheckRequest& request,
-    absl::FunctionRef<absl::StatusOr<v1::Accuracy>(const Expectation&)> judge) {
-  const Expected& expected = ExpectedFor(request);
+    absl::FunctionRef<absl::StatusOr<v1::Accuracy>(const ExpectedOutputs&)> judge) {
+  const ExpectedCalls& expected = ExpectedFor(request);
   const CallOutputs& baseline = *expected.baseline;
   const auto judge_now = [&] {
     return judge(
@@ -217,7 +217,7 @@ absl::StatusOr<v1::Accuracy> Checker::JudgeInStages(
   }
   // Rounding moves an activation across a ReLU's kink now and then, and the gradients jump. In
   // float32 that is so rare that the baseline may show none of it.
-  const bool may_jump = spec_.mode() == "training" && !rule_.few_bits;
+  const bool may_jump = spec_.mode() == "training" && !rule_.low_precision;
   if (!may_jump || expected.jittered.outputs || accuracy.verdict() != v1::VERDICT_FAIL ||
       !ReferenceCouldHelp(accuracy)) {
     return accuracy;
@@ -228,17 +228,17 @@ absl::StatusOr<v1::Accuracy> Checker::JudgeInStages(
   return judge_now();
 }
 
-Checker::Expected& Checker::ExpectedFor(v1::CheckRequest request) {
+AccuracyChecker::ExpectedCalls& AccuracyChecker::ExpectedFor(v1::CheckRequest request) {
   request.clear_jitter();
   return expected_[request.SerializeAsString()];
 }
 
-Checker::ReferenceCall& Checker::CallFor(const v1::CheckRequest& request) {
-  Expected& expected = ExpectedFor(request);
+AccuracyChecker::ReferenceCall& AccuracyChecker::CallFor(const v1::CheckRequest& request) {
+  ExpectedCalls& expected = ExpectedFor(request);
   return request.jitter() ? expected.jittered : expected.plain;
 }
 
-absl::Status Checker::FindReference(const v1::CheckRequest& request) {
+absl::Status AccuracyChecker::FindReference(const v1::CheckRequest& request) {
   // The worker cannot see the code that the model imports, so the baseline's outputs stand for it.
   ABSL_ASSIGN_OR_RETURN(const std::string baseline_digest,
                         DigestOfFile(ExpectedFor(request).baseline->file));
@@ -262,7 +262,7 @@ absl::Status Checker::FindReference(const v1::CheckRequest& request) {
   return absl::OkStatus();
 }
 
-absl::Status Checker::RunReference(const v1::CheckRequest& request) {
+absl::Status AccuracyChecker::RunReference(const v1::CheckRequest& request) {
   std::vector<v1::CheckRequest> requests = {request};
   // If the first call needs a reference, so will the late checks.
   if (&ExpectedFor(request) == &ExpectedFor({})) {
@@ -275,10 +275,10 @@ absl::Status Checker::RunReference(const v1::CheckRequest& request) {
   absl::Status status;
   for (const SubjectRole role : {SubjectRole::kReference, SubjectRole::kNarrowReference}) {
     // Skip the float32 reference: without jitter it would only repeat the baseline.
-    if (role == SubjectRole::kNarrowReference && !rule_.few_bits && spec_.mode() != "training")
+    if (role == SubjectRole::kNarrowReference && !rule_.low_precision && spec_.mode() != "training")
       break;
     status = RunReferenceAs(role, requests);
-    if (status.ok() || IsCrowded(status) || !(IsRefusal(status) || IsOutOfMemory(status))) {
+    if (status.ok() || MayBeContention(status) || !(IsRefusal(status) || IsOutOfMemory(status))) {
       return status;
     }
     reference_failure_ = status.message();
@@ -288,8 +288,8 @@ absl::Status Checker::RunReference(const v1::CheckRequest& request) {
   return spec_.auto_batch_size() && IsOutOfMemory(status) ? status : absl::OkStatus();
 }
 
-absl::Status Checker::RunReferenceAs(SubjectRole role,
-                                     const std::vector<v1::CheckRequest>& requests) {
+absl::Status AccuracyChecker::RunReferenceAs(SubjectRole role,
+                                             const std::vector<v1::CheckRequest>& requests) {
   ABSL_ASSIGN_OR_RETURN(const ReadySubject reference, workspace_.Start(role, /*first=*/true));
   if (requests.front().ByteSizeLong() > 0) RemoveTree(reference.first_call.file);
   for (const v1::CheckRequest& request : requests) {

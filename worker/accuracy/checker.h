@@ -14,7 +14,7 @@ namespace tandem {
 
 // Judges a case's candidates against the case's first baseline. It runs a reference only if the
 // comparison with the baseline is not enough.
-class Checker {
+class AccuracyChecker {
  public:
   // A call that a subject makes after it has been timed, and the call's outputs.
   struct LateCall {
@@ -24,7 +24,7 @@ class Checker {
   // The first late call has the user's own inputs.
   using LateOutputs = std::vector<LateCall>;
 
-  Checker(JobWorkspace& workspace, const ReferenceCache& cache, const v1::JobSpec& spec)
+  AccuracyChecker(JobWorkspace& workspace, const ReferenceCache& cache, const v1::JobSpec& spec)
       : workspace_(workspace), cache_(cache), spec_(spec), rule_(AccuracyRule::Of(spec)) {}
 
   void SetBaseline(const ReadySubject& baseline);
@@ -62,7 +62,7 @@ class Checker {
     bool tried = false;
   };
   // The baseline's and the references' outputs for one set of inputs.
-  struct Expected {
+  struct ExpectedCalls {
     std::optional<CallOutputs> baseline;
     ReferenceCall plain;
     ReferenceCall jittered;
@@ -71,7 +71,7 @@ class Checker {
   // Calls `judge` with the baseline, then adds a reference and a jittered reference as needed.
   absl::StatusOr<v1::Accuracy> JudgeInStages(
       const v1::CheckRequest& request,
-      absl::FunctionRef<absl::StatusOr<v1::Accuracy>(const Expectation&)> judge);
+      absl::FunctionRef<absl::StatusOr<v1::Accuracy>(const ExpectedOutputs&)> judge);
   absl::StatusOr<v1::Accuracy> Judge(const CallOutputs& candidate, const v1::CheckRequest& request);
   absl::Status RepeatBaseline(Subject& baseline);
   absl::StatusOr<bool> ReferenceRepeats();
@@ -80,7 +80,7 @@ class Checker {
   absl::Status FindReference(const v1::CheckRequest& request);
   absl::Status RunReference(const v1::CheckRequest& request);
   absl::Status RunReferenceAs(SubjectRole role, const std::vector<v1::CheckRequest>& requests);
-  Expected& ExpectedFor(v1::CheckRequest request);
+  ExpectedCalls& ExpectedFor(v1::CheckRequest request);
   ReferenceCall& CallFor(const v1::CheckRequest& request);
 
   JobWorkspace& workspace_;
@@ -91,7 +91,7 @@ class Checker {
   // The varied inputs of the late calls. Inputs that the baseline rejects are dropped.
   std::vector<v1::CheckRequest> variations_;
   // The key is the serialized request, without its jitter.
-  std::map<std::string, Expected> expected_;
+  std::map<std::string, ExpectedCalls> expected_;
   // The baseline's second answer, if it differed from the first.
   std::optional<Outputs> disagreement_;
   std::string reference_failure_;

@@ -69,15 +69,15 @@ absl::StatusOr<std::optional<v1::Accuracy>> TimedCallChecker::Judge(const v1::Dr
   }
   for (size_t call = 1; call < baseline.size(); call += 2) {
     if (!is_sampled(baseline[call]) || !is_sampled(baseline[call - 1])) continue;
-    ++neighbours_;
-    differing_neighbours_ += limits_.Mismatch(baseline[call], baseline[call - 1]).empty() ? 0 : 1;
+    ++consecutive_pairs_;
+    differing_pairs_ += limits_.Mismatch(baseline[call], baseline[call - 1]).empty() ? 0 : 1;
   }
   return std::nullopt;
 }
 
 bool TimedCallChecker::WouldNoticeCaching() const {
   constexpr double kEnough = 0.25;
-  return static_cast<double>(differing_neighbours_) >= kEnough * static_cast<double>(neighbours_);
+  return static_cast<double>(differing_pairs_) >= kEnough * static_cast<double>(consecutive_pairs_);
 }
 
 }  // namespace tandem

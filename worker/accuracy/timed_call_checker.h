@@ -19,8 +19,8 @@ class TimedCallChecker {
   using Summaries = std::span<const v1::CallSummary>;
   using Repeat = absl::FunctionRef<absl::StatusOr<CallOutputs>(Side, const v1::CheckRequest&)>;
 
-  explicit TimedCallChecker(Checker& checker)
-      : checker_(checker), limits_(checker.rule().tolerance, checker.rule().few_bits) {}
+  explicit TimedCallChecker(AccuracyChecker& checker)
+      : checker_(checker), limits_(checker.rule().tolerance, checker.rule().low_precision) {}
 
   // Sets the limits from the candidate's first call, which has passed.
   absl::Status LearnFrom(const Outputs& first_call);
@@ -34,15 +34,15 @@ class TimedCallChecker {
   bool WouldNoticeCaching() const;
 
  private:
-  Checker& checker_;
+  AccuracyChecker& checker_;
   SampleLimits limits_;
   uint64_t checked_calls_ = 0;
   // The number of differing calls whose whole outputs failed too.
   int failed_calls_ = 0;
   v1::Accuracy last_failure_;
   // How many pairs of consecutive baseline calls were compared, and how many of them differed.
-  uint64_t neighbours_ = 0;
-  uint64_t differing_neighbours_ = 0;
+  uint64_t consecutive_pairs_ = 0;
+  uint64_t differing_pairs_ = 0;
 };
 
 }  // namespace tandem

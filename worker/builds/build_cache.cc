@@ -36,29 +36,29 @@ namespace {
 constexpr std::string_view kEntryPrefix = "tandem-build-";
 constexpr std::string_view kInUse = "in-use";
 constexpr std::string_view kMaking = "making";
-constexpr std::string_view kWhole = "whole";
+constexpr std::string_view kCompleteMark = "whole";
 constexpr std::string_view kExtras = "extras";
 constexpr std::string_view kFailure = "failure";
 constexpr std::string_view kError = "failure/error";
-constexpr absl::Duration kBetweenLooks = absl::Milliseconds(50);
+constexpr absl::Duration kPollInterval = absl::Milliseconds(50);
 
-struct WholeBuild {
+struct CompleteBuild {
   fs::path folder;
   uint64_t bytes = 0;
 };
 
-std::optional<WholeBuild> FindWhole(const fs::path& entry) {
-  const std::string mark = ReadFile(entry / kWhole).value_or("");
+std::optional<CompleteBuild> FindComplete(const fs::path& entry) {
+  const std::string mark = ReadFile(entry / kCompleteMark).value_or("");
   const std::pair<std::string, std::string> words = absl::StrSplit(mark, ' ');
-  WholeBuild whole{entry / words.first};
-  if (!absl::SimpleAtoi(words.second, &whole.bytes)) return std::nullopt;
-  return whole;
+  CompleteBuild complete{entry / words.first};
+  if (!absl::SimpleAtoi(words.second, &complete.bytes)) return std::nullopt;
+  return complete;
 }
 
-std::optional<fs::path> FindUsable(const fs::path& entry, const fs::path& proof) {
-  const std::optional<WholeBuild> whole = FindWhole(entry);
-  if (!whole || !Exists(whole->folder / proof)) return std::nullopt;
-  return whole->folder;
+std::optional<fs::path> FindUsable(const fs::path& entry, const fs::path& required_file) {
+  const std::optional<CompleteBuild> complete = FindComplete(entry);
+  if (!complete || !Exists(complete->folder / required_file)) return std::nullopt;
+  return complete->folder;
 }
 
 absl::Time ChangeTime(const fs::path& file) {
@@ -120,7 +120,7 @@ absl::StatusOr<Fd> Use(const fs::path& entry, const std::stop_token& stop) {
     } else if (errno != ENOENT && errno != EWOULDBLOCK) {
       return absl::ErrnoToStatus(errno, absl::StrCat("cannot lock ", path.string()));
     }
-  } while (SleepUnlessStopped(stop, kBetweenLooks));
+  } while (SleepUnlessStopped(stop, kPollInterval));
   return absl::CancelledError("stopped");
 }
 
@@ -128,54 +128,54 @@ bool RemoveUnlessInUse(const fs::path& entry) {
   const auto lock = TryLockFile(entry / kInUse);
   if (!lock.ok() || !*lock || !IsStillAt(**lock, entry / kInUse)) return false;
   // A crash from here on leaves an incomplete entry, which the next trim removes.
-  RemoveTree(entry / kWhole);
+  RemoveTree(entry / kCompleteMark);
   const fs::path gone = entry.parent_path() / absl::StrCat(kEntryPrefix, "gone-", RandomId(8));
   if (rename(entry.c_str(), gone.c_str()) != 0) return false;
   RemoveEvenIfReadOnly(gone);
   return true;
 }
 
-void NoteTold(const fs::path& entry, const std::string& asker) {
-  WriteFile(entry / kFailure / Digest({asker}), "").IgnoreError();
+void MarkFailureSeen(const fs::path& entry, const std::string& requester) {
+  WriteFile(entry / kFailure / Digest({requester}), "").IgnoreError();
 }
 
-absl::Status MarkWhole(const fs::path& entry, const fs::path& folder) {
+absl::Status MarkComplete(const fs::path& entry, const fs::path& folder) {
   // Flush the files first. Otherwise a power cut could leave the mark without the files, and the
   // kernel would write the files out during a measurement.
   const Fd opened(open(entry.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!opened.valid() || syncfs(opened.get()) != 0) {
     return absl::ErrnoToStatus(errno, absl::StrCat("cannot write ", folder.string()));
   }
-  return WriteFileDurably(entry / kWhole,
+  return WriteFileDurably(entry / kCompleteMark,
                           absl::StrCat(folder.filename().string(), " ", BytesOnDisk(folder)));
 }
 
 }  // namespace
 
-absl::StatusOr<Build> BuildCache::Get(const Order& order, const std::stop_token& stop) const {
+absl::StatusOr<Build> BuildCache::Get(const Request& request, const std::stop_token& stop) const {
   const fs::path entry =
-      options_.folder / absl::StrCat(kEntryPrefix, Digest({order.key}).substr(0, 16));
+      options_.folder / absl::StrCat(kEntryPrefix, Digest({request.key}).substr(0, 16));
   ABSL_ASSIGN_OR_RETURN(Fd in_use, Use(entry, stop));
   std::optional<fs::path> folder;
   for (bool first = true; !folder; first = false) {
     ABSL_ASSIGN_OR_RETURN(const std::optional<Fd> making, TryLockFile(entry / kMaking));
-    folder = FindUsable(entry, order.proof);
+    folder = FindUsable(entry, request.required_file);
     if (folder) break;
     if (making) {
-      ABSL_ASSIGN_OR_RETURN(folder, Make(entry, order));
+      ABSL_ASSIGN_OR_RETURN(folder, Make(entry, request));
       break;
     }
-    if (first) order.on_wait();
-    if (!SleepUnlessStopped(stop, kBetweenLooks)) return absl::CancelledError("stopped");
+    if (first) request.on_wait();
+    if (!SleepUnlessStopped(stop, kPollInterval)) return absl::CancelledError("stopped");
   }
-  Touch(entry / kWhole);
+  Touch(entry / kCompleteMark);
   return Build{*std::move(folder), entry / kExtras, std::move(in_use)};
 }
 
-absl::StatusOr<fs::path> BuildCache::Make(const fs::path& entry, const Order& order) const {
-  ABSL_RETURN_IF_ERROR(RecallFailure(entry, order.asker));
-  ABSL_RETURN_IF_ERROR(order.await_turn());
-  RemoveTree(entry / kWhole);
+absl::StatusOr<fs::path> BuildCache::Make(const fs::path& entry, const Request& request) const {
+  ABSL_RETURN_IF_ERROR(RecallFailure(entry, request.requester));
+  ABSL_RETURN_IF_ERROR(request.await_cores());
+  RemoveTree(entry / kCompleteMark);
   for (const fs::path& left : ListFolder(entry)) {
     if (left != entry / kInUse && left != entry / kMaking) RemoveEvenIfReadOnly(left);
   }
@@ -183,8 +183,8 @@ absl::StatusOr<fs::path> BuildCache::Make(const fs::path& entry, const Order& or
   // Use a new name, as a killed worker's build processes may still be writing to the old folder.
   fs::path folder = entry / RandomId(6);
   ABSL_RETURN_IF_ERROR(MakeFolders(folder));
-  absl::Status made = order.make(folder);
-  if (made.ok()) made = MarkWhole(entry, folder);
+  absl::Status made = request.make(folder);
+  if (made.ok()) made = MarkComplete(entry, folder);
   if (made.ok()) {
     Trim();
     return folder;
@@ -193,7 +193,7 @@ absl::StatusOr<fs::path> BuildCache::Make(const fs::path& entry, const Order& or
   if (const v1::Error error = ErrorOf(made); error.kind() == v1::ERROR_KIND_BUILD) {
     WriteFileDurably(entry / kError, error.SerializeAsString()).IgnoreError();
     Touch(entry / kError);
-    NoteTold(entry, order.asker);
+    MarkFailureSeen(entry, request.requester);
   }
   return made;
 }
@@ -203,15 +203,15 @@ bool BuildCache::RemembersFailure(const fs::path& entry) const {
   return absl::Now() - failed < options_.remember_failures;
 }
 
-absl::Status BuildCache::RecallFailure(const fs::path& entry, const std::string& asker) const {
+absl::Status BuildCache::RecallFailure(const fs::path& entry, const std::string& requester) const {
   v1::Error error;
   if (!RemembersFailure(entry) || ChangeTime(entry / kError) < options_.forget_failures_before ||
-      Exists(entry / kFailure / Digest({asker})) ||
+      Exists(entry / kFailure / Digest({requester})) ||
       !error.ParseFromString(ReadFile(entry / kError).value_or("")) ||
       error.kind() != v1::ERROR_KIND_BUILD) {
     return absl::OkStatus();
   }
-  NoteTold(entry, asker);
+  MarkFailureSeen(entry, requester);
   return JobError(error);
 }
 
@@ -220,9 +220,9 @@ void BuildCache::Trim() const {
   uint64_t total = 0;
   for (const fs::path& entry : ListFolder(options_.folder)) {
     if (!entry.filename().string().starts_with(kEntryPrefix)) continue;
-    if (const std::optional<WholeBuild> whole = FindWhole(entry)) {
-      const uint64_t bytes = whole->bytes + BytesOnDisk(entry / kExtras);
-      oldest_first.emplace(ChangeTime(entry / kWhole), std::pair(entry, bytes));
+    if (const std::optional<CompleteBuild> complete = FindComplete(entry)) {
+      const uint64_t bytes = complete->bytes + BytesOnDisk(entry / kExtras);
+      oldest_first.emplace(ChangeTime(entry / kCompleteMark), std::pair(entry, bytes));
       total += bytes;
     } else if (!RemembersFailure(entry)) {
       RemoveUnlessInUse(entry);

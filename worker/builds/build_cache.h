@@ -33,30 +33,31 @@ class BuildCache {
     absl::Time forget_failures_before = absl::InfinitePast();
   };
 
-  struct Order {
+  struct Request {
     std::string key;
     // A requester gets a cached failure only once. Its next request builds again.
-    std::string asker;
+    std::string requester;
     // A build that has lost this file is made again.
-    std::filesystem::path proof;
+    std::filesystem::path required_file;
     // Called once if another worker is making the build.
     std::function<void()> on_wait = [] {};
     // Called before any heavy work.
-    std::function<absl::Status()> await_turn = absl::OkStatus;
+    std::function<absl::Status()> await_cores = absl::OkStatus;
     // Fills an empty folder. A JobError of the kind BUILD is remembered; any other failure is not.
     std::function<absl::Status(const std::filesystem::path& folder)> make;
   };
 
   explicit BuildCache(Options options) : options_(std::move(options)) {}
 
-  absl::StatusOr<Build> Get(const Order& order, const std::stop_token& stop) const;
+  absl::StatusOr<Build> Get(const Request& request, const std::stop_token& stop) const;
 
  private:
   absl::StatusOr<std::filesystem::path> Make(const std::filesystem::path& entry,
-                                             const Order& order) const;
+                                             const Request& request) const;
   bool RemembersFailure(const std::filesystem::path& entry) const;
   // Returns the cached failure, or OK if there is none or this requester has already seen it.
-  absl::Status RecallFailure(const std::filesystem::path& entry, const std::string& asker) const;
+  absl::Status RecallFailure(const std::filesystem::path& entry,
+                             const std::string& requester) const;
   void Trim() const;
 
   Options options_;

@@ -54,17 +54,17 @@ class BuildLog {
 };
 
 // Returns the wait status, or DEADLINE_EXCEEDED.
-absl::StatusOr<int> RunToTheEnd(std::vector<std::string> argv,
-                                const ProvisionCommand::Setting& setting, BuildLog& log,
-                                const std::stop_token& stop) {
+absl::StatusOr<int> RunUntilExit(std::vector<std::string> argv,
+                                 const ProvisionCommand::Options& options, BuildLog& log,
+                                 const std::stop_token& stop) {
   ABSL_ASSIGN_OR_RETURN(FdPair output, MakePipe());
   const Fd null(open("/dev/null", O_RDWR | O_CLOEXEC));
-  const SpawnOptions options{.argv = std::move(argv),
-                             .env = setting.env,
-                             .fds = {output.theirs.get(), output.theirs.get(), null.get()}};
-  ABSL_ASSIGN_OR_RETURN(const KeptProcess process, KeptProcess::Start(options, setting.user));
+  const SpawnOptions spawn{.argv = std::move(argv),
+                           .env = options.env,
+                           .fds = {output.theirs.get(), output.theirs.get(), null.get()}};
+  ABSL_ASSIGN_OR_RETURN(const ReapedProcess process, ReapedProcess::Start(spawn, options.user));
   output.theirs.Close();
-  for (const Stopwatch running; running.Elapsed() < setting.timeout;) {
+  for (const Stopwatch running; running.Elapsed() < options.timeout;) {
     if (stop.stop_requested()) return absl::CancelledError("stopped");
     if (!WaitReadable(output.ours.get(), absl::Milliseconds(50))) continue;
     const std::string bytes = ReadSome(output.ours.get());
@@ -78,9 +78,9 @@ absl::StatusOr<int> RunToTheEnd(std::vector<std::string> argv,
 }
 
 bool IsOnFullDisk(const fs::path& folder) {
-  constexpr uintmax_t kNextToNothing = uintmax_t{16} << 20U;
+  constexpr uintmax_t kMinFreeBytes = uintmax_t{16} << 20U;
   std::error_code error;
-  return fs::space(folder.parent_path(), error).available < kNextToNothing && !error;
+  return fs::space(folder.parent_path(), error).available < kMinFreeBytes && !error;
 }
 
 bool IsScript(const fs::path& path, std::string_view content) {
@@ -111,7 +111,7 @@ absl::StatusOr<ProvisionCommand> ProvisionCommand::Parse(const std::string& text
 }
 
 std::string ProvisionCommand::Identity() const {
-  constexpr size_t kLongestScript = size_t{1} << 20;
+  constexpr size_t kMaxScriptBytes = size_t{1} << 20;
   std::vector<std::string> parts;
   for (const std::string& word : words_) {
     // A relative path is another file in another working directory.
@@ -119,44 +119,44 @@ std::string ProvisionCommand::Identity() const {
     const fs::path path = fs::absolute(word, error).lexically_normal();
     parts.push_back(Exists(path) ? path.string() : word);
     if (!fs::is_regular_file(path, error)) continue;
-    const std::string content = ReadFile(path, kLongestScript).value_or("");
+    const std::string content = ReadFile(path, kMaxScriptBytes).value_or("");
     if (IsScript(path, content)) parts.push_back(content);
   }
   return Digest(parts);
 }
 
 absl::Status ProvisionCommand::Run(const std::string& commit, const fs::path& folder,
-                                   const Setting& setting, AttemptFeed& feed,
+                                   const Options& options, AttemptFeed& feed,
                                    const std::stop_token& stop) const {
   std::vector<std::string> argv = words_;
   argv.insert(argv.end(), {commit, folder.string()});
   BuildLog log(feed);
-  const absl::StatusOr<int> status = RunToTheEnd(std::move(argv), setting, log, stop);
+  const absl::StatusOr<int> status = RunUntilExit(std::move(argv), options, log, stop);
   const std::string tail = log.Close();
 
   std::string why;
   if (absl::IsDeadlineExceeded(status.status())) {
     why = absl::StrFormat("was still running after %g s (--build-timeout-seconds)",
-                          absl::ToDoubleSeconds(setting.timeout));
+                          absl::ToDoubleSeconds(options.timeout));
   } else if (!status.ok()) {
     return {status.status().code(),
             absl::StrCat(status.status().message(), ": ", LastLines(tail, 1, 1000))};
   } else if (*status != 0) {
     why = DescribeExit(*status);
   } else if (access((folder / kBuildInterpreter).c_str(), X_OK) != 0) {
-    why = absl::StrCat("left no program at DIR/", kBuildInterpreter);
+    why = absl::StrCat("did not create the program DIR/", kBuildInterpreter);
   } else {
     return absl::OkStatus();
   }
   const bool full = IsOnFullDisk(folder);
-  const bool blameless =
+  const bool host_at_fault =
       full || (status.ok() && WIFEXITED(*status) && WEXITSTATUS(*status) == EX_TEMPFAIL);
   const std::string message =
       absl::StrCat("the build of ", commit, " failed: the --provision command ", why,
                    full ? ", and the disk is full" : "");
   v1::Error error =
-      ResultOfError(blameless ? v1::ERROR_KIND_INFRA : v1::ERROR_KIND_BUILD, message).error();
-  error.set_log_tail(blameless ? ToValidUtf8(LastLines(tail, 40, 4096)) : tail);
+      ResultOfError(host_at_fault ? v1::ERROR_KIND_INFRA : v1::ERROR_KIND_BUILD, message).error();
+  error.set_log_tail(host_at_fault ? ToValidUtf8(LastLines(tail, 40, 4096)) : tail);
   return JobError(error);
 }
 

@@ -18,7 +18,7 @@ inline constexpr std::string_view kBuildInterpreter = "bin/python";
 // Runs the operator's --provision command, which builds a commit.
 class ProvisionCommand {
  public:
-  struct Setting {
+  struct Options {
     absl::Duration timeout = absl::Hours(4);
     EnvChanges env;
     // Empty means the worker's own user.
@@ -34,7 +34,7 @@ class ProvisionCommand {
   // Builds the commit, logs to `feed` and leaves no process behind. A failure is a JobError with
   // the end of the output, of the kind BUILD, or INFRA if the host was to blame.
   absl::Status Run(const std::string& commit, const std::filesystem::path& folder,
-                   const Setting& setting, AttemptFeed& feed, const std::stop_token& stop) const;
+                   const Options& options, AttemptFeed& feed, const std::stop_token& stop) const;
 
  private:
   ProvisionCommand() = default;

@@ -16,8 +16,8 @@ namespace tandem {
 namespace {
 
 absl::StatusOr<Build> ProvideOne(const Provisioner& provisioner, const v1::Lease& lease,
-                                 const std::string& commit, CoreTurns& turns, AttemptFeed& feed,
-                                 const std::stop_token& stop) {
+                                 const std::string& commit, CoreReservation& reservation,
+                                 AttemptFeed& feed, const std::stop_token& stop) {
   if (!IsBuildable(commit)) {
     return BuildError(lease.spec(), commit,
                       absl::StrCat("the commit '", Printable(commit),
@@ -28,27 +28,27 @@ absl::StatusOr<Build> ProvideOne(const Provisioner& provisioner, const v1::Lease
     feed.Note(activity);
   };
   bool ran = false;
-  const absl::Cleanup end_turn = [&] { turns.End(); };
+  const absl::Cleanup end_reservation = [&] { reservation.End(); };
   // A job's owner retries with a new job and not with a rerun, so the owner is the requester.
   const std::string& owner = lease.spec().owner();
-  BuildCache::Order order{.key = Digest({provisioner.command.Identity(), commit}),
-                          .asker = owner.empty() ? lease.job_id() : owner,
-                          .proof = kBuildInterpreter};
-  order.on_wait = [&] { announce("waiting for another worker to build " + commit); };
-  order.await_turn = [&] {
-    return turns.BeginBuilding([&] { announce("waiting for the cores, to build " + commit); },
-                               stop);
+  BuildCache::Request request{.key = Digest({provisioner.command.Identity(), commit}),
+                              .requester = owner.empty() ? lease.job_id() : owner,
+                              .required_file = kBuildInterpreter};
+  request.on_wait = [&] { announce("waiting for another worker to build " + commit); };
+  request.await_cores = [&] {
+    return reservation.BeginBuilding([&] { announce("waiting for free cores to build " + commit); },
+                                     stop);
   };
-  order.make = [&](const std::filesystem::path& folder) {
+  request.make = [&](const std::filesystem::path& folder) {
     announce("building " + commit);
     ran = true;
     const Stopwatch building;
-    absl::Status made = provisioner.command.Run(commit, folder, provisioner.setting, feed, stop);
+    absl::Status made = provisioner.command.Run(commit, folder, provisioner.options, feed, stop);
     LOG(INFO) << (made.ok() ? "built a commit" : "did not build a commit")
               << Field("commit", commit) << Field("seconds", building.Seconds());
     return made;
   };
-  absl::StatusOr<Build> build = BuildCache(provisioner.cache).Get(order, stop);
+  absl::StatusOr<Build> build = BuildCache(provisioner.cache).Get(request, stop);
   if (build.ok()) {
     feed.Note(absl::StrCat("the build of ", commit, " is in ", build->folder.string()));
     return build;
@@ -57,7 +57,8 @@ absl::StatusOr<Build> ProvideOne(const Provisioner& provisioner, const v1::Lease
   if (error.kind() != v1::ERROR_KIND_BUILD) return build;
   if (!ran) {
     feed.Note(
-        "this build has just failed for another job, and a rerun would try it again. It said:");
+        "this build has just failed for another job; rerun this job to build it again. Its output "
+        "was:");
     feed.Log(error.log_tail());
   }
   return BuildError(lease.spec(), commit, error.message(), error.log_tail());
@@ -65,13 +66,14 @@ absl::StatusOr<Build> ProvideOne(const Provisioner& provisioner, const v1::Lease
 
 }  // namespace
 
-absl::StatusOr<Builds> Provisioner::Provide(const v1::Lease& lease, CoreTurns& turns,
+absl::StatusOr<Builds> Provisioner::Provide(const v1::Lease& lease, CoreReservation& reservation,
                                             AttemptFeed& feed, const std::stop_token& stop) const {
   Builds builds;
   for (const v1::SideSpec* side : {&lease.spec().baseline(), &lease.spec().candidate()}) {
     const std::string commit = BuiltCommit(lease.spec(), *side);
     if (commit.empty() || builds.contains(commit)) continue;
-    ABSL_ASSIGN_OR_RETURN(builds[commit], ProvideOne(*this, lease, commit, turns, feed, stop));
+    ABSL_ASSIGN_OR_RETURN(builds[commit],
+                          ProvideOne(*this, lease, commit, reservation, feed, stop));
   }
   return builds;
 }

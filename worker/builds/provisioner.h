@@ -9,7 +9,7 @@
 #include "worker/builds/build_cache.h"
 #include "worker/builds/provision_command.h"
 #include "worker/daemon/attempt_feed.h"
-#include "worker/device/core_turns.h"
+#include "worker/device/core_reservation.h"
 
 namespace tandem {
 
@@ -19,12 +19,12 @@ using Builds = std::map<std::string, Build>;
 // Provides the builds of the commits that a job's sides run.
 struct Provisioner {
   ProvisionCommand command;
-  ProvisionCommand::Setting setting;
+  ProvisionCommand::Options options;
   BuildCache::Options cache;
 
   // Builds the baseline first, so that a failure of the candidate implies that the baseline built.
-  absl::StatusOr<Builds> Provide(const v1::Lease& lease, CoreTurns& turns, AttemptFeed& feed,
-                                 const std::stop_token& stop) const;
+  absl::StatusOr<Builds> Provide(const v1::Lease& lease, CoreReservation& reservation,
+                                 AttemptFeed& feed, const std::stop_token& stop) const;
 };
 
 // Returns a JobError of the kind BUILD. A build that both sides share counts as the candidate's.

@@ -21,10 +21,10 @@ namespace tandem {
 namespace {
 
 constexpr absl::Duration kFirstDelay = absl::Milliseconds(250);
-constexpr absl::Duration kLongestDelay = absl::Minutes(1);
-constexpr absl::Duration kTimeToStop = absl::Seconds(20);
+constexpr absl::Duration kMaxDelay = absl::Minutes(1);
+constexpr absl::Duration kStopTimeout = absl::Seconds(20);
 
-// One device's worker, through all its restarts.
+// Supervises one device's worker process, and restarts it with a growing delay.
 class Child {
  public:
   Child(std::string device, std::vector<std::string> argv)
@@ -40,7 +40,8 @@ class Child {
 
   void Poll(bool stopping) {
     if (pid_ != 0) {
-      if (const auto status = WaitForExit(pid_, absl::ZeroDuration())) Bury(*status, stopping);
+      if (const auto status = WaitForExit(pid_, absl::ZeroDuration()))
+        HandleExit(*status, stopping);
     } else if (stopping) {
       ended_ = true;
     } else if (!ended_ && since_change_.Elapsed() >= delay_) {
@@ -55,16 +56,17 @@ class Child {
                              << Field("cause", pid.status().message());
     pid_ = pid.value_or(0);
     since_change_ = {};
-    delay_ = std::clamp(2 * delay_, kFirstDelay, kLongestDelay);
+    delay_ = std::clamp(2 * delay_, kFirstDelay, kMaxDelay);
   }
 
-  void Bury(int status, bool stopping) {
+  void HandleExit(int status, bool stopping) {
     pid_ = 0;
     refused_ = WasRefused(status);
     ended_ = status == 0 || refused_ || stopping;
-    if (since_change_.Elapsed() > kLongestDelay) delay_ = kFirstDelay;
+    if (since_change_.Elapsed() > kMaxDelay) delay_ = kFirstDelay;
     since_change_ = {};
-    LOG_IF(ERROR, refused_) << "a device goes unused" << Field("device", device_);
+    LOG_IF(ERROR, refused_) << "a device is unused, as its worker could not start"
+                            << Field("device", device_);
     LOG_IF(WARNING, !ended_) << "a worker died, and will be replaced" << Field("device", device_)
                              << Field("cause", DescribeExit(status));
   }
@@ -81,7 +83,7 @@ class Child {
 std::vector<Child> PlanChildren(const AllDevices& options) {
   std::vector<LocalDevice> devices = DiscoverGpus();
   if (devices.empty()) {
-    LOG(WARNING) << "this host has no GPU, so the one worker is the CPU's (see tandem doctor)";
+    LOG(WARNING) << "this host has no GPU, so one worker will run on the CPU (see tandem doctor)";
     devices.push_back(CpuDevice());
   }
   const bool on_gpus = VendorOf(devices.front()) != nullptr;
@@ -92,7 +94,7 @@ std::vector<Child> PlanChildren(const AllDevices& options) {
   std::vector<Child> children;
   for (size_t i = 0; i < devices.size(); ++i) {
     const std::string& address = devices[i].address;
-    // By id, as the others' numbers change when a GPU is lost.
+    // Name a GPU by its id, as the GPUs' numbers change when a GPU is lost.
     std::vector<std::string> argv = {kThisProgram, "worker",
                                      "--device=" + (on_gpus ? devices[i].device.id() : address),
                                      absl::StrCat("--parent-pid=", getpid())};
@@ -118,16 +120,16 @@ absl::Status RunAllDevices(const AllDevices& options, const WorkerStop& stop) {
     for (const Child& child : children) child.Signal(number);
   };
   bool stopping = false;
-  std::optional<Stopwatch> since_hurried;
+  std::optional<Stopwatch> since_interrupt;
   while (!std::ranges::all_of(children, &Child::ended)) {
     absl::SleepFor(absl::Milliseconds(100));
     if (!stopping && stop.after_the_job.stop_requested()) {
       stopping = true;
       signal_all(SIGTERM);
-    } else if (stopping && !since_hurried && stop.at_once.stop_requested()) {
-      since_hurried.emplace();
+    } else if (stopping && !since_interrupt && stop.at_once.stop_requested()) {
+      since_interrupt.emplace();
       signal_all(SIGINT);
-    } else if (since_hurried && since_hurried->Elapsed() > kTimeToStop) {
+    } else if (since_interrupt && since_interrupt->Elapsed() > kStopTimeout) {
       signal_all(SIGKILL);
       return absl::DeadlineExceededError("a worker did not stop, and was killed");
     }

@@ -1,4 +1,4 @@
-// `tandem worker --all-devices`.
+// Runs and restarts one worker process for each device, for `tandem worker --all-devices`.
 
 #pragma once
 
@@ -11,15 +11,15 @@
 namespace tandem {
 
 struct AllDevices {
-  // For every worker.
+  // The flags that every worker gets.
   std::vector<std::string> flags;
   // Each worker's name and state folder are made from these, unless they are empty.
   std::string name;
   std::string state_folder;
 };
 
-// Runs a worker for each GPU, or else one for the CPU, until all have ended. One that dies is
-// replaced, but not one that is refused: that makes the outcome a failure.
+// Runs a worker for each GPU, or else one for the CPU, until all have ended. A worker that dies is
+// replaced. A worker that is refused at start-up is not replaced, and makes this call fail.
 absl::Status RunAllDevices(const AllDevices& options, const WorkerStop& stop);
 
 }  // namespace tandem

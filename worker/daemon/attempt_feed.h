@@ -10,8 +10,8 @@
 
 namespace tandem {
 
-// What a running attempt has to tell the coordinator, held until that acknowledges it. The job's
-// thread writes and the heartbeat's reads. Of a long log, the start and the end are kept.
+// Buffers a running attempt's log, activity and samples until the coordinator acknowledges them.
+// The job's thread writes, and the heartbeat's thread reads. A long log keeps its start and end.
 class AttemptFeed {
  public:
   static constexpr size_t kHeadBytes = size_t{1} << 20;
@@ -21,12 +21,12 @@ class AttemptFeed {
   std::string activity() const;
 
   void Log(std::string_view bytes);
-  // A line of tandem's own in the log.
+  // Adds a line from tandem itself to the log.
   void Note(std::string_view line);
-  // Releases the end of a long log. Returns how many bytes before it were dropped.
+  // Queues the end of a long log for sending. Returns how many bytes before it were dropped.
   uint64_t EndLog();
 
-  // Numbers the pair.
+  // Adds a pair's samples, and numbers the pair.
   void AddSamples(const v1::PairSamples& pair);
 
   v1::AttemptOutput Unacknowledged() const;

@@ -10,18 +10,18 @@
 namespace tandem {
 namespace {
 
-// Returns false if it was `dismissed` instead.
-bool AwaitStop(const std::stop_token& stop, const std::stop_token& dismissed) {
+// Waits for `stop`. Returns false if `cancelled` fired instead.
+bool AwaitStop(const std::stop_token& stop, const std::stop_token& cancelled) {
   absl::Notification woken;
   std::stop_source either;
   const std::stop_callback wake(either.get_token(), [&] { woken.Notify(); });
   const std::stop_callback on_stop(stop, [&] { either.request_stop(); });
-  const std::stop_callback on_dismissal(dismissed, [&] { either.request_stop(); });
+  const std::stop_callback on_cancel(cancelled, [&] { either.request_stop(); });
   woken.WaitForNotification();
-  return !dismissed.stop_requested();
+  return !cancelled.stop_requested();
 }
 
-// StopSignal has blocked these in every thread, and itself takes only the first.
+// Waits for a second signal. StopSignal has blocked the signals everywhere, and takes the first.
 bool SignalArrives(absl::Duration within) {
   sigset_t signals;
   sigemptyset(&signals);
@@ -34,13 +34,13 @@ bool SignalArrives(absl::Duration within) {
 }  // namespace
 
 GracePeriod::GracePeriod(const std::stop_token& first_signal, absl::Duration length)
-    : clock_([this, first_signal, length](const std::stop_token& dismissed) {
-        if (!AwaitStop(first_signal, dismissed)) return;
+    : clock_([this, first_signal, length](const std::stop_token& cancelled) {
+        if (!AwaitStop(first_signal, cancelled)) return;
         LOG_IF(INFO, length > absl::ZeroDuration())
-            << "stopping after the present job"
+            << "stopping after the current job"
             << Field("grace_seconds", absl::ToDoubleSeconds(length));
         const Stopwatch waited;
-        while (waited.Elapsed() < length && !dismissed.stop_requested() &&
+        while (waited.Elapsed() < length && !cancelled.stop_requested() &&
                !SignalArrives(absl::Milliseconds(50))) {
         }
         over_.request_stop();

@@ -7,11 +7,11 @@
 
 namespace tandem {
 
-// The time between a first signal to stop and the end of a daemon's patience. A second signal cuts
-// it short.
+// Times the period after a first stop signal in which the current job may still finish. A second
+// signal ends the period early.
 class GracePeriod {
  public:
-  // `first_signal` must be a StopSignal's.
+  // `first_signal` must be the token of a StopSignal.
   GracePeriod(const std::stop_token& first_signal, absl::Duration length);
 
   std::stop_token over() const { return over_.get_token(); }

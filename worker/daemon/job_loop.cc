@@ -19,7 +19,7 @@
 #include "google/protobuf/util/time_util.h"
 #include "tandem/v1/source.grpc.pb.h"
 #include "tandem/v1/worker.grpc.pb.h"
-#include "worker/daemon/result_size.h"
+#include "worker/job/artifacts.h"
 
 namespace tandem {
 namespace {
@@ -27,7 +27,7 @@ namespace {
 using Stub = v1::WorkerService::Stub;
 
 constexpr absl::Duration kCallTimeout = absl::Seconds(30);
-constexpr absl::Duration kLastTries = absl::Seconds(5);
+constexpr absl::Duration kFinalRetryPeriod = absl::Seconds(5);
 
 // Waits longer after each failure, with jitter so that a fleet does not come back all at once.
 class Backoff {
@@ -36,15 +36,15 @@ class Backoff {
     if (stop.stop_requested()) return false;
     LOG_IF(WARNING, logged_.emplace(failure.code(), IsFailedHandshake(failure)).second)
         << "will keep trying the coordinator" << Field("cause", failure.message());
-    const absl::Duration delay = std::exchange(delay_, std::min(2 * delay_, kLongest));
+    const absl::Duration delay = std::exchange(delay_, std::min(2 * delay_, kMaxBackoff));
     return SleepUnlessStopped(stop, delay * absl::Uniform(random_, 0.5, 1.0));
   }
 
  private:
-  static constexpr absl::Duration kFirst = absl::Milliseconds(50);
-  static constexpr absl::Duration kLongest = absl::Seconds(2);
+  static constexpr absl::Duration kFirstBackoff = absl::Milliseconds(50);
+  static constexpr absl::Duration kMaxBackoff = absl::Seconds(2);
 
-  absl::Duration delay_ = kFirst;
+  absl::Duration delay_ = kFirstBackoff;
   std::set<std::pair<absl::StatusCode, bool>> logged_;
   absl::BitGen random_;
 };
@@ -69,7 +69,7 @@ class JobLoop {
         stop_(std::move(stop)) {}
 
   absl::Status Run() {
-    // First, as asking for a lease gives up the one that a spooled result belongs to.
+    // Deliver spooled results first: asking for a new lease gives up the lease of such a result.
     for (v1::FinishAttemptRequest& finished : state_.Spooled()) {
       FitInto(kMaxMessageBytes, finished);
       ABSL_RETURN_IF_ERROR(Deliver(finished));
@@ -97,12 +97,12 @@ class JobLoop {
               << (result.has_error() ? Field("error", Word(result.error().kind())) : "")
               << Field("seconds", running.Seconds());
     const absl::Status spooled = state_.Spool(finished);
-    LOG_IF(ERROR, !spooled.ok()) << "the result is held in memory alone" << job
-                                 << Field("cause", spooled.message());
+    LOG_IF(ERROR, !spooled.ok()) << "cannot save the result to disk, so it is held only in memory"
+                                 << job << Field("cause", spooled.message());
     return Deliver(finished);
   }
 
-  // Empty once the worker is to stop.
+  // Returns nothing once the worker should stop.
   absl::StatusOr<std::optional<v1::Lease>> AwaitLease() {
     v1::AcquireLeaseRequest request;
     *request.mutable_worker() = resources_.worker;
@@ -111,15 +111,15 @@ class JobLoop {
     for (Backoff backoff; !stop_.after_the_job.stop_requested();) {
       CheckHealth();
       // An embedded command has no admin to wait for.
-      if (!sickness_.empty() && !resources_.worker.batch_id().empty()) {
-        return absl::FailedPreconditionError(absl::StrCat(kDeviceIsSick, ": ", sickness_));
+      if (!health_error_.empty() && !resources_.worker.batch_id().empty()) {
+        return absl::FailedPreconditionError(absl::StrCat(kDeviceIsUnhealthy, ": ", health_error_));
       }
-      request.mutable_worker()->set_sickness(sickness_);
+      request.mutable_worker()->set_sickness(health_error_);
       request.set_last_call(idle.Elapsed() >= exit_when_idle_);
       auto response =
           coordinator_.Call(&Stub::AcquireLease, request, kCallTimeout, stop_.after_the_job);
       if (response.ok()) {
-        NoteNews(*response);
+        LogChanges(*response);
         if (response->has_lease()) return std::move(*response->mutable_lease());
         backoff = {};
       } else if (!admitted_ && RefusesCaller(response.status())) {
@@ -127,10 +127,10 @@ class JobLoop {
       } else {
         backoff.Wait(response.status(), stop_.after_the_job);
       }
-      // A coordinator that is away is given a moment to come back.
+      // Before exiting, give an unreachable coordinator a moment to come back.
       if (request.last_call() &&
-          (response.ok() || idle.Elapsed() >= exit_when_idle_ + kLastTries)) {
-        LOG(INFO) << "leaving, as no job came" << Field("idle_seconds", idle.Seconds());
+          (response.ok() || idle.Elapsed() >= exit_when_idle_ + kFinalRetryPeriod)) {
+        LOG(INFO) << "exiting, as no job has arrived" << Field("idle_seconds", idle.Seconds());
         break;
       }
     }
@@ -138,20 +138,20 @@ class JobLoop {
   }
 
   void CheckHealth() {
-    const std::string before = std::exchange(sickness_, resources_.probe.Sickness());
-    if (sickness_ == before) return;
-    LOG_IF(ERROR, !sickness_.empty()) << kDeviceIsSick << Field("cause", sickness_);
-    LOG_IF(INFO, sickness_.empty()) << "the device is well again";
+    const std::string before = std::exchange(health_error_, resources_.device_reader.HealthError());
+    if (health_error_ == before) return;
+    LOG_IF(ERROR, !health_error_.empty()) << kDeviceIsUnhealthy << Field("cause", health_error_);
+    LOG_IF(INFO, health_error_.empty()) << "the device is healthy again";
   }
 
-  void NoteNews(const v1::AcquireLeaseResponse& response) {
+  void LogChanges(const v1::AcquireLeaseResponse& response) {
     const std::string& version = response.coordinator_version();
     admitted_ = true;
     if (std::exchange(coordinator_version_, version) != version) {
-      LOG(INFO) << "the coordinator answers" << Field("coordinator_version", version);
+      LOG(INFO) << "connected to the coordinator" << Field("coordinator_version", version);
     }
     const v1::WorkerState state = response.state();
-    if (std::exchange(standing_, state) == state) return;
+    if (std::exchange(last_state_, state) == state) return;
     LOG(INFO) << "the worker's state has changed" << Field("state", Word(state));
   }
 
@@ -174,7 +174,7 @@ class JobLoop {
     return finished;
   }
 
-  // Waits for a coordinator that is away.
+  // Retries for as long as the coordinator is unreachable.
   absl::StatusOr<v1::GetChunksResponse> GetChunks(const v1::GetChunksRequest& request,
                                                   const std::stop_token& stop) const {
     for (Backoff backoff;;) {
@@ -185,8 +185,8 @@ class JobLoop {
     }
   }
 
-  // Returns false if the coordinator says to stop. Its mere absence is no reason to: nobody else
-  // can use this device, and the result may yet count.
+  // Sends heartbeats, and returns false if the coordinator says to stop. An outage does not stop
+  // the job: nobody else can use this device, and the result may still count.
   bool KeepLease(const v1::Lease& lease, AttemptFeed& feed, const std::stop_token& job_ended) {
     const absl::Duration duration = absl::Milliseconds(
         google::protobuf::util::TimeUtil::DurationToMilliseconds(lease.duration()));
@@ -213,7 +213,7 @@ class JobLoop {
     return true;
   }
 
-  // Tries until it succeeds. If the worker is stopping, tries once more and leaves it in the spool.
+  // Retries until the result is delivered. A stopping worker tries once, and leaves it spooled.
   absl::Status Deliver(const v1::FinishAttemptRequest& finished) {
     for (Backoff backoff;;) {
       const bool last_try = stop_.at_once.stop_requested();
@@ -255,9 +255,9 @@ class JobLoop {
   WorkerStop stop_;
   // The coordinator has accepted a call since the start.
   bool admitted_ = false;
-  std::string sickness_;
+  std::string health_error_;
   std::string coordinator_version_;
-  v1::WorkerState standing_ = v1::WORKER_STATE_ACTIVE;
+  v1::WorkerState last_state_ = v1::WORKER_STATE_ACTIVE;
 };
 
 }  // namespace

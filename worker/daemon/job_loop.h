@@ -1,4 +1,4 @@
-// A worker's side of the protocol, once it has been set up.
+// The worker's main loop, which speaks the worker protocol with the coordinator.
 
 #pragma once
 
@@ -11,7 +11,7 @@
 
 namespace tandem {
 
-// Asks for a lease, runs the job while renewing it, delivers the result, and starts again.
+// Asks for a lease, runs the job while renewing the lease, delivers the result, and repeats.
 absl::Status TakeJobs(const Endpoint& coordinator, const JobResources& resources,
                       const StateFolder& state, absl::Duration exit_when_idle,
                       const WorkerStop& stop);

@@ -38,9 +38,10 @@ namespace tandem {
 namespace {
 
 absl::Status RestrictJobs(const WorkerConfig& config, WorkerOptions& options) {
-  Confinement& confinement = options.confinement;
-  confinement.device = options.device.env;
-  if (!config.embedded()) confinement.inherited = OnlyAllowedVariables(config.passed_variables);
+  ProcessSettings& process_settings = options.process_settings;
+  process_settings.device = options.device.env;
+  if (!config.embedded())
+    process_settings.inherited = OnlyAllowedVariables(config.passed_variables);
   if (!config.cores.empty() || config.on_default_share) {
     // Inductor never starts more compilers than this.
     constexpr size_t kMaxCompilers = 32;
@@ -48,14 +49,15 @@ absl::Status RestrictJobs(const WorkerConfig& config, WorkerOptions& options) {
     for (const char* variable : {"TORCHINDUCTOR_COMPILE_THREADS", "MAX_JOBS"}) {
       size_t chosen = 0;
       if (!absl::SimpleAtoi(GetEnv(variable), &chosen) || chosen > cores) {
-        confinement.inherited[variable] = absl::StrCat(cores);
+        process_settings.inherited[variable] = absl::StrCat(cores);
       }
     }
   }
   if (config.run_as.empty()) return absl::OkStatus();
   ABSL_ASSIGN_OR_RETURN(options.user, JobUser::Find(config.run_as));
-  confinement.user = options.user->name;
-  for (const auto& [name, value] : options.user->Variables()) confinement.inherited[name] = value;
+  process_settings.user = options.user->name;
+  for (const auto& [name, value] : options.user->Variables())
+    process_settings.inherited[name] = value;
   return absl::OkStatus();
 }
 
@@ -63,7 +65,7 @@ absl::Status RestrictJobs(const WorkerConfig& config, WorkerOptions& options) {
 // of the host's workers will use the build.
 absl::StatusOr<Provisioner> ConfigureProvisioner(const WorkerConfig& config,
                                                  const WorkerOptions& options) {
-  const Confinement& job_settings = options.confinement;
+  const ProcessSettings& job_settings = options.process_settings;
   const HostOptions& host = config.host;
   ABSL_ASSIGN_OR_RETURN(ProvisionCommand command, ProvisionCommand::Parse(host.provision));
   Provisioner provisioner{std::move(command),
@@ -74,7 +76,7 @@ absl::StatusOr<Provisioner> ConfigureProvisioner(const WorkerConfig& config,
   } else {
     const EnvChanges withheld_from_jobs = OnlyAllowedVariables(config.passed_variables);
     const EnvChanges withheld_from_builds = OnlyVariablesAllowedInBuilds(config.passed_variables);
-    std::erase_if(provisioner.setting.env, [&](const auto& change) {
+    std::erase_if(provisioner.options.env, [&](const auto& change) {
       return withheld_from_jobs.contains(change.first) &&
              !withheld_from_builds.contains(change.first);
     });
@@ -82,10 +84,10 @@ absl::StatusOr<Provisioner> ConfigureProvisioner(const WorkerConfig& config,
   // A build may be a virtual environment on top of the default environment.
   if (const auto python = options.interpreters.find(std::string(kDefaultEnvironment));
       python != options.interpreters.end()) {
-    provisioner.setting.env["TANDEM_DEFAULT_PYTHON"] = python->second.string();
+    provisioner.options.env["TANDEM_DEFAULT_PYTHON"] = python->second.string();
   }
   if (host.build_timeout_seconds) {
-    provisioner.setting.timeout = absl::Seconds(*host.build_timeout_seconds);
+    provisioner.options.timeout = absl::Seconds(*host.build_timeout_seconds);
   }
   constexpr double kDefaultGigabytes = 50;
   provisioner.cache.max_bytes =
@@ -227,7 +229,7 @@ absl::Status WorkOnOneDevice(WorkerConfig config, const WorkerStop& stop) {
     LOG(INFO) << "a job's memory is limited by " << (cgroup.ok() ? "a cgroup" : "polling")
               << Field("limit_mb", options.memory_limit_bytes >> 20U)
               << (cgroup.ok() ? "" : Field("cause", cgroup.status().message()));
-    LOG_IF(WARNING, options.confinement.inherited.contains("HF_TOKEN"))
+    LOG_IF(WARNING, options.process_settings.inherited.contains("HF_TOKEN"))
         << "jobs do not get HF_TOKEN, unless you add --pass-env HF_TOKEN";
   }
   return RunWorker(options, state, stop);

@@ -29,7 +29,7 @@ absl::StatusOr<std::optional<StateFolder>> StateFolder::TryOpen(const fs::path& 
     ABSL_RETURN_IF_ERROR(WriteFileDurably(identity_file, RandomId(26)));
   }
   ABSL_ASSIGN_OR_RETURN(const std::string identity, ReadFile(identity_file));
-  // With the host, as a disk image can carry one folder to many.
+  // Include the host's name, as a disk image can copy one folder to many hosts.
   folder.worker_id_ = Digest({identity, HostName()}).substr(0, 16);
   RemoveTree(folder.scratch());
   return folder;

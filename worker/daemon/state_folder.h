@@ -11,27 +11,27 @@
 
 namespace tandem {
 
-// What a worker keeps across restarts: its identity, and the spool of results that the coordinator
-// has not acknowledged. One worker at a time holds it.
+// The folder in which a worker keeps its identity across restarts, and spools the results that the
+// coordinator has not acknowledged. One worker at a time holds the folder.
 class StateFolder {
  public:
-  // Empty if another worker holds it.
+  // Returns nothing if another worker holds the folder.
   static absl::StatusOr<std::optional<StateFolder>> TryOpen(const std::filesystem::path& path);
 
   const std::string& worker_id() const { return worker_id_; }
 
-  // For jobs' files; emptied on opening.
+  // Returns the folder for jobs' files, which TryOpen empties.
   std::filesystem::path scratch() const { return path_ / "tandem-scratch"; }
-  // In place of the worker's own cache, when jobs run as another user.
+  // Returns the folder that replaces the worker's own cache when jobs run as another user.
   std::filesystem::path cache_of(const std::string& user) const {
     return path_ / ("cache-" + user);
   }
 
   absl::Status Spool(const v1::FinishAttemptRequest& finished) const;
-  // A file that cannot be read is set aside.
+  // Returns the spooled results. A file that cannot be read is set aside.
   std::vector<v1::FinishAttemptRequest> Spooled() const;
   void Unspool(const v1::FinishAttemptRequest& finished) const;
-  // Keeps a result that the coordinator refused, for a person to look at. Returns where.
+  // Keeps a result that the coordinator refused, for a person to look at. Returns its path.
   std::filesystem::path SetAside(const v1::FinishAttemptRequest& finished) const;
 
  private:

@@ -20,11 +20,11 @@ constexpr uint64_t kReferenceCacheBytes = uint64_t{2} << 30U;
 
 absl::StatusOr<Environments> CreateEnvironments(const WorkerOptions& options,
                                                 const std::filesystem::path& cache) {
-  const FileRightsOf jobs_user(options.user);
-  return Environments::Create(options.interpreters, options.confinement, cache);
+  const ScopedFileUser jobs_user(options.user);
+  return Environments::Create(options.interpreters, options.process_settings, cache);
 }
 
-// One that the host's workers share, where there can be such a one.
+// Returns the folder for builds: if possible, a folder that all of the host's workers share.
 absl::StatusOr<fs::path> ChooseBuildFolder(const WorkerOptions& options, const fs::path& cache) {
   const fs::path& named = options.provisioner->cache.folder;
   if (!options.user) return named.empty() ? cache / "builds" : named;
@@ -33,10 +33,10 @@ absl::StatusOr<fs::path> ChooseBuildFolder(const WorkerOptions& options, const f
     ABSL_RETURN_IF_ERROR(options.user->Grant(theirs));
     return theirs;
   }
-  const FileRightsOf jobs_user(options.user);
+  const ScopedFileUser jobs_user(options.user);
   fs::path at_home = fs::path(options.user->home) / ".cache/tandem/worker/builds";
   if (at_home.is_absolute() && MakeFolders(at_home).ok()) return at_home;
-  LOG(WARNING) << "this worker shares its builds with no other, as the jobs' user has no home; "
+  LOG(WARNING) << "this worker cannot share its builds, as the jobs' user has no home; "
                   "name a folder with --build-cache-dir";
   return cache / "builds";
 }
@@ -46,7 +46,7 @@ absl::StatusOr<std::optional<Provisioner>> CreateProvisioner(const WorkerOptions
   std::optional<Provisioner> provisioner = options.provisioner;
   if (!provisioner) return provisioner;
   ABSL_ASSIGN_OR_RETURN(provisioner->cache.folder, ChooseBuildFolder(options, cache));
-  const FileRightsOf jobs_user(options.user);
+  const ScopedFileUser jobs_user(options.user);
   if (const absl::Status made = MakeFolders(provisioner->cache.folder); !made.ok()) {
     return absl::FailedPreconditionError(
         absl::StrCat(made.message(), "; name another folder with --build-cache-dir"));
@@ -54,13 +54,13 @@ absl::StatusOr<std::optional<Provisioner>> CreateProvisioner(const WorkerOptions
   return provisioner;
 }
 
-CoreTurns OpenTurns() {
+CoreReservation OpenCoreReservation() {
   const absl::StatusOr<DeviceLocks> locks = DeviceLocks::Open();
-  absl::StatusOr<CoreTurns> turns =
-      locks.ok() ? CoreTurns::Open(*locks, AllowedCores()) : locks.status();
-  LOG_IF(WARNING, !turns.ok()) << "builds cannot be kept off the cores of other workers' jobs"
-                               << Field("cause", turns.status().message());
-  return std::move(turns).value_or(CoreTurns());
+  absl::StatusOr<CoreReservation> reservation =
+      locks.ok() ? CoreReservation::Open(*locks, AllowedCores()) : locks.status();
+  LOG_IF(WARNING, !reservation.ok()) << "builds cannot be kept off the cores of other workers' jobs"
+                                     << Field("cause", reservation.status().message());
+  return std::move(reservation).value_or(CoreReservation());
 }
 
 }  // namespace
@@ -98,25 +98,25 @@ absl::Status RunWorker(const WorkerOptions& options, const StateFolder& state,
       LOG(WARNING) << "there is no default environment: " << usable.message();
     } else {
       return absl::FailedPreconditionError(
-          absl::StrCat(usable.message(), "; ", environments.Remedy(name, options.device)));
+          absl::StrCat(usable.message(), "; ", environments.SuggestFix(name, options.device)));
     }
   }
 
   const ReferenceCache references(cache / "references", kReferenceCacheBytes);
   PeakCache peaks;
   ABSL_ASSIGN_OR_RETURN(const auto provisioner, CreateProvisioner(options, cache));
-  CoreTurns turns = OpenTurns();
-  DeviceProbe probe(options.device);
+  CoreReservation reservation = OpenCoreReservation();
+  DeviceReader device_reader(options.device);
   const JobResources resources{.worker = worker,
                                .environments = environments,
                                .references = references,
                                .peaks = peaks,
                                .provisioner = provisioner ? &*provisioner : nullptr,
-                               .turns = turns,
+                               .reservation = reservation,
                                .scratch_folder = state.scratch(),
                                .chunk_cache = cache / "chunks",
                                .memory_limit_bytes = options.memory_limit_bytes,
-                               .probe = probe,
+                               .device_reader = device_reader,
                                .conditions = options.conditions,
                                .user = options.user,
                                .cgroup = options.cgroup};

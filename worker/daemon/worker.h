@@ -1,3 +1,5 @@
+// Checks a worker's environments and creates its caches, once its device is locked.
+
 #pragma once
 
 #include <cstdint>
@@ -25,32 +27,32 @@ struct WorkerOptions {
   std::string host;
   LocalDevice device;
   Interpreters interpreters;
-  // The user did not name the default interpreter, so it may be dropped if it is of no use.
+  // The user did not name the default interpreter, so it may be dropped if it is unusable.
   bool default_is_a_guess = false;
   std::filesystem::path cache_folder;
-  // Its cache's folder may be empty, for the usual one.
+  // An empty cache folder in the provisioner means the default folder.
   std::optional<Provisioner> provisioner;
   uint64_t memory_limit_bytes = 0;
-  Confinement confinement;
+  ProcessSettings process_settings;
   std::optional<JobUser> user;
   // As in JobResources.
   std::filesystem::path cgroup;
   std::map<std::string, std::string> conditions;
-  // If set, take jobs from this batch, or of this owner, alone.
+  // If set, take only the jobs of this batch or of this owner.
   std::string batch_id;
   absl::Duration exit_when_idle = absl::InfiniteDuration();
 };
 
 struct WorkerStop {
-  // Take no other job.
+  // Fires when the worker should take no further job.
   std::stop_token after_the_job;
-  // Give up the present one too.
+  // Fires when the worker should also give up its current job.
   std::stop_token at_once;
 };
 
-// Takes jobs and runs them until told to stop, outlasting any absence of the coordinator. Fails
-// only at the start: if its environments cannot run jobs, or the coordinator refuses it. A worker
-// for one batch also fails once its device is sick.
+// Takes and runs jobs until stopped, and survives any outage of the coordinator. It fails only at
+// the start, if its environments cannot run jobs or the coordinator refuses it. A worker for one
+// batch also fails once its device is unhealthy.
 absl::Status RunWorker(const WorkerOptions& options, const StateFolder& state,
                        const WorkerStop& stop);
 

@@ -36,12 +36,13 @@ std::vector<Cores> PhysicalCores(const Cores& cores, const fs::path& root) {
   return {physical.begin(), physical.end()};
 }
 
-// Splits `units` evenly into the shares of `takers`. Returns false if there are too few units.
-bool Deal(const std::vector<Cores>& units, const std::vector<size_t>& takers,
-          std::vector<Cores>& shares) {
-  const size_t each = units.size() / takers.size();
-  for (size_t i = 0; i < takers.size(); ++i) {
-    Cores& share = shares[takers[i]];
+// Splits `units` evenly into the shares of the given devices. Returns false if there are too few
+// units.
+bool Distribute(const std::vector<Cores>& units, const std::vector<size_t>& device_indexes,
+                std::vector<Cores>& shares) {
+  const size_t each = units.size() / device_indexes.size();
+  for (size_t i = 0; i < device_indexes.size(); ++i) {
+    Cores& share = shares[device_indexes[i]];
     share.clear();
     for (size_t unit = i * each; unit < (i + 1) * each; ++unit) {
       share.insert(share.end(), units[unit].begin(), units[unit].end());
@@ -57,27 +58,27 @@ std::vector<Cores> ShareCores(const std::vector<LocalDevice>& devices, const Cor
                               const fs::path& root) {
   std::vector<Cores> shares(devices.size());
   if (devices.empty()) return shares;
-  std::map<Cores, std::vector<size_t>> neighbourhoods;
+  std::map<Cores, std::vector<size_t>> devices_by_near_cores;
   for (size_t i = 0; i < devices.size(); ++i) {
     const std::string& address = devices[i].device.pci_address();
-    neighbourhoods[Listed(root / "sys/bus/pci/devices" / address / "local_cpulist", cores)]
+    devices_by_near_cores[Listed(root / "sys/bus/pci/devices" / address / "local_cpulist", cores)]
         .push_back(i);
   }
-  std::set<int> dealt;
-  if (std::ranges::all_of(neighbourhoods, [&](const auto& neighbourhood) {
-        const auto& [near, takers] = neighbourhood;
-        return std::ranges::all_of(near, [&](int core) { return dealt.insert(core).second; }) &&
-               Deal(PhysicalCores(near, root), takers, shares);
+  std::set<int> assigned;
+  if (std::ranges::all_of(devices_by_near_cores, [&](const auto& group) {
+        const auto& [near, device_indexes] = group;
+        return std::ranges::all_of(near, [&](int core) { return assigned.insert(core).second; }) &&
+               Distribute(PhysicalCores(near, root), device_indexes, shares);
       })) {
     return shares;
   }
   std::vector<size_t> all(devices.size());
   std::iota(all.begin(), all.end(), 0);
-  if (Deal(PhysicalCores(cores, root), all, shares)) return shares;
+  if (Distribute(PhysicalCores(cores, root), all, shares)) return shares;
   std::vector<Cores> threads;
   threads.reserve(cores.size());
   for (const int core : cores) threads.push_back({core});
-  Deal(threads, all, shares);
+  Distribute(threads, all, shares);
   return shares;
 }
 

@@ -32,7 +32,7 @@ v1::DeviceLoad LoadBetween(const v1::DeviceReading& first, const v1::DeviceReadi
 void DeviceMonitor::BeginTiming(std::vector<pid_t> subjects) {
   subjects_ = std::move(subjects);
   // Use the last reading: a new reading would let the GPU go idle after its warm-up.
-  slowdown_counter_ = probe_.slowdown_counter();
+  slowdown_counter_ = device_reader_.slowdown_counter();
   throttles_before_ = CountCpuThrottles();
   CountWaiting();
 }
@@ -51,10 +51,10 @@ void DeviceMonitor::EndTiming() {
   IgnoreWaiting();
   if (CountCpuThrottles() > throttles_before_) throttled_by_ = "the CPU's heat or its cgroup quota";
   // Do not read the GPU after every pair, as the vendors' tools are slow.
-  if (VendorOf(probe_.device()) != nullptr &&
-      (!since_asked_ || since_asked_->Elapsed() > absl::Seconds(5))) {
-    AskGpu();
-    since_asked_.emplace();
+  if (VendorOf(device_reader_.device()) != nullptr &&
+      (!since_gpu_read_ || since_gpu_read_->Elapsed() > absl::Seconds(5))) {
+    ReadGpu();
+    since_gpu_read_.emplace();
   }
 }
 
@@ -62,10 +62,10 @@ absl::StatusOr<v1::DeviceLoad> DeviceMonitor::ReadUnderLoad(
     absl::Duration length, absl::FunctionRef<absl::Status()> load) {
   // The vendors' tools take longer than a sample, so another thread waits for them.
   std::future<v1::DeviceLoad> reading = std::async(std::launch::async, [&] {
-    const v1::DeviceReading first = AskGpu();
+    const v1::DeviceReading first = ReadGpu();
     const Stopwatch between;
     absl::SleepFor(length);
-    const v1::DeviceReading last = AskGpu();
+    const v1::DeviceReading last = ReadGpu();
     return LoadBetween(first, last, between.Seconds());
   });
   do {
@@ -87,7 +87,7 @@ std::vector<v1::Warning> DeviceMonitor::Warnings() const {
   } else if (kept_waiting_ > kMaxWaiting * timed_) {
     warnings.push_back(
         MakeWarning("shared_device",
-                    absl::StrFormat("other work had the subjects' cores for %.0f%% of the timing",
+                    absl::StrFormat("other programs used the job's cores for %.0f%% of the timing",
                                     100 * absl::FDivDuration(kept_waiting_, timed_))));
   }
   return warnings;
@@ -111,12 +111,12 @@ uint64_t DeviceMonitor::CountCpuThrottles() const {
   return count;
 }
 
-v1::DeviceReading DeviceMonitor::AskGpu() {
-  const DeviceState state = probe_.Read(subjects_);
+v1::DeviceReading DeviceMonitor::ReadGpu() {
+  const DeviceState state = device_reader_.Read(subjects_);
   if (!state.slowdown.empty()) {
     throttled_by_ = absl::StrFormat("the GPU's heat or power supply (%s)", state.slowdown);
   } else if (slowdown_counter_ && state.slowdown_counter > slowdown_counter_) {
-    throttled_by_ = "the GPU's heat or power supply, during it or just before";
+    throttled_by_ = "the GPU's heat or power supply, at that time or just before";
   }
   foreign_processes_ = std::max(foreign_processes_, state.reading.foreign_processes());
   return state.reading;

@@ -13,7 +13,7 @@
 #include "absl/time/time.h"
 #include "base/clock.h"
 #include "tandem/v1/job.pb.h"
-#include "worker/device/device_probe.h"
+#include "worker/device/device_reader.h"
 
 namespace tandem {
 
@@ -21,7 +21,8 @@ namespace tandem {
 // host's cores, since they launch the GPU's work.
 class DeviceMonitor {
  public:
-  explicit DeviceMonitor(DeviceProbe& probe) : probe_(probe), sys_(probe.root() / "sys") {}
+  explicit DeviceMonitor(DeviceReader& device_reader)
+      : device_reader_(device_reader), sys_(device_reader.root() / "sys") {}
 
   // Call these around each stretch of timing. `subjects` are the processes being timed.
   void BeginTiming(std::vector<pid_t> subjects);
@@ -41,16 +42,16 @@ class DeviceMonitor {
  private:
   absl::Duration TotalKeptWaiting() const;
   uint64_t CountCpuThrottles() const;
-  v1::DeviceReading AskGpu();
+  v1::DeviceReading ReadGpu();
 
-  DeviceProbe& probe_;
+  DeviceReader& device_reader_;
   std::filesystem::path sys_;
   std::vector<pid_t> subjects_;
   Stopwatch this_stretch_;
   uint64_t throttles_before_ = 0;
   absl::Duration timed_;
   absl::Duration kept_waiting_;
-  std::optional<Stopwatch> since_asked_;
+  std::optional<Stopwatch> since_gpu_read_;
   std::optional<uint64_t> slowdown_counter_;
   std::string throttled_by_;
   uint32_t foreign_processes_ = 0;

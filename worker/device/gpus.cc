@@ -60,7 +60,7 @@ std::string WhyGpusAreUnusable(const Vendor& vendor, const fs::path& root) {
   if (found.ok() && !found->empty()) return "";
   const size_t cards = CountCards(vendor, root);
   if (cards == 0 && (found.ok() || absl::IsNotFound(found.status()))) return "";
-  return absl::StrCat("no ", vendor.name, " GPU can be used, of ", cards, " on the PCI bus",
+  return absl::StrCat("no ", vendor.name, " GPU can be used (", cards, " found on the PCI bus)",
                       found.ok() ? "" : ": ", found.status().message());
 }
 

@@ -15,7 +15,7 @@
 #include "nlohmann/json.hpp"
 #include "worker/device/cpu.h"
 #include "worker/device/device_locks.h"
-#include "worker/device/device_probe.h"
+#include "worker/device/device_reader.h"
 #include "worker/device/gpus.h"
 #include "worker/device/vendors/common.h"
 #include "worker/process/memory_cgroup.h"
@@ -33,18 +33,18 @@ std::string Gibibytes(uint64_t bytes) {
 
 }  // namespace
 
-void HostCheck::Ok(std::string subject, std::string message) {
-  diagnoses_.push_back({Diagnosis::Level::kOk, std::move(subject), std::move(message), ""});
+void HostCheck::Ok(std::string topic, std::string message) {
+  diagnoses_.push_back({Diagnosis::Level::kOk, std::move(topic), std::move(message), ""});
 }
 
-void HostCheck::Warn(std::string subject, std::string message, std::string fix) {
+void HostCheck::Warn(std::string topic, std::string message, std::string fix) {
   diagnoses_.push_back(
-      {Diagnosis::Level::kWarning, std::move(subject), std::move(message), std::move(fix)});
+      {Diagnosis::Level::kWarning, std::move(topic), std::move(message), std::move(fix)});
 }
 
-void HostCheck::Fail(std::string subject, std::string message, std::string fix) {
+void HostCheck::Fail(std::string topic, std::string message, std::string fix) {
   diagnoses_.push_back(
-      {Diagnosis::Level::kProblem, std::move(subject), std::move(message), std::move(fix)});
+      {Diagnosis::Level::kProblem, std::move(topic), std::move(message), std::move(fix)});
 }
 
 void HostCheck::CheckCpu() {
@@ -66,7 +66,7 @@ void HostCheck::CheckCpu() {
     if (cores > 0 && cores < cpu.cores()) {
       Warn("cpu",
            absl::StrFormat("a quota of %g cores pauses jobs that use all %d", cores, cpu.cores()),
-           "lift the CPU limit, or give the worker no more --cores than that");
+           "lift the CPU limit, or give the worker no more --cores than the quota");
     }
   }
   const double load = LeadingNumber(TextOf(root_ / "proc/loadavg")).value_or(0);
@@ -79,32 +79,32 @@ void HostCheck::CheckCpu() {
          "find the module with edac-util, and replace it");
   }
   const absl::StatusOr<fs::path> cgroup = FindDelegatedCgroup(root_);
-  Ok("memory", cgroup.ok() ? "a job's limit is kept by a cgroup"
-                           : absl::StrCat("a job's limit is kept by polling, as ",
+  Ok("memory", cgroup.ok() ? "a job's limit is enforced by a cgroup"
+                           : absl::StrCat("a job's limit is enforced by polling, as ",
                                           cgroup.status().message()));
 }
 
 void HostCheck::CheckGpus() {
   for (const Vendor* vendor : Vendors()) {
-    const std::string subject(vendor->kind);
+    const std::string topic(vendor->kind);
     const absl::StatusOr<std::vector<LocalDevice>> found = GpusOf(*vendor, root_);
     if (found.ok() && !found->empty()) {
       for (const LocalDevice& gpu : *found) CheckGpu(gpu);
       gpus_.insert(gpus_.end(), found->begin(), found->end());
     } else if (found.ok() && !GpuMasks().empty()) {
-      Warn(subject, absl::StrCat("no ", vendor->name, " GPU is left by ", GpuMasks()),
-           "unset that, or ask Slurm or Kubernetes for a GPU");
+      Warn(topic, absl::StrCat("every ", vendor->name, " GPU is hidden by ", GpuMasks()),
+           "unset the variable, or ask Slurm or Kubernetes for a GPU");
     } else if (std::string why = WhyGpusAreUnusable(*vendor, root_); !why.empty()) {
-      Fail(subject, std::move(why), absl::StrCat("it needs ", vendor->needs));
+      Fail(topic, std::move(why), absl::StrCat("it needs ", vendor->needs));
     }
   }
-  if (gpus_.empty()) return Ok("gpu", "none is in use; workers can run on the CPU");
+  if (gpus_.empty()) return Ok("gpu", "no GPU is available; workers can run on the CPU");
   if (AllowedCores().size() < gpus_.size()) {
     Warn("cpu", "there are fewer cores than GPUs, so their workers would disturb each other",
          "allow more cores, or start workers for fewer GPUs");
   }
   if (!GetEnv("SLURM_JOB_ID").empty() && GpuMasks().empty()) {
-    Warn("gpu", "Slurm has granted this job no GPU, so these may be another job's",
+    Warn("gpu", "Slurm has granted this job no GPU, so these GPUs may belong to another job",
          "submit with --gres=gpu:N or --exclusive");
   }
 }
@@ -117,9 +117,9 @@ void HostCheck::CheckGpu(const LocalDevice& gpu) {
       gpu.driver_version.empty() ? "" : "driver " + gpu.driver_version};
   std::erase(facts, "");
   Ok(gpu.address, absl::StrJoin(facts, ", "));
-  const DeviceState state = DeviceProbe(gpu, root_).Read();
-  if (!state.sickness.empty()) {
-    Fail(gpu.address, "it is sick: " + state.sickness,
+  const DeviceState state = DeviceReader(gpu, root_).Read();
+  if (!state.health_error.empty()) {
+    Fail(gpu.address, "it is unhealthy: " + state.health_error,
          "reset the GPU or reboot, and replace it if that does not help; then tandem workers "
          "resume");
   }
@@ -135,11 +135,11 @@ void HostCheck::CheckGpu(const LocalDevice& gpu) {
          "stop them, unless they are a worker's job");
   }
   if (state.exclusive) {
-    Warn(gpu.address, "it admits one process at a time, so a job's sides cannot take turns",
+    Warn(gpu.address, "it allows only one process at a time, so a job's sides cannot take turns",
          absl::StrCat("sudo nvidia-smi -i ", gpu.card, " -c DEFAULT"));
   }
   if (VendorOf(gpu) == &Amd() && !FindProgram("amd-smi").ok()) {
-    Warn(gpu.address, "throttling goes unseen without amd-smi", "put /opt/rocm/bin on PATH");
+    Warn(gpu.address, "throttling cannot be detected without amd-smi", "put /opt/rocm/bin on PATH");
   }
 }
 
@@ -147,7 +147,7 @@ void HostCheck::CheckLocks() {
   const absl::StatusOr<DeviceLocks> locks = DeviceLocks::Open();
   if (!locks.ok()) {
     return Fail("locks", std::string(locks.status().message()),
-                "mend that folder's permissions, or set TANDEM_LOCK_DIR");
+                "fix that folder's permissions, or set TANDEM_LOCK_DIR");
   }
   Ok("locks", "in " + locks->folder().string());
   for (const LocalDevice& gpu : gpus_) {
@@ -162,19 +162,19 @@ void HostCheck::CheckLocks() {
   }
 }
 
-void HostCheck::CheckFolder(const std::string& subject, const fs::path& folder,
-                            uint64_t enough_bytes, const std::string& moved_by) {
+void HostCheck::CheckFolder(const std::string& topic, const fs::path& folder, uint64_t enough_bytes,
+                            const std::string& moved_by) {
   std::error_code error;
   fs::path existing = fs::absolute(folder, error);
   while (!Exists(existing) && existing.has_relative_path()) existing = existing.parent_path();
   if (!fs::is_directory(existing, error) || access(existing.c_str(), W_OK | X_OK) != 0) {
-    return Fail(subject, absl::StrCat(folder.string(), " cannot be written"),
-                "mend its permissions, or move it with " + moved_by);
+    return Fail(topic, absl::StrCat(folder.string(), " cannot be written"),
+                "fix its permissions, or move it with " + moved_by);
   }
   const uint64_t free = fs::space(existing, error).available;
   std::string message = absl::StrCat(folder.string(), " has ", Gibibytes(free), " free");
-  if (free >= enough_bytes) return Ok(subject, std::move(message));
-  Warn(subject, std::move(message),
+  if (free >= enough_bytes) return Ok(topic, std::move(message));
+  Warn(topic, std::move(message),
        absl::StrCat("large models need ", Gibibytes(enough_bytes), ": make room, or move it with ",
                     moved_by));
 }
@@ -191,20 +191,20 @@ void HostCheck::CheckFolders(const fs::path& state_folder, const fs::path& cache
 }
 
 void HostCheck::CheckPrerequisites(const Environments& environments, const std::string& name) {
-  const std::string subject = "python " + name;
+  const std::string topic = "python " + name;
   std::set<std::string> kinds = {std::string(kCpu)};
   for (const LocalDevice& gpu : gpus_) kinds.insert(gpu.device.kind());
   const std::string output =
       environments.RunModule(name, "prerequisites", absl::StrJoin(kinds, ",")).value_or("");
-  const auto lacks = nlohmann::json::parse(LastLines(output, 1, output.size()), nullptr, false);
-  if (!lacks.is_array()) {
-    return Warn(subject, "what its backends need could not be checked", "see any error above");
+  const auto missing = nlohmann::json::parse(LastLines(output, 1, output.size()), nullptr, false);
+  if (!missing.is_array()) {
+    return Warn(topic, "what its backends need could not be checked", "see any error above");
   }
-  for (const nlohmann::json& lack : lacks) {
-    if (const std::string fix = lack.value("fix", ""); fix.empty()) {
-      Ok(subject, lack.value("message", ""));
+  for (const nlohmann::json& item : missing) {
+    if (const std::string fix = item.value("fix", ""); fix.empty()) {
+      Ok(topic, item.value("message", ""));
     } else {
-      Warn(subject, lack.value("message", ""), fix);
+      Warn(topic, item.value("message", ""), fix);
     }
   }
 }
@@ -217,36 +217,36 @@ void HostCheck::CheckEnvironments(const Interpreters& interpreters, const fs::pa
                 "set XDG_CACHE_HOME to a folder that can be written");
   }
   for (const auto& [name, python] : interpreters) {
-    const std::string subject = "python " + name;
+    const std::string topic = "python " + name;
     const std::string another = absl::StrCat(", or name another with --python ", name, "=PATH");
     const auto server = environments->Server({name}, stop);
     if (!server.ok()) {
-      Fail(subject, std::string(server.status().message()),
+      Fail(topic, std::string(server.status().message()),
            gpus_.empty() ? "install PyTorch 2.8 or later there" + another
-                         : environments->Remedy(name, gpus_.front()));
+                         : environments->SuggestFix(name, gpus_.front()));
       continue;
     }
     const v1::ServerHello& hello = (*server)->hello();
     const auto version = hello.versions().find("torch");
-    Ok(subject, absl::StrCat(python.string(), " has PyTorch ",
-                             version == hello.versions().end() ? "" : version->second, " for ",
-                             absl::StrJoin(hello.device_kinds(), ", ")));
+    Ok(topic, absl::StrCat(python.string(), " has PyTorch ",
+                           version == hello.versions().end() ? "" : version->second, " for ",
+                           absl::StrJoin(hello.device_kinds(), ", ")));
     std::set<std::string> cards;
     for (const LocalDevice& gpu : gpus_) {
       if (!cards.insert(gpu.device.name()).second) continue;
       if (const absl::Status usable = environments->Check(name, gpu, stop).status(); !usable.ok()) {
-        Fail(subject, std::string(usable.message()), environments->Remedy(name, gpu));
+        Fail(topic, std::string(usable.message()), environments->SuggestFix(name, gpu));
       }
     }
     CheckPrerequisites(*environments, name);
     const auto native = environments->NativeRunner(name, build_native, stop);
     const std::string why(native.status().message());
     if (native.ok()) {
-      Ok(subject, "its native runner is " + *native);
+      Ok(topic, "its native runner is " + *native);
     } else if (build_native) {
-      Fail(subject, "no native runner was built: " + why, "see docs/native.md for what it needs");
+      Fail(topic, "no native runner was built: " + why, "see docs/native.md for what it needs");
     } else {
-      Warn(subject, "libtorch_* jobs cannot run: " + why, "run this again with --build-native");
+      Warn(topic, "libtorch_* jobs cannot run: " + why, "run this again with --build-native");
     }
   }
 }

@@ -19,7 +19,7 @@ struct Diagnosis {
 
   Level level = Level::kOk;
   // Such as "cuda:0" or "python default".
-  std::string subject;
+  std::string topic;
   std::string message;
   // Empty at the level kOk.
   std::string fix;
@@ -41,16 +41,16 @@ class HostCheck {
                          const std::filesystem::path& cache_folder, bool build_native,
                          const std::stop_token& stop);
 
-  void Ok(std::string subject, std::string message);
-  void Warn(std::string subject, std::string message, std::string fix);
-  void Fail(std::string subject, std::string message, std::string fix);
+  void Ok(std::string topic, std::string message);
+  void Warn(std::string topic, std::string message, std::string fix);
+  void Fail(std::string topic, std::string message, std::string fix);
 
   const std::vector<LocalDevice>& gpus() const { return gpus_; }
   const std::vector<Diagnosis>& diagnoses() const { return diagnoses_; }
 
  private:
   void CheckGpu(const LocalDevice& gpu);
-  void CheckFolder(const std::string& subject, const std::filesystem::path& folder,
+  void CheckFolder(const std::string& topic, const std::filesystem::path& folder,
                    uint64_t enough_bytes, const std::string& moved_by);
   void CheckPrerequisites(const Environments& environments, const std::string& name);
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "base/compression.h"
 #include "core/batch/vocabulary.h"
 #include "core/text/text.h"
@@ -87,6 +88,30 @@ void CollectArtifacts(const JobFiles& files, v1::FinishAttemptRequest& finished)
       "artifacts_dropped",
       absl::StrCat(Counted(collector.left_out(), "file"), " did not fit within ", kMaxFiles,
                    " files and ", kMaxCompressedBytes >> 20, " MiB compressed"));
+}
+
+void FitInto(size_t max_bytes, v1::FinishAttemptRequest& finished) {
+  const auto fits = [&] { return finished.ByteSizeLong() <= max_bytes; };
+  const auto warn = [&](std::string_view kind, std::string_view what) {
+    if (!finished.has_result()) return;
+    *finished.mutable_result()->add_warnings() = MakeWarning(
+        kind, absl::StrFormat("the %s did not fit in a message of %d bytes", what, max_bytes));
+  };
+  if (!fits() && !finished.artifacts().empty()) {
+    finished.clear_artifacts();
+    finished.mutable_result()->clear_artifacts();
+    warn("artifacts_dropped", "artifacts");
+  }
+  if (!fits() && !finished.output().samples().empty()) {
+    finished.mutable_output()->clear_samples();
+    warn("samples_dropped", "last raw samples");
+  }
+  if (fits()) return;
+  // This is not an infrastructure error, as the result would be as large on any other worker.
+  *finished.mutable_result() = ResultOfError(
+      v1::ERROR_KIND_EXCEPTION,
+      absl::StrFormat("the result takes %d bytes, and a message holds %d; split the job",
+                      finished.ByteSizeLong(), max_bytes));
 }
 
 }  // namespace tandem

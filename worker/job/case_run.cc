@@ -6,18 +6,18 @@
 
 namespace tandem {
 
-CaseRun::CaseRun(const Bench& bench, std::string shape, v1::Result& result)
-    : bench_(bench),
+CaseRun::CaseRun(const CaseContext& context, std::string shape, v1::Result& result)
+    : context_(context),
       result_(result),
-      findings_(bench.workspace.files(), result),
-      measurement_(bench, findings_, result) {
+      recorder_(context.workspace.files(), result),
+      measurement_(context, recorder_, result) {
   result.set_shape(std::move(shape));
   result.mutable_accuracy()->set_verdict(v1::VERDICT_SKIPPED);
 }
 
 absl::Status CaseRun::Advance() {
-  const v1::JobSpec& spec = bench_.spec;
-  bench_.workspace.SelectShape(result_.shape());
+  const v1::JobSpec& spec = context_.spec;
+  context_.workspace.SelectShape(result_.shape());
   if (spec.localize()) {
     done_ = true;
     return Localize();
@@ -34,7 +34,7 @@ absl::Status CaseRun::Advance() {
 }
 
 absl::Status CaseRun::MeasureCoverage() {
-  JobWorkspace& workspace = bench_.workspace;
+  JobWorkspace& workspace = context_.workspace;
   workspace.Announce("coverage");
   ABSL_ASSIGN_OR_RETURN(const ReadySubject subject,
                         workspace.Start(SubjectRole::kMarkedCandidate, false));
@@ -48,19 +48,19 @@ absl::Status CaseRun::MeasureCoverage() {
     reply.clear_graph_breaks();
     reply.clear_recompiles();
   } else {
-    findings_.NoteLoaded(subject.loaded);
+    recorder_.RecordLoad(subject.loaded);
     if (reply.has_diagnostics()) reply.mutable_diagnostics()->clear_phase_seconds();
   }
-  findings_.NoteInspected(Side::kCandidate, reply);
+  recorder_.RecordInspection(Side::kCandidate, reply);
   return absl::OkStatus();
 }
 
 absl::Status CaseRun::CountInstructions() {
-  absl::StatusOr<v1::Instructions> counted = bench_.workspace.CountInstructions();
+  absl::StatusOr<v1::Instructions> counted = context_.workspace.CountInstructions();
   if (counted.ok()) {
     *result_.mutable_instructions() = *std::move(counted);
   } else if (ErrorOf(counted.status()).kind() == v1::ERROR_KIND_UNSUPPORTED &&
-             bench_.spec.measures_size() > 1) {
+             context_.spec.measures_size() > 1) {
     *result_.add_warnings() = MakeWarning("unavailable", counted.status().message());
   } else {
     return counted.status();
@@ -69,13 +69,13 @@ absl::Status CaseRun::CountInstructions() {
 }
 
 absl::Status CaseRun::Localize() {
-  JobWorkspace& workspace = bench_.workspace;
-  Checker checker(workspace, bench_.references, bench_.spec);
+  JobWorkspace& workspace = context_.workspace;
+  AccuracyChecker checker(workspace, context_.references, context_.spec);
   CallOutputs candidate;
   // Run one subject at a time, as each holds every layer's output.
   for (const SubjectRole role : {SubjectRole::kBaseline, SubjectRole::kCandidate}) {
     ABSL_ASSIGN_OR_RETURN(const ReadySubject subject, workspace.Start(role, /*first=*/true));
-    findings_.NoteLoaded(subject.loaded);
+    recorder_.RecordLoad(subject.loaded);
     if (role == SubjectRole::kBaseline) checker.SetBaseline(subject);
     candidate = subject.first_call;
   }

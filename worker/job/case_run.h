@@ -3,15 +3,15 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "worker/job/findings.h"
 #include "worker/job/measurement.h"
+#include "worker/job/result_recorder.h"
 
 namespace tandem {
 
 // Runs one case: takes every measure that the job asks for, at one shape.
 class CaseRun {
  public:
-  CaseRun(const Bench& bench, std::string shape, v1::Result& result);
+  CaseRun(const CaseContext& context, std::string shape, v1::Result& result);
 
   // Does the next step, which is at most the work of one pair of subjects.
   absl::Status Advance();
@@ -22,9 +22,9 @@ class CaseRun {
   absl::Status CountInstructions();
   absl::Status Localize();
 
-  const Bench& bench_;
+  const CaseContext& context_;
   v1::Result& result_;
-  Findings findings_;
+  ResultRecorder recorder_;
   Measurement measurement_;
   bool done_ = false;
 };

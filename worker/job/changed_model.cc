@@ -8,8 +8,8 @@
 #include "core/batch/vocabulary.h"
 #include "core/scheduling/builds.h"
 #include "core/scheduling/other_builds.h"
-#include "worker/job/findings.h"
 #include "worker/job/job_error.h"
+#include "worker/job/result_recorder.h"
 
 namespace tandem {
 namespace {

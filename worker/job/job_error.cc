@@ -7,7 +7,7 @@ namespace tandem {
 namespace {
 
 constexpr std::string_view kErrorPayload = "tandem/error";
-constexpr std::string_view kCrowdedPayload = "tandem/crowded";
+constexpr std::string_view kContentionPayload = "tandem/contention";
 
 }  // namespace
 
@@ -37,13 +37,13 @@ bool IsOutOfMemory(const absl::Status& status) {
   return ErrorOf(status).kind() == v1::ERROR_KIND_OUT_OF_MEMORY;
 }
 
-absl::Status MarkCrowded(absl::Status status) {
-  status.SetPayload(kCrowdedPayload, absl::Cord("yes"));
+absl::Status MarkAsContention(absl::Status status) {
+  status.SetPayload(kContentionPayload, absl::Cord("yes"));
   return status;
 }
 
-bool IsCrowded(const absl::Status& status) {
-  return status.GetPayload(kCrowdedPayload).has_value();
+bool MayBeContention(const absl::Status& status) {
+  return status.GetPayload(kContentionPayload).has_value();
 }
 
 }  // namespace tandem

@@ -18,7 +18,7 @@ bool IsRefusal(const absl::Status& status);
 bool IsOutOfMemory(const absl::Status& status);
 
 // Marks a failure that may have happened only because another subject shared the device.
-absl::Status MarkCrowded(absl::Status status);
-bool IsCrowded(const absl::Status& status);
+absl::Status MarkAsContention(absl::Status status);
+bool MayBeContention(const absl::Status& status);
 
 }  // namespace tandem

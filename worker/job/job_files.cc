@@ -23,8 +23,8 @@ fs::path JobFiles::FolderOf(const v1::SideSpec& side) const {
   return found == sources_.folders().end() ? folder_.path() / "files" : found->second;
 }
 
-std::string JobFiles::Localize(const std::string& model_or_backend,
-                               const v1::SideSpec& side) const {
+std::string JobFiles::LocalPath(const std::string& model_or_backend,
+                                const v1::SideSpec& side) const {
   const std::optional<FileReference> reference = FileReference::Parse(model_or_backend);
   for (const v1::File& file : lease_.files()) {
     if (reference && reference->path == file.name()) {
@@ -36,7 +36,7 @@ std::string JobFiles::Localize(const std::string& model_or_backend,
 
 v1::Backend JobFiles::LocalBackend(const v1::SideSpec& side) const {
   v1::Backend backend = side.backend();
-  backend.set_backend(Localize(backend.backend(), side));
+  backend.set_backend(LocalPath(backend.backend(), side));
   std::string artifact(absl::StripPrefix(backend.artifact(), kWorkerPrefix));
   for (const v1::File& file : lease_.files()) {
     if (file.name() == backend.artifact()) artifact = FolderOf(side) / file.path();
@@ -45,7 +45,7 @@ v1::Backend JobFiles::LocalBackend(const v1::SideSpec& side) const {
   return backend;
 }
 
-std::string JobFiles::AsUserKnowsIt(const std::string& path) const {
+std::string JobFiles::UserPath(const std::string& path) const {
   const fs::path folder = FolderOf(lease_.spec().candidate());
   std::error_code ignored;
   for (const v1::File& file : lease_.files()) {

@@ -23,10 +23,10 @@ class JobFiles {
   // Returns the folder with the side's copies of the user's files.
   fs::path FolderOf(const v1::SideSpec& side) const;
   // Replaces the path of a user's file with the path of the side's copy.
-  std::string Localize(const std::string& model_or_backend, const v1::SideSpec& side) const;
+  std::string LocalPath(const std::string& model_or_backend, const v1::SideSpec& side) const;
   v1::Backend LocalBackend(const v1::SideSpec& side) const;
   // Converts a subject's path back to the user's path. A library's path starts at its package.
-  std::string AsUserKnowsIt(const std::string& path) const;
+  std::string UserPath(const std::string& path) const;
 
   // Returns the folder for a shape's weights, inputs and outputs.
   fs::path FolderOfShape(const std::string& shape) const;

@@ -14,7 +14,6 @@
 #include "core/scheduling/builds.h"
 #include "core/scheduling/placement.h"
 #include "worker/job/artifacts.h"
-#include "worker/job/batch_size_search.h"
 #include "worker/job/case_run.h"
 #include "worker/job/changed_model.h"
 #include "worker/job/job_error.h"
@@ -72,33 +71,32 @@ MemoryLimit MemoryLimitOf(const v1::JobSpec& spec, const JobResources& resources
 }
 
 // The builds and files that a job needs before it can start.
-struct Prepared {
+struct JobInputs {
   Builds builds;
   JobSources sources;
 };
 
 class JobRun {
  public:
-  JobRun(const v1::Lease& lease, const JobResources& resources, const Prepared& prepared,
+  JobRun(const v1::Lease& lease, const JobResources& resources, const JobInputs& inputs,
          const JobCgroup* cgroup, AttemptFeed& feed, const std::stop_token& stop)
       : lease_(lease),
         spec_(lease.spec()),
         resources_(resources),
-        prepared_(prepared),
+        inputs_(inputs),
         feed_(feed),
         supervisor_(absl::Seconds(spec_.timeout_seconds()), MemoryLimitOf(spec_, resources), cgroup,
                     feed, stop) {}
 
   v1::FinishAttemptRequest Run() && {
     const Stopwatch since_start;
-    const absl::Status status = MeasureAtTheRightSize();
+    const absl::Status status = MeasureAtFittingBatchSize();
     if (!status.ok()) feed_.Note(status.message());
     v1::Result& result = *finished_.mutable_result();
     SetOutcome(status, result);
     // A number from a job that went on to fail must enter no aggregate.
     if (!status.ok() && !IsTimedDespiteItsOutputs(spec_, result)) result.clear_speedup();
-    for (const v1::Warning& warning : prepared_.sources.Warnings())
-      *result.add_warnings() = warning;
+    for (const v1::Warning& warning : inputs_.sources.Warnings()) *result.add_warnings() = warning;
     if (const uint64_t dropped = feed_.EndLog(); dropped > 0) {
       *result.add_warnings() = MakeWarning(
           "log_truncated", absl::StrCat(dropped, " bytes from the middle of the log were dropped"));
@@ -116,12 +114,13 @@ class JobRun {
   }
 
  private:
-  absl::Status MeasureAtTheRightSize() {
+  absl::Status MeasureAtFittingBatchSize() {
     if (!spec_.skip_reason().empty()) {
       return JobError(v1::ERROR_KIND_UNSUPPORTED, absl::StrCat("skipped ", spec_.skip_reason()));
     }
     if (!spec_.auto_batch_size()) return MeasureEvenIfChanged();
-    ABSL_ASSIGN_OR_RETURN(uint32_t size, FindLargestBatchSize(std::bind_front(&JobRun::Try, this)));
+    ABSL_ASSIGN_OR_RETURN(uint32_t size,
+                          FindLargestBatchSize(std::bind_front(&JobRun::TryBatchSize, this)));
     // The search ran only the baseline. The candidate, or its compilation, may need more memory.
     for (;; size -= std::max(size / 8, 1U)) {
       spec_.set_batch_size(size);
@@ -131,14 +130,15 @@ class JobRun {
     }
   }
 
-  absl::Status Try(uint32_t batch_size) {
+  absl::Status TryBatchSize(uint32_t batch_size) {
     spec_.set_batch_size(batch_size);
     return InNewWorkspace([&](JobWorkspace& workspace) -> absl::Status {
       workspace.Announce(absl::StrCat("trying a batch size of ", batch_size));
       ABSL_ASSIGN_OR_RETURN(const ReadySubject subject,
                             workspace.Start(SubjectRole::kBaseline, false));
       if (subject.loaded.batch_size() == batch_size) return absl::OkStatus();
-      return JobError(v1::ERROR_KIND_UNSUPPORTED, "batch_size is auto, but the model takes none");
+      return JobError(v1::ERROR_KIND_UNSUPPORTED,
+                      "batch_size is auto, but the model takes no batch size");
     });
   }
 
@@ -157,7 +157,7 @@ class JobRun {
 
   absl::Status MeasureTogetherIfTheyFit() {
     absl::Status status = Measure(/*sequential=*/false);
-    if (!IsCrowded(status)) return status;
+    if (!MayBeContention(status)) return status;
     const std::string why =
         absl::StrCat("the sides ran one after the other, as they could not share the device: ",
                      status.message());
@@ -178,10 +178,11 @@ class JobRun {
       v1::Peak& peak =
           resources_.peaks[Digest({resources_.environments.CacheKey(*baseline), spec_.dtype(),
                                    absl::StrCat(spec_.threads(), "/", spec_.tf32())})];
-      const Bench bench{
-          spec_, resources_.probe, sequential, workspace, resources_.references, feed_, peak};
-      if (IsSweep(spec_)) return RunSweep(bench, result);
-      CaseRun run(bench, workspace.shape(), result);
+      const CaseContext context{spec_,     resources_.device_reader, sequential,
+                                workspace, resources_.references,    feed_,
+                                peak};
+      if (IsSweep(spec_)) return RunSweep(context, result);
+      CaseRun run(context, workspace.shape(), result);
       while (!run.done()) ABSL_RETURN_IF_ERROR(run.Advance());
       return absl::OkStatus();
     });
@@ -190,10 +191,10 @@ class JobRun {
   // Each workspace gets a new folder, so that compile times are cold.
   absl::Status InNewWorkspace(absl::FunctionRef<absl::Status(JobWorkspace&)> work) {
     JobFiles& files =
-        files_.emplace(lease_, prepared_.sources, resources_.scratch_folder / RandomId(6));
+        files_.emplace(lease_, inputs_.sources, resources_.scratch_folder / RandomId(6));
     ABSL_RETURN_IF_ERROR(files.WriteUserFiles());
     JobWorkspace workspace(spec_, resources_.worker.device().kind(), files, resources_.environments,
-                           prepared_.builds, supervisor_, time_spent_);
+                           inputs_.builds, supervisor_, time_spent_);
     if (!IsSweep(spec_) && !spec_.shapes().empty()) workspace.SelectShape(spec_.shapes(0));
     return work(workspace);
   }
@@ -202,7 +203,7 @@ class JobRun {
   // A copy of the lease's spec, with the batch size that is being tried.
   v1::JobSpec spec_;
   const JobResources& resources_;
-  const Prepared& prepared_;
+  const JobInputs& inputs_;
   AttemptFeed& feed_;
   // The latest workspace's files. They outlive the workspace, so that artifacts can be collected.
   std::optional<JobFiles> files_;
@@ -212,35 +213,37 @@ class JobRun {
 };
 
 v1::FinishAttemptRequest RunConfined(const v1::Lease& lease, const JobResources& resources,
-                                     const Prepared& prepared, AttemptFeed& feed,
+                                     const JobInputs& inputs, AttemptFeed& feed,
                                      const std::stop_token& stop) {
   absl::StatusOr<JobCgroup> cgroup =
       resources.cgroup.empty()
           ? absl::StatusOr<JobCgroup>()
           : JobCgroup::Create(resources.cgroup, MemoryLimitOf(lease.spec(), resources).bytes);
   if (!resources.cgroup.empty() && !cgroup.ok()) {
-    feed.Note(absl::StrCat("memory is only polled: ", cgroup.status().message()));
+    feed.Note(absl::StrCat("the job's memory is limited by polling, not by a cgroup: ",
+                           cgroup.status().message()));
   }
-  const FileRightsOf jobs_user(resources.user);
-  return JobRun(lease, resources, prepared, cgroup.ok() ? &*cgroup : nullptr, feed, stop).Run();
+  const ScopedFileUser jobs_user(resources.user);
+  return JobRun(lease, resources, inputs, cgroup.ok() ? &*cgroup : nullptr, feed, stop).Run();
 }
 
 v1::FinishAttemptRequest RunOnWatchedDevice(const v1::Lease& lease, const JobResources& resources,
-                                            const Prepared& prepared, AttemptFeed& feed,
+                                            const JobInputs& inputs, AttemptFeed& feed,
                                             const std::stop_token& stop) {
   v1::FinishAttemptRequest finished;
-  const DeviceState before = resources.probe.Read();
+  const DeviceState before = resources.device_reader.Read();
   DeviceState after = before;
-  if (before.sickness.empty()) {
-    finished = RunConfined(lease, resources, prepared, feed, stop);
+  if (before.health_error.empty()) {
+    finished = RunConfined(lease, resources, inputs, feed, stop);
     if (!finished.has_result()) return finished;
-    after = resources.probe.Read();
+    after = resources.device_reader.Read();
   }
   v1::Result& result = *finished.mutable_result();
-  if (!after.sickness.empty()) {
+  if (!after.health_error.empty()) {
     // Discard the job's result, right or wrong: the faulty device may have caused it.
     finished.clear_artifacts();
-    result = ResultOfError(v1::ERROR_KIND_INFRA, absl::StrCat(kDeviceIsSick, ": ", after.sickness));
+    result = ResultOfError(v1::ERROR_KIND_INFRA,
+                           absl::StrCat(kDeviceIsUnhealthy, ": ", after.health_error));
     feed.Note(result.error().message());
   }
   *result.mutable_device_before() = before.reading;
@@ -251,7 +254,7 @@ v1::FinishAttemptRequest RunOnWatchedDevice(const v1::Lease& lease, const JobRes
 // Gets the job's builds and files, and then reserves the cores for measuring.
 absl::Status Prepare(const v1::Lease& lease, const JobResources& resources,
                      const TreeReader::Fetch& fetch, AttemptFeed& feed, const std::stop_token& stop,
-                     Prepared& prepared) {
+                     JobInputs& inputs) {
   constexpr uint64_t kChunkCacheBytes = uint64_t{20} << 30U;
   const v1::JobSpec& spec = lease.spec();
   if (!spec.skip_reason().empty()) return absl::OkStatus();
@@ -259,14 +262,14 @@ absl::Status Prepare(const v1::Lease& lease, const JobResources& resources,
     return absl::FailedPreconditionError("this worker has no --provision command");
   }
   {
-    const FileRightsOf jobs_user(resources.user);
+    const ScopedFileUser jobs_user(resources.user);
     if (resources.provisioner != nullptr) {
-      ABSL_ASSIGN_OR_RETURN(prepared.builds,
-                            resources.provisioner->Provide(lease, resources.turns, feed, stop));
+      ABSL_ASSIGN_OR_RETURN(
+          inputs.builds, resources.provisioner->Provide(lease, resources.reservation, feed, stop));
     }
     TreeReader reader(resources.chunk_cache, fetch);
     const absl::Cleanup trim = [&] { reader.TrimCache(kChunkCacheBytes); };
-    ABSL_ASSIGN_OR_RETURN(prepared.sources,
+    ABSL_ASSIGN_OR_RETURN(inputs.sources,
                           JobSources::Write(spec, reader, resources.scratch_folder / RandomId(6)));
   }
   const auto announce = [&] {
@@ -274,7 +277,7 @@ absl::Status Prepare(const v1::Lease& lease, const JobResources& resources,
     feed.SetActivity(kWaiting);
     feed.Note(kWaiting);
   };
-  return resources.turns.BeginMeasuring(announce, stop);
+  return resources.reservation.BeginMeasuring(announce, stop);
 }
 
 }  // namespace
@@ -282,21 +285,21 @@ absl::Status Prepare(const v1::Lease& lease, const JobResources& resources,
 v1::FinishAttemptRequest RunJob(const v1::Lease& lease, const JobResources& resources,
                                 const TreeReader::Fetch& fetch, AttemptFeed& feed,
                                 const std::stop_token& stop) {
-  const absl::Cleanup end_turn = [&] { resources.turns.End(); };
+  const absl::Cleanup end_reservation = [&] { resources.reservation.End(); };
   const Stopwatch preparing;
-  Prepared prepared;
+  JobInputs inputs;
   const absl::Cleanup remove_sources = [&] {
-    const FileRightsOf jobs_user(resources.user);
-    prepared.sources = {};
+    const ScopedFileUser jobs_user(resources.user);
+    inputs.sources = {};
   };
-  const absl::Status status = Prepare(lease, resources, fetch, feed, stop, prepared);
+  const absl::Status status = Prepare(lease, resources, fetch, feed, stop, inputs);
   if (absl::IsCancelled(status)) return {};
   // The feed has an activity by now only if the job built a commit or waited.
   const double provisioning_seconds = feed.activity().empty() ? 0 : preparing.Seconds();
 
   v1::FinishAttemptRequest finished;
   if (status.ok()) {
-    finished = RunOnWatchedDevice(lease, resources, prepared, feed, stop);
+    finished = RunOnWatchedDevice(lease, resources, inputs, feed, stop);
     if (!finished.has_result()) return finished;
   } else {
     feed.Note(status.message());
@@ -307,6 +310,19 @@ v1::FinishAttemptRequest RunJob(const v1::Lease& lease, const JobResources& reso
   if (provisioning_seconds > 0) result.mutable_time_spent()->set_provisioning(provisioning_seconds);
   result.mutable_conditions()->insert(resources.conditions.begin(), resources.conditions.end());
   return finished;
+}
+
+absl::StatusOr<uint32_t> FindLargestBatchSize(absl::FunctionRef<absl::Status(uint32_t)> trial) {
+  // Start at 2, as batch norm cannot train on a batch of 1.
+  uint32_t fits = 0;
+  uint32_t too_large = 0;
+  for (uint32_t size = 2; size != fits && fits < kMaxAutoBatchSize;) {
+    absl::Status status = trial(size);
+    if (!status.ok() && (!IsOutOfMemory(status) || size == 1)) return status;
+    (status.ok() ? fits : too_large) = size;
+    size = too_large == 0 ? 2 * fits : (fits + too_large) / 2;
+  }
+  return fits;
 }
 
 }  // namespace tandem

@@ -9,12 +9,14 @@
 #include <stop_token>
 #include <string>
 
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
 #include "tandem/v1/worker.pb.h"
 #include "worker/accuracy/reference_cache.h"
 #include "worker/builds/provisioner.h"
 #include "worker/daemon/attempt_feed.h"
-#include "worker/device/core_turns.h"
-#include "worker/device/device_probe.h"
+#include "worker/device/core_reservation.h"
+#include "worker/device/device_reader.h"
 #include "worker/job/source_tree.h"
 #include "worker/process/environments.h"
 #include "worker/process/job_user.h"
@@ -32,11 +34,11 @@ struct JobResources {
   PeakCache& peaks;
   // Null for a worker that builds no commits.
   const Provisioner* provisioner = nullptr;
-  CoreTurns& turns;
+  CoreReservation& reservation;
   std::filesystem::path scratch_folder;
   std::filesystem::path chunk_cache;
   uint64_t memory_limit_bytes = 0;
-  DeviceProbe& probe;
+  DeviceReader& device_reader;
   // These conditions are added to every result.
   std::map<std::string, std::string> conditions;
   std::optional<JobUser> user;
@@ -50,5 +52,11 @@ struct JobResources {
 v1::FinishAttemptRequest RunJob(const v1::Lease& lease, const JobResources& resources,
                                 const TreeReader::Fetch& fetch, AttemptFeed& feed,
                                 const std::stop_token& stop);
+
+inline constexpr uint32_t kMaxAutoBatchSize = 1 << 16;
+
+// Doubles the size until a trial runs out of memory, and then halves the gap. Any other failure
+// ends the search, as does running out at a size of 1.
+absl::StatusOr<uint32_t> FindLargestBatchSize(absl::FunctionRef<absl::Status(uint32_t)> trial);
 
 }  // namespace tandem

@@ -122,9 +122,9 @@ std::vector<v1::Warning> JobSources::Warnings() const {
   const size_t more = distinct.size() - named.size();
   return {MakeWarning(
       "shared_files",
-      ToValidUtf8(absl::StrCat("the sides share the files that a side's commit does not have: ",
-                               absl::StrJoin(named, ", "),
-                               more > 0 ? absl::StrCat(" and ", more, " more") : "")))};
+      ToValidUtf8(absl::StrCat(
+          "a side's commit lacks these files, so it ran with the submitted copies: ",
+          absl::StrJoin(named, ", "), more > 0 ? absl::StrCat(" and ", more, " more") : "")))};
 }
 
 }  // namespace tandem

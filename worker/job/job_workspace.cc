@@ -66,7 +66,7 @@ absl::StatusOr<std::shared_ptr<Subject>> JobWorkspace::Spawn(SubjectRole role) {
   const std::string_view side = SideName(role);
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<ForkServer> server, ServerOf(role));
   v1::SpawnRequest spawn;
-  spawn.set_model(files_.Localize(spec_.model(), SideOf(role)));
+  spawn.set_model(files_.LocalPath(spec_.model(), SideOf(role)));
   spawn.set_backend(BackendOf(role).backend());
   spawn.set_device_kind(device_kind_);
   spawn.set_scratch_dir(files_.NewPath(side));
@@ -85,7 +85,7 @@ absl::StatusOr<std::shared_ptr<Subject>> JobWorkspace::Spawn(SubjectRole role) {
   return subject;
 }
 
-absl::StatusOr<std::shared_ptr<Subject>> JobWorkspace::KeptOrSpawned(SubjectRole role) {
+absl::StatusOr<std::shared_ptr<Subject>> JobWorkspace::ReuseOrSpawn(SubjectRole role) {
   if (const auto kept = kept_.find(role); kept != kept_.end()) return kept->second;
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<Subject> subject, Spawn(role));
   // The native runner loads only a shape that a Python subject has built before it.
@@ -98,7 +98,7 @@ absl::StatusOr<ReadySubject> JobWorkspace::Load(SubjectRole role, bool first) {
   if (first) Announce(absl::StrCat(SideName(role), " load"));
   ABSL_RETURN_IF_ERROR(MakeFolders(files_.FolderOfShape(shape_)));
   ReadySubject ready;
-  ABSL_ASSIGN_OR_RETURN(ready.process, KeptOrSpawned(role));
+  ABSL_ASSIGN_OR_RETURN(ready.process, ReuseOrSpawn(role));
   v1::SubjectRequest request;
   *request.mutable_load() = LoadRequestFor(role);
   ABSL_ASSIGN_OR_RETURN(const v1::SubjectReply reply, ready.process->Call("load", request));
@@ -113,7 +113,7 @@ absl::Status JobWorkspace::Prepare(SubjectRole role, bool first, ReadySubject& s
   call.file = files_.NewPath("outputs", files_.FolderOfShape(shape_));
   v1::PrepareRequest prepare = PrepareRequestFor(role);
   prepare.set_outputs_file(call.file);
-  prepare.set_most_output_bytes(MostOutputBytes(files_.Fixture(shape_)));
+  prepare.set_most_output_bytes(MaxOutputBytes(files_.Fixture(shape_)));
   if (first) prepare.set_trace_dir(files_.CompilerTrace(SideName(role)));
   ABSL_RETURN_IF_ERROR(PrepareWith(prepare, subject));
   ABSL_ASSIGN_OR_RETURN(call.outputs, OpenOutputs(call.file, subject.prepared.outputs()));
@@ -141,9 +141,9 @@ absl::StatusOr<ReadySubject> JobWorkspace::Start(SubjectRole role, bool first) {
     absl::StatusOr<ReadySubject> reference = LoadAndPrepare(role, first);
     // Do not keep a large reference for the next shape: the sides need the memory.
     if (!reference.ok() || IsLarge(reference->process->device_memory())) kept_.erase(role);
-    if (!IsCrowded(reference.status())) return reference;
+    if (!MayBeContention(reference.status())) return reference;
   }
-  supervisor_.feed().Note("the sides are ended to make room for the reference");
+  supervisor_.feed().Note("stopping both sides to make room for the reference");
   EvictSubjects();
   absl::StatusOr<ReadySubject> reference = LoadAndPrepare(role, first);
   kept_.erase(role);
@@ -181,7 +181,7 @@ absl::StatusOr<CallOutputs> JobWorkspace::Check(Subject& subject, const v1::Chec
   v1::SubjectRequest request;
   *request.mutable_check() = check;
   request.mutable_check()->set_outputs_file(call.file);
-  request.mutable_check()->set_most_output_bytes(MostOutputBytes(files_.Fixture(shape_)));
+  request.mutable_check()->set_most_output_bytes(MaxOutputBytes(files_.Fixture(shape_)));
   ABSL_ASSIGN_OR_RETURN(const v1::SubjectReply reply, Run(subject, "check", request));
   ABSL_ASSIGN_OR_RETURN(call.outputs, OpenOutputs(call.file, reply.check().outputs()));
   call.seconds = reply.check().seconds();
@@ -248,7 +248,7 @@ absl::StatusOr<v1::SubjectReply> JobWorkspace::Run(Subject& subject, std::string
 
 absl::StatusOr<std::vector<std::string>> JobWorkspace::ListShapes() {
   ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<Subject> subject,
-                        KeptOrSpawned(SubjectRole::kBaseline));
+                        ReuseOrSpawn(SubjectRole::kBaseline));
   v1::SubjectRequest request;
   request.mutable_list_shapes()->set_model(spec_.model());
   request.mutable_list_shapes()->set_device_kind(device_kind_);
@@ -271,38 +271,38 @@ absl::StatusOr<v1::Instructions> JobWorkspace::CountInstructions() {
 
 absl::StatusOr<std::shared_ptr<ForkServer>> JobWorkspace::ServerOf(SubjectRole role) {
   const Stopwatch starting;
-  const absl::Cleanup excuse = [&] { supervisor_.Excuse(starting.Elapsed()); };
+  const absl::Cleanup extend_deadline = [&] { supervisor_.ExtendDeadline(starting.Elapsed()); };
   const v1::SideSpec& side = SideOf(role);
   absl::StatusOr<std::shared_ptr<ForkServer>> server = FindOrStartServer(side);
   if (BuiltCommit(spec_, side).empty()) return server;
   // The worker checked its own environments at start-up, but a build has not been checked yet.
-  const auto unfit = [&](std::string_view why) {
+  const auto unusable = [&](std::string_view why) {
     return BuildError(spec_, side.commit(),
-                      absl::StrCat("the build of ", side.commit(), " is of no use: ", why));
+                      absl::StrCat("the build of ", side.commit(), " cannot be used: ", why));
   };
-  if (absl::IsFailedPrecondition(server.status())) return unfit(server.status().message());
+  if (absl::IsFailedPrecondition(server.status())) return unusable(server.status().message());
   if (server.ok() && !absl::c_linear_search((*server)->hello().device_kinds(), device_kind_)) {
-    return unfit("its PyTorch was not built for " + device_kind_);
+    return unusable("its PyTorch was not built for " + device_kind_);
   }
   return server;
 }
 
 absl::StatusOr<std::shared_ptr<ForkServer>> JobWorkspace::FindOrStartServer(
     const v1::SideSpec& side) {
-  ServerKind kind{.tuning = spec_.tuning(), .variables = {spec_.env().begin(), spec_.env().end()}};
+  ServerKey key{.tuning = spec_.tuning(), .variables = {spec_.env().begin(), spec_.env().end()}};
   if (BuiltCommit(spec_, side).empty()) {
-    kind.environment = side.environment();
+    key.environment = side.environment();
   } else {
-    kind.built_python = builds_.at(side.commit()).folder / kBuildInterpreter;
+    key.built_python = builds_.at(side.commit()).folder / kBuildInterpreter;
   }
   // Every subject inherits its server's memory layout, which can change its speed by 10%. So a run
   // that must prove a slowdown, and asks for a fresh server, gets fresh servers on both sides.
   const bool proves = spec_.purpose() == kConfirmation || spec_.purpose() == kBisection;
   const bool own = side.own_server() || (proves && spec_.baseline().own_server());
-  if (!own) return environments_.Server(kind, supervisor_.stop());
-  std::shared_ptr<ForkServer>& server = own_servers_[kind];
+  if (!own) return environments_.Server(key, supervisor_.stop());
+  std::shared_ptr<ForkServer>& server = own_servers_[key];
   if (server == nullptr) {
-    ABSL_ASSIGN_OR_RETURN(server, environments_.StartServer(kind, supervisor_.stop()));
+    ABSL_ASSIGN_OR_RETURN(server, environments_.StartServer(key, supervisor_.stop()));
   }
   return server;
 }
@@ -348,7 +348,7 @@ v1::Backend JobWorkspace::BackendOf(SubjectRole role) const {
 v1::LoadRequest JobWorkspace::LoadRequestFor(SubjectRole role) const {
   v1::LoadRequest load;
   const v1::SideSpec& side = SideOf(role);
-  load.set_model(files_.Localize(spec_.model(), side));
+  load.set_model(files_.LocalPath(spec_.model(), side));
   if (spec_.has_sources()) {
     v1::SourceLocation& source = *load.mutable_source();
     source.set_folder(files_.FolderOf(side));

@@ -58,9 +58,9 @@ class JobWorkspace {
   void SelectShape(const std::string& shape) { shape_ = shape; }
   const std::string& shape() const { return shape_; }
 
-  // After KeepSubjects, each role's subject loads shape after shape, until DismissSubjects.
+  // After KeepSubjects, each role's subject loads shape after shape, until ReleaseSubjects.
   void KeepSubjects() { keep_subjects_ = true; }
-  void DismissSubjects() { kept_.clear(); }
+  void ReleaseSubjects() { kept_.clear(); }
 
   // The `first` subject of a role and shape is announced in the job's activity and log, and traced.
   absl::StatusOr<ReadySubject> Load(SubjectRole role, bool first);
@@ -98,7 +98,7 @@ class JobWorkspace {
   fs::path ToolchainCacheOf(SubjectRole role, const ForkServer& server) const;
   v1::Backend BackendOf(SubjectRole role) const;
   absl::StatusOr<std::shared_ptr<Subject>> Spawn(SubjectRole role);
-  absl::StatusOr<std::shared_ptr<Subject>> KeptOrSpawned(SubjectRole role);
+  absl::StatusOr<std::shared_ptr<Subject>> ReuseOrSpawn(SubjectRole role);
   absl::StatusOr<ReadySubject> LoadAndPrepare(SubjectRole role, bool first);
   bool ReferenceMayFit() const;
   void EvictSubjects();
@@ -117,7 +117,7 @@ class JobWorkspace {
   Supervisor& supervisor_;
   v1::TimeSpent& time_spent_;
   std::string shape_;
-  std::map<ServerKind, std::shared_ptr<ForkServer>> own_servers_;
+  std::map<ServerKey, std::shared_ptr<ForkServer>> own_servers_;
   std::vector<std::weak_ptr<Subject>> subjects_;
   bool keep_subjects_ = false;
   std::map<SubjectRole, std::shared_ptr<Subject>> kept_;

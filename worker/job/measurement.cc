@@ -24,7 +24,7 @@ SubjectRole RoleOf(Side side) {
   return side == Side::kBaseline ? SubjectRole::kBaseline : SubjectRole::kCandidate;
 }
 
-bool IsPyTorchsOwn(const v1::Backend& backend) {
+bool IsBuiltInBackend(const v1::Backend& backend) {
   constexpr std::array kNames = {"eager",        "dynamo_eager", "aot_eager",   "inductor*",
                                  "aot_inductor", "export",       "torchscript", "libtorch_*"};
   return backend.artifact().empty() && std::ranges::any_of(kNames, [&](const char* glob) {
@@ -41,7 +41,7 @@ bool IsBaselinesRefusalOfTimedCall(const absl::Status& status) {
 // Assumes that the candidate needs as much memory as the baseline: a trial costs a compilation.
 absl::Status CheckRoomForCandidate(const v1::DeviceMemory& baseline) {
   if (baseline.peak_bytes() <= baseline.free_bytes()) return absl::OkStatus();
-  return MarkCrowded(JobError(
+  return MarkAsContention(JobError(
       v1::ERROR_KIND_OUT_OF_MEMORY,
       absl::StrFormat("the baseline needs %d MiB of the GPU, and only %d MiB are free beside it",
                       baseline.peak_bytes() >> 20U, baseline.free_bytes() >> 20U)));
@@ -49,13 +49,13 @@ absl::Status CheckRoomForCandidate(const v1::DeviceMemory& baseline) {
 
 }  // namespace
 
-Measurement::Measurement(const Bench& bench, Findings& findings, v1::Result& result)
-    : spec_(bench.spec),
-      bench_(bench),
-      workspace_(bench.workspace),
-      findings_(findings),
+Measurement::Measurement(const CaseContext& context, ResultRecorder& recorder, v1::Result& result)
+    : spec_(context.spec),
+      context_(context),
+      workspace_(context.workspace),
+      recorder_(recorder),
       result_(result),
-      on_gpu_(bench.probe.device().device.kind() != kCpu),
+      on_gpu_(context.device_reader.device().device.kind() != kCpu),
       checks_(Measures(spec_, kAccuracy)),
       times_(Measures(spec_, kPerformance)),
       checks_timed_calls_(checks_),
@@ -63,23 +63,23 @@ Measurement::Measurement(const Bench& bench, Findings& findings, v1::Result& res
       slicing_(times_ && spec_.slicing() && !on_gpu_),
       // Generation cannot be pipelined: it waits for the device within each call.
       pipelines_(on_gpu_ && !IsSweep(spec_) && spec_.mode() != "generation"),
-      checker_(workspace_, bench.references, spec_),
+      checker_(workspace_, context.references, spec_),
       timed_checker_(checker_),
-      timings_(spec_, bench.sequential, !on_gpu_),
-      monitor_(bench.probe) {
+      timings_(spec_, context.sequential, !on_gpu_),
+      monitor_(context.device_reader) {
   draw_.set_new_inputs(checks_);
   draw_.set_index(TimedSide::kFirstTimedIndex);
 }
 
 absl::Status Measurement::MeasurePair() {
-  constexpr uint32_t kLargestSeed = 1U << 30U;
-  draw_.set_seed(absl::Uniform(absl::IntervalClosed, random_, 1U, kLargestSeed));
-  const absl::Status status = bench_.sequential ? MeasureOneAfterTheOther() : MeasureTogether();
+  constexpr uint32_t kMaxSeed = 1U << 30U;
+  draw_.set_seed(absl::Uniform(absl::IntervalClosed, random_, 1U, kMaxSeed));
+  const absl::Status status = context_.sequential ? MeasureSequentially() : MeasureTogether();
   if (draw_.new_inputs() && IsBaselinesRefusalOfTimedCall(status)) {
     // Drop this pair. The next pair replaces it, and uses the user's own inputs.
     draw_.set_new_inputs(false);
     fixed_inputs_ = absl::StrCat("the model refused other input values: ", status.message());
-    workspace_.DismissSubjects();
+    workspace_.ReleaseSubjects();
     return absl::OkStatus();
   }
   ABSL_RETURN_IF_ERROR(status);
@@ -91,14 +91,14 @@ absl::Status Measurement::MeasurePair() {
 
 void Measurement::AddPair(v1::PairSamples pair, const TimedPair& timed, double setup_seconds) {
   pair.set_shape(workspace_.shape());
-  bench_.feed.AddSamples(pair);
+  context_.feed.AddSamples(pair);
   // The first pair's compiling and long warm-up are no part of the budget.
   timings_.AddPair(
       std::move(pair), timed,
       (first_pair_ ? 0 : setup_seconds) + timed[kBaseline].seconds() + timed[kCandidate].seconds());
   if (first_pair_) return;
-  bench_.feed.SetActivity(absl::StrFormat("timing, ±%.1f%% so far",
-                                          100 * timings_.rule().estimator().RelativeHalfWidth()));
+  context_.feed.SetActivity(absl::StrFormat("timing, ±%.1f%% so far",
+                                            100 * timings_.rule().estimator().RelativeHalfWidth()));
 }
 
 absl::Status Measurement::MeasureTogether() {
@@ -136,7 +136,7 @@ absl::Status Measurement::AllowForLateOutputs(const ReadySubject& baseline,
   return WidenPassingTolerance(late);
 }
 
-absl::Status Measurement::WidenPassingTolerance(const Checker::LateOutputs& late) {
+absl::Status Measurement::WidenPassingTolerance(const AccuracyChecker::LateOutputs& late) {
   ABSL_ASSIGN_OR_RETURN(const auto wrong, checker_.JudgeLateOutputs(late, result_.accuracy()));
   if (wrong) *result_.mutable_accuracy() = *wrong;
   return absl::OkStatus();
@@ -188,7 +188,7 @@ absl::Status Measurement::TimeSustainedLoad(std::span<const Side> sides, TimedPa
   for (const Side side : order) {
     if (!pipelines_) break;
     // Writing new inputs is timed here, which is worthwhile only for a backend that may skip work.
-    if (IsPyTorchsOwn(spec_.candidate().backend())) timed_side(side).DropDraw();
+    if (IsBuiltInBackend(spec_.candidate().backend())) timed_side(side).DropDraw();
     absl::StatusOr<v1::PairSamples> longer = turns.AddPipelinedSample(timed_side(side), side);
     pipelines_ = ErrorOf(longer.status()).kind() != v1::ERROR_KIND_UNSUPPORTED;
     if (!pipelines_) break;
@@ -215,14 +215,14 @@ absl::StatusOr<bool> Measurement::MaySlice(const ReadySubject& baseline,
   return true;
 }
 
-absl::Status Measurement::MeasureOneAfterTheOther() {
+absl::Status Measurement::MeasureSequentially() {
   std::array order = {Side::kBaseline, Side::kCandidate};
   // The first baseline makes the weights and the expected outputs.
   if (!first_pair_) std::ranges::shuffle(order, random_);
   v1::PairSamples pair;
   double setup_seconds = 0;
   CallOutputs first_call;
-  Checker::LateOutputs late;
+  AccuracyChecker::LateOutputs late;
   Subject* live = nullptr;
   TimedPair timed = {TimedSideOf(live), TimedSideOf(live)};
   std::optional<TurnTaking> turns;
@@ -262,12 +262,13 @@ absl::StatusOr<ReadySubject> Measurement::Start(Side side) {
     return later;
   }
   ABSL_ASSIGN_OR_RETURN(ReadySubject subject, workspace_.Load(RoleOf(side), /*first=*/true));
-  findings_.NoteLoaded(subject.loaded);
+  recorder_.RecordLoad(subject.loaded);
   if (checks_ && !subject.loaded.unshared_tensors().empty()) {
-    return JobError(v1::ERROR_KIND_ACCURACY, "the sides have other parameters, buffers or inputs");
+    return JobError(v1::ERROR_KIND_ACCURACY,
+                    "the sides have different parameters, buffers or inputs");
   }
   const absl::Status prepared = workspace_.Prepare(RoleOf(side), /*first=*/true, subject);
-  if (prepared.ok()) findings_.NotePrepared(side, subject.prepared);
+  if (prepared.ok()) recorder_.RecordPrepare(side, subject.prepared);
   // Inspect the candidate now, so that even a failed job has its compiler's diagnostics.
   const bool raised = ErrorOf(prepared).kind() == v1::ERROR_KIND_EXCEPTION;
   if (!is_baseline && (subject.prepared.compiles() || raised)) {
@@ -292,8 +293,8 @@ absl::StatusOr<ReadySubject> Measurement::Start(Side side) {
 absl::StatusOr<v1::InspectReply> Measurement::Inspect(Side side, Subject& subject,
                                                       const v1::InspectRequest& request) {
   ABSL_ASSIGN_OR_RETURN(v1::InspectReply reply, workspace_.Inspect(subject, request));
-  findings_.NoteInspected(side, reply);
-  if (reply.has_peak()) bench_.peak = reply.peak();
+  recorder_.RecordInspection(side, reply);
+  if (reply.has_peak()) context_.peak = reply.peak();
   return reply;
 }
 
@@ -313,12 +314,12 @@ absl::Status Measurement::WarmUp(std::span<TimedSide* const> sides) {
   workspace_.Announce("timing");
   ABSL_ASSIGN_OR_RETURN(const TimingPlan plan, WarmUpFirstPair(sides, spec_.max_seconds(),
                                                                SampleLength::Of(spec_, on_gpu_)));
-  if (plan.unsteady) findings_.Warn("unsteady", "times were still changing when warm-up ended");
+  if (plan.unsteady) recorder_.Warn("unsteady", "times were still changing when warm-up ended");
   // Checking between calls slows short calls by several percent, as it displaces their code and
   // data from the caches. That cost is worthwhile only for a backend that may skip work.
   constexpr double kShortCallSeconds = 0.001;
   if ((IsSweep(spec_) || plan.fastest_call_seconds < kShortCallSeconds) &&
-      IsPyTorchsOwn(spec_.candidate().backend())) {
+      IsBuiltInBackend(spec_.candidate().backend())) {
     checks_timed_calls_ = false;
   }
   for (TimedSide* side : sides) {
@@ -328,21 +329,22 @@ absl::Status Measurement::WarmUp(std::span<TimedSide* const> sides) {
   plan_ = Combine(plan_, plan);
   // Do not slice a side that stalls: a stall may be a wait, which continues while it is paused.
   if (plan_.stall_period > 0) slicing_ = false;
-  bench_.feed.Note(absl::StrFormat("warm-up takes %s, and a sample %s",
-                                   Counted(plan_.warm_up_calls, "call"),
-                                   Counted(plan_.calls_per_sample, "call")));
+  context_.feed.Note(absl::StrFormat("warm-up takes %s, and a sample %s",
+                                     Counted(plan_.warm_up_calls, "call"),
+                                     Counted(plan_.calls_per_sample, "call")));
   return absl::OkStatus();
 }
 
-absl::StatusOr<Checker::LateOutputs> Measurement::InspectAndCheckAgain(
+absl::StatusOr<AccuracyChecker::LateOutputs> Measurement::InspectAndCheckAgain(
     Side side, const ReadySubject& subject) {
   if (!first_pair_) {
-    if (side == Side::kBaseline || !checks_) return Checker::LateOutputs();
+    if (side == Side::kBaseline || !checks_) return AccuracyChecker::LateOutputs();
     return checker_.CollectLateOutputs(*subject.process, /*other_inputs=*/false);
   }
   v1::InspectRequest request;
   request.set_measure_memory(true);
-  request.set_measure_peak(times_ && subject.loaded.has_work() && bench_.peak.ByteSizeLong() == 0);
+  request.set_measure_peak(times_ && subject.loaded.has_work() &&
+                           context_.peak.ByteSizeLong() == 0);
   if (spec_.profile()) {
     const std::string& shape = workspace_.shape();
     const fs::path folder = workspace_.files().Profiles();
@@ -351,18 +353,18 @@ absl::StatusOr<Checker::LateOutputs> Measurement::InspectAndCheckAgain(
         folder / absl::StrCat(NameOf(side), IsSweep(spec_) ? "-" + shape : "", ".json"));
   }
   ABSL_ASSIGN_OR_RETURN(const v1::InspectReply inspected, Inspect(side, *subject.process, request));
-  findings_.NoteFallback(side, inspected);
+  recorder_.RecordFallback(side, inspected);
 
-  if (!checks_) return Checker::LateOutputs();
+  if (!checks_) return AccuracyChecker::LateOutputs();
   if (side == Side::kCandidate) {
     return checker_.CollectLateOutputs(*subject.process, /*other_inputs=*/true);
   }
   ABSL_ASSIGN_OR_RETURN(const bool repeatable, checker_.LearnLateOutputs(*subject.process));
   if (!repeatable) {
-    findings_.Warn("unrepeatable",
+    recorder_.Warn("unrepeatable",
                    "the baseline does not repeat its own answer, so only first calls were checked");
   }
-  return Checker::LateOutputs();
+  return AccuracyChecker::LateOutputs();
 }
 
 absl::Status Measurement::JudgeTimedCalls(const TimedPair& timed, const LiveSubjects& subjects) {
@@ -386,19 +388,19 @@ absl::Status Measurement::JudgeFirstCall(const CallOutputs& outputs, Subject* ba
   if (!first_pair_) return absl::OkStatus();
   if (!checks_) {
     RemoveTree(outputs.file);
-    if (times_) findings_.Warn("unchecked", "the batch's measures leave out accuracy");
+    if (times_) recorder_.Warn("unchecked", "the batch's measures leave out accuracy");
     return absl::OkStatus();
   }
   ABSL_ASSIGN_OR_RETURN(const v1::Accuracy accuracy, checker_.JudgeFirstCall(outputs, baseline));
   if (accuracy.verdict() == v1::VERDICT_FAIL) return Reject(accuracy, "check");
   *result_.mutable_accuracy() = accuracy;
   if (accuracy.verdict() == v1::VERDICT_UNVERIFIABLE) {
-    findings_.Warn("unverifiable", accuracy.explanation());
+    recorder_.Warn("unverifiable", accuracy.explanation());
   }
   return times_ ? timed_checker_.LearnFrom(outputs.outputs) : absl::OkStatus();
 }
 
-absl::Status Measurement::JudgeLateOutputs(const Checker::LateOutputs& outputs) {
+absl::Status Measurement::JudgeLateOutputs(const AccuracyChecker::LateOutputs& outputs) {
   if (!times_ && !outputs.empty()) SetCompileSeconds(outputs.front().call.seconds);
   ABSL_ASSIGN_OR_RETURN(const auto wrong, checker_.JudgeLateOutputs(outputs, std::nullopt));
   return wrong ? Reject(*wrong, times_ ? "timing" : "check") : absl::OkStatus();
@@ -420,7 +422,7 @@ void Measurement::SetCompileSeconds(double call_seconds) {
 }
 
 void Measurement::ConcludeTiming() {
-  timings_.Conclude(later_tokens_, findings_, result_);
+  timings_.Conclude(later_tokens_, recorder_, result_);
   result_.mutable_timing()->set_checked_calls(timed_checker_.checked_calls());
   SetCompileSeconds(result_.latency_ms().median() / 1000);
   if (compiles_ && result_.has_speedup()) {
@@ -435,11 +437,11 @@ void Measurement::ConcludeTiming() {
   // Eager mode cannot cache an answer, so it needs no warning.
   if (timed_checker_.checked_calls() > 0 && !fixed_inputs_.empty() &&
       spec_.candidate().backend().backend() != "eager") {
-    findings_.Warn("caching_possible",
+    recorder_.Warn("caching_possible",
                    absl::StrCat("caching of outputs was not ruled out, as ", fixed_inputs_));
   }
   for (const v1::Warning& warning : monitor_.Warnings()) {
-    findings_.Warn(warning.kind(), warning.message());
+    recorder_.Warn(warning.kind(), warning.message());
   }
 }
 

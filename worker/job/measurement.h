@@ -12,8 +12,8 @@
 #include "worker/accuracy/timed_call_checker.h"
 #include "worker/daemon/attempt_feed.h"
 #include "worker/device/device_monitor.h"
-#include "worker/job/findings.h"
 #include "worker/job/job_workspace.h"
+#include "worker/job/result_recorder.h"
 #include "worker/timing/timings.h"
 #include "worker/timing/turn_taking.h"
 #include "worker/timing/warm_up.h"
@@ -21,9 +21,9 @@
 namespace tandem {
 
 // The objects that all of a job's cases share.
-struct Bench {
+struct CaseContext {
   const v1::JobSpec& spec;
-  DeviceProbe& probe;
+  DeviceReader& device_reader;
   // No two subjects are alive at once.
   bool sequential;
   JobWorkspace& workspace;
@@ -38,7 +38,7 @@ struct Bench {
 class Measurement {
  public:
   // `result` is filled in step by step, so a failure keeps what was measured before it.
-  Measurement(const Bench& bench, Findings& findings, v1::Result& result);
+  Measurement(const CaseContext& context, ResultRecorder& recorder, v1::Result& result);
 
   // A wrong answer is a JobError too.
   absl::Status MeasurePair();
@@ -50,7 +50,7 @@ class Measurement {
   using LiveSubjects = std::array<Subject*, 2>;
 
   absl::Status MeasureTogether();
-  absl::Status MeasureOneAfterTheOther();
+  absl::Status MeasureSequentially();
   absl::Status TimeTogether(const ReadySubject& baseline, const ReadySubject& candidate,
                             TimedPair& timed, const Stopwatch& setting_up);
   // On a GPU, takes readings under load and pipelined samples after the ordinary rounds.
@@ -68,24 +68,25 @@ class Measurement {
   TimedSide TimedSideOf(Subject* const& subject);
   absl::Status WarmUp(std::span<TimedSide* const> sides);
   // Inspects a subject after timing, and makes its late calls. Only a candidate's are returned.
-  absl::StatusOr<Checker::LateOutputs> InspectAndCheckAgain(Side side, const ReadySubject& subject);
+  absl::StatusOr<AccuracyChecker::LateOutputs> InspectAndCheckAgain(Side side,
+                                                                    const ReadySubject& subject);
   // If a call must be repeated on a side whose subject is null, a new subject is started.
   absl::Status JudgeTimedCalls(const TimedPair& timed, const LiveSubjects& subjects);
   // Does nothing after the first pair: later pairs keep no outputs of their first call.
   absl::Status JudgeFirstCall(const CallOutputs& outputs, Subject* baseline);
-  absl::Status JudgeLateOutputs(const Checker::LateOutputs& outputs);
+  absl::Status JudgeLateOutputs(const AccuracyChecker::LateOutputs& outputs);
   // After a wrong first call, raises the suggested tolerance so that the late calls would pass too.
   absl::Status AllowForLateOutputs(const ReadySubject& baseline, const ReadySubject& candidate);
-  absl::Status WidenPassingTolerance(const Checker::LateOutputs& late);
+  absl::Status WidenPassingTolerance(const AccuracyChecker::LateOutputs& late);
   absl::Status Reject(const v1::Accuracy& accuracy, std::string_view phase);
 
   void ConcludeTiming();
   void SetCompileSeconds(double call_seconds);
 
   const v1::JobSpec& spec_;
-  const Bench& bench_;
+  const CaseContext& context_;
   JobWorkspace& workspace_;
-  Findings& findings_;
+  ResultRecorder& recorder_;
   v1::Result& result_;
   bool on_gpu_;
   bool checks_;
@@ -94,7 +95,7 @@ class Measurement {
   bool slicing_;
   // False once a side has refused pipelined calls.
   bool pipelines_;
-  Checker checker_;
+  AccuracyChecker checker_;
   TimedCallChecker timed_checker_;
   Timings timings_;
   DeviceMonitor monitor_;

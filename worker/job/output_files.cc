@@ -12,7 +12,7 @@
 
 namespace tandem {
 
-uint64_t MostOutputBytes(const std::filesystem::path& fixture) {
+uint64_t MaxOutputBytes(const std::filesystem::path& fixture) {
   // A job holds up to 27 such files, counting a reference's file twice. So they take under half the
   // fixture's size, which the Python runner's check of free space allows for.
   constexpr uint64_t kFilesPerFixture = 64;

@@ -11,7 +11,7 @@
 namespace tandem {
 
 // Returns the size limit of each outputs file, in a job that has this fixture.
-uint64_t MostOutputBytes(const std::filesystem::path& fixture);
+uint64_t MaxOutputBytes(const std::filesystem::path& fixture);
 
 // Opens the outputs that a subject wrote to `file`. They stay readable after the file is removed.
 absl::StatusOr<Outputs> OpenOutputs(const std::filesystem::path& file,

@@ -106,7 +106,7 @@ absl::StatusOr<std::string> TreeReader::ReadChunk(const std::string& digest) {
 }
 
 absl::StatusOr<SourceTree> TreeReader::Read(const std::string& digest) {
-  constexpr size_t kLongestPath = 4000;
+  constexpr size_t kMaxPathBytes = 4000;
   SourceTree tree;
   size_t folder_count = 0;
   // The folders at the current depth: their digests, and their paths with a trailing slash.
@@ -124,7 +124,7 @@ absl::StatusOr<SourceTree> TreeReader::Read(const std::string& digest) {
       for (v1::SourceEntry& entry : *folder.mutable_entries()) {
         const std::string path = parent_prefixes[i] + entry.name();
         if (!StaysInsideFolder(entry.name()) || absl::StrContains(entry.name(), '/') ||
-            !names.insert(entry.name()).second || path.size() > kLongestPath) {
+            !names.insert(entry.name()).second || path.size() > kMaxPathBytes) {
           return Damaged(absl::StrCat("it has the path '", Printable(path.substr(0, 200)), "'"));
         }
         entry.clear_name();

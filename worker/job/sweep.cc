@@ -28,19 +28,19 @@ bool EndsSweep(const absl::Status& status, const v1::JobSpec& spec, bool a_shape
     case v1::ERROR_KIND_EXCEPTION:
     case v1::ERROR_KIND_CRASH:
     case v1::ERROR_KIND_OUT_OF_MEMORY:
-      return IsCrowded(status);
+      return MayBeContention(status);
     default:
       return true;
   }
 }
 
-absl::Status RunCases(const Bench& bench, std::span<v1::Result* const> results,
+absl::Status RunCases(const CaseContext& context, std::span<v1::Result* const> results,
                       bool& a_shape_has_run) {
-  JobWorkspace& workspace = bench.workspace;
+  JobWorkspace& workspace = context.workspace;
   std::list<std::pair<CaseRun, v1::Result*>> open;
   for (v1::Result* result : results) {
     open.emplace_back(std::piecewise_construct,
-                      std::forward_as_tuple(bench, result->shape(), *result), std::tuple(result));
+                      std::forward_as_tuple(context, result->shape(), *result), std::tuple(result));
   }
   while (!open.empty()) {
     for (auto entry = open.begin(); entry != open.end();) {
@@ -52,18 +52,18 @@ absl::Status RunCases(const Bench& bench, std::span<v1::Result* const> results,
         continue;
       }
       SetOutcome(status, *result);
-      if (!status.ok() && EndsSweep(status, bench.spec, a_shape_has_run)) return status;
+      if (!status.ok() && EndsSweep(status, context.spec, a_shape_has_run)) return status;
       // A failure may have left the subjects in a bad state.
-      if (!status.ok()) workspace.DismissSubjects();
+      if (!status.ok()) workspace.ReleaseSubjects();
       RemoveTree(workspace.files().FolderOfShape(result->shape()));
       entry = open.erase(entry);
     }
-    if (!open.empty()) workspace.DismissSubjects();
+    if (!open.empty()) workspace.ReleaseSubjects();
   }
   return absl::OkStatus();
 }
 
-void SumUpWarnings(v1::Result& summary) {
+void SummarizeWarnings(v1::Result& summary) {
   std::map<std::string, std::vector<std::string>> by_kind;
   for (const v1::Result& one : summary.cases()) {
     if (one.status() == v1::JOB_STATUS_SKIPPED) {
@@ -80,7 +80,7 @@ void SumUpWarnings(v1::Result& summary) {
   }
 }
 
-void BuildReport(const v1::Peak& peak, v1::Result& summary) {
+void SummarizeCases(const v1::Peak& peak, v1::Result& summary) {
   // The order is from best to worst.
   constexpr std::array kVerdicts = {v1::VERDICT_SKIPPED, v1::VERDICT_PASS, v1::VERDICT_UNVERIFIABLE,
                                     v1::VERDICT_FAIL};
@@ -110,28 +110,28 @@ void BuildReport(const v1::Peak& peak, v1::Result& summary) {
   });
   if (!speedups.empty() && !incomplete) *summary.mutable_speedup() = GeometricMean(speedups);
   if (peak.ByteSizeLong() > 0) *summary.mutable_peak() = peak;
-  SumUpWarnings(summary);
+  SummarizeWarnings(summary);
 }
 
 absl::Status OutcomeOf(const v1::Result& summary) {
   const auto first_with = [&](v1::JobStatus status) {
     return std::ranges::find(summary.cases(), status, &v1::Result::status);
   };
-  auto culprit = first_with(v1::JOB_STATUS_FAILED);
-  if (culprit == summary.cases().end()) {
+  auto first_failed = first_with(v1::JOB_STATUS_FAILED);
+  if (first_failed == summary.cases().end()) {
     if (first_with(v1::JOB_STATUS_OK) != summary.cases().end()) return absl::OkStatus();
     return JobError(summary.cases(0).error());
   }
-  v1::Error error = culprit->error();
-  error.set_message(absl::StrCat("at ", culprit->shape(), ": ", error.message()));
+  v1::Error error = first_failed->error();
+  error.set_message(absl::StrCat("at ", first_failed->shape(), ": ", error.message()));
   return JobError(error);
 }
 
 }  // namespace
 
-absl::Status RunSweep(const Bench& bench, v1::Result& summary) {
-  if (!bench.sequential) bench.workspace.KeepSubjects();
-  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> shapes, bench.workspace.ListShapes());
+absl::Status RunSweep(const CaseContext& context, v1::Result& summary) {
+  if (!context.sequential) context.workspace.KeepSubjects();
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> shapes, context.workspace.ListShapes());
   if (shapes.empty()) return absl::InternalError("the runner listed no shapes");
   std::vector<v1::Result*> results;
   for (const std::string& shape : shapes) {
@@ -142,16 +142,16 @@ absl::Status RunSweep(const Bench& bench, v1::Result& summary) {
   bool a_shape_has_run = false;
   for (size_t next = 0; status.ok() && next < results.size(); next += kCasesAtOnce) {
     status = RunCases(
-        bench, std::span(results).subspan(next, std::min(kCasesAtOnce, results.size() - next)),
+        context, std::span(results).subspan(next, std::min(kCasesAtOnce, results.size() - next)),
         a_shape_has_run);
   }
-  bench.workspace.DismissSubjects();
-  if (absl::IsCancelled(status) || IsCrowded(status)) return status;
+  context.workspace.ReleaseSubjects();
+  if (absl::IsCancelled(status) || MayBeContention(status)) return status;
   for (v1::Result* result : results) {
     if (result->status() != v1::JOB_STATUS_UNSPECIFIED) continue;
     SetOutcome(JobError(v1::ERROR_KIND_UNSUPPORTED, "the sweep ended before this shape"), *result);
   }
-  BuildReport(bench.peak, summary);
+  SummarizeCases(context.peak, summary);
   status = OutcomeOf(summary);
   // If no shape ran, the job's error is enough, so drop the cases.
   if (ErrorOf(status).kind() == v1::ERROR_KIND_UNSUPPORTED) summary.Clear();

@@ -48,10 +48,10 @@ void AddFolders(const char* variable, const fs::path& first, const fs::path& las
 
 // Keeps the worker's Python packages from shadowing the build's. Also puts the base installation of
 // a virtual environment on PATH, for its compiler.
-void AdaptToBuild(const ServerKind& kind, EnvChanges& env) {
-  if (!kind.variables.contains("PYTHONPATH")) env["PYTHONPATH"] = std::nullopt;
+void AdaptToBuild(const ServerKey& key, EnvChanges& env) {
+  if (!key.variables.contains("PYTHONPATH")) env["PYTHONPATH"] = std::nullopt;
   std::error_code ignored;
-  const std::string base = fs::canonical(kind.built_python, ignored).parent_path();
+  const std::string base = fs::canonical(key.built_python, ignored).parent_path();
   const std::vector<std::string> path = absl::StrSplit(GetEnv("PATH"), ':');
   if (!absl::c_linear_search(path, base)) AddFolders("PATH", base, {}, env);
 }
@@ -75,51 +75,51 @@ absl::StatusOr<fs::path> InstallRunner(const fs::path& cache_folder) {
 }  // namespace
 
 absl::StatusOr<Environments> Environments::Create(Interpreters interpreters,
-                                                  Confinement confinement,
+                                                  ProcessSettings process_settings,
                                                   const fs::path& cache_folder) {
   Environments environments;
   environments.interpreters_ = std::move(interpreters);
-  environments.confinement_ = std::move(confinement);
+  environments.process_settings_ = std::move(process_settings);
   environments.cache_folder_ = cache_folder;
   ABSL_ASSIGN_OR_RETURN(environments.runner_folder_, InstallRunner(cache_folder));
   return environments;
 }
 
-absl::StatusOr<std::shared_ptr<ForkServer>> Environments::Server(const ServerKind& kind,
+absl::StatusOr<std::shared_ptr<ForkServer>> Environments::Server(const ServerKey& key,
                                                                  const std::stop_token& stop) {
   // Overrides could ask for any number of servers, so only those for the latest variables stay.
   std::erase_if(servers_, [&](const auto& entry) {
     const auto& variables = entry.first.variables;
-    return !variables.empty() && !kind.variables.empty() && variables != kind.variables;
+    return !variables.empty() && !key.variables.empty() && variables != key.variables;
   });
-  if (!kind.built_python.empty()) MakeRoomForBuild(kind);
-  std::shared_ptr<ForkServer>& server = servers_[kind];
+  if (!key.built_python.empty()) MakeRoomForBuild(key);
+  std::shared_ptr<ForkServer>& server = servers_[key];
   if (server && server->usable()) return server;
   server.reset();
-  ABSL_ASSIGN_OR_RETURN(server, StartServer(kind, stop));
+  ABSL_ASSIGN_OR_RETURN(server, StartServer(key, stop));
   return server;
 }
 
-void Environments::MakeRoomForBuild(const ServerKind& kind) {
+void Environments::MakeRoomForBuild(const ServerKey& key) {
   // A job needs two, and a bisection comes back to its good commit.
   constexpr size_t kMaxKept = 3;
-  std::erase(built_kinds_, kind);
+  std::erase(build_keys_, key);
   // A build may be evicted between jobs.
-  std::erase_if(built_kinds_, [](const ServerKind& old) { return !Exists(old.built_python); });
-  built_kinds_.push_back(kind);
-  if (built_kinds_.size() > kMaxKept) built_kinds_.pop_front();
+  std::erase_if(build_keys_, [](const ServerKey& old) { return !Exists(old.built_python); });
+  build_keys_.push_back(key);
+  if (build_keys_.size() > kMaxKept) build_keys_.pop_front();
   std::erase_if(servers_, [&](const auto& entry) {
-    return !entry.first.built_python.empty() && !absl::c_linear_search(built_kinds_, entry.first);
+    return !entry.first.built_python.empty() && !absl::c_linear_search(build_keys_, entry.first);
   });
 }
 
 absl::StatusOr<std::shared_ptr<ForkServer>> Environments::StartServer(
-    const ServerKind& kind, const std::stop_token& stop) const {
-  fs::path python = kind.built_python;
+    const ServerKey& key, const std::stop_token& stop) const {
+  fs::path python = key.built_python;
   if (python.empty()) {
-    ABSL_ASSIGN_OR_RETURN(python, InterpreterOf(kind.environment));
+    ABSL_ASSIGN_OR_RETURN(python, InterpreterOf(key.environment));
   }
-  return ForkServer::Start(python, VariablesFor(kind, python), confinement_.user, stop);
+  return ForkServer::Start(python, VariablesFor(key, python), process_settings_.user, stop);
 }
 
 absl::StatusOr<std::string> Environments::RunModule(const std::string& name,
@@ -158,17 +158,18 @@ absl::StatusOr<fs::path> Environments::InterpreterOf(const std::string& name) co
   return absl::NotFoundError(absl::StrCat("there is no environment '", name, "'"));
 }
 
-EnvChanges Environments::VariablesFor(const ServerKind& kind, const fs::path& python) const {
+EnvChanges Environments::VariablesFor(const ServerKey& key, const fs::path& python) const {
   // insert() keeps the first value of a variable, so earlier lines take precedence.
-  EnvChanges env = confinement_.device;
-  env.insert(kind.variables.begin(), kind.variables.end());
-  if (kind.tuning) env.insert(TuningVariables().begin(), TuningVariables().end());
+  EnvChanges env = process_settings_.device;
+  env.insert(key.variables.begin(), key.variables.end());
+  if (key.tuning) env.insert(TuningVariables().begin(), TuningVariables().end());
   // Bind threads only on the CPU: GPU workers in separate pods would all bind to the same core.
-  if (const bool on_gpu = confinement_.device.contains("TANDEM_DEVICE"); kind.tuning && !on_gpu) {
+  if (const bool on_gpu = process_settings_.device.contains("TANDEM_DEVICE");
+      key.tuning && !on_gpu) {
     env.insert({{"OMP_PROC_BIND", "close"}, {"OMP_PLACES", "threads"}});
   }
-  env.insert(confinement_.inherited.begin(), confinement_.inherited.end());
-  if (!kind.built_python.empty()) AdaptToBuild(kind, env);
+  env.insert(process_settings_.inherited.begin(), process_settings_.inherited.end());
+  if (!key.built_python.empty()) AdaptToBuild(key, env);
   // Inductor finds the environment's own compiler on PATH, and the runner finds the native runner.
   AddFolders("PATH", python.parent_path(), OwnFolder(), env);
   env["TANDEM_NATIVE_CACHE"] =
@@ -203,7 +204,7 @@ absl::StatusOr<v1::PackageList> Environments::Check(const std::string& name,
 absl::Status Environments::TryGpu(const std::string& name, const ForkServer& server,
                                   const LocalDevice& gpu, const std::stop_token& stop) const {
   // Skip the trial: it would run as the worker's user, from files that the jobs' user can change.
-  if (!confinement_.user.empty()) return absl::OkStatus();
+  if (!process_settings_.user.empty()) return absl::OkStatus();
   // A success is remembered, as the trial takes seconds and would disturb a job on that GPU.
   const fs::path passed = cache_folder_ / "gpu-trials" /
                           Digest({CacheKey(server), gpu.device.name(), gpu.driver_version});
@@ -225,7 +226,7 @@ absl::Status Environments::TryGpu(const std::string& name, const ForkServer& ser
                    why.empty() ? "it " + DescribeExit(trial.wait_status) : why, ")"));
 }
 
-std::string Environments::Remedy(const std::string& name, const LocalDevice& device) const {
+std::string Environments::SuggestFix(const std::string& name, const LocalDevice& device) const {
   if (device.device.kind() == kCpu || name != kDefaultEnvironment) {
     return absl::StrCat("name another interpreter with --python ", name, "=PATH");
   }

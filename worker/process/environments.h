@@ -27,7 +27,7 @@ std::span<const EmbeddedFile> RunnerFiles();
 using Interpreters = std::map<std::string, std::filesystem::path>;
 
 // Identifies a fork server. PyTorch and OpenMP read variables on import, so these are in the key.
-struct ServerKind {
+struct ServerKey {
   std::string environment;
   bool tuning = false;
   // The variables from the batch's overrides.
@@ -35,11 +35,11 @@ struct ServerKind {
   // The interpreter of a commit's build. If set, it replaces the environment's interpreter.
   std::filesystem::path built_python;
 
-  auto operator<=>(const ServerKind&) const = default;
+  auto operator<=>(const ServerKey&) const = default;
 };
 
 // The variables and the user with which a worker starts its jobs' processes.
-struct Confinement {
+struct ProcessSettings {
   // Changes to the worker's own variables. A job's overrides take precedence over these changes.
   EnvChanges inherited = WithoutOurCredentials();
   // The variables that restrict a job to the worker's device. A job cannot override them.
@@ -51,23 +51,24 @@ struct Confinement {
 // A worker's Python environments, and their fork servers.
 class Environments {
  public:
-  static absl::StatusOr<Environments> Create(Interpreters interpreters, Confinement confinement,
+  static absl::StatusOr<Environments> Create(Interpreters interpreters,
+                                             ProcessSettings process_settings,
                                              const std::filesystem::path& cache_folder);
 
   // Returns the shared server for `key`, and starts it if it is missing or dead. Only the latest
   // few servers of builds are kept.
-  absl::StatusOr<std::shared_ptr<ForkServer>> Server(const ServerKind& kind,
+  absl::StatusOr<std::shared_ptr<ForkServer>> Server(const ServerKey& key,
                                                      const std::stop_token& stop);
 
   // Starts a server that is not shared.
-  absl::StatusOr<std::shared_ptr<ForkServer>> StartServer(const ServerKind& kind,
+  absl::StatusOr<std::shared_ptr<ForkServer>> StartServer(const ServerKey& key,
                                                           const std::stop_token& stop) const;
 
   // Fails unless the environment has a PyTorch that can use the device.
   absl::StatusOr<v1::PackageList> Check(const std::string& name, const LocalDevice& device,
                                         const std::stop_token& stop);
   // Returns what the user can do after Check has failed.
-  std::string Remedy(const std::string& name, const LocalDevice& device) const;
+  std::string SuggestFix(const std::string& name, const LocalDevice& device) const;
 
   // Runs a module of the Python runner as a program, and returns its output.
   absl::StatusOr<std::string> RunModule(const std::string& name, const std::string& module,
@@ -89,19 +90,19 @@ class Environments {
  private:
   Environments() = default;
 
-  void MakeRoomForBuild(const ServerKind& kind);
+  void MakeRoomForBuild(const ServerKey& key);
   absl::Status TryGpu(const std::string& name, const ForkServer& server, const LocalDevice& gpu,
                       const std::stop_token& stop) const;
   absl::StatusOr<std::filesystem::path> InterpreterOf(const std::string& name) const;
-  EnvChanges VariablesFor(const ServerKind& kind, const std::filesystem::path& python) const;
+  EnvChanges VariablesFor(const ServerKey& key, const std::filesystem::path& python) const;
 
   Interpreters interpreters_;
-  Confinement confinement_;
+  ProcessSettings process_settings_;
   std::filesystem::path cache_folder_;
   std::filesystem::path runner_folder_;
-  std::map<ServerKind, std::shared_ptr<ForkServer>> servers_;
+  std::map<ServerKey, std::shared_ptr<ForkServer>> servers_;
   // The most recently used key is last.
-  std::deque<ServerKind> built_kinds_;
+  std::deque<ServerKey> build_keys_;
   std::set<std::string> known_pytorches_;
 };
 

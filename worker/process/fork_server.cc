@@ -15,11 +15,11 @@ namespace {
 // Imports from a cold network disk can take minutes.
 constexpr absl::Duration kImportTimeout = absl::Minutes(10);
 constexpr absl::Duration kReapTimeout = absl::Seconds(30);
-constexpr size_t kLastWordsBytes = 1000;
+constexpr size_t kOutputTailBytes = 1000;
 
 }  // namespace
 
-ForkServer::ForkServer(KeptProcess process, Fd socket, Fd output)
+ForkServer::ForkServer(ReapedProcess process, Fd socket, Fd output)
     : process_(std::move(process)), socket_(std::move(socket)), output_(std::move(output)) {}
 
 absl::StatusOr<std::unique_ptr<ForkServer>> ForkServer::Start(const std::filesystem::path& python,
@@ -29,28 +29,28 @@ absl::StatusOr<std::unique_ptr<ForkServer>> ForkServer::Start(const std::filesys
   ABSL_ASSIGN_OR_RETURN(FdPair socket, MakeSocketPair());
   ABSL_ASSIGN_OR_RETURN(FdPair output, MakePipe());
   ABSL_ASSIGN_OR_RETURN(
-      KeptProcess process,
-      KeptProcess::Start({.argv = {python, "-m", "tandem_runner"},
-                          .env = env,
-                          .fds = {output.theirs.get(), output.theirs.get(), socket.theirs.get()}},
-                         user));
+      ReapedProcess process,
+      ReapedProcess::Start({.argv = {python, "-m", "tandem_runner"},
+                            .env = env,
+                            .fds = {output.theirs.get(), output.theirs.get(), socket.theirs.get()}},
+                           user));
   socket.theirs.Close();
   std::unique_ptr<ForkServer> server(
       new ForkServer(std::move(process), std::move(socket.ours), std::move(output.ours)));
   server->python_ = python;
 
-  absl::Status greeted = server->Receive(server->hello_, kImportTimeout, stop);
-  if (absl::IsCancelled(greeted)) return greeted;
-  const std::string_view failure = greeted.ok() ? server->hello_.failure() : greeted.message();
+  absl::Status received = server->Receive(server->hello_, kImportTimeout, stop);
+  if (absl::IsCancelled(received)) return received;
+  const std::string_view failure = received.ok() ? server->hello_.failure() : received.message();
   if (!failure.empty()) {
     return absl::FailedPreconditionError(
         absl::StrCat(python.string(), " cannot run jobs: ", failure));
   }
-  server->own_processes_ = Descendants(server->process_.keeper());
+  server->own_processes_ = Descendants(server->process_.reaper());
   return server;
 }
 
-bool ForkServer::usable() const { return !broken_ && IsAlive(process_.keeper()); }
+bool ForkServer::usable() const { return !broken_ && IsAlive(process_.reaper()); }
 
 absl::StatusOr<ForkServer::Child> ForkServer::Fork(const v1::SpawnRequest& request,
                                                    const std::stop_token& stop) {
@@ -79,11 +79,11 @@ absl::StatusOr<int> ForkServer::KillAndReap(pid_t child) {
   return reply.wait_status();
 }
 
-void ForkServer::KillStrays() { KillDescendants(process_.keeper(), own_processes_); }
+void ForkServer::KillStrays() { KillDescendants(process_.reaper(), own_processes_); }
 
 uint64_t ForkServer::ChildrenResidentBytes() const {
   uint64_t bytes = 0;
-  for (const pid_t pid : Descendants(process_.keeper())) {
+  for (const pid_t pid : Descendants(process_.reaper())) {
     if (!own_processes_.contains(pid)) bytes += ResidentBytes(pid);
   }
   return bytes;
@@ -92,7 +92,7 @@ uint64_t ForkServer::ChildrenResidentBytes() const {
 uint64_t ForkServer::ChildrenExactBytes() const {
   uint64_t all = 0;
   uint64_t own = 0;
-  for (const pid_t pid : Descendants(process_.keeper())) all += ProportionalBytes(pid);
+  for (const pid_t pid : Descendants(process_.reaper())) all += ProportionalBytes(pid);
   for (const pid_t pid : own_processes_) own += ResidentBytes(pid);
   return all - std::min(all, own);
 }
@@ -100,7 +100,7 @@ uint64_t ForkServer::ChildrenExactBytes() const {
 absl::Status ForkServer::Receive(google::protobuf::Message& message, absl::Duration timeout,
                                  const std::stop_token& stop) {
   const auto read_output = [this] {
-    AppendKeepingEnd(output_tail_, ReadSome(output_.get()), kLastWordsBytes);
+    AppendKeepingEnd(output_tail_, ReadSome(output_.get()), kOutputTailBytes);
   };
   const Stopwatch waited;
   absl::Status status = socket_.Receive(message, [&](int fd) {
@@ -114,10 +114,10 @@ absl::Status ForkServer::Receive(google::protobuf::Message& message, absl::Durat
   broken_ |= !status.ok();
   if (status.ok() || absl::IsCancelled(status)) return status;
   read_output();
-  const std::string_view last_words = LastLines(output_tail_, 5, kLastWordsBytes);
+  const std::string_view last_lines = LastLines(output_tail_, 5, kOutputTailBytes);
   return absl::InternalError(absl::StrCat("the fork server ",
                                           absl::IsOutOfRange(status) ? "exited" : status.message(),
-                                          last_words.empty() ? "" : ": ", ToValidUtf8(last_words)));
+                                          last_lines.empty() ? "" : ": ", ToValidUtf8(last_lines)));
 }
 
 }  // namespace tandem

@@ -54,12 +54,12 @@ class ForkServer {
   uint64_t ChildrenExactBytes() const;
 
  private:
-  ForkServer(KeptProcess process, Fd socket, Fd output);
+  ForkServer(ReapedProcess process, Fd socket, Fd output);
 
   absl::Status Receive(google::protobuf::Message& message, absl::Duration timeout,
                        const std::stop_token& stop);
 
-  KeptProcess process_;
+  ReapedProcess process_;
   MessageSocket socket_;
   Fd output_;
   std::string output_tail_;

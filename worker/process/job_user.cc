@@ -69,9 +69,10 @@ absl::Status JobUser::Grant(const fs::path& folder) const {
   ABSL_RETURN_IF_ERROR(MakeFolders(folder));
   const Fd opened(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   if (!opened.valid() || fchmod(opened.get(), 0700) != 0 || fchown(opened.get(), uid, gid) != 0) {
-    return absl::ErrnoToStatus(errno, absl::StrCat("--run-as: cannot hand over ", folder.string()));
+    return absl::ErrnoToStatus(
+        errno, absl::StrCat("--run-as: cannot change the owner of ", folder.string()));
   }
-  const FileRightsOf theirs(*this);
+  const ScopedFileUser theirs(*this);
   if (struct stat about{}; stat(folder.c_str(), &about) == 0) return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrCat("--run-as: ", name, " cannot reach ",
                                                     folder.string(), "; name another --state-dir"));
@@ -89,7 +90,7 @@ absl::StatusOr<pid_t> JobUser::Spawn(const SpawnOptions& options) const {
   return pid;
 }
 
-FileRightsOf::FileRightsOf(const std::optional<JobUser>& user) {
+ScopedFileUser::ScopedFileUser(const std::optional<JobUser>& user) {
   if (!user) return;
   std::vector<gid_t> own(std::max(getgroups(0, nullptr), 0));
   own.resize(std::max(getgroups(static_cast<int>(own.size()), own.data()), 0));
@@ -98,7 +99,7 @@ FileRightsOf::FileRightsOf(const std::optional<JobUser>& user) {
   SetFileIds(user->uid, user->gid);
 }
 
-FileRightsOf::~FileRightsOf() {
+ScopedFileUser::~ScopedFileUser() {
   if (!own_groups_) return;
   SetFileIds(geteuid(), getegid());
   SetGroupsOfThread(*own_groups_);

@@ -36,12 +36,12 @@ struct JobUser {
 
 // Within its scope, this thread accesses files with the rights of `user`, if that is set. So a link
 // that a job leaves in its folder leads nowhere that the job could not go itself.
-class FileRightsOf {
+class ScopedFileUser {
  public:
-  explicit FileRightsOf(const std::optional<JobUser>& user);
-  FileRightsOf(const FileRightsOf&) = delete;
-  FileRightsOf& operator=(const FileRightsOf&) = delete;
-  ~FileRightsOf();
+  explicit ScopedFileUser(const std::optional<JobUser>& user);
+  ScopedFileUser(const ScopedFileUser&) = delete;
+  ScopedFileUser& operator=(const ScopedFileUser&) = delete;
+  ~ScopedFileUser();
 
  private:
   std::optional<std::vector<gid_t>> own_groups_;

@@ -10,8 +10,8 @@
 
 namespace tandem {
 
-// The framing of the runner protocol: one JSON message to a line. A closed socket is OUT_OF_RANGE,
-// and a line that is not the expected message is DATA_LOSS.
+// Sends and receives the runner protocol's messages, as one line of JSON each. A closed socket
+// gives OUT_OF_RANGE, and a line that is not the expected message gives DATA_LOSS.
 class MessageSocket {
  public:
   // Returns once the descriptor is readable, or fails to end the wait.

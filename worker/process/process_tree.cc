@@ -100,7 +100,7 @@ bool IsAlive(pid_t pid) {
 
 bool KillDescendants(pid_t root, const std::set<pid_t>& spared) {
   // A scan can miss a process that is being adopted, so two scans in a row must find nothing.
-  int empty_looks = 0;
+  int empty_scans = 0;
   for (const Stopwatch waited; waited.Elapsed() < absl::Seconds(10);) {
     bool any_alive = false;
     for (const pid_t pid : Descendants(root)) {
@@ -108,8 +108,8 @@ bool KillDescendants(pid_t root, const std::set<pid_t>& spared) {
       any_alive |= IsAlive(pid);
       kill(pid, SIGKILL);
     }
-    empty_looks = any_alive ? 0 : empty_looks + 1;
-    if (empty_looks == 2) return true;
+    empty_scans = any_alive ? 0 : empty_scans + 1;
+    if (empty_scans == 2) return true;
     if (any_alive) absl::SleepFor(absl::Milliseconds(1));
   }
   return false;

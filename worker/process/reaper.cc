@@ -25,13 +25,13 @@ constexpr int kProtocolFd = 3;
 constexpr int kLifelineFd = 4;
 // The program's variables reach the reaper under this prefix. A job chooses some variables, such as
 // LD_PRELOAD, and they must not act on the reaper, which may be root.
-constexpr std::string_view kForTheProgram = "TANDEM_KEPT_";
+constexpr std::string_view kProgramPrefix = "TANDEM_KEPT_";
 
 EnvChanges Wrapped(const EnvChanges& changes) {
   EnvChanges wrapped;
   for (const auto& [name, value] : changes) {
     wrapped.emplace(name, std::nullopt);
-    if (value) wrapped[absl::StrCat(kForTheProgram, name)] = value;
+    if (value) wrapped[absl::StrCat(kProgramPrefix, name)] = value;
   }
   return wrapped;
 }
@@ -41,9 +41,9 @@ EnvChanges Unwrapped() {
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::pair<std::string, std::string> variable =
         absl::StrSplit(*entry, absl::MaxSplits('=', 1));
-    if (!variable.first.starts_with(kForTheProgram)) continue;
+    if (!variable.first.starts_with(kProgramPrefix)) continue;
     changes.emplace(variable.first, std::nullopt);
-    changes[variable.first.substr(kForTheProgram.size())] = variable.second;
+    changes[variable.first.substr(kProgramPrefix.size())] = variable.second;
   }
   return changes;
 }
@@ -59,7 +59,7 @@ std::optional<int> ReapChildren(pid_t program) {
 }
 
 absl::StatusOr<pid_t> StartProgram(const std::vector<std::string>& arguments) {
-  if (arguments.size() < 2) return absl::InvalidArgumentError("there is no program to keep");
+  if (arguments.size() < 2) return absl::InvalidArgumentError("there is no program to run");
   const SpawnOptions options{.argv = {arguments.begin() + 1, arguments.end()},
                              .env = Unwrapped(),
                              .fds = {STDOUT_FILENO, STDERR_FILENO, kProtocolFd}};
@@ -70,10 +70,10 @@ absl::StatusOr<pid_t> StartProgram(const std::vector<std::string>& arguments) {
 
 }  // namespace
 
-int RunKeeper(const std::vector<std::string>& arguments) {
-  prctl(PR_SET_NAME, "tandem-keeper");
+int RunReaper(const std::vector<std::string>& arguments) {
+  prctl(PR_SET_NAME, "tandem-reaper");
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  // Only SIGKILL may end the keeper before its tree.
+  // Only SIGKILL may end the reaper before its tree.
   sigset_t signals;
   sigfillset(&signals);
   sigprocmask(SIG_BLOCK, &signals, nullptr);
@@ -102,25 +102,25 @@ int RunKeeper(const std::vector<std::string>& arguments) {
   return 0;
 }
 
-absl::StatusOr<KeptProcess> KeptProcess::Start(SpawnOptions options, const std::string& user) {
+absl::StatusOr<ReapedProcess> ReapedProcess::Start(SpawnOptions options, const std::string& user) {
   ABSL_ASSIGN_OR_RETURN(FdPair lifeline, MakeSocketPair());
-  options.argv.insert(options.argv.begin(), {kThisProgram, std::string(kKeeperCommand), user});
+  options.argv.insert(options.argv.begin(), {kThisProgram, std::string(kReaperCommand), user});
   options.env = Wrapped(options.env);
   options.fds.push_back(lifeline.theirs.get());
-  ABSL_ASSIGN_OR_RETURN(const pid_t keeper, Spawn(options));
-  return KeptProcess(keeper, std::move(lifeline.ours));
+  ABSL_ASSIGN_OR_RETURN(const pid_t reaper, Spawn(options));
+  return ReapedProcess(reaper, std::move(lifeline.ours));
 }
 
-std::optional<int> KeptProcess::ProgramStatus() const {
+std::optional<int> ReapedProcess::ProgramStatus() const {
   int status = 0;
   const ssize_t count = recv(lifeline_.get(), &status, sizeof(status), MSG_DONTWAIT);
   return std::cmp_equal(count, sizeof(status)) ? std::optional(status) : std::nullopt;
 }
 
-KeptProcess::~KeptProcess() {
+ReapedProcess::~ReapedProcess() {
   if (!lifeline_.valid()) return;
   lifeline_.Close();
-  WaitForExit(keeper_, absl::Seconds(15));
+  WaitForExit(reaper_, absl::Seconds(15));
 }
 
 }  // namespace tandem

@@ -17,33 +17,33 @@
 
 namespace tandem {
 
-// The first argument that makes this binary act as a keeper.
-inline constexpr std::string_view kKeeperCommand = "keep-process-tree";
+// The first argument that makes this binary act as a reaper.
+inline constexpr std::string_view kReaperCommand = "reap-process-tree";
 
 // The reaper's main function. The arguments are a user or "", and then the program to run.
-int RunKeeper(const std::vector<std::string>& arguments);
+int RunReaper(const std::vector<std::string>& arguments);
 
 // A program that runs under a reaper. The destructor kills the program and all its descendants.
-class KeptProcess {
+class ReapedProcess {
  public:
   // `options.fds` must be exactly standard output, standard error and descriptor 3. The program
   // runs as `user`, unless that is empty. The reaper stays the worker's user.
-  static absl::StatusOr<KeptProcess> Start(SpawnOptions options, const std::string& user = "");
+  static absl::StatusOr<ReapedProcess> Start(SpawnOptions options, const std::string& user = "");
 
-  KeptProcess(KeptProcess&&) = default;
-  KeptProcess& operator=(KeptProcess&&) = delete;
-  ~KeptProcess();
+  ReapedProcess(ReapedProcess&&) = default;
+  ReapedProcess& operator=(ReapedProcess&&) = delete;
+  ~ReapedProcess();
 
   // Returns the root of the process tree.
-  pid_t keeper() const { return keeper_; }
+  pid_t reaper() const { return reaper_; }
 
   // Returns the program's wait status once the whole tree has ended. Only one call gets the status.
   std::optional<int> ProgramStatus() const;
 
  private:
-  KeptProcess(pid_t keeper, Fd lifeline) : keeper_(keeper), lifeline_(std::move(lifeline)) {}
+  ReapedProcess(pid_t reaper, Fd lifeline) : reaper_(reaper), lifeline_(std::move(lifeline)) {}
 
-  pid_t keeper_;
+  pid_t reaper_;
   Fd lifeline_;
 };
 

@@ -19,7 +19,7 @@ namespace tandem {
 namespace {
 
 // This is longer than most samples, so the worker seldom wakes while a sample is being timed.
-constexpr absl::Duration kBetweenLooks = absl::Milliseconds(100);
+constexpr absl::Duration kPollInterval = absl::Milliseconds(100);
 constexpr int kTailLines = 40;
 constexpr size_t kTailBytes = 4096;
 constexpr size_t kMaxStacksBytes = 8192;
@@ -45,7 +45,7 @@ Subject::~Subject() {
 absl::Status Subject::Fork() {
   const Stopwatch importing;
   ABSL_ASSIGN_OR_RETURN(ForkServer::Child child, server_->Fork(spawn_, supervisor_.stop()));
-  supervisor_.Excuse(importing.Elapsed());
+  supervisor_.ExtendDeadline(importing.Elapsed());
   pid_ = child.pid;
   socket_ = MessageSocket(std::move(child.socket));
   output_ = std::move(child.output);
@@ -90,7 +90,7 @@ absl::Status Subject::Send(std::string_view phase, const v1::SubjectRequest& req
   phase_ = phase;
   expected_reply_ = request.request_case();
   slices_.clear();
-  since_look_ = {};
+  since_poll_ = {};
   const absl::Status sent = socket_.Send(request);
   return sent.ok() ? sent : Explain(sent, /*device_full=*/false);
 }
@@ -106,7 +106,7 @@ absl::StatusOr<std::optional<v1::SubjectReply>> Subject::RunFor(absl::Duration s
     kill(-pid_, SIGSTOP);
     slices_.emplace_back(start, MonotonicNow());
     if (!unfinished) ReadRemainingOutput();
-    status = Look();
+    status = Poll();
   }
   if (status.ok() && unfinished) return std::nullopt;
   const bool was_refused_memory =
@@ -126,12 +126,13 @@ absl::Status Subject::CheckReply(const v1::SubjectReply& reply, bool was_refused
     return JobError(reply.failure().kind(), reply.failure().message().substr(0, kMaxMessageBytes));
   }
   if (static_cast<int>(reply.reply_case()) != expected_reply_) {
-    return absl::DataLossError("answered another request");
+    return absl::DataLossError("answered the wrong request");
   }
   // After a failed allocation cuDNN picks a slower algorithm, which would distort a side's timing.
   if (was_refused_memory && supervisor_.live_subjects() > 1 && side_ != "reference") {
-    return JobError(v1::ERROR_KIND_OUT_OF_MEMORY,
-                    absl::StrCat("the ", side_, " had to do without GPU memory that it asked for"));
+    return JobError(
+        v1::ERROR_KIND_OUT_OF_MEMORY,
+        absl::StrCat("the ", side_, " could not get all the GPU memory that it asked for"));
   }
   return absl::OkStatus();
 }
@@ -149,21 +150,21 @@ absl::Status Subject::AwaitReply(int fd, absl::Duration end) {
     std::array<pollfd, 2> events = {
         {{.fd = fd, .events = POLLIN}, {.fd = output_.get(), .events = POLLIN}}};
     const timespec timeout =
-        absl::ToTimespec(std::clamp(end - MonotonicNow(), absl::ZeroDuration(), kBetweenLooks));
+        absl::ToTimespec(std::clamp(end - MonotonicNow(), absl::ZeroDuration(), kPollInterval));
     ppoll(events.data(), events.size(), &timeout, nullptr);
     if (events[0].revents != 0) return absl::OkStatus();
     if (events[1].revents != 0 && !ReadOutput()) output_.Close();
     if (MonotonicNow() >= end) return absl::DeadlineExceededError("the slice is over");
-    if (waited.Elapsed() < kBetweenLooks) continue;
+    if (waited.Elapsed() < kPollInterval) continue;
     waited = {};
-    ABSL_RETURN_IF_ERROR(Look());
+    ABSL_RETURN_IF_ERROR(Poll());
   }
 }
 
-absl::Status Subject::Look() {
+absl::Status Subject::Poll() {
   ABSL_RETURN_IF_ERROR(supervisor_.CheckLimits());
-  if (since_look_.Elapsed() < kBetweenLooks) return absl::OkStatus();
-  since_look_ = {};
+  if (since_poll_.Elapsed() < kPollInterval) return absl::OkStatus();
+  since_poll_ = {};
   // Check the pid too: a child of the subject can hold the socket open after the subject has died.
   return IsAlive(pid_) ? absl::OkStatus() : absl::OutOfRangeError("died");
 }
@@ -193,9 +194,9 @@ absl::Status Subject::Explain(const absl::Status& failure, bool device_full) {
   error.set_side(side_);
   error.set_phase(phase_);
   error.set_log_tail(ToValidUtf8(LastLines(output_tail_, kTailLines, kTailBytes)));
-  const bool crowded = supervisor_.live_subjects() > 1 &&
-                       (device_full || error.kind() == v1::ERROR_KIND_OUT_OF_MEMORY);
-  return crowded ? MarkCrowded(JobError(error)) : JobError(error);
+  const bool contention = supervisor_.live_subjects() > 1 &&
+                          (device_full || error.kind() == v1::ERROR_KIND_OUT_OF_MEMORY);
+  return contention ? MarkAsContention(JobError(error)) : JobError(error);
 }
 
 v1::Error Subject::ExplainDeath() {

@@ -61,7 +61,7 @@ class Subject {
   // Returns DEADLINE_EXCEEDED at the time `end`.
   absl::Status AwaitReply(int fd, absl::Duration end);
   // Fails if the attempt must end, or the subject has died.
-  absl::Status Look();
+  absl::Status Poll();
   // Logs the subject's pending output, and returns whether there was any.
   bool ReadOutput();
   void ReadRemainingOutput();
@@ -86,7 +86,7 @@ class Subject {
   std::string phase_;
   int expected_reply_ = 0;
   std::vector<std::pair<absl::Duration, absl::Duration>> slices_;
-  Stopwatch since_look_;
+  Stopwatch since_poll_;
 };
 
 }  // namespace tandem

@@ -22,7 +22,7 @@ Supervisor::Supervisor(absl::Duration timeout, MemoryLimit memory_limit, const J
 
 absl::Status Supervisor::CheckLimits() {
   if (stop_.stop_requested()) return absl::CancelledError("stopped");
-  if (since_start_.Elapsed() - excused_ > timeout_) {
+  if (since_start_.Elapsed() - extension_ > timeout_) {
     return JobError(v1::ERROR_KIND_TIMEOUT,
                     absl::StrFormat("the job was still running after %g s (timeout_seconds)",
                                     absl::ToDoubleSeconds(timeout_)));
@@ -46,7 +46,7 @@ absl::Status Supervisor::CheckMemory() const {
 
 void Supervisor::SubjectStarted(std::shared_ptr<ForkServer> server, pid_t pid) {
   if (cgroup_ != nullptr && !cgroup_->Add(pid).ok()) {
-    feed_.Note("a subject could not join the job's cgroup, so its memory is only polled");
+    feed_.Note("a subject could not join the job's cgroup, so its memory is limited by polling");
   }
   servers_.insert(std::move(server));
   ++live_subjects_;

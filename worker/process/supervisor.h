@@ -37,7 +37,7 @@ class Supervisor {
   absl::Status CheckLimits();
 
   // Gives back time that went to the worker's own set-up, such as importing a library.
-  void Excuse(absl::Duration time) { excused_ += time; }
+  void ExtendDeadline(absl::Duration time) { extension_ += time; }
 
   void SubjectStarted(std::shared_ptr<ForkServer> server, pid_t pid);
   // When the last subject ends, this also kills any process that the subjects left behind.
@@ -57,7 +57,7 @@ class Supervisor {
   AttemptFeed& feed_;
   std::stop_token stop_;
   Stopwatch since_start_;
-  absl::Duration excused_;
+  absl::Duration extension_;
   Stopwatch since_memory_check_;
   uint64_t kernel_kills_at_start_;
   std::set<std::shared_ptr<ForkServer>> servers_;

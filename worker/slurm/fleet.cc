@@ -22,8 +22,9 @@ absl::Status SlurmFleet::Lock() {
     lock_ = *std::move(lock);
     return absl::OkStatus();
   }
-  return absl::FailedPreconditionError(absl::StrCat(
-      "another command supplies the workers ", worker_.job_name, "; stop it, or give --job-name"));
+  return absl::FailedPreconditionError(
+      absl::StrCat("another command is already supplying the workers ", worker_.job_name,
+                   "; stop it, or give --job-name"));
 }
 
 absl::StatusOr<FleetRound> SlurmFleet::Poll() {
@@ -44,7 +45,7 @@ absl::Status SlurmFleet::Apply(FleetRound& round) {
     ABSL_RETURN_IF_ERROR(WriteFileDurably(worker_.script_file, worker_.script));
     const absl::StatusOr<std::string> id = SubmitSlurmJob(worker_.sbatch_command);
     if (!id.ok()) {
-      supply_.NoteRefusal(absl::Now());
+      supply_.RecordRefusal(absl::Now());
       return id.status();
     }
     LOG(INFO) << "submitted a worker" << Field("slurm_job", *id)

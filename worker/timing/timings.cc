@@ -67,7 +67,7 @@ void Timings::AddPair(v1::PairSamples pair, const std::array<TimedSide, 2>& time
   pairs_.push_back(std::move(pair));
 }
 
-double Timings::ChargeExtraTime(Findings& findings) const {
+double Timings::ExtraTimeFactor(ResultRecorder& recorder) const {
   const TimeUsed& baseline = CallsOf(Side::kBaseline).time_used;
   const TimeUsed& candidate = CallsOf(Side::kCandidate).time_used;
   std::vector<ExtraTime> extras;
@@ -84,15 +84,15 @@ double Timings::ChargeExtraTime(Findings& findings) const {
   for (const ExtraTime& extra : extras) {
     if (extra.reason.empty()) continue;
     factor *= extra.factor;
-    findings.Warn("extra_time", extra.reason + "; its times include that");
+    recorder.Warn("extra_time", extra.reason + "; the extra time was added to its timings");
   }
   return factor;
 }
 
-void Timings::Conclude(uint32_t later_tokens, Findings& findings, v1::Result& result) const {
+void Timings::Conclude(uint32_t later_tokens, ResultRecorder& recorder, v1::Result& result) const {
   const Calls& baseline = CallsOf(Side::kBaseline);
   const Calls& candidate = CallsOf(Side::kCandidate);
-  const double factor = ChargeExtraTime(findings);
+  const double factor = ExtraTimeFactor(recorder);
   *result.mutable_baseline_latency_ms() = LatencyOf(baseline.seconds);
   *result.mutable_latency_ms() = LatencyOf(Scaled(candidate.seconds, factor));
   if (!candidate.first_token_seconds.empty() && !baseline.first_token_seconds.empty()) {
@@ -107,7 +107,7 @@ void Timings::Conclude(uint32_t later_tokens, Findings& findings, v1::Result& re
     pipelined.set_baseline_ms(1000 * pipelined_.MeanSeconds(Side::kBaseline));
     pipelined.set_ms(1000 * factor * pipelined_.MeanSeconds(Side::kCandidate));
   }
-  WarnOfLaunching(findings);
+  WarnIfLaunchBound(recorder);
 
   v1::Timing& timing = *result.mutable_timing() = rule_.Summary();
   // Between two builds, falling back is a change like any other, and the ratio shows its cost.
@@ -124,10 +124,10 @@ void Timings::Conclude(uint32_t later_tokens, Findings& findings, v1::Result& re
   }
   timing.set_lowest_pair_speedup(timing.lowest_pair_speedup() / factor);
   timing.set_highest_pair_speedup(timing.highest_pair_speedup() / factor);
-  WarnOfDoubts(findings);
+  WarnIfDoubtful(recorder);
 }
 
-void Timings::WarnOfLaunching(Findings& findings) const {
+void Timings::WarnIfLaunchBound(ResultRecorder& recorder) const {
   std::vector<std::string_view> sides;
   for (const Side side : {Side::kBaseline, Side::kCandidate}) {
     size_t calls = 0;
@@ -135,27 +135,28 @@ void Timings::WarnOfLaunching(Findings& findings) const {
     if (2 * CallsOf(side).launch_bound > calls) sides.push_back(NameOf(side));
   }
   if (sides.empty()) return;
-  findings.Warn("launch_bound",
+  recorder.Warn("launch_bound",
                 absl::StrFormat("the GPU waited for the %s to launch its work, so the time is not "
                                 "that of the kernels alone",
                                 absl::StrJoin(sides, " and the ")));
 }
 
-void Timings::WarnOfDoubts(Findings& findings) const {
+void Timings::WarnIfDoubtful(ResultRecorder& recorder) const {
   for (const Side side : {Side::kBaseline, Side::kCandidate}) {
     if (!CallsOf(side).compiled_while_timed) continue;
-    findings.Warn("recompiled",
+    recorder.Warn("recompiled",
                   absl::StrFormat("the %s compiled again while it was being timed", NameOf(side)));
   }
   if (!rule_.PrecisionReached() && !spec_.default_precision()) {
-    findings.Warn("imprecise",
-                  absl::StrFormat(
-                      "the budget (max_seconds: %g) ran out at ±%.2g%%, with %s; ±%.2g%% was asked",
-                      spec_.max_seconds(), 100 * rule_.estimator().RelativeHalfWidth(),
-                      Counted(pairs_.size(), "pair"), 100 * spec_.precision()));
+    recorder.Warn(
+        "imprecise",
+        absl::StrFormat(
+            "the budget (max_seconds: %g) ran out at ±%.2g%%, with %s; raise it to reach ±%.2g%%",
+            spec_.max_seconds(), 100 * rule_.estimator().RelativeHalfWidth(),
+            Counted(pairs_.size(), "pair"), 100 * spec_.precision()));
   }
   for (const v1::Warning& warning : SampleWarnings(pairs_)) {
-    findings.Warn(warning.kind(), warning.message());
+    recorder.Warn(warning.kind(), warning.message());
   }
 }
 

@@ -7,7 +7,7 @@
 #include "core/timing/speedup.h"
 #include "core/timing/unclaimed_time.h"
 #include "tandem/v1/job.pb.h"
-#include "worker/job/findings.h"
+#include "worker/job/result_recorder.h"
 #include "worker/timing/timed_side.h"
 
 namespace tandem {
@@ -24,7 +24,7 @@ class Timings {
   const StoppingRule& rule() const { return rule_; }
 
   // Sets the speedup, the latencies and the warnings about them.
-  void Conclude(uint32_t later_tokens, Findings& findings, v1::Result& result) const;
+  void Conclude(uint32_t later_tokens, ResultRecorder& recorder, v1::Result& result) const;
 
  private:
   struct Calls {
@@ -39,9 +39,9 @@ class Timings {
   void AddSide(Side side, const TimedSide& timed);
   const Calls& CallsOf(Side side) const { return calls_[static_cast<size_t>(side)]; }
   // Returns the factor for the candidate's times that covers work done outside its timed calls.
-  double ChargeExtraTime(Findings& findings) const;
-  void WarnOfLaunching(Findings& findings) const;
-  void WarnOfDoubts(Findings& findings) const;
+  double ExtraTimeFactor(ResultRecorder& recorder) const;
+  void WarnIfLaunchBound(ResultRecorder& recorder) const;
+  void WarnIfDoubtful(ResultRecorder& recorder) const;
 
   const v1::JobSpec& spec_;
   bool on_cpu_;

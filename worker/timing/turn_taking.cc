@@ -16,8 +16,8 @@ namespace {
 // Returns whether slicing costs both sides the same. It compares the median calls, as another
 // program can double the time of a whole sample of short calls.
 bool AreAlikeInSpeed(const std::vector<double>& one, const std::vector<double>& other) {
-  constexpr double kLargestDifference = 0.1;
-  return std::abs(std::log(Median(one) / Median(other))) < kLargestDifference;
+  constexpr double kMaxDifference = 0.1;
+  return std::abs(std::log(Median(one) / Median(other))) < kMaxDifference;
 }
 
 }  // namespace

@@ -25,11 +25,11 @@ constexpr std::array<Window, 2> kWindows = {{{128, 0.1}, {48, 2}}};
 constexpr double kMinBudgetSeconds = 2;
 constexpr size_t kMinRounds = 2;
 // The window doubles while times are changing, up to these limits.
-constexpr double kLargestWindowScale = 32;
+constexpr double kMaxWindowScale = 32;
 constexpr double kSecondsToSettle = 20;
 constexpr uint32_t kMaxCalls = TimedSide::kFirstTimedIndex / 2;
 // The window also doubles, up to these limits, while significant stalls show no pattern.
-constexpr double kLargestWindowScaleForStalls = 4;
+constexpr double kMaxWindowScaleForStalls = 4;
 constexpr double kSecondsToFindStalls = 60;
 constexpr double kStallShareThatMatters = 0.05;
 
@@ -46,14 +46,14 @@ constexpr uint32_t kMaxCallsInRound = 200;
 // A GPU's clock follows its power draw within tens of milliseconds.
 constexpr double kGpuSampleSeconds = 0.1;
 // When sizing a sample, shorter calls count as taking this long.
-constexpr double kShortestCallSeconds = 0.0002;
+constexpr double kMinCallSeconds = 0.0002;
 // The constants below are multiples of a sample's length. This one limits the slower side's sample.
-constexpr double kLongestSample = 5;
+constexpr double kMaxSampleFactor = 5;
 // After the other side's turn, a 5 ms call takes 15% longer, and the next three a few percent.
 constexpr double kLeadIn = 0.3;
 constexpr double kLeadInOfShortestCalls = 0.1;
 // Cold caches add little to a longer call.
-constexpr double kLongestCallWithLeadIn = 1.25;
+constexpr double kMaxCallWithLeadIn = 1.25;
 
 uint32_t CallsToFill(double seconds, double seconds_per_call) {
   return static_cast<uint32_t>(std::max(std::round(seconds / seconds_per_call), 1.0));
@@ -70,9 +70,9 @@ size_t CommonPeriod(size_t one, size_t other) {
   return common > 0 && common <= kMaxCallsInRound ? common : std::max(one, other);
 }
 
-class FirstPair {
+class FirstPairWarmUp {
  public:
-  FirstPair(std::span<TimedSide* const> sides, SampleLength length)
+  FirstPairWarmUp(std::span<TimedSide* const> sides, SampleLength length)
       : sides_(sides), length_(length), series_(sides.size()) {}
 
   absl::StatusOr<TimingPlan> Run(double max_seconds) {
@@ -92,13 +92,13 @@ class FirstPair {
       const bool unsteady = 2 * settled > round_starts_.size();
       const size_t first_round = std::min(settled, round_starts_.size() / 2);
       const Stalls stalls = WorstStalls(first_round);
-      const auto may_double = [&](double largest_scale, double most_seconds) {
-        return scale < largest_scale && calls_ < kMaxCalls &&
-               2 * seconds_ <= std::max(most_seconds, max_seconds);
+      const auto may_double = [&](double max_scale, double limit_seconds) {
+        return scale < max_scale && calls_ < kMaxCalls &&
+               2 * seconds_ <= std::max(limit_seconds, max_seconds);
       };
       const bool irregular = stalls.period == 0 && stalls.share > kStallShareThatMatters;
-      if ((unsteady && may_double(kLargestWindowScale, kSecondsToSettle)) ||
-          (irregular && may_double(kLargestWindowScaleForStalls, kSecondsToFindStalls))) {
+      if ((unsteady && may_double(kMaxWindowScale, kSecondsToSettle)) ||
+          (irregular && may_double(kMaxWindowScaleForStalls, kSecondsToFindStalls))) {
         continue;
       }
       // Samples as long as the mean gap between irregular stalls give each pair some of them.
@@ -112,7 +112,7 @@ class FirstPair {
 
  private:
   // One side's times since the last compilation.
-  struct Series {
+  struct SideTimes {
     std::vector<double> calls;
     // The median call of each round.
     std::vector<double> rounds;
@@ -146,7 +146,7 @@ class FirstPair {
     calls_ += calls;
     next_calls_ = std::min(CallsToFill(kWarmUpRoundSeconds, slowest), kMaxCallsInRound);
     if (compiled && ++compilations_ <= kMaxCompilations) {
-      std::ranges::fill(series_, Series());
+      std::ranges::fill(series_, SideTimes());
       round_starts_.clear();
       seconds_ = 0;
     }
@@ -155,7 +155,7 @@ class FirstPair {
 
   size_t SettledRound() const {
     size_t settled = 0;
-    for (const Series& series : series_) {
+    for (const SideTimes& series : series_) {
       settled = std::max(settled, SettledFrom(series.rounds, kMinChangeOfOneSide));
     }
     std::vector<double> ratios = series_.front().rounds;
@@ -168,7 +168,7 @@ class FirstPair {
   // Returns the worse side's stalls. If both sides stall regularly, the period suits both.
   Stalls WorstStalls(size_t first_round) const {
     Stalls worst;
-    for (const Series& series : series_) {
+    for (const SideTimes& series : series_) {
       const Stalls stalls =
           FindStalls(std::span(series.calls).last(calls_ - round_starts_[first_round]));
       if (stalls.share > worst.share) {
@@ -181,11 +181,11 @@ class FirstPair {
   }
 
   // Returns the lowest and the highest of the sides' median values, from `first_round` on.
-  std::ranges::minmax_result<double> Levels(std::vector<double> Series::* values,
+  std::ranges::minmax_result<double> Levels(std::vector<double> SideTimes::* values,
                                             size_t first_round) const {
     std::vector<double> levels;
     levels.reserve(series_.size());
-    for (const Series& series : series_) {
+    for (const SideTimes& series : series_) {
       const auto settled = std::span(series.*values).subspan(first_round);
       levels.push_back(Median({settled.begin(), settled.end()}));
     }
@@ -193,25 +193,25 @@ class FirstPair {
   }
 
   TimingPlan PlanSamples(size_t first_round, size_t stall_period) const {
-    const auto [fastest, slowest] = Levels(&Series::costs, first_round);
+    const auto [fastest, slowest] = Levels(&SideTimes::costs, first_round);
     const double seconds = length_.seconds;
-    const uint32_t calls = std::min(CallsToFill(seconds, std::max(fastest, kShortestCallSeconds)),
-                                    CallsToFill(kLongestSample * seconds, slowest));
+    const uint32_t calls = std::min(CallsToFill(seconds, std::max(fastest, kMinCallSeconds)),
+                                    CallsToFill(kMaxSampleFactor * seconds, slowest));
     const uint32_t lead_in =
-        fastest < kLongestCallWithLeadIn * seconds
+        fastest < kMaxCallWithLeadIn * seconds
             ? std::min({CallsToFill(kLeadIn * seconds, fastest), calls,
-                        CallsToFill(kLeadInOfShortestCalls * seconds, kShortestCallSeconds)})
+                        CallsToFill(kLeadInOfShortestCalls * seconds, kMinCallSeconds)})
             : 0;
     const auto period = static_cast<uint32_t>(stall_period);
     return {.calls_per_sample = RoundUp(calls, period),
             .lead_in = lead_in,
             .stall_period = period,
-            .fastest_call_seconds = Levels(&Series::rounds, first_round).min};
+            .fastest_call_seconds = Levels(&SideTimes::rounds, first_round).min};
   }
 
   std::span<TimedSide* const> sides_;
   SampleLength length_;
-  std::vector<Series> series_;
+  std::vector<SideTimes> series_;
   // For each recorded round, the number of calls that each side had made before the round.
   std::vector<uint32_t> round_starts_;
   uint32_t calls_ = 0;
@@ -233,7 +233,7 @@ SampleLength SampleLength::Of(const v1::JobSpec& spec, bool on_gpu) {
 
 absl::StatusOr<TimingPlan> WarmUpFirstPair(std::span<TimedSide* const> sides, double max_seconds,
                                            SampleLength length) {
-  return FirstPair(sides, length).Run(max_seconds);
+  return FirstPairWarmUp(sides, length).Run(max_seconds);
 }
 
 TimingPlan Combine(const TimingPlan& one, const TimingPlan& other) {

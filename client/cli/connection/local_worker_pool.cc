@@ -21,7 +21,7 @@
 #include "core/text/text.h"
 #include "worker/device/core_shares.h"
 #include "worker/device/cpu.h"
-#include "worker/device/device_probe.h"
+#include "worker/device/device_reader.h"
 #include "worker/device/gpus.h"
 
 namespace tandem {
@@ -200,7 +200,7 @@ absl::StatusOr<bool> LocalWorkerPool::KeepRunning(LocalWorker& worker) {
     if (WasRefused(*status)) {
       RemoveTree(FolderOf(worker) / "log");
       // Do not fall back to the CPU when the only GPU fails its health check.
-      if (why.starts_with(kDeviceIsSick) && workers_.size() == 1) {
+      if (why.starts_with(kDeviceIsUnhealthy) && workers_.size() == 1) {
         return absl::InternalError(absl::StrCat(worker.device, ": ", why));
       }
       if (worker.device == kCpu) return absl::FailedPreconditionError(why);

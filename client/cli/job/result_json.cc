@@ -2,7 +2,7 @@
 
 #include "core/batch/vocabulary.h"
 #include "core/job/fallback.h"
-#include "core/timing/rates.h"
+#include "core/timing/curves.h"
 
 namespace tandem {
 namespace {

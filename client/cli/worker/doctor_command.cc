@@ -32,53 +32,54 @@ const char* WordFor(Level level) {
 }
 
 absl::Status CheckCoordinator(const std::string& address, const CredentialFlags& flags,
-                              const std::stop_token& stop, HostCheck& checkup) {
-  const std::string subject = "coordinator";
+                              const std::stop_token& stop, HostCheck& check) {
+  const std::string topic = "coordinator";
   ABSL_RETURN_IF_ERROR(CheckAddress(address));
   const absl::StatusOr<Credentials> credentials = flags.Read();
   const absl::StatusOr<Endpoint> endpoint =
       credentials.ok() ? Endpoint::Open(address, *credentials) : credentials.status();
   if (!endpoint.ok()) {
-    checkup.Fail("credentials", std::string(endpoint.status().message()),
-                 "correct --token-file or the --tls flags; see docs/security.md");
+    check.Fail("credentials", std::string(endpoint.status().message()),
+               "correct --token-file or the --tls flags; see docs/security.md");
     return absl::OkStatus();
   }
   const auto info = endpoint->Call(&v1::ClientService::Stub::GetServerInfo,
                                    v1::GetServerInfoRequest(), absl::Seconds(10), stop);
   if (absl::IsUnauthenticated(info.status()) || absl::IsPermissionDenied(info.status())) {
-    checkup.Fail("credentials", absl::StrCat(address, " refuses them: ", info.status().message()),
-                 "have an admin run tandem token create, and give the token with --token-file");
+    check.Fail("credentials",
+               absl::StrCat(address, " refuses the credentials: ", info.status().message()),
+               "have an admin run tandem token create, and give the token with --token-file");
   } else if (!info.ok()) {
-    checkup.Fail(subject, absl::StrCat(address, " cannot be reached: ", info.status().message()),
-                 "check that tandem server runs there, and the --tls flags; see docs/security.md");
+    check.Fail(topic, absl::StrCat(address, " cannot be reached: ", info.status().message()),
+               "check that tandem server runs there, and the --tls flags; see docs/security.md");
   } else if (info->version() == Version()) {
-    checkup.Ok(subject, absl::StrCat(address, " runs tandem ", info->version()));
+    check.Ok(topic, absl::StrCat(address, " runs tandem ", info->version()));
   } else {
-    checkup.Warn(
-        subject,
-        absl::StrCat(address, " runs tandem ", info->version(), ", and this is ", Version()),
-        "upgrade the older of the two");
+    check.Warn(topic,
+               absl::StrCat(address, " runs tandem ", info->version(), ", and this is ", Version()),
+               "upgrade the older of the two");
   }
   if (!info.ok() || info->role().empty()) return absl::OkStatus();
-  const std::string standing = absl::StrCat("you are ", info->caller(), ", as ", info->role());
+  const std::string standing =
+      absl::StrCat("you are ", info->caller(), ", with the role ", info->role());
   if (info->role() == "worker" || info->role() == "admin") {
-    checkup.Ok("credentials", standing);
+    check.Ok("credentials", standing);
   } else {
-    checkup.Warn("credentials", standing, "a worker needs a token with the role worker");
+    check.Warn("credentials", standing, "a worker needs a token with the role worker");
   }
   return absl::OkStatus();
 }
 
-Json Document(const HostCheck& checkup, bool well) {
+Json Document(const HostCheck& check, bool healthy) {
   Json findings = Json::array();
-  for (const Diagnosis& diagnosis : checkup.diagnoses()) {
+  for (const Diagnosis& diagnosis : check.diagnoses()) {
     findings.push_back({{"level", WordFor(diagnosis.level)},
-                        {"subject", diagnosis.subject},
+                        {"subject", diagnosis.topic},
                         {"message", diagnosis.message},
                         {"fix", Text(diagnosis.fix)}});
   }
   Json gpus = Json::array();
-  for (const LocalDevice& gpu : checkup.gpus()) {
+  for (const LocalDevice& gpu : check.gpus()) {
     const v1::Device& device = gpu.device;
     gpus.push_back({{"device", gpu.address},
                     {"kind", device.kind()},
@@ -90,14 +91,14 @@ Json Document(const HostCheck& checkup, bool well) {
                     {"memory_bytes", If(device.memory_bytes() > 0, device.memory_bytes())},
                     {"driver", Text(gpu.driver_version)}});
   }
-  return {{"ok", well}, {"findings", findings}, {"gpus", gpus}};
+  return {{"ok", healthy}, {"findings", findings}, {"gpus", gpus}};
 }
 
-std::string Report(const HostCheck& checkup) {
+std::string Report(const HostCheck& check) {
   std::string text;
-  for (const Diagnosis& diagnosis : checkup.diagnoses()) {
+  for (const Diagnosis& diagnosis : check.diagnoses()) {
     absl::StrAppendFormat(&text, "%-8s %s: %s\n", WordFor(diagnosis.level),
-                          Printable(diagnosis.subject), Printable(diagnosis.message));
+                          Printable(diagnosis.topic), Printable(diagnosis.message));
     if (diagnosis.fix.empty()) continue;
     absl::StrAppendFormat(&text, "%-8s fix: %s\n", "", Printable(diagnosis.fix));
   }
@@ -106,35 +107,35 @@ std::string Report(const HostCheck& checkup) {
 
 absl::StatusOr<Exit> Examine(const DoctorArgs& flags, const std::stop_token& stop) {
   ABSL_RETURN_IF_ERROR(flags.host.NamedInterpreters().status());
-  HostCheck checkup;
-  checkup.CheckCpu();
-  checkup.CheckGpus();
-  checkup.CheckLocks();
-  checkup.CheckFolders(flags.state_folder.empty() ? UserFolder("XDG_STATE_HOME", ".local/state")
-                                                  : fs::path(flags.state_folder),
-                       WorkerCacheFolder());
+  HostCheck check;
+  check.CheckCpu();
+  check.CheckGpus();
+  check.CheckLocks();
+  check.CheckFolders(flags.state_folder.empty() ? UserFolder("XDG_STATE_HOME", ".local/state")
+                                                : fs::path(flags.state_folder),
+                     WorkerCacheFolder());
   HostOptions host = flags.host;
-  if (!checkup.gpus().empty()) {
-    ABSL_ASSIGN_OR_RETURN(host, WithPythonFor(checkup.gpus().front(), flags.host, Say, stop));
+  if (!check.gpus().empty()) {
+    ABSL_ASSIGN_OR_RETURN(host, WithPythonFor(check.gpus().front(), flags.host, Say, stop));
   }
   if (const absl::StatusOr<Interpreters> interpreters = host.AllInterpreters(); interpreters.ok()) {
-    checkup.CheckEnvironments(*interpreters, WorkerCacheFolder(), flags.build_native, stop);
+    check.CheckEnvironments(*interpreters, WorkerCacheFolder(), flags.build_native, stop);
   } else {
-    checkup.Fail("python", std::string(interpreters.status().message()),
-                 "install Python with PyTorch 2.8 or later");
+    check.Fail("python", std::string(interpreters.status().message()),
+               "install Python with PyTorch 2.8 or later");
   }
   const ConnectionFlags& connection = flags.connection;
   const std::string server = connection.server.empty() && connection.database.empty()
                                  ? GetEnv("TANDEM_SERVER")
                                  : connection.server;
   if (!server.empty()) {
-    ABSL_RETURN_IF_ERROR(CheckCoordinator(server, connection.credentials, stop, checkup));
+    ABSL_RETURN_IF_ERROR(CheckCoordinator(server, connection.credentials, stop, check));
   }
   if (stop.stop_requested()) return absl::CancelledError("interrupted");
-  const bool well =
-      std::ranges::count(checkup.diagnoses(), Level::kProblem, &Diagnosis::level) == 0;
-  Print(connection.json ? Dump(Document(checkup, well)) : Report(checkup));
-  return well ? Exit::kFine : Exit::kJobFailed;
+  const bool healthy =
+      std::ranges::count(check.diagnoses(), Level::kProblem, &Diagnosis::level) == 0;
+  Print(connection.json ? Dump(Document(check, healthy)) : Report(check));
+  return healthy ? Exit::kFine : Exit::kJobFailed;
 }
 
 }  // namespace
@@ -146,7 +147,9 @@ Command AddDoctor(CLI::App& app) {
                                "tandem doctor --server bench:7070 --token-file worker.token --tls");
   const auto flags = std::make_shared<DoctorArgs>();
   flags->host.AddPythonTo(parser);
-  parser.add_option("--state-dir", flags->state_folder, "As a worker here would have it")
+  parser
+      .add_option("--state-dir", flags->state_folder,
+                  "The --state-dir that a worker on this host would use")
       ->type_name("DIR");
   parser.add_flag("--build-native", flags->build_native,
                   "Compile the native runner for each PyTorch that lacks one; takes minutes");

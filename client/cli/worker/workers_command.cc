@@ -72,7 +72,7 @@ absl::StatusOr<Exit> ShowWorkers(const ConnectionFlags& flags, const std::stop_t
     ABSL_RETURN_IF_ERROR(connection.status());
     ABSL_ASSIGN_OR_RETURN(fleet, (*connection)->ListWorkers());
   }
-  // It is there to be compared with theirs.
+  // Show the coordinator's version only if there are workers' versions to compare it with.
   const std::string version = fleet.workers().empty() ? "" : fleet.coordinator_version();
   Json json = {{"workers", ListOf(fleet.workers())}};
   std::string text = FleetReport(fleet.workers());
@@ -114,15 +114,20 @@ Command AddWorkers(CLI::App& app) {
   parser.require_subcommand(0, 1);
   const auto add = [&](const char* name, v1::WorkerState state, const char* summary) {
     CLI::App& action = *parser.add_subcommand(name, summary)->fallthrough();
-    action.add_option("WORKER", flags->workers, "A name or a host, with * and ?; or an id")
+    action
+        .add_option("WORKER", flags->workers,
+                    "A worker's id, name or host. Names and hosts may contain * and ?")
         ->required()
         ->check(Utf8());
-    AddTextOption(action, "--reason", flags->reason, "TEXT", "For the list and the audit trail");
+    AddTextOption(action, "--reason", flags->reason, "TEXT",
+                  "The reason to show in the list of workers and in the audit trail");
     action.callback([flags = flags.get(), state] { flags->state = state; });
   };
-  add("drain", v1::WORKER_STATE_DRAINING, "Let them finish their jobs, and give them no more");
-  add("quarantine", v1::WORKER_STATE_QUARANTINED, "Move their jobs now, and give them no more");
-  add("resume", v1::WORKER_STATE_ACTIVE, "Give them jobs again");
+  add("drain", v1::WORKER_STATE_DRAINING,
+      "Let the workers finish their jobs, and give them no more");
+  add("quarantine", v1::WORKER_STATE_QUARANTINED,
+      "Move the workers' jobs elsewhere now, and give them no more");
+  add("resume", v1::WORKER_STATE_ACTIVE, "Give the workers jobs again");
   AddConnectionFlags(parser, flags->connection);
   return {&parser, [flags](const std::stop_token& stop) {
             return flags->workers.empty() ? ShowWorkers(flags->connection, stop)

@@ -1,6 +1,6 @@
 """Sketches a large output on its device: one value for each block of consecutive elements.
 
-core/sketch.h describes the format. runner/native/sketches.cc writes the same bytes.
+core/accuracy/elements.h describes the format. runner/native/sketches.cc writes the same bytes.
 """
 
 from __future__ import annotations

@@ -17,13 +17,13 @@
 namespace tandem {
 
 // Starts every message about an unhealthy device.
-inline constexpr std::string_view kDeviceIsSick = "the device is sick";
+inline constexpr std::string_view kDeviceIsUnhealthy = "the device is unhealthy";
 
 // Reads a device's state, and judges its health by that state and by errors since the first read.
-class DeviceProbe {
+class DeviceReader {
  public:
   // `root` is the folder that holds /sys and /dev.
-  explicit DeviceProbe(LocalDevice device, std::filesystem::path root = "/");
+  explicit DeviceReader(LocalDevice device, std::filesystem::path root = "/");
 
   const LocalDevice& device() const { return device_; }
   const std::filesystem::path& root() const { return root_; }
@@ -36,7 +36,7 @@ class DeviceProbe {
 
   // Returns what is wrong with the device, or "". It trusts a recent clean reading, as the vendors'
   // tools take locks in the driver that would disturb another worker's timing.
-  std::string Sickness();
+  std::string HealthError();
 
  private:
   void ReadKernelLog();
@@ -48,7 +48,7 @@ class DeviceProbe {
   // The lowest count that the device has reported.
   std::optional<uint64_t> old_ecc_errors_;
   std::optional<uint64_t> slowdown_counter_;
-  std::optional<Stopwatch> since_well_;
+  std::optional<Stopwatch> since_healthy_;
 };
 
 }  // namespace tandem

@@ -13,11 +13,11 @@ namespace tandem {
 // Keeps builds and measurements off each other's cores, among all of a host's workers. A core runs
 // any number of measurements or one build. A waiting build goes before later jobs, or workers that
 // share cores would starve it. A reservation ends with its process.
-class CoreTurns {
+class CoreReservation {
  public:
   // The default never waits. It is for a host without a lock folder.
-  CoreTurns() = default;
-  static absl::StatusOr<CoreTurns> Open(const DeviceLocks& locks, std::vector<int> cores);
+  CoreReservation() = default;
+  static absl::StatusOr<CoreReservation> Open(const DeviceLocks& locks, std::vector<int> cores);
 
   // Each calls `on_wait` once if it must wait. Call End afterwards, whatever they return.
   absl::Status BeginMeasuring(absl::FunctionRef<void()> on_wait, const std::stop_token& stop);

@@ -12,24 +12,24 @@ namespace tandem {
 inline constexpr std::string_view kModelChanged = "model_changed";
 
 // Copies the reports of a case's first subjects, and any warnings, into the case's result.
-class Findings {
+class ResultRecorder {
  public:
-  Findings(const JobFiles& files, v1::Result& result) : files_(files), result_(result) {}
+  ResultRecorder(const JobFiles& files, v1::Result& result) : files_(files), result_(result) {}
 
-  void NoteLoaded(const v1::LoadReply& loaded);
+  void RecordLoad(const v1::LoadReply& loaded);
   // Call this for the baseline first.
-  void NotePrepared(Side side, const v1::PrepareReply& prepared);
-  void NoteInspected(Side side, const v1::InspectReply& inspected);
+  void RecordPrepare(Side side, const v1::PrepareReply& prepared);
+  void RecordInspection(Side side, const v1::InspectReply& inspected);
   // Call this after a side's last call, as a compiler may give up at any call.
-  void NoteFallback(Side side, const v1::InspectReply& inspected);
+  void RecordFallback(Side side, const v1::InspectReply& inspected);
 
   // Adds a warning, unless the result already has a warning of this kind.
   void Warn(std::string_view kind, std::string_view message);
 
  private:
   void AddWarnings(const google::protobuf::RepeatedPtrField<v1::Warning>& warnings);
-  void NoteModuleChanges(const v1::PrepareReply& candidate);
-  void NoteDiagnostics(v1::Diagnostics diagnostics);
+  void RecordModuleChanges(const v1::PrepareReply& candidate);
+  void RecordDiagnostics(v1::Diagnostics diagnostics);
 
   const JobFiles& files_;
   v1::Result& result_;

@@ -1,4 +1,4 @@
-#include "worker/device/core_turns.h"
+#include "worker/device/core_reservation.h"
 
 #include <fcntl.h>
 
@@ -36,15 +36,16 @@ absl::Status Await(absl::FunctionRef<bool()> done, absl::FunctionRef<void()> on_
 
 }  // namespace
 
-absl::StatusOr<CoreTurns> CoreTurns::Open(const DeviceLocks& locks, std::vector<int> cores) {
-  CoreTurns turns;
-  ABSL_ASSIGN_OR_RETURN(turns.file_, locks.OpenFile("turns"));
-  turns.cores_ = std::move(cores);
-  return turns;
+absl::StatusOr<CoreReservation> CoreReservation::Open(const DeviceLocks& locks,
+                                                      std::vector<int> cores) {
+  CoreReservation reservation;
+  ABSL_ASSIGN_OR_RETURN(reservation.file_, locks.OpenFile("turns"));
+  reservation.cores_ = std::move(cores);
+  return reservation;
 }
 
-absl::Status CoreTurns::BeginMeasuring(absl::FunctionRef<void()> on_wait,
-                                       const std::stop_token& stop) {
+absl::Status CoreReservation::BeginMeasuring(absl::FunctionRef<void()> on_wait,
+                                             const std::stop_token& stop) {
   const auto try_once = [&] {
     const bool begun = TryLock(Row::kQueue, F_RDLCK) && TryLock(Row::kWork, F_RDLCK);
     Unlock(Row::kQueue);
@@ -53,18 +54,18 @@ absl::Status CoreTurns::BeginMeasuring(absl::FunctionRef<void()> on_wait,
   return Await(try_once, on_wait, stop);
 }
 
-absl::Status CoreTurns::BeginBuilding(absl::FunctionRef<void()> on_wait,
-                                      const std::stop_token& stop) {
+absl::Status CoreReservation::BeginBuilding(absl::FunctionRef<void()> on_wait,
+                                            const std::stop_token& stop) {
   return Await([&] { return TryLock(Row::kQueue, F_WRLCK) && TryLock(Row::kWork, F_WRLCK); },
                on_wait, stop);
 }
 
-void CoreTurns::End() {
+void CoreReservation::End() {
   Unlock(Row::kWork);
   Unlock(Row::kQueue);
 }
 
-bool CoreTurns::TryLock(Row row, int type) {
+bool CoreReservation::TryLock(Row row, int type) {
   const bool all = std::ranges::all_of(cores_, [&](int core) {
     return SetLock(file_, type, static_cast<int>(row) * kRowBytes + core, 1);
   });
@@ -72,7 +73,7 @@ bool CoreTurns::TryLock(Row row, int type) {
   return all;
 }
 
-void CoreTurns::Unlock(Row row) {
+void CoreReservation::Unlock(Row row) {
   if (file_.valid()) SetLock(file_, F_UNLCK, static_cast<int>(row) * kRowBytes, kRowBytes);
 }
 

@@ -1,4 +1,4 @@
-#include "worker/job/findings.h"
+#include "worker/job/result_recorder.h"
 
 #include <algorithm>
 #include <utility>
@@ -11,7 +11,7 @@
 
 namespace tandem {
 
-void Findings::NoteLoaded(const v1::LoadReply& loaded) {
+void ResultRecorder::RecordLoad(const v1::LoadReply& loaded) {
   if (loaded.has_batch_size()) result_.set_batch_size(loaded.batch_size());
   if (!loaded.unshared_tensors().empty()) {
     Warn(kModelChanged, absl::StrCat("the commits differ in their parameters, buffers or inputs, "
@@ -27,7 +27,7 @@ void Findings::NoteLoaded(const v1::LoadReply& loaded) {
   }
 }
 
-void Findings::NotePrepared(Side side, const v1::PrepareReply& prepared) {
+void ResultRecorder::RecordPrepare(Side side, const v1::PrepareReply& prepared) {
   AddWarnings(prepared.warnings());
   if (side == Side::kBaseline) {
     models_own_changes_ = prepared.module_changes();
@@ -44,10 +44,10 @@ void Findings::NotePrepared(Side side, const v1::PrepareReply& prepared) {
     Warn("setting_changed",
          absl::StrFormat("the candidate changed %s from %s to %s", name, loaded, value));
   }
-  NoteModuleChanges(prepared);
+  RecordModuleChanges(prepared);
 }
 
-void Findings::NoteModuleChanges(const v1::PrepareReply& candidate) {
+void ResultRecorder::RecordModuleChanges(const v1::PrepareReply& candidate) {
   std::vector<v1::ModuleChange> changes;
   for (const v1::ModuleChange& change : candidate.module_changes()) {
     if (std::ranges::none_of(models_own_changes_, [&](const v1::ModuleChange& own) {
@@ -62,7 +62,7 @@ void Findings::NoteModuleChanges(const v1::PrepareReply& candidate) {
                        changes[0].change(), changes.size() > 1 ? ", among other changes" : ""));
 }
 
-void Findings::NoteInspected(Side side, const v1::InspectReply& inspected) {
+void ResultRecorder::RecordInspection(Side side, const v1::InspectReply& inspected) {
   AddWarnings(inspected.warnings());
   if (side == Side::kBaseline) {
     if (inspected.has_peak_memory_bytes()) {
@@ -76,11 +76,11 @@ void Findings::NoteInspected(Side side, const v1::InspectReply& inspected) {
   if (inspected.has_graphs()) result_.set_graphs(inspected.graphs());
   if (inspected.has_graph_breaks()) result_.set_graph_breaks(inspected.graph_breaks());
   if (inspected.has_recompiles()) result_.set_recompiles(inspected.recompiles());
-  if (inspected.has_diagnostics()) NoteDiagnostics(inspected.diagnostics());
+  if (inspected.has_diagnostics()) RecordDiagnostics(inspected.diagnostics());
   if (inspected.has_coverage()) *result_.mutable_coverage() = inspected.coverage();
 }
 
-void Findings::NoteFallback(Side side, const v1::InspectReply& inspected) {
+void ResultRecorder::RecordFallback(Side side, const v1::InspectReply& inspected) {
   if (inspected.fallback().empty()) return;
   if (!inspected.runs_no_graph()) {
     return Warn("partly_compiled", absl::StrFormat("a part of the %s ran as eager: %s",
@@ -91,11 +91,11 @@ void Findings::NoteFallback(Side side, const v1::InspectReply& inspected) {
   if (side == Side::kCandidate) result_.set_fallback(inspected.fallback());
 }
 
-void Findings::NoteDiagnostics(v1::Diagnostics diagnostics) {
+void ResultRecorder::RecordDiagnostics(v1::Diagnostics diagnostics) {
   for (const EventKind& kind : kEventKinds) {
     if (!(diagnostics.*kind.known)()) continue;
     for (v1::CompilerEvent& event : *(diagnostics.*kind.mutable_list)()->mutable_events()) {
-      event.set_file(files_.AsUserKnowsIt(event.file()));
+      event.set_file(files_.UserPath(event.file()));
     }
   }
   // Keep the earliest phase times: a restarted subject finds the compiler's caches warm.
@@ -105,7 +105,7 @@ void Findings::NoteDiagnostics(v1::Diagnostics diagnostics) {
   *result_.mutable_diagnostics() = std::move(diagnostics);
 }
 
-void Findings::AddWarnings(const google::protobuf::RepeatedPtrField<v1::Warning>& warnings) {
+void ResultRecorder::AddWarnings(const google::protobuf::RepeatedPtrField<v1::Warning>& warnings) {
   for (const v1::Warning& warning : warnings) {
     if (std::ranges::find(result_.warnings(), warning.message(), &v1::Warning::message) ==
         result_.warnings().end()) {
@@ -114,7 +114,7 @@ void Findings::AddWarnings(const google::protobuf::RepeatedPtrField<v1::Warning>
   }
 }
 
-void Findings::Warn(std::string_view kind, std::string_view message) {
+void ResultRecorder::Warn(std::string_view kind, std::string_view message) {
   if (!HasWarning(result_, kind)) *result_.add_warnings() = MakeWarning(kind, message);
 }
 
