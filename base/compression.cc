@@ -54,7 +54,7 @@ absl::StatusOr<std::string> Decompress(std::string_view compressed, size_t size)
     const int code = uncompress(Writable(bytes), &written, Readable(compressed), compressed.size());
     if (code == Z_OK && written == size) return bytes;
   }
-  return absl::DataLossError("its compressed form is damaged");
+  return absl::DataLossError("the compressed data is damaged");
 }
 
 }  // namespace tandem

@@ -11,7 +11,7 @@
 namespace tandem::expectations {
 namespace {
 
-// The ratio of two builds is not the one that a floor is for.
+// min_speedup compares a backend with its baseline, so it does not apply to a ratio of two builds.
 bool ComparesBuilds(const v1::JobSpec& spec) {
   return RunsTwoCommits(spec) || spec.baseline().environment() != spec.candidate().environment();
 }
@@ -31,14 +31,14 @@ bool Sets(const v1::Expectation& expectation, std::string_view field) {
       expectation, v1::Expectation::descriptor()->FindFieldByName(field));
 }
 
-bool SaysNothing(const v1::Expectation& expectation) {
+bool SetsNothing(const v1::Expectation& expectation) {
   return !expectation.has_margin() && std::ranges::none_of(kFields, [&](std::string_view field) {
     return Sets(expectation, field);
   });
 }
 
 bool Covers(const v1::Expectation& expectation, const v1::Job& job) {
-  // Most entries of a long file name another model outright, and a glob is slow to say so.
+  // Most entries of a long file name another model exactly. Skip the slow glob match for those.
   const std::string& model = expectation.match().model();
   if (!model.empty() && model.find_first_of("*?") == std::string::npos &&
       model != job.spec().model()) {
@@ -83,7 +83,7 @@ bool CanJudge(const v1::Job& job, std::string_view field) {
          (field == kMinSpeedup && FellBack(job.result()) && !ComparesBuilds(job.spec()));
 }
 
-bool FiguresCount(const v1::Job& job, bool failure_is_expected) {
+bool ShouldCheckFigures(const v1::Job& job, bool failure_is_expected) {
   return job.result().status() == v1::JOB_STATUS_OK ||
          (failure_is_expected && job.result().error().kind() == v1::ERROR_KIND_ACCURACY);
 }

@@ -1,4 +1,4 @@
-// The things that can be expected of a job, one at a time.
+// The fields of an expectation, and how to find the expectation and the figure for one field.
 
 #pragma once
 
@@ -23,28 +23,29 @@ inline constexpr std::array kCompilerCounts = {kGraphBreaks, kRecompiles};
 
 bool IsCompilerCount(std::string_view field);
 
-// Such as "2 graph breaks" or "1 recompile".
+// Returns text such as "2 graph breaks" or "1 recompile".
 std::string CompilerCountInWords(std::string_view field, double count);
 
 inline constexpr double kDefaultMargin = 0.02;
 
 bool Sets(const v1::Expectation& expectation, std::string_view field);
-bool SaysNothing(const v1::Expectation& expectation);
+bool SetsNothing(const v1::Expectation& expectation);
 bool Covers(const v1::Expectation& expectation, const v1::Job& job);
 
-// The last that covers the job and sets the field, or null.
+// Returns the last expectation that covers the job and sets the field, or null.
 const v1::Expectation* Holder(const Expectations& all, const v1::Job& job, std::string_view field);
 
-// False for what says nothing about the job, such as a failure of the service.
+// Returns false for an error that is not the job's own, such as a failure of the service.
 bool CanBeExpected(v1::ErrorKind kind);
 
-// What the job measured, if it did. For a floor, that is the low end of the speedup's interval.
+// Returns the job's measured value for the field. For min_speedup, the value is the low end of the
+// speedup's interval.
 std::optional<double> FigureOf(const v1::Job& job, std::string_view field);
 
-// Whether the job's result can meet or miss an expectation of this figure.
+// Returns whether the job's result has what is needed to check an expectation of this field.
 bool CanJudge(const v1::Job& job, std::string_view field);
 
-// Whether the job has figures that deserve judging.
-bool FiguresCount(const v1::Job& job, bool failure_is_expected);
+// Returns whether the job's figures should be checked: the job passed, or was wrong as expected.
+bool ShouldCheckFigures(const v1::Job& job, bool failure_is_expected);
 
 }  // namespace tandem::expectations

@@ -19,110 +19,116 @@ namespace tandem {
 namespace expectations {
 namespace {
 
-bool FailedAsMayBeExpected(const v1::Result& result) {
+bool HasExpectableFailure(const v1::Result& result) {
   return result.status() == v1::JOB_STATUS_FAILED && CanBeExpected(result.error().kind());
 }
 
-bool Allows(const v1::Expectation& holder, v1::ErrorKind kind) {
-  const auto& kinds = holder.error_kinds();
-  return holder.fails() && (kinds.empty() || std::ranges::find(kinds, kind) != kinds.end());
+bool Allows(const v1::Expectation& expectation, v1::ErrorKind kind) {
+  const auto& kinds = expectation.error_kinds();
+  return expectation.fails() && (kinds.empty() || std::ranges::find(kinds, kind) != kinds.end());
 }
 
-std::string KindsOf(const v1::Expectation& holder) {
-  return absl::StrJoin(holder.error_kinds(), " or ", [](std::string* words, int kind) {
+std::string KindsOf(const v1::Expectation& expectation) {
+  return absl::StrJoin(expectation.error_kinds(), " or ", [](std::string* words, int kind) {
     *words += Word(static_cast<v1::ErrorKind>(kind));
   });
 }
 
-// `key` is the one whose line is to change.
-v1::Deviation At(const v1::Expectation& holder, const v1::Job& job, std::string_view key,
-                 std::string_view change) {
+// Starts a deviation that points at the line of `key`, with `change` as the remedy.
+v1::Deviation StartDeviation(const v1::Expectation& expectation, const v1::Job& job,
+                             std::string_view key, std::string_view change) {
   v1::Deviation deviation;
-  deviation.set_file(holder.file());
-  const auto line = holder.field_lines().find(key);
-  deviation.set_line(line == holder.field_lines().end() ? holder.line() : line->second);
-  const bool is_its_own = IsTable(holder.file()) || holder.match().model() == job.spec().model();
-  deviation.set_remedy(absl::StrCat(change, is_its_own ? "" : " for this job, in a later entry"));
+  deviation.set_file(expectation.file());
+  const auto line = expectation.field_lines().find(key);
+  deviation.set_line(line == expectation.field_lines().end() ? expectation.line() : line->second);
+  const bool is_for_this_model =
+      IsTable(expectation.file()) || expectation.match().model() == job.spec().model();
+  deviation.set_remedy(
+      absl::StrCat(change, is_for_this_model ? "" : " for this job, in a later entry"));
   return deviation;
 }
 
-std::optional<v1::Deviation> JudgeOutcome(const v1::Expectation& holder, const v1::Job& job) {
+std::optional<v1::Deviation> JudgeOutcome(const v1::Expectation& expectation, const v1::Job& job) {
   const v1::Result& result = job.result();
-  const bool table = IsTable(holder.file());
-  if (holder.fails() && result.status() == v1::JOB_STATUS_OK) {
-    // A wrong answer that nobody looked for may still be there.
-    if (Allows(holder, v1::ERROR_KIND_ACCURACY) &&
+  const bool table = IsTable(expectation.file());
+  if (expectation.fails() && result.status() == v1::JOB_STATUS_OK) {
+    // An expected wrong answer may still be there if the outputs were not checked.
+    if (Allows(expectation, v1::ERROR_KIND_ACCURACY) &&
         result.accuracy().verdict() != v1::VERDICT_PASS) {
       return std::nullopt;
     }
-    v1::Deviation passed =
-        At(holder, job, kFails, table ? "set accuracy to pass" : "set fails to false");
+    v1::Deviation passed = StartDeviation(expectation, job, kFails,
+                                          table ? "set accuracy to pass" : "set fails to false");
     passed.set_improved(true);
     passed.set_message("passed, but is expected to fail");
     return passed;
   }
   const v1::ErrorKind kind = result.error().kind();
-  if (!FailedAsMayBeExpected(result) || Allows(holder, kind)) return std::nullopt;
-  const std::string change =
-      holder.fails() ? absl::StrCat("set error_kinds to [", Word(kind), "]") : "set fails to true";
-  v1::Deviation other = At(holder, job, holder.fails() ? "error_kinds" : kFails,
-                           table ? "set accuracy to " + AccuracyWord(kind) : change);
+  if (!HasExpectableFailure(result) || Allows(expectation, kind)) return std::nullopt;
+  const std::string change = expectation.fails()
+                                 ? absl::StrCat("set error_kinds to [", Word(kind), "]")
+                                 : "set fails to true";
+  v1::Deviation other =
+      StartDeviation(expectation, job, expectation.fails() ? "error_kinds" : kFails,
+                     table ? "set accuracy to " + AccuracyWord(kind) : change);
   other.set_message(absl::StrCat("failed by ", Word(kind), ", where ",
-                                 holder.fails() ? KindsOf(holder) : "a pass", " is expected"));
+                                 expectation.fails() ? KindsOf(expectation) : "a pass",
+                                 " is expected"));
   return other;
 }
 
-v1::Deviation Strayed(const v1::Expectation& holder, const v1::Job& job, std::string_view field,
-                      double expected, double actual) {
-  const bool bare_count = IsTable(holder.file()) && field != kGraphBreaks;
-  const double fitting = field == kMinSpeedup ? FloorBelow(*FigureOf(job, field)) : actual;
-  v1::Deviation deviation =
-      At(holder, job, field,
-         absl::StrCat("set ", bare_count ? "the count" : field, " to ", ExactNumber(fitting)));
+v1::Deviation FigureDeviation(const v1::Expectation& expectation, const v1::Job& job,
+                              std::string_view field, double expected, double actual) {
+  const bool bare_count = IsTable(expectation.file()) && field != kGraphBreaks;
+  const double best_fit = field == kMinSpeedup ? FloorBelow(*FigureOf(job, field)) : actual;
+  v1::Deviation deviation = StartDeviation(
+      expectation, job, field,
+      absl::StrCat("set ", bare_count ? "the count" : field, " to ", ExactNumber(best_fit)));
   deviation.set_expected(expected);
   deviation.set_actual(actual);
   deviation.set_improved(field != kMinSpeedup && actual < expected);
   return deviation;
 }
 
-std::optional<v1::Deviation> JudgeCompilerCount(const v1::Expectation& holder, const v1::Job& job,
-                                                std::string_view field) {
-  const uint32_t expected = field == kGraphBreaks ? holder.graph_breaks() : holder.recompiles();
+std::optional<v1::Deviation> JudgeCompilerCount(const v1::Expectation& expectation,
+                                                const v1::Job& job, std::string_view field) {
+  const uint32_t expected =
+      field == kGraphBreaks ? expectation.graph_breaks() : expectation.recompiles();
   const double actual = *FigureOf(job, field);
   if (actual == expected) return std::nullopt;
-  v1::Deviation deviation = Strayed(holder, job, field, expected, actual);
+  v1::Deviation deviation = FigureDeviation(expectation, job, field, expected, actual);
   deviation.set_message(absl::StrCat(CompilerCountInWords(field, actual), ", where ", expected,
                                      expected == 1 ? " is" : " are", " expected"));
   return deviation;
 }
 
-std::optional<v1::Deviation> JudgeSpeedup(const v1::Expectation& holder, const v1::Job& job) {
+std::optional<v1::Deviation> JudgeSpeedup(const v1::Expectation& expectation, const v1::Job& job) {
   if (FellBack(job.result())) {
-    v1::Deviation deviation = At(holder, job, kMinSpeedup, "");
+    v1::Deviation deviation = StartDeviation(expectation, job, kMinSpeedup, "");
     deviation.set_remedy("make it compile, or remove min_speedup");
-    deviation.set_expected(holder.min_speedup());
+    deviation.set_expected(expectation.min_speedup());
     deviation.set_message(
         absl::StrFormat("it fell back to eager, where a speedup of at least %g× is expected",
-                        holder.min_speedup()));
+                        expectation.min_speedup()));
     return deviation;
   }
   const v1::Estimate& speedup = job.result().speedup();
-  if (speedup.high() >= holder.min_speedup()) return std::nullopt;
+  if (speedup.high() >= expectation.min_speedup()) return std::nullopt;
   v1::Deviation deviation =
-      Strayed(holder, job, kMinSpeedup, holder.min_speedup(), speedup.value());
+      FigureDeviation(expectation, job, kMinSpeedup, expectation.min_speedup(), speedup.value());
   deviation.set_message(
       absl::StrFormat("a speedup of %.3f× [%.3f, %.3f], where at least %g× is expected",
-                      speedup.value(), speedup.low(), speedup.high(), holder.min_speedup()));
+                      speedup.value(), speedup.low(), speedup.high(), expectation.min_speedup()));
   return deviation;
 }
 
-// A margin that is written beside one count is not meant for the other, nor for another file's.
-double MarginFor(const Expectations& all, const v1::Expectation& holder, const v1::Job& job,
+// Returns the margin for a count. Ignores a margin in another file, or beside the other count.
+double MarginFor(const Expectations& all, const v1::Expectation& expectation, const v1::Job& job,
                  std::string_view field) {
   const std::string_view other = field == kCallCount ? kCompileCount : kCallCount;
   double margin = kDefaultMargin;
   for (const v1::Expectation& each : all) {
-    if (each.has_margin() && each.file() == holder.file() && Covers(each, job) &&
+    if (each.has_margin() && each.file() == expectation.file() && Covers(each, job) &&
         (Sets(each, field) || !Sets(each, other))) {
       margin = each.margin();
     }
@@ -130,13 +136,13 @@ double MarginFor(const Expectations& all, const v1::Expectation& holder, const v
   return margin;
 }
 
-std::optional<v1::Deviation> JudgeCount(const v1::Expectation& holder, const v1::Job& job,
+std::optional<v1::Deviation> JudgeCount(const v1::Expectation& expectation, const v1::Job& job,
                                         std::string_view field, double margin) {
   const bool of_call = field == kCallCount;
-  const double expected = of_call ? holder.instructions() : holder.compile_instructions();
+  const double expected = of_call ? expectation.instructions() : expectation.compile_instructions();
   const double actual = *FigureOf(job, field);
   if (std::abs(actual - expected) <= std::round(expected * margin)) return std::nullopt;
-  v1::Deviation deviation = Strayed(holder, job, field, expected, actual);
+  v1::Deviation deviation = FigureDeviation(expectation, job, field, expected, actual);
   deviation.set_message(
       absl::StrFormat("%.0f instructions %s, %.2f%% %s than the %.0f ± %g%% expected", actual,
                       of_call ? "in a call" : "to compile", 100 * std::abs(actual / expected - 1),
@@ -147,28 +153,29 @@ std::optional<v1::Deviation> JudgeCount(const v1::Expectation& holder, const v1:
 std::optional<v1::Deviation> Judge(const Expectations& all, const v1::Job& job,
                                    std::string_view field) {
   if (field != kFails && !CanJudge(job, field)) return std::nullopt;
-  const v1::Expectation* holder = Holder(all, job, field);
-  if (holder == nullptr) return std::nullopt;
-  if (field == kFails) return JudgeOutcome(*holder, job);
-  if (IsCompilerCount(field)) return JudgeCompilerCount(*holder, job, field);
-  if (field == kMinSpeedup) return JudgeSpeedup(*holder, job);
-  return JudgeCount(*holder, job, field, MarginFor(all, *holder, job, field));
+  const v1::Expectation* expectation = Holder(all, job, field);
+  if (expectation == nullptr) return std::nullopt;
+  if (field == kFails) return JudgeOutcome(*expectation, job);
+  if (IsCompilerCount(field)) return JudgeCompilerCount(*expectation, job, field);
+  if (field == kMinSpeedup) return JudgeSpeedup(*expectation, job);
+  return JudgeCount(*expectation, job, field, MarginFor(all, *expectation, job, field));
 }
 
 }  // namespace
 }  // namespace expectations
 
 const v1::Expectation* ExpectedFailure(const Expectations& expectations, const v1::Job& job) {
-  if (!expectations::FailedAsMayBeExpected(job.result())) return nullptr;
-  const v1::Expectation* holder = expectations::Holder(expectations, job, expectations::kFails);
+  if (!expectations::HasExpectableFailure(job.result())) return nullptr;
+  const v1::Expectation* expectation =
+      expectations::Holder(expectations, job, expectations::kFails);
   const bool allowed =
-      holder != nullptr && expectations::Allows(*holder, job.result().error().kind());
-  return allowed ? holder : nullptr;
+      expectation != nullptr && expectations::Allows(*expectation, job.result().error().kind());
+  return allowed ? expectation : nullptr;
 }
 
 std::vector<v1::Deviation> Deviations(const Expectations& expectations, const v1::Job& job) {
   const bool figures =
-      expectations::FiguresCount(job, ExpectedFailure(expectations, job) != nullptr);
+      expectations::ShouldCheckFigures(job, ExpectedFailure(expectations, job) != nullptr);
   std::vector<v1::Deviation> deviations;
   for (const std::string_view field : expectations::kFields) {
     if (field != expectations::kFails && !figures) break;

@@ -1,4 +1,4 @@
-// Compares `job.result()` with what is expected of the job.
+// Compares a job's result with the expectations that cover the job.
 
 #pragma once
 
@@ -13,16 +13,16 @@ namespace tandem {
 
 using Expectations = google::protobuf::RepeatedPtrField<v1::Expectation>;
 
-// Null unless the job failed in a way that is expected. A failure of the service or of a build, or
-// a wrong commit, never is.
+// Returns the expectation that allows the job's failure, or null. A failure of the service, a
+// failed build and a wrong commit are never expected.
 const v1::Expectation* ExpectedFailure(const Expectations& expectations, const v1::Job& job);
 
-// An unexpected pass, a failure where a pass or another kind is expected, and figures that have
-// strayed. A failure of which nothing was said is no deviation. Figures are judged only if the job
+// Returns each unexpected pass, failure that contradicts an expectation, and figure out of range.
+// A failure that no expectation mentions is not a deviation. Figures are checked only if the job
 // passed, or gave a wrong answer as expected.
 std::vector<v1::Deviation> Deviations(const Expectations& expectations, const v1::Job& job);
 
-// In one of Deviation's fields, however the job ended.
+// Returns the deviation in one field, however the job ended.
 std::optional<v1::Deviation> DeviationIn(const Expectations& expectations, const v1::Job& job,
                                          std::string_view field);
 

@@ -8,36 +8,38 @@
 
 namespace tandem::expectations {
 
-bool Agree(const Expectations& file, std::span<const Observation> seen, std::string_view field) {
-  return std::ranges::all_of(seen, [&](const Observation& one) {
-    if (!one.fields.contains(field)) return true;
-    if (field == kFails && one.to_fail) return ExpectedFailure(file, *one.job) != nullptr;
-    if (field != kFails && Holder(file, *one.job, field) == nullptr) return false;
-    return !DeviationIn(file, *one.job, field);
+bool Agrees(const Expectations& file, std::span<const Observation> observations,
+            std::string_view field) {
+  return std::ranges::all_of(observations, [&](const Observation& observation) {
+    if (!observation.fields.contains(field)) return true;
+    if (field == kFails && observation.expect_failure)
+      return ExpectedFailure(file, *observation.job) != nullptr;
+    if (field != kFails && Holder(file, *observation.job, field) == nullptr) return false;
+    return !DeviationIn(file, *observation.job, field);
   });
 }
 
-v1::Expectation Fitting(std::span<const Observation> seen, std::string_view field) {
+v1::Expectation BestFit(std::span<const Observation> observations, std::string_view field) {
   std::set<v1::ErrorKind> kinds;
   std::vector<double> figures;
-  for (const Observation& one : seen) {
-    if (!one.fields.contains(field)) continue;
-    if (one.to_fail) kinds.insert(one.job->result().error().kind());
-    if (const auto figure = FigureOf(*one.job, field)) figures.push_back(*figure);
+  for (const Observation& observation : observations) {
+    if (!observation.fields.contains(field)) continue;
+    if (observation.expect_failure) kinds.insert(observation.job->result().error().kind());
+    if (const auto figure = FigureOf(*observation.job, field)) figures.push_back(*figure);
   }
-  v1::Expectation fitting;
+  v1::Expectation best_fit;
   if (field == kFails) {
-    fitting.set_fails(!kinds.empty());
-    for (const v1::ErrorKind kind : kinds) fitting.add_error_kinds(kind);
-    return fitting;
+    best_fit.set_fails(!kinds.empty());
+    for (const v1::ErrorKind kind : kinds) best_fit.add_error_kinds(kind);
+    return best_fit;
   }
-  const auto [least, most] = std::ranges::minmax(figures);
-  if (field == kGraphBreaks) fitting.set_graph_breaks(most);
-  if (field == kRecompiles) fitting.set_recompiles(most);
-  if (field == kMinSpeedup) fitting.set_min_speedup(FloorBelow(least));
-  if (field == kCallCount) fitting.set_instructions((least + most) / 2);
-  if (field == kCompileCount) fitting.set_compile_instructions((least + most) / 2);
-  return fitting;
+  const auto [min, max] = std::ranges::minmax(figures);
+  if (field == kGraphBreaks) best_fit.set_graph_breaks(max);
+  if (field == kRecompiles) best_fit.set_recompiles(max);
+  if (field == kMinSpeedup) best_fit.set_min_speedup(FloorBelow(min));
+  if (field == kCallCount) best_fit.set_instructions((min + max) / 2);
+  if (field == kCompileCount) best_fit.set_compile_instructions((min + max) / 2);
+  return best_fit;
 }
 
 double FloorBelow(double speedup) {

@@ -1,4 +1,4 @@
-// What a file that is being updated must come to say of a job.
+// The job results that an updated file of expectations must agree with.
 
 #pragma once
 
@@ -12,19 +12,21 @@ namespace tandem::expectations {
 
 struct Observation {
   const v1::Job* job = nullptr;
-  // It failed, and that is to become or to stay expected.
-  bool to_fail = false;
-  // Those that this file answers for.
+  // The job failed, and the updated file must expect that failure.
+  bool expect_failure = false;
+  // The fields for which the file that is being updated is responsible.
   std::set<std::string_view> fields;
 };
 
-bool Agree(const Expectations& file, std::span<const Observation> seen, std::string_view field);
+// Returns whether `file` expects what every observation shows in this field.
+bool Agrees(const Expectations& file, std::span<const Observation> observations,
+            std::string_view field);
 
-// Sets only this field, to the value with the best chance of agreeing with them all. At least one
-// of them must answer for it.
-v1::Expectation Fitting(std::span<const Observation> seen, std::string_view field);
+// Returns an expectation that sets only this field, to the value most likely to agree with all the
+// observations. At least one observation must include the field.
+v1::Expectation BestFit(std::span<const Observation> observations, std::string_view field);
 
-// A round number that is not above `speedup`.
+// Returns a round number that is not above `speedup`.
 double FloorBelow(double speedup);
 
 }  // namespace tandem::expectations

@@ -31,25 +31,25 @@ struct Line {
   Cells cells;
 };
 
-absl::Status Bad(std::string_view what, const std::string& cell, std::string_view wanted) {
+absl::Status BadValue(std::string_view what, const std::string& cell, std::string_view wanted) {
   return absl::InvalidArgumentError(
       absl::StrCat(what, ": expected ", wanted, ", found '", Printable(cell.substr(0, 80)), "'"));
 }
 
-absl::StatusOr<uint64_t> WholeNumber(std::string_view what, const std::string& cell, double least,
-                                     double most) {
+absl::StatusOr<uint64_t> WholeNumber(std::string_view what, const std::string& cell, double min,
+                                     double max) {
   const std::optional<double> value = ParseNumber(cell, DecimalMark::kUnknown);
-  if (value && *value >= least && *value <= most && *value == std::floor(*value)) {
+  if (value && *value >= min && *value <= max && *value == std::floor(*value)) {
     return static_cast<uint64_t>(*value);
   }
-  return Bad(what, cell, least > 0 ? "a whole number above 0" : "a whole number");
+  return BadValue(what, cell, min > 0 ? "a whole number above 0" : "a whole number");
 }
 
 // Returns whether the model was compiled and run, so that its graph breaks were counted.
 absl::StatusOr<bool> ReadOutcome(const std::string& word, v1::Expectation& expectation) {
   v1::Record record;
   if (!SetOutcome(word, record)) {
-    return Bad("accuracy", word, "a word such as pass, fail_accuracy or fail_to_run");
+    return BadValue("accuracy", word, "a word such as pass, fail_accuracy or fail_to_run");
   }
   const v1::ErrorKind kind = record.error_kind();
   if (record.verdict() == v1::VERDICT_PASS) expectation.set_fails(false);
@@ -57,7 +57,7 @@ absl::StatusOr<bool> ReadOutcome(const std::string& word, v1::Expectation& expec
     expectation.set_fails(true);
     expectation.add_error_kinds(kind);
   }
-  // The harness has fewer words than tandem.
+  // The harness has fewer words than tandem has kinds of error, so some words allow two kinds.
   if (kind == v1::ERROR_KIND_EXCEPTION) expectation.add_error_kinds(v1::ERROR_KIND_CRASH);
   if (kind == v1::ERROR_KIND_NOT_FOUND) expectation.add_error_kinds(v1::ERROR_KIND_EXCEPTION);
   return record.verdict() == v1::VERDICT_PASS || record.verdict() == v1::VERDICT_FAIL;
@@ -91,7 +91,8 @@ absl::Status ReadCount(const Cells& cells, v1::Expectation& expectation) {
   const std::optional<double> margin =
       ParseNumber(cells[TableFile::kMargin], DecimalMark::kUnknown);
   if (!margin || !(*margin >= 0 && *margin < 1)) {
-    return Bad("the noise margin", cells[TableFile::kMargin], "a fraction below 1, such as 0.015");
+    return BadValue("the noise margin", cells[TableFile::kMargin],
+                    "a fraction below 1, such as 0.015");
   }
   if (metric == kCallMetric) expectation.set_instructions(count);
   if (metric == kCompileMetric) expectation.set_compile_instructions(count);
@@ -99,11 +100,11 @@ absl::Status ReadCount(const Cells& cells, v1::Expectation& expectation) {
   return absl::OkStatus();
 }
 
-absl::Status Located(const std::string& file_name, uint64_t line, std::string_view cause) {
+absl::Status TableError(const std::string& file_name, uint64_t line, std::string_view cause) {
   return absl::InvalidArgumentError(absl::StrCat(file_name, ":", line, ": ", cause));
 }
 
-// Without comments.
+// Splits the text into rows, and drops comment lines.
 absl::StatusOr<std::vector<Line>> Split(const std::string& text, char delimiter,
                                         const std::string& file_name) {
   std::istringstream bytes(text);
@@ -137,7 +138,7 @@ Kind KindShownBy(const Cells& cells) {
   return counts ? Kind::kCounts : Kind::kEmpty;
 }
 
-// A title, or a header that somebody gave a table of counts.
+// Returns whether the row is a title, or a header that somebody added to a table of counts.
 bool IsPreamble(const Cells& cells) {
   return std::ranges::count_if(cells, [](const std::string& cell) { return !cell.empty(); }) < 3 ||
          ColumnOf(cells, "metric");
@@ -153,7 +154,8 @@ absl::Status ReadHeader(const Line& header, TableFile& table) {
   for (const char* title : {"name", "accuracy", "graph_breaks"}) {
     const std::optional<size_t> first = ColumnOf(header.cells, title);
     if (first && ColumnOf(Cells(header.cells.begin() + *first + 1, header.cells.end()), title)) {
-      return Located(table.file_name, header.number, absl::StrCat("two columns give ", title));
+      return TableError(table.file_name, header.number,
+                        absl::StrCat("two columns give ", title, "; remove one of them"));
     }
   }
   return absl::OkStatus();
@@ -162,17 +164,17 @@ absl::Status ReadHeader(const Line& header, TableFile& table) {
 absl::Status ReadRows(std::span<const Line> lines, TableFile& table) {
   std::map<std::pair<std::string, bool>, uint64_t> seen;
   for (const Line& line : lines) {
-    absl::StatusOr<v1::Expectation> meaning = table.Meaning(line.cells);
-    if (!meaning.ok()) return Located(table.file_name, line.number, meaning.status().message());
+    absl::StatusOr<v1::Expectation> parsed = table.ToExpectation(line.cells);
+    if (!parsed.ok()) return TableError(table.file_name, line.number, parsed.status().message());
     const auto [first, fresh] =
-        seen.try_emplace({meaning->table_name(), meaning->has_instructions()}, line.number);
+        seen.try_emplace({parsed->table_name(), parsed->has_instructions()}, line.number);
     if (!fresh) {
-      return Located(
+      return TableError(
           table.file_name, line.number,
-          absl::StrCat("'", Printable(meaning->table_name()), "' is also on line ", first->second));
+          absl::StrCat("'", Printable(parsed->table_name()), "' is also on line ", first->second));
     }
-    meaning->set_line(line.number);
-    table.rows.push_back({line.cells, *std::move(meaning)});
+    parsed->set_line(line.number);
+    table.rows.push_back({line.cells, *std::move(parsed)});
   }
   return absl::OkStatus();
 }
@@ -190,7 +192,7 @@ std::string AccuracyWord(v1::ErrorKind kind) {
   return OutcomeOf(record);
 }
 
-absl::StatusOr<v1::Expectation> TableFile::Meaning(const Cells& cells) const {
+absl::StatusOr<v1::Expectation> TableFile::ToExpectation(const Cells& cells) const {
   size_t used = cells.size();
   while (used > width && cells[used - 1].empty()) --used;
   if (used != width) {
@@ -223,16 +225,17 @@ absl::StatusOr<TableFile> TableFile::Read(const std::string& text, const std::st
     if (table.kind == Kind::kCounts) {
       first = stray;
     } else if (stray != first) {
-      return Located(file_name, stray->number, "this row stands above the header");
+      return TableError(file_name, stray->number,
+                        "this row is above the header; put the header first");
     } else {
       ABSL_RETURN_IF_ERROR(ReadHeader(*first++, table));
     }
     ABSL_RETURN_IF_ERROR(ReadRows({first, lines.end()}, table));
     return table;
   }
-  return Located(file_name, by_commas[0].number,
-                 "expected the header name,accuracy,graph_breaks, or a row such as "
-                 "add_loop_inductor,compile_time_instruction_count,30850000000,0.1");
+  return TableError(file_name, by_commas[0].number,
+                    "expected the header name,accuracy,graph_breaks, or a row such as "
+                    "add_loop_inductor,compile_time_instruction_count,30850000000,0.1");
 }
 
 }  // namespace tandem::expectations

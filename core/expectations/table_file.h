@@ -1,4 +1,4 @@
-// PyTorch's tables of expected accuracy and of expected instruction counts.
+// Reads PyTorch's tables of expected accuracy and of expected instruction counts.
 
 #pragma once
 
@@ -17,25 +17,25 @@ inline constexpr std::string_view kCompileMetric = "compile_time_instruction_cou
 
 bool IsTable(std::string_view file_name);
 
-// The harness's word for a failure of this kind.
+// Returns the word that PyTorch's harness uses for a failure of this kind.
 std::string AccuracyWord(v1::ErrorKind kind);
 
 struct TableFile {
   using Cells = std::vector<std::string>;
   enum class Kind { kEmpty, kAccuracy, kCounts };
-  // A table of counts has no header.
+  // A table of counts has no header, so its columns have fixed positions.
   enum CountColumn : size_t { kName, kMetric, kCount, kMargin, kCountColumns };
 
   struct Row {
     Cells cells;
-    // It has the row's line, and may say nothing.
+    // The expectation always has the row's line number, but may set no field.
     v1::Expectation expectation;
   };
 
   static absl::StatusOr<TableFile> Read(const std::string& text, const std::string& file_name);
 
-  // An error has only the cause.
-  absl::StatusOr<v1::Expectation> Meaning(const Cells& cells) const;
+  // Converts a row to an expectation. An error has the cause, but not the file or the line.
+  absl::StatusOr<v1::Expectation> ToExpectation(const Cells& cells) const;
 
   std::string file_name;
   Kind kind = Kind::kEmpty;

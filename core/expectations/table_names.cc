@@ -18,14 +18,14 @@
 namespace tandem::expectations {
 namespace {
 
-// Empty unless the word is a kind or a well-known model of device. Words such as "int8" and "v2"
-// have the form of a model too.
+// Returns "" unless the word is a kind of device or a well-known model. ParseDevice alone would
+// also take words such as "int8" and "v2" for models.
 std::string WellKnownDevice(const std::string& word) {
   const std::string device = ParseDevice(word).value_or("");
   return std::ranges::find(kDeviceWords, device) == kDeviceWords.end() ? "" : device;
 }
 
-// "dynamic_cpu_inductor" is inductor_dynamic.
+// Returns "inductor_dynamic" for "dynamic_cpu_inductor".
 std::string BackendOfConfiguration(const std::string& configuration) {
   std::vector<std::string> words = absl::StrSplit(configuration, '_', absl::SkipEmpty());
   std::erase_if(words, [](const std::string& word) {
@@ -69,7 +69,7 @@ v1::Override::Match ScopeOfTable(const std::string& path) {
 }
 
 bool MatchesName(const v1::Job& job, std::string_view name, bool counts_compiling) {
-  // Nearly every row is another model's, and this says so cheaply.
+  // Nearly every row is for another model, so reject such rows cheaply.
   if (!absl::StrContains(job.spec().model(), name.substr(0, name.find('_')))) return false;
   for (const std::string& model : NamesOf(job.spec().model())) {
     std::string_view rest = name;

@@ -1,4 +1,4 @@
-// What the names of PyTorch's tables, and the names in them, mean in tandem's terms.
+// Matches the file names and row names of PyTorch's tables to tandem's jobs.
 
 #pragma once
 
@@ -9,18 +9,18 @@
 
 namespace tandem::expectations {
 
-// The jobs that a table of expected accuracy is for, by a path such as
-// "rocm/dynamic_inductor_timm_training.csv". What the path leaves unsaid is open.
+// Returns the jobs that a table of expected accuracy covers, judging by a path such as
+// "rocm/dynamic_inductor_timm_training.csv". A label that the path omits matches any job.
 v1::Override::Match ScopeOfTable(const std::string& path);
 
-// Whether `name` is the job's model, with or without its family, or is MODEL_BACKEND[_gpu]. Where
-// it `counts_compiling`, "eager" is also torch.compile's backend of that name.
+// Returns whether `name` is the job's model, with or without its family, or is MODEL_BACKEND[_gpu].
+// If `counts_compiling`, "eager" also matches torch.compile's backend of that name.
 bool MatchesName(const v1::Job& job, std::string_view name, bool counts_compiling);
 
-// Such as "resnet18" for timm/resnet18, and "add_loop" for file:add_loop.py:build.
+// Returns "resnet18" for timm/resnet18, and "add_loop" for file:add_loop.py:build.
 std::string ShortName(const std::string& model);
 
-// Such as "add_loop_inductor_gpu".
+// Returns the job's name in a table of counts, such as "add_loop_inductor_gpu".
 std::string BenchmarkName(const v1::Job& job);
 
 }  // namespace tandem::expectations

@@ -10,10 +10,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "core/expectations/draft.h"
 #include "core/expectations/fields.h"
 #include "core/expectations/table_file.h"
 #include "core/expectations/table_names.h"
+#include "core/expectations/text_editor.h"
 #include "core/formats/csv_writer.h"
 #include "core/job/job_match.h"
 
@@ -22,37 +22,38 @@ namespace {
 
 using Cells = TableFile::Cells;
 using Kind = TableFile::Kind;
-using Seen = std::vector<Observation>;
+using Observations = std::vector<Observation>;
 
-std::string CellOf(const v1::Expectation& fitting) {
-  if (fitting.has_fails()) return fitting.fails() ? AccuracyWord(fitting.error_kinds(0)) : "pass";
-  if (fitting.has_graph_breaks()) return absl::StrCat(fitting.graph_breaks());
-  return absl::StrCat(fitting.has_instructions() ? fitting.instructions()
-                                                 : fitting.compile_instructions());
+std::string CellOf(const v1::Expectation& best_fit) {
+  if (best_fit.has_fails())
+    return best_fit.fails() ? AccuracyWord(best_fit.error_kinds(0)) : "pass";
+  if (best_fit.has_graph_breaks()) return absl::StrCat(best_fit.graph_breaks());
+  return absl::StrCat(best_fit.has_instructions() ? best_fit.instructions()
+                                                  : best_fit.compile_instructions());
 }
 
 class TableUpdate {
  public:
-  TableUpdate(const TableFile& table, Draft& draft) : table_(table), draft_(draft) {}
+  TableUpdate(const TableFile& table, TextEditor& editor) : table_(table), editor_(editor) {}
 
-  void Apply(std::span<const Observation> seen) {
-    std::vector<Seen> by_row(table_.rows.size());
-    std::map<Cells, Seen> by_new_row;
-    for (const Observation& one : seen) {
-      for (const std::string_view field : one.fields) {
+  void Apply(std::span<const Observation> observations) {
+    std::vector<Observations> by_row(table_.rows.size());
+    std::map<Cells, Observations> by_new_row;
+    for (const Observation& observation : observations) {
+      for (const std::string_view field : observation.fields) {
         if (!ColumnOf(field)) continue;
-        const Observation part{one.job, one.to_fail, {field}};
-        if (const std::optional<size_t> row = RowOf(*one.job, field)) {
+        const Observation part{observation.job, observation.expect_failure, {field}};
+        if (const std::optional<size_t> row = RowOf(*observation.job, field)) {
           by_row[*row].push_back(part);
-        } else if (Matches(table_.scope, *one.job)) {
-          by_new_row[BlankRow(*one.job, field)].push_back(part);
+        } else if (Matches(table_.scope, *observation.job)) {
+          by_new_row[BlankRow(*observation.job, field)].push_back(part);
         }
       }
     }
     for (size_t i = 0; i < by_row.size(); ++i) Rewrite(table_.rows[i], by_row[i]);
-    for (const auto& [blank, its_jobs] : by_new_row) {
-      const Cells cells = Mended(blank, its_jobs);
-      if (cells != blank && table_.Meaning(cells).ok()) Add(cells);
+    for (const auto& [blank, row_jobs] : by_new_row) {
+      const Cells cells = UpdatedCells(blank, row_jobs);
+      if (cells != blank && table_.ToExpectation(cells).ok()) Add(cells);
     }
   }
 
@@ -86,53 +87,55 @@ class TableUpdate {
     return cells;
   }
 
-  bool RowAgrees(const Cells& cells, const Seen& seen, std::string_view field) const {
+  bool RowAgrees(const Cells& cells, const Observations& observations,
+                 std::string_view field) const {
     Expectations row;
-    if (auto meaning = table_.Meaning(cells); meaning.ok()) row.Add(*std::move(meaning));
-    return Agree(row, seen, field);
+    if (auto parsed = table_.ToExpectation(cells); parsed.ok()) row.Add(*std::move(parsed));
+    return Agrees(row, observations, field);
   }
 
-  Cells Mended(Cells cells, Seen seen) const {
+  Cells UpdatedCells(Cells cells, Observations observations) const {
     for (const std::string_view field : kFields) {
-      if (RowAgrees(cells, seen, field)) continue;
+      if (RowAgrees(cells, observations, field)) continue;
       Cells changed = cells;
-      changed[*ColumnOf(field)] = CellOf(Fitting(seen, field));
-      if (!RowAgrees(changed, seen, field)) continue;
+      changed[*ColumnOf(field)] = CellOf(BestFit(observations, field));
+      if (!RowAgrees(changed, observations, field)) continue;
       cells = std::move(changed);
-      // A new outcome can bring the row's graph breaks into force.
+      // A row's graph breaks count only for some outcomes, so a new outcome may need a new count.
       if (field != kFails || !table_.graph_breaks_column) continue;
-      for (Observation& one : seen) {
-        if (FiguresCount(*one.job, one.to_fail) && FigureOf(*one.job, kGraphBreaks)) {
-          one.fields.insert(kGraphBreaks);
+      for (Observation& observation : observations) {
+        if (ShouldCheckFigures(*observation.job, observation.expect_failure) &&
+            FigureOf(*observation.job, kGraphBreaks)) {
+          observation.fields.insert(kGraphBreaks);
         }
       }
     }
     return cells;
   }
 
-  void Rewrite(const TableFile::Row& row, const Seen& seen) {
-    const Cells cells = Mended(row.cells, seen);
+  void Rewrite(const TableFile::Row& row, const Observations& observations) {
+    const Cells cells = UpdatedCells(row.cells, observations);
     if (cells == row.cells) return;
-    size_t begin = draft_.StartOfLine(row.expectation.line());
+    size_t begin = editor_.StartOfLine(row.expectation.line());
     for (size_t i = 0; i < cells.size(); ++i) {
       const size_t end = EndOfCell(begin);
       if (cells[i] != row.cells[i]) {
-        // Quotes and padding stay.
-        const std::string_view old = std::string_view(draft_.text()).substr(begin, end - begin);
+        // Keep the cell's quotes and padding.
+        const std::string_view old = std::string_view(editor_.text()).substr(begin, end - begin);
         const size_t at = old.find(row.cells[i]);
         const bool found = at != std::string_view::npos && !row.cells[i].empty();
-        draft_.Replace(found ? begin + at : begin, found ? begin + at + row.cells[i].size() : end,
-                       cells[i]);
+        editor_.Replace(found ? begin + at : begin, found ? begin + at + row.cells[i].size() : end,
+                        cells[i]);
       }
       begin = end + 1;
     }
   }
 
   size_t EndOfCell(size_t position) const {
-    while (draft_.At(position) == ' ') ++position;
-    const bool starts_quoted = draft_.At(position) == '"';
-    for (bool quoted = false; position < draft_.text().size(); ++position) {
-      const char letter = draft_.At(position);
+    while (editor_.At(position) == ' ') ++position;
+    const bool starts_quoted = editor_.At(position) == '"';
+    for (bool quoted = false; position < editor_.text().size(); ++position) {
+      const char letter = editor_.At(position);
       if (starts_quoted && letter == '"') quoted = !quoted;
       if (!quoted && (letter == table_.delimiter || letter == '\n')) break;
     }
@@ -142,8 +145,8 @@ class TableUpdate {
   // A quoted cell may span lines.
   size_t EndOfRow(size_t start) const {
     size_t end = EndOfCell(start);
-    while (draft_.At(end) == table_.delimiter) end = EndOfCell(end + 1);
-    return draft_.LineEnd(end);
+    while (editor_.At(end) == table_.delimiter) end = EndOfCell(end + 1);
+    return editor_.LineEnd(end);
   }
 
   std::string LineOf(const Cells& cells) const {
@@ -159,33 +162,35 @@ class TableUpdate {
            "\n";
   }
 
-  // In its place by name, and with as many blank lines before it as its neighbour has: PyTorch
-  // keeps rows apart so that changes to them merge.
+  // Inserts a row in order of name, with as many blank lines before it as its neighbour has.
+  // PyTorch keeps rows apart so that git can merge changes to adjacent rows.
   void Add(const Cells& cells) {
     const auto& rows = table_.rows;
     const auto name = [](const TableFile::Row& row) { return row.expectation.table_name(); };
-    if (rows.empty()) return draft_.Insert(draft_.text().size(), LineOf(cells));
+    if (rows.empty()) return editor_.Insert(editor_.text().size(), LineOf(cells));
     const auto next = std::ranges::is_sorted(rows, {}, name)
                           ? std::ranges::upper_bound(rows, cells[table_.name_column], {}, name)
                           : rows.end();
     const size_t start =
-        draft_.StartOfLine((next == rows.end() ? next - 1 : next)->expectation.line());
+        editor_.StartOfLine((next == rows.end() ? next - 1 : next)->expectation.line());
     std::string gap;
-    while (start >= gap.size() + 2 && draft_.At(start - gap.size() - 2) == '\n') gap += '\n';
-    if (next == rows.end()) return draft_.Insert(EndOfRow(start), gap + LineOf(cells));
-    draft_.Insert(start, LineOf(cells) + gap);
+    while (start >= gap.size() + 2 && editor_.At(start - gap.size() - 2) == '\n') gap += '\n';
+    if (next == rows.end()) return editor_.Insert(EndOfRow(start), gap + LineOf(cells));
+    editor_.Insert(start, LineOf(cells) + gap);
   }
 
   const TableFile& table_;
-  Draft& draft_;
+  TextEditor& editor_;
 };
 
-// A new table is of counts if there are any, unless its name is that of a table of accuracy.
-void Start(TableFile& table, std::span<const Observation> seen, Draft& draft) {
+// Starts a new table. The table holds instruction counts if any job has them, unless the file's
+// name is that of an accuracy table.
+void Start(TableFile& table, std::span<const Observation> observations, TextEditor& editor) {
   const v1::Override::Match scope = ScopeOfTable(table.file_name);
   if (absl::EndsWithIgnoreCase(table.file_name, ".tsv")) table.delimiter = '\t';
-  const bool counted = std::ranges::any_of(
-      seen, [](const Observation& one) { return one.job->result().has_instructions(); });
+  const bool counted = std::ranges::any_of(observations, [](const Observation& observation) {
+    return observation.job->result().has_instructions();
+  });
   table.kind = counted && scope.model().empty() ? Kind::kCounts : Kind::kAccuracy;
   if (table.kind == Kind::kCounts) return;
   const Cells header = {"name", "accuracy", "graph_breaks"};
@@ -193,18 +198,19 @@ void Start(TableFile& table, std::span<const Observation> seen, Draft& draft) {
   table.width = header.size();
   table.accuracy_column = 1;
   table.graph_breaks_column = 2;
-  draft.Insert(draft.text().size(), absl::StrJoin(header, std::string(1, table.delimiter)) + "\n");
+  editor.Insert(editor.text().size(),
+                absl::StrJoin(header, std::string(1, table.delimiter)) + "\n");
 }
 
 }  // namespace
 
 absl::StatusOr<std::string> UpdateTable(std::string_view bytes, const std::string& file_name,
-                                        std::span<const Observation> seen) {
-  Draft draft(bytes);
-  ABSL_ASSIGN_OR_RETURN(TableFile table, TableFile::Read(draft.text(), file_name));
-  if (table.kind == Kind::kEmpty) Start(table, seen, draft);
-  TableUpdate(table, draft).Apply(seen);
-  return draft.Bytes();
+                                        std::span<const Observation> observations) {
+  TextEditor editor(bytes);
+  ABSL_ASSIGN_OR_RETURN(TableFile table, TableFile::Read(editor.text(), file_name));
+  if (table.kind == Kind::kEmpty) Start(table, observations, editor);
+  TableUpdate(table, editor).Apply(observations);
+  return editor.Bytes();
 }
 
 }  // namespace tandem::expectations

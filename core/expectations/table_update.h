@@ -1,3 +1,5 @@
+// Updates one of PyTorch's tables of expectations in place.
+
 #pragma once
 
 #include <span>
@@ -9,8 +11,8 @@
 
 namespace tandem::expectations {
 
-// Changes cells and adds rows. A row stays as it is if its jobs disagree.
+// Changes cells and adds rows. A row stays unchanged if the jobs that it covers disagree.
 absl::StatusOr<std::string> UpdateTable(std::string_view bytes, const std::string& file_name,
-                                        std::span<const Observation> seen);
+                                        std::span<const Observation> observations);
 
 }  // namespace tandem::expectations

@@ -15,7 +15,6 @@
 #include "core/batch/yaml_document.h"
 #include "core/batch/yaml_reader.h"
 #include "core/expectations/fields.h"
-#include "core/expectations/read.h"
 #include "core/expectations/yaml_file.h"
 #include "core/expectations/yaml_layout.h"
 #include "core/formats/csv_writer.h"
@@ -27,12 +26,12 @@ namespace {
 // Keys with the text of their values, in the order of writing.
 using Members = std::vector<std::pair<std::string, std::string>>;
 
-// Spells new text as YAML, or as JSON.
-class Speller {
+// Formats new entries and values as YAML or as JSON.
+class EntryFormatter {
  public:
-  explicit Speller(bool json) : json_(json) {}
+  explicit EntryFormatter(bool json) : json_(json) {}
 
-  // All that an update may change.
+  // Returns the entry's members that an update may change.
   Members ValuesOf(const v1::Expectation& entry) const {
     Members members;
     const auto add = [&](std::string_view key, const auto& value) {
@@ -96,7 +95,7 @@ class Speller {
 };
 
 void EditEntry(const YAML::Node& node, const Members& before, const Members& after,
-               const Speller& speller, YamlLayout& layout) {
+               const EntryFormatter& formatter, YamlLayout& layout) {
   const std::map<std::string, std::string> old_values(before.begin(), before.end());
   const std::map<std::string, std::string> new_values(after.begin(), after.end());
   std::vector<bool> removed;
@@ -113,7 +112,7 @@ void EditEntry(const YAML::Node& node, const Members& before, const Members& aft
       layout.ReplaceValue(member.first, member.second, new_value->second);
     }
   }
-  layout.EditMapping(node, removed, speller.Lines(added));
+  layout.EditMapping(node, removed, formatter.Lines(added));
 }
 
 std::string BlockEntries(const std::vector<std::vector<std::string>>& entries, size_t indent) {
@@ -126,53 +125,53 @@ std::string BlockEntries(const std::vector<std::vector<std::string>>& entries, s
 }
 
 void Edit(const YAML::Node& document, bool json_by_name, const Expectations& before,
-          const Expectations& after, Draft& draft) {
-  YamlLayout layout(draft);
+          const Expectations& after, TextEditor& editor) {
+  YamlLayout layout(editor);
   const std::optional<YAML::Node> found = ListIn(document);
   const YAML::Node list = found.value_or(YAML::Node());
-  // Entries that come by a merge have no place of their own to edit.
+  // Entries that come from a YAML merge key have no text of their own to edit.
   if (list.IsMap() || std::cmp_not_equal(list.size(), before.size())) return;
   const bool json =
       document.IsNull()
           ? json_by_name
-          : IsFlow(document) && (json_by_name || absl::StrContains(draft.text(), "\":"));
-  const Speller speller(json);
+          : IsFlow(document) && (json_by_name || absl::StrContains(editor.text(), "\":"));
+  const EntryFormatter formatter(json);
   std::vector<bool> removed;
   for (int i = 0; i < before.size(); ++i) {
-    removed.push_back(SaysNothing(after[i]));
-    const Members old_values = speller.ValuesOf(before[i]);
-    const Members new_values = speller.ValuesOf(after[i]);
+    removed.push_back(SetsNothing(after[i]));
+    const Members old_values = formatter.ValuesOf(before[i]);
+    const Members new_values = formatter.ValuesOf(after[i]);
     if (!removed.back() && old_values != new_values) {
-      EditEntry(list[i], old_values, new_values, speller, layout);
+      EditEntry(list[i], old_values, new_values, formatter, layout);
     }
   }
   std::vector<std::vector<std::string>> added;
   std::vector<std::string> braced;
   for (int i = before.size(); i < after.size(); ++i) {
-    added.push_back(speller.LinesOfNew(after[i]));
-    braced.push_back(Speller::Braced(added.back()));
+    added.push_back(formatter.LinesOfNew(after[i]));
+    braced.push_back(EntryFormatter::Braced(added.back()));
   }
 
   const std::string whole_list =
       absl::StrCat("\"", kListKey, "\": [\n    ", absl::StrJoin(braced, ",\n    "), "\n  ]");
   if (document.IsNull() && json) {
-    draft.Insert(layout.EndOfDocument(), absl::StrCat("{\n  ", whole_list, "\n}\n"));
+    editor.Insert(layout.EndOfDocument(), absl::StrCat("{\n  ", whole_list, "\n}\n"));
   } else if (!found && IsFlow(document)) {
     layout.EditFlow(document, std::vector<bool>(document.size()), {whole_list});
   } else if (!found || document.IsNull()) {
-    draft.Insert(layout.EndOfDocument(), absl::StrCat(kListKey, ":\n", BlockEntries(added, 2)));
+    editor.Insert(layout.EndOfDocument(), absl::StrCat(kListKey, ":\n", BlockEntries(added, 2)));
   } else if (list.size() == 0 && document.IsMap() && !IsFlow(document)) {
     if (list.IsSequence()) layout.EraseValue(list);
-    draft.Insert(layout.EndOfDocument(), BlockEntries(added, 2));
+    editor.Insert(layout.EndOfDocument(), BlockEntries(added, 2));
   } else if (IsFlow(list)) {
     layout.EditFlow(list, removed, braced);
   } else {
     layout.RemoveFromBlockList(list, removed);
-    draft.Insert(layout.EndOfDocument(), BlockEntries(added, std::max(list.Mark().column, 0)));
+    editor.Insert(layout.EndOfDocument(), BlockEntries(added, std::max(list.Mark().column, 0)));
   }
 }
 
-bool SayTheSame(const std::vector<v1::Expectation>& written, const Expectations& planned) {
+bool HaveSameEntries(const std::vector<v1::Expectation>& written, const Expectations& planned) {
   google::protobuf::util::MessageDifferencer differencer;
   differencer.set_message_field_comparison(google::protobuf::util::MessageDifferencer::EQUAL);
   for (const char* place : {"line", "field_lines"}) {
@@ -180,7 +179,7 @@ bool SayTheSame(const std::vector<v1::Expectation>& written, const Expectations&
   }
   auto next = written.begin();
   for (const v1::Expectation& entry : planned) {
-    if (SaysNothing(entry)) continue;
+    if (SetsNothing(entry)) continue;
     if (next == written.end() || !differencer.Compare(*next, entry)) return false;
     ++next;
   }
@@ -191,14 +190,14 @@ bool SayTheSame(const std::vector<v1::Expectation>& written, const Expectations&
 
 absl::StatusOr<std::string> EditYaml(std::string_view bytes, const std::string& file_name,
                                      const Expectations& before, const Expectations& after) {
-  if (SayTheSame({before.begin(), before.end()}, after)) return std::string(bytes);
-  Draft draft(bytes);
-  ABSL_ASSIGN_OR_RETURN(const YAML::Node document, LoadYamlAsWritten(file_name, draft.text()),
+  if (HaveSameEntries({before.begin(), before.end()}, after)) return std::string(bytes);
+  TextEditor editor(bytes);
+  ABSL_ASSIGN_OR_RETURN(const YAML::Node document, LoadYamlAsWritten(file_name, editor.text()),
                         _ << "to be updated, the file must be strict YAML, indented with spaces");
-  Edit(document, absl::EndsWithIgnoreCase(file_name, ".json"), before, after, draft);
-  std::string edited = draft.Bytes();
-  const auto written = ReadExpectations(edited, file_name);
-  if (written.ok() && SayTheSame(*written, after)) return edited;
+  Edit(document, absl::EndsWithIgnoreCase(file_name, ".json"), before, after, editor);
+  std::string edited = editor.Bytes();
+  const auto written = ReadYaml(TextEditor(edited).text(), file_name);
+  if (written.ok() && HaveSameEntries(*written, after)) return edited;
   return absl::FailedPreconditionError(absl::StrCat(
       file_name, " is laid out in a way that cannot be updated safely; change it by hand"));
 }

@@ -1,3 +1,5 @@
+// Writes planned changes into a YAML or JSON file of expectations, keeping its comments.
+
 #pragma once
 
 #include <string>
@@ -8,9 +10,8 @@
 
 namespace tandem::expectations {
 
-// Changes the text of a file that holds `before`, so that it holds `after` as PlanEntries gives it.
-// The result is read back, and is an error if it says anything else, as it may where there are
-// anchors and aliases.
+// Edits a file that holds `before` so that it holds `after`, which comes from PlanEntries.
+// Reads the result back and fails if it differs from `after`, as anchors and aliases can cause.
 absl::StatusOr<std::string> EditYaml(std::string_view bytes, const std::string& file_name,
                                      const Expectations& before, const Expectations& after);
 

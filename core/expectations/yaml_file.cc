@@ -25,22 +25,22 @@ class ListReader : public YamlReader {
   }
 };
 
-// Checks the values of one entry, whose keys and types have been.
-class Entry {
+// Checks and normalizes the values of one entry. ListReader has already checked keys and types.
+class EntryChecker {
  public:
-  Entry(const std::string& file_name, const std::map<std::string, int>& lines, int index)
+  EntryChecker(const std::string& file_name, const std::map<std::string, int>& lines, int index)
       : file_name_(file_name), lines_(lines), path_(absl::StrCat(kListKey, "[", index, "]")) {}
 
   absl::Status Finish(v1::Expectation& entry) const {
     v1::Override::Match& match = *entry.mutable_match();
     absl::StripAsciiWhitespace(match.mutable_model());
     absl::StripAsciiWhitespace(match.mutable_backend());
-    ABSL_RETURN_IF_ERROR(Respell("match.dtype", ParseDtype, *match.mutable_dtype()));
-    ABSL_RETURN_IF_ERROR(Respell("match.mode", ParseMode, *match.mutable_mode()));
-    ABSL_RETURN_IF_ERROR(Respell("match.device", ParseDevice, *match.mutable_device()));
+    ABSL_RETURN_IF_ERROR(Normalize("match.dtype", ParseDtype, *match.mutable_dtype()));
+    ABSL_RETURN_IF_ERROR(Normalize("match.mode", ParseMode, *match.mutable_mode()));
+    ABSL_RETURN_IF_ERROR(Normalize("match.device", ParseDevice, *match.mutable_device()));
     ABSL_RETURN_IF_ERROR(CheckFailure(entry));
     ABSL_RETURN_IF_ERROR(CheckFigures(entry));
-    if (SaysNothing(entry)) {
+    if (SetsNothing(entry)) {
       return Error("", "expects nothing; give it one of " + absl::StrJoin(kFields, ", "));
     }
     entry.set_file(file_name_);
@@ -54,8 +54,9 @@ class Entry {
   }
 
  private:
-  absl::Status Respell(std::string_view key, absl::StatusOr<std::string> (*parse)(std::string_view),
-                       std::string& glob) const {
+  absl::Status Normalize(std::string_view key,
+                         absl::StatusOr<std::string> (*parse)(std::string_view),
+                         std::string& glob) const {
     if (glob.empty() || glob.find_first_of("*?") != std::string::npos) return absl::OkStatus();
     const absl::StatusOr<std::string> word = parse(glob);
     if (!word.ok()) return Error(key, word.status().message());
@@ -71,7 +72,7 @@ class Entry {
       if (CanBeExpected(entry.error_kinds(i))) continue;
       return Error(absl::StrCat("error_kinds[", i, "]"),
                    absl::StrCat("'", Word(entry.error_kinds(i)),
-                                "' says nothing about a job, so it cannot be expected"));
+                                "' is not a failure of the job itself, so it cannot be expected"));
     }
     return absl::OkStatus();
   }
@@ -111,10 +112,10 @@ class Entry {
   std::string path_;
 };
 
-// As a mapping of the one key to a list. Null if there are no entries.
+// Returns the document in the form {expectations: LIST}, or null if there are no entries.
 absl::StatusOr<YAML::Node> Wrapped(const YAML::Node& document, const std::string& file_name) {
   const std::optional<YAML::Node> found = ListIn(document);
-  // The reader names the key that is wrong.
+  // Leave a wrong key in place, so that ListReader can name the key in its error.
   if (!found) return document;
   if (document.IsMap() && document.size() > (document[std::string(kSchemaKey)] ? 2U : 1U)) {
     return document;
@@ -153,7 +154,7 @@ absl::StatusOr<std::vector<v1::Expectation>> ReadYaml(const std::string& text,
   }
   std::vector<v1::Expectation> entries(list.expectations().begin(), list.expectations().end());
   for (int i = 0; i < list.expectations_size(); ++i) {
-    ABSL_RETURN_IF_ERROR(Entry(file_name, lines, i).Finish(entries[i]));
+    ABSL_RETURN_IF_ERROR(EntryChecker(file_name, lines, i).Finish(entries[i]));
   }
   return entries;
 }

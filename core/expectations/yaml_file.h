@@ -1,4 +1,4 @@
-// tandem's own file of expectations.
+// Reads tandem's own format of expectations, in YAML or JSON.
 
 #pragma once
 
@@ -14,10 +14,11 @@ namespace tandem::expectations {
 
 inline constexpr const char* kListKey = "expectations";
 
-// The document itself, or in a mapping the value of that key, however it is spelled.
+// Returns the value of a mapping's `expectations` key, however the key is spelled. Any other
+// document is returned as it is.
 std::optional<YAML::Node> ListIn(const YAML::Node& document);
 
-// A list of entries, bare or under `expectations`.
+// Reads a list of entries, which may be the whole document or the value of `expectations`.
 absl::StatusOr<std::vector<v1::Expectation>> ReadYaml(const std::string& text,
                                                       const std::string& file_name);
 

@@ -13,34 +13,35 @@ namespace tandem::expectations {
 namespace {
 
 // Jobs that no entry can tell apart, such as repeats or batch sizes.
-struct Cell {
+struct JobGroup {
   v1::Override::Match match;
-  std::vector<Observation> seen;
-  // The entries that match it, in order.
+  std::vector<Observation> observations;
+  // The indexes of the entries that match these jobs, in order.
   std::vector<int> covering;
 };
 
-std::vector<Cell> CellsOf(std::span<const Observation> seen) {
-  // An entry for a kind of device also covers its models, so theirs must come after it.
-  std::map<std::tuple<std::string, std::string, std::string, std::string, bool, std::string>, Cell>
+std::vector<JobGroup> GroupJobs(std::span<const Observation> observations) {
+  // An entry for "cuda" also covers "h100", so the key sorts models of device after kinds.
+  std::map<std::tuple<std::string, std::string, std::string, std::string, bool, std::string>,
+           JobGroup>
       by_key;
-  for (const Observation& one : seen) {
-    const v1::JobSpec& spec = one.job->spec();
+  for (const Observation& observation : observations) {
+    const v1::JobSpec& spec = observation.job->spec();
     v1::Override::Match match;
     match.set_model(spec.model());
     match.set_backend(spec.candidate().backend().name());
     match.set_dtype(spec.dtype());
     match.set_mode(spec.mode());
-    match.set_device(DeviceOf(*one.job));
-    Cell& cell = by_key[{match.model(), match.backend(), match.dtype(), match.mode(),
-                         !one.job->device().model().empty(), match.device()}];
-    cell.match = match;
-    cell.seen.push_back(one);
+    match.set_device(DeviceOf(*observation.job));
+    JobGroup& group = by_key[{match.model(), match.backend(), match.dtype(), match.mode(),
+                              !observation.job->device().model().empty(), match.device()}];
+    group.match = match;
+    group.observations.push_back(observation);
   }
-  std::vector<Cell> cells;
-  cells.reserve(by_key.size());
-  for (auto& [key, cell] : by_key) cells.push_back(std::move(cell));
-  return cells;
+  std::vector<JobGroup> groups;
+  groups.reserve(by_key.size());
+  for (auto& [key, group] : by_key) groups.push_back(std::move(group));
+  return groups;
 }
 
 bool HasGlob(const v1::Override::Match& match) {
@@ -52,17 +53,17 @@ bool HasGlob(const v1::Override::Match& match) {
 class Planner {
  public:
   Planner(const Expectations& entries, const std::string& file_name,
-          std::span<const Observation> seen, bool may_change)
+          std::span<const Observation> observations, bool may_change)
       : file_name_(file_name),
-        cells_(CellsOf(seen)),
+        groups_(GroupJobs(observations)),
         first_to_change_(may_change ? 0 : entries.size()) {
     for (const v1::Expectation& entry : entries) Add(entry);
   }
 
   Expectations Plan() {
-    for (const Cell& cell : cells_) {
+    for (const JobGroup& group : groups_) {
       for (const std::string_view field : kFields) {
-        if (Needs(cell, field) && !ChangeEntry(cell, field)) AddEntry(cell, field);
+        if (NeedsChange(group, field) && !ChangeEntry(group, field)) AddEntry(group, field);
       }
     }
     return entries_;
@@ -70,34 +71,34 @@ class Planner {
 
  private:
   void Add(const v1::Expectation& entry) {
-    for (Cell& cell : cells_) {
-      if (Covers(entry, *cell.seen[0].job)) cell.covering.push_back(entries_.size());
+    for (JobGroup& group : groups_) {
+      if (Covers(entry, *group.observations[0].job)) group.covering.push_back(entries_.size());
     }
     *entries_.Add() = entry;
   }
 
-  Expectations View(const Cell& cell) const {
+  Expectations CoveringEntries(const JobGroup& group) const {
     Expectations view;
-    for (const int index : cell.covering) *view.Add() = entries_[index];
+    for (const int index : group.covering) *view.Add() = entries_[index];
     return view;
   }
 
-  bool Needs(const Cell& cell, std::string_view field) const {
-    return !Agree(View(cell), cell.seen, field);
+  bool NeedsChange(const JobGroup& group, std::string_view field) const {
+    return !Agrees(CoveringEntries(group), group.observations, field);
   }
 
-  // Whether what this entry said of the field would hold for the cell.
-  bool Decides(int index, const Cell& cell, std::string_view field) const {
-    const auto own = std::ranges::find(cell.covering, index);
-    return own != cell.covering.end() && std::none_of(own + 1, cell.covering.end(), [&](int later) {
-             return Sets(entries_[later], field);
-           });
+  // Returns whether the entry covers the group, and no later entry overrides the field.
+  bool Decides(int index, const JobGroup& group, std::string_view field) const {
+    const auto own = std::ranges::find(group.covering, index);
+    return own != group.covering.end() &&
+           std::none_of(own + 1, group.covering.end(),
+                        [&](int later) { return Sets(entries_[later], field); });
   }
 
-  bool ChangeEntry(const Cell& cell, std::string_view field) {
-    for (auto index = cell.covering.rbegin(); index != cell.covering.rend(); ++index) {
+  bool ChangeEntry(const JobGroup& group, std::string_view field) {
+    for (auto index = group.covering.rbegin(); index != group.covering.rend(); ++index) {
       const v1::Expectation& entry = entries_[*index];
-      // What one backend did is not newly claimed of all.
+      // Add a field only to an entry that names a backend: one backend's result is not true of all.
       const bool holds = Sets(entry, field);
       if (*index >= first_to_change_ && !HasGlob(entry.match()) &&
           (holds || !entry.match().backend().empty()) && TryChange(*index, field)) {
@@ -109,42 +110,44 @@ class Planner {
   }
 
   bool TryChange(int index, std::string_view field) {
-    std::vector<const Cell*> affected;
-    std::vector<Observation> seen;
-    for (const Cell& cell : cells_) {
-      if (!Decides(index, cell, field)) continue;
-      if (!Needs(cell, field)) return false;
-      affected.push_back(&cell);
-      seen.insert(seen.end(), cell.seen.begin(), cell.seen.end());
+    std::vector<const JobGroup*> affected;
+    std::vector<Observation> observations;
+    for (const JobGroup& group : groups_) {
+      if (!Decides(index, group, field)) continue;
+      if (!NeedsChange(group, field)) return false;
+      affected.push_back(&group);
+      observations.insert(observations.end(), group.observations.begin(), group.observations.end());
     }
     const auto settled = [&] {
-      return std::ranges::none_of(affected, [&](const Cell* cell) { return Needs(*cell, field); });
+      return std::ranges::none_of(
+          affected, [&](const JobGroup* group) { return NeedsChange(*group, field); });
     };
     v1::Expectation& entry = entries_[index];
     const v1::Expectation before = entry;
     if (field == kFails) {
-      // To say nothing is shorter than `fails: false`, unless an earlier entry then holds.
+      // Prefer removing `fails` to writing `fails: false`, unless an earlier entry would then
+      // apply.
       entry.clear_error_kinds();
       entry.clear_fails();
       if (settled()) return true;
     }
-    entry.MergeFrom(Fitting(seen, field));
+    entry.MergeFrom(BestFit(observations, field));
     if (settled()) return true;
     entry = before;
     return false;
   }
 
-  void AddEntry(const Cell& cell, std::string_view field) {
-    v1::Expectation entry = Fitting(cell.seen, field);
-    *entry.mutable_match() = cell.match;
+  void AddEntry(const JobGroup& group, std::string_view field) {
+    v1::Expectation entry = BestFit(group.observations, field);
+    *entry.mutable_match() = group.match;
     entry.set_file(file_name_);
-    Expectations view = View(cell);
+    Expectations view = CoveringEntries(group);
     *view.Add() = entry;
-    if (Agree(view, cell.seen, field)) Add(entry);
+    if (Agrees(view, group.observations, field)) Add(entry);
   }
 
   const std::string& file_name_;
-  std::vector<Cell> cells_;
+  std::vector<JobGroup> groups_;
   int first_to_change_;
   Expectations entries_;
 };
@@ -152,8 +155,8 @@ class Planner {
 }  // namespace
 
 Expectations PlanEntries(const Expectations& entries, const std::string& file_name,
-                         std::span<const Observation> seen, bool may_change) {
-  return Planner(entries, file_name, seen, may_change).Plan();
+                         std::span<const Observation> observations, bool may_change) {
+  return Planner(entries, file_name, observations, may_change).Plan();
 }
 
 }  // namespace tandem::expectations

@@ -1,3 +1,5 @@
+// Plans which entries of a YAML or JSON file of expectations to change, remove and add.
+
 #pragma once
 
 #include <span>
@@ -7,10 +9,10 @@
 
 namespace tandem::expectations {
 
-// What a file's entries should become. They keep their places, new ones follow, and one that is to
-// go says nothing. An entry is changed only if it has no glob and every job that it decides for
-// needs the change; otherwise, or unless `may_change`, the job gets an entry of its own.
+// Returns the entries that the file should have. Old entries keep their indexes, an entry to remove
+// sets no field, and new entries come last. An old entry is changed only if `may_change`, it has no
+// glob, and every job that it decides needs the change. Otherwise the job gets a new entry.
 Expectations PlanEntries(const Expectations& entries, const std::string& file_name,
-                         std::span<const Observation> seen, bool may_change);
+                         std::span<const Observation> observations, bool may_change);
 
 }  // namespace tandem::expectations

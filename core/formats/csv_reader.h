@@ -17,12 +17,12 @@ class CsvReader {
  public:
   CsvReader(std::istream& bytes, char delimiter) : text_(bytes), delimiter_(delimiter) {}
 
-  // Moves to the next row that is not blank. False at the end.
+  // Moves to the next row that is not blank. Returns false at the end of the file.
   absl::StatusOr<bool> Next();
 
-  // Without quotes, padding or formula guards.
+  // Returns the row's cells, without quotes, padding or formula guards.
   std::span<const std::string> cells() const { return std::span(cells_).first(count_); }
-  // Where the row begins.
+  // Returns the line on which the row begins.
   uint64_t line() const { return line_; }
 
  private:
@@ -32,7 +32,7 @@ class CsvReader {
 
   TextSource text_;
   char delimiter_;
-  // Kept from row to row for their memory; `count_` are in use.
+  // The strings are reused from row to row to save allocations. The first `count_` are in use.
   std::vector<std::string> cells_;
   size_t count_ = 0;
   uint64_t line_ = 0;

@@ -14,7 +14,7 @@
 namespace tandem {
 namespace {
 
-// Leading apostrophes are looked past, so that guarding can always be undone.
+// Ignores leading apostrophes, so that WithoutFormulaGuard can always undo the guard.
 bool NeedsGuard(std::string_view cell) {
   const size_t first = cell.find_first_not_of("' ");
   if (first == std::string_view::npos) return false;

@@ -1,4 +1,4 @@
-// Comma-separated values that a spreadsheet can open safely.
+// Writes comma-separated values that a spreadsheet can open safely.
 
 #pragma once
 
@@ -8,14 +8,14 @@
 
 namespace tandem {
 
-// One line, with its end. Text that a spreadsheet would run as a formula gets an apostrophe in
-// front; numbers, negative ones included, stay as they are.
+// Returns one line, including its '\n'. Text that a spreadsheet would run as a formula gets an
+// apostrophe in front. Numbers, including negative numbers, stay as they are.
 std::string CsvLine(std::span<const std::string> cells);
 
-// A cell without the apostrophe that CsvLine gave it.
+// Returns a cell without the apostrophe that CsvLine added.
 std::string_view WithoutFormulaGuard(std::string_view cell);
 
-// The shortest text that reads back as `value`. Whole numbers have no exponent.
+// Returns the shortest text that parses back to `value`. Whole numbers get no exponent.
 std::string ExactNumber(double value);
 
 }  // namespace tandem

@@ -22,7 +22,7 @@ namespace {
 
 using Formats = std::span<const std::string_view>;
 
-// A space matches any white space, or none.
+// In these formats, a space matches any amount of white space, including none.
 constexpr auto kPlainDates = std::to_array<std::string_view>(
     {"%E4Y-%m-%d", "%E4Y/%m/%d", "%E4Y.%m.%d", "%E4Y%m%d", "%d.%m.%E4Y", "%d.%m.%y", "%d %b %E4Y",
      "%d-%b-%E4Y", "%d-%b-%y", "%b %d %E4Y", "%a %d %b %E4Y", "%a %b %d %E4Y"});
@@ -35,7 +35,7 @@ constexpr auto kClocks =
                                      "%ET%H%M%S", " %I:%M:%S %p", " %I:%M %p"});
 constexpr std::string_view kGitDate = "%a %b %d %H:%M:%S %E4Y";
 
-// A year far from these comes from a misreading, or from a placeholder.
+// Accepts 1970 to about 2200. Any other year comes from a misreading or a placeholder.
 bool IsPlausible(absl::Time time) {
   return time >= absl::UnixEpoch() && time < absl::UnixEpoch() + absl::Hours(24 * 365 * 230);
 }
@@ -47,7 +47,7 @@ std::optional<absl::Time> Read(const std::string& format, std::string_view text)
   return read && IsPlausible(time) ? std::optional(time) : std::nullopt;
 }
 
-// `last` is tried first, as a file spells all its dates alike.
+// Tries `last`, the previous format that matched, first: a file spells all its dates alike.
 std::optional<absl::Time> ReadAny(Formats dates, std::string_view text, std::string& last) {
   if (const auto time = Read(last, text)) return time;
   for (const std::string_view date : dates) {
@@ -64,7 +64,7 @@ std::optional<absl::Time> ReadAny(Formats dates, std::string_view text, std::str
   return std::nullopt;
 }
 
-// Unix seconds or milliseconds, or a spreadsheet's count of days, from about 1980 to 2100.
+// Reads Unix seconds, Unix milliseconds or a spreadsheet's count of days, from about 1980 to 2100.
 std::optional<absl::Time> ReadCount(double count) {
   constexpr double kSpreadsheetEpoch = 25569;
   if (count > 3e4 && count < 7e4) {

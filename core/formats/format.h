@@ -11,7 +11,7 @@ namespace tandem {
 
 enum class Format { kPytorchCsv, kHudV3, kCsv, kJson, kOperatorCsv, kInstructionCounts, kSeries };
 
-// In the order of Format. Those that can be written come first.
+// The names are in the order of Format. The formats that tandem can write come first.
 inline constexpr std::array<std::string_view, 7> kFormatNames = {
     "pytorch-csv", "hud-v3", "csv", "json", "operator-csv", "instruction-counts", "series"};
 inline constexpr size_t kWritableFormats = 4;
@@ -20,7 +20,7 @@ inline std::string_view FormatName(Format format) {
   return kFormatNames[static_cast<size_t>(format)];
 }
 
-// `name` is one of kFormatNames.
+// Returns the format called `name`, which must be one of kFormatNames.
 inline Format FormatNamed(std::string_view name) {
   return static_cast<Format>(std::ranges::find(kFormatNames, name) - kFormatNames.begin());
 }
@@ -34,7 +34,7 @@ inline constexpr std::string_view kPytorchOperator = "pytorch-operator";
 inline constexpr std::string_view kPytorchInstructions = "pytorch-instructions";
 inline constexpr std::string_view kSeriesMethod = "series";
 
-// The dashboard's names for the compiler harness and the instruction counts.
+// The PyTorch dashboard's names for the compiler harness and for the instruction counts.
 inline constexpr std::string_view kHarnessBenchmark = "TorchInductor";
 inline constexpr std::string_view kInstructionsBenchmark = "pr_time_benchmarks";
 

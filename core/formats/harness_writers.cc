@@ -1,4 +1,4 @@
-// Writes records as PyTorch's harness does: its CSV, and the dashboard's JSON.
+// Writes records in the two formats of PyTorch's harness: its CSV, and its dashboard's JSON.
 
 #include <algorithm>
 #include <array>
@@ -60,9 +60,9 @@ std::optional<double> ValueOf(const v1::Record& record, const FieldDescriptor& f
   return static_cast<double>(reflection.GetUInt64(record, &field));
 }
 
-// In the harness's units.
-std::optional<double> ValueOf(const v1::Record& record, const Meaning& column) {
-  if (column.role == Meaning::Role::kFigure) {
+// Returns a column's value in the harness's units.
+std::optional<double> ValueOf(const v1::Record& record, const ColumnSpec& column) {
+  if (column.role == ColumnSpec::Role::kFigure) {
     const std::optional<double> value = ValueOf(record, *column.field);
     return value ? std::optional(*value / column.scale) : std::nullopt;
   }
@@ -78,15 +78,15 @@ std::optional<double> ValueOf(const v1::Record& record, const Meaning& column) {
   return std::nullopt;
 }
 
-std::vector<Meaning> MeaningsOf(std::span<const std::string_view> names) {
-  std::vector<Meaning> meanings;
+std::vector<ColumnSpec> SpecsOf(std::span<const std::string_view> names) {
+  std::vector<ColumnSpec> specs;
   for (const std::string_view name : names)
-    meanings.push_back(MeaningOf(name, Format::kPytorchCsv));
-  return meanings;
+    specs.push_back(SpecOfHeading(name, Format::kPytorchCsv));
+  return specs;
 }
 
-// PyTorch's baselines and dashboard know timm/resnet18 as resnet18, of the suite timm_models.
-v1::Record AsHarnessNamesIt(v1::Record record) {
+// Renames timm/resnet18 to resnet18 of the suite timm, as PyTorch's baselines and dashboard do.
+v1::Record WithHarnessName(v1::Record record) {
   for (const std::string_view suite : {"timm", "huggingface", "torchbench"}) {
     if (!record.model().starts_with(absl::StrCat(suite, "/"))) continue;
     record.mutable_model()->erase(0, suite.size() + 1);
@@ -96,7 +96,7 @@ v1::Record AsHarnessNamesIt(v1::Record record) {
   return record;
 }
 
-// The text that stood for a batch size in an imported file, if it was no number.
+// Returns the text of an imported batch size that was not a number.
 std::optional<std::string> BatchSizeText(const v1::Record& record) {
   for (const v1::Column& column : record.columns()) {
     if (column.name() == "batch_size") return column.value();
@@ -104,7 +104,7 @@ std::optional<std::string> BatchSizeText(const v1::Record& record) {
   return std::nullopt;
 }
 
-// The name of tandem's timing method, if that is not the default one.
+// Returns the name of tandem's timing method, or "" for the default method.
 std::string UnusualTiming(const v1::Record& record) {
   const std::optional<Method> method = Method::Parse(record.method());
   return method && !method->Labels().empty() ? method->Name(kTurns) : "";
@@ -114,16 +114,16 @@ class PytorchCsvWriter : public RecordWriter {
  public:
   explicit PytorchCsvWriter(RowKind kind) : kind_(kind) {}
 
-  bool needs_survey() const override { return true; }
+  bool needs_prescan() const override { return true; }
 
   void Survey(const v1::Record& record) override {
     if (!WantsAccuracy(record) && !WantsPerformance(record)) return;
     any_accuracy_ |= WantsAccuracy(record);
     any_performance_ |= WantsPerformance(record);
-    for (const Meaning& column : figures_) {
+    for (const ColumnSpec& column : figures_) {
       if (ValueOf(record, column)) present_.insert(column.name);
     }
-    const Labels labels = LabelsOf(AsHarnessNamesIt(record));
+    const Labels labels = LabelsOf(WithHarnessName(record));
     if (!first_labels_) first_labels_ = labels;
     for (size_t i = 0; i < labels.size(); ++i) varies_[i] |= labels[i] != (*first_labels_)[i];
     // An unusual timing method is named even if every row has it.
@@ -133,29 +133,30 @@ class PytorchCsvWriter : public RecordWriter {
   std::string Begin() override {
     any_accuracy_ |= kind_ == RowKind::kAccuracyOnly;
     any_performance_ |= !any_accuracy_;
-    if (!any_performance_) figures_ = MeaningsOf(kAccuracyColumns);
-    std::erase_if(figures_, [&](const Meaning& column) { return !present_.contains(column.name); });
+    if (!any_performance_) figures_ = SpecsOf(kAccuracyColumns);
+    std::erase_if(figures_,
+                  [&](const ColumnSpec& column) { return !present_.contains(column.name); });
     std::vector<std::string> figures;
     figures.reserve(figures_.size());
-    for (const Meaning& column : figures_) figures.push_back(column.name);
+    for (const ColumnSpec& column : figures_) figures.push_back(column.name);
     return Line({"dev", "name", "batch_size"}, "accuracy", figures,
                 {"commit", "suite", "backend", "dtype", "mode", "device_name", "timing"});
   }
 
   std::string Row(const v1::Record& original) override {
     if (!WantsAccuracy(original) && !WantsPerformance(original)) return "";
-    const v1::Record record = AsHarnessNamesIt(original);
+    const v1::Record record = WithHarnessName(original);
     const std::optional<std::string> batch_text = BatchSizeText(record);
     const bool is_case = !record.shape().empty() && !batch_text;
-    // Zeros are how the harness says that a model did not run. In any other row they would be
-    // taken for measurements.
+    // The harness writes zeros for a model that did not run. In any other row, a zero would be
+    // mistaken for a measurement.
     const bool zeros =
         Failed(record) || (record.outcome() == "pass_due_to_skip" && !any_performance_);
     std::vector<std::string> figures;
     figures.reserve(figures_.size());
-    for (const Meaning& column : figures_) {
+    for (const ColumnSpec& column : figures_) {
       const std::optional<double> value = ValueOf(record, column);
-      // The check of graph breaks cannot do without a number, and a run without Dynamo has 0.
+      // PyTorch's check of graph breaks needs a number, and a run without Dynamo has 0 breaks.
       const bool needed = column.name == "graph_breaks" && WantsAccuracy(record);
       figures.push_back(value || zeros || needed ? ExactNumber(value.value_or(0)) : "");
     }
@@ -193,7 +194,7 @@ class PytorchCsvWriter : public RecordWriter {
   }
 
   const RowKind kind_;
-  std::vector<Meaning> figures_ = MeaningsOf(kPerformanceColumns);
+  std::vector<ColumnSpec> figures_ = SpecsOf(kPerformanceColumns);
   // PyTorch's checks need these three.
   std::set<std::string> present_ = {"speedup", "abs_latency", "graph_breaks"};
   bool any_accuracy_ = false;
@@ -210,7 +211,7 @@ class HudWriter : public RecordWriter {
   std::string End() override { return "\n]\n"; }
 
   std::string Row(const v1::Record& original) override {
-    const v1::Record record = AsHarnessNamesIt(original);
+    const v1::Record record = WithHarnessName(original);
     std::string text;
     const bool from_harness =
         record.method() == kPytorchPerformance || record.method() == kPytorchAccuracy;
@@ -236,7 +237,7 @@ class HudWriter : public RecordWriter {
       extra["accuracy"] = kind == "accuracy";
       extra["performance"] = kind == "performance";
       if (record.has_threads()) extra["threads"] = record.threads();
-      // The dashboard takes the backend from this, and needs a folder before it.
+      // The dashboard reads the backend from this path, and requires a folder in the path.
       const std::string name = DashboardFileName(record, kind);
       if (!name.empty()) extra["output"] = "tandem/" + name;
     }
@@ -271,8 +272,8 @@ class HudWriter : public RecordWriter {
            {{"name", "accuracy"},
             {"extra_info", {{"benchmark_values", Json::array({OutcomeOf(record)})}}}},
            text);
-    for (const Meaning& column : accuracy_) {
-      // The dashboard would mix it with the performance run's.
+    for (const ColumnSpec& column : accuracy_) {
+      // The dashboard would mix this compile time with that of the performance run.
       if (column.name == "compilation_latency" && IsPerformance(record)) continue;
       if (const auto value = ValueOf(record, column))
         Append(context, Metric(column.name, *value), text);
@@ -281,7 +282,7 @@ class HudWriter : public RecordWriter {
 
   void AppendPerformance(const v1::Record& record, std::string& text) {
     Json context = ContextOf(record, kHarnessBenchmark, "performance");
-    for (const Meaning& column : performance_) {
+    for (const ColumnSpec& column : performance_) {
       const std::optional<double> value = ValueOf(record, column);
       const bool headline = column.name == "speedup" || column.name == "abs_latency";
       if (!value && !(headline && Failed(record))) continue;
@@ -298,7 +299,7 @@ class HudWriter : public RecordWriter {
     }
   }
 
-  // Under tandem's own names.
+  // Appends a record that does not fit the harness's tables, under tandem's own metric names.
   void AppendOther(const v1::Record& record, std::string& text) {
     Json context = ContextOf(
         record, record.method() == kPytorchInstructions ? kInstructionsBenchmark : record.method(),
@@ -306,7 +307,7 @@ class HudWriter : public RecordWriter {
     const auto& type = *v1::Record::descriptor();
     for (int i = 0; i < type.field_count(); ++i) {
       const FieldDescriptor& field = *type.field(i);
-      if (MeaningOfMetric(field.name()).role != Meaning::Role::kFigure) continue;
+      if (SpecOfMetric(field.name()).role != ColumnSpec::Role::kFigure) continue;
       if (const auto value = ValueOf(record, field))
         Append(context, Metric(field.name(), *value), text);
     }
@@ -315,16 +316,16 @@ class HudWriter : public RecordWriter {
     }
   }
 
-  static std::vector<Meaning> PerformanceMeanings() {
-    std::vector<Meaning> meanings = MeaningsOf(kPerformanceColumns);
-    meanings.push_back(MeaningOfMetric("baseline_latency_ms"));
-    meanings.push_back(MeaningOfMetric("recompiles"));
-    return meanings;
+  static std::vector<ColumnSpec> PerformanceSpecs() {
+    std::vector<ColumnSpec> specs = SpecsOf(kPerformanceColumns);
+    specs.push_back(SpecOfMetric("baseline_latency_ms"));
+    specs.push_back(SpecOfMetric("recompiles"));
+    return specs;
   }
 
   const RowKind kind_;
-  const std::vector<Meaning> accuracy_ = MeaningsOf(kAccuracyColumns);
-  const std::vector<Meaning> performance_ = PerformanceMeanings();
+  const std::vector<ColumnSpec> accuracy_ = SpecsOf(kAccuracyColumns);
+  const std::vector<ColumnSpec> performance_ = PerformanceSpecs();
   std::string_view separator_ = "\n";
 };
 

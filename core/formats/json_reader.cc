@@ -1,4 +1,4 @@
-// Reads the dashboard's JSON, which has a record for each metric, and tandem's own.
+// Reads tandem's own JSON, and the PyTorch dashboard's JSON, which has one record for each metric.
 
 #include <cstddef>
 #include <cstdint>
@@ -29,7 +29,7 @@ namespace tandem {
 namespace {
 
 using InputJson = nlohmann::json;
-using Role = Meaning::Role;
+using Role = ColumnSpec::Role;
 
 std::string CellOf(const InputJson& value) {
   if (value.is_null()) return "";
@@ -38,7 +38,7 @@ std::string CellOf(const InputJson& value) {
   return value.is_number_float() ? ExactNumber(value.get<double>()) : value.dump();
 }
 
-// Removes a member and returns it, so that what is left over can be kept. Null if there is none.
+// Removes a member and returns it, or null. KeepRest later stores the members that remain.
 InputJson Pop(InputJson& object, std::string_view key) {
   const auto found = object.find(key);
   if (found == object.end()) return {};
@@ -47,7 +47,7 @@ InputJson Pop(InputJson& object, std::string_view key) {
   return member;
 }
 
-// The first of a list, or a value that stands in place of one. Null if there is none.
+// Returns a list's first item, or null for an empty list. Any other value is returned as it is.
 InputJson FirstOf(InputJson list) {
   if (!list.is_array()) return list;
   return list.empty() ? InputJson() : std::move(list.front());
@@ -62,10 +62,10 @@ bool MayBeFromDashboard(const InputJson& record) {
          record.contains("repo") || record.contains("head_sha");
 }
 
-// All of a dashboard record but its metric.
+// Everything in a dashboard record except its metric.
 struct Context {
   std::string method;
-  // By the names of Record's fields.
+  // The keys are the names of Record's fields.
   std::map<std::string, std::string> labels;
   std::map<std::string, std::string> kept;
   bool harness = false;
@@ -152,27 +152,27 @@ class JsonReader {
       ABSL_ASSIGN_OR_RETURN(const bool more, records_.Next());
       if (!more) break;
       InputJson& metric = records_.metric();
-      ABSL_RETURN_IF_ERROR(metric.is_object() ? TakeMetric(metric) : TakeWhole(metric));
+      ABSL_RETURN_IF_ERROR(metric.is_object() ? ReadMetric(metric) : ReadWholeRecord(metric));
     }
     ABSL_RETURN_IF_ERROR(Flush());
-    if (summary_.rows == 0 && foreign_line_ != 0) {
-      return ErrorAt(foreign_line_,
-                     "the record is of no known format: expected the keys benchmark, model and "
+    if (summary_.rows == 0 && unknown_record_line_ != 0) {
+      return ErrorAt(unknown_record_line_,
+                     "the record is not in a known format: expected the keys benchmark, model and "
                      "metric, or model and status");
     }
     return summary_;
   }
 
  private:
-  absl::Status Here(const absl::Status& status) const {
+  absl::Status WithLine(const absl::Status& status) const {
     return status.ok() ? status : ErrorAt(records_.line(), status.message());
   }
 
-  const Meaning& OwnMeaning(const std::string& name) {
+  const ColumnSpec& OwnSpec(const std::string& name) {
     // Any key may occur, so the cache is bounded.
-    if (own_meanings_.size() > 1000 || name.size() > 1000) own_meanings_.clear();
-    auto [entry, is_new] = own_meanings_.try_emplace(name);
-    if (is_new) entry->second = MeaningOf(name, Format::kJson);
+    if (own_specs_.size() > 1000 || name.size() > 1000) own_specs_.clear();
+    auto [entry, is_new] = own_specs_.try_emplace(name);
+    if (is_new) entry->second = SpecOfHeading(name, Format::kJson);
     return entry->second;
   }
 
@@ -191,46 +191,46 @@ class JsonReader {
     return sink_(builder_.record());
   }
 
-  // One of tandem's own results, or a dashboard record with no metric.
-  absl::Status TakeWhole(const InputJson& metric) {
+  // Reads one of tandem's own results, or skips a dashboard record that has no metric.
+  absl::Status ReadWholeRecord(const InputJson& metric) {
     context_is_stale_ = true;
     const InputJson record = records_.Rest();
     if (!CellOf(metric).empty()) {
       return ErrorAt(records_.line(), "metric must be an object with a name and benchmark_values");
     }
     if (!record.contains("status") || HasModelObject(record)) {
-      if (foreign_line_ == 0 && !MayBeFromDashboard(record)) foreign_line_ = records_.line();
+      if (unknown_record_line_ == 0 && !MayBeFromDashboard(record))
+        unknown_record_line_ = records_.line();
       ++summary_.skipped;
       return absl::OkStatus();
     }
     ABSL_RETURN_IF_ERROR(Flush());
     summary_.format = Format::kJson;
-    ABSL_RETURN_IF_ERROR(Here(CheckFormat(Format::kJson, options_)));
+    ABSL_RETURN_IF_ERROR(WithLine(CheckFormat(Format::kJson, options_)));
     Open();
     for (const auto& [key, value] : record.items()) {
       if (!value.is_object() || key == "metrics" || key == "columns") {
         if (!value.empty()) {
-          ABSL_RETURN_IF_ERROR(Here(builder_.Add(OwnMeaning(key), CellOf(value))));
+          ABSL_RETURN_IF_ERROR(WithLine(builder_.Add(OwnSpec(key), CellOf(value))));
         }
         continue;
       }
       for (const auto& [part, inner] : value.items()) {
         std::string name = part == "value" ? key : absl::StrCat(key, "_", part);
         if (name == "accuracy_verdict") name = "verdict";
-        ABSL_RETURN_IF_ERROR(Here(builder_.Add(OwnMeaning(name), CellOf(inner))));
+        ABSL_RETURN_IF_ERROR(WithLine(builder_.Add(OwnSpec(name), CellOf(inner))));
       }
     }
     return Flush();
   }
 
-  // The harness repeats kilobytes of options with every metric, so they are parsed only as they
-  // change.
+  // Rebuilds the context only if it changed: the harness repeats its options with every metric.
   absl::Status UpdateContext() {
     if (!std::exchange(context_is_stale_, false) && records_.rest_is_unchanged()) {
       return absl::OkStatus();
     }
     InputJson record = records_.Rest();
-    ABSL_RETURN_IF_ERROR(Here(CheckFormat(Format::kHudV3, options_)));
+    ABSL_RETURN_IF_ERROR(WithLine(CheckFormat(Format::kHudV3, options_)));
     timestamp_ = CellOf(Pop(record, "timestamp"));
     Context context = ContextOf(std::move(record), options_.labels);
     if (context != context_) {
@@ -242,27 +242,27 @@ class JsonReader {
 
   absl::Status OpenDashboardRow() {
     Open();
-    ABSL_RETURN_IF_ERROR(builder_.Add(OwnMeaning("method"), context_.method));
+    ABSL_RETURN_IF_ERROR(builder_.Add(OwnSpec("method"), context_.method));
     for (const auto& [name, cell] : context_.labels) {
-      ABSL_RETURN_IF_ERROR(builder_.Add(OwnMeaning(name), cell));
+      ABSL_RETURN_IF_ERROR(builder_.Add(OwnSpec(name), cell));
     }
     for (const auto& [name, cell] : context_.kept) {
       ABSL_RETURN_IF_ERROR(builder_.Add({.name = name}, cell));
     }
-    // It is the time of the run, which is the best that the file says of the commit's.
+    // The timestamp is the time of the run, which is the file's best estimate of the commit's time.
     if (timestamp_ == "0" || options_.labels.has_commit_time()) return absl::OkStatus();
-    return builder_.Add(OwnMeaning("commit_time"), timestamp_);
+    return builder_.Add(OwnSpec("commit_time"), timestamp_);
   }
 
-  absl::Status TakeMetric(InputJson& metric) {
+  absl::Status ReadMetric(InputJson& metric) {
     ABSL_RETURN_IF_ERROR(UpdateContext());
     const std::string name = CellOf(Pop(metric, "name"));
     InputJson extra = Pop(metric, "extra_info");
     InputJson values = Pop(metric, "benchmark_values");
-    const bool in_words = values.empty();
-    if (in_words) values = Pop(extra, "benchmark_values");
+    const bool is_textual = values.empty();
+    if (is_textual) values = Pop(extra, "benchmark_values");
     if (!values.is_array()) values = InputJson::array({values});
-    // To the harness's own columns, a number that is not finite may mean a failure.
+    // Keep the harness's NaN and Infinity, which may mean a failure. Skip them in other files.
     if (values.empty() || IsMissing(CellOf(values[0])) ||
         (!context_.harness && (values[0] == "nan" || values[0] == "inf"))) {
       ++summary_.skipped;
@@ -270,25 +270,25 @@ class JsonReader {
     }
     if (name.empty()) return ErrorAt(records_.line(), "the metric has no name");
 
-    // A metric that comes again begins a repeat.
+    // A metric that the row already has starts a new row: the run was repeated.
     constexpr size_t kMaxMetrics = 1000;
     if (metrics_in_row_.contains(name) || metrics_in_row_.size() == kMaxMetrics) {
       ABSL_RETURN_IF_ERROR(Flush());
     }
     if (row_line_ == 0) {
-      ABSL_RETURN_IF_ERROR(Here(OpenDashboardRow()));
+      ABSL_RETURN_IF_ERROR(WithLine(OpenDashboardRow()));
     }
     metrics_in_row_.insert(name);
     if (extra.is_object() && !extra.empty()) {
-      ABSL_RETURN_IF_ERROR(Here(builder_.Add({.name = name + ".extra_info"}, extra.dump())));
+      ABSL_RETURN_IF_ERROR(WithLine(builder_.Add({.name = name + ".extra_info"}, extra.dump())));
     }
-    return Here(AddValues(name, values, in_words));
+    return WithLine(AddValues(name, values, is_textual));
   }
 
-  absl::Status AddValues(const std::string& name, const InputJson& values, bool in_words) {
+  absl::Status AddValues(const std::string& name, const InputJson& values, bool is_textual) {
     std::string cell = CellOf(values[0]);
     if (values.size() > 1) {
-      // The dashboard shows their mean.
+      // Use the mean of the values, as the dashboard does.
       double sum = 0;
       for (const InputJson& value : values) {
         const auto number = ParseNumber(CellOf(value), DecimalMark::kPoint);
@@ -299,36 +299,36 @@ class JsonReader {
       ABSL_RETURN_IF_ERROR(builder_.Add({.name = name + ".values"}, values.dump()));
     }
 
-    Meaning meaning = context_.harness ? MeaningOf(name, Format::kHudV3) : MeaningOfMetric(name);
-    if (meaning.role == Role::kUnknown || meaning.role == Role::kMetric) {
-      const bool text = name == "tag" || (in_words && !ParseNumber(cell, DecimalMark::kPoint));
-      meaning.role = text ? Role::kUnknown : Role::kMetric;
+    ColumnSpec spec = context_.harness ? SpecOfHeading(name, Format::kHudV3) : SpecOfMetric(name);
+    if (spec.role == Role::kUnknown || spec.role == Role::kMetric) {
+      const bool text = name == "tag" || (is_textual && !ParseNumber(cell, DecimalMark::kPoint));
+      spec.role = text ? Role::kUnknown : Role::kMetric;
     }
     v1::Record& record = builder_.record();
-    if (context_.harness && (meaning.name == "speedup" || meaning.name == "abs_latency")) {
+    if (context_.harness && (spec.name == "speedup" || spec.name == "abs_latency")) {
       record.set_method(kPytorchPerformance);
-    } else if (meaning.role == Role::kOutcome && record.method() == kPytorchOther) {
+    } else if (spec.role == Role::kOutcome && record.method() == kPytorchOther) {
       record.set_method(kPytorchAccuracy);
     }
     if (!context_.harness) record.set_status(v1::JOB_STATUS_OK);
-    return builder_.Add(meaning, cell);
+    return builder_.Add(spec, cell);
   }
 
   JsonRecords records_;
   const ReadOptions& options_;
   RecordSink sink_;
-  Conventions conventions_;
+  FileConventions conventions_;
   RowBuilder builder_;
-  std::map<std::string, Meaning> own_meanings_;
+  std::map<std::string, ColumnSpec> own_specs_;
   ReadSummary summary_;
-  // Where the first record of neither format began; 0 if there is none.
-  uint64_t foreign_line_ = 0;
+  // The line of the first record of an unknown format, or 0.
+  uint64_t unknown_record_line_ = 0;
 
   // The previous record had no metric, so `context_` was not made from that record.
   bool context_is_stale_ = false;
   Context context_;
   std::string timestamp_;
-  // Where the row that is being built began; 0 if there is none.
+  // The first line of the row that is being built, or 0 between rows.
   uint64_t row_line_ = 0;
   std::set<std::string> metrics_in_row_;
 };

@@ -23,19 +23,19 @@ using Words = std::span<const std::string>;
 constexpr auto kSuites = std::to_array<std::string_view>({"torchbench", "huggingface", "timm"});
 constexpr auto kDevices = std::to_array<std::string_view>({"cpu", "cuda", "rocm", "xpu", "mps"});
 constexpr auto kKinds = std::to_array<std::string_view>({"accuracy", "performance"});
-// Each stands before any that it contains.
+// The first match wins, so a name comes before any shorter name that is part of it.
 constexpr auto kBackends = std::to_array<std::string_view>(
     {"aot_inductor", "inductor", "aot_eager", "dynamo_eager", "eager", "cudagraphs", "torchao"});
 
-bool Among(std::span<const std::string_view> words, std::string_view word) {
+bool IsOneOf(std::span<const std::string_view> words, std::string_view word) {
   return std::ranges::find(words, word) != words.end();
 }
 
-// In the dashboard's names, all that stands before the suite is the compiler's configuration. In
-// other names, only a word that is known to be a backend is taken for one.
+// Finds the backend in a file name. In the dashboard's names, everything before the suite is the
+// compiler's configuration. In other names, only a known backend counts.
 std::string BackendIn(Words words) {
   const auto suite =
-      std::ranges::find_if(words, [](const std::string& word) { return Among(kSuites, word); });
+      std::ranges::find_if(words, [](const std::string& word) { return IsOneOf(kSuites, word); });
   const auto names_mode = [](const std::string& word) { return ParseMode(word).ok(); };
   if (suite != words.begin() && std::any_of(suite, words.end(), names_mode)) {
     return absl::StrJoin(words.begin(), suite, "_");
@@ -56,16 +56,16 @@ v1::Record LabelsOfFileName(std::string_view path) {
   labels.set_backend(BackendIn(words));
   for (size_t i = 0; i < words.size(); ++i) {
     const std::string& word = words[i];
-    if (Among(kSuites, word)) labels.set_suite(word);
-    // In a name such as first_half.csv, these are ordinary words.
+    if (IsOneOf(kSuites, word)) labels.set_suite(word);
+    // Skip these short forms: in a name such as first_half.csv they are ordinary words.
     if (word == "half" || word == "float" || word == "eval" || word == "train") continue;
     if (const auto dtype = ParseDtype(word); dtype.ok()) labels.set_dtype(*dtype);
     if (const auto mode = ParseMode(word); mode.ok()) labels.set_mode(*mode);
-    if (!Among(kDevices, word)) continue;
+    if (!IsOneOf(kDevices, word)) continue;
     labels.set_device(word);
     const Words rest = Words(words).subspan(i + 1);
     const auto kind =
-        std::ranges::find_if(rest, [](const std::string& each) { return Among(kKinds, each); });
+        std::ranges::find_if(rest, [](const std::string& each) { return IsOneOf(kKinds, each); });
     labels.set_device_name(kind == rest.end() ? "" : absl::StrJoin(rest.begin(), kind, "_"));
   }
   return labels;
@@ -86,7 +86,7 @@ void SetDevice(std::string_view word, v1::Record& record) {
   if (model != kDeviceModels.end()) {
     record.set_device(model->kind);
     record.set_device_name(lower);
-  } else if (underscore != std::string::npos && Among(kDevices, lower.substr(0, underscore))) {
+  } else if (underscore != std::string::npos && IsOneOf(kDevices, lower.substr(0, underscore))) {
     record.set_device(lower.substr(0, underscore));
     record.set_device_name(absl::StripAsciiWhitespace(lower.substr(underscore + 1)));
   } else {
@@ -113,12 +113,12 @@ void ApplyLabels(const v1::Record& labels, v1::Record& record) {
   }
 }
 
-void Respell(v1::Record& record) {
+void NormalizeLabels(v1::Record& record) {
   if (!record.dtype().empty()) {
     std::string& dtype = *record.mutable_dtype();
     absl::AsciiStrToLower(&dtype);
     if (dtype.starts_with("torch.")) dtype.erase(0, dtype.find('.') + 1);
-    // Only short forms need looking up, which is slow.
+    // The lookup is slow, and only short forms such as "bf16" need it.
     if (dtype.size() <= 5 && dtype != "amp") dtype = ParseDtype(dtype).value_or(dtype);
   }
   if (!record.mode().empty()) {

@@ -1,5 +1,5 @@
-// What a file's rows leave unsaid: commit, backend, suite, dtype, mode and device. Labels are held
-// in a Record that has no figures.
+// Supplies and normalizes the labels of imported rows: commit, backend, suite, dtype, mode and
+// device. A set of labels is held in a Record that has no figures.
 
 #pragma once
 
@@ -10,22 +10,23 @@
 
 namespace tandem {
 
-// What a name such as inductor_no_cudagraphs_timm_models_amp_training_cuda_h100_accuracy.csv says.
+// Returns the labels in a name such as inductor_timm_models_amp_training_cuda_h100_accuracy.csv.
 v1::Record LabelsOfFileName(std::string_view path);
 
-// The name that the dashboard's runs give a file of such rows. Empty if a part is not known.
+// Returns the name that PyTorch's dashboard runs give a file of such rows, or "" if the record
+// lacks a part of that name.
 std::string DashboardFileName(const v1::Record& record, std::string_view kind);
 
-// From "cuda", "cuda:0", "h100" or "cuda_h100".
+// Sets the device and its model from a word such as "cuda", "cuda:0", "h100" or "cuda_h100".
 void SetDevice(std::string_view word, v1::Record& record);
 
-// Fills in what `record` lacks.
+// Copies the labels that `record` lacks from `labels`.
 void ApplyLabels(const v1::Record& labels, v1::Record& record);
 
-// Spells dtype, mode, device and suite as tandem does, where it knows them.
-void Respell(v1::Record& record);
+// Changes known spellings of dtype, mode, device and suite to tandem's own.
+void NormalizeLabels(v1::Record& record);
 
-// The harness's name for one of tandem's suites.
+// Returns the name that PyTorch's harness uses for one of tandem's suites.
 std::string HarnessSuite(const std::string& suite);
 
 }  // namespace tandem

@@ -18,13 +18,13 @@
 namespace tandem {
 namespace {
 
-using Role = Meaning::Role;
+using Role = ColumnSpec::Role;
 using ::google::protobuf::FieldDescriptor;
 
 struct Heading {
   std::string_view key;
   Role role;
-  // The field or metric, where it is not called `key`.
+  // The name of the Record field, if that name differs from `key`.
   std::string_view target;
   double scale = 1;
 };
@@ -89,7 +89,7 @@ constexpr auto kOwnHeadings = std::to_array<Heading>({
     {"columns", Role::kColumns},
 });
 
-// "Peak Memory (KB)" is peak_memory_kb, whichever brackets and spaces the keyboard has.
+// Turns "Peak Memory (KB)" into peak_memory_kb. Any Unicode brackets and spaces are accepted.
 std::string KeyOf(std::string_view heading) {
   static const LazyRE2 kWideMark = {R"([\p{P}\p{Z}\p{Cf}])"};
   std::string plain(heading);
@@ -147,7 +147,7 @@ std::optional<Layout> FormatOfHeader(std::span<const std::string> keys) {
 
 }  // namespace
 
-Meaning MeaningOf(std::string_view heading, Format format) {
+ColumnSpec SpecOfHeading(std::string_view heading, Format format) {
   const std::string key = KeyOf(heading);
   for (const auto headings : {HeadingsOf(format), std::span<const Heading>(kCommonHeadings)}) {
     const auto known = std::ranges::find(headings, key, &Heading::key);
@@ -167,7 +167,7 @@ Meaning MeaningOf(std::string_view heading, Format format) {
   return {.name = absl::AsciiStrToLower(heading)};
 }
 
-Meaning MeaningOfMetric(std::string_view name) {
+ColumnSpec SpecOfMetric(std::string_view name) {
   const FieldDescriptor* field = FieldNamed(absl::AsciiStrToLower(name));
   const bool figure = field != nullptr && field->has_presence() &&
                       field->number() >= v1::Record::kSpeedupFieldNumber;
@@ -184,16 +184,16 @@ std::optional<Layout> LayoutOfHeader(std::span<const std::string> cells) {
   const bool has_model = std::ranges::find(keys, "model") != keys.end();
   const bool has_value = std::ranges::find(keys, "value") != keys.end();
   for (const std::string& cell : cells) {
-    Meaning meaning = MeaningOf(cell, layout->format);
-    const bool second_best =
-        (layout->format == Format::kSeries && meaning.name == "name" && has_model) ||
-        (meaning.name == "expected" && has_value);
-    if (second_best) meaning.role = Role::kUnknown;
-    if (layout->method == kPytorchOther && meaning.role == Role::kUnknown &&
-        !meaning.name.empty() && meaning.name != "tag") {
-      meaning.role = Role::kMetric;
+    ColumnSpec spec = SpecOfHeading(cell, layout->format);
+    const bool is_superseded =
+        (layout->format == Format::kSeries && spec.name == "name" && has_model) ||
+        (spec.name == "expected" && has_value);
+    if (is_superseded) spec.role = Role::kUnknown;
+    if (layout->method == kPytorchOther && spec.role == Role::kUnknown && !spec.name.empty() &&
+        spec.name != "tag") {
+      spec.role = Role::kMetric;
     }
-    layout->columns.push_back(meaning);
+    layout->columns.push_back(spec);
   }
   return layout;
 }

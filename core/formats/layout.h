@@ -1,4 +1,4 @@
-// What each column of a table means.
+// Recognises a table's format from its header, and maps each column to a part of a Record.
 
 #pragma once
 
@@ -13,9 +13,9 @@
 
 namespace tandem {
 
-struct Meaning {
+struct ColumnSpec {
   enum class Role {
-    // Kept as text, in Record.columns.
+    // The cell is kept as text, in Record.columns.
     kUnknown,
     // A field of Record: a label, or a number times `scale`.
     kLabel,
@@ -35,7 +35,8 @@ struct Meaning {
   };
 
   Role role = Role::kUnknown;
-  // In lower case, but for a metric that its row names. Empty for a column with no heading.
+  // The name is in lower case, unless a row supplied it as a metric's name. A column without a
+  // heading has an empty name.
   std::string name;
   const google::protobuf::FieldDescriptor* field = nullptr;
   double scale = 1;
@@ -47,21 +48,21 @@ struct Meaning {
 
 struct Layout {
   Format format = Format::kSeries;
-  // Record.method, unless the rows say it.
+  // The value for Record.method, unless the rows give their own.
   std::string method;
-  std::vector<Meaning> columns;
+  std::vector<ColumnSpec> columns;
 };
 
-// Absent if the cells are no header of a known format.
+// Returns nullopt unless the cells are the header of a known format.
 std::optional<Layout> LayoutOfHeader(std::span<const std::string> cells);
 
-// Instruction counts have no header. Absent if the cells are no row of them.
+// Recognises a row of instruction counts, whose files have no header. Returns nullopt otherwise.
 std::optional<Layout> LayoutOfBareRow(std::span<const std::string> cells);
 
-// What a heading means in a format.
-Meaning MeaningOf(std::string_view heading, Format format);
+// Returns how to read the column with this heading in a file of this format.
+ColumnSpec SpecOfHeading(std::string_view heading, Format format);
 
-// One of Record's own figures if the name is that of one, or else a metric.
-Meaning MeaningOfMetric(std::string_view name);
+// Maps a name to the Record field of that name if there is one, and to Record.metrics otherwise.
+ColumnSpec SpecOfMetric(std::string_view name);
 
 }  // namespace tandem

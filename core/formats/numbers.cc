@@ -31,7 +31,7 @@ std::optional<double> ParsePlain(std::string_view text) {
 
 bool AllDigits(std::string_view text) { return std::ranges::all_of(text, absl::ascii_isdigit); }
 
-// With `decimal` before the decimals, and the other mark, a space or an apostrophe between
+// Parses with `decimal` as the decimal mark. The other mark, a space or an apostrophe may separate
 // thousands.
 std::optional<double> ParseWith(std::string_view text, char decimal) {
   const std::string simple = absl::StrReplaceAll(

@@ -1,4 +1,4 @@
-// Numbers as programs and spreadsheets in any country spell them.
+// Parses numbers as programs and spreadsheets in any country spell them.
 
 #pragma once
 
@@ -9,16 +9,16 @@ namespace tandem {
 
 enum class DecimalMark { kUnknown, kPoint, kComma };
 
-// Such as "1,234" or "1.234", where the mark may set off decimals or thousands.
+// Returns true for text such as "1,234" or "1.234", whose mark may precede decimals or thousands.
 bool IsAmbiguousNumber(std::string_view text);
 
-// The mark that a number shows its file to use.
+// Returns the decimal mark that the number's file must use, or kUnknown if either mark would fit.
 DecimalMark MarkShownBy(std::string_view text);
 
-// `mark` settles ambiguous numbers alone. "nan" and "inf" are numbers.
+// Parses a number, including "nan" and "inf". `mark` is used only for an ambiguous number.
 std::optional<double> ParseNumber(std::string_view text, DecimalMark mark);
 
-// Empty, or a word for nothing such as "n/a".
+// Returns whether the text is empty, or is a word for no value such as "n/a".
 bool IsMissing(std::string_view text);
 
 }  // namespace tandem

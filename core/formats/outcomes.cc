@@ -14,11 +14,11 @@ namespace {
 struct Outcome {
   std::string_view word;
   v1::Verdict verdict = v1::VERDICT_SKIPPED;
-  // UNSPECIFIED where the run counts as fine.
+  // UNSPECIFIED means that the run succeeded.
   v1::ErrorKind error = v1::ERROR_KIND_UNSPECIFIED;
 };
 
-// The first with an error's kind is the word for it.
+// OutcomeOf uses the first word that has the record's kind of error.
 constexpr auto kOutcomes = std::to_array<Outcome>({
     {"pass", v1::VERDICT_PASS},
     {"pass_due_to_skip"},
@@ -36,12 +36,12 @@ constexpr auto kOutcomes = std::to_array<Outcome>({
 });
 
 void Set(const Outcome& outcome, v1::Record& record) {
-  const bool fine = outcome.error == v1::ERROR_KIND_UNSPECIFIED;
+  const bool succeeded = outcome.error == v1::ERROR_KIND_UNSPECIFIED;
   record.set_outcome(outcome.word);
-  record.set_status(fine ? v1::JOB_STATUS_OK : v1::JOB_STATUS_FAILED);
+  record.set_status(succeeded ? v1::JOB_STATUS_OK : v1::JOB_STATUS_FAILED);
   record.set_verdict(outcome.verdict);
   record.set_error_kind(outcome.error);
-  if (!fine) record.set_error_message(outcome.word);
+  if (!succeeded) record.set_error_message(outcome.word);
 }
 
 }  // namespace
@@ -52,7 +52,7 @@ bool SetOutcome(std::string_view word, v1::Record& record) {
     Set(outcome, record);
     return true;
   }
-  // Such as eager_1st_run_fail, warmup_failed and fail_to_run_at_batch_4.
+  // The harness has many more, such as eager_1st_run_fail, warmup_failed, fail_to_run_at_batch_4.
   const std::string lower = absl::AsciiStrToLower(word);
   if (lower.starts_with("fail_batch_invariance")) {
     Set({lower, v1::VERDICT_FAIL, v1::ERROR_KIND_ACCURACY}, record);

@@ -1,4 +1,4 @@
-// The words in which PyTorch's harness says how a run ended.
+// Translates the words with which PyTorch's harness says how a run ended, such as fail_accuracy.
 
 #pragma once
 
@@ -9,10 +9,10 @@
 
 namespace tandem {
 
-// Sets status, verdict, error and outcome. False if the harness has no such word.
+// Sets the record's status, verdict, error and outcome. Returns false for an unknown word.
 bool SetOutcome(std::string_view word, v1::Record& record);
 
-// The word for a record, whoever measured it.
+// Returns the harness's word for a record, whether tandem or the harness measured the record.
 std::string OutcomeOf(const v1::Record& record);
 
 }  // namespace tandem

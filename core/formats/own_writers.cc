@@ -1,4 +1,4 @@
-// tandem's own table and JSON, which hold all of a record and so read back as they were.
+// Writes tandem's own CSV and JSON, which hold whole records and so import without loss.
 
 #include <memory>
 #include <string>
@@ -32,7 +32,7 @@ Json ObjectOf(const Entries& entries) {
   return object;
 }
 
-// What is not known is null.
+// Returns the record's columns, with null for each unknown value.
 std::vector<std::pair<std::string_view, Json>> CellsOf(const v1::Record& r) {
   std::vector<std::pair<std::string_view, Json>> cells = {
       {"commit", Text(r.commit())},
@@ -90,7 +90,7 @@ class CsvWriter : public RecordWriter {
   }
 };
 
-// Shaped as every other command's results are.
+// Writes results in the same shape as the other commands' --json.
 class JsonWriter : public RecordWriter {
  public:
   std::string Begin() override { return "{\"results\": ["; }

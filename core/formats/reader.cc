@@ -14,7 +14,7 @@
 namespace tandem {
 namespace {
 
-// A table's title may begin with a bracket too.
+// Looks past an opening bracket, because a table's title may begin with a bracket too.
 bool BeginsAsJson(std::string_view text) {
   if (absl::ConsumePrefix(&text, "[")) text = absl::StripLeadingAsciiWhitespace(text);
   return text.empty() || text[0] == '{' || text[0] == '[' || text[0] == ']';
@@ -42,8 +42,9 @@ absl::StatusOr<ReadSummary> ReadRecords(std::istream& bytes, const ReadOptions& 
 
 absl::Status CheckFormat(Format found, const ReadOptions& options) {
   if (!options.format || options.format == found) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat("the format is ", FormatName(found), ", not ", FormatName(*options.format)));
+  return absl::InvalidArgumentError(absl::StrCat("the format is ", FormatName(found), ", not ",
+                                                 FormatName(*options.format),
+                                                 "; change or remove --format"));
 }
 
 }  // namespace tandem

@@ -1,4 +1,4 @@
-// Reads a file of results in any format that tandem knows, in memory that does not grow with it.
+// Reads a file of results in any format that tandem knows. Memory does not grow with the file.
 
 #pragma once
 
@@ -16,9 +16,9 @@
 namespace tandem {
 
 struct ReadOptions {
-  // Absent for any.
+  // The format that the file must have, or nullopt to accept any format.
   std::optional<Format> format;
-  // For what the rows leave unsaid; see labels.h.
+  // Defaults for the labels that a row lacks; see labels.h.
   v1::Record labels;
   DateOrder date_order = DateOrder::kUnknown;
   DecimalMark decimal_mark = DecimalMark::kUnknown;
@@ -27,18 +27,19 @@ struct ReadOptions {
 struct ReadSummary {
   Format format = Format::kSeries;
   uint64_t rows = 0;
-  // Rows and records that hold no value.
+  // The number of rows and records that hold no value.
   uint64_t skipped = 0;
 };
 
-// It may take the record's content.
+// Receives each record, and may move the record's content away.
 using RecordSink = absl::FunctionRef<absl::Status(v1::Record&)>;
 
-// `bytes` must be able to seek. Bad input is INVALID_ARGUMENT, with its line and cause.
+// Passes each record to `sink`. `bytes` must be seekable. Bad input gives INVALID_ARGUMENT, with
+// the line and the cause.
 absl::StatusOr<ReadSummary> ReadRecords(std::istream& bytes, const ReadOptions& options,
                                         RecordSink sink);
 
-// For reader.cc.
+// The parts of ReadRecords, declared here for the files of this folder.
 absl::StatusOr<ReadSummary> ReadTable(std::istream& bytes, const ReadOptions& options,
                                       RecordSink sink);
 absl::StatusOr<ReadSummary> ReadJson(std::istream& bytes, const ReadOptions& options,

@@ -26,7 +26,7 @@
 namespace tandem {
 namespace {
 
-using Role = Meaning::Role;
+using Role = ColumnSpec::Role;
 using ::google::protobuf::FieldDescriptor;
 
 constexpr size_t kMaxLabelBytes = 1000;
@@ -38,7 +38,7 @@ absl::Status BadCell(std::string_view name, std::string_view cell, std::string_v
       name, " is '", cell.substr(0, shown), shown < cell.size() ? "...'" : "'", ", which ", cause));
 }
 
-// Without the error that multiplying by 0.001 adds.
+// Divides where the scale is below 1, because multiplying by 0.001 adds a rounding error.
 double Scaled(double value, double scale) {
   return scale < 1 ? value / std::round(1 / scale) : value * scale;
 }
@@ -55,50 +55,51 @@ absl::Status SortByName(Entries& entries) {
   std::sort(entries.pointer_begin(), entries.pointer_end(), by_name);
   for (int i = 1; i < entries.size(); ++i) {
     if (entries[i].name() != entries[i - 1].name()) continue;
-    return absl::InvalidArgumentError(absl::StrCat("'", entries[i].name(), "' stands twice"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("'", entries[i].name(), "' appears twice in the row"));
   }
   return absl::OkStatus();
 }
 
 }  // namespace
 
-RowBuilder::RowBuilder(v1::Record labels, Conventions& conventions)
+RowBuilder::RowBuilder(v1::Record labels, FileConventions& conventions)
     : labels_(std::move(labels)), conventions_(conventions) {}
 
 void RowBuilder::Start(std::string_view method) {
   record_.Clear();
   record_.set_method(method);
   bytes_ = 0;
-  informative_ = false;
+  has_result_ = false;
   has_value_column_ = false;
   metric_name_.clear();
 }
 
-absl::Status RowBuilder::Add(const Meaning& meaning, std::string_view cell) {
-  // In JSON, a row can be far larger than any one record of the file.
-  bytes_ += meaning.name.size() + cell.size();
+absl::Status RowBuilder::Add(const ColumnSpec& spec, std::string_view cell) {
+  // A row that is merged from several JSON records can be far larger than any one of them.
+  bytes_ += spec.name.size() + cell.size();
   if (bytes_ > kMaxRowBytes) return absl::InvalidArgumentError("the row is longer than 1 MiB");
-  if (meaning.role == Role::kMetricValue) {
+  if (spec.role == Role::kMetricValue) {
     has_value_column_ = true;
     metric_value_ = cell;
   }
   if (cell.empty()) return absl::OkStatus();
-  switch (meaning.role) {
+  switch (spec.role) {
     case Role::kLabel:
-      return SetLabel(meaning, cell);
+      return SetLabel(spec, cell);
     case Role::kFigure:
     case Role::kMetric:
-      return AddNumber(meaning, cell);
+      return AddNumber(spec, cell);
     case Role::kCommitTime:
       return SetCommitTime(cell);
     case Role::kOutcome:
       return SetAccuracy(cell);
     case Role::kMetrics:
     case Role::kColumns:
-      return AddObject(meaning, cell);
+      return AddObject(spec, cell);
     case Role::kBackward:
       if (!absl::EqualsIgnoreCase(cell, "true") && !absl::EqualsIgnoreCase(cell, "false")) {
-        return BadCell(meaning.name, cell, "is neither True nor False");
+        return BadCell(spec.name, cell, "is neither True nor False");
       }
       record_.set_mode(absl::EqualsIgnoreCase(cell, "true") ? "training" : "inference");
       break;
@@ -109,7 +110,7 @@ absl::Status RowBuilder::Add(const Meaning& meaning, std::string_view cell) {
       metric_name_ = cell;
       break;
     case Role::kUnknown:
-      Keep(meaning.name, cell);
+      Keep(spec.name, cell);
       break;
     case Role::kMetricValue:
       break;
@@ -117,49 +118,49 @@ absl::Status RowBuilder::Add(const Meaning& meaning, std::string_view cell) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<double> RowBuilder::Number(const Meaning& meaning, std::string_view cell) {
+absl::StatusOr<double> RowBuilder::Number(const ColumnSpec& spec, std::string_view cell) {
   const bool ambiguous = IsAmbiguousNumber(cell);
   DecimalMark mark = ambiguous ? conventions_.decimal_mark() : DecimalMark::kUnknown;
   // Programs write points, so a point is a decimal one unless the file shows otherwise.
   if (mark == DecimalMark::kUnknown && absl::StrContains(cell, '.')) mark = DecimalMark::kPoint;
   if (const std::optional<double> value = ParseNumber(cell, mark)) return *value;
-  return BadCell(meaning.name, cell,
+  return BadCell(spec.name, cell,
                  ambiguous ? "is ambiguous: the comma may mark decimals or thousands; say which "
                              "with --decimal-mark"
                            : "is not a number");
 }
 
-absl::Status RowBuilder::AddNumber(const Meaning& meaning, std::string_view cell) {
+absl::Status RowBuilder::AddNumber(const ColumnSpec& spec, std::string_view cell) {
   if (IsMissing(cell)) return absl::OkStatus();
-  const absl::StatusOr<double> value = Number(meaning, cell);
+  const absl::StatusOr<double> value = Number(spec, cell);
   const bool harness = record_.method() == kPytorchPerformance;
-  const bool headline = meaning.name == "speedup" || meaning.name == "abs_latency";
+  const bool headline = spec.name == "speedup" || spec.name == "abs_latency";
   if (!value.ok()) {
     // Older harnesses wrote the cause of a failure in place of the speedup.
     const bool cause = harness && headline && SetOutcome(cell, record_) &&
                        record_.status() == v1::JOB_STATUS_FAILED;
-    informative_ = true;
+    has_result_ = true;
     return cause ? absl::OkStatus() : value.status();
   }
   if (!std::isfinite(*value)) {
-    if (harness && headline) return SetFigure(meaning, 0);
+    if (harness && headline) return SetFigure(spec, 0);
     const bool missing = std::isnan(*value) || record_.method().starts_with("pytorch-");
-    return missing ? absl::OkStatus() : BadCell(meaning.name, cell, "is not finite");
+    return missing ? absl::OkStatus() : BadCell(spec.name, cell, "is not finite");
   }
-  if (meaning.role == Role::kFigure) {
-    const absl::Status set = SetFigure(meaning, Scaled(*value, meaning.scale));
-    return set.ok() ? set : BadCell(meaning.name, cell, set.message());
+  if (spec.role == Role::kFigure) {
+    const absl::Status set = SetFigure(spec, Scaled(*value, spec.scale));
+    return set.ok() ? set : BadCell(spec.name, cell, set.message());
   }
-  informative_ = true;
+  has_result_ = true;
   v1::Metric& metric = *record_.add_metrics();
-  metric.set_name(meaning.name);
+  metric.set_name(spec.name);
   metric.set_value(*value);
   return absl::OkStatus();
 }
 
-absl::Status RowBuilder::SetFigure(const Meaning& meaning, double value) {
-  informative_ = true;
-  const FieldDescriptor* const field = meaning.field;
+absl::Status RowBuilder::SetFigure(const ColumnSpec& spec, double value) {
+  has_result_ = true;
+  const FieldDescriptor* const field = spec.field;
   const auto* const reflection = v1::Record::GetReflection();
   // The harness's compile time is a difference of two times, and so may be negative.
   if (value < 0 && field->number() != v1::Record::kCompileSecondsFieldNumber) {
@@ -179,12 +180,12 @@ absl::Status RowBuilder::SetFigure(const Meaning& meaning, double value) {
   return absl::OkStatus();
 }
 
-absl::Status RowBuilder::SetLabel(const Meaning& meaning, std::string_view cell) {
-  const FieldDescriptor* const field = meaning.field;
+absl::Status RowBuilder::SetLabel(const ColumnSpec& spec, std::string_view cell) {
+  const FieldDescriptor* const field = spec.field;
   if (field->cpp_type() != FieldDescriptor::CPPTYPE_ENUM) {
-    if (absl::StrContains(cell, '\0')) return BadCell(meaning.name, cell, "holds a null byte");
+    if (absl::StrContains(cell, '\0')) return BadCell(spec.name, cell, "holds a null byte");
     if (cell.size() > kMaxLabelBytes && field->number() != v1::Record::kErrorMessageFieldNumber) {
-      return BadCell(meaning.name, cell, "is too long");
+      return BadCell(spec.name, cell, "is too long");
     }
     v1::Record::GetReflection()->SetString(&record_, field, std::string(cell));
     return absl::OkStatus();
@@ -193,9 +194,9 @@ absl::Status RowBuilder::SetLabel(const Meaning& meaning, std::string_view cell)
   const std::string_view unspecified = type->value(0)->name();
   const auto* const value = type->FindValueByName(
       absl::StrCat(unspecified.substr(0, unspecified.rfind('_') + 1), absl::AsciiStrToUpper(cell)));
-  if (value == nullptr) return BadCell(meaning.name, cell, "tandem does not know");
+  if (value == nullptr) return BadCell(spec.name, cell, "tandem does not know");
   v1::Record::GetReflection()->SetEnum(&record_, field, value);
-  informative_ = true;
+  has_result_ = true;
   return absl::OkStatus();
 }
 
@@ -217,42 +218,42 @@ absl::Status RowBuilder::SetCommitTime(std::string_view cell) {
 }
 
 absl::Status RowBuilder::SetAccuracy(std::string_view cell) {
-  informative_ = true;
+  has_result_ = true;
   if (SetOutcome(cell, record_)) return absl::OkStatus();
   if (ParseNumber(cell, DecimalMark::kPoint) != 0) {
-    return BadCell("accuracy", cell, "is no status of the harness, such as pass or fail_accuracy");
+    return BadCell("accuracy", cell, "is not a known outcome, such as pass or fail_accuracy");
   }
   SetFailed("the run left only zeros", record_);
   record_.set_verdict(v1::VERDICT_SKIPPED);
   return absl::OkStatus();
 }
 
-absl::Status RowBuilder::AddObject(const Meaning& meaning, std::string_view json) {
+absl::Status RowBuilder::AddObject(const ColumnSpec& spec, std::string_view json) {
   const auto object = nlohmann::json::parse(json, nullptr, false);
-  if (!object.is_object()) return BadCell(meaning.name, json, "is not a JSON object");
+  if (!object.is_object()) return BadCell(spec.name, json, "is not a JSON object");
   for (const auto& [name, value] : object.items()) {
     std::optional<double> number;
     if (value.is_number()) number = value.get<double>();
-    if (value.is_string() && meaning.role == Role::kMetrics) {
+    if (value.is_string() && spec.role == Role::kMetrics) {
       number = ParseNumber(value.get<std::string>(), DecimalMark::kPoint);
     }
-    if (meaning.role == Role::kColumns && value.is_string()) {
+    if (spec.role == Role::kColumns && value.is_string()) {
       v1::Column& column = *record_.add_columns();
       column.set_name(name);
       column.set_value(value.get<std::string>());
-    } else if (meaning.role == Role::kMetrics && number && std::isfinite(*number)) {
+    } else if (spec.role == Role::kMetrics && number && std::isfinite(*number)) {
       v1::Metric& metric = *record_.add_metrics();
       metric.set_name(name);
       metric.set_value(*number);
     } else {
-      return BadCell(meaning.name, json, "holds a value of the wrong type");
+      return BadCell(spec.name, json, "holds a value of the wrong type");
     }
   }
   return absl::OkStatus();
 }
 
 void RowBuilder::SetBatchSize(std::string_view cell) {
-  // A batch size is whole, so "1,024" and "1.024" are the same.
+  // A batch size is a whole number, so both "1,024" and "1.024" mean 1024.
   const auto size =
       ParseNumber(cell, absl::StrContains(cell, ',') ? DecimalMark::kPoint : DecimalMark::kComma);
   if (size && *size >= 0 && *size <= std::numeric_limits<uint32_t>::max() &&
@@ -260,7 +261,7 @@ void RowBuilder::SetBatchSize(std::string_view cell) {
     if (*size > 0) record_.set_batch_size(static_cast<uint32_t>(*size));
     return;
   }
-  // Patched harnesses write shapes here, which must keep their series apart.
+  // Patched harnesses write shapes in this column, and each shape needs a series of its own.
   Keep("batch_size", cell);
   if (!IsMissing(cell) && cell.size() <= kMaxLabelBytes) record_.set_shape(cell);
 }
@@ -270,14 +271,14 @@ void RowBuilder::Keep(std::string_view name, std::string_view cell) {
   column.set_name(name);
   column.set_value(cell);
   if (!absl::StrContains(cell, ',') || !ParseNumber(cell, DecimalMark::kComma)) return;
-  // A number is kept as a clean file would have it.
+  // Store a number with a decimal point, so that the file's locale does not change the record.
   const DecimalMark mark = conventions_.decimal_mark();
   if ((mark == DecimalMark::kUnknown ? MarkShownBy(cell) : mark) == DecimalMark::kComma) {
     absl::StrReplaceAll({{".", ""}, {",", "."}}, column.mutable_value());
   }
 }
 
-// The harness writes 0 for what it did not measure.
+// Removes the zeros that the harness writes for figures that it did not measure.
 void RowBuilder::DropPlaceholders() {
   const bool all_zero =
       record_.compile_seconds() == 0 && record_.graphs() == 0 && record_.graph_breaks() == 0 &&
@@ -319,11 +320,11 @@ absl::StatusOr<bool> RowBuilder::Finish() {
   if (has_value_column_) {
     if (metric_name_.empty()) return absl::InvalidArgumentError("the row names no metric");
     if (record_.method() == kPytorchInstructions) absl::AsciiStrToLower(&metric_name_);
-    if (last_metric_.name != metric_name_) last_metric_ = MeaningOfMetric(metric_name_);
+    if (last_metric_.name != metric_name_) last_metric_ = SpecOfMetric(metric_name_);
     ABSL_RETURN_IF_ERROR(AddNumber(last_metric_, metric_value_));
-    if (!informative_) return false;
+    if (!has_result_) return false;
   }
-  if (!informative_) return absl::InvalidArgumentError("the row has no figure and no status");
+  if (!has_result_) return absl::InvalidArgumentError("the row has no figure and no status");
 
   if (record_.status() == v1::JOB_STATUS_UNSPECIFIED) record_.set_status(v1::JOB_STATUS_OK);
   const bool zero = record_.has_speedup() ? record_.speedup() == 0
@@ -346,7 +347,7 @@ absl::StatusOr<bool> RowBuilder::Finish() {
   if (record_.method().starts_with("pytorch-") && !has_value_column_) DropPlaceholders();
   ABSL_RETURN_IF_ERROR(CheckInterval());
 
-  Respell(record_);
+  NormalizeLabels(record_);
   ApplyLabels(labels_, record_);
   if (record_.method() == kSeriesMethod && record_.commit().empty()) {
     return absl::InvalidArgumentError("the row names no commit, and --commit is not given");

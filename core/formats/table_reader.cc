@@ -28,7 +28,7 @@ namespace tandem {
 namespace {
 
 using Cells = std::span<const std::string>;
-using Role = Meaning::Role;
+using Role = ColumnSpec::Role;
 
 constexpr std::string_view kDelimiters = ",;\t";
 constexpr int kMaxRowsAboveHeader = 50;
@@ -42,19 +42,19 @@ size_t CountFilled(Cells cells) {
   return cells.size() - static_cast<size_t>(std::ranges::count_if(cells, &std::string::empty));
 }
 
-// Whether skipping it might lose a result.
+// Returns whether skipping the row might lose a result.
 bool LooksLikeData(Cells cells) {
   return !cells[0].starts_with('#') && CountFilled(cells) >= 3 &&
          std::ranges::any_of(cells, IsNumber);
 }
 
-// A row that was cut short has no space in its only cell.
+// Requires a space in the only cell, to tell a title from a row that was cut short.
 bool LooksLikeTitle(Cells cells) {
   return CountFilled(cells) == 1 && absl::StrContains(cells[0], ' ');
 }
 
-// Names the column that a first row lacks, if it would be a header with one more.
-absl::Status CheckNearMiss(std::istream& bytes, char delimiter) {
+// Fails with the name of the missing column, if one more column would make the first row a header.
+absl::Status CheckForMissingColumn(std::istream& bytes, char delimiter) {
   CsvReader rows(bytes, delimiter);
   if (!rows.Next().value_or(false) || rows.cells().size() < 3) return absl::OkStatus();
   std::vector<std::string> cells(rows.cells().begin(), rows.cells().end());
@@ -67,7 +67,7 @@ absl::Status CheckNearMiss(std::istream& bytes, char delimiter) {
   return absl::OkStatus();
 }
 
-// Text above JSON makes the file look like a table.
+// Fails if the file is JSON with text above, which makes the file look like a table.
 absl::Status CheckForJsonBelow(std::istream& bytes) {
   CsvReader lines(bytes, '\t');
   for (int i = 0; i <= kMaxRowsAboveHeader && lines.Next().value_or(false); ++i) {
@@ -80,15 +80,16 @@ absl::Status CheckForJsonBelow(std::istream& bytes) {
 
 absl::Status NoHeader(std::istream& bytes) {
   ABSL_RETURN_IF_ERROR(CheckForJsonBelow(bytes));
-  for (const char delimiter : kDelimiters) ABSL_RETURN_IF_ERROR(CheckNearMiss(bytes, delimiter));
+  for (const char delimiter : kDelimiters)
+    ABSL_RETURN_IF_ERROR(CheckForMissingColumn(bytes, delimiter));
   CsvReader lines(bytes, '\t');
   ABSL_RETURN_IF_ERROR(lines.Next().status());
-  return ErrorAt(
-      lines.line(),
-      absl::StrCat("no header of a known format is here or in the next ", kMaxRowsAboveHeader,
-                   " rows: expected columns such as dev,name,batch_size,speedup or "
-                   "name,accuracy or Case Name,Execution Time or "
-                   "commit,commit_time,model,metric,value"));
+  return ErrorAt(lines.line(),
+                 absl::StrCat("found no header of a known format in this row or the next ",
+                              kMaxRowsAboveHeader,
+                              ": expected columns such as dev,name,batch_size,speedup or "
+                              "name,accuracy or Case Name,Execution Time or "
+                              "commit,commit_time,model,metric,value"));
 }
 
 absl::StatusOr<char> FindDelimiter(std::istream& bytes) {
@@ -103,16 +104,17 @@ absl::StatusOr<char> FindDelimiter(std::istream& bytes) {
 
 absl::Status CheckHeader(const Layout& layout) {
   std::set<std::string_view> seen;
-  for (const Meaning& column : layout.columns) {
+  for (const ColumnSpec& column : layout.columns) {
     const std::string_view name = column.field != nullptr ? column.field->name() : column.name;
     if (!name.empty() && !seen.insert(name).second) {
-      return absl::InvalidArgumentError(absl::StrCat("two columns give ", name));
+      return absl::InvalidArgumentError(
+          absl::StrCat("two columns give ", name, "; remove one of them"));
     }
   }
   return absl::OkStatus();
 }
 
-// An operator's case is named like add_M1_N1_K1_cpu_dtypetorch.float32.
+// Takes the device from an operator's case name, such as add_M1_N1_K1_cpu_dtypetorch.float32.
 void SetDeviceOfCase(v1::Record& record) {
   for (const std::string_view device : {"cpu", "cuda", "xpu"}) {
     if (absl::StrContains(absl::StrCat(record.model(), "_"), absl::StrCat("_", device, "_"))) {
@@ -121,7 +123,7 @@ void SetDeviceOfCase(v1::Record& record) {
   }
 }
 
-class TableReader : public Conventions {
+class TableReader : public FileConventions {
  public:
   TableReader(std::istream& bytes, char delimiter, const ReadOptions& options)
       : bytes_(bytes), delimiter_(delimiter), options_(options), builder_(options.labels, *this) {}
@@ -131,32 +133,33 @@ class TableReader : public Conventions {
     while (true) {
       ABSL_ASSIGN_OR_RETURN(const bool more, rows.Next());
       if (!more) break;
-      if (IsRemark(rows.cells())) continue;
+      if (IsComment(rows.cells())) continue;
       if (!layout_.columns.empty() && LooksLikeTitle(rows.cells())) {
-        unless_header_.Update(ErrorAt(rows.line(), "a line of text stands among the rows"));
+        stray_text_error_.Update(
+            ErrorAt(rows.line(), "a line of text is among the rows; remove that line"));
         continue;
       }
-      const absl::StatusOr<bool> has_record = Take(rows.cells());
+      const absl::StatusOr<bool> has_record = ReadRow(rows.cells());
       if (!has_record.ok()) return ErrorAt(rows.line(), has_record.status().message());
       if (!*has_record) continue;
-      ABSL_RETURN_IF_ERROR(unless_header_);
+      ABSL_RETURN_IF_ERROR(stray_text_error_);
       ++summary_.rows;
       ABSL_RETURN_IF_ERROR(sink(builder_.record()));
     }
-    ABSL_RETURN_IF_ERROR(unless_header_);
+    ABSL_RETURN_IF_ERROR(stray_text_error_);
     return summary_;
   }
 
   DecimalMark decimal_mark() override {
     if (decimal_mark_) return *decimal_mark_;
     DecimalMark mark = options_.decimal_mark;
-    Survey([&](const Meaning& column, const std::string& cell) {
+    ScanCells([&](const ColumnSpec& column, const std::string& cell) {
       if (mark == DecimalMark::kUnknown && column.IsNumeric()) mark = MarkShownBy(cell);
       return mark != DecimalMark::kUnknown;
     });
-    // Semicolons are there to leave the comma free for decimals.
+    // Files use semicolons in order to leave the comma free for decimals.
     if (mark == DecimalMark::kUnknown && delimiter_ == ';') {
-      Survey([&](const Meaning& column, const std::string& cell) {
+      ScanCells([&](const ColumnSpec& column, const std::string& cell) {
         if (column.IsNumeric() && absl::StrContains(cell, ',')) mark = DecimalMark::kComma;
         return mark != DecimalMark::kUnknown;
       });
@@ -168,7 +171,7 @@ class TableReader : public Conventions {
     if (date_order_) return *date_order_;
     DateOrder order = options_.date_order;
     std::string last;
-    Survey([&](const Meaning& column, const std::string& cell) {
+    ScanCells([&](const ColumnSpec& column, const std::string& cell) {
       if (order == DateOrder::kUnknown && column.role == Role::kCommitTime && cell != last) {
         last = cell;
         const bool day_first = ParseDate(cell, DateOrder::kDayFirst).ok();
@@ -182,8 +185,8 @@ class TableReader : public Conventions {
   }
 
  private:
-  // Shows `settles` the file's cells until it returns true.
-  void Survey(absl::FunctionRef<bool(const Meaning&, const std::string&)> settles) {
+  // Passes the file's cells to `settles`, from the start, until that function returns true.
+  void ScanCells(absl::FunctionRef<bool(const ColumnSpec&, const std::string&)> settles) {
     CsvReader rows(bytes_, delimiter_);
     while (rows.Next().value_or(false)) {
       for (size_t i = 0; i < std::min(rows.cells().size(), layout_.columns.size()); ++i) {
@@ -192,35 +195,36 @@ class TableReader : public Conventions {
     }
   }
 
-  absl::Status Adopt(Layout layout) {
+  absl::Status UseLayout(Layout layout) {
     ABSL_RETURN_IF_ERROR(CheckFormat(layout.format, options_));
     ABSL_RETURN_IF_ERROR(CheckHeader(layout));
     summary_.format = layout.format;
     layout_ = std::move(layout);
-    unless_header_ = absl::OkStatus();
+    stray_text_error_ = absl::OkStatus();
     return absl::OkStatus();
   }
 
-  // A comment, or a title that has been seen before.
-  bool IsRemark(Cells cells) const {
+  // Returns whether the row is a comment, or repeats a title from above the header.
+  bool IsComment(Cells cells) const {
     return CountFilled(cells) < 3 && !cells[0].empty() &&
            (cells[0].starts_with("# ") || std::ranges::find(titles_, cells[0]) != titles_.end());
   }
 
-  // True if the row made a record.
-  absl::StatusOr<bool> Take(Cells cells) {
+  // Returns true if the row made a record.
+  absl::StatusOr<bool> ReadRow(Cells cells) {
     // Files that were joined end to end bring their headers and titles along.
     if (!std::ranges::any_of(cells, IsNumber) || layout_.columns.empty()) {
       if (std::optional<Layout> layout = LayoutOfHeader(cells)) {
-        ABSL_RETURN_IF_ERROR(Adopt(*std::move(layout)));
+        ABSL_RETURN_IF_ERROR(UseLayout(*std::move(layout)));
         return false;
       }
     }
     if (layout_.columns.empty()) {
       if (std::optional<Layout> layout = LayoutOfBareRow(cells)) {
-        ABSL_RETURN_IF_ERROR(Adopt(*std::move(layout)));
+        ABSL_RETURN_IF_ERROR(UseLayout(*std::move(layout)));
       } else if (LooksLikeData(cells)) {
-        return absl::InvalidArgumentError("a row of data stands above the header");
+        return absl::InvalidArgumentError(
+            "a row of data is above the header; put the header first");
       } else {
         titles_.push_back(cells[0]);
         return false;
@@ -250,7 +254,7 @@ class TableReader : public Conventions {
     ABSL_RETURN_IF_ERROR(CheckWidth(cells));
     builder_.Start(layout_.method);
     for (size_t i = 0; i < std::min(cells.size(), layout_.columns.size()); ++i) {
-      const Meaning& column = layout_.columns[i];
+      const ColumnSpec& column = layout_.columns[i];
       if (!column.name.empty()) {
         ABSL_RETURN_IF_ERROR(builder_.Add(column, cells[i]));
       } else {
@@ -267,12 +271,12 @@ class TableReader : public Conventions {
   const char delimiter_;
   const ReadOptions& options_;
   RowBuilder builder_;
-  // Without columns until the header is found.
+  // The layout has no columns until the header is found.
   Layout layout_;
   // The first cell of each row above the header.
   std::vector<std::string> titles_;
-  // What is wrong with a seeming title, if no header follows it.
-  absl::Status unless_header_;
+  // The error for a line of text among the rows. If a header follows, the line was only a title.
+  absl::Status stray_text_error_;
   std::optional<DecimalMark> decimal_mark_;
   std::optional<DateOrder> date_order_;
   ReadSummary summary_;

@@ -10,19 +10,20 @@
 
 namespace tandem {
 
-// PyTorch's harness keeps these two in separate files.
+// PyTorch's harness keeps accuracy rows and performance rows in separate files.
 enum class RowKind { kBoth, kAccuracyOnly, kPerformanceOnly };
 
 class RecordWriter {
  public:
   virtual ~RecordWriter() = default;
 
-  // If so, every record goes to Survey before Begin is called, to decide the columns.
-  virtual bool needs_survey() const { return false; }
+  // Returns whether the caller must pass every record to Prescan before Begin, so that the writer
+  // can choose its columns.
+  virtual bool needs_prescan() const { return false; }
   virtual void Survey(const v1::Record& /*record*/) {}
 
   virtual std::string Begin() = 0;
-  // Empty if the format has no place for the record.
+  // Returns the record's text, or "" if the format has no place for the record.
   virtual std::string Row(const v1::Record& record) = 0;
   virtual std::string End() { return ""; }
 };
@@ -32,7 +33,7 @@ std::unique_ptr<RecordWriter> MakeHudWriter(RowKind kind);
 std::unique_ptr<RecordWriter> MakeCsvWriter();
 std::unique_ptr<RecordWriter> MakeJsonWriter();
 
-// `format` is one that can be written.
+// Returns a writer for `format`, which must be one of the writable formats.
 inline std::unique_ptr<RecordWriter> MakeWriter(Format format, RowKind kind) {
   if (format == Format::kPytorchCsv) return MakePytorchCsvWriter(kind);
   if (format == Format::kHudV3) return MakeHudWriter(kind);

@@ -1,6 +1,6 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "base/version.h"
+#include "base/process.h"
 #include "core/batch/batch_file.h"
 #include "core/batch/batch_rules.h"
 #include "core/batch/file_reference.h"

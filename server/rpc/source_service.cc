@@ -3,7 +3,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "base/digest.h"
+#include "base/ids.h"
 #include "core/batch/file_reference.h"
 #include "server/rpc/services.h"
 #include "server/scheduling/coordinator.h"

@@ -5,8 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "core/expectations/read.h"
-#include "core/expectations/update.h"
+#include "core/expectations/files.h"
 #include "tests/support/judged_jobs.h"
 #include "tests/support/updated_file.h"
 
@@ -215,10 +214,11 @@ TEST(UpdateExpectationsTest, MendsEachOfSeveralFilesAndSaysWhatItCouldNot) {
   error_kinds: [crash]
 )");
   EXPECT_EQ(updated->files[1].text, "name,accuracy,graph_breaks\na,fail_to_run,\nc,pass,1\n");
-  EXPECT_THAT(updated->left_out, ElementsAre(HasSubstr("inference.csv:3 stays, as the jobs")));
+  EXPECT_THAT(updated->left_out,
+              ElementsAre(HasSubstr("inference.csv:3 was not updated, because the jobs")));
 }
 
-// Draws files in many layouts, and jobs that disagree with them.
+// Generates random files in many layouts, and jobs that disagree with those files.
 class Dice {
  public:
   explicit Dice(int seed) : random_(seed) {}

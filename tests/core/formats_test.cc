@@ -195,7 +195,7 @@ TEST(Tables, ARefusalNamesItsLineAndCause) {
   }
   EXPECT_THAT(Refusal("name,accuracy\na,passed\n"), HasSubstr("'passed'"));
   EXPECT_THAT(Refusal("name,speedup,Speedup\n"), HasSubstr("two columns"));
-  EXPECT_THAT(Refusal(kRows + kHeader), HasSubstr("line 1: a row of data stands above"));
+  EXPECT_THAT(Refusal(kRows + kHeader), HasSubstr("line 1: a row of data is above"));
   EXPECT_THAT(Refusal("a,b\n1,2\n"), HasSubstr("no header"));
   EXPECT_THAT(Refusal("commit;model;value\n"), HasSubstr("no column 'metric'"));
   EXPECT_THAT(Refusal(" \n"), HasSubstr("empty"));
@@ -382,7 +382,7 @@ TEST(Json, NumbersMayBeQuotedAndBenchmarksNamedInAnyCase) {
 
 TEST(Json, AFileOfAnotherKindIsNotTakenForAnEmptyOne) {
   EXPECT_THAT(Refusal("{}\n{\"data\": [" + Dashboard("a", Figure("speedup", "1.5")) + "]}"),
-              HasSubstr("line 2: the record is of no known format"));
+              HasSubstr("line 2: the record is not in a known format"));
   EXPECT_THAT(Read(R"([{}, {"repo": "a/b"}, {"benchmark": {"name": "b"}}])"), IsEmpty());
 }
 

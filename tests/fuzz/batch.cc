@@ -1,4 +1,4 @@
-// The input is a batch file, and a shared file of overrides.
+// Fuzzes the batch reader. The input is read as a batch file, and as a shared file of overrides.
 
 #include <string>
 #include <string_view>

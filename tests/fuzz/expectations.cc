@@ -1,4 +1,4 @@
-// The input is a file of expectations, in YAML and as a table. It is read, and then updated.
+// Fuzzes reading and updating expectations. The input is read both as YAML and as a table.
 
 #include <set>
 #include <string>
@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/match.h"
 #include "core/batch/vocabulary.h"
-#include "core/expectations/read.h"
+#include "core/expectations/files.h"
 #include "google/protobuf/util/message_differencer.h"
 #include "tests/fuzz/target.h"
 #include "tests/support/updated_file.h"
@@ -43,7 +43,7 @@ void CheckUpdate(std::string_view text, const std::string& file_name) {
   const std::vector<v1::Job> jobs = Jobs();
   const std::set<std::string> to_record = {"c"};
   const absl::StatusOr<std::string> updated = UpdatedFile(text, file_name, jobs, to_record);
-  // It may decline a layout that it cannot edit safely.
+  // The update may decline a layout that cannot be edited safely.
   if (absl::IsFailedPrecondition(updated.status()) ||
       absl::StrContains(updated.status().message(), "must be strict YAML")) {
     return;

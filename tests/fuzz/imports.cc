@@ -1,4 +1,4 @@
-// The input is a file for `tandem import`.
+// Fuzzes importing and exporting. The input is a file for `tandem import`.
 
 #include <cmath>
 #include <sstream>
@@ -51,7 +51,7 @@ void Fuzz(std::string_view text) {
     CHECK_EQ(Write(Read(*saved).value(), Format::kJson), exported);
   }
   CHECK_EQ(Write(Read(exported).value(), Format::kJson), exported);
-  // A table does not keep carriage returns, or no-break spaces around a cell.
+  // Compare only the count: CSV loses carriage returns, and no-break spaces around a cell.
   CHECK(Read(Write(*records, Format::kCsv)).value().size() == records->size());
 }
 

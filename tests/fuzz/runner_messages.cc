@@ -1,4 +1,4 @@
-// The input is all that a runner writes to its socket.
+// Fuzzes the worker's message socket. The input is everything that a runner writes to the socket.
 
 #include <algorithm>
 #include <string>
@@ -14,7 +14,7 @@
 namespace tandem {
 namespace {
 
-// For each line, the size of its message or that it was refused.
+// Returns, for each line, the size of its message or "refused".
 template <typename Message>
 std::vector<std::string> ReceiveAll(std::string_view bytes, size_t bytes_at_once) {
   FdPair pair = MakeSocketPair().value();

@@ -1,5 +1,5 @@
-// What the fuzz targets share. Each defines libFuzzer's entry point, and aborts if a property
-// fails.
+// Helpers for the fuzz targets. Each target defines libFuzzer's entry point, and aborts if a
+// property does not hold.
 
 #pragma once
 
@@ -19,14 +19,14 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 
 namespace tandem {
 
-// Between the parts of an input that stands for several files.
+// This text separates the parts of an input that stands for several files.
 inline constexpr std::string_view kBetweenParts = "\n--\n";
 
 inline std::string_view TextOf(const uint8_t* data, size_t size) {
   return {reinterpret_cast<const char*>(data), size};
 }
 
-// Bad input is the user's to mend, so its message must be fit for a terminal and for JSON.
+// Checks that an error blames the input, and that its message is safe for a terminal and for JSON.
 inline void CheckRefusal(const absl::Status& status) {
   CHECK(absl::IsInvalidArgument(status)) << status;
   CHECK(Printable(status.message()) == status.message()) << status;
@@ -38,7 +38,7 @@ void CheckCanBeSent(const Message& message) {
   CHECK(Message().ParseFromString(message.SerializeAsString()));
 }
 
-// With a byte-order mark and CRLF. Absent unless `text` is UTF-8 that has neither.
+// Returns `text` with a byte-order mark and CRLF, or nullopt unless `text` is UTF-8 with neither.
 inline std::optional<std::string> AsWindowsSaves(std::string_view text) {
   const std::string mark = "\ufeff";
   if (text.find_first_of(std::string_view("\r\0", 2)) != std::string_view::npos ||

@@ -8,8 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "core/batch/vocabulary.h"
+#include "core/expectations/files.h"
 #include "core/expectations/judge.h"
-#include "core/expectations/read.h"
 #include "tests/support/helpers.h"
 
 namespace tandem {

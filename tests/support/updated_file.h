@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/expectations/update.h"
+#include "core/expectations/files.h"
 
 namespace tandem {
 

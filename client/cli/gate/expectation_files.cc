@@ -8,7 +8,7 @@
 #include "base/files.h"
 #include "client/cli/output/output.h"
 #include "core/expectations/fields.h"
-#include "core/expectations/read.h"
+#include "core/expectations/files.h"
 
 namespace tandem {
 namespace {

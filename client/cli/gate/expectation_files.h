@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/expectations/update.h"
+#include "core/expectations/files.h"
 #include "tandem/v1/gate.pb.h"
 
 namespace tandem {

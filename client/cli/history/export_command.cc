@@ -52,8 +52,8 @@ absl::StatusOr<Exit> Export(const ExportArgs& flags, const std::stop_token& stop
   request.set_only_valid(true);
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
-  bool any = !writer->needs_survey();
-  if (writer->needs_survey()) {
+  bool any = !writer->needs_prescan();
+  if (writer->needs_prescan()) {
     ABSL_RETURN_IF_ERROR(Survey(*connection, request, *writer, any));
   }
 

@@ -56,7 +56,7 @@ absl::StatusOr<ReadOptions> OptionsOf(const ImportArgs& flags,
   if (!labels.mode().empty()) {
     ABSL_ASSIGN_OR_RETURN(*labels.mutable_mode(), ParseMode(labels.mode()));
   }
-  Respell(labels);
+  NormalizeLabels(labels);
   if (known) {
     labels.set_commit(known->id());
     labels.set_commit_time(

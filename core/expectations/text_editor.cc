@@ -1,4 +1,4 @@
-#include "core/expectations/draft.h"
+#include "core/expectations/text_editor.h"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 
 namespace tandem::expectations {
 
-Draft::Draft(std::string_view bytes) : utf16_(Utf16ByteOrder(bytes)) {
+TextEditor::TextEditor(std::string_view bytes) : utf16_(Utf16ByteOrder(bytes)) {
   const std::string decoded = utf16_ ? FromUtf16(bytes, *utf16_) : std::string(bytes);
   if (decoded.starts_with(kByteOrderMark)) byte_order_mark_ = kByteOrderMark;
   for (std::string_view rest = std::string_view(decoded).substr(byte_order_mark_.size());
@@ -27,24 +27,24 @@ Draft::Draft(std::string_view bytes) : utf16_(Utf16ByteOrder(bytes)) {
   }
 }
 
-size_t Draft::LineStart(size_t position) const {
+size_t TextEditor::LineStart(size_t position) const {
   return position == 0 ? 0 : text_.rfind('\n', position - 1) + 1;
 }
 
-size_t Draft::LineEnd(size_t position) const {
+size_t TextEditor::LineEnd(size_t position) const {
   return position < text_.size() ? text_.find('\n', position) + 1 : text_.size();
 }
 
-size_t Draft::StartOfLine(size_t line) const {
+size_t TextEditor::StartOfLine(size_t line) const {
   return line - 1 < line_starts_.size() ? line_starts_[line - 1] : text_.size();
 }
 
-void Draft::Replace(size_t begin, size_t end, std::string_view replacement) {
+void TextEditor::Replace(size_t begin, size_t end, std::string_view replacement) {
   changes_.push_back({std::min(begin, text_.size()), std::min(end, text_.size()),
                       absl::StrReplaceAll(replacement, {{"\n", usual_line_end_}})});
 }
 
-std::string Draft::Original(size_t begin, size_t end) const {
+std::string TextEditor::Original(size_t begin, size_t end) const {
   std::string original;
   size_t line = std::ranges::upper_bound(line_starts_, begin) - line_starts_.begin() - 1;
   for (size_t i = begin; i < end; ++i) {
@@ -53,7 +53,7 @@ std::string Draft::Original(size_t begin, size_t end) const {
   return original;
 }
 
-std::string Draft::Bytes() const {
+std::string TextEditor::Bytes() const {
   std::vector<Change> changes = changes_;
   std::ranges::stable_sort(changes, {}, &Change::begin);
   std::string changed(byte_order_mark_);

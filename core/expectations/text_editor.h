@@ -1,3 +1,5 @@
+// Edits a text file in memory, and keeps its encoding, its line ends and every unchanged byte.
+
 #pragma once
 
 #include <bit>
@@ -9,28 +11,27 @@
 
 namespace tandem::expectations {
 
-// A file as plain text, and changes to it that leave all other bytes as they were.
-class Draft {
+class TextEditor {
  public:
-  explicit Draft(std::string_view bytes);
+  explicit TextEditor(std::string_view bytes);
 
-  // As it was, in UTF-8 without a byte-order mark. Every line ends in '\n', the last one too.
+  // Returns the unedited text, in UTF-8 without a byte-order mark. Every line ends in '\n'.
   const std::string& text() const { return text_; }
 
-  // Positions are in text(), and may be beyond its end.
+  // Positions are offsets into text(), and may lie beyond its end.
   char At(size_t position) const { return position < text_.size() ? text_[position] : '\0'; }
   size_t LineStart(size_t position) const;
-  // Past the '\n'.
+  // Returns the position after the line's '\n'.
   size_t LineEnd(size_t position) const;
   // `line` counts from 1.
   size_t StartOfLine(size_t line) const;
 
-  // Insertions at one place keep their order.
+  // Records an edit without changing text(). Insertions at one position keep their order.
   void Replace(size_t begin, size_t end, std::string_view replacement);
   void Insert(size_t position, std::string_view added) { Replace(position, position, added); }
   void Erase(size_t begin, size_t end) { Replace(begin, end, ""); }
 
-  // With the changes, in the file's own encoding and line ends.
+  // Returns the edited file, in its own encoding and line ends.
   std::string Bytes() const;
 
  private:
@@ -40,7 +41,7 @@ class Draft {
     std::string replacement;
   };
 
-  // Of text(), with the line ends that the file has there.
+  // Returns a part of text(), with the line ends that the file has there.
   std::string Original(size_t begin, size_t end) const;
 
   std::optional<std::endian> utf16_;
