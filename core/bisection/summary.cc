@@ -48,8 +48,8 @@ std::string Summarize(const v1::Bisection& bisection, const Progress& progress) 
     case v1::BISECTION_STATE_FOUND:
       return DescribeCulprit(bisection);
     case v1::BISECTION_STATE_RANGE:
-      return absl::StrCat(TitleOf(bisection.job()), " ", DescribeChange(bisection), " within ",
-                          FormatRange(bisection), ": ", progress.reason);
+      return absl::StrCat("The job ", TitleOf(bisection.job()), " ", DescribeChange(bisection),
+                          " within ", FormatRange(bisection), ": ", progress.reason);
     case v1::BISECTION_STATE_NOT_REPRODUCED:
       return absl::StrCat("The change did not reproduce: ", progress.reason);
     case v1::BISECTION_STATE_INCONCLUSIVE:

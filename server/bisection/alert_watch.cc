@@ -123,8 +123,8 @@ absl::Status AlertWatch::ConfirmOrAnnounce(Changes changes) {
   for (const StoredChange& stored : changes) {
     if (stored.change.confirmation() == kNotReproduced) continue;
     if (needs_confirmation && PairedRunCanConfirm(stored.change)) {
-      if (earlier.not_reproduced >= kMaxNotReproduced && SizeOf(stored) <= earlier.largest_slowdown)
-        continue;
+      const bool no_larger = SizeOf(stored) <= earlier.largest_slowdown;
+      if (no_larger && earlier.not_reproduced >= kMaxNotReproduced) continue;
       to_confirm.push_back(stored);
     }
     to_announce.push_back(stored);

@@ -124,7 +124,7 @@ Bisector::Bisector(Coordinator& coordinator, History& history, WakeEvent& ended)
       history_(history),
       ended_(ended),
       thread_([this](const std::stop_token& stop) { Run(stop); }) {
-  // An embedded coordinator has no workers of its own, so it waits until a client asks.
+  // An embedded coordinator has workers only while a client waits, so it starts on a client's call.
   if (!coordinator.embedded()) work_.Notify();
 }
 
@@ -249,8 +249,8 @@ absl::StatusOr<bool> Bisector::AdvanceReady() {
   ABSL_ASSIGN_OR_RETURN(const std::vector<store::RunningBisection> running,
                         ReadFrom(coordinator_, store::RunningBisections));
   absl::Status status;
-  for (const store::RunningBisection& record : running) {
-    if (record.batch_ended) status.Update(Advance(record.id));
+  for (const store::RunningBisection& entry : running) {
+    if (entry.batch_ended) status.Update(Advance(entry.id));
   }
   if (!status.ok()) return status;
   return !running.empty();

@@ -11,19 +11,20 @@
 
 namespace tandem {
 
-// Opens a page whose URL is a secret. Every user can read a command line, so the browser is given
-// a private file that leads there, which lasts as long as this.
-class BrowserVisit {
+// Opens a secret URL in a browser. Any user can read a command line, so the browser is given a
+// private file that redirects to the URL. The file lasts as long as this object.
+class BrowserLaunch {
  public:
-  // With $BROWSER, or else the desktop's own. Null if there is neither. The URL must need no
-  // escaping in HTML but for its "&".
-  static absl::StatusOr<std::unique_ptr<BrowserVisit>> Start(const std::string& url);
+  // Starts $BROWSER, or else the desktop's browser. Returns null if there is neither. "&" must be
+  // the only character of the URL that HTML needs escaped.
+  static absl::StatusOr<std::unique_ptr<BrowserLaunch>> Start(const std::string& url);
 
-  // Call it now and then. The browser itself is the user's, and is never ended.
+  // Reaps the launcher process if it has exited. Call this periodically. The browser is never
+  // killed.
   void ReapLauncher();
 
  private:
-  explicit BrowserVisit(fs::path folder) : folder_(std::move(folder)) {}
+  explicit BrowserLaunch(fs::path folder) : folder_(std::move(folder)) {}
 
   ScopedFolder folder_;
   std::optional<pid_t> launcher_;

@@ -32,9 +32,9 @@ constexpr std::string_view kPage = R"(<!doctype html>
 </html>
 )";
 
-// A file that can stand inside the element `tag`.
-absl::StatusOr<std::string_view> Inlined(std::span<const EmbeddedFile> files, std::string_view name,
-                                         std::string_view tag) {
+// Returns an embedded file's content, after checking that it would not close the element `tag`.
+absl::StatusOr<std::string_view> ContentToInline(std::span<const EmbeddedFile> files,
+                                                 std::string_view name, std::string_view tag) {
   const auto file = std::ranges::find(files, name, &EmbeddedFile::path);
   if (file == files.end() || absl::StrContainsIgnoreCase(file->content, absl::StrCat("</", tag))) {
     return absl::InternalError(absl::StrCat("this build of tandem has no usable ", name));
@@ -42,7 +42,7 @@ absl::StatusOr<std::string_view> Inlined(std::span<const EmbeddedFile> files, st
   return file->content;
 }
 
-// As a content security policy names it.
+// Returns the hash by which a Content-Security-Policy allows this inline content.
 std::string HashSource(std::string_view content) {
   std::string bytes;
   const bool decoded = absl::HexStringToBytes(HashOfSecret(content), &bytes);
@@ -53,11 +53,13 @@ std::string HashSource(std::string_view content) {
 
 absl::StatusOr<std::string> ReportPage(const v1::BatchReport& report,
                                        std::span<const EmbeddedFile> web_files) {
-  ABSL_ASSIGN_OR_RETURN(const std::string_view script, Inlined(web_files, "report.js", "script"));
-  ABSL_ASSIGN_OR_RETURN(const std::string_view style, Inlined(web_files, "app.css", "style"));
+  ABSL_ASSIGN_OR_RETURN(const std::string_view script,
+                        ContentToInline(web_files, "report.js", "script"));
+  ABSL_ASSIGN_OR_RETURN(const std::string_view style,
+                        ContentToInline(web_files, "app.css", "style"));
   std::string data;
   ABSL_RETURN_IF_ERROR(google::protobuf::json::MessageToJsonString(report, &data));
-  // Only "<" can end a script element, or change how the rest of it is read.
+  // Escaping "<" in the JSON is enough: no other character can end or alter a script element.
   return absl::Substitute(
       kPage, HashSource(script), HashSource(style),
       absl::StrReplaceAll(report.batch().batch_id(), {{"&", "&amp;"}, {"<", "&lt;"}}), style,

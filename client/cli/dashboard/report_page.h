@@ -9,7 +9,8 @@
 
 namespace tandem {
 
-// One page that loads nothing else, from the dashboard's report.js and app.css.
+// Returns the report as a self-contained HTML page, with the dashboard's report.js and app.css
+// inlined.
 absl::StatusOr<std::string> ReportPage(const v1::BatchReport& report,
                                        std::span<const EmbeddedFile> web_files);
 

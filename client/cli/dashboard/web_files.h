@@ -6,7 +6,7 @@
 
 namespace tandem {
 
-// What the build made of client/web.
+// Returns the dashboard's files, which the build makes from client/web and embeds in the program.
 std::span<const EmbeddedFile> WebFiles();
 
 }  // namespace tandem
