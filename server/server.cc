@@ -59,7 +59,7 @@ Server::~Server() {
 int Server::http_port() const { return http_->port(); }
 
 void Server::WatchForAlerts(uint32_t max_bisections) {
-  history_->KeepExamining([this] { alerts_changed_.Notify(); });
+  history_->StartExamining([this] { alerts_changed_.Notify(); });
   alert_watch_ =
       std::make_unique<AlertWatch>(*coordinator_, *bisector_, alerts_changed_, max_bisections);
 }

@@ -23,7 +23,7 @@ constexpr int kRestPerWork = 4;
 
 }  // namespace
 
-void History::KeepExamining(std::function<void()> examined) {
+void History::StartExamining(std::function<void()> examined) {
   examined_ = std::move(examined);
   examiner_ = std::jthread([this](const std::stop_token& stop) {
     while (SleepUnlessStopped(stop, kPollInterval)) {

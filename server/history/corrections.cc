@@ -40,10 +40,12 @@ absl::Status CheckCorrection(const v1::SyncCommitsRequest& request) {
 
 absl::Status CheckCorrection(const v1::InvalidateRequest& request) {
   if (request.scope().ByteSizeLong() == 0) {
-    return absl::InvalidArgumentError("name a worker, a model, a batch, a commit or a time");
+    return absl::InvalidArgumentError(
+        "to choose the results, name a worker, a model, a batch, a commit or a time");
   }
   if (absl::StripAsciiWhitespace(request.reason()).empty() && !request.dry_run()) {
-    return absl::InvalidArgumentError("give a reason, for whoever finds the gap later");
+    return absl::InvalidArgumentError(
+        "give a reason, so that others can see why the results are left out");
   }
   return absl::OkStatus();
 }

@@ -24,7 +24,7 @@ class History {
 
   // Starts a thread that looks for changes as results arrive. Without the thread, the search waits
   // for a query. `examined` is called whenever there may be new changes.
-  void KeepExamining(std::function<void()> examined = [] {});
+  void StartExamining(std::function<void()> examined = [] {});
   // Examines the matching stale series for up to five seconds. Returns whether it finished them
   // all.
   absl::StatusOr<bool> CatchUp(const v1::SeriesFilter& filter);

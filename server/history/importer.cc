@@ -49,7 +49,7 @@ std::string_view ValidationError(const v1::Record& record) {
   };
   if (!std::ranges::all_of(record.metrics(), is_finite, &v1::Metric::value) ||
       !std::ranges::all_of(AllMetrics(), is_finite, field_value)) {
-    return "it has a figure that is not finite";
+    return "it has a metric that is not finite";
   }
   return record.ByteSizeLong() > kMaxBytes ? "it is larger than 1 MiB" : "";
 }

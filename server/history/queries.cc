@@ -35,7 +35,7 @@ absl::StatusOr<store::CommitKey> MeasuredCommit(Database& database, const std::s
   const std::string& ancestor = found.nearest_ancestor();
   return absl::NotFoundError(absl::StrCat(
       "commit ", Printable(prefix), " has no results",
-      ancestor.empty() ? "" : "; the nearest ancestor that has is ", Printable(ancestor)));
+      ancestor.empty() ? "" : "; the nearest ancestor with results is ", Printable(ancestor)));
 }
 
 absl::StatusOr<std::vector<store::CommitKey>> CommitsToSummarize(

@@ -15,7 +15,7 @@ namespace {
 // Always returns INTERNAL: errno's own code could make a full disk look like the caller's mistake.
 absl::Status SpoolError() {
   return absl::InternalError(
-      absl::ErrnoToStatus(errno, "cannot keep the import beside the database").message());
+      absl::ErrnoToStatus(errno, "cannot buffer the import in the database's folder").message());
 }
 
 }  // namespace

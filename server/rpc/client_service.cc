@@ -5,6 +5,7 @@
 #include "core/batch/batch_rules.h"
 #include "core/batch/file_reference.h"
 #include "core/batch/matrix.h"
+#include "core/history/metrics.h"
 #include "core/text/text.h"
 #include "server/on_call/rerun.h"
 #include "server/rpc/request_checks.h"
@@ -59,6 +60,7 @@ class ClientService final : public RpcService<v1::ClientService::Service> {
     info.set_embedded(coordinator().embedded());
     info.set_caller(caller.name);
     info.set_role(Word(caller.role));
+    *info.mutable_metrics() = DescribeMetrics();
     return info;
   }
 

@@ -70,7 +70,8 @@ absl::StatusOr<std::vector<int64_t>> ChooseBatches(Database& database,
   }
   int64_t before = INT64_MAX;
   if (!request.page_token().empty() && !absl::SimpleAtoi(request.page_token(), &before)) {
-    return absl::InvalidArgumentError("page_token: it did not come from this service");
+    return absl::InvalidArgumentError(
+        "page_token: must be the next_page_token of an earlier reply");
   }
   return ListKeys(
       database,

@@ -272,7 +272,7 @@ absl::StatusOr<v1::MarkAlertResponse> MarkAlert(Database& database,
   if (series.empty()) {
     return absl::NotFoundError(absl::StrCat("no such change begins at commit ",
                                             Printable(commit.id()),
-                                            "; tandem changes lists those that there are"));
+                                            "; run 'tandem changes' to list the changes"));
   }
   // A running examination has not seen the mark, so make the series stale again.
   ABSL_RETURN_IF_ERROR(database.Run(

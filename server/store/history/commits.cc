@@ -230,9 +230,9 @@ absl::StatusOr<std::optional<CommitKey>> FindCommitByPrefix(Database& database,
         return absl::OkStatus();
       }));
   if (matches.size() < 2 || matches.front() == prefix) return first;
-  return absl::InvalidArgumentError(absl::StrCat("the commit prefix '", Printable(prefix),
-                                                 "' is ambiguous: it begins ",
-                                                 absl::StrJoin(matches, " and ")));
+  return absl::InvalidArgumentError(
+      absl::StrCat("the commit prefix '", Printable(prefix), "' is ambiguous: it matches ",
+                   absl::StrJoin(matches, " and "), "; give more of the id"));
 }
 
 absl::StatusOr<CommitKey> ResolveCommit(Database& database, const std::string& project,

@@ -119,7 +119,8 @@ absl::StatusOr<v1::Invalidation> SetInvalidationActive(Database& database,
                    {active ? "active" : "undone", project, id}));
   ABSL_ASSIGN_OR_RETURN(const auto found, InvalidationsWhere(database, "id = ?", {project, id}));
   if (found.invalidations().empty()) {
-    return absl::NotFoundError(absl::StrCat("there is no invalidation ", id));
+    return absl::NotFoundError(absl::StrCat("there is no invalidation ", id,
+                                            "; run 'tandem invalidate --list' to see the ids"));
   }
   ABSL_RETURN_IF_ERROR(database.Run(
       R"(UPDATE series SET revision = revision + 1

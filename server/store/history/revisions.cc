@@ -98,13 +98,14 @@ absl::StatusOr<v1::ResolveRevisionResponse> ResolveRevision(
       revision.empty() ? FindNewestCommit(database, search) : FindBranchHead(database, filter, revision));
   v1::ResolveRevisionResponse response;
   response.set_is_branch(key && !revision.empty());
-  if (!key && revision.empty()) return absl::NotFoundError("no commit has such results");
+  if (!key && revision.empty())
+    return absl::NotFoundError("no commit has results that match the filters");
   if (!key) {
     ABSL_ASSIGN_OR_RETURN(key, FindCommitByPrefix(database, search.project, revision));
   }
   if (!key) {
     return absl::NotFoundError(absl::StrCat(
-        "'", Printable(revision), "' is neither a commit nor a branch that has such results"));
+        "'", Printable(revision), "' is neither a commit nor a branch with matching results"));
   }
   ABSL_ASSIGN_OR_RETURN(*response.mutable_commit(), GetCommit(database, *key));
 

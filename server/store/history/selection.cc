@@ -248,7 +248,7 @@ absl::StatusOr<PageToken> PageToken::Parse(const std::string& token, bool oldest
        absl::SimpleAtoi(parts[1], &place.commit) && absl::SimpleAtoi(parts[2], &place.result))) {
     return place;
   }
-  return absl::InvalidArgumentError("page_token: it did not come from this service");
+  return absl::InvalidArgumentError("page_token: must be the next_page_token of an earlier reply");
 }
 
 std::string PageToken::ToString() const {
