@@ -4,7 +4,7 @@ target_compile_definitions(tandem_base PRIVATE TANDEM_VERSION="${PROJECT_VERSION
 target_link_libraries(tandem_base
   PUBLIC absl::cleanup absl::log absl::random_random absl::status absl::status_macros
          absl::statusor absl::str_format absl::strings absl::synchronization absl::time
-  PRIVATE OpenSSL::Crypto ZLIB::ZLIB)
+  PRIVATE absl::log_sink_registry OpenSSL::Crypto ZLIB::ZLIB)
 
 add_library(tandem_rpc rpc.cc)
 target_link_libraries(tandem_rpc PUBLIC tandem_base tandem_services)

@@ -6,7 +6,7 @@ tandem_embed_files(tandem_cli WebFiles ${PROJECT_BINARY_DIR}/web *)
 target_compile_definitions(tandem_cli PUBLIC CLI11_COMPILE)
 target_link_libraries(tandem_cli PUBLIC
   tandem_http_client tandem_rpc tandem_server tandem_worker CLI11::CLI11 absl::log_globals
-  absl::log_initialize absl::log_sink_registry)
+  absl::log_initialize)
 target_precompile_headers(tandem_cli REUSE_FROM common_headers)
 
 add_executable(tandem main.cc)

@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "base/daemon_log.h"
 #include "core/text/text.h"
 
 namespace tandem {
@@ -81,5 +82,13 @@ absl::Status CheckExcluded(const CLI::App& parser, const std::string& flag,
   }
   return absl::OkStatus();
 }
+
+void DaemonLog::AddTo(CLI::App& parser) {
+  parser.add_option("--log-format", format, "With json, each line is one JSON object")
+      ->check(CLI::IsMember({"text", "json"}))
+      ->capture_default_str();
+}
+
+void DaemonLog::Start() const { StartDaemonLog(format == "json", Printable); }
 
 }  // namespace tandem

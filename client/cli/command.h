@@ -87,4 +87,12 @@ CLI::Validator NotEmpty();
 absl::Status CheckExcluded(const CLI::App& parser, const std::string& flag,
                            const std::vector<std::string>& others);
 
+// The --log-format flag of a command that runs until it is stopped.
+struct DaemonLog {
+  std::string format = "text";
+
+  void AddTo(CLI::App& parser);
+  void Start() const;
+};
+
 }  // namespace tandem

@@ -91,7 +91,7 @@ struct TensorComparison {
   Distance candidate_error;
   Distance baseline_error;
   Distance jitter_error;
-  // Above 1 if the distances are those of sketches.
+  // Above 1 if the distances were measured on sketches.
   double elements_per_value = 1;
   // The largest error against the baseline among the elements in SketchHeader::samples.
   double largest_sampled_error = 0;

@@ -44,7 +44,7 @@ struct Point {
 
 struct Curve {
   std::string backend;
-  // Only shapes that ran, and were neither wrong nor unverifiable.
+  // The shapes that ran, and were neither wrong nor unverifiable.
   std::vector<Point> points;
   std::optional<v1::Estimate> geomean_speedup;
   // The latency of each shape that fell back to eager. Such shapes are not points of the curve.

@@ -95,8 +95,8 @@ v1::Latency LatencyOf(std::span<const std::vector<double>> call_seconds);
 std::optional<uint64_t> BreakEvenCalls(double extra_seconds, const v1::Estimate& speedup,
                                        const v1::Latency& baseline);
 
-// Needs at least one estimate. A sweep's cases share their processes and may all err the same way,
-// so the interval does not narrow with the number of cases.
+// Averages at least one estimate. A sweep's cases share their processes and may all err the same
+// way, so the interval does not narrow with the number of cases.
 v1::Estimate GeometricMean(const std::vector<v1::Estimate>& estimates);
 
 // Divides two independent estimates.

@@ -57,13 +57,13 @@ size_t SettledFrom(std::span<const double> seconds, double min_change) {
 
 Stalls FindStalls(std::span<const double> seconds) {
   // Shorter stalls matter only if they are frequent, and then every pair sees many of them.
-  constexpr double kShortestStall = 0.001;
+  constexpr double kMinStallSeconds = 0.001;
   constexpr size_t kMinToRepeat = 3;
   std::vector<double> known;
   std::ranges::copy_if(seconds, std::back_inserter(known), [](double s) { return !std::isnan(s); });
   if (known.empty()) return {};
   const double usual = Median(known);
-  const double threshold = usual + std::max(usual, kShortestStall);
+  const double threshold = usual + std::max(usual, kMinStallSeconds);
   std::vector<size_t> stalls;
   double excess = 0;
   for (size_t call = 0; call < seconds.size(); ++call) {

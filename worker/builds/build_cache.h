@@ -1,3 +1,5 @@
+// Keeps the builds of commits on disk, for all of a host's workers.
+
 #pragma once
 
 #include <cstdint>

@@ -239,7 +239,7 @@ class JobLoop {
     }
   }
 
-  // Tells a refusal of one result from a refusal of the worker, by reporting on no lease at all.
+  // Sends a heartbeat without a lease, to tell a refused result from a refused worker.
   bool MayReport() {
     v1::ReportProgressRequest request;
     *request.mutable_worker() = resources_.worker;

@@ -144,7 +144,7 @@ absl::StatusOr<StateFolder> OpenState(const WorkerConfig& config, const WorkerOp
                                       const std::stop_token& stop) {
   if (config.state_folder.empty()) return OpenDefaultState(options);
   const fs::path folder = config.state_folder;
-  // The worker that this one replaces may still be exiting.
+  // A previous worker may still be exiting.
   for (const Stopwatch waited; waited.Elapsed() < absl::Seconds(5);) {
     ABSL_ASSIGN_OR_RETURN(std::optional<StateFolder> state, StateFolder::TryOpen(folder));
     if (state) return *std::move(state);
@@ -167,7 +167,7 @@ absl::StatusOr<std::optional<DeviceLocks>> LockDevice(const WorkerConfig& config
   absl::StatusOr<DeviceLocks> locks = DeviceLocks::Open();
   if (!locks.ok() && config.embedded()) return std::nullopt;
   ABSL_RETURN_IF_ERROR(locks.status());
-  // The worker that this one replaces may still be exiting.
+  // A previous worker may still be exiting.
   const absl::Duration timeout = config.embedded() ? absl::InfiniteDuration() : absl::Seconds(2);
   for (const Stopwatch waited;;) {
     const absl::Status taken = locks->Take(wanted, options.name);
@@ -194,9 +194,8 @@ absl::StatusOr<std::optional<ClockLock>> LockClocks(const WorkerConfig& config,
   return ClockLock::Take(device, given ? std::optional(mhz) : std::nullopt, *locks);
 }
 
-// Restricts the worker to the cores that --all-devices would give the GPU, so that workers which
-// are started one by one do not launch kernels from the same cores. Returns whether the device has
-// such a share.
+// Restricts the worker to the cores that --all-devices would give the GPU, so that separately
+// started workers do not share cores. Returns whether the device has such a share.
 absl::StatusOr<bool> ConfineToShareOf(const LocalDevice& gpu) {
   if (VendorOf(gpu) == nullptr) return false;
   const std::vector<LocalDevice> gpus = DiscoverGpus();

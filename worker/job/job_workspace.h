@@ -1,3 +1,5 @@
+// Starts a job's subjects, and speaks the runner protocol with them.
+
 #pragma once
 
 #include <array>

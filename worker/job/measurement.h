@@ -1,3 +1,5 @@
+// The sequence in which one case is checked and timed.
+
 #pragma once
 
 #include <array>

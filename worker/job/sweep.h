@@ -5,9 +5,8 @@
 
 namespace tandem {
 
-// Measures every shape of an operator or kernel, reusing subjects from shape to shape. A failed
-// shape does not stop the others. Adds each shape's case to `summary`, and returns the first
-// failure.
+// Measures every shape of an operator or kernel, and adds each case to `summary`. Subjects are
+// reused between shapes. A failed shape does not stop the others; the first failure is returned.
 absl::Status RunSweep(const CaseContext& context, v1::Result& summary);
 
 }  // namespace tandem

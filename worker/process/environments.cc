@@ -22,7 +22,7 @@
 namespace tandem {
 namespace {
 
-// With `tuning`, both sides get these; docs/method.md says what each is for.
+// With `tuning`, both sides get these variables. docs/method.md says what each is for.
 const EnvChanges& TuningVariables() {
   static const auto* const kVariables = new EnvChanges{
       {"MALLOC_TRIM_THRESHOLD_", "17179869184"},
@@ -87,7 +87,7 @@ absl::StatusOr<Environments> Environments::Create(Interpreters interpreters,
 
 absl::StatusOr<std::shared_ptr<ForkServer>> Environments::Server(const ServerKey& key,
                                                                  const std::stop_token& stop) {
-  // Overrides could ask for any number of servers, so only those for the latest variables stay.
+  // Overrides could ask for any number of servers, so keep only the latest variables' servers.
   std::erase_if(servers_, [&](const auto& entry) {
     const auto& variables = entry.first.variables;
     return !variables.empty() && !key.variables.empty() && variables != key.variables;

@@ -1,3 +1,5 @@
+// Finds a worker's Python environments, and starts their fork servers.
+
 #pragma once
 
 #include <deque>
@@ -20,7 +22,8 @@
 
 namespace tandem {
 
-// The Python runner, which the worker supplies so that nothing is installed where jobs run.
+// Returns the Python runner's files. The worker supplies them so that nothing is installed where
+// jobs run.
 std::span<const EmbeddedFile> RunnerFiles();
 
 // Interpreters by the name of their environment.

@@ -114,7 +114,7 @@ absl::StatusOr<std::optional<v1::SubjectReply>> Subject::RunFor(absl::Duration s
   if (reply.has_device_memory()) device_memory_ = reply.device_memory();
   if (status.ok()) status = CheckReply(reply, was_refused_memory);
   if (status.ok()) return reply;
-  // Libraries word a lack of memory in many ways, so any failure on a well-filled GPU may be one.
+  // Libraries report a lack of memory in many ways, so suspect any failure on a half-full GPU.
   const bool may_lack_memory =
       (ErrorOf(status).kind() == v1::ERROR_KIND_EXCEPTION || absl::IsOutOfRange(status)) &&
       (was_refused_memory || device_memory_.free_bytes() < device_memory_.total_bytes() / 2);

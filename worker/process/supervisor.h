@@ -1,3 +1,5 @@
+// Keeps an attempt within its limits of time and memory.
+
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,5 @@
+// Takes timing samples from one subject.
+
 #pragma once
 
 #include <cstdint>

@@ -13,7 +13,6 @@
 #include "base/log_field.h"
 #include "base/process.h"
 #include "base/stop_signal.h"
-#include "client/cli/admin/daemon_log.h"
 #include "client/cli/command.h"
 #include "client/cli/connection/private_socket.h"
 #include "client/cli/dashboard/web_files.h"

@@ -8,7 +8,6 @@
 #include "absl/strings/str_join.h"
 #include "base/files.h"
 #include "base/process.h"
-#include "client/cli/admin/daemon_log.h"
 #include "client/cli/command.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/output.h"

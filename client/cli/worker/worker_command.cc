@@ -6,7 +6,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "client/cli/admin/daemon_log.h"
 #include "client/cli/command.h"
 #include "client/cli/worker/host_flags.h"
 #include "worker/daemon/startup.h"
