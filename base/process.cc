@@ -115,8 +115,9 @@ absl::StatusOr<std::string> CaptureOutput(const std::vector<std::string>& argv,
                                           bool quiet) {
   ABSL_ASSIGN_OR_RETURN(FdPair pipe, MakePipe());
   const Fd null(open("/dev/null", O_WRONLY | O_CLOEXEC));
+  const int errors = quiet ? null.get() : STDERR_FILENO;
   ABSL_ASSIGN_OR_RETURN(const pid_t pid,
-                        Spawn({.argv = argv, .env = env, .fds = {pipe.theirs.get(), quiet ? null.get() : STDERR_FILENO}}));
+                        Spawn({.argv = argv, .env = env, .fds = {pipe.theirs.get(), errors}}));
   pipe.theirs.Close();
 
   const Stopwatch waited;

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/clock.h"
 #include "base/embedded_file.h"
-#include "base/wake_event.h"
 #include "server/admin/retention.h"
 #include "server/auth/tls_files.h"
 #include "server/scheduling/scheduler.h"

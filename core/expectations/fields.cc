@@ -49,7 +49,8 @@ bool Covers(const v1::Expectation& expectation, const v1::Job& job) {
          Matches(expectation.match(), job);
 }
 
-const v1::Expectation* Holder(const Expectations& all, const v1::Job& job, std::string_view field) {
+const v1::Expectation* DecidingExpectation(const Expectations& all, const v1::Job& job,
+                                           std::string_view field) {
   const auto* const key = v1::Expectation::descriptor()->FindFieldByName(field);
   const auto* const reflection = v1::Expectation::GetReflection();
   for (int i = all.size() - 1; i >= 0; --i) {

@@ -33,7 +33,8 @@ bool SetsNothing(const v1::Expectation& expectation);
 bool Covers(const v1::Expectation& expectation, const v1::Job& job);
 
 // Returns the last expectation that covers the job and sets the field, or null.
-const v1::Expectation* Holder(const Expectations& all, const v1::Job& job, std::string_view field);
+const v1::Expectation* DecidingExpectation(const Expectations& all, const v1::Job& job,
+                                           std::string_view field);
 
 // Returns false for an error that is not the job's own, such as a failure of the service.
 bool CanBeExpected(v1::ErrorKind kind);

@@ -62,14 +62,14 @@ class FileResponsibility {
         field == kFails
             ? observation.expect_failure || job.result().status() == v1::JOB_STATUS_OK
             : ShouldCheckFigures(job, observation.expect_failure) && FigureOf(job, field);
-    if (!shown || Holder(later_, job, field) != nullptr) return false;
-    if (Holder(own_, job, field) != nullptr) return true;
+    if (!shown || DecidingExpectation(later_, job, field) != nullptr) return false;
+    if (DecidingExpectation(own_, job, field) != nullptr) return true;
     if (field == kFails) {
       // Include a passing job too, so that an entry added for another job does not cover it.
       return observation.expect_failure ? ExpectedFailure(all_, job) == nullptr
                                         : !DeviationIn(all_, job, field);
     }
-    if (Holder(all_, job, field) != nullptr) return false;
+    if (DecidingExpectation(all_, job, field) != nullptr) return false;
     if (IsCompilerCount(field) && FigureOf(job, field) > 0 && to_count_.contains(job.id())) {
       return true;
     }

@@ -153,7 +153,7 @@ std::optional<v1::Deviation> JudgeCount(const v1::Expectation& expectation, cons
 std::optional<v1::Deviation> Judge(const Expectations& all, const v1::Job& job,
                                    std::string_view field) {
   if (field != kFails && !CanJudge(job, field)) return std::nullopt;
-  const v1::Expectation* expectation = Holder(all, job, field);
+  const v1::Expectation* expectation = DecidingExpectation(all, job, field);
   if (expectation == nullptr) return std::nullopt;
   if (field == kFails) return JudgeOutcome(*expectation, job);
   if (IsCompilerCount(field)) return JudgeCompilerCount(*expectation, job, field);
@@ -167,7 +167,7 @@ std::optional<v1::Deviation> Judge(const Expectations& all, const v1::Job& job,
 const v1::Expectation* ExpectedFailure(const Expectations& expectations, const v1::Job& job) {
   if (!expectations::HasExpectableFailure(job.result())) return nullptr;
   const v1::Expectation* expectation =
-      expectations::Holder(expectations, job, expectations::kFails);
+      expectations::DecidingExpectation(expectations, job, expectations::kFails);
   const bool allowed =
       expectation != nullptr && expectations::Allows(*expectation, job.result().error().kind());
   return allowed ? expectation : nullptr;

@@ -14,7 +14,8 @@ bool Agrees(const Expectations& file, std::span<const Observation> observations,
     if (!observation.fields.contains(field)) return true;
     if (field == kFails && observation.expect_failure)
       return ExpectedFailure(file, *observation.job) != nullptr;
-    if (field != kFails && Holder(file, *observation.job, field) == nullptr) return false;
+    if (field != kFails && DecidingExpectation(file, *observation.job, field) == nullptr)
+      return false;
     return !DeviationIn(file, *observation.job, field);
   });
 }

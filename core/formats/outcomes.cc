@@ -54,6 +54,10 @@ bool SetOutcome(std::string_view word, v1::Record& record) {
   }
   // The harness has many more, such as eager_1st_run_fail, warmup_failed, fail_to_run_at_batch_4.
   const std::string lower = absl::AsciiStrToLower(word);
+  // Reject text such as "**fail_accuracy**", which would be misread as a failure to run.
+  if (lower.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {
+    return false;
+  }
   if (lower.starts_with("fail_batch_invariance")) {
     Set({lower, v1::VERDICT_FAIL, v1::ERROR_KIND_ACCURACY}, record);
   } else if (absl::StrContains(lower, "fail")) {

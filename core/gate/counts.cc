@@ -115,7 +115,7 @@ void CheckCounts(const JobEvidence& evidence, const GateContext& context, const 
             absl::StrCat(deviation.file(), ":", deviation.line(), " expects a worse result."));
   }
   for (const std::string_view field : expectations::kCompilerCounts) {
-    if (expectations::Holder(expectations, run, field) == nullptr) {
+    if (expectations::DecidingExpectation(expectations, run, field) == nullptr) {
       CheckCountAgainstTrunk(evidence, context, run, field, classification);
     }
   }

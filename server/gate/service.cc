@@ -6,7 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "base/digest.h"
+#include "base/ids.h"
 #include "core/text/text.h"
 #include "server/gate/evaluation.h"
 #include "server/gate/paired_runs.h"

@@ -219,9 +219,9 @@ TEST(UpdateExpectationsTest, MendsEachOfSeveralFilesAndSaysWhatItCouldNot) {
 }
 
 // Generates random files in many layouts, and jobs that disagree with those files.
-class Dice {
+class RandomFiles {
  public:
-  explicit Dice(int seed) : random_(seed) {}
+  explicit RandomFiles(int seed) : random_(seed) {}
 
   int Below(int limit) { return static_cast<int>(random_() % limit); }
   std::string Of(const std::vector<std::string>& choices) { return choices[Below(choices.size())]; }
@@ -307,32 +307,32 @@ void ExpectSettled(const std::string& text, const std::string& file_name,
 
 TEST(UpdateExpectationsTest, AfterwardsNothingStrays) {
   for (int seed = 0; seed < 300 && !HasFailure(); ++seed) {
-    Dice dice(seed);
+    RandomFiles generator(seed);
     std::vector<v1::Job> jobs;
     for (const char* model : {"m/a", "m/b", "m/c"}) {
       for (const char* rest :
            {" export", " inductor amp training h100", " inductor amp training cuda"}) {
-        if (dice.Below(3) == 0) jobs.push_back(dice.Job(absl::StrCat(model, rest)));
+        if (generator.Below(3) == 0) jobs.push_back(generator.Job(absl::StrCat(model, rest)));
       }
     }
-    const std::string text = dice.Yaml();
+    const std::string text = generator.Yaml();
     ExpectSettled(text, "e.yaml", jobs, true);
-    const v1::Job bystander = dice.Job("m/other export");
+    const v1::Job bystander = generator.Job("m/other export");
     EXPECT_EQ(Deviations(Expecting(Updated(text, jobs)), bystander).size(),
               Deviations(Expecting(text), bystander).size());
 
-    jobs = {dice.Job("m/a"), dice.Job("m/b"), dice.Job("m/c")};
-    ExpectSettled(dice.Table(false), "e.csv", jobs, true);
-    ExpectSettled(dice.Table(true), "e.csv", jobs, false);
+    jobs = {generator.Job("m/a"), generator.Job("m/b"), generator.Job("m/c")};
+    ExpectSettled(generator.Table(false), "e.csv", jobs, true);
+    ExpectSettled(generator.Table(true), "e.csv", jobs, false);
   }
 }
 
 TEST(UpdateExpectationsTest, EditsInPlaceWhateverTheLayout) {
   for (int seed = 0; seed < 300 && !HasFailure(); ++seed) {
-    Dice dice(seed);
-    const std::string text = absl::StrReplaceAll(dice.Yaml(), {{"m/*", "m/b"}});
-    std::vector<v1::Job> jobs = {dice.Job("m/a export"), dice.Job("m/b export"),
-                                 dice.Job("m/c export")};
+    RandomFiles generator(seed);
+    const std::string text = absl::StrReplaceAll(generator.Yaml(), {{"m/*", "m/b"}});
+    std::vector<v1::Job> jobs = {generator.Job("m/a export"), generator.Job("m/b export"),
+                                 generator.Job("m/c export")};
     for (v1::Job& job : jobs) {
       job.mutable_result()->clear_error();
       job.mutable_result()->set_status(v1::JOB_STATUS_OK);

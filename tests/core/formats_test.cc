@@ -194,6 +194,7 @@ TEST(Tables, ARefusalNamesItsLineAndCause) {
     EXPECT_THAT(Refusal(start + row), AllOf(HasSubstr("line 4:"), HasSubstr(cause)));
   }
   EXPECT_THAT(Refusal("name,accuracy\na,passed\n"), HasSubstr("'passed'"));
+  EXPECT_THAT(Refusal("name,accuracy\na,**fail_accuracy**\n"), HasSubstr("not a known outcome"));
   EXPECT_THAT(Refusal("name,speedup,Speedup\n"), HasSubstr("two columns"));
   EXPECT_THAT(Refusal(kRows + kHeader), HasSubstr("line 1: a row of data is above"));
   EXPECT_THAT(Refusal("a,b\n1,2\n"), HasSubstr("no header"));

@@ -1,6 +1,7 @@
-// The input's parts are a tolerance, then the runs of a baseline, a candidate, a reference and a
-// jittered one. A run has a line "DTYPE GROUP OFFSET SIZE..." for each leaf, a blank line, and the
-// bytes of its outputs file. Without a blank line, it has the leaves of the run before it.
+// Fuzzes the accuracy check. The input's parts are a tolerance, then a baseline run, a candidate
+// run, a reference run and a jittered run. A run has a line "DTYPE GROUP OFFSET SIZE..." for each
+// leaf, a blank line, and the bytes of its outputs file. A run without a blank line has the leaves
+// of the previous run.
 
 #include <sys/mman.h>
 
@@ -25,7 +26,7 @@ using Leaves = google::protobuf::RepeatedPtrField<v1::Output>;
 Leaves LeavesOf(std::string_view lines) {
   Leaves leaves;
   for (const std::string_view line : absl::StrSplit(lines, '\n')) {
-    // They come in JSON, which is UTF-8.
+    // Real leaves arrive in JSON, so they are always UTF-8.
     std::istringstream words(ToValidUtf8(line));
     std::string dtype;
     std::string group;

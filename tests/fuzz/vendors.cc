@@ -1,5 +1,6 @@
-// The input's first part is n, a or i for the vendor, and then any mask of visible devices. For AMD
-// the driver's files follow. The rest are the tool's answers in turn; "!" begins one that fails.
+// Fuzzes the parsers of GPU vendors' tools. The input's first part is n, a or i for the vendor,
+// followed by any mask of visible devices. For AMD, the driver's files come next. The remaining
+// parts are the tool's answers in order, and an answer that starts with "!" is a failure.
 
 #include <array>
 #include <cstdlib>
