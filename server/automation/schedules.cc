@@ -15,7 +15,6 @@
 #include "core/batch/matrix.h"
 #include "core/text/text.h"
 #include "google/protobuf/util/message_differencer.h"
-#include "server/automation/names.h"
 #include "server/automation/repository.h"
 #include "server/rpc/request_checks.h"
 #include "server/scheduling/coordinator.h"

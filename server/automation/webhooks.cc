@@ -16,7 +16,7 @@
 #include "core/automation/webhook_message.h"
 #include "core/automation/webhook_retries.h"
 #include "core/text/text.h"
-#include "server/automation/names.h"
+#include "server/rpc/request_checks.h"
 #include "server/store/admin/audit.h"
 #include "server/store/automation/batch_ends.h"
 #include "server/store/automation/outbox.h"

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "core/batch/batch_rules.h"
 #include "core/batch/file_reference.h"
@@ -108,6 +109,17 @@ absl::Status Check(const v1::FinishAttemptRequest& request) {
     return absl::InvalidArgumentError("artifacts must have relative names, without '..'");
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckPlainName(const std::string& name) {
+  constexpr size_t kMaxLength = 64;
+  const auto plain = [](char c) {
+    return absl::ascii_isalnum(c) || c == '.' || c == '_' || c == '-';
+  };
+  if (!name.empty() && name.size() <= kMaxLength && std::ranges::all_of(name, plain)) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError("name: must be 1 to 64 letters, digits, '.', '_' or '-'");
 }
 
 }  // namespace tandem

@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <string>
+
 #include "absl/status/status.h"
 #include "tandem/v1/client.pb.h"
 #include "tandem/v1/worker.pb.h"
@@ -20,5 +22,8 @@ absl::Status Check(const v1::Commit& commit);
 absl::Status Check(const v1::RerunJobsRequest& request);
 absl::Status Check(const v1::AcquireLeaseRequest& request);
 absl::Status Check(const v1::FinishAttemptRequest& request);
+
+// Checks a schedule's or webhook's name. The error omits the name, which may be a misplaced URL.
+absl::Status CheckPlainName(const std::string& name);
 
 }  // namespace tandem

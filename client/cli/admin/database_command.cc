@@ -1,3 +1,5 @@
+// `tandem db`: backs up, restores and checks the database, through its coordinator if one runs.
+
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -33,8 +35,8 @@ absl::Status CannotWrite(const std::string& file) {
   return absl::InvalidArgumentError(absl::ErrnoToStatus(errno, "cannot write " + file).message());
 }
 
-// Calls `use` on the file that --db names, unless a coordinator has it. Starting one of our own
-// would migrate it, which a backup before an upgrade must not do. Returns whether it did.
+// Calls `use` on the --db file and returns true, unless a coordinator has the file open. Starting
+// an embedded coordinator would migrate the file, which a backup before an upgrade must not do.
 absl::StatusOr<bool> UseIdleFile(const DatabaseArgs& flags,
                                  absl::FunctionRef<absl::Status(Database&)> use) {
   const fs::path path = flags.connection.database;
@@ -46,11 +48,11 @@ absl::StatusOr<bool> UseIdleFile(const DatabaseArgs& flags,
   return true;
 }
 
-absl::Status Download(const DatabaseArgs& flags, const std::string& draft,
+absl::Status Download(const DatabaseArgs& flags, const std::string& partial,
                       const std::stop_token& stop) {
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
-  std::FILE* const output = std::fopen(draft.c_str(), "we");
+  std::FILE* const output = std::fopen(partial.c_str(), "we");
   if (output == nullptr) return CannotWrite(flags.file);
   const absl::Cleanup close_output = [&] { std::fclose(output); };
   grpc::ClientContext context;
@@ -58,8 +60,8 @@ absl::Status Download(const DatabaseArgs& flags, const std::string& draft,
   const std::stop_callback cancel(stop, [&] { context.TryCancel(); });
   Stub stub(connection->endpoint().channel());
   const auto stream = stub.BackUp(&context, {});
-  for (v1::BackUpResponse piece; stream->Read(&piece);) {
-    if (std::fwrite(piece.data().data(), piece.data().size(), 1, output) != 1) {
+  for (v1::BackUpResponse chunk; stream->Read(&chunk);) {
+    if (std::fwrite(chunk.data().data(), chunk.data().size(), 1, output) != 1) {
       return CannotWrite(flags.file);
     }
   }
@@ -69,29 +71,29 @@ absl::Status Download(const DatabaseArgs& flags, const std::string& draft,
 }
 
 absl::StatusOr<Exit> BackUp(const DatabaseArgs& flags, const std::stop_token& stop) {
-  // It might be the database itself, or the last good copy.
+  // Never overwrite a file: it might be the database itself, or the last good backup.
   if (Exists(flags.file)) {
     return absl::AlreadyExistsError(absl::StrCat(flags.file, " exists; name a new file"));
   }
-  const std::string draft = absl::StrCat(flags.file, ".partial-", RandomId(8));
-  if (!Fd(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)).valid()) {
+  const std::string partial = absl::StrCat(flags.file, ".partial-", RandomId(8));
+  if (!Fd(open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)).valid()) {
     return CannotWrite(flags.file);
   }
-  const absl::Cleanup tidy = [&] { unlink(draft.c_str()); };
+  const absl::Cleanup remove_partial = [&] { unlink(partial.c_str()); };
   ABSL_ASSIGN_OR_RETURN(const bool copied,
                         UseIdleFile(
                             flags,
                             [&](Database& database) -> absl::Status {
-                              ABSL_RETURN_IF_ERROR(store::CopyToFile(database, draft));
-                              ABSL_ASSIGN_OR_RETURN(Database copy, Database::Open(draft));
+                              ABSL_RETURN_IF_ERROR(store::CopyToFile(database, partial));
+                              ABSL_ASSIGN_OR_RETURN(Database copy, Database::Open(partial));
                               return store::CheckCopy(copy);
                             }));
   if (!copied) {
-    ABSL_RETURN_IF_ERROR(Download(flags, draft, stop));
+    ABSL_RETURN_IF_ERROR(Download(flags, partial, stop));
   }
   std::error_code ignored;
-  const uintmax_t size = fs::file_size(draft, ignored);
-  if (std::rename(draft.c_str(), flags.file.c_str()) != 0) return CannotWrite(flags.file);
+  const uintmax_t size = fs::file_size(partial, ignored);
+  if (std::rename(partial.c_str(), flags.file.c_str()) != 0) return CannotWrite(flags.file);
   Print(flags.connection.json ? Dump({{"file", flags.file}, {"bytes", size}})
                               : absl::StrCat("Wrote a checked copy of ", size, " bytes to ",
                                              Printable(flags.file), ".\n"));
@@ -117,17 +119,18 @@ absl::StatusOr<Exit> Restore(const DatabaseArgs& flags, const std::stop_token& s
   v1::RestoreResponse restored;
   const auto stream = stub.Restore(&context, &restored);
   std::string data(size_t{1} << 20, '\0');
-  for (v1::RestoreRequest piece; input;) {
+  for (v1::RestoreRequest chunk; input;) {
     input.read(data.data(), std::ssize(data));
-    piece.set_data(std::string_view(data).substr(0, input.gcount()));
-    piece.set_last(input.eof());
-    if (!stream->Write(piece)) break;
+    chunk.set_data(std::string_view(data).substr(0, input.gcount()));
+    chunk.set_last(input.eof());
+    if (!stream->Write(chunk)) break;
   }
   stream->WritesDone();
   ABSL_RETURN_IF_ERROR(FromGrpc(stream->Finish())).SetPrepend() << flags.file << ": ";
-  Print(flags.connection.json ? Dump({{"previous_file", restored.previous_file()}})
-                              : absl::StrCat("Restored. What it replaced is kept in ",
-                                             Printable(restored.previous_file()), ".\n"));
+  Print(flags.connection.json
+            ? Dump({{"previous_file", restored.previous_file()}})
+            : absl::StrCat("Restored the database. Its previous contents are kept in ",
+                           Printable(restored.previous_file()), ".\n"));
   return Exit::kFine;
 }
 
@@ -145,13 +148,13 @@ absl::StatusOr<Exit> Check(const DatabaseArgs& flags, const std::stop_token& sto
                                       absl::InfiniteDuration()));
   }
   const std::vector<std::string> problems(report.problems().begin(), report.problems().end());
-  const bool counted = report.schema_version() > 0;
+  const bool has_counts = report.schema_version() > 0;
   if (flags.connection.json) {
     Print(Dump({{"ok", problems.empty()},
                 {"problems", problems},
-                {"schema_version", If(counted, report.schema_version())},
-                {"batches", If(counted, report.batches())},
-                {"results", If(counted, report.results())}}));
+                {"schema_version", If(has_counts, report.schema_version())},
+                {"batches", If(has_counts, report.batches())},
+                {"results", If(has_counts, report.results())}}));
   } else if (problems.empty()) {
     Print(absl::StrCat("The database is sound: schema ", report.schema_version(), ", batches ",
                        report.batches(), ", results ", report.results(), ".\n"));
@@ -173,13 +176,13 @@ Command AddDatabase(CLI::App& app) {
   const auto add = [&](const char* name, const char* summary) {
     return parser.add_subcommand(name, summary)->fallthrough();
   };
-  add("backup", "Write a checked copy")
-      ->add_option("FILE", flags->file, "A new file on this host")
+  add("backup", "Write a copy of the database, and check the copy")
+      ->add_option("FILE", flags->file, "The file to create, on this host")
       ->required();
-  add("restore", "Replace its contents with a copy's")
-      ->add_option("FILE", flags->file, "As backup wrote it")
+  add("restore", "Replace the database's contents with a backup")
+      ->add_option("FILE", flags->file, "A file that 'tandem db backup' wrote")
       ->required();
-  add("check", "Look for damage; exit status 1 if there is any");
+  add("check", "Check the database for damage, and exit with 1 if there is any");
   AddConnectionFlags(parser, flags->connection);
   return {&parser, [flags, &parser](const std::stop_token& stop) {
             if (parser.got_subcommand("backup")) return BackUp(*flags, stop);

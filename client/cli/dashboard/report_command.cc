@@ -1,3 +1,5 @@
+// `tandem report`: collects a batch's results and writes them as one self-contained web page.
+
 #include <algorithm>
 #include <memory>
 #include <vector>
@@ -9,7 +11,6 @@
 #include "base/process.h"
 #include "client/cli/command.h"
 #include "client/cli/connection/ask.h"
-#include "client/cli/dashboard/report_page.h"
 #include "client/cli/dashboard/web_files.h"
 #include "client/cli/job/reproduction.h"
 #include "client/cli/output/json.h"
@@ -24,10 +25,10 @@ namespace {
 
 using Dashboard = v1::DashboardService::Stub;
 
-// As Protobuf counts them. JSON takes about three times as many.
+// The limit on the jobs' details, in Protobuf bytes. The page's JSON is about three times as large.
 constexpr size_t kMaxDetailBytes = size_t{4} << 20;
-constexpr int kLogLines = 200;
-constexpr size_t kLogBytes = 16 << 10;
+constexpr int kMaxLogLines = 200;
+constexpr size_t kMaxLogBytes = 16 << 10;
 
 struct ReportArgs {
   std::string batch_id;
@@ -43,16 +44,16 @@ absl::StatusOr<v1::BatchBrief> FindBatch(Connection& connection, const std::stri
   return found.batches(0);
 }
 
-absl::StatusOr<std::string> EndOfLog(Connection& connection, const v1::Job& job) {
+absl::StatusOr<std::string> ReadLogTail(Connection& connection, const v1::Job& job) {
   v1::ReadLogRequest request;
   request.set_job_id(job.id());
   request.set_attempt(job.attempts());
   std::string tail;
   while (true) {
-    ABSL_ASSIGN_OR_RETURN(const v1::ReadLogResponse piece, connection.ReadLog(request));
-    if (piece.data().empty()) return ToValidUtf8(LastLines(tail, kLogLines, kLogBytes));
-    AppendKeepingEnd(tail, piece.data(), kLogBytes);
-    request.set_offset(request.offset() + piece.data().size());
+    ABSL_ASSIGN_OR_RETURN(const v1::ReadLogResponse chunk, connection.ReadLog(request));
+    if (chunk.data().empty()) return ToValidUtf8(LastLines(tail, kMaxLogLines, kMaxLogBytes));
+    AppendKeepingEnd(tail, chunk.data(), kMaxLogBytes);
+    request.set_offset(request.offset() + chunk.data().size());
   }
 }
 
@@ -66,11 +67,12 @@ absl::Status AddDetails(Connection& connection, v1::ReportedJob& reported) {
     reported.mutable_attempts(i)->clear_samples();
   }
   if (reported.job().status() == v1::JOB_STATUS_FAILED) {
-    ABSL_ASSIGN_OR_RETURN(*reported.mutable_log(), EndOfLog(connection, reported.job()));
+    ABSL_ASSIGN_OR_RETURN(*reported.mutable_log(), ReadLogTail(connection, reported.job()));
   }
   return absl::OkStatus();
 }
 
+// Adds every job, and as many jobs' details as fit, starting with the failed jobs.
 absl::Status AddJobs(Connection& connection, v1::BatchReport& report) {
   ABSL_ASSIGN_OR_RETURN(std::vector<v1::Job> jobs, connection.Jobs(report.batch().batch_id()));
   std::vector<v1::ReportedJob*> attempted;
@@ -89,7 +91,7 @@ absl::Status AddJobs(Connection& connection, v1::BatchReport& report) {
     bytes += attempted[done]->ByteSizeLong();
   }
   if (done < attempted.size()) {
-    report.add_notes(absl::StrCat("To keep this page small, it lacks the attempts and samples of ",
+    report.add_notes(absl::StrCat("To keep this page small, it omits the attempts and samples of ",
                                   Counted(attempted.size() - done, "job"), "."));
   }
   return absl::OkStatus();
@@ -98,9 +100,9 @@ absl::Status AddJobs(Connection& connection, v1::BatchReport& report) {
 absl::Status AddTriage(Connection& connection, v1::BatchReport& report) {
   v1::TriageRequest request;
   request.mutable_scope()->set_batch_id(report.batch().batch_id());
-  ABSL_ASSIGN_OR_RETURN(v1::TriageResponse judged,
+  ABSL_ASSIGN_OR_RETURN(v1::TriageResponse triage,
                         Ask(connection, &v1::GateService::Stub::Triage, request));
-  *report.mutable_triage() = std::move(*judged.mutable_report());
+  *report.mutable_triage() = std::move(*triage.mutable_report());
   return absl::OkStatus();
 }
 
@@ -110,11 +112,12 @@ absl::Status AddCharts(Connection& connection, v1::BatchReport& report) {
   ABSL_ASSIGN_OR_RETURN(v1::GetCurvesResponse curves,
                         Ask(connection, &Dashboard::GetCurves, request));
   *report.mutable_charts() = std::move(*curves.mutable_charts());
-  if (curves.more()) report.add_notes("Only the last of the batch's sweeps have curves here.");
+  if (curves.more())
+    report.add_notes("The batch has too many sweeps to chart, so only the last ones are shown.");
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::BatchReport> Gather(Connection& connection, const std::string& batch_id) {
+absl::StatusOr<v1::BatchReport> CollectReport(Connection& connection, const std::string& batch_id) {
   v1::BatchReport report;
   report.set_version(Version());
   *report.mutable_metrics() = DescribeMetrics();
@@ -122,19 +125,22 @@ absl::StatusOr<v1::BatchReport> Gather(Connection& connection, const std::string
   ABSL_ASSIGN_OR_RETURN(*report.mutable_batch(), FindBatch(connection, batch_id));
   ABSL_RETURN_IF_ERROR(AddJobs(connection, report));
   ABSL_RETURN_IF_ERROR(AddCharts(connection, report));
-  // The jobs are worth seeing even so.
-  if (absl::Status judged = AddTriage(connection, report); !judged.ok()) {
-    if (absl::IsCancelled(judged)) return judged;
-    report.add_notes(ToValidUtf8(absl::StrCat("There is no triage: ", judged.message())));
+  // A report without the triage is still useful, so a failure here only adds a note.
+  if (absl::Status triage = AddTriage(connection, report); !triage.ok()) {
+    if (absl::IsCancelled(triage)) return triage;
+    report.add_notes(
+        ToValidUtf8(absl::StrCat("The batch could not be triaged: ", triage.message())));
   }
-  if (const uint32_t open = report.batch().queued() + report.batch().running(); open > 0) {
-    report.add_notes(absl::StrCat(Counted(open, "job"), " had not ended when this was written."));
+  if (const uint32_t unfinished = report.batch().queued() + report.batch().running();
+      unfinished > 0) {
+    report.add_notes(
+        absl::StrCat(Counted(unfinished, "job"), " had not ended when this was written."));
   }
   return report;
 }
 
-// The page takes the place of what is there, which must therefore be a plain file.
-absl::StatusOr<fs::path> Destination(const std::string& name) {
+// The page replaces whatever is at the path, so refuse anything but a regular file.
+absl::StatusOr<fs::path> ResolveOutputPath(const std::string& name) {
   std::error_code error;
   fs::path path = fs::weakly_canonical(fs::absolute(name, error), error);
   if (error || !path.has_filename() || (Exists(path) && !fs::is_regular_file(path, error))) {
@@ -144,10 +150,10 @@ absl::StatusOr<fs::path> Destination(const std::string& name) {
 }
 
 absl::StatusOr<Exit> Report(const ReportArgs& flags, const std::stop_token& stop) {
-  ABSL_ASSIGN_OR_RETURN(const fs::path path, Destination(flags.html));
+  ABSL_ASSIGN_OR_RETURN(const fs::path path, ResolveOutputPath(flags.html));
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
-  ABSL_ASSIGN_OR_RETURN(const v1::BatchReport report, Gather(*connection, flags.batch_id));
+  ABSL_ASSIGN_OR_RETURN(const v1::BatchReport report, CollectReport(*connection, flags.batch_id));
   ABSL_ASSIGN_OR_RETURN(const std::string page, ReportPage(report, WebFiles()));
   ABSL_RETURN_IF_ERROR(WriteFileDurably(path, page)).SetPrepend() << "--html: ";
   for (const std::string& note : report.notes()) Say(note);
@@ -163,7 +169,7 @@ Command AddReport(CLI::App& app) {
                                "tandem report k3v9x2m7qa --html report.html");
   const auto flags = std::make_shared<ReportArgs>();
   AddBatchId(parser, flags->batch_id);
-  parser.add_option("--html", flags->html, "The page, which loads nothing else")
+  parser.add_option("--html", flags->html, "The file to write. The page is self-contained")
       ->type_name("FILE")
       ->required();
   AddConnectionFlags(parser, flags->connection);

@@ -1,3 +1,5 @@
+// `tandem ui`: serves the dashboard on a local port, and forwards its calls to the coordinator.
+
 #include <memory>
 
 #include "absl/status/status_macros.h"
@@ -25,15 +27,15 @@ struct UiArgs {
   ConnectionFlags connection;
 };
 
-// Whoever has the secret acts with this command's rights. Other users of the host can reach the
-// port too.
+// Requires a secret, since other users of the host can reach the port and calls use our rights.
 http::SiteOptions SiteFor(const Connection& connection, const std::string& secret) {
-  // Comparing hashes takes a time that says nothing of the secret.
-  const auto authenticate = [hash = HashOfSecret(kTokenPrefix + secret)](
-                                std::string_view authorization) {
-    if (HashOfSecret(authorization) == hash) return absl::OkStatus();
-    return absl::UnauthenticatedError("open the link that tandem ui printed, which has its secret");
-  };
+  // Compare hashes, so that the time taken reveals nothing about the secret.
+  const auto authenticate =
+      [hash = HashOfSecret(kTokenPrefix + secret)](std::string_view authorization) {
+        if (HashOfSecret(authorization) == hash) return absl::OkStatus();
+        return absl::UnauthenticatedError(
+            "open the whole link that 'tandem ui' printed, with its token");
+      };
   const auto add_credentials = [endpoint = connection.endpoint()](
                                    std::string_view /*authorization*/,
                                    grpc::ClientContext& context) {
@@ -46,7 +48,7 @@ http::SiteOptions SiteFor(const Connection& connection, const std::string& secre
           }};
 }
 
-// A browser never sends what follows "#" to a server, or passes it on to another site.
+// Puts the secret after "#", because a browser sends that part to no server and no other site.
 std::string LinkTo(int port, const std::string& secret, const std::string& project) {
   std::string url = absl::StrCat("http://127.0.0.1:", port, "/#token=", secret,
                                  project.empty() ? "" : "&project=");
@@ -57,10 +59,10 @@ std::string LinkTo(int port, const std::string& secret, const std::string& proje
   return url;
 }
 
-std::unique_ptr<BrowserVisit> OpenBrowser(const std::string& url) {
-  absl::StatusOr<std::unique_ptr<BrowserVisit>> visit = BrowserVisit::Start(url);
-  if (visit.ok()) return *std::move(visit);
-  Say(absl::StrCat("cannot open a browser: ", visit.status().message()));
+std::unique_ptr<BrowserLaunch> OpenBrowser(const std::string& url) {
+  absl::StatusOr<std::unique_ptr<BrowserLaunch>> browser = BrowserLaunch::Start(url);
+  if (browser.ok()) return *std::move(browser);
+  Say(absl::StrCat("cannot open a browser: ", browser.status().message()));
   return nullptr;
 }
 
@@ -69,21 +71,22 @@ absl::StatusOr<Exit> Serve(const UiArgs& flags, const std::stop_token& stop) {
                         Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
   ABSL_ASSIGN_OR_RETURN(const std::string secret, DrawSecret());
   ABSL_ASSIGN_OR_RETURN(
-      const auto front,
+      const auto server,
       HttpServer::Start(absl::StrCat("127.0.0.1:", flags.port), {}, SiteFor(*connection, secret)),
       _.SetPrepend() << "--port: ");
-  const std::string url = LinkTo(front->port(), secret, flags.connection.project);
-  Say("the dashboard is at this link until Ctrl-C; whoever has it has your rights");
+  const std::string url = LinkTo(server->port(), secret, flags.connection.project);
+  Say("serving the dashboard until Ctrl-C; keep the link private, because it grants your rights");
   if (connection->embedded()) {
-    Say(absl::StrCat("no workers run here: what you queue there runs with tandem wait BATCH_ID ",
-                     FlagsToReach(*connection)));
+    Say(absl::StrCat(
+        "there is no server, so run any batch that you queue with: tandem wait BATCH_ID ",
+        FlagsToReach(*connection)));
   }
   Print(flags.connection.json ? Dump({{"url", url}}) : url + "\n");
-  const std::unique_ptr<BrowserVisit> visit = flags.no_browser ? nullptr : OpenBrowser(url);
+  const std::unique_ptr<BrowserLaunch> browser = flags.no_browser ? nullptr : OpenBrowser(url);
   while (SleepUnlessStopped(stop, absl::Milliseconds(500))) {
-    if (visit != nullptr) visit->ReapLauncher();
+    if (browser != nullptr) browser->ReapLauncher();
     if (!connection->embedded()) continue;
-    // If the command that has the database open has ended, this takes its place.
+    // If the command that ran the embedded coordinator has exited, this call starts a new one.
     absl::Status alive =
         Ask(*connection, &v1::ClientService::Stub::GetServerInfo, v1::GetServerInfoRequest())
             .status();
@@ -99,7 +102,9 @@ Command AddUi(CLI::App& app) {
                                "tandem ui\n"
                                "tandem ui --db history.db --port 8080 --no-browser");
   const auto flags = std::make_shared<UiArgs>();
-  parser.add_option("--port", flags->port, "On 127.0.0.1. Default: a free one")
+  parser
+      .add_option("--port", flags->port,
+                  "The port to listen on, at 127.0.0.1. Default: a free port")
       ->type_name("N")
       ->check(Between(0, UINT16_MAX));
   parser.add_flag("--no-browser", flags->no_browser, "Only print the link");

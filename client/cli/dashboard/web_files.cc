@@ -1,4 +1,4 @@
-#include "client/cli/dashboard/report_page.h"
+#include "client/cli/dashboard/web_files.h"
 
 #include <algorithm>
 
