@@ -7,7 +7,7 @@
 #include "core/batch/matrix.h"
 #include "core/batch/vocabulary.h"
 #include "core/job/job_match.h"
-#include "core/scheduling/other_builds.h"
+#include "core/scheduling/builds.h"
 #include "core/text/text.h"
 
 namespace tandem::bisection {
@@ -82,8 +82,8 @@ v1::JobSpec JobFor(const v1::BisectionPlan& plan, const Probe& probe, const std:
   const v1::Commit& head = plan.commits(probe.head);
   v1::JobSpec job = WithFollowUpBudget(plan.jobs(probe.job_index));
   if (job.build_rule() == v1::BUILD_RULE_NEVER) job.set_build_rule(v1::BUILD_RULE_IF_POSSIBLE);
-  job = probe.base ? HeadToHead(std::move(job), plan.commits(*probe.base), head, purpose)
-                   : InBuildOf(std::move(job), head, purpose);
+  job = probe.base ? PairedRunOf(std::move(job), plan.commits(*probe.base), head, purpose)
+                   : JobAtCommit(std::move(job), head, purpose);
   job.set_owner(owner);
   job.set_precision(probe.precision);
   job.clear_default_precision();

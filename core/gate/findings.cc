@@ -13,7 +13,6 @@
 #include "core/gate/equivalence.h"
 #include "core/job/job_match.h"
 #include "core/scheduling/builds.h"
-#include "core/scheduling/other_builds.h"
 #include "core/text/display.h"
 #include "core/text/text.h"
 #include "core/timing/method.h"
@@ -71,12 +70,12 @@ std::optional<v1::JobSpec> SpecFor(const JobEvidence& evidence, const GateContex
   const v1::Commit merge_base = CommitOf(base, context.terms.merge_base_tree());
   if (run_kind == RunKind::kAtMergeBase) {
     if (BatchHasChanged(evidence, context)) return std::nullopt;
-    return InBuildOf(std::move(spec), merge_base, kConfirmation);
+    return JobAtCommit(std::move(spec), merge_base, kConfirmation);
   }
   // The change's settings are fair to both sides, but its files on both would hide its slowdown.
   if (evidence.files_changed && !has_trees) return std::nullopt;
   const v1::Commit head = CommitOf(context.commit, spec.candidate().tree());
-  return HeadToHead(std::move(spec), merge_base, head, kConfirmation);
+  return PairedRunOf(std::move(spec), merge_base, head, kConfirmation);
 }
 
 }  // namespace

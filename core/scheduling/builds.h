@@ -49,6 +49,18 @@ std::optional<v1::Warning> OtherBuildWarning(const v1::Result& earlier, const v1
 bool IsCommit(std::string_view git_version, std::string_view commit);
 
 // Returns whether the error is the build's fault, and so says nothing about the worker.
-bool IsAboutTheBuild(v1::ErrorKind kind);
+bool IsBuildError(v1::ErrorKind kind);
+
+// Values of JobSpec.purpose.
+inline constexpr std::string_view kConfirmation = "confirmation";
+inline constexpr std::string_view kBisection = "bisection";
+
+// Returns the same job at another commit. A baseline that has its own commit keeps that commit. If
+// `commit` has no tree, a worker must build it, and the job keeps its own files.
+v1::JobSpec JobAtCommit(v1::JobSpec job, const v1::Commit& commit, std::string_view purpose);
+
+// Returns a paired run of the candidate at two commits. A speedup below 1 means `head` is slower.
+v1::JobSpec PairedRunOf(v1::JobSpec job, const v1::Commit& base, const v1::Commit& head,
+                        std::string_view purpose);
 
 }  // namespace tandem

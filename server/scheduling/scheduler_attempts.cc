@@ -153,7 +153,7 @@ absl::StatusOr<v1::FinishAttemptResponse> Scheduler::FinishAttempt(
   const std::string outcome = retry ? "retried" : Word(result.status());
   ++attempt_counts_[outcome];
   LOG(INFO) << "attempt ended" << Field("job", job.id()) << Field("outcome", outcome);
-  if (!IsAboutTheBuild(result.error().kind())) {
+  if (!IsBuildError(result.error().kind())) {
     ABSL_RETURN_IF_ERROR(QuarantineBadWorkers(*attempt, result.status()));
   }
   response.set_counted(!retry);
@@ -162,7 +162,7 @@ absl::StatusOr<v1::FinishAttemptResponse> Scheduler::FinishAttempt(
 
 absl::StatusOr<bool> Scheduler::ShouldRetry(const Attempt& attempt, const PendingJob& job,
                                             const v1::Result& result) const {
-  if (result.status() != v1::JOB_STATUS_FAILED || IsAboutTheBuild(result.error().kind())) {
+  if (result.status() != v1::JOB_STATUS_FAILED || IsBuildError(result.error().kind())) {
     return false;
   }
   ABSL_ASSIGN_OR_RETURN(int64_t faults, store::CountFaults(database_, job.key));

@@ -8,7 +8,7 @@
 #include "core/batch/matrix.h"
 #include "core/batch/overrides.h"
 #include "core/batch/suites.h"
-#include "core/scheduling/other_builds.h"
+#include "core/scheduling/builds.h"
 #include "core/scheduling/placement.h"
 #include "tests/support/helpers.h"
 

@@ -67,7 +67,7 @@ TEST_F(SchedulingTest, LowPriorityIsNotStarvedAndThenYieldsAgain) {
   EXPECT_EQ(RunOne(), "urgent");
 }
 
-TEST_F(SchedulingTest, LongJobsGoFirstAndTheEndIsForetold) {
+TEST_F(SchedulingTest, LongJobsGoFirstAndTheFinishTimeIsForecast) {
   const char* batch = "spec {models: ['a', 'b', 'c']}";
   const std::string first = Submit(batch);
   const auto time_left = [&](const std::string& id) {
@@ -199,7 +199,7 @@ TEST_F(SchedulingTest, JobsThatFailEverywhereQuarantineNobody) {
   EXPECT_LE(Query("SELECT count(*) FROM attempts"), 75);
 }
 
-TEST_F(SchedulingTest, ASickGpuStaysQuarantinedUnderANewWorkerUntilResumed) {
+TEST_F(SchedulingTest, AnUnhealthyGpuStaysQuarantinedUnderANewWorkerUntilResumed) {
   Submit();
   const auto on_gpu = [&](const char* worker, const char* sickness) {
     auto request = RequestOf(worker);

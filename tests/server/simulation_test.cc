@@ -1,5 +1,5 @@
-// A whole fleet in one thread, on a fake clock. A seed decides which messages are lost or repeated,
-// and when workers and the coordinator crash.
+// Simulates a coordinator and its workers in one thread, on a fake clock. A seed decides which
+// messages are lost or repeated, and when workers and the coordinator crash.
 
 #include <array>
 #include <optional>

@@ -7,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "core/batch/vocabulary.h"
 #include "core/scheduling/builds.h"
-#include "core/scheduling/other_builds.h"
 #include "worker/job/job_error.h"
 #include "worker/job/result_recorder.h"
 

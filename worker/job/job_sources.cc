@@ -9,7 +9,6 @@
 #include "absl/strings/str_join.h"
 #include "core/batch/vocabulary.h"
 #include "core/scheduling/builds.h"
-#include "core/scheduling/other_builds.h"
 #include "core/text/text.h"
 #include "worker/job/job_error.h"
 

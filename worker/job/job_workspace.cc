@@ -12,7 +12,6 @@
 #include "core/batch/file_reference.h"
 #include "core/batch/vocabulary.h"
 #include "core/scheduling/builds.h"
-#include "core/scheduling/other_builds.h"
 #include "worker/job/job_error.h"
 #include "worker/job/output_files.h"
 #include "worker/process/process_tree.h"

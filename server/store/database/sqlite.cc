@@ -53,7 +53,7 @@ absl::StatusOr<Database> Database::Open(const std::filesystem::path& path) {
   database.connection_.reset(connection);
   ABSL_RETURN_IF_ERROR(database.Check(code));
   sqlite3_busy_timeout(connection, kBusyTimeoutMilliseconds);
-  // Otherwise SQLite plans a statement anew for each value that is bound to it.
+  // Otherwise SQLite plans a statement again for each value that is bound to it.
   sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_QPSG, 1, nullptr);
   return database;
 }

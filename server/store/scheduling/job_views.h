@@ -27,8 +27,7 @@ absl::StatusOr<v1::Job> JobOfResult(Database& database, JobKey key, int64_t resu
 absl::StatusOr<v1::ListAttemptsResponse> ListAttempts(Database& database,
                                                       const std::string& job_id);
 
-// Reads a job's id and status from a row.
-// Reads batches.public_id from `column`, and jobs.position from the next column.
+// Returns a job's id, from batches.public_id in `column` and jobs.position in the next column.
 inline std::string JobIdAt(const Row& row, int column) {
   return JobId{row.Text(column), static_cast<uint32_t>(row.Int(column + 1))}.ToString();
 }
