@@ -35,7 +35,7 @@ absl::StatusOr<std::vector<StoredChange>> ChangesWhere(Database& database,
         ABSL_RETURN_IF_ERROR(row.Parse(5, stored.change));
         if (stored.change.has_regression() && !stored.change.regression()) return absl::OkStatus();
         stored.change.mutable_series()->set_id(row.Int(4));
-        ABSL_RETURN_IF_ERROR(AddInquiries(database, stored.commit, stored.change));
+        ABSL_RETURN_IF_ERROR(AddFollowUpResults(database, stored.commit, stored.change));
         changes.push_back(std::move(stored));
         return absl::OkStatus();
       }));
@@ -66,7 +66,7 @@ void CopyResult(const v1::Bisection& bisection, bool is_full_bisection, v1::Chan
 
 }  // namespace
 
-absl::Status AddInquiries(Database& database, CommitKey commit, v1::Change& change) {
+absl::Status AddFollowUpResults(Database& database, CommitKey commit, v1::Change& change) {
   if (!SlowdownOf(change)) return absl::OkStatus();
   change.set_confirmation(kUnconfirmed);
   return database.ForEach(

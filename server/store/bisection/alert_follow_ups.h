@@ -14,7 +14,7 @@
 namespace tandem::store {
 
 // Fills in a change's confirmation and bisection fields. The change must have its series' id.
-absl::Status AddInquiries(Database& database, CommitKey commit, v1::Change& change);
+absl::Status AddFollowUpResults(Database& database, CommitKey commit, v1::Change& change);
 
 // A row of the table of changes.
 struct StoredChange {

@@ -138,7 +138,7 @@ absl::Status ReadChange(Database& database, const Row& row, v1::Change& change) 
   change.set_state(static_cast<v1::AlertState>(row.Int(7)));
   change.set_note(row.Text(8));
   change.set_marked_by(row.Text(9));
-  return AddInquiries(database, row.Int(1), change);
+  return AddFollowUpResults(database, row.Int(1), change);
 }
 
 }  // namespace

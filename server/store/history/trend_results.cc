@@ -202,7 +202,7 @@ absl::StatusOr<std::vector<v1::Change>> ChangesOfSeries(Database& database, int6
         change.set_note(row.Text(5));
         change.set_marked_by(row.Text(6));
         change.mutable_series()->set_id(series);
-        ABSL_RETURN_IF_ERROR(AddInquiries(database, row.Int(7), change));
+        ABSL_RETURN_IF_ERROR(AddFollowUpResults(database, row.Int(7), change));
         change.clear_series();
         return absl::OkStatus();
       }));
