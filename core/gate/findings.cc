@@ -78,6 +78,11 @@ std::optional<v1::JobSpec> SpecFor(const JobEvidence& evidence, const GateContex
   return PairedRunOf(std::move(spec), merge_base, head, kConfirmation);
 }
 
+// Returns whether the two runs' figures of this field can be compared.
+bool MeasuredAlike(const v1::Job& run, const v1::Job& other, std::string_view field) {
+  return field == expectations::kGraphBreaks || Method::Of(run) == Method::Of(other);
+}
+
 }  // namespace
 
 v1::Finding MakeFinding(const v1::Job& run, v1::FindingClass kind, std::string summary) {
@@ -172,15 +177,6 @@ std::optional<TrunkCommit> NearestWith(const JobEvidence& evidence,
   }
   return std::nullopt;
 }
-
-namespace {
-
-// Returns whether the two runs' figures of this field can be compared.
-bool MeasuredAlike(const v1::Job& run, const v1::Job& other, std::string_view field) {
-  return field == expectations::kGraphBreaks || Method::Of(run) == Method::Of(other);
-}
-
-}  // namespace
 
 v1::Finding FindingOfDeviation(const v1::Job& run, v1::FindingClass kind,
                                const v1::Deviation& deviation) {

@@ -1,5 +1,8 @@
 #include "core/job/job_match.h"
 
+#include <utility>
+
+#include "absl/strings/str_cat.h"
 #include "core/batch/device_names.h"
 #include "core/text/text.h"
 
@@ -25,6 +28,18 @@ std::string DeviceOf(const v1::Job& job) {
   const v1::Device& device = job.device();
   if (!device.model().empty()) return device.model();
   return device.kind().empty() ? job.spec().device() : device.kind();
+}
+
+std::string DescribeMatch(const v1::Override::Match& match) {
+  std::string text;
+  for (const auto& [field, glob] : {std::pair{"model", &match.model()},
+                                    {"backend", &match.backend()},
+                                    {"dtype", &match.dtype()},
+                                    {"mode", &match.mode()},
+                                    {"device", &match.device()}}) {
+    if (!glob->empty()) absl::StrAppend(&text, text.empty() ? "" : ", ", field, " ", *glob);
+  }
+  return text;
 }
 
 }  // namespace tandem

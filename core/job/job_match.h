@@ -2,6 +2,9 @@
 
 #pragma once
 
+#include <string>
+
+#include "tandem/v1/batch.pb.h"
 #include "tandem/v1/job.pb.h"
 
 namespace tandem {
@@ -11,5 +14,8 @@ bool Matches(const v1::Override::Match& match, const v1::Job& job);
 
 // Returns the model of the job's device, or else its kind, or else the device that was requested.
 std::string DeviceOf(const v1::Job& job);
+
+// Returns text such as "model timm/*, dtype float16".
+std::string DescribeMatch(const v1::Override::Match& match);
 
 }  // namespace tandem

@@ -18,9 +18,9 @@ namespace {
 
 using store::ProjectOrDefault;
 
-constexpr absl::Duration kDefaultLifeOfMark = absl::Hours(7 * 24);
-// An hour over, as the caller's clock may be ahead.
-constexpr absl::Duration kLongestLifeOfMark = absl::Hours(90 * 24 + 1);
+constexpr absl::Duration kDefaultMarkLifetime = absl::Hours(7 * 24);
+// The extra hour allows for a caller whose clock is ahead.
+constexpr absl::Duration kMaxMarkLifetime = absl::Hours(90 * 24 + 1);
 
 absl::Status CheckRequired(std::string_view field, const std::string& text) {
   if (!absl::StripAsciiWhitespace(text).empty()) return CheckText(field, text);
@@ -33,8 +33,9 @@ absl::Status CheckLink(const std::string& link) {
   return absl::InvalidArgumentError("link: must be an http or https URL");
 }
 
-// A misspelt word would mark nothing, and nobody would notice.
-absl::Status Spell(std::string& glob, absl::StatusOr<std::string> (*parse)(std::string_view)) {
+// Checks a value that has no wildcard, and normalizes it. A typo would silently mark nothing.
+absl::Status NormalizeGlob(std::string& glob,
+                           absl::StatusOr<std::string> (*parse)(std::string_view)) {
   if (glob.empty() || glob.find_first_of("*?") != std::string::npos) return absl::OkStatus();
   ABSL_ASSIGN_OR_RETURN(glob, parse(glob));
   return absl::OkStatus();
@@ -53,9 +54,9 @@ absl::Status Normalize(v1::Override::Match& match) {
                                     {"device", &match.device()}}) {
     ABSL_RETURN_IF_ERROR(CheckText(field, *glob));
   }
-  ABSL_RETURN_IF_ERROR(Spell(*match.mutable_dtype(), ParseDtype));
-  ABSL_RETURN_IF_ERROR(Spell(*match.mutable_mode(), ParseMode));
-  return Spell(*match.mutable_device(), ParseDevice);
+  ABSL_RETURN_IF_ERROR(NormalizeGlob(*match.mutable_dtype(), ParseDtype));
+  ABSL_RETURN_IF_ERROR(NormalizeGlob(*match.mutable_mode(), ParseMode));
+  return NormalizeGlob(*match.mutable_device(), ParseDevice);
 }
 
 v1::Override::Match MatchOf(const v1::Job& job) {
@@ -72,10 +73,11 @@ v1::Override::Match MatchOf(const v1::Job& job) {
 }
 
 absl::StatusOr<int64_t> ExpiryOf(const v1::AddUnstableMarkRequest& request, absl::Time now) {
-  if (!request.has_expiry_time()) return absl::ToUnixMicros(now + kDefaultLifeOfMark);
+  if (!request.has_expiry_time()) return absl::ToUnixMicros(now + kDefaultMarkLifetime);
   const absl::Duration life = absl::FromUnixMicros(request.expiry_time()) - now;
-  if (life <= absl::ZeroDuration()) return absl::InvalidArgumentError("expiry: has passed");
-  if (life <= kLongestLifeOfMark) return request.expiry_time();
+  if (life <= absl::ZeroDuration())
+    return absl::InvalidArgumentError("expiry: that time has passed");
+  if (life <= kMaxMarkLifetime) return request.expiry_time();
   return absl::InvalidArgumentError("expiry: must be within 90 days; a mark can be renewed");
 }
 

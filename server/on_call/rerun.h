@@ -1,3 +1,5 @@
+// Implements the RerunJobs call.
+
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -8,7 +10,7 @@ namespace tandem {
 
 class Coordinator;
 
-// The RPC. The search for the jobs runs on a snapshot, so that no lease waits for it.
+// Finds the jobs on a snapshot, so that the search delays no lease, and then queues them again.
 absl::StatusOr<v1::RerunJobsResponse> FindAndRerun(Coordinator& coordinator,
                                                    v1::RerunJobsRequest request,
                                                    const Caller& caller);

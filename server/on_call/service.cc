@@ -1,3 +1,5 @@
+// Implements OnCallService.
+
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
 #include "server/on_call/notices.h"

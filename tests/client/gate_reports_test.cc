@@ -15,7 +15,7 @@ using testing::Each;
 using testing::Not;
 using testing::StartsWith;
 
-const GateReportOptions kOptions = {.connection_words = " --server bench:1"};
+const GateReportOptions kOptions = {.connection_flags = " --server bench:1"};
 
 v1::GateReport Report() {
   return Proto<v1::GateReport>(R"pb(
@@ -93,7 +93,7 @@ TEST(GateReportsTest, MarkdownHasIncidentsFirstAndUnrelatedFailuresFolded) {
 
 ## ❌ tandem gate: blocked by 1 finding
 
-Judged 5 jobs of commit abc, with the merge base base.
+Checked 5 jobs of commit abc, with the merge base base.
 
 ### Blocking (1)
 

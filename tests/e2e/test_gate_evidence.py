@@ -116,7 +116,7 @@ def test_an_inconclusive_run_at_the_merge_base_is_tried_again(site, fakes):
 def test_a_passing_report_notes_what_was_not_checked(project):
     expected = project.expect("expectations:\n  - match: {model: other}\n    fails: true\n")
     notes = " ".join(project.site.json("gate", project.run("head"), expected)["notes"])
-    assert "No slowdown could be seen in 1 job" in notes
+    assert "did not check 1 job for slowdowns" in notes
     assert "expected.yaml matches any" in notes
 
 

@@ -156,7 +156,7 @@ def test_the_token_follows_no_link_to_another_origin(comment, github, repository
         github.add_comment("bob", "remark")
     with closing(FakeGitHub()) as elsewhere:
         github.links_lead_to = elsewhere.url
-        assert "the token stays there" in comment(GITHUB_REPOSITORY=repository).stderr
+        assert "the token is sent nowhere else" in comment(GITHUB_REPOSITORY=repository).stderr
     assert not elsewhere.requests and not github.writes()
 
 

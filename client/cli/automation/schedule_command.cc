@@ -12,7 +12,7 @@
 #include "client/cli/batch/batch_flags.h"
 #include "client/cli/command.h"
 #include "client/cli/connection/ask.h"
-#include "client/cli/on_call/actions.h"
+#include "client/cli/on_call/subcommand_group.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/output.h"
 #include "client/cli/output/table.h"
@@ -156,7 +156,7 @@ void AddScheduleOptions(CLI::App& parser, ScheduleArgs& flags) {
 }  // namespace
 
 Command AddSchedule(CLI::App& app) {
-  Actions actions(AddParser(
+  SubcommandGroup actions(AddParser(
       app, "schedule", "Have the server run a batch at set times, on a branch's newest commit",
       "tandem schedule add nightly nightly.yaml --cron '0 2 * * mon-fri' --repo URL\n"
       "tandem schedule list\ntandem schedule fire nightly"));

@@ -12,7 +12,7 @@
 #include "base/files.h"
 #include "client/cli/command.h"
 #include "client/cli/connection/ask.h"
-#include "client/cli/on_call/actions.h"
+#include "client/cli/on_call/subcommand_group.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/output.h"
 #include "client/cli/output/table.h"
@@ -158,7 +158,7 @@ void AddWebhookOptions(CLI::App& parser, WebhookArgs& flags) {
 }  // namespace
 
 Command AddWebhook(CLI::App& app) {
-  Actions actions(AddParser(
+  SubcommandGroup actions(AddParser(
       app, "webhook", "Have the server post alerts and finished batches to Slack or the like",
       "tandem webhook add perf --url-file slack.url --events alert,bisection\n"
       "tandem webhook test perf\ntandem webhook list"));

@@ -2,7 +2,7 @@
 
 #include "absl/status/status_macros.h"
 #include "client/cli/batch/follow.h"
-#include "client/cli/on_call/notices.h"
+#include "client/cli/on_call/job_notices.h"
 #include "client/cli/output/output.h"
 
 namespace tandem {

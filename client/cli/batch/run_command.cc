@@ -13,7 +13,7 @@
 #include "client/cli/batch/report.h"
 #include "client/cli/job/job_json.h"
 #include "client/cli/job/result_json.h"
-#include "client/cli/on_call/notices.h"
+#include "client/cli/on_call/job_notices.h"
 #include "client/cli/output/output.h"
 #include "core/batch/matrix.h"
 #include "core/batch/overrides.h"

@@ -3,7 +3,7 @@
 #include "absl/status/status_macros.h"
 #include "client/cli/batch/follow.h"
 #include "client/cli/batch/plot.h"
-#include "client/cli/on_call/notices.h"
+#include "client/cli/on_call/job_notices.h"
 
 namespace tandem {
 namespace {

@@ -6,7 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "client/cli/batch/follow.h"
 #include "client/cli/batch/plot.h"
-#include "client/cli/on_call/notices.h"
+#include "client/cli/on_call/job_notices.h"
 #include "core/batch/vocabulary.h"
 
 namespace tandem {

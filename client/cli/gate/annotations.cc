@@ -1,3 +1,5 @@
+// Writes the gate's report as GitHub workflow commands, which show as annotations.
+
 #include <algorithm>
 #include <string>
 #include <vector>
@@ -15,24 +17,24 @@ namespace {
 
 namespace wording = gate_wording;
 
-// GitHub shows no more than this of each level for a step.
-constexpr size_t kMaxOfLevel = 10;
+// GitHub shows at most this many annotations of each level for a step.
+constexpr size_t kMaxAnnotationsPerLevel = 10;
 constexpr size_t kMaxAnnotationLineBytes = 1000;
 
-std::string Data(std::string_view text) {
+std::string EscapeData(std::string_view text) {
   return absl::StrReplaceAll(wording::Clipped(Printable(text), kMaxAnnotationLineBytes),
                              {{"%", "%25"}});
 }
 
-std::string Property(std::string_view text) {
-  return absl::StrReplaceAll(Data(text), {{":", "%3A"}, {",", "%2C"}});
+std::string EscapeProperty(std::string_view text) {
+  return absl::StrReplaceAll(EscapeData(text), {{":", "%3A"}, {",", "%2C"}});
 }
 
-// What follows the level.
+// Returns the part of a workflow command that follows the level.
 std::string Annotation(std::string_view title, const std::vector<std::string>& lines) {
-  return absl::StrCat("title=", Property(title), "::",
+  return absl::StrCat("title=", EscapeProperty(title), "::",
                       absl::StrJoin(lines, "%0A", [](std::string* data, const std::string& line) {
-                        *data += Data(line);
+                        *data += EscapeData(line);
                       }));
 }
 
@@ -44,10 +46,10 @@ std::string Annotation(const v1::Finding& finding, const GateReportOptions& opti
   const std::string place =
       deviation.file().empty()
           ? ""
-          : absl::StrCat("file=", Property(absl::StripPrefix(deviation.file(), "./")),
+          : absl::StrCat("file=", EscapeProperty(absl::StripPrefix(deviation.file(), "./")),
                          ",line=", deviation.line(), ",");
   return place +
-         Annotation(absl::StrCat(wording::ClassOf(finding), ": ", wording::SubjectOf(finding)),
+         Annotation(absl::StrCat(wording::ClassOf(finding), ": ", wording::JobLabel(finding)),
                     lines);
 }
 
@@ -80,11 +82,11 @@ std::string GateAnnotations(const v1::GateReport& report, const GateReportOption
     level.push_back(Annotation(finding, options));
   }
   std::string text;
-  const size_t for_incidents = std::min(incidents.size(), kMaxOfLevel / 2);
+  const size_t for_incidents = std::min(incidents.size(), kMaxAnnotationsPerLevel / 2);
   AppendLevel("warning", incidents, for_incidents, text);
-  AppendLevel("error", errors, kMaxOfLevel, text);
-  AppendLevel("warning", warnings, kMaxOfLevel - for_incidents, text);
-  AppendLevel("notice", notices, kMaxOfLevel, text);
+  AppendLevel("error", errors, kMaxAnnotationsPerLevel, text);
+  AppendLevel("warning", warnings, kMaxAnnotationsPerLevel - for_incidents, text);
+  AppendLevel("notice", notices, kMaxAnnotationsPerLevel, text);
   return text;
 }
 

@@ -1,3 +1,5 @@
+// `tandem gate`: evaluates a batch or a commit, waits for evidence runs, and publishes the report.
+
 #include <algorithm>
 #include <limits>
 #include <map>
@@ -26,7 +28,7 @@ namespace {
 
 using Stub = v1::GateService::Stub;
 
-constexpr absl::Duration kTimeToJudge = absl::Minutes(5);
+constexpr absl::Duration kEvaluationTimeout = absl::Minutes(5);
 
 struct GateArgs {
   std::string batch_id;
@@ -53,14 +55,15 @@ absl::Status CheckUsage(const GateArgs& flags) {
   absl::Status status =
       refuse_if(flags.batch_id.empty() == flags.commit.empty(), "give either BATCH_ID or --commit");
   status.Update(refuse_if(flags.ignored.empty() != flags.reason.empty(),
-                          "--ignore and --reason go together"));
+                          "--ignore and --reason must be given together"));
   status.Update(refuse_if(flags.update && flags.expected.empty(), "--update needs --expected"));
   status.Update(flags.host.NamedInterpreters().status());
   status.Update(flags.report.Check());
   return status;
 }
 
-// Where git does not know, the coordinator may.
+// Adds the merge base, its ancestors and the changed files, as far as git knows them. Otherwise the
+// coordinator finds the merge base.
 void AddWhatGitKnows(const v1::Commit& commit, bool uncommitted, const std::string& named,
                      v1::GateTerms& terms) {
   std::string base = MergeBase(commit.id(), named);
@@ -69,8 +72,8 @@ void AddWhatGitKnows(const v1::Commit& commit, bool uncommitted, const std::stri
     Say(absl::StrCat("warning: --merge-base: git does not know '", named, "'"));
   }
   if (base.empty()) base = named;
-  // A commit of the trunk is its own merge base. One that is only proposed can seem to be, in a
-  // clone that has no other branch.
+  // A commit on the trunk is its own merge base. A pull request can also seem to be its own merge
+  // base, in a clone that has no other branch.
   if (named.empty() && base == commit.id()) {
     if (!uncommitted) base = commit.parent();
     if (commit.pull_request()) base.clear();
@@ -84,7 +87,7 @@ void AddWhatGitKnows(const v1::Commit& commit, bool uncommitted, const std::stri
 
 absl::StatusOr<v1::GateReport> Triage(Connection& connection, const v1::TriageRequest& request) {
   ABSL_ASSIGN_OR_RETURN(const v1::TriageResponse response,
-                        Ask(connection, &Stub::Triage, request, kTimeToJudge));
+                        Ask(connection, &Stub::Triage, request, kEvaluationTimeout));
   return response.report();
 }
 
@@ -105,19 +108,19 @@ absl::Status SendMergeBase(Connection& connection, v1::GateTerms& terms) {
   if (base.empty()) return absl::OkStatus();
   const absl::StatusOr<std::string> tree = TreeSender(connection).SendCommit(CheckoutRoot(), base);
   if (tree.ok()) terms.set_merge_base_tree(*tree);
-  // A reader's gate runs nothing.
+  // A reader may not send files, and needs none, since a reader's gate queues no runs.
   return absl::IsPermissionDenied(tree.status()) ? absl::OkStatus() : tree.status();
 }
 
 absl::StatusOr<v1::RunGateRequest> MakeRequest(Connection& connection, const GateArgs& flags) {
-  v1::TriageRequest look;
-  v1::GateScope& scope = *look.mutable_scope();
+  v1::TriageRequest triage;
+  v1::GateScope& scope = *triage.mutable_scope();
   scope.set_batch_id(flags.batch_id);
   scope.set_project(flags.connection.project);
   scope.set_commit(flags.commit);
-  ABSL_ASSIGN_OR_RETURN(v1::GateReport first, Triage(connection, look));
+  ABSL_ASSIGN_OR_RETURN(v1::GateReport first, Triage(connection, triage));
   if (first.jobs().empty() && ExpandGitNames({scope.mutable_commit()})) {
-    ABSL_ASSIGN_OR_RETURN(first, Triage(connection, look));
+    ABSL_ASSIGN_OR_RETURN(first, Triage(connection, triage));
   }
   v1::RunGateRequest request;
   *request.mutable_scope() = scope;
@@ -135,7 +138,8 @@ absl::StatusOr<v1::RunGateRequest> MakeRequest(Connection& connection, const Gat
   if (has_trees && !flags.no_runs) {
     ABSL_RETURN_IF_ERROR(SendMergeBase(connection, *request.mutable_terms()));
   }
-  // Without trees or either flag, nothing says that workers of ours would run what the batch ran.
+  // Without trees, --provision or --python, local workers might not run the code that the batch
+  // ran.
   if (connection.embedded() &&
       (has_trees || !flags.host.provision.empty() || !flags.host.pythons.empty())) {
     ABSL_RETURN_IF_ERROR(flags.host.DescribeWorkers(request));
@@ -143,8 +147,8 @@ absl::StatusOr<v1::RunGateRequest> MakeRequest(Connection& connection, const Gat
   return request;
 }
 
-// One vendor's outage must not hold up the verdict, so advisory jobs that no worker can run are
-// not waited for. Nor are ignored ones.
+// Waits for the batch, except for ignored jobs and for advisory jobs that no worker can run. One
+// vendor's outage must not delay the outcome.
 absl::Status FollowOnServer(Connection& connection, const std::string& batch_id,
                             const v1::GateReport& report) {
   std::set<std::string> advisory;
@@ -156,19 +160,19 @@ absl::Status FollowOnServer(Connection& connection, const std::string& batch_id,
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, connection.Jobs(batch_id));
   Progress progress(jobs.size(), false);
   std::set<std::string> awaited;
-  bool enough = false;
+  bool done = false;
   const absl::Status status = connection.Follow(batch_id, [&](const v1::WatchBatchResponse& news) {
     progress.Update(news);
     for (const v1::Job& job : news.jobs()) {
-      const bool hopeless = advisory.contains(job.id()) && !job.waiting_reason().empty();
+      const bool unrunnable = advisory.contains(job.id()) && !job.waiting_reason().empty();
       awaited.erase(job.id());
-      if (!HasEnded(job.status()) && !hopeless && !ignored.contains(job.id()))
+      if (!HasEnded(job.status()) && !unrunnable && !ignored.contains(job.id()))
         awaited.insert(job.id());
     }
-    enough = news.complete() && awaited.empty();
-    return enough ? absl::AbortedError("enough") : absl::OkStatus();
+    done = news.complete() && awaited.empty();
+    return done ? absl::AbortedError("done") : absl::OkStatus();
   });
-  return enough ? absl::OkStatus() : status;
+  return done ? absl::OkStatus() : status;
 }
 
 absl::Status Follow(Connection& connection, const GateArgs& flags, const std::string& batch_id,
@@ -181,24 +185,24 @@ absl::Status Follow(Connection& connection, const GateArgs& flags, const std::st
   return absl::IsDeadlineExceeded(status) ? absl::OkStatus() : status;
 }
 
-absl::StatusOr<v1::GateReport> JudgeAsReader(Connection& connection, const GateArgs& flags,
-                                             const v1::RunGateRequest& request) {
-  Say("this token cannot queue runs for evidence, so the gate judges by what is known");
-  v1::TriageRequest look;
-  *look.mutable_scope() = request.scope();
-  *look.mutable_terms() = request.terms();
-  ABSL_ASSIGN_OR_RETURN(v1::GateReport report, Triage(connection, look));
+absl::StatusOr<v1::GateReport> EvaluateAsReader(Connection& connection, const GateArgs& flags,
+                                                const v1::RunGateRequest& request) {
+  Say("this token cannot queue runs for evidence, so the gate uses only stored results");
+  v1::TriageRequest triage;
+  *triage.mutable_scope() = request.scope();
+  *triage.mutable_terms() = request.terms();
+  ABSL_ASSIGN_OR_RETURN(v1::GateReport report, Triage(connection, triage));
   if (!flags.wait) return report;
   const Stopwatch since_start;
   for (const std::string& batch : report.batch_ids()) {
     ABSL_RETURN_IF_ERROR(Follow(connection, flags, batch, report,
                                 absl::Seconds(flags.timeout_seconds) - since_start.Elapsed()));
   }
-  return Triage(connection, look);
+  return Triage(connection, triage);
 }
 
-absl::StatusOr<v1::GateReport> Judge(Connection& connection, const GateArgs& flags,
-                                     v1::RunGateRequest request) {
+absl::StatusOr<v1::GateReport> EvaluateAndWait(Connection& connection, const GateArgs& flags,
+                                               v1::RunGateRequest request) {
   const Stopwatch since_start;
   const auto time_left = [&] {
     return absl::Seconds(flags.timeout_seconds) - since_start.Elapsed();
@@ -207,9 +211,9 @@ absl::StatusOr<v1::GateReport> Judge(Connection& connection, const GateArgs& fla
   while (true) {
     const bool late = time_left() <= absl::ZeroDuration();
     if (late) request.set_no_runs(true);
-    const auto response = Ask(connection, &Stub::RunGate, request, kTimeToJudge);
+    const auto response = Ask(connection, &Stub::RunGate, request, kEvaluationTimeout);
     if (absl::IsPermissionDenied(response.status()) && flags.ignored.empty()) {
-      return JudgeAsReader(connection, flags, request);
+      return EvaluateAsReader(connection, flags, request);
     }
     request.clear_retry_runs();
     ABSL_RETURN_IF_ERROR(response.status());
@@ -236,15 +240,15 @@ absl::StatusOr<Exit> Gate(const GateArgs& flags, const std::stop_token& stop) {
                         Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
   ABSL_ASSIGN_OR_RETURN(v1::RunGateRequest request, MakeRequest(*connection, flags));
   ABSL_RETURN_IF_ERROR(files.CopyTo(*request.mutable_terms()));
-  ABSL_ASSIGN_OR_RETURN(v1::GateReport report, Judge(*connection, flags, request));
+  ABSL_ASSIGN_OR_RETURN(v1::GateReport report, EvaluateAndWait(*connection, flags, request));
   if (flags.update) {
     ABSL_ASSIGN_OR_RETURN(std::vector<v1::Job> jobs, JobsOf(*connection, report));
-    // They may have been edited while the gate waited.
+    // Read the files again, since they may have been edited while the gate waited.
     ABSL_ASSIGN_OR_RETURN(files, ExpectationFiles::Read(flags.expected, true));
     request.clear_retry_runs();
     ABSL_RETURN_IF_ERROR(files.Update(report, std::move(jobs)));
     ABSL_RETURN_IF_ERROR(files.CopyTo(*request.mutable_terms()));
-    ABSL_ASSIGN_OR_RETURN(report, Judge(*connection, flags, request));
+    ABSL_ASSIGN_OR_RETURN(report, EvaluateAndWait(*connection, flags, request));
   }
   ABSL_RETURN_IF_ERROR(flags.report.Publish(report, flags.connection, flags.host, stop));
   if (report.outcome() == v1::GATE_OUTCOME_PASSED) return Exit::kFine;
@@ -259,25 +263,27 @@ void AddRepeatable(CLI::App& parser, const std::string& name, std::vector<std::s
 }  // namespace
 
 Command AddGate(CLI::App& app) {
-  CLI::App& parser =
-      AddParser(app, "gate", "Say whose fault each failure is, and whether the change may merge",
-                "tandem gate k3v9x2m7qa --expected ci/expected.yaml\n"
-                "tandem gate --commit HEAD --merge-base origin/main --wait --junit gate.xml\n"
-                "tandem gate k3v9x2m7qa --ignore k3v9x2m7qa-3 --reason 'the fix is on its way'");
+  CLI::App& parser = AddParser(
+      app, "gate", "Classify each failure and slowdown, and decide whether the change may merge",
+      "tandem gate k3v9x2m7qa --expected ci/expected.yaml\n"
+      "tandem gate --commit HEAD --merge-base origin/main --wait --junit gate.xml\n"
+      "tandem gate k3v9x2m7qa --ignore k3v9x2m7qa-3 --reason 'the fix is on its way'");
   const auto flags = std::make_shared<GateArgs>();
-  parser.add_option("BATCH_ID", flags->batch_id, "As submit printed it")->check(Utf8());
+  parser.add_option("BATCH_ID", flags->batch_id, "The batch to evaluate")->check(Utf8());
   AddTextOption(parser, "--commit", flags->commit, "SHA",
-                "Judge all of this commit's batches and imported results");
+                "Evaluate all of this commit's batches and imported results");
   AddTextOption(parser, "--merge-base", flags->merge_base, "SHA",
                 "Where the change left the trunk. Default: as git or the history says");
   AddRepeatable(parser, "--expected", flags->expected, "FILE",
                 "Expected failures and figures; repeat the flag for more");
-  parser.add_flag("--update", flags->update, "Rewrite those files to agree with the results");
+  parser.add_flag("--update", flags->update,
+                  "Rewrite the --expected files to agree with the results");
   AddRepeatable(parser, "--ignore", flags->ignored, "JOB_ID",
-                "Let this job pass, on record; repeat the flag for more");
-  AddTextOption(parser, "--reason", flags->reason, "TEXT", "Why");
+                "Let this job pass, and record who did so; repeat the flag for more");
+  AddTextOption(parser, "--reason", flags->reason, "TEXT", "Why the jobs are ignored");
   parser
-      .add_option("--threshold", flags->threshold, "The least slowdown that counts. Default: 0.02")
+      .add_option("--threshold", flags->threshold,
+                  "The smallest slowdown that blocks. Default: 0.02")
       ->type_name("FRACTION")
       ->check(Between(0, 1));
   parser
@@ -285,10 +291,13 @@ Command AddGate(CLI::App& app) {
                   "The slowdown that a passing job must rule out. Default: the threshold + 0.03")
       ->type_name("FRACTION")
       ->check(Between(0.001, 1));
-  parser.add_flag("--no-runs", flags->no_runs, "Run nothing for evidence");
-  parser.add_flag("--wait", flags->wait, "Wait for unfinished jobs, which otherwise are missing");
+  parser.add_flag("--no-runs", flags->no_runs,
+                  "Use only stored results, and queue no runs for evidence");
+  parser.add_flag("--wait", flags->wait,
+                  "Wait for unfinished jobs, which otherwise count as missing");
   parser
-      .add_option("--timeout", flags->timeout_seconds, "Stop waiting, and judge by what is known")
+      .add_option("--timeout", flags->timeout_seconds,
+                  "Stop waiting after this long, and use the results so far")
       ->type_name("SECONDS")
       ->check(Between(0, 1e9));
   flags->report.AddTo(parser);

@@ -18,9 +18,10 @@
 namespace tandem {
 namespace {
 
-constexpr int kMaxRequestsOfCall = 8;
+constexpr int kMaxRequestsPerCall = 8;
 
-// Until the hour's allowance is renewed, if it is used up. By the server's clock, where it tells.
+// If the hourly rate limit is used up, returns the time until it resets. Uses the server's clock if
+// the response has a date.
 std::optional<absl::Duration> TimeToReset(const HttpResponse& response, absl::Time now) {
   int64_t reset = 0;
   if (response.Header("x-ratelimit-remaining") != "0" ||
@@ -36,7 +37,7 @@ std::optional<absl::Duration> TimeToReset(const HttpResponse& response, absl::Ti
   return std::max(absl::FromUnixSeconds(reset) - now, absl::Seconds(1));
 }
 
-// From `<URL>; rel="prev", <URL>; rel="next"`.
+// Returns the next page's URL from a header such as `<URL>; rel="prev", <URL>; rel="next"`.
 std::string NextPage(std::string_view links) {
   const size_t relation = links.find("rel=\"next\"");
   const size_t open = links.rfind('<', relation);
@@ -86,17 +87,17 @@ absl::StatusOr<GitHubApi::Answer> GitHubApi::Call(const std::string& method,
     request.body = Dump(body);
   }
   int refusals = 0;
-  for (int i = 0; i < kMaxRequestsOfCall; ++i) {
+  for (int i = 0; i < kMaxRequestsPerCall; ++i) {
     ABSL_ASSIGN_OR_RETURN(const HttpResponse response, Send(request));
     next_wait_ = TimeToReset(response, absl::Now()).value_or(absl::ZeroDuration());
     if (const auto delay = RateLimitDelay(response, refusals, absl::Now())) {
       next_wait_ = *delay;
       ++refusals;
     } else if (IsRedirect(response.status)) {
-      // As for a repository that was renamed.
+      // GitHub redirects requests for a repository that was renamed.
       request.url = response.Header("location");
     } else if (!response.succeeded()) {
-      return Refusal(response);
+      return ErrorOf(response);
     } else {
       Json answer = Json::parse(response.body, nullptr, /*allow_exceptions=*/false);
       if (answer.is_discarded()) return absl::UnavailableError("GitHub's answer is not JSON");
@@ -109,8 +110,8 @@ absl::StatusOr<GitHubApi::Answer> GitHubApi::Call(const std::string& method,
 absl::StatusOr<HttpResponse> GitHubApi::Send(const HttpRequest& request) {
   const absl::StatusOr<Url> url = Url::Parse(request.url);
   if (!url.ok() || url->origin != root_.origin) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("an answer leads away from ", root_.origin, ", and the token stays there"));
+    return absl::FailedPreconditionError(absl::StrCat(
+        "GitHub's answer points away from ", root_.origin, ", and the token is sent nowhere else"));
   }
   ABSL_RETURN_IF_ERROR(WaitForLimit());
   return SendHttp(request, stop_);
@@ -119,16 +120,16 @@ absl::StatusOr<HttpResponse> GitHubApi::Send(const HttpRequest& request) {
 absl::Status GitHubApi::WaitForLimit() {
   const absl::Duration wait = std::exchange(next_wait_, absl::ZeroDuration());
   if (wait == absl::ZeroDuration()) return absl::OkStatus();
-  const std::string words = absl::StrCat(std::ceil(absl::ToDoubleSeconds(wait)), " s");
-  if (wait > patience_) {
-    return absl::ResourceExhaustedError("GitHub's rate limit lasts for another " + words);
+  const std::string seconds = absl::StrCat(std::ceil(absl::ToDoubleSeconds(wait)), " s");
+  if (wait > wait_budget_) {
+    return absl::ResourceExhaustedError("GitHub's rate limit lasts for another " + seconds);
   }
-  patience_ -= wait;
-  Say(absl::StrCat("waiting ", words, " for GitHub's rate limit"));
+  wait_budget_ -= wait;
+  Say(absl::StrCat("waiting ", seconds, " for GitHub's rate limit"));
   return SleepUnlessStopped(stop_, wait) ? absl::OkStatus() : absl::CancelledError("interrupted");
 }
 
-absl::Status GitHubApi::Refusal(const HttpResponse& response) const {
+absl::Status GitHubApi::ErrorOf(const HttpResponse& response) const {
   Json body = Json::parse(response.body, nullptr, /*allow_exceptions=*/false);
   std::string message = absl::StrCat("GitHub answered ", response.status);
   if (body.is_object() && body["message"].is_string()) {

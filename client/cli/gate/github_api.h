@@ -1,4 +1,4 @@
-// GitHub's REST API, within its rate limits.
+// A client of GitHub's REST API that keeps within the rate limits.
 
 #pragma once
 
@@ -13,8 +13,8 @@
 
 namespace tandem {
 
-// How long to wait before repeating a request that was refused for going over a limit, after
-// `earlier_refusals` of it. Empty for any other response.
+// Returns how long to wait before repeating a request that hit a rate limit, or nothing for any
+// other response. The wait grows with the request's `earlier_refusals`.
 std::optional<absl::Duration> RateLimitDelay(const HttpResponse& response, int earlier_refusals,
                                              absl::Time now);
 
@@ -26,26 +26,26 @@ class GitHubApi {
     std::string next;
   };
 
-  // `root` is such as https://api.github.com. The token goes to no other origin.
+  // `root` is a URL such as https://api.github.com. The token is sent to no other origin.
   GitHubApi(Url root, std::string token, std::stop_token stop)
       : root_(std::move(root)), token_(std::move(token)), stop_(std::move(stop)) {}
 
-  // `path` is below the root, or a URL that an answer gave. A refusal is UNAUTHENTICATED,
-  // PERMISSION_DENIED, NOT_FOUND, RESOURCE_EXHAUSTED once waiting would take too long, or
-  // UNAVAILABLE if the fault is GitHub's.
+  // Sends a request. `path` is relative to the root, or is a URL from an answer. Fails with
+  // UNAUTHENTICATED, PERMISSION_DENIED or NOT_FOUND as GitHub says, with RESOURCE_EXHAUSTED if a
+  // rate limit lasts too long, and with UNAVAILABLE on a server error.
   absl::StatusOr<Answer> Call(const std::string& method, const std::string& path,
                               const Json& body = nullptr);
 
  private:
   absl::StatusOr<HttpResponse> Send(const HttpRequest& request);
   absl::Status WaitForLimit();
-  absl::Status Refusal(const HttpResponse& response) const;
+  absl::Status ErrorOf(const HttpResponse& response) const;
 
   Url root_;
   std::string token_;
   std::stop_token stop_;
   absl::Duration next_wait_;
-  absl::Duration patience_ = absl::Minutes(5);
+  absl::Duration wait_budget_ = absl::Minutes(5);
 };
 
 }  // namespace tandem

@@ -23,14 +23,14 @@ namespace tandem {
 namespace {
 
 constexpr int kMaxPages = 200;
-constexpr int kTries = 3;
+constexpr int kMaxPostTries = 3;
 
 std::string VariableOr(const char* name, const std::string& otherwise) {
   const std::string value(absl::StripAsciiWhitespace(GetEnv(name)));
   return value.empty() ? otherwise : value;
 }
 
-// Null if anything on the way is missing.
+// Returns the value at a JSON pointer, or null if there is none.
 Json At(const Json& object, const char* pointer) {
   const Json::json_pointer path(pointer);
   return object.contains(path) ? object[path] : Json();
@@ -41,8 +41,8 @@ std::string TextAt(const Json& object, const char* pointer) {
   return text.is_string() ? text.get<std::string>() : "";
 }
 
-// 0 if the run is not for a pull request.
-int NumberOfRun() {
+// Returns the number of the workflow run's pull request, or 0 if the run has none.
+int PullRequestOfRun() {
   const std::vector<std::string> ref = absl::StrSplit(GetEnv("GITHUB_REF"), '/');
   if (int number = 0; ref.size() == 4 && ref[1] == "pull" && absl::SimpleAtoi(ref[2], &number)) {
     return number;
@@ -81,7 +81,7 @@ class Commenter {
       const absl::Status replaced =
           api_.Call("PATCH", absl::StrCat(issues_, "comments/", earlier["id"].get<int64_t>()), body)
               .status();
-      // It may have been deleted since.
+      // Add a new comment if the earlier one has just been deleted.
       if (!absl::IsNotFound(replaced)) return replaced;
     }
     ABSL_ASSIGN_OR_RETURN(
@@ -105,7 +105,8 @@ class Commenter {
     return TextAt(user->body, "/login");
   }
 
-  // Anybody can copy the marker, so the author must be ours too. Null if there is none.
+  // Returns this gate's earlier comment, or null. Anybody can copy the marker, so the author must
+  // match too.
   absl::StatusOr<Json> FindOwn(const std::string& login) {
     std::string next = absl::StrCat(issues_, pull_.number, "/comments?per_page=100");
     for (int i = 0; i < kMaxPages && !next.empty(); ++i) {
@@ -135,7 +136,7 @@ class Commenter {
 absl::StatusOr<PullRequest> PullRequest::FromEnvironment(int number) {
   PullRequest pull{.token = VariableOr("GITHUB_TOKEN", VariableOr("GH_TOKEN", "")),
                    .repository = GetEnv("GITHUB_REPOSITORY"),
-                   .number = number > 0 ? number : NumberOfRun(),
+                   .number = number > 0 ? number : PullRequestOfRun(),
                    .app_login = VariableOr("TANDEM_GITHUB_LOGIN", "github-actions[bot]")};
   ABSL_ASSIGN_OR_RETURN(pull.api,
                         Url::Parse(VariableOr("GITHUB_API_URL", "https://api.github.com")),
@@ -160,11 +161,11 @@ absl::StatusOr<PullRequest> PullRequest::FromEnvironment(int number) {
 absl::Status PostComment(const PullRequest& pull, const std::string& key,
                          const std::string& markdown, const std::stop_token& stop) {
   Commenter commenter(pull, key, stop);
-  // From the start each time, since a comment may have been added although no answer came.
+  // Each try searches again, since a request that got no answer may still have added the comment.
   for (int tries = 1;; ++tries) {
     absl::Status posted = commenter.Post(markdown);
-    const bool passing = absl::IsUnavailable(posted) || absl::IsDeadlineExceeded(posted);
-    if (!passing || tries == kTries || !SleepUnlessStopped(stop, absl::Seconds(tries)))
+    const bool transient = absl::IsUnavailable(posted) || absl::IsDeadlineExceeded(posted);
+    if (!transient || tries == kMaxPostTries || !SleepUnlessStopped(stop, absl::Seconds(tries)))
       return posted;
   }
 }

@@ -11,7 +11,7 @@
 namespace tandem {
 
 struct PullRequest {
-  // From the variables of GitHub Actions. `number` may be 0 for the run's own.
+  // Reads the variables of GitHub Actions. A `number` of 0 means the workflow run's pull request.
   static absl::StatusOr<PullRequest> FromEnvironment(int number);
 
   Url api;
@@ -19,7 +19,7 @@ struct PullRequest {
   // OWNER/NAME.
   std::string repository;
   int number = 0;
-  // Who comments with an app's token, which cannot ask for its own name.
+  // The author of comments made with an app's token. Such a token cannot ask for its own name.
   std::string app_login;
 };
 

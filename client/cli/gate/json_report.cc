@@ -1,3 +1,5 @@
+// Writes the gate's report as JSON.
+
 #include <string>
 #include <vector>
 

@@ -1,3 +1,5 @@
+// Writes the gate's report as JUnit XML, with one test case for each job.
+
 #include <algorithm>
 #include <iterator>
 #include <map>
@@ -24,15 +26,15 @@ struct TestCase {
   std::string group;
   std::string name;
   double seconds = 0;
-  // "failure", "error" or "skipped"; empty if it passed.
+  // "failure", "error" or "skipped", or empty if the test case passed.
   std::string ending;
   std::string type;
   std::string message;
   std::vector<std::string> lines;
 };
 
-// XML has no way to write most control characters, nor these two.
-std::string Xml(std::string_view text) {
+// Escapes text for XML, which cannot hold most control characters, U+FFFE or U+FFFF.
+std::string EscapeXml(std::string_view text) {
   return absl::StrReplaceAll(Printable(text), {{"&", "&amp;"},
                                                {"<", "&lt;"},
                                                {">", "&gt;"},
@@ -43,9 +45,9 @@ std::string Xml(std::string_view text) {
 
 template <typename JobOrFinding>
 TestCase CaseOf(const JobOrFinding& job) {
-  std::vector<std::string> words = {job.backend(), job.dtype(), job.mode(), job.device()};
-  std::erase(words, "");
-  return {.group = job.model(), .name = absl::StrJoin(words, " ")};
+  std::vector<std::string> parts = {job.backend(), job.dtype(), job.mode(), job.device()};
+  std::erase(parts, "");
+  return {.group = job.model(), .name = absl::StrJoin(parts, " ")};
 }
 
 // The findings come worst first, so the first decides how the case ended.
@@ -58,7 +60,7 @@ void Add(const v1::Finding& finding, const GateReportOptions& options, TestCase&
     test.type = Word(finding.finding_class());
     test.message = absl::StrCat(wording::ClassOf(finding), ": ", finding.summary());
   }
-  test.lines.push_back(absl::StrCat(wording::ClassOf(finding), ": ", wording::SubjectOf(finding)));
+  test.lines.push_back(absl::StrCat(wording::ClassOf(finding), ": ", wording::JobLabel(finding)));
   std::ranges::copy(wording::DetailsOf(finding), std::back_inserter(test.lines));
   const std::string rerun = wording::RerunCommand(finding, options);
   if (!rerun.empty()) test.lines.push_back("Rerun: " + rerun);
@@ -70,7 +72,7 @@ void Add(const v1::Finding& finding, const GateReportOptions& options, TestCase&
 
 std::vector<TestCase> CasesOf(const v1::GateReport& report, const GateReportOptions& options) {
   std::vector<TestCase> tests;
-  // As cases, since that is all that most viewers show.
+  // Report incidents as test cases, since most viewers show nothing else.
   for (const v1::Incident& incident : report.incidents()) {
     tests.push_back({.group = "incident",
                      .name = incident.title(),
@@ -102,17 +104,19 @@ std::vector<TestCase> CasesOf(const v1::GateReport& report, const GateReportOpti
 }
 
 std::string XmlLines(const std::vector<std::string>& lines) {
-  return absl::StrJoin(lines, "\n",
-                       [](std::string* text, const std::string& line) { *text += Xml(line); });
+  return absl::StrJoin(
+      lines, "\n", [](std::string* text, const std::string& line) { *text += EscapeXml(line); });
 }
 
 std::string Element(const TestCase& test) {
-  const std::string start = absl::StrFormat(R"(    <testcase classname="%s" name="%s" time="%.3f")",
-                                            Xml(test.group), Xml(test.name), test.seconds);
+  const std::string start =
+      absl::StrFormat(R"(    <testcase classname="%s" name="%s" time="%.3f")",
+                      EscapeXml(test.group), EscapeXml(test.name), test.seconds);
   if (test.ending.empty() && test.lines.empty()) return start + "/>\n";
   const std::string tag = test.ending.empty() ? "system-out" : test.ending;
   std::string attributes;
-  if (!test.ending.empty()) absl::StrAppend(&attributes, " message=\"", Xml(test.message), "\"");
+  if (!test.ending.empty())
+    absl::StrAppend(&attributes, " message=\"", EscapeXml(test.message), "\"");
   if (tag == "failure" || tag == "error") absl::StrAppend(&attributes, " type=\"", test.type, "\"");
   return absl::StrCat(start, ">\n      <", tag, attributes, ">", XmlLines(test.lines), "</", tag,
                       ">\n    </testcase>\n");
@@ -131,12 +135,13 @@ std::string GateJunitReport(const v1::GateReport& report, const GateReportOption
     elements += Element(test);
     seconds += test.seconds;
   }
-  std::vector<std::string> summary = {
-      absl::StrCat("Judged ", wording::Scope(report), ": ", wording::Verdict(report))};
+  std::vector<std::string> summary = {absl::StrCat("Checked ", wording::DescribeScope(report), ": ",
+                                                   wording::DescribeOutcome(report))};
   summary.insert(summary.end(), report.notes().begin(), report.notes().end());
-  const std::string totals = absl::StrFormat(
-      R"(name="%s" tests="%d" failures="%d" errors="%d" time="%.3f")",
-      Xml(wording::GateName(options)), tests.size(), count("failure"), count("error"), seconds);
+  const std::string totals =
+      absl::StrFormat(R"(name="%s" tests="%d" failures="%d" errors="%d" time="%.3f")",
+                      EscapeXml(wording::GateName(options)), tests.size(), count("failure"),
+                      count("error"), seconds);
   return absl::StrCat("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites ", totals,
                       ">\n  <testsuite ", totals, " skipped=\"", count("skipped"), "\">\n",
                       elements, "    <system-out>", XmlLines(summary),

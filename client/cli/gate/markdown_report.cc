@@ -1,3 +1,5 @@
+// Writes the gate's report as Markdown, for a pull request's comment or a step's summary.
+
 #include <algorithm>
 #include <string>
 #include <vector>
@@ -21,17 +23,17 @@ constexpr size_t kMaxLineBytes = 600;
 constexpr size_t kMaxCommandBytes = 4000;
 constexpr size_t kMaxNameBytes = 160;
 constexpr size_t kMaxDetails = 12;
-// For the headings, and for saying what was left out.
+// Room for the headings, and for the lines that say what was left out.
 constexpr size_t kReservedBytes = 1500;
 
-// GitHub also makes links and pictures of plain text. A space of no width breaks those up.
-std::string Prose(std::string_view text, size_t max_bytes = kMaxLineBytes) {
+// Escapes text for Markdown. Zero-width spaces keep GitHub from turning plain text into links.
+std::string EscapeProse(std::string_view text, size_t max_bytes = kMaxLineBytes) {
   const std::string escaped = absl::StrReplaceAll(
       EscapeMarkdown(wording::Clipped(Printable(text), max_bytes)), {{"\\#", "\\#&#8203;"},
                                                                      {"://", ":&#8203;//"},
                                                                      {"www.", "www&#8203;."},
                                                                      {"GH-", "GH&#8203;-"}});
-  // Nor may it start a list or a block.
+  // A leading zero-width space keeps the text from starting a list or a block.
   return escaped.empty() || absl::ascii_isalpha(escaped[0]) ? escaped : "&#8203;" + escaped;
 }
 
@@ -58,10 +60,11 @@ std::string LinkTo(const std::string& url) {
 
 std::string Item(const v1::Finding& finding, const GateReportOptions& options) {
   std::string item = absl::StrCat("- **", wording::ClassOf(finding), "** ",
-                                  Code(wording::SubjectOf(finding)), "\n");
+                                  Code(wording::JobLabel(finding)), "\n");
   std::vector<std::string> details = wording::DetailsOf(finding);
   details.resize(std::min(details.size(), kMaxDetails));
-  for (const std::string& detail : details) absl::StrAppend(&item, "  - ", Prose(detail), "\n");
+  for (const std::string& detail : details)
+    absl::StrAppend(&item, "  - ", EscapeProse(detail), "\n");
   const std::string rerun = wording::RerunCommand(finding, options);
   if (!rerun.empty()) absl::StrAppend(&item, "  - Rerun: ", Code(rerun, kMaxCommandBytes), "\n");
   return item;
@@ -78,7 +81,7 @@ void AppendWhatFits(const std::vector<std::string>& items, size_t limit, std::st
   if (!items.empty()) text += "\n";
 }
 
-std::string_view SignOf(v1::GateOutcome outcome) {
+std::string_view EmojiOf(v1::GateOutcome outcome) {
   if (outcome == v1::GATE_OUTCOME_PASSED) return "✅";
   return outcome == v1::GATE_OUTCOME_BLOCKED ? "❌" : "⚠️";
 }
@@ -91,14 +94,15 @@ std::string GateMarkdownReport(const v1::GateReport& report, const GateReportOpt
   std::string text;
   std::vector<std::string> items;
   for (const v1::Incident& incident : report.incidents()) {
-    items.push_back(
-        absl::StrCat("> - ", Prose(wording::Describe(incident)), LinkTo(incident.link()), "\n"));
+    items.push_back(absl::StrCat("> - ", EscapeProse(wording::Describe(incident)),
+                                 LinkTo(incident.link()), "\n"));
   }
   if (!items.empty()) text = "> [!WARNING]\n";
   AppendWhatFits(items, limit / 4, "> - ", text);
-  absl::StrAppend(&text, "## ", SignOf(report.outcome()), " ",
-                  Prose(wording::GateName(options), kMaxNameBytes), ": ", wording::Verdict(report),
-                  "\n\n", Prose("Judged " + wording::Scope(report), kMaxNameBytes), ".\n\n");
+  absl::StrAppend(&text, "## ", EmojiOf(report.outcome()), " ",
+                  EscapeProse(wording::GateName(options), kMaxNameBytes), ": ",
+                  wording::DescribeOutcome(report), "\n\n",
+                  EscapeProse("Checked " + wording::DescribeScope(report), kMaxNameBytes), ".\n\n");
   for (const wording::Section& section : wording::SectionsOf(report)) {
     const bool folded = section.kind == wording::Section::Kind::kUnrelated;
     const std::string title = absl::StrCat(section.title, " (", section.findings.size(), ")");
@@ -111,7 +115,7 @@ std::string GateMarkdownReport(const v1::GateReport& report, const GateReportOpt
   }
   items.clear();
   for (const std::string& note : report.notes())
-    items.push_back(absl::StrCat("- ", Prose(note), "\n"));
+    items.push_back(absl::StrCat("- ", EscapeProse(note), "\n"));
   if (!items.empty()) text += "### Notes\n\n";
   AppendWhatFits(items, limit, "- ", text);
   text.pop_back();

@@ -33,7 +33,7 @@ fs::path Absolute(const std::string& file) {
   return fs::absolute(file, ignored);
 }
 
-// Creates nothing. Missing folders will be.
+// Checks that the file could be written, without creating it. Missing folders are created later.
 absl::Status CheckWritable(std::string_view flag, const std::string& file) {
   if (file.empty()) return absl::OkStatus();
   std::error_code ignored;
@@ -49,7 +49,7 @@ absl::Status CheckWritable(std::string_view flag, const std::string& file) {
   return absl::InvalidArgumentError(absl::StrCat(flag, ": ", nearest.string(), " ", cause));
 }
 
-// A link or a device, such as /dev/stdout, must not be replaced.
+// Replaces a regular file atomically, but writes through a link or a device such as /dev/stdout.
 absl::Status Save(const std::string& file, std::string_view content) {
   std::error_code ignored;
   const fs::file_status found = fs::symlink_status(file, ignored);
@@ -69,15 +69,16 @@ absl::Status AppendToSummary(const v1::GateReport& report, const GateReportOptio
                   absl::StrCat(used > 0 ? "\n" : "", GateMarkdownReport(report, options, room)));
 }
 
-// $TANDEM_SERVER is left out, so that a public comment need not name the server.
-std::string ConnectionWords(const ConnectionFlags& connection, const HostFlags& host) {
+// Returns the flags that a rerun command needs. $TANDEM_SERVER is left out, so that a public
+// comment need not name the server.
+std::string RerunFlags(const ConnectionFlags& connection, const HostFlags& host) {
   if (!connection.server.empty()) return " --server " + ShellWord(connection.server);
-  std::string words;
+  std::string flags;
   if (!connection.database.empty())
-    words = " --db " + ShellWord(Absolute(connection.database).string());
+    flags = " --db " + ShellWord(Absolute(connection.database).string());
   // With no server, the rerun starts the workers.
-  for (const std::string& flag : host.AsArguments()) absl::StrAppend(&words, " ", ShellWord(flag));
-  return words;
+  for (const std::string& flag : host.AsArguments()) absl::StrAppend(&flags, " ", ShellWord(flag));
+  return flags;
 }
 
 absl::Status Comment(const v1::GateReport& report, const GateReportOptions& options, int number,
@@ -95,24 +96,26 @@ void GateReportFlags::AddTo(CLI::App& parser) {
     parser.add_option(flag, file, help)->type_name("FILE")->check(NotEmpty())->group(group);
   };
   add_file("--markdown", markdown_file_, "Write the report as Markdown, fit for a comment");
-  add_file("--junit", junit_file_, "Write it as JUnit XML");
+  add_file("--junit", junit_file_, "Write the report as JUnit XML");
   add_file("--json-file", json_file_, "Write what --json would print");
   parser.add_flag("--github-annotations", github_annotations_, "Print GitHub's workflow commands")
       ->group(group);
-  parser.add_flag("--github-summary", github_summary_, "Add it to $GITHUB_STEP_SUMMARY")
+  parser.add_flag("--github-summary", github_summary_, "Add the report to $GITHUB_STEP_SUMMARY")
       ->group(group);
   CLI::Option* comment =
       parser
           .add_flag("--github-comment", github_comment_,
-                    "Keep it in one comment on the pull request, with $GITHUB_TOKEN")
+                    "Keep the report in one comment on the pull request, with $GITHUB_TOKEN")
           ->group(group);
-  parser.add_option("--pull-request", pull_request_, "The one to comment on. Default: this run's")
+  parser
+      .add_option("--pull-request", pull_request_,
+                  "The pull request to comment on. Default: this run's")
       ->type_name("NUMBER")
       ->check(Between(1, INT_MAX))
       ->needs(comment)
       ->group(group);
   AddTextOption(parser, "--report-name", name_, "NAME",
-                "Tells this gate's reports and comment from another's")
+                "Name this gate, to keep its reports and comment apart from other gates'")
       ->group(group);
 }
 
@@ -136,8 +139,8 @@ absl::Status GateReportFlags::Check() const {
 absl::Status GateReportFlags::Publish(const v1::GateReport& report,
                                       const ConnectionFlags& connection, const HostFlags& host,
                                       const std::stop_token& stop) const {
-  const GateReportOptions options{name_, ConnectionWords(connection, host)};
-  // The same JSON, but no command to a CI runner that finds it in its log.
+  const GateReportOptions options{name_, RerunFlags(connection, host)};
+  // Escape "##[", which a CI runner would take for a command in its log.
   const auto json = [&] {
     return absl::StrReplaceAll(Dump(GateJsonReport(report, options)), {{"##[", "##\\u005b"}});
   };

@@ -1,3 +1,5 @@
+// The flags that say where a gate's report goes, and the code that sends it there.
+
 #pragma once
 
 #include <stop_token>
@@ -11,16 +13,15 @@
 
 namespace tandem {
 
-// Where a gate's report goes.
 class GateReportFlags {
  public:
   void AddTo(CLI::App& parser);
 
-  // Finds bad usage before any work is done.
+  // Checks the flags, so that bad usage fails before any work is done.
   absl::Status Check() const;
 
   // Prints the report, and writes and posts what the flags ask for. A comment that cannot be posted
-  // is only warned of, so that the exit status remains the verdict.
+  // gives only a warning, so that the exit status is still the gate's outcome.
   absl::Status Publish(const v1::GateReport& report, const ConnectionFlags& connection,
                        const HostFlags& host, const std::stop_token& stop) const;
 

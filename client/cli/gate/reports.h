@@ -1,4 +1,4 @@
-// A gate's report in each of its forms. docs/ci.md describes them.
+// Formats a gate's report for each destination. docs/ci.md describes the formats.
 
 #pragma once
 
@@ -11,23 +11,23 @@
 namespace tandem {
 
 struct GateReportOptions {
-  // Tells this gate from others of the same change. May be empty.
+  // Tells this gate from other gates of the same change. May be empty.
   std::string name;
-  // What a command needs to reach the coordinator, such as " --server bench:7070".
-  std::string connection_words;
+  // The flags that a command needs to reach the coordinator, such as " --server bench:7070".
+  std::string connection_flags;
 };
 
 std::string GateTerminalReport(const v1::GateReport& report, const GateReportOptions& options);
 
 Json GateJsonReport(const v1::GateReport& report, const GateReportOptions& options);
 
-// Within `max_bytes`, which is at least 8,000; it says how much it had to leave out.
+// Keeps within `max_bytes`, which must be at least 8,000, and says how much was left out.
 std::string GateMarkdownReport(const v1::GateReport& report, const GateReportOptions& options,
                                size_t max_bytes);
 
 std::string GateJunitReport(const v1::GateReport& report, const GateReportOptions& options);
 
-// GitHub's workflow commands, one to a line.
+// Returns GitHub workflow commands, one to a line.
 std::string GateAnnotations(const v1::GateReport& report, const GateReportOptions& options);
 
 }  // namespace tandem

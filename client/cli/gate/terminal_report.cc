@@ -1,3 +1,5 @@
+// Writes the gate's report as plain text.
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "client/cli/gate/reports.h"
@@ -10,8 +12,8 @@ namespace wording = gate_wording;
 
 std::string GateTerminalReport(const v1::GateReport& report, const GateReportOptions& options) {
   std::string text;
-  // A CI runner takes commands from its log: "::" at the start of a line, where there is always a
-  // word or a sign of ours, and "##[" anywhere.
+  // A CI runner reads commands from its log. Break up "##[", which works anywhere. "::" works only
+  // at the start of a line, where a user's text never is.
   const auto line = [&](const auto&... parts) {
     absl::StrAppend(
         &text, absl::StrReplaceAll(Printable(absl::StrCat(parts...)), {{"##[", "## ["}}), "\n");
@@ -23,7 +25,7 @@ std::string GateTerminalReport(const v1::GateReport& report, const GateReportOpt
   for (const wording::Section& section : wording::SectionsOf(report)) {
     line(section.title, " (", section.findings.size(), ")");
     for (const v1::Finding* finding : section.findings) {
-      line("  ", wording::ClassOf(*finding), ": ", wording::SubjectOf(*finding));
+      line("  ", wording::ClassOf(*finding), ": ", wording::JobLabel(*finding));
       for (const std::string& detail : wording::DetailsOf(*finding)) line("    - ", detail);
       const std::string rerun = wording::RerunCommand(*finding, options);
       if (!rerun.empty()) line("    $ ", rerun);
@@ -31,8 +33,8 @@ std::string GateTerminalReport(const v1::GateReport& report, const GateReportOpt
     line();
   }
   for (const std::string& note : report.notes()) line("Note: ", note);
-  line("Judged ", wording::Scope(report), ".");
-  line(wording::GateName(options), ": ", wording::Verdict(report));
+  line("Checked ", wording::DescribeScope(report), ".");
+  line(wording::GateName(options), ": ", wording::DescribeOutcome(report));
   return text;
 }
 

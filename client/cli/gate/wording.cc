@@ -44,7 +44,7 @@ std::string GateName(const GateReportOptions& options) {
   return options.name.empty() ? "tandem gate" : absl::StrCat("tandem gate (", options.name, ")");
 }
 
-std::string Verdict(const v1::GateReport& report) {
+std::string DescribeOutcome(const v1::GateReport& report) {
   const auto count = [&](Kind kind) {
     return Counted(std::ranges::count(report.findings(), kind, KindOf), "finding");
   };
@@ -57,11 +57,11 @@ std::string Verdict(const v1::GateReport& report) {
     return all_ran ? "incomplete, as a slowdown was not ruled out"
                    : "incomplete, as some jobs did not run";
   }
-  const bool on_record = std::ranges::any_of(report.findings(), IsIgnored);
-  return on_record ? absl::StrCat("passed, with ", count(Kind::kIgnored), " ignored") : "passed";
+  const bool any_ignored = std::ranges::any_of(report.findings(), IsIgnored);
+  return any_ignored ? absl::StrCat("passed, with ", count(Kind::kIgnored), " ignored") : "passed";
 }
 
-std::string Scope(const v1::GateReport& report) {
+std::string DescribeScope(const v1::GateReport& report) {
   std::string scope = Counted(report.jobs_size(), "job");
   if (!report.commit().id().empty()) {
     absl::StrAppend(&scope, " of commit ", ShortCommit(report.commit().id()));
@@ -83,11 +83,11 @@ std::string ClassOf(const v1::Finding& finding) {
                       finding.advisory() ? " (advisory)" : "");
 }
 
-std::string SubjectOf(const v1::Finding& finding) {
-  std::vector<std::string> words = {finding.model(), finding.shape(), finding.backend(),
+std::string JobLabel(const v1::Finding& finding) {
+  std::vector<std::string> parts = {finding.model(), finding.shape(), finding.backend(),
                                     finding.dtype(), finding.mode(),  finding.device()};
-  std::erase(words, "");
-  return absl::StrJoin(words, " ");
+  std::erase(parts, "");
+  return absl::StrJoin(parts, " ");
 }
 
 std::vector<std::string> DetailsOf(const v1::Finding& finding) {
@@ -99,7 +99,7 @@ std::vector<std::string> DetailsOf(const v1::Finding& finding) {
   details.push_back(finding.summary());
   if (const v1::Deviation& deviation = finding.deviation(); !deviation.remedy().empty()) {
     details.push_back(absl::StrCat(deviation.file(), ":", deviation.line(), ": ",
-                                   deviation.improved() ? "" : "if this is meant, ",
+                                   deviation.improved() ? "" : "if this is intended, ",
                                    deviation.remedy(), ", or use gate --update"));
   }
   details.insert(details.end(), finding.evidence().begin(), finding.evidence().end());
@@ -111,7 +111,7 @@ std::string RerunCommand(const v1::Finding& finding, const GateReportOptions& op
   const absl::StatusOr<JobId> id = JobId::Parse(finding.job_id());
   if (!id.ok()) return "";
   return absl::StrCat("tandem rerun ", ShellWord(id->batch), " --job ", ShellWord(finding.job_id()),
-                      " --wait", options.connection_words);
+                      " --wait", options.connection_flags);
 }
 
 std::string Clipped(std::string_view text, size_t max_bytes) {

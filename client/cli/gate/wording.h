@@ -1,4 +1,4 @@
-// What every form of a gate's report says. Nothing here is escaped.
+// The text that all formats of a gate's report share. Nothing here is escaped.
 
 #pragma once
 
@@ -11,7 +11,7 @@
 namespace tandem::gate_wording {
 
 struct Section {
-  // In the order of a report.
+  // Reports list the sections in this order.
   enum class Kind { kBlocking, kMissing, kIgnored, kOutdated, kUnrelated };
 
   Kind kind;
@@ -21,34 +21,34 @@ struct Section {
 
 Section::Kind KindOf(const v1::Finding& finding);
 
-// Those that have findings.
+// Returns the sections that have findings.
 std::vector<Section> SectionsOf(const v1::GateReport& report);
 
-// "tandem gate (nightly)".
+// Returns text such as "tandem gate (nightly)".
 std::string GateName(const GateReportOptions& options);
 
-// "blocked by 2 findings".
-std::string Verdict(const v1::GateReport& report);
+// Returns text such as "blocked by 2 findings".
+std::string DescribeOutcome(const v1::GateReport& report);
 
-// "12 jobs of commit 0123456789, with the merge base 9876543210".
-std::string Scope(const v1::GateReport& report);
+// Returns text such as "12 jobs of commit 0123456789, with the merge base 9876543210".
+std::string DescribeScope(const v1::GateReport& report);
 
-// "Open incident 3: TITLE (opened by NAME, 2026-01-02 03:04 UTC)", without the link.
+// Returns "Open incident 3: TITLE (opened by NAME, 2026-01-02 03:04 UTC)", without the link.
 std::string Describe(const v1::Incident& incident);
 
-// "new failure".
+// Returns text such as "new failure".
 std::string ClassOf(const v1::Finding& finding);
 
-// "timm/resnet18 inductor float32 inference cpu".
-std::string SubjectOf(const v1::Finding& finding);
+// Returns text such as "timm/resnet18 inductor float32 inference cpu".
+std::string JobLabel(const v1::Finding& finding);
 
-// Who ignored it, what happened, the evidence, and the line to change.
+// Returns the finding's lines: who ignored it, what happened, the line to change, and the evidence.
 std::vector<std::string> DetailsOf(const v1::Finding& finding);
 
-// Empty for a job that was never submitted.
+// Returns the command that reruns the job, or "" for a job that was never submitted.
 std::string RerunCommand(const v1::Finding& finding, const GateReportOptions& options);
 
-// With "…" in place of what goes beyond `max_bytes`.
+// Cuts the text at `max_bytes`, between two characters, and appends "…" if anything was cut.
 std::string Clipped(std::string_view text, size_t max_bytes);
 
 }  // namespace tandem::gate_wording

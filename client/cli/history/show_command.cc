@@ -4,7 +4,7 @@
 #include "client/cli/command.h"
 #include "client/cli/connection/ask.h"
 #include "client/cli/history/reports.h"
-#include "client/cli/on_call/notices.h"
+#include "client/cli/on_call/job_notices.h"
 #include "client/cli/output/output.h"
 #include "tandem/v1/history.grpc.pb.h"
 
@@ -23,7 +23,7 @@ absl::StatusOr<Exit> ShowJob(const ShowArgs& flags, const std::stop_token& stop)
   request.set_job_id(flags.job_id);
   ABSL_ASSIGN_OR_RETURN(const auto job,
                         Ask(*connection, &v1::HistoryService::Stub::ListAttempts, request));
-  const JobNotices notices = NoticesOn(*connection, {job.job()});
+  const JobNotices notices = FetchNotices(*connection, {job.job()});
   Json json = ToJson(job);
   notices.AddToJob(json);
   Print(flags.connection.json ? Dump(json) : notices.Around(AttemptsReport(job), {job.job()}));

@@ -1,3 +1,5 @@
+// `tandem flaky`: ranks the series that have both passed and failed at one commit.
+
 #include <memory>
 
 #include "absl/status/status_macros.h"
@@ -8,9 +10,8 @@
 #include "client/cli/connection/query.h"
 #include "client/cli/history/history_flags.h"
 #include "client/cli/history/series_text.h"
-#include "client/cli/on_call/actions.h"
-#include "client/cli/on_call/moments.h"
-#include "client/cli/on_call/reports.h"
+#include "client/cli/on_call/job_notices.h"
+#include "client/cli/on_call/time_flags.h"
 #include "client/cli/output/output.h"
 #include "core/batch/vocabulary.h"
 #include "core/text/display.h"
@@ -73,18 +74,18 @@ absl::StatusOr<Exit> ShowFlaky(const FlakyArgs& flags, const std::stop_token& st
   request.set_limit(flags.limit);
   if (!flags.since.empty()) {
     ABSL_ASSIGN_OR_RETURN(const int64_t since,
-                          ReadMoment("--since", flags.since, Direction::kPast));
+                          ParseTimeFlag("--since", flags.since, Direction::kPast));
     request.set_since(since);
   }
   ABSL_ASSIGN_OR_RETURN(const auto connection, OpenIfAnyHistory(flags.connection, stop));
   v1::ListFlakySeriesResponse ranking;
   if (connection != nullptr) {
-    const auto answer = Ask(*connection, &v1::OnCallService::Stub::ListFlakySeries, request);
-    if (!answer.ok()) return ExplainOldCoordinator(answer.status());
-    ranking = *answer;
+    ABSL_ASSIGN_OR_RETURN(ranking,
+                          Ask(*connection, &v1::OnCallService::Stub::ListFlakySeries, request));
   }
   if (ranking.truncated()) {
-    Say("there was too much to search further back; a filter such as --model may help");
+    Say("there were too many failures to search the whole period; narrow the search, as with "
+        "--model");
   }
   Print(flags.connection.json ? Dump(RankingJson(ranking)) : RankingReport(ranking));
   return Exit::kFine;
@@ -99,8 +100,8 @@ Command AddFlaky(CLI::App& app) {
   const auto flags = std::make_shared<FlakyArgs>();
   flags->series.AddTo(parser);
   AddTextOption(parser, "--since", flags->since, "WHEN",
-                "Failures since then: a date, or a span such as 12h. Default: 30d");
-  parser.add_option("--limit", flags->limit, "The most rows; 0 is up to 1,000. Default: 50")
+                "Search back to a date, or a span such as 12h. Default: 30d");
+  parser.add_option("--limit", flags->limit, "Show at most N rows; 0 means 1,000. Default: 50")
       ->type_name("N");
   AddConnectionFlags(parser, flags->connection);
   return {&parser, [flags](const std::stop_token& stop) { return ShowFlaky(*flags, stop); }};

@@ -1,3 +1,5 @@
+// `tandem incident`: opens, closes and lists incidents.
+
 #include <functional>
 #include <memory>
 
@@ -5,8 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "client/cli/command.h"
 #include "client/cli/connection/ask.h"
-#include "client/cli/on_call/actions.h"
-#include "client/cli/on_call/reports.h"
+#include "client/cli/on_call/job_notices.h"
+#include "client/cli/on_call/subcommand_group.h"
 #include "client/cli/output/output.h"
 #include "client/cli/output/table.h"
 #include "core/text/display.h"
@@ -28,8 +30,8 @@ void PrintIncident(const v1::Incident& incident, bool json) {
   Print(incident.has_close_time()
             ? absl::StrCat("Incident ", incident.id(), " is closed.\n")
             : absl::StrCat("Incident ", incident.id(),
-                           " heads every report, until: tandem incident close ", incident.id(),
-                           "\n"));
+                           " now heads every report. To close it: tandem incident close ",
+                           incident.id(), "\n"));
 }
 
 absl::Status Open(const std::shared_ptr<IncidentArgs>& flags, Connection& connection,
@@ -73,19 +75,23 @@ absl::Status List(const std::shared_ptr<IncidentArgs>& flags, Connection& connec
 }  // namespace
 
 Command AddIncident(CLI::App& app) {
-  Actions actions(AddParser(app, "incident", "Put a notice at the head of a project's reports",
-                            "tandem incident open 'The MI300 pool is down' --link URL\n"
-                            "tandem incident list\ntandem incident close 3"));
+  SubcommandGroup actions(AddParser(app, "incident",
+                                    "Put a notice at the head of a project's reports",
+                                    "tandem incident open 'The MI300 pool is down' --link URL\n"
+                                    "tandem incident list\ntandem incident close 3"));
   const auto flags = std::make_shared<IncidentArgs>();
   CLI::App& open = actions.Add("open", "Open an incident", std::bind_front(Open, flags),
                                Connection::IfMissing::kCreate);
-  open.add_option("TITLE", *flags->open.mutable_title(), "One line")->required()->check(Utf8());
+  open.add_option("TITLE", *flags->open.mutable_title(), "What is wrong, in one line")
+      ->required()
+      ->check(Utf8());
   AddTextOption(open, "--link", *flags->open.mutable_link(), "URL", "Where to read more");
-  actions.Add("close", "Take it off the reports", std::bind_front(Close, flags))
-      .add_option("ID", flags->id, "As the reports show it")
+  actions
+      .Add("close", "Close an incident, and take it off the reports", std::bind_front(Close, flags))
+      .add_option("ID", flags->id, "The incident's number")
       ->required();
   actions.Add("list", "List the open incidents", std::bind_front(List, flags))
-      .add_flag("--all", flags->all, "Also those that are closed");
+      .add_flag("--all", flags->all, "Also list closed incidents");
   return actions.Finish();
 }
 

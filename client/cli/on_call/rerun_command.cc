@@ -1,3 +1,5 @@
+// `tandem rerun`: queues finished jobs again, and reports their verdicts.
+
 #include <algorithm>
 #include <map>
 #include <memory>
@@ -14,8 +16,8 @@
 #include "client/cli/command.h"
 #include "client/cli/connection/ask.h"
 #include "client/cli/job/job_json.h"
-#include "client/cli/on_call/moments.h"
-#include "client/cli/on_call/notices.h"
+#include "client/cli/on_call/job_notices.h"
+#include "client/cli/on_call/time_flags.h"
 #include "client/cli/output/output.h"
 #include "core/batch/vocabulary.h"
 #include "core/job/job_id.h"
@@ -27,11 +29,11 @@ namespace tandem {
 namespace {
 
 using Jobs = std::vector<v1::Job>;
-// The ids of jobs, by their batch's.
-using Chosen = std::map<std::string, std::set<std::string>>;
+// Job ids, by batch id.
+using JobIdsByBatch = std::map<std::string, std::set<std::string>>;
 
 struct RerunArgs {
-  // A batch's or jobs'.
+  // One batch id, or any number of job ids.
   std::vector<std::string> ids;
   bool failed = false;
   bool flaky = false;
@@ -60,7 +62,7 @@ absl::StatusOr<v1::RerunJobsRequest> RequestOf(const RerunArgs& flags) {
   }
   if (!flags.since.empty()) {
     ABSL_ASSIGN_OR_RETURN(const int64_t since,
-                          ReadMoment("--since", flags.since, Direction::kPast));
+                          ParseTimeFlag("--since", flags.since, Direction::kPast));
     request.set_since(since);
   }
   request.set_failed(flags.failed);
@@ -74,37 +76,23 @@ absl::StatusOr<v1::RerunJobsRequest> RequestOf(const RerunArgs& flags) {
   return request;
 }
 
-// An older one would ignore what it does not know, and run other jobs than were meant.
-absl::Status CheckCoordinatorKnows(Connection& connection, const v1::RerunJobsRequest& request) {
-  if (!request.batch_id().empty() && !request.has_since() && request.worker().empty() &&
-      request.times() == 1 && !request.elsewhere()) {
-    return absl::OkStatus();
-  }
-  absl::Status status =
-      Ask(connection, &v1::OnCallService::Stub::ListIncidents, v1::ListIncidentsRequest()).status();
-  if (!absl::IsUnimplemented(status)) return status;
-  return absl::FailedPreconditionError(
-      "a coordinator older than 0.4 needs a batch, and knows no --since, --worker, --times or "
-      "--elsewhere");
-}
-
 void SayQueued(const v1::RerunJobsResponse& queued, const RerunArgs& flags, bool embedded) {
   for (const std::string& note : queued.notes()) Say(note);
   if (queued.job_ids().empty()) return Say("no finished job matches, so none was queued");
   const char* advice = embedded ? "; there is no server, so run 'tandem wait'"
-                                : "; 'tandem wait' ends with the verdicts";
+                                : "; run 'tandem wait' to see the verdicts";
   Say(absl::StrCat("queued ", Counted(queued.job_ids_size(), "job"), " again",
                    flags.times > 1 ? absl::StrCat(", to run ", flags.times, " times") : "",
                    flags.wait ? "" : advice));
 }
 
-// Unlike FollowBatch, it does not wait for the rest of a batch that is still running.
+// Waits for these jobs only. FollowBatch would also wait for the rest of a running batch.
 absl::Status AwaitJobs(Connection& connection, const std::string& batch_id,
                        std::set<std::string> unfinished, Progress& progress) {
   const absl::Status followed =
-      connection.Follow(batch_id, [&](const v1::WatchBatchResponse& news) {
+      connection.Follow(batch_id, [&](const v1::WatchBatchResponse& update) {
         v1::WatchBatchResponse ours;
-        for (const v1::Job& job : news.jobs()) {
+        for (const v1::Job& job : update.jobs()) {
           if (!unfinished.contains(job.id())) continue;
           *ours.add_jobs() = job;
           if (HasEnded(job.status())) unfinished.erase(job.id());
@@ -117,7 +105,7 @@ absl::Status AwaitJobs(Connection& connection, const std::string& batch_id,
 
 absl::StatusOr<Jobs> QueuedJobs(Connection& connection, const v1::RerunJobsResponse& queued,
                                 const RerunArgs& flags) {
-  Chosen chosen;
+  JobIdsByBatch chosen;
   for (const std::string& text : queued.job_ids()) {
     ABSL_ASSIGN_OR_RETURN(const JobId id, JobId::Parse(text));
     chosen[id.batch].insert(text);
@@ -172,7 +160,7 @@ Exit ExitAfterReruns(const Jobs& jobs, const JobNotices& notices,
       exit = Exit::kServiceFailed;
     } else if (!failures.empty() &&
                failures.rbegin()->attempt() + times > attempts[verdict.job_id()]) {
-      // The last of several runs does not speak for the others.
+      // An earlier run of this rerun failed, although the last run passed.
       exit = Exit::kJobFailed;
     }
   }
@@ -184,7 +172,6 @@ absl::StatusOr<Exit> Rerun(const RerunArgs& flags, const std::stop_token& stop) 
   ABSL_ASSIGN_OR_RETURN(const v1::RerunJobsRequest request, RequestOf(flags));
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
-  ABSL_RETURN_IF_ERROR(CheckCoordinatorKnows(*connection, request));
   ABSL_ASSIGN_OR_RETURN(const auto queued,
                         Ask(*connection, &v1::ClientService::Stub::RerunJobs, request));
   SayQueued(queued, flags, connection->embedded());
@@ -195,7 +182,7 @@ absl::StatusOr<Exit> Rerun(const RerunArgs& flags, const std::stop_token& stop) 
     ABSL_ASSIGN_OR_RETURN(jobs, flags.wait ? FollowBatch(*connection, request.batch_id(), flags.host)
                                            : connection->Jobs(request.batch_id()));
   }
-  const JobNotices notices = NoticesOn(*connection, jobs);
+  const JobNotices notices = FetchNotices(*connection, jobs);
   PrintJobs(*connection, jobs, notices, queued, !request.batch_id().empty(), flags.connection.json);
   return flags.wait ? ExitAfterReruns(jobs, notices, queued, flags.times) : Exit::kFine;
 }
@@ -211,21 +198,22 @@ Command AddRerun(CLI::App& app) {
   const auto flags = std::make_shared<RerunArgs>();
   parser.add_option("ID", flags->ids, "A batch, or jobs. Default: look in the whole project")
       ->check(Utf8());
-  parser.add_flag("--failed", flags->failed, "Those that failed");
+  parser.add_flag("--failed", flags->failed, "Choose the jobs that failed");
   parser.add_flag("--flaky", flags->flaky,
-                  "Those whose series has lately both passed and failed at one commit");
-  parser.add_option("--job", flags->job_ids, "This one; repeat the flag for more")
+                  "Choose the jobs whose series has recently both passed and failed at one commit");
+  parser.add_option("--job", flags->job_ids, "Choose this job; repeat the flag for more")
       ->type_name("JOB_ID")
       ->allow_extra_args(false)
       ->check(Utf8());
   AddTextOption(parser, "--since", flags->since, "WHEN",
-                "Only those that ended since then: a date, or a span such as 12h or 3d");
-  AddTextOption(parser, "--worker", flags->worker, "NAME", "Only those that it ran last");
+                "Only jobs that ended since a date, or within a span such as 12h or 3d");
+  AddTextOption(parser, "--worker", flags->worker, "NAME",
+                "Only jobs that last ran on this worker");
   for (const char* name : {"ID", "--since", "--worker"}) parser.get_option(name)->check(NotEmpty());
-  parser.add_option("--times", flags->times, "Run each this often, one after the other")
+  parser.add_option("--times", flags->times, "Run each job N times in a row")
       ->type_name("N")
       ->check(Between(1, kMaxRerunTimes));
-  parser.add_flag("--elsewhere", flags->elsewhere, "Not on a worker on which it has failed");
+  parser.add_flag("--elsewhere", flags->elsewhere, "Avoid the workers on which a job has failed");
   AddTextOption(parser, "--priority", flags->priority, "NAME",
                 "low, normal, high or urgent. Default: urgent");
   parser.add_flag("--wait", flags->wait,

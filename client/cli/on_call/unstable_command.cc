@@ -1,3 +1,5 @@
+// `tandem unstable`: adds, removes and lists unstable marks.
+
 #include <functional>
 #include <memory>
 
@@ -5,12 +7,12 @@
 #include "absl/strings/str_cat.h"
 #include "client/cli/command.h"
 #include "client/cli/connection/ask.h"
-#include "client/cli/on_call/actions.h"
-#include "client/cli/on_call/moments.h"
+#include "client/cli/on_call/subcommand_group.h"
+#include "client/cli/on_call/time_flags.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/output.h"
 #include "client/cli/output/table.h"
-#include "core/on_call/words.h"
+#include "core/job/job_match.h"
 #include "core/text/display.h"
 #include "tandem/v1/on_call.grpc.pb.h"
 
@@ -43,8 +45,8 @@ Json MarkJson(const v1::UnstableMark& mark) {
 
 void PrintMark(const v1::UnstableMark& mark, std::string_view verb, bool json) {
   if (json) return Print(Dump(MarkJson(mark)));
-  Print(absl::StrCat("Mark ", mark.id(), " (", Printable(InWords(mark.match())), ") ", verb, " ",
-                     FormatMoment(mark.expiry_time()), "\n"));
+  Print(absl::StrCat("Mark ", mark.id(), " (", Printable(DescribeMatch(mark.match())), ") ", verb,
+                     " ", FormatMoment(mark.expiry_time()), "\n"));
 }
 
 absl::Status Add(const std::shared_ptr<UnstableArgs>& flags, Connection& connection,
@@ -53,11 +55,11 @@ absl::Status Add(const std::shared_ptr<UnstableArgs>& flags, Connection& connect
   request.set_project(common.project);
   if (!flags->expiry.empty()) {
     ABSL_ASSIGN_OR_RETURN(const int64_t expiry,
-                          ReadMoment("--expires", flags->expiry, Direction::kFuture));
+                          ParseTimeFlag("--expires", flags->expiry, Direction::kFuture));
     request.set_expiry_time(expiry);
   }
   ABSL_ASSIGN_OR_RETURN(const auto added, Ask(connection, &Stub::AddUnstableMark, request));
-  PrintMark(added.mark(), "holds until", common.json);
+  PrintMark(added.mark(), "lasts until", common.json);
   return absl::OkStatus();
 }
 
@@ -81,8 +83,8 @@ absl::Status ListMarks(const std::shared_ptr<UnstableArgs>& flags, Connection& c
   Table table({{"id", true}, {"jobs"}, {"until"}, {"by"}, {"reason"}});
   for (const v1::UnstableMark& mark : found.marks()) {
     list.push_back(MarkJson(mark));
-    table.AddRow({absl::StrCat(mark.id()), InWords(mark.match()), FormatMoment(mark.expiry_time()),
-                  mark.marked_by(), mark.reason()});
+    table.AddRow({absl::StrCat(mark.id()), DescribeMatch(mark.match()),
+                  FormatMoment(mark.expiry_time()), mark.marked_by(), mark.reason()});
   }
   const std::string text = list.empty() ? "Nothing is marked unstable.\n" : table.ToString();
   Print(common.json ? Dump({{"marks", list}}) : text);
@@ -92,13 +94,17 @@ absl::Status ListMarks(const std::shared_ptr<UnstableArgs>& flags, Connection& c
 void DefineAdd(CLI::App& parser, UnstableArgs& flags) {
   v1::Override::Match& match = *flags.add.mutable_match();
   AddTextOption(parser, "JOB_ID,--job", *flags.add.mutable_job_id(), "JOB_ID",
-                "Jobs like this one, but for what the flags say");
-  AddTextOption(parser, "--model", *match.mutable_model(), "GLOB", "* and ? match anything");
-  AddTextOption(parser, "--backend", *match.mutable_backend(), "GLOB", "As reports name it");
+                "Mark the jobs that are like this one; the flags below override its fields");
+  AddTextOption(parser, "--model", *match.mutable_model(), "GLOB",
+                "The model; * and ? are wildcards");
+  AddTextOption(parser, "--backend", *match.mutable_backend(), "GLOB",
+                "The backend, as reports name it");
   AddTextOption(parser, "--dtype", *match.mutable_dtype(), "GLOB", "Such as float16");
   AddTextOption(parser, "--mode", *match.mutable_mode(), "GLOB", "Such as training");
-  AddTextOption(parser, "--device", *match.mutable_device(), "GLOB", "A kind or a model");
-  AddTextOption(parser, "--reason", *flags.add.mutable_reason(), "TEXT", "Required");
+  AddTextOption(parser, "--device", *match.mutable_device(), "GLOB",
+                "A kind of device such as cuda, or a model such as h100");
+  AddTextOption(parser, "--reason", *flags.add.mutable_reason(), "TEXT",
+                "Why the jobs are unstable (required)");
   AddTextOption(parser, "--expires", flags.expiry, "WHEN",
                 "A date, or a span such as 12h or 2w, within 90 days. Default: 7d");
 }
@@ -106,7 +112,7 @@ void DefineAdd(CLI::App& parser, UnstableArgs& flags) {
 }  // namespace
 
 Command AddUnstable(CLI::App& app) {
-  Actions actions(
+  SubcommandGroup actions(
       AddParser(app, "unstable", "Keep some jobs' failures from blocking the gate for a while",
                 "tandem unstable add k3v9x2m7qa-12 --reason 'hangs in cuDNN' --expires 3d\n"
                 "tandem unstable add --model 'timm/*' --device mi300 --reason 'new driver'\n"
@@ -115,11 +121,11 @@ Command AddUnstable(CLI::App& app) {
   DefineAdd(actions.Add("add", "Mark jobs, or renew their mark", std::bind_front(Add, flags),
                         Connection::IfMissing::kCreate),
             *flags);
-  actions.Add("remove", "Have a mark expire now", std::bind_front(Remove, flags))
-      .add_option("ID", flags->id, "As the list shows it")
+  actions.Add("remove", "Remove a mark", std::bind_front(Remove, flags))
+      .add_option("ID", flags->id, "The mark's number")
       ->required();
-  actions.Add("list", "List the marks that hold", std::bind_front(ListMarks, flags))
-      .add_flag("--all", flags->all, "Also those that have expired");
+  actions.Add("list", "List the active marks", std::bind_front(ListMarks, flags))
+      .add_flag("--all", flags->all, "Also list expired marks");
   return actions.Finish();
 }
 

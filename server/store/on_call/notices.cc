@@ -6,7 +6,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "core/on_call/words.h"
+#include "core/job/job_match.h"
 #include "core/text/display.h"
 #include "core/text/text.h"
 #include "server/store/admin/audit.h"
@@ -135,8 +135,8 @@ absl::StatusOr<v1::UnstableMark> AddUnstableMark(Database& database, const std::
   mark.set_id(id);
   const std::string until = FormatMoment(mark.expiry_time());
   ABSL_RETURN_IF_ERROR(Audit(database, mark.marked_by(), "unstable_add", absl::StrCat("mark ", id),
-                             absl::StrCat(InWords(mark.match()), " in project ", project, " until ",
-                                          until, ": ", mark.reason())));
+                             absl::StrCat(DescribeMatch(mark.match()), " in project ", project,
+                                          " until ", until, ": ", mark.reason())));
   return mark;
 }
 
@@ -151,7 +151,7 @@ absl::StatusOr<v1::UnstableMark> RemoveUnstableMark(Database& database, const st
   ABSL_RETURN_IF_ERROR(
       database.Run("UPDATE unstable_marks SET expiry_time = ? WHERE id = ?", {now, id}));
   ABSL_RETURN_IF_ERROR(Audit(database, actor, "unstable_remove", absl::StrCat("mark ", id),
-                             absl::StrCat(InWords(mark.match()), " in project ", project)));
+                             absl::StrCat(DescribeMatch(mark.match()), " in project ", project)));
   return mark;
 }
 

@@ -1,4 +1,4 @@
-// Incidents and unstable marks. A project is named in full, and what is added has been checked.
+// Stores incidents and unstable marks. Callers check their input, and fill in the default project.
 
 #pragma once
 
@@ -12,7 +12,7 @@
 
 namespace tandem::store {
 
-// Each list is oldest first.
+// Each of these lists is sorted oldest first.
 absl::StatusOr<std::vector<v1::Incident>> OpenIncidents(Database& database,
                                                         const std::string& project);
 absl::StatusOr<std::vector<v1::Incident>> RecentIncidents(Database& database,
@@ -23,7 +23,7 @@ absl::StatusOr<std::vector<v1::UnstableMark>> ActiveUnstableMarks(Database& data
 absl::StatusOr<std::vector<v1::UnstableMark>> RecentUnstableMarks(Database& database,
                                                                   const std::string& project);
 
-// These audit what they change, and are specified like the RPCs of their names.
+// These four behave like the RPCs of the same names, and add their changes to the audit trail.
 absl::StatusOr<v1::Incident> OpenIncident(Database& database, const std::string& project,
                                           const v1::Incident& incident);
 absl::StatusOr<v1::Incident> CloseIncident(Database& database, const std::string& project,

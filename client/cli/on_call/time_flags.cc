@@ -1,4 +1,4 @@
-#include "client/cli/on_call/moments.h"
+#include "client/cli/on_call/time_flags.h"
 
 #include <map>
 
@@ -9,8 +9,8 @@
 
 namespace tandem {
 
-absl::StatusOr<int64_t> ReadMoment(std::string_view flag, std::string_view text,
-                                   Direction direction) {
+absl::StatusOr<int64_t> ParseTimeFlag(std::string_view flag, std::string_view text,
+                                      Direction direction) {
   const std::map<char, absl::Duration> units = {{'s', absl::Seconds(1)},
                                                 {'m', absl::Minutes(1)},
                                                 {'h', absl::Hours(1)},
@@ -25,7 +25,7 @@ absl::StatusOr<int64_t> ReadMoment(std::string_view flag, std::string_view text,
   const absl::StatusOr<int64_t> time = ParseDate(text);
   if (time.ok()) return *time;
   return absl::InvalidArgumentError(
-      absl::StrCat(flag, ": ", time.status().message(), "; a span such as 12h or 7d will also do"));
+      absl::StrCat(flag, ": ", time.status().message(), "; or give a span such as 12h or 7d"));
 }
 
 }  // namespace tandem

@@ -1,16 +1,24 @@
-#include "client/cli/on_call/reports.h"
+#include "client/cli/on_call/job_notices.h"
 
 #include <algorithm>
 #include <map>
+#include <set>
+#include <string>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "client/cli/batch/follow.h"
+#include "client/cli/batch/progress.h"
 #include "client/cli/batch/report.h"
+#include "client/cli/connection/ask.h"
 #include "client/cli/job/job_text.h"
+#include "client/cli/output/output.h"
 #include "core/batch/vocabulary.h"
 #include "core/job/job_title.h"
 #include "core/text/display.h"
 #include "core/text/text.h"
+#include "tandem/v1/on_call.grpc.pb.h"
 
 namespace tandem {
 namespace {
@@ -70,10 +78,41 @@ std::string VerdictLines(const v1::JobVerdict& verdict, const std::string& title
                          : absl::StrCat("attempt ", failure.attempt(), " on ", failure.worker()),
                      ", ", Word(failure.kind()), ": ", failure.message()));
   }
-  if (verdict.earlier_failures_size() > shown) add("the rest: tandem show " + verdict.job_id());
-  if (!verdict.builds_differ().empty()) add("it ran in " + verdict.builds_differ());
+  if (verdict.earlier_failures_size() > shown)
+    add("for the other failures: tandem show " + verdict.job_id());
+  if (!verdict.builds_differ().empty()) add("the attempts ran in " + verdict.builds_differ());
   if (!verdict.not_rerun().empty()) add("its rerun was called off: " + verdict.not_rerun());
   return text + "\n";
+}
+
+using Stub = v1::OnCallService::Stub;
+
+absl::Status FetchNoticesInto(Connection& connection, const std::vector<v1::Job>& jobs,
+                              JobNotices& notices) {
+  std::set<std::string> projects;
+  std::set<std::string> batches;
+  std::set<std::string> ids;
+  for (const v1::Job& job : jobs) {
+    projects.insert(job.project());
+    batches.insert(job.batch_id());
+    ids.insert(job.id());
+  }
+  for (const std::string& project : projects) {
+    v1::ListIncidentsRequest request;
+    request.set_project(project);
+    ABSL_ASSIGN_OR_RETURN(const auto open, Ask(connection, &Stub::ListIncidents, request));
+    notices.incidents.insert(notices.incidents.end(), open.incidents().begin(),
+                             open.incidents().end());
+  }
+  for (const std::string& batch : batches) {
+    v1::GetVerdictsRequest request;
+    request.set_batch_id(batch);
+    ABSL_ASSIGN_OR_RETURN(const auto found, Ask(connection, &Stub::GetVerdicts, request));
+    for (const v1::JobVerdict& verdict : found.verdicts()) {
+      if (ids.contains(verdict.job_id())) notices.verdicts.push_back(verdict);
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -128,6 +167,30 @@ void JobNotices::AddToJob(Json& job) const {
   const auto found =
       std::ranges::find(verdicts, job["job_id"].get<std::string>(), &v1::JobVerdict::job_id);
   Annotate(job, found == verdicts.end() ? nullptr : &*found);
+}
+
+JobNotices FetchNotices(Connection& connection, const std::vector<v1::Job>& jobs) {
+  // Allow extra time, so that the notices are shown even after a --timeout has run out.
+  connection.LimitTime(absl::Seconds(20));
+  JobNotices notices;
+  const absl::Status status = FetchNoticesInto(connection, jobs, notices);
+  connection.LimitTime(absl::InfiniteDuration());
+  if (!status.ok()) {
+    Say(absl::StrCat("warning: incidents and earlier failures may be missing: ", status.message()));
+  }
+  return notices;
+}
+
+void ReportBatch(Connection& connection, const std::vector<v1::Job>& jobs, bool json,
+                 const std::vector<v1::Warning>& warnings) {
+  const JobNotices notices = FetchNotices(connection, jobs);
+  if (json) {
+    Json document = BatchJson(jobs, warnings, connection.expected_finish());
+    notices.AddTo(document);
+    return Print(Dump(document));
+  }
+  Print(notices.Around(BatchReport(jobs.front().batch_id(), jobs), jobs));
+  if (connection.expected_finish()) Say(TimeLeftUntil(*connection.expected_finish()));
 }
 
 }  // namespace tandem

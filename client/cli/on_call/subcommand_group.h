@@ -1,3 +1,5 @@
+// Builds a command such as `unstable`, whose subcommands each make a few calls to a coordinator.
+
 #pragma once
 
 #include <functional>
@@ -10,17 +12,13 @@
 
 namespace tandem {
 
-// gRPC has no words for a call that the coordinator does not know.
-absl::Status ExplainOldCoordinator(const absl::Status& failure);
-
-// A command such as `unstable`, each of whose subcommands is a few calls to a coordinator.
-class Actions {
+class SubcommandGroup {
  public:
   using Act = std::function<absl::Status(Connection& connection, const ConnectionFlags& flags)>;
 
-  explicit Actions(CLI::App& group) : group_(group) { group_.require_subcommand(1); }
+  explicit SubcommandGroup(CLI::App& group) : group_(group) { group_.require_subcommand(1); }
 
-  // Returns the subcommand's parser, which has the connection's flags.
+  // Adds a subcommand with the connection flags, and returns its parser.
   CLI::App& Add(const std::string& name, const std::string& summary, Act act,
                 Connection::IfMissing if_missing = Connection::IfMissing::kFail);
 
