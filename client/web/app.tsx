@@ -20,6 +20,7 @@ import { ProjectSelect } from "./shell/project";
 import { Search } from "./shell/search";
 import { Identity, SignIn } from "./shell/sign_in";
 import { ActionMessage, clearActionMessage } from "./ui/action";
+import { Loaded } from "./ui/loaded";
 import { PageHeading } from "./ui/section";
 
 /** A click on a tab opens the first of the tab's pages. */
@@ -70,7 +71,7 @@ function Dashboard() {
   return (
     <SessionContext.Provider value={session}>
       <Frame bar={bar}>
-        <Page />
+        {session.ready ? <Page /> : <Loaded query={{}} what="the dashboard" />}
       </Frame>
       <ActionMessage />
     </SessionContext.Provider>

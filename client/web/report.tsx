@@ -3,6 +3,7 @@
 import { fromJsonString } from "@bufbuild/protobuf";
 import { type BatchReport, BatchReportSchema } from "@proto/dashboard_pb";
 import { render } from "preact";
+import { setMetricTable } from "./lib/metrics";
 import { useRoute } from "./lib/route";
 import { dayAndTime, millis } from "./lib/time";
 import { BatchView } from "./pages/batch/view";
@@ -14,6 +15,7 @@ import { Banner } from "./ui/badge";
 
 const data = document.getElementById("report-data")?.textContent ?? "{}";
 const report: BatchReport = fromJsonString(BatchReportSchema, data);
+setMetricTable(report.metrics);
 const jobs = report.jobs.flatMap(({ job }) => job ?? []);
 
 function Page() {

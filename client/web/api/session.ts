@@ -4,6 +4,7 @@ import { ClientService, type GetServerInfoResponse } from "@proto/client_pb";
 import { DashboardService, type GetFacetsResponse } from "@proto/dashboard_pb";
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
+import { setMetricTable } from "../lib/metrics";
 import { href } from "../lib/route";
 import { authError, send, token } from "./http";
 import { useLoad, useQuery } from "./query";
@@ -11,6 +12,8 @@ import { useLoad, useQuery } from "./query";
 /** Each field is absent until it has loaded. */
 export interface Session {
   server?: GetServerInfoResponse;
+  /** The call for `server` has ended, so the table of metrics is set unless that call failed. */
+  ready?: boolean;
   facets?: GetFacetsResponse;
   /** The flags that a tandem command needs to reach this coordinator, quoted for a shell. */
   connectionFlags?: string;
@@ -22,8 +25,11 @@ export function useLoadedSession(project: string): Session {
   const context = useLoad<{ connectionFlags?: string }>("context", async (show, signal) => {
     show((await (await send("context", undefined, signal)).json()) as object);
   });
+  const server = useQuery(ClientService.method.getServerInfo, {});
+  if (server.data) setMetricTable(server.data.metrics);
   return {
-    server: useQuery(ClientService.method.getServerInfo, {}).data,
+    server: server.data,
+    ready: !!(server.data ?? server.error),
     facets: useQuery(DashboardService.method.getFacets, { project }).data,
     connectionFlags: context.data?.connectionFlags,
   };

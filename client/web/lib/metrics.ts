@@ -1,3 +1,6 @@
+// Names and formats metrics. The table of metrics comes from the coordinator or the saved report.
+
+import { type MetricInfo, MetricUnit } from "@proto/record_pb";
 import { bytes, ratio, seconds, significant, whole } from "./format";
 
 export interface Metric {
@@ -7,36 +10,31 @@ export interface Metric {
   higherIsBetter?: boolean;
 }
 
-const milliseconds: Metric["format"] = (value, extra = 0) => seconds(value / 1000, 3 + extra);
 const plain: Metric["format"] = (value, extra = 0) =>
   Number.isInteger(value) ? whole(value) : significant(value, 4 + extra);
 
-function cost(title: string, format: Metric["format"]): Metric {
-  return { title, format, higherIsBetter: false };
+const FORMATS: Partial<Record<MetricUnit, Metric["format"]>> = {
+  [MetricUnit.RATIO]: (value, extra = 0) => ratio(value, 2 + extra),
+  [MetricUnit.MILLISECONDS]: (value, extra = 0) => seconds(value / 1000, 3 + extra),
+  [MetricUnit.SECONDS]: (value, extra = 0) => seconds(value, 3 + extra),
+  [MetricUnit.BYTES]: (value, extra = 0) => bytes(value, 3 + extra),
+  [MetricUnit.FALLBACK]: (value) => (value > 0 ? "eager" : "compiled"),
+};
+
+let table: readonly MetricInfo[] = [];
+
+/** Sets the table of metrics. Call this before rendering a page. */
+export function setMetricTable(metrics: readonly MetricInfo[]): void {
+  table = metrics;
 }
 
-const KNOWN = new Map<string, Metric>([
-  [
-    "speedup",
-    {
-      title: "speedup",
-      format: (value, extra = 0) => ratio(value, 2 + extra),
-      higherIsBetter: true,
-    },
-  ],
-  ["latency_ms", cost("latency", milliseconds)],
-  ["baseline_latency_ms", cost("baseline latency", milliseconds)],
-  ["compile_seconds", cost("compile time", (value, extra = 0) => seconds(value, 3 + extra))],
-  ["peak_memory_bytes", cost("peak memory", (value, extra = 0) => bytes(value, 3 + extra))],
-  ["graph_breaks", cost("graph breaks", plain)],
-  ["ran_eager", cost("fallback to eager", (value) => (value > 0 ? "eager" : "compiled"))],
-  ["recompiles", cost("recompiles", plain)],
-  ["instruction_count", cost("instructions", plain)],
-  ["compile_time_instruction_count", cost("compile instructions", plain)],
-]);
+export function metricTable(): readonly MetricInfo[] {
+  return table;
+}
 
 export function metricNamed(name: string): Metric {
-  return KNOWN.get(name) ?? { title: name, format: plain };
+  const { label = name, unit, higherIsBetter } = table.find((row) => row.name === name) ?? {};
+  return { title: label, format: FORMATS[unit ?? MetricUnit.COUNT] ?? plain, higherIsBetter };
 }
 
 /** "before → after", with as many digits as it takes to tell them apart. */

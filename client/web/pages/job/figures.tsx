@@ -1,11 +1,13 @@
 // The top of a job's page: the job's error, or its main metrics.
 
+import { type JsonObject, type JsonValue, toJson } from "@bufbuild/protobuf";
 import {
   type DeviceLoad,
   type Error,
   ErrorKind,
   type Latency,
   type Result,
+  ResultSchema,
 } from "@proto/result_pb";
 import {
   bytes,
@@ -18,6 +20,7 @@ import {
   whole,
 } from "../../lib/format";
 import { errorLabel, fallbackLabel } from "../../lib/jobs";
+import { metricNamed, metricTable } from "../../lib/metrics";
 import { Banner } from "../../ui/badge";
 
 export function Failure({ error }: { error: Error | undefined }) {
@@ -133,8 +136,22 @@ function figuresOf(result: Result): Figure[] {
   ];
 }
 
+/** Returns a figure for each metric in the table that `shown` has no figure for. */
+function otherFigures(result: Result, shown: Figure[]): Figure[] {
+  const json = toJson(ResultSchema, { ...result, cases: [] }, { useProtoFieldName: true });
+  return metricTable()
+    .filter(({ label, resultPath }) => resultPath && !shown.some(([title]) => title === label))
+    .map(({ name, label, resultPath }) => {
+      const value = resultPath
+        .split(".")
+        .reduce<JsonValue | undefined>((at, key) => (at as JsonObject | undefined)?.[key], json);
+      return [label, ifDefined(value, (known) => metricNamed(name).format(Number(known)))];
+    });
+}
+
 export function Figures({ result }: { result: Result }) {
-  const figures = figuresOf(result).filter(([, value]) => value);
+  const main = figuresOf(result);
+  const figures = [...main, ...otherFigures(result, main)].filter(([, value]) => value);
   if (figures.length === 0) return null;
   return (
     <dl class="figures">

@@ -3,9 +3,8 @@
 import { DashboardService, type SeriesBrief } from "@proto/dashboard_pb";
 import { JobStatus } from "@proto/result_pb";
 import { useQuery } from "../../../api/query";
-import { enumLabel } from "../../../lib/format";
+import { enumLabel, seconds } from "../../../lib/format";
 import { statusTone } from "../../../lib/jobs";
-import { metricNamed } from "../../../lib/metrics";
 import { useRoute } from "../../../lib/route";
 import { filterOf, seriesHref } from "../../../lib/series";
 import { Badge } from "../../../ui/badge";
@@ -28,7 +27,11 @@ const COLUMNS: Column<SeriesBrief>[] = [
     cell: (row) => <Badge tone={statusTone(row.status)}>{enumLabel(JobStatus[row.status])}</Badge>,
   },
   ...estimateColumns<SeriesBrief>("speedup", (row) => row.speedup),
-  numberColumn("latency", (row) => row.latencyMs, metricNamed("latency_ms").format),
+  numberColumn(
+    "latency",
+    (row) => row.latencyMs,
+    (ms) => seconds(ms / 1000, 3),
+  ),
   { title: "commit", value: (row) => row.commit, cell: (row) => <Sha id={row.commit} /> },
 ];
 
