@@ -416,7 +416,8 @@ void JudgeOwnTime(const Difference& own_time, double half_width, v1::Comparison&
   JudgeLatency(own_time, half_width, row);
   if (half_width == 0) row.set_outcome(v1::OUTCOME_NO_CLEAR_CHANGE);
   if (row.outcome() != v1::OUTCOME_NO_CLEAR_CHANGE) return;
-  row.add_notes("its baseline's time moved too, so the cause may be the machine; --run can tell");
+  row.add_notes(
+      "its baseline's time moved too, so the cause may be the machine; --run can tell for sure");
 }
 
 void SetSlowdown(v1::Comparison& row) {

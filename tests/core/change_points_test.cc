@@ -30,7 +30,7 @@ class ChangePointsTest : public ::testing::Test {
     return values;
   }
 
-  // Out of 50 series, how many have one change, a step within two points of `index`.
+  // Counts how many of 50 series have exactly one change, a step within two points of `index`.
   static int TimesFound(const Shape& shape, int index) {
     int found = 0;
     for (int trial = 0; trial < 50; ++trial) {

@@ -14,7 +14,7 @@
 namespace tandem {
 namespace {
 
-// Each run is off by noise of 1%, and states an interval that says so if there is only one.
+// Each run has 1% of noise. A run without repeats states an interval of that size.
 Snapshot Runs(int models, int repeats, double first_speedup, std::mt19937& random) {
   std::normal_distribution<double> noise(0, 0.01);
   Snapshot snapshot(models);
@@ -44,7 +44,7 @@ TEST(Compare, FindsTheOneSlowdownAmongManyAndRarelyAnotherChange) {
       EXPECT_EQ(response.rows(0).basis(), repeats == 1 ? "intervals" : "repeats");
       false_alarms += response.rows(1).outcome() != v1::OUTCOME_NO_CLEAR_CHANGE;
     }
-    // 3 are to be expected. Without the correction, all 60 would have one.
+    // About 3 false alarms are expected. Without the correction, all 60 comparisons would have one.
     EXPECT_LE(false_alarms, 8);
   }
 }

@@ -46,7 +46,7 @@ class DashboardTest : public CoordinatorTest {
     ASSERT_OK(Fresh().importer().Import({read, [] { return false; }}, "ci").status());
   }
 
-  // Returns the batch.
+  // Returns the batch's id.
   std::string Measure(std::string_view commit, std::string_view result,
                       std::string_view spec = "models: 'a'") {
     std::string batch = Submit(absl::StrCat("spec {", spec, "} commit {", commit, "}"));

@@ -16,10 +16,10 @@ namespace {
 
 class HistoryTest : public CoordinatorTest {
  protected:
-  // A new one each time, as it must keep nothing.
-  tandem::History Fresh() { return tandem::History(*coordinator_); }
+  // Returns a new History for each call, to show that it keeps no state.
+  tandem::History NewHistory() { return tandem::History(*coordinator_); }
 
-  void Hear(const std::string& project, const v1::Commit& commit) {
+  void AddCommit(const std::string& project, const v1::Commit& commit) {
     ASSERT_OK(coordinator_->Write([&](Database& database) {
       return store::UpsertCommit(database, project, commit).status();
     }));
@@ -58,10 +58,10 @@ class HistoryTest : public CoordinatorTest {
       piece = file;
       return !std::exchange(sent, true);
     };
-    return Fresh().importer().Import({read, cancelled}, "ci");
+    return NewHistory().importer().Import({read, cancelled}, "ci");
   }
 
-  // Returns the batch.
+  // Runs a job at the commit "cN" with this result, and returns the batch's id.
   std::string Measure(int commit, const std::string& result, const std::string& worker = "w",
                       std::string_view keys = "") {
     const std::string batch = Submit(absl::StrCat("spec {models: 'a' ", keys, "} commit {id: 'c",
@@ -72,16 +72,17 @@ class HistoryTest : public CoordinatorTest {
     return batch;
   }
 
-  v1::CompareCommitsResponse Compared(int base, int head) {
+  v1::CompareCommitsResponse CompareCommits(int base, int head) {
     v1::CompareCommitsRequest request;
     request.set_base(absl::StrCat("c", base));
     request.set_head(absl::StrCat("c", head));
-    return Fresh().CompareCommits(request).value();
+    return NewHistory().CompareCommits(request).value();
   }
 
-  // Of each result, oldest first.
+  // Returns the record of each result, oldest first.
   std::vector<v1::Record> Records() {
-    const auto page = Fresh().QueryResults(Proto<v1::QueryResultsRequest>("oldest_first: true"));
+    const auto page =
+        NewHistory().QueryResults(Proto<v1::QueryResultsRequest>("oldest_first: true"));
     std::vector<v1::Record> records;
     for (const v1::ResultRow& row : page->rows()) records.push_back(row.record());
     return records;
@@ -90,12 +91,12 @@ class HistoryTest : public CoordinatorTest {
   v1::SummarizeResponse SummaryOf(std::string_view commits) {
     v1::SummarizeRequest request;
     request.add_commits(commits);
-    return Fresh().Summarize(request).value();
+    return NewHistory().Summarize(request).value();
   }
 
   std::vector<v1::Change> Changes() {
     std::vector<v1::Change> changes;
-    const v1::ListChangesResponse response = Fresh().ListChanges({}).value();
+    const v1::ListChangesResponse response = NewHistory().ListChanges({}).value();
     for (const v1::Alert& alert : response.alerts()) {
       changes.insert(changes.end(), alert.changes().begin(), alert.changes().end());
     }
@@ -115,17 +116,18 @@ TEST_F(HistoryTest, TheOrderIsTheSameHoweverCommitsArrive) {
   std::mt19937 random(1);
   for (int round = 0; round < 30; ++round) {
     std::ranges::shuffle(commits, random);
-    for (const v1::Commit& commit : commits) Hear(absl::StrCat(round), commit);
+    for (const v1::Commit& commit : commits) AddCommit(absl::StrCat(round), commit);
     EXPECT_EQ(Order(absl::StrCat(round)), "abcdef");
   }
 }
 
 TEST_F(HistoryTest, ParentsThatFormACycleDoNoHarm) {
   for (const char* text : {"id: 'a' parent: 'b'", "id: 'b' parent: 'a'", "id: 'c' parent: 'c'"}) {
-    Hear("default", Proto<v1::Commit>(text));
+    AddCommit("default", Proto<v1::Commit>(text));
   }
   EXPECT_EQ(Order("default").size(), 3);
-  EXPECT_TRUE(Fresh().QueryResults(Proto<v1::QueryResultsRequest>("commits {commit: '..a'}")).ok());
+  EXPECT_TRUE(
+      NewHistory().QueryResults(Proto<v1::QueryResultsRequest>("commits {commit: '..a'}")).ok());
 }
 
 TEST_F(HistoryTest, AnInterruptedImportShowsNothingAndCanBeRepeated) {
@@ -135,7 +137,7 @@ TEST_F(HistoryTest, AnInterruptedImportShowsNothingAndCanBeRepeated) {
   Measure(1, "speedup {value: 2}");
   Restart();
   EXPECT_EQ(Query("SELECT count(*) FROM v_results"), 1);
-  EXPECT_EQ(Fresh().QueryResults({}).value().rows_size(), 1);
+  EXPECT_EQ(NewHistory().QueryResults({}).value().rows_size(), 1);
 
   EXPECT_EQ(Import(file).value().imported(), 20'000);
   EXPECT_EQ(Query("SELECT count(*) FROM results"), 20'001);
@@ -161,7 +163,7 @@ TEST_F(HistoryTest, PagesCoverEveryRowOnceInEitherDirection) {
       request.set_page_size(7);
       request.set_oldest_first(oldest_first);
       do {
-        const auto page = Fresh().QueryResults(request).value();
+        const auto page = NewHistory().QueryResults(request).value();
         for (const auto& row : page.rows())
           seen[oldest_first].push_back(row.record().commit() + row.record().model());
         request.set_page_token(page.next_page_token());
@@ -199,8 +201,8 @@ TEST_F(HistoryTest, InstructionCountsAreFollowedUntilTheirWorkerIsInvalidated) {
   EXPECT_EQ(Changes()[0].metric(), "instruction_count");
   const auto request =
       Proto<v1::InvalidateRequest>("scope {worker: 'sick'} reason: 'fan' request_id: 'r'");
-  EXPECT_EQ(Fresh().Invalidate(request, "admin").value().invalidation().results(), 10);
-  EXPECT_EQ(Fresh().Invalidate(request, "admin").value().invalidation().id(), 1) << "a repeat";
+  EXPECT_EQ(NewHistory().Invalidate(request, "admin").value().invalidation().results(), 10);
+  EXPECT_EQ(NewHistory().Invalidate(request, "admin").value().invalidation().id(), 1) << "a repeat";
   EXPECT_THAT(Changes(), IsEmpty());
 }
 
@@ -215,7 +217,7 @@ TEST_F(HistoryTest, EveryTrackedMetricIsStoredComparedAndRaisesAnAlert) {
     Measure(commit, text);
   }
   const std::vector<v1::Change> changes = Changes();
-  const auto compared = Compared(1, 20).rows(0).figures();
+  const auto compared = CompareCommits(1, 20).rows(0).figures();
   const v1::Record stored = Records().back();
   for (const MetricDefinition& metric : AllMetrics()) {
     if (!metric.is_tracked() || metric.result_path.empty()) continue;
@@ -237,12 +239,12 @@ TEST_F(HistoryTest, ARerunTakesThePlaceOfItsEarlierAttempt) {
   Measure(2, "speedup {value: 3}");
   Rerun(batch);
   ASSERT_OK(FinishWith(Acquire("w"), "result {status: JOB_STATUS_OK speedup {value: 1}}"));
-  const auto rows = Fresh().QueryResults({}).value().rows();
+  const auto rows = NewHistory().QueryResults({}).value().rows();
   ASSERT_EQ(rows.size(), 2);
   EXPECT_EQ(rows[1].record().speedup(), 1);
   v1::ListAttemptsRequest request;
   request.set_job_id(rows[1].job_id());
-  const auto attempts = Fresh().ListAttempts(request).value().attempts();
+  const auto attempts = NewHistory().ListAttempts(request).value().attempts();
   ASSERT_EQ(attempts.size(), 2);
   EXPECT_EQ(attempts[0].result().speedup().value(), 2);
   EXPECT_FALSE(attempts[0].counted());
@@ -294,7 +296,7 @@ TEST_F(HistoryTest, AChangeOfMethodIsNoStepAndIsNotCompared) {
   for (int commit = 20; commit < 30; ++commit) Measure(commit, Timed(2, 1));
   EXPECT_THAT(Changes(), IsEmpty());
 
-  const v1::CompareCommitsResponse comparison = Compared(19, 20);
+  const v1::CompareCommitsResponse comparison = CompareCommits(19, 20);
   ASSERT_EQ(comparison.rows_size(), 1);
   EXPECT_EQ(comparison.rows(0).outcome(), v1::OUTCOME_NOT_COMPARABLE);
   EXPECT_THAT(comparison.rows(0).figures(), IsEmpty());
@@ -318,9 +320,9 @@ TEST_F(HistoryTest, ANewFallbackAlertsAtOnceAndHasNoSpeedup) {
   EXPECT_EQ(changes[0].commit() + " " + changes[0].metric(), "c2 ran_eager");
   EXPECT_TRUE(changes[0].regression());
 
-  EXPECT_EQ(Compared(1, 2).rows(0).outcome(), v1::OUTCOME_NEW_FAILURE);
-  EXPECT_THAT(Compared(1, 2).rows(0).notes(), ElementsAre("fell back to eager at head"));
-  EXPECT_EQ(Compared(2, 1).rows(0).outcome(), v1::OUTCOME_FIXED);
+  EXPECT_EQ(CompareCommits(1, 2).rows(0).outcome(), v1::OUTCOME_NEW_FAILURE);
+  EXPECT_THAT(CompareCommits(1, 2).rows(0).notes(), ElementsAre("fell back to eager at head"));
+  EXPECT_EQ(CompareCommits(2, 1).rows(0).outcome(), v1::OUTCOME_FIXED);
   const v1::Summary row = SummaryOf("c2").rows(0);
   EXPECT_EQ(row.ran_eager(), 1);
   EXPECT_FALSE(row.has_geomean_speedup() || row.has_mean_compile_seconds());
@@ -337,7 +339,7 @@ TEST_F(HistoryTest, AModelThatDrawsRandomNumbersAlertsWhenItFallsBack) {
   Measure(2, kFellBack);
   ASSERT_EQ(Changes().size(), 1);
   EXPECT_EQ(Changes()[0].previous_commit(), "c1");
-  EXPECT_EQ(Compared(1, 2).rows(0).outcome(), v1::OUTCOME_NEW_FAILURE);
+  EXPECT_EQ(CompareCommits(1, 2).rows(0).outcome(), v1::OUTCOME_NEW_FAILURE);
 }
 
 TEST_F(HistoryTest, APartlyCompiledJobKeepsItsSpeedupAndIsCounted) {
@@ -411,7 +413,7 @@ TEST_F(HistoryTest, TheSecondSchemaIsCarriedOverWhole) {
         {Proto<v1::Result>("status: JOB_STATUS_OK speedup {value: 1.5}")}));
   }
   Restart();
-  const auto rows = Fresh()
+  const auto rows = NewHistory()
                         .QueryResults(Proto<v1::QueryResultsRequest>("series {device: 'h100'}"))
                         .value()
                         .rows();

@@ -54,7 +54,7 @@ std::string AttemptsTable(const v1::ListAttemptsResponse& job) {
                   attempt.invalid_reason().empty() ? error.substr(0, error.find('\n'))
                                                    : "invalid: " + attempt.invalid_reason()});
   }
-  return job.attempts().empty() ? "It has had no attempt.\n" : table.ToString();
+  return job.attempts().empty() ? "The job has not been attempted.\n" : table.ToString();
 }
 
 std::string FormatMedianAndRange(const v1::PairSamples& pair, Side side) {

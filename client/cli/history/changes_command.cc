@@ -115,19 +115,21 @@ Command AddChanges(CLI::App& app) {
   const auto flags = std::make_shared<ChangesArgs>();
   flags->commits.AddTo(parser);
   flags->series.AddTo(parser);
-  AddTextOption(parser, "--metric", flags->metric, "NAME", "Such as speedup or latency_ms");
-  parser.add_option("--state", flags->state, "Default: any")
+  AddTextOption(parser, "--metric", flags->metric, "NAME",
+                "Only this metric, such as speedup or latency_ms");
+  parser.add_option("--state", flags->state, "Only changes in this state. Default: any")
       ->check(CLI::IsMember({"open", "acknowledged", "expected"}))
       ->type_name("NAME");
-  parser.add_flag("--all", flags->all, "Show more than each alert's ten largest changes");
+  parser.add_flag("--all", flags->all, "Show all of an alert's changes, not only the ten largest");
   const auto add = [&](const char* name, std::string& value, const char* type, const char* help) {
     AddTextOption(parser, name, value, type, help)
-        ->group("Marking an alert (--model and --metric choose a part of it)");
+        ->group("Marking an alert (--model and --metric choose some of its changes)");
   };
-  add("--acknowledge", flags->commit_to_mark, "SHA", "Somebody is looking into it");
-  add("--expect", flags->commit_to_mark, "SHA", "It was meant to happen");
-  add("--reopen", flags->commit_to_mark, "SHA", "Take either back");
-  add("--note", flags->note, "TEXT", "Why");
+  add("--acknowledge", flags->commit_to_mark, "SHA",
+      "Mark this commit's alert as being looked into");
+  add("--expect", flags->commit_to_mark, "SHA", "Mark this commit's alert as intended");
+  add("--reopen", flags->commit_to_mark, "SHA", "Mark this commit's alert as open again");
+  add("--note", flags->note, "TEXT", "The reason for the mark");
   AddConnectionFlags(parser, flags->connection);
   return {&parser,
           [&parser, flags](const std::stop_token& stop) { return Run(parser, *flags, stop); }};

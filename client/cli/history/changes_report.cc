@@ -53,7 +53,7 @@ std::string AlertReport(const v1::Alert& alert, bool all) {
   int shown = 0;
   for (const v1::Change& change : alert.changes()) {
     for (const v1::ConditionChange& condition : change.conditions()) {
-      facts.insert(absl::StrCat("along with it: ", FormatCondition(condition), "\n"));
+      facts.insert(absl::StrCat("also changed: ", FormatCondition(condition), "\n"));
     }
     if (!change.note().empty()) {
       facts.insert(Printable(absl::StrCat(change.marked_by(), ": ", change.note())) + "\n");

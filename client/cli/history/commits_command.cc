@@ -60,11 +60,14 @@ Command AddCommits(CLI::App& app) {
       AddParser(app, "commits", "Tell the history about a repository's commits", example);
   group.require_subcommand(1);
   CLI::App& parser =
-      AddParser(group, "sync", "Take order, subjects and branches from git", example);
+      AddParser(group, "sync", "Store the commits' order, subjects and branches from git", example);
   const auto flags = std::make_shared<CommitsArgs>();
-  parser.add_option("--repo", flags->repository, "Default: the current checkout")->type_name("DIR");
+  parser
+      .add_option("--repo", flags->repository, "The git repository. Default: the current checkout")
+      ->type_name("DIR");
   AddTextOption(parser, "--trunk", flags->trunk, "BRANCH",
-                "Default: the origin's default branch, main, master or the one checked out");
+                "The main branch. Default: the origin's default branch, or else main, master or "
+                "the current branch");
   AddConnectionFlags(parser, flags->connection);
   return {&group, [flags](const std::stop_token& stop) { return Sync(*flags, stop); }};
 }

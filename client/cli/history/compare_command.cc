@@ -67,7 +67,8 @@ absl::StatusOr<bool> RunPairs(Connection& connection, const CompareArgs& flags,
   bool complete = queued.unpaired_job_ids().empty();
   if (!complete) {
     Say(absl::StrCat("no worker can run ", absl::StrJoin(queued.unpaired_job_ids(), ", "),
-                     " at the base; that takes a batch from a git checkout, or --provision"));
+                     " at the base; submit the batch from a git checkout, or start a worker with "
+                     "--provision"));
   }
   for (const std::string& batch : queued.batch_ids()) {
     Say(absl::StrCat("running batch ", batch, ", which times both commits in turns"));
@@ -111,13 +112,17 @@ Command AddCompare(CLI::App& app) {
                 "tandem compare main HEAD --run --model 'file:*'\n"
                 "tandem compare 4f2a91c 9be07d3 --suite timm --backend inductor --json");
   const auto flags = std::make_shared<CompareArgs>();
-  parser.add_option("BASE", flags->base, "An id, a unique prefix or a name that git knows")
+  parser
+      .add_option("BASE", flags->base, "The earlier commit: an id, a unique prefix or a git name")
       ->required()
       ->check(Utf8());
-  parser.add_option("HEAD", flags->head, "The commit in question")->required()->check(Utf8());
+  parser.add_option("HEAD", flags->head, "The commit to compare with BASE")
+      ->required()
+      ->check(Utf8());
   flags->series.AddTo(parser, /*with_branch=*/false);
-  parser.add_flag("--all", flags->all, "Also list the series in which nothing happened");
-  parser.add_flag("--run", flags->run, "First time the head's jobs in turns against the base");
+  parser.add_flag("--all", flags->all, "Also list the unchanged series");
+  parser.add_flag("--run", flags->run,
+                  "First time the head's jobs against the base, in paired runs");
   flags->host.AddTo(parser);
   AddConnectionFlags(parser, flags->connection);
   return {&parser, [flags](const std::stop_token& stop) { return CompareCommits(*flags, stop); }};

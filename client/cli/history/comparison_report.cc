@@ -100,7 +100,8 @@ std::string Conclusion(const v1::CompareCommitsResponse& comparison) {
       });
     });
     if (rows == 0) continue;
-    absl::StrAppend(&text, rows, rows == 1 ? " has new " : " have new ", metric.label, ".\n");
+    absl::StrAppend(&text, rows, rows == 1 ? " series has new " : " series have new ", metric.label,
+                    ".\n");
   }
   if (CountOutcomes(comparison).contains(v1::OUTCOME_NOT_COMPARABLE)) {
     text +=
@@ -114,8 +115,9 @@ std::string Conclusion(const v1::CompareCommitsResponse& comparison) {
   if (const auto bare = std::ranges::count_if(comparison.rows(), [](const v1::Comparison& row) {
         return row.basis() == "threshold" && !Method::Parse(row.series().method());
       })) {
-    absl::StrAppend(&text, bare,
-                    " had neither intervals nor repeats; a move of over 5% counted.\n");
+    absl::StrAppend(
+        &text, bare,
+        " series had neither intervals nor repeats, so any move of over 5% counted as a change.\n");
   }
   return text;
 }

@@ -95,12 +95,14 @@ Command AddExport(CLI::App& app) {
       "tandem export --format pytorch-csv --kind accuracy --commit HEAD --backend inductor\n"
       "tandem export --format csv --since 2026-01-01 > results.csv");
   const auto flags = std::make_shared<ExportArgs>();
-  parser.add_option("--format", flags->format, "csv and json hold the most")
+  parser
+      .add_option("--format", flags->format, "The output format. csv and json keep the most detail")
       ->type_name("")
       ->required()
       ->check(CLI::IsMember(
           std::vector<std::string>(kFormatNames.begin(), kFormatNames.begin() + kWritableFormats)));
-  parser.add_option("--kind", flags->kind, "Only this one of the harness's two kinds of row")
+  parser
+      .add_option("--kind", flags->kind, "Write only this kind of row, for pytorch-csv or hud-v3")
       ->type_name("")
       ->check(CLI::IsMember({"accuracy", "performance"}));
   flags->results.AddTo(parser);

@@ -103,10 +103,13 @@ Command AddHistory(CLI::App& app) {
                 "tandem history --model timm/resnet18 --backend inductor --limit 0 --format csv");
   const auto flags = std::make_shared<HistoryArgs>();
   flags->results.AddTo(parser);
-  parser.add_option("--limit", flags->limit, "0 is all")->type_name("N")->capture_default_str();
-  CLI::Option* format = parser.add_option("--format", flags->format, "Default: table")
-                            ->check(CLI::IsMember({"table", "json", "csv", "markdown"}))
-                            ->type_name("NAME");
+  parser.add_option("--limit", flags->limit, "The most results to list; 0 lists all")
+      ->type_name("N")
+      ->capture_default_str();
+  CLI::Option* format =
+      parser.add_option("--format", flags->format, "The output format. Default: table")
+          ->check(CLI::IsMember({"table", "json", "csv", "markdown"}))
+          ->type_name("NAME");
   AddConnectionFlags(parser, flags->connection);
   format->excludes("--json");
   return {&parser, [flags](const std::stop_token& stop) { return ShowHistory(*flags, stop); }};

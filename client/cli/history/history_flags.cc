@@ -31,7 +31,7 @@ absl::StatusOr<v1::JobStatus> ParseStatus(const std::string& word) {
 void PeriodFlags::AddTo(CLI::App& parser, const std::string& of_what) {
   AddTextOption(parser, "--since", since_, "DATE", "From this " + of_what + ", such as 2026-03-01");
   AddTextOption(parser, "--until", until_, "DATE",
-                "Up to this one. A date alone is its whole day, in UTC");
+                "Up to this " + of_what + ". A date alone includes its whole day, in UTC");
 }
 
 absl::StatusOr<PeriodFlags::Period> PeriodFlags::Read() const {
@@ -51,19 +51,20 @@ absl::StatusOr<PeriodFlags::Period> PeriodFlags::Read() const {
 void SeriesFlags::AddTo(CLI::App& parser, bool with_branch) {
   if (with_branch) {
     AddTextOption(parser, "--branch", *filter_.mutable_branch(), "NAME",
-                  "Without its pull requests");
+                  "Only this branch, without its pull requests");
   }
   AddTextOption(parser, "--suite", *filter_.mutable_suite(), "NAME",
-                "A suite, or a family of models");
+                "Only this suite or family of models");
   AddTextOption(parser, "--model", *filter_.mutable_model(), "GLOB",
-                "As the batch or the file spelt it; * and ? match anything");
-  AddTextOption(parser, "--backend", *filter_.mutable_backend(), "NAME", "As reports name it");
+                "Only these models, spelt as in the batch or file; * and ? are wildcards");
+  AddTextOption(parser, "--backend", *filter_.mutable_backend(), "NAME",
+                "Only this backend, named as in reports");
   AddTextOption(parser, "--dtype", *filter_.mutable_dtype(), "NAME",
                 "float32, bfloat16, float16 or amp");
   AddTextOption(parser, "--mode", *filter_.mutable_mode(), "NAME",
                 "inference, training or generation");
   AddTextOption(parser, "--device", *filter_.mutable_device(), "NAME",
-                "A kind such as cuda, a model such as h100, or a part of its name");
+                "A kind such as cuda, a model such as h100, or a part of the device's name");
 }
 
 v1::SeriesFilter SeriesFlags::Read(const std::string& project) const {
@@ -75,9 +76,8 @@ v1::SeriesFilter SeriesFlags::Read(const std::string& project) const {
 }
 
 void CommitFlags::AddTo(CLI::App& parser) {
-  AddTextOption(
-      parser, "--commit,--range", commit_, "SHA",
-      "An id, a unique prefix or a name that git knows; or A..B for those after A up to B");
+  AddTextOption(parser, "--commit,--range", commit_, "SHA",
+                "An id, a unique prefix or a git name; or A..B for the commits after A up to B");
   period_.AddTo(parser, "commit time");
 }
 
@@ -96,7 +96,7 @@ void ResultFlags::AddTo(CLI::App& parser) {
   AddTextOption(parser, "--status", status_, "NAME", "ok, failed or skipped");
   AddTextOption(parser, "--diagnostic", diagnostic_, "TEXT",
                 "Only results with a compiler event whose kind (graph_break, recompile, "
-                "cudagraph_skip, cudagraph_partition), reason or file holds this");
+                "cudagraph_skip, cudagraph_partition), reason or file contains this text");
 }
 
 absl::StatusOr<v1::QueryResultsRequest> ResultFlags::Read(const std::string& project) const {

@@ -127,9 +127,12 @@ void Report(const std::string& name, const Upload& upload, bool json) {
   }
   if (json) return;
   const std::string rows = Counted(upload.read.rows, "row");
-  Print(absl::StrCat(Printable(name), ": ", upload.repeated ? "already has its " : "imported ",
-                     rows, upload.repeated ? " in the history" : "", " (",
-                     FormatName(upload.read.format), ")\n"));
+  Print(absl::StrCat(
+      Printable(name), ": ", upload.repeated ? "skipped, as its " : "imported ", rows,
+      upload.repeated
+          ? (upload.read.rows == 1 ? " is already in the history" : " are already in the history")
+          : "",
+      " (", FormatName(upload.read.format), ")\n"));
 }
 
 absl::StatusOr<Exit> Import(const ImportArgs& flags, const std::stop_token& stop) {
@@ -176,32 +179,35 @@ Command AddImport(CLI::App& app) {
       "zcat history.csv.gz | tandem import -");
   const auto flags = std::make_shared<ImportArgs>();
   parser
-      .add_option("FILE", flags->files, "Each is stored whole or not at all; - is standard input")
+      .add_option("FILE", flags->files,
+                  "Each file is stored wholly or not at all; - is standard input")
       ->required();
   const auto choice = [&](const char* flag, std::string& value, std::vector<std::string> words,
                           const char* help) {
     parser.add_option(flag, value, help)->type_name("")->check(CLI::IsMember(std::move(words)));
   };
   choice("--format", flags->format, {kFormatNames.begin(), kFormatNames.end()},
-         "Refuse any other. Default: recognise it");
+         "Accept only this format. Default: detect the format");
   choice("--date-order", flags->date_order, {"day-first", "month-first"}, "How to read 01/02/2024");
   choice("--decimal-mark", flags->decimal_mark, {"point", "comma"}, "How to read 1,234 and 1.234");
 
   const auto label = [&](const char* flag, std::string* value, const char* type, const char* help) {
-    return AddTextOption(parser, flag, *value, type, help)->group("What the rows leave unsaid");
+    return AddTextOption(parser, flag, *value, type, help)->group("Labels for rows that lack them");
   };
   v1::Record& labels = flags->labels;
   CLI::Option* const commit = label("--commit", labels.mutable_commit(), "SHA",
-                                    "Any id. One that git knows is expanded, and gives its time");
-  label("--commit-time", &flags->commit_time, "TIME", "It orders the history")->needs(commit);
+                                    "The commit. If git knows it, its full id and time are used");
+  label("--commit-time", &flags->commit_time, "TIME", "The commit's time, which orders the history")
+      ->needs(commit);
   parser
-      .add_flag("--pull-request", flags->pull_request, "It is only proposed: keep it out of trends")
+      .add_flag("--pull-request", flags->pull_request,
+                "The commit is a pull request: keep it out of trends")
       ->needs(commit)
       ->group(commit->get_group());
-  label("--branch", labels.mutable_branch(), "NAME", "Its branch");
+  label("--branch", labels.mutable_branch(), "NAME", "The commit's branch");
   label("--suite", labels.mutable_suite(), "NAME",
-        "This and the rest default to what the file's name says");
-  label("--backend", labels.mutable_backend(), "NAME", "Any name");
+        "The suite. This and the labels below default to the words in the file's name");
+  label("--backend", labels.mutable_backend(), "NAME", "The backend, by any name");
   label("--dtype", labels.mutable_dtype(), "DTYPE", "float32, bfloat16, float16 or amp");
   label("--mode", labels.mutable_mode(), "MODE", "inference or training");
   label("--device", labels.mutable_device(), "DEVICE", "Such as cpu, cuda, h100 or cuda_a100");

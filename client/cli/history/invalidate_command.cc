@@ -104,9 +104,10 @@ absl::Status Invalidate(const InvalidateArgs& flags, Connection& connection) {
   const v1::Invalidation& one = done.invalidation();
   const std::string results = Counted(one.results(), "result");
   const std::string text =
-      flags.dry_run ? absl::StrCat("That would invalidate ", results, ".\n")
-                    : absl::StrCat("Invalidated ", results,
-                                   ". To take it back: tandem invalidate --undo ", one.id(), "\n");
+      flags.dry_run
+          ? absl::StrCat("This would invalidate ", results, ".\n")
+          : absl::StrCat("Invalidated ", results, ". To undo this, run: tandem invalidate --undo ",
+                         one.id(), "\n");
   Print(flags.connection.json ? Dump(InvalidationJson(one)) : text);
   return absl::OkStatus();
 }
@@ -139,15 +140,17 @@ Command AddInvalidate(CLI::App& app) {
   const auto flags = std::make_shared<InvalidateArgs>();
   v1::InvalidationScope& scope = *flags->request.mutable_scope();
   AddTextOption(parser, "--worker", *scope.mutable_worker(), "NAME",
-                "Its name or id, or its device's id");
-  AddTextOption(parser, "--model", *scope.mutable_model(), "GLOB", "* and ? match anything");
-  AddTextOption(parser, "--batch", *scope.mutable_batch_id(), "BATCH_ID", "As submit printed it");
-  AddTextOption(parser, "--commit", *scope.mutable_commit(), "SHA", "One commit");
-  flags->period.AddTo(parser, "time of measuring");
-  AddTextOption(parser, "--reason", *flags->request.mutable_reason(), "TEXT", "Required");
+                "Only this worker's results: its name or id, or its device's id");
+  AddTextOption(parser, "--model", *scope.mutable_model(), "GLOB",
+                "Only these models; * and ? are wildcards");
+  AddTextOption(parser, "--batch", *scope.mutable_batch_id(), "BATCH_ID", "Only this batch");
+  AddTextOption(parser, "--commit", *scope.mutable_commit(), "SHA", "Only this commit");
+  flags->period.AddTo(parser, "time of measurement");
+  AddTextOption(parser, "--reason", *flags->request.mutable_reason(), "TEXT",
+                "Why the results are bad. Required");
   parser.add_flag("--dry-run", flags->dry_run, "Only count the results");
   parser.add_flag("--list", flags->list, "List the invalidations so far");
-  parser.add_option("--undo", flags->undo, "Take one back")->type_name("ID");
+  parser.add_option("--undo", flags->undo, "Undo the invalidation with this id")->type_name("ID");
   AddConnectionFlags(parser, flags->connection);
   return {&parser,
           [&parser, flags](const std::stop_token& stop) { return Run(parser, *flags, stop); }};

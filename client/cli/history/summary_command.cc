@@ -41,13 +41,14 @@ absl::StatusOr<Exit> ShowSummary(const SummaryArgs& flags, const std::stop_token
 }  // namespace
 
 Command AddSummary(CLI::App& app) {
-  CLI::App& parser = AddParser(app, "summary", "Sum up each suite and backend at some commits",
+  CLI::App& parser = AddParser(app, "summary", "Summarize each suite and backend at some commits",
                                "tandem summary\ntandem summary v2.9.0 main --suite timm\n"
                                "tandem summary --commit HEAD~10..HEAD --dashboard-rules");
   const auto flags = std::make_shared<SummaryArgs>();
   parser
-      .add_option("COMMIT,--commit", flags->commits,
-                  "Commits or ranges, whose means then cover the same models. Default: the newest")
+      .add_option(
+          "COMMIT,--commit", flags->commits,
+          "Commits or ranges. Every commit's means cover the same models. Default: the newest")
       ->type_name("SHA")
       ->check(Utf8());
   flags->series.AddTo(parser);

@@ -42,7 +42,7 @@ absl::StatusOr<Exit> GetArtifacts(const ArtifactsArgs& flags, const std::stop_to
   const auto& artifacts = found.job().result().artifacts();
   const fs::path folder = flags.output.empty() ? "artifacts-" + flags.job_id : flags.output;
   if (artifacts.empty()) {
-    Say(absl::StrCat("job ", flags.job_id, " has no files; a job keeps some if it has ",
+    Say(absl::StrCat("job ", flags.job_id, " has no files; a job keeps files only if it has ",
                      "'profile: true', or fails after compiling"));
   } else if (!flags.list) {
     ABSL_RETURN_IF_ERROR(Fetch(*connection, found.job(), folder));
@@ -66,10 +66,11 @@ Command AddArtifacts(CLI::App& app) {
                 "tandem artifacts k3v9x2m7qa-3 --output traces");
   const auto flags = std::make_shared<ArtifactsArgs>();
   AddJobId(parser, flags->job_id);
-  CLI::Option* output =
-      parser.add_option("-o,--output", flags->output, "Default: artifacts-JOB_ID")
-          ->type_name("DIR");
-  parser.add_flag("--list", flags->list, "Only name them")->excludes(output);
+  CLI::Option* output = parser
+                            .add_option("-o,--output", flags->output,
+                                        "The folder to write to. Default: artifacts-JOB_ID")
+                            ->type_name("DIR");
+  parser.add_flag("--list", flags->list, "List the files without fetching them")->excludes(output);
   AddConnectionFlags(parser, flags->connection);
   return {&parser, [flags](const std::stop_token& stop) { return GetArtifacts(*flags, stop); }};
 }

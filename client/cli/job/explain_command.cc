@@ -56,7 +56,7 @@ absl::StatusOr<Exit> ExplainJob(const ExplainArgs& flags, const std::stop_token&
   for (const v1::Job& rerun : reruns) Print(ExplainLocalization(rerun) + "\n");
   Print("To run it again on this machine:\n  " + Printable(reproduce) + "\n");
   if (const int files = job.result().artifacts_size(); files > 0) {
-    Print(absl::StrCat("It kept ", Counted(files, "file"), "; see tandem artifacts ", job.id(),
+    Print(absl::StrCat("The job kept ", Counted(files, "file"), "; see tandem artifacts ", job.id(),
                        "\n"));
   }
   return ExitAfter(reruns);
@@ -71,7 +71,7 @@ Command AddExplain(CLI::App& app) {
   const auto flags = std::make_shared<ExplainArgs>();
   AddJobId(parser, flags->job_id);
   parser.add_flag("--localize", flags->localize,
-                  "Run it again, to find the first submodule whose output diverges");
+                  "Run the job again, to find the first submodule whose output diverges");
   flags->host.AddTo(parser);
   AddConnectionFlags(parser, flags->connection);
   return {&parser, [flags](const std::stop_token& stop) { return ExplainJob(*flags, stop); }};

@@ -30,10 +30,11 @@ std::string Number(bool present, double value) {
 
 std::string RuleInWords(const std::string& rule) {
   static const auto* const kRules = new std::map<std::string, std::string>{
-      {"closeness", "the largest difference from the baseline, beyond each element's own share"},
+      {"closeness",
+       "the largest difference from the baseline, beyond each element's relative tolerance"},
       {"rmse", "the RMS error against the reference"},
       {"max_error", "the largest error against the reference"},
-      {"cosine", "1 less the cosine similarity to the baseline"},
+      {"cosine", "1 minus the cosine similarity to the baseline"},
       {"exact", "the number of integers that differ"}};
   const auto words = kRules->find(rule);
   return words == kRules->end() ? rule : absl::StrCat(rule, ": ", words->second);
@@ -241,7 +242,7 @@ std::string Explain(const v1::Job& job) {
 
 std::string ExplainLocalization(const v1::Job& job) {
   if (!job.result().has_localization())
-    return "The run to localize did not finish.\n" + NotesOn({job});
+    return "The run for --localize did not finish.\n" + NotesOn({job});
   const v1::Localization& found = job.result().localization();
   const v1::Accuracy& accuracy = found.accuracy();
   if (found.module().empty()) {

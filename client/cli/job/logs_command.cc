@@ -41,7 +41,7 @@ absl::StatusOr<Exit> ShowLog(const LogsArgs& flags, const std::stop_token& stop)
     if (superseded) {
       request.set_attempt(piece.attempt() + 1);
       request.set_offset(0);
-      Say(absl::StrCat("attempt ", request.attempt(), " follows"));
+      Say(absl::StrCat("the job was restarted; following attempt ", request.attempt()));
     } else if (HasEnded(piece.job().status())) {
       break;
     } else if (!SleepUnlessStopped(stop, absl::Milliseconds(250))) {
@@ -63,8 +63,9 @@ Command AddLogs(CLI::App& app) {
                                "tandem logs k3v9x2m7qa-3 --follow");
   const auto flags = std::make_shared<LogsArgs>();
   AddJobId(parser, flags->job_id);
-  parser.add_flag("-f,--follow", flags->follow, "Go on until the job ends");
-  parser.add_option("--attempt", flags->attempt, "Counts from 1. Default: the latest")
+  parser.add_flag("-f,--follow", flags->follow, "Keep printing until the job ends");
+  parser
+      .add_option("--attempt", flags->attempt, "The attempt, counting from 1. Default: the latest")
       ->type_name("N");
   AddConnectionFlags(parser, flags->connection);
   return {&parser, [flags](const std::stop_token& stop) { return ShowLog(*flags, stop); }};

@@ -32,7 +32,7 @@ absl::StatusOr<v1::SubmitBatchRequest> Fetch(const ReproduceArgs& flags, Connect
   const v1::JobSpec& spec = original.job().spec();
   const std::string build = Printable(BuiltCommit(spec, spec.candidate()));
   if (!build.empty() && !flags.save.empty()) {
-    Say(absl::StrCat("it ran in a commit's build: run it with --commit ", build,
+    Say(absl::StrCat("the job ran in a commit's build; run the saved batch with --commit ", build,
                      " --provision CMD"));
   } else if (!build.empty() && flags.host.provision.empty()) {
     Say(absl::StrCat("warning: it ran in the build of ", build,
@@ -85,11 +85,13 @@ Command AddReproduce(CLI::App& app) {
                 "tandem reproduce k3v9x2m7qa-3 --server bench:7070 --save repro");
   const auto flags = std::make_shared<ReproduceArgs>();
   AddJobId(parser, flags->job_id);
-  AddTextOption(parser, "--device", flags->device, "NAME", "Default: the job's own");
-  CLI::Option* save = parser
-                          .add_option("--save", flags->save,
-                                      "Write its batch and files to a new folder, and run nothing")
-                          ->type_name("DIR");
+  AddTextOption(parser, "--device", flags->device, "NAME",
+                "The device to run on. Default: the job's device");
+  CLI::Option* save =
+      parser
+          .add_option("--save", flags->save,
+                      "Write the job's batch and files to a new folder, and run nothing")
+          ->type_name("DIR");
   parser
       .add_option("--into", flags->into,
                   "The database for the result, in the project 'reproductions'. Default: your own")

@@ -82,7 +82,8 @@ absl::Status CopyTrees(const v1::SubmitBatchRequest& request, TreeReader& reader
 
 absl::StatusOr<fs::path> SaveBatch(const v1::SubmitBatchRequest& request, TreeReader& reader,
                                    const fs::path& folder) {
-  if (Exists(folder)) return absl::AlreadyExistsError(folder.string() + " exists already");
+  if (Exists(folder))
+    return absl::AlreadyExistsError(folder.string() + " exists already; name a new folder");
   v1::BatchSpec spec = request.spec();
   ABSL_RETURN_IF_ERROR(CheckFiles(spec, request.files()));
   ABSL_RETURN_IF_ERROR(CreateFolderOnce(folder, [&](const fs::path& draft) -> absl::Status {
