@@ -116,7 +116,7 @@ class PytorchCsvWriter : public RecordWriter {
 
   bool needs_prescan() const override { return true; }
 
-  void Survey(const v1::Record& record) override {
+  void Prescan(const v1::Record& record) override {
     if (!WantsAccuracy(record) && !WantsPerformance(record)) return;
     any_accuracy_ |= WantsAccuracy(record);
     any_performance_ |= WantsPerformance(record);

@@ -20,7 +20,7 @@ class RecordWriter {
   // Returns whether the caller must pass every record to Prescan before Begin, so that the writer
   // can choose its columns.
   virtual bool needs_prescan() const { return false; }
-  virtual void Survey(const v1::Record& /*record*/) {}
+  virtual void Prescan(const v1::Record& /*record*/) {}
 
   virtual std::string Begin() = 0;
   // Returns the record's text, or "" if the format has no place for the record.

@@ -18,7 +18,7 @@ std::string ShortCommit(const std::string& id) {
   return is_hash ? id.substr(0, kShortDigits) : id;
 }
 
-std::string FormatMoment(int64_t time) {
+std::string FormatTimestamp(int64_t time) {
   return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixMicros(time), absl::UTCTimeZone());
 }
 

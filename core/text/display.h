@@ -30,7 +30,7 @@ std::string Word(Enum value) {
 std::string ShortCommit(const std::string& id);
 
 // Formats microseconds since 1970 as "2026-03-01T14:05:09Z".
-std::string FormatMoment(int64_t time);
+std::string FormatTimestamp(int64_t time);
 
 // Formats microseconds since 1970 as "2026-03-01 14:05 UTC", for use in a sentence.
 std::string FormatMinute(int64_t time);

@@ -65,7 +65,7 @@ v1::Record Parsed(const std::string& text) { return Proto<v1::Record>(text); }
 
 std::string Write(const Records& records, Format format, RowKind kind = RowKind::kBoth) {
   const auto writer = MakeWriter(format, kind);
-  for (const v1::Record& record : records) writer->Survey(record);
+  for (const v1::Record& record : records) writer->Prescan(record);
   std::string text = writer->Begin();
   for (const v1::Record& record : records) text += writer->Row(record);
   return text + writer->End();

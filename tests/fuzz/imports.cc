@@ -31,7 +31,7 @@ absl::StatusOr<Records> Read(std::string_view text) {
 
 std::string Write(const Records& records, Format format) {
   const auto writer = MakeWriter(format, RowKind::kBoth);
-  for (const v1::Record& record : records) writer->Survey(record);
+  for (const v1::Record& record : records) writer->Prescan(record);
   std::string text = writer->Begin();
   for (const v1::Record& record : records) text += writer->Row(record);
   return text + writer->End();

@@ -329,7 +329,7 @@ TEST_F(HistoryTest, ANewFallbackAlertsAtOnceAndHasNoSpeedup) {
 
   const auto writer = MakeWriter(Format::kPytorchCsv, RowKind::kPerformanceOnly);
   const v1::Record record = Records()[1];
-  writer->Survey(record);
+  writer->Prescan(record);
   EXPECT_THAT(writer->Begin(), HasSubstr("speedup,abs_latency,compilation_latency,fallbacks_to"));
   EXPECT_THAT(writer->Row(record), HasSubstr("cpu,a,0,,10,1,1,"));
 }

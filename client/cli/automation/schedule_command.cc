@@ -38,8 +38,8 @@ Json ScheduleJson(const v1::ScheduleStatus& status) {
           {"branch", schedule.branch()},
           {"repository", Text(schedule.repository())},
           {"added_by", status.added_by()},
-          {"next_time", FormatMoment(status.next_time())},
-          {"last_time", If(status.has_last_time(), FormatMoment(status.last_time()))},
+          {"next_time", FormatTimestamp(status.next_time())},
+          {"last_time", If(status.has_last_time(), FormatTimestamp(status.last_time()))},
           {"last_batch_id", Text(status.last_batch_id())},
           {"last_commit", Text(status.last_commit())},
           {"last_error", Text(status.last_error())}};
@@ -71,7 +71,7 @@ absl::Status Add(const std::shared_ptr<ScheduleArgs>& flags, Connection& connect
     Say("the schedule fires only while 'tandem server' runs on this database");
   Print(common.json ? Dump(ScheduleJson(added.schedule()))
                     : absl::StrCat("Schedule ", schedule.name(), " fires next at ",
-                                   FormatMoment(added.schedule().next_time()), "\n"));
+                                   FormatTimestamp(added.schedule().next_time()), "\n"));
   return absl::OkStatus();
 }
 
@@ -118,8 +118,8 @@ absl::Status List(Connection& connection, const ConnectionFlags& common) {
     }
     list.push_back(ScheduleJson(status));
     table.AddRow({schedule.name(), schedule.cron(), schedule.time_zone(), schedule.branch(),
-                  schedule.repository(), FormatMoment(status.next_time()),
-                  status.has_last_time() ? FormatMoment(status.last_time()) : "", outcome});
+                  schedule.repository(), FormatTimestamp(status.next_time()),
+                  status.has_last_time() ? FormatTimestamp(status.last_time()) : "", outcome});
   }
   const std::string text = list.empty() ? "There are no schedules.\n" : table.ToString();
   Print(common.json ? Dump({{"schedules", list}}) : text);

@@ -42,7 +42,7 @@ Json WebhookJson(const v1::Webhook& webhook) {
           {"delivered", webhook.delivered()},
           {"dropped", webhook.dropped()},
           {"last_error", Text(webhook.last_error())},
-          {"retry_time", If(webhook.has_retry_time(), FormatMoment(webhook.retry_time()))}};
+          {"retry_time", If(webhook.has_retry_time(), FormatTimestamp(webhook.retry_time()))}};
 }
 
 absl::StatusOr<std::string> ReadUrl(const WebhookArgs& flags) {
@@ -123,7 +123,7 @@ absl::Status ListWebhooks(Connection& connection, const ConnectionFlags& common)
                   webhook.project().empty() ? "(all)" : webhook.project(),
                   absl::StrJoin(webhook.events(), ","), absl::StrCat(webhook.delivered()),
                   absl::StrCat(webhook.pending()), absl::StrCat(webhook.dropped()),
-                  webhook.has_retry_time() ? FormatMoment(webhook.retry_time()) : "",
+                  webhook.has_retry_time() ? FormatTimestamp(webhook.retry_time()) : "",
                   webhook.last_error()});
   }
   const std::string text = list.empty() ? "There are no webhooks.\n" : table.ToString();

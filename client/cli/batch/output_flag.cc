@@ -48,7 +48,7 @@ absl::Status OutputFlag::Write(const std::vector<v1::Job>& jobs,
   const auto writer =
       MakeWriter(IsJson(file_) ? Format::kHudV3 : Format::kPytorchCsv, KindFor(harness));
   const std::vector<v1::Record> records = RecordsOf(jobs);
-  for (const v1::Record& record : records) writer->Survey(record);
+  for (const v1::Record& record : records) writer->Prescan(record);
   std::string text = writer->Begin();
   for (const v1::Record& record : records) text += writer->Row(record);
   std::error_code ignored;

@@ -107,8 +107,8 @@ Json ToJson(const v1::Bisection& bisection) {
       {"runs", If(bisection.runs() > 0, bisection.runs())},
       {"alert_commit", Text(bisection.alert_commit())},
       {"started_by", bisection.started_by()},
-      {"start_time", FormatMoment(bisection.start_time())},
-      {"end_time", If(bisection.has_end_time(), FormatMoment(bisection.end_time()))},
+      {"start_time", FormatTimestamp(bisection.start_time())},
+      {"end_time", If(bisection.has_end_time(), FormatTimestamp(bisection.end_time()))},
       {"steps", steps}};
 }
 
@@ -123,7 +123,7 @@ std::string BisectionList(const std::vector<v1::Bisection>& bisections) {
   if (bisections.empty()) return "No bisections.\n";
   Table table({{"id"}, {"started"}, {"by"}, {"model"}, {"runs", true}, {"state"}, {"summary"}});
   for (const v1::Bisection& bisection : bisections) {
-    table.AddRow({bisection.id(), FormatMoment(bisection.start_time()), bisection.started_by(),
+    table.AddRow({bisection.id(), FormatTimestamp(bisection.start_time()), bisection.started_by(),
                   bisection.job().model(), absl::StrCat(bisection.steps_size()),
                   Word(bisection.state()), bisection.summary()});
   }

@@ -17,7 +17,7 @@ Json IncidentJson(const v1::Incident& incident) {
           {"title", incident.title()},
           {"link", Text(incident.link())},
           {"opened_by", Text(incident.opened_by())},
-          {"open_time", FormatMoment(incident.open_time())}};
+          {"open_time", FormatTimestamp(incident.open_time())}};
 }
 
 Json DeviationJson(const v1::Deviation& deviation) {

@@ -48,7 +48,7 @@ std::string AttemptsTable(const v1::ListAttemptsResponse& job) {
     const std::string& error = attempt.result().error().message();
     const double seconds = static_cast<double>(attempt.end_time() - attempt.start_time()) / kSecond;
     table.AddRow({absl::StrCat(attempt.number()), attempt.worker().name(),
-                  FormatMoment(attempt.start_time()),
+                  FormatTimestamp(attempt.start_time()),
                   attempt.has_end_time() ? FormatSeconds(seconds) : "",
                   attempt.has_result() ? OutcomeOf(then) : attempt.outcome(),
                   attempt.invalid_reason().empty() ? error.substr(0, error.find('\n'))

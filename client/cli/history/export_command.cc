@@ -35,10 +35,10 @@ absl::StatusOr<std::unique_ptr<RecordWriter>> WriterOf(const ExportArgs& flags) 
                     flags.kind == "accuracy" ? RowKind::kAccuracyOnly : RowKind::kPerformanceOnly);
 }
 
-absl::Status Survey(Connection& connection, const v1::QueryResultsRequest& request,
-                    RecordWriter& writer, bool& any) {
+absl::Status Prescan(Connection& connection, const v1::QueryResultsRequest& request,
+                     RecordWriter& writer, bool& any) {
   return ForEachPage(connection, request, 0, [&](const v1::QueryResultsResponse& page) {
-    for (const v1::ResultRow& row : page.rows()) writer.Survey(row.record());
+    for (const v1::ResultRow& row : page.rows()) writer.Prescan(row.record());
     any = any || !page.rows().empty();
     return absl::OkStatus();
   });
@@ -54,7 +54,7 @@ absl::StatusOr<Exit> Export(const ExportArgs& flags, const std::stop_token& stop
                         Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
   bool any = !writer->needs_prescan();
   if (writer->needs_prescan()) {
-    ABSL_RETURN_IF_ERROR(Survey(*connection, request, *writer, any));
+    ABSL_RETURN_IF_ERROR(Prescan(*connection, request, *writer, any));
   }
 
   // Nothing is printed before the first answer, so a refused query leaves no partial file.

@@ -66,7 +66,7 @@ absl::Status List(const InvalidateArgs& flags, Connection& connection) {
   Table table({{"id", true}, {"when"}, {"by"}, {"results", true}, {"of"}, {"reason"}, {"state"}});
   for (const v1::Invalidation& one : found.invalidations()) {
     json.push_back(InvalidationJson(one));
-    table.AddRow({absl::StrCat(one.id()), FormatMoment(one.time()), one.actor(),
+    table.AddRow({absl::StrCat(one.id()), FormatTimestamp(one.time()), one.actor(),
                   absl::StrCat(one.results()), ScopeInWords(one.scope()), one.reason(),
                   one.undone() ? "undone" : ""});
   }

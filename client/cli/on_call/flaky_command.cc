@@ -40,17 +40,18 @@ Json RankingJson(const v1::ListFlakySeriesResponse& ranking) {
                      {"job_ids", row.job_ids()},
                      {"error_kind", Word(row.error_kind())},
                      {"commit", Text(row.commit())},
-                     {"last_failure_time", FormatMoment(row.last_failure_time())}});
+                     {"last_failure_time", FormatTimestamp(row.last_failure_time())}});
     rows.push_back(std::move(json));
   }
   return {{"series", rows},
           {"total", ranking.total()},
-          {"since", If(ranking.since() > 0, FormatMoment(ranking.since()))},
+          {"since", If(ranking.since() > 0, FormatTimestamp(ranking.since()))},
           {"truncated", ranking.truncated()}};
 }
 
 std::string RankingReport(const v1::ListFlakySeriesResponse& ranking) {
-  const std::string period = ranking.since() > 0 ? " since " + FormatMoment(ranking.since()) : "";
+  const std::string period =
+      ranking.since() > 0 ? " since " + FormatTimestamp(ranking.since()) : "";
   if (ranking.rows().empty()) {
     return absl::StrCat("No series has both passed and failed at one commit", period, ".\n");
   }

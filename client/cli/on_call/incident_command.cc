@@ -63,8 +63,8 @@ absl::Status List(const std::shared_ptr<IncidentArgs>& flags, Connection& connec
   Table table({{"id", true}, {"opened"}, {"by"}, {"closed"}, {"title"}, {"link"}});
   for (const v1::Incident& one : found.incidents()) {
     list.push_back(IncidentJson(one));
-    table.AddRow({absl::StrCat(one.id()), FormatMoment(one.open_time()), one.opened_by(),
-                  one.has_close_time() ? FormatMoment(one.close_time()) : "", one.title(),
+    table.AddRow({absl::StrCat(one.id()), FormatTimestamp(one.open_time()), one.opened_by(),
+                  one.has_close_time() ? FormatTimestamp(one.close_time()) : "", one.title(),
                   one.link()});
   }
   const std::string text = list.empty() ? "No incident is open.\n" : table.ToString();

@@ -55,8 +55,8 @@ void Annotate(Json& job, const v1::JobVerdict* verdict) {
 
 std::string IncidentLine(const v1::Incident& incident) {
   return Printable(absl::StrCat("Open incident ", incident.id(), ": ", incident.title(), " (",
-                                incident.opened_by(), ", ", FormatMoment(incident.open_time()), ")",
-                                incident.link().empty() ? "" : " ", incident.link())) +
+                                incident.opened_by(), ", ", FormatTimestamp(incident.open_time()),
+                                ")", incident.link().empty() ? "" : " ", incident.link())) +
          "\n";
 }
 
@@ -122,9 +122,9 @@ Json IncidentJson(const v1::Incident& incident) {
           {"title", incident.title()},
           {"link", Text(incident.link())},
           {"opened_by", incident.opened_by()},
-          {"open_time", FormatMoment(incident.open_time())},
+          {"open_time", FormatTimestamp(incident.open_time())},
           {"closed_by", Text(incident.closed_by())},
-          {"close_time", If(incident.has_close_time(), FormatMoment(incident.close_time()))}};
+          {"close_time", If(incident.has_close_time(), FormatTimestamp(incident.close_time()))}};
 }
 
 Json TalliesJson(const google::protobuf::RepeatedPtrField<v1::WorkerTally>& tallies) {

@@ -39,14 +39,14 @@ Json MarkJson(const v1::UnstableMark& mark) {
             {"device", Text(match.device())}}},
           {"reason", mark.reason()},
           {"marked_by", mark.marked_by()},
-          {"mark_time", FormatMoment(mark.mark_time())},
-          {"expiry_time", FormatMoment(mark.expiry_time())}};
+          {"mark_time", FormatTimestamp(mark.mark_time())},
+          {"expiry_time", FormatTimestamp(mark.expiry_time())}};
 }
 
 void PrintMark(const v1::UnstableMark& mark, std::string_view verb, bool json) {
   if (json) return Print(Dump(MarkJson(mark)));
   Print(absl::StrCat("Mark ", mark.id(), " (", Printable(DescribeMatch(mark.match())), ") ", verb,
-                     " ", FormatMoment(mark.expiry_time()), "\n"));
+                     " ", FormatTimestamp(mark.expiry_time()), "\n"));
 }
 
 absl::Status Add(const std::shared_ptr<UnstableArgs>& flags, Connection& connection,
@@ -84,7 +84,7 @@ absl::Status ListMarks(const std::shared_ptr<UnstableArgs>& flags, Connection& c
   for (const v1::UnstableMark& mark : found.marks()) {
     list.push_back(MarkJson(mark));
     table.AddRow({absl::StrCat(mark.id()), DescribeMatch(mark.match()),
-                  FormatMoment(mark.expiry_time()), mark.marked_by(), mark.reason()});
+                  FormatTimestamp(mark.expiry_time()), mark.marked_by(), mark.reason()});
   }
   const std::string text = list.empty() ? "Nothing is marked unstable.\n" : table.ToString();
   Print(common.json ? Dump({{"marks", list}}) : text);

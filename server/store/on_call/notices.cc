@@ -133,7 +133,7 @@ absl::StatusOr<v1::UnstableMark> AddUnstableMark(Database& database, const std::
                                         {project, mark.match(), mark.reason(), mark.marked_by(),
                                          mark.mark_time(), mark.expiry_time()}));
   mark.set_id(id);
-  const std::string until = FormatMoment(mark.expiry_time());
+  const std::string until = FormatTimestamp(mark.expiry_time());
   ABSL_RETURN_IF_ERROR(Audit(database, mark.marked_by(), "unstable_add", absl::StrCat("mark ", id),
                              absl::StrCat(DescribeMatch(mark.match()), " in project ", project,
                                           " until ", until, ": ", mark.reason())));
