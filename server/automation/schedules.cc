@@ -174,9 +174,8 @@ absl::StatusOr<v1::FireScheduleResponse> Schedules::Fire(const v1::FireScheduleR
   };
   ABSL_ASSIGN_OR_RETURN(const v1::ScheduleStatus status, ReadFrom(coordinator_, get));
   const v1::Schedule& schedule = status.schedule();
-  ABSL_ASSIGN_OR_RETURN(
-      const store::ScheduledBatch batch,
-      Submit(schedule, "asked/" + (request.request_id().empty() ? RandomId(26) : request.request_id())));
+  const std::string id = request.request_id().empty() ? RandomId(26) : request.request_id();
+  ABSL_ASSIGN_OR_RETURN(const store::ScheduledBatch batch, Submit(schedule, "asked/" + id));
   v1::FireScheduleResponse response;
   ABSL_RETURN_IF_ERROR(coordinator_.Write([&](Database& database) -> absl::Status {
     ABSL_RETURN_IF_ERROR(store::RecordFiring(database, schedule, batch, now_));

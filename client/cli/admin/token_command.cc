@@ -71,8 +71,9 @@ absl::StatusOr<Exit> Run(const std::string& action, const TokenArgs& flags,
   if (action == "create") {
     ABSL_RETURN_IF_ERROR(ParseRole(flags.role).status()).SetPrepend() << "--role: ";
   }
+  const auto if_missing = action == "create" ? kCreate : kFail;
   ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, action == "create" ? kCreate : kFail, stop));
+                        Connection::Open(flags.connection, if_missing, stop));
   if (action == "create") {
     ABSL_RETURN_IF_ERROR(Create(*connection, flags));
   } else if (action == "revoke") {

@@ -24,7 +24,8 @@ constexpr size_t kCommitPrefixLength = 12;
 // An SQL condition: the batch `w.batch_id` has no unfinished job. A batch's job keys are
 // consecutive, so this takes three index lookups however large the batch is.
 constexpr std::string_view kHasEnded = R"(NOT EXISTS (
-    SELECT 1 FROM jobs INDEXED BY jobs_unfinished WHERE status IN ('queued', 'running') AND id BETWEEN
+    SELECT 1 FROM jobs INDEXED BY jobs_unfinished
+    WHERE status IN ('queued', 'running') AND id BETWEEN
       (SELECT id FROM jobs WHERE batch_id = w.batch_id ORDER BY position LIMIT 1) AND
       (SELECT id FROM jobs WHERE batch_id = w.batch_id ORDER BY position DESC LIMIT 1)))";
 

@@ -84,7 +84,8 @@ absl::StatusOr<bool> InsertWebhook(Database& database, const v1::Webhook& webhoo
       {webhook.name(), url, webhook.origin(), webhook.project(), events, webhook.added_by()}));
   ABSL_RETURN_IF_ERROR(database.Run(
       R"(INSERT OR IGNORE INTO awaited_batches
-         SELECT batch_id FROM jobs INDEXED BY jobs_unfinished WHERE status IN ('queued', 'running'))"));
+         SELECT batch_id FROM jobs INDEXED BY jobs_unfinished
+         WHERE status IN ('queued', 'running'))"));
   return true;
 }
 
