@@ -116,12 +116,12 @@ using Names = std::vector<std::string>;
 Names CommonModels(const std::map<size_t, RunsByModel>& group, MetricGetter getter) {
   Names common;
   for (const auto& named : group.begin()->second) {
-    const auto has_figure = [&](const auto& commit) {
+    const auto has_value = [&](const auto& commit) {
       const auto found = commit.second.find(named.first);
       return found != commit.second.end() && !found->second.failed && !found->second.unverifiable &&
              !ValuesOf(found->second, getter).empty();
     };
-    if (std::ranges::all_of(group, has_figure)) common.push_back(named.first);
+    if (std::ranges::all_of(group, has_value)) common.push_back(named.first);
   }
   return common;
 }
