@@ -68,7 +68,7 @@ std::string GetEnv(const char* name);
 std::string HostName();
 
 // tandem's exit statuses.
-enum class Exit { kFine = 0, kJobFailed = 1, kBadInput = 2, kServiceFailed = 3 };
+enum class Exit { kSuccess = 0, kJobFailed = 1, kBadInput = 2, kServiceFailed = 3 };
 
 // Returns whether a worker process exited because it cannot run jobs, so a restart would not help.
 bool WasRefused(int wait_status);

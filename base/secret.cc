@@ -22,7 +22,7 @@ std::string Hexadecimal(const Bytes& bytes) {
 
 }  // namespace
 
-absl::StatusOr<std::string> DrawSecret() {
+absl::StatusOr<std::string> GenerateSecret() {
   Bytes bytes{};
   if (RAND_bytes(bytes.data(), bytes.size()) != 1) {
     return absl::InternalError("cannot get random numbers from the system");

@@ -10,7 +10,7 @@
 namespace tandem {
 
 // Returns a new secret of 256 random bits.
-absl::StatusOr<std::string> DrawSecret();
+absl::StatusOr<std::string> GenerateSecret();
 
 // Returns the SHA-256 in hexadecimal. A secret is too long to guess, so it needs no salt.
 std::string HashOfSecret(std::string_view secret);

@@ -111,7 +111,7 @@ int Main(int argc, char** argv) {
   // clang-format on
   if (argc > 1 && argv[1] == kCompleteCommand) {
     Print(Completions(app, std::vector<std::string>(argv + 2, argv + argc)));
-    return static_cast<int>(Exit::kFine);
+    return static_cast<int>(Exit::kSuccess);
   }
   try {
     app.parse(argc, argv);

@@ -78,7 +78,7 @@ class OperationsTest : public CoordinatorTest {
   }
 
   static std::string AddToken(TokenStore& tokens, const char* name, const char* role) {
-    const std::string secret = DrawSecret().value();
+    const std::string secret = GenerateSecret().value();
     v1::CreateTokenRequest request;
     request.set_name(name);
     request.set_role(role);

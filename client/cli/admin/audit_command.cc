@@ -52,7 +52,7 @@ absl::StatusOr<Exit> ShowAudit(const AuditArgs& flags, const std::stop_token& st
   }
   const std::string text = entries.empty() ? "Nothing matches.\n" : table.ToString();
   Print(flags.connection.json ? Dump({{"entries", list}}) : text);
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 }  // namespace

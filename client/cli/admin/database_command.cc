@@ -97,7 +97,7 @@ absl::StatusOr<Exit> BackUp(const DatabaseArgs& flags, const std::stop_token& st
   Print(flags.connection.json ? Dump({{"file", flags.file}, {"bytes", size}})
                               : absl::StrCat("Wrote a checked copy of ", size, " bytes to ",
                                              Printable(flags.file), ".\n"));
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 absl::StatusOr<Exit> Restore(const DatabaseArgs& flags, const std::stop_token& stop) {
@@ -131,7 +131,7 @@ absl::StatusOr<Exit> Restore(const DatabaseArgs& flags, const std::stop_token& s
             ? Dump({{"previous_file", restored.previous_file()}})
             : absl::StrCat("Restored the database. Its previous contents are kept in ",
                            Printable(restored.previous_file()), ".\n"));
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 absl::StatusOr<Exit> Check(const DatabaseArgs& flags, const std::stop_token& stop) {
@@ -161,7 +161,7 @@ absl::StatusOr<Exit> Check(const DatabaseArgs& flags, const std::stop_token& sto
   } else {
     for (const std::string& problem : problems) Print(Printable(problem) + "\n");
   }
-  return problems.empty() ? Exit::kFine : Exit::kJobFailed;
+  return problems.empty() ? Exit::kSuccess : Exit::kJobFailed;
 }
 
 }  // namespace

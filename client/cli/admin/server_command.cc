@@ -116,7 +116,7 @@ absl::StatusOr<Exit> Serve(const ServerArgs& flags, const std::stop_token& stop)
   LOG(INFO) << "listening on " << WithPort(options.listen, server->port());
   SleepUnlessStopped(stop, absl::InfiniteDuration());
   LOG(INFO) << "shutting down; running jobs go on, and their results wait on the workers";
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 void AddSecurityFlags(CLI::App& parser, ServerArgs& flags) {

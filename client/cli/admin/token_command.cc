@@ -52,7 +52,7 @@ void PrintTokens(const google::protobuf::RepeatedPtrField<v1::Token>& tokens, bo
 }
 
 absl::Status Create(Connection& connection, const TokenArgs& flags) {
-  ABSL_ASSIGN_OR_RETURN(const std::string secret, DrawSecret());
+  ABSL_ASSIGN_OR_RETURN(const std::string secret, GenerateSecret());
   v1::CreateTokenRequest request;
   request.set_name(flags.name);
   request.set_role(flags.role);
@@ -86,7 +86,7 @@ absl::StatusOr<Exit> Run(const std::string& action, const TokenArgs& flags,
                           Ask(*connection, &Stub::ListTokens, v1::ListTokensRequest()));
     PrintTokens(all.tokens(), flags.connection.json);
   }
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ absl::StatusOr<Exit> Cancel(const CancelArgs& flags, const std::stop_token& stop
   Say("cancelled " + Counted(cancelled.cancelled_count(), "job"));
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, connection->Jobs(flags.batch_id));
   ReportBatch(*connection, jobs, flags.connection.json);
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 }  // namespace

@@ -116,7 +116,7 @@ Exit ExitAfter(const std::vector<v1::Job>& jobs) {
   const bool failed = std::ranges::any_of(jobs, [](const v1::Job& job) {
     return job.status() == v1::JOB_STATUS_FAILED || job.status() == v1::JOB_STATUS_CANCELLED;
   });
-  return failed ? Exit::kJobFailed : Exit::kFine;
+  return failed ? Exit::kJobFailed : Exit::kSuccess;
 }
 
 Exit ExitAfterBatch(const std::vector<v1::Job>& jobs) {

@@ -83,7 +83,7 @@ absl::StatusOr<Exit> List(const ListArgs& flags) {
   } else {
     Print(flags.what == "suites" ? SuiteTable(listed) : BackendTable(listed));
   }
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 }  // namespace

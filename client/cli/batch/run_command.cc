@@ -96,7 +96,7 @@ absl::StatusOr<Exit> Run(const RunArgs& flags, const std::stop_token& stop) {
       PrintWarnings(UnusedOverrides(request.spec(), ExpandMatrix(request.spec())));
   if (flags.dry_run) {
     PrintPlan(request, warnings, json);
-    return Exit::kFine;
+    return Exit::kSuccess;
   }
 
   ABSL_ASSIGN_OR_RETURN(const auto connection,
@@ -109,7 +109,7 @@ absl::StatusOr<Exit> Run(const RunArgs& flags, const std::stop_token& stop) {
   }
   if (!flags.wait) {
     ABSL_RETURN_IF_ERROR(SubmitOnly(*connection, request, warnings, flags));
-    return Exit::kFine;
+    return Exit::kSuccess;
   }
   // Fail early: without a build or the baseline's files, every job would be skipped.
   if (connection->embedded() && flags.host.provision.empty() &&

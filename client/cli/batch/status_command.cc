@@ -20,7 +20,7 @@ absl::StatusOr<Exit> ShowStatus(const StatusArgs& flags, const std::stop_token& 
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, connection->Jobs(flags.batch_id));
   ReportBatch(*connection, jobs, flags.connection.json);
   ABSL_RETURN_IF_ERROR(flags.plot.Write(jobs));
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 }  // namespace

@@ -167,7 +167,7 @@ absl::StatusOr<Exit> Bisect(const BisectArgs& flags, const std::stop_token& stop
   } else {
     Print(bisection.id() + "\n");
   }
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 }  // namespace

@@ -50,7 +50,7 @@ absl::StatusOr<Exit> List(const BisectionsArgs& flags, const std::stop_token& st
   Json list = Json::array();
   for (const v1::Bisection& bisection : bisections) list.push_back(ToJson(bisection));
   Print(flags.connection.json ? Dump({{"bisections", list}}) : BisectionList(bisections));
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 absl::StatusOr<Exit> Run(const std::string& action, const BisectionsArgs& flags,
@@ -64,14 +64,14 @@ absl::StatusOr<Exit> Run(const std::string& action, const BisectionsArgs& flags,
     request.set_id(flags.id);
     ABSL_ASSIGN_OR_RETURN(const auto response, Ask(*connection, &Stub::CancelBisection, request));
     PrintBisection(response.bisection(), flags.connection.json);
-    return Exit::kFine;
+    return Exit::kSuccess;
   }
   ABSL_ASSIGN_OR_RETURN(v1::Bisection bisection, GetBisection(*connection, flags.id));
   if (action == "wait") {
     return FollowBisection(*connection, std::move(bisection), flags.host, flags.connection.json);
   }
   PrintBisection(bisection, flags.connection.json);
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 }  // namespace

@@ -86,7 +86,7 @@ Exit ExitStatusOf(const v1::Bisection& bisection) {
     case v1::BISECTION_STATE_FAILED:
       return Exit::kServiceFailed;
     default:
-      return Exit::kFine;
+      return Exit::kSuccess;
   }
 }
 

@@ -159,7 +159,7 @@ absl::StatusOr<Exit> Report(const ReportArgs& flags, const std::stop_token& stop
   for (const std::string& note : report.notes()) Say(note);
   Print(flags.connection.json ? Dump({{"batch_id", flags.batch_id}, {"html", path.string()}})
                               : Printable(path.string()) + "\n");
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 }  // namespace

@@ -69,7 +69,7 @@ std::unique_ptr<BrowserLaunch> OpenBrowser(const std::string& url) {
 absl::StatusOr<Exit> Serve(const UiArgs& flags, const std::stop_token& stop) {
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
-  ABSL_ASSIGN_OR_RETURN(const std::string secret, DrawSecret());
+  ABSL_ASSIGN_OR_RETURN(const std::string secret, GenerateSecret());
   ABSL_ASSIGN_OR_RETURN(
       const auto server,
       HttpServer::Start(absl::StrCat("127.0.0.1:", flags.port), {}, SiteFor(*connection, secret)),
@@ -92,7 +92,7 @@ absl::StatusOr<Exit> Serve(const UiArgs& flags, const std::stop_token& stop) {
             .status();
     if (!alive.ok() && !stop.stop_requested()) return alive;
   }
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 }  // namespace

@@ -251,7 +251,7 @@ absl::StatusOr<Exit> Gate(const GateArgs& flags, const std::stop_token& stop) {
     ABSL_ASSIGN_OR_RETURN(report, EvaluateAndWait(*connection, flags, request));
   }
   ABSL_RETURN_IF_ERROR(flags.report.Publish(report, flags.connection, flags.host, stop));
-  if (report.outcome() == v1::GATE_OUTCOME_PASSED) return Exit::kFine;
+  if (report.outcome() == v1::GATE_OUTCOME_PASSED) return Exit::kSuccess;
   return report.outcome() == v1::GATE_OUTCOME_BLOCKED ? Exit::kJobFailed : Exit::kServiceFailed;
 }
 

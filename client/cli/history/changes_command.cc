@@ -63,7 +63,7 @@ absl::StatusOr<Exit> ListChanges(const ChangesArgs& flags, const std::stop_token
   }
   ABSL_RETURN_IF_ERROR(alerts.status());
   Print(flags.connection.json ? Dump(ToJson(*alerts)) : AlertsReport(*alerts, flags.all));
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 absl::StatusOr<Exit> Mark(const ChangesArgs& flags, v1::AlertState state,
@@ -86,7 +86,7 @@ absl::StatusOr<Exit> Mark(const ChangesArgs& flags, v1::AlertState state,
                                       {"marked", marked.changes()}})
                               : absl::StrCat(Counted(marked.changes(), "change"), " at ",
                                              Printable(marked.commit()), ": ", Word(state), "\n"));
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 absl::StatusOr<Exit> Run(const CLI::App& parser, const ChangesArgs& flags,

@@ -49,7 +49,7 @@ absl::StatusOr<Exit> Sync(const CommitsArgs& flags, const std::stop_token& stop)
                               : absl::StrCat(Counted(total, "commit"), " with the trunk ",
                                              Printable(repository.trunk), ": ", added, " added, ",
                                              updated, " updated\n"));
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 }  // namespace

@@ -100,7 +100,7 @@ absl::StatusOr<Exit> CompareCommits(const CompareArgs& flags, const std::stop_to
   ABSL_ASSIGN_OR_RETURN(const auto comparison,
                         AskWithGitNames({request.mutable_base(), request.mutable_head()}, ask));
   Print(flags.connection.json ? Dump(ToJson(comparison)) : ComparisonReport(comparison, flags.all));
-  return complete ? Exit::kFine : Exit::kServiceFailed;
+  return complete ? Exit::kSuccess : Exit::kServiceFailed;
 }
 
 }  // namespace

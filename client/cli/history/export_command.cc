@@ -84,7 +84,7 @@ absl::StatusOr<Exit> Export(const ExportArgs& flags, const std::stop_token& stop
         "left out ", Counted(left_out, "result"), " with no ",
         flags.kind.empty() ? "figure that this format holds" : flags.kind + " figures"));
   }
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 }  // namespace

@@ -90,7 +90,7 @@ absl::StatusOr<Exit> ShowHistory(const HistoryArgs& flags, const std::stop_token
     }));
   }
   printer.Finish();
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 }  // namespace

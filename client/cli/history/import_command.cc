@@ -143,7 +143,7 @@ absl::StatusOr<Exit> Import(const ImportArgs& flags, const std::stop_token& stop
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection, Connection::IfMissing::kCreate, stop));
   const v1::Commit commit = CommitOf(flags, known, options.labels);
-  Exit exit = Exit::kFine;
+  Exit exit = Exit::kSuccess;
   uint64_t imported = 0;
   Json files = Json::array();
   for (const std::string& name : flags.files) {

@@ -126,7 +126,7 @@ absl::StatusOr<Exit> Run(const CLI::App& parser, const InvalidateArgs& flags,
   } else {
     ABSL_RETURN_IF_ERROR(flags.list ? List(flags, *connection) : Invalidate(flags, *connection));
   }
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 }  // namespace

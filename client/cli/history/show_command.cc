@@ -27,7 +27,7 @@ absl::StatusOr<Exit> ShowJob(const ShowArgs& flags, const std::stop_token& stop)
   Json json = ToJson(job);
   notices.AddToJob(json);
   Print(flags.connection.json ? Dump(json) : notices.Around(AttemptsReport(job), {job.job()}));
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 }  // namespace

@@ -35,7 +35,7 @@ absl::StatusOr<Exit> ShowSummary(const SummaryArgs& flags, const std::stop_token
     ABSL_ASSIGN_OR_RETURN(summary, AskWithGitNames(names, ask));
   }
   Print(flags.connection.json ? Dump(ToJson(summary)) : SummaryReport(summary));
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 }  // namespace

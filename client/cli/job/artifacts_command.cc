@@ -55,7 +55,7 @@ absl::StatusOr<Exit> GetArtifacts(const ArtifactsArgs& flags, const std::stop_to
     if (!flags.connection.json) Print(Printable(flags.list ? info.name() : path) + "\n");
   }
   if (flags.connection.json) Print(Dump({{"job_id", flags.job_id}, {"artifacts", listed}}));
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 }  // namespace

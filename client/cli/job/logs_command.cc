@@ -53,7 +53,7 @@ absl::StatusOr<Exit> ShowLog(const LogsArgs& flags, const std::stop_token& stop)
   } else if (request.attempt() == 0) {
     Say(absl::StrCat("job ", flags.job_id, " has not run, so it has no log"));
   }
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 }  // namespace

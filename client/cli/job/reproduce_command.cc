@@ -61,7 +61,7 @@ absl::StatusOr<Exit> Reproduce(const ReproduceArgs& flags, const std::stop_token
     const fs::path folder = (fs::absolute(flags.save, ignored) / "").parent_path();
     ABSL_ASSIGN_OR_RETURN(const fs::path batch, SaveBatch(request, reader, folder));
     Print(flags.connection.json ? Dump({{"batch_file", batch.string()}}) : batch.string() + "\n");
-    return Exit::kFine;
+    return Exit::kSuccess;
   }
   request.set_project(kProject);
   const ConnectionFlags local{.database =

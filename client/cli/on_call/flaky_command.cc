@@ -89,7 +89,7 @@ absl::StatusOr<Exit> ShowFlaky(const FlakyArgs& flags, const std::stop_token& st
         "--model");
   }
   Print(flags.connection.json ? Dump(RankingJson(ranking)) : RankingReport(ranking));
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 }  // namespace

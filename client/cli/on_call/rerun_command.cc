@@ -154,7 +154,7 @@ Exit ExitAfterReruns(const Jobs& jobs, const JobNotices& notices,
   const std::set<std::string> ours(queued.job_ids().begin(), queued.job_ids().end());
   Exit exit = ExitAfter(jobs);
   for (const v1::JobVerdict& verdict : notices.verdicts) {
-    if (exit != Exit::kFine || !ours.contains(verdict.job_id())) continue;
+    if (exit != Exit::kSuccess || !ours.contains(verdict.job_id())) continue;
     const auto& failures = verdict.earlier_failures();
     if (!verdict.not_rerun().empty()) {
       exit = Exit::kServiceFailed;
@@ -184,7 +184,7 @@ absl::StatusOr<Exit> Rerun(const RerunArgs& flags, const std::stop_token& stop) 
   }
   const JobNotices notices = FetchNotices(*connection, jobs);
   PrintJobs(*connection, jobs, notices, queued, !request.batch_id().empty(), flags.connection.json);
-  return flags.wait ? ExitAfterReruns(jobs, notices, queued, flags.times) : Exit::kFine;
+  return flags.wait ? ExitAfterReruns(jobs, notices, queued, flags.times) : Exit::kSuccess;
 }
 
 }  // namespace

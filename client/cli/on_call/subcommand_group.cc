@@ -22,7 +22,7 @@ Command SubcommandGroup::Finish() {
         ABSL_ASSIGN_OR_RETURN(const auto connection,
                               Connection::Open(action.flags, action.if_missing, stop));
         ABSL_RETURN_IF_ERROR(action.act(*connection, action.flags));
-        return Exit::kFine;
+        return Exit::kSuccess;
       }};
 }
 

@@ -135,7 +135,7 @@ absl::StatusOr<Exit> Examine(const DoctorArgs& flags, const std::stop_token& sto
   const bool healthy =
       std::ranges::count(check.diagnoses(), Level::kProblem, &Diagnosis::level) == 0;
   Print(connection.json ? Dump(Document(check, healthy)) : Report(check));
-  return healthy ? Exit::kFine : Exit::kJobFailed;
+  return healthy ? Exit::kSuccess : Exit::kJobFailed;
 }
 
 }  // namespace

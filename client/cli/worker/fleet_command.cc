@@ -107,7 +107,7 @@ absl::StatusOr<Exit> SupplyThroughSlurm(const FleetArgs& flags, const std::stop_
   if (!once) {
     flags.log.Start();
     ABSL_RETURN_IF_ERROR(fleet.Run(interval));
-    return Exit::kFine;
+    return Exit::kSuccess;
   }
   ABSL_ASSIGN_OR_RETURN(FleetRound round, fleet.Poll());
   if (!flags.dry_run) {
@@ -119,7 +119,7 @@ absl::StatusOr<Exit> SupplyThroughSlurm(const FleetArgs& flags, const std::stop_
   }
   Print(flags.json ? Dump(RoundAsJson(round, worker, flags.dry_run))
                    : RoundAsText(round, worker, flags.dry_run));
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 void AddWorkerFlags(CLI::App& parser, SlurmWorkerConfig& flags) {

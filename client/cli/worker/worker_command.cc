@@ -127,7 +127,7 @@ absl::StatusOr<Exit> Work(const WorkerArgs& args, const CLI::App& parser,
   config.read_credentials = [&] { return args.credentials.Read(); };
   args.log.Start();
   ABSL_RETURN_IF_ERROR(RunWorkerDaemon(config, SharedFlags(parser), signal));
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 }  // namespace

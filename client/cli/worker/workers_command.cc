@@ -81,7 +81,7 @@ absl::StatusOr<Exit> ShowWorkers(const ConnectionFlags& flags, const std::stop_t
     absl::StrAppend(&text, "\nThe coordinator is version ", Printable(version), ".\n");
   }
   Print(flags.json ? Dump(json) : text);
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 absl::StatusOr<Exit> SetState(const WorkersArgs& flags, const std::stop_token& stop) {
@@ -100,7 +100,7 @@ absl::StatusOr<Exit> SetState(const WorkersArgs& flags, const std::stop_token& s
     Say(absl::StrCat(status.worker().name(), " will be quarantined again if it still reports: ",
                      status.worker().sickness()));
   }
-  return Exit::kFine;
+  return Exit::kSuccess;
 }
 
 }  // namespace

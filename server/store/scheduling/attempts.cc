@@ -68,7 +68,7 @@ absl::StatusOr<Attempt> StartAttempt(Database& database, JobKey job,
   v1::Worker worker = request.worker();
   worker.clear_packages();
   // Start the token with the time, so that new tokens go to the end of the index, on a cached page.
-  ABSL_ASSIGN_OR_RETURN(const std::string secret, DrawSecret());
+  ABSL_ASSIGN_OR_RETURN(const std::string secret, GenerateSecret());
   const std::string token =
       absl::StrCat(absl::Hex(absl::ToUnixMillis(absl::Now())), secret.substr(secret.size() - 32));
   ABSL_ASSIGN_OR_RETURN(
