@@ -99,8 +99,9 @@ bool ExcuseIfWorkersFault(const JobEvidence& evidence, const v1::Job& failure,
   attempts.insert(attempts.end(), evidence.duplicates.begin(), evidence.duplicates.end());
   const GatedAttempt* suspect = nullptr;
   for (const GatedAttempt& attempt : attempts) {
-    if (!IsOwnFailure(attempt.job) || !SameFailure(attempt.job.result(), failure.result()))
+    if (!IsOwnFailure(attempt.job) || !SameFailure(attempt.job.result(), failure.result())) {
       continue;
+    }
     if (attempt.why_worker_is_bad.empty()) return false;
     suspect = &attempt;
   }
@@ -191,7 +192,7 @@ Classification ClassifyFailure(const JobEvidence& evidence, const GateContext& c
   const Tally change = TallyOfChange(evidence, failure);
   if (const v1::Expectation* expected = ExpectedFailure(expectations, failure)) {
     SetClass(finding, v1::FINDING_CLASS_EXPECTED_FAILURE,
-             absl::StrCat(expected->file(), ":", expected->line(), " expects it",
+             absl::StrCat(expected->file(), ":", expected->line(), " expects this failure",
                           expected->reason().empty() ? "." : ": ", expected->reason()));
   } else if (!ExcuseIfUnstable(context, failure, finding) &&
              !ExcuseIfWorkersFault(evidence, failure, finding)) {
@@ -230,11 +231,11 @@ std::string WhyNoEvidence(const JobEvidence& evidence, const GateContext& contex
   if (base.empty()) return "The merge base is not known. Name it with --merge-base.";
   const std::string lacking = absl::StrCat("This job has no result at the merge base ",
                                            ShortCommit(base), " or at any known ancestor. ");
-  if (evidence.imported)
-    return lacking + "An imported result cannot be run there, so import the merge base's results.";
-  if (BatchHasChanged(evidence, context))
+  if (evidence.imported) return lacking + "Import the merge base's results first.";
+  if (BatchHasChanged(evidence, context)) {
     return lacking +
            "A run there would prove nothing, because the job's own files or settings have changed.";
+  }
   const std::vector<v1::Job> made = EvidenceRunsOf(evidence, RunKind::kAtMergeBase);
   if (made.empty()) {
     return lacking +

@@ -1,3 +1,5 @@
+// Implements GateService: evaluates gates, and queues the evidence runs that they need.
+
 #include <algorithm>
 #include <functional>
 #include <tuple>
@@ -51,15 +53,15 @@ absl::Status IgnoreJobs(Database& database, const v1::RunGateRequest& request,
                         const Caller& caller) {
   ABSL_RETURN_IF_ERROR(CheckText("ignore_reason", request.ignore_reason()));
   if (absl::StripAsciiWhitespace(request.ignore_reason()).empty()) {
-    return absl::InvalidArgumentError("ignoring a job needs a reason");
+    return absl::InvalidArgumentError("ignoring a job needs a reason; add --reason");
   }
   ABSL_ASSIGN_OR_RETURN(const GatedBatches scope,
                         store::FindGatedBatches(database, request.scope()));
   for (const std::string& text : request.ignored_job_ids()) {
     ABSL_ASSIGN_OR_RETURN(const JobId id, JobId::Parse(text));
     if (std::ranges::find(scope.batches, id.batch, &GatedBatch::id) == scope.batches.end()) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("job ", Printable(text), " is not among those that this gate judges"));
+      return absl::InvalidArgumentError(absl::StrCat(
+          "job ", Printable(text), " cannot be ignored: it is not in this gate's batches"));
     }
     ABSL_ASSIGN_OR_RETURN(const JobKey job, store::FindJob(database, id));
     ABSL_ASSIGN_OR_RETURN(const bool newly_ignored,

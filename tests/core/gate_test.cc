@@ -57,7 +57,7 @@ class GateTest : public testing::Test {
     context.terms.set_merge_base("base");
   }
 
-  // "P" passes and "F" fails.
+  // Returns a run for each letter: "P" passes and "F" fails.
   static std::vector<v1::Job> Runs(std::string_view outcomes) {
     std::vector<v1::Job> runs;
     for (const char outcome : outcomes) runs.push_back(outcome == 'P' ? Passed() : Failed());
@@ -68,7 +68,7 @@ class GateTest : public testing::Test {
     for (const v1::Job& run : runs) evidence.attempts.push_back({run, "worker"});
     evidence.job = runs.back();
   }
-  // From the merge base backwards.
+  // Sets the trunk's runs, from the merge base backwards.
   void Trunk(const std::vector<std::string>& commits) {
     evidence.trunk.clear();
     for (uint32_t back = 0; back < commits.size(); ++back) {
@@ -89,7 +89,7 @@ class GateTest : public testing::Test {
   GateContext context;
 };
 
-TEST_F(GateTest, AFailureIsJudgedByTheTrunk) {
+TEST_F(GateTest, AFailureIsClassifiedByTheTrunksRuns) {
   struct Case {
     std::string change;
     std::vector<std::string> trunk;
@@ -333,7 +333,7 @@ TEST_F(GateTest, AFallbackBlocksOnlyIfTheMergeBaseLacksIt) {
             "it fell back to eager, where a speedup of at least 0.5× is expected");
 }
 
-TEST_F(GateTest, AFloorIsNotJudgedByAFigureOfTheOldMethod) {
+TEST_F(GateTest, AFloorIsNotComparedWithAFigureOfTheOldMethod) {
   Change({Passed(0.8)});
   evidence.trunk = {{"base", 0, {ByOldMethod(Passed(1.06))}}};
   context.terms.add_expectations()->set_min_speedup(1);
@@ -473,7 +473,7 @@ TEST_F(GateTest, NoiseInStoredSpeedupsSeldomBlocks) {
 // A run's own interval is ±1%, and does not show the scatter between runs.
 class PairedSimulation : public GateTest {
  public:
-  // How many of the changes end in each outcome.
+  // Returns how many of the changes end in each outcome.
   std::map<v1::GateOutcome, int> Simulate(int changes, int jobs, double scatter, double slowdown) {
     constexpr double kHalfWidth = 0.01;
     std::lognormal_distribution noise(0.0, std::hypot(scatter, kHalfWidth / 1.96));

@@ -56,7 +56,7 @@ class OnCallTest : public CoordinatorTest {
   }
 };
 
-TEST_F(OnCallTest, FlakesAreRankedByCommitsAndAnEarlyFailureFindsItsTwin) {
+TEST_F(OnCallTest, FlakesAreRankedByCommitsAndAnEarlyFailureMatchesItsPasses) {
   const std::string once = RunAt("c1", "w", kFails, "models: 'once'");
   ASSERT_OK(TryRerun(absl::StrCat("job_ids: '", once, "'")).status());
   Work("w", kPasses);

@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t kMaxFileBytes = size_t{1} << 20;
 
-// Through a symbolic link, and with the permissions that it has.
+// Replaces a file's text, following a symbolic link and keeping the file's permissions.
 absl::Status Replace(const std::string& name, std::string_view text) {
   std::error_code missing;
   const fs::path path = fs::weakly_canonical(fs::absolute(name, missing), missing);
@@ -67,7 +67,7 @@ absl::Status ExpectationFiles::Update(const v1::GateReport& report, std::vector<
       new_counts.insert(finding.job_id());
     }
   }
-  // One that failed and then passed is no reason to stop expecting the failure.
+  // A job that failed and then passed is no reason to stop expecting the failure.
   std::erase_if(jobs, [&](const v1::Job& job) {
     return unreliable.contains(job.id()) ||
            (failures.contains(job.id()) && job.status() == v1::JOB_STATUS_OK);

@@ -1,3 +1,5 @@
+// Reads and updates the files that --expected names.
+
 #pragma once
 
 #include <string>
@@ -9,16 +11,15 @@
 
 namespace tandem {
 
-// The files that --expected names.
 class ExpectationFiles {
  public:
-  // Refuses any that is malformed.
+  // Reads the files, and fails if one is malformed. With `may_be_new`, a missing file is empty.
   static absl::StatusOr<ExpectationFiles> Read(const std::vector<std::string>& names,
                                                bool may_be_new);
 
   absl::Status CopyTo(v1::GateTerms& terms) const;
 
-  // Rewrites them to agree with the report's jobs. What was flaky or unstable is not recorded.
+  // Rewrites the files to agree with the report's jobs, except for flaky and unstable jobs.
   absl::Status Update(const v1::GateReport& report, std::vector<v1::Job> jobs);
 
  private:

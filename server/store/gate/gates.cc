@@ -109,6 +109,7 @@ absl::StatusOr<std::optional<IgnoreRecord>> FindIgnoreRecord(Database& database,
   return ignored;
 }
 
+// The table `probes` holds the evidence runs, and its column `question` is their RunKind.
 absl::Status LinkEvidenceRun(Database& database, JobKey job, JobKey run_job, const EvidenceRun& run,
                              const std::string& merge_base) {
   return database.Run("INSERT OR IGNORE INTO probes VALUES (?, ?, ?, ?, ?, 0)",

@@ -4,9 +4,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "core/text/text.h"
+#include "nlohmann/json.hpp"
 #include "server/store/history/selection.h"
 #include "server/store/on_call/flakes.h"
-#include "server/store/on_call/rerun_terms.h"
 #include "server/store/scheduling/job_views.h"
 #include "server/store/scheduling/results.h"
 
@@ -191,10 +191,21 @@ absl::StatusOr<PendingJob> QueueAgain(Database& database, JobKey job, const Reru
                          static_cast<int>(rerun.priority.value_or(Priority::kNormal))),
        rerun.by, rerun.request_id, job}));
   ABSL_RETURN_IF_ERROR(UncountResults(database, job));
-  ABSL_RETURN_IF_ERROR(SaveRerunTerms(
-      database,
-      {.key = job, .runs_left = rerun.runs_left, .barred_machines = rerun.barred_machines}));
+  ABSL_RETURN_IF_ERROR(database.Run(
+      "INSERT OR REPLACE INTO reruns (job_id, runs_left, barred_machines) VALUES (?, ?, ?)",
+      {job, rerun.runs_left, nlohmann::json(rerun.barred_machines).dump()}));
   return GetPendingJob(database, job);
+}
+
+absl::Status ReadRerunTerms(Database& database, PendingJob& job) {
+  return database.ForEach(
+      R"(SELECT r.runs_left, machine.value
+         FROM reruns r LEFT JOIN json_each(r.barred_machines) machine WHERE r.job_id = ?)",
+      {job.key}, [&](const Row& row) {
+        job.runs_left = row.Int(0);
+        if (!row.IsNull(1)) job.barred_machines.insert(row.Text(1));
+        return absl::OkStatus();
+      });
 }
 
 absl::StatusOr<bool> CallOffRerun(Database& database, JobKey job, const std::string& reason) {

@@ -39,6 +39,9 @@ absl::StatusOr<RerunChoice> ChooseForRerun(Database& database, const v1::RerunJo
 // Queues the job again. Its results stay in the database, but no longer count.
 absl::StatusOr<PendingJob> QueueAgain(Database& database, JobKey job, const Rerun& rerun);
 
+// Reads the `runs_left` and `barred_machines` of the job's latest rerun into `job`.
+absl::Status ReadRerunTerms(Database& database, PendingJob& job);
+
 // Cancels a queued rerun, and makes the job's earlier result count again. Returns false, and does
 // nothing, if no worker had finished the job before.
 absl::StatusOr<bool> CallOffRerun(Database& database, JobKey job, const std::string& reason);

@@ -172,13 +172,15 @@ class RecordReader {
     ABSL_ASSIGN_OR_RETURN(const v1::Worker worker, WorkerOf(database_, {.key = attempt_}));
     suspect_ = {.worker_key = WorkerKey(worker), .device = DeviceNameOf(worker)};
     std::vector<std::string> ids;
+    // Searching the stored bytes for the host's name avoids parsing the whole fleet's workers.
     ABSL_RETURN_IF_ERROR(database_.ForEach(
-        "SELECT worker, worker_id FROM attempts WHERE id BETWEEN ?1 - ?2 AND ?1 + ?2 GROUP BY "
-        "worker_id",
-        {attempt_, kNearbyAttempts}, [&](const Row& row) -> absl::Status {
+        R"(SELECT worker, worker_id FROM attempts
+           WHERE id BETWEEN ?1 - ?2 AND ?1 + ?2 AND instr(worker, CAST(?3 AS BLOB))
+           GROUP BY worker_id)",
+        {attempt_, kNearbyAttempts, worker.host()}, [&](const Row& row) -> absl::Status {
           v1::Worker other;
           ABSL_RETURN_IF_ERROR(row.Parse(0, other));
-          if (other.id() == worker.id() || WorkerKey(other) == suspect_.worker_key) {
+          if (WorkerKey(other) == suspect_.worker_key) {
             ids.push_back(row.Text(1));
           }
           return absl::OkStatus();

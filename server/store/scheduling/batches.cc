@@ -14,7 +14,7 @@
 #include "google/protobuf/util/message_differencer.h"
 #include "server/store/history/commits.h"
 #include "server/store/history/selection.h"
-#include "server/store/on_call/rerun_terms.h"
+#include "server/store/on_call/reruns.h"
 #include "server/store/scheduling/durations.h"
 #include "server/store/scheduling/sources.h"
 

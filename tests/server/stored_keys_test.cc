@@ -1,0 +1,59 @@
+// Tests that the keys which tandem 0.4 stored for series and workers still match.
+
+#include "core/worker_health/worker_key.h"
+#include "server/store/database/database_file.h"
+#include "server/store/history/series.h"
+#include "server/store/on_call/reruns.h"
+#include "tests/support/helpers.h"
+
+namespace tandem {
+namespace {
+
+// Runs `sql` on a database with the schema of tandem 0.4, and returns the upgraded database.
+Database UpgradeFromSchema9(const DatabaseFile& file, const std::string& sql) {
+  const std::vector<EmbeddedFile> first(MigrationFiles().begin(), MigrationFiles().begin() + 9);
+  EXPECT_EQ(file.OpenForWriting(first).value().RunScript(sql), absl::OkStatus());
+  return file.OpenForWriting().value();
+}
+
+TEST(StoredKeys, ANewResultJoinsItsOldSeries) {
+  const ScopedFolder folder = TemporaryFolder();
+  const DatabaseFile file = DatabaseFile::TryAcquire(folder.path() / "db").value().value();
+  Database database = UpgradeFromSchema9(file, R"(
+      INSERT INTO series (id, project, model, dtype, mode, batch_size, shape, device_name, threads,
+                          method, baseline, backend, backend_definition, environment, branch,
+                          device_partition, device, device_model, suite)
+      VALUES (7, 'p', 'm', 'float32', 'inference', 8, '', 'EPYC', 2, 'turns',
+              '{"backend":{"backend":"eager"},"environment":"default"}', 'fast',
+              '{"backend":"inductor","env":{"A":"1"}}', 'default', 'main', '', 'cpu', '', ''))");
+  const auto job = Proto<v1::Job>(R"(
+      project: 'p' commit {branch: 'main'} device {kind: 'cpu' name: 'EPYC'}
+      spec {model: 'm' dtype: 'float32' mode: 'inference' threads: 2 env {key: 'A' value: '1'}
+            candidate {backend {backend: 'inductor' name: 'fast'} environment: 'default'}
+            baseline {backend {backend: 'eager' name: 'eager'} environment: 'default'}})");
+  EXPECT_EQ(store::UpsertSeries(database, job, Proto<v1::Result>("batch_size: 8"), "turns").value(),
+            7);
+}
+
+TEST(StoredKeys, AQueuedRerunStillAvoidsItsBarredWorkers) {
+  const ScopedFolder folder = TemporaryFolder();
+  const DatabaseFile file = DatabaseFile::TryAcquire(folder.path() / "db").value().value();
+  Database database = UpgradeFromSchema9(file, R"(
+      INSERT INTO commits (project, sha, sort_time)
+      VALUES ('x', 'x', 1);
+      INSERT INTO batches (public_id, project, name, commit_id, branch, submit_time, spec)
+      VALUES ('x', 'x', 'x', 1, 'x', 1, x'');
+      INSERT INTO jobs (batch_id, position, status, spec)
+      VALUES (1, 1, 'queued', x'');
+      INSERT INTO reruns VALUES (1, 0, '["c\nhost\n","g\nhost\nGPU-1"]', ''))");
+  PendingJob job{.key = 1};
+  ASSERT_OK(store::ReadRerunTerms(database, job));
+  EXPECT_THAT(
+      job.barred_machines,
+      testing::UnorderedElementsAre(
+          WorkerKey(Proto<v1::Worker>("name: 'c' host: 'host' device {kind: 'cpu' id: '0'}")),
+          WorkerKey(Proto<v1::Worker>("host: 'host' device {kind: 'cuda' id: 'GPU-1'}"))));
+}
+
+}  // namespace
+}  // namespace tandem
