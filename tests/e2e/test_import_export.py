@@ -127,6 +127,74 @@ def test_a_measured_job_exports_as_the_harness_would_write_it(service):
     assert float(row["abs_latency"]) == pytest.approx(job["latency_ms"]["value"])
 
 
+def dashboard_record(model, metric, values, **benchmark):
+    return json.dumps(
+        {
+            "benchmark": {"name": "ours", "extra_info": {"device": "cpu"}} | benchmark,
+            "model": {"name": model, "type": "OSS model", "backend": "inductor"},
+            "metric": {"name": metric, "benchmark_values": values},
+        }
+    )
+
+
+COUNT = dashboard_record("sum_loop", "compile_time_instruction_count", [5123456789])
+# Each kind of file that PyTorch's benchmarks write, and some fields of the results that it holds.
+PYTORCH_FORMATS = {
+    "expected_accuracy.csv": (
+        "name,accuracy,graph_breaks\n\n\n\nalpha,pass,2\n\n\n\nbeta,fail_to_run,0\n",
+        [
+            {"model": "alpha", "status": "ok", "graph_breaks": 2},
+            {"model": "beta", "status": "failed"},
+        ],
+    ),
+    "accuracy.csv": (
+        "dev,name,batch_size,accuracy,calls_captured,unique_graphs,graph_breaks,"
+        "unique_graph_breaks,autograd_captures,autograd_compiles,cudagraph_skips\n"
+        "cpu,alpha,4,pass,120,5,4,2,0,0,0\ncpu,beta,4,fail_accuracy,60,1,0,0,0,0,0\n",
+        [
+            {"model": "alpha", "status": "ok", "graph_breaks": 4},
+            {"model": "beta", "status": "failed"},
+        ],
+    ),
+    "performance.csv": (
+        "dev,name,batch_size,speedup,abs_latency,compilation_latency,compression_ratio\n"
+        "cuda,alpha,8,1.75,12.5,31.25,1.04\n",
+        [{"model": "alpha", "device": "cuda", "compile_seconds": 31.25}],
+    ),
+    "operators.csv": (
+        "Benchmarking Framework,Benchmarking Module Name,Case Name,tag,run_backward,"
+        "Execution Time,Peak Memory (KB),Memory Bandwidth (GB/s)\n"
+        "PyTorch,mul,mul_M8_N8_cpu,short,False,2.5,0.0,0.3\n",
+        [{"status": "ok", "device": "cpu"}],
+    ),
+    "instruction_counts.csv": (
+        "sum_loop,compile_time_instruction_count,5123456789,0.1\n\n\n",
+        [{"model": "sum_loop", "metrics": {"compile_time_instruction_count": 5123456789}}],
+    ),
+    "list.json": (
+        f"[{COUNT}]",
+        [{"model": "sum_loop", "metrics": {"compile_time_instruction_count": 5123456789}}],
+    ),
+    "joined.json": (
+        dashboard_record(
+            "alpha", "compilation_latency", [20.5], name="TorchInductor", mode="inference"
+        )
+        + f"\n[{COUNT}]",
+        [{"model": "alpha", "mode": "inference", "compile_seconds": 20.5}, {"model": "sum_loop"}],
+    ),
+    "no_results.json": ('[{}, {"repo": "ours/ours", "workflow_id": 7}]', []),
+}
+
+
+@pytest.mark.parametrize("name", PYTORCH_FORMATS)
+def test_each_of_pytorchs_formats_is_read(site, name):
+    text, expected = PYTORCH_FORMATS[name]
+    site.client("import", save(site, name, text), "--commit=abc")
+    results = sorted(exported(site), key=lambda result: result["model"])
+    for result, fields in zip(results, expected, strict=True):
+        assert {key: result[key] for key in fields} == fields
+
+
 @pytest.mark.skipif(not REAL.exists(), reason="needs PyTorch's sample files")
 def test_pytorchs_own_files_are_accepted(site):
     paths = sorted([*REAL.glob("*/*.csv"), *REAL.glob("*/*.json")])
