@@ -12,7 +12,6 @@
 #include "server/admin/retention.h"
 #include "server/auth/authorizer.h"
 #include "server/auth/token_store.h"
-#include "server/automation/webhooks.h"
 #include "server/store/database/maintenance.h"
 #include "tests/server/coordinator_fixture.h"
 
@@ -150,25 +149,19 @@ TEST_F(OperationsTest, ARestoreBringsBackTheQueueButNoRevokedToken) {
   EXPECT_THAT(Problems(), IsEmpty());
 }
 
-TEST_F(OperationsTest, ARestoreRevivesHoldsAndWebhooksOnlyInADatabaseThatNeverHadThem) {
+TEST_F(OperationsTest, ARestoreRevivesAHoldOnlyInADatabaseThatNeverHadIt) {
   Acquire("w");
   ASSERT_OK(SetState("w", v1::WORKER_STATE_DRAINING));
-  const auto request = Proto<v1::AddWebhookRequest>("name: 'chat' url: 'https://chat.example/'");
-  ASSERT_OK(AddWebhook(*coordinator_, request, "admin").status());
   const std::string copy = BackUp();
   ASSERT_OK(SetState("w", v1::WORKER_STATE_ACTIVE));
-  ASSERT_OK(RemoveWebhook(*coordinator_, "chat", "admin").status());
-  const auto count = [&] {
-    return Query("SELECT (SELECT count(*) FROM worker_holds) + (SELECT count(*) FROM webhooks)");
-  };
   ASSERT_OK(Restore(copy).status());
-  EXPECT_EQ(count(), 0);
+  EXPECT_EQ(Query("SELECT count(*) FROM worker_holds"), 0);
 
   coordinator_.reset();
   for (const fs::path& file : ListFolder(folder_.path())) RemoveTree(file);
   Restart();
   ASSERT_OK(Restore(copy).status());
-  EXPECT_EQ(count(), 2);
+  EXPECT_EQ(Query("SELECT count(*) FROM worker_holds"), 1);
 }
 
 TEST_F(OperationsTest, ABadCopyRestoresNothing) {

@@ -42,15 +42,13 @@ absl::StatusOr<bool> RemoveOldest(Database& database, std::string_view table, ab
   return removed.has_value();
 }
 
-// If the live database has the backup's whole audit trail, then it once had every hold, schedule
-// and webhook of the backup. Any of these that it lacks now was removed on purpose.
-absl::Status DropRemovedSettings(Database& backup) {
+// If the live database has the backup's whole audit trail, then it once had all the backup's holds,
+// and only the live holds still apply. (A removed schedule or webhook keeps a row that says so.)
+absl::Status DropLiftedHolds(Database& backup) {
   ABSL_ASSIGN_OR_RETURN(const int64_t unrelated, backup.GetInt(R"(SELECT EXISTS (
       SELECT time, actor, action, subject FROM main.audit EXCEPT
       SELECT time, actor, action, subject FROM live.audit))"));
-  if (unrelated != 0) return absl::OkStatus();
-  return backup.RunScript(R"(DELETE FROM main.worker_holds; DELETE FROM main.schedules;
-                             DELETE FROM main.outbox; DELETE FROM main.webhooks)");
+  return unrelated != 0 ? absl::OkStatus() : backup.Run("DELETE FROM main.worker_holds");
 }
 
 }  // namespace
@@ -97,7 +95,7 @@ absl::Status CopyToFile(Database& database, const fs::path& file) {
 
 absl::Status CarryOverSettings(Database& database, const fs::path& live_file) {
   ABSL_RETURN_IF_ERROR(database.Run("ATTACH ? AS live", {live_file.string()}));
-  absl::Status status = DropRemovedSettings(database);
+  absl::Status status = DropLiftedHolds(database);
   status.Update(database.RunScript(R"(
       INSERT INTO main.tokens SELECT * FROM live.tokens WHERE true
         ON CONFLICT DO UPDATE SET revoke_time = coalesce(excluded.revoke_time, revoke_time);
