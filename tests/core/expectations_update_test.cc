@@ -95,12 +95,13 @@ TEST(UpdateExpectationsTest, LeavesAnAnchorForItsAliases) {
   EXPECT_THAT(DeviationLines(Expecting(updated), Passed("m/a", "graph_breaks: 2")), IsEmpty());
 }
 
-TEST(UpdateExpectationsTest, ReadsAFileIndentedWithTabsButDoesNotEditIt) {
-  constexpr std::string_view kText = "expectations:\n\t- match: {model: m/a}\n\t  fails: true\n";
-  ASSERT_EQ(ReadExpectations(kText, "e.yaml").value().size(), 1);
+TEST(UpdateExpectationsTest, ReadsAFileWithASurrogatePairButDoesNotEditIt) {
+  constexpr std::string_view kText =
+      R"([{"fails": true, "match": {"model": "m/a"}, "reason": "\ud83d\ude00"}])";
+  ASSERT_EQ(ReadExpectations(kText, "e.json").value().size(), 1);
   const v1::Job passed = Passed("m/a", "graph_breaks: 0");
-  EXPECT_THAT(UpdatedFile(kText, "e.yaml", {passed}, {}).status().message(),
-              HasSubstr("indented with spaces"));
+  EXPECT_THAT(UpdatedFile(kText, "e.json", {passed}, {}).status().message(),
+              HasSubstr("must be strict YAML"));
 }
 
 TEST(UpdateExpectationsTest, JsonStaysJson) {
