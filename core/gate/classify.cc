@@ -100,9 +100,9 @@ JobEvidence EvidenceOfCase(const JobEvidence& whole, const GateContext& context,
                        .files_changed = whole.files_changed,
                        .settings_changed = whole.settings_changed};
   for (const auto list : {&JobEvidence::evidence_runs, &JobEvidence::earlier_paired_runs}) {
-    for (const EvidenceRun& extra : whole.*list) {
-      if (IsSweep(whole.job.spec()) && extra.shape != shape) continue;
-      (evidence.*list).push_back({extra.run_kind, shape, CaseOf(extra.job, shape)});
+    for (const EvidenceRun& evidence_run : whole.*list) {
+      if (IsSweep(whole.job.spec()) && evidence_run.shape != shape) continue;
+      (evidence.*list).push_back({evidence_run.run_kind, shape, CaseOf(evidence_run.job, shape)});
     }
   }
   evidence.trunk[0].runs = gate::EvidenceRunsOf(evidence, RunKind::kAtMergeBase);

@@ -136,8 +136,8 @@ void SetComparedWith(const TrunkCommit& commit, v1::Finding& finding) {
 
 std::vector<v1::Job> EvidenceRunsOf(const JobEvidence& evidence, RunKind run_kind) {
   std::vector<v1::Job> jobs;
-  for (const EvidenceRun& extra : evidence.evidence_runs) {
-    if (extra.run_kind == run_kind) jobs.push_back(extra.job);
+  for (const EvidenceRun& evidence_run : evidence.evidence_runs) {
+    if (evidence_run.run_kind == run_kind) jobs.push_back(evidence_run.job);
   }
   return jobs;
 }
@@ -152,11 +152,11 @@ void RequestRuns(const JobEvidence& evidence, const GateContext& context, const 
   const std::optional<v1::JobSpec> spec = SpecFor(evidence, context, run, run_kind);
   if (!spec) return;
   for (size_t had = EvidenceRunsOf(evidence, run_kind).size(); had < total; ++had) {
-    EvidenceRun& extra = classification.wanted.emplace_back(run_kind, run.result().shape());
-    *extra.job.mutable_spec() = *spec;
+    EvidenceRun& evidence_run = classification.wanted.emplace_back(run_kind, run.result().shape());
+    *evidence_run.job.mutable_spec() = *spec;
     // A fork server's memory layout can change times by 10%, so each repeat starts a new server.
     if (had > 0 && IsPairedRun(*spec) && spec->build_rule() != v1::BUILD_RULE_NEVER) {
-      extra.job.mutable_spec()->mutable_baseline()->set_own_server(true);
+      evidence_run.job.mutable_spec()->mutable_baseline()->set_own_server(true);
     }
   }
 }

@@ -53,9 +53,10 @@ bool IsAdvisory(const GatedBatch& batch, const v1::Job& job) {
   });
 }
 
-bool GaveNoAnswer(const v1::Job& extra) {
-  return HasEnded(extra.status()) && extra.status() != v1::JOB_STATUS_OK &&
-         (!IsOwnFailure(extra) || extra.result().error().kind() == v1::ERROR_KIND_BUILD);
+bool GaveNoAnswer(const v1::Job& evidence_run) {
+  return HasEnded(evidence_run.status()) && evidence_run.status() != v1::JOB_STATUS_OK &&
+         (!IsOwnFailure(evidence_run) ||
+          evidence_run.result().error().kind() == v1::ERROR_KIND_BUILD);
 }
 
 // Returns whether the change touches one of the files. Only file names are compared, since a batch
@@ -103,7 +104,7 @@ std::set<std::string> LabelsOf(const JobEvidence& evidence) {
     }
   };
   add_warnings(evidence.job);
-  for (const EvidenceRun& extra : evidence.evidence_runs) add_warnings(extra.job);
+  for (const EvidenceRun& evidence_run : evidence.evidence_runs) add_warnings(evidence_run.job);
   return labels;
 }
 
@@ -175,12 +176,12 @@ class GateEvaluator {
             store::EvidenceRunsOfJob(database_, key, context_.terms.merge_base()));
         ABSL_ASSIGN_OR_RETURN(std::vector<StoredRun> attempts, runs.OfJob(database_, key));
         for (StoredRun& run : attempts) {
-          ABSL_ASSIGN_OR_RETURN(std::string fault,
+          ABSL_ASSIGN_OR_RETURN(std::string reason,
                                 IsOwnFailure(run.job) ? WhyWorkerIsBad(run) : std::string());
           evidence.attempts.push_back(
-              {std::move(run.job), WorkerKey(run.worker), std::move(fault)});
+              {std::move(run.job), WorkerKey(run.worker), std::move(reason)});
         }
-        ABSL_RETURN_IF_ERROR(AddEarlierPairs(runs, key, evidence));
+        ABSL_RETURN_IF_ERROR(AddEarlierPairedRuns(runs, key, evidence));
         evidence.advisory = IsAdvisory(batch, evidence.job);
         evidence.files_changed = files_changed;
         evidence.settings_changed = overrides_changed;
@@ -190,7 +191,8 @@ class GateEvaluator {
     return absl::OkStatus();
   }
 
-  absl::Status AddEarlierPairs(const CommitRuns& runs, JobKey key, JobEvidence& evidence) {
+  // Adds the paired runs that the same job had in the commit's earlier batches.
+  absl::Status AddEarlierPairedRuns(const CommitRuns& runs, JobKey key, JobEvidence& evidence) {
     if (evidence.attempts.empty()) return absl::OkStatus();
     const v1::Job& own = evidence.attempts.back().job;
     const std::string& base = context_.terms.merge_base();
@@ -213,9 +215,9 @@ class GateEvaluator {
       ABSL_ASSIGN_OR_RETURN(const JobKey other_key, store::FindJob(database_, id));
       ABSL_ASSIGN_OR_RETURN(std::vector<EvidenceRun> evidence_runs,
                             store::EvidenceRunsOfJob(database_, other_key, base));
-      for (EvidenceRun& extra : evidence_runs) {
-        if (extra.run_kind == (is_pair ? RunKind::kRepeat : RunKind::kPaired)) {
-          evidence.earlier_paired_runs.push_back(std::move(extra));
+      for (EvidenceRun& evidence_run : evidence_runs) {
+        if (evidence_run.run_kind == (is_pair ? RunKind::kRepeat : RunKind::kPaired)) {
+          evidence.earlier_paired_runs.push_back(std::move(evidence_run));
         }
       }
     }
@@ -249,6 +251,7 @@ class GateEvaluator {
     return absl::OkStatus();
   }
 
+  // Returns a clause for the report, or "" if the run's worker is not known to be bad.
   absl::StatusOr<std::string> WhyWorkerIsBad(const StoredRun& run) {
     if (IsQuarantined(holds_, run.worker)) {
       const std::string& reason = holds_.at(WorkerKey(run.worker)).reason();
@@ -263,11 +266,11 @@ class GateEvaluator {
 
   void FindDuplicates() {
     constexpr size_t kMaxDuplicates = 100;
-    std::map<std::string, std::vector<JobEvidence*>> by_work;
+    std::map<std::string, std::vector<JobEvidence*>> by_workload;
     for (GatedJob& one : jobs_) {
-      by_work[WorkloadKey(one.evidence.job.spec())].push_back(&one.evidence);
+      by_workload[WorkloadKey(one.evidence.job.spec())].push_back(&one.evidence);
     }
-    for (const auto& [work, group] : by_work) {
+    for (const auto& [work, group] : by_workload) {
       for (JobEvidence* own : group) {
         // A job that passed at its only attempt needs no evidence from duplicates.
         if (own->attempts.size() == 1 && own->job.status() == v1::JOB_STATUS_OK) continue;
@@ -318,21 +321,23 @@ class GateEvaluator {
     if (ignored) return absl::OkStatus();
     bool waiting = !HasEnded(evidence.job.status());
     if (waiting) evaluation_.unfinished_batches.insert(batch);
-    for (const EvidenceRun& extra : evidence.evidence_runs) {
-      evidence_batches_.insert(extra.job.batch_id());
-      if (GaveNoAnswer(extra.job)) evaluation_.unanswered.emplace_back(gated.key, extra.job.id());
-      if (HasEnded(extra.job.status())) continue;
-      evaluation_.unfinished_batches.insert(extra.job.batch_id());
+    for (const EvidenceRun& evidence_run : evidence.evidence_runs) {
+      evidence_batches_.insert(evidence_run.job.batch_id());
+      if (GaveNoAnswer(evidence_run.job))
+        evaluation_.unanswered.emplace_back(gated.key, evidence_run.job.id());
+      if (HasEnded(evidence_run.job.status())) continue;
+      evaluation_.unfinished_batches.insert(evidence_run.job.batch_id());
       waiting = true;
     }
     if (waiting) return absl::OkStatus();
-    for (EvidenceRun& extra : classification.wanted) {
+    for (EvidenceRun& evidence_run : classification.wanted) {
       ABSL_ASSIGN_OR_RETURN(const int64_t earlier, store::CountEvidenceRuns(database_, gated.key));
-      evaluation_.wanted[batch].push_back({gated.key, earlier, std::move(extra)});
+      evaluation_.wanted[batch].push_back({gated.key, earlier, std::move(evidence_run)});
     }
     return absl::OkStatus();
   }
 
+  // Adds the job's runs at the nearest `depth` trunk commits that have any.
   absl::Status AddTrunk(TrunkWalker<CommitRuns>& trunk, size_t depth, JobEvidence& evidence) {
     const v1::Job& job = evidence.attempts.back().job;
     bool ran_with_other_settings = false;

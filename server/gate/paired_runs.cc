@@ -70,7 +70,8 @@ absl::StatusOr<Plan> MakePlan(Database& database, const v1::QueuePairedRunsReque
                .commit = job.commit()};
       ABSL_ASSIGN_OR_RETURN(batch.files, store::FilesOfJob(database, key));
     }
-    for (const EvidenceRun& extra : classification.wanted) batch.jobs.push_back(extra.job.spec());
+    for (const EvidenceRun& evidence_run : classification.wanted)
+      batch.jobs.push_back(evidence_run.job.spec());
   }
   return plan;
 }

@@ -80,7 +80,7 @@ void DropUnrunnableRuns(Coordinator& coordinator, const v1::RunGateRequest& requ
       coordinator.WithLock(std::mem_fn(&Scheduler::ViewWorkers));
   for (auto& [batch, runs] : evaluation.wanted) {
     std::erase_if(runs, [&](const WantedRun& run) {
-      return request.no_runs() || !CanAnyoneRun(workers, request, run.extra.job.spec());
+      return request.no_runs() || !CanAnyoneRun(workers, request, run.evidence_run.job.spec());
     });
   }
   std::erase_if(evaluation.wanted, [](const auto& entry) { return entry.second.empty(); });
@@ -104,9 +104,10 @@ absl::StatusOr<std::string> QueueEvidenceRuns(Coordinator& coordinator,
     return absl::OkStatus();
   }));
   for (const WantedRun& run : runs) {
-    follow_up.jobs.push_back(run.extra.job.spec());
+    follow_up.jobs.push_back(run.evidence_run.job.spec());
     key_parts.push_back(absl::StrJoin(
-        std::tuple(run.job, run.earlier_runs, run.extra.run_kind, run.extra.shape), " "));
+        std::tuple(run.job, run.earlier_runs, run.evidence_run.run_kind, run.evidence_run.shape),
+        " "));
   }
   follow_up.key = "gate/" + Digest(key_parts);
   ABSL_ASSIGN_OR_RETURN(std::string queued, Submit(coordinator, follow_up, caller));
@@ -118,7 +119,7 @@ absl::StatusOr<std::string> QueueEvidenceRuns(Coordinator& coordinator,
     }
     for (size_t i = 0; i < runs.size(); ++i) {
       ABSL_RETURN_IF_ERROR(
-          store::LinkEvidenceRun(database, runs[i].job, keys[i], runs[i].extra, base));
+          store::LinkEvidenceRun(database, runs[i].job, keys[i], runs[i].evidence_run, base));
     }
     return absl::OkStatus();
   }));
@@ -139,8 +140,8 @@ absl::StatusOr<v1::RunGateResponse> RunGate(Coordinator& coordinator,
   ABSL_ASSIGN_OR_RETURN(GateEvaluation evaluation, ReadFrom(coordinator, evaluate));
   if (request.retry_runs() && !evaluation.unanswered.empty()) {
     ABSL_RETURN_IF_ERROR(coordinator.Write([&](Database& database) -> absl::Status {
-      for (const auto& [job, extra] : evaluation.unanswered) {
-        ABSL_RETURN_IF_ERROR(store::WithdrawEvidenceRun(database, job, extra));
+      for (const auto& [job, evidence_run] : evaluation.unanswered) {
+        ABSL_RETURN_IF_ERROR(store::WithdrawEvidenceRun(database, job, evidence_run));
       }
       return absl::OkStatus();
     }));

@@ -80,9 +80,9 @@ class GateTest : public testing::Test {
   }
   Classification Evaluate() const { return ClassifyJob(evidence, context); }
   std::string Classes() const {
-    std::string words;
-    for (const v1::Finding& finding : Evaluate().findings) words += Word(finding.finding_class());
-    return words;
+    std::string classes;
+    for (const v1::Finding& finding : Evaluate().findings) classes += Word(finding.finding_class());
+    return classes;
   }
 
   JobEvidence evidence;
@@ -404,7 +404,7 @@ TEST_F(GateTest, APairedRerunOverrulesTheSuspicion) {
   EXPECT_TRUE(Evaluate().wanted[0].job.spec().baseline().own_server());
   AddEvidenceRuns(RunKind::kPaired, std::vector(7, Passed(1)));
   EXPECT_EQ(Classes(), "");
-  for (EvidenceRun& extra : evidence.evidence_runs) extra.job = Passed(1 / 1.08);
+  for (EvidenceRun& evidence_run : evidence.evidence_runs) evidence_run.job = Passed(1 / 1.08);
   ASSERT_EQ(Classes(), "regression");
   EXPECT_NEAR(Evaluate().findings[0].slowdown_percent().value(), 8, 1e-6);
 }
