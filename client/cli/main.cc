@@ -37,11 +37,12 @@ int Run(const Command& command) {
   const absl::StatusOr<Exit> exit = command.run(signal.token());
   if (!exit.ok() && signal.number() != 0) return kKilledBySignal + signal.number();
   if (!exit.ok()) {
-    Say(exit.status().message());
+    PrintMessage(exit.status().message());
     return static_cast<int>(ExitAfter(exit.status()));
   }
   if (std::ferror(stdout) == 0) return static_cast<int>(*exit);
-  Say("the output could not be written in full");
+  PrintMessage(
+      "standard output could not be written in full; check for a full disk or a closed pipe");
   return static_cast<int>(Exit::kServiceFailed);
 }
 
@@ -60,7 +61,7 @@ std::string ExplainUsage(const CLI::App& app, const std::vector<Command>& comman
 }
 
 int Main(int argc, char** argv) {
-  CLI::App app("Benchmarks PyTorch models and compilers: checked, with honest intervals.",
+  CLI::App app("Checks and times PyTorch models and compilers, with confidence intervals.",
                "tandem");
   app.set_version_flag("--version", absl::StrCat("tandem ", Version(), " (commit ", SourceCommit(),
                                                  ", schema ", MigrationFiles().size(), ")"));
@@ -92,7 +93,8 @@ int Main(int argc, char** argv) {
       AddBisections(app),
       AddCommits(app),
       AddInvalidate(app),
-      AddImport(app), AddExport(app),
+      AddImport(app),
+      AddExport(app),
       AddUi(app),
       AddReport(app),
       AddList(app),
@@ -118,7 +120,7 @@ int Main(int argc, char** argv) {
   } catch (const CLI::Success& help) {
     return app.exit(help);
   } catch (const CLI::ParseError& error) {
-    Say(ExplainUsage(app, commands, error, argc > 1 ? argv[1] : ""));
+    PrintMessage(ExplainUsage(app, commands, error, argc > 1 ? argv[1] : ""));
     return static_cast<int>(Exit::kBadInput);
   }
   // A client reports failures itself; the daemons turn the log on.

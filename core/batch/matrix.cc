@@ -228,7 +228,7 @@ double CountJobs(const v1::BatchSpec& batch) {
   return jobs * std::max(batch.repeats(), 1U);
 }
 
-v1::JobSpec SettleJob(v1::JobSpec job, const v1::Device& device) {
+v1::JobSpec ResolveForDevice(v1::JobSpec job, const v1::Device& device) {
   if (job.device().empty()) job.set_device(device.kind());
   if (job.dtype().empty()) job.set_dtype(DefaultDtype(device));
   if (!job.has_threads()) job.set_threads(std::max(device.cores(), 1U));

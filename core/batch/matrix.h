@@ -17,7 +17,7 @@ std::vector<v1::JobSpec> ExpandMatrix(const v1::BatchSpec& batch, const std::str
 double CountJobs(const v1::BatchSpec& batch);
 
 // Fills in the defaults that depend on the job's device, and applies the job's overrides.
-v1::JobSpec SettleJob(v1::JobSpec job, const v1::Device& device);
+v1::JobSpec ResolveForDevice(v1::JobSpec job, const v1::Device& device);
 
 // Replaces the default timing budget, which suits a person at a terminal, with a longer and more
 // precise budget for a bisection or an alert's confirmation. A budget that the batch set is kept.

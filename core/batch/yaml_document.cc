@@ -111,6 +111,9 @@ absl::Status SyntaxError(std::string_view file_name, std::string_view text,
   if (IsWide(text)) return ErrorAt(file_name, number, message);
   const std::string_view quote = absl::StripAsciiWhitespace(lines[number - 1]).substr(0, 80);
   if (!quote.empty()) absl::StrAppend(&message, ", in '", Printable(quote), "'");
+  if (error.msg.starts_with(YAML::ErrorMsg::INVALID_UNICODE)) {
+    message += "; write the character itself in place of two \\u escapes";
+  }
   // JSON may be indented with tabs.
   const bool json = text.find_first_not_of(" \t\n") == text.find_first_of("{[");
   for (int i = 0; i < number && !json; ++i) {

@@ -193,8 +193,7 @@ absl::StatusOr<std::string> EditYaml(std::string_view bytes, const std::string& 
   if (HaveSameEntries({before.begin(), before.end()}, after)) return std::string(bytes);
   TextEditor editor(bytes);
   ABSL_ASSIGN_OR_RETURN(const YAML::Node document, LoadYamlAsWritten(file_name, editor.text()),
-                        _ << "to be updated, the file must be strict YAML: write the character "
-                             "itself in place of two \\u escapes");
+                        _ << "to be updated, the file must be strict YAML");
   Edit(document, absl::EndsWithIgnoreCase(file_name, ".json"), before, after, editor);
   std::string edited = editor.Bytes();
   const auto written = ReadYaml(TextEditor(edited).text(), file_name);

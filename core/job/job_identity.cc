@@ -57,7 +57,7 @@ bool SameJob(const v1::Job& job, const v1::Job& run) {
   const JobIdentity identity = JobIdentity::Of(run.spec(), run.device());
   if (job.has_device()) return JobIdentity::Of(job.spec(), job.device()) == identity;
   return DeviceMatches(job.spec().device(), run.device()) &&
-         JobIdentity::Of(SettleJob(job.spec(), run.device()), run.device()) == identity;
+         JobIdentity::Of(ResolveForDevice(job.spec(), run.device()), run.device()) == identity;
 }
 
 std::string WorkloadKey(const v1::JobSpec& spec) {

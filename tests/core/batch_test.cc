@@ -205,22 +205,23 @@ TEST(Matrix, DefaultsAndOverridesWaitForTheDevice) {
   const v1::JobSpec job =
       JobsOf("models: timm/a\noverrides: [{match: {model: 'timm/*', dtype: fp16}, tolerance: 0.5}]")
           .value()[0];
-  const v1::JobSpec on_gpu = SettleJob(job, Proto<v1::Device>("kind: 'cuda' cores: 4"));
+  const v1::JobSpec on_gpu = ResolveForDevice(job, Proto<v1::Device>("kind: 'cuda' cores: 4"));
   EXPECT_EQ(on_gpu.dtype(), "float16");
   EXPECT_EQ(on_gpu.tolerance(), 0.5);
   EXPECT_EQ(on_gpu.threads(), 4);
-  const v1::JobSpec on_cpu = SettleJob(job, Proto<v1::Device>("kind: 'cpu'"));
+  const v1::JobSpec on_cpu = ResolveForDevice(job, Proto<v1::Device>("kind: 'cpu'"));
   EXPECT_EQ(on_cpu.dtype(), "float32");
   EXPECT_EQ(on_cpu.tolerance(), 1e-4);
 }
 
 v1::JobSpec OnCpu(std::string_view text) {
-  return SettleJob(JobsOf(text).value()[0], Proto<v1::Device>("kind: 'cpu'"));
+  return ResolveForDevice(JobsOf(text).value()[0], Proto<v1::Device>("kind: 'cpu'"));
 }
 
 TEST(Matrix, TheDefaultToleranceFollowsDtypeModeAndDevice) {
   const auto on_gpu = [](const std::string& more) {
-    return SettleJob(JobsOf("models: a\n" + more).value()[0], Proto<v1::Device>("kind: 'cuda'"))
+    return ResolveForDevice(JobsOf("models: a\n" + more).value()[0],
+                            Proto<v1::Device>("kind: 'cuda'"))
         .tolerance();
   };
   EXPECT_EQ(on_gpu("dtypes: fp32"), 1e-4);
@@ -260,7 +261,7 @@ overrides:
   const std::vector<v1::JobSpec> queued = ExpandMatrix(batch);
   EXPECT_EQ(UnusedOverrides(batch, queued).at(0).message(),
             "the override at b.yaml:3 matches no job");
-  EXPECT_EQ(UnusedOverrides(batch, {SettleJob(queued[0], Proto<v1::Device>("kind: 'cpu'"))})
+  EXPECT_EQ(UnusedOverrides(batch, {ResolveForDevice(queued[0], Proto<v1::Device>("kind: 'cpu'"))})
                 .at(0)
                 .message(),
             "the overrides at b.yaml:3, b.yaml:4 match no job");
@@ -299,7 +300,8 @@ TEST(Matrix, AJobsOwnBatchGivesTheSameJob) {
     const auto again = ExpandMatrix(NormalizeBatch(BatchOf(job)).value());
     ASSERT_EQ(again.size(), 1);
     std::vector<std::string> texts;
-    for (v1::JobSpec spec : {job.spec(), SettleJob(again[0], Proto<v1::Device>("kind: 'cpu'"))}) {
+    for (v1::JobSpec spec :
+         {job.spec(), ResolveForDevice(again[0], Proto<v1::Device>("kind: 'cpu'"))}) {
       spec.clear_tolerance_source();
       spec.clear_cosine_source();
       spec.clear_applied_overrides();
@@ -359,7 +361,7 @@ TEST(Suites, GiveBatchSizesUnlessTheBatchDoes) {
   const auto jobs = JobsOf(batch).value();
   ASSERT_EQ(jobs.size(), 1);
   EXPECT_EQ(jobs[0].suite(), "timm");
-  EXPECT_EQ(SettleJob(jobs[0], Proto<v1::Device>("kind: 'cuda'")).batch_size(), 128);
+  EXPECT_EQ(ResolveForDevice(jobs[0], Proto<v1::Device>("kind: 'cuda'")).batch_size(), 128);
   EXPECT_LE(OnCpu(batch).batch_size(), 2);
   EXPECT_EQ(OnCpu(batch + "batch_size: 5").batch_size(), 5);
 }

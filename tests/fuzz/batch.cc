@@ -31,7 +31,7 @@ void CheckMatrix(const v1::BatchSpec& batch) {
   CHECK(static_cast<double>(jobs.size()) == CountJobs(batch));
   v1::Device cpu;
   cpu.set_kind("cpu");
-  CheckCanBeSent(SettleJob(jobs.back(), cpu));
+  CheckCanBeSent(ResolveForDevice(jobs.back(), cpu));
 }
 
 void FuzzBatch(std::string_view text) {

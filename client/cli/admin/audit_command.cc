@@ -4,7 +4,7 @@
 
 #include "absl/status/status_macros.h"
 #include "client/cli/command.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/output.h"
 #include "client/cli/output/table.h"
@@ -25,7 +25,7 @@ absl::StatusOr<std::vector<v1::AuditEntry>> FetchEntries(Connection& connection,
   std::vector<v1::AuditEntry> entries;
   for (v1::ListAuditRequest request = flags.filter;; request.set_before(entries.back().id())) {
     ABSL_ASSIGN_OR_RETURN(const auto page,
-                          Ask(connection, &v1::AdminService::Stub::ListAudit, request));
+                          CallCoordinator(connection, &v1::AdminService::Stub::ListAudit, request));
     if (page.entries().empty()) return entries;
     for (const v1::AuditEntry& entry : page.entries()) {
       entries.push_back(entry);

@@ -14,7 +14,7 @@
 #include "base/files.h"
 #include "base/ids.h"
 #include "client/cli/command.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/output.h"
 #include "server/store/database/database_file.h"
@@ -144,8 +144,9 @@ absl::StatusOr<Exit> Check(const DatabaseArgs& flags, const std::stop_token& sto
   if (!checked) {
     ABSL_ASSIGN_OR_RETURN(const auto connection,
                           Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
-    ABSL_ASSIGN_OR_RETURN(report, Ask(*connection, &Stub::CheckDatabase, v1::CheckDatabaseRequest(),
-                                      absl::InfiniteDuration()));
+    ABSL_ASSIGN_OR_RETURN(
+        report, CallCoordinator(*connection, &Stub::CheckDatabase, v1::CheckDatabaseRequest(),
+                                absl::InfiniteDuration()));
   }
   const std::vector<std::string> problems(report.problems().begin(), report.problems().end());
   const bool has_counts = report.schema_version() > 0;

@@ -14,7 +14,7 @@
 #include "base/process.h"
 #include "base/stop_signal.h"
 #include "client/cli/command.h"
-#include "client/cli/connection/private_socket.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/dashboard/web_files.h"
 #include "server/auth/roles.h"
 #include "server/http/origins.h"

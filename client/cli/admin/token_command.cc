@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/secret.h"
 #include "client/cli/command.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/output.h"
 #include "client/cli/output/table.h"
@@ -57,10 +57,12 @@ absl::Status Create(Connection& connection, const TokenArgs& flags) {
   request.set_name(flags.name);
   request.set_role(flags.role);
   request.set_hash(HashOfSecret(secret));
-  ABSL_ASSIGN_OR_RETURN(const auto created, Ask(connection, &Stub::CreateToken, request));
+  ABSL_ASSIGN_OR_RETURN(const auto created,
+                        CallCoordinator(connection, &Stub::CreateToken, request));
   Json json = JsonOf(created.token());
   json["token"] = secret;
-  Say(absl::StrCat("token ", created.token().id(), " is shown only this once, so save it now"));
+  PrintMessage(
+      absl::StrCat("token ", created.token().id(), " is shown only this once, so save it now"));
   Print(flags.connection.json ? Dump(json) : secret + "\n");
   return absl::OkStatus();
 }
@@ -79,11 +81,12 @@ absl::StatusOr<Exit> Run(const std::string& action, const TokenArgs& flags,
   } else if (action == "revoke") {
     v1::RevokeTokenRequest request;
     request.set_token(flags.name);
-    ABSL_ASSIGN_OR_RETURN(const auto revoked, Ask(*connection, &Stub::RevokeToken, request));
+    ABSL_ASSIGN_OR_RETURN(const auto revoked,
+                          CallCoordinator(*connection, &Stub::RevokeToken, request));
     PrintTokens(revoked.tokens(), flags.connection.json);
   } else {
     ABSL_ASSIGN_OR_RETURN(const auto all,
-                          Ask(*connection, &Stub::ListTokens, v1::ListTokensRequest()));
+                          CallCoordinator(*connection, &Stub::ListTokens, v1::ListTokensRequest()));
     PrintTokens(all.tokens(), flags.connection.json);
   }
   return Exit::kSuccess;

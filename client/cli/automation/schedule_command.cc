@@ -11,7 +11,7 @@
 #include "base/ids.h"
 #include "client/cli/batch/batch_flags.h"
 #include "client/cli/command.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/on_call/subcommand_group.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/output.h"
@@ -66,9 +66,9 @@ absl::Status Add(const std::shared_ptr<ScheduleArgs>& flags, Connection& connect
   schedule.set_repository(WithFullPath(schedule.repository()));
   *request.mutable_spec() = batch.spec();
   *request.mutable_files() = batch.files();
-  ABSL_ASSIGN_OR_RETURN(const auto added, Ask(connection, &Stub::AddSchedule, request));
+  ABSL_ASSIGN_OR_RETURN(const auto added, CallCoordinator(connection, &Stub::AddSchedule, request));
   if (connection.embedded())
-    Say("the schedule fires only while 'tandem server' runs on this database");
+    PrintMessage("the schedule fires only while 'tandem server' runs on this database");
   Print(common.json ? Dump(ScheduleJson(added.schedule()))
                     : absl::StrCat("Schedule ", schedule.name(), " fires next at ",
                                    FormatTimestamp(added.schedule().next_time()), "\n"));
@@ -80,7 +80,8 @@ absl::Status Remove(const std::shared_ptr<ScheduleArgs>& flags, Connection& conn
   v1::RemoveScheduleRequest request;
   request.set_project(common.project);
   request.set_name(flags->schedule.name());
-  ABSL_ASSIGN_OR_RETURN(const auto removed, Ask(connection, &Stub::RemoveSchedule, request));
+  ABSL_ASSIGN_OR_RETURN(const auto removed,
+                        CallCoordinator(connection, &Stub::RemoveSchedule, request));
   Print(common.json ? Dump(ScheduleJson(removed.schedule()))
                     : absl::StrCat("Removed the schedule ", request.name(), ".\n"));
   return absl::OkStatus();
@@ -92,9 +93,10 @@ absl::Status Fire(const std::shared_ptr<ScheduleArgs>& flags, Connection& connec
   request.set_project(common.project);
   request.set_name(flags->schedule.name());
   request.set_request_id(RandomId(26));
-  ABSL_ASSIGN_OR_RETURN(const auto fired, Ask(connection, &Stub::FireSchedule, request));
+  ABSL_ASSIGN_OR_RETURN(const auto fired,
+                        CallCoordinator(connection, &Stub::FireSchedule, request));
   const v1::ScheduleStatus& status = fired.schedule();
-  Say(absl::StrCat(
+  PrintMessage(absl::StrCat(
       "batch ", status.last_batch_id(), " queued at commit ", ShortCommit(status.last_commit()),
       connection.embedded() ? "; there is no server, so run it with 'tandem wait'" : ""));
   Print(common.json ? Dump({{"batch_id", status.last_batch_id()}, {"commit", status.last_commit()}})
@@ -105,7 +107,8 @@ absl::Status Fire(const std::shared_ptr<ScheduleArgs>& flags, Connection& connec
 absl::Status List(Connection& connection, const ConnectionFlags& common) {
   v1::ListSchedulesRequest request;
   request.set_project(common.project);
-  ABSL_ASSIGN_OR_RETURN(const auto found, Ask(connection, &Stub::ListSchedules, request));
+  ABSL_ASSIGN_OR_RETURN(const auto found,
+                        CallCoordinator(connection, &Stub::ListSchedules, request));
   Json list = Json::array();
   Table table(
       {{"name"}, {"cron"}, {"zone"}, {"branch"}, {"repository"}, {"next"}, {"last"}, {"outcome"}});

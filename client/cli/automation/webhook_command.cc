@@ -11,7 +11,7 @@
 #include "absl/strings/strip.h"
 #include "base/files.h"
 #include "client/cli/command.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/on_call/subcommand_group.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/output.h"
@@ -70,9 +70,9 @@ absl::Status CreateWebhook(const std::shared_ptr<WebhookArgs>& flags, Connection
   request.set_project(common.project);
   request.set_all_projects(flags->all_projects);
   request.mutable_events()->Assign(flags->events.begin(), flags->events.end());
-  ABSL_ASSIGN_OR_RETURN(const auto added, Ask(connection, &Stub::AddWebhook, request));
+  ABSL_ASSIGN_OR_RETURN(const auto added, CallCoordinator(connection, &Stub::AddWebhook, request));
   if (connection.embedded()) {
-    Say("messages are posted only while 'tandem server' runs on this database");
+    PrintMessage("messages are posted only while 'tandem server' runs on this database");
   }
   Print(common.json ? Dump(WebhookJson(added.webhook()))
                     : absl::StrCat("Added the webhook. To try it, run: tandem webhook test ",
@@ -84,7 +84,8 @@ absl::Status RemoveWebhook(const std::shared_ptr<WebhookArgs>& flags, Connection
                            const ConnectionFlags& common) {
   v1::RemoveWebhookRequest request;
   request.set_name(flags->name);
-  ABSL_ASSIGN_OR_RETURN(const auto removed, Ask(connection, &Stub::RemoveWebhook, request));
+  ABSL_ASSIGN_OR_RETURN(const auto removed,
+                        CallCoordinator(connection, &Stub::RemoveWebhook, request));
   Print(common.json ? Dump(WebhookJson(removed.webhook()))
                     : absl::StrCat("Removed the webhook ", flags->name, ".\n"));
   return absl::OkStatus();
@@ -94,7 +95,8 @@ absl::Status Test(const std::shared_ptr<WebhookArgs>& flags, Connection& connect
                   const ConnectionFlags& common) {
   v1::TestWebhookRequest request;
   request.set_name(flags->name);
-  ABSL_ASSIGN_OR_RETURN(const auto tested, Ask(connection, &Stub::TestWebhook, request));
+  ABSL_ASSIGN_OR_RETURN(const auto tested,
+                        CallCoordinator(connection, &Stub::TestWebhook, request));
   const bool delivered = tested.error().empty();
   if (common.json) Print(Dump({{"delivered", delivered}, {"error", Text(tested.error())}}));
   if (!delivered) {
@@ -105,8 +107,8 @@ absl::Status Test(const std::shared_ptr<WebhookArgs>& flags, Connection& connect
 }
 
 absl::Status ListWebhooks(Connection& connection, const ConnectionFlags& common) {
-  ABSL_ASSIGN_OR_RETURN(const auto found,
-                        Ask(connection, &Stub::ListWebhooks, v1::ListWebhooksRequest()));
+  ABSL_ASSIGN_OR_RETURN(const auto found, CallCoordinator(connection, &Stub::ListWebhooks,
+                                                          v1::ListWebhooksRequest()));
   Json list = Json::array();
   Table table({{"name"},
                {"to"},

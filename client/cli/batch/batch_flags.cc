@@ -307,7 +307,7 @@ absl::StatusOr<v1::Commit> BatchFlags::Commit() const {
     const std::string complaint = absl::StrCat("git cannot read this checkout's commit: ",
                                                absl::StrReplaceAll(why, {{"\n", " "}, {"\t", ""}}));
     if (pull_request_ || branch_) return absl::InvalidArgumentError(complaint);
-    Say(complaint);
+    PrintMessage(complaint);
   }
   if (pull_request_ && commit.id().empty()) {
     return absl::InvalidArgumentError("--pull-request needs a git checkout or --commit");

@@ -45,9 +45,10 @@ absl::StatusOr<Exit> Calibrate(const CalibrateArgs& flags, const std::stop_token
   const std::string& id = jobs.front().batch_id();
 
   const std::vector<NoiseFloor> floors = FindNoiseFloors(jobs);
-  Print(flags.connection.json
-            ? Dump({{"batch_id", id}, {"calibrations", ToJson(floors)}, {"jobs", ToJson(jobs)}})
-            : absl::StrCat(NoiseReport(floors), "\n", NotesOn(jobs), WhatRan(jobs)));
+  Print(
+      flags.connection.json
+          ? Dump({{"batch_id", id}, {"calibrations", ToJson(floors)}, {"jobs", ToJson(jobs)}})
+          : absl::StrCat(NoiseReport(floors), "\n", DescribeProblems(jobs), DescribeBuilds(jobs)));
   return ExitAfter(jobs);
 }
 

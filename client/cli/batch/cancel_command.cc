@@ -17,7 +17,7 @@ absl::StatusOr<Exit> Cancel(const CancelArgs& flags, const std::stop_token& stop
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
   ABSL_ASSIGN_OR_RETURN(const auto cancelled, connection->Cancel(flags.batch_id));
-  Say("cancelled " + Counted(cancelled.cancelled_count(), "job"));
+  PrintMessage("cancelled " + Counted(cancelled.cancelled_count(), "job"));
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, connection->Jobs(flags.batch_id));
   ReportBatch(*connection, jobs, flags.connection.json);
   return Exit::kSuccess;

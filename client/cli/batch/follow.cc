@@ -10,7 +10,7 @@
 #include "client/cli/batch/progress.h"
 #include "client/cli/batch/report.h"
 #include "client/cli/batch/sweep_report.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/connection/local_worker_pool.h"
 #include "client/cli/job/job_json.h"
 #include "client/cli/job/result_json.h"
@@ -68,7 +68,8 @@ absl::StatusOr<std::vector<v1::Job>> FollowBatch(Connection& connection,
   absl::Status followed = Follow(connection, batch_id, host, jobs);
   if (followed.ok() || absl::IsDeadlineExceeded(followed)) return jobs;
   if (absl::IsCancelled(followed)) {
-    Say(connection.embedded()
+    PrintMessage(
+        connection.embedded()
             ? absl::StrCat("interrupted; finished results are kept, and 'tandem wait ", batch_id,
                            "' runs the rest")
             : absl::StrCat("interrupted; the batch keeps running, unless you run 'tandem cancel ",
@@ -81,11 +82,11 @@ absl::StatusOr<v1::SubmitBatchResponse> Submit(Connection& connection,
                                                const v1::SubmitBatchRequest& request,
                                                std::string_view advice) {
   ABSL_ASSIGN_OR_RETURN(v1::SubmitBatchResponse submitted, connection.Submit(request));
-  Say(absl::StrCat("batch ", submitted.batch_id(),
-                   submitted.repeated() ? " already has " : " queued with ",
-                   Counted(submitted.job_count(), "job"), advice));
+  PrintMessage(absl::StrCat("batch ", submitted.batch_id(),
+                            submitted.repeated() ? " already has " : " queued with ",
+                            Counted(submitted.job_count(), "job"), advice));
   for (const std::string& older : submitted.superseded())
-    Say("it supersedes and cancels batch " + older);
+    PrintMessage("it supersedes and cancels batch " + older);
   return submitted;
 }
 
@@ -126,8 +127,8 @@ Exit ExitAfterBatch(const std::vector<v1::Job>& jobs) {
     return WithCertainOverrides(job.spec()).skip_reason().empty();
   });
   if (!all_skipped || unexpected == jobs.end()) return ExitAfter(jobs);
-  Say(absl::StrCat("no job ran, and no override asked for that; job ", unexpected->id(),
-                   " was skipped: ", unexpected->result().error().message()));
+  PrintMessage(absl::StrCat("no job ran, and no override asked for that; job ", unexpected->id(),
+                            " was skipped: ", unexpected->result().error().message()));
   return Exit::kServiceFailed;
 }
 
@@ -144,8 +145,9 @@ absl::Status ResumeBatch(Connection& connection, const std::string& batch_id) {
   }
   if (request.job_ids().empty()) return absl::OkStatus();
   ABSL_ASSIGN_OR_RETURN(const auto queued,
-                        Ask(connection, &v1::ClientService::Stub::RerunJobs, request));
-  Say(absl::StrCat("queued ", Counted(queued.job_ids_size(), "job"), " again, which had not run"));
+                        CallCoordinator(connection, &v1::ClientService::Stub::RerunJobs, request));
+  PrintMessage(
+      absl::StrCat("queued ", Counted(queued.job_ids_size(), "job"), " again, which had not run"));
   return absl::OkStatus();
 }
 

@@ -176,7 +176,8 @@ absl::Status HarnessFlags::ApplyCompilerSwitches(BatchFile& batch) const {
   }
   const bool only_cpu = batch.spec.devices_size() == 1 && batch.spec.devices(0) == kCpu;
   if (performance_ && plain_inductor && !disable_cudagraphs_ && !only_cpu) {
-    Say("unlike PyTorch's harness, inductor uses no CUDA graphs here; --backend "
+    PrintMessage(
+        "unlike PyTorch's harness, inductor uses no CUDA graphs here; --backend "
         "inductor_cudagraphs does");
   }
   return absl::OkStatus();

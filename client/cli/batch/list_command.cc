@@ -77,7 +77,7 @@ absl::StatusOr<Exit> List(const ListArgs& flags) {
   if (flags.connection.json) {
     Print(Dump({{flags.what, listed}}));
   } else if (listed.empty()) {
-    Say(absl::StrCat("no ", flags.what, " match '", flags.glob, "'"));
+    PrintMessage(absl::StrCat("no ", flags.what, " match '", flags.glob, "'"));
   } else if (flags.what == "models") {
     for (const Json& model : listed) Print(Printable(model["name"].get<std::string>()) + "\n");
   } else {

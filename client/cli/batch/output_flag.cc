@@ -53,7 +53,7 @@ absl::Status OutputFlag::Write(const std::vector<v1::Job>& jobs,
   for (const v1::Record& record : records) text += writer->Row(record);
   std::error_code ignored;
   ABSL_RETURN_IF_ERROR(WriteFileDurably(fs::absolute(file_, ignored), text + writer->End()));
-  Say("the results are also in " + file_);
+  PrintMessage("the results are also in " + file_);
   return absl::OkStatus();
 }
 

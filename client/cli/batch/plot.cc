@@ -156,13 +156,13 @@ absl::Status PlotFlag::Write(const std::vector<v1::Job>& jobs) const {
   if (option_ == nullptr || option_->count() == 0) return absl::OkStatus();
   const std::vector<Chart> charts = MakeCharts(jobs);
   if (charts.empty()) {
-    Say("--visualize: no operator or kernel was timed, so there is nothing to plot");
+    PrintMessage("--visualize: no operator or kernel was timed, so there is nothing to plot");
     return absl::OkStatus();
   }
   const std::string file = file_.empty() ? jobs.front().batch_id() + ".svg" : file_;
   std::error_code ignored;
   const absl::Status written = WriteFileDurably(fs::absolute(file, ignored), Plot(charts));
-  if (written.ok()) Say("the plot is in " + file);
+  if (written.ok()) PrintMessage("the plot is in " + file);
   return written;
 }
 

@@ -10,7 +10,7 @@
 #include "client/cli/job/job_text.h"
 #include "client/cli/output/output.h"
 #include "core/batch/vocabulary.h"
-#include "core/job/job_title.h"
+#include "core/job/job_match.h"
 
 namespace tandem {
 namespace {
@@ -72,7 +72,7 @@ void Progress::UpdateJob(const v1::Job& job) {
 
 void Progress::Note(const std::string& line) {
   EraseLiveLine();
-  Say(line);
+  PrintMessage(line);
   since_line_ = {};
 }
 

@@ -185,7 +185,7 @@ std::string Paragraphs(std::initializer_list<std::string> paragraphs) {
   return text;
 }
 
-std::string NotesOn(const Jobs& jobs) {
+std::string DescribeProblems(const Jobs& jobs) {
   std::string notes;
   std::map<std::string, std::vector<std::string>> waiting;
   for (const v1::Job& job : jobs) {
@@ -207,7 +207,7 @@ std::string NotesOn(const Jobs& jobs) {
   return notes;
 }
 
-std::string WhatRan(const Jobs& jobs) {
+std::string DescribeBuilds(const Jobs& jobs) {
   std::set<std::string> lines;
   for (const v1::Job& job : jobs) {
     const std::string build = DescribeBuild(job, job.spec().candidate(), "");
@@ -240,8 +240,9 @@ std::string BatchReport(const std::string& batch_id, const Jobs& jobs) {
   });
   const std::string commit = Printable(ShortCommit(jobs.front().commit().id()));
   return Paragraphs(
-      {ChartsOf(jobs), Tabulate(ResultColumns(), jobs).ToString(), NotesOn(jobs),
-       absl::StrCat(WhatRan(jobs), "Batch ", batch_id, commit.empty() ? "" : " at commit ", commit,
+      {ChartsOf(jobs), Tabulate(ResultColumns(), jobs).ToString(), DescribeProblems(jobs),
+       absl::StrCat(DescribeBuilds(jobs), "Batch ", batch_id, commit.empty() ? "" : " at commit ",
+                    commit,
                     jobs.front().spec().sources().uncommitted() ? " with uncommitted edits" : "",
                     ": ", tally, "\n")});
 }

@@ -27,10 +27,10 @@ Table HistoryTable(const std::vector<v1::Job>& results, const std::vector<ExtraC
 std::string PlanReport(const std::vector<v1::Job>& jobs);
 
 // Lists the errors, warnings and reasons for waiting, each with its job's id.
-std::string NotesOn(const std::vector<v1::Job>& jobs);
+std::string DescribeProblems(const std::vector<v1::Job>& jobs);
 
 // Lists the builds of PyTorch and the devices that ran, with a line for each combination.
-std::string WhatRan(const std::vector<v1::Job>& jobs);
+std::string DescribeBuilds(const std::vector<v1::Job>& jobs);
 
 // Joins the paragraphs that are not empty, with blank lines between them.
 std::string Paragraphs(std::initializer_list<std::string> paragraphs);

@@ -34,7 +34,7 @@ struct RunArgs {
 };
 
 std::vector<v1::Warning> PrintWarnings(std::vector<v1::Warning> warnings) {
-  for (const v1::Warning& warning : warnings) Say("warning: " + warning.message());
+  for (const v1::Warning& warning : warnings) PrintMessage("warning: " + warning.message());
   return warnings;
 }
 
@@ -105,7 +105,7 @@ absl::StatusOr<Exit> Run(const RunArgs& flags, const std::stop_token& stop) {
     return absl::IsInvalidArgument(sent) ? batch.Locate(sent) : sent;
   }
   if (request.sources().uncommitted()) {
-    Say("the checkout has uncommitted edits, so the results stay out of the history");
+    PrintMessage("the checkout has uncommitted edits, so the results stay out of the history");
   }
   if (!flags.wait) {
     ABSL_RETURN_IF_ERROR(SubmitOnly(*connection, request, warnings, flags));
@@ -120,7 +120,7 @@ absl::StatusOr<Exit> Run(const RunArgs& flags, const std::stop_token& stop) {
   }
   if (connection->embedded()) {
     for (const std::string& backend : LeaveOutGpuBackends(*request.mutable_spec())) {
-      Say(backend + " is left out, as it requires a GPU");
+      PrintMessage(backend + " is left out, as it requires a GPU");
     }
   }
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs,

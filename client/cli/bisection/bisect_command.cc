@@ -10,7 +10,7 @@
 #include "client/cli/batch/batch_flags.h"
 #include "client/cli/bisection/follow_bisection.h"
 #include "client/cli/command.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/connection/query.h"
 #include "client/cli/output/output.h"
 #include "client/cli/sources/git.h"
@@ -150,15 +150,15 @@ absl::StatusOr<Exit> Bisect(const BisectArgs& flags, const std::stop_token& stop
   std::vector<std::string*> names = {request.mutable_good(), request.mutable_bad()};
   if (request.has_alert_commit()) names.push_back(request.mutable_alert_commit());
   const auto start = [&] {
-    return Ask(*connection, &v1::BisectionService::Stub::StartBisection, request);
+    return CallCoordinator(*connection, &v1::BisectionService::Stub::StartBisection, request);
   };
-  ABSL_ASSIGN_OR_RETURN(const v1::StartBisectionResponse started, AskWithGitNames(names, start));
+  ABSL_ASSIGN_OR_RETURN(const v1::StartBisectionResponse started, RetryWithGitNames(names, start));
   const v1::Bisection& bisection = started.bisection();
-  Say(absl::StrCat("bisection ", bisection.id(), " has ",
-                   Counted(bisection.commit_count(), "commit"),
-                   flags.no_wait && connection->embedded()
-                       ? "; there is no server, so run it with 'tandem bisections wait'"
-                       : ""));
+  PrintMessage(absl::StrCat("bisection ", bisection.id(), " has ",
+                            Counted(bisection.commit_count(), "commit"),
+                            flags.no_wait && connection->embedded()
+                                ? "; there is no server, so run it with 'tandem bisections wait'"
+                                : ""));
   if (!flags.no_wait) {
     return FollowBisection(*connection, bisection, flags.host, flags.connection.json);
   }

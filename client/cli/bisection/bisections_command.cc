@@ -8,7 +8,7 @@
 #include "client/cli/bisection/bisection_report.h"
 #include "client/cli/bisection/follow_bisection.h"
 #include "client/cli/command.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/connection/query.h"
 #include "client/cli/output/output.h"
 #include "tandem/v1/bisect.grpc.pb.h"
@@ -34,7 +34,8 @@ absl::StatusOr<std::vector<v1::Bisection>> FetchNewest(Connection& connection,
   std::vector<v1::Bisection> bisections;
   do {
     if (flags.limit > 0) request.set_page_size(flags.limit - bisections.size());
-    ABSL_ASSIGN_OR_RETURN(const auto page, Ask(connection, &Stub::ListBisections, request));
+    ABSL_ASSIGN_OR_RETURN(const auto page,
+                          CallCoordinator(connection, &Stub::ListBisections, request));
     bisections.insert(bisections.end(), page.bisections().begin(), page.bisections().end());
     request.set_page_token(page.next_page_token());
   } while (!request.page_token().empty() && bisections.size() != flags.limit);
@@ -62,7 +63,8 @@ absl::StatusOr<Exit> Run(const std::string& action, const BisectionsArgs& flags,
   if (action == "cancel") {
     v1::CancelBisectionRequest request;
     request.set_id(flags.id);
-    ABSL_ASSIGN_OR_RETURN(const auto response, Ask(*connection, &Stub::CancelBisection, request));
+    ABSL_ASSIGN_OR_RETURN(const auto response,
+                          CallCoordinator(*connection, &Stub::CancelBisection, request));
     PrintBisection(response.bisection(), flags.connection.json);
     return Exit::kSuccess;
   }

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/stop_signal.h"
 #include "client/cli/bisection/bisection_report.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/connection/local_worker_pool.h"
 #include "client/cli/output/output.h"
 #include "core/bisection/summary.h"
@@ -33,14 +33,14 @@ class StepPrinter {
     for (; printed_steps_ < bisection.steps_size(); ++printed_steps_) {
       const v1::BisectionStep& step = bisection.steps(printed_steps_);
       if (step.outcome() == v1::STEP_OUTCOME_PENDING) break;
-      Say(StepLine(step, bisection.symptom()));
+      PrintMessage(StepLine(step, bisection.symptom()));
     }
     if (printed_steps_ == bisection.steps_size()) return;
-    if (std::exchange(summary_, bisection.summary()) != bisection.summary()) Say(summary_);
+    if (std::exchange(summary_, bisection.summary()) != bisection.summary()) PrintMessage(summary_);
     const std::string& activity = bisection.steps(printed_steps_).activity();
     if (!local_workers_ && activity.starts_with(bisection::kWaitingPrefix) &&
         printed_reasons_.insert(activity).second) {
-      Say(activity);
+      PrintMessage(activity);
     }
   }
 
@@ -60,9 +60,9 @@ absl::Status WaitForEnd(Connection& connection, const HostFlags& host, v1::Bisec
   if (connection.embedded()) {
     workers.emplace(connection, bisection.id(),
                     std::set<std::string>(bisection.devices().begin(), bisection.devices().end()),
-                    host, [](const std::string& line) { Say(line); });
+                    host, [](const std::string& line) { PrintMessage(line); });
   } else if (!host.provision.empty() || !host.pythons.empty()) {
-    Say("--provision and --python are ignored, because the server's workers run the jobs");
+    PrintMessage("--provision and --python are ignored, because the server's workers run the jobs");
   }
   StepPrinter printer(connection.embedded());
   for (printer.Update(bisection); IsRunning(bisection); printer.Update(bisection)) {
@@ -102,8 +102,9 @@ absl::Status CheckCanBuild(const Connection& connection, const HostFlags& host) 
 absl::StatusOr<v1::Bisection> GetBisection(Connection& connection, const std::string& id) {
   v1::GetBisectionRequest request;
   request.set_id(id);
-  ABSL_ASSIGN_OR_RETURN(v1::GetBisectionResponse response,
-                        Ask(connection, &v1::BisectionService::Stub::GetBisection, request));
+  ABSL_ASSIGN_OR_RETURN(
+      v1::GetBisectionResponse response,
+      CallCoordinator(connection, &v1::BisectionService::Stub::GetBisection, request));
   return std::move(*response.mutable_bisection());
 }
 
@@ -115,7 +116,8 @@ absl::StatusOr<Exit> FollowBisection(Connection& connection, v1::Bisection bisec
                                      const HostFlags& host, bool json) {
   const absl::Status waited = WaitForEnd(connection, host, bisection);
   if (absl::IsCancelled(waited)) {
-    Say(connection.embedded()
+    PrintMessage(
+        connection.embedded()
             ? absl::StrCat("interrupted; to resume the bisection, run 'tandem bisections wait ",
                            bisection.id(), bisection.bad().tree().empty() ? " --provision ..." : "",
                            "'")

@@ -1,6 +1,10 @@
 #include "client/cli/connection/connection.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <map>
 
 #include "absl/strings/str_cat.h"
@@ -8,8 +12,6 @@
 #include "base/process.h"
 #include "base/rpc.h"
 #include "base/stop_signal.h"
-#include "client/cli/connection/ask.h"
-#include "client/cli/connection/private_socket.h"
 #include "core/job/job_id.h"
 #include "server/server.h"
 #include "tandem/v1/client.grpc.pb.h"
@@ -68,8 +70,9 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const ConnectionFla
 absl::Status Connection::Connect(const Credentials& credentials) {
   ABSL_ASSIGN_OR_RETURN(Endpoint endpoint, Endpoint::Open(address_, credentials));
   endpoint_ = std::make_unique<Endpoint>(std::move(endpoint));
-  ABSL_ASSIGN_OR_RETURN(const auto info, Ask(*this, &Stub::GetServerInfo,
-                                             v1::GetServerInfoRequest(), kConnectTimeout));
+  ABSL_ASSIGN_OR_RETURN(
+      const auto info,
+      CallCoordinator(*this, &Stub::GetServerInfo, v1::GetServerInfoRequest(), kConnectTimeout));
   connected_ = true;
   failed_handshake_.reset();
   embedded_ = info.embedded() && !database_.empty();
@@ -111,39 +114,39 @@ absl::Status Connection::WaitToRetry(const absl::Status& failure) {
 }
 
 absl::StatusOr<v1::SubmitBatchResponse> Connection::Submit(const v1::SubmitBatchRequest& request) {
-  return Ask(*this, &Stub::SubmitBatch, request);
+  return CallCoordinator(*this, &Stub::SubmitBatch, request);
 }
 
 absl::StatusOr<v1::CancelBatchResponse> Connection::Cancel(const std::string& batch_id) {
   v1::CancelBatchRequest request;
   request.set_batch_id(batch_id);
-  return Ask(*this, &Stub::CancelBatch, request);
+  return CallCoordinator(*this, &Stub::CancelBatch, request);
 }
 
 absl::Status Connection::SkipUnrunnableJobs(const std::string& batch_id) {
   v1::SkipUnrunnableJobsRequest request;
   request.set_batch_id(batch_id);
-  return Ask(*this, &Stub::SkipUnrunnableJobs, request).status();
+  return CallCoordinator(*this, &Stub::SkipUnrunnableJobs, request).status();
 }
 
 absl::StatusOr<v1::ReadLogResponse> Connection::ReadLog(const v1::ReadLogRequest& request) {
-  return Ask(*this, &Stub::ReadLog, request);
+  return CallCoordinator(*this, &Stub::ReadLog, request);
 }
 
 absl::StatusOr<v1::GetJobResponse> Connection::GetJob(const std::string& job_id) {
   v1::GetJobRequest request;
   request.set_job_id(job_id);
-  return Ask(*this, &Stub::GetJob, request);
+  return CallCoordinator(*this, &Stub::GetJob, request);
 }
 
 absl::StatusOr<v1::GetArtifactsResponse> Connection::GetArtifacts(const std::string& job_id) {
   v1::GetArtifactsRequest request;
   request.set_job_id(job_id);
-  return Ask(*this, &Stub::GetArtifacts, request);
+  return CallCoordinator(*this, &Stub::GetArtifacts, request);
 }
 
 absl::StatusOr<v1::ListWorkersResponse> Connection::ListWorkers() {
-  return Ask(*this, &Stub::ListWorkers, v1::ListWorkersRequest());
+  return CallCoordinator(*this, &Stub::ListWorkers, v1::ListWorkersRequest());
 }
 
 absl::StatusOr<std::vector<v1::Job>> Connection::Jobs(const std::string& batch_id) {
@@ -189,6 +192,26 @@ absl::Status Connection::Watch(const std::string& batch_id, bool follow, OnUpdat
     if (!handled.ok() || ended.ok()) return handled;
     ABSL_RETURN_IF_ERROR(WaitToRetry(ended));
   }
+}
+
+absl::StatusOr<std::filesystem::path> PrivateSocketOf(const std::filesystem::path& database) {
+  // $TMPDIR and $XDG_RUNTIME_DIR would not do: they can differ between one user's terminals.
+  const std::string folder = absl::StrCat("/tmp/tandem-", getuid());
+  struct stat info{};
+  if ((mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) ||
+      lstat(folder.c_str(), &info) != 0) {
+    return absl::ErrnoToStatus(errno, absl::StrCat("cannot create ", folder));
+  }
+  // Whoever can reach the socket can run code as this user.
+  if (!S_ISDIR(info.st_mode) || info.st_uid != getuid() ||
+      (info.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
+    return absl::PermissionDeniedError(
+        absl::StrCat(folder, " must be a folder that only you can open"));
+  }
+  if (stat(database.c_str(), &info) != 0) {
+    return absl::ErrnoToStatus(errno, absl::StrCat("cannot open ", database.string()));
+  }
+  return absl::StrCat(folder, "/", info.st_dev, "-", info.st_ino, ".sock");
 }
 
 }  // namespace tandem

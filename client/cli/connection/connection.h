@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -8,14 +9,15 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
 #include "base/clock.h"
+#include "base/rpc.h"
 #include "client/cli/connection/connection_flags.h"
 #include "tandem/v1/client.pb.h"
 
 namespace tandem {
 
-class Endpoint;
 class Server;
 
 std::filesystem::path DefaultDatabase();
@@ -62,7 +64,7 @@ class Connection {
   using OnUpdate = absl::FunctionRef<absl::Status(const v1::WatchBatchResponse&)>;
   absl::Status Follow(const std::string& batch_id, OnUpdate on_update);
 
-  // These four serve the template that makes unary calls.
+  // CallCoordinator uses these four to call any service.
   const Endpoint& endpoint() const { return *endpoint_; }
   const std::stop_token& stop() const { return stop_; }
   absl::Duration TimeLeft() const { return deadline_ - MonotonicNow(); }
@@ -91,5 +93,25 @@ class Connection {
   std::unique_ptr<Server> own_coordinator_;
   std::unique_ptr<Endpoint> endpoint_;
 };
+
+// Returns the socket of this user's coordinator for an existing database. The socket is named after
+// the file's inode, so every path to the file finds it and no path is too long for a socket.
+absl::StatusOr<std::filesystem::path> PrivateSocketOf(const std::filesystem::path& database);
+
+// Makes a unary call of any service, and retries it while the coordinator is unreachable.
+template <typename Stub, typename Request, typename Response>
+absl::StatusOr<Response> CallCoordinator(Connection& connection,
+                                         grpc::Status (Stub::*method)(grpc::ClientContext*,
+                                                                      const Request&, Response*),
+                                         const Request& request,
+                                         absl::Duration timeout = absl::Minutes(1)) {
+  absl::StatusOr<Response> response;
+  ABSL_RETURN_IF_ERROR(connection.Retry([&] {
+    response = connection.endpoint().Call(method, request, std::min(timeout, connection.TimeLeft()),
+                                          connection.stop());
+    return response.status();
+  }));
+  return response;
+}
 
 }  // namespace tandem

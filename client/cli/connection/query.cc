@@ -4,7 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/output/output.h"
 #include "client/cli/sources/git.h"
 #include "tandem/v1/history.grpc.pb.h"
@@ -14,7 +14,7 @@ namespace {
 
 absl::StatusOr<v1::QueryResultsResponse> Query(Connection& connection,
                                                const v1::QueryResultsRequest& request) {
-  return Ask(connection, &v1::HistoryService::Stub::QueryResults, request);
+  return CallCoordinator(connection, &v1::HistoryService::Stub::QueryResults, request);
 }
 
 absl::StatusOr<v1::QueryResultsResponse> FirstPage(Connection& connection,
@@ -35,7 +35,7 @@ absl::StatusOr<std::unique_ptr<Connection>> OpenIfAnyHistory(const ConnectionFla
                                                              const std::stop_token& stop) {
   auto connection = Connection::Open(flags, Connection::IfMissing::kFail, stop);
   if (!absl::IsNotFound(connection.status())) return connection;
-  Say(connection.status().message());
+  PrintMessage(connection.status().message());
   return nullptr;
 }
 
@@ -59,9 +59,9 @@ absl::Status ForEachPage(Connection& connection, v1::QueryResultsRequest request
   request.set_page_size(limit);
   ABSL_ASSIGN_OR_RETURN(v1::QueryResultsResponse page, FirstPage(connection, request));
   if (!page.nearest_ancestor().empty()) {
-    Say(absl::StrCat("commit ", request.commits().commit(),
-                     " has no matching results; its nearest ancestor with results is ",
-                     page.nearest_ancestor()));
+    PrintMessage(absl::StrCat("commit ", request.commits().commit(),
+                              " has no matching results; its nearest ancestor with results is ",
+                              page.nearest_ancestor()));
   }
   while (true) {
     ABSL_RETURN_IF_ERROR(on_page(page));
@@ -73,8 +73,8 @@ absl::Status ForEachPage(Connection& connection, v1::QueryResultsRequest request
     request.set_page_token(page.next_page_token());
     ABSL_ASSIGN_OR_RETURN(page, Query(connection, request));
   }
-  Say(absl::StrCat("only the ", request.oldest_first() ? "oldest " : "newest ", limit,
-                   " results are shown; --limit 0 gives all"));
+  PrintMessage(absl::StrCat("only the ", request.oldest_first() ? "oldest " : "newest ", limit,
+                            " results are shown; --limit 0 gives all"));
   return absl::OkStatus();
 }
 

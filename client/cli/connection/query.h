@@ -23,11 +23,11 @@ absl::StatusOr<std::unique_ptr<Connection>> OpenIfAnyHistory(const ConnectionFla
 // whether any name changed. Queries try the typed name first: any text may be a stored commit's id.
 bool ExpandGitNames(const std::vector<std::string*>& names);
 
-// Calls `ask`, and calls it again with the names expanded if the first answer is NOT_FOUND.
-template <typename Asker>
-auto AskWithGitNames(const std::vector<std::string*>& names, const Asker& ask) {
-  auto answer = ask();
-  if (absl::IsNotFound(answer.status()) && ExpandGitNames(names)) answer = ask();
+// Calls `call`, and calls it again with the names expanded if the first answer is NOT_FOUND.
+template <typename Call>
+auto RetryWithGitNames(const std::vector<std::string*>& names, const Call& call) {
+  auto answer = call();
+  if (absl::IsNotFound(answer.status()) && ExpandGitNames(names)) answer = call();
   return answer;
 }
 

@@ -10,7 +10,7 @@
 #include "base/files.h"
 #include "base/process.h"
 #include "client/cli/command.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/dashboard/web_files.h"
 #include "client/cli/job/reproduction.h"
 #include "client/cli/output/json.h"
@@ -40,7 +40,8 @@ absl::StatusOr<v1::BatchBrief> FindBatch(Connection& connection, const std::stri
   if (batch_id.empty()) return absl::InvalidArgumentError("BATCH_ID is empty");
   v1::ListBatchesRequest request;
   request.set_batch_id(batch_id);
-  ABSL_ASSIGN_OR_RETURN(const auto found, Ask(connection, &Dashboard::ListBatches, request));
+  ABSL_ASSIGN_OR_RETURN(const auto found,
+                        CallCoordinator(connection, &Dashboard::ListBatches, request));
   return found.batches(0);
 }
 
@@ -60,8 +61,9 @@ absl::StatusOr<std::string> ReadLogTail(Connection& connection, const v1::Job& j
 absl::Status AddDetails(Connection& connection, v1::ReportedJob& reported) {
   v1::ListAttemptsRequest request;
   request.set_job_id(reported.job().id());
-  ABSL_ASSIGN_OR_RETURN(v1::ListAttemptsResponse found,
-                        Ask(connection, &v1::HistoryService::Stub::ListAttempts, request));
+  ABSL_ASSIGN_OR_RETURN(
+      v1::ListAttemptsResponse found,
+      CallCoordinator(connection, &v1::HistoryService::Stub::ListAttempts, request));
   *reported.mutable_attempts() = std::move(*found.mutable_attempts());
   for (int i = 0; i + 1 < reported.attempts_size(); ++i) {
     reported.mutable_attempts(i)->clear_samples();
@@ -101,7 +103,7 @@ absl::Status AddTriage(Connection& connection, v1::BatchReport& report) {
   v1::TriageRequest request;
   request.mutable_scope()->set_batch_id(report.batch().batch_id());
   ABSL_ASSIGN_OR_RETURN(v1::TriageResponse triage,
-                        Ask(connection, &v1::GateService::Stub::Triage, request));
+                        CallCoordinator(connection, &v1::GateService::Stub::Triage, request));
   *report.mutable_triage() = std::move(*triage.mutable_report());
   return absl::OkStatus();
 }
@@ -110,7 +112,7 @@ absl::Status AddCharts(Connection& connection, v1::BatchReport& report) {
   v1::GetCurvesRequest request;
   request.set_batch_id(report.batch().batch_id());
   ABSL_ASSIGN_OR_RETURN(v1::GetCurvesResponse curves,
-                        Ask(connection, &Dashboard::GetCurves, request));
+                        CallCoordinator(connection, &Dashboard::GetCurves, request));
   *report.mutable_charts() = std::move(*curves.mutable_charts());
   if (curves.more())
     report.add_notes("The batch has too many sweeps to chart, so only the last ones are shown.");
@@ -156,7 +158,7 @@ absl::StatusOr<Exit> Report(const ReportArgs& flags, const std::stop_token& stop
   ABSL_ASSIGN_OR_RETURN(const v1::BatchReport report, CollectReport(*connection, flags.batch_id));
   ABSL_ASSIGN_OR_RETURN(const std::string page, ReportPage(report, WebFiles()));
   ABSL_RETURN_IF_ERROR(WriteFileDurably(path, page)).SetPrepend() << "--html: ";
-  for (const std::string& note : report.notes()) Say(note);
+  for (const std::string& note : report.notes()) PrintMessage(note);
   Print(flags.connection.json ? Dump({{"batch_id", flags.batch_id}, {"html", path.string()}})
                               : Printable(path.string()) + "\n");
   return Exit::kSuccess;

@@ -9,7 +9,7 @@
 #include "base/secret.h"
 #include "base/stop_signal.h"
 #include "client/cli/command.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/dashboard/browser.h"
 #include "client/cli/dashboard/web_files.h"
 #include "client/cli/job/reproduction.h"
@@ -62,7 +62,7 @@ std::string LinkTo(int port, const std::string& secret, const std::string& proje
 std::unique_ptr<BrowserLaunch> OpenBrowser(const std::string& url) {
   absl::StatusOr<std::unique_ptr<BrowserLaunch>> browser = BrowserLaunch::Start(url);
   if (browser.ok()) return *std::move(browser);
-  Say(absl::StrCat("cannot open a browser: ", browser.status().message()));
+  PrintMessage(absl::StrCat("cannot open a browser: ", browser.status().message()));
   return nullptr;
 }
 
@@ -75,9 +75,10 @@ absl::StatusOr<Exit> Serve(const UiArgs& flags, const std::stop_token& stop) {
       HttpServer::Start(absl::StrCat("127.0.0.1:", flags.port), {}, SiteFor(*connection, secret)),
       _.SetPrepend() << "--port: ");
   const std::string url = LinkTo(server->port(), secret, flags.connection.project);
-  Say("serving the dashboard until Ctrl-C; keep the link private, because it grants your rights");
+  PrintMessage(
+      "serving the dashboard until Ctrl-C; keep the link private, because it grants your rights");
   if (connection->embedded()) {
-    Say(absl::StrCat(
+    PrintMessage(absl::StrCat(
         "there is no server, so run any batch that you queue with: tandem wait BATCH_ID ",
         FlagsToReach(*connection)));
   }
@@ -87,9 +88,9 @@ absl::StatusOr<Exit> Serve(const UiArgs& flags, const std::stop_token& stop) {
     if (browser != nullptr) browser->ReapLauncher();
     if (!connection->embedded()) continue;
     // If the command that ran the embedded coordinator has exited, this call starts a new one.
-    absl::Status alive =
-        Ask(*connection, &v1::ClientService::Stub::GetServerInfo, v1::GetServerInfoRequest())
-            .status();
+    absl::Status alive = CallCoordinator(*connection, &v1::ClientService::Stub::GetServerInfo,
+                                         v1::GetServerInfoRequest())
+                             .status();
     if (!alive.ok() && !stop.stop_requested()) return alive;
   }
   return Exit::kSuccess;

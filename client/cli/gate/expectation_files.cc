@@ -80,11 +80,11 @@ absl::Status ExpectationFiles::Update(const v1::GateReport& report, std::vector<
     if (changed) {
       ABSL_RETURN_IF_ERROR(Replace(file.file_name, file.text));
     }
-    Say(absl::StrCat(file.file_name, changed ? " has been updated" : " needs no change"));
+    PrintMessage(absl::StrCat(file.file_name, changed ? " has been updated" : " needs no change"));
   }
-  for (const std::string& sentence : updated.left_out) Say(sentence);
+  for (const std::string& sentence : updated.left_out) PrintMessage(sentence);
   if (!unreliable.empty()) {
-    Say("nothing is recorded for " + Counted(unreliable.size(), "flaky or unstable job"));
+    PrintMessage("nothing is recorded for " + Counted(unreliable.size(), "flaky or unstable job"));
   }
   files_ = std::move(updated.files);
   return absl::OkStatus();

@@ -12,7 +12,7 @@
 #include "client/cli/batch/follow.h"
 #include "client/cli/batch/progress.h"
 #include "client/cli/command.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/connection/query.h"
 #include "client/cli/gate/expectation_files.h"
 #include "client/cli/gate/report_flags.h"
@@ -69,7 +69,7 @@ void AddWhatGitKnows(const v1::Commit& commit, bool uncommitted, const std::stri
   std::string base = MergeBase(commit.id(), named);
   if (base.empty() && !named.empty()) base = ResolveRevision(named);
   if (base.empty() && !named.empty() && !ResolveRevision(commit.id()).empty()) {
-    Say(absl::StrCat("warning: --merge-base: git does not know '", named, "'"));
+    PrintMessage(absl::StrCat("warning: --merge-base: git does not know '", named, "'"));
   }
   if (base.empty()) base = named;
   // A commit on the trunk is its own merge base. A pull request can also seem to be its own merge
@@ -87,7 +87,7 @@ void AddWhatGitKnows(const v1::Commit& commit, bool uncommitted, const std::stri
 
 absl::StatusOr<v1::GateReport> Triage(Connection& connection, const v1::TriageRequest& request) {
   ABSL_ASSIGN_OR_RETURN(const v1::TriageResponse response,
-                        Ask(connection, &Stub::Triage, request, kEvaluationTimeout));
+                        CallCoordinator(connection, &Stub::Triage, request, kEvaluationTimeout));
   return response.report();
 }
 
@@ -187,7 +187,7 @@ absl::Status Follow(Connection& connection, const GateArgs& flags, const std::st
 
 absl::StatusOr<v1::GateReport> EvaluateAsReader(Connection& connection, const GateArgs& flags,
                                                 const v1::RunGateRequest& request) {
-  Say("this token cannot queue runs for evidence, so the gate uses only stored results");
+  PrintMessage("this token cannot queue runs for evidence, so the gate uses only stored results");
   v1::TriageRequest triage;
   *triage.mutable_scope() = request.scope();
   *triage.mutable_terms() = request.terms();
@@ -211,7 +211,7 @@ absl::StatusOr<v1::GateReport> EvaluateAndWait(Connection& connection, const Gat
   while (true) {
     const bool late = time_left() <= absl::ZeroDuration();
     if (late) request.set_no_runs(true);
-    const auto response = Ask(connection, &Stub::RunGate, request, kEvaluationTimeout);
+    const auto response = CallCoordinator(connection, &Stub::RunGate, request, kEvaluationTimeout);
     if (absl::IsPermissionDenied(response.status()) && flags.ignored.empty()) {
       return EvaluateAsReader(connection, flags, request);
     }
@@ -225,7 +225,7 @@ absl::StatusOr<v1::GateReport> EvaluateAndWait(Connection& connection, const Gat
                             request.caller_builds();
       if (late || (own ? !flags.wait : flags.no_runs || !can_wait)) continue;
       if (!followed.insert(batch).second) continue;
-      if (!own) Say(absl::StrCat("running batch ", batch, " for evidence"));
+      if (!own) PrintMessage(absl::StrCat("running batch ", batch, " for evidence"));
       ABSL_RETURN_IF_ERROR(Follow(connection, flags, batch, report, time_left()));
     }
     if (followed.size() == followed_before) return report;

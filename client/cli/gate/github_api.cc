@@ -125,7 +125,7 @@ absl::Status GitHubApi::WaitForLimit() {
     return absl::ResourceExhaustedError("GitHub's rate limit lasts for another " + seconds);
   }
   wait_budget_ -= wait;
-  Say(absl::StrCat("waiting ", seconds, " for GitHub's rate limit"));
+  PrintMessage(absl::StrCat("waiting ", seconds, " for GitHub's rate limit"));
   return SleepUnlessStopped(stop_, wait) ? absl::OkStatus() : absl::CancelledError("interrupted");
 }
 

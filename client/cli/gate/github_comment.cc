@@ -89,7 +89,8 @@ class Commenter {
         api_.Call("POST", absl::StrCat(issues_, pull_.number, "/comments"), body));
     if (const std::string author = TextAt(added.body, "/user/login");
         !author.empty() && !absl::EqualsIgnoreCase(author, login)) {
-      Say(absl::StrCat("warning: set TANDEM_GITHUB_LOGIN to '", author,
+      PrintMessage(
+          absl::StrCat("warning: set TANDEM_GITHUB_LOGIN to '", author,
                        "', or the next run will add a comment instead of updating this one"));
     }
     return absl::OkStatus();

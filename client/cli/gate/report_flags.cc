@@ -160,7 +160,8 @@ absl::Status GateReportFlags::Publish(const v1::GateReport& report,
   const absl::Status posted = Comment(report, options, pull_request_, stop);
   if (absl::IsCancelled(posted)) return absl::CancelledError("interrupted");
   if (!posted.ok()) {
-    Say(absl::StrCat("warning: the comment was not posted: ", posted.message(),
+    PrintMessage(
+        absl::StrCat("warning: the comment was not posted: ", posted.message(),
                      absl::IsPermissionDenied(posted)
                          ? ". The token needs 'pull-requests: write', which a fork's run never has"
                          : ""));

@@ -3,7 +3,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "client/cli/command.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/connection/query.h"
 #include "client/cli/history/history_flags.h"
 #include "client/cli/history/reports.h"
@@ -32,9 +32,10 @@ absl::StatusOr<std::vector<v1::Alert>> FetchAllAlerts(Connection& connection,
                                                       v1::ListChangesRequest request) {
   std::vector<v1::Alert> alerts;
   for (bool said = false;;) {
-    ABSL_ASSIGN_OR_RETURN(const auto page, Ask(connection, &Stub::ListChanges, request));
+    ABSL_ASSIGN_OR_RETURN(const auto page,
+                          CallCoordinator(connection, &Stub::ListChanges, request));
     if (page.examining()) {
-      if (!std::exchange(said, true)) Say("examining new results");
+      if (!std::exchange(said, true)) PrintMessage("examining new results");
       continue;
     }
     alerts.insert(alerts.end(), page.alerts().begin(), page.alerts().end());
@@ -79,8 +80,9 @@ absl::StatusOr<Exit> Mark(const ChangesArgs& flags, v1::AlertState state,
                         Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
   ABSL_ASSIGN_OR_RETURN(
       const auto marked,
-      AskWithGitNames(
-          {request.mutable_commit()}, [&] { return Ask(*connection, &Stub::MarkAlert, request); }));
+      RetryWithGitNames(
+          {request.mutable_commit()},
+          [&] { return CallCoordinator(*connection, &Stub::MarkAlert, request); }));
   Print(flags.connection.json ? Dump({{"commit", marked.commit()},
                                       {"state", Word(state)},
                                       {"marked", marked.changes()}})

@@ -5,7 +5,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "client/cli/command.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/output.h"
 #include "client/cli/sources/git.h"
@@ -35,8 +35,9 @@ absl::StatusOr<Exit> Sync(const CommitsArgs& flags, const std::stop_token& stop)
   for (std::span<const v1::Commit> left = repository.commits; !left.empty();) {
     const auto piece = left.first(std::min(left.size(), kCommitsInRequest));
     request.mutable_commits()->Assign(piece.begin(), piece.end());
-    ABSL_ASSIGN_OR_RETURN(const auto synced,
-                          Ask(*connection, &v1::HistoryService::Stub::SyncCommits, request));
+    ABSL_ASSIGN_OR_RETURN(
+        const auto synced,
+        CallCoordinator(*connection, &v1::HistoryService::Stub::SyncCommits, request));
     added += synced.added();
     updated += synced.updated();
     left = left.subspan(piece.size());

@@ -6,7 +6,7 @@
 #include "base/ids.h"
 #include "client/cli/batch/follow.h"
 #include "client/cli/command.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/connection/query.h"
 #include "client/cli/history/history_flags.h"
 #include "client/cli/history/reports.h"
@@ -55,9 +55,9 @@ absl::StatusOr<bool> RunPairs(Connection& connection, const CompareArgs& flags,
   ABSL_ASSIGN_OR_RETURN(v1::QueuePairedRunsRequest request,
                         RequestForRuns(connection, flags, names));
   const auto ask = [&] {
-    return Ask(connection, &v1::GateService::Stub::QueuePairedRuns, request);
+    return CallCoordinator(connection, &v1::GateService::Stub::QueuePairedRuns, request);
   };
-  ABSL_ASSIGN_OR_RETURN(const auto queued, AskWithGitNames({request.mutable_head()}, ask));
+  ABSL_ASSIGN_OR_RETURN(const auto queued, RetryWithGitNames({request.mutable_head()}, ask));
   names.set_base(request.base());
   if (queued.batch_ids().empty() && queued.unpaired_job_ids().empty()) {
     return absl::NotFoundError(
@@ -66,17 +66,18 @@ absl::StatusOr<bool> RunPairs(Connection& connection, const CompareArgs& flags,
   }
   bool complete = queued.unpaired_job_ids().empty();
   if (!complete) {
-    Say(absl::StrCat("no worker can run ", absl::StrJoin(queued.unpaired_job_ids(), ", "),
+    PrintMessage(
+        absl::StrCat("no worker can run ", absl::StrJoin(queued.unpaired_job_ids(), ", "),
                      " at the base; submit the batch from a git checkout, or start a worker with "
                      "--provision"));
   }
   for (const std::string& batch : queued.batch_ids()) {
-    Say(absl::StrCat("running batch ", batch, ", which times both commits in turns"));
+    PrintMessage(absl::StrCat("running batch ", batch, ", which times both commits in turns"));
     ABSL_ASSIGN_OR_RETURN(const auto jobs, FollowBatch(connection, batch, flags.host));
     for (const v1::Job& job : jobs) {
       if (job.result().has_speedup() || !job.result().cases().empty()) continue;
-      Say(absl::StrCat("job ", job.id(), " gave no timing; 'tandem explain ", job.id(),
-                       "' says why"));
+      PrintMessage(absl::StrCat("job ", job.id(), " gave no timing; 'tandem explain ", job.id(),
+                                "' says why"));
       complete = false;
     }
   }
@@ -95,10 +96,10 @@ absl::StatusOr<Exit> CompareCommits(const CompareArgs& flags, const std::stop_to
     ABSL_ASSIGN_OR_RETURN(complete, RunPairs(*connection, flags, request));
   }
   const auto ask = [&] {
-    return Ask(*connection, &v1::HistoryService::Stub::CompareCommits, request);
+    return CallCoordinator(*connection, &v1::HistoryService::Stub::CompareCommits, request);
   };
   ABSL_ASSIGN_OR_RETURN(const auto comparison,
-                        AskWithGitNames({request.mutable_base(), request.mutable_head()}, ask));
+                        RetryWithGitNames({request.mutable_base(), request.mutable_head()}, ask));
   Print(flags.connection.json ? Dump(ToJson(comparison)) : ComparisonReport(comparison, flags.all));
   return complete ? Exit::kSuccess : Exit::kServiceFailed;
 }

@@ -78,9 +78,9 @@ absl::StatusOr<Exit> Export(const ExportArgs& flags, const std::stop_token& stop
     ABSL_RETURN_IF_ERROR(ForEachPage(*connection, request, 0, write));
   }
   Print(text + writer->End());
-  if (results == 0) Say("no results match");
+  if (results == 0) PrintMessage("no results match");
   if (left_out > 0) {
-    Say(absl::StrCat(
+    PrintMessage(absl::StrCat(
         "left out ", Counted(left_out, "result"), " with no ",
         flags.kind.empty() ? "figure that this format holds" : flags.kind + " figures"));
   }

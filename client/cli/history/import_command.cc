@@ -123,7 +123,8 @@ absl::StatusOr<Upload> ImportFile(Connection& connection, const std::string& pro
 
 void Report(const std::string& name, const Upload& upload, bool json) {
   if (upload.read.skipped > 0) {
-    Say(absl::StrCat(name, ": left out ", Counted(upload.read.skipped, "row"), " with no value"));
+    PrintMessage(
+        absl::StrCat(name, ": left out ", Counted(upload.read.skipped, "row"), " with no value"));
   }
   if (json) return;
   const std::string rows = Counted(upload.read.rows, "row");
@@ -150,8 +151,8 @@ absl::StatusOr<Exit> Import(const ImportArgs& flags, const std::stop_token& stop
     const absl::StatusOr<Upload> upload =
         ImportFile(*connection, flags.connection.project, commit, name, options);
     if (absl::IsInvalidArgument(upload.status())) {
-      Say(absl::StrCat(name, ": ", upload.status().message(),
-                       "; nothing of this file was imported"));
+      PrintMessage(absl::StrCat(name, ": ", upload.status().message(),
+                                "; nothing of this file was imported"));
       files.push_back({{"file", name}, {"imported", 0}, {"error", upload.status().message()}});
       exit = Exit::kBadInput;
       continue;

@@ -5,7 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "base/ids.h"
 #include "client/cli/command.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/connection/query.h"
 #include "client/cli/history/history_flags.h"
 #include "client/cli/output/json.h"
@@ -61,7 +61,8 @@ std::string ScopeInWords(const v1::InvalidationScope& scope) {
 absl::Status List(const InvalidateArgs& flags, Connection& connection) {
   v1::ListInvalidationsRequest request;
   request.set_project(flags.connection.project);
-  ABSL_ASSIGN_OR_RETURN(const auto found, Ask(connection, &Stub::ListInvalidations, request));
+  ABSL_ASSIGN_OR_RETURN(const auto found,
+                        CallCoordinator(connection, &Stub::ListInvalidations, request));
   Json json = Json::array();
   Table table({{"id", true}, {"when"}, {"by"}, {"results", true}, {"of"}, {"reason"}, {"state"}});
   for (const v1::Invalidation& one : found.invalidations()) {
@@ -79,7 +80,8 @@ absl::Status Undo(const InvalidateArgs& flags, Connection& connection, int64_t i
   v1::UndoInvalidationRequest request;
   request.set_project(flags.connection.project);
   request.set_id(id);
-  ABSL_ASSIGN_OR_RETURN(const auto undone, Ask(connection, &Stub::UndoInvalidation, request));
+  ABSL_ASSIGN_OR_RETURN(const auto undone,
+                        CallCoordinator(connection, &Stub::UndoInvalidation, request));
   Print(flags.connection.json
             ? Dump(InvalidationJson(undone.invalidation()))
             : absl::StrCat("Undid invalidation ", id, " of ",
@@ -96,11 +98,12 @@ absl::Status Invalidate(const InvalidateArgs& flags, Connection& connection) {
   ABSL_ASSIGN_OR_RETURN(const PeriodFlags::Period period, flags.period.Read());
   if (period.since) scope.set_since(*period.since);
   if (period.until) scope.set_until(*period.until);
-  ABSL_ASSIGN_OR_RETURN(
-      const auto done,
-      AskWithGitNames(
-          {scope.mutable_commit()},
-          [&] { return Ask(connection, &Stub::Invalidate, request, absl::Minutes(30)); }));
+  ABSL_ASSIGN_OR_RETURN(const auto done, RetryWithGitNames(
+                                             {scope.mutable_commit()},
+                                             [&] {
+                                               return CallCoordinator(connection, &Stub::Invalidate,
+                                                                      request, absl::Minutes(30));
+                                             }));
   const v1::Invalidation& one = done.invalidation();
   const std::string results = Counted(one.results(), "result");
   const std::string text =

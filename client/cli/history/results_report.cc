@@ -210,7 +210,8 @@ std::string ResultsReport(const Rows& rows) {
     if (row.has_job()) own.push_back(row.job());
     methods.insert(row.record().method());
   }
-  return Paragraphs({TableOf(rows).ToString(), MethodLegend(methods), NotesOn(own), WhatRan(own)});
+  return Paragraphs({TableOf(rows).ToString(), MethodLegend(methods), DescribeProblems(own),
+                     DescribeBuilds(own)});
 }
 
 std::string ResultsMarkdown(const Rows& rows) {

@@ -2,7 +2,7 @@
 
 #include "absl/status/status_macros.h"
 #include "client/cli/command.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/history/reports.h"
 #include "client/cli/on_call/job_notices.h"
 #include "client/cli/output/output.h"
@@ -21,8 +21,9 @@ absl::StatusOr<Exit> ShowJob(const ShowArgs& flags, const std::stop_token& stop)
                         Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
   v1::ListAttemptsRequest request;
   request.set_job_id(flags.job_id);
-  ABSL_ASSIGN_OR_RETURN(const auto job,
-                        Ask(*connection, &v1::HistoryService::Stub::ListAttempts, request));
+  ABSL_ASSIGN_OR_RETURN(
+      const auto job,
+      CallCoordinator(*connection, &v1::HistoryService::Stub::ListAttempts, request));
   const JobNotices notices = FetchNotices(*connection, {job.job()});
   Json json = ToJson(job);
   notices.AddToJob(json);

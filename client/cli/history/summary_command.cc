@@ -2,7 +2,7 @@
 
 #include "absl/status/status_macros.h"
 #include "client/cli/command.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/connection/query.h"
 #include "client/cli/history/history_flags.h"
 #include "client/cli/history/reports.h"
@@ -30,9 +30,9 @@ absl::StatusOr<Exit> ShowSummary(const SummaryArgs& flags, const std::stop_token
   v1::SummarizeResponse summary;
   if (connection != nullptr) {
     const auto ask = [&] {
-      return Ask(*connection, &v1::HistoryService::Stub::Summarize, request);
+      return CallCoordinator(*connection, &v1::HistoryService::Stub::Summarize, request);
     };
-    ABSL_ASSIGN_OR_RETURN(summary, AskWithGitNames(names, ask));
+    ABSL_ASSIGN_OR_RETURN(summary, RetryWithGitNames(names, ask));
   }
   Print(flags.connection.json ? Dump(ToJson(summary)) : SummaryReport(summary));
   return Exit::kSuccess;

@@ -42,8 +42,9 @@ absl::StatusOr<Exit> GetArtifacts(const ArtifactsArgs& flags, const std::stop_to
   const auto& artifacts = found.job().result().artifacts();
   const fs::path folder = flags.output.empty() ? "artifacts-" + flags.job_id : flags.output;
   if (artifacts.empty()) {
-    Say(absl::StrCat("job ", flags.job_id, " has no files; a job keeps files only if it has ",
-                     "'profile: true', or fails after compiling"));
+    PrintMessage(absl::StrCat("job ", flags.job_id,
+                              " has no files; a job keeps files only if it has ",
+                              "'profile: true', or fails after compiling"));
   } else if (!flags.list) {
     ABSL_RETURN_IF_ERROR(Fetch(*connection, found.job(), folder));
   }

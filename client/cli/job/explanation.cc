@@ -13,7 +13,7 @@
 #include "client/cli/output/json.h"
 #include "core/batch/vocabulary.h"
 #include "core/job/diagnostics.h"
-#include "core/job/job_title.h"
+#include "core/job/job_match.h"
 #include "core/text/text.h"
 
 namespace tandem {
@@ -227,7 +227,7 @@ std::string DeviceFacts(const v1::Result& result) {
 std::string Explain(const v1::Job& job) {
   const std::string heading =
       absl::StrCat(job.id(), " ", Printable(TitleOf(job.spec())), ": ", OutcomeOf(job), "\n");
-  if (!job.has_result()) return heading + NotesOn({job});
+  if (!job.has_result()) return heading + DescribeProblems({job});
   const v1::Result& result = job.result();
   // For a sweep, explain the case that decided the verdict.
   const auto worst =
@@ -235,14 +235,14 @@ std::string Explain(const v1::Job& job) {
                         [](const v1::Result& one) { return one.accuracy().verdict(); });
   v1::Job rest = job;
   if (result.error().kind() == v1::ERROR_KIND_ACCURACY) rest.mutable_result()->clear_error();
-  return Paragraphs({heading + WhatRan({job}), NotesOn({rest}),
+  return Paragraphs({heading + DescribeBuilds({job}), DescribeProblems({rest}),
                      ExplainResult(job.spec(), worst == result.cases().end() ? result : *worst),
                      SettingsInWords(job), DeviceFacts(result)});
 }
 
 std::string ExplainLocalization(const v1::Job& job) {
   if (!job.result().has_localization())
-    return "The run for --localize did not finish.\n" + NotesOn({job});
+    return "The run for --localize did not finish.\n" + DescribeProblems({job});
   const v1::Localization& found = job.result().localization();
   const v1::Accuracy& accuracy = found.accuracy();
   if (found.module().empty()) {

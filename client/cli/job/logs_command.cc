@@ -41,7 +41,7 @@ absl::StatusOr<Exit> ShowLog(const LogsArgs& flags, const std::stop_token& stop)
     if (superseded) {
       request.set_attempt(piece.attempt() + 1);
       request.set_offset(0);
-      Say(absl::StrCat("the job was restarted; following attempt ", request.attempt()));
+      PrintMessage(absl::StrCat("the job was restarted; following attempt ", request.attempt()));
     } else if (HasEnded(piece.job().status())) {
       break;
     } else if (!SleepUnlessStopped(stop, absl::Milliseconds(250))) {
@@ -51,7 +51,7 @@ absl::StatusOr<Exit> ShowLog(const LogsArgs& flags, const std::stop_token& stop)
   if (flags.connection.json) {
     Print(Dump({{"job_id", flags.job_id}, {"attempt", request.attempt()}, {"log", whole_log}}));
   } else if (request.attempt() == 0) {
-    Say(absl::StrCat("job ", flags.job_id, " has not run, so it has no log"));
+    PrintMessage(absl::StrCat("job ", flags.job_id, " has not run, so it has no log"));
   }
   return Exit::kSuccess;
 }

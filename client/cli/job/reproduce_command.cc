@@ -5,7 +5,7 @@
 #include "base/files.h"
 #include "base/ids.h"
 #include "client/cli/batch/follow.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/job/reproduction.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/output.h"
@@ -32,11 +32,11 @@ absl::StatusOr<v1::SubmitBatchRequest> Fetch(const ReproduceArgs& flags, Connect
   const v1::JobSpec& spec = original.job().spec();
   const std::string build = Printable(BuiltCommit(spec, spec.candidate()));
   if (!build.empty() && !flags.save.empty()) {
-    Say(absl::StrCat("the job ran in a commit's build; run the saved batch with --commit ", build,
-                     " --provision CMD"));
+    PrintMessage(absl::StrCat("the job ran in a commit's build; run the saved batch with --commit ",
+                              build, " --provision CMD"));
   } else if (!build.empty() && flags.host.provision.empty()) {
-    Say(absl::StrCat("warning: it ran in the build of ", build,
-                     ", but without --provision it runs in your default environment"));
+    PrintMessage(absl::StrCat("warning: it ran in the build of ", build,
+                              ", but without --provision it runs in your default environment"));
   }
   return RequestToRepeat(original);
 }
@@ -49,7 +49,7 @@ absl::StatusOr<Exit> Reproduce(const ReproduceArgs& flags, const std::stop_token
   const ScopedFolder scratch(UserFolder("XDG_CACHE_HOME", ".cache") /
                              ("reproduce-" + RandomId(16)));
   TreeReader reader(scratch.path(), [&](const v1::GetChunksRequest& wanted) {
-    return Ask(*origin, &v1::SourceService::Stub::GetChunks, wanted, absl::Minutes(10));
+    return CallCoordinator(*origin, &v1::SourceService::Stub::GetChunks, wanted, absl::Minutes(10));
   });
   if (!flags.device.empty()) {
     request.mutable_spec()->clear_devices();

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/command.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/connection/query.h"
 #include "client/cli/history/history_flags.h"
 #include "client/cli/history/series_text.h"
@@ -81,11 +81,12 @@ absl::StatusOr<Exit> ShowFlaky(const FlakyArgs& flags, const std::stop_token& st
   ABSL_ASSIGN_OR_RETURN(const auto connection, OpenIfAnyHistory(flags.connection, stop));
   v1::ListFlakySeriesResponse ranking;
   if (connection != nullptr) {
-    ABSL_ASSIGN_OR_RETURN(ranking,
-                          Ask(*connection, &v1::OnCallService::Stub::ListFlakySeries, request));
+    ABSL_ASSIGN_OR_RETURN(
+        ranking, CallCoordinator(*connection, &v1::OnCallService::Stub::ListFlakySeries, request));
   }
   if (ranking.truncated()) {
-    Say("there were too many failures to search the whole period; narrow the search, as with "
+    PrintMessage(
+        "there were too many failures to search the whole period; narrow the search, as with "
         "--model");
   }
   Print(flags.connection.json ? Dump(RankingJson(ranking)) : RankingReport(ranking));

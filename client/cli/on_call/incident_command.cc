@@ -6,7 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "client/cli/command.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/on_call/job_notices.h"
 #include "client/cli/on_call/subcommand_group.h"
 #include "client/cli/output/output.h"
@@ -38,7 +38,8 @@ absl::Status Open(const std::shared_ptr<IncidentArgs>& flags, Connection& connec
                   const ConnectionFlags& common) {
   v1::OpenIncidentRequest request = flags->open;
   request.set_project(common.project);
-  ABSL_ASSIGN_OR_RETURN(const auto opened, Ask(connection, &Stub::OpenIncident, request));
+  ABSL_ASSIGN_OR_RETURN(const auto opened,
+                        CallCoordinator(connection, &Stub::OpenIncident, request));
   PrintIncident(opened.incident(), common.json);
   return absl::OkStatus();
 }
@@ -48,7 +49,8 @@ absl::Status Close(const std::shared_ptr<IncidentArgs>& flags, Connection& conne
   v1::CloseIncidentRequest request;
   request.set_project(common.project);
   request.set_id(flags->id);
-  ABSL_ASSIGN_OR_RETURN(const auto closed, Ask(connection, &Stub::CloseIncident, request));
+  ABSL_ASSIGN_OR_RETURN(const auto closed,
+                        CallCoordinator(connection, &Stub::CloseIncident, request));
   PrintIncident(closed.incident(), common.json);
   return absl::OkStatus();
 }
@@ -58,7 +60,8 @@ absl::Status List(const std::shared_ptr<IncidentArgs>& flags, Connection& connec
   v1::ListIncidentsRequest request;
   request.set_project(common.project);
   request.set_with_closed(flags->all);
-  ABSL_ASSIGN_OR_RETURN(const auto found, Ask(connection, &Stub::ListIncidents, request));
+  ABSL_ASSIGN_OR_RETURN(const auto found,
+                        CallCoordinator(connection, &Stub::ListIncidents, request));
   Json list = Json::array();
   Table table({{"id", true}, {"opened"}, {"by"}, {"closed"}, {"title"}, {"link"}});
   for (const v1::Incident& one : found.incidents()) {

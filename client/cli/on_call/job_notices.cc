@@ -11,11 +11,11 @@
 #include "client/cli/batch/follow.h"
 #include "client/cli/batch/progress.h"
 #include "client/cli/batch/report.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/job/job_text.h"
 #include "client/cli/output/output.h"
 #include "core/batch/vocabulary.h"
-#include "core/job/job_title.h"
+#include "core/job/job_match.h"
 #include "core/text/display.h"
 #include "core/text/text.h"
 #include "tandem/v1/on_call.grpc.pb.h"
@@ -100,14 +100,16 @@ absl::Status FetchNoticesInto(Connection& connection, const std::vector<v1::Job>
   for (const std::string& project : projects) {
     v1::ListIncidentsRequest request;
     request.set_project(project);
-    ABSL_ASSIGN_OR_RETURN(const auto open, Ask(connection, &Stub::ListIncidents, request));
+    ABSL_ASSIGN_OR_RETURN(const auto open,
+                          CallCoordinator(connection, &Stub::ListIncidents, request));
     notices.incidents.insert(notices.incidents.end(), open.incidents().begin(),
                              open.incidents().end());
   }
   for (const std::string& batch : batches) {
     v1::GetVerdictsRequest request;
     request.set_batch_id(batch);
-    ABSL_ASSIGN_OR_RETURN(const auto found, Ask(connection, &Stub::GetVerdicts, request));
+    ABSL_ASSIGN_OR_RETURN(const auto found,
+                          CallCoordinator(connection, &Stub::GetVerdicts, request));
     for (const v1::JobVerdict& verdict : found.verdicts()) {
       if (ids.contains(verdict.job_id())) notices.verdicts.push_back(verdict);
     }
@@ -176,7 +178,8 @@ JobNotices FetchNotices(Connection& connection, const std::vector<v1::Job>& jobs
   const absl::Status status = FetchNoticesInto(connection, jobs, notices);
   connection.LimitTime(absl::InfiniteDuration());
   if (!status.ok()) {
-    Say(absl::StrCat("warning: incidents and earlier failures may be missing: ", status.message()));
+    PrintMessage(
+        absl::StrCat("warning: incidents and earlier failures may be missing: ", status.message()));
   }
   return notices;
 }
@@ -190,7 +193,7 @@ void ReportBatch(Connection& connection, const std::vector<v1::Job>& jobs, bool 
     return Print(Dump(document));
   }
   Print(notices.Around(BatchReport(jobs.front().batch_id(), jobs), jobs));
-  if (connection.expected_finish()) Say(TimeLeftUntil(*connection.expected_finish()));
+  if (connection.expected_finish()) PrintMessage(TimeLeftUntil(*connection.expected_finish()));
 }
 
 }  // namespace tandem

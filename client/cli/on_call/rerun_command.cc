@@ -14,7 +14,7 @@
 #include "client/cli/batch/progress.h"
 #include "client/cli/batch/report.h"
 #include "client/cli/command.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/job/job_json.h"
 #include "client/cli/on_call/job_notices.h"
 #include "client/cli/on_call/time_flags.h"
@@ -77,13 +77,13 @@ absl::StatusOr<v1::RerunJobsRequest> RequestOf(const RerunArgs& flags) {
 }
 
 void SayQueued(const v1::RerunJobsResponse& queued, const RerunArgs& flags, bool embedded) {
-  for (const std::string& note : queued.notes()) Say(note);
-  if (queued.job_ids().empty()) return Say("no finished job matches, so none was queued");
+  for (const std::string& note : queued.notes()) PrintMessage(note);
+  if (queued.job_ids().empty()) return PrintMessage("no finished job matches, so none was queued");
   const char* advice = embedded ? "; there is no server, so run 'tandem wait'"
                                 : "; run 'tandem wait' to see the verdicts";
-  Say(absl::StrCat("queued ", Counted(queued.job_ids_size(), "job"), " again",
-                   flags.times > 1 ? absl::StrCat(", to run ", flags.times, " times") : "",
-                   flags.wait ? "" : advice));
+  PrintMessage(absl::StrCat("queued ", Counted(queued.job_ids_size(), "job"), " again",
+                            flags.times > 1 ? absl::StrCat(", to run ", flags.times, " times") : "",
+                            flags.wait ? "" : advice));
 }
 
 // Waits for these jobs only. FollowBatch would also wait for the rest of a running batch.
@@ -144,7 +144,7 @@ void PrintJobs(const Connection& connection, const Jobs& jobs, const JobNotices&
   }
   if (!whole_batch && !jobs.empty()) report = "Only the jobs that were queued again\n" + report;
   Print(notices.Around(report, jobs));
-  if (connection.expected_finish()) Say(TimeLeftUntil(*connection.expected_finish()));
+  if (connection.expected_finish()) PrintMessage(TimeLeftUntil(*connection.expected_finish()));
 }
 
 Exit ExitAfterReruns(const Jobs& jobs, const JobNotices& notices,
@@ -173,7 +173,7 @@ absl::StatusOr<Exit> Rerun(const RerunArgs& flags, const std::stop_token& stop) 
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
   ABSL_ASSIGN_OR_RETURN(const auto queued,
-                        Ask(*connection, &v1::ClientService::Stub::RerunJobs, request));
+                        CallCoordinator(*connection, &v1::ClientService::Stub::RerunJobs, request));
   SayQueued(queued, flags, connection->embedded());
   Jobs jobs;
   if (request.batch_id().empty()) {

@@ -6,7 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "client/cli/command.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/on_call/subcommand_group.h"
 #include "client/cli/on_call/time_flags.h"
 #include "client/cli/output/json.h"
@@ -58,7 +58,8 @@ absl::Status Add(const std::shared_ptr<UnstableArgs>& flags, Connection& connect
                           ParseTimeFlag("--expires", flags->expiry, Direction::kFuture));
     request.set_expiry_time(expiry);
   }
-  ABSL_ASSIGN_OR_RETURN(const auto added, Ask(connection, &Stub::AddUnstableMark, request));
+  ABSL_ASSIGN_OR_RETURN(const auto added,
+                        CallCoordinator(connection, &Stub::AddUnstableMark, request));
   PrintMark(added.mark(), "lasts until", common.json);
   return absl::OkStatus();
 }
@@ -68,7 +69,8 @@ absl::Status Remove(const std::shared_ptr<UnstableArgs>& flags, Connection& conn
   v1::RemoveUnstableMarkRequest request;
   request.set_project(common.project);
   request.set_id(flags->id);
-  ABSL_ASSIGN_OR_RETURN(const auto removed, Ask(connection, &Stub::RemoveUnstableMark, request));
+  ABSL_ASSIGN_OR_RETURN(const auto removed,
+                        CallCoordinator(connection, &Stub::RemoveUnstableMark, request));
   PrintMark(removed.mark(), "ended at", common.json);
   return absl::OkStatus();
 }
@@ -78,7 +80,8 @@ absl::Status ListMarks(const std::shared_ptr<UnstableArgs>& flags, Connection& c
   v1::ListUnstableMarksRequest request;
   request.set_project(common.project);
   request.set_with_expired(flags->all);
-  ABSL_ASSIGN_OR_RETURN(const auto found, Ask(connection, &Stub::ListUnstableMarks, request));
+  ABSL_ASSIGN_OR_RETURN(const auto found,
+                        CallCoordinator(connection, &Stub::ListUnstableMarks, request));
   Json list = Json::array();
   Table table({{"id", true}, {"jobs"}, {"until"}, {"by"}, {"reason"}});
   for (const v1::UnstableMark& mark : found.marks()) {

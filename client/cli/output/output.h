@@ -18,6 +18,8 @@ inline void Write(std::FILE* stream, std::string_view text) {
 inline void Print(std::string_view text) { Write(stdout, text); }
 
 // Prints "tandem: LINE" to standard error.
-inline void Say(std::string_view line) { Write(stderr, "tandem: " + Printable(line) + "\n"); }
+inline void PrintMessage(std::string_view line) {
+  Write(stderr, "tandem: " + Printable(line) + "\n");
+}
 
 }  // namespace tandem

@@ -6,7 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "base/ids.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/sources/git_files.h"
 #include "core/batch/file_reference.h"
 #include "core/text/text.h"
@@ -60,13 +60,15 @@ absl::Status TreeSender::Flush() {
   if (pending_.empty()) return absl::OkStatus();
   v1::FindMissingChunksRequest lookup;
   for (const auto& [digest, content] : pending_) lookup.add_digests(digest);
-  ABSL_ASSIGN_OR_RETURN(const auto missing, Ask(connection_, &Stub::FindMissingChunks, lookup));
+  ABSL_ASSIGN_OR_RETURN(const auto missing,
+                        CallCoordinator(connection_, &Stub::FindMissingChunks, lookup));
   v1::PutChunksRequest request;
   for (const std::string& digest : missing.digests()) {
     request.add_chunks(std::move(pending_[digest]));
   }
   if (!request.chunks().empty()) {
-    ABSL_RETURN_IF_ERROR(Ask(connection_, &Stub::PutChunks, request, absl::Minutes(10)).status());
+    ABSL_RETURN_IF_ERROR(
+        CallCoordinator(connection_, &Stub::PutChunks, request, absl::Minutes(10)).status());
   }
   stored_.insert(lookup.digests().begin(), lookup.digests().end());
   pending_.clear();

@@ -116,7 +116,8 @@ absl::StatusOr<Exit> Examine(const DoctorArgs& flags, const std::stop_token& sto
                      WorkerCacheFolder());
   HostOptions host = flags.host;
   if (!check.gpus().empty()) {
-    ABSL_ASSIGN_OR_RETURN(host, WithPythonFor(check.gpus().front(), flags.host, Say, stop));
+    ABSL_ASSIGN_OR_RETURN(host,
+                          WithPythonFor(check.gpus().front(), flags.host, PrintMessage, stop));
   }
   if (const absl::StatusOr<Interpreters> interpreters = host.AllInterpreters(); interpreters.ok()) {
     check.CheckEnvironments(*interpreters, WorkerCacheFolder(), flags.build_native, stop);

@@ -113,7 +113,7 @@ absl::StatusOr<Exit> SupplyThroughSlurm(const FleetArgs& flags, const std::stop_
   if (!flags.dry_run) {
     const absl::Status acted = fleet.Apply(round);
     if (!acted.ok() && !round.submitted.empty()) {
-      Say("submitted only " + absl::StrJoin(round.submitted, ", "));
+      PrintMessage("submitted only " + absl::StrJoin(round.submitted, ", "));
     }
     ABSL_RETURN_IF_ERROR(acted);
   }

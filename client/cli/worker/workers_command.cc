@@ -4,7 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/command.h"
-#include "client/cli/connection/ask.h"
+#include "client/cli/connection/connection.h"
 #include "client/cli/job/job_json.h"
 #include "client/cli/output/output.h"
 #include "client/cli/output/table.h"
@@ -91,14 +91,16 @@ absl::StatusOr<Exit> SetState(const WorkersArgs& flags, const std::stop_token& s
   request.set_reason(flags.reason);
   ABSL_ASSIGN_OR_RETURN(const auto connection,
                         Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
-  ABSL_ASSIGN_OR_RETURN(const auto changed,
-                        Ask(*connection, &v1::AdminService::Stub::SetWorkerState, request));
+  ABSL_ASSIGN_OR_RETURN(
+      const auto changed,
+      CallCoordinator(*connection, &v1::AdminService::Stub::SetWorkerState, request));
   Print(flags.connection.json ? Dump({{"workers", ListOf(changed.workers())}})
                               : FleetReport(changed.workers()));
   for (const v1::WorkerStatus& status : changed.workers()) {
     if (flags.state != v1::WORKER_STATE_ACTIVE || status.worker().sickness().empty()) continue;
-    Say(absl::StrCat(status.worker().name(), " will be quarantined again if it still reports: ",
-                     status.worker().sickness()));
+    PrintMessage(absl::StrCat(
+        status.worker().name(),
+        " will be quarantined again if it still reports: ", status.worker().sickness()));
   }
   return Exit::kSuccess;
 }

@@ -77,7 +77,7 @@ absl::StatusOr<Attempt> StartAttempt(Database& database, JobKey job,
                                                start_time, worker_id, worker, spec, holder)
                          VALUES (?, ?, ?, ?, 'running', ?, ?, ?, ?, ?) RETURNING id)",
                       {job, number, token, request.request_id(), absl::Now(), worker.id(), worker,
-                       SettleJob(spec, worker.device()), holder}));
+                       ResolveForDevice(spec, worker.device()), holder}));
   return Attempt{key,  job,   token, worker.id(), request.request_id(), Outcome::kRunning,
                  true, holder};
 }
