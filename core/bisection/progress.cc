@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/bisection/bisected_job.h"
 #include "core/bisection/summary.h"
-#include "core/job/job_match.h"
+#include "core/job/job_description.h"
 #include "core/text/text.h"
 
 namespace tandem::bisection {

@@ -6,7 +6,7 @@
 
 #include "core/batch/matrix.h"
 #include "core/batch/vocabulary.h"
-#include "core/job/job_match.h"
+#include "core/job/job_description.h"
 #include "core/scheduling/builds.h"
 #include "core/text/text.h"
 

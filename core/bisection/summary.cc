@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/batch/vocabulary.h"
 #include "core/bisection/steps.h"
-#include "core/job/job_match.h"
+#include "core/job/job_description.h"
 #include "core/text/display.h"
 #include "core/text/text.h"
 

@@ -4,7 +4,7 @@
 
 #include "core/expectations/table_names.h"
 #include "core/job/fallback.h"
-#include "core/job/job_match.h"
+#include "core/job/job_description.h"
 #include "core/scheduling/builds.h"
 #include "core/text/text.h"
 

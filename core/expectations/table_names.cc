@@ -13,7 +13,7 @@
 #include "core/batch/file_reference.h"
 #include "core/batch/vocabulary.h"
 #include "core/formats/labels.h"
-#include "core/job/job_match.h"
+#include "core/job/job_description.h"
 
 namespace tandem::expectations {
 namespace {

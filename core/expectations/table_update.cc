@@ -15,7 +15,7 @@
 #include "core/expectations/table_names.h"
 #include "core/expectations/text_editor.h"
 #include "core/formats/csv_writer.h"
-#include "core/job/job_match.h"
+#include "core/job/job_description.h"
 
 namespace tandem::expectations {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/expectations/fields.h"
-#include "core/job/job_match.h"
+#include "core/job/job_description.h"
 
 namespace tandem::expectations {
 namespace {

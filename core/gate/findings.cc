@@ -11,7 +11,7 @@
 #include "core/expectations/fields.h"
 #include "core/expectations/judge.h"
 #include "core/gate/equivalence.h"
-#include "core/job/job_match.h"
+#include "core/job/job_description.h"
 #include "core/scheduling/builds.h"
 #include "core/text/display.h"
 #include "core/text/text.h"

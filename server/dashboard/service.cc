@@ -1,6 +1,6 @@
 #include "absl/status/status_macros.h"
+#include "core/job/job_description.h"
 #include "core/job/job_id.h"
-#include "core/job/job_match.h"
 #include "server/dashboard/queries.h"
 #include "server/history/history.h"
 #include "server/rpc/services.h"

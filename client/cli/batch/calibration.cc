@@ -9,7 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "client/cli/job/job_text.h"
 #include "client/cli/output/table.h"
-#include "core/job/job_match.h"
+#include "core/job/job_description.h"
 
 namespace tandem {
 namespace {

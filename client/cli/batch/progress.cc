@@ -10,7 +10,7 @@
 #include "client/cli/job/job_text.h"
 #include "client/cli/output/output.h"
 #include "core/batch/vocabulary.h"
-#include "core/job/job_match.h"
+#include "core/job/job_description.h"
 
 namespace tandem {
 namespace {

@@ -13,7 +13,7 @@
 #include "client/cli/output/json.h"
 #include "core/batch/vocabulary.h"
 #include "core/job/diagnostics.h"
-#include "core/job/job_match.h"
+#include "core/job/job_description.h"
 #include "core/text/text.h"
 
 namespace tandem {

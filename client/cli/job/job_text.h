@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "core/job/job_match.h"
+#include "core/job/job_description.h"
 #include "tandem/v1/job.pb.h"
 
 namespace tandem {

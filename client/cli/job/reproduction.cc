@@ -6,7 +6,7 @@
 #include "client/cli/sources/tree_sender.h"
 #include "core/batch/file_reference.h"
 #include "core/batch/matrix.h"
-#include "core/job/job_match.h"
+#include "core/job/job_description.h"
 #include "core/text/display.h"
 #include "google/protobuf/json/json.h"
 

@@ -15,7 +15,7 @@
 #include "client/cli/job/job_text.h"
 #include "client/cli/output/output.h"
 #include "core/batch/vocabulary.h"
-#include "core/job/job_match.h"
+#include "core/job/job_description.h"
 #include "core/text/display.h"
 #include "core/text/text.h"
 #include "tandem/v1/on_call.grpc.pb.h"

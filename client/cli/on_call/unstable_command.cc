@@ -12,7 +12,7 @@
 #include "client/cli/output/json.h"
 #include "client/cli/output/output.h"
 #include "client/cli/output/table.h"
-#include "core/job/job_match.h"
+#include "core/job/job_description.h"
 #include "core/text/display.h"
 #include "tandem/v1/on_call.grpc.pb.h"
 

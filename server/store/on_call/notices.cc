@@ -6,7 +6,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "core/job/job_match.h"
+#include "core/job/job_description.h"
 #include "core/text/display.h"
 #include "core/text/text.h"
 #include "server/store/admin/audit.h"

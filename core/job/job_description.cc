@@ -1,4 +1,4 @@
-#include "core/job/job_match.h"
+#include "core/job/job_description.h"
 
 #include <set>
 #include <utility>
