@@ -17,7 +17,7 @@ struct WantedRun {
   // The gated job that the run is evidence about.
   JobKey job = 0;
   int64_t earlier_runs = 0;
-  EvidenceRun extra;
+  EvidenceRun evidence_run;
 };
 
 // A gate's report on one snapshot of the database, and the runs that could still change the report.
