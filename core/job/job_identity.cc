@@ -54,6 +54,11 @@ JobIdentity JobIdentity::Of(const v1::JobSpec& spec, const v1::Device& device) {
 }
 
 bool SameJob(const v1::Job& job, const v1::Job& run) {
+  // An identity is slow to build, and most runs that the gate compares differ in these fields.
+  if (job.has_device() &&
+      (job.spec().dtype() != run.spec().dtype() || job.device().name() != run.device().name())) {
+    return false;
+  }
   const JobIdentity identity = JobIdentity::Of(run.spec(), run.device());
   if (job.has_device()) return JobIdentity::Of(job.spec(), job.device()) == identity;
   return DeviceMatches(job.spec().device(), run.device()) &&
