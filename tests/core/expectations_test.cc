@@ -181,7 +181,7 @@ TEST(ExpectationsTest, RefusesAMalformedFileWithItsLine) {
       {"- fails: true\n  error_kinds: [crush]",
        "e.yaml:2: expectations[0].error_kinds[0]: unknown word"},
       {"- fails: true\n  error_kinds: [infra]",
-       "e.yaml:2: expectations[0].error_kinds[0]: 'infra' says"},
+       "e.yaml:2: expectations[0].error_kinds[0]: 'infra' is not a failure"},
       {"- error_kinds: [crash]", "e.yaml:1: expectations[0].error_kinds: needs 'fails: true'"},
       {"- graph_breaks: -1", "e.yaml:1: expectations[0].graph_breaks: expected a"},
       {"- min_speedup: nan", "e.yaml:1: expectations[0].min_speedup: must be"},
