@@ -110,7 +110,7 @@ ExplainedVerdict VerdictWithoutPasses(const Runs& runs) {
   const bool one_worker = TallyByWorker(runs).size() == 1;
   return {v1::RERUN_VERDICT_CONSISTENTLY_FAILING,
           absl::StrCat(failed, " and never passed there",
-                       one_worker ? "; to try another worker, rerun with --elsewhere" : "")};
+                       one_worker ? "; no other worker has tried it (see --elsewhere)" : "")};
 }
 
 ExplainedVerdict VerdictWithInfraErrors(const Runs& runs) {
