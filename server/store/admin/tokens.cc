@@ -2,17 +2,13 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
-#include "google/protobuf/util/time_util.h"
 
 namespace tandem::store {
 
 absl::StatusOr<bool> InsertToken(Database& database, const v1::CreateTokenRequest& request) {
-  ABSL_ASSIGN_OR_RETURN(
-      const auto inserted,
-      database.FindInt(
-          "INSERT INTO tokens VALUES (?, ?, ?, ?, NULL) ON CONFLICT DO NOTHING RETURNING 1",
-          {request.hash(), request.name(), request.role(), absl::Now()}));
-  return inserted.has_value();
+  return database.HasRow(
+      "INSERT INTO tokens VALUES (?, ?, ?, ?, NULL) ON CONFLICT DO NOTHING RETURNING 1",
+      {request.hash(), request.name(), request.role(), absl::Now()});
 }
 
 absl::Status RevokeToken(Database& database, const std::string& hash) {
@@ -20,7 +16,6 @@ absl::Status RevokeToken(Database& database, const std::string& hash) {
 }
 
 absl::StatusOr<std::map<std::string, v1::Token>> TokensByHash(Database& database) {
-  using google::protobuf::util::TimeUtil;
   std::map<std::string, v1::Token> tokens;
   ABSL_RETURN_IF_ERROR(database.ForEach(
       "SELECT hash, substr(hash, 1, 12), name, role, create_time, revoke_time FROM tokens", {},
@@ -29,11 +24,10 @@ absl::StatusOr<std::map<std::string, v1::Token>> TokensByHash(Database& database
         token.set_id(row.Text(1));
         token.set_name(row.Text(2));
         token.set_role(row.Text(3));
-        *token.mutable_create_time() = TimeUtil::MicrosecondsToTimestamp(row.Int(4));
+        *token.mutable_create_time() = row.Timestamp(4);
         if (!row.IsNull(5)) {
-          *token.mutable_revoke_time() = TimeUtil::MicrosecondsToTimestamp(row.Int(5));
+          *token.mutable_revoke_time() = row.Timestamp(5);
         }
-        return absl::OkStatus();
       }));
   return tokens;
 }

@@ -11,7 +11,6 @@
 #include "core/batch/vocabulary.h"
 #include "core/text/text.h"
 #include "server/store/automation/outbox.h"
-#include "server/store/history/selection.h"
 #include "server/store/on_call/notices.h"
 #include "server/store/scheduling/job_views.h"
 
@@ -38,18 +37,17 @@ absl::StatusOr<absl::Time> AddJobCounts(Database& database, int64_t batch,
   std::vector<std::string> counts;
   int64_t end = 0;
   int64_t passed_later = 0;
-  ABSL_RETURN_IF_ERROR(database.ForEach(
-      R"(SELECT status, count(*), max(finish_time),
+  ABSL_RETURN_IF_ERROR(database.ForEach(R"(SELECT status, count(*), max(finish_time),
                 total(status = 'ok' AND EXISTS (
                   SELECT 1 FROM results WHERE job_id = j.id AND NOT counted AND status = 'failed'))
          FROM jobs j WHERE batch_id = ? GROUP BY status ORDER BY status != 'failed', status)",
-      {batch}, [&](const Row& row) {
-        counts.push_back(absl::StrCat(row.Int(1), " ", row.Text(0)));
-        message.facts[row.Text(0)] = row.Int(1);
-        end = std::max(end, row.Int(2));
-        passed_later += row.Int(3);
-        return absl::OkStatus();
-      }));
+                                        {batch}, [&](const Row& row) {
+                                          counts.push_back(
+                                              absl::StrCat(row.Int(1), " ", row.Text(0)));
+                                          message.facts[row.Text(0)] = row.Int(1);
+                                          end = std::max(end, row.Int(2));
+                                          passed_later += row.Int(3);
+                                        }));
   absl::StrAppend(&message.lines.front(), ": ", absl::StrJoin(counts, ", "));
   message.facts["passed_after_failing"] = passed_later;
   if (passed_later > 0) {
@@ -61,8 +59,7 @@ absl::StatusOr<absl::Time> AddJobCounts(Database& database, int64_t batch,
 absl::Status AddFailures(Database& database, int64_t batch, WebhookMessage& message) {
   ABSL_ASSIGN_OR_RETURN(
       const std::vector<JobKey> failed,
-      ListKeys(
-          database,
+      database.ListInts(
           "SELECT id FROM jobs WHERE batch_id = ? AND status = 'failed' ORDER BY position LIMIT ?",
           {batch, kMaxFailuresListed}));
   for (const JobKey key : failed) {
@@ -117,11 +114,11 @@ absl::StatusOr<std::optional<WebhookMessage>> BatchEndMessage(Database& database
 }  // namespace
 
 absl::StatusOr<std::vector<BatchEnd>> FindBatchEnds(Database& database, absl::Time now) {
-  ABSL_ASSIGN_OR_RETURN(const std::vector<int64_t> batches,
-                        ListKeys(database,
-                                 absl::StrCat("SELECT batch_id FROM awaited_batches w WHERE ",
-                                              kHasEnded, " LIMIT 100"),
-                                 {}));
+  ABSL_ASSIGN_OR_RETURN(
+      const std::vector<int64_t> batches,
+      database.ListInts(
+          absl::StrCat("SELECT batch_id FROM awaited_batches w WHERE ", kHasEnded, " LIMIT 100"),
+          {}));
   std::vector<BatchEnd> ends;
   for (const int64_t batch : batches) {
     ABSL_ASSIGN_OR_RETURN(std::optional<WebhookMessage> message,

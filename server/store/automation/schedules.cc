@@ -58,9 +58,9 @@ absl::StatusOr<v1::ScheduleStatus> GetSchedule(Database& database, const std::st
 
 absl::StatusOr<v1::SubmitBatchRequest> BatchOf(Database& database, const v1::Schedule& schedule) {
   v1::SubmitBatchRequest batch;
-  ABSL_RETURN_IF_ERROR(database.ForEach(
-      "SELECT batch FROM schedules WHERE project = ? AND name = ?",
-      {schedule.project(), schedule.name()}, [&](const Row& row) { return row.Parse(0, batch); }));
+  ABSL_RETURN_IF_ERROR(
+      database.ReadMessage("SELECT batch FROM schedules WHERE project = ? AND name = ?",
+                           {schedule.project(), schedule.name()}, batch));
   if (!batch.has_spec()) return NoSuchSchedule(schedule.project(), schedule.name());
   return batch;
 }
@@ -109,10 +109,8 @@ absl::StatusOr<std::optional<ScheduledBatch>> FindBatchByKey(Database& database,
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT b.public_id, c.sha FROM batches b JOIN commits c ON c.id = b.commit_id
          WHERE b.project = ? AND b.idempotency_key = ?)",
-      {project, idempotency_key}, [&](const Row& row) {
-        batch = ScheduledBatch{row.Text(0), row.Text(1)};
-        return absl::OkStatus();
-      }));
+      {project, idempotency_key},
+      [&](const Row& row) { batch = ScheduledBatch{row.Text(0), row.Text(1)}; }));
   return batch;
 }
 

@@ -33,7 +33,6 @@ absl::StatusOr<v1::ListWebhooksResponse> WebhooksWhere(Database& database,
         webhook.set_last_error(row.Text(7));
         webhook.set_pending(row.Int(9));
         if (row.Int(8) > 0 && webhook.pending() > 0) webhook.set_retry_time(row.Int(8));
-        return absl::OkStatus();
       }));
   return list;
 }
@@ -55,12 +54,8 @@ absl::StatusOr<v1::Webhook> GetWebhook(Database& database, const std::string& na
 }
 
 absl::StatusOr<std::string> UrlOfWebhook(Database& database, const std::string& name) {
-  std::string url;
-  ABSL_RETURN_IF_ERROR(
-      database.ForEach("SELECT url FROM webhooks WHERE name = ?", {name}, [&](const Row& row) {
-        url = row.Text(0);
-        return absl::OkStatus();
-      }));
+  ABSL_ASSIGN_OR_RETURN(const std::string url,
+                        database.TextOrEmpty("SELECT url FROM webhooks WHERE name = ?", {name}));
   if (url.empty()) return NoSuchWebhook(name);
   return url;
 }

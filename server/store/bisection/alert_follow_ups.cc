@@ -116,17 +116,16 @@ absl::StatusOr<ChangeBounds> BoundsOf(Database& database, const StoredChange& st
   const int64_t series = stored.change.series().id();
   ABSL_ASSIGN_OR_RETURN(
       const std::vector<CommitKey> trend,
-      ListKeys(database,
-               absl::StrCat(R"(SELECT c.id FROM current_results r
+      database.ListInts(absl::StrCat(R"(SELECT c.id FROM current_results r
                                CROSS JOIN commits c ON c.id = r.commit_id
                                CROSS JOIN series s ON s.id = r.series_id
                                WHERE r.series_id = ? AND r.status = 'ok' AND c.sha != '' AND NOT )",
-                            kOutOfTrend, " GROUP BY c.id ORDER BY c.sort_time, c.id"),
-               {series}));
+                                     kOutOfTrend, " GROUP BY c.id ORDER BY c.sort_time, c.id"),
+                        {series}));
   ABSL_ASSIGN_OR_RETURN(
       const std::vector<CommitKey> change_commits,
-      ListKeys(database, "SELECT commit_id FROM changes WHERE series_id = ? AND metric = ?",
-               {series, stored.change.metric()}));
+      database.ListInts("SELECT commit_id FROM changes WHERE series_id = ? AND metric = ?",
+                        {series, stored.change.metric()}));
   const auto is_change = [&](CommitKey key) {
     return std::ranges::find(change_commits, key) != change_commits.end();
   };
@@ -151,16 +150,12 @@ absl::StatusOr<Confirmations> ConfirmationsAt(Database& database, CommitKey comm
         if (row.Int(0) == v1::BISECTION_STATE_RUNNING) ++found.running;
         if (row.Int(0) == v1::BISECTION_STATE_NOT_REPRODUCED) ++found.not_reproduced;
         found.largest_slowdown = std::max(found.largest_slowdown, row.Real(1));
-        return absl::OkStatus();
       }));
   return found;
 }
 
 absl::StatusOr<bool> WasAnnounced(Database& database, CommitKey commit) {
-  ABSL_ASSIGN_OR_RETURN(
-      const std::optional<int64_t> row,
-      database.FindInt("SELECT 1 FROM announced_changes WHERE commit_id = ? LIMIT 1", {commit}));
-  return row.has_value();
+  return database.HasRow("SELECT 1 FROM announced_changes WHERE commit_id = ? LIMIT 1", {commit});
 }
 
 absl::Status RecordAnnounced(Database& database, int64_t series, const ChangeBounds& bounds) {

@@ -63,8 +63,8 @@ absl::StatusOr<BisectionRecord> GetBisectionRecord(Database& database, const std
 
 absl::StatusOr<v1::Bisection> GetBisection(Database& database, const std::string& id) {
   v1::Bisection bisection;
-  ABSL_RETURN_IF_ERROR(database.ForEach("SELECT detail FROM bisections WHERE public_id = ?", {id},
-                                        [&](const Row& row) { return row.Parse(0, bisection); }));
+  ABSL_RETURN_IF_ERROR(
+      database.ReadMessage("SELECT detail FROM bisections WHERE public_id = ?", {id}, bisection));
   if (bisection.id().empty()) return NoSuchBisection(id);
   return bisection;
 }
@@ -101,16 +101,12 @@ absl::StatusOr<v1::ListBisectionsResponse> ListBisections(
 }
 
 absl::StatusOr<std::vector<RunningBisection>> RunningBisections(Database& database) {
-  std::vector<RunningBisection> running;
-  ABSL_RETURN_IF_ERROR(database.ForEach(
-      R"(SELECT public_id, origin, NOT EXISTS (
+  return database.Collect(R"(SELECT public_id, origin, NOT EXISTS (
            SELECT 1 FROM jobs WHERE batch_id = x.batch_id AND +status IN ('queued', 'running'))
          FROM bisections x WHERE batch_id IS NOT NULL)",
-      {}, [&](const Row& row) {
-        running.push_back({row.Text(0), row.Text(1), row.Int(2) != 0});
-        return absl::OkStatus();
-      }));
-  return running;
+                          {}, [](const Row& row) {
+                            return RunningBisection{row.Text(0), row.Text(1), row.Int(2) != 0};
+                          });
 }
 
 absl::StatusOr<std::vector<v1::Commit>> CommitsBetween(Database& database,
@@ -147,7 +143,6 @@ absl::StatusOr<JobOfSeries> FindJobOfSeries(Database& database, int64_t series,
       {series, commit}, [&](const Row& row) {
         found.key = row.Int(0);
         result = row.Int(1);
-        return absl::OkStatus();
       }));
   if (result == 0) {
     return absl::FailedPreconditionError(absl::StrCat(

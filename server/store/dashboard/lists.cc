@@ -34,7 +34,6 @@ absl::Status CountJobs(Database& database, int64_t batch, v1::BatchBrief& summar
         if (summary.queued() + summary.running() == 0 && !row.IsNull(6)) {
           summary.set_finish_time(row.Int(6));
         }
-        return absl::OkStatus();
       });
 }
 
@@ -73,8 +72,7 @@ absl::StatusOr<std::vector<int64_t>> ChooseBatches(Database& database,
     return absl::InvalidArgumentError(
         "page_token: must be the next_page_token of an earlier reply");
   }
-  return ListKeys(
-      database,
+  return database.ListInts(
       R"(SELECT b.id FROM batches b INDEXED BY batches_by_project
          CROSS JOIN commits c ON c.id = b.commit_id
          WHERE b.project = ?1 AND b.id < ?2 AND ?3 IN ('', b.branch, c.branch)
@@ -139,31 +137,29 @@ absl::StatusOr<std::vector<JobKey>> LatestSweeps(Database& database,
   if (!request.commit().empty()) {
     ABSL_ASSIGN_OR_RETURN(commit, ResolveCommit(database, project, request.commit()));
   }
-  return ListKeys(database,
-                  absl::StrCat(R"(SELECT max(latest) AS job FROM (
+  return database.ListInts(absl::StrCat(R"(SELECT max(latest) AS job FROM (
            SELECT s.*, (
              SELECT r.job_id FROM results r INDEXED BY sweeps_by_series
              CROSS JOIN commits c ON c.id = r.commit_id
              CROSS JOIN current_results k ON k.id = r.id + 1
              WHERE r.series_id = s.id AND r.purpose = 'summary' AND k.invalid_reason IS NULL
                AND iif(?3, c.id = ?3, NOT )",
-                               kOutOfTrend, R"()
+                                        kOutOfTrend, R"()
              ORDER BY r.id DESC LIMIT 1) AS latest
            FROM series s
            WHERE s.project = ?1 AND (?2 = '' OR s.id IN (SELECT value FROM json_each(?2))))
          GROUP BY model, backend, dtype, mode, device_name, threads
          HAVING job IS NOT NULL ORDER BY job DESC LIMIT ?4)"),
-                  {project, series, commit, limit});
+                           {project, series, commit, limit});
 }
 
 absl::StatusOr<std::vector<JobKey>> SweepsOfBatch(Database& database, const std::string& batch_id,
                                                   size_t limit) {
   ABSL_ASSIGN_OR_RETURN(const int64_t batch, FindBatch(database, batch_id));
-  return ListKeys(database,
-                  R"(SELECT j.id FROM jobs j
+  return database.ListInts(R"(SELECT j.id FROM jobs j
                      CROSS JOIN results r ON r.job_id = j.id AND r.counted
                      WHERE j.batch_id = ? AND r.purpose = 'summary' ORDER BY j.id DESC LIMIT ?)",
-                  {batch, limit});
+                           {batch, limit});
 }
 
 }  // namespace

@@ -32,14 +32,11 @@ constexpr std::array kChecks = {
 
 // Attempts end roughly in the order of their ids, so only the first few ids need checking.
 absl::StatusOr<bool> RemoveOldest(Database& database, std::string_view table, absl::Time before) {
-  ABSL_ASSIGN_OR_RETURN(
-      const std::optional<int64_t> removed,
-      database.FindInt(absl::StrCat("DELETE FROM ", table, R"( WHERE attempt_id IN (
+  return database.HasRow(absl::StrCat("DELETE FROM ", table, R"( WHERE attempt_id IN (
         SELECT id FROM attempts WHERE end_time < ? AND id IN (
           SELECT DISTINCT attempt_id FROM )",
-                                    table, " ORDER BY attempt_id LIMIT 8)) RETURNING 1"),
-                       {before}));
-  return removed.has_value();
+                                      table, " ORDER BY attempt_id LIMIT 8)) RETURNING 1"),
+                         {before});
 }
 
 // If the live database has the backup's whole audit trail, then it once had all the backup's holds,
@@ -57,10 +54,8 @@ absl::StatusOr<v1::CheckDatabaseResponse> CheckDatabase(Database& database) {
   v1::CheckDatabaseResponse report;
   for (const char* check : kChecks) {
     const absl::Status ran =
-        database.ForEach(absl::StrCat(check, " LIMIT 20"), {}, [&](const Row& row) {
-          report.add_problems(row.Text(0));
-          return absl::OkStatus();
-        });
+        database.ForEach(absl::StrCat(check, " LIMIT 20"), {},
+                         [&](const Row& row) { report.add_problems(row.Text(0)); });
     if (ran.ok()) continue;
     // A damaged file can make the query itself fail.
     report.add_problems(ran.message());
@@ -73,7 +68,6 @@ absl::StatusOr<v1::CheckDatabaseResponse> CheckDatabase(Database& database) {
         report.set_schema_version(row.Int(0));
         report.set_batches(row.Int(1));
         report.set_results(row.Int(2));
-        return absl::OkStatus();
       }));
   return report;
 }

@@ -10,6 +10,7 @@
 #include "absl/functional/overload.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "google/protobuf/util/time_util.h"
 
 namespace tandem {
 namespace {
@@ -30,6 +31,10 @@ double Row::Real(int column) const { return sqlite3_column_double(statement_, co
 std::string Row::Text(int column) const {
   const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, column));
   return bytes == nullptr ? "" : std::string(bytes, sqlite3_column_bytes(statement_, column));
+}
+
+google::protobuf::Timestamp Row::Timestamp(int column) const {
+  return google::protobuf::util::TimeUtil::MicrosecondsToTimestamp(Int(column));
 }
 
 absl::Status Row::Parse(int column, google::protobuf::MessageLite& message) const {
@@ -65,7 +70,7 @@ absl::Status Database::RunScript(std::string_view sql) {
 }
 
 absl::Status Database::Run(std::string_view sql, Params params) {
-  return ForEach(sql, params, [](const Row&) { return absl::OkStatus(); });
+  return ForEach(sql, params, [](const Row&) {});
 }
 
 absl::Status Database::ForEach(std::string_view sql, Params params,
@@ -107,11 +112,30 @@ absl::Status Database::ForEach(std::string_view sql, Params params,
   }
 }
 
+absl::StatusOr<std::vector<int64_t>> Database::ListInts(std::string_view sql, Params params) {
+  return Collect(sql, params, [](const Row& row) { return row.Int(0); });
+}
+
+absl::StatusOr<bool> Database::HasRow(std::string_view sql, Params params) {
+  ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> value, FindInt(sql, params));
+  return value.has_value();
+}
+
+absl::Status Database::ReadMessage(std::string_view sql, Params params,
+                                   google::protobuf::MessageLite& message) {
+  return ForEach(sql, params, [&](const Row& row) { return row.Parse(0, message); });
+}
+
+absl::StatusOr<std::string> Database::TextOrEmpty(std::string_view sql, Params params) {
+  std::string text;
+  ABSL_RETURN_IF_ERROR(ForEach(sql, params, [&](const Row& row) { text = row.Text(0); }));
+  return text;
+}
+
 absl::StatusOr<std::optional<int64_t>> Database::FindInt(std::string_view sql, Params params) {
   std::optional<int64_t> value;
   ABSL_RETURN_IF_ERROR(ForEach(sql, params, [&](const Row& row) {
     if (!value) value = row.Int(0);
-    return absl::OkStatus();
   }));
   return value;
 }

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -10,12 +11,14 @@
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "absl/types/span.h"
 #include "google/protobuf/message_lite.h"
+#include "google/protobuf/timestamp.pb.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -63,6 +66,7 @@ class Row {
   double Real(int column) const;
   // Returns a text or blob column, or an empty string for NULL.
   std::string Text(int column) const;
+  google::protobuf::Timestamp Timestamp(int column) const;
   absl::Status Parse(int column, google::protobuf::MessageLite& message) const;
 
  private:
@@ -80,6 +84,35 @@ class Database {
   absl::Status Run(std::string_view sql, Params params = {});
   absl::Status ForEach(std::string_view sql, Params params,
                        absl::FunctionRef<absl::Status(const Row&)> on_row);
+  // Accepts a callback that cannot fail.
+  template <std::invocable<const Row&> OnRow>
+    requires std::is_void_v<std::invoke_result_t<OnRow, const Row&>>
+  absl::Status ForEach(std::string_view sql, Params params, const OnRow& on_row) {
+    return ForEach(sql, params, [&](const Row& row) {
+      on_row(row);
+      return absl::OkStatus();
+    });
+  }
+
+  // Returns `convert(row)` for each row.
+  template <typename Convert, typename Value = std::invoke_result_t<Convert, const Row&>>
+  absl::StatusOr<std::vector<Value>> Collect(std::string_view sql, Params params,
+                                             const Convert& convert) {
+    std::vector<Value> values;
+    const absl::Status status =
+        ForEach(sql, params, [&](const Row& row) { values.push_back(convert(row)); });
+    if (!status.ok()) return status;
+    return values;
+  }
+
+  // Returns the first column of every row.
+  absl::StatusOr<std::vector<int64_t>> ListInts(std::string_view sql, Params params = {});
+  absl::StatusOr<bool> HasRow(std::string_view sql, Params params);
+  // Parses the one column of the one row into `message`, which is unchanged if there is no row.
+  absl::Status ReadMessage(std::string_view sql, Params params,
+                           google::protobuf::MessageLite& message);
+  // Returns the one column of the one row, or "" if there is no row.
+  absl::StatusOr<std::string> TextOrEmpty(std::string_view sql, Params params);
   // Returns the first column of the first row, or nullopt if there is no row.
   absl::StatusOr<std::optional<int64_t>> FindInt(std::string_view sql, Params params = {});
   // Returns the first column of the first row, or an error if there is no row.

@@ -13,13 +13,7 @@ absl::StatusOr<std::vector<std::string>> StoredAncestors(Database& database,
   // A client may name any parent, so the parents can form a cycle.
   std::set<std::string> seen = {commit, ""};
   while (ancestors.size() < limit) {
-    std::string parent;
-    ABSL_RETURN_IF_ERROR(database.ForEach(
-        "SELECT parent FROM commits WHERE project = ? AND sha = ?",
-        {project, ancestors.empty() ? commit : ancestors.back()}, [&](const Row& row) {
-          parent = row.Text(0);
-          return absl::OkStatus();
-        }));
+    ABSL_ASSIGN_OR_RETURN(std::string parent, database.TextOrEmpty("SELECT parent FROM commits WHERE project = ? AND sha = ?", {project, ancestors.empty() ? commit : ancestors.back()}));
     if (!seen.insert(parent).second) break;
     ancestors.push_back(std::move(parent));
   }
@@ -51,12 +45,10 @@ absl::StatusOr<std::string> FindMergeBase(Database& database, const std::string&
 
 absl::StatusOr<bool> IsMeasured(Database& database, const std::string& project,
                                 const std::string& commit) {
-  ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> found,
-                        database.FindInt(R"(SELECT 1 FROM commits c WHERE project = ? AND sha = ?
+  return database.HasRow(R"(SELECT 1 FROM commits c WHERE project = ? AND sha = ?
                           AND (EXISTS (SELECT 1 FROM batches WHERE commit_id = c.id)
                                OR EXISTS (SELECT 1 FROM results WHERE commit_id = c.id)))",
-                                         {project, commit}));
-  return found.has_value();
+                         {project, commit});
 }
 
 }  // namespace tandem::store

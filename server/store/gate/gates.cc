@@ -26,20 +26,17 @@ absl::Status AddBatch(Database& database, int64_t key, bool only_benchmarks, Gat
   // A follow-up has jobs but no matrix.
   const bool follow_up = spec.models().empty() && spec.suite().empty();
   v1::JobSpec first;
-  ABSL_RETURN_IF_ERROR(database.ForEach("SELECT spec FROM jobs WHERE batch_id = ? AND position = 1",
-                                        {key},
-                                        [&](const Row& row) { return row.Parse(0, first); }));
+  ABSL_RETURN_IF_ERROR(database.ReadMessage(
+      "SELECT spec FROM jobs WHERE batch_id = ? AND position = 1", {key}, first));
   const bool uncommitted = first.sources().uncommitted();
   if (only_benchmarks && (follow_up || uncommitted || spec.calibration() || spec.localize())) {
     return absl::OkStatus();
   }
   found.uncommitted = uncommitted;
   batch.advisory_devices.assign(spec.advisory_devices().begin(), spec.advisory_devices().end());
-  ABSL_RETURN_IF_ERROR(database.ForEach("SELECT path FROM batch_files WHERE batch_id = ?", {key},
-                                        [&](const Row& row) {
-                                          batch.file_paths.push_back(row.Text(0));
-                                          return absl::OkStatus();
-                                        }));
+  ABSL_RETURN_IF_ERROR(
+      database.ForEach("SELECT path FROM batch_files WHERE batch_id = ?", {key},
+                       [&](const Row& row) { batch.file_paths.push_back(row.Text(0)); }));
   for (const v1::Override& override : spec.overrides()) {
     batch.override_paths.push_back(override.origin().substr(0, override.origin().rfind(':')));
   }
@@ -91,21 +88,17 @@ absl::StatusOr<std::optional<v1::GateTerms>> FindGateTerms(Database& database,
 }
 
 absl::StatusOr<bool> IgnoreJob(Database& database, JobKey job, const IgnoreRecord& ignored) {
-  ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> changed,
-                        database.FindInt(R"(INSERT INTO ignored_jobs VALUES (?1, ?2, ?3)
+  return database.HasRow(R"(INSERT INTO ignored_jobs VALUES (?1, ?2, ?3)
                                             ON CONFLICT DO UPDATE SET reason = ?2, actor = ?3
                                             WHERE reason != ?2 RETURNING job_id)",
-                                         {job, ignored.reason, ignored.actor}));
-  return changed.has_value();
+                         {job, ignored.reason, ignored.actor});
 }
 
 absl::StatusOr<std::optional<IgnoreRecord>> FindIgnoreRecord(Database& database, JobKey job) {
   std::optional<IgnoreRecord> ignored;
-  ABSL_RETURN_IF_ERROR(database.ForEach("SELECT reason, actor FROM ignored_jobs WHERE job_id = ?",
-                                        {job}, [&](const Row& row) {
-                                          ignored = {row.Text(0), row.Text(1)};
-                                          return absl::OkStatus();
-                                        }));
+  ABSL_RETURN_IF_ERROR(
+      database.ForEach("SELECT reason, actor FROM ignored_jobs WHERE job_id = ?", {job},
+                       [&](const Row& row) { ignored = {row.Text(0), row.Text(1)}; }));
   return ignored;
 }
 
@@ -143,13 +136,12 @@ absl::StatusOr<int64_t> CountEvidenceRuns(Database& database, JobKey job) {
 
 absl::StatusOr<bool> FilesDiffer(Database& database, const std::string& batch_id,
                                  const std::string& other_id) {
-  ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> found, database.FindInt(R"(
+  return database.HasRow(R"(
       SELECT 1 FROM batches a, batches b
       JOIN batch_files x ON x.batch_id = a.id
       JOIN batch_files y ON y.batch_id = b.id AND y.name = x.name
       WHERE a.public_id = ? AND b.public_id = ? AND x.digest != y.digest)",
-                                                                             {batch_id, other_id}));
-  return found.has_value();
+                         {batch_id, other_id});
 }
 
 }  // namespace tandem::store

@@ -29,7 +29,6 @@ absl::StatusOr<CommitRuns> CommitRuns::Find(Database& database, const std::strin
         }
         attempts.push_back({row.Int(1), row.Int(2)});
         ++runs.size_;
-        return absl::OkStatus();
       }));
   return runs;
 }

@@ -25,7 +25,6 @@ absl::Status ListStrings(Database& database, std::string_view sql, Params params
                          Strings& strings) {
   return database.ForEach(sql, params, [&](const Row& row) {
     if (std::string word = row.Text(0); !word.empty()) strings.Add(std::move(word));
-    return absl::OkStatus();
   });
 }
 
@@ -91,7 +90,6 @@ absl::Status AddLabels(Database& database, const std::string& project,
         dtypes.insert(row.Text(4));
         modes.insert(row.Text(5));
         devices.insert({row.Text(6), row.Text(7), row.Text(8)});
-        return absl::OkStatus();
       }));
   Fill(suites, *facets.mutable_suites());
   Fill(models, *facets.mutable_models());
@@ -130,9 +128,7 @@ absl::StatusOr<std::vector<LiveSeries>> ListLiveSeries(Database& database,
 absl::StatusOr<std::vector<LiveSeries>> ListLiveSeries(Database& database,
                                                        const std::string& project,
                                                        const std::string& keys) {
-  std::vector<LiveSeries> live;
-  ABSL_RETURN_IF_ERROR(
-      database.ForEach(absl::StrCat("SELECT s.id, r.id, NOT ", kOutOfTrend, R"(, s.revision
+  return database.Collect(absl::StrCat("SELECT s.id, r.id, NOT ", kOutOfTrend, R"(, s.revision
          FROM series s CROSS JOIN results r ON r.id = coalesce(
            (SELECT id FROM current_results WHERE series_id = s.id ORDER BY id DESC LIMIT 1),
            (SELECT x.id FROM instruction_counts i CROSS JOIN current_results x ON x.id = i.result_id
@@ -140,11 +136,9 @@ absl::StatusOr<std::vector<LiveSeries>> ListLiveSeries(Database& database,
          CROSS JOIN commits c ON c.id = r.commit_id
          WHERE s.project = ?1 AND (?2 = '' OR s.id IN (SELECT value FROM json_each(?2)))
          ORDER BY s.model, s.backend, s.id)"),
-                       {project, keys}, [&](const Row& row) {
-                         live.push_back({row.Int(0), row.Int(1), row.Int(2) != 0, row.Int(3)});
-                         return absl::OkStatus();
-                       }));
-  return live;
+                          {project, keys}, [](const Row& row) {
+                            return LiveSeries{row.Int(0), row.Int(1), row.Int(2) != 0, row.Int(3)};
+                          });
 }
 
 absl::StatusOr<v1::PlacedCommit> GetPlacedCommit(Database& database, CommitKey key) {
@@ -197,13 +191,12 @@ absl::StatusOr<v1::ListCommitsResponse> ListCommits(Database& database,
                                                     const v1::ListCommitsRequest& request) {
   ABSL_ASSIGN_OR_RETURN(
       const std::vector<CommitKey> keys,
-      ListKeys(database,
-               absl::StrCat(R"(SELECT id FROM commits c INDEXED BY commits_in_order
+      database.ListInts(absl::StrCat(R"(SELECT id FROM commits c INDEXED BY commits_in_order
                                WHERE project = ?1
                                  AND (instr(sha, ?2) = 1 OR instr(lower(subject), lower(?2))) AND )",
-                            kMeasured, " ORDER BY sort_time DESC, id DESC LIMIT ?3"),
-               {ProjectOrDefault(request.project()), request.text(),
-                LimitOf(request.limit(), 50, 1000)}));
+                                     kMeasured, " ORDER BY sort_time DESC, id DESC LIMIT ?3"),
+                        {ProjectOrDefault(request.project()), request.text(),
+                         LimitOf(request.limit(), 50, 1000)}));
   v1::ListCommitsResponse response;
   for (const CommitKey key : keys) {
     ABSL_ASSIGN_OR_RETURN(*response.add_commits(), GetPlacedCommit(database, key));

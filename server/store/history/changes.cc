@@ -66,7 +66,6 @@ absl::Status FillTrend(Database& database, int64_t series, Trend& trend) {
         count.set_name(row.Int(3) != 0 ? kInstructionCount : kCompileInstructionCount);
         count.set_value(row.Real(4));
         trend.Add({row.Int(0), row.Int(1)}, row.Int(2), record);
-        return absl::OkStatus();
       });
 }
 
@@ -85,26 +84,21 @@ absl::Status AddCompiledRandomRuns(Database& database, int64_t series, Trend& tr
                                        InTrend(), " AND r.series_id = ?1 AND NOT r.ran_eager"),
                           {*random}, [&](const Row& row) {
                             trend.Add({row.Int(0), row.Int(1)}, row.Int(2), v1::Record());
-                            return absl::OkStatus();
                           });
 }
 
 absl::StatusOr<std::vector<MarkedChange>> MarkedChanges(Database& database, int64_t series) {
-  std::vector<MarkedChange> marked;
-  ABSL_RETURN_IF_ERROR(database.ForEach(
-      R"(SELECT m.id, x.metric, p.sort_time, p.id, c.sort_time, c.id, x.rising
+  return database.Collect(R"(SELECT m.id, x.metric, p.sort_time, p.id, c.sort_time, c.id, x.rising
          FROM marked_changes x JOIN marks m ON m.id = x.mark_id
          JOIN commits p ON p.id = x.previous_commit_id JOIN commits c ON c.id = m.commit_id
          WHERE x.series_id = ?)",
-      {series}, [&](const Row& row) {
-        marked.push_back({row.Int(0),
-                          row.Text(1),
-                          {row.Int(2), row.Int(3)},
-                          {row.Int(4), row.Int(5)},
-                          row.Int(6) != 0});
-        return absl::OkStatus();
-      }));
-  return marked;
+                          {series}, [](const Row& row) {
+                            return MarkedChange{row.Int(0),
+                                                row.Text(1),
+                                                {row.Int(2), row.Int(3)},
+                                                {row.Int(4), row.Int(5)},
+                                                row.Int(6) != 0};
+                          });
 }
 
 void FinishAlert(v1::Alert& alert) {
@@ -144,19 +138,18 @@ absl::Status ReadChange(Database& database, const Row& row, v1::Change& change) 
 }  // namespace
 
 absl::StatusOr<std::vector<int64_t>> StaleSeries(Database& database) {
-  return ListKeys(database, absl::StrCat("SELECT id FROM series s WHERE examined != ", kRevision),
-                  {});
+  return database.ListInts(absl::StrCat("SELECT id FROM series s WHERE examined != ", kRevision),
+                           {});
 }
 
 absl::StatusOr<std::vector<int64_t>> StaleSeries(Database& database,
                                                  const v1::SeriesFilter& filter) {
   ABSL_ASSIGN_OR_RETURN(const std::string chosen, ChooseSeries(database, filter));
-  return ListKeys(database,
-                  absl::StrCat(R"(SELECT id FROM series s WHERE project = ?1
+  return database.ListInts(absl::StrCat(R"(SELECT id FROM series s WHERE project = ?1
                                   AND (?2 = '' OR id IN (SELECT value FROM json_each(?2)))
                                   AND examined != )",
-                               kRevision),
-                  {ProjectOrDefault(filter.project()), chosen});
+                                        kRevision),
+                           {ProjectOrDefault(filter.project()), chosen});
 }
 
 absl::StatusOr<Examination> Examine(Database& database, int64_t series) {
@@ -168,7 +161,6 @@ absl::StatusOr<Examination> Examine(Database& database, int64_t series) {
                        {series}, [&](const Row& row) {
                          method = row.Text(0);
                          examination.revision = row.Int(1);
-                         return absl::OkStatus();
                        }));
   if (examination.revision == 0) return examination;
   Trend trend(method);
@@ -262,13 +254,12 @@ absl::StatusOr<v1::MarkAlertResponse> MarkAlert(Database& database,
                       {key, model, request.metric(), static_cast<int>(request.state()),
                        request.note(), actor}));
   ABSL_ASSIGN_OR_RETURN(const std::vector<int64_t> series,
-                        ListKeys(database,
-                                 R"(INSERT INTO marked_changes
+                        database.ListInts(R"(INSERT INTO marked_changes
                   SELECT x.series_id, x.metric, ?1, x.previous_commit_id, (x.after > x.before) IS 1
                   FROM changes x JOIN series s ON s.id = x.series_id
                   WHERE x.commit_id = ?2 AND s.model GLOB ?3 AND ?4 IN ('', x.metric)
                   RETURNING series_id)",
-                                 {mark, key, model, request.metric()}));
+                                          {mark, key, model, request.metric()}));
   if (series.empty()) {
     return absl::NotFoundError(absl::StrCat("no such change begins at commit ",
                                             Printable(commit.id()),

@@ -27,15 +27,12 @@ struct CommitPosition {
 
 absl::StatusOr<std::vector<CommitPosition>> ReadPositions(Database& database, std::string_view from,
                                                           CommitKey key) {
-  std::vector<CommitPosition> positions;
-  ABSL_RETURN_IF_ERROR(database.ForEach(
+  return database.Collect(
       absl::StrCat("SELECT c.id, c.commit_time, c.sort_time FROM ", from), {key},
-      [&](const Row& row) {
-        positions.push_back(
-            {row.Int(0), row.IsNull(1) ? std::nullopt : std::optional(row.Int(1)), row.Int(2)});
-        return absl::OkStatus();
-      }));
-  return positions;
+      [](const Row& row) {
+        return CommitPosition{row.Int(0), row.IsNull(1) ? std::nullopt : std::optional(row.Int(1)),
+                              row.Int(2)};
+      });
 }
 
 // Returns the parent, or an empty list if the parent is unknown.
@@ -227,7 +224,6 @@ absl::StatusOr<std::optional<CommitKey>> FindCommitByPrefix(Database& database,
       {project, prefix}, [&](const Row& row) {
         matches.push_back(row.Text(0));
         if (!first) first = row.Int(1);
-        return absl::OkStatus();
       }));
   if (matches.size() < 2 || matches.front() == prefix) return first;
   return absl::InvalidArgumentError(
@@ -251,10 +247,7 @@ absl::StatusOr<std::string> ExpandAbbreviation(Database& database, const std::st
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT sha FROM commits WHERE project = ?1 AND sha >= ?2 AND sha <= ?2 || char(1114111)
          GROUP BY project HAVING count(*) = 1 AND (trunk != '' OR length(sha) >= ?3))",
-      {project, id, kFullGitIdLength}, [&](const Row& row) {
-        full = row.Text(0);
-        return absl::OkStatus();
-      }));
+      {project, id, kFullGitIdLength}, [&](const Row& row) { full = row.Text(0); }));
   return full;
 }
 
@@ -274,10 +267,9 @@ absl::StatusOr<v1::Commit> GetCommit(Database& database, CommitKey key) {
         commit.set_id(row.Text(0));
         commit.set_branch(row.Text(1));
         commit.set_parent(row.Text(2));
-        if (!row.IsNull(3)) *commit.mutable_time() = TimeUtil::MicrosecondsToTimestamp(row.Int(3));
+        if (!row.IsNull(3)) *commit.mutable_time() = row.Timestamp(3);
         commit.set_subject(row.Text(4));
         commit.set_pull_request(row.Int(5) != 0);
-        return absl::OkStatus();
       }));
   return commit;
 }

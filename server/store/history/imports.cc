@@ -40,19 +40,13 @@ std::string SeriesKeyOf(const v1::Record& record) {
 absl::StatusOr<std::filesystem::path> DatabaseFolder(Database& database) {
   std::filesystem::path file;
   ABSL_RETURN_IF_ERROR(database.ForEach("SELECT file FROM pragma_database_list WHERE name = 'main'",
-                                        {}, [&](const Row& row) {
-                                          file = row.Text(0);
-                                          return absl::OkStatus();
-                                        }));
+                                        {}, [&](const Row& row) { file = row.Text(0); }));
   return file.parent_path();
 }
 
 absl::StatusOr<bool> IsImported(Database& database, const Import& import) {
-  ABSL_ASSIGN_OR_RETURN(
-      const std::optional<int64_t> key,
-      database.FindInt("SELECT id FROM imports WHERE project = ? AND digest = ? AND finished",
-                       {import.project, import.digest}));
-  return key.has_value();
+  return database.HasRow("SELECT id FROM imports WHERE project = ? AND digest = ? AND finished",
+                         {import.project, import.digest});
 }
 
 absl::StatusOr<bool> DiscardUnfinishedImport(Database& database) {

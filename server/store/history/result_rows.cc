@@ -76,8 +76,7 @@ absl::StatusOr<std::vector<Hit>> FindHits(Database& database, const ResultSearch
     ABSL_ASSIGN_OR_RETURN(by_series, HasFewResults(database, search.series));
   }
   const bool rising = request.oldest_first();
-  std::vector<Hit> hits;
-  ABSL_RETURN_IF_ERROR(database.ForEach(
+  return database.Collect(
       SearchSql(by_series, rising),
       {ProjectOrDefault(request.series().project()), search.series,
        rising ? std::max(commits.earliest, after.sort_time) : commits.earliest,
@@ -85,11 +84,9 @@ absl::StatusOr<std::vector<Hit>> FindHits(Database& database, const ResultSearch
        after.sort_time, after.commit, after.result, request.series().branch(), commits.single,
        request.status() == v1::JOB_STATUS_UNSPECIFIED ? "" : Word(request.status()),
        request.only_valid(), request.diagnostic(), limit},
-      [&](const Row& row) {
-        hits.push_back({{row.Int(0), row.Int(1), row.Int(2)}, row.Int(3), row.Int(4) != 0});
-        return absl::OkStatus();
-      }));
-  return hits;
+      [](const Row& row) {
+        return Hit{{row.Int(0), row.Int(1), row.Int(2)}, row.Int(3), row.Int(4) != 0};
+      });
 }
 
 absl::StatusOr<std::vector<Hit>> FindFromStart(Database& database, const ResultSearch& search,
@@ -188,10 +185,7 @@ class RowReader {
     return database_.ForEach(
         R"(SELECT b.public_id, j.position FROM jobs j JOIN batches b ON b.id = j.batch_id
            WHERE j.id = ?)",
-        {row.Int(1)}, [&](const Row& job) {
-          out.set_job_id(JobIdAt(job, 0));
-          return absl::OkStatus();
-        });
+        {row.Int(1)}, [&](const Row& job) { out.set_job_id(JobIdAt(job, 0)); });
   }
 
   Database& database_;

@@ -26,9 +26,6 @@ std::string GlobPattern(std::string_view glob);
 // Returns the keys as a JSON array, which SQL reads with json_each.
 std::string JsonList(const std::vector<int64_t>& keys);
 
-absl::StatusOr<std::vector<int64_t>> ListKeys(Database& database, std::string_view sql,
-                                              Params params);
-
 // Returns a JsonList of the matching series, or "" for all. A series without a branch matches any
 // branch, because its commits may be on that branch.
 absl::StatusOr<std::string> ChooseSeries(Database& database, const v1::SeriesFilter& filter);

@@ -110,12 +110,12 @@ absl::StatusOr<std::vector<PairedRun>> GetPairedRuns(Database& database, const s
 absl::StatusOr<std::vector<int64_t>> LatestTimedJobs(Database& database, CommitKey commit,
                                                      const v1::SeriesFilter& filter) {
   ABSL_ASSIGN_OR_RETURN(const std::string chosen, ChooseSeries(database, filter));
-  return ListKeys(database, R"(
+  return database.ListInts(R"(
       SELECT DISTINCT max(job_id) FROM current_results
       WHERE commit_id = ?1 AND (?2 = '' OR +series_id IN (SELECT value FROM json_each(?2)))
         AND job_id IS NOT NULL AND speedup > 0 AND invalid_reason IS NULL
       GROUP BY series_id ORDER BY 1)",
-                  {commit, chosen});
+                           {commit, chosen});
 }
 
 absl::StatusOr<Conditions> ConditionsOfResult(Database& database, int64_t result) {

@@ -115,13 +115,15 @@ absl::StatusOr<const SeriesInfo*> FlakeSearch::InfoOf(int64_t series) {
                 json_array(model, dtype, mode, device_name, device_partition, threads,
                            replace(method, ?, ''), baseline, backend, backend_definition,
                            environment, branch)
-         FROM series WHERE id = ? AND project = ? AND last_import IS NULL)",
-      // A run that fails early has not found out whether it needs fallback_random.
+         FROM series WHERE id = ? AND project = ? AND last_import IS NULL)",  // A run that fails
+                                                                              // early has not found
+                                                                              // out whether it
+                                                                              // needs
+                                                                              // fallback_random.
       {kFallbackRandomSuffix, series, project_}, [&](const Row& row) {
         // A sweep as a whole is not in a family with its cases.
         const std::string key = absl::StrCat(row.Text(3), IsSweep(row.Text(0)) ? row.Text(2) : "");
         info = {families_.try_emplace(key, series).first->second, row.Int(1), row.Text(2)};
-        return absl::OkStatus();
       }));
   return &info;
 }

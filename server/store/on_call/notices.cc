@@ -31,7 +31,6 @@ absl::StatusOr<std::vector<v1::Incident>> IncidentsWhere(Database& database,
         incident.set_open_time(row.Int(4));
         incident.set_closed_by(row.Text(5));
         if (!row.IsNull(6)) incident.set_close_time(row.Int(6));
-        return absl::OkStatus();
       }));
   std::ranges::sort(incidents, {}, &v1::Incident::id);
   return incidents;

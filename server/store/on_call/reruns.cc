@@ -28,10 +28,7 @@ absl::Status Select(Database& database, const JobId& id, std::set<JobKey>& jobs)
 
 absl::Status Select(Database& database, std::string_view sql, Params params,
                     std::set<JobKey>& jobs) {
-  return database.ForEach(sql, params, [&](const Row& row) {
-    jobs.insert(row.Int(0));
-    return absl::OkStatus();
-  });
+  return database.ForEach(sql, params, [&](const Row& row) { jobs.insert(row.Int(0)); });
 }
 
 absl::Status SelectNamed(Database& database, const v1::RerunJobsRequest& request,
@@ -59,10 +56,8 @@ absl::Status SelectInBatch(Database& database, const v1::RerunJobsRequest& reque
   search.set_since(0);
   search.set_limit(1);
   ABSL_RETURN_IF_ERROR(
-      database.ForEach("SELECT project FROM batches WHERE id = ?", {batch}, [&](const Row& row) {
-        search.mutable_series()->set_project(row.Text(0));
-        return absl::OkStatus();
-      }));
+      database.ForEach("SELECT project FROM batches WHERE id = ?", {batch},
+                       [&](const Row& row) { search.mutable_series()->set_project(row.Text(0)); }));
   ABSL_ASSIGN_OR_RETURN(const Flakes flakes,
                         FindFlakes(database, search, /*with_pull_requests=*/true));
   return database.ForEach(
@@ -70,7 +65,6 @@ absl::Status SelectInBatch(Database& database, const v1::RerunJobsRequest& reque
          WHERE j.batch_id = ?)",
       {batch}, [&](const Row& row) {
         if (flakes.series.contains(row.Int(1))) jobs.insert(row.Int(0));
-        return absl::OkStatus();
       });
 }
 
@@ -143,10 +137,7 @@ absl::StatusOr<RerunChoice> ChosenBefore(Database& database, const std::string& 
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT b.public_id, j.position, j.id FROM jobs j JOIN batches b ON b.id = j.batch_id
          WHERE j.rerun_request = ? AND ? IN (0, b.id))",
-      {request_id, batch}, [&](const Row& row) {
-        choice.jobs[row.Int(2)] = JobIdAt(row, 0);
-        return absl::OkStatus();
-      }));
+      {request_id, batch}, [&](const Row& row) { choice.jobs[row.Int(2)] = JobIdAt(row, 0); }));
   return choice;
 }
 
@@ -198,14 +189,12 @@ absl::StatusOr<PendingJob> QueueAgain(Database& database, JobKey job, const Reru
 }
 
 absl::Status ReadRerunTerms(Database& database, PendingJob& job) {
-  return database.ForEach(
-      R"(SELECT r.runs_left, machine.value
+  return database.ForEach(R"(SELECT r.runs_left, machine.value
          FROM reruns r LEFT JOIN json_each(r.barred_machines) machine WHERE r.job_id = ?)",
-      {job.key}, [&](const Row& row) {
-        job.runs_left = row.Int(0);
-        if (!row.IsNull(1)) job.barred_machines.insert(row.Text(1));
-        return absl::OkStatus();
-      });
+                          {job.key}, [&](const Row& row) {
+                            job.runs_left = row.Int(0);
+                            if (!row.IsNull(1)) job.barred_machines.insert(row.Text(1));
+                          });
 }
 
 absl::StatusOr<bool> CallOffRerun(Database& database, JobKey job, const std::string& reason) {
@@ -226,13 +215,12 @@ absl::StatusOr<bool> CallOffRerun(Database& database, JobKey job, const std::str
 }
 
 absl::StatusOr<bool> FailureStandsOn(Database& database, JobKey job, const std::string& worker_id) {
-  ABSL_ASSIGN_OR_RETURN(const auto found, database.FindInt(R"(SELECT 1 FROM jobs j
+  return database.HasRow(R"(SELECT 1 FROM jobs j
                           JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts
                           WHERE j.id = ? AND j.status = 'failed' AND a.worker_id = ?
                             AND NOT EXISTS (SELECT 1 FROM jobs WHERE batch_id = j.batch_id
                                             AND status = 'cancelled'))",
-                                                           {job, worker_id}));
-  return found.has_value();
+                         {job, worker_id});
 }
 
 }  // namespace tandem::store

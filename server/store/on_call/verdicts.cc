@@ -7,7 +7,6 @@
 #include "core/text/text.h"
 #include "core/worker_health/worker_key.h"
 #include "nlohmann/json.hpp"
-#include "server/store/history/selection.h"
 #include "server/store/scheduling/attempts.h"
 #include "server/store/scheduling/job_views.h"
 
@@ -89,7 +88,6 @@ absl::StatusOr<v1::JobVerdict> VerdictOf(Database& database, JobKey job) {
         verdict.set_job_id(JobIdAt(row, 0));
         verdict.set_unfinished(row.Int(2) != 0);
         verdict.set_not_rerun(row.Text(3));
-        return absl::OkStatus();
       }));
   return verdict;
 }
@@ -102,12 +100,11 @@ absl::StatusOr<std::vector<JobKey>> RequestedJobs(Database& database,
   }
   if (!request.batch_id().empty()) {
     ABSL_ASSIGN_OR_RETURN(const int64_t batch, FindBatch(database, request.batch_id()));
-    return ListKeys(database,
-                    R"(SELECT id FROM jobs j WHERE batch_id = ? AND (
+    return database.ListInts(R"(SELECT id FROM jobs j WHERE batch_id = ? AND (
                          EXISTS (SELECT 1 FROM reruns WHERE job_id = j.id) OR
                          EXISTS (SELECT 1 FROM results WHERE job_id = j.id AND NOT counted))
                        ORDER BY position)",
-                    {batch});
+                             {batch});
   }
   std::vector<JobKey> jobs;
   for (const std::string& text : request.job_ids()) {

@@ -27,9 +27,8 @@ absl::StatusOr<std::vector<Attempt>> AttemptsWhere(Database& database, std::stri
                 a.holder, a.retried
          FROM jobs j JOIN attempts a ON a.job_id = j.id WHERE )",
       condition);
-  std::vector<Attempt> attempts;
-  ABSL_RETURN_IF_ERROR(database.ForEach(sql, params, [&](const Row& row) {
-    attempts.push_back({
+  return database.Collect(sql, params, [](const Row& row) {
+    return Attempt{
         .key = row.Int(0),
         .job = row.Int(1),
         .token = row.Text(2),
@@ -40,10 +39,8 @@ absl::StatusOr<std::vector<Attempt>> AttemptsWhere(Database& database, std::stri
         .current = row.Int(6) != 0,
         .holder = row.Text(7),
         .retried = row.Int(8) != 0,
-    });
-    return absl::OkStatus();
-  }));
-  return attempts;
+    };
+  });
 }
 
 }  // namespace
@@ -114,8 +111,8 @@ absl::StatusOr<std::vector<Attempt>> RunningAttempts(Database& database) {
 
 absl::StatusOr<v1::Worker> WorkerOf(Database& database, const Attempt& attempt) {
   v1::Worker worker;
-  ABSL_RETURN_IF_ERROR(database.ForEach("SELECT worker FROM attempts WHERE id = ?", {attempt.key},
-                                        [&](const Row& row) { return row.Parse(0, worker); }));
+  ABSL_RETURN_IF_ERROR(
+      database.ReadMessage("SELECT worker FROM attempts WHERE id = ?", {attempt.key}, worker));
   return worker;
 }
 

@@ -13,7 +13,6 @@
 #include "core/text/text.h"
 #include "google/protobuf/util/message_differencer.h"
 #include "server/store/history/commits.h"
-#include "server/store/history/selection.h"
 #include "server/store/on_call/reruns.h"
 #include "server/store/scheduling/durations.h"
 #include "server/store/scheduling/sources.h"
@@ -32,10 +31,8 @@ PendingJob MakePending(const std::string& batch_id, const v1::JobSpec& spec) {
 absl::Status ReadWorkersToAvoid(Database& database, PendingJob& job, int64_t first_attempt) {
   return database.ForEach(R"(SELECT worker_id FROM attempts
                              WHERE job_id = ? AND number >= ? AND (outcome = 'lost' OR retried))",
-                          {job.key, first_attempt}, [&](const Row& row) {
-                            job.workers_to_avoid.insert(row.Text(0));
-                            return absl::OkStatus();
-                          });
+                          {job.key, first_attempt},
+                          [&](const Row& row) { job.workers_to_avoid.insert(row.Text(0)); });
 }
 
 absl::Status PendingJobsWhere(Database& database, std::string_view condition, Params params,
@@ -75,15 +72,12 @@ absl::StatusOr<bool> HasSameFiles(Database& database, int64_t batch,
   std::set<std::tuple<std::string, std::string>> sent;
   std::set<std::tuple<std::string, std::string>> stored;
   for (const v1::File& file : request.files()) sent.emplace(file.name(), Digest({file.content()}));
-  ABSL_RETURN_IF_ERROR(database.ForEach("SELECT name, digest FROM batch_files WHERE batch_id = ?",
-                                        {batch}, [&](const Row& row) {
-                                          stored.emplace(row.Text(0), row.Text(1));
-                                          return absl::OkStatus();
-                                        }));
+  ABSL_RETURN_IF_ERROR(
+      database.ForEach("SELECT name, digest FROM batch_files WHERE batch_id = ?", {batch},
+                       [&](const Row& row) { stored.emplace(row.Text(0), row.Text(1)); }));
   v1::JobSpec first;
-  ABSL_RETURN_IF_ERROR(database.ForEach("SELECT spec FROM jobs WHERE batch_id = ? AND position = 1",
-                                        {batch},
-                                        [&](const Row& row) { return row.Parse(0, first); }));
+  ABSL_RETURN_IF_ERROR(database.ReadMessage(
+      "SELECT spec FROM jobs WHERE batch_id = ? AND position = 1", {batch}, first));
   // A follow-up's request has no sources, because only its jobs name trees.
   return sent == stored && (!request.has_sources() ||
                             (first.candidate().tree() == request.commit().tree() &&
@@ -173,21 +167,15 @@ absl::StatusOr<std::vector<PendingJob>> InsertBatch(Database& database, const st
 
 absl::StatusOr<std::vector<std::string>> TakeSuperseded(Database& database,
                                                         const std::string& batch_id) {
-  std::vector<std::string> older;
   // A late retry of an earlier push must not cancel a later one.
-  ABSL_RETURN_IF_ERROR(database.ForEach(
-      R"(UPDATE batches SET supersedes = 0 WHERE id IN (
+  return database.Collect(R"(UPDATE batches SET supersedes = 0 WHERE id IN (
            SELECT old.id FROM batches new JOIN batches old USING (project, name, branch, submitter)
            JOIN commits new_commit ON new_commit.id = new.commit_id
            JOIN commits old_commit ON old_commit.id = old.commit_id
            WHERE new.public_id = ? AND old.supersedes AND old_commit.id != new_commit.id
              AND old_commit.sort_time <= new_commit.sort_time)
          RETURNING public_id)",
-      {batch_id}, [&](const Row& row) {
-        older.push_back(row.Text(0));
-        return absl::OkStatus();
-      }));
-  return older;
+                          {batch_id}, [](const Row& row) { return row.Text(0); });
 }
 
 absl::StatusOr<int64_t> FindBatch(Database& database, const std::string& batch_id) {
@@ -203,7 +191,7 @@ absl::StatusOr<int64_t> FindBatch(Database& database, const std::string& batch_i
 
 absl::StatusOr<std::vector<JobKey>> JobsOfBatch(Database& database, const std::string& batch_id) {
   ABSL_ASSIGN_OR_RETURN(const int64_t batch, FindBatch(database, batch_id));
-  return ListKeys(database, "SELECT id FROM jobs WHERE batch_id = ? ORDER BY position", {batch});
+  return database.ListInts("SELECT id FROM jobs WHERE batch_id = ? ORDER BY position", {batch});
 }
 
 absl::StatusOr<JobKey> FindJob(Database& database, const JobId& id) {
@@ -218,17 +206,15 @@ absl::StatusOr<JobKey> FindJob(Database& database, const JobId& id) {
 absl::StatusOr<google::protobuf::RepeatedPtrField<v1::File>> FilesOfJob(Database& database,
                                                                         JobKey job) {
   google::protobuf::RepeatedPtrField<v1::File> files;
-  ABSL_RETURN_IF_ERROR(database.ForEach(
-      R"(SELECT f.name, f.path, c.content
+  ABSL_RETURN_IF_ERROR(database.ForEach(R"(SELECT f.name, f.path, c.content
          FROM jobs j JOIN batch_files f USING (batch_id) JOIN file_contents c USING (digest)
          WHERE j.id = ? ORDER BY f.name)",
-      {job}, [&](const Row& row) {
-        v1::File& file = *files.Add();
-        file.set_name(row.Text(0));
-        file.set_path(row.Text(1));
-        file.set_content(row.Text(2));
-        return absl::OkStatus();
-      }));
+                                        {job}, [&](const Row& row) {
+                                          v1::File& file = *files.Add();
+                                          file.set_name(row.Text(0));
+                                          file.set_path(row.Text(1));
+                                          file.set_content(row.Text(2));
+                                        }));
   return files;
 }
 
@@ -281,13 +267,12 @@ absl::StatusOr<std::vector<JobKey>> CancelJobs(Database& database, const std::st
            ON r.id BETWEEN j.earlier_first_result AND j.earlier_last_result
            WHERE j.batch_id = ? AND j.status IN ('queued', 'running')))",
       {batch}));
-  return ListKeys(database,
-                  R"(UPDATE jobs SET (status, finish_time, cancel_reason) = (
+  return database.ListInts(R"(UPDATE jobs SET (status, finish_time, cancel_reason) = (
                       SELECT coalesce(max(status), 'cancelled'), coalesce(max(record_time), ?),
                              iif(count(*), '', ?)
                       FROM results WHERE id = jobs.earlier_first_result)
                     WHERE batch_id = ? AND status IN ('queued', 'running') RETURNING id)",
-                  {absl::Now(), reason, batch});
+                           {absl::Now(), reason, batch});
 }
 
 }  // namespace tandem::store

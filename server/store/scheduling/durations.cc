@@ -12,7 +12,6 @@ absl::StatusOr<std::optional<double>> FindReal(Database& database, std::string_v
   std::optional<double> value;
   ABSL_RETURN_IF_ERROR(database.ForEach(sql, params, [&](const Row& row) {
     if (!row.IsNull(0)) value = row.Real(0);
-    return absl::OkStatus();
   }));
   return value;
 }

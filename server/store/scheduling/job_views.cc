@@ -6,13 +6,10 @@
 #include "core/job/fallback.h"
 #include "core/job/job_id.h"
 #include "core/scheduling/priority.h"
-#include "google/protobuf/util/time_util.h"
 #include "server/store/scheduling/batches.h"
 
 namespace tandem::store {
 namespace {
-
-using google::protobuf::util::TimeUtil;
 
 absl::Status ReadJob(const Row& row, v1::Job& job) {
   job.set_batch_id(row.Text(0));
@@ -24,7 +21,7 @@ absl::Status ReadJob(const Row& row, v1::Job& job) {
   commit.set_parent(row.Text(5));
   commit.set_subject(row.Text(16));
   commit.set_pull_request(row.Int(17) != 0);
-  if (!row.IsNull(6)) *commit.mutable_time() = TimeUtil::MicrosecondsToTimestamp(row.Int(6));
+  if (!row.IsNull(6)) *commit.mutable_time() = row.Timestamp(6);
   job.set_status(StatusAt(row, 7));
   if (job.status() == v1::JOB_STATUS_UNSPECIFIED) {
     return absl::DataLossError(absl::StrCat("job ", job.id(), " has an unknown status"));
@@ -33,7 +30,7 @@ absl::Status ReadJob(const Row& row, v1::Job& job) {
   job.set_submitter(row.Text(13));
   job.set_priority(Word(static_cast<Priority>(row.Int(14))));
   job.set_cancel_reason(row.Text(15));
-  if (!row.IsNull(9)) *job.mutable_finish_time() = TimeUtil::MicrosecondsToTimestamp(row.Int(9));
+  if (!row.IsNull(9)) *job.mutable_finish_time() = row.Timestamp(9);
   ABSL_RETURN_IF_ERROR(row.Parse(10, *job.mutable_spec()));
   if (!row.IsNull(11)) {
     v1::Worker worker;

@@ -27,8 +27,7 @@ struct BaselineTime {
 // Returns recent timings of this series' baseline, with any candidate, newest first.
 absl::StatusOr<std::vector<BaselineTime>> BaselineTimes(Database& database, int64_t series,
                                                         JobKey job) {
-  std::vector<BaselineTime> times;
-  ABSL_RETURN_IF_ERROR(database.ForEach(
+  return database.Collect(
       R"(SELECT r.job_id, r.baseline_latency_ms, j.batch_id = (SELECT batch_id FROM jobs WHERE id = ?2)
          FROM series own
          JOIN series s
@@ -39,11 +38,8 @@ absl::StatusOr<std::vector<BaselineTime>> BaselineTimes(Database& database, int6
            ORDER BY id DESC LIMIT 10)
          JOIN jobs j ON j.id = r.job_id
          WHERE own.id = ?1 ORDER BY r.id DESC LIMIT 50)",
-      {series, job}, [&](const Row& row) {
-        times.push_back({row.Int(0), row.Real(1), row.Int(2) != 0});
-        return absl::OkStatus();
-      }));
-  return times;
+      {series, job},
+      [](const Row& row) { return BaselineTime{row.Int(0), row.Real(1), row.Int(2) != 0}; });
 }
 
 std::optional<v1::Warning> CompareBaseline(const BaselineTime& own,
@@ -164,9 +160,9 @@ absl::StatusOr<int64_t> InsertResult(Database& database, const v1::Job& job,
 absl::StatusOr<std::optional<v1::Warning>> CompareWithEarlierBuild(Database& database, JobKey job,
                                                                    const v1::Result& result) {
   v1::Result earlier;
-  ABSL_RETURN_IF_ERROR(database.ForEach(
+  ABSL_RETURN_IF_ERROR(database.ReadMessage(
       "SELECT r.detail FROM jobs j JOIN results r ON r.id = j.earlier_first_result WHERE j.id = ?",
-      {job}, [&](const Row& row) { return row.Parse(0, earlier); }));
+      {job}, earlier));
   return OtherBuildWarning(earlier, result);
 }
 

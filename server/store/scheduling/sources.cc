@@ -14,18 +14,13 @@ absl::Status PutChunk(Database& database, const std::string& digest, std::string
 }
 
 absl::StatusOr<bool> HasChunk(Database& database, const std::string& digest) {
-  ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> found,
-                        database.FindInt("SELECT 1 FROM file_contents WHERE digest = ?", {digest}));
-  return found.has_value();
+  return database.HasRow("SELECT 1 FROM file_contents WHERE digest = ?", {digest});
 }
 
 absl::StatusOr<std::string> GetChunk(Database& database, const std::string& digest) {
   std::optional<std::string> content;
   ABSL_RETURN_IF_ERROR(database.ForEach("SELECT content FROM file_contents WHERE digest = ?",
-                                        {digest}, [&](const Row& row) {
-                                          content = row.Text(0);
-                                          return absl::OkStatus();
-                                        }));
+                                        {digest}, [&](const Row& row) { content = row.Text(0); }));
   if (content) return *std::move(content);
   return absl::NotFoundError(
       absl::StrCat("the coordinator has no chunk '", Printable(digest.substr(0, 64)), "'"));
