@@ -16,23 +16,13 @@ CLI::App& AddParser(CLI::App& app, const std::string& name, const std::string& s
   return parser;
 }
 
-CLI::Option* AddTextOption(CLI::App& parser, const std::string& name, std::string& value,
-                           const std::string& type, const std::string& help) {
-  return parser.add_option(name, value, help)->type_name(type)->check(Utf8());
-}
-
 void AddConnectionFlags(CLI::App& parser, ConnectionFlags& flags) {
   const std::string group = "Connection and output";
-  CLI::Option* server = parser
-                            .add_option("--server", flags.server,
-                                        "The coordinator's address. Default: $TANDEM_SERVER")
-                            ->type_name("HOST:PORT")
+  CLI::Option* server = AddOption(parser, "--server", flags.server, "HOST:PORT",
+                                  "The coordinator's address. Default: $TANDEM_SERVER")
                             ->group(group);
-  parser
-      .add_option(
-          "--db", flags.database,
-          "Work on this database, without a server. Default: ~/.local/share/tandem/tandem.db")
-      ->type_name("FILE")
+  AddOption(parser, "--db", flags.database, "FILE",
+            "Work on this database, without a server. Default: ~/.local/share/tandem/tandem.db")
       ->excludes(server)
       ->check(NotEmpty())
       ->group(group);
@@ -43,24 +33,21 @@ void AddConnectionFlags(CLI::App& parser, ConnectionFlags& flags) {
 }
 
 void AddBatchId(CLI::App& parser, std::string& batch_id) {
-  parser.add_option("BATCH_ID", batch_id, "The batch's id, as submit printed it")
-      ->required()
-      ->check(Utf8());
+  AddTextArgument(parser, "BATCH_ID", batch_id, "The batch's id, as submit printed it");
 }
 
 void AddJobId(CLI::App& parser, std::string& job_id) {
-  parser.add_option("JOB_ID", job_id, "The job's id, as reports show it")
-      ->required()
-      ->check(Utf8());
+  AddTextArgument(parser, "JOB_ID", job_id, "The job's id, as reports show it");
 }
 
-CLI::Validator Between(double min, double max) {
+CLI::Validator Within(NumberBounds bounds) {
   return {[=](const std::string& text) {
             double value = 0;
-            const bool fits = absl::SimpleAtod(text, &value) && value >= min && value <= max;
+            const bool fits =
+                absl::SimpleAtod(text, &value) && value >= bounds.min && value <= bounds.max;
             return fits ? ""
-                        : absl::StrFormat("'%s' is not a number from %.10g to %.10g", text, min,
-                                          max);
+                        : absl::StrFormat("'%s' is not a number from %.10g to %.10g", text,
+                                          bounds.min, bounds.max);
           },
           ""};
 }

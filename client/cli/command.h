@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -66,22 +67,67 @@ Command AddWorkers(CLI::App& app);
 CLI::App& AddParser(CLI::App& app, const std::string& name, const std::string& summary,
                     std::string_view examples);
 
-// Adds an option whose value must be UTF-8.
-CLI::Option* AddTextOption(CLI::App& parser, const std::string& name, std::string& value,
-                           const std::string& type, const std::string& help);
-
 void AddConnectionFlags(CLI::App& parser, ConnectionFlags& flags);
 void AddBatchId(CLI::App& parser, std::string& batch_id);
 void AddJobId(CLI::App& parser, std::string& job_id);
 
+// Adds the connection flags, and returns the command that calls `run` with the parsed flags.
+template <typename Args, typename Run>
+Command MakeClientCommand(CLI::App& parser, const std::shared_ptr<Args>& flags, Run run) {
+  AddConnectionFlags(parser, flags->connection);
+  return {&parser, [flags, run](const std::stop_token& stop) { return run(*flags, stop); }};
+}
+
+struct NumberBounds {
+  double min;
+  double max;
+};
+
 // Accepts a number within the bounds. Unlike CLI::Range, it refuses "nan".
-CLI::Validator Between(double min, double max);
+CLI::Validator Within(NumberBounds bounds);
 
 // Refuses text that is not UTF-8, which Protobuf could not send.
 CLI::Validator Utf8();
 
 // Refuses an empty value, so that a script's unset variable does not pass for an absent flag.
 CLI::Validator NotEmpty();
+
+// Adds an option. The help shows `type` in place of the value, as in "--db FILE".
+CLI::Option* AddOption(CLI::App& parser, const std::string& name, auto& value,
+                       const std::string& type, const std::string& help) {
+  return parser.add_option(name, value, help)->type_name(type);
+}
+
+// Adds an option whose value must be UTF-8.
+CLI::Option* AddTextOption(CLI::App& parser, const std::string& name, auto& value,
+                           const std::string& type, const std::string& help) {
+  return AddOption(parser, name, value, type, help)->check(Utf8());
+}
+
+CLI::Option* AddNumberOption(CLI::App& parser, const std::string& name, auto& value,
+                             const std::string& type, NumberBounds bounds,
+                             const std::string& help) {
+  return AddOption(parser, name, value, type, help)->check(Within(bounds));
+}
+
+inline CLI::Option* AddChoiceOption(CLI::App& parser, const std::string& name, std::string& value,
+                                    const std::string& type,
+                                    const std::vector<std::string>& choices,
+                                    const std::string& help) {
+  return AddOption(parser, name, value, type, help)->check(CLI::IsMember(choices));
+}
+
+// Adds an option that may be repeated, and takes one value each time.
+CLI::Option* AddRepeatedOption(CLI::App& parser, const std::string& name, auto& values,
+                               const std::string& type, const std::string& help) {
+  return AddOption(parser, name, values, type, help)->allow_extra_args(false);
+}
+
+// Adds a required positional argument, which must be UTF-8.
+void AddTextArgument(CLI::App& parser, const std::string& name, auto& value,
+                     const std::string& help) {
+  parser.add_option(name, value, help)->required()->check(Utf8());
+}
 
 // Fails if `flag` is given with any of `others`. CLI11's `excludes` would clutter the help.
 absl::Status CheckExcluded(const CLI::App& parser, const std::string& flag,

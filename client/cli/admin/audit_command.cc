@@ -36,8 +36,7 @@ absl::StatusOr<std::vector<v1::AuditEntry>> FetchEntries(Connection& connection,
 
 absl::StatusOr<Exit> ShowAudit(const AuditArgs& flags, const std::stop_token& stop) {
   using google::protobuf::util::TimeUtil;
-  ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const auto connection, Connection::Open(flags.connection, stop));
   ABSL_ASSIGN_OR_RETURN(const auto entries, FetchEntries(*connection, flags));
   Json list = Json::array();
   Table table({{"time"}, {"who"}, {"action"}, {"subject"}, {"detail"}});
@@ -70,12 +69,9 @@ Command AddAudit(CLI::App& app) {
       "Only this action, such as submit, override, cancel or rerun");
   add("--subject", flags->filter.mutable_subject(),
       "Only entries about this batch id, worker name or token name");
-  parser.add_option("--limit", flags->limit, "List at most N; 0 lists all")
-      ->type_name("N")
-      ->check(Between(0, 1e9))
+  AddNumberOption(parser, "--limit", flags->limit, "N", {0, 1e9}, "List at most N; 0 lists all")
       ->capture_default_str();
-  AddConnectionFlags(parser, flags->connection);
-  return {&parser, [flags](const std::stop_token& stop) { return ShowAudit(*flags, stop); }};
+  return MakeClientCommand(parser, flags, ShowAudit);
 }
 
 }  // namespace tandem

@@ -50,8 +50,7 @@ absl::StatusOr<bool> UseIdleFile(const DatabaseArgs& flags,
 
 absl::Status Download(const DatabaseArgs& flags, const std::string& partial,
                       const std::stop_token& stop) {
-  ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const auto connection, Connection::Open(flags.connection, stop));
   std::FILE* const output = std::fopen(partial.c_str(), "we");
   if (output == nullptr) return CannotWrite(flags.file);
   const absl::Cleanup close_output = [&] { std::fclose(output); };
@@ -111,7 +110,7 @@ absl::StatusOr<Exit> Restore(const DatabaseArgs& flags, const std::stop_token& s
         flags.file, " has changes in a write-ahead log beside it; copy it with tandem db backup"));
   }
   ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kCreate, stop));
+                        Connection::Open(flags.connection, stop, IfMissing::kCreate));
   grpc::ClientContext context;
   connection->endpoint().Prepare(context, absl::InfiniteDuration());
   const std::stop_callback cancel(stop, [&] { context.TryCancel(); });
@@ -142,8 +141,7 @@ absl::StatusOr<Exit> Check(const DatabaseArgs& flags, const std::stop_token& sto
   };
   ABSL_ASSIGN_OR_RETURN(const bool checked, UseIdleFile(flags, check));
   if (!checked) {
-    ABSL_ASSIGN_OR_RETURN(const auto connection,
-                          Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+    ABSL_ASSIGN_OR_RETURN(const auto connection, Connection::Open(flags.connection, stop));
     ABSL_ASSIGN_OR_RETURN(
         report, CallCoordinator(*connection, &Stub::CheckDatabase, v1::CheckDatabaseRequest(),
                                 absl::InfiniteDuration()));

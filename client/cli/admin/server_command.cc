@@ -122,7 +122,7 @@ absl::StatusOr<Exit> Serve(const ServerArgs& flags, const std::stop_token& stop)
 void AddSecurityFlags(CLI::App& parser, ServerArgs& flags) {
   CLI::App& group = *parser.add_option_group("Security (see docs/security.md)");
   const auto add_file = [&](const char* flag, std::string& path, const char* help) {
-    return group.add_option(flag, path, help)->type_name("FILE")->check(NotEmpty());
+    return AddOption(group, flag, path, "FILE", help)->check(NotEmpty());
   };
   TlsFiles& tls = flags.server.tls;
   CLI::Option* certificate =
@@ -134,11 +134,8 @@ void AddSecurityFlags(CLI::App& parser, ServerArgs& flags) {
       ->needs(certificate);
   group.add_flag("--require-tokens", flags.server.require_tokens,
                  "Require each caller to have a token; see 'tandem token'");
-  group
-      .add_option("--seed-token", flags.seed_tokens,
-                  "Accept the secret in FILE as a token with this role")
-      ->type_name("ROLE=FILE")
-      ->allow_extra_args(false);
+  AddRepeatedOption(group, "--seed-token", flags.seed_tokens, "ROLE=FILE",
+                    "Accept the secret in FILE as a token with this role");
   group.add_flag("--insecure", flags.insecure,
                  "Allow an address that other hosts can reach, without TLS or tokens");
 }
@@ -149,52 +146,31 @@ Command AddServer(CLI::App& app) {
   CLI::App& parser = AddParser(app, "server", "Run the coordinator",
                                "tandem server --db history.db --listen 127.0.0.1:7070");
   const auto flags = std::make_shared<ServerArgs>();
-  parser
-      .add_option("--db", flags->database,
-                  "The database, which is created if missing and must be on a local disk")
-      ->type_name("FILE")
+  AddOption(parser, "--db", flags->database, "FILE",
+            "The database, which is created if missing and must be on a local disk")
       ->required();
-  parser
-      .add_option("--listen", flags->server.listen,
-                  "The gRPC address. Whoever can reach it can run code on the workers. Port 0 "
-                  "picks a free port")
-      ->type_name("HOST:PORT")
+  AddOption(parser, "--listen", flags->server.listen, "HOST:PORT",
+            "The gRPC address. Whoever can reach it can run code on the workers. Port 0 "
+            "picks a free port")
       ->capture_default_str();
-  parser
-      .add_option("--lease-seconds", flags->lease_seconds,
+  AddNumberOption(parser, "--lease-seconds", flags->lease_seconds, "N", {1, 86400},
                   "Queue a job again if its worker has been silent for this long")
-      ->type_name("N")
-      ->check(Between(1, 86400))
       ->capture_default_str();
   CLI::Option* http_option =
-      parser
-          .add_option("--http", flags->server.http,
-                      "Serve the dashboard, the API in JSON, /healthz, /readyz and /metrics")
-          ->type_name("HOST:PORT");
-  parser
-      .add_option("--http-name", flags->server.http_names,
-                  "A name by which browsers reach --http, such as a proxy's. Repeatable")
-      ->type_name("NAME[:PORT]")
+      AddOption(parser, "--http", flags->server.http, "HOST:PORT",
+                "Serve the dashboard, the API in JSON, /healthz, /readyz and /metrics");
+  AddRepeatedOption(parser, "--http-name", flags->server.http_names, "NAME[:PORT]",
+                    "A name by which browsers reach --http, such as a proxy's. Repeatable")
       ->check([](const std::string& name) {
         return http::IsAuthority(name) ? "" : "write a host's name, without a scheme or a path";
       })
-      ->allow_extra_args(false)
       ->needs(http_option);
-  parser
-      .add_option("--keep-logs-days", flags->keep_logs_days,
-                  "Remove logs after N days. Default: keep all")
-      ->type_name("N")
-      ->check(Between(0, 1e5));
-  parser
-      .add_option("--keep-artifacts-days", flags->keep_artifacts_days,
-                  "Remove artifacts after N days. Default: keep all")
-      ->type_name("N")
-      ->check(Between(0, 1e5));
-  parser
-      .add_option("--auto-bisect", flags->server.auto_bisect,
-                  "Bisect confirmed slowdowns automatically, at most N at a time. Default: none")
-      ->type_name("N")
-      ->check(Between(0, 100));
+  AddNumberOption(parser, "--keep-logs-days", flags->keep_logs_days, "N", {0, 1e5},
+                  "Remove logs after N days. Default: keep all");
+  AddNumberOption(parser, "--keep-artifacts-days", flags->keep_artifacts_days, "N", {0, 1e5},
+                  "Remove artifacts after N days. Default: keep all");
+  AddNumberOption(parser, "--auto-bisect", flags->server.auto_bisect, "N", {0, 100},
+                  "Bisect confirmed slowdowns automatically, at most N at a time. Default: none");
   flags->log.AddTo(parser);
   AddSecurityFlags(parser, *flags);
   return {&parser, [flags](const std::stop_token& stop) { return Serve(*flags, stop); }};

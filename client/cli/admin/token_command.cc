@@ -69,13 +69,13 @@ absl::Status Create(Connection& connection, const TokenArgs& flags) {
 
 absl::StatusOr<Exit> Run(const std::string& action, const TokenArgs& flags,
                          const std::stop_token& stop) {
-  using enum Connection::IfMissing;
+  using enum IfMissing;
   if (action == "create") {
     ABSL_RETURN_IF_ERROR(ParseRole(flags.role).status()).SetPrepend() << "--role: ";
   }
   const auto if_missing = action == "create" ? kCreate : kFail;
   ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, if_missing, stop));
+                        Connection::Open(flags.connection, stop, if_missing));
   if (action == "create") {
     ABSL_RETURN_IF_ERROR(Create(*connection, flags));
   } else if (action == "revoke") {
@@ -103,19 +103,14 @@ Command AddToken(CLI::App& app) {
   parser.require_subcommand(1);
   CLI::App& create =
       *parser.add_subcommand("create", "Create a token and print its secret")->fallthrough();
-  create.add_option("NAME", flags->name, "The token's holder, as the audit trail will show it")
-      ->required()
-      ->check(Utf8());
-  create.add_option("--role", flags->role, "reader, submitter, worker or admin")
-      ->type_name("ROLE")
+  AddTextArgument(create, "NAME", flags->name,
+                  "The token's holder, as the audit trail will show it");
+  AddOption(create, "--role", flags->role, "ROLE", "reader, submitter, worker or admin")
       ->required();
   parser.add_subcommand("list", "List the tokens, without their secrets")->fallthrough();
-  parser.add_subcommand("revoke", "Revoke a token")
-      ->fallthrough()
-      ->add_option("TOKEN", flags->name,
-                   "A token's id, or a name to revoke every token with that name")
-      ->required()
-      ->check(Utf8());
+  CLI::App& revoke = *parser.add_subcommand("revoke", "Revoke a token")->fallthrough();
+  AddTextArgument(revoke, "TOKEN", flags->name,
+                  "A token's id, or a name to revoke every token with that name");
   AddConnectionFlags(parser, flags->connection);
   return {&parser, [flags, &parser](const std::stop_token& stop) {
             return Run(parser.get_subcommands().front()->get_name(), *flags, stop);

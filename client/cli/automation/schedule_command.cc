@@ -1,8 +1,6 @@
 // `tandem schedule`: adds, lists, fires and removes the batches that a server runs at set times.
 
 #include <filesystem>
-#include <functional>
-#include <memory>
 #include <system_error>
 
 #include "absl/status/status_macros.h"
@@ -12,10 +10,10 @@
 #include "client/cli/batch/batch_flags.h"
 #include "client/cli/command.h"
 #include "client/cli/connection/connection.h"
-#include "client/cli/on_call/subcommand_group.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/output.h"
 #include "client/cli/output/table.h"
+#include "client/cli/subcommand_group.h"
 #include "core/text/display.h"
 #include "tandem/v1/automation.grpc.pb.h"
 
@@ -27,6 +25,7 @@ using Stub = v1::AutomationService::Stub;
 struct ScheduleArgs {
   v1::Schedule schedule;
   BatchFlags batch;
+  ConnectionFlags connection;
 };
 
 Json ScheduleJson(const v1::ScheduleStatus& status) {
@@ -52,46 +51,44 @@ std::string WithFullPath(const std::string& repository) {
   return ToValidUtf8(std::filesystem::absolute(repository, ignored).lexically_normal().string());
 }
 
-absl::Status Add(const std::shared_ptr<ScheduleArgs>& flags, Connection& connection,
-                 const ConnectionFlags& common) {
-  ABSL_ASSIGN_OR_RETURN(const BatchFile file, flags->batch.Read());
-  ABSL_ASSIGN_OR_RETURN((auto [batch, files]), flags->batch.MakeSubmission(file, common.project));
+absl::Status Add(Connection& connection, const ScheduleArgs& flags) {
+  ABSL_ASSIGN_OR_RETURN(const BatchFile file, flags.batch.Read());
+  ABSL_ASSIGN_OR_RETURN((auto [batch, files]),
+                        flags.batch.MakeSubmission(file, flags.connection.project));
   if (const absl::Status attached = files.Attach(batch); !attached.ok()) {
     return file.Locate(attached);
   }
   v1::AddScheduleRequest request;
   v1::Schedule& schedule = *request.mutable_schedule();
-  schedule = flags->schedule;
-  schedule.set_project(common.project);
+  schedule = flags.schedule;
+  schedule.set_project(flags.connection.project);
   schedule.set_repository(WithFullPath(schedule.repository()));
   *request.mutable_spec() = batch.spec();
   *request.mutable_files() = batch.files();
   ABSL_ASSIGN_OR_RETURN(const auto added, CallCoordinator(connection, &Stub::AddSchedule, request));
   if (connection.embedded())
     PrintMessage("the schedule fires only while 'tandem server' runs on this database");
-  Print(common.json ? Dump(ScheduleJson(added.schedule()))
-                    : absl::StrCat("Schedule ", schedule.name(), " fires next at ",
-                                   FormatTimestamp(added.schedule().next_time()), "\n"));
+  Print(flags.connection.json ? Dump(ScheduleJson(added.schedule()))
+                              : absl::StrCat("Schedule ", schedule.name(), " fires next at ",
+                                             FormatTimestamp(added.schedule().next_time()), "\n"));
   return absl::OkStatus();
 }
 
-absl::Status Remove(const std::shared_ptr<ScheduleArgs>& flags, Connection& connection,
-                    const ConnectionFlags& common) {
+absl::Status Remove(Connection& connection, const ScheduleArgs& flags) {
   v1::RemoveScheduleRequest request;
-  request.set_project(common.project);
-  request.set_name(flags->schedule.name());
+  request.set_project(flags.connection.project);
+  request.set_name(flags.schedule.name());
   ABSL_ASSIGN_OR_RETURN(const auto removed,
                         CallCoordinator(connection, &Stub::RemoveSchedule, request));
-  Print(common.json ? Dump(ScheduleJson(removed.schedule()))
-                    : absl::StrCat("Removed the schedule ", request.name(), ".\n"));
+  Print(flags.connection.json ? Dump(ScheduleJson(removed.schedule()))
+                              : absl::StrCat("Removed the schedule ", request.name(), ".\n"));
   return absl::OkStatus();
 }
 
-absl::Status Fire(const std::shared_ptr<ScheduleArgs>& flags, Connection& connection,
-                  const ConnectionFlags& common) {
+absl::Status Fire(Connection& connection, const ScheduleArgs& flags) {
   v1::FireScheduleRequest request;
-  request.set_project(common.project);
-  request.set_name(flags->schedule.name());
+  request.set_project(flags.connection.project);
+  request.set_name(flags.schedule.name());
   request.set_request_id(RandomId(26));
   ABSL_ASSIGN_OR_RETURN(const auto fired,
                         CallCoordinator(connection, &Stub::FireSchedule, request));
@@ -99,14 +96,15 @@ absl::Status Fire(const std::shared_ptr<ScheduleArgs>& flags, Connection& connec
   PrintMessage(absl::StrCat(
       "batch ", status.last_batch_id(), " queued at commit ", ShortCommit(status.last_commit()),
       connection.embedded() ? "; there is no server, so run it with 'tandem wait'" : ""));
-  Print(common.json ? Dump({{"batch_id", status.last_batch_id()}, {"commit", status.last_commit()}})
-                    : status.last_batch_id() + "\n");
+  Print(flags.connection.json
+            ? Dump({{"batch_id", status.last_batch_id()}, {"commit", status.last_commit()}})
+            : status.last_batch_id() + "\n");
   return absl::OkStatus();
 }
 
-absl::Status List(Connection& connection, const ConnectionFlags& common) {
+absl::Status List(Connection& connection, const ScheduleArgs& flags) {
   v1::ListSchedulesRequest request;
-  request.set_project(common.project);
+  request.set_project(flags.connection.project);
   ABSL_ASSIGN_OR_RETURN(const auto found,
                         CallCoordinator(connection, &Stub::ListSchedules, request));
   Json list = Json::array();
@@ -125,27 +123,17 @@ absl::Status List(Connection& connection, const ConnectionFlags& common) {
                   status.has_last_time() ? FormatTimestamp(status.last_time()) : "", outcome});
   }
   const std::string text = list.empty() ? "There are no schedules.\n" : table.ToString();
-  Print(common.json ? Dump({{"schedules", list}}) : text);
+  Print(flags.connection.json ? Dump({{"schedules", list}}) : text);
   return absl::OkStatus();
-}
-
-CLI::App& AddNameArgument(CLI::App& parser, ScheduleArgs& flags) {
-  parser.add_option("NAME", *flags.schedule.mutable_name(), "The schedule's name")
-      ->required()
-      ->check(Utf8());
-  return parser;
 }
 
 void AddScheduleOptions(CLI::App& parser, ScheduleArgs& flags) {
   v1::Schedule& schedule = flags.schedule;
   schedule.set_branch("main");
-  parser
-      .add_option(
-          "--cron", *schedule.mutable_cron(),
-          "Minute, hour, day of the month, month and day of the week, or a word such as @daily")
-      ->type_name("FIELDS")
-      ->required()
-      ->check(Utf8());
+  AddTextOption(
+      parser, "--cron", *schedule.mutable_cron(), "FIELDS",
+      "Minute, hour, day of the month, month and day of the week, or a word such as @daily")
+      ->required();
   AddTextOption(parser, "--time-zone", *schedule.mutable_time_zone(), "NAME",
                 "The zone of --cron, such as America/New_York. Default: UTC");
   AddTextOption(parser, "--branch", *schedule.mutable_branch(), "NAME",
@@ -159,23 +147,22 @@ void AddScheduleOptions(CLI::App& parser, ScheduleArgs& flags) {
 }  // namespace
 
 Command AddSchedule(CLI::App& app) {
-  SubcommandGroup actions(AddParser(
+  SubcommandGroup<ScheduleArgs> actions(AddParser(
       app, "schedule", "Have the server run a batch at set times, on a branch's newest commit",
       "tandem schedule add nightly nightly.yaml --cron '0 2 * * mon-fri' --repo URL\n"
       "tandem schedule list\ntandem schedule fire nightly"));
-  const auto flags = std::make_shared<ScheduleArgs>();
+  ScheduleArgs& flags = actions.flags();
+  const auto with_name = [&](CLI::App& parser) -> CLI::App& {
+    AddTextArgument(parser, "NAME", *flags.schedule.mutable_name(), "The schedule's name");
+    return parser;
+  };
   AddScheduleOptions(
-      AddNameArgument(
-          actions.Add("add", "Add a schedule, which keeps a copy of the batch and its files",
-                      std::bind_front(Add, flags), Connection::IfMissing::kCreate),
-          *flags),
-      *flags);
+      with_name(actions.Add("add", "Add a schedule, which keeps a copy of the batch and its files",
+                            Add, IfMissing::kCreate)),
+      flags);
   actions.Add("list", "List the schedules, with their next time and last outcome", List);
-  AddNameArgument(actions.Add("fire", "Queue a schedule's batch now, and print the batch's id",
-                              std::bind_front(Fire, flags)),
-                  *flags);
-  AddNameArgument(actions.Add("remove", "Remove a schedule", std::bind_front(Remove, flags)),
-                  *flags);
+  with_name(actions.Add("fire", "Queue a schedule's batch now, and print the batch's id", Fire));
+  with_name(actions.Add("remove", "Remove a schedule", Remove));
   return actions.Finish();
 }
 

@@ -1,8 +1,5 @@
 // `tandem webhook`: adds, lists, tests and removes the URLs that a server posts events to.
 
-#include <functional>
-#include <memory>
-
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -12,10 +9,10 @@
 #include "base/files.h"
 #include "client/cli/command.h"
 #include "client/cli/connection/connection.h"
-#include "client/cli/on_call/subcommand_group.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/output.h"
 #include "client/cli/output/table.h"
+#include "client/cli/subcommand_group.h"
 #include "core/text/display.h"
 #include "tandem/v1/automation.grpc.pb.h"
 
@@ -30,6 +27,7 @@ struct WebhookArgs {
   std::string url_file;
   std::vector<std::string> events;
   bool all_projects = false;
+  ConnectionFlags connection;
 };
 
 Json WebhookJson(const v1::Webhook& webhook) {
@@ -62,51 +60,50 @@ absl::StatusOr<std::string> ReadUrl(const WebhookArgs& flags) {
   return std::string(absl::StripAsciiWhitespace(absl::StripPrefix(*text, "\ufeff")));
 }
 
-absl::Status CreateWebhook(const std::shared_ptr<WebhookArgs>& flags, Connection& connection,
-                           const ConnectionFlags& common) {
+absl::Status CreateWebhook(Connection& connection, const WebhookArgs& flags) {
   v1::AddWebhookRequest request;
-  ABSL_ASSIGN_OR_RETURN(*request.mutable_url(), ReadUrl(*flags));
-  request.set_name(flags->name);
-  request.set_project(common.project);
-  request.set_all_projects(flags->all_projects);
-  request.mutable_events()->Assign(flags->events.begin(), flags->events.end());
+  ABSL_ASSIGN_OR_RETURN(*request.mutable_url(), ReadUrl(flags));
+  request.set_name(flags.name);
+  request.set_project(flags.connection.project);
+  request.set_all_projects(flags.all_projects);
+  request.mutable_events()->Assign(flags.events.begin(), flags.events.end());
   ABSL_ASSIGN_OR_RETURN(const auto added, CallCoordinator(connection, &Stub::AddWebhook, request));
   if (connection.embedded()) {
     PrintMessage("messages are posted only while 'tandem server' runs on this database");
   }
-  Print(common.json ? Dump(WebhookJson(added.webhook()))
-                    : absl::StrCat("Added the webhook. To try it, run: tandem webhook test ",
-                                   flags->name, "\n"));
+  Print(flags.connection.json
+            ? Dump(WebhookJson(added.webhook()))
+            : absl::StrCat("Added the webhook. To try it, run: tandem webhook test ", flags.name,
+                           "\n"));
   return absl::OkStatus();
 }
 
-absl::Status RemoveWebhook(const std::shared_ptr<WebhookArgs>& flags, Connection& connection,
-                           const ConnectionFlags& common) {
+absl::Status RemoveWebhook(Connection& connection, const WebhookArgs& flags) {
   v1::RemoveWebhookRequest request;
-  request.set_name(flags->name);
+  request.set_name(flags.name);
   ABSL_ASSIGN_OR_RETURN(const auto removed,
                         CallCoordinator(connection, &Stub::RemoveWebhook, request));
-  Print(common.json ? Dump(WebhookJson(removed.webhook()))
-                    : absl::StrCat("Removed the webhook ", flags->name, ".\n"));
+  Print(flags.connection.json ? Dump(WebhookJson(removed.webhook()))
+                              : absl::StrCat("Removed the webhook ", flags.name, ".\n"));
   return absl::OkStatus();
 }
 
-absl::Status Test(const std::shared_ptr<WebhookArgs>& flags, Connection& connection,
-                  const ConnectionFlags& common) {
+absl::Status Test(Connection& connection, const WebhookArgs& flags) {
   v1::TestWebhookRequest request;
-  request.set_name(flags->name);
+  request.set_name(flags.name);
   ABSL_ASSIGN_OR_RETURN(const auto tested,
                         CallCoordinator(connection, &Stub::TestWebhook, request));
   const bool delivered = tested.error().empty();
-  if (common.json) Print(Dump({{"delivered", delivered}, {"error", Text(tested.error())}}));
+  if (flags.connection.json)
+    Print(Dump({{"delivered", delivered}, {"error", Text(tested.error())}}));
   if (!delivered) {
-    return absl::UnavailableError(absl::StrCat("webhook ", flags->name, ": ", tested.error()));
+    return absl::UnavailableError(absl::StrCat("webhook ", flags.name, ": ", tested.error()));
   }
-  if (!common.json) Print("The test message was delivered.\n");
+  if (!flags.connection.json) Print("The test message was delivered.\n");
   return absl::OkStatus();
 }
 
-absl::Status ListWebhooks(Connection& connection, const ConnectionFlags& common) {
+absl::Status ListWebhooks(Connection& connection, const WebhookArgs& flags) {
   ABSL_ASSIGN_OR_RETURN(const auto found, CallCoordinator(connection, &Stub::ListWebhooks,
                                                           v1::ListWebhooksRequest()));
   Json list = Json::array();
@@ -129,28 +126,18 @@ absl::Status ListWebhooks(Connection& connection, const ConnectionFlags& common)
                   webhook.last_error()});
   }
   const std::string text = list.empty() ? "There are no webhooks.\n" : table.ToString();
-  Print(common.json ? Dump({{"webhooks", list}}) : text);
+  Print(flags.connection.json ? Dump({{"webhooks", list}}) : text);
   return absl::OkStatus();
-}
-
-CLI::App& AddNameArgument(CLI::App& parser, WebhookArgs& flags) {
-  parser.add_option("NAME", flags.name, "The webhook's name")->required()->check(Utf8());
-  return parser;
 }
 
 void AddWebhookOptions(CLI::App& parser, WebhookArgs& flags) {
   parser
       .add_option("URL", flags.url, "Where to post. The URL is a secret, and is never shown again")
       ->check(Utf8());
-  parser
-      .add_option("--url-file", flags.url_file,
-                  "Read the URL from this file, so that ps cannot show it; - is standard input")
-      ->type_name("FILE");
-  parser
-      .add_option("--event,--events", flags.events,
-                  "What to post: alert, batch or bisection. Default: all")
-      ->type_name("NAME")
-      ->allow_extra_args(false)
+  AddOption(parser, "--url-file", flags.url_file, "FILE",
+            "Read the URL from this file, so that ps cannot show it; - is standard input");
+  AddRepeatedOption(parser, "--event,--events", flags.events, "NAME",
+                    "What to post: alert, batch or bisection. Default: all")
       ->delimiter(',')
       ->check(Utf8());
   parser.add_flag("--all-projects", flags.all_projects,
@@ -160,22 +147,20 @@ void AddWebhookOptions(CLI::App& parser, WebhookArgs& flags) {
 }  // namespace
 
 Command AddWebhook(CLI::App& app) {
-  SubcommandGroup actions(AddParser(
+  SubcommandGroup<WebhookArgs> actions(AddParser(
       app, "webhook", "Have the server post alerts and finished batches to Slack or the like",
       "tandem webhook add perf --url-file slack.url --events alert,bisection\n"
       "tandem webhook test perf\ntandem webhook list"));
-  const auto flags = std::make_shared<WebhookArgs>();
+  WebhookArgs& flags = actions.flags();
+  const auto with_name = [&](CLI::App& parser) -> CLI::App& {
+    AddTextArgument(parser, "NAME", flags.name, "The webhook's name");
+    return parser;
+  };
   AddWebhookOptions(
-      AddNameArgument(actions.Add("add", "Add a webhook", std::bind_front(CreateWebhook, flags),
-                                  Connection::IfMissing::kCreate),
-                      *flags),
-      *flags);
+      with_name(actions.Add("add", "Add a webhook", CreateWebhook, IfMissing::kCreate)), flags);
   actions.Add("list", "List the webhooks, with their message counts and last error", ListWebhooks);
-  AddNameArgument(actions.Add("test", "Post a test message now", std::bind_front(Test, flags)),
-                  *flags);
-  AddNameArgument(actions.Add("remove", "Remove a webhook and drop its pending messages",
-                              std::bind_front(RemoveWebhook, flags)),
-                  *flags);
+  with_name(actions.Add("test", "Post a test message now", Test));
+  with_name(actions.Add("remove", "Remove a webhook and drop its pending messages", RemoveWebhook));
   return actions.Finish();
 }
 

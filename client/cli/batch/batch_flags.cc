@@ -54,13 +54,9 @@ absl::StatusOr<absl::Time> ParseTime(const std::string& text) {
 }  // namespace
 
 void BatchFlags::AddMatrixTo(CLI::App& parser) {
-  parser.add_option("BATCH", file_, "A batch file in YAML or JSON; - is standard input")
-      ->type_name("FILE");
+  AddOption(parser, "BATCH", file_, "FILE", "A batch file in YAML or JSON; - is standard input");
   const auto add = [&](const char* flag, auto& value, const char* type, const char* help) {
-    return parser.add_option(flag, value, help)
-        ->type_name(type)
-        ->allow_extra_args(false)
-        ->group(kMatrixGroup);
+    return AddRepeatedOption(parser, flag, value, type, help)->group(kMatrixGroup);
   };
   add("--model", models_, "NAME",
       "A model such as timm/resnet18 (see tandem list models), or file:PATH:FUNCTION");
@@ -109,7 +105,7 @@ void BatchFlags::AddMatrixTo(CLI::App& parser) {
   add("--overrides", override_files_, "FILE", "A shared file of overrides");
   add("--tolerance", tolerance_, "FRACTION",
       "The accuracy tolerance of every job, even if an override sets another")
-      ->check(Between(0, 1));
+      ->check(Within({0, 1}));
   for (const auto& [key, help] : kSwitches) {
     parser.add_flag("--" + absl::StrReplaceAll(key, {{"_", "-"}}), switches_[key], help)
         ->group(kMatrixGroup);
@@ -118,9 +114,7 @@ void BatchFlags::AddMatrixTo(CLI::App& parser) {
 
 void BatchFlags::AddCommitTo(CLI::App& parser) {
   const auto add = [&](const char* flag, auto& value, const char* type, const char* help) {
-    parser.add_option(flag, value, help)
-        ->type_name(type)
-        ->check(Utf8())
+    AddTextOption(parser, flag, value, type, help)
         ->group("Commit (default: from the current git checkout)");
   };
   add("--commit", commit_, "SHA", "The commit's id. A name that git knows becomes its full id");
@@ -132,11 +126,8 @@ void BatchFlags::AddCommitTo(CLI::App& parser) {
       .add_flag("--pull-request", pull_request_,
                 "The commit is only proposed: keep it out of the trends")
       ->group("Commit (default: from the current git checkout)");
-  parser
-      .add_option("--idempotency-key", idempotency_key_,
-                  "Submitting again with the same key returns the first batch, and queues nothing")
-      ->type_name("KEY")
-      ->check(Utf8());
+  AddTextOption(parser, "--idempotency-key", idempotency_key_, "KEY",
+                "Submitting again with the same key returns the first batch, and queues nothing");
 }
 
 absl::StatusOr<BatchFile> BatchFlags::Read() const {

@@ -38,7 +38,7 @@ absl::StatusOr<Exit> Calibrate(const CalibrateArgs& flags, const std::stop_token
   ABSL_ASSIGN_OR_RETURN((auto [request, files]),
                         flags.batch.MakeSubmission(batch, flags.connection.project));
   ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kCreate, stop));
+                        Connection::Open(flags.connection, stop, IfMissing::kCreate));
   ABSL_RETURN_IF_ERROR(files.Send(TreeSender(*connection), request));
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs,
                         SubmitAndFollow(*connection, request, flags.host));
@@ -65,8 +65,7 @@ Command AddCalibrate(CLI::App& app) {
                   "Fork the sides from separately started servers, as for two builds of PyTorch");
   flags->host.AddTo(parser);
   flags->batch.AddMatrixTo(parser);
-  AddConnectionFlags(parser, flags->connection);
-  return {&parser, [flags](const std::stop_token& stop) { return Calibrate(*flags, stop); }};
+  return MakeClientCommand(parser, flags, Calibrate);
 }
 
 }  // namespace tandem

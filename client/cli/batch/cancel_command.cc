@@ -14,8 +14,7 @@ struct CancelArgs {
 };
 
 absl::StatusOr<Exit> Cancel(const CancelArgs& flags, const std::stop_token& stop) {
-  ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const auto connection, Connection::Open(flags.connection, stop));
   ABSL_ASSIGN_OR_RETURN(const auto cancelled, connection->Cancel(flags.batch_id));
   PrintMessage("cancelled " + Counted(cancelled.cancelled_count(), "job"));
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, connection->Jobs(flags.batch_id));
@@ -30,8 +29,7 @@ Command AddCancel(CLI::App& app) {
                                "tandem cancel k3v9x2m7qa");
   const auto flags = std::make_shared<CancelArgs>();
   AddBatchId(parser, flags->batch_id);
-  AddConnectionFlags(parser, flags->connection);
-  return {&parser, [flags](const std::stop_token& stop) { return Cancel(*flags, stop); }};
+  return MakeClientCommand(parser, flags, Cancel);
 }
 
 }  // namespace tandem

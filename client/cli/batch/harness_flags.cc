@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "client/cli/command.h"
 #include "client/cli/output/output.h"
 #include "core/batch/batch_rules.h"
 #include "core/batch/file_reference.h"
@@ -115,15 +116,13 @@ void HarnessFlags::AddTo(CLI::App& parser) {
       ->group(kHarnessGroup);
   parser.add_flag("--cpp-wrapper", cpp_wrapper_, "Run inductor_cpp_wrapper in place of inductor")
       ->group(kHarnessGroup);
-  parser.add_option("--only", only_, "Run only this model, named with or without its family")
-      ->type_name("NAME")
+  AddOption(parser, "--only", only_, "NAME",
+            "Run only this model, named with or without its family")
       ->check(NotEmpty() & Utf8())
       ->group(kHarnessGroup);
   const auto add_filter = [&](const char* flag, std::vector<std::string>& patterns,
                               const char* help) {
-    parser.add_option(flag, patterns, help)
-        ->type_name("REGEX")
-        ->allow_extra_args(false)
+    AddRepeatedOption(parser, flag, patterns, "REGEX", help)
         ->check(CheckPattern)
         ->group(kHarnessGroup);
   };

@@ -98,10 +98,8 @@ Command AddList(CLI::App& app) {
       ->required()
       ->check(CLI::IsMember({"models", "backends", "suites"}));
   parser.add_option("GLOB", flags->glob, "List only the names that match");
-  parser
-      .add_option("--environment", flags->environment,
-                  "The Python environment to ask, as --python names it")
-      ->type_name("NAME");
+  AddOption(parser, "--environment", flags->environment, "NAME",
+            "The Python environment to ask, as --python names it");
   flags->host.AddPythonTo(parser);
   AddConnectionFlags(parser, flags->connection);
   return {&parser, [flags](const std::stop_token& /*stop*/) { return List(*flags); }};

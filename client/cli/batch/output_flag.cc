@@ -5,6 +5,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "base/files.h"
+#include "client/cli/command.h"
 #include "client/cli/job/job_records.h"
 #include "client/cli/output/output.h"
 #include "core/formats/writer.h"
@@ -34,10 +35,8 @@ RowKind KindFor(const HarnessFlags& harness) {
 }  // namespace
 
 void OutputFlag::AddTo(CLI::App& parser) {
-  parser
-      .add_option("--output", file_,
-                  "Also write the results as the harness's .csv or its dashboard's .json")
-      ->type_name("FILE")
+  AddOption(parser, "--output", file_, "FILE",
+            "Also write the results as the harness's .csv or its dashboard's .json")
       ->check(CheckFile)
       ->group(kHarnessGroup);
 }

@@ -9,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "base/files.h"
+#include "client/cli/command.h"
 #include "client/cli/job/job_text.h"
 #include "client/cli/output/output.h"
 #include "core/text/text.h"
@@ -139,10 +140,8 @@ std::string Plot(const std::vector<Chart>& charts) {
 }
 
 void PlotFlag::AddTo(CLI::App& parser) {
-  option_ = parser
-                .add_option("--visualize", file_,
-                            "Plot the curves of operators and kernels. Default: BATCH_ID.svg")
-                ->type_name("[FILE]")
+  option_ = AddOption(parser, "--visualize", file_, "[FILE]",
+                      "Plot the curves of operators and kernels. Default: BATCH_ID.svg")
                 ->expected(0, 1)
                 // Without this check, a batch file after the flag would be overwritten.
                 ->check([](const std::string& file) {

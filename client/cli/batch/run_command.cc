@@ -100,7 +100,7 @@ absl::StatusOr<Exit> Run(const RunArgs& flags, const std::stop_token& stop) {
   }
 
   ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kCreate, stop));
+                        Connection::Open(flags.connection, stop, IfMissing::kCreate));
   if (const absl::Status sent = files.Send(TreeSender(*connection), request); !sent.ok()) {
     return absl::IsInvalidArgument(sent) ? batch.Locate(sent) : sent;
   }
@@ -148,8 +148,7 @@ Command DefineRunOrSubmit(CLI::App& parser, bool wait) {
                   "had no suitable worker")
         ->needs("--idempotency-key");
   }
-  AddConnectionFlags(parser, flags->connection);
-  return {&parser, [flags](const std::stop_token& stop) { return Run(*flags, stop); }};
+  return MakeClientCommand(parser, flags, Run);
 }
 
 }  // namespace

@@ -15,8 +15,7 @@ struct StatusArgs {
 };
 
 absl::StatusOr<Exit> ShowStatus(const StatusArgs& flags, const std::stop_token& stop) {
-  ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const auto connection, Connection::Open(flags.connection, stop));
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, connection->Jobs(flags.batch_id));
   ReportBatch(*connection, jobs, flags.connection.json);
   ABSL_RETURN_IF_ERROR(flags.plot.Write(jobs));
@@ -31,8 +30,7 @@ Command AddStatus(CLI::App& app) {
   const auto flags = std::make_shared<StatusArgs>();
   AddBatchId(parser, flags->batch_id);
   flags->plot.AddTo(parser);
-  AddConnectionFlags(parser, flags->connection);
-  return {&parser, [flags](const std::stop_token& stop) { return ShowStatus(*flags, stop); }};
+  return MakeClientCommand(parser, flags, ShowStatus);
 }
 
 }  // namespace tandem

@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "client/cli/batch/follow.h"
 #include "client/cli/batch/plot.h"
+#include "client/cli/command.h"
 #include "client/cli/on_call/job_notices.h"
 #include "core/batch/vocabulary.h"
 
@@ -22,8 +23,7 @@ struct WaitArgs {
 
 absl::StatusOr<Exit> Wait(const WaitArgs& flags, const std::stop_token& stop) {
   ABSL_RETURN_IF_ERROR(flags.host.NamedInterpreters().status());
-  ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const auto connection, Connection::Open(flags.connection, stop));
   ABSL_ASSIGN_OR_RETURN(
       const std::vector<v1::Job> jobs,
       FollowBatch(*connection, flags.batch_id, flags.host, absl::Seconds(flags.timeout_seconds)));
@@ -42,15 +42,11 @@ Command AddWait(CLI::App& app) {
                 "tandem wait k3v9x2m7qa --timeout 3600");
   const auto flags = std::make_shared<WaitArgs>();
   AddBatchId(parser, flags->batch_id);
-  parser
-      .add_option("--timeout", flags->timeout_seconds,
-                  "Stop waiting, with exit status 3. Nothing is cancelled")
-      ->type_name("SECONDS")
-      ->check(Between(0, 1e9));
+  AddNumberOption(parser, "--timeout", flags->timeout_seconds, "SECONDS", {0, 1e9},
+                  "Stop waiting, with exit status 3. Nothing is cancelled");
   flags->host.AddTo(parser);
   flags->plot.AddTo(parser);
-  AddConnectionFlags(parser, flags->connection);
-  return {&parser, [flags](const std::stop_token& stop) { return Wait(*flags, stop); }};
+  return MakeClientCommand(parser, flags, Wait);
 }
 
 }  // namespace tandem

@@ -138,10 +138,8 @@ absl::StatusOr<Exit> Bisect(const BisectArgs& flags, const std::stop_token& stop
   Submission submission;
   ABSL_ASSIGN_OR_RETURN(Request request, MakeRequest(flags, submission));
   ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection,
-                                         request.has_batch() ? Connection::IfMissing::kCreate
-                                                             : Connection::IfMissing::kFail,
-                                         stop));
+                        Connection::Open(flags.connection, stop, request.has_batch() ? IfMissing::kCreate
+                                                             : IfMissing::kFail));
   ABSL_RETURN_IF_ERROR(AddCommits(flags, *connection, request));
   ABSL_ASSIGN_OR_RETURN(const bool has_trees, SendFiles(*connection, submission, request));
   if (!flags.no_wait && !has_trees) {
@@ -188,17 +186,12 @@ Command AddBisect(CLI::App& app) {
                 "Bisect this stored job instead of a batch. Its commit is the default for --bad");
   AddTextOption(parser, "--alert", flags->alert, "SHA",
                 "Bisect the largest slowdown that 'tandem changes' lists at this commit");
-  parser
-      .add_option("--symptom", flags->symptom,
-                  "What to look for. Default: whatever the first runs show")
-      ->check(CLI::IsMember({"slowdown", "accuracy", "crash"}))
-      ->type_name("NAME");
-  parser.add_option("--threshold", flags->threshold, "Ignore smaller slowdowns. Default: 0.02")
-      ->check(Between(0.001, 1))
-      ->type_name("FRACTION");
-  parser.add_option("--max-runs", flags->max_runs, "Settle for a range after N runs. Default: 100")
-      ->check(Between(1, 1000))
-      ->type_name("N");
+  AddChoiceOption(parser, "--symptom", flags->symptom, "NAME", {"slowdown", "accuracy", "crash"},
+                  "What to look for. Default: whatever the first runs show");
+  AddNumberOption(parser, "--threshold", flags->threshold, "FRACTION", {0.001, 1},
+                  "Ignore smaller slowdowns. Default: 0.02");
+  AddNumberOption(parser, "--max-runs", flags->max_runs, "N", {1, 1000},
+                  "Settle for a range after N runs. Default: 100");
   AddTextOption(parser, "--idempotency-key", flags->idempotency_key, "KEY",
                 "Join the bisection that was started with this key, if there is one");
   parser.add_flag("--no-wait", flags->no_wait,

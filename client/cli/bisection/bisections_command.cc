@@ -58,8 +58,7 @@ absl::StatusOr<Exit> Run(const std::string& action, const BisectionsArgs& flags,
                          const std::stop_token& stop) {
   if (action == "list") return List(flags, stop);
   ABSL_RETURN_IF_ERROR(flags.host.NamedInterpreters().status());
-  ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const auto connection, Connection::Open(flags.connection, stop));
   if (action == "cancel") {
     v1::CancelBisectionRequest request;
     request.set_id(flags.id);
@@ -86,14 +85,11 @@ Command AddBisections(CLI::App& app) {
   parser.require_subcommand(1);
   CLI::App& list = *parser.add_subcommand("list", "List bisections, newest first")->fallthrough();
   list.add_flag("--running", flags->only_running, "List only the running bisections");
-  list.add_option("--limit", flags->limit, "List at most N; 0 lists all")
-      ->type_name("N")
+  AddOption(list, "--limit", flags->limit, "N", "List at most N; 0 lists all")
       ->capture_default_str();
   const auto add = [&](const char* name, const char* help) -> CLI::App& {
     CLI::App& action = *parser.add_subcommand(name, help)->fallthrough();
-    action.add_option("ID", flags->id, "The id that 'tandem bisect' printed")
-        ->required()
-        ->check(Utf8());
+    AddTextArgument(action, "ID", flags->id, "The id that 'tandem bisect' printed");
     return action;
   };
   add("show", "Show a bisection's steps and its conclusion so far");

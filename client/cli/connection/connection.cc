@@ -46,8 +46,8 @@ absl::Status Connection::Retry(absl::FunctionRef<absl::Status()> call) {
 }
 
 absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const ConnectionFlags& flags,
-                                                             IfMissing if_missing,
-                                                             std::stop_token stop) {
+                                                             std::stop_token stop,
+                                                             IfMissing if_missing) {
   std::unique_ptr<Connection> connection(new Connection(std::move(stop)));
   connection->address_ = flags.server;
   if (flags.server.empty() && flags.database.empty())

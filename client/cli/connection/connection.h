@@ -22,17 +22,18 @@ class Server;
 
 std::filesystem::path DefaultDatabase();
 
+// Says what a command does if its database does not exist.
+enum class IfMissing { kCreate, kFail };
+
 // Connects a command to a coordinator: a server, or else the command that has the database open. If
 // there is no such command, or it ends, this process becomes the coordinator. Calls are retried
 // while a coordinator restarts.
 class Connection {
  public:
-  enum class IfMissing { kCreate, kFail };
-
   // Fails with NOT_FOUND if the database is missing and `if_missing` is kFail.
   static absl::StatusOr<std::unique_ptr<Connection>> Open(const ConnectionFlags& flags,
-                                                          IfMissing if_missing,
-                                                          std::stop_token stop);
+                                                          std::stop_token stop,
+                                                          IfMissing if_missing = IfMissing::kFail);
   ~Connection();
 
   // Says whether the coordinator is inside a command, so that a command must start the workers.

@@ -33,7 +33,7 @@ absl::StatusOr<v1::QueryResultsResponse> FirstPage(Connection& connection,
 
 absl::StatusOr<std::unique_ptr<Connection>> OpenIfAnyHistory(const ConnectionFlags& flags,
                                                              const std::stop_token& stop) {
-  auto connection = Connection::Open(flags, Connection::IfMissing::kFail, stop);
+  auto connection = Connection::Open(flags, stop);
   if (!absl::IsNotFound(connection.status())) return connection;
   PrintMessage(connection.status().message());
   return nullptr;

@@ -153,8 +153,7 @@ absl::StatusOr<fs::path> ResolveOutputPath(const std::string& name) {
 
 absl::StatusOr<Exit> Report(const ReportArgs& flags, const std::stop_token& stop) {
   ABSL_ASSIGN_OR_RETURN(const fs::path path, ResolveOutputPath(flags.html));
-  ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const auto connection, Connection::Open(flags.connection, stop));
   ABSL_ASSIGN_OR_RETURN(const v1::BatchReport report, CollectReport(*connection, flags.batch_id));
   ABSL_ASSIGN_OR_RETURN(const std::string page, ReportPage(report, WebFiles()));
   ABSL_RETURN_IF_ERROR(WriteFileDurably(path, page)).SetPrepend() << "--html: ";
@@ -171,11 +170,9 @@ Command AddReport(CLI::App& app) {
                                "tandem report k3v9x2m7qa --html report.html");
   const auto flags = std::make_shared<ReportArgs>();
   AddBatchId(parser, flags->batch_id);
-  parser.add_option("--html", flags->html, "The file to write. The page is self-contained")
-      ->type_name("FILE")
+  AddOption(parser, "--html", flags->html, "FILE", "The file to write. The page is self-contained")
       ->required();
-  AddConnectionFlags(parser, flags->connection);
-  return {&parser, [flags](const std::stop_token& stop) { return Report(*flags, stop); }};
+  return MakeClientCommand(parser, flags, Report);
 }
 
 }  // namespace tandem

@@ -67,8 +67,7 @@ std::unique_ptr<BrowserLaunch> OpenBrowser(const std::string& url) {
 }
 
 absl::StatusOr<Exit> Serve(const UiArgs& flags, const std::stop_token& stop) {
-  ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const auto connection, Connection::Open(flags.connection, stop));
   ABSL_ASSIGN_OR_RETURN(const std::string secret, GenerateSecret());
   ABSL_ASSIGN_OR_RETURN(
       const auto server,
@@ -103,14 +102,10 @@ Command AddUi(CLI::App& app) {
                                "tandem ui\n"
                                "tandem ui --db history.db --port 8080 --no-browser");
   const auto flags = std::make_shared<UiArgs>();
-  parser
-      .add_option("--port", flags->port,
-                  "The port to listen on, at 127.0.0.1. Default: a free port")
-      ->type_name("N")
-      ->check(Between(0, UINT16_MAX));
+  AddNumberOption(parser, "--port", flags->port, "N", {0, UINT16_MAX},
+                  "The port to listen on, at 127.0.0.1. Default: a free port");
   parser.add_flag("--no-browser", flags->no_browser, "Only print the link");
-  AddConnectionFlags(parser, flags->connection);
-  return {&parser, [flags](const std::stop_token& stop) { return Serve(*flags, stop); }};
+  return MakeClientCommand(parser, flags, Serve);
 }
 
 }  // namespace tandem

@@ -236,8 +236,7 @@ absl::StatusOr<Exit> Gate(const GateArgs& flags, const std::stop_token& stop) {
   ABSL_RETURN_IF_ERROR(CheckUsage(flags));
   ABSL_ASSIGN_OR_RETURN(ExpectationFiles files,
                         ExpectationFiles::Read(flags.expected, flags.update));
-  ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const auto connection, Connection::Open(flags.connection, stop));
   ABSL_ASSIGN_OR_RETURN(v1::RunGateRequest request, MakeRequest(*connection, flags));
   ABSL_RETURN_IF_ERROR(files.CopyTo(*request.mutable_terms()));
   ABSL_ASSIGN_OR_RETURN(v1::GateReport report, EvaluateAndWait(*connection, flags, request));
@@ -255,11 +254,6 @@ absl::StatusOr<Exit> Gate(const GateArgs& flags, const std::stop_token& stop) {
   return report.outcome() == v1::GATE_OUTCOME_BLOCKED ? Exit::kJobFailed : Exit::kServiceFailed;
 }
 
-void AddRepeatable(CLI::App& parser, const std::string& name, std::vector<std::string>& values,
-                   const std::string& type, const std::string& help) {
-  parser.add_option(name, values, help)->type_name(type)->allow_extra_args(false)->check(Utf8());
-}
-
 }  // namespace
 
 Command AddGate(CLI::App& app) {
@@ -274,36 +268,28 @@ Command AddGate(CLI::App& app) {
                 "Evaluate all of this commit's batches and imported results");
   AddTextOption(parser, "--merge-base", flags->merge_base, "SHA",
                 "Where the change left the trunk. Default: as git or the history says");
-  AddRepeatable(parser, "--expected", flags->expected, "FILE",
-                "Expected failures and figures; repeat the flag for more");
+  AddRepeatedOption(parser, "--expected", flags->expected, "FILE",
+                    "Expected failures and figures; repeat the flag for more")
+      ->check(Utf8());
   parser.add_flag("--update", flags->update,
                   "Rewrite the --expected files to agree with the results");
-  AddRepeatable(parser, "--ignore", flags->ignored, "JOB_ID",
-                "Let this job pass, and record who did so; repeat the flag for more");
+  AddRepeatedOption(parser, "--ignore", flags->ignored, "JOB_ID",
+                    "Let this job pass, and record who did so; repeat the flag for more")
+      ->check(Utf8());
   AddTextOption(parser, "--reason", flags->reason, "TEXT", "Why the jobs are ignored");
-  parser
-      .add_option("--threshold", flags->threshold,
-                  "The smallest slowdown that blocks. Default: 0.02")
-      ->type_name("FRACTION")
-      ->check(Between(0, 1));
-  parser
-      .add_option("--rule-out", flags->rule_out,
-                  "The slowdown that a passing job must rule out. Default: the threshold + 0.03")
-      ->type_name("FRACTION")
-      ->check(Between(0.001, 1));
+  AddNumberOption(parser, "--threshold", flags->threshold, "FRACTION", {0, 1},
+                  "The smallest slowdown that blocks. Default: 0.02");
+  AddNumberOption(parser, "--rule-out", flags->rule_out, "FRACTION", {0.001, 1},
+                  "The slowdown that a passing job must rule out. Default: the threshold + 0.03");
   parser.add_flag("--no-runs", flags->no_runs,
                   "Use only stored results, and queue no runs for evidence");
   parser.add_flag("--wait", flags->wait,
                   "Wait for unfinished jobs, which otherwise count as missing");
-  parser
-      .add_option("--timeout", flags->timeout_seconds,
-                  "Stop waiting after this long, and use the results so far")
-      ->type_name("SECONDS")
-      ->check(Between(0, 1e9));
+  AddNumberOption(parser, "--timeout", flags->timeout_seconds, "SECONDS", {0, 1e9},
+                  "Stop waiting after this long, and use the results so far");
   flags->report.AddTo(parser);
   flags->host.AddTo(parser);
-  AddConnectionFlags(parser, flags->connection);
-  return {&parser, [flags](const std::stop_token& stop) { return Gate(*flags, stop); }};
+  return MakeClientCommand(parser, flags, Gate);
 }
 
 }  // namespace tandem

@@ -93,7 +93,7 @@ absl::Status Comment(const v1::GateReport& report, const GateReportOptions& opti
 void GateReportFlags::AddTo(CLI::App& parser) {
   const std::string group = "Reports";
   const auto add_file = [&](const char* flag, std::string& file, const char* help) {
-    parser.add_option(flag, file, help)->type_name("FILE")->check(NotEmpty())->group(group);
+    AddOption(parser, flag, file, "FILE", help)->check(NotEmpty())->group(group);
   };
   add_file("--markdown", markdown_file_, "Write the report as Markdown, fit for a comment");
   add_file("--junit", junit_file_, "Write the report as JUnit XML");
@@ -107,11 +107,8 @@ void GateReportFlags::AddTo(CLI::App& parser) {
           .add_flag("--github-comment", github_comment_,
                     "Keep the report in one comment on the pull request, with $GITHUB_TOKEN")
           ->group(group);
-  parser
-      .add_option("--pull-request", pull_request_,
+  AddNumberOption(parser, "--pull-request", pull_request_, "NUMBER", {1, INT_MAX},
                   "The pull request to comment on. Default: this run's")
-      ->type_name("NUMBER")
-      ->check(Between(1, INT_MAX))
       ->needs(comment)
       ->group(group);
   AddTextOption(parser, "--report-name", name_, "NAME",

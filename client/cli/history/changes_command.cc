@@ -76,8 +76,7 @@ absl::StatusOr<Exit> Mark(const ChangesArgs& flags, v1::AlertState state,
   request.set_metric(flags.metric);
   request.set_state(state);
   request.set_note(flags.note);
-  ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const auto connection, Connection::Open(flags.connection, stop));
   ABSL_ASSIGN_OR_RETURN(
       const auto marked,
       RetryWithGitNames(
@@ -119,9 +118,8 @@ Command AddChanges(CLI::App& app) {
   flags->series.AddTo(parser);
   AddTextOption(parser, "--metric", flags->metric, "NAME",
                 "Only this metric, such as speedup or latency_ms");
-  parser.add_option("--state", flags->state, "Only changes in this state. Default: any")
-      ->check(CLI::IsMember({"open", "acknowledged", "expected"}))
-      ->type_name("NAME");
+  AddChoiceOption(parser, "--state", flags->state, "NAME", {"open", "acknowledged", "expected"},
+                  "Only changes in this state. Default: any");
   parser.add_flag("--all", flags->all, "Show all of an alert's changes, not only the ten largest");
   const auto add = [&](const char* name, std::string& value, const char* type, const char* help) {
     AddTextOption(parser, name, value, type, help)

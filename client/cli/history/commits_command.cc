@@ -26,7 +26,7 @@ struct CommitsArgs {
 absl::StatusOr<Exit> Sync(const CommitsArgs& flags, const std::stop_token& stop) {
   ABSL_ASSIGN_OR_RETURN(const Repository repository, ReadRepository(flags.repository, flags.trunk));
   ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kCreate, stop));
+                        Connection::Open(flags.connection, stop, IfMissing::kCreate));
   v1::SyncCommitsRequest request;
   request.set_project(flags.connection.project);
   request.set_trunk(repository.trunk);
@@ -63,9 +63,8 @@ Command AddCommits(CLI::App& app) {
   CLI::App& parser =
       AddParser(group, "sync", "Store the commits' order, subjects and branches from git", example);
   const auto flags = std::make_shared<CommitsArgs>();
-  parser
-      .add_option("--repo", flags->repository, "The git repository. Default: the current checkout")
-      ->type_name("DIR");
+  AddOption(parser, "--repo", flags->repository, "DIR",
+            "The git repository. Default: the current checkout");
   AddTextOption(parser, "--trunk", flags->trunk, "BRANCH",
                 "The main branch. Default: the origin's default branch, or else main, master or "
                 "the current branch");

@@ -89,8 +89,7 @@ absl::StatusOr<Exit> CompareCommits(const CompareArgs& flags, const std::stop_to
   *request.mutable_series() = flags.series.Read(flags.connection.project);
   request.set_base(flags.base);
   request.set_head(flags.head);
-  ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const auto connection, Connection::Open(flags.connection, stop));
   bool complete = true;
   if (flags.run) {
     ABSL_ASSIGN_OR_RETURN(complete, RunPairs(*connection, flags, request));
@@ -113,20 +112,15 @@ Command AddCompare(CLI::App& app) {
                 "tandem compare main HEAD --run --model 'file:*'\n"
                 "tandem compare 4f2a91c 9be07d3 --suite timm --backend inductor --json");
   const auto flags = std::make_shared<CompareArgs>();
-  parser
-      .add_option("BASE", flags->base, "The earlier commit: an id, a unique prefix or a git name")
-      ->required()
-      ->check(Utf8());
-  parser.add_option("HEAD", flags->head, "The commit to compare with BASE")
-      ->required()
-      ->check(Utf8());
+  AddTextArgument(parser, "BASE", flags->base,
+                  "The earlier commit: an id, a unique prefix or a git name");
+  AddTextArgument(parser, "HEAD", flags->head, "The commit to compare with BASE");
   flags->series.AddTo(parser, /*with_branch=*/false);
   parser.add_flag("--all", flags->all, "Also list the unchanged series");
   parser.add_flag("--run", flags->run,
                   "First time the head's jobs against the base, in paired runs");
   flags->host.AddTo(parser);
-  AddConnectionFlags(parser, flags->connection);
-  return {&parser, [flags](const std::stop_token& stop) { return CompareCommits(*flags, stop); }};
+  return MakeClientCommand(parser, flags, CompareCommits);
 }
 
 }  // namespace tandem

@@ -50,8 +50,7 @@ absl::StatusOr<Exit> Export(const ExportArgs& flags, const std::stop_token& stop
                         flags.results.Read(flags.connection.project));
   request.set_oldest_first(true);
   request.set_only_valid(true);
-  ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const auto connection, Connection::Open(flags.connection, stop));
   bool any = !writer->needs_prescan();
   if (writer->needs_prescan()) {
     ABSL_RETURN_IF_ERROR(Prescan(*connection, request, *writer, any));
@@ -95,19 +94,15 @@ Command AddExport(CLI::App& app) {
       "tandem export --format pytorch-csv --kind accuracy --commit HEAD --backend inductor\n"
       "tandem export --format csv --since 2026-01-01 > results.csv");
   const auto flags = std::make_shared<ExportArgs>();
-  parser
-      .add_option("--format", flags->format, "The output format. csv and json keep the most detail")
-      ->type_name("")
+  AddOption(parser, "--format", flags->format, "",
+            "The output format. csv and json keep the most detail")
       ->required()
       ->check(CLI::IsMember(
           std::vector<std::string>(kFormatNames.begin(), kFormatNames.begin() + kWritableFormats)));
-  parser
-      .add_option("--kind", flags->kind, "Write only this kind of row, for pytorch-csv or hud-v3")
-      ->type_name("")
-      ->check(CLI::IsMember({"accuracy", "performance"}));
+  AddChoiceOption(parser, "--kind", flags->kind, "", {"accuracy", "performance"},
+                  "Write only this kind of row, for pytorch-csv or hud-v3");
   flags->results.AddTo(parser);
-  AddConnectionFlags(parser, flags->connection);
-  return {&parser, [flags](const std::stop_token& stop) { return Export(*flags, stop); }};
+  return MakeClientCommand(parser, flags, Export);
 }
 
 }  // namespace tandem

@@ -103,13 +103,11 @@ Command AddHistory(CLI::App& app) {
                 "tandem history --model timm/resnet18 --backend inductor --limit 0 --format csv");
   const auto flags = std::make_shared<HistoryArgs>();
   flags->results.AddTo(parser);
-  parser.add_option("--limit", flags->limit, "The most results to list; 0 lists all")
-      ->type_name("N")
+  AddOption(parser, "--limit", flags->limit, "N", "The most results to list; 0 lists all")
       ->capture_default_str();
   CLI::Option* format =
-      parser.add_option("--format", flags->format, "The output format. Default: table")
-          ->check(CLI::IsMember({"table", "json", "csv", "markdown"}))
-          ->type_name("NAME");
+      AddChoiceOption(parser, "--format", flags->format, "NAME",
+                      {"table", "json", "csv", "markdown"}, "The output format. Default: table");
   AddConnectionFlags(parser, flags->connection);
   format->excludes("--json");
   return {&parser, [flags](const std::stop_token& stop) { return ShowHistory(*flags, stop); }};

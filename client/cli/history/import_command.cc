@@ -142,7 +142,7 @@ absl::StatusOr<Exit> Import(const ImportArgs& flags, const std::stop_token& stop
   ABSL_ASSIGN_OR_RETURN(const ReadOptions options, OptionsOf(flags, known));
   for (const std::string& name : flags.files) ABSL_RETURN_IF_ERROR(CheckExists(name));
   ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kCreate, stop));
+                        Connection::Open(flags.connection, stop, IfMissing::kCreate));
   const v1::Commit commit = CommitOf(flags, known, options.labels);
   Exit exit = Exit::kSuccess;
   uint64_t imported = 0;
@@ -183,14 +183,12 @@ Command AddImport(CLI::App& app) {
       .add_option("FILE", flags->files,
                   "Each file is stored wholly or not at all; - is standard input")
       ->required();
-  const auto choice = [&](const char* flag, std::string& value, std::vector<std::string> words,
-                          const char* help) {
-    parser.add_option(flag, value, help)->type_name("")->check(CLI::IsMember(std::move(words)));
-  };
-  choice("--format", flags->format, {kFormatNames.begin(), kFormatNames.end()},
-         "Accept only this format. Default: detect the format");
-  choice("--date-order", flags->date_order, {"day-first", "month-first"}, "How to read 01/02/2024");
-  choice("--decimal-mark", flags->decimal_mark, {"point", "comma"}, "How to read 1,234 and 1.234");
+  AddChoiceOption(parser, "--format", flags->format, "", {kFormatNames.begin(), kFormatNames.end()},
+                  "Accept only this format. Default: detect the format");
+  AddChoiceOption(parser, "--date-order", flags->date_order, "", {"day-first", "month-first"},
+                  "How to read 01/02/2024");
+  AddChoiceOption(parser, "--decimal-mark", flags->decimal_mark, "", {"point", "comma"},
+                  "How to read 1,234 and 1.234");
 
   const auto label = [&](const char* flag, std::string* value, const char* type, const char* help) {
     return AddTextOption(parser, flag, *value, type, help)->group("Labels for rows that lack them");
@@ -212,8 +210,7 @@ Command AddImport(CLI::App& app) {
   label("--dtype", labels.mutable_dtype(), "DTYPE", "float32, bfloat16, float16 or amp");
   label("--mode", labels.mutable_mode(), "MODE", "inference or training");
   label("--device", labels.mutable_device(), "DEVICE", "Such as cpu, cuda, h100 or cuda_a100");
-  AddConnectionFlags(parser, flags->connection);
-  return {&parser, [flags](const std::stop_token& stop) { return Import(*flags, stop); }};
+  return MakeClientCommand(parser, flags, Import);
 }
 
 }  // namespace tandem

@@ -122,8 +122,7 @@ absl::StatusOr<Exit> Run(const CLI::App& parser, const InvalidateArgs& flags,
                                        {"--undo", "--worker", "--model", "--batch", "--commit",
                                         "--since", "--until", "--reason", "--dry-run"}));
   }
-  ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const auto connection, Connection::Open(flags.connection, stop));
   if (flags.undo) {
     ABSL_RETURN_IF_ERROR(Undo(flags, *connection, *flags.undo));
   } else {
@@ -153,7 +152,7 @@ Command AddInvalidate(CLI::App& app) {
                 "Why the results are bad. Required");
   parser.add_flag("--dry-run", flags->dry_run, "Only count the results");
   parser.add_flag("--list", flags->list, "List the invalidations so far");
-  parser.add_option("--undo", flags->undo, "Undo the invalidation with this id")->type_name("ID");
+  AddOption(parser, "--undo", flags->undo, "ID", "Undo the invalidation with this id");
   AddConnectionFlags(parser, flags->connection);
   return {&parser,
           [&parser, flags](const std::stop_token& stop) { return Run(parser, *flags, stop); }};

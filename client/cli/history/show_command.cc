@@ -17,8 +17,7 @@ struct ShowArgs {
 };
 
 absl::StatusOr<Exit> ShowJob(const ShowArgs& flags, const std::stop_token& stop) {
-  ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const auto connection, Connection::Open(flags.connection, stop));
   v1::ListAttemptsRequest request;
   request.set_job_id(flags.job_id);
   ABSL_ASSIGN_OR_RETURN(
@@ -39,8 +38,7 @@ Command AddShow(CLI::App& app) {
                 "tandem show JOB_ID\ntandem show JOB_ID --json");
   const auto flags = std::make_shared<ShowArgs>();
   AddJobId(parser, flags->job_id);
-  AddConnectionFlags(parser, flags->connection);
-  return {&parser, [flags](const std::stop_token& stop) { return ShowJob(*flags, stop); }};
+  return MakeClientCommand(parser, flags, ShowJob);
 }
 
 }  // namespace tandem

@@ -45,17 +45,13 @@ Command AddSummary(CLI::App& app) {
                                "tandem summary\ntandem summary v2.9.0 main --suite timm\n"
                                "tandem summary --commit HEAD~10..HEAD --dashboard-rules");
   const auto flags = std::make_shared<SummaryArgs>();
-  parser
-      .add_option(
-          "COMMIT,--commit", flags->commits,
-          "Commits or ranges. Every commit's means cover the same models. Default: the newest")
-      ->type_name("SHA")
-      ->check(Utf8());
+  AddTextOption(
+      parser, "COMMIT,--commit", flags->commits, "SHA",
+      "Commits or ranges. Every commit's means cover the same models. Default: the newest");
   flags->series.AddTo(parser);
   parser.add_flag("--dashboard-rules", flags->dashboard_rules,
                   "Count and average as the PyTorch dashboard does");
-  AddConnectionFlags(parser, flags->connection);
-  return {&parser, [flags](const std::stop_token& stop) { return ShowSummary(*flags, stop); }};
+  return MakeClientCommand(parser, flags, ShowSummary);
 }
 
 }  // namespace tandem

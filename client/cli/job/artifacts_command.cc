@@ -36,8 +36,7 @@ absl::Status Fetch(Connection& connection, const v1::Job& job, const fs::path& f
 }
 
 absl::StatusOr<Exit> GetArtifacts(const ArtifactsArgs& flags, const std::stop_token& stop) {
-  ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const auto connection, Connection::Open(flags.connection, stop));
   ABSL_ASSIGN_OR_RETURN(const v1::GetJobResponse found, connection->GetJob(flags.job_id));
   const auto& artifacts = found.job().result().artifacts();
   const fs::path folder = flags.output.empty() ? "artifacts-" + flags.job_id : flags.output;
@@ -67,13 +66,10 @@ Command AddArtifacts(CLI::App& app) {
                 "tandem artifacts k3v9x2m7qa-3 --output traces");
   const auto flags = std::make_shared<ArtifactsArgs>();
   AddJobId(parser, flags->job_id);
-  CLI::Option* output = parser
-                            .add_option("-o,--output", flags->output,
-                                        "The folder to write to. Default: artifacts-JOB_ID")
-                            ->type_name("DIR");
+  CLI::Option* output = AddOption(parser, "-o,--output", flags->output, "DIR",
+                                  "The folder to write to. Default: artifacts-JOB_ID");
   parser.add_flag("--list", flags->list, "List the files without fetching them")->excludes(output);
-  AddConnectionFlags(parser, flags->connection);
-  return {&parser, [flags](const std::stop_token& stop) { return GetArtifacts(*flags, stop); }};
+  return MakeClientCommand(parser, flags, GetArtifacts);
 }
 
 }  // namespace tandem

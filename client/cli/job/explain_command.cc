@@ -33,8 +33,7 @@ absl::StatusOr<v1::Job> Localize(Connection& connection, const v1::GetJobRespons
 
 absl::StatusOr<Exit> ExplainJob(const ExplainArgs& flags, const std::stop_token& stop) {
   ABSL_RETURN_IF_ERROR(flags.host.NamedInterpreters().status());
-  ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const auto connection, Connection::Open(flags.connection, stop));
   ABSL_ASSIGN_OR_RETURN(const v1::GetJobResponse found, connection->GetJob(flags.job_id));
   const v1::Job& job = found.job();
   std::vector<v1::Job> reruns;
@@ -73,8 +72,7 @@ Command AddExplain(CLI::App& app) {
   parser.add_flag("--localize", flags->localize,
                   "Run the job again, to find the first submodule whose output diverges");
   flags->host.AddTo(parser);
-  AddConnectionFlags(parser, flags->connection);
-  return {&parser, [flags](const std::stop_token& stop) { return ExplainJob(*flags, stop); }};
+  return MakeClientCommand(parser, flags, ExplainJob);
 }
 
 }  // namespace tandem

@@ -20,8 +20,7 @@ struct LogsArgs {
 };
 
 absl::StatusOr<Exit> ShowLog(const LogsArgs& flags, const std::stop_token& stop) {
-  ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const auto connection, Connection::Open(flags.connection, stop));
   v1::ReadLogRequest request;
   request.set_job_id(flags.job_id);
   request.set_attempt(flags.attempt);
@@ -64,11 +63,9 @@ Command AddLogs(CLI::App& app) {
   const auto flags = std::make_shared<LogsArgs>();
   AddJobId(parser, flags->job_id);
   parser.add_flag("-f,--follow", flags->follow, "Keep printing until the job ends");
-  parser
-      .add_option("--attempt", flags->attempt, "The attempt, counting from 1. Default: the latest")
-      ->type_name("N");
-  AddConnectionFlags(parser, flags->connection);
-  return {&parser, [flags](const std::stop_token& stop) { return ShowLog(*flags, stop); }};
+  AddOption(parser, "--attempt", flags->attempt, "N",
+            "The attempt, counting from 1. Default: the latest");
+  return MakeClientCommand(parser, flags, ShowLog);
 }
 
 }  // namespace tandem

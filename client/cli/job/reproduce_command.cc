@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/ids.h"
 #include "client/cli/batch/follow.h"
+#include "client/cli/command.h"
 #include "client/cli/connection/connection.h"
 #include "client/cli/job/reproduction.h"
 #include "client/cli/output/json.h"
@@ -44,7 +45,7 @@ absl::StatusOr<v1::SubmitBatchRequest> Fetch(const ReproduceArgs& flags, Connect
 absl::StatusOr<Exit> Reproduce(const ReproduceArgs& flags, const std::stop_token& stop) {
   ABSL_RETURN_IF_ERROR(flags.host.NamedInterpreters().status());
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Connection> origin,
-                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+                        Connection::Open(flags.connection, stop));
   ABSL_ASSIGN_OR_RETURN(v1::SubmitBatchRequest request, Fetch(flags, *origin));
   const ScopedFolder scratch(UserFolder("XDG_CACHE_HOME", ".cache") /
                              ("reproduce-" + RandomId(16)));
@@ -66,8 +67,7 @@ absl::StatusOr<Exit> Reproduce(const ReproduceArgs& flags, const std::stop_token
   request.set_project(kProject);
   const ConnectionFlags local{.database =
                                   flags.into.empty() ? DefaultDatabase().string() : flags.into};
-  ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(local, Connection::IfMissing::kCreate, stop));
+  ABSL_ASSIGN_OR_RETURN(const auto connection, Connection::Open(local, stop, IfMissing::kCreate));
   ABSL_RETURN_IF_ERROR(CopyTrees(request, reader, scratch.path(), *connection));
   origin.reset();
   ABSL_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs,
@@ -87,19 +87,13 @@ Command AddReproduce(CLI::App& app) {
   AddJobId(parser, flags->job_id);
   AddTextOption(parser, "--device", flags->device, "NAME",
                 "The device to run on. Default: the job's device");
-  CLI::Option* save =
-      parser
-          .add_option("--save", flags->save,
-                      "Write the job's batch and files to a new folder, and run nothing")
-          ->type_name("DIR");
-  parser
-      .add_option("--into", flags->into,
-                  "The database for the result, in the project 'reproductions'. Default: your own")
-      ->type_name("FILE")
+  CLI::Option* save = AddOption(parser, "--save", flags->save, "DIR",
+                                "Write the job's batch and files to a new folder, and run nothing");
+  AddOption(parser, "--into", flags->into, "FILE",
+            "The database for the result, in the project 'reproductions'. Default: your own")
       ->excludes(save);
   flags->host.AddTo(parser);
-  AddConnectionFlags(parser, flags->connection);
-  return {&parser, [flags](const std::stop_token& stop) { return Reproduce(*flags, stop); }};
+  return MakeClientCommand(parser, flags, Reproduce);
 }
 
 }  // namespace tandem

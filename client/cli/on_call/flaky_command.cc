@@ -103,10 +103,9 @@ Command AddFlaky(CLI::App& app) {
   flags->series.AddTo(parser);
   AddTextOption(parser, "--since", flags->since, "WHEN",
                 "Search back to a date, or a span such as 12h. Default: 30d");
-  parser.add_option("--limit", flags->limit, "Show at most N rows; 0 means 1,000. Default: 50")
-      ->type_name("N");
-  AddConnectionFlags(parser, flags->connection);
-  return {&parser, [flags](const std::stop_token& stop) { return ShowFlaky(*flags, stop); }};
+  AddOption(parser, "--limit", flags->limit, "N",
+            "Show at most N rows; 0 means 1,000. Default: 50");
+  return MakeClientCommand(parser, flags, ShowFlaky);
 }
 
 }  // namespace tandem

@@ -1,16 +1,13 @@
 // `tandem incident`: opens, closes and lists incidents.
 
-#include <functional>
-#include <memory>
-
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "client/cli/command.h"
 #include "client/cli/connection/connection.h"
 #include "client/cli/on_call/job_notices.h"
-#include "client/cli/on_call/subcommand_group.h"
 #include "client/cli/output/output.h"
 #include "client/cli/output/table.h"
+#include "client/cli/subcommand_group.h"
 #include "core/text/display.h"
 #include "tandem/v1/on_call.grpc.pb.h"
 
@@ -23,6 +20,7 @@ struct IncidentArgs {
   v1::OpenIncidentRequest open;
   int64_t id = 0;
   bool all = false;
+  ConnectionFlags connection;
 };
 
 void PrintIncident(const v1::Incident& incident, bool json) {
@@ -34,32 +32,29 @@ void PrintIncident(const v1::Incident& incident, bool json) {
                            incident.id(), "\n"));
 }
 
-absl::Status Open(const std::shared_ptr<IncidentArgs>& flags, Connection& connection,
-                  const ConnectionFlags& common) {
-  v1::OpenIncidentRequest request = flags->open;
-  request.set_project(common.project);
+absl::Status Open(Connection& connection, const IncidentArgs& flags) {
+  v1::OpenIncidentRequest request = flags.open;
+  request.set_project(flags.connection.project);
   ABSL_ASSIGN_OR_RETURN(const auto opened,
                         CallCoordinator(connection, &Stub::OpenIncident, request));
-  PrintIncident(opened.incident(), common.json);
+  PrintIncident(opened.incident(), flags.connection.json);
   return absl::OkStatus();
 }
 
-absl::Status Close(const std::shared_ptr<IncidentArgs>& flags, Connection& connection,
-                   const ConnectionFlags& common) {
+absl::Status Close(Connection& connection, const IncidentArgs& flags) {
   v1::CloseIncidentRequest request;
-  request.set_project(common.project);
-  request.set_id(flags->id);
+  request.set_project(flags.connection.project);
+  request.set_id(flags.id);
   ABSL_ASSIGN_OR_RETURN(const auto closed,
                         CallCoordinator(connection, &Stub::CloseIncident, request));
-  PrintIncident(closed.incident(), common.json);
+  PrintIncident(closed.incident(), flags.connection.json);
   return absl::OkStatus();
 }
 
-absl::Status List(const std::shared_ptr<IncidentArgs>& flags, Connection& connection,
-                  const ConnectionFlags& common) {
+absl::Status List(Connection& connection, const IncidentArgs& flags) {
   v1::ListIncidentsRequest request;
-  request.set_project(common.project);
-  request.set_with_closed(flags->all);
+  request.set_project(flags.connection.project);
+  request.set_with_closed(flags.all);
   ABSL_ASSIGN_OR_RETURN(const auto found,
                         CallCoordinator(connection, &Stub::ListIncidents, request));
   Json list = Json::array();
@@ -71,30 +66,26 @@ absl::Status List(const std::shared_ptr<IncidentArgs>& flags, Connection& connec
                   one.link()});
   }
   const std::string text = list.empty() ? "No incident is open.\n" : table.ToString();
-  Print(common.json ? Dump({{"incidents", list}}) : text);
+  Print(flags.connection.json ? Dump({{"incidents", list}}) : text);
   return absl::OkStatus();
 }
 
 }  // namespace
 
 Command AddIncident(CLI::App& app) {
-  SubcommandGroup actions(AddParser(app, "incident",
-                                    "Put a notice at the head of a project's reports",
-                                    "tandem incident open 'The MI300 pool is down' --link URL\n"
-                                    "tandem incident list\ntandem incident close 3"));
-  const auto flags = std::make_shared<IncidentArgs>();
-  CLI::App& open = actions.Add("open", "Open an incident", std::bind_front(Open, flags),
-                               Connection::IfMissing::kCreate);
-  open.add_option("TITLE", *flags->open.mutable_title(), "What is wrong, in one line")
-      ->required()
-      ->check(Utf8());
-  AddTextOption(open, "--link", *flags->open.mutable_link(), "URL", "Where to read more");
-  actions
-      .Add("close", "Close an incident, and take it off the reports", std::bind_front(Close, flags))
-      .add_option("ID", flags->id, "The incident's number")
+  SubcommandGroup<IncidentArgs> actions(
+      AddParser(app, "incident", "Put a notice at the head of a project's reports",
+                "tandem incident open 'The MI300 pool is down' --link URL\n"
+                "tandem incident list\ntandem incident close 3"));
+  IncidentArgs& flags = actions.flags();
+  CLI::App& open = actions.Add("open", "Open an incident", Open, IfMissing::kCreate);
+  AddTextArgument(open, "TITLE", *flags.open.mutable_title(), "What is wrong, in one line");
+  AddTextOption(open, "--link", *flags.open.mutable_link(), "URL", "Where to read more");
+  actions.Add("close", "Close an incident, and take it off the reports", Close)
+      .add_option("ID", flags.id, "The incident's number")
       ->required();
-  actions.Add("list", "List the open incidents", std::bind_front(List, flags))
-      .add_flag("--all", flags->all, "Also list closed incidents");
+  actions.Add("list", "List the open incidents", List)
+      .add_flag("--all", flags.all, "Also list closed incidents");
   return actions.Finish();
 }
 

@@ -170,8 +170,7 @@ Exit ExitAfterReruns(const Jobs& jobs, const JobNotices& notices,
 absl::StatusOr<Exit> Rerun(const RerunArgs& flags, const std::stop_token& stop) {
   ABSL_RETURN_IF_ERROR(flags.host.NamedInterpreters().status());
   ABSL_ASSIGN_OR_RETURN(const v1::RerunJobsRequest request, RequestOf(flags));
-  ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const auto connection, Connection::Open(flags.connection, stop));
   ABSL_ASSIGN_OR_RETURN(const auto queued,
                         CallCoordinator(*connection, &v1::ClientService::Stub::RerunJobs, request));
   SayQueued(queued, flags, connection->embedded());
@@ -201,26 +200,23 @@ Command AddRerun(CLI::App& app) {
   parser.add_flag("--failed", flags->failed, "Choose the jobs that failed");
   parser.add_flag("--flaky", flags->flaky,
                   "Choose the jobs whose series has recently both passed and failed at one commit");
-  parser.add_option("--job", flags->job_ids, "Choose this job; repeat the flag for more")
-      ->type_name("JOB_ID")
-      ->allow_extra_args(false)
+  AddRepeatedOption(parser, "--job", flags->job_ids, "JOB_ID",
+                    "Choose this job; repeat the flag for more")
       ->check(Utf8());
   AddTextOption(parser, "--since", flags->since, "WHEN",
                 "Only jobs that ended since a date, or within a span such as 12h or 3d");
   AddTextOption(parser, "--worker", flags->worker, "NAME",
                 "Only jobs that last ran on this worker");
   for (const char* name : {"ID", "--since", "--worker"}) parser.get_option(name)->check(NotEmpty());
-  parser.add_option("--times", flags->times, "Run each job N times in a row")
-      ->type_name("N")
-      ->check(Between(1, kMaxRerunTimes));
+  AddNumberOption(parser, "--times", flags->times, "N", {1, kMaxRerunTimes},
+                  "Run each job N times in a row");
   parser.add_flag("--elsewhere", flags->elsewhere, "Avoid the workers on which a job has failed");
   AddTextOption(parser, "--priority", flags->priority, "NAME",
                 "low, normal, high or urgent. Default: urgent");
   parser.add_flag("--wait", flags->wait,
                   "Wait for the verdicts, and exit with status 1 if a run failed");
   flags->host.AddTo(parser);
-  AddConnectionFlags(parser, flags->connection);
-  return {&parser, [flags](const std::stop_token& stop) { return Rerun(*flags, stop); }};
+  return MakeClientCommand(parser, flags, Rerun);
 }
 
 }  // namespace tandem

@@ -1,17 +1,14 @@
 // `tandem unstable`: adds, removes and lists unstable marks.
 
-#include <functional>
-#include <memory>
-
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "client/cli/command.h"
 #include "client/cli/connection/connection.h"
-#include "client/cli/on_call/subcommand_group.h"
 #include "client/cli/on_call/time_flags.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/output.h"
 #include "client/cli/output/table.h"
+#include "client/cli/subcommand_group.h"
 #include "core/job/job_description.h"
 #include "core/text/display.h"
 #include "tandem/v1/on_call.grpc.pb.h"
@@ -26,6 +23,7 @@ struct UnstableArgs {
   std::string expiry;
   int64_t id = 0;
   bool all = false;
+  ConnectionFlags connection;
 };
 
 Json MarkJson(const v1::UnstableMark& mark) {
@@ -49,37 +47,34 @@ void PrintMark(const v1::UnstableMark& mark, std::string_view verb, bool json) {
                      " ", FormatTimestamp(mark.expiry_time()), "\n"));
 }
 
-absl::Status Add(const std::shared_ptr<UnstableArgs>& flags, Connection& connection,
-                 const ConnectionFlags& common) {
-  v1::AddUnstableMarkRequest request = flags->add;
-  request.set_project(common.project);
-  if (!flags->expiry.empty()) {
+absl::Status Add(Connection& connection, const UnstableArgs& flags) {
+  v1::AddUnstableMarkRequest request = flags.add;
+  request.set_project(flags.connection.project);
+  if (!flags.expiry.empty()) {
     ABSL_ASSIGN_OR_RETURN(const int64_t expiry,
-                          ParseTimeFlag("--expires", flags->expiry, Direction::kFuture));
+                          ParseTimeFlag("--expires", flags.expiry, Direction::kFuture));
     request.set_expiry_time(expiry);
   }
   ABSL_ASSIGN_OR_RETURN(const auto added,
                         CallCoordinator(connection, &Stub::AddUnstableMark, request));
-  PrintMark(added.mark(), "lasts until", common.json);
+  PrintMark(added.mark(), "lasts until", flags.connection.json);
   return absl::OkStatus();
 }
 
-absl::Status Remove(const std::shared_ptr<UnstableArgs>& flags, Connection& connection,
-                    const ConnectionFlags& common) {
+absl::Status Remove(Connection& connection, const UnstableArgs& flags) {
   v1::RemoveUnstableMarkRequest request;
-  request.set_project(common.project);
-  request.set_id(flags->id);
+  request.set_project(flags.connection.project);
+  request.set_id(flags.id);
   ABSL_ASSIGN_OR_RETURN(const auto removed,
                         CallCoordinator(connection, &Stub::RemoveUnstableMark, request));
-  PrintMark(removed.mark(), "ended at", common.json);
+  PrintMark(removed.mark(), "ended at", flags.connection.json);
   return absl::OkStatus();
 }
 
-absl::Status ListMarks(const std::shared_ptr<UnstableArgs>& flags, Connection& connection,
-                       const ConnectionFlags& common) {
+absl::Status ListMarks(Connection& connection, const UnstableArgs& flags) {
   v1::ListUnstableMarksRequest request;
-  request.set_project(common.project);
-  request.set_with_expired(flags->all);
+  request.set_project(flags.connection.project);
+  request.set_with_expired(flags.all);
   ABSL_ASSIGN_OR_RETURN(const auto found,
                         CallCoordinator(connection, &Stub::ListUnstableMarks, request));
   Json list = Json::array();
@@ -90,7 +85,7 @@ absl::Status ListMarks(const std::shared_ptr<UnstableArgs>& flags, Connection& c
                   FormatTimestamp(mark.expiry_time()), mark.marked_by(), mark.reason()});
   }
   const std::string text = list.empty() ? "Nothing is marked unstable.\n" : table.ToString();
-  Print(common.json ? Dump({{"marks", list}}) : text);
+  Print(flags.connection.json ? Dump({{"marks", list}}) : text);
   return absl::OkStatus();
 }
 
@@ -115,20 +110,18 @@ void DefineAdd(CLI::App& parser, UnstableArgs& flags) {
 }  // namespace
 
 Command AddUnstable(CLI::App& app) {
-  SubcommandGroup actions(
+  SubcommandGroup<UnstableArgs> actions(
       AddParser(app, "unstable", "Keep some jobs' failures from blocking the gate for a while",
                 "tandem unstable add k3v9x2m7qa-12 --reason 'hangs in cuDNN' --expires 3d\n"
                 "tandem unstable add --model 'timm/*' --device mi300 --reason 'new driver'\n"
                 "tandem unstable list\ntandem unstable remove 3"));
-  const auto flags = std::make_shared<UnstableArgs>();
-  DefineAdd(actions.Add("add", "Mark jobs, or renew their mark", std::bind_front(Add, flags),
-                        Connection::IfMissing::kCreate),
-            *flags);
-  actions.Add("remove", "Remove a mark", std::bind_front(Remove, flags))
-      .add_option("ID", flags->id, "The mark's number")
+  UnstableArgs& flags = actions.flags();
+  DefineAdd(actions.Add("add", "Mark jobs, or renew their mark", Add, IfMissing::kCreate), flags);
+  actions.Add("remove", "Remove a mark", Remove)
+      .add_option("ID", flags.id, "The mark's number")
       ->required();
-  actions.Add("list", "List the active marks", std::bind_front(ListMarks, flags))
-      .add_flag("--all", flags->all, "Also list expired marks");
+  actions.Add("list", "List the active marks", ListMarks)
+      .add_flag("--all", flags.all, "Also list expired marks");
   return actions.Finish();
 }
 

@@ -148,14 +148,11 @@ Command AddDoctor(CLI::App& app) {
                                "tandem doctor --server bench:7070 --token-file worker.token --tls");
   const auto flags = std::make_shared<DoctorArgs>();
   flags->host.AddPythonTo(parser);
-  parser
-      .add_option("--state-dir", flags->state_folder,
-                  "The --state-dir that a worker on this host would use")
-      ->type_name("DIR");
+  AddOption(parser, "--state-dir", flags->state_folder, "DIR",
+            "The --state-dir that a worker on this host would use");
   parser.add_flag("--build-native", flags->build_native,
                   "Compile the native runner for each PyTorch that lacks one; takes minutes");
-  AddConnectionFlags(parser, flags->connection);
-  return {&parser, [flags](const std::stop_token& stop) { return Examine(*flags, stop); }};
+  return MakeClientCommand(parser, flags, Examine);
 }
 
 }  // namespace tandem

@@ -124,10 +124,7 @@ absl::StatusOr<Exit> SupplyThroughSlurm(const FleetArgs& flags, const std::stop_
 
 void AddWorkerFlags(CLI::App& parser, SlurmWorkerConfig& flags) {
   const auto add = [&](const char* flag, auto& value, const char* type, const char* help) {
-    return parser.add_option(flag, value, help)
-        ->type_name(type)
-        ->allow_extra_args(false)
-        ->group("Each worker");
+    return AddRepeatedOption(parser, flag, value, type, help)->group("Each worker");
   };
   add("--sbatch", flags.sbatch_arguments, "OPTION",
       "An option for sbatch, as in --sbatch=--partition=gpu; repeatable. Default for a GPU: "
@@ -138,11 +135,11 @@ void AddWorkerFlags(CLI::App& parser, SlurmWorkerConfig& flags) {
   add("--worker", flags.worker_arguments, "OPTION",
       "An option for tandem worker, as in --worker=--memory-limit-mb=64000; repeatable");
   add("--exit-when-idle", flags.idle_seconds, "SECONDS", "Exit after this long without a job")
-      ->check(Between(1, 86400))
+      ->check(Within({1, 86400}))
       ->capture_default_str();
   add("--grace-seconds", flags.grace_seconds, "N",
       "Take no new job this long before Slurm's time limit")
-      ->check(Between(0, 65000));
+      ->check(Within({0, 65000}));
   add("--program", flags.program, "PATH",
       "The path of tandem on the nodes. Default: this program's path");
   add("--worker-server", flags.worker_server, "HOST:PORT",
@@ -164,31 +161,20 @@ Command AddFleet(CLI::App& app) {
   fleet.require_subcommand(1);
   CLI::App& parser = AddParser(fleet, "slurm", "Submit workers as Slurm jobs", examples);
   const auto flags = std::make_shared<FleetArgs>();
-  parser.add_option("--server", flags->worker.server, "The coordinator")
-      ->type_name("HOST:PORT")
+  AddOption(parser, "--server", flags->worker.server, "HOST:PORT", "The coordinator")
       ->envname("TANDEM_SERVER")
       ->required();
-  parser
-      .add_option("--device", flags->worker.device, "cpu, cuda, rocm, xpu, or a model such as h200")
-      ->type_name("DEVICE")
+  AddOption(parser, "--device", flags->worker.device, "DEVICE",
+            "cpu, cuda, rocm, xpu, or a model such as h200")
       ->required();
-  parser
-      .add_option("--max-workers", flags->max_workers,
+  AddNumberOption(parser, "--max-workers", flags->max_workers, "N", {1, 10000},
                   "The limit on pending and running workers together")
-      ->type_name("N")
-      ->check(Between(1, 10000))
       ->required();
-  parser
-      .add_option("--jobs-per-worker", flags->jobs_per_worker,
+  AddNumberOption(parser, "--jobs-per-worker", flags->jobs_per_worker, "N", {1, 1e6},
                   "Submit one worker for every N queued jobs")
-      ->type_name("N")
-      ->check(Between(1, 1e6))
       ->capture_default_str();
-  parser
-      .add_option("--interval-seconds", flags->interval_seconds,
+  AddNumberOption(parser, "--interval-seconds", flags->interval_seconds, "N", {0.1, 86400},
                   "The time between checks of the queues")
-      ->type_name("N")
-      ->check(Between(0.1, 86400))
       ->capture_default_str();
   parser.add_flag("--once", flags->once,
                   "Check the queues once, submit what is needed, and return");

@@ -25,55 +25,40 @@ struct WorkerArgs {
 
 void AddIsolationFlags(CLI::App& parser, WorkerConfig& flags) {
   const std::string group = "Isolating jobs";
-  parser
-      .add_option("--memory-limit-mb", flags.memory_limit_mb,
+  AddNumberOption(parser, "--memory-limit-mb", flags.memory_limit_mb, "N", {1, INT32_MAX},
                   "Limit each job's host memory. Default: 80% of the host's")
-      ->type_name("N")
-      ->check(Between(1, INT32_MAX))
       ->group(group);
-  parser
-      .add_option("--pass-env", flags.passed_variables,
-                  "Let jobs see this environment variable too; repeatable")
-      ->type_name("NAME")
-      ->allow_extra_args(false)
+  AddRepeatedOption(parser, "--pass-env", flags.passed_variables, "NAME",
+                    "Let jobs see this environment variable too; repeatable")
       ->check([](const std::string& name) {
         if (WithoutOurCredentials().contains(name)) return "jobs never get tandem's credentials";
         return absl::StrContains(name, '=') ? "takes a name alone" : "";
       })
       ->group(group);
-  parser.add_option("--run-as", flags.run_as, "Run jobs as this user. Needs root")
-      ->type_name("USER")
+  AddOption(parser, "--run-as", flags.run_as, "USER", "Run jobs as this user. Needs root")
       ->group(group);
 }
 
 void AddWorkerConfigFlags(CLI::App& parser, WorkerArgs& args) {
   WorkerConfig& flags = args.config;
-  parser.add_option("--server", flags.server, "The coordinator")
-      ->type_name("HOST:PORT")
+  AddOption(parser, "--server", flags.server, "HOST:PORT", "The coordinator")
       ->envname("TANDEM_SERVER")
       ->required();
-  CLI::Option* one_device =
-      parser.add_option("--device", flags.device, "cpu, cuda:N, rocm:N, xpu:N or a GPU's id")
-          ->type_name("DEVICE");
+  CLI::Option* one_device = AddOption(parser, "--device", flags.device, "DEVICE",
+                                      "cpu, cuda:N, rocm:N, xpu:N or a GPU's id");
   parser
       .add_flag(
           "--all-devices", flags.all_devices,
           "Start a worker for each GPU, each on its own cores, or for the CPU if there is no GPU")
       ->excludes(one_device);
-  parser.add_option("--name", flags.name, "Default: HOST-DEVICE")->type_name("NAME");
-  parser
-      .add_option("--state-dir", flags.state_folder,
-                  "Holds the worker's identity, unsent results and jobs' files. Default: below "
-                  "~/.local/state/tandem")
-      ->type_name("DIR");
-  parser
-      .add_option("--cores", flags.cores,
-                  "The CPU cores to use, such as 0-3,8. Default: all, or the GPU's share")
-      ->type_name("LIST");
-  parser
-      .add_option("--lock-clocks", flags.lock_clocks,
-                  "Lock the GPU's clock, by default at a rate that it can sustain. Needs root")
-      ->type_name("MHZ")
+  AddOption(parser, "--name", flags.name, "NAME", "Default: HOST-DEVICE");
+  AddOption(parser, "--state-dir", flags.state_folder, "DIR",
+            "Holds the worker's identity, unsent results and jobs' files. Default: below "
+            "~/.local/state/tandem");
+  AddOption(parser, "--cores", flags.cores, "LIST",
+            "The CPU cores to use, such as 0-3,8. Default: all, or the GPU's share");
+  AddOption(parser, "--lock-clocks", flags.lock_clocks, "MHZ",
+            "Lock the GPU's clock, by default at a rate that it can sustain. Needs root")
       ->expected(0, 1)
       ->default_str(kSteadyClock)
       ->check([](const std::string& text) {
@@ -81,20 +66,12 @@ void AddWorkerConfigFlags(CLI::App& parser, WorkerArgs& args) {
         const bool valid = text == kSteadyClock || (absl::SimpleAtoi(text, &mhz) && mhz > 0);
         return valid ? "" : "takes a whole number of megahertz";
       });
-  parser
-      .add_option("--host", flags.host_name,
-                  "The name to report for this host. In a pod, give the node's name")
-      ->type_name("NAME");
-  parser
-      .add_option("--exit-when-idle", flags.exit_when_idle_seconds,
-                  "Exit once no job has come for this long")
-      ->type_name("SECONDS")
-      ->check(Between(0, INT32_MAX));
-  parser
-      .add_option("--grace-seconds", flags.grace_seconds,
-                  "When told to stop, let the current job run this much longer. Default: 0")
-      ->type_name("N")
-      ->check(Between(0, INT32_MAX));
+  AddOption(parser, "--host", flags.host_name, "NAME",
+            "The name to report for this host. In a pod, give the node's name");
+  AddNumberOption(parser, "--exit-when-idle", flags.exit_when_idle_seconds, "SECONDS",
+                  {0, INT32_MAX}, "Exit once no job has come for this long");
+  AddNumberOption(parser, "--grace-seconds", flags.grace_seconds, "N", {0, INT32_MAX},
+                  "When told to stop, let the current job run this much longer. Default: 0");
   args.host.AddTo(parser);
   args.log.AddTo(parser);
   AddIsolationFlags(parser, flags);

@@ -67,7 +67,7 @@ Json ListOf(const Statuses& fleet) {
 
 absl::StatusOr<Exit> ShowWorkers(const ConnectionFlags& flags, const std::stop_token& stop) {
   v1::ListWorkersResponse fleet;
-  const auto connection = Connection::Open(flags, Connection::IfMissing::kFail, stop);
+  const auto connection = Connection::Open(flags, stop);
   if (!absl::IsNotFound(connection.status())) {
     ABSL_RETURN_IF_ERROR(connection.status());
     ABSL_ASSIGN_OR_RETURN(fleet, (*connection)->ListWorkers());
@@ -89,8 +89,7 @@ absl::StatusOr<Exit> SetState(const WorkersArgs& flags, const std::stop_token& s
   request.mutable_workers()->Assign(flags.workers.begin(), flags.workers.end());
   request.set_state(flags.state);
   request.set_reason(flags.reason);
-  ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, Connection::IfMissing::kFail, stop));
+  ABSL_ASSIGN_OR_RETURN(const auto connection, Connection::Open(flags.connection, stop));
   ABSL_ASSIGN_OR_RETURN(
       const auto changed,
       CallCoordinator(*connection, &v1::AdminService::Stub::SetWorkerState, request));
@@ -116,11 +115,8 @@ Command AddWorkers(CLI::App& app) {
   parser.require_subcommand(0, 1);
   const auto add = [&](const char* name, v1::WorkerState state, const char* summary) {
     CLI::App& action = *parser.add_subcommand(name, summary)->fallthrough();
-    action
-        .add_option("WORKER", flags->workers,
-                    "A worker's id, name or host. Names and hosts may contain * and ?")
-        ->required()
-        ->check(Utf8());
+    AddTextArgument(action, "WORKER", flags->workers,
+                    "A worker's id, name or host. Names and hosts may contain * and ?");
     AddTextOption(action, "--reason", flags->reason, "TEXT",
                   "The reason to show in the list of workers and in the audit trail");
     action.callback([flags = flags.get(), state] { flags->state = state; });
