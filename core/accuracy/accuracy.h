@@ -15,7 +15,8 @@ struct ExpectedOutputs {
   // The same model in higher precision. With a reference, a candidate that is far from the baseline
   // still passes if it is about as near to the reference as the baseline is.
   const Outputs* reference = nullptr;
-  // The reference with jittered weights, which shows what rounding can do by bad luck.
+  // The reference, run again with tiny noise (jitter) added to its weights. Its distance from the
+  // reference shows how far rounding errors alone can move this model's outputs.
   const Outputs* jittered = nullptr;
 };
 

@@ -54,9 +54,11 @@ absl::Status CheckFiles(const v1::BatchSpec& spec,
   std::set<std::string> sent;
   size_t bytes = 0;
   for (const v1::File& file : files) {
+    // A file's name is how the batch spells it. Its path is where a worker writes it.
     if (!StaysInsideFolder(file.path())) {
-      return absl::InvalidArgumentError(absl::StrCat("files: the path '", Printable(file.path()),
-                                                     "' must be relative, and without '..'"));
+      return absl::InvalidArgumentError(
+          absl::StrCat("files: the path '", Printable(file.path()),
+                       "' must be relative, with no '..', '.' or empty part"));
     }
     if (!sent.insert(file.name()).second) {
       return absl::InvalidArgumentError(

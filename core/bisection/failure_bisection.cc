@@ -189,7 +189,11 @@ class FailureBisection {
       const double odds = OddsOf(*middle, progress_.first_bad);
       if (odds > 1 / kOddsToNarrow && odds < kOddsToNarrow)
         return RequestProbe(v1::STEP_ROLE_NARROW, *middle);
-      (odds > 1 ? progress_.first_bad : progress_.last_good) = *middle;
+      if (odds > 1) {
+        progress_.first_bad = *middle;
+      } else {
+        progress_.last_good = *middle;
+      }
     }
     return true;
   }

@@ -171,8 +171,13 @@ class SlowdownBisection {
       }
       // Clamp the level, so that an outlier can mislead only this one halving.
       const double clamped = std::clamp(level.value, next.low_level, next.high_level);
-      (above_half > 0 ? next.high : next.low) = *middle;
-      (above_half > 0 ? next.high_level : next.low_level) = clamped;
+      if (above_half > 0) {
+        next.high = *middle;
+        next.high_level = clamped;
+      } else {
+        next.low = *middle;
+        next.low_level = clamped;
+      }
       path_.push_back(next);
       std::erase_if(spikes,
                     [&](uint32_t commit) { return commit < next.low || commit > next.high; });

@@ -80,7 +80,7 @@ std::optional<v1::Deviation> JudgeOutcome(const v1::Expectation& expectation, co
 v1::Deviation FigureDeviation(const v1::Expectation& expectation, const v1::Job& job,
                               std::string_view field, double expected, double actual) {
   const bool bare_count = IsTable(expectation.file()) && field != kGraphBreaks;
-  const double best_fit = field == kMinSpeedup ? FloorBelow(*FigureOf(job, field)) : actual;
+  const double best_fit = field == kMinSpeedup ? RoundSpeedupDown(*FigureOf(job, field)) : actual;
   v1::Deviation deviation = StartDeviation(
       expectation, job, field,
       absl::StrCat("set ", bare_count ? "the count" : field, " to ", ExactNumber(best_fit)));

@@ -37,13 +37,13 @@ v1::Expectation BestFit(std::span<const Observation> observations, std::string_v
   const auto [min, max] = std::ranges::minmax(figures);
   if (field == kGraphBreaks) best_fit.set_graph_breaks(max);
   if (field == kRecompiles) best_fit.set_recompiles(max);
-  if (field == kMinSpeedup) best_fit.set_min_speedup(FloorBelow(min));
+  if (field == kMinSpeedup) best_fit.set_min_speedup(RoundSpeedupDown(min));
   if (field == kCallCount) best_fit.set_instructions((min + max) / 2);
   if (field == kCompileCount) best_fit.set_compile_instructions((min + max) / 2);
   return best_fit;
 }
 
-double FloorBelow(double speedup) {
+double RoundSpeedupDown(double speedup) {
   const double scale = speedup >= 0.1 ? 100 : 1e6;
   return std::max(std::floor(speedup * scale), 1.0) / scale;
 }

@@ -14,7 +14,8 @@ struct Observation {
   const v1::Job* job = nullptr;
   // The job failed, and the updated file must expect that failure.
   bool expect_failure = false;
-  // The fields for which the file that is being updated is responsible.
+  // The expectation fields, such as graph_breaks, that this file must get right for the job. When
+  // several files are updated, each file is responsible for only some of the fields.
   std::set<std::string_view> fields;
 };
 
@@ -22,11 +23,12 @@ struct Observation {
 bool Agrees(const Expectations& file, std::span<const Observation> observations,
             std::string_view field);
 
-// Returns an expectation that sets only this field, to the value most likely to agree with all the
-// observations. At least one observation must include the field.
+// Returns an expectation that sets only `field`, to cover all the observations: their error kinds,
+// most graph breaks or recompiles, lowest speedup, or the midpoint of their instruction counts.
+// At least one observation must include the field.
 v1::Expectation BestFit(std::span<const Observation> observations, std::string_view field);
 
-// Returns a round number that is not above `speedup`.
-double FloorBelow(double speedup);
+// Rounds down to two decimals, or to six decimals below 0.1. The result is at least 0.000001.
+double RoundSpeedupDown(double speedup);
 
 }  // namespace tandem::expectations

@@ -102,7 +102,8 @@ class JsonWriter : public RecordWriter {
       const auto [key, part] = PlaceOf(name);
       Json& member = row[key];
       if (value.is_null()) continue;
-      (part.empty() ? member : member[part]) = std::move(value);
+      Json& target = part.empty() ? member : member[part];
+      target = std::move(value);
     }
     return absl::StrCat(std::exchange(separator_, ",\n"), Compact(row));
   }

@@ -46,19 +46,24 @@ std::optional<std::string> UsualValue(std::span<const Conditions> points, const 
 using ConditionsAt = absl::FunctionRef<absl::StatusOr<Conditions>(size_t)>;
 
 constexpr size_t kMaxSampledPoints = 1000;
-// A value must hold for this many samples on each side, which a fleet's hosts rarely do by chance.
-// In a larger window, LastingChanges would allow a stray value.
+// A step needs this many equal samples before it and after it. In a fleet, one host rarely runs
+// three samples in a row by chance. With four or more, UsualValue would tolerate an outlier.
 constexpr size_t kConditionsWindow = 3;
 
-// Returns the first point in (`before`, `after`] that has the new value, by binary search.
-absl::StatusOr<size_t> FindFirstChanged(const v1::ConditionChange& change, size_t before,
-                                        size_t after, ConditionsAt conditions_at) {
-  while (before + 1 < after) {
-    const size_t middle = before + (after - before) / 2;
+// Returns the first point in (`low`, `high`] that has the new value, by binary search.
+absl::StatusOr<size_t> FindFirstChanged(const v1::ConditionChange& change, size_t low, size_t high,
+                                        ConditionsAt conditions_at) {
+  const std::string& new_value = change.after(0);
+  while (low + 1 < high) {
+    const size_t middle = low + (high - low) / 2;
     ABSL_ASSIGN_OR_RETURN(Conditions conditions, conditions_at(middle));
-    (conditions[change.name()] == change.after(0) ? after : before) = middle;
+    if (conditions[change.name()] == new_value) {
+      high = middle;
+    } else {
+      low = middle;
+    }
   }
-  return after;
+  return high;
 }
 
 }  // namespace
@@ -83,7 +88,7 @@ std::vector<v1::ConditionChange> LastingChanges(std::span<const Conditions> befo
   }
   std::vector<v1::ConditionChange> changes;
   for (const std::string& name : names) {
-    // Machines restart too often for a restart alone to explain a change.
+    // "boot" is the kernel's boot id. Machines restart too often for that to explain a change.
     if (name == "boot" || IsCodeUnderTest(name)) continue;
     const std::optional<std::string> old_value = UsualValue(before, name);
     const std::optional<std::string> new_value = UsualValue(after, name);
@@ -97,8 +102,8 @@ std::vector<v1::ConditionChange> LastingChanges(std::span<const Conditions> befo
 }
 
 std::string_view CauseOf(std::span<const v1::ConditionChange> changes) {
-  const auto any = [&](bool (*names)(std::string_view)) {
-    return std::ranges::any_of(changes, [&](const auto& change) { return names(change.name()); });
+  const auto any = [&](bool (*matches)(std::string_view)) {
+    return std::ranges::any_of(changes, [&](const auto& change) { return matches(change.name()); });
   };
   if (any(IsMachine)) return "machine";
   if (any(IsDriver)) return "driver";

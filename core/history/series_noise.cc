@@ -104,7 +104,8 @@ std::optional<TwoModes> FindTwoModes(std::span<const double> values) {
   std::vector<double> jumps;
   std::vector<double> rest;
   for (const double difference : differences) {
-    (difference > large / 2 ? jumps : rest).push_back(difference);
+    std::vector<double>& group = difference > large / 2 ? jumps : rest;
+    group.push_back(difference);
   }
   if (jumps.size() < std::max<size_t>(6, values.size() / 7)) return std::nullopt;
 

@@ -53,7 +53,8 @@ absl::Status Normalize(v1::SubmitBatchRequest& request) {
     return absl::InvalidArgumentError("sources: its paths and digests are too long");
   }
   if (!sources.working_folder().empty() && !StaysInsideFolder(sources.working_folder())) {
-    return absl::InvalidArgumentError("sources.working_folder: must be relative, and without '..'");
+    return absl::InvalidArgumentError(
+        "sources.working_folder: must be relative, with no '..', '.' or empty part");
   }
   return CheckFiles(request.spec(), request.files());
 }

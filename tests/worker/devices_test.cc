@@ -21,7 +21,7 @@ using Devices = FakeHost;
 using Cores = std::vector<int>;
 
 LocalDevice GpuAt(const std::string& pci_address) {
-  LocalDevice gpu{.address = "cuda:0", .card = "GPU-a"};
+  LocalDevice gpu{.address = "cuda:0", .card_id = "GPU-a"};
   gpu.device.set_kind("cuda");
   gpu.device.set_pci_address(pci_address);
   return gpu;
@@ -118,9 +118,9 @@ TEST_F(Devices, LocksAreTakenAllOrNone) {
 
 TEST_F(Devices, ATileKeepsOutAWorkerForItsWholeCard) {
   DeviceLocks locks = *DeviceLocks::Open(root() / "locks");
-  ASSERT_OK(locks.Take(DeviceLocks::OfGpu({.card = "a", .tiles = {1}}), "tile"));
-  EXPECT_EQ(locks.WhoHas(DeviceLocks::OfGpu({.card = "a", .tiles = {0}})), "");
-  EXPECT_NE(locks.WhoHas(DeviceLocks::OfGpu({.card = "a", .tiles = {0, 1}})), "");
+  ASSERT_OK(locks.Take(DeviceLocks::OfGpu({.card_id = "a", .tiles = {1}}), "tile"));
+  EXPECT_EQ(locks.WhoHas(DeviceLocks::OfGpu({.card_id = "a", .tiles = {0}})), "");
+  EXPECT_NE(locks.WhoHas(DeviceLocks::OfGpu({.card_id = "a", .tiles = {0, 1}})), "");
 }
 
 TEST_F(Devices, ALockIsNeverWrittenThroughALink) {

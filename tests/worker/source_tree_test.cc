@@ -101,7 +101,7 @@ TEST_F(SourceTreeTest, ASharedFileNeverReplacesACommitsOwn) {
   for (const char* path : {"own", "own/a", "folder", "folder/new", "inner", "outer/weights"}) {
     shared[path] = File("shared");
   }
-  EXPECT_THAT(AddShared(shared, tree), ElementsAre("folder/new", "outer/weights"));
+  EXPECT_THAT(AddMissingEntries(shared, tree), ElementsAre("folder/new", "outer/weights"));
   EXPECT_FALSE(tree.contains("outer"));
 }
 

@@ -15,7 +15,7 @@ namespace {
 
 // Returns the name of the record file. Only Intel's tiles have a clock apart from their card's.
 std::string RecordOf(const LocalDevice& gpu) {
-  return "clocks-" + (gpu.tiles.empty() ? gpu.card : DeviceLocks::OfGpu(gpu).front().file);
+  return "clocks-" + (gpu.tiles.empty() ? gpu.card_id : DeviceLocks::OfGpu(gpu).front().file);
 }
 
 }  // namespace

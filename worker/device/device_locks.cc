@@ -30,7 +30,7 @@ std::vector<DeviceLocks::Resource> DeviceLocks::OfGpu(const LocalDevice& gpu) {
   std::vector<Resource> resources;
   resources.reserve(gpu.tiles.size() + 1);
   for (const int tile : gpu.tiles) {
-    resources.push_back({absl::StrCat(gpu.card, "-tile-", tile), gpu.address});
+    resources.push_back({absl::StrCat(gpu.card_id, "-tile-", tile), gpu.address});
   }
   if (resources.empty()) {
     resources.push_back({absl::StrReplaceAll(gpu.device.id(), {{"/", "-"}}), gpu.address});

@@ -136,7 +136,7 @@ void HostCheck::CheckGpu(const LocalDevice& gpu) {
   }
   if (state.exclusive) {
     Warn(gpu.address, "it allows only one process at a time, so a job's sides cannot take turns",
-         absl::StrCat("sudo nvidia-smi -i ", gpu.card, " -c DEFAULT"));
+         absl::StrCat("sudo nvidia-smi -i ", gpu.card_id, " -c DEFAULT"));
   }
   if (VendorOf(gpu) == &Amd() && !FindProgram("amd-smi").ok()) {
     Warn(gpu.address, "throttling cannot be detected without amd-smi", "put /opt/rocm/bin on PATH");

@@ -16,8 +16,8 @@ struct LocalDevice {
   v1::Device device;
   // The variables that restrict a process to this device.
   EnvChanges env;
-  // The name of the whole card for the vendor's tool.
-  std::string card;
+  // Identifies the whole card to the vendor's tool: a UUID for NVIDIA, otherwise a PCI address.
+  std::string card_id;
   // The index of this instance, partition or tile within the card.
   std::optional<int> part;
   // Intel only: this device's tiles, numbered within the card.

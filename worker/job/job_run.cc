@@ -319,7 +319,11 @@ absl::StatusOr<uint32_t> FindLargestBatchSize(absl::FunctionRef<absl::Status(uin
   for (uint32_t size = 2; size != fits && fits < kMaxAutoBatchSize;) {
     absl::Status status = trial(size);
     if (!status.ok() && (!IsOutOfMemory(status) || size == 1)) return status;
-    (status.ok() ? fits : too_large) = size;
+    if (status.ok()) {
+      fits = size;
+    } else {
+      too_large = size;
+    }
     size = too_large == 0 ? 2 * fits : (fits + too_large) / 2;
   }
   return fits;

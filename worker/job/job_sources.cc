@@ -98,7 +98,7 @@ absl::Status JobSources::Fill(const v1::JobSpec& spec, TreeReader& reader) {
   ABSL_ASSIGN_OR_RETURN(const SourceTree linked, reader.Read(spec.sources().linked_tree()));
   for (auto& [digest, tree] : trees) {
     for (const SourceTree* shared : {&named, &linked}) {
-      for (std::string& path : AddShared(*shared, tree)) {
+      for (std::string& path : AddMissingEntries(*shared, tree)) {
         if (RunsTwoCommits(spec)) shared_.push_back(std::move(path));
       }
     }

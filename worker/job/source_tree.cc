@@ -202,7 +202,7 @@ void TreeReader::TrimCache(uint64_t max_bytes) const {
   }
 }
 
-std::vector<std::string> AddShared(const SourceTree& shared, SourceTree& tree) {
+std::vector<std::string> AddMissingEntries(const SourceTree& shared, SourceTree& tree) {
   std::vector<std::string> added;
   for (const auto& [path, entry] : shared) {
     const auto below = tree.lower_bound(path + "/");

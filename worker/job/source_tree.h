@@ -58,6 +58,6 @@ class TreeReader {
 
 // Adds the entries of `shared` that `tree` lacks, and returns their paths. A link that leads out of
 // the tree counts as lacking, as its target need not exist on this host.
-std::vector<std::string> AddShared(const SourceTree& shared, SourceTree& tree);
+std::vector<std::string> AddMissingEntries(const SourceTree& shared, SourceTree& tree);
 
 }  // namespace tandem

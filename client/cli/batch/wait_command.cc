@@ -22,6 +22,7 @@ struct WaitArgs {
 };
 
 absl::StatusOr<Exit> Wait(const WaitArgs& flags, const std::stop_token& stop) {
+  // Refuse a bad --python now. The interpreters are needed only if local workers start.
   ABSL_RETURN_IF_ERROR(flags.host.NamedInterpreters().status());
   ABSL_ASSIGN_OR_RETURN(const auto connection, Connection::Open(flags.connection, stop));
   ABSL_ASSIGN_OR_RETURN(
@@ -38,12 +39,12 @@ absl::StatusOr<Exit> Wait(const WaitArgs& flags, const std::stop_token& stop) {
 
 Command AddWait(CLI::App& app) {
   CLI::App& parser =
-      AddParser(app, "wait", "Wait for a batch and print the report; with no server, run its jobs",
+      AddParser(app, "wait", "Wait for a batch's report. Without a server, also run its jobs here",
                 "tandem wait k3v9x2m7qa --timeout 3600");
   const auto flags = std::make_shared<WaitArgs>();
   AddBatchId(parser, flags->batch_id);
   AddNumberOption(parser, "--timeout", flags->timeout_seconds, "SECONDS", {0, 1e9},
-                  "Stop waiting, with exit status 3. Nothing is cancelled");
+                  "Stop waiting after this long, and exit with 3. No job is cancelled");
   flags->host.AddTo(parser);
   flags->plot.AddTo(parser);
   return MakeClientCommand(parser, flags, Wait);

@@ -33,7 +33,8 @@ v1::SubmitBatchRequest RequestToRepeat(const v1::GetJobResponse& original) {
   request.set_project(original.job().project());
   request.set_idempotency_key(RandomId(26));
   *request.mutable_commit() = original.job().commit();
-  // A follow-up job may have run in the build of any commit.
+  // A follow-up's job, such as a bisection's probe, may have run a commit other than its batch's.
+  // Repeat the job at the commit that it ran.
   const std::string& build = original.job().spec().candidate().commit();
   if (!build.empty() && build != request.commit().id()) {
     request.clear_commit();
@@ -65,6 +66,8 @@ std::string CommandToReproduce(const v1::Job& job, const Connection& connection)
 absl::Status CopyTrees(const v1::SubmitBatchRequest& request, TreeReader& reader,
                        const fs::path& scratch, Connection& connection) {
   TreeSender sender(connection);
+  // Besides each side's tree, copy the files that the batch names (named_tree) and the links to the
+  // checkout's other untracked files (linked_tree).
   for (const std::string& digest :
        std::set{request.commit().tree(), request.baseline_tree(), request.sources().named_tree(),
                 request.sources().linked_tree()}) {
@@ -88,16 +91,18 @@ absl::StatusOr<fs::path> SaveBatch(const v1::SubmitBatchRequest& request, TreeRe
   ABSL_RETURN_IF_ERROR(CheckFiles(spec, request.files()));
   ABSL_RETURN_IF_ERROR(CreateFolderOnce(folder, [&](const fs::path& draft) -> absl::Status {
     for (const v1::File& file : request.files()) {
-      const std::string path = "./files/" + file.path();
-      Rename(file.name(), path, spec);
+      // A file's name is how the batch spells it. Its path is relative to the job's folder.
+      const std::string saved_path = "./files/" + file.path();
+      Rename(file.name(), saved_path, spec);
       if (request.has_sources()) continue;
-      ABSL_RETURN_IF_ERROR(WriteFile(draft / path, file.content()));
-      spec.add_files(path);
+      ABSL_RETURN_IF_ERROR(WriteFile(draft / saved_path, file.content()));
+      spec.add_files(saved_path);
     }
     if (request.has_sources()) {
       ABSL_ASSIGN_OR_RETURN(SourceTree tree, reader.Read(request.commit().tree()));
       ABSL_ASSIGN_OR_RETURN(const SourceTree named, reader.Read(request.sources().named_tree()));
-      AddShared(named, tree);
+      // Add the files that the batch names and the commit lacks, as a worker would.
+      AddMissingEntries(named, tree);
       ABSL_RETURN_IF_ERROR(reader.Write(tree, draft / "files"));
       spec.add_files("./files");
     }

@@ -103,7 +103,7 @@ class Workload:
         if self.kernel and self.kernel.dispatch:
             call = {
                 **self.kernel.dispatch,
-                "backward": self.kernel.upstream is not None,
+                "backward": self.kernel.output_gradient is not None,
                 "backward_only": self.kernel.backward_only,
                 "work": self._work(),
                 "keep_dtype": kept,
@@ -151,8 +151,8 @@ class Workload:
             found |= nesting.tensors_in(
                 "(loss)", tensors.attributes(loss) | tensors.registered(loss)
             )
-        if self.kernel and self.kernel.upstream is not None:
-            found["(upstream)"] = self.kernel.upstream
+        if self.kernel and self.kernel.output_gradient is not None:
+            found["(upstream)"] = self.kernel.output_gradient
         return {name: tensor for name, tensor in found.items() if components.is_supported(tensor)}
 
     def _work(self) -> Message:

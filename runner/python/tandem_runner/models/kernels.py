@@ -88,7 +88,7 @@ def build(name: str, request: BuildRequest) -> Model:
         # The backward pass reads the inputs and the output's gradient, and writes input gradients.
         elements=forward * (read + written) + backward * (2 * read + written),
         other_bytes=(forward + backward) * 8 * rows * (base == "cross_entropy"),
-        upstream=torch.randn(output_shape) if backward else None,
+        output_gradient=torch.randn(output_shape) if backward else None,
         backward_only=not forward,
     )
     return Model(_KERNELS[base](), tuple(inputs), None, kernel=kernel)

@@ -69,8 +69,8 @@ class Kernel:
     flops: float | None
     elements: float
     other_bytes: float = 0
-    # The gradient of the output, if there is a backward pass.
-    upstream: torch.Tensor | None = None
+    # The gradient that the backward pass starts from. None if there is no backward pass.
+    output_gradient: torch.Tensor | None = None
     # If true, only the backward pass is timed.
     backward_only: bool = False
     # The `operator`, `overload` and `arguments` of the call, for the native runner.

@@ -91,18 +91,19 @@ def _on_matrix(overload: str, *constants: Any) -> _Operator:
 
 
 def _on_images(
-    overload: str, more: Callable[[int], list[Any]], per_output: Any = None
+    overload: str, rest: Callable[[int], list[Any]], flops: Callable[..., float] | None = None
 ) -> _Operator:
-    """Defines an image operator from functions of the channel count.
-
-    `more` gives the other arguments, and `per_output` the multiplications for each output element.
-    """
-    flops = per_output and (lambda n, c, h, w: 2 * n * c * h * w * per_output(c))
-    return _Operator(overload, "NxCxHxW", lambda n, c, h, w: [randn(n, c, h, w), *more(c)], flops)
+    """Defines an image operator. `rest` makes the other arguments from the channel count."""
+    return _Operator(overload, "NxCxHxW", lambda n, c, h, w: [randn(n, c, h, w), *rest(c)], flops)
 
 
-def _products(*sizes: int) -> float:
+def _flops(*sizes: int) -> float:
+    """Counts one multiplication and one addition for each combination of indices."""
     return 2 * math.prod(sizes)
+
+
+def _conv3x3_flops(n: int, c: int, h: int, w: int) -> float:
+    return _flops(n, c, h, w, c, 3, 3)
 
 
 def _weights(*shape: int) -> torch.Tensor:
@@ -110,45 +111,50 @@ def _weights(*shape: int) -> torch.Tensor:
 
 
 def _filters(channels: int, inputs: int) -> list[Any]:
+    """Returns a 3x3 convolution's weight, bias, stride and padding."""
     return [_weights(channels, inputs, 3, 3), None, [1, 1], [1, 1]]
 
 
+def _batch_norm_arguments(channels: int) -> list[Any]:
+    weight, bias = randn(channels), randn(channels)
+    running_mean = running_var = None
+    training, momentum, eps, cudnn_enabled = True, 0.1, 1e-5, True
+    return [weight, bias, running_mean, running_var, training, momentum, eps, cudnn_enabled]
+
+
+# Arguments are positional, in the order of the operator's schema in torch.ops.aten.
 _OPERATORS = {
-    "matmul": _Operator("matmul", "MxKxN", lambda m, k, n: [randn(m, k), randn(k, n)], _products),
+    "matmul": _Operator("matmul", "MxKxN", lambda m, k, n: [randn(m, k), randn(k, n)], _flops),
     "addmm": _Operator(
-        "addmm", "MxKxN", lambda m, k, n: [randn(n), randn(m, k), randn(k, n)], _products
+        "addmm", "MxKxN", lambda m, k, n: [randn(n), randn(m, k), randn(k, n)], _flops
     ),
     "linear": _Operator(
-        "linear", "MxKxN", lambda m, k, n: [randn(m, k), _weights(n, k), randn(n)], _products
+        "linear", "MxKxN", lambda m, k, n: [randn(m, k), _weights(n, k), randn(n)], _flops
     ),
-    "bmm": _Operator(
-        "bmm", "BxMxKxN", lambda b, m, k, n: [randn(b, m, k), randn(b, k, n)], _products
-    ),
+    "bmm": _Operator("bmm", "BxMxKxN", lambda b, m, k, n: [randn(b, m, k), randn(b, k, n)], _flops),
     "conv1d": _Operator(
         "conv1d",
         "NxCxL",
         lambda n, c, length: [randn(n, c, length), _weights(c, c, 3), None, [1], [1]],
-        lambda n, c, length: _products(n, c, length, c, 3),
+        lambda n, c, length: _flops(n, c, length, c, 3),
     ),
-    "conv2d": _on_images("conv2d", lambda c: _filters(c, c), lambda c: 9 * c),
+    "conv2d": _on_images("conv2d", lambda c: _filters(c, c), _conv3x3_flops),
     "conv2d_depthwise": _on_images("conv2d", lambda c: [*_filters(c, 1), [1, 1], c]),
     "conv_transpose2d": _on_images(
-        "conv_transpose2d.input", lambda c: _filters(c, c), lambda c: 9 * c
+        "conv_transpose2d.input", lambda c: _filters(c, c), _conv3x3_flops
     ),
     "attention": _Operator(
         "scaled_dot_product_attention",
         "BxHxSxD",
         lambda *shape: [randn(shape) for _ in range(3)],
-        lambda b, h, s, d: 2 * _products(b, h, s, s, d),
+        lambda b, h, s, d: 2 * _flops(b, h, s, s, d),
     ),
     "layer_norm": _Operator(
         "layer_norm", "MxN", lambda m, n: [randn(m, n), [n], randn(n), randn(n)]
     ),
     "rms_norm": _Operator("rms_norm", "MxN", lambda m, n: [randn(m, n), [n], randn(n), 1e-6]),
     "group_norm": _on_images("group_norm", lambda c: [math.gcd(c, 8), randn(c), randn(c)]),
-    "batch_norm": _on_images(
-        "batch_norm", lambda c: [randn(c), randn(c), None, None, True, 0.1, 1e-5, True]
-    ),
+    "batch_norm": _on_images("batch_norm", _batch_norm_arguments),
     "max_pool2d": _on_images("max_pool2d", lambda c: [[2, 2], [2, 2]]),
     "avg_pool2d": _on_images("avg_pool2d", lambda c: [[2, 2], [2, 2]]),
     "softmax": _on_matrix("softmax.int", 1),
@@ -222,7 +228,7 @@ def _elements_moved(
 ) -> tuple[int, int]:
     """Returns the elements that the forward pass moves, and those that the backward pass moves."""
     floats = sum(tensor.numel() for tensor in inputs if tensor.is_floating_point())
-    written = output.numel() * output.is_floating_point()
+    written = output.numel() if output.is_floating_point() else 0
     backward = 0 if operator.overload in _FREE_BACKWARD else written + floats
     return (written if operator.gathers else floats) + written, backward
 
@@ -243,13 +249,17 @@ def build(name: str, request: BuildRequest) -> Model:
 
     moved_forward, moved_backward = _elements_moved(operator, inputs, output)
     indices = [tensor for tensor in (*inputs, output) if not tensor.is_floating_point()]
+    forward_passes, backward_passes = int(forward), int(backward)
+    # A backward pass does twice the forward arithmetic, as it finds a gradient for both factors.
+    flops_factor = forward_passes + 2 * backward_passes
+    # The native runner looks tensors up by these names (runner/native/inputs.h).
     keys = iter(f"(inputs)[{index}]" for index in range(len(inputs)))
     kernel = Kernel(
         name,
-        flops=operator.flops(*request.shape) * (forward + 2 * backward) if operator.flops else None,
-        elements=forward * moved_forward + backward * moved_backward,
-        other_bytes=(forward + backward) * sum(tensor.nbytes for tensor in indices),
-        upstream=randn(output.shape) if backward else None,
+        flops=operator.flops(*request.shape) * flops_factor if operator.flops else None,
+        elements=forward_passes * moved_forward + backward_passes * moved_backward,
+        other_bytes=(forward_passes + backward_passes) * sum(tensor.nbytes for tensor in indices),
+        output_gradient=randn(output.shape) if backward else None,
         backward_only=not forward,
         dispatch={
             "operator": f"aten::{packet}",

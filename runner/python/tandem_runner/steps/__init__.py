@@ -14,7 +14,7 @@ def make(workload: Workload) -> Step:
     if workload.mode == "generation":
         return GenerationStep(workload)
     if workload.kernel:
-        return Step(workload) if workload.kernel.upstream is None else BackwardStep(workload)
+        return Step(workload) if workload.kernel.output_gradient is None else BackwardStep(workload)
     if workload.mode == "training":
         return TrainingStep(workload)
     if workload.mode != "inference":

@@ -21,7 +21,7 @@ class BackwardStep(Step):
     def __init__(self, workload: Workload) -> None:
         super().__init__(workload)
         assert workload.kernel is not None
-        self._upstream = workload.kernel.upstream
+        self._output_gradient = workload.kernel.output_gradient
         self._backward_only = workload.kernel.backward_only
         self._leaves = {
             index: tensor.requires_grad_()
@@ -48,7 +48,7 @@ class BackwardStep(Step):
 
     def _backward(self, output: torch.Tensor) -> tuple[torch.Tensor, ...]:
         leaves = list(self._leaves.values())
-        return torch.autograd.grad(output, leaves, self._upstream, self._backward_only)
+        return torch.autograd.grad(output, leaves, self._output_gradient, self._backward_only)
 
     def _backward_again(self) -> object:
         if self._kept_output is None:
@@ -71,8 +71,8 @@ class BackwardStep(Step):
         if not self._backward_only:
             return super().data()
         # The kept graph has saved the inputs, so only the output's gradient may change.
-        assert self._upstream is not None
-        return [(self._upstream, self._workload.precision.stored_dtype)]
+        assert self._output_gradient is not None
+        return [(self._output_gradient, self._workload.precision.stored_dtype)]
 
     def outputs(self, returned: Any) -> list[tuple[str, object]]:
         output = [] if self._backward_only else [("output", returned[0])]
