@@ -75,8 +75,8 @@ ROWS = {
         _all_hold,
     ),
     "noise": Row(
-        "A/A error; intervals that hold 1",
-        "at most 0.2% RMS; 18 of 20",
+        "a program timed against itself, 20 times",
+        "an error of at most 0.2% RMS, and 18 intervals contain 1",
         _noise_is_low,
         needs_all_steps=True,
     ),
@@ -93,17 +93,21 @@ ROWS = {
         partial(_within, 0.02),
     ),
     **{
-        name: Row(f"the same, with samples of {name}", "", partial(_within, math.inf))
+        name: Row(f"those models, with samples of {name}", "", partial(_within, math.inf))
         for name in SAMPLE_LENGTHS
     },
-    "kernels": Row("the four kernels against `do_bench`", "within 3%", partial(_within, 0.03)),
+    "kernels": Row(
+        "softmax, RMSNorm, LayerNorm and cross entropy, against Triton's `do_bench`",
+        "within 3%",
+        partial(_within, 0.03),
+    ),
     "runs": Row(
         "AOTInductor, the native runner, generation, training, a model that takes 55% of the card",
         "each runs and passes",
         _all_hold,
     ),
     "recovery": Row("a job that runs out of memory", "says so, and the next one passes", _all_hold),
-    "faults": Row("other faults that GPU jobs have had", "each is absent", _all_hold),
+    "faults": Row("the checks of the part `faults`", "each holds", _all_hold),
 }
 
 
@@ -193,5 +197,5 @@ def markdown(steps: Sequence[Step], records: Mapping[str, Record]) -> str:
         result = " ".join(outcome.details.replace("|", "/").split())
         if outcome.verdict not in (MEASURED, NOT_MEASURED):
             result = f"**{outcome.verdict}**: {result}"
-        lines.append(f"| {row.measure} | {row.target or 'none'} | {result} |")
+        lines.append(f"| {row.measure} | {row.target or 'for information only'} | {result} |")
     return "\n".join(lines) + "\n"
