@@ -1,4 +1,4 @@
-// Times two commits even if their outputs differ. docs/sources.md has the rules.
+// Times two commits even if their outputs differ. docs/builds.md has the rules.
 
 #pragma once
 
