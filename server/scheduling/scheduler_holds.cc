@@ -94,7 +94,8 @@ absl::Status Scheduler::QuarantineBadWorkers(const Attempt& attempt, v1::JobStat
         absl::StrCat(failures, " jobs that it failed in a row passed on other workers");
     ABSL_RETURN_IF_ERROR(SetHold(*worker, v1::WORKER_STATE_QUARANTINED, reason, kCoordinatorActor));
     for (const JobKey key : jobs) {
-      ABSL_ASSIGN_OR_RETURN(const bool stands, store::FailureStandsOn(database_, key, worker_id));
+      ABSL_ASSIGN_OR_RETURN(const bool stands,
+                            store::LatestAttemptFailedOn(database_, key, worker_id));
       if (!stands) continue;
       ABSL_ASSIGN_OR_RETURN(
           PendingJob job, database_.Transaction([&]() -> absl::StatusOr<PendingJob> {

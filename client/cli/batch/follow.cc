@@ -109,7 +109,7 @@ Json BatchJson(const std::vector<v1::Job>& jobs, const std::vector<v1::Warning>&
 }
 
 void PrintBatch(const std::vector<v1::Job>& jobs, bool json) {
-  Print(json ? Dump(BatchJson(jobs, {}, std::nullopt))
+  Print(json ? Dump(BatchJson(jobs, /*warnings=*/{}, /*expected_finish=*/std::nullopt))
              : BatchReport(jobs.front().batch_id(), jobs));
 }
 

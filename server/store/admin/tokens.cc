@@ -7,7 +7,8 @@ namespace tandem::store {
 
 absl::StatusOr<bool> InsertToken(Database& database, const v1::CreateTokenRequest& request) {
   return database.HasRow(
-      "INSERT INTO tokens VALUES (?, ?, ?, ?, NULL) ON CONFLICT DO NOTHING RETURNING 1",
+      R"(INSERT INTO tokens (hash, name, role, create_time) VALUES (?, ?, ?, ?)
+         ON CONFLICT DO NOTHING RETURNING 1)",
       {request.hash(), request.name(), request.role(), absl::Now()});
 }
 

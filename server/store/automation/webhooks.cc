@@ -77,6 +77,7 @@ absl::StatusOr<bool> InsertWebhook(Database& database, const v1::Webhook& webhoo
       R"(INSERT OR REPLACE INTO webhooks (name, url, origin, project, events, added_by)
          VALUES (?, ?, ?, ?, ?, ?))",
       {webhook.name(), url, webhook.origin(), webhook.project(), events, webhook.added_by()}));
+  // Await the batches that are already running. The index holds only unfinished jobs.
   ABSL_RETURN_IF_ERROR(database.Run(
       R"(INSERT OR IGNORE INTO awaited_batches
          SELECT batch_id FROM jobs INDEXED BY jobs_unfinished

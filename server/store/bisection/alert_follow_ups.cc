@@ -6,6 +6,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
 #include "core/history/confirmation.h"
 #include "server/store/history/selection.h"
 
@@ -15,12 +16,21 @@ namespace {
 // The change detector may misplace a change by this many measured commits.
 constexpr int kMaxDetectorError = 2;
 
-// An SQL condition: the commit `c` is within the bounds of the row `b`.
-constexpr std::string_view kWithinBounds =
-    R"(c.sort_time > (SELECT sort_time FROM commits WHERE id = b.after_commit_id)
-       AND c.sort_time <= (SELECT sort_time FROM commits WHERE id = b.last_commit_id))";
+// Returns an SQL condition: the commit `c` is within the ChangeBounds that the row `alias` stores.
+std::string WithinBoundsOf(std::string_view alias) {
+  return absl::Substitute(
+      R"(c.sort_time > (SELECT sort_time FROM commits WHERE id = $0.after_commit_id)
+         AND c.sort_time <= (SELECT sort_time FROM commits WHERE id = $0.last_commit_id))",
+      alias);
+}
 
-// Returns the non-improvements that match `condition`, which is on the change `x` and commit `c`.
+// Returns an SQL condition: nobody has marked the change `x` as acknowledged or expected.
+std::string ChangeIsOpen() {
+  return absl::StrCat("x.state = ", static_cast<int>(v1::ALERT_STATE_OPEN));
+}
+
+// Returns the changes `x` at commits `c` that match `condition`, without the known improvements.
+// The view has every change, with the state that a user marked it with, or else the state "open".
 absl::StatusOr<std::vector<StoredChange>> ChangesWhere(Database& database,
                                                        std::string_view condition, Params params) {
   std::vector<StoredChange> changes;
@@ -69,24 +79,26 @@ void CopyResult(const v1::Bisection& bisection, bool is_full_bisection, v1::Chan
 absl::Status AddFollowUpResults(Database& database, CommitKey commit, v1::Change& change) {
   if (!SlowdownOf(change)) return absl::OkStatus();
   change.set_confirmation(kUnconfirmed);
-  return database.ForEach(
-      absl::StrCat(R"(SELECT b.detail, b.origin != 'confirmation' FROM bisections b, commits c
+  return database.ForEach(absl::StrCat(R"(SELECT b.detail, b.origin FROM bisections b, commits c
                       WHERE b.series_id = ? AND c.id = ? AND )",
-                   kWithinBounds, " ORDER BY b.id"),
-      {change.series().id(), commit}, [&](const Row& row) -> absl::Status {
-        v1::Bisection bisection;
-        ABSL_RETURN_IF_ERROR(row.Parse(0, bisection));
-        CopyResult(bisection, row.Int(1) != 0, change);
-        return absl::OkStatus();
-      });
+                                       WithinBoundsOf("b"), " ORDER BY b.id"),
+                          {change.series().id(), commit}, [&](const Row& row) -> absl::Status {
+                            v1::Bisection bisection;
+                            ABSL_RETURN_IF_ERROR(row.Parse(0, bisection));
+                            // A confirmation is stored as a bisection, but only tests whether the
+                            // slowdown is real.
+                            const bool is_full_bisection = row.Text(1) != kOriginConfirmation;
+                            CopyResult(bisection, is_full_bisection, change);
+                            return absl::OkStatus();
+                          });
 }
 
 absl::StatusOr<std::vector<StoredChange>> UnannouncedChanges(Database& database, absl::Time since) {
   return ChangesWhere(database,
                       absl::StrCat(kRecent, R"( AND NOT EXISTS (
-                        SELECT 1 FROM announced_changes b WHERE b.series_id = x.series_id
-                        AND (b.commit_id = c.id OR )",
-                                   kWithinBounds, ")) AND x.state = 1"),
+                        SELECT 1 FROM announced_changes a WHERE a.series_id = x.series_id
+                        AND (a.commit_id = c.id OR )",
+                                   WithinBoundsOf("a"), ")) AND ", ChangeIsOpen()),
                       {since});
 }
 
@@ -100,11 +112,13 @@ absl::StatusOr<std::vector<StoredChange>> ChangesAt(Database& database, CommitKe
 absl::StatusOr<std::vector<StoredChange>> ConfirmedChangesToBisect(Database& database,
                                                                    absl::Time since) {
   ABSL_ASSIGN_OR_RETURN(std::vector<StoredChange> changes,
-                        ChangesWhere(database, absl::StrCat(kRecent, R"(
+                        ChangesWhere(database,
+                                     absl::StrCat(kRecent, R"(
         AND x.series_id IN (SELECT series_id FROM bisections WHERE origin = 'confirmation')
         AND NOT EXISTS (SELECT 1 FROM bisections
                         WHERE alert_commit_id = c.id AND origin != 'confirmation')
-        AND x.state = 1)"),
+        AND )",
+                                                  ChangeIsOpen()),
                                      {since}));
   std::erase_if(changes, [](const StoredChange& stored) {
     return stored.change.confirmation() != kConfirmed || !stored.change.bisection_id().empty();
@@ -129,16 +143,17 @@ absl::StatusOr<ChangeBounds> BoundsOf(Database& database, const StoredChange& st
   const auto is_change = [&](CommitKey key) {
     return std::ranges::find(change_commits, key) != change_commits.end();
   };
-  auto after = std::ranges::find(trend, stored.previous);
-  auto last = std::ranges::find(trend, stored.last);
-  if (after == trend.end() || last == trend.end()) {
+  // The change lies in (lower, upper]. Widen that range, but not across another change.
+  auto lower = std::ranges::find(trend, stored.previous);
+  auto upper = std::ranges::find(trend, stored.last);
+  if (lower == trend.end() || upper == trend.end()) {
     return ChangeBounds{stored.commit, stored.previous, stored.last};
   }
   for (int i = 0; i < kMaxDetectorError; ++i) {
-    if (after != trend.begin() && !is_change(*after)) --after;
-    if (last + 1 != trend.end() && !is_change(last[1])) ++last;
+    if (lower != trend.begin() && !is_change(*lower)) --lower;
+    if (upper + 1 != trend.end() && !is_change(*(upper + 1))) ++upper;
   }
-  return ChangeBounds{stored.commit, *after, *last};
+  return ChangeBounds{stored.commit, *lower, *upper};
 }
 
 absl::StatusOr<Confirmations> ConfirmationsAt(Database& database, CommitKey commit) {

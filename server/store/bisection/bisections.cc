@@ -28,8 +28,9 @@ absl::Status InsertBisection(Database& database, const BisectionRecord& record) 
   ABSL_ASSIGN_OR_RETURN(
       const int64_t key,
       database.GetInt(
-          R"(INSERT INTO bisections VALUES (
-               NULL, ?, ?, ?, ?, (SELECT id FROM batches WHERE public_id = ?), nullif(?, 0),
+          R"(INSERT INTO bisections (public_id, project, origin, state, batch_id, series_id,
+               alert_commit_id, after_commit_id, last_commit_id, alert_slowdown, detail)
+             VALUES (?, ?, ?, ?, (SELECT id FROM batches WHERE public_id = ?), nullif(?, 0),
                nullif(?, 0), nullif(?, 0), nullif(?, 0), ?, ?) RETURNING id)",
           {bisection.id(), bisection.project(), record.origin, static_cast<int>(bisection.state()),
            record.batch_id, bisection.series_id(), bounds.commit, bounds.after, bounds.last,
@@ -80,6 +81,7 @@ absl::StatusOr<v1::ListBisectionsResponse> ListBisections(
       request.page_size() == 0 ? kMaxPageSize : std::min(request.page_size(), kMaxPageSize);
   v1::ListBisectionsResponse page;
   size_t bytes = 0;
+  // ?1 project, ?2 before, ?3 only_running, ?4 series (0 for any), ?5 limit.
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT id, detail FROM bisections
          WHERE project = ?1 AND id < ?2 AND origin != 'confirmation'
@@ -101,6 +103,7 @@ absl::StatusOr<v1::ListBisectionsResponse> ListBisections(
 }
 
 absl::StatusOr<std::vector<RunningBisection>> RunningBisections(Database& database) {
+  // The unary plus makes SQLite find the jobs by their batch, and not by their status.
   return database.Collect(R"(SELECT public_id, origin, NOT EXISTS (
            SELECT 1 FROM jobs WHERE batch_id = x.batch_id AND +status IN ('queued', 'running'))
          FROM bisections x WHERE batch_id IS NOT NULL)",

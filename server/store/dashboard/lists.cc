@@ -72,6 +72,8 @@ absl::StatusOr<std::vector<int64_t>> ChooseBatches(Database& database,
     return absl::InvalidArgumentError(
         "page_token: must be the next_page_token of an earlier reply");
   }
+  // The index lists a project's batches in order of id, so the search stops at the limit.
+  // ?1 project, ?2 before, ?3 branch, ?4 commit prefix, ?5 limit. An empty filter matches all.
   return database.ListInts(
       R"(SELECT b.id FROM batches b INDEXED BY batches_by_project
          CROSS JOIN commits c ON c.id = b.commit_id
@@ -86,6 +88,8 @@ absl::StatusOr<std::vector<std::string>> AlertedCommits(Database& database,
                                                         const v1::ListAlertsRequest& request) {
   ABSL_ASSIGN_OR_RETURN(const std::string series, ChooseSeries(database, request.series()));
   std::vector<std::string> commits;
+  // Walk the commits in order. The unary plus keeps SQLite from finding changes by their series.
+  // ?1 project, ?2 series, ?3 branch, ?4 AlertState. An empty or zero filter matches all.
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT c.sha, x.metric, x.after > x.before
          FROM commits c INDEXED BY commits_in_order
@@ -137,6 +141,8 @@ absl::StatusOr<std::vector<JobKey>> LatestSweeps(Database& database,
   if (!request.commit().empty()) {
     ABSL_ASSIGN_OR_RETURN(commit, ResolveCommit(database, project, request.commit()));
   }
+  // The index holds only sweeps' own rows, so a series' other results are never read.
+  // ?1 project, ?2 series, ?3 commit (0 for any commit in the trend), ?4 limit.
   return database.ListInts(absl::StrCat(R"(SELECT max(latest) AS job FROM (
            SELECT s.*, (
              SELECT r.job_id FROM results r INDEXED BY sweeps_by_series
@@ -166,7 +172,7 @@ absl::StatusOr<std::vector<JobKey>> SweepsOfBatch(Database& database, const std:
 
 absl::StatusOr<v1::ListBatchesResponse> ListBatches(Database& database,
                                                     const v1::ListBatchesRequest& request) {
-  const size_t page_size = LimitOf(request.page_size(), 50, 500);
+  const size_t page_size = LimitOf(request.page_size(), /*by_default=*/50, /*max_limit=*/500);
   ABSL_ASSIGN_OR_RETURN(std::vector<int64_t> keys, ChooseBatches(database, request, page_size + 1));
   v1::ListBatchesResponse response;
   if (keys.size() > page_size) {
@@ -190,7 +196,8 @@ absl::StatusOr<v1::ListAlertsResponse> ListAlerts(Database& database,
   v1::ListChangesRequest at_commit;
   *at_commit.mutable_series() = request.series();
   at_commit.set_state(request.state());
-  const size_t limit = std::min<size_t>(commits.size(), LimitOf(request.limit(), 20, 200));
+  const size_t limit = std::min<size_t>(
+      commits.size(), LimitOf(request.limit(), /*by_default=*/20, /*max_limit=*/200));
   for (size_t i = 0, read = 0; i < limit && read < kMaxChangesToRead; ++i) {
     at_commit.mutable_commits()->set_commit(commits[i]);
     ABSL_ASSIGN_OR_RETURN(v1::ListChangesResponse found, ListChanges(database, at_commit));

@@ -1,4 +1,6 @@
 // Wraps SQLite with Status and RAII. SQL is always a literal, and users' text a bound parameter.
+// Queries steer SQLite's planner in three ways: CROSS JOIN fixes the order of the loops, INDEXED BY
+// names the index to use, and a unary plus (`+column`) keeps that column's index from being used.
 
 #pragma once
 

@@ -56,7 +56,7 @@ absl::StatusOr<GatedBatches> FindGatedBatches(Database& database, const v1::Gate
   GatedBatches found{.project = ProjectOrDefault(scope.project())};
   if (!scope.batch_id().empty()) {
     ABSL_ASSIGN_OR_RETURN(const int64_t batch, FindBatch(database, scope.batch_id()));
-    ABSL_RETURN_IF_ERROR(AddBatch(database, batch, false, found));
+    ABSL_RETURN_IF_ERROR(AddBatch(database, batch, /*only_benchmarks=*/false, found));
     return found;
   }
   found.commit.set_id(scope.commit());
@@ -66,8 +66,9 @@ absl::StatusOr<GatedBatches> FindGatedBatches(Database& database, const v1::Gate
   found.whole_commit = true;
   ABSL_ASSIGN_OR_RETURN(found.commit, GetCommit(database, *commit));
   ABSL_RETURN_IF_ERROR(database.ForEach(
-      "SELECT id FROM batches WHERE commit_id = ? ORDER BY id", {*commit},
-      [&](const Row& row) { return AddBatch(database, row.Int(0), true, found); }));
+      "SELECT id FROM batches WHERE commit_id = ? ORDER BY id", {*commit}, [&](const Row& row) {
+        return AddBatch(database, row.Int(0), /*only_benchmarks=*/true, found);
+      }));
   return found;
 }
 
@@ -105,8 +106,10 @@ absl::StatusOr<std::optional<IgnoreRecord>> FindIgnoreRecord(Database& database,
 // The table `probes` holds the evidence runs, and its column `question` is their RunKind.
 absl::Status LinkEvidenceRun(Database& database, JobKey job, JobKey run_job, const EvidenceRun& run,
                              const std::string& merge_base) {
-  return database.Run("INSERT OR IGNORE INTO probes VALUES (?, ?, ?, ?, ?, 0)",
-                      {job, run_job, static_cast<int>(run.run_kind), run.shape, merge_base});
+  return database.Run(
+      R"(INSERT OR IGNORE INTO probes (job_id, probe_id, question, shape, merge_base)
+                         VALUES (?, ?, ?, ?, ?))",
+      {job, run_job, static_cast<int>(run.run_kind), run.shape, merge_base});
 }
 
 absl::StatusOr<std::vector<EvidenceRun>> EvidenceRunsOfJob(Database& database, JobKey job,

@@ -174,7 +174,7 @@ absl::StatusOr<v1::GetFacetsResponse> GetFacets(Database& database,
 absl::StatusOr<v1::ListSeriesResponse> ListSeries(Database& database,
                                                   const v1::ListSeriesRequest& request) {
   ABSL_ASSIGN_OR_RETURN(std::vector<LiveSeries> live, ListLiveSeries(database, request.series()));
-  const size_t limit = LimitOf(request.limit(), 1000, 5000);
+  const size_t limit = LimitOf(request.limit(), /*by_default=*/1000, /*max_limit=*/5000);
   v1::ListSeriesResponse response;
   response.set_more(live.size() > limit);
   live.resize(std::min(live.size(), limit));
@@ -189,6 +189,7 @@ absl::StatusOr<v1::ListSeriesResponse> ListSeries(Database& database,
 
 absl::StatusOr<v1::ListCommitsResponse> ListCommits(Database& database,
                                                     const v1::ListCommitsRequest& request) {
+  // The index lists the commits in order, so the search stops at the limit.
   ABSL_ASSIGN_OR_RETURN(
       const std::vector<CommitKey> keys,
       database.ListInts(absl::StrCat(R"(SELECT id FROM commits c INDEXED BY commits_in_order
@@ -196,7 +197,7 @@ absl::StatusOr<v1::ListCommitsResponse> ListCommits(Database& database,
                                  AND (instr(sha, ?2) = 1 OR instr(lower(subject), lower(?2))) AND )",
                                      kMeasured, " ORDER BY sort_time DESC, id DESC LIMIT ?3"),
                         {ProjectOrDefault(request.project()), request.text(),
-                         LimitOf(request.limit(), 50, 1000)}));
+                         LimitOf(request.limit(), /*by_default=*/50, /*max_limit=*/1000)}));
   v1::ListCommitsResponse response;
   for (const CommitKey key : keys) {
     ABSL_ASSIGN_OR_RETURN(*response.add_commits(), GetPlacedCommit(database, key));

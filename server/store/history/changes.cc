@@ -217,6 +217,8 @@ absl::StatusOr<v1::ListChangesResponse> ListChanges(Database& database,
     bytes += change.ByteSizeLong();
     return absl::OkStatus();
   };
+  // ?1 project, ?2 and ?3 the commits' times, ?4 and ?5 the previous page's end, ?6 commits,
+  // ?7 series, ?8 branch, ?9 metric, ?10 AlertState. An empty or zero filter matches all.
   absl::Status listed = database.ForEach(
       R"(SELECT c.sort_time, c.id, x.series_id, x.detail, c.sha,
                 (SELECT sha FROM commits WHERE id = x.previous_commit_id),
@@ -250,9 +252,11 @@ absl::StatusOr<v1::MarkAlertResponse> MarkAlert(Database& database,
   const std::string model = GlobPattern(request.model());
   ABSL_ASSIGN_OR_RETURN(
       const int64_t mark,
-      database.GetInt("INSERT INTO marks VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING id",
+      database.GetInt(R"(INSERT INTO marks (commit_id, model, metric, state, note, actor)
+                         VALUES (?, ?, ?, ?, ?, ?) RETURNING id)",
                       {key, model, request.metric(), static_cast<int>(request.state()),
                        request.note(), actor}));
+  // ?1 mark, ?2 commit, ?3 model, ?4 metric. "IS 1" turns a comparison with NULL into false.
   ABSL_ASSIGN_OR_RETURN(const std::vector<int64_t> series,
                         database.ListInts(R"(INSERT INTO marked_changes
                   SELECT x.series_id, x.metric, ?1, x.previous_commit_id, (x.after > x.before) IS 1

@@ -171,6 +171,8 @@ absl::StatusOr<CommitKey> UpsertCommit(Database& database, const std::string& pr
     ABSL_RETURN_IF_ERROR(AdoptAbbreviation(database, project, commit.id()));
   }
   ABSL_ASSIGN_OR_RETURN(const auto membership, TrendMembership(database, project, commit.id()));
+  // ?1 project, ?2 id, ?3 parent, ?4 commit time, ?5 now, ?6 subject, ?7 pull_request.
+  // Fill in only what a known commit lacks. A commit on the trunk never becomes a pull request.
   ABSL_ASSIGN_OR_RETURN(
       const CommitKey key,
       database.GetInt(
@@ -193,6 +195,8 @@ absl::StatusOr<Synced> SyncCommit(Database& database, const std::string& project
   ABSL_RETURN_IF_ERROR(AdoptAbbreviation(database, project, commit.id()));
   ABSL_ASSIGN_OR_RETURN(const auto membership, TrendMembership(database, project, commit.id()));
   // A clone that has not fetched lately must not take a commit off the trunk.
+  // ?1 project, ?2 id, ?3 parent, ?4 commit time, ?5 now, ?6 subject, ?7 pull_request, ?8 branch,
+  // ?9 trunk. No row is returned if nothing changes.
   ABSL_ASSIGN_OR_RETURN(
       const std::optional<CommitKey> changed,
       database.FindInt(
@@ -218,6 +222,7 @@ absl::StatusOr<std::optional<CommitKey>> FindCommitByPrefix(Database& database,
                                                             const std::string& prefix) {
   std::vector<std::string> matches;
   std::optional<CommitKey> first;
+  // char(1114111) is the highest code point, so the range holds every id with the prefix.
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT sha, id FROM commits WHERE project = ?1 AND sha >= ?2 AND sha <= ?2 || char(1114111)
          ORDER BY sha LIMIT 4)",
@@ -244,6 +249,7 @@ absl::StatusOr<std::string> ExpandAbbreviation(Database& database, const std::st
                                                const std::string& id) {
   if (id.size() < kMinAbbreviation) return id;
   std::string full = id;
+  // Search by prefix, as above. The only match must be a synced commit or a full id.
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT sha FROM commits WHERE project = ?1 AND sha >= ?2 AND sha <= ?2 || char(1114111)
          GROUP BY project HAVING count(*) = 1 AND (trunk != '' OR length(sha) >= ?3))",

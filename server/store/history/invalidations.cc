@@ -62,6 +62,7 @@ absl::StatusOr<ResultsInScope> FindResultsInScope(Database& database, const std:
   // One table scan is far faster than every series' index, so the unary plus disables the index.
   std::string_view narrowest = "+r.series_id";
   if (!scope.model().empty() && jobs.empty() && commit == 0) narrowest = "r.series_id";
+  // ?1 project, ?2 model, ?3 since, ?4 until, ?5 commit, ?6 jobs, ?7 whether a worker is named.
   ABSL_RETURN_IF_ERROR(database.ForEach(
       absl::StrCat(
           R"(SELECT r.id, r.series_id,

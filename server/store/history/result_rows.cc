@@ -42,6 +42,9 @@ absl::StatusOr<bool> HasFewResults(Database& database, const std::string& series
 }
 
 // CROSS JOIN fixes the order of the loops, and a unary plus keeps a term from choosing an index.
+// ?1 project, ?2 series, ?3 and ?4 the commits' times, ?5 commits, ?6 to ?8 the previous page's
+// end, ?9 branch, ?10 whether one commit is named, ?11 status, ?12 only_valid, ?13 diagnostic,
+// ?14 limit. An empty filter matches all.
 std::string SearchSql(bool by_series, bool oldest_first) {
   const std::string_view order = oldest_first ? " ASC" : " DESC";
   return absl::StrCat("SELECT c.sort_time, c.id, r.id, s.id, ", kOutOfTrend,
@@ -75,12 +78,12 @@ absl::StatusOr<std::vector<Hit>> FindHits(Database& database, const ResultSearch
   if (!commits.single) {
     ABSL_ASSIGN_OR_RETURN(by_series, HasFewResults(database, search.series));
   }
-  const bool rising = request.oldest_first();
+  const bool oldest_first = request.oldest_first();
   return database.Collect(
-      SearchSql(by_series, rising),
+      SearchSql(by_series, oldest_first),
       {ProjectOrDefault(request.series().project()), search.series,
-       rising ? std::max(commits.earliest, after.sort_time) : commits.earliest,
-       rising ? commits.latest : std::min(commits.latest, after.sort_time), commits.keys,
+       oldest_first ? std::max(commits.earliest, after.sort_time) : commits.earliest,
+       oldest_first ? commits.latest : std::min(commits.latest, after.sort_time), commits.keys,
        after.sort_time, after.commit, after.result, request.series().branch(), commits.single,
        request.status() == v1::JOB_STATUS_UNSPECIFIED ? "" : Word(request.status()),
        request.only_valid(), request.diagnostic(), limit},

@@ -21,12 +21,13 @@ struct RevisionSearch {
   // These two are JsonLists. An empty `commits` means all commits.
   std::string series;
   std::string commits;
-  // If this is not empty, a sync must have put the commit on this branch.
+  // If set, `tandem commits sync` must have recorded the commit as being on this branch.
   std::string synced_branch;
   bool with_pull_requests = false;
   CommitKey except = 0;
 };
 
+// Returns a JsonList of the matching series whose branch is exactly `branch`, if that is given.
 absl::StatusOr<std::string> SeriesOf(Database& database, const v1::SeriesFilter& filter,
                                      const std::optional<std::string>& branch) {
   ABSL_ASSIGN_OR_RETURN(const std::string chosen, ChooseSeries(database, filter));
@@ -45,6 +46,11 @@ absl::StatusOr<std::optional<CommitKey>> FindNewestCommit(Database& database,
                           SELECT 1 FROM json_each(?) j CROSS JOIN results r ON r.series_id = j.value
                           LIMIT ?))",
                                                                {search.series, kFewResults}));
+  const bool has_few_results = results < kFewResults;
+  // Walk the commits from the newest, and stop at the first that has a valid result. A unary plus
+  // keeps SQLite from using that column's index, which would lose this order of search.
+  // ?1 project, ?2 series, ?3 commits, ?4 synced_branch, ?5 with_pull_requests, ?6 except,
+  // ?7 has_few_results, which first lists the commits that have any result, to skip the others.
   return database.FindInt(
       absl::StrCat(R"(SELECT c.id FROM commits c INDEXED BY commits_in_order
          WHERE c.project = ?1 AND c.sha != '' AND c.id != ?6 AND ?4 IN ('', c.branch)
@@ -57,22 +63,28 @@ absl::StatusOr<std::optional<CommitKey>> FindNewestCommit(Database& database,
                AND r.invalid_reason IS NULL AND (?5 OR NOT )",
                    kOutOfTrend, ")) ORDER BY c.sort_time DESC, c.id DESC LIMIT 1"),
       {search.project, search.series, search.commits, search.synced_branch,
-       search.with_pull_requests, search.except, results < kFewResults});
+       search.with_pull_requests, search.except, has_few_results});
 }
 
-// The branch comes from the series or, if the series has none, from the commit. A pull request may
-// name its target branch, so it counts only when the branch has no other commit.
+// Returns the newest commit with results on `branch`. A result's branch is its series' branch or,
+// if the series has none, its commit's. A pull request may be submitted under its target branch's
+// name, so pull requests count only when the branch has no other commit.
 absl::StatusOr<std::optional<CommitKey>> FindBranchHead(Database& database,
                                                         const v1::SeriesFilter& filter,
                                                         const std::string& branch) {
   const std::string project = ProjectOrDefault(filter.project());
-  ABSL_ASSIGN_OR_RETURN(const std::string named, SeriesOf(database, filter, branch));
-  ABSL_ASSIGN_OR_RETURN(const std::string unnamed, SeriesOf(database, filter, ""));
+  ABSL_ASSIGN_OR_RETURN(const std::string series_on_branch, SeriesOf(database, filter, branch));
+  ABSL_ASSIGN_OR_RETURN(const std::string series_without_branch,
+                        SeriesOf(database, filter, /*branch=*/""));
   for (const bool with_pull_requests : {false, true}) {
     std::vector<CommitKey> heads;
-    for (const RevisionSearch& search :
-         {RevisionSearch{project, named, "", "", with_pull_requests},
-          RevisionSearch{project, unnamed, "", branch, with_pull_requests}}) {
+    const RevisionSearch by_series{
+        .project = project, .series = series_on_branch, .with_pull_requests = with_pull_requests};
+    const RevisionSearch by_commit{.project = project,
+                                   .series = series_without_branch,
+                                   .synced_branch = branch,
+                                   .with_pull_requests = with_pull_requests};
+    for (const RevisionSearch& search : {by_series, by_commit}) {
       ABSL_ASSIGN_OR_RETURN(const std::optional<CommitKey> head,
                             FindNewestCommit(database, search));
       if (head) heads.push_back(*head);
@@ -91,7 +103,7 @@ absl::StatusOr<v1::ResolveRevisionResponse> ResolveRevision(
   filter.clear_branch();
   const std::string& revision = request.revision();
   RevisionSearch search{.project = ProjectOrDefault(filter.project())};
-  ABSL_ASSIGN_OR_RETURN(search.series, SeriesOf(database, filter, std::nullopt));
+  ABSL_ASSIGN_OR_RETURN(search.series, SeriesOf(database, filter, /*branch=*/std::nullopt));
   ABSL_ASSIGN_OR_RETURN(
       std::optional<CommitKey> key,
       revision.empty() ? FindNewestCommit(database, search) : FindBranchHead(database, filter, revision));

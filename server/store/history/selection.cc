@@ -96,7 +96,7 @@ absl::StatusOr<std::vector<CommitKey>> CommitsBetween(Database& database,
 
 // Describes the baseline, a SideSpec in JSON. The candidate's `environment` is not repeated.
 std::string BaselineInWords(std::string_view stored, const std::string& environment) {
-  const nlohmann::json side = nlohmann::json::parse(stored, nullptr, false);
+  const nlohmann::json side = nlohmann::json::parse(stored, nullptr, /*allow_exceptions=*/false);
   if (!side.is_object()) return "";
   const std::string backend = side.value(nlohmann::json::json_pointer("/backend/backend"), "");
   if (const std::string commit = side.value("commit", ""); !commit.empty()) {
@@ -125,6 +125,8 @@ absl::StatusOr<std::string> ChooseSeries(Database& database, const v1::SeriesFil
   narrowing.clear_project();
   if (narrowing.ByteSizeLong() == 0) return "";
   ABSL_RETURN_IF_ERROR(CheckSpelling(database, filter));
+  // ?1 project, ?2 model, ?3 backend, ?4 dtype, ?5 mode, ?6 branch, ?7 device, ?8 suite, ?9 the
+  // suite's models. An empty filter matches all.
   ABSL_ASSIGN_OR_RETURN(
       const std::vector<int64_t> keys,
       database.ListInts(R"(SELECT id FROM series
@@ -149,7 +151,10 @@ absl::StatusOr<ChosenCommits> ChooseCommits(Database& database, const std::strin
                                      : FindCommitByPrefix(database, project, text));
   if (key) {
     ABSL_ASSIGN_OR_RETURN(const RangeEnd end, EndAt(database, *key));
-    chosen = {end.sort_time, end.sort_time, JsonList({*key}), true};
+    chosen = {.earliest = end.sort_time,
+              .latest = end.sort_time,
+              .keys = JsonList({*key}),
+              .single = true};
   } else if (const size_t dots = text.find(".."); dots != std::string::npos) {
     ABSL_ASSIGN_OR_RETURN(const RangeEnd after,
                           ResolveEnd(database, project, text.substr(0, dots), kMinInt64));
@@ -162,7 +167,8 @@ absl::StatusOr<ChosenCommits> ChooseCommits(Database& database, const std::strin
     ABSL_ASSIGN_OR_RETURN(const auto keys, CommitsBetween(database, project, after, last));
     chosen = {after.sort_time, last.sort_time, JsonList(keys)};
   } else if (!text.empty()) {
-    chosen = {kMaxInt64, kMinInt64, "[]", true};
+    // An unknown commit selects nothing.
+    chosen = {.earliest = kMaxInt64, .latest = kMinInt64, .keys = "[]", .single = true};
   }
   if (filter.has_since()) chosen.earliest = std::max(chosen.earliest, filter.since());
   if (filter.has_until()) {

@@ -49,6 +49,7 @@ absl::StatusOr<Snapshot> ReadSnapshot(Database& database, CommitKey commit,
     }
     return absl::OkStatus();
   };
+  // Here and below, a unary plus makes SQLite find results by their commit, not by their series.
   ABSL_RETURN_IF_ERROR(database.ForEach(
       R"(SELECT id, series_id, job_id, case_number, detail FROM current_results
          WHERE commit_id = ?1 AND (?2 = '' OR +series_id IN (SELECT value FROM json_each(?2)))
@@ -71,7 +72,7 @@ absl::StatusOr<Snapshot> GetImportedSnapshot(Database& database, const std::stri
       const std::optional<CommitKey> key,
       database.FindInt("SELECT id FROM commits WHERE project = ? AND sha = ?", {project, commit}));
   if (!key) return Snapshot();
-  return ReadSnapshot(database, *key, "", /*only_imported=*/true);
+  return ReadSnapshot(database, *key, /*chosen=*/"", /*only_imported=*/true);
 }
 
 absl::StatusOr<std::vector<PairedRun>> GetPairedRuns(Database& database, const std::string& base,

@@ -21,6 +21,7 @@ constexpr std::string_view kCommitsOfSeries =
         CROSS JOIN commits c ON c.id = x.commit_id)";
 
 // Returns the WHERE clause for the series `s` and its commits `c`. ForEachInScope binds it.
+// ?1 series, ?2 and ?3 the commits' times, ?4 branch, ?5 with_pull_requests.
 std::string InScope() {
   return absl::StrCat(R"( WHERE s.id = ?1 AND c.sort_time BETWEEN ?2 AND ?3
                             AND ?4 IN ('', s.branch, c.branch) AND (?5 OR NOT )",
@@ -131,6 +132,7 @@ absl::StatusOr<int64_t> CountResults(Database& database, int64_t series) {
 absl::Status ForEachRecordAt(Database& database, CommitKey commit,
                              const std::vector<int64_t>& series,
                              absl::FunctionRef<void(int64_t series, v1::Record record)> visit) {
+  // The unary plus makes SQLite find the results by their commit, and not by their series.
   return database.ForEach(
       R"(SELECT series_id, job_id, detail FROM current_results
          WHERE commit_id = ?1 AND +series_id IN (SELECT value FROM json_each(?2))

@@ -283,6 +283,7 @@ absl::StatusOr<Flakes> FlakeSearch::Find(const std::string& chosen, int64_t sinc
   v1::ListFlakySeriesResponse& ranking = flakes_.ranking;
   ranking.set_since(since);
   int64_t failures = 0;
+  // The index holds only failed results, in order of time.
   ABSL_RETURN_IF_ERROR(database_.ForEach(
       R"(SELECT id, record_time, series_id, commit_id, job_id FROM results INDEXED BY results_failed
          WHERE status = 'failed' AND attempt_id IS NOT NULL AND case_number = 0

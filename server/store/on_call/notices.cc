@@ -124,6 +124,8 @@ absl::StatusOr<v1::Incident> CloseIncident(Database& database, const std::string
 
 absl::StatusOr<v1::UnstableMark> AddUnstableMark(Database& database, const std::string& project,
                                                  v1::UnstableMark mark) {
+  // Reuse the id of an active mark for the same jobs, which replaces that mark.
+  // ?1 project, ?2 jobs, ?3 reason, ?4 marked_by, ?5 mark_time, ?6 expiry_time.
   ABSL_ASSIGN_OR_RETURN(const int64_t id,
                         database.GetInt(R"(INSERT OR REPLACE INTO unstable_marks VALUES (
                            (SELECT id FROM unstable_marks

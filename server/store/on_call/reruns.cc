@@ -85,6 +85,7 @@ absl::Status SelectNewestOfEachFlake(Database& database, const v1::RerunJobsRequ
 absl::Status SelectRecent(Database& database, const v1::RerunJobsRequest& request, int64_t since,
                           std::set<JobKey>& jobs) {
   // Results are stored in order of time, so search backwards for the first one since then.
+  // NOT INDEXED keeps both searches in order of id. ?1 since, ?2 passed jobs too, ?3 project.
   return Select(database, R"(
       SELECT r.job_id FROM results r NOT INDEXED CROSS JOIN series s ON s.id = r.series_id
       WHERE r.id > coalesce((SELECT id FROM results NOT INDEXED WHERE job_id IS NOT NULL
@@ -210,11 +211,14 @@ absl::StatusOr<bool> CallOffRerun(Database& database, JobKey job, const std::str
            ON r.id BETWEEN j.earlier_first_result AND j.earlier_last_result WHERE j.id = ?))",
       {job}));
   ABSL_RETURN_IF_ERROR(
-      database.Run("INSERT OR REPLACE INTO reruns VALUES (?, 0, '[]', ?)", {job, reason}));
+      database.Run(R"(INSERT OR REPLACE INTO reruns (job_id, runs_left, barred_machines, called_off)
+                      VALUES (?, 0, '[]', ?))",
+                   {job, reason}));
   return true;
 }
 
-absl::StatusOr<bool> FailureStandsOn(Database& database, JobKey job, const std::string& worker_id) {
+absl::StatusOr<bool> LatestAttemptFailedOn(Database& database, JobKey job,
+                                           const std::string& worker_id) {
   return database.HasRow(R"(SELECT 1 FROM jobs j
                           JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts
                           WHERE j.id = ? AND j.status = 'failed' AND a.worker_id = ?

@@ -47,7 +47,8 @@ absl::Status ReadRerunTerms(Database& database, PendingJob& job);
 absl::StatusOr<bool> CallOffRerun(Database& database, JobKey job, const std::string& reason);
 
 // Returns whether the job's latest attempt failed on this worker, and its batch is not cancelled.
-absl::StatusOr<bool> FailureStandsOn(Database& database, JobKey job, const std::string& worker_id);
+absl::StatusOr<bool> LatestAttemptFailedOn(Database& database, JobKey job,
+                                           const std::string& worker_id);
 
 }  // namespace store
 }  // namespace tandem

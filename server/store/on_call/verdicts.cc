@@ -123,6 +123,8 @@ class RecordReader {
   // `ignored_commit` are left out.
   absl::Status AddNearestJobs(const std::optional<std::string>& ignored_commit) {
     ABSL_RETURN_IF_ERROR(FindWorkerIds());
+    // NOT MATERIALIZED lets each use of `own` read only its range of ids.
+    // ?1 the attempt, ?2 how many ids to search on each side, ?3 the worker's ids.
     return database_.ForEach(
         R"(WITH own AS NOT MATERIALIZED (
              SELECT id, job_id FROM attempts WHERE worker_id IN (SELECT value FROM json_each(?3))

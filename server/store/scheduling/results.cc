@@ -48,7 +48,9 @@ std::optional<v1::Warning> CompareBaseline(const BaselineTime& own,
   std::vector<double> in_batch;
   std::vector<double> earlier;
   for (const BaselineTime& other : times) {
-    if (other.job != own.job) (other.same_batch ? in_batch : earlier).push_back(other.milliseconds);
+    if (other.job == own.job) continue;
+    std::vector<double>& group = other.same_batch ? in_batch : earlier;
+    group.push_back(other.milliseconds);
   }
   auto warning = SlowBaselineWarning(own.milliseconds, in_batch, "elsewhere in this batch");
   if (warning || !with_history) return warning;
