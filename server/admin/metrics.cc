@@ -23,6 +23,10 @@ auto& Gauge(Registry& registry, const char* name, const char* help) {
   return prometheus::BuildGauge().Name(name).Help(help).Register(registry);
 }
 
+void SetGauge(Registry& registry, const char* name, const char* help, double value) {
+  Gauge(registry, name, help).Add({}).Set(value);
+}
+
 auto& Counter(Registry& registry, const char* name, const char* help) {
   return prometheus::BuildCounter().Name(name).Help(help).Register(registry);
 }
@@ -50,10 +54,9 @@ void AddQueue(const Scheduler& scheduler, Registry& registry) {
     if (!backlog.runnable) unrunnable.Increment(jobs);
     oldest = std::max(oldest, scheduler.Now() - backlog.since);
   }
-  Gauge(registry, "tandem_oldest_wait_seconds",
-        "Longest wait of a queued job, counted at most from the coordinator's start.")
-      .Add({})
-      .Set(absl::ToDoubleSeconds(oldest));
+  SetGauge(registry, "tandem_oldest_wait_seconds",
+           "Longest wait of a queued job, counted at most from the coordinator's start.",
+           absl::ToDoubleSeconds(oldest));
 }
 
 const char* StateOf(const v1::WorkerStatus& status) {
@@ -84,21 +87,18 @@ void AddWorkers(Scheduler& scheduler, Registry& registry) {
 }
 
 void AddStore(const Coordinator& coordinator, Registry& registry) {
-  Gauge(registry, "tandem_store_writable",
-        "1 if the database accepts writes, 0 after a failed commit.")
-      .Add({})
-      .Set(coordinator.writable() ? 1 : 0);
+  SetGauge(registry, "tandem_store_writable",
+           "1 if the database accepts writes, 0 after a failed commit.",
+           coordinator.writable() ? 1 : 0);
   const fs::path& path = coordinator.file().path();
   std::error_code error;
   if (const auto size = fs::file_size(path, error); !error) {
-    Gauge(registry, "tandem_database_bytes", "Size of the database, without its write-ahead log.")
-        .Add({})
-        .Set(static_cast<double>(size));
+    SetGauge(registry, "tandem_database_bytes",
+             "Size of the database, without its write-ahead log.", static_cast<double>(size));
   }
   if (const fs::space_info space = fs::space(path, error); !error) {
-    Gauge(registry, "tandem_disk_free_bytes", "Free space on the database's disk.")
-        .Add({})
-        .Set(static_cast<double>(space.available));
+    SetGauge(registry, "tandem_disk_free_bytes", "Free space on the database's disk.",
+             static_cast<double>(space.available));
   }
 }
 

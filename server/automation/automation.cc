@@ -48,11 +48,7 @@ absl::Status Automation::PollWebhooks(const std::stop_token& stop) {
     if (done) status.Update(delivery->second.get());
     delivery = done ? deliveries_.erase(delivery) : std::next(delivery);
   }
-  ABSL_ASSIGN_OR_RETURN(const auto due, ReadFrom(
-                                            coordinator_,
-                                            [](Database& database) {
-                                              return store::DueWebhooks(database, absl::Now());
-                                            }));
+  ABSL_ASSIGN_OR_RETURN(const auto due, ReadFrom(coordinator_, store::DueWebhooks, absl::Now()));
   for (const std::string& name : due) {
     if (deliveries_.contains(name)) continue;
     deliveries_[name] = std::async(std::launch::async, [this, name, stop] {

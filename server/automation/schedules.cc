@@ -118,13 +118,8 @@ WebhookMessage FailureMessage(const v1::Schedule& schedule, const absl::Status& 
 }  // namespace
 
 absl::StatusOr<v1::ListSchedulesResponse> Schedules::List(const v1::ListSchedulesRequest& request) {
-  ABSL_ASSIGN_OR_RETURN(const auto schedules, ReadFrom(
-                                                  coordinator_,
-                                                  [&](Database& database) {
-                                                    return store::SchedulesOf(
-                                                        database,
-                                                        ProjectOrDefault(request.project()));
-                                                  }));
+  ABSL_ASSIGN_OR_RETURN(const auto schedules, ReadFrom(coordinator_, store::SchedulesOf,
+                                                       ProjectOrDefault(request.project())));
   v1::ListSchedulesResponse response;
   for (const store::StoredSchedule& stored : schedules) *response.add_schedules() = stored.status;
   return response;
@@ -186,10 +181,7 @@ absl::StatusOr<v1::FireScheduleResponse> Schedules::Fire(const v1::FireScheduleR
 }
 
 absl::Status Schedules::FireDue() {
-  ABSL_ASSIGN_OR_RETURN(
-      const auto due,
-      ReadFrom(
-          coordinator_, [&](Database& database) { return store::DueSchedules(database, now_); }));
+  ABSL_ASSIGN_OR_RETURN(const auto due, ReadFrom(coordinator_, store::DueSchedules, now_));
   for (const store::StoredSchedule& stored : due) {
     if (!cancelled_()) {
       ABSL_RETURN_IF_ERROR(FireOnTime(stored));
@@ -202,27 +194,19 @@ absl::StatusOr<v1::Commit> Schedules::NewestCommit(const v1::Schedule& schedule)
   if (!schedule.repository().empty()) {
     return NewestCommitIn(schedule.repository(), schedule.branch(), cancelled_);
   }
-  return ReadFrom(coordinator_, [&](Database& database) {
-    return store::NewestSyncedCommit(database, schedule.project(), schedule.branch());
-  });
+  return ReadFrom(coordinator_, store::NewestSyncedCommit, schedule.project(), schedule.branch());
 }
 
 absl::StatusOr<store::ScheduledBatch> Schedules::Submit(const v1::Schedule& schedule,
                                                         const std::string& firing_id) {
   const Caller caller{.name = "schedule/" + schedule.name()};
   const std::string key = absl::StrCat(caller.name, "/", firing_id);
-  ABSL_ASSIGN_OR_RETURN(const auto earlier, ReadFrom(
-                                                coordinator_,
-                                                [&](Database& database) {
-                                                  return store::FindBatchByKey(
-                                                      database, schedule.project(), key);
-                                                }));
+  ABSL_ASSIGN_OR_RETURN(const auto earlier,
+                        ReadFrom(coordinator_, store::FindBatchByKey, schedule.project(), key));
   if (earlier) return *earlier;
   ABSL_ASSIGN_OR_RETURN(const v1::Commit commit, NewestCommit(schedule));
-  ABSL_ASSIGN_OR_RETURN(
-      v1::SubmitBatchRequest request,
-      ReadFrom(
-          coordinator_, [&](Database& database) { return store::BatchOf(database, schedule); }));
+  ABSL_ASSIGN_OR_RETURN(v1::SubmitBatchRequest request,
+                        ReadFrom(coordinator_, store::BatchOf, schedule));
   *request.mutable_commit() = commit;
   request.set_idempotency_key(key);
   ABSL_RETURN_IF_ERROR(tandem::Normalize(request));

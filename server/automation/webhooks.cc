@@ -122,14 +122,11 @@ absl::StatusOr<v1::RemoveWebhookResponse> RemoveWebhook(DatabaseAccess& access,
 absl::StatusOr<v1::TestWebhookResponse> TestWebhook(DatabaseAccess& access, const std::string& name,
                                                     const std::string& actor) {
   ABSL_RETURN_IF_ERROR(CheckPlainName(name));
-  ABSL_ASSIGN_OR_RETURN(const std::string url,
-                        WriteTo(
-                            access,
-                            [&](Database& database) {
-                              const absl::Status audited =
-                                  store::Audit(database, actor, "webhook_test", name);
-                              return audited.ok() ? store::UrlOfWebhook(database, name) : audited;
-                            }));
+  const auto audit_and_find = [&](Database& database) -> absl::StatusOr<std::string> {
+    ABSL_RETURN_IF_ERROR(store::Audit(database, actor, "webhook_test", name));
+    return store::UrlOfWebhook(database, name);
+  };
+  ABSL_ASSIGN_OR_RETURN(const std::string url, WriteTo(access, audit_and_find));
   const WebhookMessage message{
       .event = "test",
       .lines = {absl::StrCat("This is a test of the tandem webhook ", name, ", sent by ", actor)}};
@@ -139,9 +136,8 @@ absl::StatusOr<v1::TestWebhookResponse> TestWebhook(DatabaseAccess& access, cons
 }
 
 absl::Status QueueBatchEndMessages(DatabaseAccess& access, absl::Time now) {
-  ABSL_ASSIGN_OR_RETURN(
-      const std::vector<store::BatchEnd> ends,
-      ReadFrom(access, [&](Database& database) { return store::FindBatchEnds(database, now); }));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<store::BatchEnd> ends,
+                        ReadFrom(access, store::FindBatchEnds, now));
   if (ends.empty()) return absl::OkStatus();
   return access.Write([&](Database& database) -> absl::Status {
     for (const store::BatchEnd& end : ends)
@@ -154,10 +150,7 @@ absl::Status DeliverMessages(DatabaseAccess& access, const std::string& name,
                              const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     const absl::Time now = absl::Now();
-    ABSL_ASSIGN_OR_RETURN(
-        const auto message,
-        ReadFrom(
-            access, [&](Database& database) { return store::NextMessage(database, name, now); }));
+    ABSL_ASSIGN_OR_RETURN(const auto message, ReadFrom(access, store::NextMessage, name, now));
     if (!message) break;
     if (message->time >= now - kMaxMessageAge) {
       ABSL_RETURN_IF_ERROR(Deliver(access, *message, stop));

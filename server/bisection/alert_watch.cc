@@ -87,12 +87,7 @@ void AlertWatch::Run(const std::stop_token& stop) {
 
 absl::Status AlertWatch::CheckAlerts(const std::stop_token& stop) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<StoredChange> changes,
-                        ReadFrom(
-                            database_,
-                            [](Database& database) {
-                              return store::UnannouncedChanges(database,
-                                                               absl::Now() - kMaxAlertAge);
-                            }));
+                        ReadFrom(database_, store::UnannouncedChanges, absl::Now() - kMaxAlertAge));
   absl::Status status;
   for (auto first = changes.begin(); first != changes.end() && !stop.stop_requested();) {
     const auto end = std::find_if(first, changes.end(), [&](const StoredChange& stored) {
@@ -107,11 +102,7 @@ absl::Status AlertWatch::CheckAlerts(const std::stop_token& stop) {
 
 absl::Status AlertWatch::ConfirmOrAnnounce(Changes changes) {
   ABSL_ASSIGN_OR_RETURN(const store::Confirmations earlier,
-                        ReadFrom(
-                            database_,
-                            [&](Database& database) {
-                              return store::ConfirmationsAt(database, changes.front().commit);
-                            }));
+                        ReadFrom(database_, store::ConfirmationsAt, changes.front().commit));
   if (earlier.running > 0 || std::ranges::any_of(changes, HasConfirmation(kConfirming))) {
     return absl::OkStatus();
   }
@@ -136,8 +127,7 @@ absl::Status AlertWatch::ConfirmOrAnnounce(Changes changes) {
 
 absl::StatusOr<bool> AlertWatch::ConfirmLargest(Changes slowdowns) {
   for (const StoredChange& slowdown : slowdowns) {
-    absl::StatusOr<PlannedBisection> planned = ReadFrom(
-        database_, [&](Database& database) { return PlanConfirmation(database, slowdown); });
+    absl::StatusOr<PlannedBisection> planned = ReadFrom(database_, PlanConfirmation, slowdown);
     if (absl::IsFailedPrecondition(planned.status())) continue;
     ABSL_RETURN_IF_ERROR(planned.status());
     ABSL_ASSIGN_OR_RETURN(const bool room,
@@ -151,9 +141,7 @@ absl::StatusOr<bool> AlertWatch::ConfirmLargest(Changes slowdowns) {
 }
 
 absl::Status AlertWatch::Announce(Changes changes) {
-  ABSL_ASSIGN_OR_RETURN(
-      const LoadedAlert loaded,
-      ReadFrom(database_, [&](Database& database) { return LoadAlert(database, changes); }));
+  ABSL_ASSIGN_OR_RETURN(const LoadedAlert loaded, ReadFrom(database_, LoadAlert, changes));
   return database_.Write([&](Database& database) -> absl::Status {
     ABSL_ASSIGN_OR_RETURN(const bool announced,
                           store::WasAnnounced(database, changes.front().commit));
@@ -169,13 +157,9 @@ absl::Status AlertWatch::Announce(Changes changes) {
 }
 
 absl::Status AlertWatch::StartBisections() {
-  ABSL_ASSIGN_OR_RETURN(std::vector<StoredChange> confirmed,
-                        ReadFrom(
-                            database_,
-                            [](Database& database) {
-                              return store::ConfirmedChangesToBisect(database,
-                                                                     absl::Now() - kMaxAlertAge);
-                            }));
+  ABSL_ASSIGN_OR_RETURN(
+      std::vector<StoredChange> confirmed,
+      ReadFrom(database_, store::ConfirmedChangesToBisect, absl::Now() - kMaxAlertAge));
   std::ranges::stable_sort(confirmed, std::greater(), SizeOf);
   std::set<store::CommitKey> alerts;
   std::set<int64_t> series;
@@ -185,8 +169,8 @@ absl::Status AlertWatch::StartBisections() {
     if (!alerts.insert(slowdown.commit).second) continue;
     ABSL_ASSIGN_OR_RETURN(const bool room, HasRoomFor(store::kOriginAutomatic, max_bisections_));
     if (!room) break;
-    absl::StatusOr<PlannedBisection> planned = ReadFrom(
-        database_, [&](Database& database) { return PlanAutomaticBisection(database, slowdown); });
+    absl::StatusOr<PlannedBisection> planned =
+        ReadFrom(database_, PlanAutomaticBisection, slowdown);
     if (absl::IsFailedPrecondition(planned.status())) {
       LOG_EVERY_N_SEC(WARNING, 3600) << "cannot bisect an alert: " << planned.status().message();
       continue;

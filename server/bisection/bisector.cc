@@ -137,9 +137,7 @@ absl::StatusOr<v1::StartBisectionResponse> Bisector::StartBisection(
     filter.set_model(request.model());
     ABSL_RETURN_IF_ERROR(history_.CatchUp(filter).status());
   }
-  ABSL_ASSIGN_OR_RETURN(
-      PlannedBisection planned,
-      ReadFrom(coordinator_, [&](Database& database) { return PlanBisection(database, request); }));
+  ABSL_ASSIGN_OR_RETURN(PlannedBisection planned, ReadFrom(coordinator_, PlanBisection, request));
   v1::StartBisectionResponse response;
   ABSL_ASSIGN_OR_RETURN(*response.mutable_bisection(),
                         Begin(std::move(planned), request.request_id(), caller.name));
@@ -156,8 +154,7 @@ absl::StatusOr<v1::Bisection> Bisector::Begin(PlannedBisection planned,
       "s" + Digest({record.bisection.project(), request_id.empty() ? RandomId(26) : request_id})
                 .substr(0, 11);
   const absl::MutexLock lock(update_mutex_);
-  absl::StatusOr<v1::Bisection> earlier =
-      ReadFrom(coordinator_, [&](Database& database) { return store::GetBisection(database, id); });
+  absl::StatusOr<v1::Bisection> earlier = ReadFrom(coordinator_, store::GetBisection, id);
   if (!absl::IsNotFound(earlier.status())) return earlier;
   record.bisection.set_id(id);
   record.bisection.set_started_by(actor);
@@ -178,11 +175,8 @@ absl::StatusOr<v1::Bisection> Bisector::Begin(PlannedBisection planned,
 absl::StatusOr<v1::GetBisectionResponse> Bisector::GetBisection(
     const v1::GetBisectionRequest& request) {
   v1::GetBisectionResponse response;
-  ABSL_ASSIGN_OR_RETURN(
-      *response.mutable_bisection(),
-      ReadFrom(
-          coordinator_,
-          [&](Database& database) { return store::GetBisection(database, request.id()); }));
+  ABSL_ASSIGN_OR_RETURN(*response.mutable_bisection(),
+                        ReadFrom(coordinator_, store::GetBisection, request.id()));
   if (IsRunning(response.bisection())) work_.Notify();
   AddActivity(*response.mutable_bisection());
   return response;
@@ -190,11 +184,8 @@ absl::StatusOr<v1::GetBisectionResponse> Bisector::GetBisection(
 
 absl::StatusOr<v1::ListBisectionsResponse> Bisector::ListBisections(
     const v1::ListBisectionsRequest& request) {
-  ABSL_ASSIGN_OR_RETURN(
-      v1::ListBisectionsResponse page,
-      ReadFrom(
-          coordinator_,
-          [&](Database& database) { return store::ListBisections(database, request); }));
+  ABSL_ASSIGN_OR_RETURN(v1::ListBisectionsResponse page,
+                        ReadFrom(coordinator_, store::ListBisections, request));
   for (v1::Bisection& listed : *page.mutable_bisections()) {
     if (IsRunning(listed)) work_.Notify();
     AddActivity(listed);
@@ -205,11 +196,8 @@ absl::StatusOr<v1::ListBisectionsResponse> Bisector::ListBisections(
 absl::StatusOr<v1::CancelBisectionResponse> Bisector::CancelBisection(
     const v1::CancelBisectionRequest& request, const Caller& caller) {
   const absl::MutexLock lock(update_mutex_);
-  ABSL_ASSIGN_OR_RETURN(
-      BisectionRecord record,
-      ReadFrom(
-          coordinator_,
-          [&](Database& database) { return store::GetBisectionRecord(database, request.id()); }));
+  ABSL_ASSIGN_OR_RETURN(BisectionRecord record,
+                        ReadFrom(coordinator_, store::GetBisectionRecord, request.id()));
   if (IsRunning(record.bisection)) {
     // Cancel the jobs first: if the write below fails, the cancelled jobs still end the bisection.
     ABSL_RETURN_IF_ERROR(coordinator_
@@ -283,8 +271,7 @@ absl::Status Bisector::Advance(const std::string& id) {
 void Bisector::AddActivity(v1::Bisection& bisection) {
   for (v1::BisectionStep& step : *bisection.mutable_steps()) {
     if (step.outcome() != v1::STEP_OUTCOME_PENDING) continue;
-    const absl::StatusOr<JobKey> key =
-        ReadFrom(coordinator_, [&](Database& database) { return KeyOfJob(database, step); });
+    const absl::StatusOr<JobKey> key = ReadFrom(coordinator_, KeyOfJob, step);
     if (!key.ok()) continue;
     const v1::Job job = coordinator_.ViewJob(*key).value_or(v1::Job());
     step.set_activity(job.waiting_reason().empty()

@@ -84,10 +84,7 @@ absl::StatusOr<v1::QueuePairedRunsResponse> QueuePairedRuns(
   ABSL_RETURN_IF_ERROR(CheckText("base_tree", request.base_tree()));
   const std::vector<v1::WorkerStatus> workers =
       coordinator.WithLock(std::mem_fn(&Scheduler::ViewWorkers));
-  ABSL_ASSIGN_OR_RETURN(
-      const Plan plan,
-      ReadFrom(
-          coordinator, [&](Database& database) { return MakePlan(database, request, workers); }));
+  ABSL_ASSIGN_OR_RETURN(const Plan plan, ReadFrom(coordinator, MakePlan, request, workers));
   v1::QueuePairedRunsResponse response;
   response.mutable_unpaired_job_ids()->Assign(plan.unpaired_job_ids.begin(),
                                               plan.unpaired_job_ids.end());

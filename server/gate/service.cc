@@ -39,11 +39,8 @@ absl::StatusOr<v1::TriageResponse> Triage(Coordinator& coordinator,
                                           const v1::TriageRequest& request) {
   ABSL_RETURN_IF_ERROR(Check(request.scope(), request.terms()));
   const auto terms = request.has_terms() ? std::optional(request.terms()) : std::nullopt;
-  ABSL_ASSIGN_OR_RETURN(
-      GateEvaluation evaluation,
-      ReadFrom(
-          coordinator,
-          [&](Database& database) { return EvaluateGate(database, request.scope(), terms); }));
+  ABSL_ASSIGN_OR_RETURN(GateEvaluation evaluation,
+                        ReadFrom(coordinator, EvaluateGate, request.scope(), terms));
   v1::TriageResponse response;
   *response.mutable_report() = std::move(evaluation.report);
   return response;

@@ -91,8 +91,7 @@ absl::StatusOr<v1::ListChangesResponse> History::ListChanges(
       return response;
     }
   }
-  return ReadFrom(database_,
-                  [&](Database& database) { return store::ListChanges(database, request); });
+  return ReadFrom(database_, store::ListChanges, request);
 }
 
 absl::StatusOr<v1::MarkAlertResponse> History::MarkAlert(const v1::MarkAlertRequest& request,

@@ -111,13 +111,8 @@ absl::StatusOr<v1::InvalidateResponse> History::Invalidate(const v1::InvalidateR
                                                            const std::string& actor) {
   ABSL_RETURN_IF_ERROR(CheckCorrection(request));
   ABSL_ASSIGN_OR_RETURN(store::ResultsInScope found,
-                        ReadFrom(
-                            database_,
-                            [&](Database& database) {
-                              return store::FindResultsInScope(
-                                  database, store::ProjectOrDefault(request.project()),
-                                  request.scope());
-                            }));
+                        ReadFrom(database_, store::FindResultsInScope,
+                                 store::ProjectOrDefault(request.project()), request.scope()));
   std::ranges::sort(found.results);
   v1::InvalidateResponse response;
   v1::Invalidation& invalidation = *response.mutable_invalidation();

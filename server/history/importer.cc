@@ -198,9 +198,7 @@ absl::StatusOr<v1::ImportRecordsResponse> Importer::Import(const Stream& stream,
   const absl::MutexLock lock(import_mutex_);
   writing_ = true;
   const absl::Cleanup done = [this] { writing_ = false; };
-  ABSL_ASSIGN_OR_RETURN(
-      const bool repeated,
-      ReadFrom(database_, [&](Database& database) { return store::IsImported(database, import); }));
+  ABSL_ASSIGN_OR_RETURN(const bool repeated, ReadFrom(database_, store::IsImported, import));
   response.set_repeated(repeated);
   if (repeated) return response;
   for (bool clean = false; !clean;) {

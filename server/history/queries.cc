@@ -66,15 +66,12 @@ absl::StatusOr<std::vector<store::CommitKey>> CommitsToSummarize(
 
 absl::StatusOr<v1::QueryResultsResponse> History::QueryResults(
     const v1::QueryResultsRequest& request) {
-  return ReadFrom(database_,
-                  [&](Database& database) { return store::QueryResults(database, request); });
+  return ReadFrom(database_, store::QueryResults, request);
 }
 
 absl::StatusOr<v1::ListAttemptsResponse> History::ListAttempts(
     const v1::ListAttemptsRequest& request) {
-  return ReadFrom(database_, [&](Database& database) {
-    return store::ListAttempts(database, request.job_id());
-  });
+  return ReadFrom(database_, store::ListAttempts, request.job_id());
 }
 
 absl::StatusOr<v1::CompareCommitsResponse> History::CompareCommits(
@@ -121,9 +118,7 @@ absl::StatusOr<v1::SummarizeResponse> History::Summarize(const v1::SummarizeRequ
 
 absl::StatusOr<v1::ListInvalidationsResponse> History::ListInvalidations(
     const v1::ListInvalidationsRequest& request) {
-  return ReadFrom(database_, [&](Database& database) {
-    return store::ListInvalidations(database, store::ProjectOrDefault(request.project()));
-  });
+  return ReadFrom(database_, store::ListInvalidations, store::ProjectOrDefault(request.project()));
 }
 
 }  // namespace tandem

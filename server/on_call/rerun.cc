@@ -13,11 +13,8 @@ absl::StatusOr<v1::RerunJobsResponse> FindAndRerun(Coordinator& coordinator,
                                                    v1::RerunJobsRequest request,
                                                    const Caller& caller) {
   ABSL_RETURN_IF_ERROR(Check(request));
-  ABSL_ASSIGN_OR_RETURN(
-      const RerunChoice choice,
-      ReadFrom(
-          coordinator,
-          [&](Database& database) { return store::ChooseForRerun(database, request); }));
+  ABSL_ASSIGN_OR_RETURN(const RerunChoice choice,
+                        ReadFrom(coordinator, store::ChooseForRerun, request));
   v1::RerunJobsResponse response;
   if (!choice.jobs.empty()) {
     request.clear_failed();

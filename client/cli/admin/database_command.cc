@@ -79,14 +79,12 @@ absl::StatusOr<Exit> BackUp(const DatabaseArgs& flags, const std::stop_token& st
     return CannotWrite(flags.file);
   }
   const absl::Cleanup remove_partial = [&] { unlink(partial.c_str()); };
-  ABSL_ASSIGN_OR_RETURN(const bool copied,
-                        UseIdleFile(
-                            flags,
-                            [&](Database& database) -> absl::Status {
-                              ABSL_RETURN_IF_ERROR(store::CopyToFile(database, partial));
-                              ABSL_ASSIGN_OR_RETURN(Database copy, Database::Open(partial));
-                              return store::CheckCopy(copy);
-                            }));
+  const auto copy_and_check = [&](Database& database) -> absl::Status {
+    ABSL_RETURN_IF_ERROR(store::CopyToFile(database, partial));
+    ABSL_ASSIGN_OR_RETURN(Database copy, Database::Open(partial));
+    return store::CheckCopy(copy);
+  };
+  ABSL_ASSIGN_OR_RETURN(const bool copied, UseIdleFile(flags, copy_and_check));
   if (!copied) {
     ABSL_RETURN_IF_ERROR(Download(flags, partial, stop));
   }

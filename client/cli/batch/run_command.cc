@@ -144,8 +144,7 @@ Command DefineRunOrSubmit(CLI::App& parser, bool wait) {
     parser
         .add_flag("--resume", flags->resume,
                   "If the key matches an earlier batch, queue its jobs again that were cancelled, "
-                  "lost or "
-                  "had no suitable worker")
+                  "lost or had no suitable worker")
         ->needs("--idempotency-key");
   }
   return MakeClientCommand(parser, flags, Run);

@@ -77,8 +77,6 @@ std::string Conclusion(const v1::Bisection& bisection) {
 }  // namespace
 
 Json ToJson(const v1::Bisection& bisection) {
-  Json steps = Json::array();
-  for (const v1::BisectionStep& step : bisection.steps()) steps.push_back(StepJson(step));
   const v1::JobSpec& job = bisection.job();
   return {
       {"bisection_id", bisection.id()},
@@ -109,7 +107,7 @@ Json ToJson(const v1::Bisection& bisection) {
       {"started_by", bisection.started_by()},
       {"start_time", FormatTimestamp(bisection.start_time())},
       {"end_time", If(bisection.has_end_time(), FormatTimestamp(bisection.end_time()))},
-      {"steps", steps}};
+      {"steps", ToJsonList(bisection.steps(), StepJson)}};
 }
 
 std::string BisectionReport(const v1::Bisection& bisection) {

@@ -65,16 +65,8 @@ Json JobJson(const v1::JudgedJob& job) {
 }  // namespace
 
 Json GateJsonReport(const v1::GateReport& report, const GateReportOptions& options) {
-  Json incidents = Json::array();
-  for (const v1::Incident& incident : report.incidents())
-    incidents.push_back(IncidentJson(incident));
-  Json findings = Json::array();
-  for (const v1::Finding& finding : report.findings()) {
-    findings.push_back(FindingJson(finding, options));
-  }
-  Json jobs = Json::array();
-  for (const v1::JudgedJob& job : report.jobs()) jobs.push_back(JobJson(job));
-  return {{"incidents", incidents},
+  const auto finding_json = [&](const v1::Finding& one) { return FindingJson(one, options); };
+  return {{"incidents", ToJsonList(report.incidents(), IncidentJson)},
           {"passed", report.outcome() == v1::GATE_OUTCOME_PASSED},
           {"outcome", Word(report.outcome())},
           {"project", report.project()},
@@ -82,9 +74,9 @@ Json GateJsonReport(const v1::GateReport& report, const GateReportOptions& optio
           {"merge_base", Text(report.merge_base())},
           {"batch_ids", report.batch_ids()},
           {"evidence_batch_ids", report.evidence_batch_ids()},
-          {"findings", findings},
+          {"findings", ToJsonList(report.findings(), finding_json)},
           {"notes", report.notes()},
-          {"jobs", jobs}};
+          {"jobs", ToJsonList(report.jobs(), JobJson)}};
 }
 
 }  // namespace tandem

@@ -34,8 +34,7 @@ Json AttemptJson(const v1::Attempt& attempt) {
                {"end_time", If(attempt.has_end_time(), FormatDate(attempt.end_time()))},
                {"status", If(attempt.has_result(), Word(attempt.result().status()))}};
   json.update(ToJson(attempt.result()));
-  Json& samples = json["samples"] = Json::array();
-  for (const v1::PairSamples& pair : attempt.samples()) samples.push_back(MessageToJson(pair));
+  json["samples"] = ToJsonList(attempt.samples(), MessageToJson);
   return json;
 }
 
@@ -97,8 +96,7 @@ std::string EnvironmentOf(const v1::Result& result) {
 
 Json ToJson(const v1::ListAttemptsResponse& job) {
   Json json = ToJson(job.job());
-  Json& attempts = json["attempt_list"] = Json::array();
-  for (const v1::Attempt& attempt : job.attempts()) attempts.push_back(AttemptJson(attempt));
+  json["attempt_list"] = ToJsonList(job.attempts(), AttemptJson);
   return json;
 }
 

@@ -129,14 +129,10 @@ Json ToJson(const v1::CompareCommitsResponse& comparison) {
                {"head", comparison.head().id()},
                {"comparisons", comparison.comparisons()},
                {"counts", Json::object()},
-               {"environment", Json::array()},
-               {"rows", Json::array()}};
+               {"environment", ToJsonList(comparison.environment(), MessageToJson)},
+               {"rows", ToJsonList(comparison.rows(), RowJson)}};
   for (const auto& [outcome, count] : CountOutcomes(comparison))
     json["counts"][Word(outcome)] = count;
-  for (const v1::ConditionChange& change : comparison.environment()) {
-    json["environment"].push_back(MessageToJson(change));
-  }
-  for (const v1::Comparison& row : comparison.rows()) json["rows"].push_back(RowJson(row));
   return json;
 }
 

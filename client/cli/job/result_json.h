@@ -14,9 +14,7 @@ inline Json ToJson(const v1::Warning& warning) { return MessageToJson(warning); 
 
 template <typename List>
 Json ToJsonList(const List& list) {
-  Json json = Json::array();
-  for (const auto& item : list) json.push_back(ToJson(item));
-  return json;
+  return ToJsonList(list, [](const auto& item) { return ToJson(item); });
 }
 
 }  // namespace tandem

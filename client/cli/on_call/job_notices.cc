@@ -152,17 +152,11 @@ std::string JobNotices::Around(const std::string& report, const std::vector<v1::
 }
 
 void JobNotices::AddTo(Json& document) const {
-  Json incident_list = Json::array();
-  for (const v1::Incident& incident : incidents) incident_list.push_back(IncidentJson(incident));
-  Json verdict_list = Json::array();
   std::map<std::string, const v1::JobVerdict*> by_id;
-  for (const v1::JobVerdict& verdict : verdicts) {
-    verdict_list.push_back(VerdictJson(verdict));
-    by_id[verdict.job_id()] = &verdict;
-  }
+  for (const v1::JobVerdict& verdict : verdicts) by_id[verdict.job_id()] = &verdict;
   for (Json& job : document["jobs"]) Annotate(job, by_id[job["job_id"].get<std::string>()]);
-  document["incidents"] = std::move(incident_list);
-  document["verdicts"] = std::move(verdict_list);
+  document["incidents"] = ToJsonList(incidents, IncidentJson);
+  document["verdicts"] = ToJsonList(verdicts, VerdictJson);
 }
 
 void JobNotices::AddToJob(Json& job) const {

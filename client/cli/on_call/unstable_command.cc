@@ -6,6 +6,7 @@
 #include "client/cli/connection/connection.h"
 #include "client/cli/on_call/time_flags.h"
 #include "client/cli/output/json.h"
+#include "client/cli/output/message_json.h"
 #include "client/cli/output/output.h"
 #include "client/cli/output/table.h"
 #include "client/cli/subcommand_group.h"
@@ -27,14 +28,8 @@ struct UnstableArgs {
 };
 
 Json MarkJson(const v1::UnstableMark& mark) {
-  const v1::Override::Match& match = mark.match();
   return {{"id", mark.id()},
-          {"match",
-           {{"model", Text(match.model())},
-            {"backend", Text(match.backend())},
-            {"dtype", Text(match.dtype())},
-            {"mode", Text(match.mode())},
-            {"device", Text(match.device())}}},
+          {"match", MessageToJson(mark.match())},
           {"reason", mark.reason()},
           {"marked_by", mark.marked_by()},
           {"mark_time", FormatTimestamp(mark.mark_time())},
