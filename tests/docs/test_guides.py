@@ -32,6 +32,7 @@ def shell(tmp_path):
         yield shell
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("page", WALKTHROUGHS, ids=name_of)
 def test_a_walkthrough_does_what_it_shows(page, shell):
     steps = [step for block in code_blocks(page, "console") for step in steps_of(block)]

@@ -13,7 +13,8 @@ from harness import Latch, Site
 
 @pytest.fixture(scope="session")
 def worker_cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
+    """scripts/test shares one cache between its processes, as filling the cache takes long."""
+    return Path(os.environ.get("TANDEM_TEST_CACHE") or tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture

@@ -191,21 +191,21 @@ def test_streams_are_limited_and_end_when_the_token_is_revoked_or_the_server_sto
     def watch():
         return http.stream("ClientService/WatchBatch", batchId=batch, follow=True)
 
-    def has_room():
-        with watch() as stream:
-            return stream.status == 200
+    def accepted_stream():
+        """The server frees a closed stream's place a little later, so a caller may have to retry."""
+        stream = watch()
+        return stream if stream.status == 200 else stream.close()
 
     with ExitStack() as stack:
         streams = [stack.enter_context(watch()) for _ in range(70)]
         assert [stream.status for stream in streams] == [200] * 64 + [429] * 6
         assert http.get("/healthz").status == http.post("ClientService/ListWorkers").status == 200
-    until(has_room)
 
-    with watch() as stream:
+    with until(accepted_stream) as stream:
         site.command("token", "revoke", "submitter", "--db", site.database)
         assert json.loads(stream.readlines()[-1])["error"]["code"] == "unauthenticated"
     http.token = secret_of(site, "reader")
-    with watch():
+    with until(accepted_stream):
         http.process.terminate()
         assert http.process.wait(60) == 0
 

@@ -64,7 +64,7 @@ def test_a_failed_job_keeps_its_code_its_trace_and_its_diagnostics(service, tmp_
     assert "dynamo_output_graph" in trace.read_text()
 
     diagnostics = job["diagnostics"]
-    assert "cpu" in diagnostics["cudagraph_skips"][0]["reason"]
+    assert "on the CPU" in diagnostics["cudagraph_skips"][0]["reason"]
     phases = diagnostics["phase_seconds"]
     assert set(phases) == {"dynamo", "aot_autograd", "inductor", "code_generation"}
     assert 0.5 < sum(phases.values()) / job["first_call_seconds"] < 1.05

@@ -126,6 +126,7 @@ def classes(report):
     return sorted(finding["class"] for finding in report["findings"])
 
 
+@pytest.mark.timed
 def test_each_side_reads_its_own_config(local):
     local.commit(config(repeats=6))
     job = local.run("--baseline-commit=main")
@@ -141,12 +142,14 @@ def test_instructions_are_counted_from_the_sides_files(remote):
     assert remote.run()["instructions"]["call"]["steady"] > 2 * few > 0
 
 
+@pytest.mark.timed
 def test_a_named_commit_runs_its_own_files(remote):
     slow = remote.commit(config(repeats=6))
     remote.commit(config(repeats=1))
     assert remote.run(f"--commit={slow}", "--baseline-commit=main")["speedup"]["high"] < 0.6
 
 
+@pytest.mark.timed
 def test_uncommitted_edits_are_the_candidate_and_stay_out_of_the_history(remote):
     head = remote.commit({"note": str(remote.folder)})
     remote.write(config(repeats=6))
@@ -160,6 +163,7 @@ def test_uncommitted_edits_are_the_candidate_and_stay_out_of_the_history(remote)
 
 
 @pytest.mark.parametrize(("change", "slower"), [({"buffer": True}, False), ({"width": 2048}, True)])
+@pytest.mark.timed
 def test_sides_with_different_parameters_are_checked_separately_and_timed(remote, change, slower):
     remote.commit(config(**change))
     job = remote.run("--baseline-commit=main")
@@ -180,6 +184,7 @@ def test_a_side_that_is_wrong_by_itself_fails(remote):
     assert job["speedup"] is None
 
 
+@pytest.mark.timed
 def test_changed_outputs_fail_and_are_timed(remote):
     remote.commit(config(activation="tanh", repeats=6))
     job = remote.run("--baseline-commit=main", status=1)
@@ -188,12 +193,14 @@ def test_changed_outputs_fail_and_are_timed(remote):
     assert classes(remote.gate(status=1)) == ["new_failure", "regression"]
 
 
+@pytest.mark.timed
 def test_the_gate_needs_no_server_and_no_stored_result(local):
     local.commit(config(repeats=6))
     [finding] = local.gate(status=1)["findings"]
     assert (finding["class"], finding["compared_with"]) == ("regression", local.base)
 
 
+@pytest.mark.timed
 def test_the_gate_passes_a_faster_commit_on_paired_evidence(remote):
     remote.commit(config(repeats=1))
     report = remote.gate()
@@ -201,6 +208,7 @@ def test_the_gate_passes_a_faster_commit_on_paired_evidence(remote):
     assert len(report["evidence_batch_ids"]) == 1
 
 
+@pytest.mark.timed
 def test_a_retry_pools_the_paired_runs_of_the_first_try(remote):
     def paired_runs():
         [finding] = remote.gate(status=1)["findings"]
@@ -212,6 +220,7 @@ def test_a_retry_pools_the_paired_runs_of_the_first_try(remote):
 
 
 @pytest.mark.parametrize("source", ["gate", "--baseline-commit", "--run"])
+@pytest.mark.timed
 def test_compare_judges_by_paired_runs(local, source):
     local.commit(config(repeats=6))
     if source == "gate":
@@ -261,6 +270,7 @@ def test_a_failure_is_not_excused_by_a_run_with_the_changes_own_binary(remote):
     assert "--provision" in finding["evidence"][-1]
 
 
+@pytest.mark.timed
 def test_the_gate_names_a_file_that_both_sides_had_to_share(remote):
     files = {"new.py": BENCH, "ci.json": batch(models=["file:new.py:build"])}
     remote.commit(files | config(repeats=1))
@@ -289,6 +299,7 @@ def test_uncommitted_edits_are_compared_with_their_commit_and_do_not_affect_its_
     assert remote.site.json("gate", f"--commit={head}")["findings"] == []
 
 
+@pytest.mark.timed
 def test_a_bisection_needs_no_builds(local):
     commits = [local.commit({"note": str(n)} | config(repeats=2 if n < 2 else 6)) for n in range(4)]
     found = local.site.json("bisect", "ci.json", "--good=main", "--bad=HEAD", "--symptom=slowdown")
@@ -375,6 +386,7 @@ def test_a_path_into_the_checkout_leads_to_the_sides_own_files(local, way, tmp_p
     )
 
 
+@pytest.mark.timed
 def test_a_batch_file_behind_a_link_to_the_checkout_is_in_the_checkout(remote, tmp_path_factory):
     link = tmp_path_factory.mktemp("home") / "workspace"
     link.symlink_to(remote.folder)
@@ -417,6 +429,7 @@ def test_a_repository_replaces_a_library_that_the_worker_has_imported(remote):
     remote.probe("timm.OURS", "import timm")
 
 
+@pytest.mark.timed
 def test_a_job_is_reproduced_without_its_checkout(remote, tmp_path_factory, worker_cache):
     remote.commit(config(repeats=6))
     job_id = remote.run("--baseline-commit=main")["job_id"]

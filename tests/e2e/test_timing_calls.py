@@ -3,6 +3,8 @@
 import pytest
 from harness import ROOT, backend, warning_kinds
 
+pytestmark = pytest.mark.timed
+
 TRICKS = f"file:{ROOT}/benchmarks/tricks.py"
 
 

@@ -8,6 +8,8 @@ from contextlib import ExitStack
 import pytest
 from harness import backend, warning_kinds
 
+pytestmark = pytest.mark.timed
+
 
 @pytest.mark.parametrize(
     ("name", "phase", "words"),

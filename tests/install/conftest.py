@@ -1,4 +1,4 @@
-"""Fixtures of the install tests. Only scripts/check-full runs the slow files check_*.py."""
+"""Fixtures that build and unpack the archive. Only scripts/check-full runs these tests."""
 
 import subprocess
 from pathlib import Path

@@ -41,7 +41,8 @@ def python(tmp_path_factory):
     python = folder / "environment/bin/python"
     run(sys.executable, "-m", "venv", "--without-pip", folder / "environment")
     install = [sys.executable, "-m", "pip", "--python", python, "install", "--no-compile"]
-    run(*install, f"git+{repository.as_uri()}", "jsonschema", "psutil", "pytest", "pyyaml")
+    test_tools = ["jsonschema", "psutil", "pytest", "pyyaml", "vermin"]
+    run(*install, f"git+{repository.as_uri()}", *test_tools)
     return python
 
 
@@ -54,6 +55,12 @@ def test_the_package_is_typed_and_has_the_programs_version(python):
         "tandem",
         f"tandem_client-{version}.dist-info",
     }
+
+
+def test_the_client_and_the_runner_use_nothing_newer_than_python_3_9(python):
+    # vermin mistakes PyTorch's `long` for Python 2's.
+    flags = ["--target=3.9-", "--violations", "--exclude", "long", "--processes=1"]
+    run(python.with_name("vermin"), *flags, "client/python", "runner/python")
 
 
 @pytest.mark.parametrize(

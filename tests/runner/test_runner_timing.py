@@ -5,6 +5,8 @@ import time
 import pytest
 from driver import HERE, Server, Subject, sample
 
+pytestmark = pytest.mark.timed
+
 MIB = 1 << 20
 
 
