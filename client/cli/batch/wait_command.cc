@@ -39,7 +39,7 @@ absl::StatusOr<Exit> Wait(const WaitArgs& flags, const std::stop_token& stop) {
 
 Command AddWait(CLI::App& app) {
   CLI::App& parser =
-      AddParser(app, "wait", "Wait for a batch's report. Without a server, also run its jobs here",
+      AddParser(app, "wait", "Wait for a batch's report. Without a server, run its jobs here",
                 "tandem wait k3v9x2m7qa --timeout 3600");
   const auto flags = std::make_shared<WaitArgs>();
   AddBatchId(parser, flags->batch_id);
