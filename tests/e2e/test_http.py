@@ -192,7 +192,7 @@ def test_streams_are_limited_and_end_when_the_token_is_revoked_or_the_server_sto
         return http.stream("ClientService/WatchBatch", batchId=batch, follow=True)
 
     def accepted_stream():
-        """The server frees a closed stream's place a little later, so a caller may have to retry."""
+        """Returns None until the server has noticed that an earlier stream was closed."""
         stream = watch()
         return stream if stream.status == 200 else stream.close()
 
