@@ -40,12 +40,23 @@ SELECT r.id AS result_id, r.series_id, s.project, nullif(c.sha, '') AS sha,
        r.baseline_latency_low_ms, r.baseline_latency_high_ms, r.break_even_calls
 FROM current_results r JOIN series s ON s.id = r.series_id JOIN commits c ON c.id = r.commit_id;
 
--- A barred worker was stored as three lines: name, host and GPU id. It is now HOST/GPU or HOST/NAME.
+-- A barred worker was stored as three lines: name, host and GPU id. It is now HOST/GPU or
+-- HOST/NAME/CORES. The cores come from the Device in each of the job's attempts on a CPU. Its bytes
+-- are the kind "cpu", 1a and the name, 22 and the id (the cores), and 28. A length follows 1a and 22.
 UPDATE reruns SET barred_machines = (
-  SELECT json_group_array(
-    substr(rest, 1, instr(rest, char(10)) - 1) || '/' ||
-    coalesce(nullif(substr(rest, instr(rest, char(10)) + 1), ''), name))
-  FROM (SELECT substr(value, 1, instr(value, char(10)) - 1) AS name,
-               substr(value, instr(value, char(10)) + 1) AS rest
-        FROM json_each(reruns.barred_machines)))
+  WITH
+    from_name AS (
+      SELECT substr(worker, instr(worker, x'0a036370751a') + 7) AS bytes FROM attempts
+      WHERE job_id = reruns.job_id AND instr(worker, x'0a036370751a')),
+    from_length AS (SELECT substr(bytes, instr(bytes, x'22') + 1) AS bytes FROM from_name),
+    from_id AS (SELECT substr(bytes, iif(bytes < x'80', 2, 3)) AS bytes FROM from_length),
+    cpus AS (SELECT CAST(substr(bytes, 1, instr(bytes, x'28') - 1) AS TEXT) AS cores FROM from_id),
+    barred AS (
+      SELECT name, substr(rest, 1, instr(rest, char(10)) - 1) AS host,
+             nullif(substr(rest, instr(rest, char(10)) + 1), '') AS gpu
+      FROM (SELECT substr(value, 1, instr(value, char(10)) - 1) AS name,
+                   substr(value, instr(value, char(10)) + 1) AS rest
+            FROM json_each(reruns.barred_machines)))
+  SELECT json_group_array(DISTINCT host || '/' || coalesce(gpu, name || '/' || coalesce(cores, '')))
+  FROM barred LEFT JOIN cpus ON gpu IS NULL)
 WHERE barred_machines != '[]';

@@ -170,9 +170,12 @@ absl::StatusOr<YAML::Node> LoadYamlAsWritten(std::string_view file_name, std::st
   ABSL_RETURN_IF_ERROR(CheckNodeCount(file_name, text));
   std::vector<YAML::Node> documents;
   try {
+    const std::string original(text);
     const std::string terminated = WithFinalComment(text);
     SyntaxChecker().Check(terminated);
-    documents = YAML::LoadAll(terminated);
+    // Load the original, since the comment's line break would lengthen a final `|+` scalar.
+    if (original != terminated) SyntaxChecker().Check(original);
+    documents = YAML::LoadAll(original);
   } catch (const YAML::DeepRecursion& error) {
     return ErrorAt(file_name, LineOf(error.mark), "the file is nested too deeply");
   } catch (const YAML::Exception& error) {

@@ -29,6 +29,7 @@ nlohmann::json ToNlohmann(const boost::json::value& value) {
   if (const auto* number = value.if_uint64()) return *number;
   if (const auto* number = value.if_double()) {
     if (std::isfinite(*number)) return *number;
+    // Boost.JSON reads a number that overflows, such as 1e999, as Infinity, and does not say so.
     return std::isnan(*number) ? "nan" : "inf";
   }
   nlohmann::json result;

@@ -36,6 +36,11 @@ std::string BackendDefinition(const v1::JobSpec& spec) {
   return definition.dump();
 }
 
+JobIdentity IdentityWithoutArtifact(v1::JobSpec spec, const v1::Device& device) {
+  spec.mutable_candidate()->mutable_backend()->clear_artifact();
+  return JobIdentity::Of(spec, device);
+}
+
 }  // namespace
 
 JobIdentity JobIdentity::Of(const v1::JobSpec& spec, const v1::Device& device) {
@@ -59,10 +64,11 @@ bool SameJob(const v1::Job& job, const v1::Job& run) {
       (job.spec().dtype() != run.spec().dtype() || job.device().name() != run.device().name())) {
     return false;
   }
-  const JobIdentity identity = JobIdentity::Of(run.spec(), run.device());
-  if (job.has_device()) return JobIdentity::Of(job.spec(), job.device()) == identity;
+  const JobIdentity identity = IdentityWithoutArtifact(run.spec(), run.device());
+  if (job.has_device()) return IdentityWithoutArtifact(job.spec(), job.device()) == identity;
   return DeviceMatches(job.spec().device(), run.device()) &&
-         JobIdentity::Of(ResolveForDevice(job.spec(), run.device()), run.device()) == identity;
+         IdentityWithoutArtifact(ResolveForDevice(job.spec(), run.device()), run.device()) ==
+             identity;
 }
 
 std::string WorkloadKey(const v1::JobSpec& spec) {

@@ -33,6 +33,7 @@ struct JobIdentity {
 };
 
 // Returns whether `run` is a run of `job`. A job that has no device yet is settled for the run's.
+// The backend's `artifact` is ignored, because its path may differ at every commit.
 bool SameJob(const v1::Job& job, const v1::Job& run);
 
 // Returns a coarse key that is equal for the same jobs, and is known before a job has a device.

@@ -130,7 +130,7 @@ v1::Finding NothingSubmitted(const GatedBatches& scope) {
 class GateEvaluator {
  public:
   GateEvaluator(Database& database, GatedBatches scope)
-      : database_(database), scope_(std::move(scope)) {}
+      : database_(database), scope_(std::move(scope)), records_(database, scope_.commit.id()) {}
 
   absl::StatusOr<GateEvaluation> Evaluate(std::optional<v1::GateTerms> terms) && {
     if (!terms && !scope_.batches.empty()) {
@@ -257,8 +257,7 @@ class GateEvaluator {
       const std::string& reason = holds_.at(WorkerKey(run.worker)).reason();
       return reason.empty() ? "is quarantined" : absl::StrCat("is quarantined (", reason, ")");
     }
-    ABSL_ASSIGN_OR_RETURN(const WorkerRecord record,
-                          store::RecordForGate(database_, run.attempt, scope_.commit.id()));
+    ABSL_ASSIGN_OR_RETURN(const WorkerRecord record, records_.Around(run.attempt));
     if (!IsBadWorker(record)) return "";
     return absl::StrCat("also failed ", Counted(record.confirmed_failures, "job"),
                         " of other commits that passed on other workers");
@@ -444,6 +443,7 @@ class GateEvaluator {
 
   Database& database_;
   const GatedBatches scope_;
+  store::WorkerRecords records_;
   GateContext context_;
   Holds holds_;
   std::vector<GatedJob> jobs_;

@@ -8,6 +8,7 @@
 #include "core/batch/matrix.h"
 #include "core/batch/overrides.h"
 #include "core/batch/suites.h"
+#include "core/batch/yaml_document.h"
 #include "core/scheduling/builds.h"
 #include "core/scheduling/placement.h"
 #include "tests/support/helpers.h"
@@ -131,6 +132,11 @@ TEST(Batch, IsReadAsPeopleTypeAndSaveIt) {
        }) {
     EXPECT_EQ(read(text), read(plain)) << text;
   }
+}
+
+TEST(Batch, AFinalBlockScalarKeepsExactlyItsLineBreaks) {
+  EXPECT_EQ(LoadYaml("b.yaml", "name: |+\n  a\n").value()["name"].Scalar(), "a\n");
+  EXPECT_EQ(LoadYaml("b.yaml", "name: |+\n  a\n\n").value()["name"].Scalar(), "a\n\n");
 }
 
 TEST(Batch, AnOpenQuoteIsRefusedInEveryEncoding) {

@@ -40,6 +40,19 @@ TEST(JobIdentity, HandlesEveryFieldThatCanChangeWhatAJobRunsOrWhetherItPasses) {
   }
 }
 
+TEST(JobIdentity, AnotherArtifactIsAnotherSeriesButTheSameJobForTheGate) {
+  const auto job_with = [](const std::string& artifact) {
+    auto job = Proto<v1::Job>("device {kind: 'cpu'} spec {model: 'm'}");
+    job.mutable_spec()->mutable_candidate()->mutable_backend()->set_artifact(artifact);
+    return job;
+  };
+  const v1::Job head = job_with("worker:/builds/head/model.pt2");
+  const v1::Job base = job_with("worker:/builds/base/model.pt2");
+  EXPECT_TRUE(SameJob(head, base));
+  EXPECT_NE(JobIdentity::Of(head.spec(), {}).backend_definition,
+            JobIdentity::Of(base.spec(), {}).backend_definition);
+}
+
 // Stored series have these texts in their keys. Any other text would split a series in two.
 TEST(JobIdentity, KeepsTheSeriesKeysOfEarlierReleases) {
   const auto spec = Proto<v1::JobSpec>(R"(

@@ -6,6 +6,7 @@
 #include "server/automation/schedules.h"
 #include "server/automation/webhooks.h"
 #include "server/scheduling/follow_up.h"
+#include "server/store/automation/batch_ends.h"
 #include "server/store/automation/outbox.h"
 #include "server/store/automation/webhooks.h"
 #include "server/store/history/commits.h"
@@ -156,6 +157,14 @@ TEST_F(AutomationTest, ABatchIsPostedOnceWhenItEndsAndAgainAfterARerun) {
   Finish(Acquire("w"));
   EXPECT_EQ(QueuedMessages(), 2);
   EXPECT_EQ(Query("SELECT count(*) FROM awaited_batches"), 0);
+}
+
+TEST_F(AutomationTest, ABatchMessageShortensItsCommitLikeOtherMessages) {
+  AddHook("name: 'hook'");
+  Submit(absl::StrCat("commit {id: '", std::string(40, 'a'), "'} spec {models: 'a'}"));
+  Finish(Acquire("w"));
+  const auto ends = ReadFrom(*coordinator_, store::FindBatchEnds, absl::Now()).value();
+  EXPECT_THAT(ends.at(0).message.value().lines.front(), HasSubstr(" at aaaaaaaaaa: 1 ok"));
 }
 
 TEST_F(AutomationTest, FollowUpsAreNotPosted) {

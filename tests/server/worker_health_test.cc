@@ -85,6 +85,42 @@ TEST_F(WorkerHealthTest, TheGateDoesNotBlameAWorkerForTheChangesOwnFailures) {
   EXPECT_FALSE(GateBlamesWorker(FailThenPass("head", "d")));
 }
 
+TEST_F(WorkerHealthTest, TheChangesOwnFailuresDoNotCrowdOutTheEvidenceAgainstAWorker) {
+  for (const char* model : {"a", "b"}) FailThenPass("old", model);
+  for (const char* model : {"c", "d", "e", "f", "g"}) FailThenPass("head", model);
+  EXPECT_TRUE(GateBlamesWorker(FailThenPass("head", "h")));
+}
+
+TEST_F(WorkerHealthTest, TheGateReadsAWorkersOtherJobsOnlyOnce) {
+  for (const char* model : {"a", "b"}) FailThenPass("old", model);
+  for (const char* model : {"c", "d"}) RunOn("bad", false, "head", model);
+  const int64_t last = Query("SELECT max(id) FROM attempts");
+  ASSERT_OK(coordinator_->Write([&](Database& database) -> absl::Status {
+    store::WorkerRecords records(database, "head");
+    EXPECT_EQ(records.Around(last - 1).value().confirmed_failures, 2);
+    // A second read would find no evidence.
+    ABSL_RETURN_IF_ERROR(database.RunScript(
+        "UPDATE attempts SET outcome = 'lost'; UPDATE results SET status = 'skipped'"));
+    EXPECT_EQ(records.Around(last).value().confirmed_failures, 2);
+    return absl::OkStatus();
+  }));
+}
+
+TEST_F(WorkerHealthTest, CpuWorkersWithOneNameAndOtherCoresAreHeldSeparately) {
+  const auto acquires = [&](const std::string& id, const std::string& cores) {
+    v1::AcquireLeaseRequest request = RequestOf(id);
+    request.mutable_worker()->set_name("host-cpu");
+    request.mutable_worker()->mutable_device()->set_id(cores);
+    return TryAcquire(request).value().has_lease();
+  };
+  acquires("bad", "0,1");
+  ASSERT_OK(SetState("host-cpu", v1::WORKER_STATE_DRAINING));
+  Restart();
+  Submit();
+  EXPECT_FALSE(acquires("restarted", "0,1"));
+  EXPECT_TRUE(acquires("good", "2,3"));
+}
+
 TEST_F(WorkerHealthTest, TheGateCountsAnOlderJobThatOnlyTheSuspectPassed) {
   FailThenPass("old", "flake", "good", "bad");
   for (const char* model : {"a", "b"}) RunOn("bad", false, "old", model);
@@ -127,8 +163,9 @@ TEST_F(WorkerHealthTest, TheStreakOfAWorkerThatLeftIsForgotten) {
 }
 
 TEST(FailureStreaks, FindABadWorkerAtItsThirdConfirmedFailure) {
-  const auto bad = Proto<v1::Worker>("id: 'bad'");
-  const auto good = Proto<v1::Worker>("id: 'good'");
+  // Only their cores tell these workers apart.
+  const auto bad = Proto<v1::Worker>("id: 'bad' name: 'h-cpu' device {kind: 'cpu' id: '0'}");
+  const auto good = Proto<v1::Worker>("id: 'good' name: 'h-cpu' device {kind: 'cpu' id: '1'}");
   FailureStreaks streaks;
   for (JobKey job = 1; job <= 4; ++job) streaks.NoteFailure(bad, job);
   EXPECT_THAT(streaks.NotePass(good, 1), IsEmpty());

@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "core/automation/webhook_retries.h"
 #include "core/batch/vocabulary.h"
+#include "core/text/display.h"
 #include "core/text/text.h"
 #include "server/store/automation/outbox.h"
 #include "server/store/on_call/notices.h"
@@ -18,7 +19,6 @@ namespace tandem::store {
 namespace {
 
 constexpr int64_t kMaxFailuresListed = 10;
-constexpr size_t kCommitPrefixLength = 12;
 
 // An SQL condition: the batch `w.batch_id` has no unfinished job. A batch's job keys are
 // consecutive, so this takes three index lookups however large the batch is.
@@ -93,10 +93,9 @@ absl::StatusOr<std::optional<WebhookMessage>> BatchEndMessage(Database& database
                          {"commit", row.Text(3)},
                          {"branch", row.Text(4)},
                          {"submitter", row.Text(5)}};
-        message.lines.push_back(
-            absl::StrCat("Batch ", row.Text(1), phrase(", ", row.Text(2)),
-                         phrase(" at ", row.Text(3).substr(0, kCommitPrefixLength)),
-                         phrase(" on ", row.Text(4))));
+        message.lines.push_back(absl::StrCat("Batch ", row.Text(1), phrase(", ", row.Text(2)),
+                                             phrase(" at ", ShortCommit(row.Text(3))),
+                                             phrase(" on ", row.Text(4))));
         return row.Parse(6, spec);
       }));
   // Skip a follow-up, which is a batch with neither models nor a suite.

@@ -1,5 +1,8 @@
 #include "server/store/on_call/verdicts.h"
 
+#include <algorithm>
+#include <cstdlib>
+#include <iterator>
 #include <vector>
 
 #include "absl/status/status_macros.h"
@@ -16,6 +19,11 @@ namespace {
 constexpr int kMaxJobsNamed = 1000;
 constexpr int kMaxEarlierFailures = 20;
 constexpr size_t kMaxMessageLength = 300;
+// A worker's record covers this many jobs on each side of an attempt.
+constexpr int kNearestJobs = 5;
+// No index leads from a worker to its attempts, so only this many of the fleet's are searched.
+constexpr int64_t kNearbyAttempts = 1000;
+constexpr int64_t kRecentAttempts = 100'000;
 
 struct PastRuns {
   std::vector<JobRun> runs;
@@ -114,98 +122,6 @@ absl::StatusOr<std::vector<JobKey>> RequestedJobs(Database& database,
   return jobs;
 }
 
-// Gathers the record of the worker of one attempt.
-class RecordReader {
- public:
-  RecordReader(Database& database, int64_t attempt) : database_(database), attempt_(attempt) {}
-
-  // Adds the worker's five jobs before the attempt and its five jobs after. Failures at
-  // `ignored_commit` are left out.
-  absl::Status AddNearestJobs(const std::optional<std::string>& ignored_commit) {
-    ABSL_RETURN_IF_ERROR(FindWorkerIds());
-    // NOT MATERIALIZED lets each use of `own` read only its range of ids.
-    // ?1 the attempt, ?2 how many ids to search on each side, ?3 the worker's ids.
-    return database_.ForEach(
-        R"(WITH own AS NOT MATERIALIZED (
-             SELECT id, job_id FROM attempts WHERE worker_id IN (SELECT value FROM json_each(?3))
-               AND job_id != (SELECT job_id FROM attempts WHERE id = ?1) AND outcome = 'finished')
-           SELECT j.id, c.sha FROM jobs j JOIN batches b ON b.id = j.batch_id
-           JOIN commits c ON c.id = b.commit_id WHERE j.id IN (
-             SELECT * FROM (
-               SELECT job_id FROM own WHERE id BETWEEN ?1 - ?2 AND ?1 ORDER BY id DESC LIMIT 5)
-             UNION SELECT * FROM (
-               SELECT job_id FROM own WHERE id BETWEEN ?1 AND ?1 + ?2 ORDER BY id LIMIT 5)))",
-        {attempt_, kNearbyAttempts, worker_ids_}, [&](const Row& row) -> absl::Status {
-          ABSL_ASSIGN_OR_RETURN(const WorkerRecord job, ReadJob(row.Int(0)));
-          if (row.Text(1) != ignored_commit) record_.confirmed_failures += job.confirmed_failures;
-          record_.passes += job.passes;
-          record_.counterexamples += job.counterexamples;
-          return absl::OkStatus();
-        });
-  }
-
-  // Adds the recent jobs that the worker passed and another worker failed. A job that is flaky
-  // everywhere counts against a worker as often as for it, and these jobs are the other half.
-  absl::Status AddRecentCounterexamples() {
-    return database_.ForEach(
-        R"(SELECT DISTINCT job_id FROM attempts a
-           WHERE id > ?1 - ?2 AND worker_id IN (SELECT value FROM json_each(?3)) AND EXISTS (
-             SELECT 1 FROM attempts WHERE job_id = a.job_id AND worker_id != a.worker_id))",
-        {attempt_, kRecentAttempts, worker_ids_}, [&](const Row& row) -> absl::Status {
-          if (!IsBadWorker(record_)) return absl::OkStatus();
-          ABSL_ASSIGN_OR_RETURN(const WorkerRecord job, ReadJob(row.Int(0)));
-          record_.counterexamples += job.counterexamples;
-          return absl::OkStatus();
-        });
-  }
-
-  const WorkerRecord& record() const { return record_; }
-
- private:
-  // No index leads from a worker to its attempts, so only this many of the fleet's are searched.
-  static constexpr int64_t kNearbyAttempts = 1000;
-  static constexpr int64_t kRecentAttempts = 100'000;
-
-  // Finds each id that the worker had around the attempt, as a restart can give it a new id.
-  absl::Status FindWorkerIds() {
-    ABSL_ASSIGN_OR_RETURN(const v1::Worker worker, WorkerOf(database_, {.key = attempt_}));
-    suspect_ = {.worker_key = WorkerKey(worker), .device = DeviceNameOf(worker)};
-    std::vector<std::string> ids;
-    // Searching the stored bytes for the host's name avoids parsing the whole fleet's workers.
-    ABSL_RETURN_IF_ERROR(database_.ForEach(
-        R"(SELECT worker, worker_id FROM attempts
-           WHERE id BETWEEN ?1 - ?2 AND ?1 + ?2 AND instr(worker, CAST(?3 AS BLOB))
-           GROUP BY worker_id)",
-        {attempt_, kNearbyAttempts, worker.host()}, [&](const Row& row) -> absl::Status {
-          v1::Worker other;
-          ABSL_RETURN_IF_ERROR(row.Parse(0, other));
-          if (WorkerKey(other) == suspect_.worker_key) {
-            ids.push_back(row.Text(1));
-          }
-          return absl::OkStatus();
-        }));
-    worker_ids_ = nlohmann::json(ids).dump();
-    return absl::OkStatus();
-  }
-
-  // Returns what one job adds to the record, which is nothing if the job has been read before.
-  absl::StatusOr<WorkerRecord> ReadJob(JobKey key) {
-    WorkerRecord job;
-    if (!read_jobs_.insert(key).second) return job;
-    ABSL_ASSIGN_OR_RETURN(const PastRuns past, RunsOf(database_, key));
-    job.AddJob(past.runs, suspect_);
-    return job;
-  }
-
-  Database& database_;
-  const int64_t attempt_;
-  JobRun suspect_;
-  // A JSON array.
-  std::string worker_ids_;
-  std::set<JobKey> read_jobs_;
-  WorkerRecord record_;
-};
-
 }  // namespace
 
 absl::StatusOr<v1::GetVerdictsResponse> GetVerdicts(Database& database,
@@ -221,19 +137,110 @@ absl::StatusOr<v1::GetVerdictsResponse> GetVerdicts(Database& database,
 absl::StatusOr<WorkerRecord> RecordOfSuspect(Database& database, const std::vector<JobRun>& runs) {
   const JobRun* failure = FailureOnOnlyOneWorker(runs);
   if (failure == nullptr) return WorkerRecord();
-  RecordReader reader(database, failure->attempt);
-  ABSL_RETURN_IF_ERROR(reader.AddNearestJobs(std::nullopt));
-  return reader.record();
+  return WorkerRecords(database, std::nullopt).Around(failure->attempt);
 }
 
-absl::StatusOr<WorkerRecord> RecordForGate(Database& database, int64_t attempt,
-                                           const std::string& commit) {
-  RecordReader reader(database, attempt);
-  ABSL_RETURN_IF_ERROR(reader.AddNearestJobs(commit));
-  if (IsBadWorker(reader.record())) {
-    ABSL_RETURN_IF_ERROR(reader.AddRecentCounterexamples());
+absl::StatusOr<WorkerRecord> WorkerRecords::Around(int64_t attempt) {
+  JobKey own_job = 0;
+  v1::Worker worker;
+  ABSL_RETURN_IF_ERROR(database_.ForEach("SELECT job_id, worker FROM attempts WHERE id = ?",
+                                         {attempt}, [&](const Row& row) {
+                                           own_job = row.Int(0);
+                                           return row.Parse(1, worker);
+                                         }));
+  ABSL_RETURN_IF_ERROR(LoadAttemptsNear(attempt));
+  WorkerHistory& history = workers_[WorkerKey(worker)];
+  history.suspect = {.worker_key = WorkerKey(worker), .device = DeviceNameOf(worker)};
+
+  std::set<JobKey> nearest;
+  const auto add_nearest = [&](auto entry, auto end) {
+    for (int left = kNearestJobs; left > 0 && entry != end; ++entry) {
+      if (std::abs(entry->first - attempt) > kNearbyAttempts) break;
+      if (entry->second != own_job && nearest.insert(entry->second).second) --left;
+    }
+  };
+  const auto later = history.job_by_attempt.upper_bound(attempt);
+  add_nearest(std::make_reverse_iterator(later), history.job_by_attempt.rend());
+  add_nearest(later, history.job_by_attempt.end());
+
+  WorkerRecord record;
+  for (const JobKey key : nearest) {
+    ABSL_ASSIGN_OR_RETURN(const WorkerRecord job, RecordOfJob(history, key));
+    record.confirmed_failures += job.confirmed_failures;
+    record.passes += job.passes;
+    record.counterexamples += job.counterexamples;
   }
-  return reader.record();
+  if (!gated_commit_ || !IsBadWorker(record)) return record;
+  if (!history.counterexamples) {
+    ABSL_RETURN_IF_ERROR(FindCounterexamples(history, attempt));
+  }
+  for (const JobKey key : *history.counterexamples) {
+    if (!nearest.contains(key)) ++record.counterexamples;
+  }
+  return record;
+}
+
+absl::Status WorkerRecords::LoadAttemptsNear(int64_t attempt) {
+  constexpr int64_t kBlockSize = 250;
+  const auto add = [&](const Row& row) -> absl::Status {
+    WorkerHistory*& history = by_stored_worker_[row.Text(3)];
+    if (history == nullptr) {
+      v1::Worker worker;
+      ABSL_RETURN_IF_ERROR(row.Parse(3, worker));
+      history = &workers_[WorkerKey(worker)];
+    }
+    history->job_by_attempt[row.Int(0)] = row.Int(1);
+    history->worker_ids.insert(row.Text(2));
+    return absl::OkStatus();
+  };
+  for (int64_t block = std::max<int64_t>(attempt - kNearbyAttempts, 0) / kBlockSize;
+       block * kBlockSize <= attempt + kNearbyAttempts; ++block) {
+    if (!loaded_blocks_.insert(block).second) continue;
+    // Only passes are read at the gated commit ?4. Each half of the union has an index of its own.
+    ABSL_RETURN_IF_ERROR(database_.ForEach(
+        R"(SELECT id, job_id, worker_id, worker FROM attempts a
+           WHERE id >= ?1 AND id < ?1 + ?2 AND outcome = 'finished' AND (
+             NOT ?3 OR
+             ?4 != (SELECT c.sha FROM jobs j JOIN batches b ON b.id = j.batch_id
+                    JOIN commits c ON c.id = b.commit_id WHERE j.id = a.job_id) OR
+             EXISTS (
+               SELECT 1 FROM results WHERE job_id = a.job_id AND counted
+                 AND attempt_id = a.id AND case_number = 0 AND status = 'ok'
+               UNION ALL SELECT 1 FROM results WHERE job_id = a.job_id AND NOT counted
+                 AND attempt_id = a.id AND case_number = 0 AND status = 'ok')))",
+        {block * kBlockSize, kBlockSize, gated_commit_.has_value(), gated_commit_.value_or("")},
+        add));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<WorkerRecord> WorkerRecords::RecordOfJob(WorkerHistory& history, JobKey job) {
+  if (!history.record_by_job.contains(job)) {
+    ABSL_ASSIGN_OR_RETURN(const PastRuns past, RunsOf(database_, job));
+    history.record_by_job[job].AddJob(past.runs, history.suspect);
+  }
+  return history.record_by_job.at(job);
+}
+
+// A job that is flaky everywhere counts against a worker as often as for it, and the jobs that only
+// the worker passed are the other half.
+absl::Status WorkerRecords::FindCounterexamples(WorkerHistory& history, int64_t attempt) {
+  std::set<JobKey>& found = history.counterexamples.emplace();
+  return database_.ForEach(
+      R"(SELECT DISTINCT job_id FROM attempts a
+         WHERE id > ?1 - ?2 AND worker_id IN (SELECT value FROM json_each(?3)) AND EXISTS (
+           SELECT 1 FROM attempts WHERE job_id = a.job_id AND worker_id != a.worker_id))",
+      {attempt, kRecentAttempts, nlohmann::json(history.worker_ids).dump()},
+      [&](const Row& row) -> absl::Status {
+        // Stop once even the worst nearest jobs would not make the worker bad.
+        if (!IsBadWorker({.confirmed_failures = 2 * kNearestJobs,
+                          .counterexamples = static_cast<int>(found.size())})) {
+          return absl::OkStatus();
+        }
+        ABSL_ASSIGN_OR_RETURN(const WorkerRecord job, RecordOfJob(history, row.Int(0)));
+        if (job.counterexamples > 0) found.insert(row.Int(0));
+        return absl::OkStatus();
+      });
 }
 
 absl::StatusOr<std::set<std::string>> WorkersThatFailed(Database& database, JobKey job) {
