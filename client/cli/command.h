@@ -110,10 +110,9 @@ CLI::Option* AddNumberOption(CLI::App& parser, const std::string& name, auto& va
   return AddOption(parser, name, value, type, help)->check(Within(bounds));
 }
 
-inline CLI::Option* AddChoiceOption(CLI::App& parser, const std::string& name, std::string& value,
-                                    const std::string& type,
-                                    const std::vector<std::string>& choices,
-                                    const std::string& help) {
+CLI::Option* AddChoiceOption(CLI::App& parser, const std::string& name, auto& value,
+                             const std::string& type, const std::vector<std::string>& choices,
+                             const std::string& help) {
   return AddOption(parser, name, value, type, help)->check(CLI::IsMember(choices));
 }
 

@@ -137,9 +137,9 @@ absl::StatusOr<Exit> Bisect(const BisectArgs& flags, const std::stop_token& stop
   ABSL_RETURN_IF_ERROR(flags.host.NamedInterpreters().status());
   Submission submission;
   ABSL_ASSIGN_OR_RETURN(Request request, MakeRequest(flags, submission));
+  const IfMissing if_missing = request.has_batch() ? IfMissing::kCreate : IfMissing::kFail;
   ABSL_ASSIGN_OR_RETURN(const auto connection,
-                        Connection::Open(flags.connection, stop, request.has_batch() ? IfMissing::kCreate
-                                                             : IfMissing::kFail));
+                        Connection::Open(flags.connection, stop, if_missing));
   ABSL_RETURN_IF_ERROR(AddCommits(flags, *connection, request));
   ABSL_ASSIGN_OR_RETURN(const bool has_trees, SendFiles(*connection, submission, request));
   if (!flags.no_wait && !has_trees) {

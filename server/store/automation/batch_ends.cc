@@ -37,17 +37,17 @@ absl::StatusOr<absl::Time> AddJobCounts(Database& database, int64_t batch,
   std::vector<std::string> counts;
   int64_t end = 0;
   int64_t passed_later = 0;
-  ABSL_RETURN_IF_ERROR(database.ForEach(R"(SELECT status, count(*), max(finish_time),
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT status, count(*), max(finish_time),
                 total(status = 'ok' AND EXISTS (
                   SELECT 1 FROM results WHERE job_id = j.id AND NOT counted AND status = 'failed'))
          FROM jobs j WHERE batch_id = ? GROUP BY status ORDER BY status != 'failed', status)",
-                                        {batch}, [&](const Row& row) {
-                                          counts.push_back(
-                                              absl::StrCat(row.Int(1), " ", row.Text(0)));
-                                          message.facts[row.Text(0)] = row.Int(1);
-                                          end = std::max(end, row.Int(2));
-                                          passed_later += row.Int(3);
-                                        }));
+      {batch}, [&](const Row& row) {
+        counts.push_back(absl::StrCat(row.Int(1), " ", row.Text(0)));
+        message.facts[row.Text(0)] = row.Int(1);
+        end = std::max(end, row.Int(2));
+        passed_later += row.Int(3);
+      }));
   absl::StrAppend(&message.lines.front(), ": ", absl::StrJoin(counts, ", "));
   message.facts["passed_after_failing"] = passed_later;
   if (passed_later > 0) {

@@ -14,27 +14,28 @@ absl::Status QueueMessage(Database& database, const WebhookMessage& message) {
 }
 
 absl::StatusOr<std::vector<std::string>> DueWebhooks(Database& database, absl::Time now) {
-  return database.Collect(R"(SELECT name FROM webhooks
+  return database.Collect(
+      R"(SELECT name FROM webhooks
          WHERE retry_time <= ? AND EXISTS (SELECT 1 FROM outbox WHERE webhook = name))",
-                          {now}, [](const Row& row) { return row.Text(0); });
+      {now}, [](const Row& row) { return row.Text(0); });
 }
 
 absl::StatusOr<std::optional<QueuedMessage>> NextMessage(Database& database,
                                                          const std::string& webhook,
                                                          absl::Time now) {
   std::optional<QueuedMessage> message;
-  ABSL_RETURN_IF_ERROR(database.ForEach(R"(SELECT o.id, w.url, o.body, o.time, w.failures
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT o.id, w.url, o.body, o.time, w.failures
          FROM webhooks w JOIN outbox o ON o.webhook = w.name
          WHERE w.name = ? AND w.retry_time <= ? ORDER BY o.id LIMIT 1)",
-                                        {webhook, now}, [&](const Row& row) {
-                                          message = QueuedMessage{
-                                              .id = row.Int(0),
-                                              .webhook = webhook,
-                                              .url = row.Text(1),
-                                              .body = row.Text(2),
-                                              .time = absl::FromUnixMicros(row.Int(3)),
-                                              .failures = row.Int(4)};
-                                        }));
+      {webhook, now}, [&](const Row& row) {
+        message = QueuedMessage{.id = row.Int(0),
+                                .webhook = webhook,
+                                .url = row.Text(1),
+                                .body = row.Text(2),
+                                .time = absl::FromUnixMicros(row.Int(3)),
+                                .failures = row.Int(4)};
+      }));
   return message;
 }
 
@@ -61,9 +62,10 @@ absl::Status PostponeMessage(Database& database, const QueuedMessage& message,
 
 absl::Status DropMessagesBefore(Database& database, const std::string& webhook, absl::Time time) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<int64_t> dropped,
-                        database.ListInts(R"(DELETE FROM outbox WHERE time < ? AND id IN (
+                        database.ListInts(
+                            R"(DELETE FROM outbox WHERE time < ? AND id IN (
                     SELECT id FROM outbox WHERE webhook = ? ORDER BY id LIMIT 1000) RETURNING id)",
-                                          {time, webhook}));
+                            {time, webhook}));
   return database.Run("UPDATE webhooks SET dropped = dropped + ? WHERE name = ?",
                       {dropped.size(), webhook});
 }

@@ -104,12 +104,12 @@ absl::StatusOr<v1::ListBisectionsResponse> ListBisections(
 
 absl::StatusOr<std::vector<RunningBisection>> RunningBisections(Database& database) {
   // The unary plus makes SQLite find the jobs by their batch, and not by their status.
-  return database.Collect(R"(SELECT public_id, origin, NOT EXISTS (
+  return database.Collect(
+      R"(SELECT public_id, origin, NOT EXISTS (
            SELECT 1 FROM jobs WHERE batch_id = x.batch_id AND +status IN ('queued', 'running'))
          FROM bisections x WHERE batch_id IS NOT NULL)",
-                          {}, [](const Row& row) {
-                            return RunningBisection{row.Text(0), row.Text(1), row.Int(2) != 0};
-                          });
+      {},
+      [](const Row& row) { return RunningBisection{row.Text(0), row.Text(1), row.Int(2) != 0}; });
 }
 
 absl::StatusOr<std::vector<v1::Commit>> CommitsBetween(Database& database,

@@ -162,10 +162,11 @@ absl::StatusOr<std::vector<JobKey>> LatestSweeps(Database& database,
 absl::StatusOr<std::vector<JobKey>> SweepsOfBatch(Database& database, const std::string& batch_id,
                                                   size_t limit) {
   ABSL_ASSIGN_OR_RETURN(const int64_t batch, FindBatch(database, batch_id));
-  return database.ListInts(R"(SELECT j.id FROM jobs j
-                     CROSS JOIN results r ON r.job_id = j.id AND r.counted
-                     WHERE j.batch_id = ? AND r.purpose = 'summary' ORDER BY j.id DESC LIMIT ?)",
-                           {batch, limit});
+  return database.ListInts(
+      R"(SELECT j.id FROM jobs j
+         CROSS JOIN results r ON r.job_id = j.id AND r.counted
+         WHERE j.batch_id = ? AND r.purpose = 'summary' ORDER BY j.id DESC LIMIT ?)",
+      {batch, limit});
 }
 
 }  // namespace

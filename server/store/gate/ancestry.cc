@@ -13,7 +13,10 @@ absl::StatusOr<std::vector<std::string>> StoredAncestors(Database& database,
   // A client may name any parent, so the parents can form a cycle.
   std::set<std::string> seen = {commit, ""};
   while (ancestors.size() < limit) {
-    ABSL_ASSIGN_OR_RETURN(std::string parent, database.TextOrEmpty("SELECT parent FROM commits WHERE project = ? AND sha = ?", {project, ancestors.empty() ? commit : ancestors.back()}));
+    ABSL_ASSIGN_OR_RETURN(
+        std::string parent,
+        database.TextOrEmpty("SELECT parent FROM commits WHERE project = ? AND sha = ?",
+                             {project, ancestors.empty() ? commit : ancestors.back()}));
     if (!seen.insert(parent).second) break;
     ancestors.push_back(std::move(parent));
   }
@@ -45,10 +48,11 @@ absl::StatusOr<std::string> FindMergeBase(Database& database, const std::string&
 
 absl::StatusOr<bool> IsMeasured(Database& database, const std::string& project,
                                 const std::string& commit) {
-  return database.HasRow(R"(SELECT 1 FROM commits c WHERE project = ? AND sha = ?
-                          AND (EXISTS (SELECT 1 FROM batches WHERE commit_id = c.id)
-                               OR EXISTS (SELECT 1 FROM results WHERE commit_id = c.id)))",
-                         {project, commit});
+  return database.HasRow(
+      R"(SELECT 1 FROM commits c WHERE project = ? AND sha = ?
+         AND (EXISTS (SELECT 1 FROM batches WHERE commit_id = c.id)
+              OR EXISTS (SELECT 1 FROM results WHERE commit_id = c.id)))",
+      {project, commit});
 }
 
 }  // namespace tandem::store

@@ -89,10 +89,11 @@ absl::StatusOr<std::optional<v1::GateTerms>> FindGateTerms(Database& database,
 }
 
 absl::StatusOr<bool> IgnoreJob(Database& database, JobKey job, const IgnoreRecord& ignored) {
-  return database.HasRow(R"(INSERT INTO ignored_jobs VALUES (?1, ?2, ?3)
-                                            ON CONFLICT DO UPDATE SET reason = ?2, actor = ?3
-                                            WHERE reason != ?2 RETURNING job_id)",
-                         {job, ignored.reason, ignored.actor});
+  return database.HasRow(
+      R"(INSERT INTO ignored_jobs VALUES (?1, ?2, ?3)
+         ON CONFLICT DO UPDATE SET reason = ?2, actor = ?3
+         WHERE reason != ?2 RETURNING job_id)",
+      {job, ignored.reason, ignored.actor});
 }
 
 absl::StatusOr<std::optional<IgnoreRecord>> FindIgnoreRecord(Database& database, JobKey job) {

@@ -88,17 +88,18 @@ absl::Status AddCompiledRandomRuns(Database& database, int64_t series, Trend& tr
 }
 
 absl::StatusOr<std::vector<MarkedChange>> MarkedChanges(Database& database, int64_t series) {
-  return database.Collect(R"(SELECT m.id, x.metric, p.sort_time, p.id, c.sort_time, c.id, x.rising
+  return database.Collect(
+      R"(SELECT m.id, x.metric, p.sort_time, p.id, c.sort_time, c.id, x.rising
          FROM marked_changes x JOIN marks m ON m.id = x.mark_id
          JOIN commits p ON p.id = x.previous_commit_id JOIN commits c ON c.id = m.commit_id
          WHERE x.series_id = ?)",
-                          {series}, [](const Row& row) {
-                            return MarkedChange{row.Int(0),
-                                                row.Text(1),
-                                                {row.Int(2), row.Int(3)},
-                                                {row.Int(4), row.Int(5)},
-                                                row.Int(6) != 0};
-                          });
+      {series}, [](const Row& row) {
+        return MarkedChange{row.Int(0),
+                            row.Text(1),
+                            {row.Int(2), row.Int(3)},
+                            {row.Int(4), row.Int(5)},
+                            row.Int(6) != 0};
+      });
 }
 
 void FinishAlert(v1::Alert& alert) {
@@ -258,12 +259,13 @@ absl::StatusOr<v1::MarkAlertResponse> MarkAlert(Database& database,
                        request.note(), actor}));
   // ?1 mark, ?2 commit, ?3 model, ?4 metric. "IS 1" turns a comparison with NULL into false.
   ABSL_ASSIGN_OR_RETURN(const std::vector<int64_t> series,
-                        database.ListInts(R"(INSERT INTO marked_changes
+                        database.ListInts(
+                            R"(INSERT INTO marked_changes
                   SELECT x.series_id, x.metric, ?1, x.previous_commit_id, (x.after > x.before) IS 1
                   FROM changes x JOIN series s ON s.id = x.series_id
                   WHERE x.commit_id = ?2 AND s.model GLOB ?3 AND ?4 IN ('', x.metric)
                   RETURNING series_id)",
-                                          {mark, key, model, request.metric()}));
+                            {mark, key, model, request.metric()}));
   if (series.empty()) {
     return absl::NotFoundError(absl::StrCat("no such change begins at commit ",
                                             Printable(commit.id()),

@@ -70,26 +70,27 @@ absl::StatusOr<std::vector<CommitKey>> CommitsBetween(Database& database,
                                                       RangeEnd last) {
   std::vector<CommitKey> keys;
   RangeEnd unknown_from = last;
-  ABSL_RETURN_IF_ERROR(database.ForEach(R"(WITH RECURSIVE line AS (
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(WITH RECURSIVE line AS (
            SELECT id, parent, sort_time FROM commits WHERE id = ?2
            UNION ALL
            SELECT c.id, c.parent, c.sort_time
            FROM line JOIN commits c ON c.project = ?1 AND c.sha = line.parent
            WHERE c.sort_time < line.sort_time AND line.sort_time > ?3)
          SELECT id, sort_time FROM line)",
-                                        {project, last.key, after.sort_time}, [&](const Row& row) {
-                                          unknown_from = {row.Int(0), row.Int(1)};
-                                          if (std::pair(row.Int(1), row.Int(0)) >
-                                              std::pair(after.sort_time, after.key)) {
-                                            keys.push_back(row.Int(0));
-                                          }
-                                        }));
-  ABSL_ASSIGN_OR_RETURN(const std::vector<CommitKey> by_time,
-                        database.ListInts(R"(SELECT id FROM commits
+      {project, last.key, after.sort_time}, [&](const Row& row) {
+        unknown_from = {row.Int(0), row.Int(1)};
+        if (std::pair(row.Int(1), row.Int(0)) > std::pair(after.sort_time, after.key)) {
+          keys.push_back(row.Int(0));
+        }
+      }));
+  ABSL_ASSIGN_OR_RETURN(
+      const std::vector<CommitKey> by_time,
+      database.ListInts(
+          R"(SELECT id FROM commits
                   WHERE project = ? AND (sort_time, id) > (?, ?) AND (sort_time, id) < (?, ?)
                     AND sha != '' AND NOT pull_request AND branch = trunk)",
-                                          {project, after.sort_time, after.key,
-                                           unknown_from.sort_time, unknown_from.key}));
+          {project, after.sort_time, after.key, unknown_from.sort_time, unknown_from.key}));
   keys.insert(keys.end(), by_time.begin(), by_time.end());
   return keys;
 }
@@ -129,7 +130,8 @@ absl::StatusOr<std::string> ChooseSeries(Database& database, const v1::SeriesFil
   // suite's models. An empty filter matches all.
   ABSL_ASSIGN_OR_RETURN(
       const std::vector<int64_t> keys,
-      database.ListInts(R"(SELECT id FROM series
+      database.ListInts(
+R"(SELECT id FROM series
                   WHERE project = ?1 AND model GLOB ?2 AND ?3 IN ('', backend) AND ?4 IN ('', dtype)
                     AND ?5 IN ('', mode) AND (?6 = '' OR branch IN ('', ?6))
                     AND (lower(?7) IN ('', lower(device), device_model)

@@ -75,13 +75,14 @@ absl::Status ReadRecord(const Row& row, v1::Record& record) {
 // rule, but is slower, as it reads all the results of each such commit.
 absl::StatusOr<std::set<CommitKey>> CommitsFoundWrong(Database& database, int64_t series) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<CommitKey> commits,
-                        database.ListInts(R"(SELECT a.commit_id FROM series p
+                        database.ListInts(
+                            R"(SELECT a.commit_id FROM series p
       CROSS JOIN series w USING (project, model, dtype, mode, backend, device, device_name, suite)
       CROSS JOIN current_results a ON a.series_id = w.id
       WHERE p.id = ? AND p.method = 'pytorch-performance' AND w.method = 'pytorch-accuracy'
         AND (a.status = 'failed' OR a.verdict IN ('fail', 'unverifiable'))
         AND a.invalid_reason IS NULL)",
-                                          {series}));
+                            {series}));
   return std::set<CommitKey>(commits.begin(), commits.end());
 }
 

@@ -190,12 +190,13 @@ absl::StatusOr<PendingJob> QueueAgain(Database& database, JobKey job, const Reru
 }
 
 absl::Status ReadRerunTerms(Database& database, PendingJob& job) {
-  return database.ForEach(R"(SELECT r.runs_left, machine.value
+  return database.ForEach(
+      R"(SELECT r.runs_left, machine.value
          FROM reruns r LEFT JOIN json_each(r.barred_machines) machine WHERE r.job_id = ?)",
-                          {job.key}, [&](const Row& row) {
-                            job.runs_left = row.Int(0);
-                            if (!row.IsNull(1)) job.barred_machines.insert(row.Text(1));
-                          });
+      {job.key}, [&](const Row& row) {
+        job.runs_left = row.Int(0);
+        if (!row.IsNull(1)) job.barred_machines.insert(row.Text(1));
+      });
 }
 
 absl::StatusOr<bool> CallOffRerun(Database& database, JobKey job, const std::string& reason) {
@@ -219,12 +220,13 @@ absl::StatusOr<bool> CallOffRerun(Database& database, JobKey job, const std::str
 
 absl::StatusOr<bool> LatestAttemptFailedOn(Database& database, JobKey job,
                                            const std::string& worker_id) {
-  return database.HasRow(R"(SELECT 1 FROM jobs j
-                          JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts
-                          WHERE j.id = ? AND j.status = 'failed' AND a.worker_id = ?
-                            AND NOT EXISTS (SELECT 1 FROM jobs WHERE batch_id = j.batch_id
-                                            AND status = 'cancelled'))",
-                         {job, worker_id});
+  return database.HasRow(
+      R"(SELECT 1 FROM jobs j
+         JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts
+         WHERE j.id = ? AND j.status = 'failed' AND a.worker_id = ?
+           AND NOT EXISTS (SELECT 1 FROM jobs WHERE batch_id = j.batch_id
+                           AND status = 'cancelled'))",
+      {job, worker_id});
 }
 
 }  // namespace tandem::store

@@ -108,11 +108,12 @@ absl::StatusOr<std::vector<JobKey>> RequestedJobs(Database& database,
   }
   if (!request.batch_id().empty()) {
     ABSL_ASSIGN_OR_RETURN(const int64_t batch, FindBatch(database, request.batch_id()));
-    return database.ListInts(R"(SELECT id FROM jobs j WHERE batch_id = ? AND (
+    return database.ListInts(
+        R"(SELECT id FROM jobs j WHERE batch_id = ? AND (
                          EXISTS (SELECT 1 FROM reruns WHERE job_id = j.id) OR
                          EXISTS (SELECT 1 FROM results WHERE job_id = j.id AND NOT counted))
                        ORDER BY position)",
-                             {batch});
+        {batch});
   }
   std::vector<JobKey> jobs;
   for (const std::string& text : request.job_ids()) {

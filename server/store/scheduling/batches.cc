@@ -168,14 +168,15 @@ absl::StatusOr<std::vector<PendingJob>> InsertBatch(Database& database, const st
 absl::StatusOr<std::vector<std::string>> TakeSuperseded(Database& database,
                                                         const std::string& batch_id) {
   // A late retry of an earlier push must not cancel a later one.
-  return database.Collect(R"(UPDATE batches SET supersedes = 0 WHERE id IN (
+  return database.Collect(
+      R"(UPDATE batches SET supersedes = 0 WHERE id IN (
            SELECT old.id FROM batches new JOIN batches old USING (project, name, branch, submitter)
            JOIN commits new_commit ON new_commit.id = new.commit_id
            JOIN commits old_commit ON old_commit.id = old.commit_id
            WHERE new.public_id = ? AND old.supersedes AND old_commit.id != new_commit.id
              AND old_commit.sort_time <= new_commit.sort_time)
          RETURNING public_id)",
-                          {batch_id}, [](const Row& row) { return row.Text(0); });
+      {batch_id}, [](const Row& row) { return row.Text(0); });
 }
 
 absl::StatusOr<int64_t> FindBatch(Database& database, const std::string& batch_id) {
@@ -206,15 +207,16 @@ absl::StatusOr<JobKey> FindJob(Database& database, const JobId& id) {
 absl::StatusOr<google::protobuf::RepeatedPtrField<v1::File>> FilesOfJob(Database& database,
                                                                         JobKey job) {
   google::protobuf::RepeatedPtrField<v1::File> files;
-  ABSL_RETURN_IF_ERROR(database.ForEach(R"(SELECT f.name, f.path, c.content
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT f.name, f.path, c.content
          FROM jobs j JOIN batch_files f USING (batch_id) JOIN file_contents c USING (digest)
          WHERE j.id = ? ORDER BY f.name)",
-                                        {job}, [&](const Row& row) {
-                                          v1::File& file = *files.Add();
-                                          file.set_name(row.Text(0));
-                                          file.set_path(row.Text(1));
-                                          file.set_content(row.Text(2));
-                                        }));
+      {job}, [&](const Row& row) {
+        v1::File& file = *files.Add();
+        file.set_name(row.Text(0));
+        file.set_path(row.Text(1));
+        file.set_content(row.Text(2));
+      }));
   return files;
 }
 
@@ -267,12 +269,13 @@ absl::StatusOr<std::vector<JobKey>> CancelJobs(Database& database, const std::st
            ON r.id BETWEEN j.earlier_first_result AND j.earlier_last_result
            WHERE j.batch_id = ? AND j.status IN ('queued', 'running')))",
       {batch}));
-  return database.ListInts(R"(UPDATE jobs SET (status, finish_time, cancel_reason) = (
-                      SELECT coalesce(max(status), 'cancelled'), coalesce(max(record_time), ?),
-                             iif(count(*), '', ?)
-                      FROM results WHERE id = jobs.earlier_first_result)
-                    WHERE batch_id = ? AND status IN ('queued', 'running') RETURNING id)",
-                           {absl::Now(), reason, batch});
+  return database.ListInts(
+      R"(UPDATE jobs SET (status, finish_time, cancel_reason) = (
+           SELECT coalesce(max(status), 'cancelled'), coalesce(max(record_time), ?),
+                  iif(count(*), '', ?)
+           FROM results WHERE id = jobs.earlier_first_result)
+         WHERE batch_id = ? AND status IN ('queued', 'running') RETURNING id)",
+      {absl::Now(), reason, batch});
 }
 
 }  // namespace tandem::store

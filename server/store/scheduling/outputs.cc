@@ -35,11 +35,12 @@ absl::Status AppendOutput(Database& database, const Attempt& attempt,
 
 absl::StatusOr<std::string> ReadLog(Database& database, JobKey job, uint32_t attempt,
                                     uint64_t offset) {
-  return database.TextOrEmpty(R"(SELECT substr(l.data, ?3 - l.end_offset)
+  return database.TextOrEmpty(
+      R"(SELECT substr(l.data, ?3 - l.end_offset)
          FROM attempts a JOIN log_pieces l ON l.attempt_id = a.id
          WHERE a.job_id = ?1 AND a.number = ?2 AND l.end_offset > ?3
          ORDER BY l.end_offset LIMIT 1)",
-                              {job, attempt, offset});
+      {job, attempt, offset});
 }
 
 absl::StatusOr<v1::GetSamplesResponse> LatestSamples(Database& database, JobKey job) {
@@ -64,15 +65,16 @@ absl::Status InsertArtifacts(Database& database, const Attempt& attempt,
 
 absl::StatusOr<v1::GetArtifactsResponse> LatestArtifacts(Database& database, JobKey job) {
   v1::GetArtifactsResponse response;
-  ABSL_RETURN_IF_ERROR(database.ForEach(R"(SELECT f.name, f.content FROM jobs j
+  ABSL_RETURN_IF_ERROR(database.ForEach(
+      R"(SELECT f.name, f.content FROM jobs j
          JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts
          JOIN artifacts f ON f.attempt_id = a.id
          WHERE j.id = ? ORDER BY f.name)",
-                                        {job}, [&](const Row& row) {
-                                          v1::Artifact& artifact = *response.add_artifacts();
-                                          artifact.set_name(row.Text(0));
-                                          artifact.set_content(row.Text(1));
-                                        }));
+      {job}, [&](const Row& row) {
+        v1::Artifact& artifact = *response.add_artifacts();
+        artifact.set_name(row.Text(0));
+        artifact.set_content(row.Text(1));
+      }));
   return response;
 }
 
