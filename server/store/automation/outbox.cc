@@ -64,7 +64,7 @@ absl::Status DropMessagesBefore(Database& database, const std::string& webhook, 
   ABSL_ASSIGN_OR_RETURN(const std::vector<int64_t> dropped,
                         database.ListInts(
                             R"(DELETE FROM outbox WHERE time < ? AND id IN (
-                    SELECT id FROM outbox WHERE webhook = ? ORDER BY id LIMIT 1000) RETURNING id)",
+             SELECT id FROM outbox WHERE webhook = ? ORDER BY id LIMIT 1000) RETURNING id)",
                             {time, webhook}));
   return database.Run("UPDATE webhooks SET dropped = dropped + ? WHERE name = ?",
                       {dropped.size(), webhook});

@@ -261,10 +261,10 @@ absl::StatusOr<v1::MarkAlertResponse> MarkAlert(Database& database,
   ABSL_ASSIGN_OR_RETURN(const std::vector<int64_t> series,
                         database.ListInts(
                             R"(INSERT INTO marked_changes
-                  SELECT x.series_id, x.metric, ?1, x.previous_commit_id, (x.after > x.before) IS 1
-                  FROM changes x JOIN series s ON s.id = x.series_id
-                  WHERE x.commit_id = ?2 AND s.model GLOB ?3 AND ?4 IN ('', x.metric)
-                  RETURNING series_id)",
+             SELECT x.series_id, x.metric, ?1, x.previous_commit_id, (x.after > x.before) IS 1
+             FROM changes x JOIN series s ON s.id = x.series_id
+             WHERE x.commit_id = ?2 AND s.model GLOB ?3 AND ?4 IN ('', x.metric)
+             RETURNING series_id)",
                             {mark, key, model, request.metric()}));
   if (series.empty()) {
     return absl::NotFoundError(absl::StrCat("no such change begins at commit ",

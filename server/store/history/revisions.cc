@@ -34,10 +34,10 @@ absl::StatusOr<std::string> SeriesOf(Database& database, const v1::SeriesFilter&
   ABSL_ASSIGN_OR_RETURN(
       const std::vector<int64_t> keys,
       database.ListInts(
-R"(SELECT id FROM series WHERE project = ?1
-                    AND branch = coalesce(?3, branch)
-                    AND (?2 = '' OR id IN (SELECT value FROM json_each(?2))))",
-               {ProjectOrDefault(filter.project()), chosen,
+          R"(SELECT id FROM series WHERE project = ?1
+             AND branch = coalesce(?3, branch)
+             AND (?2 = '' OR id IN (SELECT value FROM json_each(?2))))",
+          {ProjectOrDefault(filter.project()), chosen,
                 branch ? Param(*branch) : Param(std::nullopt)}));
   return JsonList(keys);
 }

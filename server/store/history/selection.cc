@@ -88,8 +88,8 @@ absl::StatusOr<std::vector<CommitKey>> CommitsBetween(Database& database,
       const std::vector<CommitKey> by_time,
       database.ListInts(
           R"(SELECT id FROM commits
-                  WHERE project = ? AND (sort_time, id) > (?, ?) AND (sort_time, id) < (?, ?)
-                    AND sha != '' AND NOT pull_request AND branch = trunk)",
+             WHERE project = ? AND (sort_time, id) > (?, ?) AND (sort_time, id) < (?, ?)
+               AND sha != '' AND NOT pull_request AND branch = trunk)",
           {project, after.sort_time, after.key, unknown_from.sort_time, unknown_from.key}));
   keys.insert(keys.end(), by_time.begin(), by_time.end());
   return keys;
@@ -131,14 +131,14 @@ absl::StatusOr<std::string> ChooseSeries(Database& database, const v1::SeriesFil
   ABSL_ASSIGN_OR_RETURN(
       const std::vector<int64_t> keys,
       database.ListInts(
-R"(SELECT id FROM series
-                  WHERE project = ?1 AND model GLOB ?2 AND ?3 IN ('', backend) AND ?4 IN ('', dtype)
-                    AND ?5 IN ('', mode) AND (?6 = '' OR branch IN ('', ?6))
-                    AND (lower(?7) IN ('', lower(device), device_model)
-                         OR instr(lower(device_name), lower(?7)))
-                    AND (?8 IN ('', suite) OR instr(model, ?8 || '/') = 1
-                         OR model IN (SELECT value FROM json_each(?9))))",
-               {ProjectOrDefault(filter.project()), GlobPattern(filter.model()), filter.backend(),
+          R"(SELECT id FROM series
+             WHERE project = ?1 AND model GLOB ?2 AND ?3 IN ('', backend) AND ?4 IN ('', dtype)
+               AND ?5 IN ('', mode) AND (?6 = '' OR branch IN ('', ?6))
+               AND (lower(?7) IN ('', lower(device), device_model)
+                    OR instr(lower(device_name), lower(?7)))
+               AND (?8 IN ('', suite) OR instr(model, ?8 || '/') = 1
+                    OR model IN (SELECT value FROM json_each(?9))))",
+          {ProjectOrDefault(filter.project()), GlobPattern(filter.model()), filter.backend(),
                 filter.dtype(), filter.mode(), filter.branch(), filter.device(), filter.suite(),
                 filter.suite().empty() ? "[]" : ModelsOfSuite(filter.suite())}));
   return JsonList(keys);

@@ -77,11 +77,11 @@ absl::StatusOr<std::set<CommitKey>> CommitsFoundWrong(Database& database, int64_
   ABSL_ASSIGN_OR_RETURN(const std::vector<CommitKey> commits,
                         database.ListInts(
                             R"(SELECT a.commit_id FROM series p
-      CROSS JOIN series w USING (project, model, dtype, mode, backend, device, device_name, suite)
-      CROSS JOIN current_results a ON a.series_id = w.id
-      WHERE p.id = ? AND p.method = 'pytorch-performance' AND w.method = 'pytorch-accuracy'
-        AND (a.status = 'failed' OR a.verdict IN ('fail', 'unverifiable'))
-        AND a.invalid_reason IS NULL)",
+             CROSS JOIN series w USING (project, model, dtype, mode, backend, device, device_name, suite)
+             CROSS JOIN current_results a ON a.series_id = w.id
+             WHERE p.id = ? AND p.method = 'pytorch-performance' AND w.method = 'pytorch-accuracy'
+               AND (a.status = 'failed' OR a.verdict IN ('fail', 'unverifiable'))
+               AND a.invalid_reason IS NULL)",
                             {series}));
   return std::set<CommitKey>(commits.begin(), commits.end());
 }
