@@ -19,4 +19,3 @@ dependencies:
   - hatchling=1.32.4
   - pandas-stubs=3.0.0.260204
   - types-protobuf=7.34.1.20260518
-  - types-pyyaml=6.0.12.20260815

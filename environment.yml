@@ -14,6 +14,7 @@ dependencies:
   - cpp-httplib=0.43.2
   - libabseil=20260526.0
   - libboost-headers=1.91.0
+  - libcurl=8.23.0
   - libgrpc=1.83.1
   - libprotobuf=7.35.1
   - libsqlite=3.54.1
@@ -40,3 +41,4 @@ dependencies:
   - markdown-it-py=4.2.0
   - psutil=7.2.2
   - pytest=9.1.1
+  - pytest-xdist=3.8.0
