@@ -19,6 +19,7 @@ In the build of COMMIT, a model also has the traits that FOLDER/commits.json lis
   fail, crash   the subject raises, or exits, while compiling
   wrong         the output is wrong
   slow-N        a call takes N% longer
+  noisy         the subjects take turns at being 0.1% slower and 0.1% faster
   flaky         the subject raises in attempts 1, 3, 5...; with flaky-2, in attempts 2, 4, 6...
   breaks-N      the model has N graph breaks
 
@@ -93,6 +94,11 @@ class Subject:
         self.fixture = None
         is_under_test = self.is_candidate or spawn["backend"] != "eager"
         self.traits = traits_of(self.folder, commit, self.model, is_under_test)
+        self.noise = 1
+        if "noisy" in self.traits:
+            with (self.folder / f"noisy-{self.side}").open("a") as turns:
+                turns.write(".")
+                self.noise = 1.001 if turns.tell() % 2 else 0.999
         append(self.folder / "subjects", {"model": self.model, "side": self.side, "commit": commit})
 
     def answer(self, request, _descriptors):
@@ -162,7 +168,7 @@ class Subject:
         return self.write_outputs(request) | {"seconds": SECONDS_PER_CALL}
 
     def time(self, request):
-        slowdown = 1 + self.traits.get("slow", 0) / 100
+        slowdown = (1 + self.traits.get("slow", 0) / 100) * self.noise
         calls = request["calls"]
         first = request.get("draw", {}).get("index", 0)
         outputs = [{"name": "output", "elements": 1, "values": [first + i]} for i in range(calls)]

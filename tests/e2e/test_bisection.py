@@ -51,7 +51,12 @@ def start_fleet(site, fakes, *flags):
 
 @pytest.mark.parametrize(
     ("traits", "symptom"),
-    [("slow-5", "slowdown"), ("all-wrong", "accuracy"), ("crash", "crash"), ("flaky", "crash")],
+    [
+        ("slow-5+noisy", "slowdown"),
+        ("all-wrong", "accuracy"),
+        ("crash", "crash"),
+        ("flaky", "crash"),
+    ],
 )
 def test_the_culprit_is_found_without_a_server(site, fakes, repository, traits, symptom):
     plant(fakes, repository.ids[3:], traits)
@@ -59,7 +64,7 @@ def test_the_culprit_is_found_without_a_server(site, fakes, repository, traits, 
     assert (found["culprit"], found["subject"]) == (repository.ids[3], "Change 3")
     assert (found["state"], found["symptom"]) == ("found", symptom)
     if symptom == "slowdown":
-        assert found["slowdown_percent"]["value"] == pytest.approx(5)
+        assert 4 < found["slowdown_percent"]["low"] < 5 < found["slowdown_percent"]["high"] < 6
         assert [found["steps"][-1][side] for side in ("base", "head")] == repository.ids[2:4]
     assert site.json("history")["results"] == []
     assert site.json("bisections", "list")["bisections"] == [found]
@@ -68,10 +73,11 @@ def test_the_culprit_is_found_without_a_server(site, fakes, repository, traits, 
 
 
 def test_a_speedup_is_not_blamed(site, fakes, repository):
-    plant(fakes, repository.ids[:4], "slow-20")
+    plant(fakes, repository.ids[:4], "slow-20+noisy")
     found = site.json("bisect", batch_of(site), *repository.ends, *fakes.embedded)
     assert (found["culprit"], found["state"]) == (None, "not_reproduced")
-    assert found["total_slowdown_percent"]["value"] == pytest.approx(100 / 1.2 - 100)
+    total = found["total_slowdown_percent"]
+    assert total["low"] < 100 / 1.2 - 100 < total["high"] < 0
 
 
 def test_commits_that_do_not_build_leave_a_range(site, fakes, repository):
