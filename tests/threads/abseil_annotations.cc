@@ -67,6 +67,7 @@ bool absl::Mutex::AwaitCommon(const Condition& cond, synchronization_internal::K
   return holds;
 }
 
+ABSL_NO_THREAD_SAFETY_ANALYSIS
 bool absl::Mutex::LockWhenCommon(const Condition& cond, synchronization_internal::KernelTimeout t,
                                  bool write) {
   write ? lock() : lock_shared();

@@ -54,7 +54,7 @@ absl::StatusOr<v1::Webhook> GetWebhook(Database& database, const std::string& na
 }
 
 absl::StatusOr<std::string> UrlOfWebhook(Database& database, const std::string& name) {
-  ABSL_ASSIGN_OR_RETURN(const std::string url,
+  ABSL_ASSIGN_OR_RETURN(std::string url,
                         database.TextOrEmpty("SELECT url FROM webhooks WHERE name = ?", {name}));
   if (url.empty()) return NoSuchWebhook(name);
   return url;

@@ -101,7 +101,7 @@ class Database {
   absl::StatusOr<std::vector<Value>> Collect(std::string_view sql, Params params,
                                              const Convert& convert) {
     std::vector<Value> values;
-    const absl::Status status =
+    absl::Status status =
         ForEach(sql, params, [&](const Row& row) { values.push_back(convert(row)); });
     if (!status.ok()) return status;
     return values;

@@ -154,7 +154,7 @@ absl::StatusOr<WorkerRecord> WorkerRecords::Around(int64_t attempt) {
   history.suspect = {.worker_key = WorkerKey(worker), .device = DeviceNameOf(worker)};
 
   std::set<JobKey> nearest;
-  const auto add_nearest = [&](auto entry, auto end) {
+  const auto add_nearest = [&](auto entry, const auto& end) {
     for (int left = kNearestJobs; left > 0 && entry != end; ++entry) {
       if (std::abs(entry->first - attempt) > kNearbyAttempts) break;
       if (entry->second != own_job && nearest.insert(entry->second).second) --left;
