@@ -122,7 +122,7 @@ std::vector<v1::Warning> JobSources::Warnings() const {
   return {MakeWarning(
       "shared_files",
       ToValidUtf8(absl::StrCat(
-          "a side's commit lacks these files, so it ran with the submitted copies: ",
+          "the sides share these files, because a side's commit does not have them: ",
           absl::StrJoin(named, ", "), more > 0 ? absl::StrCat(" and ", more, " more") : "")))};
 }
 
