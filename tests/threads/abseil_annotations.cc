@@ -80,8 +80,3 @@ bool absl::CondVar::WaitCommon(Mutex* mutex, synchronization_internal::KernelTim
   __tsan_acquire(mutex);
   return timed_out;
 }
-
-#ifdef ABSL_HAVE_THREAD_SANITIZER
-// Abseil's header calls this under the sanitizer, but the prebuilt library lacks it.
-void absl::Mutex::Dtor() {}
-#endif
