@@ -10,8 +10,11 @@ cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../../..)
 
 find_package(absl CONFIG REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)
+find_package(gRPC CONFIG REQUIRED)
 find_package(re2 CONFIG REQUIRED)
 find_package(yaml-cpp CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(ZLIB REQUIRED)
 link_libraries(protobuf::libprotobuf yaml-cpp::yaml-cpp absl::check absl::status_macros)
 include_directories(${root})
 include_directories(SYSTEM ${root}/build/proto)
@@ -21,6 +24,8 @@ add_compile_options(-DNDEBUG -DNDEBUG_SANITIZER -fclang-abi-compat=17)
 add_compile_options(-O1 -gline-tables-only -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS
   -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
 add_link_options(-fsanitize=fuzzer,address,undefined)
+# An object file in build/ holds a whole folder. The instrumented definitions come first, and win.
+add_link_options(LINKER:--allow-multiple-definition)
 
 # Makes an object library of the checkout's sources that match the globs.
 function(instrument name)
@@ -52,8 +57,10 @@ function(fuzzer name)
   target_precompile_headers(fuzz_${name} REUSE_FROM text)
   target_link_libraries(fuzz_${name} PRIVATE ${name} text ${ARGN}
     ${root}/build/worker/libtandem_worker.a ${root}/build/core/libtandem_core.a
-    ${root}/build/base/libtandem_base.a ${root}/build/proto/libtandem_messages.a
-    protobuf::libprotobuf absl::random_random re2::re2 yaml-cpp::yaml-cpp)
+    ${root}/build/base/libtandem_rpc.a ${root}/build/base/libtandem_base.a
+    ${root}/build/proto/libtandem_services.a ${root}/build/proto/libtandem_messages.a
+    gRPC::grpc++ protobuf::libprotobuf absl::random_random re2::re2 yaml-cpp::yaml-cpp
+    OpenSSL::Crypto ZLIB::ZLIB)
 endfunction()
 
 fuzzer(batch yaml)
