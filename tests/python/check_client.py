@@ -37,7 +37,8 @@ def test_jobs_are_those_that_the_command_line_shows(site, fakes, client):
     jobs = client.wait(batch_id)
 
     assert [job.status for job in jobs] == ["ok"] * 8 + ["failed", "failed", "skipped"]
-    assert jobs[0].speedup == pytest.approx(2)
+    assert jobs[0].speedup == jobs[0].metrics["speedup"] == pytest.approx(2)
+    assert len(set(jobs)) == len(jobs)
     assert (jobs[8].verdict, jobs[8].speedup) == ("fail", None)
     for job, shown in zip(jobs, site.json("status", batch_id)["jobs"], strict=True):
         speedup, error = shown["speedup"] or {}, shown["error"] or {}
@@ -58,6 +59,9 @@ def test_jobs_are_those_that_the_command_line_shows(site, fakes, client):
         for latency in ("latency_ms", "baseline_latency_ms"):
             for part in ("low", "high", "mean"):
                 flat[f"{latency}_{part}"] = (shown[latency] or {}).get(part)
+        tracked = ["speedup", "latency_ms", "baseline_latency_ms", "compile_seconds"]
+        tracked += ["peak_memory_bytes", "graph_breaks", "recompiles"]
+        flat["metrics"] = {name: flat[name] for name in tracked if flat[name] is not None}
         assert asdict(job) == {name: flat[name] for name in asdict(job)}
 
 

@@ -111,7 +111,8 @@ class Client:
 
     def status(self, batch_id: str) -> list[Job]:
         """Returns a batch's jobs as they are now."""
-        return _in_order({job.id: job for job in self._connection.watch(batch_id, follow=False)})
+        jobs = self._connection.watch(batch_id, follow=False)
+        return _in_order({job.id: job for job in jobs}, self._connection.info)
 
     def wait(self, batch_id: str, *, timeout: float | None = None) -> list[Job]:
         """Returns a batch's jobs once all have ended, failed or not. `timeout` is in seconds."""
@@ -119,7 +120,7 @@ class Client:
         seconds = math.inf if timeout is None else timeout
         for job in self._connection.watch(batch_id, follow=True, seconds=seconds):
             jobs[job.id] = job
-        seen = _in_order(jobs)
+        seen = _in_order(jobs, self._connection.info)
         if any(job.status in ("queued", "running") for job in seen):
             raise WaitTimeoutError(f"batch {batch_id} had not ended after {seconds:g} s", seen)
         return seen
@@ -208,5 +209,6 @@ def _standard_spelling(word: str) -> str:
     return _ALIASES.get(lower, lower)
 
 
-def _in_order(jobs: Mapping[str, Message]) -> list[Job]:
-    return [job_of(jobs[key]) for key in sorted(jobs, key=lambda key: int(key.split("-")[-1]))]
+def _in_order(jobs: Mapping[str, Message], server_info: Message) -> list[Job]:
+    ids = sorted(jobs, key=lambda job_id: int(job_id.split("-")[-1]))
+    return [job_of(jobs[job_id], server_info.metrics) for job_id in ids]

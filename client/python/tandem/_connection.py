@@ -73,7 +73,7 @@ class Connection:
         self._connected = False
         self._failed_handshake: str | None = None
         try:
-            self.call("ClientService", "GetServerInfo", new("GetServerInfoRequest"))
+            self.info = self.call("ClientService", "GetServerInfo", new("GetServerInfoRequest"))
         except BaseException:
             self.close()
             raise

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Literal
 
 from tandem._api import Message, optional, word
@@ -48,9 +49,26 @@ class Job:
     tuning: bool = False
     fallback_random: bool = False
     timing_method: int | None = None
+    metrics: dict[str, float] = field(default_factory=dict, hash=False)
 
 
-def job_of(job: Message) -> Job:
+def _metrics_of(result: Message, table: Iterable[Message]) -> dict[str, float]:
+    """Returns the result's value of each metric in the coordinator's table, if it has one."""
+    values = {}
+    for metric in table:
+        value = result
+        for name in metric.result_path.split("."):
+            # A newer coordinator may name a field that this client does not know.
+            known = value.DESCRIPTOR.fields_by_name.get(name)
+            if known is None or (known.has_presence and not value.HasField(name)):
+                break
+            value = getattr(value, name)
+        else:
+            values[metric.name] = value
+    return values
+
+
+def job_of(job: Message, metric_table: Iterable[Message]) -> Job:
     spec, result = job.spec, job.result
     # After a run, only the result knows whether the model used the requested batch size.
     has_run = result.HasField("batch_size") or result.HasField("first_call_seconds")
@@ -92,4 +110,5 @@ def job_of(job: Message) -> Job:
         tuning=spec.tuning,
         fallback_random=result.conditions.get("fallback_random") == "true",
         timing_method=result.timing.method if result.HasField("timing") else None,
+        metrics=_metrics_of(result, metric_table),
     )
