@@ -13,6 +13,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "core/batch/file_reference.h"
+#include "core/text/display.h"
 #include "core/text/text.h"
 
 namespace tandem {
@@ -78,10 +79,9 @@ void ReadUntypedScalar(const YAML::Node& node, pb::Value& value) {
 
 // Returns the number of the enum value that a word names: "crash" is ERROR_KIND_CRASH.
 absl::StatusOr<int> ValueNamed(const pb::EnumDescriptor& type, const std::string& word) {
-  const std::string_view prefix = absl::StripSuffix(type.value(0)->name(), "UNSPECIFIED");
   std::vector<std::string> words;
   for (int i = 1; i < type.value_count(); ++i) {
-    words.push_back(absl::AsciiStrToLower(absl::StripPrefix(type.value(i)->name(), prefix)));
+    words.push_back(Word(type, type.value(i)->number()));
     if (absl::EqualsIgnoreCase(word, words.back())) return type.value(i)->number();
   }
   return absl::InvalidArgumentError(UnknownWord("word", word, words));

@@ -15,15 +15,18 @@
 namespace tandem {
 
 // Returns "blocked" for GATE_OUTCOME_BLOCKED, or "" for a value that only a later version knows.
-template <typename Enum>
-  requires google::protobuf::is_proto_enum<Enum>::value
-std::string Word(Enum value) {
-  const google::protobuf::EnumDescriptor& type = *google::protobuf::GetEnumDescriptor<Enum>();
+inline std::string Word(const google::protobuf::EnumDescriptor& type, int value) {
   const google::protobuf::EnumValueDescriptor* known = type.FindValueByNumber(value);
   if (known == nullptr) return "";
   // `buf lint` requires the first value to be named PREFIX_UNSPECIFIED.
   const std::string_view prefix = absl::StripSuffix(type.value(0)->name(), "UNSPECIFIED");
   return absl::AsciiStrToLower(absl::StripPrefix(known->name(), prefix));
+}
+
+template <typename Enum>
+  requires google::protobuf::is_proto_enum<Enum>::value
+std::string Word(Enum value) {
+  return Word(*google::protobuf::GetEnumDescriptor<Enum>(), value);
 }
 
 // Returns the first ten digits of a git hash. Any other kind of id is returned whole.

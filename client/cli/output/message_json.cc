@@ -3,8 +3,8 @@
 #include <map>
 #include <string_view>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
+#include "core/text/display.h"
 #include "google/protobuf/descriptor.h"
 
 namespace tandem {
@@ -91,13 +91,9 @@ Json ValueToJson(const Message& message, const FieldDescriptor* field, int index
       return get(&Reflection::GetDouble, &Reflection::GetRepeatedDouble);
     case FieldDescriptor::CPPTYPE_STRING:
       return get(&Reflection::GetString, &Reflection::GetRepeatedString);
-    case FieldDescriptor::CPPTYPE_ENUM: {
-      const auto* type = field->enum_type();
-      const auto* value = type->FindValueByNumber(
-          get(&Reflection::GetEnumValue, &Reflection::GetRepeatedEnumValue));
-      const std::string_view prefix = absl::StripSuffix(type->value(0)->name(), "UNSPECIFIED");
-      return value ? absl::AsciiStrToLower(absl::StripPrefix(value->name(), prefix)) : "";
-    }
+    case FieldDescriptor::CPPTYPE_ENUM:
+      return Word(*field->enum_type(),
+                  get(&Reflection::GetEnumValue, &Reflection::GetRepeatedEnumValue));
     case FieldDescriptor::CPPTYPE_MESSAGE:
       break;
   }
