@@ -65,6 +65,13 @@ def append(path, record):
         lines.write(json.dumps(record | {"time": time.monotonic()}) + "\n")
 
 
+def next_turn(path):
+    """Returns 1, 2, 3... to successive callers, even in different processes."""
+    with path.open("a") as turns:
+        turns.write(".")
+        return turns.tell()
+
+
 def traits_of(folder, commit, model, is_under_test):
     """Returns the model's traits in this commit, each mapped to its number (1 by default)."""
     described = folder / "commits.json"
@@ -96,9 +103,7 @@ class Subject:
         self.traits = traits_of(self.folder, commit, self.model, is_under_test)
         self.noise = 1
         if "noisy" in self.traits:
-            with (self.folder / f"noisy-{self.side}").open("a") as turns:
-                turns.write(".")
-                self.noise = 1.001 if turns.tell() % 2 else 0.999
+            self.noise = 1.001 if next_turn(self.folder / f"noisy-{self.side}") % 2 else 0.999
         append(self.folder / "subjects", {"model": self.model, "side": self.side, "commit": commit})
 
     def answer(self, request, _descriptors):
@@ -125,9 +130,7 @@ class Subject:
         if decided.exists():
             return False
         decided.touch()
-        with (self.folder / name).open("a") as turns:
-            turns.write(".")
-            return turns.tell() % 2 == self.traits["flaky"] % 2
+        return next_turn(self.folder / name) % 2 == self.traits["flaky"] % 2
 
     def record_start(self):
         start = {"model": self.model, "worker": self.worker, "pid": os.getpid()}
