@@ -8,8 +8,11 @@ appended to the file RESULTS as it ends, so a second run resumes from there.
 from __future__ import annotations
 
 import argparse
+import functools
 import itertools
 import json
+import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -25,6 +28,7 @@ from service import (
     Json,
     Service,
     append_json_line,
+    default_python,
     git,
     print_header,
     print_row,
@@ -32,62 +36,28 @@ from service import (
     start_service,
 )
 
-# Every commit has the operators `start` and `stop`, which no compiler can remove. `stop` spins for
-# a share of the CPU time since `start`, so the size of the slowdown is known exactly.
-MODELS_FILE = """\
-import json
-from time import thread_time
-
-import torch
-
-with open("config.json") as file:
-    SLOWDOWN = json.load(file)["slowdown"]
-started = [0.0]
-
-
-@torch.library.custom_op("planted::start", mutates_args=())
-def start(x: torch.Tensor) -> torch.Tensor:
-    started[0] = thread_time()
-    return x.clone()
-
-
-@torch.library.custom_op("planted::stop", mutates_args=())
-def stop(x: torch.Tensor) -> torch.Tensor:
-    end = started[0] + (thread_time() - started[0]) * (1 + SLOWDOWN)
-    while thread_time() < end:
-        pass
-    return x.clone()
-
-
-start.register_fake(torch.empty_like)
-stop.register_fake(torch.empty_like)
-
-
-class Planted(torch.nn.Module):
-    def __init__(self, model):
-        super().__init__()
-        self.model = model
-
-    def forward(self, x):
-        return stop(self.model(start(x)))
-
-
-def resnet18():
-    from torchvision.models import resnet18
-
-    return Planted(resnet18()), (torch.randn(1, 3, 64, 64),)
-
-
-def encoder():
-    layer = torch.nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True)
-    return Planted(torch.nn.TransformerEncoder(layer, 2)), (torch.randn(1, 128, 256),)
-"""
-SETTINGS = list(itertools.product(["resnet18", "encoder"], [False, True]))
+MODELS_FILE = Path(__file__).with_name("gate_models.py")
+MODELS = ["encoder", "resnet18"]
+MACHINES = ["quiet", "loaded"]
 VERDICTS = {0: "passed", 1: "blocked", 3: "inconclusive"}
 
 
-def commit(folder: Path, slowdown: float) -> None:
-    (folder / "config.json").write_text(json.dumps({"slowdown": slowdown, "made": time.time()}))
+@functools.cache
+def rows_for(model: str, backend: str, slowdown: float) -> int:
+    """Sizes the planted product on the quiet machine, as the mean of three plain processes."""
+    if slowdown == 0:
+        return 0
+    python = default_python()
+    command = [str(python), str(MODELS_FILE), model, backend, str(slowdown)]
+    environment = {**os.environ, "PATH": f"{python.parent}:{os.environ['PATH']}"}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "config.json").write_text("{}")
+        outputs = [subprocess.check_output(command, cwd=folder, env=environment) for _ in range(3)]
+    return round(statistics.mean(map(int, outputs)))
+
+
+def commit(folder: Path, rows: int) -> None:
+    (folder / "config.json").write_text(json.dumps({"rows": rows, "made": time.time()}))
     git(folder, "add", "--all")
     git(folder, "commit", "--quiet", "--no-gpg-sign", "--message=A change")
 
@@ -107,12 +77,12 @@ def machine(loaded: bool) -> Iterator[None]:
 def run_trial(service: Service, slowdown: float, model: str, backend: str, loaded: bool) -> Json:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        (folder / "models.py").write_text(MODELS_FILE)
+        shutil.copy(MODELS_FILE, folder / "models.py")
         (folder / "ci.yaml").write_text(f"models: file:models.py:{model}\nbackends: {backend}\n")
         git(folder, "init", "--quiet", "--initial-branch=main")
         commit(folder, 0)
         git(folder, "switch", "--quiet", "--create", "change")
-        commit(folder, slowdown)
+        commit(folder, rows_for(model, backend, slowdown))
 
         def tandem(*arguments: str) -> subprocess.CompletedProcess[str]:
             command = [str(BINARY), *arguments, "--server", service.address]
@@ -134,6 +104,7 @@ def run_trial(service: Service, slowdown: float, model: str, backend: str, loade
         raise SystemExit(f"the gate found something other than a slowdown: {findings}")
     return {
         "slowdown": slowdown,
+        "rows": rows_for(model, backend, slowdown),
         "model": model,
         "backend": backend,
         "loaded": loaded,
@@ -144,13 +115,14 @@ def run_trial(service: Service, slowdown: float, model: str, backend: str, loade
 
 
 def print_table(trials: list[Json]) -> None:
-    print_header("slowdown", "machine", *VERDICTS.values(), "eager, s", "Inductor, s")
+    columns = list(itertools.product(["eager", "inductor"], MODELS))
+    print_header("slowdown", "machine", *VERDICTS.values(), *(f"{b}, {m}, s" for b, m in columns))
     for slowdown, loaded in sorted({(trial["slowdown"], trial["loaded"]) for trial in trials}):
         group = [one for one in trials if (one["slowdown"], one["loaded"]) == (slowdown, loaded)]
         counts = Counter(trial["verdict"] for trial in group)
         times = [
-            [trial["seconds"] for trial in group if trial["backend"] == backend]
-            for backend in ("eager", "inductor")
+            [one["seconds"] for one in group if (one["backend"], one["model"]) == column]
+            for column in columns
         ]
         print_row(
             f"{slowdown:.0%}",
@@ -164,18 +136,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path)
     parser.add_argument("--slowdowns", type=float, nargs="+", default=[0, 0.03, 0.05])
-    parser.add_argument("--trials", type=int, default=4, help="for each slowdown and backend")
+    parser.add_argument("--trials", type=int, default=2, help="of each combination")
+    parser.add_argument("--machines", nargs="+", choices=MACHINES, default=MACHINES)
     parser.add_argument("--backends", nargs="+", default=["eager", "inductor"])
     options = parser.parse_args()
 
     trials = read_json_lines(options.results)
-    done = Counter((trial["slowdown"], trial["backend"]) for trial in trials)
+    done = Counter((trial["slowdown"], trial["backend"], trial["loaded"]) for trial in trials)
     with start_service() as service:
-        for number, slowdown, backend in itertools.product(
-            range(options.trials), options.slowdowns, options.backends
+        loads = [name == "loaded" for name in options.machines]
+        for number, slowdown, backend, loaded in itertools.product(
+            range(options.trials), options.slowdowns, options.backends, loads
         ):
-            if number >= done[slowdown, backend]:
-                model, loaded = SETTINGS[number % len(SETTINGS)]
+            if number >= done[slowdown, backend, loaded]:
+                model = MODELS[number % len(MODELS)]
                 trials.append(run_trial(service, slowdown, model, backend, loaded))
                 append_json_line(options.results, trials[-1])
     print_table(trials)

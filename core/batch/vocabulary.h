@@ -18,6 +18,8 @@ inline constexpr std::string_view kDefaultEnvironment = "default";
 inline constexpr std::string_view kCpu = "cpu";
 // The owner of the jobs that tandem.compare gives to the worker that it keeps between calls.
 inline constexpr std::string_view kSessionOwner = "session";
+// The kind of warning for two commits whose outputs cannot be compared.
+inline constexpr std::string_view kModelChanged = "model_changed";
 
 struct DeviceModel {
   std::string_view model;

@@ -15,7 +15,7 @@ bool HasChangedOutputs(const v1::Job& run) {
   const v1::Error& error = run.result().error();
   return error.kind() == v1::ERROR_KIND_ACCURACY && error.side() == "candidate" &&
          IsPairedRun(run.spec()) && RunsTwoCommits(run.spec()) &&
-         !HasWarning(run.result(), "model_changed");
+         !HasWarning(run.result(), kModelChanged);
 }
 
 void ExcuseIfOutputsAccepted(const GateContext& context, const v1::Job& run, v1::Finding& finding) {

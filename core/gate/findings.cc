@@ -58,8 +58,8 @@ std::optional<v1::JobSpec> SpecFor(const JobEvidence& evidence, const GateContex
   }
   // Pin the model of device, since a run on another model would not be comparable.
   spec.set_device(DeviceOf(run));
-  // The verdict rests on the scatter between runs, which several short runs show soonest.
-  constexpr double kPrecision = 0.015;
+  // Runs are pooled, so short runs let the gate stop as soon as the verdict is clear.
+  constexpr double kPrecision = 0.025;
   if (spec.default_precision()) spec.set_precision(std::max(spec.precision(), kPrecision));
   const std::string& base = context.terms.merge_base();
   if (run_kind == RunKind::kRepeat) {

@@ -28,7 +28,10 @@ constexpr double kConfidenceOfSuspicion = 0.9;
 // An undecided timing gets more paired runs, up to the next of these totals. One run cannot block,
 // as it does not show the scatter between runs. Many short runs show that scatter sooner than a few
 // long runs.
-constexpr std::array<size_t, 7> kPairedRunTotals = {1, 3, 5, 8, 12, 20, 30};
+constexpr std::array<size_t, 8> kPairedRunTotals = {1, 2, 3, 5, 8, 12, 20, 30};
+// Each total is another chance for noise to clear a slowdown, so 95% would not be enough.
+constexpr double kConfidenceToClear = 0.99;
+constexpr size_t kMaxRunsWithoutTiming = 3;
 constexpr size_t kCommitsToShowScatter = 8;
 
 bool HasInterval(const v1::Job& run) {
@@ -54,7 +57,7 @@ bool WillNeverBeTimed(const v1::Job& run) {
          run.result().error().kind() == v1::ERROR_KIND_BUILD;
 }
 
-// Returns the runs' pooled slowdown against their own baselines.
+// Returns stored runs' pooled slowdown against their own baselines.
 Slowdown Pooled(const std::vector<v1::Job>& runs) {
   std::vector<Slowdown> each;
   each.reserve(runs.size());
@@ -187,7 +190,7 @@ class SpeedChecker {
       verdict_.merge_base_failure = std::ranges::find_if(made, BaselineFailed)->result().error();
     } else if (!made.empty()) {
       NoteLackOfTiming(made.back());
-      is_open = made.size() < kPairedRunTotals[1] && !WillNeverBeTimed(made.back());
+      is_open = made.size() < kMaxRunsWithoutTiming && !WillNeverBeTimed(made.back());
     }
     const auto* const total = std::ranges::upper_bound(kPairedRunTotals, made.size());
     if (is_open && total != kPairedRunTotals.end()) {
@@ -210,13 +213,16 @@ class SpeedChecker {
 
   // Sets the verdict from the paired runs, and returns whether they decide it.
   bool Pool(const std::vector<v1::Job>& runs) {
-    const Slowdown loss = Pooled(runs);
+    std::vector<Slowdown> each;
+    each.reserve(runs.size());
+    for (const v1::Job& run : runs) each.push_back(Slowdown::OfRun(run.spec(), run.result()));
+    const Slowdown loss = Slowdown::Pool(each);
     verdict_.percent = loss.InPercent();
     // Each total but the first is another chance for noise to block.
     const double chance = kFalseBlockRateOfPaired / timings_ / (kPairedRunTotals.size() - 1);
     const bool slower =
         runs.size() > 1 && loss.value > threshold_ && loss.value > loss.Margin(1 - 2 * chance);
-    const bool cleared = loss.value <= threshold_ && loss.value + loss.Margin() < rule_out_;
+    const bool cleared = loss.value <= threshold_ && loss.value + loss.Margin(kConfidenceToClear) < rule_out_;
     // A single paired run that agrees must not weaken a slowdown that stored results had proven.
     const bool stands = runs.size() == 1 && verdict_.verdict == SpeedVerdict::Kind::kProven &&
                         loss.value > threshold_;

@@ -320,7 +320,7 @@ Difference UsePairedRuns(const std::vector<const PairedRun*>& runs, v1::Comparis
   std::vector<Slowdown> slowdowns;
   std::vector<double> latencies;
   for (const PairedRun* run : runs) {
-    slowdowns.push_back(Slowdown::OfSpeedup(run->result.speedup()));
+    slowdowns.push_back(Slowdown::OfRun(run->spec, run->result));
     latencies.push_back(run->result.baseline_latency_ms().median());
   }
   const Slowdown pooled = Slowdown::Pool(slowdowns);
@@ -336,7 +336,7 @@ Difference UsePairedRuns(const std::vector<const PairedRun*>& runs, v1::Comparis
   if (runs.back()->result.error().kind() == v1::ERROR_KIND_ACCURACY) {
     row.add_notes("its outputs differ from the base's");
   }
-  return {pooled.value, pooled.error * pooled.error, pooled.degrees_of_freedom(), "paired"};
+  return {pooled.value, pooled.error * pooled.error, pooled.degrees_of_freedom, "paired"};
 }
 
 struct TimedRow {

@@ -9,6 +9,7 @@
 
 #include "core/history/conditions.h"
 #include "tandem/v1/history.pb.h"
+#include "tandem/v1/job.pb.h"
 
 namespace tandem {
 
@@ -29,6 +30,7 @@ struct PairedRun {
   v1::Series series;
   // As in SeriesAtCommit.
   std::string candidate;
+  v1::JobSpec spec;
   v1::Result result;
 };
 

@@ -38,7 +38,10 @@ double RobustDeviation(std::vector<double> values) {
 }
 
 double StudentT(double confidence, double degrees_of_freedom) {
-  return quantile(boost::math::students_t(degrees_of_freedom), (1 + confidence) / 2);
+  // By default Boost computes in long double, which takes several times as long.
+  using InDouble = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+  return quantile(boost::math::students_t_distribution<double, InDouble>(degrees_of_freedom),
+                  (1 + confidence) / 2);
 }
 
 }  // namespace tandem

@@ -103,7 +103,7 @@ std::set<std::string> LabelsOf(const JobEvidence& evidence) {
   if (HasWarning(evidence.job.result(), kPartlyCompiled)) labels.insert("Only partly compiled");
   const auto add_warnings = [&](const v1::Job& run) {
     for (const v1::Warning& warning : run.result().warnings()) {
-      if (warning.kind() == "shared_files" || warning.kind() == "model_changed") {
+      if (warning.kind() == "shared_files" || warning.kind() == kModelChanged) {
         labels.insert("In the paired runs, " + warning.message());
       }
     }

@@ -9,6 +9,7 @@
 #include "core/gate/equivalence.h"
 #include "core/gate/slowdown.h"
 #include "core/text/display.h"
+#include "core/timing/speedup.h"
 #include "gmock/gmock.h"
 
 namespace tandem {
@@ -415,7 +416,7 @@ TEST_F(GateTest, APairedRerunOverrulesTheSuspicion) {
   AddEvidenceRuns(RunKind::kPaired, {Passed(1)});
   EXPECT_TRUE(Evaluate().empty());
   evidence.evidence_runs[0].job = Passed(1 / 1.08);
-  ASSERT_THAT(Evaluate().wanted, SizeIs(2));
+  ASSERT_THAT(Evaluate().wanted, SizeIs(1));
   EXPECT_TRUE(Evaluate().wanted[0].job.spec().baseline().own_server());
   AddEvidenceRuns(RunKind::kPaired, std::vector(7, Passed(1)));
   EXPECT_EQ(Classes(), "");
@@ -426,9 +427,9 @@ TEST_F(GateTest, APairedRerunOverrulesTheSuspicion) {
 
 TEST_F(GateTest, AnUndecidedSlowdownGetsThirtyPairedRunsAndIsThenInconclusive) {
   Change({Passed()});
-  for (const int runs : {1, 2, 2, 3, 4, 8, 10}) {
+  for (const int runs : {1, 1, 1, 2, 3, 4, 8, 10}) {
     EXPECT_THAT(Evaluate().wanted, SizeIs(runs));
-    AddEvidenceRuns(RunKind::kPaired, std::vector(runs, Passed(1 / 1.01, 0.3)));
+    AddEvidenceRuns(RunKind::kPaired, std::vector(runs, Passed(1 / 1.01, 0.25)));
   }
   EXPECT_THAT(Evaluate().wanted, IsEmpty());
   ASSERT_EQ(Classes(), "inconclusive");
@@ -441,7 +442,7 @@ TEST_F(GateTest, APairedRunWithoutATimingClearsNothingUnlessTheMergeBaseFails) {
   Change({Passed()});
   AddEvidenceRuns(RunKind::kPaired, {Failed()});
   EXPECT_EQ(Classes(), "inconclusive");
-  EXPECT_THAT(Evaluate().wanted, SizeIs(2));
+  EXPECT_THAT(Evaluate().wanted, SizeIs(1));
   evidence.evidence_runs[0].job.mutable_result()->mutable_error()->set_side("baseline");
   EXPECT_EQ(Classes(), "");
   EXPECT_THAT(Evaluate().wanted, IsEmpty());
@@ -470,7 +471,7 @@ v1::Job WithChangedOutputs(double speedup) {
 
 TEST_F(GateTest, ChangedOutputsAreAcceptedForOneMergeBase) {
   Change({Passed()});
-  AddEvidenceRuns(RunKind::kPaired, {WithChangedOutputs(1), WithChangedOutputs(1)});
+  AddEvidenceRuns(RunKind::kPaired, std::vector(3, WithChangedOutputs(1)));
   v1::Expectation& entry = *context.terms.add_expectations();
   entry.set_outputs_changed_from("base");
   EXPECT_EQ(Classes(), "expected_failure");
@@ -527,15 +528,23 @@ TEST_F(GateTest, NoiseInStoredSpeedupsSeldomBlocks) {
   EXPECT_LE(blocked, kChanges / 40);
 }
 
-// A run's own interval is ±1%, and does not show the scatter between runs.
+// Each run is timed by the real stopping rule, on simulated pairs of processes.
 class PairedSimulation : public GateTest {
  public:
+  // These are standard deviations. Only sides with interpreters of their own differ between starts.
+  struct Scatter {
+    double of_pairs = 0.015;
+    double of_starts = 0;
+  };
+
   // Returns how many of the changes end in each outcome.
-  std::map<v1::GateOutcome, int> Simulate(int changes, int jobs, double scatter, double slowdown) {
-    constexpr double kHalfWidth = 0.01;
-    std::lognormal_distribution noise(0.0, std::hypot(scatter, kHalfWidth / 1.96));
+  std::map<v1::GateOutcome, int> Simulate(int changes, int jobs, Scatter scatter, double slowdown) {
     context.timings = jobs;
     Change({Passed()});
+    // Drawing from a stock of runs keeps the test quick.
+    std::vector<v1::Job> stock(4000);
+    std::ranges::generate(stock, [&] { return RunOf(scatter, slowdown); });
+    std::uniform_int_distribution<size_t> pick(0, stock.size() - 1);
     std::map<v1::GateOutcome, int> outcomes;
     for (int change = 0; change < changes; ++change) {
       v1::GateOutcome worst = v1::GATE_OUTCOME_PASSED;
@@ -544,8 +553,7 @@ class PairedSimulation : public GateTest {
         gate::SpeedVerdict found = gate::CheckSpeed(evidence, context, evidence.job);
         while (found.paired_runs_wanted > 0) {
           while (evidence.evidence_runs.size() < found.paired_runs_wanted) {
-            AddEvidenceRuns(RunKind::kPaired,
-                            {Passed(noise(random_) / (1 + slowdown), kHalfWidth)});
+            AddEvidenceRuns(RunKind::kPaired, {stock[pick(random_)]});
           }
           found = gate::CheckSpeed(evidence, context, evidence.job);
         }
@@ -559,30 +567,67 @@ class PairedSimulation : public GateTest {
     return outcomes;
   }
 
- private:
-  std::mt19937 random_{1};
-};
-
-TEST_F(PairedSimulation, NoiseBlocksAtMostOneChangeInAThousand) {
-  for (const int jobs : {1, 10, 100}) {
-    for (const double scatter : {0.005, 0.02, 0.05}) {
+  void ExpectFewFalseAlarms(Scatter scatter, bool may_be_inconclusive) {
+    for (const int jobs : {1, 10, 100}) {
       const int changes = jobs == 1 ? 10'000 : 1000;
       auto outcomes = Simulate(changes, jobs, scatter, 0);
-      const std::string name = absl::StrCat(jobs, " jobs with a scatter of ", scatter);
+      const std::string name =
+          absl::StrCat(jobs, " jobs, pairs ", scatter.of_pairs, ", starts ", scatter.of_starts);
       RecordProperty(name, absl::StrCat(outcomes[v1::GATE_OUTCOME_BLOCKED], " blocked and ",
                                         outcomes[v1::GATE_OUTCOME_INCOMPLETE], " inconclusive"));
       EXPECT_LE(outcomes[v1::GATE_OUTCOME_BLOCKED], changes / 1000) << name;
-      if (scatter > 0.02) continue;
+      if (may_be_inconclusive) continue;
       EXPECT_LE(outcomes[v1::GATE_OUTCOME_INCOMPLETE], changes / 20) << name;
     }
+  }
+
+ private:
+  v1::Job RunOf(Scatter scatter, double slowdown) {
+    std::normal_distribution normal;
+    const double ratio = (1 + slowdown) * std::exp(scatter.of_starts * normal(random_));
+    StoppingRule rule(/*precision=*/0.025, /*max_seconds=*/6, /*sequential=*/false);
+    while (!rule.JobIsDone()) {
+      const double seconds = ratio * std::exp(scatter.of_pairs * normal(random_));
+      v1::PairSamples pair;
+      for (const bool candidate_first : {false, true}) {
+        pair.add_candidate_first(candidate_first);
+        pair.add_baseline_seconds(1);
+        pair.add_candidate_seconds(static_cast<float>(seconds));
+      }
+      rule.AddPair(pair, /*seconds=*/0.9);
+    }
+    v1::Job run = Passed();
+    run.mutable_spec()->mutable_baseline()->set_own_server(scatter.of_starts > 0);
+    *run.mutable_result()->mutable_speedup() = rule.estimator().Estimate();
+    *run.mutable_result()->mutable_timing() = rule.Summary();
+    return run;
+  }
+
+  std::mt19937 random_{1};
+};
+
+TEST_F(PairedSimulation, ScatterBetweenStartsBlocksAtMostOneChangeInAThousand) {
+  for (const double scatter : {0.005, 0.02, 0.05}) {
+    ExpectFewFalseAlarms({.of_starts = scatter}, /*may_be_inconclusive=*/scatter > 0.02);
+  }
+}
+
+TEST_F(PairedSimulation, ScatterBetweenPairsBlocksAtMostOneChangeInAThousand) {
+  for (const double scatter : {0.015, 0.05}) {
+    ExpectFewFalseAlarms({.of_pairs = scatter}, /*may_be_inconclusive=*/false);
   }
 }
 
 TEST_F(PairedSimulation, ASlowdownIsBlocked) {
-  for (const auto& [slowdown, minimum] : {std::pair{0.05, 950}, {0.03, 750}}) {
-    const int blocked = Simulate(1000, 1, 0.01, slowdown)[v1::GATE_OUTCOME_BLOCKED];
-    RecordProperty(absl::StrCat(slowdown), blocked);
-    EXPECT_GE(blocked, minimum) << slowdown;
+  for (const Scatter scatter : {Scatter{}, Scatter{.of_pairs = 0.05}, Scatter{.of_starts = 0.01}}) {
+    for (const auto& [slowdown, minimum] : {std::pair{0.05, 950}, {0.03, 800}}) {
+      auto outcomes = Simulate(1000, 1, scatter, slowdown);
+      const std::string name =
+          absl::StrCat(slowdown, ", pairs ", scatter.of_pairs, ", starts ", scatter.of_starts);
+      RecordProperty(name, absl::StrCat(outcomes[v1::GATE_OUTCOME_BLOCKED], " blocked and ",
+                                        outcomes[v1::GATE_OUTCOME_PASSED], " passed"));
+      EXPECT_GE(outcomes[v1::GATE_OUTCOME_BLOCKED], minimum) << name;
+    }
   }
 }
 

@@ -17,6 +17,25 @@ TEST(Slowdown, ThreeRunsGetStudentsInterval) {
   EXPECT_NEAR(pooled.Margin(), 4.303 * 0.01 / std::sqrt(3), 1e-5);
 }
 
+TEST(Slowdown, PairsCountAsDegreesOfFreedomOnlyIfNothingElseDiffersBetweenRuns) {
+  const auto result = Proto<v1::Result>(
+      "speedup { value: 1 low: 0.98 high: 1.0204 } timing { pairs: 5 }");
+  const auto degrees = [](const std::string& spec, const v1::Result& run) {
+    const std::vector runs(2, Slowdown::OfRun(Proto<v1::JobSpec>(spec), run));
+    return Slowdown::Pool(runs).degrees_of_freedom;
+  };
+  const std::string commits = "baseline { commit: 'a' } candidate { commit: 'b' } ";
+  EXPECT_EQ(degrees(commits + "build_rule: BUILD_RULE_NEVER", result), 8);
+  EXPECT_EQ(degrees(commits, result), 1);
+  EXPECT_EQ(degrees("baseline { environment: 'old' }", result), 1);
+  EXPECT_EQ(degrees("baseline { own_server: true }", result), 1);
+  v1::Result compiled = result;
+  compiled.set_compile_seconds(3);
+  EXPECT_EQ(degrees("", compiled), 1);
+  // A single run keeps its own interval.
+  EXPECT_NEAR(Slowdown::OfRun({}, result).InPercent().high(), 2.04, 0.01);
+}
+
 TEST(Slowdown, ThePooledIntervalHoldsWhenRunsScatterMoreThanTheyState) {
   std::mt19937 random(1);
   std::normal_distribution<double> measure(0.05, 0.02);

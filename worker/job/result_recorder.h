@@ -8,9 +8,6 @@
 
 namespace tandem {
 
-// The kind of warning for two commits whose outputs cannot be compared.
-inline constexpr std::string_view kModelChanged = "model_changed";
-
 // Copies the reports of a case's first subjects, and any warnings, into the case's result.
 class ResultRecorder {
  public:

@@ -11,6 +11,7 @@
 #include "core/batch/workload_keys.h"
 #include "core/text/text.h"
 #include "core/timing/timing_guards.h"
+#include "google/protobuf/util/message_differencer.h"
 
 namespace tandem {
 namespace {
@@ -26,7 +27,23 @@ std::vector<std::vector<double>> Scaled(std::vector<std::vector<double>> lists, 
   return lists;
 }
 
+// A program against itself has a speedup of 1. Unless the batch asks for more, such a job only needs
+// enough pairs for its latency.
+double PrecisionToStopAt(const v1::JobSpec& spec) {
+  constexpr double kPrecisionOfOneProgram = 0.05;
+  const bool is_one_program =
+      google::protobuf::util::MessageDifferencer::Equals(spec.baseline(), spec.candidate());
+  return is_one_program && spec.default_precision() && !spec.calibration() ? kPrecisionOfOneProgram
+                                                                           : spec.precision();
+}
+
 }  // namespace
+
+Timings::Timings(const v1::JobSpec& spec, bool sequential, bool on_cpu)
+    : spec_(spec),
+      on_cpu_(on_cpu),
+      rule_(PrecisionToStopAt(spec), spec.max_seconds(), sequential,
+            ComparesCallables(spec) ? 0 : StoppingRule::kMinPairSeconds) {}
 
 void Timings::ExpectParts(const v1::LoadReply& loaded) {
   parts_ = PartTimings({loaded.parts().begin(), loaded.parts().end()});

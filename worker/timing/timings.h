@@ -17,11 +17,7 @@ namespace tandem {
 // Collects the timings of a case's pairs, and turns them into the figures of its result.
 class Timings {
  public:
-  Timings(const v1::JobSpec& spec, bool sequential, bool on_cpu)
-      : spec_(spec),
-        on_cpu_(on_cpu),
-        rule_(spec.precision(), spec.max_seconds(), sequential,
-              ComparesCallables(spec) ? 0 : StoppingRule::kMinPairSeconds) {}
+  Timings(const v1::JobSpec& spec, bool sequential, bool on_cpu);
 
   // Call this before adding a pair. It takes the parts of a call from the baseline's reply.
   void ExpectParts(const v1::LoadReply& loaded);

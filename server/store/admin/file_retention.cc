@@ -8,6 +8,7 @@
 
 #include "absl/status/status_macros.h"
 #include "server/store/admin/retention.h"
+#include "server/store/automation/schedules.h"
 #include "server/store/scheduling/kept_files.h"
 #include "server/store/scheduling/specs.h"
 #include "tandem/v1/bisect.pb.h"
@@ -93,15 +94,7 @@ absl::StatusOr<bool> ScanNextBisection(Database& database) {
 
 // Records a use of each schedule's trees. A schedule's other files are in its own row.
 absl::Status UseTreesOfSchedules(Database& database, absl::Time now) {
-  std::set<std::string> trees;
-  ABSL_RETURN_IF_ERROR(
-      database.ForEach("SELECT batch FROM schedules", {}, [&](const Row& row) -> absl::Status {
-        v1::SubmitBatchRequest batch;
-        ABSL_RETURN_IF_ERROR(row.Parse(0, batch));
-        trees.insert({batch.commit().tree(), batch.baseline_tree(), batch.sources().named_tree(),
-                      batch.sources().linked_tree()});
-        return absl::OkStatus();
-      }));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> trees, TreesOfSchedules(database));
   for (const std::string& tree : trees) {
     ABSL_ASSIGN_OR_RETURN(const bool is_stored, UseChunk(database, tree, now));
     if (!is_stored) continue;

@@ -118,15 +118,20 @@ absl::StatusOr<std::optional<ScheduledBatch>> FindBatchByKey(Database& database,
   return batch;
 }
 
+absl::StatusOr<std::vector<std::string>> TreesOfSchedules(Database& database) {
+  std::vector<std::string> trees;
+  ABSL_RETURN_IF_ERROR(database.ForEach("SELECT batch FROM schedules", {}, [&](const Row& row) {
+    v1::SubmitBatchRequest batch;
+    absl::Status parsed = row.Parse(0, batch);
+    trees.insert(trees.end(), {batch.commit().tree(), batch.baseline_tree(),
+                               batch.sources().named_tree(), batch.sources().linked_tree()});
+    return parsed;
+  }));
+  return trees;
+}
+
 absl::Status CopyTreesOfSchedules(Database& database) {
-  std::vector<std::string> folders;
-  ABSL_RETURN_IF_ERROR(
-      database.ForEach("SELECT batch FROM live.schedules", {}, [&](const Row& row) {
-        v1::SubmitBatchRequest batch;
-        absl::Status parsed = row.Parse(0, batch);
-        folders.insert(folders.end(), {batch.sources().named_tree(), batch.baseline_tree()});
-        return parsed;
-      }));
+  ABSL_ASSIGN_OR_RETURN(std::vector<std::string> folders, TreesOfSchedules(database));
   const auto copy = [&](const std::string& digest, v1::SourceFolder* folder) {
     return database.ForEach("SELECT content FROM live.file_contents WHERE digest = ?", {digest},
                             [&](const Row& row) {

@@ -48,6 +48,7 @@ absl::StatusOr<std::optional<ScheduledBatch>> FindBatchByKey(Database& database,
 absl::StatusOr<v1::Commit> NewestSyncedCommit(Database& database, const std::string& project,
                                               const std::string& branch);
 
+absl::StatusOr<std::vector<std::string>> TreesOfSchedules(Database& database);
 // Copies the trees that the schedules use from the attached database `live`, for a restore.
 absl::Status CopyTreesOfSchedules(Database& database);
 

@@ -126,7 +126,7 @@ absl::StatusOr<std::vector<PairedRun>> GetPairedRuns(Database& database, const s
       return absl::OkStatus();
     }
     ABSL_ASSIGN_OR_RETURN(StoredSeries stored, GetSeries(database, row.Int(0)));
-    runs.push_back({std::move(stored.series), std::move(stored.candidate)});
+    runs.push_back({std::move(stored.series), std::move(stored.candidate), std::move(spec)});
     return row.Parse(2, runs.back().result);
   };
   ABSL_RETURN_IF_ERROR(database.ForEach(
