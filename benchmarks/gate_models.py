@@ -22,10 +22,14 @@ left, right, product = (torch.ones(rows, WIDTH) for rows in (MAX_ROWS, WIDTH, MA
 Model = tuple[torch.nn.Module, tuple[torch.Tensor]]
 
 
+def multiply(rows: int) -> None:
+    torch.mm(left[:rows], right, out=product[:rows])
+
+
 # No compiler can remove a custom operator whose output is used.
 @torch.library.custom_op("planted::waste", mutates_args=())
 def waste(x: torch.Tensor) -> torch.Tensor:
-    torch.mm(left[: CONFIG["rows"]], right, out=product[: CONFIG["rows"]])
+    multiply(CONFIG["rows"])
     return x.clone()
 
 
@@ -56,16 +60,16 @@ def print_rows(name: str, backend: str, slowdown: str) -> None:
     module, inputs = globals()[name]()
     function = module.eval() if backend == "eager" else torch.compile(module.eval())
 
-    def seconds(rows: int) -> float:
-        CONFIG["rows"] = rows
+    def share(rows: int) -> float:
         start = perf_counter()
         function(*inputs)
-        return perf_counter() - start
+        middle = perf_counter()
+        multiply(rows)
+        return (perf_counter() - middle) / (middle - start)
 
     rows = 128
     for _ in range(3):
-        ratio = statistics.median(seconds(rows) / seconds(0) for _ in range(100))
-        rows = round(rows * float(slowdown) / (ratio - 1))
+        rows = round(rows * float(slowdown) / statistics.median(share(rows) for _ in range(60)))
     print(rows)
 
 

@@ -51,7 +51,7 @@ def rows_for(model: str, backend: str, slowdown: float) -> int:
     command = [str(python), str(MODELS_FILE), model, backend, str(slowdown)]
     environment = {**os.environ, "PATH": f"{python.parent}:{os.environ['PATH']}"}
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "config.json").write_text("{}")
+        Path(folder, "config.json").write_text('{"rows": 0}')
         outputs = [subprocess.check_output(command, cwd=folder, env=environment) for _ in range(3)]
     return round(statistics.mean(map(int, outputs)))
 
