@@ -222,7 +222,8 @@ class SpeedChecker {
     const double chance = kFalseBlockRateOfPaired / timings_ / (kPairedRunTotals.size() - 1);
     const bool slower =
         runs.size() > 1 && loss.value > threshold_ && loss.value > loss.Margin(1 - 2 * chance);
-    const bool cleared = loss.value <= threshold_ && loss.value + loss.Margin(kConfidenceToClear) < rule_out_;
+    const bool cleared =
+        loss.value <= threshold_ && loss.value + loss.Margin(kConfidenceToClear) < rule_out_;
     // A single paired run that agrees must not weaken a slowdown that stored results had proven.
     const bool stands = runs.size() == 1 && verdict_.verdict == SpeedVerdict::Kind::kProven &&
                         loss.value > threshold_;

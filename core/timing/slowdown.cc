@@ -12,9 +12,11 @@ namespace tandem {
 namespace {
 
 constexpr double kErrorsInInterval = 2 * 1.96;
+// If runs scatter over twice as much as their pairs predict, something shifts whole runs.
+constexpr double kMaxVarianceRatio = 4;
 
-// An interpreter's start fixes a memory layout, and a compilation may choose kernels by timing them.
-// Either can favour one side in every pair of a run.
+// An interpreter's start fixes a memory layout, and a compilation may choose kernels by timing
+// them. Either can favour one side in every pair of a run.
 bool HasIndependentPairs(const v1::JobSpec& spec, const v1::Result& result) {
   const v1::SideSpec& baseline = spec.baseline();
   const v1::SideSpec& candidate = spec.candidate();
@@ -58,11 +60,14 @@ Slowdown Slowdown::Pool(std::span<const Slowdown> runs) {
   }
   const auto count = static_cast<int>(runs.size());
   const double variance = std::max(Mean(variances), Variance(values));
-  Slowdown pooled{Mean(values), std::sqrt(variance / count), count,
-                  count - 1, std::ranges::all_of(runs, &Slowdown::has_independent_pairs)};
+  const bool pairs_explain_scatter = variance <= kMaxVarianceRatio * Mean(variances);
+  Slowdown pooled{
+      Mean(values), std::sqrt(variance / count), count, count - 1,
+      pairs_explain_scatter && std::ranges::all_of(runs, &Slowdown::has_independent_pairs)};
   if (pooled.has_independent_pairs && doubt_of_variances > 0) {
     // This is Satterthwaite's rule, as one run may be far noisier than the others.
-    pooled.degrees_of_freedom = static_cast<int>(std::round(std::pow(count * Mean(variances), 2) / doubt_of_variances));
+    pooled.degrees_of_freedom =
+        static_cast<int>(std::round(std::pow(count * Mean(variances), 2) / doubt_of_variances));
   }
   return pooled;
 }

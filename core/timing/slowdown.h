@@ -30,7 +30,7 @@ struct Slowdown {
 
   // Returns the mean of single runs. The error comes from the runs' own intervals, or from the
   // scatter between the runs if that is larger. The degrees of freedom are those of the pairs if
-  // all pairs are independent, and otherwise those of the runs.
+  // all pairs are independent and the runs agree, and otherwise those of the runs.
   static Slowdown Pool(std::span<const Slowdown> runs);
 
   // Returns half the width of the interval with this confidence.

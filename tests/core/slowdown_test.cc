@@ -18,8 +18,8 @@ TEST(Slowdown, ThreeRunsGetStudentsInterval) {
 }
 
 TEST(Slowdown, PairsCountAsDegreesOfFreedomOnlyIfNothingElseDiffersBetweenRuns) {
-  const auto result = Proto<v1::Result>(
-      "speedup { value: 1 low: 0.98 high: 1.0204 } timing { pairs: 5 }");
+  const auto result =
+      Proto<v1::Result>("speedup { value: 1 low: 0.98 high: 1.0204 } timing { pairs: 5 }");
   const auto degrees = [](const std::string& spec, const v1::Result& run) {
     const std::vector runs(2, Slowdown::OfRun(Proto<v1::JobSpec>(spec), run));
     return Slowdown::Pool(runs).degrees_of_freedom;
@@ -32,6 +32,10 @@ TEST(Slowdown, PairsCountAsDegreesOfFreedomOnlyIfNothingElseDiffersBetweenRuns) 
   v1::Result compiled = result;
   compiled.set_compile_seconds(3);
   EXPECT_EQ(degrees("", compiled), 1);
+  v1::Result shifted = result;
+  *shifted.mutable_speedup() = Proto<v1::Estimate>("value: 0.9 low: 0.882 high: 0.9184");
+  const std::vector disagreeing = {Slowdown::OfRun({}, result), Slowdown::OfRun({}, shifted)};
+  EXPECT_EQ(Slowdown::Pool(disagreeing).degrees_of_freedom, 1);
   // A single run keeps its own interval.
   EXPECT_NEAR(Slowdown::OfRun({}, result).InPercent().high(), 2.04, 0.01);
 }

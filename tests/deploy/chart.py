@@ -18,6 +18,7 @@ EVERYTHING = {
         "keepLogsDays": 7,
         "keepArtifactsDays": 0,
         "keepSamplesDays": "forever",
+        "keepFilesDays": 7,
         "env": [{"name": "no_proxy", "value": "chat.example"}],
         "storage": {"className": "fast"},
         "service": {"type": "LoadBalancer", "annotations": {"a": "b: c"}},

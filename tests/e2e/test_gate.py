@@ -33,7 +33,7 @@ def test_regression_is_confirmed_by_a_paired_rerun(project):
     batch = project.run("head", "slow-10", "--parent=base", precision=0.01)
     finding = project.finding(batch, "--merge-base=base", status=1)
     assert finding["class"] == "regression"
-    assert "3 paired runs" in evidence(finding)
+    assert "2 paired runs" in evidence(finding)
     assert finding["slowdown_percent"]["value"] == pytest.approx(10, abs=0.5)
     assert len(project.site.json("history")["results"]) == 2
     assert project.gate(batch, "--threshold=0.2") == []

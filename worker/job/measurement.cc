@@ -486,8 +486,10 @@ void Measurement::ConcludeTiming() {
   if (unreported) return;
   result_.mutable_timing()->set_checked_calls(timed_checker_.checked_calls());
   if (compiles_ && result_.has_speedup()) {
+    const double baseline_seconds =
+        std::max(baseline_first_call_seconds_ - result_.baseline_latency_ms().median() / 1000, 0.0);
     const std::optional<uint64_t> calls =
-        BreakEvenCalls(result_.compile_seconds() - baseline_first_call_seconds_, result_.speedup(),
+        BreakEvenCalls(result_.compile_seconds() - baseline_seconds, result_.speedup(),
                        result_.baseline_latency_ms());
     if (calls) result_.set_break_even_calls(*calls);
   }

@@ -27,8 +27,8 @@ std::vector<std::vector<double>> Scaled(std::vector<std::vector<double>> lists, 
   return lists;
 }
 
-// A program against itself has a speedup of 1. Unless the batch asks for more, such a job only needs
-// enough pairs for its latency.
+// A program against itself has a speedup of 1, so only a batch that asks for it gets a narrow
+// interval.
 double PrecisionToStopAt(const v1::JobSpec& spec) {
   constexpr double kPrecisionOfOneProgram = 0.05;
   const bool is_one_program =

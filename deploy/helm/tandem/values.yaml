@@ -25,6 +25,7 @@ coordinator:
   keepLogsDays: null
   keepArtifactsDays: null
   keepSamplesDays: null
+  keepFilesDays: null
   storage:
     size: 20Gi
     # The class must give a block device: SQLite is not safe on a network file system.

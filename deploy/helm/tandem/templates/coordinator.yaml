@@ -44,7 +44,7 @@ spec:
             {{- range .Values.tokens.roles }}
             - --seed-token={{ . }}=/etc/tandem/tokens/{{ . }}
             {{- end }}
-            {{- range $output, $days := dict "logs" $own.keepLogsDays "artifacts" $own.keepArtifactsDays "samples" $own.keepSamplesDays }}
+            {{- range $output, $days := dict "logs" $own.keepLogsDays "artifacts" $own.keepArtifactsDays "samples" $own.keepSamplesDays "files" $own.keepFilesDays }}
             {{- if not (kindIs "invalid" $days) }}
             - --keep-{{ $output }}-days={{ $days }}
             {{- end }}
