@@ -111,9 +111,8 @@ def plain_pairs(case: Case, count: int, cache: str) -> list[list[float]]:
 def tandem_job(service: Service, case: Case, options: argparse.Namespace) -> Json:
     batch = {"models": case.model, "modes": case.mode, "threads": case.threads}
     start = time.monotonic()
-    [job] = service.run({**batch, "tuning": case.tuning, **options.keys})
-    kept = ("speedup", "timing", "latency_ms", "baseline_latency_ms", "warnings", "accuracy")
-    return {"seconds": time.monotonic() - start, **{key: job[key] for key in kept}}
+    [job] = service.run({**batch, "tuning": case.tuning, **options.keys}, check=False)
+    return {"seconds": time.monotonic() - start, **job}
 
 
 def peer_speedup(command: str, case: Case, cache: str) -> float:
@@ -168,7 +167,8 @@ def report(cases: Sequence[Case], results: Results) -> None:
     errors, peer_errors, truth_errors, widths = [], [], [], []
     holding = overlapping = wrong_signs = 0
     for case in cases:
-        plain, jobs = results.of(case, "plain"), results.of(case, "tandem")
+        plain = results.of(case, "plain")
+        jobs = [job for job in results.of(case, "tandem") if not job.get("error")]
         if len(plain) < 2:
             continue
         eager, inductor = (
@@ -195,6 +195,10 @@ def report(cases: Sequence[Case], results: Results) -> None:
             "; ".join("{value:.2f} [{low:.2f}, {high:.2f}]".format(**j["speedup"]) for j in jobs),
             "; ".join(f"{peer:.2f}" for peer in peers),
         )
+    for case in cases:
+        for job in results.of(case, "tandem"):
+            if job.get("error"):
+                print(f"\nA job of {case} failed: {job['error']['message']}")
     if not errors:
         return
     print(f"\nOf {len(errors)} intervals, {holding} hold the plain processes' mean,")

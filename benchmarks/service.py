@@ -29,14 +29,16 @@ class Service:
     server_pid: int
     worker_pid: int
 
-    def command(self, *arguments: str, batch: Json | None = None) -> Json:
-        """Runs a tandem command and returns its JSON. Raises if the command or a job fails."""
+    def command(self, *arguments: str, batch: Json | None = None, check: bool = True) -> Json:
+        """Runs a tandem command and returns its JSON. With `check`, a failed job raises."""
         command = [str(BINARY), *arguments, "--json", "--server", self.address]
-        output = subprocess.check_output(command, input=json.dumps(batch), text=True)
-        return dict(json.loads(output))
+        ended = subprocess.run(
+            command, input=json.dumps(batch), stdout=subprocess.PIPE, text=True, check=check
+        )
+        return dict(json.loads(ended.stdout))
 
-    def run(self, batch: Json) -> list[Json]:
-        return list(self.command("run", "-", batch=batch)["jobs"])
+    def run(self, batch: Json, check: bool = True) -> list[Json]:
+        return list(self.command("run", "-", batch=batch, check=check)["jobs"])
 
 
 def build_tandem() -> None:
