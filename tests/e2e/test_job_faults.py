@@ -26,6 +26,7 @@ def test_a_fault_is_stored_and_the_next_job_runs(service, name, keys, kind, word
     assert (error["kind"], error["side"], error["phase"]) == (kind, "baseline", "compile")
     assert words in error["message"]
     assert in_log in error["log_tail"]
+    assert "Extension modules" not in error["log_tail"]
     assert sound["status"] == "ok"
 
 

@@ -22,8 +22,17 @@ namespace {
 constexpr absl::Duration kPollInterval = absl::Milliseconds(100);
 constexpr int kTailLines = 40;
 constexpr size_t kTailBytes = 4096;
+constexpr size_t kKeptOutputBytes = size_t{32} << 10;
 constexpr size_t kMaxStacksBytes = 8192;
 constexpr size_t kMaxMessageBytes = 2048;
+
+// Python ends a crash's report with a list of modules, which can be longer than the whole tail.
+std::string WithoutModuleList(std::string output) {
+  if (const size_t start = output.rfind("\nExtension modules: "); start != std::string::npos) {
+    output.erase(start, output.find('\n', start + 1) - start);
+  }
+  return output;
+}
 
 }  // namespace
 
@@ -177,7 +186,7 @@ absl::Status Subject::Poll() {
 bool Subject::ReadOutput() {
   const std::string bytes = ReadSome(output_.get());
   supervisor_.feed().Log(bytes);
-  AppendKeepingEnd(output_tail_, bytes, kTailBytes);
+  AppendKeepingEnd(output_tail_, bytes, kKeptOutputBytes);
   return !bytes.empty();
 }
 
@@ -198,7 +207,8 @@ absl::Status Subject::Explain(const absl::Status& failure, bool device_full) {
   ReadRemainingOutput();
   error.set_side(side_);
   error.set_phase(phase_);
-  error.set_log_tail(ToValidUtf8(LastLines(output_tail_, kTailLines, kTailBytes)));
+  error.set_log_tail(
+      ToValidUtf8(LastLines(WithoutModuleList(output_tail_), kTailLines, kTailBytes)));
   const bool contention = supervisor_.live_subjects() > 1 &&
                           (device_full || error.kind() == v1::ERROR_KIND_OUT_OF_MEMORY);
   return contention ? MarkAsContention(JobError(error)) : JobError(error);
