@@ -195,10 +195,6 @@ def report(cases: Sequence[Case], results: Results) -> None:
             "; ".join("{value:.2f} [{low:.2f}, {high:.2f}]".format(**j["speedup"]) for j in jobs),
             "; ".join(f"{peer:.2f}" for peer in peers),
         )
-    for case in cases:
-        for job in results.of(case, "tandem"):
-            if job.get("error"):
-                print(f"\nA job of {case} failed: {job['error']['message']}")
     if not errors:
         return
     print(f"\nOf {len(errors)} intervals, {holding} hold the plain processes' mean,")
@@ -237,6 +233,14 @@ def main() -> None:
             for case in cases:
                 measure(service, case, results, options)
     report(cases, results)
+    failures = [
+        f"A job of {case} failed: {job['error']['message']}"
+        for case in cases
+        for job in results.of(case, "tandem")
+        if job.get("error")
+    ]
+    if failures:
+        raise SystemExit("\n".join(failures))
 
 
 if __name__ == "__main__":

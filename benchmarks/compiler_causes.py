@@ -7,15 +7,12 @@ override makes the job pass. Results are appended to a file, and a second run go
 from __future__ import annotations
 
 import argparse
-import json
 import random
-import subprocess
 import tempfile
 import time
 from pathlib import Path
 
 from service import (
-    BINARY,
     ROOT,
     Json,
     Service,
@@ -71,15 +68,7 @@ class Trials:
         self._service, self._repository = service, repository
 
     def _tandem(self, *arguments: str, batch: Json | None = None) -> Json:
-        """Unlike `Service.command`, this expects jobs to fail."""
-        done = subprocess.run(
-            [BINARY, *arguments, "--json", "--server", self._service.address],
-            input=json.dumps(batch),
-            cwd=self._repository,
-            stdout=subprocess.PIPE,
-            text=True,
-        )
-        return dict(json.loads(done.stdout))
+        return self._service.command(*arguments, batch=batch, check=False, cwd=self._repository)
 
     def _run(self, batch: Json) -> Json:
         return dict(self._tandem("run", "-", batch=batch)["jobs"][0])

@@ -29,11 +29,22 @@ class Service:
     server_pid: int
     worker_pid: int
 
-    def command(self, *arguments: str, batch: Json | None = None, check: bool = True) -> Json:
+    def command(
+        self,
+        *arguments: str,
+        batch: Json | None = None,
+        check: bool = True,
+        cwd: Path | None = None,
+    ) -> Json:
         """Runs a tandem command and returns its JSON. With `check`, a failed job raises."""
         command = [str(BINARY), *arguments, "--json", "--server", self.address]
         ended = subprocess.run(
-            command, input=json.dumps(batch), stdout=subprocess.PIPE, text=True, check=check
+            command,
+            input=json.dumps(batch),
+            stdout=subprocess.PIPE,
+            text=True,
+            check=check,
+            cwd=cwd,
         )
         return dict(json.loads(ended.stdout))
 

@@ -8,14 +8,12 @@ quantization need a Python with torchao. A run that was interrupted goes on from
 from __future__ import annotations
 
 import argparse
-import json
 import os
-import subprocess
 from pathlib import Path
 
 from service import (
-    BINARY,
     Json,
+    Service,
     append_json_line,
     print_header,
     print_row,
@@ -33,7 +31,7 @@ CASES: dict[str, tuple[str, Json]] = {
 FIRST_BATCH_SIZE = 32
 
 
-def run_trial(address: str, case: str, trial: int, backend: str, dtype: str) -> list[str]:
+def run_trial(service: Service, case: str, trial: int, backend: str, dtype: str) -> list[str]:
     """Returns the verdicts without and with the fault."""
     fault, keys = CASES[case]
     faulty = {"backend": f"file:{PLANTED}:{fault}", "options": {"backend": backend}}
@@ -44,11 +42,7 @@ def run_trial(address: str, case: str, trial: int, backend: str, dtype: str) -> 
         "dtypes": dtype,
         "measures": "accuracy",
     }
-    command = [str(BINARY), "run", "-", "--json", "--server", address]
-    done = subprocess.run(
-        command, input=json.dumps(batch | keys), stdout=subprocess.PIPE, text=True, check=False
-    )
-    jobs = json.loads(done.stdout)["jobs"]
+    jobs = service.run(batch | keys, check=False)
     for job in jobs:
         if job["accuracy"]["verdict"] == "skipped":
             raise SystemExit(f"{case} did not run: {job['error']['message']}")
@@ -74,7 +68,7 @@ def main() -> None:
             keys = [(case, trial, flags.backend, flags.dtype) for trial in range(flags.trials)]
             for key in keys:
                 if key not in verdicts:
-                    verdicts[key] = run_trial(service.address, *key)
+                    verdicts[key] = run_trial(service, *key)
                     append_json_line(flags.log, {"key": key, "verdicts": verdicts[key]})
             right, faulty = (sum(verdicts[key][i] == "fail" for key in keys) for i in (0, 1))
             print_row(case, flags.dtype, f"{faulty} of {len(keys)}", f"{right} of {len(keys)}")
